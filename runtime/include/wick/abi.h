@@ -1,0 +1,55 @@
+/* The constant data that the generator emits for a module. Programs use registry.h instead. */
+#ifndef WICK_ABI_H
+#define WICK_ABI_H
+
+#include <wick/leaf.h>
+#include <wick/registry.h>
+
+/* Raise this with any change to this file, leaf.h or the layout of CUDA kernel arguments. */
+#define WICK_ABI_VERSION 1
+
+/* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
+ * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */
+enum {
+    WICK_LEVELS = 4
+};
+
+typedef enum wick_op_kind {
+    WICK_KIND_MAP = 1
+} wick_op_kind;
+
+typedef struct wick_cuda_code wick_cuda_code;
+
+typedef struct wick_signature {
+    uint64_t key;             /* the first eight operands' dtypes, a byte each from the low end */
+    const wick_dtype *dtypes; /* inputs, outputs, then parameters */
+    wick_map_kernel *kernels[WICK_LEVELS];
+    const wick_cuda_code *cuda;
+    uint32_t cost; /* operations for each element, to judge when threads pay */
+    double ulp, absolute;
+    const char *lanewise;
+} wick_signature;
+
+typedef struct wick_param_spec {
+    const char *name;
+    wick_value default_value;
+    bool is_dtype;
+} wick_param_spec;
+
+struct wick_op {
+    const char *name, *doc, *source;
+    wick_op_kind kind;
+    int input_count, output_count, param_count, signature_count;
+    const char *const *operand_names;
+    const wick_param_spec *params;
+    const wick_signature *signatures; /* in order of key */
+};
+
+struct wick_module {
+    uint32_t abi_version; /* first in every version */
+    int op_count;
+    const char *name;
+    const wick_op *const *ops; /* in order of name */
+};
+
+#endif

@@ -1,0 +1,86 @@
+/* Contexts: the target, threads, allocator and stream that calls use. */
+#ifndef WICK_CONTEXT_H
+#define WICK_CONTEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <wick/status.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* An instruction set that kernels are generated for. */
+typedef enum wick_target {
+    WICK_TARGET_BEST = 0, /* in options: no cap */
+    WICK_TARGET_PORTABLE = 1,
+    WICK_TARGET_AVX2 = 2,        /* with FMA and F16C */
+    WICK_TARGET_AVX512 = 3,      /* F, BW, DQ and VL */
+    WICK_TARGET_AVX512_VNNI = 4, /* runs AVX-512 kernels where it has none of its own */
+    WICK_TARGET_NEON = 5,
+    WICK_TARGET_NEON_DOT = 6, /* runs NEON kernels where it has none of its own */
+    WICK_TARGET_CUDA = 7
+} wick_target;
+
+/* Such as "avx2", or null if `target` is not a target. */
+WICK_API const char *wick_target_name(wick_target target);
+WICK_API wick_status wick_target_parse(const char *name, wick_target *target);
+
+/* Whether this build has the target and this machine can run it, whatever WICK_TARGET says. */
+WICK_API bool wick_target_available(wick_target target);
+
+typedef void wick_task(void *argument, size_t index);
+
+/* The caller's own threads. `parallel_for` calls task(argument, i) once for each i below `count`,
+ * in any order and on any threads, and returns when all have returned. Tasks never wait for each
+ * other, and `count` is at most the context's thread count. */
+typedef struct wick_executor {
+    void (*parallel_for)(void *state, size_t count, wick_task *task, void *argument);
+    void *state;
+} wick_executor;
+
+/* The caller's own host memory. `allocate` returns null when it fails. */
+typedef struct wick_allocator {
+    void *(*allocate)(void *state, size_t bytes, size_t alignment);
+    void (*release)(void *state, void *memory, size_t bytes);
+    void *state;
+} wick_allocator;
+
+/* In every struct that starts with `size`, set that to the struct's sizeof. Any other field left
+ * zero has its default. Later versions only add fields at the end. */
+typedef struct wick_context_options {
+    size_t size;
+    wick_target target;       /* the highest CPU target to use; WICK_TARGET may lower it further */
+    int threads;              /* default: WICK_THREADS, or else the CPUs this process may use */
+    wick_executor executor;   /* default: a pool of the context's own, started when first needed */
+    wick_allocator allocator; /* default: the C library's */
+    void *stream;             /* the CUstream that CUDA work is queued on; default: stream 0 */
+} wick_context_options;
+
+/* In C, a pointer to such a struct: WICK_OPTIONS(wick_context_options, .threads = 2). */
+#define WICK_OPTIONS(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
+
+/* A context never changes, and threads may share it. Wherever a function takes one, null means the
+ * process's default context. */
+typedef struct wick_context wick_context;
+
+/* `options` may be null. */
+WICK_API wick_status wick_context_create(const wick_context_options *options,
+                                         wick_context **context);
+
+/* Destroy a context's plans first. Null is ignored. */
+WICK_API void wick_context_destroy(wick_context *context);
+
+typedef struct wick_context_info {
+    size_t size;
+    wick_target target; /* the CPU target in use */
+    int threads;
+} wick_context_info;
+
+WICK_API wick_status wick_context_describe(wick_context *context, wick_context_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

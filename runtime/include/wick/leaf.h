@@ -1,0 +1,47 @@
+/* The interface between the runtime and generated CPU kernels. Programs don't need it. */
+#ifndef WICK_LEAF_H
+#define WICK_LEAF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    WICK_MAX_OPERANDS = 16, /* inputs and outputs together */
+    WICK_MAX_PARAMS = 16,
+    WICK_SPLAT_BYTES = 256, /* the most that a kernel reads of one operand in one step */
+    WICK_LINE_BYTES = 64    /* a cache line */
+};
+
+/* A parameter, already in the type that the kernel computes with. */
+typedef union wick_word {
+    uint8_t u8;
+    int8_t i8;
+    uint16_t u16;
+    int16_t i16;
+    uint32_t u32;
+    int32_t i32;
+    uint64_t u64;
+    int64_t i64;
+    float f32;
+    double f64;
+} wick_word;
+
+/* Rows of adjacent elements. An input that is constant along a row has step 0, and each of its rows
+ * is that value repeated for WICK_SPLAT_BYTES, or for the row's length if that is less. */
+typedef struct wick_rows {
+    void *data;
+    ptrdiff_t pitch; /* bytes from one row to the next */
+    size_t step;     /* 1 or 0 */
+} wick_rows;
+
+typedef struct wick_tile {
+    size_t rows, columns;
+    const wick_word *params;
+    bool stream; /* store past the cache: then every output row starts on a cache line */
+    wick_rows operands[WICK_MAX_OPERANDS]; /* inputs, then outputs */
+} wick_tile;
+
+typedef void wick_map_kernel(const wick_tile *tile);
+
+#endif

@@ -1,0 +1,75 @@
+/* The registry: modules, the ops in them, and what each op takes. */
+#ifndef WICK_REGISTRY_H
+#define WICK_REGISTRY_H
+
+#include <wick/context.h>
+#include <wick/value.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Both are constant data, and so are the strings and arrays that describe them. */
+typedef struct wick_module wick_module;
+typedef struct wick_op wick_op;
+
+/* The built-in ops. A static program that calls this, wick_find or wick_call_by_name links all of
+ * them; one that names ops by function (wick_add) or by symbol (&wick_add_op) links only those. */
+WICK_API const wick_module *wick_builtins(void);
+WICK_API wick_status wick_find(const char *name, const wick_op **op);
+
+/* Loads a module made by `wick build`. That runs its code, as loading any shared library does.
+ * Its ops, and plans for them, are valid until it is unloaded. */
+WICK_API wick_status wick_module_load(const char *path, const wick_module **module);
+WICK_API void wick_module_unload(const wick_module *module);
+
+WICK_API const char *wick_module_name(const wick_module *module);
+WICK_API wick_status wick_module_find(const wick_module *module, const char *name,
+                                      const wick_op **op);
+
+/* The ops in order of name, then null. */
+WICK_API const wick_op *wick_module_op(const wick_module *module, int index);
+
+typedef struct wick_op_info {
+    size_t size;
+    const char *name;
+    const char *doc;
+    const char *kind;                 /* "map" */
+    const char *source;               /* the template's file and line */
+    const char *const *operand_names; /* inputs, then outputs */
+    int input_count;
+    int output_count;
+    int param_count;
+    int signature_count;
+} wick_op_info;
+
+typedef struct wick_param_info {
+    size_t size;
+    const char *name;
+    wick_value default_value; /* of kind WICK_VALUE_DEFAULT if there is none */
+    bool is_dtype;            /* it names the first output's dtype, as in cast */
+} wick_param_info;
+
+/* A signature is one choice of dtypes that an op was generated for. */
+typedef struct wick_signature_info {
+    size_t size;
+    const wick_dtype *dtypes;       /* inputs, then outputs */
+    const wick_dtype *param_dtypes; /* what each parameter is converted to */
+    uint32_t targets;               /* bit t is set if target t has a kernel */
+    double ulp;                     /* the declared error bound; negative if there is none */
+    double absolute;                /* an error this small is within the bound too */
+    const char *lanewise;           /* what vector kernels do one lane at a time, or "" */
+} wick_signature_info;
+
+WICK_API wick_status wick_op_describe(const wick_op *op, wick_op_info *info);
+WICK_API wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info);
+WICK_API wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info *info);
+
+/* Whether the op has a kernel for this kind of device and these dtypes: one for each input, then
+ * one for each output, where WICK_NO_DTYPE matches any. */
+WICK_API bool wick_supports(const wick_op *op, wick_device_type device, const wick_dtype *dtypes);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

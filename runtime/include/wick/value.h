@@ -1,0 +1,39 @@
+/* Values: what an op's parameters are given as. */
+#ifndef WICK_VALUE_H
+#define WICK_VALUE_H
+
+#include <wick/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum wick_value_kind {
+    WICK_VALUE_DEFAULT = 0, /* not given: the parameter has its default */
+    WICK_VALUE_FLOAT = 1,
+    WICK_VALUE_INT = 2,
+    WICK_VALUE_UINT = 3,
+    WICK_VALUE_DTYPE = 4
+} wick_value_kind;
+
+/* A number keeps all 64 bits until the op converts it, and is refused if it doesn't fit. */
+typedef struct wick_value {
+    wick_value_kind kind;
+    int32_t count; /* for kinds that hold a list; 0 otherwise */
+    union {
+        double f;
+        int64_t i; /* WICK_VALUE_INT and WICK_VALUE_DTYPE */
+        uint64_t u;
+        const void *pointer;
+    } as;
+} wick_value;
+
+WICK_API wick_value wick_float(double value);
+WICK_API wick_value wick_int(int64_t value);
+WICK_API wick_value wick_uint(uint64_t value);
+WICK_API wick_value wick_dtype_value(wick_dtype dtype);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
