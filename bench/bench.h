@@ -1,0 +1,40 @@
+/* The benchmark, as the `wick` command sees it: parse the arguments, load any file, then run. */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include <wick/call.h>
+
+enum {
+    BENCH_MAX_FILTERS = 16
+};
+
+typedef struct bench_options {
+    const char *file; /* the one argument that is not a flag, or null */
+    const char *filters[BENCH_MAX_FILTERS];
+    int filter_count;
+    int threads;
+    wick_target target;
+    bool json, quick, list, help;
+} bench_options;
+
+/* A user's op run one step at a time, through temporaries: what fusing it is measured against. */
+typedef struct bench_unfused {
+    /* Sets *prepared, to null if the op has no unfused form. `args` and the tensors' memory last
+     * until `release`. A failure must leave its cause in wick_error_message(). */
+    wick_status (*prepare)(void *state, wick_context *context, const wick_op *op, int signature,
+                           const wick_args *args, void **prepared);
+    wick_status (*run)(void *prepared);
+    void (*release)(void *prepared);
+    void *state;
+} bench_unfused;
+
+/* Reads the arguments that follow "bench". If they are bad, says why on stderr and returns false:
+ * the command should then exit with status 2. */
+bool bench_parse(int argc, char *const *argv, bench_options *options);
+
+/* Times the ops of `module`, which the caller made from options->file, or the built-in cases if it
+ * is null. `unfused` may be null. Serves --list and --help too. Returns the exit status. */
+int bench_run(const bench_options *options, const wick_module *module,
+              const bench_unfused *unfused);
+
+#endif
