@@ -1,0 +1,143 @@
+/* What the parts of the emulated driver share. One lock guards all of it. */
+#ifndef WICK_EMULATOR_DRIVER_H
+#define WICK_EMULATOR_DRIVER_H
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "counters.h"
+#include "machine.h"
+
+enum {
+    MOST_DEVICES = 2,
+    MOST_THREADS = 1024,
+    MOST_SHARED_BYTES = 48 * 1024,
+    WARP_SIZE = 32,
+    JUNK = 0xFF /* fills memory that nothing has written: NaN in every float type */
+};
+
+/* device.c */
+
+typedef enum order {
+    ORDER_FORWARD,
+    ORDER_BACKWARD,
+    ORDER_SHUFFLED,
+    ORDER_EACH /* the three above, in turn */
+} order;
+
+extern struct settings {
+    int capability, devices, driver;
+    size_t memory;
+    order order;
+} settings;
+
+extern emulator_counters counters;
+
+struct CUctx_st {
+    bool retained;
+    size_t allocated;
+    CUresult failure; /* once a kernel faults, every call in its context returns this */
+};
+
+/* Every entry point is `return LOCKED(needs, expression)`. */
+typedef enum needs {
+    NEEDS_INIT,
+    NEEDS_CONTEXT
+} needs;
+
+#define LOCKED(needs, expression) leave(enter(needs, __func__) ? (expression) : entry_failure)
+
+extern CUresult entry_failure;
+bool enter(needs what, const char *function);
+CUresult leave(CUresult result);
+CUcontext current_context(void);
+
+/* errors.c */
+
+/* Says why on stderr, since a code alone is little to debug with, and returns `result`. */
+__attribute__((format(printf, 2, 3))) CUresult refuse(CUresult result, const char *format, ...);
+
+/* The emulator cannot go on without host memory: these end the process instead of failing. */
+void *must_have(void *memory);
+void *duplicate(const void *data, size_t bytes);
+
+/* stream.c */
+
+/* The head of a block from malloc. `run` is called once, when something waits for it. */
+typedef struct work {
+    void (*run)(struct work *self);
+    CUcontext context;
+    CUstream stream;
+    struct work *next, **link; /* `link` is what points here */
+} work;
+
+CUresult check_stream(CUstream stream);
+void enqueue(work *item, CUstream stream);
+CUresult wait_for_context(CUcontext context);
+
+/* memory.c */
+
+/* The host memory behind a range of one of the context's allocations, or null. */
+void *find_global(CUcontext context, u64 address, size_t bytes);
+
+/* module.c, translation.c and cubin.c */
+
+struct CUfunc_st {
+    CUcontext context;
+    const entry *kernel; /* null if it came from a cubin */
+    CUfunction next;
+};
+
+/* Gives a dlopen handle, or null. */
+void *load_translation(const char *ptx);
+
+bool is_cubin(const void *image);
+CUresult check_cubin(const void *image, size_t *bytes);
+bool cubin_has_kernel(const void *image, const char *name);
+
+/* block.c */
+
+typedef struct launch {
+    work work;
+    const entry *kernel;
+    triple grid, block;
+    u32 dynamic_bytes;
+    void *params[];
+} launch;
+
+CUresult run_grid(const launch *grid);
+
+/* Stops the launch, naming the kernel and the running thread. */
+__attribute__((format(printf, 2, 3))) _Noreturn void fault(CUresult result, const char *format,
+                                                           ...);
+
+/* A point in one thread's run, measured in the barriers that it has passed. */
+typedef struct moment {
+    u64 block_phase;
+    u32 warp_phase;
+    u32 thread;
+} moment;
+
+moment now(void);
+CUcontext running_context(void);
+
+/* Waits until each live lane in `mask` has come with the same mask and `instruction`. Then
+ * offers[i] is what lane i offered, or null. They are valid until the lanes meet again. */
+void meet_warp(const char *instruction, u32 mask, const void *offer, const void **offers);
+
+/* shared.c */
+
+void open_shared(const launch *grid);
+void clear_shared(void);
+void close_shared(void);
+void *reach_shared(u32 address, size_t bytes, action what);
+
+/* fiber.c */
+
+/* Runs a thread's fiber until it yields. A new fiber starts in `body`, which never returns. */
+void resume_fiber(u32 index, void (*body)(void));
+void yield_fiber(void);
+void discard_fibers(void);
+
+#endif

@@ -1,0 +1,153 @@
+/* What translated PTX is compiled against: its registers, and the services of the emulated GPU. */
+#ifndef WICK_EMULATOR_MACHINE_H
+#define WICK_EMULATOR_MACHINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+typedef int8_t s8;
+typedef uint8_t u8;
+typedef int16_t s16;
+typedef uint16_t u16;
+typedef int32_t s32;
+typedef uint32_t u32;
+typedef int64_t s64;
+typedef uint64_t u64;
+__extension__ typedef __int128 s128;
+__extension__ typedef unsigned __int128 u128;
+typedef float f32;
+typedef double f64;
+
+/* A register, or any other operand. The host is little-endian, so a narrow member is the low end.
+ */
+typedef union word {
+    u64 u64;
+    s64 s64;
+    u32 u32;
+    s32 s32;
+    u16 u16;
+    s16 s16;
+    u8 u8;
+    s8 s8;
+    f64 f64;
+    f32 f32;
+    bool pred;
+} word;
+
+/* Memory. An address carries its space in high bits that no host pointer has. */
+
+typedef enum space {
+    SPACE_any = 0, /* in an instruction: a generic access; in an address: a host pointer */
+    SPACE_global,
+    SPACE_table, /* a module's own global variables */
+    SPACE_const,
+    SPACE_local,
+    SPACE_param,
+    SPACE_shared
+} space;
+
+enum {
+    SPACE_SHIFT = 53,
+    SHARED_SHIFT = 20 /* shared variable i lies above (i + 1) << SHARED_SHIFT */
+};
+
+#define ADDRESS(space, place) ((u64)(space) << SPACE_SHIFT | (u64)(place))
+
+typedef enum action {
+    READ,
+    WRITE,
+    ATOMIC
+} action;
+
+/* Checks an access by the running thread, and gives the host memory behind it. */
+void *reach(space expected, u64 address, size_t bytes, action what);
+
+/* Threads. */
+
+typedef struct triple {
+    u32 x, y, z;
+} triple;
+
+/* The special registers of the running thread. */
+extern struct special {
+    triple tid, ntid, ctaid, nctaid;
+    u32 laneid;
+} special;
+
+/* Stops the launch, as a GPU's trap does. */
+_Noreturn void trap(void);
+
+void sync_block(void);
+void sync_warp(u32 mask);
+
+typedef enum shuffle_mode {
+    SHUFFLE_up,
+    SHUFFLE_down,
+    SHUFFLE_bfly,
+    SHUFFLE_idx
+} shuffle_mode;
+
+u32 shuffle(shuffle_mode mode, u32 value, u32 selector, u32 bounds, u32 mask, bool *in_range);
+u32 ballot(bool vote, u32 mask);
+
+/* mma.m16n8k16: `factors` is the lane's 4 registers of A then 2 of B; `sums` its 4 of C, then D. */
+void multiply_tiles(f32 (*widen)(u16), const u32 *factors, f32 *sums);
+
+/* Arithmetic that C has no operator for. */
+
+#define IS_SIGNED(type) ((type)-1 < 0)
+
+typedef enum rounding {
+    ROUND_rn,
+    ROUND_rz,
+    ROUND_rm,
+    ROUND_rp
+} rounding;
+
+void set_rounding(rounding mode);
+f32 result_f32(f32 x);
+f64 result_f64(f64 x);
+f32 flush_f32(f32 x);
+f64 high_half(f64 x);
+f64 smaller(f64 a, f64 b);
+f64 larger(f64 a, f64 b);
+f64 to_whole(rounding mode, f64 x);
+u64 to_integer(f64 whole, int bits, bool is_signed, int source_bits);
+u16 to_f16(f64 x);
+u16 to_bf16(f64 x);
+f32 from_f16(u16 bits);
+f32 from_bf16(u16 bits);
+u64 extract_bits(u64 x, u32 start, u32 length, u32 width, bool is_signed);
+u64 insert_bits(u64 field, u64 x, u32 start, u32 length, u32 width);
+u64 reverse_bits(u64 x);
+u32 permute_bytes(u32 low, u32 high, u32 selectors);
+u32 dot_bytes(u32 a, bool a_is_signed, u32 b, bool b_is_signed);
+
+/* What a translated module describes itself with. Each list ends with a zeroed entry. */
+
+typedef struct variable {
+    u32 alignment;
+    u32 bytes; /* of a shared variable: 0 if the kernel doesn't use it */
+    bool dynamic;
+} variable;
+
+typedef struct entry {
+    const char *name;
+    void (*run)(void *const *params);
+    const variable *params;
+    const variable *shared;
+    u32 most_threads; /* in a block; 0 if the kernel sets no bound */
+} entry;
+
+typedef struct program {
+    int ptx_version; /* 87 for 8.7 */
+    int capability;  /* 80 for sm_80 */
+    const entry *kernels;
+} program;
+
+#pragma GCC visibility pop
+
+#endif
