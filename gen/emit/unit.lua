@@ -1,0 +1,44 @@
+-- One source file for one target: its functions in order, with identical ones emitted once.
+local Writer = require "emit.writer"
+
+---@class Unit
+---@field target Target
+---@field out Writer
+---@field names table<string, string> the name that each function's text was given
+---@field helpers integer
+---@field prefix string starts the names of its helpers
+local Unit = {}
+Unit.__index = Unit
+
+---@param target Target
+---@param prefix string?
+---@return Unit
+function Unit.new(target, prefix)
+  return setmetatable({ target = target, out = Writer.new(), names = {}, helpers = 0,
+    prefix = prefix or "wick" }, Unit)
+end
+
+--- Adds a definition unless an identical one is there, and returns the name to use.
+---@param name string
+---@param text string with "@" wherever its own name goes
+---@param comment string?
+---@return string
+function Unit:define(name, text, comment)
+  if not self.names[text] then
+    self.names[text] = name
+    if comment then self.out:line(Writer.comment(comment)) end
+    self.out:paragraph((text:gsub("@", name)))
+  end
+  return self.names[text]
+end
+
+--- Like `define`, for a function that needs no particular name.
+---@param stem string
+---@param text string
+---@return string
+function Unit:helper(stem, text)
+  if not self.names[text] then self.helpers = self.helpers + 1 end
+  return self:define(("%s_%s_%d"):format(self.prefix, stem, self.helpers), text)
+end
+
+return Unit

@@ -1,0 +1,294 @@
+-- The primitives: one constructor each, which simplifies by exact identities only.
+-- Arguments share one type, and a Lua number takes it. Every primitive is defined on all inputs.
+local Graph = require "ir.graph"
+local types = require "ir.types"
+
+local named = types.named
+local P = {}
+
+-- Leaves ------------------------------------------------------------------------------------------
+
+--- An f32 constant keeps its f64 value until it is emitted, for the reference target's sake.
+---@param graph Graph
+---@param t Type
+---@param value number
+---@return Node
+function P.constant(graph, t, value)
+  if t.is_mask then
+    value = value ~= 0 and 1 or 0
+  elseif t.is_float then
+    value = value == value and value * 1.0 or math.abs(value)
+  else
+    value = types.wrap(t, value // 1 | 0)
+  end
+  return graph:node("constant", t, {}, value)
+end
+
+---@param graph Graph
+---@param t Type
+---@param position integer
+---@return Node
+function P.param(graph, t, position) return graph:node("param", t, {}, position, Graph.rate.CALL) end
+
+---@param graph Graph
+---@param t Type
+---@param position integer
+---@return Node
+function P.operand(graph, t, position)
+  return graph:node("operand", t, {}, position, Graph.rate.ROW | Graph.rate.COLUMN)
+end
+
+--- Makes nodes of one type from nodes and numbers. Masks take the width of the first.
+---@param ... Operand
+---@return Node[]
+local function unify(...)
+  local args, model = { ... }, nil
+  for _, arg in ipairs(args) do
+    if type(arg) == "table" and (not model or model.op == "constant") then model = arg end
+  end
+  assert(model, "a primitive needs a node among its arguments")
+  for i, arg in ipairs(args) do
+    if type(arg) == "number" then
+      args[i] = P.constant(model.graph, model.type, arg)
+    elseif arg.type ~= model.type then
+      assert(arg.type.is_mask and model.type.is_mask, "a primitive's arguments differ in type")
+      args[i] = P.convert(arg, model.type)
+    end
+  end
+  return args
+end
+
+---@param node Node
+---@param value number
+---@return boolean
+local function is(node, value) return node.op == "constant" and node.attr == value end
+
+--- The constructor of a primitive whose result has its arguments' type.
+---@param op string
+---@param simplify (fun(a: Node, b: Node): Node?)?
+---@return fun(...: Operand): Node
+local function uniform(op, simplify)
+  return function(...)
+    local args = unify(...)
+    return simplify and simplify(args[1], args[2]) or args[1].graph:node(op, args[1].type, args)
+  end
+end
+
+-- Arithmetic --------------------------------------------------------------------------------------
+
+P.add = uniform("add", function(a, b) return a.type.is_integer and is(b, 0) and a or nil end)
+P.sub = uniform("sub")
+P.mul = uniform("mul", function(a, b) return is(b, 1) and a or is(a, 1) and b or nil end)
+P.div = uniform("div", function(a, b)
+  local power = b.op == "constant" and math.floor(math.log(math.abs(b.attr), 2) + 0.5)
+  if power and math.abs(power) < 127 and 2.0 ^ power == math.abs(b.attr) then
+    return P.mul(a, 1 / b.attr)
+  end
+end)
+P.neg = uniform("neg", function(a)
+  if a.op == "constant" then return P.constant(a.graph, a.type, -a.attr) end
+  return a.op == "neg" and a.args[1] or nil
+end)
+P.abs = uniform("abs", function(a) return not a.type.is_signed and a or nil end)
+P.sqrt = uniform("sqrt")
+P.fma = uniform("fma") -- a * b + c, rounded once
+P.mad = uniform("mad") -- the same where the target has FMA, and rounded twice elsewhere
+P.floor, P.ceil = uniform("floor"), uniform("ceil")
+P.round, P.trunc = uniform("round"), uniform("trunc") -- round takes halves to even
+P.min, P.max = uniform("min"), uniform("max") -- NaN wins, and -0 is below +0
+P.lesser = uniform("lesser") -- a < b ? a : b
+P.greater = uniform("greater") -- a > b ? a : b
+P.quotient = uniform("quotient") -- of integers, toward zero; x / 0 is 0, and MIN / -1 wraps
+P.scale = uniform("scale") -- a * 2^b, for a near 1 and a whole b up to twice the exponent's range
+
+-- Bits --------------------------------------------------------------------------------------------
+
+P.band, P.bor, P.bxor = uniform("and"), uniform("or"), uniform("xor")
+P.bnot = uniform("not", function(a) return a.op == "not" and a.args[1] or nil end)
+P.popcount, P.clz = uniform("popcount"), uniform("clz")
+
+--- A count that is negative, or at least the width, shifts everything out.
+---@param op string
+---@return fun(a: Operand, count: Operand): Node
+local function shift(op)
+  return uniform(op, function(a, count)
+    if count.op ~= "constant" or not math.ult(count.attr, a.type.bits) then return nil end
+    return count.attr == 0 and a or a.graph:node(op .. "_by", a.type, { a }, count.attr)
+  end)
+end
+P.shl, P.shr = shift("shl"), shift("shr")
+
+--- total + the four products of a's bytes, which are below 128, with b's signed bytes; all i32.
+P.dot4 = uniform("dot4")
+
+-- Comparison and choice ---------------------------------------------------------------------------
+
+---@param op string
+---@return fun(a: Operand, b: Operand): Node
+local function comparison(op)
+  return function(a, b)
+    local args = unify(a, b)
+    return args[1].graph:node(op, types.mask(args[1].type.bits), args)
+  end
+end
+P.eq, P.ne, P.lt, P.le = comparison("eq"), comparison("ne"), comparison("lt"), comparison("le")
+
+---@param mask Node
+---@param yes Operand
+---@param no Operand
+---@return Node
+function P.select(mask, yes, no)
+  local a, b = table.unpack(unify(yes, no))
+  if a == b or is(mask, 1) then return a end
+  if is(mask, 0) then return b end
+  if mask.op == "not" then return P.select(mask.args[1], b, a) end
+  if a.type.is_mask then return (mask & a) | (~mask & b) end
+  return a.graph:node("select", a.type, { P.convert(mask, types.mask(a.type.bits)), a, b })
+end
+
+--- select(mask, unusual, usual), where `unusual` is computed only if some lane wants it.
+---@param mask Node
+---@param unusual Operand
+---@param usual Operand
+---@return Node
+function P.rare(mask, unusual, usual)
+  local slow, fast = table.unpack(unify(unusual, usual))
+  if fast.type.is_mask then return P.select(mask, slow, fast) end
+  mask = P.convert(mask, types.mask(fast.type.bits))
+  return fast.graph:node("rare", fast.type, { mask, fast, slow })
+end
+
+-- Conversion --------------------------------------------------------------------------------------
+
+---@param x Node
+---@param t Type of the same width
+---@return Node
+function P.bitcast(x, t)
+  if x.op == "bitcast" then x = x.args[1] end
+  if x.type == t then return x end
+  if x.op == "constant" and not t.is_storage then
+    local formats = { f32 = "f", f64 = "d" }
+    local integer = "i" .. t.bytes
+    local value = x.type.is_float and x.attr or types.wrap(types.integer(t.bits, true), x.attr)
+    local bytes = string.pack(formats[x.type.name] or integer, value)
+    value = string.unpack(formats[t.name] or integer, bytes)
+    if value == value then return P.constant(x.graph, t, value) end -- a NaN would lose its bits
+  end
+  return x.graph:node("bitcast", t, { x })
+end
+
+--- The node of storage type `t` that x was widened from, so that moving data never converts it.
+---@param x Node
+---@param t Type
+---@return Node?
+local function stored(x, t)
+  if x.op == "convert" and x.args[1].type == t then return x.args[1] end
+  local a = x.op == "select" and stored(x.args[2], t)
+  local b = a and stored(x.args[3], t)
+  if not (a and b) then return nil end
+  local bits = types.integer(t.bits)
+  return P.bitcast(P.select(x.args[1], P.bitcast(a, bits), P.bitcast(b, bits)), t)
+end
+
+--- Rounds once, to even. Floats become integers by truncating and saturating, with NaN to 0;
+--- integers wrap; a mask means "not zero".
+---@param x Node
+---@param t Type
+---@return Node
+function P.convert(x, t)
+  local from = x.type
+  if from == t then return x end
+  if from.is_storage and t ~= from.compute then return P.convert(P.convert(x, from.compute), t) end
+  if t.is_storage then
+    if t == named.bool or from.is_mask then x = P.convert(x, t.compute) end
+    return stored(x, t) or x.graph:node("convert", t, { x })
+  end
+  if from.is_mask and t.is_mask and x.op == "convert" and x.args[1].type.is_mask then
+    return P.convert(x.args[1], t)
+  end
+  if x.op == "constant" and not from.is_float and not t.is_float then
+    return P.constant(x.graph, t, x.attr)
+  end
+  if from.is_mask and not t.is_mask then return P.select(x, P.constant(x.graph, t, 1), 0) end
+  if t.is_mask and from ~= named.bool and not from.is_mask then return P.convert(P.ne(x, 0), t) end
+  if from.is_integer and t.is_integer and from.bits == t.bits then return P.bitcast(x, t) end
+  return x.graph:node("convert", t, { x })
+end
+
+--- Float to integer toward zero, and cheaper than `convert`: out of range, it gives any value.
+---@param x Node
+---@param t Type
+---@return Node
+function P.chop(x, t) return x.graph:node("chop", t, { x }) end
+
+-- Calls -------------------------------------------------------------------------------------------
+
+--- A function of C's math library, called for one lane at a time.
+---@param name string its name for doubles
+---@param ... Operand
+---@return Node
+function P.libm(name, ...)
+  local args = unify(...)
+  return args[1].graph:node("libm", args[1].type, args, name)
+end
+
+--- A library function's result, by its plain definition and by a tuned body. Lowering picks one.
+---@param name string
+---@param definition Node
+---@param tuned Node
+---@return Node
+function P.call(name, definition, tuned)
+  return tuned.graph:node("call", tuned.type, unify(tuned, definition), name)
+end
+
+--- `yes` on targets that have the named primitive as an instruction, and `no` on the rest.
+---@param primitive string
+---@param yes Operand
+---@param no Operand
+---@return Node
+function P.native(primitive, yes, no)
+  local args = unify(yes, no)
+  return args[1].graph:node("native", args[1].type, args, primitive)
+end
+
+-- Loops -------------------------------------------------------------------------------------------
+
+--- The counter of the loop at a depth from 1.
+---@param graph Graph
+---@param depth integer
+---@return Node
+function P.index(graph, depth) return graph:node("index", named.i32, {}, depth, 1 << depth) end
+
+--- The element of type `t` at a byte offset into an operand.
+---@param t Type
+---@param position integer
+---@param offset Node
+---@return Node
+function P.load(t, position, offset)
+  return offset.graph:node("load", t, { offset }, position, offset.rate | Graph.rate.CALL)
+end
+
+--- Combines `term` over index = 0 .. extent - 1, in any order and grouping.
+---@param index Node
+---@param extent Operand
+---@param identity number
+---@param combine fun(a: Node, b: Node): Node
+---@param term Node
+---@return Node
+function P.fold(index, extent, identity, combine, term)
+  local graph, t = term.graph, term.type
+  local left = graph:node("carry", t, {}, "left" .. index.attr, index.rate)
+  local right = graph:node("carry", t, {}, "right" .. index.attr, index.rate)
+  local count = unify(index, extent)[2]
+  return graph:node("fold", t,
+    { index, count, P.constant(graph, t, identity), term, left, right, combine(left, right) },
+    nil, (term.rate | count.rate) & ~index.rate)
+end
+
+local Node = Graph.Node
+Node.__add, Node.__sub, Node.__mul, Node.__div = P.add, P.sub, P.mul, P.div
+Node.__band, Node.__bor, Node.__bxor, Node.__shl, Node.__shr = P.band, P.bor, P.bxor, P.shl, P.shr
+Node.__unm = function(a) return P.neg(a) end
+Node.__bnot = function(a) return P.bnot(a) end
+
+return P

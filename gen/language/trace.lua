@@ -1,0 +1,271 @@
+-- Tracing: runs an op's function on traced values to get its graph. A call to another op inlines it.
+local Graph = require "ir.graph"
+local Op = require "language.op"
+local P = require "ir.primitives"
+local Value = require "language.value"
+local diagnostic = require "language.diagnostic"
+local types = require "ir.types"
+
+local fail, current = diagnostic.fail, Value.current
+
+---@class Step one call from the user's code to a built-in op
+---@field op Op
+---@field args (Traced|Type)[]
+---@field result Traced
+
+---@class Kernel an op, traced for one choice of dtypes
+---@field op Op
+---@field inputs Type[]
+---@field outputs Type[]
+---@field params Type[] what the runtime converts each parameter to
+---@field output_names string[]
+---@field arguments (Traced|Type)[]
+---@field results Traced[]
+---@field roots Node[] the results as they are stored
+---@field steps Step[]
+---@field suffix string its dtypes, for symbols
+---@field title string
+
+local trace = {}
+
+--- The op behind each of Lua's operators, as the built-in templates declare them.
+---@type table<string, Op>
+trace.operators = {}
+
+---@type table<Op, boolean>, Step[]?
+local active, steps = {}, nil
+
+---@param dtypes Type[]
+---@param separator string
+---@return string
+local function listed(dtypes, separator)
+  local words = {}
+  for i, t in ipairs(dtypes) do words[i] = t.name end
+  return table.concat(words, separator)
+end
+
+--- Runs a body, and makes a value of each thing it returns.
+---@param op Op
+---@param body function
+---@param args any[]
+---@return Traced[]
+local function run(op, body, args)
+  local who, results = op.name or "an op", table.pack(body(table.unpack(args)))
+  if results.n == 0 or results[1] == nil then
+    fail(who .. " returns nothing", "end its function with 'return' and the result",
+      { source = op.place.source, line = debug.getinfo(body, "S").lastlinedefined })
+  end
+  for i = 1, results.n do
+    local x = results[i]
+    if type(x) == "table" and not getmetatable(x) then
+      fail(who .. " returns a table", "for several outputs, write 'return a, b'")
+    end
+    results[i] = Value.coerce("the result of " .. who, x, Value.is(x) and x.dtype or current.dtype)
+  end
+  return results
+end
+
+--- Inlines an op whose arguments have been checked.
+---@param op Op
+---@param args any[]
+---@param dtype Type
+---@return Traced[]
+local function inline(op, args, dtype)
+  if active[op] then
+    fail(("%s calls itself"):format(op.name or "an op"),
+      ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name))
+  end
+  local outer = current.dtype
+  active[op], current.dtype = true, dtype
+  local results = run(op, op.definition, args)
+  local tuned = op.tuned[dtype.compute.name]
+  for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
+    if not results[i] then fail(("the tuned body of %s has too many results"):format(op.name)) end
+    local plain = results[i]
+    results[i] = Value.new(P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node),
+      plain.dtype, plain.weak)
+  end
+  active[op], current.dtype = nil, outer
+  return results
+end
+
+--- The dtype that the arguments of a call give to one of the op's variables.
+---@param op Op
+---@param variable integer
+---@param args any[]
+---@return Type
+local function deduce(op, variable, args)
+  local who, allowed, given, count, dtype = op.name or "an op", op.variables[variable], {}, 0, nil
+  for i, argument in ipairs(op.arguments) do
+    if argument.variable == variable and argument.role == "dtype" then
+      dtype = types.named[args[i]] or args[i]
+      if not types.is_type(dtype) then
+        fail(("%s needs a dtype, such as f32, but was given %s"):format(who, Value.describe(dtype)))
+      end
+    elseif argument.variable == variable then
+      count = count + 1
+      given[count] = args[i]
+    end
+  end
+  dtype = dtype or #allowed == 1 and allowed[1] or Value.common_dtype(who, given, count)
+  for _, t in ipairs(allowed) do
+    if t == dtype then return dtype end
+  end
+  return fail(("%s does not take %s; it takes %s"):format(who, dtype, listed(allowed, " ")),
+    op.operator == "/" and "use // for integers, or cast(x, f32) first"
+    or ("convert first, as in cast(x, %s)"):format(allowed[#allowed].compute))
+end
+
+--- A call to an op from a template.
+---@param op Op
+---@param ... any
+---@return Traced ...
+local function call(op, ...)
+  Value.name_locals(2)
+  local who, args, count, chosen = op.name or "an op", { ... }, select("#", ...), {}
+  Value.common_dtype(who, args, 0)
+  local fewest, spelt = 0, {}
+  for i, argument in ipairs(op.arguments) do
+    fewest, spelt[i] = argument.default and fewest or i, argument.name
+  end
+  if count < fewest or count > #op.arguments then
+    fail(("%s takes %s%d argument%s, but was given %d"):format(who, fewest < #spelt and fewest .. " to " or "",
+      #spelt, #spelt == 1 and "" or "s", count), ("call it as %s(%s)"):format(who, table.concat(spelt, ", ")))
+  end
+  for variable = 1, #op.variables do chosen[variable] = deduce(op, variable, args) end
+  for i, argument in ipairs(op.arguments) do
+    local dtype = chosen[argument.variable]
+    if i > count then args[i] = argument.default end
+    args[i] = argument.role == "dtype" and dtype or Value.coerce(who, args[i], dtype)
+  end
+  local log = steps
+  if op.place.source.is_builtin then steps = nil end
+  local results = inline(op, args, chosen[1])
+  if log and not steps then log[#log + 1] = { op = op, args = args, result = results[1] } end
+  steps = log
+  return table.unpack(results, 1, results.n)
+end
+Op.meta.__call = call
+
+for event, operator in pairs { add = "+", sub = "-", mul = "*", div = "/", idiv = "//", mod = "%", pow = "^",
+  band = "&", bor = "|", bxor = "~", shl = "<<", shr = ">>", unm = "unary -", bnot = "unary ~" } do
+  local function apply(a, b)
+    if operator:find("unary") then return call(trace.operators[operator], a) end
+    return call(trace.operators[operator], a, b)
+  end
+  Value.meta["__" .. event], Value.symbol_meta["__" .. event] = apply, apply
+end
+
+---@param op Op
+---@param count integer
+---@return string[]
+local function output_names(op, count)
+  local names, taken = op.outputs or {}, {}
+  if op.outputs and #names ~= count then
+    fail(("%s names %d outputs, but returns %d"):format(op.name, #names, count), nil, op.place)
+  elseif #op.inputs + count > Op.MAX_OPERANDS then
+    fail(("an op has at most %d inputs and outputs"):format(Op.MAX_OPERANDS), nil, op.place)
+  end
+  for _, argument in ipairs(op.arguments) do taken[argument.name] = true end
+  for i = 1, count do
+    names[i] = names[i] or count == 1 and "out" or "out" .. i
+    if taken[names[i]] then
+      fail(("'%s' names both an output and something else"):format(names[i]),
+        "give each output its own name, as in outputs = { \"result\" }", op.place)
+    end
+    taken[names[i]] = true
+  end
+  return names
+end
+
+--- The value that the runtime passes for one argument of the op being compiled.
+---@param kernel Kernel
+---@param argument Argument
+---@param dtype Type
+---@return Traced|Type
+local function leaf(kernel, argument, dtype)
+  local graph, is_input = current.graph, argument.role == "input"
+  local passed = (is_input or argument.role == "dtype" or not dtype.is_float) and dtype or dtype.compute
+  ;(is_input and kernel.inputs or kernel.params)[argument.position] = passed
+  if argument.role == "dtype" then return dtype end
+  if argument.default and not Value.fits(dtype, argument.default) then
+    fail(("the default of '%s', %s, does not fit %s"):format(argument.name, argument.default, dtype),
+      ("give it a dtype of its own: types = { %s = f32 }"):format(argument.name), kernel.op.place)
+  end
+  local node = (is_input and P.operand or P.param)(graph, passed, argument.position)
+  node.name = argument.name
+  return Value.new(P.convert(node, dtype.compute), dtype, not is_input)
+end
+
+---@param op Op
+---@param choice Type[]
+---@return Kernel
+local function trace_choice(op, choice)
+  local kernel = { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
+  current.graph, active, steps = Graph.new(), {}, not op.place.source.is_builtin and kernel.steps or nil
+  for i, argument in ipairs(op.arguments) do
+    kernel.arguments[i] = leaf(kernel, argument, choice[argument.variable])
+  end
+  kernel.results = inline(op, kernel.arguments, choice[1])
+  for i, result in ipairs(kernel.results) do
+    kernel.outputs[i], kernel.roots[i] = result.dtype, P.convert(result.node, result.dtype)
+  end
+  for _, param in ipairs(op.params) do
+    if param.role == "dtype" and kernel.outputs[1] ~= choice[param.variable] then
+      fail(("'%s' chooses the first output's dtype, but that is %s"):format(param.name, kernel.outputs[1]),
+        ("end with cast(result, %s)"):format(param.name), op.place)
+    end
+  end
+  kernel.output_names = output_names(op, #kernel.roots)
+  current.graph = nil
+  return kernel
+end
+
+--- An argument that no result depends on is nearly always a sign of Lua's `==` or `if` on it.
+---@param op Op
+---@param kernels Kernel[]
+local function check_all_used(op, kernels)
+  local used = {}
+  for _, kernel in ipairs(kernels) do
+    for _, node in ipairs(Graph.order(kernel.roots)) do
+      if node.op == "operand" then used[op.inputs[node.attr]] = true end
+      if node.op == "param" then used[op.params[node.attr].name] = true end
+    end
+    if #kernel.outputs ~= #kernels[1].outputs then
+      fail(op.name .. " returns more values for some dtypes than for others", nil, op.place)
+    end
+  end
+  for _, argument in ipairs(op.arguments) do
+    if argument.role ~= "dtype" and not used[argument.name] then
+      fail(("%s never uses its %s '%s'"):format(op.name, argument.role == "input" and "operand" or "parameter",
+        argument.name), "Lua's '==', 'if', 'and' and 'or' do not see a traced value's elements; write "
+        .. "eq(a, b) and where(cond, a, b)",
+        { source = op.place.source, line = math.max(op.place.line, debug.getinfo(op.definition, "S").linedefined) })
+    end
+  end
+end
+
+--- Traces an op for each choice of dtypes.
+---@param op Op
+---@return Kernel[]
+function trace.kernels(op)
+  local kernels, seen = {}, {}
+  for _, choice in ipairs(Op.choices(op)) do
+    local varying = { choice[1] }
+    for i = 2, #choice do varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil end
+    local context = ("%s for %s"):format(op.name, listed(varying, ", "))
+    local kernel = diagnostic.guard(function() return trace_choice(op, choice) end, context)
+    kernel.suffix = listed(varying, "_")
+    kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
+    local key = listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
+    if seen[key] then
+      fail(("%s has two kernels with the same operand dtypes, so a call could not choose"):format(op.name),
+        "let an input or an output have each dtype that varies", op.place)
+    end
+    seen[key], kernels[#kernels + 1] = true, kernel
+  end
+  check_all_used(op, kernels)
+  return kernels
+end
+
+return trace

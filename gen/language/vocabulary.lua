@@ -1,0 +1,87 @@
+-- The names that every template starts with: the language's own, and the safe part of Lua's library.
+local Op = require "language.op"
+local Value = require "language.value"
+local diagnostic = require "language.diagnostic"
+local primitive = require "language.primitive"
+local types = require "ir.types"
+
+--- A read-only view of a table, in which a misspelt name is an error.
+---@param title string
+---@param entries table<string, any>
+---@return table
+local function library(title, entries)
+  return setmetatable({}, {
+    __index = function(_, name)
+      return entries[name] or diagnostic.fail(("unknown name '%s.%s'"):format(title, name),
+        diagnostic.suggest(name, entries))
+    end,
+    __newindex = function() diagnostic.fail(title .. " cannot be changed") end,
+  })
+end
+
+--- Lua's math library without its random numbers. It cannot work on traced values, and says so.
+---@return table
+local function plain_math()
+  local entries = {}
+  for name, entry in pairs(math) do
+    entries[name] = type(entry) ~= "function" and entry or function(...)
+      for _, x in ipairs { ... } do
+        if Value.is(x) then
+          diagnostic.fail(("math.%s works on plain numbers, not traced values"):format(name),
+            ("call the op instead, as in %s(...)"):format(({ min = "minimum", max = "maximum" })[name] or name))
+        end
+      end
+      return entry(...)
+    end
+  end
+  entries.random, entries.randomseed = nil, nil
+  return library("math", entries)
+end
+
+--- `pairs` in order of key, since Lua's own order changes from run to run and output must not.
+---@param t table
+---@return function
+local function ordered_pairs(t)
+  local keys, i = {}, 0
+  for key in pairs(t) do
+    if type(key) ~= "string" and type(key) ~= "number" then
+      diagnostic.fail("pairs needs keys that are strings or numbers, so that their order is fixed")
+    end
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b) return type(a) == type(b) and a < b or type(a) < type(b) end)
+  return function()
+    i = i + 1
+    return keys[i], t[keys[i]]
+  end
+end
+
+---@param test fun(t: Type): any
+---@return Type[]
+local function dtypes(test)
+  local chosen = {}
+  for _, t in ipairs(types.dtypes) do chosen[#chosen + 1] = test(t) and t or nil end
+  return chosen
+end
+
+local words = {
+  op = Op.declare, required = Op.required,
+  floats = dtypes(function(t) return t.is_float and t.bits > 8 end),
+  fp8 = dtypes(function(t) return t.is_float and t.bits == 8 end),
+  integers = dtypes(function(t) return t.is_integer end),
+  signed = dtypes(function(t) return t.is_integer and t.is_signed end),
+  unsigned = dtypes(function(t) return t.is_integer and not t.is_signed end),
+  numbers = dtypes(function(t) return t.is_integer or t.is_float and t.bits > 8 end),
+  dtypes = dtypes(function() return true end),
+  lowest = Value.symbol("lowest"), highest = Value.symbol("highest"),
+  pi = math.pi, inf = math.huge, nan = 0 / 0,
+  primitive = library("primitive", primitive),
+  constant = primitive.constant, bitcast = primitive.bitcast, rare = primitive.rare, libm = primitive.libm,
+
+  math = plain_math(), string = library("string", string), table = library("table", table),
+  pairs = ordered_pairs, ipairs = ipairs, select = select, type = type, tostring = tostring,
+  tonumber = tonumber, assert = assert, error = error,
+}
+for _, t in ipairs(types.dtypes) do words[t.name] = t end
+
+return { words = words, library = library }

@@ -1,0 +1,50 @@
+-- Lowering: rewrites a graph until the target has a rule for every node, or must take it by lanes.
+local Target = require "targets.target"
+local conversions = require "lower.conversions"
+local expansions = require "lower.expansions"
+
+-- The emitter and the skeletons deal with these themselves.
+local structural = { constant = true, param = true, operand = true, index = true, load = true,
+  carry = true, fold = true, rare = true, bitcast = true }
+
+--- What stands for a node on this target, if not the node itself.
+---@param target Target
+---@param node Node
+---@return Node?
+local function replacement(target, node)
+  local args = node.args
+  if node.op == "call" then return args[target.is_reference and 2 or 1] end
+  if node.op == "native" then
+    return args[target.rules[node.attr .. "." .. node.type.name] and 1 or 2]
+  end
+  if structural[node.op] or Target.rule(target, node) then return nil end
+  if conversions[node.op] then return conversions[node.op](args[1], node.type) end
+  return expansions[node.op] and expansions[node.op](args[1], args[2], args[3])
+end
+
+---@param target Target
+---@param roots Node[]
+---@return Node[]
+return function(target, roots)
+  local lowered = {}
+  ---@param node Node
+  ---@return Node
+  local function lower(node)
+    if lowered[node] then return lowered[node] end
+    local result = replacement(target, node)
+    if result then
+      result = lower(result)
+    else
+      local args = {}
+      for i, arg in ipairs(node.args) do args[i] = lower(arg) end
+      local rate = (node.op == "fold" or node.op == "load" or #args == 0) and node.rate or nil
+      result = node.graph:node(node.op, node.type, args, node.attr, rate)
+    end
+    result.name = result.name or node.name
+    lowered[node] = result
+    return result
+  end
+  local results = {}
+  for i, root in ipairs(roots) do results[i] = lower(root) end
+  return results
+end

@@ -1,0 +1,92 @@
+-- The generator's command line, which CMake and the `wick` command call. With no files, it works on
+-- the built-in templates.
+--
+--   main.lua generate --out DIR --targets A,B [--name NAME] [--op NAME] [--loadable] [--embed-ptx]
+--                     [--depfile FILE] [FILE.lua...]
+--   main.lua emit --targets TARGET [--op NAME] [--dtype DTYPE] [FILE.lua...]
+local folder = arg[0]:match("^(.*)/") or "."
+package.path = folder .. "/?.lua"
+collectgarbage("generational")
+
+local build = require "module.build"
+local diagnostic = require "language.diagnostic"
+local files = require "files"
+local kernels = require "module.kernels"
+local types = require "ir.types"
+
+local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
+
+local known_targets = { portable = true, avx2 = true, avx512 = true, neon = true, cuda = true, reference = true }
+
+---@return table options, string[] paths
+local function parse()
+  local options, paths, i = { targets = "portable" }, {}, 2
+  while arg[i] do
+    local flag = arg[i]:match("^%-%-(.+)")
+    if flag == "loadable" or flag == "embed-ptx" then
+      options[flag] = true
+    elseif flag then
+      i = i + 1
+      options[flag] = arg[i] or fail(("--%s needs a value"):format(flag))
+    else
+      paths[#paths + 1] = arg[i]
+    end
+    i = i + 1
+  end
+  local targets = {}
+  for name in options.targets:gmatch("[^,]+") do
+    if not known_targets[name] then
+      fail(("there is no target '%s'"):format(name), "the targets are portable, avx2, avx512, neon, cuda and ptx")
+    end
+    targets[#targets + 1] = require("targets." .. name)
+  end
+  options.targets = targets
+  return options, paths
+end
+
+---@param path string
+---@param text string
+local function write(path, text)
+  local problem = files.update(path, text)
+  if problem then fail("cannot write " .. problem) end
+end
+
+local commands = {}
+
+function commands.generate(options, paths)
+  local module = build.load(home, paths)
+  for name, text in pairs(build.files(build.trace(home, module, options), module)) do
+    write(options.out .. "/" .. name, text)
+  end
+  if options.depfile then
+    local words = { options.out .. "/stamp" }
+    for _, source in ipairs(module.sources) do words[#words + 1] = files.normalize(source.path) end
+    for i, word in ipairs(words) do words[i] = word:gsub("[ #]", "\\%0"):gsub("%$", "$$") end
+    write(options.depfile, words[1] .. ": " .. table.concat(words, " ", 2) .. "\n")
+  end
+end
+
+function commands.emit(options, paths)
+  local module = build.load(home, paths)
+  local traced = build.trace(home, module, options)
+  if options.dtype and not (types.named[options.dtype] or {}).code then
+    fail(("there is no dtype '%s'"):format(options.dtype), diagnostic.suggest(options.dtype, types.named))
+  end
+  local list = build.select(traced, function(kernel)
+    return not options.dtype or kernel.suffix:match("^[^_]+") == options.dtype
+  end)
+  if #list == 0 then fail(("%s no kernel for %s"):format(options.op and options.op .. " has" or "there is", options.dtype)) end
+  local label = #paths > 0 and module.roots[1].label or "the built-in templates"
+  local text = kernels.self_contained(traced, kernels.source(traced, options.targets[1], list, label))
+  local problem = select(2, io.stdout:write(text)) or select(2, io.stdout:flush())
+  if problem then fail("cannot write the output: " .. problem) end
+end
+
+local ok, problem = xpcall(function()
+  local command = commands[arg[1]] or fail("usage: main.lua generate|emit [OPTION...] [FILE.lua...]")
+  command(parse())
+end, function(raised) return diagnostic.is(raised) and diagnostic.format(raised) or debug.traceback(raised) end)
+if not ok then
+  io.stderr:write(problem, "\n")
+  os.exit(1)
+end

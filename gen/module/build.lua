@@ -1,0 +1,138 @@
+-- From template files to a traced module, and from that to all of its generated files.
+local Unit = require "emit.unit"
+local diagnostic = require "language.diagnostic"
+local files = require "files"
+local header = require "module.header"
+local kernels = require "module.kernels"
+local loader = require "language.loader"
+local movers = require "skeletons.movers"
+local names = require "language.names"
+local notes = require "module.notes"
+local registry = require "module.registry"
+local trace = require "language.trace"
+
+local fail = diagnostic.fail
+
+local build = {}
+
+--- A file's stem as part of a C name, spelt as CMake's MAKE_C_IDENTIFIER would.
+---@param path string
+---@return string
+local function identifier(path) return (files.stem(path):gsub("[^%w_]", "_"):gsub("^%d", "_%0")) end
+
+--- Loads the given template files, or with none, the built-in ones.
+---@param home string
+---@param paths string[]
+---@return Module
+function build.load(home, paths)
+  local builtin, own = {}, {}
+  for line in assert(files.read(home .. "/kernels/manifest.txt")):gmatch("[^\r\n]+") do
+    builtin[#builtin + 1] = not line:find("^#") and { path = home .. "/" .. line, label = line } or nil
+  end
+  for i, path in ipairs(paths) do own[i] = { path = path, label = path:match("[^/]*$") } end
+  local builtins = loader.load(builtin)
+  return #paths == 0 and builtins or loader.load(own, builtins)
+end
+
+--- An op's own symbols end in these, so another op's name must not.
+---@param name string
+---@param ops Op[]
+local function check_symbols(name, ops)
+  local taken = { module = "the module", cuda_prelude = "the module" }
+  for _, op in ipairs(ops) do
+    for _, ending in ipairs { "op", "options", "op_signatures", "op_params", "op_operands" } do
+      taken[op.name .. "_" .. ending] = "the op " .. op.name
+    end
+  end
+  for _, op in ipairs(ops) do
+    if taken[op.name] then
+      fail(("the C name %s_%s is already used by %s"):format(name, op.name, taken[op.name]), "rename this op", op.place)
+    end
+  end
+end
+
+--- Traces a module's ops, or the one that `options.op` names.
+---@param home string
+---@param module Module
+---@param options table the command's
+---@return Build
+function build.trace(home, module, options)
+  local is_builtin = module.roots[1].is_builtin
+  local name = is_builtin and "wick" or options.name or identifier(module.roots[1].path):gsub("^_+", "ops_")
+  if not is_builtin then
+    names.check_stem("a module", name)
+    if name:lower() == "wick" then fail("a module cannot be named wick", "give it another with --name") end
+  end
+  local ops, by_name = {}, {}
+  for _, op in ipairs(module.ops) do
+    by_name[op.name], ops[#ops + 1] = op, (not options.op or options.op == op.name) and op or nil
+  end
+  if #ops == 0 and options.op then
+    fail(("there is no op '%s'"):format(options.op), diagnostic.suggest(options.op, by_name))
+  elseif #ops == 0 then
+    fail(module.roots[1].path .. " defines no ops", "assign one to a global name, without 'local': name = op { ... }")
+  end
+  table.sort(ops, function(a, b) return a.name < b.name end)
+  check_symbols(name, ops)
+  local traced = { name = name, home = home, ops = ops, kernels = {}, emitted = {}, targets = options.targets,
+    is_builtin = is_builtin, is_loadable = options.loadable or false, embeds_ptx = options["embed-ptx"] or false }
+  for _, op in ipairs(ops) do
+    local list, position = trace.kernels(op), {}
+    for i, kernel in ipairs(list) do traced.emitted[kernel], position[kernel] = {}, i end
+    table.sort(list, function(a, b)
+      local left, right = registry.key(a), registry.key(b)
+      return left < right or left == right and position[a] < position[b]
+    end)
+    traced.kernels[op] = list
+  end
+  return traced
+end
+
+---@param traced Build
+---@param wanted fun(kernel: Kernel): any
+---@return Kernel[]
+function build.select(traced, wanted)
+  local list = {}
+  for _, op in ipairs(traced.ops) do
+    for _, kernel in ipairs(traced.kernels[op]) do list[#list + 1] = wanted(kernel) and kernel or nil end
+  end
+  return list
+end
+
+--- Every generated file of a module, by name.
+---@param traced Build
+---@param module Module
+---@return table<string, string>
+function build.files(traced, module)
+  local made, stems = {}, {}
+  for _, root in ipairs(module.roots) do
+    local stem, list = identifier(root.path), build.select(traced, function(kernel) return kernel.op.root == root end)
+    if stems[stem] then fail(("%s and %s have the same name"):format(stems[stem], root.path), "rename one") end
+    stems[stem] = root.path
+    for _, target in ipairs(traced.targets) do
+      local name = ("%s.%s.c"):format(stem, target.name)
+      if target.name == "cuda" then
+        local strings, bare = kernels.cuda_strings(traced, target, list, root.label)
+        made[name], made[stem .. ".cuda.txt"] = strings, traced.embeds_ptx and bare or nil
+      else
+        made[name] = kernels.source(traced, target, list, root.label)
+      end
+    end
+  end
+  local header_name = traced.is_builtin and "wick/ops.h" or traced.name .. ".wick.h"
+  made["include/" .. header_name] = header.text(traced)
+  made["registry.c"] = registry.ops(traced, "<" .. header_name .. ">")
+  made["names.c"] = registry.names(traced, "<" .. header_name .. ">")
+  for _, target in ipairs(traced.targets) do
+    if target.is_reference then made["notes.c"] = notes(traced) end
+    if target.level and traced.is_builtin then
+      local unit = Unit.new(target)
+      unit.out = kernels.file(target.name .. " movers", '"' .. target.support .. '"', '"movers.h"')
+      movers(unit)
+      made[("movers.%s.c"):format(target.name)] = unit.out:text()
+    end
+  end
+  return made
+end
+
+return build

@@ -1,0 +1,141 @@
+-- A module's registry: the constant data of runtime/include/wick/abi.h.
+local Op = require "language.op"
+local Writer = require "emit.writer"
+local header = require "module.header"
+local kernels = require "module.kernels"
+
+local registry = {}
+
+--- A kernel's `wick_signature.key`.
+---@param kernel Kernel
+---@return integer
+function registry.key(kernel)
+  local key = 0
+  for i = 1, math.min(#kernel.inputs + #kernel.outputs, 8) do
+    key = key | (kernel.inputs[i] or kernel.outputs[i - #kernel.inputs]).code << 8 * (i - 1)
+  end
+  return key
+end
+
+--- Lists of dtypes as one C array.
+---@param ... Type[]
+---@return string
+function registry.dtypes(...)
+  local names = {}
+  for _, list in ipairs { ... } do
+    for _, t in ipairs(list) do names[#names + 1] = "WICK_" .. t.name:upper() end
+  end
+  return "{" .. table.concat(names, ", ") .. "}"
+end
+
+--- The bound of the output that has the loosest.
+---@param kernel Kernel
+---@return number, number
+local function bound(kernel)
+  local worst, widest = -1, 0
+  for _, dtype in ipairs(kernel.outputs) do
+    local ulp, absolute = Op.bound(kernel.op, dtype)
+    worst, widest = math.max(worst, ulp or -1), math.max(widest, absolute)
+  end
+  return worst, widest
+end
+
+---@param build Build
+---@param kernel Kernel
+---@param declarations Writer gets what the entry refers to
+---@return string
+local function signature(build, kernel, declarations)
+  local emitted, levels, notes, noted, cost = build.emitted[kernel], { "NULL" }, {}, {}, 0
+  for _, target in ipairs(build.targets) do
+    local made = emitted[target.name]
+    if target.level then
+      declarations:line("wick_map_kernel %s;", made.symbol)
+      for level = #levels + 1, target.level do levels[level] = "NULL" end
+      levels[target.level + 1], cost = made.symbol, made.cost
+    end
+    for _, note in ipairs(made.lanewise) do
+      notes[#notes + 1], noted[note] = not noted[note] and note or nil, true
+    end
+  end
+  if emitted.cuda then declarations:line("extern const wick_cuda_code %s;", emitted.cuda.symbol) end
+  local dtypes = kernels.symbol(build, kernel, "dtypes")
+  declarations:line("static const wick_dtype %s[] = %s;", dtypes,
+    registry.dtypes(kernel.inputs, kernel.outputs, kernel.params))
+  local ulp, absolute = bound(kernel)
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s},"):format(registry.key(kernel), dtypes,
+    table.concat(levels, ", "), emitted.cuda and "&" .. emitted.cuda.symbol or "NULL", cost,
+    Writer.float(ulp), Writer.float(absolute), Writer.string(table.concat(notes, ", ")))
+end
+
+---@param param Argument
+---@return string
+local function param_spec(param)
+  local default = "{WICK_VALUE_DEFAULT, 0, {0}}"
+  if math.type(param.default) == "float" then
+    default = ("{WICK_VALUE_FLOAT, 0, {.f = %s}}"):format(Writer.float(param.default))
+  elseif param.default then
+    default = ("{WICK_VALUE_INT, 0, {.i = (int64_t)0x%xull}}"):format(param.default)
+  end
+  return ('{"%s", %s, %s},'):format(param.name, default, param.role == "dtype")
+end
+
+---@param out Writer
+---@param build Build
+---@param op Op
+local function describe(out, build, op)
+  local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], {}
+  out:line(Writer.comment(op.name))
+  for i, kernel in ipairs(list) do entries[i] = signature(build, kernel, out) end
+  out:line("static const wick_signature %s_op_signatures[] = {", symbol)
+  for _, entry in ipairs(entries) do out:line(entry) end
+  out:line("};")
+  if #op.params > 0 then
+    out:line("static const wick_param_spec %s_op_params[] = {", symbol)
+    for _, param in ipairs(op.params) do out:line(param_spec(param)) end
+    out:line("};")
+  end
+  out:line('static const char *const %s_op_operands[] = {"%s"};', symbol,
+    table.concat(header.operand_names(build, op), '", "'))
+  out:line("WICK_API const wick_op %s_op = {", symbol)
+  out:line('"%s", %s, %s,', op.name, Writer.string(op.doc), Writer.string(op.place.source.label .. ":" .. op.place.line))
+  out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #list[1].outputs, #op.params, #list)
+  out:line("%s_op_operands, %s, %s_op_signatures,", symbol, #op.params > 0 and symbol .. "_op_params" or "NULL", symbol)
+  out:line("};")
+  if not build.is_loadable then header.typed_function(out, build, op, "") end
+  out:line()
+end
+
+--- One symbol for each op, so that the linker can drop those that a program doesn't use.
+---@param build Build
+---@param include string the module's header
+---@return string
+function registry.ops(build, include)
+  local out = kernels.file("The ops of the module " .. build.name, "<math.h>", "<wick/abi.h>", include)
+  for _, target in ipairs(build.targets) do
+    if target.name == "cuda" then
+      kernels.long_string(out, ("const char %s_cuda_prelude"):format(build.name), kernels.prelude(build, target))
+      out:line()
+    end
+  end
+  for _, op in ipairs(build.ops) do describe(out, build, op) end
+  return out:text()
+end
+
+--- The table of names, which refers to every op, and so is an object of its own.
+---@param build Build
+---@param include string
+---@return string
+function registry.names(build, include)
+  local out = kernels.file("The module " .. build.name, "<wick/abi.h>", include)
+  out:line("static const wick_op *const ops[] = {")
+  for _, op in ipairs(build.ops) do out:line("&%s_%s_op,", build.name, op.name) end
+  out:line("};")
+  out:line('const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops};', build.name,
+    build.is_builtin and "builtin_" or "", #build.ops, build.name)
+  if build.is_loadable then
+    out:line('WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops};', #build.ops, build.name)
+  end
+  return out:text()
+end
+
+return registry

@@ -1,0 +1,86 @@
+/* Support for the AVX2 target. Compile with -mavx2 -mfma -mf16c. */
+#include <immintrin.h>
+
+#include "common.h"
+
+typedef __m256i wick_plain;
+#define WICK_MM(name) _mm256_##name
+#define WICK_SI(name) _mm256_##name##_si256
+
+WICK_INLINE wick_plain wick_repeat(__m128i x) {
+    return _mm256_broadcastsi128_si256(x);
+}
+
+#include "x86.h"
+
+/* Whole loads and stores: `bytes` is a constant power of two. */
+WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {
+    return bytes == 32 ? _mm256_loadu_si256(from)
+                       : _mm256_castsi128_si256(wick_load_small(from, bytes));
+}
+
+WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
+    if (bytes == 32)
+        _mm256_storeu_si256(to, x);
+    else
+        wick_store_small(to, _mm256_castsi256_si128(x), bytes);
+}
+
+WICK_INLINE void wick_stream(void *to, wick_plain x, size_t bytes) {
+    if (bytes == 32)
+        _mm256_stream_si256(to, x);
+    else
+        wick_stream_small(to, _mm256_castsi256_si128(x), bytes);
+}
+
+/* Stores the 16 bytes of x that `piece` numbers. */
+WICK_INLINE void wick_store_piece(void *to, wick_plain x, int piece) {
+    _mm_storeu_si128(to, piece ? _mm256_extracti128_si256(x, 1) : _mm256_castsi256_si128(x));
+}
+
+/* AVX2's masked moves cover no type below 32 bits, and its masked stores are slow on AMD. */
+#include "partial.h"
+
+WICK_INLINE wick_plain wick_select(wick_plain mask, wick_plain yes, wick_plain no) {
+    return _mm256_blendv_epi8(no, yes, mask);
+}
+
+WICK_INLINE __m256 wick_select_f32(wick_plain mask, __m256 yes, __m256 no) {
+    return _mm256_blendv_ps(no, yes, _mm256_castsi256_ps(mask));
+}
+
+WICK_INLINE __m256d wick_select_f64(wick_plain mask, __m256d yes, __m256d no) {
+    return _mm256_blendv_pd(no, yes, _mm256_castsi256_pd(mask));
+}
+
+WICK_INLINE bool wick_any_lane(wick_plain mask, int bytes) {
+    return ((uint32_t)_mm256_movemask_epi8(mask) << (32 - bytes)) != 0;
+}
+
+/* Keeps the low `to` bytes of each lane of `from` bytes. */
+WICK_INLINE wick_plain wick_narrow_lanes(wick_plain x, int from, int to) {
+    if (from == 8 && to == 4)
+        return _mm256_permutevar8x32_epi32(x, _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6));
+#define WICK_PICK(i) (char)(((i) / to * from + (i) % to) & 15)
+    const __m128i order =
+        _mm_setr_epi8(WICK_PICK(0), WICK_PICK(1), WICK_PICK(2), WICK_PICK(3), WICK_PICK(4),
+                      WICK_PICK(5), WICK_PICK(6), WICK_PICK(7), 0, 0, 0, 0, 0, 0, 0, 0);
+#undef WICK_PICK
+    const wick_plain picked = _mm256_shuffle_epi8(x, wick_repeat(order));
+    if (from == 2 * to)
+        return _mm256_permute4x64_epi64(picked, 0x08);
+    const __m128i low = _mm256_castsi256_si128(picked), high = _mm256_extracti128_si256(picked, 1);
+    return _mm256_castsi128_si256(from == 4 * to ? _mm_unpacklo_epi32(low, high)
+                                                 : _mm_unpacklo_epi16(low, high));
+}
+
+WICK_INLINE wick_plain wick_mul64(wick_plain a, wick_plain b) {
+    const wick_plain cross = _mm256_add_epi64(_mm256_mul_epu32(a, _mm256_srli_epi64(b, 32)),
+                                              _mm256_mul_epu32(_mm256_srli_epi64(a, 32), b));
+    return _mm256_add_epi64(_mm256_mul_epu32(a, b), _mm256_slli_epi64(cross, 32));
+}
+
+WICK_INLINE wick_plain wick_sra64(wick_plain x, int count) {
+    const wick_plain sign = _mm256_set1_epi64x((int64_t)(UINT64_C(1) << (63 - count)));
+    return _mm256_sub_epi64(_mm256_xor_si256(_mm256_srli_epi64(x, count), sign), sign);
+}

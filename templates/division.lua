@@ -1,0 +1,49 @@
+-- Quotients and remainders. An integer divided by 0 gives 0, and the lowest one by -1 gives itself.
+
+div = op { floats, doc = "a / b.", ulp = 0.5, operator = "/",
+  function(a, b) return primitive.div(a, b) end }
+
+trunc_div = op { numbers, doc = "a / b, rounded toward zero. Pairs with fmod.",
+  function(a, b) return a.dtype.is_float and trunc(a / b) or primitive.quotient(a, b) end }
+
+-- While the quotient fits the significand, its floor is right or one too many, and the rest is exact.
+local function exact_remainder(a, b)
+  local size, step = abs(a), abs(b)
+  local times = floor(size / step)
+  local rest = fma(-times, step, size)
+  rest = where(lt(rest, 0), rest + step, rest)
+  local is_ordinary = lt(times, 2.0 ^ a.dtype.compute.mantissa_bits) & lt(step, inf)
+  return rare(~is_ordinary, libm("fmod", a, b), copysign(rest, a))
+end
+
+fmod = op { numbers, doc = "The remainder of trunc_div, which has a's sign.", ulp = 0,
+  function(a, b)
+    if a.dtype.is_float then return libm("fmod", a, b) end
+    return where(eq(b, 0), 0, a - trunc_div(a, b) * b)
+  end,
+  f32 = exact_remainder, f64 = exact_remainder }
+
+-- Whether flooring a quotient takes it one below truncating it.
+local function floors_lower(rest, b) return ne(rest, 0) & (lt(rest, 0) ~ lt(b, 0)) end
+
+remainder = op { numbers, doc = "The remainder of floor_div, which has b's sign.", ulp = 0.5,
+  operator = "%",
+  function(a, b)
+    local rest = fmod(a, b)
+    if not a.dtype.is_signed then return rest end
+    local moved = where(floors_lower(rest, b), rest + b, rest)
+    return a.dtype.is_float and copysign(moved, b) or moved
+  end }
+
+floor_div = op { numbers, doc = "a / b, rounded down. Pairs with remainder.", operator = "//",
+  function(a, b)
+    if not a.dtype.is_signed then return trunc_div(a, b) end
+    local rest = fmod(a, b)
+    local down = cast(floors_lower(rest, b), a.dtype)
+    if a.dtype.is_integer then return trunc_div(a, b) - down end
+    -- floor(a / b) would be one too many when the division rounds up to a whole number.
+    local near = (a - rest) / b - down
+    local whole = floor(near)
+    whole = where(gt(near - whole, 0.5), whole + 1, whole)
+    return where(eq(b, 0), a / b, copysign(whole, a / b))
+  end }
