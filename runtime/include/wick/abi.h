@@ -18,7 +18,14 @@ typedef enum wick_op_kind {
     WICK_KIND_MAP = 1
 } wick_op_kind;
 
-typedef struct wick_cuda_code wick_cuda_code;
+/* CUDA kernels are kept as source, and compiled when first needed. */
+typedef struct wick_cuda_code {
+    uint64_t hash;       /* of the prelude and the source */
+    const char *name;    /* of the struct in `source`; a kernel is NAME_VARIANT */
+    const char *prelude; /* the skeleton, which a module's kernels share */
+    const char *source;
+    const char *ptx; /* every variant, compiled at build time; or null */
+} wick_cuda_code;
 
 typedef struct wick_signature {
     uint64_t key;             /* the first eight operands' dtypes, a byte each from the low end */

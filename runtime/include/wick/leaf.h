@@ -44,4 +44,21 @@ typedef struct wick_tile {
 
 typedef void wick_map_kernel(const wick_tile *tile);
 
+/* Elements in rows and columns, with both strides in bytes. */
+typedef struct wick_grid {
+    char *data;
+    ptrdiff_t pitch, step;
+} wick_grid;
+
+/* What stages strided tiles for a target's kernels. Arrays are by log2 of the element size. */
+typedef struct wick_movers {
+    void (*move[4])(wick_grid to, wick_grid from, ptrdiff_t rows, ptrdiff_t columns);
+    /* Turns `lines` lines of `length` elements into `length` rows, and prefetches `ahead` bytes on.
+     * The lines come to whole 16-byte pieces, and the length to whole vectors. Null if portable. */
+    void (*transpose[4])(char *to, ptrdiff_t to_pitch, const char *from, ptrdiff_t from_pitch,
+                         ptrdiff_t lines, ptrdiff_t length, ptrdiff_t ahead);
+    ptrdiff_t vector_bytes;
+    void (*fence)(void); /* ends streaming; null if the target cannot stream */
+} wick_movers;
+
 #endif

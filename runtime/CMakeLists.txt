@@ -1,0 +1,38 @@
+# The runtime with the built-in ops: wick::wick is the shared library, and wick::static the static one.
+find_package(Threads REQUIRED)
+get_target_property(generated_include wick_kernels WICK_INCLUDE)
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+string(TOUPPER "${targets}" target_macros)
+list(TRANSFORM target_macros PREPEND WICK_HAS_)
+
+add_library(wick_runtime OBJECT
+  src/builtins.c src/call.c src/context.c src/device.c src/error.c src/layout.c src/machine.c
+  src/module.c src/overlap.c src/plan.c src/pool.c src/registry.c src/request.c src/share.c
+  src/signature.c src/target.c src/tensor.c src/value.c src/view.c
+  src/map/explain.c src/map/run.c src/map/schedule.c src/map/small.c
+  src/cuda/cache.c src/cuda/driver.c src/cuda/kernel.c src/cuda/map.c src/cuda/nvrtc.c)
+set_target_properties(wick_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(wick_runtime PRIVATE include)
+target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
+target_compile_options(wick_runtime PRIVATE -fno-fast-math -ffunction-sections -fdata-sections)
+wick_set_warnings(wick_runtime)
+
+set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_kernels>)
+add_library(wick_shared SHARED ${objects})
+add_library(wick_static STATIC ${objects})
+add_library(wick::wick ALIAS wick_shared)
+add_library(wick::static ALIAS wick_static)
+set_target_properties(wick_shared PROPERTIES
+  OUTPUT_NAME wick EXPORT_NAME wick VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick EXPORT_NAME static)
+foreach(library IN ITEMS wick_shared wick_static)
+  add_dependencies(${library} wick_kernels_sources)
+  target_include_directories(${library} INTERFACE
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${generated_include}>")
+  target_link_libraries(${library} PUBLIC m PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+if(NOT APPLE)
+  # The pool's threads outlive a dlclose, and a static program keeps only the kernels that it names.
+  target_link_options(wick_shared PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_options(wick_static INTERFACE LINKER:--gc-sections)
+endif()

@@ -1,0 +1,39 @@
+/* The inside of a context. */
+#ifndef WICK_SRC_CONTEXT_H
+#define WICK_SRC_CONTEXT_H
+
+#include "error.h"
+#include "machine.h"
+#include "pool.h"
+
+struct wick_context {
+    int level, threads;
+    bool is_capped; /* the CPU could run a higher level */
+    size_t cache_bytes;
+    const wick_movers *movers;
+    wick_executor executor;
+    wick_allocator allocator;
+    void *stream;
+    wick_pool pool;
+};
+
+/* The default context once it is set up, and until then null. */
+extern wick_context *_Atomic wick_default_context;
+wick_status wick_start_default_context(wick_context **context);
+
+/* Replaces a null context by the default one. */
+static inline wick_status wick_resolve_context(wick_context **context) {
+    if (!*context)
+        *context = atomic_load_explicit(&wick_default_context, memory_order_acquire);
+    return *context ? WICK_OK : wick_start_default_context(context);
+}
+
+wick_status wick_host_allocate(const wick_allocator *allocator, const char *who, size_t bytes,
+                               void **memory);
+
+/* Calls `work` on ranges that together cover [0, count), on up to `threads` threads. */
+typedef void wick_work(const void *argument, size_t first, size_t end);
+void wick_share_work(const wick_context *context, int threads, size_t count, wick_work *work,
+                     const void *argument);
+
+#endif

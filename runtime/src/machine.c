@@ -1,0 +1,83 @@
+/* The CPUs and the cache that the system gives this process. */
+#include "machine.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PATH_BYTES = 512,
+    ASSUMED_CACHE = 8 << 20
+};
+
+/* The start of a small file, or "" if it cannot be read. */
+static char *read_text(const char *folder, const char *name, char *text, size_t capacity) {
+    char path[2 * PATH_BYTES];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, text, capacity - 1);
+    if (file >= 0)
+        close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return text;
+}
+
+size_t wick_cache_bytes(void) {
+    size_t largest = 0;
+    for (int index = 0; index < 5; index++) {
+        char name[32], text[32], *unit;
+        snprintf(name, sizeof name, "index%d/size", index);
+        read_text("/sys/devices/system/cpu/cpu0/cache", name, text, sizeof text);
+        size_t bytes = strtoul(text, &unit, 10);
+        bytes <<= *unit == 'M' ? 20 : *unit == 'K' ? 10 : 0;
+        largest = bytes > largest ? bytes : largest;
+    }
+    return largest ? largest : ASSUMED_CACHE;
+}
+
+/* The CPUs that one cgroup's quota pays for, in either version of cgroups. */
+static long quota_cpus(const char *folder) {
+    char text[64], *rest;
+    long quota = strtol(read_text(folder, "cpu.max", text, sizeof text), &rest, 10);
+    long period = strtol(rest, NULL, 10);
+    if (quota <= 0) {
+        quota = strtol(read_text(folder, "cpu.cfs_quota_us", text, sizeof text), NULL, 10);
+        period = strtol(read_text(folder, "cpu.cfs_period_us", text, sizeof text), NULL, 10);
+    }
+    return quota <= 0 || period <= 0 ? LONG_MAX : quota < period ? 1 : quota / period;
+}
+
+/* The least quota from this process's cgroup up. `marker` precedes its path in /proc/self/cgroup.
+ */
+static long cgroup_cpus(const char *root, const char *marker) {
+    char groups[4096], folder[PATH_BYTES];
+    const char *own = strstr(read_text("/proc/self", "cgroup", groups, sizeof groups), marker);
+    own = own ? own + strlen(marker) : "";
+    snprintf(folder, sizeof folder, "%s%.*s", root, (int)strcspn(own, "\n"), own);
+    long least = LONG_MAX;
+    while (strlen(folder) >= strlen(root)) {
+        const long cpus = quota_cpus(folder);
+        least = cpus < least ? cpus : least;
+        *strrchr(folder, '/') = '\0';
+    }
+    return least;
+}
+
+int wick_allowed_cpus(void) {
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) == 0)
+        cpus = CPU_COUNT(&mask);
+#endif
+    const long quotas[] = {cgroup_cpus("/sys/fs/cgroup", "0::"),
+                           cgroup_cpus("/sys/fs/cgroup/cpu", ":cpu,cpuacct:"),
+                           cgroup_cpus("/sys/fs/cgroup/cpu", ":cpu:")};
+    for (size_t i = 0; i < sizeof quotas / sizeof *quotas; i++)
+        cpus = quotas[i] < cpus ? quotas[i] : cpus;
+    return cpus < 1 ? 1 : (int)cpus;
+}

@@ -1,0 +1,264 @@
+/* Running a map: walking its tiles, staging what the kernel cannot reach, and calling the kernel.
+ */
+#include "../plan.h"
+
+enum {
+    PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
+};
+
+typedef struct run {
+    const wick_plan *plan;
+    char *origins[WICK_MAX_OPERANDS];
+    bool streams;
+    ptrdiff_t skew; /* the first tile of a row is this much narrower, which aligns the others */
+    ptrdiff_t column_tiles, row_tiles;
+} run;
+
+/* One thread's staging space, and what each input's part of it was last filled from. */
+typedef struct stage {
+    _Alignas(WICK_LINE_BYTES) char space[WICK_STAGE_BYTES];
+    struct part {
+        char *data;
+        ptrdiff_t pitch;
+        const char *source;
+        ptrdiff_t rows, columns;
+    } parts[WICK_MAX_OPERANDS];
+} stage;
+
+static int size_class(ptrdiff_t size) {
+    return __builtin_ctz((unsigned)size);
+}
+
+static void divide_stage(const wick_plan *plan, stage *s) {
+    const wick_schedule *schedule = &plan->schedule;
+    ptrdiff_t used = 0;
+    for (int i = 0; i < plan->layout.count; i++) {
+        const wick_placement *placed = &plan->layout.operands[i];
+        const wick_route route = schedule->routes[i];
+        const bool is_one_block =
+            route == WICK_ROUTE_SPLAT && (schedule->joins_rows || placed->strides[1] == 0);
+        const ptrdiff_t pitch =
+            is_one_block ? 0 : wick_stage_pitch(route, schedule->tile_columns * placed->size);
+        s->parts[i] = (struct part){.data = s->space + used, .pitch = pitch};
+        used += is_one_block ? WICK_SPLAT_BYTES : pitch * schedule->tile_rows;
+        used += -used & (WICK_LINE_BYTES - 1);
+    }
+}
+
+/* Copies a tile between an operand and the stage. Joined rows go one column at a time, so that the
+ * inner loop is the long one. */
+static void move_tile(const wick_plan *plan, int operand, char *corner, const struct part *part,
+                      ptrdiff_t rows, ptrdiff_t columns) {
+    const wick_placement *placed = &plan->layout.operands[operand];
+    const wick_schedule *schedule = &plan->schedule;
+    const bool is_input = operand < plan->op->input_count;
+    void (*const move)(wick_grid, wick_grid, ptrdiff_t, ptrdiff_t) =
+        plan->context->movers->move[size_class(placed->size)];
+    const ptrdiff_t pitch = placed->strides[schedule->row_axis];
+    if (!schedule->joins_rows || (schedule->row_axis == 1 && columns > rows)) {
+        const wick_grid far = {corner, pitch, placed->strides[0]};
+        const wick_grid near = {part->data, part->pitch, placed->size};
+        move(is_input ? near : far, is_input ? far : near, rows, columns);
+        return;
+    }
+    const ptrdiff_t *shape = plan->layout.shape;
+    for (ptrdiff_t column = 0; column < columns; column += shape[0]) {
+        wick_grid far = {corner, placed->strides[0], pitch};
+        const wick_grid near = {part->data + column * placed->size, placed->size, part->pitch};
+        for (ptrdiff_t axis = 1, rest = column / shape[0]; rest > 0; rest /= shape[axis++])
+            far.data += rest % shape[axis] * placed->strides[axis];
+        move(is_input ? near : far, is_input ? far : near, shape[0], rows);
+    }
+}
+
+/* Vector code takes the whole blocks, and the plain mover the edges. */
+static void transpose_tile(const wick_plan *plan, int operand, char *corner,
+                           const struct part *part, ptrdiff_t rows, ptrdiff_t columns) {
+    const wick_movers *movers = plan->context->movers;
+    const ptrdiff_t size = plan->layout.operands[operand].size;
+    const ptrdiff_t line = plan->layout.operands[operand].strides[0];
+    const int class = size_class(size);
+    const ptrdiff_t whole_rows = rows & -(movers->vector_bytes >> class);
+    const ptrdiff_t whole_columns = columns & -(16 >> class);
+    if (whole_rows > 0)
+        movers->transpose[class](part->data, part->pitch, corner, line, whole_columns, whole_rows,
+                                 rows * size);
+    if (whole_rows > 0 && whole_columns < columns)
+        movers->move[class]((wick_grid){part->data + whole_columns * size, size, part->pitch},
+                            (wick_grid){corner + whole_columns * line, line, size},
+                            columns - whole_columns, whole_rows);
+    if (whole_rows < rows)
+        movers->move[class]((wick_grid){part->data + whole_rows * part->pitch, part->pitch, size},
+                            (wick_grid){corner + whole_rows * size, size, line}, rows - whole_rows,
+                            columns);
+}
+
+static void stage_input(const wick_plan *plan, int operand, char *corner, struct part *part,
+                        ptrdiff_t rows, ptrdiff_t columns) {
+    /* A broadcast input often stages the same elements as it did for the last tile. */
+    if (part->source == corner && rows <= part->rows && columns <= part->columns)
+        return;
+    *part = (struct part){part->data, part->pitch, corner, rows, columns};
+    const wick_placement *placed = &plan->layout.operands[operand];
+    const wick_route route = plan->schedule.routes[operand];
+    if (route == WICK_ROUTE_SPLAT)
+        plan->context->movers->move[size_class(placed->size)](
+            (wick_grid){part->data, part->pitch, placed->size},
+            (wick_grid){corner, placed->strides[1], 0}, part->pitch ? rows : 1,
+            (part->pitch ? part->pitch : WICK_SPLAT_BYTES) >> size_class(placed->size));
+    else if (route == WICK_ROUTE_TRANSPOSE)
+        transpose_tile(plan, operand, corner, part, rows, columns);
+    else
+        move_tile(plan, operand, corner, part, rows, columns);
+}
+
+static bool can_stream(const wick_plan *plan, const wick_tile *tile) {
+    uintptr_t bits = 0;
+    for (int i = plan->op->input_count; i < plan->layout.count; i++)
+        bits |= (uintptr_t)tile->operands[i].data |
+                (tile->rows > 1 ? (uintptr_t)tile->operands[i].pitch : 0);
+    return bits % WICK_LINE_BYTES == 0;
+}
+
+/* How many elements there are before the next cache line. */
+static ptrdiff_t until_line(const void *data, ptrdiff_t size) {
+    return (ptrdiff_t)(-(uintptr_t)data % WICK_LINE_BYTES) >> size_class(size);
+}
+
+static void run_span(const wick_plan *plan, const wick_tile *tile, size_t row, size_t first,
+                     size_t columns) {
+    wick_tile span;
+    span.rows = 1;
+    span.columns = columns;
+    span.params = tile->params;
+    for (int i = 0; i < plan->layout.count; i++) {
+        const wick_rows *whole = &tile->operands[i];
+        const ptrdiff_t skipped = (ptrdiff_t)(first * whole->step) * plan->layout.operands[i].size;
+        span.operands[i] = *whole;
+        span.operands[i].data = (char *)whole->data + (ptrdiff_t)row * whole->pitch + skipped;
+    }
+    span.stream = can_stream(plan, &span);
+    plan->schedule.kernel(&span);
+}
+
+/* Streaming needs rows that start on a cache line, so a long row that doesn't is split at one. */
+static void run_kernel(const run *r, wick_tile *tile) {
+    const wick_plan *plan = r->plan;
+    const wick_rows *out = &tile->operands[plan->op->input_count];
+    const ptrdiff_t size = plan->layout.operands[plan->op->input_count].size;
+    tile->stream = r->streams && can_stream(plan, tile);
+    if (tile->stream || !r->streams || (ptrdiff_t)tile->columns * size < PEELED_ROW_BYTES) {
+        plan->schedule.kernel(tile);
+        return;
+    }
+    for (size_t row = 0; row < tile->rows; row++) {
+        const size_t head =
+            (size_t)until_line((char *)out->data + (ptrdiff_t)row * out->pitch, size);
+        run_span(plan, tile, row, 0, head);
+        run_span(plan, tile, row, head, tile->columns - head);
+    }
+}
+
+static void run_tile(const run *r, stage *s, char *const *corners, ptrdiff_t rows,
+                     ptrdiff_t columns) {
+    const wick_plan *plan = r->plan;
+    const wick_schedule *schedule = &plan->schedule;
+    wick_tile tile;
+    tile.rows = schedule->joins_rows ? 1 : (size_t)rows;
+    tile.columns = (size_t)(schedule->joins_rows ? rows * columns : columns);
+    tile.params = plan->params;
+    for (int i = 0; i < plan->layout.count; i++) {
+        const wick_route route = schedule->routes[i];
+        if (route == WICK_ROUTE_DIRECT) {
+            tile.operands[i] = (wick_rows){corners[i], plan->layout.operands[i].strides[1], 1};
+            continue;
+        }
+        tile.operands[i] =
+            (wick_rows){s->parts[i].data, s->parts[i].pitch, route != WICK_ROUTE_SPLAT};
+        if (i < plan->op->input_count)
+            stage_input(plan, i, corners[i], &s->parts[i], rows, columns);
+    }
+    run_kernel(r, &tile);
+    for (int i = plan->op->input_count; i < plan->layout.count; i++)
+        if (schedule->routes[i] != WICK_ROUTE_DIRECT)
+            move_tile(plan, i, corners[i], &s->parts[i], rows, columns);
+}
+
+/* Tiles are numbered along a row first, then down the rows, then through the outer axes. */
+static void run_tiles(const void *argument, size_t first, size_t end) {
+    const run *r = argument;
+    const wick_layout *layout = &r->plan->layout;
+    const wick_schedule *schedule = &r->plan->schedule;
+    const int row_axis = schedule->row_axis;
+    stage s;
+    divide_stage(r->plan, &s);
+    for (ptrdiff_t next = (ptrdiff_t)first; next < (ptrdiff_t)end;) {
+        ptrdiff_t across = next % r->column_tiles, rest = next / r->column_tiles;
+        const ptrdiff_t row = rest % r->row_tiles * schedule->tile_rows;
+        ptrdiff_t rows = layout->shape[row_axis] - row;
+        rows = rows < schedule->tile_rows ? rows : schedule->tile_rows;
+        char *starts[WICK_MAX_OPERANDS], *corners[WICK_MAX_OPERANDS];
+        for (int i = 0; i < layout->count; i++)
+            starts[i] = r->origins[i] + row * layout->operands[i].strides[row_axis];
+        rest /= r->row_tiles;
+        for (int axis = row_axis + 1; rest > 0; rest /= layout->shape[axis++])
+            for (int i = 0; i < layout->count; i++)
+                starts[i] += rest % layout->shape[axis] * layout->operands[i].strides[axis];
+
+        for (; across < r->column_tiles && next < (ptrdiff_t)end; across++, next++) {
+            const ptrdiff_t column = across ? across * schedule->tile_columns - r->skew : 0;
+            ptrdiff_t stop = (across + 1) * schedule->tile_columns - r->skew;
+            stop = stop < schedule->columns ? stop : schedule->columns;
+            for (int i = 0; i < layout->count; i++)
+                corners[i] = starts[i] + column * layout->operands[i].strides[0];
+            run_tile(r, &s, corners, rows, stop - column);
+        }
+    }
+    if (r->streams)
+        r->plan->context->movers->fence();
+}
+
+/* An output that is also an input is in the cache already, and gains nothing from streaming. */
+static bool is_in_place(const wick_plan *plan, void *const *data) {
+    for (int output = plan->op->input_count; output < plan->layout.count; output++)
+        for (int input = 0; input < plan->op->input_count; input++)
+            if (data[input] == data[output])
+                return true;
+    return false;
+}
+
+__attribute__((noinline)) static void run_tiled(const wick_plan *plan, void *const *data) {
+    const wick_layout *layout = &plan->layout;
+    const wick_schedule *schedule = &plan->schedule;
+    run r = {.plan = plan, .streams = schedule->streams && !is_in_place(plan, data)};
+    for (int i = 0; i < layout->count; i++)
+        r.origins[i] = (char *)data[i] + layout->operands[i].origin;
+    if (r.streams && schedule->tile_columns < schedule->columns) {
+        const int out = plan->op->input_count;
+        const ptrdiff_t head = until_line(r.origins[out], layout->operands[out].size);
+        r.skew = (schedule->tile_columns - head % schedule->tile_columns) % schedule->tile_columns;
+    }
+    r.column_tiles = (schedule->columns + r.skew - 1) / schedule->tile_columns + 1;
+    r.row_tiles = (layout->shape[schedule->row_axis] - 1) / schedule->tile_rows + 1;
+    ptrdiff_t tiles = r.column_tiles * r.row_tiles;
+    for (int axis = schedule->row_axis + 1; axis < layout->rank; axis++)
+        tiles *= layout->shape[axis];
+    wick_share_work(plan->context, schedule->threads, (size_t)tiles, run_tiles, &r);
+}
+
+void wick_map_run(const wick_plan *plan, void *const *data) {
+    if (!plan->schedule.is_single) {
+        run_tiled(plan, data);
+        return;
+    }
+    const wick_layout *layout = &plan->layout;
+    wick_tile tile;
+    tile.rows = (size_t)layout->shape[1];
+    tile.columns = (size_t)layout->shape[0];
+    tile.params = plan->params;
+    tile.stream = false;
+    for (int i = 0; i < layout->count; i++)
+        tile.operands[i] = (wick_rows){(char *)data[i] + layout->operands[i].origin,
+                                       layout->operands[i].strides[1], 1};
+    plan->schedule.kernel(&tile);
+}

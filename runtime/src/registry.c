@@ -1,0 +1,78 @@
+/* Looking into modules and ops. */
+#include <string.h>
+
+#include "error.h"
+#include "machine.h"
+#include "request.h"
+
+const char *wick_module_name(const wick_module *module) {
+    return module ? module->name : NULL;
+}
+
+const wick_op *wick_module_op(const wick_module *module, int index) {
+    return module && index >= 0 && index < module->op_count ? module->ops[index] : NULL;
+}
+
+wick_status wick_module_find(const wick_module *module, const char *name, const wick_op **op) {
+    WICK_NEED(op);
+    *op = NULL;
+    WICK_NEED(module);
+    WICK_NEED(name);
+    for (int low = 0, high = module->op_count; low < high;) {
+        const int middle = low + (high - low) / 2, order = strcmp(name, module->ops[middle]->name);
+        if (order == 0) {
+            *op = module->ops[middle];
+            return WICK_OK;
+        }
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return wick_fail(WICK_ERROR_NOT_FOUND, "there is no op '%s' in the module %s", name,
+                     module->name);
+}
+
+wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
+    WICK_NEED(op);
+    const wick_op_info ours = {
+        sizeof ours,       op->name,        op->doc,          "map",           op->source,
+        op->operand_names, op->input_count, op->output_count, op->param_count, op->signature_count};
+    return wick_write_sized(__func__, info, &ours, sizeof ours);
+}
+
+static wick_status check_index(const wick_op *op, const char *what, int index, int count) {
+    if (index < 0 || index >= count)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s %d is out of range, as there are %d",
+                         op->name, what, index, count);
+    return WICK_OK;
+}
+
+wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
+    WICK_NEED(op);
+    WICK_TRY(check_index(op, "parameter", index, op->param_count));
+    const wick_param_spec *param = &op->params[index];
+    const wick_param_info ours = {sizeof ours, param->name, param->default_value, param->is_dtype};
+    return wick_write_sized(__func__, info, &ours, sizeof ours);
+}
+
+wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info *info) {
+    WICK_NEED(op);
+    WICK_TRY(check_index(op, "signature", index, op->signature_count));
+    const wick_signature *signature = &op->signatures[index];
+    wick_signature_info ours = {.dtypes = signature->dtypes,
+                                .param_dtypes = signature->dtypes + wick_operand_count(op),
+                                .targets = signature->cuda ? 1u << WICK_TARGET_CUDA : 0,
+                                .ulp = signature->ulp,
+                                .absolute = signature->absolute,
+                                .lanewise = signature->lanewise};
+    for (int level = 0; level < WICK_LEVELS; level++)
+        if (signature->kernels[level])
+            ours.targets |= 1u << wick_level_target(level);
+    return wick_write_sized(__func__, info, &ours, sizeof ours);
+}
+
+bool wick_supports(const wick_op *op, wick_device_type device, const wick_dtype *dtypes) {
+    const wick_signature *signature = op && dtypes ? wick_match_signature(op, dtypes) : NULL;
+    return signature && (device == WICK_CPU || (device == WICK_CUDA && signature->cuda));
+}

@@ -1,0 +1,122 @@
+/* Dtypes, and making and checking tensors. */
+#include "tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const uint8_t wick_dtype_bytes[WICK_DTYPE_COUNT] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 1, 1};
+
+static const char dtype_names[WICK_DTYPE_COUNT][8] = {
+    "",    "bool", "u8",  "i8",   "u16", "i16", "u32",    "i32",
+    "u64", "i64",  "f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2"};
+
+size_t wick_dtype_size(wick_dtype dtype) {
+    return wick_is_dtype(dtype) ? wick_dtype_bytes[dtype] : 0;
+}
+
+const char *wick_dtype_name(wick_dtype dtype) {
+    return wick_is_dtype(dtype) ? dtype_names[dtype] : NULL;
+}
+
+wick_status wick_dtype_parse(const char *name, wick_dtype *dtype) {
+    WICK_NEED(name);
+    WICK_NEED(dtype);
+    char known[128];
+    wick_text text = {known, sizeof known, 0};
+    for (int i = WICK_BOOL; i < WICK_DTYPE_COUNT; i++) {
+        if (strcmp(name, dtype_names[i]) == 0) {
+            *dtype = (wick_dtype)i;
+            return WICK_OK;
+        }
+        wick_append(&text, " %s", dtype_names[i]);
+    }
+    return wick_fail(WICK_ERROR_NOT_FOUND, "there is no dtype '%s'; the dtypes are%s", name, known);
+}
+
+wick_tensor wick_view(const void *data, wick_dtype dtype, int rank, const int64_t *shape) {
+    wick_tensor x = {.data = (void *)data, .dtype = dtype, .rank = rank};
+    uint64_t stride = 1; /* it may wrap, but then the shape is refused later */
+    for (int axis = (rank <= WICK_MAX_RANK ? rank : 0); axis > 0; axis--) {
+        x.shape[axis - 1] = shape ? shape[axis - 1] : -1;
+        x.strides[axis - 1] = (int64_t)stride;
+        stride *= x.shape[axis - 1] > 1 ? (uint64_t)x.shape[axis - 1] : 1;
+    }
+    return x;
+}
+
+wick_tensor wick_vector(const void *data, wick_dtype dtype, int64_t length) {
+    return wick_view(data, dtype, 1, &length);
+}
+
+wick_tensor wick_scalar(const void *data, wick_dtype dtype) {
+    return wick_view(data, dtype, 0, NULL);
+}
+
+int64_t wick_element_count(const wick_tensor *x) {
+    if (!x || x->rank < 0 || x->rank > WICK_MAX_RANK)
+        return -1;
+    int64_t count = 1;
+    bool is_empty = false, overflows = false;
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (x->shape[axis] < 0)
+            return -1;
+        is_empty |= x->shape[axis] == 0;
+        overflows |= __builtin_mul_overflow(count, x->shape[axis], &count);
+    }
+    return is_empty ? 0 : overflows ? -1 : count;
+}
+
+bool wick_is_contiguous(const wick_tensor *x) {
+    const int64_t count = wick_element_count(x);
+    int64_t stride = 1;
+    for (int axis = count > 0 ? x->rank : 0; axis-- > 0; stride *= x->shape[axis])
+        if (x->shape[axis] != 1 && x->strides[axis] != stride)
+            return false;
+    return count >= 0;
+}
+
+/* Whether the element count, and the bytes from the lowest element to the highest, are in reach. */
+static bool is_addressable(const wick_tensor *x) {
+    const uint64_t limit = (uint64_t)(PTRDIFF_MAX / 2) / wick_dtype_bytes[x->dtype];
+    const int64_t count = wick_element_count(x);
+    uint64_t span = 0;
+    for (int axis = 0; count > 0 && axis < x->rank; axis++) {
+        const uint64_t stride = (uint64_t)x->strides[axis];
+        uint64_t reach;
+        if (__builtin_mul_overflow(x->strides[axis] < 0 ? -stride : stride,
+                                   (uint64_t)x->shape[axis] - 1, &reach) ||
+            reach >= limit - span)
+            return false;
+        span += reach;
+    }
+    return count >= 0 && (uint64_t)count <= limit;
+}
+
+wick_status wick_check_tensor(const char *who, const char *name, const wick_tensor *x) {
+    if (!x)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is null", who, name);
+    if (!wick_is_dtype(x->dtype))
+        return wick_fail(WICK_ERROR_DTYPE, "%s: %s has dtype %d, which is not a dtype", who, name,
+                         (int)x->dtype);
+    if (x->rank < 0 || x->rank > WICK_MAX_RANK)
+        return wick_fail(WICK_ERROR_SHAPE, "%s: %s has rank %d, but a rank must be from 0 to %d",
+                         who, name, x->rank, WICK_MAX_RANK);
+    if (x->format)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "%s: %s has a quantized or packed format, but must be plain elements", who,
+                         name);
+    if ((unsigned)x->device.type > WICK_CUDA || x->device.index < 0)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: %s has device type %d and index %d: not a device", who, name,
+                         (int)x->device.type, x->device.index);
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->shape[axis] < 0)
+            return wick_fail(WICK_ERROR_SHAPE, "%s: %s has a negative size in its shape %s", who,
+                             name, wick_format_shape(x->rank, x->shape).text);
+    if (!is_addressable(x))
+        return wick_fail(WICK_ERROR_SHAPE,
+                         "%s: %s is too large: its shape %s and strides %s overflow an address",
+                         who, name, wick_format_shape(x->rank, x->shape).text,
+                         wick_format_shape(x->rank, x->strides).text);
+    return WICK_OK;
+}

@@ -1,0 +1,93 @@
+/* Values, and their conversion to what a kernel computes with. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "request.h"
+
+wick_value wick_float(double value) {
+    return (wick_value){.kind = WICK_VALUE_FLOAT, .as.f = value};
+}
+
+wick_value wick_int(int64_t value) {
+    return (wick_value){.kind = WICK_VALUE_INT, .as.i = value};
+}
+
+wick_value wick_uint(uint64_t value) {
+    return (wick_value){.kind = WICK_VALUE_UINT, .as.u = value};
+}
+
+wick_value wick_dtype_value(wick_dtype dtype) {
+    return (wick_value){.kind = WICK_VALUE_DTYPE, .as.i = dtype};
+}
+
+/* Integers go straight to the float, so that they are rounded once. */
+#define AS_FLOAT(type, value)                                                                      \
+    ((value).kind == WICK_VALUE_FLOAT ? (type)(value).as.f                                         \
+     : (value).kind == WICK_VALUE_INT ? (type)(value).as.i                                         \
+                                      : (type)(value).as.u)
+
+static bool to_integer(wick_value value, wick_dtype dtype, wick_word *word) {
+    if (value.kind == WICK_VALUE_FLOAT) {
+        const double x = value.as.f;
+        if (!(x >= -0x1p63 && x < 0x1p64) || x != trunc(x))
+            return false;
+        value = x < 0 ? wick_int((int64_t)x) : wick_uint((uint64_t)x);
+    }
+    const bool is_signed =
+        dtype == WICK_I8 || dtype == WICK_I16 || dtype == WICK_I32 || dtype == WICK_I64;
+    const int bits = dtype == WICK_BOOL ? 1 : 8 * wick_dtype_bytes[dtype];
+    const uint64_t highest = UINT64_MAX >> (64 - bits + is_signed), x = value.as.u;
+    switch (bits) {
+    case 64: word->u64 = x; break;
+    case 32: word->u32 = (uint32_t)x; break;
+    case 16: word->u16 = (uint16_t)x; break;
+    default: word->u8 = (uint8_t)x;
+    }
+    return value.kind == WICK_VALUE_INT && value.as.i < 0 ? is_signed && ~x <= highest
+                                                          : x <= highest;
+}
+
+static bool convert(wick_value value, wick_dtype dtype, wick_word *word) {
+    if (dtype == WICK_F64) {
+        word->f64 = AS_FLOAT(double, value);
+        return true;
+    }
+    if (dtype != WICK_F32)
+        return to_integer(value, dtype, word);
+    word->f32 = AS_FLOAT(float, value);
+    return !isinf(word->f32) || isinf(value.as.f);
+}
+
+static wick_status refuse(const wick_op *op, const char *name, wick_value value, wick_dtype dtype) {
+    char number[32];
+    if (value.kind == WICK_VALUE_FLOAT)
+        snprintf(number, sizeof number, "%.15g", value.as.f);
+    else if (value.kind == WICK_VALUE_INT)
+        snprintf(number, sizeof number, "%" PRId64, value.as.i);
+    else
+        snprintf(number, sizeof number, "%" PRIu64, value.as.u);
+    return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s is %s, which does not fit %s",
+                     op->name, name, number, wick_dtype_name(dtype));
+}
+
+wick_status wick_convert_params(const wick_request *request, const wick_signature *signature,
+                                wick_word *params) {
+    const wick_op *op = request->op;
+    const wick_dtype *dtypes = signature->dtypes + wick_operand_count(op);
+    for (int i = 0; i < op->param_count; i++) {
+        const wick_param_spec *param = &op->params[i];
+        const wick_value value = request->values[i].kind == WICK_VALUE_DEFAULT
+                                     ? param->default_value
+                                     : request->values[i];
+        params[i].u64 = 0;
+        if (param->is_dtype)
+            continue;
+        if (value.kind < WICK_VALUE_FLOAT || value.kind > WICK_VALUE_UINT)
+            return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s must be given a number",
+                             op->name, param->name);
+        if (!convert(value, dtypes[i], &params[i]))
+            return refuse(op, param->name, value, dtypes[i]);
+    }
+    return WICK_OK;
+}
