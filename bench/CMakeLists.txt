@@ -1,0 +1,73 @@
+# The benchmark: a static library for the `wick` command, and a plug-in of plain loops.
+# Nothing here links a peer or needs more than a baseline CPU until it has checked for it.
+
+include(CheckCCompilerFlag)
+find_package(Threads REQUIRED)
+
+set(plug_in_name plain_loops${CMAKE_SHARED_MODULE_SUFFIX})
+
+function(wick_set_up_bench_target target)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}
+    $<TARGET_PROPERTY:wick::wick,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE
+    BENCH_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}"
+    BENCH_PLUG_IN="${plug_in_name}")
+  wick_set_warnings(${target})
+endfunction()
+
+add_library(wick_bench STATIC
+  bench.c ceilings.c harness.c machine.c messages.c options.c suite.c team.c
+  maps/cases.c maps/check.c maps/elements.c maps/map.c maps/module_cases.c maps/operands.c
+  maps/reference.c maps/rivals.c maps/spec.c
+  peers/library.c peers/openblas.c peers/plain.c peers/sleef.c
+  report/json.c report/standing.c report/table.c
+  simd/simd.c)
+wick_set_up_bench_target(wick_bench)
+target_include_directories(wick_bench INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(wick_bench PUBLIC wick::wick PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+wick_add_ops(wick_bench maps/fused.lua)
+
+# Rivals run at full speed in every kind of build.
+set(rival_flags -ffp-contract=fast -fno-sanitize=all)
+
+function(wick_add_bench_width bytes)
+  add_library(wick_bench_${bytes} OBJECT simd/ceiling_loops.c simd/sleef_loops.c)
+  wick_set_up_bench_target(wick_bench_${bytes})
+  target_compile_definitions(wick_bench_${bytes} PRIVATE VECTOR_BYTES=${bytes})
+  target_compile_options(wick_bench_${bytes} PRIVATE -O2 ${rival_flags} ${ARGN})
+  target_sources(wick_bench PRIVATE $<TARGET_OBJECTS:wick_bench_${bytes}>)
+endfunction()
+
+wick_add_bench_width(16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  wick_add_bench_width(32 -mavx2 -mfma)
+  wick_add_bench_width(64 -mavx512f)
+endif()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  check_c_compiler_flag(-march=native WICK_HAS_MARCH_NATIVE)
+endif()
+if(WICK_HAS_MARCH_NATIVE)
+  add_library(wick_plain_loops MODULE peers/plain_loops.c)
+  wick_set_up_bench_target(wick_plain_loops)
+  target_compile_options(wick_plain_loops PRIVATE -O3 -march=native ${rival_flags})
+  target_link_libraries(wick_plain_loops PRIVATE m)
+  set_target_properties(wick_plain_loops PROPERTIES PREFIX "" OUTPUT_NAME plain_loops
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/wick)
+  add_dependencies(wick_bench wick_plain_loops)
+  install(TARGETS wick_plain_loops LIBRARY DESTINATION lib/wick)
+else()
+  message(STATUS "wick bench: no plain loops to compare with, as -march=native is not available")
+endif()
+
+if(WICK_BUILD_TESTS)
+  add_executable(wick_bench_checks tests/checks.c)
+  wick_set_up_bench_target(wick_bench_checks)
+  target_link_libraries(wick_bench_checks PRIVATE wick_bench m)
+  add_test(NAME bench_checks COMMAND wick_bench_checks)
+
+  add_test(NAME bench_command COMMAND ${CMAKE_COMMAND}
+    "-DWICK=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/wick" "-DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR}"
+    "-DNEEDS_PEERS=$<AND:$<BOOL:${WICK_REQUIRE_ALL}>,$<BOOL:${WICK_HAS_MARCH_NATIVE}>>"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/command.cmake)
+endif()

@@ -1,0 +1,128 @@
+/* One run of the benchmark: select the cases, set up, measure, report. */
+#include "bench.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "maps/cases.h"
+#include "messages.h"
+#include "options.h"
+#include "report/report.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const bench_effort full_effort = {
+    .case_seconds = 0.35, .sample_seconds = 1e-3, .min_rounds = 9};
+static const bench_effort quick_effort = {
+    .case_seconds = 0.04, .sample_seconds = 3e-4, .min_rounds = 3};
+
+static bool select_cases(bench_suite *suite, const wick_module *module) {
+    if (module)
+        bench_add_module_cases(suite, module);
+    else
+        bench_add_map_cases(suite);
+    if (suite->out_of_memory)
+        return bench_complain("out of memory");
+    for (int i = 0; i < suite->options->filter_count; i++)
+        if (!suite->matched[i])
+            return bench_complain("no case matches '%s'; --list names the cases",
+                                  suite->options->filters[i]);
+    return suite->count > 0 || bench_complain("there are no ops to time");
+}
+
+static bool set_up(bench_setup *setup, const bench_options *options) {
+    setup->wick.size = sizeof setup->wick;
+    const wick_context_options *wanted =
+        WICK_OPTIONS(wick_context_options, .target = options->target, .threads = options->threads);
+    if (wick_context_create(wanted, &setup->context) != WICK_OK ||
+        wick_context_describe(setup->context, &setup->wick) != WICK_OK)
+        return bench_complain("%s", wick_error_message());
+    setup->team = bench_team_create(setup->wick.threads);
+    if (!setup->team)
+        return bench_complain("cannot start %d threads", setup->wick.threads);
+    setup->simd = bench_widest_simd(WICK_TARGET_BEST);
+    setup->effort = options->quick ? quick_effort : full_effort;
+    return true;
+}
+
+/* SLEEF is held to Wick's width only when the user has held Wick back: where Wick merely lacks a
+ * target, a wider SLEEF is a fair rival. */
+static void load_peers(bench_setup *setup, const bench_options *options) {
+    const char *cap = getenv("WICK_TARGET");
+    bool capped = options->target != WICK_TARGET_BEST || (cap && *cap);
+    bench_load_plain_loops(&setup->peers[setup->peer_count++]);
+    bench_load_sleef(&setup->peers[setup->peer_count++],
+                     capped ? bench_widest_simd(setup->wick.target) : setup->simd);
+    bench_load_openblas(&setup->peers[setup->peer_count++]);
+}
+
+static bool measure(const bench_setup *setup, bench_suite *suite, bench_ceilings *ceilings) {
+    size_t steps = suite->count + 1;
+    bench_progress(0, steps, "ceilings", "memory and arithmetic", true);
+    bool has_memory = bench_measure_ceilings(setup, ceilings);
+    for (size_t i = 0; has_memory && i < suite->count; i++) {
+        bench_entry *entry = &suite->entries[i];
+        bench_progress(i + 1, steps, entry->test.group, entry->test.name,
+                       bench_starts_group(suite, i));
+        bench_run_entry(setup, entry);
+    }
+    bench_progress_clear();
+    return has_memory || bench_complain("out of memory");
+}
+
+static bool all_passed(const bench_suite *suite) {
+    bool passed = true;
+    fflush(stdout); /* so that the complaints come last, where both go to one log */
+    for (size_t i = 0; i < suite->count; i++) {
+        const bench_case *test = &suite->entries[i].test;
+        if (test->failure[0])
+            passed = bench_complain("%s/%s: %s", test->group, test->name, test->failure);
+    }
+    return passed;
+}
+
+static bool run_suite(bench_suite *suite, const wick_module *module, const bench_unfused *unfused) {
+    bench_setup setup = {.unfused = unfused};
+    bench_report report = {.setup = &setup, .suite = suite};
+    bool ready = set_up(&setup, suite->options);
+    if (ready && !module)
+        load_peers(&setup, suite->options);
+    bool measured = ready && measure(&setup, suite, &report.ceilings);
+    if (measured)
+        (suite->options->json ? bench_print_json : bench_print_table)(stdout, &report);
+    bench_team_destroy(setup.team);
+    wick_context_destroy(setup.context);
+    return measured && all_passed(suite);
+}
+
+static void list_cases(const bench_suite *suite) {
+    if (suite->options->json) {
+        bench_print_json_names(stdout, suite);
+        return;
+    }
+    for (size_t i = 0; i < suite->count; i++)
+        printf("%s/%s\n", suite->entries[i].test.group, suite->entries[i].test.name);
+}
+
+int bench_run(const bench_options *options, const wick_module *module,
+              const bench_unfused *unfused) {
+    bench_suite suite = {.options = options};
+    int status = EXIT_SUCCESS;
+    if (options->help)
+        bench_print_usage(stdout);
+    else if (!select_cases(&suite, module))
+        status = EXIT_USAGE;
+    else if (options->list)
+        list_cases(&suite);
+    else if (!run_suite(&suite, module, unfused))
+        status = EXIT_FAILURE;
+    bench_release_suite(&suite);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        bench_complain("cannot write the output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

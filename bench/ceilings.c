@@ -1,0 +1,91 @@
+/* Ceilings: how fast this machine can move memory and multiply, measured in the same run. */
+#include "ceilings.h"
+
+#include <stdlib.h>
+
+#include "machine.h"
+
+enum {
+    HALF_BYTES = 128 << 20, /* a copy goes from one half of a buffer to the other */
+    LINES_PER_STEP = 4,
+    READ_STREAMS = 2, /* one core reads faster from two places than from one */
+    MULTIPLY_STEPS = 1 << 20
+};
+
+static void move_part(void *state, size_t start, size_t length) {
+    const bench_mover *mover = state;
+    mover->setup->simd->ceilings->move(&mover->traffic, start, length);
+}
+
+static const char *move(void *state) {
+    const bench_mover *mover = state;
+    if (mover->threaded)
+        bench_team_run(mover->setup->team, mover->steps, move_part, state);
+    else
+        move_part(state, 0, mover->steps);
+    return NULL;
+}
+
+static void add_mover(bench_case *test, const char *name, bench_mover *mover) {
+    bench_add_contender(test, name, BENCH_CEILING, mover->threaded ? mover->setup->wick.threads : 1,
+                        move, mover);
+}
+
+void bench_add_movers(bench_case *test, const bench_mover *model, bench_mover movers[2]) {
+    movers[0] = movers[1] = *model;
+    movers[1].traffic.non_temporal = true;
+    add_mover(test, "ordinary stores", &movers[0]);
+    add_mover(test, "non-temporal stores", &movers[1]);
+}
+
+static void multiply_part(void *state, size_t start, size_t length) {
+    (void)start;
+    const bench_setup *setup = state;
+    /* The sums change, but stay far from overflow and from subnormals. */
+    setup->simd->ceilings->multiply_add(length, 0x1p-22f);
+}
+
+static const char *multiply(void *state) {
+    const bench_setup *setup = state;
+    bench_team_run(setup->team, MULTIPLY_STEPS, multiply_part, state);
+    return NULL;
+}
+
+/* Cuts the whole buffer into equal streams. */
+static bench_mover mover_over(const bench_setup *setup, char *buffer, int reads, int writes) {
+    size_t stream_bytes = 2 * (size_t)HALF_BYTES / (size_t)(reads + writes);
+    bench_mover mover = {.setup = setup,
+                         .traffic = {.read_count = reads, .write_count = writes},
+                         .steps = stream_bytes / WICK_LINE_BYTES / LINES_PER_STEP,
+                         .threaded = true};
+    for (int i = 0; i < reads + writes; i++)
+        mover.traffic.streams[i] =
+            (struct bench_stream){buffer + (size_t)i * stream_bytes, LINES_PER_STEP};
+    return mover;
+}
+
+bool bench_measure_ceilings(const bench_setup *setup, bench_ceilings *ceilings) {
+    const size_t bytes = 2 * (size_t)HALF_BYTES;
+    char *buffer = bench_allocate(bytes);
+    if (!buffer)
+        return false;
+    memset(buffer, 1, bytes);
+
+    bench_case test = {0};
+    bench_mover reader = mover_over(setup, buffer, READ_STREAMS, 0);
+    bench_mover copier = mover_over(setup, buffer, 1, 1), copiers[2];
+    add_mover(&test, "read", &reader);
+    bench_add_movers(&test, &copier, copiers);
+    bench_add_contender(&test, "multiply", BENCH_CEILING, setup->wick.threads, multiply,
+                        (void *)setup);
+    bench_result result;
+    bench_measure(&test, &setup->effort, &result);
+    free(buffer);
+
+    double operations = (double)MULTIPLY_STEPS * setup->simd->ceilings->operations_per_step;
+    *ceilings = (bench_ceilings){(double)bytes / result.scores[0].seconds.median,
+                                 (double)bytes / result.scores[1].seconds.median,
+                                 (double)bytes / result.scores[2].seconds.median,
+                                 operations / result.scores[3].seconds.median};
+    return true;
+}

@@ -1,0 +1,169 @@
+/* The harness: checks a case's contenders, then times them in interleaved rounds. */
+#include "harness.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    MAX_ROUNDS = 200
+};
+
+/* A run this long dwarfs whatever the contender before it left in the caches. */
+static const double long_run_seconds = 0.02;
+
+void bench_add_contender(bench_case *test, const char *name, bench_role role, int threads,
+                         const char *(*run)(void *state), void *state) {
+    if (test->contender_count == BENCH_MAX_CONTENDERS) {
+        bench_fail(test, "more than %d contenders", BENCH_MAX_CONTENDERS);
+        return;
+    }
+    bench_contender *contender = &test->contenders[test->contender_count++];
+    *contender = (bench_contender){.role = role, .threads = threads, .run = run, .state = state};
+    snprintf(contender->name, sizeof contender->name, "%s", name);
+}
+
+bool bench_fail(bench_case *test, const char *format, ...) {
+    if (test->failure[0])
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(test->failure, sizeof test->failure, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static bench_accuracy examine(bench_case *test, const bench_contender *contender) {
+    if (!test->check || contender->role == BENCH_CEILING)
+        return (bench_accuracy){BENCH_UNCHECKED, NAN};
+    test->reset(test->state);
+    const char *failure = contender->run(contender->state);
+    if (failure) {
+        bench_fail(test, "%s failed: %s", contender->name, failure);
+        return (bench_accuracy){BENCH_WRONG, NAN};
+    }
+    bench_accuracy accuracy = test->check(test->state, contender);
+    if (accuracy.verdict == BENCH_WRONG)
+        bench_fail(test, "%s gave the wrong output", contender->name);
+    return accuracy;
+}
+
+static double seconds_per_run(const bench_contender *contender, long runs) {
+    double start = now();
+    for (long i = 0; i < runs; i++)
+        contender->run(contender->state);
+    return (now() - start) / (double)runs;
+}
+
+typedef struct timing {
+    long runs; /* in one sample */
+    bool warms_up;
+    double samples[MAX_ROUNDS];
+} timing;
+
+static void calibrate(const bench_contender *contender, double sample_seconds, timing *times) {
+    long runs = 1;
+    double seconds = seconds_per_run(contender, runs);
+    while (seconds * (double)runs < sample_seconds / 4) {
+        runs *= 4;
+        seconds = seconds_per_run(contender, runs);
+    }
+    times->runs = (long)ceil(sample_seconds / seconds);
+    times->warms_up = seconds < long_run_seconds;
+}
+
+/* A contender's time depends a little on which ran before it, so each round has a new order. */
+static void shuffle(int *order, int count, unsigned *seed) {
+    for (int i = 0; i < count; i++) {
+        int other = rand_r(seed) % (i + 1);
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+static void run_round(const bench_case *test, const bench_result *result, timing *timings,
+                      unsigned *seed) {
+    int order[BENCH_MAX_CONTENDERS] = {0};
+    shuffle(order, test->contender_count, seed);
+    for (int turn = 0; turn < test->contender_count; turn++) {
+        int index = order[turn];
+        if (!result->scores[index].timed)
+            continue;
+        const bench_contender *contender = &test->contenders[index];
+        timing *times = &timings[index];
+        if (times->warms_up)
+            contender->run(contender->state);
+        times->samples[result->rounds] = seconds_per_run(contender, times->runs);
+    }
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double quantile(const double *sorted, int count, double fraction) {
+    double position = fraction * (count - 1);
+    double below = sorted[(int)floor(position)], above = sorted[(int)ceil(position)];
+    return below + (above - below) * (position - floor(position));
+}
+
+/* Of the samples, each divided by its round's `base` if there is one. */
+static bench_quartiles quartiles(const double *samples, const double *base, int count) {
+    double sorted[MAX_ROUNDS];
+    for (int i = 0; i < count; i++)
+        sorted[i] = base ? samples[i] / base[i] : samples[i];
+    qsort(sorted, (size_t)count, sizeof *sorted, compare_doubles);
+    return (bench_quartiles){quantile(sorted, count, 0.25), quantile(sorted, count, 0.5),
+                             quantile(sorted, count, 0.75)};
+}
+
+void bench_measure(bench_case *test, const bench_effort *effort, bench_result *result) {
+    *result = (bench_result){0};
+    for (int i = 0; i < test->contender_count; i++) {
+        result->scores[i].accuracy = examine(test, &test->contenders[i]);
+        if (result->scores[0].accuracy.verdict == BENCH_WRONG)
+            return;
+        result->scores[i].timed = result->scores[i].accuracy.verdict != BENCH_WRONG;
+    }
+
+    timing timings[BENCH_MAX_CONTENDERS] = {0};
+    for (int i = 0; i < test->contender_count; i++)
+        if (result->scores[i].timed)
+            calibrate(&test->contenders[i], effort->sample_seconds, &timings[i]);
+
+    unsigned seed = 1;
+    double deadline = now() + effort->case_seconds;
+    do {
+        run_round(test, result, timings, &seed);
+        result->rounds++;
+    } while (result->rounds < MAX_ROUNDS &&
+             (result->rounds < effort->min_rounds || now() < deadline));
+
+    for (int i = 0; i < test->contender_count; i++) {
+        bench_score *score = &result->scores[i];
+        if (!score->timed)
+            continue;
+        score->seconds = quartiles(timings[i].samples, NULL, result->rounds);
+        score->ratio = quartiles(timings[i].samples, timings[0].samples, result->rounds);
+    }
+}
+
+int bench_fastest(const bench_case *test, const bench_result *result, bench_role role) {
+    int fastest = -1;
+    for (int i = 0; i < test->contender_count; i++) {
+        const bench_score *score = &result->scores[i];
+        if (score->timed && test->contenders[i].role == role &&
+            (fastest < 0 || score->ratio.median < result->scores[fastest].ratio.median))
+            fastest = i;
+    }
+    return fastest;
+}

@@ -1,0 +1,104 @@
+/* The benchmark's command line. */
+#include "options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "messages.h"
+
+enum {
+    MAX_THREADS = 1024
+};
+
+void bench_print_usage(FILE *out) {
+    fputs("usage: wick bench [FILE.lua] [OPTION...]\n"
+          "\n"
+          "Times the built-in ops against their peers, or the ops in FILE.lua.\n"
+          "\n"
+          "  --filter GLOB  only cases whose group, name or group/name matches; may be repeated\n"
+          "  --list         name the cases and run none\n"
+          "  --quick        fewer rounds: about 15 seconds instead of a minute\n"
+          "  --threads N    threads for Wick, its peers and the ceilings (default: 1)\n"
+          "  --target T     the highest CPU target for Wick to use, such as portable\n"
+          "  --json         print JSON instead of a table\n",
+          out);
+}
+
+static bool set_filter(bench_options *options, const char *value) {
+    if (options->filter_count == BENCH_MAX_FILTERS)
+        return bench_complain("more than %d filters", BENCH_MAX_FILTERS);
+    options->filters[options->filter_count++] = value;
+    return true;
+}
+
+static bool set_threads(bench_options *options, const char *value) {
+    char *end;
+    long threads = strtol(value, &end, 10);
+    if (*end || threads < 1 || threads > MAX_THREADS)
+        return bench_complain("--threads takes a number from 1 to %d, not '%s'", MAX_THREADS,
+                              value);
+    options->threads = (int)threads;
+    return true;
+}
+
+static bool set_target(bench_options *options, const char *value) {
+    if (wick_target_parse(value, &options->target) != WICK_OK)
+        return bench_complain("--target: %s", wick_error_message());
+    if (options->target == WICK_TARGET_CUDA)
+        return bench_complain("--target: only CPU targets are timed, not '%s'", value);
+    if (options->target != WICK_TARGET_BEST && !wick_target_available(options->target))
+        return bench_complain("--target: this build or this machine cannot run '%s'", value);
+    return true;
+}
+
+static const struct valued_flag {
+    const char *name;
+    bool (*set)(bench_options *options, const char *value);
+} valued_flags[] = {{"--filter", set_filter}, {"--threads", set_threads}, {"--target", set_target}};
+
+/* Matches both "--flag" and "--flag=value". */
+static const struct valued_flag *find_valued_flag(const char *argument) {
+    size_t length = strcspn(argument, "=");
+    for (size_t i = 0; i < sizeof valued_flags / sizeof *valued_flags; i++)
+        if (strlen(valued_flags[i].name) == length &&
+            strncmp(argument, valued_flags[i].name, length) == 0)
+            return &valued_flags[i];
+    return NULL;
+}
+
+static bool read_lone_argument(bench_options *options, const char *argument) {
+    if (strcmp(argument, "--json") == 0)
+        options->json = true;
+    else if (strcmp(argument, "--quick") == 0)
+        options->quick = true;
+    else if (strcmp(argument, "--list") == 0)
+        options->list = true;
+    else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
+        options->help = true;
+    else if (argument[0] == '-')
+        return bench_complain("unknown option '%s'; --help lists the options", argument);
+    else if (options->file)
+        return bench_complain("one file at a time, not both '%s' and '%s'", options->file,
+                              argument);
+    else
+        options->file = argument;
+    return true;
+}
+
+bool bench_parse(int argc, char *const *argv, bench_options *options) {
+    *options = (bench_options){.threads = 1};
+    for (int i = 0; i < argc; i++) {
+        const struct valued_flag *flag = find_valued_flag(argv[i]);
+        if (!flag) {
+            if (!read_lone_argument(options, argv[i]))
+                return false;
+            continue;
+        }
+        const char *equals = strchr(argv[i], '=');
+        if (!equals && i + 1 == argc)
+            return bench_complain("%s needs a value", flag->name);
+        if (!flag->set(options, equals ? equals + 1 : argv[++i]))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,140 @@
+/* A run as a table, in 100 columns of ASCII. */
+#include <math.h>
+
+#include "machine.h"
+#include "report/report.h"
+
+typedef struct row {
+    char name[BENCH_NAME_BYTES + 4], time[16], each[16], rate[16], peer[32], ratio[16], spread[16],
+        goal[32], share[16];
+} row;
+
+#define SET(cell, ...) snprintf(cell, sizeof(cell), __VA_ARGS__)
+
+enum {
+    NAME_COLUMNS = 32
+};
+
+static void print_row(FILE *out, const row *cells) {
+    /* A long name gets a line of its own, so that the columns stay in place. */
+    bool fits = strlen(cells->name) <= NAME_COLUMNS;
+    if (!fits)
+        fprintf(out, "%s\n", cells->name);
+    char line[sizeof *cells + 100];
+    int length = SET(line, "%-*s %8s %7s %6s  %-10s %6s %6s %9s %7s", NAME_COLUMNS,
+                     fits ? cells->name : "", cells->time, cells->each, cells->rate, cells->peer,
+                     cells->ratio, cells->spread, cells->goal, cells->share);
+    while (length > 0 && line[length - 1] == ' ')
+        length--;
+    fprintf(out, "%.*s\n", length, line);
+}
+
+/* How many decimals give three significant digits. */
+static int decimals(double value) {
+    return value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+}
+
+static void set_time(row *cells, double seconds) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = seconds * 1e9;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < BENCH_COUNT(units); unit++)
+        value /= 1000;
+    SET(cells->time, "%.*f %s", decimals(value), value, units[unit]);
+}
+
+static const char *accuracy_mark(const bench_score *score) {
+    return score->accuracy.verdict == BENCH_LESS_ACCURATE ? "*" : "";
+}
+
+static char outcome_mark(bench_outcome outcome) {
+    return outcome == BENCH_MISSED ? '!' : ' ';
+}
+
+static void set_comparisons(row *cells, const bench_entry *entry, const bench_standing *standing) {
+    if (standing->best_peer >= 0) {
+        const bench_score *score = &entry->result.scores[standing->best_peer];
+        SET(cells->peer, "%.24s%s", entry->test.contenders[standing->best_peer].name,
+            accuracy_mark(score));
+        SET(cells->ratio, "%.*fx", decimals(standing->ratio), standing->ratio);
+        SET(cells->spread, "%.0f%%",
+            100 * (score->ratio.high - score->ratio.low) / standing->ratio);
+    }
+    const bench_goal *goal = &standing->goal;
+    if (goal->ratio > 0 && goal->peer)
+        SET(cells->goal, "%.3gx %s%c", goal->ratio, goal->peer,
+            outcome_mark(standing->ratio_outcome));
+    else if (goal->ratio > 0)
+        SET(cells->goal, "%.2fx%c", goal->ratio, outcome_mark(standing->ratio_outcome));
+    if (!isnan(standing->share))
+        SET(cells->share, "%.0f%%%c", 100 * standing->share, outcome_mark(standing->share_outcome));
+}
+
+static void print_case(FILE *out, const bench_report *report, size_t index) {
+    const bench_entry *entry = &report->suite->entries[index];
+    const bench_score *subject = &entry->result.scores[0];
+    row cells = {0};
+    SET(cells.name, "  %s%s", entry->test.name, accuracy_mark(subject));
+    if (entry->test.failure[0]) {
+        SET(cells.time, "FAILED");
+    } else {
+        double seconds = subject->seconds.median, rate = entry->test.bytes / seconds * 1e-9;
+        set_time(&cells, seconds);
+        SET(cells.each, "%.3f", seconds / entry->test.elements * 1e9);
+        SET(cells.rate, "%.1f", rate);
+        bench_standing standing = bench_standing_of(report, index);
+        set_comparisons(&cells, entry, &standing);
+    }
+    print_row(out, &cells);
+}
+
+static void print_mean(FILE *out, const char *label, bench_mean mean) {
+    if (mean.cases > 0)
+        fprintf(out, "%s: %.2fx the best peer (geometric mean); slower in %d of %d\n", label,
+                mean.ratio, mean.losses, mean.cases);
+}
+
+static void print_heading(FILE *out, const bench_report *report) {
+    const bench_setup *setup = report->setup;
+    char cpu[BENCH_NAME_BYTES];
+    bench_cpu_name(cpu, sizeof cpu);
+    fprintf(out, "wick      %s, target %s, %d thread%s, built with %s\n", wick_version(),
+            wick_target_name(setup->wick.target), setup->wick.threads,
+            setup->wick.threads == 1 ? "" : "s (peers and ceilings too)", bench_compiler());
+    fprintf(out, "cpu       %s\n", cpu);
+    for (const bench_peer *peer = setup->peers; peer < setup->peers + setup->peer_count; peer++)
+        fprintf(out, "%-9s %s%s\n", peer->name,
+                peer->offer ? peer->version : "missing: ", peer->absence);
+    const bench_ceilings *ceilings = &report->ceilings;
+    fprintf(
+        out,
+        "ceilings  read %.1f GB/s, copy %.1f, non-temporal copy %.1f; f32 FMA %.1f GFLOP/s (%s)\n",
+        ceilings->read_bytes * 1e-9, ceilings->copy_bytes * 1e-9,
+        ceilings->non_temporal_copy_bytes * 1e-9, ceilings->f32_operations * 1e-9,
+        setup->simd->name);
+}
+
+void bench_print_table(FILE *out, const bench_report *report) {
+    const bench_suite *suite = report->suite;
+    print_heading(out, report);
+    for (size_t i = 0; i < suite->count; i++) {
+        const char *group = suite->entries[i].test.group;
+        if (bench_starts_group(suite, i)) {
+            row titles = {"",      "time",   "ns/elem", "GB/s",   "best peer",
+                          "ratio", "spread", "target ", "ceiling"};
+            SET(titles.name, "%s", group);
+            fputc('\n', out);
+            print_row(out, &titles);
+        }
+        print_case(out, report, i);
+        if (i + 1 == suite->count || bench_starts_group(suite, i + 1))
+            print_mean(out, "  mean", bench_mean_of(report, group));
+    }
+    fputc('\n', out);
+    print_mean(out, "all cases", bench_mean_of(report, NULL));
+    fputs("ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
+          "rounds.\n"
+          "ceiling: Wick's speed as a share of moving the same bytes with no arithmetic.\n"
+          "* less accurate than the op's bound.  ! below its target.\n",
+          out);
+}

@@ -1,0 +1,40 @@
+/* The benchmark's own vector loops, chosen at run time so that the command starts on any CPU. */
+#ifndef BENCH_SIMD_SIMD_H
+#define BENCH_SIMD_SIMD_H
+
+#include <stdint.h>
+
+#include <wick/context.h>
+#include <wick/leaf.h>
+
+#include "peers/loop.h"
+
+/* The memory traffic of a map, without its arithmetic. Each step reads or writes `lines` whole
+ * cache lines of every stream. */
+typedef struct bench_traffic {
+    struct bench_stream {
+        char *data;
+        size_t lines;
+    } streams[WICK_MAX_OPERANDS]; /* those read, then those written */
+    int read_count, write_count;
+    bool non_temporal;
+} bench_traffic;
+
+/* Both return a value that depends on all the work, which keeps the compiler from dropping it. */
+typedef struct bench_ceiling_loops {
+    int64_t (*move)(const bench_traffic *traffic, size_t first_step, size_t steps);
+    float (*multiply_add)(size_t steps, float factor);
+    int operations_per_step;
+} bench_ceiling_loops;
+
+typedef struct bench_simd {
+    const char *name; /* as SLEEF's symbols spell it */
+    int vector_bytes;
+    const bench_ceiling_loops *ceilings;
+    const bench_named_loop *sleef_loops;
+} bench_simd;
+
+/* The widest that this CPU runs, but no wider than `cap`, unless that is WICK_TARGET_BEST. */
+const bench_simd *bench_widest_simd(wick_target cap);
+
+#endif
