@@ -7,8 +7,7 @@
 
 enum {
     HALF_BYTES = 128 << 20, /* a copy goes from one half of a buffer to the other */
-    LINES_PER_STEP = 4,
-    READ_STREAMS = 2, /* one core reads faster from two places than from one */
+    READ_STREAMS = 2,       /* one core reads faster from two places than from one */
     MULTIPLY_STEPS = 1 << 20
 };
 
@@ -56,11 +55,10 @@ static bench_mover mover_over(const bench_setup *setup, char *buffer, int reads,
     size_t stream_bytes = 2 * (size_t)HALF_BYTES / (size_t)(reads + writes);
     bench_mover mover = {.setup = setup,
                          .traffic = {.read_count = reads, .write_count = writes},
-                         .steps = stream_bytes / WICK_LINE_BYTES / LINES_PER_STEP,
+                         .steps = stream_bytes / BENCH_BLOCK_BYTES,
                          .threaded = true};
     for (int i = 0; i < reads + writes; i++)
-        mover.traffic.streams[i] =
-            (struct bench_stream){buffer + (size_t)i * stream_bytes, LINES_PER_STEP};
+        mover.traffic.streams[i] = (struct bench_stream){buffer + (size_t)i * stream_bytes, 1};
     return mover;
 }
 

@@ -14,6 +14,9 @@ enum {
 /* A run this long dwarfs whatever the contender before it left in the caches. */
 static const double long_run_seconds = 0.02;
 
+/* A very slow op gets fewer rounds than were asked for. */
+static const double longest_case_seconds = 5;
+
 void bench_add_contender(bench_case *test, const char *name, bench_role role, int threads,
                          const char *(*run)(void *state), void *state) {
     if (test->contender_count == BENCH_MAX_CONTENDERS) {
@@ -126,6 +129,12 @@ static bench_quartiles quartiles(const double *samples, const double *base, int 
                              quantile(sorted, count, 0.75)};
 }
 
+static bool wants_another_round(const bench_effort *effort, int rounds, double seconds) {
+    if (rounds == MAX_ROUNDS || seconds > longest_case_seconds)
+        return false;
+    return rounds < effort->min_rounds || seconds < effort->case_seconds;
+}
+
 void bench_measure(bench_case *test, const bench_effort *effort, bench_result *result) {
     *result = (bench_result){0};
     for (int i = 0; i < test->contender_count; i++) {
@@ -141,12 +150,11 @@ void bench_measure(bench_case *test, const bench_effort *effort, bench_result *r
             calibrate(&test->contenders[i], effort->sample_seconds, &timings[i]);
 
     unsigned seed = 1;
-    double deadline = now() + effort->case_seconds;
+    double start = now();
     do {
         run_round(test, result, timings, &seed);
         result->rounds++;
-    } while (result->rounds < MAX_ROUNDS &&
-             (result->rounds < effort->min_rounds || now() < deadline));
+    } while (wants_another_round(effort, result->rounds, now() - start));
 
     for (int i = 0; i < test->contender_count; i++) {
         bench_score *score = &result->scores[i];

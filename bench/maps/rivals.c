@@ -2,8 +2,7 @@
 #include "maps/map.h"
 
 enum {
-    THREADED_ELEMENTS = BENCH_IN_CACHE, /* from here up, peers are tried on threads as well */
-    ELEMENTS_PER_STEP = WICK_LINE_BYTES /* so that a step is one line for each byte of a dtype */
+    THREADED_ELEMENTS = BENCH_IN_CACHE /* from here up, peers are tried on threads as well */
 };
 
 static const char *run_peer(void *state) {
@@ -90,21 +89,31 @@ static void add_unfused(bench_map *map) {
                             map);
 }
 
-/* The same buffers, read and written from start to end. Small broadcast inputs drop out. */
+/* Bytes of the operand's buffer for each element of the output: 0 if it is broadcast. */
+static size_t traffic_of(const bench_map *map, const bench_operand *operand) {
+    return operand->span / (map->rows * map->columns) * wick_dtype_size(operand->dtype);
+}
+
+/* The same buffers, read and written from start to end. */
 static void add_ceiling(bench_map *map) {
-    size_t count = map->rows * map->columns;
-    bench_mover model = {
-        .setup = map->setup,
-        .traffic = {.read_count = map->info.input_count, .write_count = map->info.output_count},
-        .steps = count / ELEMENTS_PER_STEP,
-        .threaded = count >= BENCH_IN_MEMORY || map->test->contenders[0].threads > 1};
+    const int inputs = map->info.input_count, outputs = map->info.output_count;
+    size_t narrowest = BENCH_BLOCK_BYTES, count = map->rows * map->columns;
+    for (int i = 0; i < inputs + outputs; i++) {
+        size_t bytes = traffic_of(map, &map->operands[i]);
+        if (bytes > 0 && bytes < narrowest)
+            narrowest = bytes;
+    }
+    bench_mover model = {.setup = map->setup,
+                         .traffic = {.read_count = inputs, .write_count = outputs},
+                         .steps = count * narrowest / BENCH_BLOCK_BYTES,
+                         .threaded =
+                             count >= BENCH_IN_MEMORY || map->test->contenders[0].threads > 1};
     /* In place, it works on the spare first input, and so leaves no garbage in the real one. */
     bool in_place = map->spec->layout == BENCH_IN_PLACE;
-    for (int i = 0; i < map->info.input_count + map->info.output_count; i++) {
-        const bench_operand *operand =
-            &map->operands[in_place && i == map->info.input_count ? 0 : i];
-        model.traffic.streams[i] = (struct bench_stream){
-            operand->buffer, operand->span * wick_dtype_size(operand->dtype) / count};
+    for (int i = 0; i < inputs + outputs; i++) {
+        const bench_operand *operand = &map->operands[in_place && i == inputs ? 0 : i];
+        model.traffic.streams[i] =
+            (struct bench_stream){operand->buffer, traffic_of(map, operand) / narrowest};
     }
     bench_add_movers(map->test, &model, map->movers);
 }

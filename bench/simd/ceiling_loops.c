@@ -3,7 +3,7 @@
 #include "simd/vector.h"
 
 enum {
-    VECTORS_PER_LINE = WICK_LINE_BYTES / VECTOR_BYTES,
+    VECTORS_PER_BLOCK = BENCH_BLOCK_BYTES / VECTOR_BYTES,
     LANES = VECTOR_BYTES / sizeof(float),
 /* Enough independent sums to hide the latency of every unit, and few enough for the registers. */
 #if defined(__aarch64__)
@@ -23,9 +23,9 @@ typedef enum access {
     STREAM
 } access;
 
-INLINE void touch_lines(bit_vector *at, size_t lines, access how, bit_vector *bits) {
-#pragma GCC unroll 32
-    for (size_t i = 0; i < lines * VECTORS_PER_LINE; i++) {
+INLINE void touch_block(bit_vector *at, access how, bit_vector *bits) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < VECTORS_PER_BLOCK; i++) {
         if (how == READ)
             *bits ^= at[i];
         else if (how == WRITE)
@@ -38,14 +38,12 @@ INLINE void touch_lines(bit_vector *at, size_t lines, access how, bit_vector *bi
 /* Takes one step along the stream. */
 INLINE void touch(struct bench_stream *stream, access how, bit_vector *bits) {
     bit_vector *at = (bit_vector *)(void *)stream->data;
-    stream->data += stream->lines * WICK_LINE_BYTES;
-    if (__builtin_expect(stream->lines == 4, 1))
-        touch_lines(at, 4, how, bits);
-    else if (stream->lines == 2)
-        touch_lines(at, 2, how, bits);
+    stream->data += stream->blocks * BENCH_BLOCK_BYTES;
+    if (__builtin_expect(stream->blocks == 1, 1))
+        touch_block(at, how, bits);
     else
-        for (size_t line = 0; line < stream->lines; line++)
-            touch_lines(at + line * VECTORS_PER_LINE, 1, how, bits);
+        for (size_t block = 0; block < stream->blocks; block++)
+            touch_block(at + block * VECTORS_PER_BLOCK, how, bits);
 }
 
 INLINE int64_t move_streams(const bench_traffic *traffic, size_t first_step, size_t steps,
@@ -56,7 +54,7 @@ INLINE int64_t move_streams(const bench_traffic *traffic, size_t first_step, siz
         streams[s] = traffic->streams[s];
 #pragma GCC unroll 4
     for (int s = 0; s < reads + writes; s++)
-        streams[s].data += first_step * streams[s].lines * WICK_LINE_BYTES;
+        streams[s].data += first_step * streams[s].blocks * BENCH_BLOCK_BYTES;
     bit_vector total = {0};
     for (size_t step = 0; step < steps; step++) {
         bit_vector bits = {1};

@@ -9,12 +9,16 @@
 
 #include "peers/loop.h"
 
-/* The memory traffic of a map, without its arithmetic. Each step reads or writes `lines` whole
- * cache lines of every stream. */
+enum {
+    BENCH_BLOCK_BYTES = 4 * WICK_LINE_BYTES
+};
+
+/* The memory traffic of a map, without its arithmetic. Each step reads or writes the next `blocks`
+ * blocks of every stream. */
 typedef struct bench_traffic {
     struct bench_stream {
         char *data;
-        size_t lines;
+        size_t blocks;
     } streams[WICK_MAX_OPERANDS]; /* those read, then those written */
     int read_count, write_count;
     bool non_temporal;
