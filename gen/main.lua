@@ -4,6 +4,10 @@
 --   main.lua generate --out DIR --targets A,B [--name NAME] [--op NAME] [--loadable] [--embed-ptx]
 --                     [--depfile FILE] [FILE.lua...]
 --   main.lua emit --targets TARGET [--op NAME] [--dtype DTYPE] [FILE.lua...]
+if _VERSION < "Lua 5.4" then
+  io.stderr:write("wick: the generator needs Lua 5.4 or later, but this is ", _VERSION, "\n")
+  os.exit(1)
+end
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua"
 collectgarbage("generational")

@@ -11,6 +11,10 @@ WICK_INLINE long double wick_step64(const wick_evaluation *state, long double x)
     return state->stepwise ? (double)x : x;
 }
 
+WICK_INLINE long double wick_nudge(const wick_evaluation *state, long double x, int bits) {
+    return x * (1 + state->nudge * (bits == 32 ? 0x1p-23L : 0x1p-52L));
+}
+
 /* These two note an outcome where the result jumps, and pass it on. */
 WICK_INLINE uint64_t wick_decide(wick_evaluation *state, uint64_t outcome) {
     state->path = (state->path ^ outcome ^ outcome >> 32) * 0x100000001b3u + 1;

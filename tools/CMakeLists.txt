@@ -1,0 +1,19 @@
+# The wick command.
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+list(JOIN targets "," targets)
+
+add_executable(wick_command
+  bench.c build.c compile.c element.c emit.c explain.c list.c main.c process.c subject.c
+  check/check.c check/judge.c check/run.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
+set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
+target_compile_definitions(wick_command PRIVATE _GNU_SOURCE
+  WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
+target_link_libraries(wick_command PRIVATE wick_bench wick::wick m ${CMAKE_DL_LIBS})
+wick_set_warnings(wick_command)
+
+# The command finds the generator beside itself, in the build tree as in a prefix.
+set(home "${PROJECT_BINARY_DIR}/share/wick")
+file(MAKE_DIRECTORY "${home}")
+foreach(part IN ITEMS gen kernels runtime templates)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${part}" "${home}/${part}" SYMBOLIC)
+endforeach()

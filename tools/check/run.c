@@ -1,0 +1,148 @@
+/* Running a trial on a device, contiguously and in other layouts. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "check.h"
+
+enum {
+    MARGIN = 64, /* bytes on each side of a view that must stay as they were */
+    FILLER = 0xa5,
+    LONGEST_TAIL = 520 /* past two steps of the widest kernel */
+};
+
+static int operand_count(const trial *t) {
+    return t->info.input_count + t->info.output_count;
+}
+
+bool run_trial(const trial *t, const runner *where, const operand *operands) {
+    const wick_device host = {WICK_CPU, 0};
+    wick_context *context = where->context;
+    wick_tensor views[MAX_OPERANDS];
+    void *copies[MAX_OPERANDS] = {0};
+    bool is_sound = true;
+    for (int i = 0; is_sound && i < operand_count(t); i++) {
+        const operand *x = &operands[i];
+        is_sound = succeeded(wick_allocate(context, where->device, x->bytes, &copies[i])) &&
+                   succeeded(wick_transfer(context, where->device, copies[i], host, x->memory, x->bytes));
+        views[i] = x->view;
+        views[i].device = where->device;
+        views[i].data = copies[i] ? (char *)copies[i] + ((char *)x->view.data - x->memory) : NULL;
+    }
+    const size_t inputs = (size_t)t->info.input_count;
+    const wick_args args = {sizeof args, views, inputs, views + inputs, (size_t)t->info.output_count,
+                            t->named, (size_t)t->info.param_count};
+    is_sound = is_sound && succeeded(wick_call(context, t->op, &args));
+    for (int i = t->info.input_count; is_sound && i < operand_count(t); i++)
+        is_sound = succeeded(wick_transfer(context, host, operands[i].memory, where->device, copies[i], operands[i].bytes));
+    is_sound = is_sound && succeeded(wick_synchronize(context, where->device));
+    for (int i = 0; i < operand_count(t); i++)
+        wick_release(context, where->device, copies[i], operands[i].bytes);
+    return is_sound;
+}
+
+bool run_contiguous(const trial *t, const runner *where, char *const *inputs, size_t count,
+                    char **outputs) {
+    operand operands[MAX_OPERANDS];
+    for (int i = 0; i < operand_count(t); i++) {
+        const wick_dtype dtype = t->signature.dtypes[i];
+        const int output = i - t->info.input_count;
+        if (output >= 0)
+            outputs[output] = allocate(count, wick_dtype_size(dtype));
+        char *memory = output >= 0 ? outputs[output] : inputs[i];
+        operands[i] = (operand){memory, count * wick_dtype_size(dtype), wick_vector(memory, dtype, (int64_t)count)};
+    }
+    return run_trial(t, where, operands);
+}
+
+/* A matrix, with the strides of its first input, its other inputs, and its outputs. */
+typedef struct layout {
+    const char *name;
+    int64_t rows, columns, first[2], others[2], outputs[2];
+} layout;
+
+static const layout layouts[] = {
+    {"padded rows", 5, 77, {80, 1}, {96, 1}, {83, 1}},
+    {"every second element", 3, 150, {300, 2}, {150, 1}, {450, 3}},
+    {"reversed", 2, 300, {-300, -1}, {300, 1}, {300, 1}},
+    {"transposed", 70, 67, {1, 70}, {67, 1}, {67, 1}},
+    {"a broadcast row", 4, 290, {0, 1}, {290, 1}, {290, 1}},
+    {"a broadcast column", 4, 290, {290, 1}, {1, 0}, {290, 1}},
+    {"a broadcast scalar", 1, 600, {0, 0}, {600, 1}, {600, 1}},
+    {"rows of 3", 200, 3, {4, 1}, {0, 1}, {3, 1}},
+};
+
+static operand make_operand(const layout *shape, wick_dtype dtype, const int64_t *strides) {
+    operand x = {.view = wick_view(NULL, dtype, 2, (int64_t[]){shape->rows, shape->columns})};
+    int64_t below = 0, above = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        x.view.strides[axis] = strides[axis];
+        *(strides[axis] < 0 ? &below : &above) += llabs(strides[axis]) * (x.view.shape[axis] - 1);
+    }
+    x.bytes = (size_t)(below + above) * wick_dtype_size(dtype) + 2 * MARGIN;
+    x.memory = memset(allocate(x.bytes, 1), FILLER, x.bytes);
+    x.view.data = x.memory + MARGIN + (size_t)below * wick_dtype_size(dtype);
+    return x;
+}
+
+static char *element_at(const operand *x, size_t index) {
+    const int64_t row = (int64_t)index / x->view.shape[1], column = (int64_t)index % x->view.shape[1];
+    return (char *)x->view.data + (row * x->view.strides[0] + column * x->view.strides[1]) *
+                                      (int64_t)wick_dtype_size(x->view.dtype);
+}
+
+/* Whether an output holds `dense` in its view, and filler elsewhere. It is left all filler. */
+static bool holds_only(const operand *x, const char *dense, size_t count) {
+    const wick_dtype dtype = x->view.dtype;
+    const size_t size = wick_dtype_size(dtype);
+    bool is_same = true;
+    for (size_t n = 0; n < count; n++) {
+        char *element = element_at(x, n);
+        is_same &= memcmp(element, dense + n * size, size) == 0 ||
+                   (is_float(dtype) && isnan(load_element(dtype, element).f) &&
+                    isnan(load_element(dtype, dense + n * size).f));
+        memset(element, FILLER, size);
+    }
+    for (size_t i = 0; i < x->bytes; i++)
+        is_same &= (unsigned char)x->memory[i] == FILLER;
+    return is_same;
+}
+
+/* The contiguous call is longer, so that it takes whole vectors where the layout has a tail. */
+static bool try_layout(const trial *t, const runner *where, const layout *shape) {
+    const size_t count = (size_t)(shape->rows * shape->columns), padded = count + LONGEST_TAIL;
+    const int inputs = t->info.input_count;
+    operand operands[MAX_OPERANDS] = {0};
+    char *dense[MAX_OPERANDS] = {0};
+    for (int i = 0; i < operand_count(t); i++) {
+        const size_t size = wick_dtype_size(t->signature.dtypes[i]);
+        operands[i] = make_operand(shape, t->signature.dtypes[i],
+                                   i >= inputs ? shape->outputs : i ? shape->others : shape->first);
+        if (i >= inputs)
+            continue;
+        dense[i] = allocate(padded, size);
+        for (size_t n = 0; n < count; n++)
+            memcpy(element_at(&operands[i], n), t->inputs[i] + (n * 7 + count) % t->count * size, size);
+        for (size_t n = 0; n < padded; n++)
+            memcpy(dense[i] + n * size, element_at(&operands[i], n % count), size);
+    }
+    bool is_same = run_contiguous(t, where, dense, padded, dense + inputs) && run_trial(t, where, operands);
+    for (int i = 0; i < operand_count(t); i++) {
+        is_same = is_same && (i < inputs || holds_only(&operands[i], dense[i], count));
+        free(operands[i].memory);
+        free(dense[i]);
+    }
+    return is_same;
+}
+
+bool check_layouts(const trial *t, const runner *where, const char **culprit) {
+    *culprit = "a tail";
+    for (int64_t length = 1; length <= LONGEST_TAIL; length += length < 17 ? 1 : length / 8 | 1)
+        if (!try_layout(t, where, &(layout){NULL, 1, length, {0, 1}, {0, 1}, {0, 1}}))
+            return false;
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
+        *culprit = layouts[i].name;
+        if (!try_layout(t, where, &layouts[i]))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,166 @@
+/* From templates to a shared library: the generator, then the C compiler on every core. */
+#include "compile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "process.h"
+
+bool lists(const char *list, const char *name) {
+    for (size_t length; *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == strlen(name) && strncmp(list, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool make_folder(compiled *result) {
+    const char *temporary = getenv("TMPDIR");
+    char *folder = text_of("%s/wick-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder)) {
+        complain("cannot make the temporary folder %s: %s", folder, strerror(errno));
+        free(folder);
+        return false;
+    }
+    char *include = text_of("%s/include", folder);
+    mkdir(include, 0700); /* if this fails, so does the generator, and says why */
+    free(include);
+    result->folder = folder;
+    result->module = text_of("%s/module.so", folder);
+    return true;
+}
+
+static bool generate(const compile_job *job, const char *folder) {
+    words line = {0};
+    if (!generator_line(&line, "generate"))
+        return false;
+    char *targets = text_of("%s,reference", job->targets);
+    add_word(&line, "--loadable");
+    add_option(&line, "--out", folder);
+    add_option(&line, "--targets", targets);
+    add_option(&line, "--name", job->name);
+    add_option(&line, "--op", job->op);
+    for (int i = 0; i < job->file_count; i++)
+        add_word(&line, job->files[i]);
+    free(targets);
+    return finish(start(&line, -1));
+}
+
+/* The files in a folder that match a pattern. The folder's own name is not a pattern. */
+static words files_in(const char *folder, const char *pattern) {
+    char *whole = allocate(2 * strlen(folder) + strlen(pattern) + 1, 1), *end = whole;
+    for (; *folder; *end++ = *folder++)
+        if (strchr("*?[\\", *folder))
+            *end++ = '\\';
+    memcpy(end, pattern, strlen(pattern) + 1);
+    glob_t found = {0};
+    words files = {0};
+    glob(whole, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        add_word(&files, found.gl_pathv[i]);
+    globfree(&found);
+    free(whole);
+    return files;
+}
+
+/* Adds the flags of kernels/flags.txt that suit a source, whose name ends in ".TARGET.c". */
+static void add_flags(words *line, const char *table, const char *source) {
+    for (size_t length; *table; table += length + (table[length] == '\n')) {
+        length = strcspn(table, "\n");
+        const size_t label = strcspn(table, ":\n");
+        char *ending = text_of(".%.*s.c", (int)label, table);
+        char *flags = text_of("%.*s", (int)(length - label), table + label);
+        if (*flags && (strcmp(ending, ".all.c") == 0 || ends_with(source, ending)))
+            add_split(line, flags + 1);
+        free(ending);
+        free(flags);
+    }
+}
+
+static pid_t start_compiler(const char *table, const char *folder, const char *source) {
+    words line = {0};
+    if (!compiler_line(&line))
+        return -1;
+    add_flags(&line, table, source);
+    add_split(&line, "-w -fPIC -c");
+    char *paths[] = {text_of("-I%s/runtime/include", find_home()),
+                     text_of("-I%s/kernels/support", find_home()), text_of("-I%s/include", folder),
+                     text_of("%s", source), text_of("-o%s.o", source)};
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+        add_word(&line, paths[i]);
+        free(paths[i]);
+    }
+    return start(&line, -1);
+}
+
+static bool compile_sources(const char *folder) {
+    char *path = text_of("%s/kernels/flags.txt", find_home());
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_sound = descriptor >= 0 || complain("cannot read %s: %s", path, strerror(errno));
+    free(path);
+    if (!is_sound)
+        return false;
+    char *table = read_all(descriptor);
+    close(descriptor);
+
+    words sources = files_in(folder, "/*.c");
+    pid_t *processes = allocate(sources.count, sizeof *processes);
+    /* More than the cores, since they are waited for in order and most are short. */
+    const size_t at_once = 3 * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    for (size_t i = 0; i < sources.count + at_once; i++) {
+        if (i >= at_once && processes[i - at_once] > 0 && !finish(processes[i - at_once]))
+            is_sound = is_sound && complain("the C compiler failed on generated code");
+        if (i < sources.count && is_sound)
+            is_sound = (processes[i] = start_compiler(table, folder, sources.list[i])) > 0;
+    }
+    free(processes);
+    free_words(&sources);
+    free(table);
+    return is_sound;
+}
+
+static bool link_objects(const compiled *result) {
+    words line = {0};
+    if (!compiler_line(&line))
+        return false;
+    words objects = files_in(result->folder, "/*.o");
+    add_option(&line, "-o", result->module);
+    for (size_t i = 0; i < objects.count; i++)
+        add_word(&line, objects.list[i]);
+    free_words(&objects);
+    /* Symbolic, so that two modules of one name don't reach each other's ops. */
+    add_split(&line, "-shared -Wl,-Bsymbolic -lm");
+    return finish(start(&line, -1)) || complain("the C compiler could not link the module");
+}
+
+bool compile_module(const compile_job *job, compiled *result) {
+    *result = (compiled){0};
+    if (!make_folder(result) || !generate(job, result->folder) || !compile_sources(result->folder) ||
+        !link_objects(result))
+        return false;
+    words headers = files_in(result->folder, "/include/*.h");
+    result->header = text_of("%s", headers.count ? headers.list[0] : "");
+    free_words(&headers);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where) {
+    (void)status, (void)kind, (void)where;
+    return remove(path);
+}
+
+void discard_compiled(compiled *result) {
+    if (result->folder)
+        nftw(result->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(result->folder);
+    free(result->module);
+    free(result->header);
+}

@@ -1,0 +1,25 @@
+/* Single elements of any dtype, between memory and their exact values. */
+#ifndef TOOLS_ELEMENT_H
+#define TOOLS_ELEMENT_H
+
+#include "command.h"
+
+bool is_float(wick_dtype dtype);
+bool is_signed_integer(wick_dtype dtype);
+wick_float_format float_format(wick_dtype dtype);
+
+wick_exact load_element(wick_dtype dtype, const void *from);
+
+/* Floats are rounded, and integers wrap. */
+void store_element(wick_dtype dtype, void *to, wick_exact value);
+
+/* A value as the dtype would hold it. */
+wick_exact rounded(wick_dtype dtype, wick_exact value);
+
+wick_exact exact_from_value(wick_dtype dtype, wick_value value);
+wick_value value_from_exact(wick_dtype dtype, wick_exact value);
+
+/* Prints enough digits to tell the dtype's neighbours apart. */
+void print_element(wick_dtype dtype, wick_exact value);
+
+#endif

@@ -1,0 +1,154 @@
+/* The wick command: choosing a subcommand, and reporting misuse. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+
+typedef struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary, *usage;
+} command;
+
+static const command commands[] = {
+    {"list", list_command, "show ops with their dtypes, targets and error bounds",
+     "[OP] [FILE] [--json]\n"
+     "  FILE is a template (.lua) or a built module (.so); the default is the built-in ops.\n"},
+    {"emit", emit_command, "print the source that a template becomes",
+     "[FILE.lua] --target TARGET [--op NAME] [--dtype DTYPE]\n"
+     "  TARGET is portable, avx2, avx512, neon, cuda or ptx. The output is self-contained.\n"},
+    {"build", build_command, "compile templates into a loadable module and its C header",
+     "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B]\n"
+     "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"},
+    {"check", check_command, "test ops against their definitions in long double",
+     "[FILE] [--op NAME] [--target TARGET] [--samples N] [--seed N]\n"
+     "  FILE is a template or a built module; the default is the built-in ops.\n"
+     "  Exits with 1 if an op is past its error bound, or depends on its layout.\n"},
+    {"bench", bench_command, "time ops against the machine's ceilings and against peers", NULL},
+    {"explain", explain_command, "say which variant a call would use, and why",
+     "OP [FILE] OPERAND... [NAME=VALUE...] [--out OPERAND] [--target TARGET] [--threads N]\n"
+     "  An OPERAND is DTYPE[:SHAPE[:STRIDES]], such as f32:512x64, or f32:512x64:1,512 transposed.\n"
+     "  With --target cuda the operands are on the first GPU.\n"},
+};
+static const size_t command_count = sizeof commands / sizeof *commands;
+
+static const command *running;
+
+static void print_usage(FILE *file) {
+    if (running) {
+        fprintf(file, "usage: wick %s %s", running->name, running->usage);
+        return;
+    }
+    fputs("usage: wick COMMAND [ARGUMENT...]\n\n", file);
+    for (size_t i = 0; i < command_count; i++)
+        fprintf(file, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n`wick COMMAND --help` says more, and `wick --version` gives the version.\n", file);
+}
+
+static void report(const char *format, va_list arguments) {
+    fflush(stdout);
+    fputs("wick: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+bool complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool succeeded(wick_status status) {
+    return status == WICK_OK || complain("%s", wick_error_message());
+}
+
+void misuse(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(format, arguments);
+    va_end(arguments);
+    print_usage(stderr);
+    exit(EXIT_USAGE);
+}
+
+int next_flag(int argc, char **argv, const struct option *flags) {
+    bool has_output = false;
+    for (const struct option *flag = flags; flag->name; flag++)
+        has_output |= flag->val == 'o';
+    const int flag = getopt_long(argc, argv, has_output ? ":o:" : ":", flags, NULL);
+    const char *given = argv[optind - 1];
+    if (flag == '?' && (strcmp(given, "--help") == 0 || optopt == 'h')) {
+        print_usage(stdout);
+        exit(EXIT_SUCCESS);
+    }
+    if (flag == '?' || flag == ':')
+        misuse(flag == '?' ? "there is no flag %s" : "%s needs a value", given);
+    return flag < 0 ? 0 : flag;
+}
+
+long number_flag(const char *flag, long least, long most) {
+    char *end;
+    const long number = strtol(optarg, &end, 10);
+    if (end == optarg || *end || number < least || number > most)
+        misuse("%s must be a whole number from %ld to %ld, not '%s'", flag, least, most, optarg);
+    return number;
+}
+
+void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory) {
+        complain("out of memory");
+        exit(EXIT_FAILURE);
+    }
+    return memory;
+}
+
+char *text_of(const char *format, ...) {
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = allocate(size, 1);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
+}
+
+bool ends_with(const char *text, const char *ending) {
+    const size_t length = strlen(text), tail = strlen(ending);
+    return length >= tail && strcmp(text + length - tail, ending) == 0;
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2)
+        misuse("give a command");
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("wick %s\n", wick_version());
+        return EXIT_SUCCESS;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < command_count; i++) {
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            running = &commands[i];
+            return running->run(argc - 1, argv + 1);
+        }
+    }
+    misuse("there is no command '%s'", argv[1]);
+}
+
+int main(int argc, char **argv) {
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    complain("cannot write the output: %s", strerror(errno));
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,151 @@
+/* Finding and running the generator and the C compiler. */
+#include "process.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void add_owned(words *line, char *word) {
+    char **longer = allocate(line->count + 2, sizeof *longer);
+    for (size_t i = 0; i < line->count; i++)
+        longer[i] = line->list[i];
+    free(line->list);
+    longer[line->count++] = word;
+    line->list = longer;
+}
+
+void add_word(words *line, const char *word) {
+    add_owned(line, text_of("%s", word));
+}
+
+void add_option(words *line, const char *flag, const char *value) {
+    if (value) {
+        add_word(line, flag);
+        add_word(line, value);
+    }
+}
+
+void add_split(words *line, const char *text) {
+    while (*(text += strspn(text, " \t\r\n"))) {
+        const size_t length = strcspn(text, " \t\r\n");
+        add_owned(line, text_of("%.*s", (int)length, text));
+        text += length;
+    }
+}
+
+void free_words(words *line) {
+    for (size_t i = 0; i < line->count; i++)
+        free(line->list[i]);
+    free(line->list);
+    *line = (words){0};
+}
+
+/* It lies at a fixed place from the executable, in the build tree and in any prefix. */
+const char *find_home(void) {
+    static char home[PATH_MAX];
+    char executable[PATH_MAX] = "";
+    if (home[0])
+        return home;
+    if (readlink("/proc/self/exe", executable, sizeof executable - 1) > 0)
+        *strrchr(executable, '/') = '\0';
+    char *expected = text_of("%s/%s", executable, WICK_HOME_FROM_BIN);
+    if (!realpath(expected, home)) {
+        home[0] = '\0';
+        complain("cannot find the generator, which belongs in %s", expected);
+    }
+    free(expected);
+    return home[0] ? home : NULL;
+}
+
+static bool is_runnable(const char *program) {
+    if (strchr(program, '/'))
+        return access(program, X_OK) == 0;
+    bool is_found = false;
+    for (const char *folder = getenv("PATH"); folder && *folder && !is_found;) {
+        const size_t length = strcspn(folder, ":");
+        char *path = text_of("%.*s/%s", (int)length, folder, program);
+        is_found = access(path, X_OK) == 0;
+        free(path);
+        folder += length + (folder[length] == ':');
+    }
+    return is_found;
+}
+
+/* The program that a variable names, with any arguments, or else the first of some usual names. */
+static bool add_program(words *line, const char *what, const char *variable, const char *usual) {
+    const char *chosen = getenv(variable);
+    if (chosen && *chosen) {
+        (is_runnable(chosen) ? add_word : add_split)(line, chosen);
+        return (line->count > 0 && is_runnable(line->list[0])) ||
+               complain("%s was not found: %s is '%s'", what, variable, chosen);
+    }
+    words names = {0};
+    add_split(&names, usual);
+    for (size_t i = 0; i < names.count && line->count == 0; i++)
+        if (is_runnable(names.list[i]))
+            add_word(line, names.list[i]);
+    free_words(&names);
+    return line->count > 0 ||
+           complain("%s was not found: install it, or set %s (looked for: %s)", what, variable, usual);
+}
+
+bool generator_line(words *line, const char *subcommand) {
+    const char *home = find_home();
+    if (!home || !add_program(line, "Lua 5.4", "WICK_LUA", "lua5.4 lua54 lua5.5 lua55 lua")) {
+        free_words(line);
+        return false;
+    }
+    if (getenv("LUA_INIT") || getenv("LUA_INIT_5_4"))
+        add_word(line, "-E");
+    add_owned(line, text_of("%s/gen/main.lua", home));
+    add_word(line, subcommand);
+    return true;
+}
+
+bool compiler_line(words *line) {
+    if (add_program(line, "a C compiler", "CC", "cc gcc clang"))
+        return true;
+    free_words(line);
+    return false;
+}
+
+pid_t start(words *line, int output) {
+    posix_spawn_file_actions_t actions;
+    pid_t process = -1;
+    fflush(stdout);
+    posix_spawn_file_actions_init(&actions);
+    if (output >= 0)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    const int problem = posix_spawnp(&process, line->list[0], &actions, NULL, line->list, environ);
+    if (problem)
+        complain("cannot run %s: %s", line->list[0], strerror(problem));
+    posix_spawn_file_actions_destroy(&actions);
+    free_words(line);
+    return problem ? -1 : process;
+}
+
+bool finish(pid_t process) {
+    int status = 1;
+    while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
+
+char *read_all(int descriptor) {
+    size_t length = 0, capacity = 1 << 16;
+    char *text = allocate(capacity, 1);
+    for (ssize_t got; (got = read(descriptor, text + length, capacity - length - 1)) > 0;) {
+        length += (size_t)got;
+        if (length + 1 == capacity) {
+            char *longer = memcpy(allocate(capacity *= 2, 1), text, length);
+            free(text);
+            text = longer;
+        }
+    }
+    return text;
+}

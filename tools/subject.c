@@ -1,0 +1,86 @@
+/* Loading the ops that a subcommand works on. */
+#include "subject.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compile.h"
+
+extern const wick_op_notes wick_builtin_notes[];
+
+bool is_file_argument(const char *argument) {
+    return strchr(argument, '/') || (strchr(argument, '.') && !strchr(argument, '='));
+}
+
+static bool load_module(const char *path, subject *opened) {
+    if (!succeeded(wick_module_load(path, &opened->module)))
+        return false;
+    Dl_info where;
+    void *library = dladdr(opened->module, &where) ? dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    opened->notes = library ? dlsym(library, "wick_module_notes") : NULL;
+    return opened->notes || complain("%s lacks its reference functions; rebuild it", path);
+}
+
+static bool is_module_file(const char *path) {
+    char start[4] = "";
+    FILE *file = fopen(path, "rbe");
+    if (file) {
+        start[0] = fread(start, sizeof start, 1, file) ? start[0] : '\0';
+        fclose(file);
+    }
+    return memcmp(start, "\177ELF", sizeof start) == 0 || ends_with(path, ".so");
+}
+
+static bool load_template(const char *path, const char *op, subject *opened) {
+    char *files[] = {(char *)path};
+    const compile_job job = {files, 1, "user", op, WICK_TARGETS};
+    compiled built;
+    const bool is_loaded = compile_module(&job, &built) && load_module(built.module, opened);
+    discard_compiled(&built);
+    return is_loaded;
+}
+
+bool open_subject(const char *file, const char *op, subject *opened) {
+    *opened = (subject){wick_builtins(), wick_builtin_notes, NULL};
+    if (file && !(is_module_file(file) ? load_module(file, opened) : load_template(file, op, opened)))
+        return false;
+    return !op || succeeded(wick_module_find(opened->module, op, &opened->only));
+}
+
+const wick_op_notes *notes_of(const subject *opened, const wick_op *op) {
+    int index = 0;
+    while (wick_module_op(opened->module, index) != op)
+        index++;
+    return &opened->notes[index];
+}
+
+wick_op_info describe_op(const wick_op *op) {
+    wick_op_info info = {.size = sizeof info};
+    wick_op_describe(op, &info);
+    return info;
+}
+
+wick_param_info describe_param(const wick_op *op, int index) {
+    wick_param_info info = {.size = sizeof info};
+    wick_op_param(op, index, &info);
+    return info;
+}
+
+wick_signature_info describe_signature(const wick_op *op, int index) {
+    wick_signature_info info = {.size = sizeof info};
+    wick_op_signature(op, index, &info);
+    return info;
+}
+
+dtypes_text format_dtypes(const wick_op_info *op, const wick_dtype *dtypes) {
+    dtypes_text result;
+    int count = op->input_count + op->output_count, same = 1, length = 0;
+    while (same < count && dtypes[same] == dtypes[0])
+        same++;
+    for (int i = 0; i < (same == count ? 1 : count); i++)
+        length += snprintf(result.text + length, sizeof result.text - (size_t)length, "%s%s",
+                           i == 0 ? "" : i == op->input_count ? " -> " : " ", wick_dtype_name(dtypes[i]));
+    return result;
+}

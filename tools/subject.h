@@ -1,0 +1,32 @@
+/* The ops that a subcommand works on: the built-in ones, a template's, or a built module's. */
+#ifndef TOOLS_SUBJECT_H
+#define TOOLS_SUBJECT_H
+
+#include "command.h"
+
+typedef struct subject {
+    const wick_module *module;
+    const wick_op_notes *notes; /* for each op of the module */
+    const wick_op *only;        /* the one that was asked for, or null */
+} subject;
+
+/* Whether an argument names a file, and so not an op or an operand. */
+bool is_file_argument(const char *argument);
+
+/* `file` and `op` may be null. Complains if it fails. The module stays loaded until exit. */
+bool open_subject(const char *file, const char *op, subject *opened);
+
+const wick_op_notes *notes_of(const subject *opened, const wick_op *op);
+
+/* The registry's answers about ops that are known to be valid. */
+wick_op_info describe_op(const wick_op *op);
+wick_param_info describe_param(const wick_op *op, int index);
+wick_signature_info describe_signature(const wick_op *op, int index);
+
+/* Such as "f32" when every operand has it, and otherwise "bool f32 f32 -> f32". */
+typedef struct dtypes_text {
+    char text[MAX_OPERANDS * 7 + 8];
+} dtypes_text;
+dtypes_text format_dtypes(const wick_op_info *op, const wick_dtype *dtypes);
+
+#endif
