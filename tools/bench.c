@@ -40,7 +40,8 @@ static void release(void *prepared) {
     free(chain);
 }
 
-static void compute_scalars(unfused *chain, const wick_op *op, int signature, const wick_args *args) {
+static void compute_scalars(unfused *chain, const wick_op *op, int signature,
+                            const wick_args *args) {
     wick_exact params[MAX_PARAMS];
     for (int i = 0; i < describe_op(op).param_count; i++) {
         const wick_param_info param = describe_param(op, i);
@@ -72,7 +73,8 @@ static wick_status place_temporary(unfused *chain, int step, const wick_tensor *
     *x = wick_view(NULL, chain->recipe->dtypes[slot], model->rank, model->shape);
     for (int other = chain->first_scalar + chain->recipe->scalar_count; other < slot; other++) {
         const wick_tensor *earlier = &chain->slots[other];
-        if (earlier->data && earlier->dtype == x->dtype && !is_read_from(chain, step + 1, earlier->data)) {
+        if (earlier->data && earlier->dtype == x->dtype &&
+            !is_read_from(chain, step + 1, earlier->data)) {
             x->data = earlier->data;
             chain->words[slot].u8 = 1;
             return WICK_OK;
@@ -98,10 +100,12 @@ static wick_status plan_step(unfused *chain, int index, const wick_tensor *model
         const int slot = step->params[i];
         params[i] = (wick_param){.name = describe_param(op, i).name};
         if (slot >= 0)
-            params[i].value = value_from_exact(chain->recipe->dtypes[slot], chain->scalars[slot - chain->first_scalar]);
+            params[i].value = value_from_exact(chain->recipe->dtypes[slot],
+                                               chain->scalars[slot - chain->first_scalar]);
     }
-    const wick_args args = {sizeof args, inputs, (size_t)info.input_count, &chain->slots[step->output], 1,
-                            params, (size_t)info.param_count};
+    const wick_args args = {
+        sizeof args, inputs, (size_t)info.input_count, &chain->slots[step->output],
+        1,           params, (size_t)info.param_count};
     return wick_plan_create(chain->context, op, &args, &chain->plans[index]);
 }
 
@@ -112,13 +116,16 @@ static wick_status prepare(void *state, wick_context *context, const wick_op *op
     if (!recipe)
         return WICK_OK;
     unfused *chain = allocate(1, sizeof *chain);
-    *chain = (unfused){context, recipe, (int)(args->input_count + args->output_count),
+    *chain = (unfused){context,
+                       recipe,
+                       (int)(args->input_count + args->output_count),
                        allocate((size_t)recipe->slot_count, sizeof(wick_tensor)),
                        allocate((size_t)recipe->scalar_count, sizeof(wick_exact)),
                        allocate((size_t)recipe->slot_count, sizeof(wick_word)),
                        allocate((size_t)recipe->step_count, sizeof(wick_plan *))};
     for (size_t i = 0; i < (size_t)chain->first_scalar; i++)
-        chain->slots[i] = i < args->input_count ? args->inputs[i] : args->outputs[i - args->input_count];
+        chain->slots[i] =
+            i < args->input_count ? args->inputs[i] : args->outputs[i - args->input_count];
     compute_scalars(chain, op, signature, args);
     wick_status status = WICK_OK;
     for (int i = 0; status == WICK_OK && i < recipe->step_count; i++)

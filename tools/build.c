@@ -19,11 +19,13 @@ typedef struct output {
 
 static bool write_partial(const output *file) {
     const int from = open(file->source, O_RDONLY | O_CLOEXEC);
-    const int to = from < 0 ? -1 : open(file->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->mode);
+    const int to =
+        from < 0 ? -1 : open(file->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->mode);
     char buffer[1 << 16];
     ssize_t got = -1;
     errno = to < 0 ? errno : ENOSPC; /* what a short write means */
-    while (to >= 0 && (got = read(from, buffer, sizeof buffer)) > 0 && write(to, buffer, (size_t)got) == got)
+    while (to >= 0 && (got = read(from, buffer, sizeof buffer)) > 0 &&
+           write(to, buffer, (size_t)got) == got)
         continue;
     const bool is_whole = to >= 0 && close(to) == 0 && got == 0;
     if (!is_whole)
@@ -45,8 +47,9 @@ static bool may_replace(const char *header) {
 }
 
 static bool install(const compiled *built, const char *path) {
-    output files[] = {{built->module, text_of("%s", path), NULL, 0777},
-                      {built->header, text_of("%.*s.h", (int)(strlen(path) - 3), path), NULL, 0666}};
+    output files[] = {
+        {built->module, text_of("%s", path), NULL, 0777},
+        {built->header, text_of("%.*s.h", (int)(strlen(path) - 3), path), NULL, 0666}};
     bool is_sound = may_replace(files[1].path);
     for (int i = 0; i < 2; i++) {
         files[i].partial = text_of("%s.%ld.partial", files[i].path, (long)getpid());

@@ -30,7 +30,8 @@ bool succeeded(wick_status status);
 /* Prints a complaint and the running subcommand's usage, and exits. */
 __attribute__((format(printf, 1, 2), noreturn)) void misuse(const char *format, ...);
 
-/* getopt_long for a subcommand. It deals with --help and bad flags itself, and returns 0 at the end. */
+/* getopt_long for a subcommand. It deals with --help and bad flags itself, and returns 0 at the
+ * end. */
 int next_flag(int argc, char **argv, const struct option *flags);
 
 /* A flag's value as a whole number in a range. */

@@ -143,8 +143,8 @@ static bool link_objects(const compiled *result) {
 
 bool compile_module(const compile_job *job, compiled *result) {
     *result = (compiled){0};
-    if (!make_folder(result) || !generate(job, result->folder) || !compile_sources(result->folder) ||
-        !link_objects(result))
+    if (!make_folder(result) || !generate(job, result->folder) ||
+        !compile_sources(result->folder) || !link_objects(result))
         return false;
     words headers = files_in(result->folder, "/include/*.h");
     result->header = text_of("%s", headers.count ? headers.list[0] : "");

@@ -31,7 +31,10 @@ wick_exact load_element(wick_dtype dtype, const void *from) {
     const size_t size = wick_dtype_size(dtype);
     wick_word word = {.u64 = 0};
     memcpy(&word, from, size);
-    const uint64_t bits = size == 1 ? word.u8 : size == 2 ? word.u16 : size == 4 ? word.u32 : word.u64;
+    const uint64_t bits = size == 1   ? word.u8
+                          : size == 2 ? word.u16
+                          : size == 4 ? word.u32
+                                      : word.u64;
     if (dtype == WICK_F32 || dtype == WICK_F64)
         return (wick_exact){.f = dtype == WICK_F32 ? word.f32 : word.f64};
     if (is_float(dtype))
@@ -63,7 +66,8 @@ wick_exact exact_from_value(wick_dtype dtype, wick_value value) {
                                                               : (long double)value.as.u;
     if (is_float(dtype))
         return rounded(dtype, (wick_exact){.f = number});
-    return rounded(dtype, (wick_exact){.u = number < 0 ? (uint64_t)(int64_t)number : (uint64_t)number});
+    return rounded(dtype,
+                   (wick_exact){.u = number < 0 ? (uint64_t)(int64_t)number : (uint64_t)number});
 }
 
 wick_value value_from_exact(wick_dtype dtype, wick_exact value) {
@@ -74,7 +78,8 @@ wick_value value_from_exact(wick_dtype dtype, wick_exact value) {
 
 void print_element(wick_dtype dtype, wick_exact value) {
     if (is_float(dtype))
-        printf("%.*Lg", (float_format(dtype).mantissa_bits + 1) * 3 / 10 + 2, isnan(value.f) ? NAN : value.f);
+        printf("%.*Lg", (float_format(dtype).mantissa_bits + 1) * 3 / 10 + 2,
+               isnan(value.f) ? NAN : value.f);
     else if (is_signed_integer(dtype))
         printf("%" PRId64, (int64_t)value.u);
     else

@@ -19,7 +19,8 @@ static bool emit_ptx(words *line) {
     close(ends[1]);
     char *source = read_all(ends[0]);
     close(ends[0]);
-    const bool is_done = finish(generator) && succeeded(wick_cuda_to_ptx(source, print_ptx, stdout));
+    const bool is_done =
+        finish(generator) && succeeded(wick_cuda_to_ptx(source, print_ptx, stdout));
     free(source);
     return is_done;
 }

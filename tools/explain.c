@@ -50,7 +50,8 @@ static wick_param parse_param(char *argument) {
     if (wick_dtype_parse(text, &dtype) == WICK_OK)
         return (wick_param){argument, wick_dtype_value(dtype)};
     errno = 0;
-    wick_value value = *text == '-' ? wick_int(strtoll(text, &end, 10)) : wick_uint(strtoull(text, &end, 10));
+    wick_value value =
+        *text == '-' ? wick_int(strtoll(text, &end, 10)) : wick_uint(strtoull(text, &end, 10));
     if (*end || errno)
         value = wick_float(strtod(text, &end));
     if (*end || end == text)
@@ -93,7 +94,10 @@ int explain_command(int argc, char **argv) {
                                           {"threads", required_argument, NULL, 'j'},
                                           {0}};
     described_call call = {0};
-    call.args = (wick_args){.size = sizeof call.args, .inputs = call.inputs, .outputs = call.outputs, .params = call.params};
+    call.args = (wick_args){.size = sizeof call.args,
+                            .inputs = call.inputs,
+                            .outputs = call.outputs,
+                            .params = call.params};
     wick_context_options options = {.size = sizeof options};
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         if (flag == 'j')

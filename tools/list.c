@@ -62,7 +62,8 @@ static bool has_same_bound(const wick_signature_info *a, const wick_signature_in
     return a->ulp == b->ulp && a->absolute == b->absolute && !strcmp(a->lanewise, b->lanewise);
 }
 
-/* Signatures grouped by bound, each by its last input's dtype; or its output's, if that is chosen. */
+/* Signatures grouped by bound, each by its last input's dtype; or its output's, if that is chosen.
+ */
 static void print_summary(const wick_op *op) {
     const wick_op_info info = describe_op(op);
     int shown = info.input_count > 0 ? info.input_count - 1 : 0;
@@ -138,13 +139,18 @@ static void print_json_op(const wick_op *op) {
     print_json_string("source", info.source);
     printf("\n   \"inputs\": [");
     for (int i = 0; i < info.input_count + info.output_count; i++)
-        printf("%s\"%s\"", i == info.input_count ? "], \"outputs\": [" : i ? ", " : "", info.operand_names[i]);
+        printf("%s\"%s\"",
+               i == info.input_count ? "], \"outputs\": ["
+               : i                   ? ", "
+                                     : "",
+               info.operand_names[i]);
     printf("], \"variants\": [\"contiguous\", \"strided\"], \"params\": [");
     for (int i = 0; i < info.param_count; i++) {
         const wick_param_info param = describe_param(op, i);
         const wick_value value = param.default_value;
         const bool is_text = value.kind == WICK_VALUE_FLOAT && !isfinite(value.as.f);
-        printf("%s{\"name\": \"%s\", \"default\": %s", i ? ", " : "", param.name, is_text ? "\"" : "");
+        printf("%s{\"name\": \"%s\", \"default\": %s", i ? ", " : "", param.name,
+               is_text ? "\"" : "");
         if (value.kind == WICK_VALUE_DEFAULT)
             printf("null");
         else

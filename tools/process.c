@@ -90,8 +90,8 @@ static bool add_program(words *line, const char *what, const char *variable, con
         if (is_runnable(names.list[i]))
             add_word(line, names.list[i]);
     free_words(&names);
-    return line->count > 0 ||
-           complain("%s was not found: install it, or set %s (looked for: %s)", what, variable, usual);
+    return line->count > 0 || complain("%s was not found: install it, or set %s (looked for: %s)",
+                                       what, variable, usual);
 }
 
 bool generator_line(words *line, const char *subcommand) {

@@ -18,7 +18,8 @@ static bool load_module(const char *path, subject *opened) {
     if (!succeeded(wick_module_load(path, &opened->module)))
         return false;
     Dl_info where;
-    void *library = dladdr(opened->module, &where) ? dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    void *library =
+        dladdr(opened->module, &where) ? dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
     opened->notes = library ? dlsym(library, "wick_module_notes") : NULL;
     return opened->notes || complain("%s lacks its reference functions; rebuild it", path);
 }
@@ -44,7 +45,8 @@ static bool load_template(const char *path, const char *op, subject *opened) {
 
 bool open_subject(const char *file, const char *op, subject *opened) {
     *opened = (subject){wick_builtins(), wick_builtin_notes, NULL};
-    if (file && !(is_module_file(file) ? load_module(file, opened) : load_template(file, op, opened)))
+    if (file &&
+        !(is_module_file(file) ? load_module(file, opened) : load_template(file, op, opened)))
         return false;
     return !op || succeeded(wick_module_find(opened->module, op, &opened->only));
 }
@@ -81,6 +83,9 @@ dtypes_text format_dtypes(const wick_op_info *op, const wick_dtype *dtypes) {
         same++;
     for (int i = 0; i < (same == count ? 1 : count); i++)
         length += snprintf(result.text + length, sizeof result.text - (size_t)length, "%s%s",
-                           i == 0 ? "" : i == op->input_count ? " -> " : " ", wick_dtype_name(dtypes[i]));
+                           i == 0                 ? ""
+                           : i == op->input_count ? " -> "
+                                                  : " ",
+                           wick_dtype_name(dtypes[i]));
     return result;
 }

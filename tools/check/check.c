@@ -29,7 +29,8 @@ static bool add_runners(checker *c, wick_target only) {
         wick_context_info info = {.size = sizeof info};
         *next = (runner){target, NULL, {is_gpu ? WICK_CUDA : WICK_CPU, 0}};
         if (!succeeded(wick_context_create(
-                WICK_OPTIONS(wick_context_options, .target = is_gpu ? WICK_TARGET_BEST : target), &next->context)))
+                WICK_OPTIONS(wick_context_options, .target = is_gpu ? WICK_TARGET_BEST : target),
+                &next->context)))
             return false;
         wick_context_describe(next->context, &info);
         const bool runs = is_gpu ? wick_target_available(target) : info.target == target;
@@ -55,7 +56,8 @@ static void print_finding(const trial *t, const finding *f) {
         print_element(i < inputs ? t->signature.dtypes[i] : t->signature.param_dtypes[i - inputs],
                       i < inputs ? f->inputs[i] : f->params[i - inputs]);
     }
-    printf(", %s gives %s=", wick_target_name(f->target), t->info.operand_names[inputs + f->output]);
+    printf(", %s gives %s=", wick_target_name(f->target),
+           t->info.operand_names[inputs + f->output]);
     print_element(dtype, f->got);
     printf(" for ");
     print_element(is_float(dtype) && dtype != WICK_F64 ? WICK_F32 : dtype, f->wanted);
@@ -64,7 +66,8 @@ static void print_finding(const trial *t, const finding *f) {
 
 static void print_verdict(const trial *t, const verdict *result, bool has_passed) {
     const finding *worst = &result->worst;
-    printf("  %-4s  %-12s  ", has_passed ? "ok" : "FAIL", format_dtypes(&t->info, t->signature.dtypes).text);
+    printf("  %-4s  %-12s  ", has_passed ? "ok" : "FAIL",
+           format_dtypes(&t->info, t->signature.dtypes).text);
     if (worst->share == 0)
         printf("no error");
     else if (isinf(worst->share))
@@ -79,14 +82,15 @@ static void print_verdict(const trial *t, const verdict *result, bool has_passed
     if (worst->share > 0)
         print_finding(t, worst);
     if (result->extremes > 0) {
-        printf("      note: the formula itself loses %zu results at extreme inputs, such as\n", result->extremes);
+        printf("      note: the formula itself loses %zu results at extreme inputs, such as\n",
+               result->extremes);
         print_finding(t, &result->extreme);
     }
 }
 
 /* Returns false if a call failed, or a layout changed its results. */
-static bool try_on(const trial *t, const runner *where, const wick_exact *wanted, bool tries_layouts,
-                   verdict *result) {
+static bool try_on(const trial *t, const runner *where, const wick_exact *wanted,
+                   bool tries_layouts, verdict *result) {
     char *outputs[MAX_OPERANDS] = {0};
     const char *culprit;
     const bool has_run = run_contiguous(t, where, t->inputs, t->count, outputs);
@@ -95,7 +99,8 @@ static bool try_on(const trial *t, const runner *where, const wick_exact *wanted
     for (int i = 0; i < t->info.output_count; i++)
         free(outputs[i]);
     if (has_run && tries_layouts && !check_layouts(t, where, &culprit)) {
-        printf("  on %s, %s gives other results than a contiguous call\n", wick_target_name(where->target), culprit);
+        printf("  on %s, %s gives other results than a contiguous call\n",
+               wick_target_name(where->target), culprit);
         return false;
     }
     return has_run;
@@ -103,8 +108,11 @@ static bool try_on(const trial *t, const runner *where, const wick_exact *wanted
 
 static bool check_signature(const checker *c, const wick_op *op, int index) {
     const wick_op_notes *notes = notes_of(&c->opened, op);
-    trial t = {.op = op, .info = describe_op(op), .signature = describe_signature(op, index),
-               .reference = notes->signatures[index].evaluate, .ranges = notes->ranges};
+    trial t = {.op = op,
+               .info = describe_op(op),
+               .signature = describe_signature(op, index),
+               .reference = notes->signatures[index].evaluate,
+               .ranges = notes->ranges};
     verdict result = {0};
     bool is_sound = true;
     choose_inputs(&t, c->samples, c->seed);

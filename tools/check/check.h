@@ -65,7 +65,8 @@ typedef struct verdict {
     finding extreme; /* the first of those */
 } verdict;
 
-/* Adds one target's outputs to a verdict. `wanted` holds each sample's outputs from `evaluate_all`. */
+/* Adds one target's outputs to a verdict. `wanted` holds each sample's outputs from `evaluate_all`.
+ */
 wick_exact *evaluate_all(const trial *t);
 void judge(const trial *t, wick_target target, char *const *outputs, const wick_exact *wanted,
            verdict *result);

@@ -23,7 +23,8 @@ wick_exact *evaluate_all(const trial *t) {
     wick_exact *wanted = allocate(t->count * outputs, sizeof *wanted), inputs[MAX_OPERANDS];
     for (size_t sample = 0; sample < t->count; sample++) {
         load_inputs(t, sample, inputs);
-        t->reference(&(wick_evaluation){.inputs = inputs, .params = t->params, .outputs = wanted + sample * outputs});
+        t->reference(&(wick_evaluation){
+            .inputs = inputs, .params = t->params, .outputs = wanted + sample * outputs});
     }
     return wanted;
 }
@@ -52,18 +53,22 @@ static void measure(const trial *t, finding *f, wick_exact wanted) {
         return;
     }
     const wick_float_format format = float_format(dtype);
-    /* An infinity stands one step past the largest number, so that overflow is judged like rounding. */
+    /* An infinity stands one step past the largest number, so that overflow is judged like
+     * rounding. */
     const long double top = format.finite_only ? wick_float_round(INFINITY, format)
                                                : ldexpl(1, 1 << (format.exponent_bits - 1));
-    const long double got = fminl(top, fmaxl(-top, f->got.f)), want = fminl(top, fmaxl(-top, wanted.f));
+    const long double got = fminl(top, fmaxl(-top, f->got.f)),
+                      want = fminl(top, fmaxl(-top, wanted.f));
     const bool needs_sign = declared >= 0 && declared <= 0.5 && got == 0 && want == 0;
     if (isnan(f->got.f) || isnan(wanted.f) || needs_sign) {
-        const bool agree = needs_sign ? !signbit(got) == !signbit(want) : isnan(f->got.f) && isnan(wanted.f);
+        const bool agree =
+            needs_sign ? !signbit(got) == !signbit(want) : isnan(f->got.f) && isnan(wanted.f);
         f->share = f->ulps = agree ? 0 : INFINITY;
         return;
     }
     const long double error = fabsl(got - want), ulp = ldexpl(1, wick_last_place(want, format));
-    const long double bound = declared >= 0 ? (declared + reference_ulps) * ulp : default_bound(t, f, want) + ulp;
+    const long double bound =
+        declared >= 0 ? (declared + reference_ulps) * ulp : default_bound(t, f, want) + ulp;
     f->ulps = (double)(error / ulp);
     f->share = (double)(error / fmaxl(bound, t->signature.absolute));
 }
@@ -77,8 +82,8 @@ static bool is_ordinary(const trial *t, const finding *f) {
     return true;
 }
 
-/* Looks again at a result that is past its bound, with every step rounded as a kernel must round it.
- * Returns whether that accounts for it. */
+/* Looks again at a result that is past its bound, with every step rounded as a kernel must round
+ * it. Returns whether that accounts for it. */
 static bool excuse(const trial *t, const finding *f, verdict *result) {
     wick_exact outputs[MAX_OPERANDS];
     wick_evaluation exact = {.inputs = f->inputs, .params = t->params, .outputs = outputs};

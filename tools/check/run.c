@@ -22,18 +22,25 @@ bool run_trial(const trial *t, const runner *where, const operand *operands) {
     bool is_sound = true;
     for (int i = 0; is_sound && i < operand_count(t); i++) {
         const operand *x = &operands[i];
-        is_sound = succeeded(wick_allocate(context, where->device, x->bytes, &copies[i])) &&
-                   succeeded(wick_transfer(context, where->device, copies[i], host, x->memory, x->bytes));
+        is_sound =
+            succeeded(wick_allocate(context, where->device, x->bytes, &copies[i])) &&
+            succeeded(wick_transfer(context, where->device, copies[i], host, x->memory, x->bytes));
         views[i] = x->view;
         views[i].device = where->device;
         views[i].data = copies[i] ? (char *)copies[i] + ((char *)x->view.data - x->memory) : NULL;
     }
     const size_t inputs = (size_t)t->info.input_count;
-    const wick_args args = {sizeof args, views, inputs, views + inputs, (size_t)t->info.output_count,
-                            t->named, (size_t)t->info.param_count};
+    const wick_args args = {sizeof args,
+                            views,
+                            inputs,
+                            views + inputs,
+                            (size_t)t->info.output_count,
+                            t->named,
+                            (size_t)t->info.param_count};
     is_sound = is_sound && succeeded(wick_call(context, t->op, &args));
     for (int i = t->info.input_count; is_sound && i < operand_count(t); i++)
-        is_sound = succeeded(wick_transfer(context, host, operands[i].memory, where->device, copies[i], operands[i].bytes));
+        is_sound = succeeded(wick_transfer(context, host, operands[i].memory, where->device,
+                                           copies[i], operands[i].bytes));
     is_sound = is_sound && succeeded(wick_synchronize(context, where->device));
     for (int i = 0; i < operand_count(t); i++)
         wick_release(context, where->device, copies[i], operands[i].bytes);
@@ -49,7 +56,8 @@ bool run_contiguous(const trial *t, const runner *where, char *const *inputs, si
         if (output >= 0)
             outputs[output] = allocate(count, wick_dtype_size(dtype));
         char *memory = output >= 0 ? outputs[output] : inputs[i];
-        operands[i] = (operand){memory, count * wick_dtype_size(dtype), wick_vector(memory, dtype, (int64_t)count)};
+        operands[i] = (operand){memory, count * wick_dtype_size(dtype),
+                                wick_vector(memory, dtype, (int64_t)count)};
     }
     return run_trial(t, where, operands);
 }
@@ -85,7 +93,8 @@ static operand make_operand(const layout *shape, wick_dtype dtype, const int64_t
 }
 
 static char *element_at(const operand *x, size_t index) {
-    const int64_t row = (int64_t)index / x->view.shape[1], column = (int64_t)index % x->view.shape[1];
+    const int64_t row = (int64_t)index / x->view.shape[1],
+                  column = (int64_t)index % x->view.shape[1];
     return (char *)x->view.data + (row * x->view.strides[0] + column * x->view.strides[1]) *
                                       (int64_t)wick_dtype_size(x->view.dtype);
 }
@@ -116,16 +125,20 @@ static bool try_layout(const trial *t, const runner *where, const layout *shape)
     for (int i = 0; i < operand_count(t); i++) {
         const size_t size = wick_dtype_size(t->signature.dtypes[i]);
         operands[i] = make_operand(shape, t->signature.dtypes[i],
-                                   i >= inputs ? shape->outputs : i ? shape->others : shape->first);
+                                   i >= inputs ? shape->outputs
+                                   : i         ? shape->others
+                                               : shape->first);
         if (i >= inputs)
             continue;
         dense[i] = allocate(padded, size);
         for (size_t n = 0; n < count; n++)
-            memcpy(element_at(&operands[i], n), t->inputs[i] + (n * 7 + count) % t->count * size, size);
+            memcpy(element_at(&operands[i], n), t->inputs[i] + (n * 7 + count) % t->count * size,
+                   size);
         for (size_t n = 0; n < padded; n++)
             memcpy(dense[i] + n * size, element_at(&operands[i], n % count), size);
     }
-    bool is_same = run_contiguous(t, where, dense, padded, dense + inputs) && run_trial(t, where, operands);
+    bool is_same =
+        run_contiguous(t, where, dense, padded, dense + inputs) && run_trial(t, where, operands);
     for (int i = 0; i < operand_count(t); i++) {
         is_same = is_same && (i < inputs || holds_only(&operands[i], dense[i], count));
         free(operands[i].memory);

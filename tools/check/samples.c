@@ -20,8 +20,9 @@ void choose_params(trial *t, bool varied) {
         else if (varied)
             value.u += 3;
         t->params[i] = rounded(dtype, value);
-        t->named[i] = (wick_param){param.name, param.is_dtype ? wick_dtype_value(dtype)
-                                                              : value_from_exact(dtype, t->params[i])};
+        t->named[i] =
+            (wick_param){param.name, param.is_dtype ? wick_dtype_value(dtype)
+                                                    : value_from_exact(dtype, t->params[i])};
     }
 }
 
@@ -32,14 +33,26 @@ enum {
 static wick_exact special_value(wick_dtype dtype, size_t index) {
     if (!is_float(dtype)) {
         const uint64_t bits = 8 * wick_dtype_size(dtype), top = UINT64_C(1) << (bits - 1) % 64;
-        const uint64_t sizes[SPECIALS / 2] = {0, 1, 2, 3, 7, 10, 100, bits - 1, bits, bits + 1,
-                                              top / 2, top - 1, top, (top >> bits / 2) + 1};
+        const uint64_t sizes[SPECIALS / 2] = {
+            0,        1,    2,        3,       7,       10,  100,
+            bits - 1, bits, bits + 1, top / 2, top - 1, top, (top >> bits / 2) + 1};
         return (wick_exact){.u = index % 2 ? 0 - sizes[index / 2] : sizes[index / 2]};
     }
     const wick_float_format format = float_format(dtype);
     const long double tiny = wick_float_decode(1, format);
     const long double sizes[SPECIALS / 2] = {
-        0, 1, INFINITY, NAN, 0.5L, 2, 2.5L, 3, 20, 100, 1e10L, tiny,
+        0,
+        1,
+        INFINITY,
+        NAN,
+        0.5L,
+        2,
+        2.5L,
+        3,
+        20,
+        100,
+        1e10L,
+        tiny,
         ldexpl(tiny, format.mantissa_bits),
         wick_float_decode(wick_float_encode(INFINITY, format) - !format.finite_only, format)};
     return (wick_exact){.f = index % 2 ? -sizes[index / 2] : sizes[index / 2]};
@@ -49,7 +62,9 @@ static wick_exact special_value(wick_dtype dtype, size_t index) {
 static wick_exact random_value(wick_dtype dtype, size_t style, uint64_t *state) {
     const uint64_t bits = next_random(state), more = next_random(state);
     if (!is_float(dtype))
-        return (wick_exact){.u = style % 3 == 0 ? bits : style % 3 == 1 ? bits >> more % 64 : bits % 201 - 100};
+        return (wick_exact){.u = style % 3 == 0   ? bits
+                                 : style % 3 == 1 ? bits >> more % 64
+                                                  : bits % 201 - 100};
     const long double unit = ldexpl((long double)(int64_t)bits, -63);
     switch (style % 8) {
     case 0: return (wick_exact){.f = wick_float_decode(bits, float_format(dtype))};
@@ -62,10 +77,14 @@ static wick_exact random_value(wick_dtype dtype, size_t style, uint64_t *state) 
     }
 }
 
-/* Keeps a value that is in range. Any other becomes an end of the range, or a random point in it. */
+/* Keeps a value that is in range. Any other becomes an end of the range, or a random point in it.
+ */
 static wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state) {
-    const long double number = is_float(dtype) ? value.f : is_signed_integer(dtype) ? (long double)(int64_t)value.u : (long double)value.u;
-    if ((isinf(range.lowest) && isinf(range.highest)) || (number >= range.lowest && number <= range.highest))
+    const long double number = is_float(dtype)            ? value.f
+                               : is_signed_integer(dtype) ? (long double)(int64_t)value.u
+                                                          : (long double)value.u;
+    if ((isinf(range.lowest) && isinf(range.highest)) ||
+        (number >= range.lowest && number <= range.highest))
         return value;
     const long double low = isinf(range.lowest) ? range.highest - 100 : range.lowest;
     const long double high = isinf(range.highest) ? range.lowest + 100 : range.highest;
@@ -87,7 +106,8 @@ void choose_inputs(trial *t, size_t count, uint64_t seed) {
         uint64_t state = seed + (uint64_t)i * 0x100000000u;
         t->inputs[i] = allocate(count, size);
         for (size_t n = 0; n < count; n++) {
-            /* The first two inputs meet in every pair of special values; any others join at random. */
+            /* The first two inputs meet in every pair of special values; any others join at random.
+             */
             const size_t special = i == 0 ? n : i == 1 ? n / SPECIALS : next_random(&state);
             const bool is_special = n < SPECIALS * SPECIALS || next_random(&state) % 64 == 0;
             const wick_exact value = is_special ? special_value(dtype, special % SPECIALS)

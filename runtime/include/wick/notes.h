@@ -7,7 +7,7 @@
 #include <wick/tensor.h>
 
 /* An element of any dtype: floats in `f`, and integers and bools extended to 64 bits in `u`. */
-typedef union wick_exact {
+typedef struct wick_exact {
     long double f;
     uint64_t u;
 } wick_exact;
