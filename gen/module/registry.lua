@@ -1,4 +1,5 @@
 -- A module's registry: the constant data of runtime/include/wick/abi.h.
+local Graph = require "ir.graph"
 local Op = require "language.op"
 local Writer = require "emit.writer"
 local header = require "module.header"
@@ -32,7 +33,10 @@ end
 ---@param kernel Kernel
 ---@return number, number
 local function bound(kernel)
-  local worst, widest = -1, 0
+  local worst, widest = 0, 0
+  for _, node in ipairs(Graph.order(kernel.roots)) do
+    if node.type.is_float then worst = -1 end -- without floats, every op is exact
+  end
   for _, dtype in ipairs(kernel.outputs) do
     local ulp, absolute = Op.bound(kernel.op, dtype)
     worst, widest = math.max(worst, ulp or -1), math.max(widest, absolute)

@@ -30,7 +30,8 @@ end
 
 for _, t in ipairs(Target.floats) do
   for op, exact in pairs { splat = "$1", add = "$1 + $2", sub = "$1 - $2", mul = "$1 * $2", div = "$1 / $2",
-    sqrt = "sqrtl($1)", fma = "fmal($*)", mad = "fmal($*)", scale = "$1 * exp2l($2)",
+    sqrt = "sqrtl($1)", fma = "fmal($*)",
+    mad = ("state->nudge %% 2 ? wick_step%d(state, $1 * $2) + $3 : fmal($*)"):format(t.bits), scale = "$1 * exp2l($2)",
     libm = ("wick_nudge(state, $nl($*), %d)"):format(t.bits) } do
     reference.rules[op .. "." .. t.name] = ("wick_step%d(state, %s)"):format(t.bits, exact)
   end

@@ -17,7 +17,7 @@ typedef struct wick_evaluation {
     const wick_exact *inputs, *params;
     wick_exact *outputs;
     bool stepwise; /* round every step to its compute type instead, as a kernel must */
-    int nudge;     /* move each libm result by this many ULPs, as a fast version might */
+    int nudge;     /* move each libm result by this many ULPs, and if odd, unfuse mad */
     uint64_t path; /* a hash of how each comparison and rounding came out */
 } wick_evaluation;
 
