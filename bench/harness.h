@@ -27,6 +27,7 @@ typedef struct bench_contender {
     void *state;
 } bench_contender;
 
+/* From better to worse. */
 typedef enum bench_verdict {
     BENCH_UNCHECKED,
     BENCH_RIGHT,

@@ -108,7 +108,8 @@ static bench_accuracy check_sample(const bench_map *map, const char *name) {
     return accuracy;
 }
 
-static bool agrees_with_wick(const bench_map *map, const bench_operand *output, const char *name) {
+/* The element that shows the output to differ from Wick's, or -1. */
+static ptrdiff_t find_disagreement(const bench_map *map, const bench_operand *output) {
     const size_t count = map->rows * map->columns, size = wick_dtype_size(output->dtype);
     const double tolerance = tolerance_of(output->dtype);
     size_t outliers_left = map->spec->is_users ? count / ELEMENTS_PER_UNFUSED_OUTLIER : 0;
@@ -121,11 +122,33 @@ static bool agrees_with_wick(const bench_map *map, const bench_operand *output, 
             long double theirs = bench_load(output->data, output->dtype, (ptrdiff_t)i);
             long double ours = bench_load(output->from_wick, output->dtype, (ptrdiff_t)i);
             if (!agree(theirs, ours, tolerance) && outliers_left-- == 0)
-                return bench_fail(map->test, "%s gave %.9Lg for element %zu, but wick gave %.9Lg",
-                                  name, theirs, i, ours);
+                return (ptrdiff_t)i;
         }
     }
-    return true;
+    return -1;
+}
+
+/* An unfused form rounds every step to such a dtype, and so may honestly end up anywhere. */
+static bool has_narrow_floats(const bench_map *map) {
+    for (int i = 0; i < map->info.input_count + map->info.output_count; i++) {
+        wick_dtype dtype = map->operands[i].dtype;
+        if (bench_is_float(dtype) && wick_dtype_size(dtype) < sizeof(float))
+            return true;
+    }
+    return false;
+}
+
+static bench_verdict compare_with_wick(const bench_map *map, const bench_operand *output,
+                                       const char *name) {
+    ptrdiff_t index = find_disagreement(map, output);
+    if (index < 0)
+        return BENCH_RIGHT;
+    if (map->spec->is_users && has_narrow_floats(map))
+        return BENCH_LESS_ACCURATE;
+    bench_fail(map->test, "%s gave %.9Lg for element %td, but wick gave %.9Lg", name,
+               bench_load(output->data, output->dtype, index), index,
+               bench_load(output->from_wick, output->dtype, index));
+    return BENCH_WRONG;
 }
 
 bench_accuracy bench_check_map(void *state, const bench_contender *contender) {
@@ -136,10 +159,13 @@ bench_accuracy bench_check_map(void *state, const bench_contender *contender) {
         accuracy = check_sample(map, contender->name);
     for (int i = 0; i < map->info.output_count; i++) {
         const bench_operand *output = &map->operands[map->info.input_count + i];
-        if (is_subject)
+        if (is_subject) {
             memcpy(output->from_wick, output->data, output_bytes(map, output));
-        else if (!agrees_with_wick(map, output, contender->name))
-            accuracy.verdict = BENCH_WRONG;
+            continue;
+        }
+        bench_verdict verdict = compare_with_wick(map, output, contender->name);
+        if (verdict > accuracy.verdict)
+            accuracy.verdict = verdict;
     }
     return accuracy;
 }

@@ -38,10 +38,12 @@ static void add_op(bench_suite *suite, const char *group, const wick_op *op, ben
 
 static void add_group(bench_suite *suite, const char *group, const wick_module *module,
                       size_t length) {
+    /* Through a plan, as the steps of the unfused form are. */
+    const bench_map_spec spec = {
+        .rows = length, .module = module, .calling = BENCH_PLANNED_CALL, .is_users = true};
     const wick_op *op;
     for (int i = 0; (op = wick_module_op(module, i)); i++)
-        add_op(suite, group, op,
-               (bench_map_spec){.rows = length, .module = module, .is_users = true});
+        add_op(suite, group, op, spec);
 }
 
 void bench_add_module_cases(bench_suite *suite, const wick_module *module) {

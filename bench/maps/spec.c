@@ -34,7 +34,7 @@ void bench_add_map(bench_suite *suite, const char *group, const bench_map_spec *
                                            [BENCH_PLANNED_CALL] = ".plan."};
     char name[BENCH_NAME_BYTES];
     bench_map_key(spec, name);
-    append(name, callings[spec->calling], spec->rows);
+    append(name, spec->is_users ? "." : callings[spec->calling], spec->rows);
     if (spec->columns)
         append(name, "x", spec->columns);
     bench_add_case(suite, group, name, bench_prepare_map, spec, sizeof *spec);

@@ -35,10 +35,8 @@ INLINE void touch_block(bit_vector *at, access how, bit_vector *bits) {
     }
 }
 
-/* Takes one step along the stream. */
-INLINE void touch(struct bench_stream *stream, access how, bit_vector *bits) {
-    bit_vector *at = (bit_vector *)(void *)stream->data;
-    stream->data += stream->blocks * BENCH_BLOCK_BYTES;
+INLINE void touch(const struct bench_stream *stream, size_t step, access how, bit_vector *bits) {
+    bit_vector *at = (bit_vector *)(void *)stream->data + step * stream->blocks * VECTORS_PER_BLOCK;
     if (__builtin_expect(stream->blocks == 1, 1))
         touch_block(at, how, bits);
     else
@@ -48,22 +46,19 @@ INLINE void touch(struct bench_stream *stream, access how, bit_vector *bits) {
 
 INLINE int64_t move_streams(const bench_traffic *traffic, size_t first_step, size_t steps,
                             int reads, int writes, access how) {
-    struct bench_stream streams[WICK_MAX_OPERANDS];
+    struct bench_stream streams[WICK_MAX_OPERANDS]; /* a copy, which no store can alias */
 #pragma GCC unroll 16
     for (int s = 0; s < WICK_MAX_OPERANDS; s++)
         streams[s] = traffic->streams[s];
-#pragma GCC unroll 4
-    for (int s = 0; s < reads + writes; s++)
-        streams[s].data += first_step * streams[s].blocks * BENCH_BLOCK_BYTES;
     bit_vector total = {0};
-    for (size_t step = 0; step < steps; step++) {
+    for (size_t step = first_step; step < first_step + steps; step++) {
         bit_vector bits = {1};
 #pragma GCC unroll 4
         for (int s = 0; s < reads; s++)
-            touch(&streams[s], READ, &bits);
+            touch(&streams[s], step, READ, &bits);
 #pragma GCC unroll 4
         for (int s = 0; s < writes; s++)
-            touch(&streams[reads + s], how, &bits);
+            touch(&streams[reads + s], step, how, &bits);
         total ^= bits;
     }
     finish_streaming();

@@ -112,11 +112,11 @@ static void release_stand_in(void *prepared) {
     ((stand_in *)prepared)->releases++;
 }
 
-static void test_unfused(bench_setup setup, const char *op, bench_verdict verdict) {
+static void test_unfused(bench_setup setup, const char *name, const char *op,
+                         bench_verdict verdict) {
     stand_in state = {.op = op};
     setup.unfused = &(bench_unfused){prepare_stand_in, run_stand_in, release_stand_in, &state};
-    bench_suite suite = {.options =
-                             &(bench_options){.filters = {"add.f16.16K"}, .filter_count = 1}};
+    bench_suite suite = {.options = &(bench_options){.filters = {name}, .filter_count = 1}};
     bench_add_module_cases(&suite, wick_builtins());
     expect_verdict(&setup, &suite, "unfused", verdict);
     EXPECT(op, state.releases == 1);
@@ -140,9 +140,10 @@ int main(void) {
                          .effort = {.sample_seconds = 1e-5, .min_rounds = 3}};
     for (size_t i = 0; i < BENCH_COUNT(planted_peers); i++)
         test_peer(setup, &planted_peers[i]);
-    test_unfused(setup, "add", BENCH_RIGHT);
-    test_unfused(setup, "mul", BENCH_WRONG);
-    test_unfused(setup, "no_such_op", BENCH_WRONG);
+    test_unfused(setup, "add.f16.16K", "add", BENCH_RIGHT);
+    test_unfused(setup, "add.f16.16K", "mul", BENCH_LESS_ACCURATE);
+    test_unfused(setup, "add.f32.16K", "mul", BENCH_WRONG);
+    test_unfused(setup, "add.f16.16K", "no_such_op", BENCH_WRONG);
     test_subject(setup);
     bench_team_destroy(setup.team);
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
