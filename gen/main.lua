@@ -4,6 +4,7 @@
 --   main.lua generate --out DIR --targets A,B [--name NAME] [--op NAME] [--loadable] [--embed-ptx]
 --                     [--depfile FILE] [FILE.lua...]
 --   main.lua emit --targets TARGET [--op NAME] [--dtype DTYPE] [FILE.lua...]
+--   main.lua definitions
 if _VERSION < "Lua 5.4" then
   io.stderr:write("wick: the generator needs Lua 5.4 or later, but this is ", _VERSION, "\n")
   os.exit(1)
@@ -13,6 +14,7 @@ package.path = folder .. "/?.lua"
 collectgarbage("generational")
 
 local build = require "module.build"
+local definitions = require "module.definitions"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
 local kernels = require "module.kernels"
@@ -20,7 +22,8 @@ local types = require "ir.types"
 
 local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
 
-local known_targets = { portable = true, avx2 = true, avx512 = true, neon = true, cuda = true, reference = true }
+local known_targets =
+  { portable = true, avx2 = true, avx512 = true, neon = true, cuda = true, reference = true }
 
 ---@return table options, string[] paths
 local function parse()
@@ -40,7 +43,10 @@ local function parse()
   local targets = {}
   for name in options.targets:gmatch("[^,]+") do
     if not known_targets[name] then
-      fail(("there is no target '%s'"):format(name), "the targets are portable, avx2, avx512, neon, cuda and ptx")
+      fail(
+        ("there is no target '%s'"):format(name),
+        "the targets are portable, avx2, avx512, neon, cuda and ptx"
+      )
     end
     targets[#targets + 1] = require("targets." .. name)
   end
@@ -64,32 +70,59 @@ function commands.generate(options, paths)
   end
   if options.depfile then
     local words = { options.out .. "/stamp" }
-    for _, source in ipairs(module.sources) do words[#words + 1] = files.normalize(source.path) end
-    for i, word in ipairs(words) do words[i] = word:gsub("[ #]", "\\%0"):gsub("%$", "$$") end
+    for _, source in ipairs(module.sources) do
+      words[#words + 1] = files.normalize(source.path)
+    end
+    for i, word in ipairs(words) do
+      words[i] = word:gsub("[ #]", "\\%0"):gsub("%$", "$$")
+    end
     write(options.depfile, words[1] .. ": " .. table.concat(words, " ", 2) .. "\n")
   end
 end
+
+---@param text string
+local function show(text)
+  local problem = select(2, io.stdout:write(text)) or select(2, io.stdout:flush())
+  if problem then fail("cannot write the output: " .. problem) end
+end
+
+function commands.definitions() show(definitions(home, build.load(home, {}))) end
 
 function commands.emit(options, paths)
   local module = build.load(home, paths)
   local traced = build.trace(home, module, options)
   if options.dtype and not (types.named[options.dtype] or {}).code then
-    fail(("there is no dtype '%s'"):format(options.dtype), diagnostic.suggest(options.dtype, types.named))
+    fail(
+      ("there is no dtype '%s'"):format(options.dtype),
+      diagnostic.suggest(options.dtype, types.named)
+    )
   end
-  local list = build.select(traced, function(kernel)
-    return not options.dtype or kernel.suffix:match("^[^_]+") == options.dtype
-  end)
-  if #list == 0 then fail(("%s no kernel for %s"):format(options.op and options.op .. " has" or "there is", options.dtype)) end
+  local list = build.select(
+    traced,
+    function(kernel) return not options.dtype or kernel.suffix:match("^[^_]+") == options.dtype end
+  )
+  if #list == 0 then
+    fail(
+      ("%s no kernel for %s"):format(
+        options.op and options.op .. " has" or "there is",
+        options.dtype
+      )
+    )
+  end
   local label = #paths > 0 and module.roots[1].label or "the built-in templates"
-  local text = kernels.self_contained(traced, kernels.source(traced, options.targets[1], list, label))
-  local problem = select(2, io.stdout:write(text)) or select(2, io.stdout:flush())
-  if problem then fail("cannot write the output: " .. problem) end
+  show(kernels.self_contained(traced, kernels.source(traced, options.targets[1], list, label)))
 end
 
-local ok, problem = xpcall(function()
-  local command = commands[arg[1]] or fail("usage: main.lua generate|emit [OPTION...] [FILE.lua...]")
-  command(parse())
-end, function(raised) return diagnostic.is(raised) and diagnostic.format(raised) or debug.traceback(raised) end)
+local ok, problem = xpcall(
+  function()
+    local command = commands[arg[1]]
+      or fail("usage: main.lua generate|emit [OPTION...] [FILE.lua...]")
+    command(parse())
+  end,
+  function(raised)
+    return diagnostic.is(raised) and diagnostic.format(raised) or debug.traceback(raised)
+  end
+)
 if not ok then
   io.stderr:write(problem, "\n")
   os.exit(1)

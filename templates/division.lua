@@ -6,7 +6,7 @@ div = op { floats, doc = "a / b.", ulp = 0.5, operator = "/",
 trunc_div = op { numbers, doc = "a / b, rounded toward zero. Pairs with fmod.",
   function(a, b) return a.dtype.is_float and trunc(a / b) or primitive.quotient(a, b) end }
 
--- While the quotient fits the significand, its floor is right or one too many, and the rest is exact.
+-- While the quotient fits the significand, its floor is right or one over, and the rest is exact.
 local function exact_remainder(a, b)
   local size, step = abs(a), abs(b)
   local times = floor(size / step)

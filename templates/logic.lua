@@ -18,7 +18,7 @@ shift_left = op { integers, ulp = 0, operator = "<<",
   function(a, b) return primitive.shl(a, b) end }
 
 shift_right = op { integers, ulp = 0, operator = ">>",
-  doc = "a shifted right by b bits, keeping its sign; 0 or -1 if b is negative or at least the width.",
+  doc = "a shifted right by b bits, with its sign; 0 or -1 if b is negative or at least the width.",
   function(a, b) return primitive.shr(a, b) end }
 
 popcount = op { integers, doc = "How many of x's bits are set.", ulp = 0,

@@ -6,7 +6,7 @@ neg = op { numbers, doc = "-x.", ulp = 0, operator = "unary -",
 abs = op { numbers, doc = "The size of x. The lowest signed integer stays as it is.", ulp = 0,
   function(x) return primitive.abs(x) end }
 
-sign = op { numbers, doc = "-1, 0 or 1, as x is negative, zero or positive. NaN stays NaN.", ulp = 0,
+sign = op { numbers, doc = "-1, 0 or 1, as x is negative, zero or positive; or NaN.", ulp = 0,
   function(x)
     if x.dtype.is_float then return where(gt(x, 0), 1, where(lt(x, 0), -1, abs(x))) end
     return x.dtype.is_signed and clamp(x, -1, 1) or minimum(x, 1)
@@ -19,7 +19,10 @@ local function merge_sign(a, b)
 end
 
 copysign = op { floats, doc = "The size of a with the sign of b.", ulp = 0,
-  function(a, b) return where(lt(bitcast(b, b.dtype == f64 and i64 or i32), 0), -abs(a), abs(a)) end,
+  function(a, b)
+    local is_negative = lt(bitcast(b, b.dtype == f64 and i64 or i32), 0)
+    return where(is_negative, -abs(a), abs(a))
+  end,
   f32 = merge_sign, f64 = merge_sign }
 
 sqr = op { numbers, doc = "x times x.", ulp = 0.5,

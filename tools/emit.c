@@ -38,9 +38,10 @@ int emit_command(int argc, char **argv) {
 
     const bool wants_ptx = strcmp(target, "ptx") == 0;
     words line = {0};
-    if (!generator_line(&line, "emit"))
+    const bool wants_definitions = strcmp(target, "luacats") == 0;
+    if (!generator_line(&line, wants_definitions ? "definitions" : "emit"))
         return EXIT_FAILURE;
-    add_option(&line, "--targets", wants_ptx ? "cuda" : target);
+    add_option(&line, "--targets", wants_definitions ? NULL : wants_ptx ? "cuda" : target);
     add_option(&line, "--op", op);
     add_option(&line, "--dtype", dtype);
     for (int i = optind; i < argc; i++)

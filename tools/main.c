@@ -19,7 +19,8 @@ static const command commands[] = {
      "  FILE is a template (.lua) or a built module (.so); the default is the built-in ops.\n"},
     {"emit", emit_command, "print the source that a template becomes",
      "[FILE.lua] --target TARGET [--op NAME] [--dtype DTYPE]\n"
-     "  TARGET is portable, avx2, avx512, neon, cuda or ptx. The output is self-contained.\n"},
+     "  TARGET is portable, avx2, avx512, neon, cuda or ptx. The output is self-contained.\n"
+     "  --target luacats prints the language's definitions, for an editor to complete from.\n"},
     {"build", build_command, "compile templates into a loadable module and its C header",
      "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B]\n"
      "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"},

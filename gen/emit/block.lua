@@ -23,8 +23,19 @@ Block.__index = Block
 ---@param lanes integer
 ---@return Block
 function Block.new(unit, out, lanes)
-  return setmetatable({ unit = unit, target = unit.target, out = out, lanes = lanes, copies = 1,
-    bound = {}, taken = {}, temporaries = 0 }, Block)
+  return setmetatable(
+    {
+      unit = unit,
+      target = unit.target,
+      out = out,
+      lanes = lanes,
+      copies = 1,
+      bound = {},
+      taken = {},
+      temporaries = 0,
+    },
+    Block
+  )
 end
 
 --- A scope inside this one, which sees what this one has emitted.
@@ -44,7 +55,9 @@ end
 ---@return integer lanes, integer widest
 function Block.lanes(target, roots)
   local widest = 1
-  for _, node in ipairs(Graph.order(roots)) do widest = math.max(widest, node.type.bytes) end
+  for _, node in ipairs(Graph.order(roots)) do
+    widest = math.max(widest, node.type.bytes)
+  end
   return target.bytes and target.bytes // widest or 1, widest
 end
 
@@ -72,10 +85,17 @@ function Block:value(node, copy)
   local names = self.bound[node]
   if names then return names[copy] or names[1] end
   if node.op == "constant" then
-    return self:apply("splat", node.type, (self.target.literal or Writer.literal)(node.type, node.attr))
+    return self:apply(
+      "splat",
+      node.type,
+      (self.target.literal or Writer.literal)(node.type, node.attr)
+    )
   end
   assert(node.op == "bitcast", "a node is used before it is emitted")
-  return Target.fill(Target.rule(self.target, node) --[[@as string]], { self:value(node.args[1], copy) })
+  return Target.fill(
+    Target.rule(self.target, node) --[[@as string]],
+    { self:value(node.args[1], copy) }
+  )
 end
 
 --- Picks the C names of a node's copies. The copy's number keeps them clear of C's own names.
@@ -90,7 +110,9 @@ function Block:name(node)
   end
   self.taken[stem] = true
   local names = {}
-  for copy = 1, self.copies do names[copy] = stem .. "_" .. copy - 1 end
+  for copy = 1, self.copies do
+    names[copy] = stem .. "_" .. copy - 1
+  end
   return names
 end
 
@@ -101,8 +123,13 @@ end
 function Block:declare(node, expression, mutable)
   local names = self:name(node)
   for copy, name in ipairs(names) do
-    self.out:line("%s%s %s = %s;", mutable and "" or "const ", self.target.register[node.type.name],
-      name, expression(copy))
+    self.out:line(
+      "%s%s %s = %s;",
+      mutable and "" or "const ",
+      self.target.register[node.type.name],
+      name,
+      expression(copy)
+    )
   end
   self.bound[node] = names
 end
@@ -117,10 +144,17 @@ function Block:lanewise(node)
   local parameters, vectors, elements = {}, {}, {}
   for i = 1, #node.args do
     vectors[i] = "{" .. string.char(96 + i) .. "}"
-    parameters[i], elements[i] = register .. " " .. string.char(96 + i), ("x[%d].lane[i]"):format(i - 1)
+    parameters[i], elements[i] =
+      register .. " " .. string.char(96 + i), ("x[%d].lane[i]"):format(i - 1)
   end
   out:line("WICK_OUTLINE %s @(%s) {", register, table.concat(parameters, ", "))
-  out:line("union { %s all; %s lane[%d]; } x[] = {%s};", register, t.c, count, table.concat(vectors, ", "))
+  out:line(
+    "union { %s all; %s lane[%d]; } x[] = {%s};",
+    register,
+    t.c,
+    count,
+    table.concat(vectors, ", ")
+  )
   out:line("for (int i = 0; i < %d; i++)", self.lanes)
   out:line("    x[0].lane[i] = %s;", Target.fill(rule, elements, node.attr))
   out:line("return x[0].all;")
@@ -148,10 +182,15 @@ function Block:outline(node)
     body:line("    return %s;", inner:value(fast))
   end
   inner:emit { slow }
-  body:line("return %s;",
-    inner:apply("select", node.type, inner:value(mask), inner:value(slow), inner:value(fast)))
-  out:line("WICK_OUTLINE %s @(%s) {", self.target.register[node.type.name],
-    #passed > 0 and table.concat(parameters, ", ") or "void")
+  body:line(
+    "return %s;",
+    inner:apply("select", node.type, inner:value(mask), inner:value(slow), inner:value(fast))
+  )
+  out:line(
+    "WICK_OUTLINE %s @(%s) {",
+    self.target.register[node.type.name],
+    #passed > 0 and table.concat(parameters, ", ") or "void"
+  )
   out:paragraph(body:text() .. "}")
   return self.unit:helper("rare", out:text()), passed
 end
@@ -161,7 +200,9 @@ end
 ---@return string[]
 function Block:values(nodes, copy)
   local values = {}
-  for i, node in ipairs(nodes) do values[i] = self:value(node, copy) end
+  for i, node in ipairs(nodes) do
+    values[i] = self:value(node, copy)
+  end
   return values
 end
 
@@ -176,7 +217,12 @@ function Block:emit_rare(node)
   end
   self.out:line("if (WICK_RARELY(%s)) {", self:apply("any", mask.type, either))
   for copy = 1, self.copies do
-    self.out:line("%s = %s(%s);", self:value(node, copy), name, table.concat(self:values(passed, copy), ", "))
+    self.out:line(
+      "%s = %s(%s);",
+      self:value(node, copy),
+      name,
+      table.concat(self:values(passed, copy), ", ")
+    )
   end
   self.out:line("}")
 end
@@ -192,7 +238,10 @@ function Block:emit(roots)
       self:emit_rare(node)
     elseif not (self.bound[node] or node.op == "constant" or node.op == "bitcast") then
       local rule = Target.rule(self.target, node) or self:lanewise(node) .. "($*)"
-      self:declare(node, function(copy) return Target.fill(rule, self:values(node.args, copy), node.attr) end)
+      self:declare(
+        node,
+        function(copy) return Target.fill(rule, self:values(node.args, copy), node.attr) end
+      )
     end
   end
 end

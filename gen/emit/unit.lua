@@ -14,8 +14,10 @@ Unit.__index = Unit
 ---@param prefix string?
 ---@return Unit
 function Unit.new(target, prefix)
-  return setmetatable({ target = target, out = Writer.new(), names = {}, helpers = 0,
-    prefix = prefix or "wick" }, Unit)
+  return setmetatable(
+    { target = target, out = Writer.new(), names = {}, helpers = 0, prefix = prefix or "wick" },
+    Unit
+  )
 end
 
 --- Adds a definition unless an identical one is there, and returns the name to use.

@@ -30,7 +30,9 @@ function Writer:text() return table.concat(self.lines, "\n") .. "\n" end
 ---@param text string
 ---@return string
 function Writer.comment(text)
-  return "/* " .. text:gsub("%c", " "):gsub("%*/", "* /"):gsub("/%*", "/ *"):gsub("%?%?+", "?") .. " */"
+  return "/* "
+    .. text:gsub("%c", " "):gsub("%*/", "* /"):gsub("/%*", "/ *"):gsub("%?%?+", "?")
+    .. " */"
 end
 
 --- Any bytes as a string literal.
@@ -38,9 +40,10 @@ end
 ---@return string
 function Writer.string(text)
   local escapes = { ["\n"] = "\\n", ['"'] = '\\"', ["\\"] = "\\\\" }
-  local escaped = text:gsub('[%c"\\\128-\255]', function(c)
-    return escapes[c] or ("\\%03o"):format(c:byte())
-  end)
+  local escaped = text:gsub(
+    '[%c"\\\128-\255]',
+    function(c) return escapes[c] or ("\\%03o"):format(c:byte()) end
+  )
   return '"' .. escaped:gsub("%?%?+", function(run) return ("\\?"):rep(#run) end) .. '"'
 end
 

@@ -55,8 +55,18 @@ function Graph:node(op, t, args, attr, rate)
   local key = table.concat(parts, " ")
   if not self.interned[key] then
     self.size = self.size + 1
-    self.interned[key] = setmetatable({ op = op, type = t, args = args, attr = attr,
-      rate = rate or inherited, id = self.size, graph = self }, Graph.Node)
+    self.interned[key] = setmetatable(
+      {
+        op = op,
+        type = t,
+        args = args,
+        attr = attr,
+        rate = rate or inherited,
+        id = self.size,
+        graph = self,
+      },
+      Graph.Node
+    )
   end
   return self.interned[key]
 end
@@ -75,7 +85,9 @@ function Graph.order(roots, follow)
     end
     order[#order + 1] = node
   end
-  for _, root in ipairs(roots) do visit(root) end
+  for _, root in ipairs(roots) do
+    visit(root)
+  end
   return order
 end
 

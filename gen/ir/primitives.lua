@@ -28,7 +28,9 @@ end
 ---@param t Type
 ---@param position integer
 ---@return Node
-function P.param(graph, t, position) return graph:node("param", t, {}, position, Graph.rate.CALL) end
+function P.param(graph, t, position)
+  return graph:node("param", t, {}, position, Graph.rate.CALL)
+end
 
 ---@param graph Graph
 ---@param t Type
@@ -280,9 +282,13 @@ function P.fold(index, extent, identity, combine, term)
   local left = graph:node("carry", t, {}, "left" .. index.attr, index.rate)
   local right = graph:node("carry", t, {}, "right" .. index.attr, index.rate)
   local count = unify(index, extent)[2]
-  return graph:node("fold", t,
+  return graph:node(
+    "fold",
+    t,
     { index, count, P.constant(graph, t, identity), term, left, right, combine(left, right) },
-    nil, (term.rate | count.rate) & ~index.rate)
+    nil,
+    (term.rate | count.rate) & ~index.rate
+  )
 end
 
 local Node = Graph.Node

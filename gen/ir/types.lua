@@ -47,9 +47,18 @@ end
 local function float(name, exponent, mantissa, c)
   local bits = 1 + exponent + mantissa
   local highest = (2 - 2.0 ^ -mantissa) * 2.0 ^ ((1 << exponent - 1) - 1)
-  return { name = name, bits = bits, c = c or ("uint%d_t"):format(bits), is_float = true,
-    is_signed = true, is_storage = not c, exponent_bits = exponent, mantissa_bits = mantissa,
-    lowest = -highest, highest = highest }
+  return {
+    name = name,
+    bits = bits,
+    c = c or ("uint%d_t"):format(bits),
+    is_float = true,
+    is_signed = true,
+    is_storage = not c,
+    exponent_bits = exponent,
+    mantissa_bits = mantissa,
+    lowest = -highest,
+    highest = highest,
+  }
 end
 
 types.widths = { 8, 16, 32, 64 }
@@ -57,13 +66,33 @@ types.widths = { 8, 16, 32, 64 }
 for _, bits in ipairs(types.widths) do
   define { name = "m" .. bits, bits = bits, c = "bool", is_mask = true }
 end
-define { name = "bool", bits = 8, c = "uint8_t", is_storage = true, compute = named.m8,
-  lowest = 0, highest = 1 }
+define {
+  name = "bool",
+  bits = 8,
+  c = "uint8_t",
+  is_storage = true,
+  compute = named.m8,
+  lowest = 0,
+  highest = 1,
+}
 for _, bits in ipairs(types.widths) do
-  define { name = "u" .. bits, bits = bits, c = ("uint%d_t"):format(bits), is_integer = true,
-    lowest = 0, highest = (1 << bits) - 1 }
-  define { name = "i" .. bits, bits = bits, c = ("int%d_t"):format(bits), is_integer = true,
-    is_signed = true, lowest = -1 << bits - 1, highest = (1 << bits - 1) - 1 }
+  define {
+    name = "u" .. bits,
+    bits = bits,
+    c = ("uint%d_t"):format(bits),
+    is_integer = true,
+    lowest = 0,
+    highest = (1 << bits) - 1,
+  }
+  define {
+    name = "i" .. bits,
+    bits = bits,
+    c = ("int%d_t"):format(bits),
+    is_integer = true,
+    is_signed = true,
+    lowest = -1 << bits - 1,
+    highest = (1 << bits - 1) - 1,
+  }
 end
 define(float("f16", 5, 10))
 define(float("bf16", 8, 7))

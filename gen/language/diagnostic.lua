@@ -40,7 +40,9 @@ end
 ---@return Place?
 function diagnostic.place_at(level)
   local info = debug.getinfo(level + 1, "Sl")
-  return info and sources[info.source] and { source = sources[info.source], line = info.currentline }
+  return info
+    and sources[info.source]
+    and { source = sources[info.source], line = info.currentline }
 end
 
 --- The innermost running line of a template, preferring the user's own, and whether a tail call has
@@ -72,8 +74,12 @@ local function distance(a, b)
   for i = 0, #a do
     rows[i] = { [0] = i }
     for j = 1, #b do
-      rows[i][j] = i == 0 and j or math.min(rows[i - 1][j] + 1, rows[i][j - 1] + 1,
-        rows[i - 1][j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
+      rows[i][j] = i == 0 and j
+        or math.min(
+          rows[i - 1][j] + 1,
+          rows[i][j - 1] + 1,
+          rows[i - 1][j - 1] + (a:byte(i) == b:byte(j) and 0 or 1)
+        )
       if i > 1 and j > 1 and a:sub(i - 1, i) == b:sub(j - 1, j):reverse() then
         rows[i][j] = math.min(rows[i][j], rows[i - 2][j - 2] + 1)
       end
@@ -117,7 +123,9 @@ function diagnostic.from(problem)
   local chunk, line, message = text:match("^(template#%d+):(%d+): (.*)")
   local found = setmetatable({ message = message or text:gsub("^.-%.lua:%d+: ", "") }, Diagnostic)
   found.place = chunk and { source = sources["=" .. chunk], line = tonumber(line) }
-  for pattern, hint in pairs(lua_hints) do found.hint = text:find(pattern) and hint or found.hint end
+  for pattern, hint in pairs(lua_hints) do
+    found.hint = text:find(pattern) and hint or found.hint
+  end
   return found
 end
 
@@ -129,7 +137,9 @@ local function replay(action)
   local last
   debug.sethook(function(event)
     local place = diagnostic.place_at(event == "line" and 2 or 3)
-    if place and not (place.source.is_builtin and last and not last.source.is_builtin) then last = place end
+    if place and not (place.source.is_builtin and last and not last.source.is_builtin) then
+      last = place
+    end
   end, "lr")
   xpcall(action, function() debug.sethook() end)
   debug.sethook()
@@ -144,23 +154,33 @@ local function limits()
     instructions = instructions + 10000
     if instructions > MAX_INSTRUCTIONS or collectgarbage("count") > MAX_KILOBYTES then
       debug.sethook()
-      diagnostic.fail(instructions > MAX_INSTRUCTIONS
-        and ("the template is still running after %d million steps, the limit"):format(MAX_INSTRUCTIONS // 1000000)
-        or ("the template has taken more than %d MB, the limit"):format(MAX_KILOBYTES // 1024),
-        "Lua loops run once, at compile time, and must end whatever the tensors hold", (diagnostic.here()))
+      diagnostic.fail(
+        instructions > MAX_INSTRUCTIONS
+            and ("the template is still running after %d million steps, the limit"):format(
+              MAX_INSTRUCTIONS // 1000000
+            )
+          or ("the template has taken more than %d MB, the limit"):format(MAX_KILOBYTES // 1024),
+        "Lua loops run once, at compile time, and must end whatever the tensors hold",
+        (diagnostic.here())
+      )
     end
   end
   -- A string that keeps doubling outruns the step count, so look after each collection as well.
   local function watch()
     if not active then return end
-    debug.sethook(function() debug.sethook(check, "", 10000) check() end, "", 1)
+    debug.sethook(function()
+      debug.sethook(check, "", 10000)
+      check()
+    end, "", 1)
     setmetatable({}, { __gc = watch })
   end
   watch()
-  return setmetatable({}, { __close = function()
-    active = false
-    debug.sethook()
-  end })
+  return setmetatable({}, {
+    __close = function()
+      active = false
+      debug.sethook()
+    end,
+  })
 end
 
 --- Runs template code within the limits, and raises any error as a diagnostic that has a place.
@@ -176,7 +196,9 @@ function diagnostic.guard(action, context)
   end, function(problem)
     debug.sethook()
     local found = diagnostic.from(problem)
-    if not found.place or found.place.source.is_builtin then found.place, uncertain = diagnostic.here() end
+    if not found.place or found.place.source.is_builtin then
+      found.place, uncertain = diagnostic.here()
+    end
     return found
   end)
   if ok then return result end
@@ -192,7 +214,9 @@ end
 ---@return string
 function diagnostic.format(found)
   local place, lines = found.place, {}
-  lines[1] = (place and ("%s:%d"):format(place.source.path, place.line) or "wick") .. ": error: " .. found.message
+  lines[1] = (place and ("%s:%d"):format(place.source.path, place.line) or "wick")
+    .. ": error: "
+    .. found.message
   if place then
     local number = 0
     for text in (place.source.text .. "\n"):gmatch("(.-)\r?\n") do

@@ -1,4 +1,4 @@
--- Loads template files into a module: one private environment, in which an unknown name is an error.
+-- Loads template files into a module: one private environment, where an unknown name is an error.
 local Op = require "language.op"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
@@ -18,9 +18,16 @@ local loader = {}
 
 local outside = "templates cannot reach files or the system, so that a build depends on them alone"
 local hints = {
-  io = outside, os = outside, debug = outside, package = outside, load = outside, dofile = outside,
-  loadfile = outside, print = "templates cannot print; `wick emit` shows what they compute",
-  max = "the elementwise op is maximum(a, b)", min = "the elementwise op is minimum(a, b)",
+  io = outside,
+  os = outside,
+  debug = outside,
+  package = outside,
+  load = outside,
+  dofile = outside,
+  loadfile = outside,
+  print = "templates cannot print; `wick emit` shows what they compute",
+  max = "the elementwise op is maximum(a, b)",
+  min = "the elementwise op is minimum(a, b)",
 }
 
 --- The locals and upvalues of the template function that is running.
@@ -44,7 +51,9 @@ local function adopt(module, name, op)
   names.check_stem("an op", name, place)
   if op.name then -- a second name for an op makes a copy of it
     local copy = { place = op.place }
-    for key, value in pairs(op) do copy[key] = value end
+    for key, value in pairs(op) do
+      copy[key] = value
+    end
     op, copy.operator = setmetatable(copy, Op.meta), nil
   end
   if op.operator and op.place.source.is_builtin then trace.operators[op.operator] = op end
@@ -61,17 +70,25 @@ local function environment(module, inherited)
   return setmetatable({}, {
     __index = function(_, name)
       if globals[name] ~= nil then return globals[name] end
-      return inherited[name] or fail(("unknown name '%s'"):format(name),
-        hints[name] or diagnostic.suggest(name, visible_locals(2), globals, inherited))
+      return inherited[name]
+        or fail(
+          ("unknown name '%s'"):format(name),
+          hints[name] or diagnostic.suggest(name, visible_locals(2), globals, inherited)
+        )
     end,
     __newindex = function(_, name, value)
       local place, earlier = diagnostic.here(), defined_at[name]
       if module.is_loaded then
-        fail(("'%s' is assigned as a global inside a function"):format(name), "put 'local' before it")
+        fail(
+          ("'%s' is assigned as a global inside a function"):format(name),
+          "put 'local' before it"
+        )
       elseif earlier and (Op.is(value) or Op.is(globals[name]) or type(value) == "function") then
-        fail(("'%s' is defined twice"):format(name),
+        fail(
+          ("'%s' is defined twice"):format(name),
           ("the first is at %s:%d"):format(earlier.source.path, earlier.line),
-          Op.is(value) and not value.name and value.place or place)
+          Op.is(value) and not value.name and value.place or place
+        )
       end
       defined_at[name] = Op.is(value) and not value.name and value.place or place
       globals[name] = Op.is(value) and adopt(module, name, value) or value
@@ -85,8 +102,12 @@ end
 ---@return Module
 function loader.load(listed, builtins)
   local module, inherited, loaded = { ops = {}, globals = {}, roots = {}, sources = {} }, {}, {}
-  for name, value in pairs(vocabulary.words) do inherited[name] = value end
-  for name, value in pairs(builtins and builtins.globals or {}) do inherited[name] = value end
+  for name, value in pairs(vocabulary.words) do
+    inherited[name] = value
+  end
+  for name, value in pairs(builtins and builtins.globals or {}) do
+    inherited[name] = value
+  end
   inherited.builtin = builtins and vocabulary.library("builtin", builtins.globals)
   local env = environment(module, inherited)
 
@@ -95,7 +116,9 @@ function loader.load(listed, builtins)
   ---@return any
   local function run(source)
     local key = files.normalize(source.path)
-    if loaded[key] and loaded[key].is_running then fail(source.label .. " requires itself, by way of this line") end
+    if loaded[key] and loaded[key].is_running then
+      fail(source.label .. " requires itself, by way of this line")
+    end
     if not loaded[key] then
       table.insert(module.sources, source)
       source.text = source.text:gsub("^\xef\xbb\xbf", ""):gsub("^#!", "--")
@@ -113,7 +136,7 @@ function loader.load(listed, builtins)
   function inherited.require(name)
     local from = (diagnostic.here() or { source = module.roots[#module.roots] }).source
     if type(name) ~= "string" or name:find("^/") then
-      fail("require takes a name relative to this file", "as in require \"helpers\" for helpers.lua")
+      fail("require takes a name relative to this file", 'as in require "helpers" for helpers.lua')
     end
     local stem = name:gsub("%.lua$", "")
     local relative = (stem:find("/") and stem or stem:gsub("%.", "/")) .. ".lua"
@@ -121,10 +144,18 @@ function loader.load(listed, builtins)
       local path = files.beside(base.path, relative)
       local text = files.read(path)
       if text then
-        return run { path = path, label = files.beside(base.label, relative), text = text, is_builtin = not builtins }
+        return run {
+          path = path,
+          label = files.beside(base.label, relative),
+          text = text,
+          is_builtin = not builtins,
+        }
       end
     end
-    return fail(("cannot find '%s'"):format(name), "looked for " .. files.beside(from.path, relative))
+    return fail(
+      ("cannot find '%s'"):format(name),
+      "looked for " .. files.beside(from.path, relative)
+    )
   end
 
   for _, file in ipairs(listed) do

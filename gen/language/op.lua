@@ -40,9 +40,18 @@ Op.meta = { __name = "op" }
 --- Stands in `params` for a default, when there is none.
 Op.required = setmetatable({}, { __name = "required" })
 
-local fields = { doc = "string", params = "table", types = "table", outputs = "table", range = "table",
-  ulp = "number or table", absolute = "number or table", operator = "string", f32 = "function",
-  f64 = "function" }
+local fields = {
+  doc = "string",
+  params = "table",
+  types = "table",
+  outputs = "table",
+  range = "table",
+  ulp = "number or table",
+  absolute = "number or table",
+  operator = "string",
+  f32 = "function",
+  f64 = "function",
+}
 
 ---@param x any
 ---@return boolean
@@ -53,7 +62,9 @@ function Op.is(x) return getmetatable(x) == Op.meta end
 ---@return string[]
 local function keys(t)
   local list = {}
-  for key in pairs(t) do list[#list + 1] = type(key) == "string" and key or nil end
+  for key in pairs(t) do
+    list[#list + 1] = type(key) == "string" and key or nil
+  end
   table.sort(list)
   return list
 end
@@ -76,7 +87,9 @@ local function dtype_list(x)
     return true
   end
   if not collect(x, 0) then return nil end
-  for _, t in ipairs(types.dtypes) do list[#list + 1] = members[t] and t or nil end
+  for _, t in ipairs(types.dtypes) do
+    list[#list + 1] = members[t] and t or nil
+  end
   return list
 end
 
@@ -91,14 +104,19 @@ local function positional(spec)
     elseif dtype_list(item) then
       dtypes[#dtypes + 1] = item
     else
-      fail(("op { ... } holds %s where a dtype or its one function should be"):format(Value.describe(item)),
-        type(item) == "string" and "write dtypes without quotes, and text as doc = \"...\"" or nil)
+      fail(
+        ("op { ... } holds %s where a dtype or its one function should be"):format(
+          Value.describe(item)
+        ),
+        type(item) == "string" and 'write dtypes without quotes, and text as doc = "..."' or nil
+      )
     end
   end
   local example = "write op { floats, function(x) return ... end }"
   if not definition then fail("the op has no function", example) end
   if #dtypes == 0 then fail("the op lists no dtypes", example) end
-  return definition --[[@as function]], dtype_list(dtypes) --[[@as Type[] ]]
+  return definition, --[[@as function]]
+    dtype_list(dtypes) --[[@as Type[] ]]
 end
 
 ---@param op Op
@@ -115,8 +133,10 @@ local function argument(op, name, default)
   elseif type(default) == "number" then
     found.default = default
   elseif default ~= nil and default ~= Op.required then
-    fail(("the default of '%s' is %s"):format(name, Value.describe(default)),
-      "give a number, `required`, or a list of dtypes for the result")
+    fail(
+      ("the default of '%s' is %s"):format(name, Value.describe(default)),
+      "give a number, `required`, or a list of dtypes for the result"
+    )
   end
   local list = found.role == "input" and op.inputs or op.params
   found.position = #list + 1
@@ -137,12 +157,17 @@ local function read_arguments(op, spec)
   end
   for _, field in ipairs { "params", "types", "range" } do
     if field ~= "range" and #(spec[field] or {}) > 0 then
-      fail(field .. " must give a name to each entry", "as in params = { alpha = 1 }, types = { mask = bool }")
+      fail(
+        field .. " must give a name to each entry",
+        "as in params = { alpha = 1 }, types = { mask = bool }"
+      )
     end
     for _, name in ipairs(keys(spec[field] or {})) do
       if not by_name[name] then
-        fail(("%s names '%s', which is not an argument of the function"):format(field, name),
-          diagnostic.suggest(name, by_name) or "add it after the operands")
+        fail(
+          ("%s names '%s', which is not an argument of the function"):format(field, name),
+          diagnostic.suggest(name, by_name) or "add it after the operands"
+        )
       end
     end
   end
@@ -152,14 +177,25 @@ local function read_arguments(op, spec)
     if choices then
       table.insert(op.variables, choices)
       found.variable = #op.variables
-    elseif like and like.role == "input" and (found.role ~= "input" or like.position < found.position) then
+    elseif
+      like
+      and like.role == "input"
+      and (found.role ~= "input" or like.position < found.position)
+    then
       found.variable = like.variable
     elseif given ~= nil then
-      fail(("types gives '%s' neither dtypes nor the name of an earlier operand"):format(found.name))
+      fail(
+        ("types gives '%s' neither dtypes nor the name of an earlier operand"):format(found.name)
+      )
     end
   end
   if #op.inputs >= MAX_OPERANDS or #op.params > MAX_PARAMS then
-    fail(("an op has at most %d inputs and outputs, and %d parameters"):format(MAX_OPERANDS, MAX_PARAMS))
+    fail(
+      ("an op has at most %d inputs and outputs, and %d parameters"):format(
+        MAX_OPERANDS,
+        MAX_PARAMS
+      )
+    )
   end
 end
 
@@ -170,15 +206,28 @@ local function read_bounds(op, spec)
     op[field] = spec[field]
     for name, bound in pairs(type(op[field]) == "table" and op[field] or { f32 = op[field] }) do
       if not types.named[name] or type(bound) ~= "number" or bound ~= bound or bound < 0 then
-        fail(field .. " must be a number from 0 up, or a table of them by dtype", "as in ulp = { f32 = 2, f64 = 1 }")
+        fail(
+          field .. " must be a number from 0 up, or a table of them by dtype",
+          "as in ulp = { f32 = 2, f64 = 1 }"
+        )
       end
     end
   end
   for _, input in ipairs(spec.range and op.inputs or {}) do
     local range = spec.range[input] or #spec.range > 0 and spec.range or nil
-    if range and not (type(range) == "table" and math.type(range[1]) and math.type(range[2])
-      and range[1] <= range[2]) then
-      fail("a range must be { lowest, highest }", "as in range = { 0, 1 }, or range = { x = { 0, 1 } }")
+    if
+      range
+      and not (
+        type(range) == "table"
+        and math.type(range[1])
+        and math.type(range[2])
+        and range[1] <= range[2]
+      )
+    then
+      fail(
+        "a range must be { lowest, highest }",
+        "as in range = { 0, 1 }, or range = { x = { 0, 1 } }"
+      )
     end
     op.range[input] = range
   end
@@ -192,8 +241,10 @@ function Op.declare(spec)
   end
   for _, key in ipairs(keys(spec)) do
     if not fields[key] then
-      fail(("op has no field '%s'"):format(key),
-        diagnostic.suggest(key, fields) or "its fields are " .. table.concat(keys(fields), ", "))
+      fail(
+        ("op has no field '%s'"):format(key),
+        diagnostic.suggest(key, fields) or "its fields are " .. table.concat(keys(fields), ", ")
+      )
     elseif not fields[key]:find(type(spec[key])) then
       fail(("%s must be a %s, not %s"):format(key, fields[key], Value.describe(spec[key])))
     end
@@ -202,12 +253,24 @@ function Op.declare(spec)
     fail("the doc string holds a control character, or bytes that are not UTF-8")
   end
   local definition, dtypes = positional(spec)
-  local op = { doc = (spec.doc or ""):gsub("%s+", " "):match("^ ?(.-) ?$"), place = diagnostic.here(),
-    definition = definition, tuned = { f32 = spec.f32, f64 = spec.f64 }, operator = spec.operator,
-    outputs = spec.outputs, variables = { dtypes }, arguments = {}, inputs = {}, params = {}, range = {} }
+  local op = {
+    doc = (spec.doc or ""):gsub("%s+", " "):match("^ ?(.-) ?$"),
+    place = diagnostic.here(),
+    definition = definition,
+    tuned = { f32 = spec.f32, f64 = spec.f64 },
+    operator = spec.operator,
+    outputs = spec.outputs,
+    variables = { dtypes },
+    arguments = {},
+    inputs = {},
+    params = {},
+    range = {},
+  }
   read_arguments(op, spec)
   read_bounds(op, spec)
-  for _, name in ipairs(op.outputs or {}) do names.check("an output", name) end
+  for _, name in ipairs(op.outputs or {}) do
+    names.check("an output", name)
+  end
   return setmetatable(op, Op.meta)
 end
 
@@ -225,8 +288,11 @@ function Op.choices(op)
     end
     choices = longer
     if #choices > MAX_SIGNATURES then
-      fail(("the op has more than %d combinations of dtypes, the limit"):format(MAX_SIGNATURES),
-        "tie operands together, as in types = { b = \"a\" }", op.place)
+      fail(
+        ("the op has more than %d combinations of dtypes, the limit"):format(MAX_SIGNATURES),
+        'tie operands together, as in types = { b = "a" }',
+        op.place
+      )
     end
   end
   return choices
@@ -237,8 +303,11 @@ end
 ---@param dtype Type
 ---@return number? ulp, number absolute
 function Op.bound(op, dtype)
-  local function pick(declared, t) return type(declared) ~= "table" and declared or (declared or {})[t.name] end
-  local ulp, absolute = pick(op.ulp, dtype.compute), pick(op.absolute, dtype) or pick(op.absolute, dtype.compute)
+  local function pick(declared, t)
+    return type(declared) ~= "table" and declared or (declared or {})[t.name]
+  end
+  local ulp, absolute =
+    pick(op.ulp, dtype.compute), pick(op.absolute, dtype) or pick(op.absolute, dtype.compute)
   if ulp and not dtype.is_float then return 0, 0 end
   if type(op.ulp) == "table" and op.ulp[dtype.name] then
     ulp = op.ulp[dtype.name]

@@ -38,16 +38,25 @@ local function operands(name, class, count, ...)
 end
 
 for _, group in ipairs {
-  { "numbers", 1, "neg abs" }, { "numbers", 2, "add sub mul min max lesser greater" },
-  { "floats", 1, "sqrt floor ceil round trunc" }, { "floats", 2, "div scale" }, { "floats", 3, "fma mad" },
-  { "integers", 1, "popcount clz" }, { "integers", 2, "quotient shl shr" },
-  { "integers and bool", 1, "bnot" }, { "integers and bool", 2, "band bor bxor" },
+  { "numbers", 1, "neg abs" },
+  { "numbers", 2, "add sub mul min max lesser greater" },
+  { "floats", 1, "sqrt floor ceil round trunc" },
+  { "floats", 2, "div scale" },
+  { "floats", 3, "fma mad" },
+  { "integers", 1, "popcount clz" },
+  { "integers", 2, "quotient shl shr" },
+  { "integers and bool", 1, "bnot" },
+  { "integers and bool", 2, "band bor bxor" },
   { "numbers", 2, "eq ne lt le", result = bool },
 } do
   for name in group[3]:gmatch("%S+") do
     primitive[name] = function(...)
       local nodes, dtype, weak = operands(name, group[1], group[2], ...)
-      return Value.new(P[name](table.unpack(nodes)), group.result or dtype, weak and not group.result)
+      return Value.new(
+        P[name](table.unpack(nodes)),
+        group.result or dtype,
+        weak and not group.result
+      )
     end
   end
 end
@@ -55,7 +64,11 @@ end
 for _, name in ipairs { "select", "rare" } do
   primitive[name] = function(condition, ...)
     local nodes, dtype, weak = operands(name, "anything", 2, ...)
-    return Value.new(P[name](Value.coerce(name, condition, bool).node, nodes[1], nodes[2]), dtype, weak)
+    return Value.new(
+      P[name](Value.coerce(name, condition, bool).node, nodes[1], nodes[2]),
+      dtype,
+      weak
+    )
   end
 end
 
@@ -63,15 +76,19 @@ end
 ---@param ... any
 ---@return Traced
 function primitive.native(name, ...)
-  if not P[name] then fail(("there is no primitive '%s'"):format(name), diagnostic.suggest(name, primitive)) end
+  if not P[name] then
+    fail(("there is no primitive '%s'"):format(name), diagnostic.suggest(name, primitive))
+  end
   local nodes, dtype, weak = operands("native", "anything", 2, ...)
   return Value.new(P.native(name, nodes[1], nodes[2]), dtype, weak)
 end
 
 -- The functions that every target's math library has, with how many arguments each takes.
 local libm = { pow = 2, atan2 = 2, fmod = 2, hypot = 2 }
-for name in ([[exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan asin acos atan sinh cosh tanh
-  asinh acosh atanh erf erfc lgamma tgamma]]):gmatch("%S+") do
+for name in
+  ([[exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan asin acos atan sinh cosh tanh
+  asinh acosh atanh erf erfc lgamma tgamma]]):gmatch("%S+")
+do
   libm[name] = 1
 end
 
@@ -80,7 +97,10 @@ end
 ---@return Traced
 function primitive.libm(name, ...)
   if not libm[name] then
-    fail(("libm has no function '%s' that every target offers"):format(name), diagnostic.suggest(name, libm))
+    fail(
+      ("libm has no function '%s' that every target offers"):format(name),
+      diagnostic.suggest(name, libm)
+    )
   end
   local nodes, dtype, weak = operands(name, "floats", libm[name], ...)
   return Value.new(P.libm(name, table.unpack(nodes)), dtype, weak)
@@ -109,7 +129,10 @@ end
 function primitive.convert(x, dtype)
   need_dtype("convert", dtype)
   local nodes, from = operands("convert", "anything", 1, x)
-  return Value.new(from == dtype and nodes[1] or P.convert(P.convert(nodes[1], dtype), dtype.compute), dtype)
+  return Value.new(
+    from == dtype and nodes[1] or P.convert(P.convert(nodes[1], dtype), dtype.compute),
+    dtype
+  )
 end
 
 ---@param x any
@@ -129,8 +152,10 @@ function primitive.bitcast(x, dtype)
   need_dtype("bitcast", dtype)
   local node = operands("bitcast", "numbers", 1, x)[1]
   if dtype == bool or dtype.compute.bits ~= node.type.bits then
-    fail(("bitcast: a value computed in %s cannot be read as %s"):format(node.type, dtype),
-      "the widths must match; cast(x, dtype) converts the value instead")
+    fail(
+      ("bitcast: a value computed in %s cannot be read as %s"):format(node.type, dtype),
+      "the widths must match; cast(x, dtype) converts the value instead"
+    )
   end
   return Value.new(P.bitcast(node, dtype.compute), dtype)
 end

@@ -1,4 +1,4 @@
--- Tracing: runs an op's function on traced values to get its graph. A call to another op inlines it.
+-- Tracing: runs an op's function on traced values to get its graph. Other ops are inlined.
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
@@ -40,7 +40,9 @@ local active, steps = {}, nil
 ---@return string
 local function listed(dtypes, separator)
   local words = {}
-  for i, t in ipairs(dtypes) do words[i] = t.name end
+  for i, t in ipairs(dtypes) do
+    words[i] = t.name
+  end
   return table.concat(words, separator)
 end
 
@@ -52,8 +54,11 @@ end
 local function run(op, body, args)
   local who, results = op.name or "an op", table.pack(body(table.unpack(args)))
   if results.n == 0 or results[1] == nil then
-    fail(who .. " returns nothing", "end its function with 'return' and the result",
-      { source = op.place.source, line = debug.getinfo(body, "S").lastlinedefined })
+    fail(
+      who .. " returns nothing",
+      "end its function with 'return' and the result",
+      { source = op.place.source, line = debug.getinfo(body, "S").lastlinedefined }
+    )
   end
   for i = 1, results.n do
     local x = results[i]
@@ -72,8 +77,10 @@ end
 ---@return Traced[]
 local function inline(op, args, dtype)
   if active[op] then
-    fail(("%s calls itself"):format(op.name or "an op"),
-      ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name))
+    fail(
+      ("%s calls itself"):format(op.name or "an op"),
+      ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name)
+    )
   end
   local outer = current.dtype
   active[op], current.dtype = true, dtype
@@ -82,8 +89,11 @@ local function inline(op, args, dtype)
   for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
     if not results[i] then fail(("the tuned body of %s has too many results"):format(op.name)) end
     local plain = results[i]
-    results[i] = Value.new(P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node),
-      plain.dtype, plain.weak)
+    results[i] = Value.new(
+      P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node),
+      plain.dtype,
+      plain.weak
+    )
   end
   active[op], current.dtype = nil, outer
   return results
@@ -111,9 +121,11 @@ local function deduce(op, variable, args)
   for _, t in ipairs(allowed) do
     if t == dtype then return dtype end
   end
-  return fail(("%s does not take %s; it takes %s"):format(who, dtype, listed(allowed, " ")),
+  return fail(
+    ("%s does not take %s; it takes %s"):format(who, dtype, listed(allowed, " ")),
     op.operator == "/" and "use // for integers, or cast(x, f32) first"
-    or ("convert first, as in cast(x, %s)"):format(allowed[#allowed].compute))
+      or ("convert first, as in cast(x, %s)"):format(allowed[#allowed].compute)
+  )
 end
 
 --- A call to an op from a template.
@@ -129,10 +141,20 @@ local function call(op, ...)
     fewest, spelt[i] = argument.default and fewest or i, argument.name
   end
   if count < fewest or count > #op.arguments then
-    fail(("%s takes %s%d argument%s, but was given %d"):format(who, fewest < #spelt and fewest .. " to " or "",
-      #spelt, #spelt == 1 and "" or "s", count), ("call it as %s(%s)"):format(who, table.concat(spelt, ", ")))
+    fail(
+      ("%s takes %s%d argument%s, but was given %d"):format(
+        who,
+        fewest < #spelt and fewest .. " to " or "",
+        #spelt,
+        #spelt == 1 and "" or "s",
+        count
+      ),
+      ("call it as %s(%s)"):format(who, table.concat(spelt, ", "))
+    )
   end
-  for variable = 1, #op.variables do chosen[variable] = deduce(op, variable, args) end
+  for variable = 1, #op.variables do
+    chosen[variable] = deduce(op, variable, args)
+  end
   for i, argument in ipairs(op.arguments) do
     local dtype = chosen[argument.variable]
     if i > count then args[i] = argument.default end
@@ -147,8 +169,22 @@ local function call(op, ...)
 end
 Op.meta.__call = call
 
-for event, operator in pairs { add = "+", sub = "-", mul = "*", div = "/", idiv = "//", mod = "%", pow = "^",
-  band = "&", bor = "|", bxor = "~", shl = "<<", shr = ">>", unm = "unary -", bnot = "unary ~" } do
+for event, operator in pairs {
+  add = "+",
+  sub = "-",
+  mul = "*",
+  div = "/",
+  idiv = "//",
+  mod = "%",
+  pow = "^",
+  band = "&",
+  bor = "|",
+  bxor = "~",
+  shl = "<<",
+  shr = ">>",
+  unm = "unary -",
+  bnot = "unary ~",
+} do
   local function apply(a, b)
     if operator:find("unary") then return call(trace.operators[operator], a) end
     return call(trace.operators[operator], a, b)
@@ -166,12 +202,17 @@ local function output_names(op, count)
   elseif #op.inputs + count > Op.MAX_OPERANDS then
     fail(("an op has at most %d inputs and outputs"):format(Op.MAX_OPERANDS), nil, op.place)
   end
-  for _, argument in ipairs(op.arguments) do taken[argument.name] = true end
+  for _, argument in ipairs(op.arguments) do
+    taken[argument.name] = true
+  end
   for i = 1, count do
     names[i] = names[i] or count == 1 and "out" or "out" .. i
     if taken[names[i]] then
-      fail(("'%s' names both an output and something else"):format(names[i]),
-        "give each output its own name, as in outputs = { \"result\" }", op.place)
+      fail(
+        ("'%s' names both an output and something else"):format(names[i]),
+        'give each output its own name, as in outputs = { "result" }',
+        op.place
+      )
     end
     taken[names[i]] = true
   end
@@ -185,12 +226,16 @@ end
 ---@return Traced|Type
 local function leaf(kernel, argument, dtype)
   local graph, is_input = current.graph, argument.role == "input"
-  local passed = (is_input or argument.role == "dtype" or not dtype.is_float) and dtype or dtype.compute
-  ;(is_input and kernel.inputs or kernel.params)[argument.position] = passed
+  local passed = (is_input or argument.role == "dtype" or not dtype.is_float) and dtype
+    or dtype.compute;
+  (is_input and kernel.inputs or kernel.params)[argument.position] = passed
   if argument.role == "dtype" then return dtype end
   if argument.default and not Value.fits(dtype, argument.default) then
-    fail(("the default of '%s', %s, does not fit %s"):format(argument.name, argument.default, dtype),
-      ("give it a dtype of its own: types = { %s = f32 }"):format(argument.name), kernel.op.place)
+    fail(
+      ("the default of '%s', %s, does not fit %s"):format(argument.name, argument.default, dtype),
+      ("give it a dtype of its own: types = { %s = f32 }"):format(argument.name),
+      kernel.op.place
+    )
   end
   local node = (is_input and P.operand or P.param)(graph, passed, argument.position)
   node.name = argument.name
@@ -201,8 +246,10 @@ end
 ---@param choice Type[]
 ---@return Kernel
 local function trace_choice(op, choice)
-  local kernel = { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
-  current.graph, active, steps = Graph.new(), {}, not op.place.source.is_builtin and kernel.steps or nil
+  local kernel =
+    { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
+  current.graph, active, steps =
+    Graph.new(), {}, not op.place.source.is_builtin and kernel.steps or nil
   for i, argument in ipairs(op.arguments) do
     kernel.arguments[i] = leaf(kernel, argument, choice[argument.variable])
   end
@@ -212,8 +259,14 @@ local function trace_choice(op, choice)
   end
   for _, param in ipairs(op.params) do
     if param.role == "dtype" and kernel.outputs[1] ~= choice[param.variable] then
-      fail(("'%s' chooses the first output's dtype, but that is %s"):format(param.name, kernel.outputs[1]),
-        ("end with cast(result, %s)"):format(param.name), op.place)
+      fail(
+        ("'%s' chooses the first output's dtype, but that is %s"):format(
+          param.name,
+          kernel.outputs[1]
+        ),
+        ("end with cast(result, %s)"):format(param.name),
+        op.place
+      )
     end
   end
   kernel.output_names = output_names(op, #kernel.roots)
@@ -237,10 +290,19 @@ local function check_all_used(op, kernels)
   end
   for _, argument in ipairs(op.arguments) do
     if argument.role ~= "dtype" and not used[argument.name] then
-      fail(("%s never uses its %s '%s'"):format(op.name, argument.role == "input" and "operand" or "parameter",
-        argument.name), "Lua's '==', 'if', 'and' and 'or' do not see a traced value's elements; write "
-        .. "eq(a, b) and where(cond, a, b)",
-        { source = op.place.source, line = math.max(op.place.line, debug.getinfo(op.definition, "S").linedefined) })
+      fail(
+        ("%s never uses its %s '%s'"):format(
+          op.name,
+          argument.role == "input" and "operand" or "parameter",
+          argument.name
+        ),
+        "Lua's '==', 'if', 'and' and 'or' do not see a traced value's elements; write "
+          .. "eq(a, b) and where(cond, a, b)",
+        {
+          source = op.place.source,
+          line = math.max(op.place.line, debug.getinfo(op.definition, "S").linedefined),
+        }
+      )
     end
   end
 end
@@ -252,15 +314,22 @@ function trace.kernels(op)
   local kernels, seen = {}, {}
   for _, choice in ipairs(Op.choices(op)) do
     local varying = { choice[1] }
-    for i = 2, #choice do varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil end
+    for i = 2, #choice do
+      varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil
+    end
     local context = ("%s for %s"):format(op.name, listed(varying, ", "))
     local kernel = diagnostic.guard(function() return trace_choice(op, choice) end, context)
     kernel.suffix = listed(varying, "_")
     kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
     local key = listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
     if seen[key] then
-      fail(("%s has two kernels with the same operand dtypes, so a call could not choose"):format(op.name),
-        "let an input or an output have each dtype that varies", op.place)
+      fail(
+        ("%s has two kernels with the same operand dtypes, so a call could not choose"):format(
+          op.name
+        ),
+        "let an input or an output have each dtype that varies",
+        op.place
+      )
     end
     seen[key], kernels[#kernels + 1] = true, kernel
   end

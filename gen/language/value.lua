@@ -27,8 +27,10 @@ Value.current = {}
 ---@return Traced
 function Value.new(node, dtype, weak)
   if node.graph.size > Value.MAX_NODES then
-    fail(("the op has more than %d operations, the limit"):format(Value.MAX_NODES),
-      "Lua loops are unrolled and calls are inlined; split the op in two")
+    fail(
+      ("the op has more than %d operations, the limit"):format(Value.MAX_NODES),
+      "Lua loops are unrolled and calls are inlined; split the op in two"
+    )
   end
   return setmetatable({ node = node, dtype = dtype, weak = weak or false }, Value.meta)
 end
@@ -72,23 +74,34 @@ function Value.coerce(who, x, dtype)
   if getmetatable(x) == Symbol then x = (dtype.is_float and dtype.compute or dtype)[x.field] end
   if type(x) == "number" then
     if not Value.fits(dtype, x) then
-      fail(("%s: %s does not fit %s"):format(who, x, dtype), "cast(x, f32) makes a float of an integer")
+      fail(
+        ("%s: %s does not fit %s"):format(who, x, dtype),
+        "cast(x, f32) makes a float of an integer"
+      )
     end
     return Value.new(P.constant(Value.current.graph, dtype.compute, x), dtype, true)
   elseif type(x) == "boolean" then
-    fail(who .. " was given a Lua boolean, not a traced value",
-      "'==', '~=' and 'not' cannot be traced; write eq(a, b), ne(a, b) or logical_not(x)")
+    fail(
+      who .. " was given a Lua boolean, not a traced value",
+      "'==', '~=' and 'not' cannot be traced; write eq(a, b), ne(a, b) or logical_not(x)"
+    )
   elseif not Value.is(x) then
-    fail(("%s needs a number or a traced value, but was given %s"):format(who, Value.describe(x)),
-      x == nil and "does a function that you call lack a 'return'?" or nil)
+    fail(
+      ("%s needs a number or a traced value, but was given %s"):format(who, Value.describe(x)),
+      x == nil and "does a function that you call lack a 'return'?" or nil
+    )
   elseif x.node.graph ~= Value.current.graph then
-    fail(who .. " was given a value left over from tracing another op or dtype",
-      "a template's function runs once for each dtype, so keep its values in its own locals")
+    fail(
+      who .. " was given a value left over from tracing another op or dtype",
+      "a template's function runs once for each dtype, so keep its values in its own locals"
+    )
   elseif x.dtype == dtype then
     return x
   elseif not (x.weak and x.dtype.is_float and dtype.is_float) then
-    fail(("%s: the dtypes %s and %s do not match"):format(who, dtype, x.dtype),
-      ("nothing is promoted implicitly; convert one, as in cast(x, %s)"):format(dtype))
+    fail(
+      ("%s: the dtypes %s and %s do not match"):format(who, dtype, x.dtype),
+      ("nothing is promoted implicitly; convert one, as in cast(x, %s)"):format(dtype)
+    )
   end
   return Value.new(P.convert(x.node, dtype.compute), dtype, true)
 end
@@ -122,8 +135,10 @@ function Value.name_locals(level)
 end
 
 local function compared()
-  fail("Lua's '<', '<=', '>' and '>=' need a boolean now, but a traced value has none until run time",
-    "write lt(a, b), le, gt or ge, and choose with where(cond, a, b)")
+  fail(
+    "Lua's '<', '<=', '>' and '>=' need a boolean now, but a traced value has none until run time",
+    "write lt(a, b), le, gt or ge, and choose with where(cond, a, b)"
+  )
 end
 
 Value.meta.__lt, Value.meta.__le, Symbol.__lt, Symbol.__le = compared, compared, compared, compared
@@ -134,9 +149,11 @@ function Value.meta.__eq(a, b)
 end
 
 function Value.meta.__index(_, key)
-  fail(("a traced value has no field '%s'"):format(key), type(key) == "number"
-    and "a map sees one element at a time, so there is nothing to index"
-    or "it has only x.dtype; ops are plain functions, as in exp(x)")
+  fail(
+    ("a traced value has no field '%s'"):format(key),
+    type(key) == "number" and "a map sees one element at a time, so there is nothing to index"
+      or "it has only x.dtype; ops are plain functions, as in exp(x)"
+  )
 end
 
 function Value.meta.__call()

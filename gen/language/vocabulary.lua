@@ -1,4 +1,4 @@
--- The names that every template starts with: the language's own, and the safe part of Lua's library.
+-- The names that every template starts with: the language's own, and part of Lua's library.
 local Op = require "language.op"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
@@ -12,8 +12,11 @@ local types = require "ir.types"
 local function library(title, entries)
   return setmetatable({}, {
     __index = function(_, name)
-      return entries[name] or diagnostic.fail(("unknown name '%s.%s'"):format(title, name),
-        diagnostic.suggest(name, entries))
+      return entries[name]
+        or diagnostic.fail(
+          ("unknown name '%s.%s'"):format(title, name),
+          diagnostic.suggest(name, entries)
+        )
     end,
     __newindex = function() diagnostic.fail(title .. " cannot be changed") end,
   })
@@ -24,15 +27,20 @@ end
 local function plain_math()
   local entries = {}
   for name, entry in pairs(math) do
-    entries[name] = type(entry) ~= "function" and entry or function(...)
-      for _, x in ipairs { ... } do
-        if Value.is(x) then
-          diagnostic.fail(("math.%s works on plain numbers, not traced values"):format(name),
-            ("call the op instead, as in %s(...)"):format(({ min = "minimum", max = "maximum" })[name] or name))
+    entries[name] = type(entry) ~= "function" and entry
+      or function(...)
+        for _, x in ipairs { ... } do
+          if Value.is(x) then
+            diagnostic.fail(
+              ("math.%s works on plain numbers, not traced values"):format(name),
+              ("call the op instead, as in %s(...)"):format(
+                ({ min = "minimum", max = "maximum" })[name] or name
+              )
+            )
+          end
         end
+        return entry(...)
       end
-      return entry(...)
-    end
   end
   entries.random, entries.randomseed = nil, nil
   return library("math", entries)
@@ -60,12 +68,15 @@ end
 ---@return Type[]
 local function dtypes(test)
   local chosen = {}
-  for _, t in ipairs(types.dtypes) do chosen[#chosen + 1] = test(t) and t or nil end
+  for _, t in ipairs(types.dtypes) do
+    chosen[#chosen + 1] = test(t) and t or nil
+  end
   return chosen
 end
 
 local words = {
-  op = Op.declare, required = Op.required,
+  op = Op.declare,
+  required = Op.required,
   floats = dtypes(function(t) return t.is_float and t.bits > 8 end),
   fp8 = dtypes(function(t) return t.is_float and t.bits == 8 end),
   integers = dtypes(function(t) return t.is_integer end),
@@ -73,15 +84,31 @@ local words = {
   unsigned = dtypes(function(t) return t.is_integer and not t.is_signed end),
   numbers = dtypes(function(t) return t.is_integer or t.is_float and t.bits > 8 end),
   dtypes = dtypes(function() return true end),
-  lowest = Value.symbol("lowest"), highest = Value.symbol("highest"),
-  pi = math.pi, inf = math.huge, nan = 0 / 0,
+  lowest = Value.symbol("lowest"),
+  highest = Value.symbol("highest"),
+  pi = math.pi,
+  inf = math.huge,
+  nan = 0 / 0,
   primitive = library("primitive", primitive),
-  constant = primitive.constant, bitcast = primitive.bitcast, rare = primitive.rare, libm = primitive.libm,
+  constant = primitive.constant,
+  bitcast = primitive.bitcast,
+  rare = primitive.rare,
+  libm = primitive.libm,
 
-  math = plain_math(), string = library("string", string), table = library("table", table),
-  pairs = ordered_pairs, ipairs = ipairs, select = select, type = type, tostring = tostring,
-  tonumber = tonumber, assert = assert, error = error,
+  math = plain_math(),
+  string = library("string", string),
+  table = library("table", table),
+  pairs = ordered_pairs,
+  ipairs = ipairs,
+  select = select,
+  type = type,
+  tostring = tostring,
+  tonumber = tonumber,
+  assert = assert,
+  error = error,
 }
-for _, t in ipairs(types.dtypes) do words[t.name] = t end
+for _, t in ipairs(types.dtypes) do
+  words[t.name] = t
+end
 
 return { words = words, library = library }

@@ -12,7 +12,8 @@ local f32, f64, i32, u32, i64, u64 =
 ---@param t Type
 ---@return integer, integer, integer
 local function geometry(t)
-  local top = t.finite_only and (1 << t.bits - 1) - 1 or (1 << t.exponent_bits) - 1 << t.mantissa_bits
+  local top = t.finite_only and (1 << t.bits - 1) - 1
+    or (1 << t.exponent_bits) - 1 << t.mantissa_bits
   return (1 << t.exponent_bits - 1) - 1, 23 - t.mantissa_bits, top
 end
 
@@ -61,7 +62,7 @@ local function narrow_small(x, t)
   return P.bitcast(P.convert(code, types.integer(t.bits)), t)
 end
 
--- Rounding to odd: an inexact result gets its last bit set, so a later rounding is still right. ----
+-- Rounding to odd: an inexact result gets its last bit set, so a later rounding is still right. ---
 
 ---@param x Node a 64-bit integer
 ---@return Node f64
@@ -100,7 +101,9 @@ local function integer_to_float(x, t)
   if from == u32 then return offset(P.convert(x, u64), 2.0 ^ 52) - 2.0 ^ 52 end
   if from == i32 then return P.convert(P.convert(x, i64), t) end
   local bits, excess = P.bitcast(x, u64), 2.0 ^ 84 + 2.0 ^ 52
-  if from.is_signed then bits, excess = bits ~ 1 << 63, excess + 2.0 ^ 63 end
+  if from.is_signed then
+    bits, excess = bits ~ 1 << 63, excess + 2.0 ^ 63
+  end
   return offset(bits >> 32, 2.0 ^ 84) - excess + offset(bits & 0xffffffff, 2.0 ^ 52)
 end
 

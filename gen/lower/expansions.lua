@@ -35,7 +35,9 @@ function expand.greater(a, b) return P.select(P.lt(b, a), a, b) end
 ---@param b Node
 ---@return Node?, Node
 local function bound_first(a, b)
-  if b.op == "constant" then a, b = b, a end
+  if b.op == "constant" then
+    a, b = b, a
+  end
   return a.op == "constant" and math.abs(a.attr) > 2.0 ^ -149 and a or nil, b
 end
 
@@ -90,7 +92,7 @@ function expand.lt(a, b)
   return P.lt(P.bitcast(a ~ sign_bit(a), signed), P.bitcast(b ~ sign_bit(b), signed))
 end
 
---- Shifts in twice the width. Widening keeps a count that is out of range from shifting anything in.
+--- Shifts in twice the width. A count that is out of range still shifts everything out.
 ---@param shift fun(a: Node, count: Node): Node
 ---@param a Node
 ---@param count Node

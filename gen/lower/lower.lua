@@ -4,8 +4,17 @@ local conversions = require "lower.conversions"
 local expansions = require "lower.expansions"
 
 -- The emitter and the skeletons deal with these themselves.
-local structural = { constant = true, param = true, operand = true, index = true, load = true,
-  carry = true, fold = true, rare = true, bitcast = true }
+local structural = {
+  constant = true,
+  param = true,
+  operand = true,
+  index = true,
+  load = true,
+  carry = true,
+  fold = true,
+  rare = true,
+  bitcast = true,
+}
 
 --- What stands for a node on this target, if not the node itself.
 ---@param target Target
@@ -36,7 +45,9 @@ return function(target, roots)
       result = lower(result)
     else
       local args = {}
-      for i, arg in ipairs(node.args) do args[i] = lower(arg) end
+      for i, arg in ipairs(node.args) do
+        args[i] = lower(arg)
+      end
       local rate = (node.op == "fold" or node.op == "load" or #args == 0) and node.rate or nil
       result = node.graph:node(node.op, node.type, args, node.attr, rate)
     end
@@ -45,6 +56,8 @@ return function(target, roots)
     return result
   end
   local results = {}
-  for i, root in ipairs(roots) do results[i] = lower(root) end
+  for i, root in ipairs(roots) do
+    results[i] = lower(root)
+  end
   return results
 end

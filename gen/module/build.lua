@@ -27,9 +27,12 @@ local function identifier(path) return (files.stem(path):gsub("[^%w_]", "_"):gsu
 function build.load(home, paths)
   local builtin, own = {}, {}
   for line in assert(files.read(home .. "/kernels/manifest.txt")):gmatch("[^\r\n]+") do
-    builtin[#builtin + 1] = not line:find("^#") and { path = home .. "/" .. line, label = line } or nil
+    builtin[#builtin + 1] = not line:find("^#") and { path = home .. "/" .. line, label = line }
+      or nil
   end
-  for i, path in ipairs(paths) do own[i] = { path = path, label = path:match("[^/]*$") } end
+  for i, path in ipairs(paths) do
+    own[i] = { path = path, label = path:match("[^/]*$") }
+  end
   local builtins = loader.load(builtin)
   return #paths == 0 and builtins or loader.load(own, builtins)
 end
@@ -46,7 +49,11 @@ local function check_symbols(name, ops)
   end
   for _, op in ipairs(ops) do
     if taken[op.name] then
-      fail(("the C name %s_%s is already used by %s"):format(name, op.name, taken[op.name]), "rename this op", op.place)
+      fail(
+        ("the C name %s_%s is already used by %s"):format(name, op.name, taken[op.name]),
+        "rename this op",
+        op.place
+      )
     end
   end
 end
@@ -58,10 +65,14 @@ end
 ---@return Build
 function build.trace(home, module, options)
   local is_builtin = module.roots[1].is_builtin
-  local name = is_builtin and "wick" or options.name or identifier(module.roots[1].path):gsub("^_+", "ops_")
+  local name = is_builtin and "wick"
+    or options.name
+    or identifier(module.roots[1].path):gsub("^_+", "ops_")
   if not is_builtin then
     names.check_stem("a module", name)
-    if name:lower() == "wick" then fail("a module cannot be named wick", "give it another with --name") end
+    if name:lower() == "wick" then
+      fail("a module cannot be named wick", "give it another with --name")
+    end
   end
   local ops, by_name = {}, {}
   for _, op in ipairs(module.ops) do
@@ -70,15 +81,29 @@ function build.trace(home, module, options)
   if #ops == 0 and options.op then
     fail(("there is no op '%s'"):format(options.op), diagnostic.suggest(options.op, by_name))
   elseif #ops == 0 then
-    fail(module.roots[1].path .. " defines no ops", "assign one to a global name, without 'local': name = op { ... }")
+    fail(
+      module.roots[1].path .. " defines no ops",
+      "assign one to a global name, without 'local': name = op { ... }"
+    )
   end
   table.sort(ops, function(a, b) return a.name < b.name end)
   check_symbols(name, ops)
-  local traced = { name = name, home = home, ops = ops, kernels = {}, emitted = {}, targets = options.targets,
-    is_builtin = is_builtin, is_loadable = options.loadable or false, embeds_ptx = options["embed-ptx"] or false }
+  local traced = {
+    name = name,
+    home = home,
+    ops = ops,
+    kernels = {},
+    emitted = {},
+    targets = options.targets,
+    is_builtin = is_builtin,
+    is_loadable = options.loadable or false,
+    embeds_ptx = options["embed-ptx"] or false,
+  }
   for _, op in ipairs(ops) do
     local list, position = trace.kernels(op), {}
-    for i, kernel in ipairs(list) do traced.emitted[kernel], position[kernel] = {}, i end
+    for i, kernel in ipairs(list) do
+      traced.emitted[kernel], position[kernel] = {}, i
+    end
     table.sort(list, function(a, b)
       local left, right = registry.key(a), registry.key(b)
       return left < right or left == right and position[a] < position[b]
@@ -94,7 +119,9 @@ end
 function build.select(traced, wanted)
   local list = {}
   for _, op in ipairs(traced.ops) do
-    for _, kernel in ipairs(traced.kernels[op]) do list[#list + 1] = wanted(kernel) and kernel or nil end
+    for _, kernel in ipairs(traced.kernels[op]) do
+      list[#list + 1] = wanted(kernel) and kernel or nil
+    end
   end
   return list
 end
@@ -106,8 +133,12 @@ end
 function build.files(traced, module)
   local made, stems = {}, {}
   for _, root in ipairs(module.roots) do
-    local stem, list = identifier(root.path), build.select(traced, function(kernel) return kernel.op.root == root end)
-    if stems[stem] then fail(("%s and %s have the same name"):format(stems[stem], root.path), "rename one") end
+    local stem, list =
+      identifier(root.path),
+      build.select(traced, function(kernel) return kernel.op.root == root end)
+    if stems[stem] then
+      fail(("%s and %s have the same name"):format(stems[stem], root.path), "rename one")
+    end
     stems[stem] = root.path
     for _, target in ipairs(traced.targets) do
       local name = ("%s.%s.c"):format(stem, target.name)

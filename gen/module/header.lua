@@ -10,7 +10,9 @@ local header = {}
 local function split_params(op)
   local required, optional = {}, {}
   for _, param in ipairs(op.params) do
-    if param.role == "param" then table.insert(param.default and optional or required, param.default and param or param.name) end
+    if param.role == "param" then
+      table.insert(param.default and optional or required, param.default and param or param.name)
+    end
   end
   return required, optional
 end
@@ -33,9 +35,15 @@ end
 local function prototype(out, build, op, qualifier, ending)
   local required, optional = split_params(op)
   local parameters = {}
-  for i, name in ipairs(header.operand_names(build, op)) do parameters[i] = "const wick_tensor *" .. name end
-  for i, name in ipairs(required) do table.insert(parameters, #op.inputs + i, "wick_value " .. name) end
-  parameters[#parameters + 1] = #optional > 0 and ("const %s_%s_options *options"):format(build.name, op.name) or nil
+  for i, name in ipairs(header.operand_names(build, op)) do
+    parameters[i] = "const wick_tensor *" .. name
+  end
+  for i, name in ipairs(required) do
+    table.insert(parameters, #op.inputs + i, "wick_value " .. name)
+  end
+  parameters[#parameters + 1] = #optional > 0
+      and ("const %s_%s_options *options"):format(build.name, op.name)
+    or nil
   local line = ("%swick_status %s_%s(wick_context *context"):format(qualifier, build.name, op.name)
   for _, parameter in ipairs(parameters) do
     if #line + #parameter > 95 then out:line(line .. ",") end
@@ -51,10 +59,20 @@ end
 function header.typed_function(out, build, op, qualifier)
   local required, optional = split_params(op)
   prototype(out, build, op, qualifier, " {")
-  out:line("const wick_tensor *const wick_operands[] = {%s};", table.concat(header.operand_names(build, op), ", "))
-  if #required > 0 then out:line("const wick_value wick_required[] = {%s};", table.concat(required, ", ")) end
-  out:line("return wick_call_typed(context, &%s_%s_op, wick_operands, %s, %s);", build.name, op.name,
-    #required > 0 and "wick_required" or "NULL", #optional > 0 and "options" or "NULL")
+  out:line(
+    "const wick_tensor *const wick_operands[] = {%s};",
+    table.concat(header.operand_names(build, op), ", ")
+  )
+  if #required > 0 then
+    out:line("const wick_value wick_required[] = {%s};", table.concat(required, ", "))
+  end
+  out:line(
+    "return wick_call_typed(context, &%s_%s_op, wick_operands, %s, %s);",
+    build.name,
+    op.name,
+    #required > 0 and "wick_required" or "NULL",
+    #optional > 0 and "options" or "NULL"
+  )
   out:line("}")
 end
 
@@ -63,14 +81,18 @@ end
 ---@param op Op
 local function declare(out, build, op)
   local symbol, dtypes = build.name .. "_" .. op.name, {}
-  for i, t in ipairs(op.variables[1]) do dtypes[i] = t.name end
+  for i, t in ipairs(op.variables[1]) do
+    dtypes[i] = t.name
+  end
   out:line(Writer.comment(("%s: %s"):format(op.name, op.doc == "" and "no description." or op.doc)))
   out:line(Writer.comment("For " .. table.concat(dtypes, " ") .. "."))
   local _, optional = split_params(op)
   if #optional > 0 then
     out:line("typedef struct %s_options {", symbol)
     out:line("size_t size;")
-    for _, param in ipairs(optional) do out:line("wick_value %s; /* default: %s */", param.name, param.default) end
+    for _, param in ipairs(optional) do
+      out:line("wick_value %s; /* default: %s */", param.name, param.default)
+    end
     out:line("} %s_options;", symbol)
   end
   out:line("extern WICK_API const wick_op %s_op;", symbol)
@@ -95,7 +117,9 @@ function header.text(build)
     out:line("/* All of the ops below, for wick_module_find. */")
     out:paragraph(("extern WICK_API const wick_module %s_module;\n"):format(build.name))
   end
-  for _, op in ipairs(build.ops) do declare(out, build, op) end
+  for _, op in ipairs(build.ops) do
+    declare(out, build, op)
+  end
   out:paragraph("#ifdef __cplusplus\n}\n#endif\n#endif")
   return out:text()
 end

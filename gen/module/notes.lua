@@ -1,4 +1,4 @@
--- What `wick check` and `wick bench` need beside a module: the data of runtime/include/wick/notes.h.
+-- What `wick check` and `wick bench` need beside a module: the data of wick/notes.h.
 local Graph = require "ir.graph"
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
@@ -15,16 +15,22 @@ local function identity(value) return value.node.id .. value.dtype.name end
 ---@return boolean
 local function is_scalar(value) return value.node.rate <= Graph.rate.CALL end
 
---- The calls to built-in ops that a kernel's results need, in order, and the scalars they are given.
+--- The calls to built-in ops that a kernel's results need, in order, and the scalars they take.
 --- Nil if a result needs anything else, such as a primitive.
 ---@param kernel Kernel
 ---@return Step[]?, Traced[]
 local function needed_steps(kernel)
   local maker, done, steps, scalars = {}, {}, {}, {}
   for i, argument in ipairs(kernel.op.arguments) do
-    if argument.role == "input" then done[identity(kernel.arguments[i] --[[@as Traced]])] = true end
+    if argument.role == "input" then
+      done[
+        identity(kernel.arguments[i] --[[@as Traced]])
+      ] = true
+    end
   end
-  for _, step in ipairs(kernel.steps) do maker[identity(step.result)] = maker[identity(step.result)] or step end
+  for _, step in ipairs(kernel.steps) do
+    maker[identity(step.result)] = maker[identity(step.result)] or step
+  end
   local function need(value)
     local key = identity(value)
     if done[key] then return true end
@@ -35,14 +41,26 @@ local function needed_steps(kernel)
     end
     for i, argument in ipairs(maker[key] and maker[key].op.arguments or {}) do
       local arg = maker[key].args[i]
-      if argument.role == "param" and not is_scalar(arg) or argument.role ~= "dtype" and not need(arg) then return false end
+      if
+        argument.role == "param" and not is_scalar(arg)
+        or argument.role ~= "dtype" and not need(arg)
+      then
+        return false
+      end
     end
     steps[#steps + 1] = maker[key]
     return maker[key] ~= nil
   end
   local outputs = {}
   for _, result in ipairs(kernel.results) do
-    if outputs[identity(result)] or is_scalar(result) or result.node.op == "operand" or not need(result) then return nil, {} end
+    if
+      outputs[identity(result)]
+      or is_scalar(result)
+      or result.node.op == "operand"
+      or not need(result)
+    then
+      return nil, {}
+    end
     outputs[identity(result)] = true
   end
   return #steps > 0 and steps or nil, scalars
@@ -58,19 +76,26 @@ local function recipe(unit, kernel, symbol)
   if not steps then return "NULL" end
   local out, slots, dtypes, roots = unit.out, {}, {}, {}
   local function slot(value)
-    if not slots[identity(value)] then slots[identity(value)], dtypes[#dtypes + 1] = #dtypes, value.dtype end
+    if not slots[identity(value)] then
+      slots[identity(value)], dtypes[#dtypes + 1] = #dtypes, value.dtype
+    end
     return slots[identity(value)]
   end
   for i, argument in ipairs(kernel.op.arguments) do
     if argument.role == "input" then slot(kernel.arguments[i]) end
   end
-  for _, result in ipairs(kernel.results) do slot(result) end
-  if #dtypes < #kernel.inputs + #kernel.outputs then return "NULL" end -- an input passed straight through
+  for _, result in ipairs(kernel.results) do
+    slot(result)
+  end
+  if #dtypes < #kernel.inputs + #kernel.outputs then
+    return "NULL" -- an input is passed straight through
+  end
   for i, scalar in ipairs(scalars) do
     slot(scalar)
     roots[i] = scalar.node
   end
-  local compute = evaluate.define(unit, roots, symbol .. "_scalars", "the scalars of " .. kernel.title)
+  local compute =
+    evaluate.define(unit, roots, symbol .. "_scalars", "the scalars of " .. kernel.title)
   out:line("static const wick_step %s_steps[] = {", symbol)
   for _, step in ipairs(steps) do
     local inputs, params = { 0 }, { 0 }
@@ -78,12 +103,26 @@ local function recipe(unit, kernel, symbol)
       local list = argument.role == "input" and inputs or params
       list[argument.position] = argument.role == "dtype" and -1 or slot(step.args[i])
     end
-    out:line('{"%s", {%s}, {%s}, %d},', step.op.name, table.concat(inputs, ", "), table.concat(params, ", "), slot(step.result))
+    out:line(
+      '{"%s", {%s}, {%s}, %d},',
+      step.op.name,
+      table.concat(inputs, ", "),
+      table.concat(params, ", "),
+      slot(step.result)
+    )
   end
   out:line("};")
   out:line("static const wick_dtype %s_slots[] = %s;", symbol, registry.dtypes(dtypes))
-  out:line("static const wick_recipe %s = {%d, %d, %d, %s_steps, %s_slots, %s};", symbol, #steps, #scalars, #dtypes,
-    symbol, symbol, compute)
+  out:line(
+    "static const wick_recipe %s = {%d, %d, %d, %s_steps, %s_slots, %s};",
+    symbol,
+    #steps,
+    #scalars,
+    #dtypes,
+    symbol,
+    symbol,
+    compute
+  )
   return "&" .. symbol
 end
 
@@ -98,18 +137,30 @@ return function(build)
     for i, kernel in ipairs(build.kernels[op]) do
       local symbol = build.emitted[kernel].reference.symbol
       out:line("wick_reference %s;", symbol)
-      entries[i] = ("{%s, %s}"):format(symbol, recipe(unit, kernel, kernels.symbol(build, kernel, "recipe")))
+      entries[i] = ("{%s, %s}"):format(
+        symbol,
+        recipe(unit, kernel, kernels.symbol(build, kernel, "recipe"))
+      )
     end
     for i, input in ipairs(op.inputs) do
       local range = op.range[input] or { -math.huge, math.huge }
       ranges[i] = ("{%s, %s}"):format(Writer.float(range[1]), Writer.float(range[2]))
     end
     out:line("static const wick_range ranges_of_%s[] = {%s};", op.name, table.concat(ranges, ", "))
-    out:line("static const wick_signature_notes notes_on_%s[] = {%s};", op.name, table.concat(entries, ", "))
+    out:line(
+      "static const wick_signature_notes notes_on_%s[] = {%s};",
+      op.name,
+      table.concat(entries, ", ")
+    )
   end
-  out:line("%sconst wick_op_notes wick_%s_notes[] = {", build.is_loadable and "WICK_API " or "",
-    build.is_builtin and "builtin" or "module")
-  for _, op in ipairs(build.ops) do out:line("{ranges_of_%s, notes_on_%s},", op.name, op.name) end
+  out:line(
+    "%sconst wick_op_notes wick_%s_notes[] = {",
+    build.is_loadable and "WICK_API " or "",
+    build.is_builtin and "builtin" or "module"
+  )
+  for _, op in ipairs(build.ops) do
+    out:line("{ranges_of_%s, notes_on_%s},", op.name, op.name)
+  end
   out:line("};")
   return out:text()
 end

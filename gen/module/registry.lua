@@ -24,7 +24,9 @@ end
 function registry.dtypes(...)
   local names = {}
   for _, list in ipairs { ... } do
-    for _, t in ipairs(list) do names[#names + 1] = "WICK_" .. t.name:upper() end
+    for _, t in ipairs(list) do
+      names[#names + 1] = "WICK_" .. t.name:upper()
+    end
   end
   return "{" .. table.concat(names, ", ") .. "}"
 end
@@ -54,7 +56,9 @@ local function signature(build, kernel, declarations)
     local made = emitted[target.name]
     if target.level then
       declarations:line("wick_map_kernel %s;", made.symbol)
-      for level = #levels + 1, target.level do levels[level] = "NULL" end
+      for level = #levels + 1, target.level do
+        levels[level] = "NULL"
+      end
       levels[target.level + 1], cost = made.symbol, made.cost
     end
     for _, note in ipairs(made.lanewise) do
@@ -63,12 +67,22 @@ local function signature(build, kernel, declarations)
   end
   if emitted.cuda then declarations:line("extern const wick_cuda_code %s;", emitted.cuda.symbol) end
   local dtypes = kernels.symbol(build, kernel, "dtypes")
-  declarations:line("static const wick_dtype %s[] = %s;", dtypes,
-    registry.dtypes(kernel.inputs, kernel.outputs, kernel.params))
+  declarations:line(
+    "static const wick_dtype %s[] = %s;",
+    dtypes,
+    registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
+  )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s},"):format(registry.key(kernel), dtypes,
-    table.concat(levels, ", "), emitted.cuda and "&" .. emitted.cuda.symbol or "NULL", cost,
-    Writer.float(ulp), Writer.float(absolute), Writer.string(table.concat(notes, ", ")))
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s},"):format(
+    registry.key(kernel),
+    dtypes,
+    table.concat(levels, ", "),
+    emitted.cuda and "&" .. emitted.cuda.symbol or "NULL",
+    cost,
+    Writer.float(ulp),
+    Writer.float(absolute),
+    Writer.string(table.concat(notes, ", "))
+  )
 end
 
 ---@param param Argument
@@ -89,21 +103,40 @@ end
 local function describe(out, build, op)
   local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], {}
   out:line(Writer.comment(op.name))
-  for i, kernel in ipairs(list) do entries[i] = signature(build, kernel, out) end
+  for i, kernel in ipairs(list) do
+    entries[i] = signature(build, kernel, out)
+  end
   out:line("static const wick_signature %s_op_signatures[] = {", symbol)
-  for _, entry in ipairs(entries) do out:line(entry) end
+  for _, entry in ipairs(entries) do
+    out:line(entry)
+  end
   out:line("};")
   if #op.params > 0 then
     out:line("static const wick_param_spec %s_op_params[] = {", symbol)
-    for _, param in ipairs(op.params) do out:line(param_spec(param)) end
+    for _, param in ipairs(op.params) do
+      out:line(param_spec(param))
+    end
     out:line("};")
   end
-  out:line('static const char *const %s_op_operands[] = {"%s"};', symbol,
-    table.concat(header.operand_names(build, op), '", "'))
+  out:line(
+    'static const char *const %s_op_operands[] = {"%s"};',
+    symbol,
+    table.concat(header.operand_names(build, op), '", "')
+  )
   out:line("WICK_API const wick_op %s_op = {", symbol)
-  out:line('"%s", %s, %s,', op.name, Writer.string(op.doc), Writer.string(op.place.source.label .. ":" .. op.place.line))
+  out:line(
+    '"%s", %s, %s,',
+    op.name,
+    Writer.string(op.doc),
+    Writer.string(op.place.source.label .. ":" .. op.place.line)
+  )
   out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #list[1].outputs, #op.params, #list)
-  out:line("%s_op_operands, %s, %s_op_signatures,", symbol, #op.params > 0 and symbol .. "_op_params" or "NULL", symbol)
+  out:line(
+    "%s_op_operands, %s, %s_op_signatures,",
+    symbol,
+    #op.params > 0 and symbol .. "_op_params" or "NULL",
+    symbol
+  )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end
   out:line()
@@ -114,14 +147,21 @@ end
 ---@param include string the module's header
 ---@return string
 function registry.ops(build, include)
-  local out = kernels.file("The ops of the module " .. build.name, "<math.h>", "<wick/abi.h>", include)
+  local out =
+    kernels.file("The ops of the module " .. build.name, "<math.h>", "<wick/abi.h>", include)
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
-      kernels.long_string(out, ("const char %s_cuda_prelude"):format(build.name), kernels.prelude(build, target))
+      kernels.long_string(
+        out,
+        ("const char %s_cuda_prelude"):format(build.name),
+        kernels.prelude(build, target)
+      )
       out:line()
     end
   end
-  for _, op in ipairs(build.ops) do describe(out, build, op) end
+  for _, op in ipairs(build.ops) do
+    describe(out, build, op)
+  end
   return out:text()
 end
 
@@ -132,12 +172,23 @@ end
 function registry.names(build, include)
   local out = kernels.file("The module " .. build.name, "<wick/abi.h>", include)
   out:line("static const wick_op *const ops[] = {")
-  for _, op in ipairs(build.ops) do out:line("&%s_%s_op,", build.name, op.name) end
+  for _, op in ipairs(build.ops) do
+    out:line("&%s_%s_op,", build.name, op.name)
+  end
   out:line("};")
-  out:line('const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops};', build.name,
-    build.is_builtin and "builtin_" or "", #build.ops, build.name)
+  out:line(
+    'const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops};',
+    build.name,
+    build.is_builtin and "builtin_" or "",
+    #build.ops,
+    build.name
+  )
   if build.is_loadable then
-    out:line('WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops};', #build.ops, build.name)
+    out:line(
+      'WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops};',
+      #build.ops,
+      build.name
+    )
   end
   return out:text()
 end

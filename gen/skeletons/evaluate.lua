@@ -22,16 +22,26 @@ function evaluate.define(unit, roots, symbol, title)
   end
   for _, node in ipairs(Graph.order(results)) do
     if node.op == "operand" or node.op == "param" then
-      local element = ("state->%s[%d]"):format(node.op == "param" and "params" or "inputs", node.attr - 1)
-      block:declare(node, function()
-        return node.type.is_float and element .. ".f" or ("(%s)%s.u"):format(node.type.c, element)
-      end)
+      local element = ("state->%s[%d]"):format(
+        node.op == "param" and "params" or "inputs",
+        node.attr - 1
+      )
+      block:declare(
+        node,
+        function()
+          return node.type.is_float and element .. ".f" or ("(%s)%s.u"):format(node.type.c, element)
+        end
+      )
     end
   end
   block:emit(results)
   for i, result in ipairs(results) do
-    out:line("state->outputs[%d].%s%s;", i - 1, roots[i].type.is_float and "f = " or "u = (uint64_t)",
-      block:value(result))
+    out:line(
+      "state->outputs[%d].%s%s;",
+      i - 1,
+      roots[i].type.is_float and "f = " or "u = (uint64_t)",
+      block:value(result)
+    )
   end
   out:line("}")
   return unit:define(symbol, out:text(), title)
@@ -42,7 +52,11 @@ end
 ---@param symbol string
 ---@return Emitted
 function evaluate.emit(unit, kernel, symbol)
-  return { symbol = evaluate.define(unit, kernel.roots, symbol, kernel.title), cost = 0, lanewise = {} }
+  return {
+    symbol = evaluate.define(unit, kernel.roots, symbol, kernel.title),
+    cost = 0,
+    lanewise = {},
+  }
 end
 
 return evaluate

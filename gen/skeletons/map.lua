@@ -71,7 +71,9 @@ local function advance(out, inputs, outputs, amount)
   for _, input in ipairs(inputs) do
     out:line("%s_at += %s * %s_step;", input.name, amount(input), input.name)
   end
-  for _, output in ipairs(outputs) do out:line("%s_at += %s;", output.name, amount(output)) end
+  for _, output in ipairs(outputs) do
+    out:line("%s_at += %s;", output.name, amount(output))
+  end
 end
 
 ---@param stream Stream
@@ -91,17 +93,28 @@ local function whole_vectors(block, roots, inputs, outputs)
   local function bytes(stream) return block.lanes * stream.node.type.bytes end
   out:line("for (; left >= %d; left -= %d) {", step, step)
   for _, input in ipairs(inputs) do
-    block:declare(input.node, function(copy)
-      return block:apply("from_plain", input.node.type,
-        ("wick_load(%s, %d)"):format(address(input, (copy - 1) * bytes(input)), bytes(input)))
-    end)
+    block:declare(
+      input.node,
+      function(copy)
+        return block:apply(
+          "from_plain",
+          input.node.type,
+          ("wick_load(%s, %d)"):format(address(input, (copy - 1) * bytes(input)), bytes(input))
+        )
+      end
+    )
   end
   block:emit(roots)
   local function stores(store)
     for _, output in ipairs(outputs) do
       for copy = 1, block.copies do
-        out:line("%s(%s, %s, %d);", store, address(output, (copy - 1) * bytes(output)),
-          block:apply("to_plain", output.node.type, block:value(output.node, copy)), bytes(output))
+        out:line(
+          "%s(%s, %s, %d);",
+          store,
+          address(output, (copy - 1) * bytes(output)),
+          block:apply("to_plain", output.node.type, block:value(output.node, copy)),
+          bytes(output)
+        )
       end
     end
   end
@@ -129,16 +142,30 @@ local function tail(block, roots, inputs, outputs)
   out:line("while (left > 0) {")
   out:line("const size_t count = left < %d ? left : %d;", lanes, lanes)
   for _, input in ipairs(inputs) do
-    block:declare(input.node, function()
-      return block:apply("from_plain", input.node.type,
-        ("wick_load_part(%s_at, %s, %d)"):format(input.name, part(input), lanes * input.node.type.bytes))
-    end)
+    block:declare(
+      input.node,
+      function()
+        return block:apply(
+          "from_plain",
+          input.node.type,
+          ("wick_load_part(%s_at, %s, %d)"):format(
+            input.name,
+            part(input),
+            lanes * input.node.type.bytes
+          )
+        )
+      end
+    )
   end
   block:emit(roots)
   for _, output in ipairs(outputs) do
-    out:line("wick_store_part(%s_at, %s, %s, %d);", output.name,
-      block:apply("to_plain", output.node.type, block:value(output.node)), part(output),
-      lanes * output.node.type.bytes)
+    out:line(
+      "wick_store_part(%s_at, %s, %s, %d);",
+      output.name,
+      block:apply("to_plain", output.node.type, block:value(output.node)),
+      part(output),
+      lanes * output.node.type.bytes
+    )
   end
   advance(out, inputs, outputs, part)
   out:line("left -= count;")
@@ -175,7 +202,9 @@ end
 ---@return string[]
 local function lanewise_notes(target, roots)
   local hot, notes = {}, {}
-  for _, node in ipairs(Graph.hot(roots)) do hot[node] = true end
+  for _, node in ipairs(Graph.hot(roots)) do
+    hot[node] = true
+  end
   for _, node in ipairs(Graph.order(roots)) do
     if Block.is_lanewise(target, node) then
       notes[#notes + 1] = (node.op == "libm" and "libm " .. node.attr or node.op:gsub("_", " "))
@@ -211,7 +240,12 @@ function map.emit(unit, kernel, symbol)
   block:emit_per_call(roots, function(node) return "tile->" .. map.word(node) end)
   out:line("for (size_t row = 0; row < tile->rows; row++) {")
   for _, input in ipairs(inputs) do
-    out:line("const %s *%s_at = wick_row(tile, %d, row);", pointer(input), input.name, input.position)
+    out:line(
+      "const %s *%s_at = wick_row(tile, %d, row);",
+      pointer(input),
+      input.name,
+      input.position
+    )
   end
   for _, output in ipairs(outputs) do
     out:line("%s *%s_at = wick_row(tile, %d, row);", pointer(output), output.name, output.position)
@@ -225,8 +259,11 @@ function map.emit(unit, kernel, symbol)
   end
   out:line("}")
   out:line("}")
-  return { symbol = unit:define(symbol, out:text(), kernel.title),
-    cost = weight(target, roots) * widest, lanewise = lanewise_notes(target, roots) }
+  return {
+    symbol = unit:define(symbol, out:text(), kernel.title),
+    cost = weight(target, roots) * widest,
+    lanewise = lanewise_notes(target, roots),
+  }
 end
 
 return map

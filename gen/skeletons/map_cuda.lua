@@ -15,16 +15,29 @@ function map_cuda.emit(unit, kernel, symbol)
   local inputs, outputs = map.streams(kernel, roots)
   local block, widest = Block.new(unit, out, 1), 1
   for _, dtypes in ipairs { kernel.inputs, kernel.outputs } do
-    for _, t in ipairs(dtypes) do widest = math.max(widest, t.bytes) end
+    for _, t in ipairs(dtypes) do
+      widest = math.max(widest, t.bytes)
+    end
   end
 
   out:line("struct @ {")
-  out:line("enum { operands = %d, words = %d, widest = %d };", #kernel.inputs + #kernel.outputs,
-    math.max(#kernel.params, 1), widest)
-  out:line("template <class Place> WICK_INLINE void run(const Place &place, const wick_word *params) {")
+  out:line(
+    "enum { operands = %d, words = %d, widest = %d };",
+    #kernel.inputs + #kernel.outputs,
+    math.max(#kernel.params, 1),
+    widest
+  )
+  out:line(
+    "template <class Place> WICK_INLINE void run(const Place &place, const wick_word *params) {"
+  )
   block:emit_per_call(roots, map.word)
   for _, input in ipairs(inputs) do
-    out:line("const auto %s_pack = place.template load<%s>(%d);", input.name, input.node.type.c, input.position)
+    out:line(
+      "const auto %s_pack = place.template load<%s>(%d);",
+      input.name,
+      input.node.type.c,
+      input.position
+    )
   end
   for _, output in ipairs(outputs) do
     out:line("wick_pack<%s, Place::lanes> %s_pack;", output.node.type.c, output.name)
@@ -39,7 +52,9 @@ function map_cuda.emit(unit, kernel, symbol)
     out:line("%s_pack.lane[i] = %s;", output.name, block:value(output.node))
   end
   out:line("}")
-  for _, output in ipairs(outputs) do out:line("place.store(%d, %s_pack);", output.position, output.name) end
+  for _, output in ipairs(outputs) do
+    out:line("place.store(%d, %s_pack);", output.position, output.name)
+  end
   out:line("}")
   out:line("};")
   return { symbol = unit:define(symbol, out:text(), kernel.title), cost = 0, lanewise = {} }

@@ -22,22 +22,43 @@ local function transpose(unit, t)
   local rows = {}
   for i = 0, side - 1 do
     rows[i] = "line_" .. i
-    out:line("const %s %s = %s;", register, rows[i], block:apply("from_plain", t,
-      ("wick_load(source + %d * from_pitch, %d)"):format(i, target.bytes)))
+    out:line(
+      "const %s %s = %s;",
+      register,
+      rows[i],
+      block:apply(
+        "from_plain",
+        t,
+        ("wick_load(source + %d * from_pitch, %d)"):format(i, target.bytes)
+      )
+    )
     out:line("wick_prefetch(source + %d * from_pitch, ahead);", i)
   end
   for round = 1, math.log(side, 2) // 1 | 0 do
     local zipped = {}
     for i = 0, side - 1 do
       zipped[i] = ("round%d_%d"):format(round, i)
-      out:line("const %s %s = %s;", register, zipped[i],
-        block:apply(i % 2 == 0 and "zip_low" or "zip_high", t, rows[i // 2], rows[i // 2 + side // 2]))
+      out:line(
+        "const %s %s = %s;",
+        register,
+        zipped[i],
+        block:apply(
+          i % 2 == 0 and "zip_low" or "zip_high",
+          t,
+          rows[i // 2],
+          rows[i // 2 + side // 2]
+        )
+      )
     end
     rows = zipped
   end
   for i = 0, length - 1 do
-    out:line("wick_store_piece(corner + %d * to_pitch, %s, %d);", i,
-      block:apply("to_plain", t, rows[i % side]), i // side)
+    out:line(
+      "wick_store_piece(corner + %d * to_pitch, %s, %d);",
+      i,
+      block:apply("to_plain", t, rows[i % side]),
+      i // side
+    )
   end
   out:line("}")
   out:line("}")

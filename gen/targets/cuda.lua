@@ -1,4 +1,4 @@
--- CUDA: portable C with the device's intrinsics. Those ending in _rn are never fused by the compiler.
+-- CUDA: portable C with the device's intrinsics. The compiler never fuses those ending in _rn.
 local Target = require "targets.target"
 local portable = require "targets.portable"
 
@@ -9,8 +9,13 @@ for _, t in ipairs(Target.floats) do
   local single = t.bits == 32
   local words = { p = single and "f" or "d", f = single and "f" or "", c = t.c }
   define(cuda, t.name, words, {
-    add = "__{p}add_rn($*)", sub = "__{p}sub_rn($*)", mul = "__{p}mul_rn($*)", div = "__{p}div_rn($*)",
-    sqrt = "__{p}sqrt_rn($1)", fma = "__fma{f}_rn($*)", mad = "__fma{f}_rn($*)",
+    add = "__{p}add_rn($*)",
+    sub = "__{p}sub_rn($*)",
+    mul = "__{p}mul_rn($*)",
+    div = "__{p}div_rn($*)",
+    sqrt = "__{p}sqrt_rn($1)",
+    fma = "__fma{f}_rn($*)",
+    mad = "__fma{f}_rn($*)",
     -- Some of CUDA's f32 functions, such as tanf, are less accurate than Wick promises.
     libm = "({c})$n($D)",
   })
@@ -22,14 +27,20 @@ for _, t in ipairs(Target.floats) do
     end
     if integer.bits == t.bits then
       words.as = single and "int" or "longlong"
-      define(cuda, t.name .. "." .. integer.name, words, { bitcast = "({integer})__{c}_as_{as}($1)" })
+      define(
+        cuda,
+        t.name .. "." .. integer.name,
+        words,
+        { bitcast = "({integer})__{c}_as_{as}($1)" }
+      )
       define(cuda, integer.name .. "." .. t.name, words, { bitcast = "__{as}_as_{c}($1)" })
     end
   end
 end
 
 for _, t in ipairs(Target.integers) do
-  local words = { c = t.c, bits = t.bits, ll = t.bits == 64 and "ll" or "", spare = math.max(32 - t.bits, 0) }
+  local words =
+    { c = t.c, bits = t.bits, ll = t.bits == 64 and "ll" or "", spare = math.max(32 - t.bits, 0) }
   define(cuda, t.name, words, {
     popcount = "({c})__popc{ll}((uint{bits}_t)$1)",
     clz = "({c})(__clz{ll}((uint{bits}_t)$1) - {spare})",

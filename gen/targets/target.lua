@@ -21,8 +21,12 @@ local Target = {}
 ---@return Target
 function Target.extend(parent, fields)
   fields.rules, fields.register = {}, {}
-  for key, rule in pairs(parent and parent.rules or {}) do fields.rules[key] = rule end
-  for name, c in pairs(parent and parent.register or {}) do fields.register[name] = c end
+  for key, rule in pairs(parent and parent.rules or {}) do
+    fields.rules[key] = rule
+  end
+  for name, c in pairs(parent and parent.register or {}) do
+    fields.register[name] = c
+  end
   return setmetatable(fields, { __index = parent })
 end
 
@@ -42,7 +46,9 @@ end
 ---@return Type[]
 function Target.types(test)
   local chosen = {}
-  for _, t in ipairs(types.dtypes) do chosen[#chosen + 1] = test(t) and t or nil end
+  for _, t in ipairs(types.dtypes) do
+    chosen[#chosen + 1] = test(t) and t or nil
+  end
   return chosen
 end
 
@@ -66,11 +72,13 @@ end
 ---@param attr any
 ---@return string
 function Target.fill(rule, args, attr)
-  return (rule:gsub("%$([%dn*D])", function(key)
-    if key == "*" then return table.concat(args, ", ") end
-    if key == "D" then return "(double)" .. table.concat(args, ", (double)") end
-    return key == "n" and tostring(attr) or args[tonumber(key)]
-  end))
+  return (
+    rule:gsub("%$([%dn*D])", function(key)
+      if key == "*" then return table.concat(args, ", ") end
+      if key == "D" then return "(double)" .. table.concat(args, ", (double)") end
+      return key == "n" and tostring(attr) or args[tonumber(key)]
+    end)
+  )
 end
 
 --- Completes a vector target with bitcasts, which go by way of its plain vector of bytes.
@@ -81,8 +89,12 @@ function Target.define_bitcasts(target, cast, plain)
   local function rule(from, to) return from == to and "$1" or cast(from, to) end
   for _, from in ipairs(types.dtypes) do
     local register = target.register[from.name]
-    Target.define(target, from.name, {},
-      { to_plain = rule(register, plain), from_plain = rule(plain, register) })
+    Target.define(
+      target,
+      from.name,
+      {},
+      { to_plain = rule(register, plain), from_plain = rule(plain, register) }
+    )
     for _, to in ipairs(types.dtypes) do
       if to.bits == from.bits then
         target.rules["bitcast." .. from.name .. "." .. to.name] =

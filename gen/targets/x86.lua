@@ -12,9 +12,16 @@ local x86 = {}
 ---@return table<string, string|integer>
 function x86.words(target, t)
   local width = target.bytes * 8
-  return { mm = "_mm" .. width, si = "si" .. width, bits = t.bits, name = t.name,
-    p = t.bits == 32 and "ps" or "pd", i = "epi" .. t.bits,
-    e = (t.is_signed and "epi" or "epu") .. t.bits, half = "si" .. width // 2 }
+  return {
+    mm = "_mm" .. width,
+    si = "si" .. width,
+    bits = t.bits,
+    name = t.name,
+    p = t.bits == 32 and "ps" or "pd",
+    i = "epi" .. t.bits,
+    e = (t.is_signed and "epi" or "epu") .. t.bits,
+    half = "si" .. width // 2,
+  }
 end
 
 --- The low `bytes` of the integer vector $1, in the narrowest register that holds them.
@@ -41,11 +48,16 @@ local function define_floats(target)
   local half = target.bytes // 2
   for _, t in ipairs(Target.floats) do
     define(target, t.name, x86.words(target, t), {
-      splat = "{mm}_set1_{p}($1)", sqrt = "{mm}_sqrt_{p}($1)",
-      add = "{mm}_add_{p}($*)", sub = "{mm}_sub_{p}($*)",
-      mul = "{mm}_mul_{p}($*)", div = "{mm}_div_{p}($*)",
-      fma = "{mm}_fmadd_{p}($*)", mad = "{mm}_fmadd_{p}($*)",
-      lesser = "{mm}_min_{p}($*)", greater = "{mm}_max_{p}($*)",
+      splat = "{mm}_set1_{p}($1)",
+      sqrt = "{mm}_sqrt_{p}($1)",
+      add = "{mm}_add_{p}($*)",
+      sub = "{mm}_sub_{p}($*)",
+      mul = "{mm}_mul_{p}($*)",
+      div = "{mm}_div_{p}($*)",
+      fma = "{mm}_fmadd_{p}($*)",
+      mad = "{mm}_fmadd_{p}($*)",
+      lesser = "{mm}_min_{p}($*)",
+      greater = "{mm}_max_{p}($*)",
     })
   end
   local words = x86.words(target, types.named.f32)
@@ -70,23 +82,34 @@ local function define_integers(target)
     local words, right = x86.words(target, t), t.is_signed and "sra" or "srl"
     define(target, t.name, words, {
       splat = "{mm}_set1_{i}((int{bits}_t)$1)",
-      add = "{mm}_add_{i}($*)", sub = "{mm}_sub_{i}($*)",
+      add = "{mm}_add_{i}($*)",
+      sub = "{mm}_sub_{i}($*)",
       mul = t.bits == 8 and "wick_mul8($*)" or "{mm}_mullo_{i}($*)",
-      abs = "{mm}_abs_{i}($1)", min = "{mm}_min_{e}($*)", max = "{mm}_max_{e}($*)",
-      ["and"] = "{mm}_and_{si}($*)", ["or"] = "{mm}_or_{si}($*)", xor = "{mm}_xor_{si}($*)",
+      abs = "{mm}_abs_{i}($1)",
+      min = "{mm}_min_{e}($*)",
+      max = "{mm}_max_{e}($*)",
+      ["and"] = "{mm}_and_{si}($*)",
+      ["or"] = "{mm}_or_{si}($*)",
+      xor = "{mm}_xor_{si}($*)",
       shl_by = t.bits == 8 and "wick_shl8($1, $n)" or "{mm}_slli_{i}($1, $n)",
-      shr_by = t.bits == 8 and "wick_" .. right .. "8($1, $n)" or "{mm}_" .. right .. "i_{i}($1, $n)",
+      shr_by = t.bits == 8 and "wick_" .. right .. "8($1, $n)"
+        or "{mm}_" .. right .. "i_{i}($1, $n)",
       shl = t.bits > 8 and "{mm}_sllv_{i}($*)",
       shr = t.bits > 8 and "{mm}_" .. right .. "v_{i}($*)",
       popcount = "wick_popcount{bits}($1)",
       dot4 = t.bits == 32 and "wick_dot4($*)",
-      zip_low = "{mm}_unpacklo_{i}($*)", zip_high = "{mm}_unpackhi_{i}($*)",
+      zip_low = "{mm}_unpacklo_{i}($*)",
+      zip_high = "{mm}_unpackhi_{i}($*)",
     })
     for _, wider in ipairs(Target.integers) do
       if wider.bits > t.bits then
         local source = low(target, target.bytes * t.bits // wider.bits)
-        define(target, t.name .. "." .. wider.name, words,
-          { convert = ("{mm}_cvt{e}_epi%d(%s)"):format(wider.bits, source) })
+        define(
+          target,
+          t.name .. "." .. wider.name,
+          words,
+          { convert = ("{mm}_cvt{e}_epi%d(%s)"):format(wider.bits, source) }
+        )
       end
     end
   end
@@ -98,12 +121,17 @@ function x86.target(fields)
   local target = Target.extend(nil, fields)
   local width = target.bytes * 8
   local plain = "__m" .. width .. "i"
-  for name in pairs(types.named) do target.register[name] = plain end
+  for name in pairs(types.named) do
+    target.register[name] = plain
+  end
   target.register.f32, target.register.f64 = "__m" .. width, "__m" .. width .. "d"
-  local suffix = { [plain] = "si" .. width, [target.register.f32] = "ps", [target.register.f64] = "pd" }
-  Target.define_bitcasts(target, function(from, to)
-    return ("_mm%d_cast%s_%s($1)"):format(width, suffix[from], suffix[to])
-  end, plain)
+  local suffix =
+    { [plain] = "si" .. width, [target.register.f32] = "ps", [target.register.f64] = "pd" }
+  Target.define_bitcasts(
+    target,
+    function(from, to) return ("_mm%d_cast%s_%s($1)"):format(width, suffix[from], suffix[to]) end,
+    plain
+  )
   define_floats(target)
   define_integers(target)
   target.rules["splat.bool"] = target.rules["splat.u8"]

@@ -1,0 +1,127 @@
+---@meta
+-- The template language, as LuaCATS definitions for editors. Nothing here is run.
+
+--- One element of an operand, or something computed from elements.
+---@class Traced
+---@field dtype Dtype
+---@operator add(Number): Traced
+---@operator sub(Number): Traced
+---@operator mul(Number): Traced
+---@operator div(Number): Traced
+---@operator idiv(Number): Traced
+---@operator mod(Number): Traced
+---@operator pow(Number): Traced
+---@operator unm: Traced
+---@operator band(Number): Traced
+---@operator bor(Number): Traced
+---@operator bxor(Number): Traced
+---@operator bnot: Traced
+---@operator shl(Number): Traced
+---@operator shr(Number): Traced
+
+--- A Lua number takes the dtype of the traced values beside it.
+---@alias Number Traced|number
+
+---@class Dtype
+---@field name string
+---@field bits integer
+---@field compute Dtype what it is computed in: f32 for f16, bf16 and fp8
+---@field is_float boolean?
+---@field is_integer boolean?
+---@field is_signed boolean?
+---@field exponent_bits integer of a float
+---@field mantissa_bits integer of a float
+
+---@alias Dtypes Dtype|Dtype[]
+---@alias Body fun(...: any): ...: Number
+
+--- Dtypes and the function come without keys.
+---@class Declaration
+---@field [integer] Dtypes|Body
+---@field doc string? a sentence for `wick list`, the header and Python
+---@field params table<string, number|Required|Dtypes>? arguments that are parameters, with defaults
+---@field types table<string, Dtypes|string>? arguments with dtypes of their own, or another's
+---@field outputs string[]? a name for each result
+---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
+---@field absolute (number|table<string, number>)? an error this small always passes
+---@field range (number[]|table<string, number[]>)? the inputs to check and benchmark on
+---@field f32 Body? a tuned body for kernels that compute in f32
+---@field f64 Body? a tuned body for kernels that compute in f64
+---@field operator string? for built-in ops: the Lua operator that calls it
+
+--- Declares an op. Assign it to a global to have kernels generated; call it to inline it.
+---@param declaration Declaration
+---@return fun(...: Number|Dtype): ...: Traced
+function op(declaration) end
+
+---@class Required
+
+--- In `params`: the parameter has no default.
+---@type Required
+required = nil
+
+---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
+bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil
+
+---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
+f16, bf16, f32, f64, f8e4m3, f8e5m2 = nil
+
+--- f16, bf16, f32 and f64.
+---@type Dtype[]
+floats = nil
+
+--- The 8-, 16-, 32- and 64-bit integers: all of them, the signed ones, the unsigned ones.
+---@type Dtype[], Dtype[], Dtype[]
+integers, signed, unsigned = nil
+
+--- `floats` and `integers`.
+---@type Dtype[]
+numbers = nil
+
+--- f8e4m3 and f8e5m2.
+---@type Dtype[]
+fp8 = nil
+
+--- Every dtype.
+---@type Dtype[]
+dtypes = nil
+
+--- The least and greatest finite values of the type being computed in.
+---@type Traced, Traced
+lowest, highest = nil
+
+---@type number, number, number
+pi, inf, nan = nil
+
+--- The built-in ops, even those whose names this file has taken.
+---@type table<string, fun(...: Number|Dtype): Traced>
+builtin = nil
+
+--- A number as a traced value of a dtype.
+---@param number number
+---@param dtype Dtype
+---@return Traced
+function constant(number, dtype) end
+
+--- The bits of x, in the type that it is computed in, read as another dtype of that width.
+---@param x Number
+---@param dtype Dtype
+---@return Traced
+function bitcast(x, dtype) end
+
+--- where(condition, unusual, usual), with `unusual` computed only for vectors that need it.
+---@param condition Traced
+---@param unusual Number
+---@param usual Number
+---@return Traced
+function rare(condition, unusual, usual) end
+
+--- A function of C's math library, called for one element at a time.
+---@param name string such as "lgamma"
+---@param ... Number
+---@return Traced
+function libm(name, ...) end
+
+--- The compiler's own operations, which the built-in ops are made of.
+---@type table<string, fun(...: any): any>
+primitive = nil
