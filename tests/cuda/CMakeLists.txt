@@ -24,7 +24,10 @@ get_filename_component(NVRTC_DIRECTORY ${WICK_NVRTC_LIBRARY} DIRECTORY)
 
 try_run(gpu_search gpu_search_compiled ${CMAKE_CURRENT_BINARY_DIR}/find_gpu
   ${CMAKE_CURRENT_SOURCE_DIR}/find_gpu.c LINK_LIBRARIES ${CMAKE_DL_LIBS})
-set(GPU_ENVIRONMENT "LD_LIBRARY_PATH=${NVRTC_DIRECTORY}:$ENV{LD_LIBRARY_PATH}")
+set(nvrtc_environment "LD_LIBRARY_PATH=${NVRTC_DIRECTORY}:$ENV{LD_LIBRARY_PATH}")
+if(gpu_search EQUAL 0)
+  set(gpu_environment ${nvrtc_environment})
+endif()
 
 set(asan_name libasan.so)
 if(CMAKE_C_COMPILER_ID MATCHES Clang)
@@ -38,34 +41,90 @@ else()
   skip_cuda_tests(cuda_emulated "the compiler's ${asan_name}")
 endif()
 
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_library(cuda_rig STATIC rig/gpu.c rig/scenario.c)
 target_include_directories(cuda_rig SYSTEM PUBLIC ${WICK_CUDA_INCLUDE_DIR})
 target_link_libraries(cuda_rig PUBLIC test_oracle ${CMAKE_DL_LIBS})
 wick_test_settings(cuda_rig)
 
 add_library(cuda_compile STATIC rig/compile.c)
-target_include_directories(cuda_compile SYSTEM PRIVATE ${WICK_NVRTC_INCLUDE_DIR})
+target_include_directories(cuda_compile SYSTEM PUBLIC ${WICK_NVRTC_INCLUDE_DIR})
 target_link_libraries(cuda_compile PUBLIC cuda_rig ${WICK_NVRTC_LIBRARY})
 wick_test_settings(cuda_compile)
 
-# A program of scenarios: all of them on the emulator, and those that can on a GPU.
-function(add_scenarios name)
-  if(TARGET cuda_emulator)
-    add_test(NAME cuda_emulated_${name} COMMAND cuda_${name})
-    set_tests_properties(cuda_emulated_${name} PROPERTIES
-      LABELS cuda ENVIRONMENT "${EMULATOR_ENVIRONMENT}")
-  endif()
-  if(gpu_search EQUAL 0 AND NOT name STREQUAL faults)
-    add_test(NAME cuda_gpu_${name} COMMAND cuda_${name} --gpu)
-    set_tests_properties(cuda_gpu_${name} PROPERTIES LABELS cuda ENVIRONMENT "${GPU_ENVIRONMENT}")
+# Adds a test on the "emulated" driver or the "gpu", if there is one. The rest is its command.
+function(add_cuda_test where name labels)
+  if(${where}_environment)
+    add_test(NAME cuda_${where}_${name} COMMAND ${ARGN})
+    set_tests_properties(cuda_${where}_${name} PROPERTIES LABELS "${labels}" TIMEOUT 3600
+      ENVIRONMENT "${${where}_environment};WICK_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
   endif()
 endfunction()
 
+# Builds a program of scenarios, and runs them all on the emulator, and on a GPU those that can.
+function(add_scenarios source library labels)
+  cmake_path(GET source STEM name)
+  add_executable(cuda_${name} ${source})
+  target_link_libraries(cuda_${name} PRIVATE ${library} wick::wick)
+  wick_test_settings(cuda_${name})
+  add_cuda_test(emulated ${name} "${labels}" cuda_${name})
+  add_cuda_test(gpu ${name} cuda cuda_${name} --gpu)
+endfunction()
+
+# The emulator itself.
 foreach(name driver expressions faults instructions kernels)
-  add_executable(cuda_${name} emulator_tests/${name}.c)
-  target_link_libraries(cuda_${name} PRIVATE cuda_compile)
+  add_scenarios(emulator_tests/${name}.c cuda_compile cuda)
   target_compile_definitions(cuda_${name} PRIVATE
     KERNEL_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/emulator_tests")
-  wick_test_settings(cuda_${name})
-  add_scenarios(${name})
+endforeach()
+if(NOT WICK_SANITIZE MATCHES thread)
+  target_compile_definitions(cuda_faults PRIVATE EMULATOR_SANITIZED)
+endif()
+
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+if(NOT cuda IN_LIST targets)
+  return()
+endif()
+
+# The runtime.
+add_library(cuda_calls STATIC runtime_tests/calls.c)
+target_link_libraries(cuda_calls PUBLIC cuda_rig wick::wick)
+wick_test_settings(cuda_calls)
+foreach(name cache devices layouts modules streams)
+  add_scenarios(runtime_tests/${name}.c cuda_calls cuda)
+endforeach()
+add_scenarios(runtime_tests/huge.c cuda_calls slow)
+
+# The loader stops at a file of the right name, so this hides even a driver that is installed.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/no_driver/libcuda.so.1 "")
+target_compile_definitions(cuda_devices PRIVATE
+  NO_DRIVER_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}/no_driver")
+
+get_property(embeds_ptx GLOBAL PROPERTY WICK_EMBEDS_PTX)
+set_property(DIRECTORY PROPERTY RULE_LAUNCH_CUSTOM "env LD_LIBRARY_PATH='${NVRTC_DIRECTORY}'")
+set_property(GLOBAL PROPERTY WICK_EMBEDS_PTX OFF)
+wick_add_ops(cuda_modules runtime_tests/ops.lua NAME plain)
+set_property(GLOBAL PROPERTY WICK_EMBEDS_PTX ON)
+wick_add_ops(cuda_modules runtime_tests/ops.lua NAME embedded)
+set_property(GLOBAL PROPERTY WICK_EMBEDS_PTX ${embeds_ptx})
+if(TARGET wick_command)
+  add_dependencies(cuda_modules wick_command)
+  target_compile_definitions(cuda_modules PRIVATE WICK_COMMAND="$<TARGET_FILE:wick_command>"
+    NVRTC_DIRECTORY="${NVRTC_DIRECTORY}"
+    OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/runtime_tests/ops.lua")
+endif()
+
+# Every kernel as machine code. A driver's cache would keep NVRTC from assembling, and reporting.
+add_executable(cuda_cubins cubins.c)
+target_link_libraries(cuda_cubins PRIVATE cuda_compile wick::wick)
+wick_test_settings(cuda_cubins)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/compiled)
+foreach(architecture sm_80 sm_90)
+  foreach(part RANGE 1 4)
+    add_test(NAME cuda_cubins_${architecture}_${part}
+      COMMAND cuda_cubins ${architecture} ${part} 4 compiled)
+    set_tests_properties(cuda_cubins_${architecture}_${part} PROPERTIES
+      LABELS cuda ENVIRONMENT "${nvrtc_environment};CUDA_CACHE_DISABLE=1")
+  endforeach()
 endforeach()

@@ -1,4 +1,4 @@
-# The stand-in libcuda.so.1. Sets EMULATOR_ENVIRONMENT to what makes a program use it.
+# The stand-in libcuda.so.1. Sets emulated_environment to what makes a program use it.
 
 set(EMULATOR_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
 set(EMULATOR_PATH $ENV{PATH})
@@ -33,7 +33,7 @@ else()
     list(APPEND environment LD_PRELOAD=${ASAN_LIBRARY})
   endif()
 endif()
-set(EMULATOR_ENVIRONMENT ${environment} PARENT_SCOPE)
+set(emulated_environment ${environment} PARENT_SCOPE)
 
 # The cache is keyed by the PTX alone, so a change to the translator empties it.
 configure_file(translate.sh.in translate.sh @ONLY)

@@ -3,15 +3,14 @@
 #define WICK_EMULATOR_COUNTERS_H
 
 typedef struct emulator_counters {
-    long launches;     /* accepted so far */
-    long pending;      /* launches and copies that are queued and have not run */
-    long waits;        /* calls that would have blocked the host until the device was done */
-    long allocations;  /* not yet freed */
-    long modules;      /* not yet unloaded */
-    long cubins;       /* loaded so far */
-    long wide_reads;   /* of 16 bytes of global memory, so far */
-    long wide_writes;  /* likewise */
-    void *last_stream; /* of the last launch or copy */
+    long launches;    /* accepted so far */
+    long pending;     /* launches and copies that are queued and have not run */
+    long waits;       /* calls that would have blocked the host until the device was done */
+    long allocations; /* not yet freed */
+    long modules;     /* not yet unloaded */
+    long cubins;      /* loaded so far */
+    long wide_reads;  /* of 16 bytes of global memory, so far */
+    long wide_writes; /* likewise */
 } emulator_counters;
 
 /* Exported by the emulator alone: look it up with dlsym. */

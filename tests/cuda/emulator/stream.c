@@ -35,7 +35,6 @@ void enqueue(work *item, CUstream stream) {
     *queue_end = item;
     queue_end = &item->next;
     counters.pending++;
-    counters.last_stream = stream;
 }
 
 static bool waits_for(const work *later, const work *earlier) {

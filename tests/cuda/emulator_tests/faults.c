@@ -43,6 +43,7 @@ static void one_order_alone_misses_it(void) {
     SUCCEED(plant("missing_barrier_in_global"));
 }
 
+#ifdef EMULATOR_SANITIZED
 static void local_overrun(void) {
     plant("local_overrun");
 }
@@ -50,6 +51,7 @@ static void local_overrun(void) {
 static void table_overrun(void) {
     plant("table_overrun");
 }
+#endif
 
 static void host_pointer_on_the_device(void) {
     static int host[64];
@@ -85,7 +87,7 @@ int main(int argc, char **argv) {
     static const scenario scenarios[] = {
         {SCENARIO(overrun), .says = "thread 63: a 4-byte write"},
         {SCENARIO(underrun), .says = "thread 0: a 4-byte read"},
-        {SCENARIO(misaligned_load), .says = "a 16-byte read"},
+        {SCENARIO(misaligned_load), .on_gpu_too = true},
         {SCENARIO(shared_overrun), .says = "outside a shared array of 256 bytes"},
         {SCENARIO(missing_barrier), .says = "no barrier since"},
         {SCENARIO(missing_second_barrier), .environment = "WICK_EMULATOR_ORDER=forward",
@@ -95,8 +97,10 @@ int main(int argc, char **argv) {
         {SCENARIO(one_order_alone_misses_it), .environment = "WICK_EMULATOR_ORDER=forward"},
         {SCENARIO(absent_lane), .says = "deadlock"},
         {SCENARIO(lane_outside_mask), .says = "omits the lane"},
+#ifdef EMULATOR_SANITIZED
         {SCENARIO(local_overrun), .says = "stack-buffer-overflow", .dies = true},
         {SCENARIO(table_overrun), .says = "global-buffer-overflow", .dies = true},
+#endif
         {SCENARIO(host_pointer_on_the_device), .says = "is not a device address"},
         {SCENARIO(device_pointer_on_the_host), .says = "SEGV", .dies = true},
         {SCENARIO(freed_memory)},

@@ -1,4 +1,4 @@
-/* Compiles test kernels with the options that the runtime uses for its own. */
+/* Compiles CUDA source with NVRTC. */
 #include "compile.h"
 
 #include <nvrtc.h>
@@ -14,17 +14,26 @@ static void *fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, s
     return data;
 }
 
-void *compile(const char *source, const char *architecture) {
+void *try_to_compile(const char *source, const char *architecture, const char *option, char **log) {
     char target[32];
     snprintf(target, sizeof target, "-arch=%s", architecture);
-    const char *options[] = {target, "--fmad=false"};
     nvrtcProgram program;
     REQUIRE(nvrtcCreateProgram(&program, source, "test.cu", 0, NULL, NULL) == NVRTC_SUCCESS);
-    if (nvrtcCompileProgram(program, 2, options) != NVRTC_SUCCESS)
-        abandon(__FILE__, __LINE__, fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
-    void *image = architecture[0] == 's' ? fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN)
-                                         : fetch(program, nvrtcGetPTXSize, nvrtcGetPTX);
+    void *image = NULL;
+    if (nvrtcCompileProgram(program, 2, (const char *[]){target, option}) == NVRTC_SUCCESS)
+        image = architecture[0] == 's' ? fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN)
+                                       : fetch(program, nvrtcGetPTXSize, nvrtcGetPTX);
+    *log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
     nvrtcDestroyProgram(&program);
+    return image;
+}
+
+void *compile(const char *source, const char *architecture) {
+    char *log;
+    void *image = try_to_compile(source, architecture, "--fmad=false", &log);
+    if (!image)
+        abandon(__FILE__, __LINE__, log);
+    free(log);
     return image;
 }
 

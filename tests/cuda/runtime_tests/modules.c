@@ -1,0 +1,114 @@
+/* A user's op on a GPU. CMake builds ops.lua as the module `plain`, and with PTX as `embedded`. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "calls.h"
+#include "embedded.wick.h"
+#include "plain.wick.h"
+
+enum {
+    LENGTH = 37
+};
+
+/* With a step of 2 the strided kernel runs. The result is checked only if the call succeeds. */
+static wick_status mix(const wick_op *op, int64_t step) {
+    float host[4][2 * LENGTH] = {{0}};
+    wick_tensor buffers[4], views[4];
+    for (int i = 0; i < 2 * LENGTH; i++) {
+        host[0][i] = (float)(i * i);
+        host[1][i] = (float)(10 - i);
+    }
+    for (int i = 0; i < 4; i++) {
+        views[i] = buffers[i] = send_vector(NULL, GPU, host[i], WICK_F32, 2 * LENGTH);
+        views[i].shape[0] = LENGTH;
+        views[i].strides[0] = step;
+    }
+    wick_status status = wick_call(NULL, op,
+                                   WICK_OPTIONS(wick_args, .inputs = views, .input_count = 2,
+                                                .outputs = views + 2, .output_count = 2,
+                                                .params = &(wick_param){"weight", wick_float(0.5)},
+                                                .param_count = 1));
+    fetch_vector(NULL, &buffers[2], host[2]);
+    fetch_vector(NULL, &buffers[3], host[3]);
+    for (int64_t i = 0; status == WICK_OK && i < LENGTH * step; i += step)
+        REQUIRE(host[2][i] == host[0][i] + host[1][i] / 2 && host[3][i] == host[0][i] - host[1][i]);
+    return status;
+}
+
+static void a_users_op_runs(void) {
+    OK(mix(&plain_mix_op, 1));
+    OK(mix(&plain_mix_op, 2));
+}
+
+static void without_nvrtc_the_message_says_what_to_do(void) {
+    REFUSED(mix(&plain_mix_op, 1), WICK_ERROR_UNSUPPORTED, "mix: NVRTC 12 or 13 was not found");
+    REFUSED(mix(&plain_mix_op, 1), WICK_ERROR_UNSUPPORTED, "WICK_EMBED_PTX");
+    REQUIRE(counted().launches == 0);
+}
+
+static void without_nvrtc_embedded_ptx_serves(void) {
+    OK(mix(&embedded_mix_op, 1));
+    OK(mix(&embedded_mix_op, 2));
+}
+
+static void embedded_ptx_may_be_too_new(void) {
+    REFUSED(mix(&embedded_mix_op, 1), WICK_ERROR_DEVICE, "driver is too old for the toolkit");
+}
+
+#ifdef WICK_COMMAND
+/* Runs the command away from the emulator. The caller frees what it printed. */
+static char *run_wick(const char *arguments) {
+    char *command = format_text("LD_PRELOAD= LD_LIBRARY_PATH='%s' exec '%s' %s '%s'",
+                                NVRTC_DIRECTORY, WICK_COMMAND, arguments, OPS_FILE);
+    char *output = NULL;
+    size_t capacity = 0;
+    FILE *child = popen(command, "r");
+    REQUIRE(child);
+    REQUIRE(getdelim(&output, &capacity, '\0', child) > 0 || feof(child));
+    REQUIRE(pclose(child) == 0);
+    free(command);
+    return output;
+}
+
+/* The kernel outlives its module, and is known again when the module comes back. */
+static void a_built_module_is_loaded_twice(void) {
+    const char *path = is_emulated() ? "emulated_ops.so" : "gpu_ops.so";
+    char *arguments = format_text("build -o %s", path);
+    free(run_wick(arguments));
+    free(arguments);
+    for (int round = 0; round < 2; round++) {
+        const wick_module *module;
+        const wick_op *op;
+        OK(wick_module_load(path, &module));
+        OK(wick_module_find(module, "mix", &op));
+        OK(mix(op, 1));
+        wick_module_unload(module);
+    }
+    REQUIRE(!is_emulated() || counted().modules == 1);
+}
+
+static void emitted_ptx_loads(void) {
+    char *ptx = run_wick("emit --target ptx --dtype f32");
+    CUmodule module;
+    enter_device(0);
+    SUCCEED(cuda.cuModuleLoadData(&module, ptx));
+    find_function(module, "ops_mix_f32_cuda_strided64");
+    free(ptx);
+}
+#endif
+
+int main(int argc, char **argv) {
+    static const scenario scenarios[] = {
+        {SCENARIO(a_users_op_runs), .on_gpu_too = true},
+        {SCENARIO(without_nvrtc_the_message_says_what_to_do), .environment = NO_NVRTC,
+         .on_gpu_too = true},
+        {SCENARIO(without_nvrtc_embedded_ptx_serves), .environment = NO_NVRTC, .on_gpu_too = true},
+        {SCENARIO(embedded_ptx_may_be_too_new),
+         .environment = NO_NVRTC " WICK_EMULATOR_DRIVER=12000"},
+#ifdef WICK_COMMAND
+        {SCENARIO(a_built_module_is_loaded_twice), .on_gpu_too = true},
+        {SCENARIO(emitted_ptx_loads), .on_gpu_too = true},
+#endif
+        {0}};
+    return run_scenarios(scenarios, argc, argv);
+}
