@@ -55,7 +55,6 @@ if(WICK_HAS_MARCH_NATIVE)
   set_target_properties(wick_plain_loops PROPERTIES PREFIX "" OUTPUT_NAME plain_loops
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/wick)
   add_dependencies(wick_bench wick_plain_loops)
-  install(TARGETS wick_plain_loops LIBRARY DESTINATION lib/wick)
 else()
   message(STATUS "wick bench: no plain loops to compare with, as -march=native is not available")
 endif()

@@ -5,6 +5,7 @@ list(JOIN targets "," targets)
 add_executable(wick_command
   bench.c build.c compile.c element.c emit.c explain.c list.c main.c process.c subject.c
   check/check.c check/judge.c check/run.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
+add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
 target_compile_definitions(wick_command PRIVATE _GNU_SOURCE
   WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
