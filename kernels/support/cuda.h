@@ -155,11 +155,13 @@ WICK_INLINE void wick_map(const wick_array<void *, Op::operands> &data, const wi
     }
 }
 
+/* No __launch_bounds__: given one, ptxas spills registers to fit more blocks. A block of 256
+ * threads can be launched whatever it uses. */
 #define WICK_MAP_KERNEL(Op, variant, Index, lanes)                                                 \
-    extern "C" __global__ void __launch_bounds__(256)                                              \
-        Op##_##variant(const __grid_constant__ wick_array<void *, Op::operands> data,              \
-                       const __grid_constant__ wick_array<wick_word, Op::words> params,            \
-                       const __grid_constant__ wick_layout<Index, Op::operands> layout) {          \
+    extern "C" __global__ void Op##_##variant(                                                     \
+        const __grid_constant__ wick_array<void *, Op::operands> data,                             \
+        const __grid_constant__ wick_array<wick_word, Op::words> params,                           \
+        const __grid_constant__ wick_layout<Index, Op::operands> layout) {                         \
         wick_map<Op, Index, lanes>(data, params.at, layout);                                       \
     }
 
