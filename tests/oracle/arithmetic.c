@@ -77,6 +77,7 @@ FORMULA(mul, (double)x[0] * (double)x[1])
 FORMULA(div, (double)x[0] / (double)x[1])
 FORMULA(sqrt, sqrt((double)x[0]))
 FORMULA(abs, fabs(x[0]))
+FORMULA(copysign, copysign(x[0], x[1]))
 FORMULA(sign, isnan(x[0]) ? x[0] : (x[0] > 0) - (x[0] < 0))
 FORMULA(relu, x[0] <= 0 ? 0 : x[0])
 FORMULA(floor, floor(x[0]))
@@ -161,6 +162,7 @@ const oracle arithmetic_oracles[] = {
     {GENERIC_ROW(abs, SIGNED | FLOATS)},
     {GENERIC_ROW(sign, SIGNED | FLOATS)},
     {GENERIC_ROW(relu, FLOATS), .also = relu_keeping_zeros},
+    {ROW(copysign, FLOATS)},
     {ROW(sqrt, FLOATS)},
     {ROW(floor, FLOATS)},
     {ROW(ceil, FLOATS)},
@@ -179,6 +181,7 @@ const oracle arithmetic_oracles[] = {
     {ROW(maximum, NUMBERS)},
     {ROW(clamp, NUMBERS)},
     {WHOLE_ROW(fma, NUMBERS), .accuracy = FUSED, .real_in = fused},
+    {"mad", FLOATS, FUSED, .real_in = fused, .unfused = unfused},
     {"affine", NUMBERS, FUSED, .real_in = fused, .whole = fma_whole, .unfused = unfused},
 
     {ROW(isnan, FLOATS), .typing = PREDICATE},

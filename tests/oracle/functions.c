@@ -66,7 +66,8 @@ FORMULA(acosh, acosh(x[0]))
 FORMULA(atanh, atanh(x[0]))
 FORMULA(erf, erf(x[0]))
 FORMULA(erfc, erfc(x[0]))
-FORMULA(pow, pow(x[0], x[1]))
+/* glibc's powl is wrong for -inf to the power -2^63, and special values need no precision. */
+FORMULA(pow, isinf(x[0]) ? pow((double)x[0], (double)x[1]) : pow(x[0], x[1]))
 FORMULA(atan2, atan2(x[0], x[1]))
 
 static integer sqr_whole(const integer *x, wick_dtype dtype) {

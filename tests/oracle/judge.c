@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static const double FUNCTION_ULP = 3.5, ACTIVATION_ULP = 8, HALF_ULP = 1;
 
@@ -46,7 +47,7 @@ static void bound_activation(const kernel *subject, const long double *x, expect
     expected->ulp = 0;
 }
 
-expectation expect_value(const kernel *subject, const uint64_t *arguments, long double value) {
+expectation expect_near(const kernel *subject, const uint64_t *arguments, long double value) {
     const oracle *row = subject->oracle;
     bool is_half = is_in(subject->output, HALVES);
     long double x[MAX_ARGUMENTS] = {0};
@@ -83,16 +84,31 @@ expectation expect(const kernel *subject, const uint64_t *arguments) {
     long double x[MAX_ARGUMENTS] = {0};
     decode_arguments(subject, arguments, x);
     long double value = row->real ? row->real(x) : row->real_in(x, computes_in_f32(subject));
-    return expect_value(subject, arguments, value);
+    return expect_near(subject, arguments, value);
 }
 
-static bool same_number(wick_dtype dtype, uint64_t a, uint64_t b) {
-    return a == b || (isnan(decode(dtype, a)) && isnan(decode(dtype, b)));
+bool same_result(const kernel *subject, uint64_t a, uint64_t b) {
+    return a == b || (subject->oracle->accuracy != MOVED && isnan(decode(subject->output, a)) &&
+                      isnan(decode(subject->output, b)));
+}
+
+size_t first_difference(const kernel *subject, const void *a, const void *b, size_t count) {
+    wick_dtype dtype = subject->output;
+    size_t i = memcmp(a, b, count * size_of(dtype)) == 0 ? count : 0;
+    while (i < count && same_result(subject, load_element(a, dtype, i), load_element(b, dtype, i)))
+        i++;
+    return i;
 }
 
 static bool is_second_answer(const kernel *subject, const expectation *expected, uint64_t result,
                              wick_target target) {
     const oracle *row = subject->oracle;
+    /* Annex F leaves signaling NaNs open, and libm makes even pow(NaN, 0) a NaN for them. */
+    for (int i = 0; row->accuracy == FUNCTION && i < subject->input_count; i++)
+        if (is_signaling_nan(subject->dtypes[i], expected->arguments[i]) &&
+            isnan(decode(subject->output, result)))
+            return true;
+
     bool may_lack_fma = target == WICK_TARGET_PORTABLE;
     long double (*second)(const long double *, bool) =
         may_lack_fma && row->unfused ? row->unfused : row->also;
@@ -101,7 +117,7 @@ static bool is_second_answer(const kernel *subject, const expectation *expected,
     long double x[MAX_ARGUMENTS] = {0};
     decode_arguments(subject, expected->arguments, x);
     uint64_t bits = encode(subject->output, second(x, computes_in_f32(subject)));
-    return same_number(subject->output, result, bits);
+    return same_result(subject, result, bits);
 }
 
 /* An infinite result stands for every number past the largest finite one. */
@@ -118,14 +134,13 @@ verdict judge(const kernel *subject, const expectation *expected, uint64_t resul
               wick_target target) {
     wick_dtype dtype = subject->output;
     accuracy promised = subject->oracle->accuracy;
-    if (result == expected->bits)
+    if (same_result(subject, result, expected->bits))
         return (verdict){0};
     if (promised == MOVED) {
         bool both_true = dtype == WICK_BOOL && result == 1 && expected->bits != 0;
         return (verdict){.fault = both_true ? NULL : "the bits were not kept"};
     }
-    if (same_number(dtype, result, expected->bits) ||
-        is_second_answer(subject, expected, result, target))
+    if (is_second_answer(subject, expected, result, target))
         return (verdict){0};
     if (!is_float(dtype))
         return (verdict){.fault = "not the exact result"};

@@ -26,10 +26,17 @@ typedef struct verdict {
 expectation expect(const kernel *subject, const uint64_t *arguments);
 
 /* The same for a float op whose formula has been evaluated already. */
-expectation expect_value(const kernel *subject, const uint64_t *arguments, long double value);
+expectation expect_near(const kernel *subject, const uint64_t *arguments, long double value);
+
+/* The same bits, or two NaNs from arithmetic. Which of two NaN operands survives depends on their
+ * order in an instruction, and compilers swap them freely. */
+bool same_result(const kernel *subject, uint64_t a, uint64_t b);
 
 verdict judge(const kernel *subject, const expectation *expected, uint64_t result,
               wick_target target);
+
+/* The index of the first of `count` elements at which two outputs differ, or else `count`. */
+size_t first_difference(const kernel *subject, const void *a, const void *b, size_t count);
 
 /* Says what went in, what came out and what should have. */
 void explain(const kernel *subject, const expectation *expected, uint64_t result, verdict ruling,

@@ -93,6 +93,10 @@ integer decode_integer(wick_dtype dtype, uint64_t bits) {
     return negative ? (integer)bits - ((integer)1 << formats[dtype].bits) : (integer)bits;
 }
 
+bool is_signaling_nan(wick_dtype dtype, uint64_t bits) {
+    return isnan(decode(dtype, bits)) && !(bits >> (formats[dtype].fraction_bits - 1) & 1);
+}
+
 /* The exponent of the binade that holds `magnitude`, kept within the format's range. */
 static int binade(const number_format *format, long double magnitude) {
     if (magnitude < power_of_two(1 - format->bias))

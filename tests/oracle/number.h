@@ -54,6 +54,8 @@ void store_element(void *array, wick_dtype dtype, size_t index, uint64_t bits);
 long double decode(wick_dtype dtype, uint64_t bits);
 integer decode_integer(wick_dtype dtype, uint64_t bits);
 
+bool is_signaling_nan(wick_dtype dtype, uint64_t bits);
+
 /* As a cast from a float: rounds once, to even, or truncates and saturates. */
 uint64_t encode(wick_dtype dtype, long double value);
 

@@ -85,10 +85,20 @@ static wick_value bits_value(wick_dtype dtype, uint64_t bits) {
     return value > INT64_MAX ? wick_uint((uint64_t)value) : wick_int((int64_t)value);
 }
 
-size_t bind_params(const kernel *subject, const uint64_t *arguments, wick_param *params) {
+wick_args kernel_args(const kernel *subject, const wick_tensor *inputs, const wick_tensor *output,
+                      const uint64_t *arguments, wick_param *params) {
     size_t count = 0;
     for (int i = subject->input_count; i < subject->argument_count; i++)
         params[count++] =
             (wick_param){subject->param_names[i], bits_value(subject->dtypes[i], arguments[i])};
-    return count;
+    return (wick_args){
+        sizeof(wick_args), inputs, (size_t)subject->input_count, output, 1, params, count};
+}
+
+size_t widest_size(const kernel *subject) {
+    size_t widest = size_of(subject->output);
+    for (int i = 0; i < subject->input_count; i++)
+        if (size_of(subject->dtypes[i]) > widest)
+            widest = size_of(subject->dtypes[i]);
+    return widest;
 }

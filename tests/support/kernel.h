@@ -36,7 +36,11 @@ typedef struct kernel_walk {
 
 bool next_kernel(kernel_walk *walk, kernel *found);
 
-/* Fills `params` from the arguments' bits, and returns how many there are. */
-size_t bind_params(const kernel *subject, const uint64_t *arguments, wick_param *params);
+/* Bytes in the largest element among the operands. */
+size_t widest_size(const kernel *subject);
+
+/* A call's arguments. `params` is room for the parameters, which come from their bits. */
+wick_args kernel_args(const kernel *subject, const wick_tensor *inputs, const wick_tensor *output,
+                      const uint64_t *arguments, wick_param *params);
 
 #endif

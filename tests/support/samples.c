@@ -94,6 +94,11 @@ uint64_t random_element(random_state *random, wick_dtype dtype) {
     return is_float(dtype) ? random_float(random, dtype) : random_integer(random, dtype);
 }
 
+void random_array(random_state *random, wick_dtype dtype, void *array, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        store_element(array, dtype, i, random_element(random, dtype));
+}
+
 static uint64_t related_element(random_state *random, wick_dtype dtype, const uint64_t *before,
                                 int count) {
     const number_format *format = format_of(dtype);

@@ -23,6 +23,7 @@ static inline bool one_in(random_state *random, int64_t odds) {
 }
 
 uint64_t random_element(random_state *random, wick_dtype dtype);
+void random_array(random_state *random, wick_dtype dtype, void *array, size_t count);
 
 /* One element's inputs. Some are related, so that they cancel, tie or nearly overflow. */
 void random_inputs(random_state *random, const kernel *subject, uint64_t *arguments);

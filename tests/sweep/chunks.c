@@ -13,8 +13,7 @@ static void run(const kernel *subject, wick_context *context, const void *const 
     wick_param params[MAX_ARGUMENTS];
     for (int i = 0; i < subject->input_count; i++)
         operands[i] = wick_vector(inputs[i], subject->dtypes[i], CHUNK);
-    wick_args args = {sizeof args, operands, (size_t)subject->input_count,           &result,
-                      1,           params,   bind_params(subject, arguments, params)};
+    wick_args args = kernel_args(subject, operands, &result, arguments, params);
     if (wick_call(context, subject->op, &args) != WICK_OK) {
         fprintf(stderr, "sweep: %s\n", wick_error_message());
         exit(EXIT_FAILURE);
@@ -125,7 +124,7 @@ static void judge_patterns(const sweep *job, const f32_chunk *inputs, const doub
             uint64_t arguments[MAX_ARGUMENTS];
             memcpy(arguments, subject->defaults, sizeof arguments);
             arguments[0] = inputs->bits[i];
-            expectation expected = expect_value(subject, arguments, values[i]);
+            expectation expected = expect_near(subject, arguments, values[i]);
             uint64_t bits = subject->output == WICK_BOOL ? (uint64_t)result : results.bits[i];
             tally(subject, &expected, bits, job->targets[t].target, &scores[t]);
         }

@@ -1,0 +1,167 @@
+/* The default pool: forks, affinity, too many threads, and many callers at once. */
+#include "api/api.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+
+typedef struct fixture {
+    wick_context *context;
+    wick_plan *plan;
+    workload large, small;
+} fixture;
+
+static fixture make_fixture(int threads) {
+    fixture made = {make_context(WICK_OPTIONS(wick_context_options, .threads = threads)), NULL,
+                    make_workload(THREADED_LENGTH), make_workload(33)};
+    made.plan = plan_workload(made.context, &made.large);
+    assert_true(describe_plan(made.plan).threads > 1);
+    return made;
+}
+
+static void free_fixture(const fixture *made) {
+    wick_plan_destroy(made->plan);
+    wick_context_destroy(made->context);
+    free_workload(&made->large);
+    free_workload(&made->small);
+}
+
+static bool alternate(const fixture *made, int rounds) {
+    bool right = true;
+    for (int i = 0; i < rounds; i++)
+        right &= (i % 2 ? run_workload(made->plan, &made->large)
+                        : call_workload(made->context, &made->large)) &&
+                 call_workload(made->context, &made->small);
+    return right;
+}
+
+static int count_threads(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    for (const struct dirent *entry; tasks && (entry = readdir(tasks));)
+        count += entry->d_name[0] != '.';
+    if (tasks)
+        closedir(tasks);
+    return count;
+}
+
+TEST(the_pool_starts_when_first_needed) {
+    int before = count_threads();
+    fixture made = make_fixture(4);
+    assert_true(call_workload(made.context, &made.small));
+    assert_int_equal(count_threads(), before);
+    assert_true(alternate(&made, 1));
+    assert_true(count_threads() > before);
+    free_fixture(&made);
+}
+
+TEST(small_and_large_jobs_alternate) {
+    fixture made = make_fixture(4);
+    for (int64_t length = 1; length < THREADED_LENGTH; length += length / 3 + 1) {
+        workload medium = made.large;
+        medium.inputs[0].shape[0] = medium.inputs[1].shape[0] = medium.output.shape[0] = length;
+        assert_true(call_workload(made.context, &medium) && alternate(&made, 2));
+    }
+    free_fixture(&made);
+}
+
+TEST(far_more_threads_than_cores_still_finish) {
+    fixture made = make_fixture(64);
+    assert_true(alternate(&made, 30));
+    free_fixture(&made);
+}
+
+static bool work_and_clean_up(void *argument) {
+    bool right = alternate(argument, 4);
+    free_fixture(argument);
+    return right;
+}
+
+static bool only_clean_up(void *argument) {
+    free_fixture(argument);
+    return true;
+}
+
+static bool use_the_default_context(void *argument) {
+    return call_workload(NULL, argument);
+}
+
+TEST(a_forked_child_can_use_and_destroy_the_pool) {
+    fixture made = make_fixture(3);
+    assert_true(alternate(&made, 1) && call_workload(NULL, &made.large));
+    check_in_child(work_and_clean_up, &made);
+    check_in_child(only_clean_up, &made);
+    check_in_child(use_the_default_context, &made.large);
+    assert_true(alternate(&made, 2));
+    free_fixture(&made);
+}
+
+static bool work_on_one_cpu(void *argument) {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET((size_t)sched_getcpu(), &only);
+    wick_context *context;
+    wick_context_info info = {.size = sizeof info};
+    int before = count_threads();
+    return sched_setaffinity(0, sizeof only, &only) == 0 &&
+           wick_context_create(NULL, &context) == WICK_OK &&
+           wick_context_describe(context, &info) == WICK_OK && info.threads == 1 &&
+           call_workload(context, &((fixture *)argument)->large) && count_threads() == before &&
+           alternate(argument, 10);
+}
+
+TEST(an_affinity_mask_limits_the_default_thread_count) {
+    fixture made = make_fixture(8);
+    check_in_child(work_on_one_cpu, &made);
+    free_fixture(&made);
+}
+
+typedef struct caller {
+    pthread_t thread;
+    fixture own; /* with the others' context and plan */
+    char name[16];
+    bool right;
+} caller;
+
+static void *call_repeatedly(void *argument) {
+    caller *self = argument;
+    self->right = true;
+    for (int i = 0; i < 10; i++)
+        self->right &= wick_find(self->name, &(const wick_op *){0}) == WICK_ERROR_NOT_FOUND &&
+                       alternate(&self->own, 2) && strstr(wick_error_message(), self->name);
+    return NULL;
+}
+
+TEST(threads_share_a_context_and_a_plan_but_not_messages) {
+    fixture shared = make_fixture(3);
+    caller callers[4];
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
+        callers[i].own = (fixture){shared.context, shared.plan, make_workload(THREADED_LENGTH),
+                                   make_workload(7)};
+        snprintf(callers[i].name, sizeof callers[i].name, "caller_%zu", i);
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, call_repeatedly, &callers[i]), 0);
+    }
+    /* A fork while those calls are under way may copy a lock that is held. */
+    for (int i = 0; i < 5; i++)
+        check_in_child(work_and_clean_up, &shared);
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
+        pthread_join(callers[i].thread, NULL);
+        assert_true(callers[i].right);
+        free_workload(&callers[i].own.large);
+        free_workload(&callers[i].own.small);
+    }
+    free_fixture(&shared);
+}
+
+int run_thread_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_pool_starts_when_first_needed),
+        cmocka_unit_test(small_and_large_jobs_alternate),
+        cmocka_unit_test(far_more_threads_than_cores_still_finish),
+        cmocka_unit_test(a_forked_child_can_use_and_destroy_the_pool),
+        cmocka_unit_test(an_affinity_mask_limits_the_default_thread_count),
+        cmocka_unit_test(threads_share_a_context_and_a_plan_but_not_messages),
+    };
+    return cmocka_run_group_tests_name("threads", tests, NULL, NULL);
+}

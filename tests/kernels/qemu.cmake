@@ -1,0 +1,39 @@
+# Tests under qemu-user: NEON from a cross build, and the fall-back on CPUs that lack a target.
+
+function(wick_add_fallback_test labels qemu cpu target worker)
+  wick_add_kernel_test(fallback_${cpu} "${labels}"
+    --emulate --best --target ${target} ${brief} -- ${qemu} -cpu ${cpu} ${worker})
+endfunction()
+
+find_program(QEMU_X86_64 qemu-x86_64)
+if(QEMU_X86_64)
+  wick_add_fallback_test("" ${QEMU_X86_64} Nehalem portable $<TARGET_FILE:wick_worker>)
+  wick_add_fallback_test("" ${QEMU_X86_64} SandyBridge portable $<TARGET_FILE:wick_worker>)
+else()
+  wick_tests_lack(fallback "" qemu-user)
+endif()
+
+find_program(QEMU_AARCH64 qemu-aarch64)
+find_program(GCC_AARCH64 aarch64-linux-gnu-gcc)
+if(NOT QEMU_AARCH64 OR NOT GCC_AARCH64)
+  wick_tests_lack(neon neon "qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross")
+  return()
+endif()
+
+# The cross build is a test, so that only those who run the NEON tests wait for it.
+set(arm_build ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
+add_test(NAME neon_build COMMAND ${CMAKE_CTEST_COMMAND}
+  --build-and-test ${PROJECT_SOURCE_DIR} ${arm_build} --build-generator ${CMAKE_GENERATOR}
+  --build-target wick_worker --build-noclean --build-options
+  -DCMAKE_TOOLCHAIN_FILE=${PROJECT_SOURCE_DIR}/cmake/toolchains/aarch64-linux-gnu.cmake
+  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR})
+set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600)
+
+set(arm_worker ${arm_build}/tests/wick_worker)
+set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
+wick_add_kernel_suites(neon neon --emulated-effort 100 ${in_qemu})
+wick_add_kernel_test(neon_dot neon --emulate --best --target neon_dot ${brief} ${in_qemu})
+wick_add_kernel_test(portable_on_arm neon --emulate --target portable --effort 10 --suite values ${in_qemu})
+wick_add_fallback_test(neon ${QEMU_AARCH64} cortex-a53 neon ${arm_worker})
+set_tests_properties(neon_values neon_layouts neon_guards neon_large neon_dot portable_on_arm
+  fallback_cortex-a53 PROPERTIES FIXTURES_REQUIRED arm_worker)
