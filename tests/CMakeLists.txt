@@ -28,7 +28,7 @@ endfunction()
 function(wick_add_worker target)
   add_executable(${target} machine/host.c machine/worker.c ${ARGN})
   target_link_libraries(${target} PRIVATE wick::static)
-  target_link_options(${target} PRIVATE -static)
+  target_link_options(${target} PRIVATE -static LINKER:--wrap=dlopen)
   wick_test_settings(${target})
 endfunction()
 

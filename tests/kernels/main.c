@@ -100,7 +100,7 @@ static machine open_machine(const options *given) {
         return given->target == WICK_TARGET_CUDA ? open_cuda() : open_host(cap);
     }
     if (!*given->worker) {
-        printf("Skipped: this machine cannot run %s, and no emulator was given\n", name);
+        printf("Skipped: %s is not in this build, or this machine cannot run it\n", name);
         exit(EXIT_SKIPPED);
     }
     printf("Testing %s emulated, through %s\n", name, *given->worker);

@@ -26,10 +26,11 @@ add_test(NAME neon_build COMMAND ${CMAKE_CTEST_COMMAND}
   --build-and-test ${PROJECT_SOURCE_DIR} ${arm_build} --build-generator ${CMAKE_GENERATOR}
   --build-target wick_worker --build-noclean --build-options
   -DCMAKE_TOOLCHAIN_FILE=${PROJECT_SOURCE_DIR}/cmake/toolchains/aarch64-linux-gnu.cmake
-  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR})
+  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR}
+  -DWICK_TARGETS=neon -DWICK_BUILD_COMMAND=OFF -DWICK_BUILD_EXAMPLES=OFF)
 set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600)
 
-set(arm_worker ${arm_build}/tests/wick_worker)
+set(arm_worker ${arm_build}/bin/wick_worker)
 set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
 wick_add_kernel_suites(neon neon --emulated-effort 100 ${in_qemu})
 wick_add_kernel_test(neon_dot neon --emulate --best --target neon_dot ${brief} ${in_qemu})

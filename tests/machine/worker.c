@@ -6,6 +6,14 @@
 
 #include "machine/protocol.h"
 
+/* A static program cannot load libraries. Without this the linker would warn that it might try. */
+void *__wrap_dlopen(const char *file, int mode);
+void *__wrap_dlopen(const char *file, int mode) {
+    (void)file;
+    (void)mode;
+    return NULL;
+}
+
 static void receive(void *data, size_t bytes) {
     if (fread(data, 1, bytes, stdin) != bytes)
         give_up("worker", "a request was cut short");

@@ -142,6 +142,10 @@ verdict judge(const kernel *subject, const expectation *expected, uint64_t resul
     }
     if (is_second_answer(subject, expected, result, target))
         return (verdict){0};
+    /* A cast to the same dtype may be a copy, which leaves true as whichever byte it was. */
+    if (subject->oracle->typing == CONVERSION && subject->dtypes[0] == dtype &&
+        result == expected->arguments[0])
+        return (verdict){0};
     if (!is_float(dtype))
         return (verdict){.fault = "not the exact result"};
 
