@@ -12,6 +12,8 @@ option(WICK_EMBED_PTX "Embed PTX, made by NVRTC now, for machines that have no N
 option(WICK_REQUIRE_ALL "Fail, rather than skip a test, when a tool is missing" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(WICK_OPS "" CACHE STRING "Built-in ops to keep, such as add;silu:f32, or a file that lists them")
+set(WICK_DTYPES "" CACHE STRING "Dtypes to keep the built-in ops for; by default all")
 set(WICK_TARGETS "" CACHE STRING "Targets to generate; by default all that suit the processor")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -55,10 +55,10 @@ function(wick_set_kernel_flags source target)
   set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "${flags};-w;${ARGN}")
 endfunction()
 
-# Makes the object library `library` from FILES. BUILTIN says that they are the manifest's; NOTES
-# names a further object library, for what `wick check` needs.
+# Makes the object library `library` from FILES. BUILTIN says that they are the manifest's, and
+# SELECTION which of their kernels to keep; NOTES names a further object library, for `wick check`.
 function(wick_generate library)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BUILTIN" "NAME;NOTES" "FILES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BUILTIN" "NAME;NOTES" "FILES;SELECTION")
   get_property(home GLOBAL PROPERTY WICK_HOME)
   get_property(targets GLOBAL PROPERTY WICK_TARGETS)
   get_property(embeds_ptx GLOBAL PROPERTY WICK_EMBEDS_PTX)
@@ -76,7 +76,7 @@ function(wick_generate library)
   endforeach()
   if(arg_BUILTIN)
     set(products "${out}/include/wick/ops.h")
-    set(arguments "")
+    set(arguments ${arg_SELECTION})
   else()
     set(products "${out}/include/${arg_NAME}.wick.h")
     set(arguments --name "${arg_NAME}" ${arg_FILES})

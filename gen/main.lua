@@ -2,7 +2,7 @@
 -- the built-in templates.
 --
 --   main.lua generate --out DIR --targets A,B [--name NAME] [--op NAME] [--loadable] [--embed-ptx]
---                     [--depfile FILE] [FILE.lua...]
+--                     [--depfile FILE] [--keep-ops A,B:DTYPE] [--keep-dtypes A,B] [FILE.lua...]
 --   main.lua emit --targets TARGET [--op NAME] [--dtype DTYPE] [FILE.lua...]
 --   main.lua definitions
 if _VERSION < "Lua 5.4" then
@@ -18,7 +18,7 @@ local definitions = require "module.definitions"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
 local kernels = require "module.kernels"
-local types = require "ir.types"
+local selection = require "module.selection"
 
 local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
 
@@ -65,7 +65,9 @@ local commands = {}
 
 function commands.generate(options, paths)
   local module = build.load(home, paths)
-  for name, text in pairs(build.files(build.trace(home, module, options), module)) do
+  local traced = build.trace(home, module, options)
+  selection.apply(traced, options["keep-ops"], options["keep-dtypes"])
+  for name, text in pairs(build.files(traced, module)) do
     write(options.out .. "/" .. name, text)
   end
   if options.depfile then
@@ -91,12 +93,7 @@ function commands.definitions() show(definitions(home, build.load(home, {}))) en
 function commands.emit(options, paths)
   local module = build.load(home, paths)
   local traced = build.trace(home, module, options)
-  if options.dtype and not (types.named[options.dtype] or {}).code then
-    fail(
-      ("there is no dtype '%s'"):format(options.dtype),
-      diagnostic.suggest(options.dtype, types.named)
-    )
-  end
+  if options.dtype then selection.check_dtype(options.dtype) end
   local list = build.select(
     traced,
     function(kernel) return not options.dtype or kernel.suffix:match("^[^_]+") == options.dtype end

@@ -22,7 +22,7 @@ end
 ---@param op Op
 ---@return string[]
 function header.operand_names(build, op)
-  local outputs = build.kernels[op][1].output_names
+  local outputs = (build.kernels[op][1] or build.omitted[op].kernels[1]).output_names
   return table.move(outputs, 1, #outputs, #op.inputs + 1, { table.unpack(op.inputs) })
 end
 
@@ -117,7 +117,7 @@ function header.text(build)
     out:line("/* All of the ops below, for wick_module_find. */")
     out:paragraph(("extern WICK_API const wick_module %s_module;\n"):format(build.name))
   end
-  for _, op in ipairs(build.ops) do
+  for _, op in ipairs(build.declared) do
     declare(out, build, op)
   end
   out:paragraph("#ifdef __cplusplus\n}\n#endif\n#endif")

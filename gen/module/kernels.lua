@@ -10,7 +10,9 @@ local map_cuda = require "skeletons.map_cuda"
 ---@field name string the prefix of its symbols
 ---@field home string the folder that holds gen/, templates/ and kernels/
 ---@field ops Op[] in order of name
+---@field declared Op[] those, and the ops that a selective build leaves out
 ---@field kernels table<Op, Kernel[]> in the order of their signatures
+---@field omitted table<Op, Omission>
 ---@field emitted table<Kernel, table<string, Emitted>> by target
 ---@field targets Target[]
 ---@field is_builtin boolean

@@ -97,11 +97,28 @@ local function param_spec(param)
   return ('{"%s", %s, %s},'):format(param.name, default, param.role == "dtype")
 end
 
+--- An op's `wick_omission`. An op with no kernels at all needs no keys.
+---@param build Build
+---@param op Op
+---@return string
+local function omission(build, op)
+  local omitted, keys = build.omitted[op], {}
+  if not omitted then return "NULL" end
+  for i, kernel in ipairs(#build.kernels[op] > 0 and omitted.kernels or {}) do
+    keys[i] = ("0x%xu, "):format(registry.key(kernel))
+  end
+  return ('&(const wick_omission){"%s", (const uint64_t[]){%s0}}'):format(
+    omitted.option,
+    table.concat(keys)
+  )
+end
+
 ---@param out Writer
 ---@param build Build
 ---@param op Op
 local function describe(out, build, op)
-  local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], {}
+  local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], { "{0}," }
+  local operands = header.operand_names(build, op)
   out:line(Writer.comment(op.name))
   for i, kernel in ipairs(list) do
     entries[i] = signature(build, kernel, out)
@@ -121,7 +138,7 @@ local function describe(out, build, op)
   out:line(
     'static const char *const %s_op_operands[] = {"%s"};',
     symbol,
-    table.concat(header.operand_names(build, op), '", "')
+    table.concat(operands, '", "')
   )
   out:line("WICK_API const wick_op %s_op = {", symbol)
   out:line(
@@ -130,12 +147,13 @@ local function describe(out, build, op)
     Writer.string(op.doc),
     Writer.string(op.place.source.label .. ":" .. op.place.line)
   )
-  out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #list[1].outputs, #op.params, #list)
+  out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line(
-    "%s_op_operands, %s, %s_op_signatures,",
+    "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
     #op.params > 0 and symbol .. "_op_params" or "NULL",
-    symbol
+    symbol,
+    omission(build, op)
   )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end
@@ -159,7 +177,7 @@ function registry.ops(build, include)
       out:line()
     end
   end
-  for _, op in ipairs(build.ops) do
+  for _, op in ipairs(build.declared) do
     describe(out, build, op)
   end
   return out:text()
@@ -175,6 +193,10 @@ function registry.names(build, include)
   for _, op in ipairs(build.ops) do
     out:line("&%s_%s_op,", build.name, op.name)
   end
+  for _, op in ipairs(build.declared) do
+    if #build.kernels[op] == 0 then out:line("&%s_%s_op, /* left out */", build.name, op.name) end
+  end
+  out:line("NULL,")
   out:line("};")
   out:line(
     'const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops};',

@@ -29,6 +29,9 @@ wick_status wick_module_find(const wick_module *module, const char *name, const 
         else
             low = middle + 1;
     }
+    for (const wick_op *const *omitted = module->ops + module->op_count; *omitted; omitted++)
+        if (strcmp(name, (*omitted)->name) == 0)
+            return wick_refuse_omitted(*omitted, "the op");
     return wick_fail(WICK_ERROR_NOT_FOUND, "there is no op '%s' in the module %s", name,
                      module->name);
 }

@@ -32,6 +32,9 @@ const wick_signature *wick_match_signature(const wick_op *op, const wick_dtype *
 /* Finds the signature for a request whose tensors are valid or null, or says why there is none. */
 wick_status wick_choose_signature(const wick_request *request, const wick_signature **signature);
 
+/* Fails, saying which option left `what` out of the build. */
+wick_status wick_refuse_omitted(const wick_op *op, const char *what);
+
 /* Converts a request's values to the types that a signature computes with. */
 wick_status wick_convert_params(const wick_request *request, const wick_signature *signature,
                                 wick_word *params);

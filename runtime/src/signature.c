@@ -1,16 +1,16 @@
 /* Choosing an op's signature by dtypes, and saying why none fits. */
 #include "request.h"
 
-static bool matches(const wick_signature *signature, const wick_dtype *dtypes, int count) {
+static bool matches(const wick_dtype *offered, const wick_dtype *dtypes, int count) {
     for (int i = 0; i < count; i++)
-        if (dtypes[i] != WICK_NO_DTYPE && dtypes[i] != signature->dtypes[i])
+        if (dtypes[i] != WICK_NO_DTYPE && dtypes[i] != offered[i])
             return false;
     return true;
 }
 
 const wick_signature *wick_match_signature(const wick_op *op, const wick_dtype *dtypes) {
     for (int i = 0; i < op->signature_count; i++)
-        if (matches(&op->signatures[i], dtypes, wick_operand_count(op)))
+        if (matches(op->signatures[i].dtypes, dtypes, wick_operand_count(op)))
             return &op->signatures[i];
     return NULL;
 }
@@ -51,6 +51,33 @@ static wick_status explain_mismatch(const wick_op *op, const wick_dtype *dtypes)
                      op->name, name, given, choices > 1 ? "one of " : "", allowed);
 }
 
+wick_status wick_refuse_omitted(const wick_op *op, const char *what) {
+    return wick_fail(WICK_ERROR_UNSUPPORTED,
+                     "%s: %s is not in this build; add it to %s and rebuild Wick", op->name, what,
+                     op->omitted->option);
+}
+
+/* Fails if a full build would have had a kernel for these dtypes. */
+static wick_status check_omitted(const wick_op *op, const wick_dtype *dtypes) {
+    if (op->signature_count == 0)
+        return wick_refuse_omitted(op, "the op");
+    for (const uint64_t *key = op->omitted->keys; *key; key++) {
+        wick_dtype missing[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
+        int count = 0;
+        for (uint64_t rest = *key; rest; rest >>= 8)
+            missing[count++] = (wick_dtype)(rest & 0xff);
+        if (!matches(missing, dtypes, count))
+            continue;
+        char what[256];
+        wick_text text = {what, sizeof what, 0};
+        for (int i = 0; i < count; i++)
+            wick_append(&text, "%s %s %s", i ? "," : "the kernel for", op->operand_names[i],
+                        wick_dtype_name(missing[i]));
+        return wick_refuse_omitted(op, what);
+    }
+    return WICK_OK;
+}
+
 /* A dtype parameter stands for the first output's dtype, and so must agree with it. */
 static wick_status apply_dtype_params(const wick_request *request, wick_dtype *output) {
     const wick_op *op = request->op;
@@ -78,5 +105,7 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
         dtypes[i] = request->operands[i] ? request->operands[i]->dtype : WICK_NO_DTYPE;
     WICK_TRY(apply_dtype_params(request, &dtypes[op->input_count]));
     *signature = wick_match_signature(op, dtypes);
+    if (!*signature && op->omitted)
+        WICK_TRY(check_omitted(op, dtypes));
     return *signature ? WICK_OK : explain_mismatch(op, dtypes);
 }

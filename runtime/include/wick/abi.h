@@ -6,7 +6,7 @@
 #include <wick/registry.h>
 
 /* Raise this with any change to this file, leaf.h or the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 1
+#define WICK_ABI_VERSION 2
 
 /* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
  * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */
@@ -43,20 +43,27 @@ typedef struct wick_param_spec {
     bool is_dtype;
 } wick_param_spec;
 
+/* What a selective build leaves out of an op. */
+typedef struct wick_omission {
+    const char *option;   /* the CMake option that did so */
+    const uint64_t *keys; /* of the missing signatures, then 0; just 0 if all are missing */
+} wick_omission;
+
 struct wick_op {
     const char *name, *doc, *source;
     wick_op_kind kind;
     int input_count, output_count, param_count, signature_count;
     const char *const *operand_names;
     const wick_param_spec *params;
-    const wick_signature *signatures; /* in order of key */
+    const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
+    const wick_omission *omitted;     /* null if nothing is */
 };
 
 struct wick_module {
     uint32_t abi_version; /* first in every version */
     int op_count;
     const char *name;
-    const wick_op *const *ops; /* in order of name */
+    const wick_op *const *ops; /* op_count in order of name, then those left out, then null */
 };
 
 #endif
