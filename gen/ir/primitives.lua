@@ -103,6 +103,10 @@ P.greater = uniform("greater") -- a > b ? a : b
 P.quotient = uniform("quotient") -- of integers, toward zero; x / 0 is 0, and MIN / -1 wraps
 P.scale = uniform("scale") -- a * 2^b, for a near 1 and a whole b up to twice the exponent's range
 
+--- x is significand * 2^exponent, with the significand from 3/4 to below 3/2, as logarithms want it.
+--- Zeros and +inf have the significand 1 and an infinite exponent; below 0, both are NaN.
+P.significand, P.exponent = uniform("significand"), uniform("exponent")
+
 -- Bits --------------------------------------------------------------------------------------------
 
 P.band, P.bor, P.bxor = uniform("and"), uniform("or"), uniform("xor")

@@ -40,7 +40,7 @@ end
 for _, group in ipairs {
   { "numbers", 1, "neg abs" },
   { "numbers", 2, "add sub mul min max lesser greater" },
-  { "floats", 1, "sqrt floor ceil round trunc" },
+  { "floats", 1, "sqrt floor ceil round trunc significand exponent" },
   { "floats", 2, "div scale" },
   { "floats", 3, "fma mad" },
   { "integers", 1, "popcount clz" },
@@ -81,6 +81,14 @@ function primitive.native(name, ...)
   end
   local nodes, dtype, weak = operands("native", "anything", 2, ...)
   return Value.new(P.native(name, nodes[1], nodes[2]), dtype, weak)
+end
+
+--- The Lua number that x is, if it is a constant, so that a template can pick a cheaper formula.
+---@param x any
+---@return number?
+function primitive.known(x)
+  local node = operands("known", "anything", 1, x)[1]
+  return node.op == "constant" and node.attr or nil
 end
 
 -- The functions that every target's math library has, with how many arguments each takes.

@@ -16,6 +16,10 @@ local function bits(x) return P.bitcast(x, types.integer(x.type.bits)) end
 ---@return integer
 local function sign_bit(x) return 1 << x.type.bits - 1 end
 
+---@param t Type
+---@return integer
+local function bias(t) return (1 << t.exponent_bits - 1) - 1 end
+
 function expand.neg(x)
   if x.type.is_float then return P.bitcast(bits(x) ~ sign_bit(x), x.type) end
   return P.sub(0, x)
@@ -62,11 +66,38 @@ end
 -- Two steps, each by a normal power of two. The first is exact unless the result is out of range.
 function expand.scale(x, power)
   local t = x.type
-  local whole = bits(power + 1.5 * 2.0 ^ t.mantissa_bits)
-  local one = bits(P.constant(x.graph, t, 1))
-  local half = whole >> 1
-  local function two_to(n) return P.bitcast((n << t.mantissa_bits) + one, t) end
-  return x * two_to(half) * two_to(whole - half)
+  local biased_twice = bits(power + (1.5 * 2.0 ^ t.mantissa_bits + 2 * bias(t)))
+  local half = biased_twice >> 1
+  local function two_to(biased) return P.bitcast(biased << t.mantissa_bits, t) end
+  return x * two_to(half) * two_to(biased_twice - half)
+end
+
+--- The bits of x made normal, moved so that the exponent steps at 3/4; and whether x was subnormal.
+---@param x Node
+---@return Node, Node
+local function split(x)
+  local t = x.type
+  local is_subnormal = P.lt(x, 2.0 ^ (1 - bias(t)))
+  local normal = P.select(is_subnormal, x * 2.0 ^ t.mantissa_bits, x)
+  return bits(normal) + (1 << t.mantissa_bits - 1), is_subnormal
+end
+
+function expand.significand(x)
+  local t = x.type
+  local significand = (split(x) & (1 << t.mantissa_bits) - 1) + bits(P.constant(x.graph, t, 0.75))
+  return P.select(P.le(0, x), P.bitcast(significand, t), 0 / 0)
+end
+
+-- Or-ing the biased exponent into a power of two's significand adds it exactly.
+function expand.exponent(x)
+  local t = x.type
+  local moved, is_subnormal = split(x)
+  local shifter = P.constant(x.graph, t, 2.0 ^ t.mantissa_bits)
+  local excess = P.constant(x.graph, t, shifter.attr + bias(t))
+  local exponent = P.bitcast(moved >> t.mantissa_bits | bits(shifter), t)
+    - P.select(is_subnormal, excess.attr + t.mantissa_bits, excess)
+  local special = P.select(P.eq(x, 0), -math.huge, P.select(P.lt(x, 0), 0 / 0, x))
+  return P.select(P.lt(0, x) & P.lt(x, math.huge), exponent, special)
 end
 
 -- A rounded quotient never reaches the next integer while the dividend fits the significand.

@@ -13,6 +13,9 @@ local avx512 = x86.target {
 }
 local define = Target.define
 
+-- Sign control 3, which has no name, gives NaN below 0 and +1 for -0.
+local significand = "_mm512_getmant_{p}($1, _MM_MANT_NORM_p75_1p5, (_MM_MANTISSA_SIGN_ENUM)3)"
+
 for _, t in ipairs(Target.floats) do
   define(avx512, t.name, x86.words(avx512, t), {
     eq = "_mm512_cmp_{p}_mask($*, _CMP_EQ_OQ)",
@@ -21,6 +24,8 @@ for _, t in ipairs(Target.floats) do
     le = "_mm512_cmp_{p}_mask($*, _CMP_LE_OQ)",
     select = "_mm512_mask_blend_{p}($1, $3, $2)",
     scale = "_mm512_scalef_{p}($*)",
+    significand = significand,
+    exponent = "_mm512_sub_{p}(_mm512_getexp_{p}($1), _mm512_getexp_{p}(" .. significand .. "))",
     round = "_mm512_roundscale_{p}($1, WICK_NEAREST)",
     trunc = "_mm512_roundscale_{p}($1, WICK_TOWARD_ZERO)",
     floor = "_mm512_roundscale_{p}($1, WICK_DOWN)",

@@ -50,6 +50,7 @@ local function define_floats(target)
     define(target, t.name, x86.words(target, t), {
       splat = "{mm}_set1_{p}($1)",
       sqrt = "{mm}_sqrt_{p}($1)",
+      neg = "-$1", -- which, unlike an xor, the C compiler folds into a fused multiply-add
       add = "{mm}_add_{p}($*)",
       sub = "{mm}_sub_{p}($*)",
       mul = "{mm}_mul_{p}($*)",
