@@ -1,19 +1,76 @@
--- Hyperbolic functions and their inverses.
+-- Hyperbolic functions and their inverses. Each works on |x|.
+local exponential = require "exponential"
+local float = require "float"
+local logarithm = require "logarithm"
 
-sinh = op { floats, ulp = 3.5,
-  function(x) return libm("sinh", x) end }
+--- (e^size + sign e^-size) / 2, by the addition formulas, so that nothing divides or cancels.
+local function half_sum(size, sign)
+  local c, fraction_bits, bias = float.constants(size), float.format(size)
+  local r, up = exponential.reduce(size, { shift = -1 })
+  local down = bitcast((2 * bias - 2 << fraction_bits) - float.bits(up), size.dtype) -- 1 / (4 up)
+  local same, other = up + down, up - down
+  if sign < 0 then same, other = other, same end
+  local square = float.square(r)
+  local rest = mad(same, square * polynomial(square, c.cosh), other * float.odd_series(r, c.sinh))
+  return rare(gt(size, (bias - 3) * c.ln2), exponential.scaled(size, -1), same + rest)
+end
 
-cosh = op { floats, ulp = 3.5,
-  function(x) return libm("cosh", x) end }
+local function tuned_sinh(x) return float.flip(half_sum(abs(x), -1), float.sign(x)) end
 
-tanh = op { floats, ulp = 3.5,
-  function(x) return libm("tanh", x) end }
+sinh = op { floats, doc = "The hyperbolic sine of x.", ulp = 3.5,
+  function(x) return libm("sinh", x) end,
+  f32 = tuned_sinh, f64 = tuned_sinh }
 
-asinh = op { floats, ulp = 3.5,
-  function(x) return libm("asinh", x) end }
+local function tuned_cosh(x) return half_sum(abs(x), 1) end
 
-acosh = op { floats, ulp = 3.5,
-  function(x) return libm("acosh", x) end }
+cosh = op { floats, doc = "The hyperbolic cosine of x.", ulp = 3.5,
+  function(x) return libm("cosh", x) end,
+  f32 = tuned_cosh, f64 = tuned_cosh }
 
-atanh = op { floats, ulp = 3.5,
-  function(x) return libm("atanh", x) end }
+-- (e^2x - 1) / (e^2x + 1), with e^2x = 2^n (E + r) / (E - r). For n = 0 it is just r / E.
+local function tuned_tanh(x)
+  local r, half_power = exponential.reduce(minimum(abs(x), 20), { rate = 2, shift = -1, rough = true })
+  local even = exponential.even_part(r, 2)
+  local gain, sum = half_power - 0.5, even + r
+  return float.flip(mad(gain, sum, r) / mad(gain, sum, even), float.sign(x))
+end
+
+tanh = op { floats, doc = "The hyperbolic tangent of x.", ulp = 3.5,
+  function(x) return libm("tanh", x) end,
+  f32 = tuned_tanh, f64 = tuned_tanh }
+
+--- log(1 + excess); but where squaring `size` might overflow, log(2 size), which is then the same.
+local function inverse(size, excess)
+  return rare(gt(size, 2 ^ 60), log(size) + float.constants(size).ln2, logarithm.one_plus(excess))
+end
+
+local function tuned_asinh(x)
+  local size = abs(x)
+  local excess = mad(size, size / (1 + sqrt(mad(size, size, 1))), size)
+  return float.flip(inverse(size, excess), float.sign(x))
+end
+
+asinh = op { floats, doc = "The number whose hyperbolic sine is x.", ulp = 3.5,
+  function(x) return libm("asinh", x) end,
+  f32 = tuned_asinh, f64 = tuned_asinh }
+
+local function tuned_acosh(x)
+  local gap = maximum(x - 1, -1) -- so that the root is NaN for every x below 1
+  return inverse(x, gap + sqrt(mad(gap, gap, gap + gap)))
+end
+
+acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.", range = { 1, 100 },
+  ulp = 3.5,
+  function(x) return libm("acosh", x) end,
+  f32 = tuned_acosh, f64 = tuned_acosh }
+
+local function tuned_atanh(x)
+  local size = abs(x)
+  local usual = logarithm.one_plus((size + size) / (1 - size)) * 0.5
+  return float.flip(where(lt(size, 1), usual, where(eq(size, 1), inf, nan)), float.sign(x))
+end
+
+atanh = op { floats, doc = "The number whose hyperbolic tangent is x.", range = { -1, 1 },
+  ulp = 3.5,
+  function(x) return libm("atanh", x) end,
+  f32 = tuned_atanh, f64 = tuned_atanh }

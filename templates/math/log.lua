@@ -1,13 +1,38 @@
 -- Logarithms.
+local float = require "float"
+local logarithm = require "logarithm"
 
-log = op { floats, ulp = 3.5,
-  function(x) return libm("log", x) end }
+local positive = { 0.001, 1000 }
 
-log2 = op { floats, ulp = 3.5,
-  function(x) return libm("log2", x) end }
+local function tuned_log(x) return logarithm.of(x, logarithm.natural) end
 
-log10 = op { floats, ulp = 3.5,
-  function(x) return libm("log10", x) end }
+log = op { floats, doc = "The natural logarithm of x.", range = positive, ulp = 3.5,
+  function(x) return libm("log", x) end,
+  f32 = tuned_log, f64 = tuned_log }
 
-log1p = op { floats, ulp = 3.5,
-  function(x) return libm("log1p", x) end }
+local function tuned_log2(x)
+  return logarithm.of(x, function(k, rest) return mad(rest, float.constants(x).log2_e, k) end)
+end
+
+log2 = op { floats, doc = "The logarithm of x to base 2.", range = positive, ulp = 3.5,
+  function(x) return libm("log2", x) end,
+  f32 = tuned_log2, f64 = tuned_log2 }
+
+local function tuned_log10(x)
+  local c = float.constants(x)
+  return logarithm.of(x, function(k, rest) return mad(k, c.log10_2, rest * c.log10_e) end)
+end
+
+log10 = op { floats, doc = "The logarithm of x to base 10.", range = positive, ulp = 3.5,
+  function(x) return libm("log10", x) end,
+  f32 = tuned_log10, f64 = tuned_log10 }
+
+local function tuned_log1p(x)
+  local usual = bitcast(float.bits(logarithm.one_plus(x)) | float.sign(x), x.dtype) -- for -0
+  return rare(le(x, -1) | gt(x, 2 ^ 100), log(x + 1), usual)
+end
+
+log1p = op { floats, doc = "log(1 + x), accurate even for small x.", range = { -0.9, 10 },
+  ulp = 3.5,
+  function(x) return libm("log1p", x) end,
+  f32 = tuned_log1p, f64 = tuned_log1p }
