@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 
 file(STRINGS runtime/include/wick/status.h version REGEX "define WICK_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version}")
+set(host_version "${CMAKE_PROJECT_VERSION}")
 project(wick VERSION ${version} LANGUAGES C DESCRIPTION "A kernel compiler and its runtime")
 
 option(WICK_BUILD_COMMAND "Build the wick command" ${PROJECT_IS_TOP_LEVEL})
@@ -21,7 +22,15 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+elseif(host_version STREQUAL "")
+  # project() gives its version to a host that has none, and CPack would then use it.
+  foreach(part IN ITEMS "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
 endif()
+
+# These hold in this folder and below, so a host project keeps its own.
+set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
@@ -33,13 +42,17 @@ if(WICK_SANITIZE)
   add_link_options(-fsanitize=${WICK_SANITIZE})
 endif()
 
+# Not within another project, whose -Werror would make a new compiler's warning fatal.
 function(wick_set_warnings target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes> $<$<BOOL:${WICK_WERROR}>:-Werror>)
+  if(wick_IS_TOP_LEVEL OR WICK_WERROR)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+      $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
+      $<$<BOOL:${WICK_WERROR}>:-Werror>)
+  endif()
 endfunction()
 
 include(cmake/WickOps.cmake)
-wick_configure("${PROJECT_SOURCE_DIR}" "${WICK_TARGETS}" ${WICK_EMBED_PTX})
+wick_configure("${PROJECT_SOURCE_DIR}")
 wick_find_lua()
 
 add_subdirectory(kernels)

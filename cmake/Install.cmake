@@ -40,14 +40,11 @@ endif()
 if(TARGET wick_plain_loops)
   install(TARGETS wick_plain_loops LIBRARY DESTINATION "${private_folder}" COMPONENT command)
 endif()
-if(TARGET wick_embed_ptx)
-  install(TARGETS wick_embed_ptx EXPORT wick
-    RUNTIME DESTINATION "${private_folder}" COMPONENT development)
-endif()
+install(TARGETS wick_embed_ptx EXPORT wick
+  RUNTIME DESTINATION "${private_folder}" COMPONENT development)
 
 # The CMake package.
 get_property(targets GLOBAL PROPERTY WICK_TARGETS)
-get_property(embeds_ptx GLOBAL PROPERTY WICK_EMBEDS_PTX)
 wick_path_between(to_home "${package_folder}" "${home_folder}")
 configure_file(cmake/wickConfig.cmake.in "${staging}/wickConfig.cmake" @ONLY)
 write_basic_package_version_file("${staging}/wickConfigVersion.cmake"

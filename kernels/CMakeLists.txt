@@ -2,6 +2,7 @@
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS manifest.txt flags.txt)
 file(STRINGS manifest.txt templates REGEX "^[^#]")
 list(TRANSFORM templates PREPEND "${PROJECT_SOURCE_DIR}/")
+set(notes "")
 if(WICK_BUILD_COMMAND)
   set(notes NOTES wick_notes)
 endif()
@@ -36,10 +37,8 @@ foreach(kind IN ITEMS ops dtypes)
 endforeach()
 wick_generate(wick_kernels BUILTIN NAME wick ${notes} FILES ${templates} SELECTION ${selection})
 
-if(WICK_EMBED_PTX AND CMAKE_CROSSCOMPILING)
-  message(FATAL_ERROR "WICK_EMBED_PTX runs NVRTC during the build, so it cannot cross-compile")
-endif()
-if(WICK_EMBED_PTX OR WICK_BUILD_TESTS) # the tests embed PTX in a module of their own
+# The tests, and projects that use an installed Wick, may embed PTX in modules of their own.
+if(WICK_EMBED_PTX OR WICK_BUILD_TESTS OR WICK_INSTALL)
   add_executable(wick_embed_ptx embed_ptx.c ../runtime/src/cuda/nvrtc.c ../runtime/src/error.c)
   add_executable(wick::embed_ptx ALIAS wick_embed_ptx)
   set_target_properties(wick_embed_ptx PROPERTIES EXPORT_NAME embed_ptx)

@@ -1,4 +1,4 @@
-# The runtime with the built-in ops: wick::wick is the shared library, and wick::static the static one.
+# The runtime with the built-in ops, as the libraries wick::wick (shared) and wick::static.
 find_package(Threads REQUIRED)
 get_target_property(generated_include wick_kernels WICK_INCLUDE)
 get_property(targets GLOBAL PROPERTY WICK_TARGETS)
@@ -11,10 +11,13 @@ add_library(wick_runtime OBJECT
   src/share.c src/signature.c src/target.c src/tensor.c src/value.c src/view.c
   src/map/explain.c src/map/run.c src/map/schedule.c src/map/small.c
   src/cuda/cache.c src/cuda/driver.c src/cuda/kernel.c src/cuda/map.c src/cuda/nvrtc.c)
-set_target_properties(wick_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+set_target_properties(wick_runtime PROPERTIES
+  POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(wick_runtime PRIVATE include)
 target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
-target_compile_options(wick_runtime PRIVATE -fno-fast-math -ffunction-sections -fdata-sections)
+# A host project with no build type would otherwise get an unoptimized runtime.
+target_compile_options(wick_runtime PRIVATE
+  $<$<CONFIG:>:-O2> -fno-fast-math -ffunction-sections -fdata-sections)
 wick_set_warnings(wick_runtime)
 
 set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_kernels>)
@@ -28,7 +31,8 @@ set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick EXPORT_NAME static
 foreach(library IN ITEMS wick_shared wick_static)
   add_dependencies(${library} wick_kernels_sources)
   target_include_directories(${library} INTERFACE
-    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${generated_include}>")
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+    "$<BUILD_INTERFACE:${generated_include}>")
   target_link_libraries(${library} PUBLIC m PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 if(NOT APPLE)

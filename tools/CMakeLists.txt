@@ -14,6 +14,10 @@ wick_set_warnings(wick_command)
 
 # The command finds the generator beside itself, in the build tree as in a prefix.
 set(home "${PROJECT_BINARY_DIR}/share/wick")
+get_property(has_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(has_configurations) # it is in bin/Release or the like
+  set(home "${PROJECT_BINARY_DIR}/bin/share/wick")
+endif()
 file(MAKE_DIRECTORY "${home}")
 foreach(part IN ITEMS gen kernels runtime templates)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${part}" "${home}/${part}" SYMBOLIC)
