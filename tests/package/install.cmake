@@ -1,0 +1,18 @@
+# Installs the build and then moves the prefix, so that the other tests use one that was relocated.
+include("${CMAKE_CURRENT_LIST_DIR}/steps.cmake")
+
+file(REMOVE_RECURSE "${PREFIX}")
+run("${CMAKE_COMMAND}" --install "${BUILD}" --config "${CONFIG}" --prefix "${WORK}/first")
+file(RENAME "${WORK}/first" "${PREFIX}")
+
+# A path into the checkout would go on working here, and nowhere else.
+file(GLOB_RECURSE files "${PREFIX}/*.cmake" "${PREFIX}/*.pc" "${PREFIX}/*.h")
+foreach(file IN LISTS files)
+  file(READ "${file}" text)
+  foreach(folder IN ITEMS "${SOURCE}" "${BUILD}" "${WORK}")
+    string(FIND "${text}" "${folder}/" position)
+    if(position GREATER_EQUAL 0)
+      message(FATAL_ERROR "${file} refers to ${folder}")
+    endif()
+  endforeach()
+endforeach()
