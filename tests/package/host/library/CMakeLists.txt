@@ -1,2 +1,2 @@
 add_library(library STATIC library.cpp)
-wick_add_ops(library erase.lua NAME own)
+wick_add_ops(library ops/erase.lua NAME own)
