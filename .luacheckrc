@@ -21,5 +21,5 @@ files["examples/**"] = template
 files["bench/**"] = template
 files["tests/**/ops/**"] = template
 files["tests/**/*_ops.lua"] = template
-files["templates/definitions.lua"] = { unused_args = false, ignore = { "532" } }
+files["templates/definitions.lua"] = { unused_args = false }
 files["tests/**/*_spec.lua"] = { std = "+busted" }

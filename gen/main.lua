@@ -27,7 +27,7 @@ local known_targets =
 
 ---@return table options, string[] paths
 local function parse()
-  local options, paths, i = { targets = "portable" }, {}, 2
+  local options, paths, i = { targets = "portable" }, {}, 2 ---@type table<string, any>, string[]
   while arg[i] do
     local flag = arg[i]:match("^%-%-(.+)")
     if flag == "loadable" or flag == "embed-ptx" then

@@ -61,10 +61,10 @@ function op(declaration) end
 required = nil
 
 ---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
-bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil
+bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil, nil, nil, nil, nil, nil, nil, nil, nil
 
 ---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
-f16, bf16, f32, f64, f8e4m3, f8e5m2 = nil
+f16, bf16, f32, f64, f8e4m3, f8e5m2 = nil, nil, nil, nil, nil, nil
 
 --- f16, bf16, f32 and f64.
 ---@type Dtype[]
@@ -72,7 +72,7 @@ floats = nil
 
 --- The 8-, 16-, 32- and 64-bit integers: all of them, the signed ones, the unsigned ones.
 ---@type Dtype[], Dtype[], Dtype[]
-integers, signed, unsigned = nil
+integers, signed, unsigned = nil, nil, nil
 
 --- `floats` and `integers`.
 ---@type Dtype[]
@@ -88,10 +88,10 @@ dtypes = nil
 
 --- The least and greatest finite values of the type being computed in.
 ---@type Traced, Traced
-lowest, highest = nil
+lowest, highest = nil, nil
 
 ---@type number, number, number
-pi, inf, nan = nil
+pi, inf, nan = nil, nil, nil
 
 --- The built-in ops, even those whose names this file has taken.
 ---@type table<string, fun(...: Number|Dtype): Traced>

@@ -52,7 +52,8 @@ end
 --- How many elements a vector holds when the graph's widest type fills it.
 ---@param target Target
 ---@param roots Node[]
----@return integer lanes, integer widest
+---@return integer lanes
+---@return integer widest
 function Block.lanes(target, roots)
   local widest = 1
   for _, node in ipairs(Graph.order(roots)) do

@@ -50,7 +50,7 @@ function Graph:node(op, t, args, attr, rate)
   local parts = { op, t.name, math.type(attr) == "float" and ("%a"):format(attr) or tostring(attr) }
   local inherited = 0
   for i, arg in ipairs(args) do
-    parts[3 + i], inherited = arg.id, inherited | arg.rate
+    parts[3 + i], inherited = tostring(arg.id), inherited | arg.rate
   end
   local key = table.concat(parts, " ")
   if not self.interned[key] then

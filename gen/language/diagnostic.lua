@@ -62,6 +62,7 @@ end
 ---@param message string
 ---@param hint string?
 ---@param place Place? where the fault is, if not at the running line
+---@return any never
 function diagnostic.fail(message, hint, place)
   error(setmetatable({ message = message, hint = hint, place = place }, Diagnostic), 0)
 end

@@ -11,6 +11,7 @@ local fail = diagnostic.fail
 ---@class Module
 ---@field ops Op[] in the order defined
 ---@field globals table<string, any>
+---@field is_loaded boolean? its files have run, and its globals are fixed
 ---@field roots Source[] the files that were listed
 ---@field sources Source[] those, and all that they require
 

@@ -115,8 +115,7 @@ local function positional(spec)
   local example = "write op { floats, function(x) return ... end }"
   if not definition then fail("the op has no function", example) end
   if #dtypes == 0 then fail("the op lists no dtypes", example) end
-  return definition, --[[@as function]]
-    dtype_list(dtypes) --[[@as Type[] ]]
+  return assert(definition), assert(dtype_list(dtypes))
 end
 
 ---@param op Op
@@ -243,7 +242,7 @@ function Op.declare(spec)
     if not fields[key] then
       fail(
         ("op has no field '%s'"):format(key),
-        diagnostic.suggest(key, fields) or "its fields are " .. table.concat(keys(fields), ", ")
+        diagnostic.suggest(key, fields) or ("its fields are " .. table.concat(keys(fields), ", "))
       )
     elseif not fields[key]:find(type(spec[key])) then
       fail(("%s must be a %s, not %s"):format(key, fields[key], Value.describe(spec[key])))

@@ -165,7 +165,7 @@ local function call(op, ...)
   local results = inline(op, args, chosen[1])
   if log and not steps then log[#log + 1] = { op = op, args = args, result = results[1] } end
   steps = log
-  return table.unpack(results, 1, results.n)
+  return table.unpack(results)
 end
 Op.meta.__call = call
 

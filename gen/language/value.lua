@@ -17,8 +17,9 @@ Value.MAX_NODES = 10000
 --- The traced values' metatable. `language.trace` adds the operators.
 Value.meta = {}
 
---- What is being traced now. A number with no traced value beside it takes `dtype`.
----@type { graph: Graph?, dtype: Type? }
+--- What is being traced now, if anything: its `graph`, and the `dtype` that a number takes when no
+--- traced value is beside it.
+---@type table<string, any>
 Value.current = {}
 
 ---@param node Node

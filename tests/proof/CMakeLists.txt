@@ -1,0 +1,37 @@
+# The IR's folds, indexed loads and four-byte dot: run on each CPU target, and compiled by nvcc.
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+file(GLOB_RECURSE generator "${PROJECT_SOURCE_DIR}/gen/*.lua" "${PROJECT_SOURCE_DIR}/templates/*.lua")
+set(includes "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/kernels/support")
+
+add_executable(wick_proof proof.c)
+set(entries "")
+foreach(target IN LISTS targets)
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/proof.${target}.c")
+  add_custom_command(OUTPUT "${source}"
+    COMMAND "${WICK_LUA}" "${CMAKE_CURRENT_SOURCE_DIR}/generate.lua" "${PROJECT_SOURCE_DIR}" ${target} "${source}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${source}"
+    DEPENDS generate.lua nest.lua ${generator} VERBATIM)
+  target_sources(wick_proof PRIVATE "${source}")
+  if(target STREQUAL "cuda")
+    set_source_files_properties("${source}" PROPERTIES HEADER_FILE_ONLY ON)
+    set(cuda_source "${source}")
+  else()
+    string(TOUPPER ${target} upper)
+    wick_set_kernel_flags("${source}" ${target} -DPROOF_${upper})
+    string(APPEND entries " X(${target}, ${upper})")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT proof_targets.h CONTENT "#define PROOF_TARGETS(X)${entries}\n")
+target_include_directories(wick_proof PRIVATE ${includes} "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(wick_proof PRIVATE wick::wick)
+wick_set_warnings(wick_proof)
+add_test(NAME ir_proof COMMAND wick_proof)
+
+find_program(WICK_NVCC nvcc PATHS /usr/local/cuda/bin)
+if(WICK_NVCC AND cuda_source)
+  list(TRANSFORM includes PREPEND -I)
+  add_test(NAME ir_proof_nvcc COMMAND "${WICK_NVCC}" -x cu -cubin -arch=sm_80 ${includes} "${cuda_source}" -o proof.cubin)
+  set_tests_properties(ir_proof_nvcc PROPERTIES LABELS cuda)
+elseif(cuda_source)
+  wick_skip_tests(ir_proof_nvcc cuda "they need nvcc")
+endif()
