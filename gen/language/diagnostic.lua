@@ -69,7 +69,7 @@ end
 
 ---@param a string
 ---@param b string
----@return integer edits to turn one into the other, a swap counting as one
+---@return number edits to turn one into the other, a swap being one, plus a bit if lengths differ
 local function distance(a, b)
   local rows = {}
   for i = 0, #a do
@@ -86,7 +86,7 @@ local function distance(a, b)
       end
     end
   end
-  return rows[#a][#b]
+  return rows[#a][#b] + (#a == #b and 0 or 0.25)
 end
 
 --- A hint that names the nearest key of the given tables, if one is near.
@@ -95,7 +95,7 @@ end
 ---@return string?
 function diagnostic.suggest(name, ...)
   name = tostring(name):sub(1, 64):lower()
-  local best, least = nil, #name // 3 + 1
+  local best, least = nil, #name // 3 + 1.5
   for _, candidates in ipairs { ... } do
     for candidate in next, candidates do
       local edits = type(candidate) == "string" and distance(name, candidate:lower()) or math.huge

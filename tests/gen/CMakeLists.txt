@@ -9,7 +9,7 @@ function(wick_add_spec path)
   endif()
   set(home "${PROJECT_SOURCE_DIR}")
   add_test(NAME ${name} COMMAND "${WICK_LUA}" "${WICK_BUSTED}" --output plainTerminal
-    "--lpath=${home}/gen/?.lua\;${home}/tests/gen/?.lua" "${CMAKE_CURRENT_SOURCE_DIR}/${path}")
+    "--lpath=${home}/gen/?.lua" "--lpath=${home}/tests/gen/?.lua" "${CMAKE_CURRENT_SOURCE_DIR}/${path}")
   set_property(TEST ${name} PROPERTY ENVIRONMENT "WICK_SOURCE=${home}" ${ARGN})
 endfunction()
 

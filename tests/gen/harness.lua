@@ -39,6 +39,9 @@ end
 -- The start of a command line that runs the generator.
 harness.generator = ("%s %s"):format(harness.quote(arg[-1]), harness.quote(harness.home .. "/gen/main.lua"))
 
+-- The start of one that runs the command, for the specs that have it.
+harness.wick = harness.quote(os.getenv("WICK") or "wick")
+
 -- Whether text holds a piece of plain text; if not, also why, for `assert`.
 function harness.holds(text, piece)
   return text:find(piece, 1, true), ("expected %q in:\n%s"):format(piece, text)

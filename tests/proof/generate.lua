@@ -67,7 +67,7 @@ local function q4_k_dot(rows, blocks)
     value = sum(block, blocks, term(0, scaled) - term(2, offsets)) }
 end
 
-local unit = Unit.new(require("targets." .. target_name))
+local unit = Unit.new((require("targets." .. target_name)))
 unit.out:line('#include "%s"\n#include "lanes.h"\n', unit.target.support)
 nest(unit, "softmax_" .. target_name, softmax(3, 37))
 nest(unit, "conv1d_" .. target_name, conv1d(2, 3, 45, 5, 2, 3))

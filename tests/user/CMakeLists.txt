@@ -1,0 +1,16 @@
+# The command, as someone with ops of their own uses it.
+if(NOT TARGET wick_command)
+  return()
+endif()
+
+# Programs that the specs compile must carry the sanitizers that the library was built with.
+set(environment "WICK=$<TARGET_FILE:wick_command>" "WICK_BUILD=${PROJECT_BINARY_DIR}" "CC=${CMAKE_C_COMPILER}"
+  "WICK_PROGRAM_FLAGS=$<$<BOOL:${WICK_SANITIZE}>:-fsanitize=${WICK_SANITIZE}>")
+wick_add_spec(build_spec.lua ${environment})
+wick_add_spec(check_spec.lua ${environment})
+wick_add_spec(command_spec.lua ${environment})
+if(NOT WICK_SANITIZE)
+  wick_add_spec(docs_spec.lua ${environment})
+endif()
+
+add_test(NAME check_builtins COMMAND wick_command check --samples 1500)

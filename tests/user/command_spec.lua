@@ -1,0 +1,102 @@
+local harness = require "harness"
+local json = require "dkjson"
+
+local wick, holds = harness.wick, harness.holds
+local snake = harness.home .. "/examples/ops/snake.lua"
+
+describe("wick list", function()
+  it("gives each op's dtypes, bound and targets", function()
+    local output = harness.must(wick .. " list")
+    assert(holds(output, "elu(x, alpha=1) -> out"))
+    assert(holds(output, "f16 bf16 f32 f64: correctly rounded"))
+    assert(holds(output, "Variants: contiguous, strided. Targets: portable"))
+    assert(holds(harness.must(wick .. " list where"), "bool f16 f16 -> f16"))
+  end)
+
+  it("writes JSON", function()
+    local listed = assert(json.decode(harness.must(wick .. " list --json")))
+    local ops = {}
+    for _, op in ipairs(listed.ops) do ops[op.name] = op end
+    assert.equal(1, listed.version)
+    assert.equal(15 * 15, #ops.cast.signatures)
+    assert.same({ "cond", "a", "b" }, ops.where.inputs)
+    assert.same({ { name = "slope", default = 0.01, is_dtype = false } }, ops.leaky_relu.params)
+    assert.same({ {}, { "out" } }, { ops.fill.inputs, ops.fill.outputs })
+  end)
+end)
+
+describe("wick emit", function()
+  it("prints a source that compiles by itself", function()
+    local folder = harness.folder(finally)
+    local flags = harness.read(harness.home .. "/kernels/flags.txt")
+    local listed = json.decode(harness.must(wick .. " list add --json"))
+    for _, target in ipairs(listed.ops[1].signatures[1].targets) do
+      harness.must("cd %s && " .. wick .. " emit %s --target %s >out.c", folder, snake, target)
+      assert(holds(harness.read(folder .. "/out.c"), "snake for bf16, from snake.lua:4"))
+      if target ~= "cuda" then
+        harness.must("cd %s && $CC -std=c11 -Wall -Wextra -Werror -c out.c "
+          .. (flags:match("\n" .. target .. ":([^\n]*)") or ""), folder)
+      end
+    end
+  end)
+end)
+
+describe("wick explain", function()
+  it("names the variant, and the reason for each operand", function()
+    local function explain(call) return harness.must(wick .. " explain --threads 2 " .. call) end
+    assert(holds(explain "add f32:64x64 f32:64x64", "variant: contiguous"))
+    assert(holds(explain "add f32:64x64 f32:64x64", "threads: 1 of 2"))
+    assert(holds(explain "exp f32:4096x4096", "threads: 2 of 2"))
+    assert(holds(explain "add f32:64x64 f32:64x64:1,64", "b: transposed a tile at a time"))
+    assert(holds(explain "add f32:64x64 f32:64x1", "b: broadcast along each row"))
+    assert(holds(explain "cast f32:99:2 dtype=f16", "x: gathered a tile at a time, as its stride along a row is 2"))
+    assert(holds(explain "fill value=1.5 --out f64:9 --target portable", "target:  portable"))
+    assert(holds(explain("snake " .. harness.quote(snake) .. " f16:8x3 f16:3"), "short rows are joined"))
+  end)
+end)
+
+describe("wick bench", function()
+  it("times a user's op beside the same op unfused", function()
+    local output = harness.must(wick .. " bench %s --quick --json --filter '*f32*' 2>/dev/null",
+      harness.home .. "/examples/ops/adamw.lua")
+    assert.truthy(json.decode(output))
+    assert(holds(output, "unfused"))
+  end)
+end)
+
+describe("the command", function()
+  local mistakes = {
+    { "", 2, "give a command" },
+    { "lsit", 2, "no command 'lsit'" },
+    { "list --xml", 2, "no flag --xml" },
+    { "list nothing", 1, "no op 'nothing'" },
+    { "list absent.lua", 1, "cannot read absent.lua" },
+    { "list >/dev/full", 1, "cannot write the output" },
+    { "emit", 2, "give one --target" },
+    { "emit --target", 2, "--target needs a value" },
+    { "emit --target sse", 1, "no target 'sse'" },
+    { "emit --target neon --op sliu", 1, "did you mean 'silu'?" },
+    { "emit --target neon --op exp --dtype i32", 1, "exp has no kernel for i32" },
+    { "emit --target neon --op exp >/dev/full", 1, "cannot write the output" },
+    { "build a.lua", 2, "with -o" },
+    { "build a.lua -o a.so --targets sse", 2, "'sse' is not among" },
+    { "check --samples many", 2, "--samples must be a whole number" },
+    { "explain add f32:2x3 f32:4", 1, "do not broadcast" },
+    { "explain add f32:2 f16:2", 1, "a is f32 but b is f16" },
+    { "explain add f33:2 f32:2", 2, "no dtype 'f33'" },
+    { "explain exp f32:2x2:1", 2, "one stride for each axis" },
+  }
+  for _, mistake in ipairs(mistakes) do
+    it("explains `wick " .. mistake[1] .. "`", function()
+      local output, status = harness.run(wick .. " " .. mistake[1])
+      assert(holds(output, mistake[3]))
+      assert.equal(mistake[2], status)
+    end)
+  end
+
+  it("gives help for each subcommand", function()
+    for name in harness.must(wick .. " --help"):gmatch("\n  (%l+) ") do
+      assert(holds(harness.must(wick .. " %s --help", name), "usage: wick " .. name))
+    end
+  end)
+end)
