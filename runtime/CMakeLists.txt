@@ -9,7 +9,7 @@ add_library(wick_runtime OBJECT
   src/builtins.c src/call.c src/context.c src/device.c src/dlpack.c src/error.c src/layout.c
   src/machine.c src/module.c src/overlap.c src/plan.c src/pool.c src/registry.c src/request.c
   src/share.c src/signature.c src/target.c src/tensor.c src/value.c src/view.c
-  src/map/explain.c src/map/run.c src/map/schedule.c src/map/small.c
+  src/map/explain.c src/map/run.c src/map/schedule.c src/map/direct.c
   src/cuda/cache.c src/cuda/driver.c src/cuda/kernel.c src/cuda/map.c src/cuda/nvrtc.c)
 set_target_properties(wick_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -107,12 +107,13 @@ function diagnostic.suggest(name, ...)
   return best and ("did you mean '%s'?"):format(best)
 end
 
+-- The first that matches a message from Lua is used.
 local lua_hints = {
-  ["near '!'"] = "Lua has no '!' or '!='; use logical_not(x) or ne(a, b)",
-  ["near '%*'"] = "write a power as x ^ y",
-  ["'end' expected"] = "every function, if and for closes with 'end'",
-  ["'}' expected"] = "the entries of op { ... } are separated by commas",
-  ["stack overflow"] = "a function calls itself without end",
+  { "near '!'", "Lua has no '!' or '!='; use logical_not(x) or ne(a, b)" },
+  { "near '%*'", "write a power as x ^ y" },
+  { "'end' expected", "every function, if and for closes with 'end'" },
+  { "'}' expected", "the entries of op { ... } are separated by commas" },
+  { "stack overflow", "a function calls itself without end" },
 }
 
 --- Any Lua error as a diagnostic.
@@ -124,8 +125,8 @@ function diagnostic.from(problem)
   local chunk, line, message = text:match("^(template#%d+):(%d+): (.*)")
   local found = setmetatable({ message = message or text:gsub("^.-%.lua:%d+: ", "") }, Diagnostic)
   found.place = chunk and { source = sources["=" .. chunk], line = tonumber(line) }
-  for pattern, hint in pairs(lua_hints) do
-    found.hint = text:find(pattern) and hint or found.hint
+  for _, entry in ipairs(lua_hints) do
+    found.hint = found.hint or text:find(entry[1]) and entry[2]
   end
   return found
 end

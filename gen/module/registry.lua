@@ -73,12 +73,13 @@ local function signature(build, kernel, declarations)
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s},"):format(
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s, %s},"):format(
     registry.key(kernel),
     dtypes,
     table.concat(levels, ", "),
     emitted.cuda and "&" .. emitted.cuda.symbol or "NULL",
     cost,
+    #kernel.inputs + #kernel.outputs == 2 and kernel.roots[1].op == "operand",
     Writer.float(ulp),
     Writer.float(absolute),
     Writer.string(table.concat(notes, ", "))

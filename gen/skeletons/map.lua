@@ -4,7 +4,7 @@ local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
 
-local SPLAT_BYTES = 256 -- WICK_SPLAT_BYTES
+local STEP_BYTES = 256 -- WICK_STEP_BYTES
 
 local map = {}
 
@@ -177,9 +177,9 @@ end
 ---@param roots Node[]
 ---@param inputs Stream[]
 ---@param outputs Stream[]
-local function single_lanes(block, roots, inputs, outputs)
+---@param run integer
+local function single_lanes(block, roots, inputs, outputs, run)
   local out = block.out
-  local run = SPLAT_BYTES // select(2, Block.lanes(block.target, roots))
   out:line("while (left > 0) {")
   out:line("const size_t count = left < %d ? left : %d;", run, run)
   out:line("WICK_INDEPENDENT for (size_t i = 0; i < count; i++) {")
@@ -230,9 +230,11 @@ function map.emit(unit, kernel, symbol)
   local inputs, outputs = map.streams(kernel, roots)
   local lanes, widest = Block.lanes(target, roots)
   local block = Block.new(unit, out, lanes)
+  local count = target.bytes and copies(target, roots, #inputs + #outputs) or 1
+  local step = target.bytes and lanes * count or STEP_BYTES // widest
   local function pointer(stream) return target.bytes and "char" or stream.node.type.c end
 
-  out:line("WICK_KERNEL void @(const wick_tile *tile) {")
+  out:line("WICK_KERNEL void @(const wick_tile *restrict tile) {")
   if target.streams then out:line("const bool stream = tile->stream;") end
   for _, input in ipairs(inputs) do
     out:line("const size_t %s_step = tile->operands[%d].step;", input.name, input.position)
@@ -240,22 +242,21 @@ function map.emit(unit, kernel, symbol)
   block:emit_per_call(roots, function(node) return "tile->" .. map.word(node) end)
   out:line("for (size_t row = 0; row < tile->rows; row++) {")
   for _, input in ipairs(inputs) do
-    out:line(
-      "const %s *%s_at = wick_row(tile, %d, row);",
-      pointer(input),
-      input.name,
-      input.position
-    )
+    -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
+    local name, t = input.name, input.node.type
+    out:line("_Alignas(%d) %s %s_block[%d];", target.bytes or 16, t.c, name, step)
+    local arguments = ("%d, row, %s_block, %d, %d"):format(input.position, name, t.bytes, step)
+    out:line("const %s *%s_at = wick_input(tile, %s);", pointer(input), name, arguments)
   end
   for _, output in ipairs(outputs) do
     out:line("%s *%s_at = wick_row(tile, %d, row);", pointer(output), output.name, output.position)
   end
   out:line("size_t left = tile->columns;")
   if target.bytes then
-    whole_vectors(block:nested(copies(target, roots, #inputs + #outputs)), roots, inputs, outputs)
+    whole_vectors(block:nested(count), roots, inputs, outputs)
     tail(block:nested(1), roots, inputs, outputs)
   else
-    single_lanes(block:nested(1), roots, inputs, outputs)
+    single_lanes(block:nested(1), roots, inputs, outputs, step)
   end
   out:line("}")
   out:line("}")

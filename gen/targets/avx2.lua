@@ -61,6 +61,9 @@ for _, t in ipairs(Target.integers) do
 end
 define(avx2, "i64", {}, { shr = false, shr_by = "wick_sra64($1, $n)" })
 
+avx2.rules["even_pieces.u8"] = "_mm256_permute2x128_si256($*, 0x20)"
+avx2.rules["odd_pieces.u8"] = "_mm256_permute2x128_si256($*, 0x31)"
+
 for _, bits in ipairs(types.widths) do
   define(avx2, "m" .. bits, { bytes = bits // 8 }, {
     splat = "_mm256_set1_epi8(-$1)",

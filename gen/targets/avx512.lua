@@ -83,6 +83,9 @@ for _, t in ipairs(Target.integers) do
   end
 end
 
+avx512.rules["even_pieces.u8"] = "_mm512_shuffle_i32x4($*, 0x88)"
+avx512.rules["odd_pieces.u8"] = "_mm512_shuffle_i32x4($*, 0xdd)"
+
 for _, bits in ipairs(types.widths) do
   local words = { lanes = 512 // bits }
   avx512.register["m" .. bits] = "__mmask" .. words.lanes

@@ -1,6 +1,7 @@
 /* Support for the AVX2 target. Compile with -mavx2 -mfma -mf16c. */
 #include <immintrin.h>
 
+#define WICK_VECTOR_BYTES 32
 #include "common.h"
 
 typedef __m256i wick_plain;

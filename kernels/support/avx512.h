@@ -2,6 +2,7 @@
  */
 #include <immintrin.h>
 
+#define WICK_VECTOR_BYTES 64
 #include "common.h"
 
 typedef __m512i wick_plain;

@@ -1,6 +1,7 @@
 /* Support for the NEON target, which every 64-bit Arm CPU has. */
 #include <arm_neon.h>
 
+#define WICK_VECTOR_BYTES 16
 #include "common.h"
 
 typedef uint8x16_t wick_plain;

@@ -1,4 +1,5 @@
 /* Support for the portable target. */
+#define WICK_VECTOR_BYTES 16
 #include "common.h"
 
 WICK_INLINE uint32_t wick_f32_bits(float x) {

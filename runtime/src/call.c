@@ -14,7 +14,7 @@ __attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
 
 static wick_status call(wick_context *context, const wick_request *request) {
     WICK_TRY(wick_resolve_context(&context));
-    return wick_map_run_small(context, request) ? WICK_OK : plan_and_run(context, request);
+    return wick_map_call_direct(context, request) ? WICK_OK : plan_and_run(context, request);
 }
 
 wick_status wick_call(wick_context *context, const wick_op *op, const wick_args *args) {

@@ -38,22 +38,22 @@ static wick_status broadcast_inputs(const wick_request *request, int *rank, int6
 wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t *shape) {
     const int first = request->op->input_count;
     const wick_tensor *out = request->operands[first];
-    WICK_TRY(broadcast_inputs(request, rank, shape));
-    for (int i = 0; out && i < wick_operand_count(request->op); i++) {
+    if (!out)
+        return broadcast_inputs(request, rank, shape);
+    for (int i = 0; i < wick_operand_count(request->op); i++) {
         const wick_tensor *x = request->operands[i];
         bool fits = i < first ? x->rank <= out->rank : x->rank == out->rank;
-        for (int back = 0; back < x->rank; back++)
-            fits &= size_from_end(x, back) == size_from_end(out, back) ||
-                    (i < first && size_from_end(x, back) == 1);
-        if (!fits)
-            return mismatch(request, i, first,
-                            i < first ? "but an input must broadcast to the output's shape"
-                                      : "but all outputs must have one shape");
+        for (int own = 0, axis = out->rank - x->rank; fits && own < x->rank; own++, axis++)
+            fits = x->shape[own] == out->shape[axis] || (i < first && x->shape[own] == 1);
+        if (fits)
+            continue;
+        WICK_TRY(broadcast_inputs(request, rank, shape)); /* the inputs' own fault comes first */
+        return mismatch(request, i, first,
+                        i < first ? "but an input must broadcast to the output's shape"
+                                  : "but all outputs must have one shape");
     }
-    if (out) {
-        *rank = out->rank;
-        memcpy(shape, out->shape, sizeof out->shape);
-    }
+    *rank = out->rank;
+    memcpy(shape, out->shape, sizeof out->shape);
     return WICK_OK;
 }
 
@@ -118,12 +118,14 @@ void wick_lay_out(const wick_request *request, wick_layout *layout) {
     layout->elements = layout->shape[0] = (ptrdiff_t)wick_element_count(out);
     for (int i = 0; i < layout->count; i++) {
         const ptrdiff_t size = wick_dtype_bytes[request->operands[i]->dtype];
-        layout->operands[i] = (wick_placement){.size = size, .high = size, .strides = {size}};
+        wick_placement *placed = &layout->operands[i];
+        placed->size = placed->high = placed->strides[0] = size;
+        placed->origin = placed->low = placed->strides[1] = 0;
     }
     for (int back = 0; back < out->rank && layout->elements > 1; back++)
         if (size_from_end(out, back) > 1)
             add_axis(request, layout, back);
     merge_axes(layout);
-    for (int axis = layout->rank; axis < WICK_MAX_RANK; axis++)
-        layout->shape[axis] = 1;
+    if (layout->rank == 1)
+        layout->shape[1] = 1;
 }

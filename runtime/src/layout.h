@@ -12,7 +12,7 @@ typedef struct wick_placement {
     ptrdiff_t strides[WICK_MAX_RANK];
 } wick_placement;
 
-/* Axis 0 is the innermost. There is at least one axis, and those from `rank` on have size 1. */
+/* Axis 0 is the innermost. There is at least one, and if there is only one, axis 1 has size 1. */
 typedef struct wick_layout {
     int rank, count;
     ptrdiff_t elements;
@@ -36,6 +36,15 @@ wick_status wick_check_outputs(const wick_request *request, const wick_layout *l
 
 /* Refuses data pointers that are null or misaligned, or that make an output overlap an operand. */
 wick_status wick_check_data(const wick_op *op, const wick_layout *layout, void *const *data);
+
+/* An operand's range of addresses. Returns whether its pointer is set, aligned and doesn't wrap. */
+static inline bool wick_locate(const wick_placement *placed, const void *data, uintptr_t *low,
+                               uintptr_t *high) {
+    const uintptr_t address = (uintptr_t)data;
+    *low = address + (uintptr_t)placed->low;
+    *high = address + (uintptr_t)placed->high;
+    return address && !(address & ((uintptr_t)placed->size - 1)) && *low < *high;
+}
 
 static inline ptrdiff_t wick_magnitude(ptrdiff_t x) {
     return x < 0 ? -x : x;

@@ -115,17 +115,14 @@ wick_status wick_check_data(const wick_op *op, const wick_layout *layout, void *
     uintptr_t low[WICK_MAX_OPERANDS], high[WICK_MAX_OPERANDS];
     for (int i = 0; i < layout->count; i++) {
         const wick_placement *placed = &layout->operands[i];
-        const uintptr_t address = (uintptr_t)data[i];
-        low[i] = address + (uintptr_t)placed->low;
-        high[i] = address + (uintptr_t)placed->high;
-        if (!address || address & ((uintptr_t)placed->size - 1) || low[i] > high[i])
+        if (!wick_locate(placed, data[i], &low[i], &high[i]))
             return refuse_pointer(op, i, placed, data[i]);
         for (int j = 0; i >= op->input_count && j < i; j++) {
             const wick_placement *other = &layout->operands[j];
             if (low[i] < high[j] && low[j] < high[i] &&
                 !may_share_range(layout, placed, other,
-                                 (ptrdiff_t)((uintptr_t)data[j] - address) + other->origin -
-                                     placed->origin,
+                                 (ptrdiff_t)((uintptr_t)data[j] - (uintptr_t)data[i]) +
+                                     other->origin - placed->origin,
                                  j < op->input_count))
                 return wick_fail(WICK_ERROR_OVERLAP,
                                  "%s: the output %s overlaps %s; an output must be exactly an "

@@ -48,6 +48,7 @@ wick_status wick_plan_request(wick_context *context, const wick_request *request
     plan->context = context;
     plan->op = request->op;
     plan->device = request->operands[0]->device;
+    plan->schedule.is_single = false;
     if (plan->device.type == WICK_CUDA)
         return wick_cuda_plan(plan);
     wick_map_schedule(plan);
@@ -94,6 +95,8 @@ wick_status wick_plan_run(const wick_plan *plan, const void *const *inputs, void
     if (!outputs || (!inputs && op->input_count > 0))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the %s pointer is null", op->name,
                          outputs ? "inputs" : "outputs");
+    if (plan->schedule.is_single && wick_map_run_direct(plan, inputs, outputs))
+        return WICK_OK;
     void *data[WICK_MAX_OPERANDS];
     for (int i = 0; i < plan->layout.count; i++)
         data[i] = i < op->input_count ? (void *)inputs[i] : outputs[i - op->input_count];

@@ -26,6 +26,19 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
 wick_status wick_request_options(wick_request *request, const wick_value *required,
                                  const void *options);
 
+enum {
+    WICK_KEY_OPERANDS = 8 /* as many as a signature's key holds */
+};
+
+/* The signature with a key, for an op with no more operands than that; or null. */
+static inline const wick_signature *wick_find_signature(const wick_op *op, uint64_t key) {
+    const wick_signature *found = op->signatures;
+    for (unsigned count = (unsigned)op->signature_count; count > 1; count -= count / 2)
+        if (__builtin_expect_with_probability(found[count / 2].key <= key, 1, 0.99))
+            found += count / 2; /* a branch is predicted, where a select would wait for each load */
+    return found->key == key ? found : NULL;
+}
+
 /* The first signature with these dtypes, where WICK_NO_DTYPE matches any; or null. */
 const wick_signature *wick_match_signature(const wick_op *op, const wick_dtype *dtypes);
 

@@ -104,7 +104,12 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
     for (int i = 0; i < wick_operand_count(op); i++)
         dtypes[i] = request->operands[i] ? request->operands[i]->dtype : WICK_NO_DTYPE;
     WICK_TRY(apply_dtype_params(request, &dtypes[op->input_count]));
-    *signature = wick_match_signature(op, dtypes);
+    uint64_t key = 0;
+    const bool has_key = wick_operand_count(op) <= WICK_KEY_OPERANDS && dtypes[op->input_count];
+    for (int i = 0; has_key && i < wick_operand_count(op); i++)
+        key |= (uint64_t)dtypes[i] << 8 * i;
+    *signature = has_key ? wick_find_signature(op, key) : NULL;
+    *signature = *signature ? *signature : wick_match_signature(op, dtypes);
     if (!*signature && op->omitted)
         WICK_TRY(check_omitted(op, dtypes));
     return *signature ? WICK_OK : explain_mismatch(op, dtypes);

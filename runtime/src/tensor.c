@@ -75,21 +75,23 @@ bool wick_is_contiguous(const wick_tensor *x) {
     return count >= 0;
 }
 
-/* Whether the element count, and the bytes from the lowest element to the highest, are in reach. */
+/* Whether the sizes are not negative, and the element count and the bytes from the lowest element
+ * to the highest are in reach. */
 static bool is_addressable(const wick_tensor *x) {
-    const uint64_t limit = (uint64_t)(PTRDIFF_MAX / 2) / wick_dtype_bytes[x->dtype];
-    const int64_t count = wick_element_count(x);
-    uint64_t span = 0;
-    for (int axis = 0; count > 0 && axis < x->rank; axis++) {
-        const uint64_t stride = (uint64_t)x->strides[axis];
-        uint64_t reach;
-        if (__builtin_mul_overflow(x->strides[axis] < 0 ? -stride : stride,
-                                   (uint64_t)x->shape[axis] - 1, &reach) ||
-            reach >= limit - span)
+    const uint64_t limit = (uint64_t)(PTRDIFF_MAX / 2) >> wick_log2(wick_dtype_bytes[x->dtype]);
+    uint64_t count = 1, span = 0, reach;
+    bool is_empty = false, overflows = false;
+    for (int axis = 0; axis < x->rank; axis++) {
+        const uint64_t size = (uint64_t)x->shape[axis], stride = (uint64_t)x->strides[axis];
+        if (x->shape[axis] < 0)
             return false;
-        span += reach;
+        is_empty |= size == 0;
+        overflows |= __builtin_mul_overflow(count, size, &count);
+        overflows |=
+            __builtin_mul_overflow(x->strides[axis] < 0 ? -stride : stride, size - 1, &reach);
+        overflows |= __builtin_add_overflow(span, reach, &span);
     }
-    return count >= 0 && (uint64_t)count <= limit;
+    return is_empty || (!overflows && count <= limit && span < limit);
 }
 
 wick_status wick_check_tensor(const char *who, const char *name, const wick_tensor *x) {
@@ -109,14 +111,14 @@ wick_status wick_check_tensor(const char *who, const char *name, const wick_tens
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: %s has device type %d and index %d: not a device", who, name,
                          (int)x->device.type, x->device.index);
+    if (is_addressable(x))
+        return WICK_OK;
     for (int axis = 0; axis < x->rank; axis++)
         if (x->shape[axis] < 0)
             return wick_fail(WICK_ERROR_SHAPE, "%s: %s has a negative size in its shape %s", who,
                              name, wick_format_shape(x->rank, x->shape).text);
-    if (!is_addressable(x))
-        return wick_fail(WICK_ERROR_SHAPE,
-                         "%s: %s is too large: its shape %s and strides %s overflow an address",
-                         who, name, wick_format_shape(x->rank, x->shape).text,
-                         wick_format_shape(x->rank, x->strides).text);
-    return WICK_OK;
+    return wick_fail(WICK_ERROR_SHAPE,
+                     "%s: %s is too large: its shape %s and strides %s overflow an address", who,
+                     name, wick_format_shape(x->rank, x->shape).text,
+                     wick_format_shape(x->rank, x->strides).text);
 }

@@ -15,6 +15,11 @@ static inline bool wick_is_dtype(wick_dtype dtype) {
     return (unsigned)dtype - 1 < WICK_DTYPE_COUNT - 1;
 }
 
+/* Of a power of two. */
+static inline int wick_log2(ptrdiff_t size) {
+    return __builtin_ctz((unsigned)size);
+}
+
 /* Checks all but the data pointer. Afterwards the element count and every byte offset fit 62 bits.
  * A message starts with `who` and calls the tensor `name`. */
 wick_status wick_check_tensor(const char *who, const char *name, const wick_tensor *x);

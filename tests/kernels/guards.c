@@ -11,7 +11,7 @@
 
 enum {
     /* Past two unrolled blocks by a vector and an element, in the widest type. */
-    REACH_BYTES = 2 * WICK_SPLAT_BYTES + WICK_LINE_BYTES + sizeof(uint64_t),
+    REACH_BYTES = 2 * WICK_STEP_BYTES + WICK_LINE_BYTES + sizeof(uint64_t),
     /* Elements beside the output, on the side with no guard page, that must not change. */
     MARGIN = 64,
     UNTOUCHED = 0x5A

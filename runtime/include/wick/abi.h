@@ -6,7 +6,7 @@
 #include <wick/registry.h>
 
 /* Raise this with any change to this file, leaf.h or the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 2
+#define WICK_ABI_VERSION 3
 
 /* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
  * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */
@@ -33,6 +33,7 @@ typedef struct wick_signature {
     wick_map_kernel *kernels[WICK_LEVELS];
     const wick_cuda_code *cuda;
     uint32_t cost; /* operations for each element, to judge when threads pay */
+    bool is_copy;  /* its one output is its one input, bit for bit */
     double ulp, absolute;
     const char *lanewise;
 } wick_signature;

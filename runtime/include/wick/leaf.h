@@ -9,8 +9,8 @@
 enum {
     WICK_MAX_OPERANDS = 16, /* inputs and outputs together */
     WICK_MAX_PARAMS = 16,
-    WICK_SPLAT_BYTES = 256, /* the most that a kernel reads of one operand in one step */
-    WICK_LINE_BYTES = 64    /* a cache line */
+    WICK_STEP_BYTES = 256, /* the most that a kernel reads of one operand in one step */
+    WICK_LINE_BYTES = 64   /* a cache line */
 };
 
 /* A parameter, already in the type that the kernel computes with. */
@@ -27,8 +27,7 @@ typedef union wick_word {
     double f64;
 } wick_word;
 
-/* Rows of adjacent elements. An input that is constant along a row has step 0, and each of its rows
- * is that value repeated for WICK_SPLAT_BYTES, or for the row's length if that is less. */
+/* Rows of adjacent elements; or with step 0, an input that has one element for each row. */
 typedef struct wick_rows {
     void *data;
     ptrdiff_t pitch; /* bytes from one row to the next */
@@ -54,9 +53,10 @@ typedef struct wick_grid {
 typedef struct wick_movers {
     void (*move[4])(wick_grid to, wick_grid from, ptrdiff_t rows, ptrdiff_t columns);
     /* Turns `lines` lines of `length` elements into `length` rows, and prefetches `ahead` bytes on.
-     * The lines come to whole 16-byte pieces, and the length to whole vectors. Null if portable. */
+     * The lines come to whole blocks, and the length to whole vectors. Null if portable. */
     void (*transpose[4])(char *to, ptrdiff_t to_pitch, const char *from, ptrdiff_t from_pitch,
                          ptrdiff_t lines, ptrdiff_t length, ptrdiff_t ahead);
+    ptrdiff_t lines[4]; /* in a block */
     ptrdiff_t vector_bytes;
     void (*fence)(void); /* ends streaming; null if the target cannot stream */
 } wick_movers;

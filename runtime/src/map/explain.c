@@ -2,10 +2,7 @@
 #include "../plan.h"
 
 const char *wick_map_variant(const wick_plan *plan) {
-    for (int i = 0; i < plan->layout.count; i++)
-        if (plan->schedule.routes[i] >= WICK_ROUTE_TRANSPOSE)
-            return "strided";
-    return "contiguous";
+    return plan->schedule.is_staged ? "strided" : "contiguous";
 }
 
 static void explain_route(const wick_plan *plan, int operand, wick_text *text) {

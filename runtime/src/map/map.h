@@ -8,17 +8,21 @@
 #include "../layout.h"
 
 enum {
-    WICK_STAGE_BYTES = 40 * 1024, /* of each thread's stack, for all of a tile's staged operands */
-    WICK_CYCLES_PER_THREAD = 40000, /* less work than this doesn't repay waking a thread */
+    WICK_STAGE_BYTES = 40 * 1024,  /* of each thread's stack, for a tile's staged operands */
+    WICK_CYCLES_PER_THREAD = 40000 /* less work than this doesn't repay waking a thread */
 };
 
-/* How a tile of one operand reaches the kernel. */
+/* How a tile of one operand reaches the kernel. The last two go by way of the stage. */
 typedef enum wick_route {
     WICK_ROUTE_DIRECT,    /* where it lies */
-    WICK_ROUTE_SPLAT,     /* it is constant along a row: as a short block of that value */
-    WICK_ROUTE_TRANSPOSE, /* its columns are adjacent elements: transposed into the stage */
-    WICK_ROUTE_MOVE       /* copied to or from the stage, element by element */
+    WICK_ROUTE_SPLAT,     /* it is constant along a row, and the kernel repeats it */
+    WICK_ROUTE_TRANSPOSE, /* its columns are adjacent elements, and vector code turns them */
+    WICK_ROUTE_MOVE       /* gathered or scattered */
 } wick_route;
+
+static inline bool wick_is_staged(wick_route route) {
+    return route >= WICK_ROUTE_TRANSPOSE;
+}
 
 /* A tile is some rows of some columns. Columns run along axis 0, and rows along axis 1. When rows
  * are short they are joined: the kernel sees a tile as one long row, and then columns may cover
@@ -26,7 +30,8 @@ typedef enum wick_route {
 typedef struct wick_schedule {
     wick_map_kernel *kernel;
     int level, threads;
-    bool is_single; /* one call of the kernel does it all, with nothing staged */
+    bool is_single;    /* one call of the kernel does it all, with nothing staged */
+    bool skips_kernel; /* the op is a copy, so its input is staged straight into its output */
     bool is_staged, joins_rows, streams;
     int row_axis;
     ptrdiff_t columns, tile_columns, tile_rows;
@@ -41,18 +46,28 @@ static inline int wick_kernel_level(const wick_context *context, const wick_sign
     return level;
 }
 
-/* The bytes of stage that each row of an operand's tile takes. */
-static inline ptrdiff_t wick_stage_pitch(wick_route route, ptrdiff_t row_bytes) {
-    if (route == WICK_ROUTE_SPLAT && row_bytes > WICK_SPLAT_BYTES)
-        return WICK_SPLAT_BYTES;
-    return route == WICK_ROUTE_DIRECT ? 0 : row_bytes;
+/* A rough count of the cycles that 64 elements take, if `bytes` are moved for each. */
+static inline ptrdiff_t wick_cycles_per_64(const wick_context *context,
+                                           const wick_signature *signature, ptrdiff_t bytes) {
+    const ptrdiff_t vector = context->movers->vector_bytes;
+    return ((ptrdiff_t)signature->cost * 24 >> wick_log2(vector ? vector : 4)) + 2 * bytes + 1;
+}
+
+static inline int wick_threads_worth(const wick_context *context, ptrdiff_t elements,
+                                     ptrdiff_t cycles_per_64) {
+    const double worth =
+        (double)elements * (double)cycles_per_64 * (1.0 / 64 / WICK_CYCLES_PER_THREAD);
+    return worth < 2 ? 1 : worth < context->threads ? (int)worth : context->threads;
 }
 
 void wick_map_schedule(wick_plan *plan);
 void wick_map_run(const wick_plan *plan, void *const *data);
 
 /* Runs a request at once if it is small, valid and contiguous, and returns whether it did. */
-bool wick_map_run_small(const wick_context *context, const wick_request *request);
+bool wick_map_call_direct(const wick_context *context, const wick_request *request);
+
+/* The same for a plan that `is_single`, if its operands are plainly apart. */
+bool wick_map_run_direct(const wick_plan *plan, const void *const *inputs, void *const *outputs);
 
 const char *wick_map_variant(const wick_plan *plan);
 void wick_map_explain(const wick_plan *plan, wick_text *text);

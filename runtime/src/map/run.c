@@ -25,22 +25,12 @@ typedef struct stage {
     } parts[WICK_MAX_OPERANDS];
 } stage;
 
-static int size_class(ptrdiff_t size) {
-    return __builtin_ctz((unsigned)size);
-}
-
 static void divide_stage(const wick_plan *plan, stage *s) {
-    const wick_schedule *schedule = &plan->schedule;
     ptrdiff_t used = 0;
     for (int i = 0; i < plan->layout.count; i++) {
-        const wick_placement *placed = &plan->layout.operands[i];
-        const wick_route route = schedule->routes[i];
-        const bool is_one_block =
-            route == WICK_ROUTE_SPLAT && (schedule->joins_rows || placed->strides[1] == 0);
-        const ptrdiff_t pitch =
-            is_one_block ? 0 : wick_stage_pitch(route, schedule->tile_columns * placed->size);
+        const ptrdiff_t pitch = plan->schedule.tile_columns * plan->layout.operands[i].size;
         s->parts[i] = (struct part){.data = s->space + used, .pitch = pitch};
-        used += is_one_block ? WICK_SPLAT_BYTES : pitch * schedule->tile_rows;
+        used += wick_is_staged(plan->schedule.routes[i]) ? pitch * plan->schedule.tile_rows : 0;
         used += -used & (WICK_LINE_BYTES - 1);
     }
 }
@@ -53,7 +43,7 @@ static void move_tile(const wick_plan *plan, int operand, char *corner, const st
     const wick_schedule *schedule = &plan->schedule;
     const bool is_input = operand < plan->op->input_count;
     void (*const move)(wick_grid, wick_grid, ptrdiff_t, ptrdiff_t) =
-        plan->context->movers->move[size_class(placed->size)];
+        plan->context->movers->move[wick_log2(placed->size)];
     const ptrdiff_t pitch = placed->strides[schedule->row_axis];
     if (!schedule->joins_rows || (schedule->row_axis == 1 && columns > rows)) {
         const wick_grid far = {corner, pitch, placed->strides[0]};
@@ -77,9 +67,9 @@ static void transpose_tile(const wick_plan *plan, int operand, char *corner,
     const wick_movers *movers = plan->context->movers;
     const ptrdiff_t size = plan->layout.operands[operand].size;
     const ptrdiff_t line = plan->layout.operands[operand].strides[0];
-    const int class = size_class(size);
+    const int class = wick_log2(size);
     const ptrdiff_t whole_rows = rows & -(movers->vector_bytes >> class);
-    const ptrdiff_t whole_columns = columns & -(16 >> class);
+    const ptrdiff_t whole_columns = columns & -movers->lines[class];
     if (whole_rows > 0)
         movers->transpose[class](part->data, part->pitch, corner, line, whole_columns, whole_rows,
                                  rows * size);
@@ -99,14 +89,7 @@ static void stage_input(const wick_plan *plan, int operand, char *corner, struct
     if (part->source == corner && rows <= part->rows && columns <= part->columns)
         return;
     *part = (struct part){part->data, part->pitch, corner, rows, columns};
-    const wick_placement *placed = &plan->layout.operands[operand];
-    const wick_route route = plan->schedule.routes[operand];
-    if (route == WICK_ROUTE_SPLAT)
-        plan->context->movers->move[size_class(placed->size)](
-            (wick_grid){part->data, part->pitch, placed->size},
-            (wick_grid){corner, placed->strides[1], 0}, part->pitch ? rows : 1,
-            (part->pitch ? part->pitch : WICK_SPLAT_BYTES) >> size_class(placed->size));
-    else if (route == WICK_ROUTE_TRANSPOSE)
+    if (plan->schedule.routes[operand] == WICK_ROUTE_TRANSPOSE)
         transpose_tile(plan, operand, corner, part, rows, columns);
     else
         move_tile(plan, operand, corner, part, rows, columns);
@@ -122,7 +105,7 @@ static bool can_stream(const wick_plan *plan, const wick_tile *tile) {
 
 /* How many elements there are before the next cache line. */
 static ptrdiff_t until_line(const void *data, ptrdiff_t size) {
-    return (ptrdiff_t)(-(uintptr_t)data % WICK_LINE_BYTES) >> size_class(size);
+    return (ptrdiff_t)(-(uintptr_t)data % WICK_LINE_BYTES) >> wick_log2(size);
 }
 
 static void run_span(const wick_plan *plan, const wick_tile *tile, size_t row, size_t first,
@@ -163,24 +146,28 @@ static void run_tile(const run *r, stage *s, char *const *corners, ptrdiff_t row
                      ptrdiff_t columns) {
     const wick_plan *plan = r->plan;
     const wick_schedule *schedule = &plan->schedule;
+    if (schedule->skips_kernel) {
+        struct part output = {.data = corners[1],
+                              .pitch = plan->layout.operands[1].strides[schedule->row_axis]};
+        stage_input(plan, 0, corners[0], &output, rows, columns);
+        return;
+    }
     wick_tile tile;
     tile.rows = schedule->joins_rows ? 1 : (size_t)rows;
     tile.columns = (size_t)(schedule->joins_rows ? rows * columns : columns);
     tile.params = plan->params;
     for (int i = 0; i < plan->layout.count; i++) {
         const wick_route route = schedule->routes[i];
-        if (route == WICK_ROUTE_DIRECT) {
-            tile.operands[i] = (wick_rows){corners[i], plan->layout.operands[i].strides[1], 1};
-            continue;
-        }
-        tile.operands[i] =
-            (wick_rows){s->parts[i].data, s->parts[i].pitch, route != WICK_ROUTE_SPLAT};
-        if (i < plan->op->input_count)
+        tile.operands[i] = wick_is_staged(route)
+                               ? (wick_rows){s->parts[i].data, s->parts[i].pitch, 1}
+                               : (wick_rows){corners[i], plan->layout.operands[i].strides[1],
+                                             route == WICK_ROUTE_DIRECT};
+        if (wick_is_staged(route) && i < plan->op->input_count)
             stage_input(plan, i, corners[i], &s->parts[i], rows, columns);
     }
     run_kernel(r, &tile);
     for (int i = plan->op->input_count; i < plan->layout.count; i++)
-        if (schedule->routes[i] != WICK_ROUTE_DIRECT)
+        if (wick_is_staged(schedule->routes[i]))
             move_tile(plan, i, corners[i], &s->parts[i], rows, columns);
 }
 
@@ -247,18 +234,7 @@ __attribute__((noinline)) static void run_tiled(const wick_plan *plan, void *con
 }
 
 void wick_map_run(const wick_plan *plan, void *const *data) {
-    if (!plan->schedule.is_single) {
+    if (!plan->schedule.is_single ||
+        !wick_map_run_direct(plan, (const void *const *)data, data + plan->op->input_count))
         run_tiled(plan, data);
-        return;
-    }
-    const wick_layout *layout = &plan->layout;
-    wick_tile tile;
-    tile.rows = (size_t)layout->shape[1];
-    tile.columns = (size_t)layout->shape[0];
-    tile.params = plan->params;
-    tile.stream = false;
-    for (int i = 0; i < layout->count; i++)
-        tile.operands[i] = (wick_rows){(char *)data[i] + layout->operands[i].origin,
-                                       layout->operands[i].strides[1], 1};
-    plan->schedule.kernel(&tile);
 }

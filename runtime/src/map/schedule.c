@@ -37,7 +37,7 @@ static bool should_join_rows(const wick_layout *layout) {
     if (layout->rank == 1 || layout->shape[0] < SHORT_ROW)
         return layout->rank > 1;
     bool repeats = layout->shape[0] <= REPEATED_ROW &&
-                   layout->shape[0] * layout->shape[1] >= 8 * GATHERED_BYTES;
+                   layout->shape[0] * layout->shape[1] >= 2 * GATHERED_BYTES;
     for (int i = 0; i < layout->count; i++)
         repeats &= layout->operands[i].strides[1] == 0 || is_dense(layout, &layout->operands[i], 2);
     return repeats;
@@ -87,64 +87,40 @@ static void route_rows(const wick_plan *plan, wick_schedule *schedule) {
 
 /* Shrinks the tile until what it stages fits. */
 static void fit_stage(const wick_layout *layout, wick_schedule *schedule, bool is_crosswise) {
-    ptrdiff_t moved = 0, widest = 1, streams = 0;
+    ptrdiff_t moved = 0, widest = 1, staged = 0;
     for (int i = 0; i < layout->count; i++) {
-        if (schedule->routes[i] >= WICK_ROUTE_TRANSPOSE) {
-            moved += layout->operands[i].size;
-            streams++;
-        }
+        staged += wick_is_staged(schedule->routes[i]);
+        moved += wick_is_staged(schedule->routes[i]) ? layout->operands[i].size : 0;
         widest = at_least(widest, layout->operands[i].size);
     }
-    /* Each operand may take a splat block, and a cache line for alignment. */
-    ptrdiff_t room = WICK_STAGE_BYTES - layout->count * (WICK_SPLAT_BYTES + WICK_LINE_BYTES);
-    if (moved > 0 && !is_crosswise)
-        room = at_most(room, streams * GATHERED_BYTES);
-    if (moved > 0 && !schedule->joins_rows) {
-        const ptrdiff_t step = WICK_SPLAT_BYTES / widest; /* whole steps of any kernel */
-        const ptrdiff_t rows =
-            is_crosswise ? at_most(layout->shape[1], 2 * WICK_LINE_BYTES / widest) : 1;
+    const ptrdiff_t all = WICK_STAGE_BYTES - staged * WICK_LINE_BYTES; /* each part is aligned */
+    const ptrdiff_t room =
+        (is_crosswise ? all : at_most(all, staged * GATHERED_BYTES)) / at_least(moved, 1);
+    const ptrdiff_t line = WICK_LINE_BYTES >> wick_log2(widest);
+    if (!schedule->joins_rows) {
+        const ptrdiff_t step = WICK_STEP_BYTES >> wick_log2(widest); /* whole steps of any kernel */
+        const ptrdiff_t rows = is_crosswise ? at_most(layout->shape[1], 2 * line) : 1;
         schedule->tile_columns =
-            at_most(schedule->tile_columns, at_least(room / (moved * rows) / step, 1) * step);
+            at_most(schedule->tile_columns, at_least(room / rows & -step, step));
     }
-    ptrdiff_t pitch = 0;
-    for (int i = 0; i < layout->count; i++) {
-        const bool is_one_block = schedule->routes[i] == WICK_ROUTE_SPLAT &&
-                                  (schedule->joins_rows || layout->operands[i].strides[1] == 0);
-        if (!is_one_block)
-            pitch += wick_stage_pitch(schedule->routes[i],
-                                      schedule->tile_columns * layout->operands[i].size);
-    }
-    if (pitch > 0 && schedule->tile_rows * pitch > room) {
-        const ptrdiff_t rows = at_least(room / pitch, 1), whole = WICK_LINE_BYTES / widest;
-        schedule->tile_rows = rows > whole ? rows / whole * whole : rows;
-    }
-}
-
-/* A rough count of the cycles that 64 elements take. */
-static ptrdiff_t cycles_per_64(const wick_plan *plan, const wick_schedule *schedule) {
-    const ptrdiff_t vector = plan->context->movers->vector_bytes;
-    ptrdiff_t cycles = (ptrdiff_t)plan->signature->cost * 24 / (vector ? vector : 4);
-    for (int i = 0; i < plan->layout.count; i++)
-        cycles +=
-            (schedule->routes[i] == WICK_ROUTE_SPLAT ? 0 : plan->layout.operands[i].size * 2) +
-            (schedule->routes[i] >= WICK_ROUTE_TRANSPOSE ? 32 : 0);
-    return cycles + 1;
+    const ptrdiff_t rows = at_least(room / schedule->tile_columns, 1);
+    if (rows < schedule->tile_rows)
+        schedule->tile_rows = rows > line ? rows & -line : rows;
 }
 
 static void choose_threads(const wick_plan *plan, wick_schedule *schedule) {
-    const ptrdiff_t cycles = cycles_per_64(plan, schedule);
-    const double worth =
-        (double)plan->layout.elements * (double)cycles / 64 / WICK_CYCLES_PER_THREAD;
-    schedule->threads = worth < 2                        ? 1
-                        : worth < plan->context->threads ? (int)worth
-                                                         : plan->context->threads;
-    if (schedule->threads == 1)
+    ptrdiff_t bytes = 0; /* staging an element costs about as much as moving 16 more bytes */
+    for (int i = 0; i < plan->layout.count; i++)
+        if (schedule->routes[i] != WICK_ROUTE_SPLAT)
+            bytes += plan->layout.operands[i].size + 16 * wick_is_staged(schedule->routes[i]);
+    const ptrdiff_t cycles = wick_cycles_per_64(plan->context, plan->signature, bytes);
+    schedule->threads = wick_threads_worth(plan->context, plan->layout.elements, cycles);
+    if (schedule->threads == 1 || schedule->is_staged)
         return;
     const ptrdiff_t tile = (SHARED_CYCLES / cycles / 4 + 1) * 256;
-    if (!schedule->joins_rows && schedule->tile_columns > 2 * tile)
+    if (schedule->tile_columns > 2 * tile)
         schedule->tile_columns = tile;
-    if (!schedule->is_staged || schedule->tile_rows * schedule->tile_columns > WICK_STAGE_BYTES)
-        schedule->tile_rows = at_most(schedule->tile_rows, tile / schedule->tile_columns + 1);
+    schedule->tile_rows = at_most(schedule->tile_rows, tile / schedule->tile_columns + 1);
 }
 
 /* Stores bypass the cache only if the call would push its own output out of it anyway. */
@@ -178,13 +154,16 @@ void wick_map_schedule(wick_plan *plan) {
 
     schedule->is_staged = false;
     for (int i = 0; i < layout->count; i++)
-        schedule->is_staged |= schedule->routes[i] != WICK_ROUTE_DIRECT;
+        schedule->is_staged |= wick_is_staged(schedule->routes[i]);
     schedule->tile_columns = schedule->columns;
     schedule->tile_rows = layout->shape[schedule->row_axis];
     if (schedule->is_staged)
         fit_stage(layout, schedule, is_crosswise);
     choose_threads(plan, schedule);
     schedule->streams = should_stream(plan, schedule);
-    schedule->is_single =
-        !schedule->is_staged && !schedule->streams && schedule->threads == 1 && layout->rank <= 2;
+    schedule->is_single = !schedule->is_staged && !schedule->streams && schedule->threads == 1 &&
+                          layout->rank <= 2 && layout->elements > 0;
+    schedule->skips_kernel = plan->signature->is_copy && !schedule->streams &&
+                             wick_is_staged(schedule->routes[0]) &&
+                             schedule->routes[1] == WICK_ROUTE_DIRECT;
 }
