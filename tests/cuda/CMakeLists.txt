@@ -1,15 +1,5 @@
 # The tests under the label `cuda`. docs/cuda-emulation.md says how they run without a GPU.
 
-# Without WICK_REQUIRE_ALL, records a test that reports itself as skipped.
-function(skip_cuda_tests name reason)
-  if(WICK_REQUIRE_ALL)
-    message(FATAL_ERROR "The CUDA tests need ${reason}")
-  endif()
-  message(STATUS "Skipping ${name}: it needs ${reason}")
-  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs ${reason}")
-  set_tests_properties(${name} PROPERTIES LABELS cuda SKIP_REGULAR_EXPRESSION skipped)
-endfunction()
-
 # Not FindCUDAToolkit, which wants nvcc and libnvrtc.so: NVIDIA's wheels of these two have neither.
 set(roots ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH})
 find_path(WICK_CUDA_INCLUDE_DIR cuda.h HINTS ${roots} PATHS /usr/local/cuda PATH_SUFFIXES include)
@@ -17,7 +7,7 @@ find_path(WICK_NVRTC_INCLUDE_DIR nvrtc.h HINTS ${roots} PATHS /usr/local/cuda PA
 find_library(WICK_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
   HINTS ${roots} PATHS /usr/local/cuda PATH_SUFFIXES lib64 lib)
 if(NOT (WICK_CUDA_INCLUDE_DIR AND WICK_NVRTC_INCLUDE_DIR AND WICK_NVRTC_LIBRARY))
-  skip_cuda_tests(cuda "cuda.h and NVRTC: set CUDAToolkit_ROOT")
+  wick_tests_lack(cuda cuda "cuda.h and NVRTC: set CUDAToolkit_ROOT")
   return()
 endif()
 get_filename_component(NVRTC_DIRECTORY ${WICK_NVRTC_LIBRARY} DIRECTORY)
@@ -38,7 +28,7 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${asan_name}
 if(IS_ABSOLUTE "${ASAN_LIBRARY}")
   add_subdirectory(emulator)
 else()
-  skip_cuda_tests(cuda_emulated "the compiler's ${asan_name}")
+  wick_tests_lack(cuda_emulated cuda "the compiler's ${asan_name}")
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -84,7 +74,28 @@ endif()
 
 get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 if(NOT cuda IN_LIST targets)
+  wick_skip_tests(cuda_target cuda "WICK_TARGETS leaves out cuda")
   return()
+endif()
+
+# The kernel suites that every target gets. Each signature costs the emulator two compilations, so
+# it runs a covering set unless asked for all.
+set(suites wick_test_kernels --target cuda)
+if(NOT TARGET wick_test_kernels)
+  wick_tests_lack(cuda_suites cuda libcmocka-dev)
+elseif(gpu_environment)
+  foreach(suite values layouts guards large far)
+    add_cuda_test(gpu suite_${suite} cuda ${suites} --suite ${suite})
+  endforeach()
+else()
+  set(usual --suite values --suite layouts --suite guards)
+  foreach(initials a-c d-l m-z)
+    set(ops --filter "[${initials}]*")
+    add_cuda_test(emulated cover_${initials} cuda ${suites} ${usual} ${ops} --cover --effort 30)
+    add_cuda_test(emulated all_${initials} slow ${suites} ${usual} ${ops})
+  endforeach()
+  add_cuda_test(emulated large cuda ${suites} --suite large --cover --effort 10)
+  add_cuda_test(emulated far cuda ${suites} --suite far)
 endif()
 
 # The runtime.

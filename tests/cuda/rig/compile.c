@@ -30,7 +30,7 @@ void *try_to_compile(const char *source, const char *architecture, const char *o
 
 void *compile(const char *source, const char *architecture) {
     char *log;
-    void *image = try_to_compile(source, architecture, "--fmad=false", &log);
+    void *image = try_to_compile(source, architecture, "--disable-warnings", &log);
     if (!image)
         abandon(__FILE__, __LINE__, log);
     free(log);

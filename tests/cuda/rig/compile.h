@@ -7,7 +7,7 @@
 /* To PTX for "compute_80", or to a cubin for "sm_80"; or null. The caller frees it and the log. */
 void *try_to_compile(const char *source, const char *architecture, const char *option, char **log);
 
-/* The same, fusing no multiplication with an addition. It must succeed. */
+/* The same with the options that the runtime uses. It must succeed. */
 void *compile(const char *source, const char *architecture);
 
 /* These compile to PTX, and load that into the current context. */

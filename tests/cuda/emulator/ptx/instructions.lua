@@ -102,7 +102,10 @@ local function rounded(opcode, rest, expression)
     "set_rounding(ROUND_$2); " .. statement .. "; set_rounding(ROUND_rn)")
 end
 
--- Floats.
+-- Floats. ptxas may fuse a product and a sum that name no rounding; here each is rounded.
+form("add.FLOAT d, a, b", "d = result_T(a + b)")
+form("sub.FLOAT d, a, b", "d = result_T(a - b)")
+form("mul.FLOAT d, a, b", "d = result_T(a * b)")
 rounded("add", "FLOAT d, a, b", "a + b")
 rounded("sub", "FLOAT d, a, b", "a - b")
 rounded("mul", "FLOAT d, a, b", "a * b")
