@@ -18,10 +18,11 @@ typedef unsigned long long uint64_t;
 #define WICK_OUTLINE static __device__ __noinline__
 #define WICK_RARELY(condition) (condition)
 
+/* The instruction drops the sign of a NaN, which copysign and bitcast would notice. */
 WICK_INLINE float wick_widen_f16(uint16_t bits) {
     float x;
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-    return x;
+    return copysignf(x, __uint_as_float((uint32_t)bits << 16));
 }
 
 WICK_INLINE uint16_t wick_narrow_f16(float x) {
