@@ -2,7 +2,8 @@
 -- the built-in templates.
 --
 --   main.lua generate --out DIR --targets A,B [--name NAME] [--op NAME] [--loadable] [--embed-ptx]
---                     [--depfile FILE] [--keep-ops A,B:DTYPE] [--keep-dtypes A,B] [FILE.lua...]
+--                     [--depfile FILE] [--depfile-target FILE]
+--                     [--keep-ops A,B:DTYPE] [--keep-dtypes A,B] [FILE.lua...]
 --   main.lua emit --targets TARGET [--op NAME] [--dtype DTYPE] [FILE.lua...]
 --   main.lua definitions
 if _VERSION < "Lua 5.4" then
@@ -71,7 +72,7 @@ function commands.generate(options, paths)
     write(options.out .. "/" .. name, text)
   end
   if options.depfile then
-    local words = { options.out .. "/stamp" }
+    local words = { options["depfile-target"] or options.out .. "/stamp" }
     for _, source in ipairs(module.sources) do
       words[#words + 1] = files.normalize(source.path)
     end

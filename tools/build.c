@@ -86,17 +86,18 @@ int build_command(int argc, char **argv) {
     static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
                                           {"name", required_argument, NULL, 'n'},
                                           {"targets", required_argument, NULL, 't'},
+                                          {"depfile", required_argument, NULL, 'd'},
                                           {0}};
-    const char *path = NULL, *name = NULL, *wanted = WICK_TARGETS;
+    const char *path = NULL, *name = NULL, *wanted = WICK_TARGETS, *depfile = NULL;
     for (int flag; (flag = next_flag(argc, argv, flags));)
-        *(flag == 'o' ? &path : flag == 'n' ? &name : &wanted) = optarg;
+        *(flag == 'o' ? &path : flag == 'n' ? &name : flag == 't' ? &wanted : &depfile) = optarg;
     if (optind == argc)
         misuse("give a template file");
     if (!path || !ends_with(path, ".so"))
         misuse("give the module's path with -o, ending in .so");
 
     char *targets = choose_targets(wanted);
-    const compile_job job = {argv + optind, argc - optind, name, NULL, targets};
+    const compile_job job = {argv + optind, argc - optind, name, NULL, targets, depfile, path};
     compiled built;
     const bool is_done = compile_module(&job, &built) && install(&built, path);
     discard_compiled(&built);

@@ -48,6 +48,8 @@ static bool generate(const compile_job *job, const char *folder) {
     add_option(&line, "--targets", targets);
     add_option(&line, "--name", job->name);
     add_option(&line, "--op", job->op);
+    add_option(&line, "--depfile", job->depfile);
+    add_option(&line, "--depfile-target", job->depfile_target);
     for (int i = 0; i < job->file_count; i++)
         add_word(&line, job->files[i]);
     free(targets);

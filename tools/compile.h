@@ -7,9 +7,11 @@
 typedef struct compile_job {
     char *const *files;
     int file_count;
-    const char *name;    /* of the module; null for the first file's */
-    const char *op;      /* the only one wanted, or null */
-    const char *targets; /* names, with commas between */
+    const char *name;           /* of the module; null for the first file's */
+    const char *op;             /* the only one wanted, or null */
+    const char *targets;        /* names, with commas between */
+    const char *depfile;        /* where to list the template files that were read, or null */
+    const char *depfile_target; /* what that says depends on them */
 } compile_job;
 
 typedef struct compiled {

@@ -22,8 +22,9 @@ static const command commands[] = {
      "  TARGET is portable, avx2, avx512, neon, cuda or ptx. The output is self-contained.\n"
      "  --target luacats prints the language's definitions, for an editor to complete from.\n"},
     {"build", build_command, "compile templates into a loadable module and its C header",
-     "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B]\n"
-     "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"},
+     "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B] [--depfile FILE]\n"
+     "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"
+     "  The depfile is a Make rule that names each template read, required ones too.\n"},
     {"check", check_command, "test ops against their definitions in long double",
      "[FILE] [--op NAME] [--target TARGET] [--samples N] [--seed N]\n"
      "  FILE is a template or a built module; the default is the built-in ops.\n"

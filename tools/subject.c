@@ -36,7 +36,7 @@ static bool is_module_file(const char *path) {
 
 static bool load_template(const char *path, const char *op, subject *opened) {
     char *files[] = {(char *)path};
-    const compile_job job = {files, 1, "user", op, WICK_TARGETS};
+    const compile_job job = {files, 1, "user", op, WICK_TARGETS, NULL, NULL};
     compiled built;
     const bool is_loaded = compile_module(&job, &built) && load_module(built.module, opened);
     discard_compiled(&built);
