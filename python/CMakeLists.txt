@@ -1,0 +1,47 @@
+# The Python package. In a wheel it is also the prefix that the library, the generator and the
+# command are installed in. In a build tree it is python/wick, with links to those three.
+if(WICK_PYTHON)
+  set(Python_EXECUTABLE "${WICK_PYTHON}")
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+if(NOT TARGET wick_command)
+  message(FATAL_ERROR "The Python package needs WICK_BUILD_COMMAND, for wick.compile")
+endif()
+
+set(package "${CMAKE_CURRENT_BINARY_DIR}/wick")
+Python_add_library(wick_extension MODULE WITH_SOABI
+  src/arguments.c src/array.c src/call.c src/context.c src/dlpack.c src/errors.c src/module.c
+  src/number.c src/numpy.c src/objects.c src/op.c)
+set_target_properties(wick_extension PROPERTIES OUTPUT_NAME _core C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
+target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)
+wick_set_warnings(wick_extension)
+
+set(files __init__.py __main__.py _compile.py _core.pyi _describe.py _foreign.py py.typed)
+file(MAKE_DIRECTORY "${package}")
+foreach(file IN LISTS files)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/wick/${file}" "${package}/${file}" SYMBOLIC)
+endforeach()
+foreach(folder IN ITEMS bin share)
+  file(CREATE_LINK "${PROJECT_BINARY_DIR}/${folder}" "${package}/${folder}" SYMBOLIC)
+endforeach()
+
+# The stub comes from running the module, which a sanitizer's or another machine's build cannot do.
+set(stub "")
+if(NOT CMAKE_CROSSCOMPILING AND NOT WICK_SANITIZE)
+  set(stub "${package}/__init__.pyi")
+  add_custom_command(OUTPUT "${stub}"
+    COMMAND ${CMAKE_COMMAND} -E env "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}"
+            "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/tools/make_stub.py" "${stub}"
+    DEPENDS wick_extension wick_shared tools/make_stub.py wick/__init__.py wick/_describe.py
+    COMMENT "Writing the Python package's type stub" VERBATIM)
+endif()
+add_custom_target(wick_python ALL DEPENDS ${stub})
+add_dependencies(wick_python wick_extension wick_command)
+
+if(SKBUILD)
+  # A wheel has no links, so a versioned library would be in it twice.
+  set_property(TARGET wick_shared PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
+  install(TARGETS wick_extension LIBRARY DESTINATION . COMPONENT python)
+  install(FILES ${stub} DESTINATION . COMPONENT python)
+endif()

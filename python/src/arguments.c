@@ -1,0 +1,102 @@
+/* Matching a call's positional and keyword arguments to an op's operands and parameters. */
+#include "binding.h"
+
+enum {
+    MAX_ARGUMENTS = WICK_MAX_OPERANDS + WICK_MAX_PARAMS
+};
+
+static Py_ssize_t find_name(PyObject *names, PyObject *name) {
+    /* Names are nearly always interned, and out, the commonest, is nearly always last. */
+    for (Py_ssize_t i = PyTuple_GET_SIZE(names); i-- > 0;)
+        if (PyTuple_GET_ITEM(names, i) == name)
+            return i;
+    for (Py_ssize_t i = PyTuple_GET_SIZE(names); i-- > 0;)
+        if (PyUnicode_Compare(PyTuple_GET_ITEM(names, i), name) == 0)
+            return i;
+    return -1;
+}
+
+/* Fills one slot for each of the op's names, with null where nothing was given. */
+static bool fill_slots(const op_object *op, PyObject *const *values, size_t positional,
+                       PyObject *keywords, PyObject **slots) {
+    const size_t count = (size_t)PyTuple_GET_SIZE(op->arguments);
+    const size_t most = op->info.input_count > 0 ? count - 1 : count;
+    for (size_t i = 0; i < count; i++)
+        slots[i] = i < positional ? values[i] : NULL;
+    if (positional > most)
+        return refuse("%s: it takes at most %zu positional argument%s, but was given %zu",
+                      op->info.name, most, most == 1 ? "" : "s", positional);
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
+        PyObject *name = PyTuple_GET_ITEM(keywords, i);
+        const Py_ssize_t slot = find_name(op->arguments, name);
+        if (slot < 0)
+            return refuse("%s: there is no argument %R; it has %R", op->info.name, name,
+                          op->arguments);
+        if (slots[slot])
+            return refuse("%s: %U is given twice", op->info.name, name);
+        slots[slot] = values[positional + (size_t)i];
+    }
+    return true;
+}
+
+static bool read_dtype(PyObject *object, wick_value *value) {
+    PyObject *name = PyUnicode_Check(object)
+                         ? Py_NewRef(object)
+                         : call_package("wick._foreign", "dtype_name", "(O)", object);
+    Py_ssize_t length;
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, &length) : NULL;
+    wick_dtype dtype = WICK_NO_DTYPE;
+    if (text && strlen(text) != (size_t)length)
+        refuse("is %R, which is no dtype", name);
+    else if (text && wick_dtype_parse(text, &dtype) != WICK_OK)
+        refuse("is not valid: %s", wick_error_message());
+    Py_XDECREF(name);
+    *value = wick_dtype_value(dtype);
+    return !PyErr_Occurred();
+}
+
+static bool read_params(const op_object *op, PyObject *const *slots, arguments *read) {
+    read->param_count = 0;
+    for (int i = 0; i < op->info.param_count; i++) {
+        const wick_param_info *param = &op->params[i];
+        if (!slots[i] || slots[i] == Py_None)
+            continue;
+        wick_param *next = &read->params[read->param_count++];
+        next->name = param->name;
+        if (!(param->is_dtype ? read_dtype : read_value)(slots[i], &next->value))
+            return blame(op->info.name, param->name);
+    }
+    return true;
+}
+
+static bool read_outputs(const op_object *op, PyObject *out, PyObject **outputs) {
+    const int count = op->info.output_count;
+    const bool is_given = out && out != Py_None, is_tuple = is_given && PyTuple_Check(out);
+    if (is_given && (is_tuple ? PyTuple_GET_SIZE(out) : 1) != count)
+        return count == 1 ? refuse("%s: out must be one array", op->info.name)
+                          : refuse("%s: out must be a tuple of %d arrays", op->info.name, count);
+    for (int i = 0; i < count; i++) {
+        PyObject *output = is_tuple ? PyTuple_GET_ITEM(out, i) : out;
+        outputs[i] = output == Py_None ? NULL : output;
+        if (!outputs[i] && op->info.input_count == 0)
+            return refuse("%s: out is missing, and there is no input to take its shape from",
+                          op->info.name);
+    }
+    return true;
+}
+
+bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
+                    PyObject *keywords, arguments *read) {
+    PyObject *slots[MAX_ARGUMENTS];
+    const int inputs = op->info.input_count;
+    if (!fill_slots(op, values, positional, keywords, slots))
+        return false;
+    for (int i = 0; i < inputs; i++) {
+        if (!slots[i])
+            return refuse("%s: %s is missing", op->info.name, op->info.operand_names[i]);
+        read->operands[i] = slots[i];
+    }
+    PyObject *out = slots[inputs > 0 ? inputs + op->info.param_count : 0];
+    return read_outputs(op, out, read->operands + inputs) &&
+           read_params(op, slots + (inputs > 0 ? inputs : 1), read);
+}

@@ -1,0 +1,122 @@
+/* What the parts of the extension module share. Unless it says otherwise, a function that returns
+ * false or null has raised an exception. */
+#ifndef WICK_PYTHON_BINDING_H
+#define WICK_PYTHON_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <wick/leaf.h>
+#include <wick/wick.h>
+
+/* errors.c */
+
+extern PyObject *error_type;
+
+/* Raises wick.Error. The format is PyUnicode_FromFormat's. */
+bool refuse(const char *format, ...);
+
+/* Raises a status that is not WICK_OK, with the library's message. */
+bool succeeded(wick_status status);
+
+/* Replaces the exception being raised with a wick.Error that names the op and the operand. */
+bool blame(const char *op, const char *operand);
+
+/* objects.c */
+
+typedef PyObject *item_function(const void *from, int index);
+
+/* A tuple of item(from, 0), item(from, 1) and so on. */
+PyObject *tabulate(item_function *item, const void *from, int count);
+PyObject *tuple_of(const int64_t *numbers, int count);
+
+/* Calls a function of a module, which is imported when first needed. The
+ * format is Py_BuildValue's, and must give a tuple. */
+PyObject *call_package(const char *module, const char *function, const char *format, ...);
+
+/* context.c */
+
+/* A new reference to the owner of the context that calls on this device and stream use. */
+PyObject *hold_context(wick_device device, void *stream, wick_context **context);
+PyObject *set_threads(PyObject *module, PyObject *count);
+PyObject *describe_context(PyObject *module, PyObject *unused);
+
+/* op.c */
+
+typedef struct op_object {
+    PyObject ob_base;
+    vectorcallfunc vectorcall;
+    const wick_op *op;
+    wick_op_info info;
+    wick_param_info params[WICK_MAX_PARAMS];
+    wick_signature_info *signatures;
+    PyObject *arguments; /* their names: inputs, parameters and out, or out first if no inputs */
+    PyObject *origin;    /* what a user's op is pickled as; None for a built-in */
+} op_object;
+
+extern PyTypeObject op_type;
+
+/* A dict of a module's ops by name. */
+PyObject *ops_of(const wick_module *module, PyObject *origin);
+
+/* arguments.c */
+
+/* Borrowed references. An output is null if it is to be allocated. */
+typedef struct arguments {
+    PyObject *operands[WICK_MAX_OPERANDS]; /* inputs, then outputs */
+    wick_param params[WICK_MAX_PARAMS];
+    size_t param_count;
+} arguments;
+
+bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
+                    PyObject *keywords, arguments *read);
+
+/* call.c */
+
+PyObject *call_op(PyObject *op, PyObject *const *values, size_t flags, PyObject *keywords);
+
+/* number.c */
+
+bool is_number(PyObject *object);
+
+/* A parameter's value. */
+bool read_value(PyObject *number, wick_value *value);
+
+/* An operand's one element, rounded once. */
+bool read_element(PyObject *number, wick_dtype dtype, wick_word *element);
+
+/* Gives a dtype to each input that has none yet, which `objects` holds a number for. */
+void choose_number_dtypes(const op_object *op, PyObject *const *objects, wick_tensor *tensors);
+
+/* numpy.c */
+
+/* Neither raises, and neither imports NumPy. The second takes in subclasses and scalars. */
+bool is_plain_numpy(PyObject *object);
+bool is_numpy(PyObject *object);
+
+/* If the array has to be copied, *copy is set to a new reference. */
+bool view_numpy(PyObject *object, bool is_output, wick_tensor *view, PyObject **copy);
+
+/* Sets the layout's data. */
+PyObject *new_numpy(wick_tensor *layout);
+
+/* dlpack.c */
+
+/* Views the tensor in a capsule, which stays the owner of its memory. */
+bool view_capsule(PyObject *capsule, bool is_output, wick_tensor *view);
+
+/* A capsule that describes x, and keeps its owner alive. */
+PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned);
+
+/* array.c */
+
+extern PyTypeObject array_type;
+
+/* Memory of Wick's own. Sets the layout's data. */
+PyObject *new_array(wick_tensor *layout, void *stream);
+
+/* A new reference to the owner of a word on a GPU for each operand. Each thread has its own for
+ * each stream, so the stream's order keeps one call's numbers from the next call's. */
+PyObject *hold_slots(wick_device device, void *stream, wick_word **slots);
+
+#endif

@@ -1,0 +1,56 @@
+/* wick._core: the extension module's functions and types. */
+#include "binding.h"
+
+static PyObject *builtins(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return ops_of(wick_builtins(), Py_None);
+}
+
+/* A module stays loaded, since nothing can know when the last of its calls has run on a GPU. */
+static PyObject *load(PyObject *module, PyObject *values) {
+    (void)module;
+    PyObject *path, *origin;
+    const wick_module *loaded;
+    if (!PyArg_ParseTuple(values, "O&O", PyUnicode_FSConverter, &path, &origin))
+        return NULL;
+    const bool is_loaded = succeeded(wick_module_load(PyBytes_AS_STRING(path), &loaded));
+    Py_DECREF(path);
+    return is_loaded ? ops_of(loaded, origin) : NULL;
+}
+
+static PyObject *why_missing(PyObject *module, PyObject *values) {
+    (void)module;
+    const char *name;
+    const wick_op *op;
+    if (!PyArg_ParseTuple(values, "s", &name))
+        return NULL;
+    const bool is_left_out = wick_find(name, &op) == WICK_ERROR_UNSUPPORTED;
+    return Py_BuildValue("z", is_left_out ? wick_error_message() : NULL);
+}
+
+static PyMethodDef functions[] = {
+    {"builtins", builtins, METH_NOARGS, "The built-in ops, by name."},
+    {"load", load, METH_VARARGS, "The ops of a module that `wick build` made, by name."},
+    {"why_missing", why_missing, METH_VARARGS, "Why this build left an op out, or None."},
+    {"describe_context", describe_context, METH_NOARGS, "The CPU target and the thread count."},
+    {"set_threads", set_threads, METH_O,
+     "set_threads($module, count, /)\n--\n\n"
+     "Sets how many threads later calls may use, in the whole process. 0 restores the default:\n"
+     "WICK_THREADS, or else the CPUs that the process may use. Running calls are not disturbed."},
+    {0}};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT, .m_name = "wick._core", .m_size = -1, .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyObject *module = PyModule_Create(&definition);
+    error_type =
+        module ? PyErr_NewExceptionWithDoc("wick.Error", "Any failure in Wick.", NULL, NULL) : NULL;
+    if (!error_type || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
+        PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
+        PyModule_AddStringConstant(module, "version", wick_version()) != 0)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,61 @@
+"""Wick's kernels for NumPy arrays, PyTorch tensors and anything else that speaks DLPack.
+
+Every op of the registry is an attribute, such as `wick.silu`, and `help` describes each one.
+`wick.compile` gives ops of your own the same interface.
+"""
+
+# Every import here delays each user of the package, so the rest wait until they are needed.
+import os
+
+from wick import _core
+from wick._core import Array, Error, Op, set_threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wick._compile import Module, Sources
+
+__version__ = _core.version
+_ops = _core.builtins()
+__all__ = ["Array", "Error", "Op", "compile", "get_target", "get_threads", "set_threads"]
+
+
+def compile(path: "str | os.PathLike[str]") -> "Module":
+    """Builds a template file, or finds it in the cache. Its ops are attributes of the result."""
+    from wick._compile import compile_file
+
+    return compile_file(path)
+
+
+def get_threads() -> int:
+    """How many threads a call may use."""
+    return _core.describe_context()[1]
+
+
+def get_target() -> str:
+    """The CPU target in use, such as "avx2". WICK_TARGET caps it."""
+    return _core.describe_context()[0]
+
+
+def _find(sources: "Sources | None", name: str) -> Op:
+    if sources is None:
+        return _ops[name] if name in _ops else __getattr__(name)
+    from wick._compile import module_of
+
+    op: Op = getattr(module_of(sources), name)
+    return op
+
+
+def _reduce(sources: "Sources | None", name: str) -> tuple[object, ...]:
+    """How an op pickles: by its name, and a user's op with the text of its templates."""
+    return _find, (sources, name)
+
+
+def __getattr__(name: str) -> Op:
+    reason = _core.why_missing(name) if name.isidentifier() else None
+    raise AttributeError(reason or f"module 'wick' has no attribute {name!r}")
+
+
+# From here on, names such as abs and round are ops.
+globals().update(_ops)
+__all__ += _ops
+del TYPE_CHECKING

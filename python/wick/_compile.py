@@ -1,0 +1,196 @@
+"""wick.compile: runs the packaged `wick build`, and keeps what it makes by content.
+
+Which files a template requires is known only once it has run. So the cache holds two things: for
+each root file's content, the files that it required last time; and for the content of all of
+those together, the module.
+"""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from wick import _core
+from wick.__main__ import COMMAND
+from wick._core import Error, Op
+
+HOME = Path(__file__).parent / "share" / "wick"
+HOME_PARTS = ("gen", "templates", "kernels", "runtime/include")
+
+
+class Sources(NamedTuple):
+    """Everything needed to build a module again, anywhere. Paths start from a common folder."""
+
+    root: str
+    files: tuple[tuple[str, bytes], ...]
+
+
+class Module:
+    """The ops of a template file, as attributes."""
+
+    def __init__(self, sources: Sources, ops: dict[str, Op]) -> None:
+        self._sources = sources
+        self.__dict__.update(ops)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return module_of, (self._sources,)
+
+    def __repr__(self) -> str:
+        names = ", ".join(name for name in vars(self) if not name.startswith("_"))
+        return f"<wick module {self._sources.root}: {names}>"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Op: ...
+
+
+loaded: dict[Sources, Module] = {}
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+@functools.cache
+def toolchain() -> str:
+    """Stands for this Wick. Its version alone would miss a changed template, or other targets."""
+    paths = sorted(path for part in HOME_PARTS for path in (HOME / part).rglob("*"))
+    content = hashlib.sha256()
+    for path in [Path(COMMAND), *filter(Path.is_file, paths)]:
+        content.update(path.read_bytes())
+    return digest(_core.version, content.digest())
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("WICK_CACHE") or Path(base, "wick"), "modules").absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def entry(content: object, suffix: str) -> Path:
+    return cache_folder() / (digest(toolchain(), content) + suffix)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Only saves work: every entry appears by a rename, so a file system without locks is safe."""
+    with path.open("a") as file:
+        with contextlib.suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:  # closing would not unlock it, if another thread has forked meanwhile
+            with contextlib.suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_UN)
+
+
+@contextlib.contextmanager
+def workshop() -> Iterator[Path]:
+    """A temporary folder, from which files can be renamed into the cache."""
+    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def as_error() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"compile: {error}") from error
+
+
+def build(root: Path, folder: Path) -> list[Path]:
+    """Makes folder/module.so, and lists the files that went into it."""
+    line = [COMMAND, "build", root, "-o", folder / "module.so", "--depfile", folder / "module.d"]
+    done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode != 0:
+        message = done.stderr.decode(errors="replace").strip()
+        raise Error(message or f"compile: `wick build` ended with status {done.returncode}")
+    rule = os.fsdecode((folder / "module.d").read_bytes()).removesuffix("\n")
+    words = re.split(r"(?<!\\) ", rule)[1:]
+    return [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words]
+
+
+def read_sources(root: Path, required: Iterable[Path]) -> Sources:
+    """Those of the files that exist, and any that `require` would now find in their place."""
+    paths = {root, *required}
+    names = {os.path.relpath(path, root.parent) for path in paths - {root}}
+    paths |= {Path(os.path.normpath(path.parent / name)) for path in paths for name in names}
+    present = sorted(path for path in paths if path == root or path.is_file())
+    top = os.path.commonpath([path.parent for path in present])
+    files = tuple((os.path.relpath(path, top), path.read_bytes()) for path in present)
+    return Sources(os.path.relpath(root, top), files)
+
+
+def load(sources: Sources) -> Module:
+    if sources not in loaded:
+        module = Module(sources, _core.load(entry(sources, ".so"), sources))
+        loaded.setdefault(sources, module)  # another thread may have been first
+    return loaded[sources]
+
+
+def load_if_built(sources: Sources) -> Module | None:
+    try:
+        return load(sources)
+    except Error:  # absent or damaged, and either way to be built
+        return None
+
+
+def compile_file(path: str | os.PathLike[str]) -> Module:
+    root = Path(os.path.abspath(path))
+    with as_error():
+        listing = entry((root.name, root.read_bytes()), ".requires")
+
+        def cached() -> Module | None:
+            names = listing.read_bytes().split(b"\0") if listing.exists() else []
+            required = [Path(os.path.normpath(root.parent / os.fsdecode(name))) for name in names]
+            return load_if_built(read_sources(root, required)) if names else None
+
+        if module := cached():
+            return module
+        with locked(listing.with_suffix(".lock")):
+            return cached() or build_file(root, listing)
+
+
+def build_file(root: Path, listing: Path) -> Module:
+    with workshop() as folder:
+        while True:  # until no file changes during the build, or the key might not be the module's
+            start = time.time()
+            required = build(root, folder)
+            sources = read_sources(root, required)
+            if not any(start <= path.stat().st_ctime <= time.time() for path in required):
+                break
+        names = (os.fsencode(os.path.relpath(path, root.parent)) for path in required)
+        (folder / "requires").write_bytes(b"\0".join(names))
+        (folder / "module.so").replace(entry(sources, ".so"))
+        (folder / "requires").replace(listing)
+    return load(sources)
+
+
+def module_of(sources: Sources) -> Module:
+    """The module that a pickle describes, built from its text if this machine has not got it."""
+    with as_error():
+        if module := load_if_built(sources):
+            return module
+        with locked(entry(sources, ".lock")):
+            return load_if_built(sources) or build_sources(sources)
+
+
+def build_sources(sources: Sources) -> Module:
+    with workshop() as folder:
+        for name, text in sources.files:
+            path = folder / "sources" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text)
+        build(folder / "sources" / sources.root, folder)
+        (folder / "module.so").replace(entry(sources, ".so"))
+    return load(sources)
