@@ -19,7 +19,7 @@ add_library(wick_bench STATIC
   bench.c ceilings.c harness.c machine.c messages.c options.c suite.c team.c
   maps/cases.c maps/check.c maps/elements.c maps/map.c maps/module_cases.c maps/operands.c
   maps/reference.c maps/rivals.c maps/spec.c
-  peers/library.c peers/openblas.c peers/plain.c peers/sleef.c
+  peers/guest.c peers/library.c peers/openblas.c peers/plain.c peers/sleef.c
   report/json.c report/standing.c report/table.c
   simd/simd.c)
 wick_set_up_bench_target(wick_bench)
@@ -58,6 +58,8 @@ if(WICK_HAS_MARCH_NATIVE)
 else()
   message(STATUS "wick bench: no plain loops to compare with, as -march=native is not available")
 endif()
+
+add_subdirectory(python)
 
 if(WICK_BUILD_TESTS)
   add_executable(wick_bench_checks tests/checks.c)

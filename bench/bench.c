@@ -9,10 +9,6 @@
 #include "options.h"
 #include "report/report.h"
 
-enum {
-    EXIT_USAGE = 2
-};
-
 static const bench_effort full_effort = {
     .case_seconds = 0.35, .sample_seconds = 1e-3, .min_rounds = 9};
 static const bench_effort quick_effort = {
@@ -23,6 +19,8 @@ static bool select_cases(bench_suite *suite, const wick_module *module) {
         bench_add_module_cases(suite, module);
     else
         bench_add_map_cases(suite);
+    if (suite->options->host)
+        suite->options->host->add_cases(suite->options->host->state, suite);
     if (suite->out_of_memory)
         return bench_complain("out of memory");
     for (int i = 0; i < suite->options->filter_count; i++)
@@ -52,10 +50,13 @@ static bool set_up(bench_setup *setup, const bench_options *options) {
 static void load_peers(bench_setup *setup, const bench_options *options) {
     const char *cap = getenv("WICK_TARGET");
     bool capped = options->target != WICK_TARGET_BEST || (cap && *cap);
-    bench_load_plain_loops(&setup->peers[setup->peer_count++]);
+    const bench_host *host = options->host;
+    bench_load_plain_loops(&setup->peers[setup->peer_count++], host ? host->plug_in_folder : NULL);
     bench_load_sleef(&setup->peers[setup->peer_count++],
                      capped ? bench_widest_simd(setup->wick.target) : setup->simd);
     bench_load_openblas(&setup->peers[setup->peer_count++]);
+    for (int i = 0; host && i < host->guest_count; i++)
+        bench_load_guest(&setup->peers[setup->peer_count++], &host->guests[i]);
 }
 
 static bool measure(const bench_setup *setup, bench_suite *suite, bench_ceilings *ceilings) {
@@ -113,7 +114,7 @@ int bench_run(const bench_options *options, const wick_module *module,
     if (options->help)
         bench_print_usage(stdout);
     else if (!select_cases(&suite, module))
-        status = EXIT_USAGE;
+        status = BENCH_EXIT_USAGE;
     else if (options->list)
         list_cases(&suite);
     else if (!run_suite(&suite, module, unfused))

@@ -5,8 +5,20 @@
 #include <wick/call.h>
 
 enum {
-    BENCH_MAX_FILTERS = 16
+    BENCH_MAX_FILTERS = 16,
+    BENCH_EXIT_USAGE = 2
 };
+
+struct bench_suite;
+
+/* What a program other than the command brings to the benchmark. */
+typedef struct bench_host {
+    const char *plug_in_folder;
+    const struct bench_guest *guests;
+    int guest_count;
+    void (*add_cases)(const void *state, struct bench_suite *suite);
+    const void *state;
+} bench_host;
 
 typedef struct bench_options {
     const char *file; /* the one argument that is not a flag, or null */
@@ -15,6 +27,7 @@ typedef struct bench_options {
     int threads;
     wick_target target;
     bool json, quick, list, help;
+    const bench_host *host; /* null in the command */
 } bench_options;
 
 /* A user's op run one step at a time, through temporaries: what fusing it is measured against. */

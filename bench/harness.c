@@ -14,6 +14,9 @@ enum {
 /* A run this long dwarfs whatever the contender before it left in the caches. */
 static const double long_run_seconds = 0.02;
 
+/* Keeps a time above zero when noise makes its overhead seem the greater. */
+static const double least_work_share = 0.01;
+
 /* A very slow op gets fewer rounds than were asked for. */
 static const double longest_case_seconds = 5;
 
@@ -69,8 +72,20 @@ static double seconds_per_run(const bench_contender *contender, long runs) {
 typedef struct timing {
     long runs; /* in one sample */
     bool warms_up;
-    double samples[MAX_ROUNDS];
+    double samples[MAX_ROUNDS], overheads[MAX_ROUNDS];
 } timing;
+
+static void take_turn(const bench_contender *contender, timing *times, int round) {
+    if (contender->overhead) {
+        const bench_contender idle = {.run = contender->overhead, .state = contender->state};
+        idle.run(idle.state);
+        times->overheads[round] = seconds_per_run(&idle, times->runs);
+    }
+    if (times->warms_up)
+        contender->run(contender->state);
+    const double seconds = seconds_per_run(contender, times->runs);
+    times->samples[round] = fmax(seconds - times->overheads[round], seconds * least_work_share);
+}
 
 static void calibrate(const bench_contender *contender, double sample_seconds, timing *times) {
     long runs = 1;
@@ -98,13 +113,8 @@ static void run_round(const bench_case *test, const bench_result *result, timing
     shuffle(order, test->contender_count, seed);
     for (int turn = 0; turn < test->contender_count; turn++) {
         int index = order[turn];
-        if (!result->scores[index].timed)
-            continue;
-        const bench_contender *contender = &test->contenders[index];
-        timing *times = &timings[index];
-        if (times->warms_up)
-            contender->run(contender->state);
-        times->samples[result->rounds] = seconds_per_run(contender, times->runs);
+        if (result->scores[index].timed)
+            take_turn(&test->contenders[index], &timings[index], result->rounds);
     }
 }
 
@@ -160,6 +170,7 @@ void bench_measure(bench_case *test, const bench_effort *effort, bench_result *r
         bench_score *score = &result->scores[i];
         if (!score->timed)
             continue;
+        score->overhead_seconds = quartiles(timings[i].overheads, NULL, result->rounds).median;
         score->seconds = quartiles(timings[i].samples, NULL, result->rounds);
         score->ratio = quartiles(timings[i].samples, timings[0].samples, result->rounds);
     }

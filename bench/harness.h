@@ -8,7 +8,7 @@
 #define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    BENCH_MAX_CONTENDERS = 12,
+    BENCH_MAX_CONTENDERS = 20,
     BENCH_NAME_BYTES = 128,
     BENCH_MESSAGE_BYTES = 320
 };
@@ -25,6 +25,9 @@ typedef struct bench_contender {
     int threads;                     /* the most that it may use */
     const char *(*run)(void *state); /* does the work once; returns null, or why it failed */
     void *state;
+
+    /* If not null, a call with next to no work. Its time is taken off each run's. */
+    const char *(*overhead)(void *state);
 } bench_contender;
 
 /* From better to worse. */
@@ -78,6 +81,7 @@ typedef struct bench_quartiles {
 typedef struct bench_score {
     bench_accuracy accuracy;
     bool timed;
+    double overhead_seconds; /* the median of what was taken off */
     bench_quartiles seconds; /* of one run */
     bench_quartiles ratio;   /* its time over the subject's, round by round */
 } bench_score;

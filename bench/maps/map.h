@@ -46,6 +46,7 @@ struct bench_map {
 
     void *unfused;
     bench_peer_run peer_runs[BENCH_MAX_PEERS * BENCH_MAX_OFFERS];
+    bench_guest_offer guest_offers[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
     bench_mover movers[2];
 };
 

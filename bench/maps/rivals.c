@@ -70,6 +70,28 @@ static void add_peers(bench_map *map) {
     }
 }
 
+static void add_guests(bench_map *map) {
+    const bench_map_spec *spec = map->spec;
+    const wick_tensor *result = &map->tensors[map->info.input_count];
+    const bench_guest_map told = {.op = spec->op,
+                                  .then = spec->then,
+                                  .inputs = map->tensors,
+                                  .input_count = map->info.input_count,
+                                  .output = map->consumer ? &map->final_output : result,
+                                  .temporary = map->consumer ? result : NULL,
+                                  .params = spec->params,
+                                  .times_the_call = spec->calling != BENCH_GENERIC_CALL};
+    bench_guest_offer *offer = map->guest_offers;
+    for (int p = 0; p < map->setup->peer_count; p++) {
+        const bench_guest *guest = map->setup->peers[p].guest;
+        const int count = guest ? guest->offer(&told, offer) : 0;
+        if (count < 0)
+            bench_fail(map->test, "%s could not set the case up", guest->name);
+        for (int i = 0; i < count; i++)
+            bench_add_guest_offer(map->test, BENCH_PEER, offer++);
+    }
+}
+
 static const char *run_unfused(void *state) {
     const bench_map *map = state;
     return map->setup->unfused->run(map->unfused) == WICK_OK ? NULL : wick_error_message();
@@ -119,10 +141,12 @@ static void add_ceiling(bench_map *map) {
 }
 
 void bench_add_rivals(bench_map *map) {
-    if (!map->spec->is_users)
+    if (!map->spec->is_users) {
         add_peers(map);
-    else if (map->setup->unfused)
+        add_guests(map);
+    } else if (map->setup->unfused) {
         add_unfused(map);
+    }
     if (!map->consumer && (map->spec->is_users || map->rows * map->columns >= BENCH_IN_MEMORY))
         add_ceiling(map);
 }

@@ -3,10 +3,12 @@
 #define BENCH_PEERS_PEERS_H
 
 #include "harness.h"
+#include "peers/guest.h"
 #include "simd/simd.h"
 
 enum {
-    BENCH_MAX_PEERS = 3,
+    BENCH_MAX_GUESTS = 4,
+    BENCH_MAX_PEERS = 3 + BENCH_MAX_GUESTS,
     BENCH_MAX_OFFERS = 2
 };
 
@@ -27,11 +29,18 @@ struct bench_peer {
 
     /* Writes up to BENCH_MAX_OFFERS offers for a loop's key, and counts them. Null if missing. */
     int (*offer)(const bench_peer *peer, const char *key, bench_offer *offers);
+
+    const bench_guest *guest; /* in place of `offer`, if the peer is one */
 };
 
-void bench_load_plain_loops(bench_peer *peer);
+/* With no folder, the plug-in is looked for beside the program. */
+void bench_load_plain_loops(bench_peer *peer, const char *folder);
 void bench_load_sleef(bench_peer *peer, const bench_simd *simd);
 void bench_load_openblas(bench_peer *peer);
+void bench_load_guest(bench_peer *peer, const bench_guest *guest);
+
+/* The offer must last as long as the case. */
+void bench_add_guest_offer(bench_case *test, bench_role role, bench_guest_offer *offer);
 
 #ifdef __APPLE__
 #define BENCH_LIBRARY(name, version) "lib" name "." version ".dylib"

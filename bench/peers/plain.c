@@ -27,10 +27,12 @@ static int offer(const bench_peer *peer, const char *key, bench_offer *offers) {
     return offers[0].loop != NULL;
 }
 
-void bench_load_plain_loops(bench_peer *peer) {
+void bench_load_plain_loops(bench_peer *peer, const char *folder) {
     *peer = (bench_peer){.name = "loop"};
     char path[PATH_MAX];
-    if (!bench_plug_in_path(BENCH_PLUG_IN, path, sizeof path)) {
+    if (folder) {
+        snprintf(path, sizeof path, "%s/%s", folder, BENCH_PLUG_IN);
+    } else if (!bench_plug_in_path(BENCH_PLUG_IN, path, sizeof path)) {
         snprintf(peer->absence, sizeof peer->absence, "the program's own path is unknown");
         return;
     }

@@ -103,6 +103,8 @@ static void write_contender(writer *json, const bench_contender *contender,
     write_text(json, "output", verdicts[score->accuracy.verdict]);
     bool is_checked = score->accuracy.verdict != BENCH_UNCHECKED;
     write_number(json, "ulp", is_checked ? score->accuracy.ulp : (double)NAN);
+    write_number(json, "overhead_seconds",
+                 contender->overhead && score->timed ? score->overhead_seconds : (double)NAN);
     write_quartiles(json, "seconds", score->timed ? &score->seconds : NULL);
     write_quartiles(json, "ratio", score->timed ? &score->ratio : NULL);
     close_bracket(json, '}');

@@ -80,8 +80,10 @@ static void print_case(FILE *out, const bench_report *report, size_t index) {
     } else {
         double seconds = subject->seconds.median, rate = entry->test.bytes / seconds * 1e-9;
         set_time(&cells, seconds);
-        SET(cells.each, "%.3f", seconds / entry->test.elements * 1e9);
-        SET(cells.rate, "%.1f", rate);
+        if (entry->test.elements > 0) {
+            SET(cells.each, "%.3f", seconds / entry->test.elements * 1e9);
+            SET(cells.rate, "%.1f", rate);
+        }
         bench_standing standing = bench_standing_of(report, index);
         set_comparisons(&cells, entry, &standing);
     }
@@ -104,7 +106,7 @@ static void print_heading(FILE *out, const bench_report *report) {
     fprintf(out, "cpu       %s\n", cpu);
     for (const bench_peer *peer = setup->peers; peer < setup->peers + setup->peer_count; peer++)
         fprintf(out, "%-9s %s%s\n", peer->name,
-                peer->offer ? peer->version : "missing: ", peer->absence);
+                peer->absence[0] ? "missing: " : peer->version, peer->absence);
     const bench_ceilings *ceilings = &report->ceilings;
     fprintf(
         out,

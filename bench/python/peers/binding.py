@@ -1,0 +1,49 @@
+"""The cases that time the Python module itself: a small call, and importing it."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from peers.case import Offer
+
+LENGTH = 16
+
+
+@dataclass(frozen=True)
+class BindingCase:
+    name: str
+    elements: int
+    goal: float
+    offers: Callable[[], list[Offer]]  # Wick's first
+
+
+def small_add(with_out: bool) -> list[Offer]:
+    import numpy as np
+
+    import wick
+
+    a, b, c = np.random.default_rng(1).random((3, LENGTH), np.float32)
+
+    def offer(name: str, add: Callable[..., object]) -> Offer:
+        work = (lambda: add(a, b, out=c)) if with_out else (lambda: add(a, b))
+        c.fill(np.nan)
+        np.testing.assert_array_equal(np.asarray(work()), a + b)
+        return Offer(name, 1, work, lambda: None)
+
+    return [offer("wick", wick.add), offer("numpy", np.add)]
+
+
+def importing() -> list[Offer]:
+    def python(code: str) -> Callable[[], object]:
+        return partial(subprocess.run, [sys.executable, "-c", code], check=True)
+
+    return [Offer("wick", 1, python("import wick"), python("pass"))]
+
+
+CASES = [
+    BindingCase("add.f32.out.16", LENGTH, 1, partial(small_add, with_out=True)),
+    BindingCase("add.f32.new.16", LENGTH, 0, partial(small_add, with_out=False)),
+    BindingCase("import", 0, 0, importing),
+]

@@ -1,0 +1,145 @@
+"""A map's case as a peer sees it, and what a peer offers for one."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# The names that NumPy, ml_dtypes and PyTorch all use.
+DTYPE_NAMES = {
+    "bool": "bool",
+    "u8": "uint8",
+    "i32": "int32",
+    "i64": "int64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+}
+
+# From here up a call's overhead is far below the noise.
+LARGE = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class View:
+    """The harness's memory. Strides are in elements."""
+
+    address: int
+    dtype: str
+    size: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """The lowest and highest offsets of any element."""
+        ends = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        return sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+
+    @property
+    def is_transposed(self) -> bool:
+        return len(self.shape) == 2 and min(self.shape) > 1 and self.strides[0] == 1
+
+    @property
+    def step(self) -> int:
+        """A vector's stride, or else 1."""
+        return self.strides[0] if len(self.shape) == 1 and self.count > 1 else 1
+
+    def memory(self) -> ctypes.Array[ctypes.c_char]:
+        """Every byte from the lowest element to the highest."""
+        lowest, highest = self.reach
+        block = ctypes.c_char * ((highest - lowest + 1) * self.size)
+        return block.from_address(self.address + lowest * self.size)
+
+    def array(self) -> NDArray[Any]:
+        import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
+        import numpy as np
+
+        strides = [stride * self.size for stride in self.strides]
+        offset = -self.reach[0] * self.size
+        return np.ndarray(self.shape, DTYPE_NAMES[self.dtype], self.memory(), offset, strides)
+
+    def shrunk(self) -> View:
+        """Two elements on each axis, laid out in the same way."""
+        shape = tuple(min(size, 2) for size in self.shape)
+        return replace(self, shape=shape, strides=tuple(max(-1, min(s, 2)) for s in self.strides))
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    then: str | None
+    inputs: tuple[View, ...]
+    output: View
+    temporary: View | None
+    params: tuple[float, ...]
+    times_the_call: bool
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.inputs[0].address == self.output.address
+
+    def shrunk(self) -> Case:
+        return replace(
+            self,
+            inputs=tuple(view.shrunk() for view in self.inputs),
+            output=self.output.shrunk(),
+            temporary=self.temporary and self.temporary.shrunk(),
+        )
+
+
+Run = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Native:
+    """A C function of two pointers, which the harness calls with no Python between."""
+
+    function: int
+    first: int
+    second: int
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    threads: int
+    work: Run | Native
+    overhead: Run | None = None
+    keeps: object = None  # whatever must live while the offer is in use
+
+
+class Peer(Protocol):
+    version: str
+
+    def offers(self, case: Case) -> list[Offer]: ...
+
+
+def offer_from_python(
+    name: str, threads: int, case: Case, prepare: Callable[[Case], Run | None]
+) -> list[Offer]:
+    """A peer's offer, with its time on a tiny case as the overhead that it isn't charged for."""
+    work = None if case.times_the_call else prepare(case)
+    if work is None:
+        return []
+    overhead = prepare(case.shrunk()) if case.output.count < LARGE else None
+    return [Offer(name, threads, work, overhead)]
+
+
+def in_turn(*steps: Run) -> Run:
+    def run() -> None:
+        for step in steps:
+            step()
+
+    return steps[0] if len(steps) == 1 else run

@@ -1,0 +1,89 @@
+"""PyTorch as a peer: eager, and through torch.compile for the fused chains."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch.nn.functional import silu
+
+from peers.case import DTYPE_NAMES, Case, Offer, Run, View, in_turn, offer_from_python
+
+aten = torch.ops.aten
+
+NAMED_ALIKE = """add mul div pow atan2 fmod maximum lt where sqrt rsqrt exp exp2 expm1 log log2
+    log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc sigmoid"""
+
+# Each takes the case's inputs, and `out`.
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    **{name: getattr(torch, name) for name in NAMED_ALIKE.split()},
+    "floor_div": torch.floor_divide,
+    "trunc_div": partial(torch.div, rounding_mode="trunc"),
+    "shift_right": torch.bitwise_right_shift,
+    "relu": partial(torch.clamp_min, min=0),
+    "silu": aten.silu.out,
+    "gelu": aten.gelu.out,
+    "gelu_tanh": partial(aten.gelu.out, approximate="tanh"),
+    "softplus": aten.softplus.out,
+    "mish": aten.mish.out,
+    "elu": aten.elu.out,
+}
+
+
+def swiglu(out: torch.Tensor, gate: torch.Tensor, up: torch.Tensor) -> None:
+    out.copy_(silu(gate) * up)
+
+
+def silu_mul_add(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> None:
+    out.copy_(silu(a) * b + c)
+
+
+FUSED: dict[str, Callable[..., None]] = {"swiglu": swiglu, "silu_mul_add": silu_mul_add}
+
+
+def tensor_of(view: View) -> torch.Tensor:
+    flat = torch.frombuffer(view.memory(), dtype=getattr(torch, DTYPE_NAMES[view.dtype]))
+    return flat.as_strided(view.shape, view.strides)
+
+
+def prepare(case: Case) -> Run | None:
+    if case.inputs[0].step < 0:  # PyTorch has no negative strides
+        return None
+    inputs = [tensor_of(view) for view in case.inputs]
+    x, out = inputs[0], tensor_of(case.temporary or case.output)
+    if case.op in FUNCTIONS:
+        first = partial(FUNCTIONS[case.op], *inputs, out=out)
+        if case.then:
+            return in_turn(first, partial(FUNCTIONS[case.then], out, out=tensor_of(case.output)))
+        return first
+    if case.op in ("copy", "cast"):
+        return partial(out.copy_, x)
+    if case.op == "affine":  # in one pass, as shift + scale * x
+        scale, shift = case.params
+        return partial(torch.add, torch.tensor(shift), x, alpha=scale, out=out)
+    if case.op in FUSED:
+        rest = zip((out.mul_, out.add_), inputs[1:], strict=False)
+        return in_turn(partial(aten.silu.out, x, out=out), *(partial(*step) for step in rest))
+    return None
+
+
+class Peer:
+    def __init__(self, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self.threads = threads
+        self.version = f"{torch.__version__}, {torch.backends.cpu.get_cpu_capability()} kernels"
+
+    def offers(self, case: Case) -> list[Offer]:
+        return offer_from_python("torch", self.threads, case, prepare) + self.compiled(case)
+
+    def compiled(self, case: Case) -> list[Offer]:
+        if case.op not in FUSED:
+            return []
+        tensors = [tensor_of(view) for view in (case.output, *case.inputs)]
+        run = partial(torch.compile(FUSED[case.op], fullgraph=True, dynamic=False), *tensors)
+        try:
+            run()
+        except RuntimeError as error:  # such as for want of a C++ compiler
+            print(f"torch.compile is missing from {case.op}: {error}", file=sys.stderr)
+            return []
+        return [Offer("inductor", self.threads, run)]
