@@ -27,6 +27,10 @@ set(in_bochs ${bochs} $<TARGET_FILE:wick_worker>)
 
 # These run even where the CPU has AVX-512, so that the route cannot break unseen.
 wick_add_kernel_test(bochs_cover avx512 --emulate --target avx512 ${brief} ${in_bochs})
+foreach(suite values layouts guards large)
+  wick_add_kernel_test(bochs_${suite} slow
+    --emulate --target avx512 --suite ${suite} --effort 5 ${in_bochs})
+endforeach()
 
 function(wick_add_planted_test name op suite complaint)
   wick_add_kernel_test(${name} avx512 --emulate --target avx512 --effort 10 --suite ${suite}

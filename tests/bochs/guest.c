@@ -44,6 +44,10 @@ static void write_register(uint32_t index, uint64_t value) {
     __asm__ volatile("wrmsr" : : "c"(index), "a"((uint32_t)value), "d"(value >> 32));
 }
 
+static size_t at_most(size_t value, size_t limit) {
+    return value < limit ? value : limit;
+}
+
 static size_t count_units(size_t bytes, size_t unit) {
     return (bytes + unit - 1) / unit;
 }
@@ -78,8 +82,7 @@ static void transfer(size_t command, size_t sector, void *memory, size_t bytes) 
     size_t count = count_units(bytes, SECTOR_BYTES);
     for (size_t done = 0; done < count; done++) {
         if (done % MAILBOX_SECTORS == 0)
-            start_transfer(command, sector + done,
-                           count - done < MAILBOX_SECTORS ? count - done : MAILBOX_SECTORS);
+            start_transfer(command, sector + done, at_most(count - done, MAILBOX_SECTORS));
         wait_for_disk();
         size_t words = SECTOR_BYTES / 4;
         if (command == DISK_READ)
@@ -91,34 +94,38 @@ static void transfer(size_t command, size_t sector, void *memory, size_t bytes) 
 }
 
 /* Sends the mailbox, and stops until the runner has dealt with it. */
-static void post(message_kind kind, uint64_t number, size_t length) {
+static void post(message_kind kind, uint64_t number) {
     mail.kind = kind;
     mail.number = (int32_t)number;
-    mail.length = length < MAILBOX_CAPACITY ? length : MAILBOX_CAPACITY;
-    transfer(DISK_WRITE, 0, &mail,
-             offsetof(mailbox, data) + (kind == MESSAGE_WRITE ? mail.length : 0));
+    transfer(DISK_WRITE, 0, &mail, offsetof(mailbox, data) + mail.length);
     __asm__ volatile("xchg %%bx, %%bx" : : : "memory");
+    mail.length = 0;
 }
 
-static int64_t read_input(void *data, size_t length) {
-    post(MESSAGE_READ, 0, length);
+static int64_t read_input(void *data, size_t wanted) {
+    post(MESSAGE_READ, at_most(wanted, MAILBOX_CAPACITY));
     transfer(DISK_READ, 0, &mail, SECTOR_BYTES);
-    size_t bytes = offsetof(mailbox, data) + mail.length;
+    size_t length = mail.length, bytes = offsetof(mailbox, data) + length;
     if (bytes > SECTOR_BYTES)
         transfer(DISK_READ, 1, (char *)&mail + SECTOR_BYTES, bytes - SECTOR_BYTES);
-    copy(data, mail.data, mail.length);
-    return (int64_t)mail.length;
+    copy(data, mail.data, length);
+    mail.length = 0;
+    return (int64_t)length;
 }
 
 static int64_t write_output(uint64_t descriptor, const void *data, size_t length) {
-    copy(mail.data, data, length < MAILBOX_CAPACITY ? length : MAILBOX_CAPACITY);
-    post(MESSAGE_WRITE, descriptor, length);
-    return (int64_t)mail.length;
+    if (mail.length == MAILBOX_CAPACITY || (mail.length > 0 && mail.descriptor != descriptor))
+        post(MESSAGE_OUTPUT, 0);
+    length = at_most(length, MAILBOX_CAPACITY - mail.length);
+    copy(mail.data + mail.length, data, length);
+    mail.descriptor = (uint32_t)descriptor;
+    mail.length += (uint32_t)length;
+    return (int64_t)length;
 }
 
 static _Noreturn void leave(message_kind kind, uint64_t number) {
     for (;;)
-        post(kind, number, 0);
+        post(kind, number);
 }
 
 void report_fault(int vector, const uint64_t *frame, uint64_t address) {

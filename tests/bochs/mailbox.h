@@ -13,18 +13,19 @@ enum {
     MAILBOX_CAPACITY = MAILBOX_SECTORS * SECTOR_BYTES - 32
 };
 
+/* Every message carries the output so far, since a stop costs more than most calls. */
 typedef enum message_kind {
     MESSAGE_NONE,
-    MESSAGE_READ,  /* up to `length` bytes of standard input */
-    MESSAGE_WRITE, /* `length` bytes to descriptor `number` */
-    MESSAGE_EXIT,  /* with status `number` */
-    MESSAGE_FAULT  /* exception `number` */
+    MESSAGE_OUTPUT, /* nothing more */
+    MESSAGE_READ,   /* up to `number` bytes of standard input */
+    MESSAGE_EXIT,   /* with status `number` */
+    MESSAGE_FAULT   /* exception `number` */
 } message_kind;
 
 typedef struct mailbox {
     message_kind kind;
     int32_t number;
-    uint64_t length;
+    uint32_t descriptor, length;   /* of the data */
     uint64_t instruction, address; /* of a fault */
     unsigned char data[MAILBOX_CAPACITY];
 } mailbox;

@@ -101,24 +101,22 @@ static int serve(int disk) {
     static mailbox mail;
     const size_t header = offsetof(mailbox, data);
     require(pread(disk, &mail, header, 0) > 0, "disk");
+    require(pread(disk, mail.data, mail.length, (off_t)header) == mail.length, "disk");
+    int output = mail.descriptor == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO;
+    require(mail.length == 0 || write(output, mail.data, mail.length) == mail.length, "output");
     ssize_t length = 0;
     switch (mail.kind) {
+    case MESSAGE_OUTPUT: break;
     case MESSAGE_READ:
-        length = read(STDIN_FILENO, mail.data, mail.length);
-        require(length >= 0, "standard input");
-        break;
-    case MESSAGE_WRITE:
-        require(pread(disk, &mail, header + mail.length, 0) > 0, "disk");
-        require(write(mail.number == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO, mail.data,
-                      mail.length) == (ssize_t)mail.length,
-                "standard output");
+        length = read(STDIN_FILENO, mail.data, (size_t)mail.number);
+        require(length >= 0, "input");
         break;
     case MESSAGE_EXIT: return mail.number & 0xFF;
     case MESSAGE_FAULT: print_fault(&mail); return EXIT_FAILURE;
     default: fprintf(stderr, "Bochs stopped with no message from the guest\n"); return EXIT_FAILURE;
     }
     mail.kind = MESSAGE_NONE;
-    mail.length = (uint64_t)length;
+    mail.length = (uint32_t)length;
     require(pwrite(disk, &mail, header + mail.length, 0) > 0, "disk");
     return -1;
 }

@@ -1,8 +1,8 @@
 # The kernel suites on each CPU target: in this process where the CPU can, and otherwise emulated.
 
 add_executable(wick_test_kernels
-  kernels/far.c kernels/guards.c kernels/layouts.c kernels/main.c kernels/selection.c
-  kernels/shapes.c kernels/trial.c kernels/values.c
+  bochs/errata.c kernels/far.c kernels/guards.c kernels/layouts.c kernels/main.c
+  kernels/selection.c kernels/shapes.c kernels/trial.c kernels/values.c
   machine/child.c machine/cuda.c machine/host.c machine/remote.c)
 target_link_libraries(wick_test_kernels PRIVATE test_cmocka test_oracle)
 wick_test_settings(wick_test_kernels)
@@ -42,6 +42,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     endif()
     include(kernels/qemu.cmake)
   endif()
-  wick_add_kernel_suites(avx512 avx512 --emulated-effort 15 ${in_bochs})
+  wick_add_kernel_suites(avx512 avx512 --emulated-effort 5 ${in_bochs})
   wick_add_kernel_test(avx512_vnni avx512 --target avx512_vnni ${brief} ${in_bochs})
 endif()

@@ -107,6 +107,7 @@ static machine open_machine(const options *given) {
     fflush(stdout);
     if (given->emulated_effort)
         effort = given->emulated_effort;
+    in_bochs = strstr(*given->worker, "wick_bochs") != NULL;
     return open_remote(cap, given->worker);
 }
 

@@ -32,7 +32,7 @@ set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker
 
 set(arm_worker ${arm_build}/bin/wick_worker)
 set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
-wick_add_kernel_suites(neon neon --emulated-effort 100 ${in_qemu})
+wick_add_kernel_suites(neon neon ${in_qemu})
 wick_add_kernel_test(neon_dot neon --emulate --best --target neon_dot ${brief} ${in_qemu})
 wick_add_kernel_test(portable_on_arm neon --emulate --target portable --effort 10 --suite values ${in_qemu})
 wick_add_fallback_test(neon ${QEMU_AARCH64} cortex-a53 neon ${arm_worker})

@@ -9,6 +9,7 @@
 
 machine tested;
 int effort = 100;
+bool in_bochs;
 
 size_t scaled_by_effort(size_t count) {
     return (count * (size_t)effort + 99) / 100;
@@ -63,6 +64,7 @@ static wick_tensor locate(const operand *side, char *start) {
 
 /* Calls the op on buffers at `starts`, or if `taken` is not null only plans to. */
 static void submit(const trial *attempt, char *const *starts, route *taken) {
+    latest = *attempt;
     const kernel *subject = attempt->subject;
     wick_tensor inputs[MAX_ARGUMENTS], output = locate(&attempt->output, starts[OUTPUT]);
     wick_param params[MAX_ARGUMENTS];
@@ -83,7 +85,6 @@ static void check_unchanged(const operand *input, const char *start) {
 }
 
 void run_trial(const trial *attempt) {
-    latest = *attempt;
     char *starts[OUTPUT + 1] = {0};
     starts[OUTPUT] = place(&buffers[OUTPUT], &attempt->output, attempt->at_end);
     for (int i = 0; i < attempt->subject->input_count; i++)

@@ -8,6 +8,7 @@
 /* What the command line chose. */
 extern machine tested;
 extern int effort; /* a percentage of the usual number of cases */
+extern bool in_bochs;
 
 /* At least 1. */
 size_t scaled_by_effort(size_t count);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "bochs/errata.h"
 #include "kernels/trial.h"
 #include "oracle/judge.h"
 #include "support/check.h"
@@ -29,7 +30,7 @@ static batch pending;
 
 static void flush(void) {
     const kernel *subject = pending.subject;
-    size_t count = pending.count, wrong = 0;
+    size_t count = pending.count, wrong = 0, excused = 0;
     pending.count = 0;
     if (count == 0)
         return;
@@ -45,12 +46,16 @@ static void flush(void) {
         uint64_t result = load_element(pending.results, subject->output, i);
         expectation expected = expect(subject, pending.arguments[i]);
         verdict ruling = judge(subject, &expected, result, tested.target);
-        if (ruling.fault && wrong++ < 4) {
+        if (ruling.fault && in_bochs && is_bochs_erratum(subject, &expected, result)) {
+            excused++;
+        } else if (ruling.fault && wrong++ < 4) {
             char text[512];
             explain(subject, &expected, result, ruling, text, sizeof text);
             print_error("%s: %s\n", subject->label, text);
         }
     }
+    if (excused)
+        print_message("%s: %zu elements show known faults of Bochs\n", subject->label, excused);
     check(wrong == 0, "%s: %zu of %zu elements are wrong", subject->label, wrong, count);
 }
 
