@@ -16,8 +16,9 @@ set_target_properties(wick_runtime PROPERTIES
 target_include_directories(wick_runtime PRIVATE include)
 target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
 # A host project with no build type would otherwise get an unoptimized runtime.
+# Vectorising its short loops would make wide loads of narrow stores, which stall.
 target_compile_options(wick_runtime PRIVATE
-  $<$<CONFIG:>:-O2> -fno-fast-math -ffunction-sections -fdata-sections)
+  $<$<CONFIG:>:-O2> -fno-tree-vectorize -fno-tree-slp-vectorize -fno-fast-math -ffunction-sections -fdata-sections)
 wick_set_warnings(wick_runtime)
 
 set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_kernels>)

@@ -73,25 +73,45 @@ static words files_in(const char *folder, const char *pattern) {
     return files;
 }
 
-/* Adds the flags of kernels/flags.txt that suit a source, whose name ends in ".TARGET.c". */
-static void add_flags(words *line, const char *table, const char *source) {
-    for (size_t length; *table; table += length + (table[length] == '\n')) {
-        length = strcspn(table, "\n");
-        const size_t label = strcspn(table, ":\n");
-        char *ending = text_of(".%.*s.c", (int)label, table);
-        char *flags = text_of("%.*s", (int)(length - label), table + label);
-        if (*flags && (strcmp(ending, ".all.c") == 0 || ends_with(source, ending)))
-            add_split(line, flags + 1);
-        free(ending);
+/* Adds the flags on the line of kernels/flags.txt that has a label, if there is one. */
+static void add_flags(words *line, const char *table, const char *label, size_t length) {
+    char *start = text_of("\n%.*s:", (int)length, label);
+    const char *found = strstr(table, start);
+    if (found) {
+        found += strlen(start);
+        char *flags = text_of("%.*s", (int)strcspn(found, "\n"), found);
+        add_split(line, flags);
         free(flags);
     }
+    free(start);
 }
 
-static pid_t start_compiler(const char *table, const char *folder, const char *source) {
+/* Asks the compiler whether it is GCC. Complains if it cannot be asked. */
+static bool identify_compiler(bool *is_gcc) {
+    words line = {0};
+    if (!compiler_line(&line))
+        return false;
+    add_split(&line, "-E -dM -x c /dev/null");
+    char *macros = capture(&line);
+    if (!macros)
+        return complain("the C compiler failed, even on an empty file");
+    *is_gcc = strstr(macros, "__GNUC__ ") && !strstr(macros, "__clang__ ");
+    free(macros);
+    return true;
+}
+
+static pid_t start_compiler(const char *table, bool uses_gcc, const char *folder,
+                            const char *source) {
     words line = {0};
     if (!compiler_line(&line))
         return -1;
-    add_flags(&line, table, source);
+    const char *end = strrchr(source, '.'), *target = end; /* its name ends in ".TARGET.c" */
+    while (target[-1] != '.' && target[-1] != '/')
+        target--;
+    add_flags(&line, table, "all", 3);
+    if (uses_gcc)
+        add_flags(&line, table, "gcc", 3);
+    add_flags(&line, table, target, (size_t)(end - target));
     add_split(&line, "-w -fPIC -c");
     char *paths[] = {text_of("-I%s/runtime/include", find_home()),
                      text_of("-I%s/kernels/support", find_home()), text_of("-I%s/include", folder),
@@ -104,6 +124,9 @@ static pid_t start_compiler(const char *table, const char *folder, const char *s
 }
 
 static bool compile_sources(const char *folder) {
+    bool uses_gcc;
+    if (!identify_compiler(&uses_gcc))
+        return false;
     char *path = text_of("%s/kernels/flags.txt", find_home());
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     bool is_sound = descriptor >= 0 || complain("cannot read %s: %s", path, strerror(errno));
@@ -121,7 +144,8 @@ static bool compile_sources(const char *folder) {
         if (i >= at_once && processes[i - at_once] > 0 && !finish(processes[i - at_once]))
             is_sound = is_sound && complain("the C compiler failed on generated code");
         if (i < sources.count && is_sound)
-            is_sound = (processes[i] = start_compiler(table, folder, sources.list[i])) > 0;
+            is_sound =
+                (processes[i] = start_compiler(table, uses_gcc, folder, sources.list[i])) > 0;
     }
     free(processes);
     free_words(&sources);

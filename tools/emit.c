@@ -1,9 +1,7 @@
 /* wick emit: the source that a template becomes. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "process.h"
 
@@ -12,15 +10,8 @@ static void print_ptx(void *state, const char *ptx) {
 }
 
 static bool emit_ptx(words *line) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return complain("cannot make a pipe");
-    const pid_t generator = start(line, ends[1]);
-    close(ends[1]);
-    char *source = read_all(ends[0]);
-    close(ends[0]);
-    const bool is_done =
-        finish(generator) && succeeded(wick_cuda_to_ptx(source, print_ptx, stdout));
+    char *source = capture(line);
+    const bool is_done = source && succeeded(wick_cuda_to_ptx(source, print_ptx, stdout));
     free(source);
     return is_done;
 }

@@ -2,6 +2,7 @@
 #include "process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -148,4 +149,21 @@ char *read_all(int descriptor) {
         }
     }
     return text;
+}
+
+char *capture(words *line) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        complain("cannot make a pipe: %s", strerror(errno));
+        free_words(line);
+        return NULL;
+    }
+    const pid_t process = start(line, ends[1]);
+    close(ends[1]);
+    char *text = read_all(ends[0]);
+    close(ends[0]);
+    if (finish(process))
+        return text;
+    free(text);
+    return NULL;
 }

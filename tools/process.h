@@ -31,6 +31,9 @@ pid_t start(words *line, int output);
 /* Waits for a process from `start`, and returns whether it succeeded. */
 bool finish(pid_t process);
 
+/* Runs a command and frees its line. Returns what it printed, or null if it failed. */
+char *capture(words *line);
+
 /* All that can be read from a descriptor, as a string. */
 char *read_all(int descriptor);
 

@@ -63,136 +63,127 @@ local function copies(target, roots, streams)
   return size <= 200 and 2 or 1
 end
 
----@param out Writer
----@param inputs Stream[]
----@param outputs Stream[]
----@param amount fun(stream: Stream): string|integer how far an output moves
-local function advance(out, inputs, outputs, amount)
-  for _, input in ipairs(inputs) do
-    out:line("%s_at += %s * %s_step;", input.name, amount(input), input.name)
-  end
-  for _, output in ipairs(outputs) do
-    out:line("%s_at += %s;", output.name, amount(output))
-  end
+---@class Walk what a kernel's loops are made from
+---@field roots Node[]
+---@field inputs Stream[]
+---@field outputs Stream[]
+
+--- The bytes of an operand that one vector holds.
+---@param block Block
+---@param stream Stream
+---@return integer
+local function bytes(block, stream) return block.lanes * stream.node.type.bytes end
+
+---@param block Block
+---@param input Stream
+---@param load string a C expression for a plain vector
+local function declare_input(block, input, load)
+  block:declare(input.node, function() return block:apply("from_plain", input.node.type, load) end)
 end
 
----@param stream Stream
----@param offset integer
+---@param block Block
+---@param output Stream
+---@param copy integer?
 ---@return string
-local function address(stream, offset)
-  return stream.name .. "_at" .. (offset > 0 and " + " .. offset or "")
+local function plain(block, output, copy)
+  return block:apply("to_plain", output.node.type, block:value(output.node, copy))
 end
 
 --- Whole vectors, several at a time.
 ---@param block Block
----@param roots Node[]
----@param inputs Stream[]
----@param outputs Stream[]
-local function whole_vectors(block, roots, inputs, outputs)
+---@param walk Walk
+local function whole_vectors(block, walk)
   local out, step = block.out, block.lanes * block.copies
-  local function bytes(stream) return block.lanes * stream.node.type.bytes end
-  out:line("for (; left >= %d; left -= %d) {", step, step)
-  for _, input in ipairs(inputs) do
-    block:declare(
-      input.node,
-      function(copy)
-        return block:apply(
-          "from_plain",
-          input.node.type,
-          ("wick_load(%s, %d)"):format(address(input, (copy - 1) * bytes(input)), bytes(input))
-        )
-      end
-    )
-  end
-  block:emit(roots)
-  local function stores(store)
-    for _, output in ipairs(outputs) do
+  local function store_all(store)
+    for _, output in ipairs(walk.outputs) do
+      local size = bytes(block, output)
       for copy = 1, block.copies do
-        out:line(
-          "%s(%s, %s, %d);",
-          store,
-          address(output, (copy - 1) * bytes(output)),
-          block:apply("to_plain", output.node.type, block:value(output.node, copy)),
-          bytes(output)
-        )
+        local address = ("%s_at + %d"):format(output.name, (copy - 1) * size)
+        out:line("%s(%s, %s, %d);", store, address, plain(block, output, copy), size)
       end
     end
   end
-  if block.target.streams then
-    out:line("if (stream) {")
-    stores("wick_stream")
-    out:line("} else {")
-    stores("wick_store")
-    out:line("}")
-  else
-    stores("wick_store")
+  out:line("for (; left >= %d; left -= %d) {", step, step)
+  for _, input in ipairs(walk.inputs) do
+    local load = "wick_load(wick_next(&@_at, @_stride), " .. bytes(block, input) .. ")"
+    declare_input(block, input, (load:gsub("@", input.name)))
   end
-  advance(out, inputs, outputs, function(stream) return block.copies * bytes(stream) end)
+  block:emit(walk.roots)
+  if block.target.streams then
+    out:line("if (WICK_SELDOM(stream)) {")
+    store_all("wick_stream")
+    out:line("} else {")
+  end
+  store_all("wick_store")
+  if block.target.streams then out:line("}") end
+  for _, output in ipairs(walk.outputs) do
+    out:line("%s_at += %d;", output.name, block.copies * bytes(block, output))
+  end
   out:line("}")
 end
 
 --- The rest of a row: the same body, with partial loads and stores.
 ---@param block Block
----@param roots Node[]
----@param inputs Stream[]
----@param outputs Stream[]
-local function tail(block, roots, inputs, outputs)
-  local out, lanes = block.out, block.lanes
-  local function part(stream) return ("count * %d"):format(stream.node.type.bytes) end
-  out:line("while (left > 0) {")
-  out:line("const size_t count = left < %d ? left : %d;", lanes, lanes)
-  for _, input in ipairs(inputs) do
-    block:declare(
-      input.node,
-      function()
-        return block:apply(
-          "from_plain",
-          input.node.type,
-          ("wick_load_part(%s_at, %s, %d)"):format(
-            input.name,
-            part(input),
-            lanes * input.node.type.bytes
-          )
-        )
-      end
+---@param walk Walk
+local function tail(block, walk)
+  local out = block.out
+  out:line("for (size_t count; left > 0; left -= count) {")
+  out:line("count = left < %d ? left : %d;", block.lanes, block.lanes)
+  for _, input in ipairs(walk.inputs) do
+    -- A splat is read whole, as a partial load would have to wait for it to reach the cache.
+    local load = "wick_load_part(wick_next(&@_at, @_stride), @_stride ? count * %d : %d, %d)"
+    local whole = bytes(block, input)
+    declare_input(
+      block,
+      input,
+      (load:format(input.node.type.bytes, whole, whole):gsub("@", input.name))
     )
   end
-  block:emit(roots)
-  for _, output in ipairs(outputs) do
+  block:emit(walk.roots)
+  for _, output in ipairs(walk.outputs) do
+    local name, part = output.name, "count * " .. output.node.type.bytes
     out:line(
       "wick_store_part(%s_at, %s, %s, %d);",
-      output.name,
-      block:apply("to_plain", output.node.type, block:value(output.node)),
-      part(output),
-      lanes * output.node.type.bytes
+      name,
+      plain(block, output),
+      part,
+      bytes(block, output)
     )
+    out:line("%s_at += %s;", name, part)
   end
-  advance(out, inputs, outputs, part)
-  out:line("left -= count;")
   out:line("}")
 end
 
 --- One lane at a time, in runs that the C compiler may vectorise.
 ---@param block Block
----@param roots Node[]
----@param inputs Stream[]
----@param outputs Stream[]
+---@param walk Walk
 ---@param run integer
-local function single_lanes(block, roots, inputs, outputs, run)
+local function single_lanes(block, walk, run)
   local out = block.out
-  out:line("while (left > 0) {")
-  out:line("const size_t count = left < %d ? left : %d;", run, run)
-  out:line("WICK_INDEPENDENT for (size_t i = 0; i < count; i++) {")
-  for _, input in ipairs(inputs) do
-    block:declare(input.node, function() return input.name .. "_at[i]" end)
+  out:line("for (size_t count; left > 0; left -= count) {")
+  out:line("count = left < %d ? left : %d;", run, run)
+  for _, input in ipairs(walk.inputs) do
+    local name = input.name
+    out:line(
+      "const %s *%s_run = wick_next(&%s_at, %s_stride);",
+      input.node.type.c,
+      name,
+      name,
+      name
+    )
   end
-  block:emit(roots)
-  for _, output in ipairs(outputs) do
-    out:line("%s_at[i] = %s;", output.name, block:value(output.node))
+  out:line("WICK_INDEPENDENT for (size_t i = 0; i < count; i++) {")
+  for _, input in ipairs(walk.inputs) do
+    block:declare(input.node, function() return input.name .. "_run[i]" end)
+  end
+  block:emit(walk.roots)
+  for _, output in ipairs(walk.outputs) do
+    out:line("((%s *)%s_at)[i] = %s;", output.node.type.c, output.name, block:value(output.node))
   end
   out:line("}")
-  advance(out, inputs, outputs, function() return "count" end)
-  out:line("left -= count;")
+  for _, output in ipairs(walk.outputs) do
+    out:line("%s_at += count * %d;", output.name, output.node.type.bytes)
+  end
   out:line("}")
 end
 
@@ -230,33 +221,38 @@ function map.emit(unit, kernel, symbol)
   local inputs, outputs = map.streams(kernel, roots)
   local lanes, widest = Block.lanes(target, roots)
   local block = Block.new(unit, out, lanes)
-  local count = target.bytes and copies(target, roots, #inputs + #outputs) or 1
-  local step = target.bytes and lanes * count or STEP_BYTES // widest
-  local function pointer(stream) return target.bytes and "char" or stream.node.type.c end
+  local walk = { roots = roots, inputs = inputs, outputs = outputs }
+  local run = target.bytes and lanes or STEP_BYTES // widest -- elements read at a time
 
   out:line("WICK_KERNEL void @(const wick_tile *restrict tile) {")
   if target.streams then out:line("const bool stream = tile->stream;") end
   for _, input in ipairs(inputs) do
-    out:line("const size_t %s_step = tile->operands[%d].step;", input.name, input.position)
+    local size = run * input.node.type.bytes
+    out:line(
+      "const size_t %s_stride = tile->operands[%d].step * %d;",
+      input.name,
+      input.position,
+      size
+    )
   end
   block:emit_per_call(roots, function(node) return "tile->" .. map.word(node) end)
   out:line("for (size_t row = 0; row < tile->rows; row++) {")
   for _, input in ipairs(inputs) do
     -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
     local name, t = input.name, input.node.type
-    out:line("_Alignas(%d) %s %s_block[%d];", target.bytes or 16, t.c, name, step)
-    local arguments = ("%d, row, %s_block, %d, %d"):format(input.position, name, t.bytes, step)
-    out:line("const %s *%s_at = wick_input(tile, %s);", pointer(input), name, arguments)
+    local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
+    out:line("_Alignas(%d) %s %s_splat[%d];", target.bytes or 16, t.c, name, run)
+    out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
   end
   for _, output in ipairs(outputs) do
-    out:line("%s *%s_at = wick_row(tile, %d, row);", pointer(output), output.name, output.position)
+    out:line("char *%s_at = wick_row(tile, %d, row);", output.name, output.position)
   end
   out:line("size_t left = tile->columns;")
   if target.bytes then
-    whole_vectors(block:nested(count), roots, inputs, outputs)
-    tail(block:nested(1), roots, inputs, outputs)
+    whole_vectors(block:nested(copies(target, roots, #inputs + #outputs)), walk)
+    tail(block:nested(1), walk)
   else
-    single_lanes(block:nested(1), roots, inputs, outputs, step)
+    single_lanes(block:nested(1), walk, run)
   end
   out:line("}")
   out:line("}")

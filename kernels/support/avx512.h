@@ -50,13 +50,15 @@ WICK_INLINE void wick_store_piece(void *to, wick_plain x, int piece) {
 
 /* The first `bytes` of a vector. Masked-off bytes are not touched, and cannot fault. */
 WICK_INLINE wick_plain wick_load_part(const void *from, size_t bytes, size_t whole) {
-    (void)whole;
-    return _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)bytes), from);
+    return bytes == whole ? wick_load(from, whole)
+                          : _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)bytes), from);
 }
 
 WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t bytes, size_t whole) {
-    (void)whole;
-    _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)bytes), x);
+    if (bytes == whole)
+        wick_store(to, x, whole);
+    else
+        _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)bytes), x);
 }
 
 WICK_INLINE bool wick_any_lane(uint64_t mask, int lanes) {

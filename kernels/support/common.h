@@ -7,10 +7,18 @@
 #define WICK_INLINE static inline __attribute__((always_inline, unused))
 #define WICK_OUTLINE static __attribute__((noinline, unused))
 #define WICK_KERNEL __attribute__((visibility("hidden")))
+#define WICK_SELDOM(condition) __builtin_expect_with_probability((condition), 0, 0.7)
 #define WICK_RARELY(condition) __builtin_expect((condition), 0)
 
 WICK_INLINE void *wick_row(const wick_tile *tile, int operand, size_t row) {
     return (char *)tile->operands[operand].data + (ptrdiff_t)row * tile->operands[operand].pitch;
+}
+
+/* Returns a pointer, and moves it on; perhaps past the end of its array, where it is not used. */
+WICK_INLINE const void *wick_next(const char **at, size_t stride) {
+    const char *here = *at;
+    *at = (const char *)((uintptr_t)here + stride);
+    return here;
 }
 
 /* A row of an input; or if that is a single element, `block` filled with `count` copies of it. */
@@ -29,7 +37,6 @@ WICK_INLINE const void *wick_input(const wick_tile *tile, int operand, size_t ro
     typedef uint64_t words __attribute__((vector_size(WICK_VECTOR_BYTES)));
     const words vector = repeated - (words){0};
     const size_t piece = size * count < sizeof vector ? size * count : sizeof vector;
-#pragma GCC unroll 16
     for (size_t done = 0; done < size * count; done += piece)
         memcpy((char *)block + done, &vector, piece);
     return block;

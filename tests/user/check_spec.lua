@@ -61,7 +61,7 @@ describe("wick check", function()
   -- The compiler is wrapped, so that it edits the generated kernel before it compiles it.
   it("finds a kernel that is wrong only in its tail, or for a broadcast", function()
     for layout, edit in pairs { ["a tail"] = "s/i < count;/i < count + (left == 5);/",
-      ["a broadcast"] = "s/x_step = .*/x_step = 1;/" } do
+      ["a broadcast"] = "s/x_stride = .*/x_stride = 256;/" } do
       local folder = harness.folder(finally, { ["ops.lua"] = "f = op { f32, function(x) return -x end }",
         cc = ("for a; do case $a in /*.portable.c) sed -i '%s' \"$a\";; esac; done; exec %s \"$@\"")
           :format(edit, os.getenv("CC")) })

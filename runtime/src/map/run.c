@@ -3,6 +3,7 @@
 #include "../plan.h"
 
 enum {
+    PREFETCHED_LINES = 16,  /* how far ahead a transpose asks for its source */
     PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
 };
 
@@ -72,7 +73,7 @@ static void transpose_tile(const wick_plan *plan, int operand, char *corner,
     const ptrdiff_t whole_columns = columns & -movers->lines[class];
     if (whole_rows > 0)
         movers->transpose[class](part->data, part->pitch, corner, line, whole_columns, whole_rows,
-                                 rows * size);
+                                 PREFETCHED_LINES * line);
     if (whole_rows > 0 && whole_columns < columns)
         movers->move[class]((wick_grid){part->data + whole_columns * size, size, part->pitch},
                             (wick_grid){corner + whole_columns * line, line, size},

@@ -99,7 +99,7 @@ static void fit_stage(const wick_layout *layout, wick_schedule *schedule, bool i
     const ptrdiff_t line = WICK_LINE_BYTES >> wick_log2(widest);
     if (!schedule->joins_rows) {
         const ptrdiff_t step = WICK_STEP_BYTES >> wick_log2(widest); /* whole steps of any kernel */
-        const ptrdiff_t rows = is_crosswise ? at_most(layout->shape[1], 2 * line) : 1;
+        const ptrdiff_t rows = is_crosswise ? at_most(layout->shape[1], 8 * line) : 1;
         schedule->tile_columns =
             at_most(schedule->tile_columns, at_least(room / rows & -step, step));
     }
