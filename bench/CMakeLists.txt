@@ -17,7 +17,7 @@ endfunction()
 
 add_library(wick_bench STATIC
   bench.c ceilings.c harness.c machine.c messages.c options.c suite.c team.c
-  maps/cases.c maps/check.c maps/elements.c maps/map.c maps/module_cases.c maps/operands.c
+  maps/cases.c maps/check.c maps/elements.c maps/gpu.c maps/map.c maps/module_cases.c maps/operands.c
   maps/reference.c maps/rivals.c maps/spec.c
   peers/guest.c peers/library.c peers/openblas.c peers/plain.c peers/sleef.c
   report/json.c report/standing.c report/table.c

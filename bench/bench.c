@@ -32,11 +32,14 @@ static bool select_cases(bench_suite *suite, const wick_module *module) {
 
 static bool set_up(bench_setup *setup, const bench_options *options) {
     setup->wick.size = sizeof setup->wick;
+    const bool on_gpu = options->target == WICK_TARGET_CUDA;
     const wick_context_options *wanted =
-        WICK_OPTIONS(wick_context_options, .target = options->target, .threads = options->threads);
+        WICK_OPTIONS(wick_context_options, .target = on_gpu ? WICK_TARGET_BEST : options->target,
+                     .threads = options->threads);
     if (wick_context_create(wanted, &setup->context) != WICK_OK ||
         wick_context_describe(setup->context, &setup->wick) != WICK_OK)
         return bench_complain("%s", wick_error_message());
+    setup->wick.target = on_gpu ? WICK_TARGET_CUDA : setup->wick.target;
     setup->team = bench_team_create(setup->wick.threads);
     if (!setup->team)
         return bench_complain("cannot start %d threads", setup->wick.threads);
@@ -88,7 +91,7 @@ static bool run_suite(bench_suite *suite, const wick_module *module, const bench
     bench_setup setup = {.unfused = unfused};
     bench_report report = {.setup = &setup, .suite = suite};
     bool ready = set_up(&setup, suite->options);
-    if (ready && !module)
+    if (ready && !module && setup.wick.target != WICK_TARGET_CUDA)
         load_peers(&setup, suite->options);
     bool measured = ready && measure(&setup, suite, &report.ceilings);
     if (measured)

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include <wick/device.h>
+
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
 #endif
@@ -45,6 +47,12 @@ void bench_cpu_name(char *name, size_t capacity) {
         snprintf(name, capacity, "%s (part %s)", brand, model);
     else
         snprintf(name, capacity, "%s", brand);
+}
+
+const char *bench_gpu_name(void) {
+    wick_device_info info = {.size = sizeof info, .name = "none"};
+    wick_device_describe((wick_device){WICK_CUDA, 0}, &info);
+    return info.name;
 }
 
 const char *bench_compiler(void) {

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 void bench_cpu_name(char *name, size_t capacity);
+const char *bench_gpu_name(void); /* of the first */
 const char *bench_compiler(void);
 
 /* The path of `file` in lib/wick/, beside the directory of the running program. */

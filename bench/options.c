@@ -19,7 +19,7 @@ void bench_print_usage(FILE *out) {
           "  --list         name the cases and run none\n"
           "  --quick        fewer rounds: about 15 seconds instead of a minute\n"
           "  --threads N    threads for Wick, its peers and the ceilings (default: 1)\n"
-          "  --target T     the highest CPU target for Wick to use, such as portable\n"
+          "  --target T     the highest CPU target for Wick to use; or cuda, for the first GPU\n"
           "  --json         print JSON instead of a table\n",
           out);
 }
@@ -44,8 +44,6 @@ static bool set_threads(bench_options *options, const char *value) {
 static bool set_target(bench_options *options, const char *value) {
     if (wick_target_parse(value, &options->target) != WICK_OK)
         return bench_complain("--target: %s", wick_error_message());
-    if (options->target == WICK_TARGET_CUDA)
-        return bench_complain("--target: only CPU targets are timed, not '%s'", value);
     if (options->target != WICK_TARGET_BEST && !wick_target_available(options->target))
         return bench_complain("--target: this build or this machine cannot run '%s'", value);
     return true;

@@ -44,7 +44,7 @@
 ---@field outputs string[]? a name for each result
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
 ---@field absolute (number|table<string, number>)? an error this small always passes
----@field range (number[]|table<string, number[]>)? the inputs to check and benchmark on
+---@field range (number[]|table<string, number[]>)? the inputs that `wick check` tries
 ---@field f32 Body? a tuned body for kernels that compute in f32
 ---@field f64 Body? a tuned body for kernels that compute in f64
 ---@field operator string? for built-in ops: the Lua operator that calls it

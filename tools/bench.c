@@ -134,7 +134,8 @@ static wick_status prepare(void *state, wick_context *context, const wick_op *op
         *prepared = chain;
     else
         release(chain);
-    return status;
+    /* A selective build may lack a step's kernel, and then has no unfused form to compare with. */
+    return status == WICK_ERROR_UNSUPPORTED ? WICK_OK : status;
 }
 
 static wick_status run(void *prepared) {

@@ -157,13 +157,25 @@ static const bench_map_spec layouts[] = {
     {"add", WICK_F32, BENCH_IN_MEMORY + 1, WIDE, .layout = BENCH_UNALIGNED},
 };
 
+/* A selective build leaves some ops and dtypes out. */
+static bool is_built(const char *name, const bench_map_spec *spec) {
+    const wick_op *op;
+    return wick_module_find(spec->module ? spec->module : wick_builtins(), name, &op) == WICK_OK &&
+           bench_pick_signature(op, spec->dtype, spec->to) >= 0;
+}
+
+static void add_case(bench_suite *suite, const char *group, const bench_map_spec *spec) {
+    if (is_built(spec->op, spec) && (!spec->then || is_built(spec->then, spec)))
+        bench_add_map(suite, group, spec);
+}
+
 static void add_group(bench_suite *suite, const char *group, const bench_map_spec *specs,
                       size_t count, size_t default_length) {
     for (size_t i = 0; i < count; i++) {
         bench_map_spec spec = specs[i];
         if (spec.rows == 0)
             spec.rows = default_length;
-        bench_add_map(suite, group, &spec);
+        add_case(suite, group, &spec);
     }
 }
 
@@ -173,11 +185,22 @@ static void add_group(bench_suite *suite, const char *group, const bench_map_spe
  * that bypass the cache too early show here as a loss to the loop. */
 static void add_chains(bench_suite *suite) {
     for (size_t length = 64 * BENCH_K; length <= 8 * BENCH_M; length *= 2)
-        bench_add_map(suite, "chains",
-                      &(bench_map_spec){"add", WICK_F32, length, WIDE, .then = "relu"});
+        add_case(suite, "chains", &(bench_map_spec){"add", WICK_F32, length, WIDE, .then = "relu"});
+}
+
+/* Only large cases say anything about a GPU. */
+static void add_gpu_cases(bench_suite *suite) {
+    for (size_t i = 0; i < BENCH_COUNT(memory); i++)
+        if (memory[i].layout != BENCH_IN_PLACE)
+            add_group(suite, "memory", &memory[i], 1, BENCH_IN_MEMORY);
+    ADD_GROUP(suite, math, BENCH_IN_MEMORY);
 }
 
 void bench_add_map_cases(bench_suite *suite) {
+    if (suite->options->target == WICK_TARGET_CUDA) {
+        add_gpu_cases(suite);
+        return;
+    }
     ADD_GROUP(suite, calls, 0);
     ADD_GROUP(suite, memory, BENCH_IN_MEMORY);
     ADD_GROUP(suite, math, BENCH_IN_CACHE);

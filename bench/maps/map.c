@@ -137,6 +137,7 @@ static void release(void *state) {
     bench_map *map = state;
     if (map->unfused)
         map->setup->unfused->release(map->unfused);
+    bench_release_gpu(map);
     wick_plan_destroy(map->plan);
     free(map->workspace);
     bench_release_operands(map);
@@ -165,6 +166,8 @@ void bench_prepare_map(const bench_setup *setup, const void *spec, bench_case *t
     }
     make_args(map);
     count_work(map);
-    if (add_subject(map))
+    if (setup->wick.target == WICK_TARGET_CUDA)
+        bench_add_gpu_contenders(map);
+    else if (add_subject(map))
         bench_add_rivals(map);
 }

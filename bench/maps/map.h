@@ -17,6 +17,7 @@ typedef struct bench_operand {
 } bench_operand;
 
 typedef struct bench_map bench_map;
+typedef struct bench_gpu_run bench_gpu_run;
 
 typedef struct bench_peer_run {
     const bench_map *map;
@@ -44,6 +45,7 @@ struct bench_map {
     wick_plan *plan;
     void *pointers[WICK_MAX_OPERANDS], *workspace;
 
+    bench_gpu_run *gpu;
     void *unfused;
     bench_peer_run peer_runs[BENCH_MAX_PEERS * BENCH_MAX_OFFERS];
     bench_guest_offer guest_offers[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
@@ -58,6 +60,10 @@ void bench_release_operands(bench_map *map);
 
 /* Adds the peers, the unfused form and the ceiling, whichever the case has. */
 void bench_add_rivals(bench_map *map);
+
+/* Instead of those, with --target cuda. */
+void bench_add_gpu_contenders(bench_map *map);
+void bench_release_gpu(bench_map *map);
 
 void bench_reset_map(void *state);
 bench_accuracy bench_check_map(void *state, const bench_contender *contender);

@@ -172,6 +172,8 @@ static void write_conditions(writer *json, const bench_report *report) {
     bench_cpu_name(cpu, sizeof cpu);
     write_text(json, "wick", wick_version());
     write_text(json, "cpu", cpu);
+    if (setup->wick.target == WICK_TARGET_CUDA)
+        write_text(json, "gpu", bench_gpu_name());
     write_text(json, "compiler", bench_compiler());
     write_text(json, "target", wick_target_name(setup->wick.target));
     write_number(json, "threads", setup->wick.threads);

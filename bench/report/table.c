@@ -104,6 +104,8 @@ static void print_heading(FILE *out, const bench_report *report) {
             wick_target_name(setup->wick.target), setup->wick.threads,
             setup->wick.threads == 1 ? "" : "s (peers and ceilings too)", bench_compiler());
     fprintf(out, "cpu       %s\n", cpu);
+    if (setup->wick.target == WICK_TARGET_CUDA)
+        fprintf(out, "gpu       %s\n", bench_gpu_name());
     for (const bench_peer *peer = setup->peers; peer < setup->peers + setup->peer_count; peer++)
         fprintf(out, "%-9s %s%s\n", peer->name,
                 peer->absence[0] ? "missing: " : peer->version, peer->absence);

@@ -42,7 +42,7 @@ expect_refusal("no case matches 'nothing\\*'" --filter math --filter nothing*)
 expect_refusal("--threads takes a number" --threads 0)
 expect_refusal("--threads takes a number" --threads=two)
 expect_refusal("--target: .*z80" --target z80)
-expect_refusal("only CPU targets" --target cuda)
+expect_refusal("no target" --target gpu)
 
 bench(0 --list --filter calls)
 expect_match("${output}" "^calls/add.f32.typed.16\ncalls/add.f32.plan.16\n$")

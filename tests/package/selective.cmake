@@ -50,6 +50,12 @@ expect("4 passed, 0 failed")
 # This template calls mul, div and tanh, none of which was built.
 run(build/bin/wick check "${SOURCE}/examples/consumer/ops.lua" --samples 1000)
 expect("4 passed, 0 failed")
+run(FAILS build/bin/wick check --target cuda)
+expect("WICK_TARGETS")
+run(build/bin/wick bench "${SOURCE}/examples/consumer/ops.lua" --quick --filter cache/softcap.f32*)
+run(build/bin/wick bench --list)
+expect("/add.f32")
+expect(NO "exp|relu|add.f16")
 
 configure("${SOURCE}" build -DWICK_OPS=none)
 build(build)

@@ -21,6 +21,11 @@ typedef struct checker {
 /* A runner for each target that the ops have and that is allowed here. */
 static bool add_runners(checker *c, wick_target only) {
     const uint32_t built = describe_signature(wick_module_op(c->opened.module, 0), 0).targets;
+    if (!built)
+        return complain("this build has no built-in ops to check; see WICK_OPS");
+    if (only && !(built >> only & 1))
+        return complain("there are no %s kernels to check; see WICK_TARGETS",
+                        wick_target_name(only));
     for (wick_target target = WICK_TARGET_PORTABLE; wick_target_name(target); target++) {
         if (!(built >> target & 1) || (only && target != only))
             continue;
