@@ -37,13 +37,16 @@ function build.load(home, paths)
   return #paths == 0 and builtins or loader.load(own, builtins)
 end
 
---- An op's own symbols end in these, so another op's name must not.
+-- An op's own symbols end in these, so another op's name must not.
+local endings =
+  { "op", "options", "op_signatures", "op_params", "op_operands", "op_doc", "op_source" }
+
 ---@param name string
 ---@param ops Op[]
 local function check_symbols(name, ops)
   local taken = { module = "the module", cuda_prelude = "the module" }
   for _, op in ipairs(ops) do
-    for _, ending in ipairs { "op", "options", "op_signatures", "op_params", "op_operands" } do
+    for _, ending in ipairs(endings) do
       taken[op.name .. "_" .. ending] = "the op " .. op.name
     end
   end

@@ -141,13 +141,12 @@ local function describe(out, build, op)
     symbol,
     table.concat(operands, '", "')
   )
+  -- As literals, every op's text would share a section, and the linker could drop none of it.
+  local source = op.place.source.label .. ":" .. op.place.line
+  out:line("static const char %s_op_doc[] = %s;", symbol, Writer.string(op.doc))
+  out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
   out:line("WICK_API const wick_op %s_op = {", symbol)
-  out:line(
-    '"%s", %s, %s,',
-    op.name,
-    Writer.string(op.doc),
-    Writer.string(op.place.source.label .. ":" .. op.place.line)
-  )
+  out:line('"%s", %s_op_doc, %s_op_source,', op.name, symbol, symbol)
   out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",

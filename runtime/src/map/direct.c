@@ -4,14 +4,14 @@
 #include "../plan.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 3")
 
 /* A function's result with constant counts for the usual ops, so that its loops unroll. */
 #define BY_COUNTS(op, function, ...)                                                               \
-    ((op)->output_count != 1  ? function((op)->input_count, wick_operand_count(op), __VA_ARGS__)   \
-     : (op)->input_count == 2 ? function(2, 3, __VA_ARGS__)                                        \
-     : (op)->input_count == 1 ? function(1, 2, __VA_ARGS__)                                        \
-                              : function((op)->input_count, wick_operand_count(op), __VA_ARGS__))
+    ((op)->output_count == 1 && (op)->input_count == 2 ? function(2, 3, __VA_ARGS__)               \
+     : (op)->output_count == 1 && (op)->input_count == 1                                           \
+         ? function(1, 2, __VA_ARGS__)                                                             \
+         : function((op)->input_count, wick_operand_count(op), __VA_ARGS__))
 
 enum {
     MAX_ELEMENTS = 1 << 18, /* few enough to stay in any cache, and so not to stream */
@@ -21,7 +21,7 @@ enum {
 /* The element count if x is small and row-major, with the shape of `model`; else 0. */
 INLINE uint64_t dense_count(const wick_tensor *x, const wick_tensor *model) {
     uint64_t count = 1;
-    for (int axis = model->rank; axis-- > 0;) {
+    _Pragma("GCC unroll 1") for (int axis = model->rank; axis-- > 0;) {
         const int64_t size = x->shape[axis];
         if (size != model->shape[axis] || ((uint64_t)size | count) >= MAX_ELEMENTS ||
             ((uint64_t)x->strides[axis] != count && size != 1))
