@@ -44,7 +44,7 @@ end
 function names.check(what, name, place)
   names.check_stem(what, name, place)
   local owner = reserved[name]
-    or name:lower():find("^wick_") and "Wick"
+    or (name:lower() .. "_"):find("^wick_") and "Wick"
     or name:find("^%u+%d*_M[AI][XN]$") and "C or C++"
   if owner then
     diagnostic.fail(

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +28,10 @@ static char *read_text(const char *folder, const char *name, char *text, size_t 
 }
 
 size_t wick_cache_bytes(void) {
-    size_t largest = 0;
+    static atomic_size_t known;
+    size_t largest = known;
+    if (largest)
+        return largest;
     for (int index = 0; index < 5; index++) {
         char name[32], text[32], *unit;
         snprintf(name, sizeof name, "index%d/size", index);
@@ -36,7 +40,7 @@ size_t wick_cache_bytes(void) {
         bytes <<= *unit == 'M' ? 20 : *unit == 'K' ? 10 : 0;
         largest = bytes > largest ? bytes : largest;
     }
-    return largest ? largest : ASSUMED_CACHE;
+    return known = largest ? largest : ASSUMED_CACHE;
 }
 
 /* The CPUs that one cgroup's quota pays for, in either version of cgroups. */

@@ -1,4 +1,5 @@
 /* Targets: their names, and which of them this CPU runs. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "cuda/cuda.h"
@@ -85,7 +86,10 @@ wick_target wick_level_target(int level) {
 }
 
 int wick_best_level(void) {
-    int level = cpu_level();
+    static atomic_int known = -1; /* in a virtual machine, asking the CPU takes microseconds */
+    if (known < 0)
+        known = cpu_level();
+    int level = known;
     while (!movers[level])
         level--;
     return level;

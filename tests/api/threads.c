@@ -2,9 +2,11 @@
 #include "api/api.h"
 
 #include <dirent.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct fixture {
     wick_context *context;
@@ -154,6 +156,33 @@ TEST(threads_share_a_context_and_a_plan_but_not_messages) {
     free_fixture(&shared);
 }
 
+/* Stands for threads that began before the caller changed its rounding mode. */
+static void run_rounding_to_nearest(void *state, size_t count, wick_task *task, void *argument) {
+    const int before = fegetround();
+    fesetround(FE_TONEAREST);
+    for (size_t i = 0; i < count; i++)
+        task(argument, i);
+    *(bool *)state = fegetround() == FE_TONEAREST;
+    fesetround(before);
+}
+
+TEST(helpers_round_as_the_caller_does_and_then_as_before) {
+    bool is_restored = false;
+    wick_context *context = make_context(WICK_OPTIONS(
+        wick_context_options, .threads = 2, .executor = {run_rounding_to_nearest, &is_restored}));
+    const float one = 1, tiny = 0x1p-30f;
+    float *sums = malloc(THREADED_LENGTH * sizeof *sums);
+    const wick_tensor a = wick_scalar(&one, WICK_F32), b = wick_scalar(&tiny, WICK_F32);
+    const wick_tensor out = wick_vector(sums, WICK_F32, THREADED_LENGTH);
+    fesetround(FE_UPWARD);
+    const wick_status status = wick_add(context, &a, &b, &out);
+    fesetround(FE_TONEAREST);
+    assert_int_equal(status, WICK_OK);
+    assert_true(is_restored && sums[0] == 1 + 0x1p-23f && sums[THREADED_LENGTH - 1] == sums[0]);
+    free(sums);
+    wick_context_destroy(context);
+}
+
 int run_thread_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_pool_starts_when_first_needed),
@@ -161,6 +190,7 @@ int run_thread_tests(void) {
         cmocka_unit_test(far_more_threads_than_cores_still_finish),
         cmocka_unit_test(a_forked_child_can_use_and_destroy_the_pool),
         cmocka_unit_test(an_affinity_mask_limits_the_default_thread_count),
+        cmocka_unit_test(helpers_round_as_the_caller_does_and_then_as_before),
         cmocka_unit_test(threads_share_a_context_and_a_plan_but_not_messages),
     };
     return cmocka_run_group_tests_name("threads", tests, NULL, NULL);

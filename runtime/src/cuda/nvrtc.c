@@ -94,12 +94,7 @@ static int nearest_architecture(const nvrtc *n, int architecture) {
 
 wick_status wick_nvrtc_choose(const char *who, int driver_version, int architecture,
                               wick_compilation *compilation) {
-    const char *chosen = getenv("WICK_NVRTC");
-    wick_status status = wick_fail(
-        WICK_ERROR_UNSUPPORTED,
-        "%s: NVRTC 12 or 13 was not found%s%s; install the CUDA toolkit, set WICK_NVRTC to the "
-        "library's path, or build Wick with WICK_EMBED_PTX",
-        who, chosen && *chosen ? " at " : "", chosen ? chosen : "");
+    wick_status status = WICK_OK;
     for (int major = NEWEST; major >= OLDEST; major--) {
         const nvrtc *n = load(major);
         if (!n)
@@ -123,7 +118,13 @@ wick_status wick_nvrtc_choose(const char *who, int driver_version, int architect
             return WICK_OK;
         }
     }
-    return status;
+    WICK_TRY(status);
+    const char *chosen = getenv("WICK_NVRTC");
+    return wick_fail(
+        WICK_ERROR_UNSUPPORTED,
+        "%s: NVRTC 12 or 13 was not found%s%s; install the CUDA toolkit, set WICK_NVRTC to the "
+        "library's path, or build Wick with WICK_EMBED_PTX",
+        who, chosen && *chosen ? " at " : "", chosen ? chosen : "");
 }
 
 static wick_status fetch(const char *who, void *program, struct product product,
