@@ -124,7 +124,7 @@ static pid_t start_compiler(const char *table, bool uses_gcc, const char *folder
 }
 
 static bool compile_sources(const char *folder) {
-    bool uses_gcc;
+    bool uses_gcc = false;
     if (!identify_compiler(&uses_gcc))
         return false;
     char *path = text_of("%s/kernels/flags.txt", find_home());
