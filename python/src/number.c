@@ -127,15 +127,20 @@ static int agreement(const wick_dtype *dtypes, const wick_tensor *tensors, int c
     return same;
 }
 
-/* If no signature fits, the nearest is used, so that the library blames an array and not this. */
+/* If no signature fits, the choice is one that makes the library blame an array, not the number. */
 static wick_dtype dtype_for(const op_object *op, int input, const wick_tensor *tensors,
                             wick_dtype natural) {
-    wick_dtype chosen = natural;
-    for (int i = 0, best = -1; i < op->info.signature_count; i++) {
+    const int count = op->info.input_count + op->info.output_count;
+    int first = 0;
+    while (tensors[first].dtype == WICK_NO_DTYPE) /* there is always an array */
+        first++;
+    wick_dtype chosen = tensors[first].dtype;
+    for (int i = 0, best = 0; i < op->info.signature_count; i++) {
         const wick_dtype *dtypes = op->signatures[i].dtypes, dtype = dtypes[input];
-        const int count = op->info.input_count + op->info.output_count;
-        const int score =
-            3 * agreement(dtypes, tensors, count) + (dtype == natural ? 2 : dtype == WICK_F32);
+        if (dtypes[first] != tensors[first].dtype)
+            continue;
+        const int preference = dtype == natural ? 2 : dtype == WICK_F32;
+        const int score = 3 * agreement(dtypes, tensors, count) + preference;
         if (score > best)
             best = score, chosen = dtype;
     }

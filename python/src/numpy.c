@@ -68,7 +68,8 @@ static bool read_dtype(PyArray_Descr *given, wick_dtype *dtype) {
         if (descriptors[*dtype] == given)
             return true;
     for (*dtype = WICK_BOOL; (int)*dtype < DTYPE_COUNT; ++*dtype) {
-        if (!loaded_module(sources[*dtype].module))
+        const char *module = sources[*dtype].module;
+        if (strcmp(module, "numpy") != 0 && !(PyDataType_ISUSERDEF(given) && loaded_module(module)))
             continue;
         const PyArray_Descr *known = descriptor_of(*dtype);
         if (!known)

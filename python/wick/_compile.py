@@ -110,7 +110,7 @@ def as_error() -> Iterator[None]:
 
 def build(root: Path, folder: Path) -> list[Path]:
     """Makes folder/module.so, and lists the files that went into it."""
-    line = [COMMAND, "build", root, "-o", folder / "module.so", "--depfile", folder / "module.d"]
+    line = (COMMAND, "build", root, "-o", folder / "module.so", "--depfile", folder / "module.d")
     done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode != 0:
         message = done.stderr.decode(errors="replace").strip()
@@ -138,11 +138,19 @@ def load(sources: Sources) -> Module:
     return loaded[sources]
 
 
+def keep(module: Path, sources: Sources) -> None:
+    """Adds a checksum at the end, since loading a file that was cut short would be a crash."""
+    content = module.read_bytes()
+    module.write_bytes(content + hashlib.sha256(content).digest())
+    module.replace(entry(sources, ".so"))
+
+
 def load_if_built(sources: Sources) -> Module | None:
-    try:
-        return load(sources)
-    except Error:  # absent or damaged, and either way to be built
-        return None
+    if sources in loaded:
+        return loaded[sources]
+    path, size = entry(sources, ".so"), hashlib.sha256().digest_size
+    content = path.read_bytes() if path.exists() else b""
+    return load(sources) if hashlib.sha256(content[:-size]).digest() == content[-size:] else None
 
 
 def compile_file(path: str | os.PathLike[str]) -> Module:
@@ -171,7 +179,7 @@ def build_file(root: Path, listing: Path) -> Module:
                 break
         names = (os.fsencode(os.path.relpath(path, root.parent)) for path in required)
         (folder / "requires").write_bytes(b"\0".join(names))
-        (folder / "module.so").replace(entry(sources, ".so"))
+        keep(folder / "module.so", sources)
         (folder / "requires").replace(listing)
     return load(sources)
 
@@ -192,5 +200,5 @@ def build_sources(sources: Sources) -> Module:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text)
         build(folder / "sources" / sources.root, folder)
-        (folder / "module.so").replace(entry(sources, ".so"))
+        keep(folder / "module.so", sources)
     return load(sources)

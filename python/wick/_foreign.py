@@ -117,13 +117,18 @@ def allocate(
     return made, torch.to_dlpack(made)
 
 
+def package_of(thing: object) -> str:
+    return str(getattr(thing, "__module__", None)).partition(".")[0]
+
+
 def adopt(like: Any, result: Array) -> object:
     """A result as an array of the same library, if that can take one in."""
     if hasattr(like, "__array_namespace__"):
-        library = like.__array_namespace__()
-    else:
-        library = sys.modules.get(type(like).__module__.partition(".")[0])
-    return library.from_dlpack(result) if hasattr(library, "from_dlpack") else result
+        convert = getattr(like.__array_namespace__(), "from_dlpack", None)
+        return convert(result) if convert else result
+    package = package_of(type(like))
+    convert = getattr(sys.modules.get(package), "from_dlpack", None)
+    return convert(result) if convert and package_of(convert) == package else result
 
 
 def note_write(x: object) -> object:

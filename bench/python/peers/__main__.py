@@ -4,12 +4,15 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from peers.binding import CASES
 from peers.case import Peer
 from peers.host import Host
+
+NAMES = ("numpy", "torch", "ort", "ggml")
 
 
 def load(name: str, threads: int) -> Peer:
@@ -26,8 +29,8 @@ def main() -> int:
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # by default, ONNX Runtime reports to its maker
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # an exception could not pass through the harness
-    loaders = {name: partial(load, name) for name in ("numpy", "torch", "ort", "ggml")}
-    return Host(Path(sys.argv[1]).resolve() / "lib" / "wick", {**loaders}).run(sys.argv[2:], CASES)
+    loaders: dict[str, Callable[[int], Peer]] = {name: partial(load, name) for name in NAMES}
+    return Host(Path(sys.argv[1]).resolve() / "lib" / "wick", loaders).run(sys.argv[2:], CASES)
 
 
 sys.exit(main())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from peers.case import Offer
+from peers.case import Offer, Run
 
 LENGTH = 16
 
@@ -27,7 +27,7 @@ def small_add(with_out: bool) -> list[Offer]:
     a, b, c = np.random.default_rng(1).random((3, LENGTH), np.float32)
 
     def offer(name: str, add: Callable[..., object]) -> Offer:
-        work = (lambda: add(a, b, out=c)) if with_out else (lambda: add(a, b))
+        work: Run = (lambda: add(a, b, out=c)) if with_out else (lambda: add(a, b))
         c.fill(np.nan)
         np.testing.assert_array_equal(np.asarray(work()), a + b)
         return Offer(name, 1, work, lambda: None)

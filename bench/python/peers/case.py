@@ -67,8 +67,8 @@ class View:
         import numpy as np
 
         strides = [stride * self.size for stride in self.strides]
-        offset = -self.reach[0] * self.size
-        return np.ndarray(self.shape, DTYPE_NAMES[self.dtype], self.memory(), offset, strides)
+        memory, offset = memoryview(self.memory()), -self.reach[0] * self.size
+        return np.ndarray(self.shape, DTYPE_NAMES[self.dtype], memory, offset, strides)
 
     def shrunk(self) -> View:
         """Two elements on each axis, laid out in the same way."""

@@ -63,7 +63,8 @@ def prepare(case: Case) -> Run | None:
         return partial(torch.add, torch.tensor(shift), x, alpha=scale, out=out)
     if case.op in FUSED:
         rest = zip((out.mul_, out.add_), inputs[1:], strict=False)
-        return in_turn(partial(aten.silu.out, x, out=out), *(partial(*step) for step in rest))
+        steps = (partial(function, operand) for function, operand in rest)
+        return in_turn(partial(aten.silu.out, x, out=out), *steps)
     return None
 
 
