@@ -1,0 +1,37 @@
+# The tests under the label `python`: pytest, on the package in this build tree.
+if(WICK_SANITIZE)
+  wick_skip_tests(python python "Python itself is not built with the sanitizers")
+  return()
+endif()
+if(NOT WICK_PYTHON)
+  wick_tests_lack(python python
+    "-DWICK_PYTHON=PATH, a Python that has the packages of tests/python/requirements.txt")
+  return()
+endif()
+add_dependencies(wick_python wick_bench_host)
+
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "WICK_BUILD=${PROJECT_BINARY_DIR}"
+  "PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode" "WICK_LUA=${WICK_LUA}")
+
+# The rest of the arguments are pytest's.
+function(add_python_test name)
+  add_test(NAME python_${name} COMMAND "${WICK_PYTHON}" -m pytest -q -p no:cacheprovider
+    "--basetemp=${CMAKE_CURRENT_BINARY_DIR}/${name}" ${ARGN})
+  set_tests_properties(python_${name} PROPERTIES
+    LABELS python TIMEOUT 900 ENVIRONMENT "${environment}")
+endfunction()
+
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+add_python_test(module "${here}/module")
+add_python_test(wheel "${here}/test_wheel.py")
+add_python_test(peers "${here}/test_peers.py")
+
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+if(TARGET cuda_emulator AND cuda IN_LIST targets)
+  get_directory_property(emulated DIRECTORY ../cuda DEFINITION emulated_environment)
+  # Python frees little at its exit.
+  list(APPEND environment ${emulated} LSAN_OPTIONS=detect_leaks=0)
+  add_python_test(cuda_emulated "${here}/test_cuda.py")
+else()
+  wick_skip_tests(python_cuda_emulated python "they need the CUDA target and the emulator")
+endif()

@@ -1,0 +1,53 @@
+"""The peer benchmark: its peers run, are checked and are reported. No time is asserted."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from support import ROOT
+
+BUILD = os.environ.get("WICK_BUILD", str(ROOT / "build"))
+ENVIRONMENT = os.environ | {"PYTHONPATH": f"{ROOT}/bench/python:{BUILD}/python"}
+
+
+def bench(start: list[str], filters: list[str], **more: str) -> tuple[int, Any]:
+    line = [sys.executable, *start, BUILD, "--quick", "--json"]
+    line += [f"--filter={glob}" for glob in filters]
+    done = subprocess.run(line, stdout=subprocess.PIPE, env=ENVIRONMENT | more, check=False)
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_peers_run_and_a_missing_one_is_reported(tmp_path: Path) -> None:
+    filters = ["math", "cache", "layouts/*K*", "chains/*64K", "calls", "python"]
+    status, report = bench(["-m", "peers"], filters, WICK_GGML=str(tmp_path))
+    assert [case["failure"] for case in report["cases"] if case["failure"]] == []
+    assert status == 0
+    missing = {peer["name"]: peer["missing"] for peer in report["peers"]}
+    assert [missing[name] for name in ("numpy", "torch", "ort")] == [None] * 3
+    assert "no libggml" in missing["ggml"]
+
+    cases = {
+        case["name"]: {each["name"]: each for each in case["contenders"]}
+        for case in report["cases"]
+    }
+    for name in ("numpy", "torch", "ort"):
+        for case in ("exp.f32.16K", "add.f32.step2.16K", "add+relu.f32.64K"):
+            assert cases[case][name]["output"] in ("right", "less accurate")
+            assert cases[case][name]["overhead_seconds"] is not None
+        assert name not in cases["add.f32.typed.16"]
+    assert list(cases["add.f32.out.16"]) == ["wick", "numpy"]
+    assert list(cases["import"]) == ["wick"]
+
+
+def test_a_peer_with_the_wrong_output_fails_its_case() -> None:
+    code = """if 1:
+        import runpy, sys, numpy, peers.numpy_peer
+        sys.modules["torch"] = None
+        peers.numpy_peer.UFUNCS["sin"] = numpy.cos
+        runpy.run_module("peers", run_name="__main__")"""
+    status, report = bench(["-c", code], ["sin.f32.*"])
+    assert status == 1
+    assert report["cases"][0]["failure"].startswith("numpy gave")
