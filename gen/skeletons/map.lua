@@ -131,25 +131,15 @@ local function tail(block, walk)
   out:line("count = left < %d ? left : %d;", block.lanes, block.lanes)
   for _, input in ipairs(walk.inputs) do
     -- A splat is read whole, as a partial load would have to wait for it to reach the cache.
-    local load = "wick_load_part(wick_next(&@_at, @_stride), @_stride ? count * %d : %d, %d)"
-    local whole = bytes(block, input)
-    declare_input(
-      block,
-      input,
-      (load:format(input.node.type.bytes, whole, whole):gsub("@", input.name))
-    )
+    local load = "wick_load_part(wick_next(&@_at, @_stride), @_stride ? count : %d, %d, %d)"
+    load = load:format(block.lanes, input.node.type.bytes, bytes(block, input))
+    declare_input(block, input, (load:gsub("@", input.name)))
   end
   block:emit(walk.roots)
   for _, output in ipairs(walk.outputs) do
-    local name, part = output.name, "count * " .. output.node.type.bytes
-    out:line(
-      "wick_store_part(%s_at, %s, %s, %d);",
-      name,
-      plain(block, output),
-      part,
-      bytes(block, output)
-    )
-    out:line("%s_at += %s;", name, part)
+    local name, size, whole = output.name, output.node.type.bytes, bytes(block, output)
+    out:line("wick_store_part(%s_at, %s, count, %d, %d);", name, plain(block, output), size, whole)
+    out:line("%s_at += count * %d;", name, size)
   end
   out:line("}")
 end

@@ -39,8 +39,29 @@ WICK_INLINE void wick_store_piece(void *to, wick_plain x, int piece) {
     _mm_storeu_si128(to, piece ? _mm256_extracti128_si256(x, 1) : _mm256_castsi256_si128(x));
 }
 
-/* AVX2's masked moves cover no type below 32 bits, and its masked stores are slow on AMD. */
 #include "partial.h"
+
+/* The first `count` elements of a vector that holds `whole` bytes. Masks cover only 32-bit words.
+ */
+WICK_INLINE wick_plain wick_first_words(size_t bytes) {
+    static const int32_t edge[16] __attribute__((aligned(64))) = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return wick_load((const char *)edge + 32 - bytes, 32);
+}
+
+WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {
+    return count * size == whole ? wick_load(from, whole)
+           : size >= 4           ? _mm256_maskload_epi32(from, wick_first_words(count * size))
+                                 : wick_load_few(from, count * size);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
+        wick_store(to, x, whole);
+    else if (size >= 4)
+        _mm256_maskstore_epi32(to, wick_first_words(count * size), x);
+    else
+        wick_store_few(to, x, count * size);
+}
 
 WICK_INLINE wick_plain wick_select(wick_plain mask, wick_plain yes, wick_plain no) {
     return _mm256_blendv_epi8(no, yes, mask);

@@ -48,17 +48,21 @@ WICK_INLINE void wick_store_piece(void *to, wick_plain x, int piece) {
                                       : _mm512_extracti32x4_epi32(x, 3));
 }
 
-/* The first `bytes` of a vector. Masked-off bytes are not touched, and cannot fault. */
-WICK_INLINE wick_plain wick_load_part(const void *from, size_t bytes, size_t whole) {
-    return bytes == whole ? wick_load(from, whole)
-                          : _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)bytes), from);
+WICK_INLINE __mmask64 wick_first_bytes(size_t bytes) {
+    return _bzhi_u64(UINT64_MAX, (unsigned)bytes);
 }
 
-WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t bytes, size_t whole) {
-    if (bytes == whole)
+/* The first `count` elements of a vector that holds `whole` bytes. The rest cannot fault. */
+WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {
+    return count * size == whole ? wick_load(from, whole)
+                                 : _mm512_maskz_loadu_epi8(wick_first_bytes(count * size), from);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
         wick_store(to, x, whole);
     else
-        _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)bytes), x);
+        _mm512_mask_storeu_epi8(to, wick_first_bytes(count * size), x);
 }
 
 WICK_INLINE bool wick_any_lane(uint64_t mask, int lanes) {

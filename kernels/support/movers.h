@@ -15,67 +15,124 @@ WICK_INLINE const char *wick_visit(const char **from, ptrdiff_t pitch, ptrdiff_t
     return here;
 }
 
-WICK_INLINE void wick_move_run(char *restrict to, ptrdiff_t to_step, const char *restrict from,
-                               ptrdiff_t from_step, ptrdiff_t count, ptrdiff_t size) {
+WICK_INLINE void wick_move_reversed(char *restrict to, const char *restrict from, ptrdiff_t count,
+                                    ptrdiff_t size) {
     for (ptrdiff_t i = 0; i < count; i++)
-        memcpy(to + i * to_step, from + i * from_step, (size_t)size);
+        memcpy(to + i * size, from - i * size, (size_t)size);
 }
 
-#ifdef __AVX512BW__
-#define WICK_GATHERS
+/* x86 moves small steps a vector at a time, with masks that keep it off the gaps. It moves
+ * units, which are the narrowest elements that it can mask and permute. */
+#ifdef WICK_MM
+#if WICK_VECTOR_BYTES == 64
+typedef int16_t wick_unit;
+typedef wick_unit wick_units __attribute__((vector_size(64)));
+#define WICK_UNIT_NUMBERS                                                                          \
+    {                                                                                              \
+        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24,  \
+            25, 26, 27, 28, 29, 30, 31                                                             \
+    }
 
-/* Every `step`th element, for a constant step and size. Masks keep the loads off the gaps. */
-WICK_INLINE void wick_gather(char *to, const char *from, ptrdiff_t count, ptrdiff_t size,
-                             ptrdiff_t step) {
-    const int halves = (int)(size + 1) / 2, lanes = 32 / halves; /* it moves 16 bits at a time */
-    uint32_t loaded[4] = {0}, placed[4] = {0};
-    uint16_t order[32];
-#pragma GCC unroll 32
-    for (int half = 0; half < 32; half++) {
-        const int source = half / halves * (int)step * halves + half % halves;
-        loaded[source / 32] |= 1u << source % 32;
-        placed[source / 32] |= 1u << half;
-        order[half] = (uint16_t)(source % 32);
-    }
-    const __m512i indices = _mm512_loadu_si512(order);
-    for (; count >= lanes; count -= lanes, to += 64, from += 64 * step) {
-        __m512i result = _mm512_setzero_si512();
-#pragma GCC unroll 4
-        for (int i = 0; i < step; i++)
-            result = _mm512_mask_permutexvar_epi16(
-                result, placed[i], indices, _mm512_maskz_loadu_epi16(loaded[i], from + 64 * i));
-        _mm512_storeu_si512(to, result);
-    }
-    wick_move_run(to, size, from, size * step, count, size);
+WICK_INLINE wick_units wick_load_permuted(const char *from, wick_units wanted, wick_units order) {
+    const wick_plain loaded =
+        _mm512_maskz_loadu_epi16(_mm512_movepi16_mask((wick_plain)wanted), from);
+    return (wick_units)_mm512_permutexvar_epi16((wick_plain)order, loaded);
+}
+
+/* AVX2's masked stores are too slow for this on many cores. */
+#define WICK_SCATTERS
+
+WICK_INLINE void wick_store_permuted(char *to, wick_plain x, wick_units wanted, wick_units order) {
+    _mm512_mask_storeu_epi16(to, _mm512_movepi16_mask((wick_plain)wanted),
+                             _mm512_permutexvar_epi16((wick_plain)order, x));
+}
+#else
+typedef int32_t wick_unit;
+typedef wick_unit wick_units __attribute__((vector_size(32)));
+#define WICK_UNIT_NUMBERS                                                                          \
+    { 0, 1, 2, 3, 4, 5, 6, 7 }
+
+WICK_INLINE wick_units wick_load_permuted(const char *from, wick_units wanted, wick_units order) {
+    const wick_plain loaded = _mm256_maskload_epi32((const int *)from, (wick_plain)wanted);
+    return (wick_units)_mm256_permutevar8x32_epi32(loaded, (wick_plain)order);
 }
 #endif
 
-/* The steps that the compiler can vectorise are spelt out as constants. */
+/* Between `bytes` of adjacent elements and every `step`th one. With constant arguments, the masks
+ * are constants too. */
+WICK_INLINE void wick_move_stepped(char *to, const char *from, ptrdiff_t bytes, wick_unit units,
+                                   wick_unit step, bool scatters) {
+    const wick_unit lanes = WICK_VECTOR_BYTES / sizeof(wick_unit);
+    const wick_units unit = WICK_UNIT_NUMBERS;
+    const wick_units source = unit / units * (wick_unit)(step * units) + unit % units;
+    for (ptrdiff_t done = 0; done < bytes; done += WICK_VECTOR_BYTES) {
+        wick_units gathered = {0};
+#pragma GCC unroll 4
+        for (wick_unit i = 0; i < step; i++) {
+            const ptrdiff_t window = done * step + i * WICK_VECTOR_BYTES;
+            const wick_units element = (unit + (wick_unit)(i * lanes)) / units,
+                             wanted = element % step == 0;
+            if (!scatters)
+                gathered |=
+                    wick_load_permuted(from + window, wanted, source) & (source / lanes == i);
+#ifdef WICK_SCATTERS
+            else
+                wick_store_permuted(to + window, wick_load(from + done, WICK_VECTOR_BYTES), wanted,
+                                    element / step * units + unit % units);
+#endif
+        }
+        if (!scatters)
+            wick_store(to + done, (wick_plain)gathered, WICK_VECTOR_BYTES);
+    }
+}
+#endif
+
+/* Moves a row's whole vectors if `step` is small, and returns how many elements that was. */
+WICK_INLINE ptrdiff_t wick_move_vectors(char *to, const char *from, ptrdiff_t step, ptrdiff_t count,
+                                        ptrdiff_t size, bool scatters) {
+#ifndef WICK_SCATTERS
+    if (scatters)
+        return 0;
+#endif
+#ifdef WICK_MM
+    const ptrdiff_t bytes = count * size & -WICK_VECTOR_BYTES;
+    const wick_unit units = (wick_unit)(size / sizeof(wick_unit));
+    if (units == 0 || step < 2 * size || step > 4 * size)
+        return 0;
+    if (step == 2 * size)
+        wick_move_stepped(to, from, bytes, units, 2, scatters);
+    else if (step == 3 * size)
+        wick_move_stepped(to, from, bytes, units, 3, scatters);
+    else
+        wick_move_stepped(to, from, bytes, units, 4, scatters);
+    return bytes / size;
+#else
+    return 0;
+#endif
+}
+
 WICK_INLINE void wick_move(wick_grid to, wick_grid from, ptrdiff_t rows, ptrdiff_t columns,
                            ptrdiff_t size) {
     for (ptrdiff_t row = 0; row < rows; row++) {
         char *write = to.data + row * to.pitch;
         const char *read = from.data + row * from.pitch;
-        if (to.step == size && from.step == 0) {
-            wick_move_run(write, size, read, 0, columns, size);
-        } else if (to.step == size && from.step == -size) {
-            wick_move_run(write, size, read, -size, columns, size);
+        if (to.step == size && from.step == -size) {
+            wick_move_reversed(write, read, columns, size);
         } else if (to.step == size && from.step == size) {
             memcpy(write, read, (size_t)(columns * size));
-#ifdef WICK_GATHERS
-        } else if (to.step == size && size > 1 && from.step == 2 * size) {
-            wick_gather(write, read, columns, size, 2);
-        } else if (to.step == size && size > 1 && from.step == 3 * size) {
-            wick_gather(write, read, columns, size, 3);
-        } else if (to.step == size && size > 1 && from.step == 4 * size) {
-            wick_gather(write, read, columns, size, 4);
-#endif
-        } else if (to.step == size && size < 8) {
-            wick_move_run(write, size, read, from.step, columns, size);
         } else {
-#pragma GCC unroll 8
-            for (ptrdiff_t i = 0; i < columns; i++)
-                memcpy(write + i * to.step, read + i * from.step, (size_t)size);
+            const ptrdiff_t done =
+                to.step == size ? wick_move_vectors(write, read, from.step, columns, size, false)
+                : from.step == size ? wick_move_vectors(write, read, to.step, columns, size, true)
+                                    : 0;
+            write = wick_advance(write, done * to.step);
+            read = wick_advance(read, done * from.step);
+#pragma GCC unroll 4
+            for (ptrdiff_t i = done; i < columns; i++) {
+                memcpy(write, read, (size_t)size);
+                write = wick_advance(write, to.step); /* which also stops a poor vectorisation */
+                read = wick_advance(read, from.step);
+            }
         }
     }
 }

@@ -31,6 +31,18 @@ WICK_INLINE void wick_store_piece(void *to, wick_plain x, int piece) {
 
 #include "partial.h"
 
+/* The first `count` elements of a vector that holds `whole` bytes. */
+WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {
+    return count * size == whole ? wick_load(from, whole) : wick_load_few(from, count * size);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
+        wick_store(to, x, whole);
+    else
+        wick_store_few(to, x, count * size);
+}
+
 WICK_INLINE bool wick_any_lane(wick_plain mask, int bytes) {
     const uint64x2_t halves = vreinterpretq_u64_u8(mask);
     if (bytes == 16)

@@ -81,7 +81,7 @@ arrangement random_arrangement(random_state *random, int rank, bool may_repeat) 
         shuffle(random, how.order, rank);
     for (int axis = 0; axis < rank; axis++) {
         if (one_in(random, 2 * rank + 1))
-            how.steps[axis] = 2 + random_below(random, 2);
+            how.steps[axis] = 2 + random_below(random, 4);
         if (one_in(random, 5))
             how.steps[axis] = -how.steps[axis];
         if (may_repeat && one_in(random, 10))

@@ -21,7 +21,7 @@ WICK_INLINE wick_plain lane_numbers(void) {
 }
 
 WICK_INLINE wick_plain load_run(const char *data, wick_plain at, size_t size, size_t count) {
-    return wick_load_part(data + (offsets){at}.lane[0], size * count, size * sizeof at / 4);
+    return wick_load_part(data + (offsets){at}.lane[0], count, size, size * sizeof at / 4);
 }
 
 WICK_INLINE wick_plain gather(const char *data, wick_plain at, size_t size, size_t count) {
@@ -32,6 +32,6 @@ WICK_INLINE wick_plain gather(const char *data, wick_plain at, size_t size, size
 }
 
 WICK_INLINE void store_run(char *data, wick_plain at, wick_plain x, size_t count) {
-    wick_store_part(data + (offsets){at}.lane[0], x, 4 * count, sizeof x);
+    wick_store_part(data + (offsets){at}.lane[0], x, count, 4, sizeof x);
 }
 #endif
