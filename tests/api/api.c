@@ -65,11 +65,12 @@ workload make_workload(int64_t length) {
     }
     return (workload){
         {wick_vector(data, WICK_F32, length), wick_vector(data + length, WICK_F32, length)},
-        wick_vector(data + 2 * length, WICK_F32, length)};
+        wick_vector(data + 2 * length, WICK_F32, length),
+        data};
 }
 
 void free_workload(const workload *work) {
-    free(work->inputs[0].data);
+    free(work->memory);
 }
 
 wick_plan *plan_workload(wick_context *context, const workload *work) {

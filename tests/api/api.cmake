@@ -1,8 +1,9 @@
 # Tests of the C API, against the shared and the static library, and from C++.
 
 add_library(test_api OBJECT
-  api/api.c api/calls.c api/contexts.c api/hazards.c api/huge.c api/leaves.c api/main.c
-  api/oracle.c api/overlap.c api/plans.c api/refusals.c api/registry.c api/threads.c api/views.c)
+  api/api.c api/calls.c api/contexts.c api/defaults.c api/hazards.c api/huge.c api/leaves.c
+  api/main.c api/oracle.c api/overlap.c api/plans.c api/refusals.c api/registry.c api/threads.c
+  api/views.c)
 target_link_libraries(test_api PUBLIC test_cmocka test_oracle_alone)
 add_dependencies(test_api wick::wick) # for the generated header
 wick_test_settings(test_api)
@@ -12,7 +13,7 @@ target_link_libraries(wick_test_api PRIVATE test_api test_oracle)
 add_executable(wick_test_api_static)
 target_link_libraries(wick_test_api_static PRIVATE test_api test_oracle_alone wick::static)
 
-set(groups registry views calls refusals overlap plans contexts threads hazards leaves)
+set(groups defaults registry views calls refusals overlap plans contexts threads hazards leaves)
 foreach(group oracle ${groups} huge)
   add_test(NAME api_${group} COMMAND wick_test_api ${group})
 endforeach()

@@ -10,6 +10,7 @@
 #include "support/check.h"
 #include "support/samples.h"
 
+int run_default_tests(void);
 int run_oracle_tests(void);
 int run_registry_tests(void);
 int run_view_tests(void);
@@ -68,6 +69,7 @@ bool next_target(wick_target *target);
 /* A sum of two f32 vectors, whose result is known. */
 typedef struct workload {
     wick_tensor inputs[2], output;
+    float *memory;
 } workload;
 
 enum {

@@ -66,7 +66,7 @@ static void check_hazard(wick_context *context, const hazard *row) {
 
 static void check_strided_hazards(wick_context *context) {
     const float counting[] = {0, 1, 2, 3};
-    float powers[2];
+    float powers[2] = {0};
     wick_tensor x = wick_vector(counting, WICK_F32, 2), y = VECTOR(powers, WICK_F32);
     x.strides[0] = 2;
     check_ok(wick_exp(context, &x, &y));

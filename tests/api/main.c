@@ -6,11 +6,13 @@
 static const struct {
     const char *name;
     int (*run)(void);
-} groups[] = {
-    {"oracle", run_oracle_tests},  {"registry", run_registry_tests}, {"views", run_view_tests},
-    {"calls", run_call_tests},     {"refusals", run_refusal_tests},  {"overlap", run_overlap_tests},
-    {"plans", run_plan_tests},     {"contexts", run_context_tests},  {"threads", run_thread_tests},
-    {"hazards", run_hazard_tests}, {"leaves", run_leaf_tests},       {"huge", run_huge_tests}};
+} groups[] = {{"defaults", run_default_tests},  {"oracle", run_oracle_tests},
+              {"registry", run_registry_tests}, {"views", run_view_tests},
+              {"calls", run_call_tests},        {"refusals", run_refusal_tests},
+              {"overlap", run_overlap_tests},   {"plans", run_plan_tests},
+              {"contexts", run_context_tests},  {"threads", run_thread_tests},
+              {"hazards", run_hazard_tests},    {"leaves", run_leaf_tests},
+              {"huge", run_huge_tests}};
 
 static int usage(void) {
     fprintf(stderr, "usage: wick_test_api GROUP...\nThe groups:");

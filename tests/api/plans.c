@@ -54,7 +54,7 @@ TEST(a_plan_gives_the_bits_of_a_call_for_every_kernel) {
 /* Nothing is allocated for the vectors, so they may be of any length. */
 static wick_plan *plan_sum(wick_context *context, int64_t length) {
     wick_tensor x = wick_vector(NULL, WICK_F32, length);
-    return plan_workload(context, &(workload){{x, x}, x});
+    return plan_workload(context, &(workload){{x, x}, x, NULL});
 }
 
 TEST(only_large_plans_use_threads_and_stream) {

@@ -48,13 +48,17 @@ static int count_threads(void) {
     return count;
 }
 
-TEST(the_pool_starts_when_first_needed) {
+static bool starts_threads_late(void *argument) {
+    const fixture *made = argument;
     int before = count_threads();
+    return call_workload(made->context, &made->small) && count_threads() == before &&
+           alternate(made, 1) && count_threads() > before;
+}
+
+/* In a child, no thread of an earlier test can still be on its way out. */
+TEST(the_pool_starts_when_first_needed) {
     fixture made = make_fixture(4);
-    assert_true(call_workload(made.context, &made.small));
-    assert_int_equal(count_threads(), before);
-    assert_true(alternate(&made, 1));
-    assert_true(count_threads() > before);
+    check_in_child(starts_threads_late, &made);
     free_fixture(&made);
 }
 
@@ -126,27 +130,39 @@ typedef struct caller {
     bool right;
 } caller;
 
+/* The forks come between these two. Before and after, a thread that starts or ends may hold a lock
+ * of a sanitizer's, which is not safe across a fork. */
+static pthread_barrier_t all_started, forks_done;
+
 static void *call_repeatedly(void *argument) {
     caller *self = argument;
     self->right = true;
-    for (int i = 0; i < 10; i++)
+    for (int i = 0; i < 20; i++) {
         self->right &= wick_find(self->name, &(const wick_op *){0}) == WICK_ERROR_NOT_FOUND &&
                        alternate(&self->own, 2) && strstr(wick_error_message(), self->name);
+        if (i == 4)
+            pthread_barrier_wait(&all_started);
+    }
+    pthread_barrier_wait(&forks_done);
     return NULL;
 }
 
 TEST(threads_share_a_context_and_a_plan_but_not_messages) {
     fixture shared = make_fixture(3);
-    caller callers[4];
+    static caller callers[4];
+    pthread_barrier_init(&all_started, NULL, COUNT_OF(callers) + 1);
+    pthread_barrier_init(&forks_done, NULL, COUNT_OF(callers) + 1);
     for (size_t i = 0; i < COUNT_OF(callers); i++) {
         callers[i].own = (fixture){shared.context, shared.plan, make_workload(THREADED_LENGTH),
                                    make_workload(7)};
         snprintf(callers[i].name, sizeof callers[i].name, "caller_%zu", i);
         assert_int_equal(pthread_create(&callers[i].thread, NULL, call_repeatedly, &callers[i]), 0);
     }
+    pthread_barrier_wait(&all_started);
     /* A fork while those calls are under way may copy a lock that is held. */
     for (int i = 0; i < 5; i++)
         check_in_child(work_and_clean_up, &shared);
+    pthread_barrier_wait(&forks_done);
     for (size_t i = 0; i < COUNT_OF(callers); i++) {
         pthread_join(callers[i].thread, NULL);
         assert_true(callers[i].right);

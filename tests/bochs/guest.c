@@ -63,11 +63,15 @@ enum {
     DISK_BY_NUMBER = 0xE0
 };
 
-static void wait_for_disk(void) {
+static uint8_t disk_status(void) {
     uint8_t status;
-    do
-        __asm__ volatile("inb %1, %0" : "=a"(status) : "d"((uint16_t)DISK_COMMAND));
-    while (status & DISK_BUSY);
+    __asm__ volatile("inb %1, %0" : "=a"(status) : "d"((uint16_t)DISK_COMMAND));
+    return status;
+}
+
+static void wait_for_disk(void) {
+    while (disk_status() & DISK_BUSY)
+        continue;
 }
 
 static void start_transfer(size_t command, size_t sector, size_t count) {

@@ -71,8 +71,8 @@ static void predict(const trial *attempt, void *expected) {
     static uint64_t pieces[MAX_ARGUMENTS][PIECE], results[PIECE];
     const kernel *subject = attempt->subject;
     const wick_tensor *output = &attempt->output.view;
-    cursor from[MAX_ARGUMENTS], to = start_cursor(&attempt->output, output);
-    void *inputs[MAX_ARGUMENTS];
+    cursor from[MAX_ARGUMENTS] = {{0}}, to = start_cursor(&attempt->output, output);
+    void *inputs[MAX_ARGUMENTS] = {0};
     for (int k = 0; k < subject->input_count; k++) {
         from[k] = start_cursor(&attempt->inputs[k], output);
         inputs[k] = pieces[k];
@@ -85,7 +85,7 @@ static void predict(const trial *attempt, void *expected) {
         for (int k = 0; k < subject->input_count; k++) {
             wick_dtype dtype = subject->dtypes[k];
             for (size_t i = 0; i < count; i++)
-                store_element(inputs[k], dtype, i,
+                store_element(pieces[k], dtype, i,
                               load_element(attempt->inputs[k].image, dtype, advance(&from[k])));
         }
         run_contiguous(subject, attempt->arguments, inputs, count, results);

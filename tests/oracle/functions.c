@@ -72,7 +72,8 @@ FORMULA(atan2, atan2(x[0], x[1]))
 
 static integer sqr_whole(const integer *x, wick_dtype dtype) {
     (void)dtype;
-    return (integer)((uint64_t)x[0] * (uint64_t)x[0]);
+    uint64_t wrapped = (uint64_t)x[0] * (uint64_t)x[0];
+    return wrapped;
 }
 
 static integer pow_whole(const integer *x, wick_dtype dtype) {

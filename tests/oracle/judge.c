@@ -79,7 +79,8 @@ expectation expect(const kernel *subject, const uint64_t *arguments) {
         integer result = row->whole(x, dtype);
         uint64_t bits =
             row->accuracy == MOVED ? (uint64_t)result : encode_integer(subject->output, result);
-        return (expectation){arguments, (long double)result, bits, .exact = true};
+        return (expectation){(long double)result, .arguments = arguments, .bits = bits,
+                             .exact = true};
     }
     long double x[MAX_ARGUMENTS] = {0};
     decode_arguments(subject, arguments, x);

@@ -8,12 +8,12 @@
 
 /* What the oracle makes of one element's arguments. It serves every target. */
 typedef struct expectation {
-    const uint64_t *arguments;
-    long double value; /* before the last rounding */
-    uint64_t bits;     /* after it */
-    bool exact;        /* only those bits will do, or any NaN for a NaN */
+    long double value;    /* before the last rounding */
+    long double absolute; /* an error this small is allowed, whatever it comes to in ULP */
     double ulp;
-    long double absolute; /* an error this small is allowed too */
+    const uint64_t *arguments;
+    uint64_t bits; /* the value, rounded */
+    bool exact;    /* only those bits will do, or any NaN for a NaN */
 } expectation;
 
 typedef struct verdict {
