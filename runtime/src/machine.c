@@ -40,7 +40,8 @@ size_t wick_cache_bytes(void) {
         bytes <<= *unit == 'M' ? 20 : *unit == 'K' ? 10 : 0;
         largest = bytes > largest ? bytes : largest;
     }
-    return known = largest ? largest : ASSUMED_CACHE;
+    known = largest ? largest : ASSUMED_CACHE;
+    return known;
 }
 
 /* The CPUs that one cgroup's quota pays for, in either version of cgroups. */
