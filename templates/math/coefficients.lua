@@ -44,6 +44,12 @@ return {
       0x1.0129fap-1, 0x1.6c276cp-1, -0x1.0d8c9ap-2, 0x1.97a14cp-5,
     },
     cbrt2 = 0x1.428a3p0,
+    twelfth_pieces = {
+      0x1.555554p-4, 0x1.555554p-28,
+    },
+    long_log = { -- within 4/100 ULP
+      0x1.999aap-7, 0x1.241a44p-9, 0x1.e8e6f8p-12,
+    },
     pi_pieces = {
       0x1.921fb4p1, 0x1.4442dp-23, 0x1.846988p-47,
     },
@@ -133,13 +139,12 @@ return {
       -0x1.f2e12cb5c3c76p-6,
     },
     cbrt2 = 0x1.428a2f98d728bp0,
-    short_log2 = { -- within 8793898/100 ULP
-      0x1.71547652d8274p1, 0x1.ec709b578b0cp-1, 0x1.2778a5e49ce76p-1, 0x1.a5133ec0d83c1p-2,
-      0x1.64c18ee94541ap-2,
+    twelfth_pieces = {
+      0x1.5555555555555p-4, 0x1.5555555555555p-58,
     },
-    short_exp2 = { -- within 891385538/100 ULP
-      0x1.62e430aeb14f3p-1, 0x1.ebfbdc32859b1p-3, 0x1.c6aee913a7511p-5, 0x1.3b2d52e3d20eep-7,
-      0x1.5f3e1bf038687p-10, 0x1.41f82436ee54fp-13,
+    long_log = { -- within 1/100 ULP
+      0x1.9999999999968p-7, 0x1.2492492498d3bp-9, 0x1.c71c71bc785c3p-12, 0x1.745d1bc2b2a74p-14,
+      0x1.3b12991add008p-16, 0x1.113a04459dcc4p-18, 0x1.dad2bdd44c2a7p-21, 0x1.017673a0139f8p-22,
     },
     pi_pieces = {
       0x1.921fb54442d18p1, 0x1.1a62633145c06p-53, 0x1.c1cd129024e08p-106,
@@ -168,13 +173,13 @@ return {
       -0x1.e9fa218b633d9p-6, 0x1.683cdad84aa67p-6, -0x1.c78fe15077441p-7, 0x1.d7b9334ef7c44p-8,
       -0x1.7a3996d034e4p-9, 0x1.b3fab173241e6p-11, -0x1.3f362616e1e14p-13, 0x1.bbed48cb22732p-17,
     },
-    erf = { -- within 83/100 ULP
-      0x1.06eba8214db61p-3, 0x1.45f306dc9cb2ap-1, 0x1.a4f4e2a1660fdp-4, -0x1.396685784d2b1p-6,
-      -0x1.b6b73380d4967p-13, 0x1.bca71682c642cp-10, -0x1.356b396f15733p-11, 0x1.b4b5bda0685dap-16,
-      0x1.0ce79d5f7f98cp-14, -0x1.e6a3b8916d73fp-16, 0x1.3d3e917dd6a42p-19, 0x1.0dcc5089315b2p-18,
-      -0x1.788a2e24a6306p-19, 0x1.268d38d2fbb6p-20, -0x1.4087d0c8c5f8ap-22, 0x1.f4fabce59c429p-25,
-      -0x1.0e437e081ee71p-27, 0x1.5648164dcf4d5p-31, -0x1.8e30823133e24p-38, -0x1.40a41177c8905p-38,
-      0x1.045e7b1d900dcp-41, -0x1.1f00d439c7b1dp-46,
+    erf = { -- within 10/100 ULP
+      0x1.06eba8214db68p-3, 0x1.45f306dc9c8cfp-1, 0x1.a4f4e2a1aa726p-4, -0x1.39668590c0203p-6,
+      -0x1.b6b6a0d22ae3dp-13, 0x1.bca6911eb39dap-10, -0x1.35663576f988dp-11, 0x1.b29886ce49556p-16,
+      0x1.0e34578649935p-14, -0x1.f03c116dfc831p-16, 0x1.a9d2d504bdb28p-19, 0x1.a415562d24b92p-19,
+      -0x1.111510240171bp-19, 0x1.31721f246fab6p-21, -0x1.738d250f44f1dp-27, -0x1.1bf1418b4726dp-24,
+      0x1.2a2a879783b03p-25, -0x1.7350841941bd1p-27, 0x1.455d9966c3f0ap-29, -0x1.9ea9ef8669df7p-32,
+      0x1.7b749cf732698p-35, -0x1.dad4f496dd531p-39, 0x1.6cacf2c32e8b7p-43, -0x1.03971ece0cd07p-48,
     },
     erfc = { -- within 4/100 ULP
       0x1.03148b5f9261dp-1, -0x1.8df4cdbd61a96p0, 0x1.5d40a2324c59ap1, -0x1.b0fdddbee44f8p1,

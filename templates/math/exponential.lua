@@ -57,10 +57,15 @@ function exponential.even_part(r, rate)
   return polynomial(r * r, terms)
 end
 
+--- A size of x past which e^x is 0 or infinite.
+function exponential.limit(x)
+  local fraction_bits, bias = float.format(x)
+  return (bias + fraction_bits + 2) * float.constants(x).ln2
+end
+
 --- e^x times 2^shift, for any x.
 function exponential.scaled(x, shift)
-  local fraction_bits, bias = float.format(x)
-  local limit = (bias + fraction_bits + 2) * float.constants(x).ln2
+  local limit = exponential.limit(x)
   local r, _, n = exponential.reduce(clamp(x, -limit, limit))
   return primitive.scale(exponential.exp(r), shift == 0 and n or n + shift)
 end

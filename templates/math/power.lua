@@ -37,25 +37,48 @@ local function integer_power(base, exponent)
   return where(lt(exponent, 0) & ne(abs(base), 1), 0, power)
 end
 
---- 2^(b log2(size)), for f32. The product needs 32 good bits, so it is worked in f64.
+--- log(size) as a rounded part and the rest, about ten bits more than a float holds. It needs FMA.
+--- With size = 2^k (1 + f) and s = 2 f / (2 + f), it is k ln 2 + s + s^3 / 12 + s^5 P(s^2).
+local function long_log(size)
+  local c, k, f = float.constants(size), primitive.exponent(size), primitive.significand(size) - 1
+  local slope = 1 / mad(f, 0.5, 1)
+  local s = f * slope
+  local s_rest = mad(s * -0.5, f, f - s) * slope
+  local square, square_rest = float.exact_product(s, s)
+  local cube, cube_rest = float.exact_product(s, square)
+
+  local twelfth = c.twelfth_pieces
+  local sum = mad(cube, twelfth[1], s)
+  local rest = mad(cube, twelfth[1], s - sum)
+  rest = mad(mad(s, square_rest, cube_rest), twelfth[1], rest)
+  rest = mad(s_rest, mad(square, 0.25, 1), rest)
+  rest = mad(cube, polynomial(square, float.after(twelfth[2], c.long_log)), rest)
+
+  local total = mad(k, c.ln2_pieces[1], sum)
+  rest = mad(k, c.ln2_pieces[2], rest + (mad(k, c.ln2_pieces[1], -total) + sum))
+  local rounded = total + rest
+  return where(lt(abs(k), inf), rounded, k), rest - (rounded - total)
+end
+
+--- e^(b log(size)). The exponential magnifies an error in its argument some hundreds of times.
 local function positive_power(size, b)
-  local m = cast(primitive.significand(size), f64)
-  local c, t = float.constants(m), (m - 1) / (m + 1)
-  local log2_size = mad(t, polynomial(t * t, c.short_log2), cast(primitive.exponent(size), f64))
-  -- A finite b, since 1 to an infinite power is 1.
-  local product = clamp(log2_size * cast(clamp(b, lowest, highest), f64), -200, 200)
-  local power, n = exponential.nearest_power(product, 1)
-  local result = polynomial(product - n, float.after(1, c.short_exp2)) * power
-  return bitcast(cast(result, f32), size.dtype)
+  local log_size, log_rest = long_log(size)
+  local finite_b = clamp(b, lowest, highest) -- since 1 to an infinite power is 1
+  local product, lost = float.exact_product(log_size, finite_b)
+  local limit = exponential.limit(b)
+  local r, _, n = exponential.reduce(clamp(product, -limit, limit))
+  r = where(lt(abs(product), limit), r + mad(log_rest, b, lost), r)
+  return primitive.scale(1 + exponential.expm1(r), n)
 end
 
 local function is_whole(x) return eq(round(x), x) end
 
-local function f32_power(a, b)
+local function float_power(a, b)
   local size = positive_power(abs(a), b)
   local result = where(is_whole(b) & ~is_whole(b / 2), float.flip(size, float.sign(a)), size)
   result = where(lt(a, 0) & gt(a, -inf) & ~is_whole(b), nan, result)
-  return where(eq(a, 1) | eq(b, 0), 1, result)
+  result = where(eq(a, 1) | eq(b, 0), 1, result)
+  return primitive.native("mad", result, libm("pow", a, b)) -- libm is faster than imitating FMA
 end
 
 -- pow differs from sqrt at -0 and -inf.
@@ -83,9 +106,11 @@ local function shortcut(a, b)
   return formula and formula(a)
 end
 
+local function tuned_pow(a, b) return shortcut(a, b) or float_power(a, b) end
+
 pow = op { numbers, operator = "^", ulp = 3.5,
   doc = "a to the power b. For integers, a negative power gives 0, except of 1 and -1.",
   function(a, b)
     return shortcut(a, b) or a.dtype.is_float and libm("pow", a, b) or integer_power(a, b)
   end,
-  f32 = function(a, b) return shortcut(a, b) or f32_power(a, b) end }
+  f32 = tuned_pow, f64 = tuned_pow }
