@@ -59,7 +59,7 @@ end
 ---@return integer
 local function copies(target, roots, streams)
   local size = weight(target, roots)
-  if size <= target.registers * 3 // 2 and streams * 4 <= target.registers then return 4 end
+  if size <= 100 and streams * 4 <= target.registers then return 4 end
   return size <= 200 and 2 or 1
 end
 
