@@ -103,7 +103,7 @@ P.greater = uniform("greater") -- a > b ? a : b
 P.quotient = uniform("quotient") -- of integers, toward zero; x / 0 is 0, and MIN / -1 wraps
 P.scale = uniform("scale") -- a * 2^b, for a near 1 and a whole b up to twice the exponent's range
 
---- x is significand * 2^exponent, with the significand from 3/4 to below 3/2, as logarithms want it.
+--- x is significand * 2^exponent, with the significand from 3/4 to below 3/2, for logarithms.
 --- Zeros and +inf have the significand 1 and an infinite exponent; below 0, both are NaN.
 P.significand, P.exponent = uniform("significand"), uniform("exponent")
 
@@ -123,6 +123,17 @@ local function shift(op)
   end)
 end
 P.shl, P.shr = shift("shl"), shift("shr")
+
+--- The entry, of 16 constants, that the low four bits of an integer number.
+---@param index Node as wide as the entries
+---@param t Type f32 or f64
+---@param entries number[]
+---@return Node
+function P.lookup(index, t, entries)
+  local literals = {}
+  for i, entry in ipairs(entries) do literals[i] = ("%a"):format(entry) end
+  return index.graph:node("lookup", t, { P.bitcast(index, t) }, table.concat(literals, ", "))
+end
 
 --- total + the four products of a's bytes, which are below 128, with b's signed bytes; all i32.
 P.dot4 = uniform("dot4")

@@ -83,6 +83,24 @@ function primitive.native(name, ...)
   return Value.new(P.native(name, nodes[1], nodes[2]), dtype, weak)
 end
 
+--- One of 16 constants, by the low four bits of a 32-bit integer. Few targets do this in one step,
+--- so ask `native` first.
+---@param index any
+---@param dtype Type a float that is computed in f32
+---@param entries number[]
+---@return Traced
+function primitive.lookup(index, dtype, entries)
+  local node, f32 = operands("lookup", "integers", 1, index)[1], types.named.f32
+  local is_valid = type(entries) == "table" and not Value.is(entries) and #entries == 16
+  for i = 1, is_valid and 16 or 0 do
+    is_valid = is_valid and type(entries[i]) == "number" and math.abs(entries[i]) <= f32.highest
+  end
+  if not (is_valid and node.type.bits == 32 and types.is_type(dtype) and dtype.compute == f32) then
+    fail("lookup takes a 32-bit index, a dtype computed in f32, and a list of 16 finite numbers")
+  end
+  return Value.new(P.lookup(node, f32, entries), dtype)
+end
+
 --- The Lua number that x is, if it is a constant, so that a template can pick a cheaper formula.
 ---@param x any
 ---@return number?

@@ -28,7 +28,7 @@ local function replacement(target, node)
   end
   if structural[node.op] or Target.rule(target, node) then return nil end
   if conversions[node.op] then return conversions[node.op](args[1], node.type) end
-  return expansions[node.op] and expansions[node.op](args[1], args[2], args[3])
+  return expansions[node.op] and expansions[node.op](args[1], args[2], args[3], node.attr)
 end
 
 ---@param target Target

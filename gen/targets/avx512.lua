@@ -33,6 +33,8 @@ for _, t in ipairs(Target.floats) do
   })
 end
 
+avx512.rules["lookup.f32"] = "_mm512_permutexvar_ps(_mm512_castps_si512($1), _mm512_setr_ps($n))"
+
 for _, t in ipairs(Target.integers) do
   local words = x86.words(avx512, t)
   define(avx512, t.name, words, {
