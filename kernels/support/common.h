@@ -10,6 +10,11 @@
 #define WICK_SELDOM(condition) __builtin_expect_with_probability((condition), 0, 0.7)
 #define WICK_RARELY(condition) __builtin_expect((condition), 0)
 
+/* In double, glibc is up to 14 ULP off for huge arguments very near a multiple of pi / 2. */
+#define sin(x) ((double)sinl(x))
+#define cos(x) ((double)cosl(x))
+#define tan(x) ((double)tanl(x))
+
 WICK_INLINE void *wick_row(const wick_tile *tile, int operand, size_t row) {
     return (char *)tile->operands[operand].data + (ptrdiff_t)row * tile->operands[operand].pitch;
 }
