@@ -97,43 +97,58 @@ local GELU_ABSOLUTE = { f32 = 2e-7, f64 = NEGLIGIBLE }
 --- relu(x), but negative where it is zero, as a gelu that has underflowed is.
 local function positive_part(x) return primitive.greater(-0.0, x) end
 
--- gelu(x) is relu(x) + a Phi(a), for a = -|x|. In f32, log2(Phi(a)) is a short polynomial.
+-- With Phi for the normal distribution function, gelu(x) is relu(x) - |x| Phi(-|x|).
+local function f64_gelu(x)
+  local size = abs(clamp(x, -38.6, 9))
+  return mad(size * -0.5, gaussian.tail(size, 1 / 2), positive_part(x))
+end
+
+local function tabled_gelu(x)
+  local size = minimum(abs(x), 7.5) -- the last piece is all zeros
+  return mad(-size, float.piecewise(size, 1 / 2, float.constants(x).phi_pieces), positive_part(x))
+end
+
+-- Where tables are slow, log2(Phi) is a short polynomial.
+local function smooth_gelu(x)
+  local a = float.negative(x)
+  local log2_phi = polynomial(a, float.after(-1, float.constants(x).log2_phi))
+  local power, n = exponential.nearest_power(log2_phi, 1)
+  local near = mad(a * exponential.exp2(log2_phi - n), power, positive_part(x))
+  return where(lt(a, -6), positive_part(x), near)
+end
+
+local function f32_gelu(x) return primitive.native("lookup", tabled_gelu(x), smooth_gelu(x)) end
+
 gelu = op { floats, doc = "x times the normal distribution function of x.",
   ulp = 8, absolute = GELU_ABSOLUTE,
   function(x) return maximum(x, lowest) * (erfc(-x / sqrt(2)) / 2) end,
-  f32 = function(x)
-    local a = float.negative(x)
-    local log2_phi = polynomial(a, float.after(-1, float.constants(x).log2_phi))
-    local power, n = exponential.nearest_power(log2_phi, 1)
-    local near = mad(a * exponential.exp2(log2_phi - n), power, positive_part(x))
-    return where(lt(a, -6), positive_part(x), near)
-  end,
-  f64 = function(x)
-    local size = abs(clamp(x, -38.6, 9))
-    return mad(size * -0.5, gaussian.tail(size, 1 / 2), positive_part(x))
-  end }
+  f32 = f32_gelu, f64 = f64_gelu }
+
+local function f32_gelu_tanh(x)
+  local linear = math.sqrt(8 / pi)
+  return maximum(x, lowest) * sigmoid(x * mad(x * x, linear * 0.044715, linear))
+end
+
+-- The sigmoid magnifies an error in its argument up to 70 times, so each step keeps what it lost.
+local function f64_gelu_tanh(x)
+  local linear, cubic = float.constants(x).gelu_linear, float.constants(x).gelu_cubic
+  local held = clamp(x, -22, 8)
+  local square, square_lost = float.exact_product(held, held)
+  local term, term_lost = float.exact_product(square, constant(cubic[1], f64))
+  local slope, slope_lost = float.exact_sum(term, linear[1])
+  local rest = mad(square_lost, cubic[1], mad(square, cubic[2], linear[2])) + term_lost + slope_lost
+  local u, u_lost = float.exact_product(held, slope)
+  return maximum(x, lowest) * logistic(raised(u), mad(held, rest, u_lost))
+end
 
 -- (1 + tanh(u)) / 2 is the sigmoid of 2 u, which does not cancel.
-gelu_tanh = op { floats, doc = "The tanh approximation to gelu.", ulp = 8, absolute = GELU_ABSOLUTE,
+gelu_tanh = op { floats, doc = "The tanh approximation to gelu.",
+  ulp = 8, absolute = GELU_ABSOLUTE,
   function(x)
     local cubic = x + x * x * x * 44715 / 1000000 -- a Lua number has too few digits for these
     return maximum(x, lowest) * sigmoid(sqrt(8 / acos(-1)) * cubic)
   end,
-  f32 = function(x)
-    local linear = math.sqrt(8 / pi)
-    return maximum(x, lowest) * sigmoid(x * mad(x * x, linear * 0.044715, linear))
-  end,
-  -- The sigmoid magnifies an error in its argument up to 70 times, so each step keeps what it lost.
-  f64 = function(x)
-    local linear, cubic = float.constants(x).gelu_linear, float.constants(x).gelu_cubic
-    local held = clamp(x, -22, 8)
-    local square, square_lost = float.exact_product(held, held)
-    local term, term_lost = float.exact_product(square, constant(cubic[1], f64))
-    local slope, slope_lost = float.exact_sum(term, linear[1])
-    local rest = mad(square_lost, cubic[1], mad(square, cubic[2], linear[2])) + term_lost + slope_lost
-    local u, u_lost = float.exact_product(held, slope)
-    return maximum(x, lowest) * logistic(raised(u), mad(held, rest, u_lost))
-  end }
+  f32 = f32_gelu_tanh, f64 = f64_gelu_tanh }
 
 -- Gated forms, which carry their activation's error -----------------------------------------------
 

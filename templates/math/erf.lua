@@ -4,15 +4,21 @@ local float = require "float"
 local gaussian = require "gaussian"
 
 -- log(erfc(x)) is nearly a parabola, so one formula serves small and large x alike.
-local function tuned_erf(x)
+local function smooth_erf(x)
   local size = minimum(abs(x), float.pick(x, 4, 6))
   local log_erfc = mad(-size, polynomial(size, float.constants(x).erf), -size)
   return copysign(exponential.minus_one(log_erfc, { rough = true }), x)
 end
 
+local function f32_erf(x)
+  local size, pieces = abs(x), float.constants(x).erf_pieces
+  local tabled = where(gt(size, 3.87), 1, float.piecewise(size, 1 / 4, pieces))
+  return primitive.native("lookup", float.flip(tabled, float.sign(x)), smooth_erf(x))
+end
+
 erf = op { floats, doc = "The error function of x.", ulp = 3.5,
   function(x) return libm("erf", x) end,
-  f32 = tuned_erf, f64 = tuned_erf }
+  f32 = f32_erf, f64 = smooth_erf }
 
 local function tuned_erfc(x)
   local tail = gaussian.tail(abs(clamp(x, -6, float.pick(x, 10.1, 27.3))), 1)
@@ -34,7 +40,7 @@ local function newton_erfinv(x)
   return copysign(where(eq(size, 1), inf, y), x)
 end
 
--- With w = -log(1 - x^2), erfinv(x) / x is nearly linear in w, and near 1 erfinv(x) is about sqrt(w).
+-- With w = -log(1 - x^2), erfinv(x) / x is nearly linear in w. Near 1, erfinv(x) is about sqrt(w).
 local function tuned_erfinv(x)
   local c, size = float.constants(x), abs(x)
   local gap = 1 - size

@@ -6,17 +6,25 @@ local exponential = {}
 
 --- 2^(n + shift), for the n nearest x times factor, and then n. Just below the exponent's range
 --- the power is 0, and just above it infinity; further out it is nonsense.
+---@param x Traced
+---@param factor number
+---@param shift integer?
+---@return Traced, Traced
 function exponential.nearest_power(x, factor, shift)
   local fraction_bits, bias = float.format(x)
   local n, exponent = float.nearest(x, factor, bias + (shift or 0))
   return bitcast(exponent << fraction_bits, x.dtype), n
 end
 
---- r, 2^(n + shift) and n, such that e^(rate x) = 2^n e^(rate r). The rate is a power of two or
---- its negative, and so costs nothing.
----
---- A `rough` r, in f32, takes one step less and is off by n / 32 ULP of the exponential.
----@param how { rate: number?, shift: integer?, rough: boolean? }?
+---@class Reduction
+---@field rate number? a power of two or its negative, which therefore costs nothing
+---@field shift integer?
+---@field rough boolean? in f32, saves a step, and costs the exponential n / 32 ULP
+
+--- r, 2^(n + shift) and n, such that e^(rate x) = 2^n e^(rate r).
+---@param x Traced
+---@param how Reduction?
+---@return Traced, Traced, Traced
 function exponential.reduce(x, how)
   local c, rate = float.constants(x), how and how.rate or 1
   local power, n = exponential.nearest_power(x, rate * c.log2_e, how and how.shift)
@@ -28,20 +36,29 @@ function exponential.reduce(x, how)
 end
 
 --- 2^r, for |r| <= 1/2.
+---@param r Traced
+---@return Traced
 function exponential.exp2(r) return polynomial(r, float.after(1, float.constants(r).exp2)) end
 
 --- e^r - 1, for a reduced r. Adding 0 keeps the sign of a zero.
+---@param r Traced
+---@return Traced
 function exponential.expm1(r)
   return mad(r, polynomial(r, float.after(0, float.constants(r).expm1)), r)
 end
 
 --- e^r, for a reduced r. Without FMA it takes expm1's longer series to stay within 2 ULP.
+---@param r Traced
+---@return Traced
 function exponential.exp(r)
   local short = polynomial(r, float.after(1, float.constants(r).exp))
   return primitive.native("mad", short, 1 + exponential.expm1(r))
 end
 
 --- e^x - 1, for an x whose 2^n is in range.
+---@param x Traced
+---@param how Reduction?
+---@return Traced
 function exponential.minus_one(x, how)
   local r, power = exponential.reduce(x, how)
   return mad(power, exponential.expm1(r), -(1 - power))
@@ -49,6 +66,9 @@ end
 
 --- The E for which e^(rate r) = (E + r) / (E - r), which is r coth(rate r / 2). It needs half the
 --- terms that e^r does, so it suits the functions that must divide anyway.
+---@param r Traced
+---@param rate number
+---@return Traced
 function exponential.even_part(r, rate)
   local terms = {}
   for i, term in ipairs(float.after(1, float.constants(r).x_coth)) do
@@ -58,12 +78,17 @@ function exponential.even_part(r, rate)
 end
 
 --- A size of x past which e^x is 0 or infinite.
+---@param x Traced
+---@return number
 function exponential.limit(x)
   local fraction_bits, bias = float.format(x)
   return (bias + fraction_bits + 2) * float.constants(x).ln2
 end
 
 --- e^x times 2^shift, for any x.
+---@param x Traced
+---@param shift integer
+---@return Traced
 function exponential.scaled(x, shift)
   local limit = exponential.limit(x)
   local r, _, n = exponential.reduce(clamp(x, -limit, limit))

@@ -8,6 +8,9 @@ local gaussian = {}
 --- result underflows.
 ---
 --- erfc(a) is e^(-a^2) (1 + g) / (1 + 2 a), where g is small, and smooth in a / (a + 3).
+---@param size Traced
+---@param rate number
+---@return Traced
 function gaussian.tail(size, rate)
   local c = float.constants(size)
   local a = size * math.sqrt(rate)
@@ -18,7 +21,12 @@ function gaussian.tail(size, rate)
   local square, lost = float.exact_product(size, size * -rate)
   local r, _, n = exponential.reduce(square)
   local p = exponential.expm1(r + lost)
-  return primitive.scale((1 + (mad(p, g, g) + p)) / mad(a, 2, 1), n)
+
+  -- And what the rounding of 1 + 2 a loses goes into the small part of the numerator.
+  local below = mad(a, 2, 1)
+  local share = 1 / below
+  local excess = mad(mad(a, -2, below - 1), share, mad(p, g, g)) + p
+  return primitive.scale(mad(excess, share, share), n)
 end
 
 return gaussian

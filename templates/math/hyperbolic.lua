@@ -8,7 +8,7 @@ local function half_sum(size, sign)
   local c, fraction_bits, bias = float.constants(size), float.format(size)
   local r, up = exponential.reduce(size, { shift = -1 })
   local down = bitcast((2 * bias - 2 << fraction_bits) - float.bits(up), size.dtype) -- 1 / (4 up)
-  local same, other = up + down, up - down
+  local same, other = up + down, up - down -- cosh and sinh of n ln 2, for cosh
   if sign < 0 then same, other = other, same end
   local square = float.square(r)
   local rest = mad(same, square * polynomial(square, c.cosh), other * float.odd_series(r, c.sinh))
@@ -29,7 +29,8 @@ cosh = op { floats, doc = "The hyperbolic cosine of x.", ulp = 3.5,
 
 -- (e^2x - 1) / (e^2x + 1), with e^2x = 2^n (E + r) / (E - r). For n = 0 it is just r / E.
 local function tuned_tanh(x)
-  local r, half_power = exponential.reduce(minimum(abs(x), 20), { rate = 2, shift = -1, rough = true })
+  local size = minimum(abs(x), 20)
+  local r, half_power = exponential.reduce(size, { rate = 2, shift = -1, rough = true })
   local even = exponential.even_part(r, 2)
   local gain, sum = half_power - 0.5, even + r
   return float.flip(mad(gain, sum, r) / mad(gain, sum, even), float.sign(x))

@@ -20,7 +20,8 @@ log2 = op { floats, doc = "The logarithm of x to base 2.", range = positive, ulp
 
 local function tuned_log10(x)
   local c = float.constants(x)
-  return logarithm.of(x, function(k, rest) return mad(k, c.log10_2, rest * c.log10_e) end)
+  local high, low = table.unpack(c.log10_2_pieces)
+  return logarithm.of(x, function(k, rest) return mad(k, high, mad(rest, c.log10_e, k * low)) end)
 end
 
 log10 = op { floats, doc = "The logarithm of x to base 10.", range = positive, ulp = 3.5,

@@ -67,7 +67,7 @@ local function positive_power(size, b)
   local product, lost = float.exact_product(log_size, finite_b)
   local limit = exponential.limit(b)
   local r, _, n = exponential.reduce(clamp(product, -limit, limit))
-  r = where(lt(abs(product), limit), r + mad(log_rest, b, lost), r)
+  r = where(lt(abs(product), limit), r + mad(log_rest, finite_b, lost), r)
   return primitive.scale(1 + exponential.expm1(r), n)
 end
 
