@@ -16,16 +16,16 @@ static Py_ssize_t find_name(PyObject *names, PyObject *name) {
     return -1;
 }
 
-/* Fills one slot for each of the op's names, with null where nothing was given. */
+/* There is a slot for each of the op's names. One for which nothing was given is left alone. */
 static bool fill_slots(const op_object *op, PyObject *const *values, size_t positional,
                        PyObject *keywords, PyObject **slots) {
     const size_t count = (size_t)PyTuple_GET_SIZE(op->arguments);
     const size_t most = op->info.input_count > 0 ? count - 1 : count;
-    for (size_t i = 0; i < count; i++)
-        slots[i] = i < positional ? values[i] : NULL;
     if (positional > most)
         return refuse("%s: it takes at most %zu positional argument%s, but was given %zu",
                       op->info.name, most, most == 1 ? "" : "s", positional);
+    for (size_t i = 0; i < positional; i++)
+        slots[i] = values[i];
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
         PyObject *name = PyTuple_GET_ITEM(keywords, i);
         const Py_ssize_t slot = find_name(op->arguments, name);
@@ -87,7 +87,7 @@ static bool read_outputs(const op_object *op, PyObject *out, PyObject **outputs)
 
 bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
                     PyObject *keywords, arguments *read) {
-    PyObject *slots[MAX_ARGUMENTS];
+    PyObject *slots[MAX_ARGUMENTS] = {NULL};
     const int inputs = op->info.input_count;
     if (!fill_slots(op, values, positional, keywords, slots))
         return false;

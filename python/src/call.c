@@ -235,7 +235,7 @@ static PyObject *result_of(const void *state, int output) {
     else if (made && Py_IS_TYPE(made, &array_type))
         result = call_package(foreign, "adopt", "(OO)", call->given.operands[call->lead], made);
     else
-        return Py_NewRef(given ? given : made);
+        return Py_XNewRef(given ? given : made);
     if (!result)
         blame_operand(call, index);
     return result;

@@ -4,7 +4,11 @@ import os
 import signal
 import sys
 
-COMMAND = os.path.join(os.path.dirname(__file__), "bin", "wick")
+from wick import _core
+
+# What CMake installed lies beside the extension, which in an editable install is not here.
+PREFIX = os.path.dirname(_core.__file__)
+COMMAND = os.path.join(PREFIX, "bin", "wick")
 
 
 def main() -> None:

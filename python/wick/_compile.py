@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from wick import _core
-from wick.__main__ import COMMAND
+from wick.__main__ import COMMAND, PREFIX
 from wick._core import Error, Op
 
-HOME = Path(__file__).parent / "share" / "wick"
+HOME = Path(PREFIX, "share", "wick")
 HOME_PARTS = ("gen", "templates", "kernels", "runtime/include")
 
 
@@ -154,7 +154,7 @@ def load_if_built(sources: Sources) -> Module | None:
 
 
 def compile_file(path: str | os.PathLike[str]) -> Module:
-    root = Path(os.path.abspath(path))
+    root = Path(path).parent.resolve() / Path(path).name  # so that ".." means what it seems to
     with as_error():
         listing = entry((root.name, root.read_bytes()), ".requires")
 

@@ -98,6 +98,12 @@ def test_the_cache_goes_by_content(root: Path, tmp_path: Path) -> None:
     assert factor(root) == 4
 
 
+def test_a_file_above_a_linked_folder(root: Path, tmp_path: Path) -> None:
+    (root.parent / "parts/above.lua").write_text(SCALED.replace("parts/factor", "../base"))
+    (tmp_path / "link").symlink_to(root.parent / "parts")
+    assert factor(tmp_path / "link/above.lua") == 1
+
+
 def test_a_pickle_needs_neither_the_files_nor_the_cache(root: Path, tmp_path: Path) -> None:
     (tmp_path / "pickled").write_bytes(pickle.dumps(wick.compile(root).scaled))
     shutil.rmtree(root.parent)
