@@ -19,7 +19,7 @@ end
 files["templates/**"] = template
 files["examples/**"] = template
 files["bench/**"] = template
-files["tests/**/ops/**"] = template
-files["tests/**/*_ops.lua"] = template
+files["tests/**/*ops.lua"] = template
+files["tests/**/ops/*.lua"] = template
 files["templates/definitions.lua"] = { unused_args = false }
 files["tests/**/*_spec.lua"] = { std = "+busted" }

@@ -13,7 +13,7 @@ static void check(wick_status status) {
 
 int main(void) {
     const float matrix[3][2] = {{1, -4}, {2, -5}, {3, -6}}, offsets[3] = {0.5f, 1, 1.5f};
-    float result[2][3];
+    float result[2][3] = {{0}};
 
     wick_tensor x = wick_view(matrix, WICK_F32, 2, (int64_t[]){3, 2});
     const wick_tensor bias = wick_vector(offsets, WICK_F32, 3);

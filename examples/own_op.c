@@ -7,7 +7,7 @@
 
 int main(void) {
     const float signal[4] = {-1, 0, 1, 2}, alpha = 0.5f;
-    float result[4];
+    float result[4] = {0};
     const wick_tensor x = wick_vector(signal, WICK_F32, 4), a = wick_scalar(&alpha, WICK_F32);
     const wick_tensor y = wick_vector(result, WICK_F32, 4);
     wick_status status = example_snake(NULL, &x, &a, &y);

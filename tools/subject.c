@@ -28,7 +28,8 @@ static bool is_module_file(const char *path) {
     char start[4] = "";
     FILE *file = fopen(path, "rbe");
     if (file) {
-        start[0] = fread(start, sizeof start, 1, file) ? start[0] : '\0';
+        if (!fread(start, sizeof start, 1, file))
+            start[0] = '\0';
         fclose(file);
     }
     return memcmp(start, "\177ELF", sizeof start) == 0 || ends_with(path, ".so");

@@ -107,8 +107,8 @@ static void print_heading(FILE *out, const bench_report *report) {
     if (setup->wick.target == WICK_TARGET_CUDA)
         fprintf(out, "gpu       %s\n", bench_gpu_name());
     for (const bench_peer *peer = setup->peers; peer < setup->peers + setup->peer_count; peer++)
-        fprintf(out, "%-9s %s%s\n", peer->name,
-                peer->absence[0] ? "missing: " : peer->version, peer->absence);
+        fprintf(out, "%-9s %s%s\n", peer->name, peer->absence[0] ? "missing: " : peer->version,
+                peer->absence);
     const bench_ceilings *ceilings = &report->ceilings;
     fprintf(
         out,

@@ -10,7 +10,7 @@ local types = require "ir.types"
 ---@field unit Unit
 ---@field target Target
 ---@field out Writer
----@field lanes integer
+---@field lanes integer in each vector
 ---@field copies integer
 ---@field bound table<Node, string[]> the expression for each copy of each node emitted so far
 ---@field taken table<string, boolean>
@@ -54,7 +54,7 @@ end
 ---@param roots Node[]
 ---@return integer lanes
 ---@return integer widest
-function Block.lanes(target, roots)
+function Block.measure(target, roots)
   local widest = 1
   for _, node in ipairs(Graph.order(roots)) do
     widest = math.max(widest, node.type.bytes)

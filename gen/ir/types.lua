@@ -116,6 +116,17 @@ function types.mask(bits) return named["m" .. bits] end
 ---@return Type
 function types.integer(bits, signed) return named[(signed and "i" or "u") .. bits] end
 
+--- The dtypes that pass a test, in a fixed order.
+---@param test fun(t: Type): any
+---@return Type[]
+function types.matching(test)
+  local chosen = {}
+  for _, t in ipairs(dtypes) do
+    chosen[#chosen + 1] = test(t) and t or nil
+  end
+  return chosen
+end
+
 ---@param x any
 ---@return boolean
 function types.is_type(x) return getmetatable(x) == Type end

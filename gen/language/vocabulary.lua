@@ -64,15 +64,7 @@ local function ordered_pairs(t)
   end
 end
 
----@param test fun(t: Type): any
----@return Type[]
-local function dtypes(test)
-  local chosen = {}
-  for _, t in ipairs(types.dtypes) do
-    chosen[#chosen + 1] = test(t) and t or nil
-  end
-  return chosen
-end
+local dtypes = types.matching
 
 local words = {
   op = Op.declare,

@@ -209,7 +209,7 @@ function map.emit(unit, kernel, symbol)
   local target, out = unit.target, Writer.new()
   local roots = lower(target, kernel.roots)
   local inputs, outputs = map.streams(kernel, roots)
-  local lanes, widest = Block.lanes(target, roots)
+  local lanes, widest = Block.measure(target, roots)
   local block = Block.new(unit, out, lanes)
   local walk = { roots = roots, inputs = inputs, outputs = outputs }
   local run = target.bytes and lanes or STEP_BYTES // widest -- elements read at a time

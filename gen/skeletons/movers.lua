@@ -34,7 +34,7 @@ local function lines_at_once(target, t)
 end
 
 --- Transposes within 16-byte pieces, and then the pieces. Each source line is read once, a whole
---- vector at a time, since at a power-of-two pitch the lines evict each other before a second visit.
+--- vector at a time, since at a power-of-two pitch lines evict each other before a second visit.
 ---@param unit Unit
 ---@param t Type
 ---@return string

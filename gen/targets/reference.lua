@@ -2,6 +2,7 @@
 local Target = require "targets.target"
 local Writer = require "emit.writer"
 local portable = require "targets.portable"
+local types = require "ir.types"
 
 local reference = Target.extend(
   portable,
@@ -13,7 +14,7 @@ function reference.literal(t, value)
   return t.is_float and Writer.float(value) or Writer.literal(t, value)
 end
 
-local floats = Target.types(function(t) return t.is_float end)
+local floats = types.matching(function(t) return t.is_float end)
 
 for _, t in ipairs(floats) do
   local format = ("(wick_float_format){%d, %d, %s}"):format(

@@ -41,20 +41,9 @@ function Target.define(target, suffix, words, rules)
   end
 end
 
---- The types that pass a test, in a fixed order.
----@param test fun(t: Type): any
----@return Type[]
-function Target.types(test)
-  local chosen = {}
-  for _, t in ipairs(types.dtypes) do
-    chosen[#chosen + 1] = test(t) and t or nil
-  end
-  return chosen
-end
-
-Target.integers = Target.types(function(t) return t.is_integer end)
+Target.integers = types.matching(function(t) return t.is_integer end)
 Target.floats = { types.named.f32, types.named.f64 }
-Target.storage = Target.types(function(t) return t.is_storage end)
+Target.storage = types.matching(function(t) return t.is_storage end)
 
 ---@param target Target
 ---@param node Node

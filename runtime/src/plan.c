@@ -143,7 +143,8 @@ size_t wick_plan_explain(const wick_plan *plan, char *text, size_t capacity) {
 
 wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs) {
     wick_request request;
-    WICK_TRY(wick_request_from_args(&request, op, args, op && op->input_count == 0));
+    WICK_NEED(op);
+    WICK_TRY(wick_request_from_args(&request, op, args, op->input_count == 0));
     WICK_NEED(outputs);
     const bool has_outputs = request.operands[op->input_count] != NULL;
     const wick_signature *signature;
@@ -154,7 +155,7 @@ wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *ou
     WICK_TRY(wick_convert_params(&request, signature, params));
     WICK_TRY(wick_broadcast_shape(&request, &common.rank, common.shape));
     common = wick_view(NULL, WICK_NO_DTYPE, common.rank, common.shape);
-    common.device = request.operands[0]->device;
+    common.device = (op->input_count ? args->inputs : args->outputs)->device;
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         common.dtype = signature->dtypes[i];
         WICK_TRY(wick_check_tensor(op->name, op->operand_names[i], &common));

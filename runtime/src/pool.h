@@ -31,7 +31,7 @@ typedef struct wick_pool {
 } wick_pool;
 
 /* A wick_executor's parallel_for. */
-void wick_pool_run(void *pool, size_t count, wick_task *task, void *argument);
+void wick_pool_run(void *state, size_t count, wick_task *task, void *argument);
 void wick_pool_close(wick_pool *pool);
 
 #endif

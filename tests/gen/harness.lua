@@ -6,7 +6,9 @@ function harness.quote(word) return "'" .. word:gsub("'", [['\'']]) .. "'" end
 -- Runs a shell command in which each %s is one quoted word. Returns all it printed, and its status.
 function harness.run(format, ...)
   local words = { ... }
-  for i, word in ipairs(words) do words[i] = harness.quote(word) end
+  for i, word in ipairs(words) do
+    words[i] = harness.quote(word)
+  end
   local pipe = assert(io.popen("(" .. format:format(table.unpack(words)) .. ") 2>&1"))
   local output = pipe:read("a")
   return output, select(3, pipe:close())
@@ -37,7 +39,10 @@ function harness.folder(finally, files)
 end
 
 -- The start of a command line that runs the generator.
-harness.generator = ("%s %s"):format(harness.quote(arg[-1]), harness.quote(harness.home .. "/gen/main.lua"))
+harness.generator = ("%s %s"):format(
+  harness.quote(arg[-1]),
+  harness.quote(harness.home .. "/gen/main.lua")
+)
 
 -- The start of one that runs the command, for the specs that have it.
 harness.wick = harness.quote(os.getenv("WICK") or "wick")

@@ -19,18 +19,25 @@ describe("the graph", function()
     assert.is_false(x - y == y - x)
   end)
 
-  it("keeps the two zeros apart", function()
-    assert.is_false(P.constant(graph, t.f32, 0.0) == P.constant(graph, t.f32, -0.0))
-  end)
+  it(
+    "keeps the two zeros apart",
+    function() assert.is_false(P.constant(graph, t.f32, 0.0) == P.constant(graph, t.f32, -0.0)) end
+  )
 
-  it("simplifies by exact identities", function()
-    assert.is_true(x * 1 == x and -(-x) == x and x / 4 == x * 0.25)
-  end)
+  it(
+    "simplifies by exact identities",
+    function() assert.is_true(x * 1 == x and -(-x) == x and x / 4 == x * 0.25) end
+  )
 
-  it("leaves alone what is wrong for NaN, infinity, -0 or rounding", function()
-    assert.same({ "mul", "add", "sub", "div", "div" },
-      { (x * 0).op, (x + 0).op, (x - x).op, (x / 3).op, (x / 0).op })
-  end)
+  it(
+    "leaves alone what is wrong for NaN, infinity, -0 or rounding",
+    function()
+      assert.same(
+        { "mul", "add", "sub", "div", "div" },
+        { (x * 0).op, (x + 0).op, (x - x).op, (x / 3).op, (x / 0).op }
+      )
+    end
+  )
 
   it("moves halves without converting them", function()
     local a, b = P.operand(graph, t.f16, 3), P.operand(graph, t.f16, 4)
@@ -38,9 +45,10 @@ describe("the graph", function()
     assert.equal(t.u16, P.convert(chosen, t.f16).args[1].type)
   end)
 
-  it("keeps a rounding through a narrower type", function()
-    assert.is_false(P.convert(P.convert(x, t.f16), t.f32) == x)
-  end)
+  it(
+    "keeps a rounding through a narrower type",
+    function() assert.is_false(P.convert(P.convert(x, t.f16), t.f32) == x) end
+  )
 
   it("gives each node the rate of what it depends on", function()
     local alpha, i, j = P.param(graph, t.f32, 1), P.index(graph, 1), P.index(graph, 2)
@@ -51,10 +59,19 @@ describe("the graph", function()
     assert.equal(Graph.rate.CALL | Graph.rate.ROW, total.rate)
   end)
 
-  it("wraps integer constants to their type", function()
-    assert.same({ 255, -128, -1 }, { P.constant(graph, t.u8, -1).attr,
-      P.constant(graph, t.i8, 128).attr, P.constant(graph, t.i32, 0xffffffff).attr })
-  end)
+  it(
+    "wraps integer constants to their type",
+    function()
+      assert.same(
+        { 255, -128, -1 },
+        {
+          P.constant(graph, t.u8, -1).attr,
+          P.constant(graph, t.i8, 128).attr,
+          P.constant(graph, t.i32, 0xffffffff).attr,
+        }
+      )
+    end
+  )
 end)
 
 describe("lowering", function()
@@ -74,11 +91,23 @@ describe("lowering", function()
 end)
 
 describe("C text", function()
-  it("spells floats so that they read back exactly", function()
-    assert.same({ "0.1f", "0.1", "1.0f", "-0.0f", "INFINITY", "1.0000001f", "0.30000000000000004" }, {
-      Writer.float(0.1, true), Writer.float(0.1), Writer.float(1, true), Writer.float(-0.0, true),
-      Writer.float(1e39, true), Writer.float(1 + 2 ^ -23, true), Writer.float(0.1 + 0.2) })
-  end)
+  it(
+    "spells floats so that they read back exactly",
+    function()
+      assert.same(
+        { "0.1f", "0.1", "1.0f", "-0.0f", "INFINITY", "1.0000001f", "0.30000000000000004" },
+        {
+          Writer.float(0.1, true),
+          Writer.float(0.1),
+          Writer.float(1, true),
+          Writer.float(-0.0, true),
+          Writer.float(1e39, true),
+          Writer.float(1 + 2 ^ -23, true),
+          Writer.float(0.1 + 0.2),
+        }
+      )
+    end
+  )
 
   it("keeps any text inside its comment or string", function()
     assert.equal("/* a * / b / * c */", Writer.comment("a */ b /* c"))

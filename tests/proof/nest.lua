@@ -101,7 +101,7 @@ end
 -- offset that it is stored at in the last operand.
 return function(unit, name, kernel)
   local out, roots = Writer.new(), lower(unit.target, { kernel.value, kernel.offset })
-  local block = Block.new(unit, out, (Block.lanes(unit.target, roots)))
+  local block = Block.new(unit, out, (Block.measure(unit.target, roots)))
   local value, offset = table.unpack(roots)
   block.known, block.vectors = Graph.rate.CALL, kernel.vectors
   out:line("PROOF_KERNEL void @(char *const *data) {")

@@ -114,7 +114,9 @@ int main(void) {
             const bool runs = wick_target_available(targets[i].target);
             const bool is_wrong = runs && !checks[k](targets[i].kernels[k]);
             printf("%s on %s: %s\n", names[k], wick_target_name(targets[i].target),
-                   is_wrong ? "WRONG" : runs ? "right" : "skipped, as this CPU cannot run it");
+                   is_wrong ? "WRONG"
+                   : runs   ? "right"
+                            : "skipped, as this CPU cannot run it");
             failures += is_wrong;
         }
     }

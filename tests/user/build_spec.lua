@@ -61,34 +61,69 @@ int main(int argc, char **argv) {
 ]]
 
 local function compile(folder, arguments)
-  harness.must("cd %s && $CC $WICK_PROGRAM_FLAGS -Wall -Wextra -Wpedantic -Werror -I%s -I%s "
-    .. arguments .. " -L%s -lwick -Wl,-rpath,%s -o program", folder,
-    harness.home .. "/runtime/include", build .. "/kernels/wick_kernels.generated/include",
-    build .. "/lib", build .. "/lib")
+  harness.must(
+    "cd %s && $CC $WICK_PROGRAM_FLAGS -Wall -Wextra -Wpedantic -Werror -I%s -I%s "
+      .. arguments
+      .. " -L%s -lwick -Wl,-rpath,%s -o program",
+    folder,
+    harness.home .. "/runtime/include",
+    build .. "/kernels/wick_kernels.generated/include",
+    build .. "/lib",
+    build .. "/lib"
+  )
 end
 
 local function plus(n) return ("f = op { f32, function(x) return x + %d end }"):format(n) end
 
 describe("wick build", function()
   it("makes a module and a header that a C program links", function()
-    local folder = harness.folder(finally, { ["my ops/ops.lua"] = ops, ["main.c"] = program,
-      ["my ops/lib/helpers.lua"] = "return { twice = function(x) return x + x end }" })
-    assert.equal("", harness.must("cd %s && " .. wick .. " build 'my ops/ops.lua' -o mine.so", folder))
+    local folder = harness.folder(
+      finally,
+      {
+        ["my ops/ops.lua"] = ops,
+        ["main.c"] = program,
+        ["my ops/lib/helpers.lua"] = "return { twice = function(x) return x + x end }",
+      }
+    )
+    assert.equal(
+      "",
+      harness.must("cd %s && " .. wick .. " build 'my ops/ops.lua' -o mine.so", folder)
+    )
     compile(folder, "-std=c11 main.c ./mine.so")
     assert.equal("1.5 22.5 43.5 1 0 1\n2 1\n", harness.must("cd %s && ./program", folder))
-    assert(holds(harness.must("cd %s && " .. wick .. " list split mine.so", folder),
-      [[Ends */ a comment, "quotes", \ and ??/ too: é]]))
+    assert(
+      holds(
+        harness.must("cd %s && " .. wick .. " list split mine.so", folder),
+        [[Ends */ a comment, "quotes", \ and ??/ too: é]]
+      )
+    )
   end)
 
   it("makes modules that load at run time, and refuses any other file", function()
-    local folder = harness.folder(finally, { ["a.lua"] = plus(1), ["b.lua"] = plus(2),
-      ["main.c"] = loader, ["future.c"] = "const unsigned wick_module_entry[8] = {999};",
-      ["other.c"] = "int other;", ["text.so"] = "not a library" })
-    harness.must("cd %s && for name in a b; do " .. wick
-      .. " build $name.lua -o $name.so --name same --targets portable || exit; done", folder)
-    harness.must("cd %s && for name in future other; do $CC -shared -fPIC $name.c -o $name.so; done", folder)
+    local folder = harness.folder(
+      finally,
+      {
+        ["a.lua"] = plus(1),
+        ["b.lua"] = plus(2),
+        ["main.c"] = loader,
+        ["future.c"] = "const unsigned wick_module_entry[8] = {999};",
+        ["other.c"] = "int other;",
+        ["text.so"] = "not a library",
+      }
+    )
+    harness.must(
+      "cd %s && for name in a b; do "
+        .. wick
+        .. " build $name.lua -o $name.so --name same --targets portable || exit; done",
+      folder
+    )
+    harness.must(
+      "cd %s && for name in future other; do $CC -shared -fPIC $name.c -o $name.so; done",
+      folder
+    )
     compile(folder, "main.c")
-    local output = harness.must("cd %s && ./program a.so b.so future.so other.so text.so absent.so", folder)
+    local output =
+      harness.must("cd %s && ./program a.so b.so future.so other.so text.so absent.so", folder)
     assert(holds(output, "same 2\nsame 3\nfuture.so was built for ABI version 999"))
     assert(holds(output, "other.so is not a Wick module"))
     assert(holds(output, "cannot load the module ./text.so"))
@@ -101,16 +136,26 @@ describe("wick build", function()
     harness.must(command .. "a.lua -o a.so", folder)
     local before = harness.read(folder .. "/a.so")
     assert.equal(1, select(2, harness.run(command .. "bad.lua -o a.so", folder)))
-    assert(holds(harness.run("export CC=false; " .. command .. "a.lua -o a.so", folder), "C compiler failed"))
-    assert(holds(harness.run(command .. "a.lua -o none/a.so", folder), "cannot write none/a.so: No such"))
+    assert(
+      holds(
+        harness.run("export CC=false; " .. command .. "a.lua -o a.so", folder),
+        "C compiler failed"
+      )
+    )
+    assert(
+      holds(harness.run(command .. "a.lua -o none/a.so", folder), "cannot write none/a.so: No such")
+    )
     assert.is_true(before == harness.read(folder .. "/a.so"))
-    assert.equal("./a.h\n./a.lua\n./a.so\n./bad.lua\n./tmp\n",
-      harness.must("cd %s && find . -mindepth 1 | LC_ALL=C sort", folder))
+    assert.equal(
+      "./a.h\n./a.lua\n./a.so\n./bad.lua\n./tmp\n",
+      harness.must("cd %s && find . -mindepth 1 | LC_ALL=C sort", folder)
+    )
   end)
 
   it("keeps a header that it did not write", function()
     local folder = harness.folder(finally, { ["a.lua"] = plus(1), ["a.h"] = "/* mine */\n" })
-    local output = harness.run("cd %s && " .. wick .. " build a.lua -o a.so --targets portable", folder)
+    local output =
+      harness.run("cd %s && " .. wick .. " build a.lua -o a.so --targets portable", folder)
     assert(holds(output, "a.h was not made by Wick"))
     assert.equal("/* mine */\n", harness.read(folder .. "/a.h"))
   end)
@@ -122,13 +167,19 @@ describe("wick build", function()
     end
     assert(holds(without("WICK_LUA= PATH=/nowhere"), "Lua 5.4 was not found: install it"))
     assert(holds(without("WICK_LUA=/nowhere/lua"), "WICK_LUA is '/nowhere/lua'"))
-    assert(holds(without("CC= PATH=/nowhere WICK_LUA=$(command -v " .. arg[-1] .. ")"),
-      "a C compiler was not found"))
+    assert(
+      holds(
+        without("CC= PATH=/nowhere WICK_LUA=$(command -v " .. arg[-1] .. ")"),
+        "a C compiler was not found"
+      )
+    )
   end)
 
   it("gives a copy of a built-in template the built-in's code", function()
-    local folder = harness.folder(finally,
-      { ["copy.lua"] = harness.read(harness.home .. "/templates/division.lua") })
+    local folder = harness.folder(
+      finally,
+      { ["copy.lua"] = harness.read(harness.home .. "/templates/division.lua") }
+    )
     local function kernel(file, prefix)
       local source = harness.must(wick .. " emit --target avx2 --op remainder --dtype f32 " .. file)
       return (source:match("WICK_KERNEL void.*"):gsub(prefix .. "_remainder", ""))

@@ -10,7 +10,10 @@ end
 describe("wick check", function()
   it("passes the examples", function()
     for _, name in ipairs { "snake", "adamw" } do
-      local output = harness.must(harness.wick .. " check %s", harness.home .. "/examples/ops/" .. name .. ".lua")
+      local output = harness.must(
+        harness.wick .. " check %s",
+        harness.home .. "/examples/ops/" .. name .. ".lua"
+      )
       assert(holds(output, " passed, 0 failed"))
       assert(holds(output, "worst error"))
     end
@@ -51,21 +54,36 @@ describe("wick check", function()
   end
 
   it("keeps to a declared range, or absolute bound", function()
-    local output, status = check([[
+    local output, status = check(
+      [[
       near = op { f32, ulp = 4, range = { 1, 3 }, function(x) return exp(x) - 1 end }
       loose = op { f32, ulp = 4, absolute = 2e-7, function(x) return exp(x) - 1 end }
-    ]], "--target portable")
+    ]],
+      "--target portable"
+    )
     assert.equal(0, status, output)
   end)
 
   -- The compiler is wrapped, so that it edits the generated kernel before it compiles it.
   it("finds a kernel that is wrong only in its tail, or for a broadcast", function()
-    for layout, edit in pairs { ["a tail"] = "s/i < count;/i < count + (left == 5);/",
-      ["a broadcast"] = "s/x_stride = .*/x_stride = 256;/" } do
-      local folder = harness.folder(finally, { ["ops.lua"] = "f = op { f32, function(x) return -x end }",
-        cc = ("for a; do case $a in /*.portable.c) sed -i '%s' \"$a\";; esac; done; exec %s \"$@\"")
-          :format(edit, os.getenv("CC")) })
-      local output, status = harness.run("cd %s && CC='sh cc' " .. harness.wick .. " check ops.lua --target portable", folder)
+    for layout, edit in pairs {
+      ["a tail"] = "s/i < count;/i < count + (left == 5);/",
+      ["a broadcast"] = "s/x_stride = .*/x_stride = 256;/",
+    } do
+      local folder = harness.folder(
+        finally,
+        {
+          ["ops.lua"] = "f = op { f32, function(x) return -x end }",
+          cc = ('for a; do case $a in /*.portable.c) sed -i \'%s\' "$a";; esac; done; exec %s "$@"'):format(
+            edit,
+            os.getenv("CC")
+          ),
+        }
+      )
+      local output, status = harness.run(
+        "cd %s && CC='sh cc' " .. harness.wick .. " check ops.lua --target portable",
+        folder
+      )
       assert.equal(1, status, output)
       assert(holds(output, "on portable, " .. layout))
       harness.must("rm -r %s", folder)

@@ -16,7 +16,9 @@ describe("wick list", function()
   it("writes JSON", function()
     local listed = assert(json.decode(harness.must(wick .. " list --json")))
     local ops = {}
-    for _, op in ipairs(listed.ops) do ops[op.name] = op end
+    for _, op in ipairs(listed.ops) do
+      ops[op.name] = op
+    end
     assert.equal(1, listed.version)
     assert.equal(15 * 15, #ops.cast.signatures)
     assert.same({ "cond", "a", "b" }, ops.where.inputs)
@@ -34,8 +36,11 @@ describe("wick emit", function()
       harness.must("cd %s && " .. wick .. " emit %s --target %s >out.c", folder, snake, target)
       assert(holds(harness.read(folder .. "/out.c"), "snake for bf16, from snake.lua:4"))
       if target ~= "cuda" then
-        harness.must("cd %s && $CC -std=c11 -Wall -Wextra -Werror -c out.c "
-          .. (flags:match("\n" .. target .. ":([^\n]*)") or ""), folder)
+        harness.must(
+          "cd %s && $CC -std=c11 -Wall -Wextra -Werror -c out.c "
+            .. (flags:match("\n" .. target .. ":([^\n]*)") or ""),
+          folder
+        )
       end
     end
   end)
@@ -49,16 +54,25 @@ describe("wick explain", function()
     assert(holds(explain "exp f32:4096x4096", "threads: 2 of 2"))
     assert(holds(explain "add f32:64x64 f32:64x64:1,64", "b: transposed a tile at a time"))
     assert(holds(explain "add f32:64x64 f32:64x1", "b: broadcast along each row"))
-    assert(holds(explain "cast f32:99:2 dtype=f16", "x: gathered a tile at a time, as its stride along a row is 2"))
+    assert(
+      holds(
+        explain "cast f32:99:2 dtype=f16",
+        "x: gathered a tile at a time, as its stride along a row is 2"
+      )
+    )
     assert(holds(explain "fill value=1.5 --out f64:9 --target portable", "target:  portable"))
-    assert(holds(explain("snake " .. harness.quote(snake) .. " f16:8x3 f16:3"), "short rows are joined"))
+    assert(
+      holds(explain("snake " .. harness.quote(snake) .. " f16:8x3 f16:3"), "short rows are joined")
+    )
   end)
 end)
 
 describe("wick bench", function()
   it("times a user's op beside the same op unfused", function()
-    local output = harness.must(wick .. " bench %s --quick --json --filter '*f32*' 2>/dev/null",
-      harness.home .. "/examples/ops/adamw.lua")
+    local output = harness.must(
+      wick .. " bench %s --quick --json --filter '*f32*' 2>/dev/null",
+      harness.home .. "/examples/ops/adamw.lua"
+    )
     assert.truthy(json.decode(output))
     assert(holds(output, "unfused"))
   end)

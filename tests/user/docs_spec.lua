@@ -23,9 +23,13 @@ describe("the docs", function()
         save(folder .. "/" .. name, text)
       elseif language == "sh" then
         commands = commands + 1
-        last = harness.must("cd %s && export PATH=$PWD/prefix/bin:$PATH CMAKE_PREFIX_PATH=$PWD/prefix "
-          .. "PKG_CONFIG_PATH=$(dirname $(find $PWD/prefix -name wick.pc)) "
-          .. "LD_LIBRARY_PATH=$(dirname $(find $PWD/prefix -name libwick.so)) && sh -ec %s", folder, text)
+        last = harness.must(
+          "cd %s && export PATH=$PWD/prefix/bin:$PATH CMAKE_PREFIX_PATH=$PWD/prefix "
+            .. "PKG_CONFIG_PATH=$(dirname $(find $PWD/prefix -name wick.pc)) "
+            .. "LD_LIBRARY_PATH=$(dirname $(find $PWD/prefix -name libwick.so)) && sh -ec %s",
+          folder,
+          text
+        )
       elseif language == "output" then
         assert(harness.holds(last, text))
       end
@@ -54,10 +58,19 @@ describe("the docs", function()
     for language, text in blocks("c-api.md") do
       statements[#statements + 1] = language == "c" and text or nil
     end
-    save(folder .. "/main.c", "#include <stdlib.h>\n#include <wick/wick.h>\n"
-      .. "#define TRY(call) if (call) abort()\nint main(void) {\n" .. table.concat(statements) .. "}\n")
-    harness.must("cd %s && $CC -std=c11 -Wall -Werror main.c -I%s -I%s %s -lm -pthread && ./a.out", folder,
-      harness.home .. "/runtime/include", build .. "/kernels/wick_kernels.generated/include",
-      build .. "/lib/libwick.a")
+    save(
+      folder .. "/main.c",
+      "#include <stdlib.h>\n#include <wick/wick.h>\n"
+        .. "#define TRY(call) if (call) abort()\nint main(void) {\n"
+        .. table.concat(statements)
+        .. "}\n"
+    )
+    harness.must(
+      "cd %s && $CC -std=c11 -Wall -Werror main.c -I%s -I%s %s -lm -pthread && ./a.out",
+      folder,
+      harness.home .. "/runtime/include",
+      build .. "/kernels/wick_kernels.generated/include",
+      build .. "/lib/libwick.a"
+    )
   end)
 end)

@@ -49,7 +49,7 @@ bool run_trial(const trial *t, const runner *where, const operand *operands) {
 
 bool run_contiguous(const trial *t, const runner *where, char *const *inputs, size_t count,
                     char **outputs) {
-    operand operands[MAX_OPERANDS];
+    operand operands[MAX_OPERANDS] = {0};
     for (int i = 0; i < operand_count(t); i++) {
         const wick_dtype dtype = t->signature.dtypes[i];
         const int output = i - t->info.input_count;
@@ -119,10 +119,10 @@ static bool holds_only(const operand *x, const char *dense, size_t count) {
 /* The contiguous call is longer, so that it takes whole vectors where the layout has a tail. */
 static bool try_layout(const trial *t, const runner *where, const layout *shape) {
     const size_t count = (size_t)(shape->rows * shape->columns), padded = count + LONGEST_TAIL;
-    const int inputs = t->info.input_count;
+    const int inputs = t->info.input_count, all = operand_count(t);
     operand operands[MAX_OPERANDS] = {0};
     char *dense[MAX_OPERANDS] = {0};
-    for (int i = 0; i < operand_count(t); i++) {
+    for (int i = 0; i < all; i++) {
         const size_t size = wick_dtype_size(t->signature.dtypes[i]);
         operands[i] = make_operand(shape, t->signature.dtypes[i],
                                    i >= inputs ? shape->outputs
@@ -139,7 +139,7 @@ static bool try_layout(const trial *t, const runner *where, const layout *shape)
     }
     bool is_same =
         run_contiguous(t, where, dense, padded, dense + inputs) && run_trial(t, where, operands);
-    for (int i = 0; i < operand_count(t); i++) {
+    for (int i = 0; i < all; i++) {
         is_same = is_same && (i < inputs || holds_only(&operands[i], dense[i], count));
         free(operands[i].memory);
         free(dense[i]);

@@ -2,6 +2,11 @@
  */
 #include "../plan.h"
 
+/* Arrays by operand are filled only as far as the plan's count, which the analyzer cannot see stays
+ * the same from one loop to the next. Clearing them would cost more than a small tile's work.
+ * NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult,clang-analyzer-core.CallAndMessage)
+ */
+
 enum {
     PREFETCHED_LINES = 16,  /* how far ahead a transpose asks for its source */
     PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
@@ -239,3 +244,6 @@ void wick_map_run(const wick_plan *plan, void *const *data) {
         !wick_map_run_direct(plan, (const void *const *)data, data + plan->op->input_count))
         run_tiled(plan, data);
 }
+
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult,clang-analyzer-core.CallAndMessage)
+ */
