@@ -50,5 +50,5 @@ local function tuned_erfinv(x)
   return rare(gt(w, 6), copysign(tail, x), copysign(usual, x))
 end
 
-erfinv = op { floats, doc = "The number whose error function is x.", range = { -1, 1 }, ulp = 3.5,
+erfinv = op { floats, doc = "The number whose error function is x.", ulp = 3.5,
   newton_erfinv, f32 = tuned_erfinv, f64 = tuned_erfinv }

@@ -60,8 +60,7 @@ local function tuned_acosh(x)
   return inverse(x, gap + sqrt(mad(gap, gap, gap + gap)))
 end
 
-acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.", range = { 1, 100 },
-  ulp = 3.5,
+acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.", ulp = 3.5,
   function(x) return libm("acosh", x) end,
   f32 = tuned_acosh, f64 = tuned_acosh }
 
@@ -71,7 +70,6 @@ local function tuned_atanh(x)
   return float.flip(where(lt(size, 1), usual, where(eq(size, 1), inf, nan)), float.sign(x))
 end
 
-atanh = op { floats, doc = "The number whose hyperbolic tangent is x.", range = { -1, 1 },
-  ulp = 3.5,
+atanh = op { floats, doc = "The number whose hyperbolic tangent is x.", ulp = 3.5,
   function(x) return libm("atanh", x) end,
   f32 = tuned_atanh, f64 = tuned_atanh }

@@ -16,8 +16,7 @@ local function tuned_asin(x)
   return float.flip(where(is_far, mad(angle, -2, pi / 2), angle), float.sign(x))
 end
 
-asin = op { floats, doc = "The angle from -pi/2 to pi/2 whose sine is x.", range = { -1, 1 },
-  ulp = 3.5,
+asin = op { floats, doc = "The angle from -pi/2 to pi/2 whose sine is x.", ulp = 3.5,
   function(x) return libm("asin", x) end,
   f32 = tuned_asin, f64 = tuned_asin }
 
@@ -27,8 +26,7 @@ local function tuned_acos(x)
   return where(is_far, mad(signed_angle, 2, where(lt(x, 0), pi, 0)), pi / 2 - signed_angle)
 end
 
-acos = op { floats, doc = "The angle from 0 to pi whose cosine is x.", range = { -1, 1 },
-  ulp = 3.5,
+acos = op { floats, doc = "The angle from 0 to pi whose cosine is x.", ulp = 3.5,
   function(x) return libm("acos", x) end,
   f32 = tuned_acos, f64 = tuned_acos }
 

@@ -2,11 +2,9 @@
 local float = require "float"
 local logarithm = require "logarithm"
 
-local positive = { 0.001, 1000 }
-
 local function tuned_log(x) return logarithm.of(x, logarithm.natural) end
 
-log = op { floats, doc = "The natural logarithm of x.", range = positive, ulp = 3.5,
+log = op { floats, doc = "The natural logarithm of x.", ulp = 3.5,
   function(x) return libm("log", x) end,
   f32 = tuned_log, f64 = tuned_log }
 
@@ -14,17 +12,18 @@ local function tuned_log2(x)
   return logarithm.of(x, function(k, rest) return mad(rest, float.constants(x).log2_e, k) end)
 end
 
-log2 = op { floats, doc = "The logarithm of x to base 2.", range = positive, ulp = 3.5,
+log2 = op { floats, doc = "The logarithm of x to base 2.", ulp = 3.5,
   function(x) return libm("log2", x) end,
   f32 = tuned_log2, f64 = tuned_log2 }
 
 local function tuned_log10(x)
   local c = float.constants(x)
   local high, low = table.unpack(c.log10_2_pieces)
-  return logarithm.of(x, function(k, rest) return mad(k, high, mad(rest, c.log10_e, k * low)) end)
+  local function combine(k, rest) return mad(k, high, mad(rest, c.log10_e, k * low)) end
+  return logarithm.of(x, combine, true)
 end
 
-log10 = op { floats, doc = "The logarithm of x to base 10.", range = positive, ulp = 3.5,
+log10 = op { floats, doc = "The logarithm of x to base 10.", ulp = 3.5,
   function(x) return libm("log10", x) end,
   f32 = tuned_log10, f64 = tuned_log10 }
 
@@ -33,7 +32,6 @@ local function tuned_log1p(x)
   return rare(le(x, -1) | gt(x, 2 ^ 100), log(x + 1), usual)
 end
 
-log1p = op { floats, doc = "log(1 + x), accurate even for small x.", range = { -0.9, 10 },
-  ulp = 3.5,
+log1p = op { floats, doc = "log(1 + x), accurate even for small x.", ulp = 3.5,
   function(x) return libm("log1p", x) end,
   f32 = tuned_log1p, f64 = tuned_log1p }

@@ -43,11 +43,12 @@ end
 --- combine(k, log(m)), for any x. For 0 and infinity k is infinite.
 ---@param x Traced
 ---@param combine fun(k: Traced, rest: Traced): Traced
+---@param is_fussy boolean? combine adds too much error to afford the table's
 ---@return Traced
-function logarithm.of(x, combine)
+function logarithm.of(x, combine, is_fussy)
   local k, m = primitive.exponent(x), primitive.significand(x)
   local rest = by_quotient(m - 1)
-  if x.dtype ~= f64 then rest = primitive.native("lookup", by_table(m), rest) end
+  if x.dtype ~= f64 and not is_fussy then rest = primitive.native("lookup", by_table(m), rest) end
   local general = combine(k, rest)
 
   -- Where splitting x takes many steps, positive normal numbers have a shorter way.
