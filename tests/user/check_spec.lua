@@ -66,6 +66,9 @@ describe("wick check", function()
 
   -- The compiler is wrapped, so that it edits the generated kernel before it compiles it.
   it("finds a kernel that is wrong only in its tail, or for a broadcast", function()
+    local wrapper = [[
+      for word; do case $word in /*.portable.c) sed -i '%s' "$word";; esac; done
+      exec %s "$@"]]
     for layout, edit in pairs {
       ["a tail"] = "s/i < count;/i < count + (left == 5);/",
       ["a broadcast"] = "s/x_stride = .*/x_stride = 256;/",
@@ -74,10 +77,7 @@ describe("wick check", function()
         finally,
         {
           ["ops.lua"] = "f = op { f32, function(x) return -x end }",
-          cc = ('for a; do case $a in /*.portable.c) sed -i \'%s\' "$a";; esac; done; exec %s "$@"'):format(
-            edit,
-            os.getenv("CC")
-          ),
+          cc = wrapper:format(edit, os.getenv("CC")),
         }
       )
       local output, status = harness.run(

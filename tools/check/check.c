@@ -96,9 +96,13 @@ static void print_verdict(const trial *t, const verdict *result, bool has_passed
 /* Returns false if a call failed, or a layout changed its results. */
 static bool try_on(const trial *t, const runner *where, const wick_exact *wanted,
                    bool tries_layouts, verdict *result) {
-    char *outputs[MAX_OPERANDS] = {0};
+    char *arrays[MAX_OPERANDS] = {0}, **outputs = arrays + t->info.input_count;
     const char *culprit;
-    const bool has_run = run_contiguous(t, where, t->inputs, t->count, outputs);
+    for (int i = 0; i < t->info.input_count + t->info.output_count; i++)
+        arrays[i] = i < t->info.input_count
+                        ? t->inputs[i]
+                        : allocate(t->count, wick_dtype_size(t->signature.dtypes[i]));
+    const bool has_run = run_contiguous(t, where, arrays, t->count);
     if (has_run)
         judge(t, where->target, outputs, wanted, result);
     for (int i = 0; i < t->info.output_count; i++)

@@ -31,19 +31,8 @@ void choose_params(trial *t, bool varied);
 /* Special values, crossed between inputs, and then random ones at many scales. */
 void choose_inputs(trial *t, size_t count, uint64_t seed);
 
-/* An operand's memory on the host, and the view into it that the op is given. */
-typedef struct operand {
-    char *memory;
-    size_t bytes;
-    wick_tensor view;
-} operand;
-
-/* Calls the op, copying the memory to the runner's device and back. Complains if that fails. */
-bool run_trial(const trial *t, const runner *where, const operand *operands);
-
-/* Runs on `count` adjacent elements. The caller frees each of `outputs`. */
-bool run_contiguous(const trial *t, const runner *where, char *const *inputs, size_t count,
-                    char **outputs);
+/* Runs on arrays of `count` adjacent elements: the inputs, then the outputs. */
+bool run_contiguous(const trial *t, const runner *where, char *const *arrays, size_t count);
 
 /* Whether tails, strides and broadcasts give the bits of a contiguous call, and touch nothing else.
  * If not, names the layout that didn't. */

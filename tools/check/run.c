@@ -10,11 +10,19 @@ enum {
     LONGEST_TAIL = 520 /* past two steps of the widest kernel */
 };
 
+/* An operand's memory on the host, and the view into it that the op is given. */
+typedef struct operand {
+    char *memory;
+    size_t bytes;
+    wick_tensor view;
+} operand;
+
 static int operand_count(const trial *t) {
     return t->info.input_count + t->info.output_count;
 }
 
-bool run_trial(const trial *t, const runner *where, const operand *operands) {
+/* Calls the op, copying the memory to the runner's device and back. Complains if that fails. */
+static bool run_trial(const trial *t, const runner *where, const operand *operands) {
     const wick_device host = {WICK_CPU, 0};
     wick_context *context = where->context;
     wick_tensor views[MAX_OPERANDS];
@@ -47,17 +55,12 @@ bool run_trial(const trial *t, const runner *where, const operand *operands) {
     return is_sound;
 }
 
-bool run_contiguous(const trial *t, const runner *where, char *const *inputs, size_t count,
-                    char **outputs) {
+bool run_contiguous(const trial *t, const runner *where, char *const *arrays, size_t count) {
     operand operands[MAX_OPERANDS] = {0};
     for (int i = 0; i < operand_count(t); i++) {
         const wick_dtype dtype = t->signature.dtypes[i];
-        const int output = i - t->info.input_count;
-        if (output >= 0)
-            outputs[output] = allocate(count, wick_dtype_size(dtype));
-        char *memory = output >= 0 ? outputs[output] : inputs[i];
-        operands[i] = (operand){memory, count * wick_dtype_size(dtype),
-                                wick_vector(memory, dtype, (int64_t)count)};
+        operands[i] = (operand){arrays[i], count * wick_dtype_size(dtype),
+                                wick_vector(arrays[i], dtype, (int64_t)count)};
     }
     return run_trial(t, where, operands);
 }
@@ -128,17 +131,16 @@ static bool try_layout(const trial *t, const runner *where, const layout *shape)
                                    i >= inputs ? shape->outputs
                                    : i         ? shape->others
                                                : shape->first);
+        dense[i] = allocate(padded, size);
         if (i >= inputs)
             continue;
-        dense[i] = allocate(padded, size);
         for (size_t n = 0; n < count; n++)
             memcpy(element_at(&operands[i], n), t->inputs[i] + (n * 7 + count) % t->count * size,
                    size);
         for (size_t n = 0; n < padded; n++)
             memcpy(dense[i] + n * size, element_at(&operands[i], n % count), size);
     }
-    bool is_same =
-        run_contiguous(t, where, dense, padded, dense + inputs) && run_trial(t, where, operands);
+    bool is_same = run_contiguous(t, where, dense, padded) && run_trial(t, where, operands);
     for (int i = 0; i < all; i++) {
         is_same = is_same && (i < inputs || holds_only(&operands[i], dense[i], count));
         free(operands[i].memory);
