@@ -14,7 +14,8 @@ from support import OPS_FILE, ROOT, run
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 BUILD_WHEEL = (*PIP, "wheel", "--no-index", "--no-build-isolation")
-SMALL_BUILD = ("-Ccmake.define.WICK_OPS=add,silu:f32", "-Ccmake.define.WICK_TARGETS=portable")
+DEFINE = "--config-settings=cmake.define."
+SMALL_BUILD = (f"{DEFINE}WICK_OPS=add,silu:f32", f"{DEFINE}WICK_TARGETS=portable")
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -25,7 +26,8 @@ def environment(tmp_path_factory: pytest.TempPathFactory) -> Path:
     git: tuple[str | Path, ...] = ("git", f"--git-dir={folder}/wick.git", f"--work-tree={ROOT}")
     run(*git, "init")
     run(*git, "add", "--", *(path for path in ROOT.iterdir() if is_source(path)), cwd=ROOT)
-    run(*git, "-c", "user.name=Test", "-c", "user.email=test@localhost", "commit", "-m", "Sources")
+    author = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
+    run(*git, *author, "commit", "--no-gpg-sign", "--message=Sources")
     run(*BUILD_WHEEL, *SMALL_BUILD, f"git+file://{folder}/wick.git", cwd=folder, env=CLEAN)
     shutil.rmtree(folder / "wick.git")
 
@@ -90,7 +92,7 @@ def test_it_has_a_stub_of_its_own_ops(environment: Path) -> None:
 
 
 def test_a_build_without_lua_says_so(tmp_path: Path) -> None:
-    line = [*BUILD_WHEEL, "-Ccmake.define.WICK_LUA=/no/such/lua", str(ROOT)]
+    line = [*BUILD_WHEEL, f"{DEFINE}WICK_LUA=/no/such/lua", str(ROOT)]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode != 0
     assert "needs Lua 5.4" in done.stdout + done.stderr
