@@ -51,7 +51,7 @@ local function long_log(size)
   local sum = mad(cube, twelfth[1], s)
   local rest = mad(cube, twelfth[1], s - sum)
   rest = mad(mad(s, square_rest, cube_rest), twelfth[1], rest)
-  rest = mad(s_rest, mad(square, 0.25, 1), rest)
+  rest = mad(s_rest, polynomial(square, { 1, 1 / 4, 1 / 16 }), rest) -- times the derivative
   rest = mad(cube, polynomial(square, float.after(twelfth[2], c.long_log)), rest)
 
   local total = mad(k, c.ln2_pieces[1], sum)
