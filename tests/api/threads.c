@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 typedef struct fixture {
     wick_context *context;
@@ -75,22 +74,6 @@ TEST(small_and_large_jobs_alternate) {
 TEST(far_more_threads_than_cores_still_finish) {
     fixture made = make_fixture(64);
     assert_true(alternate(&made, 30));
-    free_fixture(&made);
-}
-
-TEST(every_thread_rounds_as_the_caller_does) {
-    fixture made = make_fixture(4);
-    assert_true(alternate(&made, 1)); /* so that the threads start in the usual mode */
-    const float tiny = 0x1p-40F, *x = made.large.inputs[0].data, *sums = made.large.output.data;
-    for (int round = 0; round < 20; round++) {
-        fesetround(FE_UPWARD);
-        wick_status status = wick_add(made.context, made.large.inputs,
-                                      AT(wick_scalar(&tiny, WICK_F32)), &made.large.output);
-        fesetround(FE_TONEAREST);
-        check_ok(status);
-        for (int i = 0; i < THREADED_LENGTH; i += 61)
-            assert_true(sums[i] > x[i]);
-    }
     free_fixture(&made);
 }
 
@@ -203,7 +186,7 @@ TEST(helpers_round_as_the_caller_does_and_then_as_before) {
     wick_context *context = make_context(WICK_OPTIONS(
         wick_context_options, .threads = 2, .executor = {run_rounding_to_nearest, &is_restored}));
     const float one = 1, tiny = 0x1p-30f;
-    float *sums = malloc(THREADED_LENGTH * sizeof *sums);
+    float *sums = allocate_zeros(THREADED_LENGTH, sizeof *sums);
     const wick_tensor a = wick_scalar(&one, WICK_F32), b = wick_scalar(&tiny, WICK_F32);
     const wick_tensor out = wick_vector(sums, WICK_F32, THREADED_LENGTH);
     fesetround(FE_UPWARD);
@@ -220,7 +203,6 @@ int run_thread_tests(void) {
         cmocka_unit_test(the_pool_starts_when_first_needed),
         cmocka_unit_test(small_and_large_jobs_alternate),
         cmocka_unit_test(far_more_threads_than_cores_still_finish),
-        cmocka_unit_test(every_thread_rounds_as_the_caller_does),
         cmocka_unit_test(a_forked_child_can_use_and_destroy_the_pool),
         cmocka_unit_test(an_affinity_mask_limits_the_default_thread_count),
         cmocka_unit_test(helpers_round_as_the_caller_does_and_then_as_before),

@@ -38,5 +38,6 @@ function(wick_add_planted_test name op suite complaint)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "${complaint}")
 endfunction()
 
-wick_add_planted_test(bochs_catches_an_over_read neg guards "raised a page fault.*the worker: it died")
+wick_add_planted_test(bochs_catches_an_over_read neg guards
+  "raised a page fault.*the worker: it died")
 wick_add_planted_test(bochs_catches_a_wrong_result abs values "not the exact result.*FAILED")

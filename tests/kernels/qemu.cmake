@@ -34,7 +34,8 @@ set(arm_worker ${arm_build}/bin/wick_worker)
 set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
 wick_add_kernel_suites(neon neon ${in_qemu})
 wick_add_kernel_test(neon_dot neon --emulate --best --target neon_dot ${brief} ${in_qemu})
-wick_add_kernel_test(portable_on_arm neon --emulate --target portable --effort 10 --suite values ${in_qemu})
+wick_add_kernel_test(portable_on_arm neon
+  --emulate --target portable --effort 10 --suite values ${in_qemu})
 wick_add_fallback_test(neon ${QEMU_AARCH64} cortex-a53 neon ${arm_worker})
 set_tests_properties(neon_values neon_layouts neon_guards neon_large neon_dot portable_on_arm
   fallback_cortex-a53 PROPERTIES FIXTURES_REQUIRED arm_worker)
