@@ -4,8 +4,10 @@ if(NOT TARGET wick_command)
 endif()
 
 # Programs that the specs compile must carry the sanitizers that the library was built with.
-set(environment "WICK=$<TARGET_FILE:wick_command>" "WICK_BUILD=${PROJECT_BINARY_DIR}" "CC=${CMAKE_C_COMPILER}"
-  "WICK_PROGRAM_FLAGS=$<$<BOOL:${WICK_SANITIZE}>:-fsanitize=${WICK_SANITIZE}>")
+set(environment "WICK=$<TARGET_FILE:wick_command>" "WICK_BUILD=${PROJECT_BINARY_DIR}" "CC=${CMAKE_C_COMPILER}")
+if(WICK_SANITIZE)
+  list(APPEND environment "WICK_PROGRAM_FLAGS=-fsanitize=${WICK_SANITIZE}")
+endif()
 wick_add_spec(build_spec.lua ${environment})
 wick_add_spec(check_spec.lua ${environment})
 wick_add_spec(command_spec.lua ${environment})
