@@ -16,11 +16,12 @@ static Py_ssize_t find_name(PyObject *names, PyObject *name) {
     return -1;
 }
 
-/* There is a slot for each of the op's names. One for which nothing was given is left alone. */
+/* Fills one slot for each of the op's names, with null where nothing was given. */
 static bool fill_slots(const op_object *op, PyObject *const *values, size_t positional,
                        PyObject *keywords, PyObject **slots) {
     const size_t count = (size_t)PyTuple_GET_SIZE(op->arguments);
     const size_t most = op->info.input_count > 0 ? count - 1 : count;
+    memset(slots, 0, count * sizeof(PyObject *));
     if (positional > most)
         return refuse("%s: it takes at most %zu positional argument%s, but was given %zu",
                       op->info.name, most, most == 1 ? "" : "s", positional);
@@ -87,7 +88,7 @@ static bool read_outputs(const op_object *op, PyObject *out, PyObject **outputs)
 
 bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
                     PyObject *keywords, arguments *read) {
-    PyObject *slots[MAX_ARGUMENTS] = {NULL};
+    PyObject *slots[MAX_ARGUMENTS];
     const int inputs = op->info.input_count;
     if (!fill_slots(op, values, positional, keywords, slots))
         return false;

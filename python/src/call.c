@@ -44,7 +44,10 @@ static bool view_operand(call_state *call, int index) {
     wick_tensor *view = &call->tensors[index];
     const bool is_output = index >= call->input_count;
     if (!object || (!is_plain_numpy(object) && !is_output && is_number(object))) {
-        *view = (wick_tensor){.data = &call->numbers[index]};
+        view->data = &call->numbers[index];
+        view->dtype = WICK_NO_DTYPE;
+        view->rank = 0;
+        view->format = NULL;
         call->number_mask |= (uint32_t)!is_output << index;
         return true;
     }
@@ -163,7 +166,8 @@ static bool make_outputs(call_state *call) {
             *layout = wick_view(NULL, layout->dtype, given->rank, given->shape);
             layout->device = inferred->device;
         }
-        follow_layout(find_model(call, layout), layout);
+        if (layout->rank > 1)
+            follow_layout(find_model(call, layout), layout);
         if (!make_output(call, i))
             return blame_operand(call, i);
     }

@@ -143,8 +143,9 @@ PyObject *new_numpy(wick_tensor *layout) {
         strides[axis] = layout->strides[axis] * (npy_intp)wick_dtype_size(layout->dtype);
     }
     Py_INCREF(descriptor);
-    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descriptor, layout->rank, shape, strides,
-                                           NULL, 0, NULL);
+    /* Given strides, NumPy has to work out the array's flags. */
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descriptor, layout->rank, shape,
+                                           layout->rank > 1 ? strides : NULL, NULL, 0, NULL);
     layout->data = array ? PyArray_DATA((PyArrayObject *)array) : NULL;
     return array;
 }

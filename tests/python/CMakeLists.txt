@@ -11,7 +11,7 @@ endif()
 add_dependencies(wick_python wick_bench_host)
 
 set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "WICK_BUILD=${PROJECT_BINARY_DIR}"
-  "PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode" "WICK_LUA=${WICK_LUA}")
+  "WICK_LUA=${WICK_LUA}")
 
 # The rest of the arguments are pytest's.
 function(add_python_test name)

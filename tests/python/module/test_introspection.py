@@ -73,7 +73,7 @@ def use(x: wick.Array) -> None:
     wick.add(x)
     wick.no_such_op(x)
 """
-    line = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", "-c", program]
+    line = [sys.executable, "-m", "mypy", "--strict", "--config-file=", "-c", program]
     output = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
     places = [line.split(": ")[0] for line in output.splitlines() if ": error:" in line]
     assert places == ["<string>:5", "<string>:6", "<string>:7"], output
