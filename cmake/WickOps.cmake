@@ -81,6 +81,10 @@ function(wick_set_kernel_flags source target)
   file(STRINGS "${home}/kernels/flags.txt" flags REGEX "^(all|${compiler}|${target}):")
   string(REGEX REPLACE "[a-z0-9]+: " "" flags "${flags}")
   string(REPLACE " " ";" flags "${flags}")
+  # Instrumented, vector kernels take many times as long to compile. Guard pages test their accesses.
+  if(WICK_SANITIZE AND target MATCHES "avx|neon" AND NOT source MATCHES "/movers[^/]*$")
+    list(APPEND flags -fno-sanitize=all)
+  endif()
   set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "${flags};-w;${ARGN}")
 endfunction()
 

@@ -31,7 +31,8 @@ WICK_API wick_status wick_release(wick_context *context, wick_device device, voi
                                   size_t bytes);
 
 /* Copies bytes between any two devices. If either is a GPU the copy is queued, and both buffers
- * must be left alone until wick_synchronize. */
+ * must be left alone until wick_synchronize. Between two GPUs it is queued on the destination, so
+ * synchronize the source first. */
 WICK_API wick_status wick_transfer(wick_context *context, wick_device to_device, void *to,
                                    wick_device from_device, const void *from, size_t bytes);
 
