@@ -12,7 +12,10 @@ WICK_INLINE long double wick_step64(const wick_evaluation *state, long double x)
 }
 
 WICK_INLINE long double wick_nudge(const wick_evaluation *state, long double x, int bits) {
-    return x * (1 + state->nudge * (bits == 32 ? 0x1p-23L : 0x1p-52L));
+    const wick_float_format format = {bits == 32 ? 8 : 11, bits == 32 ? 23 : 52, false};
+    if (state->nudge == 0 || x == 0 || !isfinite(x))
+        return x;
+    return x + ldexpl(state->nudge, wick_last_place(x, format));
 }
 
 /* These two note an outcome where the result jumps, and pass it on. */
