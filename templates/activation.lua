@@ -18,7 +18,7 @@ local function tuned_elu(x, alpha)
 end
 
 elu = op { floats, doc = "x, or alpha times expm1(x) if x is negative.", params = { alpha = 1 },
-  ulp = 8, absolute = NEGLIGIBLE,
+  ulp = { f32 = 2.75, f64 = 3 }, absolute = NEGLIGIBLE,
   function(x, alpha) return where(gt(x, 0), x, alpha * expm1(x)) end,
   f32 = tuned_elu, f64 = tuned_elu }
 
@@ -27,7 +27,8 @@ local function tuned_hardswish(x)
   return held * minimum((held + 3) * (1 / 6), 1)
 end
 
-hardswish = op { floats, doc = "x times clamp(x / 6 + 1/2, 0, 1).", ulp = 8, absolute = NEGLIGIBLE,
+hardswish = op { floats, doc = "x times clamp(x / 6 + 1/2, 0, 1).",
+  ulp = 3.25, absolute = NEGLIGIBLE,
   function(x) return maximum(x, -3) * (clamp(x + 3, 0, 6) / 6) end,
   f32 = tuned_hardswish, f64 = tuned_hardswish }
 
@@ -52,13 +53,15 @@ end
 
 local function tuned_sigmoid(x) return logistic(raised(x)) end
 
-sigmoid = op { floats, doc = "1 / (1 + exp(-x)).", ulp = 8, absolute = NEGLIGIBLE,
+sigmoid = op { floats, doc = "1 / (1 + exp(-x)).",
+  ulp = { f32 = 3.75, f64 = 3.25 }, absolute = NEGLIGIBLE,
   function(x) return 1 / (1 + exp(-x)) end,
   f32 = tuned_sigmoid, f64 = tuned_sigmoid }
 
 local function tuned_silu(x) return raised(x) * sigmoid(x) end
 
-silu = op { floats, doc = "x times its sigmoid.", ulp = 8, absolute = NEGLIGIBLE,
+silu = op { floats, doc = "x times its sigmoid.",
+  ulp = { f32 = 4.5, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, lowest) * sigmoid(x) end, -- -inf gives 0, not NaN
   f32 = tuned_silu, f64 = tuned_silu }
 
@@ -72,7 +75,8 @@ local function tuned_softplus(x)
   return mad(half_log, 2, primitive.greater(0, x))
 end
 
-softplus = op { floats, doc = "log(1 + exp(x)).", ulp = 8, absolute = NEGLIGIBLE,
+softplus = op { floats, doc = "log(1 + exp(x)).",
+  ulp = { f32 = 6.75, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, 0) + log1p(exp(-abs(x))) end,
   f32 = tuned_softplus, f64 = tuned_softplus }
 
@@ -85,7 +89,8 @@ local function tuned_mish(x)
   return held * (above / (above + 2))
 end
 
-mish = op { floats, doc = "x times tanh(softplus(x)).", ulp = 8, absolute = NEGLIGIBLE,
+mish = op { floats, doc = "x times tanh(softplus(x)).",
+  ulp = { f32 = 5.75, f64 = 5.5 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, lowest) * tanh(softplus(x)) end,
   f32 = tuned_mish, f64 = tuned_mish }
 
@@ -120,7 +125,7 @@ end
 local function f32_gelu(x) return primitive.native("lookup", tabled_gelu(x), smooth_gelu(x)) end
 
 gelu = op { floats, doc = "x times the normal distribution function of x.",
-  ulp = 8, absolute = GELU_ABSOLUTE,
+  ulp = { f32 = 6.5, f64 = 4.5 }, absolute = GELU_ABSOLUTE,
   function(x) return maximum(x, lowest) * (erfc(-x / sqrt(2)) / 2) end,
   f32 = f32_gelu, f64 = f64_gelu }
 
@@ -143,7 +148,7 @@ end
 
 -- (1 + tanh(u)) / 2 is the sigmoid of 2 u, which does not cancel.
 gelu_tanh = op { floats, doc = "The tanh approximation to gelu.",
-  ulp = 8, absolute = GELU_ABSOLUTE,
+  ulp = { f32 = 3.5, f64 = 3.75 }, absolute = GELU_ABSOLUTE,
   function(x)
     local cubic = x + x * x * x * 44715 / 1000000 -- a Lua number has too few digits for these
     return maximum(x, lowest) * sigmoid(sqrt(8 / acos(-1)) * cubic)

@@ -16,7 +16,8 @@ local function f32_erf(x)
   return primitive.native("lookup", float.flip(tabled, float.sign(x)), smooth_erf(x))
 end
 
-erf = op { floats, doc = "The error function of x.", ulp = 3.5,
+erf = op { floats, doc = "The error function of x.",
+  ulp = 2.75,
   function(x) return libm("erf", x) end,
   f32 = f32_erf, f64 = smooth_erf }
 
@@ -25,7 +26,8 @@ local function tuned_erfc(x)
   return where(lt(x, 0), 2 - tail, tail)
 end
 
-erfc = op { floats, doc = "1 - erf(x), accurate even for large x.", ulp = 3.5,
+erfc = op { floats, doc = "1 - erf(x), accurate even for large x.",
+  ulp = { f32 = 2.75, f64 = 3.25 },
   function(x) return libm("erfc", x) end,
   f32 = tuned_erfc, f64 = tuned_erfc }
 
@@ -50,5 +52,6 @@ local function tuned_erfinv(x)
   return rare(gt(w, 6), copysign(tail, x), copysign(usual, x))
 end
 
-erfinv = op { floats, doc = "The number whose error function is x.", ulp = 3.5,
+erfinv = op { floats, doc = "The number whose error function is x.",
+  ulp = { f32 = 2.75, f64 = 3.25 },
   newton_erfinv, f32 = tuned_erfinv, f64 = tuned_erfinv }

@@ -17,13 +17,15 @@ end
 
 local function tuned_sinh(x) return float.flip(half_sum(abs(x), -1), float.sign(x)) end
 
-sinh = op { floats, doc = "The hyperbolic sine of x.", ulp = 3.5,
+sinh = op { floats, doc = "The hyperbolic sine of x.",
+  ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("sinh", x) end,
   f32 = tuned_sinh, f64 = tuned_sinh }
 
 local function tuned_cosh(x) return half_sum(abs(x), 1) end
 
-cosh = op { floats, doc = "The hyperbolic cosine of x.", ulp = 3.5,
+cosh = op { floats, doc = "The hyperbolic cosine of x.",
+  ulp = { f32 = 2.75, f64 = 2.25 },
   function(x) return libm("cosh", x) end,
   f32 = tuned_cosh, f64 = tuned_cosh }
 
@@ -36,7 +38,8 @@ local function tuned_tanh(x)
   return float.flip(mad(gain, sum, r) / mad(gain, sum, even), float.sign(x))
 end
 
-tanh = op { floats, doc = "The hyperbolic tangent of x.", ulp = 3.5,
+tanh = op { floats, doc = "The hyperbolic tangent of x.",
+  ulp = { f32 = 3, f64 = 3.5 },
   function(x) return libm("tanh", x) end,
   f32 = tuned_tanh, f64 = tuned_tanh }
 
@@ -51,7 +54,8 @@ local function tuned_asinh(x)
   return float.flip(inverse(size, excess), float.sign(x))
 end
 
-asinh = op { floats, doc = "The number whose hyperbolic sine is x.", ulp = 3.5,
+asinh = op { floats, doc = "The number whose hyperbolic sine is x.",
+  ulp = { f32 = 2, f64 = 3 },
   function(x) return libm("asinh", x) end,
   f32 = tuned_asinh, f64 = tuned_asinh }
 
@@ -60,7 +64,8 @@ local function tuned_acosh(x)
   return inverse(x, gap + sqrt(mad(gap, gap, gap + gap)))
 end
 
-acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.", ulp = 3.5,
+acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.",
+  ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("acosh", x) end,
   f32 = tuned_acosh, f64 = tuned_acosh }
 
@@ -70,6 +75,7 @@ local function tuned_atanh(x)
   return float.flip(where(lt(size, 1), usual, where(eq(size, 1), inf, nan)), float.sign(x))
 end
 
-atanh = op { floats, doc = "The number whose hyperbolic tangent is x.", ulp = 3.5,
+atanh = op { floats, doc = "The number whose hyperbolic tangent is x.",
+  ulp = { f32 = 2.75, f64 = 3.25 },
   function(x) return libm("atanh", x) end,
   f32 = tuned_atanh, f64 = tuned_atanh }

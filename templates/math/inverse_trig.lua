@@ -16,7 +16,8 @@ local function tuned_asin(x)
   return float.flip(where(is_far, mad(angle, -2, pi / 2), angle), float.sign(x))
 end
 
-asin = op { floats, doc = "The angle from -pi/2 to pi/2 whose sine is x.", ulp = 3.5,
+asin = op { floats, doc = "The angle from -pi/2 to pi/2 whose sine is x.",
+  ulp = { f32 = 2.5, f64 = 3 },
   function(x) return libm("asin", x) end,
   f32 = tuned_asin, f64 = tuned_asin }
 
@@ -26,7 +27,8 @@ local function tuned_acos(x)
   return where(is_far, mad(signed_angle, 2, where(lt(x, 0), pi, 0)), pi / 2 - signed_angle)
 end
 
-acos = op { floats, doc = "The angle from 0 to pi whose cosine is x.", ulp = 3.5,
+acos = op { floats, doc = "The angle from 0 to pi whose cosine is x.",
+  ulp = { f32 = 1.5, f64 = 2 },
   function(x) return libm("acos", x) end,
   f32 = tuned_acos, f64 = tuned_acos }
 
@@ -41,7 +43,8 @@ local function tuned_atan(x)
   return float.flip(first_quadrant(abs(x), constant(1, x.dtype)), float.sign(x))
 end
 
-atan = op { floats, doc = "The angle from -pi/2 to pi/2 whose tangent is x.", ulp = 3.5,
+atan = op { floats, doc = "The angle from -pi/2 to pi/2 whose tangent is x.",
+  ulp = { f32 = 2.25, f64 = 3.25 },
   function(x) return libm("atan", x) end,
   f32 = tuned_atan, f64 = tuned_atan }
 
@@ -52,6 +55,7 @@ local function tuned_atan2(a, b)
   return float.flip(where(lt(float.bits(b), 0), pi - angle, angle), float.sign(a))
 end
 
-atan2 = op { floats, doc = "The angle from -pi to pi of the point with y = a and x = b.", ulp = 3.5,
+atan2 = op { floats, doc = "The angle from -pi to pi of the point with y = a and x = b.",
+  ulp = 3,
   function(a, b) return libm("atan2", a, b) end,
   f32 = tuned_atan2, f64 = tuned_atan2 }

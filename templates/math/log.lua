@@ -4,7 +4,8 @@ local logarithm = require "logarithm"
 
 local function tuned_log(x) return logarithm.of(x, logarithm.natural) end
 
-log = op { floats, doc = "The natural logarithm of x.", ulp = 3.5,
+log = op { floats, doc = "The natural logarithm of x.",
+  ulp = { f32 = 2.75, f64 = 2.5 },
   function(x) return libm("log", x) end,
   f32 = tuned_log, f64 = tuned_log }
 
@@ -12,7 +13,8 @@ local function tuned_log2(x)
   return logarithm.of(x, function(k, rest) return mad(rest, float.constants(x).log2_e, k) end)
 end
 
-log2 = op { floats, doc = "The logarithm of x to base 2.", ulp = 3.5,
+log2 = op { floats, doc = "The logarithm of x to base 2.",
+  ulp = { f32 = 3, f64 = 3.25 },
   function(x) return libm("log2", x) end,
   f32 = tuned_log2, f64 = tuned_log2 }
 
@@ -23,7 +25,8 @@ local function tuned_log10(x)
   return logarithm.of(x, combine, true)
 end
 
-log10 = op { floats, doc = "The logarithm of x to base 10.", ulp = 3.5,
+log10 = op { floats, doc = "The logarithm of x to base 10.",
+  ulp = { f32 = 3, f64 = 3.25 },
   function(x) return libm("log10", x) end,
   f32 = tuned_log10, f64 = tuned_log10 }
 
@@ -32,6 +35,7 @@ local function tuned_log1p(x)
   return rare(le(x, -1) | gt(x, 2 ^ 100), log(x + 1), usual)
 end
 
-log1p = op { floats, doc = "log(1 + x), accurate even for small x.", ulp = 3.5,
+log1p = op { floats, doc = "log(1 + x), accurate even for small x.",
+  ulp = { f32 = 1.25, f64 = 2.5 },
   function(x) return libm("log1p", x) end,
   f32 = tuned_log1p, f64 = tuned_log1p }

@@ -14,7 +14,8 @@ local function tuned_cbrt(x)
   return where(lt(abs(k), inf), float.flip(root, float.sign(x)), x)
 end
 
-cbrt = op { floats, doc = "The cube root of x.", ulp = 3.5,
+cbrt = op { floats, doc = "The cube root of x.",
+  ulp = { f32 = 1, f64 = 1.5 },
   function(x) return libm("cbrt", x) end,
   f32 = tuned_cbrt, f64 = tuned_cbrt }
 
@@ -108,8 +109,9 @@ end
 
 local function tuned_pow(a, b) return shortcut(a, b) or float_power(a, b) end
 
-pow = op { numbers, operator = "^", ulp = 3.5,
+pow = op { numbers, operator = "^",
   doc = "a to the power b. For integers, a negative power gives 0, except of 1 and -1.",
+  ulp = 2.75,
   function(a, b)
     return shortcut(a, b) or a.dtype.is_float and libm("pow", a, b) or integer_power(a, b)
   end,

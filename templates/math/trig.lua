@@ -25,7 +25,8 @@ end
 
 local function tuned_sin(x) return unless_huge("sin", x, sine(x, float.nearest(x, 1 / pi))) end
 
-sin = op { floats, doc = "The sine of x, in radians.", ulp = 3.5,
+sin = op { floats, doc = "The sine of x, in radians.",
+  ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("sin", x) end,
   f32 = tuned_sin, f64 = tuned_sin }
 
@@ -34,7 +35,8 @@ local function tuned_cos(x)
   return unless_huge("cos", x, sine(abs(x), n - 0.5, word))
 end
 
-cos = op { floats, doc = "The cosine of x, in radians.", ulp = 3.5,
+cos = op { floats, doc = "The cosine of x, in radians.",
+  ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("cos", x) end,
   f32 = tuned_cos, f64 = tuned_cos }
 
@@ -47,6 +49,7 @@ local function tuned_tan(x)
   return unless_huge("tan", x, where(is_odd, -r_cot, r) / where(is_odd, r, r_cot))
 end
 
-tan = op { floats, doc = "The tangent of x, in radians.", ulp = 3.5,
+tan = op { floats, doc = "The tangent of x, in radians.",
+  ulp = { f32 = 3, f64 = 3.5 },
   function(x) return libm("tan", x) end,
   f32 = tuned_tan, f64 = tuned_tan }
