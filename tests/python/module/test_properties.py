@@ -112,7 +112,10 @@ def call_both_ways(data: st.DataObject, name: str, inputs: list[Array]) -> Array
     result: Array = op(*inputs)
     out = data.draw(laid_out(np.zeros_like(result)))
     assert op(*inputs, out=out) is out
-    assert out.tobytes() == result.tobytes()
+    # Bit for bit, but for which NaN arithmetic gives: see "Repeatable" in docs/numbers.md.
+    is_settled = np.full(result.shape, True) if name in ("copy", "where") else result == result
+    assert out[is_settled].tobytes() == result[is_settled].tobytes()
+    assert_same(out, result)
     return result
 
 
