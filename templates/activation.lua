@@ -28,7 +28,7 @@ local function tuned_hardswish(x)
 end
 
 hardswish = op { floats, doc = "x times clamp(x / 6 + 1/2, 0, 1).",
-  ulp = 3.25, absolute = NEGLIGIBLE,
+  ulp = { f32 = 2.5, f64 = 3.25 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, -3) * (clamp(x + 3, 0, 6) / 6) end,
   f32 = tuned_hardswish, f64 = tuned_hardswish }
 
@@ -76,7 +76,7 @@ local function tuned_softplus(x)
 end
 
 softplus = op { floats, doc = "log(1 + exp(x)).",
-  ulp = { f32 = 6.75, f64 = 3.75 }, absolute = NEGLIGIBLE,
+  ulp = { f32 = 6, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, 0) + log1p(exp(-abs(x))) end,
   f32 = tuned_softplus, f64 = tuned_softplus }
 

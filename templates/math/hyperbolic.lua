@@ -25,7 +25,7 @@ sinh = op { floats, doc = "The hyperbolic sine of x.",
 local function tuned_cosh(x) return half_sum(abs(x), 1) end
 
 cosh = op { floats, doc = "The hyperbolic cosine of x.",
-  ulp = { f32 = 2.75, f64 = 2.25 },
+  ulp = { f32 = 2, f64 = 2.25 },
   function(x) return libm("cosh", x) end,
   f32 = tuned_cosh, f64 = tuned_cosh }
 
@@ -76,6 +76,6 @@ local function tuned_atanh(x)
 end
 
 atanh = op { floats, doc = "The number whose hyperbolic tangent is x.",
-  ulp = { f32 = 2.75, f64 = 3.25 },
+  ulp = { f32 = 2.25, f64 = 3.25 },
   function(x) return libm("atanh", x) end,
   f32 = tuned_atanh, f64 = tuned_atanh }
