@@ -34,6 +34,22 @@ describe("wick check", function()
     assert(holds(output, "12 passed, 0 failed"))
   end)
 
+  it("passes constant powers, which take short cuts, and table lookups", function()
+    local ops = {}
+    for i, power in ipairs { 1, 2, 3, 4, -1, -2, 0.5, -0.5, 1.5 } do
+      ops[i] = ("power%d = op { f32, ulp = 3.5, function(x) return libm('pow', x, %s) end,"
+        .. "f32 = function(x) return x ^ %s end }"):format(i, power, power)
+    end
+    ops[#ops + 1] = [[
+      local squares = {}
+      for i = 0, 15 do squares[i + 1] = i * i end
+      square = op { f32, ulp = 0, range = { 0, 15 }, function(x) return sqr(floor(x)) end,
+        f32 = function(x) return primitive.lookup(cast(x, i32), f32, squares) end }]]
+    local output, status = check(table.concat(ops, "\n"))
+    assert.equal(0, status, output)
+    assert(holds(output, "10 passed, 0 failed"))
+  end)
+
   local failures = {
     ["is past its declared bound"] = "ulp = 1, function(x) return exp(x) - 1 end",
     ["is unstable"] = "function(x) return (1 - cos(x)) / (x * x) end",
