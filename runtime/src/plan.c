@@ -87,20 +87,26 @@ void wick_plan_destroy(wick_plan *plan) {
         plan->context->allocator.release(plan->context->allocator.state, plan, sizeof *plan);
 }
 
-wick_status wick_plan_run(const wick_plan *plan, const void *const *inputs, void *const *outputs,
-                          void *workspace) {
-    (void)workspace; /* maps need none */
-    WICK_NEED(plan);
+/* Out of line, so that the short path needs no stack. */
+__attribute__((noinline)) static wick_status
+check_and_run(const wick_plan *plan, const void *const *inputs, void *const *outputs) {
     const wick_op *op = plan->op;
     if (!outputs || (!inputs && op->input_count > 0))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the %s pointer is null", op->name,
                          outputs ? "inputs" : "outputs");
-    if (plan->schedule.is_single && wick_map_run_direct(plan, inputs, outputs))
-        return WICK_OK;
     void *data[WICK_MAX_OPERANDS];
     for (int i = 0; i < plan->layout.count; i++)
         data[i] = i < op->input_count ? (void *)inputs[i] : outputs[i - op->input_count];
     return wick_plan_execute(plan, data);
+}
+
+wick_status wick_plan_run(const wick_plan *plan, const void *const *inputs, void *const *outputs,
+                          void *workspace) {
+    (void)workspace; /* maps need none */
+    WICK_NEED(plan);
+    if (plan->schedule.is_single && inputs && outputs && wick_map_run_direct(plan, inputs, outputs))
+        return WICK_OK;
+    return check_and_run(plan, inputs, outputs);
 }
 
 wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info) {

@@ -6,7 +6,7 @@
 #include <wick/registry.h>
 
 /* Raise this with any change to this file, leaf.h or the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 3
+#define WICK_ABI_VERSION 1
 
 /* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
  * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */

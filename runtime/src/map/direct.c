@@ -6,12 +6,25 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 3")
 
-/* A function's result with constant counts for the usual ops, so that its loops unroll. */
-#define BY_COUNTS(op, function, ...)                                                               \
-    ((op)->output_count == 1 && (op)->input_count == 2 ? function(2, 3, __VA_ARGS__)               \
-     : (op)->output_count == 1 && (op)->input_count == 1                                           \
-         ? function(1, 2, __VA_ARGS__)                                                             \
-         : function((op)->input_count, wick_operand_count(op), __VA_ARGS__))
+/* Defines `name`, which calls `function` with constant counts for the usual ops, so that its loops
+ * unroll. Each form is a function of its own, with only the registers and stack that it needs. */
+#define FORM static __attribute__((noinline)) bool
+#define BY_COUNTS(name, function, op, parameters, ...)                                             \
+    FORM function##_unary parameters {                                                             \
+        return function(1, 2, __VA_ARGS__);                                                        \
+    }                                                                                              \
+    FORM function##_binary parameters {                                                            \
+        return function(2, 3, __VA_ARGS__);                                                        \
+    }                                                                                              \
+    FORM function##_any parameters {                                                               \
+        return function((op)->input_count, wick_operand_count(op), __VA_ARGS__);                   \
+    }                                                                                              \
+    bool name parameters {                                                                         \
+        const int arity = (op)->output_count == 1 ? (op)->input_count : 0;                         \
+        return arity == 2   ? function##_binary(__VA_ARGS__)                                       \
+               : arity == 1 ? function##_unary(__VA_ARGS__)                                        \
+                            : function##_any(__VA_ARGS__);                                         \
+    }
 
 enum {
     MAX_ELEMENTS = 1 << 18, /* few enough to stay in any cache, and so not to stream */
@@ -20,6 +33,11 @@ enum {
 
 /* The element count if x is small and row-major, with the shape of `model`; else 0. */
 INLINE uint64_t dense_count(const wick_tensor *x, const wick_tensor *model) {
+    if (__builtin_expect(model->rank == 1, 1)) {
+        const uint64_t size = (uint64_t)x->shape[0];
+        return x->shape[0] == model->shape[0] && x->strides[0] == 1 && size < MAX_ELEMENTS ? size
+                                                                                           : 0;
+    }
     uint64_t count = 1;
     _Pragma("GCC unroll 1") for (int axis = model->rank; axis-- > 0;) {
         const int64_t size = x->shape[axis];
@@ -87,9 +105,8 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     return true;
 }
 
-bool wick_map_call_direct(const wick_context *context, const wick_request *request) {
-    return BY_COUNTS(request->op, call_direct, context, request);
-}
+BY_COUNTS(wick_map_call_direct, call_direct, request->op,
+          (const wick_context *context, const wick_request *request), context, request)
 
 INLINE bool run_direct(int inputs, int count, const wick_plan *plan, const void *const *input_data,
                        void *const *output_data) {
@@ -117,6 +134,6 @@ INLINE bool run_direct(int inputs, int count, const wick_plan *plan, const void 
     return true;
 }
 
-bool wick_map_run_direct(const wick_plan *plan, const void *const *inputs, void *const *outputs) {
-    return BY_COUNTS(plan->op, run_direct, plan, inputs, outputs);
-}
+BY_COUNTS(wick_map_run_direct, run_direct, plan->op,
+          (const wick_plan *plan, const void *const *inputs, void *const *outputs), plan, inputs,
+          outputs)

@@ -9,7 +9,7 @@
 
 enum {
     WICK_STAGE_BYTES = 40 * 1024,  /* of each thread's stack, for a tile's staged operands */
-    WICK_CYCLES_PER_THREAD = 40000 /* less work than this doesn't repay waking a thread */
+    WICK_CYCLES_PER_THREAD = 10000 /* less work than this doesn't repay waking a thread */
 };
 
 /* How a tile of one operand reaches the kernel. The last two go by way of the stage. */
