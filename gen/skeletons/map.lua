@@ -231,7 +231,11 @@ function map.emit(unit, kernel, symbol)
     -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
     local name, t = input.name, input.node.type
     local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
-    out:line("_Alignas(%d) %s %s_splat[%d];", target.bytes or 16, t.c, name, run)
+    if target.bytes then -- with no type named, kernels that differ only in sign are one text
+      out:line("wick_plain %s_splat[1];", name)
+    else
+      out:line("%s %s_splat[%d];", t.c, name, run)
+    end
     out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
   end
   for _, output in ipairs(outputs) do
