@@ -126,6 +126,11 @@ if(TARGET wick_command)
     OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/runtime_tests/ops.lua")
 endif()
 
+# The benchmark's GPU path. It compares outputs before it times them, and fails if they are wrong.
+if(TARGET wick_command)
+  add_cuda_test(emulated bench cuda wick_command bench --target cuda --quick --filter memory/cast.f32.f16*)
+endif()
+
 # Every kernel as machine code. A driver's cache would keep NVRTC from assembling, and reporting.
 add_executable(cuda_cubins cubins.c)
 target_link_libraries(cuda_cubins PRIVATE cuda_compile)
