@@ -2,8 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <wick/leaf.h>
-
 #include "bench.h"
 #include "element.h"
 #include "subject.h"
@@ -42,7 +40,7 @@ static void release(void *prepared) {
 
 static void compute_scalars(unfused *chain, const wick_op *op, int signature,
                             const wick_args *args) {
-    wick_exact params[MAX_PARAMS];
+    wick_exact params[WICK_MAX_PARAMS];
     for (int i = 0; i < describe_op(op).param_count; i++) {
         const wick_param_info param = describe_param(op, i);
         wick_value value = param.default_value;

@@ -4,13 +4,12 @@
 
 #include <getopt.h>
 
+#include <wick/leaf.h>
 #include <wick/notes.h>
 #include <wick/wick.h>
 
 enum {
-    EXIT_USAGE = 2,
-    MAX_OPERANDS = 16,
-    MAX_PARAMS = 16
+    EXIT_USAGE = 2
 };
 
 /* Each gets the arguments from its own name on, and returns the exit status. */

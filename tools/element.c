@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <wick/leaf.h>
-
 wick_float_format float_format(wick_dtype dtype) {
     switch (dtype) {
     case WICK_F8E4M3: return (wick_float_format){4, 3, true};

@@ -8,8 +8,8 @@
 
 typedef struct described_call {
     const char *file;
-    wick_tensor inputs[MAX_OPERANDS], outputs[MAX_OPERANDS];
-    wick_param params[MAX_PARAMS];
+    wick_tensor inputs[WICK_MAX_OPERANDS], outputs[WICK_MAX_OPERANDS];
+    wick_param params[WICK_MAX_PARAMS];
     wick_args args;
 } described_call;
 
@@ -60,7 +60,7 @@ static wick_param parse_param(char *argument) {
 }
 
 static void parse_argument(described_call *call, char *argument) {
-    if (call->args.input_count == MAX_OPERANDS || call->args.param_count == MAX_PARAMS)
+    if (call->args.input_count == WICK_MAX_OPERANDS || call->args.param_count == WICK_MAX_PARAMS)
         misuse("there are too many arguments");
     if (is_file_argument(argument) && !strchr(argument, ':'))
         call->file = argument;
@@ -104,7 +104,7 @@ int explain_command(int argc, char **argv) {
             options.threads = (int)number_flag("--threads", 1, 1024);
         else if (flag == 't' && wick_target_parse(optarg, &options.target) != WICK_OK)
             misuse("%s", wick_error_message());
-        else if (flag == 'o' && call.args.output_count < MAX_OPERANDS)
+        else if (flag == 'o' && call.args.output_count < WICK_MAX_OPERANDS)
             call.outputs[call.args.output_count++] = parse_operand(optarg);
     }
     const char *name = NULL;
@@ -118,7 +118,7 @@ int explain_command(int argc, char **argv) {
         misuse("give an op");
     if (options.target == WICK_TARGET_CUDA) {
         options.target = WICK_TARGET_BEST;
-        for (int i = 0; i < MAX_OPERANDS; i++)
+        for (int i = 0; i < WICK_MAX_OPERANDS; i++)
             call.inputs[i].device.type = call.outputs[i].device.type = WICK_CUDA;
     }
 

@@ -25,7 +25,7 @@ wick_signature_info describe_signature(const wick_op *op, int index);
 
 /* Such as "f32" when every operand has it, and otherwise "bool f32 f32 -> f32". */
 typedef struct dtypes_text {
-    char text[MAX_OPERANDS * 7 + 8];
+    char text[WICK_MAX_OPERANDS * 7 + 8];
 } dtypes_text;
 dtypes_text format_dtypes(const wick_op_info *op, const wick_dtype *dtypes);
 

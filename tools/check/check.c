@@ -96,7 +96,7 @@ static void print_verdict(const trial *t, const verdict *result, bool has_passed
 /* Returns false if a call failed, or a layout changed its results. */
 static bool try_on(const trial *t, const runner *where, const wick_exact *wanted,
                    bool tries_layouts, verdict *result) {
-    char *arrays[MAX_OPERANDS] = {0}, **outputs = arrays + t->info.input_count;
+    char *arrays[WICK_MAX_OPERANDS] = {0}, **outputs = arrays + t->info.input_count;
     const char *culprit;
     for (int i = 0; i < t->info.input_count + t->info.output_count; i++)
         arrays[i] = i < t->info.input_count

@@ -12,10 +12,10 @@ typedef struct trial {
     wick_signature_info signature;
     wick_reference *reference;
     const wick_range *ranges;
-    wick_exact params[MAX_PARAMS];
-    wick_param named[MAX_PARAMS];
+    wick_exact params[WICK_MAX_PARAMS];
+    wick_param named[WICK_MAX_PARAMS];
     size_t count;
-    char *inputs[MAX_OPERANDS]; /* `count` elements each */
+    char *inputs[WICK_MAX_OPERANDS]; /* `count` elements each */
 } trial;
 
 /* Where a trial runs. */
@@ -44,7 +44,7 @@ typedef struct finding {
     double ulps;
     wick_target target;
     int output;
-    wick_exact inputs[MAX_OPERANDS], params[MAX_PARAMS], got, wanted;
+    wick_exact inputs[WICK_MAX_OPERANDS], params[WICK_MAX_PARAMS], got, wanted;
 } finding;
 
 typedef struct verdict {

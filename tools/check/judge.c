@@ -20,7 +20,7 @@ static void load_inputs(const trial *t, size_t sample, wick_exact *inputs) {
 
 wick_exact *evaluate_all(const trial *t) {
     const size_t outputs = (size_t)t->info.output_count;
-    wick_exact *wanted = allocate(t->count * outputs, sizeof *wanted), inputs[MAX_OPERANDS];
+    wick_exact *wanted = allocate(t->count * outputs, sizeof *wanted), inputs[WICK_MAX_OPERANDS];
     for (size_t sample = 0; sample < t->count; sample++) {
         load_inputs(t, sample, inputs);
         t->reference(&(wick_evaluation){
@@ -85,7 +85,7 @@ static bool is_ordinary(const trial *t, const finding *f) {
 /* Looks again at a result that is past its bound, with every step rounded as a kernel must round
  * it. Returns whether that accounts for it. */
 static bool excuse(const trial *t, const finding *f, verdict *result) {
-    wick_exact outputs[MAX_OPERANDS];
+    wick_exact outputs[WICK_MAX_OPERANDS];
     wick_evaluation exact = {.inputs = f->inputs, .params = t->params, .outputs = outputs};
     const wick_evaluation fresh = exact;
     const bool is_declared = t->signature.ulp >= 0;

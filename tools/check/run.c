@@ -25,8 +25,8 @@ static int operand_count(const trial *t) {
 static bool run_trial(const trial *t, const runner *where, const operand *operands) {
     const wick_device host = {WICK_CPU, 0};
     wick_context *context = where->context;
-    wick_tensor views[MAX_OPERANDS];
-    void *copies[MAX_OPERANDS] = {0};
+    wick_tensor views[WICK_MAX_OPERANDS];
+    void *copies[WICK_MAX_OPERANDS] = {0};
     bool is_sound = true;
     for (int i = 0; is_sound && i < operand_count(t); i++) {
         const operand *x = &operands[i];
@@ -56,7 +56,7 @@ static bool run_trial(const trial *t, const runner *where, const operand *operan
 }
 
 bool run_contiguous(const trial *t, const runner *where, char *const *arrays, size_t count) {
-    operand operands[MAX_OPERANDS] = {0};
+    operand operands[WICK_MAX_OPERANDS] = {0};
     for (int i = 0; i < operand_count(t); i++) {
         const wick_dtype dtype = t->signature.dtypes[i];
         operands[i] = (operand){arrays[i], count * wick_dtype_size(dtype),
@@ -123,8 +123,8 @@ static bool holds_only(const operand *x, const char *dense, size_t count) {
 static bool try_layout(const trial *t, const runner *where, const layout *shape) {
     const size_t count = (size_t)(shape->rows * shape->columns), padded = count + LONGEST_TAIL;
     const int inputs = t->info.input_count, all = operand_count(t);
-    operand operands[MAX_OPERANDS] = {0};
-    char *dense[MAX_OPERANDS] = {0};
+    operand operands[WICK_MAX_OPERANDS] = {0};
+    char *dense[WICK_MAX_OPERANDS] = {0};
     for (int i = 0; i < all; i++) {
         const size_t size = wick_dtype_size(t->signature.dtypes[i]);
         operands[i] = make_operand(shape, t->signature.dtypes[i],
