@@ -152,14 +152,14 @@ function(wick_generate library)
   endif()
 
   # The generator rewrites only the files that change, so the stamp is what says that it has run.
-  file(GLOB_RECURSE generator "${home}/gen/*.lua" "${home}/templates/*.lua")
+  file(GLOB_RECURSE generator "${home}/gen/*.lua" "${home}/templates/*.lua"
+    "${home}/kernels/support/cuda*.h" "${home}/kernels/support/cuda/*.h")
   list(JOIN targets "," target_list)
   add_custom_command(OUTPUT "${out}/stamp" BYPRODUCTS ${sources} ${notes} ${products}
     COMMAND "${WICK_LUA}" -E "${home}/gen/main.lua" generate --out "${out}" --targets ${target_list}
             --depfile "${out}/stamp.d" ${arguments}
     COMMAND "${CMAKE_COMMAND}" -E touch "${out}/stamp" ${forget}
     DEPENDS ${arg_FILES} ${generator} "${home}/kernels/manifest.txt"
-            "${home}/kernels/support/cuda.h"
     DEPFILE "${out}/stamp.d"
     COMMENT "Generating the kernels of ${arg_NAME}" VERBATIM)
   add_custom_target(${library}_sources DEPENDS "${out}/stamp")

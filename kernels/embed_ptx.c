@@ -1,6 +1,6 @@
 /* A build step: compiles the CUDA sources that the generator lists into a C file of PTX strings.
- * The list is the prelude, and then for each kernel a form feed, its name on a line, and its
- * source. */
+ * The list is the prelude, and then for each kernel a form feed, its name on a line, and the
+ * rest of its source. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,8 +25,7 @@ static bool embed(FILE *out, const char *prelude, char *entry) {
     if (!source)
         return false;
     *source++ = '\0';
-    if (asprintf(&whole, "%s%.*sWICK_EVERY_VARIANT(%s)\n", prelude, (int)strcspn(source, "\f"),
-                 source, entry) < 0)
+    if (asprintf(&whole, "%s%.*s", prelude, (int)strcspn(source, "\f"), source) < 0)
         return false;
     fprintf(out, "const char %s_ptx[]", entry);
     const wick_status status = wick_cuda_to_ptx(whole, write_string, out);

@@ -5,20 +5,17 @@ get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 string(TOUPPER "${targets}" target_macros)
 list(TRANSFORM target_macros PREPEND WICK_HAS_)
 
-add_library(wick_runtime OBJECT
-  src/builtins.c src/call.c src/context.c src/device.c src/dlpack.c src/error.c src/layout.c
-  src/machine.c src/module.c src/overlap.c src/plan.c src/pool.c src/registry.c src/request.c
-  src/share.c src/signature.c src/target.c src/tensor.c src/value.c src/view.c
-  src/map/explain.c src/map/run.c src/map/schedule.c src/map/direct.c
-  src/cuda/cache.c src/cuda/driver.c src/cuda/kernel.c src/cuda/map.c src/cuda/nvrtc.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/drivers/*.c)
+add_library(wick_runtime OBJECT ${sources})
 set_target_properties(wick_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(wick_runtime PRIVATE include)
+target_include_directories(wick_runtime PRIVATE include src ../kernels/support)
 target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
 # A host project with no build type would otherwise get an unoptimized runtime.
 # Vectorising its short loops would make wide loads of narrow stores, which stall.
 target_compile_options(wick_runtime PRIVATE
-  $<$<CONFIG:>:-O2> -fno-tree-vectorize -fno-tree-slp-vectorize -fno-fast-math -ffunction-sections -fdata-sections)
+  $<$<CONFIG:>:-O2> -fno-tree-vectorize -fno-tree-slp-vectorize -fno-fast-math -fno-strict-aliasing
+  -ffp-contract=off -ffunction-sections -fdata-sections)
 wick_set_warnings(wick_runtime)
 
 set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_kernels>)

@@ -39,7 +39,7 @@
 ---@class Declaration
 ---@field [integer] Dtypes|Body
 ---@field doc string? a sentence for `wick list`, the header and Python
----@field params table<string, number|Required|Dtypes>? arguments that are parameters, with defaults
+---@field params table<string, number|boolean|Required|Dtypes>? arguments that are parameters, with defaults
 ---@field types table<string, Dtypes|string>? arguments with dtypes of their own, or another's
 ---@field outputs string[]? a name for each result
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
@@ -59,6 +59,19 @@ function op(declaration) end
 --- In `params`: the parameter has no default.
 ---@type Required
 required = nil
+
+--- In `params`: leaving the parameter out has a meaning of its own.
+---@type Required
+optional = nil
+
+--- In `params`: an integer or a list of them, such as a stride for each axis.
+---@param default integer|Required
+---@return Required
+function list(default) end
+
+--- Declares a built-in op that is an algorithm: a planner in C, around generated leaves.
+---@param declaration table
+function driver(declaration) end
 
 ---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
 bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil, nil, nil, nil, nil, nil, nil, nil, nil

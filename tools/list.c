@@ -68,7 +68,7 @@ static void print_summary(const wick_op *op) {
     const wick_op_info info = describe_op(op);
     int shown = info.input_count > 0 ? info.input_count - 1 : 0;
     for (int i = 0; i < info.param_count; i++)
-        shown = describe_param(op, i).is_dtype ? info.input_count : shown;
+        shown = describe_param(op, i).kind == WICK_PARAM_DTYPE ? info.input_count : shown;
     bool *is_printed = allocate((size_t)info.signature_count, sizeof *is_printed);
     print_call(op);
     for (int first = 0; first < info.signature_count; first++) {
@@ -155,7 +155,8 @@ static void print_json_op(const wick_op *op) {
             printf("null");
         else
             print_number(value);
-        printf("%s, \"is_dtype\": %s}", is_text ? "\"" : "", param.is_dtype ? "true" : "false");
+        printf("%s, \"is_dtype\": %s}", is_text ? "\"" : "",
+               param.kind == WICK_PARAM_DTYPE ? "true" : "false");
     }
     printf("],\n   \"signatures\": [");
     for (int i = 0; i < info.signature_count; i++) {

@@ -62,7 +62,7 @@ static wick_tensor tensor_of(const bench_map *map, const bench_operand *operand)
 }
 
 static wick_value param_value(const bench_map *map, int index, const wick_param_info *param) {
-    if (param->is_dtype)
+    if (param->kind == WICK_PARAM_DTYPE)
         return wick_dtype_value(map->signature.dtypes[map->info.input_count]);
     if (map->spec->params)
         return wick_float(map->spec->params[index]);

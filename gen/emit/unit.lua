@@ -34,6 +34,13 @@ function Unit:define(name, text, comment)
   return self.names[text]
 end
 
+--- Includes a header of kernels/support, unless the file has it already.
+---@param header string
+function Unit:include(header)
+  if not self.names[header] then self.out:paragraph(('#include "%s"\n'):format(header)) end
+  self.names[header] = header
+end
+
 --- Like `define`, for a function that needs no particular name.
 ---@param stem string
 ---@param text string

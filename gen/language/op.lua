@@ -13,10 +13,18 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field role "input"|"param"|"dtype"
 ---@field position integer among the inputs, or among the parameters
 ---@field variable integer which of the op's variables gives its dtype
----@field default number? nil if the parameter is required
+---@field kind ("number"|"flag"|"dtype"|"list")? of a parameter, as in `wick_param_kind`
+---@field default number?
+---@field is_required boolean? if not, and it has no default, the planner sees that it is left out
 
 ---@class Op
 ---@field name string? nil for an op that is only ever inlined
+---@field kind string the file in gen/kinds that compiles it
+---@field family string? what `wick list` calls its kind, if not that
+---@field planner string? of a driver: the runtime has wick_NAME_planner
+---@field takes_more boolean? further inputs may follow its own
+---@field optional table<string, boolean> the inputs that may be left out
+---@field spec table its declaration, for the fields of its kind
 ---@field doc string
 ---@field place Place
 ---@field root Source the listed file whose kernels it is compiled with
@@ -40,7 +48,22 @@ Op.meta = { __name = "op" }
 --- Stands in `params` for a default, when there is none.
 Op.required = setmetatable({}, { __name = "required" })
 
-local fields = {
+--- Stands in `params` for a default, when leaving the parameter out has a meaning of its own.
+Op.optional = setmetatable({}, { __name = "optional" })
+
+local List = { __name = "list" }
+
+--- Stands in `params` for a parameter that is an integer, or a list of them.
+---@param default integer|table an integer, `required` or `optional`
+---@return table
+function Op.list(default)
+  if math.type(default) ~= "integer" and default ~= Op.required and default ~= Op.optional then
+    fail("list takes an integer, `required` or `optional`, not " .. Value.describe(default))
+  end
+  return setmetatable({ default = default }, List)
+end
+
+local common_fields = {
   doc = "string",
   params = "table",
   types = "table",
@@ -48,9 +71,6 @@ local fields = {
   range = "table",
   ulp = "number or table",
   absolute = "number or table",
-  operator = "string",
-  f32 = "function",
-  f64 = "function",
 }
 
 ---@param x any
@@ -126,15 +146,29 @@ local function argument(op, name, default)
   names.check("an operand or parameter", name)
   local found = { name = name, variable = 1, role = default == nil and "input" or "param" }
   local choices = dtype_list(default)
+  if getmetatable(default) == List then
+    found.kind, default, choices = "list", default.default, { types.named.i64 }
+  elseif type(default) == "boolean" then
+    found.kind, default, choices = "flag", default and 1 or 0, { types.named.bool }
+  elseif choices then
+    found.kind, found.role, default = "dtype", "dtype", Op.required
+  elseif default ~= nil then
+    found.kind = "number"
+  end
   if choices then
     table.insert(op.variables, choices)
-    found.role, found.variable = "dtype", #op.variables
+    found.variable = #op.variables
+  end
+  if op.kind == "map" and (found.kind == "list" or default == Op.optional) then
+    fail(("'%s' cannot be a list or optional, as an op's function computes with it"):format(name))
   elseif type(default) == "number" then
     found.default = default
-  elseif default ~= nil and default ~= Op.required then
+  elseif default == Op.required then
+    found.is_required = true
+  elseif default ~= nil and default ~= Op.optional then
     fail(
       ("the default of '%s' is %s"):format(name, Value.describe(default)),
-      "give a number, `required`, or a list of dtypes for the result"
+      "give a number, true or false, `required`, or a list of dtypes for the result"
     )
   end
   local list = found.role == "input" and op.inputs or op.params
@@ -232,9 +266,18 @@ local function read_bounds(op, spec)
   end
 end
 
+--- Checks what the declarations of every kind of op have in common.
+---@param kind string
+---@param own_fields table<string, string> the Lua types of the further fields that the kind has
 ---@param spec table
 ---@return Op
-function Op.declare(spec)
+function Op.declare(kind, own_fields, spec)
+  local fields = {}
+  for _, some in ipairs { common_fields, own_fields } do
+    for key, expected in pairs(some) do
+      fields[key] = expected
+    end
+  end
   if type(spec) ~= "table" or getmetatable(spec) then
     fail("op takes a table", "write op { floats, function(x) return ... end }")
   end
@@ -253,6 +296,9 @@ function Op.declare(spec)
   end
   local definition, dtypes = positional(spec)
   local op = {
+    kind = kind,
+    spec = spec,
+    optional = {},
     doc = (spec.doc or ""):gsub("%s+", " "):match("^ ?(.-) ?$"),
     place = diagnostic.here(),
     definition = definition,
@@ -267,6 +313,14 @@ function Op.declare(spec)
   }
   read_arguments(op, spec)
   read_bounds(op, spec)
+  for _, name in ipairs(spec.optional or {}) do
+    for position = 2, #op.inputs do
+      op.optional[name] = op.optional[name] or op.inputs[position] == name
+    end
+    if not op.optional[name] then
+      fail(("optional names '%s', which is not an input after the first"):format(name))
+    end
+  end
   for _, name in ipairs(op.outputs or {}) do
     names.check("an output", name)
   end

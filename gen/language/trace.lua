@@ -136,6 +136,9 @@ local function call(op, ...)
   Value.name_locals(2)
   local who, args, count, chosen = op.name or "an op", { ... }, select("#", ...), {}
   Value.common_dtype(who, args, 0)
+  if op.kind ~= "map" then
+    fail(("%s cannot be called from a template, as it is not a formula of elements"):format(who))
+  end
   local fewest, spelt = 0, {}
   for i, argument in ipairs(op.arguments) do
     fewest, spelt[i] = argument.default and fewest or i, argument.name
@@ -158,6 +161,7 @@ local function call(op, ...)
   for i, argument in ipairs(op.arguments) do
     local dtype = chosen[argument.variable]
     if i > count then args[i] = argument.default end
+    if argument.kind == "flag" and type(args[i]) == "boolean" then args[i] = args[i] and 1 or 0 end
     args[i] = argument.role == "dtype" and dtype or Value.coerce(who, args[i], dtype)
   end
   local log = steps
@@ -307,10 +311,16 @@ local function check_all_used(op, kernels)
   end
 end
 
---- Traces an op for each choice of dtypes.
+--- Traces an op for one choice of dtypes.
+trace.choice = trace_choice
+
+trace.output_names = output_names
+
+--- Makes a kernel for each choice of dtypes that `make` doesn't decline.
 ---@param op Op
+---@param make fun(op: Op, choice: Type[]): Kernel?
 ---@return Kernel[]
-function trace.kernels(op)
+function trace.each_choice(op, make)
   local kernels, seen = {}, {}
   for _, choice in ipairs(Op.choices(op)) do
     local varying = { choice[1] }
@@ -318,10 +328,8 @@ function trace.kernels(op)
       varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil
     end
     local context = ("%s for %s"):format(op.name, listed(varying, ", "))
-    local kernel = diagnostic.guard(function() return trace_choice(op, choice) end, context)
-    kernel.suffix = listed(varying, "_")
-    kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
-    local key = listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
+    local kernel = diagnostic.guard(function() return make(op, choice) end, context)
+    local key = kernel and listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
     if seen[key] then
       fail(
         ("%s has two kernels with the same operand dtypes, so a call could not choose"):format(
@@ -330,9 +338,20 @@ function trace.kernels(op)
         "let an input or an output have each dtype that varies",
         op.place
       )
+    elseif kernel then
+      kernel.suffix = listed(varying, "_")
+      kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
+      seen[key], kernels[#kernels + 1] = true, kernel
     end
-    seen[key], kernels[#kernels + 1] = true, kernel
   end
+  return kernels
+end
+
+--- Traces an op for each choice of dtypes.
+---@param op Op
+---@return Kernel[]
+function trace.kernels(op)
+  local kernels = trace.each_choice(op, trace_choice)
   check_all_used(op, kernels)
   return kernels
 end

@@ -67,8 +67,11 @@ end
 local dtypes = types.matching
 
 local words = {
-  op = Op.declare,
+  op = require("kinds.map").declare,
+  driver = require("kinds.driver").declare,
   required = Op.required,
+  optional = Op.optional,
+  list = Op.list,
   floats = dtypes(function(t) return t.is_float and t.bits > 8 end),
   fp8 = dtypes(function(t) return t.is_float and t.bits == 8 end),
   integers = dtypes(function(t) return t.is_integer end),

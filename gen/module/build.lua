@@ -4,12 +4,12 @@ local diagnostic = require "language.diagnostic"
 local files = require "files"
 local header = require "module.header"
 local kernels = require "module.kernels"
+local kinds = require "kinds.kinds"
 local loader = require "language.loader"
 local movers = require "skeletons.movers"
 local names = require "language.names"
 local notes = require "module.notes"
 local registry = require "module.registry"
-local trace = require "language.trace"
 
 local fail = diagnostic.fail
 
@@ -39,7 +39,7 @@ end
 
 -- An op's own symbols end in these, so another op's name must not.
 local endings =
-  { "op", "options", "op_signatures", "op_params", "op_operands", "op_doc", "op_source" }
+  { "op", "options", "op_signatures", "op_params", "op_operands", "op_doc", "op_source", "op_details" }
 
 ---@param name string
 ---@param ops Op[]
@@ -105,7 +105,7 @@ function build.trace(home, module, options)
     embeds_ptx = options["embed-ptx"] or false,
   }
   for _, op in ipairs(ops) do
-    local list, position = trace.kernels(op), {}
+    local list, position = kinds.of(op).trace(op), {}
     for i, kernel in ipairs(list) do
       traced.emitted[kernel], position[kernel] = {}, i
     end

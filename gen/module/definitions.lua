@@ -26,7 +26,7 @@ end
 return function(home, builtins)
   local parts = { assert(files.read(home .. "/templates/definitions.lua")) }
   for _, op in ipairs(builtins.ops) do
-    parts[#parts + 1] = describe(op)
+    parts[#parts + 1] = op.kind == "map" and describe(op) or nil
   end
   parts[#parts + 1] = "--- c[1] + c[2] x + c[3] x^2 + ...\n---@param x Traced\n---@param c number[]"
   parts[#parts + 1] = "---@return Traced\nfunction polynomial(x, c) end\n"

@@ -11,7 +11,7 @@ local function split_params(op)
   local required, optional = {}, {}
   for _, param in ipairs(op.params) do
     if param.role == "param" then
-      table.insert(param.default and optional or required, param.default and param or param.name)
+      table.insert(param.is_required and required or optional, param.is_required and param.name or param)
     end
   end
   return required, optional
@@ -91,7 +91,7 @@ local function declare(out, build, op)
     out:line("typedef struct %s_options {", symbol)
     out:line("size_t size;")
     for _, param in ipairs(optional) do
-      out:line("wick_value %s; /* default: %s */", param.name, param.default)
+      out:line("wick_value %s; /* default: %s */", param.name, param.default or "none")
     end
     out:line("} %s_options;", symbol)
   end

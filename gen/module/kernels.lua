@@ -1,10 +1,8 @@
 -- The kernel sources of a module: one file for each template file and target.
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
-local evaluate = require "skeletons.evaluate"
 local files = require "files"
-local map = require "skeletons.map"
-local map_cuda = require "skeletons.map_cuda"
+local kinds = require "kinds.kinds"
 
 ---@class Build a module on its way to C
 ---@field name string the prefix of its symbols
@@ -20,8 +18,6 @@ local map_cuda = require "skeletons.map_cuda"
 ---@field embeds_ptx boolean
 
 local kernels = {}
-
-local skeletons = { cuda = map_cuda, reference = evaluate }
 
 ---@param build Build
 ---@param kernel Kernel
@@ -48,12 +44,13 @@ end
 --- Replaces each #include of one of Wick's own headers by its text, once.
 ---@param build Build
 ---@param text string
+---@param seen table<string, boolean>? those to leave out
 ---@return string
-function kernels.self_contained(build, text)
-  local seen = {}
+function kernels.self_contained(build, text, seen)
+  seen = seen or {}
   local function inline(source)
     return (
-      source:gsub('#include ([<"])([%w/]+%.h)[>"]\n', function(quote, name)
+      source:gsub('#include ([<"])([%w_/]+%.h)[>"]\n', function(quote, name)
         if quote == "<" and not name:find("^wick/") then return nil end
         if seen[name] then return "" end
         seen[name] = true
@@ -63,6 +60,17 @@ function kernels.self_contained(build, text)
     )
   end
   return inline(text)
+end
+
+--- The lines that define each variant of a CUDA kernel.
+---@param emitted Emitted
+---@return string
+local function every_variant(emitted)
+  local lines = {}
+  for i, variant in ipairs(emitted.variants) do
+    lines[i] = ("WICK_%s(%s)\n"):format(variant, emitted.symbol)
+  end
+  return table.concat(lines)
 end
 
 --- The source that holds some kernels for one target.
@@ -77,10 +85,10 @@ function kernels.source(build, target, list, label)
     kernels.file(("%s kernels from %s"):format(target.name, label), '"' .. target.support .. '"')
   for _, kernel in ipairs(list) do
     local symbol = kernels.symbol(build, kernel, target.name)
-    local emitted = (skeletons[target.name] or map).emit(unit, kernel, symbol)
+    local emitted = kinds.emit(unit, kernel, symbol)
     build.emitted[kernel][target.name] = emitted
-    if target.name == "cuda" and emitted.symbol == symbol then
-      unit.out:paragraph(("WICK_EVERY_VARIANT(%s)\n"):format(symbol))
+    if target.name == "cuda" and emitted and emitted.symbol == symbol then
+      unit.out:paragraph(every_variant(emitted))
     end
   end
   return unit.out:text()
@@ -116,6 +124,15 @@ function kernels.prelude(build, target)
   return assert(files.read(build.home .. "/kernels/support/" .. target.support))
 end
 
+--- A CUDA skeleton's text, which follows the prelude, and the C name that the registry gives it.
+---@param build Build
+---@param header string in kernels/support
+---@return string text, string symbol
+function kernels.skeleton(build, header)
+  local text = kernels.self_contained(build, ('#include "%s"\n'):format(header), { ["cuda.h"] = true })
+  return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
+end
+
 --- A C file that holds each kernel's CUDA source, for the runtime to compile.
 ---@param build Build
 ---@param target Target
@@ -126,27 +143,37 @@ end
 function kernels.cuda_strings(build, target, list, label)
   local out, index = kernels.file("CUDA sources from " .. label, "<wick/abi.h>"), {}
   local seed = hash(kernels.prelude(build, target), 0xcbf29ce484222325)
+  local skeletons = { [false] = { text = "", symbol = '""', seed = seed } }
   out:line("extern const char %s_cuda_prelude[];", build.name)
   for _, kernel in ipairs(list) do
     local symbol = kernels.symbol(build, kernel, "cuda")
     local unit = Unit.new(target, symbol)
+    unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
-    build.emitted[kernel].cuda =
-      map_cuda.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
+    local emitted = assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
+    local header = emitted.skeleton or false
+    if not skeletons[header] then
+      local text, name = kernels.skeleton(build, header --[[@as string]])
+      skeletons[header] = { text = text, symbol = name, seed = hash(text, seed) }
+      out:line("extern const char %s[];", name)
+    end
+    build.emitted[kernel].cuda = emitted
     out:line()
     out:line(Writer.comment(kernel.title))
     kernels.long_string(out, ("static const char %s_source"):format(symbol), unit.out:text())
     if build.embeds_ptx then out:line("extern const char %s_ptx[];", symbol) end
     out:line(
-      'const wick_cuda_code %s = {0x%xull, "%s", %s_cuda_prelude, %s_source, %s};',
+      'const wick_cuda_code %s = {0x%xull, "%s", "%s", %s_cuda_prelude, %s, %s_source, %s};',
       symbol,
-      hash(unit.out:text(), seed),
+      hash(unit.out:text(), skeletons[header].seed),
       symbol,
+      table.concat(emitted.variants, " "),
       build.name,
+      skeletons[header].symbol,
       symbol,
       build.embeds_ptx and symbol .. "_ptx" or "NULL"
     )
-    index[#index + 1] = "\f" .. symbol .. "\n" .. unit.out:text()
+    index[#index + 1] = ("\f%s\n"):format(symbol) .. skeletons[header].text .. unit.out:text() .. every_variant(emitted)
   end
   return out:text(), kernels.prelude(build, target) .. table.concat(index)
 end

@@ -135,11 +135,11 @@ return function(build)
   for _, op in ipairs(build.ops) do
     local entries, ranges = {}, { "{0, 0}" }
     for i, kernel in ipairs(build.kernels[op]) do
-      local symbol = build.emitted[kernel].reference.symbol
-      out:line("wick_reference %s;", symbol)
+      local made = build.emitted[kernel].reference
+      if made then out:line("wick_reference %s;", made.symbol) end
       entries[i] = ("{%s, %s}"):format(
-        symbol,
-        recipe(unit, kernel, kernels.symbol(build, kernel, "recipe"))
+        made and made.symbol or "NULL",
+        op.kind == "map" and recipe(unit, kernel, kernels.symbol(build, kernel, "recipe")) or "NULL"
       )
     end
     for i, input in ipairs(op.inputs) do

@@ -4,6 +4,7 @@ local Op = require "language.op"
 local Writer = require "emit.writer"
 local header = require "module.header"
 local kernels = require "module.kernels"
+local kinds = require "kinds.kinds"
 
 local registry = {}
 
@@ -40,6 +41,7 @@ local function bound(kernel)
     if node.type.is_float then worst = -1 end -- without floats, every op is exact
   end
   for _, dtype in ipairs(kernel.outputs) do
+    if dtype.is_float and #kernel.roots == 0 and worst == 0 and not kernel.op.ulp then worst = -1 end
     local ulp, absolute = Op.bound(kernel.op, dtype)
     worst, widest = math.max(worst, ulp or -1), math.max(widest, absolute)
   end
@@ -51,17 +53,18 @@ end
 ---@param declarations Writer gets what the entry refers to
 ---@return string
 local function signature(build, kernel, declarations)
-  local emitted, levels, notes, noted, cost = build.emitted[kernel], { "NULL" }, {}, {}, 0
+  local emitted, levels, notes, noted, cost = build.emitted[kernel], { "{0}" }, {}, {}, 0
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
-    if target.level then
-      declarations:line("wick_map_kernel %s;", made.symbol)
+    if target.level and made then
+      declarations:line(kinds.declaration(made))
       for level = #levels + 1, target.level do
-        levels[level] = "NULL"
+        levels[level] = "{0}"
       end
-      levels[target.level + 1], cost = made.symbol, made.cost
+      levels[target.level + 1] = (made.table and "{.table = &%s}" or "{%s}"):format(made.symbol)
+      cost = made.cost or 0
     end
-    for _, note in ipairs(made.lanewise) do
+    for _, note in ipairs(made and made.lanewise or {}) do
       notes[#notes + 1], noted[note] = not noted[note] and note or nil, true
     end
   end
@@ -79,7 +82,7 @@ local function signature(build, kernel, declarations)
     table.concat(levels, ", "),
     emitted.cuda and "&" .. emitted.cuda.symbol or "NULL",
     cost,
-    #kernel.inputs + #kernel.outputs == 2 and kernel.roots[1].op == "operand",
+    kernel.op.kind == "map" and #kernel.inputs + #kernel.outputs == 2 and kernel.roots[1].op == "operand",
     Writer.float(ulp),
     Writer.float(absolute),
     Writer.string(table.concat(notes, ", "))
@@ -95,7 +98,7 @@ local function param_spec(param)
   elseif param.default then
     default = ("{WICK_VALUE_INT, 0, {.i = (int64_t)0x%xull}}"):format(param.default)
   end
-  return ('{"%s", %s, %s},'):format(param.name, default, param.role == "dtype")
+  return ('{"%s", %s, WICK_PARAM_%s, %s},'):format(param.name, default, param.kind:upper(), param.is_required or false)
 end
 
 --- An op's `wick_omission`. An op with no kernels at all needs no keys.
@@ -145,15 +148,28 @@ local function describe(out, build, op)
   local source = op.place.source.label .. ":" .. op.place.line
   out:line("static const char %s_op_doc[] = %s;", symbol, Writer.string(op.doc))
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
+  local kind, optional = kinds.of(op), 0
+  local details = kind.details and #list > 0 and kind.details(out, op, symbol .. "_op_details", list)
+  for position, name in ipairs(op.inputs) do
+    optional = optional | (op.optional[name] and 1 << position - 1 or 0)
+  end
+  if op.planner then out:line("extern const wick_planner wick_%s_planner;", op.planner) end
   out:line("WICK_API const wick_op %s_op = {", symbol)
-  out:line('"%s", %s_op_doc, %s_op_source,', op.name, symbol, symbol)
-  out:line("WICK_KIND_MAP, %d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
+  out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
+  out:line("WICK_KIND_%s, %d, %d, %d, %d,", op.kind:upper(), #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
     #op.params > 0 and symbol .. "_op_params" or "NULL",
     symbol,
     omission(build, op)
+  )
+  out:line(
+    "%s, %s, 0x%x, %s,",
+    op.planner and #list > 0 and ("&wick_%s_planner"):format(op.planner) or "NULL",
+    details or "NULL",
+    optional,
+    op.takes_more or false
   )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end
@@ -175,6 +191,17 @@ function registry.ops(build, include)
         kernels.prelude(build, target)
       )
       out:line()
+    end
+  end
+  local defined = {}
+  for _, op in ipairs(build.ops) do
+    for _, kernel in ipairs(build.kernels[op]) do
+      local skeleton = (build.emitted[kernel].cuda or {}).skeleton
+      if skeleton and not defined[skeleton] then
+        local text, symbol = kernels.skeleton(build, skeleton)
+        kernels.long_string(out, "const char " .. symbol, text)
+        defined[skeleton] = true
+      end
     end
   end
   for _, op in ipairs(build.declared) do

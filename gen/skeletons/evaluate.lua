@@ -52,11 +52,7 @@ end
 ---@param symbol string
 ---@return Emitted
 function evaluate.emit(unit, kernel, symbol)
-  return {
-    symbol = evaluate.define(unit, kernel.roots, symbol, kernel.title),
-    cost = 0,
-    lanewise = {},
-  }
+  return { symbol = evaluate.define(unit, kernel.roots, symbol, kernel.title) }
 end
 
 return evaluate

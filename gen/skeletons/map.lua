@@ -195,11 +195,6 @@ local function lanewise_notes(target, roots)
   return notes
 end
 
----@class Emitted
----@field symbol string
----@field cost integer
----@field lanewise string[]
-
 --- Adds one signature's kernel to a unit.
 ---@param unit Unit
 ---@param kernel Kernel

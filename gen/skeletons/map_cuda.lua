@@ -57,7 +57,10 @@ function map_cuda.emit(unit, kernel, symbol)
   end
   out:line("}")
   out:line("};")
-  return { symbol = unit:define(symbol, out:text(), kernel.title), cost = 0, lanewise = {} }
+  return {
+    symbol = unit:define(symbol, out:text(), kernel.title),
+    variants = { "contiguous32", "contiguous64", "strided32", "strided64" },
+  }
 end
 
 return map_cuda

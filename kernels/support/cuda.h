@@ -171,5 +171,3 @@ WICK_INLINE void wick_map(const wick_array<void *, Op::operands> &data, const wi
 #define WICK_contiguous64(Op) WICK_MAP_KERNEL(Op, contiguous64, uint64_t, 16 / Op::widest)
 #define WICK_strided32(Op) WICK_MAP_KERNEL(Op, strided32, uint32_t, 1)
 #define WICK_strided64(Op) WICK_MAP_KERNEL(Op, strided64, uint64_t, 1)
-#define WICK_EVERY_VARIANT(Op)                                                                     \
-    WICK_contiguous32(Op) WICK_contiguous64(Op) WICK_strided32(Op) WICK_strided64(Op)

@@ -64,7 +64,7 @@ static bool read_params(const op_object *op, PyObject *const *slots, arguments *
             continue;
         wick_param *next = &read->params[read->param_count++];
         next->name = param->name;
-        if (!(param->is_dtype ? read_dtype : read_value)(slots[i], &next->value))
+        if (!(param->kind == WICK_PARAM_DTYPE ? read_dtype : read_value)(slots[i], &next->value))
             return blame(op->info.name, param->name);
     }
     return true;

@@ -89,7 +89,8 @@ static PyObject *dtype_item(const void *dtypes, int index) {
 
 static PyObject *param_item(const void *params, int index) {
     const wick_param_info *param = (const wick_param_info *)params + index;
-    return Py_BuildValue("NN", object_of(param->default_value), PyBool_FromLong(param->is_dtype));
+    return Py_BuildValue("NN", object_of(param->default_value),
+                         PyBool_FromLong(param->kind == WICK_PARAM_DTYPE));
 }
 
 static PyObject *signature_item(const void *self, int index) {

@@ -1,20 +1,55 @@
 /* One-shot calls. */
+#include "cuda/cuda.h"
 #include "plan.h"
+
+enum {
+    STACK_WORKSPACE = 32 * 1024
+};
+
+__attribute__((noinline)) static wick_status execute_on_stack(const wick_plan *plan,
+                                                              wick_run *run) {
+    _Alignas(WICK_LINE_BYTES) char workspace[STACK_WORKSPACE];
+    run->workspace = workspace;
+    const wick_status status = wick_plan_execute(plan, run);
+    run->workspace = NULL;
+    return status;
+}
+
+wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run) {
+    run->workspace = NULL;
+    if (plan->workspace == 0)
+        return wick_plan_execute(plan, run);
+    if (plan->device.type == WICK_CUDA)
+        return wick_cuda_execute_once(plan, run);
+    if (plan->workspace <= STACK_WORKSPACE)
+        return execute_on_stack(plan, run);
+    const wick_allocator *allocator = &plan->context->allocator;
+    void *memory;
+    WICK_TRY(wick_host_allocate(allocator, plan->op->name, plan->workspace, &memory));
+    run->workspace = memory;
+    const wick_status status = wick_plan_execute(plan, run);
+    allocator->release(allocator->state, memory, plan->workspace);
+    return status;
+}
 
 /* Out of line, so that the short path doesn't pay for a plan's stack. */
 __attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
                                                           const wick_request *request) {
     wick_plan plan;
-    void *data[WICK_MAX_OPERANDS];
+    wick_run run;
     WICK_TRY(wick_plan_request(context, request, &plan));
-    for (int i = 0; i < plan.layout.count; i++)
-        data[i] = request->operands[i]->data;
-    return wick_plan_execute(&plan, data);
+    for (int i = 0; i < wick_operand_count(request->op); i++)
+        run.data[i] = request->operands[i] ? request->operands[i]->data : NULL;
+    run.extras = NULL;
+    run.only_loads = false;
+    return wick_plan_execute_once(&plan, &run);
 }
 
 static wick_status call(wick_context *context, const wick_request *request) {
     WICK_TRY(wick_resolve_context(&context));
-    return wick_map_call_direct(context, request) ? WICK_OK : plan_and_run(context, request);
+    return request->op->kind == WICK_KIND_MAP && wick_map_call_direct(context, request)
+               ? WICK_OK
+               : plan_and_run(context, request);
 }
 
 wick_status wick_call(wick_context *context, const wick_op *op, const wick_args *args) {
@@ -31,6 +66,8 @@ wick_status wick_call_typed(wick_context *context, const wick_op *op,
     wick_request request;
     request.op = op;
     request.operands = operands;
+    request.extras = NULL;
+    request.extra_count = 0;
     if (op->param_count > 0)
         WICK_TRY(wick_request_options(&request, required, options));
     return call(context, &request);

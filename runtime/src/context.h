@@ -31,8 +31,9 @@ static inline wick_status wick_resolve_context(wick_context **context) {
 wick_status wick_host_allocate(const wick_allocator *allocator, const char *who, size_t bytes,
                                void **memory);
 
-/* Calls `work` on ranges that together cover [0, count), on up to `threads` threads. */
-typedef void wick_work(const void *argument, size_t first, size_t end);
+/* Calls `work` on ranges that together cover [0, count), on up to `threads` threads. No two
+ * calls that run at once have the same `thread`, which is below `threads`. */
+typedef void wick_work(const void *argument, size_t thread, size_t first, size_t end);
 void wick_share_work(const wick_context *context, int threads, size_t count, wick_work *work,
                      const void *argument);
 

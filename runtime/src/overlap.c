@@ -1,5 +1,5 @@
 /* Whether operands share memory, and the other checks on data pointers. */
-#include "layout.h"
+#include "plan.h"
 
 /* Two elements meet when their offsets differ by a sum of multiples of the strides. This searches
  * for such a sum from the largest stride down. For ordinary views each axis leaves two candidates
@@ -17,29 +17,36 @@ enum {
     MAX_STEPS = 1 << 20
 };
 
-/* Sets up the differences between an element of `other` and an element of `own`. Returns false
- * unless their strides are equal, apart from the axes that `other` is broadcast along. */
-static bool begin_search(search *s, const wick_layout *layout, const wick_placement *own,
-                         const wick_placement *other) {
-    s->rank = layout->rank;
+static void add_term(search *s, ptrdiff_t stride, ptrdiff_t least, ptrdiff_t most) {
+    int place = s->rank++;
+    for (; place > 0 && s->terms[place - 1].stride > stride; place--)
+        s->terms[place] = s->terms[place - 1];
+    s->terms[place] = (struct term){.stride = stride, .least = least, .most = most};
+}
+
+static void finish_terms(search *s) {
     s->steps = MAX_STEPS;
-    for (int axis = 0; axis < layout->rank; axis++) {
-        const ptrdiff_t stride = own->strides[axis], last = layout->shape[axis] - 1;
-        const bool is_shared = other->strides[axis] == stride;
-        if (!is_shared && other->strides[axis] != 0)
-            return false;
-        int place = axis;
-        for (; place > 0 && s->terms[place - 1].stride > wick_magnitude(stride); place--)
-            s->terms[place] = s->terms[place - 1];
-        s->terms[place] = (struct term){.stride = wick_magnitude(stride),
-                                        .least = is_shared || stride < 0 ? -last : 0,
-                                        .most = is_shared || stride > 0 ? last : 0};
-    }
     for (int i = 1; i < s->rank; i++) {
         const struct term *smaller = &s->terms[i - 1];
         s->terms[i].below = smaller->below + smaller->least * smaller->stride;
         s->terms[i].above = smaller->above + smaller->most * smaller->stride;
     }
+}
+
+/* Sets up the differences between an element of `other` and an element of `own`. Returns false
+ * unless their strides are equal, apart from the axes that `other` is broadcast along. */
+static bool begin_search(search *s, const wick_layout *layout, const wick_placement *own,
+                         const wick_placement *other) {
+    s->rank = 0;
+    for (int axis = 0; axis < layout->rank; axis++) {
+        const ptrdiff_t stride = own->strides[axis], last = layout->shape[axis] - 1;
+        const bool is_shared = other->strides[axis] == stride;
+        if (!is_shared && other->strides[axis] != 0)
+            return false;
+        add_term(s, wick_magnitude(stride), is_shared || stride < 0 ? -last : 0,
+                 is_shared || stride > 0 ? last : 0);
+    }
+    finish_terms(s);
     return own->size == other->size;
 }
 
@@ -73,17 +80,26 @@ static bool overlaps_itself(const wick_layout *layout, const wick_placement *pla
     return !is_nested && begin_search(&s, layout, placed, placed) && can_reach(&s, s.rank, 0, true);
 }
 
+static wick_status refuse_output(const wick_op *op, int operand, const wick_tensor *x) {
+    return wick_fail(WICK_ERROR_OVERLAP,
+                     "%s: the output %s overlaps itself, with shape %s and strides %s", op->name,
+                     op->operand_names[operand], wick_format_shape(x->rank, x->shape).text,
+                     wick_format_shape(x->rank, x->strides).text);
+}
+
+static wick_status refuse_overlap(const wick_op *op, int output, const char *other,
+                                  bool may_be_same) {
+    return wick_fail(WICK_ERROR_OVERLAP, "%s: the output %s overlaps %s; %s", op->name,
+                     op->operand_names[output], other,
+                     may_be_same
+                         ? "an output must be exactly an input, or apart from every other operand"
+                         : "these two must be apart");
+}
+
 wick_status wick_check_outputs(const wick_request *request, const wick_layout *layout) {
-    const wick_op *op = request->op;
-    for (int i = op->input_count; i < layout->count; i++) {
-        const wick_tensor *x = request->operands[i];
+    for (int i = request->op->input_count; i < layout->count; i++)
         if (overlaps_itself(layout, &layout->operands[i]))
-            return wick_fail(WICK_ERROR_OVERLAP,
-                             "%s: the output %s overlaps itself, with shape %s and strides %s",
-                             op->name, op->operand_names[i],
-                             wick_format_shape(x->rank, x->shape).text,
-                             wick_format_shape(x->rank, x->strides).text);
-    }
+            return refuse_output(request->op, i, request->operands[i]);
     return WICK_OK;
 }
 
@@ -98,9 +114,8 @@ static bool may_share_range(const wick_layout *layout, const wick_placement *out
            (begin_search(&s, layout, output, other) && !can_reach(&s, s.rank, distance, false));
 }
 
-static wick_status refuse_pointer(const wick_op *op, int operand, const wick_placement *placed,
+static wick_status refuse_pointer(const wick_op *op, const char *name, const wick_placement *placed,
                                   const void *data) {
-    const char *name = op->operand_names[operand];
     if (!data)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the data pointer of %s is null", op->name, name);
     if ((uintptr_t)data % (size_t)placed->size)
@@ -116,7 +131,7 @@ wick_status wick_check_data(const wick_op *op, const wick_layout *layout, void *
     for (int i = 0; i < layout->count; i++) {
         const wick_placement *placed = &layout->operands[i];
         if (!wick_locate(placed, data[i], &low[i], &high[i]))
-            return refuse_pointer(op, i, placed, data[i]);
+            return refuse_pointer(op, op->operand_names[i], placed, data[i]);
         for (int j = 0; i >= op->input_count && j < i; j++) {
             const wick_placement *other = &layout->operands[j];
             if (low[i] < high[j] && low[j] < high[i] &&
@@ -124,11 +139,119 @@ wick_status wick_check_data(const wick_op *op, const wick_layout *layout, void *
                                  (ptrdiff_t)((uintptr_t)data[j] - (uintptr_t)data[i]) +
                                      other->origin - placed->origin,
                                  j < op->input_count))
-                return wick_fail(WICK_ERROR_OVERLAP,
-                                 "%s: the output %s overlaps %s; an output must be exactly an "
-                                 "input, or apart from every other operand",
-                                 op->name, op->operand_names[i], op->operand_names[j]);
+                return refuse_overlap(op, i, op->operand_names[j], true);
         }
+    }
+    return WICK_OK;
+}
+
+/* Ops other than maps have no layout in common, so their operands are compared as tensors. */
+
+static ptrdiff_t last_index(const wick_tensor *x, int axis) {
+    return x->strides[axis] == 0 ? 0 : (ptrdiff_t)x->shape[axis] - 1;
+}
+
+/* Sets up the differences, in elements, between one of `other` and one of `own`. Returns false
+ * unless each stride of `other` is also one of `own`. */
+static bool begin_tensor_search(search *s, const wick_tensor *own, const wick_tensor *other) {
+    uint32_t matched = 0;
+    s->rank = 0;
+    for (int axis = 0; axis < own->rank; axis++) {
+        const ptrdiff_t stride = (ptrdiff_t)own->strides[axis], last = last_index(own, axis);
+        ptrdiff_t back = 0;
+        for (int i = 0; i < other->rank && back == 0; i++) {
+            back = other->strides[i] == stride && !(matched >> i & 1) ? last_index(other, i) : 0;
+            matched |= (uint32_t)(back > 0) << i;
+        }
+        if (last > 0 || back > 0)
+            add_term(s, wick_magnitude(stride), stride > 0 ? -back : -last,
+                     stride > 0 ? last : back);
+    }
+    finish_terms(s);
+    for (int i = 0; i < other->rank; i++)
+        if (last_index(other, i) > 0 && !(matched >> i & 1))
+            return false;
+    return true;
+}
+
+wick_status wick_check_output(const wick_op *op, int operand, const wick_tensor *x) {
+    if (wick_is_contiguous(x))
+        return WICK_OK;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->shape[axis] > 1 && x->strides[axis] == 0)
+            return refuse_output(op, operand, x);
+    search s;
+    const bool meets = !begin_tensor_search(&s, x, x) || can_reach(&s, s.rank, 0, true);
+    return meets ? refuse_output(op, operand, x) : WICK_OK;
+}
+
+typedef struct footprint {
+    const wick_tensor *x;
+    const void *data;
+    uintptr_t low, high; /* equal if it has no elements */
+} footprint;
+
+static bool find_footprint(const wick_tensor *x, const void *data, wick_placement *placed,
+                           footprint *found) {
+    *found = (footprint){x, data, 0, 0};
+    placed->size = placed->high = wick_dtype_bytes[x->dtype];
+    placed->low = 0;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->shape[axis] == 0)
+            return true;
+    for (int axis = 0; axis < x->rank; axis++) {
+        const ptrdiff_t reach = last_index(x, axis) * (ptrdiff_t)x->strides[axis] * placed->size;
+        *(reach < 0 ? &placed->low : &placed->high) += reach;
+    }
+    return !x->dtype || wick_locate(placed, data, &found->low, &found->high);
+}
+
+static bool is_same_view(const wick_tensor *a, const wick_tensor *b) {
+    for (int i = a->rank - 1, j = b->rank - 1; i >= 0 || j >= 0; i--, j--) {
+        const int64_t size = i >= 0 ? a->shape[i] : 1;
+        if (size != (j >= 0 ? b->shape[j] : 1) || (size > 1 && a->strides[i] != b->strides[j]))
+            return false;
+    }
+    return true;
+}
+
+static bool may_coexist(const footprint *output, const footprint *other, bool may_be_same) {
+    if (output->low >= other->high || other->low >= output->high)
+        return true;
+    const ptrdiff_t size = wick_dtype_bytes[output->x->dtype];
+    const ptrdiff_t distance = (ptrdiff_t)((uintptr_t)other->data - (uintptr_t)output->data) / size;
+    if (size != wick_dtype_bytes[other->x->dtype] || other->x->format)
+        return false;
+    if (may_be_same && distance == 0 && is_same_view(output->x, other->x))
+        return true;
+    search s;
+    if (begin_tensor_search(&s, output->x, other->x))
+        return !can_reach(&s, s.rank, distance, false);
+    return begin_tensor_search(&s, other->x, output->x) && !can_reach(&s, s.rank, -distance, false);
+}
+
+wick_status wick_check_apart(const wick_plan *plan, const wick_run *run) {
+    const wick_op *op = plan->op;
+    const int count = wick_operand_count(op);
+    footprint found[WICK_MAX_OPERANDS], extra;
+    wick_placement placed;
+    for (int i = 0; i < count; i++) {
+        if (!find_footprint(&plan->operands[i], run->data[i], &placed, &found[i]))
+            return refuse_pointer(op, op->operand_names[i], &placed, run->data[i]);
+        for (int j = 0; i >= op->input_count && j < i; j++) {
+            const bool may_be_same =
+                j < op->input_count && (plan->in_place >> i & plan->in_place >> j & 1);
+            if (!may_coexist(&found[i], &found[j], may_be_same))
+                return refuse_overlap(op, i, op->operand_names[j], may_be_same);
+        }
+    }
+    for (size_t j = 0; j < plan->extra_count; j++) {
+        const void *data = wick_extra_data(plan, run, j);
+        if (!find_footprint(&plan->extras[j], data, &placed, &extra))
+            return refuse_pointer(op, wick_extra_name(op, j).text, &placed, data);
+        for (int i = op->input_count; i < count; i++)
+            if (!may_coexist(&found[i], &extra, plan->extras_in_place))
+                return refuse_overlap(op, i, wick_extra_name(op, j).text, plan->extras_in_place);
     }
     return WICK_OK;
 }

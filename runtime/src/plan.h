@@ -2,26 +2,70 @@
 #ifndef WICK_SRC_PLAN_H
 #define WICK_SRC_PLAN_H
 
-#include <wick/plan.h>
-
 #include "context.h"
 #include "layout.h"
 #include "map/map.h"
+#include "planner.h"
+
+enum {
+    WICK_STATE_BYTES = 4096
+};
 
 struct wick_plan {
     wick_context *context;
     const wick_op *op;
     const wick_signature *signature;
+    const wick_planner *planner; /* null for a map, which needs only `schedule` and `layout` */
     wick_device device;
+    bool is_empty; /* no output has an element */
     wick_word params[WICK_MAX_PARAMS];
     wick_schedule schedule; /* on the CPU */
     wick_layout layout;
+
+    wick_tensor operands[WICK_MAX_OPERANDS]; /* all zeros if left out; ignore their data */
+    const wick_tensor *extras;               /* as in a request */
+    size_t extra_count;
+
+    /* A planner may change these from what they start as. */
+    int level;           /* the highest that the signature and the context allow */
+    int threads;         /* 1 */
+    const char *variant; /* "contiguous" */
+    size_t workspace;    /* 0 bytes */
+    uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
+    bool extras_in_place;
+
+    /* The planner's own struct. It is copied, so it must not point into the plan. */
+    _Alignas(16) char state[WICK_STATE_BYTES];
 };
 
 /* Checks a request, all but its data pointers, and plans it. */
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan);
 
-/* Checks the data pointers, inputs then outputs, and runs. */
-wick_status wick_plan_execute(const wick_plan *plan, void *const *data);
+/* Checks the data pointers, and runs. */
+wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run);
+
+/* Runs with a workspace that lasts only for the call. */
+wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run);
+
+static inline const void *wick_extra_data(const wick_plan *plan, const wick_run *run, size_t i) {
+    return run->extras ? run->extras[i] : plan->extras[i].data;
+}
+
+/* Adds room to a plan's workspace, and returns its offset, which is whole cache lines. A total that
+ * no machine could have stays at that limit, so that allocating it fails. */
+static inline size_t wick_reserve(wick_plan *plan, size_t count, size_t size) {
+    const size_t offset = plan->workspace, limit = PTRDIFF_MAX / 2 + 1;
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > limit - offset)
+        bytes = limit - offset;
+    plan->workspace += bytes + (-bytes & (WICK_LINE_BYTES - 1));
+    return offset;
+}
+
+/* Refuses an output with two elements in one place, whatever the op's kind. */
+wick_status wick_check_output(const wick_op *op, int operand, const wick_tensor *x);
+
+/* Refuses pointers that are null or misaligned, or that make an output overlap an operand. */
+wick_status wick_check_apart(const wick_plan *plan, const wick_run *run);
 
 #endif

@@ -38,9 +38,17 @@ wick_status wick_module_find(const wick_module *module, const char *name, const 
 
 wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
     WICK_NEED(op);
-    const wick_op_info ours = {
-        sizeof ours,       op->name,        op->doc,          "map",           op->source,
-        op->operand_names, op->input_count, op->output_count, op->param_count, op->signature_count};
+    const wick_op_info ours = {.name = op->name,
+                               .doc = op->doc,
+                               .kind = op->kind_name,
+                               .source = op->source,
+                               .operand_names = op->operand_names,
+                               .input_count = op->input_count,
+                               .output_count = op->output_count,
+                               .param_count = op->param_count,
+                               .signature_count = op->signature_count,
+                               .optional_inputs = op->optional_inputs,
+                               .takes_more = op->takes_more};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 
@@ -55,7 +63,8 @@ wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
     WICK_NEED(op);
     WICK_TRY(check_index(op, "parameter", index, op->param_count));
     const wick_param_spec *param = &op->params[index];
-    const wick_param_info ours = {sizeof ours, param->name, param->default_value, param->is_dtype};
+    const wick_param_info ours = {sizeof ours, param->name, param->default_value, param->kind,
+                                  param->is_required};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 
@@ -70,7 +79,7 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
                                 .absolute = signature->absolute,
                                 .lanewise = signature->lanewise};
     for (int level = 0; level < WICK_LEVELS; level++)
-        if (signature->kernels[level])
+        if (signature->kernels[level].table)
             ours.targets |= 1u << wick_level_target(level);
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }

@@ -1,6 +1,7 @@
 /* Putting a call's arguments into the op's own order. */
 #include "request.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static wick_status check_list(const wick_op *op, const char *what, const void *list, size_t count,
@@ -11,6 +12,12 @@ static wick_status check_list(const wick_op *op, const char *what, const void *l
     if (count > 0 && !list)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the %ss pointer is null", op->name, what);
     return WICK_OK;
+}
+
+wick_name_text wick_extra_name(const wick_op *op, size_t index) {
+    wick_name_text name;
+    snprintf(name.text, sizeof name.text, "input %zu", (size_t)op->input_count + index);
+    return name;
 }
 
 static wick_status set_named(wick_request *request, const wick_param *param) {
@@ -46,7 +53,13 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
         args = &padded;
     }
     const bool has_outputs = needs_outputs || args->output_count > 0;
-    WICK_TRY(check_list(op, "input", args->inputs, args->input_count, op->input_count));
+    size_t inputs = (size_t)op->input_count;
+    while (inputs > args->input_count && wick_is_optional(op, (int)inputs - 1))
+        inputs--;
+    request->extra_count =
+        op->takes_more && args->input_count > inputs ? args->input_count - inputs : 0;
+    WICK_TRY(check_list(op, "input", args->inputs, args->input_count - request->extra_count,
+                        (int)inputs));
     if (has_outputs)
         WICK_TRY(check_list(op, "output", args->outputs, args->output_count, op->output_count));
     if (args->param_count > 0 && !args->params)
@@ -54,8 +67,12 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
 
     request->op = op;
     request->operands = request->storage;
-    for (int i = 0; i < op->input_count; i++)
-        request->storage[i] = &args->inputs[i];
+    request->extras = request->extra_count ? args->inputs + inputs : NULL;
+    for (int i = 0; i < op->input_count; i++) {
+        const bool is_left_out = wick_is_optional(op, i) &&
+                                 ((size_t)i >= inputs || args->inputs[i].dtype == WICK_NO_DTYPE);
+        request->storage[i] = is_left_out ? NULL : &args->inputs[i];
+    }
     for (int i = 0; i < op->output_count; i++)
         request->storage[op->input_count + i] = has_outputs ? &args->outputs[i] : NULL;
     for (int i = 0; i < op->param_count; i++)
@@ -74,16 +91,16 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
     } given;
     size_t optional = 0;
     for (int i = 0; i < op->param_count; i++)
-        optional += op->params[i].default_value.kind != WICK_VALUE_DEFAULT;
+        optional += !op->params[i].is_required && op->params[i].kind != WICK_PARAM_DTYPE;
     const size_t size = offsetof(struct any_options, values) + optional * sizeof(wick_value);
     if (options)
         WICK_TRY(wick_read_sized(op->name, &given, size, options));
 
     const wick_value *option = options ? given.values : NULL;
     for (int i = 0; i < op->param_count; i++) {
-        const bool is_optional = op->params[i].default_value.kind != WICK_VALUE_DEFAULT;
-        const wick_value **next = is_optional ? &option : &required;
-        request->values[i] = *next && !op->params[i].is_dtype ? *(*next)++ : (wick_value){0};
+        const wick_value **next = op->params[i].is_required ? &required : &option;
+        const bool is_passed = *next && op->params[i].kind != WICK_PARAM_DTYPE;
+        request->values[i] = is_passed ? *(*next)++ : (wick_value){0};
     }
     return WICK_OK;
 }

@@ -9,13 +9,26 @@
 
 typedef struct wick_request {
     const wick_op *op;
-    const wick_tensor *const *operands; /* inputs, then outputs */
+    const wick_tensor *const *operands; /* inputs, then outputs; null if left out */
+    const wick_tensor *extras;          /* the inputs past the op's own, if it takes more */
+    size_t extra_count;
     wick_value values[WICK_MAX_PARAMS];
     const wick_tensor *storage[WICK_MAX_OPERANDS]; /* for `operands`, if the caller had no array */
 } wick_request;
 
 static inline int wick_operand_count(const wick_op *op) {
     return op->input_count + op->output_count;
+}
+
+static inline bool wick_is_optional(const wick_op *op, int operand) {
+    return op->optional_inputs >> operand & 1;
+}
+
+/* A parameter's value, or else its default, which is of kind WICK_VALUE_DEFAULT if it has none. */
+static inline wick_value wick_given_value(const wick_request *request, int index) {
+    return request->values[index].kind == WICK_VALUE_DEFAULT
+               ? request->op->params[index].default_value
+               : request->values[index];
 }
 
 /* With `needs_outputs` false, outputs that are left out are null in the request. */
@@ -51,5 +64,25 @@ wick_status wick_refuse_omitted(const wick_op *op, const char *what);
 /* Converts a request's values to the types that a signature computes with. */
 wick_status wick_convert_params(const wick_request *request, const wick_signature *signature,
                                 wick_word *params);
+
+typedef struct wick_name_text {
+    char text[32];
+} wick_name_text;
+
+/* What messages call one of a request's extras, such as "input 2". */
+wick_name_text wick_extra_name(const wick_op *op, size_t index);
+
+enum {
+    WICK_MAX_LIST = 2 * WICK_MAX_RANK
+};
+
+typedef struct wick_integers {
+    bool is_given; /* or it has a default */
+    int count;
+    int64_t at[WICK_MAX_LIST];
+} wick_integers;
+
+/* Reads a parameter that is a list. One integer is a list of one. */
+wick_status wick_read_list(const wick_request *request, int index, wick_integers *list);
 
 #endif

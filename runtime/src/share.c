@@ -61,7 +61,7 @@ static void take_chunks(void *state, size_t thread) {
             const size_t first =
                 atomic_fetch_add_explicit(next, shared->chunk, memory_order_relaxed);
             if (first < end)
-                shared->work(shared->argument, first,
+                shared->work(shared->argument, thread, first,
                              end - first < shared->chunk ? end : first + shared->chunk);
         }
     }
@@ -71,7 +71,7 @@ static void take_chunks(void *state, size_t thread) {
 void wick_share_work(const wick_context *context, int threads, size_t count, wick_work *work,
                      const void *argument) {
     if (threads <= 1) {
-        work(argument, 0, count);
+        work(argument, 0, 0, count);
         return;
     }
     shared_work shared;

@@ -84,7 +84,8 @@ static wick_status apply_dtype_params(const wick_request *request, wick_dtype *o
     for (int i = 0; i < op->param_count; i++) {
         const wick_value *value = &request->values[i];
         const char *name = op->params[i].name;
-        if (!op->params[i].is_dtype || (value->kind == WICK_VALUE_DEFAULT && *output))
+        if (op->params[i].kind != WICK_PARAM_DTYPE ||
+            (value->kind == WICK_VALUE_DEFAULT && (*output || !op->params[i].is_required)))
             continue;
         if (value->kind != WICK_VALUE_DTYPE || value->as.u - 1 >= WICK_DTYPE_COUNT - 1)
             return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s must be given a dtype",

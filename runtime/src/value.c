@@ -21,6 +21,10 @@ wick_value wick_dtype_value(wick_dtype dtype) {
     return (wick_value){.kind = WICK_VALUE_DTYPE, .as.i = dtype};
 }
 
+wick_value wick_list(int count, const int64_t *integers) {
+    return (wick_value){.kind = WICK_VALUE_LIST, .count = count, .as.pointer = integers};
+}
+
 /* Integers go straight to the float, so that they are rounded once. */
 #define AS_FLOAT(type, value)                                                                      \
     ((value).kind == WICK_VALUE_FLOAT ? (type)(value).as.f                                         \
@@ -77,11 +81,10 @@ wick_status wick_convert_params(const wick_request *request, const wick_signatur
     const wick_dtype *dtypes = signature->dtypes + wick_operand_count(op);
     for (int i = 0; i < op->param_count; i++) {
         const wick_param_spec *param = &op->params[i];
-        const wick_value value = request->values[i].kind == WICK_VALUE_DEFAULT
-                                     ? param->default_value
-                                     : request->values[i];
+        const wick_value value = wick_given_value(request, i);
         params[i].u64 = 0;
-        if (param->is_dtype)
+        if ((param->kind != WICK_PARAM_NUMBER && param->kind != WICK_PARAM_FLAG) ||
+            (value.kind == WICK_VALUE_DEFAULT && !param->is_required))
             continue;
         if (value.kind < WICK_VALUE_FLOAT || value.kind > WICK_VALUE_UINT)
             return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s must be given a number",
@@ -89,5 +92,33 @@ wick_status wick_convert_params(const wick_request *request, const wick_signatur
         if (!convert(value, dtypes[i], &params[i]))
             return refuse(op, param->name, value, dtypes[i]);
     }
+    return WICK_OK;
+}
+
+wick_status wick_read_list(const wick_request *request, int index, wick_integers *list) {
+    const wick_op *op = request->op;
+    const char *name = op->params[index].name;
+    const wick_value value = wick_given_value(request, index);
+    wick_word word;
+    list->count = 0;
+    list->is_given = value.kind != WICK_VALUE_DEFAULT;
+    if (!list->is_given && !op->params[index].is_required)
+        return WICK_OK;
+    if (value.kind >= WICK_VALUE_FLOAT && value.kind <= WICK_VALUE_UINT) {
+        if (!convert(value, WICK_I64, &word))
+            return refuse(op, name, value, WICK_I64);
+        list->at[list->count++] = word.i64;
+        return WICK_OK;
+    }
+    if (value.kind != WICK_VALUE_LIST || (value.count > 0 && !value.as.pointer))
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: the parameter %s must be given an integer or a list of them",
+                         op->name, name);
+    if (value.count < 0 || value.count > WICK_MAX_LIST)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: the parameter %s has %d entries, but a list holds up to %d", op->name,
+                         name, value.count, WICK_MAX_LIST);
+    for (; list->count < value.count; list->count++)
+        list->at[list->count] = ((const int64_t *)value.as.pointer)[list->count];
     return WICK_OK;
 }

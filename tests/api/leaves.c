@@ -47,7 +47,8 @@ TEST(every_kernel_streams_the_bits_that_it_would_store) {
         int level = streaming_level(target);
         kernel subject;
         for (kernel_walk walk = {.module = wick_builtins()}; level && next_kernel(&walk, &subject);)
-            check_streaming(&subject, subject.op->signatures[walk.signature - 1].kernels[level]);
+            check_streaming(&subject,
+                            subject.op->signatures[walk.signature - 1].kernels[level].map);
     }
 }
 

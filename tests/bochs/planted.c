@@ -54,7 +54,7 @@ wick_status __wrap_wick_find(const char *name, const wick_op **op) {
     for (int i = 0; i < planted.signature_count; i++) {
         signatures[i] = planted.signatures[i];
         if (signatures[i].dtypes[0] == WICK_F32)
-            signatures[i].kernels[AVX512_LEVEL] = faulty;
+            signatures[i].kernels[AVX512_LEVEL].map = faulty;
     }
     planted.signatures = signatures;
     *op = &planted;

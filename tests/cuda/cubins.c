@@ -14,8 +14,7 @@
 #include "rig/compile.h"
 
 enum {
-    BATCH = 16, /* enough to hide NVRTC's start-up; larger ones gain nothing */
-    VARIANTS = 4
+    BATCH = 16 /* enough to hide NVRTC's start-up; larger ones gain nothing */
 };
 
 static const char *architecture, *notes_folder;
@@ -32,13 +31,13 @@ static bool reports_spills(const char *log) {
 }
 
 /* Gives the reason to reject the source, or null. `log` is for the caller to free. */
-static const char *objection(const char *source, int kernel_count, bool may_spill, char **log) {
+static const char *objection(const char *source, int expected, bool may_spill, char **log) {
     void *cubin = try_to_compile(source, architecture, "--ptxas-options=-v", log);
     bool compiled = cubin != NULL;
     free(cubin);
     if (!compiled)
         return "it does not compile";
-    if (occurrences(*log, "Compiling entry function") != kernel_count)
+    if (occurrences(*log, "Compiling entry function") != expected)
         return "the log does not account for every kernel";
     return !may_spill && reports_spills(*log) ? "registers are spilled" : NULL;
 }
@@ -60,15 +59,30 @@ static void catch_planted_faults(void) {
                       "spilled");
 }
 
+static int kernel_count(const wick_signature *batch, int count) {
+    int total = 0;
+    for (int i = 0; i < count; i++)
+        total += occurrences(batch[i].cuda->variants, " ") + 1;
+    return total;
+}
+
 /* Each goes in a namespace, as the runtime compiles them apart and their helpers' names repeat. */
 static char *batch_source(const wick_signature *batch, int count) {
     char *source;
     size_t length;
     FILE *text = open_memstream(&source, &length);
     fputs(batch->cuda->prelude, text);
-    for (int i = 0; i < count; i++)
-        fprintf(text, "namespace kernel_%d {\n%sWICK_EVERY_VARIANT(%s)\n}\n", i,
-                batch[i].cuda->source, batch[i].cuda->name);
+    fputs(batch->cuda->skeleton, text);
+    for (int i = 0; i < count; i++) {
+        const wick_cuda_code *code = batch[i].cuda;
+        fprintf(text, "namespace kernel_%d {\n%s", i, code->source);
+        for (const char *variant = code->variants; *variant; variant += strspn(variant, " ")) {
+            const int letters = (int)strcspn(variant, " ");
+            fprintf(text, "WICK_%.*s(%s)\n", letters, variant, code->name);
+            variant += letters;
+        }
+        fputs("}\n", text);
+    }
     fclose(text);
     return source;
 }
@@ -94,7 +108,8 @@ static void print_complaints(char *log) {
 
 static bool compile_batch(const wick_op *op, const wick_signature *batch, int count) {
     char *log, *source = batch_source(batch, count);
-    const char *reason = objection(source, count * VARIANTS, op->kind != WICK_KIND_MAP, &log);
+    const char *reason =
+        objection(source, kernel_count(batch, count), op->kind != WICK_KIND_MAP, &log);
     if (reason) {
         printf("FAILED %s for %s: %s\n", op->name, architecture, reason);
         print_complaints(log);
@@ -109,13 +124,13 @@ static struct { int compiled, unchanged, failed; } kernels;
 static void check_batch(const wick_op *op, const wick_signature *batch, int count) {
     char *path = note_path(batch, count);
     if (access(path, F_OK) == 0) {
-        kernels.unchanged += count * VARIANTS;
+        kernels.unchanged += kernel_count(batch, count);
     } else if (compile_batch(op, batch, count)) {
-        kernels.compiled += count * VARIANTS;
+        kernels.compiled += kernel_count(batch, count);
         FILE *note = fopen(path, "w");
         REQUIRE(note && fclose(note) == 0);
     } else {
-        kernels.failed += count * VARIANTS;
+        kernels.failed += kernel_count(batch, count);
     }
     free(path);
 }

@@ -55,7 +55,7 @@ static kernel describe(const wick_op *op, const wick_op_info *info, int index) {
     for (int i = 0; i < info->param_count; i++) {
         wick_param_info param = {.size = sizeof param};
         require_ok(wick_op_param(op, i, &param));
-        if (param.is_dtype)
+        if (param.kind == WICK_PARAM_DTYPE)
             continue; /* the output says it */
         int at = found.argument_count++;
         found.dtypes[at] = signature.param_dtypes[i];
@@ -69,7 +69,7 @@ bool next_kernel(kernel_walk *walk, kernel *found) {
     for (const wick_op *op; (op = wick_module_op(walk->module, walk->op)); walk->op++) {
         wick_op_info info = {.size = sizeof info};
         require_ok(wick_op_describe(op, &info));
-        if (walk->signature < info.signature_count) {
+        if (strcmp(info.kind, "map") == 0 && walk->signature < info.signature_count) {
             *found = describe(op, &info, walk->signature++);
             return true;
         }

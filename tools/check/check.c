@@ -55,7 +55,7 @@ static void print_finding(const trial *t, const finding *f) {
     const wick_dtype dtype = t->signature.dtypes[inputs + f->output];
     printf("      at");
     for (int i = 0; i < inputs + t->info.param_count; i++) {
-        if (i >= inputs && describe_param(t->op, i - inputs).is_dtype)
+        if (i >= inputs && describe_param(t->op, i - inputs).kind == WICK_PARAM_DTYPE)
             continue;
         printf(" %s=", i < inputs ? t->info.operand_names[i] : t->named[i - inputs].name);
         print_element(i < inputs ? t->signature.dtypes[i] : t->signature.param_dtypes[i - inputs],

@@ -20,9 +20,9 @@ void choose_params(trial *t, bool varied) {
         else if (varied)
             value.u += 3;
         t->params[i] = rounded(dtype, value);
-        t->named[i] =
-            (wick_param){param.name, param.is_dtype ? wick_dtype_value(dtype)
-                                                    : value_from_exact(dtype, t->params[i])};
+        t->named[i] = (wick_param){param.name, param.kind == WICK_PARAM_DTYPE
+                                                   ? wick_dtype_value(dtype)
+                                                   : value_from_exact(dtype, t->params[i])};
     }
 }
 

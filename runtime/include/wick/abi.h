@@ -14,15 +14,27 @@ enum {
     WICK_LEVELS = 4
 };
 
+/* What the runtime does with an op's kernels. */
 typedef enum wick_op_kind {
-    WICK_KIND_MAP = 1
+    WICK_KIND_MAP = 1,
+    WICK_KIND_DRIVER = 2 /* the op names a planner of its own */
 } wick_op_kind;
+
+typedef struct wick_planner wick_planner;
+
+/* What a signature has for one CPU target. */
+typedef union wick_leaves {
+    wick_map_kernel *map;
+    const void *table; /* for any other kind, a struct that its planner knows */
+} wick_leaves;
 
 /* CUDA kernels are kept as source, and compiled when first needed. */
 typedef struct wick_cuda_code {
-    uint64_t hash;       /* of the prelude and the source */
-    const char *name;    /* of the struct in `source`; a kernel is NAME_VARIANT */
-    const char *prelude; /* the skeleton, which a module's kernels share */
+    uint64_t hash;        /* of the prelude, the skeleton and the source */
+    const char *name;     /* of the struct in `source`; a kernel is NAME_VARIANT */
+    const char *variants; /* with spaces between; the macro WICK_VARIANT(NAME) defines each */
+    const char *prelude;  /* what all of a module's kernels share, the map skeleton included */
+    const char *skeleton; /* what those of another kind share, or "" */
     const char *source;
     const char *ptx; /* every variant, compiled at build time; or null */
 } wick_cuda_code;
@@ -30,7 +42,7 @@ typedef struct wick_cuda_code {
 typedef struct wick_signature {
     uint64_t key;             /* the first eight operands' dtypes, a byte each from the low end */
     const wick_dtype *dtypes; /* inputs, outputs, then parameters */
-    wick_map_kernel *kernels[WICK_LEVELS];
+    wick_leaves kernels[WICK_LEVELS];
     const wick_cuda_code *cuda;
     uint32_t cost; /* operations for each element, to judge when threads pay */
     bool is_copy;  /* its one output is its one input, bit for bit */
@@ -41,7 +53,8 @@ typedef struct wick_signature {
 typedef struct wick_param_spec {
     const char *name;
     wick_value default_value;
-    bool is_dtype;
+    wick_param_kind kind;
+    bool is_required;
 } wick_param_spec;
 
 /* What a selective build leaves out of an op. */
@@ -51,13 +64,17 @@ typedef struct wick_omission {
 } wick_omission;
 
 struct wick_op {
-    const char *name, *doc, *source;
+    const char *name, *doc, *source, *kind_name;
     wick_op_kind kind;
     int input_count, output_count, param_count, signature_count;
     const char *const *operand_names;
     const wick_param_spec *params;
     const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
     const wick_omission *omitted;     /* null if nothing is */
+    const wick_planner *planner;      /* of a driver */
+    const void *details;              /* what its planner needs whatever the signature, or null */
+    uint32_t optional_inputs;
+    bool takes_more;
 };
 
 struct wick_module {

@@ -13,7 +13,8 @@ typedef struct wick_param {
     wick_value value;
 } wick_param;
 
-/* The arguments of any op. Parameters come in any order; those left out have their defaults. */
+/* The arguments of any op. Parameters come in any order; those left out have their defaults. To
+ * leave out an optional input, pass a tensor of all zeros, or end the list before it. */
 typedef struct wick_args {
     size_t size;
     const wick_tensor *inputs;
@@ -34,7 +35,7 @@ WICK_API wick_status wick_call_by_name(wick_context *context, const char *name,
 WICK_API wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs);
 
 /* What the typed functions are made of. `operands` holds the inputs, then the outputs; `required`
- * the numbers that have no default; `options` is the op's options struct, or null. */
+ * the required parameters; `options` is the op's options struct, or null. */
 WICK_API wick_status wick_call_typed(wick_context *context, const wick_op *op,
                                      const wick_tensor *const *operands, const wick_value *required,
                                      const void *options);

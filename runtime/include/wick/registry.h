@@ -34,20 +34,30 @@ typedef struct wick_op_info {
     size_t size;
     const char *name;
     const char *doc;
-    const char *kind;                 /* "map" */
+    const char *kind;                 /* such as "map", "reduction" or "rows" */
     const char *source;               /* the template's file and line */
     const char *const *operand_names; /* inputs, then outputs */
     int input_count;
     int output_count;
     int param_count;
     int signature_count;
+    uint32_t optional_inputs; /* a bit for each input that may be left out */
+    bool takes_more;          /* further inputs may follow these, as in concat */
 } wick_op_info;
+
+typedef enum wick_param_kind {
+    WICK_PARAM_NUMBER = 0,
+    WICK_PARAM_FLAG = 1,  /* 0 or 1 */
+    WICK_PARAM_DTYPE = 2, /* names the first output's dtype, as in cast */
+    WICK_PARAM_LIST = 3   /* an integer, or a list of them */
+} wick_param_kind;
 
 typedef struct wick_param_info {
     size_t size;
     const char *name;
     wick_value default_value; /* of kind WICK_VALUE_DEFAULT if there is none */
-    bool is_dtype;            /* it names the first output's dtype, as in cast */
+    wick_param_kind kind;
+    bool is_required; /* if not, and it has no default, leaving it out has a meaning of its own */
 } wick_param_info;
 
 /* A signature is one choice of dtypes that an op was generated for. */

@@ -13,7 +13,8 @@ typedef enum wick_value_kind {
     WICK_VALUE_FLOAT = 1,
     WICK_VALUE_INT = 2,
     WICK_VALUE_UINT = 3,
-    WICK_VALUE_DTYPE = 4
+    WICK_VALUE_DTYPE = 4,
+    WICK_VALUE_LIST = 5 /* `count` of int64_t at `pointer` */
 } wick_value_kind;
 
 /* A number keeps all 64 bits until the op converts it, and is refused if it doesn't fit. */
@@ -32,6 +33,9 @@ WICK_API wick_value wick_float(double value);
 WICK_API wick_value wick_int(int64_t value);
 WICK_API wick_value wick_uint(uint64_t value);
 WICK_API wick_value wick_dtype_value(wick_dtype dtype);
+
+/* Several integers, such as axes. They are read during the call that is given the value. */
+WICK_API wick_value wick_list(int count, const int64_t *integers);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,8 @@ typedef struct wick_driver_functions {
     int version; /* such as 12040 for CUDA 12.4 */
     int (*allocate)(uint64_t *address, size_t bytes);
     int (*release)(uint64_t address);
+    int (*allocate_queued)(uint64_t *address, size_t bytes, void *stream);
+    int (*release_queued)(uint64_t address, void *stream);
     int (*upload)(uint64_t to, const void *from, size_t bytes, void *stream);
     int (*download)(void *to, uint64_t from, size_t bytes, void *stream);
     int (*copy)(uint64_t to, uint64_t from, size_t bytes, void *stream);

@@ -38,8 +38,8 @@ static int load_image(const wick_cuda_code *code, const char *variant, const cha
 
 static void write_source(wick_text *text, const wick_cuda_code *code, const char *variant,
                          const wick_compilation *compilation) {
-    wick_append(text, "/* NVRTC %s */\n%s%sWICK_%s(%s)\n", compilation->identity, code->prelude,
-                code->source, variant, code->name);
+    wick_append(text, "/* NVRTC %s */\n%s%s%sWICK_%s(%s)\n", compilation->identity, code->prelude,
+                code->skeleton, code->source, variant, code->name);
 }
 
 static wick_status compile_and_load(const char *who, const wick_cuda_code *code,

@@ -1,12 +1,10 @@
 /* Maps on CUDA: choosing a variant, and building the arguments of kernels/support/cuda.h. */
 #include "../plan.h"
 #include "cuda.h"
-#include "kernel.h"
 
 enum {
     PACK_BYTES = 16,
     BLOCK_THREADS = 256,
-    BLOCKS_PER_MULTIPROCESSOR = 128, /* beyond this, threads loop */
     /* Where each field of a kernel's wick_layout starts, counted in indices. */
     PACKS = 0,
     COLUMNS,
@@ -57,19 +55,6 @@ static choice choose(const wick_plan *plan, void *const *data) {
     return chosen;
 }
 
-/* For n below 2^(bits - 1), n / divisor is (the high half of n * multiplier, plus n) >> shift. */
-static void invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift) {
-    for (*shift = 0; UINT64_C(1) << *shift < divisor;)
-        ++*shift;
-    uint64_t rest = (UINT64_C(1) << *shift) - divisor, quotient = 0;
-    for (int bit = 0; bit < bits; bit++) {
-        const bool fits = 2 * rest >= divisor;
-        quotient = 2 * quotient + fits;
-        rest = 2 * rest - (fits ? divisor : 0);
-    }
-    *multiplier = quotient + 1;
-}
-
 static void describe_layout(const wick_layout *layout, choice chosen, uint64_t *indices) {
     indices[PACKS] = 1;
     indices[COLUMNS] = (uint64_t)layout->shape[0];
@@ -80,16 +65,17 @@ static void describe_layout(const wick_layout *layout, choice chosen, uint64_t *
         indices[SIZES + axis] = (uint64_t)size;
         indices[PACKS] *= (uint64_t)size;
         if (layout->rank > 1)
-            invert((uint64_t)size, chosen.needs_64 ? 64 : 32, &indices[MULTIPLIERS + axis],
-                   &indices[SHIFTS + axis]);
+            wick_invert((uint64_t)size, chosen.needs_64 ? 64 : 32, &indices[MULTIPLIERS + axis],
+                        &indices[SHIFTS + axis]);
         for (int i = 0; i < layout->count; i++)
             indices[STRIDES + i * WICK_MAX_RANK + axis] =
                 (uint64_t)(layout->operands[i].strides[axis] / layout->operands[i].size);
     }
 }
 
-static int launch(const wick_plan *plan, const wick_gpu *gpu, void *function, choice chosen,
-                  void *const *data) {
+wick_status wick_cuda_map(const wick_plan *plan, const wick_run *run) {
+    void *const *data = run->data;
+    const choice chosen = choose(plan, run->only_loads ? NULL : data);
     uint64_t origins[WICK_MAX_OPERANDS] = {0}, indices[LAYOUT_INDICES] = {0};
     uint32_t narrow[LAYOUT_INDICES];
     wick_word params[WICK_MAX_PARAMS] = {0};
@@ -101,37 +87,11 @@ static int launch(const wick_plan *plan, const wick_gpu *gpu, void *function, ch
     for (int i = 0; i < plan->op->param_count; i++)
         params[i] = plan->params[i];
     void *arguments[] = {origins, params, chosen.needs_64 ? (void *)indices : narrow};
-    const uint64_t wanted = (indices[PACKS] - 1) / BLOCK_THREADS + 1;
-    const uint64_t most = (uint64_t)gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    return wick_driver.launch(function, (unsigned)(wanted < most ? wanted : most), 1, 1,
-                              BLOCK_THREADS, 1, 1, 0, plan->context->stream, arguments, NULL);
-}
-
-wick_status wick_cuda_plan(const wick_plan *plan) {
-    const wick_gpu *gpu;
-    if (!plan->signature->cuda)
-        return wick_fail(WICK_ERROR_UNSUPPORTED,
-                         "%s: it was built without CUDA kernels; add cuda to WICK_TARGETS",
-                         plan->op->name);
-    return wick_gpu_open(plan->op->name, plan->device.index, &gpu);
-}
-
-/* With null `data`, only loads the kernel. */
-wick_status wick_cuda_run(const wick_plan *plan, void *const *data) {
-    const choice chosen = choose(plan, data);
-    wick_visit visit;
-    void *function;
-    WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
-    const wick_status status =
-        wick_cuda_kernel(&visit, plan->signature->cuda, kernel_name(chosen), &function);
-    const int result =
-        status == WICK_OK && data ? launch(plan, visit.gpu, function, chosen, data) : 0;
-    WICK_TRY(wick_gpu_leave(&visit, "launching its kernel", result));
-    return status;
-}
-
-wick_status wick_cuda_prepare(const wick_plan *plan) {
-    return wick_cuda_run(plan, NULL);
+    return wick_cuda_launch(plan, run,
+                            &(wick_launch){.variant = kernel_name(chosen),
+                                           .blocks = (indices[PACKS] - 1) / BLOCK_THREADS + 1,
+                                           .threads = BLOCK_THREADS,
+                                           .arguments = arguments});
 }
 
 const char *wick_cuda_variant(const wick_plan *plan) {

@@ -52,7 +52,8 @@ INLINE uint64_t dense_count(const wick_tensor *x, const wick_tensor *model) {
 static bool take_params(const wick_request *request, const wick_signature *signature,
                         wick_word *params) {
     for (int i = 0; i < request->op->param_count; i++)
-        if (request->op->params[i].is_dtype && request->values[i].kind != WICK_VALUE_DEFAULT)
+        if (request->op->params[i].kind == WICK_PARAM_DTYPE &&
+            request->values[i].kind != WICK_VALUE_DEFAULT)
             return false;
     return wick_convert_params(request, signature, params) == WICK_OK;
 }
@@ -101,7 +102,7 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     tile.columns = (size_t)elements;
     tile.params = params;
     tile.stream = false;
-    signature->kernels[wick_kernel_level(context, signature)](&tile);
+    signature->kernels[wick_kernel_level(context, signature)].map(&tile);
     return true;
 }
 

@@ -41,7 +41,7 @@ typedef struct wick_schedule {
 /* The highest level at which a signature has a kernel for a context. */
 static inline int wick_kernel_level(const wick_context *context, const wick_signature *signature) {
     int level = context->level;
-    while (!signature->kernels[level])
+    while (!signature->kernels[level].table)
         level--;
     return level;
 }

@@ -178,7 +178,8 @@ static void run_tile(const run *r, stage *s, char *const *corners, ptrdiff_t row
 }
 
 /* Tiles are numbered along a row first, then down the rows, then through the outer axes. */
-static void run_tiles(const void *argument, size_t first, size_t end) {
+static void run_tiles(const void *argument, size_t thread, size_t first, size_t end) {
+    (void)thread;
     const run *r = argument;
     const wick_layout *layout = &r->plan->layout;
     const wick_schedule *schedule = &r->plan->schedule;

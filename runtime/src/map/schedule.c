@@ -142,7 +142,7 @@ void wick_map_schedule(wick_plan *plan) {
     wick_schedule *schedule = &plan->schedule;
     wick_layout *layout = &plan->layout;
     schedule->level = wick_kernel_level(plan->context, plan->signature);
-    schedule->kernel = plan->signature->kernels[schedule->level];
+    schedule->kernel = plan->signature->kernels[schedule->level].map;
     schedule->row_axis = 1;
     schedule->columns = layout->shape[0];
     schedule->joins_rows = should_join_rows(layout);

@@ -59,6 +59,13 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
     return LOCKED(NEEDS_CONTEXT, allocate(dptr, bytesize));
 }
 
+static void discard(allocation *block) {
+    block->context->allocated -= block->bytes;
+    counters.allocations--;
+    free(block->data);
+    block->data = NULL;
+}
+
 static CUresult release(CUdeviceptr address) {
     if (!address)
         return CUDA_SUCCESS;
@@ -66,15 +73,42 @@ static CUresult release(CUdeviceptr address) {
     if (!found || offset_of(address) != 0)
         return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation", address);
     CUresult result = wait_for_context(found->context);
-    found->context->allocated -= found->bytes;
-    counters.allocations--;
-    free(found->data);
-    found->data = NULL;
+    discard(found);
     return result;
 }
 
 CUresult cuMemFree(CUdeviceptr dptr) {
     return LOCKED(NEEDS_CONTEXT, release(dptr));
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream) {
+    return LOCKED(NEEDS_CONTEXT,
+                  check_stream(hStream) ? CUDA_ERROR_INVALID_HANDLE : allocate(dptr, bytesize));
+}
+
+typedef struct freeing {
+    work work;
+    allocation *block;
+} freeing;
+
+static void run_freeing(work *self) {
+    discard(((freeing *)self)->block);
+}
+
+static CUresult queue_freeing(CUdeviceptr address, CUstream stream) {
+    allocation *found = find_allocation(address, 0);
+    if (!found || offset_of(address) != 0)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation", address);
+    if (check_stream(stream))
+        return CUDA_ERROR_INVALID_HANDLE;
+    freeing *job = must_have(malloc(sizeof *job));
+    *job = (freeing){.work.run = run_freeing, .block = found};
+    enqueue(&job->work, stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream) {
+    return LOCKED(NEEDS_CONTEXT, queue_freeing(dptr, hStream));
 }
 
 typedef struct copy {

@@ -1,0 +1,45 @@
+-- Kinds of op. Each is a file in this folder, and a WICK_KIND_ that the runtime has a planner for.
+
+--- What a skeleton made of one kernel for one target.
+---@class Emitted
+---@field symbol string
+---@field table string? on a CPU, the tag of the struct that `symbol` is; nil for a map's function
+---@field cost integer? operations for each element, roughly
+---@field lanewise string[]? what it leaves to scalar code
+---@field skeleton string? on CUDA, the header in kernels/support that it needs beside cuda.h
+---@field variants string[]? on CUDA, each V for which that header has a macro WICK_V(symbol)
+
+--- Adds a kernel to a unit. On a CPU target it may add nothing, and leave it to a lower one.
+---@alias Emit fun(unit: Unit, kernel: Kernel, symbol: string): Emitted?
+
+---@class Kind
+---@field declare (fun(spec: table): Op)? the word that templates declare such an op with
+---@field trace fun(op: Op): Kernel[] it may change the op's kind
+---@field cpu Emit
+---@field cuda Emit
+---@field reference Emit? the plain definition, for `wick check`
+--- Defines the op's `wick_op.details` in the registry, and returns a pointer to that.
+---@field details (fun(out: Writer, op: Op, symbol: string, kernels: Kernel[]): string?)?
+
+local kinds = {}
+
+---@param op Op
+---@return Kind
+function kinds.of(op) return (require("kinds." .. op.kind)) end
+
+---@type Emit
+function kinds.emit(unit, kernel, symbol)
+  local target, kind = unit.target, kinds.of(kernel.op)
+  local emit = kind[target.level and "cpu" or target.name]
+  return emit and emit(unit, kernel, symbol)
+end
+
+--- How another file declares what a CPU skeleton made.
+---@param emitted Emitted
+---@return string
+function kinds.declaration(emitted)
+  if not emitted.table then return ("wick_map_kernel %s;"):format(emitted.symbol) end
+  return ("extern const struct %s %s;"):format(emitted.table, emitted.symbol)
+end
+
+return kinds
