@@ -39,7 +39,7 @@
 ---@class Declaration
 ---@field [integer] Dtypes|Body
 ---@field doc string? a sentence for `wick list`, the header and Python
----@field params table<string, number|boolean|Required|Dtypes>? arguments that are parameters, with defaults
+---@field params table<string, number|boolean|Required|Dtypes>? the parameters, with defaults
 ---@field types table<string, Dtypes|string>? arguments with dtypes of their own, or another's
 ---@field outputs string[]? a name for each result
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to

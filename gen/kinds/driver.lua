@@ -2,11 +2,11 @@
 -- kernels/drivers, around leaves that are generated for every target.
 --
 --   name = driver { dtypes, planner = "name", family = "index", header = "name.h",
---     function(x, ...) return x end,   -- each argument's dtype to each output's; nothing to decline
+--     function(x, ...) return x end, -- each argument's dtype to each output's; nothing to decline
 --     leaves = function(x, ...) return { field = { an_op, dtype... } } end,
 --     cuda = function(x, ...) return { "cuda/name.h", variants = {...}, field = { ... } } end }
 --
--- On a CPU the leaves fill a `struct wick_NAME_leaves`, which `header` declares. On CUDA they are the
+-- On a CPU the leaves fill a `struct wick_NAME_leaves`, which `header` declares. On CUDA they are
 -- members of a struct that the skeleton is instantiated with. A field may also be a dtype, an
 -- integer, or a string of C; or { skeleton = "file", ... }, for a module of gen/skeletons whose
 -- `leaf(unit, field, symbol)` returns such a string.
@@ -51,7 +51,10 @@ local function signature(op, choice)
     if argument.role == "input" then
       kernel.inputs[argument.position] = dtype
     else
-      kernel.params[argument.position] = argument.role == "param" and dtype.is_float and dtype.compute or dtype
+      kernel.params[argument.position] = argument.role == "param"
+          and dtype.is_float
+          and dtype.compute
+        or dtype
     end
   end
   kernel.outputs = { op.definition(table.unpack(kernel.arguments)) }
@@ -82,7 +85,8 @@ local function leaf_kernel(leaf)
     end
   end
   local suffix = table.concat(names, "_")
-  return traced[op][suffix] or diagnostic.fail("the leaf has no kernel for " .. suffix, nil, op.place)
+  return traced[op][suffix]
+    or diagnostic.fail("the leaf has no kernel for " .. suffix, nil, op.place)
 end
 
 --- Emits what a table of leaves needs, and gives each field's name and value, in order of name.
@@ -93,7 +97,10 @@ end
 local function members(unit, leaves, symbol)
   local list = {}
   for name, value in pairs(leaves) do
-    list[#list + 1] = type(name) == "string" and name ~= "variants" and { name = name, value = value } or nil
+    list[#list + 1] = type(name) == "string"
+        and name ~= "variants"
+        and { name = name, value = value }
+      or nil
   end
   table.sort(list, function(a, b) return a.name < b.name end)
   for _, member in ipairs(list) do
@@ -131,10 +138,18 @@ function driver.cuda(unit, kernel, symbol)
   unit:include(leaves[1])
   out:line("struct @ {")
   for _, member in ipairs(members(unit, leaves, symbol)) do
-    out:line(member.is_type and "using %s = %s;" or "static constexpr auto %s = %s;", member.name, member.value)
+    out:line(
+      member.is_type and "using %s = %s;" or "static constexpr auto %s = %s;",
+      member.name,
+      member.value
+    )
   end
   out:line("};")
-  return { symbol = unit:define(symbol, out:text(), kernel.title), skeleton = leaves[1], variants = leaves.variants }
+  return {
+    symbol = unit:define(symbol, out:text(), kernel.title),
+    skeleton = leaves[1],
+    variants = leaves.variants,
+  }
 end
 
 return driver

@@ -38,8 +38,16 @@ function build.load(home, paths)
 end
 
 -- An op's own symbols end in these, so another op's name must not.
-local endings =
-  { "op", "options", "op_signatures", "op_params", "op_operands", "op_doc", "op_source", "op_details" }
+local endings = {
+  "op",
+  "options",
+  "op_signatures",
+  "op_params",
+  "op_operands",
+  "op_doc",
+  "op_source",
+  "op_details",
+}
 
 ---@param name string
 ---@param ops Op[]

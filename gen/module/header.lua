@@ -11,7 +11,10 @@ local function split_params(op)
   local required, optional = {}, {}
   for _, param in ipairs(op.params) do
     if param.role == "param" then
-      table.insert(param.is_required and required or optional, param.is_required and param.name or param)
+      table.insert(
+        param.is_required and required or optional,
+        param.is_required and param.name or param
+      )
     end
   end
   return required, optional

@@ -129,7 +129,8 @@ end
 ---@param header string in kernels/support
 ---@return string text, string symbol
 function kernels.skeleton(build, header)
-  local text = kernels.self_contained(build, ('#include "%s"\n'):format(header), { ["cuda.h"] = true })
+  local text =
+    kernels.self_contained(build, ('#include "%s"\n'):format(header), { ["cuda.h"] = true })
   return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
 end
 
@@ -150,7 +151,8 @@ function kernels.cuda_strings(build, target, list, label)
     local unit = Unit.new(target, symbol)
     unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
-    local emitted = assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
+    local emitted =
+      assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
     local header = emitted.skeleton or false
     if not skeletons[header] then
       local text, name = kernels.skeleton(build, header --[[@as string]])
@@ -173,7 +175,10 @@ function kernels.cuda_strings(build, target, list, label)
       symbol,
       build.embeds_ptx and symbol .. "_ptx" or "NULL"
     )
-    index[#index + 1] = ("\f%s\n"):format(symbol) .. skeletons[header].text .. unit.out:text() .. every_variant(emitted)
+    index[#index + 1] = ("\f%s\n"):format(symbol)
+      .. skeletons[header].text
+      .. unit.out:text()
+      .. every_variant(emitted)
   end
   return out:text(), kernels.prelude(build, target) .. table.concat(index)
 end

@@ -41,7 +41,9 @@ local function bound(kernel)
     if node.type.is_float then worst = -1 end -- without floats, every op is exact
   end
   for _, dtype in ipairs(kernel.outputs) do
-    if dtype.is_float and #kernel.roots == 0 and worst == 0 and not kernel.op.ulp then worst = -1 end
+    if dtype.is_float and #kernel.roots == 0 and worst == 0 and not kernel.op.ulp then
+      worst = -1
+    end
     local ulp, absolute = Op.bound(kernel.op, dtype)
     worst, widest = math.max(worst, ulp or -1), math.max(widest, absolute)
   end
@@ -82,7 +84,9 @@ local function signature(build, kernel, declarations)
     table.concat(levels, ", "),
     emitted.cuda and "&" .. emitted.cuda.symbol or "NULL",
     cost,
-    kernel.op.kind == "map" and #kernel.inputs + #kernel.outputs == 2 and kernel.roots[1].op == "operand",
+    kernel.op.kind == "map"
+      and #kernel.inputs + #kernel.outputs == 2
+      and kernel.roots[1].op == "operand",
     Writer.float(ulp),
     Writer.float(absolute),
     Writer.string(table.concat(notes, ", "))
@@ -98,7 +102,12 @@ local function param_spec(param)
   elseif param.default then
     default = ("{WICK_VALUE_INT, 0, {.i = (int64_t)0x%xull}}"):format(param.default)
   end
-  return ('{"%s", %s, WICK_PARAM_%s, %s},'):format(param.name, default, param.kind:upper(), param.is_required or false)
+  return ('{"%s", %s, WICK_PARAM_%s, %s},'):format(
+    param.name,
+    default,
+    param.kind:upper(),
+    param.is_required or false
+  )
 end
 
 --- An op's `wick_omission`. An op with no kernels at all needs no keys.
@@ -149,14 +158,23 @@ local function describe(out, build, op)
   out:line("static const char %s_op_doc[] = %s;", symbol, Writer.string(op.doc))
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
   local kind, optional = kinds.of(op), 0
-  local details = kind.details and #list > 0 and kind.details(out, op, symbol .. "_op_details", list)
+  local details = kind.details
+    and #list > 0
+    and kind.details(out, op, symbol .. "_op_details", list)
   for position, name in ipairs(op.inputs) do
     optional = optional | (op.optional[name] and 1 << position - 1 or 0)
   end
   if op.planner then out:line("extern const wick_planner wick_%s_planner;", op.planner) end
   out:line("WICK_API const wick_op %s_op = {", symbol)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
-  out:line("WICK_KIND_%s, %d, %d, %d, %d,", op.kind:upper(), #op.inputs, #operands - #op.inputs, #op.params, #list)
+  out:line(
+    "WICK_KIND_%s, %d, %d, %d, %d,",
+    op.kind:upper(),
+    #op.inputs,
+    #operands - #op.inputs,
+    #op.params,
+    #list
+  )
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
