@@ -68,6 +68,7 @@ local common_fields = {
   params = "table",
   types = "table",
   outputs = "table",
+  quantized = "table", -- { operand = "name", planner = "name" }, as in `wick_op.quantized_planner`
   range = "table",
   ulp = "number or table",
   absolute = "number or table",
@@ -293,6 +294,9 @@ function Op.declare(kind, own_fields, spec)
   end
   if spec.doc and (spec.doc:find("[%z\1-\8\11-\31\127]") or not utf8.len(spec.doc)) then
     fail("the doc string holds a control character, or bytes that are not UTF-8")
+  end
+  if spec.quantized and not diagnostic.here().source.is_builtin then
+    fail("only a built-in op can take a quantized operand, as its planner is part of the library")
   end
   local definition, dtypes = positional(spec)
   local op = {

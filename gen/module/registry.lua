@@ -126,6 +126,16 @@ local function omission(build, op)
   )
 end
 
+---@param list string[]
+---@param name string
+---@return integer
+local function index_of(list, name)
+  for i, item in ipairs(list) do
+    if item == name then return i end
+  end
+  error("there is no operand " .. name)
+end
+
 ---@param out Writer
 ---@param build Build
 ---@param op Op
@@ -165,6 +175,8 @@ local function describe(out, build, op)
     optional = optional | (op.optional[name] and 1 << position - 1 or 0)
   end
   if op.planner then out:line("extern const wick_planner wick_%s_planner;", op.planner) end
+  local quantized = #list > 0 and op.spec.quantized
+  if quantized then out:line("extern const wick_planner wick_%s_planner;", quantized.planner) end
   out:line("WICK_API const wick_op %s_op = {", symbol)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
   out:line(
@@ -188,6 +200,11 @@ local function describe(out, build, op)
     details or "NULL",
     optional,
     op.takes_more or false
+  )
+  out:line(
+    "%s, %d,",
+    quantized and ("&wick_%s_planner"):format(quantized.planner) or "NULL",
+    quantized and index_of(operands, quantized.operand) - 1 or 0
   )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end
@@ -244,7 +261,7 @@ function registry.names(build, include)
   out:line("NULL,")
   out:line("};")
   out:line(
-    'const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops};',
+    'const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops, 0, NULL};',
     build.name,
     build.is_builtin and "builtin_" or "",
     #build.ops,
@@ -252,7 +269,7 @@ function registry.names(build, include)
   )
   if build.is_loadable then
     out:line(
-      'WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops};',
+      'WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops, 0, NULL};',
       #build.ops,
       build.name
     )

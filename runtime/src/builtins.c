@@ -1,7 +1,7 @@
 /* The functions that reach every built-in op, apart so that a static program can do without them.
  */
 #include <wick/abi.h>
-#include <wick/call.h>
+#include <wick/weights.h>
 
 #include "error.h"
 
@@ -13,6 +13,10 @@ const wick_module *wick_builtins(void) {
 
 wick_status wick_find(const char *name, const wick_op **op) {
     return wick_module_find(&wick_builtin_module, name, op);
+}
+
+wick_status wick_find_format(const char *name, const wick_format **format) {
+    return wick_module_find_format(&wick_builtin_module, name, format);
 }
 
 wick_status wick_call_by_name(wick_context *context, const char *name, const wick_args *args) {

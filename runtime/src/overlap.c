@@ -194,6 +194,14 @@ typedef struct footprint {
 static bool find_footprint(const wick_tensor *x, const void *data, wick_placement *placed,
                            footprint *found) {
     *found = (footprint){x, data, 0, 0};
+    wick_tensor storage;
+    if (x->format) {
+        placed->size = wick_alignment_of(x);
+        if ((uintptr_t)data % (size_t)placed->size && wick_element_count(x) > 0)
+            return false;
+        storage = wick_storage_of(x);
+        x = &storage;
+    }
     placed->size = placed->high = wick_dtype_bytes[x->dtype];
     placed->low = 0;
     for (int axis = 0; axis < x->rank; axis++)
@@ -220,7 +228,7 @@ static bool may_coexist(const footprint *output, const footprint *other, bool ma
         return true;
     const ptrdiff_t size = wick_dtype_bytes[output->x->dtype];
     const ptrdiff_t distance = (ptrdiff_t)((uintptr_t)other->data - (uintptr_t)output->data) / size;
-    if (size != wick_dtype_bytes[other->x->dtype] || other->x->format)
+    if (size != wick_dtype_bytes[other->x->dtype] || output->x->format || other->x->format)
         return false;
     if (may_be_same && distance == 0 && is_same_view(output->x, other->x))
         return true;

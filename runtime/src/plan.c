@@ -22,8 +22,8 @@ static device_text format_device(wick_device device) {
 }
 
 static wick_status check_operand(const wick_op *op, const char *name, const wick_tensor *x,
-                                 const wick_tensor *first) {
-    WICK_TRY(wick_check_tensor(op->name, name, x));
+                                 const wick_tensor *first, bool takes_format) {
+    WICK_TRY((takes_format ? wick_check_weight : wick_check_tensor)(op->name, name, x));
     if (is_same_device(first->device, x->device))
         return WICK_OK;
     return wick_fail(WICK_ERROR_DEVICE,
@@ -32,25 +32,39 @@ static wick_status check_operand(const wick_op *op, const char *name, const wick
                      format_device(x->device).text);
 }
 
-static const wick_planner *planner_of(const wick_op *op) {
+const wick_planner *wick_planner_of(const wick_op *op) {
     switch (op->kind) {
     case WICK_KIND_MAP: return NULL;
     default: return op->planner;
     }
 }
 
+/* Whether an operand is quantized or packed in a way that the op's planner knows. */
+static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *x) {
+    if (!x || !x->format)
+        return false;
+    if (x->format->is_packed)
+        return ((const wick_packing *)x->format)->op == plan->op && plan->planner &&
+               plan->planner->packer && plan->planner->packer->operand == operand;
+    return plan->op->quantized_planner && plan->op->quantized_operand == operand;
+}
+
 /* Checks the first `count` operands one by one, then their dtypes, and then the parameters. */
 static wick_status begin_plan(const wick_request *request, int count, wick_plan *plan) {
     const wick_op *op = request->op;
+    plan->op = op;
+    plan->planner =
+        op->quantized_planner && wick_is_quantized(request->operands[op->quantized_operand])
+            ? op->quantized_planner
+            : wick_planner_of(op);
     for (int i = 0; i < count; i++)
         if (request->operands[i] || !wick_is_optional(op, i))
             WICK_TRY(check_operand(op, op->operand_names[i], request->operands[i],
-                                   request->operands[0]));
+                                   request->operands[0],
+                                   knows_format(plan, i, request->operands[i])));
     for (size_t i = 0; i < request->extra_count; i++)
         WICK_TRY(check_operand(op, wick_extra_name(op, i).text, &request->extras[i],
-                               request->operands[0]));
-    plan->op = op;
-    plan->planner = planner_of(op);
+                               request->operands[0], false));
     plan->device = request->operands[0]->device;
     plan->extras = request->extras;
     plan->extra_count = request->extra_count;
@@ -99,13 +113,16 @@ static wick_status plan_other(const wick_request *request, wick_plan *plan) {
     for (int i = 0; i < wick_operand_count(op); i++) {
         plan->operands[i] = request->operands[i] ? *request->operands[i] : (wick_tensor){0};
         if (i >= op->input_count && wick_element_count(&plan->operands[i]) > 0) {
-            WICK_TRY(wick_check_output(op, i, &plan->operands[i]));
+            const wick_tensor storage = wick_storage_of(&plan->operands[i]);
+            WICK_TRY(wick_check_output(op, i, &storage));
             plan->is_empty = false;
         }
     }
     if (plan->device.type == WICK_CUDA)
         WICK_TRY(wick_cuda_plan(plan));
-    plan->level = wick_kernel_level(plan->context, plan->signature);
+    plan->level = wick_plan_level(plan);
+    if (plan->planner->packer)
+        WICK_TRY(wick_check_packing(request, plan, plan->planner->packer->operand));
     plan->threads = 1;
     plan->variant = "contiguous";
     plan->in_place = 0;
@@ -140,6 +157,16 @@ static size_t plan_bytes(const wick_plan *plan) {
     return sizeof *plan + plan->extra_count * sizeof *plan->extras;
 }
 
+static void keep_packing(wick_plan *plan) {
+    if (!plan->planner || !plan->planner->packer)
+        return;
+    wick_tensor *weight = &plan->operands[plan->planner->packer->operand];
+    if (weight->format && weight->format->is_packed) {
+        plan->packing = *(const wick_packing *)weight->format;
+        weight->format = &plan->packing.format;
+    }
+}
+
 wick_status wick_plan_create(wick_context *context, const wick_op *op, const wick_args *args,
                              wick_plan **plan) {
     WICK_NEED(plan);
@@ -158,6 +185,7 @@ wick_status wick_plan_create(wick_context *context, const wick_op *op, const wic
     if (made.extra_count > 0)
         made.extras = memcpy(*plan + 1, made.extras, made.extra_count * sizeof *made.extras);
     **plan = made;
+    keep_packing(*plan);
     return WICK_OK;
 }
 
@@ -253,7 +281,10 @@ size_t wick_plan_explain(const wick_plan *plan, char *text, size_t capacity) {
                     i == 0                       ? ""
                     : i == plan->op->input_count ? " ->"
                                                  : ",",
-                    plan->op->operand_names[i], wick_dtype_name(plan->signature->dtypes[i]));
+                    plan->op->operand_names[i],
+                    plan->planner && wick_is_quantized(&plan->operands[i])
+                        ? plan->operands[i].format->name
+                        : wick_dtype_name(plan->signature->dtypes[i]));
     wick_append(&out, "\n");
     (plan->planner ? explain_other : explain_map)(plan, &out);
     return out.length;

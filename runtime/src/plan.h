@@ -5,7 +5,7 @@
 #include "context.h"
 #include "layout.h"
 #include "map/map.h"
-#include "planner.h"
+#include "weights.h"
 
 enum {
     WICK_STATE_BYTES = 4096
@@ -26,6 +26,9 @@ struct wick_plan {
     const wick_tensor *extras;               /* as in a request */
     size_t extra_count;
 
+    wick_packing
+        packing; /* a lasting plan's copy, as it may outlive the weight that it was shown */
+
     /* A planner may change these from what they start as. */
     int level;           /* the highest that the signature and the context allow */
     int threads;         /* 1 */
@@ -37,6 +40,16 @@ struct wick_plan {
     /* The planner's own struct. It is copied, so it must not point into the plan. */
     _Alignas(16) char state[WICK_STATE_BYTES];
 };
+
+/* The planner of an op whose operands are not quantized; null for a map. */
+const wick_planner *wick_planner_of(const wick_op *op);
+
+/* What `level` starts as. A quantized planner lowers the context's to one that the format has. */
+static inline int wick_plan_level(const wick_plan *plan) {
+    return plan->planner == plan->op->quantized_planner
+               ? plan->context->level
+               : wick_kernel_level(plan->context, plan->signature);
+}
 
 /* Checks a request, all but its data pointers, and plans it. */
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan);

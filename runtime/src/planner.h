@@ -30,6 +30,8 @@ struct wick_planner {
 
     /* Adds whole lines about what the plan does, and why. */
     void (*explain)(const wick_plan *plan, wick_text *text);
+
+    const struct wick_packer *packer; /* if it takes packed weights; see weights.h */
 };
 
 #endif

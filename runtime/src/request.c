@@ -41,6 +41,17 @@ static wick_status set_named(wick_request *request, const wick_param *param) {
                      param->name, known);
 }
 
+wick_status wick_request_params(wick_request *request, const wick_param *params, size_t count) {
+    const wick_op *op = request->op;
+    if (count > 0 && !params)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: the params pointer is null", op->name);
+    for (int i = 0; i < op->param_count; i++)
+        request->values[i].kind = WICK_VALUE_DEFAULT;
+    for (size_t i = 0; i < count; i++)
+        WICK_TRY(set_named(request, &params[i]));
+    return WICK_OK;
+}
+
 wick_status wick_request_from_args(wick_request *request, const wick_op *op, const wick_args *args,
                                    bool needs_outputs) {
     if (!op)
@@ -62,8 +73,6 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
                         (int)inputs));
     if (has_outputs)
         WICK_TRY(check_list(op, "output", args->outputs, args->output_count, op->output_count));
-    if (args->param_count > 0 && !args->params)
-        return wick_fail(WICK_ERROR_ARGUMENT, "%s: the params pointer is null", op->name);
 
     request->op = op;
     request->operands = request->storage;
@@ -75,11 +84,7 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
     }
     for (int i = 0; i < op->output_count; i++)
         request->storage[op->input_count + i] = has_outputs ? &args->outputs[i] : NULL;
-    for (int i = 0; i < op->param_count; i++)
-        request->values[i].kind = WICK_VALUE_DEFAULT;
-    for (size_t i = 0; i < args->param_count; i++)
-        WICK_TRY(set_named(request, &args->params[i]));
-    return WICK_OK;
+    return wick_request_params(request, args->params, args->param_count);
 }
 
 wick_status wick_request_options(wick_request *request, const wick_value *required,

@@ -35,6 +35,9 @@ static inline wick_value wick_given_value(const wick_request *request, int index
 wick_status wick_request_from_args(wick_request *request, const wick_op *op, const wick_args *args,
                                    bool needs_outputs);
 
+/* Fills in a request's values from named parameters. */
+wick_status wick_request_params(wick_request *request, const wick_param *params, size_t count);
+
 /* Fills in the values of a request that a typed function makes. */
 wick_status wick_request_options(wick_request *request, const wick_value *required,
                                  const void *options);

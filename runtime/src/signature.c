@@ -1,5 +1,5 @@
 /* Choosing an op's signature by dtypes, and saying why none fits. */
-#include "request.h"
+#include "weights.h"
 
 static bool matches(const wick_dtype *offered, const wick_dtype *dtypes, int count) {
     for (int i = 0; i < count; i++)
@@ -111,6 +111,11 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
         key |= (uint64_t)dtypes[i] << 8 * i;
     *signature = has_key ? wick_find_signature(op, key) : NULL;
     *signature = *signature ? *signature : wick_match_signature(op, dtypes);
+    if (!*signature && op->quantized_planner &&
+        wick_is_quantized(request->operands[op->quantized_operand])) {
+        dtypes[op->quantized_operand] = WICK_NO_DTYPE; /* blocks decode to any float */
+        *signature = wick_match_signature(op, dtypes);
+    }
     if (!*signature && op->omitted)
         WICK_TRY(check_omitted(op, dtypes));
     return *signature ? WICK_OK : explain_mismatch(op, dtypes);

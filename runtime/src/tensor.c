@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "weights.h"
+
 const uint8_t wick_dtype_bytes[WICK_DTYPE_COUNT] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 1, 1};
 
 static const char dtype_names[WICK_DTYPE_COUNT][8] = {
@@ -94,6 +96,15 @@ static bool is_addressable(const wick_tensor *x) {
     return is_empty || (!overflows && count <= limit && span < limit);
 }
 
+static wick_status refuse_format(const char *who, const char *name, const wick_format *format) {
+    if (format->is_packed)
+        return wick_fail(WICK_ERROR_DTYPE, "%s: %s is packed, and so can only be the weight of %s",
+                         who, name, ((const wick_packing *)format)->op->name);
+    return wick_fail(WICK_ERROR_DTYPE,
+                     "%s: %s is quantized as %s, but must be plain elements; use dequantize", who,
+                     name, format->name);
+}
+
 wick_status wick_check_tensor(const char *who, const char *name, const wick_tensor *x) {
     if (!x)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is null", who, name);
@@ -104,9 +115,7 @@ wick_status wick_check_tensor(const char *who, const char *name, const wick_tens
         return wick_fail(WICK_ERROR_SHAPE, "%s: %s has rank %d, but a rank must be from 0 to %d",
                          who, name, x->rank, WICK_MAX_RANK);
     if (x->format)
-        return wick_fail(WICK_ERROR_DTYPE,
-                         "%s: %s has a quantized or packed format, but must be plain elements", who,
-                         name);
+        return refuse_format(who, name, x->format);
     if ((unsigned)x->device.type > WICK_CUDA || x->device.index < 0)
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: %s has device type %d and index %d: not a device", who, name,

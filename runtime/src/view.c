@@ -1,7 +1,7 @@
 /* Views: other arrangements of a tensor's memory. */
 #include <inttypes.h>
 
-#include "tensor.h"
+#include "weights.h"
 
 static wick_status check_view(const char *who, const wick_tensor *x, const wick_tensor *view) {
     WICK_TRY(wick_check_tensor(who, "x", x));
@@ -33,7 +33,8 @@ static wick_status with_shape(const char *who, const wick_tensor *x, int rank, c
 /* Moves the first element along an axis. An empty or unplaced tensor has none to move. */
 static void advance(wick_tensor *x, int axis, int64_t positions) {
     if (x->data && wick_element_count(x) > 0)
-        x->data = (char *)x->data + positions * x->strides[axis] * wick_dtype_bytes[x->dtype];
+        x->data = (char *)x->data +
+                  positions * x->strides[axis] * (x->format ? 1 : wick_dtype_bytes[x->dtype]);
 }
 
 /* Gives `view` strides that visit x's elements in row-major order, if any can. Each of its axes
@@ -116,7 +117,9 @@ wick_status wick_transpose(const wick_tensor *x, int axis, int other, wick_tenso
 
 wick_status wick_narrow(const wick_tensor *x, int axis, int64_t start, int64_t length,
                         wick_tensor *view) {
-    WICK_TRY(check_view(__func__, x, view));
+    const bool is_quantized = wick_is_quantized(x) && !x->format->is_packed;
+    WICK_TRY((is_quantized ? wick_check_weight : wick_check_tensor)(__func__, "x", x));
+    WICK_NEED(view);
     WICK_TRY(resolve_axis(__func__, x, &axis));
     const int64_t size = x->shape[axis], first = start < 0 ? start + size : start;
     if (first < 0 || length < 0 || length > size - first)
@@ -124,9 +127,18 @@ wick_status wick_narrow(const wick_tensor *x, int axis, int64_t start, int64_t l
                          "%s: start %" PRId64 " and length %" PRId64
                          " are out of range for axis %d, of size %" PRId64,
                          __func__, start, length, axis, size);
+    int64_t positions = first;
+    if (is_quantized && axis == x->rank - 1) {
+        if (first % x->format->block || length % x->format->block)
+            return wick_fail(WICK_ERROR_SHAPE,
+                             "%s: start %" PRId64 " and length %" PRId64
+                             " must be multiples of %d, the block of %s",
+                             __func__, start, length, x->format->block, x->format->name);
+        positions = first / x->format->block * x->format->block_bytes;
+    }
     *view = *x;
     view->shape[axis] = length;
-    advance(view, axis, first);
+    advance(view, axis, positions);
     return WICK_OK;
 }
 

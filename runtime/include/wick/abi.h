@@ -75,6 +75,18 @@ struct wick_op {
     const void *details;              /* what its planner needs whatever the signature, or null */
     uint32_t optional_inputs;
     bool takes_more;
+    const wick_planner *quantized_planner; /* takes over if that operand is quantized; or null */
+    int quantized_operand;
+};
+
+struct wick_format {
+    const char *name, *doc, *source;
+    int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
+    wick_leaves kernels[WICK_LEVELS];             /* that read it, by level */
+    const wick_cuda_code *cuda;
+    wick_leaves encoders[WICK_LEVELS];
+    const void *details; /* what its planners need whatever the target, or null */
+    bool is_packed;      /* it is not the registry's, but the start of a wick_packing */
 };
 
 struct wick_module {
@@ -82,6 +94,8 @@ struct wick_module {
     int op_count;
     const char *name;
     const wick_op *const *ops; /* op_count in order of name, then those left out, then null */
+    int format_count;
+    const wick_format *const *formats; /* in order of name */
 };
 
 #endif

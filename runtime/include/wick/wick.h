@@ -11,5 +11,6 @@
 #include <wick/registry.h>
 #include <wick/status.h>
 #include <wick/tensor.h>
+#include <wick/weights.h>
 
 #endif

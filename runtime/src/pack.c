@@ -1,0 +1,117 @@
+/* Packing a weight: the op's planner arranges it, and this owns the memory. */
+#include <wick/device.h>
+#include <wick/weights.h>
+
+#include "plan.h"
+
+/* Plans as much of a call as the weight and the parameters settle. */
+static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
+                                 const wick_param *geometry, size_t count, wick_request *request,
+                                 wick_plan *plan) {
+    WICK_TRY(wick_check_weight("pack", "weight", weight));
+    if (weight->format && weight->format->is_packed)
+        return wick_fail(WICK_ERROR_ARGUMENT, "pack: weight is packed already");
+    const wick_planner *planner = weight->format ? op->quantized_planner : wick_planner_of(op);
+    if (!planner || !planner->packer)
+        return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
+                         weight->format ? "quantized " : "");
+    *request = (wick_request){.op = op, .operands = request->storage};
+    request->storage[planner->packer->operand] = weight;
+    WICK_TRY(wick_request_params(request, geometry, count));
+    plan->op = op;
+    plan->planner = planner;
+    plan->device = weight->device;
+    WICK_TRY(wick_choose_signature(request, &plan->signature));
+    plan->level = wick_plan_level(plan);
+    return wick_convert_params(request, plan->signature, plan->params);
+}
+
+/* The bytes from a tensor's lowest to its highest, and how many of them lie below its data. */
+static size_t find_span(const wick_tensor *x, size_t *below) {
+    const wick_tensor storage = wick_storage_of(x);
+    const size_t size = wick_dtype_size(storage.dtype);
+    size_t span = size;
+    *below = 0;
+    if (wick_element_count(x) == 0)
+        return 0;
+    for (int axis = 0; axis < x->rank; axis++) {
+        const ptrdiff_t reach = (ptrdiff_t)((storage.shape[axis] - 1) * storage.strides[axis]);
+        span += (size_t)wick_magnitude(reach) * size;
+        *below += reach < 0 ? (size_t)-reach * size : 0;
+    }
+    return span;
+}
+
+static wick_status check_pointer(const wick_tensor *weight) {
+    const ptrdiff_t alignment = wick_alignment_of(weight);
+    if (wick_element_count(weight) > 0 &&
+        (!weight->data || (uintptr_t)weight->data % (size_t)alignment))
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "pack: the data of weight, at %p, is null or not aligned to %td bytes",
+                         weight->data, alignment);
+    return WICK_OK;
+}
+
+/* Allocates and writes the packed memory. GPU kernels read a weight as it is, so it is copied. */
+static wick_status fill(const wick_request *request, const wick_plan *plan, wick_packing *packing,
+                        void **data) {
+    const wick_packer *packer = plan->planner->packer;
+    const wick_tensor *weight = &packing->weight;
+    size_t below = 0;
+    packing->is_arranged = weight->device.type == WICK_CPU && wick_element_count(weight) > 0;
+    if (packing->is_arranged)
+        WICK_TRY(packer->lay_out(request, plan, packing));
+    else
+        packing->bytes = find_span(weight, &below);
+    WICK_TRY(wick_allocate(plan->context, weight->device, packing->bytes, &packing->memory));
+    if (!packing->memory)
+        return WICK_OK;
+    *data = (char *)packing->memory + below;
+    if (packing->is_arranged)
+        return packer->pack(request, plan, packing);
+    WICK_TRY(wick_transfer(plan->context, weight->device, packing->memory, weight->device,
+                           (const char *)weight->data - below, packing->bytes));
+    return wick_synchronize(plan->context, weight->device);
+}
+
+wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tensor *weight,
+                      const wick_param *geometry, size_t count, wick_tensor *packed) {
+    WICK_NEED(op);
+    WICK_NEED(packed);
+    WICK_TRY(wick_resolve_context(&context));
+    wick_request request;
+    wick_plan plan = {.context = context};
+    WICK_TRY(begin_packing(op, weight, geometry, count, &request, &plan));
+    WICK_TRY(check_pointer(weight));
+
+    void *memory;
+    WICK_TRY(wick_host_allocate(&context->allocator, "pack", sizeof(wick_packing), &memory));
+    static const wick_format dense = {.name = "", .doc = "", .source = "", .gguf_type = -1};
+    wick_packing *packing = memory;
+    *packing = (wick_packing){.format = weight->format ? *weight->format : dense,
+                              .op = op,
+                              .context = context,
+                              .level = context->level,
+                              .weight = *weight};
+    packing->format.is_packed = true;
+    wick_tensor result = *weight;
+    result.data = NULL;
+    result.format = &packing->format;
+    const wick_status status = fill(&request, &plan, packing, &result.data);
+    if (status == WICK_OK)
+        *packed = result;
+    else
+        wick_packed_release(&result);
+    return status;
+}
+
+void wick_packed_release(wick_tensor *packed) {
+    if (!packed || !packed->format || !packed->format->is_packed)
+        return;
+    wick_packing *packing = (wick_packing *)packed->format;
+    const wick_allocator *allocator = &packing->context->allocator;
+    if (packing->memory)
+        wick_release(packing->context, packing->weight.device, packing->memory, packing->bytes);
+    allocator->release(allocator->state, packing, sizeof *packing);
+    *packed = (wick_tensor){0};
+}

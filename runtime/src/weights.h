@@ -1,0 +1,66 @@
+/* The inside of quantized and packed weights. */
+#ifndef WICK_SRC_WEIGHTS_H
+#define WICK_SRC_WEIGHTS_H
+
+#include "planner.h"
+
+enum {
+    WICK_LAYOUT_WORDS = 24
+};
+
+/* What a packed weight's `format` points to. It refers to nothing that wick_packed_release frees,
+ * apart from `memory`, so that a plan can keep a copy. */
+typedef struct wick_packing {
+    wick_format format; /* a copy of a quantized weight's; all zeros but `is_packed` if dense */
+    const wick_op *op;
+    wick_context *context;
+    int level;          /* the context's */
+    wick_tensor weight; /* as it was given */
+    bool is_arranged;   /* if not, as on a GPU, it is a mere copy with the weight's strides */
+    void *memory;
+
+    /* The packer sets these two. */
+    size_t bytes;
+    int64_t layout[WICK_LAYOUT_WORDS]; /* all that the arrangement depends on, beside the weight */
+} wick_packing;
+
+/* A planner's hook for wick_pack, on the CPU. Both functions get a request that may hold no operand
+ * but the weight, and a plan that has its op, signature, parameters, context and level. */
+typedef struct wick_packer {
+    int operand; /* the weight */
+
+    /* Checks the weight and the parameters, and fills in `bytes` and `layout`, which start as 0. It
+     * runs again for each call with the packed weight, which is refused if they then differ. So it
+     * must be quick, and ignore the other operands, and their dtypes in the signature. */
+    wick_status (*lay_out)(const wick_request *request, const wick_plan *plan,
+                           wick_packing *packing);
+
+    /* Writes packing->memory, which starts on a cache line. */
+    wick_status (*pack)(const wick_request *request, const wick_plan *plan,
+                        const wick_packing *packing);
+} wick_packer;
+
+/* Whether it is in blocks, packed or not. If so, x->format has the format's sizes and kernels. */
+static inline bool wick_is_quantized(const wick_tensor *x) {
+    return x && x->format && x->format->block > 0;
+}
+
+/* How a packer arranged it; or null, if its strides say where its elements or rows are. */
+static inline const wick_packing *wick_packing_of(const wick_tensor *x) {
+    const wick_packing *packing = x ? (const wick_packing *)x->format : NULL;
+    return packing && x->format->is_packed && packing->is_arranged ? packing : NULL;
+}
+
+/* A valid tensor's memory as plain elements: bytes, if it is quantized or arranged. */
+wick_tensor wick_storage_of(const wick_tensor *x);
+
+/* What a tensor's data pointer must be a multiple of. */
+ptrdiff_t wick_alignment_of(const wick_tensor *x);
+
+/* Like wick_check_tensor, for a tensor that may be quantized or packed. */
+wick_status wick_check_weight(const char *who, const char *name, const wick_tensor *x);
+
+/* Refuses a packed operand unless the planner's packer would have arranged it in the same way. */
+wick_status wick_check_packing(const wick_request *request, const wick_plan *plan, int operand);
+
+#endif
