@@ -40,7 +40,7 @@ endif()
 # Apart from Wick, so that a program may choose either library.
 add_library(test_oracle_alone STATIC
   oracle/arithmetic.c oracle/functions.c oracle/judge.c oracle/number.c oracle/oracle.c
-  support/kernel.c support/samples.c)
+  support/kernel.c support/samples.c support/shapes.c)
 target_include_directories(test_oracle_alone PUBLIC
   $<TARGET_PROPERTY:wick::wick,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(test_oracle_alone PUBLIC m Threads::Threads)
@@ -65,6 +65,7 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   target_link_libraries(test_cmocka INTERFACE ${CMOCKA_LIBRARY})
   include(api/api.cmake)
   include(kernels/kernels.cmake)
+  include(families/families.cmake)
 else()
   wick_tests_lack(runtime "" libcmocka-dev)
 endif()

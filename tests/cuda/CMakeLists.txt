@@ -98,6 +98,13 @@ else()
   add_cuda_test(emulated far cuda ${suites} --suite far)
 endif()
 
+foreach(family IN LISTS families)
+  add_cuda_test(gpu family_${family} cuda wick_family_${family} --target cuda)
+  if(NOT gpu_environment)
+    add_cuda_test(emulated family_${family} cuda wick_family_${family} --target cuda --effort 10)
+  endif()
+endforeach()
+
 # The runtime.
 add_library(cuda_calls STATIC runtime_tests/calls.c)
 target_link_libraries(cuda_calls PUBLIC cuda_rig)

@@ -35,8 +35,8 @@ static void try_pitch(const kernel *subject, char *matrix, size_t pitch) {
 
     wick_param params[MAX_ARGUMENTS];
     wick_args args = kernel_args(subject, views, &views[last], arguments, params);
-    const char *error = tested.call(subject->name, &args);
-    check(!error, "%s", error);
+    const outcome *result = tested.submit(subject->name, &args, (manner){.action = CALL});
+    check(result->status == WICK_OK, "%s", result->message);
     size_t row_bytes = COLUMNS * size_of(subject->output);
     for (size_t row = 0; row < 2; row++)
         tested.download((char *)data[last] + row * row_bytes,

@@ -1,10 +1,14 @@
 # The kernel suites on each CPU target: in this process where the CPU can, and otherwise emulated.
 
+add_library(test_machine STATIC
+  machine/child.c machine/choice.c machine/cuda.c machine/host.c machine/remote.c)
+target_link_libraries(test_machine PUBLIC wick::wick)
+wick_test_settings(test_machine)
+
 add_executable(wick_test_kernels
   bochs/errata.c kernels/far.c kernels/guards.c kernels/layouts.c kernels/main.c
-  kernels/selection.c kernels/shapes.c kernels/trial.c kernels/values.c
-  machine/child.c machine/cuda.c machine/host.c machine/remote.c)
-target_link_libraries(wick_test_kernels PRIVATE test_cmocka test_oracle)
+  kernels/selection.c kernels/trial.c kernels/values.c)
+target_link_libraries(wick_test_kernels PRIVATE test_cmocka test_machine test_oracle)
 wick_test_settings(wick_test_kernels)
 
 # The remaining arguments go to the program.

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "kernels/shapes.h"
+#include "kernels/trial.h"
 #include "support/check.h"
 
 enum {

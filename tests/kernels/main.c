@@ -1,5 +1,4 @@
 /* Runs the kernel suites on one target, as a cmocka test for each op in the registry. */
-#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,15 +12,7 @@ static const char USAGE[] =
     "wick_test_kernels --target T [OPTION...] [-- WORKER COMMAND...]\n"
     "  --suite S       values, layouts, guards, large or far; may be repeated; default: all\n"
     "  --filter GLOB   kernels whose labels match, such as 'cast f16 -> *'\n"
-    "  --cover         only enough kernels to reach each op and each dtype\n"
-    "  --effort N      N percent of the usual cases\n"
-    "  --emulate       use the worker even if this CPU has the target\n"
-    "  --emulated-effort N   the effort if the worker is used\n"
-    "  --best          set no cap, and require that T is what the library chooses";
-
-enum {
-    EXIT_SKIPPED = 77
-};
+    "  --cover         only enough kernels to reach each op and each dtype\n" MACHINE_USAGE;
 
 typedef struct suite {
     const char *name;
@@ -36,12 +27,10 @@ static const suite suites[] = {{"values", check_values, NULL},
                                {"far", check_far_rows, keep_each_uniform_size}};
 
 typedef struct options {
-    wick_target target;
+    machine_choice where;
     unsigned suites; /* a bit for each, or 0 for all */
     const char *filter;
-    bool cover, emulate, best;
-    int emulated_effort;
-    char **worker;
+    bool cover;
 } options;
 
 static unsigned parse_suite(const char *name) {
@@ -51,64 +40,20 @@ static unsigned parse_suite(const char *name) {
     give_up("usage", USAGE);
 }
 
-static int parse_effort(const char *text) {
-    char *end;
-    long percent = strtol(text, &end, 10);
-    if (*end || percent < 1 || percent > 100000)
-        give_up("usage", USAGE);
-    return (int)percent;
-}
-
 static options parse(int argc, char **argv) {
-    static const struct option known[] = {{"target", required_argument, NULL, 't'},
-                                          {"suite", required_argument, NULL, 's'},
+    static const struct option known[] = {{"suite", required_argument, NULL, 's'},
                                           {"filter", required_argument, NULL, 'f'},
-                                          {"effort", required_argument, NULL, 'e'},
-                                          {"emulated-effort", required_argument, NULL, 'E'},
                                           {"cover", no_argument, NULL, 'c'},
-                                          {"emulate", no_argument, NULL, 'm'},
-                                          {"best", no_argument, NULL, 'b'},
-                                          {0}};
+                                          MACHINE_OPTIONS};
     options given = {.filter = "*"};
-    for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+    for (int option; (option = next_option(argc, argv, known, USAGE, &given.where)) != -1;) {
         switch (option) {
         case 's': given.suites |= parse_suite(optarg); break;
         case 'f': given.filter = optarg; break;
-        case 'e': effort = parse_effort(optarg); break;
-        case 'E': given.emulated_effort = parse_effort(optarg); break;
-        case 'c': given.cover = true; break;
-        case 'm': given.emulate = true; break;
-        case 'b': given.best = true; break;
-        case 't':
-            if (wick_target_parse(optarg, &given.target) != WICK_OK)
-                give_up("--target", wick_error_message());
-            break;
-        default: give_up("usage", USAGE);
+        default: given.cover = true;
         }
     }
-    given.worker = argv + optind;
-    if (given.target == WICK_TARGET_BEST || (given.emulate && !*given.worker))
-        give_up("usage", USAGE);
     return given;
-}
-
-static machine open_machine(const options *given) {
-    const char *name = wick_target_name(given->target);
-    wick_target cap = given->best ? WICK_TARGET_BEST : given->target;
-    if (!given->emulate && wick_target_available(given->target)) {
-        printf("Testing %s in this process\n", name);
-        return given->target == WICK_TARGET_CUDA ? open_cuda() : open_host(cap);
-    }
-    if (!*given->worker) {
-        printf("Skipped: %s is not in this build, or this machine cannot run it\n", name);
-        exit(EXIT_SKIPPED);
-    }
-    printf("Testing %s emulated, through %s\n", name, *given->worker);
-    fflush(stdout);
-    if (given->emulated_effort)
-        effort = given->emulated_effort;
-    in_bochs = strstr(*given->worker, "wick_bochs") != NULL;
-    return open_remote(cap, given->worker);
 }
 
 /* One cmocka test: a suite on the chosen kernels of one op. */
@@ -187,9 +132,7 @@ static int run_suite(const suite *checks, const options *given) {
 
 int main(int argc, char **argv) {
     options given = parse(argc, argv);
-    tested = open_machine(&given);
-    if (tested.target != given.target)
-        give_up("the library chose another target", wick_target_name(tested.target));
+    open_chosen(&given.where);
     atexit(describe_failure); /* for when a worker dies */
 
     int failures = 0;

@@ -22,11 +22,14 @@ endif()
 
 # The cross build is a test, so that only those who run the NEON tests wait for it.
 set(arm_build ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
+string(REPLACE ";" "," kept_ops "${WICK_OPS}")
+string(REPLACE ";" "," kept_dtypes "${WICK_DTYPES}")
 add_test(NAME neon_build COMMAND ${CMAKE_CTEST_COMMAND}
   --build-and-test ${PROJECT_SOURCE_DIR} ${arm_build} --build-generator ${CMAKE_GENERATOR}
   --build-target wick_worker --build-noclean --build-options
   -DCMAKE_TOOLCHAIN_FILE=${PROJECT_SOURCE_DIR}/cmake/toolchains/aarch64-linux-gnu.cmake
   -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR}
+  -DWICK_OPS=${kept_ops} -DWICK_DTYPES=${kept_dtypes}
   -DWICK_TARGETS=neon -DWICK_BUILD_COMMAND=OFF -DWICK_BUILD_EXAMPLES=OFF)
 set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600)
 

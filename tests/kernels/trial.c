@@ -7,14 +7,6 @@
 #include "oracle/judge.h"
 #include "support/check.h"
 
-machine tested;
-int effort = 100;
-bool in_bochs;
-
-size_t scaled_by_effort(size_t count) {
-    return (count * (size_t)effort + 99) / 100;
-}
-
 /* Each operand reuses one allocation, since making guard pages costs more than most calls. */
 typedef struct buffer {
     char *address;
@@ -71,9 +63,11 @@ static void submit(const trial *attempt, char *const *starts, route *taken) {
     for (int i = 0; i < subject->input_count; i++)
         inputs[i] = locate(&attempt->inputs[i], starts[i]);
     wick_args args = kernel_args(subject, inputs, &output, attempt->arguments, params);
-    const char *error =
-        taken ? tested.plan(subject->name, &args, taken) : tested.call(subject->name, &args);
-    check(!error, "%s", error);
+    const outcome *result =
+        tested.submit(subject->name, &args, (manner){.action = taken ? DESCRIBE_PLAN : CALL});
+    check(result->status == WICK_OK, "%s", result->message);
+    if (taken)
+        *taken = result->taken;
 }
 
 static void check_unchanged(const operand *input, const char *start) {

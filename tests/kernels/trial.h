@@ -2,24 +2,8 @@
 #ifndef TESTS_KERNELS_TRIAL_H
 #define TESTS_KERNELS_TRIAL_H
 
-#include "machine/machine.h"
-#include "support/kernel.h"
-
-/* What the command line chose. */
-extern machine tested;
-extern int effort; /* a percentage of the usual number of cases */
-extern bool in_bochs;
-
-/* At least 1. */
-size_t scaled_by_effort(size_t count);
-
-/* A view, and an image of the buffer around it. Both count in elements. */
-typedef struct operand {
-    wick_tensor view; /* its data and device are filled in for each call */
-    size_t offset;    /* of the view's first element */
-    size_t length;
-    void *image;
-} operand;
+#include "machine/choice.h"
+#include "support/shapes.h"
 
 typedef struct trial {
     const kernel *subject;

@@ -7,6 +7,7 @@
 enum {
     /* Odd, so that no split is even, and more than small machines have cores. */
     MACHINE_THREADS = 3,
+    MACHINE_MOST_THREADS = 8,
     /* Allocations are multiples of this, which is a whole number of pages anywhere. */
     MACHINE_GRAIN = 65536
 };
@@ -16,7 +17,27 @@ typedef struct route {
     wick_target target;
     int threads;
     bool strided, streams;
+    size_t workspace;
 } route;
+
+typedef enum action {
+    CALL,
+    DESCRIBE_PLAN, /* looks at no data */
+    RUN_PLAN       /* makes a plan from views without data, and fails if running it allocates */
+} action;
+
+typedef struct manner {
+    action action;
+    int threads;     /* up to MACHINE_MOST_THREADS; 0 for MACHINE_THREADS */
+    void *workspace; /* for RUN_PLAN */
+    bool packs;      /* the second input is packed first, with the op's parameters as geometry */
+} manner;
+
+typedef struct outcome {
+    wick_status status;
+    route taken; /* after DESCRIBE_PLAN */
+    char message[400];
+} outcome;
 
 /* Addresses belong to the machine: tests do arithmetic on them, and nothing else. A failure that
  * is not the op's ends the process. */
@@ -30,9 +51,8 @@ typedef struct machine {
     void (*upload)(void *address, const void *source, size_t bytes);
     void (*download)(void *destination, const void *address, size_t bytes);
 
-    /* Both return an error message, or null. */
-    const char *(*call)(const char *op, const wick_args *args);
-    const char *(*plan)(const char *op, const wick_args *args, route *taken);
+    /* Waits for the op to finish. The outcome lasts until the next. */
+    const outcome *(*submit)(const char *op, const wick_args *args, manner how);
 
     void (*close)(void);
 } machine;
@@ -44,6 +64,9 @@ machine open_cuda(void);
 
 /* `command` runs the worker program, perhaps under an emulator. It ends with null. */
 machine open_remote(wick_target target, char *const *command);
+
+/* Zeroed memory of this process, never null. */
+void *need_memory(size_t count, size_t size);
 
 /* Prints why the tests cannot go on, and exits. */
 _Noreturn void give_up(const char *what, const char *why);

@@ -6,18 +6,16 @@
 
 enum {
     NAME_BYTES = 32,
-    CALL_INPUTS = 8,
-    CALL_PARAMS = 8
+    MOST_INTEGERS = 32 /* in a list */
 };
 
 typedef enum request_kind {
-    REQUEST_OPEN,     /* answered by a reply */
-    REQUEST_ALLOCATE, /* answered by a reply */
+    REQUEST_OPEN,     /* answered by the target */
+    REQUEST_ALLOCATE, /* answered by the address */
     REQUEST_RELEASE,
     REQUEST_UPLOAD,   /* followed by the bytes */
     REQUEST_DOWNLOAD, /* answered by the bytes */
-    REQUEST_CALL,     /* followed by a call_record and its tensors, and answered by a reply */
-    REQUEST_PLAN      /* likewise */
+    REQUEST_SUBMIT    /* followed by a call's records, and answered by the outcome */
 } request_kind;
 
 typedef struct request {
@@ -27,20 +25,23 @@ typedef struct request {
     size_t bytes;
 } request;
 
+/* A record for each input, each output and each parameter follows it. */
 typedef struct call_record {
     char op[NAME_BYTES];
-    size_t input_count, param_count;
-    struct {
-        char name[NAME_BYTES];
-        wick_value value;
-    } params[CALL_PARAMS];
-    wick_tensor output;
+    manner how;
+    size_t input_count, output_count, param_count;
 } call_record;
 
-typedef struct reply {
-    void *address;
-    route taken;     /* after REQUEST_OPEN, only its target */
-    char error[232]; /* empty if all went well */
-} reply;
+typedef struct tensor_record {
+    wick_tensor view;
+    char format[NAME_BYTES]; /* empty if it has none */
+} tensor_record;
+
+/* A value's pointer means nothing to the worker, so what it points to comes along. */
+typedef struct param_record {
+    char name[NAME_BYTES];
+    wick_value value;
+    int64_t integers[MOST_INTEGERS];
+} param_record;
 
 #endif

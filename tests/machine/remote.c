@@ -1,6 +1,8 @@
 /* The machine that is a worker process, usually under an emulator. */
 #include <unistd.h>
 
+#include <wick/weights.h>
+
 #include "machine/child.h"
 #include "machine/protocol.h"
 
@@ -22,15 +24,11 @@ static void receive(void *data, size_t bytes) {
     }
 }
 
-static const reply *receive_reply(void) {
-    static reply last;
-    receive(&last, sizeof last);
-    return &last;
-}
-
 static void *allocate(size_t bytes) {
+    void *address;
     send_request(REQUEST_ALLOCATE, NULL, bytes);
-    return receive_reply()->address;
+    receive(&address, sizeof address);
+    return address;
 }
 
 static void release(void *address, size_t bytes) {
@@ -47,30 +45,37 @@ static void download(void *destination, const void *address, size_t bytes) {
     receive(destination, bytes);
 }
 
-static const char *send_call(request_kind kind, const char *op, const wick_args *args,
-                             route *taken) {
-    call_record record = {.input_count = args->input_count,
-                          .param_count = args->param_count,
-                          .output = args->outputs[0]};
-    snprintf(record.op, NAME_BYTES, "%s", op);
-    for (size_t i = 0; i < args->param_count; i++) {
-        snprintf(record.params[i].name, NAME_BYTES, "%s", args->params[i].name);
-        record.params[i].value = args->params[i].value;
+static void send_tensors(const wick_tensor *tensors, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tensor_record record = {.view = tensors[i]};
+        wick_format_info info = {.size = sizeof info};
+        if (tensors[i].format && wick_format_describe(tensors[i].format, &info) == WICK_OK)
+            snprintf(record.format, NAME_BYTES, "%s", info.name);
+        send_bytes(&record, sizeof record);
     }
-    send_request(kind, NULL, 0);
+}
+
+static void send_param(const wick_param *param) {
+    param_record record = {.value = param->value};
+    snprintf(record.name, NAME_BYTES, "%s", param->name);
+    if (param->value.kind == WICK_VALUE_LIST)
+        for (int i = 0; i < param->value.count && i < MOST_INTEGERS; i++)
+            record.integers[i] = ((const int64_t *)param->value.as.pointer)[i];
     send_bytes(&record, sizeof record);
-    send_bytes(args->inputs, args->input_count * sizeof *args->inputs);
-    const reply *outcome = receive_reply();
-    *taken = outcome->taken;
-    return outcome->error[0] ? outcome->error : NULL;
 }
 
-static const char *call(const char *op, const wick_args *args) {
-    return send_call(REQUEST_CALL, op, args, &(route){0});
-}
-
-static const char *plan(const char *op, const wick_args *args, route *taken) {
-    return send_call(REQUEST_PLAN, op, args, taken);
+static const outcome *submit(const char *op, const wick_args *args, manner how) {
+    static outcome result;
+    call_record record = {"", how, args->input_count, args->output_count, args->param_count};
+    snprintf(record.op, NAME_BYTES, "%s", op);
+    send_request(REQUEST_SUBMIT, NULL, 0);
+    send_bytes(&record, sizeof record);
+    send_tensors(args->inputs, args->input_count);
+    send_tensors(args->outputs, args->output_count);
+    for (size_t i = 0; i < args->param_count; i++)
+        send_param(&args->params[i]);
+    receive(&result, sizeof result);
+    return &result;
 }
 
 static void close_remote(void) {
@@ -81,7 +86,7 @@ static void close_remote(void) {
 machine open_remote(wick_target target, char *const *command) {
     worker = start_child(command, STDERR_FILENO);
     send_bytes(&(request){REQUEST_OPEN, .target = target}, sizeof(request));
-    target = receive_reply()->taken.target;
-    return (machine){target,   {WICK_CPU, 0}, allocate, release,     upload,
-                     download, call,          plan,     close_remote};
+    receive(&target, sizeof target);
+    return (machine){target, {WICK_CPU, 0}, allocate, release,
+                     upload, download,      submit,   close_remote};
 }

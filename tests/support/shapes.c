@@ -1,5 +1,5 @@
 /* Seeded shapes, and ways to lay them out in memory. */
-#include "kernels/shapes.h"
+#include "support/shapes.h"
 
 #include <stdlib.h>
 

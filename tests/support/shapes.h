@@ -1,9 +1,16 @@
 /* Seeded shapes, and ways to lay them out in memory. None of these allocates an image. */
-#ifndef TESTS_KERNELS_SHAPES_H
-#define TESTS_KERNELS_SHAPES_H
+#ifndef TESTS_SUPPORT_SHAPES_H
+#define TESTS_SUPPORT_SHAPES_H
 
-#include "kernels/trial.h"
 #include "support/samples.h"
+
+/* A view, and an image of the buffer around it. Both count in elements. */
+typedef struct operand {
+    wick_tensor view; /* its data and device are filled in for each call */
+    size_t offset;    /* of the view's first element */
+    size_t length;
+    void *image;
+} operand;
 
 typedef struct shape {
     int rank;
