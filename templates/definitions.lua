@@ -73,6 +73,39 @@ function list(default) end
 ---@param declaration table
 function driver(declaration) end
 
+--- Where a quantized block keeps an integer or a float.
+---@class BlockField
+---@operator bor(BlockField): BlockField
+---@operator shl(integer): BlockField
+---@operator add(integer): BlockField
+---@operator sub(integer): BlockField
+---@operator unm: BlockField
+
+--- An element is scale * (code - zero) - bias, or scale * table[code] - bias. Indices count from 0.
+---@class FormatDeclaration
+---@field doc string?
+---@field gguf integer? its number in GGUF files
+---@field block integer elements in a block: a multiple of 32, up to 256
+---@field group integer? elements that share a scale; by default the block
+---@field layout table[] the block's entries in order, each { name, dtype, count or nothing }
+---@field code fun(block: table, i: integer): any
+---@field zero integer?
+---@field table integer[]? the level for each code
+---@field scale fun(block: table, group: integer): any, any a float, and perhaps an integer factor
+---@field bias (fun(block: table, group: integer): any, any)? likewise
+
+--- Declares a quantized format. Assign it to a global to have its kernels generated.
+---@param declaration FormatDeclaration
+---@return table
+function format(declaration) end
+
+--- In a format: `count` bits of an integer in the block, from bit `first`.
+---@param x BlockField
+---@param first integer
+---@param count integer
+---@return BlockField
+function bits(x, first, count) end
+
 ---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
 bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil, nil, nil, nil, nil, nil, nil, nil, nil
 

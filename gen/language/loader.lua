@@ -2,6 +2,7 @@
 local Op = require "language.op"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
+local format = require "formats.format"
 local names = require "language.names"
 local trace = require "language.trace"
 local vocabulary = require "language.vocabulary"
@@ -10,6 +11,7 @@ local fail = diagnostic.fail
 
 ---@class Module
 ---@field ops Op[] in the order defined
+---@field formats Format[]
 ---@field globals table<string, any>
 ---@field is_loaded boolean? its files have run, and its globals are fixed
 ---@field roots Source[] the files that were listed
@@ -64,6 +66,22 @@ local function adopt(module, name, op)
 end
 
 ---@param module Module
+---@param name any
+---@param declared Format
+---@return Format
+local function adopt_format(module, name, declared)
+  names.check_stem("a format", name, diagnostic.here())
+  if declared.name then fail(("this format is already named %s"):format(declared.name)) end
+  declared.name, declared.root = name, module.roots[#module.roots]
+  table.insert(module.formats, declared)
+  return declared
+end
+
+---@param x any
+---@return boolean
+local function is_declaration(x) return Op.is(x) or format.is(x) end
+
+---@param module Module
 ---@param inherited table<string, any>
 ---@return table
 local function environment(module, inherited)
@@ -84,7 +102,10 @@ local function environment(module, inherited)
           ("'%s' is assigned as a global inside a function"):format(name),
           "put 'local' before it"
         )
-      elseif earlier and (Op.is(value) or Op.is(globals[name]) or type(value) == "function") then
+      elseif
+        earlier
+        and (is_declaration(value) or is_declaration(globals[name]) or type(value) == "function")
+      then
         fail(
           ("'%s' is defined twice"):format(name),
           ("the first is at %s:%d"):format(earlier.source.path, earlier.line),
@@ -92,7 +113,9 @@ local function environment(module, inherited)
         )
       end
       defined_at[name] = Op.is(value) and not value.name and value.place or place
-      globals[name] = Op.is(value) and adopt(module, name, value) or value
+      globals[name] = Op.is(value) and adopt(module, name, value)
+        or format.is(value) and adopt_format(module, name, value)
+        or value
     end,
   })
 end
@@ -102,7 +125,8 @@ end
 ---@param builtins Module? what they may use; nil when loading the built-in templates themselves
 ---@return Module
 function loader.load(listed, builtins)
-  local module, inherited, loaded = { ops = {}, globals = {}, roots = {}, sources = {} }, {}, {}
+  local module = { ops = {}, formats = {}, globals = {}, roots = {}, sources = {} }
+  local inherited, loaded = {}, {}
   for name, value in pairs(vocabulary.words) do
     inherited[name] = value
   end

@@ -47,15 +47,21 @@ local endings = {
   "op_doc",
   "op_source",
   "op_details",
+  "format",
+  "format_doc",
+  "format_source",
 }
 
 ---@param name string
----@param ops Op[]
+---@param ops (Op|Format)[]
 local function check_symbols(name, ops)
   local taken = { module = "the module", cuda_prelude = "the module" }
   for _, op in ipairs(ops) do
     for _, ending in ipairs(endings) do
-      taken[op.name .. "_" .. ending] = "the op " .. op.name
+      local is_format = op.kind == "format"
+      if is_format == (ending:find("^format") ~= nil) then
+        taken[op.name .. "_" .. ending] = (is_format and "the format " or "the op ") .. op.name
+      end
     end
   end
   for _, op in ipairs(ops) do
@@ -69,7 +75,21 @@ local function check_symbols(name, ops)
   end
 end
 
---- Traces a module's ops, or the one that `options.op` names.
+--- The ops or formats that `only` names, or all of them, in order of name.
+---@generic T
+---@param list T[]
+---@param only string?
+---@return T[]
+local function chosen(list, only)
+  local kept = {}
+  for _, item in ipairs(list) do
+    kept[#kept + 1] = (not only or only == item.name) and item or nil
+  end
+  table.sort(kept, function(a, b) return a.name < b.name end)
+  return kept
+end
+
+--- Traces a module's ops and formats, or the one that `options.op` names.
 ---@param home string
 ---@param module Module
 ---@param options table the command's
@@ -85,25 +105,25 @@ function build.trace(home, module, options)
       fail("a module cannot be named wick", "give it another with --name")
     end
   end
-  local ops, by_name = {}, {}
-  for _, op in ipairs(module.ops) do
-    by_name[op.name], ops[#ops + 1] = op, (not options.op or options.op == op.name) and op or nil
-  end
-  if #ops == 0 and options.op then
+  local ops, formats = chosen(module.ops, options.op), chosen(module.formats, options.op)
+  if #ops + #formats == 0 and options.op then
+    local by_name = {}
+    for _, op in ipairs(kernels.owners(module)) do
+      by_name[op.name] = op
+    end
     fail(("there is no op '%s'"):format(options.op), diagnostic.suggest(options.op, by_name))
-  elseif #ops == 0 then
+  elseif #ops + #formats == 0 then
     fail(
       module.roots[1].path .. " defines no ops",
       "assign one to a global name, without 'local': name = op { ... }"
     )
   end
-  table.sort(ops, function(a, b) return a.name < b.name end)
-  check_symbols(name, ops)
   local traced = {
     name = name,
     home = home,
     ops = ops,
     declared = ops,
+    formats = formats,
     kernels = {},
     omitted = {},
     emitted = {},
@@ -112,6 +132,13 @@ function build.trace(home, module, options)
     is_loadable = options.loadable or false,
     embeds_ptx = options["embed-ptx"] or false,
   }
+  check_symbols(name, kernels.owners(traced))
+  for _, format in ipairs(formats) do
+    traced.kernels[format] = kinds.of(format).trace(format)
+    for _, kernel in ipairs(traced.kernels[format]) do
+      traced.emitted[kernel] = {}
+    end
+  end
   for _, op in ipairs(ops) do
     local list, position = kinds.of(op).trace(op), {}
     for i, kernel in ipairs(list) do
@@ -131,7 +158,7 @@ end
 ---@return Kernel[]
 function build.select(traced, wanted)
   local list = {}
-  for _, op in ipairs(traced.ops) do
+  for _, op in ipairs(kernels.owners(traced)) do
     for _, kernel in ipairs(traced.kernels[op]) do
       list[#list + 1] = wanted(kernel) and kernel or nil
     end

@@ -123,6 +123,11 @@ function header.text(build)
   for _, op in ipairs(build.declared) do
     declare(out, build, op)
   end
+  for _, format in ipairs(build.formats) do
+    out:line(Writer.comment(("The format %s. %s"):format(format.name, format.doc)))
+    out:line("extern WICK_API const wick_format %s_%s_format;", build.name, format.name)
+    out:line()
+  end
   out:paragraph("#ifdef __cplusplus\n}\n#endif\n#endif")
   return out:text()
 end

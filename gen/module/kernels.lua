@@ -9,7 +9,8 @@ local kinds = require "kinds.kinds"
 ---@field home string the folder that holds gen/, templates/ and kernels/
 ---@field ops Op[] in order of name
 ---@field declared Op[] those, and the ops that a selective build leaves out
----@field kernels table<Op, Kernel[]> in the order of their signatures
+---@field formats Format[] in order of name
+---@field kernels table<Op|Format, Kernel[]> in the order of their signatures
 ---@field omitted table<Op, Omission>
 ---@field emitted table<Kernel, table<string, Emitted>> by target
 ---@field targets Target[]
@@ -18,6 +19,13 @@ local kinds = require "kinds.kinds"
 ---@field embeds_ptx boolean
 
 local kernels = {}
+
+--- All that has kernels: the ops, and then the formats.
+---@param build Build|Module
+---@return any[]
+function kernels.owners(build)
+  return table.move(build.formats, 1, #build.formats, #build.ops + 1, { table.unpack(build.ops) })
+end
 
 ---@param build Build
 ---@param kernel Kernel

@@ -229,7 +229,7 @@ function registry.ops(build, include)
     end
   end
   local defined = {}
-  for _, op in ipairs(build.ops) do
+  for _, op in ipairs(kernels.owners(build)) do
     for _, kernel in ipairs(build.kernels[op]) do
       local skeleton = (build.emitted[kernel].cuda or {}).skeleton
       if skeleton and not defined[skeleton] then
@@ -241,6 +241,9 @@ function registry.ops(build, include)
   end
   for _, op in ipairs(build.declared) do
     describe(out, build, op)
+  end
+  for _, format in ipairs(build.formats) do
+    kinds.of(format).describe(out, build, format)
   end
   return out:text()
 end
@@ -260,19 +263,25 @@ function registry.names(build, include)
   end
   out:line("NULL,")
   out:line("};")
+  out:line("static const wick_format *const formats[] = {")
+  for _, format in ipairs(build.formats) do
+    out:line("&%s_%s_format,", build.name, format.name)
+  end
+  out:line("NULL,")
+  out:line("};")
+  local fields = ('{WICK_ABI_VERSION, %d, "%s", ops, %d, formats}'):format(
+    #build.ops,
+    build.name,
+    #build.formats
+  )
   out:line(
-    'const wick_module %s_%smodule = {WICK_ABI_VERSION, %d, "%s", ops, 0, NULL};',
+    "const wick_module %s_%smodule = %s;",
     build.name,
     build.is_builtin and "builtin_" or "",
-    #build.ops,
-    build.name
+    fields
   )
   if build.is_loadable then
-    out:line(
-      'WICK_API const wick_module wick_module_entry = {WICK_ABI_VERSION, %d, "%s", ops, 0, NULL};',
-      #build.ops,
-      build.name
-    )
+    out:line("WICK_API const wick_module wick_module_entry = %s;", fields)
   end
   return out:text()
 end

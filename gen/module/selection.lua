@@ -1,7 +1,8 @@
 -- Selective builds: which kernels of the built-in ops WICK_OPS and WICK_DTYPES leave in.
 --
 -- An entry of WICK_OPS is an op, then any of the dtypes that tell its kernels apart: add, silu:f32,
--- cast:f32:f16. Each dtype that an entry doesn't give must be one of WICK_DTYPES.
+-- cast:f32:f16. Each dtype that an entry doesn't give must be one of WICK_DTYPES. An entry may also
+-- be a quantized format, such as q4_k.
 local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
@@ -83,6 +84,9 @@ local function mark_entries(verdicts, build, entries, allowed)
   for _, op in ipairs(build.ops) do
     by_name[op.name] = build.kernels[op]
   end
+  for _, format in ipairs(build.formats) do
+    by_name[format.name] = {}
+  end
   for entry in entries:gmatch("[^,]+") do
     local name, given = entry:match("^[^:]*"), words(entry, ":([^:]*)")
     if not by_name[name] then
@@ -94,7 +98,7 @@ local function mark_entries(verdicts, build, entries, allowed)
     local any_fits, any_kept = mark(verdicts, by_name[name], given, allowed)
     if any_fits and not any_kept then
       fail(("WICK_OPS has '%s', but WICK_DTYPES leaves it no kernel"):format(entry))
-    elseif not any_fits and entry ~= "none" then
+    elseif not any_fits and (#given > 0 or #by_name[name] > 0) then
       fail(("WICK_OPS: %s has no kernel for %s"):format(name, table.concat(given, ":")))
     end
   end
@@ -118,7 +122,12 @@ function selection.apply(build, entries, dtypes)
     build.kernels[op], build.omitted[op] = kept, #omission.kernels > 0 and omission or nil
     kept_ops[#kept_ops + 1] = #kept > 0 and op or nil
   end
-  build.ops = kept_ops
+  local kept_formats = {}
+  for _, format in ipairs(build.formats) do
+    local is_named = not entries or ("," .. entries .. ","):find("," .. format.name .. ",", 1, true)
+    kept_formats[#kept_formats + 1] = is_named and format or nil
+  end
+  build.ops, build.formats = kept_ops, kept_formats
 end
 
 return selection

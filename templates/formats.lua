@@ -1,0 +1,134 @@
+-- GGUF's quantized formats. Each says where a block keeps its bits; the kernels follow from that.
+-- An element's value is scale * (code - zero) - bias, or with a table, scale * table[code].
+
+--- Field i of an array of bytes. Each run of `span` bytes holds the next `span` fields in its
+--- lowest `width` bits, the `span` after those in the bits above, and so on up.
+local function layered(bytes, i, width, span)
+  local layers = 8 // width
+  return bits(bytes[i // (span * layers) * span + i % span], i // span % layers * width, width)
+end
+
+local function nibble(b, i) return layered(b.qs, i, 4, 16) end
+local function five_bits(b, i) return nibble(b, i) | bits(b.qh, i, 1) << 4 end
+local function d(b) return b.d end
+local function minus_m(b) return -b.m end
+
+q4_0 = format {
+  doc = "4 bits around zero, in blocks of 32.",
+  gguf = 2, block = 32, zero = 8,
+  layout = { { "d", f16 }, { "qs", u8, 16 } },
+  code = nibble, scale = d,
+}
+
+q4_1 = format {
+  doc = "4 bits above a minimum, in blocks of 32.",
+  gguf = 3, block = 32,
+  layout = { { "d", f16 }, { "m", f16 }, { "qs", u8, 16 } },
+  code = nibble, scale = d, bias = minus_m,
+}
+
+q5_0 = format {
+  doc = "5 bits around zero, in blocks of 32.",
+  gguf = 6, block = 32, zero = 16,
+  layout = { { "d", f16 }, { "qh", u32 }, { "qs", u8, 16 } },
+  code = five_bits, scale = d,
+}
+
+q5_1 = format {
+  doc = "5 bits above a minimum, in blocks of 32.",
+  gguf = 7, block = 32,
+  layout = { { "d", f16 }, { "m", f16 }, { "qh", u32 }, { "qs", u8, 16 } },
+  code = five_bits, scale = d, bias = minus_m,
+}
+
+q8_0 = format {
+  doc = "8 bits around zero, in blocks of 32.",
+  gguf = 8, block = 32,
+  layout = { { "d", f16 }, { "qs", i8, 32 } },
+  code = function(b, i) return b.qs[i] end,
+  scale = d,
+}
+
+q2_k = format {
+  doc = "2 bits, with a 4-bit scale and minimum for each 16 of a block of 256.",
+  gguf = 10, block = 256, group = 16,
+  layout = { { "scales", u8, 16 }, { "qs", u8, 64 }, { "d", f16 }, { "dmin", f16 } },
+  code = function(b, i) return layered(b.qs, i, 2, 32) end,
+  scale = function(b, g) return b.d, bits(b.scales[g], 0, 4) end,
+  bias = function(b, g) return b.dmin, bits(b.scales[g], 4, 4) end,
+}
+
+q3_k = format {
+  doc = "3 bits around zero, with a 6-bit scale for each 16 of a block of 256.",
+  gguf = 11, block = 256, group = 16, zero = 4,
+  layout = { { "hmask", u8, 32 }, { "qs", u8, 64 }, { "low", u8, 8 }, { "high", u8, 4 },
+    { "d", f16 } },
+  code = function(b, i) return layered(b.qs, i, 2, 32) | layered(b.hmask, i, 1, 32) << 2 end,
+  scale = function(b, g)
+    return b.d, (layered(b.low, g, 4, 8) | layered(b.high, g, 2, 4) << 4) - 32
+  end,
+}
+
+--- One of eight 6-bit numbers. The first four are whole in `own`, under the top bits of the others,
+--- whose low bits are a nibble of `shared`.
+local function six_bits(own, shared, nibble_at, g)
+  if g < 4 then return bits(own[g], 0, 6) end
+  return bits(shared[g - 4], nibble_at, 4) | bits(own[g - 4], 6, 2) << 4
+end
+
+local function six_bit_scale(b, g) return b.d, six_bits(b.scales, b.rest, 0, g) end
+local function six_bit_minimum(b, g) return b.dmin, six_bits(b.mins, b.rest, 4, g) end
+
+q4_k = format {
+  doc = "4 bits, with a 6-bit scale and minimum for each 32 of a block of 256.",
+  gguf = 12, block = 256, group = 32,
+  layout = { { "d", f16 }, { "dmin", f16 }, { "scales", u8, 4 }, { "mins", u8, 4 },
+    { "rest", u8, 4 }, { "qs", u8, 128 } },
+  code = function(b, i) return layered(b.qs, i, 4, 32) end,
+  scale = six_bit_scale, bias = six_bit_minimum,
+}
+
+q5_k = format {
+  doc = "5 bits, with a 6-bit scale and minimum for each 32 of a block of 256.",
+  gguf = 13, block = 256, group = 32,
+  layout = { { "d", f16 }, { "dmin", f16 }, { "scales", u8, 4 }, { "mins", u8, 4 },
+    { "rest", u8, 4 }, { "qh", u8, 32 }, { "qs", u8, 128 } },
+  code = function(b, i) return layered(b.qs, i, 4, 32) | layered(b.qh, i, 1, 32) << 4 end,
+  scale = six_bit_scale, bias = six_bit_minimum,
+}
+
+q6_k = format {
+  doc = "6 bits around zero, with an 8-bit scale for each 16 of a block of 256.",
+  gguf = 14, block = 256, group = 16, zero = 32,
+  layout = { { "ql", u8, 128 }, { "qh", u8, 64 }, { "scales", i8, 16 }, { "d", f16 } },
+  code = function(b, i) return layered(b.ql, i, 4, 64) | layered(b.qh, i, 2, 32) << 4 end,
+  scale = function(b, g) return b.d, b.scales[g] end,
+}
+
+local nonlinear = { -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113 }
+
+iq4_nl = format {
+  doc = "16 uneven levels, in blocks of 32.",
+  gguf = 20, block = 32, table = nonlinear,
+  layout = { { "d", f16 }, { "qs", u8, 16 } },
+  code = nibble, scale = d,
+}
+
+iq4_xs = format {
+  doc = "16 uneven levels, with a 6-bit scale for each 32 of a block of 256.",
+  gguf = 23, block = 256, group = 32, table = nonlinear,
+  layout = { { "d", f16 }, { "high", u16 }, { "low", u8, 4 }, { "qs", u8, 128 } },
+  code = nibble,
+  scale = function(b, g)
+    return b.d, (layered(b.low, g, 4, 1) | bits(b.high, 2 * g, 2) << 4) - 32
+  end,
+}
+
+-- The table holds twice each 4-bit float, so that it is whole, and the scale is halved to match.
+mxfp4 = format {
+  doc = "4-bit floats that share a power of two, in blocks of 32.",
+  gguf = 39, block = 32, table = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 },
+  layout = { { "e", u8 }, { "qs", u8, 16 } },
+  code = nibble,
+  scale = function(b) return 2 ^ (b.e - 128) end,
+}
