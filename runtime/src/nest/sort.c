@@ -1,5 +1,5 @@
 /* Sorting a formula's loops into batch, columns, channels and windows. */
-#include "product.h"
+#include "nest.h"
 
 /* Larger terms are left to the general kernel, so that no sum of them overflows here. */
 #define LARGEST (INT64_C(1) << 56)
@@ -8,7 +8,7 @@ typedef struct sorter {
     const wick_formula *formula;
     const wick_access *accesses[WICK_ROLES];
     const wick_tensor *tensors[WICK_ROLES];
-    wick_product *product;
+    wick_nest *nest;
     wick_loop loops[WICK_MAX_LOOPS];
     int uses[WICK_MAX_LOOPS][WICK_ROLES]; /* how many of an operand's indices each loop is in */
     int axis_of[WICK_MAX_LOOPS];          /* of x, for a loop that is part of a window; or -1 */
@@ -76,7 +76,7 @@ static void give_roles(sorter *s, const wick_tensor *operands) {
         const bool is_given = operand >= 0 && operands[operand].dtype;
         s->accesses[role] = accesses[role];
         s->tensors[role] = is_given ? &operands[operand] : &absent;
-        s->product->operands[role] = is_given ? operand : -1;
+        s->nest->operands[role] = is_given ? operand : -1;
         for (int axis = 0; axis < s->tensors[role]->rank; axis++)
             for (int i = 0; i < formula->loops; i++)
                 s->uses[i][role] += accesses[role]->indices[axis].steps[i] != 0;
@@ -112,7 +112,7 @@ static bool add_strides(sorter *s, wick_role role, int axis) {
     const int64_t stride = s->tensors[role]->strides[axis];
     if (!is_inside(s->formula, index, s->tensors[role]->shape[axis]))
         return false;
-    s->product->origins[role] += index->offset * stride;
+    s->nest->origins[role] += index->offset * stride;
     for (int i = 0; i < s->formula->loops; i++) {
         if (s->loops[i].extent > 1)
             s->loops[i].strides[role] += index->steps[i] * stride;
@@ -165,17 +165,17 @@ static wick_window sliding_window(sorter *s, int row) {
     if (window.dilation < 0) { /* the same terms, from the last tap to the first */
         window.offset += window.dilation * (window.taps.extent - 1);
         window.dilation = -window.dilation;
-        s->product->origins[WICK_W] += window.taps.strides[WICK_W] * (window.taps.extent - 1);
+        s->nest->origins[WICK_W] += window.taps.strides[WICK_W] * (window.taps.extent - 1);
         window.taps.strides[WICK_W] = -window.taps.strides[WICK_W];
     }
     return window;
 }
 
 static bool place_loops(sorter *s) {
-    wick_product *product = s->product;
+    wick_nest *nest = s->nest;
     const int columns = longest(s, true), channels = longest(s, false);
-    product->columns = columns < 0 ? single : s->loops[columns];
-    product->channels = channels < 0 ? single : s->loops[channels];
+    nest->columns = columns < 0 ? single : s->loops[columns];
+    nest->channels = channels < 0 ? single : s->loops[channels];
     for (int i = 0; i < s->formula->loops; i++) {
         const bool is_depth = i >= s->formula->output_loops;
         if (s->uses[i][WICK_BIAS] && (is_depth || is_row(s, i)))
@@ -183,27 +183,26 @@ static bool place_loops(sorter *s) {
         if (i == columns || i == channels || (is_depth && s->axis_of[i] >= 0))
             continue;
         if (is_depth || is_row(s, i)) {
-            if (product->window_count == WICK_MAX_WINDOWS)
+            if (nest->window_count == WICK_MAX_WINDOWS)
                 return false;
-            product->windows[product->window_count++] =
+            nest->windows[nest->window_count++] =
                 s->axis_of[i] < 0 ? plain_window(s->loops[i], is_depth) : sliding_window(s, i);
         } else if (s->loops[i].extent > 1) {
-            if (product->batch_count == WICK_MAX_RANK)
+            if (nest->batch_count == WICK_MAX_RANK)
                 return false;
-            product->batch[product->batch_count++] = s->loops[i];
+            nest->batch[nest->batch_count++] = s->loops[i];
         }
     }
-    if (product->batch_count == 0)
-        product->batch[product->batch_count++] = single;
-    if (product->window_count == 0)
-        product->windows[product->window_count++] = plain_window(single, false);
+    if (nest->batch_count == 0)
+        nest->batch[nest->batch_count++] = single;
+    if (nest->window_count == 0)
+        nest->windows[nest->window_count++] = plain_window(single, false);
     return true;
 }
 
-bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands,
-                     wick_product *product) {
-    sorter s = {.formula = formula, .product = product};
-    *product = (wick_product){0};
+bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, wick_nest *nest) {
+    sorter s = {.formula = formula, .nest = nest};
+    *nest = (wick_nest){0};
     int64_t terms = 1;
     for (int i = 0; i < formula->loops; i++) {
         s.loops[i].extent = formula->extents[i];
@@ -214,7 +213,7 @@ bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands,
             return false;
     }
     give_roles(&s, operands);
-    if (product->operands[WICK_X] < 0 || product->operands[WICK_W] < 0)
+    if (nest->operands[WICK_X] < 0 || nest->operands[WICK_W] < 0)
         return false;
     for (int role = 0; role < WICK_ROLES; role++)
         for (int axis = 0; axis < s.tensors[role]->rank; axis++)

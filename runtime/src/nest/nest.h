@@ -1,11 +1,11 @@
-/* A sum of products with its loops sorted by what they index. It is the same on every device.
+/* A nest: a sum of products with its loops sorted by what they index, for any device.
  *
  *   out[batch, rows, column] = bias[batch, column] + the sum over taps and channel of
  *       x[batch, rows + taps, channel] * w[batch, taps, channel, column]
  *
  * Strides and origins count elements. */
-#ifndef WICK_SRC_PRODUCT_PRODUCT_H
-#define WICK_SRC_PRODUCT_PRODUCT_H
+#ifndef WICK_SRC_NEST_NEST_H
+#define WICK_SRC_NEST_NEST_H
 
 #include <wick/formula.h>
 
@@ -41,38 +41,37 @@ typedef struct wick_window {
     int64_t size, stride; /* of that axis */
 } wick_window;
 
-typedef struct wick_product {
+typedef struct wick_nest {
     int operands[WICK_ROLES]; /* each role's place among the op's; -1 if there is no bias */
     int64_t origins[WICK_ROLES];
     int batch_count, window_count;  /* there is at least one of each */
     wick_loop batch[WICK_MAX_RANK]; /* outermost first, as are the windows */
     wick_loop columns, channels;    /* x doesn't vary with the first, nor out with the second */
     wick_window windows[WICK_MAX_WINDOWS];
-} wick_product;
+} wick_nest;
 
 /* Returns false if the formula doesn't have this form, or might index an operand out of range
  * where it is not padded. `operands` are the op's, with no dtype if left out. */
-bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands,
-                     wick_product *product);
+bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, wick_nest *nest);
 
-static inline int64_t wick_product_batches(const wick_product *product) {
+static inline int64_t wick_nest_batches(const wick_nest *nest) {
     int64_t count = 1;
-    for (int i = 0; i < product->batch_count; i++)
-        count *= product->batch[i].extent;
+    for (int i = 0; i < nest->batch_count; i++)
+        count *= nest->batch[i].extent;
     return count;
 }
 
-static inline int64_t wick_product_rows(const wick_product *product) {
+static inline int64_t wick_nest_rows(const wick_nest *nest) {
     int64_t count = 1;
-    for (int i = 0; i < product->window_count; i++)
-        count *= product->windows[i].rows.extent;
+    for (int i = 0; i < nest->window_count; i++)
+        count *= nest->windows[i].rows.extent;
     return count;
 }
 
-static inline int64_t wick_product_depth(const wick_product *product) {
-    int64_t count = product->channels.extent;
-    for (int i = 0; i < product->window_count; i++)
-        count *= product->windows[i].taps.extent;
+static inline int64_t wick_nest_depth(const wick_nest *nest) {
+    int64_t count = nest->channels.extent;
+    for (int i = 0; i < nest->window_count; i++)
+        count *= nest->windows[i].taps.extent;
     return count;
 }
 
