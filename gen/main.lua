@@ -23,8 +23,13 @@ local selection = require "module.selection"
 
 local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
 
-local known_targets =
-  { portable = true, avx2 = true, avx512 = true, neon = true, cuda = true, reference = true }
+local known_targets = {}
+for name in ("portable avx2 avx512 avx512_vnni neon neon_dot cuda reference"):gmatch("%S+") do
+  known_targets[name] = true
+end
+
+-- A target is built together with the level above it that adds a dot product.
+local with_dots = { avx512 = "avx512,avx512_vnni", neon = "neon,neon_dot" }
 
 ---@return table options, string[] paths
 local function parse()
@@ -42,7 +47,7 @@ local function parse()
     i = i + 1
   end
   local targets = {}
-  for name in options.targets:gmatch("[^,]+") do
+  for name in options.targets:gsub("[^,]+", with_dots):gmatch("[^,]+") do
     if not known_targets[name] then
       fail(
         ("there is no target '%s'"):format(name),

@@ -11,7 +11,7 @@ local kinds = require "kinds.kinds"
 ---@type FormatPart[]
 local parts = {}
 
-local kind = {}
+local kind = { has_dots = true }
 
 ---@param format Format
 ---@return Kernel[]

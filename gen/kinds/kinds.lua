@@ -17,6 +17,7 @@
 ---@field trace fun(op: Op): Kernel[] it may change the op's kind
 ---@field cpu Emit
 ---@field cuda Emit
+---@field has_dots boolean? it has kernels for the levels that add only a dot product of bytes
 ---@field reference Emit? the plain definition, for `wick check`
 --- Defines the op's `wick_op.details` in the registry, and returns a pointer to that.
 ---@field details (fun(out: Writer, op: Op, symbol: string, kernels: Kernel[]): string?)?
@@ -30,6 +31,7 @@ function kinds.of(op) return (require("kinds." .. op.kind)) end
 ---@type Emit
 function kinds.emit(unit, kernel, symbol)
   local target, kind = unit.target, kinds.of(kernel.op)
+  if target.only_dots and not kind.has_dots then return nil end
   local emit = kind[target.level and "cpu" or target.name]
   return emit and emit(unit, kernel, symbol)
 end

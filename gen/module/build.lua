@@ -196,7 +196,7 @@ function build.files(traced, module)
   made["names.c"] = registry.names(traced, "<" .. header_name .. ">")
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
-    if target.level and traced.is_builtin then
+    if target.level and not target.only_dots and traced.is_builtin then
       local unit = Unit.new(target)
       unit.out = kernels.file(target.name .. " movers", '"' .. target.support .. '"', '"movers.h"')
       movers(unit)

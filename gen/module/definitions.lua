@@ -28,6 +28,9 @@ return function(home, builtins)
   for _, op in ipairs(builtins.ops) do
     parts[#parts + 1] = op.kind == "map" and describe(op) or nil
   end
+  for _, format in ipairs(builtins.formats) do
+    parts[#parts + 1] = ("--- A quantized format: %s\n%s = nil\n"):format(format.doc, format.name)
+  end
   parts[#parts + 1] = "--- c[1] + c[2] x + c[3] x^2 + ...\n---@param x Traced\n---@param c number[]"
   parts[#parts + 1] = "---@return Traced\nfunction polynomial(x, c) end\n"
   return table.concat(parts, "\n")

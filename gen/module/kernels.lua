@@ -91,6 +91,7 @@ function kernels.source(build, target, list, label)
   local unit = Unit.new(target)
   unit.out =
     kernels.file(("%s kernels from %s"):format(target.name, label), '"' .. target.support .. '"')
+  local head = unit.out:text()
   for _, kernel in ipairs(list) do
     local symbol = kernels.symbol(build, kernel, target.name)
     local emitted = kinds.emit(unit, kernel, symbol)
@@ -99,7 +100,9 @@ function kernels.source(build, target, list, label)
       unit.out:paragraph(every_variant(emitted))
     end
   end
-  return unit.out:text()
+  -- With no kernels, the compiler is spared the target's header, which is slow to read.
+  local text = unit.out:text()
+  return text == head and head:match("^[^\n]*\n") or text
 end
 
 --- Defines a string, a line of it to a line.

@@ -10,6 +10,7 @@ local types = require "ir.types"
 ---@field bytes integer? of a vector; nil for a one-lane target
 ---@field registers integer?
 ---@field streams boolean? it has stores that bypass the cache
+---@field only_dots boolean? all that it adds to the level below is a dot product of bytes
 ---@field is_reference boolean?
 ---@field literal (fun(t: Type, value: number): string)? if it spells constants its own way
 ---@field register table<string, string> the C type that holds each type
