@@ -40,22 +40,6 @@ static bool fill_slots(const op_object *op, PyObject *const *values, size_t posi
     return true;
 }
 
-static bool read_dtype(PyObject *object, wick_value *value) {
-    PyObject *name = PyUnicode_Check(object)
-                         ? Py_NewRef(object)
-                         : call_package("wick._foreign", "dtype_name", "(O)", object);
-    Py_ssize_t length;
-    const char *text = name ? PyUnicode_AsUTF8AndSize(name, &length) : NULL;
-    wick_dtype dtype = WICK_NO_DTYPE;
-    if (text && strlen(text) != (size_t)length)
-        refuse("is %R, which is no dtype", name);
-    else if (text && wick_dtype_parse(text, &dtype) != WICK_OK)
-        refuse("is not valid: %s", wick_error_message());
-    Py_XDECREF(name);
-    *value = wick_dtype_value(dtype);
-    return !PyErr_Occurred();
-}
-
 static bool read_params(const op_object *op, PyObject *const *slots, arguments *read) {
     read->param_count = 0;
     for (int i = 0; i < op->info.param_count; i++) {
@@ -64,7 +48,7 @@ static bool read_params(const op_object *op, PyObject *const *slots, arguments *
             continue;
         wick_param *next = &read->params[read->param_count++];
         next->name = param->name;
-        if (!(param->kind == WICK_PARAM_DTYPE ? read_dtype : read_value)(slots[i], &next->value))
+        if (!read_parameter(slots[i], param->kind, read->entries[i], &next->value))
             return blame(op->info.name, param->name);
     }
     return true;
@@ -86,18 +70,38 @@ static bool read_outputs(const op_object *op, PyObject *out, PyObject **outputs)
     return true;
 }
 
+static bool read_inputs(const op_object *op, PyObject *const *slots, PyObject **inputs) {
+    for (int i = 0; i < op->info.input_count; i++) {
+        const bool is_optional = op->info.optional_inputs >> i & 1;
+        if (!slots[i] && !is_optional)
+            return refuse("%s: %s is missing", op->info.name, op->info.operand_names[i]);
+        inputs[i] = is_optional && slots[i] == Py_None ? NULL : slots[i];
+    }
+    return true;
+}
+
+/* The list's first array is the op's own input, and the others follow it. */
+static bool spread_list(const op_object *op, arguments *read) {
+    PyObject *given = read->operands[0];
+    if (!PyTuple_Check(given) && !PyList_Check(given))
+        return refuse("%s: %s must be a list of arrays, not %s", op->info.name,
+                      op->info.operand_names[0], Py_TYPE(given)->tp_name);
+    if (!(read->list = PySequence_Tuple(given)))
+        return false;
+    if (PyTuple_GET_SIZE(read->list) == 0)
+        return refuse("%s: %s is empty, but needs an array", op->info.name,
+                      op->info.operand_names[0]);
+    read->operands[0] = PyTuple_GET_ITEM(read->list, 0);
+    return (read->more = PyTuple_GetSlice(read->list, 1, PY_SSIZE_T_MAX)) != NULL;
+}
+
 bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
                     PyObject *keywords, arguments *read) {
     PyObject *slots[MAX_ARGUMENTS];
-    const int inputs = op->info.input_count;
-    if (!fill_slots(op, values, positional, keywords, slots))
-        return false;
-    for (int i = 0; i < inputs; i++) {
-        if (!slots[i])
-            return refuse("%s: %s is missing", op->info.name, op->info.operand_names[i]);
-        read->operands[i] = slots[i];
-    }
-    PyObject *out = slots[inputs > 0 ? inputs + op->info.param_count : 0];
-    return read_outputs(op, out, read->operands + inputs) &&
+    const int inputs = op->info.input_count, out = inputs > 0 ? inputs + op->info.param_count : 0;
+    read->more = read->list = NULL;
+    return fill_slots(op, values, positional, keywords, slots) &&
+           read_inputs(op, slots, read->operands) && (!op->takes_list || spread_list(op, read)) &&
+           read_outputs(op, slots[out], read->operands + inputs) &&
            read_params(op, slots + (inputs > 0 ? inputs : 1), read);
 }

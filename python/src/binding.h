@@ -50,6 +50,9 @@ typedef struct op_object {
     wick_op_info info;
     wick_param_info params[WICK_MAX_PARAMS];
     wick_signature_info *signatures;
+    bool is_map;
+    bool is_product;     /* of matrices, whose result's axes are not its first input's */
+    bool takes_list;     /* its one input is a list of arrays */
     PyObject *arguments; /* their names: inputs, parameters and out, or out first if no inputs */
     PyObject *origin;    /* what a user's op is pickled as; None for a built-in */
 } op_object;
@@ -59,17 +62,35 @@ extern PyTypeObject op_type;
 /* A dict of a module's ops by name. */
 PyObject *ops_of(const wick_module *module, PyObject *origin);
 
+/* parameter.c */
+
+enum {
+    MAX_LIST = 2 * WICK_MAX_RANK
+};
+
+/* `entries` has room for a list, and must last as long as the value. */
+bool read_parameter(PyObject *object, wick_param_kind kind, int64_t *entries, wick_value *value);
+
 /* arguments.c */
 
-/* Borrowed references. An output is null if it is to be allocated. */
 typedef struct arguments {
-    PyObject *operands[WICK_MAX_OPERANDS]; /* inputs, then outputs */
+    /* Borrowed. An input is null if it is left out, and an output if it is to be allocated. */
+    PyObject *operands[WICK_MAX_OPERANDS];
+    PyObject *more; /* a new reference to a tuple of the inputs past the op's own, or null */
+    PyObject *list; /* a new reference that keeps a list's first array alive, or null */
     wick_param params[WICK_MAX_PARAMS];
     size_t param_count;
+    int64_t entries[WICK_MAX_PARAMS][MAX_LIST];
 } arguments;
 
+/* It sets `more` and `list` even if it fails. */
 bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
                     PyObject *keywords, arguments *read);
+
+/* layout.c */
+
+/* Reorders a row-major output's strides to suit the inputs, as PyTorch would. */
+void choose_layout(const op_object *op, const wick_tensor *inputs, wick_tensor *output);
 
 /* call.c */
 
@@ -85,8 +106,8 @@ bool read_value(PyObject *number, wick_value *value);
 /* An operand's one element, rounded once. */
 bool read_element(PyObject *number, wick_dtype dtype, wick_word *element);
 
-/* Gives a dtype to each input that has none yet, which `objects` holds a number for. */
-void choose_number_dtypes(const op_object *op, PyObject *const *objects, wick_tensor *tensors);
+/* Fills in a dtype for each of the op's inputs that has none yet, and a number in `objects`. */
+void choose_number_dtypes(const op_object *op, PyObject *const *objects, wick_dtype *dtypes);
 
 /* numpy.c */
 

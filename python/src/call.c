@@ -8,66 +8,111 @@ enum {
 
 static const char foreign[] = "wick._foreign";
 
+/* What a call knows of an operand, beside its view. */
+typedef struct operand {
+    PyObject *given; /* borrowed; null for an input left out, or an output to allocate */
+    PyObject *hold;  /* what keeps the view's memory alive, if not the object */
+    PyObject *made;  /* an output that was not given */
+    wick_word number;
+    bool is_number, is_foreign;
+} operand;
+
+/* Operands are in this order: the op's own inputs, any further ones, and the outputs. */
 typedef struct call_state {
     const op_object *op;
     int input_count, count;
     arguments given;
-    wick_tensor tensors[WICK_MAX_OPERANDS];
-    wick_word numbers[WICK_MAX_OPERANDS];
-    PyObject *holds[WICK_MAX_OPERANDS]; /* what keeps each view's memory alive, if not its object */
-    PyObject *made[WICK_MAX_OPERANDS];  /* the outputs that were not given */
-    uint32_t number_mask, foreign_mask; /* a bit for each operand */
-    int lead;                           /* the array that results are modelled on, or -1 */
+    operand *operands;
+    wick_tensor *tensors;
+    bool has_numbers, has_foreign;
+    int lead; /* the array that results are modelled on, or -1 */
     void *stream;
     int waits; /* whether some array's own work is on another stream, or on one unknown */
     PyObject *context_owner;
     wick_context *context;
+    operand few_operands[WICK_MAX_OPERANDS]; /* unless there are too many */
+    wick_tensor few_tensors[WICK_MAX_OPERANDS];
 } call_state;
 
-static bool has(uint32_t mask, int index) {
-    return mask >> index & 1;
+/* An operand's place among the op's own, or -1 for a further input. */
+static int own_index(const call_state *call, int index) {
+    const int own = call->op->info.input_count;
+    return index < own ? index : index < call->input_count ? -1 : index - call->input_count + own;
 }
 
 static bool blame_operand(const call_state *call, int index) {
-    return blame(call->op->info.name, call->op->info.operand_names[index]);
+    const int own = own_index(call, index);
+    char name[32];
+    snprintf(name, sizeof name, "input %d", index);
+    return blame(call->op->info.name, own < 0 ? name : call->op->info.operand_names[own]);
+}
+
+static bool list_operands(call_state *call) {
+    const wick_op_info *info = &call->op->info;
+    const Py_ssize_t more = call->given.more ? PyTuple_GET_SIZE(call->given.more) : 0;
+    const size_t count = (size_t)(info->input_count + more + info->output_count);
+    if (count > WICK_MAX_OPERANDS) {
+        void *memory =
+            count < INT_MAX ? PyMem_Malloc(count * (sizeof(wick_tensor) + sizeof(operand))) : NULL;
+        if (!memory)
+            return refuse("%s: there is no memory for %zu operands", info->name, count);
+        call->tensors = memory;
+        call->operands = (operand *)(call->tensors + count);
+    }
+    call->input_count = info->input_count + (int)more;
+    call->count = (int)count;
+    for (int i = 0; i < call->count; i++) {
+        const int own = own_index(call, i);
+        call->operands[i] =
+            (operand){.given = own < 0 ? PyTuple_GET_ITEM(call->given.more, i - info->input_count)
+                                       : call->given.operands[own]};
+    }
+    return true;
 }
 
 /* The first array leads, but NumPy's yield to any other kind. */
 static void note_array(call_state *call, int index, bool is_foreign) {
-    if (call->lead < 0 || (is_foreign && !call->foreign_mask))
+    if (call->lead < 0 || (is_foreign && !call->has_foreign))
         call->lead = index;
-    call->foreign_mask |= (uint32_t)is_foreign << index;
+    call->operands[index].is_foreign = is_foreign;
+    call->has_foreign |= is_foreign;
 }
 
-static bool view_operand(call_state *call, int index) {
-    PyObject *object = call->given.operands[index];
-    wick_tensor *view = &call->tensors[index];
+/* The first foreign array chooses the stream, and the others are told of it. */
+static bool view_foreign(call_state *call, int index) {
+    operand *x = &call->operands[index];
     const bool is_output = index >= call->input_count;
-    if (!object || (!is_plain_numpy(object) && !is_output && is_number(object))) {
-        view->data = &call->numbers[index];
-        view->dtype = WICK_NO_DTYPE;
-        view->rank = 0;
-        view->format = NULL;
-        call->number_mask |= (uint32_t)!is_output << index;
-        return true;
-    }
-    if (is_plain_numpy(object) || is_numpy(object)) {
-        note_array(call, index, false);
-        return view_numpy(object, is_output, view, &call->holds[index]);
-    }
-    /* The first foreign array chooses the stream, and the others are told of it. */
-    PyObject *capsule,
-        *answer = call_package(foreign, "export", "(ONK)", object, PyBool_FromLong(is_output),
-                               (unsigned long long)(uintptr_t)call->stream);
+    PyObject *capsule;
     unsigned long long stream;
     int is_elsewhere;
-    call->holds[index] = answer;
-    if (!answer || !PyArg_ParseTuple(answer, "OKp", &capsule, &stream, &is_elsewhere))
+    x->hold = call_package(foreign, "export", "(ONK)", x->given, PyBool_FromLong(is_output),
+                           (unsigned long long)(uintptr_t)call->stream);
+    if (!x->hold || !PyArg_ParseTuple(x->hold, "OKp", &capsule, &stream, &is_elsewhere))
         return false;
     note_array(call, index, true);
     call->stream = (void *)(uintptr_t)stream;
     call->waits |= is_elsewhere;
-    return view_capsule(capsule, is_output, view);
+    return view_capsule(capsule, is_output, &call->tensors[index]);
+}
+
+static bool view_operand(call_state *call, int index) {
+    operand *x = &call->operands[index];
+    wick_tensor *view = &call->tensors[index];
+    const bool is_output = index >= call->input_count;
+    const bool takes_number = !is_output && !call->op->takes_list;
+    if (!x->given || (!is_plain_numpy(x->given) && takes_number && is_number(x->given))) {
+        view->data = &x->number;
+        view->dtype = WICK_NO_DTYPE;
+        view->rank = 0;
+        view->format = NULL;
+        x->is_number = x->given != NULL;
+        call->has_numbers |= x->is_number;
+        return true;
+    }
+    if (!is_plain_numpy(x->given) && !is_numpy(x->given))
+        return view_foreign(call, index);
+    note_array(call, index, false);
+    return view_numpy(x->given, is_output, view, &x->hold);
 }
 
 static bool view_operands(call_state *call) {
@@ -80,13 +125,20 @@ static bool view_operands(call_state *call) {
     return (call->context_owner = hold_context(device, call->stream, &call->context)) != NULL;
 }
 
+/* A number among the further inputs takes the first input's dtype. */
 static bool convert_numbers(call_state *call) {
-    choose_number_dtypes(call->op, call->given.operands, call->tensors);
+    wick_dtype dtypes[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
+    for (int i = 0; i < call->count; i++)
+        if (own_index(call, i) >= 0)
+            dtypes[own_index(call, i)] = call->tensors[i].dtype;
+    choose_number_dtypes(call->op, call->given.operands, dtypes);
     for (int i = 0; i < call->input_count; i++) {
-        if (!has(call->number_mask, i))
+        operand *x = &call->operands[i];
+        if (!x->is_number)
             continue;
+        call->tensors[i].dtype = dtypes[own_index(call, i) < 0 ? 0 : i];
         call->tensors[i].device = call->tensors[call->lead].device;
-        if (!read_element(call->given.operands[i], call->tensors[i].dtype, &call->numbers[i]))
+        if (!read_element(x->given, call->tensors[i].dtype, &x->number))
             return blame_operand(call, i);
     }
     return true;
@@ -99,48 +151,20 @@ static wick_args args_of(const call_state *call, int output_count) {
                        call->given.param_count};
 }
 
-/* An input of the output's shape that repeats no element, or null. */
-static const wick_tensor *find_model(const call_state *call, const wick_tensor *output) {
-    for (const wick_tensor *x = call->tensors; x < call->tensors + call->input_count; x++) {
-        bool is_model = x->rank == output->rank;
-        for (int axis = 0; is_model && axis < x->rank; axis++)
-            is_model =
-                x->shape[axis] == output->shape[axis] && (x->strides[axis] || x->shape[axis] == 1);
-        if (is_model)
-            return x;
-    }
-    return NULL;
-}
-
-/* Lays an output's axes out in an input's order, so that channels-last stays channels-last. */
-static void follow_layout(const wick_tensor *model, wick_tensor *output) {
-    if (!model || wick_is_contiguous(model))
-        return;
-    for (int axis = 0; axis < output->rank; axis++) {
-        output->strides[axis] = 1;
-        for (int other = 0; other < output->rank; other++) {
-            const long long step = llabs(model->strides[other]), own = llabs(model->strides[axis]);
-            if (step < own || (step == own && other > axis))
-                output->strides[axis] *= output->shape[other];
-        }
-    }
-}
-
 static bool make_output(call_state *call, int index) {
+    operand *x = &call->operands[index];
     wick_tensor *layout = &call->tensors[index];
-    if (!call->foreign_mask)
-        return (call->made[index] = new_numpy(layout)) != NULL;
-    PyObject *answer =
-        call_package(foreign, "allocate", "(OsNN)", call->given.operands[call->lead],
-                     wick_dtype_name(layout->dtype), tuple_of(layout->shape, layout->rank),
-                     tuple_of(layout->strides, layout->rank));
-    call->holds[index] = answer;
-    if (answer == Py_None)
-        return (call->made[index] = new_array(layout, call->stream)) != NULL;
+    if (!call->has_foreign)
+        return (x->made = new_numpy(layout)) != NULL;
+    x->hold = call_package(foreign, "allocate", "(OsNN)", call->operands[call->lead].given,
+                           wick_dtype_name(layout->dtype), tuple_of(layout->shape, layout->rank),
+                           tuple_of(layout->strides, layout->rank));
+    if (x->hold == Py_None)
+        return (x->made = new_array(layout, call->stream)) != NULL;
     PyObject *array, *capsule;
-    if (!answer || !PyArg_ParseTuple(answer, "OO", &array, &capsule))
+    if (!x->hold || !PyArg_ParseTuple(x->hold, "OO", &array, &capsule))
         return false;
-    call->made[index] = Py_NewRef(array);
+    x->made = Py_NewRef(array);
     return view_capsule(capsule, true, layout);
 }
 
@@ -148,8 +172,8 @@ static bool make_outputs(call_state *call) {
     const wick_tensor *given = NULL;
     int missing = 0;
     for (int i = call->input_count; i < call->count; i++) {
-        given = call->given.operands[i] ? &call->tensors[i] : given;
-        missing += !call->given.operands[i];
+        given = call->operands[i].given ? &call->tensors[i] : given;
+        missing += !call->operands[i].given;
     }
     if (missing == 0)
         return true;
@@ -158,16 +182,15 @@ static bool make_outputs(call_state *call) {
     if (!succeeded(wick_infer(call->op->op, &args, inferred)))
         return false;
     for (int i = call->input_count; i < call->count; i++) {
-        if (call->given.operands[i])
+        if (call->operands[i].given)
             continue;
         wick_tensor *layout = &call->tensors[i];
         *layout = inferred[i - call->input_count];
-        if (given) { /* which the inputs may only broadcast to */
+        if (given && call->op->is_map) { /* which the inputs may only broadcast to */
             *layout = wick_view(NULL, layout->dtype, given->rank, given->shape);
             layout->device = inferred->device;
         }
-        if (layout->rank > 1)
-            follow_layout(find_model(call, layout), layout);
+        choose_layout(call->op, call->tensors, layout);
         if (!make_output(call, i))
             return blame_operand(call, i);
     }
@@ -198,12 +221,12 @@ static bool run_on_cpu(const call_state *call) {
 static wick_status send_numbers(call_state *call, wick_word *slots) {
     wick_status status = WICK_OK;
     for (int i = 0; i < call->input_count && status == WICK_OK; i++) {
-        if (!has(call->number_mask, i))
+        if (!call->operands[i].is_number)
             continue;
         wick_tensor slot = call->tensors[i];
-        slot.data = call->tensors[i].data = &slots[i];
+        slot.data = call->tensors[i].data = slots++;
         slot.dtype = WICK_U64;
-        const wick_param bits = {"value", wick_uint(call->numbers[i].u64)};
+        const wick_param bits = {"value", wick_uint(call->operands[i].number.u64)};
         status = wick_call_by_name(call->context, "fill",
                                    &(wick_args){sizeof(wick_args), NULL, 0, &slot, 1, &bits, 1});
     }
@@ -214,9 +237,9 @@ static wick_status send_numbers(call_state *call, wick_word *slots) {
 static bool run_on_gpu(call_state *call) {
     const wick_device device = call->tensors[call->lead].device;
     wick_word *slots = NULL;
-    PyObject *slots_owner = call->number_mask ? hold_slots(device, call->stream, &slots) : NULL;
-    if (call->number_mask && !slots_owner)
-        return blame_operand(call, __builtin_ctz(call->number_mask));
+    PyObject *slots_owner = call->has_numbers ? hold_slots(device, call->stream, &slots) : NULL;
+    if (call->has_numbers && !slots_owner)
+        return blame(call->op->info.name, "a number");
     const wick_args args = args_of(call, call->count - call->input_count);
     PyThreadState *thread = PyEval_SaveThread();
     wick_status status = send_numbers(call, slots);
@@ -233,11 +256,11 @@ static bool run_on_gpu(call_state *call) {
 static PyObject *result_of(const void *state, int output) {
     const call_state *call = state;
     const int index = call->input_count + output;
-    PyObject *given = call->given.operands[index], *made = call->made[index], *result;
-    if (given && has(call->foreign_mask, index))
+    PyObject *given = call->operands[index].given, *made = call->operands[index].made, *result;
+    if (given && call->operands[index].is_foreign)
         result = call_package(foreign, "note_write", "(O)", given);
     else if (made && Py_IS_TYPE(made, &array_type))
-        result = call_package(foreign, "adopt", "(OO)", call->given.operands[call->lead], made);
+        result = call_package(foreign, "adopt", "(OO)", call->operands[call->lead].given, made);
     else
         return Py_XNewRef(given ? given : made);
     if (!result)
@@ -253,15 +276,26 @@ static PyObject *results_of(const call_state *call) {
 /* Field by field, because clearing the whole of the state would add half to a small call. */
 static void begin(call_state *call, const op_object *op) {
     call->op = op;
-    call->input_count = op->info.input_count;
-    call->count = op->info.input_count + op->info.output_count;
-    call->number_mask = call->foreign_mask = 0;
+    call->count = 0;
+    call->operands = call->few_operands;
+    call->tensors = call->few_tensors;
+    call->has_numbers = call->has_foreign = false;
     call->lead = -1;
     call->stream = NULL;
     call->waits = false;
     call->context_owner = NULL;
-    for (int i = 0; i < call->count; i++)
-        call->holds[i] = call->made[i] = NULL;
+}
+
+static void let_go(call_state *call) {
+    for (int i = 0; i < call->count; i++) {
+        Py_XDECREF(call->operands[i].hold);
+        Py_XDECREF(call->operands[i].made);
+    }
+    if (call->tensors != call->few_tensors)
+        PyMem_Free(call->tensors);
+    Py_XDECREF(call->given.more);
+    Py_XDECREF(call->given.list);
+    Py_XDECREF(call->context_owner);
 }
 
 PyObject *call_op(PyObject *op, PyObject *const *values, size_t flags, PyObject *keywords) {
@@ -270,8 +304,8 @@ PyObject *call_op(PyObject *op, PyObject *const *values, size_t flags, PyObject 
     const size_t positional = (size_t)PyVectorcall_NARGS(flags);
     const bool is_done =
         read_arguments(call.op, values, positional, keywords, &call.given) &&
-        view_operands(&call) && (!call.number_mask || convert_numbers(&call)) &&
-        make_outputs(&call) &&
+        list_operands(&call) && view_operands(&call) &&
+        (!call.has_numbers || convert_numbers(&call)) && make_outputs(&call) &&
         (call.tensors[call.lead].device.type == WICK_CPU ? run_on_cpu(&call) : run_on_gpu(&call));
     PyObject *result = is_done ? results_of(&call) : NULL;
 
@@ -279,11 +313,7 @@ PyObject *call_op(PyObject *op, PyObject *const *values, size_t flags, PyObject 
     PyObject *type = NULL, *exception = NULL, *traceback = NULL;
     if (!result)
         PyErr_Fetch(&type, &exception, &traceback);
-    for (int i = 0; i < call.count; i++) {
-        Py_XDECREF(call.holds[i]);
-        Py_XDECREF(call.made[i]);
-    }
-    Py_XDECREF(call.context_owner);
+    let_go(&call);
     if (!result)
         PyErr_Restore(type, exception, traceback);
     return result;

@@ -111,45 +111,45 @@ bool read_element(PyObject *number, wick_dtype dtype, wick_word *element) {
 
 /* What the numbers are when no array settles it, as in where(cond, 1.0, 0): PyTorch's choice. */
 static wick_dtype natural_dtype(const op_object *op, PyObject *const *objects,
-                                const wick_tensor *tensors) {
+                                const wick_dtype *known) {
     wick_dtype dtype = WICK_BOOL;
     for (int i = 0; i < op->info.input_count && dtype != WICK_F32; i++)
-        if (tensors[i].dtype == WICK_NO_DTYPE && !PyBool_Check(objects[i]))
+        if (known[i] == WICK_NO_DTYPE && objects[i] && !PyBool_Check(objects[i]))
             dtype = PyLong_Check(objects[i]) ? WICK_I64 : WICK_F32;
     return dtype;
 }
 
 /* How many operands, from the first, have no dtype yet or the one that a signature gives them. */
-static int agreement(const wick_dtype *dtypes, const wick_tensor *tensors, int count) {
+static int agreement(const wick_dtype *dtypes, const wick_dtype *known, int count) {
     int same = 0;
-    while (same < count && (!tensors[same].dtype || tensors[same].dtype == dtypes[same]))
+    while (same < count && (!known[same] || known[same] == dtypes[same]))
         same++;
     return same;
 }
 
 /* If no signature fits, the choice is one that makes the library blame an array, not the number. */
-static wick_dtype dtype_for(const op_object *op, int input, const wick_tensor *tensors,
+static wick_dtype dtype_for(const op_object *op, int input, const wick_dtype *known,
                             wick_dtype natural) {
     const int count = op->info.input_count + op->info.output_count;
     int first = 0;
-    while (tensors[first].dtype == WICK_NO_DTYPE) /* there is always an array */
+    while (first < count - 1 && known[first] == WICK_NO_DTYPE)
         first++;
-    wick_dtype chosen = tensors[first].dtype;
+    wick_dtype chosen = known[first] ? known[first] : natural;
     for (int i = 0, best = 0; i < op->info.signature_count; i++) {
         const wick_dtype *dtypes = op->signatures[i].dtypes, dtype = dtypes[input];
-        if (dtypes[first] != tensors[first].dtype)
+        if (dtypes[first] != known[first])
             continue;
         const int preference = dtype == natural ? 2 : dtype == WICK_F32;
-        const int score = 3 * agreement(dtypes, tensors, count) + preference;
+        const int score = 3 * agreement(dtypes, known, count) + preference;
         if (score > best)
             best = score, chosen = dtype;
     }
     return chosen;
 }
 
-void choose_number_dtypes(const op_object *op, PyObject *const *objects, wick_tensor *tensors) {
-    const wick_dtype natural = natural_dtype(op, objects, tensors);
+void choose_number_dtypes(const op_object *op, PyObject *const *objects, wick_dtype *dtypes) {
+    const wick_dtype natural = natural_dtype(op, objects, dtypes);
     for (int i = 0; i < op->info.input_count; i++)
-        if (tensors[i].dtype == WICK_NO_DTYPE)
-            tensors[i].dtype = dtype_for(op, i, tensors, natural);
+        if (dtypes[i] == WICK_NO_DTYPE && objects[i])
+            dtypes[i] = dtype_for(op, i, dtypes, natural);
 }

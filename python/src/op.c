@@ -35,6 +35,9 @@ static PyObject *new_op(const wick_op *wrapped, PyObject *origin) {
     op->origin = Py_NewRef(origin);
     op->info.size = sizeof op->info;
     wick_op_describe(wrapped, &op->info);
+    op->is_map = strcmp(op->info.kind, "map") == 0;
+    op->is_product = strcmp(op->info.kind, "dense") == 0;
+    op->takes_list = op->info.takes_more && op->info.input_count == 1;
     for (int i = 0; i < op->info.param_count; i++) {
         op->params[i].size = sizeof op->params[i];
         wick_op_param(wrapped, i, &op->params[i]);
@@ -88,9 +91,16 @@ static PyObject *dtype_item(const void *dtypes, int index) {
 }
 
 static PyObject *param_item(const void *params, int index) {
+    static const char *const kinds[] = {[WICK_PARAM_NUMBER] = "number",
+                                        [WICK_PARAM_FLAG] = "flag",
+                                        [WICK_PARAM_DTYPE] = "dtype",
+                                        [WICK_PARAM_LIST] = "list"};
     const wick_param_info *param = (const wick_param_info *)params + index;
-    return Py_BuildValue("NN", object_of(param->default_value),
-                         PyBool_FromLong(param->kind == WICK_PARAM_DTYPE));
+    const wick_value value = param->default_value;
+    return call_package("wick._describe", "Param", "(sNN)", kinds[param->kind],
+                        param->kind == WICK_PARAM_FLAG ? PyBool_FromLong(value.as.i != 0)
+                                                       : object_of(value),
+                        PyBool_FromLong(param->is_required));
 }
 
 static PyObject *signature_item(const void *self, int index) {
@@ -105,8 +115,8 @@ static PyObject *describe(PyObject *self, void *name) {
     const op_object *op = (op_object *)self;
     const wick_op_info *info = &op->info;
     PyObject *facts = call_package(
-        "wick._describe", "Facts", "(sssOiNNN)", info->name, info->doc, info->source, op->arguments,
-        info->input_count,
+        "wick._describe", "Facts", "(ssssOiINNNN)", info->name, info->kind, info->doc, info->source,
+        op->arguments, info->input_count, info->optional_inputs, PyBool_FromLong(op->takes_list),
         tabulate(name_item, info->operand_names + info->input_count, info->output_count),
         tabulate(param_item, op->params, info->param_count),
         tabulate(signature_item, op, info->signature_count));

@@ -7,16 +7,25 @@ from typing import NamedTuple
 WIDTH = 88
 
 
+class Param(NamedTuple):
+    kind: str  # number, flag, dtype or list
+    default: float | str | None
+    is_required: bool
+
+
 class Facts(NamedTuple):
     """As the extension module gives them."""
 
     name: str
+    kind: str
     doc: str | None
     source: str
     arguments: tuple[str, ...]  # inputs, parameters and out; or out first, if there are no inputs
     input_count: int
+    optional_inputs: int  # a bit for each
+    takes_list: bool
     outputs: tuple[str, ...]
-    params: tuple[tuple[float | str | None, bool], ...]  # the default, and whether it is a dtype
+    params: tuple[Param, ...]
     signatures: tuple[tuple[tuple[str, ...], float], ...]  # the dtypes, and the bound in ULP
 
     @property
@@ -28,16 +37,26 @@ class Facts(NamedTuple):
         return self.arguments[self.input_count or 1 :][: len(self.params)]
 
 
+def defaults(facts: Facts) -> dict[str, object]:
+    """Of the arguments that may go by position."""
+    found: dict[str, object] = {
+        name: None if facts.optional_inputs >> index & 1 else Parameter.empty
+        for index, name in enumerate(facts.inputs or ["out"])
+    }
+    for name, param in zip(facts.param_names, facts.params, strict=True):
+        is_required = param.is_required and param.kind != "dtype"  # out= can stand for a dtype
+        found[name] = Parameter.empty if is_required else param.default
+    return found
+
+
 def signature(facts: Facts) -> Signature:
-    positional = Parameter.POSITIONAL_OR_KEYWORD
-    parameters = [Parameter(name, positional) for name in facts.inputs or ["out"]]
-    for name, (default, is_dtype) in zip(facts.param_names, facts.params, strict=True):
-        is_required = default is None and not is_dtype  # out= can stand for a dtype
-        parameter = Parameter(name, positional, default=Parameter.empty if is_required else default)
-        last = parameters[-1]
-        if last.kind != positional or (is_required and last.default is not Parameter.empty):
-            parameter = parameter.replace(kind=Parameter.KEYWORD_ONLY)
-        parameters.append(parameter)
+    parameters: list[Parameter] = []
+    is_keyword_only = follows_default = False
+    for name, default in defaults(facts).items():
+        is_keyword_only |= follows_default and default is Parameter.empty
+        follows_default |= default is not Parameter.empty
+        kind = Parameter.KEYWORD_ONLY if is_keyword_only else Parameter.POSITIONAL_OR_KEYWORD
+        parameters.append(Parameter(name, kind, default=default))
     if facts.inputs:
         parameters.append(Parameter("out", Parameter.KEYWORD_ONLY, default=None))
     return Signature(parameters)

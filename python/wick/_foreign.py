@@ -94,7 +94,7 @@ def export(x: Any, is_output: bool, stream: int) -> tuple[object, int, bool]:
         if x.is_cpu:
             return torch.to_dlpack(x), stream, False
     elif not hasattr(x, "__dlpack__"):
-        wanted = "an array" if is_output else "an array or a number"
+        wanted = "an array" if is_output or isinstance(x, int | float) else "an array or a number"
         raise Error(f"must be {wanted}, not {type(x).__name__}")
     elif x.__dlpack_device__()[0] not in CUDA_DEVICES:
         return capsule_of(x, None), stream, False

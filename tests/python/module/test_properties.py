@@ -194,7 +194,7 @@ def test_torch_and_numpy_views_give_the_same_bits(data: st.DataObject, dtype: st
     assert result.tobytes() == expected.tobytes()
 
 
-def test_every_op_has_a_property() -> None:
+def test_every_map_has_a_property() -> None:
     covered = {*NUMPY_EXACT, *NUMPY_INTEGERS, *NUMPY_CLOSE, *TORCH_CLOSE, "cast"}
-    ops = {name for name in dir(wick) if isinstance(getattr(wick, name), wick.Op)}
-    assert ops - covered == {"fill"}
+    ops = {name for name, op in vars(wick).items() if isinstance(op, wick.Op)}
+    assert {name for name in ops - covered if getattr(wick, name)._facts.kind == "map"} == {"fill"}
