@@ -134,6 +134,7 @@ end
 
 ---@type Emit
 function driver.cuda(unit, kernel, symbol)
+  if not kernel.op.spec.cuda then return nil end
   local leaves, out = kernel.op.spec.cuda(table.unpack(kernel.arguments)), Writer.new()
   unit:include(leaves[1])
   out:line("struct @ {")

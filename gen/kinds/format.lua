@@ -1,5 +1,6 @@
 -- Quantized formats. One is not an op, but its parts are emitted as an op's kernels are.
 local Writer = require "emit.writer"
+local encoding = require "formats.encoding"
 local kinds = require "kinds.kinds"
 
 --- One of a format's sets of kernels. `cpu` makes a struct, or nothing if a lower level serves.
@@ -57,6 +58,8 @@ function kind.describe(out, build, format)
   local source = format.place.source.label .. ":" .. format.place.line
   out:line("static const char %s_doc[] = %s;", symbol, Writer.string(format.doc))
   out:line("static const char %s_source[] = %s;", symbol, Writer.string(source))
+  encoding.define(out, format, symbol .. "_encoding")
+  members[#members + 1] = (".encoding = &%s_encoding,"):format(symbol)
   out:line("WICK_API const wick_format %s = {", symbol)
   out:line('.name = "%s", .doc = %s_doc, .source = %s_source,', format.name, symbol, symbol)
   out:line(

@@ -157,13 +157,13 @@ function kernels.cuda_strings(build, target, list, label)
   local seed = hash(kernels.prelude(build, target), 0xcbf29ce484222325)
   local skeletons = { [false] = { text = "", symbol = '""', seed = seed } }
   out:line("extern const char %s_cuda_prelude[];", build.name)
-  for _, kernel in ipairs(list) do
+  local function add(kernel)
     local symbol = kernels.symbol(build, kernel, "cuda")
     local unit = Unit.new(target, symbol)
     unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
-    local emitted =
-      assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
+    local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
+    if not emitted then return end -- it runs only on the CPU
     local header = emitted.skeleton or false
     if not skeletons[header] then
       local text, name = kernels.skeleton(build, header --[[@as string]])
@@ -190,6 +190,9 @@ function kernels.cuda_strings(build, target, list, label)
       .. skeletons[header].text
       .. unit.out:text()
       .. every_variant(emitted)
+  end
+  for _, kernel in ipairs(list) do
+    add(kernel)
   end
   return out:text(), kernels.prelude(build, target) .. table.concat(index)
 end

@@ -216,8 +216,8 @@ end
 ---@param include string the module's header
 ---@return string
 function registry.ops(build, include)
-  local out =
-    kernels.file("The ops of the module " .. build.name, "<math.h>", "<wick/abi.h>", include)
+  local title = "The ops of the module " .. build.name
+  local out = kernels.file(title, "<math.h>", "<wick/abi.h>", "<wick/encoding.h>", include)
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
       kernels.long_string(

@@ -144,7 +144,7 @@ int main(int argc, char **argv) {
     catch_planted_faults();
     const wick_op *op;
     for (int index = 0; (op = wick_module_op(wick_builtins(), index)); index++) {
-        for (int first = 0; first < op->signature_count; first += BATCH) {
+        for (int first = 0; first < op->signature_count && op->signatures->cuda; first += BATCH) {
             int left = op->signature_count - first;
             if (turn++ % parts == part - 1)
                 check_batch(op, &op->signatures[first], left < BATCH ? left : BATCH);

@@ -84,9 +84,9 @@ struct wick_format {
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
     wick_leaves kernels[WICK_LEVELS];             /* that read it, by level */
     const wick_cuda_code *cuda;
-    wick_leaves encoders[WICK_LEVELS];
-    const void *details; /* what its planners need whatever the target, or null */
-    bool is_packed;      /* it is not the registry's, but the start of a wick_packing */
+    const struct wick_encoding *encoding; /* see encoding.h */
+    const void *details;                  /* what its planners need whatever the target, or null */
+    bool is_packed; /* it is not the registry's, but the start of a wick_packing */
 };
 
 struct wick_module {
