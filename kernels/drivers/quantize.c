@@ -1,0 +1,247 @@
+/* The planner of `quantize`: it feeds the encoder as many blocks at a time as a vector has lanes.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "encoder.h"
+#include "plan.h"
+
+enum {
+    X,
+    IMPORTANCE,
+    OUT,
+    CYCLES_PER_64 = 256 /* of the quickest formats */
+};
+
+typedef struct schedule {
+    const struct wick_quantize_leaves *leaves;
+    wick_tensor importance; /* broadcast to x */
+    ptrdiff_t lanes, blocks, row_blocks;
+    size_t buffer_bytes; /* each thread has BUFFERS of them */
+} schedule;
+
+enum {
+    FIELDS,
+    WEIGHTS,
+    ROWS,
+    RAW,
+    BUFFERS
+};
+
+typedef struct job {
+    const wick_plan *plan;
+    const wick_run *run;
+    _Atomic uint64_t *fault; /* the first bad block times 4, plus its fault */
+} job;
+
+static const schedule *schedule_of(const wick_plan *plan) {
+    return (const schedule *)plan->state;
+}
+
+static ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) {
+    return a < b ? a : b;
+}
+
+/* Where a block starts, in units of the tensor's strides, given how far apart a row's are. */
+static ptrdiff_t find_block(const wick_tensor *x, ptrdiff_t block, ptrdiff_t row_blocks,
+                            ptrdiff_t apart) {
+    ptrdiff_t row = block / row_blocks, offset = block % row_blocks * apart;
+    for (int axis = x->rank - 2; axis > 0; row /= x->shape[axis--])
+        offset += row % x->shape[axis] * x->strides[axis];
+    return offset + row * x->strides[0];
+}
+
+/* Copies elements that are `step` bytes apart, as adjacent f32s. */
+static void read_run(const wick_plan *plan, wick_dtype dtype, const char *from, ptrdiff_t step,
+                     ptrdiff_t count, float *to, char *raw) {
+    const ptrdiff_t size = wick_dtype_bytes[dtype];
+    if (dtype == WICK_F32 || step != size) {
+        char *adjacent = dtype == WICK_F32 ? (char *)to : raw;
+        plan->context->movers->move[wick_log2(size)]((wick_grid){adjacent, 0, size},
+                                                     (wick_grid){(char *)from, 0, step}, 1, count);
+        from = adjacent;
+    }
+    if (dtype != WICK_F32) {
+        wick_tile tile = {.rows = 1, .columns = (size_t)count};
+        tile.operands[0] = (wick_rows){(void *)from, 0, 1};
+        tile.operands[1] = (wick_rows){to, 0, 1};
+        schedule_of(plan)->leaves->widen(&tile);
+    }
+}
+
+/* A batch's blocks side by side as f32: where they lie, or else in the buffer ROWS. */
+static const float *read_rows(const wick_plan *plan, const wick_tensor *x, const char *data,
+                              ptrdiff_t first, char *buffers) {
+    const schedule *s = schedule_of(plan);
+    const ptrdiff_t block = plan->operands[OUT].format->block, size = wick_dtype_bytes[x->dtype];
+    const ptrdiff_t stride = x->strides[x->rank - 1], count = least(s->lanes, s->blocks - first);
+    float *rows = (float *)(buffers + ROWS * s->buffer_bytes);
+    for (ptrdiff_t done = 0, run; done < count; done += run) {
+        run = least(count - done, s->row_blocks - (first + done) % s->row_blocks);
+        const char *from = data + find_block(x, first + done, s->row_blocks, block * stride) * size;
+        if (run == s->lanes && stride == 1 && x->dtype == WICK_F32)
+            return (const float *)from;
+        read_run(plan, x->dtype, from, stride * size, run * block, rows + done * block,
+                 buffers + RAW * s->buffer_bytes);
+    }
+    memset(rows + count * block, 0, (size_t)((s->lanes - count) * block) * sizeof *rows);
+    return rows;
+}
+
+/* Gives each block a lane. */
+static void turn(const wick_plan *plan, const float *rows, void *to) {
+    const ptrdiff_t lanes = schedule_of(plan)->lanes, block = plan->operands[OUT].format->block;
+    const ptrdiff_t size = sizeof *rows;
+    if (lanes == 1)
+        memcpy(to, rows, (size_t)(block * size));
+    else
+        plan->context->movers->transpose[2](to, lanes * size, (const char *)rows, block * size,
+                                            lanes, block, lanes * block * size);
+}
+
+static void write_blocks(const wick_plan *plan, char *data, ptrdiff_t first,
+                         const uint32_t *words) {
+    const schedule *s = schedule_of(plan);
+    const wick_tensor *out = &plan->operands[OUT];
+    const ptrdiff_t bytes = out->format->block_bytes, lanes = s->lanes;
+    char *to = NULL;
+    for (ptrdiff_t lane = 0, left = 0; lane < least(lanes, s->blocks - first); lane++, left--) {
+        if (left == 0) {
+            to = data + find_block(out, first + lane, s->row_blocks, bytes);
+            left = s->row_blocks - (first + lane) % s->row_blocks;
+        }
+        const uint32_t *word = words + lane;
+        for (ptrdiff_t i = 0; i < bytes / 4; i++, word += lanes, to += 4)
+            memcpy(to, word, 4);
+        for (ptrdiff_t i = 0; i < bytes % 4; i++)
+            *to++ = (char)(*word >> 8 * i);
+    }
+}
+
+static void note_fault(_Atomic uint64_t *first, uint64_t fault) {
+    uint64_t seen = atomic_load(first);
+    while (fault < seen && !atomic_compare_exchange_weak(first, &seen, fault)) {
+    }
+}
+
+static void encode_batches(const void *argument, size_t thread, size_t start, size_t end) {
+    const job *work = argument;
+    const wick_plan *plan = work->plan;
+    const schedule *s = schedule_of(plan);
+    void *const *data = work->run->data;
+    char *buffers = work->run->workspace + thread * BUFFERS * s->buffer_bytes;
+    const wick_encode_batch batch = {.encoding = plan->operands[OUT].format->encoding,
+                                     .fields = buffers + FIELDS * s->buffer_bytes,
+                                     .importance = buffers + WEIGHTS * s->buffer_bytes,
+                                     .has_importance = data[IMPORTANCE] != NULL,
+                                     .words = buffers + RAW * s->buffer_bytes};
+    for (ptrdiff_t i = 0; !batch.has_importance && i < s->lanes * batch.encoding->block; i++)
+        ((float *)batch.importance)[i] = 1;
+    for (ptrdiff_t first = (ptrdiff_t)start * s->lanes; start++ < end; first += s->lanes) {
+        turn(plan, read_rows(plan, &plan->operands[X], data[X], first, buffers), batch.fields);
+        if (batch.has_importance)
+            turn(plan, read_rows(plan, &s->importance, data[IMPORTANCE], first, buffers),
+                 batch.importance);
+        int lane;
+        const wick_encode_fault fault = s->leaves->encode(&batch, &lane);
+        if (fault) {
+            note_fault(work->fault, (uint64_t)(first + lane) * 4 + fault);
+            return;
+        }
+        write_blocks(plan, data[OUT], first, batch.words);
+    }
+}
+
+static bool is_worse(float value, float other, wick_encode_fault fault) {
+    if (fault == WICK_OVERFLOWS)
+        return fabsf(value) > fabsf(other);
+    const float lowest = fault == WICK_NOT_FINITE ? -INFINITY : 0;
+    return isfinite(other) && other >= lowest && !(isfinite(value) && value >= lowest);
+}
+
+/* Names the element of a bad block that is to blame. */
+static wick_status refuse_block(const wick_plan *plan, const wick_run *run, ptrdiff_t block,
+                                wick_encode_fault fault) {
+    const wick_format *format = plan->operands[OUT].format;
+    const int operand = fault == WICK_BAD_IMPORTANCE ? IMPORTANCE : X;
+    const wick_tensor *x = operand == X ? &plan->operands[X] : &schedule_of(plan)->importance;
+    const float *values = read_rows(plan, x, run->data[operand], block, run->workspace);
+    int worst = 0;
+    for (int i = 1; i < format->block; i++)
+        worst = is_worse(values[i], values[worst], fault) ? i : worst;
+    int64_t index[WICK_MAX_RANK], flat = block * format->block + worst;
+    for (int axis = x->rank; axis-- > 0; flat /= x->shape[axis])
+        index[axis] = flat % x->shape[axis];
+    const wick_shape_text place = wick_format_shape(x->rank, index);
+    const double value = values[worst];
+    if (fault == WICK_BAD_IMPORTANCE)
+        return wick_fail(WICK_ERROR_DATA,
+                         "quantize: the importance of x%s is %g, but must be finite and not "
+                         "negative",
+                         place.text, value);
+    if (fault == WICK_NOT_FINITE)
+        return wick_fail(WICK_ERROR_DATA, "quantize: x%s is %g%s, but must be finite", place.text,
+                         value, x->dtype == WICK_F64 ? " as an f32" : "");
+    return wick_fail(WICK_ERROR_DATA, "quantize: x%s is %g, which overflows a scale of %s",
+                     place.text, value, format->name);
+}
+
+static wick_status run(const wick_plan *plan, const wick_run *run) {
+    const schedule *s = schedule_of(plan);
+    _Atomic uint64_t fault = UINT64_MAX;
+    const job work = {plan, run, &fault};
+    wick_share_work(plan->context, plan->threads, (size_t)((s->blocks - 1) / s->lanes + 1),
+                    encode_batches, &work);
+    return fault == UINT64_MAX
+               ? WICK_OK
+               : refuse_block(plan, run, (ptrdiff_t)(fault / 4), (wick_encode_fault)(fault % 4));
+}
+
+static wick_status broadcast_importance(const wick_request *request, wick_tensor *view) {
+    const wick_tensor *x = request->operands[X], *importance = request->operands[IMPORTANCE];
+    if (!importance || wick_broadcast(importance, x->rank, x->shape, view) == WICK_OK)
+        return WICK_OK;
+    return wick_fail(WICK_ERROR_SHAPE,
+                     "quantize: importance has shape %s, which does not broadcast to x's %s",
+                     wick_format_shape(importance->rank, importance->shape).text,
+                     wick_format_shape(x->rank, x->shape).text);
+}
+
+static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
+    if (!wick_is_quantized(request->operands[OUT]))
+        return wick_fail(WICK_ERROR_DTYPE, "quantize: out must be given, and be quantized, as it "
+                                           "says which format to use");
+    if (plan->device.type != WICK_CPU)
+        return wick_fail(WICK_ERROR_UNSUPPORTED,
+                         "quantize: x is on a GPU, but the encoders run only on the CPU");
+    WICK_TRY(broadcast_importance(request, outputs));
+    *outputs = *request->operands[X];
+    return WICK_OK;
+}
+
+static wick_status plan(const wick_request *request, wick_plan *plan) {
+    const wick_tensor *x = request->operands[X];
+    const wick_format *format = request->operands[OUT]->format;
+    const ptrdiff_t elements = wick_element_count(x), vector = plan->context->movers->vector_bytes;
+    schedule *s = (schedule *)plan->state;
+    plan->level = wick_kernel_level(plan->context, plan->signature);
+    s->leaves = plan->signature->kernels[plan->level].table;
+    s->lanes = vector ? vector / 4 : 1;
+    s->blocks = elements / format->block;
+    s->row_blocks = x->shape[x->rank - 1] / format->block;
+    const ptrdiff_t widest = 8 * (format->block + WICK_COEFFICIENT_FIELDS) + format->block_bytes;
+    s->buffer_bytes = (size_t)(s->lanes * widest + WICK_LINE_BYTES) & -(size_t)WICK_LINE_BYTES;
+    plan->threads = wick_threads_worth(plan->context, elements, CYCLES_PER_64);
+    plan->variant = x->strides[x->rank - 1] == 1 ? "contiguous" : "strided";
+    wick_reserve(plan, (size_t)plan->threads * BUFFERS, s->buffer_bytes);
+    return broadcast_importance(request, &s->importance);
+}
+
+static void explain(const wick_plan *plan, wick_text *text) {
+    const schedule *s = schedule_of(plan);
+    wick_append(text, "  %td blocks are encoded %td at a time, one in each lane\n", s->blocks,
+                s->lanes);
+}
+
+const wick_planner wick_quantize_planner = {
+    .infer = infer, .plan = plan, .run = run, .explain = explain};

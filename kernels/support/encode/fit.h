@@ -1,0 +1,202 @@
+/* Fitting a scale and a bias to one group of elements. Each lane is a group of another block. */
+#include "encoder.h"
+
+/* Adding this rounds a float to an integer, and leaves that in its low bits. */
+#define ROUNDER 12582912.0f
+
+typedef struct wick_encoding encoding;
+
+typedef struct group {
+    lanes *x;
+    const lanes *importance;
+    lanes low, high;
+    lanes total, mean; /* of the importance, and of x by importance; only if there is a bias */
+} group;
+
+typedef struct fit {
+    lanes scale, bias, error;
+} fit;
+
+/* Sums by importance of the error e of each element and of its level q, at a scale and a bias.
+ * Levels count from `pivot`, which is the mean's. Sums of x itself, or of levels from 0, would
+ * cancel where one element matters far more than the rest. */
+typedef struct moments {
+    lanes ee, eq, qq, e, q, pivot;
+} moments;
+
+WICK_INLINE lanes clamp(lanes x, lanes low, lanes high) {
+    return lanes_min(lanes_max(x, low), high);
+}
+
+/* a / b, or 0 if b is too near 0 to mean anything. */
+WICK_INLINE lanes ratio(lanes a, lanes b) {
+    return lanes_if_less(lanes_abs(b), lanes_splat(0x1p-100f), lanes_splat(0), a / b);
+}
+
+/* The integer from low to high that is nearest to x * inverse. */
+WICK_INLINE lanes nearest_integer(lanes x, lanes inverse, lanes low, lanes high) {
+    const lanes rounder = lanes_splat(ROUNDER);
+    return clamp(lanes_mad(x, inverse, rounder), low + rounder, high + rounder) - rounder;
+}
+
+/* For four vectors at once, the entry of `values` for the table's level that is nearest. */
+WICK_INLINE void nearest_entries(const encoding *format, const lanes *steps, lanes *x) {
+    lanes found[4] = {steps[0], steps[0], steps[0], steps[0]};
+    for (int k = 1; k < format->table_size; k++) {
+        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) found[i] =
+            found[i] + lanes_if_less(steps[16 + k], x[i], steps[k], lanes_splat(0));
+    }
+    memcpy(x, found, sizeof found);
+}
+
+/* A table as a staircase: what each step adds to `values`, and from 16 on, where each step is. */
+static void make_steps(const encoding *format, const int8_t *values, lanes *steps) {
+    for (int k = 0; k < format->table_size; k++) {
+        steps[k] = lanes_splat((float)(values[k] - (k ? values[k - 1] : 0)));
+        steps[16 + k] = lanes_splat(k ? (float)(format->table[k - 1] + format->table[k]) / 2 : 0);
+    }
+}
+
+/* What stays the same for a batch. */
+typedef struct search {
+    const encoding *format;
+    lanes lowest, highest; /* levels */
+    lanes steps[32];
+    int tries;
+    float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */
+} search;
+
+WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lanes bias,
+                               bool has_bias, bool has_table) {
+    const lanes zero = lanes_splat(0), inverse = ratio(lanes_splat(1), scale);
+    const lanes pivot = has_bias && !has_table
+                            ? nearest_integer(g->mean + bias, inverse, s->lowest, s->highest)
+                            : zero;
+    const lanes origin = scale * pivot - bias, low = s->lowest - pivot, high = s->highest - pivot;
+    moments m = {zero, zero, zero, zero, zero, pivot};
+    for (int first = 0; first < s->format->group; first += 4) {
+        lanes y[4], q[4];
+        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
+            y[i] = has_bias ? g->x[first + i] - origin : g->x[first + i];
+            q[i] = has_table ? y[i] * inverse : nearest_integer(y[i], inverse, low, high);
+        }
+        if (has_table)
+            nearest_entries(s->format, s->steps, q);
+        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
+            const lanes e = lanes_mad(-scale, q[i], y[i]);
+            const lanes we = g->importance[first + i] * e, wq = g->importance[first + i] * q[i];
+            m.ee = lanes_mad(we, e, m.ee);
+            m.eq = lanes_mad(we, q[i], m.eq);
+            m.qq = lanes_mad(wq, q[i], m.qq);
+            m.e = has_bias ? m.e + we : zero;
+            m.q = has_bias ? m.q + wq : zero;
+        }
+    }
+    return m;
+}
+
+/* Rounds each element to its nearest level. Nearly all of an encoder's time is spent here. */
+static moments measure(const search *s, const group *g, lanes scale, lanes bias) {
+    if (s->format->bias.kind)
+        return s->format->table_size ? measure_as(s, g, scale, bias, true, true)
+                                     : measure_as(s, g, scale, bias, true, false);
+    return s->format->table_size ? measure_as(s, g, scale, bias, false, true)
+                                 : measure_as(s, g, scale, bias, false, false);
+}
+
+/* The fit that keeps these levels, with more scale, and with the pivot's value raised. */
+WICK_INLINE fit move_fit(const moments *m, const group *g, fit from, lanes more, lanes raise) {
+    const lanes two = lanes_splat(2);
+    const lanes error = m->ee + more * (more * m->qq + two * (raise * m->q - m->eq)) +
+                        raise * (raise * g->total - two * m->e);
+    return (fit){from.scale + more, from.bias + more * m->pivot - raise, error};
+}
+
+/* Where a is less than b, `yes`; elsewhere `no`. */
+WICK_INLINE fit fit_if_less(lanes a, lanes b, fit yes, fit no) {
+    return (fit){lanes_if_less(a, b, yes.scale, no.scale), lanes_if_less(a, b, yes.bias, no.bias),
+                 lanes_if_less(a, b, yes.error, no.error)};
+}
+
+/* Rounds to the levels that `from` gives, and finds their best scale and bias by least squares. */
+static fit refit(const search *s, const group *g, fit from) {
+    const moments m = measure(s, g, from.scale, from.bias);
+    if (!s->format->bias.kind) {
+        const lanes more = ratio(m.eq, m.qq);
+        return (fit){from.scale + more, from.bias, m.ee - more * m.eq};
+    }
+    const lanes middle = m.q / g->total, spread = m.qq - middle * m.q;
+    const lanes more = lanes_if_less(m.qq * lanes_splat(0x1p-16f), spread,
+                                     ratio(m.eq - middle * m.e, spread), lanes_splat(0));
+    const fit free = move_fit(&m, g, from, more, m.e / g->total - more * middle);
+    if (s->format->bias.sign == 0)
+        return free;
+    /* A bias of the wrong sign cannot be stored, and then 0 is the best. */
+    const lanes levels = m.q + m.pivot * g->total;
+    const lanes alone =
+        ratio(m.eq + m.pivot * m.e - from.bias * levels, m.qq + m.pivot * (m.q + levels));
+    const fit unbiased = move_fit(&m, g, from, alone, alone * m.pivot + from.bias);
+    return fit_if_less(free.bias * lanes_splat(s->format->bias.sign), lanes_splat(0), unbiased,
+                       free);
+}
+
+/* The least scale of a sign at which no element lies beyond the levels, with no bias. */
+static lanes covering_scale(const search *s, const group *g, float sign) {
+    const wick_integer_range *levels = &s->format->levels;
+    const float above = sign > 0 ? levels->highest : -levels->lowest;
+    const float below = sign > 0 ? levels->lowest : -levels->highest;
+    return lanes_splat(sign) * lanes_max(g->high * lanes_splat(above > 0 ? 1 / above : 0),
+                                         g->low * lanes_splat(below < 0 ? 1 / below : 0));
+}
+
+/* The fit that puts a group's ends `under` and `over` the ends of the levels. */
+WICK_INLINE fit span_levels(const search *s, const group *g, float under, float over) {
+    const encoding *format = s->format;
+    const float lowest = format->levels.lowest - under, highest = format->levels.highest + over;
+    const lanes low = format->bias.sign > 0 && format->levels.lowest >= 0
+                          ? lanes_min(g->low, lanes_splat(0))
+                          : g->low;
+    const bool is_reversed = format->scale.sign < 0;
+    const lanes scale = (g->high - low) * lanes_splat((is_reversed ? -1 : 1) / (highest - lowest));
+    return (fit){scale, scale * lanes_splat(is_reversed ? highest : lowest) - low,
+                 lanes_splat(INFINITY)};
+}
+
+/* The plain fit, in which the levels just cover the group. `other` gets the scale of the other
+ * sign that does so, where the format allows one. */
+static fit cover(const search *s, const group *g, lanes *other) {
+    const float sign = s->format->scale.sign;
+    if (s->format->bias.kind)
+        return span_levels(s, g, 0, 0);
+    const lanes a = covering_scale(s, g, sign != 0 ? sign : 1);
+    const lanes b = sign != 0 || s->format->levels.lowest >= 0 ? a : covering_scale(s, g, -1);
+    *other = lanes_if_less(lanes_abs(b), lanes_abs(a), a, b);
+    return (fit){lanes_if_less(lanes_abs(b), lanes_abs(a), b, a), lanes_splat(0),
+                 lanes_splat(INFINITY)};
+}
+
+/* Term k of a sequence that fills the span from -shrink to stretch evenly at any length. */
+WICK_INLINE float spread_out(const search *s, int k, uint32_t stride) {
+    const float part = (float)((uint32_t)k * stride >> 8) * 0x1p-24f;
+    return part * (s->stretch + s->shrink) - s->shrink;
+}
+
+/* The error is a sawtooth in the scale and the bias, and least squares finds only the nearest
+ * tooth's bottom. So this starts from several fits around the plain one, and keeps the best. */
+static fit fit_group(const search *s, const group *g, fit plain, lanes other) {
+    const wick_integer_range *levels = &s->format->levels;
+    const float range = levels->highest - levels->lowest;
+    fit best = refit(s, g, plain);
+    for (int k = 1; k < s->tries; k++) {
+        fit start = plain;
+        if (s->format->bias.kind)
+            start = span_levels(s, g, spread_out(s, k, 0xc13fa9a9) * range / 2,
+                                spread_out(s, k, 0x91e10da5) * range / 2);
+        else
+            start.scale = (k % 4 == 3 ? other : plain.scale) *
+                          lanes_splat(1 / (1 + spread_out(s, k, 0x9e3779b9)));
+        const fit found = refit(s, g, start);
+        best = fit_if_less(found.error, best.error, found, best);
+    }
+    return s->tries > 1 ? refit(s, g, best) : best;
+}

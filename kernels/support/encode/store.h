@@ -1,0 +1,93 @@
+/* Rounding fitted scales and biases to what a block can hold, and writing the block. */
+#include "encode/fit.h"
+
+/* A block's scale or its bias, in units of the block's own. */
+typedef struct coefficient {
+    lanes real;
+    lanes factors[WICK_MAX_GROUPS];
+} coefficient;
+
+/* The factor of greatest magnitude. */
+WICK_INLINE float widest_factor(const wick_coefficient *form) {
+    const wick_integer_range *factors = &form->factors;
+    return -factors->lowest > factors->highest ? factors->lowest : factors->highest;
+}
+
+WICK_INLINE lanes keep_bits(lanes x, uint32_t added, uint32_t mask) {
+    return lanes_from_words(
+        words_and(words_add(words_from_lanes(x), words_splat(added)), words_splat(mask)));
+}
+
+/* A real that the block can hold. Where such reals are far apart it is the next one up in size, as
+ * a coarser step costs less than clipping does. */
+static lanes round_real(const wick_coefficient *form, lanes x) {
+    const lanes zero = lanes_splat(0);
+    lanes size = clamp(lanes_abs(x), lanes_splat(form->least), lanes_splat(form->most));
+    if (form->kind == WICK_REAL_F16)
+        size = lanes_from_halves(halves_from_lanes(size + lanes_splat(0x1.fp-26f)));
+    else if (form->kind == WICK_REAL_BF16)
+        size = keep_bits(size, 0x8000, 0xffff0000);
+    else if (form->kind == WICK_REAL_POWER)
+        return keep_bits(size, 0x7fffff, 0x7f800000) * lanes_splat(form->is_negated ? -1 : 1);
+    return lanes_if_less(x, zero, -size, size);
+}
+
+/* The fields hold integers as floats with ROUNDER added, and reals as they are stored. */
+WICK_INLINE lanes integer_field(lanes x, const wick_integer_range *range) {
+    return x + lanes_splat(ROUNDER - range->offset);
+}
+
+static lanes real_field(const wick_coefficient *form, lanes real) {
+    const lanes stored = form->is_negated ? -real : real;
+    const words bits = words_from_lanes(stored);
+    switch (form->kind) {
+    case WICK_REAL_F16: return lanes_from_words(halves_from_lanes(stored));
+    case WICK_REAL_BF16: return lanes_from_words(words_right(bits, words_splat(16)));
+    case WICK_REAL_POWER:
+        return lanes_from_words(words_add(words_right(bits, words_splat(23)),
+                                          words_splat((uint32_t)(-127 - form->exponent_offset))));
+    default: return stored;
+    }
+}
+
+static void put_coefficient(const wick_coefficient *form, const coefficient *c, int groups,
+                            lanes unit, lanes *fields) {
+    fields[0] = real_field(form, c->real * unit);
+    for (int g = 0; g < groups; g++)
+        fields[1 + g] = integer_field(c->factors[g], &form->factors);
+}
+
+/* Replaces a group's elements by the codes of their nearest levels. */
+static void put_codes(const search *s, const group *g, lanes scale, lanes bias) {
+    const encoding *format = s->format;
+    const lanes inverse = ratio(lanes_splat(1), scale), low = s->lowest, high = s->highest;
+    const wick_integer_range range = format->levels;
+    const int count = format->group;
+    lanes *x = g->x;
+    if (!format->table_size) {
+        for (int i = 0; i < count; i++)
+            x[i] = integer_field(nearest_integer(x[i] + bias, inverse, low, high), &range);
+        return;
+    }
+    lanes steps[32];
+    make_steps(format, format->codes, steps);
+    steps[0] = steps[0] + lanes_splat(ROUNDER);
+    for (int i = 0; i < count; i++)
+        x[i] = (x[i] + bias) * inverse;
+    for (int i = 0; i < count; i += 4)
+        nearest_entries(format, steps, x + i);
+}
+
+static void write_blocks(const encoding *format, const lanes *fields, words *blocks) {
+    const wick_bit_run *run = format->runs;
+    for (int i = 0; i < format->words; i++) {
+        words word = words_splat(0);
+        for (const wick_bit_run *end = run + format->run_counts[i]; run < end; run++) {
+            const words low =
+                words_right(words_from_lanes(fields[run->field]), words_splat(run->from));
+            word = words_or(
+                word, words_and(words_left(low, words_splat(run->to)), words_splat(run->mask)));
+        }
+        blocks[i] = word;
+    }
+}
