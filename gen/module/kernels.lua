@@ -145,40 +145,39 @@ function kernels.skeleton(build, header)
   return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
 end
 
---- A C file that holds each kernel's CUDA source, for the runtime to compile.
+---@class Code a kernel's CUDA source
+---@field title string
+---@field source string
+---@field emitted Emitted
+
+--- A C file that holds CUDA sources, for the runtime to compile.
 ---@param build Build
 ---@param target Target
----@param list Kernel[]
+---@param codes Code[]
 ---@param label string
----@return string c
+---@return Writer c
 ---@return string bare the list that kernels/embed_ptx.c reads
-function kernels.cuda_strings(build, target, list, label)
+function kernels.cuda_file(build, target, codes, label)
   local out, index = kernels.file("CUDA sources from " .. label, "<wick/abi.h>"), {}
   local seed = hash(kernels.prelude(build, target), 0xcbf29ce484222325)
   local skeletons = { [false] = { text = "", symbol = '""', seed = seed } }
   out:line("extern const char %s_cuda_prelude[];", build.name)
-  local function add(kernel)
-    local symbol = kernels.symbol(build, kernel, "cuda")
-    local unit = Unit.new(target, symbol)
-    unit.include = function() end -- the runtime puts the skeleton first
-    -- Without its title, the source and its place in the cache don't change when lines move.
-    local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
-    if not emitted then return end -- it runs only on the CPU
-    local header = emitted.skeleton or false
+  for _, code in ipairs(codes) do
+    local emitted = code.emitted
+    local symbol, header = emitted.symbol, emitted.skeleton or false
     if not skeletons[header] then
       local text, name = kernels.skeleton(build, header --[[@as string]])
       skeletons[header] = { text = text, symbol = name, seed = hash(text, seed) }
       out:line("extern const char %s[];", name)
     end
-    build.emitted[kernel].cuda = emitted
     out:line()
-    out:line(Writer.comment(kernel.title))
-    kernels.long_string(out, ("static const char %s_source"):format(symbol), unit.out:text())
+    out:line(Writer.comment(code.title))
+    kernels.long_string(out, ("static const char %s_source"):format(symbol), code.source)
     if build.embeds_ptx then out:line("extern const char %s_ptx[];", symbol) end
     out:line(
       'const wick_cuda_code %s = {0x%xull, "%s", "%s", %s_cuda_prelude, %s, %s_source, %s};',
       symbol,
-      hash(unit.out:text(), skeletons[header].seed),
+      hash(code.source, skeletons[header].seed),
       symbol,
       table.concat(emitted.variants, " "),
       build.name,
@@ -188,13 +187,32 @@ function kernels.cuda_strings(build, target, list, label)
     )
     index[#index + 1] = ("\f%s\n"):format(symbol)
       .. skeletons[header].text
-      .. unit.out:text()
+      .. code.source
       .. every_variant(emitted)
   end
-  for _, kernel in ipairs(list) do
-    add(kernel)
+  return out, kernels.prelude(build, target) .. table.concat(index)
+end
+
+--- The same for some kernels.
+---@param build Build
+---@param target Target
+---@param list Kernel[]
+---@param label string
+---@return string c, string bare
+function kernels.cuda_strings(build, target, list, label)
+  local codes = {}
+  for i, kernel in ipairs(list) do
+    local symbol = kernels.symbol(build, kernel, "cuda")
+    local unit = Unit.new(target, symbol)
+    unit.include = function() end -- the runtime puts the skeleton first
+    -- Without its title, the source and its place in the cache don't change when lines move.
+    local emitted =
+      assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
+    build.emitted[kernel].cuda = emitted
+    codes[i] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
   end
-  return out:text(), kernels.prelude(build, target) .. table.concat(index)
+  local out, bare = kernels.cuda_file(build, target, codes, label)
+  return out:text(), bare
 end
 
 return kernels
