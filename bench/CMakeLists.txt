@@ -15,16 +15,24 @@ function(wick_set_up_bench_target target)
   wick_set_warnings(${target})
 endfunction()
 
+file(GLOB families CONFIGURE_DEPENDS python/families/*.py)
+add_custom_command(OUTPUT family_lines.c
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=family_lines.c -P ${CMAKE_CURRENT_SOURCE_DIR}/calls/lines.cmake
+          ${families}
+  DEPENDS calls/lines.cmake ${families} COMMENT "Listing the benchmark's cases" VERBATIM)
+
 add_library(wick_bench STATIC
-  bench.c ceilings.c harness.c machine.c messages.c options.c suite.c team.c
-  maps/cases.c maps/check.c maps/elements.c maps/gpu.c maps/map.c maps/module_cases.c maps/operands.c
+  bench.c ceilings.c elements.c harness.c machine.c messages.c options.c suite.c team.c
+  calls/buffers.c calls/call.c calls/cases.c calls/check.c calls/rivals.c family_lines.c
+  maps/cases.c maps/check.c maps/gpu.c maps/map.c maps/module_cases.c maps/operands.c
   maps/reference.c maps/rivals.c maps/spec.c
   peers/guest.c peers/library.c peers/openblas.c peers/plain.c peers/sleef.c
   report/json.c report/standing.c report/table.c
   simd/simd.c)
 wick_set_up_bench_target(wick_bench)
 target_include_directories(wick_bench INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wick_bench PUBLIC wick::wick PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(wick_bench PUBLIC wick_tools_common wick::wick
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 wick_add_ops(wick_bench maps/fused.lua)
 
 # Rivals run at full speed in every kind of build.

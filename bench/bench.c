@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "calls/cases.h"
 #include "maps/cases.h"
 #include "messages.h"
 #include "options.h"
@@ -14,13 +15,22 @@ static const bench_effort full_effort = {
 static const bench_effort quick_effort = {
     .case_seconds = 0.04, .sample_seconds = 3e-4, .min_rounds = 3};
 
+static void add_built_in_cases(bench_suite *suite) {
+    const bench_host *host = suite->options->host;
+    bench_add_map_cases(suite);
+    if (suite->options->target != WICK_TARGET_CUDA)
+        bench_add_family_cases(suite);
+    if (host)
+        host->add_cases(host->state, suite);
+}
+
 static bool select_cases(bench_suite *suite, const wick_module *module) {
-    if (module)
+    if (suite->options->case_count > 0)
+        bench_add_given_cases(suite, module);
+    else if (module)
         bench_add_module_cases(suite, module);
     else
-        bench_add_map_cases(suite);
-    if (suite->options->host)
-        suite->options->host->add_cases(suite->options->host->state, suite);
+        add_built_in_cases(suite);
     if (suite->out_of_memory)
         return bench_complain("out of memory");
     for (int i = 0; i < suite->options->filter_count; i++)

@@ -24,6 +24,8 @@ typedef struct bench_options {
     const char *file; /* the one argument that is not a flag, or null */
     const char *filters[BENCH_MAX_FILTERS];
     int filter_count;
+    const char *cases[BENCH_MAX_FILTERS]; /* phrases to time, in place of the usual cases */
+    int case_count;
     int threads;
     wick_target target;
     bool json, quick, list, help;

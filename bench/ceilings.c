@@ -8,7 +8,7 @@
 enum {
     HALF_BYTES = 128 << 20, /* a copy goes from one half of a buffer to the other */
     READ_STREAMS = 2,       /* one core reads faster from two places than from one */
-    MULTIPLY_STEPS = 1 << 20
+    OPERATIONS = 1 << 27
 };
 
 static void move_part(void *state, size_t start, size_t length) {
@@ -45,9 +45,16 @@ static void multiply_part(void *state, size_t start, size_t length) {
 }
 
 static const char *multiply(void *state) {
-    const bench_setup *setup = state;
-    bench_team_run(setup->team, MULTIPLY_STEPS, multiply_part, state);
+    const bench_multiplier *multiplier = state;
+    const bench_setup *setup = multiplier->setup;
+    const double steps = multiplier->operations / setup->simd->ceilings->operations_per_step;
+    bench_team_run(setup->team, (size_t)steps, multiply_part, (void *)setup);
     return NULL;
+}
+
+void bench_add_multiplier(bench_case *test, bench_multiplier *multiplier) {
+    bench_add_contender(test, "multiply", BENCH_CEILING, multiplier->setup->wick.threads, multiply,
+                        multiplier);
 }
 
 /* Cuts the whole buffer into equal streams. */
@@ -74,16 +81,15 @@ bool bench_measure_ceilings(const bench_setup *setup, bench_ceilings *ceilings) 
     bench_mover copier = mover_over(setup, buffer, 1, 1), copiers[2];
     add_mover(&test, "read", &reader);
     bench_add_movers(&test, &copier, copiers);
-    bench_add_contender(&test, "multiply", BENCH_CEILING, setup->wick.threads, multiply,
-                        (void *)setup);
+    bench_multiplier multiplier = {setup, OPERATIONS};
+    bench_add_multiplier(&test, &multiplier);
     bench_result result;
     bench_measure(&test, &setup->effort, &result);
     free(buffer);
 
-    double operations = (double)MULTIPLY_STEPS * setup->simd->ceilings->operations_per_step;
     *ceilings = (bench_ceilings){(double)bytes / result.scores[0].seconds.median,
                                  (double)bytes / result.scores[1].seconds.median,
                                  (double)bytes / result.scores[2].seconds.median,
-                                 operations / result.scores[3].seconds.median};
+                                 OPERATIONS / result.scores[3].seconds.median};
     return true;
 }

@@ -23,4 +23,12 @@ typedef struct bench_mover {
 /* Adds a case's own ceiling: `model` with ordinary stores, and with non-temporal ones. */
 void bench_add_movers(bench_case *test, const bench_mover *model, bench_mover movers[2]);
 
+/* The state of a contender that only multiplies and adds, in f32. */
+typedef struct bench_multiplier {
+    const bench_setup *setup;
+    double operations;
+} bench_multiplier;
+
+void bench_add_multiplier(bench_case *test, bench_multiplier *multiplier);
+
 #endif

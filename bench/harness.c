@@ -20,15 +20,16 @@ static const double least_work_share = 0.01;
 /* A very slow op gets fewer rounds than were asked for. */
 static const double longest_case_seconds = 5;
 
-void bench_add_contender(bench_case *test, const char *name, bench_role role, int threads,
-                         const char *(*run)(void *state), void *state) {
+bench_contender *bench_add_contender(bench_case *test, const char *name, bench_role role,
+                                     int threads, const char *(*run)(void *state), void *state) {
     if (test->contender_count == BENCH_MAX_CONTENDERS) {
         bench_fail(test, "more than %d contenders", BENCH_MAX_CONTENDERS);
-        return;
+        return NULL;
     }
     bench_contender *contender = &test->contenders[test->contender_count++];
     *contender = (bench_contender){.role = role, .threads = threads, .run = run, .state = state};
     snprintf(contender->name, sizeof contender->name, "%s", name);
+    return contender;
 }
 
 bool bench_fail(bench_case *test, const char *format, ...) {
@@ -52,6 +53,8 @@ static bench_accuracy examine(bench_case *test, const bench_contender *contender
         return (bench_accuracy){BENCH_UNCHECKED, NAN};
     test->reset(test->state);
     const char *failure = contender->run(contender->state);
+    if (!failure && contender->collect)
+        failure = contender->collect(contender->state);
     if (failure) {
         bench_fail(test, "%s failed: %s", contender->name, failure);
         return (bench_accuracy){BENCH_WRONG, NAN};

@@ -8,7 +8,7 @@
 #define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    BENCH_MAX_CONTENDERS = 20,
+    BENCH_MAX_CONTENDERS = 24,
     BENCH_NAME_BYTES = 128,
     BENCH_MESSAGE_BYTES = 320
 };
@@ -28,6 +28,9 @@ typedef struct bench_contender {
 
     /* If not null, a call with next to no work. Its time is taken off each run's. */
     const char *(*overhead)(void *state);
+
+    /* If not null, copies the last run's results to where they are checked. It is not timed. */
+    const char *(*collect)(void *state);
 } bench_contender;
 
 /* From better to worse. */
@@ -54,6 +57,7 @@ typedef struct bench_case {
     char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
     char variant[BENCH_NAME_BYTES]; /* how the subject does the work */
     double elements, bytes;         /* of one run; bytes read and written together */
+    double operations;              /* multiplications and additions, or 0 if not counted */
     bench_goal goal;
     bench_contender contenders[BENCH_MAX_CONTENDERS];
     int contender_count;
@@ -91,8 +95,9 @@ typedef struct bench_result {
     bench_score scores[BENCH_MAX_CONTENDERS]; /* one for each contender */
 } bench_result;
 
-void bench_add_contender(bench_case *test, const char *name, bench_role role, int threads,
-                         const char *(*run)(void *state), void *state);
+/* Returns null, and fails the case, if there is no room. */
+bench_contender *bench_add_contender(bench_case *test, const char *name, bench_role role,
+                                     int threads, const char *(*run)(void *state), void *state);
 
 /* Records a failure unless there is one already, and returns false for the caller to pass on. */
 bool bench_fail(bench_case *test, const char *format, ...) __attribute__((format(printf, 2, 3)));

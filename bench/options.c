@@ -16,8 +16,10 @@ void bench_print_usage(FILE *out) {
           "Times the built-in ops against their peers, or the ops in FILE.lua.\n"
           "\n"
           "  --filter GLOB  only cases whose group, name or group/name matches; may be repeated\n"
+          "  --case PHRASE  time this call instead, as in 'sum f32:512x4096 axis=0'; may be "
+          "repeated\n"
           "  --list         name the cases and run none\n"
-          "  --quick        fewer rounds: about 15 seconds instead of a minute\n"
+          "  --quick        fewer rounds, in a quarter of the time\n"
           "  --threads N    threads for Wick, its peers and the ceilings (default: 1)\n"
           "  --target T     the highest CPU target for Wick to use; or cuda, for the first GPU\n"
           "  --json         print JSON instead of a table\n",
@@ -28,6 +30,13 @@ static bool set_filter(bench_options *options, const char *value) {
     if (options->filter_count == BENCH_MAX_FILTERS)
         return bench_complain("more than %d filters", BENCH_MAX_FILTERS);
     options->filters[options->filter_count++] = value;
+    return true;
+}
+
+static bool set_case(bench_options *options, const char *value) {
+    if (options->case_count == BENCH_MAX_FILTERS)
+        return bench_complain("more than %d cases", BENCH_MAX_FILTERS);
+    options->cases[options->case_count++] = value;
     return true;
 }
 
@@ -52,7 +61,10 @@ static bool set_target(bench_options *options, const char *value) {
 static const struct valued_flag {
     const char *name;
     bool (*set)(bench_options *options, const char *value);
-} valued_flags[] = {{"--filter", set_filter}, {"--threads", set_threads}, {"--target", set_target}};
+} valued_flags[] = {{"--filter", set_filter},
+                    {"--case", set_case},
+                    {"--threads", set_threads},
+                    {"--target", set_target}};
 
 /* Matches both "--flag" and "--flag=value". */
 static const struct valued_flag *find_valued_flag(const char *argument) {

@@ -2,8 +2,15 @@
 get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 list(JOIN targets "," targets)
 
+# What it shares with the benchmark.
+add_library(wick_tools_common STATIC common/element.c common/phrase.c common/view.c)
+set_target_properties(wick_tools_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(wick_tools_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(wick_tools_common PUBLIC wick::wick m)
+wick_set_warnings(wick_tools_common)
+
 add_executable(wick_command
-  bench.c build.c compile.c element.c emit.c explain.c list.c main.c process.c subject.c
+  bench.c build.c compile.c emit.c explain.c list.c main.c process.c subject.c
   check/check.c check/judge.c check/run.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
 add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "bench.h"
-#include "element.h"
+#include "common/element.h"
 #include "subject.h"
 
 /* A recipe, with a tensor for each slot and a plan for each step. */

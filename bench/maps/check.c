@@ -1,6 +1,7 @@
 /* Checks a contender's output in a map's case: a sample of it against the reference, and the whole
  * of it against Wick's. */
 #include <math.h>
+#include <string.h>
 
 #include "maps/map.h"
 #include "maps/reference.h"
@@ -32,20 +33,6 @@ void bench_reset_map(void *state) {
         memset(map->temporary.data, POISON, output_bytes(map, &map->temporary));
 }
 
-/* How far apart two results may be, relative to 1 + their size, and still be the same function.
- * It allows for careless formulas; accuracy is judged apart. */
-static double tolerance_of(wick_dtype dtype) {
-    if (!bench_is_float(dtype))
-        return 0;
-    return (double)bench_ulp(dtype, 1) * (wick_dtype_size(dtype) >= sizeof(float) ? 1024 : 4);
-}
-
-static bool agree(long double a, long double b, double tolerance) {
-    if (!isfinite(a) || !isfinite(b))
-        return a == b || (isnan(a) && isnan(b));
-    return fabsl(a - b) <= tolerance * (1 + fabsl(b));
-}
-
 typedef struct references {
     bench_reference *op, *consumer;
 } references;
@@ -64,7 +51,7 @@ static long double expected_at(const bench_map *map, references formulas, size_t
     long double value = formulas.op(x);
     if (formulas.consumer)
         value = formulas.consumer(&value);
-    return bench_is_float(map->operands[inputs].dtype) ? value : truncl(value);
+    return is_float(map->operands[inputs].dtype) ? value : truncl(value);
 }
 
 static bool is_within_bound(const wick_signature_info *bound, long double error, double ulps) {
@@ -85,14 +72,14 @@ static bench_accuracy check_sample(const bench_map *map, const char *name) {
         return (bench_accuracy){BENCH_WRONG, NAN};
     }
     const bench_operand *output = &map->operands[map->info.input_count];
-    const double tolerance = tolerance_of(output->dtype);
+    const double tolerance = bench_tolerance(output->dtype);
     bench_accuracy accuracy = {BENCH_RIGHT, 0};
     size_t count = map->rows * map->columns;
     for (size_t sample = 0; sample < count && sample < SAMPLES; sample++) {
         size_t index = sample_index(sample, count);
         long double expected = expected_at(map, formulas, index);
         long double actual = bench_load(output->data, output->dtype, (ptrdiff_t)index);
-        if (!agree(actual, expected, tolerance)) {
+        if (!bench_agree(actual, expected, tolerance, 1)) {
             bench_fail(map->test, "%s gave %.9Lg for element %zu, which should be %.9Lg", name,
                        actual, index, expected);
             return (bench_accuracy){BENCH_WRONG, NAN};
@@ -111,7 +98,7 @@ static bench_accuracy check_sample(const bench_map *map, const char *name) {
 /* The element that shows the output to differ from Wick's, or -1. */
 static ptrdiff_t find_disagreement(const bench_map *map, const bench_operand *output) {
     const size_t count = map->rows * map->columns, size = wick_dtype_size(output->dtype);
-    const double tolerance = tolerance_of(output->dtype);
+    const double tolerance = bench_tolerance(output->dtype);
     size_t outliers_left = map->spec->is_users ? count / ELEMENTS_PER_UNFUSED_OUTLIER : 0;
     for (size_t start = 0; start < count; start += BLOCK_ELEMENTS) {
         size_t end = start + BLOCK_ELEMENTS < count ? start + BLOCK_ELEMENTS : count;
@@ -121,7 +108,7 @@ static ptrdiff_t find_disagreement(const bench_map *map, const bench_operand *ou
         for (size_t i = start; i < end; i++) {
             long double theirs = bench_load(output->data, output->dtype, (ptrdiff_t)i);
             long double ours = bench_load(output->from_wick, output->dtype, (ptrdiff_t)i);
-            if (!agree(theirs, ours, tolerance) && outliers_left-- == 0)
+            if (!bench_agree(theirs, ours, tolerance, 1) && outliers_left-- == 0)
                 return (ptrdiff_t)i;
         }
     }
@@ -132,7 +119,7 @@ static ptrdiff_t find_disagreement(const bench_map *map, const bench_operand *ou
 static bool has_narrow_floats(const bench_map *map) {
     for (int i = 0; i < map->info.input_count + map->info.output_count; i++) {
         wick_dtype dtype = map->operands[i].dtype;
-        if (bench_is_float(dtype) && wick_dtype_size(dtype) < sizeof(float))
+        if (is_float(dtype) && wick_dtype_size(dtype) < sizeof(float))
             return true;
     }
     return false;

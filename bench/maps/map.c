@@ -68,7 +68,7 @@ static wick_value param_value(const bench_map *map, int index, const wick_param_
         return wick_float(map->spec->params[index]);
     if (param->default_value.kind != WICK_VALUE_DEFAULT)
         return param->default_value;
-    return bench_is_float(map->signature.param_dtypes[index]) ? wick_float(0.5) : wick_int(1);
+    return is_float(map->signature.param_dtypes[index]) ? wick_float(0.5) : wick_int(1);
 }
 
 static void make_args(bench_map *map) {

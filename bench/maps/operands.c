@@ -43,7 +43,7 @@ static bool allocate(const bench_map *map, int index, bench_operand *operand) {
 
 /* Positive, so as to be in the domain of most formulas, and small, so that few overflow. */
 static bench_range default_range(wick_dtype dtype) {
-    return bench_is_float(dtype) ? (bench_range){0.125, 1} : (bench_range){1, 100};
+    return is_float(dtype) ? (bench_range){0.125, 1} : (bench_range){1, 100};
 }
 
 static bench_range range_of(const bench_map_spec *spec, int input, wick_dtype dtype) {

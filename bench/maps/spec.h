@@ -2,7 +2,7 @@
 #ifndef BENCH_MAPS_SPEC_H
 #define BENCH_MAPS_SPEC_H
 
-#include "maps/elements.h"
+#include "elements.h"
 #include "suite.h"
 
 enum {

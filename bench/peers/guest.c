@@ -9,21 +9,21 @@ void bench_load_guest(bench_peer *peer, const bench_guest *guest) {
     snprintf(peer->absence, sizeof peer->absence, "%s", guest->absence);
 }
 
-static const char *run(const bench_guest_call *call) {
+const char *bench_run_guest(const bench_guest_call *call) {
     return call->function(call->first, call->second) == 0 ? NULL : "its call reported an error";
 }
 
 static const char *run_work(void *offer) {
-    return run(&((const bench_guest_offer *)offer)->work);
+    return bench_run_guest(&((const bench_guest_offer *)offer)->work);
 }
 
 static const char *run_overhead(void *offer) {
-    return run(&((const bench_guest_offer *)offer)->overhead);
+    return bench_run_guest(&((const bench_guest_offer *)offer)->overhead);
 }
 
 void bench_add_guest_offer(bench_case *test, bench_role role, bench_guest_offer *offer) {
-    const int index = test->contender_count;
-    bench_add_contender(test, offer->name, role, offer->threads, run_work, offer);
-    if (test->contender_count > index && offer->overhead.function)
-        test->contenders[index].overhead = run_overhead;
+    bench_contender *added =
+        bench_add_contender(test, offer->name, role, offer->threads, run_work, offer);
+    if (added && offer->overhead.function)
+        added->overhead = run_overhead;
 }

@@ -9,7 +9,7 @@
 enum {
     BENCH_MAX_GUESTS = 4,
     BENCH_MAX_PEERS = 3 + BENCH_MAX_GUESTS,
-    BENCH_MAX_OFFERS = 2
+    BENCH_MAX_OFFERS = 4
 };
 
 /* One way in which a peer can do a case's work. */
@@ -38,6 +38,9 @@ void bench_load_plain_loops(bench_peer *peer, const char *folder);
 void bench_load_sleef(bench_peer *peer, const bench_simd *simd);
 void bench_load_openblas(bench_peer *peer);
 void bench_load_guest(bench_peer *peer, const bench_guest *guest);
+
+/* Returns null, or why it failed. */
+const char *bench_run_guest(const bench_guest_call *call);
 
 /* The offer must last as long as the case. */
 void bench_add_guest_offer(bench_case *test, bench_role role, bench_guest_offer *offer);

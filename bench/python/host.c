@@ -5,7 +5,7 @@
 
 /* A case in which Wick too is called through Python. */
 typedef struct python_case {
-    const char *name;
+    const char *group, *name;
     double elements, bytes;
     double goal; /* the ratio aimed for, or 0 */
 
@@ -43,7 +43,7 @@ static void prepare(const bench_setup *setup, const void *spec, bench_case *test
 static void add_cases(const void *state, bench_suite *suite) {
     const python_host *python = state;
     for (const python_case *own = python->cases; own < python->cases + python->case_count; own++)
-        bench_add_case(suite, "python", own->name, prepare, own, sizeof *own);
+        bench_add_case(suite, own->group, own->name, prepare, own, sizeof *own);
 }
 
 int wick_bench_main(int argc, char *const *argv, const python_host *python) {

@@ -139,6 +139,7 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
     write_text(json, "variant", test->variant);
     write_number(json, "elements", test->elements);
     write_number(json, "bytes", test->bytes);
+    write_number(json, "operations", test->operations > 0 ? test->operations : (double)NAN);
     write_number(json, "rounds", entry->result.rounds);
     write_text(json, "best_peer",
                standing.best_peer < 0 ? NULL : test->contenders[standing.best_peer].name);

@@ -70,7 +70,15 @@ static void set_comparisons(row *cells, const bench_entry *entry, const bench_st
         SET(cells->share, "%.0f%%%c", 100 * standing->share, outcome_mark(standing->share_outcome));
 }
 
-static void print_case(FILE *out, const bench_report *report, size_t index) {
+/* Whether any case of the group that starts at `first` counts its arithmetic. */
+static bool counts_operations(const bench_suite *suite, size_t first) {
+    for (size_t i = first; i < suite->count && (i == first || !bench_starts_group(suite, i)); i++)
+        if (suite->entries[i].test.operations > 0)
+            return true;
+    return false;
+}
+
+static void print_case(FILE *out, const bench_report *report, size_t index, bool shows_operations) {
     const bench_entry *entry = &report->suite->entries[index];
     const bench_score *subject = &entry->result.scores[0];
     row cells = {0};
@@ -80,10 +88,12 @@ static void print_case(FILE *out, const bench_report *report, size_t index) {
     } else {
         double seconds = subject->seconds.median, rate = entry->test.bytes / seconds * 1e-9;
         set_time(&cells, seconds);
-        if (entry->test.elements > 0) {
+        if (entry->test.operations > 0)
+            SET(cells.each, "%.1f", entry->test.operations / seconds * 1e-9);
+        else if (entry->test.elements > 0 && !shows_operations)
             SET(cells.each, "%.3f", seconds / entry->test.elements * 1e9);
+        if (entry->test.bytes > 0)
             SET(cells.rate, "%.1f", rate);
-        }
         bench_standing standing = bench_standing_of(report, index);
         set_comparisons(&cells, entry, &standing);
     }
@@ -120,25 +130,30 @@ static void print_heading(FILE *out, const bench_report *report) {
 
 void bench_print_table(FILE *out, const bench_report *report) {
     const bench_suite *suite = report->suite;
+    bool shows_operations = false;
     print_heading(out, report);
     for (size_t i = 0; i < suite->count; i++) {
         const char *group = suite->entries[i].test.group;
         if (bench_starts_group(suite, i)) {
             row titles = {"",      "time",   "ns/elem", "GB/s",   "best peer",
                           "ratio", "spread", "target ", "ceiling"};
+            shows_operations = counts_operations(suite, i);
             SET(titles.name, "%s", group);
+            if (shows_operations)
+                SET(titles.each, "GOP/s");
             fputc('\n', out);
             print_row(out, &titles);
         }
-        print_case(out, report, i);
+        print_case(out, report, i, shows_operations);
         if (i + 1 == suite->count || bench_starts_group(suite, i + 1))
             print_mean(out, "  mean", bench_mean_of(report, group));
     }
     fputc('\n', out);
     print_mean(out, "all cases", bench_mean_of(report, NULL));
-    fputs("ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
-          "rounds.\n"
-          "ceiling: Wick's speed as a share of moving the same bytes with no arithmetic.\n"
-          "* less accurate than the op's bound.  ! below its target.\n",
-          out);
+    fputs(
+        "ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
+        "rounds.\n"
+        "ceiling: Wick's speed as a share of only moving the same bytes, or only doing the FMAs.\n"
+        "* less accurate than the op's bound.  ! below its target.\n",
+        out);
 }

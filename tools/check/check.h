@@ -2,8 +2,9 @@
 #ifndef TOOLS_CHECK_CHECK_H
 #define TOOLS_CHECK_CHECK_H
 
-#include "../element.h"
 #include "../subject.h"
+#include "common/element.h"
+#include "common/view.h"
 
 /* One signature of an op with one choice of parameters, and inputs to try it on. */
 typedef struct trial {

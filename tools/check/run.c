@@ -84,22 +84,12 @@ static const layout layouts[] = {
 
 static operand make_operand(const layout *shape, wick_dtype dtype, const int64_t *strides) {
     operand x = {.view = wick_view(NULL, dtype, 2, (int64_t[]){shape->rows, shape->columns})};
-    int64_t below = 0, above = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        x.view.strides[axis] = strides[axis];
-        *(strides[axis] < 0 ? &below : &above) += llabs(strides[axis]) * (x.view.shape[axis] - 1);
-    }
-    x.bytes = (size_t)(below + above) * wick_dtype_size(dtype) + 2 * MARGIN;
+    memcpy(x.view.strides, strides, 2 * sizeof *strides);
+    const extent used = extent_of(&x.view);
+    x.bytes = used.bytes + 2 * MARGIN;
     x.memory = memset(allocate(x.bytes, 1), FILLER, x.bytes);
-    x.view.data = x.memory + MARGIN + (size_t)below * wick_dtype_size(dtype);
+    x.view.data = x.memory + MARGIN + used.first;
     return x;
-}
-
-static char *element_at(const operand *x, size_t index) {
-    const int64_t row = (int64_t)index / x->view.shape[1],
-                  column = (int64_t)index % x->view.shape[1];
-    return (char *)x->view.data + (row * x->view.strides[0] + column * x->view.strides[1]) *
-                                      (int64_t)wick_dtype_size(x->view.dtype);
 }
 
 /* Whether an output holds `dense` in its view, and filler elsewhere. It is left all filler. */
@@ -108,7 +98,7 @@ static bool holds_only(const operand *x, const char *dense, size_t count) {
     const size_t size = wick_dtype_size(dtype);
     bool is_same = true;
     for (size_t n = 0; n < count; n++) {
-        char *element = element_at(x, n);
+        char *element = element_at(&x->view, n);
         is_same &= memcmp(element, dense + n * size, size) == 0 ||
                    (is_float(dtype) && isnan(load_element(dtype, element).f) &&
                     isnan(load_element(dtype, dense + n * size).f));
@@ -135,10 +125,10 @@ static bool try_layout(const trial *t, const runner *where, const layout *shape)
         if (i >= inputs)
             continue;
         for (size_t n = 0; n < count; n++)
-            memcpy(element_at(&operands[i], n), t->inputs[i] + (n * 7 + count) % t->count * size,
-                   size);
+            memcpy(element_at(&operands[i].view, n),
+                   t->inputs[i] + (n * 7 + count) % t->count * size, size);
         for (size_t n = 0; n < padded; n++)
-            memcpy(dense[i] + n * size, element_at(&operands[i], n % count), size);
+            memcpy(dense[i] + n * size, element_at(&operands[i].view, n % count), size);
     }
     bool is_same = run_contiguous(t, where, dense, padded) && run_trial(t, where, operands);
     for (int i = 0; i < all; i++) {

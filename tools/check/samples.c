@@ -1,14 +1,6 @@
 /* The parameters and inputs that an op is tried on. */
 #include "check.h"
 
-/* SplitMix64. */
-static uint64_t next_random(uint64_t *state) {
-    uint64_t x = *state += 0x9e3779b97f4a7c15u;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
-    return x ^ x >> 31;
-}
-
 void choose_params(trial *t, bool varied) {
     for (int i = 0; i < t->info.param_count; i++) {
         const wick_param_info param = describe_param(t->op, i);
@@ -80,9 +72,7 @@ static wick_exact random_value(wick_dtype dtype, size_t style, uint64_t *state) 
 /* Keeps a value that is in range. Any other becomes an end of the range, or a random point in it.
  */
 static wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state) {
-    const long double number = is_float(dtype)            ? value.f
-                               : is_signed_integer(dtype) ? (long double)(int64_t)value.u
-                                                          : (long double)value.u;
+    const long double number = number_of(dtype, value);
     if ((isinf(range.lowest) && isinf(range.highest)) ||
         (number >= range.lowest && number <= range.highest))
         return value;

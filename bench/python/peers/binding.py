@@ -17,6 +17,8 @@ class BindingCase:
     elements: int
     goal: float
     offers: Callable[[], list[Offer]]  # Wick's first
+    group: str = "python"
+    bytes_each: float = 12  # moved for each element
 
 
 def small_add(with_out: bool) -> list[Offer]:

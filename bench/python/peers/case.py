@@ -1,4 +1,4 @@
-"""A map's case as a peer sees it, and what a peer offers for one."""
+"""The harness's memory and a map's case as a peer sees them, and what a peer offers."""
 
 from __future__ import annotations
 
@@ -11,11 +11,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from peers.call import Call
+
 # The names that NumPy, ml_dtypes and PyTorch all use.
 DTYPE_NAMES = {
     "bool": "bool",
     "u8": "uint8",
+    "i8": "int8",
+    "u16": "uint16",
+    "i16": "int16",
+    "u32": "uint32",
     "i32": "int32",
+    "u64": "uint64",
     "i64": "int64",
     "f16": "float16",
     "bf16": "bfloat16",
@@ -32,10 +39,12 @@ class View:
     """The harness's memory. Strides are in elements."""
 
     address: int
-    dtype: str
+    dtype: str  # or a quantized format
     size: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    block_bytes: int = 0  # of all the blocks, if it is quantized
+    gguf_type: int = -1
 
     @property
     def count(self) -> int:
@@ -58,14 +67,19 @@ class View:
 
     def memory(self) -> ctypes.Array[ctypes.c_char]:
         """Every byte from the lowest element to the highest."""
+        if self.block_bytes:
+            return (ctypes.c_char * self.block_bytes).from_address(self.address)
         lowest, highest = self.reach
         block = ctypes.c_char * ((highest - lowest + 1) * self.size)
         return block.from_address(self.address + lowest * self.size)
 
     def array(self) -> NDArray[Any]:
+        """The elements; or if it is quantized, the bytes of each row."""
         import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
         import numpy as np
 
+        if self.block_bytes:
+            return np.frombuffer(self.memory(), np.uint8).reshape(*self.shape[:-1], -1)
         strides = [stride * self.size for stride in self.strides]
         memory, offset = memoryview(self.memory()), -self.reach[0] * self.size
         return np.ndarray(self.shape, DTYPE_NAMES[self.dtype], memory, offset, strides)
@@ -118,12 +132,15 @@ class Offer:
     work: Run | Native
     overhead: Run | None = None
     keeps: object = None  # whatever must live while the offer is in use
+    collect: Run | None = None  # copies results of its own to the outputs, for the check
 
 
 class Peer(Protocol):
     version: str
 
     def offers(self, case: Case) -> list[Offer]: ...
+
+    def offers_for_call(self, call: Call) -> list[Offer]: ...
 
 
 def offer_from_python(

@@ -6,9 +6,10 @@ from ctypes import c_bool, c_char, c_float, c_int, c_int64, c_size_t, c_uint32, 
 from pathlib import Path
 from typing import Any
 
-from peers.case import LARGE, Case, Native, Offer, View
+from peers.call import Call, deliver, family_function
+from peers.case import LARGE, Case, Native, Offer, Run, View
+from peers.ggml_graph import TYPES, Graph, call
 
-TYPES = {"f32": 0, "f16": 1, "i32": 26, "bf16": 30}
 FLOATS = ("f32", "f16", "bf16")
 
 # Not gelu_tanh: ggml reads that from a table of halves, which the harness would call wrong.
@@ -21,12 +22,6 @@ FUNCTIONS = {
 }
 
 ROW = 4096  # ggml shares rows among threads, so a long vector is given to it as rows
-PAGE = 4096
-GRAPH_BYTES = 1 << 20
-
-
-class InitParams(ctypes.Structure):
-    _fields_ = (("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool))
 
 
 class Plan(ctypes.Structure):
@@ -43,32 +38,14 @@ class PoolParams(ctypes.Structure):
     )
 
 
-def call(library: ctypes.CDLL, name: str, *arguments: Any, returns: Any = c_void_p) -> Any:
-    function = library[f"ggml_{name}"]
-    function.restype = returns
-    result = function(*arguments)
-    return c_void_p(result) if returns is c_void_p else result
-
-
-class Graph:
-    """Tensors over the harness's memory. The graph itself lives in `self.memory`."""
-
-    def __init__(self, base: ctypes.CDLL, case: Case) -> None:
-        self.base = base
-        self.memory = ctypes.create_string_buffer(GRAPH_BYTES)
-        self.context = call(base, "init", InitParams(GRAPH_BYTES, ctypes.addressof(self.memory), 1))
+class MapGraph(Graph):
+    def __init__(self, base: ctypes.CDLL, cpu: ctypes.CDLL, case: Case) -> None:
+        super().__init__(base, cpu)
         is_plain = all(view.strides == (1,) for view in case.inputs)
         self.as_rows = is_plain and case.output.count % ROW == 0
 
-    def node(self, name: str, *arguments: Any) -> Any:
-        return call(self.base, name, self.context, *arguments)
-
     def place(self, tensor: Any, view: View) -> Any:
-        start = view.address // PAGE * PAGE
-        size = c_size_t(len(view.memory()) + PAGE)
-        buffer = call(self.base, "backend_cpu_buffer_from_ptr", c_void_p(start), size)
-        call(self.base, "backend_tensor_alloc", buffer, tensor, c_void_p(view.address))
-        return tensor
+        return self.place_at(tensor, view.address, len(view.memory()))
 
     def tensor(self, view: View) -> Any:
         rows, columns = (1, *view.shape)[-2:]
@@ -106,12 +83,16 @@ class Graph:
 class Peer:
     def __init__(self, threads: int) -> None:
         folder = Path(os.environ.get("WICK_GGML") or "WICK_GGML is not set")
-        builds = {path.stem: path for path in sorted(folder.glob("libggml-cpu-*.so"))}
+        builds = {path.stem: path for path in sorted(folder.glob("libggml-cpu*.so"))}
         if not builds:
-            raise ImportError(f"no libggml-cpu-*.so: {folder}")
+            raise ImportError(f"no libggml-cpu*.so: {folder}")
         self.base = ctypes.CDLL(str(folder / "libggml-base.so"))
-        # Each build scores itself for this CPU, as ggml's own loader has it do.
-        best = max(builds, key=lambda name: ctypes.CDLL(str(builds[name])).ggml_backend_score())
+        # Of several builds, each scores itself for this CPU, as ggml's own loader has it do.
+        scores = {
+            name: getattr(ctypes.CDLL(str(path)), "ggml_backend_score", int)()
+            for name, path in builds.items()
+        }
+        best = max(scores, key=scores.__getitem__)
         self.cpu = ctypes.CDLL(str(builds[best]))
         self.cpu.ggml_cpu_init()
         self.pools = {count: self.start_pool(count) for count in {1, threads}}
@@ -130,19 +111,39 @@ class Peer:
         views = (*case.inputs, case.output)
         if any(view.dtype not in TYPES or view.step < 0 for view in views):
             return []
-        builder = Graph(self.base, case)
+        builder = MapGraph(self.base, self.cpu, case)
         result = builder.result(case)
-        if not result:
-            return []
-        graph = builder.node("new_graph")
-        call(self.base, "build_forward_expand", graph, result)
-        counts = [max(self.pools)] if case.output.count >= LARGE else list(self.pools)
-        return [self.offer(builder, graph, count) for count in counts]
+        return self.offers_of(builder, [result], case.output.count >= LARGE) if result else []
 
-    def offer(self, builder: Graph, graph: c_void_p, threads: int) -> Offer:
+    def offers_for_call(self, case: Call) -> list[Offer]:
+        function, builder = family_function(case, "ggml"), Graph(self.base, self.cpu)
+        last = function(case, builder) if function else None
+        if not last:
+            return []
+        results = last if isinstance(last, list) else [last]
+        is_large = any(view.count >= LARGE for view in case.inputs)
+        builder.allocate()
+
+        def collect() -> None:
+            pairs = zip(results, case.outputs, strict=True)
+            deliver([builder.values(node, view.shape) for node, view in pairs], case)
+
+        return self.offers_of(builder, results, is_large, collect)
+
+    def offers_of(
+        self, builder: Graph, results: list[Any], is_large: bool, collect: Run | None = None
+    ) -> list[Offer]:
+        """On all threads; and unless the case is large, on one as well."""
+        graph = builder.node("new_graph")
+        for result in results:
+            call(self.base, "build_forward_expand", graph, result)
+        counts = [max(self.pools)] if is_large else list(self.pools)
+        return [self.offer(builder, graph, count, collect) for count in counts]
+
+    def offer(self, builder: Graph, graph: c_void_p, threads: int, collect: Run | None) -> Offer:
         plan = call(self.cpu, "graph_plan", graph, threads, self.pools[threads], returns=Plan)
         workspace = ctypes.create_string_buffer(plan.work_size + 1)
         plan.work_data = ctypes.addressof(workspace)
         compute = ctypes.cast(self.cpu.ggml_graph_compute, c_void_p).value
         native = Native(compute or 0, graph.value or 0, ctypes.addressof(plan))
-        return Offer("ggml", threads, native, keeps=(builder, plan, workspace))
+        return Offer("ggml", threads, native, keeps=(builder, plan, workspace), collect=collect)

@@ -3,17 +3,30 @@
 import ctypes
 import traceback
 from collections.abc import Callable, Sequence
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_int64, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_void_p,
+)
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from peers.binding import BindingCase
+from peers.call import Call
 from peers.case import Case, Native, Offer, Peer, Run, View
 
 MAX_RANK = 8
+MAX_OFFERS = 4
 PARAM_COUNT = 2
-BYTES_MOVED_BY_ADD = 12
 
 
 def struct(**fields: Any) -> Any:
@@ -30,7 +43,9 @@ Tensor = struct(
     strides=c_int64 * MAX_RANK,
 )
 GuestCall = struct(function=c_void_p, first=c_void_p, second=c_void_p)
-GuestOffer = struct(name=c_char_p, threads=c_int, work=GuestCall, overhead=GuestCall)
+GuestOffer = struct(
+    name=c_char_p, threads=c_int, work=GuestCall, overhead=GuestCall, collect=GuestCall
+)
 GuestMap = struct(
     op=c_char_p,
     then=c_char_p,
@@ -41,13 +56,37 @@ GuestMap = struct(
     params=POINTER(c_float),
     times_the_call=c_bool,
 )
+GuestPhrase = struct(
+    words=c_char_p, operands=POINTER(Tensor), input_count=c_int, count=c_int, copy=c_int
+)
+FormatInfo = struct(
+    size=c_size_t,
+    texts=c_char_p * 3,
+    block=c_int,
+    block_bytes=c_int,
+    alignment=c_int,
+    gguf_type=c_int,
+    rest=ctypes.c_char * 24,
+)
 RunFunction = CFUNCTYPE(c_int, c_void_p, c_void_p)
 MapFunction = CFUNCTYPE(c_int, POINTER(GuestMap), POINTER(GuestOffer))
+PhraseFunction = CFUNCTYPE(c_int, POINTER(GuestPhrase), POINTER(GuestOffer))
 CaseFunction = CFUNCTYPE(c_int, POINTER(GuestOffer))
 StartFunction = CFUNCTYPE(None, c_int)
-Guest = struct(name=c_char_p, version=c_char_p, absence=c_char_p, offer=MapFunction)
+Guest = struct(
+    name=c_char_p,
+    version=c_char_p,
+    absence=c_char_p,
+    offer=MapFunction,
+    offer_for_phrase=PhraseFunction,
+)
 PythonCase = struct(
-    name=c_char_p, elements=c_double, bytes=c_double, goal=c_double, offer=CaseFunction
+    group=c_char_p,
+    name=c_char_p,
+    elements=c_double,
+    bytes=c_double,
+    goal=c_double,
+    offer=CaseFunction,
 )
 PythonHost = struct(
     plug_in_folder=c_char_p,
@@ -82,16 +121,21 @@ def guest_call(run: Run | Native | None, kept: list[object]) -> Any:
     return GuestCall(ctypes.cast(function, c_void_p))
 
 
-def write_offers(make: Callable[[], list[Offer]], slots: Any, kept: list[object]) -> int:
-    """Hands offers to C. `kept` holds what they point to, until the next time."""
-    kept.clear()
+def write_offers(
+    make: Callable[[], list[Offer]], slots: Any, kept: list[object], copy: int = 0
+) -> int:
+    """Hands offers to C. `kept` holds what they point to, until the next case."""
+    if copy == 0:
+        kept.clear()
     try:
         offers = make()
+        if len(offers) > MAX_OFFERS:
+            raise ValueError(f"a peer may make up to {MAX_OFFERS} offers for a case")
     except Exception:
         traceback.print_exc()
         return -1
     for index, offer in enumerate(offers):
-        calls = guest_call(offer.work, kept), guest_call(offer.overhead, kept)
+        calls = [guest_call(run, kept) for run in (offer.work, offer.overhead, offer.collect)]
         slots[index] = slot = GuestOffer(offer.name.encode(), offer.threads, *calls)
         kept += offer, slot
     return len(offers)
@@ -108,7 +152,20 @@ class Host:
         name = self.library.wick_dtype_name(tensor.dtype).decode()
         size = self.library.wick_dtype_size(tensor.dtype)
         shape, strides = tensor.shape[: tensor.rank], tensor.strides[: tensor.rank]
-        return View(tensor.data, name, size, tuple(shape), tuple(strides))
+        view = View(tensor.data, name, size, tuple(shape), tuple(strides))
+        if not tensor.format:
+            return view
+        info = FormatInfo(ctypes.sizeof(FormatInfo))
+        self.library.wick_format_describe(c_void_p(tensor.format), ctypes.byref(info))
+        total = view.count // info.block * info.block_bytes
+        return replace(
+            view, dtype=info.texts[0].decode(), block_bytes=total, gguf_type=info.gguf_type
+        )
+
+    def call_of(self, given: Any) -> Call:
+        tensors, inputs = given.operands[: given.count], given.input_count
+        operands = tuple(self.view_of(each) if each.dtype else None for each in tensors[:inputs])
+        return Call(given.words.decode(), operands, tuple(map(self.view_of, tensors[inputs:])))
 
     def case_of(self, given: Any) -> Case:
         return Case(
@@ -124,6 +181,12 @@ class Host:
     def offer(self, peer: Peer, kept: list[object], given: Any, slots: Any) -> int:
         return write_offers(lambda: peer.offers(self.case_of(given[0])), slots, kept)
 
+    def offer_for_phrase(self, peer: Peer, kept: list[object], given: Any, slots: Any) -> int:
+        phrase = given[0]
+        return write_offers(
+            lambda: peer.offers_for_call(self.call_of(phrase)), slots, kept, phrase.copy
+        )
+
     def start(self, threads: int) -> None:
         for guest, load in zip(self.guests, self.loaders.values(), strict=True):
             try:
@@ -132,15 +195,18 @@ class Host:
                 guest.absence = (str(error) or repr(error)).encode()
             else:
                 guest.version = peer.version.encode()
-                guest.offer = MapFunction(partial(self.offer, peer, []))
+                kept: list[object] = []
+                guest.offer = MapFunction(partial(self.offer, peer, kept))
+                guest.offer_for_phrase = PhraseFunction(partial(self.offer_for_phrase, peer, kept))
 
     def run(self, arguments: Sequence[str], cases: Sequence[BindingCase]) -> int:
         """Runs `wick bench` with these arguments, and returns its exit status."""
         own = [
             PythonCase(
+                case.group.encode(),
                 case.name.encode(),
                 case.elements,
-                case.elements * BYTES_MOVED_BY_ADD,
+                case.elements * case.bytes_each,
                 case.goal,
                 CaseFunction(partial(write_offers, case.offers, kept=[])),
             )

@@ -1,10 +1,11 @@
-"""NumPy as a peer, with ml_dtypes for bf16. It has no threads, and no erf."""
+"""NumPy as a peer, with ml_dtypes for bf16. It has no erf, and only its OpenBLAS has threads."""
 
 from functools import partial
 
 import ml_dtypes
 import numpy as np
 
+from peers.call import Call, offers_of
 from peers.case import Case, Offer, Run, in_turn, offer_from_python
 
 UFUNCS = {
@@ -68,8 +69,17 @@ def prepare(case: Case) -> Run | None:
 
 
 class Peer:
-    def __init__(self, _threads: int) -> None:
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        square, one = np.ones((1024, 1024), np.float32), np.ones(1, np.float32)
+        np.matmul(
+            square, square
+        )  # OpenBLAS can be slow on small products until it has done a large one
+        self.idle = partial(np.add.reduce, one, 0, out=np.empty((), np.float32))
         self.version = f"{np.__version__}, with ml_dtypes {ml_dtypes.__version__}"
 
     def offers(self, case: Case) -> list[Offer]:
         return offer_from_python("numpy", 1, case, prepare)
+
+    def offers_for_call(self, call: Call) -> list[Offer]:
+        return offers_of("numpy", self.threads, call, self.idle)

@@ -1,14 +1,13 @@
 """ONNX Runtime as a peer: a model for each case, bound to the harness's memory."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-from onnx import NodeProto, TensorProto, helper, numpy_helper
-from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from peers.case import DTYPE_NAMES, Case, Offer, Run, View, offer_from_python
+from peers.call import Call, family_function, offer_of
+from peers.case import Case, Offer, Run, View, offer_from_python
+from peers.ort_graph import Graph, type_of
 
 NAMED_ALIKE = """add mul div pow where sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh
     acosh atanh erf relu sigmoid gelu softplus mish elu"""
@@ -24,31 +23,9 @@ OPERATORS: dict[str, tuple[str, dict[str, Any]]] = {
     "gelu_tanh": ("Gelu", {"approximate": "tanh"}),
 }
 
-OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-IR_VERSION = 10
 
-
-def type_of(view: View) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(DTYPE_NAMES[view.dtype])))
-
-
-class Graph:
-    """ONNX tensors are contiguous, so a view is bound as the memory under it, and then a node."""
-
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.bound: list[tuple[str, int, tuple[int, ...], int]] = []
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"node{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def constant(self, value: float, dtype: str) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.array([value], dtype), name))
-        return name
+class MapGraph(Graph):
+    """A map's layout is part of its work, so a view is bound as its memory, and then a node."""
 
     def input(self, view: View) -> str:
         name, (lowest, highest) = f"input{len(self.bound)}", view.reach
@@ -86,13 +63,6 @@ class Graph:
                 return x
         return None
 
-    def model(self, output: str, view: View) -> bytes:
-        inputs = [helper.make_tensor_value_info(*bound[:3]) for bound in self.bound]
-        outputs = [helper.make_tensor_value_info(output, type_of(view), view.shape)]
-        graph = helper.make_graph(self.nodes, "case", inputs, outputs, self.constants)
-        model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
-        return bytes(model.SerializeToString())
-
 
 class Peer:
     def __init__(self, threads: int) -> None:
@@ -103,24 +73,27 @@ class Peer:
         self.options.log_severity_level = 4
         # Otherwise its threads would spin through the next contender's turn.
         self.options.add_session_config_entry("session.force_spinning_stop", "1")
+        self.one = np.ones(2, np.float32)
+        first, second = (View(self.one[i:].ctypes.data, "f32", 4, (1,), (1,)) for i in (0, 1))
+        graph = Graph()
+        self.idle = self.run(graph, [graph.node("Neg", graph.input(first))], (second,))
+
+    def run(self, graph: Graph, names: list[str], outputs: tuple[View, ...]) -> Run | None:
+        bound = [graph.bind(name, view) for name, view in zip(names, outputs, strict=True)]
+        return graph.session(bound, self.options)
+
+    def offers_for_call(self, call: Call) -> list[Offer]:
+        function, graph = family_function(call, "ort"), Graph()
+        last = function(call, graph) if function else None
+        run = last and self.run(graph, [last] if isinstance(last, str) else last, call.outputs)
+        return [offer_of("ort", self.threads, call, run, self.idle)] if run and self.idle else []
 
     def offers(self, case: Case) -> list[Offer]:
         return offer_from_python("ort", self.threads, case, self.prepare)
 
     def prepare(self, case: Case) -> Run | None:
-        graph, view = Graph(), case.output
+        graph = MapGraph()
         output = graph.apply(case.op, [graph.input(each) for each in case.inputs], case)
         if output and case.then:
             output = graph.apply(case.then, [output], case)
-        if not output:
-            return None
-        try:
-            model = graph.model(output, view)
-            session = ort.InferenceSession(model, self.options, ["CPUExecutionProvider"])
-        except NoKernel:
-            return None
-        binding = session.io_binding()
-        for name, dtype, shape, address in graph.bound:
-            binding.bind_input(name, "cpu", 0, dtype, shape, address)
-        binding.bind_output(output, "cpu", 0, type_of(view), view.shape, view.address)
-        return partial(session.run_with_iobinding, binding)
+        return self.run(graph, [output], (case.output,)) if output else None

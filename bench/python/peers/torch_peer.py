@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch.nn.functional import silu
 
+from peers.call import Call, offers_of
 from peers.case import DTYPE_NAMES, Case, Offer, Run, View, in_turn, offer_from_python
 
 aten = torch.ops.aten
@@ -71,11 +72,16 @@ def prepare(case: Case) -> Run | None:
 class Peer:
     def __init__(self, threads: int) -> None:
         torch.set_num_threads(threads)
+        torch.set_grad_enabled(False)
         self.threads = threads
+        self.idle = partial(torch.neg, torch.ones(1), out=torch.ones(1))
         self.version = f"{torch.__version__}, {torch.backends.cpu.get_cpu_capability()} kernels"
 
     def offers(self, case: Case) -> list[Offer]:
         return offer_from_python("torch", self.threads, case, prepare) + self.compiled(case)
+
+    def offers_for_call(self, call: Call) -> list[Offer]:
+        return offers_of("torch", self.threads, call, self.idle)
 
     def compiled(self, case: Case) -> list[Offer]:
         if case.op not in FUSED:

@@ -42,6 +42,12 @@ wick_exact load_element(wick_dtype dtype, const void *from) {
 }
 
 void store_element(wick_dtype dtype, void *to, wick_exact value) {
+    if (dtype == WICK_F32 || dtype == WICK_F64) {
+        const wick_word word = dtype == WICK_F32 ? (wick_word){.f32 = (float)value.f}
+                                                 : (wick_word){.f64 = (double)value.f};
+        memcpy(to, &word, wick_dtype_size(dtype));
+        return;
+    }
     const uint64_t bits = is_float(dtype) ? wick_float_encode(value.f, float_format(dtype))
                                           : value.u & (dtype == WICK_BOOL ? 1 : UINT64_MAX);
     const size_t size = wick_dtype_size(dtype);
@@ -56,6 +62,12 @@ wick_exact rounded(wick_dtype dtype, wick_exact value) {
     wick_word word;
     store_element(dtype, &word, value);
     return load_element(dtype, &word);
+}
+
+long double number_of(wick_dtype dtype, wick_exact value) {
+    return is_float(dtype)            ? value.f
+           : is_signed_integer(dtype) ? (long double)(int64_t)value.u
+                                      : (long double)value.u;
 }
 
 wick_exact exact_from_value(wick_dtype dtype, wick_value value) {
@@ -82,4 +94,12 @@ void print_element(wick_dtype dtype, wick_exact value) {
         printf("%" PRId64, (int64_t)value.u);
     else
         printf("%" PRIu64, value.u);
+}
+
+/* SplitMix64. */
+uint64_t next_random(uint64_t *state) {
+    uint64_t x = *state += 0x9e3779b97f4a7c15u;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
 }

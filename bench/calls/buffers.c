@@ -1,0 +1,153 @@
+/* A call's operands: allocated, filled, quantized and packed. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "calls/call.h"
+#include "machine.h"
+
+enum {
+    COLD_BYTES = 128 << 20, /* all the copies together: more than a last-level cache holds */
+    QUANTIZED_ROWS = 67     /* are encoded, and then repeated */
+};
+
+static bool out_of_memory(bench_call *call) {
+    return bench_fail(call->test, "out of memory");
+}
+
+static bench_range range_of(const phrase_traits *traits, wick_dtype dtype) {
+    if (traits->low < traits->high)
+        return (bench_range){traits->low, traits->high};
+    return is_float(dtype) ? (bench_range){-1, 1} : (bench_range){0, 100};
+}
+
+static bool fill_quantized(bench_call *call, const bench_buffer *buffer, bench_range range,
+                           uint64_t seed) {
+    const int64_t length = buffer->view.shape[buffer->view.rank - 1];
+    const int64_t rows = wick_element_count(&buffer->view) / length;
+    const int64_t shape[] = {rows < QUANTIZED_ROWS ? rows : QUANTIZED_ROWS, length};
+    const size_t count = (size_t)(shape[0] * length);
+    const size_t bytes = buffer->extent.bytes / (size_t)rows * (size_t)shape[0];
+    float *values = malloc(count * sizeof *values);
+    if (!values)
+        return out_of_memory(call);
+    bench_fill(values, WICK_F32, count, range, seed);
+    wick_tensor dense = wick_view(values, WICK_F32, 2, shape), blocks;
+    const wick_args args = {sizeof args, &dense, 1, &blocks, 1, NULL, 0};
+    const bool is_filled =
+        bench_call_succeeds(call, wick_quantized_view(buffer->memory, bytes, buffer->view.format, 2,
+                                                      shape, &blocks)) &&
+        bench_call_succeeds(call, wick_call_by_name(call->setup->context, "quantize", &args));
+    free(values);
+    bench_repeat(buffer->memory, bytes, buffer->extent.bytes);
+    return is_filled;
+}
+
+static bool fill(bench_call *call, int index) {
+    const bench_buffer *buffer = &call->buffers[index];
+    const wick_dtype dtype = buffer->view.dtype;
+    const bench_range range = range_of(&call->phrase.traits[index], dtype);
+    const uint64_t seed = (uint64_t)(index + 1) << 32;
+    if (buffer->extent.bytes == 0)
+        return true;
+    if (!buffer->view.format)
+        bench_fill(buffer->memory, dtype, buffer->extent.bytes / wick_dtype_size(dtype), range,
+                   seed);
+    else if (!fill_quantized(call, buffer, range, seed))
+        return false;
+    if (buffer->pitch > 0)
+        bench_repeat(buffer->memory, buffer->pitch, call->copies * buffer->pitch);
+    return true;
+}
+
+static bool pack(bench_call *call, int index) {
+    bench_buffer *buffer = &call->buffers[index];
+    const wick_args *args = &call->phrase.args;
+    buffer->packed = calloc(call->copies, sizeof *buffer->packed);
+    if (!buffer->packed)
+        return out_of_memory(call);
+    for (size_t copy = 0; copy < (buffer->pitch ? call->copies : 1); copy++)
+        if (!bench_call_succeeds(call,
+                                 wick_pack(call->setup->context, call->phrase.op, &buffer->view,
+                                           args->params, args->param_count, &buffer->packed[copy])))
+            return false;
+    return true;
+}
+
+/* Gives each buffer its view, extent and pitch, and the call its number of copies. */
+static void lay_out(bench_call *call) {
+    const phrase *words = &call->phrase;
+    size_t cold_bytes = 0;
+    call->input_count = (int)words->args.input_count;
+    call->count = call->input_count + (int)words->args.output_count;
+    for (int i = 0; i < call->count; i++) {
+        bench_buffer *buffer = &call->buffers[i];
+        const bool is_input = i < call->input_count;
+        buffer->view = is_input ? words->inputs[i] : words->outputs[i - call->input_count];
+        buffer->extent = buffer->view.dtype ? extent_of(&buffer->view) : (extent){0};
+        if (is_input && words->traits[i].is_cold)
+            buffer->pitch = (buffer->extent.bytes / WICK_LINE_BYTES + 1) * WICK_LINE_BYTES;
+        cold_bytes += buffer->pitch;
+    }
+    const size_t wanted = cold_bytes ? (COLD_BYTES + cold_bytes - 1) / cold_bytes : 1;
+    call->copies = wanted < BENCH_MAX_COPIES ? wanted : BENCH_MAX_COPIES;
+}
+
+static bool allocate(bench_call *call, int index) {
+    bench_buffer *buffer = &call->buffers[index];
+    const bool is_saved = index >= call->input_count || (index == 0 && call->is_in_place);
+    buffer->memory = bench_allocate(buffer->extent.bytes + call->copies * buffer->pitch);
+    buffer->saved = is_saved ? bench_allocate(buffer->extent.bytes) : NULL;
+    if (!buffer->memory || (is_saved && !buffer->saved))
+        return out_of_memory(call);
+    buffer->view.data = buffer->view.dtype ? buffer->memory + buffer->extent.first : NULL;
+    return true;
+}
+
+/* The output takes over the first input's memory. */
+static bool join_output(bench_call *call) {
+    bench_buffer *input = call->buffers, *output = &call->buffers[call->input_count];
+    if (call->input_count == 0 || input->pitch || input->extent.bytes != output->extent.bytes)
+        return bench_fail(call->test, "--in-place needs a first input like the output, not cold");
+    memcpy(input->saved, input->memory, input->extent.bytes);
+    free(output->memory);
+    output->memory = input->memory;
+    output->view.data = input->view.data;
+    input->memory = NULL;
+    return true;
+}
+
+bool bench_make_buffers(bench_call *call) {
+    lay_out(call);
+    for (int i = 0; i < call->count; i++) {
+        const bool is_input = i < call->input_count;
+        if (!allocate(call, i) || (is_input && !fill(call, i)) ||
+            (is_input && call->phrase.traits[i].is_packed && !pack(call, i)))
+            return false;
+    }
+    return !call->is_in_place || join_output(call);
+}
+
+void bench_release_buffers(bench_call *call) {
+    for (bench_buffer *buffer = call->buffers; buffer < call->buffers + call->count; buffer++) {
+        for (size_t copy = 0; buffer->packed && copy < call->copies; copy++)
+            wick_packed_release(&buffer->packed[copy]);
+        free(buffer->packed);
+        free(buffer->memory);
+        free(buffer->saved);
+    }
+}
+
+wick_tensor bench_view_of(const bench_call *call, int index, size_t copy) {
+    const bench_buffer *buffer = &call->buffers[index];
+    wick_tensor view = buffer->view;
+    if (buffer->pitch > 0)
+        view.data = (char *)view.data + copy * buffer->pitch;
+    return view;
+}
+
+void *bench_data_of(const bench_call *call, int index, size_t copy) {
+    const bench_buffer *buffer = &call->buffers[index];
+    if (buffer->packed)
+        return buffer->packed[buffer->pitch ? copy : 0].data;
+    return buffer->pitch ? (char *)buffer->view.data + copy * buffer->pitch : buffer->view.data;
+}

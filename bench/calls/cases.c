@@ -1,0 +1,84 @@
+/* From lines of text to cases. */
+#include "calls/cases.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "calls/call.h"
+#include "fused.wick.h"
+
+static bool read_option(const char *word, const char *name, double *value) {
+    const size_t length = strlen(name);
+    char *end;
+    if (strncmp(word, name, length) != 0 || word[length] != '=')
+        return false;
+    *value = strtod(word + length + 1, &end);
+    return !*end && *value >= 0;
+}
+
+static bool read_word(bench_call *call, const char *word) {
+    if (strcmp(word, "--in-place") == 0)
+        return call->is_in_place = true;
+    return read_option(word, "--goal", &call->test->goal.ratio) ||
+           read_option(word, "--terms", &call->terms) ||
+           read_option(word, "--bytes", &call->bytes) ||
+           read_option(word, "--tolerance", &call->tolerance) ||
+           read_phrase_word(&call->phrase, word);
+}
+
+bool bench_read_call(bench_call *call, const bench_call_spec *spec) {
+    bench_call_spec copy = *spec;
+    char *rest = NULL;
+    call->spec = spec;
+    call->tolerance = -1;
+    begin_phrase(&call->phrase, spec->module);
+    for (char *word = strtok_r(copy.words, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        if (!read_word(call, word))
+            return false;
+    return finish_phrase(&call->phrase);
+}
+
+void bench_add_call(bench_suite *suite, const char *group, const char *name,
+                    const bench_call_spec *spec) {
+    bench_case test;
+    bench_call *call = calloc(1, sizeof *call);
+    suite->out_of_memory |= !call;
+    if (!call)
+        return;
+    call->test = &test;
+    /* Any other problem is reported when the case runs. */
+    if (bench_read_call(call, spec) || !call->phrase.is_left_out)
+        bench_add_case(suite, group, name, bench_prepare_call, spec, sizeof *spec);
+    free(call);
+}
+
+static void append(bench_call_spec *spec, const char *words) {
+    const size_t length = strlen(spec->words);
+    snprintf(spec->words + length, sizeof spec->words - length, "%s%s", length ? " " : "",
+             words + strspn(words, " "));
+}
+
+/* A line is "[GROUP]", or a name and a phrase, which goes on in any lines that are indented. */
+void bench_add_family_cases(bench_suite *suite) {
+    char group[BENCH_NAME_BYTES] = "", name[BENCH_NAME_BYTES];
+    for (const char *const *line = bench_family_lines; *line; line++) {
+        int length = 0;
+        if (sscanf(*line, "[%127[^]]]", group) == 1 || **line == '#' ||
+            sscanf(*line, "%127s%n", name, &length) != 1)
+            continue;
+        bench_call_spec spec = {.module = &fused_module};
+        append(&spec, *line + length);
+        while (line[1] && line[1][0] == ' ')
+            append(&spec, *++line);
+        bench_add_call(suite, group, name, &spec);
+    }
+}
+
+void bench_add_given_cases(bench_suite *suite, const wick_module *module) {
+    for (int i = 0; i < suite->options->case_count; i++) {
+        bench_call_spec spec = {.module = module};
+        append(&spec, suite->options->cases[i]);
+        bench_add_case(suite, "given", spec.words, bench_prepare_call, &spec, sizeof spec);
+    }
+}

@@ -1,0 +1,24 @@
+/* The cases of any op, each a phrase: those of bench/python/families, and a user's own. */
+#ifndef BENCH_CALLS_CASES_H
+#define BENCH_CALLS_CASES_H
+
+#include "suite.h"
+
+typedef struct bench_call_spec {
+    char words[512];
+    const wick_module *module; /* where names are looked up first */
+} bench_call_spec;
+
+/* The lines of every family's CASES, then null. CMake copies them from the Python files. */
+extern const char *const bench_family_lines[];
+
+/* Adds a case, unless this build leaves out something that it needs. */
+void bench_add_call(bench_suite *suite, const char *group, const char *name,
+                    const bench_call_spec *spec);
+
+void bench_add_family_cases(bench_suite *suite);
+
+/* Adds the cases that --case gave. `module` may be null. */
+void bench_add_given_cases(bench_suite *suite, const wick_module *module);
+
+#endif

@@ -1,0 +1,93 @@
+/* Checks a peer's output in a call's case against Wick's. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "calls/call.h"
+
+enum {
+    POISON = 0x7b,    /* as a byte of any float, a huge one */
+    SAMPLES = 1 << 17 /* the most elements of an output that are compared */
+};
+
+/* Each side rounds the activations of a quantized product, and each in its own way. */
+static const double quantized_tolerance = 0.05;
+
+void bench_reset_call(void *state) {
+    const bench_call *call = state;
+    const bench_buffer *outputs = &call->buffers[call->input_count];
+    for (int i = 0; i < call->count - call->input_count; i++)
+        memset(outputs[i].memory, POISON, outputs[i].extent.bytes);
+    if (call->is_in_place)
+        memcpy(outputs->memory, call->buffers->saved, outputs->extent.bytes);
+}
+
+static double tolerance_of(const bench_call *call, wick_dtype dtype) {
+    if (call->tolerance >= 0)
+        return call->tolerance;
+    double tolerance = bench_tolerance(dtype);
+    for (const bench_buffer *x = call->buffers; x < call->buffers + call->input_count; x++)
+        tolerance = fmax(tolerance, x->view.format ? quantized_tolerance : 0);
+    return tolerance;
+}
+
+/* Evenly spread, from the first element to the last. */
+static long double sample_of(const wick_tensor *x, size_t sample) {
+    const size_t count = (size_t)wick_element_count(x);
+    const size_t index = count <= SAMPLES ? sample : sample * (count - 1) / (SAMPLES - 1);
+    return bench_load(element_at(x, index), x->dtype, 0);
+}
+
+/* An error is measured against the element and the typical one, since a sum may cancel. */
+static bool agree(bench_call *call, const wick_tensor *theirs, const wick_tensor *ours,
+                  const char *name) {
+    const size_t count = (size_t)wick_element_count(ours);
+    const size_t samples = count < SAMPLES ? count : SAMPLES;
+    const double tolerance = tolerance_of(call, ours->dtype);
+    long double squares = 0;
+    for (size_t i = 0; i < samples; i++) {
+        const long double value = sample_of(ours, i);
+        squares += isfinite(value) ? value * value : 0;
+    }
+    const long double scale = sqrtl(squares / (long double)samples);
+    for (size_t i = 0; i < samples; i++) {
+        const long double got = sample_of(theirs, i), wanted = sample_of(ours, i);
+        if (!bench_agree(got, wanted, tolerance, scale))
+            return bench_fail(call->test, "%s gave %.9Lg for sample %zu, but wick gave %.9Lg", name,
+                              got, i, wanted);
+    }
+    return true;
+}
+
+/* Points a quantized view at its values instead, which the caller frees. */
+static bool decode(bench_call *call, wick_tensor *x) {
+    const wick_tensor blocks = *x;
+    *x = wick_view(malloc((size_t)wick_element_count(x) * sizeof(float)), WICK_F32, x->rank,
+                   x->shape);
+    const wick_args args = {sizeof args, &blocks, 1, x, 1, NULL, 0};
+    return bench_call_succeeds(call, wick_call_by_name(call->setup->context, "dequantize", &args));
+}
+
+static bool check_output(bench_call *call, const bench_buffer *output, const char *name) {
+    wick_tensor theirs = output->view, ours = output->view;
+    ours.data = output->saved + output->extent.first;
+    if (!ours.format)
+        return agree(call, &theirs, &ours, name);
+    const bool is_decoded = decode(call, &theirs), are_decoded = decode(call, &ours) && is_decoded;
+    const bool is_right = are_decoded && agree(call, &theirs, &ours, name);
+    free(theirs.data);
+    free(ours.data);
+    return is_right;
+}
+
+bench_accuracy bench_check_call(void *state, const bench_contender *contender) {
+    bench_call *call = state;
+    const bool is_compared = contender->role != BENCH_SUBJECT && !isinf(call->tolerance);
+    for (const bench_buffer *x = &call->buffers[call->input_count]; x < &call->buffers[call->count];
+         x++) {
+        if (contender->role == BENCH_SUBJECT)
+            memcpy(x->saved, x->memory, x->extent.bytes);
+        else if (is_compared && !check_output(call, x, contender->name))
+            return (bench_accuracy){BENCH_WRONG, NAN};
+    }
+    return (bench_accuracy){is_compared ? BENCH_RIGHT : BENCH_UNCHECKED, NAN};
+}

@@ -1,0 +1,103 @@
+"""The case of any op as a peer sees it, and how the families' functions become offers.
+
+A family is a module of `families`. Its CASES are lines of a name and a phrase, which the C side
+reads too. For each peer that can do them, it has a function:
+
+    with_numpy(call) and with_torch(call) give a run, or several by name, or None
+    with_ort(call, graph) and with_ggml(call, graph) add nodes, and give the last, or None
+
+A run writes to `call.outputs`, or else returns its results, which are copied there untimed.
+
+A family may also list OWN_CASES, of peers.binding's kind, for work that no phrase describes.
+"""
+
+import ast
+import functools
+import importlib
+import pkgutil
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import families
+from peers.case import Offer, Run, View
+
+Ways = Run | dict[str, Run] | None
+
+
+@dataclass(frozen=True)
+class Call:
+    words: str
+    operands: tuple[View | None, ...]  # the inputs, with None for one that is left out
+    outputs: tuple[View, ...]
+
+    @property
+    def op(self) -> str:
+        return self.words.split()[0]
+
+    @property
+    def inputs(self) -> tuple[View, ...]:
+        """Those that are given."""
+        return tuple(view for view in self.operands if view)
+
+    def param(self, name: str, default: Any = None) -> Any:
+        """A number, a tuple, a bool or a name, as the phrase gives it."""
+        found = re.search(rf" {name}=(\S*)", self.words)
+        if not found:
+            return default
+        try:
+            return ast.literal_eval(found[1].capitalize() or "()")
+        except (ValueError, SyntaxError):
+            return found[1]
+
+
+@functools.cache
+def all_families() -> list[ModuleType]:
+    names = (module.name for module in pkgutil.iter_modules(families.__path__))
+    return [importlib.import_module(f"families.{name}") for name in names]
+
+
+def family_function(call: Call, peer: str) -> Callable[..., Any] | None:
+    """That of the family with the case most like this one, of those with the same op."""
+    pieces = set(re.split("[ :]", call.words))
+    scores = [
+        (len(pieces & set(re.split("[ :]", " ".join(words[1:])))), family)
+        for family in all_families()
+        for words in map(str.split, re.split(r"\n(?! )", getattr(family, "CASES", "")))
+        if words[1:2] == [call.op]
+    ]
+    best = max(scores, key=lambda each: each[0], default=(0, None))[1]
+    return getattr(best, f"with_{peer}", None)
+
+
+def deliver(results: Sequence[Any], call: Call) -> None:
+    for result, view in zip(results, call.outputs, strict=False):
+        if hasattr(result, "detach"):  # PyTorch's, whose bf16 NumPy cannot take
+            result = (result.double() if result.is_floating_point() else result).detach().numpy()
+        view.array()[...] = result.reshape(view.shape)
+
+
+def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run) -> Offer:
+    """`idle` is a trivial call into the same library: Python's share of a run's time."""
+    first: list[Any] = []
+
+    def work() -> None:
+        result = run()
+        if not first:  # keeping every result would cost the peer a second buffer
+            first.append(result)
+
+    def collect() -> None:
+        result, first[0] = first[0], None
+        if result is not None:
+            deliver(result if isinstance(result, tuple | list) else [result], call)
+
+    return Offer(name, threads, work, idle, collect=collect)
+
+
+def offers_of(peer: str, threads: int, call: Call, idle: Run) -> list[Offer]:
+    function = family_function(call, peer)
+    ways: Ways = function(call) if function else None
+    named = ways if isinstance(ways, dict) else {peer: ways} if ways else {}
+    return [offer_of(name, threads, call, run, idle) for name, run in named.items()]
