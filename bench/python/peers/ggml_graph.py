@@ -35,7 +35,7 @@ class Graph:
         self.base, self.cpu = base, cpu
         self.memory = ctypes.create_string_buffer(GRAPH_BYTES)
         self.context = call(base, "init", InitParams(GRAPH_BYTES, ctypes.addressof(self.memory), 1))
-        self.arrays: list[NDArray[Any]] = []
+        self.kept: list[object] = []  # what its nodes point to
         self.result_axes: tuple[int, ...] | None = None  # the output's, in the last node's order
 
     def node(self, name: str, *arguments: Any) -> Any:
@@ -56,7 +56,7 @@ class Graph:
     def input(self, x: View | NDArray[Any]) -> Any:
         """A view or an array. If it isn't row-major it is copied, untimed."""
         array = np.asarray(x.array() if isinstance(x, View) else x, order="C")
-        self.arrays.append(array)
+        self.kept.append(array)
         code = (
             x.gguf_type if isinstance(x, View) and x.block_bytes else NUMPY_TYPES[str(array.dtype)]
         )

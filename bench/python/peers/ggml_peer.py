@@ -96,7 +96,7 @@ class Peer:
         self.cpu = ctypes.CDLL(str(builds[best]))
         self.cpu.ggml_cpu_init()
         self.pools = {count: self.start_pool(count) for count in {1, threads}}
-        packages = [path.stem for path in folder.glob("../../conda-meta/ollama-*.json")]
+        packages = [path.name.removesuffix(".tar.gz") for path in folder.glob("../llama*.tar.gz")]
         self.version = " from ".join([best, *packages])
 
     def start_pool(self, threads: int) -> Any:
@@ -128,7 +128,8 @@ class Peer:
             pairs = zip(results, case.outputs, strict=True)
             deliver([builder.values(node, view.shape) for node, view in pairs], case)
 
-        return self.offers_of(builder, results, is_large, collect)
+        is_written = case.outputs[0].block_bytes > 0  # an encoder has no node for its output
+        return self.offers_of(builder, results, is_large, None if is_written else collect)
 
     def offers_of(
         self, builder: Graph, results: list[Any], is_large: bool, collect: Run | None = None
