@@ -201,15 +201,15 @@ end
 ---@return string c, string bare
 function kernels.cuda_strings(build, target, list, label)
   local codes = {}
-  for i, kernel in ipairs(list) do
+  for _, kernel in ipairs(list) do
     local symbol = kernels.symbol(build, kernel, "cuda")
     local unit = Unit.new(target, symbol)
     unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
-    local emitted =
-      assert(kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol))
-    build.emitted[kernel].cuda = emitted
-    codes[i] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
+    local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
+    build.emitted[kernel].cuda = emitted -- nil if it runs only on the CPU
+    codes[#codes + 1] = emitted
+      and { title = kernel.title, source = unit.out:text(), emitted = emitted }
   end
   local out, bare = kernels.cuda_file(build, target, codes, label)
   return out:text(), bare
