@@ -2,6 +2,7 @@
 #include "bench.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "calls/cases.h"
@@ -11,9 +12,9 @@
 #include "report/report.h"
 
 static const bench_effort full_effort = {
-    .case_seconds = 0.35, .sample_seconds = 1e-3, .min_rounds = 9};
+    .case_seconds = 0.35, .sample_seconds = 1e-3, .min_rounds = 9, .longest_seconds = 3};
 static const bench_effort quick_effort = {
-    .case_seconds = 0.04, .sample_seconds = 3e-4, .min_rounds = 3};
+    .case_seconds = 0.04, .sample_seconds = 3e-4, .min_rounds = 3, .longest_seconds = 1};
 
 static void add_built_in_cases(bench_suite *suite) {
     const bench_host *host = suite->options->host;
@@ -72,7 +73,13 @@ static void load_peers(bench_setup *setup, const bench_options *options) {
         bench_load_guest(&setup->peers[setup->peer_count++], &host->guests[i]);
 }
 
-static bool measure(const bench_setup *setup, bench_suite *suite, bench_ceilings *ceilings) {
+/* Half of a case's share, since setting it up and checking it take time too. */
+static void keep_to_limit(bench_effort *effort, double seconds_left, size_t cases_left) {
+    effort->longest_seconds = fmin(full_effort.longest_seconds, seconds_left / (double)cases_left / 2);
+}
+
+static bool measure(bench_setup *setup, bench_suite *suite, bench_ceilings *ceilings) {
+    const double deadline = bench_now() + suite->options->limit;
     size_t steps = suite->count + 1;
     bench_progress(0, steps, "ceilings", "memory and arithmetic", true);
     bool has_memory = bench_measure_ceilings(setup, ceilings);
@@ -80,6 +87,8 @@ static bool measure(const bench_setup *setup, bench_suite *suite, bench_ceilings
         bench_entry *entry = &suite->entries[i];
         bench_progress(i + 1, steps, entry->test.group, entry->test.name,
                        bench_starts_group(suite, i));
+        if (suite->options->limit > 0)
+            keep_to_limit(&setup->effort, deadline - bench_now(), suite->count - i);
         bench_run_entry(setup, entry);
     }
     bench_progress_clear();

@@ -27,6 +27,7 @@ typedef struct bench_options {
     const char *cases[BENCH_MAX_FILTERS]; /* phrases to time, in place of the usual cases */
     int case_count;
     int threads;
+    double limit; /* seconds for the whole run, or 0 */
     wick_target target;
     bool json, quick, list, help;
     const bench_host *host; /* null in the command */

@@ -8,6 +8,7 @@
 #include <time.h>
 
 enum {
+    LEAST_ROUNDS = 3, /* whatever the time that they take */
     MAX_ROUNDS = 200
 };
 
@@ -17,8 +18,8 @@ static const double long_run_seconds = 0.02;
 /* Keeps a time above zero when noise makes its overhead seem the greater. */
 static const double least_work_share = 0.01;
 
-/* A very slow op gets fewer rounds than were asked for. */
-static const double longest_case_seconds = 5;
+/* A long run that is this much slower than another peer's cannot be the best. */
+static const double outclassed_factor = 3;
 
 bench_contender *bench_add_contender(bench_case *test, const char *name, bench_role role,
                                      int threads, const char *(*run)(void *state), void *state) {
@@ -42,7 +43,7 @@ bool bench_fail(bench_case *test, const char *format, ...) {
     return false;
 }
 
-static double now(void) {
+double bench_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
@@ -66,15 +67,16 @@ static bench_accuracy examine(bench_case *test, const bench_contender *contender
 }
 
 static double seconds_per_run(const bench_contender *contender, long runs) {
-    double start = now();
+    double start = bench_now();
     for (long i = 0; i < runs; i++)
         contender->run(contender->state);
-    return (now() - start) / (double)runs;
+    return (bench_now() - start) / (double)runs;
 }
 
 typedef struct timing {
     long runs; /* in one sample */
-    bool warms_up;
+    double first_seconds; /* of one run, when it was calibrated */
+    int most_rounds;
     double samples[MAX_ROUNDS], overheads[MAX_ROUNDS];
 } timing;
 
@@ -84,7 +86,7 @@ static void take_turn(const bench_contender *contender, timing *times, int round
         idle.run(idle.state);
         times->overheads[round] = seconds_per_run(&idle, times->runs);
     }
-    if (times->warms_up)
+    if (times->first_seconds < long_run_seconds)
         contender->run(contender->state);
     const double seconds = seconds_per_run(contender, times->runs);
     times->samples[round] = fmax(seconds - times->overheads[round], seconds * least_work_share);
@@ -98,7 +100,19 @@ static void calibrate(const bench_contender *contender, double sample_seconds, t
         seconds = seconds_per_run(contender, runs);
     }
     times->runs = (long)ceil(sample_seconds / seconds);
-    times->warms_up = seconds < long_run_seconds;
+    times->first_seconds = seconds;
+}
+
+/* An outclassed peer takes part in the first rounds only, which leaves the time to the others. */
+static int rounds_for(const bench_case *test, const timing *timings, int index) {
+    const double seconds = timings[index].first_seconds;
+    if (test->contenders[index].role != BENCH_PEER || seconds < long_run_seconds)
+        return MAX_ROUNDS;
+    for (int i = 0; i < test->contender_count; i++)
+        if (test->contenders[i].role == BENCH_PEER && timings[i].runs > 0 &&
+            timings[i].first_seconds * outclassed_factor < seconds)
+            return LEAST_ROUNDS;
+    return MAX_ROUNDS;
 }
 
 /* A contender's time depends a little on which ran before it, so each round has a new order. */
@@ -116,7 +130,7 @@ static void run_round(const bench_case *test, const bench_result *result, timing
     shuffle(order, test->contender_count, seed);
     for (int turn = 0; turn < test->contender_count; turn++) {
         int index = order[turn];
-        if (result->scores[index].timed)
+        if (result->scores[index].timed && result->rounds < timings[index].most_rounds)
             take_turn(&test->contenders[index], &timings[index], result->rounds);
     }
 }
@@ -143,7 +157,7 @@ static bench_quartiles quartiles(const double *samples, const double *base, int 
 }
 
 static bool wants_another_round(const bench_effort *effort, int rounds, double seconds) {
-    if (rounds == MAX_ROUNDS || seconds > longest_case_seconds)
+    if (rounds == MAX_ROUNDS || (rounds >= LEAST_ROUNDS && seconds > effort->longest_seconds))
         return false;
     return rounds < effort->min_rounds || seconds < effort->case_seconds;
 }
@@ -161,21 +175,24 @@ void bench_measure(bench_case *test, const bench_effort *effort, bench_result *r
     for (int i = 0; i < test->contender_count; i++)
         if (result->scores[i].timed)
             calibrate(&test->contenders[i], effort->sample_seconds, &timings[i]);
+    for (int i = 0; i < test->contender_count; i++)
+        timings[i].most_rounds = rounds_for(test, timings, i);
 
     unsigned seed = 1;
-    double start = now();
+    double start = bench_now();
     do {
         run_round(test, result, timings, &seed);
         result->rounds++;
-    } while (wants_another_round(effort, result->rounds, now() - start));
+    } while (wants_another_round(effort, result->rounds, bench_now() - start));
 
     for (int i = 0; i < test->contender_count; i++) {
         bench_score *score = &result->scores[i];
         if (!score->timed)
             continue;
-        score->overhead_seconds = quartiles(timings[i].overheads, NULL, result->rounds).median;
-        score->seconds = quartiles(timings[i].samples, NULL, result->rounds);
-        score->ratio = quartiles(timings[i].samples, timings[0].samples, result->rounds);
+        const int most = timings[i].most_rounds, rounds = result->rounds < most ? result->rounds : most;
+        score->overhead_seconds = quartiles(timings[i].overheads, NULL, rounds).median;
+        score->seconds = quartiles(timings[i].samples, NULL, rounds);
+        score->ratio = quartiles(timings[i].samples, timings[0].samples, rounds);
     }
 }
 

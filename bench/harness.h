@@ -76,6 +76,7 @@ typedef struct bench_effort {
     double case_seconds;   /* rounds go on for this long */
     double sample_seconds; /* a short run is repeated to fill this */
     int min_rounds;
+    double longest_seconds; /* past this, a slow case gets fewer rounds than that */
 } bench_effort;
 
 typedef struct bench_quartiles {
@@ -94,6 +95,9 @@ typedef struct bench_result {
     int rounds;                               /* 0 if nothing was timed */
     bench_score scores[BENCH_MAX_CONTENDERS]; /* one for each contender */
 } bench_result;
+
+/* In seconds, from some fixed time. */
+double bench_now(void);
 
 /* Returns null, and fails the case, if there is no room. */
 bench_contender *bench_add_contender(bench_case *test, const char *name, bench_role role,

@@ -20,6 +20,7 @@ void bench_print_usage(FILE *out) {
           "repeated\n"
           "  --list         name the cases and run none\n"
           "  --quick        fewer rounds, in a quarter of the time\n"
+          "  --limit S      give slow cases fewer rounds, so as to end in about S seconds\n"
           "  --threads N    threads for Wick, its peers and the ceilings (default: 1)\n"
           "  --target T     the highest CPU target for Wick to use; or cuda, for the first GPU\n"
           "  --json         print JSON instead of a table\n",
@@ -50,6 +51,13 @@ static bool set_threads(bench_options *options, const char *value) {
     return true;
 }
 
+static bool set_limit(bench_options *options, const char *value) {
+    char *end;
+    options->limit = strtod(value, &end);
+    return (!*end && options->limit > 0) ||
+           bench_complain("--limit takes a number of seconds, not '%s'", value);
+}
+
 static bool set_target(bench_options *options, const char *value) {
     if (wick_target_parse(value, &options->target) != WICK_OK)
         return bench_complain("--target: %s", wick_error_message());
@@ -62,7 +70,7 @@ static const struct valued_flag {
     const char *name;
     bool (*set)(bench_options *options, const char *value);
 } valued_flags[] = {{"--filter", set_filter},
-                    {"--case", set_case},
+                    {"--case", set_case}, {"--limit", set_limit},
                     {"--threads", set_threads},
                     {"--target", set_target}};
 
