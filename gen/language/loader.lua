@@ -29,8 +29,6 @@ local hints = {
   dofile = outside,
   loadfile = outside,
   print = "templates cannot print; `wick emit` shows what they compute",
-  max = "the elementwise op is maximum(a, b)",
-  min = "the elementwise op is minimum(a, b)",
 }
 
 --- The locals and upvalues of the template function that is running.

@@ -25,6 +25,8 @@ local fail, current = diagnostic.fail, Value.current
 ---@field steps Step[]
 ---@field suffix string its dtypes, for symbols
 ---@field title string
+---@field has_rows boolean? it uses a word of language/rows.lua
+---@field manner ("cached"|"brief")? of a leaf that never streams; or is not even unrolled
 
 local trace = {}
 
@@ -136,8 +138,8 @@ local function call(op, ...)
   Value.name_locals(2)
   local who, args, count, chosen = op.name or "an op", { ... }, select("#", ...), {}
   Value.common_dtype(who, args, 0)
-  if op.kind ~= "map" then
-    fail(("%s cannot be called from a template, as it is not a formula of elements"):format(who))
+  if op.kind ~= "map" and op.kind ~= "fold" or op.spec.channel_groups then
+    fail(("%s cannot be called from a template, as it has loops of its own"):format(who))
   end
   local fewest, spelt = 0, {}
   for i, argument in ipairs(op.arguments) do
@@ -254,6 +256,7 @@ local function trace_choice(op, choice)
     { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
   current.graph, active, steps =
     Graph.new(), {}, not op.place.source.is_builtin and kernel.steps or nil
+  current.has_rows = nil
   for i, argument in ipairs(op.arguments) do
     kernel.arguments[i] = leaf(kernel, argument, choice[argument.variable])
   end
@@ -274,19 +277,21 @@ local function trace_choice(op, choice)
     end
   end
   kernel.output_names = output_names(op, #kernel.roots)
-  current.graph = nil
+  kernel.has_rows, current.graph = current.has_rows, nil
   return kernel
 end
 
 --- An argument that no result depends on is nearly always a sign of Lua's `==` or `if` on it.
 ---@param op Op
 ---@param kernels Kernel[]
-local function check_all_used(op, kernels)
-  local used = {}
+---@param exempt string? an argument that is for the planner
+function trace.check_all_used(op, kernels, exempt)
+  local used = { [exempt or ""] = true }
   for _, kernel in ipairs(kernels) do
     for _, node in ipairs(Graph.order(kernel.roots)) do
       if node.op == "operand" then used[op.inputs[node.attr]] = true end
-      if node.op == "param" then used[op.params[node.attr].name] = true end
+      local param = node.op == "param" and op.params[node.attr]
+      if param then used[param.name] = true end
     end
     if #kernel.outputs ~= #kernels[1].outputs then
       fail(op.name .. " returns more values for some dtypes than for others", nil, op.place)
@@ -344,15 +349,6 @@ function trace.each_choice(op, make)
       seen[key], kernels[#kernels + 1] = true, kernel
     end
   end
-  return kernels
-end
-
---- Traces an op for each choice of dtypes.
----@param op Op
----@return Kernel[]
-function trace.kernels(op)
-  local kernels = trace.each_choice(op, trace_choice)
-  check_all_used(op, kernels)
   return kernels
 end
 

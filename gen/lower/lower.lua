@@ -12,9 +12,15 @@ local structural = {
   load = true,
   carry = true,
   fold = true,
+  row_fold = true,
+  row_scan = true,
+  member = true,
+  column = true,
   rare = true,
   bitcast = true,
 }
+
+local has_own_rate = { fold = true, load = true, row_fold = true, row_scan = true }
 
 --- What stands for a node on this target, if not the node itself.
 ---@param target Target
@@ -48,7 +54,7 @@ return function(target, roots)
       for i, arg in ipairs(node.args) do
         args[i] = lower(arg)
       end
-      local rate = (node.op == "fold" or node.op == "load" or #args == 0) and node.rate or nil
+      local rate = (has_own_rate[node.op] or #args == 0) and node.rate or nil
       result = node.graph:node(node.op, node.type, args, node.attr, rate)
     end
     result.name = result.name or node.name

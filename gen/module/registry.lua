@@ -174,7 +174,14 @@ local function describe(out, build, op)
   for position, name in ipairs(op.inputs) do
     optional = optional | (op.optional[name] and 1 << position - 1 or 0)
   end
-  if op.planner then out:line("extern const wick_planner wick_%s_planner;", op.planner) end
+  -- A loadable module cannot count on the runtime's symbols: wick_module_load makes up for those.
+  local planner = op.kind ~= "map"
+    and #list > 0
+    and ("wick_%s_planner"):format(op.planner or op.kind)
+  if planner then
+    local weak = build.is_loadable and " __attribute__((weak))" or ""
+    out:line("extern %sconst wick_planner %s%s;", op.planner and "" or "WICK_API ", planner, weak)
+  end
   local quantized = #list > 0 and op.spec.quantized
   if quantized then out:line("extern const wick_planner wick_%s_planner;", quantized.planner) end
   out:line("WICK_API const wick_op %s_op = {", symbol)
@@ -196,7 +203,7 @@ local function describe(out, build, op)
   )
   out:line(
     "%s, %s, 0x%x, %s,",
-    op.planner and #list > 0 and ("&wick_%s_planner"):format(op.planner) or "NULL",
+    planner and "&" .. planner or "NULL",
     details or "NULL",
     optional,
     op.takes_more or false

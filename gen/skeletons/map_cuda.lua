@@ -2,7 +2,7 @@
 local Block = require "emit.block"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
-local map = require "skeletons.map"
+local streams = require "skeletons.streams"
 
 local map_cuda = {}
 
@@ -12,7 +12,7 @@ local map_cuda = {}
 ---@return Emitted
 function map_cuda.emit(unit, kernel, symbol)
   local out, roots = Writer.new(), lower(unit.target, kernel.roots)
-  local inputs, outputs = map.streams(kernel, roots)
+  local inputs, outputs = streams.find(kernel, roots)
   local block, widest = Block.new(unit, out, 1), 1
   for _, dtypes in ipairs { kernel.inputs, kernel.outputs } do
     for _, t in ipairs(dtypes) do
@@ -30,7 +30,7 @@ function map_cuda.emit(unit, kernel, symbol)
   out:line(
     "template <class Place> WICK_INLINE void run(const Place &place, const wick_word *params) {"
   )
-  block:emit_per_call(roots, map.word)
+  block:emit_per_call(roots, streams.word)
   for _, input in ipairs(inputs) do
     out:line(
       "const auto %s_pack = place.template load<%s>(%d);",

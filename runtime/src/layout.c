@@ -16,7 +16,7 @@ static wick_status mismatch(const wick_request *request, int one, int other, con
                      names[other], wick_format_shape(b->rank, b->shape).text, problem);
 }
 
-static wick_status broadcast_inputs(const wick_request *request, int *rank, int64_t *shape) {
+wick_status wick_broadcast_inputs(const wick_request *request, int *rank, int64_t *shape) {
     const int inputs = request->op->input_count;
     *rank = 0;
     for (int i = 0; i < inputs; i++)
@@ -39,7 +39,7 @@ wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t
     const int first = request->op->input_count;
     const wick_tensor *out = request->operands[first];
     if (!out)
-        return broadcast_inputs(request, rank, shape);
+        return wick_broadcast_inputs(request, rank, shape);
     for (int i = 0; i < wick_operand_count(request->op); i++) {
         const wick_tensor *x = request->operands[i];
         bool fits = i < first ? x->rank <= out->rank : x->rank == out->rank;
@@ -47,7 +47,8 @@ wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t
             fits = x->shape[own] == out->shape[axis] || (i < first && x->shape[own] == 1);
         if (fits)
             continue;
-        WICK_TRY(broadcast_inputs(request, rank, shape)); /* the inputs' own fault comes first */
+        WICK_TRY(
+            wick_broadcast_inputs(request, rank, shape)); /* the inputs' own fault comes first */
         return mismatch(request, i, first,
                         i < first ? "but an input must broadcast to the output's shape"
                                   : "but all outputs must have one shape");

@@ -20,6 +20,9 @@ typedef struct wick_layout {
     wick_placement operands[WICK_MAX_OPERANDS];
 } wick_layout;
 
+/* The shape that a request's inputs broadcast to together. */
+wick_status wick_broadcast_inputs(const wick_request *request, int *rank, int64_t *shape);
+
 /* The shape of a request's outputs, after checking that its inputs broadcast to it. If the outputs
  * are null it is the shape that the inputs broadcast to together. */
 wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t *shape);

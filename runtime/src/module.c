@@ -1,12 +1,21 @@
 /* Loading and unloading modules that `wick build` made. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <wick/abi.h>
 
-#include "error.h"
+#include "planner.h"
+
+extern WICK_API const wick_planner wick_fold_planner;
+
+/* A module's references to these stay null in a program that doesn't export them. They are named
+ * here so that a static program has them only if it loads modules, or uses such an op itself. */
+static const wick_planner *const planners[] = {
+    [WICK_KIND_FOLD] = &wick_fold_planner,
+};
 
 static const char entry_name[] = "wick_module_entry";
 
@@ -24,6 +33,7 @@ wick_status wick_module_load(const char *path, const wick_module **module) {
 
     const wick_module *found = dlsym(library, entry_name);
     if (found && found->abi_version == WICK_ABI_VERSION) {
+        atomic_store(&wick_loaded_planners, planners);
         *module = found;
         return WICK_OK;
     }

@@ -32,11 +32,13 @@ static wick_status check_operand(const wick_op *op, const char *name, const wick
                      format_device(x->device).text);
 }
 
+const wick_planner *const *_Atomic wick_loaded_planners;
+
 const wick_planner *wick_planner_of(const wick_op *op) {
-    switch (op->kind) {
-    case WICK_KIND_MAP: return NULL;
-    default: return op->planner;
-    }
+    if (op->planner || op->kind == WICK_KIND_MAP || op->signature_count == 0)
+        return op->planner;
+    const wick_planner *const *planners = atomic_load(&wick_loaded_planners);
+    return planners ? planners[op->kind] : NULL;
 }
 
 /* Whether an operand is quantized or packed in a way that the op's planner knows. */
@@ -57,6 +59,10 @@ static wick_status begin_plan(const wick_request *request, int count, wick_plan 
         op->quantized_planner && wick_is_quantized(request->operands[op->quantized_operand])
             ? op->quantized_planner
             : wick_planner_of(op);
+    if (!plan->planner && op->kind != WICK_KIND_MAP && op->signature_count > 0)
+        return wick_fail(WICK_ERROR_MODULE,
+                         "%s: in a static program, its module must be opened by wick_module_load",
+                         op->name);
     for (int i = 0; i < count; i++)
         if (request->operands[i] || !wick_is_optional(op, i))
             WICK_TRY(check_operand(op, op->operand_names[i], request->operands[i],

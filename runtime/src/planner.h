@@ -34,4 +34,7 @@ struct wick_planner {
     const struct wick_packer *packer; /* if it takes packed weights; see weights.h */
 };
 
+/* By kind, for the ops of loaded modules; null until there is one. */
+extern const wick_planner *const *_Atomic wick_loaded_planners;
+
 #endif

@@ -17,7 +17,8 @@ enum {
 /* What the runtime does with an op's kernels. */
 typedef enum wick_op_kind {
     WICK_KIND_MAP = 1,
-    WICK_KIND_DRIVER = 2 /* the op names a planner of its own */
+    WICK_KIND_DRIVER = 2, /* the op names a planner of its own */
+    WICK_KIND_FOLD = 3,
 } wick_op_kind;
 
 typedef struct wick_planner wick_planner;
@@ -57,6 +58,14 @@ typedef struct wick_param_spec {
     bool is_required;
 } wick_param_spec;
 
+/* The `details` of an op on rows. */
+typedef struct wick_fold_details {
+    uint32_t element_outputs;   /* a bit for each operand that is an output of its input's shape */
+    int axis, keepdims, groups; /* which parameter each is, or -1 */
+    bool is_ordered;            /* a row's elements must be taken in row-major order */
+    bool needs_elements;        /* an empty row is an error */
+} wick_fold_details;
+
 /* What a selective build leaves out of an op. */
 typedef struct wick_omission {
     const char *option;   /* the CMake option that did so */
@@ -71,7 +80,7 @@ struct wick_op {
     const wick_param_spec *params;
     const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
     const wick_omission *omitted;     /* null if nothing is */
-    const wick_planner *planner;      /* of a driver */
+    const wick_planner *planner;      /* null for a map, and perhaps in a loaded module */
     const void *details;              /* what its planner needs whatever the signature, or null */
     uint32_t optional_inputs;
     bool takes_more;

@@ -1,5 +1,6 @@
 /* Running a map: walking its tiles, staging what the kernel cannot reach, and calling the kernel.
  */
+#include "../move.h"
 #include "../plan.h"
 
 /* Arrays by operand are filled only as far as the plan's count, which the analyzer cannot see stays
@@ -8,7 +9,6 @@
  */
 
 enum {
-    PREFETCHED_LINES = 16,  /* how far ahead a transpose asks for its source */
     PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
 };
 
@@ -67,36 +67,17 @@ static void move_tile(const wick_plan *plan, int operand, char *corner, const st
     }
 }
 
-/* Vector code takes the whole blocks, and the plain mover the edges. */
-static void transpose_tile(const wick_plan *plan, int operand, char *corner,
-                           const struct part *part, ptrdiff_t rows, ptrdiff_t columns) {
-    const wick_movers *movers = plan->context->movers;
-    const ptrdiff_t size = plan->layout.operands[operand].size;
-    const ptrdiff_t line = plan->layout.operands[operand].strides[0];
-    const int class = wick_log2(size);
-    const ptrdiff_t whole_rows = rows & -(movers->vector_bytes >> class);
-    const ptrdiff_t whole_columns = columns & -movers->lines[class];
-    if (whole_rows > 0)
-        movers->transpose[class](part->data, part->pitch, corner, line, whole_columns, whole_rows,
-                                 PREFETCHED_LINES * line);
-    if (whole_rows > 0 && whole_columns < columns)
-        movers->move[class]((wick_grid){part->data + whole_columns * size, size, part->pitch},
-                            (wick_grid){corner + whole_columns * line, line, size},
-                            columns - whole_columns, whole_rows);
-    if (whole_rows < rows)
-        movers->move[class]((wick_grid){part->data + whole_rows * part->pitch, part->pitch, size},
-                            (wick_grid){corner + whole_rows * size, size, line}, rows - whole_rows,
-                            columns);
-}
-
 static void stage_input(const wick_plan *plan, int operand, char *corner, struct part *part,
                         ptrdiff_t rows, ptrdiff_t columns) {
     /* A broadcast input often stages the same elements as it did for the last tile. */
     if (part->source == corner && rows <= part->rows && columns <= part->columns)
         return;
     *part = (struct part){part->data, part->pitch, corner, rows, columns};
+    const wick_placement *placed = &plan->layout.operands[operand];
     if (plan->schedule.routes[operand] == WICK_ROUTE_TRANSPOSE)
-        transpose_tile(plan, operand, corner, part, rows, columns);
+        wick_move_grid(plan->context->movers, placed->size,
+                       (wick_grid){part->data, part->pitch, placed->size},
+                       (wick_grid){corner, placed->size, placed->strides[0]}, rows, columns);
     else
         move_tile(plan, operand, corner, part, rows, columns);
 }

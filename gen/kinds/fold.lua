@@ -1,0 +1,145 @@
+-- Ops on rows. A reduction has one result for each row, and a row op one for each element.
+-- They are declared as maps are, and become this kind by using a word of language/rows.lua.
+local Op = require "language.op"
+local Value = require "language.value"
+local diagnostic = require "language.diagnostic"
+local rows = require "ir.rows"
+local trace = require "language.trace"
+local types = require "ir.types"
+
+local fail, named = diagnostic.fail, types.named
+
+---@class RowKernel : Kernel
+---@field narrow_roots Node[]? if it uses column(), its graph with that as an i32
+
+local fold = {
+  cpu = require("skeletons.fold").emit,
+  cuda = require("skeletons.fold_cuda").emit,
+}
+
+--- A bit for each of a kernel's outputs that has an element for each of its input's.
+---@param kernel Kernel
+---@return integer
+local function element_outputs(kernel)
+  local bits = 0
+  for i, root in ipairs(kernel.roots) do
+    bits = bits | (rows.is_per_element(root) and 1 << i - 1 or 0)
+  end
+  return bits
+end
+
+--- Gives an op the parameters that say what a row is. A reduction has them before its own.
+---@param op Op
+local function add_params(op)
+  local axis = { name = "axis", role = "param", kind = "list" }
+  local own, params = op.params, {}
+  if op.family == "reduction" and not op.spec.channel_groups then
+    params = { axis, { name = "keepdims", role = "param", kind = "flag", default = 0 } }
+  end
+  op.arguments = table.move(op.arguments, 1, #op.arguments, 1, {}) -- an alias shares these tables
+  for i, argument in ipairs(op.arguments) do
+    if argument.name == "axis" or argument.name == "keepdims" then
+      fail(("an op on rows gets '%s' from Wick"):format(argument.name), "remove it", op.place)
+    elseif own[argument.position] == argument then
+      op.arguments[i] = setmetatable({ position = #params + 1 }, { __index = argument })
+      params[#params + 1] = op.arguments[i]
+    end
+  end
+  if op.family == "rows" and not op.spec.channel_groups then
+    axis.default, params[#params + 1] = -1, axis
+  end
+  if #params > Op.MAX_PARAMS then
+    fail(("an op has at most %d parameters, with axis"):format(Op.MAX_PARAMS), nil, op.place)
+  end
+  op.params = params
+end
+
+--- The position from 0 of a parameter, or -1.
+---@param op Op
+---@param name string?
+---@return integer
+local function param_index(op, name)
+  for i, param in ipairs(op.params) do
+    if param.name == name then return i - 1 end
+  end
+  return -1
+end
+
+---@param op Op
+---@param choice Type[]
+---@return RowKernel
+local function trace_choice(op, choice)
+  local kernel = trace.choice(op, choice) --[[@as RowKernel]]
+  for i, param in ipairs(op.params) do
+    kernel.params[i] = kernel.params[i] or param.kind == "list" and named.i64 or named.bool
+  end
+  for _, root in ipairs(kernel.roots) do
+    if root.rate & rows.CARRY ~= 0 then
+      fail("a value from inside a fold's function is used outside it", nil, op.place)
+    end
+  end
+  local groups = param_index(op, op.spec.channel_groups) + 1
+  if op.spec.channel_groups and kernel.params[groups] ~= named.i64 then
+    fail("channel_groups must name a parameter whose dtype is i64", nil, op.place)
+  end
+  if rows.holds(kernel.roots, "column") then
+    Value.current.column_type = named.i32
+    local narrow = trace.choice(op, choice)
+    Value.current.column_type, kernel.narrow_roots = nil, narrow.roots
+    for i, dtype in ipairs(narrow.outputs) do
+      if dtype ~= kernel.outputs[i] then
+        fail("column() is an i32 or an i64 as the row needs", "return cast(..., i64)", op.place)
+      end
+    end
+  end
+  return kernel
+end
+
+--- Traces an op again, now that it is known to work on rows.
+---@param op Op
+---@param first Kernel one of its kernels, as a map's trace found it
+---@return Kernel[]
+function fold.adopt(op, first)
+  if #op.inputs == 0 then fail("an op on rows needs an input", nil, op.place) end
+  op.kind, op.family = "fold", element_outputs(first) == 0 and "reduction" or "rows"
+  add_params(op)
+  return fold.trace(op)
+end
+
+---@param op Op
+---@return Kernel[]
+function fold.trace(op)
+  local kernels = trace.each_choice(op, trace_choice)
+  trace.check_all_used(op, kernels, op.spec.channel_groups)
+  for _, kernel in ipairs(kernels) do
+    if element_outputs(kernel) ~= element_outputs(kernels[1]) then
+      fail(op.name .. " folds a result for some dtypes and not for others", nil, op.place)
+    end
+  end
+  return kernels
+end
+
+---@param out Writer
+---@param op Op
+---@param symbol string
+---@param kernels Kernel[]
+---@return string
+function fold.details(out, op, symbol, kernels)
+  local is_ordered = false
+  for _, kernel in ipairs(kernels) do
+    is_ordered = is_ordered or rows.holds(kernel.roots, "column", "row_scan")
+  end
+  out:line(
+    "static const wick_fold_details %s = {0x%x, %d, %d, %d, %s, %s};",
+    symbol,
+    element_outputs(kernels[1]) << #op.inputs,
+    param_index(op, "axis"),
+    param_index(op, "keepdims"),
+    param_index(op, op.spec.channel_groups),
+    is_ordered,
+    op.spec.needs_elements or false
+  )
+  return "&" .. symbol
+end
+
+return fold

@@ -1,0 +1,167 @@
+-- One leaf of an op on rows: a piece of its graph, as a kernel whose operands are slots.
+local Graph = require "ir.graph"
+local P = require "ir.primitives"
+local rows = require "ir.rows"
+local types = require "ir.types"
+
+--- An array that the runtime keeps for a tile of rows. The roles are those of `wick_fold_role`.
+---@class Slot
+---@field index integer from 0, with the op's operands first
+---@field role "operand"|"kept"|"column"|"value"|"state"|"prefix"
+---@field name string
+---@field type Type
+---@field identity number? of a state
+
+--- A fold or a scan, in a leaf's own graph.
+---@class Carried
+---@field fold Fold
+---@field states Node[] the total so far, as it is read
+---@field updated Node[] and with this element
+
+---@class Leaf
+---@field graph Graph
+---@field homes table<Node, Slot> the nodes that it reads rather than computes
+---@field copies table<Node, Node>
+---@field reads Slot[]
+---@field writes Slot[]
+---@field roots Node[] what it writes to each
+---@field carried Carried[]
+local Leaf = {}
+Leaf.__index = Leaf
+
+---@param homes table<Node, Slot>
+---@return Leaf
+function Leaf.new(homes)
+  local leaf = { homes = homes, copies = {}, reads = {}, writes = {}, roots = {}, carried = {} }
+  leaf.graph = Graph.new()
+  return setmetatable(leaf, Leaf)
+end
+
+--- What a node is kept in memory as. Masks have no layout of their own there.
+---@param node Node
+---@return Type
+function Leaf.stored_type(node)
+  return node.type.is_mask and types.integer(node.type.bits) or node.type
+end
+
+---@param slot Slot
+---@return Node
+function Leaf:read(slot)
+  local position = 1
+  while (self.reads[position] or slot) ~= slot do
+    position = position + 1
+  end
+  self.reads[position] = slot
+  local node = P.operand(self.graph, slot.type, position)
+  node.name = slot.name
+  return node
+end
+
+---@param slot Slot
+---@param node Node of this leaf's graph
+function Leaf:write(slot, node)
+  self.writes[#self.writes + 1], self.roots[#self.roots + 1] = slot, P.convert(node, slot.type)
+end
+
+--- A node of the op's graph in the leaf's.
+---@param node Node
+---@param copies table<Node, Node>? replaces the leaf's own record of what is copied
+---@return Node
+function Leaf:copy(node, copies)
+  copies = copies or self.copies
+  if copies[node] then return copies[node] end
+  local copy
+  if self.homes[node] then
+    copy = P.convert(self:read(self.homes[node]), node.type)
+  else
+    local args = {}
+    for i, arg in ipairs(node.args) do
+      args[i] = self:copy(arg, copies)
+    end
+    copy = self.graph:node(node.op, node.type, args, node.attr, #args == 0 and node.rate or nil)
+    copy.name = copy.name or node.name
+  end
+  copies[node] = copy
+  return copy
+end
+
+---@param nodes Node[]
+---@param copies table<Node, Node>?
+---@return Node[]
+function Leaf:copy_all(nodes, copies)
+  local list = {}
+  for i, node in ipairs(nodes) do
+    list[i] = self:copy(node, copies)
+  end
+  return list
+end
+
+--- A fold's `combined` or `stepped`, for two tuples of this leaf's nodes.
+---@param fold Fold
+---@param results Node[]
+---@param left Node[]
+---@param right Node[]
+---@return Node[]
+function Leaf:apply(fold, results, left, right)
+  local copies = {}
+  for i = 1, #left do
+    copies[fold.left[i]], copies[fold.right[i]] = left[i], right[i]
+  end
+  local list = self:copy_all(results, copies)
+  for i, sum in ipairs(list) do
+    local product = sum.op == "add" and sum.type.is_float and sum.args[2]
+    if product and product.op == "mul" then
+      list[i] = P.mad(product.args[1], product.args[2], sum.args[1])
+    end
+  end
+  return list
+end
+
+---@param slots Slot[]
+---@return Node[]
+function Leaf:read_all(slots)
+  local list = {}
+  for i, slot in ipairs(slots) do
+    list[i] = self:read(slot)
+  end
+  return list
+end
+
+--- Takes an element into a fold's states, and returns what they become.
+---@param node Node a "row_fold" or a "row_scan"
+---@param states Slot[]
+---@return Node[]
+function Leaf:carry(node, states)
+  local fold, own = rows.unpack(node), {}
+  for _, list in ipairs { "terms", "identities", "left", "right", "combined" } do
+    own[list] = self:copy_all(fold[list])
+  end
+  local before = self:read_all(states)
+  local updated = self:apply(fold, fold.stepped, before, own.terms)
+  table.insert(self.carried, { fold = own, states = before, updated = updated })
+  for i, state in ipairs(states) do
+    self:write(state, updated[i])
+  end
+  return updated
+end
+
+--- The leaf as the map skeleton takes it.
+---@return Kernel
+function Leaf:kernel()
+  local taken = {}
+  local function names(slots, prefix)
+    local list = {}
+    for i, slot in ipairs(slots) do
+      list[i] = taken[slot.name] and prefix .. slot.name or slot.name
+      while taken[list[i]] do
+        list[i] = list[i] .. "_"
+      end
+      taken[list[i]] = true
+    end
+    return list
+  end
+  local inputs = names(self.reads, "other_")
+  return { op = { inputs = inputs }, output_names = names(self.writes, "new_"), roots = self.roots }
+end
+
+return Leaf

@@ -1,0 +1,177 @@
+-- How a CPU kernel walks the operands of a `wick_tile`: what the map and fold skeletons share.
+local Graph = require "ir.graph"
+
+local streams = {}
+
+---@class Stream one operand, as the kernel walks it
+---@field name string
+---@field position integer from 0, as in C
+---@field node Node what is loaded or stored
+
+--- The inputs that the graph reads, and the outputs.
+---@param kernel Kernel
+---@param roots Node[]
+---@return Stream[], Stream[]
+function streams.find(kernel, roots)
+  local op, inputs, outputs = kernel.op, {}, {}
+  for _, node in ipairs(Graph.order(roots)) do
+    if node.op == "operand" then
+      inputs[#inputs + 1] = { name = op.inputs[node.attr], position = node.attr - 1, node = node }
+    end
+  end
+  table.sort(inputs, function(a, b) return a.position < b.position end)
+  for i, root in ipairs(roots) do
+    outputs[i] = { name = kernel.output_names[i], position = #op.inputs + i - 1, node = root }
+  end
+  return inputs, outputs
+end
+
+--- The member of a `wick_word` that holds a parameter.
+---@param node Node
+---@return string
+function streams.word(node)
+  return ("params[%d].%s"):format(node.attr - 1, node.type.is_storage and "u8" or node.type.name)
+end
+
+--- Opens a kernel, and its loop over rows.
+---@param block Block
+---@param inputs Stream[]
+---@param roots Node[]
+---@param run integer elements read at a time
+---@param may_stream boolean?
+function streams.begin(block, inputs, roots, run, may_stream)
+  local out = block.out
+  out:line("WICK_KERNEL void @(const wick_tile *restrict tile) {")
+  if may_stream then out:line("const bool stream = tile->stream;") end
+  for _, input in ipairs(inputs) do
+    local size = run * input.node.type.bytes
+    out:line(
+      "const size_t %s_stride = tile->operands[%d].step * %d;",
+      input.name,
+      input.position,
+      size
+    )
+  end
+  block:emit_per_call(roots, function(node) return "tile->" .. streams.word(node) end)
+  out:line("for (size_t row = 0; row < tile->rows; row++) {")
+end
+
+--- Points at the start of a row in each operand.
+---@param block Block
+---@param inputs Stream[]
+---@param outputs Stream[]
+---@param run integer
+function streams.begin_row(block, inputs, outputs, run)
+  local out = block.out
+  for _, input in ipairs(inputs) do
+    -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
+    local name, t = input.name, input.node.type
+    local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
+    if block.target.bytes then -- with no type named, kernels that differ only in sign are one text
+      out:line("wick_plain %s_splat[1];", name)
+    else
+      out:line("%s %s_splat[%d];", t.c, name, run)
+    end
+    out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
+  end
+  for _, output in ipairs(outputs) do
+    out:line("char *%s_at = wick_row(tile, %d, row);", output.name, output.position)
+  end
+  out:line("size_t left = tile->columns;")
+end
+
+--- The bytes of an operand that one vector holds.
+---@param block Block
+---@param stream Stream
+---@return integer
+local function bytes(block, stream) return block.lanes * stream.node.type.bytes end
+
+---@param block Block
+---@param input Stream
+---@param load string a C expression for a plain vector, with "@" for the input's name
+local function declare_input(block, input, load)
+  load = block:apply("from_plain", input.node.type, (load:gsub("@", input.name)))
+  block:declare(input.node, function() return load end)
+end
+
+---@param block Block
+---@param output Stream
+---@param copy integer?
+---@return string
+local function plain(block, output, copy)
+  return block:apply("to_plain", output.node.type, block:value(output.node, copy))
+end
+
+--- Loads a whole vector, or on a one-lane target an element, for each copy of each input.
+---@param block Block
+---@param inputs Stream[]
+function streams.load(block, inputs)
+  for _, input in ipairs(inputs) do
+    local next = ("wick_next(&%s_at, %s_stride)"):format(input.name, input.name)
+    if block.target.bytes then
+      declare_input(block, input, ("wick_load(%s, %d)"):format(next, bytes(block, input)))
+    else
+      block:declare(
+        input.node,
+        function() return ("*(const %s *)%s"):format(input.node.type.c, next) end
+      )
+    end
+  end
+end
+
+---@param block Block
+---@param outputs Stream[]
+---@param store "wick_store"|"wick_stream"
+function streams.store(block, outputs, store)
+  for _, output in ipairs(outputs) do
+    local size, node = bytes(block, output), output.node
+    for copy = 1, block.copies do
+      local address = ("%s_at + %d"):format(output.name, (copy - 1) * size)
+      if block.target.bytes then
+        block.out:line("%s(%s, %s, %d);", store, address, plain(block, output, copy), size)
+      else
+        block.out:line("*(%s *)(%s) = %s;", node.type.c, address, block:value(node, copy))
+      end
+    end
+  end
+end
+
+--- Moves each output past what `store` wrote.
+---@param block Block
+---@param outputs Stream[]
+function streams.advance(block, outputs)
+  for _, output in ipairs(outputs) do
+    block.out:line("%s_at += %d;", output.name, block.copies * bytes(block, output))
+  end
+end
+
+--- Opens the loop over the rest of a row, a vector of `count` elements at a time, and loads those.
+---@param block Block
+---@param inputs Stream[]
+function streams.begin_tail(block, inputs)
+  block.out:line("for (size_t count; left > 0; left -= count) {")
+  block.out:line("count = left < %d ? left : %d;", block.lanes, block.lanes)
+  for _, input in ipairs(inputs) do
+    -- A splat is read whole, as a partial load would have to wait for it to reach the cache.
+    local load = "wick_load_part(wick_next(&@_at, @_stride), @_stride ? count : %d, %d, %d)"
+    declare_input(
+      block,
+      input,
+      load:format(block.lanes, input.node.type.bytes, bytes(block, input))
+    )
+  end
+end
+
+---@param block Block
+---@param outputs Stream[]
+function streams.end_tail(block, outputs)
+  local out = block.out
+  for _, output in ipairs(outputs) do
+    local name, size, whole = output.name, output.node.type.bytes, bytes(block, output)
+    out:line("wick_store_part(%s_at, %s, count, %d, %d);", name, plain(block, output), size, whole)
+    out:line("%s_at += count * %d;", name, size)
+  end
+  out:line("}")
+end
+
+return streams

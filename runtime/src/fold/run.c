@@ -1,0 +1,241 @@
+/* Running an op on rows: each tile through its passes, and the tree that merges pieces' totals.
+ *
+ * The tree is a binary counter. A piece's totals go on a stack, and the top two levels merge
+ * whenever they stand for equally many pieces. A part is a whole subtree, so threads change
+ * nothing. */
+#include <string.h>
+
+#include "tile.h"
+
+typedef struct job {
+    const wick_plan *plan;
+    const wick_run *run;
+    bool streams;
+    const wick_row_tile *shared; /* the rest is for threads that share a tile */
+    const wick_fold_pass *pass;
+    bool only_totals;
+} job;
+
+/* Some of a pass's slots, in one of their arrays. */
+typedef struct tuple {
+    char *area;
+    int first;
+    ptrdiff_t array;
+} tuple;
+
+static tuple states(const wick_fold_pass *pass, char *area, ptrdiff_t array) {
+    return (tuple){area, pass->first_state, array};
+}
+
+static tuple prefixes(const wick_fold_pass *pass, char *area, ptrdiff_t array) {
+    return (tuple){area, pass->first_state + pass->states, array};
+}
+
+static char *member(const wick_row_tile *tile, tuple t, int i) {
+    return wick_slot_array(tile, t.area, t.first + i, t.array);
+}
+
+/* A leaf that takes rows as its columns. */
+static void begin_call(const wick_row_tile *tile, wick_tile *call) {
+    call->rows = 1;
+    call->columns = (size_t)tile->rows;
+    call->params = wick_schedule_of(tile->plan)->layout.params;
+}
+
+static void merge(const wick_row_tile *tile, const wick_fold_pass *pass, tuple to, tuple earlier,
+                  tuple later) {
+    wick_tile call;
+    begin_call(tile, &call);
+    for (int i = 0; i < pass->states; i++) {
+        call.operands[i] = (wick_rows){member(tile, earlier, i), 0, 1};
+        call.operands[pass->states + i] = (wick_rows){member(tile, later, i), 0, 1};
+        call.operands[2 * pass->states + i] = (wick_rows){member(tile, to, i), 0, 1};
+    }
+    pass->merge(&call);
+}
+
+static void copy(const wick_row_tile *tile, const wick_fold_pass *pass, tuple to, tuple from) {
+    const wick_fold_slot *slots = wick_schedule_of(tile->plan)->leaves->slots;
+    for (int i = 0; i < pass->states; i++)
+        memcpy(member(tile, to, i), member(tile, from, i),
+               (size_t)tile->rows * slots[to.first + i].size);
+}
+
+static void clear(const wick_row_tile *tile, const wick_fold_pass *pass, tuple t) {
+    for (int i = 0; i < pass->states; i++)
+        wick_clear_slot(tile, t.area, t.first + i, t.array);
+}
+
+static int level_after(ptrdiff_t pushed) {
+    return __builtin_popcountll((unsigned long long)pushed);
+}
+
+/* Takes in the totals on top of the stack, which has had `pushed` before them. For a scan, each
+ * level's prefix is the total of all that lies below it. */
+static void push(const wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t pushed,
+                 bool with_prefixes) {
+    int top = level_after(pushed);
+    for (; pushed & 1; pushed /= 2, top--)
+        merge(tile, pass, states(pass, tile->own, top - 1), states(pass, tile->own, top - 1),
+              states(pass, tile->own, top));
+    if (with_prefixes)
+        merge(tile, pass, prefixes(pass, tile->own, top + 1), prefixes(pass, tile->own, top),
+              states(pass, tile->own, top));
+}
+
+/* Leaves the total of all that was pushed at the bottom of the stack. */
+static void collapse(const wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t pushed) {
+    if (pushed == 0)
+        clear(tile, pass, states(pass, tile->own, 0));
+    for (int top = level_after(pushed) - 1; top > 0; top--)
+        merge(tile, pass, states(pass, tile->own, top - 1), states(pass, tile->own, top - 1),
+              states(pass, tile->own, top));
+}
+
+static void run_pieces(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t first,
+                       ptrdiff_t count, bool only_totals) {
+    const bool scans = wick_scans(wick_schedule_of(tile->plan)->leaves, pass);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        wick_run_piece(tile, pass, first + i, level_after(i), only_totals);
+        if (pass->states > 0 && count > 1)
+            push(tile, pass, i, scans);
+    }
+    if (pass->states > 0)
+        collapse(tile, pass, count);
+}
+
+static void fence(const job *j) {
+    if (j->streams)
+        j->plan->context->movers->fence();
+}
+
+static void run_parts(const void *argument, size_t thread, size_t first, size_t end) {
+    const job *j = argument;
+    const wick_fold_schedule *s = wick_schedule_of(j->plan);
+    const wick_fold_pass *pass = j->pass;
+    wick_row_tile tile = *j->shared;
+    tile.own = j->run->workspace + thread * s->area_bytes;
+    for (ptrdiff_t part = (ptrdiff_t)first; part < (ptrdiff_t)end; part++) {
+        const ptrdiff_t piece = part * s->part_pieces, left = s->pieces - piece;
+        if (j->only_totals)
+            clear(&tile, pass, prefixes(pass, tile.own, 0));
+        else if (wick_scans(s->leaves, pass))
+            copy(&tile, pass, prefixes(pass, tile.own, 0),
+                 prefixes(pass, tile.home, s->levels + part));
+        run_pieces(&tile, pass, piece, left < s->part_pieces ? left : s->part_pieces,
+                   j->only_totals);
+        copy(&tile, pass, states(pass, tile.home, s->levels + part), states(pass, tile.own, 0));
+    }
+    fence(j);
+}
+
+/* A scan's parts are first run for their totals, which give each its prefix. */
+static void share_pass(job j, const wick_row_tile *tile, const wick_fold_pass *pass) {
+    const wick_fold_schedule *s = wick_schedule_of(j.plan);
+    const bool scans = wick_scans(s->leaves, pass);
+    j.shared = tile;
+    j.pass = pass;
+    j.only_totals = scans;
+    wick_share_work(j.plan->context, j.plan->threads, (size_t)s->parts, run_parts, &j);
+    for (ptrdiff_t part = 0; part < s->parts && pass->states > 0; part++) {
+        const int level = level_after(part);
+        if (scans)
+            copy(tile, pass, prefixes(pass, tile->home, s->levels + part),
+                 prefixes(pass, tile->home, level));
+        copy(tile, pass, states(pass, tile->home, level),
+             states(pass, tile->home, s->levels + part));
+        push(tile, pass, part, scans);
+    }
+    j.only_totals = false;
+    if (scans)
+        wick_share_work(j.plan->context, j.plan->threads, (size_t)s->parts, run_parts, &j);
+    else if (pass->states > 0)
+        collapse(tile, pass, s->parts);
+}
+
+static void finish(const wick_row_tile *tile, const wick_fold_pass *pass) {
+    wick_tile call;
+    begin_call(tile, &call);
+    for (int i = 0; i < pass->finish_slots.count; i++)
+        call.operands[i] =
+            (wick_rows){wick_slot_array(tile, tile->home, pass->finish_slots.at[i], 0), 0, 1};
+    pass->finish(&call);
+}
+
+static void write_results(const wick_row_tile *tile) {
+    const wick_fold_schedule *s = wick_schedule_of(tile->plan);
+    const wick_op *op = tile->plan->op;
+    for (int i = op->input_count; i < wick_operand_count(op); i++) {
+        if (wick_is_per_element(tile->plan, i))
+            continue;
+        const ptrdiff_t size = s->leaves->slots[i].size;
+        char *from = wick_slot_array(tile, tile->home, s->leaves->results[i - op->input_count], 0);
+        tile->plan->context->movers->move[wick_log2(size)](
+            (wick_grid){tile->corners[i], 0, s->layout.kept.at[0].strides[i]},
+            (wick_grid){from, 0, size}, 1, tile->rows);
+    }
+}
+
+static void locate_tile(const job *j, ptrdiff_t index, wick_row_tile *tile) {
+    const wick_fold_schedule *s = wick_schedule_of(j->plan);
+    const wick_axis *axes = s->layout.kept.at;
+    const int operands = wick_operand_count(j->plan->op);
+    ptrdiff_t rest = index < s->row_tiles ? 0 : index / s->row_tiles;
+    const ptrdiff_t row = (index - rest * s->row_tiles) * s->tile_rows;
+    tile->rows = axes[0].size - row < s->tile_rows ? axes[0].size - row : s->tile_rows;
+    tile->loaded = 0;
+    for (int i = 0; i < operands; i++) /* an empty operand's pointer may be null */
+        tile->corners[i] = (char *)((uintptr_t)j->run->data[i] +
+                                    (uintptr_t)(s->layout.origins[i] + row * axes[0].strides[i]));
+    for (int axis = 1; rest > 0; rest /= axes[axis++].size)
+        for (int i = 0; i < operands; i++)
+            if (axes[axis].strides[i] != 0)
+                tile->corners[i] += rest % axes[axis].size * axes[axis].strides[i];
+}
+
+static void run_tiles(const void *argument, size_t thread, size_t first, size_t end) {
+    const job *j = argument;
+    const wick_fold_schedule *s = wick_schedule_of(j->plan);
+    wick_row_tile tile;
+    tile.plan = j->plan;
+    tile.streams = j->streams;
+    tile.own = tile.home = j->run->workspace + thread * s->area_bytes;
+    for (size_t index = first; index < end; index++) {
+        locate_tile(j, (ptrdiff_t)index, &tile);
+        for (int i = 0; i < s->leaves->pass_count; i++) {
+            const wick_fold_pass *pass = &s->leaves->passes[i];
+            if (wick_scans(s->leaves, pass))
+                clear(&tile, pass, prefixes(pass, tile.own, 0));
+            if (s->parts > 0)
+                share_pass(*j, &tile, pass);
+            else
+                run_pieces(&tile, pass, 0, s->pieces, false);
+            if (pass->finish)
+                finish(&tile, pass);
+        }
+        write_results(&tile);
+    }
+    fence(j);
+}
+
+/* An output that the last pass also reads is in the cache already, and gains nothing by streaming.
+ */
+static bool rereads_output(const wick_plan *plan, const wick_run *run) {
+    const wick_fold_leaves *leaves = wick_schedule_of(plan)->leaves;
+    const wick_fold_slots *last = &leaves->passes[leaves->pass_count - 1].slots;
+    const int operands = wick_operand_count(plan->op);
+    for (int i = 0; i < last->reads; i++)
+        for (int output = plan->op->input_count; output < operands; output++)
+            if (last->at[i] < operands && run->data[last->at[i]] == run->data[output])
+                return true;
+    return false;
+}
+
+void wick_run_rows(const wick_plan *plan, const wick_run *run) {
+    const wick_fold_schedule *s = wick_schedule_of(plan);
+    const job j = {.plan = plan, .run = run, .streams = s->streams && !rereads_output(plan, run)};
+    if (s->parts > 0)
+        run_tiles(&j, (size_t)plan->threads, 0, (size_t)s->tiles);
+    else
+        wick_share_work(plan->context, plan->threads, (size_t)s->tiles, run_tiles, &j);
+}

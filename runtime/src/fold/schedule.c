@@ -1,0 +1,219 @@
+/* Choosing the direction, pieces, tiles and threads of an op on rows. */
+#include "schedule.h"
+
+enum {
+    SHORT_ROW = 16,     /* shorter rows go across, as joining lanes would cost more than they do */
+    FEW_ROWS = 8,       /* fewer than this don't fill a vector */
+    SHORT_SEGMENT = 32, /* a piece takes in several runs of columns that are shorter than this */
+    ACROSS_STEPS = 256, /* the most that one total takes in */
+    STAGED_COLUMNS = 1024,  /* in a piece along rows */
+    NEAR_BYTES = 16 * 1024, /* of a tile that stays in the first cache from pass to pass */
+    RUN_BYTES = 8 * 1024,   /* of adjacent rows in a tile across */
+    MOST_ROWS = 256,        /* in a tile along */
+    TASKS_PER_THREAD = 4
+};
+
+_Static_assert(sizeof(wick_fold_schedule) <= WICK_STATE_BYTES, "it must fit a plan");
+
+static ptrdiff_t at_most(ptrdiff_t x, ptrdiff_t limit) {
+    return x < limit ? x : limit;
+}
+
+static ptrdiff_t at_least(ptrdiff_t x, ptrdiff_t limit) {
+    return x > limit ? x : limit;
+}
+
+static ptrdiff_t divide_up(ptrdiff_t x, ptrdiff_t by) {
+    return x <= by ? 1 : (x - 1) / by + 1;
+}
+
+static void lead_with_longest(wick_axes *axes) {
+    int longest = 0;
+    for (int axis = 1; axis < axes->rank; axis++)
+        longest = axes->at[axis].size > axes->at[longest].size ? axis : longest;
+    wick_lead_with(axes, longest);
+}
+
+/* Lanes run where the leader's elements are nearest, unless too few lie that way. */
+static void choose_direction(const wick_plan *plan, wick_fold_schedule *s) {
+    wick_axes *kept = &s->layout.kept, *folded = &s->layout.folded;
+    if (kept->at[0].size < FEW_ROWS && folded->count < 4 * SHORT_ROW && kept->rank > 1)
+        lead_with_longest(kept);
+    const ptrdiff_t rows = kept->at[0].size;
+    const bool rows_are_nearer =
+        wick_distance(&s->layout, &kept->at[0]) < wick_distance(&s->layout, &folded->at[0]);
+    s->is_across = (rows_are_nearer && rows >= FEW_ROWS) ||
+                   (folded->count < SHORT_ROW && rows > folded->count);
+    if (s->is_across && folded->at[0].size < SHORT_SEGMENT && folded->rank > 1 &&
+        !wick_details_of(plan)->is_ordered)
+        lead_with_longest(folded);
+    s->cut = folded->rank > 1 && folded->at[0].size < SHORT_SEGMENT;
+    s->width = s->cut ? folded->at[0].size : 1;
+}
+
+static void choose_routes(const wick_plan *plan, wick_fold_schedule *s) {
+    const wick_axis *folded = s->layout.folded.at;
+    const wick_axis *lanes = s->is_across ? &s->layout.kept.at[0] : &folded[0];
+    s->staged = s->splatted = 0;
+    for (int i = 0; i < wick_operand_count(plan->op); i++) {
+        const ptrdiff_t size = s->leaves->slots[i].size;
+        const ptrdiff_t step = lanes->size == 1 ? size : lanes->strides[i];
+        const bool is_even = !s->cut || folded[1].strides[i] == folded[0].strides[i] * s->width;
+        if (wick_is_per_element(plan, i) && !(is_even && step == size))
+            *(is_even && step == 0 ? &s->splatted : &s->staged) |= UINT32_C(1) << i;
+    }
+}
+
+static void cut_pieces(wick_fold_schedule *s) {
+    const wick_axes *folded = &s->layout.folded;
+    ptrdiff_t columns = s->is_across ? ACROSS_STEPS : s->staged ? STAGED_COLUMNS : PTRDIFF_MAX;
+    for (int i = 0; i < s->leaves->pass_count; i++)
+        if (s->leaves->passes[i].along)
+            columns = at_most(columns, s->leaves->passes[i].piece);
+    s->span = at_most(s->cut ? columns / s->width : columns, folded->at[s->cut].size);
+    s->spans = divide_up(folded->at[s->cut].size, s->span);
+    s->pieces = folded->count == 0 ? 0 : s->spans;
+    for (int axis = s->cut + 1; axis < folded->rank; axis++)
+        s->pieces *= folded->at[axis].size;
+    s->levels = 66 - __builtin_clzll((unsigned long long)s->pieces | 1);
+}
+
+/* What a tile reads and writes for each element, leaving out what all of its rows share. */
+static ptrdiff_t bytes_per_element(const wick_plan *plan, const wick_fold_schedule *s) {
+    ptrdiff_t bytes = 0;
+    for (int i = 0; i < s->leaves->slot_count; i++) {
+        const wick_fold_slot *slot = &s->leaves->slots[i];
+        const bool is_own = slot->role == WICK_ROLE_OPERAND && wick_is_per_element(plan, i) &&
+                            (s->layout.kept.at[0].strides[i] != 0 || s->staged >> i & 1);
+        bytes += is_own || slot->role == WICK_ROLE_KEPT ? slot->size : 0;
+    }
+    return at_least(bytes, s->leaves->slots[0].size);
+}
+
+static bool keeps_elements(const wick_fold_leaves *leaves) {
+    for (int i = 0; i < leaves->slot_count; i++)
+        if (leaves->slots[i].role == WICK_ROLE_KEPT)
+            return true;
+    return false;
+}
+
+static ptrdiff_t tallest_tile(const wick_fold_schedule *s, ptrdiff_t bytes) {
+    const bool revisits = s->leaves->pass_count > 1;
+    const ptrdiff_t columns = revisits ? s->layout.folded.count : s->span * s->width;
+    const ptrdiff_t fit = revisits || s->staged
+                              ? NEAR_BYTES / (at_most(at_least(columns, 1), NEAR_BYTES) * bytes)
+                              : PTRDIFF_MAX;
+    const ptrdiff_t size = s->leaves->slots[s->layout.leader].size;
+    if (!s->is_across) { /* a tile should use up the cache lines that it gathers from */
+        const bool shares_lines =
+            wick_distance(&s->layout, &s->layout.kept.at[0]) < WICK_LINE_BYTES;
+        return at_most(at_least(fit, s->staged && shares_lines ? FEW_ROWS : 1), MOST_ROWS);
+    }
+    const ptrdiff_t step = WICK_STEP_BYTES / size;
+    const bool needs_room = s->staged || keeps_elements(s->leaves);
+    const ptrdiff_t fewest = needs_room               ? step
+                             : columns * bytes > 1024 ? RUN_BYTES / size
+                                                      : 4 * step;
+    return at_most(at_least(fit & -step, fewest), RUN_BYTES / size);
+}
+
+static void cut_tiles(wick_fold_schedule *s, ptrdiff_t rows) {
+    const wick_axes *kept = &s->layout.kept;
+    s->tile_rows = at_most(rows, kept->at[0].size);
+    s->tiles = s->row_tiles = divide_up(kept->at[0].size, s->tile_rows);
+    for (int axis = 1; axis < kept->rank; axis++)
+        s->tiles *= kept->at[axis].size;
+}
+
+/* Threads take whole tiles if there can be enough, and else share the pieces of each. A scan's
+ * parts must be totalled before they are scanned, which takes three threads to repay. */
+static int share_out(wick_fold_schedule *s, int threads) {
+    const ptrdiff_t tasks = (ptrdiff_t)threads * TASKS_PER_THREAD;
+    if (s->tiles >= tasks)
+        return threads;
+    const wick_fold_leaves *leaves = s->leaves;
+    const bool may_split =
+        s->pieces >= threads &&
+        (threads > 2 || !wick_scans(leaves, &leaves->passes[leaves->pass_count - 1]));
+    const ptrdiff_t step = s->is_across ? WICK_STEP_BYTES / leaves->slots[0].size : 1;
+    const ptrdiff_t tallest = s->tile_rows;
+    if (!(s->is_across && may_split && s->pieces >= tasks)) {
+        const ptrdiff_t wanted = s->row_tiles * divide_up(s->is_across ? threads : tasks, s->tiles);
+        cut_tiles(s, divide_up(divide_up(s->layout.kept.at[0].size, wanted), step) * step);
+        if (!may_split || s->tiles % threads == 0 || s->tiles >= tasks)
+            return (int)at_most(threads, s->tiles);
+        cut_tiles(s, tallest);
+    }
+    while ((s->parts = divide_up(s->pieces, s->part_pieces)) > tasks)
+        s->part_pieces *= 2;
+    return threads;
+}
+
+static void divide_workspace(wick_plan *plan, wick_fold_schedule *s) {
+    const size_t rows = (size_t)s->tile_rows, columns = (size_t)(s->span * s->width);
+    const bool discards =
+        s->parts > 0 && wick_scans(s->leaves, &s->leaves->passes[s->leaves->pass_count - 1]);
+    for (int i = 0; i < s->leaves->slot_count; i++) {
+        size_t count = rows * (size_t)(s->levels + s->parts);
+        switch ((wick_fold_role)s->leaves->slots[i].role) {
+        case WICK_ROLE_OPERAND:
+            count =
+                s->staged >> i & 1 || (discards && i >= plan->op->input_count) ? rows * columns : 0;
+            break;
+        case WICK_ROLE_KEPT:
+            count = s->parts > 0 ? 0 : rows * (size_t)s->layout.folded.count;
+            break;
+        case WICK_ROLE_COLUMN: count = s->is_across ? columns : 1; break;
+        case WICK_ROLE_VALUE: count = rows; break;
+        default: break;
+        }
+        s->offsets[i] = wick_reserve(plan, count, s->leaves->slots[i].size);
+    }
+    s->area_bytes = plan->workspace;
+    wick_reserve(plan, (size_t)plan->threads - (s->parts == 0), s->area_bytes);
+    for (int i = 0; i < s->leaves->slot_count && s->parts > 0; i++)
+        if (s->leaves->slots[i].role == WICK_ROLE_KEPT) /* one array serves every thread */
+            s->offsets[i] = wick_reserve(plan, rows * (size_t)s->layout.folded.count,
+                                         s->leaves->slots[i].size) -
+                            (size_t)plan->threads * s->area_bytes;
+}
+
+void wick_schedule_rows(wick_plan *plan) {
+    wick_fold_schedule *s = (wick_fold_schedule *)plan->state;
+    s->leaves = plan->signature->kernels[plan->level].table;
+    for (int i = 0; i < s->leaves->slot_count && s->layout.folded.count > INT32_MAX; i++)
+        if (s->leaves->slots[i].role == WICK_ROLE_COLUMN) /* only portable kernels count so far */
+            s->leaves = plan->signature->kernels[plan->level = 0].table;
+    choose_direction(plan, s);
+    choose_routes(plan, s);
+    cut_pieces(s);
+    const ptrdiff_t bytes = bytes_per_element(plan, s);
+    const ptrdiff_t elements = s->layout.kept.count * at_least(s->layout.folded.count, 1);
+    cut_tiles(s, tallest_tile(s, bytes));
+    s->parts = 0;
+    s->part_pieces = 1;
+    const int threads = wick_threads_worth(
+        plan->context, elements,
+        wick_cycles_per_64(plan->context, plan->signature, bytes + (s->staged ? 16 : 0)));
+    plan->threads = threads > 1 ? share_out(s, threads) : 1;
+    s->streams = plan->level > 0 && plan->context->movers->fence &&
+                 !(s->staged >> plan->op->input_count) &&
+                 (double)elements * (double)bytes > (double)plan->context->cache_bytes;
+    plan->variant = s->staged ? "strided" : "contiguous";
+    divide_workspace(plan, s);
+}
+
+void wick_explain_rows(const wick_plan *plan, wick_text *text) {
+    const wick_fold_schedule *s = wick_schedule_of(plan);
+    wick_append(text, "passes:  %d, with vectors %s rows\n", s->leaves->pass_count,
+                s->is_across ? "across" : "along");
+    wick_append(text, "tiles:   %td of up to %td rows, each in %td pieces of up to %td columns\n",
+                s->tiles, s->tile_rows, s->pieces, s->span * s->width);
+    for (int i = 0; i < wick_operand_count(plan->op); i++)
+        if (s->staged >> i & 1)
+            wick_append(text, "  %s is staged, as its elements are not adjacent that way\n",
+                        plan->op->operand_names[i]);
+    if (s->parts > 0)
+        wick_append(text, "  threads share the %td parts of each tile, as tiles are few\n",
+                    s->parts);
+}
