@@ -41,6 +41,7 @@
 ---@field doc string? a sentence for `wick list`, the header and Python
 ---@field params table<string, number|boolean|Required|Dtypes>? the parameters, with defaults
 ---@field types table<string, Dtypes|string>? arguments with dtypes of their own, or another's
+---@field signatures Dtype[][]? each choice of dtypes, if not every combination
 ---@field outputs string[]? a name for each result
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
 ---@field absolute (number|table<string, number>)? an error this small always passes
@@ -63,6 +64,10 @@ required = nil
 --- In `params`: leaving the parameter out has a meaning of its own.
 ---@type Required
 optional = nil
+
+--- In `params`: a map op that the caller may give, to be applied to a sum of products.
+---@type Required
+epilogue = nil
 
 --- In `params`: an integer or a list of them, such as a stride for each axis.
 ---@param default integer|Required

@@ -13,7 +13,7 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field role "input"|"param"|"dtype"
 ---@field position integer among the inputs, or among the parameters
 ---@field variable integer which of the op's variables gives its dtype
----@field kind ("number"|"flag"|"dtype"|"list")? of a parameter, as in `wick_param_kind`
+---@field kind ("number"|"flag"|"dtype"|"list"|"epilogue")? of a parameter, as in `wick_param_kind`
 ---@field default number?
 ---@field is_required boolean? if not, and it has no default, the planner sees that it is left out
 
@@ -35,6 +35,7 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field params Argument[]
 ---@field outputs string[]?
 ---@field variables Type[][] the dtypes that each can take; the first is the op's own list
+---@field choices Type[][]? a dtype for each variable, if not every combination
 ---@field ulp (number|table<string, number>)?
 ---@field absolute (number|table<string, number>)?
 ---@field range table<string, number[]> by input
@@ -50,6 +51,9 @@ Op.required = setmetatable({}, { __name = "required" })
 
 --- Stands in `params` for a default, when leaving the parameter out has a meaning of its own.
 Op.optional = setmetatable({}, { __name = "optional" })
+
+--- Stands in `params` for a map op that the caller may give, to be applied to the result.
+Op.epilogue = setmetatable({}, { __name = "epilogue" })
 
 local List = { __name = "list" }
 
@@ -67,6 +71,7 @@ local common_fields = {
   doc = "string",
   params = "table",
   types = "table",
+  signatures = "table",
   outputs = "table",
   quantized = "table", -- { operand = "name", planner = "name" }, as in `wick_op.quantized_planner`
   range = "table",
@@ -149,10 +154,12 @@ local function argument(op, name, default)
   local choices = dtype_list(default)
   if getmetatable(default) == List then
     found.kind, default, choices = "list", default.default, { types.named.i64 }
+  elseif default == Op.epilogue then
+    found.kind, default, choices = "epilogue", Op.optional, { types.named.bool }
   elseif type(default) == "boolean" then
     found.kind, default, choices = "flag", default and 1 or 0, { types.named.bool }
   elseif choices then
-    found.kind, found.role, default = "dtype", "dtype", Op.required
+    found.kind, found.role, default = "dtype", "dtype", op.kind == "map" and Op.required or nil
   elseif default ~= nil then
     found.kind = "number"
   end
@@ -231,6 +238,38 @@ local function read_arguments(op, spec)
       )
     )
   end
+end
+
+--- `signatures` lists the choices of dtypes one by one: for each input, and each dtype parameter.
+---@param op Op
+---@param signatures Type[][]
+local function read_signatures(op, signatures)
+  local listed = {}
+  for _, found in ipairs(op.arguments) do
+    if found.role == "input" and #listed > 0 then
+      table.insert(op.variables, op.variables[1])
+      found.variable = #op.variables
+    end
+    listed[#listed + 1] = found.role ~= "param" and found.variable or nil
+  end
+  op.choices = {}
+  for i, signature in ipairs(signatures) do
+    local choice = {}
+    for variable, dtypes in ipairs(op.variables) do
+      choice[variable] = dtypes[1]
+    end
+    for place, variable in ipairs(listed) do
+      choice[variable] = type(signature) == "table" and #signature == #listed and signature[place]
+      if not types.is_type(choice[variable]) then
+        fail(
+          ("signature %d must be a list of %d dtypes"):format(i, #listed),
+          "give one for each input, and for each parameter that is a dtype"
+        )
+      end
+    end
+    op.choices[i] = choice
+  end
+  if #op.choices == 0 then fail("signatures is empty") end
 end
 
 ---@param op Op
@@ -316,6 +355,7 @@ function Op.declare(kind, own_fields, spec)
     range = {},
   }
   read_arguments(op, spec)
+  if spec.signatures then read_signatures(op, spec.signatures) end
   read_bounds(op, spec)
   for _, name in ipairs(spec.optional or {}) do
     for position = 2, #op.inputs do
@@ -335,6 +375,7 @@ end
 ---@param op Op
 ---@return Type[][]
 function Op.choices(op)
+  if op.choices then return op.choices end
   local choices = { {} }
   for _, variable in ipairs(op.variables) do
     local longer = {}

@@ -74,6 +74,7 @@ local words = {
   required = Op.required,
   optional = Op.optional,
   list = Op.list,
+  epilogue = Op.epilogue,
   floats = dtypes(function(t) return t.is_float and t.bits > 8 end),
   fp8 = dtypes(function(t) return t.is_float and t.bits == 8 end),
   integers = dtypes(function(t) return t.is_integer end),

@@ -10,6 +10,7 @@ local movers = require "skeletons.movers"
 local names = require "language.names"
 local notes = require "module.notes"
 local registry = require "module.registry"
+local tile = require "skeletons.tile"
 
 local fail = diagnostic.fail
 
@@ -197,10 +198,13 @@ function build.files(traced, module)
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
     if target.level and not target.only_dots and traced.is_builtin then
-      local unit = Unit.new(target)
-      unit.out = kernels.file(target.name .. " movers", '"' .. target.support .. '"', '"movers.h"')
-      movers(unit)
-      made[("movers.%s.c"):format(target.name)] = unit.out:text()
+      for stem, fill in pairs { movers = movers, tiles = tile } do
+        local unit = Unit.new(target)
+        unit.out = kernels.file(target.name .. " " .. stem, '"' .. target.support .. '"')
+        unit:include(stem .. ".h")
+        fill(unit)
+        made[("%s.%s.c"):format(stem, target.name)] = unit.out:text()
+      end
     end
   end
   return made

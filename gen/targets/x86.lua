@@ -57,6 +57,7 @@ local function define_floats(target)
       div = "{mm}_div_{p}($*)",
       fma = "{mm}_fmadd_{p}($*)",
       mad = "{mm}_fmadd_{p}($*)",
+      accumulate = 'WICK_FUSE("{p}", $*)', -- a statement, for tiles
       lesser = "{mm}_min_{p}($*)",
       greater = "{mm}_max_{p}($*)",
     })

@@ -16,7 +16,8 @@ static wick_status check_list(const wick_op *op, const char *what, const void *l
 
 wick_name_text wick_extra_name(const wick_op *op, size_t index) {
     wick_name_text name;
-    snprintf(name.text, sizeof name.text, "input %zu", (size_t)op->input_count + index);
+    snprintf(name.text, sizeof name.text, "%sinput %zu", op->takes_more ? "" : "epilogue ",
+             op->takes_more ? (size_t)op->input_count + index : index);
     return name;
 }
 
@@ -41,6 +42,35 @@ static wick_status set_named(wick_request *request, const wick_param *param) {
                      param->name, known);
 }
 
+wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *epilogue) {
+    const wick_op *op = request->op;
+    epilogue->op = NULL;
+    for (int i = 0; i < op->param_count; i++) {
+        const wick_value value = request->values[i];
+        if (op->params[i].kind != WICK_PARAM_EPILOGUE || value.kind == WICK_VALUE_DEFAULT)
+            continue;
+        if (value.kind != WICK_VALUE_EPILOGUE || !value.as.pointer)
+            return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s must be given an epilogue",
+                             op->name, op->params[i].name);
+        WICK_TRY(wick_read_sized(op->name, epilogue, sizeof *epilogue, value.as.pointer));
+        if (!epilogue->op || (epilogue->input_count > 0 && !epilogue->inputs))
+            return wick_fail(WICK_ERROR_ARGUMENT, "%s: the epilogue's %s is null", op->name,
+                             epilogue->op ? "inputs pointer" : "op");
+    }
+    return WICK_OK;
+}
+
+/* An epilogue's inputs are checked and passed as the op's further ones. */
+static wick_status add_epilogue_inputs(wick_request *request) {
+    wick_epilogue epilogue;
+    WICK_TRY(wick_request_epilogue(request, &epilogue));
+    if (epilogue.op) {
+        request->extras = epilogue.inputs;
+        request->extra_count = epilogue.input_count;
+    }
+    return WICK_OK;
+}
+
 wick_status wick_request_params(wick_request *request, const wick_param *params, size_t count) {
     const wick_op *op = request->op;
     if (count > 0 && !params)
@@ -49,7 +79,7 @@ wick_status wick_request_params(wick_request *request, const wick_param *params,
         request->values[i].kind = WICK_VALUE_DEFAULT;
     for (size_t i = 0; i < count; i++)
         WICK_TRY(set_named(request, &params[i]));
-    return WICK_OK;
+    return op->kind == WICK_KIND_MAP ? WICK_OK : add_epilogue_inputs(request);
 }
 
 wick_status wick_request_from_args(wick_request *request, const wick_op *op, const wick_args *args,
@@ -107,5 +137,5 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
         const bool is_passed = *next && op->params[i].kind != WICK_PARAM_DTYPE;
         request->values[i] = is_passed ? *(*next)++ : (wick_value){0};
     }
-    return WICK_OK;
+    return op->kind == WICK_KIND_MAP ? WICK_OK : add_epilogue_inputs(request);
 }

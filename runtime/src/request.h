@@ -3,14 +3,14 @@
 #define WICK_SRC_REQUEST_H
 
 #include <wick/abi.h>
-#include <wick/call.h>
+#include <wick/epilogue.h>
 
 #include "tensor.h"
 
 typedef struct wick_request {
     const wick_op *op;
     const wick_tensor *const *operands; /* inputs, then outputs; null if left out */
-    const wick_tensor *extras;          /* the inputs past the op's own, if it takes more */
+    const wick_tensor *extras;          /* the inputs past the op's own, or its epilogue's */
     size_t extra_count;
     wick_value values[WICK_MAX_PARAMS];
     const wick_tensor *storage[WICK_MAX_OPERANDS]; /* for `operands`, if the caller had no array */
@@ -42,6 +42,9 @@ wick_status wick_request_params(wick_request *request, const wick_param *params,
 wick_status wick_request_options(wick_request *request, const wick_value *required,
                                  const void *options);
 
+/* Reads the request's epilogue, whose `op` is null if there is none. */
+wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *epilogue);
+
 enum {
     WICK_KEY_OPERANDS = 8 /* as many as a signature's key holds */
 };
@@ -69,7 +72,7 @@ wick_status wick_convert_params(const wick_request *request, const wick_signatur
                                 wick_word *params);
 
 typedef struct wick_name_text {
-    char text[32];
+    char text[40];
 } wick_name_text;
 
 /* What messages call one of a request's extras, such as "input 2". */

@@ -25,6 +25,11 @@ wick_value wick_list(int count, const int64_t *integers) {
     return (wick_value){.kind = WICK_VALUE_LIST, .count = count, .as.pointer = integers};
 }
 
+wick_value wick_epilogue_value(const wick_epilogue *epilogue) {
+    return (wick_value){.kind = epilogue ? WICK_VALUE_EPILOGUE : WICK_VALUE_DEFAULT,
+                        .as.pointer = epilogue};
+}
+
 /* Integers go straight to the float, so that they are rounded once. */
 #define AS_FLOAT(type, value)                                                                      \
     ((value).kind == WICK_VALUE_FLOAT ? (type)(value).as.f                                         \

@@ -14,7 +14,8 @@ typedef enum wick_value_kind {
     WICK_VALUE_INT = 2,
     WICK_VALUE_UINT = 3,
     WICK_VALUE_DTYPE = 4,
-    WICK_VALUE_LIST = 5 /* `count` of int64_t at `pointer` */
+    WICK_VALUE_LIST = 5,    /* `count` of int64_t at `pointer` */
+    WICK_VALUE_EPILOGUE = 6 /* a wick_epilogue at `pointer` */
 } wick_value_kind;
 
 /* A number keeps all 64 bits until the op converts it, and is refused if it doesn't fit. */

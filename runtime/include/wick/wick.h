@@ -6,6 +6,7 @@
 #include <wick/context.h>
 #include <wick/device.h>
 #include <wick/dlpack.h>
+#include <wick/epilogue.h>
 #include <wick/ops.h> /* generated: a typed function for each built-in op */
 #include <wick/plan.h>
 #include <wick/registry.h>

@@ -1,0 +1,206 @@
+-- The register tile: a few rows of a times vectors of b, repeated across a strip of the product.
+local Writer = require "emit.writer"
+
+local STRIP_ROWS = 6 -- WICK_STRIP_ROWS
+local UNROLLED = 4 -- steps of the depth to each prefetch, as in `wick_strip`
+
+local strip = { ROWS = STRIP_ROWS }
+
+---@class Tile
+---@field v Vectors
+---@field out Writer
+---@field b Type how b is stored
+---@field rows integer
+---@field vectors integer
+
+---@param row integer
+---@param vector integer
+---@return string
+local function sum(row, vector) return ("sum_%d_%d"):format(row, vector) end
+
+---@param tile Tile
+---@param visit fun(row: integer, vector: integer)
+local function each_sum(tile, visit)
+  for row = 0, tile.rows - 1 do
+    for vector = 0, tile.vectors - 1 do
+      visit(row, vector)
+    end
+  end
+end
+
+--- A function that loads a vector of b, converted.
+---@param v Vectors
+---@param t Type
+---@return string
+function strip.loader(v, t)
+  local out = Writer.new()
+  out:line("WICK_INLINE %s @(uintptr_t address, size_t count) {", v.register)
+  out:line("return %s;", v:widen(out, "(const void *)address", t, "count"))
+  out:line("}")
+  return v.unit:helper(("load_%s_as_%s"):format(t.name, v.type.name), out:text())
+end
+
+--- One step of the depth. Whichever of a and b takes fewer registers is loaded first, and held.
+---@param tile Tile
+local function step(tile)
+  local v, out, load = tile.v, tile.out, strip.loader(tile.v, tile.b)
+  local function load_a(row)
+    out:line("const %s a_%d = %s;", v.register, row, v:splat(("row_%d + k"):format(row)))
+  end
+  local function load_b(vector)
+    local place = vector % v.panel * v.lanes * tile.b.bytes
+    local address = ("b + %d * b_panel + %d"):format(vector // v.panel, place)
+    out:line("const %s b_%d = %s(%s, %d);", v.register, vector, load, address, v.lanes)
+  end
+  local holds_b = tile.vectors <= tile.rows
+  local held, passing = tile.rows, tile.vectors
+  if holds_b then
+    held, passing = passing, held
+  end
+  for i = 0, held - 1 do
+    (holds_b and load_b or load_a)(i)
+  end
+  for j = 0, passing - 1 do
+    (holds_b and load_a or load_b)(j)
+    for i = 0, held - 1 do
+      local row, vector = holds_b and j or i, holds_b and i or j
+      v:accumulate(out, sum(row, vector), "a_" .. row, "b_" .. vector)
+    end
+  end
+  out:line("k = wick_step(k, a_step), b = wick_step(b, b_pitch);")
+end
+
+---@param tile Tile
+local function depth_loops(tile)
+  local out = tile.out
+  out:line("uintptr_t b = panel, ahead = ahead_panel;")
+  out:line("const char *const *rows = strip->a;")
+  out:line("for (ptrdiff_t taps = strip->taps; taps > 0; taps--, rows += WICK_STRIP_ROWS) {")
+  for row = 0, tile.rows - 1 do
+    out:line("const char *row_%d = rows[%d];", row, row)
+  end
+  out:line("ptrdiff_t k = 0, steps = strip->depth;")
+  if tile.vectors >= tile.v.panel and tile.v.type.is_float then
+    out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
+    out:line("__builtin_prefetch((const void *)ahead, 0, 2);")
+    out:line("ahead = wick_step(ahead, strip->ahead_step);")
+    out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', UNROLLED, UNROLLED)
+    step(tile)
+    out:line("}")
+    out:line("}")
+  end
+  out:line("for (; steps > 0; steps--) {")
+  step(tile)
+  out:line("}")
+  out:line("}")
+end
+
+--- The function that finishes a tile whose last vector is partial, from a copy of its sums.
+---@param v Vectors
+---@return string
+local function edge(v)
+  local out, size = Writer.new(), v.type.bytes
+  out:line("WICK_OUTLINE void @(const wick_strip *strip, ptrdiff_t column, ptrdiff_t rows,")
+  out:line("    const char *sums) {")
+  out:line("const wick_rows addend = strip->addend;")
+  out:line("for (ptrdiff_t row = 0; row < rows; row++) {")
+  out:line("for (ptrdiff_t j = column; j < strip->columns; j += %d) {", v.lanes)
+  out:line("const size_t count = strip->columns - j < %d ? strip->columns - j : %d;", v.lanes, v.lanes)
+  out:line("%s sum = %s;", v.register, v:load(("wick_next(&sums, %d)"):format(v.bytes)))
+  out:line("if (addend.data) {")
+  out:line("const char *from = (char *)addend.data + row * addend.pitch;")
+  local along = v:load(("from + j * %d"):format(size), "count")
+  out:line("sum = %s;", v:apply("add", "sum", ("(addend.step ? %s : %s)"):format(along, v:splat("from"))))
+  out:line("}")
+  out:line(v:store(("strip->out + row * strip->out_pitch + j * %d"):format(size), "sum", "count"))
+  out:line("}")
+  out:line("}")
+  out:line("}")
+  return v.unit:helper("edge_" .. v.type.name, out:text())
+end
+
+---@param tile Tile
+local function finish(tile)
+  local v, out = tile.v, tile.out
+  local function add(addend)
+    each_sum(tile, function(row, vector)
+      local from = ("addend + %d * addend_pitch"):format(row)
+      out:line("%s = %s;", sum(row, vector), v:apply("add", sum(row, vector), addend(from, vector)))
+    end)
+  end
+  out:line("const bool is_whole = strip->columns - column >= %d;", tile.vectors * v.lanes)
+  out:line("if (is_whole && strip->addend.data) {")
+  out:line("const char *addend = strip->addend.data;")
+  out:line("const ptrdiff_t addend_pitch = strip->addend.pitch;")
+  out:line("if (strip->addend.step) {")
+  out:line("addend += column * %d;", v.type.bytes)
+  add(function(from, vector) return v:load(("%s + %d"):format(from, vector * v.bytes)) end)
+  out:line("} else {")
+  add(function(from) return v:splat(from) end)
+  out:line("}")
+  out:line("}")
+  out:line("wick_plain spare[%d];", tile.rows * tile.vectors)
+  out:line("uintptr_t to = (uintptr_t)(is_whole ? strip->out + column * %d : (char *)spare);", v.type.bytes)
+  out:line("const ptrdiff_t to_pitch = is_whole ? strip->out_pitch : %d;", tile.vectors * v.bytes)
+  each_sum(tile, function(row, vector)
+    if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
+    out:line(v:store(("(char *)to + %d"):format(vector * v.bytes), sum(row, vector)))
+  end)
+  out:line("if (WICK_RARELY(!is_whole))")
+  out:line("    %s(strip, column, %d, (char *)spare);", edge(v), tile.rows)
+end
+
+--- Tiles of one width, for as long as each of their vectors has a column.
+---@param tile Tile
+local function across(tile)
+  local v, out, columns = tile.v, tile.out, tile.vectors * tile.v.lanes
+  out:line("for (; strip->columns - column > %d; column += %d) {", columns - v.lanes, columns)
+  each_sum(tile, function(row, vector)
+    out:line("%s %s = %s;", v.register, sum(row, vector), v:apply("splat", "0"))
+  end)
+  depth_loops(tile)
+  finish(tile)
+  if tile.vectors >= v.panel then
+    out:line("panel += %d * b_panel;", tile.vectors // v.panel)
+    out:line("ahead_panel += strip->ahead_panel;")
+  else
+    out:line("panel += %d;", columns * tile.b.bytes)
+  end
+  out:line("}")
+end
+
+--- The widths of tile, in vectors. With few rows, several panels at once hide the sums' latency.
+---@param v Vectors
+---@param rows integer
+---@return integer[]
+local function widths(v, rows)
+  local widest, list = 8, {}
+  while rows * widest + math.min(rows, widest) + 1 > v.registers do
+    widest = widest // 2
+  end
+  list[1] = widest > v.panel and v.type.is_float and widest or nil
+  for shift = 0, math.log(v.panel, 2) // 1 | 0 do
+    list[#list + 1] = v.panel >> shift
+  end
+  return list
+end
+
+--- Emits a `wick_strip_kernel`.
+---@param v Vectors
+---@param b Type
+---@param rows integer
+---@return string
+function strip.emit(v, b, rows)
+  local out = Writer.new()
+  out:line("static void @(const wick_strip *restrict strip) {")
+  out:line("const ptrdiff_t a_step = strip->a_step, b_pitch = strip->b_pitch, b_panel = strip->b_panel;")
+  out:line("uintptr_t panel = (uintptr_t)strip->b, ahead_panel = strip->ahead;")
+  out:line("ptrdiff_t column = 0;")
+  for _, vectors in ipairs(widths(v, rows)) do
+    across { v = v, out = out, b = b, rows = rows, vectors = vectors }
+  end
+  out:line("}")
+  return v.unit:define(("strip_%s_%s_%d"):format(v.type.name, b.name, rows), out:text())
+end
+
+return strip

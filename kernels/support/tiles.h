@@ -1,0 +1,46 @@
+/* What the generated tile kernels need beside their target's header. */
+#include "tile.h"
+
+/* Moves an address on. The asm stops the compiler from keeping a register for every multiple. */
+WICK_INLINE uintptr_t wick_step(uintptr_t address, ptrdiff_t bytes) {
+    address += (uintptr_t)bytes;
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+/* sum += a * b, in the form that keeps a sum in its register. Given the intrinsic, GCC overwrites
+ * whichever operand dies, and with every register in use, ends by spilling sums. */
+#define WICK_FUSE(suffix, sum, a, b)                                                               \
+    __asm__("vfmadd231" suffix " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+
+#ifdef WICK_INDEPENDENT
+/* The portable target has no vectors of its own, and compilers don't find them in a tile. */
+typedef uint8_t wick_plain __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef float wick_f32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef double wick_f64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef uint32_t wick_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef uint64_t wick_i64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+
+WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {
+    wick_plain x = {0};
+    memcpy(&x, from, bytes);
+    return x;
+}
+
+WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
+    memcpy(to, &x, bytes);
+}
+
+#include "partial.h"
+
+WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {
+    return count * size == whole ? wick_load(from, whole) : wick_load_few(from, count * size);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
+        wick_store(to, x, whole);
+    else
+        wick_store_few(to, x, count * size);
+}
+#endif

@@ -1,0 +1,93 @@
+/* Checking an op's epilogue, and choosing its kernel. */
+#include "epilogue.h"
+
+static bool is_half(wick_dtype dtype) {
+    return dtype == WICK_F16 || dtype == WICK_BF16;
+}
+
+static wick_status check_map(const wick_op *map, size_t further_inputs) {
+    if (map->kind != WICK_KIND_MAP || map->output_count != 1 || map->input_count < 1)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s is not a map with inputs and one output",
+                         map->name);
+    if (further_inputs != (size_t)map->input_count - 1)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s takes %d input%s beside the result, but was given %zu", map->name,
+                         map->input_count - 1, map->input_count == 2 ? "" : "s", further_inputs);
+    return WICK_OK;
+}
+
+static wick_status check_broadcast(const wick_op *map, int input, const wick_tensor *x,
+                                   const wick_tensor *result) {
+    bool fits = x->rank <= result->rank;
+    for (int back = 1; fits && back <= x->rank; back++)
+        fits = x->shape[x->rank - back] == 1 ||
+               x->shape[x->rank - back] == result->shape[result->rank - back];
+    if (fits)
+        return WICK_OK;
+    return wick_fail(WICK_ERROR_SHAPE,
+                     "%s: %s has shape %s, which does not broadcast to the result's %s", map->name,
+                     map->operand_names[input], wick_format_shape(x->rank, x->shape).text,
+                     wick_format_shape(result->rank, result->shape).text);
+}
+
+/* The map's signature with f32 in place of every half, if the sums are f32; or null. */
+static const wick_signature *widened_signature(const wick_request *call) {
+    wick_dtype dtypes[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
+    for (int i = 0; i < wick_operand_count(call->op); i++)
+        dtypes[i] = is_half(call->operands[i]->dtype) ? WICK_F32 : call->operands[i]->dtype;
+    return dtypes[0] == WICK_F32 ? wick_match_signature(call->op, dtypes) : NULL;
+}
+
+/* Treats the epilogue as a call of its map, from the result to the result. */
+static wick_status resolve(const wick_request *request, const wick_epilogue *given,
+                           const wick_tensor *result, wick_planned_epilogue *epilogue) {
+    const wick_op *map = given->op;
+    WICK_TRY(check_map(map, request->extra_count));
+    wick_request call;
+    call.op = map;
+    call.operands = call.storage;
+    call.storage[0] = call.storage[map->input_count] = result;
+    for (int i = 1; i < map->input_count; i++) {
+        call.storage[i] = &request->extras[i - 1];
+        WICK_TRY(check_broadcast(map, i, call.storage[i], result));
+    }
+    WICK_TRY(wick_request_params(&call, given->params, given->param_count));
+    epilogue->op = map;
+    epilogue->signature = widened_signature(&call);
+    for (int i = 0; i < map->param_count; i++)
+        if (map->params[i].kind == WICK_PARAM_DTYPE)
+            epilogue->signature = NULL;
+    if (!epilogue->signature)
+        WICK_TRY(wick_choose_signature(&call, &epilogue->signature));
+    return wick_convert_params(&call, epilogue->signature, epilogue->params);
+}
+
+static wick_status read_epilogue(const wick_request *request, const wick_tensor *result,
+                                 wick_planned_epilogue *epilogue) {
+    wick_epilogue given;
+    epilogue->op = NULL;
+    epilogue->kernel = NULL;
+    WICK_TRY(wick_request_epilogue(request, &given));
+    const wick_status status = given.op ? resolve(request, &given, result, epilogue) : WICK_OK;
+    if (status == WICK_OK)
+        return WICK_OK;
+    return wick_fail(status, "%s: the epilogue %s", request->op->name, wick_error_message());
+}
+
+wick_status wick_check_epilogue(const wick_request *request, const wick_plan *plan,
+                                const wick_tensor *result) {
+    wick_planned_epilogue unused;
+    wick_tensor typed = *result;
+    typed.dtype = plan->signature->dtypes[request->op->input_count];
+    return read_epilogue(request, &typed, &unused);
+}
+
+wick_status wick_plan_epilogue(const wick_request *request, wick_plan *plan,
+                               wick_planned_epilogue *epilogue) {
+    WICK_TRY(read_epilogue(request, &plan->operands[plan->op->input_count], epilogue));
+    plan->extras_in_place = true;
+    if (epilogue->op)
+        epilogue->kernel =
+            epilogue->signature->kernels[wick_kernel_level(plan->context, epilogue->signature)].map;
+    return WICK_OK;
+}

@@ -1,0 +1,55 @@
+/* The tile engine: a batch of matrix products on the CPU, out = sink(a b). It chooses a path, cuts
+ * blocks for the caches and shares them among threads. No bit depends on the thread count. */
+#ifndef WICK_SRC_TILE_ENGINE_H
+#define WICK_SRC_TILE_ENGINE_H
+
+#include "sink.h"
+
+/* One of the two operands. Its lines are the rows of a, or the columns of b. */
+typedef struct wick_factor {
+    int operand; /* among the op's */
+    wick_dtype dtype;
+    bool in_panels;                 /* b alone: as wick_pack_panels wrote it, so with no strides */
+    ptrdiff_t origin;               /* bytes from the operand's data pointer */
+    ptrdiff_t pitch, step;          /* bytes to the next line, and along the depth */
+    ptrdiff_t batch[WICK_MAX_RANK]; /* bytes along each of the sink spec's batch axes */
+} wick_factor;
+
+typedef struct wick_tiling_spec {
+    wick_factor a, b;   /* of dtypes that are summed in the same one */
+    ptrdiff_t depth;    /* may be 0 */
+    wick_sink_spec out; /* which also gives the batch, the rows and the columns; none is empty */
+} wick_tiling_spec;
+
+typedef enum wick_tile_path {
+    WICK_PATH_BLOCKS, /* b is copied to panels, a block at a time */
+    WICK_PATH_DIRECT, /* b is read where it lies, as it is small, in panels, or little used */
+    WICK_PATH_DOTS    /* few rows, and b has adjacent elements along the depth */
+} wick_tile_path;
+
+/* A planned product. It holds no pointer into itself, so it can be part of a plan's state. */
+typedef struct wick_tiling {
+    wick_sink sink;
+    wick_factor a, b;
+    ptrdiff_t depth;
+    int batch_rank;
+    ptrdiff_t batch_shape[WICK_MAX_RANK];
+    wick_tile_path path;
+    bool is_swapped; /* it computes the transpose, so a is the spec's b */
+    bool copies_a;   /* a strip at a time, to convert it or make its elements adjacent */
+    bool in_output;  /* sums are kept in the output */
+    ptrdiff_t block_rows, block_columns, block_depth, row_blocks, column_blocks;
+    ptrdiff_t finished_rows; /* how many go to the sink at once */
+    ptrdiff_t a_pitch, sums_pitch;
+    size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
+} wick_tiling;
+
+/* All of a planner's `plan`: it checks the epilogue, and sets the plan's level, threads, variant
+ * and workspace. It may change the spec. */
+wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
+                             wick_tiling *tiling);
+
+void wick_tiling_run(const wick_tiling *tiling, const wick_plan *plan, const wick_run *run);
+void wick_tiling_explain(const wick_tiling *tiling, wick_text *text);
+
+#endif

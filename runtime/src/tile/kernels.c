@@ -1,0 +1,153 @@
+/* Finding the tile kernels, and moving matrices to and from the dtype that they compute in. */
+#include "kernels.h"
+
+#include <string.h>
+
+enum {
+    STAGED_ROWS = 32, /* a block that needs both moving and converting goes by way of the stack */
+    STAGED_BYTES = 256
+};
+
+/* Each target's kernels for f32, f64, i32 and i64 sums, with null where a lower target's serve. */
+extern const wick_tile_kernels *const wick_tile_kernels_portable[],
+    *const wick_tile_kernels_avx2[], *const wick_tile_kernels_avx512[],
+                                         *const wick_tile_kernels_neon[];
+
+static const wick_tile_kernels *const *const ladder[WICK_LEVELS] = {
+    [0] = wick_tile_kernels_portable,
+#ifdef WICK_HAS_AVX2
+    [1] = wick_tile_kernels_avx2,
+#endif
+#ifdef WICK_HAS_AVX512
+    [2] = wick_tile_kernels_avx512,
+#endif
+#ifdef WICK_HAS_NEON
+    [1] = wick_tile_kernels_neon,
+#endif
+};
+
+static int family_of(wick_dtype dtype) {
+    return dtype >= WICK_F16 ? dtype == WICK_F64 : 2 + (dtype >= WICK_U64);
+}
+
+int wick_tile_level(int level, wick_dtype dtype) {
+    while (!ladder[level] || !ladder[level][family_of(dtype)])
+        level--;
+    return level;
+}
+
+const wick_tile_kernels *wick_tile_kernels_for(int level, wick_dtype dtype) {
+    return ladder[wick_tile_level(level, dtype)][family_of(dtype)];
+}
+
+static wick_grid turned(wick_grid grid) {
+    return (wick_grid){grid.data, grid.step, grid.pitch};
+}
+
+/* `to` has adjacent elements along its rows, and `from` along its columns. Vector code takes the
+ * whole blocks, and the plain mover the edges. */
+static void transpose(const wick_movers *movers, wick_grid to, wick_grid from, int class,
+                      ptrdiff_t rows, ptrdiff_t columns) {
+    const ptrdiff_t whole_rows = rows & -(movers->vector_bytes >> class);
+    const ptrdiff_t whole_columns = whole_rows > 0 ? columns & -movers->lines[class] : 0;
+    if (whole_columns > 0)
+        movers->transpose[class](to.data, to.pitch, from.data, from.step, whole_columns, whole_rows,
+                                 movers->lines[class] * from.step);
+    if (whole_columns > 0 && whole_rows < rows)
+        movers->move[class](wick_grid_at(to, whole_rows, 0), wick_grid_at(from, whole_rows, 0),
+                            rows - whole_rows, whole_columns);
+    if (whole_columns < columns)
+        movers->move[class](turned(wick_grid_at(to, 0, whole_columns)),
+                            turned(wick_grid_at(from, 0, whole_columns)), columns - whole_columns,
+                            rows);
+}
+
+void wick_grid_copy(const wick_movers *movers, wick_grid to, wick_grid from, ptrdiff_t size,
+                    ptrdiff_t rows, ptrdiff_t columns) {
+    const int class = wick_log2(size);
+    const bool can_turn = movers->transpose[class] && (to.step != size || from.step != size);
+    if (can_turn && to.step == size && from.pitch == size)
+        transpose(movers, to, from, class, rows, columns);
+    else if (can_turn && to.pitch == size && from.step == size)
+        transpose(movers, turned(to), turned(from), class, columns, rows);
+    else if (columns < 4 && rows > columns)
+        movers->move[class](turned(to), turned(from), columns, rows);
+    else
+        movers->move[class](to, from, rows, columns);
+}
+
+/* Runs a conversion between two grids that have adjacent elements along their rows. */
+static void convert(const wick_tile_kernels *kernels, wick_conversion_kernel *kernel, wick_grid to,
+                    wick_grid from, ptrdiff_t rows, ptrdiff_t columns) {
+    kernel(&(wick_conversion){to.data, from.data, to.pitch, kernels->width * to.step, from.pitch,
+                              rows, columns});
+}
+
+/* Converts to or from the kernels' dtype where the other side's elements are not adjacent. */
+static void convert_staged(const wick_movers *movers, const wick_tile_kernels *kernels,
+                           wick_grid to, wick_grid from, wick_dtype dtype, bool widens,
+                           ptrdiff_t rows, ptrdiff_t columns) {
+    _Alignas(WICK_LINE_BYTES) char space[STAGED_ROWS * STAGED_BYTES];
+    const ptrdiff_t size = wick_dtype_bytes[dtype], span = STAGED_BYTES >> wick_log2(size);
+    const wick_grid stage = {space, STAGED_BYTES, size};
+    for (ptrdiff_t row = 0; row < rows; row += STAGED_ROWS) {
+        for (ptrdiff_t column = 0; column < columns; column += span) {
+            const ptrdiff_t height = wick_lesser(rows - row, STAGED_ROWS);
+            const ptrdiff_t width = wick_lesser(columns - column, span);
+            const wick_grid target = wick_grid_at(to, row, column);
+            const wick_grid source = wick_grid_at(from, row, column);
+            if (widens) {
+                wick_grid_copy(movers, stage, source, size, height, width);
+                convert(kernels, kernels->widen[dtype], target, stage, height, width);
+            } else {
+                convert(kernels, kernels->narrow[dtype], stage, source, height, width);
+                wick_grid_copy(movers, target, stage, size, height, width);
+            }
+        }
+    }
+}
+
+void wick_grid_widen(const wick_movers *movers, const wick_tile_kernels *kernels, char *to,
+                     ptrdiff_t pitch, wick_grid from, wick_dtype dtype, ptrdiff_t rows,
+                     ptrdiff_t columns) {
+    const ptrdiff_t size = wick_dtype_bytes[dtype];
+    const wick_grid wide = {to, pitch, kernels->size};
+    if (from.step == size)
+        convert(kernels, kernels->widen[dtype], wide, from, rows, columns);
+    else if (size == kernels->size && (columns & (kernels->lanes - 1)) == 0)
+        wick_grid_copy(movers, wide, from, size, rows, columns);
+    else
+        convert_staged(movers, kernels, wide, from, dtype, true, rows, columns);
+}
+
+void wick_grid_narrow(const wick_movers *movers, const wick_tile_kernels *kernels, wick_grid to,
+                      wick_dtype dtype, const char *from, ptrdiff_t pitch, ptrdiff_t rows,
+                      ptrdiff_t columns) {
+    const ptrdiff_t size = wick_dtype_bytes[dtype];
+    const wick_grid wide = {(char *)from, pitch, kernels->size};
+    if (to.step == size)
+        convert(kernels, kernels->narrow[dtype], to, wide, rows, columns);
+    else if (size == kernels->size)
+        wick_grid_copy(movers, to, wide, size, rows, columns);
+    else
+        convert_staged(movers, kernels, to, wide, dtype, false, rows, columns);
+}
+
+size_t wick_panels_bytes(const wick_tile_kernels *kernels, wick_dtype dtype, ptrdiff_t columns,
+                         ptrdiff_t depth) {
+    const size_t row = (size_t)wick_round_up(columns, kernels->width) * wick_dtype_bytes[dtype];
+    size_t bytes;
+    return __builtin_mul_overflow(row, (size_t)depth, &bytes) ? PTRDIFF_MAX : bytes;
+}
+
+void wick_pack_panels(const wick_movers *movers, const wick_tile_kernels *kernels, char *to,
+                      wick_grid from, wick_dtype dtype, ptrdiff_t columns, ptrdiff_t depth) {
+    const ptrdiff_t size = wick_dtype_bytes[dtype], width = kernels->width;
+    for (ptrdiff_t column = 0; column < columns; column += width, to += depth * width * size) {
+        if (columns - column < width)
+            memset(to, 0, (size_t)(depth * width * size));
+        wick_grid_copy(movers, (wick_grid){to, width * size, size},
+                       turned(wick_grid_at(from, column, 0)), size, depth,
+                       wick_lesser(columns - column, width));
+    }
+}
