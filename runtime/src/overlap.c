@@ -156,8 +156,11 @@ static ptrdiff_t last_index(const wick_tensor *x, int axis) {
 static bool begin_tensor_search(search *s, const wick_tensor *own, const wick_tensor *other) {
     uint32_t matched = 0;
     s->rank = 0;
-    for (int axis = 0; axis < own->rank; axis++) {
+    for (int turn = 0; turn < 2 * own->rank; turn++) {
+        const int axis = turn < own->rank ? turn : turn - own->rank;
         const ptrdiff_t stride = (ptrdiff_t)own->strides[axis], last = last_index(own, axis);
+        if ((last > 0) != (turn < own->rank)) /* an axis of size 1 takes only what is left */
+            continue;
         ptrdiff_t back = 0;
         for (int i = 0; i < other->rank && back == 0; i++) {
             back = other->strides[i] == stride && !(matched >> i & 1) ? last_index(other, i) : 0;
