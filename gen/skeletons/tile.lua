@@ -61,7 +61,8 @@ local function by_rows(v, skeleton, kind, b)
   for rows = 1, skeleton.ROWS do
     names[rows] = skeleton.emit(v, b, rows)
   end
-  local text = ("static wick_%s_kernel *const @[] = {%s};\n"):format(kind, table.concat(names, ", "))
+  local list = table.concat(names, ", ")
+  local text = ("static wick_%s_kernel *const @[] = {%s};\n"):format(kind, list)
   return v.unit:define(("%s_%s_%s"):format(kind, v.type.name, b.name), text)
 end
 

@@ -133,6 +133,7 @@ typedef struct call {
     const wick_tensor *list; /* if not null, the inputs are `list_count` of these instead */
     size_t list_count;
     bool packs; /* the second input goes through wick_pack first, on the machine */
+    fusion epilogue;
 } call;
 
 #define LIST(...)                                                                                  \

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <wick/epilogue.h>
 #include <wick/weights.h>
 
 static wick_target cap;
@@ -71,23 +72,47 @@ static wick_status describe_plan(const wick_plan *plan, route *taken) {
     return status;
 }
 
-static wick_status run_plan(const wick_plan *plan, const wick_args *args, void *workspace) {
-    void **data = need_memory(args->input_count + args->output_count, sizeof *data);
+/* An epilogue's pointers follow all of the op's own, even those that the call leaves out. */
+static wick_status run_plan(const wick_plan *plan, const wick_op *op, const wick_args *args,
+                            manner how) {
+    wick_op_info info = {.size = sizeof info};
+    wick_op_describe(op, &info);
+    const size_t own = args->input_count - how.epilogue.inputs;
+    const size_t gap = (size_t)info.input_count > own ? (size_t)info.input_count - own : 0;
+    const size_t inputs = args->input_count + gap;
+    void **data = need_memory(inputs + args->output_count, sizeof *data);
     for (size_t i = 0; i < args->input_count; i++)
-        data[i] = args->inputs[i].data;
+        data[i < own ? i : i + gap] = args->inputs[i].data;
     for (size_t i = 0; i < args->output_count; i++)
-        data[args->input_count + i] = args->outputs[i].data;
+        data[inputs + i] = args->outputs[i].data;
     const size_t before = allocations;
     wick_status status =
-        wick_plan_run(plan, (const void *const *)data, data + args->input_count, workspace);
+        wick_plan_run(plan, (const void *const *)data, data + inputs, how.workspace);
     if (allocations != before)
         give_up("wick_plan_run", "it allocated memory");
     free(data);
     return status;
 }
 
+/* Calls the op, or with `plan` makes one, after moving the epilogue's arguments to it. */
+static wick_status start(const wick_op *op, wick_args args, manner how, wick_plan **plan) {
+    wick_epilogue epilogue = {sizeof epilogue, .input_count = how.epilogue.inputs,
+                              .param_count = how.epilogue.params};
+    wick_param params[16];
+    if (how.epilogue.op[0]) {
+        if (wick_find(how.epilogue.op, &epilogue.op) != WICK_OK)
+            give_up("the epilogue", wick_error_message());
+        epilogue.inputs = args.inputs + (args.input_count -= epilogue.input_count);
+        epilogue.params = args.params + (args.param_count -= epilogue.param_count);
+        args.params = memcpy(params, args.params, args.param_count * sizeof *params);
+        params[args.param_count++] = (wick_param){"epilogue", wick_epilogue_value(&epilogue)};
+    }
+    wick_context *context = context_with(how.threads);
+    return plan ? wick_plan_create(context, op, &args, plan) : wick_call(context, op, &args);
+}
+
 /* The views that it is made from are gone by the time that it runs. */
-static wick_status make_plan(wick_context *context, const wick_op *op, const wick_args *args,
+static wick_status make_plan(const wick_op *op, const wick_args *args, manner how,
                              wick_plan **plan) {
     const size_t count = args->input_count + args->output_count;
     wick_tensor *views = need_memory(count, sizeof *views);
@@ -98,19 +123,19 @@ static wick_status make_plan(wick_context *context, const wick_op *op, const wic
     wick_args bare = *args;
     bare.inputs = views;
     bare.outputs = views + args->input_count;
-    wick_status status = wick_plan_create(context, op, &bare, plan);
+    wick_status status = start(op, bare, how, plan);
     free(views);
     return status;
 }
 
 static wick_status perform(const wick_op *op, const wick_args *args, manner how, route *taken) {
     if (how.action == CALL)
-        return wick_call(context_with(how.threads), op, args);
+        return start(op, *args, how, NULL);
     wick_plan *plan;
-    wick_status status = make_plan(context_with(how.threads), op, args, &plan);
+    wick_status status = make_plan(op, args, how, &plan);
     if (status == WICK_OK)
-        status = how.action == RUN_PLAN ? run_plan(plan, args, how.workspace)
-                                        : describe_plan(plan, taken);
+        status =
+            how.action == RUN_PLAN ? run_plan(plan, op, args, how) : describe_plan(plan, taken);
     wick_plan_destroy(plan);
     return status;
 }
@@ -121,7 +146,7 @@ static wick_status perform_packed(const wick_op *op, const wick_args *args, mann
     wick_args changed = *args;
     changed.inputs = memcpy(inputs, args->inputs, args->input_count * sizeof *inputs);
     wick_status status = wick_pack(context_with(how.threads), op, &inputs[1], args->params,
-                                   args->param_count, &packed);
+                                   args->param_count - how.epilogue.params, &packed);
     inputs[1] = packed;
     if (status == WICK_OK)
         status = perform(op, &changed, how, taken);

@@ -26,11 +26,18 @@ typedef enum action {
     RUN_PLAN       /* makes a plan from views without data, and fails if running it allocates */
 } action;
 
+/* Makes the last few of a call's inputs and parameters those of its epilogue. */
+typedef struct fusion {
+    char op[32]; /* empty for none */
+    size_t inputs, params;
+} fusion;
+
 typedef struct manner {
     action action;
     int threads;     /* up to MACHINE_MOST_THREADS; 0 for MACHINE_THREADS */
     void *workspace; /* for RUN_PLAN */
     bool packs;      /* the second input is packed first, with the op's parameters as geometry */
+    fusion epilogue;
 } manner;
 
 typedef struct outcome {

@@ -10,15 +10,15 @@ local Writer = require "emit.writer"
 ---@param is_padded boolean
 ---@param count string?
 local function vector(v, out, from, to, is_padded, count)
-  local target = v.unit.target
+  local rules, written = v.unit.target.rules, not is_padded and count or nil
   if from == to then
-    out:line(v:write("to", v:read("from", from, count), to, not is_padded and count or nil))
-  elseif target.bytes then
-    local given = Target.fill(target.rules["from_plain." .. from.name], { v:read("from", from, count) })
-    local plain = Target.fill(target.rules["to_plain." .. to.name], { v:convert(out, given, from, to) })
-    out:line(v:write("to", plain, to, not is_padded and count or nil))
+    out:line(v:write("to", v:read("from", from, count), to, written))
+  elseif v.unit.target.bytes then
+    local given = Target.fill(rules["from_plain." .. from.name], { v:read("from", from, count) })
+    local plain = Target.fill(rules["to_plain." .. to.name], { v:convert(out, given, from, to) })
+    out:line(v:write("to", plain, to, written))
   else
-    out:line("WICK_INDEPENDENT for (ptrdiff_t i = 0; i < %s; i++) {", not is_padded and count or v.lanes)
+    out:line("WICK_INDEPENDENT for (ptrdiff_t i = 0; i < %s; i++) {", written or v.lanes)
     local given = ("((const %s *)from)[i]"):format(from.c)
     given = is_padded and count and ("i < %s ? %s : 0"):format(count, given) or given
     out:line("((%s *)to)[i] = %s;", to.c, v:convert(out, given, from, to))
@@ -41,7 +41,8 @@ return function(v, from, to, pads)
   out:line("const char *from = c.from + row * c.from_pitch;")
   out:line("char *to = c.to + row * c.to_pitch;")
   out:line("ptrdiff_t left = c.columns;")
-  out:line("for (; left >= %d; left -= %d, to += c.to_panel - %d) {", width, width, width * to.bytes)
+  local next_panel = ("to += c.to_panel - %d"):format(width * to.bytes)
+  out:line("for (; left >= %d; left -= %d, %s) {", width, width, next_panel)
   out:line('_Pragma("GCC unroll %d") for (int j = 0; j < %d; j++, %s) {', v.panel, v.panel, advance)
   vector(v, out, from, to, pads)
   out:line("}")

@@ -1,7 +1,6 @@
 -- Dot products of a few rows of a with columns of b, where vectors run along the depth.
 local Target = require "targets.target"
 local Writer = require "emit.writer"
-local strip = require "skeletons.tile.strip"
 local types = require "ir.types"
 
 local COLUMNS = 4 -- WICK_DOT_COLUMNS
@@ -66,12 +65,12 @@ end
 local function step(v, out, b, rows, count)
   for row = 0, rows - 1 do
     local address = ("(uintptr_t)dots->a + %d * dots->a_pitch + k * %d"):format(row, v.type.bytes)
-    out:line("const %s a_%d = %s(%s, %s);", v.register, row, strip.loader(v, v.type), address, count)
+    out:line("const %s a_%d = %s(%s, %s);", v.register, row, v:loader(v.type), address, count)
   end
   for column = 0, COLUMNS - 1 do
     local address = ("column_%d + k * %d"):format(column, b.bytes)
     out:line("__builtin_prefetch((const void *)(%s + ahead), 0, 2);", address)
-    out:line("const %s b_%d = %s(%s, %s);", v.register, column, strip.loader(v, b), address, count)
+    out:line("const %s b_%d = %s(%s, %s);", v.register, column, v:loader(b), address, count)
     for row = 0, rows - 1 do
       v:accumulate(out, ("sum_%d_%d"):format(row, column), "a_" .. row, "b_" .. column)
     end
@@ -88,10 +87,12 @@ function dots.emit(v, b, rows)
   out:line("static void @(const wick_dots *restrict dots) {")
   out:line("const ptrdiff_t depth = dots->depth, ahead = dots->ahead;")
   out:line("for (ptrdiff_t column = 0; column < dots->columns; column += %d) {", COLUMNS)
-  out:line("const ptrdiff_t left = dots->columns - column, count = left < %d ? left : %d;", COLUMNS, COLUMNS)
+  out:line("const ptrdiff_t left = dots->columns - column;")
+  out:line("const ptrdiff_t count = left < %d ? left : %d;", COLUMNS, COLUMNS)
   out:line("const uintptr_t column_0 = (uintptr_t)(dots->b + column * dots->b_pitch);")
   for column = 1, COLUMNS - 1 do -- past the edge, the last column is read again
-    out:line("const uintptr_t column_%d = column_%d + (left > %d ? dots->b_pitch : 0);", column, column - 1, column)
+    local pitch = ("(left > %d ? dots->b_pitch : 0)"):format(column)
+    out:line("const uintptr_t column_%d = column_%d + %s;", column, column - 1, pitch)
   end
   local sums = {}
   for row = 0, rows - 1 do

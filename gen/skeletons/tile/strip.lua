@@ -28,22 +28,10 @@ local function each_sum(tile, visit)
   end
 end
 
---- A function that loads a vector of b, converted.
----@param v Vectors
----@param t Type
----@return string
-function strip.loader(v, t)
-  local out = Writer.new()
-  out:line("WICK_INLINE %s @(uintptr_t address, size_t count) {", v.register)
-  out:line("return %s;", v:widen(out, "(const void *)address", t, "count"))
-  out:line("}")
-  return v.unit:helper(("load_%s_as_%s"):format(t.name, v.type.name), out:text())
-end
-
 --- One step of the depth. Whichever of a and b takes fewer registers is loaded first, and held.
 ---@param tile Tile
 local function step(tile)
-  local v, out, load = tile.v, tile.out, strip.loader(tile.v, tile.b)
+  local v, out, load = tile.v, tile.out, tile.v:loader(tile.b)
   local function load_a(row)
     out:line("const %s a_%d = %s;", v.register, row, v:splat(("row_%d + k"):format(row)))
   end
@@ -99,18 +87,19 @@ end
 ---@param v Vectors
 ---@return string
 local function edge(v)
-  local out, size = Writer.new(), v.type.bytes
+  local out, size, lanes = Writer.new(), v.type.bytes, v.lanes
   out:line("WICK_OUTLINE void @(const wick_strip *strip, ptrdiff_t column, ptrdiff_t rows,")
   out:line("    const char *sums) {")
   out:line("const wick_rows addend = strip->addend;")
   out:line("for (ptrdiff_t row = 0; row < rows; row++) {")
   out:line("for (ptrdiff_t j = column; j < strip->columns; j += %d) {", v.lanes)
-  out:line("const size_t count = strip->columns - j < %d ? strip->columns - j : %d;", v.lanes, v.lanes)
+  out:line("const size_t left = strip->columns - j, count = left < %d ? left : %d;", lanes, lanes)
   out:line("%s sum = %s;", v.register, v:load(("wick_next(&sums, %d)"):format(v.bytes)))
   out:line("if (addend.data) {")
   out:line("const char *from = (char *)addend.data + row * addend.pitch;")
   local along = v:load(("from + j * %d"):format(size), "count")
-  out:line("sum = %s;", v:apply("add", "sum", ("(addend.step ? %s : %s)"):format(along, v:splat("from"))))
+  out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
+  out:line("sum = %s;", v:apply("add", "sum", "term"))
   out:line("}")
   out:line(v:store(("strip->out + row * strip->out_pitch + j * %d"):format(size), "sum", "count"))
   out:line("}")
@@ -140,7 +129,8 @@ local function finish(tile)
   out:line("}")
   out:line("}")
   out:line("wick_plain spare[%d];", tile.rows * tile.vectors)
-  out:line("uintptr_t to = (uintptr_t)(is_whole ? strip->out + column * %d : (char *)spare);", v.type.bytes)
+  out:line("char *const corner = strip->out + column * %d;", v.type.bytes)
+  out:line("uintptr_t to = is_whole ? (uintptr_t)corner : (uintptr_t)spare;")
   out:line("const ptrdiff_t to_pitch = is_whole ? strip->out_pitch : %d;", tile.vectors * v.bytes)
   each_sum(tile, function(row, vector)
     if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
@@ -193,7 +183,8 @@ end
 function strip.emit(v, b, rows)
   local out = Writer.new()
   out:line("static void @(const wick_strip *restrict strip) {")
-  out:line("const ptrdiff_t a_step = strip->a_step, b_pitch = strip->b_pitch, b_panel = strip->b_panel;")
+  out:line("const ptrdiff_t a_step = strip->a_step;")
+  out:line("const ptrdiff_t b_pitch = strip->b_pitch, b_panel = strip->b_panel;")
   out:line("uintptr_t panel = (uintptr_t)strip->b, ahead_panel = strip->ahead;")
   out:line("ptrdiff_t column = 0;")
   for _, vectors in ipairs(widths(v, rows)) do

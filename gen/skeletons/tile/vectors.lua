@@ -3,6 +3,7 @@ local Block = require "emit.block"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Target = require "targets.target"
+local Writer = require "emit.writer"
 local lower = require "lower.lower"
 
 ---@class Vectors
@@ -150,6 +151,17 @@ function Vectors:widen(out, address, t, count)
   if t == self.type then return self:load(address, count) end
   local rule = self.target.rules["from_plain." .. t.name]
   return self:convert(out, Target.fill(rule, { self:read(address, t, count) }), t, self.type)
+end
+
+--- A function of an address and a count that does the same, and so can be used anywhere.
+---@param t Type
+---@return string
+function Vectors:loader(t)
+  local out = Writer.new()
+  out:line("WICK_INLINE %s @(uintptr_t address, size_t count) {", self.register)
+  out:line("return %s;", self:widen(out, "(const void *)address", t, "count"))
+  out:line("}")
+  return self.unit:helper(("load_%s_as_%s"):format(t.name, self.type.name), out:text())
 end
 
 return Vectors

@@ -4,9 +4,7 @@
 FAMILY_OPS("matmul", "linear");
 
 mix random_mix(const char *op) {
-    const dtype_set floats = 1 << WICK_F16 | 1 << WICK_BF16 | 1 << WICK_F32 | 1 << WICK_F64;
-    const dtype_set integers = (2 << WICK_I64) - (1 << WICK_U8);
-    const wick_dtype a = random_dtype(op, between(0, 2) ? floats : floats | integers);
+    const wick_dtype a = random_dtype(op, between(0, 2) ? FLOATS : NUMBERS);
     const wick_op *found;
     check_ok(wick_find(op, &found));
     for (;;) {

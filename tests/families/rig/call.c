@@ -134,6 +134,7 @@ static staged stage(const call *asked) {
 
 static const outcome *submit(const staged *work, manner how) {
     how.packs = work->asked->packs;
+    how.epilogue = work->asked->epilogue;
     latest_manner = how;
     const outcome *result = tested.submit(work->asked->op, &work->args, how);
     skip_if_left_out(result);
