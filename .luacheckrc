@@ -22,4 +22,5 @@ files["bench/**"] = template
 files["tests/**/*ops.lua"] = template
 files["tests/**/ops/*.lua"] = template
 files["templates/definitions.lua"] = { unused_args = false }
+files["templates/quantize.lua"] = { unused_args = false } -- they name its operands
 files["tests/**/*_spec.lua"] = { std = "+busted" }

@@ -129,6 +129,24 @@ bool view_capsule(PyObject *capsule, bool is_output, wick_tensor *view);
 /* A capsule that describes x, and keeps its owner alive. */
 PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned);
 
+/* weights.c */
+
+extern PyTypeObject blocks_type, packed_type;
+
+/* Adds a module's formats to a dict, by name. */
+bool add_formats(PyObject *dict, const wick_module *module, PyObject *origin);
+
+/* The array of bytes under a quantized weight, or else the operand itself. Borrowed. */
+PyObject *array_of(PyObject *operand);
+
+/* Turns the view of those bytes into that of the weight. */
+bool view_as_blocks(PyObject *quantized, wick_tensor *view);
+
+/* Returns whether the operand is a packed weight, and doesn't raise. */
+bool view_packed(PyObject *operand, wick_tensor *view);
+
+PyObject *pack(PyObject *module, PyObject *values);
+
 /* array.c */
 
 extern PyTypeObject array_type;

@@ -109,10 +109,15 @@ static bool view_operand(call_state *call, int index) {
         call->has_numbers |= x->is_number;
         return true;
     }
-    if (!is_plain_numpy(x->given) && !is_numpy(x->given))
-        return view_foreign(call, index);
-    note_array(call, index, false);
-    return view_numpy(x->given, is_output, view, &x->hold);
+    if (is_plain_numpy(x->given) || is_numpy(x->given)) {
+        note_array(call, index, false);
+        return view_numpy(x->given, is_output, view, &x->hold);
+    }
+    PyObject *given = x->given;
+    x->given = array_of(given);
+    if (x->given != given)
+        return view_operand(call, index) && view_as_blocks(given, view);
+    return view_packed(given, view) || view_foreign(call, index);
 }
 
 static bool view_operands(call_state *call) {

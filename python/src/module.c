@@ -6,6 +6,14 @@ static PyObject *builtins(PyObject *module, PyObject *unused) {
     return ops_of(wick_builtins(), Py_None);
 }
 
+static PyObject *formats(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *found = PyDict_New();
+    if (found && !add_formats(found, wick_builtins(), Py_None))
+        Py_CLEAR(found);
+    return found;
+}
+
 /* A module stays loaded, since nothing can know when the last of its calls has run on a GPU. */
 static PyObject *load(PyObject *module, PyObject *values) {
     (void)module;
@@ -15,7 +23,10 @@ static PyObject *load(PyObject *module, PyObject *values) {
         return NULL;
     const bool is_loaded = succeeded(wick_module_load(PyBytes_AS_STRING(path), &loaded));
     Py_DECREF(path);
-    return is_loaded ? ops_of(loaded, origin) : NULL;
+    PyObject *members = is_loaded ? ops_of(loaded, origin) : NULL;
+    if (members && !add_formats(members, loaded, origin))
+        Py_CLEAR(members);
+    return members;
 }
 
 static PyObject *why_missing(PyObject *module, PyObject *values) {
@@ -30,7 +41,9 @@ static PyObject *why_missing(PyObject *module, PyObject *values) {
 
 static PyMethodDef functions[] = {
     {"builtins", builtins, METH_NOARGS, "The built-in ops, by name."},
-    {"load", load, METH_VARARGS, "The ops of a module that `wick build` made, by name."},
+    {"formats", formats, METH_NOARGS, "The built-in formats, by name."},
+    {"load", load, METH_VARARGS, "The ops and formats of a module from `wick build`, by name."},
+    {"pack", pack, METH_VARARGS, "Packs a weight, given an op and a dict of its parameters."},
     {"why_missing", why_missing, METH_VARARGS, "Why this build left an op out, or None."},
     {"describe_context", describe_context, METH_NOARGS, "The CPU target and the thread count."},
     {"set_threads", set_threads, METH_O,
@@ -50,6 +63,8 @@ PyMODINIT_FUNC PyInit__core(void) {
         module ? PyErr_NewExceptionWithDoc("wick.Error", "Any failure in Wick.", NULL, NULL) : NULL;
     if (!error_type || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
         PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
+        PyModule_AddType(module, &blocks_type) != 0 ||
+        PyModule_AddType(module, &packed_type) != 0 ||
         PyModule_AddStringConstant(module, "version", wick_version()) != 0)
         Py_CLEAR(module);
     return module;

@@ -6,7 +6,6 @@ from inspect import Parameter
 from pathlib import Path
 
 import wick
-from wick import _core
 from wick._describe import Facts, description, signature
 
 HEAD = '''\
@@ -20,7 +19,13 @@ from wick._compile import Module
 from wick._core import Array as Array
 from wick._core import Error as Error
 from wick._core import Op as Op
+from wick._core import Packed as Packed
 from wick._core import set_threads as set_threads
+from wick._weights import Format as Format
+from wick._weights import Quantized as Quantized
+from wick._weights import get_formats as get_formats
+from wick._weights import pack as pack
+from wick._weights import quantize as quantize
 
 class _Array(Protocol):
     def __dlpack_device__(self) -> Any: ...
@@ -28,7 +33,7 @@ class _Array(Protocol):
 class _Scalar(Protocol):
     def __float__(self) -> builtins.float: ...
 
-_Operand: TypeAlias = _Array | _Scalar
+_Operand: TypeAlias = _Array | _Scalar | Quantized | Packed
 _Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex | Sequence[SupportsIndex]]
 
 __version__: builtins.str
@@ -80,7 +85,7 @@ def function(facts: Facts) -> str:
 
 def main() -> None:
     docs = {name: getattr(wick, name).__doc__ for name in ("compile", "get_threads", "get_target")}
-    parts = [HEAD.format(**docs), *(function(op._facts) for op in _core.builtins().values())]
+    parts = [HEAD.format(**docs), *(function(op._facts) for op in wick._ops.values())]
     Path(sys.argv[1]).write_text("\n".join(parts), encoding="utf-8")
 
 

@@ -8,15 +8,19 @@ Every op of the registry is an attribute, such as `wick.silu`, and `help` descri
 import os
 
 from wick import _core
-from wick._core import Array, Error, Op, set_threads
+from wick._core import Array, Error, Op, Packed, set_threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from wick._compile import Module, Sources
 
 __version__ = _core.version
 _ops = _core.builtins()
-__all__ = ["Array", "Error", "Op", "compile", "get_target", "get_threads", "set_threads"]
+_weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
+_ops.pop("quantize", None)  # it needs an output in the format, which the function makes
+__all__ = ["Array", "Error", "Op", "Packed", "compile", "get_target", "get_threads", "set_threads"]
 
 
 def compile(path: "str | os.PathLike[str]") -> "Module":
@@ -50,12 +54,20 @@ def _reduce(sources: "Sources | None", name: str) -> tuple[object, ...]:
     return _find, (sources, name)
 
 
-def __getattr__(name: str) -> Op:
+def __getattr__(name: str) -> "Any":
+    if name in _weight_names:
+        from wick import _weights
+
+        return globals().setdefault(name, getattr(_weights, name))
     reason = _core.why_missing(name) if name.isidentifier() else None
     raise AttributeError(reason or f"module 'wick' has no attribute {name!r}")
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_weight_names})
+
+
 # From here on, names such as abs and round are ops.
 globals().update(_ops)
-__all__ += _ops
+__all__ += [*_weight_names, *_ops]
 del TYPE_CHECKING

@@ -18,7 +18,7 @@ OPS = {name: op for name, op in vars(wick).items() if isinstance(op, wick.Op)}
 
 def test_the_ops_are_the_commands() -> None:
     listed = json.loads(run(sys.executable, "-m", "wick", "list", "--json"))
-    assert sorted(OPS) == [op["name"] for op in listed["ops"]]
+    assert sorted([*OPS, "quantize"]) == [op["name"] for op in listed["ops"]]
 
 
 def test_importing_loads_next_to_nothing() -> None:
@@ -57,7 +57,9 @@ def test_an_unknown_name_is_an_attribute_error() -> None:
 def test_the_stub_has_every_public_name() -> None:
     stub = ast.parse(Path(wick.__file__).with_suffix(".pyi").read_text())
     functions = {node.name: node for node in stub.body if isinstance(node, ast.FunctionDef)}
-    assert set(wick.__all__) - set(functions) == {"Array", "Error", "Op", "set_threads"}
+    imports = [node.names for node in stub.body if isinstance(node, ast.ImportFrom)]
+    exported = {alias.asname for names in imports for alias in names if alias.asname}
+    assert set(wick.__all__) - set(functions) == exported
     for name, op in OPS.items():
         arguments = functions[name].args
         names = [each.arg for each in arguments.args + arguments.kwonlyargs]

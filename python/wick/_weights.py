@@ -1,0 +1,194 @@
+"""Quantized and packed weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from wick import _core
+from wick._core import Error, Op, Packed
+from wick._foreign import torch_of
+
+if TYPE_CHECKING:
+    from wick._compile import Sources
+
+ops = _core.builtins()
+builtin_formats: dict[str, Format] = {}
+
+
+class Format(str):
+    """A quantized format. It is its name, such as "q4_k", with a few facts."""
+
+    doc: str
+    block: int  # elements
+    block_bytes: int
+    gguf_type: int | None
+    _handle: object
+    _origin: Sources | None
+
+    def __new__(
+        cls,
+        name: str,
+        doc: str,
+        block: int,
+        block_bytes: int,
+        gguf_type: int,
+        handle: object,
+        origin: Sources | None,
+    ) -> Format:
+        self = super().__new__(cls, name)
+        self.doc, self.block, self.block_bytes = doc, block, block_bytes
+        self.gguf_type = gguf_type if gguf_type >= 0 else None
+        self._handle, self._origin = handle, origin
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._origin is None:
+            return find_format, ("unpickling", str(self))
+        from wick._compile import module_of
+
+        return getattr, (module_of(self._origin), str(self))
+
+
+def get_formats() -> dict[str, Format]:
+    """The built-in quantized formats, by name."""
+    if not builtin_formats:
+        builtin_formats.update(_core.formats())
+    return dict(builtin_formats)
+
+
+def find_format(who: str, name: object) -> Format:
+    if isinstance(name, Format):
+        return name
+    known = get_formats()
+    if not isinstance(name, str) or name not in known:
+        raise Error(f"{who}: there is no format {name!r}; there are {' '.join(known) or 'none'}")
+    return known[name]
+
+
+def shape_in_bytes(who: str, shape: Sequence[int], format: Format) -> tuple[int, ...]:
+    try:
+        sizes = tuple(size.__index__() for size in shape)
+    except (AttributeError, TypeError):
+        raise Error(f"{who}: the shape must be a sequence of integers, not {shape!r}") from None
+    if any(size < 0 for size in sizes):
+        raise Error(f"{who}: the shape {sizes} has a negative size")
+    if not sizes or sizes[-1] % format.block:
+        raise Error(
+            f"{who}: the shape is {sizes}, "
+            f"but a row of {format} must be a multiple of {format.block} elements"
+        )
+    return *sizes[:-1], sizes[-1] // format.block * format.block_bytes
+
+
+class Quantized(_core.Blocks):
+    """A weight in a quantized format, as a GGUF file holds it.
+
+    `data` is an array of uint8, of any library and on any device, whose last axis holds the blocks
+    of a row. It is not copied. So `Quantized(q.data[a:b], q.format)` is some of the rows of q.
+    """
+
+    __slots__ = ("_format",)
+    _format: Format
+
+    def __new__(cls, data: Any, format: str) -> Quantized:
+        found, shape = find_format("Quantized", format), getattr(data, "shape", ())
+        if not str(getattr(data, "dtype", "")).endswith(("uint8", "u8")) or len(shape) == 0:
+            raise Error("Quantized: data must be an array of uint8; for bytes, use frombuffer")
+        if shape[-1] % found.block_bytes:
+            raise Error(
+                f"Quantized: data has rows of {shape[-1]} bytes, "
+                f"but a block of {found} takes {found.block_bytes}"
+            )
+        self = super().__new__(cls, data, found._handle)
+        self._format = found
+        return self
+
+    @classmethod
+    def frombuffer(cls, data: Any, format: str, shape: Sequence[int]) -> Quantized:
+        """Views bytes, a memory map or any other contiguous buffer, without a copy."""
+        import numpy as np
+
+        found = find_format("frombuffer", format)
+        sizes = shape_in_bytes("frombuffer", shape, found)
+        try:
+            flat = np.frombuffer(data, np.uint8)
+        except (TypeError, ValueError, BufferError) as error:
+            raise Error(f"frombuffer: data must be a contiguous buffer: {error}") from error
+        if flat.size != math.prod(sizes):
+            raise Error(
+                f"frombuffer: data has {flat.size} bytes, "
+                f"but the shape {tuple(shape)} takes {math.prod(sizes)} in {found}"
+            )
+        return cls(flat.reshape(sizes), found)
+
+    @property
+    def format(self) -> Format:
+        return self._format
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """In elements."""
+        *rows, length = self.data.shape
+        return *rows, length // self._format.block_bytes * self._format.block
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.data.shape)
+
+    def tobytes(self) -> bytes:
+        """The blocks, row after row."""
+        import numpy as np
+
+        data = self.data.cpu() if hasattr(self.data, "cpu") else self.data
+        return (data if isinstance(data, np.ndarray) else np.from_dlpack(data)).tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Quantized, (self.data, self._format)
+
+    def __repr__(self) -> str:
+        return f"<wick.Quantized {self._format} {self.shape}>"
+
+
+def find_op(name: str) -> Op:
+    if name not in ops:
+        raise Error(_core.why_missing(name) or f"pack: there is no op {name!r}")
+    return ops[name]
+
+
+def new_blocks(x: Any, format: Format) -> Quantized:
+    if not hasattr(x, "shape"):
+        raise Error(f"quantize: x must be an array, not {type(x).__name__}")
+    sizes, torch = shape_in_bytes("quantize", x.shape, format), torch_of(x)
+    if torch:
+        return Quantized(torch.empty(sizes, dtype=torch.uint8, device=x.device), format)
+    import numpy as np
+
+    return Quantized(np.empty(sizes, np.uint8), format)
+
+
+def quantize(
+    x: Any, format: str, importance: Any = None, *, out: Quantized | None = None
+) -> Quantized:
+    """Encodes x in a format such as "q4_k", seeking the least squared error.
+
+    `importance` is of f32, broadcasts to x, and weights each element's squared error.
+    """
+    found = find_format("quantize", format)
+    if out is None:
+        out = new_blocks(x, found)
+    elif not isinstance(out, Quantized) or out.format is not found:
+        raise Error(f"quantize: out must be a Quantized in the format {found}, not {out!r}")
+    find_op("quantize")(x, importance, out=out)
+    return out
+
+
+def pack(weight: Any, op: str | Op = "linear", **geometry: Any) -> Packed:
+    """Copies a dense or quantized weight into the arrangement that an op runs fastest on.
+
+    `geometry` is the parameters that calls will give, as in pack(w, op="conv2d", padding=1).
+    """
+    if not isinstance(op, str | Op):
+        raise Error(f"pack: op must be an op or its name, not {type(op).__name__}")
+    return _core.pack(weight, find_op(op) if isinstance(op, str) else op, geometry)
