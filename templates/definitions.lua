@@ -48,12 +48,39 @@
 ---@field range (number[]|table<string, number[]>)? the inputs that `wick check` tries
 ---@field f32 Body? a tuned body for kernels that compute in f32
 ---@field f64 Body? a tuned body for kernels that compute in f64
+---@field needs_elements boolean? of an op on rows: an empty row is an error
+---@field channel_groups string? the parameter that cuts axis 1 into groups, each of them a row
 ---@field operator string? for built-in ops: the Lua operator that calls it
 
 --- Declares an op. Assign it to a global to have kernels generated; call it to inline it.
 ---@param declaration Declaration
 ---@return fun(...: Number|Dtype): ...: Traced
 function op(declaration) end
+
+--- Combines a row's values of x, in any order and grouping. To carry several, list them and
+--- their identities: `combine` then takes one tuple after the other, and returns one.
+---@param x Number|Number[]
+---@param identity Number|Number[] what changes nothing when it is combined
+---@param combine function
+---@param step function? a cheaper `combine`, for when its second is one element, and a later one
+---@return Traced ...
+function fold(x, identity, combine, step) end
+
+--- Like `fold`, but keeps the row's order, and gives each element the total up to and including it.
+---@param x Number|Number[]
+---@param identity Number|Number[]
+---@param combine function
+---@return Traced ...
+function scan(x, identity, combine) end
+
+--- An element's place in its row, from 0: an i32, or an i64 in kernels for longer rows.
+---@return Traced
+function column() end
+
+--- How many elements a row has.
+---@param dtype Dtype? i64 if left out
+---@return Traced
+function row_length(dtype) end
 
 ---@class Required
 

@@ -31,7 +31,7 @@ local function tuple(x) return type(x) == "table" and not getmetatable(x) and x 
 local function trace_combine(who, combine, fold, dtypes)
   if type(combine) ~= "function" and not (getmetatable(combine) or {}).__call then
     fail(
-      ("%s needs a function to combine with, but was given %s"):format(who, Value.describe(combine)),
+      ("%s needs a function to combine with, not %s"):format(who, Value.describe(combine)),
       ("write %s(x, 0, add)"):format(who)
     )
   end

@@ -3,6 +3,7 @@ local Op = require "language.op"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
 local primitive = require "language.primitive"
+local rows = require "language.rows"
 local types = require "ir.types"
 
 --- A read-only view of a table, in which a misspelt name is an error.
@@ -92,6 +93,10 @@ local words = {
   bitcast = primitive.bitcast,
   rare = primitive.rare,
   libm = primitive.libm,
+  fold = rows.fold,
+  scan = rows.scan,
+  column = rows.column,
+  row_length = rows.row_length,
 
   math = plain_math(),
   string = library("string", string),

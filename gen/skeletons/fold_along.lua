@@ -189,12 +189,14 @@ local function step(block, walk)
   local column = walk.column and walk.column.node
   if column then
     local t, first = column.type, block:value(column)
-    local function ahead(lanes) return block:apply("add", t, first, block:apply("splat", t, lanes)) end
+    local function ahead(lanes)
+      return block:apply("add", t, first, block:apply("splat", t, tostring(lanes)))
+    end
     block:declare(
       column,
-      function(copy) return copy == 1 and first or ahead(tostring((copy - 1) * block.lanes)) end
+      function(copy) return copy == 1 and first or ahead((copy - 1) * block.lanes) end
     )
-    block.out:line("%s = %s;", first, ahead(tostring(block.copies * block.lanes)))
+    block.out:line("%s = %s;", first, ahead(block.copies * block.lanes))
   end
   for _, carried in ipairs(walk.carried) do
     (walk.is_scan and scan_step or fold_step)(block, walk, carried)
