@@ -33,7 +33,8 @@ static const command commands[] = {
     {"explain", explain_command, "say which variant a call would use, and why",
      "OP [FILE] OPERAND... [NAME=VALUE...] [--out OPERAND] [--target TARGET] [--threads N]\n"
      "  An OPERAND is DTYPE[:SHAPE[:STRIDES]], such as f32:512x64, or f32:512x64:1,512 "
-     "transposed.\n"
+     "transposed;\n"
+     "  or none, for one that is left out. A VALUE may be a list, as in axis=0,2.\n"
      "  With --target cuda the operands are on the first GPU.\n"},
 };
 static const size_t command_count = sizeof commands / sizeof *commands;

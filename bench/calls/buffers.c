@@ -62,13 +62,14 @@ static bool fill(bench_call *call, int index) {
 static bool pack(bench_call *call, int index) {
     bench_buffer *buffer = &call->buffers[index];
     const wick_args *args = &call->phrase.args;
+    const size_t geometry = args->param_count - (call->phrase.epilogue.op != NULL);
     buffer->packed = calloc(call->copies, sizeof *buffer->packed);
     if (!buffer->packed)
         return out_of_memory(call);
     for (size_t copy = 0; copy < (buffer->pitch ? call->copies : 1); copy++)
         if (!bench_call_succeeds(call,
                                  wick_pack(call->setup->context, call->phrase.op, &buffer->view,
-                                           args->params, args->param_count, &buffer->packed[copy])))
+                                           args->params, geometry, &buffer->packed[copy])))
             return false;
     return true;
 }
@@ -77,7 +78,7 @@ static bool pack(bench_call *call, int index) {
 static void lay_out(bench_call *call) {
     const phrase *words = &call->phrase;
     size_t cold_bytes = 0;
-    call->input_count = (int)words->args.input_count;
+    call->input_count = words->input_count;
     call->count = call->input_count + (int)words->args.output_count;
     for (int i = 0; i < call->count; i++) {
         bench_buffer *buffer = &call->buffers[i];

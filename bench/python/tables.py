@@ -116,9 +116,13 @@ def group_table(runs: list[Run], group: str) -> str:
 def losses(runs: list[Run]) -> str:
     rows = []
     for case in runs[0]["cases"]:
-        lost = [each if (each["ratio"] or 1) < 1 else None for each in (twin(run, case) for run in runs)]
+        lost = [
+            each if (each["ratio"] or 1) < 1 else None for each in (twin(run, case) for run in runs)
+        ]
         if any(lost):
-            cells = (f"{ratio_text(each['ratio'])} {peer_text(each)}" if each else "" for each in lost)
+            cells = (
+                f"{ratio_text(each['ratio'])} {peer_text(each)}" if each else "" for each in lost
+            )
             rows.append([f"`{case['group']}/{case['name']}`", *cells])
     return table(["Case", *(f"On {threads_text(run)}" for run in runs)], rows)
 

@@ -48,7 +48,9 @@ static bool read_params(const op_object *op, PyObject *const *slots, arguments *
             continue;
         wick_param *next = &read->params[read->param_count++];
         next->name = param->name;
-        if (!read_parameter(slots[i], param->kind, read->entries[i], &next->value))
+        if (!(param->kind == WICK_PARAM_EPILOGUE
+                  ? read_epilogue(slots[i], read, &next->value)
+                  : read_parameter(slots[i], param->kind, read->entries[i], &next->value)))
             return blame(op->info.name, param->name);
     }
     return true;
@@ -100,6 +102,7 @@ bool read_arguments(const op_object *op, PyObject *const *values, size_t positio
     PyObject *slots[MAX_ARGUMENTS];
     const int inputs = op->info.input_count, out = inputs > 0 ? inputs + op->info.param_count : 0;
     read->more = read->list = NULL;
+    read->epilogue_map = NULL;
     return fill_slots(op, values, positional, keywords, slots) &&
            read_inputs(op, slots, read->operands) && (!op->takes_list || spread_list(op, read)) &&
            read_outputs(op, slots[out], read->operands + inputs) &&

@@ -81,11 +81,19 @@ typedef struct arguments {
     wick_param params[WICK_MAX_PARAMS];
     size_t param_count;
     int64_t entries[WICK_MAX_PARAMS][MAX_LIST];
+
+    const op_object *epilogue_map; /* if not null, `more` holds its further inputs */
+    wick_epilogue epilogue;        /* the caller points it at their views */
+    wick_param epilogue_params[WICK_MAX_PARAMS];
 } arguments;
 
 /* It sets `more` and `list` even if it fails. */
 bool read_arguments(const op_object *op, PyObject *const *values, size_t positional,
                     PyObject *keywords, arguments *read);
+
+/* epilogue.c */
+
+bool read_epilogue(PyObject *given, arguments *read, wick_value *value);
 
 /* layout.c */
 

@@ -41,10 +41,18 @@ static int own_index(const call_state *call, int index) {
 }
 
 static bool blame_operand(const call_state *call, int index) {
+    const wick_op_info *info = &call->op->info;
+    const op_object *map = call->given.epilogue_map;
     const int own = own_index(call, index);
-    char name[32];
-    snprintf(name, sizeof name, "input %d", index);
-    return blame(call->op->info.name, own < 0 ? name : call->op->info.operand_names[own]);
+    char name[96];
+    if (own >= 0)
+        return blame(info->name, info->operand_names[own]);
+    if (map)
+        snprintf(name, sizeof name, "the epilogue's %s",
+                 map->info.operand_names[index - info->input_count + 1]);
+    else
+        snprintf(name, sizeof name, "input %d", index);
+    return blame(info->name, name);
 }
 
 static bool list_operands(call_state *call) {
@@ -61,6 +69,7 @@ static bool list_operands(call_state *call) {
     }
     call->input_count = info->input_count + (int)more;
     call->count = (int)count;
+    call->given.epilogue.inputs = call->tensors + info->input_count;
     for (int i = 0; i < call->count; i++) {
         const int own = own_index(call, i);
         call->operands[i] =
@@ -130,18 +139,49 @@ static bool view_operands(call_state *call) {
     return (call->context_owner = hold_context(device, call->stream, &call->context)) != NULL;
 }
 
-/* A number among the further inputs takes the first input's dtype. */
-static bool convert_numbers(call_state *call) {
+static void type_own_numbers(call_state *call) {
     wick_dtype dtypes[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
     for (int i = 0; i < call->count; i++)
         if (own_index(call, i) >= 0)
             dtypes[own_index(call, i)] = call->tensors[i].dtype;
     choose_number_dtypes(call->op, call->given.operands, dtypes);
+    for (int i = 0; i < call->op->info.input_count; i++)
+        call->tensors[i].dtype = dtypes[i];
+}
+
+/* That of `out`, or else of a dtype parameter, or else of the first input. */
+static wick_dtype result_dtype(const call_state *call) {
+    wick_dtype dtype = call->tensors[call->input_count].dtype;
+    for (size_t i = 0; !dtype && i < call->given.param_count; i++)
+        if (call->given.params[i].value.kind == WICK_VALUE_DTYPE)
+            dtype = (wick_dtype)call->given.params[i].value.as.i;
+    return dtype ? dtype : call->tensors->dtype;
+}
+
+/* As in a call of the map from the result to the result. */
+static void type_epilogue_numbers(call_state *call) {
+    const op_object *map = call->given.epilogue_map;
+    const int before = call->op->info.input_count - 1;
+    PyObject *objects[WICK_MAX_OPERANDS] = {NULL};
+    wick_dtype dtypes[WICK_MAX_OPERANDS] = {result_dtype(call)};
+    dtypes[map->info.input_count] = dtypes[0];
+    for (int i = 1; i < map->info.input_count; i++) {
+        objects[i] = call->operands[before + i].given;
+        dtypes[i] = call->tensors[before + i].dtype;
+    }
+    choose_number_dtypes(map, objects, dtypes);
+    for (int i = 1; i < map->info.input_count; i++)
+        call->tensors[before + i].dtype = dtypes[i];
+}
+
+static bool convert_numbers(call_state *call) {
+    type_own_numbers(call);
+    if (call->given.epilogue_map)
+        type_epilogue_numbers(call);
     for (int i = 0; i < call->input_count; i++) {
         operand *x = &call->operands[i];
         if (!x->is_number)
             continue;
-        call->tensors[i].dtype = dtypes[own_index(call, i) < 0 ? 0 : i];
         call->tensors[i].device = call->tensors[call->lead].device;
         if (!read_element(x->given, call->tensors[i].dtype, &x->number))
             return blame_operand(call, i);
@@ -150,9 +190,10 @@ static bool convert_numbers(call_state *call) {
 }
 
 static wick_args args_of(const call_state *call, int output_count) {
-    return (wick_args){sizeof(wick_args),         call->tensors,
-                       (size_t)call->input_count, call->tensors + call->input_count,
-                       (size_t)output_count,      call->given.params,
+    const int inputs = call->given.epilogue_map ? call->op->info.input_count : call->input_count;
+    return (wick_args){sizeof(wick_args),      call->tensors,
+                       (size_t)inputs,         call->tensors + call->input_count,
+                       (size_t)output_count,   call->given.params,
                        call->given.param_count};
 }
 

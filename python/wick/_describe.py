@@ -8,7 +8,7 @@ WIDTH = 88
 
 
 class Param(NamedTuple):
-    kind: str  # number, flag, dtype or list
+    kind: str  # number, flag, dtype, list or epilogue
     default: float | str | None
     is_required: bool
 

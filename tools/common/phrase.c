@@ -141,19 +141,34 @@ static bool read_value(const char *text, int64_t *list, wick_value *value) {
     return value->count >= 0;
 }
 
-static bool read_param(phrase *call, const char *word) {
-    const size_t index = call->args.param_count++;
-    const char *text = strchr(word, '=') + 1;
-    char *name = call->names[index];
-    snprintf(name, sizeof *call->names, "%.*s", (int)(text - 1 - word), word);
-    call->params[index].name = name;
-    return read_value(text, call->lists[index], &call->params[index].value) ||
-           refuse(call, "the value of %s, '%s', is no number, list, flag or dtype", name, text);
-}
-
 static bool find_op(phrase *call, const char *name, const wick_op **op) {
     return (call->module && wick_module_find(call->module, name, op) == WICK_OK) ||
            accept(call, wick_find(name, op));
+}
+
+/* A plan takes an epilogue's inputs after all of the op's own, even those that are left out. */
+static bool begin_epilogue(phrase *call, const char *name, wick_value *value) {
+    wick_op_info info = {.size = sizeof info};
+    wick_op_describe(call->op, &info);
+    call->input_count = info.input_count > call->input_count ? info.input_count : call->input_count;
+    call->epilogue = (wick_epilogue){.size = sizeof call->epilogue,
+                                     .inputs = call->inputs + call->input_count,
+                                     .params = call->params + call->param_count};
+    *value = wick_epilogue_value(&call->epilogue);
+    return find_op(call, name, &call->epilogue.op);
+}
+
+static bool read_param(phrase *call, const char *word) {
+    const int index = call->param_count++;
+    const char *text = strchr(word, '=') + 1;
+    char *name = call->names[index];
+    ++*(call->epilogue.op ? &call->epilogue.param_count : &call->args.param_count);
+    snprintf(name, sizeof *call->names, "%.*s", (int)(text - 1 - word), word);
+    call->params[index].name = name;
+    if (strcmp(name, "epilogue") == 0 && !call->epilogue.op)
+        return begin_epilogue(call, text, &call->params[index].value);
+    return read_value(text, call->lists[index], &call->params[index].value) ||
+           refuse(call, "the value of %s, '%s', is no number, list, flag or dtype", name, text);
 }
 
 void begin_phrase(phrase *call, const wick_module *module) {
@@ -167,8 +182,8 @@ void begin_phrase(phrase *call, const wick_module *module) {
 bool read_phrase_word(phrase *call, const char *word) {
     wick_args *args = &call->args;
     static const char out[] = "--out=";
-    if (args->input_count == WICK_MAX_OPERANDS || args->output_count == WICK_MAX_OPERANDS ||
-        args->param_count == WICK_MAX_PARAMS)
+    if (call->input_count == WICK_MAX_OPERANDS || args->output_count == WICK_MAX_OPERANDS ||
+        call->param_count == WICK_MAX_PARAMS)
         return refuse(call, "there are too many arguments");
     if (!call->op)
         return find_op(call, word, &call->op);
@@ -177,7 +192,8 @@ bool read_phrase_word(phrase *call, const char *word) {
                             &(phrase_traits){0});
     if (strchr(word, '='))
         return read_param(call, word);
-    const size_t index = args->input_count++;
+    const int index = call->input_count++;
+    ++*(call->epilogue.op ? &call->epilogue.input_count : &args->input_count);
     return strcmp(word, "none") == 0 ||
            read_operand(call, word, &call->inputs[index], &call->traits[index]);
 }

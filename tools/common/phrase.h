@@ -5,7 +5,7 @@
  *
  * An operand is DTYPE:SHAPE, where a format may stand for the dtype, and then any of these after
  * further colons: its strides, "last" (channels last), "t" (the last two axes swapped in memory),
- * a range of values as LOW..HIGH, "packed" and "cold". */
+ * a range of values as LOW..HIGH, "packed" and "cold". What follows epilogue=MAP is the map's. */
 #ifndef TOOLS_COMMON_PHRASE_H
 #define TOOLS_COMMON_PHRASE_H
 
@@ -27,6 +27,8 @@ typedef struct phrase {
     const wick_module *module; /* where names are looked up before the built-in ones; may be null */
     const wick_op *op;
     wick_args args;
+    wick_epilogue epilogue;
+    int input_count, param_count; /* the op's own, and then its epilogue's */
     wick_tensor inputs[WICK_MAX_OPERANDS], outputs[WICK_MAX_OPERANDS];
     phrase_traits traits[WICK_MAX_OPERANDS]; /* of the inputs */
     wick_param params[WICK_MAX_PARAMS];

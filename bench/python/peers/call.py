@@ -7,6 +7,8 @@ reads too. For each peer that can do them, it has a function:
     with_ort(call, graph) and with_ggml(call, graph) add nodes, and give the last, or None
 
 A run writes to `call.outputs`, or else returns its results, which are copied there untimed.
+The time of a trivial call into the peer is taken off as Python's. For a run of a few microseconds,
+give a closer one with `Brief`.
 
 A family may also list OWN_CASES, of peers.binding's kind, for work that no phrase describes.
 """
@@ -28,6 +30,17 @@ Ways = Run | dict[str, Run] | None
 
 
 @dataclass(frozen=True)
+class Brief:
+    """A run, and the same call on next to nothing."""
+
+    run: Run
+    idle: Run
+
+    def __call__(self) -> object:
+        return self.run()
+
+
+@dataclass(frozen=True)
 class Call:
     words: str
     operands: tuple[View | None, ...]  # the inputs, with None for one that is left out
@@ -39,7 +52,7 @@ class Call:
 
     @property
     def inputs(self) -> tuple[View, ...]:
-        """Those that are given."""
+        """Those that are given, and then those of the epilogue."""
         return tuple(view for view in self.operands if view)
 
     def param(self, name: str, default: Any = None) -> Any:
@@ -82,6 +95,8 @@ def deliver(results: Sequence[Any], call: Call) -> None:
 def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run) -> Offer:
     """`idle` is a trivial call into the same library: Python's share of a run's time."""
     first: list[Any] = []
+    if isinstance(run, Brief):
+        run, idle = run.run, run.idle
 
     def work() -> None:
         result = run()
