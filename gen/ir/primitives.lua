@@ -101,6 +101,10 @@ P.min, P.max = uniform("min"), uniform("max") -- NaN wins, and -0 is below +0
 P.lesser = uniform("lesser") -- a < b ? a : b
 P.greater = uniform("greater") -- a > b ? a : b
 P.quotient = uniform("quotient") -- of integers, toward zero; x / 0 is 0, and MIN / -1 wraps
+
+--- The product of the low 32 bits of two u64s, which many targets give in one step.
+P.mul_halves = uniform("mul_halves", function(a) return is(a, 0) and a or nil end)
+
 P.scale = uniform("scale") -- a * 2^b, for a near 1 and a whole b up to twice the exponent's range
 
 --- x is significand * 2^exponent, with the significand from 3/4 to below 3/2, for logarithms.

@@ -13,6 +13,7 @@ local accepts = {
   integers = function(t) return t.is_integer end,
   numbers = function(t) return t ~= bool end,
   ["integers and bool"] = function(t) return not t.is_float end,
+  u64 = function(t) return t == types.named.u64 end,
   anything = function() return true end,
 }
 
@@ -45,6 +46,7 @@ for _, group in ipairs {
   { "floats", 3, "fma mad" },
   { "integers", 1, "popcount clz" },
   { "integers", 2, "quotient shl shr" },
+  { "u64", 2, "mul_halves" },
   { "integers and bool", 1, "bnot" },
   { "integers and bool", 2, "band bor bxor" },
   { "numbers", 2, "eq ne lt le", result = bool },

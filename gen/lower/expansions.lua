@@ -31,6 +31,7 @@ function expand.abs(x)
 end
 
 function expand.mad(a, b, c) return a * b + c end
+function expand.mul_halves(a, b) return (a & 0xffffffff) * (b & 0xffffffff) end
 function expand.lesser(a, b) return P.select(P.lt(a, b), a, b) end
 function expand.greater(a, b) return P.select(P.lt(b, a), a, b) end
 

@@ -79,6 +79,7 @@ for pair, rule in pairs {
   neon.rules["convert." .. pair] = rule
 end
 neon.rules["chop.f64.i32"] = "vcombine_s32(vmovn_s64(vcvtq_s64_f64($1)), vdup_n_s32(0))"
+neon.rules["mul_halves.u64"] = "vmull_u32(vmovn_u64($1), vmovn_u64($2))"
 neon.rules["splat.bool"] = "vdupq_n_u8($1)"
 
 for _, t in ipairs(Target.integers) do

@@ -87,6 +87,7 @@ local function define_integers(target)
       add = "{mm}_add_{i}($*)",
       sub = "{mm}_sub_{i}($*)",
       mul = t.bits == 8 and "wick_mul8($*)" or "{mm}_mullo_{i}($*)",
+      mul_halves = t.name == "u64" and "{mm}_mul_epu32($*)",
       abs = "{mm}_abs_{i}($1)",
       min = "{mm}_min_{e}($*)",
       max = "{mm}_max_{e}($*)",
