@@ -44,6 +44,7 @@ local function prototype(out, build, op, qualifier, ending)
   for i, name in ipairs(required) do
     table.insert(parameters, #op.inputs + i, "wick_value " .. name)
   end
+  if op.takes_more then table.insert(parameters, #op.inputs + 1, "size_t count") end
   parameters[#parameters + 1] = #optional > 0
       and ("const %s_%s_options *options"):format(build.name, op.name)
     or nil
@@ -70,9 +71,11 @@ function header.typed_function(out, build, op, qualifier)
     out:line("const wick_value wick_required[] = {%s};", table.concat(required, ", "))
   end
   out:line(
-    "return wick_call_typed(context, &%s_%s_op, wick_operands, %s, %s);",
+    "return wick_call_typed%s(context, &%s_%s_op, wick_operands, %s%s, %s);",
+    op.takes_more and "_list" or "",
     build.name,
     op.name,
+    op.takes_more and "count, " or "",
     #required > 0 and "wick_required" or "NULL",
     #optional > 0 and "options" or "NULL"
   )

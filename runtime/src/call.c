@@ -72,3 +72,19 @@ wick_status wick_call_typed(wick_context *context, const wick_op *op,
         WICK_TRY(wick_request_options(&request, required, options));
     return call(context, &request);
 }
+
+wick_status wick_call_typed_list(wick_context *context, const wick_op *op,
+                                 const wick_tensor *const *operands, size_t count,
+                                 const wick_value *required, const void *options) {
+    WICK_NEED(op);
+    WICK_NEED(operands);
+    if (!op->takes_more)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: it takes no list of inputs", op->name);
+    const int last = op->input_count - 1;
+    if (count == 0 || !operands[last])
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is empty or null", op->name,
+                         op->operand_names[last]);
+    wick_request request = {op, operands, operands[last] + 1, .extra_count = count - 1};
+    WICK_TRY(wick_request_options(&request, required, options));
+    return call(context, &request);
+}

@@ -40,6 +40,11 @@ WICK_API wick_status wick_call_typed(wick_context *context, const wick_op *op,
                                      const wick_tensor *const *operands, const wick_value *required,
                                      const void *options);
 
+/* The same for an op that takes more inputs. Its last input is the first of an array of `count`. */
+WICK_API wick_status wick_call_typed_list(wick_context *context, const wick_op *op,
+                                          const wick_tensor *const *operands, size_t count,
+                                          const wick_value *required, const void *options);
+
 #ifdef __cplusplus
 }
 #endif
