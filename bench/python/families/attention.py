@@ -1,0 +1,86 @@
+"""Attention: a prompt, and one query on a cache."""
+
+from __future__ import annotations
+
+from ctypes import c_float
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from peers.call import Call, Ways
+
+if TYPE_CHECKING:
+    from peers import ggml_graph, ort_graph
+
+# A causal case's terms are those of the half that it needs.
+CASES = """
+[attention]
+attention.causal.12x1Kx64
+    attention f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 causal=1 --terms=1024 --goal=1.2
+attention.causal.gqa.f16.16x512x128
+    attention f32:1x16x512x128 f16:1x4x512x128 f16:1x4x512x128 causal=1 --terms=512
+    --tolerance=1e-2
+attention.full.12x197x64
+    attention f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 --terms=394
+attention.masked.12x512x64
+    attention f32:1x12x512x64 f32:1x12x512x64 f32:1x12x512x64 f32:512x512 --terms=1024
+attention.one.12x2Kx64
+    attention f32:1x12x1x64 f32:1x12x2048x64 f32:1x12x2048x64 --goal=1.2
+attention.one.32x2Kx128
+    attention f32:1x32x1x128 f32:1x32x2048x128 f32:1x32x2048x128 --goal=1.2
+attention.one.f16.32x2Kx128
+    attention f32:1x32x1x128 f16:1x32x2048x128 f16:1x32x2048x128 --tolerance=1e-2
+attention.one.gqa.f16.32x2Kx128
+    attention f32:1x32x1x128 f16:1x8x2048x128 f16:1x8x2048x128 --tolerance=1e-2
+attention.one.12x64x64
+    attention f32:1x12x1x64 f32:1x12x64x64 f32:1x12x64x64
+"""
+
+
+def with_torch(call: Call) -> Ways:
+    from torch.nn.functional import scaled_dot_product_attention
+
+    from peers.torch_peer import tensor_of
+
+    q, k, v, *mask = map(tensor_of, call.inputs)
+    if q.dtype != k.dtype:
+        return None
+    options = {"is_causal": bool(call.param("causal")), "enable_gqa": q.shape[1] != k.shape[1]}
+    return partial(scaled_dot_product_attention, q, k, v, *mask, **options)
+
+
+def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
+    q, k, v, *mask = call.inputs
+    if q.dtype != k.dtype or q.shape[1] != k.shape[1]:
+        return None
+    batch, heads, length, _ = q.shape
+    order = (0, 2, 1, 3)  # it takes queries, and gives results, with the heads inside the length
+    turned = replace(
+        q, shape=tuple(q.shape[i] for i in order), strides=tuple(q.strides[i] for i in order)
+    )
+    queries = graph.node(
+        "Reshape", graph.input(turned), graph.constant((batch, length, -1), "int64")
+    )
+    biases = [graph.constant(each.array()[None, None]) for each in mask]
+    result = graph.node(
+        "MultiHeadAttention",
+        *(queries, graph.input(k), graph.input(v), "", "", *biases),
+        domain="com.microsoft",
+        num_heads=heads,
+        unidirectional=call.param("causal", 0),
+    )
+    result = graph.node("Reshape", result, graph.constant((batch, length, heads, -1), "int64"))
+    return graph.node("Transpose", result, perm=order)
+
+
+def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
+    import numpy as np
+
+    q, k, _, *given = call.inputs
+    masks = [each.array() for each in given]
+    if call.param("causal"):
+        masks = [np.triu(np.full((q.shape[2], k.shape[2]), -np.inf), 1)]
+    mask = graph.input(masks[0].astype("float16")) if masks else None
+    scales = c_float(q.shape[3] ** -0.5), c_float(0), c_float(0)
+    graph.result_axes = (0, 2, 1, 3)
+    return graph.node("flash_attn_ext", *map(graph.input, call.inputs[:3]), mask, *scales)

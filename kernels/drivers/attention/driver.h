@@ -1,0 +1,44 @@
+/* What the parts of attention's driver share. */
+#ifndef WICK_DRIVERS_ATTENTION_DRIVER_H
+#define WICK_DRIVERS_ATTENTION_DRIVER_H
+
+#include "attention_problem.h"
+#include "tile/kernels.h"
+
+typedef struct wick_attention_problem wick_attention_problem;
+
+/* The CPU takes a span of rows through a block of keys at a time. A task's spans share each block.
+ * Offsets are into one thread's part of the workspace. */
+typedef struct wick_attention_tiling {
+    const wick_tile_kernels *kernels;
+    ptrdiff_t lanes; /* every row of a buffer holds a multiple of this many elements */
+    bool is_along;   /* rows are too few to fill a vector, so a row's scores run along one */
+    bool stages_keys, stages_values;
+    ptrdiff_t span_rows, task_rows, block_keys;
+    ptrdiff_t query_pitch, value_pitch;
+    size_t queries, sums, peaks, totals, keys, values, scores, biases, scratch;
+    size_t start, thread_bytes;
+} wick_attention_tiling;
+
+typedef struct wick_attention {
+    wick_attention_problem problem;
+    wick_attention_tiling tiling;
+} wick_attention;
+
+wick_status wick_attention_infer(const wick_request *request, const wick_plan *plan,
+                                 wick_tensor *outputs);
+
+/* Describes a call that `infer` has passed, with its keys in one run. */
+void wick_attention_describe(const wick_request *request, const wick_plan *plan,
+                             wick_attention_problem *problem);
+
+void wick_attention_run_cpu(const wick_plan *plan, const wick_run *run);
+
+/* The places of the parameters. */
+enum {
+    WICK_ATTENTION_CAUSAL,
+    WICK_ATTENTION_SCALE,
+    WICK_ATTENTION_SOFTCAP
+};
+
+#endif

@@ -1,0 +1,185 @@
+/* Attention's planner: how it splits keys, cuts tiles and lays out its workspace. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cuda/cuda.h"
+#include "driver.h"
+
+_Static_assert(sizeof(wick_attention) <= WICK_STATE_BYTES, "the state must fit in a plan");
+
+enum {
+    SPAN_ROWS = 48,  /* whole strips, unless whole panels need more */
+    TASK_SPANS = 8,  /* the most that share one pass over the keys */
+    BLOCK_KEYS = 96, /* so that a span's scores stay in the L1 cache */
+    ALONG_KEYS = 128,
+    RUN_MULTIPLE = 128,
+    CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
+    CPU_RUN_KEYS = 512,
+
+    /* The first three are those of kernels/support/cuda/attention.h. */
+    CUDA_THREADS = 128,
+    CUDA_ROWS = 64,
+    CUDA_VALUES = 128,
+    CUDA_TASKS = 512,
+    CUDA_RUN_KEYS = 128
+};
+
+/* Splits the keys into runs of at least `shortest`, if there are fewer tasks than `wanted`. */
+static void split_keys(wick_plan *plan, wick_attention_problem *problem, ptrdiff_t tasks,
+                       ptrdiff_t wanted, ptrdiff_t shortest) {
+    const ptrdiff_t runs = wick_lesser(wick_pieces(wanted, tasks), problem->keys / shortest);
+    if (runs < 2)
+        return;
+    const size_t size = plan->signature->dtypes[0] == WICK_F64 ? sizeof(double) : sizeof(float);
+    problem->run_keys = wick_round_up(wick_pieces(problem->keys, runs), RUN_MULTIPLE);
+    problem->runs = wick_pieces(problem->keys, problem->run_keys);
+    const size_t slots = (size_t)(problem->units * problem->rows * problem->runs);
+    problem->peaks = (int64_t)wick_reserve(plan, slots, size);
+    problem->partials = (int64_t)wick_reserve(plan, (size_t)problem->value_dim + 1, slots * size);
+    wick_reserve(plan, 1, WICK_LINE_BYTES); /* the merge reads whole vectors */
+}
+
+static ptrdiff_t cuda_tasks(const wick_attention_problem *problem) {
+    return problem->units * wick_pieces(problem->rows, CUDA_ROWS) *
+           wick_pieces(problem->value_dim, CUDA_VALUES) * problem->runs;
+}
+
+/* An odd number of cache lines, so that the rows of a buffer spread over all the cache's sets. */
+static ptrdiff_t pitch_for(ptrdiff_t columns, ptrdiff_t size) {
+    const ptrdiff_t most = PTRDIFF_MAX / 2 / size; /* an operand with stride 0 can be longer */
+    return wick_round_up(wick_lesser(columns, most) * size, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+}
+
+static void choose_staging(const wick_plan *plan, const wick_attention_problem *problem,
+                           wick_attention_tiling *tiling) {
+    const wick_tile_kernels *kernels = tiling->kernels;
+    const wick_dtype dtype = plan->operands[WICK_ATTENTION_K].dtype;
+    const ptrdiff_t size = wick_dtype_bytes[dtype];
+    tiling->stages_keys = tiling->is_along ? problem->strides[WICK_ATTENTION_K].column != size ||
+                                                 !kernels->dots[dtype]
+                                           : dtype != kernels->dtype;
+    tiling->stages_values = problem->strides[WICK_ATTENTION_V].column != size ||
+                            problem->value_dim % kernels->lanes != 0 || !kernels->strips[dtype] ||
+                            problem->rows > 2 * WICK_STRIP_ROWS;
+}
+
+static void choose_threads(wick_plan *plan, const wick_attention_problem *problem,
+                           wick_attention_tiling *tiling) {
+    const ptrdiff_t spans = wick_pieces(problem->rows, tiling->span_rows);
+    const double vectors = (double)problem->units * (double)problem->keys *
+                           (double)(problem->dim + problem->value_dim) / (double)tiling->lanes;
+    const double cycles = vectors * ((double)problem->rows / 2 + 1);
+    const ptrdiff_t most =
+        wick_lesser(plan->context->threads, problem->units * problem->runs * spans);
+    const double worth = cycles / WICK_CYCLES_PER_THREAD;
+    plan->threads = worth < 2 ? 1 : worth < (double)most ? (int)worth : (int)most;
+
+    /* Each thread should have several tasks, as under a causal mask they are unequal. */
+    ptrdiff_t shared = wick_lesser(spans, TASK_SPANS);
+    while (shared > 1 && plan->threads > 1 &&
+           problem->units * problem->runs * wick_pieces(spans, shared) / 8 < plan->threads)
+        shared /= 2;
+    tiling->task_rows = shared * tiling->span_rows;
+}
+
+static void reserve_buffers(wick_plan *plan, const wick_attention_problem *problem,
+                            wick_attention_tiling *tiling) {
+    const size_t size = (size_t)tiling->kernels->size, keys = (size_t)tiling->block_keys;
+    const size_t span = (size_t)wick_round_up(tiling->span_rows, tiling->lanes);
+    const size_t rows = span * (size_t)(tiling->task_rows / tiling->span_rows);
+    const size_t query = (size_t)tiling->query_pitch, value = (size_t)tiling->value_pitch;
+    const size_t start = plan->workspace;
+    tiling->queries = wick_reserve(plan, rows, query) - start;
+    tiling->sums = wick_reserve(plan, rows, value) - start;
+    tiling->peaks = wick_reserve(plan, rows, size) - start;
+    tiling->totals = wick_reserve(plan, rows, size) - start;
+    tiling->keys = wick_reserve(plan, tiling->stages_keys ? keys : 0, query) - start;
+    tiling->values = wick_reserve(plan, tiling->stages_values ? keys : 0, value) - start;
+    tiling->scores = wick_reserve(plan, span, keys * size) - start;
+    const bool has_mask = plan->operands[WICK_ATTENTION_MASK].dtype != WICK_NO_DTYPE;
+    tiling->biases = wick_reserve(plan, has_mask ? span : 0, keys * size) - start;
+    const size_t line = (size_t)pitch_for((ptrdiff_t)keys + problem->runs, (ptrdiff_t)size);
+    tiling->scratch = wick_reserve(plan, span, line > query ? line : query) - start;
+    tiling->start = start;
+    tiling->thread_bytes = plan->workspace - start;
+    wick_reserve(plan, (size_t)plan->threads - 1, tiling->thread_bytes);
+}
+
+static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
+                     wick_attention_tiling *tiling) {
+    tiling->kernels = wick_tile_kernels_for(plan->level, plan->signature->dtypes[0]);
+    const ptrdiff_t size = tiling->kernels->size;
+    const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
+    tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;
+    tiling->is_along = problem->rows < tiling->lanes || problem->rows <= WICK_STRIP_ROWS;
+    tiling->span_rows =
+        wick_lesser(problem->rows, wick_round_up(SPAN_ROWS, tiling->kernels->width));
+    tiling->block_keys = tiling->is_along ? ALONG_KEYS : BLOCK_KEYS;
+    tiling->query_pitch = pitch_for(problem->dim, size);
+    tiling->value_pitch = pitch_for(problem->value_dim + 1, size);
+    split_keys(plan, problem, problem->units * wick_pieces(problem->rows, tiling->span_rows),
+               CPU_TASKS, CPU_RUN_KEYS);
+    choose_staging(plan, problem, tiling);
+    choose_threads(plan, problem, tiling);
+    reserve_buffers(plan, problem, tiling);
+    plan->variant = tiling->is_along ? "few queries" : "tiled";
+}
+
+static wick_status plan_attention(const wick_request *request, wick_plan *plan) {
+    wick_attention *state = (wick_attention *)plan->state;
+    wick_attention_describe(request, plan, &state->problem);
+    if (plan->device.type == WICK_CPU) {
+        plan_cpu(plan, &state->problem, &state->tiling);
+    } else {
+        split_keys(plan, &state->problem, cuda_tasks(&state->problem), CUDA_TASKS, CUDA_RUN_KEYS);
+        plan->variant = "tiled";
+    }
+    return WICK_OK;
+}
+
+static wick_status run_cuda(const wick_plan *plan, const wick_run *run) {
+    wick_attention_problem problem = ((const wick_attention *)plan->state)->problem;
+    void *data[WICK_ATTENTION_OPERANDS + 1] = {[WICK_ATTENTION_OPERANDS] = run->workspace};
+    memcpy(data, run->data, WICK_ATTENTION_OPERANDS * sizeof *data);
+    wick_launch launch = {.variant = "attend",
+                          .blocks = (uint64_t)cuda_tasks(&problem),
+                          .threads = CUDA_THREADS,
+                          .arguments = (void *[]){data, &problem}};
+    WICK_TRY(wick_cuda_launch(plan, run, &launch));
+    if (problem.runs == 1)
+        return WICK_OK;
+    launch.variant = "merge";
+    launch.blocks =
+        (uint64_t)wick_pieces(problem.units * problem.rows * problem.value_dim, CUDA_THREADS);
+    return wick_cuda_launch(plan, run, &launch);
+}
+
+static wick_status run_attention(const wick_plan *plan, const wick_run *run) {
+    if (plan->device.type == WICK_CUDA)
+        return run_cuda(plan, run);
+    wick_attention_run_cpu(plan, run);
+    return WICK_OK;
+}
+
+static void explain(const wick_plan *plan, wick_text *text) {
+    const wick_attention *state = (const wick_attention *)plan->state;
+    const wick_attention_problem *problem = &state->problem;
+    const wick_attention_tiling *tiling = &state->tiling;
+    wick_append(text, "rows:    %" PRId64 " for each of %" PRId64 " key heads\n", problem->rows,
+                problem->units);
+    wick_append(text, "keys:    %" PRId64, problem->keys);
+    if (problem->runs > 1)
+        wick_append(text, ", in %" PRId64 " runs, as there are few rows to share out",
+                    problem->runs);
+    wick_append(text, "\n");
+    if (plan->device.type == WICK_CPU)
+        wick_append(text, "tiles:   %td rows by %td keys, with keys %s and values %s\n",
+                    tiling->span_rows, tiling->block_keys,
+                    tiling->stages_keys ? "staged" : "in place",
+                    tiling->stages_values ? "staged" : "in place");
+}
+
+const wick_planner wick_attention_planner = {.infer = wick_attention_infer,
+                                             .plan = plan_attention,
+                                             .run = run_attention,
+                                             .explain = explain};

@@ -1,0 +1,61 @@
+/* An attention call as its planner describes it, to the CPU's driver and to the CUDA kernels alike.
+ *
+ * The query heads that share a key head are taken together, as one list of rows: query by query,
+ * and within a query head by head. A key head of one batch entry, with its rows, is a unit. */
+
+enum {
+    WICK_ATTENTION_Q,
+    WICK_ATTENTION_K,
+    WICK_ATTENTION_V,
+    WICK_ATTENTION_MASK,
+    WICK_ATTENTION_OUT,
+    WICK_ATTENTION_OPERANDS,
+    WICK_ATTENTION_UNIT_AXES = 6 /* the batch's, and then the key heads */
+};
+
+/* In bytes. */
+struct wick_attention_strides {
+    int64_t unit[WICK_ATTENTION_UNIT_AXES];
+    int64_t head;         /* between query heads of one unit */
+    int64_t line, column; /* of the last two axes */
+};
+
+/* Keys may be split into runs. Each row then has, for each run, its peak score in `peaks`, and in
+ * `partials` its weighted values followed by the sum of its weights. These are merged at the end.
+ */
+struct wick_attention_problem {
+    int64_t units, unit_rank, unit_shape[WICK_ATTENTION_UNIT_AXES];
+    int64_t group, rows, keys, dim, value_dim;
+    int64_t first_reach; /* query i may see the keys below this plus i */
+    int64_t runs, run_keys;
+    int64_t peaks, partials; /* offsets into the workspace */
+    double scale, softcap;   /* with a softcap, the scale has been divided by it */
+    struct wick_attention_strides strides[WICK_ATTENTION_OPERANDS];
+};
+
+#ifndef WICK_INLINE
+#define WICK_SHARED_FUNCTION static inline
+#else
+#define WICK_SHARED_FUNCTION WICK_INLINE
+#endif
+
+WICK_SHARED_FUNCTION int64_t wick_unit_offset(const struct wick_attention_problem *problem,
+                                              int operand, int64_t unit) {
+    int64_t offset = 0;
+    for (int64_t axis = problem->unit_rank; axis-- > 0; unit /= problem->unit_shape[axis])
+        offset += unit % problem->unit_shape[axis] * problem->strides[operand].unit[axis];
+    return offset;
+}
+
+WICK_SHARED_FUNCTION int64_t wick_row_offset(const struct wick_attention_problem *problem,
+                                             int operand, int64_t row) {
+    return row / problem->group * problem->strides[operand].line +
+           row % problem->group * problem->strides[operand].head;
+}
+
+/* The end of the keys that a row may see, or `end` if that comes first. */
+WICK_SHARED_FUNCTION int64_t wick_reach(const struct wick_attention_problem *problem, int64_t row,
+                                        int64_t end) {
+    const int64_t reach = problem->first_reach + row / problem->group;
+    return reach < end ? reach : end;
+}

@@ -1,0 +1,56 @@
+/* Single elements, for skeletons that are written by hand: their types, and maps applied to them.
+ */
+
+template <class A, class B> constexpr bool wick_is_same = false;
+template <class A> constexpr bool wick_is_same<A, A> = true;
+
+/* Halves are plain bits elsewhere. As types of their own they convert to and from float. */
+struct wick_f16 {
+    uint16_t bits;
+    wick_f16() = default;
+    __device__ __forceinline__ explicit wick_f16(float x) : bits(wick_narrow_f16(x)) {}
+    __device__ __forceinline__ operator float() const {
+        return wick_widen_f16(bits);
+    }
+};
+
+struct wick_bf16 {
+    uint16_t bits;
+    wick_bf16() = default;
+    __device__ __forceinline__ explicit wick_bf16(float x) {
+        const uint32_t all = __float_as_uint(x);
+        bits = (uint16_t)(x != x ? all >> 16 | 0x40 : (all + 0x7fff + (all >> 16 & 1)) >> 16);
+    }
+    __device__ __forceinline__ operator float() const {
+        return __uint_as_float((uint32_t)bits << 16);
+    }
+};
+
+/* A place whose operands are in registers. */
+struct wick_registers {
+    enum {
+        lanes = 1
+    };
+    wick_word *words;
+
+    template <class T> __device__ __forceinline__ wick_pack<T, 1> load(int operand) const {
+        wick_pack<T, 1> pack;
+        memcpy(&pack, &words[operand], sizeof pack);
+        return pack;
+    }
+
+    template <class T>
+    __device__ __forceinline__ void store(int operand, const wick_pack<T, 1> &pack) const {
+        memcpy(&words[operand], &pack, sizeof pack);
+    }
+};
+
+/* The result of a map that has one output and no parameters. */
+template <class Op, class Result, class... Inputs> WICK_INLINE Result wick_apply(Inputs... inputs) {
+    wick_word words[Op::operands];
+    const wick_registers place = {words};
+    int operand = 0;
+    (place.store(operand++, wick_pack<Inputs, 1>{{inputs}}), ...);
+    Op::run(place, nullptr);
+    return place.load<Result>(operand).lane[0];
+}

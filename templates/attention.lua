@@ -1,0 +1,71 @@
+-- Attention. Its loops are in kernels/drivers/attention and kernels/support/cuda/attention.h, and
+-- these are the formulas that both apply to scores.
+local exponential = require "math/exponential"
+local float = require "math/float"
+
+local reals = { f32, f64 }
+
+local cap = op { reals, function(score, softcap) return tanh(score) * softcap end }
+
+-- Either kind of mask becomes a bias. A score that it forbids is dropped, even if it is NaN.
+local bias_of_flag = op { bool, params = { real = reals },
+  function(mask, real) return where(mask, constant(0, real), -inf) end }
+local add_bias = op { reals,
+  function(score, bias) return where(eq(bias, -inf), bias, score + bias) end }
+
+-- It may pass over a NaN, which still reaches the result through its weight.
+local higher = op { reals, function(score, peak) return primitive.greater(score, peak) end }
+
+-- e^(score - peak), which is at most 1. Where that would be subnormal, and so slow, it is 0.
+local weigh = op { reals,
+  function(score, peak)
+    local _, bias = float.format(score)
+    local r, power = exponential.reduce(maximum(score - peak, -bias * float.constants(score).ln2))
+    return exponential.exp(r) * power
+  end }
+
+-- The weights of a row that is wholly masked come to 0.
+local normalize = op { reals,
+  function(value, total) return where(eq(total, 0), 0, value / total) end }
+
+local function bias(mask, real)
+  return { mask == bool and bias_of_flag or cast, mask, real }
+end
+
+attention = driver { floats, planner = "attention", family = "dense", header = "attention.h",
+  doc = [[softmax(scale q k^T + mask) v, on [batch, heads, length, dim]. Several query heads may
+    share a key head. A bool mask is true where attention is allowed, and a row with no such key
+    gives zeros. causal aligns the last query with the last key. scale is 1 / sqrt(dim) if left out.
+    A softcap above 0 turns each score s into softcap tanh(s / softcap), before the mask.]],
+  types = { k = floats, v = "k", mask = { bool, floats } },
+  optional = { "mask" },
+  params = { causal = false, scale = optional, softcap = 0 },
+  function(q, k, v, mask, causal, scale, softcap) -- luacheck: no unused args
+    return (k == q or k.compute == q) and (mask == bool or mask == q) and q or nil
+  end,
+
+  leaves = function(q, _, _, mask)
+    local real = q.compute
+    local function peak(along)
+      return { skeleton = "sweep", real, fold = higher, identity = -inf, along = along }
+    end
+    local function weights(along)
+      return { skeleton = "sweep", real, map = weigh, fold = add, identity = 0, along = along }
+    end
+    return {
+      peak_across = peak(false), peak_along = peak(true),
+      weigh_across = weights(false), weigh_along = weights(true),
+      multiply = { mul, real }, cap = { cap, real }, normalize = { normalize, real },
+      bias = bias(mask, real), add_bias = { add_bias, real },
+    }
+  end,
+
+  cuda = function(q, k, _, mask)
+    local real = q.compute
+    return { "cuda/attention.h", variants = { "attend", "merge" },
+      query = { skeleton = "tile_cuda", q }, key = { skeleton = "tile_cuda", k },
+      mask = mask, real = real, lowest = ("%a"):format(real.lowest), lift = q == f16 and 32768 or 1,
+      higher = { higher, real }, weigh = { weigh, real }, cap = { cap, real },
+      bias = bias(mask, real), add_bias = { add_bias, real }, normalize = { normalize, real },
+    }
+  end }

@@ -1,0 +1,319 @@
+/* Attention, against its definition in long double. */
+#include <float.h>
+
+#include "families/family.h"
+
+FAMILY_OPS("attention");
+
+typedef struct geometry {
+    int64_t batch, key_heads, group, queries, keys, dim, value_dim;
+} geometry;
+
+/* A call whose operands have all four axes, though the mask's may be 1. */
+typedef struct trial {
+    wick_tensor q, k, v, mask, out;
+    bool is_causal;
+    double scale, softcap; /* a scale of 0 is left out */
+} trial;
+
+static call call_of(const trial *t) {
+    return (call){"attention", .inputs = {t->q, t->k, t->v, t->mask}, .outputs = {t->out},
+                  .params = {{"causal", wick_int(t->is_causal)},
+                             {"softcap", wick_float(t->softcap)},
+                             {t->scale ? "scale" : NULL, wick_float(t->scale)}}};
+}
+
+/* The index of the start of a line, with axes of size 1 broadcast. */
+static int64_t line_of(wick_tensor x, int64_t batch, int64_t head, int64_t line) {
+    return ((batch % x.shape[0] * x.shape[1] + head % x.shape[1]) * x.shape[2] +
+            line % x.shape[2]) *
+           x.shape[3];
+}
+
+typedef struct definition {
+    const trial *t;
+    long double *q, *k, *v, *mask, *weights;
+} definition;
+
+/* Leaves a row's softmax in `weights`, and returns the greatest size that a score's terms have. */
+static long double weigh_row(const definition *o, int64_t batch, int64_t head, int64_t query) {
+    const trial *t = o->t;
+    const int64_t keys = t->k.shape[2], dim = t->q.shape[3];
+    const int64_t key_head = head / (t->q.shape[1] / t->k.shape[1]);
+    const long double scale = t->scale ? t->scale : dim ? 1 / sqrtl(dim) : 1;
+    const long double *q = o->q + line_of(t->q, batch, head, query);
+    long double peak = -INFINITY, total = 0, greatest = 0;
+    for (int64_t key = 0; key < keys; key++) {
+        const long double *k = o->k + line_of(t->k, batch, key_head, key);
+        long double score = 0, size = 0, bias = 0;
+        for (int64_t i = 0; i < dim; i++) {
+            score += scale * q[i] * k[i];
+            size += fabsl(scale * q[i] * k[i]);
+        }
+        if (t->softcap > 0)
+            score = t->softcap * tanhl(score / t->softcap);
+        if (t->mask.dtype)
+            bias = o->mask[line_of(t->mask, batch, head, query) + key % t->mask.shape[3]];
+        if (t->mask.dtype == WICK_BOOL)
+            bias = bias ? 0 : -INFINITY;
+        if (bias == -INFINITY || (t->is_causal && key - keys > query - t->q.shape[2])) {
+            o->weights[key] = -INFINITY;
+            continue;
+        }
+        o->weights[key] = score + bias;
+        peak = fmaxl(peak, score + bias);
+        greatest = fmaxl(greatest, size + fabsl(bias));
+    }
+    for (int64_t key = 0; key < keys; key++)
+        total += o->weights[key] = peak == -INFINITY ? 0 : expl(o->weights[key] - peak);
+    for (int64_t key = 0; key < keys && total > 0; key++)
+        o->weights[key] /= total;
+    return greatest;
+}
+
+/* The bound of docs/attention.md, as a share of the sum of the terms' sizes. */
+static long double relative_bound(const trial *t, long double greatest) {
+    const long double unit = t->q.dtype == WICK_F64 ? DBL_EPSILON / 2 : FLT_EPSILON / 2;
+    const bool splits_weights = tested.target == WICK_TARGET_CUDA && is_in(t->q.dtype, HALVES);
+    return unit * (2 * (t->q.shape[3] + 12) * greatest + t->k.shape[2] / 8.0L + 160) +
+           (splits_weights ? 0x1p-16L : 0);
+}
+
+static void check_trial(const trial *t) {
+    const int64_t keys = t->k.shape[2], *sizes = t->out.shape;
+    const definition o = {t,
+                          values_of(t->q),
+                          values_of(t->k),
+                          values_of(t->v),
+                          t->mask.dtype ? values_of(t->mask) : NULL,
+                          scratch((size_t)keys + 1, sizeof(long double))};
+    for (int64_t row = 0; row < sizes[0] * sizes[1] * sizes[2]; row++) {
+        const int64_t batch = row / sizes[2] / sizes[1], head = row / sizes[2] % sizes[1];
+        const long double bound = relative_bound(t, weigh_row(&o, batch, head, row % sizes[2]));
+        const int64_t key_head = head / (sizes[1] / t->v.shape[1]);
+        const long double *v = o.v + (keys ? line_of(t->v, batch, key_head, 0) : 0);
+        for (int64_t i = 0; i < sizes[3]; i++) {
+            long double sum = 0, size = 0;
+            for (int64_t key = 0; key < keys; key++) {
+                sum += o.weights[key] * v[key * sizes[3] + i];
+                size += o.weights[key] * fabsl(v[key * sizes[3] + i]);
+            }
+            check_close(t->out, row * sizes[3] + i, sum, bound * size);
+        }
+    }
+}
+
+static wick_tensor filled(wick_dtype dtype, shape sizes, bool is_dense) {
+    const wick_tensor x = is_dense ? dense_tensor(dtype, sizes) : random_input(dtype, sizes);
+    fill_uniform(x, -1, 1);
+    return x;
+}
+
+static trial make_trial(geometry g, wick_dtype dtype, wick_dtype cached, bool is_dense) {
+    const shape result = SHAPE(g.batch, g.key_heads * g.group, g.queries, g.value_dim);
+    return (trial){
+        .q = filled(dtype, SHAPE(g.batch, g.key_heads * g.group, g.queries, g.dim), is_dense),
+        .k = filled(cached, SHAPE(g.batch, g.key_heads, g.keys, g.dim), is_dense),
+        .v = filled(cached, SHAPE(g.batch, g.key_heads, g.keys, g.value_dim), is_dense),
+        .out = is_dense ? dense_tensor(dtype, result) : strided_tensor(dtype, result)};
+}
+
+/* Forbids keys at random, or all those outside a band, so that whole tiles and rows are masked. */
+static wick_tensor random_mask(const trial *t, wick_dtype dtype) {
+    shape sizes = shape_of(t->out);
+    sizes.sizes[3] = t->k.shape[2];
+    for (int axis = 0; axis < 4; axis++)
+        sizes.sizes[axis] = between(0, axis + 1) ? sizes.sizes[axis] : 1;
+    const wick_tensor mask =
+        between(0, 1) ? dense_tensor(dtype, sizes) : strided_tensor(dtype, sizes);
+    const int64_t keys = sizes.sizes[3], start = between(0, keys), band = PICK(0, 3, 40);
+    fill_uniform(mask, dtype == WICK_BOOL ? 1 : -3, dtype == WICK_BOOL ? 1 : 3);
+    for (int64_t i = 0; i < count_of(mask); i++) {
+        const int64_t distance = i % keys - start + i / keys % sizes.sizes[2];
+        if (band ? distance < 0 || distance > band : between(0, 2) == 0)
+            set_value(mask, i, dtype == WICK_BOOL ? 0 : -INFINITY);
+    }
+    return mask;
+}
+
+static void try_geometry(geometry g) {
+    const wick_dtype dtype = random_dtype("attention", FLOATS);
+    const wick_dtype cached =
+        dtype == WICK_F32 ? random_dtype("attention", HALVES | 1 << WICK_F32) : dtype;
+    trial t = make_trial(g, dtype, cached, between(0, 1));
+    t.is_causal = between(0, 1);
+    t.scale = (double)PICK(0, 0, 2, -8, 16) / 8;
+    t.softcap = (double)PICK(0, 0, 0, 1, 60) / 2;
+    if (between(0, 1))
+        t.mask = random_mask(&t, between(0, 1) ? WICK_BOOL : dtype);
+    const call asked = call_of(&t);
+    (tested.target == WICK_TARGET_CUDA ? run_call : run_every_way)(&asked);
+    check_trial(&t);
+}
+
+static int64_t random_dim(void) {
+    return between(0, 1) ? PICK(8, 16, 32, 64) : between(1, 40);
+}
+
+TEST(small_shapes_match_the_definition) {
+    FOR_CASES(150) {
+        try_geometry((geometry){between(0, 9) ? between(1, 2) : 0, between(1, 2), between(1, 3),
+                                between(0, 9), between(0, 40), between(0, 20), between(0, 20)});
+    }
+}
+
+TEST(several_tiles_match_the_definition) {
+    FOR_CASES(60) {
+        try_geometry((geometry){1, between(1, 2), PICK(1, 1, 2, 5), between(8, 70),
+                                between(60, 220), random_dim(), random_dim()});
+    }
+}
+
+TEST(few_queries_on_many_keys_match_the_definition) {
+    FOR_CASES(60) {
+        try_geometry((geometry){1, between(1, 2), PICK(1, 1, 2, 4, 7, 12), PICK(1, 1, 2),
+                                PICK(130, 300, 1024, 1100, 1600), random_dim(), random_dim()});
+    }
+}
+
+TEST(long_dims_match_the_definition) {
+    FOR_CASES(20) {
+        try_geometry((geometry){1, 1, between(1, 2), PICK(1, 20), between(33, 100),
+                                between(65, 200), between(65, 300)});
+    }
+}
+
+TEST(threads_share_many_rows_and_many_runs) {
+    need_effort(100);
+    FOR_CASES(4) {
+        try_geometry((geometry){1, 1, 2, between(250, 450), between(250, 450), 16, 16});
+        try_geometry((geometry){1, 1, 3, 30, 2100, 16, 8});
+    }
+}
+
+TEST(a_slice_of_a_cache_is_read_and_no_more) {
+    trial t = make_trial((geometry){1, 2, 2, 1, 37, 16, 16}, WICK_F32, WICK_F32, true);
+    for (wick_tensor *x = &t.k; x; x = x == &t.k ? &t.v : NULL) {
+        wick_tensor cache = dense_tensor(WICK_F32, SHAPE(1, 64, 2, 16));
+        for (int64_t i = 0; i < count_of(cache); i++)
+            set_value(cache, i, NAN);
+        check_ok(wick_transpose(&cache, 1, 2, &cache));
+        check_ok(wick_narrow(&cache, 2, 3, 37, x));
+        fill_uniform(*x, -1, 1);
+    }
+    const call asked = call_of(&t);
+    run_every_way(&asked);
+    check_trial(&t);
+}
+
+TEST(batches_broadcast_at_any_rank) {
+    trial t = make_trial((geometry){6, 1, 2, 3, 9, 4, 5}, WICK_F32, WICK_F32, true);
+    t.k.shape[0] = 1;
+    t.v.shape[0] = 3;
+    t.mask = TENSOR(WICK_BOOL, SHAPE(1, 1, 1, 9), 1, 0, 1, 1, 0, 1, 1, 1, 0);
+    call asked = call_of(&t);
+    check_ok(wick_reshape(&t.q, 8, (int64_t[]){2, 1, 1, 1, 3, 2, 3, 4}, &asked.inputs[0]));
+    check_ok(wick_reshape(&t.k, 2, (int64_t[]){9, 4}, &asked.inputs[1]));
+    check_ok(wick_reshape(&t.mask, 1, (int64_t[]){9}, &asked.inputs[3]));
+    check_ok(wick_reshape(&t.out, 8, (int64_t[]){2, 1, 1, 1, 3, 2, 3, 5}, &asked.outputs[0]));
+    run_every_way(&asked);
+    check_trial(&t);
+}
+
+TEST(batches_may_be_far_apart) {
+    trial t = {.q = far_tensor(WICK_F32, SHAPE(2, 1, 9, 8)),
+               .k = far_tensor(WICK_F32, SHAPE(2, 1, 5, 8)),
+               .out = far_tensor(WICK_F32, SHAPE(2, 1, 9, 8))};
+    fill_uniform(t.q, -1, 1);
+    fill_uniform(t.v = t.k, -1, 1);
+    const call asked = call_of(&t);
+    run_call(&asked);
+    check_trial(&t);
+}
+
+/* Runs one-element heads, with as many copies of the query as take each path. */
+static void check_first_query(wick_tensor k, wick_tensor v, wick_tensor mask,
+                              long double expected) {
+    for (int64_t queries = 1; queries < 40; queries += 32) {
+        wick_tensor q = dense_tensor(WICK_F32, SHAPE(queries, 1)), out = copy_of(q);
+        fill_uniform(q, 1, 1);
+        RUN("attention", .inputs = {q, k, v, mask}, .outputs = {out});
+        for (int64_t i = 0; i < queries; i++)
+            check_exact(out, i, expected);
+    }
+}
+
+#define COLUMN(a, b, c) TENSOR(WICK_F32, SHAPE(3, 1), a, b, c)
+#define MASK(dtype, a, b, c) TENSOR(dtype, SHAPE(3), a, b, c)
+
+TEST(special_scores_have_their_meaning) {
+    const wick_tensor v = COLUMN(1, 2, 6), none = {0};
+    check_first_query(COLUMN(3e38, -3e38, 0), v, none, 1);
+    check_first_query(COLUMN(-1e30, -1e30, -INFINITY), v, none, 1.5);
+    check_first_query(COLUMN(0, NAN, 0), v, none, NAN);
+    check_first_query(COLUMN(0, INFINITY, 0), v, none, NAN);
+    check_first_query(COLUMN(0, NAN, 0), v, MASK(WICK_BOOL, 1, 0, 1), 3.5);
+    check_first_query(COLUMN(0, INFINITY, 0), v, MASK(WICK_F32, 0, -INFINITY, 0), 3.5);
+    check_first_query(COLUMN(1, 2, 3), v, MASK(WICK_BOOL, 0, 0, 0), 0);
+    check_first_query(COLUMN(1, 2, 3), COLUMN(NAN, 1, 1), MASK(WICK_BOOL, 0, 0, 0), 0);
+    check_first_query(COLUMN(1, 2, 3), v, MASK(WICK_F32, -FLT_MAX, -FLT_MAX, -FLT_MAX), 3);
+}
+
+TEST(causal_aligns_the_last_query_with_the_last_key) {
+    wick_tensor q = TENSOR(WICK_F32, SHAPE(4, 1), 0, 0, 0, 0), out = copy_of(q);
+    const wick_tensor v = COLUMN(1, 2, 6);
+    RUN("attention", .inputs = {q, v, v}, .outputs = {out}, .params = {{"causal", wick_int(1)}});
+    CHECK_VALUES(out, 0, 1, 1.5, 3);
+    q.shape[0] = out.shape[0] = 2;
+    RUN("attention", .inputs = {q, v, v}, .outputs = {out}, .params = {{"causal", wick_int(1)}});
+    CHECK_VALUES(out, 1.5, 3);
+}
+
+TEST(halves_do_not_overflow_inside) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_F16) {
+        const wick_tensor q = dense_tensor(dtype, SHAPE(1, 4)), out = copy_of(q);
+        const wick_tensor k = dense_tensor(dtype, SHAPE(600, 4));
+        fill_uniform(q, 60000, 60000);
+        fill_uniform(k, 60000, 60000);
+        RUN("attention", .inputs = {q, k, k}, .outputs = {out});
+        CHECK_VALUES(out, 60000, 60000, 60000, 60000);
+    }
+}
+
+TEST(memory_does_not_grow_with_the_square_of_the_length) {
+    wick_tensor x = dense_tensor(WICK_F32, SHAPE(1 << 14, 4)), out = copy_of(x);
+    assert_true(ROUTE("attention", .inputs = {x, x, x}, .outputs = {out}).workspace < 4 << 20);
+}
+
+TEST(bad_calls_are_refused) {
+    const trial good = make_trial((geometry){2, 2, 2, 3, 5, 4, 6}, WICK_F32, WICK_F32, true);
+    const struct {
+        int operand;
+        shape sizes;
+        const char *words;
+    } faults[] = {
+        {0, SHAPE(4), "q has shape [4], but needs a length and a dim"},
+        {0, SHAPE(2, 4, 3, 7), "q has shape [2, 4, 3, 7] and k has shape [2, 2, 5, 4]*dims"},
+        {0, SHAPE(2, 3, 3, 4), "multiple of the key heads"},
+        {0, SHAPE(2, 4, 2, 4), "out has shape [2, 4, 3, 6], but the result has shape [2, 4, 2, 6]"},
+        {1, SHAPE(3, 2, 5, 4), "batches must broadcast"},
+        {2, SHAPE(2, 2, 4, 6), "v has shape [2, 2, 4, 6]*lengths"},
+        {2, SHAPE(2, 1, 5, 6), "heads"},
+        {3, SHAPE(2, 2, 3, 5), "mask has shape [2, 2, 3, 5], but must broadcast to [2, 4, 3, 5]"},
+        {3, SHAPE(1, 1, 1, 1, 5), "mask has shape"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        call asked = call_of(&good);
+        asked.inputs[faults[i].operand] = dense_tensor(WICK_F32, faults[i].sizes);
+        check_refusal(WICK_ERROR_SHAPE, faults[i].words, &asked);
+    }
+    call asked = call_of(&good);
+    asked.params[1].value = wick_float(-1);
+    check_refusal(WICK_ERROR_ARGUMENT, "softcap is -1", &asked);
+    asked.params[1] = (wick_param){"scale", wick_float(INFINITY)};
+    check_refusal(WICK_ERROR_ARGUMENT, "scale is inf", &asked);
+    REFUSED(WICK_ERROR_DTYPE, "mask is i32*cast", "attention",
+            .inputs = {good.q, good.k, good.v, dense_tensor(WICK_I32, SHAPE(5))},
+            .outputs = {good.out});
+    REFUSED(WICK_ERROR_OVERLAP, "overlap", "attention", .inputs = {good.q, good.k, good.k},
+            .outputs = {good.q});
+}
