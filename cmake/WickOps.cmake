@@ -125,7 +125,11 @@ function(wick_generate library)
       wick_set_kernel_flags("${out}/tiles.${target}.c" ${target})
       wick_set_kernel_flags("${out}/movers.${target}.c" ${target} -O3)
     endif()
-    foreach(file IN LISTS arg_FILES)
+    set(files ${arg_FILES})
+    if(arg_BUILTIN AND target STREQUAL "cuda")
+      list(APPEND files tiles.lua) # no template, but its sources are named as if it were one
+    endif()
+    foreach(file IN LISTS files)
       wick_get_stem(stem "${file}")
       wick_set_kernel_flags("${out}/${stem}.${target}.c" ${target})
       if(target STREQUAL "reference")
@@ -157,7 +161,7 @@ function(wick_generate library)
 
   # The generator rewrites only the files that change, so the stamp is what says that it has run.
   file(GLOB_RECURSE generator "${home}/gen/*.lua" "${home}/templates/*.lua"
-    "${home}/kernels/support/cuda*.h" "${home}/kernels/support/cuda/*.h")
+    "${home}/kernels/support/*.h")
   list(JOIN targets "," target_list)
   add_custom_command(OUTPUT "${out}/stamp" BYPRODUCTS ${sources} ${notes} ${products}
     COMMAND "${WICK_LUA}" -E "${home}/gen/main.lua" generate --out "${out}" --targets ${target_list}

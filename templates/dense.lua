@@ -28,9 +28,11 @@ local function leaves(x) return { factor = x } end
 matmul = driver { numbers, planner = "matmul", family = "dense", header = "dense.h",
   doc = "The matrix product of the last two axes, with NumPy's rules for vectors and batches.",
   params = { out_dtype = numbers, epilogue = epilogue }, signatures = products, leaves = leaves,
+  cuda = "wick_product_cuda",
   function(a, b, out_dtype, epilogue) return out_dtype end } -- luacheck: no unused args
 
 linear = driver { numbers, planner = "linear", family = "dense", header = "dense.h",
   doc = "x times the transpose of weight, plus bias.", optional = { "bias" },
   params = { out_dtype = numbers, epilogue = epilogue }, signatures = biased, leaves = leaves,
+  cuda = "wick_product_cuda",
   function(x, weight, bias, out_dtype, epilogue) return out_dtype end } -- luacheck: no unused args

@@ -9,7 +9,8 @@
 -- On a CPU the leaves fill a `struct wick_NAME_leaves`, which `header` declares. On CUDA they are
 -- members of a struct that the skeleton is instantiated with. A field may also be a dtype, an
 -- integer, or a string of C; or { skeleton = "file", ... }, for a module of gen/skeletons whose
--- `leaf(unit, field, symbol)` returns such a string.
+-- `leaf(unit, field, symbol)` returns such a string. If `cuda` is itself a string, it names a
+-- wick_cuda_code that the library has anyway.
 local Op = require "language.op"
 local Writer = require "emit.writer"
 local diagnostic = require "language.diagnostic"
@@ -26,7 +27,7 @@ local fields = {
   optional = "table",
   takes_more = "boolean",
   leaves = "function",
-  cuda = "function",
+  cuda = "function or string",
 }
 
 ---@param spec table
@@ -134,8 +135,9 @@ end
 
 ---@type Emit
 function driver.cuda(unit, kernel, symbol)
-  if not kernel.op.spec.cuda then return nil end
-  local leaves, out = kernel.op.spec.cuda(table.unpack(kernel.arguments)), Writer.new()
+  local cuda = kernel.op.spec.cuda
+  if type(cuda) ~= "function" then return cuda and { symbol = cuda } end
+  local leaves, out = cuda(table.unpack(kernel.arguments)), Writer.new()
   unit:include(leaves[1])
   out:line("struct @ {")
   for _, member in ipairs(members(unit, leaves, symbol)) do

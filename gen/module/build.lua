@@ -11,6 +11,7 @@ local names = require "language.names"
 local notes = require "module.notes"
 local registry = require "module.registry"
 local tile = require "skeletons.tile"
+local tile_cuda = require "skeletons.tile_cuda"
 
 local fail = diagnostic.fail
 
@@ -197,7 +198,10 @@ function build.files(traced, module)
   made["names.c"] = registry.names(traced, "<" .. header_name .. ">")
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
-    if target.level and not target.only_dots and traced.is_builtin then
+    if target.name == "cuda" and traced.is_builtin then
+      local strings, bare = tile_cuda.products(traced, target)
+      made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
+    elseif target.level and not target.only_dots and traced.is_builtin then
       for stem, fill in pairs { movers = movers, tiles = tile } do
         local unit = Unit.new(target)
         unit.out = kernels.file(target.name .. " " .. stem, '"' .. target.support .. '"')

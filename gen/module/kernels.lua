@@ -208,8 +208,9 @@ function kernels.cuda_strings(build, target, list, label)
     -- Without its title, the source and its place in the cache don't change when lines move.
     local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
     build.emitted[kernel].cuda = emitted -- nil if it runs only on the CPU
-    codes[#codes + 1] = emitted
-      and { title = kernel.title, source = unit.out:text(), emitted = emitted }
+    if emitted and emitted.symbol == symbol then
+      codes[#codes + 1] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
+    end
   end
   local out, bare = kernels.cuda_file(build, target, codes, label)
   return out:text(), bare

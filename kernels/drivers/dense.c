@@ -1,4 +1,5 @@
 /* matmul and linear: their shapes, and how each is a batch of products for the tile engine. */
+#include "cuda/product.h"
 #include "tile/engine.h"
 #include "weights.h"
 
@@ -57,6 +58,13 @@ static void describe_output(const wick_plan *plan, bool has_rows, bool has_colum
     }
 }
 
+static wick_status plan_dense(const wick_request *request, wick_plan *plan,
+                              wick_tiling_spec *spec) {
+    if (plan->device.type == WICK_CUDA)
+        return wick_cuda_plan_matrices(request, plan, spec);
+    return wick_plan_tiling(request, plan, spec, (wick_tiling *)plan->state);
+}
+
 static wick_status run_dense(const wick_plan *plan, const wick_run *run) {
     wick_tiling_run((const wick_tiling *)plan->state, plan, run);
     return WICK_OK;
@@ -101,7 +109,7 @@ static wick_status plan_matmul(const wick_request *request, wick_plan *plan) {
     describe(plan, 0, 2, 1, spec.out.batch.count, &spec.a);
     describe(plan, 1, b->rank > 1 ? 1 : 2, b->rank > 1 ? 2 : 1, spec.out.batch.count, &spec.b);
     spec.depth = (ptrdiff_t)size_from_end(a, 1);
-    return wick_plan_tiling(request, plan, &spec, (wick_tiling *)plan->state);
+    return plan_dense(request, plan, &spec);
 }
 
 const wick_planner wick_matmul_planner = {infer_matmul, plan_matmul, run_dense, explain_dense,
@@ -145,7 +153,7 @@ static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
     describe(plan, 0, 2, 1, spec.out.batch.count, &spec.a);
     describe(plan, WEIGHT, 2, 1, spec.out.batch.count, &spec.b);
     spec.depth = (ptrdiff_t)size_from_end(x, 1);
-    return wick_plan_tiling(request, plan, &spec, (wick_tiling *)plan->state);
+    return plan_dense(request, plan, &spec);
 }
 
 static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,

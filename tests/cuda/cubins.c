@@ -135,6 +135,15 @@ static void check_batch(const wick_op *op, const wick_signature *batch, int coun
     free(path);
 }
 
+/* An op's signatures have no code, or all the same, or each its own. */
+static int code_count(const wick_op *op) {
+    if (!op->signatures->cuda)
+        return 0;
+    return op->signatures->cuda == op->signatures[op->signature_count - 1].cuda
+               ? 1
+               : op->signature_count;
+}
+
 int main(int argc, char **argv) {
     REQUIRE(argc == 5);
     architecture = argv[1];
@@ -144,8 +153,9 @@ int main(int argc, char **argv) {
     catch_planted_faults();
     const wick_op *op;
     for (int index = 0; (op = wick_module_op(wick_builtins(), index)); index++) {
-        for (int first = 0; first < op->signature_count && op->signatures->cuda; first += BATCH) {
-            int left = op->signature_count - first;
+        const int count = code_count(op);
+        for (int first = 0; first < count; first += BATCH) {
+            int left = count - first;
             if (turn++ % parts == part - 1)
                 check_batch(op, &op->signatures[first], left < BATCH ? left : BATCH);
         }
