@@ -17,7 +17,7 @@ for word in
 do
   reserved[word] = "C or C++"
 end
-for word in ("context options size"):gmatch("%S+") do
+for word in ("context options"):gmatch("%S+") do
   reserved[word] = "the typed function"
 end
 

@@ -179,6 +179,9 @@ local function argument(op, name, default)
       "give a number, true or false, `required`, or a list of dtypes for the result"
     )
   end
+  if name == "size" and found.role == "param" and not found.is_required then
+    fail("'size' cannot be the name of a parameter with a default: the options struct has one")
+  end
   local list = found.role == "input" and op.inputs or op.params
   found.position = #list + 1
   list[found.position] = found.role == "input" and name or found

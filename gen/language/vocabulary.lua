@@ -70,6 +70,7 @@ local dtypes = types.matching
 local words = {
   op = require("kinds.map").declare,
   driver = require("kinds.driver").declare,
+  indexed = require("kinds.indexed").declare,
   format = require("formats.format").declare,
   bits = require("formats.field").bits,
   required = Op.required,
@@ -112,6 +113,11 @@ local words = {
 }
 for _, t in ipairs(types.dtypes) do
   words[t.name] = t
+end
+for _, part in ipairs { "shapes", "elements" } do
+  for name, word in pairs(require("indexed." .. part).words) do
+    words[name] = word
+  end
 end
 
 return { words = words, library = library }

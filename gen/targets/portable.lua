@@ -101,6 +101,14 @@ for _, t in ipairs(Target.integers) do
   end
 end
 
+-- For indices. An exact quotient that isn't whole is -1, which is out of every range.
+local guarded = "$2 == 0 ? {zero} : $2 == -1 ? (int64_t)(0 - (uint64_t)$1) : "
+define(portable, "i64", { zero = 0 }, {
+  floor_div = guarded .. "$1 / $2 - ($1 % $2 != 0 && ($1 < 0) != ($2 < 0))",
+  floor_mod = "$2 == 0 || $2 == -1 || $1 % $2 == 0 ? 0 : $1 % $2 + (($1 < 0) != ($2 < 0) ? $2 : 0)",
+})
+define(portable, "i64", { zero = -1 }, { exact_div = guarded .. "$1 % $2 == 0 ? $1 / $2 : -1" })
+
 portable.rules["splat.bool"] = "$1"
 for _, bits in ipairs(types.widths) do
   define(portable, "m" .. bits, {}, {

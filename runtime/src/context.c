@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/fault.h"
+
 static void *default_allocate(void *state, size_t bytes, size_t alignment) {
     (void)state;
     void *memory = NULL;
@@ -125,6 +127,7 @@ void wick_context_destroy(wick_context *context) {
     if (!context)
         return;
     wick_pool_close(&context->pool);
+    wick_fault_release(context);
     context->allocator.release(context->allocator.state, context, sizeof *context);
 }
 

@@ -4,7 +4,7 @@
 #include <wick/device.h>
 
 #include "context.h"
-#include "cuda/driver.h"
+#include "cuda/fault.h"
 
 static wick_status check_device(const char *who, wick_context **context, wick_device device) {
     if ((unsigned)device.type > WICK_CUDA)
@@ -99,5 +99,5 @@ wick_status wick_synchronize(wick_context *context, wick_device device) {
         return WICK_OK;
     wick_visit visit;
     WICK_TRY(wick_gpu_enter(__func__, device.index, &visit));
-    return wick_gpu_leave(&visit, "queued work", wick_driver.synchronize(context->stream));
+    return wick_fault_collect(context, &visit);
 }

@@ -19,6 +19,7 @@ typedef enum wick_op_kind {
     WICK_KIND_MAP = 1,
     WICK_KIND_DRIVER = 2, /* the op names a planner of its own */
     WICK_KIND_FOLD = 3,
+    WICK_KIND_INDEXED = 4,
 } wick_op_kind;
 
 typedef struct wick_planner wick_planner;

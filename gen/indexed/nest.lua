@@ -1,0 +1,209 @@
+-- Divides an indexed op's work three ways. The runtime steps through subscripts that are bare loop
+-- counters. Scalar code works out the others. Vector code gets what is left: arithmetic on feeds.
+local Form = require "indexed.form"
+local Graph = require "ir.graph"
+local P = require "ir.primitives"
+local diagnostic = require "language.diagnostic"
+local types = require "ir.types"
+
+local CALL, i64 = Graph.rate.CALL, types.named.i64
+
+---@class Site an access that the result needs
+---@field access Access
+---@field number integer from 0, as in C; the destination is first
+---@field type Type what it is loaded as
+---@field padding Node?
+---@field loops table<integer, Loop> by slot, where the runtime does the stepping
+---@field indices table<integer, Node> by slot, for the others
+---@field is_index boolean? another's subscript needs it
+
+---@class Feed what vector code reads: an access, or a value that depends on no element
+---@field site Site?
+---@field node Node what scalar code computes for it, if it is not a site
+---@field leaf Node what stands for it in the body
+---@field is_in_window boolean
+
+---@class Formula the result, and the folds that it needs
+---@field result Node
+---@field folds Fold[]
+
+---@class Nest
+---@field form Form
+---@field sites Site[]
+---@field site_of table<Node, Site>
+---@field scalar Formula
+---@field vector Formula over the feeds
+---@field feeds Feed[] those outside the window first
+---@field counted integer the rates of the loops whose counters scalar code reads
+---@field along Loop? the last loop that scalar code depends on, if that part can be tabulated
+---@field overwritten Shaped? the input that the output may be
+---@field is_copy boolean the result is one access, bit for bit
+
+local nest = {}
+
+--- A function that rebuilds graphs, with what `replace` gives in place of a node.
+---@param replace fun(node: Node): Node?
+---@return fun(node: Node): Node
+local function rewriter(replace)
+  local done = {}
+  local function rewrite(node)
+    done[node] = done[node] or replace(node) or #node.args == 0 and node
+    if not done[node] then
+      local args = {}
+      for i, arg in ipairs(node.args) do
+        args[i] = rewrite(arg)
+      end
+      done[node] = node.graph:node(node.op, node.type, args, node.attr)
+    end
+    done[node].name = done[node].name or node.name
+    return done[node]
+  end
+  return rewrite
+end
+
+--- The result and the folds that it needs, each put through a function.
+---@param formula Formula
+---@param change fun(node: Node): Node
+---@return Formula
+function nest.transform(formula, change)
+  local changed, is_needed = { folds = {}, result = change(formula.result) }, {}
+  for _, node in ipairs(Graph.order { changed.result }) do
+    is_needed[node] = true
+  end
+  for _, fold in ipairs(formula.folds) do
+    if is_needed[fold.total] then
+      local identity, step = change(fold.identity), change(fold.step)
+      table.insert(
+        changed.folds,
+        { total = fold.total, carry = fold.carry, identity = identity, step = step }
+      )
+    end
+  end
+  return changed
+end
+
+---@param formula Formula
+---@return Node[]
+function nest.roots(formula)
+  local roots = { formula.result }
+  for _, fold in ipairs(formula.folds) do
+    table.move({ fold.identity, fold.step }, 1, 2, #roots + 1, roots)
+  end
+  return roots
+end
+
+--- The loop that a subscript is the bare counter of, if a plan can tell that it stays in range.
+---@param form Form
+---@param access Access
+---@param slot integer
+---@return Loop?
+local function stepping_loop(form, access, slot)
+  local subscript, extent = access.subscripts[slot], access.operand.slots[slot].extent
+  for _, loop in ipairs(subscript.index and form.loops or {}) do
+    if loop.index == subscript.index and (not access.padding or loop.extent == extent) then
+      return loop
+    end
+  end
+  return subscript.loop
+end
+
+--- Adds the sites that some nodes need, and those that their subscripts need.
+---@param self Nest
+---@param roots Node[]
+---@param simplify fun(node: Node): Node
+---@param is_index boolean?
+local function add_sites(self, roots, simplify, is_index)
+  for _, node in ipairs(Graph.order(roots)) do
+    local access = self.form.access_of[node]
+    if node.op == "index" then self.counted = self.counted | node.rate end
+    if is_index and node.op == "carry" then
+      diagnostic.fail("an index cannot depend on a fold", "work it out in an op of its own")
+    end
+    if access and not self.site_of[node] then
+      local site =
+        { access = access, number = #self.sites, type = node.type, loops = {}, indices = {} }
+      self.sites[#self.sites + 1], self.site_of[node] = site, site
+      site.padding = access.padding and simplify(access.padding)
+      for slot, subscript in ipairs(access.subscripts) do
+        site.loops[slot] = stepping_loop(self.form, access, slot)
+        site.indices[slot] = not site.loops[slot] and simplify(subscript.index) or nil
+        add_sites(self, { site.indices[slot] }, simplify, true)
+      end
+    end
+    if access and is_index then self.site_of[node].is_index = true end
+  end
+end
+
+--- Moves bits as unsigned integers, so that dtypes of one size share their code.
+---@param self Nest
+local function move_as_bits(self)
+  local site = self.site_of[self.scalar.result]
+  self.is_copy = site ~= nil and not site.is_index and site.number > 0
+  if not self.is_copy then return end
+  local node, bits = site.access.node, types.integer(site.type.bits)
+  self.scalar.result = node.graph:node("operand", bits, {}, node.attr, node.rate)
+  self.scalar.result.name, self.site_of[self.scalar.result] = node.name, site
+  site.type, self.sites[1].type = bits, bits
+  site.padding = site.padding and P.bitcast(site.padding, bits)
+end
+
+---@param self Nest
+---@return Loop?
+local function find_along(self)
+  local rates, driving, along = {}, self.counted, nil
+  for _, site in ipairs(self.sites) do
+    for _, index in pairs(site.indices) do
+      rates[#rates + 1], driving = index.rate & Form.LOOPS, driving | index.rate
+    end
+  end
+  for _, loop in ipairs(self.form.loops) do
+    along = loop.index and driving & loop.rate ~= 0 and loop or along
+  end
+  for _, rate in ipairs(along and rates or {}) do
+    if rate & along.rate ~= 0 and rate ~= along.rate then return nil end
+  end
+  return along
+end
+
+--- Cuts the formula at its accesses, and at the largest parts that need none. A part that varies
+--- both along `along` and with another loop is cut further, so that each feed can be tabulated.
+---@param self Nest
+local function cut_feeds(self)
+  local along, lists = self.along and self.along.rate or 0, { [false] = {}, [true] = {} }
+  local function cut(node)
+    local site, loops = self.site_of[node], node.rate & Form.LOOPS
+    local is_mixed = loops & along ~= 0 and loops ~= along
+    if not site and (node.rate == 0 or node.rate & Form.DATA ~= 0 or is_mixed) then return nil end
+    local fed = node.type.is_mask and P.convert(node, types.integer(node.type.bits)) or node
+    local leaf =
+      node.graph:node("operand", fed.type, {}, "feed " .. node.id, node.rate | Form.DATA)
+    local is_in_window = node.rate & Form.WINDOW ~= 0
+    table.insert(
+      lists[is_in_window],
+      { site = site, node = fed, leaf = leaf, is_in_window = is_in_window }
+    )
+    return node.type.is_mask and P.ne(leaf, 0) or leaf
+  end
+  self.vector = nest.transform(self.scalar, rewriter(cut))
+  self.feeds = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
+end
+
+---@param form Form
+---@return Nest
+function nest.of(form)
+  local self = { form = form, sites = {}, site_of = {}, counted = 0 }
+  local simplify = rewriter(function(node) -- the shape rule works these out once
+    return node.type == i64 and node.rate == CALL and form:read(form:value(node)) or nil
+  end)
+  self.scalar = nest.transform(form --[[@as Formula]], simplify)
+  add_sites(self, { form.destination.node }, simplify)
+  add_sites(self, nest.roots(self.scalar), simplify)
+  move_as_bits(self)
+  self.along = find_along(self)
+  cut_feeds(self)
+  Form.limit("accesses", #self.sites, "accesses, counting its output")
+  Form.limit("feeds", #self.feeds, "accesses and values made from indices")
+  return self
+end
+
+return nest

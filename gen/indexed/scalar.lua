@@ -1,0 +1,279 @@
+-- An indexed op's scalar code: whole elements one at a time, or the cells that vector code reads.
+local Block = require "emit.block"
+local Form = require "indexed.form"
+local Graph = require "ir.graph"
+local Writer = require "emit.writer"
+local lower = require "lower.lower"
+local nests = require "indexed.nest"
+local rule = require "indexed.rule"
+
+local scalar = {}
+
+---@param block Block
+---@param node Node
+---@return Node
+local function lowered(block, node) return lower(block.target, { node })[1] end
+
+---@type fun(block: Block, nest: Nest, node: Node): string
+local compute
+
+--- Emits a site's subscripts and the tests of those that must be in range. Gives its address, and
+--- if it is padded, the condition for being in range.
+---@param block Block
+---@param nest Nest
+---@param site Site
+---@param is_masked boolean? the walk may leave out the subscripts along, or all the others
+---@return string, string?
+local function address(block, nest, site, is_masked)
+  local terms, tests, operand = { "origin" .. site.number }, {}, site.access.operand
+  for slot, axis in ipairs(operand.slots) do
+    local node = site.indices[slot]
+    if node then
+      local index = "(uint64_t)" .. compute(block, nest, node)
+      if is_masked and nest.along then
+        index = ("(%s & %s)"):format(
+          index,
+          node.rate & nest.along.rate ~= 0 and "along" or "others"
+        )
+      end
+      local size = block:value(nest.form:read(nest.form:value(axis.extent)))
+      local test = ("%s < (uint64_t)%s"):format(index, size)
+      terms[#terms + 1] = ("%s * stride%dx%d"):format(index, site.number, slot - 1)
+      tests[#tests + 1] = site.padding and test
+      if not site.padding then
+        block.out:line("if (WICK_RARELY(!(%s)))", test)
+        block.out:line("    return wick_stray(walk, %d, %d, %s);", site.number, slot - 1, index)
+      end
+    end
+  end
+  return table.concat(terms, " + "), tests[1] and table.concat(tests, " && ")
+end
+
+--- Opens the window's loops, and returns the scope inside them.
+---@param block Block
+---@param form Form
+---@return Block
+local function open_window(block, form)
+  local inner = block:nested()
+  for i, loop in ipairs(form.window) do
+    local extent = block:value(form:read(form:value(loop.extent)))
+    block.out:line("for (int64_t tap%d = 0; tap%d < %s; tap%d++) {", i, i, extent, i)
+    inner.bound[loop.index] = { "tap" .. i }
+  end
+  return inner
+end
+
+---@param block Block
+---@param form Form
+local function close_window(block, form)
+  for _ in ipairs(form.window) do
+    block.out:line("}")
+  end
+end
+
+---@param block Block
+---@param nest Nest
+local function fold_window(block, nest)
+  for _, fold in ipairs(nest.scalar.folds) do
+    local identity = compute(block, nest, fold.identity)
+    block:declare(fold.carry, function() return identity end, true)
+    block.bound[fold.total] = block.bound[fold.carry]
+  end
+  local inner = open_window(block, nest.form)
+  for _, fold in ipairs(nest.scalar.folds) do
+    block.out:line("%s = %s;", block:value(fold.carry), compute(inner, nest, fold.step))
+  end
+  close_window(block, nest.form)
+end
+
+--- Emits a node with the accesses that it needs, and returns its C expression.
+function compute(block, nest, node)
+  local root = lowered(block, node)
+  for _, leaf in ipairs(Graph.order { root }) do
+    local site = not block.bound[leaf] and nest.site_of[leaf]
+    if site then
+      local at, is_inside = address(block, nest, site)
+      local load = ("*(const %s *)(%s)"):format(site.type.c, at)
+      if is_inside then
+        load = ("%s ? %s : %s"):format(is_inside, load, compute(block, nest, site.padding))
+      end
+      block:declare(leaf, function() return load end)
+    end
+  end
+  block:emit { root }
+  return block:value(root)
+end
+
+--- Copies what a function reads of its walk into locals, which no store can be taken to change.
+---@param block Block
+---@param nest Nest
+---@param strides string the C array of them
+local function read_constants(block, nest, strides)
+  local form, roots = nest.form, nests.roots(nest.scalar)
+  for _, site in ipairs(nest.sites) do
+    local operand = site.access.operand
+    for slot, axis in ipairs(operand.slots) do
+      if site.indices[slot] then
+        local name = ("stride%dx%d"):format(site.number, slot - 1)
+        block.out:line(
+          "const uint64_t %s = %s[%d][%d];",
+          name,
+          strides,
+          operand.position - 1,
+          slot - 1
+        )
+        table.move(
+          { site.indices[slot], form:read(form:value(axis.extent)) },
+          1,
+          2,
+          #roots + 1,
+          roots
+        )
+      end
+    end
+    roots[#roots + 1] = site.padding
+  end
+  for _, loop in ipairs(form.window) do
+    roots[#roots + 1] = form:read(form:value(loop.extent))
+  end
+  rule.declare_leaves(block, lower(block.target, roots))
+end
+
+--- Starts a CPU function, up to the inside of its loop over the walk's points.
+---@param unit Unit
+---@param nest Nest
+---@param head string
+---@return Block
+local function open_walk(unit, nest, head)
+  local out, steps = Writer.new(), { "left--" }
+  local block = Block.new(unit, out, 1)
+  out:line(head)
+  out:line("const wick_word *const params = walk->params;")
+  out:line("const int64_t *const values = walk->values;")
+  out:line("const uint64_t along = walk->along, others = walk->others;")
+  out:line("(void)params, (void)values, (void)along, (void)others;")
+  read_constants(block, nest, "walk->strides")
+  for n = 0, #nest.sites - 1 do
+    out:line("uint64_t origin%d = walk->origins[%d], step%d = walk->steps[%d];", n, n, n, n)
+    steps[#steps + 1] = ("origin%d += step%d"):format(n, n)
+  end
+  for i, loop in ipairs(nest.form.loops) do
+    if loop.index and nest.counted & loop.rate ~= 0 then
+      out:line("int64_t at%d = walk->at[%d], move%d = walk->loop == %d;", i, i - 1, i, i - 1)
+      steps[#steps + 1], block.bound[loop.index] = ("at%d += move%d"):format(i, i), { "at" .. i }
+    end
+  end
+  out:line("for (int64_t left = walk->count; left > 0; %s) {", table.concat(steps, ", "))
+  return block
+end
+
+---@param block Block
+---@param stem string
+---@return string
+local function close_walk(block, stem)
+  block.out:line("}")
+  block.out:line("return true;")
+  block.out:line("}")
+  return block.unit:helper(stem, block.out:text())
+end
+
+--- Computes one element and stores it.
+---@param block Block
+---@param nest Nest
+---@param guard string? a statement about the address `to`, before anything is read there
+local function store_element(block, nest, guard)
+  local destination = nest.sites[1]
+  block.out:line("const uint64_t to = %s;", (address(block, nest, destination)))
+  if guard then block.out:line(guard) end
+  local place = ("*(%s *)to"):format(destination.type.c)
+  if nest.form.updated then block.bound[destination.access.node] = { place } end
+  if #nest.scalar.folds > 0 then fold_window(block, nest) end
+  block.out:line("%s = %s;", place, compute(block, nest, nest.scalar.result))
+end
+
+--- Defines a `wick_points`.
+---@param unit Unit
+---@param nest Nest
+---@return string
+function scalar.points(unit, nest)
+  local block = open_walk(unit, nest, "static bool @(wick_walk *restrict walk) {")
+  store_element(block, nest)
+  return close_walk(block, "points")
+end
+
+---@param block Block
+---@param nest Nest
+---@param feed { site: Site?, node: Node? }
+local function write_cell(block, nest, feed)
+  if feed.site then
+    local at, is_inside = address(block, nest, feed.site, true)
+    local pad = is_inside and ("!(%s) ? walk->pads[%d] : "):format(is_inside, feed.site.number)
+    block.out:line("cell++->u64 = %s%s;", pad or "", at)
+  else
+    local t = feed.node.type
+    local member = t.is_storage and "u" .. t.bits or t.name
+    block.out:line("cell++->%s = %s;", member, compute(block, nest, feed.node))
+  end
+end
+
+--- Defines a `wick_locate_cells`.
+---@param unit Unit
+---@param nest Nest
+---@return string
+function scalar.locate(unit, nest)
+  local head = "static bool @(wick_walk *restrict walk, wick_word *restrict cell) {"
+  local block = open_walk(unit, nest, head)
+  local inner = block
+  write_cell(block, nest, { site = nest.sites[1] })
+  for _, feed in ipairs(nest.feeds) do
+    if feed.is_in_window and inner == block then inner = open_window(block, nest.form) end
+    write_cell(inner, nest, feed)
+  end
+  if inner ~= block then close_window(block, nest.form) end
+  return close_walk(block, "locate")
+end
+
+--- Defines the function that gives each padded site's padding, if there is one.
+---@param unit Unit
+---@param nest Nest
+---@return string
+function scalar.paddings(unit, nest)
+  local block = Block.new(unit, Writer.new(), 1)
+  block.out:line("static void @(const wick_word *params, const int64_t *values, wick_word *pads) {")
+  block.out:line("(void)params, (void)values, (void)pads;")
+  for _, site in ipairs(nest.sites) do
+    if site.padding then
+      rule.declare_leaves(block, { lowered(block, site.padding) })
+      local member = site.type.is_storage and "u" .. site.type.bits or site.type.name
+      block.out:line("pads[%d].%s = %s;", site.number, member, compute(block, nest, site.padding))
+    end
+  end
+  block.out:line("}")
+  return unit:helper("paddings", block.out:text())
+end
+
+--- Writes the member function that the CUDA skeleton calls for each point.
+---@param unit Unit
+---@param out Writer
+---@param nest Nest
+function scalar.cuda_point(unit, out, nest)
+  local block = Block.new(unit, out, 1)
+  out:line("template <class Walk> WICK_INLINE bool point(const Walk &walk) {")
+  out:line("const wick_word *const params = walk.call.params;")
+  out:line("const int64_t *const values = walk.call.values;")
+  out:line("(void)params, (void)values;")
+  read_constants(block, nest, "walk.call.strides")
+  for n = 0, #nest.sites - 1 do
+    out:line("const uint64_t origin%d = walk.origins[%d];", n, n)
+  end
+  for i, loop in ipairs(nest.form.loops) do
+    if loop.index and nest.counted & loop.rate & Form.LOOPS ~= 0 then
+      block.bound[loop.index] = { ("walk.at[%d]"):format(i - 1) }
+    end
+  end
+  store_element(block, nest, nest.form.updated and "if (!walk.owns(to)) return true;")
+  out:line("return true;")
+  out:line("}")
+end
+
+return scalar

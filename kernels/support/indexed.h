@@ -1,0 +1,28 @@
+/* Support for indexed ops on every CPU target. It follows the target's own header. */
+#include <wick/indexed.h>
+
+#define WICK_CHECKED(name)                                                                         \
+    WICK_INLINE int64_t wick_checked_##name(int64_t a, int64_t b, bool *overflows) {               \
+        int64_t result;                                                                            \
+        *overflows |= __builtin_##name##_overflow(a, b, &result);                                  \
+        return result;                                                                             \
+    }
+
+WICK_CHECKED(add)
+WICK_CHECKED(sub)
+WICK_CHECKED(mul)
+
+WICK_INLINE bool wick_stray(wick_walk *walk, int site, int slot, uint64_t index) {
+    walk->stray = (wick_stray_index){site, slot, (int64_t)index};
+    return false;
+}
+
+WICK_INLINE char *wick_cell(wick_word cell, uint64_t offset) {
+    return (char *)(uintptr_t)(cell.u64 + offset);
+}
+
+WICK_INLINE wick_word wick_element(wick_word cell, size_t size) {
+    wick_word element = {.u64 = 0};
+    memcpy(&element, wick_cell(cell, 0), size);
+    return element;
+}

@@ -1,0 +1,167 @@
+/* The interface between the runtime and generated indexed ops. Programs don't need it. */
+#ifndef WICK_INDEXED_H
+#define WICK_INDEXED_H
+
+#include <wick/leaf.h>
+
+enum {
+    WICK_MAX_INDEXED = 8, /* operands */
+    WICK_MAX_SLOTS = 8,
+    WICK_MAX_GROUPS = 16,
+    WICK_MAX_VALUES = 80,
+    WICK_MAX_SITES = 20,
+    WICK_MAX_FEEDS = 32
+};
+
+/* The shape rule. It works on an array of values: first a bit for each input that the call gives,
+ * then one for each parameter, and then sizes, entries of lists, and what is derived from those. */
+
+/* Each slot is one axis, by the place of its size; or if negative, ~ a group of any number. */
+typedef struct wick_slots {
+    int count;
+    int8_t at[WICK_MAX_SLOTS];
+} wick_slots;
+
+typedef struct wick_pattern {
+    const char *text; /* such as "..., height, width" */
+    int axis;         /* the parameter that places the one axis between two groups; or -1 */
+    int rank;         /* the place of the operand's rank; or -1 */
+    bool lacks_one;   /* the first axis outside a group may be missing, and then has size 1 */
+    wick_slots slots;
+} wick_pattern;
+
+typedef struct wick_union {
+    int group, parts[2]; /* which broadcast to it */
+} wick_union;
+
+/* A list parameter, spread over the values from `first`: one for each axis, or two. */
+typedef struct wick_expansion {
+    int param, axes, first;
+    bool has_sides;
+} wick_expansion;
+
+typedef struct wick_shown {
+    enum {
+        WICK_SHOWS_VALUE,
+        WICK_SHOWS_LIST,
+        WICK_SHOWS_SHAPE
+    } kind;
+    int position;
+} wick_shown;
+
+typedef struct wick_rule_check {
+    const char *message; /* with {} for each thing shown */
+    int shown_count;
+    const wick_shown *shown;
+} wick_rule_check;
+
+typedef struct wick_shape_rule {
+    const wick_pattern *operands; /* the inputs, then the output */
+    int union_count;
+    const wick_union *unions;
+    int expansion_count;
+    const wick_expansion *expansions;
+    int check_count;
+    const wick_rule_check *checks;
+    /* Returns -1; or the first check that fails; or their count, if the arithmetic overflows. */
+    int (*derive)(const wick_word *params, int64_t *values);
+} wick_shape_rule;
+
+/* The loops. Addresses and strides are unsigned, and wrap. */
+
+/* A place in the template where an element is read; or for site 0, written. */
+typedef struct wick_site {
+    int8_t operand, size;
+    bool is_padded, is_cropped;
+    bool is_index;                /* another site's subscripts depend on what it reads */
+    int8_t loops[WICK_MAX_SLOTS]; /* that step through each slot; -1 where generated code does */
+} wick_site;
+
+/* What a vector body reads: a site's elements, or with site -1, a value made from indices. */
+typedef struct wick_feed {
+    int8_t site, size;
+    int8_t slot;       /* the one whose subscript varies with the loop `along`, if only one does */
+    bool is_tabulated; /* generated code makes it vary with that loop */
+    bool is_in_window;
+} wick_feed;
+
+typedef struct wick_stray_index {
+    int site, slot;
+    int64_t index;
+} wick_stray_index;
+
+/* Consecutive points along one loop. */
+typedef struct wick_walk {
+    const wick_word *params;
+    const int64_t *values;
+    const uint64_t (*strides)[WICK_MAX_SLOTS]; /* of each operand's slots, in bytes */
+    const uint64_t *steps;                     /* of each site, from one point to the next */
+    const uint64_t *pads;                      /* what a padded site's cell holds out of range */
+    uint64_t along, others; /* all ones, or 0 to leave those subscripts out of the cells */
+    int64_t count;
+    int loop;
+    int64_t at[WICK_MAX_SLOTS];
+    uint64_t origins[WICK_MAX_SITES];
+    wick_stray_index stray; /* why a function returned false */
+} wick_walk;
+
+typedef struct wick_index_nest {
+    wick_slots loops;
+    int site_count;
+    const wick_site *sites;
+    int feed_count;
+    const wick_feed *feeds; /* those in the window come last */
+    uint32_t counted;       /* a bit for each loop whose counter generated code reads */
+    int along;              /* a loop on which no subscript depends together with another; or -1 */
+    int taps;               /* the place of the number of points in the window */
+    int updated;            /* the input that the output starts as; or -1 */
+    int overwritten;        /* the input that the output may be; or -1 */
+    bool is_copy;           /* the result is the one feed, bit for bit */
+
+    bool (*points)(wick_walk *walk); /* computes and stores the elements */
+    /* Writes each point's cells: the address of site 0, then an address or a value for each feed
+     * outside the window, and then for each tap, one for each feed inside it. */
+    bool (*locate)(wick_walk *walk, wick_word *cells);
+    void (*paddings)(const wick_word *params, const int64_t *values, wick_word *of_sites);
+} wick_index_nest;
+
+/* Rows of adjacent elements, each with its cells. */
+typedef struct wick_cell_tile {
+    size_t rows, taps, cells_per_row;
+    size_t first, end; /* of the columns */
+    const wick_word *cells;
+    uint32_t splats; /* a bit for each feed that has one element, or value, for the whole row */
+    bool stream;     /* as in a wick_tile */
+} wick_cell_tile;
+
+enum {
+    WICK_PIECE_BYTES = 16,
+    WICK_PICK_BYTES = 2 * WICK_PIECE_BYTES,
+    WICK_NO_BYTE = 0x80
+};
+
+/* Two pieces of a staged row. Each is shuffled together from two pieces of a source row. */
+typedef struct wick_pick {
+    _Alignas(WICK_PICK_BYTES) uint8_t orders[2][WICK_PICK_BYTES];
+    uint8_t padding[WICK_PICK_BYTES]; /* zeros, but where both orders have WICK_NO_BYTE */
+    uint64_t starts[2][2];            /* for each order, of each piece's source */
+    int orders_used;
+} wick_pick;
+
+struct wick_indexed_leaves {
+    /* At the portable level. */
+    const wick_shape_rule *rule;
+    const wick_index_nest *nest;
+
+    /* At the others. */
+    void (*body)(const wick_cell_tile *tile);
+    void (*pick)(char *to, size_t pitch, const uint64_t *rows, size_t row_count,
+                 const wick_pick *picks, size_t pick_count);
+
+    /* For an update: x to the type that it is combined in, and if that is wider, back. */
+    wick_map_kernel *enter, *leave;
+
+    const void *special; /* the table of a kind that has recognised the op */
+};
+
+#endif

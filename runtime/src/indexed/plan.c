@@ -1,0 +1,62 @@
+/* The planner of indexed ops. */
+#include <inttypes.h>
+
+#include "schedule.h"
+
+static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
+    wick_indexed_schedule *s = (wick_indexed_schedule *)plan->state;
+    wick_geometry geometry;
+    WICK_TRY(wick_indexed_measure(request, plan, &geometry));
+    wick_indexed_lay_out(plan, &geometry, s);
+    if (s->nest->overwritten >= 0)
+        plan->in_place = 1u << s->nest->overwritten | 1u << plan->op->input_count;
+    if (wick_is_widened(plan))
+        s->sums = wick_reserve(plan, (size_t)wick_element_count(&s->target), sizeof(float));
+    if (plan->device.type == WICK_CUDA)
+        return wick_indexed_schedule_cuda(plan, s);
+    wick_indexed_schedule_cpu(plan, s);
+    return WICK_OK;
+}
+
+static wick_status run_indexed(const wick_plan *plan, const wick_run *run) {
+    return (plan->device.type == WICK_CUDA ? wick_indexed_run_cuda : wick_indexed_run_cpu)(plan,
+                                                                                           run);
+}
+
+static void explain_feeds(const wick_plan *plan, wick_text *text) {
+    static const char *const supplies[] = {"is read in place", "is constant along a row",
+                                           "is staged, as it is strided",
+                                           "is found through a table of the columns"};
+    const wick_indexed_schedule *s = wick_indexed_state(plan);
+    wick_append(text, "tiles:   %" PRId64 " rows of %" PRId64 "\n", s->axes[1].block,
+                s->axes[0].block);
+    for (int i = 0; i < s->nest->feed_count; i++)
+        if (s->nest->feeds[i].site >= 0)
+            wick_append(text, "  %s %s\n",
+                        plan->op->operand_names[s->nest->sites[s->nest->feeds[i].site].operand],
+                        supplies[s->supplies[i]]);
+}
+
+static void explain_indexed(const wick_plan *plan, wick_text *text) {
+    const wick_indexed_schedule *s = wick_indexed_state(plan);
+    wick_append(text, "loops:   %" PRId64 " points, walked as ", s->points);
+    for (int axis = s->rank; axis-- > 0;)
+        wick_append(text, "%" PRId64 "%s%s", s->axes[axis].extent,
+                    s->axes[axis].is_serial ? " (in order)" : "", axis ? " x " : "\n");
+    if (s->values[s->nest->taps] != 1)
+        wick_append(text, "window:  %" PRId64 " taps\n", s->values[s->nest->taps]);
+    if (plan->device.type == WICK_CPU && s->uses_cells)
+        explain_feeds(plan, text);
+}
+
+wick_status wick_refuse_index(const wick_op *op, const int64_t *numbers) {
+    return wick_fail(WICK_ERROR_DATA,
+                     "%s: the index %" PRId64 " is out of range for axis %" PRId64
+                     " of %s, which has size %" PRId64,
+                     op->name, numbers[3], numbers[1], op->operand_names[numbers[0]], numbers[2]);
+}
+
+const wick_planner wick_indexed_planner = {.infer = wick_indexed_infer,
+                                           .plan = plan_indexed,
+                                           .run = run_indexed,
+                                           .explain = explain_indexed};

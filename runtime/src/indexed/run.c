@@ -1,0 +1,185 @@
+/* Running an indexed op on the CPU: sharing its tiles among threads. */
+#include <string.h>
+
+#include "tiles.h"
+
+typedef struct job {
+    const wick_plan *plan;
+    char *workspace;
+    bool is_in_place;
+    uint64_t origins[WICK_MAX_SITES], pads[WICK_MAX_SITES];
+
+    /* The stray index of the earliest task that has one, so that threads don't change the message.
+     */
+    atomic_flag is_locked;
+    size_t failed_task;
+    wick_stray_index stray;
+} job;
+
+/* Tasks go along the columns first; or last, if that lets many share a table. */
+static const wick_loop_axis *axis_in_turn(const wick_indexed_schedule *s, int turn) {
+    return &s->axes[!s->is_tabulated ? turn : turn + 1 < s->rank ? turn + 1 : 0];
+}
+
+static int64_t blocks_of(const wick_loop_axis *axis) {
+    return axis->is_serial ? 1 : (axis->extent - 1) / axis->block + 1;
+}
+
+/* Moves to the next block of the serial axes, or of the others. Returns false on wrapping around.
+ */
+static bool advance(const wick_indexed_schedule *s, bool is_serial, int64_t *corner) {
+    for (int turn = 0; turn < s->rank; turn++) {
+        const wick_loop_axis *axis = axis_in_turn(s, turn);
+        int64_t *at = &corner[axis - s->axes];
+        if (axis->is_serial != is_serial)
+            continue;
+        *at += axis->block;
+        if (*at < axis->extent)
+            return true;
+        *at = 0;
+    }
+    return false;
+}
+
+static int64_t block_from(const wick_loop_axis *axis, int64_t at) {
+    return axis->extent - at < axis->block ? axis->extent - at : axis->block;
+}
+
+static bool run_at(const job *j, const int64_t *corner, wick_indexed_tile *tile) {
+    const wick_indexed_schedule *s = tile->schedule;
+    for (int i = 0; i < s->nest->site_count; i++) {
+        uint64_t origin = j->origins[i];
+        for (int axis = 0; axis < s->rank; axis++)
+            origin += (uint64_t)corner[axis] * s->axes[axis].steps[i];
+        tile->walk.origins[i] = origin;
+    }
+    for (int axis = 0; axis < s->rank; axis++)
+        if (s->axes[axis].loop >= 0)
+            tile->walk.at[s->axes[axis].loop] = corner[axis];
+    tile->column = corner[0];
+    tile->columns = block_from(&s->axes[0], corner[0]);
+    tile->rows = block_from(&s->axes[1], corner[1]);
+    return wick_run_indexed_tile(tile);
+}
+
+static void report(job *j, size_t task, wick_stray_index stray) {
+    while (atomic_flag_test_and_set_explicit(&j->is_locked, memory_order_acquire))
+        continue;
+    if (task < j->failed_task) {
+        j->failed_task = task;
+        j->stray = stray;
+    }
+    atomic_flag_clear_explicit(&j->is_locked, memory_order_release);
+}
+
+static char *workspace_of(const job *j, size_t thread) {
+    const wick_indexed_schedule *s = wick_indexed_state(j->plan);
+    return s->per_thread ? j->workspace + s->threads + thread * s->per_thread : NULL;
+}
+
+/* A task is one block of each axis that isn't serial, and all of those that are. */
+static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
+    job *j = *(job *const *)argument;
+    const wick_indexed_schedule *s = wick_indexed_state(j->plan);
+    wick_indexed_tile tile = {.plan = j->plan,
+                              .schedule = s,
+                              .workspace = workspace_of(j, thread),
+                              .is_in_place = j->is_in_place,
+                              .walk = {.params = j->plan->params,
+                                       .values = s->values,
+                                       .strides = s->strides,
+                                       .pads = j->pads}};
+    int64_t corner[WICK_MAX_RANK] = {0}, rest = (int64_t)first;
+    for (int turn = 0; rest > 0; turn++) {
+        const wick_loop_axis *axis = axis_in_turn(s, turn);
+        corner[axis - s->axes] = rest % blocks_of(axis) * axis->block;
+        rest /= blocks_of(axis);
+    }
+    for (size_t task = first; task < end;) {
+        if (!run_at(j, corner, &tile)) {
+            report(j, task, tile.walk.stray);
+            break;
+        }
+        if (s->nest->updated < 0 || !advance(s, true, corner)) {
+            advance(s, false, corner);
+            task++;
+        }
+    }
+    if (s->streams)
+        j->plan->context->movers->fence();
+}
+
+/* Gives each padded site a row of its padding, for its cells to point to. */
+static void fill_pads(job *j) {
+    const wick_indexed_schedule *s = wick_indexed_state(j->plan);
+    wick_word paddings[WICK_MAX_SITES];
+    s->nest->paddings(j->plan->params, s->values, paddings);
+    char *row = j->workspace + s->pads;
+    for (int i = 0; i < s->nest->site_count; i++) {
+        const int size = s->nest->sites[i].size;
+        if (!s->nest->sites[i].is_padded)
+            continue;
+        j->plan->context->movers->move[wick_log2(size)]((wick_grid){row, 0, size},
+                                                        (wick_grid){(char *)&paddings[i], 0, 0}, 1,
+                                                        s->axes[0].block);
+        j->pads[i] = (uintptr_t)row;
+        row += s->pitch;
+    }
+}
+
+static wick_status refuse_stray(const wick_plan *plan, wick_stray_index stray) {
+    const wick_indexed_schedule *s = wick_indexed_state(plan);
+    const int operand = stray.site == 0 ? s->nest->updated : s->nest->sites[stray.site].operand;
+    const int axis = s->starts[operand][stray.slot];
+    return wick_refuse_index(plan->op,
+                             (int64_t[]){operand, axis < 0 ? 0 : axis,
+                                         wick_site_size(s, stray.site, stray.slot), stray.index});
+}
+
+static wick_status run_points(const wick_plan *plan, const wick_run *run) {
+    const wick_indexed_schedule *s = wick_indexed_state(plan);
+    job j = {.plan = plan,
+             .workspace = run->workspace,
+             .is_in_place = wick_is_in_place(plan, run) && wick_indexed_row_axis(s) >= 0,
+             .is_locked = ATOMIC_FLAG_INIT,
+             .failed_task = SIZE_MAX};
+    wick_indexed_origins(plan, run, j.origins);
+    if (s->uses_cells)
+        fill_pads(&j);
+    for (int thread = 0; s->is_tabulated && thread < plan->threads; thread++)
+        ((wick_table *)(workspace_of(&j, (size_t)thread) + s->table_at))->column = -1;
+    size_t tasks = 1;
+    for (int axis = 0; axis < s->rank; axis++)
+        tasks *= (size_t)blocks_of(&s->axes[axis]);
+    wick_share_work(plan->context, plan->threads, tasks, run_tasks, &(job *){&j});
+    return j.failed_task == SIZE_MAX ? WICK_OK : refuse_stray(plan, j.stray);
+}
+
+/* Runs a leaf as a map of its own, so that it gets a map's layouts and threads. */
+static void convert(const wick_plan *plan, wick_map_kernel *kernel, const wick_tensor *x,
+                    void *from, const wick_tensor *y, void *to) {
+    static const wick_op op = {.input_count = 1, .output_count = 1};
+    const wick_signature signature = {
+        .kernels = {{kernel}}, .cost = 8, .is_copy = x->dtype == y->dtype};
+    const wick_request request = {.op = &op, .operands = (const wick_tensor *[]){x, y}};
+    wick_plan map;
+    map.context = plan->context;
+    map.op = &op;
+    map.signature = &signature;
+    wick_lay_out(&request, &map.layout);
+    wick_map_schedule(&map);
+    wick_map_run(&map, (void *[]){from, to});
+}
+
+wick_status wick_indexed_run_cpu(const wick_plan *plan, const wick_run *run) {
+    const wick_indexed_schedule *s = wick_indexed_state(plan);
+    const int x = s->nest->updated, out = plan->op->input_count;
+    void *target = wick_is_widened(plan) ? run->workspace + s->sums : run->data[out];
+    if (x >= 0 && run->data[x] != target)
+        convert(plan, s->leaves->enter, &plan->operands[x], run->data[x], &s->target, target);
+    if (s->points > 0)
+        WICK_TRY(run_points(plan, run));
+    if (wick_is_widened(plan))
+        convert(plan, s->leaves->leave, &s->target, target, &plan->operands[out], run->data[out]);
+    return WICK_OK;
+}

@@ -1,0 +1,216 @@
+/* Running an indexed op's shape rule, and saying why it refuses a call. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "indexed.h"
+
+static wick_shape_text shape_of(const wick_tensor *x) {
+    return x ? wick_format_shape(x->rank, x->shape) : (wick_shape_text){"(none)"};
+}
+
+/* How many axes come before the one that a parameter names. */
+static wick_status read_axis(const wick_request *request, const wick_plan *plan, int operand,
+                             int param, int *before) {
+    const wick_tensor *x = request->operands[operand];
+    const int64_t axis = plan->params[param].i64;
+    if (axis < -x->rank || axis >= x->rank)
+        return wick_fail(WICK_ERROR_SHAPE,
+                         "%s: %s is %" PRId64 ", which is out of range for %s with shape %s",
+                         plan->op->name, plan->op->params[param].name, axis,
+                         plan->op->operand_names[operand], shape_of(x).text);
+    *before = (int)(axis < 0 ? axis + x->rank : axis);
+    return WICK_OK;
+}
+
+/* Reads an input's sizes into its slots. One that is left out has sizes of 0, and empty groups. */
+static wick_status match_pattern(const wick_request *request, const wick_plan *plan,
+                                 const wick_pattern *pattern, int operand,
+                                 wick_geometry *geometry) {
+    const wick_tensor *x = request->operands[operand];
+    if (x && pattern->rank >= 0)
+        geometry->values[pattern->rank] = x->rank;
+    int named = 0;
+    for (int i = 0; i < pattern->slots.count; i++)
+        named += pattern->slots.at[i] >= 0;
+    bool lacks = x && pattern->lacks_one && x->rank == named - 1;
+    int spare = x ? x->rank + lacks - named : 0, in_group = spare;
+    if (x && pattern->axis >= 0)
+        WICK_TRY(read_axis(request, plan, operand, pattern->axis, &in_group));
+    if (spare < 0 || (spare > 0 && named == pattern->slots.count))
+        return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but must be [%s]", plan->op->name,
+                         plan->op->operand_names[operand], shape_of(x).text, pattern->text);
+    for (int i = 0, axis = 0; i < pattern->slots.count; i++) {
+        const int slot = pattern->slots.at[i];
+        geometry->starts[operand][i] = (int8_t)(!x || (lacks && slot >= 0) ? -1 : axis);
+        if (slot >= 0) {
+            geometry->values[slot] = !x ? 0 : lacks ? 1 : x->shape[axis++];
+            lacks = false;
+            continue;
+        }
+        wick_group *group = &geometry->groups[~slot];
+        for (group->rank = 0; x && group->rank < in_group; group->rank++)
+            group->sizes[group->rank] = x->shape[axis++];
+        in_group = spare -= in_group;
+    }
+    return WICK_OK;
+}
+
+/* Sizes that conflict are found later, where an access names the operand at fault. */
+static void unite(const wick_union *both, wick_group *groups) {
+    const wick_group *a = &groups[both->parts[0]], *b = &groups[both->parts[1]];
+    const wick_group *shorter = a->rank < b->rank ? a : b;
+    wick_group *united = &groups[both->group];
+    *united = a->rank < b->rank ? *b : *a;
+    for (int i = 0, axis = united->rank - shorter->rank; i < shorter->rank; i++, axis++)
+        united->sizes[axis] = united->sizes[axis] == 1 ? shorter->sizes[i] : united->sizes[axis];
+}
+
+static wick_status expand(const wick_request *request, const wick_expansion *wanted,
+                          int64_t *values) {
+    wick_integers list;
+    WICK_TRY(wick_read_list(request, wanted->param, &list));
+    const int count = wanted->axes << wanted->has_sides;
+    if (list.is_given && list.count != 1 && list.count != wanted->axes && list.count != count)
+        return wick_fail(
+            WICK_ERROR_ARGUMENT,
+            "%s: %s has %d entries, but must be one number, or one%s for each of %d %s",
+            request->op->name, request->op->params[wanted->param].name, list.count,
+            wanted->has_sides ? " or a (before, after) pair" : "", wanted->axes,
+            wanted->axes == 1 ? "axis" : "axes");
+    for (int i = 0; i < count; i++)
+        values[wanted->first + i] = list.is_given ? list.at[i * list.count / count] : 0;
+    return WICK_OK;
+}
+
+static void show(const wick_request *request, const int64_t *values, wick_shown shown,
+                 wick_text *text) {
+    wick_integers list;
+    if (shown.kind == WICK_SHOWS_VALUE) {
+        wick_append(text, "%" PRId64, values[shown.position]);
+    } else if (shown.kind == WICK_SHOWS_SHAPE) {
+        wick_append(text, "%s", shape_of(request->operands[shown.position]).text);
+    } else if (wick_read_list(request, shown.position, &list) != WICK_OK || list.count == 0) {
+        wick_append(text, "(none)");
+    } else {
+        for (int i = 0; i < list.count; i++)
+            wick_append(text, "%s%" PRId64, i ? ", " : list.count > 1 ? "[" : "", list.at[i]);
+        wick_append(text, "%s", list.count > 1 ? "]" : "");
+    }
+}
+
+static wick_status refuse(const wick_request *request, const wick_rule_check *check,
+                          const int64_t *values) {
+    char message[512];
+    wick_text text = {message, sizeof message, 0};
+    wick_status status = WICK_ERROR_ARGUMENT;
+    const char *rest = check->message;
+    for (int i = 0; i < check->shown_count; i++) {
+        const char *gap = strstr(rest, "{}");
+        wick_append(&text, "%.*s", (int)(gap - rest), rest);
+        show(request, values, check->shown[i], &text);
+        status = check->shown[i].kind == WICK_SHOWS_SHAPE ? WICK_ERROR_SHAPE : status;
+        rest = gap + 2;
+    }
+    wick_append(&text, "%s", rest);
+    return wick_fail(status, "%s: %s", request->op->name, message);
+}
+
+/* The sizes of a list of slots, end to end; and where each slot starts. */
+static wick_status join_slots(const wick_op *op, const char *what, const wick_slots *slots,
+                              const wick_geometry *geometry, wick_group *joined, int8_t *starts) {
+    joined->rank = 0;
+    for (int i = 0; i < slots->count; i++) {
+        const wick_group axes = wick_slot_axes(geometry, slots->at[i]);
+        if (joined->rank + axes.rank > WICK_MAX_RANK)
+            return wick_fail(WICK_ERROR_SHAPE, "%s: %s would have more than %d axes", op->name,
+                             what, WICK_MAX_RANK);
+        starts[i] = (int8_t)joined->rank;
+        for (int axis = 0; axis < axes.rank; axis++)
+            joined->sizes[joined->rank++] = axes.sizes[axis];
+    }
+    const wick_tensor view = wick_view(NULL, WICK_U8, joined->rank, joined->sizes);
+    return wick_check_tensor(op->name, what, &view);
+}
+
+static bool covers(const wick_group *own, const wick_group *loop, bool is_cropped) {
+    bool fits = is_cropped ? own->rank == loop->rank : own->rank <= loop->rank;
+    for (int i = 0, axis = loop->rank - own->rank; fits && i < own->rank; i++, axis++)
+        fits = is_cropped ? own->sizes[i] >= loop->sizes[axis]
+                          : own->sizes[i] == loop->sizes[axis] || own->sizes[i] == 1;
+    return fits;
+}
+
+/* Checks the subscripts that the runtime steps through, which nothing checks while it runs. */
+static wick_status check_site(const wick_request *request, const wick_plan *plan,
+                              const wick_site *site, const wick_geometry *geometry) {
+    const wick_index_nest *nest = wick_indexed_base(plan)->nest;
+    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[site->operand].slots;
+    const int operand = site->operand < plan->op->input_count ? site->operand : nest->updated;
+    const char *name = plan->op->operand_names[operand];
+    bool is_guarded = false;
+    for (int i = 0; i < slots->count; i++) {
+        is_guarded |= site->is_padded && site->loops[i] < 0;
+        if (site->loops[i] < 0)
+            continue;
+        const wick_group own = wick_slot_axes(geometry, slots->at[i]);
+        const wick_group loop = wick_slot_axes(geometry, nest->loops.at[site->loops[i]]);
+        const bool is_cropped = site->is_cropped || slots->at[i] >= 0;
+        if (request->operands[operand] && !covers(&own, &loop, is_cropped))
+            return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but its sizes %s must %s %s",
+                             plan->op->name, name, shape_of(request->operands[operand]).text,
+                             wick_format_shape(own.rank, own.sizes).text,
+                             is_cropped ? "each be at least" : "broadcast to",
+                             wick_format_shape(loop.rank, loop.sizes).text);
+    }
+    if (!request->operands[operand] && !is_guarded)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is left out, but is read without padding",
+                         plan->op->name, name);
+    return WICK_OK;
+}
+
+wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
+                            const wick_shape_rule *rule, wick_geometry *geometry) {
+    memset(geometry->values, 0, sizeof geometry->values);
+    for (int i = 0; i < plan->op->input_count; i++) {
+        geometry->values[0] |= (int64_t)(request->operands[i] != NULL) << i;
+        WICK_TRY(match_pattern(request, plan, &rule->operands[i], i, geometry));
+    }
+    for (int i = 0; i < plan->op->param_count; i++)
+        geometry->values[1] |= (int64_t)(wick_given_value(request, i).kind != WICK_VALUE_DEFAULT)
+                               << i;
+    for (int i = 0; i < rule->union_count; i++)
+        unite(&rule->unions[i], geometry->groups);
+    for (int i = 0; i < rule->expansion_count; i++)
+        WICK_TRY(expand(request, &rule->expansions[i], geometry->values));
+    const int failed = rule->derive(plan->params, geometry->values);
+    if (failed == rule->check_count)
+        return wick_fail(WICK_ERROR_SHAPE, "%s: its sizes and parameters overflow 64 bits",
+                         plan->op->name);
+    return failed < 0 ? WICK_OK : refuse(request, &rule->checks[failed], geometry->values);
+}
+
+wick_status wick_indexed_measure(const wick_request *request, const wick_plan *plan,
+                                 wick_geometry *geometry) {
+    const wick_shape_rule *rule = wick_indexed_base(plan)->rule;
+    const wick_index_nest *nest = wick_indexed_base(plan)->nest;
+    const wick_op *op = plan->op;
+    WICK_TRY(wick_apply_rule(request, plan, rule, geometry));
+    wick_group loops;
+    int8_t starts[WICK_MAX_SLOTS];
+    if (nest->updated >= 0)
+        WICK_TRY(join_slots(op, "the update", &nest->loops, geometry, &loops, starts));
+    WICK_TRY(join_slots(op, "the result", &rule->operands[op->input_count].slots, geometry,
+                        &geometry->shape, geometry->starts[op->input_count]));
+    for (int i = nest->updated < 0; i < nest->site_count; i++)
+        WICK_TRY(check_site(request, plan, &nest->sites[i], geometry));
+    return WICK_OK;
+}
+
+wick_status wick_indexed_infer(const wick_request *request, const wick_plan *plan,
+                               wick_tensor *outputs) {
+    wick_geometry geometry;
+    WICK_TRY(wick_indexed_measure(request, plan, &geometry));
+    outputs->rank = geometry.shape.rank;
+    memcpy(outputs->shape, geometry.shape.sizes, (size_t)outputs->rank * sizeof *outputs->shape);
+    return WICK_OK;
+}
