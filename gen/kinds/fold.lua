@@ -1,6 +1,5 @@
 -- Ops on rows. A reduction has one result for each row, and a row op one for each element.
 -- They are declared as maps are, and become this kind by using a word of language/rows.lua.
-local Op = require "language.op"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
 local rows = require "ir.rows"
@@ -8,6 +7,8 @@ local trace = require "language.trace"
 local types = require "ir.types"
 
 local fail, named = diagnostic.fail, types.named
+
+local MAX_PARAMS = 16 -- WICK_MAX_PARAMS
 
 ---@class RowKernel : Kernel
 ---@field narrow_roots Node[]? if it uses column(), its graph with that as an i32
@@ -48,8 +49,8 @@ local function add_params(op)
   if op.family == "rows" and not op.spec.channel_groups then
     axis.default, params[#params + 1] = -1, axis
   end
-  if #params > Op.MAX_PARAMS then
-    fail(("an op has at most %d parameters, with axis"):format(Op.MAX_PARAMS), nil, op.place)
+  if #params > MAX_PARAMS then
+    fail(("an op has at most %d parameters, with axis"):format(MAX_PARAMS), nil, op.place)
   end
   op.params = params
 end

@@ -26,6 +26,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field suffix string its dtypes, for symbols
 ---@field title string
 ---@field has_rows boolean? it uses a word of language/rows.lua
+---@field whole_inputs boolean[]? of a leaf: those that are never broadcast along a row
 ---@field manner ("cached"|"brief")? of a leaf that never streams; or is not even unrolled
 
 local trace = {}

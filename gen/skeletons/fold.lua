@@ -281,7 +281,7 @@ local function emit_pass(unit, out, pipeline, pass, symbol)
   local finish = finish_leaf(pipeline, pass, states)
   check_size(pipeline, each, merge, finish)
   local function as_map(leaf, name, manner)
-    local kernel = leaf:kernel()
+    local kernel = leaf:kernel(leaf == each and not along.is_needed(each))
     kernel.manner = manner
     return map.emit(unit, kernel, symbol .. name)
   end

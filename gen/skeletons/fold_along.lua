@@ -29,9 +29,9 @@ local along = {}
 ---@return boolean
 function along.is_needed(leaf)
   for _, slot in ipairs(leaf.reads) do
-    if slot.role == "column" or slot.role == "state" and #leaf.carried > 0 then return true end
+    if slot.role == "column" then return true end
   end
-  return false
+  return #leaf.carried > 0
 end
 
 ---@param target Target

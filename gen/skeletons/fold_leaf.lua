@@ -146,9 +146,14 @@ function Leaf:carry(node, states)
 end
 
 --- The leaf as the map skeleton takes it.
+---@param is_along boolean? a tile's rows may be the op's, so that values are broadcast along them
 ---@return Kernel
-function Leaf:kernel()
-  local taken = {}
+function Leaf:kernel(is_along)
+  local taken, whole = {}, {}
+  for i, slot in ipairs(self.reads) do
+    local is_per_row = slot.role ~= "operand" and slot.role ~= "column"
+    whole[i] = slot.role == "kept" or is_per_row and not is_along
+  end
   local function names(slots, prefix)
     local list = {}
     for i, slot in ipairs(slots) do
@@ -160,8 +165,12 @@ function Leaf:kernel()
     end
     return list
   end
-  local inputs = names(self.reads, "other_")
-  return { op = { inputs = inputs }, output_names = names(self.writes, "new_"), roots = self.roots }
+  return {
+    op = { inputs = names(self.reads, "other_") },
+    output_names = names(self.writes, "new_"),
+    roots = self.roots,
+    whole_inputs = whole,
+  }
 end
 
 return Leaf

@@ -131,16 +131,19 @@ function map.emit(unit, kernel, symbol)
   local lanes, widest = Block.measure(target, roots)
   local block = Block.new(unit, out, lanes)
   local walk = { roots = roots, inputs = inputs, outputs = outputs }
-  local run = target.bytes and lanes or STEP_BYTES // widest -- elements read at a time
+  local is_brief = kernel.manner == "brief"
+  local run = (target.bytes or is_brief) and lanes or STEP_BYTES // widest -- read at a time
   local may_stream = target.streams and not kernel.manner
 
   streams.begin(block, inputs, roots, run, may_stream)
   streams.begin_row(block, inputs, outputs, run)
   if target.bytes then
-    if kernel.manner ~= "brief" then
+    if not is_brief then
       whole_vectors(block:nested(copies(target, roots, #inputs + #outputs)), walk, may_stream)
     end
     tail(block:nested(1), walk)
+  elseif is_brief then
+    whole_vectors(block:nested(1), walk)
   else
     single_lanes(block:nested(1), walk, run)
   end

@@ -7,6 +7,7 @@ local streams = {}
 ---@field name string
 ---@field position integer from 0, as in C
 ---@field node Node what is loaded or stored
+---@field is_whole boolean? an input that is never broadcast along a row
 
 --- The inputs that the graph reads, and the outputs.
 ---@param kernel Kernel
@@ -16,7 +17,8 @@ function streams.find(kernel, roots)
   local op, inputs, outputs = kernel.op, {}, {}
   for _, node in ipairs(Graph.order(roots)) do
     if node.op == "operand" then
-      inputs[#inputs + 1] = { name = op.inputs[node.attr], position = node.attr - 1, node = node }
+      local input = { name = op.inputs[node.attr], position = node.attr - 1, node = node }
+      inputs[#inputs + 1], input.is_whole = input, (kernel.whole_inputs or {})[node.attr]
     end
   end
   table.sort(inputs, function(a, b) return a.position < b.position end)
@@ -45,12 +47,8 @@ function streams.begin(block, inputs, roots, run, may_stream)
   if may_stream then out:line("const bool stream = tile->stream;") end
   for _, input in ipairs(inputs) do
     local size = run * input.node.type.bytes
-    out:line(
-      "const size_t %s_stride = tile->operands[%d].step * %d;",
-      input.name,
-      input.position,
-      size
-    )
+    local step = input.is_whole and "" or ("tile->operands[%d].step * "):format(input.position)
+    out:line("const size_t %s_stride = %s%d;", input.name, step, size)
   end
   block:emit_per_call(roots, function(node) return "tile->" .. streams.word(node) end)
   out:line("for (size_t row = 0; row < tile->rows; row++) {")
@@ -64,15 +62,17 @@ end
 function streams.begin_row(block, inputs, outputs, run)
   local out = block.out
   for _, input in ipairs(inputs) do
-    -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
     local name, t = input.name, input.node.type
-    local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
-    if block.target.bytes then -- with no type named, kernels that differ only in sign are one text
-      out:line("wick_plain %s_splat[1];", name)
+    if input.is_whole then
+      out:line("const char *%s_at = wick_row(tile, %d, row);", name, input.position)
     else
-      out:line("%s %s_splat[%d];", t.c, name, run)
+      -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
+      -- With no type named, vector kernels that differ only in sign are one text.
+      local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
+      local element, count = block.target.bytes and "wick_plain" or t.c, block.target.bytes and 1
+      out:line("%s %s_splat[%d];", element, name, count or run)
+      out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
     end
-    out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
   end
   for _, output in ipairs(outputs) do
     out:line("char *%s_at = wick_row(tile, %d, row);", output.name, output.position)
