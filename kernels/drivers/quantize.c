@@ -105,16 +105,18 @@ static void write_blocks(const wick_plan *plan, char *data, ptrdiff_t first,
     const wick_tensor *out = &plan->operands[OUT];
     const ptrdiff_t bytes = out->format->block_bytes, lanes = s->lanes;
     char *to = NULL;
-    for (ptrdiff_t lane = 0, left = 0; lane < least(lanes, s->blocks - first); lane++, left--) {
+    const ptrdiff_t count = least(lanes, s->blocks - first);
+    for (ptrdiff_t lane = 0, left = 0; lane < count; lane++, left--) {
         if (left == 0) {
             to = data + find_block(out, first + lane, s->row_blocks, bytes);
             left = s->row_blocks - (first + lane) % s->row_blocks;
         }
         const uint32_t *word = words + lane;
-        for (ptrdiff_t i = 0; i < bytes / 4; i++, word += lanes, to += 4)
+        char *const end = to + bytes;
+        for (; end - to >= 4; to += 4, word += lanes)
             memcpy(to, word, 4);
-        for (ptrdiff_t i = 0; i < bytes % 4; i++)
-            *to++ = (char)(*word >> 8 * i);
+        for (const char *byte = (const char *)word; to < end;)
+            *to++ = *byte++;
     }
 }
 

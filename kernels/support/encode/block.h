@@ -1,25 +1,13 @@
 /* The encoder of every format. It takes one block in each lane, and so reads like scalar code.
  * skeletons/encode.lua defines `lanes`, `words` and their operations for the target. */
-#include "encode/store.h"
-
-typedef struct block {
-    int count; /* of groups */
-    group groups[WICK_MAX_GROUPS];
-    fit fits[WICK_MAX_GROUPS];
-    lanes unit, per_unit; /* a power of two near the largest element, so that no square overflows */
-} block;
-
-typedef struct choice {
-    coefficient scale, bias;
-    lanes error;
-} choice;
+#include "encode/choose.h"
 
 /* The first lane in which x is not 0, or -1. */
-static int first_lane(lanes x) {
+WICK_INLINE int first_lane(lanes x) {
+    if (!WICK_RARELY(lanes_any(x)))
+        return -1;
     float values[sizeof x / sizeof(float)];
     memcpy(values, &x, sizeof x);
-    if (!lanes_any(x))
-        return -1;
     int lane = 0;
     while (values[lane] == 0)
         lane++;
@@ -30,10 +18,10 @@ static int first_lane(lanes x) {
 WICK_INLINE lanes find_ends(const lanes *x, int count, lanes *low, lanes *high) {
     const lanes zero = lanes_splat(0);
     lanes least = x[0], most = x[0], poison = zero;
-    for (int i = 0; i < count; i += 2) {
-        least = lanes_min(least, lanes_min(x[i], x[i + 1]));
-        most = lanes_max(most, lanes_max(x[i], x[i + 1]));
-        poison = poison + lanes_mad(x[i], zero, x[i + 1] * zero);
+    for (const lanes *end = x + count; x < end; x += 4) {
+        least = lanes_min(least, lanes_min(lanes_min(x[0], x[1]), lanes_min(x[2], x[3])));
+        most = lanes_max(most, lanes_max(lanes_max(x[0], x[1]), lanes_max(x[2], x[3])));
+        poison = poison + (zero * x[0] * x[1] * x[2] * x[3]);
     }
     *low = least;
     *high = most;
@@ -52,6 +40,7 @@ static lanes read_block(const wick_encode_batch *batch, block *b) {
     for (int i = 0; i < b->count; i++) {
         group *g = &b->groups[i];
         g->x = (lanes *)batch->fields + i * length;
+        g->total = g->mean = lanes_splat(0);
         g->importance = (const lanes *)batch->importance + i * length;
         poison = poison + find_ends(g->x, length, &g->low, &g->high);
         largest = lanes_max(largest, lanes_max(g->high, -g->low));
@@ -61,8 +50,9 @@ static lanes read_block(const wick_encode_batch *batch, block *b) {
     for (group *g = b->groups; g < b->groups + b->count; g++) {
         g->low = g->low * per_unit;
         g->high = g->high * per_unit;
-        for (lanes *x = g->x, *end = x + length; x < end; x++)
-            *x = *x * per_unit;
+        lanes *x = g->x;
+        FOR_ELEMENTS(k, length)
+            x[k] = x[k] * per_unit;
     }
     return poison;
 }
@@ -73,16 +63,16 @@ static lanes read_importance(lanes *importance, int count) {
     lanes low, high;
     const lanes poison = find_ends(importance, count, &low, &high);
     const lanes per_unit = lanes_splat(1) / unit_near(high);
-    for (int i = 0; i < count; i++)
+    FOR_ELEMENTS(i, count)
         importance[i] = lanes_mad(importance[i], per_unit, lanes_splat(0x1p-26f));
     return poison + lanes_min(low, lanes_splat(0));
 }
 
 static void find_mean(group *g, int length) {
     lanes total = lanes_splat(0), sum = total;
-    for (int i = 0; i < length; i++) {
-        total = total + g->importance[i];
-        sum = lanes_mad(g->importance[i], g->x[i], sum);
+    for (const lanes *x = g->x, *w = g->importance; x < g->x + length; x += 2, w += 2) {
+        total = total + (w[0] + w[1]);
+        sum = sum + lanes_mad(w[0], x[0], w[1] * x[1]);
     }
     g->total = total;
     g->mean = sum / total;
@@ -112,96 +102,6 @@ static lanes fit_groups(const search *s, block *b) {
     return overflows;
 }
 
-/* The real that gives the widest factor to the greatest of the groups' scales or biases. */
-static lanes widest_real(const wick_coefficient *form, const block *b, bool of_bias) {
-    lanes widest = lanes_splat(0);
-    for (int i = 0; i < b->count; i++) {
-        const lanes x = of_bias ? b->fits[i].bias : b->fits[i].scale;
-        widest = lanes_if_less(lanes_abs(widest), lanes_abs(x), x, widest);
-    }
-    return widest * lanes_splat(1 / widest_factor(form));
-}
-
-WICK_INLINE bool has_factors(const wick_coefficient *form) {
-    return form->factors.lowest < form->factors.highest;
-}
-
-/* The nearest factor to x / real + side / 2. */
-WICK_INLINE lanes factor_beside(const wick_coefficient *form, lanes x, lanes per_real, int side) {
-    return nearest_integer(lanes_mad(x, per_real, lanes_splat(0.5f * (float)side)), lanes_splat(1),
-                           lanes_splat(form->factors.lowest), lanes_splat(form->factors.highest));
-}
-
-/* Given the reals, tries the factors on either side of each group's fit. */
-static void choose_factors(const search *s, const block *b, choice *c) {
-    const encoding *format = s->format;
-    const lanes per_scale = ratio(lanes_splat(1), c->scale.real);
-    const lanes per_bias = ratio(lanes_splat(1), c->bias.real);
-    const int scale_side = has_factors(&format->scale), bias_side = has_factors(&format->bias);
-    c->error = lanes_splat(0);
-    for (int i = 0; i < b->count; i++) {
-        const group *g = &b->groups[i];
-        const fit *ideal = &b->fits[i];
-        /* A change of scale is offset by the bias, so that the mean keeps its level. */
-        const lanes level =
-            format->bias.kind ? ratio(g->mean + ideal->bias, ideal->scale) : c->error;
-        fit best = {ideal->scale, ideal->bias, lanes_splat(INFINITY)};
-        for (int j = -scale_side; j <= scale_side; j += 2) {
-            fit tried;
-            tried.scale = factor_beside(&format->scale, ideal->scale, per_scale, j);
-            const lanes scale = tried.scale * c->scale.real;
-            const lanes bias = lanes_mad(scale - ideal->scale, level, ideal->bias);
-            for (int k = -bias_side; k <= bias_side; k += 2) {
-                tried.bias = factor_beside(&format->bias, bias, per_bias, k);
-                tried.error = measure(s, g, scale, tried.bias * c->bias.real).ee;
-                best = fit_if_less(tried.error, best.error, tried, best);
-            }
-        }
-        c->scale.factors[i] = best.scale;
-        c->bias.factors[i] = best.bias;
-        c->error = c->error + best.error;
-    }
-}
-
-static void keep_better(const block *b, const choice *tried, choice *best) {
-    const lanes error = tried->error, least = best->error;
-    best->scale.real = lanes_if_less(error, least, tried->scale.real, best->scale.real);
-    best->bias.real = lanes_if_less(error, least, tried->bias.real, best->bias.real);
-    for (int i = 0; i < b->count; i++) {
-        lanes *scale = &best->scale.factors[i], *bias = &best->bias.factors[i];
-        *scale = lanes_if_less(error, least, tried->scale.factors[i], *scale);
-        *bias = lanes_if_less(error, least, tried->bias.factors[i], *bias);
-    }
-    best->error = lanes_min(error, least);
-}
-
-WICK_INLINE lanes storable(const wick_coefficient *form, const block *b, lanes real) {
-    return form->kind ? round_real(form, real * b->unit) * b->per_unit : lanes_splat(0);
-}
-
-static void choose_coefficients(const search *s, const block *b, choice *best) {
-    const encoding *format = s->format;
-    const lanes scale = widest_real(&format->scale, b, false);
-    best->scale.real = storable(&format->scale, b, scale);
-    best->bias.real = storable(&format->bias, b, widest_real(&format->bias, b, true));
-    const bool is_power = format->scale.kind == WICK_REAL_POWER;
-    if (!is_power && !has_factors(&format->scale) && !has_factors(&format->bias)) {
-        for (int i = 0; i < b->count; i++) {
-            best->scale.factors[i] = lanes_splat(format->scale.factors.lowest);
-            best->bias.factors[i] = lanes_splat(format->bias.factors.lowest);
-        }
-        return;
-    }
-    choose_factors(s, b, best);
-    if (is_power) {
-        choice lower;
-        lower.scale.real = storable(&format->scale, b, scale * lanes_splat(0.5f));
-        lower.bias.real = best->bias.real;
-        choose_factors(s, b, &lower);
-        keep_better(b, &lower, best);
-    }
-}
-
 /* How many fits to start from. Evenly spaced levels under a float of their own gain little from a
  * second, unless some elements matter more; and under a power of two, nothing. */
 static int count_tries(const encoding *format, bool has_importance) {
@@ -212,7 +112,7 @@ static int count_tries(const encoding *format, bool has_importance) {
         return 1;
     if (!format->table_size && format->levels.highest - format->levels.lowest > 64)
         return 3;
-    return (has_importance ? 14 : 6) + (format->bias.kind ? 4 : 0);
+    return has_importance ? 18 : format->bias.kind ? 10 : 6;
 }
 
 static void begin_search(const wick_encode_batch *batch, search *s) {
@@ -223,9 +123,11 @@ static void begin_search(const wick_encode_batch *batch, search *s) {
     s->lowest = lanes_splat(levels->lowest);
     s->highest = lanes_splat(levels->highest);
     make_steps(format, format->table, s->steps);
+    s->has_importance = batch->has_importance;
     s->tries = count_tries(format, batch->has_importance);
-    /* Clipping more than a level or two never pays. */
-    s->stretch = count > 8 ? 2.8f / count : 0.35f;
+    /* Clipping more than a level or two pays only if the element clipped matters little. */
+    const float clipped = batch->has_importance && !format->bias.kind ? 2.5f : 1.4f;
+    s->stretch = 2 * clipped / (count > 8 ? count : 8);
     s->shrink = count > 32 ? 6.4f / count : 0.2f;
 }
 

@@ -4,6 +4,13 @@
 /* Adding this rounds a float to an integer, and leaves that in its low bits. */
 #define ROUNDER 12582912.0f
 
+#define UNROLLED _Pragma("GCC unroll 4")
+
+/* A loop over a multiple of four elements, as every group is. */
+#define FOR_ELEMENTS(i, count)                                                                     \
+    for (size_t four = 0, fours = (size_t)(count) / 4; four < fours; four++)                       \
+    UNROLLED for (size_t k_ = 0, i = 4 * four; k_ < 4; k_++, i++)
+
 typedef struct wick_encoding encoding;
 
 typedef struct group {
@@ -43,7 +50,7 @@ WICK_INLINE lanes nearest_integer(lanes x, lanes inverse, lanes low, lanes high)
 WICK_INLINE void nearest_entries(const encoding *format, const lanes *steps, lanes *x) {
     lanes found[4] = {steps[0], steps[0], steps[0], steps[0]};
     for (int k = 1; k < format->table_size; k++) {
-        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) found[i] =
+        UNROLLED for (int i = 0; i < 4; i++) found[i] =
             found[i] + lanes_if_less(steps[16 + k], x[i], steps[k], lanes_splat(0));
     }
     memcpy(x, found, sizeof found);
@@ -62,46 +69,64 @@ typedef struct search {
     const encoding *format;
     lanes lowest, highest; /* levels */
     lanes steps[32];
+    bool has_importance;
     int tries;
     float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */
 } search;
 
-WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lanes bias,
-                               bool has_bias, bool has_table) {
-    const lanes zero = lanes_splat(0), inverse = ratio(lanes_splat(1), scale);
-    const lanes pivot = has_bias && !has_table
-                            ? nearest_integer(g->mean + bias, inverse, s->lowest, s->highest)
-                            : zero;
-    const lanes origin = scale * pivot - bias, low = s->lowest - pivot, high = s->highest - pivot;
-    moments m = {zero, zero, zero, zero, zero, pivot};
-    for (int first = 0; first < s->format->group; first += 4) {
-        lanes y[4], q[4];
-        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
-            y[i] = has_bias ? g->x[first + i] - origin : g->x[first + i];
-            q[i] = has_table ? y[i] * inverse : nearest_integer(y[i], inverse, low, high);
-        }
-        if (has_table)
-            nearest_entries(s->format, s->steps, q);
-        _Pragma("GCC unroll 4") for (int i = 0; i < 4; i++) {
-            const lanes e = lanes_mad(-scale, q[i], y[i]);
-            const lanes we = g->importance[first + i] * e, wq = g->importance[first + i] * q[i];
-            m.ee = lanes_mad(we, e, m.ee);
-            m.eq = lanes_mad(we, q[i], m.eq);
-            m.qq = lanes_mad(wq, q[i], m.qq);
-            m.e = has_bias ? m.e + we : zero;
-            m.q = has_bias ? m.q + wq : zero;
-        }
+/* Finds each element's nearest level, counted from the one whose value is `origin`. */
+WICK_INLINE void find_levels(const search *s, const lanes *x, lanes inverse, lanes origin,
+                             lanes pivot, bool has_bias, lanes *restrict q) {
+    const lanes low = s->lowest - pivot, high = s->highest - pivot;
+    if (!s->format->table_size) {
+        FOR_ELEMENTS(i, s->format->group)
+            q[i] = nearest_integer(has_bias ? x[i] - origin : x[i], inverse, low, high);
+        return;
     }
-    return m;
+    for (const lanes *end = x + s->format->group; x < end; x += 4, q += 4) {
+        UNROLLED for (int i = 0; i < 4; i++) q[i] = (has_bias ? x[i] - origin : x[i]) * inverse;
+        nearest_entries(s->format, s->steps, q);
+    }
 }
 
-/* Rounds each element to its nearest level. Nearly all of an encoder's time is spent here. */
+WICK_INLINE void add_moments(moments *m, lanes e, lanes q, lanes importance, bool has_bias) {
+    const lanes we = importance * e, wq = importance * q;
+    m->ee = lanes_mad(we, e, m->ee);
+    m->eq = lanes_mad(we, q, m->eq);
+    m->qq = lanes_mad(wq, q, m->qq);
+    if (has_bias) {
+        m->e = m->e + we;
+        m->q = m->q + wq;
+    }
+}
+
+/* In two passes and two sets of sums, which keeps the chains of dependent instructions short. */
+WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lanes bias,
+                               bool has_bias, bool has_importance) {
+    const lanes zero = lanes_splat(0), one = lanes_splat(1), inverse = ratio(one, scale);
+    const lanes pivot = has_bias && !s->format->table_size
+                            ? nearest_integer(g->mean + bias, inverse, s->lowest, s->highest)
+                            : zero;
+    const lanes origin = scale * pivot - bias, *x = g->x;
+    lanes q[WICK_MAX_BLOCK];
+    find_levels(s, x, inverse, origin, pivot, has_bias, q);
+    moments even = {zero, zero, zero, zero, zero, pivot}, odd = even;
+    FOR_ELEMENTS(i, s->format->group) {
+        const lanes e = lanes_mad(-scale, q[i], has_bias ? x[i] - origin : x[i]);
+        add_moments(i % 2 ? &odd : &even, e, q[i], has_importance ? g->importance[i] : one,
+                    has_bias);
+    }
+    return (moments){even.ee + odd.ee, even.eq + odd.eq, even.qq + odd.qq,
+                     even.e + odd.e,   even.q + odd.q,   pivot};
+}
+
+/* Rounds each element to its nearest level. Most of an encoder's time is spent here. */
 static moments measure(const search *s, const group *g, lanes scale, lanes bias) {
     if (s->format->bias.kind)
-        return s->format->table_size ? measure_as(s, g, scale, bias, true, true)
-                                     : measure_as(s, g, scale, bias, true, false);
-    return s->format->table_size ? measure_as(s, g, scale, bias, false, true)
-                                 : measure_as(s, g, scale, bias, false, false);
+        return s->has_importance ? measure_as(s, g, scale, bias, true, true)
+                                 : measure_as(s, g, scale, bias, true, false);
+    return s->has_importance ? measure_as(s, g, scale, bias, false, true)
+                             : measure_as(s, g, scale, bias, false, false);
 }
 
 /* The fit that keeps these levels, with more scale, and with the pivot's value raised. */

@@ -1,4 +1,4 @@
-/* Rounding fitted scales and biases to what a block can hold, and writing the block. */
+/* Rounding reals to what a block can hold, and writing the block's fields. */
 #include "encode/fit.h"
 
 /* A block's scale or its bias, in units of the block's own. */
@@ -65,14 +65,14 @@ static void put_codes(const search *s, const group *g, lanes scale, lanes bias) 
     const int count = format->group;
     lanes *x = g->x;
     if (!format->table_size) {
-        for (int i = 0; i < count; i++)
+        FOR_ELEMENTS(i, count)
             x[i] = integer_field(nearest_integer(x[i] + bias, inverse, low, high), &range);
         return;
     }
     lanes steps[32];
     make_steps(format, format->codes, steps);
     steps[0] = steps[0] + lanes_splat(ROUNDER);
-    for (int i = 0; i < count; i++)
+    FOR_ELEMENTS(i, count)
         x[i] = (x[i] + bias) * inverse;
     for (int i = 0; i < count; i += 4)
         nearest_entries(format, steps, x + i);
@@ -82,7 +82,7 @@ static void write_blocks(const encoding *format, const lanes *fields, words *blo
     const wick_bit_run *run = format->runs;
     for (int i = 0; i < format->words; i++) {
         words word = words_splat(0);
-        for (const wick_bit_run *end = run + format->run_counts[i]; run < end; run++) {
+        UNROLLED for (const wick_bit_run *end = run + format->run_counts[i]; run < end; run++) {
             const words low =
                 words_right(words_from_lanes(fields[run->field]), words_splat(run->from));
             word = words_or(
