@@ -105,6 +105,86 @@ function list(default) end
 ---@param declaration table
 function driver(declaration) end
 
+--- Declares an op whose function returns a shape, and each element as a function of its indices.
+---@param declaration table as for `op`, and `optional`, `in_place` and `family`
+function indexed(declaration) end
+
+--- An input of an indexed op. Call it with an index for each of its axes and groups.
+---@class Operand
+---@field dtype Dtype
+---@overload fun(...: any): Traced
+
+--- Checks an input's rank, and gives its sizes. "..." is a group of any number of axes.
+---@param x Operand
+---@param pattern string such as "... height width"
+---@return any ...
+function axes(x, pattern) end
+
+--- The group of axes before the one that a parameter names, its size, and the group after it.
+---@param x Operand
+---@param axis Traced
+---@return any, Traced, any
+function around(x, axis) end
+
+---@param x Operand
+---@return Traced
+function rank(x) end
+
+--- The group of axes that two groups broadcast to.
+---@return any
+function broadcast(a, b) end
+
+--- A list parameter as one value for each axis.
+---@param count integer
+---@return Traced[]
+function per_axis(list, count) end
+
+--- A list parameter as the values before each axis, and those after it.
+---@param count integer
+---@return Traced[], Traced[]
+function per_side(list, count) end
+
+--- Whether a call gives an optional input or parameter.
+---@return Traced
+function given(x) end
+
+--- Refuses a call unless a condition on its sizes and parameters holds.
+---@param condition Traced
+---@param message string with {} for each size, list or operand that follows
+function check(condition, message, ...) end
+
+--- x, but reading it out of range gives a value instead of an error.
+---@param x Operand
+---@param value Number
+---@return Operand
+function padded(x, value) end
+
+--- x, but its groups of axes may be longer than the loops over them, and don't broadcast.
+---@param x Operand
+---@return Operand
+function cropped(x) end
+
+--- The sum, the greatest or the least of a function over every index of a window.
+---@alias WindowFold fun(sizes: Number[], term: fun(...: Traced): Number): Traced
+---@type WindowFold, WindowFold, WindowFold
+sum_over, max_over, min_over = nil, nil, nil
+
+--- Combines a function over every index of a window, in row-major order.
+---@param sizes Number[]
+---@param identity Number
+---@param combine fun(total: Traced, term: Traced): Number
+---@param term fun(...: Traced): Number
+---@return Traced
+function fold_over(sizes, identity, combine, term) end
+
+--- Returned in place of a shape: the output is x, after each point of some loops has updated it.
+---@param x Operand
+---@param loops any[] sizes and groups
+---@param source fun(...: any): any[], Number gives the indices in x, and a value
+---@param combine (fun(old: Traced, value: Traced): Number)? without it, the value replaces the old
+---@return any
+function updated(x, loops, source, combine) end
+
 --- Where a quantized block keeps an integer or a float.
 ---@class BlockField
 ---@operator bor(BlockField): BlockField

@@ -14,8 +14,8 @@ local function sliding(x, count, kernel, stride, padding, dilation, ceil_mode)
     if gaps then check(gt(gap, 0), "dilation is {}, but must be positive", dilation) end
     local span = (taps[i] - 1) * gap + 1
     check(ge(minimum(before[i], after[i]), 0), "padding is {}, but cannot be negative", padding)
-    check(lt(maximum(before[i], after[i]), span),
-      "padding is {}, but must be less than the window, which spans {}", padding, span)
+    check(lt(maximum(before[i], after[i]), span) & le(before[i] + after[i], span),
+      "padding is {}, which is too much for a window that spans {}", padding, span)
     check(gt(size, 0), "x has shape {}, but cannot be pooled along an empty axis", x)
     local room = size + before[i] + after[i] - span + where(ceil_mode, step - 1, 0)
     check(ge(room, 0), "the window spans {}, which is larger than x, of shape {}, with padding {}",
@@ -96,7 +96,9 @@ end
 
 -- The scale is rounded to f32, as PyTorch's is. That is exact enough only for modest sizes.
 local function nearest(index, size, wanted)
-  local function scaled(t) return primitive.chop(cast(index, t) * (cast(size, t) / cast(wanted, t)), i64) end
+  local function scaled(dtype)
+    return primitive.chop(cast(index, dtype) * (cast(size, dtype) / cast(wanted, dtype)), i64)
+  end
   local is_modest = le(maximum(size, wanted), 1 << 23)
   return minimum(where(is_modest, scaled(f32), scaled(f64)), size - 1)
 end

@@ -96,9 +96,8 @@ end
 ---@return Form
 function Form.new()
   local form = setmetatable({ graph = Graph.new(), places = {}, access_of = {} }, Form)
-  for list in ("operands groups values expansions checks loops window folds accesses"):gmatch "%S+" do
-    form[list] = {}
-  end
+  form.operands, form.groups, form.values, form.expansions, form.checks = {}, {}, {}, {}, {}
+  form.loops, form.window, form.folds, form.accesses = {}, {}, {}, {}
   form:new_value("inputs_given")
   form:new_value("params_given")
   return form

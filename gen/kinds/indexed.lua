@@ -54,7 +54,7 @@ local function overwritten(kernel)
   end
   if name and not found then
     diagnostic.fail(
-      ("in_place names '%s', which is not an input that is read only along the output's last axis"):format(
+      ("in_place names '%s', but that is not an input that each row reads only its own row of"):format(
         name
       ),
       nil,
