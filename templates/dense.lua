@@ -33,6 +33,7 @@ matmul = driver { numbers, planner = "matmul", family = "dense", header = "dense
 
 linear = driver { numbers, planner = "linear", family = "dense", header = "dense.h",
   doc = "x times the transpose of weight, plus bias.", optional = { "bias" },
+  quantized = { operand = "weight", planner = "quantized_linear" },
   params = { out_dtype = numbers, epilogue = epilogue }, signatures = biased, leaves = leaves,
   cuda = "wick_product_cuda",
   function(x, weight, bias, out_dtype, epilogue) return out_dtype end } -- luacheck: no unused args

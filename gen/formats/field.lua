@@ -114,7 +114,9 @@ function Field.__bor(a, b)
 end
 
 function Field.__add(x, n)
-  if not field.is(x) then x, n = n, x end
+  if not field.is(x) then
+    x, n = n, x
+  end
   return new(x.bits, x.is_signed, x.offset + whole(n, "what is added to a field"))
 end
 

@@ -215,7 +215,9 @@ local function read_coefficient(f, name, find, block)
         fail(("the exponent runs from %d to %d, but an f32's from -149 to 127"):format(low, high))
       end
     end
-    if g == 0 then found.real, found.factors = real, factor and {} end
+    if g == 0 then
+      found.real, found.factors = real, factor and {}
+    end
     if identity(real) ~= identity(found.real) or (factor == nil) ~= (found.factors == nil) then
       fail(
         ("%s of group %d is not of the same float and form as that of group 0"):format(name, g),

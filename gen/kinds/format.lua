@@ -10,7 +10,10 @@ local kinds = require "kinds.kinds"
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
 ---@type FormatPart[]
-local parts = {}
+local parts = {
+  { ladder = "kernels", cpu = require("skeletons.quantized.products").emit },
+  { ladder = "readers", cpu = require("skeletons.quantized.readers").emit },
+}
 
 local kind = { has_dots = true }
 

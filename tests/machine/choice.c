@@ -11,7 +11,7 @@ enum {
 
 machine tested;
 int effort = 100;
-bool in_bochs;
+bool in_worker, in_bochs;
 
 size_t scaled_by_effort(size_t count) {
     return (count * (size_t)effort + 99) / 100;
@@ -62,6 +62,7 @@ static machine open_machine(const machine_choice *choice) {
     fflush(stdout);
     if (choice->emulated_effort)
         effort = choice->emulated_effort;
+    in_worker = true;
     in_bochs = strstr(*choice->worker, "wick_bochs") != NULL;
     return open_remote(cap, choice->worker);
 }

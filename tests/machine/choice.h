@@ -8,7 +8,7 @@
 
 extern machine tested;
 extern int effort; /* a percentage of the usual number of cases */
-extern bool in_bochs;
+extern bool in_worker, in_bochs;
 
 /* At least 1. */
 size_t scaled_by_effort(size_t count);

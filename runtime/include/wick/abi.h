@@ -92,10 +92,10 @@ struct wick_op {
 struct wick_format {
     const char *name, *doc, *source;
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
-    wick_leaves kernels[WICK_LEVELS];             /* that read it, by level */
+    wick_leaves kernels[WICK_LEVELS];             /* that multiply by it, by level */
+    wick_leaves readers[WICK_LEVELS];             /* that pack and decode it */
     const wick_cuda_code *cuda;
     const struct wick_encoding *encoding; /* see encoding.h */
-    const void *details;                  /* what its planners need whatever the target, or null */
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */
 };
 

@@ -1,0 +1,115 @@
+-- The packed form of a format: one block of a panel's 16 rows, the same on every target.
+--
+-- It holds words of codes, then bytes of factors, then the floats, each for all 16 rows side by
+-- side. The codes come in units of 32, all arranged alike, so a kernel can loop over them. Within a
+-- unit they are cut into planes of 8, 4, 2 and 1 bits, so that one shift and mask gets four.
+local gather = require "formats.gather"
+
+---@class Slot some bytes of each row
+---@field at integer its offset in the block
+---@field size integer 1, 2 or 4
+---@field bits Bits where they come from, in the format's own block
+
+---@class Packed
+---@field bytes integer
+---@field slots Slot[]
+---@field unit_bytes integer of codes
+---@field steps Bits[] from 0: where each four codes are, among the words of their unit
+---@field group integer elements: the format's, or 32 if that is more
+---@field factors table<Coefficient, { at: integer, shift: integer }> those of group 0
+---@field reals table<Coefficient, Slot>
+
+local packed = { ROWS = 16, UNIT = 32 }
+
+--- Where each bit of each four codes goes in a unit.
+---@param code_bits integer
+---@return Bits[]
+local function arrange_unit(code_bits)
+  local steps, low = {}, 0
+  for _, width in ipairs { 8, 4, 2, 1 } do
+    if code_bits & width ~= 0 then
+      for step = 0, 7 do
+        local start = (low + step * width // 8) * 32 + step * width % 8
+        steps[step] = steps[step] or {}
+        for i = 0, 4 * width - 1 do
+          local place = i // width * 8 + i % width
+          steps[step][place + low] = start + place
+        end
+      end
+      low = low + width
+    end
+  end
+  return steps
+end
+
+---@param layout Packed
+---@param size integer
+---@return Slot
+local function add_slot(layout, size)
+  local slot = { at = layout.bytes, size = size, bits = {} }
+  table.insert(layout.slots, slot)
+  layout.bytes = layout.bytes + size * packed.ROWS
+  return slot
+end
+
+---@param layout Packed
+---@param format Format
+local function place_codes(layout, format)
+  for first = 0, format.block - 1, packed.UNIT do
+    local first_slot = #layout.slots + 1
+    for _ = 1, format.code_bits do
+      add_slot(layout, 4)
+    end
+    for step = 0, 7 do
+      for bit, from in pairs(gather.codes(format.codes, first + 4 * step)) do
+        local to = layout.steps[step][bit]
+        layout.slots[first_slot + to // 32].bits[to % 32] = from
+      end
+    end
+  end
+end
+
+--- Gives each factor a byte, or its share of one that has room for both.
+---@param layout Packed
+---@param format Format
+local function place_factors(layout, format)
+  local slots, used = {}, 8
+  for _, coefficient in ipairs { format.scale, format.bias } do
+    local factors = coefficient.factors
+    if factors then
+      local width = #factors[0].bits
+      if used + width > 8 then
+        slots, used = {}, 0
+      end
+      for g = 0, format.block // layout.group - 1 do
+        slots[g] = slots[g] or add_slot(layout, 1)
+        table.move(factors[g * layout.group // format.group].bits, 1, width, used, slots[g].bits)
+      end
+      layout.factors[coefficient], used = { at = slots[0].at, shift = used }, used + width
+    end
+  end
+end
+
+---@param format Format
+---@return Packed
+function packed.of(format)
+  local layout = {
+    bytes = 0,
+    slots = {},
+    unit_bytes = format.code_bits * 4 * packed.ROWS,
+    steps = arrange_unit(format.code_bits),
+    group = math.min(format.group, packed.UNIT),
+    factors = {},
+    reals = {},
+  }
+  place_codes(layout, format)
+  place_factors(layout, format)
+  for _, coefficient in ipairs { format.scale, format.bias } do
+    local real = coefficient.real
+    layout.reals[coefficient] = add_slot(layout, real.dtype and real.dtype.bytes or 1)
+    layout.reals[coefficient].bits = gather.field(real.field)
+  end
+  return layout
+end
+
+return packed

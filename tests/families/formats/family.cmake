@@ -1,0 +1,2 @@
+wick_add_dot_tests(${family})
+wick_add_ops(wick_family_${family} families/${family}/own_ops.lua NAME own)

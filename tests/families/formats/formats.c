@@ -1,0 +1,227 @@
+/* The oracle for formats: each element worked out by plain arithmetic on its block's bytes. */
+#include "formats.h"
+
+#include <own.wick.h>
+
+FAMILY_OPS("dequantize");
+
+static long double real_at(const uint8_t *bytes, wick_dtype dtype) {
+    uint32_t aligned = 0;
+    memcpy(&aligned, bytes, wick_dtype_size(dtype));
+    return value_at(wick_scalar(&aligned, dtype), 0);
+}
+
+static long double half(const uint8_t *bytes) {
+    return real_at(bytes, WICK_F16);
+}
+
+/* The first 16 elements are the low nibbles of 16 bytes, and the next 16 the high ones. */
+static int nibble(const uint8_t *bytes, int i) {
+    return i < 16 ? bytes[i] % 16 : bytes[i - 16] / 16;
+}
+
+static int bit(const uint8_t *bytes, int i) {
+    return bytes[i / 8] >> i % 8 & 1;
+}
+
+static const int uneven[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                               1,    13,   25,  38,  53,  69,  89,  113};
+
+static element q4_0(const uint8_t *b, int i) {
+    return (element){half(b) * (nibble(b + 2, i) - 8), 0};
+}
+
+static element q4_1(const uint8_t *b, int i) {
+    return (element){half(b) * nibble(b + 4, i), -half(b + 2)};
+}
+
+static element q5_0(const uint8_t *b, int i) {
+    return (element){half(b) * (nibble(b + 6, i) + 16 * bit(b + 2, i) - 16), 0};
+}
+
+static element q5_1(const uint8_t *b, int i) {
+    return (element){half(b) * (nibble(b + 8, i) + 16 * bit(b + 4, i)), -half(b + 2)};
+}
+
+static element q8_0(const uint8_t *b, int i) {
+    return (element){half(b) * (int8_t)b[2 + i], 0};
+}
+
+/* Each half of a block has 32 bytes, which hold four runs of 32 elements. */
+static int two_bits(const uint8_t *bytes, int i) {
+    return bytes[(i >= 128) * 32 + i % 32] >> 2 * (i % 128 / 32) & 3;
+}
+
+static element q2_k(const uint8_t *b, int i) {
+    const int scale = b[i / 16] % 16, minimum = b[i / 16] / 16;
+    return (element){half(b + 80) * scale * two_bits(b + 16, i), half(b + 82) * minimum};
+}
+
+static element q3_k(const uint8_t *b, int i) {
+    const int g = i / 16, low = g < 8 ? b[96 + g] % 16 : b[88 + g] / 16;
+    const int scale = low + 16 * (b[104 + g % 4] >> 2 * (g / 4) & 3) - 32;
+    const int level = two_bits(b + 32, i) - (b[i % 32] >> i / 32 & 1 ? 0 : 4);
+    return (element){half(b + 108) * scale * level, 0};
+}
+
+static element with_six_bit_scales(const uint8_t *b, const uint8_t *nibbles, int i, int top) {
+    const uint8_t *s = b + 4 + i / 32, byte = nibbles[i / 64 * 32 + i % 32];
+    const int scale = i < 128 ? s[0] % 64 : s[4] % 16 + s[-4] / 64 * 16;
+    const int minimum = i < 128 ? s[4] % 64 : s[4] / 16 + s[0] / 64 * 16;
+    const int level = (i % 64 < 32 ? byte % 16 : byte / 16) + 16 * top;
+    return (element){half(b) * scale * level, half(b + 2) * minimum};
+}
+
+static element q4_k(const uint8_t *b, int i) {
+    return with_six_bit_scales(b, b + 16, i, 0);
+}
+
+static element q5_k(const uint8_t *b, int i) {
+    return with_six_bit_scales(b, b + 48, i, b[16 + i % 32] >> i / 32 & 1);
+}
+
+static element q6_k(const uint8_t *b, int i) {
+    const int byte = b[(i >= 128) * 64 + i % 64], low = i % 128 < 64 ? byte % 16 : byte / 16;
+    const int level = low + 16 * two_bits(b + 128, i) - 32;
+    return (element){half(b + 208) * (int8_t)b[192 + i / 16] * level, 0};
+}
+
+static element iq4_nl(const uint8_t *b, int i) {
+    return (element){half(b) * uneven[nibble(b + 2, i)], 0};
+}
+
+static element iq4_xs(const uint8_t *b, int i) {
+    const int g = i / 32, low = g % 2 ? b[4 + g / 2] / 16 : b[4 + g / 2] % 16;
+    const int scale = low + 16 * bit(b + 2, 2 * g) + 32 * bit(b + 2, 2 * g + 1) - 32;
+    return (element){half(b) * scale * uneven[nibble(b + 8 + 16 * g, i % 32)], 0};
+}
+
+/* A sign, two bits of exponent and one of mantissa. GGUF has no -0. */
+static element mxfp4(const uint8_t *b, int i) {
+    const int code = nibble(b + 1, i), exponent = code / 2 % 4;
+    const long double size = exponent ? ldexpl(2 + code % 2, exponent - 2) : code % 2 * 0.5L;
+    return (element){ldexpl(code > 8 ? -size : size, b[0] - 127), 0};
+}
+
+static int bits_from(const uint8_t *bytes, int first, int count) {
+    int value = 0;
+    for (int i = 0; i < count; i++)
+        value += bit(bytes, first + i) << i;
+    return value;
+}
+
+static element three(const uint8_t *b, int i) {
+    return (element){half(b) * (bits_from(b + 2, 3 * i, 3) - 4), 0};
+}
+
+static element seven(const uint8_t *b, int i) {
+    const long double scale = -real_at(b, WICK_F32) * (b[6 + i / 64] + 1);
+    return (element){scale * (bits_from(b + 10, 7 * i, 7) - 10),
+                     real_at(b + 4, WICK_BF16) * (int8_t)b[8 + i / 64]};
+}
+
+static element signs(const uint8_t *b, int i) {
+    return (element){ldexpl(bit(b, i) ? 1 : -1, b[12] / 2 % 16 - 12), 0};
+}
+
+#define NAMED(name, block, bytes) #name, block, bytes, name
+
+static known_format formats[] = {
+    {NAMED(q4_0, 32, 18), .reals = {{WICK_F16, 0}}},
+    {NAMED(q4_1, 32, 20), .reals = {{WICK_F16, 0}, {WICK_F16, 2}}},
+    {NAMED(q5_0, 32, 22), .reals = {{WICK_F16, 0}}},
+    {NAMED(q5_1, 32, 24), .reals = {{WICK_F16, 0}, {WICK_F16, 2}}},
+    {NAMED(q8_0, 32, 34), .reals = {{WICK_F16, 0}}},
+    {NAMED(q2_k, 256, 84), .reals = {{WICK_F16, 80}, {WICK_F16, 82}}},
+    {NAMED(q3_k, 256, 110), .reals = {{WICK_F16, 108}}},
+    {NAMED(q4_k, 256, 144), .reals = {{WICK_F16, 0}, {WICK_F16, 2}}},
+    {NAMED(q5_k, 256, 176), .reals = {{WICK_F16, 0}, {WICK_F16, 2}}},
+    {NAMED(q6_k, 256, 210), .reals = {{WICK_F16, 208}}},
+    {NAMED(iq4_nl, 32, 18), .reals = {{WICK_F16, 0}}},
+    {NAMED(iq4_xs, 256, 136), .reals = {{WICK_F16, 0}}},
+    {NAMED(mxfp4, 32, 17), .reals = {{WICK_U8, 0}}},
+    {NAMED(three, 32, 14), .reals = {{WICK_F16, 0}}, .format = &own_three_format},
+    {NAMED(seven, 128, 124), .reals = {{WICK_F32, 0}, {WICK_BF16, 4}}, .format = &own_seven_format},
+    {NAMED(signs, 96, 13), .format = &own_signs_format},
+};
+
+enum {
+    BUILT_IN = 13
+};
+
+const known_format *next_format(const known_format *previous) {
+    /* A worker knows only the built-in formats. */
+    const ptrdiff_t count = in_worker ? BUILT_IN : (ptrdiff_t)COUNT_OF(formats);
+    for (ptrdiff_t i = previous ? previous - formats + 1 : 0; i < count; i++)
+        if (i >= BUILT_IN || wick_find_format(formats[i].name, &formats[i].format) == WICK_OK)
+            return &formats[i];
+    return NULL;
+}
+
+const known_format *some_format(void) {
+    const known_format *first = next_format(NULL);
+    if (!first || first - formats >= BUILT_IN)
+        skip_test();
+    return first;
+}
+
+TEST(every_built_in_format_has_an_oracle) {
+    const wick_format *format;
+    for (int i = 0; (format = wick_module_format(wick_builtins(), i)); i++) {
+        bool is_known = false;
+        FOR_FORMATS(f) is_known |= f->format == format;
+        assert_true(is_known);
+    }
+}
+
+void choose_reals(const known_format *f, uint8_t *block, long double size) {
+    for (int i = 0; i < 2 && f->reals[i].dtype; i++) {
+        uint32_t bits = 0;
+        const wick_tensor real = wick_scalar(&bits, f->reals[i].dtype);
+        if (real.dtype == WICK_U8)
+            set_value(real, 0, 125 + ilogbl(size) - between(0, 3));
+        else /* with few digits, so that a value is exact in f32 */
+            set_value(real, 0, size * (long double)between(1, 255) / 256 * PICK(-1, 1));
+        memcpy(block + f->reals[i].at, &bits, wick_dtype_size(real.dtype));
+    }
+}
+
+uint8_t *block_at(const known_format *f, wick_tensor q, int64_t index) {
+    int64_t position[WICK_MAX_RANK];
+    position_of(q, index, position);
+    int64_t offset = position[q.rank - 1] / f->block * f->bytes;
+    for (int axis = 0; axis < q.rank - 1; axis++)
+        offset += position[axis] * q.strides[axis];
+    return (uint8_t *)q.data + offset;
+}
+
+element element_at(const known_format *f, wick_tensor q, int64_t index) {
+    return f->decode(block_at(f, q, index), (int)(index % f->block));
+}
+
+wick_tensor random_quantized(const known_format *f, shape sizes, bool is_dense) {
+    wick_format_info info = {.size = sizeof info};
+    check_ok(wick_format_describe(f->format, &info));
+    wick_tensor q = wick_view(NULL, WICK_F32, sizes.rank, sizes.sizes);
+    int64_t bytes = q.shape[q.rank - 1] / f->block * f->bytes, origin = 0;
+    const bool is_turned = !is_dense && between(0, 1);
+    for (int i = 0; i < q.rank - 1; i++) {
+        const int axis = is_turned ? i : q.rank - 2 - i;
+        const bool is_reversed = !is_dense && q.shape[axis] > 0 && between(0, 3) == 0;
+        const int64_t stride = bytes + (is_dense ? 0 : PICK(0, 0, 1, 7) * info.alignment);
+        q.strides[axis] = is_reversed ? -stride : stride;
+        origin += is_reversed ? (q.shape[axis] - 1) * stride : 0;
+        bytes = q.shape[axis] > 0 ? bytes + (q.shape[axis] - 1) * stride : 0;
+    }
+    const wick_dtype words = info.alignment == 4   ? WICK_U32
+                             : info.alignment == 2 ? WICK_U16
+                                                   : WICK_U8;
+    uint8_t *memory = dense_tensor(words, SHAPE(bytes / info.alignment)).data;
+    for (int64_t i = 0; i < bytes; i++)
+        memory[i] = (uint8_t)between(0, 255);
+    q.data = memory + (bytes ? origin : 0);
+    q.format = f->format;
+    for (int64_t i = 0; i < count_of(q); i += f->block)
+        choose_reals(f, block_at(f, q, i), 0x1p-9L);
+    return q;
+}

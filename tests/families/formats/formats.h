@@ -1,0 +1,45 @@
+/* Quantized tensors for tests, and what their bytes mean. */
+#ifndef TESTS_FAMILIES_FORMATS_FORMATS_H
+#define TESTS_FAMILIES_FORMATS_FORMATS_H
+
+#include <wick/weights.h>
+
+#include "families/family.h"
+
+/* An element's value is product - bias. */
+typedef struct element {
+    long double product, bias;
+} element;
+
+/* A format as the tests know it, apart from its template. */
+typedef struct known_format {
+    const char *name;
+    int block, bytes;
+    element (*decode)(const uint8_t *block, int i);
+    struct {
+        wick_dtype dtype; /* none if the list is over; u8 for a power of two */
+        int at;
+    } reals[2];
+    const wick_format *format;
+} known_format;
+
+/* The next format that the machine has, or null after the last. */
+const known_format *next_format(const known_format *previous);
+
+#define FOR_FORMATS(f) for (const known_format *f = next_format(NULL); f; f = next_format(f))
+
+/* Any built-in format that the build has. With none, it skips the test. */
+const known_format *some_format(void);
+
+/* Random bits, but for scales that are finite and moderate. Unless it `is_dense`, its rows lie in
+ * any order, with gaps. */
+wick_tensor random_quantized(const known_format *f, shape sizes, bool is_dense);
+
+/* The block that holds an element, by its index in row-major order. */
+uint8_t *block_at(const known_format *f, wick_tensor q, int64_t index);
+element element_at(const known_format *f, wick_tensor q, int64_t index);
+
+/* Gives a block new scales, of up to `size`. */
+void choose_reals(const known_format *f, uint8_t *block, long double size);
+
+#endif

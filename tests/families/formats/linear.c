@@ -1,0 +1,280 @@
+/* linear with quantized weights. */
+#include "formats.h"
+
+#define ACTIVATIONS (1u << WICK_F32 | 1u << WICK_F16 | 1u << WICK_BF16)
+
+static const wick_tensor none;
+
+typedef struct truth {
+    long double *values, *bounds;
+} truth;
+
+/* The product with the decoded weights, and the bound on its rounding errors in f32. */
+static truth multiply(const known_format *f, wick_tensor x, wick_tensor weight, wick_tensor bias) {
+    const int64_t columns = weight.shape[0], depth = weight.shape[1];
+    int64_t rows = 1;
+    for (int axis = 0; axis < x.rank - 1; axis++)
+        rows *= x.shape[axis];
+    const long double *activations = values_of(x);
+    const long double unit = 0x1p-24L * (long double)(2 * depth / f->block + 24);
+    double *values = scratch((size_t)depth, sizeof *values);
+    double *sizes = scratch((size_t)depth, sizeof *sizes);
+    const truth t = {scratch((size_t)(rows * columns), sizeof *t.values),
+                     scratch((size_t)(rows * columns), sizeof *t.bounds)};
+    for (int64_t column = 0; column < columns; column++) {
+        for (int64_t k = 0; k < depth; k += f->block) {
+            const uint8_t *block = block_at(f, weight, column * depth + k);
+            for (int i = 0; i < f->block; i++) {
+                const element e = f->decode(block, i);
+                values[k + i] = (double)(e.product - e.bias);
+                sizes[k + i] = (double)(fabsl(e.product) + fabsl(e.bias));
+            }
+        }
+        for (int64_t row = 0; row < rows; row++) {
+            long double sum = bias.dtype ? value_at(bias, column) : 0, size = fabsl(sum);
+            for (int64_t k = 0; k < depth; k++) {
+                sum += activations[row * depth + k] * values[k];
+                size += fabsl(activations[row * depth + k]) * sizes[k];
+            }
+            t.values[row * columns + column] = sum;
+            t.bounds[row * columns + column] = unit * size;
+        }
+    }
+    return t;
+}
+
+static void check_product(wick_tensor out, truth t) {
+    for (int64_t i = 0; i < count_of(out); i++)
+        check_close(out, i, t.values[i], t.bounds[i]);
+}
+
+/* Activations that rounding to 8 bits leaves as they are, so that the tightest bound applies. */
+static wick_tensor exact_activations(const known_format *f, wick_dtype dtype, shape sizes) {
+    const wick_tensor x = (between(0, 1) ? dense_tensor : strided_tensor)(dtype, sizes);
+    for (int64_t first = 0; first < count_of(x); first += f->block) {
+        const long double step = between(0, 9) ? ldexpl(1, (int)between(-10, -7)) : 0;
+        for (int i = 0; i < f->block; i++)
+            set_value(x, first + i, step * (long double)between(-127, 127));
+        set_value(x, first + between(0, f->block - 1), step * (long double)PICK(-127, 127));
+    }
+    return x;
+}
+
+/* An exact product of the given sizes, with x's last given as a number of blocks. */
+static void check_random_product(const known_format *f, shape sizes, int64_t columns,
+                                 void (*run)(const call *)) {
+    const wick_dtype dtype = random_dtype("linear", ACTIVATIONS);
+    const wick_dtype out_dtype = between(0, 1) ? dtype : WICK_F32;
+    const int64_t depth = sizes.sizes[sizes.rank - 1] *= f->block;
+    const wick_tensor x = exact_activations(f, dtype, sizes);
+    const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), between(0, 1));
+    const wick_tensor bias = between(0, 1) ? random_input(out_dtype, SHAPE(columns)) : none;
+    sizes.sizes[sizes.rank - 1] = columns;
+    const wick_tensor out = (between(0, 1) ? dense_tensor : strided_tensor)(out_dtype, sizes);
+    run(&(call){"linear", .inputs = {x, weight, bias}, .outputs = {out}, .packs = between(0, 1)});
+    check_product(out, multiply(f, x, weight, bias));
+}
+
+TEST(any_shape_dtype_and_layout) {
+    FOR_FORMATS(f) FOR_CASES(20) {
+        shape sizes = {(int)PICK(1, 2, 2, 3, 4), {0}};
+        for (int axis = 0; axis < sizes.rank - 1; axis++)
+            sizes.sizes[axis] = between(1, sizes.rank == 2 ? 19 : 3);
+        sizes.sizes[sizes.rank - 1] = between(1, f->block == 32 ? 5 : 2);
+        check_random_product(f, sizes, PICK(1, 16, 32, between(2, 50), between(2, 50)), run_call);
+    }
+}
+
+TEST(empty_operands) {
+    const known_format *f = some_format();
+    FOR_CASES(10) {
+        check_random_product(f, SHAPE(between(1, 9), 0), between(1, 40), run_call);
+        check_random_product(f, SHAPE(0, 2), 5, run_call);
+        check_random_product(f, SHAPE(3, 2), 0, run_call);
+    }
+}
+
+TEST(several_bands_stages_and_strips_on_any_threads) {
+    need_effort(25);
+    FOR_FORMATS(f) FOR_CASES(1) {
+        check_random_product(f, SHAPE(PICK(1, 2, 5, 9), 2304 / f->block), 37, run_every_way);
+    }
+    FOR_CASES(4) {
+        check_random_product(some_format(), SHAPE(3, between(44, 90), 2), between(129, 170),
+                             run_every_way);
+        check_random_product(some_format(), SHAPE(1, 16), between(700, 900), run_every_way);
+    }
+}
+
+/* So a token's result does not depend on its batch, or on whether the weight is packed. */
+TEST(every_route_gives_the_same_bits) {
+    FOR_FORMATS(f) FOR_CASES(2) {
+        const int64_t rows = 9, columns = 19, depth = 2 * f->block;
+        const wick_tensor x = random_input(WICK_F32, SHAPE(rows, depth));
+        const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
+        const wick_tensor all = dense_tensor(WICK_F32, SHAPE(rows, columns));
+        RUN("linear", .inputs = {x, weight}, .outputs = {all});
+        for (int way = 1; way < 4; way++) {
+            const int64_t count = way == 1 ? rows : 1, first = between(0, rows - count);
+            const wick_tensor out = dense_tensor(WICK_F32, SHAPE(count, columns));
+            wick_tensor part, expected;
+            check_ok(wick_narrow(&x, 0, first, count, &part));
+            check_ok(wick_narrow(&all, 0, first, count, &expected));
+            RUN("linear", .inputs = {part, weight}, .outputs = {out}, .packs = way % 2);
+            check_same_bits(out, expected);
+        }
+    }
+}
+
+TEST(extreme_codes_times_extreme_activations_do_not_saturate) {
+    static const uint8_t fillers[] = {0x00, 0xff, 0x80, 0x7f, 0x77, 0x88};
+    FOR_FORMATS(f) FOR_CASES(1) {
+        const int64_t rows = 9, columns = 17, depth = 2 * f->block;
+        const wick_tensor x = dense_tensor(WICK_F32, SHAPE(rows, depth));
+        const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
+        for (int64_t i = 0; i < count_of(x); i++) {
+            const int64_t row = i / depth; /* all alike, or turning every 1, 2, 4... elements */
+            set_value(x, i, (row < 2 ? row : i >> (row - 2) & 1) ? -2048 : 2048);
+        }
+        for (int64_t i = 0; i < 2 * (int64_t)COUNT_OF(fillers); i++) {
+            uint8_t *block = block_at(f, weight, i * f->block);
+            memset(block, fillers[i / 2], (size_t)f->bytes);
+            choose_reals(f, block, 1);
+        }
+        const truth t = multiply(f, x, weight, none);
+        for (int way = 0; way < 4; way++) {
+            wick_tensor part;
+            check_ok(wick_narrow(&x, 0, 0, way < 2 ? rows : 1, &part));
+            const wick_tensor out = dense_tensor(WICK_F32, SHAPE(part.shape[0], columns));
+            RUN("linear", .inputs = {part, weight}, .outputs = {out}, .packs = way % 2);
+            check_product(out, t);
+        }
+    }
+}
+
+static long double gaussian(void) {
+    long double sum = 0;
+    for (int i = 0; i < 12; i++)
+        sum += (long double)between(-1000, 1000) / 2000;
+    return sum;
+}
+
+TEST(gaussian_activations_lose_under_one_percent) {
+    need_effort(10);
+    FOR_FORMATS(f) FOR_CASES(1) {
+        const wick_tensor x = dense_tensor(WICK_F32, SHAPE(24, 768));
+        const wick_tensor weight = random_quantized(f, SHAPE(16, 768), true);
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(24, 16));
+        for (int64_t i = 0; i < count_of(x); i++)
+            set_value(x, i, gaussian());
+        RUN("linear", .inputs = {x, weight}, .outputs = {out});
+        const truth t = multiply(f, x, weight, none);
+        long double error = 0, size = 0;
+        for (int64_t i = 0; i < count_of(out); i++) {
+            error += powl(value_at(out, i) - t.values[i], 2);
+            size += powl(t.values[i], 2);
+        }
+        assert_true(sqrtl(error / size) < 0.01L);
+    }
+}
+
+TEST(an_activation_that_is_not_finite_spoils_only_its_row) {
+    FOR_FORMATS(f) FOR_CASES(3) {
+        const int64_t rows = PICK(2, 9), depth = 2 * f->block, bad = between(0, rows - 1);
+        const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(rows, depth));
+        const wick_tensor weight = random_quantized(f, SHAPE(17, depth), true);
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(rows, 17));
+        const truth t = multiply(f, x, weight, none);
+        for (int64_t column = 0; column < 17; column++)
+            t.values[bad * 17 + column] = NAN;
+        set_value(x, bad * depth + between(0, depth - 1), between(0, 2) ? NAN : -INFINITY);
+        RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1));
+        check_product(out, t);
+    }
+}
+
+TEST(activations_may_be_huge_or_tiny) {
+    const known_format *f = some_format();
+    const int powers[] = {110, -100, -135};
+    for (size_t i = 0; i < COUNT_OF(powers); i++) {
+        const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(5, 256));
+        const wick_tensor weight = random_quantized(f, SHAPE(3, 256), true);
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(5, 3));
+        for (int64_t k = 0; k < count_of(x); k++)
+            set_value(x, k, ldexpl(value_at(x, k), powers[i]));
+        const truth t = multiply(f, x, weight, none);
+        RUN("linear", .inputs = {x, weight}, .outputs = {out});
+        for (int64_t k = 0; k < count_of(out); k++)
+            check_close(out, k, t.values[k], t.bounds[k] + 0x1p-120L);
+    }
+}
+
+TEST(an_epilogue_follows_the_bias_and_may_be_in_place) {
+    const known_format *f = some_format();
+    FOR_CASES(30) {
+        const wick_dtype dtype = random_dtype("linear", ACTIVATIONS);
+        const int64_t rows = between(1, 5), columns = between(1, 40);
+        const wick_tensor x = exact_activations(f, dtype, SHAPE(2, rows, 256));
+        const wick_tensor weight = random_quantized(f, SHAPE(columns, 256), false);
+        const wick_tensor bias = random_input(dtype, SHAPE(columns));
+        const wick_tensor out = strided_tensor(dtype, SHAPE(2, rows, columns));
+        fill_uniform(out, -1, 1);
+        const wick_tensor other = between(0, 1) ? out : random_input(dtype, SHAPE(rows, columns));
+        const truth t = multiply(f, x, weight, bias);
+        for (int64_t i = 0; i < count_of(out); i++) {
+            t.values[i] -= value_at(other, i % count_of(other));
+            t.bounds[i] += 0x1p-24L * fabsl(t.values[i]);
+        }
+        RUN("linear", .inputs = {x, weight, bias, other}, .outputs = {out}, .packs = between(0, 1),
+            .epilogue = {"sub", 1});
+        check_product(out, t);
+    }
+}
+
+TEST(rows_may_be_far_apart) {
+    const known_format *f = some_format();
+    const wick_tensor far = far_tensor(WICK_U16, SHAPE(2, 256));
+    const wick_tensor near = random_quantized(f, SHAPE(2, 256), true);
+    const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(5, 256));
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(5, 2));
+    wick_tensor weight = near;
+    weight.data = far.data;
+    weight.strides[0] = 2 * far.strides[0];
+    for (int64_t row = 0; row < 2; row++)
+        memcpy(block_at(f, weight, row * 256), block_at(f, near, row * 256),
+               (size_t)near.strides[0]);
+    RUN("linear", .inputs = {x, weight}, .outputs = {out});
+    check_product(out, multiply(f, x, near, none));
+}
+
+TEST(packing_adds_at_most_a_tenth) {
+    FOR_FORMATS(f) FOR_CASES(3) {
+        const wick_tensor weight = random_quantized(f, SHAPE(PICK(1, 17, 32), f->block), true);
+        const wick_op *linear;
+        wick_tensor packed;
+        wick_format_info info = {.size = sizeof info};
+        check_ok(wick_find("linear", &linear));
+        check_ok(wick_pack(NULL, linear, &weight, NULL, 0, &packed));
+        check_ok(wick_format_describe(packed.format, &info));
+        wick_packed_release(&packed);
+        assert_true((int64_t)info.packed_bytes * 10 <= weight.shape[0] * f->bytes * 11);
+    }
+}
+
+TEST(linear_refuses_bad_operands) {
+    const wick_tensor weight = random_quantized(some_format(), SHAPE(3, 256), true);
+    const wick_tensor x = random_input(WICK_F32, SHAPE(2, 256));
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 3));
+    REFUSED(WICK_ERROR_SHAPE, "[2, 255]*[3, 256]", "linear",
+            .inputs = {random_input(WICK_F32, SHAPE(2, 255)), weight}, .outputs = {out});
+    REFUSED(WICK_ERROR_SHAPE, "weight has shape [2, 3, 256]", "linear",
+            .inputs = {x, random_quantized(some_format(), SHAPE(2, 3, 256), true)},
+            .outputs = {out});
+    REFUSED(WICK_ERROR_SHAPE, "bias has shape [2]", "linear",
+            .inputs = {x, weight, random_input(WICK_F32, SHAPE(2))}, .outputs = {out});
+    FOR_DTYPES(dtype, "linear", 1u << WICK_F64 | 1u << WICK_I32) {
+        REFUSED(WICK_ERROR_DTYPE, "it must be f32, f16 or bf16", "linear",
+                .inputs = {random_input(dtype, SHAPE(2, 256)), weight},
+                .outputs = {dense_tensor(dtype, SHAPE(2, 3))});
+    }
+}
