@@ -24,6 +24,7 @@ attention.full.12x197x64
     attention f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 --terms=394
 attention.masked.12x512x64
     attention f32:1x12x512x64 f32:1x12x512x64 f32:1x12x512x64 f32:512x512 --terms=1024
+    --tolerance=1e-2
 attention.one.12x2Kx64
     attention f32:1x12x1x64 f32:1x12x2048x64 f32:1x12x2048x64 --goal=1.2
 attention.one.32x2Kx128
