@@ -23,7 +23,7 @@ local vector = require "indexed.vector"
 local indexed = {}
 
 --- Modules whose `recognise(op, kernels)` may give a traced op a kind with faster kernels.
-local recognisers = {}
+local recognisers = { "kinds.tile" }
 
 local fields = { family = "string", optional = "table", in_place = "string" }
 

@@ -8,6 +8,7 @@ local dots = require "skeletons.tile.dots"
 local map = require "skeletons.map"
 local strip = require "skeletons.tile.strip"
 local types = require "ir.types"
+local window = require "skeletons.window"
 
 local named = types.named
 
@@ -76,6 +77,7 @@ local function emit_family(v, family)
     { "widen", by_dtype(t, family.serves, function(u) return conversion(v, u, t, true) end) },
     { "narrow", by_dtype(t, family.serves, function(u) return conversion(v, t, u, false) end) },
     { "add", addition(v) },
+    t.is_float and { "windows", "&" .. window(v) } or nil,
   }
   out:line("static const wick_tile_kernels kernels_%s = {", t.name)
   out:line("WICK_%s, %d, %d, %d,", t.name:upper(), t.bytes, v.lanes, v.lanes * v.panel)

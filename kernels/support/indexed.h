@@ -1,4 +1,5 @@
 /* Support for indexed ops on every CPU target. It follows the target's own header. */
+#include <wick/formula.h>
 #include <wick/indexed.h>
 
 #define WICK_CHECKED(name)                                                                         \

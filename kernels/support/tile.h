@@ -70,6 +70,7 @@ typedef struct wick_tile_kernels {
     wick_conversion_kernel *widen[WICK_TILE_DTYPES];  /* fills a row's last vector with zeros */
     wick_conversion_kernel *narrow[WICK_TILE_DTYPES]; /* writes no more than the columns */
     wick_map_kernel *add;
+    const struct wick_window_kernels *windows; /* for floats */
 } wick_tile_kernels;
 
 #endif

@@ -66,10 +66,12 @@ static wick_context *context_with(int threads) {
 static wick_status describe_plan(const wick_plan *plan, route *taken) {
     wick_plan_info info = {.size = sizeof info};
     wick_status status = wick_plan_describe(plan, &info);
-    if (status == WICK_OK)
-        *taken = (route){info.target, info.threads, !strcmp(info.variant, "strided"), info.streams,
-                         info.workspace};
-    return status;
+    if (status != WICK_OK)
+        return status;
+    *taken = (route){info.target,  info.threads,   !strcmp(info.variant, "strided"),
+                     info.streams, info.workspace, ""};
+    strncat(taken->variant, info.variant, sizeof taken->variant - 1);
+    return WICK_OK;
 }
 
 /* An epilogue's pointers follow all of the op's own, even those that the call leaves out. */

@@ -18,6 +18,7 @@ typedef struct route {
     int threads;
     bool strided, streams;
     size_t workspace;
+    char variant[16];
 } route;
 
 typedef enum action {

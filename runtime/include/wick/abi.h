@@ -20,6 +20,7 @@ typedef enum wick_op_kind {
     WICK_KIND_DRIVER = 2, /* the op names a planner of its own */
     WICK_KIND_FOLD = 3,
     WICK_KIND_INDEXED = 4,
+    WICK_KIND_TILE = 5, /* an indexed op that is a sum of products */
 } wick_op_kind;
 
 typedef struct wick_planner wick_planner;

@@ -2,12 +2,12 @@
 #ifndef WICK_FORMULA_H
 #define WICK_FORMULA_H
 
-#include <stdbool.h>
-
+#include <wick/indexed.h>
 #include <wick/tensor.h>
 
 enum {
-    WICK_MAX_LOOPS = 16
+    WICK_MAX_LOOPS =
+        2 * WICK_MAX_RANK + 2 /* the output's, of which two may be split, and the sum's */
 };
 
 /* (offset + each loop's counter times its step) / divisor. */
@@ -28,5 +28,16 @@ typedef struct wick_formula {
     int64_t extents[WICK_MAX_LOOPS];
     wick_access factors[2], out, bias;
 } wick_formula;
+
+/* Fills in a formula that starts as zeros, with divisors of 1, from the values of the shape rule.
+ * Here a group of axes is one loop, with no extent, and one index of each access that has it. */
+typedef void wick_describer(const wick_word *params, const int64_t *values, wick_formula *formula);
+
+/* What a tile op adds to its portable `wick_indexed_leaves`. */
+typedef struct wick_tile_leaves {
+    wick_describer *describe;
+    int8_t groups[WICK_MAX_LOOPS];      /* the group that each loop stands for, or -1 */
+    const wick_shape_rule *weight_rule; /* with only the checks that need no other operand */
+} wick_tile_leaves;
 
 #endif

@@ -51,8 +51,16 @@ typedef struct wick_nest {
 } wick_nest;
 
 /* Returns false if the formula doesn't have this form, or might index an operand out of range
- * where it is not padded. `operands` are the op's, with no dtype if left out. */
+ * where it is not padded. `operands` are the op's, with no dtype if left out. A sum with no
+ * terms has 0 channels, and no strides in x and w. */
 bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, wick_nest *nest);
+
+/* Whether any of its terms may be 0 for want of an element. */
+static inline bool wick_is_padded(const wick_window *window) {
+    const int64_t reach =
+        (window->rows.extent - 1) * window->step + (window->taps.extent - 1) * window->dilation;
+    return window->divisor > 1 || window->offset < 0 || window->offset + reach >= window->size;
+}
 
 static inline int64_t wick_nest_batches(const wick_nest *nest) {
     int64_t count = 1;

@@ -171,12 +171,15 @@ static wick_window sliding_window(sorter *s, int row) {
     return window;
 }
 
-static bool place_loops(sorter *s) {
+/* Places the first `count` loops, which leave out the sum's if it is empty. */
+static bool place_loops(sorter *s, int count) {
     wick_nest *nest = s->nest;
     const int columns = longest(s, true), channels = longest(s, false);
     nest->columns = columns < 0 ? single : s->loops[columns];
     nest->channels = channels < 0 ? single : s->loops[channels];
-    for (int i = 0; i < s->formula->loops; i++) {
+    if (count < s->formula->loops)
+        nest->channels.extent = 0;
+    for (int i = 0; i < count; i++) {
         const bool is_depth = i >= s->formula->output_loops;
         if (s->uses[i][WICK_BIAS] && (is_depth || is_row(s, i)))
             return false;
@@ -207,7 +210,7 @@ bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, w
     for (int i = 0; i < formula->loops; i++) {
         s.loops[i].extent = formula->extents[i];
         s.axis_of[i] = -1;
-        if (formula->extents[i] < 1 ||
+        if (formula->extents[i] < (i < formula->output_loops) ||
             (i >= formula->output_loops &&
              (__builtin_mul_overflow(terms, formula->extents[i], &terms) || !is_moderate(terms))))
             return false;
@@ -215,9 +218,9 @@ bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, w
     give_roles(&s, operands);
     if (nest->operands[WICK_X] < 0 || nest->operands[WICK_W] < 0)
         return false;
-    for (int role = 0; role < WICK_ROLES; role++)
+    for (int role = terms ? WICK_X : WICK_OUT; role < WICK_ROLES; role++)
         for (int axis = 0; axis < s.tensors[role]->rank; axis++)
             if (!(role == WICK_X && claim_window(&s, axis)) && !add_strides(&s, role, axis))
                 return false;
-    return place_loops(&s);
+    return place_loops(&s, terms ? formula->loops : formula->output_loops);
 }

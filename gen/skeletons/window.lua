@@ -1,0 +1,25 @@
+-- The kernels for sliding windows, as kernels/support/window.h describes them. Like the tile
+-- kernels, they belong to no op.
+local slide = require "skeletons.window.slide"
+local winograd = require "skeletons.window.winograd"
+
+--- The taps and steps that f32 has a kernel of its own for. Others load each vector for each tap.
+local COMMON = { { 3, 1 }, { 3, 2 }, { 5, 1 }, { 5, 2 }, { 7, 1 } }
+
+--- Emits a `wick_window_kernels` for one type of sums, and returns its name.
+---@param v Vectors
+---@return string
+return function(v)
+  local is_f32, fields = v.type.name == "f32", {}
+  v.unit:include("window.h")
+  for _, form in ipairs { { 1, 1 }, table.unpack(is_f32 and COMMON or {}) } do
+    local taps, step = form[1], form[2]
+    local name = slide(v, { taps = taps, step = step })
+    fields[#fields + 1] = (".slides[%d][%d] = %s"):format(taps, step, name)
+  end
+  if is_f32 then
+    fields[#fields + 1] = (".winograd = {%s, %s}"):format(winograd(v, 2), winograd(v, 4))
+  end
+  local text = "static const wick_window_kernels @ = {\n    %s,\n};\n"
+  return v.unit:define("windows_" .. v.type.name, text:format(table.concat(fields, ",\n    ")))
+end

@@ -1,0 +1,60 @@
+/* The interface to the kernels for sliding windows, which gen/skeletons/window.lua writes beside
+ * the tile kernels. They read and write whole vectors. Strides are in bytes. */
+#ifndef WICK_WINDOW_H
+#define WICK_WINDOW_H
+
+#include <wick/leaf.h>
+
+enum {
+    WICK_SLIDE_OUTPUTS = 8, /* that a kernel sums at once */
+    WICK_SLIDE_TAPS = 7,    /* the most in any kernel's line */
+    WICK_SLIDE_STEP = 2
+};
+
+/* Evenly spaced vectors of x, of which only those from `first` to before `end` exist. */
+typedef struct wick_line {
+    ptrdiff_t x, w; /* where its vector 0 and its first tap are, from the slide's own */
+    ptrdiff_t first, end;
+} wick_line;
+
+/* Sums in which lanes never meet: output i is the bias, plus for each line and each of the kernel's
+ * taps t, vector i * step + t of the line times that tap's weight. */
+typedef struct wick_slide {
+    const wick_line *lines;
+    ptrdiff_t line_count;
+    ptrdiff_t first, end; /* every line has these */
+    const char *x, *w, *bias;
+    char *out;
+    ptrdiff_t x_step, w_step, out_step, outputs;
+    /* It is repeated for so many adjacent vectors of x and of the output. */
+    ptrdiff_t vectors, w_vector, bias_vector;
+} wick_slide;
+
+/* A grid of vectors for each of several tiles. */
+typedef struct wick_grids {
+    char *data;
+    ptrdiff_t pitch, step, next;
+} wick_grids;
+
+/* to = M from M', for a constant matrix M, and for so many adjacent vectors of each tile. */
+typedef struct wick_transform {
+    wick_grids to, from;
+    ptrdiff_t tiles, vectors;
+    const char *bias; /* added by the transform of the output */
+} wick_transform;
+
+typedef void wick_slide_kernel(const wick_slide *slide);
+typedef void wick_transform_kernel(const wick_transform *transform);
+
+/* Winograd's minimal filtering, for 3 by 3 taps and a square tile of outputs. */
+typedef struct wick_winograd_kernels {
+    wick_transform_kernel *weights, *input, *output;
+} wick_winograd_kernels;
+
+typedef struct wick_window_kernels {
+    /* By taps and step, or null. That for 1 and 1 is always there, and can do any line. */
+    wick_slide_kernel *slides[WICK_SLIDE_TAPS + 1][WICK_SLIDE_STEP + 1];
+    wick_winograd_kernels winograd[2]; /* for tiles of side 2 and 4, in f32 */
+} wick_window_kernels;
+
+#endif

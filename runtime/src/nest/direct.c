@@ -1,0 +1,136 @@
+/* The direct path: the tile engine's strips read each patch in the slab, a run of it at a time. */
+#include <string.h>
+
+#include "slider.h"
+
+enum {
+    BLOCK_DEPTH = 768, /* a strip's patches stay in the first cache, and a block in the second */
+    BLOCK_RUNS = 64
+};
+
+/* A patch is some runs of evenly spaced elements. */
+typedef struct patches {
+    const char *x;
+    ptrdiff_t *rows, row_count, *runs, run_count; /* their offsets */
+    ptrdiff_t length, step;
+} patches;
+
+/* Replaces each offset by `count` that are a stride apart, and returns how many there then are. */
+static ptrdiff_t repeat(ptrdiff_t *offsets, ptrdiff_t filled, ptrdiff_t count, ptrdiff_t stride) {
+    for (ptrdiff_t i = filled; i-- > 0;)
+        for (ptrdiff_t j = count; j-- > 0;)
+            offsets[i * count + j] = offsets[i] + j * stride;
+    return filled * count;
+}
+
+static patches find_patches(const wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    const ptrdiff_t size = slider->kernels->size;
+    patches p = {.x = wick_stage(task, 0, 1),
+                 .rows = (ptrdiff_t *)(void *)(task->own + slider->at_table),
+                 .row_count = 1,
+                 .run_count = 1,
+                 .length = slider->nest.channels.extent,
+                 .step = slider->slab.channel * size};
+    int outer = slider->nest.window_count;
+    p.rows[0] = 0;
+    for (int i = 0; i < outer; i++)
+        p.row_count = repeat(p.rows, p.row_count, task->count[i], slider->slab.rows[i] * size);
+    for (; outer > 0 && task->phase.taps > 0; outer--) { /* taps that continue a run join it */
+        const ptrdiff_t taps = task->phase.axes[outer - 1].taps;
+        if (p.length == 1)
+            p.step = slider->slab.taps[outer - 1] * size;
+        if (taps > 1 && slider->slab.taps[outer - 1] * size != p.length * p.step)
+            break;
+        p.length *= taps;
+    }
+    p.runs = p.rows + p.row_count;
+    p.runs[0] = 0;
+    for (int i = 0; i < outer; i++)
+        p.run_count =
+            repeat(p.runs, p.run_count, task->phase.axes[i].taps, slider->slab.taps[i] * size);
+    return p;
+}
+
+/* Takes every row through the part of the depth that `strip` holds, from a run and an element on.
+ * The first strips prefetch the block of weights that starts at `strip.ahead`. */
+static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
+                          ptrdiff_t run, ptrdiff_t element) {
+    const char *pointers[BLOCK_RUNS * WICK_STRIP_ROWS];
+    const ptrdiff_t strips = wick_pieces(p->row_count, WICK_STRIP_ROWS);
+    const ptrdiff_t share = strip.taps * (strip.depth / 4) * WICK_LINE_BYTES;
+    const uintptr_t end = strip.ahead + (uintptr_t)(strip.taps * strip.depth * strip.b_pitch);
+    const ptrdiff_t fewest = p->row_count / strips, longer = p->row_count % strips;
+    const ptrdiff_t *offsets = p->rows;
+    strip.a = pointers;
+    for (ptrdiff_t i = 0; i < strips; i++) {
+        const ptrdiff_t rows = fewest + (i < longer);
+        for (ptrdiff_t t = 0; t < strip.taps; t++) {
+            const char *start = p->x + p->runs[run + t] + element * p->step;
+            for (ptrdiff_t row = 0; row < rows; row++)
+                pointers[t * WICK_STRIP_ROWS + row] = start + offsets[row];
+        }
+        strip.ahead_step = strip.ahead < end ? WICK_LINE_BYTES : 0;
+        kernels->strips[kernels->dtype][rows - 1](&strip);
+        offsets += rows;
+        strip.ahead += strip.ahead_step ? (uintptr_t)share : 0;
+        strip.out += rows * strip.out_pitch;
+        strip.addend.data = (char *)strip.addend.data + rows * strip.addend.pitch;
+    }
+}
+
+/* A block of the depth is several whole runs, or part of one. */
+static void multiply_block(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
+                           ptrdiff_t block_bytes) {
+    const uintptr_t next_block = (uintptr_t)strip.b + (uintptr_t)block_bytes;
+    const ptrdiff_t part = wick_pieces(p->length, wick_pieces(p->length, BLOCK_DEPTH));
+    const ptrdiff_t most = part < p->length ? 1 : wick_lesser(BLOCK_DEPTH / part, BLOCK_RUNS);
+    const ptrdiff_t runs = wick_pieces(p->run_count, wick_pieces(p->run_count, most));
+    for (ptrdiff_t run = 0; run < p->run_count; run += runs) {
+        for (ptrdiff_t element = 0; element < p->length; element += part) {
+            const bool is_last = run + runs >= p->run_count && element + part >= p->length;
+            strip.taps = wick_lesser(runs, p->run_count - run);
+            strip.depth = wick_lesser(part, p->length - element);
+            const char *next = strip.b + strip.taps * strip.depth * strip.b_pitch;
+            strip.ahead = is_last ? next_block : (uintptr_t)next;
+            multiply_rows(kernels, p, strip, run, element);
+            strip.b = next;
+            strip.addend = (wick_rows){strip.out, strip.out_pitch, 1};
+        }
+    }
+}
+
+void wick_direct_task(wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    const wick_nest *nest = &slider->nest;
+    const wick_window *last = &nest->windows[nest->window_count - 1];
+    const ptrdiff_t size = slider->kernels->size, width = slider->weights.width;
+    const ptrdiff_t panel_bytes = slider->weights.panel_bytes;
+    const patches p = find_patches(task);
+    wick_strip strip = {.a_step = p.step,
+                        .b_pitch = width * size,
+                        .b_panel = panel_bytes,
+                        .out = task->own + slider->at_sums,
+                        .out_pitch = slider->block_columns * size,
+                        .ahead_panel = panel_bytes};
+    for (ptrdiff_t done = 0; done < task->columns; done += slider->block_columns) {
+        const wick_block block = {task->batch,
+                                  wick_row_number(task, task->first, nest->window_count),
+                                  task->column + done, p.row_count,
+                                  wick_lesser(slider->block_columns, task->columns - done)};
+        strip.b = task->weights + done / width * panel_bytes;
+        strip.addend = (wick_rows){task->own + slider->at_bias + done * size, 0, 1};
+        strip.columns = wick_round_up(block.columns, slider->kernels->lanes);
+        if (slider->in_output) {
+            strip.out = wick_output_at(task, task->first, block.column);
+            strip.out_pitch = last->rows.strides[WICK_OUT] * size;
+        }
+        if (p.run_count > 0)
+            multiply_block(slider->kernels, &p, strip, slider->block_columns / width * panel_bytes);
+        for (ptrdiff_t row = 0; p.run_count == 0 && row < p.row_count; row++)
+            memcpy(strip.out + row * strip.out_pitch, strip.addend.data,
+                   (size_t)(block.columns * size));
+        if (!slider->in_output)
+            wick_sink_write(&task->sink, task->plan, task->run, block, strip.out, strip.out_pitch);
+    }
+}

@@ -1,0 +1,116 @@
+/* Running a slider: its passes over the weights, and the tasks of each. */
+#include <string.h>
+
+#include "../weights.h"
+#include "slider.h"
+
+typedef struct job {
+    const wick_slider *slider;
+    const wick_plan *plan;
+    const wick_run *run;
+    wick_pass pass;
+    const char *weights; /* the pass's */
+    ptrdiff_t chunks;    /* of `task_columns` */
+} job;
+
+/* Returns false if this phase, having fewer rows than others, has none in the box. */
+static bool enter_box(wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    ptrdiff_t number = task->box;
+    for (int i = slider->nest.window_count; i-- > 0;) {
+        const wick_window *window = &slider->nest.windows[i];
+        const ptrdiff_t boxes =
+            wick_pieces(wick_pieces(window->rows.extent, window->divisor), slider->box[i]);
+        task->first[i] = number % boxes * slider->box[i];
+        task->count[i] = wick_lesser(slider->box[i], task->phase.axes[i].rows - task->first[i]);
+        number /= boxes;
+        if (task->count[i] <= 0)
+            return false;
+    }
+    return true;
+}
+
+static void load_bias(const wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    const wick_nest *nest = &slider->nest;
+    const int operand = nest->operands[WICK_BIAS];
+    char *to = task->own + slider->at_bias;
+    if (operand < 0) {
+        memset(
+            to, 0,
+            (size_t)(wick_round_up(task->columns, slider->kernels->lanes) * slider->kernels->size));
+        return;
+    }
+    const wick_dtype dtype = task->plan->operands[operand].dtype;
+    const ptrdiff_t size = wick_dtype_bytes[dtype], step = nest->columns.strides[WICK_BIAS] * size;
+    char *from = (char *)task->run->data[operand] +
+                 wick_batch_offset(nest, WICK_BIAS, task->batch) * size + task->column * step;
+    wick_grid_widen(task->plan->context->movers, slider->kernels, to, 0, (wick_grid){from, 0, step},
+                    dtype, 1, task->columns);
+}
+
+/* Tasks are numbered by box, then by phase, then by chunk of columns, then by batch. */
+static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
+    const job *j = argument;
+    const wick_slider *slider = j->slider;
+    const wick_arrangement *weights = &slider->weights;
+    const ptrdiff_t last_column =
+        wick_lesser((j->pass.panel + j->pass.panels) * weights->width, slider->nest.columns.extent);
+    wick_slider_task task;
+    task.slider = slider;
+    task.plan = j->plan;
+    task.run = j->run;
+    task.own = j->run->workspace + slider->threads_offset + thread * slider->thread_bytes;
+    for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++) {
+        const ptrdiff_t phase = i / slider->boxes, chunk = phase / slider->phases;
+        task.box = i % slider->boxes;
+        if (i == (ptrdiff_t)first || (task.box == 0 && slider->phases > 1))
+            wick_enter_phase(&task, phase % slider->phases);
+        if (i == (ptrdiff_t)first || task.box == 0) {
+            const ptrdiff_t batch = chunk / j->chunks,
+                            column = chunk % j->chunks * slider->task_columns;
+            task.batch = j->pass.batch + batch;
+            task.column = j->pass.panel * weights->width + column;
+            task.columns = wick_lesser(slider->task_columns, last_column - task.column);
+            task.weights =
+                j->weights +
+                (batch * j->pass.panels + column / weights->width) * weights->panel_bytes +
+                task.phase.taps_before * slider->nest.channels.extent * weights->width *
+                    slider->kernels->size;
+            load_bias(&task);
+        }
+        if (slider->path == WICK_SLIDER_WINOGRAD)
+            wick_winograd_task(&task);
+        else if (enter_box(&task))
+            (slider->path == WICK_SLIDER_DIRECT ? wick_direct_task : wick_lanes_task)(&task);
+    }
+}
+
+static void run_pass(job *j) {
+    const wick_slider *slider = j->slider;
+    const wick_tensor *w = &j->plan->operands[slider->nest.operands[WICK_W]];
+    j->weights = j->run->data[slider->nest.operands[WICK_W]];
+    if (!wick_packing_of(w)) {
+        char *spare = j->run->workspace + slider->threads_offset + slider->at_spare;
+        wick_arrange_pass(&(wick_arranging){slider, j->plan->context, j->weights, w->dtype, j->pass,
+                                            j->run->workspace, spare, slider->thread_bytes},
+                          j->plan->threads);
+        j->weights = j->run->workspace;
+    }
+    j->chunks = wick_pieces(j->pass.panels * slider->weights.width, slider->task_columns);
+    const ptrdiff_t tasks = j->pass.batches * j->chunks * slider->phases * slider->boxes;
+    wick_share_work(j->plan->context, (int)wick_lesser(j->plan->threads, tasks), (size_t)tasks,
+                    run_tasks, j);
+}
+
+void wick_slider_run(const wick_slider *slider, const wick_plan *plan, const wick_run *run) {
+    const ptrdiff_t batches = wick_nest_batches(&slider->nest), panels = slider->weights.panels;
+    job j = {.slider = slider, .plan = plan, .run = run};
+    for (j.pass.batch = 0; j.pass.batch < batches; j.pass.batch += slider->pass_batches) {
+        j.pass.batches = wick_lesser(slider->pass_batches, batches - j.pass.batch);
+        for (j.pass.panel = 0; j.pass.panel < panels; j.pass.panel += slider->pass_panels) {
+            j.pass.panels = wick_lesser(slider->pass_panels, panels - j.pass.panel);
+            run_pass(&j);
+        }
+    }
+}

@@ -1,0 +1,306 @@
+/* Choosing a slider's path from the structure of its nest, and sizing its tasks and workspace. */
+#include <stdlib.h>
+
+#include "slider.h"
+
+enum {
+    NARROW_COLUMNS = 4,
+    PASS_BYTES = 4 << 20,   /* of weights that a call arranges at once */
+    SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
+    LARGEST_SLAB_BYTES = 1 << 20,
+    LANES_SLAB_BYTES = 48 << 10, /* lanes do too little with an element to fetch it twice */
+    BLOCK_COLUMNS = 64,
+    BOX_ROWS = 384,
+    FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
+    TASK_TILES = 24,
+    POINTS_BYTES = 2 << 20,
+    TASKS_PER_THREAD = 4
+};
+
+static ptrdiff_t greater(ptrdiff_t a, ptrdiff_t b) {
+    return a > b ? a : b;
+}
+
+/* The size of each of the fewest, and most nearly equal, pieces of at most `most`. */
+static ptrdiff_t even_piece(ptrdiff_t count, ptrdiff_t most) {
+    return wick_pieces(count, wick_pieces(count, most));
+}
+
+wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side) {
+    wick_loop *groups = &nest->batch[nest->batch_count - 1];
+    wick_arrangement weights = {.side = side,
+                                .is_narrow = nest->columns.extent <=
+                                             wick_lesser(NARROW_COLUMNS, kernels->lanes)};
+    weights.is_grouped = weights.is_narrow && groups->extent > nest->columns.extent;
+    if (weights.is_grouped) {
+        const wick_loop columns = nest->columns;
+        nest->columns = *groups;
+        *groups = columns;
+    }
+    weights.width = weights.is_narrow ? kernels->lanes : kernels->width;
+    weights.panels = wick_pieces(nest->columns.extent, weights.width);
+    weights.point_bytes = wick_point_bytes(nest->channels.extent, weights.width * kernels->size);
+    weights.panel_bytes = side ? (side + 2) * (side + 2) * weights.point_bytes
+                               : wick_nest_depth(nest) * weights.width * kernels->size;
+    return weights;
+}
+
+static wick_slider_path choose_path(const wick_slider *slider) {
+    const wick_nest *nest = &slider->nest;
+    const wick_window *last = &nest->windows[nest->window_count - 1];
+    const ptrdiff_t lanes = slider->kernels->lanes, rows = wick_widest_axis(last).rows;
+    if (!slider->weights.is_narrow)
+        return slider->weights.side ? WICK_SLIDER_WINOGRAD : WICK_SLIDER_DIRECT;
+    if (!slider->weights.is_grouped)
+        return rows < lanes || nest->columns.extent >= lanes ? WICK_SLIDER_DIRECT
+                                                             : WICK_SLIDER_ALONG;
+    const bool groups_are_near = labs(nest->columns.strides[WICK_X]) <= labs(last->stride);
+    const ptrdiff_t groups = nest->columns.extent;
+    return rows < wick_lesser(groups, lanes) || (groups_are_near && 2 * groups >= lanes)
+               ? WICK_SLIDER_ACROSS
+               : WICK_SLIDER_ALONG;
+}
+
+/* Whether the kernels can read x where it lies. So that no product of strides overflows, a window
+ * must not step far beyond x. */
+static bool reads_in_place(const wick_slider *slider, const wick_plan *plan) {
+    const wick_nest *nest = &slider->nest;
+    bool pads = false, is_near = true;
+    for (int i = 0; i < nest->window_count; i++) {
+        const wick_window *window = &nest->windows[i];
+        pads |= wick_is_padded(window);
+        is_near &= window->step <= window->size &&
+                   (window->taps.extent - 1) * window->dilation <= 2 * window->size;
+    }
+    if (!is_near || plan->operands[nest->operands[WICK_X]].dtype != slider->kernels->dtype)
+        return false;
+    if (slider->path == WICK_SLIDER_ACROSS)
+        return nest->columns.strides[WICK_X] == 1 &&
+               nest->columns.extent % slider->kernels->lanes == 0;
+    return slider->path == WICK_SLIDER_DIRECT && !pads &&
+           (nest->channels.strides[WICK_X] == 1 || nest->channels.extent == 1);
+}
+
+/* Whether the kernels can write whole vectors of the output, which for a strip are evenly spaced.
+ */
+static bool writes_in_place(const wick_slider *slider, const wick_plan *plan) {
+    const wick_nest *nest = &slider->nest;
+    const wick_window *last = &nest->windows[nest->window_count - 1];
+    const wick_loop *lanes = slider->path == WICK_SLIDER_ALONG ? &last->rows : &nest->columns;
+    bool fits = !slider->epilogue.op &&
+                plan->operands[nest->operands[WICK_OUT]].dtype == slider->kernels->dtype &&
+                lanes->strides[WICK_OUT] == 1 && lanes->extent % slider->kernels->lanes == 0;
+    if (slider->path != WICK_SLIDER_DIRECT)
+        return fits && (slider->path != WICK_SLIDER_ALONG || last->divisor == 1);
+    ptrdiff_t pitch = last->rows.strides[WICK_OUT];
+    for (int i = nest->window_count; fits && i-- > 0;) {
+        const wick_loop *rows = &nest->windows[i].rows;
+        fits = nest->windows[i].divisor == 1 &&
+               (rows->extent == 1 || rows->strides[WICK_OUT] == pitch);
+        pitch *= fits ? rows->extent : 0;
+    }
+    return fits;
+}
+
+/* Lays out the slab for the slider's box, and returns its elements. If those are too many to
+ * count, the layout is of no use. */
+static double lay_out_slab(wick_slider *slider) {
+    const wick_nest *nest = &slider->nest;
+    wick_slab *slab = &slider->slab;
+    const bool is_along = slider->path == WICK_SLIDER_ALONG;
+    slab->channel = slider->path == WICK_SLIDER_ACROSS ? slider->task_columns : 1;
+    double elements = is_along ? 1 : (double)slab->channel * (double)nest->channels.extent;
+    for (int i = nest->window_count; i-- > 0 && elements < 0x1p56;) {
+        const wick_axis axis = wick_widest_axis(&nest->windows[i]);
+        const ptrdiff_t rows = slider->box[i], pitch = (ptrdiff_t)elements;
+        const double spread = (double)rows * (double)axis.taps;
+        const double reach = (double)((rows - 1) * axis.step + (axis.taps - 1) * axis.dilation + 1);
+        /* A step with one row, or a dilation with one tap, may be any size. */
+        slab->is_spread[i] = spread < reach || (double)greater(axis.step, axis.dilation) > reach ||
+                             (is_along && i == nest->window_count - 1 && axis.step > 1);
+        elements *= slab->is_spread[i] ? spread : reach;
+        if (elements < 0x1p56) {
+            slab->rows[i] = pitch * (slab->is_spread[i] ? 1 : axis.step);
+            slab->taps[i] = pitch * (slab->is_spread[i] ? rows : axis.dilation);
+        }
+    }
+    if (is_along && elements < 0x1p56) {
+        slab->channel = (ptrdiff_t)elements;
+        elements *= (double)nest->channels.extent;
+    }
+    slab->elements = (ptrdiff_t)(elements < 0x1p56 ? elements : 0x1p56);
+    return elements;
+}
+
+static void view_in_place(wick_slider *slider) {
+    const wick_nest *nest = &slider->nest;
+    slider->slab = (wick_slab){.channel = nest->channels.strides[WICK_X]};
+    for (int i = 0; i < nest->window_count; i++) {
+        const wick_axis axis = wick_widest_axis(&nest->windows[i]);
+        slider->slab.rows[i] = axis.step * nest->windows[i].stride;
+        slider->slab.taps[i] = axis.taps > 1 ? axis.dilation * nest->windows[i].stride : 0;
+    }
+}
+
+static ptrdiff_t box_rows(const wick_slider *slider) {
+    ptrdiff_t rows = 1;
+    for (int i = 0; i < slider->nest.window_count; i++)
+        rows *= slider->box[i];
+    return rows;
+}
+
+static bool box_fits(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes) {
+    return box_rows(slider) <= rows &&
+           lay_out_slab(slider) * (double)slider->kernels->size <= (double)bytes;
+}
+
+/* Shrinks the box from its outermost window in, so that its rows are consecutive. */
+static void choose_box(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes) {
+    const wick_nest *nest = &slider->nest;
+    for (int i = 0; i < nest->window_count; i++)
+        slider->box[i] = wick_widest_axis(&nest->windows[i]).rows;
+    slider->boxes = 1;
+    for (int i = 0; i < nest->window_count && !box_fits(slider, rows, bytes); i++) {
+        const ptrdiff_t all = slider->box[i];
+        ptrdiff_t fitting = 1;
+        for (ptrdiff_t failing = wick_lesser(all, rows + 1); failing - fitting > 1;) {
+            slider->box[i] = (fitting + failing) / 2;
+            *(box_fits(slider, rows, bytes) ? &fitting : &failing) = slider->box[i];
+        }
+        slider->box[i] = even_piece(all, fitting);
+        if (slider->path == WICK_SLIDER_ALONG && i == nest->window_count - 1)
+            slider->box[i] = wick_round_up(slider->box[i], slider->kernels->lanes);
+        slider->boxes *= wick_pieces(all, slider->box[i]);
+    }
+    lay_out_slab(slider);
+}
+
+/* Splits the columns, if there would otherwise be too few tasks. */
+static void share_columns(wick_slider *slider, ptrdiff_t tasks) {
+    const ptrdiff_t have = slider->pass_batches * slider->phases * slider->boxes;
+    const ptrdiff_t panels =
+        wick_lesser(slider->task_columns / slider->weights.width,
+                    wick_pieces(slider->pass_panels, wick_pieces(tasks, have)));
+    slider->task_columns = even_piece(slider->pass_panels, panels) * slider->weights.width;
+    slider->block_columns = wick_lesser(slider->task_columns, BLOCK_COLUMNS);
+}
+
+/* The bytes of the parts of a thread's workspace that depend on the path. */
+typedef struct needs {
+    ptrdiff_t slab, sums, table;
+} needs;
+
+static needs size_direct(wick_slider *slider, ptrdiff_t tasks) {
+    const wick_nest *nest = &slider->nest;
+    const ptrdiff_t wanted = wick_nest_rows(nest) * slider->pass_batches / tasks;
+    const ptrdiff_t weights = slider->pass_panels * slider->weights.panel_bytes;
+    choose_box(slider, wick_lesser(BOX_ROWS, greater(wanted, 2 * FEWEST_BOX_ROWS)),
+               wick_lesser(greater(SLAB_BYTES, weights / 2), LARGEST_SLAB_BYTES));
+    share_columns(slider, tasks);
+    const ptrdiff_t offsets = box_rows(slider) + wick_nest_depth(nest) / nest->channels.extent;
+    return (needs){.sums = box_rows(slider) * slider->block_columns * slider->kernels->size,
+                   .table = offsets * (ptrdiff_t)sizeof(ptrdiff_t)};
+}
+
+static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
+    const wick_nest *nest = &slider->nest;
+    const ptrdiff_t size = slider->kernels->size, lanes = slider->kernels->lanes;
+    const int last = nest->window_count - 1;
+    const ptrdiff_t line = slider->path == WICK_SLIDER_ALONG ? lanes
+                           : slider->in_place                ? 8 * BLOCK_COLUMNS
+                                                             : BLOCK_COLUMNS / 2;
+    slider->task_columns = even_piece(slider->pass_panels, line / lanes) * lanes;
+    const ptrdiff_t chunks =
+        slider->pass_batches * wick_pieces(slider->pass_panels * lanes, slider->task_columns);
+    const ptrdiff_t rows =
+        greater(wick_nest_rows(nest) / wick_pieces(tasks, chunks), FEWEST_BOX_ROWS);
+    const ptrdiff_t least = wick_lesser(wick_nest_depth(nest), LARGEST_SLAB_BYTES) * 2 *
+                            WICK_SLIDE_OUTPUTS * lanes * size;
+    choose_box(slider, rows,
+               slider->in_place
+                   ? LARGEST_SLAB_BYTES
+                   : wick_lesser(greater(LANES_SLAB_BYTES, least), LARGEST_SLAB_BYTES));
+    const ptrdiff_t sums =
+        slider->path == WICK_SLIDER_ACROSS
+            ? slider->box[last] * slider->task_columns
+            : wick_round_up(slider->box[last], lanes) * (last > 0 ? slider->box[last - 1] : 1);
+    return (needs){.sums = sums * size,
+                   .table = wick_nest_depth(nest) * (ptrdiff_t)sizeof(wick_line)};
+}
+
+static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
+    const wick_nest *nest = &slider->nest;
+    const int side = slider->weights.side, last = nest->window_count - 1;
+    const ptrdiff_t points = (side + 2) * (side + 2), size = slider->kernels->size;
+    const ptrdiff_t pitch = wick_round_up(nest->channels.extent, slider->kernels->lanes) * size;
+    const ptrdiff_t tiles = wick_count_tiles(nest, side);
+    const ptrdiff_t most =
+        greater(1, wick_lesser(TASK_TILES * 36 / points, POINTS_BYTES / points / pitch));
+    slider->boxes = wick_pieces(tiles, most);
+    if (slider->boxes > threads)
+        slider->boxes = wick_lesser(tiles, wick_pieces(slider->boxes, threads) * threads);
+    slider->task_tiles = wick_pieces(tiles, slider->boxes);
+    share_columns(slider, threads);
+    for (int i = 0; i <= last; i++)
+        slider->box[i] = i < last - 1 ? 1 : side;
+    slider->box[last] *=
+        wick_lesser(slider->task_tiles, wick_pieces(nest->windows[last].rows.extent, side));
+    lay_out_slab(slider);
+    return (needs){.slab = box_rows(slider) * slider->block_columns * size, /* for the output */
+                   .sums =
+                       points * wick_point_bytes(slider->task_tiles, slider->block_columns * size),
+                   .table = points * wick_point_bytes(slider->task_tiles, pitch)};
+}
+
+static void reserve(wick_slider *slider, wick_plan *plan, needs need, bool is_packed) {
+    const wick_nest *nest = &slider->nest;
+    const size_t size = (size_t)slider->kernels->size,
+                 vector = (size_t)slider->kernels->lanes * size;
+    const size_t elements = (size_t)slider->slab.elements;
+    const bool converts = plan->operands[nest->operands[WICK_X]].dtype != slider->kernels->dtype;
+    const bool has_spare = !is_packed || slider->path == WICK_SLIDER_ALONG;
+    slider->at_slab =
+        wick_reserve(plan, 1, (size_t)greater((ptrdiff_t)(elements * size), need.slab) + vector);
+    slider->at_raw = wick_reserve(plan, converts ? elements : 0, 2);
+    slider->at_sums = wick_reserve(plan, 1, (size_t)need.sums);
+    slider->at_bias = wick_reserve(plan, (size_t)slider->task_columns, size);
+    slider->at_table = wick_reserve(plan, 1, (size_t)need.table);
+    slider->at_spare = wick_reserve(
+        plan, has_spare, wick_spare_bytes(nest, &slider->weights, slider->kernels->size) + vector);
+    slider->thread_bytes = plan->workspace;
+    plan->workspace = 0;
+    wick_reserve(plan, is_packed ? 0 : (size_t)(slider->pass_batches * slider->pass_panels),
+                 (size_t)slider->weights.panel_bytes);
+    slider->threads_offset = wick_reserve(plan, (size_t)plan->threads, slider->thread_bytes);
+}
+
+static int threads_worth(const wick_slider *slider, const wick_plan *plan) {
+    const wick_nest *nest = &slider->nest;
+    const double outputs = (double)wick_nest_batches(nest) * (double)wick_nest_rows(nest) *
+                           (double)nest->columns.extent;
+    const double terms = (double)wick_nest_depth(nest) / (double)slider->phases + 8;
+    const double worth =
+        outputs * terms / (double)(2 * slider->kernels->lanes) / WICK_CYCLES_PER_THREAD;
+    return worth < 2 ? 1 : worth < plan->context->threads ? (int)worth : plan->context->threads;
+}
+
+void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) {
+    const wick_arrangement *weights = &slider->weights;
+    const ptrdiff_t batches = wick_nest_batches(&slider->nest);
+    const ptrdiff_t room = is_packed ? PTRDIFF_MAX : greater(1, PASS_BYTES / weights->panel_bytes);
+    slider->pass_panels = even_piece(weights->panels, room);
+    slider->pass_batches = even_piece(batches, greater(1, room / weights->panels));
+    slider->phases = wick_count_phases(&slider->nest);
+    slider->path = choose_path(slider);
+    slider->in_place = reads_in_place(slider, plan);
+    slider->in_output = writes_in_place(slider, plan);
+    slider->task_columns = wick_lesser(slider->pass_panels, 1024) * weights->width;
+    plan->threads = threads_worth(slider, plan);
+    const ptrdiff_t tasks = plan->threads > 1 ? TASKS_PER_THREAD * plan->threads : 1;
+    const needs need = slider->path == WICK_SLIDER_WINOGRAD ? size_winograd(slider, plan->threads)
+                       : slider->path == WICK_SLIDER_DIRECT ? size_direct(slider, tasks)
+                                                            : size_lanes(slider, tasks);
+    if (slider->in_place)
+        view_in_place(slider);
+    reserve(slider, plan, need, is_packed);
+}

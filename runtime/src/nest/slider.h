@@ -1,0 +1,166 @@
+/* A nest with sliding windows on the CPU. A task takes a box of rows and some columns. It copies
+ * the part of x that they read into a slab, with its padding, and the kernels read each patch where
+ * it lies there. So an element is copied once, and not once for each tap. */
+#ifndef WICK_SRC_NEST_SLIDER_H
+#define WICK_SRC_NEST_SLIDER_H
+
+#include "../../../kernels/support/window.h"
+#include "../tile/sink.h"
+#include "nest.h"
+
+/* The weights, as panels of `width` columns for each batch. A panel has a row for each step of the
+ * depth, phase by phase; or for Winograd, a row for each channel, point by point. */
+typedef struct wick_arrangement {
+    int side;        /* of Winograd's tile, or 0 */
+    bool is_narrow;  /* the nest has too few columns to fill a vector */
+    bool is_grouped; /* so its last batch loop has become its columns, and x varies with them */
+    ptrdiff_t width, panels, panel_bytes, point_bytes;
+} wick_arrangement;
+
+typedef enum wick_slider_path {
+    WICK_SLIDER_DIRECT,  /* register tiles of rows by columns */
+    WICK_SLIDER_ACROSS,  /* a group in each lane */
+    WICK_SLIDER_ALONG,   /* a row of the last window in each lane */
+    WICK_SLIDER_WINOGRAD /* register tiles between transforms */
+} wick_slider_path;
+
+/* Where the kernels find x, in elements: in the slab, or in x itself. A window whose taps or rows
+ * are far apart is spread in the slab: each tap has a copy of what it reads. */
+typedef struct wick_slab {
+    ptrdiff_t rows[WICK_MAX_WINDOWS], taps[WICK_MAX_WINDOWS], channel, elements;
+    bool is_spread[WICK_MAX_WINDOWS];
+} wick_slab;
+
+typedef struct wick_slider {
+    wick_nest nest;
+    wick_planned_epilogue epilogue;
+    const wick_tile_kernels *kernels;
+    wick_arrangement weights;
+    wick_slider_path path;
+    bool in_place;  /* x needs no slab */
+    bool in_output; /* sums need no sink */
+    wick_slab slab;
+    ptrdiff_t box[WICK_MAX_WINDOWS];
+    ptrdiff_t phases, boxes; /* for Winograd, each box is a run of `task_tiles` */
+    ptrdiff_t task_columns, block_columns, task_tiles;
+
+    /* Weights that were not packed are arranged a pass at a time, at the workspace's start. */
+    ptrdiff_t pass_batches, pass_panels;
+    /* Each thread's part of the workspace, and the offsets in it. */
+    size_t threads_offset, thread_bytes;
+    size_t at_slab, at_raw, at_sums, at_bias, at_table, at_spare;
+} wick_slider;
+
+/* With a divisor, the rows that are equal modulo it meet the same taps. Each such phase is a
+ * problem with no divisor, whose row i is the window's row `start` + i * divisor. */
+typedef struct wick_axis {
+    ptrdiff_t start, rows, first_tap, taps, offset, step, dilation;
+} wick_axis;
+
+typedef struct wick_phase {
+    wick_axis axes[WICK_MAX_WINDOWS];
+    ptrdiff_t taps, taps_before; /* in all its windows, and in the panel's earlier phases */
+} wick_phase;
+
+typedef struct wick_slider_task {
+    const wick_slider *slider;
+    const wick_plan *plan;
+    const wick_run *run;
+    char *own; /* the thread's workspace */
+    wick_phase phase;
+    wick_sink sink;
+    ptrdiff_t batch, box, column, columns;
+    ptrdiff_t first[WICK_MAX_WINDOWS], count[WICK_MAX_WINDOWS]; /* the box's rows */
+    const char *weights;                                        /* of its first column and tap */
+} wick_slider_task;
+
+/* Steps through every position below `counts`, the last fastest. After the last it is false. */
+static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int rank) {
+    while (rank-- > 0) {
+        if (++at[rank] < counts[rank])
+            return true;
+        at[rank] = 0;
+    }
+    return false;
+}
+
+/* schedule.c. `side` is as wick_choose_side gave it. */
+wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side);
+void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed);
+
+/* phase.c. Taps of one phase are a period apart. */
+ptrdiff_t wick_period(const wick_window *window);
+wick_axis wick_widest_axis(const wick_window *window);
+ptrdiff_t wick_count_phases(const wick_nest *nest);
+void wick_enter_phase(wick_slider_task *task, ptrdiff_t number);
+ptrdiff_t wick_batch_offset(const wick_nest *nest, wick_role role, ptrdiff_t batch);
+
+/* The number that the sink gives a row, in the first `count` windows. */
+ptrdiff_t wick_row_number(const wick_slider_task *task, const ptrdiff_t *rows, int count);
+char *wick_output_at(const wick_slider_task *task, const ptrdiff_t *rows, ptrdiff_t column);
+
+/* stage.c. A copy along several axes, with strides in elements. */
+typedef struct wick_copy_axis {
+    ptrdiff_t count, to, from;
+} wick_copy_axis;
+
+typedef struct wick_strided_copy {
+    int rank;
+    wick_copy_axis axes[WICK_MAX_WINDOWS + 2];
+} wick_strided_copy;
+
+void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdiff_t size,
+                    wick_strided_copy copy);
+
+/* Converts adjacent elements to the kernels' dtype. */
+void wick_widen_all(const wick_tile_kernels *kernels, char *to, const char *from, wick_dtype dtype,
+                    ptrdiff_t count);
+
+/* The steps i from 0 to `count` for which start + i * step is from 0 to below `size`. */
+typedef struct wick_span {
+    ptrdiff_t first, end;
+} wick_span;
+
+wick_span wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t size);
+
+/* Returns where the first tap of the box's first row is, after filling the slab if there is one. */
+const char *wick_stage(const wick_slider_task *task, ptrdiff_t column, ptrdiff_t columns);
+
+/* weights.c. Some batches' panels. */
+typedef struct wick_pass {
+    ptrdiff_t batch, batches, panel, panels;
+} wick_pass;
+
+typedef struct wick_arranging {
+    const wick_slider *slider;
+    const wick_context *context;
+    const char *w;
+    wick_dtype dtype;
+    wick_pass pass;
+    char *to, *spare; /* each thread's spare bytes are `spare_pitch` after the last's */
+    size_t spare_pitch;
+} wick_arranging;
+
+size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size);
+void wick_arrange_pass(const wick_arranging *arranging, int threads);
+
+/* The paths. */
+void wick_direct_task(wick_slider_task *task);
+void wick_lanes_task(wick_slider_task *task);
+void wick_winograd_task(wick_slider_task *task);
+
+/* The side of Winograd's tile for a nest, or 0 for none. `asked` is the op's parameter. */
+int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, int64_t asked,
+                     bool is_packed);
+ptrdiff_t wick_count_tiles(const wick_nest *nest, int side);
+
+/* The bytes from one point's matrix to the next. Whole pages would crowd one set of the cache. */
+static inline ptrdiff_t wick_point_bytes(ptrdiff_t rows, ptrdiff_t row_bytes) {
+    return wick_round_up(rows * row_bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+}
+
+/* run.c and explain.c. */
+void wick_slider_run(const wick_slider *slider, const wick_plan *plan, const wick_run *run);
+void wick_slider_explain(const wick_slider *slider, wick_text *text);
+
+#endif

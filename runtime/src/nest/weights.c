@@ -1,0 +1,87 @@
+/* Arranging a nest's weights in panels, for a call or for wick_pack. */
+#include <string.h>
+
+#include "slider.h"
+
+/* Of a panel before any transform, with room for a conversion to finish its last vector. */
+static size_t plain_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
+    return (size_t)wick_round_up(wick_nest_depth(nest) * weights->width * size, WICK_LINE_BYTES);
+}
+
+/* Room for a plain panel, and for its halves. */
+size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
+    return (weights->side ? 2 : 1) * plain_bytes(nest, weights, size);
+}
+
+/* Copies the taps of one phase after another. `copy` has its axes of channels and columns. */
+static void copy_phases(const wick_arranging *a, wick_strided_copy copy, char *to,
+                        const char *from) {
+    const wick_nest *nest = &a->slider->nest;
+    const ptrdiff_t size = wick_dtype_bytes[a->dtype];
+    ptrdiff_t first_taps[WICK_MAX_WINDOWS] = {0}, periods[WICK_MAX_WINDOWS];
+    for (int i = 0; i < nest->window_count; i++)
+        periods[i] = wick_lesser(wick_period(&nest->windows[i]), nest->windows[i].taps.extent);
+    do {
+        ptrdiff_t pitch = nest->channels.extent * a->slider->weights.width, offset = 0;
+        for (int i = nest->window_count; i-- > 0;) {
+            const wick_loop *taps = &nest->windows[i].taps;
+            const ptrdiff_t count = wick_pieces(taps->extent - first_taps[i], periods[i]);
+            copy.axes[i] = (wick_copy_axis){count, pitch, periods[i] * taps->strides[WICK_W]};
+            offset += first_taps[i] * taps->strides[WICK_W];
+            pitch *= count;
+        }
+        wick_copy_axes(a->context->movers, to, from + offset * size, size, copy);
+        to += pitch * size;
+    } while (wick_count_on(first_taps, periods, nest->window_count));
+}
+
+static void transform_panel(const wick_slider *slider, char *to, char *plain) {
+    const wick_arrangement *weights = &slider->weights;
+    const ptrdiff_t elements = slider->nest.channels.extent * weights->width;
+    const ptrdiff_t tap_bytes = elements * slider->kernels->size;
+    slider->kernels->windows->winograd[weights->side / 4].weights(&(wick_transform){
+        .to = {to, (weights->side + 2) * weights->point_bytes, weights->point_bytes},
+        .from = {plain, 3 * tap_bytes, tap_bytes},
+        .tiles = 1,
+        .vectors = elements / slider->kernels->lanes});
+}
+
+static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t panel, char *to,
+                          char *spare) {
+    const wick_slider *slider = a->slider;
+    const wick_nest *nest = &slider->nest;
+    const ptrdiff_t width = slider->weights.width, size = wick_dtype_bytes[a->dtype];
+    const ptrdiff_t columns = wick_lesser(width, nest->columns.extent - panel * width);
+    const ptrdiff_t elements = wick_nest_depth(nest) * width;
+    const ptrdiff_t offset =
+        wick_batch_offset(nest, WICK_W, batch) + panel * width * nest->columns.strides[WICK_W];
+    char *plain =
+        slider->weights.side ? spare + plain_bytes(nest, &slider->weights, sizeof(float)) : to;
+    char *raw = a->dtype == slider->kernels->dtype ? plain : spare;
+    wick_strided_copy copy = {.rank = nest->window_count + 2};
+    copy.axes[nest->window_count] =
+        (wick_copy_axis){nest->channels.extent, width, nest->channels.strides[WICK_W]};
+    copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, nest->columns.strides[WICK_W]};
+    if (columns < width)
+        memset(raw, 0, (size_t)(elements * size));
+    copy_phases(a, copy, raw, a->w + offset * size);
+    if (raw != plain)
+        wick_widen_all(slider->kernels, plain, raw, a->dtype, elements);
+    if (plain != to)
+        transform_panel(slider, to, plain);
+}
+
+static void arrange_panels(const void *argument, size_t thread, size_t first, size_t end) {
+    const wick_arranging *a = argument;
+    for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++)
+        arrange_panel(a, a->pass.batch + i / a->pass.panels, a->pass.panel + i % a->pass.panels,
+                      a->to + i * a->slider->weights.panel_bytes,
+                      a->spare + thread * a->spare_pitch);
+}
+
+void wick_arrange_pass(const wick_arranging *arranging, int threads) {
+    const ptrdiff_t panels = arranging->pass.batches * arranging->pass.panels;
+    const ptrdiff_t cycles = panels * arranging->slider->weights.panel_bytes / 4;
+    threads = (int)wick_lesser(threads, wick_lesser(cycles / WICK_CYCLES_PER_THREAD, panels));
+    wick_share_work(arranging->context, threads, (size_t)panels, arrange_panels, arranging);
+}

@@ -1,0 +1,204 @@
+/* Winograd's path for 3 by 3 taps. A tile of x becomes a value at each of a grid of points, the
+ * points are multiplied by the weights' own as so many matrices, and the products become a tile of
+ * the output. A side of 4 needs a quarter of the multiplications, and a side of 2 four ninths. */
+#include "slider.h"
+
+enum {
+    FEWEST_CHANNELS = 16, /* with fewer, or fewer columns, the transforms cost what they save */
+    /* A side of 4 has 36 weights for each pair of channels. From this many pairs they come from
+     * memory, and images are usually too small to make up for that. */
+    MANY_PAIRS = 512 * 512
+};
+
+static bool suits(const wick_nest *nest) {
+    bool fits = nest->window_count >= 2;
+    for (int i = 0; i < nest->window_count; i++) {
+        const wick_window *window = &nest->windows[i];
+        fits &= window->divisor == 1 &&
+                (i < nest->window_count - 2
+                     ? window->taps.extent == 1
+                     : window->taps.extent == 3 && window->step == 1 && window->dilation == 1);
+    }
+    return fits;
+}
+
+static ptrdiff_t tiles_along(const wick_nest *nest, int window, int side) {
+    const ptrdiff_t rows = nest->windows[window].rows.extent;
+    return window < nest->window_count - 2 ? rows : wick_pieces(rows, side);
+}
+
+ptrdiff_t wick_count_tiles(const wick_nest *nest, int side) {
+    ptrdiff_t count = 1;
+    for (int i = 0; i < nest->window_count; i++)
+        count *= tiles_along(nest, i, side);
+    return count;
+}
+
+/* Multiplications for each pair of channels, and as many as take the time to arrange its weights.
+ */
+static double unpacked_cost(const wick_nest *nest, int side) {
+    const double points = (side + 2) * (side + 2);
+    return side ? points * ((double)wick_count_tiles(nest, side) + 8)
+                : 9 * (double)wick_nest_rows(nest);
+}
+
+int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, int64_t asked,
+                     bool is_packed) {
+    const ptrdiff_t channels = nest->channels.extent, columns = nest->columns.extent;
+    if (asked == 0 || kernels->dtype != WICK_F32 || !suits(nest) || channels < FEWEST_CHANNELS ||
+        columns < FEWEST_CHANNELS)
+        return 0;
+    if (asked > 1)
+        return (int)asked;
+    if (is_packed)
+        return channels * columns < MANY_PAIRS ? 4 : 2;
+    const int side = unpacked_cost(nest, 4) < unpacked_cost(nest, 2) ? 4 : 2;
+    return unpacked_cost(nest, side) < unpacked_cost(nest, 0) ? side : 0;
+}
+
+/* A matrix for each point, with a row for each of the task's tiles. */
+typedef struct points {
+    char *data;
+    ptrdiff_t pitch, point;
+} points;
+
+static points points_at(const wick_slider_task *task, size_t offset, ptrdiff_t columns) {
+    const ptrdiff_t pitch =
+        wick_round_up(columns, task->slider->kernels->lanes) * (ptrdiff_t)sizeof(float);
+    return (points){task->own + offset, pitch, wick_point_bytes(task->slider->task_tiles, pitch)};
+}
+
+static wick_grids grids_of(points p, ptrdiff_t tile, int side) {
+    return (wick_grids){p.data + tile * p.pitch, (side + 2) * p.point, p.point, p.pitch};
+}
+
+/* Makes the task's box the tiles from one on that lie side by side, and returns their count. */
+static ptrdiff_t enter_run(wick_slider_task *task, ptrdiff_t tile, ptrdiff_t most) {
+    const wick_nest *nest = &task->slider->nest;
+    const int side = task->slider->weights.side, last = nest->window_count - 1;
+    for (int i = last; i >= 0; i--) {
+        task->count[i] = i < last - 1 ? 1 : side;
+        task->first[i] = tile % tiles_along(nest, i, side) * task->count[i];
+        tile /= tiles_along(nest, i, side);
+    }
+    const ptrdiff_t tiles =
+        wick_lesser(most, tiles_along(nest, last, side) - task->first[last] / side);
+    task->count[last] = tiles * side;
+    return tiles;
+}
+
+static void transform_input(wick_slider_task *task, ptrdiff_t first, ptrdiff_t count, points to) {
+    const wick_slider *slider = task->slider;
+    const int side = slider->weights.side, last = slider->nest.window_count - 1;
+    const ptrdiff_t size = sizeof(float), step = slider->slab.rows[last] * size;
+    for (ptrdiff_t done = 0, tiles; done < count; done += tiles) {
+        tiles = enter_run(task, first + done, count - done);
+        slider->kernels->windows->winograd[side / 4].input(
+            &(wick_transform){.to = grids_of(to, done, side),
+                              .from = {(char *)wick_stage(task, 0, 1),
+                                       slider->slab.rows[last - 1] * size, step, side * step},
+                              .tiles = tiles,
+                              .vectors = to.pitch / size / slider->kernels->lanes});
+    }
+}
+
+/* Each point's first strips prefetch the next point's weights. */
+static void multiply(const wick_slider *slider, points from, const char *weights, points to,
+                     ptrdiff_t tiles, ptrdiff_t columns) {
+    const wick_arrangement *arranged = &slider->weights;
+    const ptrdiff_t depth = slider->nest.channels.extent,
+                    strips = wick_pieces(tiles, WICK_STRIP_ROWS);
+    const ptrdiff_t fewest = tiles / strips, longer = tiles % strips;
+    const char *rows[WICK_STRIP_ROWS];
+    wick_strip strip = {.a = rows,
+                        .a_step = sizeof(float),
+                        .taps = 1,
+                        .depth = depth,
+                        .b_pitch = arranged->width * (ptrdiff_t)sizeof(float),
+                        .b_panel = arranged->panel_bytes,
+                        .columns = wick_round_up(columns, slider->kernels->lanes),
+                        .out_pitch = to.pitch,
+                        .ahead_step = WICK_LINE_BYTES,
+                        .ahead_panel = arranged->panel_bytes};
+    for (int point = 0; point < (arranged->side + 2) * (arranged->side + 2); point++) {
+        strip.b = weights + point * arranged->point_bytes;
+        for (ptrdiff_t i = 0, tile = 0; i < strips; i++) {
+            const ptrdiff_t count = fewest + (i < longer),
+                            fetched = i * (depth / 4) * WICK_LINE_BYTES;
+            for (ptrdiff_t row = 0; row < count; row++)
+                rows[row] = from.data + point * from.point + (tile + row) * from.pitch;
+            strip.out = to.data + point * to.point + tile * to.pitch;
+            strip.ahead =
+                (uintptr_t)strip.b +
+                (uintptr_t)(fetched < depth * strip.b_pitch ? arranged->point_bytes + fetched : 0);
+            slider->kernels->strips[WICK_F32][count - 1](&strip);
+            tile += count;
+        }
+    }
+}
+
+/* Hands the sink the rows of the task's box that the output has. */
+static void write_box(wick_slider_task *task, wick_block block, wick_grids sums) {
+    const int last = task->slider->nest.window_count - 1;
+    const wick_axis *axes = task->phase.axes;
+    const ptrdiff_t lines =
+        wick_lesser(task->count[last - 1], axes[last - 1].rows - task->first[last - 1]);
+    block.row = wick_row_number(task, task->first, last + 1);
+    block.rows = wick_lesser(task->count[last], axes[last].rows - task->first[last]);
+    for (ptrdiff_t line = 0; line < lines; line++, block.row += axes[last].rows)
+        wick_sink_write(&task->sink, task->plan, task->run, block, sums.data + line * sums.pitch,
+                        sums.step);
+}
+
+static bool overhangs(const wick_slider_task *task, int window) {
+    return task->first[window] + task->count[window] > task->phase.axes[window].rows;
+}
+
+static void transform_output(wick_slider_task *task, ptrdiff_t first, ptrdiff_t count, points from,
+                             wick_block block) {
+    const wick_slider *slider = task->slider;
+    const wick_window *windows = slider->nest.windows;
+    const int side = slider->weights.side, last = slider->nest.window_count - 1;
+    const ptrdiff_t size = sizeof(float);
+    for (ptrdiff_t done = 0, tiles; done < count; done += tiles) {
+        tiles = enter_run(task, first + done, count - done);
+        const bool in_output =
+            slider->in_output && !overhangs(task, last - 1) && !overhangs(task, last);
+        wick_grids to = {task->own + slider->at_slab, task->count[last] * from.pitch, from.pitch,
+                         0};
+        if (in_output)
+            to = (wick_grids){wick_output_at(task, task->first, block.column),
+                              windows[last - 1].rows.strides[WICK_OUT] * size,
+                              windows[last].rows.strides[WICK_OUT] * size, 0};
+        to.next = side * to.step;
+        slider->kernels->windows->winograd[side / 4].output(&(wick_transform){
+            .to = to,
+            .from = grids_of(from, done, side),
+            .tiles = tiles,
+            .vectors = wick_pieces(block.columns, slider->kernels->lanes),
+            .bias = task->own + slider->at_bias + (block.column - task->column) * size});
+        if (!in_output)
+            write_box(task, block, to);
+    }
+}
+
+void wick_winograd_task(wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    const ptrdiff_t all = wick_count_tiles(&slider->nest, slider->weights.side);
+    const ptrdiff_t fewest = all / slider->boxes, longer = all % slider->boxes;
+    const ptrdiff_t first = task->box * fewest + wick_lesser(task->box, longer);
+    const ptrdiff_t count = fewest + (task->box < longer);
+    const points input = points_at(task, slider->at_table, slider->nest.channels.extent);
+    const points products = points_at(task, slider->at_sums, slider->block_columns);
+    transform_input(task, first, count, input);
+    for (ptrdiff_t done = 0; done < task->columns; done += slider->block_columns) {
+        const wick_block block = {.batch = task->batch,
+                                  .column = task->column + done,
+                                  .columns =
+                                      wick_lesser(slider->block_columns, task->columns - done)};
+        multiply(slider, input,
+                 task->weights + done / slider->weights.width * slider->weights.panel_bytes,
+                 products, count, block.columns);
+        transform_output(task, first, count, products, block);
+    }
+}

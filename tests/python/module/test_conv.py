@@ -1,0 +1,83 @@
+"""Convolutions against PyTorch's, and those that a user writes."""
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from torch.nn import functional
+
+import wick
+from support import refused
+
+EXAMPLES = Path(__file__).parents[3] / "examples/ops/causal_conv.lua"
+
+
+def draw(*shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
+    return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+@pytest.mark.parametrize("name", ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"])
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_options_mean_what_they_do_in_pytorch(name: str, batch: tuple[int, ...]) -> None:
+    rank, is_transposed = int(name[-2]), "transpose" in name
+    options: dict[str, Any] = {"stride": (3, 2)[:rank], "padding": (1, 2)[:rank], "dilation": 2}
+    options |= {"groups": 2, "output_padding": 1} if is_transposed else {"groups": 2}
+    x, bias = draw(*batch, 6, *(11, 9)[:rank]), draw(10)
+    weight = draw(*((6, 5) if is_transposed else (10, 3)), *(3, 2)[:rank])
+    expected = getattr(functional, name)(x, weight, bias, **options)
+    for given in weight, wick.pack(weight, op=name, **options):
+        torch.testing.assert_close(getattr(wick, name)(x, given, bias, **options), expected)
+
+
+def test_a_residual_block_keeps_channels_last() -> None:
+    x = draw(2, 32, 13, 11, dtype=torch.float32).contiguous(memory_format=torch.channels_last)
+    weight = draw(32, 32, 3, 3, dtype=torch.float32) / 17
+    packed = wick.pack(weight, op="conv2d", padding=1)
+    result = wick.conv2d(x, packed, padding=1, epilogue=(wick.add, x))
+    assert result.stride() == x.stride()
+    expected = functional.conv2d(x.double(), weight.double(), padding=1) + x
+    torch.testing.assert_close(result.double(), expected, rtol=0, atol=2e-5)
+
+
+def test_a_packed_weight_is_only_for_its_geometry() -> None:
+    x, packed = draw(1, 16, 8, 8).float(), wick.pack(draw(16, 16, 3, 3).float(), op="conv2d")
+    for options in {"stride": 2}, {"winograd": False}:
+        with refused("packed for another geometry"):
+            wick.conv2d(x, packed, **options)
+    packed = wick.pack(draw(16, 8, 4).float(), op="conv_transpose1d", stride=2)
+    with refused("packed for another geometry"):
+        wick.conv_transpose1d(x[0].permute(1, 0, 2), packed, stride=3)
+
+
+@pytest.fixture(scope="module")
+def ops() -> Any:
+    return wick.compile(EXAMPLES)
+
+
+def test_a_users_causal_convolution(ops: Any) -> None:
+    x, weight = draw(2, 3, 5, 40), draw(20, 5, 3)
+    expected = functional.conv1d(
+        functional.pad(x.flatten(0, 1), (8, 0)), weight.flip(2), dilation=4
+    )
+    for given in weight, wick.pack(weight, op=ops.causal_conv, dilation=4):
+        result = ops.causal_conv(x, given, dilation=4, epilogue=wick.relu)
+        torch.testing.assert_close(result.flatten(0, 1), expected.relu())
+    with refused("packed for another geometry"):
+        ops.causal_conv(x, given, dilation=-4)
+
+
+def test_a_users_causal_depthwise_convolution(ops: Any) -> None:
+    x, weight, bias = draw(2, 30, 24), draw(24, 4), draw(24)
+    expected = functional.conv1d(functional.pad(x.mT, (3, 0)), weight[:, None], bias, groups=24).mT
+    for given in weight, wick.pack(weight, op=ops.causal_depthwise):
+        for laid_out in x, x.mT.contiguous().mT:
+            torch.testing.assert_close(ops.causal_depthwise(laid_out, given, bias), expected)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_users_convolution_in_three_dimensions(ops: Any, stride: int) -> None:
+    x, weight = draw(2, 4, 7, 8, 9), draw(18, 4, 3, 1, 5)
+    expected = functional.conv3d(x, weight, stride=stride, padding=(1, 0, 2))
+    for given in weight, wick.pack(weight, op=ops.conv3d, stride=stride):
+        torch.testing.assert_close(ops.conv3d(x, given, stride=stride), expected)
