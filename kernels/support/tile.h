@@ -25,6 +25,7 @@ typedef struct wick_strip {
      * even past `columns`. A plain matrix is one whose panels are `width` elements apart. */
     const char *b;
     ptrdiff_t b_pitch, b_panel, columns;
+    ptrdiff_t b_skip; /* a further step from each run's rows to the next run's */
 
     char *out;
     ptrdiff_t out_pitch;
@@ -41,7 +42,8 @@ typedef struct wick_strip {
 typedef struct wick_dots {
     const char *a, *b;
     ptrdiff_t a_pitch, b_pitch, depth, columns;
-    ptrdiff_t ahead; /* how far past each load of b to prefetch */
+    ptrdiff_t b_skip; /* a further step after each WICK_DOT_COLUMNS */
+    ptrdiff_t ahead;  /* how far past each load of b to prefetch */
     char *out;
     ptrdiff_t out_pitch;
     bool adds; /* to what `out` holds */

@@ -80,6 +80,7 @@ local function depth_loops(tile)
   out:line("for (; steps > 0; steps--) {")
   step(tile)
   out:line("}")
+  out:line("b += strip->b_skip;")
   out:line("}")
 end
 
