@@ -46,6 +46,7 @@
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
 ---@field absolute (number|table<string, number>)? an error this small always passes
 ---@field range (number[]|table<string, number[]>)? the inputs that `wick check` tries
+---@field examples table[]? calls for `wick check` and `wick bench`: shapes and parameters
 ---@field f32 Body? a tuned body for kernels that compute in f32
 ---@field f64 Body? a tuned body for kernels that compute in f64
 ---@field needs_elements boolean? of an op on rows: an empty row is an error

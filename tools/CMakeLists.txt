@@ -5,18 +5,21 @@ list(JOIN targets "," targets)
 # What it shares with the benchmark.
 add_library(wick_tools_common STATIC common/element.c common/phrase.c common/view.c)
 set_target_properties(wick_tools_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_definitions(wick_tools_common PRIVATE _GNU_SOURCE)
 target_include_directories(wick_tools_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wick_tools_common PUBLIC wick::wick m)
 wick_set_warnings(wick_tools_common)
 
 add_executable(wick_command
   bench.c build.c compile.c emit.c explain.c list.c main.c process.c subject.c
-  check/check.c check/judge.c check/run.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
+  check/calls.c check/check.c check/evaluate.c check/expect.c check/indexed.c check/judge.c
+  check/layouts.c check/maps.c check/operands.c check/rows.c check/run.c check/samples.c
+  check/tensors.c $<TARGET_OBJECTS:wick_notes>)
 add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
 target_compile_definitions(wick_command PRIVATE _GNU_SOURCE
   WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
-target_link_libraries(wick_command PRIVATE wick_bench wick::wick m ${CMAKE_DL_LIBS})
+target_link_libraries(wick_command PRIVATE wick_bench wick_tools_common wick::wick m ${CMAKE_DL_LIBS})
 wick_set_warnings(wick_command)
 
 # The command finds the generator beside itself, in the build tree as in a prefix.

@@ -77,6 +77,24 @@ wick_signature_info describe_signature(const wick_op *op, int index) {
     return info;
 }
 
+wick_format_info describe_format(const wick_format *format) {
+    wick_format_info info = {.size = sizeof info};
+    wick_format_describe(format, &info);
+    return info;
+}
+
+uint32_t targets_of(const subject *opened) {
+    uint32_t targets = 0;
+    const wick_op *op;
+    const wick_format *format;
+    for (int i = 0; (op = wick_module_op(opened->module, i)); i++)
+        for (int signature = 0; signature < describe_op(op).signature_count; signature++)
+            targets |= describe_signature(op, signature).targets;
+    for (int i = 0; (format = wick_module_format(opened->module, i)); i++)
+        targets |= describe_format(format).targets;
+    return targets;
+}
+
 dtypes_text format_dtypes(const wick_op_info *op, const wick_dtype *dtypes) {
     dtypes_text result;
     int count = op->input_count + op->output_count, same = 1, length = 0;

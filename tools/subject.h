@@ -18,10 +18,14 @@ bool open_subject(const char *file, const char *op, subject *opened);
 
 const wick_op_notes *notes_of(const subject *opened, const wick_op *op);
 
+/* A bit for each target that any of its ops or formats has a kernel for. */
+uint32_t targets_of(const subject *opened);
+
 /* The registry's answers about ops that are known to be valid. */
 wick_op_info describe_op(const wick_op *op);
 wick_param_info describe_param(const wick_op *op, int index);
 wick_signature_info describe_signature(const wick_op *op, int index);
+wick_format_info describe_format(const wick_format *format);
 
 /* Such as "f32" when every operand has it, and otherwise "bool f32 f32 -> f32". */
 typedef struct dtypes_text {

@@ -9,6 +9,7 @@
 ---@field id integer
 ---@field graph Graph
 ---@field name string? what the template called it
+---@field callee Op? of a call
 ---@operator add(Operand): Node
 ---@operator sub(Operand): Node
 ---@operator mul(Operand): Node

@@ -16,6 +16,7 @@ local MAX_PARAMS = 16 -- WICK_MAX_PARAMS
 local fold = {
   cpu = require("skeletons.fold").emit,
   cuda = require("skeletons.fold_cuda").emit,
+  reference = require "skeletons.definition_rows",
 }
 
 --- A bit for each of a kernel's outputs that has an element for each of its input's.

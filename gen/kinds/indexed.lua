@@ -20,7 +20,7 @@ local vector = require "indexed.vector"
 ---@field form Form of an indexed op
 ---@field nest Nest
 
-local indexed = {}
+local indexed = { reference = require "skeletons.definition_indexed" }
 
 --- Modules whose `recognise(op, kernels)` may give a traced op a kind with faster kernels.
 local recognisers = { "kinds.tile" }

@@ -1,6 +1,7 @@
 -- `op { ... }`: checks a declaration, and lists the choices of dtypes that it stands for.
 local diagnostic = require "language.diagnostic"
 local Value = require "language.value"
+local examples = require "language.examples"
 local names = require "language.names"
 local types = require "ir.types"
 
@@ -39,6 +40,7 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field ulp (number|table<string, number>)?
 ---@field absolute (number|table<string, number>)?
 ---@field range table<string, number[]> by input
+---@field examples string[] valid calls, as the words of a phrase
 ---@field operator string?
 
 local Op = { MAX_OPERANDS = MAX_OPERANDS }
@@ -75,6 +77,7 @@ local common_fields = {
   outputs = "table",
   quantized = "table", -- { operand = "name", planner = "name" }, as in `wick_op.quantized_planner`
   range = "table",
+  examples = "table",
   ulp = "number or table",
   absolute = "number or table",
 }
@@ -368,6 +371,7 @@ function Op.declare(kind, own_fields, spec)
       fail(("optional names '%s', which is not an input after the first"):format(name))
     end
   end
+  op.examples = examples(op, spec.examples)
   for _, name in ipairs(op.outputs or {}) do
     names.check("an output", name)
   end

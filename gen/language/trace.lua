@@ -92,11 +92,9 @@ local function inline(op, args, dtype)
   for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
     if not results[i] then fail(("the tuned body of %s has too many results"):format(op.name)) end
     local plain = results[i]
-    results[i] = Value.new(
-      P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node),
-      plain.dtype,
-      plain.weak
-    )
+    local call =
+      P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node)
+    call.callee, results[i] = op, Value.new(call, plain.dtype, plain.weak)
   end
   active[op], current.dtype = nil, outer
   return results

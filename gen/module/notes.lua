@@ -4,6 +4,7 @@ local Unit = require "emit.unit"
 local Writer = require "emit.writer"
 local evaluate = require "skeletons.evaluate"
 local kernels = require "module.kernels"
+local kinds = require "kinds.kinds"
 local reference = require "targets.reference"
 local registry = require "module.registry"
 
@@ -136,9 +137,14 @@ return function(build)
     local entries, ranges = {}, { "{0, 0}" }
     for i, kernel in ipairs(build.kernels[op]) do
       local made = build.emitted[kernel].reference
-      if made then out:line("wick_reference %s;", made.symbol) end
-      entries[i] = ("{%s, %s}"):format(
-        made and made.symbol or "NULL",
+      if made then
+        out:line(
+          made.table and kinds.declaration(made) or ("wick_reference %s;"):format(made.symbol)
+        )
+      end
+      entries[i] = ("{%s, %s, %s}"):format(
+        made and not made.table and made.symbol or "NULL",
+        made and made.table and "&" .. made.symbol or "NULL",
         op.kind == "map" and recipe(unit, kernel, kernels.symbol(build, kernel, "recipe")) or "NULL"
       )
     end
@@ -159,7 +165,16 @@ return function(build)
     build.is_builtin and "builtin" or "module"
   )
   for _, op in ipairs(build.ops) do
-    out:line("{ranges_of_%s, notes_on_%s},", op.name, op.name)
+    local examples = {}
+    for i, words in ipairs(op.examples) do
+      examples[i] = Writer.string(words) .. ", "
+    end
+    out:line(
+      "{ranges_of_%s, notes_on_%s, (const char *const[]){%sNULL}},",
+      op.name,
+      op.name,
+      table.concat(examples)
+    )
   end
   out:line("};")
   return out:text()

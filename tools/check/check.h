@@ -1,64 +1,70 @@
-/* wick check: the parts that make samples, run them, and judge the results. */
+/* wick check: what the checks of every kind share. */
 #ifndef TOOLS_CHECK_CHECK_H
 #define TOOLS_CHECK_CHECK_H
 
-#include "../subject.h"
 #include "common/element.h"
 #include "common/view.h"
+#include "subject.h"
 
-/* One signature of an op with one choice of parameters, and inputs to try it on. */
-typedef struct trial {
-    const wick_op *op;
-    wick_op_info info;
-    wick_signature_info signature;
-    wick_reference *reference;
-    const wick_range *ranges;
-    wick_exact params[WICK_MAX_PARAMS];
-    wick_param named[WICK_MAX_PARAMS];
-    size_t count;
-    char *inputs[WICK_MAX_OPERANDS]; /* `count` elements each */
-} trial;
-
-/* Where a trial runs. */
+/* Where a call runs. */
 typedef struct runner {
     wick_target target;
     wick_context *context;
     wick_device device;
 } runner;
 
-/* The defaults; or if `varied`, values beside them, so that a default of 0 or 1 hides nothing. */
-void choose_params(trial *t, bool varied);
+typedef struct checker {
+    subject opened;
+    runner runners[WICK_TARGET_CUDA + 1];
+    int runner_count;
+    size_t samples;
+    uint64_t seed;
+    bool is_brief; /* print a result only if it is a failure */
+    int passed, failed;
+} checker;
 
-/* Special values, crossed between inputs, and then random ones at many scales. */
-void choose_inputs(trial *t, size_t count, uint64_t seed);
+/* Each counts and prints a result for every signature. */
+void check_map(checker *c, const wick_op *op);
+void check_tensor_op(checker *c, const wick_op *op);
 
-/* Runs on arrays of `count` adjacent elements: the inputs, then the outputs. */
-bool run_contiguous(const trial *t, const runner *where, char *const *arrays, size_t count);
+/* Counts a result, and returns whether to print it. */
+bool count_result(checker *c, bool has_passed);
 
-/* Whether tails, strides and broadcasts give the bits of a contiguous call, and touch nothing else.
- * If not, names the layout that didn't. */
-bool check_layouts(const trial *t, const runner *where, const char **culprit);
+/* Starts a result's line. */
+void print_heading(bool has_passed, const char *what);
 
-/* One result, and how wrong it is. */
-typedef struct finding {
-    double share; /* of the bound: above 1 fails */
-    double ulps;
-    wick_target target;
-    int output;
-    wick_exact inputs[WICK_MAX_OPERANDS], params[WICK_MAX_PARAMS], got, wanted;
-} finding;
+/* An operand's memory on the host, and the view into it that the op is given. */
+typedef struct operand {
+    char *memory;
+    size_t bytes;
+    wick_tensor view;
+} operand;
 
-typedef struct verdict {
-    finding worst;
-    size_t on_steps; /* results left out, as a rounding decides a comparison or a whole number */
-    size_t extremes; /* results past the default bound, just as the formula is in this precision */
-    finding extreme; /* the first of those */
-} verdict;
+/* Memory for a view with its strides, and a margin on each side, all full of filler. */
+operand new_operand(wick_tensor view);
 
-/* Adds one target's outputs to a verdict. `wanted` holds each sample's outputs from `evaluate_all`.
+/* Whether all but the view's elements is still filler. It is left all filler. */
+bool clear_operand(const operand *x);
+
+/* Calls an op with these operands in place of those in `args`, copying their memory to the runner's
+ * device and back. With `packs`, the second input is packed first, if the op has a packed form. */
+wick_status run_operands(const runner *where, const wick_op *op, const wick_args *args,
+                         const operand *operands, bool packs);
+
+/* Keeps a value that is in range. Any other becomes an end of the range, or a random point in it.
  */
-wick_exact *evaluate_all(const trial *t);
-void judge(const trial *t, wick_target target, char *const *outputs, const wick_exact *wanted,
-           verdict *result);
+wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state);
+
+typedef struct error {
+    double ulps;
+    double share; /* of the bound: above 1 fails */
+} error;
+
+/* The bound is the signature's if it declares one, and otherwise `allowed` and one ULP. */
+error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick_exact got,
+                    wick_exact wanted, long double allowed, bool minds_zero_sign);
+
+/* An exact value, with more digits than its dtype has if that is narrow. */
+element_text format_wanted(wick_dtype dtype, wick_exact wanted);
 
 #endif

@@ -1,7 +1,7 @@
 /* Judging results against an op's definition in long double. docs/checking.md gives the rules. */
 #include <string.h>
 
-#include "check.h"
+#include "maps.h"
 
 static const long double default_f32 = 1e-5L, default_f64 = 1e-13L;
 static const long double least_ordinary = 1e-6L, most_ordinary = 100;
@@ -39,38 +39,43 @@ static long double default_bound(const trial *t, const finding *f, long double w
         if (is_float(dtype) && i < t->info.input_count && isfinite(f->inputs[i].f))
             scale = fmaxl(scale, fabsl(f->inputs[i].f));
     }
-    return tolerance * (scale + fabsl(wanted));
+    return tolerance * (scale + (isfinite(wanted) ? fabsl(wanted) : 0));
 }
 
-/* Sets how far a finding's result is from `wanted`, in ULPs and as a share of the bound. */
-static void measure(const trial *t, finding *f, wick_exact wanted) {
-    const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f->output];
-    const double declared = t->signature.ulp;
-    f->wanted = wanted;
-    f->share = f->ulps = 0;
-    if (!is_float(dtype)) {
-        f->share = f->ulps = f->got.u == rounded(dtype, wanted).u ? 0 : INFINITY;
-        return;
-    }
+error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick_exact result,
+                    wick_exact wanted, long double allowed, bool minds_zero_sign) {
+    static const error none = {0, 0}, wrong = {INFINITY, INFINITY};
+    const double declared = signature->ulp;
+    if (!is_float(dtype))
+        return result.u == rounded(dtype, wanted).u ? none : wrong;
+    if (isnan(result.f) || isnan(wanted.f))
+        return isnan(result.f) && isnan(wanted.f) ? none : wrong;
     const wick_float_format format = float_format(dtype);
     /* An infinity stands one step past the largest number, so that overflow is judged like
      * rounding. */
     const long double top = format.finite_only ? wick_float_round(INFINITY, format)
                                                : ldexpl(1, 1 << (format.exponent_bits - 1));
-    const long double got = fminl(top, fmaxl(-top, f->got.f)),
+    const long double got = fminl(top, fmaxl(-top, result.f)),
                       want = fminl(top, fmaxl(-top, wanted.f));
-    const bool needs_sign = declared >= 0 && declared <= 0.5 && got == 0 && want == 0;
-    if (isnan(f->got.f) || isnan(wanted.f) || needs_sign) {
-        const bool agree =
-            needs_sign ? !signbit(got) == !signbit(want) : isnan(f->got.f) && isnan(wanted.f);
-        f->share = f->ulps = agree ? 0 : INFINITY;
-        return;
-    }
-    const long double error = fabsl(got - want), ulp = ldexpl(1, wick_last_place(want, format));
-    const long double bound =
-        declared >= 0 ? (declared + reference_ulps) * ulp : default_bound(t, f, want) + ulp;
-    f->ulps = (double)(error / ulp);
-    f->share = (double)(error / fmaxl(bound, t->signature.absolute));
+    if (minds_zero_sign && declared >= 0 && declared <= 0.5 && got == 0 && want == 0)
+        return !signbit(got) == !signbit(want) ? none : wrong;
+    const long double gap = fabsl(got - want), ulp = ldexpl(1, wick_last_place(want, format));
+    const long double bound = declared >= 0 ? (declared + reference_ulps) * ulp : allowed + ulp;
+    return (error){(double)(gap / ulp), (double)(gap / fmaxl(bound, signature->absolute))};
+}
+
+element_text format_wanted(wick_dtype dtype, wick_exact wanted) {
+    return format_element(is_float(dtype) && dtype != WICK_F64 ? WICK_F32 : dtype, wanted);
+}
+
+/* Sets how far a finding's result is from `wanted`. */
+static void measure(const trial *t, finding *f, wick_exact wanted) {
+    const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f->output];
+    const error found =
+        measure_error(&t->signature, dtype, f->got, wanted, default_bound(t, f, wanted.f), true);
+    f->wanted = wanted;
+    f->share = found.share;
+    f->ulps = found.ulps;
 }
 
 static bool is_ordinary(const trial *t, const finding *f) {

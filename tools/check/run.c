@@ -1,4 +1,4 @@
-/* Running a trial on a device, contiguously and in other layouts. */
+/* Operands on the host, and running an op on them on any device. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,148 +6,73 @@
 
 enum {
     MARGIN = 64, /* bytes on each side of a view that must stay as they were */
-    FILLER = 0xa5,
-    LONGEST_TAIL = 520 /* past two steps of the widest kernel */
+    FILLER = 0xa5
 };
 
-/* An operand's memory on the host, and the view into it that the op is given. */
-typedef struct operand {
-    char *memory;
-    size_t bytes;
-    wick_tensor view;
-} operand;
+static const wick_device host = {WICK_CPU, 0};
 
-static int operand_count(const trial *t) {
-    return t->info.input_count + t->info.output_count;
-}
-
-/* Calls the op, copying the memory to the runner's device and back. Complains if that fails. */
-static bool run_trial(const trial *t, const runner *where, const operand *operands) {
-    const wick_device host = {WICK_CPU, 0};
-    wick_context *context = where->context;
-    wick_tensor views[WICK_MAX_OPERANDS];
-    void *copies[WICK_MAX_OPERANDS] = {0};
-    bool is_sound = true;
-    for (int i = 0; is_sound && i < operand_count(t); i++) {
-        const operand *x = &operands[i];
-        is_sound =
-            succeeded(wick_allocate(context, where->device, x->bytes, &copies[i])) &&
-            succeeded(wick_transfer(context, where->device, copies[i], host, x->memory, x->bytes));
-        views[i] = x->view;
-        views[i].device = where->device;
-        views[i].data = copies[i] ? (char *)copies[i] + ((char *)x->view.data - x->memory) : NULL;
-    }
-    const size_t inputs = (size_t)t->info.input_count;
-    const wick_args args = {sizeof args,
-                            views,
-                            inputs,
-                            views + inputs,
-                            (size_t)t->info.output_count,
-                            t->named,
-                            (size_t)t->info.param_count};
-    is_sound = is_sound && succeeded(wick_call(context, t->op, &args));
-    for (int i = t->info.input_count; is_sound && i < operand_count(t); i++)
-        is_sound = succeeded(wick_transfer(context, host, operands[i].memory, where->device,
-                                           copies[i], operands[i].bytes));
-    is_sound = is_sound && succeeded(wick_synchronize(context, where->device));
-    for (int i = 0; i < operand_count(t); i++)
-        wick_release(context, where->device, copies[i], operands[i].bytes);
-    return is_sound;
-}
-
-bool run_contiguous(const trial *t, const runner *where, char *const *arrays, size_t count) {
-    operand operands[WICK_MAX_OPERANDS] = {0};
-    for (int i = 0; i < operand_count(t); i++) {
-        const wick_dtype dtype = t->signature.dtypes[i];
-        operands[i] = (operand){arrays[i], count * wick_dtype_size(dtype),
-                                wick_vector(arrays[i], dtype, (int64_t)count)};
-    }
-    return run_trial(t, where, operands);
-}
-
-/* A matrix, with the strides of its first input, its other inputs, and its outputs. */
-typedef struct layout {
-    const char *name;
-    int64_t rows, columns, first[2], others[2], outputs[2];
-} layout;
-
-static const layout layouts[] = {
-    {"padded rows", 5, 77, {80, 1}, {96, 1}, {83, 1}},
-    {"every second element", 3, 150, {300, 2}, {150, 1}, {450, 3}},
-    {"reversed", 2, 300, {-300, -1}, {300, 1}, {300, 1}},
-    {"transposed", 70, 67, {1, 70}, {67, 1}, {67, 1}},
-    {"a broadcast row", 4, 290, {0, 1}, {290, 1}, {290, 1}},
-    {"a broadcast column", 4, 290, {290, 1}, {1, 0}, {290, 1}},
-    {"a broadcast scalar", 1, 600, {0, 0}, {600, 1}, {600, 1}},
-    {"rows of 3", 200, 3, {4, 1}, {0, 1}, {3, 1}},
-};
-
-static operand make_operand(const layout *shape, wick_dtype dtype, const int64_t *strides) {
-    operand x = {.view = wick_view(NULL, dtype, 2, (int64_t[]){shape->rows, shape->columns})};
-    memcpy(x.view.strides, strides, 2 * sizeof *strides);
-    const extent used = extent_of(&x.view);
-    x.bytes = used.bytes + 2 * MARGIN;
+operand new_operand(wick_tensor view) {
+    const extent used = extent_of(&view);
+    operand x = {.bytes = used.bytes + 2 * MARGIN, .view = view};
     x.memory = memset(allocate(x.bytes, 1), FILLER, x.bytes);
     x.view.data = x.memory + MARGIN + used.first;
     return x;
 }
 
-/* Whether an output holds `dense` in its view, and filler elsewhere. It is left all filler. */
-static bool holds_only(const operand *x, const char *dense, size_t count) {
-    const wick_dtype dtype = x->view.dtype;
-    const size_t size = wick_dtype_size(dtype);
-    bool is_same = true;
-    for (size_t n = 0; n < count; n++) {
-        char *element = element_at(&x->view, n);
-        is_same &= memcmp(element, dense + n * size, size) == 0 ||
-                   (is_float(dtype) && isnan(load_element(dtype, element).f) &&
-                    isnan(load_element(dtype, dense + n * size).f));
-        memset(element, FILLER, size);
-    }
+bool clear_operand(const operand *x) {
+    bool is_clear = true;
+    for (size_t n = (size_t)wick_element_count(&x->view); n-- > 0;)
+        memset(element_at(&x->view, n), FILLER, wick_dtype_size(x->view.dtype));
     for (size_t i = 0; i < x->bytes; i++)
-        is_same &= (unsigned char)x->memory[i] == FILLER;
-    return is_same;
+        is_clear &= (unsigned char)x->memory[i] == FILLER;
+    memset(x->memory, FILLER, x->bytes);
+    return is_clear;
 }
 
-/* The contiguous call is longer, so that it takes whole vectors where the layout has a tail. */
-static bool try_layout(const trial *t, const runner *where, const layout *shape) {
-    const size_t count = (size_t)(shape->rows * shape->columns), padded = count + LONGEST_TAIL;
-    const int inputs = t->info.input_count, all = operand_count(t);
-    operand operands[WICK_MAX_OPERANDS] = {0};
-    char *dense[WICK_MAX_OPERANDS] = {0};
-    for (int i = 0; i < all; i++) {
-        const size_t size = wick_dtype_size(t->signature.dtypes[i]);
-        operands[i] = make_operand(shape, t->signature.dtypes[i],
-                                   i >= inputs ? shape->outputs
-                                   : i         ? shape->others
-                                               : shape->first);
-        dense[i] = allocate(padded, size);
-        if (i >= inputs)
-            continue;
-        for (size_t n = 0; n < count; n++)
-            memcpy(element_at(&operands[i].view, n),
-                   t->inputs[i] + (n * 7 + count) % t->count * size, size);
-        for (size_t n = 0; n < padded; n++)
-            memcpy(dense[i] + n * size, element_at(&operands[i].view, n % count), size);
-    }
-    bool is_same = run_contiguous(t, where, dense, padded) && run_trial(t, where, operands);
-    for (int i = 0; i < all; i++) {
-        is_same = is_same && (i < inputs || holds_only(&operands[i], dense[i], count));
-        free(operands[i].memory);
-        free(dense[i]);
-    }
-    return is_same;
+static wick_status send(const runner *where, const operand *x, void **copy, wick_tensor *view) {
+    *view = x->view;
+    if (!view->dtype)
+        return WICK_OK;
+    const wick_status status = wick_allocate(where->context, where->device, x->bytes, copy);
+    view->device = where->device;
+    view->data = *copy ? (char *)*copy + ((char *)x->view.data - x->memory) : NULL;
+    return status != WICK_OK
+               ? status
+               : wick_transfer(where->context, where->device, *copy, host, x->memory, x->bytes);
 }
 
-bool check_layouts(const trial *t, const runner *where, const char **culprit) {
-    *culprit = "a tail";
-    for (int64_t length = 1; length <= LONGEST_TAIL; length += length < 17 ? 1 : length / 8 | 1)
-        if (!try_layout(t, where, &(layout){NULL, 1, length, {0, 1}, {0, 1}, {0, 1}}))
-            return false;
-    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
-        *culprit = layouts[i].name;
-        if (!try_layout(t, where, &layouts[i]))
-            return false;
-    }
-    return true;
+static wick_status call(wick_context *context, const wick_op *op, const wick_args *model,
+                        wick_tensor *views, bool packs) {
+    wick_args args = *model;
+    wick_tensor packed = {0};
+    args.inputs = views;
+    args.outputs = views + args.input_count;
+    if (packs && args.input_count > 1 &&
+        wick_pack(context, op, &views[1], args.params, args.param_count, &packed) == WICK_OK)
+        views[1] = packed;
+    wick_status status = wick_call(context, op, &args);
+    if (status == WICK_OK)
+        status = wick_synchronize(context, views->device);
+    wick_packed_release(&packed);
+    return status;
+}
+
+wick_status run_operands(const runner *where, const wick_op *op, const wick_args *args,
+                         const operand *operands, bool packs) {
+    const size_t count = args->input_count + args->output_count;
+    wick_tensor views[WICK_MAX_OPERANDS] = {0};
+    void *copies[WICK_MAX_OPERANDS] = {0};
+    wick_status status = WICK_OK;
+    for (size_t i = 0; status == WICK_OK && i < count; i++)
+        status = send(where, &operands[i], &copies[i], &views[i]);
+    if (status == WICK_OK)
+        status = call(where->context, op, args, views, packs);
+    for (size_t i = args->input_count; status == WICK_OK && i < count; i++)
+        status = wick_transfer(where->context, host, operands[i].memory, where->device, copies[i],
+                               operands[i].bytes);
+    if (status == WICK_OK)
+        status = wick_synchronize(where->context, where->device);
+    for (size_t i = 0; i < count; i++)
+        wick_release(where->context, where->device, copies[i], operands[i].bytes);
+    return status;
 }

@@ -1,5 +1,5 @@
 /* The parameters and inputs that an op is tried on. */
-#include "check.h"
+#include "maps.h"
 
 void choose_params(trial *t, bool varied) {
     for (int i = 0; i < t->info.param_count; i++) {
@@ -69,9 +69,7 @@ static wick_exact random_value(wick_dtype dtype, size_t style, uint64_t *state) 
     }
 }
 
-/* Keeps a value that is in range. Any other becomes an end of the range, or a random point in it.
- */
-static wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state) {
+wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state) {
     const long double number = number_of(dtype, value);
     if ((isinf(range.lowest) && isinf(range.highest)) ||
         (number >= range.lowest && number <= range.highest))

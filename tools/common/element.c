@@ -86,14 +86,17 @@ wick_value value_from_exact(wick_dtype dtype, wick_exact value) {
                                       : wick_uint(value.u);
 }
 
-void print_element(wick_dtype dtype, wick_exact value) {
+element_text format_element(wick_dtype dtype, wick_exact value) {
+    element_text made;
+    const int digits = (float_format(dtype).mantissa_bits + 1) * 3 / 10 + 2;
     if (is_float(dtype))
-        printf("%.*Lg", (float_format(dtype).mantissa_bits + 1) * 3 / 10 + 2,
-               isnan(value.f) ? NAN : value.f);
+        snprintf(made.text, sizeof made.text, "%.*g", digits < 17 ? digits : 17,
+                 isnan(value.f) ? (double)NAN : (double)value.f);
     else if (is_signed_integer(dtype))
-        printf("%" PRId64, (int64_t)value.u);
+        snprintf(made.text, sizeof made.text, "%" PRId64, (int64_t)value.u);
     else
-        printf("%" PRIu64, value.u);
+        snprintf(made.text, sizeof made.text, "%" PRIu64, value.u);
+    return made;
 }
 
 /* SplitMix64. */

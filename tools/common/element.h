@@ -24,8 +24,12 @@ long double number_of(wick_dtype dtype, wick_exact value);
 wick_exact exact_from_value(wick_dtype dtype, wick_value value);
 wick_value value_from_exact(wick_dtype dtype, wick_exact value);
 
-/* Prints enough digits to tell the dtype's neighbours apart. */
-void print_element(wick_dtype dtype, wick_exact value);
+typedef struct element_text {
+    char text[32];
+} element_text;
+
+/* With enough digits to tell the dtype's neighbours apart. */
+element_text format_element(wick_dtype dtype, wick_exact value);
 
 /* The next 64 random bits of the sequence that `state` was seeded for. */
 uint64_t next_random(uint64_t *state);

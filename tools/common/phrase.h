@@ -44,4 +44,15 @@ bool read_phrase_word(phrase *call, const char *word);
 /* Infers the outputs, unless they were given. They are channels-last if the first input is. */
 bool finish_phrase(phrase *call);
 
+typedef struct phrase_text {
+    char text[512];
+} phrase_text;
+
+/* Reads all of a phrase, and finishes it. */
+bool read_phrase(phrase *call, const wick_module *module, phrase_text words);
+
+/* The phrase for one signature of an op, from an example: the words after the op's name, with $ for
+ * each input's dtype. */
+phrase_text spell_example(const wick_op *op, const wick_dtype *dtypes, const char *example);
+
 #endif

@@ -37,8 +37,13 @@ typedef struct wick_recipe {
     wick_reference *scalars;  /* works them out from the parameters */
 } wick_recipe;
 
+typedef struct wick_definition wick_definition;
+
+/* A map has `evaluate`, an op on rows or an indexed op has `definition`, and a driver has neither.
+ */
 typedef struct wick_signature_notes {
     wick_reference *evaluate;
+    const wick_definition *definition;
     const wick_recipe *recipe; /* null unless the op is a user's, made of built-in ops alone */
 } wick_signature_notes;
 
@@ -50,6 +55,7 @@ typedef struct wick_range {
 typedef struct wick_op_notes {
     const wick_range *ranges; /* of each input */
     const wick_signature_notes *signatures;
+    const char *const *examples; /* then null: shapes and parameters, with $ for each dtype */
 } wick_op_notes;
 
 /* The layout of a float dtype. */

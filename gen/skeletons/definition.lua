@@ -1,0 +1,257 @@
+-- A kernel's plain graph as a `wick_definition`: data that `wick check` evaluates node by node,
+-- with a bound on each node's error. A kind says what its leaves and folds are.
+local Op = require "language.op"
+local Target = require "targets.target"
+local Writer = require "emit.writer"
+local lower = require "lower.lower"
+
+--- The fields of a `wick_node`.
+---@class Entry
+---@field kind string
+---@field varies integer?
+---@field args integer[]?
+---@field [string] any
+
+---@class Definition
+---@field unit Unit
+---@field leaf fun(node: Node): Entry
+---@field entries Entry[]
+---@field folds string[]
+---@field places table<Node, integer> of lowered nodes
+---@field plain table<Node, Node> each traced node, with stand-ins for its leaves
+---@field stand_ins table<string, Node> what each of those stands for, by its attribute
+local Definition = { ROW = 1, COLUMN = 2, CARRY = 4 }
+Definition.__index = Definition
+
+-- A step that rounds may be off by an epsilon, which is twice what it needs. A C library's function
+-- is allowed 4, and so is a tuned body that declares no bound.
+local roundings = { add = 1, sub = 1, mul = 1, div = 1, sqrt = 1, fma = 1, scale = 1, libm = 4 }
+
+---@param unit Unit
+---@param leaf fun(node: Node): Entry
+---@return Definition
+function Definition.new(unit, leaf)
+  unit:include("wick/definition.h")
+  return setmetatable(
+    { unit = unit, leaf = leaf, entries = {}, folds = {}, places = {}, plain = {}, stand_ins = {} },
+    Definition
+  )
+end
+
+---@param integers integer[]
+---@return string
+function Definition.list(integers)
+  return #integers > 0 and ("(const int[]){%s}"):format(table.concat(integers, ", ")) or "NULL"
+end
+
+local leaves =
+  { operand = true, param = true, index = true, column = true, carry = true, member = true }
+
+--- A graph that lowering leaves whole: its calls stay in sight, and a mad is its two roundings.
+---@param node Node
+---@return Node
+function Definition:isolate(node)
+  if self.plain[node] then return self.plain[node] end
+  local graph, args = node.graph, {}
+  local function stand_in(op, some)
+    local made = graph:node(op, node.type, some, "for " .. node.id)
+    self.stand_ins[made.attr] = node
+    return made
+  end
+  if leaves[node.op] then
+    self.plain[node] = stand_in("operand", {})
+  elseif node.op == "call" then
+    self.plain[node] = stand_in("tuned", { self:isolate(node.args[2]) })
+  else
+    for i, arg in ipairs(node.args) do
+      args[i] = self:isolate(arg)
+    end
+    self.plain[node] = node.op == "mad"
+        and graph:node(
+          "add",
+          node.type,
+          { graph:node("mul", node.type, { args[1], args[2] }), args[3] }
+        )
+      or graph:node(node.op, node.type, args, node.attr)
+  end
+  return self.plain[node]
+end
+
+--- The name of a function that applies the reference target's rule for a lowered node.
+---@param node Node
+---@return string
+function Definition:rule(node)
+  local out, args = Writer.new(), {}
+  for i, arg in ipairs(node.args) do
+    args[i] = arg.type.is_float and ("args[%d].f"):format(i - 1)
+      or ("((%s)args[%d].u)"):format(arg.type.c, i - 1)
+  end
+  local rule = assert(Target.rule(self.unit.target, node), "no rule for " .. node.op)
+  out:line("static wick_exact @(wick_evaluation *state, const wick_exact *args) {")
+  out:line("(void)state;")
+  out:line(
+    "return (wick_exact){%s(%s)};",
+    node.type.is_float and ".f = " or ".u = (uint64_t)",
+    Target.fill(rule, args, node.attr)
+  )
+  out:line("}")
+  return self.unit:helper(node.op == "libm" and node.attr or node.op, out:text())
+end
+
+--- What a call's tuned body may add to the error of its definition.
+---@param call Node
+---@return Entry
+local function tuned(call)
+  local ulp, absolute = Op.bound(call.callee, call.type)
+  return { kind = "CALL", roundings = ulp or roundings.libm, absolute = Writer.float(absolute) }
+end
+
+---@param node Node a lowered one
+---@return Entry
+function Definition:entry(node)
+  if node.op == "operand" then return self.leaf(self.stand_ins[node.attr]) end
+  if node.op == "constant" then
+    local literal = self.unit.target.literal(node.type, node.attr)
+    return {
+      kind = "RULE",
+      constant = (node.type.is_float and "{.f = %s}" or "{.u = (uint64_t)%s}"):format(literal),
+    }
+  end
+  local args = {}
+  for i, arg in ipairs(node.args) do
+    args[i] = self:add(arg)
+  end
+  local entry
+  if node.op == "tuned" then
+    entry = tuned(self.stand_ins[node.attr])
+  elseif node.op == "select" or node.op == "rare" then
+    entry = { kind = "CHOICE" }
+    if node.op == "rare" then
+      args[2], args[3] = args[3], args[2]
+    end
+  else
+    entry = {
+      kind = "RULE",
+      rule = self:rule(node),
+      roundings = node.type.is_float and roundings[node.op] or nil,
+    }
+  end
+  entry.args = args
+  return entry
+end
+
+--- Adds an entry that is complete, and gives its place.
+---@param entry Entry
+---@return integer
+function Definition:append(entry)
+  self.entries[#self.entries + 1] = entry
+  return #self.entries - 1
+end
+
+---@param node Node a lowered one
+---@return integer
+function Definition:add(node)
+  if not self.places[node] then
+    local entry = self:entry(node)
+    entry.dtype = node.type.is_mask and "WICK_BOOL" or "WICK_" .. node.type.name:upper()
+    entry.varies = entry.varies or 0
+    for _, place in ipairs(entry.args or {}) do
+      entry.varies = entry.varies | self.entries[place + 1].varies
+    end
+    self.places[node] = self:append(entry)
+  end
+  return self.places[node]
+end
+
+--- Adds traced nodes, and gives their places.
+---@param nodes Node[]
+---@return integer[]
+function Definition:place(nodes)
+  local places = {}
+  for i, node in ipairs(nodes) do
+    places[i] = self:add(lower(self.unit.target, { self:isolate(node) })[1])
+  end
+  return places
+end
+
+--- Whether a fold of one member is a plain sum or product, whose error is known in any order.
+---@param fold { combined: Node[], left: Node[], right: Node[] }
+---@return string
+local function shape_of(fold)
+  local step, left, right = fold.combined[1], fold.left[1], fold.right[1]
+  local a, b = table.unpack(step.args)
+  local is_plain = #fold.combined == 1 and (a == left and b == right or a == right and b == left)
+  return is_plain and ({ add = "SUM", mul = "PRODUCT" })[step.op] or "ANY"
+end
+
+--- Adds a fold, and gives its index.
+---@param fold { terms: Node[], identities: Node[], combined: Node[], left: Node[], right: Node[] }
+---@param is_scan boolean
+---@return integer
+function Definition:fold(fold, is_scan)
+  local lists = {}
+  for i, name in ipairs { "terms", "identities", "combined" } do
+    lists[i] = Definition.list(self:place(fold[name]))
+  end
+  self.folds[#self.folds + 1] = ("{WICK_FOLD_%s, %s, %d, %s}"):format(
+    shape_of(fold),
+    is_scan,
+    #fold.terms,
+    table.concat(lists, ", ")
+  )
+  return #self.folds - 1
+end
+
+local optional_fields = { "index", "part", "rule", "constant", "roundings", "absolute" }
+
+---@param entry Entry
+---@return string
+local function initializer(entry)
+  local members = {
+    (".kind = WICK_NODE_%s, .dtype = %s, .varies = %d"):format(
+      entry.kind,
+      entry.dtype,
+      entry.varies
+    ),
+  }
+  if entry.args and #entry.args > 0 then
+    members[2] = (".arg_count = %d, .args = %s"):format(#entry.args, Definition.list(entry.args))
+  end
+  for _, name in ipairs(optional_fields) do
+    members[#members + 1] = entry[name] and (".%s = %s"):format(name, entry[name])
+  end
+  return ("{%s},"):format(table.concat(members, ", "))
+end
+
+--- Adds the struct to the unit.
+---@param roots Node[]
+---@param fields string the kind's own, as designated initializers
+---@param symbol string
+---@param title string
+---@return Emitted
+function Definition:define(roots, fields, symbol, title)
+  local out, unrounded = Writer.new(), {}
+  for i, root in ipairs(roots) do
+    local rounds = root.op == "convert" and root.type.is_float and root.args[1].type.is_float
+    unrounded[i] = rounds and root.args[1] or root
+  end
+  local places = self:place(unrounded)
+  out:line("WICK_KERNEL const struct wick_definition @ = {")
+  out:line(".node_count = %d, .nodes = (const wick_node[]){", #self.entries)
+  for _, entry in ipairs(self.entries) do
+    out:line(initializer(entry))
+  end
+  out:line("},")
+  if #self.folds > 0 then
+    out:line(
+      ".fold_count = %d, .folds = (const wick_node_fold[]){%s},",
+      #self.folds,
+      table.concat(self.folds, ", ")
+    )
+  end
+  out:line(".roots = %s, %s", Definition.list(places), fields)
+  out:line("};")
+  return { symbol = self.unit:define(symbol, out:text(), title), table = "wick_definition" }
+end
+
+return Definition

@@ -1,0 +1,101 @@
+/* An op's plain definition as data, which `wick check` evaluates. Programs don't need it. */
+#ifndef WICK_DEFINITION_H
+#define WICK_DEFINITION_H
+
+#include <wick/notes.h>
+
+/* One primitive, in long double. */
+typedef wick_exact wick_node_rule(wick_evaluation *state, const wick_exact *args);
+
+typedef enum wick_node_kind {
+    WICK_NODE_RULE,   /* `rule` of the arguments, or with none, `constant` */
+    WICK_NODE_CHOICE, /* the second argument if the first holds, and else the third */
+    WICK_NODE_CALL,   /* its argument, as a library function's tuned body gives it */
+    WICK_NODE_TOTAL,  /* member `part` of fold `index` */
+    WICK_NODE_CARRY,  /* what a fold's function is given: a member `part`, of the left if 0 */
+
+    /* The leaves, whose values the call gives. */
+    WICK_NODE_PARAM, /* number `index` */
+
+    /* Those of an op on rows. */
+    WICK_NODE_ELEMENT, /* of input `index`, in this row and column */
+    WICK_NODE_COLUMN,
+    WICK_NODE_LENGTH, /* of a row */
+
+    /* Those of an indexed op, whose rows are the points of its loops, and whose columns are those
+     * of its window. */
+    WICK_NODE_ACCESS, /* of operand `index`: an argument for each slot, and then any padding */
+    WICK_NODE_INDEX,  /* of loop `index` */
+    WICK_NODE_TAP,    /* on axis `index` of the window */
+    WICK_NODE_SIZE,   /* of slot `part` of input `index` */
+    WICK_NODE_RANK,   /* of input `index` */
+    WICK_NODE_ENTRY,  /* number `part` of list `index`, once that is spread to `constant` entries */
+    WICK_NODE_INPUTS_GIVEN, /* a bit for each */
+    WICK_NODE_PARAMS_GIVEN
+} wick_node_kind;
+
+/* A definition has two loops: over rows, and for each of those, a fold's over its columns. */
+enum {
+    WICK_BY_ROW = 1,
+    WICK_BY_COLUMN = 2,
+    WICK_BY_CARRY = 4
+};
+
+typedef struct wick_node {
+    wick_node_kind kind;
+    wick_dtype dtype; /* bool for a mask */
+    int varies;       /* with which of the three above */
+    int index, part;
+    int arg_count;
+    const int *args; /* earlier nodes */
+    wick_node_rule *rule;
+    wick_exact constant;
+    double roundings; /* a kernel's own error here, as a multiple of epsilon times the result */
+    double absolute;  /* and this much more */
+} wick_node;
+
+typedef enum wick_fold_shape {
+    WICK_FOLD_ANY,
+    WICK_FOLD_SUM,
+    WICK_FOLD_PRODUCT
+} wick_fold_shape;
+
+/* Each list has a node for each member of the tuple that is carried. */
+typedef struct wick_node_fold {
+    wick_fold_shape shape;
+    bool is_scan;
+    int members;
+    const int *terms, *identities, *combined;
+} wick_node_fold;
+
+/* A slot is one axis, as the node that gives its size; or a group of any number, as ~ its id. */
+typedef struct wick_slot_list {
+    int count;
+    const int *at;
+} wick_slot_list;
+
+typedef struct wick_axis_names {
+    wick_slot_list slots;
+    int axis; /* the parameter that says where its first group ends, or -1 */
+} wick_axis_names;
+
+typedef struct wick_indexing {
+    const wick_axis_names *inputs;
+    int union_count;
+    const int *unions; /* three ids each: a group, and the two that broadcast to it */
+    wick_slot_list loops, window;
+    unsigned index_inputs; /* a bit for each input whose elements are subscripts */
+    int updated;           /* the input that the output starts as, or -1 */
+    int destination;       /* of an update: the access that each result is stored at */
+} wick_indexing;
+
+struct wick_definition {
+    int node_count, fold_count;
+    const wick_node *nodes;
+    const wick_node_fold *folds;
+    const int *roots; /* for each output; a float is not yet rounded to its dtype */
+    int groups;       /* the parameter that cuts an op on rows into groups of channels, or -1 */
+    const wick_indexing *indexing; /* null for an op on rows */
+};
+
+#endif

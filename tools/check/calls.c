@@ -1,0 +1,171 @@
+/* Finding valid calls of an op, by proposing some and asking wick_infer. Sizes are drawn from a
+ * few, so that those which must be equal often are. A proposal that is accepted is the model for
+ * later ones, which change one input of it, its sizes and its parameters. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tensors.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define PICK(search, array) (array)[below(search, COUNT(array))]
+
+enum {
+    MAX_AXES = 5,
+    SIZES = 7,          /* in a proposal: 1, half of the next, and then five more */
+    PICKY_TRIES = 4000, /* after these, any valid call will do */
+    MOST_TRIES = 100000,
+    LONG_SIZE = 40009 /* enough to be split among threads */
+};
+
+/* Which of a proposal's sizes each axis has. */
+typedef struct pattern {
+    struct input_pattern {
+        int rank; /* -1 if the input is left out */
+        int sizes[MAX_AXES];
+    } inputs[WICK_MAX_OPERANDS];
+} pattern;
+
+/* What a call should have, so that the easiest kind is not the only one found. */
+typedef struct wish {
+    int64_t least, most; /* elements in the first input */
+    bool has_every_input;
+    unsigned param_chance; /* in quarters */
+} wish;
+
+typedef struct search {
+    const subject *opened;
+    const wick_op *op;
+    wick_op_info info;
+    wick_signature_info signature;
+    uint64_t state;
+    pattern model;
+    bool has_model;
+} search;
+
+static unsigned below(search *s, size_t limit) {
+    return (unsigned)(next_random(&s->state) % limit);
+}
+
+static void draw_input(search *s, pattern *p, int input, const wish *wanted) {
+    struct input_pattern *x = &p->inputs[input];
+    const bool is_optional = s->info.optional_inputs >> input & 1;
+    if (input > 0 && below(s, 3) == 0) { /* the last axes of an earlier one, or all of them */
+        *x = p->inputs[below(s, (size_t)input)];
+        const int dropped = x->rank > 0 && below(s, 2) ? (int)below(s, (size_t)x->rank) : 0;
+        x->rank = x->rank > 0 ? x->rank - dropped : 0;
+        memmove(x->sizes, x->sizes + dropped, (size_t)x->rank * sizeof *x->sizes);
+    } else {
+        x->rank = (int)below(s, MAX_AXES + 1);
+        for (int axis = 0; axis < x->rank; axis++)
+            x->sizes[axis] = (int)below(s, SIZES);
+    }
+    if (is_optional && !wanted->has_every_input && below(s, 2))
+        x->rank = -1;
+}
+
+static pattern draw_pattern(search *s, const wish *wanted) {
+    pattern p = s->model;
+    const bool is_fresh = !s->has_model || below(s, 2);
+    const int changed = (int)below(s, 2 * (size_t)s->info.input_count);
+    for (int i = 0; i < s->info.input_count; i++)
+        if (is_fresh || i == changed)
+            draw_input(s, &p, i, wanted);
+    return p;
+}
+
+static void write_inputs(search *s, const pattern *p, const wish *wanted, FILE *words) {
+    static const int64_t choices[] = {1, 2, 2,  3,  3,  3,  4,  5,   6,
+                                      8, 9, 16, 17, 24, 33, 64, 100, 259};
+    int64_t sizes[SIZES] = {1};
+    for (int i = 1; i < SIZES; i++)
+        sizes[i] = i == 2 ? 2 * sizes[1] : PICK(s, choices);
+    if (wanted->least >= LONG_SIZE)
+        sizes[SIZES - 1] = LONG_SIZE;
+    for (const struct input_pattern *x = p->inputs; x < p->inputs + s->info.input_count; x++) {
+        fputs(x->rank < 0 ? " none" : " $:", words);
+        for (int axis = 0; axis < x->rank; axis++)
+            fprintf(words, "%s%d", axis ? "x" : "", (int)sizes[x->sizes[axis]]);
+    }
+}
+
+/* A whole number suits any dtype, so a fraction is given only where the default is one. */
+static void write_param(search *s, const wick_param_info *param, wick_dtype dtype, FILE *words) {
+    static const int integers[] = {-2, -1, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 7};
+    const wick_value usual = param->default_value;
+    fprintf(words, " %s=", param->name);
+    if (param->kind == WICK_PARAM_FLAG)
+        fputs(below(s, 2) ? "true" : "false", words);
+    else if (param->kind == WICK_PARAM_LIST)
+        for (unsigned count = below(s, 2) ? 1 : 1 + below(s, 4), i = 0; i < count; i++)
+            fprintf(words, "%s%d", i ? "," : "", PICK(s, integers));
+    else if (usual.kind == WICK_VALUE_FLOAT && usual.as.f != floor(usual.as.f))
+        fprintf(words, "%g", usual.as.f * 0.75);
+    else
+        fprintf(words, "%d", dtype == WICK_I64 ? PICK(s, integers) : 1 + (int)below(s, 3));
+}
+
+static void write_params(search *s, const wish *wanted, FILE *words) {
+    for (int i = 0; i < s->info.param_count; i++) {
+        const wick_param_info param = describe_param(s->op, i);
+        const bool is_given = param.is_required || below(s, 4) < wanted->param_chance;
+        if (is_given && param.kind != WICK_PARAM_DTYPE && param.kind != WICK_PARAM_EPILOGUE)
+            write_param(s, &param, s->signature.param_dtypes[i], words);
+    }
+}
+
+static bool grants(const phrase *call, const wish *wanted) {
+    for (int i = 0; i < call->input_count; i++)
+        if (call->inputs[i].dtype ? wick_element_count(&call->inputs[i]) > wanted->most
+                                  : wanted->has_every_input)
+            return false;
+    const int64_t results = wick_element_count(call->outputs);
+    return wick_element_count(call->inputs) >= wanted->least && results > 0 &&
+           results <= 4 * wanted->most;
+}
+
+static char *propose(search *s, const wish *wanted) {
+    char text[sizeof(phrase_text)] = "";
+    FILE *words = fmemopen(text, sizeof text - 1, "w");
+    if (!words)
+        return NULL;
+    const pattern p = draw_pattern(s, wanted);
+    write_inputs(s, &p, wanted, words);
+    write_params(s, wanted, words);
+    fclose(words);
+    phrase call;
+    if (!read_phrase(&call, s->opened->module, spell_example(s->op, s->signature.dtypes, text)) ||
+        !grants(&call, wanted))
+        return NULL;
+    s->model = p;
+    s->has_model = true;
+    return text_of("%s", text + 1);
+}
+
+static wish wish_for(search *s, int turn) {
+    static const int64_t least[] = {40, 2000, 1, 300, 8, 5000, 40, 300};
+    const bool is_long = turn % 16 == 15;
+    return (wish){.least = is_long ? LONG_SIZE : least[(size_t)turn % COUNT(least)],
+                  .most = is_long ? 4 * LONG_SIZE : 30000,
+                  .has_every_input = turn % 3 != 0,
+                  .param_chance = 1 + below(s, 3)};
+}
+
+char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t seed) {
+    static const wish anything = {1, 30000, false, 1};
+    const char *const *examples = notes_of(opened, op)->examples;
+    search s = {opened, op, describe_op(op), describe_signature(op, 0), .state = seed};
+    size_t found = 0;
+    while (examples[found])
+        found++;
+    char **calls = allocate(found + (size_t)count + 1, sizeof *calls);
+    for (size_t i = 0; i < found; i++)
+        calls[i] = text_of("%s", examples[i]);
+    for (int turn = 0; turn < count && (turn == 0 || s.has_model); turn++) {
+        const wish wanted = wish_for(&s, turn);
+        for (int tries = 0; tries < MOST_TRIES && !calls[found]; tries++)
+            calls[found] = propose(&s, tries < PICKY_TRIES ? &wanted : &anything);
+        found += calls[found] != NULL;
+    }
+    return calls;
+}

@@ -1,0 +1,42 @@
+/* Evaluating a definition, with a bound on how far a right kernel's result can be from it. */
+#ifndef TOOLS_CHECK_EVALUATE_H
+#define TOOLS_CHECK_EVALUATE_H
+
+#include <wick/definition.h>
+
+#include "common/element.h"
+
+/* A kernel's value is within `radius` of the exact one. The radius is infinite if rounding decides
+ * a comparison, a whole number or an overflow on the way, so that nothing can be said. */
+typedef struct ball {
+    wick_exact centre;
+    long double radius;
+} ball;
+
+typedef struct evaluator evaluator;
+
+/* The value of a leaf, in the evaluator's row and column. */
+typedef ball leaf_reader(evaluator *e, const wick_node *node);
+
+struct evaluator {
+    const wick_definition *definition;
+    leaf_reader *read_leaf;
+    void *state;
+    size_t row, column, length;
+    size_t steps; /* how many times it has moved, as a measure of its work */
+
+    ball *values; /* of each node */
+    bool *is_known;
+    ball **totals;       /* of each fold in this row, or null; for a scan, in each column */
+    const ball *carried; /* the left members and then the right, inside a fold's function */
+    int members;
+};
+
+evaluator new_evaluator(const wick_definition *definition, leaf_reader *read_leaf, void *state);
+void free_evaluator(evaluator *e);
+
+void move_to_row(evaluator *e, size_t row);
+void move_to_column(evaluator *e, size_t column);
+ball evaluate(evaluator *e, int node);
+
+#endif

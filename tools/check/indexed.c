@@ -1,0 +1,217 @@
+/* What an indexed op should give: its loops and its window, walked plainly. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tensors.h"
+
+enum {
+    MAX_GROUPS = 16
+};
+
+/* Some axes, and for a loop, where it is on them. */
+typedef struct axes {
+    int rank;
+    int64_t sizes[WICK_MAX_RANK], at[WICK_MAX_RANK];
+} axes;
+
+typedef struct walk {
+    const tensor_trial *t;
+    const wick_indexing *indexing;
+    axes slots[WICK_MAX_OPERANDS]
+              [WICK_MAX_RANK]; /* one that an input lacks has a size but no rank */
+    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], window;
+    ball *results; /* of an update: the output so far */
+    bool is_out_of_range;
+} walk;
+
+/* Shares an input's axes out among its slots. */
+static void name_axes(walk *w, int input) {
+    const wick_axis_names *names = &w->indexing->inputs[input];
+    const wick_tensor *x = &w->t->operands[input].view;
+    int spare = x->rank;
+    for (int i = 0; i < names->slots.count; i++)
+        spare -= names->slots.at[i] >= 0;
+    bool lacks_one = spare < 0;
+    const int64_t axis = names->axis < 0 ? 0 : (int64_t)param_ball(w->t, names->axis).centre.u;
+    int in_group = names->axis >= 0 ? (int)((axis + x->rank) % x->rank) : lacks_one ? 0 : spare;
+    const int64_t *next = x->shape;
+    for (int i = 0; i < names->slots.count && x->dtype; i++) {
+        axes *slot = &w->slots[input][i];
+        const bool is_group = names->slots.at[i] < 0;
+        *slot = (axes){.rank = is_group ? in_group : !lacks_one, .sizes = {1}};
+        memcpy(slot->sizes, next, (size_t)slot->rank * sizeof *next);
+        next += slot->rank;
+        lacks_one &= is_group;
+        if (is_group) {
+            w->groups[~names->slots.at[i]] = *slot;
+            in_group = spare - in_group;
+        }
+    }
+}
+
+static axes broadcast(axes a, axes b) {
+    if (a.rank < b.rank)
+        return broadcast(b, a);
+    for (int own = 0, axis = a.rank - b.rank; own < b.rank; own++, axis++)
+        a.sizes[axis] = a.sizes[axis] == 1 ? b.sizes[own] : a.sizes[axis];
+    return a;
+}
+
+static int64_t size_at(evaluator *e, int node) {
+    const int64_t size = (int64_t)evaluate(e, node).centre.u;
+    return size > 0 ? size : 0;
+}
+
+static size_t count_of(const axes *some) {
+    size_t count = 1;
+    for (int axis = 0; axis < some->rank; axis++)
+        count *= (size_t)some->sizes[axis];
+    return count;
+}
+
+/* Finds the size of every slot and loop, and counts the loops' points. */
+static size_t measure(walk *w, evaluator *e) {
+    const wick_indexing *indexing = w->indexing;
+    size_t points = 1;
+    for (int i = 0; i < w->t->info.input_count; i++)
+        name_axes(w, i);
+    for (int i = 0; i < indexing->union_count; i++) {
+        const int *ids = &indexing->unions[3 * i];
+        w->groups[ids[0]] = broadcast(w->groups[ids[1]], w->groups[ids[2]]);
+    }
+    for (int i = 0; i < indexing->loops.count; i++) {
+        const int slot = indexing->loops.at[i];
+        w->loops[i] = slot < 0 ? w->groups[~slot] : (axes){.rank = 1, .sizes = {size_at(e, slot)}};
+        points *= count_of(&w->loops[i]);
+    }
+    for (; w->window.rank < indexing->window.count; w->window.rank++)
+        w->window.sizes[w->window.rank] = size_at(e, indexing->window.at[w->window.rank]);
+    e->length = count_of(&w->window);
+    return points;
+}
+
+static void move_to_point(walk *w, evaluator *e, size_t point) {
+    move_to_row(e, point);
+    for (axes *loop = w->loops + w->indexing->loops.count; loop-- > w->loops;) {
+        coordinates_of(point % count_of(loop), loop->rank, loop->sizes, loop->at);
+        point /= count_of(loop);
+    }
+}
+
+/* The row-major index that an access's subscripts give, or -1 if it is out of range. */
+static int64_t locate(evaluator *e, const wick_node *access, int input, bool *is_certain) {
+    const walk *w = e->state;
+    const wick_slot_list *slots = &w->indexing->inputs[input].slots;
+    int64_t index = 0;
+    for (int i = 0; i < slots->count; i++) {
+        const axes *own = &w->slots[input][i];
+        if (slots->at[i] >= 0) {
+            const ball subscript = evaluate(e, access->args[i]);
+            *is_certain &= subscript.radius == 0;
+            if (subscript.centre.u >= (uint64_t)own->sizes[0])
+                return -1;
+            index = index * own->sizes[0] + (int64_t)subscript.centre.u;
+            continue;
+        }
+        const axes *loop = &w->loops[e->definition->nodes[access->args[i]].index];
+        for (int axis = 0; axis < own->rank; axis++) {
+            const int64_t at = loop->at[loop->rank - own->rank + axis];
+            index = index * own->sizes[axis] + (own->sizes[axis] == 1 ? 0 : at);
+        }
+    }
+    return index;
+}
+
+static ball read_access(evaluator *e, const wick_node *access) {
+    walk *w = e->state;
+    const bool is_output = access->index == w->t->info.input_count;
+    const int input = is_output ? w->indexing->updated : access->index;
+    const int slot_count = w->indexing->inputs[input].slots.count;
+    const wick_tensor *x = &w->t->operands[input].view;
+    bool is_certain = true;
+    const int64_t index = x->dtype ? locate(e, access, input, &is_certain) : -1;
+    ball value = {{0}, 0};
+    if (index >= 0 && is_output)
+        value = w->results[index];
+    else if (index >= 0)
+        value.centre = load_element(x->dtype, element_at(x, (size_t)index));
+    else if (access->arg_count > slot_count)
+        value = evaluate(e, access->args[slot_count]);
+    else
+        w->is_out_of_range = true;
+    value.radius = is_certain ? value.radius : INFINITY;
+    return value;
+}
+
+static uint64_t given_bits(const tensor_trial *t, bool of_inputs) {
+    uint64_t bits = 0;
+    for (int i = 0; i < (of_inputs ? t->info.input_count : t->info.param_count); i++)
+        bits |= (uint64_t)(of_inputs ? t->operands[i].view.dtype != WICK_NO_DTYPE
+                                     : value_of(t, i).kind != WICK_VALUE_DEFAULT)
+                << i;
+    return bits;
+}
+
+static int64_t read_integer(const evaluator *e, const wick_node *node) {
+    const walk *w = e->state;
+    int64_t list[PHRASE_LIST] = {0};
+    switch (node->kind) {
+    case WICK_NODE_INDEX: return w->loops[node->index].at[0];
+    case WICK_NODE_TAP:
+        coordinates_of(e->column, w->window.rank, w->window.sizes, list);
+        return list[node->index];
+    case WICK_NODE_SIZE: return w->slots[node->index][node->part].sizes[0];
+    case WICK_NODE_RANK: return w->t->operands[node->index].view.rank;
+    case WICK_NODE_ENTRY: {
+        const int count = list_of(w->t, node->index, list);
+        return list[node->part * count / (int)node->constant.u];
+    }
+    default: return (int64_t)given_bits(w->t, node->kind == WICK_NODE_INPUTS_GIVEN);
+    }
+}
+
+static ball read_leaf(evaluator *e, const wick_node *node) {
+    const walk *w = e->state;
+    if (node->kind == WICK_NODE_ACCESS)
+        return read_access(e, node);
+    if (node->kind == WICK_NODE_PARAM)
+        return param_ball(w->t, node->index);
+    return (ball){{.u = (uint64_t)read_integer(e, node)}, 0};
+}
+
+/* Each point of an update stores its result, in order. */
+static void expect_update(tensor_trial *t, walk *w, evaluator *e, size_t points) {
+    const int input = w->indexing->updated;
+    const wick_tensor *x = &t->operands[input].view;
+    const size_t count = (size_t)wick_element_count(x);
+    w->results = allocate(count, sizeof *w->results);
+    for (size_t i = 0; i < count; i++)
+        w->results[i].centre = load_element(x->dtype, element_at(x, i));
+    for (size_t point = 0; point < points && !w->is_out_of_range; point++) {
+        bool is_certain = true;
+        move_to_point(w, e, point);
+        const int64_t index =
+            locate(e, &t->definition->nodes[w->indexing->destination], input, &is_certain);
+        w->is_out_of_range |= index < 0;
+        if (index >= 0)
+            w->results[index] = evaluate(e, *t->definition->roots);
+    }
+    for (size_t i = 0; i < count; i++)
+        expect(t, 0, i, w->results[i]);
+    free(w->results);
+}
+
+bool expect_elements(tensor_trial *t, size_t budget) {
+    walk w = {.t = t, .indexing = t->definition->indexing};
+    evaluator e = new_evaluator(t->definition, read_leaf, &w);
+    const size_t points = measure(&w, &e);
+    if (w.indexing->updated >= 0)
+        expect_update(t, &w, &e, points);
+    else
+        for (size_t turn = 0; turn < points && e.steps < budget && !w.is_out_of_range; turn++) {
+            move_to_point(&w, &e, row_at(turn, points));
+            expect(t, 0, e.row, evaluate(&e, *t->definition->roots));
+        }
+    free_evaluator(&e);
+    return !w.is_out_of_range;
+}
