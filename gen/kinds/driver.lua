@@ -11,6 +11,8 @@
 -- integer, or a string of C; or { skeleton = "file", ... }, for a module of gen/skeletons whose
 -- `leaf(unit, field, symbol)` returns such a string. If `cuda` is itself a string, it names a
 -- wick_cuda_code that the library has anyway.
+-- Several planners may take one struct, whose NAME `shares` then gives. `cuda` may also return a
+-- map leaf, { an_op, dtype... }, which is then the whole kernel.
 local Op = require "language.op"
 local Writer = require "emit.writer"
 local diagnostic = require "language.diagnostic"
@@ -24,6 +26,7 @@ local fields = {
   planner = "string",
   family = "string",
   header = "string",
+  shares = "string",
   optional = "table",
   takes_more = "boolean",
   leaves = "function",
@@ -74,7 +77,7 @@ local traced = {}
 --- The kernel of a leaf op for a dtype, and for one more for each further list that it varies over.
 ---@param leaf table the op, then the dtypes
 ---@return Kernel
-local function leaf_kernel(leaf)
+function driver.leaf_kernel(leaf)
   local op, names = leaf[1], {}
   for i = 2, #leaf do
     names[i - 1] = leaf[i].name
@@ -88,6 +91,17 @@ local function leaf_kernel(leaf)
   local suffix = table.concat(names, "_")
   return traced[op][suffix]
     or diagnostic.fail("the leaf has no kernel for " .. suffix, nil, op.place)
+end
+
+---@param unit Unit
+---@param leaf table
+---@param symbol string
+---@return Emitted
+local function emit_leaf(unit, leaf, symbol)
+  local own = { title = false, manner = leaf.manner }
+  return (
+    assert(kinds.emit(unit, setmetatable(own, { __index = driver.leaf_kernel(leaf) }), symbol))
+  )
 end
 
 --- Emits what a table of leaves needs, and gives each field's name and value, in order of name.
@@ -112,8 +126,7 @@ local function members(unit, leaves, symbol)
     elseif type(value) == "table" and value.skeleton then
       member.value = require("skeletons." .. value.skeleton).leaf(unit, value, own)
     elseif type(value) == "table" then
-      local untitled = setmetatable({ title = false }, { __index = leaf_kernel(value) })
-      local emitted = assert(kinds.emit(unit, untitled, own))
+      local emitted = emit_leaf(unit, value, own)
       member.value = (emitted.table and "&" or "") .. emitted.symbol
     end
   end
@@ -123,7 +136,7 @@ end
 ---@type Emit
 function driver.cpu(unit, kernel, symbol)
   local spec, out = kernel.op.spec, Writer.new()
-  local tag = ("wick_%s_leaves"):format(spec.planner)
+  local tag = ("wick_%s_leaves"):format(spec.shares or spec.planner)
   unit:include(spec.header)
   out:line("WICK_KERNEL const struct %s @ = {", tag)
   for _, member in ipairs(members(unit, spec.leaves(table.unpack(kernel.arguments)), symbol)) do
@@ -138,6 +151,7 @@ function driver.cuda(unit, kernel, symbol)
   local cuda = kernel.op.spec.cuda
   if type(cuda) ~= "function" then return cuda and { symbol = cuda } end
   local leaves, out = cuda(table.unpack(kernel.arguments)), Writer.new()
+  if Op.is(leaves[1]) then return emit_leaf(unit, leaves, symbol) end
   unit:include(leaves[1])
   out:line("struct @ {")
   for _, member in ipairs(members(unit, leaves, symbol)) do

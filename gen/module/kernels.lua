@@ -193,20 +193,25 @@ function kernels.cuda_file(build, target, codes, label)
   return out, kernels.prelude(build, target) .. table.concat(index)
 end
 
---- The same for some kernels.
+--- The same for some kernels. Those of drivers share their code where it differs only in name.
 ---@param build Build
 ---@param target Target
 ---@param list Kernel[]
 ---@param label string
 ---@return string c, string bare
 function kernels.cuda_strings(build, target, list, label)
-  local codes = {}
+  local codes, shared = {}, {}
   for _, kernel in ipairs(list) do
     local symbol = kernels.symbol(build, kernel, "cuda")
     local unit = Unit.new(target, symbol)
     unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
     local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
+    if emitted and emitted.symbol == symbol and kernel.op.kind == "driver" then
+      local text = (unit.out:text() .. every_variant(emitted)):gsub(symbol, "@")
+      shared[text] = shared[text] or emitted
+      emitted = shared[text]
+    end
     build.emitted[kernel].cuda = emitted -- nil if it runs only on the CPU
     if emitted and emitted.symbol == symbol then
       codes[#codes + 1] = { title = kernel.title, source = unit.out:text(), emitted = emitted }

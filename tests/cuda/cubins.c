@@ -14,6 +14,7 @@
 #include "rig/compile.h"
 
 enum {
+    MOST_CODES = 8192,
     BATCH = 16 /* enough to hide NVRTC's start-up; larger ones gain nothing */
 };
 
@@ -135,13 +136,23 @@ static void check_batch(const wick_op *op, const wick_signature *batch, int coun
     free(path);
 }
 
-/* An op's signatures have no code, or all the same, or each its own. */
-static int code_count(const wick_op *op) {
-    if (!op->signatures->cuda)
-        return 0;
-    return op->signatures->cuda == op->signatures[op->signature_count - 1].cuda
-               ? 1
-               : op->signature_count;
+/* Copies those of an op's signatures whose code no earlier one has had, and counts them. */
+static int take_new_codes(const wick_op *op, wick_signature *taken) {
+    static const wick_cuda_code *seen[MOST_CODES];
+    static int seen_count;
+    int count = 0;
+    for (int i = 0; i < op->signature_count; i++) {
+        const wick_cuda_code *code = op->signatures[i].cuda;
+        int place = 0;
+        while (place < seen_count && seen[place] != code)
+            place++;
+        if (!code || place < seen_count)
+            continue;
+        REQUIRE(seen_count < MOST_CODES);
+        seen[seen_count++] = code;
+        taken[count++] = op->signatures[i];
+    }
+    return count;
 }
 
 int main(int argc, char **argv) {
@@ -153,11 +164,12 @@ int main(int argc, char **argv) {
     catch_planted_faults();
     const wick_op *op;
     for (int index = 0; (op = wick_module_op(wick_builtins(), index)); index++) {
-        const int count = code_count(op);
+        static wick_signature fresh[MOST_CODES];
+        const int count = take_new_codes(op, fresh);
         for (int first = 0; first < count; first += BATCH) {
             int left = count - first;
             if (turn++ % parts == part - 1)
-                check_batch(op, &op->signatures[first], left < BATCH ? left : BATCH);
+                check_batch(op, &fresh[first], left < BATCH ? left : BATCH);
         }
     }
     printf("%s: %d kernels compiled, %d unchanged since they were, %d in failed batches\n",

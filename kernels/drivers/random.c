@@ -1,0 +1,254 @@
+/* The planners of uniform and normal. Element i, in row-major order, is made from word offset + i
+ * of the seed's stream, so neither the layout nor the threads change it. */
+#include <float.h>
+#include <math.h>
+
+#include "cuda/cuda.h"
+#include "plan.h"
+#include "random.h"
+
+enum {
+    SEED,
+    OFFSET,
+    FIRST_NUMBER, /* lo or mean */
+    SECOND_NUMBER /* hi or std */
+};
+
+enum {
+    COUNTER_BYTES = 16,
+    TILE = 1024,   /* elements */
+    LONG_ROW = 64, /* a shorter row goes by way of a tile */
+    CYCLES_PER_64 = 128,
+    BLOCK_THREADS = 256
+};
+
+/* A plan's state, and the argument of the CUDA kernel. Axis 0 is the last; strides are in bytes. */
+typedef struct job {
+    wick_word seed, params[4];
+    uint64_t first_counter, skipped, count; /* `skipped` words of that counter's come before */
+    int64_t rank, size[WICK_MAX_RANK], stride[WICK_MAX_RANK];
+} job;
+
+static wick_dtype dtype_of(const wick_plan *plan) {
+    return plan->signature->dtypes[0];
+}
+
+static uint64_t words_per_counter(const wick_plan *plan) {
+    return dtype_of(plan) == WICK_F64 ? 2 : 4;
+}
+
+/* As it was given, since rounding `lo` to f32 could take it below itself. */
+static double number(const wick_request *request, int index) {
+    const wick_value value = wick_given_value(request, index);
+    return value.kind == WICK_VALUE_FLOAT ? value.as.f
+           : value.kind == WICK_VALUE_INT ? (double)value.as.i
+                                          : (double)value.as.u;
+}
+
+static wick_word real(const wick_plan *plan, double x) {
+    return dtype_of(plan) == WICK_F64 ? (wick_word){.f64 = x} : (wick_word){.f32 = (float)x};
+}
+
+static const struct float_format {
+    int digits, least_exponent; /* as in float.h */
+    double highest;
+} formats[] = {[WICK_F16] = {11, -13, 65504},
+               [WICK_BF16] = {8, FLT_MIN_EXP, 0x1.FEp127},
+               [WICK_F32] = {FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX},
+               [WICK_F64] = {DBL_MANT_DIG, DBL_MIN_EXP, DBL_MAX}};
+
+/* The least value of a dtype that is not below x. */
+static double round_up(wick_dtype dtype, double x) {
+    const struct float_format *format = &formats[dtype];
+    int exponent;
+    frexp(x, &exponent);
+    exponent = exponent > format->least_exponent ? exponent : format->least_exponent;
+    return ldexp(ceil(ldexp(x, format->digits - exponent)), exponent - format->digits);
+}
+
+static void keep_shape(const wick_request *request, wick_tensor *outputs) {
+    outputs[0] = *request->operands[0];
+}
+
+static wick_status infer_uniform(const wick_request *request, const wick_plan *plan,
+                                 wick_tensor *outputs) {
+    const wick_dtype dtype = dtype_of(plan);
+    const double lo = number(request, FIRST_NUMBER), hi = number(request, SECOND_NUMBER);
+    const double highest = formats[dtype].highest;
+    const char *problem = !(fabs(lo) <= highest && fabs(hi) <= highest) ? "both must be finite in"
+                          : !(round_up(dtype, lo) < hi)                 ? "that range holds no"
+                          : hi - lo > (dtype == WICK_F64 ? DBL_MAX : FLT_MAX) ? "hi - lo overflows"
+                                                                              : NULL;
+    if (problem)
+        return wick_fail(WICK_ERROR_ARGUMENT, "uniform: lo is %.15g and hi is %.15g, but %s %s", lo,
+                         hi, problem, wick_dtype_name(dtype));
+    keep_shape(request, outputs);
+    return WICK_OK;
+}
+
+static wick_status infer_normal(const wick_request *request, const wick_plan *plan,
+                                wick_tensor *outputs) {
+    (void)plan;
+    const double mean = number(request, FIRST_NUMBER), std = number(request, SECOND_NUMBER);
+    if (!isfinite(mean) || !isfinite(std) || std < 0)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "normal: mean is %.15g and std is %.15g, but both must be finite, and std "
+                         "not negative",
+                         mean, std);
+    keep_shape(request, outputs);
+    return WICK_OK;
+}
+
+/* Merges axes, but keeps their order. */
+static void lay_out(const wick_tensor *out, job *made) {
+    const int64_t element = wick_dtype_bytes[out->dtype];
+    int last = 0;
+    made->size[0] = 1;
+    made->stride[0] = element;
+    for (int axis = out->rank - 1; axis >= 0; axis--) {
+        if (out->shape[axis] == 1)
+            continue;
+        const int64_t stride = out->strides[axis] * element;
+        if (made->size[last] == 1 || stride != made->stride[last] * made->size[last]) {
+            last += made->size[last] > 1;
+            made->size[last] = 1;
+            made->stride[last] = stride;
+        }
+        made->size[last] *= out->shape[axis];
+    }
+    made->rank = last + 1;
+}
+
+static bool writes_in_place(const wick_plan *plan, const job *work) {
+    return work->stride[0] == wick_dtype_bytes[dtype_of(plan)] &&
+           (work->rank == 1 || work->size[0] >= LONG_ROW);
+}
+
+static job *begin_job(wick_plan *plan) {
+    job *made = (job *)plan->state;
+    const uint64_t offset = plan->params[OFFSET].u64, words = words_per_counter(plan);
+    *made = (job){.seed = plan->params[SEED],
+                  .first_counter = offset / words,
+                  .skipped = offset % words,
+                  .count = (uint64_t)wick_element_count(&plan->operands[0])};
+    lay_out(&plan->operands[0], made);
+    plan->variant = writes_in_place(plan, made) ? "contiguous" : "strided";
+    if (plan->device.type == WICK_CPU)
+        plan->threads = wick_threads_worth(plan->context, (ptrdiff_t)made->count, CYCLES_PER_64);
+    return made;
+}
+
+static wick_status plan_uniform(const wick_request *request, wick_plan *plan) {
+    const double lo = number(request, FIRST_NUMBER), hi = number(request, SECOND_NUMBER);
+    wick_word *params = begin_job(plan)->params;
+    params[0] = real(plan, lo);
+    params[1] = real(plan, hi - lo);
+    params[2] = real(plan, round_up(dtype_of(plan), lo));
+    params[3] = real(plan, -round_up(dtype_of(plan), -nextafter(hi, -INFINITY)));
+    return WICK_OK;
+}
+
+static wick_status plan_normal(const wick_request *request, wick_plan *plan) {
+    (void)request;
+    wick_word *params = begin_job(plan)->params;
+    params[0] = plan->params[FIRST_NUMBER];
+    params[1] = plan->params[SECOND_NUMBER];
+    return WICK_OK;
+}
+
+typedef struct filling {
+    const wick_plan *plan;
+    const job *work;
+    const struct wick_random_leaves *leaves;
+    char *out;
+} filling;
+
+static void shape_words(const filling *f, const char *words, char *to, int64_t count) {
+    wick_tile tile;
+    tile.rows = 1;
+    tile.columns = (size_t)count;
+    tile.params = f->work->params;
+    tile.stream = false;
+    tile.operands[0] = (wick_rows){(void *)words, 0, 1};
+    tile.operands[1] = (wick_rows){to, 0, 1};
+    f->leaves->shape(&tile);
+}
+
+static char *address_of(const filling *f, int64_t index) {
+    const job *work = f->work;
+    char *address = f->out;
+    for (int axis = 0; index > 0; index /= work->size[axis++])
+        address += index % work->size[axis] * work->stride[axis];
+    return address;
+}
+
+/* Copies adjacent elements to the output from `first` on, with whole rows several at a time. */
+static void scatter(const filling *f, char *from, int64_t first, int64_t count) {
+    const job *work = f->work;
+    const ptrdiff_t size = wick_dtype_bytes[dtype_of(f->plan)], length = work->size[0];
+    for (int64_t done = 0, rows, columns; done < count; done += rows * columns) {
+        const int64_t index = first + done, left = count - done;
+        columns = length - index % length < left ? length - index % length : left;
+        rows = columns < length || work->rank == 1 ? 1
+                                                   : work->size[1] - index / length % work->size[1];
+        rows = rows * columns <= left ? rows : left / columns;
+        f->plan->context->movers->move[wick_log2(size)](
+            (wick_grid){address_of(f, index), work->stride[1], work->stride[0]},
+            (wick_grid){from + done * size, length * size, size}, rows, columns);
+    }
+}
+
+static void fill_tile(const filling *f, int64_t first, int64_t count) {
+    _Alignas(WICK_LINE_BYTES) uint64_t bits[TILE + 2 * WICK_COUNTED_STEP], staged[TILE];
+    const job *work = f->work;
+    const uint64_t words = words_per_counter(f->plan), word_bytes = COUNTER_BYTES / words;
+    f->leaves->bits(bits, work->first_counter + (uint64_t)first / words,
+                    (work->skipped + (uint64_t)count + words - 1) / words, &work->seed);
+    const char *from = (const char *)bits + work->skipped * word_bytes;
+    if (!writes_in_place(f->plan, work)) {
+        shape_words(f, from, (char *)staged, count);
+        scatter(f, (char *)staged, first, count);
+        return;
+    }
+    for (int64_t done = 0, columns; done < count; done += columns) {
+        columns = work->size[0] - (first + done) % work->size[0];
+        columns = columns < count - done ? columns : count - done;
+        shape_words(f, from + (uint64_t)done * word_bytes, address_of(f, first + done), columns);
+    }
+}
+
+static void fill_tiles(const void *argument, size_t thread, size_t first, size_t end) {
+    (void)thread;
+    const filling *f = argument;
+    for (size_t tile = first; tile < end; tile++) {
+        const uint64_t left = f->work->count - tile * TILE;
+        fill_tile(f, (int64_t)tile * TILE, left < TILE ? (int64_t)left : TILE);
+    }
+}
+
+static wick_status run_random(const wick_plan *plan, const wick_run *run) {
+    const job *work = (const job *)plan->state;
+    if (plan->device.type == WICK_CUDA) {
+        const uint64_t counters = (work->skipped + work->count - 1) / words_per_counter(plan) + 1;
+        return wick_cuda_launch(
+            plan, run,
+            &(wick_launch){.variant = "random",
+                           .blocks = (counters - 1) / BLOCK_THREADS + 1,
+                           .threads = BLOCK_THREADS,
+                           .arguments = (void *[]){(void *)run->data, (void *)work}});
+    }
+    const filling f = {plan, work, plan->signature->kernels[plan->level].table, run->data[0]};
+    wick_share_work(plan->context, plan->threads, (work->count - 1) / TILE + 1, fill_tiles, &f);
+    return WICK_OK;
+}
+
+static void explain_random(const wick_plan *plan, wick_text *text) {
+    const job *work = (const job *)plan->state;
+    wick_append(text, "  Philox from counter %llu, with %d elements to a counter\n",
+                (unsigned long long)work->first_counter, (int)words_per_counter(plan));
+}
+
+const wick_planner wick_uniform_planner = {
+    .infer = infer_uniform, .plan = plan_uniform, .run = run_random, .explain = explain_random};
+const wick_planner wick_normal_planner = {
+    .infer = infer_normal, .plan = plan_normal, .run = run_random, .explain = explain_random};

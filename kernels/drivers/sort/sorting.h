@@ -1,0 +1,141 @@
+/* What the files of sort, argsort and topk share. A sequence is what gets sorted: the elements
+ * along the axis. The plan's layout has the other axes, and so lists the sequences. */
+#ifndef WICK_DRIVERS_SORT_SORTING_H
+#define WICK_DRIVERS_SORT_SORTING_H
+
+#include "plan.h"
+#include "sort.h"
+
+enum {
+    WICK_SORT_TILE = 1024, /* elements that a map takes at a time */
+    WICK_MOST_COLUMNS = 128
+};
+
+typedef enum wick_sort_method {
+    WICK_BY_COLUMNS,   /* sequences lie side by side, one to a lane */
+    WICK_BY_SEQUENCES, /* one at a time is spread over the lanes, which are then merged */
+    WICK_BY_SELECTION  /* only elements that beat the k-th so far are kept, and sorted */
+} wick_sort_method;
+
+/* A plan's state. Operand 0 is x. */
+typedef struct wick_sorting {
+    ptrdiff_t length, kept;
+    ptrdiff_t steps[3];  /* bytes along the axis, by operand */
+    int values, indices; /* their operands, or 0 if the op has none */
+    wick_word flip;      /* -1 for the greatest first, or else 0 */
+
+    /* On the CPU. */
+    const struct wick_sort_leaves *leaves;
+    const wick_network *network;
+    wick_sort_method method;
+    ptrdiff_t element_size, key_size;
+    int width_bits; /* a block has 2^width_bits sequences */
+    ptrdiff_t rows; /* the most that it has */
+    bool is_shared; /* all threads work on one sequence at a time */
+
+    /* Where things are in a worker's part of the workspace. */
+    size_t keys, words, spare, places, worker_bytes;
+} wick_sorting;
+
+static inline const wick_sorting *wick_sorting_of(const wick_plan *plan) {
+    return (const wick_sorting *)plan->state;
+}
+
+static inline ptrdiff_t wick_fewer(ptrdiff_t a, ptrdiff_t b) {
+    return a < b ? a : b;
+}
+
+/* The bits that numbers below `count` need. */
+static inline int wick_bits_for(ptrdiff_t count) {
+    return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
+}
+
+/* A signed key or word, of 4 or 8 bytes. */
+static inline int64_t wick_word_at(const char *words, ptrdiff_t size, ptrdiff_t index) {
+    return size == 4 ? ((const int32_t *)words)[index] : ((const int64_t *)words)[index];
+}
+
+static inline void wick_set_word(char *words, ptrdiff_t size, ptrdiff_t index, int64_t word) {
+    if (size == 4)
+        ((int32_t *)words)[index] = (int32_t)word;
+    else
+        ((int64_t *)words)[index] = word;
+}
+
+/* Runs a map on adjacent elements. Operands that it doesn't have are ignored. */
+static inline void wick_map_tile(wick_map_kernel *kernel, const wick_word *params, ptrdiff_t count,
+                                 const void *first, const void *second, void *third) {
+    wick_tile tile;
+    tile.rows = 1;
+    tile.columns = (size_t)count;
+    tile.params = params;
+    tile.stream = false;
+    tile.operands[0] = (wick_rows){(void *)first, 0, 1};
+    tile.operands[1] = (wick_rows){(void *)second, 0, 1};
+    tile.operands[2] = (wick_rows){third, 0, 1};
+    kernel(&tile);
+}
+
+/* network.c. Both sorts pad their words: a column to a power of two, and a sequence to its room. */
+void wick_sort_columns(const wick_network *network, char *words, ptrdiff_t rows, ptrdiff_t width);
+ptrdiff_t wick_sequence_room(const wick_network *network, ptrdiff_t count);
+
+/* `spare` has as much room. Returns whichever of the two holds the result. */
+char *wick_sort_sequence(const wick_network *network, const wick_context *context, int threads,
+                         char *words, char *spare, ptrdiff_t count);
+
+/* rank.c. A worker's block of keys, in rows of 2^width_bits. */
+typedef struct wick_ranking {
+    const wick_plan *plan;
+    int threads;
+    ptrdiff_t rows;
+    char *keys, *words, *spare;
+    int row_bits; /* once sorted: the low bits of a word, which hold the row that its key is in */
+} wick_ranking;
+
+wick_ranking wick_begin_ranking(const wick_plan *plan, char *workspace, size_t worker);
+
+/* Sorts each column, and leaves the result in `words`: the keys, or if the op needs indices, words.
+ */
+void wick_rank(wick_ranking *ranking);
+
+/* Once sorted, the row that holds the key of a word. */
+static inline ptrdiff_t wick_ranked_row(const wick_ranking *ranking, ptrdiff_t word) {
+    const ptrdiff_t size = (ptrdiff_t)wick_sorting_of(ranking->plan)->network->size;
+    return wick_word_at(ranking->words, size, word) & (((ptrdiff_t)1 << ranking->row_bits) - 1);
+}
+
+/* operands.c. Sequences that are evenly spaced in every operand. */
+typedef struct wick_sequences {
+    char *starts[3];
+    ptrdiff_t count;
+} wick_sequences;
+
+/* As many as it can, from number `first`, up to `most`. */
+wick_sequences wick_find_sequences(const wick_plan *plan, const wick_run *run, ptrdiff_t first,
+                                   ptrdiff_t most);
+
+/* Adjacent elements of x, from row `first` of a sequence: where they are, or else copied to
+ * `stage`. */
+const char *wick_read_sequence(const wick_plan *plan, const char *x, ptrdiff_t first,
+                               ptrdiff_t count, char *stage);
+
+/* Puts the -0s and NaNs of x back into its sorted values, in the order that they had. */
+void wick_restore_ties(const wick_sorting *sorting, const char *x, char *values);
+
+static inline void wick_copy_element(char *to, const char *from, ptrdiff_t size) {
+    switch (size) {
+    case 1: *to = *from; break;
+    case 2: *(uint16_t *)to = *(const uint16_t *)from; break;
+    case 4: *(uint32_t *)to = *(const uint32_t *)from; break;
+    default: *(uint64_t *)to = *(const uint64_t *)from;
+    }
+}
+
+/* The ways to run. */
+void wick_sort_blocks(const wick_plan *plan, const wick_run *run);
+void wick_select(const wick_plan *plan, const wick_run *run);
+void wick_plan_cuda_sort(wick_plan *plan);
+wick_status wick_run_cuda_sort(const wick_plan *plan, const wick_run *run);
+
+#endif

@@ -1,0 +1,130 @@
+-- Sorting. Each element becomes a key: a signed integer that is less if the element comes first.
+-- Networks sort those keys, or words that hold a key above a position, which makes them stable.
+
+local sortable = { bool, numbers }
+local signed_by_bits = { [8] = i8, [16] = i16, [32] = i32, [64] = i64 }
+
+local function bits_type(dtype) return signed_by_bits[dtype.bits] end
+local function key_type(dtype) return dtype.bits == 64 and i64 or i32 end
+local function sign_bit(dtype) return -1 << dtype.bits - 1 end
+
+local function infinity(dtype) return (1 << dtype.exponent_bits) - 1 << dtype.mantissa_bits end
+
+--- An element's key, from its bits. Zeros share one, and so do NaNs. `flip` is -1 to reverse them.
+local function key_of(dtype, bits, flip)
+  local key = cast(bits, flip.dtype)
+  if dtype == bool then return cast(ne(key, 0), flip.dtype) ~ flip end
+  if not dtype.is_float then return key ~ (dtype.is_signed and flip or flip ~ sign_bit(dtype)) end
+  local magnitude, sign = key & ~sign_bit(dtype), key >> key.dtype.bits - 1
+  local is_nan = gt(magnitude, infinity(dtype))
+  return where(is_nan, infinity(dtype) + 1, (magnitude ~ sign) - sign) ~ flip
+end
+
+--- The reverse, except for -0 and NaNs.
+local function bits_of(dtype, key, flip)
+  local bits = key ~ flip
+  if dtype.is_float then return abs(bits) | bits & sign_bit(dtype) end
+  return (dtype.is_signed or dtype == bool) and bits or bits ~ sign_bit(dtype)
+end
+
+--- All ones or zero, as wide as a key, for memchr to find.
+local function flag(condition, key) return where(condition, constant(-1, key.dtype), 0) end
+
+local function key_leaves(dtype)
+  local bits, key = bits_type(dtype), key_type(dtype)
+  local flips = { flip = required }
+  local leaves = {}
+  leaves.plain = op { bits, params = flips, types = { flip = key },
+    function(x, flip) return key_of(dtype, x, flip) end }
+
+  leaves.noting_losses = not dtype.is_float and leaves.plain or op { bits,
+    params = flips, types = { flip = key }, outputs = { "key", "is_lost" },
+    function(x, flip)
+      local wide = cast(x, key)
+      local is_lost = eq(wide, sign_bit(dtype)) | gt(wide & ~sign_bit(dtype), infinity(dtype))
+      return key_of(dtype, x, flip), flag(is_lost, flip)
+    end }
+
+  leaves.noting_best = op { bits, params = { flip = required, bound = required },
+    types = { flip = key, bound = key }, outputs = { "key", "is_better" },
+    function(x, flip, bound)
+      local own = key_of(dtype, x, flip)
+      return own, flag(lt(own, bound), own)
+    end }
+
+  leaves.decode = op { key, params = flips,
+    function(own, flip) return cast(bits_of(dtype, own, flip), bits) end }
+  return leaves
+end
+
+local keys = { bool = key_leaves(bool) }
+for _, dtype in ipairs(numbers) do keys[dtype.name] = key_leaves(dtype) end
+
+-- A word holds as much of a key as fits, above its row. `place` counts along a tile's elements.
+local tag = op { u32, u64,
+  params = { word = { u32, u64 }, least = required, dropped = required, row_bits = required,
+    width_bits = required, first_row = required },
+  types = { place = u16, dropped = u64, row_bits = u64, width_bits = u64, first_row = u64 },
+  function(key, place, word, least, dropped, row_bits, width_bits, first_row)
+    local high = cast(key - least, word) >> cast(dropped, word) << cast(row_bits, word)
+    local row = (cast(place, word) >> cast(width_bits, word)) + cast(first_row, word)
+    return (high | row) ~ constant(1, word) << word.bits - 1
+  end }
+
+local untag = op { u32, u64, params = { mask = required },
+  function(word, mask) return cast(word & mask, u64) end }
+
+local function network(word) return { skeleton = "network", word } end
+
+local function value_leaves(x)
+  local own, is_wide = keys[x.name], x.bits == 64
+  return {
+    encode = { own.noting_losses, bits_type(x), manner = "cached" },
+    decode = { own.decode, key_type(x), manner = "cached" },
+    infinity = x.is_float and infinity(x) or 0,
+    [is_wide and "network64" or "network32"] = network(key_type(x)),
+  }
+end
+
+local function index_leaves(x, encoder)
+  local key = x.bits == 64 and u64 or u32
+  local leaves = { encode = { keys[x.name][encoder], bits_type(x), manner = "cached" },
+    infinity = x.is_float and infinity(x) or 0,
+    tag64 = { tag, key, u64 }, untag64 = { untag, u64 }, network64 = network(i64) }
+  if key == u32 then
+    leaves.tag32, leaves.untag32, leaves.network32 = { tag, key, u32 }, { untag, u32 }, network(i32)
+  end
+  return leaves
+end
+
+--- Completes a declaration. On CUDA the three ops have the same kernels.
+local function sorting(planner, declaration)
+  declaration.planner, declaration.family = planner, "index"
+  declaration.header, declaration.shares = "sort.h", "sort"
+  function declaration.cuda(x)
+    return { "cuda/sort.h",
+      variants = x.bits == 64 and { "sort64", "merge64" }
+        or { "sort32", "merge32", "sort64", "merge64" },
+      Encode = { keys[x.name].plain, bits_type(x) }, Bits = bits_type(x), Key = key_type(x) }
+  end
+  return declaration
+end
+
+sort = driver(sorting("sort", { sortable,
+  doc = "x in order along an axis. Equal elements keep their order, and NaN is greatest.",
+  params = { axis = -1, descending = false }, types = { axis = i64 },
+  function(x, axis, descending) return x end, -- luacheck: no unused args
+  leaves = value_leaves }))
+
+argsort = driver(sorting("argsort", { sortable,
+  doc = "The indices that would sort x along an axis, the lower first in a tie.",
+  params = { axis = -1, descending = false }, types = { axis = i64 },
+  function(x, axis, descending) return i64 end, -- luacheck: no unused args
+  leaves = function(x) return index_leaves(x, "plain") end }))
+
+topk = driver(sorting("topk", { sortable, outputs = { "values", "indices" },
+  doc = [[The k largest or smallest elements along an axis, in order, and their indices. The lower
+    index comes first in a tie, and NaN is greatest.]],
+  params = { k = required, axis = -1, largest = true }, types = { k = i64, axis = i64 },
+  function(x, k, axis, largest) return x, i64 end, -- luacheck: no unused args
+  leaves = function(x) return index_leaves(x, "noting_best") end }))
