@@ -93,7 +93,8 @@ class Quantized(_core.Blocks):
     _format: Format
 
     def __new__(cls, data: Any, format: str) -> Quantized:
-        found, shape = find_format("Quantized", format), getattr(data, "shape", ())
+        found = find_format("Quantized", format)
+        shape: Sequence[int] = getattr(data, "shape", ())
         if not str(getattr(data, "dtype", "")).endswith(("uint8", "u8")) or len(shape) == 0:
             raise Error("Quantized: data must be an array of uint8; for bytes, use frombuffer")
         if shape[-1] % found.block_bytes:

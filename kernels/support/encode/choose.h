@@ -45,7 +45,7 @@ static void choose_factors(const search *s, const block *b, choice *c) {
         const fit *ideal = &b->fits[i];
         /* A change of scale is offset by the bias, so that the mean keeps its level. */
         const lanes level = ratio(g->mean + ideal->bias, ideal->scale);
-        fit best = {ideal->scale, ideal->bias, lanes_splat(INFINITY)};
+        fit best = {lanes_splat(1), lanes_splat(1), lanes_splat(INFINITY)}; /* of factors */
         for (int j = -scale_side; j <= scale_side; j += 2) {
             fit tried;
             tried.scale = factor_beside(&format->scale, ideal->scale, per_scale, j);

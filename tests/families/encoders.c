@@ -1,0 +1,247 @@
+/* quantize: its error in each format, its layouts, and what it refuses. */
+#include <stdio.h>
+
+#include <wick/weights.h>
+
+#include "families/family.h"
+
+FAMILY_OPS("quantize");
+
+/* The root mean square error of ggml's encoders on a standard normal: with no importance, and then
+ * with, and weighted by, that of `favour_every_eighth`. */
+static const struct known_format {
+    const char *name;
+    double error, weighted_error;
+} known[] = {
+    {"q4_0", 0.0862, 0.06436},  {"q4_1", 0.07836, 0.04323},   {"q5_0", 0.04288, 0.03199},
+    {"q5_1", 0.03798, 0.02102}, {"q8_0", 0.005369, 0.005364}, {"q2_k", 0.2973, 0.1302},
+    {"q3_k", 0.1511, 0.09603},  {"q4_k", 0.07155, 0.04491},   {"q5_k", 0.03622, 0.02514},
+    {"q6_k", 0.01778, 0.01188}, {"iq4_nl", 0.07632, 0.05422}, {"iq4_xs", 0.0769, 0.05542},
+    {"mxfp4", 0.1151, 0.1145},
+};
+
+static const wick_format *format_named(const char *name) {
+    const wick_format *format;
+    if (wick_find_format(name, &format) != WICK_OK || tested.target == WICK_TARGET_CUDA)
+        skip_test();
+    return format;
+}
+
+static int64_t block_of(const wick_format *format) {
+    wick_format_info info = {.size = sizeof info};
+    check_ok(wick_format_describe(format, &info));
+    return info.block;
+}
+
+static size_t bytes_of(const wick_format *format, shape sizes) {
+    size_t bytes;
+    check_ok(wick_quantized_bytes(format, sizes.rank, sizes.sizes, &bytes));
+    return bytes;
+}
+
+static wick_tensor blocks(const wick_format *format, shape sizes) {
+    const size_t bytes = bytes_of(format, sizes);
+    wick_tensor q;
+    check_ok(wick_quantized_view(scratch(bytes, 1), bytes, format, sizes.rank, sizes.sizes, &q));
+    return q;
+}
+
+static wick_tensor round_trip(const wick_format *format, wick_tensor x, wick_tensor importance) {
+    const wick_tensor q = blocks(format, shape_of(x)), y = dense_tensor(WICK_F32, shape_of(x));
+    RUN("quantize", .inputs = {x, importance}, .outputs = {q});
+    RUN("dequantize", .inputs = {q}, .outputs = {y});
+    return y;
+}
+
+static wick_tensor normal(shape sizes, double deviation) {
+    const wick_tensor x = dense_tensor(WICK_F32, sizes);
+    for (int64_t i = 0; i < count_of(x); i++) {
+        const double radius = sqrt(-2 * log((double)between(1, 1 << 30) * 0x1p-30));
+        set_value(x, i, deviation * radius * cos((double)between(1, 1 << 30) * 0x1p-29 * acos(-1)));
+    }
+    return x;
+}
+
+static wick_tensor favour_every_eighth(int64_t length) {
+    const wick_tensor importance = dense_tensor(WICK_F32, SHAPE(length));
+    for (int64_t i = 0; i < length; i++)
+        set_value(importance, i, i % 8 == 3 ? 100 : 1);
+    return importance;
+}
+
+static double error_of(wick_tensor y, wick_tensor x, wick_tensor importance) {
+    long double squares = 0, total = 0;
+    for (int64_t i = 0; i < count_of(x); i++) {
+        const long double error = value_at(y, i) - value_at(x, i);
+        const long double weight =
+            importance.dtype ? value_at(importance, i % count_of(importance)) : 1;
+        squares += weight * error * error;
+        total += weight;
+    }
+    return (double)sqrtl(squares / total);
+}
+
+static const wick_tensor none;
+
+TEST(the_error_is_no_more_than_ggmls) {
+    const int64_t rows = 8 + (int64_t)scaled_by_effort(120);
+    const wick_tensor x = normal(SHAPE(rows, 256), 1), importance = favour_every_eighth(256);
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        const wick_format *format = format_named(known[i].name);
+        const double plain = error_of(round_trip(format, x, none), x, none);
+        const double weighted = error_of(round_trip(format, x, importance), x, importance);
+        /* An estimate from n elements is off by about 1 / sqrt(n). */
+        check(plain < known[i].error * (1 + 3 / sqrt((double)count_of(x))) &&
+                  weighted < known[i].weighted_error * (1 + 3 / sqrt((double)count_of(x) / 8)),
+              "%s has the errors %g and %g", known[i].name, plain, weighted);
+    }
+}
+
+TEST(one_element_may_matter_far_more_than_the_rest) {
+    const wick_tensor x = normal(SHAPE(9, 256), 1), importance = favour_every_eighth(256);
+    set_value(importance, 77, 1e9);
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcmp(known[i].name, "mxfp4") == 0) /* its scale cannot be tuned */
+            continue;
+        const wick_tensor y = round_trip(format_named(known[i].name), x, importance);
+        const double favoured = error_of(y, x, importance), rest = error_of(y, x, none);
+        check(favoured < known[i].error / 4 && rest < known[i].error * 3,
+              "%s has the errors %g and %g", known[i].name, favoured, rest);
+    }
+}
+
+static shape random_rows(int64_t block) {
+    shape sizes = random_shape(dice, effort < 100 ? 5 : 24);
+    sizes.rank += sizes.rank < WICK_MAX_RANK;
+    sizes.sizes[sizes.rank - 1] = block * PICK(1, 1, 2, 3, block > 32 ? 1 : 19);
+    return sizes;
+}
+
+TEST(bytes_depend_on_no_layout_dtype_or_neighbour) {
+    FOR_CASES(100) {
+        const wick_format *format = format_named(known[between(0, COUNT_OF(known) - 1)].name);
+        const shape sizes = random_rows(block_of(format));
+        const dtype_set floats = 1 << WICK_F16 | 1 << WICK_BF16 | 1 << WICK_F32 | 1 << WICK_F64;
+        const wick_tensor x = random_input(random_dtype("quantize", floats), sizes);
+        wick_tensor importance = none, spread;
+        if (between(0, 1)) {
+            importance = random_input(WICK_F32, random_part(dice, &sizes));
+            fill_uniform(importance, 0, 5);
+            check_ok(wick_broadcast(&importance, sizes.rank, sizes.sizes, &spread));
+        }
+        const wick_tensor q = blocks(format, sizes);
+        RUN_EVERY_WAY("quantize", .inputs = {x, importance}, .outputs = {q});
+
+        /* The same elements as one dense row, behind another block, so each is in another lane. */
+        const int64_t block = block_of(format);
+        const shape row = SHAPE(block + count_of(x));
+        const wick_tensor flat = dense_tensor(WICK_F32, row), expected = blocks(format, row);
+        const wick_tensor weights = importance.dtype ? dense_tensor(WICK_F32, row) : none;
+        for (int64_t i = 0; i < count_of(flat); i++) {
+            set_value(flat, i, i < block ? 1 : value_at(x, i - block));
+            if (importance.dtype)
+                set_value(weights, i, i < block ? 1 : value_at(spread, i - block));
+        }
+        RUN("quantize", .inputs = {flat, weights}, .outputs = {expected});
+        const char *rest = (char *)expected.data + bytes_of(format, SHAPE(block));
+        assert_memory_equal(q.data, rest, bytes_of(format, sizes));
+    }
+}
+
+TEST(threads_share_rows_at_any_pitch) {
+    need_effort(25);
+    const wick_format *format = format_named("q5_0");
+    const wick_tensor x = normal(SHAPE(1001, 96), 1), wide = blocks(format, SHAPE(1001, 160));
+    const wick_tensor expected = blocks(format, shape_of(x));
+    wick_tensor q;
+    check_ok(wick_narrow(&wide, 1, 32, 96, &q));
+    const call encoding = {"quantize", .inputs = {x}, .outputs = {q}};
+    assert_true(route_of(&encoding).threads > 1);
+    run_every_way(&encoding);
+    RUN("quantize", .inputs = {x}, .outputs = {expected});
+    const char zeros[22] = {0}, *row = wide.data;
+    for (int64_t i = 0; i < 1001; i++, row += wide.strides[0]) {
+        assert_memory_equal(row, zeros, 22);
+        assert_memory_equal(row + 22, (char *)expected.data + i * 66, 66);
+        assert_memory_equal(row + 88, zeros, 22);
+    }
+}
+
+TEST(rows_may_be_far_apart) {
+    const wick_format *format = format_named("q8_0");
+    const wick_tensor x = far_tensor(WICK_F32, SHAPE(2, 64));
+    fill_uniform(x, -1, 1);
+    check_same_bits(round_trip(format, x, none), round_trip(format, copy_of(x), none));
+}
+
+TEST(zero_and_tiny_blocks_decode_to_zeros) {
+    const wick_tensor x = dense_tensor(WICK_F32, SHAPE(3, 256));
+    const wick_tensor importance = dense_tensor(WICK_F32, SHAPE(256));
+    fill_uniform(importance, 0, 0);
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(x, i, i < 256 ? 0 : i < 512 || i % 3 ? 1e-40L : -1e-41L);
+    for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
+        const wick_tensor y =
+            round_trip(format_named(known[i / 2].name), x, i % 2 ? importance : none);
+        for (int64_t j = 0; j < count_of(y); j++)
+            check_close(y, j, 0, 0);
+    }
+}
+
+TEST(any_magnitude_that_fits_is_encoded_as_well) {
+    need_effort(25);
+    const double deviations[] = {1e-3, 1e4};
+    for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
+        const wick_tensor x = normal(SHAPE(8, 256), deviations[i % 2]);
+        const double error =
+            error_of(round_trip(format_named(known[i / 2].name), x, none), x, none);
+        check(error < 1.2 * known[i / 2].error * deviations[i % 2], "%s has the error %g",
+              known[i / 2].name, error);
+    }
+    for (int power = -100; power <= 100; power += 200) {
+        const wick_tensor x = normal(SHAPE(8, 256), ldexp(1, power));
+        assert_true(error_of(round_trip(format_named("mxfp4"), x, none), x, none) <
+                    ldexp(0.13, power));
+    }
+}
+
+TEST(the_first_bad_element_is_named) {
+    FOR_CASES(40) {
+        const char *name = known[between(0, COUNT_OF(known) - 1)].name;
+        const wick_tensor x = normal(SHAPE(3, 512), 1), q = blocks(format_named(name), shape_of(x));
+        const int64_t row = between(0, 1), column = between(0, 511), kind = between(0, 2);
+        const long double bad[] = {NAN, -INFINITY, 3e38L};
+        const char *const why[] = {"nan, but must be finite", "-inf, but must be finite",
+                                   "3e+38, which overflows a scale of"};
+        set_value(x, INDEX(x, row, column), bad[kind]);
+        set_value(x, INDEX(x, 2, between(0, 511)), bad[kind]);
+        char words[128];
+        snprintf(words, sizeof words, "x[%" PRId64 ", %" PRId64 "] is %s", row, column, why[kind]);
+        REFUSED(WICK_ERROR_DATA, words, "quantize", .inputs = {x}, .outputs = {q});
+    }
+}
+
+TEST(bad_arguments_are_refused) {
+    const wick_tensor x = normal(SHAPE(2, 64), 1), q = blocks(format_named("q4_0"), shape_of(x));
+    const wick_tensor importance = favour_every_eighth(64);
+    set_value(importance, 40, -1);
+    REFUSED(WICK_ERROR_DATA, "importance of x[0, 40] is -1", "quantize", .inputs = {x, importance},
+            .outputs = {q});
+    set_value(importance, 40, INFINITY);
+    REFUSED(WICK_ERROR_DATA, "importance of x[0, 40] is inf", "quantize", .inputs = {x, importance},
+            .outputs = {q});
+    REFUSED(WICK_ERROR_SHAPE, "importance has shape [32]*[2, 64]", "quantize",
+            .inputs = {x, favour_every_eighth(32)}, .outputs = {q});
+    REFUSED(WICK_ERROR_DTYPE, "out must*be quantized", "quantize", .inputs = {x},
+            .outputs = {copy_of(x)});
+    REFUSED(WICK_ERROR_DTYPE, "x is quantized as q4_0", "quantize", .inputs = {q},
+            .outputs = {blocks(q.format, shape_of(x))});
+    REFUSED(WICK_ERROR_SHAPE, "out has shape [2, 32]*[2, 64]", "quantize", .inputs = {x},
+            .outputs = {blocks(q.format, SHAPE(2, 32))});
+    wick_tensor odd = q;
+    odd.data = x.data;
+    REFUSED(WICK_ERROR_OVERLAP, "out overlaps x", "quantize", .inputs = {x}, .outputs = {odd});
+    odd = q;
+    odd.strides[0] = 18;
+    REFUSED(WICK_ERROR_OVERLAP, "out overlaps itself", "quantize", .inputs = {x}, .outputs = {odd});
+}
