@@ -55,8 +55,12 @@ describe("the docs", function()
   it("have a C reference whose example compiles and runs", function()
     local folder, build = harness.folder(finally), os.getenv("WICK_BUILD")
     local statements = {}
-    for language, text in blocks("c-api.md") do
-      statements[#statements + 1] = language == "c" and text or nil
+    for _, page in ipairs { "c-api.md", "quantized.md" } do
+      statements[#statements + 1] = "{\n"
+      for language, text in blocks(page) do
+        statements[#statements + 1] = language == "c" and text or nil
+      end
+      statements[#statements + 1] = "}\n"
     end
     save(
       folder .. "/main.c",
