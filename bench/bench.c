@@ -25,11 +25,17 @@ static void add_built_in_cases(bench_suite *suite) {
         host->add_cases(host->state, suite);
 }
 
-static bool select_cases(bench_suite *suite, const wick_module *module) {
+static void add_users_cases(bench_suite *suite, const bench_module *users) {
+    bench_add_module_cases(suite, users->module);
+    if (suite->options->target != WICK_TARGET_CUDA)
+        bench_add_users_calls(suite, users);
+}
+
+static bool select_cases(bench_suite *suite, const bench_module *users) {
     if (suite->options->case_count > 0)
-        bench_add_given_cases(suite, module);
-    else if (module)
-        bench_add_module_cases(suite, module);
+        bench_add_given_cases(suite, users ? users->module : NULL);
+    else if (users)
+        add_users_cases(suite, users);
     else
         add_built_in_cases(suite);
     if (suite->out_of_memory)
@@ -75,7 +81,8 @@ static void load_peers(bench_setup *setup, const bench_options *options) {
 
 /* Half of a case's share, since setting it up and checking it take time too. */
 static void keep_to_limit(bench_effort *effort, double seconds_left, size_t cases_left) {
-    effort->longest_seconds = fmin(full_effort.longest_seconds, seconds_left / (double)cases_left / 2);
+    effort->longest_seconds =
+        fmin(full_effort.longest_seconds, seconds_left / (double)cases_left / 2);
 }
 
 static bool measure(bench_setup *setup, bench_suite *suite, bench_ceilings *ceilings) {
@@ -106,11 +113,11 @@ static bool all_passed(const bench_suite *suite) {
     return passed;
 }
 
-static bool run_suite(bench_suite *suite, const wick_module *module, const bench_unfused *unfused) {
-    bench_setup setup = {.unfused = unfused};
+static bool run_suite(bench_suite *suite, const bench_module *users) {
+    bench_setup setup = {.unfused = users ? users->unfused : NULL};
     bench_report report = {.setup = &setup, .suite = suite};
     bool ready = set_up(&setup, suite->options);
-    if (ready && !module && setup.wick.target != WICK_TARGET_CUDA)
+    if (ready && !users && setup.wick.target != WICK_TARGET_CUDA)
         load_peers(&setup, suite->options);
     bool measured = ready && measure(&setup, suite, &report.ceilings);
     if (measured)
@@ -129,17 +136,16 @@ static void list_cases(const bench_suite *suite) {
         printf("%s/%s\n", suite->entries[i].test.group, suite->entries[i].test.name);
 }
 
-int bench_run(const bench_options *options, const wick_module *module,
-              const bench_unfused *unfused) {
+int bench_run(const bench_options *options, const bench_module *users) {
     bench_suite suite = {.options = options};
     int status = EXIT_SUCCESS;
     if (options->help)
         bench_print_usage(stdout);
-    else if (!select_cases(&suite, module))
+    else if (!select_cases(&suite, users))
         status = BENCH_EXIT_USAGE;
     else if (options->list)
         list_cases(&suite);
-    else if (!run_suite(&suite, module, unfused))
+    else if (!run_suite(&suite, users))
         status = EXIT_FAILURE;
     bench_release_suite(&suite);
 

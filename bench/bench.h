@@ -3,6 +3,7 @@
 #define BENCH_BENCH_H
 
 #include <wick/call.h>
+#include <wick/notes.h>
 
 enum {
     BENCH_MAX_FILTERS = 16,
@@ -33,6 +34,13 @@ typedef struct bench_options {
     const bench_host *host; /* null in the command */
 } bench_options;
 
+/* A user's ops. */
+typedef struct bench_module {
+    const wick_module *module;
+    const wick_op_notes *notes;          /* for each op */
+    const struct bench_unfused *unfused; /* may be null */
+} bench_module;
+
 /* A user's op run one step at a time, through temporaries: what fusing it is measured against. */
 typedef struct bench_unfused {
     /* Sets *prepared, to null if the op has no unfused form. `args` and the tensors' memory last
@@ -48,9 +56,8 @@ typedef struct bench_unfused {
  * the command should then exit with status 2. */
 bool bench_parse(int argc, char *const *argv, bench_options *options);
 
-/* Times the ops of `module`, which the caller made from options->file, or the built-in cases if it
- * is null. `unfused` may be null. Serves --list and --help too. Returns the exit status. */
-int bench_run(const bench_options *options, const wick_module *module,
-              const bench_unfused *unfused);
+/* Times the ops that the caller made from options->file, or the built-in cases if `users` is null.
+ * Serves --list and --help too. Returns the exit status. */
+int bench_run(const bench_options *options, const bench_module *users);
 
 #endif

@@ -74,7 +74,7 @@ static double seconds_per_run(const bench_contender *contender, long runs) {
 }
 
 typedef struct timing {
-    long runs; /* in one sample */
+    long runs;            /* in one sample */
     double first_seconds; /* of one run, when it was calibrated */
     int most_rounds;
     double samples[MAX_ROUNDS], overheads[MAX_ROUNDS];
@@ -189,7 +189,8 @@ void bench_measure(bench_case *test, const bench_effort *effort, bench_result *r
         bench_score *score = &result->scores[i];
         if (!score->timed)
             continue;
-        const int most = timings[i].most_rounds, rounds = result->rounds < most ? result->rounds : most;
+        const int most = timings[i].most_rounds,
+                  rounds = result->rounds < most ? result->rounds : most;
         score->overhead_seconds = quartiles(timings[i].overheads, NULL, rounds).median;
         score->seconds = quartiles(timings[i].samples, NULL, rounds);
         score->ratio = quartiles(timings[i].samples, timings[0].samples, rounds);

@@ -70,7 +70,8 @@ static const struct valued_flag {
     const char *name;
     bool (*set)(bench_options *options, const char *value);
 } valued_flags[] = {{"--filter", set_filter},
-                    {"--case", set_case}, {"--limit", set_limit},
+                    {"--case", set_case},
+                    {"--limit", set_limit},
                     {"--threads", set_threads},
                     {"--target", set_target}};
 

@@ -11,10 +11,11 @@ target_link_libraries(wick_tools_common PUBLIC wick::wick m)
 wick_set_warnings(wick_tools_common)
 
 add_executable(wick_command
-  bench.c build.c compile.c emit.c explain.c list.c main.c process.c subject.c
-  check/calls.c check/check.c check/evaluate.c check/expect.c check/indexed.c check/judge.c
-  check/layouts.c check/maps.c check/operands.c check/rows.c check/run.c check/samples.c
-  check/tensors.c $<TARGET_OBJECTS:wick_notes>)
+  bench.c build.c compile.c emit.c explain.c main.c process.c subject.c
+  list/json.c list/list.c list/markdown.c
+  check/calls.c check/check.c check/evaluate.c check/expect.c check/formats.c check/indexed.c
+  check/judge.c check/layouts.c check/maps.c check/operands.c check/rows.c check/run.c
+  check/samples.c check/tensors.c $<TARGET_OBJECTS:wick_notes>)
 add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
 target_compile_definitions(wick_command PRIVATE _GNU_SOURCE

@@ -154,9 +154,10 @@ int bench_command(int argc, char **argv) {
     if (!bench_parse(argc - 1, argv + 1, &options))
         return EXIT_USAGE;
     if (!options.file || options.help)
-        return bench_run(&options, NULL, NULL);
+        return bench_run(&options, NULL);
     subject opened;
     if (!open_subject(options.file, NULL, &opened))
         return EXIT_FAILURE;
-    return bench_run(&options, opened.module, &(bench_unfused){prepare, run, release, &opened});
+    const bench_unfused steps = {prepare, run, release, &opened};
+    return bench_run(&options, &(bench_module){opened.module, opened.notes, &steps});
 }

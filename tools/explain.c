@@ -42,11 +42,13 @@ static bool read_call(char *const *arguments, phrase *call) {
     if (!name)
         misuse("give an op");
     subject opened;
-    if (!open_subject(file, name, &opened))
+    if (!open_subject(file, NULL, &opened))
         return false;
     begin_phrase(call, opened.module);
+    if (!read_phrase_word(call, name))
+        return complain("%s", call->problem);
     for (char *const *word = arguments; *word; word++)
-        if (!is_file(*word))
+        if (!is_file(*word) && *word != name)
             read_word(call, *word);
     return true;
 }

@@ -14,8 +14,8 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"list", list_command, "show ops with their dtypes, targets and error bounds",
-     "[OP] [FILE] [--json]\n"
+    {"list", list_command, "show ops and formats, with their dtypes, targets and error bounds",
+     "[OP] [FILE] [--json | --markdown]\n"
      "  FILE is a template (.lua) or a built module (.so); the default is the built-in ops.\n"},
     {"emit", emit_command, "print the source that a template becomes",
      "[FILE.lua] --target TARGET [--op NAME] [--dtype DTYPE]\n"
@@ -25,7 +25,7 @@ static const command commands[] = {
      "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B] [--depfile FILE]\n"
      "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"
      "  The depfile is a Make rule that names each template read, required ones too.\n"},
-    {"check", check_command, "test ops against their definitions in long double",
+    {"check", check_command, "test ops and formats against their definitions in long double",
      "[FILE] [--op NAME] [--target TARGET] [--samples N] [--seed N]\n"
      "  FILE is a template or a built module; the default is the built-in ops.\n"
      "  Exits with 1 if an op is past its error bound, or depends on its layout.\n"},

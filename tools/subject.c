@@ -9,6 +9,7 @@
 #include "compile.h"
 
 extern const wick_op_notes wick_builtin_notes[];
+extern wick_decoder *const wick_builtin_decoders[];
 
 bool is_file_argument(const char *argument) {
     return strchr(argument, '/') || (strchr(argument, '.') && !strchr(argument, '='));
@@ -21,7 +22,9 @@ static bool load_module(const char *path, subject *opened) {
     void *library =
         dladdr(opened->module, &where) ? dlopen(where.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
     opened->notes = library ? dlsym(library, "wick_module_notes") : NULL;
-    return opened->notes || complain("%s lacks its reference functions; rebuild it", path);
+    opened->decoders = library ? dlsym(library, "wick_module_decoders") : NULL;
+    return (opened->notes && opened->decoders) ||
+           complain("%s lacks its reference functions; rebuild it", path);
 }
 
 static bool is_module_file(const char *path) {
@@ -44,12 +47,37 @@ static bool load_template(const char *path, const char *op, subject *opened) {
     return is_loaded;
 }
 
-bool open_subject(const char *file, const char *op, subject *opened) {
-    *opened = (subject){wick_builtins(), wick_builtin_notes, NULL};
+bool open_subject(const char *file, const char *name, subject *opened) {
+    *opened = (subject){wick_builtins(), wick_builtin_notes, wick_builtin_decoders, name};
     if (file &&
-        !(is_module_file(file) ? load_module(file, opened) : load_template(file, op, opened)))
+        !(is_module_file(file) ? load_module(file, opened) : load_template(file, name, opened)))
         return false;
-    return !op || succeeded(wick_module_find(opened->module, op, &opened->only));
+    const wick_op *op;
+    return !name || next_format(opened, &(int){0}) ||
+           succeeded(wick_module_find(opened->module, name, &op));
+}
+
+const wick_op *next_op(const subject *opened, int *index) {
+    const wick_op *op;
+    do
+        op = wick_module_op(opened->module, (*index)++);
+    while (op && opened->only && strcmp(describe_op(op).name, opened->only) != 0);
+    return op;
+}
+
+const wick_format *next_format(const subject *opened, int *index) {
+    const wick_format *format;
+    do
+        format = wick_module_format(opened->module, (*index)++);
+    while (format && opened->only && strcmp(describe_format(format).name, opened->only) != 0);
+    return format;
+}
+
+wick_decoder *decoder_of(const subject *opened, const wick_format *format) {
+    int index = 0;
+    while (wick_module_format(opened->module, index) != format)
+        index++;
+    return opened->decoders[index];
 }
 
 const wick_op_notes *notes_of(const subject *opened, const wick_op *op) {

@@ -6,17 +6,23 @@
 
 typedef struct subject {
     const wick_module *module;
-    const wick_op_notes *notes; /* for each op of the module */
-    const wick_op *only;        /* the one that was asked for, or null */
+    const wick_op_notes *notes;    /* for each op of the module */
+    wick_decoder *const *decoders; /* for each format */
+    const char *only;              /* the op or format that was asked for, or null */
 } subject;
 
 /* Whether an argument names a file, and so not an op or an operand. */
 bool is_file_argument(const char *argument);
 
-/* `file` and `op` may be null. Complains if it fails. The module stays loaded until exit. */
-bool open_subject(const char *file, const char *op, subject *opened);
+/* `file` and `name` may be null. Complains if it fails. The module stays loaded until exit. */
+bool open_subject(const char *file, const char *name, subject *opened);
+
+/* Each gives the next that was asked for, or null, and moves an index that starts as 0. */
+const wick_op *next_op(const subject *opened, int *index);
+const wick_format *next_format(const subject *opened, int *index);
 
 const wick_op_notes *notes_of(const subject *opened, const wick_op *op);
+wick_decoder *decoder_of(const subject *opened, const wick_format *format);
 
 /* A bit for each target that any of its ops or formats has a kernel for. */
 uint32_t targets_of(const subject *opened);

@@ -28,12 +28,12 @@ static bool read_word(bench_call *call, const char *word) {
 }
 
 bool bench_read_call(bench_call *call, const bench_call_spec *spec) {
-    bench_call_spec copy = *spec;
+    phrase_text copy = spec->words;
     char *rest = NULL;
     call->spec = spec;
     call->tolerance = -1;
     begin_phrase(&call->phrase, spec->module);
-    for (char *word = strtok_r(copy.words, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+    for (char *word = strtok_r(copy.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
         if (!read_word(call, word))
             return false;
     return finish_phrase(&call->phrase);
@@ -54,9 +54,7 @@ void bench_add_call(bench_suite *suite, const char *group, const char *name,
 }
 
 static void append(bench_call_spec *spec, const char *words) {
-    const size_t length = strlen(spec->words);
-    snprintf(spec->words + length, sizeof spec->words - length, "%s%s", length ? " " : "",
-             words + strspn(words, " "));
+    extend_phrase(&spec->words, "%s%s", spec->words.text[0] ? " " : "", words + strspn(words, " "));
 }
 
 /* A line is "[GROUP]", or a name and a phrase, which goes on in any lines that are indented. */
@@ -79,6 +77,6 @@ void bench_add_given_cases(bench_suite *suite, const wick_module *module) {
     for (int i = 0; i < suite->options->case_count; i++) {
         bench_call_spec spec = {.module = module};
         append(&spec, suite->options->cases[i]);
-        bench_add_case(suite, "given", spec.words, bench_prepare_call, &spec, sizeof spec);
+        bench_add_case(suite, "given", spec.words.text, bench_prepare_call, &spec, sizeof spec);
     }
 }

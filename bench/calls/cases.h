@@ -2,10 +2,11 @@
 #ifndef BENCH_CALLS_CASES_H
 #define BENCH_CALLS_CASES_H
 
+#include "common/phrase.h"
 #include "suite.h"
 
 typedef struct bench_call_spec {
-    char words[512];
+    phrase_text words;
     const wick_module *module; /* where names are looked up first */
 } bench_call_spec;
 
@@ -17,6 +18,9 @@ void bench_add_call(bench_suite *suite, const char *group, const char *name,
                     const bench_call_spec *spec);
 
 void bench_add_family_cases(bench_suite *suite);
+
+/* Adds cases for a user's formats, and for each of their ops that is not a map. */
+void bench_add_users_calls(bench_suite *suite, const bench_module *users);
 
 /* Adds the cases that --case gave. `module` may be null. */
 void bench_add_given_cases(bench_suite *suite, const wick_module *module);

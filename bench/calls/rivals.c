@@ -30,8 +30,8 @@ static int ask_guest(bench_call *call, const bench_guest *guest, bench_guest_run
         bench_guest_offer offers[BENCH_MAX_OFFERS];
         for (int i = 0; i < call->count; i++)
             views[i] = bench_view_of(call, i, copy);
-        const bench_guest_phrase told = {call->spec->words, views, call->input_count, call->count,
-                                         (int)copy};
+        const bench_guest_phrase told = {call->spec->words.text, views, call->input_count,
+                                         call->count, (int)copy};
         const int offered = guest->offer_for_phrase(&told, offers);
         count = copy == 0 || offered == count ? offered : -1;
         for (int i = 0; i < count; i++)

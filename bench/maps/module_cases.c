@@ -1,37 +1,17 @@
-/* The cases of a user's module, made from its registry alone. */
+/* The cases of a user's maps, made from the registry alone. */
+#include <string.h>
+
 #include "maps/cases.h"
 #include "maps/spec.h"
 
-static const wick_dtype main_dtypes[] = {WICK_F32, WICK_F16, WICK_BF16,
-                                         WICK_F64, WICK_I32, WICK_U8};
-
-static bool is_among(int value, const int *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (values[i] == value)
-            return true;
-    return false;
-}
-
 static void add_op(bench_suite *suite, const char *group, const wick_op *op, bench_map_spec spec) {
     wick_op_info info = {.size = sizeof info};
+    bench_choice choices[BENCH_MAX_CHOICES];
     wick_op_describe(op, &info);
     spec.op = info.name;
-
-    /* With mixed inputs, two dtypes can pick one signature. */
-    int picked[BENCH_COUNT(main_dtypes)];
-    size_t count = 0;
-    for (size_t i = 0; i < BENCH_COUNT(main_dtypes); i++) {
-        spec.dtype = main_dtypes[i];
-        int signature = bench_pick_signature(op, spec.dtype, WICK_NO_DTYPE);
-        if (signature < 0 || is_among(signature, picked, count))
-            continue;
-        picked[count++] = signature;
-        bench_add_map(suite, group, &spec);
-    }
-
-    wick_signature_info first = {.size = sizeof first};
-    if (count == 0 && wick_op_signature(op, 0, &first) == WICK_OK) {
-        spec.dtype = first.dtypes[0];
+    const int count = strcmp(info.kind, "map") == 0 ? bench_main_signatures(op, choices) : 0;
+    for (int i = 0; i < count; i++) {
+        spec.dtype = choices[i].dtype;
         bench_add_map(suite, group, &spec);
     }
 }

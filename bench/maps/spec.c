@@ -67,3 +67,21 @@ int bench_pick_signature(const wick_op *op, wick_dtype dtype, wick_dtype to) {
     }
     return best;
 }
+
+int bench_main_signatures(const wick_op *op, bench_choice choices[BENCH_MAX_CHOICES]) {
+    static const wick_dtype main_dtypes[BENCH_MAX_CHOICES] = {WICK_F32, WICK_F16, WICK_BF16,
+                                                              WICK_F64, WICK_I32, WICK_U8};
+    int count = 0;
+    for (size_t i = 0; i < BENCH_COUNT(main_dtypes); i++) {
+        const int signature = bench_pick_signature(op, main_dtypes[i], WICK_NO_DTYPE);
+        bool is_new = signature >= 0; /* with mixed inputs, two dtypes can pick one signature */
+        for (int earlier = 0; earlier < count; earlier++)
+            is_new &= choices[earlier].signature != signature;
+        if (is_new)
+            choices[count++] = (bench_choice){main_dtypes[i], signature};
+    }
+    wick_signature_info first = {.size = sizeof first};
+    if (count == 0 && wick_op_signature(op, 0, &first) == WICK_OK)
+        choices[count++] = (bench_choice){first.dtypes[0], 0};
+    return count;
+}

@@ -57,4 +57,16 @@ void bench_map_key(const bench_map_spec *spec, char key[BENCH_NAME_BYTES]);
  * be `to`, unless that is WICK_NO_DTYPE. */
 int bench_pick_signature(const wick_op *op, wick_dtype dtype, wick_dtype to);
 
+enum {
+    BENCH_MAX_CHOICES = 6
+};
+
+typedef struct bench_choice {
+    wick_dtype dtype;
+    int signature;
+} bench_choice;
+
+/* The signatures of a user's op that are worth timing, each with the dtype that picks it. */
+int bench_main_signatures(const wick_op *op, bench_choice choices[BENCH_MAX_CHOICES]);
+
 #endif

@@ -56,5 +56,5 @@ int wick_bench_main(int argc, char *const *argv, const python_host *python) {
         python->start(options.threads);
     options.host = &(bench_host){python->plug_in_folder, python->guests, python->guest_count,
                                  add_cases, python};
-    return bench_run(&options, NULL, NULL);
+    return bench_run(&options, NULL);
 }

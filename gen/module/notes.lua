@@ -2,6 +2,7 @@
 local Graph = require "ir.graph"
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
+local decode = require "skeletons.decode"
 local evaluate = require "skeletons.evaluate"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
@@ -159,11 +160,19 @@ return function(build)
       table.concat(entries, ", ")
     )
   end
+  local decoders = {}
+  for i, format in ipairs(build.formats) do
+    decoders[i] = decode(unit, format) .. ", "
+  end
+  local export, prefix =
+    build.is_loadable and "WICK_API " or "", build.is_builtin and "builtin" or "module"
   out:line(
-    "%sconst wick_op_notes wick_%s_notes[] = {",
-    build.is_loadable and "WICK_API " or "",
-    build.is_builtin and "builtin" or "module"
+    "%swick_decoder *const wick_%s_decoders[] = {%sNULL};",
+    export,
+    prefix,
+    table.concat(decoders)
   )
+  out:line("%sconst wick_op_notes wick_%s_notes[] = {", export, prefix)
   for _, op in ipairs(build.ops) do
     local examples = {}
     for i, words in ipairs(op.examples) do
@@ -176,6 +185,7 @@ return function(build)
       table.concat(examples)
     )
   end
+  out:line("{NULL, NULL, NULL},")
   out:line("};")
   return out:text()
 end

@@ -48,3 +48,14 @@ WICK_INLINE uint64_t wick_saturate(long double x, int bits, bool is_signed) {
         return lowest;
     return is_signed ? (uint64_t)(int64_t)x : (uint64_t)x;
 }
+
+/* The integer that some bits of a block spell, from its lowest. */
+WICK_INLINE int64_t wick_read_bits(const uint8_t *block, const short *positions, int count,
+                                   bool is_signed) {
+    int64_t value = 0;
+    for (int i = count; i-- > 0;) {
+        const int bit = block[positions[i] / 8] >> positions[i] % 8 & 1;
+        value = 2 * value + (is_signed && i == count - 1 ? -bit : bit);
+    }
+    return value;
+}

@@ -22,7 +22,10 @@ describe("wick list", function()
     assert.equal(1, listed.version)
     assert.equal(15 * 15, #ops.cast.signatures)
     assert.same({ "cond", "a", "b" }, ops.where.inputs)
-    assert.same({ { name = "slope", default = 0.01, is_dtype = false } }, ops.leaky_relu.params)
+    assert.same(
+      { { name = "slope", kind = "number", required = false, default = 0.01 } },
+      ops.leaky_relu.params
+    )
     assert.same({ {}, { "out" } }, { ops.fill.inputs, ops.fill.outputs })
   end)
 end)

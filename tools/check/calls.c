@@ -15,6 +15,7 @@ enum {
     SIZES = 7,          /* in a proposal: 1, half of the next, and then five more */
     PICKY_TRIES = 4000, /* after these, any valid call will do */
     MOST_TRIES = 100000,
+    SHORT_SIZE = 12000,
     LONG_SIZE = 40009 /* enough to be split among threads */
 };
 
@@ -146,13 +147,13 @@ static wish wish_for(search *s, int turn) {
     static const int64_t least[] = {40, 2000, 1, 300, 8, 5000, 40, 300};
     const bool is_long = turn % 16 == 15;
     return (wish){.least = is_long ? LONG_SIZE : least[(size_t)turn % COUNT(least)],
-                  .most = is_long ? 4 * LONG_SIZE : 30000,
+                  .most = is_long ? 4 * LONG_SIZE : SHORT_SIZE,
                   .has_every_input = turn % 3 != 0,
                   .param_chance = 1 + below(s, 3)};
 }
 
 char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t seed) {
-    static const wish anything = {1, 30000, false, 1};
+    static const wish anything = {1, SHORT_SIZE, false, 1};
     const char *const *examples = notes_of(opened, op)->examples;
     search s = {opened, op, describe_op(op), describe_signature(op, 0), .state = seed};
     size_t found = 0;

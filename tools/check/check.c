@@ -58,6 +58,15 @@ static void check_op(checker *c, const wick_op *op) {
     (notes->evaluate ? check_map : check_tensor_op)(c, op);
 }
 
+static void check_all(checker *c) {
+    const wick_op *op;
+    const wick_format *format;
+    for (int i = 0; (op = next_op(&c->opened, &i));)
+        check_op(c, op);
+    for (int i = 0; (format = next_format(&c->opened, &i));)
+        check_format(c, format);
+}
+
 int check_command(int argc, char **argv) {
     static const struct option flags[] = {{"op", required_argument, NULL, 'p'},
                                           {"target", required_argument, NULL, 't'},
@@ -83,10 +92,8 @@ int check_command(int argc, char **argv) {
     c.samples = c.samples ? c.samples : c.is_brief ? 4000 : 20000;
     const bool is_ready = open_subject(argv[optind], name, &c.opened) && add_runners(&c, only);
 
-    const wick_op *op;
-    for (int i = 0; is_ready && (op = wick_module_op(c.opened.module, i)); i++)
-        if (!c.opened.only || op == c.opened.only)
-            check_op(&c, op);
+    if (is_ready)
+        check_all(&c);
     for (int i = 0; i < c.runner_count; i++)
         wick_context_destroy(c.runners[i].context);
     if (is_ready)

@@ -27,6 +27,9 @@ typedef struct checker {
 void check_map(checker *c, const wick_op *op);
 void check_tensor_op(checker *c, const wick_op *op);
 
+/* And for every op that takes the format. */
+void check_format(checker *c, const wick_format *format);
+
 /* Counts a result, and returns whether to print it. */
 bool count_result(checker *c, bool has_passed);
 

@@ -82,9 +82,20 @@ static ball round_ball(const evaluator *e, const wick_node *node, ball x) {
     return x;
 }
 
+/* How far the result moves if an argument does, in each of the places that it has. */
+static long double sway(const wick_node *node, const wick_exact *centres, wick_exact result,
+                        int arg, long double shift) {
+    wick_exact moved[MAX_ARGS];
+    for (int i = 0; i < node->arg_count; i++) {
+        moved[i] = centres[i];
+        if (node->args[i] == arg)
+            moved[i].f += shift;
+    }
+    return distance(node->dtype, result, node->rule(&(wick_evaluation){0}, moved));
+}
+
 /* Each argument's error counts for as much as moving it to either end of its ball does. */
 static ball apply_rule(evaluator *e, const wick_node *node) {
-    wick_evaluation state = {0};
     wick_exact centres[MAX_ARGS];
     long double radii[MAX_ARGS];
     if (node->arg_count == 0)
@@ -92,19 +103,15 @@ static ball apply_rule(evaluator *e, const wick_node *node) {
     for (int i = 0; i < node->arg_count; i++) {
         const ball arg = evaluate(e, node->args[i]);
         centres[i] = arg.centre;
-        radii[i] = arg.radius;
+        radii[i] = i > 0 && node->args[i] == node->args[i - 1] ? 0 : arg.radius;
     }
-    ball result = {node->rule(&state, centres), 0};
-    for (int i = 0; i < node->arg_count; i++) {
-        const long double centre = centres[i].f;
-        long double worst = isinf(radii[i]) ? INFINITY : 0;
-        for (int side = -1; side <= 1 && radii[i] > 0 && !isinf(worst); side += 2) {
-            centres[i].f = centre + side * radii[i];
-            worst = fmaxl(worst, distance(node->dtype, result.centre, node->rule(&state, centres)));
-        }
-        centres[i].f = centre;
-        result.radius += worst;
-    }
+    ball result = {node->rule(&(wick_evaluation){0}, centres), 0};
+    for (int i = 0; i < node->arg_count; i++)
+        if (isinf(radii[i]))
+            result.radius = INFINITY;
+        else if (radii[i] > 0)
+            result.radius += fmaxl(sway(node, centres, result.centre, node->args[i], radii[i]),
+                                   sway(node, centres, result.centre, node->args[i], -radii[i]));
     return round_ball(e, node, result);
 }
 
@@ -164,12 +171,13 @@ static void tally_row(evaluator *e, const wick_node_fold *fold, wick_dtype dtype
     tally t = {.total.centre.f = fold->shape == WICK_FOLD_PRODUCT, .lowest = 1, .is_whole = true};
     t.highest = t.total.centre.f;
     add_term(&t, fold->shape, evaluate(e, *fold->identities));
-    *totals = total_of(&t, fold->shape, dtype);
     for (size_t column = 0; column < e->length; column++) {
         move_to_column(e, column);
         add_term(&t, fold->shape, evaluate(e, *fold->terms));
-        totals[fold->is_scan ? column : 0] = total_of(&t, fold->shape, dtype);
+        if (fold->is_scan)
+            totals[column] = total_of(&t, fold->shape, dtype);
     }
+    totals[fold->is_scan ? e->length : 0] = total_of(&t, fold->shape, dtype);
 }
 
 static void combine_row(evaluator *e, const wick_node_fold *fold, ball *totals) {

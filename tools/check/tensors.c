@@ -165,12 +165,18 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
     return result;
 }
 
+static bool is_conclusive(const outcome *result) {
+    return result->judged > result->undecided / 10;
+}
+
 static void print_outcome(const tensor_trial *t, const outcome *result, bool has_passed) {
     print_heading(has_passed, format_dtypes(&t->info, t->signature.dtypes).text);
     if (isinf(result->share))
         printf("a wrong result");
-    else if (result->judged == 0)
-        printf("no result could be judged; give the op examples, or a range");
+    else if (result->calls == 0)
+        printf("no valid call was found; give the op examples");
+    else if (!is_conclusive(result))
+        printf("too few results can be judged; give the op a range");
     else if (result->share == 0)
         printf("no error in %zu calls", result->calls);
     else
@@ -189,7 +195,7 @@ void check_tensor_op(checker *c, const wick_op *op) {
         t.signature = describe_signature(op, i);
         t.definition = notes->signatures[i].definition;
         const outcome result = try_calls(c, &t, op, calls, (unsigned)i);
-        const bool has_passed = result.judged > 0 && result.share <= 1;
+        const bool has_passed = is_conclusive(&result) && result.share <= 1;
         if (count_result(c, has_passed))
             print_outcome(&t, &result, has_passed);
         free(result.evidence);

@@ -226,9 +226,7 @@ bool read_phrase(phrase *call, const wick_module *module, phrase_text words) {
     return finish_phrase(call);
 }
 
-/* Adds as much as there is room for. */
-__attribute__((format(printf, 2, 3))) static void append(phrase_text *words, const char *format,
-                                                         ...) {
+void extend_phrase(phrase_text *words, const char *format, ...) {
     const size_t length = strlen(words->text);
     va_list values;
     va_start(values, format);
@@ -240,18 +238,18 @@ phrase_text spell_example(const wick_op *op, const wick_dtype *dtypes, const cha
     wick_op_info info = {.size = sizeof info};
     phrase_text words = {""};
     wick_op_describe(op, &info);
-    append(&words, "%s", info.name);
+    extend_phrase(&words, "%s", info.name);
     for (int position = 0; *(example += strspn(example, " ")); position++) {
         const int length = (int)strcspn(example, " "), is_typed = *example == '$';
-        append(&words, " %s%.*s", is_typed ? wick_dtype_name(dtypes[position]) : "",
-               length - is_typed, example + is_typed);
+        extend_phrase(&words, " %s%.*s", is_typed ? wick_dtype_name(dtypes[position]) : "",
+                      length - is_typed, example + is_typed);
         example += length;
     }
     for (int i = 0; i < info.param_count; i++) {
         wick_param_info param = {.size = sizeof param};
         wick_op_param(op, i, &param);
         if (param.kind == WICK_PARAM_DTYPE)
-            append(&words, " %s=%s", param.name, wick_dtype_name(dtypes[info.input_count]));
+            extend_phrase(&words, " %s=%s", param.name, wick_dtype_name(dtypes[info.input_count]));
     }
     return words;
 }

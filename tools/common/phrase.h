@@ -48,6 +48,10 @@ typedef struct phrase_text {
     char text[512];
 } phrase_text;
 
+/* Adds as much as there is room for. */
+__attribute__((format(printf, 2, 3))) void extend_phrase(phrase_text *words, const char *format,
+                                                         ...);
+
 /* Reads all of a phrase, and finishes it. */
 bool read_phrase(phrase *call, const wick_module *module, phrase_text words);
 

@@ -58,6 +58,14 @@ typedef struct wick_op_notes {
     const char *const *examples; /* then null: shapes and parameters, with $ for each dtype */
 } wick_op_notes;
 
+/* An element of a quantized block is `scaled - bias`. A module has a decoder for each format, in
+ * the same order. */
+typedef struct wick_terms {
+    long double scaled, bias;
+} wick_terms;
+
+typedef wick_terms wick_decoder(const uint8_t *block, int i);
+
 /* The layout of a float dtype. */
 typedef struct wick_float_format {
     int exponent_bits, mantissa_bits;
