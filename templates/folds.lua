@@ -39,15 +39,17 @@ function folds.extreme(over, x, is_largest)
   return -over(-x, inf, minimum) -- some targets take half as long over a minimum
 end
 
---- The largest of x, or anything if it holds a NaN: for ops that meet the NaN again, and sooner done.
+--- The largest of x, or anything if it holds a NaN: quicker, for ops that meet the NaN again.
 ---@param x Traced
 ---@return Traced
 function folds.peak(x) return fold(x, -inf, primitive.greater) end
 
---- e^x for an x that is not positive, flushed to 0 where it would be subnormal.
+--- e^x for an x that is not positive, flushed to 0 where it would be subnormal. It is a rounded
+--- difference, which already costs more accuracy than a rough reduction does.
 local function tuned_exp_below(x)
   local _, bias = float.format(x)
-  local r, power = exponential.reduce(maximum(x, -bias * float.constants(x).ln2))
+  local held = maximum(x, -bias * float.constants(x).ln2)
+  local r, power = exponential.reduce(held, { rough = true })
   return exponential.exp(r) * power
 end
 

@@ -10,8 +10,8 @@ prod = op { numbers, bool, doc = "The product of x. Integers give i64, or u64 if
 mean = op { floats, doc = "The total of x over its count.",
   function(x) return sum(x) / row_length(x.dtype) end }
 
-var = op { floats, doc = "The squares of x about its mean, totalled, over its count less correction.",
-  params = { correction = 0 },
+var = op { floats, params = { correction = 0 },
+  doc = "The squares of x about its mean, totalled, over its count less correction.",
   function(x, correction)
     local _, squares = folds.centred(x)
     return squares / maximum(row_length(x.dtype) - correction, 0)
@@ -23,17 +23,17 @@ max = op { numbers, bool, doc = "The largest of x. NaN wins.", ulp = 0, needs_el
 min = op { numbers, bool, doc = "The least of x. NaN wins.", ulp = 0, needs_elements = true,
   function(x) return folds.extreme(fold, x, false) end }
 
---- The column of the first NaN, or else of the first element that no other `beats`.
+--- The column of the first NaN, or else of the first element that no other beats.
 local function locate(x, worst, ties_or_loses)
-  local function beats(a, b) return ~ties_or_loses(a, b) & ~isnan(b) end
-  local function choose(is_taken, a, at_a, b, at_b)
-    return where(is_taken, b, a), where(is_taken, at_b, at_a)
+  local function holds(a, b) return ties_or_loses(b, a) | isnan(a) end
+  local function choose(stays, a, at_a, b, at_b)
+    return where(stays, a, b), where(stays, at_a, at_b)
   end
   local _, at = fold({ x, column() }, { worst, 0 },
     function(a, at_a, b, at_b)
-      return choose(beats(b, a) | ~beats(a, b) & lt(at_b, at_a), a, at_a, b, at_b)
+      return choose(holds(a, b) & (~holds(b, a) | le(at_a, at_b)), a, at_a, b, at_b)
     end,
-    function(a, at_a, b, at_b) return choose(beats(b, a), a, at_a, b, at_b) end)
+    function(a, at_a, b, at_b) return choose(holds(a, b), a, at_a, b, at_b) end)
   return cast(at, i64)
 end
 

@@ -26,8 +26,8 @@ local fail, current = diagnostic.fail, Value.current
 ---@field suffix string its dtypes, for symbols
 ---@field title string
 ---@field has_rows boolean? it uses a word of language/rows.lua
----@field whole_inputs boolean[]? of a leaf: those that are never broadcast along a row
----@field manner ("cached"|"brief")? of a leaf that never streams; or is not even unrolled
+---@field traits table[]? of a leaf: further fields of each input's `Stream`
+---@field manner "brief"? of a leaf that is not worth unrolling
 
 local trace = {}
 

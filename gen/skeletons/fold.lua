@@ -1,10 +1,11 @@
 -- An op on rows for a CPU target: the leaves of each pass, and the table of kernels/support/fold.h
--- that tells the runtime how they join up. Only the leaf that folds along a row needs a skeleton of
--- its own. Across rows, a fold is a map that reads and writes its states.
+-- that tells the runtime how they join up. A leaf that neither folds nor scans is a map.
+local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Leaf = require "skeletons.fold_leaf"
 local Op = require "language.op"
 local Writer = require "emit.writer"
+local across = require "skeletons.fold_across"
 local along = require "skeletons.fold_along"
 local diagnostic = require "language.diagnostic"
 local find_passes = require "lower.passes"
@@ -167,6 +168,9 @@ local function member_of(node, member, t) return node.graph:node("member", t, { 
 ---@return Leaf
 local function element_leaf(pipeline, pass, states)
   local leaf = Leaf.new(pipeline.homes)
+  for _, store in ipairs(pipeline.stores[pass]) do
+    leaf:write(store.slot, leaf:copy(store.node))
+  end
   local prefixes = pass.is_last and add_states(pipeline, pass, "prefix")
   for i, node in ipairs(pass.folds) do
     local fold, updated = rows.unpack(node), leaf:carry(node, states[i])
@@ -177,9 +181,6 @@ local function element_leaf(pipeline, pass, states)
         leaf.copies[member_of(node, member, step.type)] = step
       end
     end
-  end
-  for _, store in ipairs(pipeline.stores[pass]) do
-    leaf:write(store.slot, leaf:copy(store.node))
   end
   for i, root in ipairs(pass.is_last and pipeline.roots or {}) do
     if rows.is_per_element(root) then
@@ -268,41 +269,65 @@ local function check_size(pipeline, ...)
   end
 end
 
+--- A pass's leaves.
+---@class Leaves
+---@field each Leaf
+---@field merge Leaf
+---@field finish Leaf
+---@field weight integer of `each`
+
+--- While the longest of the later passes works on a tile that is in the cache, it asks for what the
+--- first will read of the next tile.
+---@param passes Leaves[]
+local function choose_prefetches(passes)
+  local is_early, chosen = {}, nil
+  for _, slot in ipairs(passes[1].each.reads) do
+    is_early[slot] = slot.role == "operand"
+  end
+  for i = 2, #passes do
+    for _, slot in ipairs(passes[i].each.reads) do
+      if is_early[slot] and passes[i].weight >= (chosen and chosen.weight or 0) then
+        chosen = passes[i]
+      end
+    end
+  end
+  if chosen then chosen.each.prefetched = is_early end
+end
+
 --- Emits a pass's leaves, and adds its `wick_fold_pass` to `out`.
 ---@param unit Unit
 ---@param out Writer
----@param pipeline Pipeline
----@param pass Pass
+---@param leaves Leaves
+---@param is_last boolean?
 ---@param symbol string
----@return Emitted
-local function emit_pass(unit, out, pipeline, pass, symbol)
-  local states = add_states(pipeline, pass, "state")
-  local each, merge = element_leaf(pipeline, pass, states), merge_leaf(pass, states)
-  local finish = finish_leaf(pipeline, pass, states)
-  check_size(pipeline, each, merge, finish)
-  local function as_map(leaf, name, manner)
-    local kernel = leaf:kernel(leaf == each and not along.is_needed(each))
-    kernel.manner = manner
-    return map.emit(unit, kernel, symbol .. name)
+local function emit_pass(unit, out, leaves, is_last, symbol)
+  local each, merge, finish = leaves.each, leaves.merge, leaves.finish
+  local function brief(leaf, name)
+    local kernel = leaf:kernel()
+    kernel.manner = "brief"
+    return map.emit(unit, kernel, symbol .. name).symbol
   end
-  local across = as_map(each, "across", not (pass.is_last and #states == 0) and "cached" or nil)
+  local is_map = #each.carried == 0
+  for _, slot in ipairs(each.reads) do
+    is_map = is_map and slot.role ~= "column"
+  end
   out:line("{")
   out:line(".slots = %s,", slot_list(each))
-  out:line(".across = %s,", across.symbol)
-  if along.is_needed(each) then
-    local name, piece = along.emit(unit, each, pass.is_last, symbol .. "along")
-    out:line(".along = %s, .piece = %d,", name, piece)
+  if is_map then
+    out:line(".map = %s,", map.emit(unit, each:kernel(true), symbol .. "map").symbol)
+  else
+    out:line(".along = %s, .piece = %d,", along.emit(unit, each, is_last, symbol .. "along"))
+    out:line(".across = %s,", across.emit(unit, each, symbol .. "across"))
   end
-  if #states > 0 then
-    out:line(".merge = %s,", as_map(merge, "merge", "brief").symbol)
-    out:line(".first_state = %d, .states = %d,", states[1][1].index, #merge.writes)
+  if #merge.writes > 0 then
+    out:line(".merge = %s,", brief(merge, "merge"))
+    out:line(".first_state = %d, .states = %d,", merge.writes[1].index, #merge.writes)
   end
   if #finish.writes > 0 then
-    out:line(".finish = %s,", as_map(finish, "finish", "brief").symbol)
+    out:line(".finish = %s,", brief(finish, "finish"))
     out:line(".finish_slots = %s,", slot_list(finish))
   end
   out:line("},")
-  return across
 end
 
 ---@param slot Slot
@@ -318,18 +343,48 @@ end
 
 local fold = {}
 
+--- Whether a vector target would only repeat a lower one's work. Folds of integers are bound by
+--- memory with the narrowest vectors, and no vector multiplies 64-bit integers faster than a scalar.
+---@param target Target
+---@param kernel Kernel
+---@return boolean
+local function gains_nothing(target, kernel)
+  local has_floats = false
+  for _, node in ipairs(Graph.order(kernel.roots)) do
+    has_floats = has_floats or node.type.is_float == true
+    local is_carried = node.rate & rows.CARRY ~= 0
+    if node.op == "mul" and is_carried and node.type.is_integer and node.type.bits == 64 then
+      return target.level > 0
+    end
+  end
+  return target.level > 1 and not has_floats
+end
+
 ---@type Emit
 function fold.emit(unit, kernel, symbol)
+  if gains_nothing(unit.target, kernel) then return nil end
   local pipeline, out = begin(kernel --[[@as RowKernel]], unit.target), Writer.new()
-  local cost, lanewise, results = 0, {}, {}
-  unit:include(unit.target.bytes and "lanes.h" or "fold.h")
+  local target, passes, cost, lanewise, results = unit.target, {}, 0, {}, {}
+  for i, pass in ipairs(pipeline.passes) do
+    local states = add_states(pipeline, pass, "state")
+    local each, merge = element_leaf(pipeline, pass, states), merge_leaf(pass, states)
+    passes[i] = { each = each, merge = merge, finish = finish_leaf(pipeline, pass, states) }
+    check_size(pipeline, each, merge, passes[i].finish)
+    local roots = lower(target, each.roots)
+    passes[i].weight = map.weight(target, roots)
+    cost = cost + passes[i].weight * select(2, Block.measure(target, roots))
+    for _, note in ipairs(map.lanewise_notes(target, roots)) do
+      lanewise[#lanewise + 1] = note
+    end
+  end
+  choose_prefetches(passes)
+
   unit:include("fold.h")
+  if target.bytes then unit:include("lanes.h") end
   out:line("WICK_KERNEL const struct wick_fold_leaves @ = {")
   out:line(".passes = (const wick_fold_pass[]){")
   for i, pass in ipairs(pipeline.passes) do
-    local emitted = emit_pass(unit, out, pipeline, pass, ("%s_%d_"):format(symbol, i))
-    cost = cost + emitted.cost
-    table.move(emitted.lanewise, 1, #emitted.lanewise, #lanewise + 1, lanewise)
+    emit_pass(unit, out, passes[i], pass.is_last, ("%s_%d_"):format(symbol, i))
   end
   out:line("},")
   out:line(".slots = (const wick_fold_slot[]){")

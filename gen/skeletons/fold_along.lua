@@ -1,6 +1,8 @@
 -- The skeleton that folds or scans along rows of adjacent elements. A fold keeps a total in each
 -- lane of several vectors, and joins those when the row ends. A scan works within each vector by
--- doubling steps, and carries a total from one to the next.
+-- doubling steps, and carries a total from one to the next. The totals of a fold take adjacent
+-- vectors of a short row, but a share each of a long one, as the processor fetches several streams
+-- much faster than one.
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
@@ -8,67 +10,17 @@ local Writer = require "emit.writer"
 local lower = require "lower.lower"
 local streams = require "skeletons.streams"
 local types = require "ir.types"
+local walking = require "skeletons.fold_walk"
 
 local STEPS = 256 -- the most that one total takes in before the runtime starts another
+local STREAM_BYTES = 2048 -- the least that is worth reading as a stream of its own
 
 local along = {}
 
----@class Along a leaf, lowered, with its operands sorted by how they are walked
----@field carried Carried[]
+---@class Along : FoldWalk
 ---@field is_scan boolean?
----@field roots Node[] all that it computes
----@field inputs Stream[] per element
----@field outputs Stream[]
----@field values Stream[] per row
----@field totals Stream[] its states, as they are written
----@field column Stream?
 ---@field lane Node each lane's number
 ---@field count Node how many lanes of a tail are real
-
----@param leaf Leaf
----@return boolean
-function along.is_needed(leaf)
-  for _, slot in ipairs(leaf.reads) do
-    if slot.role == "column" then return true end
-  end
-  return #leaf.carried > 0
-end
-
----@param target Target
----@param leaf Leaf
----@param is_scan boolean?
----@return Along
-local function prepare(target, leaf, is_scan)
-  local roots = lower(target, leaf.roots)
-  local walk =
-    { is_scan = is_scan, carried = {}, inputs = {}, outputs = {}, values = {}, totals = {} }
-  local inputs, outputs = streams.find(leaf:kernel(), roots)
-  local is_carried = {}
-  for i, carried in ipairs(leaf.carried) do
-    local updated, fold = lower(target, carried.updated), carried.fold
-    walk.carried[i] = { fold = fold, states = carried.states, updated = updated }
-    table.move(fold.combined, 1, #updated, #roots + 1, roots)
-    for _, state in ipairs(carried.states) do
-      is_carried[state] = true
-    end
-  end
-  for _, input in ipairs(inputs) do
-    local role = leaf.reads[input.position + 1].role
-    if role == "column" then
-      walk.column = input
-    elseif not is_carried[input.node] then
-      table.insert((role == "operand" or role == "kept") and walk.inputs or walk.values, input)
-    end
-  end
-  for i, output in ipairs(outputs) do
-    table.insert(leaf.writes[i].role == "state" and walk.totals or walk.outputs, output)
-  end
-  local counter = types.integer(select(2, Block.measure(target, roots)) * 8, true)
-  walk.lane = leaf.graph:node("index", counter, {}, "lane", Graph.rate.COLUMN)
-  walk.count = leaf.graph:node("index", counter, {}, "count", Graph.rate.COLUMN)
-  walk.roots, walk.lane.name, walk.count.name = roots, "lane", "real"
-  return walk
-end
 
 ---@param block Block
 ---@param t Type
@@ -140,18 +92,11 @@ end
 ---@param walk Along
 ---@param carried Carried
 local function fold_step(block, walk, carried)
-  local held = {}
-  for i, state in ipairs(carried.states) do
-    held[i] = block.bound[state]
-    if #carried.states > 1 then -- one member's new value may be another's old one
-      block:declare(state, function(copy) return held[i][copy] end)
-    end
-  end
-  for i, node in ipairs(where_real(block, walk, carried.updated, carried.states)) do
-    for copy = 1, block.copies do
-      block.out:line("%s = %s;", held[i][copy], block:value(node, copy))
-    end
-  end
+  walking.update(
+    block,
+    carried,
+    function() return where_real(block, walk, carried.updated, carried.states) end
+  )
 end
 
 --- The total takes in the vector's own, rather than its last step, which shortens the chain of
@@ -185,18 +130,18 @@ end
 --- The body of a loop, after its loads.
 ---@param block Block
 ---@param walk Along
-local function step(block, walk)
+---@param gap string how many vectors apart its copies are
+---@param hop string and how many on it is to the next step
+local function step(block, walk, gap, hop)
   local column = walk.column and walk.column.node
   if column then
     local t, first = column.type, block:value(column)
-    local function ahead(lanes)
-      return block:apply("add", t, first, block:apply("splat", t, tostring(lanes)))
+    local function ahead(vectors, times)
+      local columns = ("(%s * %d)"):format(vectors, times * block.lanes)
+      return block:apply("add", t, first, block:apply("splat", t, columns))
     end
-    block:declare(
-      column,
-      function(copy) return copy == 1 and first or ahead((copy - 1) * block.lanes) end
-    )
-    block.out:line("%s = %s;", first, ahead(block.copies * block.lanes))
+    block:declare(column, function(copy) return copy == 1 and first or ahead(gap, copy - 1) end)
+    block.out:line("%s = %s;", first, ahead(hop, 1))
   end
   for _, carried in ipairs(walk.carried) do
     (walk.is_scan and scan_step or fold_step)(block, walk, carried)
@@ -212,10 +157,59 @@ local function whole_steps(block, walk)
   local length = block.lanes * block.copies
   block.out:line("for (; left >= %d; left -= %d) {", length, length)
   streams.load(block, walk.inputs)
-  step(block, walk)
+  step(block, walk, "1", tostring(block.copies))
   streams.store(block, walk.outputs, "wick_store")
   streams.advance(block, walk.outputs)
   block.out:line("}")
+end
+
+--- Like `whole_steps`, for a leaf that only reads.
+---@param row Block
+---@param walk Along
+local function spread_steps(row, walk)
+  local out, copies, length, moves = row.out, row.copies, row.lanes * row.copies, {}
+  for copy = 1, copies do
+    moves[copy] = copy < copies and "gap" or ("(hop - %d * gap)"):format(copies - 1)
+  end
+  out:line("for (; left >= %d; left -= %d) {", length, length)
+  if #walk.totals == 1 then
+    local block = row:nested()
+    streams.load(block, walk.inputs, moves)
+    step(block, walk, "gap", "hop")
+  end
+  for copy = 1, #walk.totals > 1 and copies or 0 do -- interleaved, these would spill
+    local block = row:nested(1)
+    for _, carried in ipairs(walk.carried) do
+      for _, state in ipairs(carried.states) do
+        block.bound[state] = { row:value(state, copy) }
+      end
+    end
+    out:line("{")
+    streams.load(block, walk.inputs, { moves[copy] })
+    step(block, walk, "gap", moves[copy])
+    out:line("}")
+  end
+  out:line("}")
+  for _, input in ipairs(walk.inputs) do
+    out:line("wick_next(&%s_at, %s_stride * skipped);", input.name, input.name)
+  end
+  if walk.column then
+    local t, column = walk.column.node.type, row:value(walk.column.node)
+    local skipped = row:apply("splat", t, ("(skipped * %d)"):format(row.lanes))
+    out:line("%s = %s;", column, row:apply("add", t, column, skipped))
+  end
+end
+
+--- Declares how `spread_steps` moves through a row, in vectors.
+---@param block Block
+---@param walk Along
+---@param copies integer
+local function choose_gap(block, walk, copies)
+  local out, least = block.out, STREAM_BYTES // (block.lanes * walk.inputs[1].node.type.bytes)
+  out:line("const size_t share = tile->columns / %d;", block.lanes * copies)
+  out:line("const bool spreads = share >= %d;", least)
+  out:line("const size_t gap = spreads ? share : 1, hop = spreads ? 1 : %d;", copies)
+  out:line("const size_t skipped = spreads ? %d * share : 0;", copies - 1)
 end
 
 ---@param block Block
@@ -225,7 +219,7 @@ local function tail(block, walk)
   local t = walk.lane.type
   block:declare(walk.lane, function() return lane_numbers(block, t) end)
   block:declare(walk.count, function() return block:apply("splat", t, "count") end)
-  step(block, walk)
+  step(block, walk, "1", "1")
   streams.end_tail(block, walk.outputs)
 end
 
@@ -285,12 +279,8 @@ end
 ---@return Block
 local function begin_row(block, walk, copies)
   local function splat(stream)
-    local t = stream.node.type
-    return block:apply(
-      "splat",
-      t,
-      ("*(const %s *)wick_row(tile, %d, row)"):format(t.c, stream.position)
-    )
+    local address = ("wick_row(tile, %d, row)"):format(stream.position)
+    return walking.splat(block, stream.node.type, address)
   end
   streams.begin_row(block, walk.inputs, walk.outputs, block.lanes)
   for _, value in ipairs(walk.values) do
@@ -329,12 +319,22 @@ end
 ---@return integer piece the most columns that it should be given at once
 function along.emit(unit, leaf, is_scan, symbol)
   local target, out = unit.target, Writer.new()
-  local walk = prepare(target, leaf, is_scan)
-  local block, copies =
-    Block.new(unit, out, (Block.measure(target, walk.roots))), copies_for(target, walk)
+  local walk = walking.prepare(target, leaf) --[[@as Along]]
+  local counter = types.integer(walk.widest * 8, true)
+  walk.lane = leaf.graph:node("index", counter, {}, "lane", Graph.rate.COLUMN)
+  walk.count = leaf.graph:node("index", counter, {}, "count", Graph.rate.COLUMN)
+  walk.is_scan, walk.lane.name, walk.count.name = is_scan, "lane", "real"
+  local block, copies = Block.new(unit, out, walk.lanes), copies_for(target, walk)
+  local only_reads = #walk.inputs > 0 and #walk.totals > 0 and #walk.outputs == 0
+  local spreads = only_reads and not (is_scan or leaf.prefetched)
   streams.begin(block, walk.inputs, walk.roots, block.lanes)
+  if spreads then choose_gap(block, walk, copies) end
   local row = begin_row(block, walk, copies)
-  whole_steps(row:nested(), walk)
+  if spreads then
+    spread_steps(row, walk)
+  else
+    whole_steps(row:nested(), walk)
+  end
   if copies > 1 then join_copies(row, walk) end
   if block.lanes > 1 then
     tail(row:nested(1), walk)

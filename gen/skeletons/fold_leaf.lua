@@ -26,6 +26,7 @@ local types = require "ir.types"
 ---@field writes Slot[]
 ---@field roots Node[] what it writes to each
 ---@field carried Carried[]
+---@field prefetched table<Slot, boolean>?
 local Leaf = {}
 Leaf.__index = Leaf
 
@@ -96,7 +97,17 @@ function Leaf:copy_all(nodes, copies)
   return list
 end
 
---- A fold's `combined` or `stepped`, for two tuples of this leaf's nodes.
+---@param node Node
+---@return boolean
+function Leaf:is_written(node)
+  for _, root in ipairs(self.roots) do
+    if root == node then return true end
+  end
+  return false
+end
+
+--- A fold's `combined` or `stepped`, for two tuples of this leaf's nodes. A product that is only
+--- added is fused with that.
 ---@param fold Fold
 ---@param results Node[]
 ---@param left Node[]
@@ -110,7 +121,7 @@ function Leaf:apply(fold, results, left, right)
   local list = self:copy_all(results, copies)
   for i, sum in ipairs(list) do
     local product = sum.op == "add" and sum.type.is_float and sum.args[2]
-    if product and product.op == "mul" then
+    if product and product.op == "mul" and not self:is_written(product) then
       list[i] = P.mad(product.args[1], product.args[2], sum.args[1])
     end
   end
@@ -149,10 +160,13 @@ end
 ---@param is_along boolean? a tile's rows may be the op's, so that values are broadcast along them
 ---@return Kernel
 function Leaf:kernel(is_along)
-  local taken, whole = {}, {}
+  local taken, traits = {}, {}
   for i, slot in ipairs(self.reads) do
     local is_per_row = slot.role ~= "operand" and slot.role ~= "column"
-    whole[i] = slot.role == "kept" or is_per_row and not is_along
+    traits[i] = {
+      is_whole = slot.role == "kept" or is_per_row and not is_along,
+      is_prefetched = self.prefetched and self.prefetched[slot],
+    }
   end
   local function names(slots, prefix)
     local list = {}
@@ -169,7 +183,7 @@ function Leaf:kernel(is_along)
     op = { inputs = names(self.reads, "other_") },
     output_names = names(self.writes, "new_"),
     roots = self.roots,
-    whole_inputs = whole,
+    traits = traits,
   }
 end
 

@@ -13,7 +13,7 @@ local map = {}
 ---@param target Target
 ---@param roots Node[]
 ---@return integer
-local function weight(target, roots)
+function map.weight(target, roots)
   local total = #roots
   for _, node in ipairs(Graph.hot(roots)) do
     if node.rate > Graph.rate.CALL and node.op ~= "bitcast" then
@@ -29,7 +29,7 @@ end
 ---@param operands integer
 ---@return integer
 local function copies(target, roots, operands)
-  local size = weight(target, roots)
+  local size = map.weight(target, roots)
   if size <= 100 and operands * 4 <= target.registers then return 4 end
   return size <= 200 and 2 or 1
 end
@@ -105,7 +105,7 @@ end
 ---@param target Target
 ---@param roots Node[]
 ---@return string[]
-local function lanewise_notes(target, roots)
+function map.lanewise_notes(target, roots)
   local hot, notes = {}, {}
   for _, node in ipairs(Graph.hot(roots)) do
     hot[node] = true
@@ -133,7 +133,7 @@ function map.emit(unit, kernel, symbol)
   local walk = { roots = roots, inputs = inputs, outputs = outputs }
   local is_brief = kernel.manner == "brief"
   local run = (target.bytes or is_brief) and lanes or STEP_BYTES // widest -- read at a time
-  local may_stream = target.streams and not kernel.manner
+  local may_stream = target.streams and not is_brief
 
   streams.begin(block, inputs, roots, run, may_stream)
   streams.begin_row(block, inputs, outputs, run)
@@ -151,8 +151,8 @@ function map.emit(unit, kernel, symbol)
   out:line("}")
   return {
     symbol = unit:define(symbol, out:text(), kernel.title),
-    cost = weight(target, roots) * widest,
-    lanewise = lanewise_notes(target, roots),
+    cost = map.weight(target, roots) * widest,
+    lanewise = map.lanewise_notes(target, roots),
   }
 end
 

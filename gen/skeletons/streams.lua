@@ -1,6 +1,8 @@
 -- How a CPU kernel walks the operands of a `wick_tile`: what the map and fold skeletons share.
 local Graph = require "ir.graph"
 
+local AHEAD = 19 -- WICK_ROWS_AHEAD
+
 local streams = {}
 
 ---@class Stream one operand, as the kernel walks it
@@ -8,6 +10,7 @@ local streams = {}
 ---@field position integer from 0, as in C
 ---@field node Node what is loaded or stored
 ---@field is_whole boolean? an input that is never broadcast along a row
+---@field is_prefetched boolean? the next tile's elements are asked for as this one's are read
 
 --- The inputs that the graph reads, and the outputs.
 ---@param kernel Kernel
@@ -18,7 +21,10 @@ function streams.find(kernel, roots)
   for _, node in ipairs(Graph.order(roots)) do
     if node.op == "operand" then
       local input = { name = op.inputs[node.attr], position = node.attr - 1, node = node }
-      inputs[#inputs + 1], input.is_whole = input, (kernel.whole_inputs or {})[node.attr]
+      for key, value in pairs((kernel.traits or {})[node.attr] or {}) do
+        input[key] = value
+      end
+      inputs[#inputs + 1] = input
     end
   end
   table.sort(inputs, function(a, b) return a.position < b.position end)
@@ -35,7 +41,7 @@ function streams.word(node)
   return ("params[%d].%s"):format(node.attr - 1, node.type.is_storage and "u8" or node.type.name)
 end
 
---- Opens a kernel, and its loop over rows.
+--- Opens a kernel.
 ---@param block Block
 ---@param inputs Stream[]
 ---@param roots Node[]
@@ -49,18 +55,22 @@ function streams.begin(block, inputs, roots, run, may_stream)
     local size = run * input.node.type.bytes
     local step = input.is_whole and "" or ("tile->operands[%d].step * "):format(input.position)
     out:line("const size_t %s_stride = %s%d;", input.name, step, size)
+    if input.is_prefetched then
+      local ahead = "const size_t %s_ahead = tile->params[%d].u64 * tile->operands[%d].pitch;"
+      out:line(ahead, input.name, AHEAD, input.position)
+    end
   end
   block:emit_per_call(roots, function(node) return "tile->" .. streams.word(node) end)
-  out:line("for (size_t row = 0; row < tile->rows; row++) {")
 end
 
---- Points at the start of a row in each operand.
+--- Opens the loop over rows, and points at the start of one in each operand.
 ---@param block Block
 ---@param inputs Stream[]
 ---@param outputs Stream[]
 ---@param run integer
 function streams.begin_row(block, inputs, outputs, run)
   local out = block.out
+  out:line("for (size_t row = 0; row < tile->rows; row++) {")
   for _, input in ipairs(inputs) do
     local name, t = input.name, input.node.type
     if input.is_whole then
@@ -87,14 +97,6 @@ end
 local function bytes(block, stream) return block.lanes * stream.node.type.bytes end
 
 ---@param block Block
----@param input Stream
----@param load string a C expression for a plain vector, with "@" for the input's name
-local function declare_input(block, input, load)
-  load = block:apply("from_plain", input.node.type, (load:gsub("@", input.name)))
-  block:declare(input.node, function() return load end)
-end
-
----@param block Block
 ---@param output Stream
 ---@param copy integer?
 ---@return string
@@ -105,17 +107,21 @@ end
 --- Loads a whole vector, or on a one-lane target an element, for each copy of each input.
 ---@param block Block
 ---@param inputs Stream[]
-function streams.load(block, inputs)
+---@param moves string[]? how many vectors on each copy's successor lies, if not 1
+function streams.load(block, inputs, moves)
   for _, input in ipairs(inputs) do
-    local next = ("wick_next(&%s_at, %s_stride)"):format(input.name, input.name)
-    if block.target.bytes then
-      declare_input(block, input, ("wick_load(%s, %d)"):format(next, bytes(block, input)))
-    else
-      block:declare(
-        input.node,
-        function() return ("*(const %s *)%s"):format(input.node.type.c, next) end
-      )
+    local name, t, size = input.name, input.node.type, bytes(block, input)
+    local prefetched = input.is_prefetched and block.target.bytes and size * block.copies or 0
+    for line = 0, prefetched - 1, 64 do
+      local prefetch = "__builtin_prefetch((const void *)((uintptr_t)%s_at + %s_ahead + %d), 0, 2);"
+      block.out:line(prefetch, name, name, line)
     end
+    block:declare(input.node, function(copy)
+      local move = moves and " * " .. moves[copy] or ""
+      local at = ("wick_next(&%s_at, %s_stride%s)"):format(name, name, move)
+      if not block.target.bytes then return ("*(const %s *)%s"):format(t.c, at) end
+      return block:apply("from_plain", t, ("wick_load(%s, %d)"):format(at, size))
+    end)
   end
 end
 
@@ -154,24 +160,33 @@ function streams.begin_tail(block, inputs)
   for _, input in ipairs(inputs) do
     -- A splat is read whole, as a partial load would have to wait for it to reach the cache.
     local load = "wick_load_part(wick_next(&@_at, @_stride), @_stride ? count : %d, %d, %d)"
-    declare_input(
-      block,
-      input,
-      load:format(block.lanes, input.node.type.bytes, bytes(block, input))
+    load =
+      load:format(block.lanes, input.node.type.bytes, bytes(block, input)):gsub("@", input.name)
+    block:declare(
+      input.node,
+      function() return block:apply("from_plain", input.node.type, load) end
     )
+  end
+end
+
+--- Stores the first `count` lanes of each output.
+---@param block Block
+---@param outputs Stream[]
+function streams.store_part(block, outputs)
+  for _, output in ipairs(outputs) do
+    local store, size = "wick_store_part(%s_at, %s, count, %d, %d);", output.node.type.bytes
+    block.out:line(store, output.name, plain(block, output), size, bytes(block, output))
   end
 end
 
 ---@param block Block
 ---@param outputs Stream[]
 function streams.end_tail(block, outputs)
-  local out = block.out
   for _, output in ipairs(outputs) do
-    local name, size, whole = output.name, output.node.type.bytes, bytes(block, output)
-    out:line("wick_store_part(%s_at, %s, count, %d, %d);", name, plain(block, output), size, whole)
-    out:line("%s_at += count * %d;", name, size)
+    streams.store_part(block, { output })
+    block.out:line("%s_at += count * %d;", output.name, output.node.type.bytes)
   end
-  out:line("}")
+  block.out:line("}")
 end
 
 return streams

@@ -13,6 +13,7 @@ enum {
     WICK_LENGTH_F32 = WICK_MAX_PARAMS,
     WICK_LENGTH_F64,
     WICK_LENGTH_I64,
+    WICK_ROWS_AHEAD, /* and then how many rows on to prefetch, as a u64 */
     WICK_FOLD_WORDS
 };
 
@@ -37,8 +38,9 @@ typedef struct wick_fold_slots {
 } wick_fold_slots;
 
 typedef struct wick_fold_pass {
-    wick_map_kernel *across; /* a tile's columns are the op's rows; states start as identities */
-    wick_map_kernel *along;  /* its rows are the op's; null if `across` serves for that too */
+    wick_map_kernel *along;  /* a tile's rows are the op's rows */
+    wick_map_kernel *across; /* its columns are */
+    wick_map_kernel *map;    /* in place of both, for a pass that has no states and no column */
     wick_map_kernel *merge;  /* earlier states and later ones, to their totals */
     wick_map_kernel *finish; /* states to values; null if the states are all that is needed */
     wick_fold_slots slots, finish_slots;

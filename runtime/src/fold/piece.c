@@ -1,7 +1,6 @@
 /* Running one pass on one piece of a tile: staging what its leaf cannot reach, and calling that. */
-#include <string.h>
-
 #include "../move.h"
+#include "../stream.h"
 #include "tile.h"
 
 typedef struct piece {
@@ -58,15 +57,6 @@ static void move(const wick_row_tile *tile, const piece *p, int operand, bool is
     }
 }
 
-void wick_clear_slot(const wick_row_tile *tile, char *area, int slot, ptrdiff_t array) {
-    const wick_fold_slot *described = &wick_schedule_of(tile->plan)->leaves->slots[slot];
-    char *data = wick_slot_array(tile, area, slot, array);
-    const size_t bytes = (size_t)tile->rows * described->size;
-    memcpy(data, &described->identity, described->size);
-    for (size_t done = described->size; done < bytes; done *= 2)
-        memcpy(data + done, data, done < bytes - done ? done : bytes - done);
-}
-
 static char *number_columns(const wick_row_tile *tile, const piece *p, int slot) {
     const wick_fold_schedule *s = wick_schedule_of(tile->plan);
     char *data = tile->own + s->offsets[slot];
@@ -112,7 +102,7 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
     call.rows = (size_t)(s->is_across ? p.columns : tile->rows);
     call.columns = (size_t)(s->is_across ? tile->rows : p.columns);
     call.params = s->layout.params;
-    uintptr_t alignment = 0;
+    uint8_t sizes[WICK_MAX_OPERANDS];
     for (int i = 0; i < slots->count; i++) {
         const int slot = slots->at[i];
         const uint32_t bit = slot < operands ? UINT32_C(1) << slot : 0;
@@ -126,12 +116,13 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
         const bool varies =
             bit ? !(s->splatted & bit) : (s->is_across ? grid.pitch : grid.step) != 0;
         call.operands[i] = (wick_rows){grid.data, s->is_across ? grid.step : grid.pitch, varies};
-        alignment |= is_read ? 0 : (uintptr_t)grid.data | (uintptr_t)call.operands[i].pitch;
+        sizes[i] = s->leaves->slots[slot].size;
     }
-    call.stream = tile->streams && alignment % WICK_LINE_BYTES == 0;
-    for (int i = 0; i < pass->states && s->is_across; i++)
-        wick_clear_slot(tile, tile->own, pass->first_state + i, level);
-    (s->is_across || !pass->along ? pass->across : pass->along)(&call);
+    call.stream = false;
+    if (pass->map && tile->streams)
+        wick_stream_tile(pass->map, &call, slots->reads, slots->count, sizes);
+    else
+        (pass->map ? pass->map : s->is_across ? pass->across : pass->along)(&call);
 
     const bool is_last = pass == &s->leaves->passes[s->leaves->pass_count - 1];
     for (int i = slots->reads; i < slots->count && !only_totals; i++)

@@ -5,6 +5,7 @@
  * nothing. */
 #include <string.h>
 
+#include "../move.h"
 #include "tile.h"
 
 typedef struct job {
@@ -62,8 +63,11 @@ static void copy(const wick_row_tile *tile, const wick_fold_pass *pass, tuple to
 }
 
 static void clear(const wick_row_tile *tile, const wick_fold_pass *pass, tuple t) {
+    const wick_fold_slot *slots = &wick_schedule_of(tile->plan)->leaves->slots[t.first];
     for (int i = 0; i < pass->states; i++)
-        wick_clear_slot(tile, t.area, t.first + i, t.array);
+        wick_move_grid(tile->plan->context->movers, slots[i].size,
+                       (wick_grid){member(tile, t, i), 0, slots[i].size},
+                       (wick_grid){(char *)&slots[i].identity, 0, 0}, 1, tile->rows);
 }
 
 static int level_after(ptrdiff_t pushed) {
@@ -153,6 +157,36 @@ static void share_pass(job j, const wick_row_tile *tile, const wick_fold_pass *p
         collapse(tile, pass, s->parts);
 }
 
+/* Where several lanes share a row, gives each the total of all. */
+static void join_lanes(const wick_row_tile *tile, const wick_fold_pass *pass) {
+    const wick_fold_schedule *s = wick_schedule_of(tile->plan);
+    const wick_movers *movers = tile->plan->context->movers;
+    const wick_fold_slot *slots = &s->leaves->slots[pass->first_state];
+    const tuple lanes = states(pass, tile->home, 0), total = states(pass, tile->home, 1);
+    const tuple next = states(pass, tile->home, 2);
+    wick_row_tile joined = *tile;
+    joined.rows = tile->rows / s->sharers;
+    for (ptrdiff_t sharer = 0; sharer < s->sharers; sharer++) {
+        for (int i = 0; i < pass->states; i++) {
+            const ptrdiff_t size = slots[i].size;
+            wick_move_grid(movers, size,
+                           (wick_grid){member(tile, sharer ? next : total, i), 0, size},
+                           (wick_grid){member(tile, lanes, i) + sharer * s->sharer_step * size, 0,
+                                       s->row_step * size},
+                           1, joined.rows);
+        }
+        if (sharer > 0)
+            merge(&joined, pass, total, total, next);
+    }
+    for (int i = 0; i < pass->states; i++) {
+        const ptrdiff_t size = slots[i].size;
+        wick_move_grid(
+            movers, size,
+            (wick_grid){member(tile, lanes, i), s->sharer_step * size, s->row_step * size},
+            (wick_grid){member(tile, total, i), 0, size}, s->sharers, joined.rows);
+    }
+}
+
 static void finish(const wick_row_tile *tile, const wick_fold_pass *pass) {
     wick_tile call;
     begin_call(tile, &call);
@@ -172,7 +206,7 @@ static void write_results(const wick_row_tile *tile) {
         char *from = wick_slot_array(tile, tile->home, s->leaves->results[i - op->input_count], 0);
         tile->plan->context->movers->move[wick_log2(size)](
             (wick_grid){tile->corners[i], 0, s->layout.kept.at[0].strides[i]},
-            (wick_grid){from, 0, size}, 1, tile->rows);
+            (wick_grid){from, 0, size * s->row_step}, 1, tile->rows / s->sharers);
     }
 }
 
@@ -184,9 +218,12 @@ static void locate_tile(const job *j, ptrdiff_t index, wick_row_tile *tile) {
     const ptrdiff_t row = (index - rest * s->row_tiles) * s->tile_rows;
     tile->rows = axes[0].size - row < s->tile_rows ? axes[0].size - row : s->tile_rows;
     tile->loaded = 0;
-    for (int i = 0; i < operands; i++) /* an empty operand's pointer may be null */
+    for (int i = 0; i < operands; i++) { /* an empty operand's pointer may be null */
+        const ptrdiff_t place =
+            s->sharers == 1 || wick_is_per_element(j->plan, i) ? row : row / s->sharers;
         tile->corners[i] = (char *)((uintptr_t)j->run->data[i] +
-                                    (uintptr_t)(s->layout.origins[i] + row * axes[0].strides[i]));
+                                    (uintptr_t)(s->layout.origins[i] + place * axes[0].strides[i]));
+    }
     for (int axis = 1; rest > 0; rest /= axes[axis++].size)
         for (int i = 0; i < operands; i++)
             if (axes[axis].strides[i] != 0)
@@ -210,6 +247,8 @@ static void run_tiles(const void *argument, size_t thread, size_t first, size_t 
                 share_pass(*j, &tile, pass);
             else
                 run_pieces(&tile, pass, 0, s->pieces, false);
+            if (s->sharers > 1 && pass->states > 0)
+                join_lanes(&tile, pass);
             if (pass->finish)
                 finish(&tile, pass);
         }

@@ -1,6 +1,8 @@
 /* Choosing the direction, pieces, tiles and threads of an op on rows. */
 #include "schedule.h"
 
+#include <string.h>
+
 enum {
     SHORT_ROW = 16,     /* shorter rows go across, as joining lanes would cost more than they do */
     FEW_ROWS = 8,       /* fewer than this don't fill a vector */
@@ -8,8 +10,10 @@ enum {
     ACROSS_STEPS = 256, /* the most that one total takes in */
     STAGED_COLUMNS = 1024,  /* in a piece along rows */
     NEAR_BYTES = 16 * 1024, /* of a tile that stays in the first cache from pass to pass */
+    FAR_BYTES = 256 * 1024, /* of a row that the second cache holds, beside the next */
     RUN_BYTES = 8 * 1024,   /* of adjacent rows in a tile across */
     MOST_ROWS = 256,        /* in a tile along */
+    SHARED_LANES = 128,     /* rows are spread over several lanes each, to fill this many */
     TASKS_PER_THREAD = 4
 };
 
@@ -34,15 +38,57 @@ static void lead_with_longest(wick_axes *axes) {
     wick_lead_with(axes, longest);
 }
 
+/* Whether one axis goes on where another ends, in every operand that is per element. */
+static bool continues(const wick_plan *plan, const wick_axis *inner, const wick_axis *outer) {
+    bool does = inner->size > 1 && outer->size > 1;
+    for (int i = 0; i < wick_operand_count(plan->op); i++)
+        does &=
+            !wick_is_per_element(plan, i) || outer->strides[i] == inner->strides[i] * inner->size;
+    return does;
+}
+
+/* Where the nearest axis is short, and the next belongs to the other side, lanes can run over both:
+ * as over the channels of an image's groups, or down a matrix of three columns. */
+static bool share_rows(const wick_plan *plan, wick_fold_schedule *s) {
+    wick_axes *kept = &s->layout.kept, *folded = &s->layout.folded;
+    wick_axis *rows = &kept->at[0], *columns = &folded->at[0];
+    if (wick_details_of(plan)->is_ordered || folded->count < 2 * SHARED_LANES)
+        return false;
+    if (columns->size < SHARED_LANES && folded->count >= SHORT_ROW * columns->size &&
+        continues(plan, columns, rows)) {
+        s->sharers = s->row_step = columns->size;
+        for (int i = 0; i < wick_operand_count(plan->op); i++)
+            rows->strides[i] =
+                wick_is_per_element(plan, i) ? columns->strides[i] : rows->strides[i];
+        memmove(columns, columns + 1, (size_t)--folded->rank * sizeof *columns);
+    } else if (rows->size < SHORT_ROW && continues(plan, rows, columns)) {
+        s->sharers = at_most(SHARED_LANES / rows->size, folded->count / (4 * SHORT_ROW));
+        while (columns->size % s->sharers != 0)
+            s->sharers--;
+        if (s->sharers * rows->size < SHORT_ROW)
+            return s->sharers = 1, false;
+        s->sharer_step = rows->size;
+        columns->size /= s->sharers;
+        for (int i = 0; i < wick_operand_count(plan->op); i++)
+            columns->strides[i] *= s->sharers;
+    } else {
+        return false;
+    }
+    rows->size *= s->sharers;
+    return true;
+}
+
 /* Lanes run where the leader's elements are nearest, unless too few lie that way. */
 static void choose_direction(const wick_plan *plan, wick_fold_schedule *s) {
     wick_axes *kept = &s->layout.kept, *folded = &s->layout.folded;
     if (kept->at[0].size < FEW_ROWS && folded->count < 4 * SHORT_ROW && kept->rank > 1)
         lead_with_longest(kept);
+    s->sharers = s->sharer_step = s->row_step = 1;
+    const bool is_shared = share_rows(plan, s);
     const ptrdiff_t rows = kept->at[0].size;
     const bool rows_are_nearer =
         wick_distance(&s->layout, &kept->at[0]) < wick_distance(&s->layout, &folded->at[0]);
-    s->is_across = (rows_are_nearer && rows >= FEW_ROWS) ||
+    s->is_across = is_shared || (rows_are_nearer && rows >= FEW_ROWS) ||
                    (folded->count < SHORT_ROW && rows > folded->count);
     if (s->is_across && folded->at[0].size < SHORT_SEGMENT && folded->rank > 1 &&
         !wick_details_of(plan)->is_ordered)
@@ -99,7 +145,7 @@ static bool keeps_elements(const wick_fold_leaves *leaves) {
 
 static ptrdiff_t tallest_tile(const wick_fold_schedule *s, ptrdiff_t bytes) {
     const bool revisits = s->leaves->pass_count > 1;
-    const ptrdiff_t columns = revisits ? s->layout.folded.count : s->span * s->width;
+    const ptrdiff_t columns = revisits ? wick_steps_of(s) : s->span * s->width;
     const ptrdiff_t fit = revisits || s->staged
                               ? NEAR_BYTES / (at_most(at_least(columns, 1), NEAR_BYTES) * bytes)
                               : PTRDIFF_MAX;
@@ -119,6 +165,8 @@ static ptrdiff_t tallest_tile(const wick_fold_schedule *s, ptrdiff_t bytes) {
 
 static void cut_tiles(wick_fold_schedule *s, ptrdiff_t rows) {
     const wick_axes *kept = &s->layout.kept;
+    if (s->sharers > 1) /* a row's lanes stay together */
+        rows = s->row_step == 1 ? kept->at[0].size : divide_up(rows, s->sharers) * s->sharers;
     s->tile_rows = at_most(rows, kept->at[0].size);
     s->tiles = s->row_tiles = divide_up(kept->at[0].size, s->tile_rows);
     for (int axis = 1; axis < kept->rank; axis++)
@@ -160,9 +208,7 @@ static void divide_workspace(wick_plan *plan, wick_fold_schedule *s) {
             count =
                 s->staged >> i & 1 || (discards && i >= plan->op->input_count) ? rows * columns : 0;
             break;
-        case WICK_ROLE_KEPT:
-            count = s->parts > 0 ? 0 : rows * (size_t)s->layout.folded.count;
-            break;
+        case WICK_ROLE_KEPT: count = s->parts > 0 ? 0 : rows * (size_t)wick_steps_of(s); break;
         case WICK_ROLE_COLUMN: count = s->is_across ? columns : 1; break;
         case WICK_ROLE_VALUE: count = rows; break;
         default: break;
@@ -173,9 +219,9 @@ static void divide_workspace(wick_plan *plan, wick_fold_schedule *s) {
     wick_reserve(plan, (size_t)plan->threads - (s->parts == 0), s->area_bytes);
     for (int i = 0; i < s->leaves->slot_count && s->parts > 0; i++)
         if (s->leaves->slots[i].role == WICK_ROLE_KEPT) /* one array serves every thread */
-            s->offsets[i] = wick_reserve(plan, rows * (size_t)s->layout.folded.count,
-                                         s->leaves->slots[i].size) -
-                            (size_t)plan->threads * s->area_bytes;
+            s->offsets[i] =
+                wick_reserve(plan, rows * (size_t)wick_steps_of(s), s->leaves->slots[i].size) -
+                (size_t)plan->threads * s->area_bytes;
 }
 
 void wick_schedule_rows(wick_plan *plan) {
@@ -198,7 +244,10 @@ void wick_schedule_rows(wick_plan *plan) {
     plan->threads = threads > 1 ? share_out(s, threads) : 1;
     s->streams = plan->level > 0 && plan->context->movers->fence &&
                  !(s->staged >> plan->op->input_count) &&
-                 (double)elements * (double)bytes > (double)plan->context->cache_bytes;
+                 (double)elements * (double)bytes >= (double)plan->context->cache_bytes;
+    const bool looks_ahead =
+        !s->is_across && !s->staged && s->layout.folded.count * bytes <= FAR_BYTES;
+    s->layout.params[WICK_ROWS_AHEAD].i64 = looks_ahead ? s->tile_rows : 0;
     plan->variant = s->staged ? "strided" : "contiguous";
     divide_workspace(plan, s);
 }
@@ -213,6 +262,8 @@ void wick_explain_rows(const wick_plan *plan, wick_text *text) {
         if (s->staged >> i & 1)
             wick_append(text, "  %s is staged, as its elements are not adjacent that way\n",
                         plan->op->operand_names[i]);
+    if (s->sharers > 1)
+        wick_append(text, "  %td lanes share each row, to fill the vectors\n", s->sharers);
     if (s->parts > 0)
         wick_append(text, "  threads share the %td parts of each tile, as tiles are few\n",
                     s->parts);

@@ -13,6 +13,10 @@ typedef struct wick_fold_schedule {
     bool streams;
     uint32_t staged, splatted; /* a bit for each operand that is per element */
 
+    /* Across, a folded axis may be merged into kept axis 0, so that several lanes share each of the
+     * op's rows. The steps are in lanes: from one sharer to the next, and from one row. */
+    ptrdiff_t sharers, sharer_step, row_step;
+
     ptrdiff_t tile_rows, row_tiles, tiles; /* rows run along kept axis 0 */
 
     /* A piece is up to `span` places on folded axis `cut`. If that is 1, it has all of axis 0. */
@@ -30,6 +34,11 @@ typedef struct wick_fold_schedule {
 
 static inline const wick_fold_schedule *wick_schedule_of(const wick_plan *plan) {
     return (const wick_fold_schedule *)plan->state;
+}
+
+/* How many columns each lane, or each row along, is taken through. */
+static inline ptrdiff_t wick_steps_of(const wick_fold_schedule *s) {
+    return s->sharers > 1 ? s->layout.folded.count / s->sharers : s->layout.folded.count;
 }
 
 /* Whether a pass has a scan's states, and not a fold's. */

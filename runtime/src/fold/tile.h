@@ -21,9 +21,6 @@ static inline char *wick_slot_array(const wick_row_tile *tile, char *area, int s
     return area + s->offsets[slot] + array * s->tile_rows * s->leaves->slots[slot].size;
 }
 
-/* Sets every row of one of a slot's arrays to its identity. */
-void wick_clear_slot(const wick_row_tile *tile, char *area, int slot, ptrdiff_t array);
-
 /* Runs a pass on a piece, with its states and prefixes in the arrays numbered `level`. With
  * `only_totals`, the op's outputs are left alone. */
 void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t piece, int level,

@@ -2,15 +2,12 @@
  */
 #include "../move.h"
 #include "../plan.h"
+#include "../stream.h"
 
 /* Arrays by operand are filled only as far as the plan's count, which the analyzer cannot see stays
  * the same from one loop to the next. Clearing them would cost more than a small tile's work.
  * NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult,clang-analyzer-core.CallAndMessage)
  */
-
-enum {
-    PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
-};
 
 typedef struct run {
     const wick_plan *plan;
@@ -82,51 +79,17 @@ static void stage_input(const wick_plan *plan, int operand, char *corner, struct
         move_tile(plan, operand, corner, part, rows, columns);
 }
 
-static bool can_stream(const wick_plan *plan, const wick_tile *tile) {
-    uintptr_t bits = 0;
-    for (int i = plan->op->input_count; i < plan->layout.count; i++)
-        bits |= (uintptr_t)tile->operands[i].data |
-                (tile->rows > 1 ? (uintptr_t)tile->operands[i].pitch : 0);
-    return bits % WICK_LINE_BYTES == 0;
-}
-
-/* How many elements there are before the next cache line. */
-static ptrdiff_t until_line(const void *data, ptrdiff_t size) {
-    return (ptrdiff_t)(-(uintptr_t)data % WICK_LINE_BYTES) >> wick_log2(size);
-}
-
-static void run_span(const wick_plan *plan, const wick_tile *tile, size_t row, size_t first,
-                     size_t columns) {
-    wick_tile span;
-    span.rows = 1;
-    span.columns = columns;
-    span.params = tile->params;
-    for (int i = 0; i < plan->layout.count; i++) {
-        const wick_rows *whole = &tile->operands[i];
-        const ptrdiff_t skipped = (ptrdiff_t)(first * whole->step) * plan->layout.operands[i].size;
-        span.operands[i] = *whole;
-        span.operands[i].data = (char *)whole->data + (ptrdiff_t)row * whole->pitch + skipped;
-    }
-    span.stream = can_stream(plan, &span);
-    plan->schedule.kernel(&span);
-}
-
-/* Streaming needs rows that start on a cache line, so a long row that doesn't is split at one. */
 static void run_kernel(const run *r, wick_tile *tile) {
     const wick_plan *plan = r->plan;
-    const wick_rows *out = &tile->operands[plan->op->input_count];
-    const ptrdiff_t size = plan->layout.operands[plan->op->input_count].size;
-    tile->stream = r->streams && can_stream(plan, tile);
-    if (tile->stream || !r->streams || (ptrdiff_t)tile->columns * size < PEELED_ROW_BYTES) {
+    tile->stream = false;
+    if (!r->streams) {
         plan->schedule.kernel(tile);
         return;
     }
-    for (size_t row = 0; row < tile->rows; row++) {
-        const size_t head =
-            (size_t)until_line((char *)out->data + (ptrdiff_t)row * out->pitch, size);
-        run_span(plan, tile, row, 0, head);
-        run_span(plan, tile, row, head, tile->columns - head);
-    }
+    uint8_t sizes[WICK_MAX_OPERANDS];
+    for (int i = 0; i < plan->layout.count; i++)
+        sizes[i] = (uint8_t)plan->layout.operands[i].size;
+    wick_stream_tile(plan->schedule.kernel, tile, plan->op->input_count, plan->layout.count, sizes);
 }
 
 static void run_tile(const run *r, stage *s, char *const *corners, ptrdiff_t rows,
@@ -210,7 +173,7 @@ __attribute__((noinline)) static void run_tiled(const wick_plan *plan, void *con
         r.origins[i] = (char *)data[i] + layout->operands[i].origin;
     if (r.streams && schedule->tile_columns < schedule->columns) {
         const int out = plan->op->input_count;
-        const ptrdiff_t head = until_line(r.origins[out], layout->operands[out].size);
+        const ptrdiff_t head = wick_until_line(r.origins[out], layout->operands[out].size);
         r.skew = (schedule->tile_columns - head % schedule->tile_columns) % schedule->tile_columns;
     }
     r.column_tiles = (schedule->columns + r.skew - 1) / schedule->tile_columns + 1;

@@ -111,10 +111,16 @@ TEST(group_norm_has_a_weight_for_each_channel) {
         shape sizes = SHAPE(batch, groups * each, between(1, 9), between(1, 20));
         sizes.rank = (int)between(2, 4);
         const wick_dtype dtype = random_dtype("group_norm", FLOATS), own = weight_dtype(dtype);
-        wick_tensor x = any_input(dtype, sizes);
+        wick_tensor x = any_input(dtype, sizes), out = output_for(&x, dtype);
+        if (sizes.rank == 4 && between(0, 1)) {
+            arrangement channels_last = row_major();
+            memcpy(channels_last.order, (int[]){0, 2, 3, 1}, 4 * sizeof(int));
+            x = arranged_tensor(dtype, sizes, channels_last);
+            out = arranged_tensor(dtype, sizes, channels_last);
+            fill_uniform(x, -1, 1);
+        }
         wick_tensor weight = any_input(own, SHAPE(groups * each));
         wick_tensor bias = any_input(own, SHAPE(groups * each));
-        const wick_tensor out = output_for(&x, dtype);
         const long double *values = values_of(x);
         RUN_EVERY_WAY("group_norm", .inputs = {x, weight, bias}, .outputs = {out},
                       .params = {{"groups", wick_int(groups)}});

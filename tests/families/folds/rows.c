@@ -28,13 +28,15 @@ rows rows_along(shape sizes, uint32_t folded) {
 
 static shape random_sizes(bool may_be_empty) {
     const int64_t few = between(1, 9), some = between(10, 70);
-    switch (between(0, 11)) {
+    switch (between(0, 13)) {
     case 0: return SHAPE(between(1, 3), between(250, 9000));
     case 1: return SHAPE(between(250, 1500), few);
     case 2: return SHAPE(between(250, 600), some);
     case 3:
     case 4: return SHAPE(few, between(1, 300));
     case 5: return SHAPE(few, some, between(1, 40));
+    case 6: return SHAPE(between(1, 3), between(32, 70) * 8, between(2, 15));
+    case 7: return SHAPE(between(40, 150), between(2, 6), between(2, 12));
     default: break;
     }
     for (;;) {
@@ -53,7 +55,7 @@ rows random_rows(bool is_reduction, bool may_be_empty) {
     const bool is_default = between(0, 4) == 0;
     const uint32_t one = sizes.rank ? 1U << between(0, sizes.rank - 1) : 0;
     const uint32_t folded = is_default      ? (is_reduction ? all : last)
-                            : between(0, 1) ? one
+                            : between(0, 1) ? (sizes.rank == 3 && between(0, 1) ? 5 : one)
                                             : (uint32_t)between(0, all);
     rows r = rows_along(sizes, folded);
     r.is_default = is_default;
