@@ -20,7 +20,8 @@ local higher = op { reals, function(score, peak) return primitive.greater(score,
 local weigh = op { reals,
   function(score, peak)
     local _, bias = float.format(score)
-    local r, power = exponential.reduce(maximum(score - peak, -bias * float.constants(score).ln2))
+    local gap = maximum(score - peak, -bias * float.constants(score).ln2)
+    local r, power = exponential.reduce(gap, { rough = true })
     return exponential.exp(r) * power
   end }
 

@@ -74,8 +74,11 @@ static long double weigh_row(const definition *o, int64_t batch, int64_t head, i
 /* The bound of docs/attention.md, as a share of the sum of the terms' sizes. */
 static long double relative_bound(const trial *t, long double greatest) {
     const long double unit = t->q.dtype == WICK_F64 ? DBL_EPSILON / 2 : FLT_EPSILON / 2;
+    const long double keys = t->k.shape[2];
+    const long double roundings =
+        (tested.target == WICK_TARGET_CUDA ? keys : fminl(keys, 512)) + keys / 8;
     const bool splits_weights = tested.target == WICK_TARGET_CUDA && is_in(t->q.dtype, HALVES);
-    return unit * (2 * (t->q.shape[3] + 12) * greatest + t->k.shape[2] / 8.0L + 160) +
+    return unit * (2 * (t->q.shape[3] + 12) * greatest + roundings + 64) +
            (splits_weights ? 0x1p-16L : 0);
 }
 

@@ -8,10 +8,10 @@
 _Static_assert(sizeof(wick_attention) <= WICK_STATE_BYTES, "the state must fit in a plan");
 
 enum {
-    SPAN_ROWS = 48,  /* whole strips, unless whole panels need more */
-    TASK_SPANS = 8,  /* the most that share one pass over the keys */
-    BLOCK_KEYS = 96, /* so that a span's scores stay in the L1 cache */
-    ALONG_KEYS = 128,
+    SPAN_ROWS = 48, /* whole strips, unless whole panels need more */
+    TASK_SPANS = 8, /* the most that share one pass over the keys */
+    BLOCK_KEYS = 192,
+    ALONG_KEYS = 512,
     RUN_MULTIPLE = 128,
     CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
     CPU_RUN_KEYS = 512,
@@ -60,7 +60,7 @@ static void choose_staging(const wick_plan *plan, const wick_attention_problem *
                                            : dtype != kernels->dtype;
     tiling->stages_values = problem->strides[WICK_ATTENTION_V].column != size ||
                             problem->value_dim % kernels->lanes != 0 || !kernels->strips[dtype] ||
-                            problem->rows > 2 * WICK_STRIP_ROWS;
+                            !tiling->is_along;
 }
 
 static void choose_threads(wick_plan *plan, const wick_attention_problem *problem,
@@ -111,7 +111,7 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     const ptrdiff_t size = tiling->kernels->size;
     const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
     tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;
-    tiling->is_along = problem->rows < tiling->lanes || problem->rows <= WICK_STRIP_ROWS;
+    tiling->is_along = problem->rows < tiling->lanes || problem->rows <= 2 * WICK_STRIP_ROWS;
     tiling->span_rows =
         wick_lesser(problem->rows, wick_round_up(SPAN_ROWS, tiling->kernels->width));
     tiling->block_keys = tiling->is_along ? ALONG_KEYS : BLOCK_KEYS;

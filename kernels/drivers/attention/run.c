@@ -142,7 +142,7 @@ static void attend(const wick_attention_task *task, ptrdiff_t first_row, ptrdiff
         for (ptrdiff_t row = 0; row < rows; row += task->tiling->span_rows) {
             const wick_span span = find_span(task, first_row, row);
             wick_key_block seen = block;
-            seen.count = wick_reach(problem, span.first + span.rows - 1, key + block.count) - key;
+            seen.count = wick_keys_seen(task, span.first + span.rows - 1, &block);
             if (seen.count > 0)
                 wick_attend_block(task, &span, &seen);
         }

@@ -31,12 +31,64 @@ typedef struct wick_key_block {
     wick_dtype key_dtype, value_dtype;
 } wick_key_block;
 
+enum {
+    WICK_KEY_STREAMS = WICK_DOT_COLUMNS
+};
+
+/* A span's scores for a block. They usually have a line for each key and a lane for each row, so
+ * that keys are broadcast from where they lie, and no step of the softmax crosses lanes.
+ *
+ * With few rows they run along instead, with a lane for each key. The speed is then that of memory,
+ * which serves several streams far faster than one. So the keys that every row sees are cut into
+ * WICK_KEY_STREAMS parts, and their scores take a key from each part in turn. */
+typedef struct wick_scores {
+    char *data;
+    ptrdiff_t lines, length;      /* as they lie; the length is whole vectors */
+    ptrdiff_t row_step, key_step; /* in bytes */
+    ptrdiff_t stream_keys;        /* in each part; or 0 */
+} wick_scores;
+
+typedef enum wick_biases {
+    WICK_ALL_ALLOWED,
+    WICK_ALL_FORBIDDEN,
+    WICK_BIASES_STAGED /* as the scores lie, in the task's buffer */
+} wick_biases;
+
+wick_biases wick_stage_biases(const wick_attention_task *task, const wick_span *span,
+                              const wick_key_block *block, const wick_scores *scores);
+
+/* It may leave out the scores that causality hides. */
+void wick_score_block(const wick_attention_task *task, const wick_span *span,
+                      const wick_key_block *block, const wick_scores *scores);
+
+/* Forbids the keys that come after a row, and those that only fill a vector. */
+void wick_hide_future(const wick_attention_task *task, const wick_span *span,
+                      const wick_key_block *block, const wick_scores *scores);
+
+/* Adds to the span's sums. */
+void wick_gather_values(const wick_attention_task *task, const wick_span *span,
+                        const wick_key_block *block, const wick_scores *weights);
+
 /* Takes a span through a block, of which its last row sees every key. */
 void wick_attend_block(const wick_attention_task *task, const wick_span *span,
                        const wick_key_block *block);
 
 /* Sets elements of the task's dtype. */
 void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t count, double value);
+
+static inline ptrdiff_t wick_keys_seen(const wick_attention_task *task, ptrdiff_t row,
+                                       const wick_key_block *block) {
+    const ptrdiff_t reach = wick_reach(task->problem, row, block->first + block->count);
+    return reach > block->first ? reach - block->first : 0;
+}
+
+/* How many of a span's rows come too early to see a key. */
+static inline ptrdiff_t wick_blind_rows(const wick_attention_task *task, const wick_span *span,
+                                        ptrdiff_t key) {
+    const ptrdiff_t queries = key + 1 - task->problem->first_reach;
+    const ptrdiff_t rows = queries > 0 ? queries * task->problem->group - span->first : 0;
+    return rows > 0 ? rows : 0;
+}
 
 /* The rows of a span that have the same head as its row `head`, which is below the group's size. */
 static inline wick_grid wick_head_rows(const wick_attention_task *task, const wick_span *span,
