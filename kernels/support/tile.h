@@ -8,6 +8,7 @@
 
 enum {
     WICK_STRIP_ROWS = 6, /* the most that a kernel multiplies at once */
+    WICK_AHEAD_STEPS = 4, /* of the depth, to each prefetch */
     WICK_DOT_ROWS = 3,
     WICK_DOT_COLUMNS = 4,
     WICK_TILE_DTYPES = WICK_F64 + 1

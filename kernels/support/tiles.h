@@ -8,6 +8,11 @@ WICK_INLINE uintptr_t wick_step(uintptr_t address, ptrdiff_t bytes) {
     return address;
 }
 
+/* Into the second-level cache. */
+WICK_INLINE void wick_fetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
 /* sum += a * b, in the form that keeps a sum in its register. Given the intrinsic, GCC overwrites
  * whichever operand dies, and with every register in use, ends by spilling sums. */
 #define WICK_FUSE(suffix, sum, a, b)                                                               \
@@ -44,3 +49,11 @@ WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t si
         wick_store_few(to, x, count * size);
 }
 #endif
+
+/* Stores a vector's first bytes. Plain stores are quicker than AVX2's masked ones on many cores. */
+WICK_INLINE void wick_store_first(void *to, wick_plain x, size_t bytes) {
+    if (WICK_VECTOR_BYTES > 32 || bytes == WICK_VECTOR_BYTES)
+        wick_store_part(to, x, bytes, 1, WICK_VECTOR_BYTES);
+    else
+        wick_copy_few(to, &x, bytes);
+}

@@ -69,7 +69,8 @@ local function step(v, out, b, rows, count)
   end
   for column = 0, COLUMNS - 1 do
     local address = ("column_%d + k * %d"):format(column, b.bytes)
-    out:line("__builtin_prefetch((const void *)(%s + ahead), 0, 2);", address)
+    -- One row of full-width elements keeps memory as busy as it can be.
+    if rows > 1 or b ~= v.type then out:line("wick_fetch(%s + ahead);", address) end
     out:line("const %s b_%d = %s(%s, %s);", v.register, column, v:loader(b), address, count)
     for row = 0, rows - 1 do
       v:accumulate(out, ("sum_%d_%d"):format(row, column), "a_" .. row, "b_" .. column)

@@ -2,6 +2,7 @@
 local Writer = require "emit.writer"
 
 local STRIP_ROWS = 6 -- WICK_STRIP_ROWS
+local LINE_BYTES = 64 -- WICK_LINE_BYTES
 local UNROLLED = 4 -- steps of the depth to each prefetch, as in `wick_strip`
 
 local strip = { ROWS = STRIP_ROWS }
@@ -25,6 +26,17 @@ local function each_sum(tile, visit)
     for vector = 0, tile.vectors - 1 do
       visit(row, vector)
     end
+  end
+end
+
+--- Prefetches each line of a row as wide as the tile.
+---@param tile Tile
+---@param size integer of an element
+---@param prefetch fun(panel: integer, place: integer)
+local function each_line(tile, size, prefetch)
+  for vector = 0, tile.vectors - 1 do
+    local place = vector % tile.v.panel * tile.v.lanes * size
+    if place % LINE_BYTES == 0 then prefetch(vector // tile.v.panel, place) end
   end
 end
 
@@ -61,6 +73,9 @@ end
 ---@param tile Tile
 local function depth_loops(tile)
   local out = tile.out
+  local function fetch(panel, place)
+    out:line("wick_fetch(ahead + %d * strip->ahead_panel + %d);", panel, place)
+  end
   out:line("uintptr_t b = panel, ahead = ahead_panel;")
   out:line("const char *const *rows = strip->a;")
   out:line("for (ptrdiff_t taps = strip->taps; taps > 0; taps--, rows += WICK_STRIP_ROWS) {")
@@ -70,7 +85,7 @@ local function depth_loops(tile)
   out:line("ptrdiff_t k = 0, steps = strip->depth;")
   if tile.vectors >= tile.v.panel and tile.v.type.is_float then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
-    out:line("__builtin_prefetch((const void *)ahead, 0, 2);")
+    if tile.rows > 1 then each_line(tile, tile.b.bytes, fetch) end
     out:line("ahead = wick_step(ahead, strip->ahead_step);")
     out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', UNROLLED, UNROLLED)
     step(tile)
@@ -102,7 +117,8 @@ local function edge(v)
   out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
   out:line("sum = %s;", v:apply("add", "sum", "term"))
   out:line("}")
-  out:line(v:store(("strip->out + row * strip->out_pitch + j * %d"):format(size), "sum", "count"))
+  local to = ("strip->out + row * strip->out_pitch + j * %d"):format(size)
+  out:line("wick_store_first(%s, %s, count * %d);", to, v:apply("to_plain", "sum"), size)
   out:line("}")
   out:line("}")
   out:line("}")
@@ -141,19 +157,39 @@ local function finish(tile)
   out:line("    %s(strip, column, %d, (char *)spare);", edge(v), tile.rows)
 end
 
+--- The lines that the sums are due in may be far away, and there is the whole depth to fetch them.
+---@param tile Tile
+local function fetch_output(tile)
+  local out, size = tile.out, tile.v.type.bytes
+  local last = tile.vectors * tile.v.lanes - 1 -- the first line may be the tile before's
+  out:line("uintptr_t due = (uintptr_t)strip->out + (column + %d) * %d;", last, size)
+  out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', tile.rows, tile.rows)
+  each_line(
+    tile,
+    size,
+    function(_, place) out:line("__builtin_prefetch((const void *)(due - %d), 1);", place) end
+  )
+  out:line("due = wick_step(due, strip->out_pitch);")
+  out:line("}")
+end
+
 --- Tiles of one width, for as long as each of their vectors has a column.
 ---@param tile Tile
 local function across(tile)
   local v, out, columns = tile.v, tile.out, tile.vectors * tile.v.lanes
   out:line("for (; strip->columns - column > %d; column += %d) {", columns - v.lanes, columns)
-  each_sum(tile, function(row, vector)
-    out:line("%s %s = %s;", v.register, sum(row, vector), v:apply("splat", "0"))
-  end)
+  each_sum(
+    tile,
+    function(row, vector)
+      out:line("%s %s = %s;", v.register, sum(row, vector), v:apply("splat", "0"))
+    end
+  )
+  if tile.vectors == v.panel then fetch_output(tile) end
   depth_loops(tile)
   finish(tile)
   if tile.vectors >= v.panel then
     out:line("panel += %d * b_panel;", tile.vectors // v.panel)
-    out:line("ahead_panel += strip->ahead_panel;")
+    out:line("ahead_panel += %d * strip->ahead_panel;", tile.vectors // v.panel)
   else
     out:line("panel += %d;", columns * tile.b.bytes)
   end

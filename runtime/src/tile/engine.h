@@ -15,6 +15,15 @@ typedef struct wick_factor {
     ptrdiff_t batch[WICK_MAX_RANK]; /* bytes along each of the sink spec's batch axes */
 } wick_factor;
 
+/* Whether its elements are adjacent along the depth, and across its lines. */
+static inline bool wick_is_deep(const wick_factor *factor) {
+    return !factor->in_panels && factor->step == wick_dtype_bytes[factor->dtype];
+}
+
+static inline bool wick_is_wide(const wick_factor *factor) {
+    return !factor->in_panels && factor->pitch == wick_dtype_bytes[factor->dtype];
+}
+
 typedef struct wick_tiling_spec {
     wick_factor a, b;   /* of dtypes that are summed in the same one */
     ptrdiff_t depth;    /* may be 0 */
@@ -36,9 +45,11 @@ typedef struct wick_tiling {
     ptrdiff_t batch_shape[WICK_MAX_RANK];
     wick_tile_path path;
     bool is_swapped; /* it computes the transpose, so a is the spec's b */
-    bool copies_a;   /* a strip at a time, to convert it or make its elements adjacent */
     bool in_output;  /* sums are kept in the output */
+    bool is_small;   /* each matrix is one block, and needs at most one panel copied */
+    bool needs_sink; /* there is more to do after the kernels */
     ptrdiff_t block_rows, block_columns, block_depth, row_blocks, column_blocks;
+    ptrdiff_t copied_rows;   /* of a at once, to convert them or make elements adjacent; or 0 */
     ptrdiff_t finished_rows; /* how many go to the sink at once */
     ptrdiff_t a_pitch, sums_pitch;
     size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
@@ -51,5 +62,9 @@ wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_
 
 void wick_tiling_run(const wick_tiling *tiling, const wick_plan *plan, const wick_run *run);
 void wick_tiling_explain(const wick_tiling *tiling, wick_text *text);
+
+/* Where a line of one of the batch's matrices starts. */
+const char *wick_factor_at(const wick_tiling *tiling, const wick_run *run,
+                           const wick_factor *factor, ptrdiff_t batch, ptrdiff_t line);
 
 #endif

@@ -94,23 +94,14 @@ static ptrdiff_t offset_in(const wick_sink *sink, int operand, wick_sink_range r
     return offset + number * strides[last];
 }
 
-/* An operand from a block's corner, as far as its fastest row and column axes go. */
-static wick_grid locate(const wick_sink *sink, int operand, const void *data, wick_block block) {
+void wick_sink_locate(const wick_sink *sink, int operand, const void *data, const wick_block *block,
+                      wick_grid *grid) {
     const struct wick_sink_operand *own = &sink->operands[operand];
-    const ptrdiff_t offset = own->origin + offset_in(sink, operand, sink->batch, block.batch) +
-                             offset_in(sink, operand, sink->rows, block.row) +
-                             offset_in(sink, operand, sink->columns, block.column);
-    return (wick_grid){(char *)data + offset, own->strides[sink->rows.first],
-                       own->strides[sink->columns.first]};
-}
-
-wick_grid wick_sink_output(const wick_sink *sink, const wick_plan *plan, const wick_run *run,
-                           wick_block block) {
-    return locate(sink, WICK_SINK_OUT, run->data[plan->op->input_count], block);
-}
-
-wick_grid wick_sink_bias(const wick_sink *sink, const wick_run *run, wick_block block) {
-    return locate(sink, WICK_SINK_BIAS, run->data[sink->bias], block);
+    grid->data = (char *)data + (own->origin + offset_in(sink, operand, sink->batch, block->batch) +
+                                 offset_in(sink, operand, sink->rows, block->row) +
+                                 offset_in(sink, operand, sink->columns, block->column));
+    grid->pitch = own->strides[sink->rows.first];
+    grid->step = own->strides[sink->columns.first];
 }
 
 /* Writing */
@@ -131,7 +122,9 @@ static wick_grid stage_of(const piece *p, int operand, wick_dtype dtype) {
 }
 
 /* An input as a map kernel takes it. What repeats along an axis is staged only once. */
-static wick_rows input_rows(const piece *p, int operand, wick_grid from, wick_dtype wanted) {
+static wick_rows input_rows(const piece *p, int operand, const void *data, wick_dtype wanted) {
+    wick_grid from;
+    wick_sink_locate(p->sink, operand, data, &p->block, &from);
     const wick_dtype dtype = p->sink->operands[operand].dtype;
     const wick_grid to = stage_of(p, operand, wanted);
     const bool widens = wick_dtype_bytes[dtype] != to.step, is_splat = from.step == 0;
@@ -159,8 +152,7 @@ static void add_bias(const piece *p, wick_grid sums) {
     const wick_tile_kernels *kernels = p->sink->kernels;
     wick_tile tile;
     begin_tile(p, sums, &tile);
-    tile.operands[1] =
-        input_rows(p, WICK_SINK_BIAS, wick_sink_bias(p->sink, p->run, p->block), kernels->dtype);
+    tile.operands[1] = input_rows(p, WICK_SINK_BIAS, p->run->data[p->sink->bias], kernels->dtype);
     tile.operands[2] = tile.operands[0];
     kernels->add(&tile);
 }
@@ -175,8 +167,7 @@ static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out)
     for (int i = 1; i < inputs; i++) {
         const int operand = WICK_SINK_EXTRAS + i - 1;
         const void *data = wick_extra_data(p->plan, p->run, (size_t)i - 1);
-        tile.operands[i] =
-            input_rows(p, operand, locate(p->sink, operand, data, p->block), dtypes[i]);
+        tile.operands[i] = input_rows(p, operand, data, dtypes[i]);
     }
     const bool is_direct =
         dtypes[0] == p->sink->operands[WICK_SINK_OUT].dtype && out.step == values.step;
@@ -191,7 +182,8 @@ static void write_piece(const piece *p, wick_grid values) {
     const wick_tile_kernels *kernels = sink->kernels;
     const wick_movers *movers = p->plan->context->movers;
     const wick_dtype dtype = sink->operands[WICK_SINK_OUT].dtype;
-    const wick_grid out = wick_sink_output(sink, p->plan, p->run, p->block);
+    wick_grid out;
+    wick_sink_locate(sink, WICK_SINK_OUT, p->run->data[p->plan->op->input_count], &p->block, &out);
     const ptrdiff_t rows = p->block.rows, columns = p->block.columns;
     if (sink->bias && !sink->has_bias_already)
         add_bias(p, values);

@@ -58,10 +58,10 @@ typedef struct wick_block {
     ptrdiff_t batch, row, column, rows, columns;
 } wick_block;
 
-/* The output and the bias from a block's corner, as far as the fastest row and column axes go. */
-wick_grid wick_sink_output(const wick_sink *sink, const wick_plan *plan, const wick_run *run,
-                           wick_block block);
-wick_grid wick_sink_bias(const wick_sink *sink, const wick_run *run, wick_block block);
+/* One of the sink's operands from a block's corner, as far as the fastest row and column axes go.
+ */
+void wick_sink_locate(const wick_sink *sink, int operand, const void *data, const wick_block *block,
+                      wick_grid *grid);
 
 /* Finishes a block from rows of adjacent sums, which it may overwrite. Each element of the output
  * must be written once, as it may be an input of the epilogue. Any thread may call this. */

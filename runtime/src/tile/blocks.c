@@ -1,0 +1,143 @@
+/* Sizing a product's blocks, threads and workspace. Only a block's rows and columns depend on the
+ * thread count, and no sum depends on those. */
+#include "schedule.h"
+
+enum {
+    BLOCK_BYTES = 256 * 1024, /* of b's block, which stays in the second-level cache */
+    SUMS_BYTES = 256 * 1024,  /* of a block's sums, if they must wait outside the output */
+    STRIP_BYTES = 1024,       /* of each row of a's strip, which stays in the first-level cache */
+    DEEPEST = 2048,           /* the longest run of any sum, which the error bound counts on */
+    WIDEST = 1024,
+    STREAMS = 8, /* rows of a large b that are read side by side */
+    SMALL_TERMS = 32 * 32 * 32,
+    DOT_BYTES = 16 * 1024,
+    DOT_COLUMNS = 256
+};
+
+/* The size of equal pieces, in whole units, that cover a count and are about `most` or less. */
+static ptrdiff_t even_pieces(ptrdiff_t count, ptrdiff_t most, ptrdiff_t unit) {
+    if (count <= most)
+        return count;
+    return wick_pieces(wick_pieces(count, wick_pieces(count, most)), unit) * unit;
+}
+
+typedef struct extent {
+    ptrdiff_t depth, columns;
+} extent;
+
+/* The largest block of b. */
+static extent block_limit(const wick_tiling *t) {
+    const wick_tile_kernels *kernels = t->sink.kernels;
+    const int shift = wick_log2(kernels->size);
+    const ptrdiff_t rows = t->sink.rows.size, columns = t->sink.columns.size;
+    const ptrdiff_t elements = BLOCK_BYTES >> shift;
+    ptrdiff_t depth = STRIP_BYTES >> shift;
+    if (t->path == WICK_PATH_DOTS)
+        return (extent){DOT_BYTES >> shift, DOT_COLUMNS};
+    if (wick_is_streamed(t)) { /* memory is read fastest along a few long rows */
+        if (t->path == WICK_PATH_DIRECT)
+            return (extent){STREAMS, (WICK_SMALL_BYTES / 2 >> shift) / wick_lesser(rows, 4)};
+        while (depth > 4 * STREAMS && depth > rows)
+            depth /= 2;
+    } else if (columns * depth < elements) { /* a narrow b can be deep, so a is read in long runs */
+        depth = elements / (ptrdiff_t)(int)wick_round_up(columns, kernels->width);
+    }
+    depth = wick_lesser(wick_lesser(depth, DEEPEST), wick_round_up(t->depth + 1, STREAMS));
+    return (extent){depth, columns * depth <= elements && columns <= WIDEST
+                               ? columns
+                               : wick_lesser(elements / depth, WIDEST)};
+}
+
+static int threads_worth(const wick_context *context, const wick_tiling *t) {
+    const wick_sink *sink = &t->sink;
+    const double rows = (double)sink->rows.size;
+    const double vectors = (double)wick_round_up(sink->columns.size, sink->kernels->lanes) /
+                           (double)sink->kernels->lanes;
+    const double cycles = vectors * ((double)t->depth * (rows / 2 + 1) + 2 * rows) + 100;
+    const double worth = (double)sink->batch.size * cycles * (1.0 / WICK_CYCLES_PER_THREAD);
+    return worth < 2 ? 1 : worth < context->threads ? (int)worth : context->threads;
+}
+
+static ptrdiff_t count_blocks(wick_tiling *t) {
+    t->row_blocks = wick_pieces(t->sink.rows.size, t->block_rows);
+    t->column_blocks = wick_pieces(t->sink.columns.size, t->block_columns);
+    return t->sink.batch.size * t->row_blocks * t->column_blocks;
+}
+
+/* The size, in whole units and at least one fewer than now, that cuts a count into one more piece.
+ */
+static ptrdiff_t smaller(ptrdiff_t count, ptrdiff_t pieces, ptrdiff_t size, ptrdiff_t unit) {
+    return unit * wick_lesser(wick_pieces(wick_pieces(count, pieces + 1), unit),
+                              wick_pieces(size, unit) - 1);
+}
+
+/* Cuts the blocks further, until the threads have equal shares or several each. Narrower blocks
+ * read a more often, and shorter ones b, which may be copied again too. Returns how many. */
+static ptrdiff_t share_blocks(wick_tiling *t, ptrdiff_t threads) {
+    const ptrdiff_t width = t->sink.kernels->width;
+    ptrdiff_t blocks = count_blocks(t);
+    for (; threads > 1 && blocks < 4 * threads && blocks % threads != 0; blocks = count_blocks(t)) {
+        const bool can_shorten = t->block_rows > 2 * WICK_STRIP_ROWS;
+        if (t->block_columns > width && (2 * t->block_columns >= t->block_rows || !can_shorten))
+            t->block_columns =
+                smaller(t->sink.columns.size, t->column_blocks, t->block_columns, width);
+        else if (can_shorten)
+            t->block_rows =
+                smaller(t->sink.rows.size, t->row_blocks, t->block_rows, WICK_STRIP_ROWS);
+        else
+            break;
+    }
+    return blocks;
+}
+
+/* Rows an odd number of lines apart don't compete for one set of the cache. */
+static ptrdiff_t pitch_for(ptrdiff_t bytes) {
+    return wick_round_up(bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+}
+
+static ptrdiff_t copied_columns(const wick_tiling *t) {
+    const wick_tile_kernels *kernels = t->sink.kernels;
+    if (t->path == WICK_PATH_BLOCKS)
+        return wick_round_up(t->block_columns, kernels->width);
+    const bool is_ragged = (t->sink.columns.size & (kernels->lanes - 1)) != 0;
+    return t->path == WICK_PATH_DIRECT && !t->b.in_panels && is_ragged ? kernels->width : 0;
+}
+
+static bool is_small(const wick_tiling *t) {
+    const ptrdiff_t rows = t->sink.rows.size, columns = t->sink.columns.size;
+    const bool is_one_block =
+        t->row_blocks == 1 && t->column_blocks == 1 && t->block_depth == t->depth;
+    return is_one_block && t->path != WICK_PATH_DOTS && !t->needs_sink && t->copied_rows == 0 &&
+           rows <= SMALL_TERMS && rows * columns * t->depth <= SMALL_TERMS &&
+           (copied_columns(t) == 0 || (columns <= t->sink.kernels->width && !t->b.in_panels));
+}
+
+static void reserve(wick_plan *plan, wick_tiling *t) {
+    const ptrdiff_t size = t->sink.kernels->size;
+    const ptrdiff_t b_bytes = copied_columns(t) * (t->block_depth | 1) * size;
+    const ptrdiff_t sums_rows = t->in_output ? 0
+                                : t->block_depth < t->depth
+                                    ? t->block_rows
+                                    : wick_lesser(t->block_rows, t->finished_rows);
+    t->a_pitch = pitch_for(t->block_depth * size);
+    t->sums_pitch = pitch_for(t->block_columns * size);
+    t->b_offset = (size_t)(wick_lesser(t->copied_rows, t->block_rows) * t->a_pitch);
+    t->sums_offset = t->b_offset + (size_t)wick_round_up(b_bytes, WICK_LINE_BYTES);
+    t->thread_bytes = t->sums_offset + (size_t)(sums_rows * t->sums_pitch);
+    t->workspace = wick_reserve(plan, (size_t)plan->threads, t->thread_bytes);
+}
+
+void wick_size_blocks(wick_plan *plan, wick_tiling *t) {
+    const wick_tile_kernels *kernels = t->sink.kernels;
+    const extent most = block_limit(t);
+    t->block_depth = even_pieces(t->depth, most.depth, STREAMS);
+    t->block_columns = even_pieces(t->sink.columns.size, most.columns, kernels->width);
+    t->block_rows = t->sink.rows.size;
+    if (!t->in_output && t->block_depth < t->depth)
+        t->block_rows = even_pieces(t->block_rows, SUMS_BYTES / (t->block_columns * kernels->size),
+                                    WICK_STRIP_ROWS);
+    const int threads = threads_worth(plan->context, t);
+    plan->threads = (int)wick_lesser(threads, share_blocks(t, threads));
+    t->is_small = is_small(t);
+    reserve(plan, t);
+}
