@@ -12,13 +12,21 @@ local window = require "skeletons.window"
 
 local named = types.named
 
---- Each type that sums are kept in; the narrower ones that it serves; and those of them that the
---- kernels of a vector target read as they lie, so that few rows run at the speed of memory.
+---@class Family the kernels that multiply in one type
+---@field type string
+---@field serves string[] the narrower types that are converted to it
+---@field reads string[] those of them that vector targets read as they lie, for few rows' sake
+---@field sums string? the earlier family that its sums are converted to
+
+--- In the order that runtime/src/tile/kernels.c expects. Bytes are multiplied as floats, which is
+--- several times as fast as in 32-bit integers, and exact for 256 products at a time.
+---@type Family[]
 local families = {
-  { sums = "f32", serves = { "f16", "bf16" }, reads = { "f16", "bf16" } },
-  { sums = "f64", serves = {}, reads = {} },
-  { sums = "i32", serves = { "u8", "i8", "u16", "i16" }, reads = { "u8", "i8" } },
-  { sums = "i64", serves = {}, reads = {} },
+  { type = "f32", serves = { "f16", "bf16" }, reads = { "f16", "bf16" } },
+  { type = "f64", serves = {}, reads = {} },
+  { type = "i32", serves = { "u8", "i8", "u16", "i16" }, reads = {} },
+  { type = "i64", serves = {}, reads = {} },
+  { type = "f32", serves = { "u8", "i8" }, reads = { "u8", "i8" }, sums = "i32" },
 }
 
 ---@param v Vectors
@@ -64,22 +72,26 @@ local function by_rows(v, skeleton, kind, b)
   end
   local list = table.concat(names, ", ")
   local text = ("static wick_%s_kernel *const @[] = {%s};\n"):format(kind, list)
-  return v.unit:define(("%s_%s_%s"):format(kind, v.type.name, b.name), text)
+  return v.unit:define(("%s_%s_%s"):format(kind, v:label(), b.name), text)
 end
 
 ---@param v Vectors
----@param family table
+---@param family Family
 local function emit_family(v, family)
   local t, out, reads = v.type, v.unit.out, v.unit.target.bytes and family.reads or {}
   local fields = {
     { "strips", by_dtype(t, reads, function(b) return by_rows(v, strip, "strip", b) end) },
     { "dots", by_dtype(t, reads, function(b) return by_rows(v, dots, "dots", b) end) },
     { "widen", by_dtype(t, family.serves, function(u) return conversion(v, u, t, true) end) },
-    { "narrow", by_dtype(t, family.serves, function(u) return conversion(v, t, u, false) end) },
-    { "add", addition(v) },
-    t.is_float and { "windows", "&" .. window(v) } or nil,
+    { "sums", "&kernels_" .. v.sums:label() },
   }
-  out:line("static const wick_tile_kernels kernels_%s = {", t.name)
+  if not family.sums then
+    local function narrow(u) return conversion(v, t, u, false) end
+    table.insert(fields, { "narrow", by_dtype(t, family.serves, narrow) })
+    table.insert(fields, { "add", addition(v) })
+    fields[#fields + 1] = t.is_float and { "windows", "&" .. window(v) } or nil
+  end
+  out:line("static const wick_tile_kernels kernels_%s = {", v:label())
   out:line("WICK_%s, %d, %d, %d,", t.name:upper(), t.bytes, v.lanes, v.lanes * v.panel)
   for _, field in ipairs(fields) do
     out:line(".%s = %s,", field[1], field[2])
@@ -93,9 +105,9 @@ end
 return function(unit)
   local entries = {}
   for i, family in ipairs(families) do
-    local v = Vectors.new(unit, named[family.sums])
+    local v = Vectors.new(unit, named[family.type], named[family.sums])
     if v:has("mul") then emit_family(v, family) end
-    entries[i] = v:has("mul") and "&kernels_" .. family.sums or "NULL"
+    entries[i] = v:has("mul") and "&kernels_" .. v:label() or "NULL"
   end
   unit.out:line(
     "WICK_KERNEL const wick_tile_kernels *const wick_tile_kernels_%s[] = {%s};",

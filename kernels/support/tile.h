@@ -7,10 +7,11 @@
 #include <wick/tensor.h>
 
 enum {
-    WICK_STRIP_ROWS = 6, /* the most that a kernel multiplies at once */
+    WICK_STRIP_ROWS = 6,  /* the most that a kernel multiplies at once */
     WICK_AHEAD_STEPS = 4, /* of the depth, to each prefetch */
     WICK_DOT_ROWS = 3,
     WICK_DOT_COLUMNS = 4,
+    WICK_EXACT_TERMS = 256, /* products of bytes that cannot add up to more than 2^24 */
     WICK_TILE_DTYPES = WICK_F64 + 1
 };
 
@@ -63,14 +64,18 @@ typedef void wick_conversion_kernel(const wick_conversion *conversion);
 
 /* Arrays by dtype have null where there is no kernel. */
 typedef struct wick_tile_kernels {
-    wick_dtype dtype; /* of the sums and of `a`: f32, f64, i32 or i64 */
+    wick_dtype dtype; /* of `a`, and as a rule of the sums: f32, f64, i32 or i64 */
     ptrdiff_t size;   /* of that dtype */
     ptrdiff_t lanes;  /* in a vector */
     ptrdiff_t width;  /* of a panel, in elements */
     /* By b's dtype, and then by the number of rows less one. */
     wick_strip_kernel *const *strips[WICK_TILE_DTYPES];
     wick_dots_kernel *const *dots[WICK_TILE_DTYPES];
-    wick_conversion_kernel *widen[WICK_TILE_DTYPES];  /* fills a row's last vector with zeros */
+    wick_conversion_kernel *widen[WICK_TILE_DTYPES]; /* fills a row's last vector with zeros */
+
+    /* These same kernels, or for bytes, which are multiplied as floats, those of i32. Then a strip
+     * or a lane may have only WICK_EXACT_TERMS, and what follows here is null. */
+    const struct wick_tile_kernels *sums;
     wick_conversion_kernel *narrow[WICK_TILE_DTYPES]; /* writes no more than the columns */
     wick_map_kernel *add;
     const struct wick_window_kernels *windows; /* for floats */

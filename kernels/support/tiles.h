@@ -24,6 +24,7 @@ typedef uint8_t wick_plain __attribute__((vector_size(WICK_VECTOR_BYTES)));
 typedef float wick_f32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
 typedef double wick_f64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
 typedef uint32_t wick_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef int32_t wick_signed_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
 typedef uint64_t wick_i64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
 
 WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {

@@ -116,11 +116,14 @@ function dots.emit(v, b, rows)
   out:line("}")
   for row = 0, rows - 1 do
     local to = ("dots->out + %d * dots->out_pitch + column * %d"):format(row, v.type.bytes)
-    out:line("%s(%s, count, dots->adds, %s);", totals(v), to, table.concat(sums[row], ", "))
+    for column, sum in ipairs(sums[row]) do
+      sums[row][column] = v:total(sum)
+    end
+    out:line("%s(%s, count, dots->adds, %s);", totals(v.sums), to, table.concat(sums[row], ", "))
   end
   out:line("}")
   out:line("}")
-  return v.unit:define(("dots_%s_%s_%d"):format(v.type.name, b.name, rows), out:text())
+  return v.unit:define(("dots_%s_%s_%d"):format(v:label(), b.name, rows), out:text())
 end
 
 return dots

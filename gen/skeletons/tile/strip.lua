@@ -127,13 +127,24 @@ end
 
 ---@param tile Tile
 local function finish(tile)
-  local v, out = tile.v, tile.out
+  local v, out = tile.v.sums, tile.out
+  local function total(row, vector) return ("total_%d_%d"):format(row, vector) end
   local function add(addend)
     each_sum(tile, function(row, vector)
       local from = ("addend + %d * addend_pitch"):format(row)
-      out:line("%s = %s;", sum(row, vector), v:apply("add", sum(row, vector), addend(from, vector)))
+      out:line(
+        "%s = %s;",
+        total(row, vector),
+        v:apply("add", total(row, vector), addend(from, vector))
+      )
     end)
   end
+  each_sum(
+    tile,
+    function(row, vector)
+      out:line("%s %s = %s;", v.register, total(row, vector), tile.v:total(sum(row, vector)))
+    end
+  )
   out:line("const bool is_whole = strip->columns - column >= %d;", tile.vectors * v.lanes)
   out:line("if (is_whole && strip->addend.data) {")
   out:line("const char *addend = strip->addend.data;")
@@ -151,7 +162,7 @@ local function finish(tile)
   out:line("const ptrdiff_t to_pitch = is_whole ? strip->out_pitch : %d;", tile.vectors * v.bytes)
   each_sum(tile, function(row, vector)
     if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
-    out:line(v:store(("(char *)to + %d"):format(vector * v.bytes), sum(row, vector)))
+    out:line(v:store(("(char *)to + %d"):format(vector * v.bytes), total(row, vector)))
   end)
   out:line("if (WICK_RARELY(!is_whole))")
   out:line("    %s(strip, column, %d, (char *)spare);", edge(v), tile.rows)
@@ -228,7 +239,7 @@ function strip.emit(v, b, rows)
     across { v = v, out = out, b = b, rows = rows, vectors = vectors }
   end
   out:line("}")
-  return v.unit:define(("strip_%s_%s_%d"):format(v.type.name, b.name, rows), out:text())
+  return v.unit:define(("strip_%s_%s_%d"):format(v:label(), b.name, rows), out:text())
 end
 
 return strip

@@ -9,7 +9,8 @@ local lower = require "lower.lower"
 ---@class Vectors
 ---@field unit Unit
 ---@field target Target
----@field type Type
+---@field type Type of the factors
+---@field sums Vectors what a tile's sums become once it is done: as a rule, these same vectors
 ---@field register string their C type
 ---@field bytes integer
 ---@field lanes integer
@@ -33,15 +34,17 @@ local function with_vectors(target, t)
     from_plain = "({v})$1",
     to_plain = "(wick_plain)$1",
   })
+  extended.rules["chop.f32.i32"] = "(wick_i32s)__builtin_convertvector($1, wick_signed_i32s)"
   return extended
 end
 
 ---@param unit Unit
 ---@param t Type
+---@param sums Type? an integer type of the same width, if the products are whole numbers
 ---@return Vectors
-function Vectors.new(unit, t)
+function Vectors.new(unit, t, sums)
   local target = unit.target.bytes and unit.target or with_vectors(unit.target, t)
-  return setmetatable({
+  local vectors = setmetatable({
     unit = unit,
     target = target,
     type = t,
@@ -51,6 +54,8 @@ function Vectors.new(unit, t)
     registers = target.registers,
     panel = target.registers // 8,
   }, Vectors)
+  vectors.sums = sums and Vectors.new(unit, sums) or vectors
+  return vectors
 end
 
 ---@param op string
@@ -77,6 +82,21 @@ function Vectors:accumulate(out, sum, a, b)
   else
     out:line("%s = %s;", sum, self:apply("add", sum, self:apply("mul", a, b)))
   end
+end
+
+--- A finished sum as one of `self.sums`.
+---@param sum string
+---@return string
+function Vectors:total(sum)
+  if self.sums == self then return sum end
+  local rule = self.target.rules[("chop.%s.%s"):format(self.type.name, self.sums.type.name)]
+  return Target.fill(rule, { sum })
+end
+
+--- Tells a kernel apart from others for the same b and rows.
+---@return string
+function Vectors:label()
+  return self.sums == self and self.type.name or self.sums.type.name .. "_by_" .. self.type.name
 end
 
 --- One element in every lane.

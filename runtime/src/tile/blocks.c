@@ -27,13 +27,14 @@ typedef struct extent {
 
 /* The largest block of b. */
 static extent block_limit(const wick_tiling *t) {
-    const wick_tile_kernels *kernels = t->sink.kernels;
+    const wick_tile_kernels *kernels = t->kernels;
     const int shift = wick_log2(kernels->size);
     const ptrdiff_t rows = t->sink.rows.size, columns = t->sink.columns.size;
     const ptrdiff_t elements = BLOCK_BYTES >> shift;
     ptrdiff_t depth = STRIP_BYTES >> shift;
+    const ptrdiff_t deepest = kernels->sums == kernels ? DEEPEST : WICK_EXACT_TERMS;
     if (t->path == WICK_PATH_DOTS)
-        return (extent){DOT_BYTES >> shift, DOT_COLUMNS};
+        return (extent){wick_lesser(DOT_BYTES >> shift, deepest * kernels->lanes), DOT_COLUMNS};
     if (wick_is_streamed(t)) { /* memory is read fastest along a few long rows */
         if (t->path == WICK_PATH_DIRECT)
             return (extent){STREAMS, (WICK_SMALL_BYTES / 2 >> shift) / wick_lesser(rows, 4)};
@@ -42,7 +43,7 @@ static extent block_limit(const wick_tiling *t) {
     } else if (columns * depth < elements) { /* a narrow b can be deep, so a is read in long runs */
         depth = elements / (ptrdiff_t)(int)wick_round_up(columns, kernels->width);
     }
-    depth = wick_lesser(wick_lesser(depth, DEEPEST), wick_round_up(t->depth + 1, STREAMS));
+    depth = wick_lesser(wick_lesser(depth, deepest), wick_round_up(t->depth + 1, STREAMS));
     return (extent){depth, columns * depth <= elements && columns <= WIDEST
                                ? columns
                                : wick_lesser(elements / depth, WIDEST)};
@@ -74,7 +75,7 @@ static ptrdiff_t smaller(ptrdiff_t count, ptrdiff_t pieces, ptrdiff_t size, ptrd
 /* Cuts the blocks further, until the threads have equal shares or several each. Narrower blocks
  * read a more often, and shorter ones b, which may be copied again too. Returns how many. */
 static ptrdiff_t share_blocks(wick_tiling *t, ptrdiff_t threads) {
-    const ptrdiff_t width = t->sink.kernels->width;
+    const ptrdiff_t width = t->kernels->width;
     ptrdiff_t blocks = count_blocks(t);
     for (; threads > 1 && blocks < 4 * threads && blocks % threads != 0; blocks = count_blocks(t)) {
         const bool can_shorten = t->block_rows > 2 * WICK_STRIP_ROWS;
@@ -96,7 +97,7 @@ static ptrdiff_t pitch_for(ptrdiff_t bytes) {
 }
 
 static ptrdiff_t copied_columns(const wick_tiling *t) {
-    const wick_tile_kernels *kernels = t->sink.kernels;
+    const wick_tile_kernels *kernels = t->kernels;
     if (t->path == WICK_PATH_BLOCKS)
         return wick_round_up(t->block_columns, kernels->width);
     const bool is_ragged = (t->sink.columns.size & (kernels->lanes - 1)) != 0;
@@ -109,11 +110,11 @@ static bool is_small(const wick_tiling *t) {
         t->row_blocks == 1 && t->column_blocks == 1 && t->block_depth == t->depth;
     return is_one_block && t->path != WICK_PATH_DOTS && !t->needs_sink && t->copied_rows == 0 &&
            rows <= SMALL_TERMS && rows * columns * t->depth <= SMALL_TERMS &&
-           (copied_columns(t) == 0 || (columns <= t->sink.kernels->width && !t->b.in_panels));
+           (copied_columns(t) == 0 || (columns <= t->kernels->width && !t->b.in_panels));
 }
 
 static void reserve(wick_plan *plan, wick_tiling *t) {
-    const ptrdiff_t size = t->sink.kernels->size;
+    const ptrdiff_t size = t->kernels->size;
     const ptrdiff_t b_bytes = copied_columns(t) * (t->block_depth | 1) * size;
     const ptrdiff_t sums_rows = t->in_output ? 0
                                 : t->block_depth < t->depth
@@ -128,7 +129,7 @@ static void reserve(wick_plan *plan, wick_tiling *t) {
 }
 
 void wick_size_blocks(wick_plan *plan, wick_tiling *t) {
-    const wick_tile_kernels *kernels = t->sink.kernels;
+    const wick_tile_kernels *kernels = t->kernels;
     const extent most = block_limit(t);
     t->block_depth = even_pieces(t->depth, most.depth, STREAMS);
     t->block_columns = even_pieces(t->sink.columns.size, most.columns, kernels->width);

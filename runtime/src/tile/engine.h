@@ -39,6 +39,7 @@ typedef enum wick_tile_path {
 /* A planned product. It holds no pointer into itself, so it can be part of a plan's state. */
 typedef struct wick_tiling {
     wick_sink sink;
+    const wick_tile_kernels *kernels;
     wick_factor a, b;
     ptrdiff_t depth;
     int batch_rank;

@@ -8,7 +8,8 @@ enum {
     STAGED_BYTES = 256
 };
 
-/* Each target's kernels for f32, f64, i32 and i64 sums, with null where a lower target's serve. */
+/* Each target's kernels for f32, f64, i32, i64 and bytes, with null where a lower target's serve.
+ */
 extern const wick_tile_kernels *const wick_tile_kernels_portable[],
     *const wick_tile_kernels_avx2[], *const wick_tile_kernels_avx512[],
                                          *const wick_tile_kernels_neon[];
@@ -27,6 +28,8 @@ static const wick_tile_kernels *const *const ladder[WICK_LEVELS] = {
 };
 
 static int family_of(wick_dtype dtype) {
+    if (dtype <= WICK_I8)
+        return 4;
     return dtype >= WICK_F16 ? dtype == WICK_F64 : 2 + (dtype >= WICK_U64);
 }
 

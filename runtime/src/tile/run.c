@@ -86,7 +86,7 @@ static void find_next(wick_tile_task *task, ptrdiff_t batch, ptrdiff_t row, ptrd
 /* Field by field, as clearing the whole task would show in the time of a tiny product. */
 static void begin_task(const job *j, size_t thread, wick_tile_task *task) {
     const wick_tiling *tiling = j->tiling;
-    task->tiling = tiling, task->kernels = tiling->sink.kernels;
+    task->tiling = tiling, task->kernels = tiling->kernels;
     task->plan = j->plan, task->run = j->run;
     task->a = (wick_grid){NULL, tiling->a.pitch, tiling->a.step};
     task->b = (wick_grid){NULL, tiling->b.pitch, tiling->b.step};

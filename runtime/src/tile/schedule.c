@@ -62,7 +62,7 @@ static void swap(wick_tiling_spec *spec) {
 }
 
 static wick_tile_path choose_path(const wick_tiling *t) {
-    const wick_tile_kernels *kernels = t->sink.kernels;
+    const wick_tile_kernels *kernels = t->kernels;
     const wick_factor *b = &t->b;
     const ptrdiff_t rows = t->sink.rows.size;
     if (rows <= FEW_ROWS && wick_is_deep(b) && t->depth >= SHORTEST_DOT && kernels->dots[b->dtype])
@@ -78,7 +78,7 @@ static wick_tile_path choose_path(const wick_tiling *t) {
 }
 
 static ptrdiff_t rows_to_copy(const wick_tiling *t) {
-    const bool is_ready = wick_dtype_bytes[t->a.dtype] == t->sink.kernels->size;
+    const bool is_ready = wick_dtype_bytes[t->a.dtype] == t->kernels->size;
     if (t->path == WICK_PATH_DOTS)
         return is_ready && wick_is_deep(&t->a) ? 0 : FEW_ROWS;
     /* Steps that are far apart would take a cache line each, and all from a few sets. */
@@ -88,7 +88,7 @@ static ptrdiff_t rows_to_copy(const wick_tiling *t) {
     /* So would rows that are whole pages apart, which pays to avoid if they are read often. */
     const bool is_aliased = t->a.pitch != 0 && t->a.pitch % PAGE_BYTES == 0 &&
                             t->sink.rows.size > SOME_ROWS &&
-                            t->sink.columns.size >= 16 * t->sink.kernels->width;
+                            t->sink.columns.size >= 16 * t->kernels->width;
     return is_ready && !is_aliased && !is_scattered ? 0
            : wick_is_deep(&t->a)                    ? WICK_STRIP_ROWS
                                                     : TURNED_ROWS;
@@ -131,6 +131,7 @@ wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_
     static const char *const variants[] = {"blocks", "direct", "dots"};
     const wick_tile_kernels *kernels = wick_tile_kernels_for(plan->context->level, spec->a.dtype);
     WICK_TRY(wick_plan_epilogue(request, plan, &t->sink.epilogue));
+    t->kernels = kernels;
     fold_batch(spec);
     wick_sink_lay_out(plan, kernels, &spec->out, &t->sink);
     t->is_swapped = should_swap(t, spec);

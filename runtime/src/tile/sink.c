@@ -59,7 +59,7 @@ static wick_sink_range add_range(const wick_plan *plan, const wick_sink_spec *sp
 void wick_sink_lay_out(const wick_plan *plan, const wick_tile_kernels *kernels,
                        const wick_sink_spec *spec, wick_sink *sink) {
     const wick_tensor *out = &plan->operands[plan->op->input_count];
-    sink->kernels = kernels;
+    sink->kernels = kernels->sums;
     sink->bias = spec->bias;
     sink->has_bias_already = false;
     sink->count = WICK_SINK_EXTRAS + (int)plan->extra_count;

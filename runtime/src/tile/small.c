@@ -33,7 +33,8 @@ static void begin_strip(const wick_tile_task *task, const char **rows, wick_stri
     const ptrdiff_t width = task->kernels->width;
     const bool copies = task->workspace != NULL; /* it needs one for nothing else */
     strip->a = rows, strip->a_step = tiling->a.step;
-    strip->taps = 1, strip->depth = tiling->depth, strip->columns = tiling->block_columns;
+    strip->taps = 1, strip->b_skip = 0, strip->depth = tiling->depth,
+    strip->columns = tiling->block_columns;
     strip->b = copies ? task->workspace : task->b.data;
     strip->b_pitch = copies ? width * task->kernels->size : tiling->b.step;
     strip->b_panel = width * tiling->b.pitch;

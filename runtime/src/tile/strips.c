@@ -127,7 +127,7 @@ void wick_multiply_strips(wick_tile_task *task, ptrdiff_t k, ptrdiff_t depth) {
     find_b(task, k, depth, parts);
     const char *rows[WICK_STRIP_ROWS];
     wick_strip strip;
-    strip.a = rows, strip.taps = 1, strip.depth = depth;
+    strip.a = rows, strip.taps = 1, strip.b_skip = 0, strip.depth = depth;
     wick_grid a = task->a;
     for (ptrdiff_t row = 0, end, finished = 0, copied = 0; row < task->block.rows; row = end) {
         end = wick_lesser(task->block.rows, row + WICK_STRIP_ROWS);
