@@ -30,37 +30,58 @@ end
 --- All ones or zero, as wide as a key, for memchr to find.
 local function flag(condition, key) return where(condition, constant(-1, key.dtype), 0) end
 
+--- Whether `bits_of` would not give an element back.
+local function is_lost(dtype, bits)
+  return eq(bits, sign_bit(dtype)) | gt(bits & ~sign_bit(dtype), infinity(dtype))
+end
+
+local function least_of(...)
+  local values = { ... }
+  while #values > 1 do
+    table.insert(values, minimum(table.remove(values, 1), table.remove(values, 1)))
+  end
+  return values[1]
+end
+
 local function key_leaves(dtype)
   local bits, key = bits_type(dtype), key_type(dtype)
   local flips = { flip = required }
   local leaves = {}
-  leaves.plain = op { bits, params = flips, types = { flip = key },
+  leaves.encode = op { bits, params = flips, types = { flip = key },
     function(x, flip) return key_of(dtype, x, flip) end }
 
-  leaves.noting_losses = not dtype.is_float and leaves.plain or op { bits,
+  leaves.encode_all = not dtype.is_float and leaves.encode or op { bits,
     params = flips, types = { flip = key }, outputs = { "key", "is_lost" },
-    function(x, flip)
-      local wide = cast(x, key)
-      local is_lost = eq(wide, sign_bit(dtype)) | gt(wide & ~sign_bit(dtype), infinity(dtype))
-      return key_of(dtype, x, flip), flag(is_lost, flip)
-    end }
-
-  leaves.noting_best = op { bits, params = { flip = required, bound = required },
-    types = { flip = key, bound = key }, outputs = { "key", "is_better" },
-    function(x, flip, bound)
-      local own = key_of(dtype, x, flip)
-      return own, flag(lt(own, bound), own)
-    end }
+    function(x, flip) return key_of(dtype, x, flip), flag(is_lost(dtype, cast(x, key)), flip) end }
 
   leaves.decode = op { key, params = flips,
     function(own, flip) return cast(bits_of(dtype, own, flip), bits) end }
+
+  leaves.least = op { bits, params = flips, types = { flip = key },
+    function(a, b, c, d, e, f, g, h, flip)
+      local all = { a, b, c, d, e, f, g, h }
+      for i, x in ipairs(all) do all[i] = key_of(dtype, x, flip) end
+      return least_of(table.unpack(all))
+    end }
   return leaves
 end
 
 local keys = { bool = key_leaves(bool) }
 for _, dtype in ipairs(numbers) do keys[dtype.name] = key_leaves(dtype) end
 
--- A word holds as much of a key as fits, above its row. `place` counts along a tile's elements.
+-- Many targets order doubles faster than 64-bit integers, so f64 values are sorted as they are, with
+-- NaN as infinity.
+keys.f64.encode_all = op { i64, params = { flip = required }, outputs = { "key", "is_lost" },
+  function(x, flip)
+    local value = bitcast(x, f64)
+    local key = bitcast(where(isnan(value), inf, value), i64) ~ flip & sign_bit(f64)
+    return where(eq(value, 0), 0, key), flag(is_lost(f64, x), flip)
+  end }
+keys.f64.decode = op { i64, params = { flip = required },
+  function(key, flip) return where(eq(key, 0), 0, key ~ flip & sign_bit(f64)) end }
+
+-- A word holds as much of a key as fits, above its row. `place` counts along a tile's elements. The
+-- last step makes it order as an i32, or as a positive double.
 local tag = op { u32, u64,
   params = { word = { u32, u64 }, least = required, dropped = required, row_bits = required,
     width_bits = required, first_row = required },
@@ -68,32 +89,47 @@ local tag = op { u32, u64,
   function(key, place, word, least, dropped, row_bits, width_bits, first_row)
     local high = cast(key - least, word) >> cast(dropped, word) << cast(row_bits, word)
     local row = (cast(place, word) >> cast(width_bits, word)) + cast(first_row, word)
-    return (high | row) ~ constant(1, word) << word.bits - 1
+    return (high | row) + (word == u32 and 1 << 31 or 1 << 61)
   end }
 
 local untag = op { u32, u64, params = { mask = required },
   function(word, mask) return cast(word & mask, u64) end }
 
+local tied = op { u32, u64, params = { mask = required },
+  function(a, b, mask) return eq((a ~ b) & mask, 0) end }
+
+local least_key = op { i32, i64,
+  function(a, b, c, d, e, f, g, h) return least_of(a, b, c, d, e, f, g, h) end }
+
+local meets = op { i32, i64, params = { bound = required },
+  function(key, bound) return le(key, bound) end }
+
+local function leaf(...) return { manner = "cached", ... } end
 local function network(word) return { skeleton = "network", word } end
 
 local function value_leaves(x)
-  local own, is_wide = keys[x.name], x.bits == 64
-  return {
-    encode = { own.noting_losses, bits_type(x), manner = "cached" },
-    decode = { own.decode, key_type(x), manner = "cached" },
+  local own = keys[x.name]
+  return { encode = leaf(own.encode_all, bits_type(x)), decode = leaf(own.decode, key_type(x)),
     infinity = x.is_float and infinity(x) or 0,
-    [is_wide and "network64" or "network32"] = network(key_type(x)),
-  }
+    [x.bits == 64 and "network64" or "network32"] = network(x == f64 and f64 or key_type(x)) }
 end
 
-local function index_leaves(x, encoder)
+local function index_leaves(x)
   local key = x.bits == 64 and u64 or u32
-  local leaves = { encode = { keys[x.name][encoder], bits_type(x), manner = "cached" },
-    infinity = x.is_float and infinity(x) or 0,
-    tag64 = { tag, key, u64 }, untag64 = { untag, u64 }, network64 = network(i64) }
+  local leaves = { encode = leaf(keys[x.name].encode, bits_type(x)),
+    infinity = x.is_float and infinity(x) or 0, network64 = network(f64),
+    tag64 = leaf(tag, key, u64), untag64 = leaf(untag, u64), tied64 = leaf(tied, u64) }
   if key == u32 then
-    leaves.tag32, leaves.untag32, leaves.network32 = { tag, key, u32 }, { untag, u32 }, network(i32)
+    leaves.tag32, leaves.untag32 = leaf(tag, key, u32), leaf(untag, u32)
+    leaves.tied32, leaves.network32 = leaf(tied, u32), network(i32)
   end
+  return leaves
+end
+
+local function topk_leaves(x)
+  local leaves, key = index_leaves(x), key_type(x)
+  leaves.least, leaves.least_key = leaf(keys[x.name].least, bits_type(x)), leaf(least_key, key)
+  leaves.meets, leaves.key_network = leaf(meets, key), network(key)
   return leaves
 end
 
@@ -105,7 +141,7 @@ local function sorting(planner, declaration)
     return { "cuda/sort.h",
       variants = x.bits == 64 and { "sort64", "merge64" }
         or { "sort32", "merge32", "sort64", "merge64" },
-      Encode = { keys[x.name].plain, bits_type(x) }, Bits = bits_type(x), Key = key_type(x) }
+      Encode = { keys[x.name].encode, bits_type(x) }, Bits = bits_type(x), Key = key_type(x) }
   end
   return declaration
 end
@@ -120,11 +156,11 @@ argsort = driver(sorting("argsort", { sortable,
   doc = "The indices that would sort x along an axis, the lower first in a tie.",
   params = { axis = -1, descending = false }, types = { axis = i64 },
   function(x, axis, descending) return i64 end, -- luacheck: no unused args
-  leaves = function(x) return index_leaves(x, "plain") end }))
+  leaves = index_leaves }))
 
 topk = driver(sorting("topk", { sortable, outputs = { "values", "indices" },
   doc = [[The k largest or smallest elements along an axis, in order, and their indices. The lower
     index comes first in a tie, and NaN is greatest.]],
   params = { k = required, axis = -1, largest = true }, types = { k = i64, axis = i64 },
   function(x, k, axis, largest) return x, i64 end, -- luacheck: no unused args
-  leaves = function(x) return index_leaves(x, "noting_best") end }))
+  leaves = topk_leaves }))

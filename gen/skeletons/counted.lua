@@ -47,7 +47,7 @@ function counted.leaf(unit, field, symbol)
   local target, out = unit.target, Writer.new()
   local roots = lower(target, driver.leaf_kernel(field).roots)
   local outer = Block.new(unit, out, (Block.measure(target, roots)))
-  local lanes, copies = outer.lanes, outer.lanes == 1 and 1 or target.registers // 8
+  local lanes, copies = outer.lanes, outer.lanes == 1 and 1 or 4
 
   out:line("static void @(uint64_t *out, uint64_t first, size_t count, const wick_word *params) {")
   outer:emit_per_call(roots, streams.word)

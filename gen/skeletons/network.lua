@@ -1,10 +1,12 @@
--- Sorting networks on vectors of signed words. A field is { skeleton = "network", i32 or i64 }, and
--- gives a `wick_network`, which kernels/support/network.h describes.
+-- Sorting networks on vectors of words. A field is { skeleton = "network", i32, i64 or f64 },
+-- and gives a `wick_network`, which kernels/support/network.h describes.
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
+
+local named = require("ir.types").named
 
 local MERGED_VECTORS = 8 -- in each step of a merge: enough to hide the wait for the next addresses
 
@@ -26,11 +28,11 @@ Wiring.__index = Wiring
 ---@param b Node
 ---@return Node[]
 local function ordered(target, a, b)
-  -- With 64-byte vectors, Intel's cores have one port for min and max, and two for three-way xor.
-  if target.bytes == 64 then return { P.min(a, b), a ~ b ~ P.min(a, b) } end
-  if target.rules["min." .. a.type.name] or not target.bytes then
-    return { P.min(a, b), P.max(a, b) }
-  end
+  local has_min = target.rules["min." .. a.type.name]
+  -- With 64-byte vectors, Intel's cores have one port for integer min and max, and two for xor.
+  if has_min and target.bytes == 64 then return { P.min(a, b), a ~ b ~ P.min(a, b) } end
+  if has_min then return { P.min(a, b), P.max(a, b) } end
+  if a.type.is_float or not target.bytes then return { P.lesser(a, b), P.greater(a, b) } end
   local difference = P.select(P.lt(b, a), a ~ b, 0)
   return { a ~ difference, b ~ difference }
 end
@@ -280,7 +282,7 @@ local function merge(w, step)
   end
   out:line("static void @(wick_merging *runs) {")
   if lanes > 1 then
-    out:line("typedef %s lanes __attribute__((vector_size(%d)));", w.t.c, w.bytes)
+    out:line("typedef int%d_t lanes __attribute__((vector_size(%d)));", w.t.bits, w.bytes)
   end
   out:line("const char *a = runs->a, *b = runs->b, *a_end = runs->a_end, *b_end = runs->b_end;")
   out:line("char *to = runs->out, *end = runs->out_end;")
@@ -326,7 +328,7 @@ function network.leaf(unit, field)
     if bits > 1 then passes.halve[bits - 1] = pass(Wiring.new(unit, t), "halve", 1 << bits) end
   end
   out:line("static const wick_network @ = {")
-  out:line(".size = %d, .lanes = %d,", t.bytes, bytes // t.bytes)
+  out:line(".size = %d, .lanes = %d, .is_float = %s,", t.bytes, bytes // t.bytes, t == named.f64)
   out:line(".sort = {%s},", table.concat(passes.sort, ", "))
   out:line(".halve = {%s},", table.concat(passes.halve, ", "))
   out:line(".mirror = %s,", mirror(Wiring.new(unit, t)))

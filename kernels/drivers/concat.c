@@ -1,25 +1,29 @@
 /* The planner of concat. Each input is copied to its part of the output by a map's plan, made on
- * the stack as the call runs. On a CPU the output is cut into bands, along the axis that is slowest
- * in memory, so that threads share even small inputs, and narrow ones meet in the cache. */
+ * the stack as the call runs; or if all are contiguous, directly. On a CPU the output is cut into
+ * bands along its slowest axis, so that threads share even small inputs, and narrow ones meet in
+ * cache. */
 #include <inttypes.h>
 
 #include "axis.h"
 #include "concat.h"
 #include "cuda/cuda.h"
+#include "move.h"
 #include "plan.h"
 
 enum {
     OUT = 1,
-    BAND_BYTES = 64 * 1024, /* of the output, at least */
-    PIECE_BYTES = 4 * 1024, /* of an average input in a band, to repay planning its copy */
-    STREAMED_RUN = 2048     /* shorter runs of the output share too many cache lines to stream */
+    BAND_BYTES = 16 * 1024,  /* of the output, at least */
+    PIECE_BYTES = 4 * 1024,  /* of an average input in a band, to repay starting its copy */
+    LARGE_BYTES = 64 * 1024, /* of an input, from which threads can share its copy */
+    STREAMED_RUN = 2048,     /* shorter runs of the output share too many cache lines to stream */
+    SHORT_RUN = 8            /* elements: fewer are moved one at a time */
 };
 
 typedef struct joining {
     int axis, band_axis;
     int64_t band;   /* positions of that axis */
     bool is_banded; /* threads take whole bands; if not, they share each copy */
-    bool streams;
+    bool is_contiguous, streams;
 } joining;
 
 static const wick_tensor *input_at(const wick_plan *plan, size_t index) {
@@ -76,40 +80,50 @@ static bool is_all_contiguous(const wick_plan *plan) {
     return wick_is_contiguous(&plan->operands[OUT]);
 }
 
-static wick_status plan_concat(const wick_request *request, wick_plan *plan) {
-    joining *join = (joining *)plan->state;
+static void plan_bands(wick_plan *plan, joining *join) {
     const wick_tensor *out = &plan->operands[OUT];
-    WICK_TRY(wick_resolve_axis(request, plan->params[0].i64, out->rank, &join->axis));
     const int64_t size = wick_dtype_bytes[out->dtype], inputs = (int64_t)plan->extra_count + 1;
     const int64_t elements = wick_element_count(out), bytes = elements * size;
-    join->band_axis = slowest_axis(out);
-    const int64_t positions = out->shape[join->band_axis];
-    join->band = positions;
-    join->is_banded = join->streams = false;
-    plan->variant = is_all_contiguous(plan) ? "contiguous" : "strided";
-    if (plan->device.type == WICK_CUDA)
-        return WICK_OK;
-
-    plan->threads = wick_threads_worth(plan->context, elements, 4 * size + 1);
     const int64_t run =
-        out->shape[join->axis] / inputs * wick_magnitude(out->strides[join->axis]) * size;
+        out->shape[join->axis] * wick_magnitude(out->strides[join->axis]) * size / inputs;
+    plan->threads = wick_threads_worth(plan->context, elements, 4 * size + 1);
     join->streams = plan->level > 0 && plan->context->movers->fence && run >= STREAMED_RUN &&
                     (size_t)bytes > plan->context->cache_bytes / 2;
-    const int64_t pieces = join->band_axis == join->axis ? 1 : inputs;
-    const int64_t band_bytes =
-        pieces * PIECE_BYTES > BAND_BYTES ? pieces * PIECE_BYTES : BAND_BYTES;
-    /* Bands of a strided input would cut across its cache lines, so only small ones get them. */
+
+    /* Bands of a strided input could cut across its cache lines, so only small ones get them. */
+    const int64_t positions = out->shape[join->band_axis];
+    const int64_t wanted = join->band_axis == join->axis ? 0 : inputs * PIECE_BYTES;
     join->is_banded =
-        positions >= 2 * plan->threads && (is_all_contiguous(plan) || bytes / inputs < BAND_BYTES);
-    if (join->is_banded)
-        join->band = band_bytes / (bytes / positions) + 1;
+        positions >= 2 * plan->threads && (join->is_contiguous || bytes / inputs < LARGE_BYTES);
+    join->band = (wanted > BAND_BYTES ? wanted : BAND_BYTES) / (bytes / positions) + 1;
+}
+
+static wick_status plan_concat(const wick_request *request, wick_plan *plan) {
+    joining *join = (joining *)plan->state;
+    *join = (joining){.band_axis = slowest_axis(&plan->operands[OUT]),
+                      .is_contiguous = is_all_contiguous(plan)};
+    WICK_TRY(
+        wick_resolve_axis(request, plan->params[0].i64, plan->operands[OUT].rank, &join->axis));
+    plan->variant = join->is_contiguous ? "contiguous" : "strided";
+    if (plan->device.type == WICK_CPU)
+        plan_bands(plan, join);
     return WICK_OK;
 }
 
 typedef struct task {
     const wick_plan *plan;
     const wick_run *run;
+    const joining *join;
+    const struct wick_concat_leaves *leaves;
 } task;
+
+/* An input's share of a band. */
+typedef struct piece {
+    const wick_tensor *x;
+    char *data;
+    int64_t start;      /* where the input begins in the output, on the joined axis */
+    int64_t first, end; /* its own positions on the bands' axis */
+} piece;
 
 static void narrow(wick_tensor *x, int axis, int64_t first, int64_t end) {
     const int64_t skipped = first * x->strides[axis] * wick_dtype_bytes[x->dtype];
@@ -117,65 +131,103 @@ static void narrow(wick_tensor *x, int axis, int64_t first, int64_t end) {
     x->shape[axis] = end - first;
 }
 
-static wick_status copy(const task *t, const wick_tensor *from, const wick_tensor *to) {
-    const wick_plan *plan = t->plan;
-    const joining *join = (const joining *)plan->state;
-    const wick_request request = {plan->op, .operands = (const wick_tensor *[]){from, to}};
-    wick_signature signature = {.cuda = plan->signature->cuda, .cost = 1, .is_copy = true};
-    wick_plan piece;
-    piece.context = plan->context;
-    piece.op = plan->op;
-    piece.signature = &signature;
-    piece.device = plan->device;
-    piece.params[0] = plan->params[0];
-    wick_lay_out(&request, &piece.layout);
-    if (plan->device.type == WICK_CUDA)
-        return wick_cuda_map(&piece,
-                             &(wick_run){{from->data, to->data}, .only_loads = t->run->only_loads});
-
-    const struct wick_concat_leaves *leaves = plan->signature->kernels[plan->level].table;
-    signature.kernels[plan->level].map = leaves->copy;
-    wick_map_schedule(&piece);
-    if (join->is_banded)
-        piece.schedule.threads = 1;
-    if (join->streams && !piece.schedule.is_staged) {
-        piece.schedule.streams = true;
-        piece.schedule.is_single = false;
+static void run_on_cpu(const task *t, wick_plan *map, void *const *data) {
+    wick_signature signature = {.cost = 1, .is_copy = true};
+    signature.kernels[t->plan->level].map = t->leaves->copy;
+    map->signature = &signature;
+    wick_map_schedule(map);
+    if (t->join->is_banded)
+        map->schedule.threads = 1;
+    if (t->join->streams && !map->schedule.is_staged) {
+        map->schedule.streams = true;
+        map->schedule.is_single = false;
     }
-    wick_map_run(&piece, (void *[]){from->data, to->data});
+    wick_map_run(map, data);
+    map->signature = NULL;
+}
+
+static wick_status copy_as_map(const task *t, const piece *p) {
+    const wick_plan *plan = t->plan;
+    wick_tensor from = *p->x, to = plan->operands[OUT];
+    from.data = p->data;
+    to.data = t->run->data[OUT];
+    narrow(&to, t->join->axis, p->start, p->start + from.shape[t->join->axis]);
+    narrow(&to, t->join->band_axis, p->first, p->end);
+    narrow(&from, t->join->band_axis, p->first, p->end);
+
+    wick_plan map;
+    map.context = plan->context;
+    map.op = plan->op;
+    map.signature = plan->signature;
+    map.device = plan->device;
+    map.params[0] = plan->params[0];
+    wick_lay_out(&(wick_request){plan->op, .operands = (const wick_tensor *[]){&from, &to}},
+                 &map.layout);
+    if (plan->device.type == WICK_CUDA)
+        return wick_cuda_map(&map,
+                             &(wick_run){{from.data, to.data}, .only_loads = t->run->only_loads});
+    run_on_cpu(t, &map, (void *[]){from.data, to.data});
     return WICK_OK;
+}
+
+/* Contiguous operands are rows: one for each position before the joined axis. */
+static void copy_rows(const task *t, const piece *p) {
+    const wick_tensor *out = &t->plan->operands[OUT];
+    const int axis = t->join->axis;
+    const ptrdiff_t size = wick_dtype_bytes[out->dtype];
+    ptrdiff_t unit = size, between = 1;
+    for (int i = t->join->band_axis + 1; i < out->rank; i++)
+        *(i < axis ? &between : &unit) *= i == axis ? 1 : out->shape[i];
+    ptrdiff_t run = p->x->shape[axis] * unit, rows = (p->end - p->first) * between;
+    wick_grid from = {p->data, run, size},
+              to = {(char *)t->run->data[OUT] + p->start * unit, out->shape[axis] * unit, size};
+    const bool is_along = t->join->band_axis == axis;
+    from.data += p->first * (is_along ? unit : between * from.pitch);
+    to.data += p->first * (is_along ? unit : between * to.pitch);
+    if (is_along)
+        run = rows * unit, rows = 1;
+    if (run < SHORT_RUN * size) {
+        wick_move_grid(t->plan->context->movers, size, to, from, rows, run >> wick_log2(size));
+        return;
+    }
+    wick_tile tile;
+    tile.rows = (size_t)rows;
+    tile.columns = (size_t)run >> wick_log2(size);
+    tile.stream = false;
+    tile.operands[0] = (wick_rows){from.data, from.pitch, 1};
+    tile.operands[1] = (wick_rows){to.data, to.pitch, 1};
+    t->leaves->copy(&tile);
 }
 
 /* Fills the output from `first` to `end` on the bands' axis. */
 static wick_status copy_band(const task *t, int64_t first, int64_t end) {
-    const wick_plan *plan = t->plan;
-    const joining *join = (const joining *)plan->state;
-    int64_t start = 0;
-    for (size_t i = 0; i <= plan->extra_count; start += input_at(plan, i++)->shape[join->axis]) {
-        const int64_t shift = join->band_axis == join->axis ? start : 0;
-        const int64_t size = input_at(plan, i)->shape[join->band_axis];
-        const int64_t low = first > shift ? first - shift : 0;
-        const int64_t high = end - shift < size ? end - shift : size;
-        if (low >= high || input_at(plan, i)->shape[join->axis] == 0)
+    const joining *join = t->join;
+    const bool is_direct = t->plan->device.type == WICK_CPU && join->is_contiguous &&
+                           !join->streams && join->band_axis <= join->axis &&
+                           (join->is_banded || t->plan->threads == 1);
+    piece p = {.start = 0};
+    for (size_t i = 0; i <= t->plan->extra_count; i++, p.start += p.x->shape[join->axis]) {
+        p.x = input_at(t->plan, i);
+        const int64_t shift = join->band_axis == join->axis ? p.start : 0,
+                      size = p.x->shape[join->band_axis];
+        p.first = first > shift ? first - shift : 0;
+        p.end = end - shift < size ? end - shift : size;
+        if (p.first >= p.end || p.x->shape[join->axis] == 0)
             continue;
-        wick_tensor from = *input_at(plan, i), to = plan->operands[OUT];
-        if (!t->run->only_loads) {
-            from.data = i == 0 ? t->run->data[0] : (void *)wick_extra_data(plan, t->run, i - 1);
-            to.data = t->run->data[OUT];
-        }
-        narrow(&to, join->axis, start, start + from.shape[join->axis]);
-        narrow(&to, join->band_axis, low, high);
-        narrow(&from, join->band_axis, low, high);
-        WICK_TRY(copy(t, &from, &to));
+        p.data = i == 0 ? t->run->data[0] : (char *)wick_extra_data(t->plan, t->run, i - 1);
+        if (is_direct)
+            copy_rows(t, &p);
+        else
+            WICK_TRY(copy_as_map(t, &p));
     }
     return WICK_OK;
 }
 
-/* Bands that follow each other in every input are copied as one. */
+/* Several bands are taken as one unless inputs must meet in the cache. */
 static void copy_bands(const void *argument, size_t thread, size_t first, size_t end) {
     (void)thread;
     const task *t = argument;
-    const joining *join = (const joining *)t->plan->state;
+    const joining *join = t->join;
     const size_t step = join->band_axis == join->axis || join->streams ? end - first : 1;
     for (size_t band = first; band < end; band += step)
         copy_band(t, (int64_t)band * join->band, (int64_t)(band + step) * join->band);
@@ -184,8 +236,8 @@ static void copy_bands(const void *argument, size_t thread, size_t first, size_t
 static wick_status run_concat(const wick_plan *plan, const wick_run *run) {
     const joining *join = (const joining *)plan->state;
     const int64_t positions = plan->operands[OUT].shape[join->band_axis];
-    const task t = {plan, run};
-    if (!join->is_banded)
+    const task t = {plan, run, join, plan->signature->kernels[plan->level].table};
+    if (!join->is_banded || positions <= join->band)
         return copy_band(&t, 0, positions);
     wick_share_work(plan->context, plan->threads, (size_t)((positions - 1) / join->band + 1),
                     copy_bands, &t);

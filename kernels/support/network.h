@@ -1,7 +1,9 @@
-/* Sorting networks on signed words, as gen/skeletons/network.lua makes them. */
+/* Sorting networks on words that are signed integers, or doubles other than NaN and -0, as
+ * gen/skeletons/network.lua makes them. */
 #ifndef WICK_SUPPORT_NETWORK_H
 #define WICK_SUPPORT_NETWORK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum {
@@ -20,6 +22,7 @@ typedef void wick_pass(char *words, size_t groups, size_t pitch);
 
 typedef struct wick_network {
     size_t size, lanes;
+    bool is_float;
     wick_pass *sort[4];  /* sorts groups of 2, 4, 8 or 16 rows */
     wick_pass *halve[3]; /* the last 2, 3 or 4 steps of a bitonic merge, on 4, 8 or 16 rows */
 

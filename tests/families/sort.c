@@ -192,12 +192,22 @@ TEST(rows_pass_the_limits_of_a_cuda_block) {
     try_shape(SORT, WICK_F32, SHAPE(65537, 2), 1);
 }
 
-TEST(topk_needs_no_room_for_the_row) {
-    const wick_tensor x = dense_tensor(WICK_F32, SHAPE(1 << 17));
+TEST(topk_needs_far_less_room_than_the_row) {
+    const wick_tensor x = wick_vector(NULL, WICK_F32, 1 << 24);
     const route taken =
         ROUTE("topk", .inputs = {x}, .params = {{"k", wick_int(40)}},
-              .outputs = {dense_tensor(WICK_F32, SHAPE(40)), dense_tensor(WICK_I64, SHAPE(40))});
-    assert_in_range(taken.workspace, 1, 64 * 1024);
+              .outputs = {wick_vector(NULL, WICK_F32, 40), wick_vector(NULL, WICK_I64, 40)});
+    assert_in_range(taken.workspace, 1, (sizeof(float) << 24) / 10);
+}
+
+TEST(topk_carries_its_bound_along_a_long_row) {
+    need_effort(100);
+    FOR_CASES(3) {
+        wick_tensor x =
+            dense_tensor(random_dtype("topk", SORTABLE), SHAPE(between(270000, 400000)));
+        fill_pattern(x);
+        try_on(TOPK, x, 0, between(1, 100), dense_tensor);
+    }
 }
 
 TEST(elements_may_be_far_apart) {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from peers.call import Call, Ways
+from peers.call import Brief, Call, Ways
 from peers.case import in_turn
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ concat.columns.2x8M     concat f32:2048x4096 f32:2048x4096 axis=1
 concat.cache.32x512x128 concat f32:32x511x128 f32:32x1x128 axis=1
 concat.halves.8Kx64     concat f32:8192x32 f32:8192x32 axis=1
 concat.points.64Kx3     concat f32:65536x1 f32:65536x1 f32:65536x1 axis=1
-concat.small            concat f32:4x16 f32:4x16 f32:4x16 axis=1
+concat.token.32x64      concat f32:32x64 f32:32x64 axis=1
 """
 
 
@@ -72,7 +72,11 @@ def with_numpy(call: Call) -> Ways:
         case "uniform" | "normal":
             draw = generator.random if call.op == "uniform" else generator.standard_normal
             return partial(draw, dtype=out.dtype, out=out)
-    return partial(np.concatenate, xs, call.param("axis"), out)
+    nothing = np.empty(0)
+    return Brief(
+        partial(np.concatenate, xs, call.param("axis"), out),
+        partial(np.concatenate, [nothing] * len(xs), 0, nothing),
+    )
 
 
 def with_torch(call: Call) -> Ways:
@@ -116,7 +120,7 @@ def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
         return None
     x, *others = map(graph.input, call.inputs)
     if call.op == "topk":
-        return graph.node("top_k", x, call.param("k"))
+        return [graph.node("top_k", x, call.param("k"))] * 2  # for the values too
     if call.op == "argsort":
         return graph.node("argsort", x, 0)
     axis = len(call.inputs[0].shape) - 1 - call.param("axis")

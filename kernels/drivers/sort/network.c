@@ -8,18 +8,43 @@
 #include "sorting.h"
 
 enum {
+    FEW = 12,
     NEAR_BYTES = 16 * 1024,  /* passes over this much stay in the first cache */
     CHUNK_BYTES = 128 * 1024 /* and over this much in the second */
 };
 
 static void pad(const wick_network *network, char *from, const char *end) {
-    const uint64_t pair = network->size == 4 ? UINT64_C(0x7fffffff7fffffff) : INT64_MAX;
+    const uint64_t pair = network->size == 4  ? UINT64_C(0x7fffffff7fffffff)
+                          : network->is_float ? UINT64_C(0x7ff) << 52
+                                              : INT64_MAX;
     const uint64_t greatest[] = {pair, pair, pair, pair};
     for (; end - from >= (ptrdiff_t)sizeof greatest; from += sizeof greatest)
         memcpy(from, greatest, sizeof greatest);
     for (; from < end; from += network->size)
         wick_set_word(from, (ptrdiff_t)network->size, 0,
                       (int64_t)(pair >> (64 - 8 * network->size)));
+}
+
+/* An integer that orders as a word does. */
+static int64_t ordinal(const wick_network *network, const char *words, ptrdiff_t index) {
+    const int64_t word = wick_word_at(words, (ptrdiff_t)network->size, index);
+    return network->is_float && word < 0 ? word ^ INT64_MAX : word;
+}
+
+/* Puts each of a few words in its place by counting those before it, which takes no branches. */
+static void sort_few(const wick_network *network, const char *words, char *sorted,
+                     ptrdiff_t count) {
+    const ptrdiff_t size = (ptrdiff_t)network->size;
+    int64_t ordinals[FEW] = {0};
+    for (ptrdiff_t i = 0; i < count; i++)
+        ordinals[i] = ordinal(network, words, i);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        ptrdiff_t place = 0;
+        for (ptrdiff_t other = 0; other < count; other++)
+            place +=
+                (ordinals[other] < ordinals[i]) | ((ordinals[other] == ordinals[i]) & (other < i));
+        wick_set_word(sorted, size, place, wick_word_at(words, size, i));
+    }
 }
 
 /* Rows past `used` are padding, which never moves, so groups that have no others are skipped. */
@@ -131,24 +156,33 @@ static wick_merging halves(const sequence *s, int into, ptrdiff_t first, ptrdiff
                           word_at(s, into, first),   word_at(s, into, end)};
 }
 
-/* Returns the buffer that holds the result. */
-static int sort_chunk(const sequence *s, ptrdiff_t first, ptrdiff_t count) {
+/* Returns the buffer that holds the result. If there is room for it, `gap` words of padding follow
+ * each run, which spares the merges copying the runs' ends. */
+static int sort_chunk(const sequence *s, ptrdiff_t first, ptrdiff_t count, ptrdiff_t gap) {
     const ptrdiff_t lanes = (ptrdiff_t)s->network->lanes, size = (ptrdiff_t)s->network->size;
-    const ptrdiff_t rows = count / lanes;
+    const ptrdiff_t rows = count / lanes, end = first + lanes * (rows + gap);
     wick_sort_columns(s->network, word_at(s, 0, first), rows, lanes);
-    wick_move_grid(s->movers, size, (wick_grid){word_at(s, 1, first), rows * size, size},
+    wick_move_grid(s->movers, size, (wick_grid){word_at(s, 1, first), (rows + gap) * size, size},
                    (wick_grid){word_at(s, 0, first), size, lanes * size}, lanes, rows);
     int holder = 1;
-    for (ptrdiff_t run = rows; run < count; run *= 2, holder = !holder)
-        for (ptrdiff_t start = first; start < first + count; start += 2 * run)
-            merge(s->network, halves(s, !holder, start, start + run, start + 2 * run));
+    for (ptrdiff_t run = rows, pitch = rows + gap; run < count;
+         run *= 2, pitch *= 2, holder = !holder) {
+        for (ptrdiff_t start = first; start < end; start += pitch)
+            pad(s->network, word_at(s, holder, start + run), word_at(s, holder, start + run + gap));
+        for (ptrdiff_t start = first; start < end; start += 2 * pitch) {
+            wick_merging runs = halves(s, !holder, start, start + pitch, start + pitch + run + gap);
+            runs.a_end = word_at(s, holder, start + run + gap);
+            runs.out_end = word_at(s, !holder, start + 2 * run + (gap ? -2 * run & (gap - 1) : 0));
+            merge(s->network, runs);
+        }
+    }
     return holder;
 }
 
 /* Depth first, so that each merge finds its runs in a cache if they fit. */
 static void sort_part(const sequence *s, int into, ptrdiff_t first, ptrdiff_t count) {
     if (count <= s->chunk) {
-        if (sort_chunk(s, first, count) != into)
+        if (sort_chunk(s, first, count, 0) != into)
             memcpy(word_at(s, into, first), word_at(s, !into, first),
                    (size_t)count * s->network->size);
         return;
@@ -168,12 +202,13 @@ static void sort_parts(const void *argument, size_t thread, size_t first, size_t
 }
 
 /* Moves on to where a merge would be after `count` words. */
-static void skip_merged(wick_merging *runs, ptrdiff_t size, ptrdiff_t count) {
+static void skip_merged(const wick_network *network, wick_merging *runs, ptrdiff_t count) {
+    const ptrdiff_t size = (ptrdiff_t)network->size;
     const ptrdiff_t b_count = (runs->b_end - runs->b) / size;
     ptrdiff_t low = count > b_count ? count - b_count : 0;
     for (ptrdiff_t high = wick_fewer(count, (runs->a_end - runs->a) / size); low < high;) {
         const ptrdiff_t middle = low + (high - low) / 2;
-        if (wick_word_at(runs->a, size, middle) <= wick_word_at(runs->b, size, count - 1 - middle))
+        if (ordinal(network, runs->a, middle) <= ordinal(network, runs->b, count - 1 - middle))
             low = middle + 1;
         else
             high = middle;
@@ -192,7 +227,7 @@ static void merge_pieces(const void *argument, size_t thread, size_t first, size
         const ptrdiff_t start = piece - piece % s->run;
         wick_merging runs = halves(s, s->holder, start, wick_fewer(start + s->run / 2, s->count),
                                    wick_fewer(start + s->run, s->count));
-        skip_merged(&runs, (ptrdiff_t)s->network->size, piece - start);
+        skip_merged(s->network, &runs, piece - start);
         runs.out_end = word_at(s, s->holder, wick_fewer(piece + s->chunk, s->count));
         merge(s->network, runs);
     }
@@ -204,12 +239,17 @@ static ptrdiff_t whole_squares(const wick_network *network, ptrdiff_t count) {
 
 ptrdiff_t wick_sequence_room(const wick_network *network, ptrdiff_t count) {
     const ptrdiff_t chunk = CHUNK_BYTES / (ptrdiff_t)network->size;
-    return count > chunk ? count + (-count & (chunk - 1))
-                         : (ptrdiff_t)1 << wick_bits_for(whole_squares(network, count));
+    const ptrdiff_t gaps = (ptrdiff_t)(network->lanes * network->step / network->size);
+    return gaps + (count > chunk ? count + (-count & (chunk - 1))
+                                 : (ptrdiff_t)1 << wick_bits_for(whole_squares(network, count)));
 }
 
 char *wick_sort_sequence(const wick_network *network, const wick_context *context, int threads,
                          char *words, char *spare, ptrdiff_t count) {
+    if (count <= FEW) {
+        sort_few(network, words, spare, count);
+        return spare;
+    }
     sequence s = {network,
                   context->movers,
                   {words, spare},
@@ -219,7 +259,7 @@ char *wick_sort_sequence(const wick_network *network, const wick_context *contex
     while (threads > 1 && s.chunk > WICK_SORT_TILE && s.chunk * threads > s.count)
         s.chunk /= 2;
     if (s.count <= s.chunk)
-        return s.buffers[sort_chunk(&s, 0, s.count)];
+        return s.buffers[sort_chunk(&s, 0, s.count, (ptrdiff_t)(network->step / network->size))];
 
     /* The buffer is the one that spares a copy at the end of most chunks. */
     const ptrdiff_t chunks = (s.count - 1) / s.chunk + 1, part = (chunks - 1) / threads + 1;

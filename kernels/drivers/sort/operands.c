@@ -1,4 +1,6 @@
 /* Finding and reading sequences, and mending sorted floats. */
+#include <string.h>
+
 #include "move.h"
 #include "sorting.h"
 
@@ -23,6 +25,17 @@ const char *wick_read_sequence(const wick_plan *plan, const char *x, ptrdiff_t f
     wick_move_grid(plan->context->movers, size, (wick_grid){stage, 0, size},
                    (wick_grid){(char *)x + first * step, 0, step}, 1, count);
     return stage;
+}
+
+ptrdiff_t wick_list_flags(uint8_t *flags, ptrdiff_t count, uint16_t *places) {
+    ptrdiff_t found = 0;
+    memset(flags + count, 0, sizeof(uint64_t));
+    for (ptrdiff_t first = 0; first < count; first += 8) {
+        uint64_t eight;
+        for (memcpy(&eight, flags + first, sizeof eight); eight; eight &= eight - 1)
+            places[found++] = (uint16_t)(first + __builtin_ctzll(eight) / 8);
+    }
+    return found;
 }
 
 /* A float's bits, with its sign at the top. */

@@ -8,6 +8,7 @@ enum {
     BLOCK_WORDS = 2048,    /* short columns make up this many, to spread the cost of a block */
     NARROW_ROWS = 512, /* 32-bit words seldom tie in this many rows, though keys are cut to fit */
     LEAST_CANDIDATES = 64,
+    SEGMENT = 128 * 1024,
     SELECTED_LENGTH = 256 /* up to this length, sorting columns is quicker than selecting */
 };
 
@@ -77,6 +78,9 @@ static bool choose_selection(const wick_plan *plan, wick_sorting *sorting) {
     if (has_columns || candidates > sorting->length)
         return false;
     sorting->method = WICK_BY_SELECTION;
+    sorting->group = wick_fewer(WICK_GROUP, sorting->length / (2 * sorting->kept));
+    sorting->segment =
+        wick_fewer(sorting->length, 16 * candidates > SEGMENT ? 16 * candidates : SEGMENT);
     sorting->rows = candidates > LEAST_CANDIDATES ? candidates : LEAST_CANDIDATES;
     sorting->network = choose_network(sorting);
     return true;
@@ -106,7 +110,7 @@ static void choose_blocks(const wick_plan *plan, wick_sorting *sorting) {
 static int choose_threads(wick_plan *plan, wick_sorting *sorting) {
     const ptrdiff_t blocks = ((plan->layout.elements - 1) >> sorting->width_bits) + 1;
     const ptrdiff_t cycles_per_64 =
-        sorting->method == WICK_BY_SELECTION ? 32 : 32 * (2 + wick_bits_for(sorting->length));
+        sorting->method == WICK_BY_SELECTION ? 24 : 32 * (2 + wick_bits_for(sorting->length));
     const int for_all =
         wick_threads_worth(plan->context, plan->layout.elements * sorting->length, cycles_per_64);
     int for_one = wick_threads_worth(plan->context, sorting->length, cycles_per_64 / 2);
@@ -129,8 +133,15 @@ static void reserve(wick_plan *plan, wick_sorting *sorting, int workers) {
     sorting->spare = wick_reserve(plan, by_columns ? 0 : room, size);
     if (sorting->indices)
         sorting->keys = wick_reserve(plan, rows << sorting->width_bits, (size_t)sorting->key_size);
-    sorting->places =
-        wick_reserve(plan, sorting->method == WICK_BY_SELECTION ? rows : 0, sizeof(int64_t));
+    if (sorting->method == WICK_BY_SELECTION) {
+        const ptrdiff_t bounds =
+            wick_sequence_room(sorting->leaves->key_network, 4 * sorting->kept);
+        sorting->places = wick_reserve(plan, rows, sizeof(int64_t));
+        const size_t groups = (size_t)(sorting->segment / sorting->group);
+        sorting->minima =
+            wick_reserve(plan, groups + groups / (WICK_GROUP - 1), (size_t)sorting->key_size);
+        sorting->bounds = wick_reserve(plan, 2 * (size_t)bounds, (size_t)sorting->key_size);
+    }
     sorting->worker_bytes = plan->workspace;
     wick_reserve(plan, (size_t)workers - 1, sorting->worker_bytes);
 }

@@ -28,7 +28,7 @@ typedef struct tagging {
 /* Integers seldom use all their bits, so if not all fit it pays to find their range. */
 static tagging measure(const wick_ranking *ranking) {
     const wick_sorting *sorting = wick_sorting_of(ranking->plan);
-    const int room = 8 * (int)sorting->network->size - ranking->row_bits;
+    const int room = (sorting->network->size == 4 ? 32 : WICK_DOUBLE_BITS) - ranking->row_bits;
     int bits = 8 * (int)sorting->element_size;
     tagging made = {ranking, ranking->rows << sorting->width_bits, INT64_MIN >> (64 - bits), 0};
     if (bits > room && !sorting->leaves->infinity) {
@@ -106,7 +106,7 @@ static void heap_sort(const stretch *s, ptrdiff_t count) {
     }
 }
 
-static inline bool are_tied(const wick_ranking *ranking, ptrdiff_t size, ptrdiff_t a, ptrdiff_t b) {
+static bool are_tied(const wick_ranking *ranking, ptrdiff_t size, ptrdiff_t a, ptrdiff_t b) {
     const int64_t differences =
         wick_word_at(ranking->words, size, a) ^ wick_word_at(ranking->words, size, b);
     return differences >> ranking->row_bits == 0;
@@ -127,12 +127,21 @@ static void settle_tie(const wick_ranking *ranking, ptrdiff_t word, ptrdiff_t co
     heap_sort(&tied, (end - tied.first) / tied.width);
 }
 
-static inline void settle_ties(const wick_ranking *ranking, ptrdiff_t size, ptrdiff_t count) {
-    const wick_ranking copy = *ranking; /* which stays in registers */
-    const ptrdiff_t width = (ptrdiff_t)1 << wick_sorting_of(ranking->plan)->width_bits;
-    for (ptrdiff_t word = 0; word + width < count; word++)
-        if (__builtin_expect(are_tied(&copy, size, word, word + width), 0))
-            settle_tie(ranking, word, count);
+static void settle_ties(const wick_ranking *ranking, ptrdiff_t count) {
+    const wick_sorting *sorting = wick_sorting_of(ranking->plan);
+    const ptrdiff_t width = (ptrdiff_t)1 << sorting->width_bits,
+                    size = (ptrdiff_t)sorting->network->size;
+    const wick_word mask = {.i64 = -(INT64_C(1) << ranking->row_bits)};
+    uint8_t flags[WICK_SORT_TILE + 8];
+    uint16_t tied[WICK_SORT_TILE];
+    for (ptrdiff_t first = 0; first + width < count; first += WICK_SORT_TILE) {
+        const ptrdiff_t pairs = wick_fewer(WICK_SORT_TILE, count - width - first);
+        const char *words = ranking->words + first * size;
+        wick_map_tile(size == 4 ? sorting->leaves->tied32 : sorting->leaves->tied64, &mask, pairs,
+                      words, words + width * size, flags);
+        for (ptrdiff_t i = 0, found = wick_list_flags(flags, pairs, tied); i < found; i++)
+            settle_tie(ranking, first + tied[i], count);
+    }
 }
 
 static void sort_words(wick_ranking *ranking) {
@@ -159,8 +168,6 @@ void wick_rank(wick_ranking *ranking) {
     wick_share_work(ranking->plan->context, ranking->threads,
                     (size_t)(tags.count - 1) / WICK_SORT_TILE + 1, tag_tiles, &tags);
     sort_words(ranking);
-    if (tags.dropped > 0 && sorting->network->size == 4)
-        settle_ties(ranking, 4, tags.count);
-    else if (tags.dropped > 0)
-        settle_ties(ranking, 8, tags.count);
+    if (tags.dropped > 0)
+        settle_ties(ranking, tags.count);
 }

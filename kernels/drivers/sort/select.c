@@ -1,32 +1,40 @@
-/* topk without sorting the sequence. Elements that beat the k-th best so far become candidates, and
- * when there is no room for more, a sort cuts them back to k. Of random elements, few ever do. */
-#include <string.h>
-
+/* topk without sorting the sequence. One pass finds the least key of each small group of elements.
+ * The k-th least of those is a bound that few elements meet, whatever their order, and only groups
+ * that meet it are read again. Their elements become candidates, which a sort cuts back to k. */
 #include "sorting.h"
+
+enum {
+    TILE_GROUPS = 256 /* a tile is rows of this many elements, and its groups are its columns */
+};
 
 /* Candidates with equal keys are in order of index. */
 typedef struct selection {
     wick_ranking ranking; /* their keys, and how many there are */
-    int64_t *places;      /* their indices */
-    int64_t bound;
-    bool has_bound;
+    const wick_sorting *sorting;
+    int64_t *places; /* their indices */
+    char *minima;    /* of a segment's groups, and then of groups of those */
+    char *bounds;    /* two buffers, in which the last of those are sorted */
+    wick_word bound; /* no greater key can be among the best */
 } selection;
 
 static selection begin_selection(const wick_plan *plan, const wick_run *run, size_t worker,
                                  ptrdiff_t count) {
     const wick_sorting *sorting = wick_sorting_of(plan);
-    selection made = {
-        wick_begin_ranking(plan, run->workspace, worker),
-        .places = (int64_t *)(run->workspace + worker * sorting->worker_bytes + sorting->places)};
+    char *own = run->workspace + worker * sorting->worker_bytes;
+    selection made = {wick_begin_ranking(plan, run->workspace, worker),
+                      sorting,
+                      (int64_t *)(own + sorting->places),
+                      own + sorting->minima,
+                      own + sorting->bounds,
+                      {.i64 = sorting->key_size == 4 ? INT32_MAX : INT64_MAX}};
     made.ranking.rows = count;
     return made;
 }
 
-/* Leaves the best k, in order. */
+/* Leaves the best k, in order. A later element must then beat the last, not just equal it. */
 static void cut_back(selection *s) {
     wick_ranking *ranking = &s->ranking;
-    const wick_sorting *sorting = wick_sorting_of(ranking->plan);
-    const ptrdiff_t kept = sorting->kept, size = sorting->key_size;
+    const ptrdiff_t kept = s->sorting->kept, size = s->sorting->key_size;
     wick_rank(ranking);
     int64_t *places = (int64_t *)ranking->spare, *keys = places + kept;
     for (ptrdiff_t i = 0; i < kept; i++) {
@@ -39,45 +47,134 @@ static void cut_back(selection *s) {
         wick_set_word(ranking->keys, size, i, keys[i]);
     }
     ranking->rows = kept;
-    s->bound = keys[kept - 1];
-    s->has_bound = true;
+    const int64_t last = keys[kept - 1];
+    if (last <= s->bound.i64)
+        s->bound.i64 = last - (last > (size == 4 ? INT32_MIN : INT64_MIN));
 }
 
-static inline void offer(selection *s, int64_t key, int64_t place) {
-    const wick_sorting *sorting = wick_sorting_of(s->ranking.plan);
-    wick_set_word(s->ranking.keys, sorting->key_size, s->ranking.rows, key);
-    s->places[s->ranking.rows] = place;
-    s->ranking.rows += !s->has_bound | (key < s->bound);
-    if (s->ranking.rows == sorting->rows)
-        cut_back(s);
+static void offer(selection *s, const char *keys, const int64_t *places, ptrdiff_t count) {
+    const ptrdiff_t size = s->sorting->key_size;
+    while (count > 0) {
+        const ptrdiff_t batch = wick_fewer(count, s->sorting->rows - s->ranking.rows);
+        char *own_keys = s->ranking.keys;
+        int64_t *own_places = s->places;
+        const int64_t bound = s->bound.i64;
+        ptrdiff_t held = s->ranking.rows;
+        for (ptrdiff_t i = 0; i < batch; i++) {
+            const int64_t key = wick_word_at(keys, size, i);
+            wick_set_word(own_keys, size, held, key);
+            own_places[held] = places[i];
+            held += key <= bound;
+        }
+        keys += batch * size, places += batch, count -= batch;
+        s->ranking.rows = held;
+        if (held == s->sorting->rows)
+            cut_back(s);
+    }
+}
+
+/* The least key in each column of `rows` rows. Fewer rows than the kernel takes are repeated. */
+static void take_minima(wick_map_kernel *kernel, const wick_word *flip, const char *from,
+                        ptrdiff_t size, ptrdiff_t rows, ptrdiff_t columns, char *to) {
+    wick_tile tile;
+    tile.rows = 1;
+    tile.columns = (size_t)columns;
+    tile.params = flip;
+    for (int i = 0; i < WICK_GROUP; i++)
+        tile.operands[i] =
+            (wick_rows){(char *)from + wick_fewer(i, rows - 1) * columns * size, 0, 1};
+    tile.operands[WICK_GROUP] = (wick_rows){to, 0, 1};
+    kernel(&tile);
+}
+
+/* Groups are merged while twice k remain, since the bound is then hardly worse, and quick to find.
+ */
+static void lower_bound(selection *s, ptrdiff_t count) {
+    const wick_sorting *sorting = s->sorting;
+    const wick_network *network = sorting->leaves->key_network;
+    const char *from = s->minima;
+    char *to = s->minima + count * sorting->key_size;
+    do {
+        const ptrdiff_t rows =
+            count < 4 * sorting->kept ? 1 : wick_fewer(WICK_GROUP, count / (2 * sorting->kept));
+        count /= rows;
+        to = count < 4 * sorting->kept ? s->bounds : to;
+        take_minima(sorting->leaves->least_key, NULL, from, sorting->key_size, rows, count, to);
+        from = to;
+        to += count * sorting->key_size;
+    } while (count >= 4 * sorting->kept);
+    char *spare = s->bounds + wick_sequence_room(network, 4 * sorting->kept) * sorting->key_size;
+    const char *sorted =
+        wick_sort_sequence(network, s->ranking.plan->context, 1, s->bounds, spare, count);
+    const int64_t bound = wick_word_at(sorted, sorting->key_size, sorting->kept - 1);
+    s->bound.i64 = bound < s->bound.i64 ? bound : s->bound.i64;
+}
+
+/* Elements that wait to be offered together. */
+typedef struct queue {
+    ptrdiff_t count;
+    int64_t places[WICK_SORT_TILE];
+} queue;
+
+static void flush(selection *s, const char *x, queue *waiting) {
+    _Alignas(WICK_LINE_BYTES) char elements[8 * WICK_SORT_TILE], keys[8 * WICK_SORT_TILE];
+    const ptrdiff_t size = s->sorting->element_size, step = s->sorting->steps[0],
+                    count = waiting->count;
+    for (ptrdiff_t i = 0; i < count; i++)
+        wick_copy_element(elements + i * size, x + waiting->places[i] * step, size);
+    wick_map_tile(s->sorting->leaves->encode, &s->sorting->flip, count, elements, keys, NULL);
+    offer(s, keys, waiting->places, count);
+    waiting->count = 0;
+}
+
+/* Queues, in order of index, the groups that meet the bound in the tile at `first`. */
+static void revisit(selection *s, const char *x, queue *waiting, ptrdiff_t first,
+                    const char *minima, ptrdiff_t columns) {
+    uint8_t flags[TILE_GROUPS + 8];
+    uint16_t chosen[TILE_GROUPS];
+    wick_map_tile(s->sorting->leaves->meets, &s->bound, columns, minima, flags, NULL);
+    const ptrdiff_t count = wick_list_flags(flags, columns, chosen);
+    for (ptrdiff_t row = 0; count > 0 && row < s->sorting->group; row++) {
+        if (waiting->count + count > WICK_SORT_TILE)
+            flush(s, x, waiting);
+        int64_t *places = waiting->places + waiting->count;
+        for (ptrdiff_t i = 0; i < count; i++)
+            places[i] = first + row * columns + chosen[i];
+        waiting->count += count;
+    }
+}
+
+static void scan_segment(selection *s, const char *x, ptrdiff_t first, ptrdiff_t end) {
+    _Alignas(WICK_LINE_BYTES) char stage[8 * WICK_GROUP * TILE_GROUPS];
+    const wick_sorting *sorting = s->sorting;
+    const ptrdiff_t rows = sorting->group, groups = (end - first) / rows;
+    for (ptrdiff_t done = 0; done < groups; done += TILE_GROUPS) {
+        const ptrdiff_t columns = wick_fewer(TILE_GROUPS, groups - done);
+        take_minima(
+            sorting->leaves->least, &sorting->flip,
+            wick_read_sequence(s->ranking.plan, x, first + done * rows, columns * rows, stage),
+            sorting->element_size, rows, columns, s->minima + done * sorting->key_size);
+    }
+    if (groups >= sorting->kept)
+        lower_bound(s, groups);
+
+    queue waiting;
+    waiting.count = 0;
+    for (ptrdiff_t done = 0; done < groups; done += TILE_GROUPS)
+        revisit(s, x, &waiting, first + done * rows, s->minima + done * sorting->key_size,
+                wick_fewer(TILE_GROUPS, groups - done));
+    if (waiting.count + rows > WICK_SORT_TILE)
+        flush(s, x, &waiting);
+    for (ptrdiff_t place = first + groups * rows; place < end; place++)
+        waiting.places[waiting.count++] = place;
+    flush(s, x, &waiting);
 }
 
 /* Leaves the best k of elements `first` to `end`, of which there must be that many. */
 static void scan(selection *s, const char *x, ptrdiff_t first, ptrdiff_t end) {
-    _Alignas(WICK_LINE_BYTES) char stage[8 * WICK_SORT_TILE], keys[8 * WICK_SORT_TILE],
-        flags[8 * WICK_SORT_TILE];
-    const wick_sorting *sorting = wick_sorting_of(s->ranking.plan);
-    const ptrdiff_t size = sorting->key_size;
-    for (ptrdiff_t at = first, count; at < end; at += count) {
-        /* Tiles start small, as the bound soon goes stale. */
-        const ptrdiff_t wanted = at - first > sorting->rows ? at - first : sorting->rows;
-        count = wick_fewer(wick_fewer(wanted, WICK_SORT_TILE), end - at);
-        const wick_word params[] = {sorting->flip, {.i64 = s->bound}};
-        wick_map_tile(sorting->leaves->encode, params, count,
-                      wick_read_sequence(s->ranking.plan, x, at, count, stage), keys, flags);
-        const bool has_flags = s->has_bound;
-        for (ptrdiff_t i = 0; i < count; i++) {
-            if (has_flags && !flags[i * size]) {
-                const char *next = memchr(flags + i * size, 0xff, (size_t)((count - i) * size));
-                if (!next)
-                    break;
-                i = (next - flags) >> wick_log2(size);
-            }
-            offer(s, wick_word_at(keys, size, i), at + i);
-        }
-    }
-    if (!s->has_bound || s->ranking.rows > sorting->kept)
-        cut_back(s);
+    for (; first < end; first += s->sorting->segment)
+        scan_segment(s, x, first, wick_fewer(first + s->sorting->segment, end));
+    cut_back(s);
 }
 
 static void store(const selection *s, const wick_sequences *sequence) {
@@ -124,8 +221,7 @@ static void select_together(const task *t) {
     selection all = begin_selection(t->plan, t->run, 0, sorting->kept);
     for (size_t part = 1; part < (size_t)t->plan->threads; part++) {
         const selection own = begin_selection(t->plan, t->run, part, sorting->kept);
-        for (ptrdiff_t i = 0; i < sorting->kept; i++)
-            offer(&all, wick_word_at(own.ranking.keys, sorting->key_size, i), own.places[i]);
+        offer(&all, own.ranking.keys, own.places, sorting->kept);
     }
     cut_back(&all);
     store(&all, &t->shared);

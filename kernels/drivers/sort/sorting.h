@@ -14,7 +14,7 @@ enum {
 typedef enum wick_sort_method {
     WICK_BY_COLUMNS,   /* sequences lie side by side, one to a lane */
     WICK_BY_SEQUENCES, /* one at a time is spread over the lanes, which are then merged */
-    WICK_BY_SELECTION  /* only elements that beat the k-th so far are kept, and sorted */
+    WICK_BY_SELECTION  /* only elements that might be among the k best are sorted */
 } wick_sort_method;
 
 /* A plan's state. Operand 0 is x. */
@@ -33,8 +33,11 @@ typedef struct wick_sorting {
     ptrdiff_t rows; /* the most that it has */
     bool is_shared; /* all threads work on one sequence at a time */
 
+    /* For a selection: the elements in a group, and those that it bounds at a time. */
+    ptrdiff_t group, segment;
+
     /* Where things are in a worker's part of the workspace. */
-    size_t keys, words, spare, places, worker_bytes;
+    size_t keys, words, spare, places, minima, bounds, worker_bytes;
 } wick_sorting;
 
 static inline const wick_sorting *wick_sorting_of(const wick_plan *plan) {
@@ -119,6 +122,10 @@ wick_sequences wick_find_sequences(const wick_plan *plan, const wick_run *run, p
  * `stage`. */
 const char *wick_read_sequence(const wick_plan *plan, const char *x, ptrdiff_t first,
                                ptrdiff_t count, char *stage);
+
+/* Lists the places of those of `count` bytes that are 1, not 0. It needs 8 bytes of room past them.
+ */
+ptrdiff_t wick_list_flags(uint8_t *flags, ptrdiff_t count, uint16_t *places);
 
 /* Puts the -0s and NaNs of x back into its sorted values, in the order that they had. */
 void wick_restore_ties(const wick_sorting *sorting, const char *x, char *values);
