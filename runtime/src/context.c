@@ -65,12 +65,27 @@ static wick_status choose_threads(int option, int cpus, int *threads) {
     return WICK_OK;
 }
 
+static wick_status choose_provider(wick_provider option, wick_provider *provider) {
+    const char *name = option == WICK_PROVIDER_DEFAULT ? getenv("WICK_MATMUL") : NULL;
+    const bool names_openblas = name && strcmp(name, "openblas") == 0;
+    if (name && *name && !names_openblas && strcmp(name, "wick") != 0)
+        return wick_fail(WICK_ERROR_ARGUMENT, "WICK_MATMUL is '%s', but must be wick or openblas",
+                         name);
+    if ((unsigned)option > WICK_PROVIDER_OPENBLAS)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "wick_context_create: matmul is %d, which is not a wick_provider",
+                         (int)option);
+    *provider = option ? option : names_openblas ? WICK_PROVIDER_OPENBLAS : WICK_PROVIDER_WICK;
+    return WICK_OK;
+}
+
 /* Fills in a context that is all zeros. */
 static wick_status configure(wick_context *context, const wick_context_options *options) {
     const int cpus = wick_allowed_cpus(), best = wick_best_level();
     context->level = best;
     WICK_TRY(choose_level(options->target, &context->level));
     WICK_TRY(choose_threads(options->threads, cpus, &context->threads));
+    WICK_TRY(choose_provider(options->matmul, &context->matmul));
     context->is_capped = context->level < best;
     context->movers = wick_level_movers(context->level);
     context->cache_bytes = wick_cache_bytes();
@@ -134,6 +149,6 @@ void wick_context_destroy(wick_context *context) {
 wick_status wick_context_describe(wick_context *context, wick_context_info *info) {
     WICK_TRY(wick_resolve_context(&context));
     const wick_context_info ours = {sizeof ours, wick_level_target(context->level),
-                                    context->threads};
+                                    context->threads, context->matmul};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }

@@ -13,6 +13,7 @@ enum {
 struct wick_context {
     int level, threads;
     bool is_capped; /* the CPU could run a higher level */
+    wick_provider matmul;
     size_t cache_bytes;
     const wick_movers *movers;
     wick_executor executor;

@@ -25,6 +25,7 @@ static int usage(void) {
 int main(int argc, char **argv) {
     unsetenv("WICK_TARGET");
     unsetenv("WICK_THREADS");
+    unsetenv("WICK_MATMUL");
     if (argc < 2)
         return usage();
     int failures = 0;

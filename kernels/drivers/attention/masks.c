@@ -14,7 +14,7 @@ static void read_mask(const wick_attention_task *task, const wick_span *span,
         mask.data += block->first * mask.step;
         if (mask.step != size && mask.step != 0) {
             const wick_grid gathered = {task->buffers + task->tiling->scores, pitch, size};
-            wick_grid_copy(task->plan->context->movers, gathered, mask, size, rows, block->count);
+            wick_move_grid(task->plan->context->movers, size, gathered, mask, rows, block->count);
             mask = gathered;
         }
         task->leaves->bias(&(wick_tile){.rows = (size_t)rows,
@@ -35,8 +35,8 @@ static void arrange(const wick_attention_task *task, const wick_scores *scores, 
     const ptrdiff_t size = task->size, each = scores->stream_keys;
     char *biases = task->buffers + task->tiling->biases;
     if (!task->tiling->is_along) {
-        wick_grid_copy(movers, (wick_grid){biases, scores->key_step, size},
-                       (wick_grid){plain, size, pitch}, size, scores->lines, scores->length);
+        wick_move_grid(movers, size, (wick_grid){biases, scores->key_step, size},
+                       (wick_grid){plain, size, pitch}, scores->lines, scores->length);
         return;
     }
     memcpy(biases, plain, (size_t)(scores->lines * pitch));

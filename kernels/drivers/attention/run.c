@@ -65,8 +65,8 @@ static void stage_queries(const wick_attention_task *task, const wick_span *span
     if (tiling->is_along)
         return;
     memset(plain + span->rows * pitch, 0, (size_t)((span->width - span->rows) * pitch));
-    wick_grid_copy(movers, (wick_grid){span->queries, span->width * size, size},
-                   (wick_grid){plain, size, pitch}, size, dim, span->width);
+    wick_move_grid(movers, size, (wick_grid){span->queries, span->width * size, size},
+                   (wick_grid){plain, size, pitch}, dim, span->width);
 }
 
 static void begin_span(const wick_attention_task *task, const wick_span *span) {

@@ -47,6 +47,13 @@ typedef struct wick_allocator {
     void *state;
 } wick_allocator;
 
+/* Whose code multiplies f32 and f64 matrices in matmul and linear, on the CPU. */
+typedef enum wick_provider {
+    WICK_PROVIDER_DEFAULT = 0, /* in options: WICK_MATMUL, "wick" or "openblas"; or else Wick */
+    WICK_PROVIDER_WICK = 1,
+    WICK_PROVIDER_OPENBLAS = 2 /* loaded on first use, from the path WICK_OPENBLAS if that is set */
+} wick_provider;
+
 /* In every struct that starts with `size`, set that to the struct's sizeof. Any other field left
  * zero has its default. Later versions only add fields at the end. */
 typedef struct wick_context_options {
@@ -56,6 +63,7 @@ typedef struct wick_context_options {
     wick_executor executor;   /* default: a pool of the context's own, started when first needed */
     wick_allocator allocator; /* default: the C library's */
     void *stream;             /* the CUstream that CUDA work is queued on; default: stream 0 */
+    wick_provider matmul;
 } wick_context_options;
 
 /* In C, a pointer to such a struct: WICK_OPTIONS(wick_context_options, .threads = 2). */
@@ -76,6 +84,7 @@ typedef struct wick_context_info {
     size_t size;
     wick_target target; /* the CPU target in use */
     int threads;
+    wick_provider matmul;
 } wick_context_info;
 
 WICK_API wick_status wick_context_describe(wick_context *context, wick_context_info *info);

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "../library.h"
 #include "cuda.h"
-#include "library.h"
 
 enum {
     MAX_GPUS = 64,

@@ -8,7 +8,7 @@
 
 #include <wick/device.h>
 
-#include "library.h"
+#include "../library.h"
 
 enum {
     OLDEST = 12,

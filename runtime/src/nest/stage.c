@@ -41,9 +41,9 @@ void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdi
     merge_axes(&copy);
     const wick_copy_axis columns = take_nearest(&copy, false), rows = take_nearest(&copy, true);
     for (int i = 0; i >= 0;) {
-        wick_grid_copy(movers, (wick_grid){to, rows.to * size, columns.to * size},
-                       (wick_grid){(char *)from, rows.from * size, columns.from * size}, size,
-                       rows.count, columns.count);
+        wick_move_grid(movers, size, (wick_grid){to, rows.to * size, columns.to * size},
+                       (wick_grid){(char *)from, rows.from * size, columns.from * size}, rows.count,
+                       columns.count);
         for (i = copy.rank - 1; i >= 0; i--) {
             const ptrdiff_t move = at[i] + 1 < copy.axes[i].count ? 1 : -at[i];
             to += move * copy.axes[i].to * size;

@@ -61,6 +61,11 @@ typedef struct wick_tiling {
 wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
                              wick_tiling *tiling);
 
+/* Its two halves. The first fills in the tiling as far as `batch_shape`. */
+wick_status wick_begin_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
+                              wick_tiling *tiling);
+void wick_schedule_tiling(wick_plan *plan, wick_tiling_spec *spec, wick_tiling *tiling);
+
 void wick_tiling_run(const wick_tiling *tiling, const wick_plan *plan, const wick_run *run);
 void wick_tiling_explain(const wick_tiling *tiling, wick_text *text);
 

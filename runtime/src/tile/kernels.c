@@ -43,42 +43,6 @@ const wick_tile_kernels *wick_tile_kernels_for(int level, wick_dtype dtype) {
     return ladder[wick_tile_level(level, dtype)][family_of(dtype)];
 }
 
-static wick_grid turned(wick_grid grid) {
-    return (wick_grid){grid.data, grid.step, grid.pitch};
-}
-
-/* `to` has adjacent elements along its rows, and `from` along its columns. Vector code takes the
- * whole blocks, and the plain mover the edges. */
-static void transpose(const wick_movers *movers, wick_grid to, wick_grid from, int class,
-                      ptrdiff_t rows, ptrdiff_t columns) {
-    const ptrdiff_t whole_rows = rows & -(movers->vector_bytes >> class);
-    const ptrdiff_t whole_columns = whole_rows > 0 ? columns & -movers->lines[class] : 0;
-    if (whole_columns > 0)
-        movers->transpose[class](to.data, to.pitch, from.data, from.step, whole_columns, whole_rows,
-                                 movers->lines[class] * from.step);
-    if (whole_columns > 0 && whole_rows < rows)
-        movers->move[class](wick_grid_at(to, whole_rows, 0), wick_grid_at(from, whole_rows, 0),
-                            rows - whole_rows, whole_columns);
-    if (whole_columns < columns)
-        movers->move[class](turned(wick_grid_at(to, 0, whole_columns)),
-                            turned(wick_grid_at(from, 0, whole_columns)), columns - whole_columns,
-                            rows);
-}
-
-void wick_grid_copy(const wick_movers *movers, wick_grid to, wick_grid from, ptrdiff_t size,
-                    ptrdiff_t rows, ptrdiff_t columns) {
-    const int class = wick_log2(size);
-    const bool can_turn = movers->transpose[class] && (to.step != size || from.step != size);
-    if (can_turn && to.step == size && from.pitch == size)
-        transpose(movers, to, from, class, rows, columns);
-    else if (can_turn && to.pitch == size && from.step == size)
-        transpose(movers, turned(to), turned(from), class, columns, rows);
-    else if (columns < 4 && rows > columns)
-        movers->move[class](turned(to), turned(from), columns, rows);
-    else
-        movers->move[class](to, from, rows, columns);
-}
-
 /* Runs a conversion between two grids that have adjacent elements along their rows. */
 static void convert(const wick_tile_kernels *kernels, wick_conversion_kernel *kernel, wick_grid to,
                     wick_grid from, ptrdiff_t rows, ptrdiff_t columns) {
@@ -100,11 +64,11 @@ static void convert_staged(const wick_movers *movers, const wick_tile_kernels *k
             const wick_grid target = wick_grid_at(to, row, column);
             const wick_grid source = wick_grid_at(from, row, column);
             if (widens) {
-                wick_grid_copy(movers, stage, source, size, height, width);
+                wick_move_grid(movers, size, stage, source, height, width);
                 convert(kernels, kernels->widen[dtype], target, stage, height, width);
             } else {
                 convert(kernels, kernels->narrow[dtype], stage, source, height, width);
-                wick_grid_copy(movers, target, stage, size, height, width);
+                wick_move_grid(movers, size, target, stage, height, width);
             }
         }
     }
@@ -118,7 +82,7 @@ void wick_grid_widen(const wick_movers *movers, const wick_tile_kernels *kernels
     if (from.step == size)
         convert(kernels, kernels->widen[dtype], wide, from, rows, columns);
     else if (size == kernels->size && (columns & (kernels->lanes - 1)) == 0)
-        wick_grid_copy(movers, wide, from, size, rows, columns);
+        wick_move_grid(movers, size, wide, from, rows, columns);
     else
         convert_staged(movers, kernels, wide, from, dtype, true, rows, columns);
 }
@@ -131,7 +95,7 @@ void wick_grid_narrow(const wick_movers *movers, const wick_tile_kernels *kernel
     if (to.step == size)
         convert(kernels, kernels->narrow[dtype], to, wide, rows, columns);
     else if (size == kernels->size)
-        wick_grid_copy(movers, to, wide, size, rows, columns);
+        wick_move_grid(movers, size, to, wide, rows, columns);
     else
         convert_staged(movers, kernels, to, wide, dtype, false, rows, columns);
 }
@@ -149,8 +113,8 @@ void wick_pack_panels(const wick_movers *movers, const wick_tile_kernels *kernel
     for (ptrdiff_t column = 0; column < columns; column += width, to += depth * width * size) {
         if (columns - column < width)
             memset(to, 0, (size_t)(depth * width * size));
-        wick_grid_copy(movers, (wick_grid){to, width * size, size},
-                       turned(wick_grid_at(from, column, 0)), size, depth,
+        wick_move_grid(movers, size, (wick_grid){to, width * size, size},
+                       (wick_grid){from.data + column * from.pitch, from.step, from.pitch}, depth,
                        wick_lesser(columns - column, width));
     }
 }

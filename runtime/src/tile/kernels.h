@@ -3,6 +3,7 @@
 #define WICK_SRC_TILE_KERNELS_H
 
 #include "../../../kernels/support/tile.h"
+#include "../move.h"
 #include "../plan.h"
 
 /* The best kernels, at a level or below, for products of a dtype. Halves are summed in f32, and
@@ -11,10 +12,6 @@ const wick_tile_kernels *wick_tile_kernels_for(int level, wick_dtype dtype);
 
 /* The level that those kernels are of. */
 int wick_tile_level(int level, wick_dtype dtype);
-
-/* Copies elements of `size` bytes between any two layouts. */
-void wick_grid_copy(const wick_movers *movers, wick_grid to, wick_grid from, ptrdiff_t size,
-                    ptrdiff_t rows, ptrdiff_t columns);
 
 /* Converts any layout of `dtype` to rows of the kernels' dtype. Each row has room for whole
  * vectors, and is filled to one with zeros. */

@@ -36,29 +36,30 @@ static void fold_batch(wick_tiling_spec *spec) {
 }
 
 /* Whether the transposed product is the better one. Vectors run along the columns. */
-static bool should_swap(const wick_tiling *t, const wick_tiling_spec *spec) {
+static bool should_swap(const wick_tiling *t) {
     const wick_sink *sink = &t->sink;
     const ptrdiff_t rows = sink->rows.size, columns = sink->columns.size;
     const ptrdiff_t *out = sink->operands[WICK_SINK_OUT].strides;
     const ptrdiff_t size = wick_dtype_bytes[sink->operands[WICK_SINK_OUT].dtype];
-    if (spec->b.in_panels)
+    if (t->b.in_panels)
         return false;
-    if (columns < rows && 2 * columns <= sink->kernels->lanes)
-        return wick_is_wide(&spec->a) || spec->depth >= SHORTEST_DOT;
+    if (columns < rows && 2 * columns <= t->kernels->lanes) /* most lanes would be idle */
+        return t->depth >= SHORTEST_DOT || (wick_is_wide(&t->a) && rows > FEW_ROWS);
     if (rows <= FEW_ROWS)
         return false;
-    if (wick_is_deep(&spec->b) && rows <= SOME_ROWS && columns > 2 * rows && spec->depth > 2 * rows)
+    /* As the first factor, b needs no turning. The output then does, but it is smaller. */
+    if (wick_is_deep(&t->b) && rows <= SOME_ROWS && columns > 2 * rows && t->depth > 2 * rows)
         return true;
     return out[sink->columns.first] != size && out[sink->rows.first] == size;
 }
 
-static void swap(wick_tiling_spec *spec) {
-    const wick_factor a = spec->a;
+static void swap(const wick_plan *plan, wick_tiling_spec *spec, wick_tiling *t) {
     const wick_sink_axes rows = spec->out.rows;
-    spec->a = spec->b;
-    spec->b = a;
     spec->out.rows = spec->out.columns;
     spec->out.columns = rows;
+    wick_sink_lay_out(plan, t->kernels, &spec->out, &t->sink);
+    t->a = spec->b;
+    t->b = spec->a;
 }
 
 static wick_tile_path choose_path(const wick_tiling *t) {
@@ -94,28 +95,16 @@ static ptrdiff_t rows_to_copy(const wick_tiling *t) {
                                                     : TURNED_ROWS;
 }
 
-/* Whether the kernels can keep their sums in the output. With one axis of each, strides[0] is along
- * the columns and strides[1] along the rows. */
-static bool fits_output(const wick_tiling *t) {
-    const wick_sink *sink = &t->sink;
-    const struct wick_sink_operand *out = &sink->operands[WICK_SINK_OUT];
-    const ptrdiff_t size = sink->kernels->size;
-    for (int i = WICK_SINK_EXTRAS; i < sink->count; i++) /* it may turn out to be the output */
-        if (sink->operands[i].strides[0] == size && sink->operands[i].strides[1] == out->strides[1])
-            return false;
-    /* These sums are visited often, and in the output they might compete with b for the cache. */
-    if (wick_is_streamed(t) && sink->rows.size > 1 && sink->rows.size <= SOME_ROWS)
-        return false;
-    return wick_dtype_bytes[out->dtype] == size && out->strides[0] == size;
-}
-
 static void choose_routes(wick_tiling *t) {
     wick_sink *sink = &t->sink;
     const ptrdiff_t size = sink->kernels->size;
     const struct wick_sink_operand *out = &sink->operands[WICK_SINK_OUT];
     const struct wick_sink_operand *bias = &sink->operands[WICK_SINK_BIAS];
     const bool is_matrix = sink->rows.count == 1 && sink->columns.count == 1 && t->depth > 0;
-    t->in_output = is_matrix && fits_output(t);
+    /* Sums that are visited often might compete with b for the cache if they were in the output. */
+    const bool is_contended =
+        wick_is_streamed(t) && sink->rows.size > 1 && sink->rows.size <= SOME_ROWS;
+    t->in_output = t->depth > 0 && wick_sink_holds_sums(sink) && !is_contended;
     sink->has_bias_already = sink->bias && is_matrix && t->path != WICK_PATH_DOTS &&
                              wick_dtype_bytes[bias->dtype] == size &&
                              (bias->strides[0] == size || bias->strides[0] == 0);
@@ -126,34 +115,41 @@ static void choose_routes(wick_tiling *t) {
     t->copied_rows = rows_to_copy(t);
 }
 
-wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
-                             wick_tiling *t) {
-    static const char *const variants[] = {"blocks", "direct", "dots"};
-    const wick_tile_kernels *kernels = wick_tile_kernels_for(plan->context->level, spec->a.dtype);
+wick_status wick_begin_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
+                              wick_tiling *t) {
     WICK_TRY(wick_plan_epilogue(request, plan, &t->sink.epilogue));
-    t->kernels = kernels;
+    plan->level = wick_tile_level(plan->context->level, spec->a.dtype);
+    t->kernels = wick_tile_kernels_for(plan->level, spec->a.dtype);
     fold_batch(spec);
-    wick_sink_lay_out(plan, kernels, &spec->out, &t->sink);
-    t->is_swapped = should_swap(t, spec);
-    if (t->is_swapped) {
-        swap(spec);
-        wick_sink_lay_out(plan, kernels, &spec->out, &t->sink);
-    }
+    wick_sink_lay_out(plan, t->kernels, &spec->out, &t->sink);
     t->a = spec->a;
     t->b = spec->b;
     t->depth = spec->depth;
     if (t->b.in_panels) { /* these strides lead to any column that starts a panel */
         t->b.pitch = t->depth * wick_dtype_bytes[t->b.dtype];
-        t->b.step = kernels->width * wick_dtype_bytes[t->b.dtype];
+        t->b.step = t->kernels->width * wick_dtype_bytes[t->b.dtype];
     }
     t->batch_rank = spec->out.batch.count;
     for (int i = 0; i < t->batch_rank; i++)
         t->batch_shape[i] = spec->out.batch.at[i].size;
+    return WICK_OK;
+}
+
+void wick_schedule_tiling(wick_plan *plan, wick_tiling_spec *spec, wick_tiling *t) {
+    static const char *const variants[] = {"blocks", "direct", "dots"};
+    t->is_swapped = should_swap(t);
+    if (t->is_swapped)
+        swap(plan, spec, t);
     t->path = choose_path(t);
     choose_routes(t);
     wick_size_blocks(plan, t);
-    plan->level = wick_tile_level(plan->context->level, spec->a.dtype);
     plan->variant = variants[t->path];
+}
+
+wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
+                             wick_tiling *t) {
+    WICK_TRY(wick_begin_tiling(request, plan, spec, t));
+    wick_schedule_tiling(plan, spec, t);
     return WICK_OK;
 }
 

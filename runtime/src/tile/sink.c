@@ -82,6 +82,16 @@ void wick_sink_lay_out(const wick_plan *plan, const wick_tile_kernels *kernels,
     sink->batch = add_range(plan, spec, &spec->batch, sink->rows.first + sink->rows.count, sink);
 }
 
+bool wick_sink_holds_sums(const wick_sink *sink) {
+    const struct wick_sink_operand *out = &sink->operands[WICK_SINK_OUT];
+    const ptrdiff_t size = sink->kernels->size;
+    for (int i = WICK_SINK_EXTRAS; i < sink->count; i++) /* it may turn out to be the output */
+        if (sink->operands[i].strides[0] == size && sink->operands[i].strides[1] == out->strides[1])
+            return false;
+    return sink->rows.count == 1 && sink->columns.count == 1 &&
+           wick_dtype_bytes[out->dtype] == size && out->strides[0] == size;
+}
+
 /* Locating */
 
 static ptrdiff_t offset_in(const wick_sink *sink, int operand, wick_sink_range range,
@@ -136,7 +146,7 @@ static wick_rows input_rows(const piece *p, int operand, const void *data, wick_
     if (widens)
         wick_grid_widen(movers, p->sink->kernels, to.data, to.pitch, from, dtype, rows, columns);
     else
-        wick_grid_copy(movers, to, from, to.step, rows, columns);
+        wick_move_grid(movers, to.step, to, from, rows, columns);
     return (wick_rows){to.data, from.pitch ? to.pitch : 0, !is_splat};
 }
 
@@ -199,7 +209,7 @@ static void write_piece(const piece *p, wick_grid values) {
     if (values.step == kernels->size)
         wick_grid_narrow(movers, kernels, out, dtype, values.data, values.pitch, rows, columns);
     else
-        wick_grid_copy(movers, out, values, values.step, rows, columns);
+        wick_move_grid(movers, values.step, out, values, rows, columns);
 }
 
 /* How many of `count` numbers from `first` lie along the range's fastest axis, up to `most`. */

@@ -53,6 +53,10 @@ typedef struct wick_sink {
 void wick_sink_lay_out(const wick_plan *plan, const wick_tile_kernels *kernels,
                        const wick_sink_spec *spec, wick_sink *sink);
 
+/* Whether sums can be kept in the output until they are finished. If so it has one axis of columns
+ * and one of rows, whose strides come first, in that order. */
+bool wick_sink_holds_sums(const wick_sink *sink);
+
 /* A block of one matrix. */
 typedef struct wick_block {
     ptrdiff_t batch, row, column, rows, columns;

@@ -1,6 +1,6 @@
 /* matmul and linear: their shapes, and how each is a batch of products for the tile engine. */
 #include "cuda/product.h"
-#include "tile/engine.h"
+#include "openblas.h"
 #include "weights.h"
 
 enum {
@@ -62,7 +62,12 @@ static wick_status plan_dense(const wick_request *request, wick_plan *plan,
                               wick_tiling_spec *spec) {
     if (plan->device.type == WICK_CUDA)
         return wick_cuda_plan_matrices(request, plan, spec);
-    return wick_plan_tiling(request, plan, spec, (wick_tiling *)plan->state);
+    wick_tiling *tiling = (wick_tiling *)plan->state;
+    WICK_TRY(wick_begin_tiling(request, plan, spec, tiling));
+    if (plan->context->matmul == WICK_PROVIDER_OPENBLAS && wick_suits_openblas(tiling))
+        return wick_plan_openblas(plan);
+    wick_schedule_tiling(plan, spec, tiling);
+    return WICK_OK;
 }
 
 static wick_status run_dense(const wick_plan *plan, const wick_run *run) {

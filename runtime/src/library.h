@@ -1,6 +1,6 @@
 /* Filling a struct of function pointers from a shared library. */
-#ifndef WICK_SRC_CUDA_LIBRARY_H
-#define WICK_SRC_CUDA_LIBRARY_H
+#ifndef WICK_SRC_LIBRARY_H
+#define WICK_SRC_LIBRARY_H
 
 #include <dlfcn.h>
 #include <string.h>
