@@ -60,7 +60,7 @@ local function operand(self, text)
   if type(found) == "table" then return word(address_of(self, found, scope)) end
   if found ~= "register" then refuse(self, "unknown operand " .. text) end
   self.registers[c_name(text, scope)] = true
-  return c_name(text, scope)
+  return "r." .. c_name(text, scope)
 end
 
 local function branch(self, label)
@@ -137,7 +137,7 @@ local function define_function(lines, func, shared, functions)
   local registers = {}
   for name in pairs(self.registers) do table.insert(registers, name) end
   table.sort(registers)
-  table.insert(registers, "sink")
+  table.insert(registers, "none")
 
   table.insert(lines, signature(func) .. " {")
   local outer = func.scopes[1].parent
@@ -145,7 +145,9 @@ local function define_function(lines, func, shared, functions)
     table.insert(lines, ("void *%s = params[%d];"):format(c_name(param.name, outer), index - 1))
   end
   for _, scope in ipairs(func.scopes) do declare_variables(lines, scope) end
-  table.insert(lines, "word " .. table.concat(registers, ", ") .. ";\nbool carry;")
+  -- One struct, as GCC takes time in the square of a function's variables to lay out its stack.
+  table.insert(lines, "struct { word " .. table.concat(registers, ", ") .. "; } r;")
+  table.insert(lines, "word sink;\nbool carry;")
   table.insert(lines, table.concat(body, "\n") .. "\n}")
   return self.uses
 end

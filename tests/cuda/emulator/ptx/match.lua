@@ -64,6 +64,14 @@ local function add_types(chosen, given)
   chosen.I = kind == "s" and chosen.T or chosen.U
 end
 
+--- Reads a made-up word's integers by casts. Each compound literal would be a guarded variable.
+local function without_literals(text)
+  local shorter, count = text:gsub("%(word%)(%b{})%.([su]%d+)", function(value, member)
+    return ("((%s)(%s))"):format(member, value:sub(2, -2))
+  end)
+  return count > 0 and without_literals(shorter) or text
+end
+
 local function fill(form, chosen, operands)
   local named = {}
   for index, name in ipairs(form.names) do named[name] = operands[index] end
@@ -84,7 +92,7 @@ local function match(mnemonic, shape, operands)
     local chosen = form.shape == shape and match_parts(form, given)
     if chosen then
       add_types(chosen, given)
-      return fill(form, chosen, operands)
+      return without_literals(fill(form, chosen, operands))
     end
   end
 end
