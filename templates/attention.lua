@@ -29,10 +29,6 @@ local weigh = op { reals,
 local normalize = op { reals,
   function(value, total) return where(eq(total, 0), 0, value / total) end }
 
-local function bias(mask, real)
-  return { mask == bool and bias_of_flag or cast, mask, real }
-end
-
 attention = driver { floats, planner = "attention", family = "dense", header = "attention.h",
   doc = [[softmax(scale q k^T + mask) v, on [batch, heads, length, dim]. Several query heads may
     share a key head. A bool mask is true where attention is allowed, and a row with no such key
@@ -57,16 +53,18 @@ attention = driver { floats, planner = "attention", family = "dense", header = "
       peak_across = peak(false), peak_along = peak(true),
       weigh_across = weights(false), weigh_along = weights(true),
       multiply = { mul, real }, cap = { cap, real }, normalize = { normalize, real },
-      bias = bias(mask, real), add_bias = { add_bias, real },
+      bias = { mask == bool and bias_of_flag or cast, mask, real }, add_bias = { add_bias, real },
     }
   end,
 
-  cuda = function(q, k, _, mask)
+  cuda = function(q, k)
     local real = q.compute
     return { "cuda/attention.h", variants = { "attend", "merge" },
       query = { skeleton = "tile_cuda", q }, key = { skeleton = "tile_cuda", k },
-      mask = mask, real = real, lowest = ("%a"):format(real.lowest), lift = q == f16 and 32768 or 1,
+      real = real, lowest = ("%a"):format(real.lowest),
+      lift = q == f16 and 1 << 15 or 1, -- of the weights, so that few underflow
       higher = { higher, real }, weigh = { weigh, real }, cap = { cap, real },
-      bias = bias(mask, real), add_bias = { add_bias, real }, normalize = { normalize, real },
+      bias_of_flag = { bias_of_flag, bool, real }, add_bias = { add_bias, real },
+      normalize = { normalize, real },
     }
   end }

@@ -27,6 +27,7 @@ struct wick_attention_problem {
     int64_t units, unit_rank, unit_shape[WICK_ATTENTION_UNIT_AXES];
     int64_t group, rows, keys, dim, value_dim;
     int64_t first_reach; /* query i may see the keys below this plus i */
+    int64_t has_flags;   /* the mask is of bool */
     int64_t runs, run_keys;
     int64_t peaks, partials; /* offsets into the workspace */
     double scale, softcap;   /* with a softcap, the scale has been divided by it */

@@ -2,7 +2,8 @@
 #include "task.h"
 
 enum {
-    STREAMED_KEYS = 48, /* are taken at once, and stay in the L1 cache for all the rows */
+    STREAMED_KEYS = 48,    /* are taken at once, and stay in the L1 cache for all the rows */
+    LONE_ROW_BYTES = 8192, /* for one row, fewer: each pass over their columns must be brief */
     KEYS_AHEAD = 4
 };
 
@@ -48,9 +49,12 @@ static stretch stretch_at(const wick_scores *scores, wick_grid lines, ptrdiff_t 
     const ptrdiff_t streamed = scores->stream_keys * WICK_KEY_STREAMS;
     if (place >= streamed)
         return (stretch){lines.data + place * lines.pitch, end - place, lines.pitch, 0, false};
+    ptrdiff_t most = STREAMED_KEYS;
+    while (scores->lines == 1 && most > 16 && most * wick_magnitude(lines.pitch) > LONE_ROW_BYTES)
+        most -= 16;
     return (stretch){lines.data + place / WICK_KEY_STREAMS * lines.pitch,
-                     wick_lesser(streamed - place, STREAMED_KEYS),
-                     scores->stream_keys * lines.pitch, (1 - streamed) * lines.pitch, true};
+                     wick_lesser(streamed - place, most), scores->stream_keys * lines.pitch,
+                     (1 - streamed) * lines.pitch, true};
 }
 
 /* What the dots prefetch. With several rows there is time for the values too. */

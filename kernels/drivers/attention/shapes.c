@@ -131,6 +131,7 @@ void wick_attention_describe(const wick_request *request, const wick_plan *plan,
         describe_strides(problem, &plan->operands[i],
                          i != WICK_ATTENTION_K && i != WICK_ATTENTION_V, &problem->strides[i]);
     problem->rows = size_of(out, LINE) * problem->group;
+    problem->has_flags = plan->operands[WICK_ATTENTION_MASK].dtype == WICK_BOOL;
     problem->first_reach =
         problem->keys - (plan->params[WICK_ATTENTION_CAUSAL].u8 ? size_of(out, LINE) - 1 : 0);
     problem->scale = request->values[WICK_ATTENTION_SCALE].kind != WICK_VALUE_DEFAULT

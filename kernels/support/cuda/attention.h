@@ -20,7 +20,12 @@ template <class Op> struct wick_attention_block {
     typedef wick_sums<real, 16, side> sums;
 
     struct memory {
-        wick_shared_tile<staged, rows> queries[query_tiles], weights[pieces];
+        wick_shared_tile<staged, rows> queries[query_tiles];
+        union {
+            wick_shared_tile<staged, rows> weights[pieces];
+            real results[rows][side + 1];
+        };
+        real peaks[rows], totals[rows];
         wick_shared_tile<staged, side> right;
         const char *query_rows[rows];
     };
@@ -87,13 +92,15 @@ template <class Op> struct wick_attention_block {
         }
     }
 
-    /* Out of line, as are the next, since each of a thread's 16 scores would have a copy. */
-    WICK_OUTLINE real adjust(real score, real softcap, const char *mask) {
+    /* Out of line, since each of a thread's 16 scores would have a copy. */
+    WICK_OUTLINE real adjust(real score, real softcap, const char *mask, bool is_flag) {
         if (softcap > 0)
             score = wick_apply<typename Op::cap, real>(score, softcap);
         if (!mask)
             return score;
-        const real bias = wick_apply<typename Op::bias, real>(*(const typename Op::mask *)mask);
+        const real bias = is_flag
+                              ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)mask)
+                              : (real) * (const staged *)mask;
         return wick_apply<typename Op::add_bias, real>(score, bias);
     }
 
@@ -114,7 +121,8 @@ template <class Op> struct wick_attention_block {
             const int64_t own = key + sums::column(j);
             score = own < reaches[i] ? score * (real)problem.scale : -INFINITY;
             if (own < reaches[i] && (masks[i] || problem.softcap > 0))
-                score = adjust(score, problem.softcap, masks[i] ? masks[i] + own * step : nullptr);
+                score = adjust(score, problem.softcap, masks[i] ? masks[i] + own * step : nullptr,
+                               problem.has_flags);
             peak[i] = higher(score, peak[i]);
         });
 #pragma unroll
@@ -128,7 +136,7 @@ template <class Op> struct wick_attention_block {
         for (sums &tile : values)
             tile.each([&](int i, int, real &value) { value *= before[i]; });
         scores.each([&](int i, int j, real &score) {
-            real rest = weight(score, peak[i]) * Op::lift; /* so that few underflow f16 */
+            real rest = weight(score, peak[i]) * Op::lift;
             total[i] += rest;
 #pragma unroll
             for (auto &piece : shared.weights)
@@ -151,37 +159,60 @@ template <class Op> struct wick_attention_block {
         }
     }
 
-    /* Out of line too. */
-    WICK_OUTLINE void put(char *to, bool is_partial, real value, real total) {
-        if (is_partial)
-            *(real *)to = value;
-        else
-            *(staged *)to = (staged)wick_apply<typename Op::normalize, real>(value, total);
+    WICK_INLINE void write_result(const wick_attention_data &data,
+                                  const wick_attention_problem &problem, int64_t unit, int64_t row,
+                                  int64_t column, real value, real total) {
+        *(staged *)(data.at[WICK_ATTENTION_OUT] +
+                    wick_unit_offset(&problem, WICK_ATTENTION_OUT, unit) +
+                    wick_row_offset(&problem, WICK_ATTENTION_OUT, row) +
+                    column * problem.strides[WICK_ATTENTION_OUT].column) =
+            (staged)wick_apply<typename Op::normalize, real>(value, total);
     }
 
-    __device__ __forceinline__ void finish(int i) {
-        total[i] += __shfl_xor_sync(~0u, total[i], 1);
-        total[i] += __shfl_xor_sync(~0u, total[i], 2);
-        if (row(i) >= problem.rows)
-            return;
-        const bool is_partial = problem.runs > 1;
-        char *to =
-            corner(WICK_ATTENTION_OUT) + wick_row_offset(&problem, WICK_ATTENTION_OUT, row(i));
-        const int64_t step = is_partial ? sizeof(real) : problem.strides[WICK_ATTENTION_OUT].column;
-        if (is_partial) {
-            const int64_t slot = (unit * problem.rows + row(i)) * problem.runs + run;
-            to = data.workspace + problem.partials + slot * (problem.value_dim + 1) * step;
-            if (first_value == 0 && threadIdx.x % 4 == 0) {
-                ((real *)(data.workspace + problem.peaks))[slot] = peak[i];
-                ((real *)to)[problem.value_dim] = total[i];
+    __device__ __forceinline__ void write_partial(int line, int64_t column, real value) const {
+        const int64_t slot = (unit * problem.rows + first_row + line) * problem.runs + run;
+        real *to = (real *)(data.workspace + problem.partials) + slot * (problem.value_dim + 1);
+        to[column] = value;
+        if (column == 0) {
+            to[problem.value_dim] = shared.totals[line];
+            ((real *)(data.workspace + problem.peaks))[slot] = shared.peaks[line];
+        }
+    }
+
+    /* Values leave by way of shared memory, so that a warp writes adjacent ones. */
+    __device__ __forceinline__ void finish() {
+#pragma unroll
+        for (int i = 0; i < 2; i++) {
+            total[i] += __shfl_xor_sync(~0u, total[i], 1);
+            total[i] += __shfl_xor_sync(~0u, total[i], 2);
+            if (threadIdx.x % 4 == 0) {
+                shared.totals[warp_row() + sums::row(i)] = total[i];
+                shared.peaks[warp_row() + sums::row(i)] = peak[i];
             }
         }
+        const int64_t end = min(first_value + value_tiles * side, problem.value_dim);
+#pragma unroll 1
+        for (int64_t first = first_value; first < end; first += side) {
+            __syncthreads();
+            values[0].each([&](int i, int j, real &value) {
+                shared.results[warp_row() + sums::row(i)][sums::column(j)] = value;
+            });
 #pragma unroll
-        for (int j = 0; j < value_tiles * sums::columns; j++) {
-            const int64_t column = first_value + sums::column(j);
-            if (column < problem.value_dim)
-                put(to + column * step, is_partial,
-                    values[j / sums::columns].at[i][j % sums::columns], total[i]);
+            for (int tile = 1; tile < value_tiles; tile++) /* as registers cannot be indexed */
+                values[tile - 1] = values[tile];
+            __syncthreads();
+            const int lane = threadIdx.x % side;
+#pragma unroll 1
+            for (int line = threadIdx.x / side;
+                 line < rows && first_row + line < problem.rows && first + lane < end;
+                 line += WICK_TILE_THREADS / side) {
+                const real value = shared.results[line][lane];
+                if (problem.runs > 1)
+                    write_partial(line, first + lane, value);
+                else
+                    write_result(data, problem, unit, first_row + line, first + lane, value,
+                                 shared.totals[line]);
+            }
         }
     }
 
@@ -214,8 +245,7 @@ template <class Op> struct wick_attention_block {
                 soften(scores, masks, reaches, key);
             gather(from, key, end);
         }
-        finish(0);
-        finish(1);
+        finish();
     }
 };
 
@@ -267,11 +297,8 @@ WICK_INLINE void wick_merge(const wick_attention_data &data,
             value = wick_multiply_add(weight, partial[column], value);
             total = wick_multiply_add(weight, partial[width], total);
         }
-        block::put(data.at[WICK_ATTENTION_OUT] +
-                       wick_unit_offset(&problem, WICK_ATTENTION_OUT, row / problem.rows) +
-                       wick_row_offset(&problem, WICK_ATTENTION_OUT, row % problem.rows) +
-                       column * problem.strides[WICK_ATTENTION_OUT].column,
-                   false, value, total);
+        block::write_result(data, problem, row / problem.rows, row % problem.rows, column, value,
+                            total);
     }
 }
 
