@@ -22,9 +22,9 @@ add_custom_command(OUTPUT family_lines.c
   DEPENDS calls/lines.cmake ${families} COMMENT "Listing the benchmark's cases" VERBATIM)
 
 add_library(wick_bench STATIC
-  bench.c ceilings.c elements.c harness.c machine.c messages.c options.c suite.c team.c
-  calls/buffers.c calls/call.c calls/cases.c calls/check.c calls/rivals.c calls/users.c
-  family_lines.c
+  bench.c ceilings.c elements.c gpu.c harness.c machine.c messages.c options.c suite.c team.c
+  calls/buffers.c calls/call.c calls/cases.c calls/check.c calls/gpu.c calls/rivals.c
+  calls/users.c family_lines.c
   maps/cases.c maps/check.c maps/gpu.c maps/map.c maps/module_cases.c maps/operands.c
   maps/reference.c maps/rivals.c maps/spec.c
   peers/guest.c peers/library.c peers/openblas.c peers/plain.c peers/sleef.c

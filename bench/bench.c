@@ -19,16 +19,14 @@ static const bench_effort quick_effort = {
 static void add_built_in_cases(bench_suite *suite) {
     const bench_host *host = suite->options->host;
     bench_add_map_cases(suite);
-    if (suite->options->target != WICK_TARGET_CUDA)
-        bench_add_family_cases(suite);
+    bench_add_family_cases(suite);
     if (host)
         host->add_cases(host->state, suite);
 }
 
 static void add_users_cases(bench_suite *suite, const bench_module *users) {
     bench_add_module_cases(suite, users->module);
-    if (suite->options->target != WICK_TARGET_CUDA)
-        bench_add_users_calls(suite, users);
+    bench_add_users_calls(suite, users);
 }
 
 static bool select_cases(bench_suite *suite, const bench_module *users) {

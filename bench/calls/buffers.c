@@ -59,17 +59,21 @@ static bool fill(bench_call *call, int index) {
     return true;
 }
 
+/* The epilogue, which is the last parameter, is no part of the geometry. */
+bool bench_pack(bench_call *call, const wick_tensor *weight, wick_tensor *packed) {
+    const phrase *words = &call->phrase;
+    const size_t geometry = words->args.param_count - (words->epilogue.op != NULL);
+    return bench_call_succeeds(
+        call, wick_pack(call->setup->context, words->op, weight, words->params, geometry, packed));
+}
+
 static bool pack(bench_call *call, int index) {
     bench_buffer *buffer = &call->buffers[index];
-    const wick_args *args = &call->phrase.args;
-    const size_t geometry = args->param_count - (call->phrase.epilogue.op != NULL);
     buffer->packed = calloc(call->copies, sizeof *buffer->packed);
     if (!buffer->packed)
         return out_of_memory(call);
     for (size_t copy = 0; copy < (buffer->pitch ? call->copies : 1); copy++)
-        if (!bench_call_succeeds(call,
-                                 wick_pack(call->setup->context, call->phrase.op, &buffer->view,
-                                           args->params, geometry, &buffer->packed[copy])))
+        if (!bench_pack(call, &buffer->view, &buffer->packed[copy]))
             return false;
     return true;
 }

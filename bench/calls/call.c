@@ -55,6 +55,7 @@ static void count_work(const bench_call *call) {
 
 static void release(void *state) {
     bench_call *call = state;
+    bench_release_gpu_call(call);
     wick_plan_destroy(call->plan);
     free(call->workspace);
     bench_release_buffers(call);
@@ -80,5 +81,5 @@ void bench_prepare_call(const bench_setup *setup, const void *spec, bench_case *
     if (!bench_make_buffers(call) || !add_subject(call))
         return;
     count_work(call);
-    bench_add_call_rivals(call);
+    (setup->wick.target == WICK_TARGET_CUDA ? bench_move_call_to_gpu : bench_add_call_rivals)(call);
 }

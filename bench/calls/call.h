@@ -23,6 +23,7 @@ typedef struct bench_buffer {
 } bench_buffer;
 
 typedef struct bench_call bench_call;
+typedef struct bench_gpu_call bench_gpu_call;
 
 /* One way in which a guest does the work, with an offer for each copy. */
 typedef struct bench_guest_run {
@@ -50,6 +51,7 @@ struct bench_call {
     bench_guest_run guest_runs[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
     bench_mover movers[2];
     bench_multiplier multiplier;
+    bench_gpu_call *gpu;
 };
 
 /* Reads a spec's words into `call`, and infers its outputs. If it fails, the phrase says why. */
@@ -60,6 +62,9 @@ bench_prepare bench_prepare_call;
 /* Allocates, fills, quantizes and packs the operands, or fails the case. */
 bool bench_make_buffers(bench_call *call);
 void bench_release_buffers(bench_call *call);
+
+/* Packs a weight for the call, or fails the case. */
+bool bench_pack(bench_call *call, const wick_tensor *weight, wick_tensor *packed);
 
 /* An operand as a peer sees it in one copy: never packed. */
 wick_tensor bench_view_of(const bench_call *call, int index, size_t copy);
@@ -77,6 +82,15 @@ bool bench_call_succeeds(bench_call *call, wick_status status);
 
 /* Adds the guests' offers, and the ceiling if the case has one. */
 void bench_add_call_rivals(bench_call *call);
+
+bool bench_is_bound_by_memory(const bench_case *test);
+
+/* Instead of that, with --target cuda: replaces the subject with the same call on the GPU. */
+void bench_move_call_to_gpu(bench_call *call);
+void bench_release_gpu_call(bench_call *call);
+
+/* Compares the outputs with those that were saved. */
+bench_accuracy bench_compare_call(bench_call *call, const char *name);
 
 void bench_reset_call(void *state);
 bench_accuracy bench_check_call(void *state, const bench_contender *contender);

@@ -39,6 +39,11 @@ bool bench_read_call(bench_call *call, const bench_call_spec *spec) {
     return finish_phrase(&call->phrase);
 }
 
+static bool runs_on_gpu(const phrase *call) {
+    const wick_dtype any[WICK_MAX_OPERANDS] = {call->inputs->dtype};
+    return wick_supports(call->op, WICK_CUDA, any);
+}
+
 void bench_add_call(bench_suite *suite, const char *group, const char *name,
                     const bench_call_spec *spec) {
     bench_case test;
@@ -48,7 +53,9 @@ void bench_add_call(bench_suite *suite, const char *group, const char *name,
         return;
     call->test = &test;
     /* Any other problem is reported when the case runs. */
-    if (bench_read_call(call, spec) || !call->phrase.is_left_out)
+    const bool is_on_gpu = suite->options->target == WICK_TARGET_CUDA;
+    if (bench_read_call(call, spec) ? !is_on_gpu || runs_on_gpu(&call->phrase)
+                                    : !call->phrase.is_left_out)
         bench_add_case(suite, group, name, bench_prepare_call, spec, sizeof *spec);
     free(call);
 }

@@ -79,15 +79,20 @@ static bool check_output(bench_call *call, const bench_buffer *output, const cha
     return is_right;
 }
 
+bench_accuracy bench_compare_call(bench_call *call, const char *name) {
+    if (isinf(call->tolerance))
+        return (bench_accuracy){BENCH_UNCHECKED, NAN};
+    for (int i = call->input_count; i < call->count; i++)
+        if (!check_output(call, &call->buffers[i], name))
+            return (bench_accuracy){BENCH_WRONG, NAN};
+    return (bench_accuracy){BENCH_RIGHT, NAN};
+}
+
 bench_accuracy bench_check_call(void *state, const bench_contender *contender) {
     bench_call *call = state;
-    const bool is_compared = contender->role != BENCH_SUBJECT && !isinf(call->tolerance);
-    for (const bench_buffer *x = &call->buffers[call->input_count]; x < &call->buffers[call->count];
-         x++) {
-        if (contender->role == BENCH_SUBJECT)
-            memcpy(x->saved, x->memory, x->extent.bytes);
-        else if (is_compared && !check_output(call, x, contender->name))
-            return (bench_accuracy){BENCH_WRONG, NAN};
-    }
-    return (bench_accuracy){is_compared ? BENCH_RIGHT : BENCH_UNCHECKED, NAN};
+    if (contender->role != BENCH_SUBJECT)
+        return bench_compare_call(call, contender->name);
+    for (int i = call->input_count; i < call->count; i++)
+        memcpy(call->buffers[i].saved, call->buffers[i].memory, call->buffers[i].extent.bytes);
+    return (bench_accuracy){BENCH_UNCHECKED, NAN};
 }

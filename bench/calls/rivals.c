@@ -91,11 +91,15 @@ static bool computes_in_f32(const bench_call *call) {
     return is_float(call->buffers->view.dtype);
 }
 
+bool bench_is_bound_by_memory(const bench_case *test) {
+    return test->operations <= OPERATIONS_PER_BYTE * test->bytes;
+}
+
 void bench_add_call_rivals(bench_call *call) {
     const bench_case *test = call->test;
     const bool reads_all = call->copies == 1 && !call->is_in_place && call->bytes == 0;
     add_guests(call);
-    if (test->operations <= OPERATIONS_PER_BYTE * test->bytes) {
+    if (bench_is_bound_by_memory(test)) {
         if (reads_all && test->bytes >= LEAST_STREAMED_BYTES)
             add_movers(call);
     } else if (computes_in_f32(call)) {

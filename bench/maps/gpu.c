@@ -3,41 +3,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <wick/device.h>
-
+#include "gpu.h"
 #include "maps/map.h"
-
-static const wick_device cpu = {WICK_CPU, 0}, gpu = {WICK_CUDA, 0};
 
 struct bench_gpu_run {
     bench_map *map;
     void *buffers[WICK_MAX_OPERANDS], *pointers[WICK_MAX_OPERANDS];
     wick_plan *plan;
-    char *scratch; /* two halves, for the copy */
-    size_t half_bytes;
+    bench_device_copy copy;
 };
 
 static size_t buffer_bytes(const bench_operand *operand) {
     return operand->span * wick_dtype_size(operand->dtype);
 }
 
-/* Every run ends by waiting, so that its time is the device's and not the queue's. */
 static const char *wait_for(const bench_gpu_run *run, wick_status status) {
-    status = status == WICK_OK ? wick_synchronize(run->map->setup->context, gpu) : status;
-    return status == WICK_OK ? NULL : wick_error_message();
+    return bench_wait_for_gpu(run->map->setup->context, status);
 }
 
 static const char *run_kernel(void *state) {
     const bench_gpu_run *run = state;
     return wait_for(run, wick_plan_run(run->plan, (const void *const *)run->pointers,
                                        run->pointers + run->map->info.input_count, NULL));
-}
-
-static const char *run_copy(void *state) {
-    const bench_gpu_run *run = state;
-    return wait_for(run,
-                    wick_transfer(run->map->setup->context, gpu, run->scratch + run->half_bytes,
-                                  gpu, run->scratch, run->half_bytes));
 }
 
 /* The outputs are fetched, and then judged as the CPU's are. */
@@ -47,7 +34,7 @@ static bench_accuracy check(void *state, const bench_contender *contender) {
     for (int i = 0; status == WICK_OK && i < map->info.output_count; i++) {
         const int position = map->info.input_count + i;
         const bench_operand *output = &map->operands[position];
-        status = wick_transfer(map->setup->context, cpu, output->buffer, gpu,
+        status = wick_transfer(map->setup->context, bench_cpu, output->buffer, bench_gpu,
                                map->gpu->buffers[position], buffer_bytes(output));
     }
     const char *problem = wait_for(map->gpu, status);
@@ -62,13 +49,13 @@ static wick_status mirror(bench_gpu_run *run, int position, wick_tensor *view) {
     wick_context *context = run->map->setup->context;
     const bench_operand *operand = &run->map->operands[position];
     wick_status status =
-        wick_allocate(context, gpu, buffer_bytes(operand), &run->buffers[position]);
+        wick_allocate(context, bench_gpu, buffer_bytes(operand), &run->buffers[position]);
     if (status != WICK_OK)
         return status;
     *view = run->map->tensors[position];
-    view->device = gpu;
+    view->device = bench_gpu;
     run->pointers[position] = (char *)run->buffers[position] + (operand->data - operand->buffer);
-    return wick_transfer(context, gpu, run->buffers[position], cpu, operand->buffer,
+    return wick_transfer(context, bench_gpu, run->buffers[position], bench_cpu, operand->buffer,
                          buffer_bytes(operand));
 }
 
@@ -78,7 +65,7 @@ void bench_add_gpu_contenders(bench_map *map) {
         bench_fail(map->test, "out of memory");
         return;
     }
-    *run = (bench_gpu_run){.map = map, .half_bytes = (size_t)map->test->bytes / 32 * 16};
+    *run = (bench_gpu_run){.map = map};
     wick_context *context = map->setup->context;
     wick_tensor views[WICK_MAX_OPERANDS];
     wick_args args = map->args;
@@ -86,7 +73,7 @@ void bench_add_gpu_contenders(bench_map *map) {
     args.inputs = views;
     args.outputs = views + args.input_count;
     bench_reset_map(map);
-    wick_status status = wick_allocate(context, gpu, 2 * run->half_bytes, (void **)&run->scratch);
+    wick_status status = WICK_OK;
     for (int i = 0; status == WICK_OK && i < map->info.input_count + map->info.output_count; i++)
         status = mirror(run, i, &views[i]);
     status = status == WICK_OK ? wick_plan_create(context, map->op, &args, &run->plan) : status;
@@ -97,10 +84,10 @@ void bench_add_gpu_contenders(bench_map *map) {
         return;
     }
     snprintf(map->test->variant, sizeof map->test->variant, "cuda %s", plan.variant);
-    map->test->goal = (bench_goal){.share = 0.85};
+    map->test->goal = (bench_goal){0};
     map->test->check = check;
     bench_add_contender(map->test, "wick", BENCH_SUBJECT, 1, run_kernel, run);
-    bench_add_contender(map->test, "device copy", BENCH_CEILING, 1, run_copy, run);
+    bench_add_device_copy(map->test, context, &run->copy);
 }
 
 void bench_release_gpu(bench_map *map) {
@@ -108,8 +95,9 @@ void bench_release_gpu(bench_map *map) {
     if (!run)
         return;
     wick_plan_destroy(run->plan);
-    wick_release(map->setup->context, gpu, run->scratch, 2 * run->half_bytes);
+    bench_release_device_copy(&run->copy);
     for (int i = 0; i < WICK_MAX_OPERANDS; i++)
-        wick_release(map->setup->context, gpu, run->buffers[i], buffer_bytes(&map->operands[i]));
+        wick_release(map->setup->context, bench_gpu, run->buffers[i],
+                     buffer_bytes(&map->operands[i]));
     free(run);
 }
