@@ -156,7 +156,7 @@ int bench_command(int argc, char **argv) {
     if (!options.file || options.help)
         return bench_run(&options, NULL);
     subject opened;
-    if (!open_subject(options.file, NULL, &opened))
+    if (!open_subject(options.file, NULL, options.target, &opened))
         return EXIT_FAILURE;
     const bench_unfused steps = {prepare, run, release, &opened};
     return bench_run(&options, &(bench_module){opened.module, opened.notes, &steps});

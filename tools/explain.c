@@ -42,7 +42,7 @@ static bool read_call(char *const *arguments, phrase *call) {
     if (!name)
         misuse("give an op");
     subject opened;
-    if (!open_subject(file, NULL, &opened))
+    if (!open_subject(file, NULL, WICK_TARGET_BEST, &opened))
         return false;
     begin_phrase(call, opened.module);
     if (!read_phrase_word(call, name))

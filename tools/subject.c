@@ -38,19 +38,20 @@ static bool is_module_file(const char *path) {
     return memcmp(start, "\177ELF", sizeof start) == 0 || ends_with(path, ".so");
 }
 
-static bool load_template(const char *path, const char *op, subject *opened) {
+static bool load_template(const char *path, const char *op, wick_target target, subject *opened) {
     char *files[] = {(char *)path};
-    const compile_job job = {files, 1, "user", op, WICK_TARGETS, NULL, NULL};
+    const char *targets = target == WICK_TARGET_PORTABLE ? "portable" : WICK_TARGETS;
+    const compile_job job = {files, 1, "user", op, targets, NULL, NULL};
     compiled built;
     const bool is_loaded = compile_module(&job, &built) && load_module(built.module, opened);
     discard_compiled(&built);
     return is_loaded;
 }
 
-bool open_subject(const char *file, const char *name, subject *opened) {
+bool open_subject(const char *file, const char *name, wick_target target, subject *opened) {
     *opened = (subject){wick_builtins(), wick_builtin_notes, wick_builtin_decoders, name};
-    if (file &&
-        !(is_module_file(file) ? load_module(file, opened) : load_template(file, name, opened)))
+    if (file && !(is_module_file(file) ? load_module(file, opened)
+                                       : load_template(file, name, target, opened)))
         return false;
     const wick_op *op;
     return !name || next_format(opened, &(int){0}) ||

@@ -14,8 +14,9 @@ typedef struct subject {
 /* Whether an argument names a file, and so not an op or an operand. */
 bool is_file_argument(const char *argument);
 
-/* `file` and `name` may be null. Complains if it fails. The module stays loaded until exit. */
-bool open_subject(const char *file, const char *name, subject *opened);
+/* `file` and `name` may be null. `target` is the one that will be run, if only one will.
+ * Complains if it fails. The module stays loaded until exit. */
+bool open_subject(const char *file, const char *name, wick_target target, subject *opened);
 
 /* Each gives the next that was asked for, or null, and moves an index that starts as 0. */
 const wick_op *next_op(const subject *opened, int *index);

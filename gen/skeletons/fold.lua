@@ -13,7 +13,7 @@ local lower = require "lower.lower"
 local map = require "skeletons.map"
 local rows = require "ir.rows"
 
-local MAX_SLOTS = 48 -- WICK_MAX_SLOTS
+local MAX_SLOTS = 48 -- WICK_FOLD_SLOTS
 local WORTH_KEEPING = 10 -- operations that cost more than a store and a load
 
 --- An op's passes, and where its values live between them.

@@ -120,7 +120,7 @@ local function scan_step(block, walk, carried)
   combine(block, fold, results, members(totals), members(steps))
   combine(block, fold, totals, members(totals), function(i, t)
     if block.lanes == 1 then return steps[i] end
-    return on_plain(block, t, "wick_spread(%s, %d, %d)", steps[i], block.lanes - 1, t.bytes)
+    return on_plain(block, t, "wick_fan_out(%s, %d, %d)", steps[i], block.lanes - 1, t.bytes)
   end)
   for i, node in ipairs(carried.updated) do
     block.bound[node] = { results[i] }

@@ -8,7 +8,7 @@
 #include <wick/leaf.h>
 
 enum {
-    WICK_MAX_SLOTS = 48,
+    WICK_FOLD_SLOTS = 48,
     /* Leaves find the row's length after the op's parameters, as each of these types. */
     WICK_LENGTH_F32 = WICK_MAX_PARAMS,
     WICK_LENGTH_F64,

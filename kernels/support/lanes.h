@@ -40,7 +40,7 @@ static const int64_t wick_lanes64[]
 #endif
 
 /* One lane of `size` bytes, in every lane. */
-WICK_INLINE wick_plain wick_spread(wick_plain x, int lane, int size) {
+WICK_INLINE wick_plain wick_fan_out(wick_plain x, int lane, int size) {
     const int first = lane * size;
 #ifdef WICK_MM
     const int64_t word = first / 4;

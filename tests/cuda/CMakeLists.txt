@@ -135,7 +135,8 @@ endif()
 
 # The benchmark's GPU path. It compares outputs before it times them, and fails if they are wrong.
 if(TARGET wick_command)
-  add_cuda_test(emulated bench cuda wick_command bench --target cuda --quick --filter memory/cast.f32.f16*)
+  add_cuda_test(emulated bench cuda wick_command bench --target cuda --quick --filter memory/cast.f32.f16*
+    --filter reductions/sum.all.64K)
 endif()
 
 # Every kernel as machine code. A driver's cache would keep NVRTC from assembling, and reporting.

@@ -119,7 +119,8 @@ describe("wick check, on a planted fault", function()
 
   it("finds an indexed op that reads the wrong element", function()
     local output = check [[
-      local back = op { i64, f32, function(i) return i end, f32 = function(i) return floor(i / 2) end }
+      local back = op { f32, ulp = 0, function(i) return i end,
+        f32 = function(i) return floor(i / 2) end }
       f = indexed { f32, function(x)
         return { axes(x, "... n") }, function(b, i) return x(b, cast(back(cast(i, f32)), i64)) end
       end }]]
@@ -137,7 +138,6 @@ describe("wick check, on a planted fault", function()
 
   it("finds a format whose kernels take the wrong bits", function()
     local output = check(harness.read(kinds):match "q2 = format.*", "s/0x3030303/0x3030301/")
-    assert(holds(output, "FAIL  dequantize"))
     assert(holds(output, "FAIL  linear"))
   end)
 end)

@@ -90,7 +90,8 @@ int check_command(int argc, char **argv) {
         misuse("give at most one file");
     c.is_brief = optind == argc && !name;
     c.samples = c.samples ? c.samples : c.is_brief ? 4000 : 20000;
-    const bool is_ready = open_subject(argv[optind], name, &c.opened) && add_runners(&c, only);
+    const bool is_ready =
+        open_subject(argv[optind], name, only, &c.opened) && add_runners(&c, only);
 
     if (is_ready)
         check_all(&c);

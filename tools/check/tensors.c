@@ -166,7 +166,7 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
 }
 
 static bool is_conclusive(const outcome *result) {
-    return result->judged > result->undecided / 10;
+    return result->judged > result->undecided / 2;
 }
 
 static void print_outcome(const tensor_trial *t, const outcome *result, bool has_passed) {

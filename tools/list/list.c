@@ -176,7 +176,7 @@ int list_command(int argc, char **argv) {
         *slot = argv[i];
     }
     subject opened;
-    if (!open_subject(file, name, &opened))
+    if (!open_subject(file, name, WICK_TARGET_BEST, &opened))
         return EXIT_FAILURE;
     print(&opened);
     return EXIT_SUCCESS;

@@ -29,7 +29,7 @@ typedef struct wick_fold_schedule {
     /* The workspace is an area for each thread, and then a shared one if there are parts. A state
      * or a prefix has an array for each level of the tree, and then one for each part. */
     int levels;
-    size_t area_bytes, offsets[WICK_MAX_SLOTS];
+    size_t area_bytes, offsets[WICK_FOLD_SLOTS];
 } wick_fold_schedule;
 
 static inline const wick_fold_schedule *wick_schedule_of(const wick_plan *plan) {

@@ -154,9 +154,9 @@ def test_a_bad_call_is_explained(call: Any, message: str) -> None:
 @pytest.mark.parametrize("count", [1, 2, 15, 16, 300])
 def test_a_list_of_arrays_may_be_of_any_length(count: int) -> None:
     parts = [cube[:, : 1 + i % 3] + i for i in range(count)]
-    before = sys.getrefcount(parts[-1])
+    before = list(map(sys.getrefcount, parts))
     assert wick.concat(parts, 1).tolist() == np.concatenate(parts, 1).tolist()
-    assert sys.getrefcount(parts[-1]) == before
+    assert list(map(sys.getrefcount, parts)) == before
 
 
 def test_the_first_array_that_is_not_numpys_decides_a_lists_kind() -> None:
