@@ -1,25 +1,26 @@
 -- The packed form of a format: one block of a panel's 16 rows, the same on every target.
 --
--- It holds words of codes, then bytes of factors, then the floats, each for all 16 rows side by
--- side. The codes come in units of 32, all arranged alike, so a kernel can loop over them. Within a
--- unit they are cut into planes of 8, 4, 2 and 1 bits, so that one shift and mask gets four.
+-- Everything is kept for all 16 rows side by side. The codes come in units of 32, all arranged
+-- alike, so that a kernel can loop over them. They are cut into parts of 8, 4, 2 and 1 bits, so that
+-- one shift and mask gets four, and each word of a unit goes to a stream of its own. The scales are
+-- apart: bytes of factors, and then the floats.
 local gather = require "formats.gather"
 
 ---@class Slot some bytes of each row
----@field at integer its offset in the block
+---@field stream integer? nil if it is among the scales
+---@field at integer its offset in the block's part of that
 ---@field size integer 1, 2 or 4
 ---@field bits Bits where they come from, in the format's own block
 
 ---@class Packed
----@field bytes integer
+---@field scale_bytes integer
 ---@field slots Slot[]
----@field unit_bytes integer of codes
 ---@field steps Bits[] from 0: where each four codes are, among the words of their unit
 ---@field group integer elements: the format's, or 32 if that is more
 ---@field factors table<Coefficient, { at: integer, shift: integer }> those of group 0
 ---@field reals table<Coefficient, Slot>
 
-local packed = { ROWS = 16, UNIT = 32 }
+local packed = { ROWS = 16, UNIT = 32, LINE = 64 }
 
 --- Where each bit of each four codes goes in a unit.
 ---@param code_bits integer
@@ -46,9 +47,9 @@ end
 ---@param size integer
 ---@return Slot
 local function add_slot(layout, size)
-  local slot = { at = layout.bytes, size = size, bits = {} }
+  local slot = { at = layout.scale_bytes, size = size, bits = {} }
   table.insert(layout.slots, slot)
-  layout.bytes = layout.bytes + size * packed.ROWS
+  layout.scale_bytes = layout.scale_bytes + size * packed.ROWS
   return slot
 end
 
@@ -56,9 +57,9 @@ end
 ---@param format Format
 local function place_codes(layout, format)
   for first = 0, format.block - 1, packed.UNIT do
-    local first_slot = #layout.slots + 1
-    for _ = 1, format.code_bits do
-      add_slot(layout, 4)
+    local first_slot, at = #layout.slots + 1, first // packed.UNIT * packed.LINE
+    for stream = 0, format.code_bits - 1 do
+      table.insert(layout.slots, { stream = stream, at = at, size = 4, bits = {} })
     end
     for step = 0, 7 do
       for bit, from in pairs(gather.codes(format.codes, first + 4 * step)) do
@@ -94,9 +95,8 @@ end
 ---@return Packed
 function packed.of(format)
   local layout = {
-    bytes = 0,
+    scale_bytes = 0,
     slots = {},
-    unit_bytes = format.code_bits * 4 * packed.ROWS,
     steps = arrange_unit(format.code_bits),
     group = math.min(format.group, packed.UNIT),
     factors = {},

@@ -4,6 +4,7 @@
 ---@field name string as in wick_NAME_add
 ---@field products integer? that one step adds to each 16-bit sum; nil if the sums have 32 bits
 ---@field unsigned integer? the greatest code, if it takes unsigned ones
+---@field is_crossed boolean? it takes codes and activations of 16 bits, and so needs a stage
 
 ---@class Dots
 ---@field header string
@@ -11,7 +12,11 @@
 ---@field tile_rows integer of activations, whose sums for a whole panel fill the registers
 ---@field methods DotMethod[] the first that suits a format is used
 
-local x86 = { { name = "pairs", products = 2, unsigned = 128 }, { name = "signs", products = 2 } }
+local x86 = {
+  { name = "pairs", products = 2, unsigned = 128 },
+  { name = "crossed", is_crossed = true },
+  { name = "signs", products = 2 },
+}
 
 ---@type table<string, Dots>
 return {

@@ -14,22 +14,19 @@ local readers = {}
 ---@param lanes integer
 ---@return string
 local function pack(format, layout, lanes)
-  local scope = Scope.new(
-    "static void @(char *restrict packed, const wick_panel_rows *panel, ptrdiff_t first, "
-      .. "ptrdiff_t blocks)"
-  )
+  local scope = Scope.new("const wick_packed_panel *panel", "const char *const *restrict from", "ptrdiff_t first", "ptrdiff_t blocks")
   local out, read = scope.out, sources.transposer(scope, format)
   out:line("ptrdiff_t at = first * %d;", format.bytes)
-  scope:within("for (; blocks > 0; blocks--)", function()
+  sources.each_packed_block(scope, format, layout, function()
     scope:each("v", packed.ROWS // lanes, true, function(v)
-      out:line("const char *const *rows = %s;", Scope.address("panel->rows", v, lanes, 0))
+      out:line("const char *const *rows = %s;", Scope.address("from", v, lanes, 0))
       for _, slot in ipairs(layout.slots) do
-        local to = Scope.address("packed", v, lanes * slot.size, slot.at)
+        local base = slot.stream and ("codes + %d * stream_pitch"):format(slot.stream) or "scales"
         local form = slot.size == 4 and "wick_put_lanes(%s, %s);" or "wick_put_narrow(%s, %s, %d);"
-        out:line(form, to, read(slot.bits), slot.size)
+        out:line(form, Scope.address(base, v, lanes * slot.size, slot.at), read(slot.bits), slot.size)
       end
     end)
-    out:line("at += %d, packed += %d;", format.bytes, layout.bytes)
+    out:line("at += %d;", format.bytes)
   end)
   return scope:finish()
 end
@@ -101,7 +98,7 @@ end
 ---@return string
 local function decode(format)
   local scope =
-    Scope.new("static void @(float *restrict values, const char *block, ptrdiff_t blocks)")
+    Scope.new("float *restrict values", "const char *block", "ptrdiff_t blocks")
   scope:within("for (; blocks > 0; blocks--)", function()
     for first = 0, format.block - 1, 16 do
       local g = first // format.group
@@ -129,7 +126,7 @@ function readers.emit(unit, format, symbol)
   scheme.include(unit)
   local packer = pack(format, layout, dots[unit.target.name].lanes)
   out:line("WICK_KERNEL const struct wick_format_readers @ = {")
-  out:line(".packed_bytes = %d,", layout.bytes)
+  out:line(".streams = %d, .scale_bytes = %d,", format.code_bits, layout.scale_bytes)
   out:line(".pack = %s,", unit:define(symbol .. "_pack", packer, format.name .. ": pack"))
   out:line(
     ".decode = %s,",

@@ -9,11 +9,11 @@ local Scope = {}
 Scope.__index = Scope
 
 --- Starts a function.
----@param head string
+---@param ... string its parameters
 ---@return Scope
-function Scope.new(head)
+function Scope.new(...)
   local scope = setmetatable({ out = Writer.new(), names = {}, counts = {} }, Scope)
-  scope.out:line(head .. " {")
+  scope.out:line("static void @(%s) {", table.concat({ ... }, ", "))
   return scope
 end
 

@@ -5,7 +5,7 @@ local field = require "formats.field"
 local gather = require "formats.gather"
 local packed = require "formats.packed"
 
-local address, ROWS = Scope.address, packed.ROWS
+local address, LINE, ROWS = Scope.address, packed.LINE, packed.ROWS
 
 --- A unit is 32 codes, and a step four. `group` counts within the unit, and `v` is the vector.
 ---@class PanelSource
@@ -15,6 +15,7 @@ local address, ROWS = Scope.address, packed.ROWS
 --- The scale's as the method takes it, or the bias's as a float.
 ---@field factor fun(of: Coefficient, unit: string|integer, group: integer, v: integer): string
 ---@field real fun(of: Coefficient, v: integer): string
+---@field own fun(unit: string|integer, group: integer, v: integer): string as in a stage
 
 local sources = {}
 
@@ -130,7 +131,22 @@ function sources.blocks(scope, s)
   }
 end
 
---- Reads the packed block at `panel`.
+--- Loops over `blocks` of the packed `panel`, with `codes` and `scales` at each.
+---@param scope Scope
+---@param format Format
+---@param layout Packed
+---@param body fun()
+function sources.each_packed_block(scope, format, layout, body)
+  local out, units = scope.out, format.block // packed.UNIT
+  out:line("char *codes = panel->codes, *scales = panel->scales;")
+  out:line("const ptrdiff_t stream_pitch = panel->stream_pitch;")
+  scope:within("for (; blocks > 0; blocks--)", function()
+    body()
+    out:line("codes += %d, scales += %d;", units * LINE, layout.scale_bytes)
+  end)
+end
+
+--- Reads such a block.
 ---@param scope Scope
 ---@param s Scheme
 ---@return PanelSource
@@ -139,14 +155,15 @@ function sources.packed(scope, s)
   local source = { vectors = ROWS // lanes, is_uniform = true }
   function source.codes(unit, step, v)
     local function window(position)
-      local at = address("panel", unit, layout.unit_bytes, 4 * (position // 32 * ROWS + v * lanes))
+      local stream = ("codes + %d * stream_pitch"):format(position // 32)
+      local at = address(stream, unit, LINE, 4 * v * lanes)
       return scope:let("wick_lanes", "word", "wick_get_lanes(%s)", at), position // 32 * 32
     end
     return sources.levels(s.format, s.least, gather.word(layout.steps[step], window, "wick_spread"))
   end
   function source.factor(of, unit, group, v)
     local place, stride = layout.factors[of], packed.UNIT // layout.group * ROWS
-    local at = address("panel", unit, stride, place.at + group * ROWS + v * lanes)
+    local at = address("scales", unit, stride, place.at + group * ROWS + v * lanes)
     local byte = scope:let("wick_lanes", "byte", "wick_get_narrow(%s, 1)", at)
     local width, other = #of.factors[0].bits, layout.factors[s.format.bias]
     local is_below = of == s.format.scale and other and other.at == place.at
@@ -155,7 +172,7 @@ function sources.packed(scope, s)
   end
   function source.real(of, v)
     local slot = layout.reals[of]
-    local at = address("panel", v, lanes * slot.size, slot.at)
+    local at = address("scales", v, lanes * slot.size, slot.at)
     if of.real.dtype and of.real.dtype.name == "f16" then return "wick_get_halves(" .. at .. ")" end
     local form = slot.size == 4 and "wick_get_lanes(%s)" or "wick_get_narrow(%s, %d)"
     return sources.real(of.real, form:format(at, slot.size))
@@ -167,17 +184,19 @@ end
 ---@param s Scheme
 ---@return PanelSource
 function sources.stage_places(s)
-  local line, vector = 4 * ROWS, 4 * s.dots.lanes
+  local vector, step_bytes = 4 * s.dots.lanes, s.activation_bytes * LINE
+  local function of_group(first, unit, group, v)
+    local stride = packed.UNIT // s.packed.group * LINE
+    return address("stage", unit, stride, first + group * LINE + v * vector)
+  end
   return {
-    vectors = line // vector,
+    vectors = LINE // vector,
     codes = function(unit, step, v)
-      return address("stage", unit, 8 * line, step * line + v * vector)
+      return address("stage", unit, 8 * step_bytes, step * step_bytes + v * vector)
     end,
-    factor = function(of, unit, group, v)
-      local stride = packed.UNIT // s.packed.group * line
-      return address("stage", unit, stride, s.stage[of].factors + group * line + v * vector)
-    end,
-    real = function(of, v) return address("stage", v, vector, s.stage[of].real) end,
+    factor = function(of, ...) return of_group(s.stage.factors[of], ...) end,
+    real = function(of, v) return address("stage", v, vector, s.stage.reals[of]) end,
+    own = function(...) return of_group(s.stage.own, ...) end,
   }
 end
 
@@ -185,15 +204,16 @@ end
 ---@return PanelSource
 function sources.staged(s)
   local places = sources.stage_places(s)
+  local function load(kind, place) return ("wick_get_%s(%s)"):format(kind, place) end
   return {
     vectors = places.vectors,
     is_uniform = true,
-    codes = function(...) return "wick_get_lanes(" .. places.codes(...) .. ")" end,
+    codes = function(...) return load(s.is_crossed and "crossed" or "lanes", places.codes(...)) end,
     factor = function(of, ...)
-      local load = of == s.format.scale and "wick_get_lanes(" or "wick_get_reals("
-      return load .. places.factor(of, ...) .. ")"
+      return load(of == s.format.scale and "lanes" or "reals", places.factor(of, ...))
     end,
-    real = function(...) return "wick_get_reals(" .. places.real(...) .. ")" end,
+    real = function(...) return load("reals", places.real(...)) end,
+    own = function(...) return load("lanes", places.own(...)) end,
   }
 end
 

@@ -1,11 +1,21 @@
 /* The planner that takes over `linear` when its weight is quantized. */
 #include "linear.h"
 
+#include "gpu.h"
 #include "weights.h"
 
-_Static_assert(sizeof(wick_quantized_linear) <= WICK_STATE_BYTES, "it must fit a plan's state");
+enum {
+    STAGE_BYTES = 20 * 1024, /* which leaves room in the L1 cache for a tile's records */
+    BAND_ROWS = 128,         /* so many make the cost of staging small */
+    FEW_ROWS = 4,            /* with fewer, unpacking for each row costs less than staging */
+    ALIASING_BYTES = 1024,   /* streams that are a multiple of this apart crowd a few cache sets */
+    /* Rough cycles for 64 elements. */
+    ROUNDING_CYCLES = 64,
+    READING_CYCLES = 4,
+    PRODUCT_CYCLES = 2
+};
 
-extern const wick_planner wick_linear_planner;
+_Static_assert(sizeof(wick_quantized_linear) <= WICK_STATE_BYTES, "it must fit a plan's state");
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
     const wick_dtype dtype = request->operands[WICK_LINEAR_X]->dtype;
@@ -13,22 +23,93 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
         return wick_fail(
             WICK_ERROR_DTYPE, "linear: x is %s, but beside a %s weight it must be f32, f16 or bf16",
             wick_dtype_name(dtype), request->operands[WICK_LINEAR_WEIGHT]->format->name);
-    return wick_linear_planner.infer(request, plan, out);
+    return plan->op->planner->infer(request, plan, out);
+}
+
+static void lay_out_sink(const wick_plan *plan, wick_sink *sink) {
+    const wick_tensor *out = &plan->operands[WICK_LINEAR_OUT];
+    wick_sink_spec spec = {.bias = plan->operands[WICK_LINEAR_BIAS].dtype ? WICK_LINEAR_BIAS : 0,
+                           .bias_axis = out->rank - 1};
+    for (int axis = 0; axis < out->rank; axis++) {
+        wick_sink_axes *axes = axis < out->rank - 1 ? &spec.rows : &spec.columns;
+        axes->at[axes->count++] = (struct wick_sink_axis){(ptrdiff_t)out->shape[axis], 1, axis};
+    }
+    wick_sink_lay_out(plan, wick_tile_kernels_for(plan->context->level, WICK_F32), &spec, sink);
+}
+
+static void choose_route(wick_quantized_linear *s, bool is_packed) {
+    const ptrdiff_t tile = s->products->tile_rows;
+    const bool stages = s->rows >= wick_lesser(tile, FEW_ROWS) && s->blocks > 0;
+    s->panels = wick_pieces(s->columns, WICK_PANEL_ROWS);
+    s->route = stages                                     ? WICK_ROUTE_TILES
+               : is_packed || s->blocks == 0 || s->panels < 8 ? WICK_ROUTE_PANELS
+                                                          : WICK_ROUTE_SPREAD;
+    s->records = stages ? &s->products->staged_records : &s->products->direct_records;
+    s->band_rows = wick_round_up(wick_pieces(s->rows, wick_pieces(s->rows, BAND_ROWS)), tile);
+    s->stage_blocks = stages ? wick_lesser(STAGE_BYTES / s->products->staged_bytes, s->blocks) : 0;
+    if (s->route == WICK_ROUTE_SPREAD && s->panels * s->weight.row_pitch % ALIASING_BYTES == 0)
+        s->panels |= 1;
+}
+
+static void choose_threads(wick_plan *plan, wick_quantized_linear *s) {
+    const ptrdiff_t depth = plan->operands[WICK_LINEAR_WEIGHT].shape[1];
+    const ptrdiff_t cycles = READING_CYCLES + PRODUCT_CYCLES * wick_lesser(s->rows, INT16_MAX);
+    const ptrdiff_t tasks = wick_pieces(s->rows, s->band_rows) * s->panels;
+    s->rounding_threads = (int)wick_lesser(
+        wick_threads_worth(plan->context, s->rows * depth, ROUNDING_CYCLES), s->rows);
+    plan->threads =
+        (int)wick_lesser(wick_threads_worth(plan->context, s->columns * depth, cycles), tasks);
+}
+
+/* An odd number of cache lines, so that rows use all of the cache's sets. */
+static ptrdiff_t pitch_for(ptrdiff_t bytes) {
+    return wick_round_up(bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+}
+
+static void reserve_workspace(wick_plan *plan, wick_quantized_linear *s) {
+    const bool is_spread = s->route == WICK_ROUTE_SPREAD;
+    const ptrdiff_t block = plan->operands[WICK_LINEAR_WEIGHT].format->block;
+    const ptrdiff_t columns = is_spread ? s->columns : WICK_STRIP_PANELS * WICK_PANEL_ROWS;
+    const ptrdiff_t packed =
+        s->readers->streams * block * WICK_STREAM_BYTES + s->readers->scale_bytes;
+    s->record_pitch = pitch_for(s->blocks * s->records->bytes);
+    s->records_at = wick_reserve(plan, (size_t)s->rows, (size_t)s->record_pitch);
+    s->sums_pitch = pitch_for(columns * (ptrdiff_t)sizeof(float));
+    s->scratch_bytes = (size_t)(is_spread ? s->sums_pitch
+                                          : pitch_for(s->band_rows * s->sums_pitch +
+                                                      s->stage_blocks * (s->products->staged_bytes + packed)));
+    s->scratch_at = wick_reserve(plan, (size_t)(is_spread ? s->rows : plan->threads), s->scratch_bytes);
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {
+    if (plan->device.type == WICK_CUDA)
+        return wick_plan_gpu_linear(request, plan);
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
+    const wick_format *format = weight->format;
+    const bool is_packed = wick_packing_of(weight) != NULL;
     wick_quantized_linear *s = (wick_quantized_linear *)plan->state;
-    s->columns = (ptrdiff_t)weight->shape[0];
-    s->rows = (ptrdiff_t)wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
-    s->blocks = (ptrdiff_t)weight->shape[1] / weight->format->block;
+    plan->level = wick_ladder_level(format->kernels, plan->level);
+    s->products = format->kernels[plan->level].table;
+    s->readers = wick_readers_of(format, plan->level);
+    s->weight = wick_lay_out_panels(weight, is_packed);
+    s->columns = weight->shape[0];
+    s->rows = wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
+    s->blocks = weight->shape[1] / format->block;
     WICK_TRY(wick_plan_epilogue(request, plan, &s->sink.epilogue));
-    wick_quantized_schedule(plan);
+    lay_out_sink(plan, &s->sink);
+    choose_route(s, is_packed);
+    choose_threads(plan, s);
+    reserve_workspace(plan, s);
+    plan->variant = s->route == WICK_ROUTE_TILES ? "tiles" : "dots";
     return WICK_OK;
 }
 
 static wick_status run(const wick_plan *plan, const wick_run *run) {
-    wick_quantized_multiply(plan, run);
+    if (plan->device.type == WICK_CUDA)
+        return wick_run_gpu_linear(plan, run);
+    const wick_quantized_job job = {(const wick_quantized_linear *)plan->state, plan, run};
+    wick_round_activations(&job);
+    wick_multiply_quantized(&job);
     return WICK_OK;
 }
 
@@ -36,10 +117,12 @@ static void explain(const wick_plan *plan, wick_text *text) {
     const wick_quantized_linear *s = (const wick_quantized_linear *)plan->state;
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
     const int block = weight->format->block;
-    wick_append(text, "  %td rows of x are rounded to 8 bits, in blocks of %d\n", s->rows, block);
+    wick_append(text, "  x is rounded to 8 bits, in blocks of %d\n", block);
+    if (plan->device.type == WICK_CUDA)
+        return;
     wick_append(text, "  panels of %d weight rows are read %s\n", WICK_PANEL_ROWS,
                 wick_packing_of(weight) ? "packed" : "from the format's own blocks");
-    if (s->stage_blocks > 0)
+    if (s->route == WICK_ROUTE_TILES)
         wick_append(text, "  each is unpacked %td elements at a time, for bands of %td rows\n",
                     s->stage_blocks * block, s->band_rows);
 }
@@ -52,13 +135,13 @@ static wick_status lay_out(const wick_request *request, const wick_plan *plan,
         return wick_fail(WICK_ERROR_SHAPE,
                          "pack: weight has shape %s, but must be [outputs, inputs]",
                          wick_format_shape(weight->rank, weight->shape).text);
-    packing->bytes = wick_quantized_packed_bytes(weight);
+    packing->bytes = wick_lay_out_panels(weight, true).bytes;
     return WICK_OK;
 }
 
 static wick_status pack(const wick_request *request, const wick_plan *plan,
                         const wick_packing *packing) {
-    wick_quantized_pack(plan->context, request->operands[WICK_LINEAR_WEIGHT], packing->memory);
+    wick_pack_quantized(plan->context, request->operands[WICK_LINEAR_WEIGHT], packing->memory);
     return WICK_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef WICK_DRIVERS_QUANTIZED_LINEAR_H
 #define WICK_DRIVERS_QUANTIZED_LINEAR_H
 
-#include "ladder.h"
+#include "panels.h"
 #include "tile/sink.h"
 
 enum {
@@ -12,27 +12,45 @@ enum {
     WICK_LINEAR_OUT
 };
 
-/* Rows are x's, over all of its leading axes. Each row of the weight gives a column. */
+typedef enum wick_quantized_route {
+    WICK_ROUTE_TILES,  /* each panel is staged, for a band of rows */
+    WICK_ROUTE_PANELS, /* with few rows, each unpacks the panel for itself */
+    WICK_ROUTE_SPREAD  /* the same from a format's own blocks, with a panel's rows far apart */
+} wick_quantized_route;
+
+/* On the CPU. Rows are x's, over all of its leading axes. Each row of the weight gives a column. A
+ * task is one panel by one band of rows. */
 typedef struct wick_quantized_linear {
     wick_sink sink;
-    ptrdiff_t rows, columns, blocks;
-    size_t records; /* their offset in the workspace */
-
-    /* On the CPU. A task is a panel of the weight by a band of rows. */
+    wick_quantized_route route;
     const wick_format_products *products;
     const wick_format_readers *readers;
-    ptrdiff_t record_pitch, panels, band_rows;
-    ptrdiff_t stage_blocks; /* that are staged at a time, or 0 if there are too few rows to stage */
+    const wick_records *records;
+    wick_panels weight;
+    ptrdiff_t rows, columns, blocks;
+    ptrdiff_t panels, band_rows, stage_blocks;
     int rounding_threads;
-    size_t scratch, scratch_bytes; /* the offset of each thread's memory, and its size */
+
+    /* In the workspace: each row's records; and each thread's sums, stage and packed blocks. On the
+     * spread route all threads share one row of sums for each row of x. */
+    size_t records_at, scratch_at, scratch_bytes;
+    ptrdiff_t record_pitch, sums_pitch;
 } wick_quantized_linear;
 
-/* These take a plan whose state has the sizes and the epilogue. */
-void wick_quantized_schedule(wick_plan *plan);
-void wick_quantized_multiply(const wick_plan *plan, const wick_run *run);
+typedef struct wick_quantized_job {
+    const wick_quantized_linear *state;
+    const wick_plan *plan;
+    const wick_run *run;
+} wick_quantized_job;
 
-/* The packed form is whole panels, and then any rows that are left, as they were. */
-size_t wick_quantized_packed_bytes(const wick_tensor *weight);
-void wick_quantized_pack(const wick_context *context, const wick_tensor *weight, char *packed);
+enum {
+    WICK_STRIP_PANELS = 8 /* whose sums go to the output together */
+};
+
+/* Writes the records of all rows. */
+void wick_round_activations(const wick_quantized_job *job);
+
+/* Makes the output from them. */
+void wick_multiply_quantized(const wick_quantized_job *job);
 
 #endif

@@ -95,16 +95,31 @@ typedef struct wick_quad {
     wick_lanes word[4];
 } wick_quad;
 
-/* Prefetches four places, into the L2 cache, and returns the next. */
-WICK_INLINE uintptr_t wick_prefetch_four(uintptr_t from, size_t step) {
+/* Prefetching. Addresses are integers, as they may lie past the weight. */
+
+enum {
+    WICK_STREAM_LEAD = 512 /* bytes, which cover the latency of memory when there are several */
+};
+
+WICK_INLINE void wick_prefetch_streams(const char *first, ptrdiff_t pitch, int count) {
     WICK_UNROLLED
-    for (int i = 0; i < 4; i++, from += step)
-        __builtin_prefetch((const void *)from, 0, 2);
-    return from;
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch((void *)((uintptr_t)first + (size_t)(i * pitch) + WICK_STREAM_LEAD));
 }
 
-WICK_INLINE void wick_prefetch_lines(uintptr_t from, size_t bytes) {
+/* A row needs a line only now and then, so they take turns. Returns whose is next. */
+WICK_INLINE ptrdiff_t wick_prefetch_rows(const char *const *rows, ptrdiff_t at, ptrdiff_t turn,
+                                         int count) {
     WICK_UNROLLED
-    for (size_t at = 0; at < bytes; at += WICK_LINE_BYTES)
-        __builtin_prefetch((const void *)(from + at));
+    for (int i = 0; i < count; i++, turn = (turn + 1) & (WICK_LANES - 1))
+        __builtin_prefetch((void *)((uintptr_t)rows[turn] + (size_t)at + WICK_STREAM_LEAD / 2));
+    return turn;
+}
+
+/* Into the L2 cache, as the stage fills the L1. */
+WICK_INLINE uintptr_t wick_prefetch_ahead(uintptr_t ahead, const wick_staged_product *product) {
+    WICK_UNROLLED
+    for (size_t i = 0; i < 4; i++)
+        __builtin_prefetch((void *)(ahead + i * product->ahead_pitch), 0, 2);
+    return ahead + product->ahead_step;
 }

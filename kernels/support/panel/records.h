@@ -2,17 +2,17 @@
 
 /* A record holds a block's codes, their scale, and then two lists of words. Either may be empty. */
 typedef struct wick_record {
-    int block;
-    /* Unsigned codes lack the least level, so each run's sums start from it times the activations.
-     * With pairs, those are two 16-bit sums. */
+    int block, bytes;
+    /* First, what each run's sums start from. Unsigned codes lack the least level, so it is that
+     * times the activations: with pairs, as two 16-bit sums. Crossed codes take two bytes. */
     int least, run;
-    bool is_paired;
-    /* A bias is multiplied by the sum of each group's rounded activations, which is a float. */
+    bool is_paired, is_crossed;
+    /* Then the sum of each group's rounded activations, as a float, for the bias. */
     int group;
 } wick_record;
 
 /* The scale of a block, and what to multiply it by to round it. Comparing the floats' bits finds a
- * NaN too. The multiplier is a little short of 127, so that no rounding mode reaches 128. */
+ * NaN too. The multiplier is a little short, so that no rounding mode reaches 128. */
 WICK_INLINE float wick_block_scale(const float *x, int block, float *multiplier) {
     wick_lanes sizes = {0};
     WICK_UNROLLED
@@ -24,41 +24,59 @@ WICK_INLINE float wick_block_scale(const float *x, int block, float *multiplier)
     return greatest.u32 == 0 ? 0 : greatest.u32 >= 0x7f800000 ? NAN : size / 127;
 }
 
-/* Rounds `count` activations. Returns the sum of the first two of each four codes, plus 2^16 times
- * that of the others. */
-WICK_INLINE uint32_t wick_round_run(char *codes, const float *x, int count, float multiplier) {
-    const float rounder = 0x1.8p23f;
-    wick_lanes sums = {0}, is_second;
+/* Rounds a run of activations, and finds its start. Returns the sum of the codes. */
+WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wick_record form,
+                               uint32_t *start) {
+    const wick_word rounder = {.f32 = 0x1.8p23f};
+    wick_lanes sums = {0}, own = {0}, is_second;
     WICK_UNROLLED
     for (int i = 0; i < WICK_LANES; i++)
         is_second[i] = i & 2 ? UINT32_MAX : 0;
     WICK_UNROLLED
-    for (int i = 0; i < count; i += WICK_LANES) {
-        const wick_lanes rounded = (wick_lanes)(wick_get_reals(x + i) * multiplier + rounder);
-        wick_put_narrow(codes + i, rounded, 1);
-        sums += rounded - (wick_word){.f32 = rounder}.u32;
+    for (int i = 0; i < form.run; i += WICK_LANES) {
+        const wick_lanes rounded =
+            (wick_lanes)(wick_get_reals(x + i) * multiplier + rounder.f32) - rounder.u32;
+        wick_put_narrow(codes + (i << form.is_crossed), rounded, 1 << form.is_crossed);
+        sums += rounded;
+#ifdef WICK_HAS_CROSSED
+        own += wick_own_products(rounded);
+#endif
     }
-    return wick_sum_lanes(sums << 16 & is_second | sums & ~is_second);
+    const uint32_t both = wick_sum_lanes(sums << 16 & is_second | sums & ~is_second);
+    const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
+    *start = form.is_crossed  ? -wick_sum_lanes(own)
+             : form.is_paired ? (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16
+                              : (uint32_t)((first + second) * form.least);
+    return first + second;
 }
 
-WICK_INLINE void wick_write_record(char *record, const float *x, wick_record form) {
-    float multiplier;
-    const float scale = wick_block_scale(x, form.block, &multiplier);
-    char *starts = (char *)memcpy(record + form.block, &scale, 4) + 4;
-    char *group_sums = starts + (form.least ? 4 * form.block / form.run : 0);
-    for (int i = 0, total = 0; i < form.block; i += form.run) {
-        const uint32_t both = wick_round_run(record + i, x + i, form.run, multiplier);
-        const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
-        const uint32_t start =
-            form.is_paired ? (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16
-                           : (uint32_t)((first + second) * form.least);
-        if (form.least)
-            memcpy(starts + 4 * (i / form.run), &start, 4);
-        total += first + second;
+WICK_INLINE void wick_write_record(char *record, const float *x, float scale, float multiplier,
+                                   wick_record form) {
+    const bool has_starts = form.least || form.is_crossed;
+    char *starts = (char *)memcpy(record + (form.block << form.is_crossed), &scale, 4) + 4;
+    char *sums = starts + (has_starts ? 4 * form.block / form.run : 0);
+    for (int run = 0, i = 0, sum = 0; i < form.block; run++, i += form.run) {
+        uint32_t start;
+        sum += wick_round_run(record + (i << form.is_crossed), x + i, multiplier, form, &start);
+        if (has_starts)
+            memcpy(starts + 4 * run, &start, 4);
         if (form.group && (i + form.run) % form.group == 0) {
-            memcpy(group_sums + 4 * (i / form.group), &(float){(float)total * scale}, 4);
-            total = 0;
+            memcpy(sums + 4 * (i / form.group), &(float){(float)sum * scale}, 4);
+            sum = 0;
         }
+    }
+}
+
+/* Scales are found for several blocks first, so that their long latencies overlap. */
+WICK_INLINE void wick_write_records(char *records, const float *x, ptrdiff_t blocks,
+                                    wick_record form) {
+    float scales[8], multipliers[8];
+    for (int count; blocks > 0; blocks -= count) {
+        count = blocks < 8 ? (int)blocks : 8;
+        for (int i = 0; i < count; i++)
+            scales[i] = wick_block_scale(x + i * form.block, form.block, &multipliers[i]);
+        for (int i = 0; i < count; i++, records += form.bytes, x += form.block)
+            wick_write_record(records, x, scales[i], multipliers[i], form);
     }
 }
 

@@ -171,7 +171,8 @@ WICK_INLINE wick_pairs wick_pairs_add(wick_pairs sums, wick_lanes codes, wick_ac
 }
 
 WICK_INLINE wick_lanes wick_pairs_factor(wick_lanes factors) {
-    return factors & 0xffff | factors << 16;
+    const bool is_known = __builtin_constant_p(factors[0]);
+    return is_known ? factors & 0xffff | factors << 16 : wick_pick_bytes(factors, 0x01000100);
 }
 
 WICK_INLINE wick_lanes wick_pairs_total(wick_lanes totals, wick_pairs sums, wick_lanes factors) {
@@ -190,6 +191,57 @@ WICK_INLINE wick_signs wick_signs_add(wick_signs sums, wick_lanes codes, wick_ac
     const wick_plain turned = wick_apply_signs(wick_four_activations(x, k), (wick_plain)codes);
     const wick_plain sizes = WICK_MM(abs_epi8)((wick_plain)codes);
     return WICK_MM(add_epi16)(sums, WICK_MM(maddubs_epi16)(sizes, turned));
+}
+
+/* Crossed: Winograd's inner product, for codes that are too wide for pairs. It multiplies once for
+ * two products, as (c0 + x2)(c2 + x0) is c0 x0 + c2 x2 + c0 c2 + x0 x2. The last two terms are each
+ * of one operand, so they are found beforehand, and the sums start from less them. */
+typedef wick_lanes wick_crossed;
+#define WICK_HAS_CROSSED
+#define wick_crossed_start(first, own) (wick_each(wick_read(first, 4)) - (own))
+#define wick_crossed_factor(factors) (factors)
+#define wick_crossed_total(totals, sums, factors) ((totals) + (sums) * (factors))
+
+/* A lane's first two codes and its last two, in 16 bits each. They are staged a line apart. */
+typedef struct wick_crossed_codes {
+    wick_plain first, last;
+} wick_crossed_codes;
+
+WICK_INLINE wick_crossed_codes wick_get_crossed(const char *from) {
+    return (wick_crossed_codes){(wick_plain)wick_get_lanes(from),
+                                (wick_plain)wick_get_lanes(from + WICK_LINE_BYTES)};
+}
+
+WICK_INLINE void wick_put_crossed(char *to, wick_lanes codes) {
+    WICK_UNROLLED
+    for (int half = 0; half < 2; half++) {
+        const wick_lanes doubled = wick_pick_bytes(codes, half ? 0x03030202 : 0x01010000);
+        wick_put_lanes(to + half * WICK_LINE_BYTES,
+                       (wick_lanes)WICK_MM(srai_epi16)((wick_plain)doubled, 8));
+    }
+}
+
+WICK_INLINE void wick_put_own_products(char *to, const char *staged, int steps) {
+    wick_lanes sums = {0};
+    WICK_UNROLLED
+    for (int step = 0; step < steps; step++) {
+        const wick_crossed_codes codes = wick_get_crossed(staged + step * 2 * WICK_LINE_BYTES);
+        sums += (wick_lanes)WICK_MM(madd_epi16)(codes.first, codes.last);
+    }
+    wick_put_lanes(to, sums);
+}
+
+/* The same terms of activations, which have a lane each. */
+WICK_INLINE wick_lanes wick_own_products(wick_lanes x) {
+    return (wick_lanes)WICK_MM(madd_epi16)((wick_plain)(x & 0xffff),
+                                           WICK_MM(bsrli_epi128)((wick_plain)x, 8));
+}
+
+WICK_INLINE wick_crossed wick_crossed_add(wick_crossed sums, wick_crossed_codes codes,
+                                          wick_activations x, int k) {
+    const wick_plain a = WICK_MM(add_epi16)(codes.first, wick_four_activations(x, 2 * k + 1));
+    const wick_plain b = WICK_MM(add_epi16)(codes.last, wick_four_activations(x, 2 * k));
+    return (wick_lanes)wick_in_order(WICK_MM(add_epi32)((wick_plain)sums, WICK_MM(madd_epi16)(a, b)));
 }
 
 #ifdef __AVX512VNNI__
