@@ -5,6 +5,7 @@ local index_types = { index = { i32, u32, i64 }, axis = i64 }
 index_select = indexed { dtypes, family = "index", ulp = 0,
   doc = "The slices of x along an axis that a list of indices names, as in an embedding lookup.",
   types = index_types, params = { axis = required },
+  quantized = { operand = "x", planner = "quantized_select" },
   function(x, index, axis)
     local before, _, after = around(x, axis)
     return { before, axes(index, "count?"), after }, function(b, i, a)

@@ -1,9 +1,9 @@
 -- The packed form of a format: one block of a panel's 16 rows, the same on every target.
 --
 -- Everything is kept for all 16 rows side by side. The codes come in units of 32, all arranged
--- alike, so that a kernel can loop over them. They are cut into parts of 8, 4, 2 and 1 bits, so that
--- one shift and mask gets four, and each word of a unit goes to a stream of its own. The scales are
--- apart: bytes of factors, and then the floats.
+-- alike, so that a kernel can loop over them. They are cut into parts of 8, 4, 2 and 1 bits, so
+-- that one shift and mask gets four, and each word of a unit goes to a stream of its own. The
+-- scales are apart: bytes of factors, and then the floats.
 local gather = require "formats.gather"
 
 ---@class Slot some bytes of each row

@@ -72,8 +72,10 @@ end
 
 ---@param s Scheme
 local function lay_out_stage(s)
-  local groups, own = s.format.block // s.packed.group, s.format.block // 4 * s.activation_bytes * LINE
-  local stage = { own = own, reals = {}, factors = {}, bytes = own + (s.is_crossed and groups * LINE or 0) }
+  local groups, own =
+    s.format.block // s.packed.group, s.format.block // 4 * s.activation_bytes * LINE
+  local stage =
+    { own = own, reals = {}, factors = {}, bytes = own + (s.is_crossed and groups * LINE or 0) }
   for _, of in ipairs { s.format.scale, s.format.bias } do
     stage.reals[of], stage.factors[of] = stage.bytes, stage.bytes + LINE
     stage.bytes = stage.bytes + LINE + (of.factors and groups * LINE or 0)

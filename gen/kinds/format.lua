@@ -11,7 +11,11 @@ local kinds = require "kinds.kinds"
 
 ---@type FormatPart[]
 local parts = {
-  { ladder = "kernels", cpu = require("skeletons.quantized.products").emit },
+  {
+    ladder = "kernels",
+    cpu = require("skeletons.quantized.products").emit,
+    cuda = require("skeletons.quantized.cuda").emit,
+  },
   { ladder = "readers", cpu = require("skeletons.quantized.readers").emit },
 }
 

@@ -13,9 +13,9 @@ enum {
     WICK_PANEL_ROWS = 16
 };
 
-/* A packed panel, from some block on. Its codes are dealt among streams, one for each bit of a code,
- * that each get a cache line for every 32 elements. A core reads memory up to twice as fast from
- * several places at once as from one. */
+/* A packed panel, from some block on. Its codes are dealt among streams, one for each bit of a
+ * code, that each get a cache line for every 32 elements. A core reads memory up to twice as fast
+ * from several places at once as from one. */
 typedef struct wick_packed_panel {
     char *codes, *scales;
     ptrdiff_t stream_pitch;

@@ -42,8 +42,10 @@ function Product:sum_steps(unit, first)
   local s, scope, source = self.scheme, self.scope, self.source
   local scale, size, group = s.format.scale, s.activation_bytes, 4 * first // s.packed.group
   self:each("sums@ = #_start(%s%s);", function(r, v)
-    local start = address("record_" .. r, unit, 4 * UNIT // s.run, s.record.starts + 4 * (4 * first // s.run))
-    return s.has_starts and start or "NULL", s.is_crossed and ", " .. source.own(unit, group, v) or ""
+    local start =
+      address("record_" .. r, unit, 4 * UNIT // s.run, s.record.starts + 4 * (4 * first // s.run))
+    return s.has_starts and start or "NULL",
+      s.is_crossed and ", " .. source.own(unit, group, v) or ""
   end)
   for step = first, first + s.steps - 1 do
     self:each("sums@ = #_add(sums@, %s, %s, %d);", function(r, v)
@@ -70,7 +72,8 @@ end
 ---@return string
 function Product:real(of, v)
   local is_negative = (of == self.scheme.format.bias) ~= (of.real.is_negated or false)
-  return (is_negative and "-" or "") .. self.scope:let("wick_reals", "real", self.source.real(of, v))
+  return (is_negative and "-" or "")
+    .. self.scope:let("wick_reals", "real", self.source.real(of, v))
 end
 
 --- The bias is the same throughout a group, so it only meets the sum of the group's activations.

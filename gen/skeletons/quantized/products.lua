@@ -60,7 +60,11 @@ local function each_packed_block(scope, s, body)
   local function prefetch(unit)
     local codes = Scope.address("codes", unit, packed.LINE, 0)
     out:line("wick_prefetch_streams(%s, stream_pitch, %d);", codes, s.format.code_bits)
-    out:line("wick_prefetch_streams(%s, 64, %d);", Scope.address("scales", unit, share, 0), (share + 63) // 64)
+    out:line(
+      "wick_prefetch_streams(%s, 64, %d);",
+      Scope.address("scales", unit, share, 0),
+      (share + 63) // 64
+    )
   end
   sources.each_packed_block(scope, s.format, s.packed, function() body(prefetch) end)
 end
@@ -68,7 +72,12 @@ end
 ---@param s Scheme
 ---@return string
 local function multiply_packed(s)
-  local scope = Scope.new("float *sums", "const char *record_0", "const wick_packed_panel *panel", "ptrdiff_t blocks")
+  local scope = Scope.new(
+    "float *sums",
+    "const char *record_0",
+    "const wick_packed_panel *panel",
+    "ptrdiff_t blocks"
+  )
   local product = Product.new(scope, s, sources.packed(scope, s), 1)
   product:each("wick_reals out@ = {0};")
   each_packed_block(scope, s, function(prefetch)
@@ -107,7 +116,8 @@ end
 ---@param s Scheme
 ---@return string
 local function stage(s)
-  local scope = Scope.new("char *restrict stage", "const wick_packed_panel *panel", "ptrdiff_t blocks")
+  local scope =
+    Scope.new("char *restrict stage", "const wick_packed_panel *panel", "ptrdiff_t blocks")
   local out, from, to = scope.out, sources.packed(scope, s), sources.stage_places(s)
   each_packed_block(scope, s, function(prefetch)
     scope:each("unit", s.format.block // UNIT, true, function(unit)

@@ -14,7 +14,12 @@ local readers = {}
 ---@param lanes integer
 ---@return string
 local function pack(format, layout, lanes)
-  local scope = Scope.new("const wick_packed_panel *panel", "const char *const *restrict from", "ptrdiff_t first", "ptrdiff_t blocks")
+  local scope = Scope.new(
+    "const wick_packed_panel *panel",
+    "const char *const *restrict from",
+    "ptrdiff_t first",
+    "ptrdiff_t blocks"
+  )
   local out, read = scope.out, sources.transposer(scope, format)
   out:line("ptrdiff_t at = first * %d;", format.bytes)
   sources.each_packed_block(scope, format, layout, function()
@@ -23,7 +28,12 @@ local function pack(format, layout, lanes)
       for _, slot in ipairs(layout.slots) do
         local base = slot.stream and ("codes + %d * stream_pitch"):format(slot.stream) or "scales"
         local form = slot.size == 4 and "wick_put_lanes(%s, %s);" or "wick_put_narrow(%s, %s, %d);"
-        out:line(form, Scope.address(base, v, lanes * slot.size, slot.at), read(slot.bits), slot.size)
+        out:line(
+          form,
+          Scope.address(base, v, lanes * slot.size, slot.at),
+          read(slot.bits),
+          slot.size
+        )
       end
     end)
     out:line("at += %d;", format.bytes)
@@ -97,8 +107,7 @@ end
 ---@param format Format
 ---@return string
 local function decode(format)
-  local scope =
-    Scope.new("float *restrict values", "const char *block", "ptrdiff_t blocks")
+  local scope = Scope.new("float *restrict values", "const char *block", "ptrdiff_t blocks")
   scope:within("for (; blocks > 0; blocks--)", function()
     for first = 0, format.block - 1, 16 do
       local g = first // format.group

@@ -8,13 +8,20 @@ local Writer = require "emit.writer"
 local Scope = {}
 Scope.__index = Scope
 
+---@param head string
+---@return Scope
+function Scope.open(head)
+  local scope = setmetatable({ out = Writer.new(), names = {}, counts = {} }, Scope)
+  scope.out:line(head .. " {")
+  return scope
+end
+
 --- Starts a function.
 ---@param ... string its parameters
 ---@return Scope
 function Scope.new(...)
-  local scope = setmetatable({ out = Writer.new(), names = {}, counts = {} }, Scope)
-  scope.out:line("static void @(%s) {", table.concat({ ... }, ", "))
-  return scope
+  local parameters = table.concat({ ... }, ", ")
+  return Scope.open(("static void @(%s)"):format(parameters))
 end
 
 ---@param c_type string

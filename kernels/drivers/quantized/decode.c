@@ -2,16 +2,17 @@
  * picks for `index_select`. */
 #include <inttypes.h>
 
+#include "cuda/cuda.h"
+#include "cuda/fault.h"
+#include "indexed/schedule.h"
 #include "ladder.h"
-#include "plan.h"
+#include "quantized_problem.h"
 #include "weights.h"
 
-#include "decoding.h"
-
 enum {
-    FROM = WICK_DECODED_FROM,
-    INDEX = WICK_DECODED_INDEX,
-    TO = WICK_DECODED_TO,
+    FROM = WICK_ROW_FROM,
+    INDEX = WICK_ROW_INDEX,
+    TO = WICK_ROW_TO,
     STAGE_ELEMENTS = 1024,
     CYCLES_PER_64 = 48
 };
@@ -33,8 +34,8 @@ static int64_t least(int64_t a, int64_t b) {
 
 static int64_t find_row(const decoding *d, int operand, int64_t row) {
     int64_t offset = 0;
-    for (int64_t axis = d->rank - 1; row > 0; row /= d->shape[axis--])
-        offset += row % d->shape[axis] * d->strides[operand][axis];
+    for (int64_t axis = d->rows.rank - 1; row > 0; row /= d->rows.shape[axis--])
+        offset += row % d->rows.shape[axis] * d->rows.strides[operand][axis];
     return offset;
 }
 
@@ -81,21 +82,38 @@ static void decode_blocks(const void *argument, size_t thread, size_t start, siz
 
 static wick_status check_indices(const wick_plan *plan, const char *indices) {
     const decoding *d = decoding_of(plan);
-    for (int64_t row = 0; d->index_bytes && row < d->rows; row++) {
+    for (int64_t row = 0; d->index_bytes && row < d->rows.count; row++) {
         const int64_t index = read_index(d, indices, row);
         if (index < 0 || index >= d->choices)
-            return wick_fail(WICK_ERROR_DATA,
-                             "%s: index holds %" PRId64 ", but that axis of x has size %" PRId64,
-                             plan->op->name, index, d->choices);
+            return wick_refuse_index(plan->op, (int64_t[]){FROM, d->axis, d->choices, index});
     }
     return WICK_OK;
 }
 
+static wick_status launch(const wick_plan *plan, const wick_run *run) {
+    const wick_format *format = plan->operands[FROM].format;
+    decoding d = *decoding_of(plan);
+    void *from = run->data[FROM], *indices = run->data[INDEX];
+    void *to = run->data[plan->op->input_count];
+    wick_fault_target fault =
+        d.index_bytes ? wick_fault_target_of(plan, wick_refuse_index) : (wick_fault_target){0};
+    const int64_t tasks = d.rows.count * ((d.blocks * format->block - 1) / WICK_DECODED_SPAN + 1);
+    return wick_cuda_launch(
+        plan, run,
+        &(wick_launch){.code = format->cuda,
+                       .variant = "decode",
+                       .blocks = (uint64_t)(tasks - 1) / (WICK_QUANTIZED_THREADS / 32) + 1,
+                       .threads = WICK_QUANTIZED_THREADS,
+                       .arguments = (void *[]){&from, &indices, &to, &d, &fault}});
+}
+
 static wick_status run(const wick_plan *plan, const wick_run *run) {
+    if (plan->device.type == WICK_CUDA)
+        return launch(plan, run);
     const decoding *d = decoding_of(plan);
     WICK_TRY(check_indices(plan, run->data[INDEX]));
-    wick_share_work(plan->context, plan->threads, (size_t)(d->rows * d->blocks), decode_blocks,
-                    &(job){plan, run->data});
+    wick_share_work(plan->context, plan->threads, (size_t)(d->rows.count * d->blocks),
+                    decode_blocks, &(job){plan, run->data});
     return WICK_OK;
 }
 
@@ -105,23 +123,24 @@ static decoding *plan_output(wick_plan *plan) {
     const wick_format *format = plan->operands[FROM].format;
     const int64_t size = sizeof(float), length = out->shape[out->rank - 1];
     decoding *d = (decoding *)plan->state;
-    *d = (decoding){.rank = out->rank - 1,
-                    .rows = wick_element_count(out) / length,
+    *d = (decoding){.rows = {.count = wick_element_count(out) / length, .rank = out->rank - 1},
                     .blocks = length / format->block,
                     .step = out->strides[out->rank - 1] * size};
-    for (int axis = 0; axis < d->rank; axis++) {
-        d->shape[axis] = out->shape[axis];
-        d->strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
+    for (int axis = 0; axis < d->rows.rank; axis++) {
+        d->rows.shape[axis] = out->shape[axis];
+        d->rows.strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
     }
     plan->level = wick_ladder_level(format->readers, plan->level);
-    plan->threads = wick_threads_worth(plan->context, d->rows * length, CYCLES_PER_64);
+    if (plan->device.type == WICK_CPU)
+        plan->threads = wick_threads_worth(plan->context, d->rows.count * length, CYCLES_PER_64);
     plan->variant = d->step == size ? "contiguous" : "strided";
     return d;
 }
 
 static void explain(const wick_plan *plan, wick_text *text) {
     const decoding *d = decoding_of(plan);
-    wick_append(text, "  %" PRId64 " rows of %" PRId64 " blocks are decoded\n", d->rows, d->blocks);
+    wick_append(text, "  %" PRId64 " rows of %" PRId64 " blocks are decoded\n", d->rows.count,
+                d->blocks);
 }
 
 /* dequantize */
@@ -136,8 +155,8 @@ static wick_status infer_all(const wick_request *request, const wick_plan *plan,
 
 static wick_status plan_all(const wick_request *request, wick_plan *plan) {
     decoding *d = plan_output(plan);
-    for (int axis = 0; axis < d->rank; axis++)
-        d->strides[FROM][axis] = request->operands[FROM]->strides[axis];
+    for (int axis = 0; axis < d->rows.rank; axis++)
+        d->rows.strides[FROM][axis] = request->operands[FROM]->strides[axis];
     return WICK_OK;
 }
 
@@ -166,22 +185,19 @@ static wick_status infer_picked(const wick_request *request, const wick_plan *pl
     return WICK_OK;
 }
 
-/* In the output, the index's axes stand where x has the one that it picks along. */
 static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
     const wick_tensor *x = request->operands[FROM], *index = request->operands[INDEX];
     decoding *d = plan_output(plan);
-    const int picked = axis_of(request, plan), added = (int)d->rank - (x->rank - 1);
     d->index_bytes = wick_dtype_bytes[index->dtype];
     d->is_index_signed = index->dtype != WICK_U32;
-    d->choices = x->shape[picked];
-    d->choice_stride = x->strides[picked];
-    for (int axis = 0; axis < x->rank - 1; axis++)
-        if (axis != picked)
-            d->strides[FROM][axis < picked ? axis : axis + added] = x->strides[axis];
-    for (int axis = 0; axis < index->rank; axis++)
-        if (index->shape[axis] > 1)
-            d->strides[INDEX][picked + axis] = index->strides[axis] * d->index_bytes;
-    return WICK_OK;
+    d->axis = axis_of(request, plan);
+    d->choices = x->shape[d->axis];
+    d->choice_stride = x->strides[d->axis];
+    for (int axis = 0; axis < d->rows.rank; axis++)
+        d->rows.strides[FROM][axis] = axis == d->axis ? 0 : x->strides[axis];
+    if (wick_element_count(index) > 1)
+        d->rows.strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
+    return plan->device.type == WICK_CUDA ? wick_fault_prepare(plan) : WICK_OK;
 }
 
 const wick_planner wick_quantized_select_planner = {

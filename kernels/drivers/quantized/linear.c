@@ -41,9 +41,9 @@ static void choose_route(wick_quantized_linear *s, bool is_packed) {
     const ptrdiff_t tile = s->products->tile_rows;
     const bool stages = s->rows >= wick_lesser(tile, FEW_ROWS) && s->blocks > 0;
     s->panels = wick_pieces(s->columns, WICK_PANEL_ROWS);
-    s->route = stages                                     ? WICK_ROUTE_TILES
+    s->route = stages                                         ? WICK_ROUTE_TILES
                : is_packed || s->blocks == 0 || s->panels < 8 ? WICK_ROUTE_PANELS
-                                                          : WICK_ROUTE_SPREAD;
+                                                              : WICK_ROUTE_SPREAD;
     s->records = stages ? &s->products->staged_records : &s->products->direct_records;
     s->band_rows = wick_round_up(wick_pieces(s->rows, wick_pieces(s->rows, BAND_ROWS)), tile);
     s->stage_blocks = stages ? wick_lesser(STAGE_BYTES / s->products->staged_bytes, s->blocks) : 0;
@@ -75,10 +75,12 @@ static void reserve_workspace(wick_plan *plan, wick_quantized_linear *s) {
     s->record_pitch = pitch_for(s->blocks * s->records->bytes);
     s->records_at = wick_reserve(plan, (size_t)s->rows, (size_t)s->record_pitch);
     s->sums_pitch = pitch_for(columns * (ptrdiff_t)sizeof(float));
-    s->scratch_bytes = (size_t)(is_spread ? s->sums_pitch
-                                          : pitch_for(s->band_rows * s->sums_pitch +
-                                                      s->stage_blocks * (s->products->staged_bytes + packed)));
-    s->scratch_at = wick_reserve(plan, (size_t)(is_spread ? s->rows : plan->threads), s->scratch_bytes);
+    s->scratch_bytes =
+        (size_t)(is_spread ? s->sums_pitch
+                           : pitch_for(s->band_rows * s->sums_pitch +
+                                       s->stage_blocks * (s->products->staged_bytes + packed)));
+    s->scratch_at =
+        wick_reserve(plan, (size_t)(is_spread ? s->rows : plan->threads), s->scratch_bytes);
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {

@@ -24,7 +24,8 @@ static void find_panel(const wick_quantized_job *job, ptrdiff_t index, panel *fo
     const wick_panels *weight = &job->state->weight;
     char *data = job->run->data[WICK_LINEAR_WEIGHT];
     const ptrdiff_t first_row = (index - weight->packed_count) * PANEL;
-    found->packed = first_row < 0 ? wick_packed_panel_at(weight, data, index) : (wick_packed_panel){0};
+    found->packed =
+        first_row < 0 ? wick_packed_panel_at(weight, data, index) : (wick_packed_panel){0};
     if (first_row >= 0)
         wick_list_rows(found->rows, data + weight->rows + first_row * weight->row_pitch,
                        weight->row_pitch, job->state->columns - index * PANEL);
@@ -51,8 +52,8 @@ static void aim_ahead(const wick_quantized_job *job, const panel *w, ptrdiff_t c
     const ptrdiff_t units = job->plan->operands[WICK_LINEAR_WEIGHT].shape[1] / 32;
     const size_t quarter = PANEL / 4 * (size_t)weight->row_pitch;
     const size_t length = w->packed.codes ? (size_t)weight->stream_step : quarter;
-    product->ahead = w->packed.codes ? (uintptr_t)w->packed.codes + length
-                                     : (uintptr_t)w->rows[0] + 4 * quarter;
+    product->ahead =
+        w->packed.codes ? (uintptr_t)w->packed.codes + length : (uintptr_t)w->rows[0] + 4 * quarter;
     product->ahead_pitch = w->packed.codes ? (size_t)weight->stream_pitch : quarter;
     product->ahead_step = length / (size_t)(units * calls) + 1;
 }
@@ -103,7 +104,8 @@ static void multiply_strips(const void *argument, size_t thread, size_t start, s
     x.packed.scales = x.packed.codes + s->readers->streams * x.packed.stream_pitch;
     for (ptrdiff_t task = (ptrdiff_t)start, count; task < (ptrdiff_t)end; task += count) {
         const ptrdiff_t row = task / s->panels * s->band_rows, first = task % s->panels;
-        count = wick_lesser((ptrdiff_t)end - task, wick_lesser(s->panels - first, WICK_STRIP_PANELS));
+        count =
+            wick_lesser((ptrdiff_t)end - task, wick_lesser(s->panels - first, WICK_STRIP_PANELS));
         x.rows = wick_lesser(s->band_rows, s->rows - row);
         x.records = job->run->workspace + s->records_at + row * s->record_pitch;
         for (ptrdiff_t i = 0; i < count; i++) {
@@ -129,7 +131,8 @@ static void multiply_spread(const void *argument, size_t thread, size_t start, s
     for (ptrdiff_t i = (ptrdiff_t)start; i < (ptrdiff_t)end; i++) {
         const ptrdiff_t count = wick_pieces(s->columns - i, s->panels);
         const char *rows[PANEL];
-        wick_list_rows(rows, data + i * s->weight.row_pitch, s->panels * s->weight.row_pitch, count);
+        wick_list_rows(rows, data + i * s->weight.row_pitch, s->panels * s->weight.row_pitch,
+                       count);
         for (ptrdiff_t row = 0; row < s->rows; row++) {
             float sums[PANEL], *to = (float *)(workspace + s->scratch_at + row * s->sums_pitch);
             s->products->multiply_blocks(sums, workspace + s->records_at + row * s->record_pitch,

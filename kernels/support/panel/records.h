@@ -44,9 +44,10 @@ WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wi
     }
     const uint32_t both = wick_sum_lanes(sums << 16 & is_second | sums & ~is_second);
     const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
-    *start = form.is_crossed  ? -wick_sum_lanes(own)
-             : form.is_paired ? (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16
-                              : (uint32_t)((first + second) * form.least);
+    *start = form.is_crossed ? -wick_sum_lanes(own)
+             : form.is_paired
+                 ? (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16
+                 : (uint32_t)((first + second) * form.least);
     return first + second;
 }
 

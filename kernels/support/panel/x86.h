@@ -241,7 +241,8 @@ WICK_INLINE wick_crossed wick_crossed_add(wick_crossed sums, wick_crossed_codes 
                                           wick_activations x, int k) {
     const wick_plain a = WICK_MM(add_epi16)(codes.first, wick_four_activations(x, 2 * k + 1));
     const wick_plain b = WICK_MM(add_epi16)(codes.last, wick_four_activations(x, 2 * k));
-    return (wick_lanes)wick_in_order(WICK_MM(add_epi32)((wick_plain)sums, WICK_MM(madd_epi16)(a, b)));
+    return (wick_lanes)wick_in_order(
+        WICK_MM(add_epi32)((wick_plain)sums, WICK_MM(madd_epi16)(a, b)));
 }
 
 #ifdef __AVX512VNNI__

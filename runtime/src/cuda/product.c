@@ -184,10 +184,8 @@ static void fuse(wick_cuda_code *code, const wick_cuda_code *map) {
     code->ptx = NULL;
 }
 
-static wick_status run_product(const wick_plan *plan, const wick_run *run) {
-    const product_state *state = (const product_state *)plan->state;
-    const wick_nest *nest = &state->nest;
-    const wick_planned_epilogue *epilogue = &state->epilogue;
+wick_status wick_cuda_run_nest(const wick_plan *plan, const wick_run *run, const wick_nest *nest,
+                               const wick_planned_epilogue *epilogue) {
     product_problem problem = {0};
     uint64_t data[WICK_PRODUCT_OPERANDS] = {0};
     wick_word params[WICK_MAX_PARAMS] = {0};
@@ -212,6 +210,11 @@ static wick_status run_product(const wick_plan *plan, const wick_run *run) {
                        .arguments = (void *[]){data, params, &problem}});
 }
 
+static wick_status run_product(const wick_plan *plan, const wick_run *run) {
+    const product_state *state = (const product_state *)plan->state;
+    return wick_cuda_run_nest(plan, run, &state->nest, &state->epilogue);
+}
+
 static void explain_product(const wick_plan *plan, wick_text *text) {
     const product_state *state = (const product_state *)plan->state;
     const wick_nest *nest = &state->nest;
@@ -225,16 +228,22 @@ static void explain_product(const wick_plan *plan, wick_text *text) {
         wick_append(text, "epilogue: %s, in the same kernel\n", state->epilogue.op->name);
 }
 
+wick_status wick_cuda_plan_epilogue(const wick_request *request, wick_plan *plan,
+                                    wick_planned_epilogue *epilogue) {
+    WICK_TRY(wick_plan_epilogue(request, plan, epilogue));
+    if (!wick_product_cuda.name || (epilogue->op && !epilogue->signature->cuda))
+        return wick_fail(WICK_ERROR_UNSUPPORTED,
+                         "%s: %s was built without CUDA kernels; add cuda to WICK_TARGETS",
+                         plan->op->name, wick_product_cuda.name ? "its epilogue" : "Wick");
+    return WICK_OK;
+}
+
 wick_status wick_cuda_plan_nest(const wick_request *request, wick_plan *plan,
                                 const wick_nest *nest) {
     static const wick_planner planner = {.run = run_product, .explain = explain_product};
     product_state *state = (product_state *)plan->state;
     memmove(&state->nest, nest, sizeof *nest); /* which may be in the state already */
-    WICK_TRY(wick_plan_epilogue(request, plan, &state->epilogue));
-    if (!wick_product_cuda.name || (state->epilogue.op && !state->epilogue.signature->cuda))
-        return wick_fail(WICK_ERROR_UNSUPPORTED,
-                         "%s: %s was built without CUDA kernels; add cuda to WICK_TARGETS",
-                         plan->op->name, wick_product_cuda.name ? "its epilogue" : "Wick");
+    WICK_TRY(wick_cuda_plan_epilogue(request, plan, &state->epilogue));
     plan->planner = &planner;
     plan->variant = uses_dots(&state->nest) ? "dots" : "tiles";
     return WICK_OK;

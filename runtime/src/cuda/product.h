@@ -14,4 +14,10 @@ wick_status wick_cuda_plan_nest(const wick_request *request, wick_plan *plan,
 wick_status wick_cuda_plan_matrices(const wick_request *request, wick_plan *plan,
                                     const wick_tiling_spec *spec);
 
+/* The parts of those, for a planner that keeps its own state. */
+wick_status wick_cuda_plan_epilogue(const wick_request *request, wick_plan *plan,
+                                    wick_planned_epilogue *epilogue);
+wick_status wick_cuda_run_nest(const wick_plan *plan, const wick_run *run, const wick_nest *nest,
+                               const wick_planned_epilogue *epilogue);
+
 #endif

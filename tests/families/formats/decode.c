@@ -58,6 +58,43 @@ TEST(threads_share_long_rows) {
     check_decoded(f, q, out);
 }
 
+TEST(an_index_picks_rows_along_any_axis_but_the_last) {
+    FOR_FORMATS(f) FOR_CASES(8) {
+        shape sizes = random_rows(f, 2);
+        const int axis = (int)between(0, sizes.rank - 2);
+        sizes.sizes[axis] = between(1, 4);
+        const wick_tensor q = random_quantized(f, sizes, false);
+        const wick_tensor index = strided_tensor((wick_dtype)PICK(WICK_I32, WICK_U32, WICK_I64),
+                                                 between(0, 5) ? SHAPE(between(0, 5)) : NO_AXES);
+        fill_uniform(index, 0, (long double)q.shape[axis] - 1);
+        sizes.sizes[axis] = count_of(index);
+        const wick_tensor out = (between(0, 1) ? dense_tensor : strided_tensor)(WICK_F32, sizes);
+        RUN("index_select", .inputs = {q, index}, .outputs = {out},
+            .params = {{"axis", wick_int(axis - PICK(0, sizes.rank))}});
+        for (int64_t i = 0, position[WICK_MAX_RANK]; i < count_of(out); i++) {
+            position_of(out, i, position);
+            position[axis] = (int64_t)value_at(index, position[axis]);
+            check_element(f, q, index_of(q, position), out, i);
+        }
+    }
+}
+
+TEST(index_select_refuses_bad_indices_and_parts_of_rows) {
+    const wick_tensor q = random_quantized(some_format(), SHAPE(3, 256), true);
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 256));
+    const wick_tensor valid = TENSOR(WICK_I32, SHAPE(2), 1, 2);
+    const wick_param rows = {"axis", wick_int(0)};
+    REFUSED(WICK_ERROR_DATA, "index 3 is out of range for axis 0 of x, which has size 3",
+            "index_select", .inputs = {q, TENSOR(WICK_I64, SHAPE(2), 0, 3)}, .outputs = {out},
+            .params = {rows});
+    REFUSED(WICK_ERROR_DATA, "index -1 is", "index_select",
+            .inputs = {q, TENSOR(WICK_I32, SHAPE(2), -1, 0)}, .outputs = {out}, .params = {rows});
+    REFUSED(WICK_ERROR_SHAPE, "axis cannot be its last", "index_select", .inputs = {q, valid},
+            .outputs = {dense_tensor(WICK_F32, SHAPE(3, 2))}, .params = {{"axis", wick_int(1)}});
+    REFUSED(WICK_ERROR_DTYPE, "f16", "index_select", .inputs = {q, valid},
+            .outputs = {dense_tensor(WICK_F16, SHAPE(2, 256))}, .params = {rows});
+}
+
 TEST(dequantize_refuses_what_is_not_whole_blocks) {
     const wick_tensor q = random_quantized(some_format(), SHAPE(2, 256), true);
     const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 256));

@@ -149,11 +149,17 @@ enum {
     BUILT_IN = 13
 };
 
+/* A worker knows only the built-in formats. Each CUDA kernel takes a second or more to compile for
+ * the emulator, so a brief run keeps to three that differ widely. */
+static bool can_test(known_format *f) {
+    if (tested.target == WICK_TARGET_CUDA && effort <= 10 && !strstr("q5_0 q4_k iq4_xs", f->name))
+        return false;
+    return f - formats < BUILT_IN ? wick_find_format(f->name, &f->format) == WICK_OK : !in_worker;
+}
+
 const known_format *next_format(const known_format *previous) {
-    /* A worker knows only the built-in formats. */
-    const ptrdiff_t count = in_worker ? BUILT_IN : (ptrdiff_t)COUNT_OF(formats);
-    for (ptrdiff_t i = previous ? previous - formats + 1 : 0; i < count; i++)
-        if (i >= BUILT_IN || wick_find_format(formats[i].name, &formats[i].format) == WICK_OK)
+    for (size_t i = previous ? (size_t)(previous - formats) + 1 : 0; i < COUNT_OF(formats); i++)
+        if (can_test(&formats[i]))
             return &formats[i];
     return NULL;
 }
@@ -168,8 +174,11 @@ const known_format *some_format(void) {
 TEST(every_built_in_format_has_an_oracle) {
     const wick_format *format;
     for (int i = 0; (format = wick_module_format(wick_builtins(), i)); i++) {
+        wick_format_info info = {.size = sizeof info};
+        check_ok(wick_format_describe(format, &info));
         bool is_known = false;
-        FOR_FORMATS(f) is_known |= f->format == format;
+        for (int k = 0; k < BUILT_IN; k++)
+            is_known |= strcmp(formats[k].name, info.name) == 0;
         assert_true(is_known);
     }
 }

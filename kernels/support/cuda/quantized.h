@@ -1,0 +1,300 @@
+/* Quantized kernels on CUDA. A thread reads a unit of 32 codes at a time, through the struct that
+ * is generated from the format. Its `read` is the same code for every unit, so warps don't diverge.
+ */
+#include "cuda/elements.h"
+#include "cuda/fault.h"
+#include "quantized_problem.h"
+
+/* Element i has the value scales[g] * (its code + Format::least) - biases[g], for g = i / 16. */
+struct wick_unit {
+    uint32_t codes[8]; /* signed bytes */
+    float scales[2], biases[2];
+};
+
+/* What generated readers are written with. */
+
+/* Four bytes from `at` bytes past an address that is a multiple of `alignment`. Only `size` of them
+ * are sure to be read. Neighbours that share a wide load get it once. */
+template <int alignment, int at, int size> WICK_INLINE uint32_t wick_fetch(const char *base) {
+    constexpr int piece = alignment < 4 ? alignment : 4;
+    uint32_t word = 0;
+#pragma unroll
+    for (int first = at / piece * piece; first < at + size; first += piece) {
+        uint32_t part;
+        if constexpr (alignment == 16)
+            part = (uint32_t)((const wick_pack<uint32_t, 4> *)base)[first / 16].lane[first / 4 % 4];
+        else if constexpr (piece == 4)
+            part = *(const uint32_t *)(base + first);
+        else
+            part = piece == 2 ? *(const uint16_t *)(base + first) : (uint8_t)base[first];
+        word |= first < at ? part >> 8 * (at - first) : part << 8 * (first - at);
+    }
+    return word;
+}
+
+template <int a, int b> constexpr int wick_lesser = a < b ? a : b;
+
+template <class... Rest> WICK_INLINE int wick_pick(int index, int first, Rest... rest) {
+    if constexpr (sizeof...(rest) == 0)
+        return first;
+    else
+        return index == 0 ? first : wick_pick(index - 1, rest...);
+}
+
+WICK_INLINE uint32_t wick_spread(uint32_t bits) {
+    return (bits & 15) * 0x00204081 & 0x01010101;
+}
+
+/* Replaces each byte, which is below 16, by an entry of a table. */
+WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+    const uint32_t nibbles = __byte_perm(x | x >> 4, 0, 0x20), low = nibbles & 0x7777;
+    return __byte_perm(__byte_perm(a, b, low), __byte_perm(c, d, low),
+                       0x3210 | (nibbles >> 1 & 0x4444));
+}
+
+/* In two factors, so that the result may be subnormal. */
+WICK_INLINE float wick_two_to_the(int n) {
+    return __int_as_float((n >> 1) + 127 << 23) * __int_as_float(n - (n >> 1) + 127 << 23);
+}
+
+/* What all kernels share. Each warp takes tasks of its own. */
+
+#define WICK_EACH_TASK(task, count)                                                                \
+    _Pragma("unroll 1") for (int64_t task = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / 32; \
+                             task < (count); task += (int64_t)gridDim.x * blockDim.x / 32)
+
+WICK_INLINE int64_t wick_find_row(const wick_row_axes &rows, int operand, int64_t row) {
+    int64_t offset = 0;
+#pragma unroll 1
+    for (int64_t axis = rows.rank - 1; axis > 0; row /= rows.shape[axis--])
+        offset += row % rows.shape[axis] * rows.strides[operand][axis];
+    return offset + row * rows.strides[operand][0];
+}
+
+WICK_INLINE float wick_get_float(const char *row, wick_float_run run, int64_t index) {
+    const char *at = row + index * run.step;
+    return run.is_f16    ? *(const wick_f16 *)at
+           : run.is_bf16 ? *(const wick_bf16 *)at
+                         : *(const float *)at;
+}
+
+/* Decoding */
+
+WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices, int64_t row) {
+    const char *at = indices + wick_find_row(d.rows, WICK_ROW_INDEX, row);
+    return d.index_bytes == 8  ? *(const int64_t *)at
+           : d.is_index_signed ? (int64_t) * (const int32_t *)at
+                               : (int64_t) * (const uint32_t *)at;
+}
+
+/* Eight lanes read each unit, and keep four elements apiece, so that their stores are adjacent. */
+template <class Format>
+WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to, int64_t step) {
+    const int within = (int)(first % Format::block), own = within / 4 % 8;
+    wick_unit unit;
+    Format::template read<Format::alignment>(row + first / Format::block * Format::bytes,
+                                             within / 32, unit);
+    uint32_t codes = 0;
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        codes = i == own ? unit.codes[i] : codes;
+    const float scale = own < 4 ? unit.scales[0] : unit.scales[1];
+    const float bias = own < 4 ? unit.biases[0] : unit.biases[1];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const float level = (float)((int8_t)(codes >> 8 * i) + Format::least);
+        *(float *)(to + (first + i) * step) = __fsub_rn(__fmul_rn(level, scale), bias);
+    }
+}
+
+template <class Format>
+WICK_INLINE void wick_decode(const char *from, const char *indices, char *to,
+                             const wick_decoding &d, const wick_fault_target &fault) {
+    const int64_t length = d.blocks * Format::block, spans = (length - 1) / WICK_DECODED_SPAN + 1;
+    WICK_EACH_TASK(task, d.rows.count * spans) {
+        const int64_t row = task / spans, start = task % spans * WICK_DECODED_SPAN;
+        const int64_t choice = d.index_bytes ? wick_read_index(d, indices, row) : 0;
+        if (d.index_bytes && (choice < 0 || choice >= d.choices)) {
+            wick_record_fault(fault, WICK_ROW_FROM, d.axis, d.choices, choice);
+            continue;
+        }
+        const char *blocks =
+            from + wick_find_row(d.rows, WICK_ROW_FROM, row) + choice * d.choice_stride;
+        char *values = to + wick_find_row(d.rows, WICK_ROW_TO, row);
+        const int64_t end = min(start + WICK_DECODED_SPAN, length);
+#pragma unroll 1
+        for (int64_t first = start + threadIdx.x % 32 * 4; first < end; first += 128)
+            wick_decode_four<Format>(blocks, first, values, d.step);
+    }
+}
+
+/* Rounding activations, as kernels/support/panel/records.h does */
+
+/* The scale of a unit's codes, and the sum of each half of them. */
+struct alignas(8) wick_unit_sums {
+    float scale;
+    int16_t sums[2];
+};
+
+template <class Format>
+WICK_INLINE void wick_round(const char *x, int8_t *codes, wick_unit_sums *sums,
+                            const wick_quantized_problem &p) {
+    constexpr int units = Format::block / 32;
+    const int lane = threadIdx.x % 32;
+    WICK_EACH_TASK(task, p.rows.count * p.blocks) {
+        const char *row = x + wick_find_row(p.rows, WICK_ROW_FROM, task / p.blocks);
+        const int64_t first = task % p.blocks * Format::block + lane;
+        uint32_t greatest = 0;
+#pragma unroll 2
+        for (int unit = 0; unit < units; unit++)
+            greatest = max(greatest, __float_as_uint(wick_get_float(row, p.x, first + 32 * unit)) &
+                                         0x7fffffff);
+#pragma unroll
+        for (int apart = 16; apart > 0; apart /= 2)
+            greatest = max(greatest, __shfl_xor_sync(~0u, greatest, apart));
+        const float size = fmaxf(__uint_as_float(greatest), 0x1p-119f);
+        const float scale = greatest == 0 ? 0 : greatest >= 0x7f800000 ? NAN : size / 127;
+        const float multiplier = 126.9999f / size;
+#pragma unroll 1
+        for (int unit = 0; unit < units; unit++) {
+            int sum = __float2int_rn(wick_get_float(row, p.x, first + 32 * unit) * multiplier);
+            codes[(task * units + unit) * 32 + lane] = (int8_t)sum;
+#pragma unroll
+            for (int apart = 8; apart > 0; apart /= 2)
+                sum += __shfl_xor_sync(~0u, sum, apart);
+            const int other = __shfl_xor_sync(~0u, sum, 16);
+            if (lane == 0)
+                sums[task * units + unit] = {scale, {(int16_t)sum, (int16_t)other}};
+        }
+    }
+}
+
+/* Products */
+
+typedef wick_pack<int, 4> wick_sixteen_codes;
+
+struct wick_product_operands {
+    const wick_sixteen_codes *codes;
+    const wick_unit_sums *sums;
+    const char *weight, *bias;
+    char *out;
+};
+
+template <class Format>
+WICK_INLINE float wick_add_unit(float total, const wick_unit &w, const wick_sixteen_codes (&x)[2],
+                                wick_unit_sums sums) {
+    float value = 0;
+#pragma unroll
+    for (int half = 0, dot = 0, sum = 0; half < 2; half++) {
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            dot = __dp4a((int)w.codes[4 * half + i], x[half].lane[i], dot);
+        sum += sums.sums[half];
+        if (half == 0 && Format::group > 16)
+            continue;
+        value = __fmaf_rn((float)(dot + Format::least * sum), w.scales[half], value);
+        if (Format::has_bias)
+            value = __fmaf_rn((float)sum, -w.biases[half], value);
+        dot = sum = 0;
+    }
+    return __fmaf_rn(value, sums.scale, total);
+}
+
+/* Each lane takes the same unit of every few blocks, so where its bits are is worked out once. */
+template <class Format, int alignment, int rows, int columns>
+WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quantized_problem &p,
+                                int64_t row, int64_t column, float (&totals)[rows][columns]) {
+    constexpr int units = Format::block / 32, together = 32 / units;
+    const int lane = threadIdx.x % 32, unit = lane % units;
+    const int row_count = (int)min(p.rows.count - row, (int64_t)rows);
+#pragma unroll 1
+    for (int64_t block = lane / units; block < p.blocks && lane < together * units;
+         block += together) {
+        wick_unit w[columns];
+#pragma unroll
+        for (int c = 0; c < columns; c++) {
+            const char *blocks = at.weight + min(column + c, p.columns - 1) * p.weight_pitch;
+            Format::template read<alignment>(blocks + block * Format::bytes, unit, w[c]);
+        }
+#pragma unroll
+        for (int r = 0; r < rows; r++) {
+            if (r > 0 && r >= row_count)
+                break;
+            const int64_t index = ((row + r) * p.blocks + block) * units + unit;
+            const wick_sixteen_codes x[2] = {at.codes[2 * index], at.codes[2 * index + 1]};
+            const wick_unit_sums sums = at.sums[index];
+#pragma unroll
+            for (int c = 0; c < columns; c++)
+                totals[r][c] = wick_add_unit<Format>(totals[r][c], w[c], x, sums);
+        }
+    }
+}
+
+/* Sums each of `count` values over the warp, halving their number at each exchange while it can.
+ * Value i ends up in lane i * 32 / count, and in those up to the next such lane. */
+template <int count> WICK_INLINE float wick_sum_across(float *values) {
+#pragma unroll
+    for (int apart = 16, left = count; apart > 0; apart /= 2, left = left > 1 ? left / 2 : 1) {
+        const bool is_upper = threadIdx.x & apart;
+#pragma unroll
+        for (int i = 0; i < (left + 1) / 2; i++) {
+            const float low = values[i], high = values[i + left / 2];
+            values[i] =
+                (is_upper ? high : low) + __shfl_xor_sync(~0u, is_upper ? low : high, apart);
+        }
+    }
+    return values[0];
+}
+
+WICK_INLINE void wick_put_sum(const wick_product_operands &at, const wick_quantized_problem &p,
+                              int64_t row, int64_t column, float sum) {
+    char *to = at.out + wick_find_row(p.rows, WICK_ROW_TO, row) + column * p.out.step;
+    sum += at.bias ? wick_get_float(at.bias, p.bias, column) : -0.0f;
+    if (p.out.is_f16 || p.out.is_bf16)
+        *(uint16_t *)to = p.out.is_f16 ? wick_f16(sum).bits : wick_bf16(sum).bits;
+    else
+        *(float *)to = sum;
+}
+
+/* Neighbouring warps take the same weight rows, which so are read from memory once. */
+template <class Format, int rows, int columns>
+WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quantized_problem &p) {
+    constexpr int widest = Format::bytes % 16 == 0 ? 16 : Format::bytes % 4 == 0 ? 4 : 1;
+    constexpr int sharers = 32 / (rows * columns);
+    const int64_t down = rows == 1 ? 1 : (p.rows.count - 1) / rows + 1;
+    const int lane = threadIdx.x % 32;
+    WICK_EACH_TASK(task, down * ((p.columns - 1) / columns + 1)) {
+        const int64_t row = task % down * rows, column = task / down * columns;
+        float totals[rows][columns] = {};
+        if (widest > Format::alignment && ((uint64_t)at.weight | p.weight_pitch) % widest == 0)
+            wick_sum_units<Format, widest>(at, p, row, column, totals);
+        else
+            wick_sum_units<Format, Format::alignment>(at, p, row, column, totals);
+        const float sum = wick_sum_across<rows * columns>(&totals[0][0]);
+        const int r = lane / sharers / columns, c = lane / sharers % columns;
+        if (lane % sharers == 0 && row + r < p.rows.count && column + c < p.columns)
+            wick_put_sum(at, p, row + r, column + c, sum);
+    }
+}
+
+#define WICK_decode(Format)                                                                        \
+    extern "C" __global__ void Format##_decode(const char *from, const char *indices, char *to,    \
+                                               const __grid_constant__ wick_decoding decoding,     \
+                                               const wick_fault_target fault) {                    \
+        wick_decode<Format>(from, indices, to, decoding, fault);                                   \
+    }
+
+#define WICK_round(Format)                                                                         \
+    extern "C" __global__ void Format##_round(const char *x, int8_t *codes, wick_unit_sums *sums,  \
+                                              const __grid_constant__ wick_quantized_problem p) {  \
+        wick_round<Format>(x, codes, sums, p);                                                     \
+    }
+
+#define WICK_MULTIPLY_KERNEL(Format, variant, rows, columns)                                       \
+    extern "C" __global__ void Format##_##variant(                                                 \
+        const wick_product_operands at, const __grid_constant__ wick_quantized_problem p) {        \
+        wick_multiply<Format, rows, columns>(at, p);                                               \
+    }
+
+#define WICK_dots(Format) WICK_MULTIPLY_KERNEL(Format, dots, 1, WICK_DOTS_COLUMNS)
+#define WICK_tiles(Format) WICK_MULTIPLY_KERNEL(Format, tiles, WICK_TILES_ROWS, WICK_TILES_COLUMNS)

@@ -1,0 +1,41 @@
+/* Quantized calls as their planners describe them. CUDA kernels take these too, so this includes
+ * nothing. Every stride is in bytes. */
+
+enum {
+    WICK_ROW_FROM, /* what rows are of: the quantized tensor, or x in a product */
+    WICK_ROW_INDEX,
+    WICK_ROW_TO,
+    WICK_ROW_AXES = 7,
+
+    WICK_QUANTIZED_THREADS = 128,
+    WICK_DECODED_SPAN = 1024, /* elements that a warp decodes */
+    WICK_DOTS_COLUMNS = 2,    /* a warp's share of a product of one row, and of more */
+    WICK_TILES_COLUMNS = 4,
+    WICK_TILES_ROWS = 8
+};
+
+/* The output's axes, apart from its last. */
+struct wick_row_axes {
+    int64_t count, rank, shape[WICK_ROW_AXES], strides[3][WICK_ROW_AXES];
+};
+
+struct wick_decoding {
+    struct wick_row_axes rows;
+    int64_t blocks, step; /* in a row; between the output's elements */
+
+    /* An index picks one of `choices` places along an axis. */
+    int64_t index_bytes; /* 0 if there is none */
+    int64_t is_index_signed, axis, choices, choice_stride;
+};
+
+/* A run of f32, f16 or bf16 elements. */
+struct wick_float_run {
+    int64_t step;
+    int32_t is_f16, is_bf16;
+};
+
+struct wick_quantized_problem {
+    struct wick_row_axes rows;
+    int64_t columns, blocks, weight_pitch;
+    struct wick_float_run x, bias, out;
+};
