@@ -51,7 +51,7 @@ for _, dtype in ipairs(floats) do
 end
 
 local function shape(distribution, dtype)
-  return { shapes[distribution][dtype.name], word_for(dtype), manner = "cached" }
+  return { shapes[distribution][dtype.name], word_for(dtype) }
 end
 
 --- Completes a declaration. The third argument of its function has the op's dtype.

@@ -69,8 +69,8 @@ end
 local keys = { bool = key_leaves(bool) }
 for _, dtype in ipairs(numbers) do keys[dtype.name] = key_leaves(dtype) end
 
--- Many targets order doubles faster than 64-bit integers, so f64 values are sorted as they are, with
--- NaN as infinity.
+-- Many targets order doubles faster than 64-bit integers, so f64 values are sorted as they are,
+-- with NaN as infinity.
 keys.f64.encode_all = op { i64, params = { flip = required }, outputs = { "key", "is_lost" },
   function(x, flip)
     local value = bitcast(x, f64)
@@ -82,15 +82,19 @@ keys.f64.decode = op { i64, params = { flip = required },
 
 -- A word holds as much of a key as fits, above its row. `place` counts along a tile's elements. The
 -- last step makes it order as an i32, or as a positive double.
-local tag = op { u32, u64,
-  params = { word = { u32, u64 }, least = required, dropped = required, row_bits = required,
-    width_bits = required, first_row = required },
-  types = { place = u16, dropped = u64, row_bits = u64, width_bits = u64, first_row = u64 },
-  function(key, place, word, least, dropped, row_bits, width_bits, first_row)
-    local high = cast(key - least, word) >> cast(dropped, word) << cast(row_bits, word)
-    local row = (cast(place, word) >> cast(width_bits, word)) + cast(first_row, word)
-    return (high | row) + (word == u32 and 1 << 31 or 1 << 61)
-  end }
+local function tagger(word)
+  return op { u32, u64,
+    params = { least = required, dropped = required, row_bits = required, width_bits = required,
+      first_row = required },
+    types = { place = u16, dropped = word, row_bits = word, width_bits = word, first_row = word },
+    function(key, place, least, dropped, row_bits, width_bits, first_row)
+      local high = cast(key - least, word) >> dropped << row_bits
+      local row = (cast(place, word) >> width_bits) + first_row
+      return (high | row) + (word == u32 and 1 << 31 or 1 << 61)
+    end }
+end
+
+local tag32, tag64 = tagger(u32), tagger(u64)
 
 local untag = op { u32, u64, params = { mask = required },
   function(word, mask) return cast(word & mask, u64) end }
@@ -104,32 +108,31 @@ local least_key = op { i32, i64,
 local meets = op { i32, i64, params = { bound = required },
   function(key, bound) return le(key, bound) end }
 
-local function leaf(...) return { manner = "cached", ... } end
 local function network(word) return { skeleton = "network", word } end
 
 local function value_leaves(x)
   local own = keys[x.name]
-  return { encode = leaf(own.encode_all, bits_type(x)), decode = leaf(own.decode, key_type(x)),
+  return { encode = { own.encode_all, bits_type(x) }, decode = { own.decode, key_type(x) },
     infinity = x.is_float and infinity(x) or 0,
     [x.bits == 64 and "network64" or "network32"] = network(x == f64 and f64 or key_type(x)) }
 end
 
 local function index_leaves(x)
   local key = x.bits == 64 and u64 or u32
-  local leaves = { encode = leaf(keys[x.name].encode, bits_type(x)),
+  local leaves = { encode = { keys[x.name].encode, bits_type(x) },
     infinity = x.is_float and infinity(x) or 0, network64 = network(f64),
-    tag64 = leaf(tag, key, u64), untag64 = leaf(untag, u64), tied64 = leaf(tied, u64) }
+    tag64 = { tag64, key }, untag64 = { untag, u64 }, tied64 = { tied, u64 } }
   if key == u32 then
-    leaves.tag32, leaves.untag32 = leaf(tag, key, u32), leaf(untag, u32)
-    leaves.tied32, leaves.network32 = leaf(tied, u32), network(i32)
+    leaves.tag32, leaves.untag32 = { tag32, key }, { untag, u32 }
+    leaves.tied32, leaves.network32 = { tied, u32 }, network(i32)
   end
   return leaves
 end
 
 local function topk_leaves(x)
   local leaves, key = index_leaves(x), key_type(x)
-  leaves.least, leaves.least_key = leaf(keys[x.name].least, bits_type(x)), leaf(least_key, key)
-  leaves.meets, leaves.key_network = leaf(meets, key), network(key)
+  leaves.least, leaves.least_key = { keys[x.name].least, bits_type(x) }, { least_key, key }
+  leaves.meets, leaves.key_network = { meets, key }, network(key)
   return leaves
 end
 

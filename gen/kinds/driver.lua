@@ -98,7 +98,7 @@ end
 ---@param symbol string
 ---@return Emitted
 local function emit_leaf(unit, leaf, symbol)
-  local own = { title = false, manner = leaf.manner }
+  local own = { title = false }
   return (
     assert(kinds.emit(unit, setmetatable(own, { __index = driver.leaf_kernel(leaf) }), symbol))
   )

@@ -151,6 +151,28 @@ function Wiring:finish(stem)
 end
 
 ---@param w Wiring
+---@return string
+local function pad(w)
+  local greatest = Writer.literal(w.t, w.t.is_float and math.huge or w.t.highest)
+  w.out:line("static void @(char *from, const char *end) {")
+  w.out:line("const %s v0 = %s;", w.register, w.block:apply("splat", w.t, greatest))
+  w.out:line("for (; end - from >= %d; from += %d) {", w.bytes, w.bytes)
+  w:store(0, "from")
+  w.out:line("}")
+  if w.block.lanes > 1 then
+    w.out:line("const size_t count = (size_t)(end - from) / %d;", w.t.bytes)
+    local plain = w.block:apply("to_plain", w.t, "v0")
+    w.out:line(
+      "if (count > 0) wick_store_part(from, %s, count, %d, %d);",
+      plain,
+      w.t.bytes,
+      w.bytes
+    )
+  end
+  return w:finish("pad")
+end
+
+---@param w Wiring
 ---@param stem "sort"|"halve"
 ---@param rows integer
 ---@return string
@@ -329,6 +351,7 @@ function network.leaf(unit, field)
   end
   out:line("static const wick_network @ = {")
   out:line(".size = %d, .lanes = %d, .is_float = %s,", t.bytes, bytes // t.bytes, t == named.f64)
+  out:line(".pad = %s,", pad(Wiring.new(unit, t)))
   out:line(".sort = {%s},", table.concat(passes.sort, ", "))
   out:line(".halve = {%s},", table.concat(passes.halve, ", "))
   out:line(".mirror = %s,", mirror(Wiring.new(unit, t)))

@@ -111,6 +111,26 @@ WICK_INLINE ptrdiff_t wick_move_vectors(char *to, const char *from, ptrdiff_t st
 #endif
 }
 
+WICK_INLINE void wick_move_singly(char *to, ptrdiff_t to_step, const char *from,
+                                  ptrdiff_t from_step, ptrdiff_t count, ptrdiff_t size) {
+#pragma GCC unroll 4
+    for (ptrdiff_t i = 0; i < count; i++) {
+        memcpy(to, from, (size_t)size);
+        to = wick_advance(to, to_step); /* which also stops a poor vectorisation */
+        from = wick_advance(from, from_step);
+    }
+}
+
+/* The same from adjacent elements, which saves an addition for each. */
+WICK_INLINE void wick_move_spread(char *to, ptrdiff_t step, const char *from, ptrdiff_t count,
+                                  ptrdiff_t size) {
+#pragma GCC unroll 8
+    for (ptrdiff_t i = 0; i < count; i++) {
+        memcpy(to, from + i * size, (size_t)size);
+        to = wick_advance(to, step);
+    }
+}
+
 WICK_INLINE void wick_move(wick_grid to, wick_grid from, ptrdiff_t rows, ptrdiff_t columns,
                            ptrdiff_t size) {
     for (ptrdiff_t row = 0; row < rows; row++) {
@@ -127,12 +147,10 @@ WICK_INLINE void wick_move(wick_grid to, wick_grid from, ptrdiff_t rows, ptrdiff
                                     : 0;
             write = wick_advance(write, done * to.step);
             read = wick_advance(read, done * from.step);
-#pragma GCC unroll 4
-            for (ptrdiff_t i = done; i < columns; i++) {
-                memcpy(write, read, (size_t)size);
-                write = wick_advance(write, to.step); /* which also stops a poor vectorisation */
-                read = wick_advance(read, from.step);
-            }
+            if (from.step == size)
+                wick_move_spread(write, to.step, read, columns - done, size);
+            else
+                wick_move_singly(write, to.step, read, from.step, columns - done, size);
         }
     }
 }

@@ -23,7 +23,8 @@ typedef void wick_pass(char *words, size_t groups, size_t pitch);
 typedef struct wick_network {
     size_t size, lanes;
     bool is_float;
-    wick_pass *sort[4];  /* sorts groups of 2, 4, 8 or 16 rows */
+    void (*pad)(char *from, const char *end); /* with the greatest word */
+    wick_pass *sort[4];                       /* sorts groups of 2, 4, 8 or 16 rows */
     wick_pass *halve[3]; /* the last 2, 3 or 4 steps of a bitonic merge, on 4, 8 or 16 rows */
 
     /* The first 3 steps, on groups of 8 * `eighth` rows whose halves both ascend. */

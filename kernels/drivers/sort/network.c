@@ -8,22 +8,10 @@
 #include "sorting.h"
 
 enum {
-    FEW = 12,
+    FEW = 28,                /* words that are quicker to count than to merge */
     NEAR_BYTES = 16 * 1024,  /* passes over this much stay in the first cache */
     CHUNK_BYTES = 128 * 1024 /* and over this much in the second */
 };
-
-static void pad(const wick_network *network, char *from, const char *end) {
-    const uint64_t pair = network->size == 4  ? UINT64_C(0x7fffffff7fffffff)
-                          : network->is_float ? UINT64_C(0x7ff) << 52
-                                              : INT64_MAX;
-    const uint64_t greatest[] = {pair, pair, pair, pair};
-    for (; end - from >= (ptrdiff_t)sizeof greatest; from += sizeof greatest)
-        memcpy(from, greatest, sizeof greatest);
-    for (; from < end; from += network->size)
-        wick_set_word(from, (ptrdiff_t)network->size, 0,
-                      (int64_t)(pair >> (64 - 8 * network->size)));
-}
 
 /* An integer that orders as a word does. */
 static int64_t ordinal(const wick_network *network, const char *words, ptrdiff_t index) {
@@ -35,15 +23,16 @@ static int64_t ordinal(const wick_network *network, const char *words, ptrdiff_t
 static void sort_few(const wick_network *network, const char *words, char *sorted,
                      ptrdiff_t count) {
     const ptrdiff_t size = (ptrdiff_t)network->size;
-    int64_t ordinals[FEW] = {0};
+    int64_t ordinals[FEW];
+    uint8_t equals[FEW] = {0}; /* that have been put at each place and after it */
     for (ptrdiff_t i = 0; i < count; i++)
         ordinals[i] = ordinal(network, words, i);
     for (ptrdiff_t i = 0; i < count; i++) {
         ptrdiff_t place = 0;
+#pragma GCC unroll 4
         for (ptrdiff_t other = 0; other < count; other++)
-            place +=
-                (ordinals[other] < ordinals[i]) | ((ordinals[other] == ordinals[i]) & (other < i));
-        wick_set_word(sorted, size, place, wick_word_at(words, size, i));
+            place += ordinals[other] < ordinals[i];
+        wick_set_word(sorted, size, place + equals[place]++, wick_word_at(words, size, i));
     }
 }
 
@@ -94,7 +83,7 @@ static void sort_groups(columns c, int bits) {
 void wick_sort_columns(const wick_network *network, char *words, ptrdiff_t rows, ptrdiff_t width) {
     const columns all = {network, words, (size_t)rows, (size_t)width * network->size};
     const int bits = wick_bits_for(rows);
-    pad(network, words + all.used * all.pitch, words + (all.pitch << bits));
+    network->pad(words + all.used * all.pitch, words + (all.pitch << bits));
     if (bits > 0)
         sort_groups(all, bits);
 }
@@ -110,7 +99,7 @@ static void extend(const wick_network *network, const char **run, const char **e
         return;
     }
     memcpy(copy, *run, left);
-    pad(network, copy + left, copy + 2 * network->step);
+    network->pad(copy + left, copy + 2 * network->step);
     *run = copy;
     *end = copy + 2 * network->step;
 }
@@ -168,7 +157,7 @@ static int sort_chunk(const sequence *s, ptrdiff_t first, ptrdiff_t count, ptrdi
     for (ptrdiff_t run = rows, pitch = rows + gap; run < count;
          run *= 2, pitch *= 2, holder = !holder) {
         for (ptrdiff_t start = first; start < end; start += pitch)
-            pad(s->network, word_at(s, holder, start + run), word_at(s, holder, start + run + gap));
+            s->network->pad(word_at(s, holder, start + run), word_at(s, holder, start + run + gap));
         for (ptrdiff_t start = first; start < end; start += 2 * pitch) {
             wick_merging runs = halves(s, !holder, start, start + pitch, start + pitch + run + gap);
             runs.a_end = word_at(s, holder, start + run + gap);
@@ -255,7 +244,7 @@ char *wick_sort_sequence(const wick_network *network, const wick_context *contex
                   {words, spare},
                   whole_squares(network, count),
                   .chunk = CHUNK_BYTES / (ptrdiff_t)network->size};
-    pad(network, word_at(&s, 0, count), word_at(&s, 0, s.count));
+    network->pad(word_at(&s, 0, count), word_at(&s, 0, s.count));
     while (threads > 1 && s.chunk > WICK_SORT_TILE && s.chunk * threads > s.count)
         s.chunk /= 2;
     if (s.count <= s.chunk)

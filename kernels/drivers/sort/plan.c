@@ -135,7 +135,7 @@ static void reserve(wick_plan *plan, wick_sorting *sorting, int workers) {
         sorting->keys = wick_reserve(plan, rows << sorting->width_bits, (size_t)sorting->key_size);
     if (sorting->method == WICK_BY_SELECTION) {
         const ptrdiff_t bounds =
-            wick_sequence_room(sorting->leaves->key_network, 4 * sorting->kept);
+            wick_sequence_room(sorting->leaves->key_network, 2 * wick_bounding_groups(sorting));
         sorting->places = wick_reserve(plan, rows, sizeof(int64_t));
         const size_t groups = (size_t)(sorting->segment / sorting->group);
         sorting->minima =

@@ -52,8 +52,7 @@ static void tag_tiles(const void *argument, size_t thread, size_t first, size_t 
     const ptrdiff_t size = (ptrdiff_t)sorting->network->size;
     for (ptrdiff_t i = (ptrdiff_t)first * WICK_SORT_TILE; i < (ptrdiff_t)end * WICK_SORT_TILE;
          i += WICK_SORT_TILE) {
-        const wick_word params[] = {{0},
-                                    {.i64 = t->least},
+        const wick_word params[] = {{.i64 = t->least},
                                     {.i64 = t->dropped},
                                     {.i64 = t->ranking->row_bits},
                                     {.i64 = sorting->width_bits},

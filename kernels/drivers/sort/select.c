@@ -80,6 +80,7 @@ static void take_minima(wick_map_kernel *kernel, const wick_word *flip, const ch
     tile.rows = 1;
     tile.columns = (size_t)columns;
     tile.params = flip;
+    tile.stream = false;
     for (int i = 0; i < WICK_GROUP; i++)
         tile.operands[i] =
             (wick_rows){(char *)from + wick_fewer(i, rows - 1) * columns * size, 0, 1};
@@ -87,26 +88,24 @@ static void take_minima(wick_map_kernel *kernel, const wick_word *flip, const ch
     kernel(&tile);
 }
 
-/* Groups are merged while twice k remain, since the bound is then hardly worse, and quick to find.
- */
+/* Groups are first merged into about twice k, for a bound that is hardly worse and quick to find.
+ * Those that would make a partial vector are left out, which only loosens it. */
 static void lower_bound(selection *s, ptrdiff_t count) {
     const wick_sorting *sorting = s->sorting;
     const wick_network *network = sorting->leaves->key_network;
-    const char *from = s->minima;
-    char *to = s->minima + count * sorting->key_size;
-    do {
-        const ptrdiff_t rows =
-            count < 4 * sorting->kept ? 1 : wick_fewer(WICK_GROUP, count / (2 * sorting->kept));
-        count /= rows;
-        to = count < 4 * sorting->kept ? s->bounds : to;
-        take_minima(sorting->leaves->least_key, NULL, from, sorting->key_size, rows, count, to);
-        from = to;
-        to += count * sorting->key_size;
-    } while (count >= 4 * sorting->kept);
-    char *spare = s->bounds + wick_sequence_room(network, 4 * sorting->kept) * sorting->key_size;
+    const ptrdiff_t size = sorting->key_size, wanted = wick_bounding_groups(sorting);
+    char *from = s->minima, *to = from + count * size;
+    for (; count >= WICK_GROUP * wanted; from = to, to += count * size) {
+        count = count / WICK_GROUP & -8;
+        take_minima(sorting->leaves->least_key, NULL, from, size, WICK_GROUP, count, to);
+    }
+    const ptrdiff_t rows = count < wanted ? 1 : count / wanted;
+    count = rows > 1 ? wanted : count;
+    take_minima(sorting->leaves->least_key, NULL, from, size, rows, count, s->bounds);
+    char *spare = s->bounds + wick_sequence_room(network, 2 * wanted) * size;
     const char *sorted =
         wick_sort_sequence(network, s->ranking.plan->context, 1, s->bounds, spare, count);
-    const int64_t bound = wick_word_at(sorted, sorting->key_size, sorting->kept - 1);
+    const int64_t bound = wick_word_at(sorted, size, sorting->kept - 1);
     s->bound.i64 = bound < s->bound.i64 ? bound : s->bound.i64;
 }
 

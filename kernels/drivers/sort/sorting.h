@@ -44,6 +44,11 @@ static inline const wick_sorting *wick_sorting_of(const wick_plan *plan) {
     return (const wick_sorting *)plan->state;
 }
 
+/* How many groups a selection takes its bound from, or up to twice that. */
+static inline ptrdiff_t wick_bounding_groups(const wick_sorting *sorting) {
+    return (2 * sorting->kept + 7) & -8;
+}
+
 static inline ptrdiff_t wick_fewer(ptrdiff_t a, ptrdiff_t b) {
     return a < b ? a : b;
 }
