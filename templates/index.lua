@@ -81,6 +81,6 @@ rope = indexed { floats, family = "rows", in_place = "x", params = { interleaved
       local partner = where(interleaved, i ~ 1, where(is_first, i + half, i - half))
       local pair = where(interleaved, i >> 1, minimum(i, partner))
       local sign = where(is_first, constant(-1, x.dtype), 1)
-      return x(b, i) * cosines(b, pair) + x(b, partner) * sines(b, pair) * sign
+      return mad(x(b, partner) * sines(b, pair), sign, x(b, i) * cosines(b, pair))
     end
   end }

@@ -136,7 +136,7 @@ upsample_bilinear2d = indexed { floats, family = "conv",
   function(x, size, align_corners)
     local shape, sizes, wanted = resized(x, 2, size)
     local wide = x.dtype.compute
-    local function blend(a, b, part) return cast(a, wide) * (1 - part) + cast(b, wide) * part end
+    local function blend(a, b, part) return mad(cast(a, wide), 1 - part, cast(b, wide) * part) end
     return shape, function(n, i, j)
       local top, bottom, down = between(i, sizes[1], wanted[1], align_corners, wide)
       local left, right, across = between(j, sizes[2], wanted[2], align_corners, wide)

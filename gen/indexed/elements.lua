@@ -179,17 +179,31 @@ function words.sum_over(extents, element)
   end)
 end
 
--- A NaN wins. Either zero may come of a tie, which halves the work where that is no instruction.
-for name, way in pairs { max = { "greater", "lowest", -1 }, min = { "lesser", "highest", 1 } } do
-  words[name .. "_over"] = function(extents, element)
-    return fold(name, extents, element, function(term, carry)
-      local node, t = term.node, term.node.type
-      local best = P[name](node, carry.node)
-      if not t.is_float then return t[way[2]], Value.new(best, term.dtype) end
-      local plain = P.select(P.ne(node, node), node, P[way[1]](node, carry.node))
-      return way[3] * math.huge, Value.new(P.native(name, best, plain), term.dtype)
-    end)
-  end
+---@param extents any
+---@param element any
+---@return Traced
+function words.min_over(extents, element)
+  return fold("min", extents, element, function(term, carry)
+    local t = term.node.type
+    return t.is_float and math.huge or t.highest,
+      Value.new(P.min(term.node, carry.node), term.dtype)
+  end)
+end
+
+--- Where the greatest of two floats is no instruction, the least of their negations takes fewer.
+---@param extents any
+---@param element any
+---@return Traced
+function words.max_over(extents, element)
+  local function turned(node) return node.type.is_float and P.native("max", node, -node) or node end
+  local total = fold("max", extents, element, function(term, carry)
+    local node, t = term.node, term.node.type
+    local step = P.max(node, carry.node)
+    if t.is_float then step = P.native("max", step, P.min(-node, carry.node)) end
+    local identity = P.constant(node.graph, t, t.is_float and -math.huge or t.lowest)
+    return Value.new(turned(identity), term.dtype), Value.new(step, term.dtype)
+  end)
+  return Value.new(turned(total.node), total.dtype)
 end
 
 ---@param extents any

@@ -22,6 +22,9 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field node Node what scalar code computes for it, if it is not a site
 ---@field leaf Node what stands for it in the body
 ---@field is_in_window boolean
+---@field is_tabulated boolean scalar code makes it vary with the loop `along`
+---@field slot integer? the one whose subscript does so, if only one does
+---@field can_splat boolean the body tests whether it is one element for the whole row
 
 ---@class Formula the result, and the folds that it needs
 ---@field result Node
@@ -188,6 +191,24 @@ local function cut_feeds(self)
   self.feeds = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
 end
 
+--- A window's only access is spared the test for a splat, which is in the innermost loop.
+---@param self Nest
+local function classify_feeds(self)
+  local along, in_window = self.along and self.along.rate or 0, 0
+  for _, feed in ipairs(self.feeds) do
+    local slots = {}
+    for slot, index in pairs(feed.site and feed.site.indices or {}) do
+      slots[#slots + 1] = index.rate & along ~= 0 and slot or nil
+    end
+    feed.slot = #slots == 1 and slots[1] or nil
+    feed.is_tabulated = #slots > 0 or not feed.site and feed.node.rate & along ~= 0
+    in_window = in_window + (feed.is_in_window and 1 or 0)
+  end
+  for _, feed in ipairs(self.feeds) do
+    feed.can_splat = not (feed.site and feed.is_in_window and in_window == 1)
+  end
+end
+
 ---@param form Form
 ---@return Nest
 function nest.of(form)
@@ -201,6 +222,7 @@ function nest.of(form)
   move_as_bits(self)
   self.along = find_along(self)
   cut_feeds(self)
+  classify_feeds(self)
   Form.limit("accesses", #self.sites, "accesses, counting its output")
   Form.limit("feeds", #self.feeds, "accesses and values made from indices")
   return self

@@ -54,7 +54,7 @@ local function overwritten(kernel)
   end
   if name and not found then
     diagnostic.fail(
-      ("in_place names '%s', but that is not an input that each row reads only its own row of"):format(
+      ("in_place names '%s', but a row of the output must read only that input's same row"):format(
         name
       ),
       nil,
@@ -91,36 +91,36 @@ end
 ---@param site Site
 ---@return string
 local function site_entry(site)
-  local loops = { 0 }
+  local loops, chosen, computed = { 0 }, -1, 0
   for slot in ipairs(site.access.subscripts) do
     loops[slot] = site.loops[slot] and site.loops[slot].position - 1 or -1
+    if site.indices[slot] then
+      computed = computed + 1
+      chosen = computed == 1 and site.indices[slot].rate & Form.DATA ~= 0 and slot - 1 or -1
+    end
   end
-  return ("{%d, %d, %s, %s, %s, {%s}}"):format(
+  return ("{%d, %d, %s, %s, %s, %d, {%s}}"):format(
     site.access.operand.position - 1,
     site.type.bytes,
     site.padding ~= nil,
     site.access.is_cropped or false,
     site.is_index or false,
+    chosen,
     table.concat(loops, ", ")
   )
 end
 
 --- A `wick_feed`.
----@param nest Nest
 ---@param feed Feed
 ---@return string
-local function feed_entry(nest, feed)
-  local along, site, slots = nest.along and nest.along.rate or 0, feed.site, {}
-  for slot, index in pairs(site and site.indices or {}) do
-    slots[#slots + 1] = index.rate & along ~= 0 and slot - 1 or nil
-  end
-  local is_tabulated = #slots > 0 or not site and feed.node.rate & along ~= 0
-  return ("{%d, %d, %d, %s, %s}"):format(
-    site and site.number or -1,
+local function feed_entry(feed)
+  return ("{%d, %d, %d, %s, %s, %s}"):format(
+    feed.site and feed.site.number or -1,
     feed.leaf.type.bytes,
-    #slots == 1 and slots[1] or -1,
-    is_tabulated,
-    feed.is_in_window
+    feed.slot and feed.slot - 1 or -1,
+    feed.is_tabulated,
+    feed.is_in_window,
+    feed.can_splat
   )
 end
 
@@ -134,7 +134,7 @@ local function describe(unit, nest)
     sites[i] = site_entry(site)
   end
   for i, feed in ipairs(nest.feeds) do
-    feeds[i] = feed_entry(nest, feed)
+    feeds[i] = feed_entry(feed)
   end
   out:line("static const wick_index_nest @ = {")
   out:line("%s,", rule.slots(form, form.loops))

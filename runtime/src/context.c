@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cuda/fault.h"
-
 static void *default_allocate(void *state, size_t bytes, size_t alignment) {
     (void)state;
     void *memory = NULL;
@@ -142,7 +140,6 @@ void wick_context_destroy(wick_context *context) {
     if (!context)
         return;
     wick_pool_close(&context->pool);
-    wick_fault_release(context);
     context->allocator.release(context->allocator.state, context, sizeof *context);
 }
 

@@ -6,10 +6,6 @@
 #include "machine.h"
 #include "pool.h"
 
-enum {
-    WICK_FAULT_RECORDS = 64
-};
-
 struct wick_context {
     int level, threads;
     bool is_capped; /* the CPU could run a higher level */
@@ -20,7 +16,6 @@ struct wick_context {
     wick_allocator allocator;
     void *stream;
     wick_pool pool;
-    void *_Atomic faults[WICK_FAULT_RECORDS]; /* on each GPU; see cuda/fault.h */
 };
 
 /* The default context once it is set up, and until then null. */

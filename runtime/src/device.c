@@ -99,5 +99,5 @@ wick_status wick_synchronize(wick_context *context, wick_device device) {
         return WICK_OK;
     wick_visit visit;
     WICK_TRY(wick_gpu_enter(__func__, device.index, &visit));
-    return wick_fault_collect(context, &visit);
+    return wick_fault_collect(context->stream, &visit);
 }

@@ -70,7 +70,8 @@ def torch_rope(x: Any, cos: Any, sin: Any, out: Any, interleaved: bool) -> Ways:
 
     if interleaved:
         pairs, turned = (torch.view_as_complex(each.unflatten(-1, (-1, 2))) for each in (x, out))
-        return in_turn(partial(torch.mul, pairs, torch.complex(cos, sin), out=turned))
+        turn = partial(torch.mul, pairs, torch.complex(cos, sin), out=turned)
+        return lambda: (turn(), out)[1]
     (a, b), (first, second) = x.chunk(2, -1), out.chunk(2, -1)
     return in_turn(
         partial(torch.mul, a, cos, out=first),

@@ -73,7 +73,8 @@ typedef struct wick_shape_rule {
 typedef struct wick_site {
     int8_t operand, size;
     bool is_padded, is_cropped;
-    bool is_index;                /* another site's subscripts depend on what it reads */
+    bool is_index;      /* another site's subscripts depend on what it reads */
+    int8_t chosen_slot; /* its one subscript that generated code works out, if data chooses that */
     int8_t loops[WICK_MAX_SLOTS]; /* that step through each slot; -1 where generated code does */
 } wick_site;
 
@@ -82,7 +83,7 @@ typedef struct wick_feed {
     int8_t site, size;
     int8_t slot;       /* the one whose subscript varies with the loop `along`, if only one does */
     bool is_tabulated; /* generated code makes it vary with that loop */
-    bool is_in_window;
+    bool is_in_window, can_splat;
 } wick_feed;
 
 typedef struct wick_stray_index {
@@ -155,7 +156,7 @@ struct wick_indexed_leaves {
 
     /* At the others. */
     void (*body)(const wick_cell_tile *tile);
-    void (*pick)(char *to, size_t pitch, const uint64_t *rows, size_t row_count,
+    void (*pick)(char *to, size_t pitch, uint64_t origin, const uint64_t *rows, size_t row_count,
                  const wick_pick *picks, size_t pick_count);
 
     /* For an update: x to the type that it is combined in, and if that is wider, back. */

@@ -1,6 +1,8 @@
 /* The records in which kernels leave the errors that they find. */
 #include "fault.h"
 
+#include <stdlib.h>
+
 typedef struct record {
     uint64_t is_claimed; /* by the first thread to find an error, which fills in the rest */
     const wick_op *op;
@@ -8,56 +10,70 @@ typedef struct record {
     int64_t numbers[4];
 } record;
 
-/* Waits, so that the record is clear for whatever stream or graph the next kernel is in. */
-static int clear(const wick_context *context, void *address) {
+/* Like loaded kernels, records are kept for the life of the process. */
+typedef struct known_stream {
+    const struct known_stream *next;
+    int gpu;
+    const void *stream;
+    uint64_t record;
+} known_stream;
+
+static const known_stream *_Atomic streams;
+static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t find_record(int gpu, const void *stream) {
+    const known_stream *known = atomic_load_explicit(&streams, memory_order_acquire);
+    while (known && (known->gpu != gpu || known->stream != stream))
+        known = known->next;
+    return known ? known->record : 0;
+}
+
+/* Waits, so that the record is clear for any graph that the next kernel is captured in. */
+static int clear(uint64_t address, void *stream) {
     static const record zeros;
-    const int result =
-        wick_driver.upload((uintptr_t)address, &zeros, sizeof zeros, context->stream);
-    return result ? result : wick_driver.synchronize(context->stream);
+    const int result = wick_driver.upload(address, &zeros, sizeof zeros, stream);
+    return result ? result : wick_driver.synchronize(stream);
+}
+
+static wick_status add_stream(const wick_plan *plan) {
+    wick_visit visit;
+    uint64_t address = 0;
+    WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
+    int result = wick_driver.allocate(&address, sizeof(record));
+    result = result ? result : clear(address, plan->context->stream);
+    known_stream *added = result ? NULL : malloc(sizeof *added);
+    if (added) {
+        *added = (known_stream){streams, plan->device.index, plan->context->stream, address};
+        atomic_store_explicit(&streams, added, memory_order_release);
+    } else if (address) {
+        wick_driver.release(address);
+    }
+    WICK_TRY(wick_gpu_leave(&visit, "allocating its record of errors", result));
+    return added ? WICK_OK : wick_fail(WICK_ERROR_MEMORY, "%s: out of memory", plan->op->name);
 }
 
 wick_status wick_fault_prepare(const wick_plan *plan) {
-    if (plan->device.index >= WICK_FAULT_RECORDS)
-        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: it runs only on the first %d GPUs",
-                         plan->op->name, WICK_FAULT_RECORDS);
-    void *_Atomic *own = &plan->context->faults[plan->device.index];
-    if (*own)
+    if (find_record(plan->device.index, plan->context->stream))
         return WICK_OK;
-    wick_visit visit;
-    uint64_t address;
-    WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
-    int result = wick_driver.allocate(&address, sizeof(record));
-    if (result == 0) {
-        void *made = (void *)(uintptr_t)address, *none = NULL;
-        result = clear(plan->context, made);
-        if (result != 0 || !atomic_compare_exchange_strong(own, &none, made))
-            wick_driver.release(address);
-    }
-    return wick_gpu_leave(&visit, "allocating its record of errors", result);
+    pthread_mutex_lock(&adding);
+    const wick_status status =
+        find_record(plan->device.index, plan->context->stream) ? WICK_OK : add_stream(plan);
+    pthread_mutex_unlock(&adding);
+    return status;
 }
 
 wick_fault_target wick_fault_target_of(const wick_plan *plan, wick_fault_reader *read) {
-    return (wick_fault_target){plan->context->faults[plan->device.index], plan->op, read};
+    return (wick_fault_target){find_record(plan->device.index, plan->context->stream), plan->op,
+                               read};
 }
 
-wick_status wick_fault_collect(wick_context *context, const wick_visit *visit) {
-    void *address =
-        visit->gpu->index < WICK_FAULT_RECORDS ? context->faults[visit->gpu->index] : NULL;
+wick_status wick_fault_collect(void *stream, const wick_visit *visit) {
+    const uint64_t address = find_record(visit->gpu->index, stream);
     record found = {0};
-    int result =
-        address ? wick_driver.download(&found, (uintptr_t)address, sizeof found, context->stream)
-                : 0;
-    result = result ? result : wick_driver.synchronize(context->stream);
+    int result = address ? wick_driver.download(&found, address, sizeof found, stream) : 0;
+    result = result ? result : wick_driver.synchronize(stream);
     if (result == 0 && found.is_claimed)
-        result = clear(context, address);
+        result = clear(address, stream);
     WICK_TRY(wick_gpu_leave(visit, "queued work", result));
     return found.is_claimed ? found.read(found.op, found.numbers) : WICK_OK;
-}
-
-void wick_fault_release(wick_context *context) {
-    wick_visit visit;
-    for (int i = 0; i < WICK_FAULT_RECORDS; i++)
-        if (context->faults[i] && wick_gpu_enter("wick_context_destroy", i, &visit) == WICK_OK)
-            wick_gpu_leave(&visit, "freeing memory",
-                           wick_driver.release((uintptr_t)context->faults[i]));
 }

@@ -1,5 +1,5 @@
-/* Errors that a kernel finds in its data, which the next wick_synchronize reports. Each context has
- * a record on each GPU that needs one. kernels/support/cuda/fault.h is the kernel's side. */
+/* Errors that a kernel finds in its data, which the next wick_synchronize reports. Each stream
+ * that needs one has a record. kernels/support/cuda/fault.h is the kernel's side. */
 #ifndef WICK_SRC_CUDA_FAULT_H
 #define WICK_SRC_CUDA_FAULT_H
 
@@ -11,7 +11,7 @@ typedef wick_status wick_fault_reader(const wick_op *op, const int64_t *numbers)
 
 /* A kernel's argument. Only the record is on the device. */
 typedef struct wick_fault_target {
-    void *record;
+    uint64_t record;
     const wick_op *op;
     wick_fault_reader *read;
 } wick_fault_target;
@@ -21,9 +21,7 @@ wick_status wick_fault_prepare(const wick_plan *plan);
 
 wick_fault_target wick_fault_target_of(const wick_plan *plan, wick_fault_reader *read);
 
-/* Waits for the context's stream, leaves the visit, and reports and clears any fault. */
-wick_status wick_fault_collect(wick_context *context, const wick_visit *visit);
-
-void wick_fault_release(wick_context *context);
+/* Waits for a stream, leaves the visit, and reports and clears any fault. */
+wick_status wick_fault_collect(void *stream, const wick_visit *visit);
 
 #endif

@@ -9,28 +9,17 @@ typedef struct job {
     bool is_in_place;
     uint64_t origins[WICK_MAX_SITES], pads[WICK_MAX_SITES];
 
-    /* The stray index of the earliest task that has one, so that threads don't change the message.
-     */
+    /* The stray index of the earliest task that has one. */
     atomic_flag is_locked;
     size_t failed_task;
     wick_stray_index stray;
 } job;
 
-/* Tasks go along the columns first; or last, if that lets many share a table. */
-static const wick_loop_axis *axis_in_turn(const wick_indexed_schedule *s, int turn) {
-    return &s->axes[!s->is_tabulated ? turn : turn + 1 < s->rank ? turn + 1 : 0];
-}
-
-static int64_t blocks_of(const wick_loop_axis *axis) {
-    return axis->is_serial ? 1 : (axis->extent - 1) / axis->block + 1;
-}
-
-/* Moves to the next block of the serial axes, or of the others. Returns false on wrapping around.
- */
+/* Moves to the next block of the serial axes, or of the others; or wraps, and returns false. */
 static bool advance(const wick_indexed_schedule *s, bool is_serial, int64_t *corner) {
     for (int turn = 0; turn < s->rank; turn++) {
-        const wick_loop_axis *axis = axis_in_turn(s, turn);
-        int64_t *at = &corner[axis - s->axes];
+        const wick_loop_axis *axis = &s->axes[s->order[turn]];
+        int64_t *at = &corner[s->order[turn]];
         if (axis->is_serial != is_serial)
             continue;
         *at += axis->block;
@@ -45,7 +34,8 @@ static int64_t block_from(const wick_loop_axis *axis, int64_t at) {
     return axis->extent - at < axis->block ? axis->extent - at : axis->block;
 }
 
-static bool run_at(const job *j, const int64_t *corner, wick_indexed_tile *tile) {
+static bool run_at(const job *j, wick_indexed_tile *tile) {
+    const int64_t *corner = tile->corner;
     const wick_indexed_schedule *s = tile->schedule;
     for (int i = 0; i < s->nest->site_count; i++) {
         uint64_t origin = j->origins[i];
@@ -56,7 +46,6 @@ static bool run_at(const job *j, const int64_t *corner, wick_indexed_tile *tile)
     for (int axis = 0; axis < s->rank; axis++)
         if (s->axes[axis].loop >= 0)
             tile->walk.at[s->axes[axis].loop] = corner[axis];
-    tile->column = corner[0];
     tile->columns = block_from(&s->axes[0], corner[0]);
     tile->rows = block_from(&s->axes[1], corner[1]);
     return wick_run_indexed_tile(tile);
@@ -77,7 +66,6 @@ static char *workspace_of(const job *j, size_t thread) {
     return s->per_thread ? j->workspace + s->threads + thread * s->per_thread : NULL;
 }
 
-/* A task is one block of each axis that isn't serial, and all of those that are. */
 static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
     job *j = *(job *const *)argument;
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
@@ -89,14 +77,14 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
                                        .values = s->values,
                                        .strides = s->strides,
                                        .pads = j->pads}};
-    int64_t corner[WICK_MAX_RANK] = {0}, rest = (int64_t)first;
+    int64_t *corner = tile.corner, rest = (int64_t)first;
     for (int turn = 0; rest > 0; turn++) {
-        const wick_loop_axis *axis = axis_in_turn(s, turn);
-        corner[axis - s->axes] = rest % blocks_of(axis) * axis->block;
-        rest /= blocks_of(axis);
+        const wick_loop_axis *axis = &s->axes[s->order[turn]];
+        corner[s->order[turn]] = rest % wick_blocks_of(axis) * axis->block;
+        rest /= wick_blocks_of(axis);
     }
     for (size_t task = first; task < end;) {
-        if (!run_at(j, corner, &tile)) {
+        if (!run_at(j, &tile)) {
             report(j, task, tile.walk.stray);
             break;
         }
@@ -146,12 +134,9 @@ static wick_status run_points(const wick_plan *plan, const wick_run *run) {
     wick_indexed_origins(plan, run, j.origins);
     if (s->uses_cells)
         fill_pads(&j);
-    for (int thread = 0; s->is_tabulated && thread < plan->threads; thread++)
-        ((wick_table *)(workspace_of(&j, (size_t)thread) + s->table_at))->column = -1;
-    size_t tasks = 1;
-    for (int axis = 0; axis < s->rank; axis++)
-        tasks *= (size_t)blocks_of(&s->axes[axis]);
-    wick_share_work(plan->context, plan->threads, tasks, run_tasks, &(job *){&j});
+    for (int thread = 0; wick_has_table(s) && thread < plan->threads; thread++)
+        wick_table_of(s, workspace_of(&j, (size_t)thread))->column = -1;
+    wick_share_work(plan->context, plan->threads, s->tasks, run_tasks, &(job *){&j});
     return j.failed_task == SIZE_MAX ? WICK_OK : refuse_stray(plan, j.stray);
 }
 

@@ -4,10 +4,6 @@
 
 #include "indexed.h"
 
-enum {
-    WICK_TILE_ROWS = 64
-};
-
 typedef struct wick_loop_axis {
     int64_t extent, block;
     int loop;       /* whose counter it is, if generated code varies with that; or -1 */
@@ -36,15 +32,21 @@ typedef struct wick_indexed_schedule {
     int rank; /* at least 2 */
     wick_loop_axis axes[WICK_MAX_RANK];
 
+    /* The rest is for the CPU. */
+    int8_t order[WICK_MAX_RANK]; /* of the axes, from the one that tiles go along first */
+    size_t tasks;
     bool uses_cells; /* if not, the nest's `points` does it all */
     bool is_tabulated, streams;
+    int64_t run; /* if not 0, columns are located this many at a time, and need no table */
     uint8_t supplies[WICK_MAX_FEEDS];
-    size_t taps, outer_feeds, cells; /* the last for each row */
-    size_t pitch;                    /* of a staged row */
+    uint32_t splats;
+    size_t taps, outer_feeds;
+    size_t cells, staged_cells; /* for each row */
+    size_t widest, pitch;       /* of a staged element, and row */
 
     /* Places in the workspace, and in each thread's part of it. */
     size_t sums, pads, threads, per_thread;
-    size_t cells_at, stage_at, buffer_at, table_at, columns_at;
+    size_t table_at, columns_at, cells_at, sources_at, stage_at, buffer_at;
 } wick_indexed_schedule;
 
 _Static_assert(sizeof(wick_indexed_schedule) <= WICK_STATE_BYTES, "a plan holds its schedule");
@@ -58,6 +60,13 @@ static inline int64_t wick_site_size(const wick_indexed_schedule *s, int site, i
     return s->values[s->rule->operands[s->nest->sites[site].operand].slots.at[slot]];
 }
 
+/* The bytes that it covers, if its elements are adjacent; or 0. */
+static inline uint64_t wick_dense_bytes(const wick_indexed_schedule *s, int site, int slot) {
+    const uint64_t size = (uint64_t)s->nest->sites[site].size;
+    const bool is_dense = s->strides[s->nest->sites[site].operand][slot] == size;
+    return is_dense ? (uint64_t)wick_site_size(s, site, slot) * size : 0;
+}
+
 static inline bool wick_is_widened(const wick_plan *plan) {
     return wick_indexed_state(plan)->target.dtype != plan->operands[plan->op->input_count].dtype;
 }
@@ -65,12 +74,6 @@ static inline bool wick_is_widened(const wick_plan *plan) {
 static inline bool wick_is_in_place(const wick_plan *plan, const wick_run *run) {
     const int overwritten = wick_indexed_state(plan)->nest->overwritten;
     return overwritten >= 0 && run->data[overwritten] == run->data[plan->op->input_count];
-}
-
-/* The feed of a row's cell, from cell 1. */
-static inline size_t wick_feed_of(const wick_indexed_schedule *s, size_t cell) {
-    const size_t inner = (size_t)s->nest->feed_count - s->outer_feeds;
-    return cell <= s->outer_feeds ? cell - 1 : s->outer_feeds + (cell - 1 - s->outer_feeds) % inner;
 }
 
 /* axes.c: fills in the schedule up to its axes, the innermost first. */

@@ -1,8 +1,46 @@
-/* Running one tile of an indexed op on the CPU. */
+/* Indexed ops on the CPU: what choosing, scheduling and running their tiles share. */
 #ifndef WICK_SRC_INDEXED_TILES_H
 #define WICK_SRC_INDEXED_TILES_H
 
 #include "schedule.h"
+
+/* A task is one block of each axis that isn't serial, and all of those that are. */
+static inline int64_t wick_blocks_of(const wick_loop_axis *axis) {
+    return axis->is_serial ? 1 : (axis->extent - 1) / axis->block + 1;
+}
+
+static inline size_t wick_cells_of(const wick_indexed_schedule *s, const wick_feed *feed) {
+    return feed->is_in_window ? s->taps : 1;
+}
+
+/* The feed of a row's cell, from cell 1. */
+static inline size_t wick_feed_of(const wick_indexed_schedule *s, size_t cell) {
+    const uint32_t inner = (uint32_t)s->nest->feed_count - (uint32_t)s->outer_feeds;
+    return cell <= s->outer_feeds ? cell - 1
+                                  : s->outer_feeds + (uint32_t)(cell - 1 - s->outer_feeds) % inner;
+}
+
+static inline bool wick_has_table(const wick_indexed_schedule *s) {
+    return s->is_tabulated || s->staged_cells > 0;
+}
+
+/* choose.c */
+
+/* Brings to the front the axis that vectors had best run along, and settles how each feed gets to
+ * them. Returns the cycles that a point will take, roughly. */
+double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s);
+
+/* The most columns that a tile of cells can have along an axis. */
+int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_loop_axis *axis);
+
+/* Whether all that changes along an axis is each site's origin. */
+bool wick_is_steady(const wick_indexed_schedule *s, const wick_loop_axis *axis);
+
+/* Whether a tabulated feed's rows are adjacent elements, enough of them to load a piece. */
+bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_loop_axis *axis,
+                      const wick_feed *feed);
+
+/* tiles.c */
 
 /* One thread's view of a run, and the tile that it is at. */
 typedef struct wick_indexed_tile {
@@ -10,44 +48,70 @@ typedef struct wick_indexed_tile {
     const wick_indexed_schedule *schedule;
     char *workspace; /* the thread's own part */
     bool is_in_place;
-    int64_t column, columns, rows;
+    int64_t corner[WICK_MAX_RANK], columns, rows;
     wick_walk walk; /* from the tile's first point */
 } wick_indexed_tile;
 
-/* Returns false if an index is out of range, which the walk then describes. */
+/* These return false if an index is out of range, which the walk then describes. */
 bool wick_run_indexed_tile(wick_indexed_tile *tile);
+bool wick_locate_rows(wick_indexed_tile *tile, wick_word *cells);
+
+/* Asks for memory that will soon be read out of order, which no hardware prefetcher foresees. */
+static inline void wick_prefetch_bytes(uint64_t address, uint64_t bytes) {
+    for (uint64_t done = 0; done < bytes; done += WICK_LINE_BYTES)
+        __builtin_prefetch((const void *)(uintptr_t)(address + done));
+}
+
+/* Whether some reads will touch most lines of a row, and it fits in the cache beside the last. */
+static inline bool wick_is_worth_fetching(uint64_t bytes, int64_t reads) {
+    return bytes <= 64 * 1024 && bytes <= (uint64_t)reads * WICK_LINE_BYTES / 2;
+}
+
+/* table.c */
 
 /* What a table says about one of a row's cells. */
 typedef struct wick_table_entry {
     enum {
-        WICK_ENTRY_VALUES,   /* made from indices alone, and so the same for every row */
-        WICK_ENTRY_ADJACENT, /* they need no staging */
-        WICK_ENTRY_SHUFFLED,
+        WICK_ENTRY_VALUE,    /* one for the row, which is in the cell */
+        WICK_ENTRY_VALUES,   /* the same for every row, and in `data` */
+        WICK_ENTRY_IN_PLACE, /* from `shift` bytes after where the cell points */
+        WICK_ENTRY_MOVED,    /* this and the rest are staged */
+        WICK_ENTRY_SHUFFLED, /* by the picks in `data` */
         WICK_ENTRY_SCATTERED
     } kind;
-    void *data; /* its row of values, or its picks */
+    int site, size, slot;
+    size_t
+        leader; /* the first cell that stages a row in the same way, and so stages for this one */
+    uint64_t shift;
+    void *data;
+
+    /* Of a leader: the rows that the tile stages, from the site's origin and in order. */
+    uint64_t *sources;
+    size_t source_count;
+    char *stage;
 } wick_table_entry;
 
-/* Where a block of columns lies in each cell's row. The thread's `columns_at` has, for each column,
- * a row of cells that hold offsets. */
+/* Where a block of columns lies in each cell's row; and the tile that the thread's cells are of. */
 typedef struct wick_table {
     int64_t column; /* the block's first; or -1, before a thread's first tile */
+    int64_t corner[WICK_MAX_RANK], rows;
+    uint64_t origins[WICK_MAX_SITES];
     wick_table_entry entries[];
 } wick_table;
 
-#define WICK_NO_OFFSET (UINT64_C(1) << 63) /* of a column that is padding */
+static inline wick_table *wick_table_of(const wick_indexed_schedule *s, char *workspace) {
+    return (wick_table *)(workspace + s->table_at);
+}
 
 size_t wick_table_bytes(const wick_indexed_schedule *s);
 
-/* Whether a tabulated feed's rows are adjacent elements, enough of them to load a piece. */
-bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_loop_axis *axis,
-                      const wick_feed *feed);
-
-/* Makes the thread's table that of the tile's columns. Returns false as a walk does. */
+/* Makes the thread's table that of the tile's columns. */
 bool wick_tabulate(wick_indexed_tile *tile);
 
-/* Stages a tabulated cell's columns from each of some rows. */
-void wick_stage_tabulated(const wick_indexed_tile *tile, size_t cell, char *to,
-                          const uint64_t *rows, size_t count);
+/* Stages the rows of a leader that is shuffled or scattered. */
+void wick_stage_tabulated(const wick_indexed_tile *tile, const wick_table_entry *entry);
+
+/* stage.c: locates a tile's rows, stages those that need it, and points their cells there. */
+bool wick_stage_tile(wick_indexed_tile *tile, wick_word *cells);
 
 #endif

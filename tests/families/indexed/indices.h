@@ -6,7 +6,13 @@
 
 #include "families/family.h"
 
-#define EVERY_DTYPE ((dtype_set)-1)
+/* The CUDA emulator takes a second or two to compile each kernel, so there the tests keep to few.
+ */
+static inline bool is_sparing(void) {
+    return tested.target == WICK_TARGET_CUDA && effort < 100;
+}
+
+#define EVERY_DTYPE (is_sparing() ? (dtype_set)1 << WICK_F32 : ~(dtype_set)0)
 
 /* Twice the relative error of one operation, in the type that a dtype is computed in. */
 static inline long double roundoff(wick_dtype dtype) {
@@ -42,7 +48,8 @@ static inline shape index_shape(shape sizes, int axis) {
 
 /* Sometimes it is expanded along some axes, as callers of gather often have it. */
 static inline wick_tensor random_indices(shape sizes, int64_t limit) {
-    const wick_dtype dtype = (wick_dtype)PICK(WICK_I32, WICK_U32, WICK_I64);
+    const wick_dtype dtype =
+        is_sparing() ? WICK_I64 : (wick_dtype)PICK(WICK_I32, WICK_U32, WICK_I64);
     const wick_tensor index = any_input(dtype, sizes);
     fill_uniform(index, 0, (long double)limit - 1);
     return index;
