@@ -191,21 +191,23 @@ local function cut_feeds(self)
   self.feeds = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
 end
 
---- A window's only access is spared the test for a splat, which is in the innermost loop.
+--- An op that reads one operand seldom has it constant along a row, so is spared the test for that.
 ---@param self Nest
 local function classify_feeds(self)
-  local along, in_window = self.along and self.along.rate or 0, 0
+  local along, operands, count = self.along and self.along.rate or 0, {}, 0
   for _, feed in ipairs(self.feeds) do
-    local slots = {}
-    for slot, index in pairs(feed.site and feed.site.indices or {}) do
+    local slots, site = {}, feed.site
+    for slot, index in pairs(site and site.indices or {}) do
       slots[#slots + 1] = index.rate & along ~= 0 and slot or nil
     end
     feed.slot = #slots == 1 and slots[1] or nil
-    feed.is_tabulated = #slots > 0 or not feed.site and feed.node.rate & along ~= 0
-    in_window = in_window + (feed.is_in_window and 1 or 0)
+    feed.is_tabulated = #slots > 0 or not site and feed.node.rate & along ~= 0
+    if site and not operands[site.access.operand] then
+      operands[site.access.operand], count = true, count + 1
+    end
   end
   for _, feed in ipairs(self.feeds) do
-    feed.can_splat = not (feed.site and feed.is_in_window and in_window == 1)
+    feed.can_splat = not feed.site or count > 1
   end
 end
 

@@ -142,9 +142,10 @@ end
 --- Starts a CPU function, up to the inside of its loop over the walk's points.
 ---@param unit Unit
 ---@param nest Nest
----@param head string
+---@param head string it declares `walk`
+---@param moving string the C for the loop that the walk is along
 ---@return Block
-local function open_walk(unit, nest, head)
+local function open_walk(unit, nest, head, moving)
   local out, steps = Writer.new(), { "left--" }
   local block = Block.new(unit, out, 1)
   out:line(head)
@@ -159,7 +160,7 @@ local function open_walk(unit, nest, head)
   end
   for i, loop in ipairs(nest.form.loops) do
     if loop.index and nest.counted & loop.rate ~= 0 then
-      out:line("int64_t at%d = walk->at[%d], move%d = walk->loop == %d;", i, i - 1, i, i - 1)
+      out:line("int64_t at%d = walk->at[%d], move%d = %s == %d;", i, i - 1, i, moving, i - 1)
       steps[#steps + 1], block.bound[loop.index] = ("at%d += move%d"):format(i, i), { "at" .. i }
     end
   end
@@ -196,7 +197,7 @@ end
 ---@param nest Nest
 ---@return string
 function scalar.points(unit, nest)
-  local block = open_walk(unit, nest, "static bool @(wick_walk *restrict walk) {")
+  local block = open_walk(unit, nest, "static bool @(wick_walk *restrict walk) {", "walk->loop")
   store_element(block, nest)
   return close_walk(block, "points")
 end
@@ -216,13 +217,15 @@ local function write_cell(block, nest, feed)
   end
 end
 
---- Defines a `wick_locate_cells`.
+--- Defines a nest's `locate`. Most walks are along one loop, and a copy of the code for that one has
+--- the subscripts of the others hoisted.
 ---@param unit Unit
 ---@param nest Nest
 ---@return string
 function scalar.locate(unit, nest)
-  local head = "static bool @(wick_walk *restrict walk, wick_word *restrict cell) {"
-  local block = open_walk(unit, nest, head)
+  local arguments = "wick_walk *restrict walk, wick_word *restrict cell"
+  local block =
+    open_walk(unit, nest, ("WICK_INLINE bool @(%s, int loop) {"):format(arguments), "loop")
   local inner = block
   write_cell(block, nest, { site = nest.sites[1] })
   for _, feed in ipairs(nest.feeds) do
@@ -230,7 +233,15 @@ function scalar.locate(unit, nest)
     write_cell(inner, nest, feed)
   end
   if inner ~= block then close_window(block, nest.form) end
-  return close_walk(block, "locate")
+  local cells, out = close_walk(block, "cells"), Writer.new()
+  out:line("static bool @(%s) {", arguments)
+  if nest.along and nest.counted & Form.LOOPS & ~nest.along.rate ~= 0 then
+    out:line("if (walk->loop == %d)", nest.along.position - 1)
+    out:line("    return %s(walk, cell, %d);", cells, nest.along.position - 1)
+  end
+  out:line("return %s(walk, cell, walk->loop);", cells)
+  out:line("}")
+  return unit:helper("locate", out:text())
 end
 
 --- Defines the function that gives each padded site's padding, if there is one.
@@ -258,7 +269,7 @@ end
 ---@param nest Nest
 function scalar.cuda_point(unit, out, nest)
   local block = Block.new(unit, out, 1)
-  out:line("template <class Walk> WICK_INLINE bool point(const Walk &walk) {")
+  out:line("template <class Walk> WICK_INLINE bool point(const Walk &walk) {", "walk->loop")
   out:line("const wick_word *const params = walk.call.params;")
   out:line("const int64_t *const values = walk.call.values;")
   out:line("(void)params, (void)values;")

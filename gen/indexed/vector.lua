@@ -6,46 +6,55 @@ local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local types = require "ir.types"
 
+local PICK_BYTES = 32 -- WICK_PICK_BYTES
+
 local vector = {}
 
 ---@class Body
 ---@field formula Formula lowered
 ---@field feed_of table<Node, Feed>
 ---@field numbers table<Feed, integer> from 0
----@field counts table<boolean, integer> of the feeds, by whether they are in the window
+---@field in_window integer how many feeds are
 
---- Loads a feed: adjacent elements from where its cell points, or one element for every lane.
+--- Loads a feed: adjacent elements from where its cell points, or one element for every lane. The
+--- copies are consecutive vectors of a row; or in a tail, one vector of consecutive rows.
 ---@param block Block
 ---@param body Body
 ---@param feed Feed
 ---@param is_tail boolean
 local function load(block, body, feed, is_tail)
   local out, t, number = block.out, feed.leaf.type, body.numbers[feed]
-  local cell = feed.is_in_window and ("tap[%d]"):format(number - body.counts[false])
-    or ("cells[%d]"):format(1 + number)
   local bits, whole = types.integer(t.bits), block.lanes * t.bytes
-  local one = feed.site and ("wick_element(%s, %d)"):format(cell, t.bytes) or cell
-  local splat = block:apply("to_plain", bits, block:apply("splat", bits, one .. "." .. bits.name))
-  splat = block:apply("from_plain", t, splat)
+  local function cell(copy)
+    local row = is_tail and copy > 1 and "row" .. copy - 1 or "cells"
+    return ("%s[%s%d]"):format(row, feed.is_in_window and "tap + " or "", 1 + number)
+  end
+  local function splat(copy)
+    local one = feed.site and ("wick_element(%s, %d)"):format(cell(copy), t.bytes) or cell(copy)
+    local repeated = block:apply("splat", bits, one .. "." .. bits.name)
+    return block:apply("from_plain", t, block:apply("to_plain", bits, repeated))
+  end
   local function adjacent(copy)
-    local at = ("wick_cell(%s, column * %d + %d)"):format(cell, t.bytes, (copy - 1) * whole)
-    local plain = is_tail and ("wick_load_part(%s, count, %d, %d)"):format(at, t.bytes, whole)
+    local skipped = is_tail and 0 or (copy - 1) * whole
+    local at = ("wick_cell(%s, column * %d + %d)"):format(cell(copy), t.bytes, skipped)
+    local plain = is_tail and ("wick_load_part(%s, readable, %d, %d)"):format(at, t.bytes, whole)
       or ("wick_load(%s, %d)"):format(at, whole)
     return block:apply("from_plain", t, plain)
   end
   if not feed.can_splat then return block:declare(feed.leaf, adjacent) end
-  if not (feed.site or feed.is_tabulated) then
-    return block:declare(feed.leaf, function() return splat end)
-  end
+  if not (feed.site or feed.is_tabulated) then return block:declare(feed.leaf, splat) end
   local names = block:name(feed.leaf)
+  local function assign(expression)
+    for copy, name in ipairs(names) do
+      out:line("%s = %s;", name, expression(copy))
+    end
+  end
   block.bound[feed.leaf] = names
   out:line("%s %s;", block.target.register[t.name], table.concat(names, ", "))
-  out:line("if (%s(splats & 0x%x)) {", feed.site and "WICK_RARELY" or "", 1 << number)
-  out:line("%s = %s;", table.concat(names, " = "), splat)
+  out:line(feed.site and "if (WICK_RARELY(splats & 0x%x)) {" or "if (splats & 0x%x) {", 1 << number)
+  assign(splat)
   out:line("} else {")
-  for copy, name in ipairs(names) do
-    out:line("%s = %s;", name, adjacent(copy))
-  end
+  assign(adjacent)
   out:line("}")
 end
 
@@ -79,8 +88,7 @@ local function fold_window(block, body, is_tail)
     block:declare(fold.carry, function(copy) return block:value(fold.identity, copy) end, true)
     block.bound[fold.total], steps[i] = block.bound[fold.carry], fold.step
   end
-  out:line("const wick_word *tap = cells + %d;", 1 + body.counts[false])
-  out:line("for (size_t left = taps; left > 0; left--, tap += %d) {", body.counts[true])
+  out:line("for (size_t left = taps, tap = 0; left > 0; left--, tap += %d) {", body.in_window)
   local inner = block:nested()
   emit(inner, body, steps, is_tail)
   for _, fold in ipairs(body.formula.folds) do
@@ -110,7 +118,8 @@ end
 ---@param body Body
 local function whole_vectors(block, body)
   local out, size, step = block.out, body.formula.result.type.bytes, block.lanes * block.copies
-  out:line("for (; column + %d <= columns; column += %d) {", step, step)
+  out:line("char *const to = wick_cell(cells[0], 0);")
+  out:line("for (size_t column = first; column < rest; column += %d) {", step)
   local vectors, whole = evaluate(block, body, false), block.lanes * size
   local function store_all(store)
     for copy, plain in ipairs(vectors) do
@@ -127,14 +136,33 @@ local function whole_vectors(block, body)
   out:line("}")
 end
 
+--- What is left of a row, a vector at a time. Several copies take as many rows, or the last again.
 ---@param block Block
 ---@param body Body
 local function tail(block, body)
   local out, lanes, size = block.out, block.lanes, body.formula.result.type.bytes
-  out:line("for (; column < columns; column += %d) {", lanes)
-  out:line("const size_t count = columns - column < %d ? columns - column : %d;", lanes, lanes)
-  local plain = evaluate(block, body, true)[1]
-  out:line("wick_store_part(to + column * %d, %s, count, %d, %d);", size, plain, size, lanes * size)
+  for copy = 1, block.copies - 1 do
+    out:line(
+      "const wick_word *row%d = cells + (rows > %d ? %d : rows - 1) * pitch;",
+      copy,
+      copy,
+      copy
+    )
+  end
+  out:line("for (size_t column = rest; column < end; column += %d) {", lanes)
+  out:line("const size_t count = end - column < %d ? end - column : %d;", lanes, lanes)
+  out:line(
+    "const size_t readable = %s;",
+    block.target.bytes > PICK_BYTES and "count" or ("has_slack ? %d : count"):format(lanes)
+  )
+  out:line("(void)readable;")
+  for copy, plain in ipairs(evaluate(block, body, true)) do
+    local to = ("wick_cell(%s[0], column * %d)"):format(
+      copy > 1 and "row" .. copy - 1 or "cells",
+      size
+    )
+    out:line("wick_store_part(%s, %s, count, %d, %d);", to, plain, size, lanes * size)
+  end
   out:line("}")
 end
 
@@ -145,26 +173,32 @@ end
 function vector.body(unit, nest)
   local target, out = unit.target, Writer.new()
   local formula = nests.transform(nest.vector, function(node) return lower(target, { node })[1] end)
-  local body =
-    { formula = formula, feed_of = {}, numbers = {}, counts = { [false] = 0, [true] = 0 } }
+  local body = { formula = formula, feed_of = {}, numbers = {}, in_window = 0 }
   for i, feed in ipairs(nest.feeds) do
     body.feed_of[feed.leaf], body.numbers[feed] = feed, i - 1
-    body.counts[feed.is_in_window] = body.counts[feed.is_in_window] + 1
+    body.in_window = body.in_window + (feed.is_in_window and 1 or 0)
   end
   local lanes, widest = Block.measure(target, nests.roots(formula))
   local block, size = Block.new(unit, out, lanes), #Graph.hot(nests.roots(formula))
-  local is_roomy = size <= 100 and #nest.feeds * 2 <= target.registers
+  local copies = size <= 100 and #nest.feeds * 2 <= target.registers and 4 or 2
   out:line("static void @(const wick_cell_tile *restrict tile) {")
-  out:line("const size_t columns = tile->end, taps = tile->taps;")
+  out:line("const size_t first = tile->first, end = tile->end;")
+  out:line("const size_t rest = end - (end - first) %% %d;", lanes * copies)
+  out:line("const size_t taps = tile->taps, pitch = tile->cells_per_row;")
   out:line("const uint32_t splats = tile->splats;")
-  if target.streams then out:line("const bool stream = tile->stream;") end
-  out:line("const wick_word *restrict cells = tile->cells;")
-  out:line("(void)taps, (void)splats;")
-  out:line("for (size_t row = tile->rows; row > 0; row--, cells += tile->cells_per_row) {")
-  out:line("char *const to = wick_cell(cells[0], 0);")
-  out:line("size_t column = tile->first;")
-  whole_vectors(block:nested(is_roomy and 4 or 2), body)
-  tail(block:nested(1), body)
+  out:line("const bool has_slack = tile->has_slack, stream = tile->stream;")
+  out:line("const wick_word *cells = tile->cells;")
+  out:line("(void)taps, (void)splats, (void)has_slack, (void)stream;")
+  out:line("for (size_t rows = tile->rows; rows > 0; rows--, cells += pitch) {")
+  whole_vectors(block:nested(copies), body)
+  -- A fold is one long chain, which takes others beside it to keep the CPU busy. But the rows of an
+  -- update must be done in order.
+  local together = #formula.folds > 0 and not nest.form.updated and copies or 1
+  if together > 1 then
+    out:line("if ((tile->rows - rows) %% %d != 0)", together)
+    out:line("    continue;")
+  end
+  tail(block:nested(together), body)
   out:line("}")
   out:line("}")
   return unit:helper("body", out:text()), size * widest

@@ -37,28 +37,27 @@ WICK_INLINE void wick_store_pieces(char *to, wick_pieces x) {
 }
 #endif
 
-WICK_INLINE void wick_pick_column(char *to, size_t pitch, uint64_t origin, const uint64_t *rows,
-                                  size_t count, const wick_pick *pick, int orders) {
+WICK_INLINE void wick_pick_column(char *to, wick_picking rows, const wick_pick *pick, int orders) {
     const wick_pieces padding = wick_load_pieces(pick->padding);
     const wick_pieces first = wick_load_pieces(pick->orders[0]);
     const wick_pieces second = wick_load_pieces(pick->orders[1]);
-    const uint64_t a = origin + pick->starts[0][0], b = origin + pick->starts[0][1];
-    const uint64_t c = origin + pick->starts[1][0], d = origin + pick->starts[1][1];
+    const uint64_t a = rows.origin + pick->starts[0][0], b = rows.origin + pick->starts[0][1];
+    const uint64_t c = rows.origin + pick->starts[1][0], d = rows.origin + pick->starts[1][1];
 #pragma GCC unroll 2
-    for (size_t i = 0; i < count; i++, to += pitch) {
-        const wick_pieces some = wick_add_picked(padding, rows[i] + a, rows[i] + b, first);
-        wick_store_pieces(
-            to, orders == 1 ? some : wick_add_picked(some, rows[i] + c, rows[i] + d, second));
+    for (size_t i = 0; i < rows.count; i++, to += rows.pitch) {
+        const uint64_t row = rows.sources[i];
+        __builtin_prefetch((const void *)(row + a + rows.ahead), 0, 2);
+        const wick_pieces some = wick_add_picked(padding, row + a, row + b, first);
+        wick_store_pieces(to, orders == 1 ? some : wick_add_picked(some, row + c, row + d, second));
     }
 }
 
 /* Rows are the inner loop, so that a pick stays in registers. */
-WICK_OUTLINE void wick_pick_rows(char *to, size_t pitch, uint64_t origin, const uint64_t *rows,
-                                 size_t row_count, const wick_pick *picks, size_t pick_count) {
-    for (size_t i = 0; i < pick_count; i++, to += WICK_PICK_BYTES) {
+WICK_OUTLINE void wick_pick_rows(const wick_picking *rows, const wick_pick *picks, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         if (picks[i].orders_used == 1)
-            wick_pick_column(to, pitch, origin, rows, row_count, &picks[i], 1);
+            wick_pick_column(rows->to + i * WICK_PICK_BYTES, *rows, &picks[i], 1);
         else
-            wick_pick_column(to, pitch, origin, rows, row_count, &picks[i], 2);
+            wick_pick_column(rows->to + i * WICK_PICK_BYTES, *rows, &picks[i], 2);
     }
 }

@@ -132,6 +132,7 @@ typedef struct wick_cell_tile {
     size_t first, end; /* of the columns */
     const wick_word *cells;
     uint32_t splats; /* a bit for each feed that has one element, or value, for the whole row */
+    bool has_slack;  /* each row of a feed can be read up to a multiple of WICK_PICK_BYTES */
     bool stream;     /* as in a wick_tile */
 } wick_cell_tile;
 
@@ -149,6 +150,15 @@ typedef struct wick_pick {
     int orders_used;
 } wick_pick;
 
+/* The rows that some picks are applied to. */
+typedef struct wick_picking {
+    char *to;
+    size_t pitch;
+    uint64_t origin, ahead; /* the next tile's are this far on, and are prefetched */
+    const uint64_t *sources;
+    size_t count;
+} wick_picking;
+
 struct wick_indexed_leaves {
     /* At the portable level. */
     const wick_shape_rule *rule;
@@ -156,8 +166,7 @@ struct wick_indexed_leaves {
 
     /* At the others. */
     void (*body)(const wick_cell_tile *tile);
-    void (*pick)(char *to, size_t pitch, uint64_t origin, const uint64_t *rows, size_t row_count,
-                 const wick_pick *picks, size_t pick_count);
+    void (*pick)(const wick_picking *rows, const wick_pick *picks, size_t count);
 
     /* For an update: x to the type that it is combined in, and if that is wider, back. */
     wick_map_kernel *enter, *leave;

@@ -127,10 +127,11 @@ static bool runs_on(const wick_indexed_schedule *s, const wick_word *last, const
     return true;
 }
 
-/* The length of the equal runs that the columns fall into, if they are long; or 0. */
-static int64_t find_runs(const wick_plan *plan, const wick_indexed_schedule *s) {
+/* How many equal runs the columns fall into, if they are long; or 0. */
+static size_t count_runs(const wick_plan *plan, const wick_indexed_schedule *s) {
     const wick_loop_axis *axis = &s->axes[0];
-    bool is_plain = s->cells <= RUN_CELLS && axis->extent <= STAGED_COLUMNS;
+    bool is_plain =
+        s->cells <= RUN_CELLS && axis->extent <= STAGED_COLUMNS && wick_is_steady(s, &s->axes[1]);
     for (int i = 0; i < s->nest->site_count; i++)
         is_plain &= !s->nest->sites[i].is_padded && !s->nest->sites[i].is_index;
     for (int i = 0; i < s->nest->feed_count; i++)
@@ -153,10 +154,11 @@ static int64_t find_runs(const wick_plan *plan, const wick_indexed_schedule *s) 
             if (runs_on(s, &cells[(i - 1) * s->cells], &cells[i * s->cells]))
                 continue;
             length = length ? length : column;
-            is_plain = length >= LEAST_COLUMNS && column % length == 0;
+            is_plain =
+                length >= LEAST_COLUMNS && column % length == 0 && axis->extent % length == 0;
         }
     }
-    return !is_plain ? 0 : length ? length : axis->extent;
+    return !is_plain ? 0 : length ? (size_t)(axis->extent / length) : 1;
 }
 
 /* Columns that fall into runs need no table: each run is read in place. */
@@ -164,13 +166,16 @@ static void supply_feeds(const wick_plan *plan, wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
     for (int i = 0; i < nest->feed_count; i++)
         s->supplies[i] = (uint8_t)supply_along(s, &s->axes[0], &nest->feeds[i]);
-    s->run = is_along(s, &s->axes[0]) ? find_runs(plan, s) : 0;
-    s->is_tabulated = is_along(s, &s->axes[0]) && s->run == 0;
-    s->staged_cells = s->run ? 0 : staged_cells(s, &s->axes[0]);
+    const size_t runs = is_along(s, &s->axes[0]) ? count_runs(plan, s) : 0;
+    s->runs = runs ? runs : 1;
+    s->is_tabulated = is_along(s, &s->axes[0]) && runs == 0;
+    s->staged_cells = runs ? 0 : staged_cells(s, &s->axes[0]);
+    s->stages_all = s->taps > 1;
     for (int i = 0; i < nest->feed_count; i++) {
-        if (s->run && s->supplies[i] == WICK_SUPPLY_TABULATED)
+        if (runs && s->supplies[i] == WICK_SUPPLY_TABULATED)
             s->supplies[i] = nest->feeds[i].site < 0 ? WICK_SUPPLY_SPLAT : WICK_SUPPLY_DIRECT;
         s->splats |= (uint32_t)(s->supplies[i] == WICK_SUPPLY_SPLAT) << i;
+        s->stages_all &= s->supplies[i] != WICK_SUPPLY_DIRECT;
     }
 }
 
@@ -198,7 +203,7 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
             wick_indexed_promote(s, i, 1);
     s->is_tabulated = false;
     s->staged_cells = s->splats = 0;
-    s->run = 0;
+    s->runs = 1;
     if (s->uses_cells)
         supply_feeds(plan, s);
     return least;

@@ -109,7 +109,7 @@ static void fill_pads(job *j) {
             continue;
         j->plan->context->movers->move[wick_log2(size)]((wick_grid){row, 0, size},
                                                         (wick_grid){(char *)&paddings[i], 0, 0}, 1,
-                                                        s->axes[0].block);
+                                                        (ptrdiff_t)s->pitch / size);
         j->pads[i] = (uintptr_t)row;
         row += s->pitch;
     }

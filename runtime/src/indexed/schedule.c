@@ -6,9 +6,11 @@ enum {
     TILE_CELLS = 2048,
     TILE_POINTS = 16384, /* a larger tile would leave threads too few to share */
     STAGE_BYTES =
-        48 * 1024,      /* if no two cells shared a row; what is used should fit the L1 cache */
-    TABULATED_ROWS = 4, /* at least, since each pick is loaded once for a tile */
-    SHARED_COLUMNS = 64 /* rows are not cut shorter than this for the sake of threads */
+        48 * 1024, /* if no two cells shared a row; what is used should fit the L1 cache */
+    MOVED_BYTES = 16 * 1024, /* for one row, whose columns can be cut at no cost */
+    ALIASED_BYTES = 512, /* rows at a multiple of this pitch would share a few sets of the cache */
+    TABULATED_ROWS = 4,  /* at least, since each pick is loaded once for a tile */
+    SHARED_COLUMNS = 64  /* rows are not cut shorter than this for the sake of threads */
 };
 
 static int64_t at_most(int64_t x, int64_t limit) {
@@ -46,14 +48,18 @@ static int64_t even_block(int64_t extent, int64_t limit) {
 
 static void choose_tile(wick_indexed_schedule *s, int threads) {
     wick_loop_axis *columns = &s->axes[0], *rows = &s->axes[1];
-    const bool is_whole = columns->is_serial || wick_indexed_row_axis(s) >= 0;
-    const int64_t limit = s->uses_cells ? wick_column_limit(s, columns) : TILE_POINTS;
+    const bool is_whole = columns->is_serial || s->runs > 1 || wick_indexed_row_axis(s) >= 0;
+    int64_t limit = s->uses_cells ? wick_column_limit(s, columns) : TILE_POINTS;
+    if (s->staged_cells > 0 && !s->is_tabulated)
+        limit = at_most(
+            limit, at_least(MOVED_BYTES / (int64_t)(s->staged_cells * s->widest) & -SHARED_COLUMNS,
+                            SHARED_COLUMNS));
     columns->block = is_whole ? columns->extent : at_most(columns->extent, limit);
     const int64_t staged = (int64_t)(s->staged_cells * s->widest) * columns->block;
     int64_t fitting = at_most(TILE_POINTS / columns->block, TILE_ROWS);
     if (s->uses_cells)
-        fitting =
-            at_most(fitting, at_most(TILE_CELLS / (int64_t)s->cells, STAGE_BYTES / (staged + 1)));
+        fitting = at_most(fitting, at_most(TILE_CELLS / (int64_t)(s->runs * s->cells),
+                                           STAGE_BYTES / (staged + 1)));
     rows->block = even_block(rows->extent, at_least(fitting, s->is_tabulated ? TABULATED_ROWS : 1));
 
     /* Each task of an update walks all of its serial axes, so it is cut no more than it must be. */
@@ -83,6 +89,7 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     const size_t columns = (size_t)s->axes[0].block, rows = (size_t)s->axes[1].block;
     const bool is_strided = s->axes[0].steps[0] != (uint64_t)s->nest->sites[0].size;
     s->pitch = (columns * s->widest + WICK_PICK_BYTES - 1) & -(size_t)WICK_PICK_BYTES;
+    s->pitch += s->pitch % ALIASED_BYTES == 0 ? WICK_LINE_BYTES : 0;
     size_t padded = 0;
     for (int i = 0; i < s->nest->site_count; i++)
         padded += s->uses_cells && s->nest->sites[i].is_padded;
@@ -92,7 +99,7 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     if (s->uses_cells) {
         s->table_at = wick_reserve(plan, wick_has_table(s), wick_table_bytes(s));
         s->columns_at = wick_reserve(plan, s->is_tabulated * columns * s->cells, sizeof(wick_word));
-        s->cells_at = wick_reserve(plan, rows * s->cells, sizeof(wick_word));
+        s->cells_at = wick_reserve(plan, rows * s->runs * s->cells, sizeof(wick_word));
         s->sources_at = wick_reserve(plan, rows * s->staged_cells, sizeof(uint64_t));
         s->stage_at = wick_reserve(plan, rows * s->staged_cells, s->pitch);
     }

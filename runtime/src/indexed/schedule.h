@@ -37,7 +37,8 @@ typedef struct wick_indexed_schedule {
     size_t tasks;
     bool uses_cells; /* if not, the nest's `points` does it all */
     bool is_tabulated, streams;
-    int64_t run; /* if not 0, columns are located this many at a time, and need no table */
+    bool stages_all; /* no row of a feed is read in place */
+    size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
     uint8_t supplies[WICK_MAX_FEEDS];
     uint32_t splats;
     size_t taps, outer_feeds;

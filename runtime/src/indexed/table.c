@@ -154,10 +154,11 @@ static void tabulate_cell(const wick_indexed_tile *tile, const wick_feed *feed,
     wick_table_entry *entry = &entries[cell];
     if (feed->site < 0) {
         entry->kind = WICK_ENTRY_VALUES;
+        memset(entry->data, 0, s->pitch);
         for (size_t i = 0; i < cells.count; i++)
             copy_element((char *)entry->data + i * cells.size, cells.first + i * cells.stride,
                          cells.size);
-    } else if (make_offsets(tile, &cells, feed->site)) {
+    } else if (make_offsets(tile, &cells, feed->site) && !s->stages_all) {
         entry->shift = cells.first->u64;
     } else {
         entry->kind = WICK_ENTRY_SCATTERED;
@@ -241,8 +242,10 @@ void wick_stage_tabulated(const wick_indexed_tile *tile, const wick_table_entry 
     const uint64_t origin = tile->walk.origins[entry->site], *sources = entry->sources;
     const size_t count = entry->source_count;
     if (entry->kind == WICK_ENTRY_SHUFFLED) {
-        s->leaves->pick(entry->stage, s->pitch, origin, sources, count, entry->data,
-                        count_picks(&cells));
+        const uint64_t ahead =
+            s->axes[s->order[0]].steps[entry->site] * (uint64_t)s->axes[s->order[0]].block;
+        s->leaves->pick(&(wick_picking){entry->stage, s->pitch, origin, ahead, sources, count},
+                        entry->data, count_picks(&cells));
         return;
     }
     const uint64_t bytes = entry->slot < 0 ? 0 : wick_dense_bytes(s, entry->site, entry->slot);

@@ -3,8 +3,7 @@
 #include "../move.h"
 
 enum {
-    PEELED_ROW_BYTES = 1024, /* a shorter row isn't worth splitting so that it can stream */
-    PREFETCHED_BYTES = 256   /* of a row that an index chose; after that the hardware follows it */
+    PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
 };
 
 static wick_grid grid_at(uint64_t address, uint64_t pitch, uint64_t step) {
@@ -60,14 +59,14 @@ static bool run_points(wick_indexed_tile *tile, const wick_grid *buffer) {
 /* Along a steady axis, each row's cells follow from those of the first. */
 static void repeat_first_row(const wick_indexed_tile *tile, wick_word *cells) {
     const wick_indexed_schedule *s = tile->schedule;
-    const size_t stride = s->cells;
-    for (size_t cell = 0; cell < stride; cell++) {
+    const size_t stride = s->runs * s->cells;
+    for (size_t i = 0, cell = 0; i < stride; i++, cell = cell + 1 < s->cells ? cell + 1 : 0) {
         const int site = cell == 0 ? 0 : s->nest->feeds[wick_feed_of(s, cell)].site;
-        uint64_t word = cells[cell].u64;
+        uint64_t word = cells[i].u64;
         const bool stays =
             site < 0 || (s->nest->sites[site].is_padded && word == tile->walk.pads[site]);
         const uint64_t step = stays ? 0 : s->axes[1].steps[site];
-        wick_word *at = &cells[cell];
+        wick_word *at = &cells[i];
         for (int64_t left = tile->rows; left > 1; left--)
             (at += stride)->u64 = word += step;
     }
@@ -75,29 +74,19 @@ static void repeat_first_row(const wick_indexed_tile *tile, wick_word *cells) {
 
 bool wick_locate_rows(wick_indexed_tile *tile, wick_word *cells) {
     const wick_indexed_schedule *s = tile->schedule;
-    const bool repeats = tile->rows > 1 && wick_is_steady(s, &s->axes[1]);
+    const bool repeats = wick_is_steady(s, &s->axes[1]);
     tile->walk.along = s->is_tabulated ? 0 : UINT64_MAX;
     tile->walk.others = UINT64_MAX;
     aim_walk(tile, 1, repeats ? 1 : tile->rows);
-    if (!s->nest->locate(&tile->walk, cells))
-        return false;
-    if (repeats)
+    for (size_t run = 0; run < s->runs; run++) {
+        if (run > 0)
+            step_walk(tile, 0, tile->columns / (int64_t)s->runs);
+        if (!s->nest->locate(&tile->walk, cells + run * s->cells))
+            return false;
+    }
+    if (repeats && tile->rows > 1)
         repeat_first_row(tile, cells);
     return true;
-}
-
-/* Starts to fetch every row that an index chose, so that their waits overlap. */
-static void prefetch_chosen_rows(const wick_indexed_tile *tile, const wick_cell_tile *rows) {
-    const wick_indexed_schedule *s = tile->schedule;
-    for (size_t cell = 1; cell <= s->outer_feeds; cell++) {
-        const wick_feed *feed = &s->nest->feeds[cell - 1];
-        const size_t bytes = rows->end * (size_t)feed->size;
-        if (feed->site < 0 || s->nest->sites[feed->site].chosen_slot < 0)
-            continue;
-        for (size_t row = 0; row < rows->rows; row++)
-            wick_prefetch_bytes(rows->cells[row * s->cells + cell].u64,
-                                bytes < PREFETCHED_BYTES ? bytes : PREFETCHED_BYTES);
-    }
 }
 
 /* The portable target has no bodies, but a copy needs none. */
@@ -105,7 +94,7 @@ static void copy_rows(const wick_indexed_tile *tile, const wick_cell_tile *rows)
     const uint64_t size = (uint64_t)tile->schedule->nest->sites[0].size;
     for (const wick_word *cells = rows->cells; cells < rows->cells + 2 * rows->rows; cells += 2)
         tile->plan->context->movers->move[wick_log2((ptrdiff_t)size)](
-            grid_at(cells[0].u64, 0, size), grid_at(cells[1].u64, 0, rows->splats ? 0 : size), 1,
+            grid_at(cells[0].u64, 0, size), grid_at(cells[1].u64, 0, size), 1,
             (ptrdiff_t)rows->end);
 }
 
@@ -114,53 +103,41 @@ static void run_body(const wick_indexed_tile *tile, wick_cell_tile *rows, bool m
     const wick_indexed_schedule *s = tile->schedule;
     const size_t size = (size_t)s->nest->sites[0].size, end = rows->end;
     const size_t head = -rows->cells->u64 % WICK_LINE_BYTES;
-    if (may_stream && s->axes[1].steps[0] % WICK_LINE_BYTES == 0 &&
+    const uint64_t pitches = s->axes[1].steps[0] | (s->runs > 1 ? end * size : 0);
+    if (may_stream && pitches % WICK_LINE_BYTES == 0 &&
         (head == 0 || end * size >= PEELED_ROW_BYTES)) {
         rows->end = head / size;
         if (head > 0)
             s->leaves->body(rows);
         rows->first = rows->end;
         rows->end = end;
+        rows->has_slack &= head == 0;
         rows->stream = true;
     }
     s->leaves->body(rows);
 }
 
-/* Runs the columns from `first` of every row, to the end of the tile or of a run. */
-static bool run_columns(wick_indexed_tile *tile, const wick_grid *buffer, int64_t first,
-                        int64_t count) {
+/* To a body, each run of a row is a row of its own. */
+static bool run_cells(wick_indexed_tile *tile, const wick_grid *buffer) {
     const wick_indexed_schedule *s = tile->schedule;
     wick_word *cells = (wick_word *)(tile->workspace + s->cells_at);
     if (!(wick_has_table(s) ? wick_stage_tile : wick_locate_rows)(tile, cells))
         return false;
-    for (int64_t row = 0; buffer && row < tile->rows; row++)
-        cells[(size_t)row * s->cells].u64 =
-            (uintptr_t)(buffer->data + row * buffer->pitch + first * buffer->step);
-    wick_cell_tile rows = {.rows = (size_t)tile->rows,
+    wick_cell_tile rows = {.rows = (size_t)tile->rows * s->runs,
                            .taps = s->taps,
                            .cells_per_row = s->cells,
-                           .end = (size_t)count,
+                           .end = (size_t)tile->columns / s->runs,
                            .cells = cells,
-                           .splats = s->splats};
-    if (!wick_has_table(s))
-        prefetch_chosen_rows(tile, &rows);
+                           .splats = s->splats,
+                           .has_slack = s->stages_all};
+    for (ptrdiff_t row = 0; buffer && row < tile->rows; row++)
+        for (size_t run = 0; run < s->runs; run++, cells += s->cells)
+            cells->u64 = (uintptr_t)(buffer->data + row * buffer->pitch) +
+                         run * rows.end * (size_t)buffer->step;
     if (s->leaves->body)
         run_body(tile, &rows, s->streams && !buffer);
     else
         copy_rows(tile, &rows);
-    return true;
-}
-
-static bool run_cells(wick_indexed_tile *tile, const wick_grid *buffer) {
-    const int64_t run = tile->schedule->run;
-    for (int64_t first = 0, count; first < tile->columns; first += count) {
-        const int64_t left = tile->columns - first;
-        count = run ? run - (tile->corner[0] + first) % run : left;
-        count = count < left ? count : left;
-        if (!run_columns(tile, buffer, first, count))
-            return false;
-        step_walk(tile, 0, count);
-    }
     return true;
 }
 
