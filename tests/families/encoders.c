@@ -245,3 +245,11 @@ TEST(bad_arguments_are_refused) {
     odd.strides[0] = 18;
     REFUSED(WICK_ERROR_OVERLAP, "out overlaps itself", "quantize", .inputs = {x}, .outputs = {odd});
 }
+
+TEST(a_gpu_is_refused) {
+    const wick_format *format;
+    if (tested.target != WICK_TARGET_CUDA || wick_find_format("q4_0", &format) != WICK_OK)
+        skip_test();
+    const wick_tensor x = normal(SHAPE(2, 64), 1), q = blocks(format, shape_of(x));
+    REFUSED(WICK_ERROR_UNSUPPORTED, "only on the CPU", "quantize", .inputs = {x}, .outputs = {q});
+}

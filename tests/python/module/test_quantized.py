@@ -170,6 +170,16 @@ def test_a_packed_weight_stands_for_the_weight(name: str | None) -> None:
         pickle.dumps(packed)
 
 
+def test_a_packed_filter_is_for_one_geometry() -> None:
+    x, weight = heavy.reshape(1, 16, 48, 64), normal[:, :144].reshape(64, 16, 3, 3)
+    packed = wick.pack(weight, op="conv2d", padding=1)
+    assert error_of(wick.conv2d(x, packed, padding=1), wick.conv2d(x, weight, padding=1)) < 1e-5
+    with refused("conv2d: weight was packed for another geometry"):
+        wick.conv2d(np.concatenate([x, x], axis=1), packed, padding=1, groups=2)
+    with refused("linear: weight is packed", "conv2d"):
+        wick.linear(x, packed)
+
+
 def with_element(value: float) -> Any:
     x = normal.copy()
     x[5, 300] = value
