@@ -22,7 +22,7 @@ static const struct known_format {
 
 static const wick_format *format_named(const char *name) {
     const wick_format *format;
-    if (wick_find_format(name, &format) != WICK_OK || tested.target == WICK_TARGET_CUDA)
+    if (wick_find_format(name, &format) != WICK_OK)
         skip_test();
     return format;
 }
@@ -46,10 +46,12 @@ static wick_tensor blocks(const wick_format *format, shape sizes) {
     return q;
 }
 
+/* It is decoded in this process, whatever the machine. */
 static wick_tensor round_trip(const wick_format *format, wick_tensor x, wick_tensor importance) {
     const wick_tensor q = blocks(format, shape_of(x)), y = dense_tensor(WICK_F32, shape_of(x));
     RUN("quantize", .inputs = {x, importance}, .outputs = {q});
-    RUN("dequantize", .inputs = {q}, .outputs = {y});
+    const wick_args decoding = {sizeof decoding, &q, 1, &y, 1, NULL, 0};
+    check_ok(wick_call_by_name(NULL, "dequantize", &decoding));
     return y;
 }
 
@@ -156,7 +158,7 @@ TEST(threads_share_rows_at_any_pitch) {
     wick_tensor q;
     check_ok(wick_narrow(&wide, 1, 32, 96, &q));
     const call encoding = {"quantize", .inputs = {x}, .outputs = {q}};
-    assert_true(route_of(&encoding).threads > 1);
+    assert_true(route_of(&encoding).threads > 1 || tested.target == WICK_TARGET_CUDA);
     run_every_way(&encoding);
     RUN("quantize", .inputs = {x}, .outputs = {expected});
     const char zeros[22] = {0}, *row = wide.data;
@@ -209,14 +211,19 @@ TEST(the_first_bad_element_is_named) {
     FOR_CASES(40) {
         const char *name = known[between(0, COUNT_OF(known) - 1)].name;
         const wick_tensor x = normal(SHAPE(3, 512), 1), q = blocks(format_named(name), shape_of(x));
-        const int64_t row = between(0, 1), column = between(0, 511), kind = between(0, 2);
+        const int row = (int)between(0, 1), column = (int)between(0, 511);
+        const int64_t kind = between(0, 2);
         const long double bad[] = {NAN, -INFINITY, 3e38L};
         const char *const why[] = {"nan, but must be finite", "-inf, but must be finite",
                                    "3e+38, which overflows a scale of"};
         set_value(x, INDEX(x, row, column), bad[kind]);
-        set_value(x, INDEX(x, 2, between(0, 511)), bad[kind]);
         char words[128];
-        snprintf(words, sizeof words, "x[%" PRId64 ", %" PRId64 "] is %s", row, column, why[kind]);
+        if (tested.target == WICK_TARGET_CUDA) { /* where any one of several may be named */
+            snprintf(words, sizeof words, "element %d of row %d is %s", column, row, why[kind]);
+        } else {
+            set_value(x, INDEX(x, 2, between(0, 511)), bad[kind]);
+            snprintf(words, sizeof words, "x[%d, %d] is %s", row, column, why[kind]);
+        }
         REFUSED(WICK_ERROR_DATA, words, "quantize", .inputs = {x}, .outputs = {q});
     }
 }
@@ -225,10 +232,10 @@ TEST(bad_arguments_are_refused) {
     const wick_tensor x = normal(SHAPE(2, 64), 1), q = blocks(format_named("q4_0"), shape_of(x));
     const wick_tensor importance = favour_every_eighth(64);
     set_value(importance, 40, -1);
-    REFUSED(WICK_ERROR_DATA, "importance of x[0, 40] is -1", "quantize", .inputs = {x, importance},
+    REFUSED(WICK_ERROR_DATA, "importance of *40* is -1", "quantize", .inputs = {x, importance},
             .outputs = {q});
     set_value(importance, 40, INFINITY);
-    REFUSED(WICK_ERROR_DATA, "importance of x[0, 40] is inf", "quantize", .inputs = {x, importance},
+    REFUSED(WICK_ERROR_DATA, "importance of *40* is inf", "quantize", .inputs = {x, importance},
             .outputs = {q});
     REFUSED(WICK_ERROR_SHAPE, "importance has shape [32]*[2, 64]", "quantize",
             .inputs = {x, favour_every_eighth(32)}, .outputs = {q});
@@ -244,12 +251,4 @@ TEST(bad_arguments_are_refused) {
     odd = q;
     odd.strides[0] = 18;
     REFUSED(WICK_ERROR_OVERLAP, "out overlaps itself", "quantize", .inputs = {x}, .outputs = {odd});
-}
-
-TEST(a_gpu_is_refused) {
-    const wick_format *format;
-    if (tested.target != WICK_TARGET_CUDA || wick_find_format("q4_0", &format) != WICK_OK)
-        skip_test();
-    const wick_tensor x = normal(SHAPE(2, 64), 1), q = blocks(format, shape_of(x));
-    REFUSED(WICK_ERROR_UNSUPPORTED, "only on the CPU", "quantize", .inputs = {x}, .outputs = {q});
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include <wick/device.h>
 #include <wick/epilogue.h>
 #include <wick/weights.h>
 
@@ -163,6 +164,8 @@ static const outcome *submit(const char *name, const wick_args *args, manner how
     result.status = wick_find(name, &op);
     if (result.status == WICK_OK)
         result.status = (how.packs ? perform_packed : perform)(op, args, how, &result.taken);
+    if (result.status == WICK_OK) /* an error in a GPU's data is kept in the call's own context */
+        result.status = wick_synchronize(context_with(how.threads), args->outputs->device);
     snprintf(result.message, sizeof result.message, "%s",
              result.status ? wick_error_message() : "");
     return &result;

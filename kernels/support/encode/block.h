@@ -33,7 +33,7 @@ WICK_INLINE lanes unit_near(lanes x) {
 }
 
 /* Splits a block into groups, in its own unit. Returns what is not 0 where it is not finite. */
-static lanes read_block(const wick_encode_batch *batch, block *b) {
+WICK_ROUTINE lanes read_block(const wick_encode_batch *batch, block *b) {
     const int length = batch->encoding->group;
     lanes poison = lanes_splat(0), largest = poison;
     b->count = batch->encoding->block / length;
@@ -59,7 +59,7 @@ static lanes read_block(const wick_encode_batch *batch, block *b) {
 
 /* Brings the importance near 1, and above 0, so that elements which don't matter still get fair
  * codes. Returns what is not 0 where it is negative or not finite. */
-static lanes read_importance(lanes *importance, int count) {
+WICK_ROUTINE lanes read_importance(lanes *importance, int count) {
     lanes low, high;
     const lanes poison = find_ends(importance, count, &low, &high);
     const lanes per_unit = lanes_splat(1) / unit_near(high);
@@ -68,7 +68,7 @@ static lanes read_importance(lanes *importance, int count) {
     return poison + lanes_min(low, lanes_splat(0));
 }
 
-static void find_mean(group *g, int length) {
+WICK_ROUTINE void find_mean(group *g, int length) {
     lanes total = lanes_splat(0), sum = total;
     for (const lanes *x = g->x, *w = g->importance; x < g->x + length; x += 2, w += 2) {
         total = total + (w[0] + w[1]);
@@ -86,7 +86,7 @@ WICK_INLINE lanes exceeds(const wick_coefficient *form, const block *b, lanes x)
 }
 
 /* Returns what is not 0 where even a group's plain fit cannot be stored. */
-static lanes fit_groups(const search *s, block *b) {
+WICK_ROUTINE lanes fit_groups(const search *s, block *b) {
     const encoding *format = s->format;
     lanes overflows = lanes_splat(0);
     for (int i = 0; i < b->count; i++) {
@@ -104,7 +104,7 @@ static lanes fit_groups(const search *s, block *b) {
 
 /* How many fits to start from. Evenly spaced levels under a float of their own gain little from a
  * second, unless some elements matter more; and under a power of two, nothing. */
-static int count_tries(const encoding *format, bool has_importance) {
+WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
     const bool is_rounded = has_factors(&format->scale);
     if (format->scale.kind == WICK_REAL_POWER && !is_rounded)
         return 1;
@@ -115,7 +115,7 @@ static int count_tries(const encoding *format, bool has_importance) {
     return has_importance ? 18 : format->bias.kind ? 10 : 6;
 }
 
-static void begin_search(const wick_encode_batch *batch, search *s) {
+WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     const encoding *format = s->format = batch->encoding;
     const wick_integer_range *levels = &format->levels;
     const float count =
@@ -131,7 +131,7 @@ static void begin_search(const wick_encode_batch *batch, search *s) {
     s->shrink = count > 32 ? 6.4f / count : 0.2f;
 }
 
-static wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) {
+WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) {
     const encoding *format = batch->encoding;
     search s;
     block b;
@@ -140,7 +140,7 @@ static wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) 
     if ((*lane = first_lane(read_block(batch, &b))) >= 0)
         return WICK_NOT_FINITE;
     if (batch->has_importance &&
-        (*lane = first_lane(read_importance(batch->importance, format->block))) >= 0)
+        (*lane = first_lane(read_importance((lanes *)batch->importance, format->block))) >= 0)
         return WICK_BAD_IMPORTANCE;
     if ((*lane = first_lane(fit_groups(&s, &b))) >= 0)
         return WICK_OVERFLOWS;
@@ -152,6 +152,6 @@ static wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) 
     lanes *rest = (lanes *)batch->fields + format->block;
     put_coefficient(&format->scale, &best.scale, b.count, b.unit, rest);
     put_coefficient(&format->bias, &best.bias, b.count, b.unit, rest + WICK_COEFFICIENT_FIELDS);
-    write_blocks(format, batch->fields, batch->words);
+    write_blocks(format, (lanes *)batch->fields, (words *)batch->words);
     return WICK_ENCODED;
 }

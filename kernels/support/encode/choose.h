@@ -14,7 +14,7 @@ typedef struct choice {
 } choice;
 
 /* The real that gives the widest factor to the greatest of the groups' scales or biases. */
-static lanes widest_real(const wick_coefficient *form, const block *b, bool of_bias) {
+WICK_ROUTINE lanes widest_real(const wick_coefficient *form, const block *b, bool of_bias) {
     lanes widest = lanes_splat(0);
     for (int i = 0; i < b->count; i++) {
         const lanes x = of_bias ? b->fits[i].bias : b->fits[i].scale;
@@ -34,7 +34,7 @@ WICK_INLINE lanes factor_beside(const wick_coefficient *form, lanes x, lanes per
 }
 
 /* Given the reals, tries the factors on either side of each group's fit. */
-static void choose_factors(const search *s, const block *b, choice *c) {
+WICK_ROUTINE void choose_factors(const search *s, const block *b, choice *c) {
     const encoding *format = s->format;
     const lanes per_scale = ratio(lanes_splat(1), c->scale.real);
     const lanes per_bias = ratio(lanes_splat(1), c->bias.real);
@@ -63,7 +63,7 @@ static void choose_factors(const search *s, const block *b, choice *c) {
     }
 }
 
-static void keep_better(const block *b, const choice *tried, choice *best) {
+WICK_ROUTINE void keep_better(const block *b, const choice *tried, choice *best) {
     const lanes error = tried->error, least = best->error;
     best->scale.real = lanes_if_less(error, least, tried->scale.real, best->scale.real);
     best->bias.real = lanes_if_less(error, least, tried->bias.real, best->bias.real);
@@ -81,7 +81,7 @@ WICK_INLINE lanes storable(const wick_coefficient *form, const block *b, lanes r
 
 /* The reals that best suit a choice's factors and the levels that they give, by least squares. An
  * element that matters far more than the rest can be met closely only in this way. */
-static void refit_reals(const search *s, const block *b, const choice *c, choice *next) {
+WICK_ROUTINE void refit_reals(const search *s, const block *b, const choice *c, choice *next) {
     const encoding *format = s->format;
     lanes ss = lanes_splat(0), sb = ss, bb = ss, es = ss, eb = ss;
     for (int i = 0; i < b->count; i++) {
@@ -104,7 +104,7 @@ static void refit_reals(const search *s, const block *b, const choice *c, choice
 }
 
 /* Starts from a multiple of the reals that give the widest factors. */
-static void begin_choice(const encoding *format, const block *b, float multiple, choice *c) {
+WICK_ROUTINE void begin_choice(const encoding *format, const block *b, float multiple, choice *c) {
     const lanes scale = widest_real(&format->scale, b, false) * lanes_splat(multiple);
     const lanes bias =
         widest_real(&format->bias, b, true) * lanes_splat(multiple > 1 ? multiple : 1);
@@ -112,7 +112,7 @@ static void begin_choice(const encoding *format, const block *b, float multiple,
     c->bias.real = storable(&format->bias, b, bias);
 }
 
-static void try_choice(const search *s, const block *b, float multiple, choice *c) {
+WICK_ROUTINE void try_choice(const search *s, const block *b, float multiple, choice *c) {
     begin_choice(s->format, b, multiple, c);
     choose_factors(s, b, c);
     if (!s->has_importance || s->format->scale.kind == WICK_REAL_POWER)
@@ -123,7 +123,7 @@ static void try_choice(const search *s, const block *b, float multiple, choice *
     keep_better(b, &refitted, c);
 }
 
-static void choose_coefficients(const search *s, const block *b, choice *best) {
+WICK_ROUTINE void choose_coefficients(const search *s, const block *b, choice *best) {
     const encoding *format = s->format;
     const bool is_power = format->scale.kind == WICK_REAL_POWER;
     if (!is_power && !has_factors(&format->scale) && !has_factors(&format->bias)) {

@@ -1,15 +1,19 @@
 /* Fitting a scale and a bias to one group of elements. Each lane is a group of another block. */
-#include "encoder.h"
+#include "encode/batch.h"
 
 /* Adding this rounds a float to an integer, and leaves that in its low bits. */
 #define ROUNDER 12582912.0f
 
+/* FOR_ELEMENTS loops over a multiple of four elements, as every group is. */
+#ifdef __CUDACC__
+#define UNROLLED _Pragma("unroll 1")
+#define FOR_ELEMENTS(i, count) UNROLLED for (int i = 0; i < (count); i++)
+#else
 #define UNROLLED _Pragma("GCC unroll 4")
-
-/* A loop over a multiple of four elements, as every group is. */
 #define FOR_ELEMENTS(i, count)                                                                     \
     for (size_t four = 0, fours = (size_t)(count) / 4; four < fours; four++)                       \
     UNROLLED for (size_t k_ = 0, i = 4 * four; k_ < 4; k_++, i++)
+#endif
 
 typedef struct wick_encoding encoding;
 
@@ -31,6 +35,12 @@ typedef struct moments {
     lanes ee, eq, qq, e, q, pivot;
 } moments;
 
+/* CUDA has no compound literals. */
+WICK_INLINE fit make_fit(lanes scale, lanes bias, lanes error) {
+    const fit made = {scale, bias, error};
+    return made;
+}
+
 WICK_INLINE lanes clamp(lanes x, lanes low, lanes high) {
     return lanes_min(lanes_max(x, low), high);
 }
@@ -50,14 +60,14 @@ WICK_INLINE lanes nearest_integer(lanes x, lanes inverse, lanes low, lanes high)
 WICK_INLINE void nearest_entries(const encoding *format, const lanes *steps, lanes *x) {
     lanes found[4] = {steps[0], steps[0], steps[0], steps[0]};
     for (int k = 1; k < format->table_size; k++) {
-        UNROLLED for (int i = 0; i < 4; i++) found[i] =
-            found[i] + lanes_if_less(steps[16 + k], x[i], steps[k], lanes_splat(0));
+        FOR_ELEMENTS(i, 4)
+            found[i] = found[i] + lanes_if_less(steps[16 + k], x[i], steps[k], lanes_splat(0));
     }
     memcpy(x, found, sizeof found);
 }
 
 /* A table as a staircase: what each step adds to `values`, and from 16 on, where each step is. */
-static void make_steps(const encoding *format, const int8_t *values, lanes *steps) {
+WICK_ROUTINE void make_steps(const encoding *format, const int8_t *values, lanes *steps) {
     for (int k = 0; k < format->table_size; k++) {
         steps[k] = lanes_splat((float)(values[k] - (k ? values[k - 1] : 0)));
         steps[16 + k] = lanes_splat(k ? (float)(format->table[k - 1] + format->table[k]) / 2 : 0);
@@ -76,7 +86,7 @@ typedef struct search {
 
 /* Finds each element's nearest level, counted from the one whose value is `origin`. */
 WICK_INLINE void find_levels(const search *s, const lanes *x, lanes inverse, lanes origin,
-                             lanes pivot, bool has_bias, lanes *restrict q) {
+                             lanes pivot, bool has_bias, lanes *__restrict q) {
     const lanes low = s->lowest - pivot, high = s->highest - pivot;
     if (!s->format->table_size) {
         FOR_ELEMENTS(i, s->format->group)
@@ -84,7 +94,8 @@ WICK_INLINE void find_levels(const search *s, const lanes *x, lanes inverse, lan
         return;
     }
     for (const lanes *end = x + s->format->group; x < end; x += 4, q += 4) {
-        UNROLLED for (int i = 0; i < 4; i++) q[i] = (has_bias ? x[i] - origin : x[i]) * inverse;
+        FOR_ELEMENTS(i, 4)
+            q[i] = (has_bias ? x[i] - origin : x[i]) * inverse;
         nearest_entries(s->format, s->steps, q);
     }
 }
@@ -116,12 +127,13 @@ WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lan
         add_moments(i % 2 ? &odd : &even, e, q[i], has_importance ? g->importance[i] : one,
                     has_bias);
     }
-    return (moments){even.ee + odd.ee, even.eq + odd.eq, even.qq + odd.qq,
-                     even.e + odd.e,   even.q + odd.q,   pivot};
+    const moments both = {even.ee + odd.ee, even.eq + odd.eq, even.qq + odd.qq,
+                          even.e + odd.e,   even.q + odd.q,   pivot};
+    return both;
 }
 
 /* Rounds each element to its nearest level. Most of an encoder's time is spent here. */
-static moments measure(const search *s, const group *g, lanes scale, lanes bias) {
+WICK_ROUTINE moments measure(const search *s, const group *g, lanes scale, lanes bias) {
     if (s->format->bias.kind)
         return s->has_importance ? measure_as(s, g, scale, bias, true, true)
                                  : measure_as(s, g, scale, bias, true, false);
@@ -134,21 +146,22 @@ WICK_INLINE fit move_fit(const moments *m, const group *g, fit from, lanes more,
     const lanes two = lanes_splat(2);
     const lanes error = m->ee + more * (more * m->qq + two * (raise * m->q - m->eq)) +
                         raise * (raise * g->total - two * m->e);
-    return (fit){from.scale + more, from.bias + more * m->pivot - raise, error};
+    return make_fit(from.scale + more, from.bias + more * m->pivot - raise, error);
 }
 
 /* Where a is less than b, `yes`; elsewhere `no`. */
 WICK_INLINE fit fit_if_less(lanes a, lanes b, fit yes, fit no) {
-    return (fit){lanes_if_less(a, b, yes.scale, no.scale), lanes_if_less(a, b, yes.bias, no.bias),
-                 lanes_if_less(a, b, yes.error, no.error)};
+    return make_fit(lanes_if_less(a, b, yes.scale, no.scale),
+                    lanes_if_less(a, b, yes.bias, no.bias),
+                    lanes_if_less(a, b, yes.error, no.error));
 }
 
 /* Rounds to the levels that `from` gives, and finds their best scale and bias by least squares. */
-static fit refit(const search *s, const group *g, fit from) {
+WICK_ROUTINE fit refit(const search *s, const group *g, fit from) {
     const moments m = measure(s, g, from.scale, from.bias);
     if (!s->format->bias.kind) {
         const lanes more = ratio(m.eq, m.qq);
-        return (fit){from.scale + more, from.bias, m.ee - more * m.eq};
+        return make_fit(from.scale + more, from.bias, m.ee - more * m.eq);
     }
     const lanes middle = m.q / g->total, spread = m.qq - middle * m.q;
     const lanes more = lanes_if_less(m.qq * lanes_splat(0x1p-16f), spread,
@@ -166,7 +179,7 @@ static fit refit(const search *s, const group *g, fit from) {
 }
 
 /* The least scale of a sign at which no element lies beyond the levels, with no bias. */
-static lanes covering_scale(const search *s, const group *g, float sign) {
+WICK_ROUTINE lanes covering_scale(const search *s, const group *g, float sign) {
     const wick_integer_range *levels = &s->format->levels;
     const float above = sign > 0 ? levels->highest : -levels->lowest;
     const float below = sign > 0 ? levels->lowest : -levels->highest;
@@ -183,21 +196,21 @@ WICK_INLINE fit span_levels(const search *s, const group *g, float under, float 
                           : g->low;
     const bool is_reversed = format->scale.sign < 0;
     const lanes scale = (g->high - low) * lanes_splat((is_reversed ? -1 : 1) / (highest - lowest));
-    return (fit){scale, scale * lanes_splat(is_reversed ? highest : lowest) - low,
-                 lanes_splat(INFINITY)};
+    return make_fit(scale, scale * lanes_splat(is_reversed ? highest : lowest) - low,
+                    lanes_splat(INFINITY));
 }
 
 /* The plain fit, in which the levels just cover the group. `other` gets the scale of the other
  * sign that does so, where the format allows one. */
-static fit cover(const search *s, const group *g, lanes *other) {
+WICK_ROUTINE fit cover(const search *s, const group *g, lanes *other) {
     const float sign = s->format->scale.sign;
     if (s->format->bias.kind)
         return span_levels(s, g, 0, 0);
     const lanes a = covering_scale(s, g, sign != 0 ? sign : 1);
     const lanes b = sign != 0 || s->format->levels.lowest >= 0 ? a : covering_scale(s, g, -1);
     *other = lanes_if_less(lanes_abs(b), lanes_abs(a), a, b);
-    return (fit){lanes_if_less(lanes_abs(b), lanes_abs(a), b, a), lanes_splat(0),
-                 lanes_splat(INFINITY)};
+    return make_fit(lanes_if_less(lanes_abs(b), lanes_abs(a), b, a), lanes_splat(0),
+                    lanes_splat(INFINITY));
 }
 
 /* Term k of a sequence that fills the span from -shrink to stretch evenly at any length. */
@@ -208,7 +221,7 @@ WICK_INLINE float spread_out(const search *s, int k, uint32_t stride) {
 
 /* The error is a sawtooth in the scale and the bias, and least squares finds only the nearest
  * tooth's bottom. So this starts from several fits around the plain one, and keeps the best. */
-static fit fit_group(const search *s, const group *g, fit plain, lanes other) {
+WICK_ROUTINE fit fit_group(const search *s, const group *g, fit plain, lanes other) {
     const wick_integer_range *levels = &s->format->levels;
     const float range = levels->highest - levels->lowest;
     fit best = refit(s, g, plain);

@@ -20,7 +20,7 @@ WICK_INLINE lanes keep_bits(lanes x, uint32_t added, uint32_t mask) {
 
 /* A real that the block can hold. Where such reals are far apart it is the next one up in size, as
  * a coarser step costs less than clipping does. */
-static lanes round_real(const wick_coefficient *form, lanes x) {
+WICK_ROUTINE lanes round_real(const wick_coefficient *form, lanes x) {
     const lanes zero = lanes_splat(0);
     lanes size = clamp(lanes_abs(x), lanes_splat(form->least), lanes_splat(form->most));
     if (form->kind == WICK_REAL_F16)
@@ -37,7 +37,7 @@ WICK_INLINE lanes integer_field(lanes x, const wick_integer_range *range) {
     return x + lanes_splat(ROUNDER - range->offset);
 }
 
-static lanes real_field(const wick_coefficient *form, lanes real) {
+WICK_ROUTINE lanes real_field(const wick_coefficient *form, lanes real) {
     const lanes stored = form->is_negated ? -real : real;
     const words bits = words_from_lanes(stored);
     switch (form->kind) {
@@ -50,15 +50,15 @@ static lanes real_field(const wick_coefficient *form, lanes real) {
     }
 }
 
-static void put_coefficient(const wick_coefficient *form, const coefficient *c, int groups,
-                            lanes unit, lanes *fields) {
+WICK_ROUTINE void put_coefficient(const wick_coefficient *form, const coefficient *c, int groups,
+                                  lanes unit, lanes *fields) {
     fields[0] = real_field(form, c->real * unit);
     for (int g = 0; g < groups; g++)
         fields[1 + g] = integer_field(c->factors[g], &form->factors);
 }
 
 /* Replaces a group's elements by the codes of their nearest levels. */
-static void put_codes(const search *s, const group *g, lanes scale, lanes bias) {
+WICK_ROUTINE void put_codes(const search *s, const group *g, lanes scale, lanes bias) {
     const encoding *format = s->format;
     const lanes inverse = ratio(lanes_splat(1), scale), low = s->lowest, high = s->highest;
     const wick_integer_range range = format->levels;
@@ -78,7 +78,7 @@ static void put_codes(const search *s, const group *g, lanes scale, lanes bias) 
         nearest_entries(format, steps, x + i);
 }
 
-static void write_blocks(const encoding *format, const lanes *fields, words *blocks) {
+WICK_ROUTINE void write_blocks(const encoding *format, const lanes *fields, words *blocks) {
     const wick_bit_run *run = format->runs;
     for (int i = 0; i < format->words; i++) {
         words word = words_splat(0);

@@ -2,8 +2,10 @@
 #ifndef WICK_ENCODING_H
 #define WICK_ENCODING_H
 
+#ifndef __CUDACC_RTC__
 #include <stdbool.h>
 #include <stdint.h>
+#endif
 
 enum {
     WICK_MAX_BLOCK = 256,

@@ -1,30 +1,19 @@
-/* The planner of `quantize`: it feeds the encoder as many blocks at a time as a vector has lanes.
- */
-#include <math.h>
+/* Encoding on the CPU: feeding the encoder as many blocks at a time as a vector has lanes. */
+#include <stdio.h>
 #include <string.h>
 
-#include "encoder.h"
-#include "plan.h"
+#include "driver.h"
 
 enum {
-    X,
-    IMPORTANCE,
-    OUT,
     CYCLES_PER_64 = 256 /* of the quickest formats */
 };
 
-typedef struct schedule {
-    const struct wick_quantize_leaves *leaves;
-    wick_tensor importance; /* broadcast to x */
-    ptrdiff_t lanes, blocks, row_blocks;
-    size_t buffer_bytes; /* each thread has BUFFERS of them */
-} schedule;
-
+/* Each thread's buffers. */
 enum {
     FIELDS,
     WEIGHTS,
-    ROWS,
-    RAW,
+    ROWS, /* blocks side by side, as f32 */
+    RAW,  /* the same in x's dtype, and later the encoded words */
     BUFFERS
 };
 
@@ -33,10 +22,6 @@ typedef struct job {
     const wick_run *run;
     _Atomic uint64_t *fault; /* the first bad block times 4, plus its fault */
 } job;
-
-static const schedule *schedule_of(const wick_plan *plan) {
-    return (const schedule *)plan->state;
-}
 
 static ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) {
     return a < b ? a : b;
@@ -154,41 +139,22 @@ static void encode_batches(const void *argument, size_t thread, size_t start, si
     }
 }
 
-static bool is_worse(float value, float other, wick_encode_fault fault) {
-    if (fault == WICK_OVERFLOWS)
-        return fabsf(value) > fabsf(other);
-    const float lowest = fault == WICK_NOT_FINITE ? -INFINITY : 0;
-    return isfinite(other) && other >= lowest && !(isfinite(value) && value >= lowest);
-}
-
-/* Names the element of a bad block that is to blame. */
 static wick_status refuse_block(const wick_plan *plan, const wick_run *run, ptrdiff_t block,
                                 wick_encode_fault fault) {
     const wick_format *format = plan->operands[OUT].format;
     const int operand = fault == WICK_BAD_IMPORTANCE ? IMPORTANCE : X;
     const wick_tensor *x = operand == X ? &plan->operands[X] : &schedule_of(plan)->importance;
     const float *values = read_rows(plan, x, run->data[operand], block, run->workspace);
-    int worst = 0;
-    for (int i = 1; i < format->block; i++)
-        worst = is_worse(values[i], values[worst], fault) ? i : worst;
-    int64_t index[WICK_MAX_RANK], flat = block * format->block + worst;
+    const int culprit = wick_find_culprit(values, format->block, fault);
+    int64_t index[WICK_MAX_RANK], flat = block * format->block + culprit;
     for (int axis = x->rank; axis-- > 0; flat /= x->shape[axis])
         index[axis] = flat % x->shape[axis];
-    const wick_shape_text place = wick_format_shape(x->rank, index);
-    const double value = values[worst];
-    if (fault == WICK_BAD_IMPORTANCE)
-        return wick_fail(WICK_ERROR_DATA,
-                         "quantize: the importance of x%s is %g, but must be finite and not "
-                         "negative",
-                         place.text, value);
-    if (fault == WICK_NOT_FINITE)
-        return wick_fail(WICK_ERROR_DATA, "quantize: x%s is %g%s, but must be finite", place.text,
-                         value, x->dtype == WICK_F64 ? " as an f32" : "");
-    return wick_fail(WICK_ERROR_DATA, "quantize: x%s is %g, which overflows a scale of %s",
-                     place.text, value, format->name);
+    char element[sizeof(wick_shape_text) + 1];
+    snprintf(element, sizeof element, "x%s", wick_format_shape(x->rank, index).text);
+    return wick_quantize_refuse(fault, element, values[culprit], format);
 }
 
-static wick_status run(const wick_plan *plan, const wick_run *run) {
+wick_status wick_quantize_run_cpu(const wick_plan *plan, const wick_run *run) {
     const schedule *s = schedule_of(plan);
     _Atomic uint64_t fault = UINT64_MAX;
     const job work = {plan, run, &fault};
@@ -199,51 +165,14 @@ static wick_status run(const wick_plan *plan, const wick_run *run) {
                : refuse_block(plan, run, (ptrdiff_t)(fault / 4), (wick_encode_fault)(fault % 4));
 }
 
-static wick_status broadcast_importance(const wick_request *request, wick_tensor *view) {
-    const wick_tensor *x = request->operands[X], *importance = request->operands[IMPORTANCE];
-    if (!importance || wick_broadcast(importance, x->rank, x->shape, view) == WICK_OK)
-        return WICK_OK;
-    return wick_fail(WICK_ERROR_SHAPE,
-                     "quantize: importance has shape %s, which does not broadcast to x's %s",
-                     wick_format_shape(importance->rank, importance->shape).text,
-                     wick_format_shape(x->rank, x->shape).text);
-}
-
-static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
-    if (!wick_is_quantized(request->operands[OUT]))
-        return wick_fail(WICK_ERROR_DTYPE, "quantize: out must be given, and be quantized, as it "
-                                           "says which format to use");
-    if (plan->device.type != WICK_CPU)
-        return wick_fail(WICK_ERROR_UNSUPPORTED,
-                         "quantize: x is on a GPU, but the encoders run only on the CPU");
-    WICK_TRY(broadcast_importance(request, outputs));
-    *outputs = *request->operands[X];
-    return WICK_OK;
-}
-
-static wick_status plan(const wick_request *request, wick_plan *plan) {
-    const wick_tensor *x = request->operands[X];
-    const wick_format *format = request->operands[OUT]->format;
-    const ptrdiff_t elements = wick_element_count(x), vector = plan->context->movers->vector_bytes;
-    schedule *s = (schedule *)plan->state;
+void wick_quantize_plan_cpu(wick_plan *plan, schedule *s) {
+    const wick_format *format = plan->operands[OUT].format;
+    const ptrdiff_t vector = plan->context->movers->vector_bytes;
     plan->level = wick_kernel_level(plan->context, plan->signature);
+    plan->threads = wick_threads_worth(plan->context, s->blocks * format->block, CYCLES_PER_64);
     s->leaves = plan->signature->kernels[plan->level].table;
     s->lanes = vector ? vector / 4 : 1;
-    s->blocks = elements / format->block;
-    s->row_blocks = x->shape[x->rank - 1] / format->block;
     const ptrdiff_t widest = 8 * (format->block + WICK_COEFFICIENT_FIELDS) + format->block_bytes;
     s->buffer_bytes = (size_t)(s->lanes * widest + WICK_LINE_BYTES) & -(size_t)WICK_LINE_BYTES;
-    plan->threads = wick_threads_worth(plan->context, elements, CYCLES_PER_64);
-    plan->variant = x->strides[x->rank - 1] == 1 ? "contiguous" : "strided";
     wick_reserve(plan, (size_t)plan->threads * BUFFERS, s->buffer_bytes);
-    return broadcast_importance(request, &s->importance);
 }
-
-static void explain(const wick_plan *plan, wick_text *text) {
-    const schedule *s = schedule_of(plan);
-    wick_append(text, "  %td blocks are encoded %td at a time, one in each lane\n", s->blocks,
-                s->lanes);
-}
-
-const wick_planner wick_quantize_planner = {
-    .infer = infer, .plan = plan, .run = run, .explain = explain};
