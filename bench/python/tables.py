@@ -138,7 +138,8 @@ def conditions(run: Run) -> str:
         f"{run['cpu']}, target {run['target']}, built with {run['compiler']}. On "
         f"{threads_text(run)} it reads {limits['read_bytes_per_second']:.1f} GB/s, copies "
         f"{limits['non_temporal_copy_bytes_per_second']:.1f} GB/s with non-temporal stores, "
-        f"and does {limits['f32_operations_per_second']:.1f} GFLOP/s of f32 FMA.\n\n" + "\n".join(peers)
+        f"and does {limits['f32_operations_per_second']:.1f} GFLOP/s of f32 FMA.\n\n"
+        + "\n".join(peers)
     )
 
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "calls/call.h"
 #include "maps/cases.h"
 #include "maps/spec.h"
 
@@ -133,6 +134,20 @@ static void test_subject(bench_setup setup) {
     bench_release_suite(&suite);
 }
 
+/* Reading a phrase infers its outputs, so this finds a mistake in any without running it. */
+static void test_family_phrases(void) {
+    static bench_call call;
+    bench_suite suite = {.options = &(bench_options){0}};
+    bench_add_family_cases(&suite);
+    EXPECT("families", suite.count > 100);
+    for (bench_entry *entry = suite.entries; entry < suite.entries + suite.count; entry++) {
+        call.test = &entry->test;
+        if (!bench_read_call(&call, entry->spec))
+            failures++, printf("%s: %s\n", entry->test.name, call.phrase.problem);
+    }
+    bench_release_suite(&suite);
+}
+
 int main(void) {
     bench_setup setup = {.wick.threads = 1,
                          .team = bench_team_create(1),
@@ -145,6 +160,7 @@ int main(void) {
     test_unfused(setup, "add.f32.16K", "mul", BENCH_WRONG);
     test_unfused(setup, "add.f16.16K", "no_such_op", BENCH_WRONG);
     test_subject(setup);
+    test_family_phrases();
     bench_team_destroy(setup.team);
     return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

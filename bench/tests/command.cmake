@@ -44,6 +44,14 @@ expect_refusal("--threads takes a number" --threads=two)
 expect_refusal("--target: .*z80" --target z80)
 expect_refusal("no target" --target gpu)
 
+expect_refusal("--limit takes a number" --limit soon)
+
+bench(0 --quick --json --case "matmul f32:64x96 f32:96x32:t:cold epilogue=add f32:32 --terms=96")
+expect_json(GET 393216 cases.0.operations)
+expect_json(TYPE NUMBER cases.0.ceiling_share)
+bench(1 --quick --case "sum f32:4x4 axis=2" --case "sum f32:4y4")
+expect_match("${messages}" "axis 2 is out of range.*cannot read the shape of 'f32:4y4'")
+
 bench(0 --list --filter calls)
 expect_match("${output}" "^calls/add.f32.typed.16\ncalls/add.f32.plan.16\n$")
 bench(0 --list --json --filter "exp.*")

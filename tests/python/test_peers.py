@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from support import ROOT
+from support import ROOT, run
 
 BUILD = os.environ.get("WICK_BUILD", str(ROOT / "build"))
 ENVIRONMENT = os.environ | {"PYTHONPATH": f"{ROOT}/bench/python:{BUILD}/python"}
@@ -22,6 +22,7 @@ def bench(start: list[str], filters: list[str], **more: str) -> tuple[int, Any]:
 
 def test_peers_run_and_a_missing_one_is_reported(tmp_path: Path) -> None:
     filters = ["math", "cache", "layouts/*K*", "chains/*64K", "calls", "python"]
+    filters += ["softmax.1x128K", "argmax.rows.1Kx1K"]
     status, report = bench(["-m", "peers"], filters, WICK_GGML=str(tmp_path))
     assert [case["failure"] for case in report["cases"] if case["failure"]] == []
     assert status == 0
@@ -37,17 +38,25 @@ def test_peers_run_and_a_missing_one_is_reported(tmp_path: Path) -> None:
         for case in ("exp.f32.16K", "add.f32.step2.16K", "add+relu.f32.64K"):
             assert cases[case][name]["output"] in ("right", "less accurate")
             assert cases[case][name]["overhead_seconds"] is not None
+        assert cases["softmax.1x128K"][name]["output"] == "right"
+        assert cases["argmax.rows.1Kx1K"][name]["output"] == "right"
         assert name not in cases["add.f32.typed.16"]
     assert list(cases["add.f32.out.16"]) == ["wick", "numpy"]
     assert list(cases["import"]) == ["wick"]
 
+    (tmp_path / "run.json").write_text(json.dumps(report))
+    tables = run(sys.executable, ROOT / "bench/python/tables.py", tmp_path / "run.json")
+    assert f"| {report['mean']['losses']} of {report['mean']['cases']} |" in tables
+    assert "| `softmax.1x128K` | " in tables
+
 
 def test_a_peer_with_the_wrong_output_fails_its_case() -> None:
     code = """if 1:
-        import runpy, sys, numpy, peers.numpy_peer
+        import runpy, sys, numpy, families.folds, peers.numpy_peer
         sys.modules["torch"] = None
         peers.numpy_peer.UFUNCS["sin"] = numpy.cos
+        families.folds.with_numpy = lambda call: lambda: call.inputs[0].array().sum() * 1.001
         runpy.run_module("peers", run_name="__main__")"""
-    status, report = bench(["-c", code], ["sin.f32.*"])
+    status, report = bench(["-c", code], ["sin.f32.*", "sum.all.64K"])
     assert status == 1
-    assert report["cases"][0]["failure"].startswith("numpy gave")
+    assert [case["failure"][:10] for case in report["cases"]] == ["numpy gave"] * 2

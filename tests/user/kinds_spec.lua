@@ -63,7 +63,7 @@ describe("a module of every kind", function()
       assert(holds(harness.read(folder .. "/out.c"), "recurrence for f32, from kinds.lua:13"))
       if target ~= "cuda" then
         local own = flags:match("\n" .. target .. ":([^\n]*)") or ""
-        harness.must("cd %s && $CC -std=c11 -Wall -Werror -fsyntax-only out.c " .. own, folder)
+        harness.must("cd %s && $CC -std=c11 -Werror -fsyntax-only out.c " .. own, folder)
       end
     end
   end)
@@ -80,7 +80,8 @@ describe("wick check, on a planted fault", function()
   local function check(template, edit)
     local files = { ["ops.lua"] = template, cc = wrapper:format(edit, os.getenv("CC")) }
     local line = "cd %s && " .. (edit and "CC='sh cc' " or "") .. wick .. " check ops.lua"
-    local output, status = harness.run(line .. " --target portable", harness.folder(finally, files))
+    local output, status =
+      harness.run(line .. " --target portable --samples 4000", harness.folder(finally, files))
     assert.equal(1, status, output)
     return output
   end

@@ -68,14 +68,22 @@ static long double distance(wick_dtype dtype, wick_exact a, wick_exact b) {
     return a.f == b.f || (isnan(a.f) && isnan(b.f)) ? 0 : INFINITY;
 }
 
-/* Adds a node's own error, unless it is a basic operation whose result needs no rounding. */
+/* Whether a basic operation needs no rounding. Inside a fold's function that may be an accident of
+ * the order, unless the numbers are whole. */
+static bool is_exact(const evaluator *e, const wick_node *node, ball x) {
+    const long double value = x.centre.f;
+    return node->kind == WICK_NODE_RULE && node->roundings == 1 && x.radius == 0 &&
+           value == (node->dtype == WICK_F64 ? (double)value : (float)value) &&
+           (!e->carried || value == rintl(value));
+}
+
+/* Adds a node's own error. */
 static ball round_ball(const evaluator *e, const wick_node *node, ball x) {
-    const long double value = x.centre.f, size = fabsl(value) + x.radius;
-    const precision p = precision_of(node->dtype);
-    const bool is_held = value == (node->dtype == WICK_F64 ? (double)value : (float)value);
-    if (!is_float(node->dtype) || node->roundings == 0 || !isfinite(value) ||
-        (node->roundings == 1 && node->kind == WICK_NODE_RULE && is_held && x.radius == 0))
+    if (!is_float(node->dtype) || node->roundings == 0 || !isfinite(x.centre.f) ||
+        is_exact(e, node, x))
         return x;
+    const long double size = fabsl(x.centre.f) + x.radius;
+    const precision p = precision_of(node->dtype);
     const long double roundings = node->roundings * (e->carried ? REORDERED : 1);
     x.radius += roundings * p.epsilon * size + 2 * p.least + node->absolute;
     x.radius = size > p.greatest ? INFINITY : x.radius;

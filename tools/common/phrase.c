@@ -20,7 +20,7 @@ __attribute__((format(printf, 2, 3))) static bool refuse(phrase *call, const cha
 }
 
 static bool accept(phrase *call, wick_status status) {
-    call->is_left_out = status == WICK_ERROR_UNSUPPORTED || status == WICK_ERROR_NOT_FOUND;
+    call->is_left_out = status == WICK_ERROR_UNSUPPORTED;
     return status == WICK_OK || refuse(call, "%s", wick_error_message());
 }
 
@@ -85,8 +85,10 @@ static bool view_format(phrase *call, const char *name, wick_tensor *x) {
     const wick_format *format;
     size_t bytes;
     if ((!call->module || wick_module_find_format(call->module, name, &format) != WICK_OK) &&
-        !accept(call, wick_find_format(name, &format)))
+        wick_find_format(name, &format) != WICK_OK) {
+        call->is_left_out = true; /* a build keeps no list of the formats that it lacks */
         return refuse(call, "there is no dtype '%s', nor such a format in this build", name);
+    }
     /* Any aligned address will do, as nothing reads it. */
     _Alignas(WICK_LINE_BYTES) static const char nowhere[1];
     const bool is_viewed =
