@@ -69,12 +69,11 @@ static long double distance(wick_dtype dtype, wick_exact a, wick_exact b) {
 }
 
 /* Whether a basic operation needs no rounding. Inside a fold's function that may be an accident of
- * the order, unless the numbers are whole. */
+ * the order. */
 static bool is_exact(const evaluator *e, const wick_node *node, ball x) {
     const long double value = x.centre.f;
     return node->kind == WICK_NODE_RULE && node->roundings == 1 && x.radius == 0 &&
-           value == (node->dtype == WICK_F64 ? (double)value : (float)value) &&
-           (!e->carried || value == rintl(value));
+           value == (node->dtype == WICK_F64 ? (double)value : (float)value) && !e->carried;
 }
 
 /* Adds a node's own error. */
