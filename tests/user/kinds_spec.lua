@@ -3,7 +3,7 @@ local harness = require "harness"
 local json = require "dkjson"
 
 local wick, holds = harness.wick, harness.holds
-local kinds = harness.home .. "/tests/user/kinds.lua"
+local kinds = harness.home .. "/tests/user/ops/kinds.lua"
 
 describe("a module of every kind", function()
   local folder, module

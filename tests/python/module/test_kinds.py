@@ -197,7 +197,7 @@ def test_a_result_is_laid_out_as_pytorchs(call: Any, layout: Any) -> None:
 
 
 def test_a_users_ops_of_every_kind_are_called_like_the_built_in_ones() -> None:
-    ops = wick.compile(ROOT / "tests/user/kinds.lua")
+    ops = wick.compile(ROOT / "tests/user/ops/kinds.lua")
     np.testing.assert_allclose(ops.l2_norm(cube, (0, 2)), np.linalg.norm(cube, axis=(0, 2)), 1e-6)
     total, normal = ops.add_norm(cube, cube, 1, axis=0)
     np.testing.assert_allclose(normal, total / np.sqrt((total**2).mean(0) + 1e-5), 1e-6)
