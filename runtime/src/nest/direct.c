@@ -12,7 +12,8 @@ enum {
 typedef struct patches {
     const char *x;
     ptrdiff_t *rows, row_count, *runs, run_count; /* their offsets */
-    ptrdiff_t length, step;
+    ptrdiff_t length, step, row_pitch;
+    wick_grid out; /* roughly where the block will go, to prefetch it */
 } patches;
 
 /* Replaces each offset by `count` that are a stride apart, and returns how many there then are. */
@@ -23,7 +24,7 @@ static ptrdiff_t repeat(ptrdiff_t *offsets, ptrdiff_t filled, ptrdiff_t count, p
     return filled * count;
 }
 
-static patches find_patches(const wick_slider_task *task) {
+static patches find_patches(wick_slider_task *task) {
     const wick_slider *slider = task->slider;
     const ptrdiff_t size = slider->kernels->size;
     patches p = {.x = wick_stage(task, 0, 1),
@@ -31,7 +32,8 @@ static patches find_patches(const wick_slider_task *task) {
                  .row_count = 1,
                  .run_count = 1,
                  .length = slider->nest.channels.extent,
-                 .step = slider->slab.channel * size};
+                 .step = slider->slab.channel * size,
+                 .row_pitch = slider->slab.rows[slider->nest.window_count - 1] * size};
     int outer = slider->nest.window_count;
     p.rows[0] = 0;
     for (int i = 0; i < outer; i++)
@@ -52,28 +54,52 @@ static patches find_patches(const wick_slider_task *task) {
     return p;
 }
 
+static void point_at(const ptrdiff_t *offsets, ptrdiff_t rows, const ptrdiff_t *runs,
+                     ptrdiff_t run_count, const char *x, const char **pointers) {
+    ptrdiff_t starts[WICK_STRIP_ROWS];
+    for (int row = 0; row < WICK_STRIP_ROWS; row++)
+        starts[row] = offsets[row < rows ? row : 0];
+    for (ptrdiff_t run = 0; run < run_count; run++, pointers += WICK_STRIP_ROWS)
+#pragma GCC unroll 6
+        for (int row = 0; row < WICK_STRIP_ROWS; row++)
+            pointers[row] = x + runs[run] + starts[row];
+}
+
+static void prefetch_rows(wick_grid grid, ptrdiff_t first, ptrdiff_t columns) {
+    for (ptrdiff_t row = first; row < first + WICK_STRIP_ROWS; row++)
+        for (ptrdiff_t byte = 0; byte < columns * grid.step; byte += WICK_LINE_BYTES)
+            __builtin_prefetch(
+                (const void *)((uintptr_t)grid.data + (uintptr_t)(row * grid.pitch + byte)), 1, 2);
+}
+
 /* Takes every row through the part of the depth that `strip` holds, from a run and an element on.
- * The first strips prefetch the block of weights that starts at `strip.ahead`. */
+ * The first strips prefetch the weights at `strip.ahead`, and each later one the next one's x. */
 static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
                           ptrdiff_t run, ptrdiff_t element) {
-    const char *pointers[BLOCK_RUNS * WICK_STRIP_ROWS];
+    const char *pointers[BLOCK_RUNS * WICK_STRIP_ROWS], *x = p->x + element * p->step;
     const ptrdiff_t strips = wick_pieces(p->row_count, WICK_STRIP_ROWS);
-    const ptrdiff_t share = strip.taps * (strip.depth / 4) * WICK_LINE_BYTES;
-    const uintptr_t end = strip.ahead + (uintptr_t)(strip.taps * strip.depth * strip.b_pitch);
     const ptrdiff_t fewest = p->row_count / strips, longer = p->row_count % strips;
-    const ptrdiff_t *offsets = p->rows;
+    const ptrdiff_t prefetches = strip.taps * (strip.depth / 4); /* in each panel */
+    const ptrdiff_t fetching = strip.ahead ? 4 * strip.b_pitch / WICK_LINE_BYTES : 0;
+    const ptrdiff_t x_share =
+        WICK_STRIP_ROWS * p->row_pitch / wick_pieces(strip.columns, kernels->width);
+    const ptrdiff_t x_step = prefetches ? x_share / prefetches : 0;
     strip.a = pointers;
-    for (ptrdiff_t i = 0; i < strips; i++) {
+    strip.ahead_step = WICK_LINE_BYTES;
+    for (ptrdiff_t i = 0, row = 0; i < strips; i++) {
         const ptrdiff_t rows = fewest + (i < longer);
-        for (ptrdiff_t t = 0; t < strip.taps; t++) {
-            const char *start = p->x + p->runs[run + t] + element * p->step;
-            for (ptrdiff_t row = 0; row < rows; row++)
-                pointers[t * WICK_STRIP_ROWS + row] = start + offsets[row];
+        point_at(p->rows + row, rows, p->runs + run, strip.taps, x, pointers);
+        row += rows;
+        if (i >= fetching) {
+            strip.ahead =
+                (uintptr_t)(x + p->runs[run + strip.taps - 1] + p->rows[row - (i + 1 == strips)]);
+            strip.ahead_step = x_step;
+            strip.ahead_panel = x_share;
         }
-        strip.ahead_step = strip.ahead < end ? WICK_LINE_BYTES : 0;
+        if (run == 0 && element == 0 && p->out.step == kernels->size)
+            prefetch_rows(p->out, row, strip.columns);
         kernels->strips[kernels->dtype][rows - 1](&strip);
-        offsets += rows;
-        strip.ahead += strip.ahead_step ? (uintptr_t)share : 0;
+        strip.ahead += (uintptr_t)(prefetches * WICK_LINE_BYTES);
         strip.out += rows * strip.out_pitch;
         strip.addend.data = (char *)strip.addend.data + rows * strip.addend.pitch;
     }
@@ -81,8 +107,7 @@ static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wi
 
 /* A block of the depth is several whole runs, or part of one. */
 static void multiply_block(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
-                           ptrdiff_t block_bytes) {
-    const uintptr_t next_block = (uintptr_t)strip.b + (uintptr_t)block_bytes;
+                           const char *next_block) {
     const ptrdiff_t part = wick_pieces(p->length, wick_pieces(p->length, BLOCK_DEPTH));
     const ptrdiff_t most = part < p->length ? 1 : wick_lesser(BLOCK_DEPTH / part, BLOCK_RUNS);
     const ptrdiff_t runs = wick_pieces(p->run_count, wick_pieces(p->run_count, most));
@@ -92,7 +117,7 @@ static void multiply_block(const wick_tile_kernels *kernels, const patches *p, w
             strip.taps = wick_lesser(runs, p->run_count - run);
             strip.depth = wick_lesser(part, p->length - element);
             const char *next = strip.b + strip.taps * strip.depth * strip.b_pitch;
-            strip.ahead = is_last ? next_block : (uintptr_t)next;
+            strip.ahead = (uintptr_t)(is_last ? next_block : next);
             multiply_rows(kernels, p, strip, run, element);
             strip.b = next;
             strip.addend = (wick_rows){strip.out, strip.out_pitch, 1};
@@ -106,7 +131,7 @@ void wick_direct_task(wick_slider_task *task) {
     const wick_window *last = &nest->windows[nest->window_count - 1];
     const ptrdiff_t size = slider->kernels->size, width = slider->weights.width;
     const ptrdiff_t panel_bytes = slider->weights.panel_bytes;
-    const patches p = find_patches(task);
+    patches p = find_patches(task);
     wick_strip strip = {.a_step = p.step,
                         .b_pitch = width * size,
                         .b_panel = panel_bytes,
@@ -118,15 +143,19 @@ void wick_direct_task(wick_slider_task *task) {
                                   wick_row_number(task, task->first, nest->window_count),
                                   task->column + done, p.row_count,
                                   wick_lesser(slider->block_columns, task->columns - done)};
-        strip.b = task->weights + done / width * panel_bytes;
+        strip.b = wick_task_weights(task) + done / width * panel_bytes;
         strip.addend = (wick_rows){task->own + slider->at_bias + done * size, 0, 1};
         strip.columns = wick_round_up(block.columns, slider->kernels->lanes);
         if (slider->in_output) {
             strip.out = wick_output_at(task, task->first, block.column);
             strip.out_pitch = last->rows.strides[WICK_OUT] * size;
         }
+        p.out = slider->in_output ? (wick_grid){strip.out, strip.out_pitch, size}
+                                  : wick_sink_output(&task->sink, task->plan, task->run, block);
+        const bool has_next = done + block.columns < task->columns;
         if (p.run_count > 0)
-            multiply_block(slider->kernels, &p, strip, slider->block_columns / width * panel_bytes);
+            multiply_block(slider->kernels, &p, strip,
+                           has_next ? strip.b + block.columns / width * panel_bytes : NULL);
         for (ptrdiff_t row = 0; p.run_count == 0 && row < p.row_count; row++)
             memcpy(strip.out + row * strip.out_pitch, strip.addend.data,
                    (size_t)(block.columns * size));

@@ -12,6 +12,7 @@ typedef struct walk {
     ptrdiff_t rows[WICK_MAX_WINDOWS];
     wick_line *lines;
     wick_slide slide;
+    wick_block summed; /* what the sink has yet to be given */
 } walk;
 
 static void add_channels(walk *w, wick_line line) {
@@ -25,7 +26,7 @@ static void add_channels(walk *w, wick_line line) {
             (line.w * channels + c) * slider->kernels->lanes * size, line.first, line.end};
 }
 
-/* The line of some taps, in elements of x and taps of the weights. Where x is read in place, the
+/* The line of some taps, in elements of x and taps of the weights. In a bare slab the
  * padding's terms are left out. */
 static wick_line line_at(const walk *w, const ptrdiff_t *taps) {
     const wick_slider *slider = w->task->slider;
@@ -37,11 +38,11 @@ static wick_line line_at(const walk *w, const ptrdiff_t *taps) {
         const ptrdiff_t size = slider->nest.windows[i].size;
         line.x += taps[i] * slider->slab.taps[i];
         line.w = line.w * axis->taps + taps[i];
-        if (slider->in_place && i == w->slid) {
+        if (slider->slab.is_bare && i == w->slid) {
             const wick_span span = wick_clip(start, w->taps > 1 ? 1 : axis->step, line.end, size);
             line.first = span.first;
             line.end = span.end;
-        } else if (slider->in_place) {
+        } else if (slider->slab.is_bare) {
             is_there &= start >= 0 && start < size;
         }
     }
@@ -80,33 +81,54 @@ static void choose_kernel(walk *w) {
         w->slide.w_step *= axes[i].taps;
 }
 
-/* Sums the rows of the kernel's own windows, at the outer rows in `w->rows`. */
-static void slide_once(walk *w, ptrdiff_t column) {
-    wick_slider_task *task = w->task;
-    const wick_slider *slider = task->slider;
-    const wick_nest *nest = &slider->nest;
-    const int last = nest->window_count - 1;
-    const ptrdiff_t size = slider->kernels->size;
-    const ptrdiff_t pitch = w->slide.vectors * slider->kernels->lanes * size;
-    w->slide.out =
-        slider->in_output ? wick_output_at(task, w->rows, column) : task->own + slider->at_sums;
-    w->slide.out_step =
-        slider->in_output && w->slid >= 0
-            ? nest->windows[w->slid].rows.strides[WICK_OUT] * nest->windows[w->slid].divisor * size
-            : pitch;
-    slider->kernels->windows->slides[w->taps][w->step](&w->slide);
-    if (slider->in_output)
-        return;
-    const wick_block block =
-        slider->path == WICK_SLIDER_ACROSS
-            ? (wick_block){task->batch, wick_row_number(task, w->rows, last + 1), column,
-                           task->count[last], task->columns}
-            : (wick_block){task->batch * nest->columns.extent + column,
-                           wick_row_number(task, w->rows, last), task->first[last],
-                           w->slid < 0 ? 1 : task->count[w->slid], task->count[last]};
-    wick_sink_write(&task->sink, task->plan, task->run, block, w->slide.out, pitch);
+static ptrdiff_t sums_pitch(const walk *w) {
+    const wick_tile_kernels *kernels = w->task->slider->kernels;
+    const bool is_flat = w->slid < 0;
+    return (is_flat ? w->slide.outputs : w->slide.vectors) * kernels->lanes * kernels->size;
 }
 
+static void hand_over(walk *w) {
+    const wick_slider_task *task = w->task;
+    if (w->summed.rows > 0)
+        wick_sink_write(&task->sink, task->plan, task->run, w->summed,
+                        task->own + task->slider->at_sums, sums_pitch(w));
+    w->summed.rows = 0;
+}
+
+/* Aims the kernel at the sums. Short lines of groups are saved up, as the sink may transpose them.
+ */
+static void aim_at_sums(walk *w, ptrdiff_t column) {
+    const wick_slider_task *task = w->task;
+    const wick_slider *slider = task->slider;
+    const int last = slider->nest.window_count - 1;
+    const bool is_across = slider->path == WICK_SLIDER_ACROSS;
+    const ptrdiff_t rows = w->slid < 0 ? 1 : task->count[w->slid];
+    if (!is_across || w->summed.rows + rows > slider->block_rows)
+        hand_over(w);
+    if (w->summed.rows == 0)
+        w->summed = is_across ? (wick_block){task->batch, wick_row_number(task, w->rows, last + 1),
+                                             column, 0, task->columns}
+                              : (wick_block){task->batch * slider->nest.columns.extent + column,
+                                             wick_row_number(task, w->rows, last),
+                                             task->first[last], 0, task->count[last]};
+    w->slide.out = task->own + slider->at_sums + w->summed.rows * sums_pitch(w);
+    w->slide.out_step = w->slid < 0 ? w->slide.x_step : sums_pitch(w);
+    w->summed.rows += rows;
+}
+
+static void aim_at_output(walk *w, ptrdiff_t column) {
+    const wick_slider *slider = w->task->slider;
+    w->slide.out = wick_output_at(w->task, w->rows, column);
+    w->slide.out_step = w->slide.x_step;
+    if (w->slid >= 0) {
+        const wick_window *window = &slider->nest.windows[w->slid];
+        w->slide.out_step = window->rows.strides[WICK_OUT] *
+                            wick_lesser(window->divisor, window->rows.extent) *
+                            slider->kernels->size;
+    }
+}
+
+/* Runs the kernel at each row of the windows before its own. */
 static void slide_box(walk *w, const char *x, ptrdiff_t column) {
     const wick_slider_task *task = w->task;
     const wick_slider *slider = task->slider;
@@ -117,11 +139,13 @@ static void slide_box(walk *w, const char *x, ptrdiff_t column) {
             w->rows[i] = task->first[i] + at[i];
             start += (uintptr_t)at[i] * (uintptr_t)(slider->slab.rows[i] * slider->kernels->size);
         }
-        if (slider->in_place)
+        if (slider->slab.is_bare)
             find_lines(w);
         w->slide.x = (const char *)start;
-        slide_once(w, column);
+        (slider->in_output ? aim_at_output : aim_at_sums)(w, column);
+        slider->kernels->windows->slides[w->taps][w->step](&w->slide);
     } while (wick_count_on(at, task->count, w->outer));
+    hand_over(w);
 }
 
 /* Makes a vector of each of `count` elements, which are a vector apart. */
@@ -137,22 +161,21 @@ static void splat(const wick_tile_kernels *kernels, char *to, const char *from, 
 }
 
 static void slide_across(walk *w) {
-    const wick_slider_task *task = w->task;
+    wick_slider_task *task = w->task;
     const wick_slider *slider = task->slider;
     w->slid = w->outer = slider->nest.window_count - 1;
-    w->slide.w = task->weights;
+    w->slide.w = wick_task_weights(task);
     w->slide.bias = task->own + slider->at_bias;
     w->slide.vectors = wick_pieces(task->columns, slider->kernels->lanes);
     w->slide.w_vector = slider->weights.panel_bytes;
     w->slide.bias_vector = slider->kernels->lanes * slider->kernels->size;
     choose_kernel(w);
-    if (!slider->in_place)
-        find_lines(w);
+
     slide_box(w, wick_stage(task, task->column, task->columns), task->column);
 }
 
 static void slide_along(walk *w) {
-    const wick_slider_task *task = w->task;
+    wick_slider_task *task = w->task;
     const wick_slider *slider = task->slider;
     const int last = slider->nest.window_count - 1;
     const ptrdiff_t lanes = slider->kernels->lanes, size = slider->kernels->size;
@@ -172,16 +195,14 @@ static void slide_along(walk *w) {
         w->slide.x_step = lanes * size;
     }
     find_lines(w);
-    const char *x = NULL;
+
     for (ptrdiff_t i = 0; i < task->columns; i++) {
         const char *weights =
-            task->weights + i / lanes * slider->weights.panel_bytes + i % lanes * size;
+            wick_task_weights(task) + i / lanes * slider->weights.panel_bytes + i % lanes * size;
         splat(slider->kernels, splats, task->own + slider->at_bias + i * size, 1);
         splat(slider->kernels, splats + lanes * size, weights,
               task->phase.taps * slider->nest.channels.extent);
-        if (i == 0 || slider->weights.is_grouped)
-            x = wick_stage(task, task->column + i, 1);
-        slide_box(w, x, task->column + i);
+        slide_box(w, wick_stage(task, task->column + i, 1), task->column + i);
     }
 }
 

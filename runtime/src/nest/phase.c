@@ -78,6 +78,7 @@ void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
     const wick_nest *nest = &task->slider->nest;
     wick_phase *phase = &task->phase;
     ptrdiff_t inner_taps = 1;
+    task->staged.start = NULL;
     phase->taps = 1;
     phase->taps_before = 0;
     for (int i = nest->window_count; i-- > 0;) {

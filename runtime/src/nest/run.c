@@ -49,36 +49,42 @@ static void load_bias(const wick_slider_task *task) {
                     dtype, 1, task->columns);
 }
 
-/* Tasks are numbered by box, then by phase, then by chunk of columns, then by batch. */
+static void enter_columns(wick_slider_task *task, const job *j, ptrdiff_t chunk) {
+    const wick_slider *slider = j->slider;
+    const wick_arrangement *weights = &slider->weights;
+    const ptrdiff_t batch = slider->interleaves ? chunk % j->pass.batches : chunk / j->chunks;
+    const ptrdiff_t column =
+        (slider->interleaves ? chunk / j->pass.batches : chunk % j->chunks) * slider->task_columns;
+    const ptrdiff_t end =
+        wick_lesser((j->pass.panel + j->pass.panels) * weights->width, slider->nest.columns.extent);
+    task->batch = j->pass.batch + batch;
+    task->column = j->pass.panel * weights->width + column;
+    task->columns = wick_lesser(slider->task_columns, end - task->column);
+    task->panels =
+        j->weights + (batch * j->pass.panels + column / weights->width) * weights->panel_bytes;
+    load_bias(task);
+}
+
+/* A task is a chunk of one batch's columns, a phase and a box. Where groups share cache lines of x,
+ * a box goes through them all; otherwise the weights of a chunk go through every box. */
 static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
     const job *j = argument;
     const wick_slider *slider = j->slider;
-    const wick_arrangement *weights = &slider->weights;
-    const ptrdiff_t last_column =
-        wick_lesser((j->pass.panel + j->pass.panels) * weights->width, slider->nest.columns.extent);
+    const ptrdiff_t chunks = j->pass.batches * j->chunks, places = slider->phases * slider->boxes;
+    ptrdiff_t entered_chunk = -1, entered_phase = -1;
     wick_slider_task task;
     task.slider = slider;
     task.plan = j->plan;
     task.run = j->run;
     task.own = j->run->workspace + slider->threads_offset + thread * slider->thread_bytes;
     for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++) {
-        const ptrdiff_t phase = i / slider->boxes, chunk = phase / slider->phases;
-        task.box = i % slider->boxes;
-        if (i == (ptrdiff_t)first || (task.box == 0 && slider->phases > 1))
-            wick_enter_phase(&task, phase % slider->phases);
-        if (i == (ptrdiff_t)first || task.box == 0) {
-            const ptrdiff_t batch = chunk / j->chunks,
-                            column = chunk % j->chunks * slider->task_columns;
-            task.batch = j->pass.batch + batch;
-            task.column = j->pass.panel * weights->width + column;
-            task.columns = wick_lesser(slider->task_columns, last_column - task.column);
-            task.weights =
-                j->weights +
-                (batch * j->pass.panels + column / weights->width) * weights->panel_bytes +
-                task.phase.taps_before * slider->nest.channels.extent * weights->width *
-                    slider->kernels->size;
-            load_bias(&task);
-        }
+        const ptrdiff_t chunk = slider->interleaves ? i % chunks : i / places;
+        const ptrdiff_t place = slider->interleaves ? i / chunks : i % places;
+        task.box = place / slider->phases;
+        if (place % slider->phases != entered_phase)
+            wick_enter_phase(&task, entered_phase = place % slider->phases);
+        if (chunk != entered_chunk)
+            enter_columns(&task, j, entered_chunk = chunk);
         if (slider->path == WICK_SLIDER_WINOGRAD)
             wick_winograd_task(&task);
         else if (enter_box(&task))

@@ -5,14 +5,18 @@
 
 enum {
     NARROW_COLUMNS = 4,
-    PASS_BYTES = 4 << 20,   /* of weights that a call arranges at once */
+    SHORT_ROWS = 40,      /* below this, transposing groups into lanes beats handling each plane */
+    PASS_BYTES = 4 << 20, /* of weights that a call arranges at once */
     SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
     LARGEST_SLAB_BYTES = 1 << 20,
     LANES_SLAB_BYTES = 48 << 10, /* lanes do too little with an element to fetch it twice */
+    SUMS_BYTES = 26 << 10,
+    ADJACENT_GROUPS = 512,
+    STAGED_GROUPS = 32,
     BLOCK_COLUMNS = 64,
     BOX_ROWS = 384,
-    FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
-    TASK_TILES = 24,
+    FEWEST_BOX_ROWS = 48,  /* fewer don't repay fetching the weights */
+    TASK_POINTS = 36 * 36, /* 36 tiles of side 4, or as much memory in smaller ones */
     POINTS_BYTES = 2 << 20,
     TASKS_PER_THREAD = 4
 };
@@ -56,9 +60,16 @@ static wick_slider_path choose_path(const wick_slider *slider) {
                                                              : WICK_SLIDER_ALONG;
     const bool groups_are_near = labs(nest->columns.strides[WICK_X]) <= labs(last->stride);
     const ptrdiff_t groups = nest->columns.extent;
-    return rows < wick_lesser(groups, lanes) || (groups_are_near && 2 * groups >= lanes)
+    return rows < wick_lesser(groups, lanes) || (rows < SHORT_ROWS && groups >= lanes) ||
+                   (groups_are_near && 2 * groups >= lanes)
                ? WICK_SLIDER_ACROSS
                : WICK_SLIDER_ALONG;
+}
+
+static bool interleaves(const wick_nest *nest) {
+    const wick_loop *batch = &nest->batch[nest->batch_count - 1];
+    return batch->extent > 1 &&
+           labs(batch->strides[WICK_X]) < labs(nest->windows[nest->window_count - 1].stride);
 }
 
 /* Whether the kernels can read x where it lies. So that no product of strides overflows, a window
@@ -108,6 +119,7 @@ static double lay_out_slab(wick_slider *slider) {
     const wick_nest *nest = &slider->nest;
     wick_slab *slab = &slider->slab;
     const bool is_along = slider->path == WICK_SLIDER_ALONG;
+    slab->is_bare = slider->path == WICK_SLIDER_ACROSS;
     slab->channel = slider->path == WICK_SLIDER_ACROSS ? slider->task_columns : 1;
     double elements = is_along ? 1 : (double)slab->channel * (double)nest->channels.extent;
     for (int i = nest->window_count; i-- > 0 && elements < 0x1p56;) {
@@ -118,7 +130,8 @@ static double lay_out_slab(wick_slider *slider) {
         /* A step with one row, or a dilation with one tap, may be any size. */
         slab->is_spread[i] = spread < reach || (double)greater(axis.step, axis.dilation) > reach ||
                              (is_along && i == nest->window_count - 1 && axis.step > 1);
-        elements *= slab->is_spread[i] ? spread : reach;
+        const double size = (double)greater(nest->windows[i].size, 1);
+        elements *= slab->is_spread[i] ? spread : slab->is_bare && size < reach ? size : reach;
         if (elements < 0x1p56) {
             slab->rows[i] = pitch * (slab->is_spread[i] ? 1 : axis.step);
             slab->taps[i] = pitch * (slab->is_spread[i] ? rows : axis.dilation);
@@ -134,7 +147,7 @@ static double lay_out_slab(wick_slider *slider) {
 
 static void view_in_place(wick_slider *slider) {
     const wick_nest *nest = &slider->nest;
-    slider->slab = (wick_slab){.channel = nest->channels.strides[WICK_X]};
+    slider->slab = (wick_slab){.channel = nest->channels.strides[WICK_X], .is_bare = true};
     for (int i = 0; i < nest->window_count; i++) {
         const wick_axis axis = wick_widest_axis(&nest->windows[i]);
         slider->slab.rows[i] = axis.step * nest->windows[i].stride;
@@ -194,7 +207,9 @@ static needs size_direct(wick_slider *slider, ptrdiff_t tasks) {
     const wick_nest *nest = &slider->nest;
     const ptrdiff_t wanted = wick_nest_rows(nest) * slider->pass_batches / tasks;
     const ptrdiff_t weights = slider->pass_panels * slider->weights.panel_bytes;
-    choose_box(slider, wick_lesser(BOX_ROWS, greater(wanted, 2 * FEWEST_BOX_ROWS)),
+    choose_box(slider,
+               wick_lesser(slider->interleaves ? BOX_ROWS / 2 : BOX_ROWS,
+                           greater(wanted, 2 * FEWEST_BOX_ROWS)),
                wick_lesser(greater(SLAB_BYTES, weights / 2), LARGEST_SLAB_BYTES));
     share_columns(slider, tasks);
     const ptrdiff_t offsets = box_rows(slider) + wick_nest_depth(nest) / nest->channels.extent;
@@ -202,30 +217,39 @@ static needs size_direct(wick_slider *slider, ptrdiff_t tasks) {
                    .table = offsets * (ptrdiff_t)sizeof(ptrdiff_t)};
 }
 
-static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
+/* A task takes many groups if they are adjacent, and otherwise as many as a transposition needs. */
+static void choose_lanes(wick_slider *slider, ptrdiff_t tasks) {
     const wick_nest *nest = &slider->nest;
-    const ptrdiff_t size = slider->kernels->size, lanes = slider->kernels->lanes;
-    const int last = nest->window_count - 1;
-    const ptrdiff_t line = slider->path == WICK_SLIDER_ALONG ? lanes
-                           : slider->in_place                ? 8 * BLOCK_COLUMNS
-                                                             : BLOCK_COLUMNS / 2;
-    slider->task_columns = even_piece(slider->pass_panels, line / lanes) * lanes;
+    const ptrdiff_t lanes = slider->kernels->lanes, size = slider->kernels->size;
+    const bool is_across = slider->path == WICK_SLIDER_ACROSS;
+    const ptrdiff_t columns = slider->in_place ? ADJACENT_GROUPS
+                              : is_across      ? STAGED_GROUPS
+                                               : lanes;
+    slider->task_columns = even_piece(slider->pass_panels, columns / lanes) * lanes;
     const ptrdiff_t chunks =
         slider->pass_batches * wick_pieces(slider->pass_panels * lanes, slider->task_columns);
-    const ptrdiff_t rows =
-        greater(wick_nest_rows(nest) / wick_pieces(tasks, chunks), FEWEST_BOX_ROWS);
-    const ptrdiff_t least = wick_lesser(wick_nest_depth(nest), LARGEST_SLAB_BYTES) * 2 *
-                            WICK_SLIDE_OUTPUTS * lanes * size;
+    ptrdiff_t rows = greater(wick_nest_rows(nest) / wick_pieces(tasks, chunks), FEWEST_BOX_ROWS);
+    const ptrdiff_t summed = SUMS_BYTES / size / (is_across ? slider->task_columns : 1);
+    slider->block_rows = greater(summed, 2 * WICK_SLIDE_OUTPUTS);
+    if (!slider->in_output &&
+        wick_widest_axis(&nest->windows[nest->window_count - 1]).rows > 2 * slider->block_rows)
+        rows = wick_lesser(rows, slider->block_rows);
+    const ptrdiff_t patch = wick_lesser(wick_nest_depth(nest), LARGEST_SLAB_BYTES) * lanes * size;
+    const ptrdiff_t bytes = greater(LANES_SLAB_BYTES, 2 * WICK_SLIDE_OUTPUTS * patch);
     choose_box(slider, rows,
-               slider->in_place
-                   ? LARGEST_SLAB_BYTES
-                   : wick_lesser(greater(LANES_SLAB_BYTES, least), LARGEST_SLAB_BYTES));
+               slider->in_place ? LARGEST_SLAB_BYTES : wick_lesser(bytes, LARGEST_SLAB_BYTES));
+}
+
+static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
+    const int last = slider->nest.window_count - 1;
+    choose_lanes(slider, tasks);
     const ptrdiff_t sums =
         slider->path == WICK_SLIDER_ACROSS
-            ? slider->box[last] * slider->task_columns
-            : wick_round_up(slider->box[last], lanes) * (last > 0 ? slider->box[last - 1] : 1);
-    return (needs){.sums = sums * size,
-                   .table = wick_nest_depth(nest) * (ptrdiff_t)sizeof(wick_line)};
+            ? greater(slider->block_rows, slider->box[last]) * slider->task_columns
+            : wick_round_up(slider->box[last], slider->kernels->lanes) *
+                  (last > 0 ? slider->box[last - 1] : 1);
+    return (needs){.sums = slider->in_output ? 0 : sums * slider->kernels->size,
+                   .table = wick_nest_depth(&slider->nest) * (ptrdiff_t)sizeof(wick_line)};
 }
 
 static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
@@ -235,7 +259,7 @@ static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
     const ptrdiff_t pitch = wick_round_up(nest->channels.extent, slider->kernels->lanes) * size;
     const ptrdiff_t tiles = wick_count_tiles(nest, side);
     const ptrdiff_t most =
-        greater(1, wick_lesser(TASK_TILES * 36 / points, POINTS_BYTES / points / pitch));
+        greater(1, wick_lesser(TASK_POINTS / points, POINTS_BYTES / points / pitch));
     slider->boxes = wick_pieces(tiles, most);
     if (slider->boxes > threads)
         slider->boxes = wick_lesser(tiles, wick_pieces(slider->boxes, threads) * threads);
@@ -292,6 +316,7 @@ void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) 
     slider->pass_batches = even_piece(batches, greater(1, room / weights->panels));
     slider->phases = wick_count_phases(&slider->nest);
     slider->path = choose_path(slider);
+    slider->interleaves = interleaves(&slider->nest);
     slider->in_place = reads_in_place(slider, plan);
     slider->in_output = writes_in_place(slider, plan);
     slider->task_columns = wick_lesser(slider->pass_panels, 1024) * weights->width;

@@ -29,6 +29,7 @@ typedef enum wick_slider_path {
 typedef struct wick_slab {
     ptrdiff_t rows[WICK_MAX_WINDOWS], taps[WICK_MAX_WINDOWS], channel, elements;
     bool is_spread[WICK_MAX_WINDOWS];
+    bool is_bare; /* it has no padding, as the kernels leave those terms out */
 } wick_slab;
 
 typedef struct wick_slider {
@@ -37,12 +38,13 @@ typedef struct wick_slider {
     const wick_tile_kernels *kernels;
     wick_arrangement weights;
     wick_slider_path path;
-    bool in_place;  /* x needs no slab */
-    bool in_output; /* sums need no sink */
+    bool in_place;    /* x needs no slab */
+    bool in_output;   /* sums need no sink */
+    bool interleaves; /* batches read the same cache lines of x, as groups do if last */
     wick_slab slab;
     ptrdiff_t box[WICK_MAX_WINDOWS];
     ptrdiff_t phases, boxes; /* for Winograd, each box is a run of `task_tiles` */
-    ptrdiff_t task_columns, block_columns, task_tiles;
+    ptrdiff_t task_columns, block_columns, block_rows, task_tiles;
 
     /* Weights that were not packed are arranged a pass at a time, at the workspace's start. */
     ptrdiff_t pass_batches, pass_panels;
@@ -71,7 +73,11 @@ typedef struct wick_slider_task {
     wick_sink sink;
     ptrdiff_t batch, box, column, columns;
     ptrdiff_t first[WICK_MAX_WINDOWS], count[WICK_MAX_WINDOWS]; /* the box's rows */
-    const char *weights;                                        /* of its first column and tap */
+    const char *panels;  /* of the weights, from its first column on */
+    struct wick_staged { /* what the slab holds, which the next task may want too */
+        const char *x, *start;
+        ptrdiff_t columns, first[WICK_MAX_WINDOWS];
+    } staged;
 } wick_slider_task;
 
 /* Steps through every position below `counts`, the last fastest. After the last it is false. */
@@ -123,8 +129,9 @@ typedef struct wick_span {
 
 wick_span wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t size);
 
-/* Returns where the first tap of the box's first row is, after filling the slab if there is one. */
-const char *wick_stage(const wick_slider_task *task, ptrdiff_t column, ptrdiff_t columns);
+/* Returns where the first tap of the box's first row is, after filling the slab if there is one.
+ * That may be in padding that doesn't exist. */
+const char *wick_stage(wick_slider_task *task, ptrdiff_t column, ptrdiff_t columns);
 
 /* weights.c. Some batches' panels. */
 typedef struct wick_pass {
@@ -143,6 +150,13 @@ typedef struct wick_arranging {
 
 size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size);
 void wick_arrange_pass(const wick_arranging *arranging, int threads);
+
+/* The weights of the task's first column, from its phase on. */
+static inline const char *wick_task_weights(const wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
+    return task->panels + task->phase.taps_before * slider->nest.channels.extent *
+                              slider->weights.width * slider->kernels->size;
+}
 
 /* The paths. */
 void wick_direct_task(wick_slider_task *task);

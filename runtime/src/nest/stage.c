@@ -2,7 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../move.h"
 #include "slider.h"
+
+enum {
+    SHORT_AXIS = 8
+};
 
 /* Drops axes of one element, and joins those that both sides step through evenly. */
 static void merge_axes(wick_strided_copy *copy) {
@@ -20,39 +25,51 @@ static void merge_axes(wick_strided_copy *copy) {
     copy->rank = rank;
 }
 
-/* Removes and returns the axis with the least stride on one side. */
-static wick_copy_axis take_nearest(wick_strided_copy *copy, bool in_source) {
+static wick_copy_axis take_axis(wick_strided_copy *copy, int i) {
     if (copy->rank == 0)
         return (wick_copy_axis){1, 1, 1};
-    int best = copy->rank - 1;
-    for (int i = 0; i < copy->rank; i++)
-        if (in_source ? labs(copy->axes[i].from) < labs(copy->axes[best].from)
-                      : copy->axes[i].to < copy->axes[best].to)
-            best = i;
-    const wick_copy_axis taken = copy->axes[best];
-    for (copy->rank--; best < copy->rank; best++)
-        copy->axes[best] = copy->axes[best + 1];
+    const wick_copy_axis taken = copy->axes[i];
+    for (copy->rank--; i < copy->rank; i++)
+        copy->axes[i] = copy->axes[i + 1];
     return taken;
+}
+
+static int nearest_in_target(const wick_strided_copy *copy) {
+    int best = 0;
+    for (int i = 1; i < copy->rank; i++)
+        best = copy->axes[i].to < copy->axes[best].to ? i : best;
+    return best;
+}
+
+/* An axis too short for a vector gives way to a longer one. */
+static int nearest_in_source(const wick_strided_copy *copy) {
+    int best = 0;
+    for (int i = 1; i < copy->rank; i++) {
+        const wick_copy_axis *axis = &copy->axes[i], *rival = &copy->axes[best];
+        if (axis->count < SHORT_AXIS || rival->count < SHORT_AXIS
+                ? axis->count > rival->count
+                : labs(axis->from) < labs(rival->from))
+            best = i;
+    }
+    return best;
 }
 
 void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdiff_t size,
                     wick_strided_copy copy) {
-    ptrdiff_t at[WICK_MAX_WINDOWS + 2] = {0};
+    ptrdiff_t at[WICK_MAX_WINDOWS + 2] = {0}, counts[WICK_MAX_WINDOWS + 2];
     merge_axes(&copy);
-    const wick_copy_axis columns = take_nearest(&copy, false), rows = take_nearest(&copy, true);
-    for (int i = 0; i >= 0;) {
-        wick_move_grid(movers, size, (wick_grid){to, rows.to * size, columns.to * size},
-                       (wick_grid){(char *)from, rows.from * size, columns.from * size}, rows.count,
-                       columns.count);
-        for (i = copy.rank - 1; i >= 0; i--) {
-            const ptrdiff_t move = at[i] + 1 < copy.axes[i].count ? 1 : -at[i];
-            to += move * copy.axes[i].to * size;
-            from += move * copy.axes[i].from * size;
-            at[i] += move;
-            if (move == 1)
-                break;
+    const wick_copy_axis columns = take_axis(&copy, nearest_in_target(&copy));
+    const wick_copy_axis rows = take_axis(&copy, nearest_in_source(&copy));
+    do {
+        wick_grid target = {to, rows.to * size, columns.to * size};
+        wick_grid source = {(char *)from, rows.from * size, columns.from * size};
+        for (int i = 0; i < copy.rank; i++) {
+            target.data += at[i] * copy.axes[i].to * size;
+            source.data += at[i] * copy.axes[i].from * size;
+            counts[i] = copy.axes[i].count;
         }
-    }
+        wick_move_grid(movers, size, target, source, rows.count, columns.count);
+    } while (wick_count_on(at, counts, copy.rank));
 }
 
 void wick_widen_all(const wick_tile_kernels *kernels, char *to, const char *from, wick_dtype dtype,
@@ -75,37 +92,51 @@ static ptrdiff_t reach(const wick_axis *axis, ptrdiff_t rows) {
     return (rows - 1) * axis->step + (axis->taps - 1) * axis->dilation + 1;
 }
 
-/* Copies the part of x that is there. A spread window has a part for each of its taps. */
-static void copy_box(const wick_slider_task *task, wick_strided_copy copy, char *to,
-                     const char *from, ptrdiff_t size) {
+/* The places of x that a window's tap has in the slab, or that all have if it is not spread. */
+typedef struct part {
+    ptrdiff_t start, step, pitch;
+    wick_span there;
+} part;
+
+static part part_of(const wick_slider_task *task, int i, ptrdiff_t tap) {
+    const wick_axis *axis = &task->phase.axes[i];
+    const wick_slab *slab = &task->slider->slab;
+    const bool is_spread = slab->is_spread[i];
+    const ptrdiff_t start = axis->offset + task->first[i] * axis->step + tap * axis->dilation;
+    const ptrdiff_t step = is_spread ? axis->step : 1;
+    const ptrdiff_t places = is_spread ? task->count[i] : reach(axis, task->count[i]);
+    return (part){start, step, step == axis->step ? slab->rows[i] : slab->rows[i] / axis->step,
+                  wick_clip(start, step, places, task->slider->nest.windows[i].size)};
+}
+
+/* Copies what there is of the box. Returns how many elements of padding a bare slab leaves out
+ * before its start. */
+static ptrdiff_t copy_box(const wick_slider_task *task, wick_strided_copy copy, char *to,
+                          const char *from, ptrdiff_t size) {
     const wick_nest *nest = &task->slider->nest;
     const wick_slab *slab = &task->slider->slab;
-    ptrdiff_t taps[WICK_MAX_WINDOWS] = {0}, parts[WICK_MAX_WINDOWS];
+    ptrdiff_t taps[WICK_MAX_WINDOWS] = {0}, parts[WICK_MAX_WINDOWS], left_out;
     do {
         ptrdiff_t to_offset = 0, from_offset = 0;
         bool is_there = true;
+        left_out = 0;
         for (int i = 0; i < nest->window_count; i++) {
-            const wick_axis *axis = &task->phase.axes[i];
-            const bool is_spread = slab->is_spread[i];
-            const ptrdiff_t step = is_spread ? axis->step : 1, stride = nest->windows[i].stride;
-            const ptrdiff_t pitch =
-                is_spread || axis->step == 1 ? slab->rows[i] : slab->rows[i] / axis->step;
-            const ptrdiff_t start =
-                axis->offset + task->first[i] * axis->step + taps[i] * axis->dilation;
-            const wick_span span =
-                wick_clip(start, step, is_spread ? task->count[i] : reach(axis, task->count[i]),
-                          nest->windows[i].size);
-            const ptrdiff_t count = span.end - span.first;
-            parts[i] = is_spread ? axis->taps : 1;
+            const part p = part_of(task, i, taps[i]);
+            const ptrdiff_t count = p.there.end - p.there.first, stride = nest->windows[i].stride;
+            parts[i] = slab->is_spread[i] ? task->phase.axes[i].taps : 1;
             is_there &= count > 0;
-            copy.axes[i] = (wick_copy_axis){count, pitch, count > 1 ? step * stride : 0};
-            to_offset += count > 0 ? taps[i] * slab->taps[i] + span.first * pitch : 0;
-            from_offset += count > 0 ? (start + span.first * step) * stride : 0;
+            if (count <= 0)
+                continue;
+            copy.axes[i] = (wick_copy_axis){count, p.pitch, count > 1 ? p.step * stride : 0};
+            to_offset += taps[i] * slab->taps[i] + p.there.first * p.pitch;
+            from_offset += (p.start + p.there.first * p.step) * stride;
+            left_out += slab->is_bare && !slab->is_spread[i] ? p.there.first * p.pitch : 0;
         }
         if (is_there)
-            wick_copy_axes(task->plan->context->movers, to + to_offset * size,
+            wick_copy_axes(task->plan->context->movers, to + (to_offset - left_out) * size,
                            from + from_offset * size, size, copy);
     } while (wick_count_on(taps, parts, nest->window_count));
+    return left_out;
 }
 
 static bool meets_padding(const wick_slider_task *task) {
@@ -119,33 +150,51 @@ static bool meets_padding(const wick_slider_task *task) {
     return meets;
 }
 
-const char *wick_stage(const wick_slider_task *task, ptrdiff_t column, ptrdiff_t columns) {
+static uintptr_t fill_slab(const wick_slider_task *task, const char *x, ptrdiff_t columns) {
     const wick_slider *slider = task->slider;
     const wick_nest *nest = &slider->nest;
     const wick_dtype dtype = task->plan->operands[nest->operands[WICK_X]].dtype;
-    const ptrdiff_t size = wick_dtype_bytes[dtype], column_stride = nest->columns.strides[WICK_X];
-    uintptr_t x =
-        (uintptr_t)task->run->data[nest->operands[WICK_X]] +
-        (uintptr_t)((wick_batch_offset(nest, WICK_X, task->batch) + column * column_stride) * size);
-    if (slider->in_place) { /* the first tap may be in the padding, where it is not read */
-        for (int i = 0; i < nest->window_count; i++)
-            x += (uintptr_t)(task->phase.axes[i].offset +
-                             task->first[i] * task->phase.axes[i].step) *
-                 (uintptr_t)(nest->windows[i].stride * size);
-        return (const char *)x;
-    }
+    const ptrdiff_t size = wick_dtype_bytes[dtype];
     char *slab = task->own + slider->at_slab;
     char *raw = dtype == slider->kernels->dtype ? slab : task->own + slider->at_raw;
-    if (task->phase.taps == 0)
-        return slab;
     wick_strided_copy copy = {.rank = nest->window_count + 2};
     copy.axes[nest->window_count] = (wick_copy_axis){nest->channels.extent, slider->slab.channel,
                                                      nest->channels.strides[WICK_X]};
-    copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, column_stride};
-    if (meets_padding(task))
+    copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, nest->columns.strides[WICK_X]};
+    if (!slider->slab.is_bare && meets_padding(task))
         memset(raw, 0, (size_t)(slider->slab.elements * size));
-    copy_box(task, copy, raw, (const char *)x, size);
+    const ptrdiff_t left_out = task->phase.taps > 0 ? copy_box(task, copy, raw, x, size) : 0;
     if (raw != slab)
         wick_widen_all(slider->kernels, slab, raw, dtype, slider->slab.elements);
-    return slab;
+    return (uintptr_t)slab - (uintptr_t)(left_out * slider->kernels->size);
+}
+
+static const char *stage_once(wick_slider_task *task, const char *x, ptrdiff_t columns) {
+    struct wick_staged *staged = &task->staged;
+    const size_t bytes = (size_t)task->slider->nest.window_count * sizeof *task->first;
+    if (!staged->start || staged->x != x || staged->columns != columns ||
+        memcmp(staged->first, task->first, bytes) != 0) {
+        staged->x = x;
+        staged->columns = columns;
+        staged->start = (const char *)fill_slab(task, x, columns);
+        memcpy(staged->first, task->first, bytes);
+    }
+    return staged->start;
+}
+
+const char *wick_stage(wick_slider_task *task, ptrdiff_t column, ptrdiff_t columns) {
+    const wick_nest *nest = &task->slider->nest;
+    const int operand = nest->operands[WICK_X];
+    const uintptr_t size = wick_dtype_bytes[task->plan->operands[operand].dtype];
+    const ptrdiff_t offset =
+        wick_batch_offset(nest, WICK_X, task->batch) + column * nest->columns.strides[WICK_X];
+    uintptr_t x = (uintptr_t)task->run->data[operand] + (uintptr_t)offset * size;
+    if (!task->slider->in_place)
+        return stage_once(task, (const char *)x, columns);
+    for (int i = 0; i < nest->window_count; i++) {
+        const wick_axis *axis = &task->phase.axes[i];
+        x += (uintptr_t)(axis->offset + task->first[i] * axis->step) *
+             (uintptr_t)nest->windows[i].stride * size;
+    }
+    return (const char *)x;
 }

@@ -190,6 +190,7 @@ void wick_winograd_task(wick_slider_task *task) {
     const ptrdiff_t count = fewest + (task->box < longer);
     const points input = points_at(task, slider->at_table, slider->nest.channels.extent);
     const points products = points_at(task, slider->at_sums, slider->block_columns);
+    task->staged.start = NULL; /* runs differ in length, and the output passes through the slab */
     transform_input(task, first, count, input);
     for (ptrdiff_t done = 0; done < task->columns; done += slider->block_columns) {
         const wick_block block = {.batch = task->batch,
@@ -197,7 +198,8 @@ void wick_winograd_task(wick_slider_task *task) {
                                   .columns =
                                       wick_lesser(slider->block_columns, task->columns - done)};
         multiply(slider, input,
-                 task->weights + done / slider->weights.width * slider->weights.panel_bytes,
+                 wick_task_weights(task) +
+                     done / slider->weights.width * slider->weights.panel_bytes,
                  products, count, block.columns);
         transform_output(task, first, count, products, block);
     }

@@ -50,6 +50,23 @@ TEST(one_tap_is_a_matrix_product) {
     }
 }
 
+static void check_path(const char *path, geometry g, layout how, bool packs) {
+    trial t = make_trial(g, WICK_F32, WICK_F32, how, how);
+    t.call.packs = packs;
+    assert_string_equal(route_of(&t.call).variant, path);
+}
+
+TEST(the_path_follows_from_the_structure) {
+    if (tested.target == WICK_TARGET_CUDA)
+        skip_test();
+    const extent wide = {.size = 50, 3}, point = {.size = 50, 1};
+    check_path("direct", (geometry){2, false, 1, 1, 3, 16, {wide, wide}}, CHANNELS_FIRST, false);
+    check_path("direct", (geometry){2, false, 1, 1, 3, 16, {point, point}}, CHANNELS_LAST, true);
+    check_path("across", (geometry){2, false, 1, 16, 1, 1, {wide, wide}}, CHANNELS_LAST, false);
+    check_path("along", (geometry){2, false, 1, 16, 1, 1, {wide, wide}}, CHANNELS_FIRST, false);
+    check_path("along", (geometry){2, false, 1, 1, 3, 2, {wide, wide}}, CHANNELS_LAST, false);
+}
+
 /* These outgrow a box, a block of the depth, a chunk of columns and a pass over the weights. */
 TEST(large_problems_are_cut_and_shared) {
     need_effort(100);

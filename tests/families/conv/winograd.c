@@ -24,6 +24,8 @@ static void check_winograd(trial *t, int side) {
     const expectation e = expect(t);
     const long double *sums = weight_sums(t);
     ask_for(t, side);
+    assert_true(tested.target == WICK_TARGET_CUDA ||
+                !strcmp(route_of(&t->call).variant, "winograd"));
     run_every_way(&t->call);
     for (int64_t i = 0; i < count_of(out); i++)
         check_close(out, i, e.values[i],
