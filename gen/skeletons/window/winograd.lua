@@ -4,8 +4,8 @@ local Writer = require "emit.writer"
 
 local TAPS = 3
 
---- The positive point of each pair, by the side of a tile. These are exact in binary, and give
---- several times less error than the usual 1 and 2.
+--- The positive point of each pair, by the side of a tile. These are exact in binary, and their
+--- bound on the error is a fifth of that of the usual 1 and 2.
 local PAIRS = { [2] = { 1 }, [4] = { 0.625, 1.5 } }
 
 --- The coefficients, lowest first, of the product of (x - point) over all the points but one.

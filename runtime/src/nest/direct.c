@@ -13,7 +13,7 @@ typedef struct patches {
     const char *x;
     ptrdiff_t *rows, row_count, *runs, run_count; /* their offsets */
     ptrdiff_t length, step, row_pitch;
-    wick_grid out; /* roughly where the block will go, to prefetch it */
+    wick_grid ahead[2]; /* roughly where the block's output is, and an epilogue's input */
 } patches;
 
 /* Replaces each offset by `count` that are a stride apart, and returns how many there then are. */
@@ -96,8 +96,9 @@ static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wi
             strip.ahead_step = x_step;
             strip.ahead_panel = x_share;
         }
-        if (run == 0 && element == 0 && p->out.step == kernels->size)
-            prefetch_rows(p->out, row, strip.columns);
+        for (int j = 0; j < 2 && run == 0 && element == 0; j++)
+            if (p->ahead[j].step == kernels->size && p->ahead[j].pitch != 0)
+                prefetch_rows(p->ahead[j], row, strip.columns);
         kernels->strips[kernels->dtype][rows - 1](&strip);
         strip.ahead += (uintptr_t)(prefetches * WICK_LINE_BYTES);
         strip.out += rows * strip.out_pitch;
@@ -125,40 +126,52 @@ static void multiply_block(const wick_tile_kernels *kernels, const patches *p, w
     }
 }
 
-void wick_direct_task(wick_slider_task *task) {
+/* Gives the strips their place to sum in, and finds what they should prefetch. */
+static void aim(const wick_slider_task *task, const wick_block *block, wick_strip *strip,
+                wick_grid *ahead) {
     const wick_slider *slider = task->slider;
     const wick_nest *nest = &slider->nest;
-    const wick_window *last = &nest->windows[nest->window_count - 1];
+    const ptrdiff_t size = slider->kernels->size;
+    if (slider->in_output) {
+        strip->out = wick_output_at(task, task->first, block->column);
+        strip->out_pitch = nest->windows[nest->window_count - 1].rows.strides[WICK_OUT] * size;
+        ahead[0] = (wick_grid){strip->out, strip->out_pitch, size};
+        return;
+    }
+    strip->out = task->own + slider->at_sums;
+    strip->out_pitch = slider->block_columns * size;
+    wick_sink_locate(&task->sink, WICK_SINK_OUT, task->run->data[nest->operands[WICK_OUT]], block,
+                     &ahead[0]);
+    if (task->plan->extra_count > 0)
+        wick_sink_locate(&task->sink, WICK_SINK_EXTRAS, wick_extra_data(task->plan, task->run, 0),
+                         block, &ahead[1]);
+}
+
+void wick_direct_task(wick_slider_task *task) {
+    const wick_slider *slider = task->slider;
     const ptrdiff_t size = slider->kernels->size, width = slider->weights.width;
     const ptrdiff_t panel_bytes = slider->weights.panel_bytes;
+    const ptrdiff_t first_row = wick_row_number(task, task->first, slider->nest.window_count);
     patches p = find_patches(task);
-    wick_strip strip = {.a_step = p.step,
-                        .b_pitch = width * size,
-                        .b_panel = panel_bytes,
-                        .out = task->own + slider->at_sums,
-                        .out_pitch = slider->block_columns * size,
-                        .ahead_panel = panel_bytes};
     for (ptrdiff_t done = 0; done < task->columns; done += slider->block_columns) {
-        const wick_block block = {task->batch,
-                                  wick_row_number(task, task->first, nest->window_count),
-                                  task->column + done, p.row_count,
-                                  wick_lesser(slider->block_columns, task->columns - done)};
-        strip.b = wick_task_weights(task) + done / width * panel_bytes;
-        strip.addend = (wick_rows){task->own + slider->at_bias + done * size, 0, 1};
-        strip.columns = wick_round_up(block.columns, slider->kernels->lanes);
-        if (slider->in_output) {
-            strip.out = wick_output_at(task, task->first, block.column);
-            strip.out_pitch = last->rows.strides[WICK_OUT] * size;
-        }
-        p.out = slider->in_output ? (wick_grid){strip.out, strip.out_pitch, size}
-                                  : wick_sink_output(&task->sink, task->plan, task->run, block);
-        const bool has_next = done + block.columns < task->columns;
+        const ptrdiff_t columns = wick_lesser(slider->block_columns, task->columns - done);
+        const wick_block block = {task->batch, first_row, task->column + done, p.row_count,
+                                  columns};
+        wick_strip strip = {.a_step = p.step,
+                            .b = wick_task_weights(task) + done / width * panel_bytes,
+                            .b_pitch = width * size,
+                            .b_panel = panel_bytes,
+                            .columns = wick_round_up(columns, slider->kernels->lanes),
+                            .addend = {task->own + slider->at_bias + done * size, 0, 1},
+                            .ahead_panel = panel_bytes};
+        const bool has_next = done + columns < task->columns;
+        aim(task, &block, &strip, p.ahead);
         if (p.run_count > 0)
             multiply_block(slider->kernels, &p, strip,
-                           has_next ? strip.b + block.columns / width * panel_bytes : NULL);
-        for (ptrdiff_t row = 0; p.run_count == 0 && row < p.row_count; row++)
-            memcpy(strip.out + row * strip.out_pitch, strip.addend.data,
-                   (size_t)(block.columns * size));
+                           has_next ? strip.b + columns / width * panel_bytes : NULL);
+        for (ptrdiff_t row = 0; p.run_count == 0 && row < p.row_count;
+             row++) /* a phase with no taps */
+            memcpy(strip.out + row * strip.out_pitch, strip.addend.data, (size_t)(columns * size));
         if (!slider->in_output)
             wick_sink_write(&task->sink, task->plan, task->run, block, strip.out, strip.out_pitch);
     }

@@ -52,6 +52,7 @@ def test_a_packed_weight_is_only_for_its_geometry() -> None:
 
 @pytest.fixture(scope="module")
 def ops() -> Any:
+    """Only tiles take a packed weight, so packing also shows that an op has them."""
     return wick.compile(EXAMPLES)
 
 
