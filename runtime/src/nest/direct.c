@@ -65,11 +65,14 @@ static void point_at(const ptrdiff_t *offsets, ptrdiff_t rows, const ptrdiff_t *
             pointers[row] = x + runs[run] + starts[row];
 }
 
-static void prefetch_rows(wick_grid grid, ptrdiff_t first, ptrdiff_t columns) {
-    for (ptrdiff_t row = first; row < first + WICK_STRIP_ROWS; row++)
-        for (ptrdiff_t byte = 0; byte < columns * grid.step; byte += WICK_LINE_BYTES)
-            __builtin_prefetch(
-                (const void *)((uintptr_t)grid.data + (uintptr_t)(row * grid.pitch + byte)), 1, 2);
+/* Prefetches a strip's rows of a grid, if their elements are adjacent. */
+static void prefetch_strip(wick_grid grid, ptrdiff_t size, ptrdiff_t first, ptrdiff_t columns) {
+    uintptr_t row = (uintptr_t)grid.data + (uintptr_t)first * (uintptr_t)grid.pitch;
+    if (grid.step != size || grid.pitch == 0)
+        return;
+    for (int i = 0; i < WICK_STRIP_ROWS; i++, row += (uintptr_t)grid.pitch)
+        for (ptrdiff_t byte = 0; byte < columns * size; byte += WICK_LINE_BYTES)
+            __builtin_prefetch((const void *)(row + (uintptr_t)byte), 1, 2);
 }
 
 /* Takes every row through the part of the depth that `strip` holds, from a run and an element on.
@@ -97,8 +100,7 @@ static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wi
             strip.ahead_panel = x_share;
         }
         for (int j = 0; j < 2 && run == 0 && element == 0; j++)
-            if (p->ahead[j].step == kernels->size && p->ahead[j].pitch != 0)
-                prefetch_rows(p->ahead[j], row, strip.columns);
+            prefetch_strip(p->ahead[j], kernels->size, row, strip.columns);
         kernels->strips[kernels->dtype][rows - 1](&strip);
         strip.ahead += (uintptr_t)(prefetches * WICK_LINE_BYTES);
         strip.out += rows * strip.out_pitch;

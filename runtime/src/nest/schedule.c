@@ -5,8 +5,8 @@
 
 enum {
     NARROW_COLUMNS = 4,
-    SHORT_ROWS = 40,      /* below this, transposing groups into lanes beats handling each plane */
-    PASS_BYTES = 4 << 20, /* of weights that a call arranges at once */
+    SHORT_ROWS = 40, /* below this, transposing groups into lanes beats handling each plane */
+
     SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
     LARGEST_SLAB_BYTES = 1 << 20,
     LANES_SLAB_BYTES = 48 << 10, /* lanes do too little with an element to fetch it twice */
@@ -17,7 +17,7 @@ enum {
     BOX_ROWS = 384,
     FEWEST_BOX_ROWS = 48,  /* fewer don't repay fetching the weights */
     TASK_POINTS = 36 * 36, /* 36 tiles of side 4, or as much memory in smaller ones */
-    POINTS_BYTES = 2 << 20,
+    POINTS_BYTES = 5 << 18,
     TASKS_PER_THREAD = 4
 };
 
@@ -311,7 +311,8 @@ static int threads_worth(const wick_slider *slider, const wick_plan *plan) {
 void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) {
     const wick_arrangement *weights = &slider->weights;
     const ptrdiff_t batches = wick_nest_batches(&slider->nest);
-    const ptrdiff_t room = is_packed ? PTRDIFF_MAX : greater(1, PASS_BYTES / weights->panel_bytes);
+    const ptrdiff_t room =
+        is_packed ? PTRDIFF_MAX : greater(1, WICK_PASS_BYTES / weights->panel_bytes);
     slider->pass_panels = even_piece(weights->panels, room);
     slider->pass_batches = even_piece(batches, greater(1, room / weights->panels));
     slider->phases = wick_count_phases(&slider->nest);

@@ -8,6 +8,10 @@
 #include "../tile/sink.h"
 #include "nest.h"
 
+enum {
+    WICK_PASS_BYTES = 4 << 20 /* of weights that a call arranges at once */
+};
+
 /* The weights, as panels of `width` columns for each batch. A panel has a row for each step of the
  * depth, phase by phase; or for Winograd, a row for each channel, point by point. */
 typedef struct wick_arrangement {

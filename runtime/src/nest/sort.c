@@ -1,8 +1,9 @@
 /* Sorting a formula's loops into batch, columns, channels and windows. */
 #include "nest.h"
 
-/* Larger terms are left to the general kernel, so that no sum of them overflows here. */
+/* Larger indices and longer sums are left to the general kernel, so that no plan overflows. */
 #define LARGEST (INT64_C(1) << 56)
+#define MOST_TERMS (INT64_C(1) << 40)
 
 typedef struct sorter {
     const wick_formula *formula;
@@ -212,7 +213,7 @@ bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, w
         s.axis_of[i] = -1;
         if (formula->extents[i] < (i < formula->output_loops) ||
             (i >= formula->output_loops &&
-             (__builtin_mul_overflow(terms, formula->extents[i], &terms) || !is_moderate(terms))))
+             (__builtin_mul_overflow(terms, formula->extents[i], &terms) || terms > MOST_TERMS)))
             return false;
     }
     give_roles(&s, operands);

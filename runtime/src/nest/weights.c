@@ -3,14 +3,18 @@
 
 #include "slider.h"
 
-/* Of a panel before any transform, with room for a conversion to finish its last vector. */
-static size_t plain_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
-    return (size_t)wick_round_up(wick_nest_depth(nest) * weights->width * size, WICK_LINE_BYTES);
+enum {
+    PHASED_CHANNELS = 8 /* so few that their weights stay in the cache from phase to phase */
+};
+
+static size_t halves_bytes(const wick_nest *nest, const wick_arrangement *weights) {
+    return (size_t)wick_round_up(wick_nest_depth(nest) * weights->width * 2, WICK_LINE_BYTES);
 }
 
-/* Room for a plain panel, and for its halves. */
+/* Room for a panel of halves, and for a panel to transform or to spread over lanes. */
 size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
-    return (weights->side ? 2 : 1) * plain_bytes(nest, weights, size);
+    const size_t halves = halves_bytes(nest, weights);
+    return halves + (weights->side || weights->is_narrow ? halves * (size_t)size / 2 : 0);
 }
 
 /* Copies the taps of one phase after another. `copy` has its axes of channels and columns. */
@@ -35,6 +39,20 @@ static void copy_phases(const wick_arranging *a, wick_strided_copy copy, char *t
     } while (wick_count_on(first_taps, periods, nest->window_count));
 }
 
+static void copy_panel(const wick_arranging *a, char *to, const char *from, ptrdiff_t columns) {
+    const wick_nest *nest = &a->slider->nest;
+    const ptrdiff_t width = a->slider->weights.width, size = wick_dtype_bytes[a->dtype];
+    const ptrdiff_t channels = nest->channels.extent, stride = nest->channels.strides[WICK_W];
+    const ptrdiff_t at_once = wick_count_phases(nest) > 1 ? PHASED_CHANNELS : channels;
+    wick_strided_copy copy = {.rank = nest->window_count + 2};
+    copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, nest->columns.strides[WICK_W]};
+    for (ptrdiff_t c = 0; c < channels; c += at_once) {
+        copy.axes[nest->window_count] =
+            (wick_copy_axis){wick_lesser(at_once, channels - c), width, stride};
+        copy_phases(a, copy, to + c * width * size, from + c * stride * size);
+    }
+}
+
 static void transform_panel(const wick_slider *slider, char *to, char *plain) {
     const wick_arrangement *weights = &slider->weights;
     const ptrdiff_t elements = slider->nest.channels.extent * weights->width;
@@ -55,16 +73,11 @@ static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t pa
     const ptrdiff_t elements = wick_nest_depth(nest) * width;
     const ptrdiff_t offset =
         wick_batch_offset(nest, WICK_W, batch) + panel * width * nest->columns.strides[WICK_W];
-    char *plain =
-        slider->weights.side ? spare + plain_bytes(nest, &slider->weights, sizeof(float)) : to;
+    char *plain = slider->weights.side ? spare + halves_bytes(nest, &slider->weights) : to;
     char *raw = a->dtype == slider->kernels->dtype ? plain : spare;
-    wick_strided_copy copy = {.rank = nest->window_count + 2};
-    copy.axes[nest->window_count] =
-        (wick_copy_axis){nest->channels.extent, width, nest->channels.strides[WICK_W]};
-    copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, nest->columns.strides[WICK_W]};
     if (columns < width)
         memset(raw, 0, (size_t)(elements * size));
-    copy_phases(a, copy, raw, a->w + offset * size);
+    copy_panel(a, raw, a->w + offset * size, columns);
     if (raw != plain)
         wick_widen_all(slider->kernels, plain, raw, a->dtype, elements);
     if (plain != to)

@@ -1,9 +1,13 @@
 /* Winograd's path for 3 by 3 taps. A tile of x becomes a value at each of a grid of points, the
  * points are multiplied by the weights' own as so many matrices, and the products become a tile of
  * the output. A side of 4 needs a quarter of the multiplications, and a side of 2 four ninths. */
+#include <math.h>
+
 #include "slider.h"
 
 enum {
+    TAPS = 9,
+    TRANSFORM_TILES = 12, /* as many as could be multiplied while a weight is transformed */
     FEWEST_CHANNELS = 16, /* with fewer, or fewer columns, the transforms cost what they save */
     /* A side of 4 has 36 weights for each pair of channels. From this many pairs they come from
      * memory, and images are usually too small to make up for that. */
@@ -34,12 +38,14 @@ ptrdiff_t wick_count_tiles(const wick_nest *nest, int side) {
     return count;
 }
 
-/* Multiplications for each pair of channels, and as many as take the time to arrange its weights.
- */
-static double unpacked_cost(const wick_nest *nest, int side) {
-    const double points = (side + 2) * (side + 2);
-    return side ? points * ((double)wick_count_tiles(nest, side) + 8)
-                : 9 * (double)wick_nest_rows(nest);
+/* Multiplications for each pair of channels, and as many as take the time to transform its
+ * weights. A panel that would overfill the workspace rules a side out. */
+static double unpacked_cost(const wick_nest *nest, const wick_tile_kernels *kernels, int side) {
+    const ptrdiff_t points = (side + 2) * (side + 2);
+    const ptrdiff_t rows = (points + 2 * TAPS) * nest->channels.extent; /* with the spare ones */
+    if (rows * kernels->width * kernels->size > WICK_PASS_BYTES)
+        return HUGE_VAL;
+    return (double)points * ((double)wick_count_tiles(nest, side) + TRANSFORM_TILES);
 }
 
 int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, int64_t asked,
@@ -52,8 +58,9 @@ int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, in
         return (int)asked;
     if (is_packed)
         return channels * columns < MANY_PAIRS ? 4 : 2;
-    const int side = unpacked_cost(nest, 4) < unpacked_cost(nest, 2) ? 4 : 2;
-    return unpacked_cost(nest, side) < unpacked_cost(nest, 0) ? side : 0;
+    const double large = unpacked_cost(nest, kernels, 4), small = unpacked_cost(nest, kernels, 2);
+    const double direct = TAPS * (double)wick_nest_rows(nest);
+    return large < small && large < direct ? 4 : small < direct ? 2 : 0;
 }
 
 /* A matrix for each point, with a row for each of the task's tiles. */

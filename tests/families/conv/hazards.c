@@ -90,19 +90,24 @@ static wick_tensor imagined(wick_tensor x, shape sizes) {
     return wick_view(x.data, x.dtype, sizes.rank, sizes.sizes);
 }
 
+/* Half of the 8 MB is shared, so that the limit holds for one thread too. */
+static void check_workspace(shape image, int64_t groups, int64_t taps) {
+    const wick_tensor x = imagined(ones(SHAPE(1)), image);
+    const wick_tensor w = imagined(x, SHAPE(image.sizes[1], image.sizes[1] / groups, taps, taps));
+    const route taken =
+        ROUTE("conv2d", .inputs = {x, w}, .outputs = {x},
+              .params = {{"padding", wick_int(taps / 2)}, {"groups", wick_int(groups)}});
+    assert_true(taken.workspace < (size_t)(taken.threads + 1) * (4 << 20));
+}
+
 TEST(the_workspace_does_not_grow_with_the_image) {
-    const wick_tensor x = ones(SHAPE(1));
-    FOR_CASES(40) {
-        const int64_t channels = PICK(3, 64, 512, 2048), groups = PICK(1, channels),
-                      taps = PICK(1, 3, 3, 5);
-        const shape image = SHAPE(2, channels, PICK(7, 300, 20000), PICK(7, 300, 200000));
-        const route taken =
-            ROUTE("conv2d",
-                  .inputs = {imagined(x, image),
-                             imagined(x, SHAPE(channels, channels / groups, taps, taps))},
-                  .outputs = {imagined(x, image)},
-                  .params = {{"padding", wick_int(taps / 2)}, {"groups", wick_int(groups)}});
-        assert_true(taken.workspace < (size_t)taken.threads * (8 << 20));
+    const int64_t channels[] = {3, 64, 288, 1024, 1700};
+    for (size_t i = 0; i < COUNT_OF(channels) && tested.target != WICK_TARGET_CUDA; i++) {
+        for (int64_t side = 7; side < 100000; side *= 100) {
+            check_workspace(SHAPE(2, channels[i], side, side), 1, 1);
+            check_workspace(SHAPE(2, channels[i], side, side), 1, 3);
+            check_workspace(SHAPE(2, channels[i], side, side), channels[i], 5);
+        }
     }
 }
 

@@ -88,11 +88,19 @@ trial make_trial(geometry g, wick_dtype dtype, wick_dtype weights, layout x, lay
     return t;
 }
 
+/* The CUDA emulator takes seconds to compile each kernel, so unless asked it keeps to a few. */
+wick_dtype draw_dtype(const geometry *g, dtype_set dtypes) {
+    const bool is_brief = tested.target == WICK_TARGET_CUDA && tested.effort < 100;
+    if (is_brief)
+        dtypes &= g->rank == 2 && !g->is_transposed ? 1 << WICK_F32 | 1 << WICK_F16 : 1 << WICK_F32;
+    return random_dtype(name_of(g), dtypes);
+}
+
 trial draw_trial(geometry g, layout x, layout out) {
-    const wick_dtype dtype = between(0, 1) ? WICK_F32 : random_dtype(name_of(&g), floats);
+    const wick_dtype dtype = between(0, 1) ? WICK_F32 : draw_dtype(&g, floats);
     const bool mixes = dtype == WICK_F32 && between(0, 3) == 0;
-    trial t = make_trial(
-        g, dtype, mixes ? random_dtype(name_of(&g), floats & ~(1u << WICK_F64)) : dtype, x, out);
+    trial t =
+        make_trial(g, dtype, mixes ? draw_dtype(&g, floats & ~(1u << WICK_F64)) : dtype, x, out);
     if (between(0, 3) == 0)
         t.call.inputs[2] = (wick_tensor){0};
     t.call.packs = between(0, 1);

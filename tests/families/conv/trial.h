@@ -32,6 +32,8 @@ typedef struct trial {
 /* Draws the axes of a geometry that has the rest. */
 void draw_axes(geometry *g, int64_t largest);
 
+wick_dtype draw_dtype(const geometry *g, dtype_set dtypes);
+
 /* Draws dtypes, values, and whether there is a bias and the weight is packed. */
 trial draw_trial(geometry g, layout x, layout out);
 

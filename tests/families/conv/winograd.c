@@ -34,8 +34,7 @@ static void check_winograd(trial *t, int side) {
 }
 
 static trial draw_in_f32(geometry g, layout how) {
-    const wick_dtype weights =
-        random_dtype("conv2d", 1 << WICK_F32 | 1 << WICK_F16 | 1 << WICK_BF16);
+    const wick_dtype weights = draw_dtype(&g, 1 << WICK_F32 | 1 << WICK_F16 | 1 << WICK_BF16);
     trial t = make_trial(g, between(0, 3) ? WICK_F32 : weights, weights, how, how);
     t.call.packs = between(0, 1);
     return t;
