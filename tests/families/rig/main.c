@@ -74,16 +74,28 @@ int64_t between(int64_t least, int64_t most) {
     return least + random_below(dice, most - least + 1);
 }
 
+/* The CUDA emulator takes a second to compile a kernel, so a short run takes f32 and one other. */
+static dtype_set affordable(const char *name, dtype_set dtypes) {
+    dtype_set others = dtypes & ~(1U << WICK_F32);
+    if (tested.target != WICK_TARGET_CUDA || effort >= 100 || others == 0)
+        return dtypes;
+    random_state choice = seeded(name, 0);
+    for (int64_t skipped = random_below(&choice, __builtin_popcount(others)); skipped > 0;
+         skipped--)
+        others &= others - 1;
+    return (dtypes & 1U << WICK_F32) | (others & -others);
+}
+
 dtype_set built_dtypes(const char *name, dtype_set dtypes) {
     const wick_op *op;
     if (!is_selective)
-        return dtypes;
+        return affordable(name, dtypes);
     dtype_set built = 0;
     wick_signature_info info = {.size = sizeof info};
     for (int i = 0; wick_find(name, &op) == WICK_OK && wick_op_signature(op, i, &info) == WICK_OK;
          i++)
         built |= 1U << info.dtypes[0];
-    return dtypes & built;
+    return affordable(name, dtypes & built);
 }
 
 wick_dtype random_dtype(const char *op, dtype_set dtypes) {
