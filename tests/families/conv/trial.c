@@ -90,7 +90,7 @@ trial make_trial(geometry g, wick_dtype dtype, wick_dtype weights, layout x, lay
 
 /* The CUDA emulator takes seconds to compile each kernel, so unless asked it keeps to a few. */
 wick_dtype draw_dtype(const geometry *g, dtype_set dtypes) {
-    const bool is_brief = tested.target == WICK_TARGET_CUDA && tested.effort < 100;
+    const bool is_brief = tested.target == WICK_TARGET_CUDA && effort < 100;
     if (is_brief)
         dtypes &= g->rank == 2 && !g->is_transposed ? 1 << WICK_F32 | 1 << WICK_F16 : 1 << WICK_F32;
     return random_dtype(name_of(g), dtypes);
