@@ -124,34 +124,36 @@ static wick_tensor stand_in(const wick_pattern *pattern, const wick_geometry *ge
     return x;
 }
 
+static bool sort_for_weight(const wick_plan *plan, const wick_geometry *geometry,
+                            const wick_tensor *weight, int operand, wick_nest *nest) {
+    const wick_pattern *patterns = wick_indexed_base(plan)->rule->operands;
+    const int out = plan->op->input_count;
+    wick_tensor operands[WICK_MAX_INDEXED] = {stand_in(&patterns[0], geometry)};
+    wick_formula formula;
+    operands[operand] = *weight;
+    operands[out] = stand_in(&patterns[out], geometry);
+    if (operands[out].rank > WICK_MAX_RANK || !describe(plan, geometry, operands, &formula))
+        return false;
+    take_sizes_from(weight, &formula.factors[formula.factors[1].operand == operand], &formula);
+    return wick_sort_loops(&formula, operands, nest) && nest->operands[WICK_W] == operand &&
+           nest->channels.extent > 0;
+}
+
 wick_status wick_describe_weight(const wick_request *request, const wick_plan *plan, int operand,
                                  wick_nest *nest) {
     const wick_tile_leaves *leaves = wick_indexed_base(plan)->special;
-    const wick_op *op = plan->op;
-    if (leaves && operand < op->input_count) {
-        wick_request alone = *request;
-        const wick_tensor *given[WICK_MAX_OPERANDS] = {NULL};
-        wick_tensor operands[WICK_MAX_INDEXED] = {{0}};
-        wick_geometry geometry;
-        wick_formula formula;
+    const wick_tensor *given[WICK_MAX_OPERANDS] = {NULL};
+    wick_request alone = *request;
+    wick_geometry geometry;
+    alone.operands = given;
+    if (leaves && operand < plan->op->input_count) {
         given[operand] = request->operands[operand];
-        alone.operands = given;
         WICK_TRY(wick_apply_rule(&alone, plan, leaves->weight_rule, &geometry));
-        operands[0] = stand_in(&leaves->weight_rule->operands[0], &geometry);
-        operands[op->input_count] =
-            stand_in(&leaves->weight_rule->operands[op->input_count], &geometry);
-        operands[operand] = *given[operand];
-        if (operands[op->input_count].rank <= WICK_MAX_RANK &&
-            describe(plan, &geometry, operands, &formula)) {
-            take_sizes_from(given[operand], &formula.factors[formula.factors[1].operand == operand],
-                            &formula);
-            if (wick_sort_loops(&formula, operands, nest) && nest->operands[WICK_W] == operand &&
-                nest->channels.extent > 0)
-                return WICK_OK;
-        }
+        if (sort_for_weight(plan, &geometry, given[operand], operand, nest))
+            return WICK_OK;
     }
     return wick_fail(
         WICK_ERROR_UNSUPPORTED,
         "pack: %s has no tiles for this weight and geometry, so give it the weight as it is",
-        op->name);
+        plan->op->name);
 }

@@ -111,9 +111,9 @@ static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wi
 /* A block of the depth is several whole runs, or part of one. */
 static void multiply_block(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
                            const char *next_block) {
-    const ptrdiff_t part = wick_pieces(p->length, wick_pieces(p->length, BLOCK_DEPTH));
+    const ptrdiff_t part = wick_even_piece(p->length, BLOCK_DEPTH);
     const ptrdiff_t most = part < p->length ? 1 : wick_lesser(BLOCK_DEPTH / part, BLOCK_RUNS);
-    const ptrdiff_t runs = wick_pieces(p->run_count, wick_pieces(p->run_count, most));
+    const ptrdiff_t runs = wick_even_piece(p->run_count, most);
     for (ptrdiff_t run = 0; run < p->run_count; run += runs) {
         for (ptrdiff_t element = 0; element < p->length; element += part) {
             const bool is_last = run + runs >= p->run_count && element + part >= p->length;

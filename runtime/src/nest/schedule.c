@@ -6,29 +6,23 @@
 enum {
     NARROW_COLUMNS = 4,
     SHORT_ROWS = 40, /* below this, transposing groups into lanes beats handling each plane */
-
-    SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
+    TASKS_PER_THREAD = 4,
     LARGEST_SLAB_BYTES = 1 << 20,
-    LANES_SLAB_BYTES = 48 << 10, /* lanes do too little with an element to fetch it twice */
-    SUMS_BYTES = 26 << 10,
-    ADJACENT_GROUPS = 512,
-    STAGED_GROUPS = 32,
+
+    /* For strips. */
+    SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
     BLOCK_COLUMNS = 64,
     BOX_ROWS = 384,
     FEWEST_BOX_ROWS = 48,  /* fewer don't repay fetching the weights */
     TASK_POINTS = 36 * 36, /* 36 tiles of side 4, or as much memory in smaller ones */
-    POINTS_BYTES = 5 << 18,
-    TASKS_PER_THREAD = 4
+    POINTS_BYTES = 1280 << 10,
+
+    /* For lanes, which do too little with an element to fetch it twice from far. */
+    LANES_SLAB_BYTES = 48 << 10,
+    SUMS_BYTES = 26 << 10,
+    ADJACENT_GROUPS = 512,
+    STAGED_GROUPS = 32
 };
-
-static ptrdiff_t greater(ptrdiff_t a, ptrdiff_t b) {
-    return a > b ? a : b;
-}
-
-/* The size of each of the fewest, and most nearly equal, pieces of at most `most`. */
-static ptrdiff_t even_piece(ptrdiff_t count, ptrdiff_t most) {
-    return wick_pieces(count, wick_pieces(count, most));
-}
 
 wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side) {
     wick_loop *groups = &nest->batch[nest->batch_count - 1];
@@ -58,12 +52,10 @@ static wick_slider_path choose_path(const wick_slider *slider) {
     if (!slider->weights.is_grouped)
         return rows < lanes || nest->columns.extent >= lanes ? WICK_SLIDER_DIRECT
                                                              : WICK_SLIDER_ALONG;
-    const bool groups_are_near = labs(nest->columns.strides[WICK_X]) <= labs(last->stride);
     const ptrdiff_t groups = nest->columns.extent;
-    return rows < wick_lesser(groups, lanes) || (rows < SHORT_ROWS && groups >= lanes) ||
-                   (groups_are_near && 2 * groups >= lanes)
-               ? WICK_SLIDER_ACROSS
-               : WICK_SLIDER_ALONG;
+    if (labs(nest->columns.strides[WICK_X]) <= labs(last->stride) && 2 * groups >= lanes)
+        return WICK_SLIDER_ACROSS;
+    return rows < (groups < lanes ? groups : SHORT_ROWS) ? WICK_SLIDER_ACROSS : WICK_SLIDER_ALONG;
 }
 
 static bool interleaves(const wick_nest *nest) {
@@ -113,88 +105,13 @@ static bool writes_in_place(const wick_slider *slider, const wick_plan *plan) {
     return fits;
 }
 
-/* Lays out the slab for the slider's box, and returns its elements. If those are too many to
- * count, the layout is of no use. */
-static double lay_out_slab(wick_slider *slider) {
-    const wick_nest *nest = &slider->nest;
-    wick_slab *slab = &slider->slab;
-    const bool is_along = slider->path == WICK_SLIDER_ALONG;
-    slab->is_bare = slider->path == WICK_SLIDER_ACROSS;
-    slab->channel = slider->path == WICK_SLIDER_ACROSS ? slider->task_columns : 1;
-    double elements = is_along ? 1 : (double)slab->channel * (double)nest->channels.extent;
-    for (int i = nest->window_count; i-- > 0 && elements < 0x1p56;) {
-        const wick_axis axis = wick_widest_axis(&nest->windows[i]);
-        const ptrdiff_t rows = slider->box[i], pitch = (ptrdiff_t)elements;
-        const double spread = (double)rows * (double)axis.taps;
-        const double reach = (double)((rows - 1) * axis.step + (axis.taps - 1) * axis.dilation + 1);
-        /* A step with one row, or a dilation with one tap, may be any size. */
-        slab->is_spread[i] = spread < reach || (double)greater(axis.step, axis.dilation) > reach ||
-                             (is_along && i == nest->window_count - 1 && axis.step > 1);
-        const double size = (double)greater(nest->windows[i].size, 1);
-        elements *= slab->is_spread[i] ? spread : slab->is_bare && size < reach ? size : reach;
-        if (elements < 0x1p56) {
-            slab->rows[i] = pitch * (slab->is_spread[i] ? 1 : axis.step);
-            slab->taps[i] = pitch * (slab->is_spread[i] ? rows : axis.dilation);
-        }
-    }
-    if (is_along && elements < 0x1p56) {
-        slab->channel = (ptrdiff_t)elements;
-        elements *= (double)nest->channels.extent;
-    }
-    slab->elements = (ptrdiff_t)(elements < 0x1p56 ? elements : 0x1p56);
-    return elements;
-}
-
-static void view_in_place(wick_slider *slider) {
-    const wick_nest *nest = &slider->nest;
-    slider->slab = (wick_slab){.channel = nest->channels.strides[WICK_X], .is_bare = true};
-    for (int i = 0; i < nest->window_count; i++) {
-        const wick_axis axis = wick_widest_axis(&nest->windows[i]);
-        slider->slab.rows[i] = axis.step * nest->windows[i].stride;
-        slider->slab.taps[i] = axis.taps > 1 ? axis.dilation * nest->windows[i].stride : 0;
-    }
-}
-
-static ptrdiff_t box_rows(const wick_slider *slider) {
-    ptrdiff_t rows = 1;
-    for (int i = 0; i < slider->nest.window_count; i++)
-        rows *= slider->box[i];
-    return rows;
-}
-
-static bool box_fits(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes) {
-    return box_rows(slider) <= rows &&
-           lay_out_slab(slider) * (double)slider->kernels->size <= (double)bytes;
-}
-
-/* Shrinks the box from its outermost window in, so that its rows are consecutive. */
-static void choose_box(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes) {
-    const wick_nest *nest = &slider->nest;
-    for (int i = 0; i < nest->window_count; i++)
-        slider->box[i] = wick_widest_axis(&nest->windows[i]).rows;
-    slider->boxes = 1;
-    for (int i = 0; i < nest->window_count && !box_fits(slider, rows, bytes); i++) {
-        const ptrdiff_t all = slider->box[i];
-        ptrdiff_t fitting = 1;
-        for (ptrdiff_t failing = wick_lesser(all, rows + 1); failing - fitting > 1;) {
-            slider->box[i] = (fitting + failing) / 2;
-            *(box_fits(slider, rows, bytes) ? &fitting : &failing) = slider->box[i];
-        }
-        slider->box[i] = even_piece(all, fitting);
-        if (slider->path == WICK_SLIDER_ALONG && i == nest->window_count - 1)
-            slider->box[i] = wick_round_up(slider->box[i], slider->kernels->lanes);
-        slider->boxes *= wick_pieces(all, slider->box[i]);
-    }
-    lay_out_slab(slider);
-}
-
 /* Splits the columns, if there would otherwise be too few tasks. */
 static void share_columns(wick_slider *slider, ptrdiff_t tasks) {
     const ptrdiff_t have = slider->pass_batches * slider->phases * slider->boxes;
     const ptrdiff_t panels =
         wick_lesser(slider->task_columns / slider->weights.width,
                     wick_pieces(slider->pass_panels, wick_pieces(tasks, have)));
-    slider->task_columns = even_piece(slider->pass_panels, panels) * slider->weights.width;
+    slider->task_columns = wick_even_piece(slider->pass_panels, panels) * slider->weights.width;
     slider->block_columns = wick_lesser(slider->task_columns, BLOCK_COLUMNS);
 }
 
@@ -207,13 +124,13 @@ static needs size_direct(wick_slider *slider, ptrdiff_t tasks) {
     const wick_nest *nest = &slider->nest;
     const ptrdiff_t wanted = wick_nest_rows(nest) * slider->pass_batches / tasks;
     const ptrdiff_t weights = slider->pass_panels * slider->weights.panel_bytes;
-    choose_box(slider,
-               wick_lesser(slider->interleaves ? BOX_ROWS / 2 : BOX_ROWS,
-                           greater(wanted, 2 * FEWEST_BOX_ROWS)),
-               wick_lesser(greater(SLAB_BYTES, weights / 2), LARGEST_SLAB_BYTES));
+    wick_choose_box(slider,
+                    wick_lesser(slider->interleaves ? BOX_ROWS / 2 : BOX_ROWS,
+                                wick_greater(wanted, 2 * FEWEST_BOX_ROWS)),
+                    wick_lesser(wick_greater(SLAB_BYTES, weights / 2), LARGEST_SLAB_BYTES));
     share_columns(slider, tasks);
-    const ptrdiff_t offsets = box_rows(slider) + wick_nest_depth(nest) / nest->channels.extent;
-    return (needs){.sums = box_rows(slider) * slider->block_columns * slider->kernels->size,
+    const ptrdiff_t offsets = wick_box_rows(slider) + wick_nest_depth(nest) / nest->channels.extent;
+    return (needs){.sums = wick_box_rows(slider) * slider->block_columns * slider->kernels->size,
                    .table = offsets * (ptrdiff_t)sizeof(ptrdiff_t)};
 }
 
@@ -225,19 +142,22 @@ static void choose_lanes(wick_slider *slider, ptrdiff_t tasks) {
     const ptrdiff_t columns = slider->in_place ? ADJACENT_GROUPS
                               : is_across      ? STAGED_GROUPS
                                                : lanes;
-    slider->task_columns = even_piece(slider->pass_panels, columns / lanes) * lanes;
+    slider->task_columns = wick_even_piece(slider->pass_panels, columns / lanes) * lanes;
     const ptrdiff_t chunks =
         slider->pass_batches * wick_pieces(slider->pass_panels * lanes, slider->task_columns);
-    ptrdiff_t rows = greater(wick_nest_rows(nest) / wick_pieces(tasks, chunks), FEWEST_BOX_ROWS);
+    /* Along the rows, a box's shape sets the order of its sums, so the threads must not shape it.
+     */
+    const ptrdiff_t boxes = is_across ? wick_pieces(tasks, chunks) : 1;
+    ptrdiff_t rows = wick_greater(wick_nest_rows(nest) / boxes, FEWEST_BOX_ROWS);
     const ptrdiff_t summed = SUMS_BYTES / size / (is_across ? slider->task_columns : 1);
-    slider->block_rows = greater(summed, 2 * WICK_SLIDE_OUTPUTS);
+    slider->block_rows = wick_greater(summed, 2 * WICK_SLIDE_OUTPUTS);
     if (!slider->in_output &&
         wick_widest_axis(&nest->windows[nest->window_count - 1]).rows > 2 * slider->block_rows)
         rows = wick_lesser(rows, slider->block_rows);
     const ptrdiff_t patch = wick_lesser(wick_nest_depth(nest), LARGEST_SLAB_BYTES) * lanes * size;
-    const ptrdiff_t bytes = greater(LANES_SLAB_BYTES, 2 * WICK_SLIDE_OUTPUTS * patch);
-    choose_box(slider, rows,
-               slider->in_place ? LARGEST_SLAB_BYTES : wick_lesser(bytes, LARGEST_SLAB_BYTES));
+    const ptrdiff_t bytes = wick_greater(LANES_SLAB_BYTES, 2 * WICK_SLIDE_OUTPUTS * patch);
+    wick_choose_box(slider, rows,
+                    slider->in_place ? LARGEST_SLAB_BYTES : wick_lesser(bytes, LARGEST_SLAB_BYTES));
 }
 
 static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
@@ -245,7 +165,7 @@ static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
     choose_lanes(slider, tasks);
     const ptrdiff_t sums =
         slider->path == WICK_SLIDER_ACROSS
-            ? greater(slider->block_rows, slider->box[last]) * slider->task_columns
+            ? wick_greater(slider->block_rows, slider->box[last]) * slider->task_columns
             : wick_round_up(slider->box[last], slider->kernels->lanes) *
                   (last > 0 ? slider->box[last - 1] : 1);
     return (needs){.sums = slider->in_output ? 0 : sums * slider->kernels->size,
@@ -259,7 +179,7 @@ static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
     const ptrdiff_t pitch = wick_round_up(nest->channels.extent, slider->kernels->lanes) * size;
     const ptrdiff_t tiles = wick_count_tiles(nest, side);
     const ptrdiff_t most =
-        greater(1, wick_lesser(TASK_POINTS / points, POINTS_BYTES / points / pitch));
+        wick_greater(1, wick_lesser(TASK_POINTS / points, POINTS_BYTES / points / pitch));
     slider->boxes = wick_pieces(tiles, most);
     if (slider->boxes > threads)
         slider->boxes = wick_lesser(tiles, wick_pieces(slider->boxes, threads) * threads);
@@ -269,11 +189,11 @@ static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
         slider->box[i] = i < last - 1 ? 1 : side;
     slider->box[last] *=
         wick_lesser(slider->task_tiles, wick_pieces(nest->windows[last].rows.extent, side));
-    lay_out_slab(slider);
-    return (needs){.slab = box_rows(slider) * slider->block_columns * size, /* for the output */
-                   .sums =
-                       points * wick_point_bytes(slider->task_tiles, slider->block_columns * size),
-                   .table = points * wick_point_bytes(slider->task_tiles, pitch)};
+    wick_lay_out_slab(slider);
+    return (needs){
+        .slab = wick_box_rows(slider) * slider->block_columns * size, /* for the output */
+        .sums = points * wick_point_bytes(slider->task_tiles, slider->block_columns * size),
+        .table = points * wick_point_bytes(slider->task_tiles, pitch)};
 }
 
 static void reserve(wick_slider *slider, wick_plan *plan, needs need, bool is_packed) {
@@ -283,8 +203,8 @@ static void reserve(wick_slider *slider, wick_plan *plan, needs need, bool is_pa
     const size_t elements = (size_t)slider->slab.elements;
     const bool converts = plan->operands[nest->operands[WICK_X]].dtype != slider->kernels->dtype;
     const bool has_spare = !is_packed || slider->path == WICK_SLIDER_ALONG;
-    slider->at_slab =
-        wick_reserve(plan, 1, (size_t)greater((ptrdiff_t)(elements * size), need.slab) + vector);
+    slider->at_slab = wick_reserve(
+        plan, 1, (size_t)wick_greater((ptrdiff_t)(elements * size), need.slab) + vector);
     slider->at_raw = wick_reserve(plan, converts ? elements : 0, 2);
     slider->at_sums = wick_reserve(plan, 1, (size_t)need.sums);
     slider->at_bias = wick_reserve(plan, (size_t)slider->task_columns, size);
@@ -312,9 +232,9 @@ void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) 
     const wick_arrangement *weights = &slider->weights;
     const ptrdiff_t batches = wick_nest_batches(&slider->nest);
     const ptrdiff_t room =
-        is_packed ? PTRDIFF_MAX : greater(1, WICK_PASS_BYTES / weights->panel_bytes);
-    slider->pass_panels = even_piece(weights->panels, room);
-    slider->pass_batches = even_piece(batches, greater(1, room / weights->panels));
+        is_packed ? PTRDIFF_MAX : wick_greater(1, WICK_PASS_BYTES / weights->panel_bytes);
+    slider->pass_panels = wick_even_piece(weights->panels, room);
+    slider->pass_batches = wick_even_piece(batches, wick_greater(1, room / weights->panels));
     slider->phases = wick_count_phases(&slider->nest);
     slider->path = choose_path(slider);
     slider->interleaves = interleaves(&slider->nest);
@@ -327,6 +247,6 @@ void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) 
                        : slider->path == WICK_SLIDER_DIRECT ? size_direct(slider, tasks)
                                                             : size_lanes(slider, tasks);
     if (slider->in_place)
-        view_in_place(slider);
+        wick_view_in_place(slider);
     reserve(slider, plan, need, is_packed);
 }

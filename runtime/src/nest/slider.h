@@ -84,6 +84,20 @@ typedef struct wick_slider_task {
     } staged;
 } wick_slider_task;
 
+static inline ptrdiff_t wick_greater(ptrdiff_t a, ptrdiff_t b) {
+    return a > b ? a : b;
+}
+
+/* The size of each of the fewest, and most nearly equal, pieces of at most `most`. */
+static inline ptrdiff_t wick_even_piece(ptrdiff_t count, ptrdiff_t most) {
+    return wick_pieces(count, wick_pieces(count, most));
+}
+
+/* How many places of x some rows of an axis cover. */
+static inline ptrdiff_t wick_reach(const wick_axis *axis, ptrdiff_t rows) {
+    return (rows - 1) * axis->step + (axis->taps - 1) * axis->dilation + 1;
+}
+
 /* Steps through every position below `counts`, the last fastest. After the last it is false. */
 static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int rank) {
     while (rank-- > 0) {
@@ -97,6 +111,12 @@ static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int ran
 /* schedule.c. `side` is as wick_choose_side gave it. */
 wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side);
 void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed);
+
+/* boxes.c. A box has at most `rows`, and unless it is one row, a slab of at most `bytes`. */
+void wick_choose_box(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes);
+ptrdiff_t wick_box_rows(const wick_slider *slider);
+void wick_lay_out_slab(wick_slider *slider);
+void wick_view_in_place(wick_slider *slider);
 
 /* phase.c. Taps of one phase are a period apart. */
 ptrdiff_t wick_period(const wick_window *window);

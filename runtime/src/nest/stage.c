@@ -87,11 +87,6 @@ wick_span wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t 
     return (wick_span){first, wick_lesser(end, count)};
 }
 
-/* How many places of x an axis covers in the box. */
-static ptrdiff_t reach(const wick_axis *axis, ptrdiff_t rows) {
-    return (rows - 1) * axis->step + (axis->taps - 1) * axis->dilation + 1;
-}
-
 /* The places of x that a window's tap has in the slab, or that all have if it is not spread. */
 typedef struct part {
     ptrdiff_t start, step, pitch;
@@ -104,7 +99,7 @@ static part part_of(const wick_slider_task *task, int i, ptrdiff_t tap) {
     const bool is_spread = slab->is_spread[i];
     const ptrdiff_t start = axis->offset + task->first[i] * axis->step + tap * axis->dilation;
     const ptrdiff_t step = is_spread ? axis->step : 1;
-    const ptrdiff_t places = is_spread ? task->count[i] : reach(axis, task->count[i]);
+    const ptrdiff_t places = is_spread ? task->count[i] : wick_reach(axis, task->count[i]);
     return (part){start, step, step == axis->step ? slab->rows[i] : slab->rows[i] / axis->step,
                   wick_clip(start, step, places, task->slider->nest.windows[i].size)};
 }
@@ -144,8 +139,8 @@ static bool meets_padding(const wick_slider_task *task) {
     for (int i = 0; i < task->slider->nest.window_count; i++) {
         const wick_axis *axis = &task->phase.axes[i];
         const ptrdiff_t start = axis->offset + task->first[i] * axis->step;
-        meets |=
-            start < 0 || start + reach(axis, task->count[i]) > task->slider->nest.windows[i].size;
+        meets |= start < 0 ||
+                 start + wick_reach(axis, task->count[i]) > task->slider->nest.windows[i].size;
     }
     return meets;
 }

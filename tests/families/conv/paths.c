@@ -75,6 +75,7 @@ TEST(large_problems_are_cut_and_shared) {
         {2, false, 2, 1, 12, 72, {same, same}},
         {2, true, 1, 2, 10, 24, {up, up}},
         {2, false, 1, 1, 900, 20, {{3, 3, .before = 1}, {4, 3, .after = 1}}},
+        {2, false, 1, 1, 6, 2, {{.size = 28, 3}, {.size = 200, 3}}},
         {1, false, 1, 1, 2, 8, {{.size = 3000, 1700}}},
         {1, false, 1, 1, 3, 8, {{900, 100, .dilation = 2}}},
         {1, false, 1, 1, 1500, 300, {{.size = 5, 3}}},

@@ -82,3 +82,41 @@ def test_a_users_convolution_in_three_dimensions(ops: Any, stride: int) -> None:
     expected = functional.conv3d(x, weight, stride=stride, padding=(1, 0, 2))
     for given in weight, wick.pack(weight, op=ops.conv3d, stride=stride):
         torch.testing.assert_close(ops.conv3d(x, given, stride=stride), expected)
+
+
+ODD_ONES = """
+-- The weight's batch broadcasts, and it comes first in the product.
+scores = indexed { { f64 }, function(q, k)
+  local left, rows, depth = axes(q, "... rows depth")
+  local right, columns = axes(k, "... columns depth")
+  return { broadcast(left, right), rows, columns }, function(n, i, j)
+    return sum_over({ depth }, function(d) return k(n, j, d) * q(n, i, d) end)
+  end
+end }
+
+-- With a negative step, or groups that leave a remainder, only the general kernel can do it.
+stepped = indexed { { f64 }, params = { step = 1, group = 1, epilogue = epilogue },
+  types = { step = i64, group = i64 },
+  function(x, w, step, group, epilogue)
+    local length, filters, taps = axes(x, "length"), axes(w, "filters taps")
+    return { filters, length }, function(o, i)
+      return sum_over({ taps }, function(k) return padded(x, 0)(i * step + k) * w(o % group, k) end)
+    end
+  end }
+"""
+
+
+def test_other_sums_of_products(tmp_path: Path) -> None:
+    (tmp_path / "odd.lua").write_text(ODD_ONES)
+    odd = wick.compile(tmp_path / "odd.lua")
+    q, k = draw(2, 1, 5, 7), draw(3, 9, 7)
+    torch.testing.assert_close(odd.scores(q, k), q @ k.mT)
+
+    x, w = draw(20), draw(6, 3)
+    padded = functional.pad(x, (20, 30))
+    for step, group in (2, 3), (-1, 3), (1, 4):
+        patches = padded[20 + step * torch.arange(20)[:, None] + torch.arange(3)]
+        expected = w[torch.arange(6) % group] @ patches.T
+        torch.testing.assert_close(odd.stepped(x, w, step=step, group=group), expected)
+    with refused("cannot take an epilogue"):
+        odd.stepped(x, w, step=-1, epilogue=wick.relu)
