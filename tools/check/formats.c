@@ -164,7 +164,7 @@ static void try_quantize(weight *w, const runner *where, outcome *result) {
     float *x = operands[0].view.data;
     for (size_t n = 0; n < count; n++)
         x[n] = (float)w->values[n];
-    if (where->device.type == WICK_CPU && run(where, "quantize", operands, 1, false, result)) {
+    if (run(where, "quantize", operands, 1, false, result)) {
         long double errors = 0, squares = 0;
         for (size_t n = 0; n < count; n++) {
             const size_t block = n / (size_t)w->info.block * (size_t)w->info.block_bytes;

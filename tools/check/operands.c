@@ -7,8 +7,9 @@ typedef enum data_style {
     WHOLE,  /* small integers, whose sums are exact in any order, so that no error is allowed */
     UNIT,   /* from -1 to 1 */
     OFFSET, /* far from zero beside their spread */
-    WIDE,   /* from -8 to 8, with some infinities and NaNs; integers take every value */
-    STYLES
+    WIDE,   /* from -8 to 8; integers take every value */
+    STYLES,
+    FACTORS /* near 1 or -1, so that a long product stays in range */
 } data_style;
 
 /* Row-major; or with its axes in another order, with gaps, and backwards. */
@@ -29,47 +30,54 @@ static void choose_strides(wick_tensor *x, uint64_t *state) {
     }
 }
 
-static wick_exact draw(wick_dtype dtype, data_style style, size_t count, uint64_t *state) {
-    static const long double specials[] = {INFINITY, -INFINITY, NAN, -0.0L};
+static wick_exact draw(wick_dtype dtype, data_style style, uint64_t *state) {
     const uint64_t bits = next_random(state);
     const long double unit = ldexpl((long double)(int64_t)bits, -63);
     if (!is_float(dtype))
         return (wick_exact){.u = style == WIDE ? bits : style == WHOLE ? bits % 3 : bits % 15 - 7};
-    if (style == WIDE && next_random(state) % (count + 1) < 2)
-        return (wick_exact){.f = specials[bits % 4]};
-    return (wick_exact){.f = style == WHOLE    ? rintl(unit * 3)
-                             : style == OFFSET ? 10 + unit
-                             : style == WIDE   ? 8 * unit
-                                               : unit};
-}
-
-static void fill(const wick_tensor *x, wick_range range, data_style style, uint64_t *state) {
-    const size_t count = (size_t)wick_element_count(x);
-    for (size_t i = 0; i < count; i++) {
-        const wick_exact value = rounded(x->dtype, draw(x->dtype, style, count, state));
-        store_element(x->dtype, element_at(x, i), confine(x->dtype, value, range, state));
+    switch (style) {
+    case WHOLE: return (wick_exact){.f = rintl(unit * 3)};
+    case OFFSET: return (wick_exact){.f = 10 + unit};
+    case WIDE: return (wick_exact){.f = 8 * unit};
+    case FACTORS: return (wick_exact){.f = (bits & 1 ? -1 : 1) * exp2l(unit / 64)};
+    default: return (wick_exact){.f = unit};
     }
 }
 
-/* A kernel may skip the products that padding makes zero, so then 0 times infinity is not defined.
- */
-static bool has_padded_sums(const wick_definition *definition) {
-    for (int i = 0; definition->indexing && i < definition->fold_count; i++)
-        if (definition->folds[i].shape == WICK_FOLD_SUM)
+static bool has_fold(const wick_definition *definition, wick_fold_shape shape) {
+    for (int i = 0; i < definition->fold_count; i++)
+        if (definition->folds[i].shape == shape)
             return true;
     return false;
 }
 
-void make_operands(tensor_trial *t, unsigned style, uint64_t *state) {
+/* An indexed sum gets no infinities, since a kernel may skip the products that padding makes 0. */
+static void fill(const tensor_trial *t, int input, data_style style, uint64_t *state) {
+    static const long double specials[] = {INFINITY, -INFINITY, NAN, -0.0L};
+    const wick_definition *definition = t->definition;
+    const wick_tensor *x = &t->operands[input].view;
+    const size_t count = (size_t)wick_element_count(x);
+    const bool has_specials = is_float(x->dtype) && style == WIDE &&
+                              !(definition->indexing && has_fold(definition, WICK_FOLD_SUM));
+    if (is_float(x->dtype) && has_fold(definition, WICK_FOLD_PRODUCT))
+        style = FACTORS;
+    for (size_t i = 0; i < count; i++) {
+        wick_exact value = rounded(x->dtype, draw(x->dtype, style, state));
+        if (has_specials && next_random(state) % (count + 1) < 2)
+            value.f = specials[next_random(state) % 4];
+        store_element(x->dtype, element_at(x, i),
+                      confine(x->dtype, value, t->ranges[input], state));
+    }
+}
+
+void make_operands(tensor_trial *t, unsigned turn, uint64_t *state) {
     const int inputs = t->info.input_count;
     for (int i = 0; i < inputs + t->info.output_count; i++) {
         wick_tensor x = i < inputs ? t->call.inputs[i] : t->call.outputs[i - inputs];
         choose_strides(&x, state);
         t->operands[i] = x.dtype ? new_operand(x) : (operand){0};
-        const bool is_finite = is_float(x.dtype) && has_padded_sums(t->definition);
         if (i < inputs && x.dtype)
-            fill(&t->operands[i].view, t->ranges[i],
-                 style % STYLES == WIDE && is_finite ? UNIT : style % STYLES, state);
+            fill(t, i, turn % STYLES, state);
     }
 }
 

@@ -34,8 +34,8 @@ char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t 
 
 /* operands.c */
 
-/* Lays each operand out in some way, and fills the inputs with data in one of several styles. */
-void make_operands(tensor_trial *t, unsigned style, uint64_t *state);
+/* Lays each operand out in some way, and fills the inputs with data in the style of this turn. */
+void make_operands(tensor_trial *t, unsigned turn, uint64_t *state);
 void free_operands(tensor_trial *t);
 
 /* Fills the inputs that hold indices with numbers from 0 that are below a limit. */

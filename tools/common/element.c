@@ -42,7 +42,7 @@ wick_exact load_element(wick_dtype dtype, const void *from) {
 }
 
 void store_element(wick_dtype dtype, void *to, wick_exact value) {
-    if (dtype == WICK_F32 || dtype == WICK_F64) {
+    if ((dtype == WICK_F32 || dtype == WICK_F64) && !isnan(value.f)) { /* a NaN loses its sign */
         const wick_word word = dtype == WICK_F32 ? (wick_word){.f32 = (float)value.f}
                                                  : (wick_word){.f64 = (double)value.f};
         memcpy(to, &word, wick_dtype_size(dtype));
