@@ -217,8 +217,8 @@ local function write_cell(block, nest, feed)
   end
 end
 
---- Defines a nest's `locate`. Most walks are along one loop, and a copy of the code for that one has
---- the subscripts of the others hoisted.
+--- Defines a nest's `locate`. Most walks are along one loop, and a copy of the code for that one
+--- has the subscripts of the others hoisted.
 ---@param unit Unit
 ---@param nest Nest
 ---@return string

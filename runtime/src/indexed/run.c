@@ -1,7 +1,5 @@
 /* Running an indexed op on the CPU: sharing its tiles among threads. */
-#include <string.h>
-
-#include "tiles.h"
+#include "table.h"
 
 typedef struct job {
     const wick_plan *plan;

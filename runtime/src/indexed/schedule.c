@@ -1,5 +1,5 @@
 /* An indexed op's tiles on the CPU: their size, their order, their threads and their workspace. */
-#include "tiles.h"
+#include "table.h"
 
 enum {
     TILE_ROWS = 64,
@@ -9,8 +9,9 @@ enum {
         48 * 1024, /* if no two cells shared a row; what is used should fit the L1 cache */
     MOVED_BYTES = 16 * 1024, /* for one row, whose columns can be cut at no cost */
     ALIASED_BYTES = 512, /* rows at a multiple of this pitch would share a few sets of the cache */
-    TABULATED_ROWS = 4,  /* at least, since each pick is loaded once for a tile */
-    SHARED_COLUMNS = 64  /* rows are not cut shorter than this for the sake of threads */
+    MOST_LAG = 16,
+    TABULATED_ROWS = 4, /* at least, since each pick is loaded once for a tile */
+    SHARED_COLUMNS = 64 /* rows are not cut shorter than this for the sake of threads */
 };
 
 static int64_t at_most(int64_t x, int64_t limit) {
@@ -84,11 +85,17 @@ static void choose_order(wick_indexed_schedule *s) {
     }
 }
 
+static size_t whole_picks(size_t bytes) {
+    return (bytes + WICK_PICK_BYTES - 1) & -(size_t)WICK_PICK_BYTES;
+}
+
 /* Lays out one thread's part of the workspace as if it were all of it, and then repeats it. */
 static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     const size_t columns = (size_t)s->axes[0].block, rows = (size_t)s->axes[1].block;
     const bool is_strided = s->axes[0].steps[0] != (uint64_t)s->nest->sites[0].size;
-    s->pitch = (columns * s->widest + WICK_PICK_BYTES - 1) & -(size_t)WICK_PICK_BYTES;
+    s->most_lag =
+        s->is_tabulated && s->stages_all ? (size_t)at_most((int64_t)s->taps - 1, MOST_LAG) : 0;
+    s->pitch = whole_picks(columns * s->widest) + whole_picks(s->most_lag * s->widest);
     s->pitch += s->pitch % ALIASED_BYTES == 0 ? WICK_LINE_BYTES : 0;
     size_t padded = 0;
     for (int i = 0; i < s->nest->site_count; i++)
@@ -98,7 +105,8 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     plan->workspace = 0;
     if (s->uses_cells) {
         s->table_at = wick_reserve(plan, wick_has_table(s), wick_table_bytes(s));
-        s->columns_at = wick_reserve(plan, s->is_tabulated * columns * s->cells, sizeof(wick_word));
+        s->columns_at = wick_reserve(plan, s->is_tabulated * (columns + s->most_lag) * s->cells,
+                                     sizeof(wick_word));
         s->cells_at = wick_reserve(plan, rows * s->runs * s->cells, sizeof(wick_word));
         s->sources_at = wick_reserve(plan, rows * s->staged_cells, sizeof(uint64_t));
         s->stage_at = wick_reserve(plan, rows * s->staged_cells, s->pitch);

@@ -43,6 +43,7 @@ typedef struct wick_indexed_schedule {
     uint32_t splats;
     size_t taps, outer_feeds;
     size_t cells, staged_cells; /* for each row */
+    size_t most_lag;            /* the columns by which taps that share a staged row may differ */
     size_t widest, pitch;       /* of a staged element, and row */
 
     /* Places in the workspace, and in each thread's part of it. */

@@ -1,9 +1,7 @@
 /* Staging a tile's rows. Each is staged once, however many cells point to it; and a tile that is
  * the last one moved along steady axes keeps its cells, and stages only what has moved. */
-#include <string.h>
-
 #include "../move.h"
-#include "tiles.h"
+#include "table.h"
 
 static bool is_staged(const wick_table_entry *entry) {
     return entry->kind >= WICK_ENTRY_MOVED;
@@ -49,8 +47,8 @@ static void gather_sources(const wick_indexed_tile *tile, wick_table_entry *entr
                     continue;
                 const uint64_t offset = row[cell].u64 - origin;
                 if (is_listed)
-                    row[cell].u64 =
-                        (uintptr_t)leader->stage + find_source(leader, offset) * s->pitch;
+                    row[cell].u64 = (uintptr_t)leader->stage +
+                                    find_source(leader, offset) * s->pitch + entries[cell].shift;
                 else
                     add_source(leader, offset);
             }
@@ -91,10 +89,11 @@ static void move_sources(const wick_indexed_tile *tile, const wick_table_entry *
         const uint64_t pitch = end < leader->source_count ? sources[end] - sources[first] : 0;
         while (end < leader->source_count && sources[end] - sources[end - 1] == pitch)
             end++;
-        const wick_grid to = {leader->stage + first * s->pitch, (ptrdiff_t)s->pitch, leader->size};
+        const wick_grid to = {leader->stage + first * s->pitch, (ptrdiff_t)s->pitch,
+                              (ptrdiff_t)leader->columns.size};
         const wick_grid from = {(char *)(uintptr_t)(origin + sources[first]), (ptrdiff_t)pitch,
                                 (ptrdiff_t)s->axes[0].steps[leader->site]};
-        wick_move_grid(tile->plan->context->movers, leader->size, to, from,
+        wick_move_grid(tile->plan->context->movers, (ptrdiff_t)leader->columns.size, to, from,
                        (ptrdiff_t)(end - first), tile->columns);
     }
 }

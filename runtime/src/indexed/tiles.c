@@ -1,6 +1,6 @@
 /* Running one tile of an indexed op: by scalar code, or by locating its rows for a vector body. */
-#include "tiles.h"
 #include "../move.h"
+#include "table.h"
 
 enum {
     PEELED_ROW_BYTES = 1024 /* a shorter row isn't worth splitting so that it can stream */
