@@ -194,6 +194,15 @@ TEST(threads_share_many_rows_and_many_runs) {
     }
 }
 
+/* The emulated GPU is given at most 256 blocks, so they must loop. */
+TEST(heads_may_outnumber_the_blocks) {
+    need_effort(10);
+    const trial t = make_trial((geometry){2, 130, 1, 1, 2, 2, 2}, WICK_F32, WICK_F32, true);
+    const call asked = call_of(&t);
+    run_call(&asked);
+    check_trial(&t);
+}
+
 TEST(a_slice_of_a_cache_is_read_and_no_more) {
     trial t = make_trial((geometry){1, 2, 2, 1, 37, 16, 16}, WICK_F32, WICK_F32, true);
     for (wick_tensor *x = &t.k; x; x = x == &t.k ? &t.v : NULL) {

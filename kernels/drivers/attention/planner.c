@@ -15,11 +15,6 @@ enum {
     RUN_MULTIPLE = 128,
     CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
     CPU_RUN_KEYS = 512,
-
-    /* The first three are those of kernels/support/cuda/attention.h. */
-    CUDA_THREADS = 128,
-    CUDA_ROWS = 64,
-    CUDA_VALUES = 128,
     CUDA_TASKS = 512,
     CUDA_RUN_KEYS = 128
 };
@@ -40,8 +35,8 @@ static void split_keys(wick_plan *plan, wick_attention_problem *problem, ptrdiff
 }
 
 static ptrdiff_t cuda_tasks(const wick_attention_problem *problem) {
-    return problem->units * wick_pieces(problem->rows, CUDA_ROWS) *
-           wick_pieces(problem->value_dim, CUDA_VALUES) * problem->runs;
+    return problem->units * wick_pieces(problem->rows, WICK_ATTENTION_BLOCK_ROWS) *
+           wick_pieces(problem->value_dim, WICK_ATTENTION_BLOCK_VALUES) * problem->runs;
 }
 
 /* An odd number of cache lines, so that the rows of a buffer spread over all the cache's sets. */
@@ -143,14 +138,14 @@ static wick_status run_cuda(const wick_plan *plan, const wick_run *run) {
     memcpy(data, run->data, WICK_ATTENTION_OPERANDS * sizeof *data);
     wick_launch launch = {.variant = "attend",
                           .blocks = (uint64_t)cuda_tasks(&problem),
-                          .threads = CUDA_THREADS,
+                          .threads = WICK_ATTENTION_THREADS,
                           .arguments = (void *[]){data, &problem}};
     WICK_TRY(wick_cuda_launch(plan, run, &launch));
     if (problem.runs == 1)
         return WICK_OK;
     launch.variant = "merge";
-    launch.blocks =
-        (uint64_t)wick_pieces(problem.units * problem.rows * problem.value_dim, CUDA_THREADS);
+    launch.blocks = (uint64_t)wick_pieces(problem.units * problem.rows * problem.value_dim,
+                                          WICK_ATTENTION_THREADS);
     return wick_cuda_launch(plan, run, &launch);
 }
 

@@ -11,13 +11,14 @@ template <class Op> struct wick_attention_block {
     typedef typename Op::real real;
     typedef typename Op::query staged; /* which the keys convert to exactly */
     enum {
-        rows = 64,
+        rows = WICK_ATTENTION_BLOCK_ROWS,
         side = WICK_TILE_DEPTH,
-        value_tiles = 4, /* a longer value takes further blocks */
+        value_tiles = WICK_ATTENTION_BLOCK_VALUES / side,
         query_tiles = 8 / sizeof(staged),
         pieces = sizeof(staged) == 2 ? 2 : 1 /* halves hold a weight as two terms */
     };
     typedef wick_sums<real, 16, side> sums;
+    static_assert(WICK_ATTENTION_THREADS == WICK_TILE_THREADS && rows == WICK_TILE_THREADS / 2);
 
     struct memory {
         wick_shared_tile<staged, rows> queries[query_tiles];
@@ -255,7 +256,7 @@ WICK_INLINE void wick_attend(const wick_attention_data &data,
                              const wick_attention_problem &problem) {
     typedef wick_attention_block<Op> block;
     __shared__ typename block::memory shared;
-    const int width = block::value_tiles * block::side;
+    const int width = WICK_ATTENTION_BLOCK_VALUES;
     const int64_t across = (problem.value_dim - 1) / width + 1,
                   down = (problem.rows - 1) / block::rows + 1;
     const int64_t each = problem.units * problem.runs * across;
