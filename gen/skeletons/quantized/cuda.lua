@@ -50,6 +50,15 @@ local function pick(scope, numbers)
   return scope:let("int", "picked", "wick_pick(unit, %s)", table.concat(numbers, ", "))
 end
 
+--- The C for an operation, unless its right side is 0.
+---@param left string
+---@param operator string
+---@param right string|integer
+---@return string
+local function applied(left, operator, right)
+  return tostring(right) == "0" and left or ("(%s %s %s)"):format(left, operator, right)
+end
+
 --- Loads the bytes of a move, and shifts its lowest bit to bit 0.
 ---@param scope Scope
 ---@param words Bits[]
@@ -65,13 +74,9 @@ local function fetch(scope, words, move)
     offsets[i] = byte - least
     alignment = (alignment | offsets[i]) & -(alignment | offsets[i])
   end
-  return ("wick_fetch<wick_lesser<alignment, %d>, %d, %d>(at + %s) >> %s"):format(
-    alignment,
-    least,
-    move.is_spread and 1 or move.last // 8 - move.first // 8 + 1,
-    pick(scope, offsets),
-    pick(scope, shifts)
-  )
+  local size = move.is_spread and 1 or move.last // 8 - move.first // 8 + 1
+  local load = ("wick_fetch<wick_lesser<alignment, %d>, %d, %d>"):format(alignment, least, size)
+  return applied(("%s(%s)"):format(load, applied("at", "+", pick(scope, offsets))), ">>", pick(scope, shifts))
 end
 
 ---@param scope Scope
@@ -85,11 +90,10 @@ local function gather_word(scope, format, bits_of)
   end
   for i, move in ipairs(find_moves(words)) do
     local form = move.is_spread and "wick_spread(%s)" or "(%s & 0x%xu)"
-    terms[i] = form:format(fetch(scope, words, move), move.mask >> move.first)
-      .. " << "
-      .. move.first
+    local bits = form:format(fetch(scope, words, move), move.mask >> move.first)
+    terms[i] = applied(bits, "<<", move.first)
   end
-  return scope:let("uint32_t", "bits", gather.joined(terms))
+  return scope:let("uint32_t", "bits", table.concat(terms, " | "))
 end
 
 --- From the bits of four codes to signed bytes. Also gives what those lack of being levels.
@@ -115,7 +119,7 @@ end
 ---@return string
 local function integer(x, bits)
   local sign = x.is_signed and 1 << #x.bits - 1 or 0
-  return ("(int)(%s ^ %d) + %d"):format(bits, sign, (field.range(x)))
+  return applied("(int)" .. applied(bits, "^", sign), "+", (field.range(x)))
 end
 
 local from_bits = {
@@ -139,7 +143,7 @@ local function coefficient(scope, format, of, half)
   value = scope:let("float", "real", (real.is_negated and "-" or "") .. value)
   if not factors then return value end
   local function factor(first) return gather.field(factors[(first + 16 * half) // format.group]) end
-  return ("%s * (float)(%s)"):format(value, integer(factors[0], gather_word(scope, format, factor)))
+  return ("%s * (float)%s"):format(value, integer(factors[0], gather_word(scope, format, factor)))
 end
 
 ---@param unit Unit

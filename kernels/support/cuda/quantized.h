@@ -200,22 +200,35 @@ WICK_INLINE float wick_add_unit(float total, const wick_unit &w, const wick_sixt
     return __fmaf_rn(value, sums.scale, total);
 }
 
+/* One unit of some weight rows. Past the last row, that is read again. */
+template <class Format, int alignment, int columns>
+WICK_INLINE void wick_read_units(const char *first, const wick_quantized_problem &p, int64_t column,
+                                 int unit, wick_unit (&w)[columns]) {
+#pragma unroll
+    for (int c = 0; c < columns; c++)
+        Format::template read<alignment>(first + min(column + c, p.columns - 1) * p.weight_pitch,
+                                         unit, w[c]);
+}
+
 /* Each lane takes the same unit of every few blocks, so where its bits are is worked out once. */
-template <class Format, int alignment, int rows, int columns>
+template <class Format, int rows, int columns>
 WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quantized_problem &p,
-                                int64_t row, int64_t column, float (&totals)[rows][columns]) {
+                                int64_t row, int64_t column, float (&totals)[rows * columns]) {
     constexpr int units = Format::block / 32, together = 32 / units;
+    constexpr int widest = Format::bytes % 16 == 0 ? 16 : Format::bytes % 4 == 0 ? 4 : 1;
     const int lane = threadIdx.x % 32, unit = lane % units;
+    const bool is_wide =
+        widest > Format::alignment && ((uint64_t)at.weight | p.weight_pitch) % widest == 0;
     const int row_count = (int)min(p.rows.count - row, (int64_t)rows);
 #pragma unroll 1
     for (int64_t block = lane / units; block < p.blocks && lane < together * units;
          block += together) {
         wick_unit w[columns];
-#pragma unroll
-        for (int c = 0; c < columns; c++) {
-            const char *blocks = at.weight + min(column + c, p.columns - 1) * p.weight_pitch;
-            Format::template read<alignment>(blocks + block * Format::bytes, unit, w[c]);
-        }
+        const char *first = at.weight + block * Format::bytes;
+        if (is_wide)
+            wick_read_units<Format, widest>(first, p, column, unit, w);
+        else
+            wick_read_units<Format, Format::alignment>(first, p, column, unit, w);
 #pragma unroll
         for (int r = 0; r < rows; r++) {
             if (r > 0 && r >= row_count)
@@ -225,25 +238,25 @@ WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quan
             const wick_unit_sums sums = at.sums[index];
 #pragma unroll
             for (int c = 0; c < columns; c++)
-                totals[r][c] = wick_add_unit<Format>(totals[r][c], w[c], x, sums);
+                totals[r * columns + c] = wick_add_unit<Format>(totals[r * columns + c], w[c], x, sums);
         }
     }
 }
 
 /* Sums each of `count` values over the warp, halving their number at each exchange while it can.
  * Value i ends up in lane i * 32 / count, and in those up to the next such lane. */
-template <int count> WICK_INLINE float wick_sum_across(float *values) {
+template <int count, int apart = 16> WICK_INLINE float wick_sum_across(const float (&values)[count]) {
+    const bool is_upper = threadIdx.x & apart;
+    float kept[(count + 1) / 2];
 #pragma unroll
-    for (int apart = 16, left = count; apart > 0; apart /= 2, left = left > 1 ? left / 2 : 1) {
-        const bool is_upper = threadIdx.x & apart;
-#pragma unroll
-        for (int i = 0; i < (left + 1) / 2; i++) {
-            const float low = values[i], high = values[i + left / 2];
-            values[i] =
-                (is_upper ? high : low) + __shfl_xor_sync(~0u, is_upper ? low : high, apart);
-        }
+    for (int i = 0; i < (count + 1) / 2; i++) {
+        const float low = values[i], high = values[i + count / 2];
+        kept[i] = (is_upper ? high : low) + __shfl_xor_sync(~0u, is_upper ? low : high, apart);
     }
-    return values[0];
+    if constexpr (apart > 1)
+        return wick_sum_across<(count + 1) / 2, apart / 2>(kept);
+    else
+        return kept[0];
 }
 
 WICK_INLINE void wick_put_sum(const wick_product_operands &at, const wick_quantized_problem &p,
@@ -259,18 +272,14 @@ WICK_INLINE void wick_put_sum(const wick_product_operands &at, const wick_quanti
 /* Neighbouring warps take the same weight rows, which so are read from memory once. */
 template <class Format, int rows, int columns>
 WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quantized_problem &p) {
-    constexpr int widest = Format::bytes % 16 == 0 ? 16 : Format::bytes % 4 == 0 ? 4 : 1;
     constexpr int sharers = 32 / (rows * columns);
     const int64_t down = rows == 1 ? 1 : (p.rows.count - 1) / rows + 1;
     const int lane = threadIdx.x % 32;
     WICK_EACH_TASK(task, down * ((p.columns - 1) / columns + 1)) {
         const int64_t row = task % down * rows, column = task / down * columns;
-        float totals[rows][columns] = {};
-        if (widest > Format::alignment && ((uint64_t)at.weight | p.weight_pitch) % widest == 0)
-            wick_sum_units<Format, widest>(at, p, row, column, totals);
-        else
-            wick_sum_units<Format, Format::alignment>(at, p, row, column, totals);
-        const float sum = wick_sum_across<rows * columns>(&totals[0][0]);
+        float totals[rows * columns] = {};
+        wick_sum_units<Format, rows, columns>(at, p, row, column, totals);
+        const float sum = wick_sum_across(totals);
         const int r = lane / sharers / columns, c = lane / sharers % columns;
         if (lane % sharers == 0 && row + r < p.rows.count && column + c < p.columns)
             wick_put_sum(at, p, row + r, column + c, sum);

@@ -1,6 +1,8 @@
 /* dequantize, and index_select on quantized rows. */
 #include "formats.h"
 
+#define FEW USUAL_FORMAT " q5_0 mxfp4"
+
 static void check_element(const known_format *f, wick_tensor q, int64_t from, wick_tensor out,
                           int64_t to) {
     const element e = element_at(f, q, from);
@@ -22,7 +24,7 @@ static shape random_rows(const known_format *f, int least_rank) {
 }
 
 TEST(blocks_decode_exactly_in_any_layout) {
-    FOR_FORMATS(f) FOR_CASES(12) {
+    FOR_FORMATS(f, FEW) FOR_CASES(12) {
         const shape sizes = random_rows(f, 1);
         const wick_tensor q = random_quantized(f, sizes, false);
         const wick_tensor out = (between(0, 1) ? dense_tensor : strided_tensor)(WICK_F32, sizes);
@@ -34,7 +36,7 @@ TEST(blocks_decode_exactly_in_any_layout) {
 TEST(scales_may_be_zero_subnormal_huge_or_not_finite) {
     static const uint16_t halves[] = {0, 0x8000, 1, 0x83ff, 0x400, 0x7bff, 0xfc00, 0x7e00};
     static const uint8_t exponents[] = {0, 1, 2, 127, 128, 253, 254, 255};
-    FOR_FORMATS(f) {
+    FOR_FORMATS(f, FEW) {
         const wick_dtype dtype = f->reals[0].dtype;
         if (dtype != WICK_F16 && dtype != WICK_U8)
             continue;
@@ -59,7 +61,7 @@ TEST(threads_share_long_rows) {
 }
 
 TEST(an_index_picks_rows_along_any_axis_but_the_last) {
-    FOR_FORMATS(f) FOR_CASES(8) {
+    FOR_FORMATS(f, FEW) FOR_CASES(8) {
         shape sizes = random_rows(f, 2);
         const int axis = (int)between(0, sizes.rank - 2);
         sizes.sizes[axis] = between(1, 4);

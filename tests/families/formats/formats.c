@@ -149,23 +149,22 @@ enum {
     BUILT_IN = 13
 };
 
-/* A worker knows only the built-in formats. Each CUDA kernel takes a second or more to compile for
- * the emulator, so a brief run keeps to three that differ widely. */
-static bool can_test(known_format *f) {
-    if (tested.target == WICK_TARGET_CUDA && effort <= 10 && !strstr("q5_0 q4_k iq4_xs", f->name))
+/* A worker knows only the built-in formats. */
+static bool can_test(known_format *f, const char *few) {
+    if (tested.target == WICK_TARGET_CUDA && effort <= 10 && !strstr(few, f->name))
         return false;
     return f - formats < BUILT_IN ? wick_find_format(f->name, &f->format) == WICK_OK : !in_worker;
 }
 
-const known_format *next_format(const known_format *previous) {
+const known_format *next_format(const known_format *previous, const char *few) {
     for (size_t i = previous ? (size_t)(previous - formats) + 1 : 0; i < COUNT_OF(formats); i++)
-        if (can_test(&formats[i]))
+        if (can_test(&formats[i], few))
             return &formats[i];
     return NULL;
 }
 
 const known_format *some_format(void) {
-    const known_format *first = next_format(NULL);
+    const known_format *first = next_format(NULL, USUAL_FORMAT);
     if (!first || first - formats >= BUILT_IN)
         skip_test();
     return first;

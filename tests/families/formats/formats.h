@@ -23,10 +23,14 @@ typedef struct known_format {
     const wick_format *format;
 } known_format;
 
-/* The next format that the machine has, or null after the last. */
-const known_format *next_format(const known_format *previous);
+/* The next format that the machine has, or null after the last. Each CUDA kernel takes seconds to
+ * compile for the emulator, so a brief run there keeps to those that `few` names. */
+const known_format *next_format(const known_format *previous, const char *few);
 
-#define FOR_FORMATS(f) for (const known_format *f = next_format(NULL); f; f = next_format(f))
+#define FOR_FORMATS(f, few)                                                                        \
+    for (const known_format *f = next_format(NULL, few); f; f = next_format(f, few))
+
+#define USUAL_FORMAT "q4_k"
 
 /* Any built-in format that the build has. With none, it skips the test. */
 const known_format *some_format(void);

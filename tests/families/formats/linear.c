@@ -76,7 +76,7 @@ static void check_random_product(const known_format *f, shape sizes, int64_t col
 }
 
 TEST(any_shape_dtype_and_layout) {
-    FOR_FORMATS(f) FOR_CASES(20) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(20) {
         shape sizes = {(int)PICK(1, 2, 2, 3, 4), {0}};
         for (int axis = 0; axis < sizes.rank - 1; axis++)
             sizes.sizes[axis] = between(1, sizes.rank == 2 ? 19 : 3);
@@ -96,7 +96,7 @@ TEST(empty_operands) {
 
 TEST(several_bands_stages_and_strips_on_any_threads) {
     need_effort(25);
-    FOR_FORMATS(f) FOR_CASES(1) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
         check_random_product(f, SHAPE(PICK(1, 2, 5, 9), 2304 / f->block), 37, run_every_way);
     }
     FOR_CASES(4) {
@@ -108,7 +108,7 @@ TEST(several_bands_stages_and_strips_on_any_threads) {
 
 /* So a token's result does not depend on its batch, or on whether the weight is packed. */
 TEST(every_route_gives_the_same_bits) {
-    FOR_FORMATS(f) FOR_CASES(2) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(2) {
         const int64_t rows = 9, columns = 19, depth = 2 * f->block;
         const wick_tensor x = random_input(WICK_F32, SHAPE(rows, depth));
         const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
@@ -128,7 +128,7 @@ TEST(every_route_gives_the_same_bits) {
 
 TEST(extreme_codes_times_extreme_activations_do_not_saturate) {
     static const uint8_t fillers[] = {0x00, 0xff, 0x80, 0x7f, 0x77, 0x88};
-    FOR_FORMATS(f) FOR_CASES(1) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
         const int64_t rows = 9, columns = 17, depth = 2 * f->block;
         const wick_tensor x = dense_tensor(WICK_F32, SHAPE(rows, depth));
         const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
@@ -161,7 +161,7 @@ static long double gaussian(void) {
 
 TEST(gaussian_activations_lose_under_one_percent) {
     need_effort(10);
-    FOR_FORMATS(f) FOR_CASES(1) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
         const wick_tensor x = dense_tensor(WICK_F32, SHAPE(24, 768));
         const wick_tensor weight = random_quantized(f, SHAPE(16, 768), true);
         const wick_tensor out = dense_tensor(WICK_F32, SHAPE(24, 16));
@@ -179,7 +179,7 @@ TEST(gaussian_activations_lose_under_one_percent) {
 }
 
 TEST(an_activation_that_is_not_finite_spoils_only_its_row) {
-    FOR_FORMATS(f) FOR_CASES(3) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
         const int64_t rows = PICK(2, 9), depth = 2 * f->block, bad = between(0, rows - 1);
         const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(rows, depth));
         const wick_tensor weight = random_quantized(f, SHAPE(17, depth), true);
@@ -248,7 +248,7 @@ TEST(rows_may_be_far_apart) {
 }
 
 TEST(packing_adds_at_most_a_tenth) {
-    FOR_FORMATS(f) FOR_CASES(3) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
         const wick_tensor weight = random_quantized(f, SHAPE(PICK(1, 17, 32), f->block), true);
         const wick_op *linear;
         wick_tensor packed;

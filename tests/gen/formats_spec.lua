@@ -1,0 +1,85 @@
+local harness = require "harness"
+
+local usual = {
+  block = "32",
+  layout = '{ { "d", f16 }, { "qs", u8, 16 }, { "s", u8, 2 } }',
+  code = "function(b, i) return bits(b.qs[i % 16], i // 16 * 4, 4) end",
+  scale = "function(b, g) return b.d end",
+}
+
+-- A format with some fields changed. Its code is line 4, and its scale line 5.
+local function declaration(changed)
+  local lines = { "mine = format {" }
+  for _, name in ipairs { "block", "layout", "code", "scale" } do
+    lines[#lines + 1] = ("  %s = %s,"):format(name, changed[name] or usual[name])
+  end
+  return table.concat(lines, "\n") .. "\n  " .. (changed.more or "") .. " }\n"
+end
+
+local function emit(text, target)
+  local folder = harness.folder(finally, { ["ops.lua"] = text })
+  local command = "cd %s && " .. harness.generator .. " emit --targets %s ops.lua"
+  return harness.run(command, folder, target or "avx2")
+end
+
+local function code(text) return { code = "function(b, i) return " .. text .. " end" } end
+
+local function scale(text)
+  return { scale = "function(b, g) return " .. text .. " end", more = "group = 16" }
+end
+
+-- What is wrong, the changed fields, and pieces of the message.
+local cases = {
+  { "a misspelt field", { more = "zeros = 8" }, "no field 'zeros'", "'zero'?" },
+  { "a block that is not whole units", { block = "48" }, "block is 48" },
+  { "an odd group", { more = "group = 8" }, "group is 8" },
+  { "an entry with no dtype", { layout = '{ { "d" } }' }, "entry 1 of the layout" },
+  { "a misaligned float", { layout = '{ { "s", u8 }, { "d", f16 } }' }, "d starts at byte 1" },
+  { "a misspelt entry", code "b.q[i]", "ops.lua:4:", "no entry 'q'", "'qs'?" },
+  { "an index out of range", code "b.qs[i]", "ops.lua:4:", "elements 0 to 15, but not 16" },
+  { "bits out of range", code "bits(b.qs[0], 6, 4)", "ops.lua:4:", "4 bits from bit 6" },
+  { "arithmetic", code "b.qs[0] & 15", "ops.lua:4:", "cannot compute", "bits(x, first, count)" },
+  { "a number for a code", code "i", "code 0 must be an integer field, not a Lua number" },
+  { "overlapping parts", code "bits(b.qs[0], 0, 2) | b.s[0] << 1", "both sides of | have a bit 1" },
+  { "a gap", code "bits(b.qs[0], 0, 2) << 1", "code 0 has no bit 0" },
+  { "codes of two widths", code "bits(b.qs[i % 16], 0, i // 16 + 1)", "code 16 has another width" },
+  { "shared bits", code "bits(b.qs[i % 16], 0, 4)", "code 0 and code 16 both use bit 0 of byte 2" },
+  { "levels past a byte", { more = "zero = 200" }, "the levels run from -200 to -185" },
+  { "a short table", { more = "table = { 1, 2 }" }, "an entry for each" },
+  { "an integer for a scale", scale "b.s[g]", "must return a float field first" },
+  { "a float for each group", scale "2 ^ (bits(b.s[g], 0, 4))", "declare a smaller block" },
+  { "a huge exponent", scale "2 ^ b.s[0]", "the exponent runs from 0 to 255" },
+  { "a wide factor", scale "b.d, b.s[0] | b.s[1] << 8", "scale factor 0 has 16 bits" },
+  { "a huge offset", scale "b.d, b.s[g] + 300", "may have at most 256" },
+}
+
+describe("a faulty format", function()
+  for _, case in ipairs(cases) do
+    it("is refused for " .. case[1], function()
+      local output, status = emit(declaration(case[2]))
+      assert.equal(1, status)
+      for i = 3, #case do
+        assert(harness.holds(output, case[i]))
+      end
+    end)
+  end
+end)
+
+describe("a format's kernels", function()
+  -- How many times the one-row kernel widens its sums, for each vector and block.
+  local function widenings(changed)
+    local source = emit(declaration(changed))
+    return select(2, source:match("_multiply_blocks%(.-\n}"):gsub("_total%(", ""))
+  end
+
+  it("keep as many products in 16 bits as the levels allow", function()
+    local function table_to(top) return "table = { " .. ("0, "):rep(15) .. top .. " }" end
+    assert.equal(1, widenings { more = table_to(16) })
+    assert.equal(2, widenings { more = table_to(17) })
+    assert.equal(8, widenings { more = table_to(127) })
+  end)
+
+  it("are emitted for a level that adds a dot product", function()
+    assert(harness.holds(emit(declaration {}, "neon_dot"), "sums_0_0 = wick_fours_add("))
+  end)
+end)
