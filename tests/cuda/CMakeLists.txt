@@ -104,6 +104,9 @@ foreach(family IN LISTS families)
     add_cuda_test(emulated family_${family} cuda wick_family_${family} --target cuda --effort 10)
   endif()
 endforeach()
+if(formats IN_LIST families AND NOT gpu_environment)
+  add_cuda_test(emulated every_format slow wick_family_formats --target cuda --effort 25)
+endif()
 
 # The runtime.
 add_library(cuda_calls STATIC runtime_tests/calls.c)

@@ -14,5 +14,6 @@ function(wick_add_spec path)
 endfunction()
 
 wick_add_spec(errors_spec.lua)
+wick_add_spec(formats_spec.lua)
 wick_add_spec(ir_spec.lua)
 wick_add_spec(output_spec.lua)

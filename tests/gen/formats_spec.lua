@@ -35,7 +35,7 @@ local cases = {
   { "an odd group", { more = "group = 8" }, "group is 8" },
   { "an entry with no dtype", { layout = '{ { "d" } }' }, "entry 1 of the layout" },
   { "a misaligned float", { layout = '{ { "s", u8 }, { "d", f16 } }' }, "d starts at byte 1" },
-  { "a misspelt entry", code "b.q[i]", "ops.lua:4:", "no entry 'q'", "'qs'?" },
+  { "a misspelt entry", code "b.qz[i]", "ops.lua:4:", "no entry 'qz'", "'qs'?" },
   { "an index out of range", code "b.qs[i]", "ops.lua:4:", "elements 0 to 15, but not 16" },
   { "bits out of range", code "bits(b.qs[0], 6, 4)", "ops.lua:4:", "4 bits from bit 6" },
   { "arithmetic", code "b.qs[0] & 15", "ops.lua:4:", "cannot compute", "bits(x, first, count)" },

@@ -76,7 +76,11 @@ local function fetch(scope, words, move)
   end
   local size = move.is_spread and 1 or move.last // 8 - move.first // 8 + 1
   local load = ("wick_fetch<wick_lesser<alignment, %d>, %d, %d>"):format(alignment, least, size)
-  return applied(("%s(%s)"):format(load, applied("at", "+", pick(scope, offsets))), ">>", pick(scope, shifts))
+  return applied(
+    ("%s(%s)"):format(load, applied("at", "+", pick(scope, offsets))),
+    ">>",
+    pick(scope, shifts)
+  )
 end
 
 ---@param scope Scope

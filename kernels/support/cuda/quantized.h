@@ -54,7 +54,7 @@ WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c
 
 /* In two factors, so that the result may be subnormal. */
 WICK_INLINE float wick_two_to_the(int n) {
-    return __int_as_float((n >> 1) + 127 << 23) * __int_as_float(n - (n >> 1) + 127 << 23);
+    return __int_as_float(((n >> 1) + 127) << 23) * __int_as_float((n - (n >> 1) + 127) << 23);
 }
 
 /* What all kernels share. Each warp takes tasks of its own. */
@@ -238,14 +238,16 @@ WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quan
             const wick_unit_sums sums = at.sums[index];
 #pragma unroll
             for (int c = 0; c < columns; c++)
-                totals[r * columns + c] = wick_add_unit<Format>(totals[r * columns + c], w[c], x, sums);
+                totals[r * columns + c] =
+                    wick_add_unit<Format>(totals[r * columns + c], w[c], x, sums);
         }
     }
 }
 
 /* Sums each of `count` values over the warp, halving their number at each exchange while it can.
  * Value i ends up in lane i * 32 / count, and in those up to the next such lane. */
-template <int count, int apart = 16> WICK_INLINE float wick_sum_across(const float (&values)[count]) {
+template <int count, int apart = 16>
+WICK_INLINE float wick_sum_across(const float (&values)[count]) {
     const bool is_upper = threadIdx.x & apart;
     float kept[(count + 1) / 2];
 #pragma unroll

@@ -32,8 +32,8 @@ WICK_INLINE wick_reals wick_from_halves(wick_lanes x) {
     const wick_signed_lanes size = (wick_signed_lanes)(x & 0x7fff);
     const wick_lanes is_small = (wick_lanes)(size < 0x400), is_huge = (wick_lanes)(size >= 0x7c00);
     const wick_lanes small = (wick_lanes)(wick_to_reals((wick_lanes)size) * 0x1p-24f);
-    const wick_lanes normal = ((wick_lanes)size << 13) + (112u << 23) | is_huge & 0x7f800000;
-    return (wick_reals)(small & is_small | normal & ~is_small | (x & 0x8000) << 16);
+    const wick_lanes normal = (((wick_lanes)size << 13) + (112u << 23)) | (is_huge & 0x7f800000);
+    return (wick_reals)((small & is_small) | (normal & ~is_small) | (x & 0x8000) << 16);
 }
 
 WICK_INLINE wick_reals wick_get_halves(const char *from) {
@@ -51,7 +51,7 @@ WICK_INLINE uint32_t wick_sum_lanes(wick_lanes x) {
 
 WICK_INLINE wick_lanes wick_greater_lanes(wick_lanes a, wick_lanes b) {
     const wick_lanes is_greater = (wick_lanes)(a > b);
-    return a & is_greater | b & ~is_greater;
+    return (a & is_greater) | (b & ~is_greater);
 }
 
 WICK_INLINE uint32_t wick_greatest_lane(wick_lanes x) {

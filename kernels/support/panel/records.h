@@ -42,7 +42,7 @@ WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wi
         own += wick_own_products(rounded);
 #endif
     }
-    const uint32_t both = wick_sum_lanes(sums << 16 & is_second | sums & ~is_second);
+    const uint32_t both = wick_sum_lanes((sums << 16 & is_second) | (sums & ~is_second));
     const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
     *start = form.is_crossed ? -wick_sum_lanes(own)
              : form.is_paired

@@ -172,7 +172,7 @@ WICK_INLINE wick_pairs wick_pairs_add(wick_pairs sums, wick_lanes codes, wick_ac
 
 WICK_INLINE wick_lanes wick_pairs_factor(wick_lanes factors) {
     const bool is_known = __builtin_constant_p(factors[0]);
-    return is_known ? factors & 0xffff | factors << 16 : wick_pick_bytes(factors, 0x01000100);
+    return is_known ? (factors & 0xffff) | factors << 16 : wick_pick_bytes(factors, 0x01000100);
 }
 
 WICK_INLINE wick_lanes wick_pairs_total(wick_lanes totals, wick_pairs sums, wick_lanes factors) {
