@@ -91,7 +91,9 @@ end
 local function sorted_table(entries)
   local levels, code_of, codes = {}, {}, {}
   for i, level in ipairs(entries) do
-    if not code_of[level] then levels[#levels + 1], code_of[level] = level, i - 1 end
+    if not code_of[level] then
+      levels[#levels + 1], code_of[level] = level, i - 1
+    end
   end
   table.sort(levels)
   for i, level in ipairs(levels) do

@@ -125,7 +125,7 @@ TEST(bytes_depend_on_no_layout_dtype_or_neighbour) {
         const shape sizes = random_rows(block_of(format));
         const dtype_set floats = 1 << WICK_F16 | 1 << WICK_BF16 | 1 << WICK_F32 | 1 << WICK_F64;
         const wick_tensor x = random_input(random_dtype("quantize", floats), sizes);
-        wick_tensor importance = none, spread;
+        wick_tensor importance = none, spread = none;
         if (between(0, 1)) {
             importance = random_input(WICK_F32, random_part(dice, &sizes));
             fill_uniform(importance, 0, 5);

@@ -101,3 +101,22 @@ def test_a_users_op(stream: int) -> None:
 def test_devices_are_not_mixed(stream: int) -> None:
     with refused("add: a is on the CPU but b is on cuda:0"):
         wick.add(values, StreamTensor(values, stream))
+
+
+class Bytes(StreamTensor):
+    dtype = "uint8"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.host.shape)
+
+
+def test_weights_are_quantized_and_packed_on_the_device(stream: int) -> None:
+    table = np.arange(96, dtype=np.float32).reshape(3, 32) % 16 - 8  # which q4_0 holds exactly
+    q = wick.Quantized(Bytes(np.zeros((3, 18), np.uint8), stream), "q4_0")
+    wick.quantize(StreamTensor(table, stream), "q4_0", out=q)
+    assert q.data.tolist() == wick.quantize(table, "q4_0").data.tolist()
+    packed = wick.pack(q)
+    del q
+    x, out = StreamTensor(np.full(32, 127, "f"), stream), StreamTensor(zeros[:3], stream)
+    assert wick.linear(x, packed, out=out).tolist() == pytest.approx([-16 * 127] * 3)
