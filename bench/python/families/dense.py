@@ -45,7 +45,7 @@ transposed.1K     matmul f32:1024x1024:t f32:1024x1024 --terms=1024
 [linear]
 f32.1x4Kx4K       linear f32:1x4096 f32:4096x4096:packed:cold --terms=4096
 f16.1x4Kx4K       linear f32:1x4096 f16:4096x4096:packed:cold --terms=4096
-bf16.1x4Kx4K      linear f32:1x4096 bf16:4096x4096:packed:cold --terms=4096
+bf16.1x4Kx4K      linear f32:1x4096 bf16:4096x4096:packed:cold --terms=4096 --tolerance=1e-2
 f32.4x4Kx4K       linear f32:4x4096 f32:4096x4096:packed:cold --terms=4096
 f32.32x4Kx4K      linear f32:32x4096 f32:4096x4096:packed --terms=4096
 f16.32x4Kx4K      linear f32:32x4096 f16:4096x4096:packed --terms=4096
@@ -150,6 +150,7 @@ def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
 
 
 def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
+    """It may round x to the weight's dtype, which is why bf16 has a looser tolerance."""
     if call.op != "linear" or len(call.inputs) > 2:
         return None
     return graph.node("mul_mat", graph.input(call.inputs[1]), graph.input(call.inputs[0]))

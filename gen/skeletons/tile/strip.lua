@@ -83,7 +83,7 @@ local function depth_loops(tile)
     out:line("const char *row_%d = rows[%d];", row, row)
   end
   out:line("ptrdiff_t k = 0, steps = strip->depth;")
-  if tile.vectors >= tile.v.panel and tile.v.type.is_float then
+  if tile.v.type.is_float and (tile.vectors >= tile.v.panel or tile.rows == STRIP_ROWS) then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
     if tile.rows > 1 then each_line(tile, tile.b.bytes, fetch) end
     out:line("ahead = wick_step(ahead, strip->ahead_step);")

@@ -6,12 +6,13 @@ enum {
     BLOCK_BYTES = 256 * 1024, /* of b's block, which stays in the second-level cache */
     SUMS_BYTES = 256 * 1024,  /* of a block's sums, if they must wait outside the output */
     STRIP_BYTES = 1024,       /* of each row of a's strip, which stays in the first-level cache */
-    DEEPEST = 2048,           /* the longest run of any sum, which the error bound counts on */
+    DOT_BYTES = 16 * 1024,    /* of each row of a, for dot products */
+    BATCHED_BYTES = 8 * 1024, /* of short rows that are handled together */
+    DEEPEST = 2048,           /* the documented error bound counts on this */
+    STREAMS = 8,              /* and on this: the rows of a large b that are read side by side */
     WIDEST = 1024,
-    STREAMS = 8, /* rows of a large b that are read side by side */
-    SMALL_TERMS = 32 * 32 * 32,
-    DOT_BYTES = 16 * 1024,
-    DOT_COLUMNS = 256
+    WIDEST_DOTS = 256,
+    SMALL_TERMS = 32 * 32 * 32
 };
 
 /* The size of equal pieces, in whole units, that cover a count and are about `most` or less. */
@@ -21,32 +22,39 @@ static ptrdiff_t even_pieces(ptrdiff_t count, ptrdiff_t most, ptrdiff_t unit) {
     return wick_pieces(wick_pieces(count, wick_pieces(count, most)), unit) * unit;
 }
 
-typedef struct extent {
-    ptrdiff_t depth, columns;
-} extent;
+static bool streams_in_place(const wick_tiling *t) {
+    return t->path == WICK_PATH_DIRECT && wick_is_streamed(t);
+}
 
-/* The largest block of b. */
-static extent block_limit(const wick_tiling *t) {
+static ptrdiff_t most_depth(const wick_tiling *t) {
     const wick_tile_kernels *kernels = t->kernels;
     const int shift = wick_log2(kernels->size);
-    const ptrdiff_t rows = t->sink.rows.size, columns = t->sink.columns.size;
-    const ptrdiff_t elements = BLOCK_BYTES >> shift;
-    ptrdiff_t depth = STRIP_BYTES >> shift;
     const ptrdiff_t deepest = kernels->sums == kernels ? DEEPEST : WICK_EXACT_TERMS;
+    const ptrdiff_t columns = wick_round_up(t->sink.columns.size, kernels->width);
     if (t->path == WICK_PATH_DOTS)
-        return (extent){wick_lesser(DOT_BYTES >> shift, deepest * kernels->lanes), DOT_COLUMNS};
-    if (wick_is_streamed(t)) { /* memory is read fastest along a few long rows */
-        if (t->path == WICK_PATH_DIRECT)
-            return (extent){STREAMS, (WICK_SMALL_BYTES / 2 >> shift) / wick_lesser(rows, 4)};
-        while (depth > 4 * STREAMS && depth > rows)
-            depth /= 2;
-    } else if (columns * depth < elements) { /* a narrow b can be deep, so a is read in long runs */
-        depth = elements / (ptrdiff_t)(int)wick_round_up(columns, kernels->width);
-    }
-    depth = wick_lesser(wick_lesser(depth, deepest), wick_round_up(t->depth + 1, STREAMS));
-    return (extent){depth, columns * depth <= elements && columns <= WIDEST
-                               ? columns
-                               : wick_lesser(elements / depth, WIDEST)};
+        return wick_lesser(DOT_BYTES >> shift, deepest * kernels->lanes);
+    if (streams_in_place(t))
+        return STREAMS;
+    /* If a is turned again for each block of columns, blocks had better be wide. */
+    ptrdiff_t depth = STRIP_BYTES >> shift >> (t->copied_rows > 0 && wick_is_wide(&t->a));
+    /* Memory is read fastest along a few long rows: of b if it is large, and of a if b is narrow.
+     */
+    while (wick_is_streamed(t) && depth > 4 * STREAMS && depth > t->sink.rows.size)
+        depth /= 2;
+    while (!wick_is_streamed(t) && depth < t->depth && depth < deepest &&
+           columns <= (BLOCK_BYTES >> shift) / (2 * depth))
+        depth *= 2;
+    return depth;
+}
+
+static ptrdiff_t most_columns(const wick_tiling *t) {
+    const ptrdiff_t size = t->kernels->size;
+    if (t->path == WICK_PATH_DOTS)
+        return WIDEST_DOTS;
+    if (streams_in_place(t)) /* the sums are what must stay in the cache */
+        return WICK_SMALL_BYTES / 2 / (size * wick_lesser(t->sink.rows.size, 4));
+    const ptrdiff_t column_bytes = t->block_depth * size;
+    return column_bytes * WIDEST <= BLOCK_BYTES ? WIDEST : BLOCK_BYTES / column_bytes;
 }
 
 static int threads_worth(const wick_context *context, const wick_tiling *t) {
@@ -104,6 +112,24 @@ static ptrdiff_t copied_columns(const wick_tiling *t) {
     return t->path == WICK_PATH_DIRECT && !t->b.in_panels && is_ragged ? kernels->width : 0;
 }
 
+/* Short rows are converted, finished and prefetched several strips at once. */
+static ptrdiff_t rows_at_once(const wick_tiling *t, ptrdiff_t rows, ptrdiff_t length) {
+    const ptrdiff_t bytes = length * t->kernels->size + WICK_LINE_BYTES;
+    while (rows > 0 && rows < t->block_rows && 2 * rows * bytes <= BATCHED_BYTES)
+        rows *= 2;
+    return rows;
+}
+
+static void set_paces(wick_tiling *t) {
+    t->finished_rows = rows_at_once(t, t->finished_rows, t->block_columns);
+    t->copied_rows = rows_at_once(t, t->copied_rows, t->block_depth);
+    t->rows_ahead = rows_at_once(t, WICK_STRIP_ROWS, t->block_depth);
+    t->rows_per_panel = 1;
+    while (t->rows_per_panel < WICK_STRIP_ROWS &&
+           t->rows_per_panel * t->block_columns < WICK_STRIP_ROWS * t->kernels->width)
+        t->rows_per_panel++;
+}
+
 static bool is_small(const wick_tiling *t) {
     const ptrdiff_t rows = t->sink.rows.size, columns = t->sink.columns.size;
     const bool is_one_block =
@@ -130,15 +156,15 @@ static void reserve(wick_plan *plan, wick_tiling *t) {
 
 void wick_size_blocks(wick_plan *plan, wick_tiling *t) {
     const wick_tile_kernels *kernels = t->kernels;
-    const extent most = block_limit(t);
-    t->block_depth = even_pieces(t->depth, most.depth, STREAMS);
-    t->block_columns = even_pieces(t->sink.columns.size, most.columns, kernels->width);
+    t->block_depth = even_pieces(t->depth, most_depth(t), STREAMS);
+    t->block_columns = even_pieces(t->sink.columns.size, most_columns(t), kernels->width);
     t->block_rows = t->sink.rows.size;
     if (!t->in_output && t->block_depth < t->depth)
         t->block_rows = even_pieces(t->block_rows, SUMS_BYTES / (t->block_columns * kernels->size),
                                     WICK_STRIP_ROWS);
     const int threads = threads_worth(plan->context, t);
     plan->threads = (int)wick_lesser(threads, share_blocks(t, threads));
+    set_paces(t);
     t->is_small = is_small(t);
     reserve(plan, t);
 }

@@ -52,6 +52,7 @@ typedef struct wick_tiling {
     ptrdiff_t block_rows, block_columns, block_depth, row_blocks, column_blocks;
     ptrdiff_t copied_rows;   /* of a at once, to convert them or make elements adjacent; or 0 */
     ptrdiff_t finished_rows; /* how many go to the sink at once */
+    ptrdiff_t rows_ahead, rows_per_panel; /* how far ahead a is prefetched, and how fast */
     ptrdiff_t a_pitch, sums_pitch;
     size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
 } wick_tiling;

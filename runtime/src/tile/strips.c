@@ -83,22 +83,25 @@ static bool fetch_b(const wick_tile_task *task, ptrdiff_t row, ptrdiff_t k, wick
     return true;
 }
 
-/* Has a strip fetch the next one, a row during each panel; or if many are copied at once, its part
- * of the next lot. */
+/* Has a strip fetch a later one, a row during each panel, or more if there are few panels. If the
+ * rows lie side by side and are copied, it takes its part of the next lot instead. */
 static void fetch_a(const wick_tile_task *task, ptrdiff_t row, ptrdiff_t k, ptrdiff_t copied,
                     wick_strip *strip) {
+    const wick_tiling *tiling = task->tiling;
     const wick_grid a = task->a;
-    const ptrdiff_t depth = strip->depth, next = row + WICK_STRIP_ROWS;
-    if (task->tiling->copied_rows > WICK_STRIP_ROWS) {
+    const ptrdiff_t depth = strip->depth, pace = tiling->rows_per_panel;
+    if (tiling->copied_rows > 0 && wick_is_wide(&tiling->a)) {
         const ptrdiff_t part = row / WICK_STRIP_ROWS % WICK_AHEAD_STEPS;
-        aim(strip, beyond(a, copied, k + part * (depth / WICK_AHEAD_STEPS)), a.step, 4 * a.pitch);
+        aim(strip, beyond(a, copied, k + part * (depth / WICK_AHEAD_STEPS)), a.step,
+            WICK_AHEAD_STEPS * a.pitch);
         return;
     }
+    const ptrdiff_t next = row + tiling->rows_ahead;
     aim(strip,
-        next < task->block.rows           ? beyond(a, next, k)
-        : k + depth < task->tiling->depth ? beyond(a, 0, k + depth)
-                                          : (uintptr_t)task->next_a,
-        WICK_AHEAD_STEPS * a.step, a.pitch);
+        next < task->block.rows     ? beyond(a, next, k)
+        : k + depth < tiling->depth ? beyond(a, 0, k + depth)
+                                    : (uintptr_t)task->next_a,
+        pace * WICK_AHEAD_STEPS * a.step, pace * a.pitch);
 }
 
 /* Runs the kernels on a strip whose `a`, depth and prefetching are set. */
