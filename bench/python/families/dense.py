@@ -136,7 +136,9 @@ def with_torch(call: Call) -> Ways:
 def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
     x, other = call.inputs[:2]
     if call.op == "matmul":  # it converts f16 by itself, and has no bf16
-        return graph.node("MatMul", graph.input(x), graph.input(other)) if x.dtype != "bf16" else None
+        return (
+            graph.node("MatMul", graph.input(x), graph.input(other)) if x.dtype != "bf16" else None
+        )
     if ":packed" in call.words:
         weight = graph.constant(other, "float32")
     else:
