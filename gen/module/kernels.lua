@@ -160,13 +160,13 @@ end
 function kernels.cuda_file(build, target, codes, label)
   local out, index = kernels.file("CUDA sources from " .. label, "<wick/abi.h>"), {}
   local seed = hash(kernels.prelude(build, target), 0xcbf29ce484222325)
-  local skeletons = { [false] = { text = "", symbol = '""', seed = seed } }
+  local skeletons = { [""] = { text = "", symbol = '""', seed = seed } }
   out:line("extern const char %s_cuda_prelude[];", build.name)
   for _, code in ipairs(codes) do
     local emitted = code.emitted
-    local symbol, header = emitted.symbol, emitted.skeleton or false
+    local symbol, header = emitted.symbol, emitted.skeleton or ""
     if not skeletons[header] then
-      local text, name = kernels.skeleton(build, header --[[@as string]])
+      local text, name = kernels.skeleton(build, header)
       skeletons[header] = { text = text, symbol = name, seed = hash(text, seed) }
       out:line("extern const char %s[];", name)
     end
@@ -212,7 +212,7 @@ function kernels.cuda_strings(build, target, list, label)
       shared[text] = shared[text] or emitted
       emitted = shared[text]
     end
-    build.emitted[kernel].cuda = emitted -- nil if it runs only on the CPU
+    build.emitted[kernel][target.name] = emitted -- nil if it runs only on the CPU
     if emitted and emitted.symbol == symbol then
       codes[#codes + 1] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
     end

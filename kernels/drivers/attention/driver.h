@@ -15,6 +15,7 @@ typedef struct wick_attention_tiling {
     bool is_along;   /* rows are too few to fill a vector, so a row's scores run along one */
     bool stages_keys, stages_values;
     ptrdiff_t span_rows, task_rows, block_keys;
+    ptrdiff_t row_tasks; /* that cover a unit's rows */
     ptrdiff_t query_pitch, value_pitch;
     size_t queries, sums, peaks, totals, keys, values, scores, biases, scratch;
     size_t start, thread_bytes;

@@ -11,7 +11,7 @@ enum {
     SPAN_ROWS = 48, /* whole strips, unless whole panels need more */
     TASK_SPANS = 8, /* the most that share one pass over the keys */
     BLOCK_KEYS = 192,
-    ALONG_KEYS = 512,
+    ALONG_KEYS = 512, /* more, so that their streams are long */
     RUN_MULTIPLE = 128,
     CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
     CPU_RUN_KEYS = 512,
@@ -22,7 +22,8 @@ enum {
 /* Splits the keys into runs of at least `shortest`, if there are fewer tasks than `wanted`. */
 static void split_keys(wick_plan *plan, wick_attention_problem *problem, ptrdiff_t tasks,
                        ptrdiff_t wanted, ptrdiff_t shortest) {
-    const ptrdiff_t runs = wick_lesser(wick_pieces(wanted, tasks), problem->keys / shortest);
+    const ptrdiff_t each = tasks > 1 ? wick_pieces(wanted, tasks) : wanted;
+    const ptrdiff_t runs = wick_lesser(each, problem->keys / shortest);
     if (runs < 2)
         return;
     const size_t size = plan->signature->dtypes[0] == WICK_F64 ? sizeof(double) : sizeof(float);
@@ -75,6 +76,7 @@ static void choose_threads(wick_plan *plan, const wick_attention_problem *proble
            problem->units * problem->runs * wick_pieces(spans, shared) / 8 < plan->threads)
         shared /= 2;
     tiling->task_rows = shared * tiling->span_rows;
+    tiling->row_tasks = wick_pieces(spans, shared);
 }
 
 static void reserve_buffers(wick_plan *plan, const wick_attention_problem *problem,

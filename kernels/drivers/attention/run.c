@@ -154,8 +154,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
     const job *work = argument;
     const wick_attention *state = (const wick_attention *)work->plan->state;
     const wick_attention_problem *problem = &state->problem;
-    const ptrdiff_t task_rows = state->tiling.task_rows,
-                    down = wick_pieces(problem->rows, task_rows);
+    const ptrdiff_t task_rows = state->tiling.task_rows, down = state->tiling.row_tasks;
     for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++) {
         const ptrdiff_t unit = i / down / problem->runs, run = i / down % problem->runs;
         const ptrdiff_t first_row = (down - 1 - i % down) * task_rows;
@@ -221,7 +220,7 @@ void wick_attention_run_cpu(const wick_plan *plan, const wick_run *run) {
     const wick_attention *state = (const wick_attention *)plan->state;
     const wick_attention_problem *problem = &state->problem;
     const job work = {plan, run};
-    const ptrdiff_t down = wick_pieces(problem->rows, state->tiling.task_rows);
+    const ptrdiff_t down = state->tiling.row_tasks;
     const ptrdiff_t rows = problem->units * problem->rows;
     wick_share_work(plan->context, plan->threads, (size_t)(problem->units * problem->runs * down),
                     run_tasks, &work);
