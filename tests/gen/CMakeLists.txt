@@ -15,5 +15,6 @@ endfunction()
 
 wick_add_spec(errors_spec.lua)
 wick_add_spec(formats_spec.lua)
+wick_add_spec(indexed_spec.lua)
 wick_add_spec(ir_spec.lua)
 wick_add_spec(output_spec.lua)
