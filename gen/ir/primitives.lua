@@ -272,44 +272,6 @@ function P.native(primitive, yes, no)
   return args[1].graph:node("native", args[1].type, args, primitive)
 end
 
--- Loops -------------------------------------------------------------------------------------------
-
---- The counter of the loop at a depth from 1.
----@param graph Graph
----@param depth integer
----@return Node
-function P.index(graph, depth) return graph:node("index", named.i32, {}, depth, 1 << depth) end
-
---- The element of type `t` at a byte offset into an operand.
----@param t Type
----@param position integer
----@param offset Node
----@return Node
-function P.load(t, position, offset)
-  return offset.graph:node("load", t, { offset }, position, offset.rate | Graph.rate.CALL)
-end
-
---- Combines `term` over index = 0 .. extent - 1, in any order and grouping.
----@param index Node
----@param extent Operand
----@param identity number
----@param combine fun(a: Node, b: Node): Node
----@param term Node
----@return Node
-function P.fold(index, extent, identity, combine, term)
-  local graph, t = term.graph, term.type
-  local left = graph:node("carry", t, {}, "left" .. index.attr, index.rate)
-  local right = graph:node("carry", t, {}, "right" .. index.attr, index.rate)
-  local count = unify(index, extent)[2]
-  return graph:node(
-    "fold",
-    t,
-    { index, count, P.constant(graph, t, identity), term, left, right, combine(left, right) },
-    nil,
-    (term.rate | count.rate) & ~index.rate
-  )
-end
-
 local Node = Graph.Node
 Node.__add, Node.__sub, Node.__mul, Node.__div = P.add, P.sub, P.mul, P.div
 Node.__band, Node.__bor, Node.__bxor, Node.__shl, Node.__shr = P.band, P.bor, P.bxor, P.shl, P.shr

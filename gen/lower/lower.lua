@@ -9,9 +9,7 @@ local structural = {
   param = true,
   operand = true,
   index = true,
-  load = true,
   carry = true,
-  fold = true,
   row_fold = true,
   row_scan = true,
   member = true,
@@ -20,7 +18,7 @@ local structural = {
   bitcast = true,
 }
 
-local has_own_rate = { fold = true, load = true, row_fold = true, row_scan = true }
+local has_own_rate = { row_fold = true, row_scan = true }
 
 --- What stands for a node on this target, if not the node itself.
 ---@param target Target

@@ -142,16 +142,19 @@ if(TARGET wick_command)
     --filter reductions/sum.all.64K)
 endif()
 
-# Every kernel as machine code. A driver's cache would keep NVRTC from assembling, and reporting.
+# Kernels as machine code. A driver's cache would keep NVRTC from assembling, and reporting.
 add_executable(cuda_cubins cubins.c)
 target_link_libraries(cuda_cubins PRIVATE cuda_compile)
 wick_test_settings(cuda_cubins)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/compiled)
-foreach(architecture sm_80 sm_90)
-  foreach(part RANGE 1 4)
-    add_test(NAME cuda_cubins_${architecture}_${part}
-      COMMAND cuda_cubins ${architecture} ${part} 4 compiled)
-    set_tests_properties(cuda_cubins_${architecture}_${part} PROPERTIES
-      LABELS cuda ENVIRONMENT "${nvrtc_environment};CUDA_CACHE_DISABLE=1")
+function(add_cubin_tests name architecture stride label)
+  foreach(part RANGE 1 2)
+    add_test(NAME cuda_cubins_${name}_${part}
+      COMMAND cuda_cubins ${architecture} ${part} 2 compiled ${stride})
+    set_tests_properties(cuda_cubins_${name}_${part} PROPERTIES LABELS ${label} TIMEOUT 3600
+      ENVIRONMENT "${nvrtc_environment};CUDA_CACHE_DISABLE=1")
   endforeach()
-endforeach()
+endfunction()
+add_cubin_tests(sample sm_90 7 cuda)
+add_cubin_tests(sm_80 sm_80 1 slow)
+add_cubin_tests(sm_90 sm_90 1 slow)

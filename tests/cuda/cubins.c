@@ -1,7 +1,9 @@
-/* Compiles every built-in kernel to machine code, since PTX alone may hold bogus instructions, and
+/* Compiles built-in kernels to machine code, since PTX alone may hold bogus instructions, and
  * fails if a map spills registers. Batches that have passed are noted, and not compiled again.
  *
- *   cuda_cubins ARCHITECTURE PART PARTS NOTES_FOLDER */
+ *   cuda_cubins ARCHITECTURE PART PARTS NOTES_FOLDER STRIDE
+ *
+ * It takes each op's last kernel, and every STRIDEth before that. */
 #include <inttypes.h>
 #include <nvrtc.h>
 #include <stdio.h>
@@ -137,11 +139,11 @@ static void check_batch(const wick_op *op, const wick_signature *batch, int coun
 }
 
 /* Copies those of an op's signatures whose code no earlier one has had, and counts them. */
-static int take_new_codes(const wick_op *op, wick_signature *taken) {
+static int take_new_codes(const wick_op *op, long stride, wick_signature *taken) {
     static const wick_cuda_code *seen[MOST_CODES];
     static int seen_count;
     int count = 0;
-    for (int i = 0; i < op->signature_count; i++) {
+    for (long i = op->signature_count - 1; i >= 0; i -= stride) {
         const wick_cuda_code *code = op->signatures[i].cuda;
         int place = 0;
         while (place < seen_count && seen[place] != code)
@@ -156,16 +158,17 @@ static int take_new_codes(const wick_op *op, wick_signature *taken) {
 }
 
 int main(int argc, char **argv) {
-    REQUIRE(argc == 5);
+    REQUIRE(argc == 6);
     architecture = argv[1];
     notes_folder = argv[4];
     long part = strtol(argv[2], NULL, 10), parts = strtol(argv[3], NULL, 10), turn = 0;
-    REQUIRE(part >= 1 && part <= parts);
+    const long stride = strtol(argv[5], NULL, 10);
+    REQUIRE(part >= 1 && part <= parts && stride >= 1);
     catch_planted_faults();
     const wick_op *op;
     for (int index = 0; (op = wick_module_op(wick_builtins(), index)); index++) {
         static wick_signature fresh[MOST_CODES];
-        const int count = take_new_codes(op, fresh);
+        const int count = take_new_codes(op, stride, fresh);
         for (int first = 0; first < count; first += BATCH) {
             int left = count - first;
             if (turn++ % parts == part - 1)
