@@ -15,6 +15,9 @@ enum {
 /* A run this long dwarfs whatever the contender before it left in the caches. */
 static const double long_run_seconds = 0.02;
 
+/* A run this long is not repeated to calibrate it, if it was timed when it was checked. */
+static const double slow_run_seconds = 0.2;
+
 /* Keeps a time above zero when noise makes its overhead seem the greater. */
 static const double least_work_share = 0.01;
 
@@ -49,11 +52,13 @@ double bench_now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static bench_accuracy examine(bench_case *test, const bench_contender *contender) {
+static bench_accuracy examine(bench_case *test, const bench_contender *contender, double *seconds) {
     if (!test->check || contender->role == BENCH_CEILING)
         return (bench_accuracy){BENCH_UNCHECKED, NAN};
     test->reset(test->state);
+    const double start = bench_now();
     const char *failure = contender->run(contender->state);
+    *seconds = bench_now() - start;
     if (!failure && contender->collect)
         failure = contender->collect(contender->state);
     if (failure) {
@@ -94,7 +99,8 @@ static void take_turn(const bench_contender *contender, timing *times, int round
 
 static void calibrate(const bench_contender *contender, double sample_seconds, timing *times) {
     long runs = 1;
-    double seconds = seconds_per_run(contender, runs);
+    double seconds = times->first_seconds > slow_run_seconds ? times->first_seconds
+                                                             : seconds_per_run(contender, runs);
     while (seconds * (double)runs < sample_seconds / 4) {
         runs *= 4;
         seconds = seconds_per_run(contender, runs);
@@ -163,15 +169,15 @@ static bool wants_another_round(const bench_effort *effort, int rounds, double s
 }
 
 void bench_measure(bench_case *test, const bench_effort *effort, bench_result *result) {
+    timing timings[BENCH_MAX_CONTENDERS] = {0};
     *result = (bench_result){0};
     for (int i = 0; i < test->contender_count; i++) {
-        result->scores[i].accuracy = examine(test, &test->contenders[i]);
+        result->scores[i].accuracy = examine(test, &test->contenders[i], &timings[i].first_seconds);
         if (result->scores[0].accuracy.verdict == BENCH_WRONG)
             return;
         result->scores[i].timed = result->scores[i].accuracy.verdict != BENCH_WRONG;
     }
 
-    timing timings[BENCH_MAX_CONTENDERS] = {0};
     for (int i = 0; i < test->contender_count; i++)
         if (result->scores[i].timed)
             calibrate(&test->contenders[i], effort->sample_seconds, &timings[i]);

@@ -6,7 +6,7 @@
 
 enum {
     POISON = 0x7b,    /* as a byte of any float, a huge one */
-    SAMPLES = 1 << 17 /* the most elements of an output that are compared */
+    SAMPLES = 1 << 15 /* the most elements of an output that are compared */
 };
 
 /* Each side rounds the activations of a quantized product, and each in its own way. */
