@@ -96,7 +96,8 @@ def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run) -> Offer:
     """`idle` is a trivial call into the same library: Python's share of a run's time."""
     first: list[Any] = []
     if isinstance(run, Brief):
-        run, idle = run.run, run.idle
+        idle = run.idle
+        run = run.run
 
     def work() -> None:
         result = run()

@@ -79,7 +79,7 @@ class View:
         import numpy as np
 
         if self.block_bytes:
-            return np.frombuffer(self.memory(), np.uint8).reshape(*self.shape[:-1], -1)
+            return np.frombuffer(memoryview(self.memory()), np.uint8).reshape(*self.shape[:-1], -1)
         strides = [stride * self.size for stride in self.strides]
         memory, offset = memoryview(self.memory()), -self.reach[0] * self.size
         return np.ndarray(self.shape, DTYPE_NAMES[self.dtype], memory, offset, strides)
