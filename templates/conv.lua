@@ -45,17 +45,20 @@ local function convolve(rank, x, weight, bias, stride, padding, dilation, groups
   check(~given(bias) | eq(axes(bias, "outputs"), outputs * groups),
     "bias has shape {}, but weight {} gives {} channels", bias, weight, outputs * groups)
 
-  local shape, extras = { batch, outputs * groups }, output_padding and per_axis(output_padding, rank)
+  local shape = { batch, outputs * groups }
+  local extras = output_padding and per_axis(output_padding, rank)
   for i, w in ipairs(image) do
     if extras then
       check(ge(extras[i], 0) & lt(extras[i], maximum(w.stride, w.dilation)),
         "output_padding is {}, but must be from 0 to below the stride or the dilation",
         output_padding)
       shape[i + 2] = (w.size - 1) * w.stride + w.reach + extras[i] - w.padding
-      check(gt(shape[i + 2], 0), "padding {} leaves nothing of x {} and weight {}", padding, x, weight)
+      check(gt(shape[i + 2], 0), "padding {} leaves nothing of x {} and weight {}",
+        padding, x, weight)
     else
       check(le(w.reach, w.size + w.padding),
-        "weight {} with dilation {} is larger than x {} with padding {}", weight, dilation, x, padding)
+        "weight {} with dilation {} is larger than x {} with padding {}",
+        weight, dilation, x, padding)
       shape[i + 2] = (w.size + w.padding - w.reach) // w.stride + 1
     end
   end
@@ -97,13 +100,15 @@ conv2d = convolution("Slides filters [outputs, channels / groups, height, width]
     return convolve(2, x, weight, bias, stride, padding, dilation, groups)
   end)
 
-conv_transpose1d = convolution("The gradient of conv1d with respect to its x.",
+conv_transpose1d = convolution(
+  "The transpose of conv1d, with filters [channels, outputs / groups, taps].",
   { output_padding = list(0) },
   function(x, weight, bias, stride, padding, dilation, groups, output_padding, epilogue)
     return convolve(1, x, weight, bias, stride, padding, dilation, groups, output_padding)
   end)
 
-conv_transpose2d = convolution("The gradient of conv2d with respect to its x.",
+conv_transpose2d = convolution(
+  "The transpose of conv2d, with filters [channels, outputs / groups, height, width].",
   { output_padding = list(0), winograd = 1 },
   function(x, weight, bias, stride, padding, dilation, groups, output_padding, winograd, epilogue)
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, output_padding)

@@ -141,8 +141,8 @@ local function index_of(subscript, known)
   if not node then return known[subscript.loop] end
   local is_fraction = node.op == "exact_div" and node.args[2].rate <= Graph.rate.CALL
   local found = affine(is_fraction and node.args[1] or node, known)
-  return found
-    and { offset = found.offset, steps = found.steps, divisor = is_fraction and node.args[2] or nil }
+  if not (found and is_fraction) then return found end
+  return { offset = found.offset, steps = found.steps, divisor = node.args[2] }
 end
 
 local MEMBERS = { "factors[0]", "factors[1]", "out", "bias" }

@@ -89,7 +89,7 @@ void wick_choose_box(wick_slider *slider, ptrdiff_t rows, ptrdiff_t bytes) {
         slider->box[i] = wick_even_piece(all, most_fitting(slider, i, rows, bytes));
         if (slider->path == WICK_SLIDER_ALONG && i == nest->window_count - 1)
             slider->box[i] = wick_round_up(slider->box[i], slider->kernels->lanes);
-        slider->boxes *= wick_pieces(all, slider->box[i]);
+        slider->boxes *= wick_cover(all, slider->box[i]);
         if (slider->box[i] > 1)
             break;
     }

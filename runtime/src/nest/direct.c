@@ -80,12 +80,12 @@ static void prefetch_strip(wick_grid grid, ptrdiff_t size, ptrdiff_t first, ptrd
 static void multiply_rows(const wick_tile_kernels *kernels, const patches *p, wick_strip strip,
                           ptrdiff_t run, ptrdiff_t element) {
     const char *pointers[BLOCK_RUNS * WICK_STRIP_ROWS], *x = p->x + element * p->step;
-    const ptrdiff_t strips = wick_pieces(p->row_count, WICK_STRIP_ROWS);
+    const ptrdiff_t strips = wick_cover(p->row_count, WICK_STRIP_ROWS);
     const ptrdiff_t fewest = p->row_count / strips, longer = p->row_count % strips;
     const ptrdiff_t prefetches = strip.taps * (strip.depth / 4); /* in each panel */
     const ptrdiff_t fetching = strip.ahead ? 4 * strip.b_pitch / WICK_LINE_BYTES : 0;
     const ptrdiff_t x_share =
-        WICK_STRIP_ROWS * p->row_pitch / wick_pieces(strip.columns, kernels->width);
+        WICK_STRIP_ROWS * p->row_pitch / wick_cover(strip.columns, kernels->width);
     const ptrdiff_t x_step = prefetches ? x_share / prefetches : 0;
     strip.a = pointers;
     strip.ahead_step = WICK_LINE_BYTES;

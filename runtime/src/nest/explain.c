@@ -9,7 +9,7 @@ void wick_slider_explain(const wick_slider *slider, wick_text *text) {
         [WICK_SLIDER_WINOGRAD] = "register tiles between Winograd's transforms"};
     const wick_nest *nest = &slider->nest;
     wick_append(text, "  %s\n", paths[slider->path]);
-    wick_append(text, "loops:   %td batches, %td rows, %td columns, depth %td, in %td phases\n",
+    wick_append(text, "loops:   batches %td, rows %td, columns %td, depth %td, phases %td\n",
                 (ptrdiff_t)wick_nest_batches(nest), (ptrdiff_t)wick_nest_rows(nest),
                 (ptrdiff_t)nest->columns.extent, (ptrdiff_t)wick_nest_depth(nest), slider->phases);
     wick_append(text, "tasks:   %td columns of ", slider->task_columns);

@@ -20,7 +20,7 @@ static bool enter_box(wick_slider_task *task) {
     for (int i = slider->nest.window_count; i-- > 0;) {
         const wick_window *window = &slider->nest.windows[i];
         const ptrdiff_t boxes =
-            wick_pieces(wick_pieces(window->rows.extent, window->divisor), slider->box[i]);
+            wick_cover(wick_cover(window->rows.extent, window->divisor), slider->box[i]);
         task->first[i] = number % boxes * slider->box[i];
         task->count[i] = wick_lesser(slider->box[i], task->phase.axes[i].rows - task->first[i]);
         number /= boxes;
@@ -103,7 +103,7 @@ static void run_pass(job *j) {
                           j->plan->threads);
         j->weights = j->run->workspace;
     }
-    j->chunks = wick_pieces(j->pass.panels * slider->weights.width, slider->task_columns);
+    j->chunks = wick_cover(j->pass.panels * slider->weights.width, slider->task_columns);
     const ptrdiff_t tasks = j->pass.batches * j->chunks * slider->phases * slider->boxes;
     wick_share_work(j->plan->context, (int)wick_lesser(j->plan->threads, tasks), (size_t)tasks,
                     run_tasks, j);

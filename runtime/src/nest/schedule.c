@@ -36,7 +36,7 @@ wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels,
         *groups = columns;
     }
     weights.width = weights.is_narrow ? kernels->lanes : kernels->width;
-    weights.panels = wick_pieces(nest->columns.extent, weights.width);
+    weights.panels = wick_cover(nest->columns.extent, weights.width);
     weights.point_bytes = wick_point_bytes(nest->channels.extent, weights.width * kernels->size);
     weights.panel_bytes = side ? (side + 2) * (side + 2) * weights.point_bytes
                                : wick_nest_depth(nest) * weights.width * kernels->size;
@@ -108,9 +108,8 @@ static bool writes_in_place(const wick_slider *slider, const wick_plan *plan) {
 /* Splits the columns, if there would otherwise be too few tasks. */
 static void share_columns(wick_slider *slider, ptrdiff_t tasks) {
     const ptrdiff_t have = slider->pass_batches * slider->phases * slider->boxes;
-    const ptrdiff_t panels =
-        wick_lesser(slider->task_columns / slider->weights.width,
-                    wick_pieces(slider->pass_panels, wick_pieces(tasks, have)));
+    const ptrdiff_t panels = wick_lesser(slider->task_columns / slider->weights.width,
+                                         wick_cover(slider->pass_panels, wick_cover(tasks, have)));
     slider->task_columns = wick_even_piece(slider->pass_panels, panels) * slider->weights.width;
     slider->block_columns = wick_lesser(slider->task_columns, BLOCK_COLUMNS);
 }
@@ -144,10 +143,10 @@ static void choose_lanes(wick_slider *slider, ptrdiff_t tasks) {
                                                : lanes;
     slider->task_columns = wick_even_piece(slider->pass_panels, columns / lanes) * lanes;
     const ptrdiff_t chunks =
-        slider->pass_batches * wick_pieces(slider->pass_panels * lanes, slider->task_columns);
+        slider->pass_batches * wick_cover(slider->pass_panels * lanes, slider->task_columns);
     /* Along the rows, a box's shape sets the order of its sums, so the threads must not shape it.
      */
-    const ptrdiff_t boxes = is_across ? wick_pieces(tasks, chunks) : 1;
+    const ptrdiff_t boxes = is_across ? wick_cover(tasks, chunks) : 1;
     ptrdiff_t rows = wick_greater(wick_nest_rows(nest) / boxes, FEWEST_BOX_ROWS);
     const ptrdiff_t summed = SUMS_BYTES / size / (is_across ? slider->task_columns : 1);
     slider->block_rows = wick_greater(summed, 2 * WICK_SLIDE_OUTPUTS);
@@ -180,15 +179,15 @@ static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
     const ptrdiff_t tiles = wick_count_tiles(nest, side);
     const ptrdiff_t most =
         wick_greater(1, wick_lesser(TASK_POINTS / points, POINTS_BYTES / points / pitch));
-    slider->boxes = wick_pieces(tiles, most);
+    slider->boxes = wick_cover(tiles, most);
     if (slider->boxes > threads)
-        slider->boxes = wick_lesser(tiles, wick_pieces(slider->boxes, threads) * threads);
-    slider->task_tiles = wick_pieces(tiles, slider->boxes);
+        slider->boxes = wick_lesser(tiles, wick_cover(slider->boxes, threads) * threads);
+    slider->task_tiles = wick_cover(tiles, slider->boxes);
     share_columns(slider, threads);
     for (int i = 0; i <= last; i++)
         slider->box[i] = i < last - 1 ? 1 : side;
     slider->box[last] *=
-        wick_lesser(slider->task_tiles, wick_pieces(nest->windows[last].rows.extent, side));
+        wick_lesser(slider->task_tiles, wick_cover(nest->windows[last].rows.extent, side));
     wick_lay_out_slab(slider);
     return (needs){
         .slab = wick_box_rows(slider) * slider->block_columns * size, /* for the output */

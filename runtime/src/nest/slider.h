@@ -88,9 +88,14 @@ static inline ptrdiff_t wick_greater(ptrdiff_t a, ptrdiff_t b) {
     return a > b ? a : b;
 }
 
+/* Like wick_pieces, for a count that is not 0. So it may be divided by. */
+static inline ptrdiff_t wick_cover(ptrdiff_t count, ptrdiff_t size) {
+    return (count - 1) / size + 1;
+}
+
 /* The size of each of the fewest, and most nearly equal, pieces of at most `most`. */
 static inline ptrdiff_t wick_even_piece(ptrdiff_t count, ptrdiff_t most) {
-    return wick_pieces(count, wick_pieces(count, most));
+    return wick_cover(count, wick_cover(count, most));
 }
 
 /* How many places of x some rows of an axis cover. */

@@ -28,7 +28,7 @@ static bool suits(const wick_nest *nest) {
 
 static ptrdiff_t tiles_along(const wick_nest *nest, int window, int side) {
     const ptrdiff_t rows = nest->windows[window].rows.extent;
-    return window < nest->window_count - 2 ? rows : wick_pieces(rows, side);
+    return window < nest->window_count - 2 ? rows : wick_cover(rows, side);
 }
 
 ptrdiff_t wick_count_tiles(const wick_nest *nest, int side) {
@@ -114,7 +114,7 @@ static void multiply(const wick_slider *slider, points from, const char *weights
                      ptrdiff_t tiles, ptrdiff_t columns) {
     const wick_arrangement *arranged = &slider->weights;
     const ptrdiff_t depth = slider->nest.channels.extent,
-                    strips = wick_pieces(tiles, WICK_STRIP_ROWS);
+                    strips = wick_cover(tiles, WICK_STRIP_ROWS);
     const ptrdiff_t fewest = tiles / strips, longer = tiles % strips;
     const char *rows[WICK_STRIP_ROWS];
     wick_strip strip = {.a = rows,
@@ -182,7 +182,7 @@ static void transform_output(wick_slider_task *task, ptrdiff_t first, ptrdiff_t 
             .to = to,
             .from = grids_of(from, done, side),
             .tiles = tiles,
-            .vectors = wick_pieces(block.columns, slider->kernels->lanes),
+            .vectors = wick_cover(block.columns, slider->kernels->lanes),
             .bias = task->own + slider->at_bias + (block.column - task->column) * size});
         if (!in_output)
             write_box(task, block, to);
