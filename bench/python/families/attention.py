@@ -46,8 +46,15 @@ def with_torch(call: Call) -> Ways:
     q, k, v, *mask = map(tensor_of, call.inputs)
     if q.dtype != k.dtype:
         return None
-    options = {"is_causal": bool(call.param("causal")), "enable_gqa": q.shape[1] != k.shape[1]}
-    return partial(scaled_dot_product_attention, q, k, v, *mask, **options)
+    return partial(
+        scaled_dot_product_attention,
+        q,
+        k,
+        v,
+        attn_mask=mask[0] if mask else None,
+        is_causal=bool(call.param("causal")),
+        enable_gqa=q.shape[1] != k.shape[1],
+    )
 
 
 def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
