@@ -66,7 +66,7 @@ local function avg_pool(count)
       local slides = sliding(x, count, kernel, stride, padding, nil, ceil_mode)
       local shape, total = windows(x, slides, sum_over, 0)
       return shape, function(batch, ...)
-        local divisor = 1
+        local divisor = constant(1, x.dtype.compute)
         for i, output in ipairs { ... } do
           local slide = slides[i]
           local first = output * slide.step - slide.before

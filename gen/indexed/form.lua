@@ -39,7 +39,7 @@ local i64 = types.named.i64
 ---@field padding Node? what it gives out of range; without that, being out of range is an error
 ---@field is_cropped boolean? its groups may be longer than the loops, and don't broadcast
 
----@class Fold
+---@class WindowFold
 ---@field name "sum"|"max"|"min"|"fold"
 ---@field total Node a leaf, which stands for the result
 ---@field identity Node
@@ -67,7 +67,7 @@ local i64 = types.named.i64
 ---@field checks Check[]
 ---@field loops Loop[] over the output's axes; or, for an update, over its sources
 ---@field window Loop[]
----@field folds Fold[]
+---@field folds WindowFold[]
 ---@field accesses Access[]
 ---@field access_of table<Node, Access>
 ---@field destination Access where `result` is stored

@@ -28,7 +28,7 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 
 ---@class Formula the result, and the folds that it needs
 ---@field result Node
----@field folds Fold[]
+---@field folds WindowFold[]
 
 ---@class Nest
 ---@field form Form

@@ -60,7 +60,7 @@ local function access_entry(definition, access)
 end
 
 ---@param definition Definition
----@param fold Fold
+---@param fold WindowFold
 ---@return Entry
 local function total_entry(definition, fold)
   local carry, term = fold.carry, fold.term

@@ -24,7 +24,7 @@ static uint64_t step_of(const wick_plan *plan, const wick_geometry *geometry,
         if (site->loops[i] != loop)
             continue;
         const int rank = slots->at[i] < 0 ? geometry->groups[~slots->at[i]].rank : 1;
-        const int start = geometry->starts[site->operand][i];
+        const int start = (int)geometry->starts[site->operand][i];
         if (back < rank && start >= 0)
             step += stride_of(tensor_of(plan, s, site->operand), start + rank - 1 - back);
     }

@@ -102,7 +102,7 @@ static void fill_pads(job *j) {
     s->nest->paddings(j->plan->params, s->values, paddings);
     char *row = j->workspace + s->pads;
     for (int i = 0; i < s->nest->site_count; i++) {
-        const int size = s->nest->sites[i].size;
+        const int size = (int)s->nest->sites[i].size;
         if (!s->nest->sites[i].is_padded)
             continue;
         j->plan->context->movers->move[wick_log2(size)]((wick_grid){row, 0, size},
@@ -116,7 +116,7 @@ static void fill_pads(job *j) {
 static wick_status refuse_stray(const wick_plan *plan, wick_stray_index stray) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     const int operand = stray.site == 0 ? s->nest->updated : s->nest->sites[stray.site].operand;
-    const int axis = s->starts[operand][stray.slot];
+    const int axis = (int)s->starts[operand][stray.slot];
     return wick_refuse_index(plan->op,
                              (int64_t[]){operand, axis < 0 ? 0 : axis,
                                          wick_site_size(s, stray.site, stray.slot), stray.index});

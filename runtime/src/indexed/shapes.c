@@ -40,7 +40,7 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
         return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but must be [%s]", plan->op->name,
                          plan->op->operand_names[operand], shape_of(x).text, pattern->text);
     for (int i = 0, axis = 0; i < pattern->slots.count; i++) {
-        const int slot = pattern->slots.at[i];
+        const int slot = (int)pattern->slots.at[i];
         geometry->starts[operand][i] = (int8_t)(!x || (lacks && slot >= 0) ? -1 : axis);
         if (slot >= 0) {
             geometry->values[slot] = !x ? 0 : lacks ? 1 : x->shape[axis++];

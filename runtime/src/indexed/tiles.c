@@ -29,7 +29,7 @@ static void step_walk(wick_indexed_tile *tile, int axis, int64_t distance) {
 static void prefetch_next_row(const wick_indexed_tile *tile) {
     const wick_indexed_schedule *s = tile->schedule;
     for (int i = 0; i < s->nest->site_count; i++) {
-        const int slot = s->nest->sites[i].chosen_slot;
+        const int slot = (int)s->nest->sites[i].chosen_slot;
         const uint64_t bytes = slot < 0 ? 0 : wick_dense_bytes(s, i, slot);
         if (s->axes[0].steps[i] == 0 && s->axes[1].steps[i] != 0 &&
             wick_is_worth_fetching(bytes, tile->columns))
@@ -143,7 +143,7 @@ static bool run_cells(wick_indexed_tile *tile, const wick_grid *buffer) {
 
 bool wick_run_indexed_tile(wick_indexed_tile *tile) {
     const wick_indexed_schedule *s = tile->schedule;
-    const int size = s->nest->sites[0].size;
+    const int size = (int)s->nest->sites[0].size;
     const wick_grid out = grid_at(tile->walk.origins[0], s->axes[1].steps[0], s->axes[0].steps[0]);
     if (!tile->is_in_place && (!s->uses_cells || out.step == size))
         return (s->uses_cells ? run_cells : run_points)(tile, NULL);
