@@ -58,11 +58,10 @@ static bool agree(bench_call *call, const wick_tensor *theirs, const wick_tensor
     return true;
 }
 
-/* Points a quantized view at its values instead, which the caller frees. */
-static bool decode(bench_call *call, wick_tensor *x) {
+/* Points a quantized view at its values instead. */
+static bool decode(bench_call *call, wick_tensor *x, float *values) {
     const wick_tensor blocks = *x;
-    *x = wick_view(malloc((size_t)wick_element_count(x) * sizeof(float)), WICK_F32, x->rank,
-                   x->shape);
+    *x = wick_view(values, WICK_F32, x->rank, x->shape);
     const wick_args args = {sizeof args, &blocks, 1, x, 1, NULL, 0};
     return bench_call_succeeds(call, wick_call_by_name(call->setup->context, "dequantize", &args));
 }
@@ -72,10 +71,13 @@ static bool check_output(bench_call *call, const bench_buffer *output, const cha
     ours.data = output->saved + output->extent.first;
     if (!ours.format)
         return agree(call, &theirs, &ours, name);
-    const bool is_decoded = decode(call, &theirs), are_decoded = decode(call, &ours) && is_decoded;
-    const bool is_right = are_decoded && agree(call, &theirs, &ours, name);
-    free(theirs.data);
-    free(ours.data);
+    const size_t count = (size_t)wick_element_count(&ours);
+    float *values = malloc(2 * count * sizeof *values);
+    if (!values)
+        return bench_fail(call->test, "out of memory");
+    const bool is_right = decode(call, &theirs, values) && decode(call, &ours, values + count) &&
+                          agree(call, &theirs, &ours, name);
+    free(values);
     return is_right;
 }
 

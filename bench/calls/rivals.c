@@ -72,7 +72,7 @@ static void add_movers(bench_call *call) {
                          .steps = largest / STREAM_SHARE / BENCH_BLOCK_BYTES,
                          .threaded = true};
     bench_traffic *traffic = &model.traffic;
-    for (int i = 0; i < call->count && i < WICK_MAX_OPERANDS; i++) {
+    for (int i = 0; model.steps > 0 && i < call->count && i < WICK_MAX_OPERANDS; i++) {
         const size_t blocks = call->buffers[i].extent.bytes / BENCH_BLOCK_BYTES / model.steps;
         if (blocks == 0)
             continue;

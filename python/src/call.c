@@ -73,7 +73,7 @@ static bool list_operands(call_state *call) {
     for (int i = 0; i < call->count; i++) {
         const int own = own_index(call, i);
         call->operands[i] =
-            (operand){.given = own < 0 ? PyTuple_GET_ITEM(call->given.more, i - info->input_count)
+            (operand){.given = own < 0 ? PyTuple_GetItem(call->given.more, i - info->input_count)
                                        : call->given.operands[own]};
     }
     return true;

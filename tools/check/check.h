@@ -64,7 +64,7 @@ typedef struct error {
 } error;
 
 /* The bound is the signature's if it declares one, and otherwise `allowed` and one ULP. */
-error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick_exact got,
+error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick_exact result,
                     wick_exact wanted, long double allowed, bool minds_zero_sign);
 
 /* An exact value, with more digits than its dtype has if that is narrow. */
