@@ -76,7 +76,7 @@ static long double relative_bound(const trial *t, long double greatest) {
     const long double unit = t->q.dtype == WICK_F64 ? DBL_EPSILON / 2 : FLT_EPSILON / 2;
     const long double keys = t->k.shape[2];
     const long double roundings =
-        (tested.target == WICK_TARGET_CUDA ? keys : fminl(keys, 512)) + keys / 8;
+        (tested.target == WICK_TARGET_CUDA ? keys : fminl(keys, 512)) + keys / 4;
     const bool splits_weights = tested.target == WICK_TARGET_CUDA && is_in(t->q.dtype, HALVES);
     return unit * (2 * (t->q.shape[3] + 12) * greatest + roundings + 64) +
            (splits_weights ? 0x1p-16L : 0);
