@@ -175,9 +175,11 @@ static void copy_rows(const task *t, const piece *p) {
     const wick_tensor *out = &t->plan->operands[OUT];
     const int axis = t->join->axis;
     const ptrdiff_t size = wick_dtype_bytes[out->dtype];
-    ptrdiff_t unit = size, between = 1;
-    for (int i = t->join->band_axis + 1; i < out->rank; i++)
-        *(i < axis ? &between : &unit) *= i == axis ? 1 : out->shape[i];
+    ptrdiff_t between = 1, unit = size; /* rows to a band's position; bytes to one on the axis */
+    for (int i = t->join->band_axis + 1; i < axis; i++)
+        between *= out->shape[i];
+    for (int i = axis + 1; i < out->rank; i++)
+        unit *= out->shape[i];
     ptrdiff_t run = p->x->shape[axis] * unit, rows = (p->end - p->first) * between;
     wick_grid from = {p->data, run, size},
               to = {(char *)t->run->data[OUT] + p->start * unit, out->shape[axis] * unit, size};

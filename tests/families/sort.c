@@ -121,10 +121,8 @@ static void try_shape(sorter op, wick_dtype dtype, shape sizes, int axis) {
            is_dense ? dense_tensor : strided_tensor);
 }
 
-/* An emulated GPU compiles each dtype's kernels, so there the full range is for one test alone. */
 static wick_dtype some_dtype(sorter op) {
-    const bool is_slow = tested.target == WICK_TARGET_CUDA && effort < 100;
-    return random_dtype(names[op], is_slow ? 1 << WICK_F32 | 1 << WICK_I64 : SORTABLE);
+    return random_dtype(names[op], SORTABLE);
 }
 
 static sorter any_op(void) {
@@ -190,6 +188,7 @@ TEST(rows_pass_the_limits_of_a_cuda_block) {
         try_on(op, x, 0, 2500, dense_tensor);
     }
     try_shape(SORT, WICK_F32, SHAPE(65537, 2), 1);
+    try_shape(ARGSORT, WICK_I64, SHAPE(4097), 0);
 }
 
 TEST(topk_needs_far_less_room_than_the_row) {

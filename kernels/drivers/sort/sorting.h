@@ -144,7 +144,8 @@ static inline void wick_copy_element(char *to, const char *from, ptrdiff_t size)
     }
 }
 
-/* The ways to run. */
+/* Each device's half of the planners. */
+void wick_schedule_sort(wick_plan *plan);
 void wick_sort_blocks(const wick_plan *plan, const wick_run *run);
 void wick_select(const wick_plan *plan, const wick_run *run);
 void wick_plan_cuda_sort(wick_plan *plan);
