@@ -115,7 +115,8 @@ function network.leaf(unit, field)
     if bits > 1 then passes.halve[bits - 1] = pass(Wiring.new(unit, t), "halve", 1 << bits) end
   end
   out:line("static const wick_network @ = {")
-  out:line(".size = %d, .lanes = %d, .is_float = %s,", t.bytes, bytes // t.bytes, t.is_float == true)
+  out:line(".size = %d, .lanes = %d,", t.bytes, bytes // t.bytes)
+  out:line(".is_float = %s,", t.is_float == true)
   out:line(".pad = %s,", pad(Wiring.new(unit, t)))
   out:line(".sort = {%s},", table.concat(passes.sort, ", "))
   out:line(".halve = {%s},", table.concat(passes.halve, ", "))
