@@ -273,6 +273,7 @@ function format.declare(spec)
     read_codes(f, spec, block)
     f.scale = read_coefficient(f, "scale", spec.scale, block)
     f.bias = spec.bias and read_coefficient(f, "bias", spec.bias, block)
+    return f
   end, "a format")
   check_disjoint(f)
   return f

@@ -6,7 +6,7 @@
 -- scales are apart: bytes of factors, and then the floats.
 local gather = require "formats.gather"
 
----@class Slot some bytes of each row
+---@class PackedSlot some bytes of each row
 ---@field stream integer? nil if it is among the scales
 ---@field at integer its offset in the block's part of that
 ---@field size integer 1, 2 or 4
@@ -14,11 +14,11 @@ local gather = require "formats.gather"
 
 ---@class Packed
 ---@field scale_bytes integer
----@field slots Slot[]
+---@field slots PackedSlot[]
 ---@field steps Bits[] from 0: where each four codes are, among the words of their unit
 ---@field group integer elements: the format's, or 32 if that is more
 ---@field factors table<Coefficient, { at: integer, shift: integer }> those of group 0
----@field reals table<Coefficient, Slot>
+---@field reals table<Coefficient, PackedSlot>
 
 local packed = { ROWS = 16, UNIT = 32, LINE = 64 }
 
@@ -45,7 +45,7 @@ end
 
 ---@param layout Packed
 ---@param size integer
----@return Slot
+---@return PackedSlot
 local function add_slot(layout, size)
   local slot = { at = layout.scale_bytes, size = size, bits = {} }
   table.insert(layout.slots, slot)

@@ -9,6 +9,9 @@ local kinds = require "kinds.kinds"
 ---@field cpu (fun(unit: Unit, format: Format, symbol: string): Emitted?)?
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
+---@class Kernel
+---@field part FormatPart of a format
+
 ---@type FormatPart[]
 local parts = {
   {
@@ -32,12 +35,16 @@ function kind.trace(format)
   return list
 end
 
-for _, device in ipairs { "cpu", "cuda" } do
-  kind[device] = function(unit, kernel, symbol)
+---@param device "cpu"|"cuda"
+---@return Emit
+local function emitter(device)
+  return function(unit, kernel, symbol)
     local emit = kernel.part[device]
-    return emit and emit(unit, kernel.op, symbol)
+    return emit and emit(unit, kernel.op --[[@as Format]], symbol)
   end
 end
+
+kind.cpu, kind.cuda = emitter("cpu"), emitter("cuda")
 
 --- Defines a format's `wick_format`, in the registry.
 ---@param out Writer

@@ -2,6 +2,7 @@
 local Unit = require "emit.unit"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
+local format_kind = require "kinds.format"
 local header = require "module.header"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
@@ -136,7 +137,7 @@ function build.trace(home, module, options)
   }
   check_symbols(name, kernels.owners(traced))
   for _, format in ipairs(formats) do
-    traced.kernels[format] = kinds.of(format).trace(format)
+    traced.kernels[format] = format_kind.trace(format)
     for _, kernel in ipairs(traced.kernels[format]) do
       traced.emitted[kernel] = {}
     end

@@ -2,6 +2,7 @@
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local Writer = require "emit.writer"
+local format_kind = require "kinds.format"
 local header = require "module.header"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
@@ -250,7 +251,7 @@ function registry.ops(build, include)
     describe(out, build, op)
   end
   for _, format in ipairs(build.formats) do
-    kinds.of(format).describe(out, build, format)
+    format_kind.describe(out, build, format)
   end
   return out:text()
 end

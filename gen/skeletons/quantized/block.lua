@@ -77,8 +77,9 @@ function Product:real(of, v)
 end
 
 --- The bias is the same throughout a group, so it only meets the sum of the group's activations.
-function Product:subtract_bias()
-  local s, scope, bias = self.scheme, self.scope, self.scheme.format.bias
+---@param bias Coefficient
+function Product:subtract_bias(bias)
+  local s, scope = self.scheme, self.scope
   local groups = UNIT // s.packed.group
   local function sum(r, unit, group)
     local at = address("record_" .. r, unit, 4 * groups, s.record.sums + 4 * group)
@@ -116,7 +117,7 @@ function Product:emit(prefetch)
     "out@ = wick_add_product(out@, %s * wick_each_real(record_%d + %d), wick_to_reals(total@));",
     function(r, v) return self:real(s.format.scale, v), r, s.record.scale end
   )
-  if s.format.bias then self:subtract_bias() end
+  if s.format.bias then self:subtract_bias(s.format.bias) end
 end
 
 return Product

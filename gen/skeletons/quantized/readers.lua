@@ -80,10 +80,11 @@ local function sixteen_codes(format, first)
       gather.moved(("wick_get_sixteen(block + %d)"):format(run.byte), run.distance, run.mask)
   end
   if next(apart[1]) then
+    local words = {}
     for i, bits in ipairs(apart) do
-      apart[i] = scalar(format, bits)
+      words[i] = scalar(format, bits)
     end
-    terms[#terms + 1] = ("(wick_lanes){%s}"):format(table.concat(apart, ", "))
+    terms[#terms + 1] = ("(wick_lanes){%s}"):format(table.concat(words, ", "))
   end
   return gather.joined(terms)
 end

@@ -115,7 +115,8 @@ static element three(const uint8_t *b, int i) {
 }
 
 static element seven(const uint8_t *b, int i) {
-    const long double scale = -real_at(b, WICK_F32) * (b[6 + i / 64] + 1);
+    const int factor = b[6 + i / 64] + 1;
+    const long double scale = -real_at(b, WICK_F32) * factor;
     return (element){scale * (bits_from(b + 10, 7 * i, 7) - 10),
                      real_at(b + 4, WICK_BF16) * (int8_t)b[8 + i / 64]};
 }

@@ -28,7 +28,7 @@ typedef struct known_format {
 const known_format *next_format(const known_format *previous, const char *few);
 
 #define FOR_FORMATS(f, few)                                                                        \
-    for (const known_format *f = next_format(NULL, few); f; f = next_format(f, few))
+    for (const known_format *(f) = next_format(NULL, few); f; (f) = next_format(f, few))
 
 #define USUAL_FORMAT "q4_k"
 

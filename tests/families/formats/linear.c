@@ -16,7 +16,7 @@ static truth multiply(const known_format *f, wick_tensor x, wick_tensor weight, 
     for (int axis = 0; axis < x.rank - 1; axis++)
         rows *= x.shape[axis];
     const long double *activations = values_of(x);
-    const long double unit = 0x1p-24L * (long double)(2 * depth / f->block + 24);
+    const long double unit = 0x1p-24L * (2.0L * (long double)depth / f->block + 24);
     double *values = scratch((size_t)depth, sizeof *values);
     double *sizes = scratch((size_t)depth, sizeof *sizes);
     const truth t = {scratch((size_t)(rows * columns), sizeof *t.values),
