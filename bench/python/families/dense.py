@@ -139,10 +139,7 @@ def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
         return (
             graph.node("MatMul", graph.input(x), graph.input(other)) if x.dtype != "bf16" else None
         )
-    if ":packed" in call.words:
-        weight = graph.constant(other, "float32")
-    else:
-        weight = graph.input(other)
+    weight = graph.constant(other, "float32") if ":packed" in call.words else graph.input(other)
     bias = map(graph.constant, call.inputs[2:3])
     result = graph.node("Gemm", graph.input(x), weight, *bias, transB=1)
     for step in filter(None, call.param("epilogue", "").split("_")):

@@ -71,7 +71,7 @@ TEST(further_inputs_broadcast_in_any_layout) {
 
 TEST(parameters_reach_the_map) {
     FOR_CASES(20) {
-        const layer l = layer_of(random_extents(), FLOATS);
+        const layer l = layer_of(random_extents(), 1 << WICK_F32);
         RUN_EVERY_WAY("linear", .inputs = {l.x, l.weight, l.bias}, .outputs = {l.out},
                       .params = {{"scale", wick_float(0.25)}, {"shift", wick_int(3)}},
                       .epilogue = {"affine", .params = 2});

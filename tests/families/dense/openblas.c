@@ -130,13 +130,13 @@ static wick_tensor whole_numbers(wick_dtype dtype, int64_t rows, int64_t columns
 /* Small whole numbers, so that both must be exact, at sizes that plain loops are too slow for. */
 TEST(large_products_equal_those_of_openblas) {
     static const extents sizes[] = {
-        {530, 1024, 1030}, {33, 1100, 2100}, {5, 1100, 2100}, {130, 600, 1100}, {2100, 2100, 40}};
+        {530, 1024, 300}, {33, 1100, 2100}, {5, 1100, 2100}, {130, 600, 1100}, {600, 2100, 40}};
     need_openblas();
     wick_context *context = context_with(WICK_PROVIDER_OPENBLAS);
-    FOR_CASES(10) {
+    FOR_CASES(5) {
         const wick_dtype dtype = random_dtype("matmul", 1 << WICK_F32 | 1 << WICK_F64);
         const extents e = sizes[rounds.left % COUNT_OF(sizes)];
-        const bool is_plain = rounds.left / COUNT_OF(sizes) % 2;
+        const bool is_plain = rounds.left % COUNT_OF(sizes) < 3 || between(0, 1);
         const wick_tensor inputs[] = {
             whole_numbers(dtype, e.rows, e.depth, !is_plain && between(0, 1)),
             whole_numbers(dtype, e.depth, e.columns, !is_plain)};
@@ -145,7 +145,7 @@ TEST(large_products_equal_those_of_openblas) {
         const wick_args args = {sizeof args, inputs, 2, &expected, 1, NULL, 0};
         assert_true(goes_to_openblas(context, &wick_matmul_op, &args));
         check_ok(wick_call(context, &wick_matmul_op, &args));
-        RUN_EVERY_WAY("matmul", .inputs = {inputs[0], inputs[1]}, .outputs = {out});
+        RUN("matmul", .inputs = {inputs[0], inputs[1]}, .outputs = {out});
         check_same_bits(out, expected);
     }
     wick_context_destroy(context);

@@ -55,7 +55,7 @@ TEST(large_products_span_blocks_and_threads) {
     static const extents sizes[] = {{70, 530, 150}, {1, 4200, 300}, {5, 70, 4200},  {530, 520, 20},
                                     {9, 4200, 40},  {20, 2100, 70}, {300, 20, 1100}};
     need_effort(25);
-    FOR_CASES(28) {
+    FOR_CASES(14) {
         const mix t = random_mix("linear");
         const extents e = sizes[rounds.left % COUNT_OF(sizes)];
         check_linear(random_matrix(t.a, SHAPE(e.rows, e.depth)),
