@@ -10,7 +10,7 @@ local WEIGHT = 2 -- the input that wick_pack takes
 ---@class Kernel
 ---@field formula Formula? of a tile op, unless these dtypes have no tiles
 
-local tile = setmetatable({}, { __index = indexed })
+local tile = {}
 
 ---@param op Op
 ---@param kernels Kernel[]
@@ -60,4 +60,5 @@ function tile.cpu(unit, kernel, symbol)
   return indexed.cpu(unit, kernel, symbol, "&" .. unit:helper("tiles", text))
 end
 
-return tile
+-- On CUDA, and for `wick check`, it is an indexed op like any other.
+return setmetatable(tile, { __index = indexed })

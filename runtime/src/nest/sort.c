@@ -219,7 +219,7 @@ bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands, w
     give_roles(&s, operands);
     if (nest->operands[WICK_X] < 0 || nest->operands[WICK_W] < 0)
         return false;
-    for (int role = terms ? WICK_X : WICK_OUT; role < WICK_ROLES; role++)
+    for (wick_role role = terms ? WICK_X : WICK_OUT; role < WICK_ROLES; role++)
         for (int axis = 0; axis < s.tensors[role]->rank; axis++)
             if (!(role == WICK_X && claim_window(&s, axis)) && !add_strides(&s, role, axis))
                 return false;

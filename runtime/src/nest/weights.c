@@ -58,8 +58,8 @@ static void transform_panel(const wick_slider *slider, char *to, char *plain) {
     const ptrdiff_t elements = slider->nest.channels.extent * weights->width;
     const ptrdiff_t tap_bytes = elements * slider->kernels->size;
     slider->kernels->windows->winograd[weights->side / 4].weights(&(wick_transform){
-        .to = {to, (weights->side + 2) * weights->point_bytes, weights->point_bytes},
-        .from = {plain, 3 * tap_bytes, tap_bytes},
+        .to = {to, (weights->side + 2) * weights->point_bytes, weights->point_bytes, 0},
+        .from = {plain, 3 * tap_bytes, tap_bytes, 0},
         .tiles = 1,
         .vectors = elements / slider->kernels->lanes});
 }
