@@ -88,15 +88,15 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
         return wick_plan_gpu_linear(request, plan);
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
     const wick_format *format = weight->format;
-    const bool is_packed = wick_packing_of(weight) != NULL;
     wick_quantized_linear *s = (wick_quantized_linear *)plan->state;
     plan->level = wick_ladder_level(format->kernels, plan->level);
     s->products = format->kernels[plan->level].table;
     s->readers = wick_readers_of(format, plan->level);
-    s->weight = wick_lay_out_panels(weight, is_packed);
     s->columns = weight->shape[0];
     s->rows = wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
     s->blocks = weight->shape[1] / format->block;
+    const bool is_packed = wick_packing_of(weight) != NULL;
+    s->weight = wick_lay_out_panels(weight, is_packed);
     WICK_TRY(wick_plan_epilogue(request, plan, &s->sink.epilogue));
     lay_out_sink(plan, &s->sink);
     choose_route(s, is_packed);
