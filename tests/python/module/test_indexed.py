@@ -73,7 +73,7 @@ def test_rope_multiplies_pairs_as_complex_numbers() -> None:
     turns = torch.polar(torch.ones_like(angles), angles)
     turned = torch.complex(*x.chunk(2, -1)) * turns
     assert_close(wick.rope(x, turns.real, turns.imag), torch.cat([turned.real, turned.imag], -1))
-    expected = torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (32, 2))) * turns)
+    expected = torch.view_as_real(torch.view_as_complex(x.view(2, 3, 9, 32, 2)) * turns)
     wick.rope(x, angles.cos(), angles.sin(), interleaved=True, out=x)
     assert_close(x, expected.flatten(-2))
 
