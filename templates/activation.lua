@@ -6,8 +6,12 @@ local gaussian = require "math/gaussian"
 -- Results below this size may be off by as much, which lets them go to 0 and never be subnormal.
 local NEGLIGIBLE = 1e-30
 
+--- x, with an infinity made the largest number, so that times 0 it gives 0.
+local function finite(x) return clamp(x, lowest, highest) end
+
 relu = op { numbers, doc = "x, or 0 if x is negative.", ulp = 0,
-  function(x) return maximum(x, 0) end }
+  function(x) return maximum(x, 0) end,
+  derivative = function(grad, x) return where(le(x, 0), 0, grad) end }
 
 leaky_relu = op { floats, doc = "x, or slope times x if x is negative.", params = { slope = 0.01 },
   ulp = 0.5,
@@ -20,7 +24,8 @@ end
 elu = op { floats, doc = "x, or alpha times expm1(x) if x is negative.", params = { alpha = 1 },
   ulp = { f32 = 2.75, f64 = 3 }, absolute = NEGLIGIBLE,
   function(x, alpha) return where(gt(x, 0), x, alpha * expm1(x)) end,
-  f32 = tuned_elu, f64 = tuned_elu }
+  f32 = tuned_elu, f64 = tuned_elu,
+  derivative = function(grad, x, alpha) return where(gt(x, 0), grad, grad * (alpha * exp(x))) end }
 
 local function tuned_hardswish(x)
   local held = maximum(x, -3)
@@ -30,7 +35,10 @@ end
 hardswish = op { floats, doc = "x times clamp(x / 6 + 1/2, 0, 1).",
   ulp = { f32 = 2.5, f64 = 3.25 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, -3) * (clamp(x + 3, 0, 6) / 6) end,
-  f32 = tuned_hardswish, f64 = tuned_hardswish }
+  f32 = tuned_hardswish, f64 = tuned_hardswish,
+  derivative = function(grad, x)
+    return where(le(x, -3), 0, where(ge(x, 3), grad, grad * mad(x, 1 / 3, 0.5)))
+  end }
 
 -- The sigmoid and its kin -------------------------------------------------------------------------
 
@@ -56,14 +64,19 @@ local function tuned_sigmoid(x) return logistic(raised(x)) end
 sigmoid = op { floats, doc = "1 / (1 + exp(-x)).",
   ulp = { f32 = 3.75, f64 = 3.25 }, absolute = NEGLIGIBLE,
   function(x) return 1 / (1 + exp(-x)) end,
-  f32 = tuned_sigmoid, f64 = tuned_sigmoid }
+  f32 = tuned_sigmoid, f64 = tuned_sigmoid,
+  derivative = function(grad, _, y) return grad * mad(-y, y, y) end }
 
 local function tuned_silu(x) return raised(x) * sigmoid(x) end
 
 silu = op { floats, doc = "x times its sigmoid.",
   ulp = { f32 = 4.5, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, lowest) * sigmoid(x) end, -- -inf gives 0, not NaN
-  f32 = tuned_silu, f64 = tuned_silu }
+  f32 = tuned_silu, f64 = tuned_silu,
+  derivative = function(grad, x)
+    local s = sigmoid(x)
+    return grad * mad(finite(x), mad(-s, s, s), s)
+  end }
 
 -- With e = e^-|x|, log1p(e) is 2 atanh(e / (e + 2)), and that quotient is the only one needed.
 local function tuned_softplus(x)
@@ -78,7 +91,8 @@ end
 softplus = op { floats, doc = "log(1 + exp(x)).",
   ulp = { f32 = 6, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, 0) + log1p(exp(-abs(x))) end,
-  f32 = tuned_softplus, f64 = tuned_softplus }
+  f32 = tuned_softplus, f64 = tuned_softplus,
+  derivative = function(grad, x) return grad * sigmoid(x) end }
 
 -- With e = e^x, tanh(log(1 + e)) is e (e + 2) / (e (e + 2) + 2).
 local function tuned_mish(x)
@@ -92,7 +106,11 @@ end
 mish = op { floats, doc = "x times tanh(softplus(x)).",
   ulp = { f32 = 5.75, f64 = 5.5 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, lowest) * tanh(softplus(x)) end,
-  f32 = tuned_mish, f64 = tuned_mish }
+  f32 = tuned_mish, f64 = tuned_mish,
+  derivative = function(grad, x)
+    local t = tanh(softplus(x))
+    return grad * mad(finite(x) * sigmoid(x), mad(-t, t, 1), t)
+  end }
 
 -- The GELUs ---------------------------------------------------------------------------------------
 
@@ -127,7 +145,11 @@ local function f32_gelu(x) return primitive.native("lookup", tabled_gelu(x), smo
 gelu = op { floats, doc = "x times the normal distribution function of x.",
   ulp = { f32 = 6.5, f64 = 4.5 }, absolute = GELU_ABSOLUTE,
   function(x) return maximum(x, lowest) * (erfc(-x / sqrt(2)) / 2) end,
-  f32 = f32_gelu, f64 = f64_gelu }
+  f32 = f32_gelu, f64 = f64_gelu,
+  derivative = function(grad, x)
+    local density = exp(x * x * -0.5) * (1 / math.sqrt(2 * pi))
+    return grad * mad(finite(x), density, mad(erf(x * math.sqrt(0.5)), 0.5, 0.5))
+  end }
 
 local function f32_gelu_tanh(x)
   local linear = math.sqrt(8 / pi)
@@ -153,7 +175,13 @@ gelu_tanh = op { floats, doc = "The tanh approximation to gelu.",
     local cubic = x + x * x * x * 44715 / 1000000 -- a Lua number has too few digits for these
     return maximum(x, lowest) * sigmoid(sqrt(8 / acos(-1)) * cubic)
   end,
-  f32 = f32_gelu_tanh, f64 = f64_gelu_tanh }
+  f32 = f32_gelu_tanh, f64 = f64_gelu_tanh,
+  derivative = function(grad, x)
+    local held, linear = clamp(x, -30, 30), math.sqrt(8 / pi)
+    local s = sigmoid(held * mad(held * held, linear * 0.044715, linear))
+    local slope = mad(held * held, linear * 3 * 0.044715, linear)
+    return grad * mad(held * slope, mad(-s, s, s), s)
+  end }
 
 -- Gated forms, which carry their activation's error -----------------------------------------------
 

@@ -30,4 +30,8 @@ maximum = op { numbers, bool, doc = "The larger of a and b. NaN wins, and +0 is 
   function(a, b) return a.dtype == bool and a | b or primitive.max(a, b) end }
 
 clamp = op { numbers, doc = "x held between lo and hi; hi if they cross. NaN wins.", ulp = 0,
-  function(x, lo, hi) return minimum(maximum(x, lo), hi) end }
+  function(x, lo, hi) return minimum(maximum(x, lo), hi) end,
+  derivative = function(grad, x, lo, hi)
+    local is_low, is_high = lt(x, lo) & lt(lo, hi), gt(x, hi) | lt(hi, lo)
+    return where(ge(x, lo) & le(x, hi), grad, 0), where(is_low, grad, 0), where(is_high, grad, 0)
+  end }

@@ -49,6 +49,7 @@
 ---@field examples table[]? calls for `wick check` and `wick bench`: shapes and parameters
 ---@field f32 Body? a tuned body for kernels that compute in f32
 ---@field f64 Body? a tuned body for kernels that compute in f64
+---@field derivative function? from each result's gradient, argument and result to each operand's
 ---@field needs_elements boolean? of an op on rows: an empty row is an error
 ---@field channel_groups string? the parameter that cuts axis 1 into groups, each of them a row
 ---@field operator string? for built-in ops: the Lua operator that calls it
@@ -57,6 +58,12 @@
 ---@param declaration Declaration
 ---@return fun(...: Number|Dtype): ...: Traced
 function op(declaration) end
+
+--- The op that takes the gradient of each of an op's results, then that op's own arguments, and
+--- gives the gradient of each operand that is a float, in that operand's shape.
+---@param forward function a map, a reduction or a row op
+---@return function
+function backward(forward) end
 
 --- Combines a row's values of x, in any order and grouping. To carry several, list them and
 --- their identities: `combine` then takes one tuple after the other, and returns one.

@@ -21,7 +21,8 @@ fmod = op { numbers, doc = "The remainder of trunc_div, which has a's sign.", ul
     if a.dtype.is_float then return libm("fmod", a, b) end
     return where(eq(b, 0), 0, a - trunc_div(a, b) * b)
   end,
-  f32 = exact_remainder, f64 = exact_remainder }
+  f32 = exact_remainder, f64 = exact_remainder,
+  derivative = function(grad, a, b, y) return grad, -grad * round((a - y) / b) end }
 
 -- Whether flooring a quotient takes it one below truncating it.
 local function floors_lower(rest, b) return ne(rest, 0) & (lt(rest, 0) ~ lt(b, 0)) end
@@ -33,7 +34,8 @@ remainder = op { numbers, doc = "The remainder of floor_div, which has b's sign.
     if not a.dtype.is_signed then return rest end
     local moved = where(floors_lower(rest, b), rest + b, rest)
     return a.dtype.is_float and copysign(moved, b) or moved
-  end }
+  end,
+  derivative = function(grad, a, b, y) return grad, -grad * round((a - y) / b) end }
 
 floor_div = op { numbers, doc = "a / b, rounded down. Pairs with remainder.", operator = "//",
   function(a, b)
@@ -46,4 +48,5 @@ floor_div = op { numbers, doc = "a / b, rounded down. Pairs with remainder.", op
     local whole = floor(near)
     whole = where(gt(near - whole, 0.5), whole + 1, whole)
     return where(eq(b, 0), a / b, copysign(whole, a / b))
-  end }
+  end,
+  derivative = function() return 0, 0 end }

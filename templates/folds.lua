@@ -39,10 +39,11 @@ function folds.extreme(over, x, is_largest)
   return -over(-x, inf, minimum) -- some targets take half as long over a minimum
 end
 
---- The largest of x, or anything if it holds a NaN: quicker, for ops that meet the NaN again.
----@param x Traced
----@return Traced
-function folds.peak(x) return fold(x, -inf, primitive.greater) end
+--- The largest of x, or anything if it holds a NaN: quicker, for ops that meet the NaN again. They
+--- use it as a shift that cancels out, so it has no gradient.
+folds.peak = op { floats,
+  function(x) return fold(x, -inf, primitive.greater) end,
+  derivative = function() return 0 end }
 
 --- e^x for an x that is not positive, flushed to 0 where it would be subnormal. It is a rounded
 --- difference, which already costs more accuracy than a rough reduction does.
@@ -55,7 +56,8 @@ end
 
 folds.exp_below = op { floats,
   function(x) return exp(x) end,
-  f32 = tuned_exp_below, f64 = tuned_exp_below }
+  f32 = tuned_exp_below, f64 = tuned_exp_below,
+  derivative = function(grad, _, y) return grad * y end }
 
 --- x less its mean, and the total of the squares of that. The mean is rounded, so a second pass
 --- takes out what is left of it: a row of equal values gives zeros, however large they are.

@@ -5,7 +5,12 @@ sum = op { numbers, bool, doc = "The total of x. Integers give i64, or u64 if un
   function(x) return fold(folds.widened(x), 0, add) end }
 
 prod = op { numbers, bool, doc = "The product of x. Integers give i64, or u64 if unsigned.",
-  function(x) return fold(folds.widened(x), 1, mul) end }
+  function(x) return fold(folds.widened(x), 1, mul) end,
+  derivative = function(grad, x)
+    local is_zero = eq(x, 0)
+    local zeros, others = sum(cast(is_zero, x.dtype)), prod(where(is_zero, 1, x))
+    return where(gt(zeros, cast(is_zero, x.dtype)), 0, grad * (others / where(is_zero, 1, x)))
+  end }
 
 mean = op { floats, doc = "The total of x over its count.",
   function(x) return sum(x) / row_length(x.dtype) end }
@@ -17,11 +22,19 @@ var = op { floats, params = { correction = 0 },
     return squares / maximum(row_length(x.dtype) - correction, 0)
   end }
 
+--- The elements that equal the result share its gradient evenly.
+local function among_ties(grad, x, y)
+  local is_tied = eq(x, y) | isnan(x)
+  return where(is_tied, grad / sum(cast(is_tied, x.dtype)), 0)
+end
+
 max = op { numbers, bool, doc = "The largest of x. NaN wins.", ulp = 0, needs_elements = true,
-  function(x) return folds.extreme(fold, x, true) end }
+  function(x) return folds.extreme(fold, x, true) end,
+  derivative = among_ties }
 
 min = op { numbers, bool, doc = "The least of x. NaN wins.", ulp = 0, needs_elements = true,
-  function(x) return folds.extreme(fold, x, false) end }
+  function(x) return folds.extreme(fold, x, false) end,
+  derivative = among_ties }
 
 --- The column of the first NaN, or else of the first element that no other beats.
 local function locate(x, worst, ties_or_loses)
@@ -65,4 +78,5 @@ logsumexp = op { floats, doc = "log(sum(exp(x))), without overflow.",
     local shift = clamp(folds.peak(x), lowest, highest) -- an infinite one would leave NaN
     local total = sum(folds.exp_below(minimum(x - shift, 0)))
     return where(eq(folds.peak(x), inf) & ~isnan(total), inf, log(total) + shift)
-  end }
+  end,
+  derivative = function(grad, x) return grad * softmax(x) end }

@@ -33,12 +33,24 @@ rms_norm = op { floats, doc = "x over its root mean square, times weight.",
   params = { eps = 1e-5 }, signatures = weighted,
   function(x, weight, eps) return scaled(x * rsqrt(mean(x * x) + eps), weight) end }
 
+--- x less its mean, and 1 over its deviation.
+local function centre_and_scale(x, eps)
+  local centred, squares = folds.centred(x)
+  return centred, rsqrt(squares / row_length(x.dtype) + eps)
+end
+
+-- The mean of grad times y is taken apart, so that it needs no pass of its own.
+local standardized = op { floats, params = { eps = required },
+  function(x, eps) return mul(centre_and_scale(x, eps)) end,
+  derivative = function(grad, x, eps, y)
+    local near, _, scale = x - mean(x), centre_and_scale(x, eps)
+    local along_y = (mean(grad * near) - mean(near) * mean(grad)) * scale
+    return mad(-y, along_y, grad - mean(grad)) * scale
+  end }
+
 layer_norm = op { floats, doc = "x less its mean, over its deviation, times weight, plus bias.",
   params = { eps = 1e-5 }, signatures = with_bias,
-  function(x, weight, bias, eps)
-    local centred, squares = folds.centred(x)
-    return scaled(centred * rsqrt(squares / row_length(x.dtype) + eps), weight, bias)
-  end }
+  function(x, weight, bias, eps) return scaled(standardized(x, eps), weight, bias) end }
 
 group_norm = op { floats,
   doc = "layer_norm of each group of the channels on axis 1, with a weight and a bias for each.",

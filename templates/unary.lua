@@ -10,7 +10,8 @@ sign = op { numbers, doc = "-1, 0 or 1, as x is negative, zero or positive; or N
   function(x)
     if x.dtype.is_float then return where(gt(x, 0), 1, where(lt(x, 0), -1, abs(x))) end
     return x.dtype.is_signed and clamp(x, -1, 1) or minimum(x, 1)
-  end }
+  end,
+  derivative = function() return 0 end }
 
 local function merge_sign(a, b)
   local word = a.dtype == f64 and u64 or u32
@@ -32,10 +33,12 @@ sqrt = op { floats, doc = "The square root of x.", ulp = 0.5,
   function(x) return primitive.sqrt(x) end }
 
 rsqrt = op { floats, doc = "1 over the square root of x.", ulp = 1.5,
-  function(x) return 1 / sqrt(x) end }
+  function(x) return 1 / sqrt(x) end,
+  derivative = function(grad, x, y) return grad * (y / x * -0.5) end }
 
 recip = op { floats, doc = "1 / x.", ulp = 0.5,
-  function(x) return 1 / x end }
+  function(x) return 1 / x end,
+  derivative = function(grad, _, y) return -grad * (y * y) end }
 
 floor = op { numbers, doc = "x rounded down to a whole number.", ulp = 0,
   function(x) return x.dtype.is_float and primitive.floor(x) or x end }

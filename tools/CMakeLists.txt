@@ -15,7 +15,7 @@ add_executable(wick_command
   list/json.c list/list.c list/markdown.c
   check/calls.c check/check.c check/evaluate.c check/expect.c check/formats.c check/indexed.c
   check/judge.c check/layouts.c check/maps.c check/operands.c check/rows.c check/run.c
-  check/samples.c check/tensors.c $<TARGET_OBJECTS:wick_notes>)
+  check/samples.c check/slopes.c check/tensors.c $<TARGET_OBJECTS:wick_notes>)
 add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
 target_compile_definitions(wick_command PRIVATE _GNU_SOURCE

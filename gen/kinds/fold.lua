@@ -30,12 +30,17 @@ local function element_outputs(kernel)
   return bits
 end
 
+---@param kernel Kernel of an op on rows
+---@return boolean
+function fold.is_reduction(kernel) return element_outputs(kernel) == 0 end
+
 --- Gives an op the parameters that say what a row is. A reduction has them before its own.
 ---@param op Op
-local function add_params(op)
+---@param is_reduction boolean
+local function add_params(op, is_reduction)
   local axis = { name = "axis", role = "param", kind = "list" }
   local own, params = op.params, {}
-  if op.family == "reduction" and not op.spec.channel_groups then
+  if is_reduction and not op.spec.channel_groups then
     params = { axis, { name = "keepdims", role = "param", kind = "flag", default = 0 } }
   end
   op.arguments = table.move(op.arguments, 1, #op.arguments, 1, {}) -- an alias shares these tables
@@ -47,7 +52,7 @@ local function add_params(op)
       params[#params + 1] = op.arguments[i]
     end
   end
-  if op.family == "rows" and not op.spec.channel_groups then
+  if not is_reduction and not op.spec.channel_groups then
     axis.default, params[#params + 1] = -1, axis
   end
   if #params > MAX_PARAMS then
@@ -99,12 +104,12 @@ end
 
 --- Traces an op again, now that it is known to work on rows.
 ---@param op Op
----@param first Kernel one of its kernels, as a map's trace found it
+---@param first Kernel one of its kernels as a map's trace found it, or one of its forward op's
 ---@return Kernel[]
 function fold.adopt(op, first)
   if #op.inputs == 0 then fail("an op on rows needs an input", nil, op.place) end
-  op.kind, op.family = "fold", element_outputs(first) == 0 and "reduction" or "rows"
-  add_params(op)
+  op.kind, op.family = "fold", op.family or fold.is_reduction(first) and "reduction" or "rows"
+  add_params(op, fold.is_reduction(first))
   return fold.trace(op)
 end
 
@@ -112,7 +117,7 @@ end
 ---@return Kernel[]
 function fold.trace(op)
   local kernels = trace.each_choice(op, trace_choice)
-  trace.check_all_used(op, kernels, op.spec.channel_groups)
+  if not op.gradient then trace.check_all_used(op, kernels, op.spec.channel_groups) end
   for _, kernel in ipairs(kernels) do
     if element_outputs(kernel) ~= element_outputs(kernels[1]) then
       fail(op.name .. " folds a result for some dtypes and not for others", nil, op.place)

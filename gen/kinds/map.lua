@@ -8,6 +8,7 @@ local fields = {
   operator = "string",
   f32 = "function",
   f64 = "function",
+  derivative = "function",
   needs_elements = "boolean",
   channel_groups = "string",
 }

@@ -25,6 +25,8 @@ local fail, current = diagnostic.fail, Value.current
 ---@field steps Step[]
 ---@field suffix string its dtypes, for symbols
 ---@field title string
+---@field choice Type[] the dtype of each of the op's variables
+---@field forward_roots Node[]? of a backward op: the results that it differentiates
 ---@field has_rows boolean? it uses a word of language/rows.lua
 ---@field traits table[]? of a leaf: further fields of each input's `Stream`
 ---@field manner "brief"? of a leaf that is not worth unrolling
@@ -85,8 +87,8 @@ local function inline(op, args, dtype)
       ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name)
     )
   end
-  local outer = current.dtype
-  active[op], current.dtype = true, dtype
+  local outer, first, had_rows = current.dtype, current.graph.size + 1, current.has_rows
+  active[op], current.dtype, current.has_rows = true, dtype, nil
   local results = run(op, op.definition, args)
   local tuned = op.tuned[dtype.compute.name]
   for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
@@ -96,9 +98,11 @@ local function inline(op, args, dtype)
       P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node)
     call.callee, results[i] = op, Value.new(call, plain.dtype, plain.weak)
   end
-  active[op], current.dtype = nil, outer
+  if current.tape then results = current.tape:note(op, args, results, first, current.has_rows) end
+  active[op], current.dtype, current.has_rows = nil, outer, had_rows or current.has_rows
   return results
 end
+trace.inline = inline
 
 --- The dtype that the arguments of a call give to one of the op's variables.
 ---@param op Op
@@ -137,7 +141,9 @@ local function call(op, ...)
   Value.name_locals(2)
   local who, args, count, chosen = op.name or "an op", { ... }, select("#", ...), {}
   Value.common_dtype(who, args, 0)
-  if op.kind ~= "map" and op.kind ~= "fold" or op.spec.channel_groups then
+  if op.gradient then
+    fail(("%s cannot be called from a template, as it may sum over broadcast axes"):format(who))
+  elseif op.kind ~= "map" and op.kind ~= "fold" or op.spec.channel_groups then
     fail(("%s cannot be called from a template, as it has loops of its own"):format(who))
   end
   local fewest, spelt = 0, {}
@@ -254,8 +260,8 @@ local function trace_choice(op, choice)
   local kernel =
     { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
   current.graph, active, steps =
-    Graph.new(), {}, not op.place.source.is_builtin and kernel.steps or nil
-  current.has_rows = nil
+    Graph.new(), {}, not (op.place.source.is_builtin or op.gradient) and kernel.steps or nil
+  kernel.choice, current.kernel, current.has_rows, current.tape = choice, kernel, nil, nil
   for i, argument in ipairs(op.arguments) do
     kernel.arguments[i] = leaf(kernel, argument, choice[argument.variable])
   end
@@ -343,7 +349,7 @@ function trace.each_choice(op, make)
         op.place
       )
     elseif kernel then
-      kernel.suffix = listed(varying, "_")
+      kernel.suffix = listed(varying, "_") .. (choice.is_wide and "_wide" or "")
       kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
       seen[key], kernels[#kernels + 1] = true, kernel
     end

@@ -69,6 +69,7 @@ local dtypes = types.matching
 
 local words = {
   op = require("kinds.map").declare,
+  backward = require("kinds.backward").declare,
   driver = require("kinds.driver").declare,
   indexed = require("kinds.indexed").declare,
   format = require("formats.format").declare,

@@ -3,6 +3,7 @@ local Graph = require "ir.graph"
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
 local decode = require "skeletons.decode"
+local definition_rows = require "skeletons.definition_rows"
 local evaluate = require "skeletons.evaluate"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
@@ -128,6 +129,28 @@ local function recipe(unit, kernel, symbol)
   return "&" .. symbol
 end
 
+--- Defines a backward op's `wick_slopes`.
+---@param unit Unit
+---@param build Build
+---@param op Op
+local function slopes(unit, build, op)
+  local list, roots = build.kernels[op], {}
+  local kernel = list[#list]
+  for i, result in ipairs(kernel.results) do
+    roots[i] = result.node
+  end
+  table.move(kernel.forward_roots, 1, #kernel.forward_roots, #roots + 1, roots)
+  local both = setmetatable({ roots = roots }, { __index = kernel })
+  unit.out:line(
+    "static const wick_slopes slopes_of_%s = {&%s, %d, %d, (const int8_t[]){%s}};",
+    op.name,
+    definition_rows(unit, both, kernels.symbol(build, kernel, "slopes")).symbol,
+    #list - 1,
+    #op.gradient.results,
+    table.concat(op.gradient.inputs, ", ")
+  )
+end
+
 ---@param build Build
 ---@return string
 return function(build)
@@ -153,6 +176,7 @@ return function(build)
       local range = op.range[input] or { -math.huge, math.huge }
       ranges[i] = ("{%s, %s}"):format(Writer.float(range[1]), Writer.float(range[2]))
     end
+    if op.gradient then slopes(unit, build, op) end
     out:line("static const wick_range ranges_of_%s[] = {%s};", op.name, table.concat(ranges, ", "))
     out:line(
       "static const wick_signature_notes notes_on_%s[] = {%s};",
@@ -179,13 +203,14 @@ return function(build)
       examples[i] = Writer.string(words) .. ", "
     end
     out:line(
-      "{ranges_of_%s, notes_on_%s, (const char *const[]){%sNULL}},",
+      "{ranges_of_%s, notes_on_%s, (const char *const[]){%sNULL}, %s},",
       op.name,
       op.name,
-      table.concat(examples)
+      table.concat(examples),
+      op.gradient and "&slopes_of_" .. op.name or "NULL"
     )
   end
-  out:line("{NULL, NULL, NULL},")
+  out:line("{0},")
   out:line("};")
   return out:text()
 end

@@ -2,6 +2,7 @@
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local Writer = require "emit.writer"
+local backward = require "kinds.backward"
 local format_kind = require "kinds.format"
 local header = require "module.header"
 local kernels = require "module.kernels"
@@ -179,8 +180,12 @@ local function describe(out, build, op)
   local planner = op.kind ~= "map"
     and #list > 0
     and ("wick_%s_planner"):format(op.planner or op.kind)
+  local weak, gradient = build.is_loadable and " __attribute__((weak))" or "", "NULL"
+  if op.gradient and #list > 0 then
+    out:line("extern WICK_API const wick_planner wick_gradient_planner%s;", weak)
+    gradient = backward.describe(out, op, symbol .. "_op_gradient", "wick_gradient_planner")
+  end
   if planner then
-    local weak = build.is_loadable and " __attribute__((weak))" or ""
     out:line("extern %sconst wick_planner %s%s;", op.planner and "" or "WICK_API ", planner, weak)
   end
   local quantized = #list > 0 and op.spec.quantized
@@ -210,9 +215,10 @@ local function describe(out, build, op)
     op.takes_more or false
   )
   out:line(
-    "%s, %d,",
+    "%s, %d, %s,",
     quantized and ("&wick_%s_planner"):format(quantized.planner) or "NULL",
-    quantized and index_of(operands, quantized.operand) - 1 or 0
+    quantized and index_of(operands, quantized.operand) - 1 or 0,
+    gradient
   )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end

@@ -344,7 +344,7 @@ end
 local fold = {}
 
 --- Whether a vector target would only repeat a lower one's work. Folds of integers are bound by
---- memory with the narrowest vectors, and no vector multiplies 64-bit integers faster than a scalar.
+--- memory with the narrowest vectors, and none multiplies 64-bit integers faster than scalar code.
 ---@param target Target
 ---@param kernel Kernel
 ---@return boolean

@@ -106,10 +106,6 @@ local function sweep(block, walk, is_tail)
     local node, address = walk.column.node, ("wick_row(tile, %d, row)"):format(walk.column.position)
     inner:declare(node, function() return splat(inner, node.type, address) end)
   end
-  for _, output in ipairs(walk.outputs) do
-    inner:emit { output.node }
-  end
-  store(inner, walk.outputs, is_tail)
   for _, carried in ipairs(walk.carried) do
     walking.update(inner, carried, function()
       inner:emit(carried.updated)
@@ -119,6 +115,10 @@ local function sweep(block, walk, is_tail)
       totals[#totals + 1] = { name = walk.totals[#totals + 1].name, node = state }
     end
   end
+  for _, output in ipairs(walk.outputs) do
+    inner:emit { output.node }
+  end
+  store(inner, walk.outputs, is_tail)
   for _, list in ipairs { walk.inputs, walk.outputs } do
     for _, stream in ipairs(list) do
       local advance = "%s_at = (char *)((uintptr_t)%s_at + tile->operands[%d].pitch);"

@@ -55,7 +55,7 @@ function streams.begin(block, inputs, roots, run, may_stream)
     local size = run * input.node.type.bytes
     local step = input.is_whole and "" or ("tile->operands[%d].step * "):format(input.position)
     out:line("const size_t %s_stride = %s%d;", input.name, step, size)
-    if input.is_prefetched then
+    if input.is_prefetched and block.target.bytes then
       local ahead = "const size_t %s_ahead = tile->params[%d].u64 * tile->operands[%d].pitch;"
       out:line(ahead, input.name, AHEAD, input.position)
     end

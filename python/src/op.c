@@ -116,10 +116,11 @@ static PyObject *describe(PyObject *self, void *name) {
     const op_object *op = (op_object *)self;
     const wick_op_info *info = &op->info;
     PyObject *facts = call_package(
-        "wick._describe", "Facts", "(ssssOiINNNN)", info->name, info->kind, info->doc, info->source,
-        op->arguments, info->input_count, info->optional_inputs, PyBool_FromLong(op->takes_list),
+        "wick._describe", "Facts", "(ssssOiINNINN)", info->name, info->kind, info->doc,
+        info->source, op->arguments, info->input_count, info->optional_inputs,
+        PyBool_FromLong(op->takes_list),
         tabulate(name_item, info->operand_names + info->input_count, info->output_count),
-        tabulate(param_item, op->params, info->param_count),
+        info->row_outputs, tabulate(param_item, op->params, info->param_count),
         tabulate(signature_item, op, info->signature_count));
     return facts && name ? call_package("wick._describe", name, "(N)", facts) : facts;
 }

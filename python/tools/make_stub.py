@@ -42,6 +42,9 @@ __version__: builtins.str
 def compile(path: builtins.str | os.PathLike[builtins.str]) -> Module:
     """{compile}"""
 
+def differentiable(op: Op, backward: Op | None = None) -> Callable[..., Any]:
+    """{differentiable}"""
+
 def get_threads() -> builtins.int:
     """{get_threads}"""
 
@@ -86,7 +89,8 @@ def function(facts: Facts) -> str:
 
 
 def main() -> None:
-    docs = {name: getattr(wick, name).__doc__ for name in ("compile", "get_threads", "get_target")}
+    functions = "compile", "differentiable", "get_threads", "get_target"
+    docs = {name: getattr(wick, name).__doc__ for name in functions}
     parts = [HEAD.format(**docs), *(function(op._facts) for op in wick._ops.values())]
     Path(sys.argv[1]).write_text("\n".join(parts), encoding="utf-8")
 

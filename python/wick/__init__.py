@@ -12,6 +12,7 @@ from wick._core import Array, Error, Op, Packed, set_threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from wick._compile import Module, Sources
@@ -20,7 +21,8 @@ __version__ = _core.version
 _ops = _core.builtins()
 _weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
 _ops.pop("quantize", None)  # it needs an output in the format, which the function makes
-__all__ = ["Array", "Error", "Op", "Packed", "compile", "get_target", "get_threads", "set_threads"]
+__all__ = ["Array", "Error", "Op", "Packed", "compile", "differentiable"]
+__all__ += ["get_target", "get_threads", "set_threads"]
 
 
 def compile(path: "str | os.PathLike[str]") -> "Module":
@@ -28,6 +30,16 @@ def compile(path: "str | os.PathLike[str]") -> "Module":
     from wick._compile import compile_file
 
     return compile_file(path)
+
+
+def differentiable(op: Op, backward: "Op | None" = None) -> "Callable[..., Any]":
+    """Makes a PyTorch custom op of an op and its backward, which for a built-in is NAME_backward.
+
+    The result is called as the op is, and works with autograd and torch.compile.
+    """
+    from wick import _autograd
+
+    return _autograd.differentiable(op, backward or _find(None, f"{op.__name__}_backward"))
 
 
 def get_threads() -> int:

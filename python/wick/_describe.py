@@ -25,6 +25,7 @@ class Facts(NamedTuple):
     optional_inputs: int  # a bit for each
     takes_list: bool
     outputs: tuple[str, ...]
+    row_outputs: int  # a bit for each that is one value for a row
     params: tuple[Param, ...]
     signatures: tuple[tuple[tuple[str, ...], float], ...]  # the dtypes, and the bound in ULP
 

@@ -44,7 +44,7 @@ def torch_of(x: object) -> Any:
 def checked_tensor(torch: Any, x: Any, is_output: bool) -> Any:
     """A tensor whose memory holds x's values, and nothing that would be lost with it."""
     if x.requires_grad:
-        raise Error("requires grad, which Wick does not record; pass its detach()")
+        raise Error("requires grad: pass its detach(), or use wick.differentiable")
     if x.layout is not torch.strided or x.is_nested:
         raise Error(f"is {'nested' if x.is_nested else x.layout}, but must be dense")
     if not (x.is_cpu or x.is_cuda):

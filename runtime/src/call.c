@@ -47,7 +47,8 @@ __attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
 
 static wick_status call(wick_context *context, const wick_request *request) {
     WICK_TRY(wick_resolve_context(&context));
-    return request->op->kind == WICK_KIND_MAP && wick_map_call_direct(context, request)
+    return request->op->kind == WICK_KIND_MAP && !request->op->gradient &&
+                   wick_map_call_direct(context, request)
                ? WICK_OK
                : plan_and_run(context, request);
 }

@@ -16,14 +16,15 @@ static wick_status mismatch(const wick_request *request, int one, int other, con
                      names[other], wick_format_shape(b->rank, b->shape).text, problem);
 }
 
-wick_status wick_broadcast_inputs(const wick_request *request, int *rank, int64_t *shape) {
+wick_status wick_broadcast_inputs(const wick_request *request, int first, int *rank,
+                                  int64_t *shape) {
     const int inputs = request->op->input_count;
     *rank = 0;
-    for (int i = 0; i < inputs; i++)
+    for (int i = first; i < inputs; i++)
         *rank = request->operands[i]->rank > *rank ? request->operands[i]->rank : *rank;
     for (int back = 0; back < *rank; back++) {
         int64_t common = 1;
-        for (int i = 0, setter = 0; i < inputs; i++) {
+        for (int i = first, setter = 0; i < inputs; i++) {
             const int64_t size = size_from_end(request->operands[i], back);
             if (size != 1 && common != 1 && size != common)
                 return mismatch(request, setter, i, "which do not broadcast together");
@@ -35,11 +36,31 @@ wick_status wick_broadcast_inputs(const wick_request *request, int *rank, int64_
     return WICK_OK;
 }
 
+bool wick_broadcasts(const wick_tensor *x, int rank, const int64_t *shape) {
+    bool fits = x->rank <= rank;
+    for (int own = 0, axis = rank - x->rank; fits && own < x->rank; own++, axis++)
+        fits = x->shape[own] == shape[axis] || x->shape[own] == 1;
+    return fits;
+}
+
+wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape) {
+    const wick_op *op = request->op;
+    for (int i = 0; op->gradient && i < op->gradient->results; i++) {
+        const wick_tensor *x = request->operands[i];
+        if (!wick_broadcasts(x, rank, shape))
+            return wick_fail(WICK_ERROR_SHAPE,
+                             "%s: %s has shape %s, but is for a result of shape %s", op->name,
+                             op->operand_names[i], wick_format_shape(x->rank, x->shape).text,
+                             wick_format_shape(rank, shape).text);
+    }
+    return WICK_OK;
+}
+
 wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t *shape) {
     const int first = request->op->input_count;
     const wick_tensor *out = request->operands[first];
     if (!out)
-        return wick_broadcast_inputs(request, rank, shape);
+        return wick_broadcast_inputs(request, 0, rank, shape);
     for (int i = 0; i < wick_operand_count(request->op); i++) {
         const wick_tensor *x = request->operands[i];
         bool fits = i < first ? x->rank <= out->rank : x->rank == out->rank;
@@ -48,7 +69,7 @@ wick_status wick_broadcast_shape(const wick_request *request, int *rank, int64_t
         if (fits)
             continue;
         WICK_TRY(
-            wick_broadcast_inputs(request, rank, shape)); /* the inputs' own fault comes first */
+            wick_broadcast_inputs(request, 0, rank, shape)); /* the inputs' own fault comes first */
         return mismatch(request, i, first,
                         i < first ? "but an input must broadcast to the output's shape"
                                   : "but all outputs must have one shape");

@@ -20,8 +20,14 @@ typedef struct wick_layout {
     wick_placement operands[WICK_MAX_OPERANDS];
 } wick_layout;
 
-/* The shape that a request's inputs broadcast to together. */
-wick_status wick_broadcast_inputs(const wick_request *request, int *rank, int64_t *shape);
+/* The shape that a request's inputs, from `first` on, broadcast to together. */
+wick_status wick_broadcast_inputs(const wick_request *request, int first, int *rank,
+                                  int64_t *shape);
+
+bool wick_broadcasts(const wick_tensor *x, int rank, const int64_t *shape);
+
+/* Refuses a backward op's gradient that doesn't broadcast to its forward op's result. */
+wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape);
 
 /* The shape of a request's outputs, after checking that its inputs broadcast to it. If the outputs
  * are null it is the shape that the inputs broadcast to together. */

@@ -9,7 +9,8 @@
 
 #include "planner.h"
 
-extern WICK_API const wick_planner wick_tile_planner, wick_fold_planner, wick_indexed_planner;
+extern WICK_API const wick_planner wick_tile_planner, wick_fold_planner, wick_indexed_planner,
+    wick_gradient_planner;
 
 /* A module's references to these stay null in a program that doesn't export them. They are named
  * here so that a static program has them only if it loads modules, or uses such an op itself. */
@@ -17,6 +18,7 @@ static const wick_planner *const planners[] = {
     [WICK_KIND_FOLD] = &wick_fold_planner,
     [WICK_KIND_INDEXED] = &wick_indexed_planner,
     [WICK_KIND_TILE] = &wick_tile_planner,
+    [WICK_KIND_GRADIENT] = &wick_gradient_planner,
 };
 
 static const char entry_name[] = "wick_module_entry";

@@ -34,11 +34,26 @@ static wick_status check_operand(const wick_op *op, const char *name, const wick
 
 const wick_planner *const *_Atomic wick_loaded_planners;
 
-const wick_planner *wick_planner_of(const wick_op *op) {
-    if (op->planner || op->kind == WICK_KIND_MAP || op->signature_count == 0)
-        return op->planner;
+static const wick_planner *loaded_planner(wick_op_kind kind) {
     const wick_planner *const *planners = atomic_load(&wick_loaded_planners);
-    return planners ? planners[op->kind] : NULL;
+    return planners ? planners[kind] : NULL;
+}
+
+const wick_planner *wick_planner_of(const wick_op *op) {
+    const bool is_known = op->planner || op->kind == WICK_KIND_MAP || op->signature_count == 0;
+    return is_known ? op->planner : loaded_planner(op->kind);
+}
+
+/* Whether a backward op's inputs differ in shape, so that some gradient may be a sum. */
+static bool must_sum(const wick_request *request) {
+    const wick_tensor *first = request->operands[0];
+    for (int i = 1; request->op->gradient && i < request->op->input_count; i++) {
+        const wick_tensor *x = request->operands[i];
+        if (!first || !x || (unsigned)x->rank > WICK_MAX_RANK || x->rank != first->rank ||
+            memcmp(x->shape, first->shape, (size_t)x->rank * sizeof *x->shape) != 0)
+            return true;
+    }
+    return false;
 }
 
 /* Whether an operand is quantized or packed in a way that the op's planner knows. */
@@ -52,14 +67,17 @@ static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *
 }
 
 /* Checks the first `count` operands one by one, then their dtypes, and then the parameters. */
-static wick_status begin_plan(const wick_request *request, int count, wick_plan *plan) {
+static wick_status begin_plan(const wick_request *request, int count, bool sums, wick_plan *plan) {
     const wick_op *op = request->op;
     plan->op = op;
     plan->planner =
         op->quantized_planner && wick_is_quantized(request->operands[op->quantized_operand])
             ? op->quantized_planner
             : wick_planner_of(op);
-    if (!plan->planner && op->kind != WICK_KIND_MAP && op->signature_count > 0)
+    if (sums)
+        plan->planner =
+            op->gradient->planner ? op->gradient->planner : loaded_planner(WICK_KIND_GRADIENT);
+    if (!plan->planner && (sums || op->kind != WICK_KIND_MAP) && op->signature_count > 0)
         return wick_fail(WICK_ERROR_MODULE,
                          "%s: in a static program, its module must be opened by wick_module_load",
                          op->name);
@@ -136,11 +154,21 @@ static wick_status plan_other(const wick_request *request, wick_plan *plan) {
     return plan->is_empty ? WICK_OK : plan->planner->plan(request, plan);
 }
 
-wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan) {
+static wick_status make_plan(wick_context *context, const wick_request *request, bool sums,
+                             wick_plan *plan) {
     WICK_TRY(wick_resolve_context(&context));
-    WICK_TRY(begin_plan(request, wick_operand_count(request->op), plan));
+    WICK_TRY(begin_plan(request, wick_operand_count(request->op), sums, plan));
     plan->context = context;
     return plan->planner ? plan_other(request, plan) : plan_map(request, plan);
+}
+
+wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan) {
+    return make_plan(context, request, must_sum(request), plan);
+}
+
+wick_status wick_plan_unsummed(wick_context *context, const wick_request *request,
+                               wick_plan *plan) {
+    return make_plan(context, request, false, plan);
 }
 
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
@@ -304,7 +332,8 @@ wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *ou
     const bool has_outputs = request.operands[op->input_count] != NULL;
     wick_plan plan;
     wick_tensor found[WICK_MAX_OPERANDS];
-    WICK_TRY(begin_plan(&request, has_outputs ? wick_operand_count(op) : op->input_count, &plan));
+    WICK_TRY(begin_plan(&request, has_outputs ? wick_operand_count(op) : op->input_count,
+                        must_sum(&request), &plan));
     plan.context = NULL;
     WICK_TRY(plan.planner ? infer_shapes(&request, &plan, found)
                           : wick_broadcast_shape(&request, &found->rank, found->shape));

@@ -54,6 +54,9 @@ static inline int wick_plan_level(const wick_plan *plan) {
 /* Checks a request, all but its data pointers, and plans it. */
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan);
 
+/* The same, except that a backward op's outputs have the shape that its inputs broadcast to. */
+wick_status wick_plan_unsummed(wick_context *context, const wick_request *request, wick_plan *plan);
+
 /* Checks the data pointers, and runs. */
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run);
 

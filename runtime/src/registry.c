@@ -36,6 +36,12 @@ wick_status wick_module_find(const wick_module *module, const char *name, const 
                      module->name);
 }
 
+static uint32_t row_outputs(const wick_op *op) {
+    const wick_fold_details *details = op->kind == WICK_KIND_FOLD ? op->details : NULL;
+    const uint32_t all = (UINT32_C(1) << op->output_count) - 1;
+    return details ? ~(details->element_outputs >> op->input_count) & all : 0;
+}
+
 wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
     WICK_NEED(op);
     const wick_op_info ours = {.name = op->name,
@@ -48,7 +54,9 @@ wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
                                .param_count = op->param_count,
                                .signature_count = op->signature_count,
                                .optional_inputs = op->optional_inputs,
-                               .takes_more = op->takes_more};
+                               .takes_more = op->takes_more,
+                               .row_outputs = row_outputs(op),
+                               .forward = op->gradient ? op->gradient->forward : NULL};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

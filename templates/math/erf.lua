@@ -19,7 +19,8 @@ end
 erf = op { floats, doc = "The error function of x.",
   ulp = 2.75,
   function(x) return libm("erf", x) end,
-  f32 = f32_erf, f64 = smooth_erf }
+  f32 = f32_erf, f64 = smooth_erf,
+  derivative = function(grad, x) return grad * (exp(-x * x) * (2 / math.sqrt(pi))) end }
 
 local function tuned_erfc(x)
   local tail = gaussian.tail(abs(clamp(x, -6, float.pick(x, 10.1, 27.3))), 1)
@@ -29,7 +30,8 @@ end
 erfc = op { floats, doc = "1 - erf(x), accurate even for large x.",
   ulp = { f32 = 2.75, f64 = 3.25 },
   function(x) return libm("erfc", x) end,
-  f32 = tuned_erfc, f64 = tuned_erfc }
+  f32 = tuned_erfc, f64 = tuned_erfc,
+  derivative = function(grad, x) return grad * (exp(-x * x) * (-2 / math.sqrt(pi))) end }
 
 -- Newton's method, since libm has no erfinv. Past 1/2 it works on log(erfc(y)), where it is quick.
 local function newton_erfinv(x)
@@ -54,4 +56,5 @@ end
 
 erfinv = op { floats, doc = "The number whose error function is x.",
   ulp = { f32 = 2.75, f64 = 3.25 },
-  newton_erfinv, f32 = tuned_erfinv, f64 = tuned_erfinv }
+  newton_erfinv, f32 = tuned_erfinv, f64 = tuned_erfinv,
+  derivative = function(grad, _, y) return grad * (exp(y * y) * (math.sqrt(pi) / 2)) end }

@@ -20,14 +20,16 @@ local function tuned_sinh(x) return float.flip(half_sum(abs(x), -1), float.sign(
 sinh = op { floats, doc = "The hyperbolic sine of x.",
   ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("sinh", x) end,
-  f32 = tuned_sinh, f64 = tuned_sinh }
+  f32 = tuned_sinh, f64 = tuned_sinh,
+  derivative = function(grad, x) return grad * cosh(x) end }
 
 local function tuned_cosh(x) return half_sum(abs(x), 1) end
 
 cosh = op { floats, doc = "The hyperbolic cosine of x.",
   ulp = { f32 = 2, f64 = 2.25 },
   function(x) return libm("cosh", x) end,
-  f32 = tuned_cosh, f64 = tuned_cosh }
+  f32 = tuned_cosh, f64 = tuned_cosh,
+  derivative = function(grad, x) return grad * sinh(x) end }
 
 -- (e^2x - 1) / (e^2x + 1), with e^2x = 2^n (E + r) / (E - r). For n = 0 it is just r / E.
 local function tuned_tanh(x)
@@ -41,7 +43,8 @@ end
 tanh = op { floats, doc = "The hyperbolic tangent of x.",
   ulp = { f32 = 3, f64 = 3.5 },
   function(x) return libm("tanh", x) end,
-  f32 = tuned_tanh, f64 = tuned_tanh }
+  f32 = tuned_tanh, f64 = tuned_tanh,
+  derivative = function(grad, _, y) return grad * mad(-y, y, 1) end }
 
 --- log(1 + excess); but where squaring `size` might overflow, log(2 size), which is then the same.
 local function inverse(size, excess)
@@ -57,7 +60,10 @@ end
 asinh = op { floats, doc = "The number whose hyperbolic sine is x.",
   ulp = { f32 = 2, f64 = 3 },
   function(x) return libm("asinh", x) end,
-  f32 = tuned_asinh, f64 = tuned_asinh }
+  f32 = tuned_asinh, f64 = tuned_asinh,
+  derivative = function(grad, x)
+    return grad / where(gt(abs(x), 1e9), abs(x), sqrt(mad(x, x, 1)))
+  end }
 
 local function tuned_acosh(x)
   local gap = maximum(x - 1, -1) -- so that the root is NaN for every x below 1
@@ -67,7 +73,8 @@ end
 acosh = op { floats, doc = "The number from 0 up whose hyperbolic cosine is x.",
   ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("acosh", x) end,
-  f32 = tuned_acosh, f64 = tuned_acosh }
+  f32 = tuned_acosh, f64 = tuned_acosh,
+  derivative = function(grad, x) return grad / (sqrt(x - 1) * sqrt(x + 1)) end }
 
 local function tuned_atanh(x)
   local size = abs(x)
@@ -78,4 +85,5 @@ end
 atanh = op { floats, doc = "The number whose hyperbolic tangent is x.",
   ulp = { f32 = 2.25, f64 = 3.25 },
   function(x) return libm("atanh", x) end,
-  f32 = tuned_atanh, f64 = tuned_atanh }
+  f32 = tuned_atanh, f64 = tuned_atanh,
+  derivative = function(grad, x) return grad / ((1 - x) * (1 + x)) end }

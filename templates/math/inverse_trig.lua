@@ -19,7 +19,8 @@ end
 asin = op { floats, doc = "The angle from -pi/2 to pi/2 whose sine is x.",
   ulp = { f32 = 2.5, f64 = 3 },
   function(x) return libm("asin", x) end,
-  f32 = tuned_asin, f64 = tuned_asin }
+  f32 = tuned_asin, f64 = tuned_asin,
+  derivative = function(grad, x) return grad / sqrt((1 - x) * (1 + x)) end }
 
 local function tuned_acos(x)
   local is_far, angle = small_arcsine(x)
@@ -30,7 +31,8 @@ end
 acos = op { floats, doc = "The angle from 0 to pi whose cosine is x.",
   ulp = { f32 = 1.5, f64 = 2 },
   function(x) return libm("acos", x) end,
-  f32 = tuned_acos, f64 = tuned_acos }
+  f32 = tuned_acos, f64 = tuned_acos,
+  derivative = function(grad, x) return -grad / sqrt((1 - x) * (1 + x)) end }
 
 --- The angle of a point with no negative coordinate, from the lesser over the greater.
 local function first_quadrant(rise, run)
@@ -46,7 +48,8 @@ end
 atan = op { floats, doc = "The angle from -pi/2 to pi/2 whose tangent is x.",
   ulp = { f32 = 2.25, f64 = 3.25 },
   function(x) return libm("atan", x) end,
-  f32 = tuned_atan, f64 = tuned_atan }
+  f32 = tuned_atan, f64 = tuned_atan,
+  derivative = function(grad, x) return grad / mad(x, x, 1) end }
 
 local function tuned_atan2(a, b)
   local rise, run = abs(a), abs(b)
@@ -58,4 +61,10 @@ end
 atan2 = op { floats, doc = "The angle from -pi to pi of the point with y = a and x = b.",
   ulp = 3,
   function(a, b) return libm("atan2", a, b) end,
-  f32 = tuned_atan2, f64 = tuned_atan2 }
+  f32 = tuned_atan2, f64 = tuned_atan2,
+  derivative = function(grad, a, b)
+    local size = maximum(abs(a), abs(b)) -- whose square might overflow
+    local rise, run = a / size, b / size
+    local share = grad / (size * mad(rise, rise, run * run))
+    return where(eq(size, 0), 0, share * run), where(eq(size, 0), 0, -share * rise)
+  end }

@@ -17,7 +17,8 @@ end
 cbrt = op { floats, doc = "The cube root of x.",
   ulp = { f32 = 1, f64 = 1.5 },
   function(x) return libm("cbrt", x) end,
-  f32 = tuned_cbrt, f64 = tuned_cbrt }
+  f32 = tuned_cbrt, f64 = tuned_cbrt,
+  derivative = function(grad, _, y) return grad / (3 * y * y) end }
 
 -- base ^ bits first .. last of the exponent, by squaring.
 local function power_of_bits(base, exponent, first, last)
@@ -115,4 +116,9 @@ pow = op { numbers, operator = "^",
   function(a, b)
     return shortcut(a, b) or a.dtype.is_float and libm("pow", a, b) or integer_power(a, b)
   end,
-  f32 = tuned_pow, f64 = tuned_pow }
+  f32 = tuned_pow, f64 = tuned_pow,
+  derivative = function(grad, a, b, y)
+    local lower = primitive.known(b) and primitive.known(b) - 1 or b - 1
+    return where(eq(b, 0), 0, grad * (b * a ^ lower)),
+      where(eq(a, 0) & ge(b, 0), 0, grad * (y * log(a)))
+  end }

@@ -28,7 +28,8 @@ local function tuned_sin(x) return unless_huge("sin", x, sine(x, float.nearest(x
 sin = op { floats, doc = "The sine of x, in radians.",
   ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("sin", x) end,
-  f32 = tuned_sin, f64 = tuned_sin }
+  f32 = tuned_sin, f64 = tuned_sin,
+  derivative = function(grad, x) return grad * cos(x) end }
 
 local function tuned_cos(x)
   local n, word = float.nearest(mad(abs(x), 1 / pi, 0.5), 1)
@@ -38,7 +39,8 @@ end
 cos = op { floats, doc = "The cosine of x, in radians.",
   ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("cos", x) end,
-  f32 = tuned_cos, f64 = tuned_cos }
+  f32 = tuned_cos, f64 = tuned_cos,
+  derivative = function(grad, x) return -grad * sin(x) end }
 
 -- r cot(r) needs half the terms of tan(r), and a quarter turn on, the quotient is just inverted.
 local function tuned_tan(x)
@@ -52,4 +54,5 @@ end
 tan = op { floats, doc = "The tangent of x, in radians.",
   ulp = { f32 = 3, f64 = 3.5 },
   function(x) return libm("tan", x) end,
-  f32 = tuned_tan, f64 = tuned_tan }
+  f32 = tuned_tan, f64 = tuned_tan,
+  derivative = function(grad, _, y) return grad * mad(y, y, 1) end }

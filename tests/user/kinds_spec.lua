@@ -63,7 +63,7 @@ describe("a module of every kind", function()
       assert(holds(harness.read(folder .. "/out.c"), "recurrence for f32, from kinds.lua:13"))
       if target ~= "cuda" then
         local own = flags:match("\n" .. target .. ":([^\n]*)") or ""
-        harness.must("cd %s && $CC -std=c11 -Werror -fsyntax-only out.c " .. own, folder)
+        harness.must("cd %s && $CC -std=c11 -Wall -Werror -fsyntax-only out.c " .. own, folder)
       end
     end
   end)

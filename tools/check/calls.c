@@ -115,7 +115,25 @@ static void write_params(search *s, const wish *wanted, FILE *words) {
     }
 }
 
+/* Whether a backward op's call is more than its definition says: the runtime would sum a result, or
+ * line up a gradient that lacks some axes. */
+static bool goes_beyond_definition(const phrase *call) {
+    const wick_op_info info = describe_op(call->op);
+    const wick_tensor *first = call->outputs;
+    bool does = info.forward && call->inputs->rank != first->rank;
+    for (int i = 0; info.forward && i < info.input_count + info.output_count; i++) {
+        const wick_tensor *x =
+            i < info.input_count ? &call->inputs[i] : &first[i - info.input_count];
+        does |= i < info.input_count ? wick_element_count(x) > wick_element_count(first)
+                                     : wick_element_count(x) != wick_element_count(first);
+        does |= x->rank > first->rank;
+    }
+    return does;
+}
+
 static bool grants(const phrase *call, const wish *wanted) {
+    if (goes_beyond_definition(call))
+        return false;
     for (int i = 0; i < call->input_count; i++)
         if (call->inputs[i].dtype ? wick_element_count(&call->inputs[i]) > wanted->most
                                   : wanted->has_every_input)

@@ -27,6 +27,9 @@ typedef struct checker {
 void check_map(checker *c, const wick_op *op);
 void check_tensor_op(checker *c, const wick_op *op);
 
+/* And one for a backward op's formula. */
+void check_slopes(checker *c, const wick_op *op);
+
 /* And for every op that takes the format. */
 void check_format(checker *c, const wick_format *format);
 

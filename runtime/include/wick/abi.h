@@ -21,6 +21,7 @@ typedef enum wick_op_kind {
     WICK_KIND_FOLD = 3,
     WICK_KIND_INDEXED = 4,
     WICK_KIND_TILE = 5, /* an indexed op that is a sum of products */
+    WICK_KIND_GRADIENT  /* no op has it: it stands for the planner of a wick_gradient */
 } wick_op_kind;
 
 typedef struct wick_planner wick_planner;
@@ -68,6 +69,14 @@ typedef struct wick_fold_details {
     bool needs_elements;        /* an empty row is an error */
 } wick_fold_details;
 
+/* What a backward op has beyond the map or the op on rows that it is. */
+typedef struct wick_gradient {
+    const wick_planner *planner; /* takes over if an operand is broadcast */
+    const char *forward;         /* that op's name, or "" */
+    int results;                 /* how many of the inputs are the gradients of its results */
+    int8_t operands[WICK_MAX_OPERANDS]; /* the input that each output is the gradient of */
+} wick_gradient;
+
 /* What a selective build leaves out of an op. */
 typedef struct wick_omission {
     const char *option;   /* the CMake option that did so */
@@ -88,6 +97,7 @@ struct wick_op {
     bool takes_more;
     const wick_planner *quantized_planner; /* takes over if that operand is quantized; or null */
     int quantized_operand;
+    const wick_gradient *gradient; /* of a backward op */
 };
 
 struct wick_format {

@@ -51,11 +51,19 @@ typedef struct wick_range {
     double lowest, highest; /* infinite where the op declares none */
 } wick_range;
 
+/* What a backward op's formula is checked by: its widest signature, beside its forward op. */
+typedef struct wick_slopes {
+    const wick_definition *definition; /* its roots are the op's outputs, then the forward op's */
+    int signature, results;
+    const int8_t *operands; /* as in wick_gradient */
+} wick_slopes;
+
 /* A module has one of these for each op, in the same order. */
 typedef struct wick_op_notes {
     const wick_range *ranges; /* of each input */
     const wick_signature_notes *signatures;
     const char *const *examples; /* then null: shapes and parameters, with $ for each dtype */
+    const wick_slopes *slopes;   /* of a backward op */
 } wick_op_notes;
 
 /* An element of a quantized block is `scaled - bias`. A module has a decoder for each format, in

@@ -43,6 +43,8 @@ typedef struct wick_op_info {
     int signature_count;
     uint32_t optional_inputs; /* a bit for each input that may be left out */
     bool takes_more;          /* further inputs may follow these, as in concat */
+    uint32_t row_outputs;     /* a bit for each output that is one value for a row */
+    const char *forward;      /* what a backward op is the gradient of; "" if unnamed, else null */
 } wick_op_info;
 
 typedef enum wick_param_kind {

@@ -10,6 +10,14 @@ enum {
     WICK_MAX_AXES = WICK_MAX_RANK + 1 /* channels in groups count as two */
 };
 
+/* The inputs' common shape, and a bit for each of its axes that is folded. */
+typedef struct wick_space {
+    int rank;
+    int64_t shape[WICK_MAX_RANK], groups;
+    uint32_t folded;
+    bool keeps_axes; /* a result for each row has them, with size 1 */
+} wick_space;
+
 typedef struct wick_axis {
     ptrdiff_t size, strides[WICK_MAX_OPERANDS]; /* in bytes */
 } wick_axis;
@@ -42,6 +50,8 @@ static inline bool wick_is_per_element(const wick_plan *plan, int operand) {
 static inline size_t wick_distance(const wick_row_layout *layout, const wick_axis *axis) {
     return (size_t)wick_magnitude(axis->strides[layout->leader]) - 1;
 }
+
+wick_status wick_find_space(const wick_request *request, const wick_plan *plan, wick_space *space);
 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
                             wick_tensor *outputs);

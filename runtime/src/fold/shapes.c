@@ -4,63 +4,61 @@
 
 #include "rows.h"
 
-/* The inputs' common shape, and a bit for each of its axes that is folded. */
-typedef struct space {
-    int rank;
-    int64_t shape[WICK_MAX_RANK], groups;
-    uint32_t folded;
-    bool keeps_axes;
-} space;
+/* The first input that is not the gradient of a result. */
+static int first_input(const wick_op *op) {
+    return op->gradient ? op->gradient->results : 0;
+}
 
 static wick_status mismatch(const wick_request *request, int input, const char *problem) {
-    const wick_tensor *first = request->operands[0], *x = request->operands[input];
+    const wick_tensor *first = request->operands[first_input(request->op)],
+                      *x = request->operands[input];
     const char *const *names = request->op->operand_names;
     return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, %s %s, which has shape %s",
                      request->op->name, names[input], wick_format_shape(x->rank, x->shape).text,
-                     problem, names[0], wick_format_shape(first->rank, first->shape).text);
+                     problem, names[first_input(request->op)],
+                     wick_format_shape(first->rank, first->shape).text);
 }
 
-static bool is_per_channel(const space *s, const wick_tensor *x) {
+static bool is_per_channel(const wick_space *s, const wick_tensor *x) {
     return s->groups > 0 && x->rank == 1;
 }
 
 /* A row op's other inputs must broadcast to its first, so that a wrong weight is never a larger
  * result. */
-static wick_status take_first_shape(const wick_request *request, space *s) {
-    s->rank = request->operands[0]->rank;
-    memcpy(s->shape, request->operands[0]->shape, sizeof s->shape);
-    for (int i = 1; i < request->op->input_count; i++) {
+static wick_status take_first_shape(const wick_request *request, wick_space *s) {
+    s->rank = request->operands[first_input(request->op)]->rank;
+    memcpy(s->shape, request->operands[first_input(request->op)]->shape, sizeof s->shape);
+    for (int i = first_input(request->op) + 1; i < request->op->input_count; i++) {
         const wick_tensor *x = request->operands[i];
         if (is_per_channel(s, x) && x->shape[0] != s->shape[1])
             return mismatch(request, i, "but needs one element for each channel, on axis 1, of");
-        bool fits = x->rank <= s->rank;
-        for (int own = 0, axis = s->rank - x->rank; fits && own < x->rank; own++, axis++)
-            fits = x->shape[own] == s->shape[axis] || x->shape[own] == 1;
-        if (!fits && !is_per_channel(s, x))
+        if (!is_per_channel(s, x) && !wick_broadcasts(x, s->rank, s->shape))
             return mismatch(request, i, "and does not broadcast to");
     }
     return WICK_OK;
 }
 
-static wick_status read_groups(const wick_request *request, const wick_plan *plan, space *s) {
+static wick_status read_groups(const wick_request *request, const wick_plan *plan, wick_space *s) {
     const wick_op *op = request->op;
-    const wick_tensor *x = request->operands[0];
+    const wick_tensor *x = request->operands[first_input(request->op)];
     const int index = wick_details_of(plan)->groups;
     s->groups = plan->params[index].i64;
     if (x->rank < 2)
         return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but needs a batch and channels",
-                         op->name, op->operand_names[0], wick_format_shape(x->rank, x->shape).text);
+                         op->name, op->operand_names[first_input(op)],
+                         wick_format_shape(x->rank, x->shape).text);
     if (s->groups <= 0 || x->shape[1] % s->groups != 0)
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: %s is %" PRId64 ", which does not divide the %" PRId64
                          " channels of %s, of shape %s",
                          op->name, op->params[index].name, s->groups, x->shape[1],
-                         op->operand_names[0], wick_format_shape(x->rank, x->shape).text);
+                         op->operand_names[first_input(op)],
+                         wick_format_shape(x->rank, x->shape).text);
     s->folded = ~UINT32_C(1);
     return WICK_OK;
 }
 
-static wick_status read_axes(const wick_request *request, const wick_plan *plan, space *s) {
+static wick_status read_axes(const wick_request *request, const wick_plan *plan, wick_space *s) {
     const int rank = s->rank > 0 ? s->rank : 1; /* a scalar is a row of one */
     wick_integers list;
     WICK_TRY(wick_read_list(request, wick_details_of(plan)->axis, &list));
@@ -79,14 +77,24 @@ static wick_status read_axes(const wick_request *request, const wick_plan *plan,
     return WICK_OK;
 }
 
-static wick_status find_space(const wick_request *request, const wick_plan *plan, space *s) {
+static void shape_result(const wick_space *s, uint32_t gone, wick_tensor *out) {
+    out->rank = 0;
+    for (int axis = 0; axis < s->rank; axis++)
+        if (!(gone >> axis & 1))
+            out->shape[out->rank++] = s->shape[axis];
+        else if (s->keeps_axes)
+            out->shape[out->rank++] = axis == 1 && s->groups > 0 ? s->groups : 1;
+}
+
+wick_status wick_find_space(const wick_request *request, const wick_plan *plan, wick_space *s) {
     const wick_fold_details *details = wick_details_of(plan);
     s->groups = 0;
     s->keeps_axes = details->keepdims < 0 || plan->params[details->keepdims].u8;
     if (details->groups >= 0)
         WICK_TRY(read_groups(request, plan, s));
-    WICK_TRY(details->keepdims < 0 ? take_first_shape(request, s)
-                                   : wick_broadcast_inputs(request, &s->rank, s->shape));
+    WICK_TRY(details->keepdims < 0
+                 ? take_first_shape(request, s)
+                 : wick_broadcast_inputs(request, first_input(request->op), &s->rank, s->shape));
     if (details->groups < 0)
         WICK_TRY(read_axes(request, plan, s));
     for (int axis = 0; details->needs_elements && axis < s->rank; axis++)
@@ -94,37 +102,36 @@ static wick_status find_space(const wick_request *request, const wick_plan *plan
             return wick_fail(WICK_ERROR_SHAPE,
                              "%s: axis %d of shape %s is empty, so it has no result",
                              request->op->name, axis, wick_format_shape(s->rank, s->shape).text);
-    const wick_tensor whole = wick_view(NULL, WICK_U8, s->rank, s->shape);
-    return request->op->input_count == 1
-               ? WICK_OK
-               : wick_check_tensor(request->op->name, "the inputs' common shape", &whole);
+    wick_tensor whole = wick_view(NULL, WICK_U8, s->rank, s->shape);
+    if (request->op->input_count == 1)
+        return WICK_OK;
+    WICK_TRY(wick_check_tensor(request->op->name, "the inputs' common shape", &whole));
+    if (request->op->gradient && details->keepdims >= 0)
+        shape_result(s, s->folded, &whole);
+    return wick_check_gradients(request, whole.rank, whole.shape);
 }
 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
                             wick_tensor *outputs) {
-    space s;
-    WICK_TRY(find_space(request, plan, &s));
-    for (int i = 0; i < plan->op->output_count; i++) {
-        const uint32_t gone = wick_is_per_element(plan, plan->op->input_count + i) ? 0 : s.folded;
-        wick_tensor *out = &outputs[i];
-        out->rank = 0;
-        for (int axis = 0; axis < s.rank; axis++)
-            if (!(gone >> axis & 1))
-                out->shape[out->rank++] = s.shape[axis];
-            else if (s.keeps_axes)
-                out->shape[out->rank++] = axis == 1 && s.groups > 0 ? s.groups : 1;
-    }
+    wick_space s;
+    WICK_TRY(wick_find_space(request, plan, &s));
+    for (int i = 0; i < plan->op->output_count; i++)
+        shape_result(&s, wick_is_per_element(plan, plan->op->input_count + i) ? 0 : s.folded,
+                     &outputs[i]);
     return WICK_OK;
 }
 
 /* An operand's stride in bytes on one axis of the space. */
-static ptrdiff_t stride_on(const wick_plan *plan, const space *s, int operand, int axis) {
+static ptrdiff_t stride_on(const wick_plan *plan, const wick_space *s, int operand, int axis) {
     const wick_tensor *x = &plan->operands[operand];
     int own = axis - (s->rank - x->rank);
     if (is_per_channel(s, x))
         own = axis == 1 ? 0 : -1;
-    else if (!wick_is_per_element(plan, operand) && !s->keeps_axes)
-        own = s->folded >> axis & 1 ? -1 : __builtin_popcount(~s->folded & ((1U << axis) - 1));
+    else if (!s->keeps_axes &&
+             (operand < first_input(plan->op) || !wick_is_per_element(plan, operand)))
+        own = s->folded >> axis & 1
+                  ? -1
+                  : x->rank - __builtin_popcount((~s->folded & ((1U << s->rank) - 1)) >> axis);
     for (int i = 0; i < x->rank; i++)
         if (x->shape[i] == 0)
             return 0;
@@ -141,7 +148,7 @@ static wick_axis *add_axis(wick_axes *axes, int64_t size) {
     return axis;
 }
 
-static void add_axes(const wick_plan *plan, const space *s, wick_row_layout *layout) {
+static void add_axes(const wick_plan *plan, const wick_space *s, wick_row_layout *layout) {
     for (int axis = s->rank; axis-- > 0;) {
         const int64_t groups = axis == 1 && s->groups > 0 ? s->groups : 0;
         wick_axes *axes = s->folded >> axis & 1 ? &layout->folded : &layout->kept;
@@ -218,8 +225,8 @@ static int choose_leader(const wick_plan *plan, const wick_row_layout *layout) {
 wick_status wick_lay_out_rows(const wick_request *request, const wick_plan *plan,
                               wick_row_layout *layout) {
     const int operands = wick_operand_count(plan->op);
-    space s;
-    WICK_TRY(find_space(request, plan, &s));
+    wick_space s;
+    WICK_TRY(wick_find_space(request, plan, &s));
     layout->kept.rank = layout->folded.rank = 0;
     layout->kept.count = layout->folded.count = 1;
     memset(layout->origins, 0, sizeof layout->origins);

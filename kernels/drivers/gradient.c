@@ -1,0 +1,293 @@
+/* Backward ops whose operands broadcast, so that their gradients must be summed.
+ *
+ * The op's own kernel writes gradients of the full shape into the workspace, a slab at a time so
+ * that they are still in the cache when `sum` reads them. Slabs depend only on the shapes, and
+ * their sums are summed at the end, so bits don't depend on the number of threads. */
+#include <string.h>
+
+#include "fold/rows.h"
+
+extern WICK_API const wick_op wick_sum_op, wick_cast_op;
+
+enum {
+    SLAB_ELEMENTS = 1 << 17,
+    GPU_SLAB_ELEMENTS = 1 << 24,
+    FEWEST_PLACES = 16 /* in a slab, so that the slabs' sums take far less room than the operand */
+};
+
+/* What one output goes through. Offsets are into the workspace. */
+typedef struct route {
+    wick_dtype wide;
+    bool is_direct; /* the kernel writes it */
+    size_t terms, sums, total;
+} route;
+
+typedef struct summation {
+    wick_space space;
+    int order[WICK_MAX_RANK]; /* of the axes in memory, from the outermost */
+    int axis;                 /* that slabs are cut along, or -1 */
+    int64_t places, slabs;
+    route routes[WICK_MAX_OPERANDS];
+    wick_value values[WICK_MAX_PARAMS];
+    wick_integers axes; /* what a list among those points to */
+    size_t inner;       /* where the workspace of the calls that it makes starts */
+} summation;
+
+/* A pass over the calls: at first to plan them, and then to run them. */
+typedef struct pass {
+    const wick_plan *plan;
+    const wick_run *run;
+    wick_plan *planning;
+    size_t workspace;
+} pass;
+
+static wick_status find_space(const wick_request *request, const wick_plan *plan,
+                              wick_space *space) {
+    const wick_op *op = request->op;
+    if (op->kind != WICK_KIND_MAP)
+        return wick_find_space(request, plan, space);
+    *space = (wick_space){.keeps_axes = true};
+    WICK_TRY(wick_broadcast_inputs(request, op->gradient->results, &space->rank, space->shape));
+    return wick_check_gradients(request, space->rank, space->shape);
+}
+
+static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
+    wick_space space;
+    WICK_TRY(find_space(request, plan, &space));
+    for (int i = 0; i < request->op->output_count; i++)
+        outputs[i] = *request->operands[request->op->gradient->operands[i]];
+    return WICK_OK;
+}
+
+/* An operand with the space's rank. */
+static wick_tensor aligned(const pass *p, int operand) {
+    const wick_space *space = &((const summation *)p->plan->state)->space;
+    const wick_tensor *x = &p->plan->operands[operand];
+    wick_tensor view = *x;
+    const int first = space->groups > 0 && x->rank == 1 ? 1 : space->rank - x->rank;
+    view.data = p->run->data[operand];
+    view.rank = space->rank;
+    for (int axis = 0; axis < space->rank; axis++) {
+        const bool is_own = axis >= first && axis < first + x->rank;
+        view.shape[axis] = is_own ? x->shape[axis - first] : 1;
+        view.strides[axis] = is_own ? x->strides[axis - first] : 0;
+    }
+    return view;
+}
+
+/* A dense tensor in the workspace, laid out as the op's first operand is. */
+static wick_tensor buffer(const pass *p, size_t offset, wick_dtype dtype, const int64_t *shape) {
+    const summation *s = (const summation *)p->plan->state;
+    wick_tensor view =
+        wick_view((void *)((uintptr_t)p->run->workspace + offset), dtype, s->space.rank, shape);
+    view.device = p->plan->device;
+    int64_t stride = 1;
+    for (int i = view.rank; i-- > 0; stride *= shape[s->order[i]])
+        view.strides[s->order[i]] = stride;
+    return view;
+}
+
+static wick_tensor cut(wick_tensor x, int axis, int64_t first, int64_t count) {
+    if (axis < 0 || x.shape[axis] == 1)
+        return x;
+    x.data = (void *)((uintptr_t)x.data +
+                      (uintptr_t)(first * x.strides[axis] * wick_dtype_bytes[x.dtype]));
+    x.shape[axis] = count;
+    return x;
+}
+
+static wick_status call(pass *p, const wick_op *op, const wick_tensor *operands,
+                        const wick_value *values) {
+    const summation *s = (const summation *)p->plan->state;
+    wick_request request = {.op = op};
+    wick_run run = {.workspace = (char *)((uintptr_t)p->run->workspace + s->inner),
+                    .only_loads = p->run->only_loads};
+    wick_plan plan;
+    request.operands = request.storage;
+    memcpy(request.values, values, (size_t)op->param_count * sizeof *values);
+    for (int i = 0; i < wick_operand_count(op); i++) {
+        request.storage[i] = &operands[i];
+        run.data[i] = operands[i].data;
+    }
+    const wick_status status = wick_plan_unsummed(p->plan->context, &request, &plan);
+    if (status != WICK_OK)
+        return op == p->plan->op ? status : wick_blame(p->plan->op->name, status);
+    if (!p->planning)
+        return wick_plan_execute(&plan, &run);
+    const int threads = plan.planner                   ? plan.threads
+                        : plan.device.type == WICK_CPU ? plan.schedule.threads
+                                                       : 1;
+    p->planning->threads = threads > p->planning->threads ? threads : p->planning->threads;
+    p->workspace = plan.workspace > p->workspace ? plan.workspace : p->workspace;
+    return WICK_OK;
+}
+
+/* Sums `from` over the axes on which `to` is smaller, by way of `spare` if their dtypes differ. */
+static wick_status sum_into(pass *p, wick_tensor from, wick_tensor to, size_t spare) {
+    int64_t axes[WICK_MAX_RANK];
+    int count = 0;
+    for (int axis = 0; axis < from.rank; axis++)
+        if (from.shape[axis] != to.shape[axis])
+            axes[count++] = axis;
+    if (count > 0) {
+        const wick_tensor total =
+            from.dtype == to.dtype ? to : buffer(p, spare, from.dtype, to.shape);
+        WICK_TRY(call(p, &wick_sum_op, (wick_tensor[]){from, total},
+                      (wick_value[]){wick_list(count, axes), wick_int(1)}));
+        from = total;
+    }
+    return count > 0 && from.dtype == to.dtype
+               ? WICK_OK
+               : call(p, &wick_cast_op, (wick_tensor[]){from, to}, (wick_value[]){{0}});
+}
+
+/* The slabs' sums of an output that is summed along their axis, one after another on that. */
+static wick_tensor sums_of(const pass *p, int output) {
+    const summation *s = (const summation *)p->plan->state;
+    wick_tensor sums = aligned(p, output);
+    sums.shape[s->axis] = s->slabs;
+    return buffer(p, s->routes[output].sums, s->routes[output].wide, sums.shape);
+}
+
+static bool spans_slabs(const pass *p, int output) {
+    const summation *s = (const summation *)p->plan->state;
+    return s->slabs > 1 && aligned(p, output).shape[s->axis] == 1;
+}
+
+static wick_status take_slab(pass *p, int64_t slab) {
+    const summation *s = (const summation *)p->plan->state;
+    const wick_op *op = p->plan->op;
+    wick_tensor operands[WICK_MAX_OPERANDS];
+    wick_value values[WICK_MAX_PARAMS];
+    int64_t shape[WICK_MAX_RANK];
+    memcpy(shape, s->space.shape, sizeof shape);
+    const int64_t first = slab * s->places, left = s->axis < 0 ? 1 : shape[s->axis] - first;
+    const int64_t count = left < s->places ? left : s->places;
+    if (s->axis >= 0)
+        shape[s->axis] = count;
+    for (int i = 0; i < wick_operand_count(op); i++) {
+        const bool is_terms = i >= op->input_count && !s->routes[i].is_direct;
+        operands[i] = is_terms ? buffer(p, s->routes[i].terms, s->routes[i].wide, shape)
+                               : cut(aligned(p, i), s->axis, first, count);
+        if (i < op->gradient->results && !s->space.keeps_axes)
+            operands[i] = p->plan->operands[i], operands[i].data = p->run->data[i];
+    }
+    for (int i = 0; i < op->param_count; i++)
+        values[i] = s->values[i].kind == WICK_VALUE_LIST ? wick_list(s->axes.count, s->axes.at)
+                                                         : s->values[i];
+    WICK_TRY(call(p, op, operands, values));
+    for (int i = op->input_count; i < wick_operand_count(op); i++)
+        if (!s->routes[i].is_direct)
+            WICK_TRY(sum_into(p, operands[i],
+                              spans_slabs(p, i) ? cut(sums_of(p, i), s->axis, slab, 1)
+                                                : cut(aligned(p, i), s->axis, first, count),
+                              s->routes[i].total));
+    return WICK_OK;
+}
+
+/* Planning needs only the first slab and the last, as the others are like the first. */
+static wick_status take_all(pass *p) {
+    const summation *s = (const summation *)p->plan->state;
+    for (int64_t slab = 0; slab < s->slabs; slab++)
+        if (!p->planning || slab == 0 || slab == s->slabs - 1)
+            WICK_TRY(take_slab(p, slab));
+    for (int i = p->plan->op->input_count; i < wick_operand_count(p->plan->op); i++)
+        if (spans_slabs(p, i))
+            WICK_TRY(sum_into(p, sums_of(p, i), aligned(p, i), s->routes[i].total));
+    return WICK_OK;
+}
+
+static void cut_slabs(const pass *p, summation *s) {
+    const wick_tensor first = aligned(p, p->plan->op->gradient->results);
+    for (int axis = 0; axis < first.rank; axis++) {
+        int place = axis;
+        for (; place > 0 && first.strides[s->order[place - 1]] != 0 &&
+               wick_magnitude(first.strides[s->order[place - 1]]) <
+                   wick_magnitude(first.strides[axis]);
+             place--)
+            s->order[place] = s->order[place - 1];
+        s->order[place] = axis;
+    }
+    s->axis = -1;
+    s->places = s->slabs = 1;
+    const wick_tensor whole = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
+    const int64_t elements = wick_element_count(&whole);
+    for (int i = first.rank; i-- > 0 && s->space.keeps_axes && elements > 0;)
+        if (s->space.shape[s->order[i]] > 1 && !(s->space.folded >> s->order[i] & 1))
+            s->axis = s->order[i];
+    if (s->axis < 0)
+        return;
+    const int64_t size = s->space.shape[s->axis];
+    s->places =
+        (p->plan->device.type == WICK_CUDA ? GPU_SLAB_ELEMENTS : SLAB_ELEMENTS) / (elements / size);
+    s->places = s->places < FEWEST_PLACES ? FEWEST_PLACES : s->places;
+    s->places = s->places < size ? s->places : size;
+    s->slabs = (size - 1) / s->places + 1;
+}
+
+/* If an output in half precision is summed, the kernel that gives all of them in f32 is used. */
+static void choose_routes(const pass *p, summation *s) {
+    wick_plan *plan = p->planning;
+    const wick_op *op = plan->op;
+    wick_tensor slab = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
+    bool widens = false;
+    for (int i = op->input_count; i < wick_operand_count(op); i++) {
+        const wick_dtype dtype = plan->operands[i].dtype;
+        s->routes[i].wide = dtype == WICK_F64 ? WICK_F64 : WICK_F32;
+        s->routes[i].is_direct =
+            wick_element_count(&plan->operands[i]) == wick_element_count(&slab) &&
+            !memcmp(aligned(p, i).shape, slab.shape, (size_t)slab.rank * sizeof *slab.shape);
+        widens |= !s->routes[i].is_direct && s->routes[i].wide != dtype;
+    }
+    slab = cut(slab, s->axis, 0, s->places);
+    for (int i = op->input_count; i < wick_operand_count(op); i++) {
+        route *r = &s->routes[i];
+        const size_t size = wick_dtype_bytes[r->wide];
+        const size_t count = (size_t)wick_element_count(&plan->operands[i]);
+        r->is_direct &= !widens || r->wide == plan->operands[i].dtype;
+        r->terms = wick_reserve(plan, r->is_direct ? 0 : (size_t)wick_element_count(&slab), size);
+        r->sums = wick_reserve(plan, spans_slabs(p, i) ? count * (size_t)s->slabs : 0, size);
+        const size_t most = spans_slabs(p, i) || s->axis < 0
+                                ? count
+                                : count / (size_t)s->space.shape[s->axis] * (size_t)s->places;
+        r->total = wick_reserve(
+            plan, r->wide != plan->operands[i].dtype ? (s->slabs > 1 ? most : count) : 0, size);
+    }
+}
+
+static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
+    summation *s = (summation *)plan->state;
+    const wick_run nothing = {0};
+    pass p = {plan, &nothing, plan, 0};
+    WICK_TRY(find_space(request, plan, &s->space));
+    for (int i = 0; i < plan->op->param_count; i++) {
+        s->values[i] = request->values[i];
+        if (s->values[i].kind == WICK_VALUE_LIST)
+            WICK_TRY(wick_read_list(request, i, &s->axes));
+    }
+    cut_slabs(&p, s);
+    choose_routes(&p, s);
+    s->inner = plan->workspace;
+    WICK_TRY(take_all(&p));
+    wick_reserve(plan, p.workspace, 1);
+    plan->variant = "summed";
+    return WICK_OK;
+}
+
+static wick_status run_sums(const wick_plan *plan, const wick_run *run) {
+    return take_all(&(pass){plan, run, NULL, 0});
+}
+
+static void explain(const wick_plan *plan, wick_text *text) {
+    const summation *s = (const summation *)plan->state;
+    const wick_op *op = plan->op;
+    wick_append(text, "slabs:   %lld, of shape %s together\n", (long long)s->slabs,
+                wick_format_shape(s->space.rank, s->space.shape).text);
+    for (int i = op->input_count; i < wick_operand_count(op); i++)
+        if (!s->routes[i].is_direct)
+            wick_append(text, "  %s goes by way of the workspace, as an operand is broadcast\n",
+                        op->operand_names[i]);
+}
+
+WICK_API const wick_planner wick_gradient_planner = {
+    .infer = infer, .plan = plan_sums, .run = run_sums, .explain = explain};

@@ -1,0 +1,119 @@
+"""An op and its backward as a PyTorch custom op."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from wick._core import Error, Op
+from wick._describe import Facts, signature
+
+SCHEMA_TYPES = {"number": "Scalar", "flag": "bool", "list": "int[]?", "dtype": "str"}
+PREFIXES = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u"}
+serial = itertools.count()
+
+
+def torch_dtypes() -> dict[str, torch.dtype]:
+    found = {"bool": torch.bool}
+    for (long, short), bits in itertools.product(PREFIXES.items(), (8, 16, 32, 64)):
+        if dtype := getattr(torch, f"{long}{bits}", None):
+            found[f"{short}{bits}"] = dtype
+    return found
+
+
+def as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def result_dtypes(facts: Facts, inputs: Sequence[torch.Tensor], wanted: str | None) -> list[Any]:
+    known = torch_dtypes()
+    for names, _ in facts.signatures:
+        dtypes = [known.get(name) for name in names]
+        fits = dtypes[: len(inputs)] == [x.dtype for x in inputs]
+        if fits and wanted in (None, names[len(inputs)]):
+            return dtypes[len(inputs) :]
+    raise Error(f"{facts.name} has no kernel for {', '.join(str(x.dtype) for x in inputs)}")
+
+
+def result_shapes(op: Op, inputs: Sequence[torch.Tensor], params: dict[str, Any]) -> list[Any]:
+    """Worked out here, and not by the runtime, as torch.compile's sizes may be symbols."""
+    facts = op._facts
+    if facts.kind == "gradient":
+        return [
+            inputs[facts.inputs.index(name.removeprefix("grad_"))].shape for name in facts.outputs
+        ]
+    if facts.kind == "rows" and "axis" not in params:
+        return [inputs[0].shape] * len(facts.outputs)
+    whole = torch.broadcast_shapes(*(x.shape for x in inputs))  # type: ignore[no-untyped-call]
+    axes = range(len(whole)) if params.get("axis") is None else params["axis"]
+    folded = {axis % max(len(whole), 1) for axis in axes}
+    kept = [1 if axis in folded else size for axis, size in enumerate(whole)]
+    if facts.kind == "reduction" and not params["keepdims"]:
+        kept = [size for axis, size in enumerate(whole) if axis not in folded]
+    return [kept if facts.row_outputs >> i & 1 else whole for i in range(len(facts.outputs))]
+
+
+def register(op: Op) -> Any:
+    """The op in PyTorch's dispatcher. It takes its inputs, and then all of its parameters."""
+    facts, count = op._facts, op._facts.input_count
+    kinds = ["Tensor"] * count + [SCHEMA_TYPES[param.kind] for param in facts.params]
+    arguments = ", ".join(f"{kind} a{i}" for i, kind in enumerate(kinds))
+    results = ", ".join(["Tensor"] * len(facts.outputs))
+
+    def one_or_all(found: list[torch.Tensor]) -> Any:
+        return tuple(found) if len(found) > 1 else found[0]
+
+    def run(*values: Any) -> Any:
+        params = dict(zip(facts.param_names, values[count:], strict=True))
+        found = as_tuple(op(*(x.detach() for x in values[:count]), **params))
+        return one_or_all([x.contiguous() for x in found])
+
+    def infer(*values: Any) -> Any:
+        params = dict(zip(facts.param_names, values[count:], strict=True))
+        wanted = next((value for value in params.values() if isinstance(value, str)), None)
+        shapes = result_shapes(op, values[:count], params)
+        dtypes = result_dtypes(facts, values[:count], wanted)
+        return one_or_all(
+            [values[0].new_empty(s, dtype=d) for s, d in zip(shapes, dtypes, strict=True)]
+        )
+
+    schema = f"({arguments}) -> " + (f"({results})" if len(facts.outputs) > 1 else results)
+    name = f"wick::{facts.name}_{next(serial)}"
+    custom = torch.library.custom_op(name, run, mutates_args=(), schema=schema)
+    custom.register_fake(infer)
+    return custom
+
+
+def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
+    facts, reverse = op._facts, backward._facts
+    if reverse.kind != "gradient" or reverse.inputs[-facts.input_count :] != facts.inputs:
+        raise Error(f"differentiable: {reverse.name} is not the backward of {facts.name}")
+    forward_op, backward_op = register(op), register(backward)
+    bind = signature(facts).bind
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[: facts.input_count])
+        ctx.params = dict(zip(facts.param_names, inputs[facts.input_count :], strict=True))
+        ctx.is_float = [x.is_floating_point() for x in as_tuple(output)]
+
+    def propagate(ctx: Any, *grads: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        given = itertools.compress(grads, ctx.is_float)
+        params = (ctx.params[name] for name in reverse.param_names)
+        results = as_tuple(backward_op(*given, *ctx.saved_tensors, *params))
+        found = dict(zip(reverse.outputs, results, strict=True))
+        return tuple(found.get(f"grad_{name}") for name in facts.inputs + facts.param_names)
+
+    forward_op.register_autograd(propagate, setup_context=save)
+    is_list = [False] * facts.input_count + [param.kind == "list" for param in facts.params]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        bound = bind(*args, **kwargs)
+        bound.apply_defaults()
+        if bound.arguments.pop("out") is not None:
+            raise Error(f"{facts.name}: out= cannot be used where gradients are recorded")
+        values = zip(bound.arguments.values(), is_list, strict=True)
+        return forward_op(*([x] if listed and isinstance(x, int) else x for x, listed in values))
+
+    call.__name__, call.__doc__ = facts.name, op.__doc__
+    return call

@@ -1,0 +1,250 @@
+/* Backward ops against central differences, in long double, of formulas for their forward ops. */
+#include <stdio.h>
+
+#include "families/family.h"
+#include "oracle/oracle.h"
+
+#define MAPS(X)                                                                                    \
+    X(neg)                                                                                         \
+    X(abs)                                                                                         \
+    X(sqr) X(sqrt) X(rsqrt) X(recip) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10)       \
+        X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh)     \
+            X(acosh) X(atanh) X(erf) X(erfc) X(erfinv) X(relu) X(sigmoid) X(silu) X(gelu)          \
+                X(gelu_tanh) X(softplus) X(mish) X(hardswish) X(elu) X(leaky_relu) X(swiglu)       \
+                    X(geglu) X(add) X(sub) X(mul) X(div) X(pow) X(atan2) X(minimum) X(maximum)     \
+                        X(remainder) X(fmod)
+#define BACKWARD(name) #name "_backward",
+
+FAMILY_OPS(MAPS(BACKWARD) "softmax_backward", "log_softmax_backward", "rms_norm_backward",
+           "layer_norm_backward", "group_norm_backward");
+
+static const long double STEP = 0x1p-22L;
+
+static long double unit_of(wick_dtype dtype) {
+    return dtype == WICK_F64 ? 1e-11L : 0x1p-24L; /* in f64, the differences' own error */
+}
+
+/* The index in `part`, which broadcasts to `whole`, of one of its elements. */
+static int64_t index_in(wick_tensor part, wick_tensor whole, int64_t index) {
+    int64_t position[WICK_MAX_RANK], *own = position + (whole.rank - part.rank);
+    position_of(whole, index, position);
+    for (int axis = 0; axis < part.rank; axis++)
+        own[axis] = part.shape[axis] == 1 ? 0 : own[axis];
+    return index_of(part, own);
+}
+
+static long double forward(const oracle *formula, const long double *x) {
+    const long double y = formula->real ? formula->real(x) : formula->real_in(x, false);
+    return formula->gated ? y * x[1] : y;
+}
+
+/* NaN outside the op's domain, and where the two sides disagree, as they do at a kink. */
+static long double slope(const oracle *formula, const long double *x, int which) {
+    long double above[3], below[3];
+    memcpy(above, x, sizeof above);
+    memcpy(below, x, sizeof below);
+    above[which] += STEP;
+    below[which] -= STEP;
+    const long double middle = forward(formula, x);
+    const long double right = (forward(formula, above) - middle) / STEP;
+    const long double left = (middle - forward(formula, below)) / STEP;
+    return fabsl(right - left) <= 1e-5L * (1 + fabsl(right)) ? (right + left) / 2 : NAN;
+}
+
+/* Returns how many gradients it could judge. */
+static int64_t check_map(const char *name, wick_tensor grad, const wick_tensor *operands) {
+    const wick_op *op;
+    wick_op_info info = {.size = sizeof info};
+    check_ok(wick_find(name, &op));
+    check_ok(wick_op_describe(op, &info));
+    call asked = {name, .inputs = {grad}};
+    for (int i = 0; i < info.output_count; i++) {
+        asked.inputs[1 + i] = operands[i];
+        asked.outputs[i] = strided_tensor(grad.dtype, shape_of(operands[i]));
+    }
+    wick_param_info param = {.size = sizeof param};
+    if (info.param_count > 0) {
+        check_ok(wick_op_param(op, 0, &param));
+        asked.params[0] = (wick_param){param.name, wick_float(0.75)};
+    }
+    run_every_way(&asked);
+
+    const oracle *formula = find_oracle(info.forward);
+    int64_t judged = 0;
+    for (int which = 0; which < info.output_count; which++) {
+        const int64_t count = count_of(operands[which]);
+        long double *sums = scratch(2 * (size_t)count + 1, sizeof *sums), *sizes = sums + count;
+        for (int64_t i = 0; i < count_of(grad); i++) {
+            long double x[3] = {0, 0.75L, 0};
+            for (int j = 0; j < info.output_count; j++)
+                x[j] = value_at(operands[j], index_in(operands[j], grad, i));
+            const long double found = slope(formula, x, which);
+            const int64_t own = index_in(operands[which], grad, i);
+            sums[own] += value_at(grad, i) * found;
+            sizes[own] += fabsl(value_at(grad, i)) * (1 + fabsl(found));
+            if (formula->accuracy == EXACT) /* its formula is in f64, and the difference shows it */
+                sizes[own] += fabsl(value_at(grad, i)) * 0x1p-53L / STEP *
+                              (fabsl(forward(formula, x)) + fabsl(found * x[which])) /
+                              (32 * unit_of(grad.dtype));
+        }
+        for (int64_t i = 0; i < count; i++)
+            if (isfinite(sums[i]))
+                check_close(asked.outputs[which], i, sums[i], 32 * unit_of(grad.dtype) * sizes[i]),
+                    judged++;
+    }
+    return judged;
+}
+
+TEST(every_map_has_its_derivative) {
+    static const char *const names[] = {MAPS(BACKWARD)};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        FOR_CASES(6) {
+            const shape sizes = SHAPE(2, 67);
+            const wick_dtype dtype = random_dtype(names[i], FLOATS);
+            const wick_tensor operands[] = {dense_tensor(dtype, sizes), dense_tensor(dtype, sizes)};
+            fill_uniform(operands[0], -4, 4);
+            fill_uniform(operands[1], -4, 4);
+            assert_true(check_map(names[i], random_input(dtype, sizes), operands) > 10);
+        }
+    }
+}
+
+TEST(broadcast_axes_are_summed) {
+    FOR_CASES(150) {
+        const char *name = between(0, 1) ? "mul_backward" : "swiglu_backward";
+        const wick_dtype dtype = random_dtype(name, FLOATS);
+        const shape sizes = random_shape(dice, 600);
+        wick_tensor operands[2];
+        const int64_t whole = between(0, 1);
+        operands[whole] = random_input(dtype, sizes);
+        operands[1 - whole] = random_input(dtype, random_part(dice, &sizes));
+        check_map(name, random_input(dtype, sizes), operands);
+    }
+}
+
+TEST(large_sums_go_by_slabs) {
+    need_effort(25);
+    const shape sizes = SHAPE(301, 1000), parts[] = {SHAPE(1000), SHAPE(301, 1), NO_AXES};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const wick_dtype dtype = random_dtype("mul_backward", i == 0 ? HALVES : FLOATS);
+        const wick_tensor operands[] = {random_input(dtype, i == 1 ? parts[0] : sizes),
+                                        random_input(dtype, parts[i])};
+        check_map("mul_backward", random_input(dtype, sizes), operands);
+    }
+}
+
+typedef struct row_op {
+    const char *name;
+    int operands;
+    bool exponentiates, centres;
+} row_op;
+
+/* The sum of grad times the result, over rows of `length`, with a weight for each `run` elements.
+ */
+static long double loss(const row_op *op, const long double *grad, long double *const *values,
+                        int64_t count, int64_t length, int64_t weights, int64_t run) {
+    long double total = 0;
+    for (int64_t first = 0; first < count; first += length) {
+        const long double *x = values[0] + first;
+        long double mean = 0, spread = 0;
+        for (int64_t i = 0; i < length && op->centres; i++)
+            mean += x[i] / (long double)length;
+        for (int64_t i = 0; i < length; i++)
+            spread += op->exponentiates ? expl(x[i]) : (x[i] - mean) * (x[i] - mean);
+        for (int64_t i = 0; i < length; i++) {
+            const int64_t own = (first + i) / run % weights;
+            long double y = x[i] - logl(spread);
+            if (!op->exponentiates)
+                y = (x[i] - mean) / sqrtl(spread / (long double)length + 0.25L) * values[1][own];
+            y = strcmp(op->name, "softmax_backward") == 0 ? expl(y) : y;
+            total += grad[first + i] * (op->operands == 3 ? y + values[2][own] : y);
+        }
+    }
+    return total;
+}
+
+static void check_row_op(const row_op *op, shape sizes, int64_t groups) {
+    const wick_dtype dtype = random_dtype(op->name, FLOATS);
+    const wick_dtype own = is_in(dtype, HALVES) && between(0, 1) ? WICK_F32 : dtype;
+    const int64_t weights = sizes.sizes[groups ? 1 : 2], run = groups ? sizes.sizes[2] : 1;
+    const int64_t length = groups ? weights / groups * run : weights;
+    call asked = {op->name, .inputs = {random_input(dtype, sizes)}};
+    long double *values[3] = {0};
+    for (int i = 0; i < op->operands; i++) {
+        asked.inputs[1 + i] = random_input(i ? own : dtype, i ? SHAPE(weights) : sizes);
+        asked.outputs[i] = strided_tensor(i ? own : dtype, i ? SHAPE(weights) : sizes);
+        values[i] = values_of(asked.inputs[1 + i]);
+    }
+    if (!op->exponentiates)
+        asked.params[0] = (wick_param){"eps", wick_float(0.25)};
+    if (groups)
+        asked.params[1] = (wick_param){"groups", wick_int(groups)};
+    run_every_way(&asked);
+
+    const long double *grad = values_of(asked.inputs[0]);
+    const int64_t count = count_of(asked.inputs[0]);
+    for (int sample = 0; sample < 3 * op->operands; sample++) {
+        const int which = sample % op->operands;
+        const int64_t i = between(0, count_of(asked.outputs[which]) - 1);
+        const long double step = which ? 1 : 0x1p-18L, kept = values[which][i];
+        values[which][i] = kept + step;
+        const long double above = loss(op, grad, values, count, length, weights, run);
+        values[which][i] = kept - step;
+        const long double below = loss(op, grad, values, count, length, weights, run);
+        values[which][i] = kept;
+        check_close(asked.outputs[which], i, (above - below) / (2 * step),
+                    32 * unit_of(dtype) * (long double)(which ? count / weights : 4));
+    }
+}
+
+static const row_op row_ops[] = {{"softmax_backward", 1, true, false},
+                                 {"log_softmax_backward", 1, true, false},
+                                 {"rms_norm_backward", 2, false, false},
+                                 {"layer_norm_backward", 3, false, true},
+                                 {"group_norm_backward", 3, false, true}};
+
+TEST(row_ops_have_their_derivatives_and_their_weights) {
+    for (size_t i = 0; i < COUNT_OF(row_ops); i++) {
+        FOR_CASES(20) {
+            const int64_t groups = i == 4 ? between(1, 3) : 0;
+            check_row_op(
+                &row_ops[i],
+                SHAPE(between(1, 3), between(1, 5) * (groups ? groups : 1), between(1, 70)),
+                groups);
+        }
+    }
+    need_effort(100);
+    check_row_op(&row_ops[3], SHAPE(1, 300, 500), 0);
+    check_row_op(&row_ops[4], SHAPE(40, 8, 500), 2);
+}
+
+TEST(kinks_and_infinities_have_their_documented_values) {
+    const wick_tensor one = TENSOR(WICK_F32, NO_AXES, 1), out = dense_tensor(WICK_F32, SHAPE(3));
+    const wick_tensor x = TENSOR(WICK_F32, SHAPE(3), -INFINITY, 0, INFINITY), other = copy_of(x);
+    const struct {
+        const char *op;
+        long double slopes[3];
+    } known[] = {{"relu_backward", {0, 0, 1}},    {"abs_backward", {-1, 0, 1}},
+                 {"silu_backward", {0, 0.5, 1}},  {"gelu_backward", {0, 0.5, 1}},
+                 {"elu_backward", {0, 1, 1}},     {"gelu_tanh_backward", {0, 0.5, 1}},
+                 {"mish_backward", {0, 0.6L, 1}}, {"hardswish_backward", {0, 0.5, 1}}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        RUN(known[i].op, .inputs = {one, x}, .outputs = {out});
+        for (int64_t j = 0; j < 3; j++)
+            check_close(out, j, known[i].slopes[j], 2e-7L);
+    }
+    RUN("maximum_backward", .inputs = {one, x, TENSOR(WICK_F32, SHAPE(3), 0, 0, 0)},
+        .outputs = {out, other});
+    CHECK_VALUES(out, 0, 0.5, 1);
+    CHECK_VALUES(other, 1, 0.5, 0);
+}
+
+TEST(wrong_shapes_are_named) {
+    const wick_tensor matrix = random_input(WICK_F32, SHAPE(2, 3)),
+                      row = random_input(WICK_F32, SHAPE(3));
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 3)), other = copy_of(out);
+    REFUSED(WICK_ERROR_SHAPE, "grad has shape [2, 3], but is for a result of shape [3]",
+            "exp_backward", .inputs = {matrix, row}, .outputs = {out});
+    REFUSED(WICK_ERROR_SHAPE, "grad_b has shape [2, 3], but the result has shape [3]",
+            "mul_backward", .inputs = {matrix, matrix, row}, .outputs = {out, other});
+}

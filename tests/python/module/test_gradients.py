@@ -1,0 +1,123 @@
+"""Backward ops against PyTorch's autograd, and as PyTorch custom ops."""
+
+import runpy
+
+import pytest
+import torch
+from torch.nn import functional
+
+import wick
+from support import ROOT, refused
+
+TEMPLATES = """
+poly = op { f64, function(x) return x * x + 5 * x + 4 end }
+guarded = op { f64, function(x) return where(gt(x, 0), log(x) * log(x), x) end }
+dot = op { f64, function(a, b) return sum(a * b) end }
+moments = op { f64, outputs = { "centred", "middle" },
+  function(x) return x - mean(x), mean(x) end }
+for name, forward in pairs { poly = poly, guarded = guarded, dot = dot, moments = moments } do
+  _ENV[name .. "_backward"] = backward(forward)
+end
+for _, name in ipairs { "prod", "max", "var", "logsumexp" } do
+  _ENV[name] = op { f64, function(x) return builtin[name](x) end }
+  _ENV[name .. "_backward"] = backward(_ENV[name])
+end
+"""
+RENAMED = {
+    "sqr": torch.square,
+    "recip": torch.reciprocal,
+    "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "swiglu": lambda gate, up: functional.silu(gate) * up,
+    "geglu": lambda gate, up: functional.gelu(gate) * up,
+    "softmax": lambda x: x.softmax(-1),
+    "log_softmax": lambda x: x.log_softmax(-1),
+    "rms_norm": lambda x, weight: functional.rms_norm(x, (6,), weight, 1e-5),
+    "layer_norm": lambda x, weight, bias: functional.layer_norm(x, (6,), weight, bias),
+    "group_norm": lambda x, weight, bias, groups: functional.group_norm(x, groups, weight, bias),
+}
+BUILT_IN = [name.removesuffix("_backward") for name in wick.__all__ if name.endswith("_backward")]
+
+
+@pytest.fixture(scope="module")
+def ops(tmp_path_factory):
+    path = tmp_path_factory.mktemp("gradients") / "own.lua"
+    path.write_text(TEMPLATES)
+    return wick.compile(path)
+
+
+def leaves(*shapes):
+    torch.manual_seed(1)
+    return [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_built_in_matches_autograd(name):
+    backward = getattr(wick, f"{name}_backward")
+    inputs = leaves((5, 6, 6), (6,), (6,))[: len(backward._facts.outputs)]
+    params = [2] if name == "group_norm" else []
+    forward = RENAMED.get(name) or getattr(functional, name, None) or getattr(torch, name)
+    result = forward(*inputs, *params)
+    grad = torch.randn_like(result)
+    found = backward(grad, *(x.detach() for x in inputs), *params)
+    wanted = torch.autograd.grad(result, inputs, grad)
+    for ours, theirs in zip(found if len(inputs) > 1 else [found], wanted, strict=True):
+        is_defined = result.isfinite() if ours.shape == result.shape else theirs.isfinite()
+        assert ours.shape == theirs.shape
+        torch.testing.assert_close(ours[is_defined], theirs[is_defined], rtol=1e-9, atol=1e-12)
+
+
+def test_a_polynomial(ops):
+    x = torch.tensor([3.0, 1, 4], dtype=torch.float64)
+    assert ops.poly_backward(1, x).tolist() == [11, 7, 13]
+
+
+def test_the_side_not_taken_makes_no_nan(ops):
+    x = torch.tensor([-1.0, 0, 1], dtype=torch.float64)
+    assert ops.guarded_backward(1, x).tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("name", ["prod", "max", "var", "logsumexp"])
+@pytest.mark.parametrize(("axis", "keepdims"), [(None, False), (1, False), ((0, 2), True)])
+def test_a_reduction_matches_finite_differences(ops, name, axis, keepdims):
+    op = wick.differentiable(getattr(ops, name), getattr(ops, f"{name}_backward"))
+    assert torch.autograd.gradcheck(lambda x: op(x, axis, keepdims), leaves((2, 3, 4)))
+
+
+def test_zeros_and_ties_in_reductions(ops):
+    rows = torch.tensor([[2.0, 0, 3], [0, 3, 0], [3, 1, 3]], dtype=torch.float64)
+    assert ops.prod_backward(1, rows, 1).tolist() == [[0, 6, 0], [0, 0, 0], [3, 9, 3]]
+    assert ops.max_backward(1, rows, 1).tolist() == [[0, 0, 1], [0, 1, 0], [0.5, 0, 0.5]]
+
+
+def test_broadcast_operands_and_several_results(ops):
+    dot = wick.differentiable(ops.dot, ops.dot_backward)
+    moments = wick.differentiable(ops.moments, ops.moments_backward)
+    assert torch.autograd.gradcheck(lambda a, b: dot(a, b, axis=0), leaves((3, 1, 4), (2, 4)))
+    assert torch.autograd.gradcheck(moments, leaves((3, 4)))
+
+
+def test_torch_compile_traces_through_it(ops):
+    norm = wick.differentiable(wick.rms_norm)
+    moments = wick.differentiable(ops.moments, ops.moments_backward)
+    dot = wick.differentiable(ops.dot, ops.dot_backward)
+
+    def loss(x, weight):
+        centred, middle = moments(norm(x, weight, eps=0.5))
+        return dot(centred * middle, weight, axis=1).square().sum()
+
+    inputs = leaves((4, 6), (6,))
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(
+        torch.autograd.grad(compiled(*inputs), inputs), torch.autograd.grad(loss(*inputs), inputs)
+    )
+
+
+def test_a_backward_of_another_op_is_refused():
+    with refused("mul_backward is not the backward of exp"):
+        wick.differentiable(wick.exp, wick.mul_backward)
+
+
+def test_the_example_learns():
+    losses = runpy.run_path(str(ROOT / "examples/train.py"))["train"]()
+    assert losses[-1] < losses[0] / 100

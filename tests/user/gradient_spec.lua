@@ -1,0 +1,44 @@
+-- backward(op): what the generator refuses, and what `wick check` finds.
+local harness = require "harness"
+
+local wick, holds = harness.wick, harness.holds
+
+local function run(command, template)
+  local line = "cd %s && " .. wick .. " " .. command .. " ops.lua --target portable"
+  return harness.run(line, harness.folder(finally, { ["ops.lua"] = template }))
+end
+
+describe("backward", function()
+  for template, message in pairs {
+    ['f = op { f32, function(x) return 2 * libm("lgamma", x) end }'] = "f has no derivative, "
+      .. "as none is known for libm's lgamma",
+    ["f = op { f32, function(x) return cumsum(x) * x end }"] = "cumsum has no derivative",
+    ["f = op { f32, function(x) return fold(x, 1, mul) end }"] = "for a fold but a sum",
+    ["f = op { f32, function(x) return bitcast(bitcast(x, u32) >> 1, f32) end }"] = "for bitcast",
+    ["f = op { i32, function(x) return x + 1 end }"] = "takes no float or gives none",
+    ["f = op { f32, function(x) return elu(x, x) end }"] = "by its parameter 'alpha'",
+    ["f = op { f32, function(a, b) return a * b end, derivative = neg }"] = "must be a function",
+    ["f = op { f32, function(x) return -x end, derivative = function() end }"] = "0 values for 1",
+    ["f = matmul"] = "takes a map, a reduction or a row op",
+  } do
+    it("says: " .. message, function()
+      local output, status = run("emit", template .. "\ng = backward(f)")
+      assert.equal(1, status)
+      assert(holds(output, message))
+    end)
+  end
+
+  it("is checked against finite differences", function()
+    local output, status = run(
+      "check --samples 2000",
+      [[
+        local right = op { f32, function(x, w) return softmax(sin(x) * w) end }
+        local wrong = op { f32, function(x) return libm("exp", x) end,
+          derivative = function(grad, x, y) return grad * y * 1.0001 end }
+        a, b = backward(right), backward(wrong)]]
+    )
+    assert.equal(1, status)
+    assert.truthy(output:find "a %(.-ok    derivative +it matches.-b %(.-FAIL  derivative", output)
+    assert(holds(output, "3 passed, 1 failed"))
+  end)
+end)
