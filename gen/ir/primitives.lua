@@ -139,9 +139,6 @@ function P.lookup(index, t, entries)
   return index.graph:node("lookup", t, { P.bitcast(index, t) }, table.concat(literals, ", "))
 end
 
---- total + the four products of a's bytes, which are below 128, with b's signed bytes; all i32.
-P.dot4 = uniform("dot4")
-
 -- Comparison and choice ---------------------------------------------------------------------------
 
 ---@param op string

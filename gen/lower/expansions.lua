@@ -171,11 +171,4 @@ function expand.clz(x)
   return P.bitcast(P.popcount(~smeared), x.type)
 end
 
-function expand.dot4(total, a, b)
-  for byte = 0, 3 do
-    total = total + (a >> 8 * byte & 0xff) * (b << 24 - 8 * byte >> 24)
-  end
-  return total
-end
-
 return expand

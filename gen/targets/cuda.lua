@@ -47,7 +47,6 @@ for _, t in ipairs(Target.integers) do
   })
 end
 
-cuda.rules["dot4.i32"] = "__dp4a($2, $3, $1)"
 cuda.rules["convert.f16.f32"] = "wick_widen_f16($1)"
 cuda.rules["convert.f32.f16"] = "wick_narrow_f16($1)"
 

@@ -100,7 +100,6 @@ local function define_integers(target)
       shl = t.bits > 8 and "{mm}_sllv_{i}($*)",
       shr = t.bits > 8 and "{mm}_" .. right .. "v_{i}($*)",
       popcount = "wick_popcount{bits}($1)",
-      dot4 = t.bits == 32 and "wick_dot4($*)",
       zip_low = "{mm}_unpacklo_{i}($*)",
       zip_high = "{mm}_unpackhi_{i}($*)",
     })

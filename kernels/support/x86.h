@@ -80,9 +80,3 @@ WICK_INLINE wick_plain wick_popcount32(wick_plain x) {
 WICK_INLINE wick_plain wick_popcount64(wick_plain x) {
     return WICK_MM(sad_epu8)(wick_popcount8(x), WICK_SI(setzero)());
 }
-
-/* a's bytes are below 128, so the 16-bit pair sums cannot saturate. */
-WICK_INLINE wick_plain wick_dot4(wick_plain total, wick_plain a, wick_plain b) {
-    const wick_plain pairs = WICK_MM(maddubs_epi16)(a, b);
-    return WICK_MM(add_epi32)(total, WICK_MM(madd_epi16)(pairs, WICK_MM(set1_epi16)(1)));
-}
