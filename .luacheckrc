@@ -17,10 +17,11 @@ for _, path in ipairs(sources) do
   end
 end
 files["templates/**"] = template
+files["kernels/drivers/**"] = template
 files["examples/**"] = template
 files["bench/**"] = template
 files["tests/**/*ops.lua"] = template
 files["tests/**/ops/*.lua"] = template
 files["templates/definitions.lua"] = { unused_args = false }
-files["templates/quantize.lua"] = { unused_args = false } -- they name its operands
+files["kernels/drivers/quantize.lua"] = { unused_args = false } -- they name its operands
 files["tests/**/*_spec.lua"] = { std = "+busted" }

@@ -29,6 +29,8 @@ install(DIRECTORY runtime/include/wick "${generated_include}/wick" TYPE INCLUDE
 install(DIRECTORY gen templates DESTINATION "${home_folder}" COMPONENT generator)
 install(DIRECTORY runtime/include DESTINATION "${home_folder}/runtime" COMPONENT generator)
 install(DIRECTORY kernels/support DESTINATION "${home_folder}/kernels" COMPONENT generator)
+install(DIRECTORY kernels/drivers DESTINATION "${home_folder}/kernels" COMPONENT generator
+  FILES_MATCHING PATTERN "*.lua" REGEX "drivers/[a-z]+$" EXCLUDE)
 install(FILES kernels/flags.txt kernels/manifest.txt DESTINATION "${home_folder}/kernels"
   COMPONENT generator)
 

@@ -32,7 +32,8 @@ end
 local function windows(x, slides, fold, padding)
   local shape, taps = { (axes(x, patterns[#slides])) }, {}
   for i, slide in ipairs(slides) do
-    shape[i + 1], taps[i] = slide.outputs, slide.taps
+    local reachable = (slide.size + slide.before - 1) // slide.gap + 1 -- the rest are all padding
+    shape[i + 1], taps[i] = slide.outputs, minimum(slide.taps, reachable)
   end
   return shape, function(batch, ...)
     local outputs = { ... }

@@ -1,4 +1,5 @@
 -- Reverse differentiation of a traced graph: from its results' gradients to its operands'.
+local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Tape = require "gradient.tape"
 local Value = require "language.value"
@@ -88,19 +89,33 @@ local function credit(r, node, share, is_per_element)
   table.insert(totals[node], { value = share.value, guard = share.guard })
 end
 
+--- Where any of some shares may be other than zero; nil if that is everywhere.
+---@param shares Share[]
+---@return Node?
+local function joint_guard(shares)
+  local guard = shares[1].guard
+  for i = 2, #shares do
+    guard = guard and shares[i].guard and guard | shares[i].guard
+  end
+  return guard
+end
+
 --- A node's whole gradient, once all that use it have had their turn.
 ---@param r Reversal
 ---@param node Node
 ---@return Share?
 local function gradient_of(r, node)
-  if r.spread[node] then credit(r, node, { value = row_total(total_of(r.spread[node])) }, false) end
+  local spread = r.spread[node]
+  if spread then
+    local guard = joint_guard(spread)
+    if guard and rows.is_per_element(guard) then
+      guard = P.lt(0, row_total(P.convert(guard, node.type)))
+    end
+    credit(r, node, { value = row_total(total_of(spread)), guard = guard }, false)
+  end
   local shares = r.own[node] or {}
   if #shares < 2 then return shares[1] end
-  local guard = shares[1].guard
-  for i = 2, #shares do
-    guard = guard and shares[i].guard and guard | shares[i].guard
-  end
-  return { value = total_of(shares), guard = guard }
+  return { value = total_of(shares), guard = joint_guard(shares) }
 end
 
 --- The nodes through which a gradient goes on from this one.
@@ -161,11 +176,20 @@ local function reverse_call(r, entry)
     shares[i] = gradient_of(r, result.node) or false
     is_per_element = is_per_element or rows.is_per_element(result.node)
   end
-  local keeps_guard = #shares == 1 and not entry.has_rows
+  local guard = #shares == 1 and shares[1].guard or nil
+  if guard and entry.has_rows and rows.is_per_element(guard) then guard = nil end
   for i, result in ipairs(entry.results) do
-    local share = shares[i]
-    given[i] = share and Value.new(keeps_guard and share.value or settle(share), result.dtype)
-      or Value.coerce(r.who, 0, result.dtype)
+    local share, node = shares[i], result.node
+    local value = share and (guard and share.value or settle(share))
+    if
+      value
+      and is_per_element
+      and not entry.has_rows
+      and node.rate & ~Graph.rate.CALL == Graph.rate.ROW
+    then
+      value = value / rows.length(node.graph, node.type) -- as each element will add it
+    end
+    given[i] = value and Value.new(value, result.dtype) or Value.coerce(r.who, 0, result.dtype)
   end
   table.move(entry.args, 1, #entry.args, #given + 1, given)
   table.move(entry.results, 1, #entry.results, #given + 1, given)
@@ -180,7 +204,7 @@ local function reverse_call(r, entry)
     local arg = entry.args[i] --[[@as Traced]]
     if argument.role == "input" and r.is_active[arg.node] then
       local value = Value.coerce(who, found[argument.position], arg.dtype).node
-      credit(r, arg.node, guarded(value, keeps_guard and shares[1].guard or nil), is_per_element)
+      credit(r, arg.node, guarded(value, guard), is_per_element)
     elseif argument.role == "param" and r.is_active[arg.node] then
       diagnostic.fail(
         ("%s: %s has no derivative by its parameter '%s'"):format(r.who, op.name, argument.name),

@@ -47,9 +47,7 @@ end
 
 function rules.greater(grad, y, a, b) return rules.lesser(grad, y, b, a) end
 
-function rules.select(grad, _, mask)
-  return nil, P.select(mask, grad, 0), P.select(mask, 0, grad)
-end
+function rules.select(grad, _, mask) return nil, P.select(mask, grad, 0), P.select(mask, 0, grad) end
 
 function rules.rare(grad, _, mask) return nil, P.select(mask, 0, grad), P.select(mask, grad, 0) end
 

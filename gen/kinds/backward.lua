@@ -19,6 +19,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field results integer[] which of the forward op's have a gradient, given as the first inputs
 ---@field operands integer[] which of its arguments have one, returned as the outputs
 ---@field inputs integer[] the same, as positions from 0 among the backward op's inputs
+---@field row_results integer a bit for each of `results` that is one value for a row
 ---@field of_reduction boolean?
 
 local backward = {}
@@ -184,6 +185,14 @@ function backward.trace(op)
   local forwards = differentiable(op)
   local first = forwards[1].kernel
   op.gradient.of_reduction = first.has_rows and fold.is_reduction(first)
+  op.gradient.row_results = 0
+  for i, result in ipairs(first.has_rows and op.gradient.results or {}) do
+    local is_per_row = not rows.is_per_element(first.roots[result])
+    op.gradient.row_results = op.gradient.row_results | (is_per_row and 1 << i - 1 or 0)
+  end
+  if op.spec.channel_groups and op.gradient.row_results ~= 0 then
+    fail("backward cannot take an op that has a result for each group of channels", nil, op.place)
+  end
   declare_arguments(op, first)
   op.choices = choices_of(op, forwards)
   op.definition = function(...) return differentiate(op, current.kernel.choice, { ... }) end
@@ -206,11 +215,12 @@ end
 function backward.describe(out, op, symbol, planner)
   local gradient = op.gradient
   out:line(
-    'static const wick_gradient %s = {&%s, "%s", %d, {%s}};',
+    'static const wick_gradient %s = {&%s, "%s", %d, 0x%x, {%s}};',
     symbol,
     planner,
     gradient.forward.name or "",
     #gradient.results,
+    gradient.row_results,
     table.concat(gradient.inputs, ", ")
   )
   return "&" .. symbol

@@ -189,11 +189,12 @@ end
 ---@generic T
 ---@param action fun(): T
 ---@param context string? given if the action can be repeated: what it compiles
+---@param is_trusted boolean? it is built in, and so spared the limits, which halve Lua's speed
 ---@return T
-function diagnostic.guard(action, context)
+function diagnostic.guard(action, context, is_trusted)
   local uncertain = false
   local ok, result = xpcall(function()
-    local _ <close> = limits()
+    local _ <close> = not is_trusted and limits()
     return (action())
   end, function(problem)
     debug.sethook()

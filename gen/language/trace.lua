@@ -331,14 +331,14 @@ trace.output_names = output_names
 ---@param make fun(op: Op, choice: Type[]): Kernel?
 ---@return Kernel[]
 function trace.each_choice(op, make)
-  local kernels, seen = {}, {}
+  local kernels, seen, is_builtin = {}, {}, op.place.source.is_builtin
   for _, choice in ipairs(Op.choices(op)) do
     local varying = { choice[1] }
     for i = 2, #choice do
       varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil
     end
     local context = ("%s for %s"):format(op.name, listed(varying, ", "))
-    local kernel = diagnostic.guard(function() return make(op, choice) end, context)
+    local kernel = diagnostic.guard(function() return make(op, choice) end, context, is_builtin)
     local key = kernel and listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
     if seen[key] then
       fail(

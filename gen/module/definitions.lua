@@ -26,7 +26,11 @@ end
 return function(home, builtins)
   local parts = { assert(files.read(home .. "/templates/definitions.lua")) }
   for _, op in ipairs(builtins.ops) do
-    parts[#parts + 1] = op.kind == "map" and describe(op) or nil
+    local uncallable = ("--- %s\n---\n--- Templates cannot call it.\n%s = nil\n"):format(
+      op.doc,
+      op.name
+    )
+    parts[#parts + 1] = op.kind == "map" and describe(op) or uncallable
   end
   for _, format in ipairs(builtins.formats) do
     parts[#parts + 1] = ("--- A quantized format: %s\n%s = nil\n"):format(format.doc, format.name)

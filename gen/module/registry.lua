@@ -58,8 +58,10 @@ end
 ---@return string
 local function signature(build, kernel, declarations)
   local emitted, levels, notes, noted, cost = build.emitted[kernel], { "{0}" }, {}, {}, 0
+  local served = 0
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
+    if target.level and (made or not target.only_dots) then served = served | 1 << target.level end
     if target.level and made then
       declarations:line(kinds.declaration(made))
       for level = #levels + 1, target.level do
@@ -80,7 +82,7 @@ local function signature(build, kernel, declarations)
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s, %s},"):format(
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s, %s, 0x%x},"):format(
     registry.key(kernel),
     dtypes,
     table.concat(levels, ", "),
@@ -91,7 +93,8 @@ local function signature(build, kernel, declarations)
       and kernel.roots[1].op == "operand",
     Writer.float(ulp),
     Writer.float(absolute),
-    Writer.string(table.concat(notes, ", "))
+    Writer.string(table.concat(notes, ", ")),
+    served
   )
 end
 

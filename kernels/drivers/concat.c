@@ -84,8 +84,9 @@ static void plan_bands(wick_plan *plan, joining *join) {
     const wick_tensor *out = &plan->operands[OUT];
     const int64_t size = wick_dtype_bytes[out->dtype], inputs = (int64_t)plan->extra_count + 1;
     const int64_t elements = wick_element_count(out), bytes = elements * size;
+    const int64_t length = out->shape[join->axis];
     const int64_t run =
-        out->shape[join->axis] * wick_magnitude(out->strides[join->axis]) * size / inputs;
+        (length > 1 ? length * wick_magnitude(out->strides[join->axis]) * size : bytes) / inputs;
     plan->threads = wick_threads_worth(plan->context, elements, 4 * size + 1);
     join->streams = plan->level > 0 && plan->context->movers->fence && run >= STREAMED_RUN &&
                     (size_t)bytes > plan->context->cache_bytes / 2;

@@ -48,7 +48,9 @@ static wick_status find_space(const wick_request *request, const wick_plan *plan
         return wick_find_space(request, plan, space);
     *space = (wick_space){.keeps_axes = true};
     WICK_TRY(wick_broadcast_inputs(request, op->gradient->results, &space->rank, space->shape));
-    return wick_check_gradients(request, space->rank, space->shape);
+    const wick_tensor whole = wick_view(NULL, WICK_U8, space->rank, space->shape);
+    WICK_TRY(wick_check_tensor(op->name, "the inputs' common shape", &whole));
+    return wick_check_gradients(request, space->rank, space->shape, UINT32_MAX);
 }
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
@@ -64,7 +66,9 @@ static wick_tensor aligned(const pass *p, int operand) {
     const wick_space *space = &((const summation *)p->plan->state)->space;
     const wick_tensor *x = &p->plan->operands[operand];
     wick_tensor view = *x;
-    const int first = space->groups > 0 && x->rank == 1 ? 1 : space->rank - x->rank;
+    const bool is_per_channel =
+        space->groups > 0 && x->rank == 1 && operand >= p->plan->op->gradient->results;
+    const int first = is_per_channel ? 1 : space->rank - x->rank;
     view.data = p->run->data[operand];
     view.rank = space->rank;
     for (int axis = 0; axis < space->rank; axis++) {
@@ -81,9 +85,9 @@ static wick_tensor buffer(const pass *p, size_t offset, wick_dtype dtype, const 
     wick_tensor view =
         wick_view((void *)((uintptr_t)p->run->workspace + offset), dtype, s->space.rank, shape);
     view.device = p->plan->device;
-    int64_t stride = 1;
-    for (int i = view.rank; i-- > 0; stride *= shape[s->order[i]])
-        view.strides[s->order[i]] = stride;
+    uint64_t stride = 1; /* which may wrap if there are no elements */
+    for (int i = view.rank; i-- > 0; stride *= (uint64_t)shape[s->order[i]])
+        view.strides[s->order[i]] = (int64_t)stride;
     return view;
 }
 

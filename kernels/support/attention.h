@@ -1,4 +1,4 @@
-/* What templates/attention.lua generates for kernels/drivers/attention. */
+/* What kernels/drivers/attention.lua generates for kernels/drivers/attention. */
 #include <wick/leaf.h>
 
 #include "sweep.h"

@@ -1,4 +1,4 @@
-/* The leaves of sort, argsort and topk. templates/sort.lua has their parameters. */
+/* The leaves of sort, argsort and topk. kernels/drivers/sort.lua has their parameters. */
 #ifndef WICK_SUPPORT_SORT_H
 #define WICK_SUPPORT_SORT_H
 

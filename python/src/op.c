@@ -116,8 +116,8 @@ static PyObject *describe(PyObject *self, void *name) {
     const op_object *op = (op_object *)self;
     const wick_op_info *info = &op->info;
     PyObject *facts = call_package(
-        "wick._describe", "Facts", "(ssssOiINNINN)", info->name, info->kind, info->doc,
-        info->source, op->arguments, info->input_count, info->optional_inputs,
+        "wick._describe", "Facts", "(sszssOiINNINN)", info->name, info->kind, info->forward,
+        info->doc, info->source, op->arguments, info->input_count, info->optional_inputs,
         PyBool_FromLong(op->takes_list),
         tabulate(name_item, info->operand_names + info->input_count, info->output_count),
         info->row_outputs, tabulate(param_item, op->params, info->param_count),

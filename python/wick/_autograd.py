@@ -87,7 +87,8 @@ def register(op: Op) -> Any:
 
 def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
     facts, reverse = op._facts, backward._facts
-    if reverse.kind != "gradient" or reverse.inputs[-facts.input_count :] != facts.inputs:
+    own_inputs = reverse.inputs[-facts.input_count :]
+    if reverse.forward not in (facts.name, "") or own_inputs != facts.inputs:
         raise Error(f"differentiable: {reverse.name} is not the backward of {facts.name}")
     forward_op, backward_op = register(op), register(backward)
     bind = signature(facts).bind

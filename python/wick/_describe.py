@@ -18,6 +18,7 @@ class Facts(NamedTuple):
 
     name: str
     kind: str
+    forward: str | None  # of a backward op; empty if that op has no name
     doc: str | None
     source: str
     arguments: tuple[str, ...]  # inputs, parameters and out; or out first, if there are no inputs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 ops = _core.builtins()
 builtin_formats: dict[str, Format] = {}
+first_use = threading.Lock()
 
 
 class Format(str):
@@ -54,7 +56,10 @@ class Format(str):
 def get_formats() -> dict[str, Format]:
     """The built-in quantized formats, by name."""
     if not builtin_formats:
-        builtin_formats.update(_core.formats())
+        found = _core.formats()
+        with first_use:  # formats are compared by identity, so only one thread's may be kept
+            if not builtin_formats:
+                builtin_formats.update(found)
     return dict(builtin_formats)
 
 
@@ -122,7 +127,10 @@ class Quantized(_core.Blocks):
                 f"frombuffer: data has {flat.size} bytes, "
                 f"but the shape {tuple(shape)} takes {math.prod(sizes)} in {found}"
             )
-        return cls(flat.reshape(sizes), found)
+        try:
+            return cls(flat.reshape(sizes), found)
+        except (ValueError, OverflowError) as error:
+            raise Error(f"frombuffer: the shape {tuple(shape)} is too large") from error
 
     @property
     def format(self) -> Format:

@@ -43,11 +43,12 @@ bool wick_broadcasts(const wick_tensor *x, int rank, const int64_t *shape) {
     return fits;
 }
 
-wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape) {
+wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape,
+                                 uint32_t which) {
     const wick_op *op = request->op;
     for (int i = 0; op->gradient && i < op->gradient->results; i++) {
         const wick_tensor *x = request->operands[i];
-        if (!wick_broadcasts(x, rank, shape))
+        if (which >> i & 1 && !wick_broadcasts(x, rank, shape))
             return wick_fail(WICK_ERROR_SHAPE,
                              "%s: %s has shape %s, but is for a result of shape %s", op->name,
                              op->operand_names[i], wick_format_shape(x->rank, x->shape).text,

@@ -26,8 +26,10 @@ wick_status wick_broadcast_inputs(const wick_request *request, int first, int *r
 
 bool wick_broadcasts(const wick_tensor *x, int rank, const int64_t *shape);
 
-/* Refuses a backward op's gradient that doesn't broadcast to its forward op's result. */
-wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape);
+/* Refuses any of a backward op's gradients, with a bit in `which`, that doesn't broadcast to a
+ * shape. */
+wick_status wick_check_gradients(const wick_request *request, int rank, const int64_t *shape,
+                                 uint32_t which);
 
 /* The shape of a request's outputs, after checking that its inputs broadcast to it. If the outputs
  * are null it is the shape that the inputs broadcast to together. */

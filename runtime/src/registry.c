@@ -87,7 +87,7 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
                                 .absolute = signature->absolute,
                                 .lanewise = signature->lanewise};
     for (int level = 0; level < WICK_LEVELS; level++)
-        if (signature->kernels[level].table)
+        if (signature->levels >> level & 1)
             ours.targets |= 1u << wick_level_target(level);
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }

@@ -51,12 +51,10 @@ describe("the graph", function()
   )
 
   it("gives each node the rate of what it depends on", function()
-    local alpha, i, j = P.param(graph, t.f32, 1), P.index(graph, 1), P.index(graph, 2)
+    local alpha = P.param(graph, t.f32, 1)
     assert.equal(Graph.rate.CONSTANT, P.sqrt(P.constant(graph, t.f32, 2)).rate)
     assert.equal(Graph.rate.CALL, (alpha * 2).rate)
     assert.equal(Graph.rate.CALL | x.rate, (alpha * x).rate)
-    local total = P.fold(j, 8, 0, P.add, P.load(t.f32, 1, i * 32 + j * 4))
-    assert.equal(Graph.rate.CALL | Graph.rate.ROW, total.rate)
   end)
 
   it(

@@ -8,7 +8,7 @@ end
 describe("the generator", function()
   it("writes the same bytes on every run, wherever it runs", function()
     local folder = harness.folder(finally)
-    local targets = "--targets portable,avx2,avx512,neon,cuda,reference"
+    local targets = "--targets portable,avx2,avx512,neon,cuda,reference --keep-dtypes f32"
     generate(folder .. "/one", targets)
     generate(folder .. "/elsewhere/two", targets)
     assert.truthy(#harness.read(folder .. "/one/activation.neon.c") > 10000)

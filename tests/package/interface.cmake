@@ -44,9 +44,9 @@ run("${CC}" -E -P -dD "-I${PREFIX}/include" _wick_wick_h_.c)
 string(REGEX MATCHALL "#define [Ww][Ii][Cc][Kk]_[A-Za-z_0-9]*[(]" macros "${output}")
 string(REGEX REPLACE "#[^\n]*" "" code "${output}")
 
-# WICK_OPTIONS only sets a struct's size, which any caller can do.
+# These only set a struct's size, which any caller can do.
 set(output ${macros})
-expect("^#define WICK_OPTIONS[(]$")
+expect("^#define WICK_OPTIONS[(].#define WICK_EPILOGUE[(]$")
 set(output "${code}")
 expect(NO "[.][.][.]|va_list")
 

@@ -106,7 +106,11 @@ static bool excuse(const trial *t, const finding *f, verdict *result) {
         is_on_step |= stepwise.path != exact.path;
         follows_formula |= again.share <= 1;
     }
-    if (follows_formula && !is_ordinary(t, f) && !is_on_step) {
+    /* A gradient of 0 times a slope that overflows is NaN, and the op's author cannot help it. */
+    const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f->output];
+    const bool is_extreme =
+        !is_ordinary(t, f) || (t->info.forward && is_float(dtype) && isnan(f->got.f));
+    if (follows_formula && is_extreme && !is_on_step) {
         result->extreme = result->extremes++ ? result->extreme : *f;
         return true;
     }

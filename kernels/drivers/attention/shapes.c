@@ -90,8 +90,9 @@ wick_status wick_attention_infer(const wick_request *request, const wick_plan *p
     if (!isfinite(scale))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: scale is %g, but must be finite",
                          request->op->name, scale);
-    if (!isfinite(softcap) || softcap < 0)
-        return wick_fail(WICK_ERROR_ARGUMENT, "%s: softcap is %g, but must be finite and from 0 up",
+    if (!isfinite(softcap) || softcap < 0 || (softcap > 0 && softcap < 1e-20))
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: softcap is %g, but must be 0, or finite and from 1e-20",
                          request->op->name, softcap);
     WICK_TRY(check_factors(request));
     WICK_TRY(shape_result(request, outputs));

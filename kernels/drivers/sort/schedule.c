@@ -20,6 +20,8 @@ static const wick_network *choose_network(const wick_sorting *sorting) {
 }
 
 static bool choose_selection(const wick_plan *plan, wick_sorting *sorting) {
+    if (sorting->kept > sorting->length / 4)
+        return false;
     const ptrdiff_t candidates = (ptrdiff_t)4 << wick_bits_for(sorting->kept);
     const bool has_columns = sorting->length <= SHORT ||
                              (sorting->length <= SELECTED_LENGTH && plan->layout.elements > 4);

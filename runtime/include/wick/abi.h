@@ -52,6 +52,7 @@ typedef struct wick_signature {
     bool is_copy;  /* its one output is its one input, bit for bit */
     double ulp, absolute;
     const char *lanewise;
+    uint8_t levels; /* a bit for each that was built, even if shared or lower kernels serve it */
 } wick_signature;
 
 typedef struct wick_param_spec {
@@ -74,6 +75,7 @@ typedef struct wick_gradient {
     const wick_planner *planner; /* takes over if an operand is broadcast */
     const char *forward;         /* that op's name, or "" */
     int results;                 /* how many of the inputs are the gradients of its results */
+    uint32_t row_results;        /* a bit for each of those that is one value for a row */
     int8_t operands[WICK_MAX_OPERANDS]; /* the input that each output is the gradient of */
 } wick_gradient;
 

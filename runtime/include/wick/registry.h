@@ -68,7 +68,7 @@ typedef struct wick_signature_info {
     size_t size;
     const wick_dtype *dtypes;       /* inputs, then outputs */
     const wick_dtype *param_dtypes; /* what each parameter is converted to */
-    uint32_t targets;               /* bit t is set if target t has a kernel */
+    uint32_t targets;               /* bit t is set if it was built for target t */
     double ulp;                     /* the declared error bound; negative if there is none */
     double absolute;                /* an error this small is within the bound too */
     const char *lanewise;           /* what vector kernels do one lane at a time, or "" */

@@ -106,9 +106,10 @@ wick_status wick_find_space(const wick_request *request, const wick_plan *plan, 
     if (request->op->input_count == 1)
         return WICK_OK;
     WICK_TRY(wick_check_tensor(request->op->name, "the inputs' common shape", &whole));
-    if (request->op->gradient && details->keepdims >= 0)
-        shape_result(s, s->folded, &whole);
-    return wick_check_gradients(request, whole.rank, whole.shape);
+    const uint32_t of_rows = request->op->gradient ? request->op->gradient->row_results : 0;
+    WICK_TRY(wick_check_gradients(request, whole.rank, whole.shape, ~of_rows));
+    shape_result(s, s->folded, &whole);
+    return wick_check_gradients(request, whole.rank, whole.shape, of_rows);
 }
 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
@@ -143,7 +144,7 @@ static ptrdiff_t stride_on(const wick_plan *plan, const wick_space *s, int opera
 static wick_axis *add_axis(wick_axes *axes, int64_t size) {
     wick_axis *axis = &axes->at[axes->rank];
     axis->size = (ptrdiff_t)size;
-    axes->count *= axis->size;
+    axes->count = (ptrdiff_t)((size_t)axes->count * (size_t)size); /* it wraps only before a 0 */
     axes->rank += size != 1;
     return axis;
 }

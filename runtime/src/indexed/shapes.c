@@ -189,6 +189,13 @@ wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
     return failed < 0 ? WICK_OK : refuse(request, &rule->checks[failed], geometry->values);
 }
 
+static bool is_empty(const wick_group *group) {
+    for (int axis = 0; axis < group->rank; axis++)
+        if (group->sizes[axis] == 0)
+            return true;
+    return false;
+}
+
 wick_status wick_indexed_measure(const wick_request *request, const wick_plan *plan,
                                  wick_geometry *geometry) {
     const wick_shape_rule *rule = wick_indexed_base(plan)->rule;
@@ -203,6 +210,9 @@ wick_status wick_indexed_measure(const wick_request *request, const wick_plan *p
                         &geometry->shape, geometry->starts[op->input_count]));
     for (int i = nest->updated < 0; i < nest->site_count; i++)
         WICK_TRY(check_site(request, plan, &nest->sites[i], geometry));
+    if (nest->updated >= 0 && is_empty(&geometry->shape) && !is_empty(&loops))
+        return wick_fail(WICK_ERROR_SHAPE, "%s: %s is empty, so every index is out of range",
+                         op->name, op->operand_names[nest->updated]);
     return WICK_OK;
 }
 

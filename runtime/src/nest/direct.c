@@ -40,6 +40,9 @@ static patches find_patches(wick_slider_task *task) {
         p.row_count = repeat(p.rows, p.row_count, task->count[i], slider->slab.rows[i] * size);
     for (; outer > 0 && task->phase.taps > 0; outer--) { /* taps that continue a run join it */
         const ptrdiff_t taps = task->phase.axes[outer - 1].taps;
+        /* Whether these would join depends on the box, and so on the number of threads. */
+        if (taps > 1 && p.length > 1 && outer < slider->nest.window_count && !slider->in_place)
+            break;
         if (p.length == 1)
             p.step = slider->slab.taps[outer - 1] * size;
         if (taps > 1 && slider->slab.taps[outer - 1] * size != p.length * p.step)

@@ -43,7 +43,7 @@ TEST(rope_turns_pairs_in_any_layout) {
         shape halves = random_shape(dice, 60);
         halves.rank += halves.rank < WICK_MAX_RANK;
         halves.sizes[halves.rank - 1] = PICK(0, 1, 3, 8, 16, 20, 32, 33, 64);
-        try_rope(random_dtype("rope", EVERY_DTYPE), halves, between(0, 2) == 0);
+        try_rope(random_dtype("rope", FLOATS), halves, between(0, 2) == 0);
     }
 }
 

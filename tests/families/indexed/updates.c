@@ -49,7 +49,8 @@ static void try_random_updates(const char *op) {
         const shape sizes = shape_with_axis(1000, &axis);
         shape points = strcmp(op, "index_add") ? index_shape(sizes, axis) : sizes;
         points.sizes[axis] = PICK(0, 1, 3, 8, 21);
-        try_update(op, random_dtype(op, EVERY_DTYPE), sizes, points, axis);
+        try_update(op, random_dtype(op, strcmp(op, "scatter") == 0 ? EVERY_DTYPE : NUMBERS), sizes,
+                   points, axis);
     }
 }
 

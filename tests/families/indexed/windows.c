@@ -109,7 +109,7 @@ static void try_pool(pool *p, wick_dtype dtype, shape batch) {
     const char *op = names[p->is_max][all->axes - 1];
     for (int axis = 0; axis < 2; axis++)
         all->outputs[axis] = pool_outputs(p, axis);
-    make_images(all, dtype ? dtype : random_dtype(op, EVERY_DTYPE), batch);
+    make_images(all, dtype ? dtype : random_dtype(op, p->is_max ? NUMBERS : FLOATS), batch);
     if (p->is_max)
         fill_any(all->x);
     else
@@ -198,7 +198,8 @@ static images random_resizing(const char *op, int axes) {
         all.sizes[axis] = between(1, axis ? 40 : 7);
         all.outputs[axis] = between(0, 1) ? 2 * all.sizes[axis] : between(1, axis ? 90 : 12);
     }
-    make_images(&all, random_dtype(op, EVERY_DTYPE), random_batch());
+    make_images(&all, random_dtype(op, strstr(op, "nearest") ? EVERY_DTYPE : FLOATS),
+                random_batch());
     return all;
 }
 

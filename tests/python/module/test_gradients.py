@@ -15,6 +15,14 @@ guarded = op { f64, function(x) return where(gt(x, 0), log(x) * log(x), x) end }
 dot = op { f64, function(a, b) return sum(a * b) end }
 moments = op { f64, outputs = { "centred", "middle" },
   function(x) return x - mean(x), mean(x) end }
+unit = op { f64, function(x)
+  local length = sqrt(sum(x * x))
+  return where(gt(length, 0), x / length, 0)
+end }
+local pair = op { f64, function(a, b) return a * b, exp(b) end,
+  derivative = function(g, h, a, b, _, z) return g * b, g * a + h * z end }
+mixed = op { f64, function(x) return add(pair(x, mean(x))) end }
+unit_backward, mixed_backward = backward(unit), backward(mixed)
 for name, forward in pairs { poly = poly, guarded = guarded, dot = dot, moments = moments } do
   _ENV[name .. "_backward"] = backward(forward)
 end
@@ -75,6 +83,23 @@ def test_a_polynomial(ops):
 def test_the_side_not_taken_makes_no_nan(ops):
     x = torch.tensor([-1.0, 0, 1], dtype=torch.float64)
     assert ops.guarded_backward(1, x).tolist() == [1, 1, 0]
+    assert ops.unit_backward(1, x * 0).tolist() == [0, 0, 0]
+
+
+def test_a_gradient_for_each_row_is_counted_once(ops):
+    mixed = wick.differentiable(ops.mixed, ops.mixed_backward)
+    assert torch.autograd.gradcheck(mixed, leaves((3, 4)))
+    x = torch.ones(3, 4, dtype=torch.float64)
+    with refused("grad_middle has shape [3, 4], but is for a result of shape [3, 1]"):
+        ops.moments_backward(x, x, x)
+
+
+def test_a_gradient_broadcasts_from_the_last_axis_beside_channels():
+    grad, x, weight = (each.detach() for each in leaves((4,), (2, 4, 4), (4,)))
+    torch.testing.assert_close(
+        wick.group_norm_backward(grad, x, weight, weight, 2),
+        wick.group_norm_backward(grad.expand(2, 4, 4), x, weight, weight, 2),
+    )
 
 
 @pytest.mark.parametrize("name", ["prod", "max", "var", "logsumexp"])
@@ -114,8 +139,8 @@ def test_torch_compile_traces_through_it(ops):
 
 
 def test_a_backward_of_another_op_is_refused():
-    with refused("mul_backward is not the backward of exp"):
-        wick.differentiable(wick.exp, wick.mul_backward)
+    with refused("cos_backward is not the backward of sin"):
+        wick.differentiable(wick.sin, wick.cos_backward)
 
 
 def test_the_example_learns():

@@ -1,7 +1,7 @@
 -- Attention. Its loops are in kernels/drivers/attention and kernels/support/cuda/attention.h, and
 -- these are the formulas that both apply to scores.
-local exponential = require "math/exponential"
-local float = require "math/float"
+local exponential = require "../../templates/math/exponential"
+local float = require "../../templates/math/float"
 
 local reals = { f32, f64 }
 
