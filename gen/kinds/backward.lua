@@ -69,7 +69,8 @@ end
 ---@return { choice: Type[], kernel: Kernel }[]
 local function differentiable(op)
   local gradient, forward, found, most = op.gradient, op.gradient.forward, {}, 0
-  local named = setmetatable({ name = forward.name or op.name }, { __index = forward })
+  local own = { name = forward.name or op.name, is_left_out = op.is_left_out or false }
+  local named = setmetatable(own, { __index = forward })
   trace.each_choice(named, function(_, choice)
     local kernel, dtypes = trace.choice(named, choice), {}
     for i, argument in ipairs(forward.arguments) do

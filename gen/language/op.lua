@@ -42,6 +42,7 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field range table<string, number[]> by input
 ---@field examples string[] valid calls, as the words of a phrase
 ---@field operator string?
+---@field is_left_out boolean? of a selective build, which needs only its names
 ---@field gradient Gradient? of a backward op
 
 local Op = { MAX_OPERANDS = MAX_OPERANDS }

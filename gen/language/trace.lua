@@ -326,13 +326,24 @@ trace.choice = trace_choice
 
 trace.output_names = output_names
 
+--- For an op that is left out, one choice tells the header all that it needs.
+---@param op Op
+---@return Type[][]
+local function choices_to_trace(op)
+  local choices = Op.choices(op)
+  for _, choice in ipairs(op.is_left_out and choices or {}) do
+    if choice[1] == types.named.f32 then return { choice } end
+  end
+  return choices
+end
+
 --- Makes a kernel for each choice of dtypes that `make` doesn't decline.
 ---@param op Op
 ---@param make fun(op: Op, choice: Type[]): Kernel?
 ---@return Kernel[]
 function trace.each_choice(op, make)
   local kernels, seen, is_builtin = {}, {}, op.place.source.is_builtin
-  for _, choice in ipairs(Op.choices(op)) do
+  for _, choice in ipairs(choices_to_trace(op)) do
     local varying = { choice[1] }
     for i = 2, #choice do
       varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil

@@ -143,7 +143,9 @@ function build.trace(home, module, options)
       traced.emitted[kernel] = {}
     end
   end
+  local kept = options["keep-ops"] and "," .. options["keep-ops"] .. ","
   for _, op in ipairs(ops) do
+    op.is_left_out = kept and op.kind ~= "driver" and not kept:find("," .. op.name .. "[,:]")
     local list, position = kinds.of(op).trace(op), {}
     for i, kernel in ipairs(list) do
       traced.emitted[kernel], position[kernel] = {}, i
