@@ -36,7 +36,7 @@ function folds.extreme(over, x, is_largest)
   if x.dtype == bool then return ne(folds.extreme(over, cast(x, u8), is_largest), 0) end
   if not is_largest then return over(x, folds.top(x), minimum) end
   if not x.dtype.is_float then return over(x, lowest, maximum) end
-  return -over(-x, inf, minimum) -- some targets take half as long over a minimum
+  return neg(over(-x, inf, minimum)) -- some targets take half as long over a minimum
 end
 
 --- The largest of x, or anything if it holds a NaN: quicker, for ops that meet the NaN again. They

@@ -100,7 +100,7 @@ function Block:value(node, copy)
 end
 
 --- Picks the C names of a node's copies. The copy's number keeps them clear of C's own names.
----@param node Node
+---@param node Node|{ name: string }
 ---@return string[]
 function Block:name(node)
   local stem = node.name and node.name:match("^%a[%w_]*$")

@@ -169,7 +169,7 @@ end
 
 --- Takes the gradients of a call's results through the derivative that its op declares.
 ---@param r Reversal
----@param entry Entry
+---@param entry TapedCall
 local function reverse_call(r, entry)
   local op, given, shares, is_per_element = entry.op, {}, {}, entry.has_rows
   for i, result in ipairs(entry.taped) do

@@ -2,7 +2,7 @@
 -- arguments, and returns each argument's share; nil stands for zero.
 local P = require "ir.primitives"
 
----@type table<string, fun(grad: Node, y: Node, a: Node, b: Node, c: Node): Node?, Node?, Node?>
+---@type table<string, fun(grad: Node, y: Node, a: Node, b: Node, c: Node?): Node?, Node?, Node?>
 local rules = {}
 
 function rules.add(grad) return grad, grad end
@@ -41,15 +41,16 @@ end
 function rules.min(grad, _, a, b) return contest(grad, P.lt(b, a), P.lt(a, b), P.eq(a, b)) end
 function rules.max(grad, _, a, b) return contest(grad, P.lt(a, b), P.lt(b, a), P.eq(a, b)) end
 
-function rules.lesser(grad, _, a, b)
-  return P.select(P.lt(a, b), grad, 0), P.select(P.lt(a, b), 0, grad)
-end
+---@param cond Node
+---@param grad Node
+---@return Node, Node where it holds, and where it doesn't
+local function split(cond, grad) return P.select(cond, grad, 0), P.select(cond, 0, grad) end
 
-function rules.greater(grad, y, a, b) return rules.lesser(grad, y, b, a) end
+function rules.lesser(grad, _, a, b) return split(P.lt(a, b), grad) end
+function rules.greater(grad, _, a, b) return split(P.lt(b, a), grad) end
+function rules.select(grad, _, cond) return nil, split(cond, grad) end
 
-function rules.select(grad, _, mask) return nil, P.select(mask, grad, 0), P.select(mask, 0, grad) end
-
-function rules.rare(grad, _, mask) return nil, P.select(mask, 0, grad), P.select(mask, grad, 0) end
+function rules.rare(grad, _, cond) return nil, split(~cond, grad) end
 
 -- These have two ways to the same value, of which the second is the plainer.
 function rules.call(grad) return nil, grad end

@@ -4,7 +4,7 @@ local Graph = require "ir.graph"
 local Value = require "language.value"
 
 --- One call to an op that declares its derivative.
----@class Entry
+---@class TapedCall
 ---@field op Op
 ---@field args (Traced|Type)[]
 ---@field results Traced[]
@@ -12,7 +12,7 @@ local Value = require "language.value"
 ---@field has_rows boolean? a result depends on other elements of the row
 
 ---@class Tape
----@field entries table<Node, Entry> by each of their "taped" nodes
+---@field entries table<Node, TapedCall> by each of their "taped" nodes
 ---@field spans { first: integer, last: integer, op: Op }[] the nodes that each call made
 ---@field numbers table<Op, integer>
 local Tape = {}
@@ -27,9 +27,9 @@ function Tape.new() return setmetatable({ entries = {}, spans = {}, numbers = {}
 ---@return string
 function Tape:key(op, args)
   self.numbers[op] = self.numbers[op] or #self.spans
-  local parts = { self.numbers[op] }
+  local parts = { tostring(self.numbers[op]) }
   for i, arg in ipairs(args) do
-    parts[i + 1] = Value.is(arg) and arg.node.id or arg.name
+    parts[i + 1] = Value.is(arg) and tostring(arg.node.id) or arg.name
   end
   return table.concat(parts, " ")
 end

@@ -68,7 +68,7 @@ end
 ---@param op Op
 ---@return { choice: Type[], kernel: Kernel }[]
 local function differentiable(op)
-  local gradient, forward, found, most = op.gradient, op.gradient.forward, {}, 0
+  local gradient, forward, found, most = assert(op.gradient), op.gradient.forward, {}, 0
   local own = { name = forward.name or op.name, is_left_out = op.is_left_out or false }
   local named = setmetatable(own, { __index = forward })
   trace.each_choice(named, function(_, choice)
@@ -96,7 +96,7 @@ end
 ---@param op Op
 ---@param first Kernel of the forward op
 local function declare_arguments(op, first)
-  local gradient, forward = op.gradient, op.gradient.forward
+  local gradient, forward = assert(op.gradient), op.gradient.forward
   op.arguments, op.inputs, op.params, op.outputs = {}, {}, {}, {}
   op.variables = table.move(forward.variables, 1, #forward.variables, 1, {})
   op.variables[1] = types.matching(function(t) return t.is_float and t.bits > 8 end)
@@ -125,11 +125,11 @@ end
 
 --- The backward op's function, for one choice of dtypes.
 ---@param op Op
----@param choice Type[]
+---@param choice Choice
 ---@param args Traced[]
 ---@return Traced ...
 local function differentiate(op, choice, args)
-  local gradient, forward = op.gradient, op.gradient.forward
+  local gradient, forward = assert(op.gradient), op.gradient.forward
   local own, used, results, gradients, operands = {}, #gradient.results, {}, {}, {}
   for i, argument in ipairs(forward.arguments) do
     used = used + (argument.role == "dtype" and 0 or 1)
@@ -151,9 +151,9 @@ local function differentiate(op, choice, args)
       node = P.bitcast(P.bitcast(operands[i], types.integer(node.type.bits)) & 0, node.type) + node
     end
     local dtype = own[gradient.operands[i]].dtype
-    found[i] = Value.new(node, choice.is_wide and dtype.compute or dtype)
+    values[i] = Value.new(node, choice.is_wide and dtype.compute or dtype)
   end
-  return table.unpack(found)
+  return table.unpack(values, 1, #found)
 end
 
 --- Each forward choice with its gradients' dtypes. One for several operands in half precision comes
@@ -171,7 +171,7 @@ local function choices_of(op, forwards)
     local is_row_op = forward.kernel.has_rows and not op.gradient.of_reduction
     for position, dtype in ipairs(forward.kernel.inputs) do
       local may_broadcast = #forward.kernel.inputs > 1 and not (is_row_op and position == 1)
-      is_narrow = is_narrow or may_broadcast and dtype.is_float and dtype.is_storage
+      is_narrow = is_narrow or may_broadcast and dtype.is_float == true and dtype.bits < 32
     end
     choices[#choices + 1] = choice
     choices[#choices + 1] = is_narrow and table.move(choice, 1, #choice, 1, { is_wide = true })
@@ -214,7 +214,7 @@ end
 ---@param planner string
 ---@return string
 function backward.describe(out, op, symbol, planner)
-  local gradient = op.gradient
+  local gradient = assert(op.gradient)
   out:line(
     'static const wick_gradient %s = {&%s, "%s", %d, 0x%x, {%s}};',
     symbol,

@@ -87,9 +87,9 @@ local function folder(who)
     end
     fold.combined = trace_combine(who, combine, fold, dtypes)
     fold.stepped = step and trace_combine(who, step, fold, dtypes) or fold.combined
-    local results = rows.fold(who == "fold" and "row_fold" or "row_scan", fold)
+    local members, results = rows.fold(who == "fold" and "row_fold" or "row_scan", fold), {}
     for i, dtype in ipairs(dtypes) do
-      results[i] = Value.new(results[i], dtype)
+      results[i] = Value.new(members[i], dtype)
     end
     return table.unpack(results)
   end

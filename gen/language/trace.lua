@@ -13,6 +13,10 @@ local fail, current = diagnostic.fail, Value.current
 ---@field args (Traced|Type)[]
 ---@field result Traced
 
+---@class Choice the dtype of each of an op's variables
+---@field [integer] Type
+---@field is_wide boolean? of a backward op: halves' gradients are given in f32
+
 ---@class Kernel an op, traced for one choice of dtypes
 ---@field op Op
 ---@field inputs Type[]
@@ -25,7 +29,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field steps Step[]
 ---@field suffix string its dtypes, for symbols
 ---@field title string
----@field choice Type[] the dtype of each of the op's variables
+---@field choice Choice
 ---@field forward_roots Node[]? of a backward op: the results that it differentiates
 ---@field has_rows boolean? it uses a word of language/rows.lua
 ---@field traits table[]? of a leaf: further fields of each input's `Stream`
@@ -328,7 +332,7 @@ trace.output_names = output_names
 
 --- For an op that is left out, one choice tells the header all that it needs.
 ---@param op Op
----@return Type[][]
+---@return Choice[]
 local function choices_to_trace(op)
   local choices = Op.choices(op)
   for _, choice in ipairs(op.is_left_out and choices or {}) do

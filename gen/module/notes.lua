@@ -142,7 +142,7 @@ local function slopes(unit, build, op)
   table.move(kernel.forward_roots, 1, #kernel.forward_roots, #roots + 1, roots)
   local both = setmetatable({ roots = roots }, { __index = kernel })
   unit.out:line(
-    "static const wick_slopes slopes_of_%s = {&%s, %d, %d, (const int8_t[]){%s}};",
+    "static const wick_slopes slopes_of_%s = {&%s, %d, %d, (const uint8_t[]){%s}};",
     op.name,
     definition_rows(unit, both, kernels.symbol(build, kernel, "slopes")).symbol,
     #list - 1,

@@ -82,7 +82,7 @@ local function signature(build, kernel, declarations)
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, %s, %s, %s, 0x%x},"):format(
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, 0x%x, %s, %s, %s},"):format(
     registry.key(kernel),
     dtypes,
     table.concat(levels, ", "),
@@ -91,10 +91,10 @@ local function signature(build, kernel, declarations)
     kernel.op.kind == "map"
       and #kernel.inputs + #kernel.outputs == 2
       and kernel.roots[1].op == "operand",
+    served,
     Writer.float(ulp),
     Writer.float(absolute),
-    Writer.string(table.concat(notes, ", ")),
-    served
+    Writer.string(table.concat(notes, ", "))
   )
 end
 

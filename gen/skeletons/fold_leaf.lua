@@ -5,7 +5,7 @@ local rows = require "ir.rows"
 local types = require "ir.types"
 
 --- An array that the runtime keeps for a tile of rows. The roles are those of `wick_fold_role`.
----@class Slot
+---@class FoldSlot
 ---@field index integer from 0, with the op's operands first
 ---@field role "operand"|"kept"|"column"|"value"|"state"|"prefix"
 ---@field name string
@@ -20,17 +20,17 @@ local types = require "ir.types"
 
 ---@class Leaf
 ---@field graph Graph
----@field homes table<Node, Slot> the nodes that it reads rather than computes
+---@field homes table<Node, FoldSlot> the nodes that it reads rather than computes
 ---@field copies table<Node, Node>
----@field reads Slot[]
----@field writes Slot[]
+---@field reads FoldSlot[]
+---@field writes FoldSlot[]
 ---@field roots Node[] what it writes to each
 ---@field carried Carried[]
----@field prefetched table<Slot, boolean>?
+---@field prefetched table<FoldSlot, boolean>?
 local Leaf = {}
 Leaf.__index = Leaf
 
----@param homes table<Node, Slot>
+---@param homes table<Node, FoldSlot>
 ---@return Leaf
 function Leaf.new(homes)
   local leaf = { homes = homes, copies = {}, reads = {}, writes = {}, roots = {}, carried = {} }
@@ -45,7 +45,7 @@ function Leaf.stored_type(node)
   return node.type.is_mask and types.integer(node.type.bits) or node.type
 end
 
----@param slot Slot
+---@param slot FoldSlot
 ---@return Node
 function Leaf:read(slot)
   local position = 1
@@ -58,7 +58,7 @@ function Leaf:read(slot)
   return node
 end
 
----@param slot Slot
+---@param slot FoldSlot
 ---@param node Node of this leaf's graph
 function Leaf:write(slot, node)
   self.writes[#self.writes + 1], self.roots[#self.roots + 1] = slot, P.convert(node, slot.type)
@@ -128,7 +128,7 @@ function Leaf:apply(fold, results, left, right)
   return list
 end
 
----@param slots Slot[]
+---@param slots FoldSlot[]
 ---@return Node[]
 function Leaf:read_all(slots)
   local list = {}
@@ -140,7 +140,7 @@ end
 
 --- Takes an element into a fold's states, and returns what they become.
 ---@param node Node a "row_fold" or a "row_scan"
----@param states Slot[]
+---@param states FoldSlot[]
 ---@return Node[]
 function Leaf:carry(node, states)
   local fold, own = rows.unpack(node), {}

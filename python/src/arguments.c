@@ -84,7 +84,7 @@ static bool read_inputs(const op_object *op, PyObject *const *slots, PyObject **
 
 /* The list's first array is the op's own input, and the others follow it. */
 static bool spread_list(const op_object *op, arguments *read) {
-    PyObject *given = read->operands[0];
+    PyObject *given = read->operands[0] ? read->operands[0] : Py_None;
     if (!PyTuple_Check(given) && !PyList_Check(given))
         return refuse("%s: %s must be a list of arrays, not %s", op->info.name,
                       op->info.operand_names[0], Py_TYPE(given)->tp_name);

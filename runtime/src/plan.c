@@ -24,6 +24,7 @@ static device_text format_device(wick_device device) {
 static wick_status check_operand(const wick_op *op, const char *name, const wick_tensor *x,
                                  const wick_tensor *first, bool takes_format) {
     WICK_TRY((takes_format ? wick_check_weight : wick_check_tensor)(op->name, name, x));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that check refuses null */
     if (is_same_device(first->device, x->device))
         return WICK_OK;
     return wick_fail(WICK_ERROR_DEVICE,
@@ -89,6 +90,7 @@ static wick_status begin_plan(const wick_request *request, int count, bool sums,
     for (size_t i = 0; i < request->extra_count; i++)
         WICK_TRY(check_operand(op, wick_extra_name(op, i).text, &request->extras[i],
                                request->operands[0], false));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first is never optional */
     plan->device = request->operands[0]->device;
     plan->extras = request->extras;
     plan->extra_count = request->extra_count;

@@ -48,10 +48,10 @@ bool next_case(cases *loop);
 #define FOR_CASES(count) for (cases rounds = begin_cases(count); next_case(&rounds);)
 
 /* All of `dtypes`; but in a selective build, those that it kept for the op's first operand. */
-dtype_set built_dtypes(const char *op, dtype_set dtypes);
+dtype_set built_dtypes(const char *name, dtype_set dtypes);
 
 #define FOR_DTYPES(dtype, op, dtypes)                                                              \
-    for (wick_dtype dtype = WICK_BOOL; dtype <= WICK_F8E5M2; dtype++)                              \
+    for (wick_dtype dtype = WICK_BOOL; (dtype) <= WICK_F8E5M2; (dtype)++)                          \
         if (is_in(dtype, built_dtypes(op, dtypes)))
 
 /* Random choices, seeded by the test's name and the case's number */
@@ -100,7 +100,7 @@ wick_tensor tensor_of(wick_dtype dtype, shape sizes, const long double *values, 
 wick_tensor copy_of(wick_tensor x);
 
 /* Zeroed memory that lasts as tensors do. Views of it, in any format, may be given to calls. */
-void *scratch(size_t count, size_t size);
+void *scratch(size_t elements, size_t size);
 
 /* Elements, by their index in row-major order. A value is stored as a cast would store it. */
 

@@ -4,19 +4,16 @@
 #include "families/family.h"
 #include "oracle/oracle.h"
 
-#define MAPS(X)                                                                                    \
-    X(neg)                                                                                         \
-    X(abs)                                                                                         \
-    X(sqr) X(sqrt) X(rsqrt) X(recip) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10)       \
-        X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh)     \
-            X(acosh) X(atanh) X(erf) X(erfc) X(erfinv) X(relu) X(sigmoid) X(silu) X(gelu)          \
-                X(gelu_tanh) X(softplus) X(mish) X(hardswish) X(elu) X(leaky_relu) X(swiglu)       \
-                    X(geglu) X(add) X(sub) X(mul) X(div) X(pow) X(atan2) X(minimum) X(maximum)     \
-                        X(remainder) X(fmod)
-#define BACKWARD(name) #name "_backward",
+#define BACKWARD(name) #name "_backward"
+#define FOUR(a, b, c, d) BACKWARD(a), BACKWARD(b), BACKWARD(c), BACKWARD(d)
 
-FAMILY_OPS(MAPS(BACKWARD) "softmax_backward", "log_softmax_backward", "rms_norm_backward",
-           "layer_norm_backward", "group_norm_backward");
+FAMILY_OPS(FOUR(neg, abs, sqr, sqrt), FOUR(rsqrt, recip, cbrt, exp), FOUR(exp2, expm1, log, log2),
+           FOUR(log10, log1p, sin, cos), FOUR(tan, asin, acos, atan), FOUR(sinh, cosh, tanh, asinh),
+           FOUR(acosh, atanh, erf, erfc), FOUR(erfinv, relu, sigmoid, silu),
+           FOUR(gelu, gelu_tanh, softplus, mish), FOUR(hardswish, elu, leaky_relu, swiglu),
+           FOUR(geglu, add, sub, mul), FOUR(div, pow, atan2, minimum),
+           FOUR(maximum, remainder, fmod, softmax),
+           FOUR(log_softmax, rms_norm, layer_norm, group_norm));
 
 static const long double STEP = 0x1p-22L;
 
@@ -96,8 +93,8 @@ static int64_t check_map(const char *name, wick_tensor grad, const wick_tensor *
 }
 
 TEST(every_map_has_its_derivative) {
-    static const char *const names[] = {MAPS(BACKWARD)};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    const char *const *names = family_ops;
+    for (size_t i = 0; strcmp(names[i], "softmax_backward") != 0; i++) {
         FOR_CASES(6) {
             const shape sizes = SHAPE(2, 67);
             const wick_dtype dtype = random_dtype(names[i], FLOATS);
@@ -169,7 +166,7 @@ static void check_row_op(const row_op *op, shape sizes, int64_t groups) {
     const int64_t weights = sizes.sizes[groups ? 1 : 2], run = groups ? sizes.sizes[2] : 1;
     const int64_t length = groups ? weights / groups * run : weights;
     call asked = {op->name, .inputs = {random_input(dtype, sizes)}};
-    long double *values[3] = {0};
+    long double none = 0, *values[3] = {&none, &none, &none};
     for (int i = 0; i < op->operands; i++) {
         asked.inputs[1 + i] = random_input(i ? own : dtype, i ? SHAPE(weights) : sizes);
         asked.outputs[i] = strided_tensor(i ? own : dtype, i ? SHAPE(weights) : sizes);

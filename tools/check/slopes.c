@@ -114,7 +114,7 @@ void check_slopes(checker *c, const wick_op *op) {
                                        usual.kind == WICK_VALUE_DEFAULT ? wick_int(2) : usual);
     }
     uint64_t state = c->seed;
-    long double found[2], share = 0;
+    long double found[2] = {0}, share = 0;
     int judged = 0, output = 0;
     size_t column = 0;
     for (int turn = 0; turn < POINTS && !(share > 1); turn++) {

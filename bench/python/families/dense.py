@@ -95,13 +95,14 @@ def torch_linear(call: Call, x: Any, weight: Any, rest: list[Any]) -> dict[str, 
     from torch.nn import functional
 
     bias, extras, epilogue = (rest or [None])[0], rest[1:], call.param("epilogue", "none")
-    finish = {
+    finishes: dict[str, Any] = {
         "none": lambda y: y,
         "relu": torch.relu_,
         "gelu": torch.ops.aten.gelu_,
         "add": lambda y: y.add_(*extras),
         "add_relu": lambda y: y.add_(*extras).relu_(),
-    }[epilogue]
+    }
+    finish = finishes[epilogue]
     ways: dict[str, Run] = {"torch": lambda: finish(functional.linear(x, weight, bias))}
     if ":packed" not in call.words:
         return ways

@@ -123,7 +123,7 @@ def with_torch(call: Call) -> Ways:
         case "layer_norm" | "rms_norm":
             return partial(getattr(functional, call.op), x, x.shape[-1:], *weights, EPS)
         case "group_norm":
-            return partial(functional.group_norm, x, call.param("groups"), *weights, EPS)
+            return partial(functional.group_norm, x, call.param("groups"), weights[0], weights[1])
     return None
 
 

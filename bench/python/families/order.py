@@ -66,7 +66,7 @@ def with_numpy(call: Call) -> Ways:
                 partial(np.copyto, out, xs[0]), partial(out.sort, call.param("axis", -1))
             )
         case "argsort":
-            return xs[0].argsort  # type: ignore[no-any-return]
+            return xs[0].argsort
         case "topk":
             return partial(numpy_topk, xs[0], call.param("k"))
         case "uniform" | "normal":

@@ -63,6 +63,7 @@ static void offer(selection *s, const char *keys, const int64_t *places, ptrdiff
         for (ptrdiff_t i = 0; i < batch; i++) {
             const int64_t key = wick_word_at(keys, size, i);
             wick_set_word(own_keys, size, held, key);
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): `count` are set */
             own_places[held] = places[i];
             held += key <= bound;
         }

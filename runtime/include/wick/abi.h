@@ -48,11 +48,11 @@ typedef struct wick_signature {
     const wick_dtype *dtypes; /* inputs, outputs, then parameters */
     wick_leaves kernels[WICK_LEVELS];
     const wick_cuda_code *cuda;
-    uint32_t cost; /* operations for each element, to judge when threads pay */
-    bool is_copy;  /* its one output is its one input, bit for bit */
+    uint32_t cost;  /* operations for each element, to judge when threads pay */
+    bool is_copy;   /* its one output is its one input, bit for bit */
+    uint8_t levels; /* a bit for each that was built, even if shared or lower kernels serve it */
     double ulp, absolute;
     const char *lanewise;
-    uint8_t levels; /* a bit for each that was built, even if shared or lower kernels serve it */
 } wick_signature;
 
 typedef struct wick_param_spec {
@@ -76,7 +76,7 @@ typedef struct wick_gradient {
     const char *forward;         /* that op's name, or "" */
     int results;                 /* how many of the inputs are the gradients of its results */
     uint32_t row_results;        /* a bit for each of those that is one value for a row */
-    int8_t operands[WICK_MAX_OPERANDS]; /* the input that each output is the gradient of */
+    uint8_t operands[WICK_MAX_OPERANDS]; /* the input that each output is the gradient of */
 } wick_gradient;
 
 /* What a selective build leaves out of an op. */

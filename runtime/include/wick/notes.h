@@ -55,7 +55,7 @@ typedef struct wick_range {
 typedef struct wick_slopes {
     const wick_definition *definition; /* its roots are the op's outputs, then the forward op's */
     int signature, results;
-    const int8_t *operands; /* as in wick_gradient */
+    const uint8_t *operands; /* as in wick_gradient */
 } wick_slopes;
 
 /* A module has one of these for each op, in the same order. */

@@ -23,7 +23,7 @@ static inline char *wick_slot_array(const wick_row_tile *tile, char *area, int s
 
 /* Runs a pass on a piece, with its states and prefixes in the arrays numbered `level`. With
  * `only_totals`, the op's outputs are left alone. */
-void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t piece, int level,
+void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t index, int level,
                     bool only_totals);
 
 #endif

@@ -18,7 +18,7 @@ enum {
 /* The size of equal pieces, in whole units, that cover a count and are about `most` or less. */
 static ptrdiff_t even_pieces(ptrdiff_t count, ptrdiff_t most, ptrdiff_t unit) {
     if (count <= most)
-        return count;
+        return count > 0 ? count : 1;
     return wick_pieces(wick_pieces(count, wick_pieces(count, most)), unit) * unit;
 }
 
