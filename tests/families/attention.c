@@ -20,7 +20,7 @@ static call call_of(const trial *t) {
     return (call){"attention", .inputs = {t->q, t->k, t->v, t->mask}, .outputs = {t->out},
                   .params = {{"causal", wick_int(t->is_causal)},
                              {"softcap", wick_float(t->softcap)},
-                             {t->scale ? "scale" : NULL, wick_float(t->scale)}}};
+                             {t->scale != 0 ? "scale" : NULL, wick_float(t->scale)}}};
 }
 
 /* The index of the start of a line, with axes of size 1 broadcast. */
@@ -40,7 +40,7 @@ static long double weigh_row(const definition *o, int64_t batch, int64_t head, i
     const trial *t = o->t;
     const int64_t keys = t->k.shape[2], dim = t->q.shape[3];
     const int64_t key_head = head / (t->q.shape[1] / t->k.shape[1]);
-    const long double scale = t->scale ? t->scale : dim ? 1 / sqrtl(dim) : 1;
+    const long double scale = t->scale != 0 ? t->scale : dim ? 1 / sqrtl(dim) : 1;
     const long double *q = o->q + line_of(t->q, batch, head, query);
     long double peak = -INFINITY, total = 0, greatest = 0;
     for (int64_t key = 0; key < keys; key++) {
@@ -55,7 +55,7 @@ static long double weigh_row(const definition *o, int64_t batch, int64_t head, i
         if (t->mask.dtype)
             bias = o->mask[line_of(t->mask, batch, head, query) + key % t->mask.shape[3]];
         if (t->mask.dtype == WICK_BOOL)
-            bias = bias ? 0 : -INFINITY;
+            bias = bias != 0 ? 0 : -INFINITY;
         if (bias == -INFINITY || (t->is_causal && key - keys > query - t->q.shape[2])) {
             o->weights[key] = -INFINITY;
             continue;
