@@ -84,6 +84,8 @@ function(wick_set_kernel_flags source target)
   # Instrumented, vector kernels take many times as long to compile. Guard pages test their accesses.
   if(WICK_SANITIZE AND target MATCHES "avx|neon" AND NOT source MATCHES "/movers[^/]*$")
     list(APPEND flags -fno-sanitize=all)
+  elseif(WICK_SANITIZE AND target STREQUAL "portable")
+    list(APPEND flags -O0) # which takes a quarter of the time
   endif()
   set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "${flags};-w;${ARGN}")
 endfunction()

@@ -43,7 +43,7 @@ TEST(gelu_follows_the_bias_and_is_rounded_once) {
     FOR_CASES(60) {
         const layer l = layer_of(random_extents(), FLOATS);
         RUN_EVERY_WAY("linear", .inputs = {l.x, l.weight, l.bias}, .outputs = {l.out},
-                      .packs = l.packs, .epilogue = {"gelu"});
+                      .packs = l.packs, .epilogue = {"gelu", 0, 0});
         for (int64_t i = 0; i < count_of(l.out); i++) {
             const long double sum = l.plain.values[i], y = sum * erfcl(-sum / sqrtl(2)) / 2;
             const long double own =
@@ -59,7 +59,7 @@ TEST(further_inputs_broadcast_in_any_layout) {
         const wick_tensor scale = random_operand(l.out.dtype, l.out);
         const wick_tensor shift = random_operand(l.out.dtype, l.out);
         RUN_EVERY_WAY("linear", .inputs = {l.x, l.weight, l.bias, scale, shift}, .outputs = {l.out},
-                      .packs = l.packs, .epilogue = {"fma", 2});
+                      .packs = l.packs, .epilogue = {"fma", 2, 0});
         const long double *s = values_of(spread_over(scale, l.out));
         const long double *t = values_of(spread_over(shift, l.out));
         for (int64_t i = 0; i < count_of(l.out); i++) {
@@ -90,7 +90,7 @@ static void check_residual(layer l) {
         l.plain.bits[i] += bits_at(l.out, i);
     }
     RUN_EVERY_WAY("linear", .inputs = {l.x, l.weight, l.bias, l.out}, .outputs = {l.out},
-                  .packs = l.packs, .epilogue = {"add", 1});
+                  .packs = l.packs, .epilogue = {"add", 1, 0});
     check_product(l.out, l.plain);
 }
 
@@ -113,10 +113,10 @@ TEST(integers_wrap_before_the_map) {
     const wick_tensor narrow = dense_tensor(WICK_I8, SHAPE(2, 1));
     const wick_tensor wide = dense_tensor(WICK_I32, SHAPE(2, 1));
     RUN("matmul", .inputs = {a, b, TENSOR(WICK_I8, NO_AXES, 0)}, .outputs = {narrow},
-        .epilogue = {"maximum", 1});
+        .epilogue = {"maximum", 1, 0});
     CHECK_VALUES(narrow, 0, 20);
     RUN("matmul", .inputs = {a, b, TENSOR(WICK_I32, NO_AXES, 0)}, .outputs = {wide},
-        .epilogue = {"maximum", 1});
+        .epilogue = {"maximum", 1, 0});
     CHECK_VALUES(wide, 200, 20);
 }
 
@@ -124,7 +124,7 @@ TEST(halves_are_not_rounded_before_the_map) {
     const wick_tensor a = TENSOR(WICK_F16, SHAPE(1, 2), 2048, 1);
     const wick_tensor out = dense_tensor(WICK_F16, SHAPE(1));
     RUN("matmul", .inputs = {a, TENSOR(WICK_F16, SHAPE(2), 1, 1), TENSOR(WICK_F16, NO_AXES, -2048)},
-        .outputs = {out}, .epilogue = {"add", 1});
+        .outputs = {out}, .epilogue = {"add", 1, 0});
     CHECK_VALUES(out, 1);
 }
 
@@ -132,20 +132,20 @@ TEST(bad_epilogues_are_refused) {
     const wick_tensor a = random_input(WICK_F32, SHAPE(2, 2));
     const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 2));
     REFUSED(WICK_ERROR_ARGUMENT, "epilogue linear is not a map", "matmul", .inputs = {a, a},
-            .outputs = {out}, .epilogue = {"linear"});
+            .outputs = {out}, .epilogue = {"linear", 0, 0});
     REFUSED(WICK_ERROR_ARGUMENT, "epilogue add takes 1 input beside the result, but was given 0",
-            "matmul", .inputs = {a, a}, .outputs = {out}, .epilogue = {"add"});
+            "matmul", .inputs = {a, a}, .outputs = {out}, .epilogue = {"add", 0, 0});
     REFUSED(WICK_ERROR_SHAPE, "epilogue add: b has shape [3], which does not broadcast", "matmul",
             .inputs = {a, a, random_input(WICK_F32, SHAPE(3))}, .outputs = {out},
-            .epilogue = {"add", 1});
+            .epilogue = {"add", 1, 0});
     REFUSED(WICK_ERROR_DTYPE, "epilogue add: a is f32 but b is i32", "matmul",
             .inputs = {a, a, random_input(WICK_I32, SHAPE(2))}, .outputs = {out},
-            .epilogue = {"add", 1});
+            .epilogue = {"add", 1, 0});
     REFUSED(WICK_ERROR_ARGUMENT, "epilogue gelu: there is no parameter 'slope'", "matmul",
             .inputs = {a, a}, .outputs = {out}, .params = {{"slope", wick_int(1)}},
             .epilogue = {"gelu", .params = 1});
     REFUSED(WICK_ERROR_ARGUMENT, "epilogue must be given an epilogue", "matmul", .inputs = {a, a},
             .outputs = {out}, .params = {{"epilogue", wick_int(1)}});
     REFUSED(WICK_ERROR_OVERLAP, "overlaps epilogue input 0", "matmul",
-            .inputs = {a, a, transposed(out)}, .outputs = {out}, .epilogue = {"add", 1});
+            .inputs = {a, a, transposed(out)}, .outputs = {out}, .epilogue = {"add", 1, 0});
 }

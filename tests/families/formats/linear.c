@@ -226,7 +226,7 @@ TEST(an_epilogue_follows_the_bias_and_may_be_in_place) {
             t.bounds[i] += 0x1p-24L * fabsl(t.values[i]);
         }
         RUN("linear", .inputs = {x, weight, bias, other}, .outputs = {out}, .packs = between(0, 1),
-            .epilogue = {"sub", 1});
+            .epilogue = {"sub", 1, 0});
         check_product(out, t);
     }
 }

@@ -76,7 +76,7 @@ TEST(threads_share_updates_without_changing_their_order) {
 }
 
 TEST(halves_are_summed_in_f32) {
-    FOR_DTYPES(dtype, "index_add", 1 << WICK_F16 | !is_sparing() << WICK_BF16) {
+    FOR_DTYPES(dtype, "index_add", is_sparing() ? 1U << WICK_F16 : HALVES) {
         const wick_tensor x = TENSOR(dtype, SHAPE(2), 0, 5),
                           ones = dense_tensor(dtype, SHAPE(4096));
         const wick_tensor index = dense_tensor(WICK_I32, SHAPE(4096));
