@@ -47,7 +47,7 @@ function backward.declare(forward)
     place = diagnostic.here(),
     optional = {},
     tuned = {},
-    range = forward.range,
+    range = setmetatable({}, { __index = forward.range }),
     examples = {},
   }, Op.meta)
 end
@@ -109,6 +109,7 @@ local function declare_arguments(op, first)
     table.insert(op.variables, { first.outputs[result] })
     local name = #gradient.results == 1 and "grad" or "grad_" .. first.output_names[result]
     add { name = name, role = "input", variable = #op.variables }
+    op.range[name] = { -1e4, 1e4 } -- an infinite one would show a slope that may round to 0
   end
   for _, argument in ipairs(forward.arguments) do
     if argument.name == op.inputs[1] then

@@ -51,8 +51,11 @@ set(output "${code}")
 expect(NO "[.][.][.]|va_list")
 
 # The shared library exports exactly what is declared, so nothing is inline and nothing leaks.
-string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_op wick_[a-z0-9_]+_op" declared "${code}")
-list(TRANSFORM declared REPLACE "[(]|wick_op " "")
+string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_(op|format) wick_[a-z0-9_]+_(op|format)"
+  declared "${code}")
+list(TRANSFORM declared REPLACE "[(]|wick_(op|format) " "")
+# Users' generated modules declare these for themselves.
+list(APPEND declared wick_fold_planner wick_gradient_planner wick_indexed_planner wick_tile_planner)
 list(REMOVE_ITEM declared wick_task) # a function type
 read_symbols(--dynamic "${shared}")
 set(output ${declared})
