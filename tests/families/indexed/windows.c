@@ -166,6 +166,15 @@ TEST(max_pool_keeps_nan_and_negative_infinity) {
     CHECK_VALUES(out, NAN, -INFINITY, NAN);
 }
 
+TEST(each_pool_takes_overlapping_padded_windows) {
+    for (int i = 0; i < 2; i++) {
+        pool row = {{1, .sizes = {1, 37}}, i, .kernel = {1, 3}, {1, 2}, {1, 1}, {{0}, {1, 1}}};
+        pool image = {{2, .sizes = {5, 37}}, i, .kernel = {3, 3}, {2, 2}, {1, 1}, {{1, 1}, {1, 1}}};
+        try_pool(&row, WICK_F32, SHAPE(2));
+        try_pool(&image, WICK_F32, SHAPE(2));
+    }
+}
+
 TEST(pools_refuse_bad_geometry) {
     const wick_tensor x = random_input(WICK_F32, SHAPE(2, 4, 5)), out = copy_of(x);
     const struct {
