@@ -53,12 +53,21 @@ typedef struct bench_goal {
     double share;     /* of the ceiling */
 } bench_goal;
 
+/* Of a model that has been loaded, in bytes. Zeros mean that it was not measured. */
+typedef struct bench_memory {
+    double resident; /* beyond the interpreter's own */
+    double needed;   /* by its weights and its cache */
+} bench_memory;
+
+#define BENCH_MEMORY_GOAL 1.2 /* the most that is resident, over what is needed */
+
 typedef struct bench_case {
     char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
     char variant[BENCH_NAME_BYTES]; /* how the subject does the work */
     double elements, bytes;         /* of one run; bytes read and written together */
     double operations;              /* multiplications and additions, or 0 if not counted */
     bench_goal goal;
+    bench_memory memory;
     bench_contender contenders[BENCH_MAX_CONTENDERS];
     int contender_count;
 

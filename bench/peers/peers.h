@@ -7,7 +7,7 @@
 #include "simd/simd.h"
 
 enum {
-    BENCH_MAX_GUESTS = 4,
+    BENCH_MAX_GUESTS = 5,
     BENCH_MAX_PEERS = 3 + BENCH_MAX_GUESTS,
     BENCH_MAX_OFFERS = 4
 };

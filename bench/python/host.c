@@ -10,7 +10,7 @@ typedef struct python_case {
     double goal; /* the ratio aimed for, or 0 */
 
     /* Writes Wick's offer and then any rival's, and counts them; or returns -1 if it failed. */
-    int (*offer)(bench_guest_offer *offers);
+    int (*offer)(bench_guest_offer *offers, bench_memory *memory);
 } python_case;
 
 typedef struct python_host {
@@ -33,7 +33,7 @@ static void prepare(const bench_setup *setup, const void *spec, bench_case *test
     test->elements = own->elements;
     test->bytes = own->bytes;
     test->goal.ratio = own->goal;
-    const int count = own->offer(offers);
+    const int count = own->offer(offers, &test->memory);
     if (count < 1)
         bench_fail(test, "it could not be set up");
     for (int i = 0; i < count; i++)

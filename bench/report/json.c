@@ -124,6 +124,19 @@ static void write_target(writer *json, const char *key, double goal, const char 
     close_bracket(json, '}');
 }
 
+static void write_memory(writer *json, const bench_memory *memory) {
+    if (memory->needed == 0) {
+        write_word(json, "memory", "null");
+        return;
+    }
+    const bool is_met = memory->resident <= BENCH_MEMORY_GOAL * memory->needed;
+    open_bracket(json, "memory", '{');
+    write_number(json, "resident_bytes", memory->resident);
+    write_number(json, "needed_bytes", memory->needed);
+    write_target(json, "target", BENCH_MEMORY_GOAL, NULL, is_met ? BENCH_MET : BENCH_MISSED);
+    close_bracket(json, '}');
+}
+
 static void open_case(writer *json, const bench_case *test) {
     open_bracket(json, NULL, '{');
     write_text(json, "group", test->group);
@@ -148,6 +161,7 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
                  standing.ratio_outcome);
     write_number(json, "ceiling_share", standing.share);
     write_target(json, "ceiling_target", standing.goal.share, NULL, standing.share_outcome);
+    write_memory(json, &test->memory);
     open_bracket(json, "contenders", '[');
     for (int i = 0; i < test->contender_count; i++)
         write_contender(json, &test->contenders[i], &entry->result.scores[i]);

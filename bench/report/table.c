@@ -78,6 +78,13 @@ static bool counts_operations(const bench_suite *suite, size_t first) {
     return false;
 }
 
+static void print_memory(FILE *out, const bench_memory *memory) {
+    const double ratio = memory->resident / memory->needed;
+    fprintf(out, "    resident: %.0f MB, or %.2fx its weights and cache; target at most %.1fx%s\n",
+            memory->resident * 1e-6, ratio, BENCH_MEMORY_GOAL,
+            ratio > BENCH_MEMORY_GOAL ? "!" : "");
+}
+
 static void print_case(FILE *out, const bench_report *report, size_t index, bool shows_operations) {
     const bench_entry *entry = &report->suite->entries[index];
     const bench_score *subject = &entry->result.scores[0];
@@ -98,6 +105,8 @@ static void print_case(FILE *out, const bench_report *report, size_t index, bool
         set_comparisons(&cells, entry, &standing);
     }
     print_row(out, &cells);
+    if (entry->test.memory.needed > 0)
+        print_memory(out, &entry->test.memory);
 }
 
 static void print_mean(FILE *out, const char *label, bench_mean mean) {

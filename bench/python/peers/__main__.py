@@ -12,8 +12,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import models
 from peers.binding import CASES
-from peers.call import all_families
 from peers.case import Peer
 from peers.host import Host
 
@@ -47,9 +47,8 @@ def main() -> int:
     keep_freed_memory()
     names = [name for name in NAMES if name in os.environ.get("WICK_PEERS", name).split(",")]
     loaders: dict[str, Callable[[int], Peer]] = {name: partial(load, name) for name in names}
-    own = [case for family in all_families() for case in getattr(family, "OWN_CASES", [])]
     host = Host(Path(sys.argv[1]).resolve() / "lib" / "wick", loaders)
-    return host.run(sys.argv[2:], [*own, *CASES])
+    return host.run(sys.argv[2:], [*models.all_cases(), *CASES])
 
 
 sys.exit(main())

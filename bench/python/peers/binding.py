@@ -1,14 +1,20 @@
-"""The cases that time the Python module itself: a small call, and importing it."""
+"""Cases in which Wick too is called from Python, and those that time the module itself."""
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from peers.case import Offer, Run
+from peers.case import Offer, Peer, Run
 
 LENGTH = 16
+
+
+@dataclass(frozen=True)
+class Setting:
+    threads: int
+    peers: Mapping[str, Peer]  # those that could be loaded
 
 
 @dataclass(frozen=True)
@@ -16,12 +22,12 @@ class BindingCase:
     name: str
     elements: int
     goal: float
-    offers: Callable[[], list[Offer]]  # Wick's first
+    offers: Callable[[Setting], list[Offer]]  # Wick's first
     group: str = "python"
     bytes_each: float = 12  # moved for each element
 
 
-def small_add(with_out: bool) -> list[Offer]:
+def small_add(_: Setting, with_out: bool) -> list[Offer]:
     import numpy as np
 
     import wick
@@ -37,7 +43,7 @@ def small_add(with_out: bool) -> list[Offer]:
     return [offer("wick", wick.add), offer("numpy", np.add)]
 
 
-def importing() -> list[Offer]:
+def importing(_: Setting) -> list[Offer]:
     def python(code: str) -> Callable[[], object]:
         return partial(subprocess.run, [sys.executable, "-c", code], check=True)
 

@@ -9,8 +9,6 @@ reads too. For each peer that can do them, it has a function:
 A run writes to `call.outputs`, or else returns its results, which are copied there untimed.
 The time of a trivial call into the peer is taken off as Python's. For a run of a few microseconds,
 give a closer one with `Brief`.
-
-A family may also list OWN_CASES, of peers.binding's kind, for work that no phrase describes.
 """
 
 import ast

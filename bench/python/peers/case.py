@@ -126,6 +126,14 @@ class Native:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """Of a model that has been loaded, in bytes."""
+
+    resident: int  # beyond the interpreter's own
+    needed: int  # by its weights and its cache
+
+
+@dataclass(frozen=True)
 class Offer:
     name: str
     threads: int
@@ -133,6 +141,7 @@ class Offer:
     overhead: Run | None = None
     keeps: object = None  # whatever must live while the offer is in use
     collect: Run | None = None  # copies results of its own to the outputs, for the check
+    memory: Memory | None = None
 
 
 class Peer(Protocol):

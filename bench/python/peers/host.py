@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from peers.binding import BindingCase
+from peers.binding import BindingCase, Setting
 from peers.call import Call
 from peers.case import Case, Native, Offer, Peer, Run, View
 
@@ -68,10 +68,11 @@ FormatInfo = struct(
     gguf_type=c_int,
     rest=ctypes.c_char * 24,
 )
+MemoryUse = struct(resident=c_double, needed=c_double)
 RunFunction = CFUNCTYPE(c_int, c_void_p, c_void_p)
 MapFunction = CFUNCTYPE(c_int, POINTER(GuestMap), POINTER(GuestOffer))
 PhraseFunction = CFUNCTYPE(c_int, POINTER(GuestPhrase), POINTER(GuestOffer))
-CaseFunction = CFUNCTYPE(c_int, POINTER(GuestOffer))
+CaseFunction = CFUNCTYPE(c_int, POINTER(GuestOffer), POINTER(MemoryUse))
 StartFunction = CFUNCTYPE(None, c_int)
 Guest = struct(
     name=c_char_p,
@@ -147,6 +148,8 @@ class Host:
         self.library = ctypes.CDLL(str(folder / "bench_host.so"))
         self.library.wick_dtype_name.restype = c_char_p
         self.guests = array_of(Guest, [Guest(name.encode(), b"", b"") for name in loaders])
+        self.threads = 1
+        self.peers: dict[str, Peer] = {}
 
     def view_of(self, tensor: Any) -> View:
         name = self.library.wick_dtype_name(tensor.dtype).decode()
@@ -187,10 +190,23 @@ class Host:
             lambda: peer.offers_for_call(self.call_of(phrase)), slots, kept, phrase.copy
         )
 
+    def offer_for_case(self, case: BindingCase, kept: list[object], slots: Any, use: Any) -> int:
+        def make() -> list[Offer]:
+            import wick
+
+            wick.set_threads(self.threads)
+            offers = case.offers(Setting(self.threads, self.peers))
+            if memory := offers[0].memory:
+                use[0] = MemoryUse(memory.resident, memory.needed)
+            return offers
+
+        return write_offers(make, slots, kept)
+
     def start(self, threads: int) -> None:
-        for guest, load in zip(self.guests, self.loaders.values(), strict=True):
+        self.threads = threads
+        for guest, (name, load) in zip(self.guests, self.loaders.items(), strict=True):
             try:
-                peer = load(threads)
+                self.peers[name] = peer = load(threads)
             except Exception as error:  # whatever the cause, the report gives it
                 guest.absence = (str(error) or repr(error)).encode()
             else:
@@ -201,6 +217,7 @@ class Host:
 
     def run(self, arguments: Sequence[str], cases: Sequence[BindingCase]) -> int:
         """Runs `wick bench` with these arguments, and returns its exit status."""
+        kept: list[object] = []
         own = [
             PythonCase(
                 case.group.encode(),
@@ -208,7 +225,7 @@ class Host:
                 case.elements,
                 case.elements * case.bytes_each,
                 case.goal,
-                CaseFunction(partial(write_offers, case.offers, kept=[])),
+                CaseFunction(partial(self.offer_for_case, case, kept)),
             )
             for case in cases
         ]
