@@ -70,7 +70,7 @@ else()
   wick_tests_lack(runtime "" libcmocka-dev)
 endif()
 
-foreach(part gen user cuda package python)
+foreach(part gen user fuzz cuda package python)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -10,17 +10,23 @@ target_include_directories(wick_tools_common INTERFACE ${CMAKE_CURRENT_SOURCE_DI
 target_link_libraries(wick_tools_common PUBLIC wick::wick m)
 wick_set_warnings(wick_tools_common)
 
+# The ops' definitions, and judging results by them, which it shares with the fuzzer.
+add_library(wick_judge STATIC
+  command.c compile.c process.c subject.c check/evaluate.c check/expect.c check/indexed.c
+  check/judge.c check/rows.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
+target_compile_definitions(wick_judge PUBLIC _GNU_SOURCE
+  WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
+target_link_libraries(wick_judge PUBLIC wick_tools_common ${CMAKE_DL_LIBS})
+wick_set_warnings(wick_judge)
+
 add_executable(wick_command
-  bench.c build.c compile.c emit.c explain.c main.c process.c subject.c
+  bench.c build.c emit.c explain.c main.c
   list/json.c list/list.c list/markdown.c
-  check/calls.c check/check.c check/evaluate.c check/expect.c check/formats.c check/indexed.c
-  check/judge.c check/layouts.c check/maps.c check/operands.c check/rows.c check/run.c
-  check/samples.c check/slopes.c check/tensors.c $<TARGET_OBJECTS:wick_notes>)
+  check/calls.c check/check.c check/formats.c check/layouts.c check/maps.c check/operands.c
+  check/run.c check/slopes.c check/tensors.c)
 add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
-target_compile_definitions(wick_command PRIVATE _GNU_SOURCE
-  WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
-target_link_libraries(wick_command PRIVATE wick_bench wick_tools_common wick::wick m ${CMAKE_DL_LIBS})
+target_link_libraries(wick_command PRIVATE wick_bench wick_judge)
 wick_set_warnings(wick_command)
 
 # The command finds the generator beside itself, in the build tree as in a prefix.

@@ -3,6 +3,7 @@
 #define TOOLS_COMMAND_H
 
 #include <getopt.h>
+#include <stdarg.h>
 
 #include <wick/leaf.h>
 #include <wick/notes.h>
@@ -22,6 +23,7 @@ int explain_command(int argc, char **argv);
 
 /* Prints "wick: ..." on stderr, and returns false. */
 __attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);
+__attribute__((format(printf, 1, 0))) void complain_with(const char *format, va_list arguments);
 
 /* Whether a status is WICK_OK; if not, prints its message. */
 bool succeeded(wick_status status);

@@ -52,29 +52,10 @@ static void print_usage(FILE *file) {
     fputs("\n`wick COMMAND --help` says more, and `wick --version` gives the version.\n", file);
 }
 
-static void report(const char *format, va_list arguments) {
-    fflush(stdout);
-    fputs("wick: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-}
-
-bool complain(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    report(format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool succeeded(wick_status status) {
-    return status == WICK_OK || complain("%s", wick_error_message());
-}
-
 void misuse(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report(format, arguments);
+    complain_with(format, arguments);
     va_end(arguments);
     print_usage(stderr);
     exit(EXIT_USAGE);
@@ -101,32 +82,6 @@ long number_flag(const char *flag, long least, long most) {
     if (end == optarg || *end || number < least || number > most)
         misuse("%s must be a whole number from %ld to %ld, not '%s'", flag, least, most, optarg);
     return number;
-}
-
-void *allocate(size_t count, size_t size) {
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory) {
-        complain("out of memory");
-        exit(EXIT_FAILURE);
-    }
-    return memory;
-}
-
-char *text_of(const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
-    va_copy(again, arguments);
-    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    char *text = allocate(size, 1);
-    vsnprintf(text, size, format, again);
-    va_end(again);
-    va_end(arguments);
-    return text;
-}
-
-bool ends_with(const char *text, const char *ending) {
-    const size_t length = strlen(text), tail = strlen(ending);
-    return length >= tail && strcmp(text + length - tail, ending) == 0;
 }
 
 static int dispatch(int argc, char **argv) {
