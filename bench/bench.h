@@ -7,6 +7,7 @@
 
 enum {
     BENCH_MAX_FILTERS = 16,
+    BENCH_MAX_CASES = 1024,
     BENCH_EXIT_USAGE = 2
 };
 
@@ -25,7 +26,7 @@ typedef struct bench_options {
     const char *file; /* the one argument that is not a flag, or null */
     const char *filters[BENCH_MAX_FILTERS];
     int filter_count;
-    const char *cases[BENCH_MAX_FILTERS]; /* phrases to time, in place of the usual cases */
+    const char *cases[BENCH_MAX_CASES]; /* phrases to time, in place of the usual cases */
     int case_count;
     int threads;
     double limit; /* seconds for the whole run, or 0 */

@@ -35,8 +35,8 @@ static bool set_filter(bench_options *options, const char *value) {
 }
 
 static bool set_case(bench_options *options, const char *value) {
-    if (options->case_count == BENCH_MAX_FILTERS)
-        return bench_complain("more than %d cases", BENCH_MAX_FILTERS);
+    if (options->case_count == BENCH_MAX_CASES)
+        return bench_complain("more than %d cases", BENCH_MAX_CASES);
     options->cases[options->case_count++] = value;
     return true;
 }
