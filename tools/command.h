@@ -20,6 +20,7 @@ int build_command(int argc, char **argv);
 int check_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
 int explain_command(int argc, char **argv);
+int trace_command(int argc, char **argv);
 
 /* Prints "wick: ..." on stderr, and returns false. */
 __attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);

@@ -36,6 +36,15 @@ static const command commands[] = {
      "transposed;\n"
      "  or none, for one that is left out. A VALUE may be a list, as in axis=0,2.\n"
      "  With --target cuda the operands are on the first GPU.\n"},
+    {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
+     "summary|view FILE... [-o OUTPUT] [--ceilings BENCH.json|none] [--numbered]\n"
+     "       wick trace compare BEFORE... vs AFTER... [-o OUTPUT] [--threshold PERCENT] "
+     "[--numbered]\n"
+     "       wick trace manifest FILE... [-o OUTPUT]\n"
+     "  summary prints where the time went, and view writes it as an HTML page.\n"
+     "  view and compare also take the JSON of `wick bench`; -o CHART.svg then gives a chart.\n"
+     "  compare exits with 1 if anything is slower, and 2 if it cannot tell.\n"
+     "  --numbered keeps spans such as 'layer 0' and 'layer 1' apart.\n"},
 };
 static const size_t command_count = sizeof commands / sizeof *commands;
 
