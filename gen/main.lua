@@ -12,7 +12,7 @@ if _VERSION < "Lua 5.4" then
 end
 local folder = arg[0]:match("^(.*)/") or "."
 package.path = folder .. "/?.lua"
-collectgarbage("generational")
+collectgarbage("incremental", 300) -- collecting rarely saves a sixth of the time
 
 local build = require "module.build"
 local definitions = require "module.definitions"

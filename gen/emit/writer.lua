@@ -6,6 +6,9 @@
 local Writer = {}
 Writer.__index = Writer
 
+local byte = string.byte
+local OPENING, CLOSING = byte("{}", 1, 2)
+
 ---@return Writer
 function Writer.new() return setmetatable({ lines = {}, depth = 0 }, Writer) end
 
@@ -14,9 +17,9 @@ function Writer.new() return setmetatable({ lines = {}, depth = 0 }, Writer) end
 ---@param ... any
 function Writer:line(format, ...)
   local text = select("#", ...) > 0 and string.format(format --[[@as string]], ...) or format or ""
-  if text:sub(1, 1) == "}" then self.depth = self.depth - 1 end
+  if byte(text, 1) == CLOSING then self.depth = self.depth - 1 end
   self.lines[#self.lines + 1] = text == "" and "" or ("    "):rep(self.depth) .. text
-  if text:sub(-1) == "{" then self.depth = self.depth + 1 end
+  if byte(text, -1) == OPENING then self.depth = self.depth + 1 end
 end
 
 --- Adds a block of finished text and a blank line.

@@ -37,6 +37,14 @@ Graph.rate = { CONSTANT = 0, CALL = 1, ROW = 2, COLUMN = 4 }
 --- The nodes' metatable, which `ir.primitives` gives its operators.
 Graph.Node = {}
 
+-- Kept, as turning integers into text would be a tenth of the generator's time.
+local spelt_ids = setmetatable({}, {
+  __index = function(known, id)
+    known[id] = " " .. id
+    return known[id]
+  end,
+})
+
 ---@return Graph
 function Graph.new() return setmetatable({ interned = {}, size = 0 }, Graph) end
 
@@ -48,12 +56,11 @@ function Graph.new() return setmetatable({ interned = {}, size = 0 }, Graph) end
 ---@return Node
 function Graph:node(op, t, args, attr, rate)
   -- "%a" tells -0.0 from 0.0, which as table keys would be one.
-  local parts = { op, t.name, math.type(attr) == "float" and ("%a"):format(attr) or tostring(attr) }
-  local inherited = 0
-  for i, arg in ipairs(args) do
-    parts[3 + i], inherited = tostring(arg.id), inherited | arg.rate
+  local spelt = attr == nil and "" or (math.type(attr) == "float" and "%a" or "%s"):format(attr)
+  local key, inherited = op .. " " .. t.name .. " " .. spelt, 0
+  for i = 1, #args do
+    key, inherited = key .. spelt_ids[args[i].id], inherited | args[i].rate
   end
-  local key = table.concat(parts, " ")
   if not self.interned[key] then
     self.size = self.size + 1
     self.interned[key] = setmetatable(
@@ -79,15 +86,16 @@ end
 function Graph.order(roots, follow)
   local order, seen = {}, {}
   local function visit(node)
-    if seen[node] then return end
     seen[node] = true
-    for position, arg in ipairs(node.args) do
-      if not follow or follow(node, position) then visit(arg) end
+    local args = node.args
+    for position = 1, #args do
+      local arg = args[position]
+      if not seen[arg] and (not follow or follow(node, position)) then visit(arg) end
     end
     order[#order + 1] = node
   end
   for _, root in ipairs(roots) do
-    visit(root)
+    if not seen[root] then visit(root) end
   end
   return order
 end

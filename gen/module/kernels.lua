@@ -117,13 +117,15 @@ function kernels.long_string(out, declaration, text)
   out:line('    "";')
 end
 
---- FNV-1a.
+--- Mixes in eight bytes at a step.
 ---@param text string
 ---@param seed integer
 ---@return integer
 local function hash(text, seed)
-  for i = 1, #text do
-    seed = (seed ~ text:byte(i)) * 0x100000001b3
+  local padded = text .. ("\0"):rep(7)
+  for i = 1, #text, 8 do
+    seed = (seed ~ string.unpack("<i8", padded, i)) * 0x9e3779b97f4a7c15
+    seed = seed ~ seed >> 32
   end
   return seed
 end
