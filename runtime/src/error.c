@@ -1,4 +1,4 @@
-/* Each thread's error message, and the checks on size-tagged structs. */
+/* Building messages, and the checks on size-tagged structs. The file library has its own copy. */
 #include "error.h"
 
 #include <inttypes.h>
@@ -7,44 +7,16 @@
 #include <string.h>
 
 enum {
-    MESSAGE_BYTES = 1024,
     LARGEST_STRUCT = 4096
 };
 
-static _Thread_local char message[MESSAGE_BYTES];
-
-const char *wick_error_message(void) {
-    return message;
-}
-
 void wick_set_message(const char *format, ...) {
-    char fresh[MESSAGE_BYTES];
+    char fresh[WICK_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(fresh, sizeof fresh, format, arguments);
     va_end(arguments);
-    memcpy(message, fresh, strlen(fresh) + 1);
-}
-
-const char *wick_status_name(wick_status status) {
-    switch (status) {
-    case WICK_OK: return "ok";
-    case WICK_ERROR_ARGUMENT: return "bad argument";
-    case WICK_ERROR_DTYPE: return "bad dtype";
-    case WICK_ERROR_SHAPE: return "bad shape";
-    case WICK_ERROR_OVERLAP: return "overlap";
-    case WICK_ERROR_DATA: return "bad data";
-    case WICK_ERROR_NOT_FOUND: return "not found";
-    case WICK_ERROR_UNSUPPORTED: return "unsupported";
-    case WICK_ERROR_MEMORY: return "out of memory";
-    case WICK_ERROR_MODULE: return "bad module";
-    case WICK_ERROR_DEVICE: return "device error";
-    }
-    return "unknown status";
-}
-
-const char *wick_version(void) {
-    return WICK_VERSION;
+    wick_set_error_message(fresh);
 }
 
 void wick_append(wick_text *text, const char *format, ...) {

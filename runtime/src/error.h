@@ -4,6 +4,10 @@
 
 #include <wick/tensor.h>
 
+enum {
+    WICK_MESSAGE_BYTES = 1024
+};
+
 #define WICK_PRINTF(position) __attribute__((format(printf, (position), (position) + 1)))
 
 /* Sets this thread's message, which may itself be among the arguments. */

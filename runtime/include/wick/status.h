@@ -26,12 +26,16 @@ typedef enum wick_status {
     WICK_ERROR_UNSUPPORTED = 7, /* valid, but not in this build or on this machine */
     WICK_ERROR_MEMORY = 8,      /* an allocation failed */
     WICK_ERROR_MODULE = 9,      /* not a module, or one built for another ABI version */
-    WICK_ERROR_DEVICE = 10      /* a GPU or its driver is missing or has failed */
+    WICK_ERROR_DEVICE = 10,     /* a GPU or its driver is missing or has failed */
+    WICK_ERROR_FILE = 11        /* a file cannot be read or written, or is not what it should be */
 } wick_status;
 
 /* Why the calling thread's last failed call failed: the op, the operand and the cause.
  * The text stays until another call fails on this thread. */
 WICK_API const char *wick_error_message(void);
+
+/* Replaces that text with a copy of `text`, for a library or a callback that fails as Wick does. */
+WICK_API void wick_set_error_message(const char *text);
 
 /* A status in a word or two, such as "bad shape". */
 WICK_API const char *wick_status_name(wick_status status);
