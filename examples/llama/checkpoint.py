@@ -1,0 +1,50 @@
+"""A model as it is stored, in the same terms whichever kind of file holds it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+import wick
+from llama.text import Text
+
+Array = NDArray[Any]
+Weight = Array | wick.Quantized
+
+
+@dataclass(frozen=True)
+class Config:
+    layers: int
+    width: int
+    hidden: int  # the width inside a feed-forward block
+    heads: int
+    key_heads: int
+    head_size: int
+    vocabulary: int
+    context: int
+    epsilon: float
+    rope_base: float
+    rope_divisors: Sequence[float]  # what rope scaling divides each frequency by
+    is_interleaved: bool  # whether rope turns neighbours, or one element from each half
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: Config
+    text: Text
+
+    # By GGUF's names. Nothing is read until it is asked for, nor kept once the caller drops it.
+    tensors: dict[str, Callable[[], Weight]]
+
+    # Rows of the embedding table, in f32, straight from the file. So a table that is tied to the
+    # output weight is in memory only once, packed.
+    embed: Callable[[Sequence[int]], Array]
+
+    is_gguf: bool = False
+
+
+def frequencies(base: float, head_size: int) -> list[float]:
+    """Of rope, before any scaling, in radians for each position."""
+    return [math.pow(base, -index / head_size) for index in range(0, head_size, 2)]

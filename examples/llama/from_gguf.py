@@ -1,0 +1,86 @@
+"""Reads a GGUF file."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from gguf import GGUFReader, ReaderTensor
+
+import wick
+from llama.checkpoint import Array, Checkpoint, Config, Weight
+from llama.errors import ModelError, require
+from llama.gguf_tokenizer import text_of
+
+FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
+
+
+def map_tensor(path: Path, offset: int, shape: tuple[int, ...], kind: str) -> Weight:
+    """Each tensor has a mapping of its own, so its pages go when the last view of it does."""
+    data = np.asarray(np.memmap(path, np.uint8, "r", offset, shape))
+    return data.view(FLOATS[kind]) if kind in FLOATS else wick.Quantized(data, kind)
+
+
+def reader_of(path: Path, tensor: ReaderTensor) -> Callable[[], Weight]:
+    kind = tensor.tensor_type.name.lower()
+    require(f"type of {tensor.name}", kind, *FLOATS, *wick.get_formats())
+    return partial(map_tensor, path, tensor.data_offset, tensor.data.view(np.uint8).shape, kind)
+
+
+def read_header(path: Path) -> tuple[dict[str, Any], dict[str, Callable[[], Weight]]]:
+    try:
+        reader = GGUFReader(path)
+        metadata = {name: field.contents() for name, field in reader.fields.items()}
+    except (ValueError, IndexError, KeyError) as error:
+        raise ModelError(f"{path} is cut short, or is no GGUF file: {error}") from error
+    require("byte order", reader.endianess.name.lower(), "little")
+    require("number of files", metadata.get("split.count") or 1, 1)
+    return metadata, {tensor.name: reader_of(path, tensor) for tensor in reader.tensors}
+
+
+def rope_divisors(given: dict[str, Any], stored: Sequence[float]) -> list[float]:
+    kind = given.get("rope.scaling.type", "linear")
+    require("rope scaling", kind, "none", "linear")
+    require("rope.scaling.attn_factor", given.get("rope.scaling.attn_factor", 1), 1)
+    factor = given.get("rope.scaling.factor", given.get("rope.scale_linear"))
+    return [each * (factor if factor and kind == "linear" else 1) for each in stored]
+
+
+def config_of(metadata: dict[str, Any], vocabulary: int, divisors: list[float] | None) -> Config:
+    family = metadata["general.architecture"]
+    require("architecture", family, "llama", "qwen2")
+    given = {name.removeprefix(f"{family}."): value for name, value in metadata.items()}
+    heads, context = given["attention.head_count"], given["context_length"]
+    head_size = given.get("attention.key_length", given["embedding_length"] // heads)
+    require("expert_count", given.get("expert_count", 0), 0)
+    require("rope.dimension_count", given.get("rope.dimension_count", head_size), head_size)
+    return Config(
+        layers=given["block_count"],
+        width=given["embedding_length"],
+        hidden=given["feed_forward_length"],
+        heads=heads,
+        key_heads=given.get("attention.head_count_kv", heads),
+        head_size=head_size,
+        vocabulary=vocabulary,
+        context=min(context, given.get("attention.sliding_window") or context),
+        epsilon=given["attention.layer_norm_rms_epsilon"],
+        rope_base=given.get("rope.freq_base", 10000.0),
+        rope_divisors=rope_divisors(given, divisors or [1.0] * (head_size // 2)),
+        is_interleaved=family == "llama",
+    )
+
+
+def read_gguf(path: Path) -> Checkpoint:
+    metadata, tensors = read_header(path)
+    if "token_embd.weight" not in tensors:
+        raise ModelError(f"{path} is no language model: it has no tensor token_embd.weight")
+    table, stored = tensors["token_embd.weight"](), tensors.pop("rope_freqs.weight", None)
+    config = config_of(metadata, table.shape[0], stored and np.asarray(stored()).tolist())
+
+    def embed(tokens: Sequence[int]) -> Array:
+        rows: Array = wick.cast(wick.index_select(table, np.array(tokens), 0), "f32")
+        return rows
+
+    return Checkpoint(config, text_of(metadata), tensors, embed, is_gguf=True)

@@ -1,0 +1,154 @@
+"""Reads a folder as the Hugging Face hub has it: config.json, tokenizer.json and safetensors."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
+from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
+
+import wick
+from llama.checkpoint import Array, Checkpoint, Config, Weight, frequencies
+from llama.errors import ModelError, require
+from llama.text import Text
+
+Json = dict[str, Any]
+
+TABLE = "model.embed_tokens.weight"
+GGUF_NAMES = {
+    "model.embed_tokens": "token_embd",
+    "model.layers": "blk",
+    "input_layernorm": "attn_norm",
+    "self_attn.q_proj": "attn_q",
+    "self_attn.k_proj": "attn_k",
+    "self_attn.v_proj": "attn_v",
+    "self_attn.o_proj": "attn_output",
+    "post_attention_layernorm": "ffn_norm",
+    "mlp.gate_proj": "ffn_gate",
+    "mlp.up_proj": "ffn_up",
+    "mlp.down_proj": "ffn_down",
+    "model.norm": "output_norm",
+    "lm_head": "output",
+}
+
+
+def read_json(path: Path) -> Json:
+    """A file that is missing has no settings."""
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise ModelError(f"{path} is not a JSON object: {error}") from error
+
+
+def rope_divisors(rope: Json, unscaled: list[float]) -> list[float]:
+    kind = rope.get("rope_type", rope.get("type", "default"))
+    require("rope scaling", kind, "default", "linear", "llama3")
+    require("partial_rotary_factor", rope.get("partial_rotary_factor", 1), 1)
+    if kind != "llama3":
+        return [rope["factor"] if kind == "linear" else 1.0] * len(unscaled)
+
+    def divisor(frequency: float) -> float:
+        """Fast pairs are left alone, slow ones are stretched, and those between are blended."""
+        turns = rope["original_max_position_embeddings"] * frequency / math.tau
+        low, high = rope["low_freq_factor"], rope["high_freq_factor"]
+        kept = min(max((turns - low) / (high - low), 0), 1)
+        return float(1 / (kept + (1 - kept) / rope["factor"]))
+
+    return [divisor(frequency) for frequency in unscaled]
+
+
+def config_of(given: Json) -> Config:
+    require("model_type", given["model_type"], "llama", "mistral", "qwen2")
+    require("hidden_act", given.get("hidden_act", "silu"), "silu")
+    require("quantization_config", given.get("quantization_config"), None)
+    rope = given | (given.get("rope_scaling") or given.get("rope_parameters") or {})
+    heads, base = given["num_attention_heads"], rope.get("rope_theta", 10000.0)
+    head_size = given.get("head_dim") or given["hidden_size"] // heads
+    context = given["max_position_embeddings"]
+    if given.get("use_sliding_window", given["model_type"] == "mistral"):
+        context = min(context, given.get("sliding_window") or context)  # so that it never slides
+    return Config(
+        layers=given["num_hidden_layers"],
+        width=given["hidden_size"],
+        hidden=given["intermediate_size"],
+        heads=heads,
+        key_heads=given.get("num_key_value_heads") or heads,
+        head_size=head_size,
+        vocabulary=given["vocab_size"],
+        context=context,
+        epsilon=given["rms_norm_eps"],
+        rope_base=base,
+        rope_divisors=rope_divisors(rope, frequencies(base, head_size)),
+        is_interleaved=False,
+    )
+
+
+def text_of(folder: Path, config: Json) -> Text:
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # it raises nothing narrower
+        raise ModelError(f"{folder / 'tokenizer.json'} cannot be read: {error}") from error
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    settings = read_json(folder / "tokenizer_config.json")
+    template = settings.get("chat_template")
+    if (folder / "chat_template.jinja").exists():
+        template = (folder / "chat_template.jinja").read_text("utf-8")
+    elif isinstance(template, list):
+        template = {each["name"]: each["template"] for each in template}.get("default")
+    ends = settings.get("bos_token"), settings.get("eos_token")
+    bos, eos = (each["content"] if isinstance(each, dict) else each for each in ends)
+    ids = (config | read_json(folder / "generation_config.json")).get("eos_token_id")
+    stops = {*(ids if isinstance(ids, list) else [ids]), eos and tokenizer.token_to_id(eos)}
+    return Text(tokenizer, template, bos, eos, frozenset(stops - {None}))
+
+
+def open_shard(path: Path) -> Any:
+    try:
+        return safe_open(path, "numpy")
+    except SafetensorError as error:
+        raise ModelError(f"{path} is cut short, or is no safetensors file: {error}") from error
+
+
+def read_tensor(path: Path, name: str) -> Array:
+    with open_shard(path) as shard:  # closing it lets go of the pages that were read
+        require(f"type of {name}", shard.get_slice(name).get_dtype(), "F32", "F16", "BF16")
+        tensor: Array = shard.get_tensor(name)
+        return tensor
+
+
+def find_tensors(folder: Path) -> dict[str, Path]:
+    index = read_json(folder / "model.safetensors.index.json")
+    files = set(index["weight_map"].values()) if index else {"model.safetensors"}
+    for file in files:
+        if not (folder / file).is_file():
+            raise ModelError(f"{folder} has no {file}")
+    return {name: folder / file for file in files for name in open_shard(folder / file).keys()}  # noqa: SIM118
+
+
+def read_folder(folder: Path) -> Checkpoint:
+    given = read_json(folder / "config.json")
+    if not given:
+        raise ModelError(f"{folder} has no config.json")
+    config, paths = config_of(given), find_tensors(folder)
+    is_tied = given.get("tie_word_embeddings", False)
+    for needed in (TABLE, *["lm_head.weight"] * (not is_tied)):
+        if needed not in paths:
+            raise ModelError(f"the model has no tensor {needed}")
+    tensors: dict[str, Callable[[], Weight]] = {}
+    for name, path in paths.items():
+        if not name.endswith("rotary_emb.inv_freq"):  # old files store what the config implies
+            renamed = re.sub("|".join(GGUF_NAMES), lambda part: GGUF_NAMES[part[0]], name)
+            tensors[renamed] = partial(read_tensor, path, name)
+    table = open_shard(paths[TABLE]).get_slice(TABLE)
+
+    def embed(tokens: Sequence[int]) -> Array:
+        rows: Array = wick.cast(wick.concat([table[each : each + 1] for each in tokens], 0), "f32")
+        return rows
+
+    return Checkpoint(config, text_of(folder, given), tensors, embed)

@@ -1,0 +1,98 @@
+"""Takes a checkpoint's tensors into memory: checked, quantized if asked, and packed."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+import wick
+from llama.checkpoint import Array, Checkpoint, Weight
+from llama.errors import ModelError
+
+# For rows that are no multiple of 256: a format with blocks of 32 that is at least as precise.
+FALLBACKS = {"q2_k": "q4_0", "q3_k": "q4_0", "q4_k": "q5_0", "q5_k": "q5_1", "q6_k": "q8_0"}
+FALLBACKS["iq4_xs"] = "iq4_nl"
+
+
+@dataclass(frozen=True)
+class Projection:
+    weight: wick.Packed
+    bias: Array | None
+    columns: slice  # its place among the outputs of those that it was loaded with
+
+
+def quantize(name: str, weight: Weight, format: str | None) -> Weight:
+    """Leaves alone what is quantized already, and what fits no format."""
+    if format is None or isinstance(weight, wick.Quantized) or weight.ndim != 2:
+        return weight
+    if name in ("token_embd.weight", "output.weight") and format != "q8_0":
+        format = "q6_k"  # errors in the output weight reach the logits undiluted
+    for each in (format, FALLBACKS.get(format, format)):
+        if weight.shape[1] % wick.get_formats()[each].block == 0:
+            return wick.quantize(weight, each)
+    return weight
+
+
+def kind_of(weight: Weight) -> str:
+    return weight.format if isinstance(weight, wick.Quantized) else weight.dtype.name
+
+
+def stack(weights: list[Weight]) -> Weight:
+    """They must all be of one kind."""
+    first = weights[0]
+    if len(weights) == 1:
+        return first
+    rows: Array = wick.concat([w.data if isinstance(w, wick.Quantized) else w for w in weights], 0)
+    return wick.Quantized(rows, first.format) if isinstance(first, wick.Quantized) else rows
+
+
+class Loader:
+    def __init__(self, checkpoint: Checkpoint, format: str | None) -> None:
+        self.unread, self.format = dict(checkpoint.tensors), format
+        self.nbytes = 0
+
+    def take(self, name: str, *shape: int) -> Weight:
+        if name not in self.unread:
+            raise ModelError(f"the model has no tensor {name}")
+        tensor = self.unread.pop(name)()
+        if tensor.shape != shape:
+            raise ModelError(f"{name} has shape {tensor.shape}, but the model's sizes give {shape}")
+        return tensor
+
+    def vector(self, name: str, size: int) -> Array:
+        vector: Array = wick.cast(self.take(name, size), "f32")
+        self.nbytes += vector.nbytes
+        return vector
+
+    def projections(self, inputs: int, outputs: dict[str, int]) -> list[Projection]:
+        """Products of one input. Neighbours of one kind are stacked, so one call does them all."""
+        weights = {}
+        for name, size in outputs.items():
+            weight = self.take(f"{name}.weight", size, inputs)
+            weights[name] = quantize(f"{name}.weight", weight, self.format)
+
+        def likeness(name: str) -> tuple[str, bool]:
+            return kind_of(weights[name]), f"{name}.bias" in self.unread
+
+        result, start = [], 0
+        for (_, has_bias), group in itertools.groupby(outputs, likeness):
+            names = list(group)
+            weight = stack([weights[name] for name in names])
+            biases = [self.vector(f"{name}.bias", outputs[name]) for name in names if has_bias]
+            bias = np.concatenate(biases) if biases else None
+            result.append(
+                Projection(wick.pack(weight), bias, slice(start, start + weight.shape[0]))
+            )
+            start += weight.shape[0]
+            self.nbytes += weight.nbytes
+        return result
+
+    def projection(self, name: str, inputs: int, outputs: int) -> Projection:
+        return self.projections(inputs, {name: outputs})[0]
+
+    def finish(self) -> None:
+        """A tensor that is left over belongs to some step that this program does not take."""
+        if self.unread:
+            raise ModelError(
+                f"the model has a tensor that this program cannot use: {min(self.unread)}"
+            )
