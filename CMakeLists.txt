@@ -6,6 +6,8 @@ set(host_version "${CMAKE_PROJECT_VERSION}")
 project(wick VERSION ${version} LANGUAGES C DESCRIPTION "A kernel compiler and its runtime")
 
 option(WICK_BUILD_COMMAND "Build the wick command" ${PROJECT_IS_TOP_LEVEL})
+option(WICK_BUILD_FILES "Build the tensor-file library, if jansson and libzip are installed"
+  ${PROJECT_IS_TOP_LEVEL})
 option(WICK_BUILD_TESTS "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_INSTALL "Add Wick to what is installed" ${PROJECT_IS_TOP_LEVEL})
@@ -58,6 +60,9 @@ wick_find_lua()
 
 add_subdirectory(kernels)
 add_subdirectory(runtime)
+if(WICK_BUILD_FILES)
+  add_subdirectory(tools/files)
+endif()
 if(WICK_BUILD_TESTS)
   enable_testing()
 endif()

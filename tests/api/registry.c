@@ -147,7 +147,7 @@ TEST(names_parse_back_to_what_they_name) {
         assert_int_equal(target, WICK_TARGET_PORTABLE + i);
         assert_string_equal(wick_target_name(target), targets[i]);
     }
-    for (wick_status status = WICK_OK; status < WICK_ERROR_DEVICE; status++)
+    for (wick_status status = WICK_OK; status < WICK_ERROR_FILE; status++)
         assert_string_not_equal(wick_status_name(status), wick_status_name(status + 1));
     assert_string_equal(wick_version(), WICK_VERSION);
 }

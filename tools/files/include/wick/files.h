@@ -1,0 +1,139 @@
+/* Tensor files: .npy, .npz, .safetensors and .gguf. This is a library of its own: link wick::files,
+ * or the pkg-config package wick-files. A failure's cause is in wick_error_message. */
+#ifndef WICK_FILES_H
+#define WICK_FILES_H
+
+#include <wick/weights.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum wick_file_type {
+    WICK_FILE_ANY = 0, /* in options: go by the content when reading, and the name when writing */
+    WICK_FILE_NPY = 1,
+    WICK_FILE_NPZ = 2,
+    WICK_FILE_SAFETENSORS = 3,
+    WICK_FILE_GGUF = 4
+} wick_file_type;
+
+/* Such as "gguf", or null if `type` is not one of the four. */
+WICK_API const char *wick_file_type_name(wick_file_type type);
+
+/* What a path's extension stands for, in upper or lower case; or else WICK_FILE_ANY. */
+WICK_API wick_file_type wick_file_type_of_path(const char *path);
+
+/* An open file, with all of its shards. Threads may share one. */
+typedef struct wick_file wick_file;
+
+typedef struct wick_file_options {
+    size_t size;
+    wick_file_type type;       /* refuse a file of any other */
+    const wick_module *module; /* its formats are looked up, by GGUF number, before the built-in */
+} wick_file_options;
+
+/* Reads and checks the headers. `path` is a file, an index of safetensors shards, the first part of
+ * a split GGUF file, or a folder that has a model in safetensors. `options` may be null. */
+WICK_API wick_status wick_file_open(const char *path, const wick_file_options *options,
+                                    wick_file **file);
+
+/* The same for a file's bytes, which must stay as they are until it is closed. */
+WICK_API wick_status wick_file_open_memory(const void *data, size_t bytes,
+                                           const wick_file_options *options, wick_file **file);
+
+/* Ends every view and string that the file gave. Null is ignored. */
+WICK_API void wick_file_close(wick_file *file);
+
+typedef struct wick_file_info {
+    size_t size;
+    wick_file_type type;
+    int version; /* of a .npy or GGUF file; otherwise 0 */
+    size_t tensor_count;
+    size_t metadata_count;
+    size_t shard_count; /* 1 for an ordinary file */
+    size_t bytes;       /* of all shards */
+} wick_file_info;
+
+WICK_API wick_status wick_file_describe(const wick_file *file, wick_file_info *info);
+
+/* What the header says of one tensor. */
+typedef struct wick_file_tensor_info {
+    size_t size;
+    const char *name;    /* "array" in a .npy file */
+    const char *type;    /* its dtype or format; or the file's word for one that Wick lacks */
+    const char *problem; /* why wick_file_tensor refuses it, or null */
+    size_t bytes;        /* of its elements; 0 if that is unknown */
+    wick_tensor
+        tensor; /* with null data. Given a problem, at most the shape holds: rank may be -1 */
+} wick_file_tensor_info;
+
+/* Tensors count from 0, in the order that they have in the file. */
+WICK_API wick_status wick_file_describe_tensor(const wick_file *file, size_t index,
+                                               wick_file_tensor_info *info);
+
+/* A read-only view of a tensor; a null `name` stands for the only one. It is of the mapped file,
+ * unless the elements are misaligned, big-endian or in a .npz: those are copied, once. A .npy file
+ * in Fortran order keeps its strides. */
+WICK_API wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor);
+
+/* Gives back the memory that a tensor takes, such as once it is packed. That ends its views, but it
+ * may be asked for again. */
+WICK_API wick_status wick_file_release(wick_file *file, const char *name);
+
+/* Text from a file may hold any bytes. There is a zero after them. */
+typedef struct wick_string {
+    const char *text;
+    size_t length;
+} wick_string;
+
+typedef enum wick_metadata_kind {
+    WICK_METADATA_NUMBER = 1, /* `data` is `count` elements of `dtype`, which may be bool */
+    WICK_METADATA_STRING = 2, /* `data` is `count` of wick_string */
+    WICK_METADATA_NESTED = 3  /* `count` arrays, as the `bytes` at `data` that GGUF has for them */
+} wick_metadata_kind;
+
+/* GGUF holds any of these, and safetensors single strings. */
+typedef struct wick_metadata {
+    size_t size;
+    const char *key;
+    wick_metadata_kind kind;
+    wick_dtype dtype;
+    bool is_array; /* if not, `count` is 1 */
+    size_t count;
+    const void *data;
+    size_t bytes;
+} wick_metadata;
+
+WICK_API wick_status wick_file_metadata(const wick_file *file, size_t index, wick_metadata *item);
+WICK_API wick_status wick_file_find_metadata(const wick_file *file, const char *key,
+                                             wick_metadata *item);
+
+/* Makes a tensor's elements just before they are written. `tensor` is a copy of the one declared:
+ * set its data, and other strides if need be. That memory must last until the next call. */
+typedef wick_status wick_file_fetch(void *state, size_t index, wick_tensor *tensor);
+
+typedef struct wick_file_contents {
+    size_t size;
+    wick_file_type type;
+    const char *const *names;   /* may be null for a .npy file */
+    const wick_tensor *tensors; /* on the CPU, with any strides; quantized ones only for GGUF */
+    size_t tensor_count;
+    const wick_metadata *metadata; /* an array, each with its size set */
+    size_t metadata_count;
+    wick_file_fetch *fetch; /* called once for each tensor, in any order; null if all have data */
+    void *state;
+    size_t shard_bytes; /* the most data in a shard that has several tensors; default: 5 GB */
+} wick_file_contents;
+
+/* Writes a file whole or not at all. It may be one that is open, whose views stay as they were. The
+ * path NAME.safetensors.index.json writes that index, and shards beside it. */
+WICK_API wick_status wick_file_write(const char *path, const wick_file_contents *contents);
+
+/* Makes text from a file safe to print: control characters, and bytes that are not UTF-8, become
+ * escapes such as \n and \x1b. Like snprintf, it returns the whole length, and writes what fits. */
+WICK_API size_t wick_file_escape(const char *text, size_t length, char *escaped, size_t capacity);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,120 @@
+/* Giving out a tensor's elements: from the mapped file, or else as a copy. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <wick/leaf.h>
+
+#include "file.h"
+
+enum {
+    NAMES_SHOWN = 6
+};
+
+static void explain_name(const wick_file *file, const char *name) {
+    const size_t count = file->info.tensor_count;
+    char known[NAMES_SHOWN * 80] = "";
+    wick_text text = {known, sizeof known, 0};
+    for (size_t i = 0; i < count && i < NAMES_SHOWN; i++)
+        wick_append(&text, "%s'%.64s'", i ? ", " : ": ", file->entries[i].info.name);
+    wick_append(&text, "%s", count > NAMES_SHOWN ? ", ..." : "");
+    if (name)
+        wick_set_message("there is no tensor " NAME "; it has %zu%s", name, count, known);
+    else
+        wick_set_message("it has %zu tensors%s%s", count, count ? ", so name one" : "", known);
+}
+
+static wick_status find_entry(wick_file *file, const char *name, entry **found) {
+    size_t index = 0;
+    if (name ? !look_up(file->entry_indices, name, &index) : file->info.tensor_count != 1) {
+        explain_name(file, name);
+        return WICK_ERROR_NOT_FOUND;
+    }
+    *found = &file->entries[index];
+    return WICK_OK;
+}
+
+static size_t alignment_of(const wick_tensor *x) {
+    wick_format_info format = {.size = sizeof format};
+    if (!x->format)
+        return wick_dtype_size(x->dtype);
+    wick_format_describe(x->format, &format);
+    return (size_t)format.alignment;
+}
+
+static void reverse_bytes(uint8_t *data, size_t bytes, size_t size) {
+    for (uint8_t *element = data; element < data + bytes; element += size) {
+        for (uint8_t *low = element, *high = element + size - 1; low < high; low++, high--) {
+            const uint8_t was = *low;
+            *low = *high;
+            *high = was;
+        }
+    }
+}
+
+/* The pages that other tensors share are left. */
+static void drop_pages(const entry *tensor) {
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), start = (uintptr_t)tensor->stored;
+    const uintptr_t first = (start + page - 1) / page * page;
+    const uintptr_t end = (start + tensor->info.bytes) / page * page;
+    if (tensor->is_mapped && tensor->stored && first < end)
+        madvise((void *)first, end - first, MADV_DONTNEED);
+}
+
+static wick_status copy_elements(wick_file *file, entry *tensor) {
+    const size_t bytes = tensor->info.bytes;
+    void *copy;
+    if (posix_memalign(&copy, WICK_LINE_BYTES, bytes ? bytes : 1) != 0)
+        return wick_fail(WICK_ERROR_MEMORY, "out of memory for the %zu bytes of tensor " NAME,
+                         bytes, tensor->info.name);
+    if (tensor->stored) {
+        memcpy(copy, tensor->stored, bytes);
+        drop_pages(tensor);
+    } else if (unzip_entry(file, tensor, copy) != WICK_OK) {
+        free(copy);
+        return bad_file("tensor " NAME ": %s", tensor->info.name, wick_error_message());
+    }
+    if (tensor->is_big_endian)
+        reverse_bytes(copy, bytes, wick_dtype_size(tensor->info.tensor.dtype));
+    tensor->copy = copy;
+    return WICK_OK;
+}
+
+static wick_status view_tensor(wick_file *file, const char *name, wick_tensor *view) {
+    entry *tensor;
+    WICK_TRY(find_entry(file, name, &tensor));
+    const wick_file_tensor_info *info = &tensor->info;
+    if (info->problem)
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "tensor " NAME " %s", info->name, info->problem);
+    const bool is_usable = tensor->stored && !tensor->is_big_endian &&
+                           (uintptr_t)tensor->stored % alignment_of(&info->tensor) == 0;
+    if (!is_usable && !tensor->copy)
+        WICK_TRY(copy_elements(file, tensor));
+    *view = info->tensor;
+    view->data = is_usable ? (void *)tensor->stored : tensor->copy;
+    return WICK_OK;
+}
+
+wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor) {
+    WICK_NEED(file);
+    WICK_NEED(tensor);
+    pthread_mutex_lock(&file->lock);
+    const wick_status status = view_tensor(file, name, tensor);
+    pthread_mutex_unlock(&file->lock);
+    return blame_path(file->path, status);
+}
+
+wick_status wick_file_release(wick_file *file, const char *name) {
+    WICK_NEED(file);
+    entry *tensor;
+    const wick_status status = find_entry(file, name, &tensor);
+    if (status != WICK_OK)
+        return blame_path(file->path, status);
+    pthread_mutex_lock(&file->lock);
+    free(tensor->copy);
+    tensor->copy = NULL;
+    pthread_mutex_unlock(&file->lock);
+    drop_pages(tensor);
+    return WICK_OK;
+}
