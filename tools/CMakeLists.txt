@@ -21,6 +21,7 @@ wick_set_warnings(wick_judge)
 
 add_executable(wick_command
   bench.c build.c emit.c explain.c main.c
+  common/output.c common/printable.c
   list/json.c list/list.c list/markdown.c
   check/calls.c check/check.c check/formats.c check/layouts.c check/maps.c check/operands.c
   check/run.c check/slopes.c check/tensors.c)

@@ -33,14 +33,20 @@ void *allocate(size_t count, size_t size) {
     return memory;
 }
 
-char *text_of(const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
+char *text_of_list(const char *format, va_list arguments) {
+    va_list again;
     va_copy(again, arguments);
     const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
     char *text = allocate(size, 1);
     vsnprintf(text, size, format, again);
     va_end(again);
+    return text;
+}
+
+char *text_of(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_of_list(format, arguments);
     va_end(arguments);
     return text;
 }

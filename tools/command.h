@@ -42,6 +42,7 @@ long number_flag(const char *flag, long least, long most);
 /* These exit if memory runs out. */
 void *allocate(size_t count, size_t size);
 __attribute__((format(printf, 1, 2))) char *text_of(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_of_list(const char *format, va_list arguments);
 
 bool ends_with(const char *text, const char *ending);
 

@@ -63,7 +63,7 @@ const char *find_home(void) {
     return home[0] ? home : NULL;
 }
 
-static bool is_runnable(const char *program) {
+bool is_runnable(const char *program) {
     if (strchr(program, '/'))
         return access(program, X_OK) == 0;
     bool is_found = false;

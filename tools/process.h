@@ -20,6 +20,9 @@ void free_words(words *line);
 /* The folder that holds gen/, templates/ and kernels/, or null after complaining. */
 const char *find_home(void);
 
+/* Whether a path, or a name on PATH, is a program. */
+bool is_runnable(const char *program);
+
 /* Start a command line. They complain if the program is missing. */
 bool generator_line(words *line, const char *subcommand);
 bool compiler_line(words *line);

@@ -3,7 +3,7 @@
 
 int trace_command(int argc, char **argv) {
     (void)argc, (void)argv;
-    complain("this build has no `wick trace`, which needs simdjson (Debian: libsimdjson-dev) and a "
-             "C++ compiler: install them, and build Wick again");
+    complain("this build has no `wick trace`, which needs yajl (Debian: libyajl-dev): "
+             "install that, and build Wick again");
     return EXIT_USAGE;
 }

@@ -7,10 +7,6 @@
 #include <stddef.h>
 #include <string.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 typedef enum json_kind {
     JSON_IS_NULL,
     JSON_IS_FLAG,
@@ -28,8 +24,14 @@ typedef struct json {
     const struct json *first, *next; /* its first member, and the one after itself */
 } json;
 
-/* The tree lasts until the next call. Returns null, and why, if the text is not JSON. */
-const json *parse_json(const char *text, size_t length, const char **problem);
+/* Room for one tree, which parsing again reuses. Start from all zeros. */
+typedef struct json_store {
+    void *memory;
+    size_t bytes;
+} json_store;
+
+/* Null if the text is not JSON. */
+const json *parse_json(json_store *store, const char *text, size_t length);
 
 static inline const json *first_of(const json *value) {
     return value ? value->first : NULL;
@@ -67,7 +69,4 @@ static inline bool flag_at(const json *object, const char *key) {
 #define FOR_MEMBERS(value, parent)                                                                 \
     for (const json *(value) = first_of(parent); (value); (value) = (value)->next)
 
-#ifdef __cplusplus
-}
-#endif
 #endif

@@ -24,13 +24,23 @@ typedef enum event_kind {
     EVENT_END
 } event_kind;
 
+enum {
+    EVENT_SLOTS = 2048
+};
+
 /* What it points to lasts until the next event. */
 typedef struct trace_event {
     event_kind kind;
     const char *name; /* empty for an end */
     int64_t thread;
     double start, seconds;
-    const json *args; /* may be null */
+    const json *args; /* may be null. Its own addresses and launch may be an earlier call's. */
+    const json *addresses;
+    double launch; /* NaN if there is none */
+    /* A repeat has the name and args of the last call with its slot, so whatever was worked out
+     * from them may be kept in an array of EVENT_SLOTS. */
+    size_t slot;
+    bool is_repeat;
 } trace_event;
 
 /* What a file says of itself. */
