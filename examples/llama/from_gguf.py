@@ -17,6 +17,14 @@ from llama.gguf_tokenizer import text_of
 FLOATS = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 
 
+class Reader(GGUFReader):
+    """GGUFReader slices a memmap for each token, which takes many seconds for a vocabulary."""
+
+    def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Array:
+        require("byte order", "big" if self.byte_order == "S" else "little", "little")
+        return np.ndarray(int(count), dtype, self.data.base, offset)
+
+
 def map_tensor(path: Path, offset: int, shape: tuple[int, ...], kind: str) -> Weight:
     """Each tensor has a mapping of its own, so its pages go when the last view of it does."""
     data = np.asarray(np.memmap(path, np.uint8, "r", offset, shape))
@@ -31,11 +39,10 @@ def reader_of(path: Path, tensor: ReaderTensor) -> Callable[[], Weight]:
 
 def read_header(path: Path) -> tuple[dict[str, Any], dict[str, Callable[[], Weight]]]:
     try:
-        reader = GGUFReader(path)
+        reader = Reader(path)
         metadata = {name: field.contents() for name, field in reader.fields.items()}
-    except (ValueError, IndexError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise ModelError(f"{path} is cut short, or is no GGUF file: {error}") from error
-    require("byte order", reader.endianess.name.lower(), "little")
     require("number of files", metadata.get("split.count") or 1, 1)
     return metadata, {tensor.name: reader_of(path, tensor) for tensor in reader.tensors}
 
