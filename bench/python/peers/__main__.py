@@ -17,13 +17,13 @@ from peers.binding import CASES
 from peers.case import Peer
 from peers.host import Host
 
-NAMES = ("numpy", "torch", "ort", "ggml")
+NAMES = ("numpy", "torch", "ort", "ggml", "llama.cpp")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # glibc's
 
 
 def load(name: str, threads: int) -> Peer:
     os.environ["OPENBLAS_NUM_THREADS"] = str(threads)  # for NumPy's own, which any peer may load
-    peer: Peer = importlib.import_module(f"peers.{name}_peer").Peer(threads)
+    peer: Peer = importlib.import_module(f"peers.{name.replace('.', '_')}_peer").Peer(threads)
     return peer
 
 
