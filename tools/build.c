@@ -65,14 +65,22 @@ static bool install(const compiled *built, const char *path) {
     return is_sound;
 }
 
+/* Of this build's targets, "native" stands for those that this CPU runs, and for CUDA, which is
+ * only compiled when it is used. */
+static bool is_native(wick_target target) {
+    return lists(WICK_TARGETS, wick_target_name(target)) &&
+           (target == WICK_TARGET_CUDA || wick_target_available(target));
+}
+
 /* The chosen targets, after the portable one, which every module has. */
 static char *choose_targets(const char *wanted) {
     char *copy = text_of("%s", wanted), *rest = copy, *chosen = text_of("portable");
     for (const char *name; (name = strsep(&rest, ","));)
-        if (!lists(WICK_TARGETS, name))
+        if (!lists(WICK_TARGETS ",native", name))
             misuse("'%s' is not among this build's targets, which are %s", name, WICK_TARGETS);
     for (wick_target target = WICK_TARGET_AVX2; wick_target_name(target); target++) {
-        if (lists(wanted, wick_target_name(target))) {
+        if (lists(wanted, wick_target_name(target)) ||
+            (lists(wanted, "native") && is_native(target))) {
             char *longer = text_of("%s,%s", chosen, wick_target_name(target));
             free(chosen);
             chosen = longer;

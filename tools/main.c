@@ -24,6 +24,7 @@ static const command commands[] = {
     {"build", build_command, "compile templates into a loadable module and its C header",
      "FILE.lua... -o MODULE.so [--name NAME] [--targets A,B] [--depfile FILE]\n"
      "  The header is MODULE.h. Its functions are NAME_op; NAME defaults to the first file's.\n"
+     "  The targets default to all of this build's; native leaves out those that this CPU lacks.\n"
      "  The depfile is a Make rule that names each template read, required ones too.\n"},
     {"check", check_command, "test ops and formats against their definitions in long double",
      "[FILE] [--op NAME] [--target TARGET] [--samples N] [--seed N]\n"

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from wick import _core
+from wick import _core, get_target
 from wick.__main__ import COMMAND, PREFIX
 from wick._core import Error, Op
 
@@ -61,12 +61,12 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def toolchain() -> str:
-    """Stands for this Wick. Its version alone would miss a changed template, or other targets."""
+    """Stands for this Wick on this CPU. Its version alone would miss a changed template."""
     paths = sorted(path for part in HOME_PARTS for path in (HOME / part).rglob("*"))
     content = hashlib.sha256()
     for path in [Path(COMMAND), *filter(Path.is_file, paths)]:
         content.update(path.read_bytes())
-    return digest(_core.version, content.digest())
+    return digest(_core.version, get_target(), content.digest())
 
 
 def cache_folder() -> Path:
@@ -110,7 +110,8 @@ def as_error() -> Iterator[None]:
 
 def build(root: Path, folder: Path) -> list[Path]:
     """Makes folder/module.so, and lists the files that went into it."""
-    line = (COMMAND, "build", root, "-o", folder / "module.so", "--depfile", folder / "module.d")
+    outputs = ("-o", folder / "module.so", "--depfile", folder / "module.d")
+    line = (COMMAND, "build", root, "--targets", "native", *outputs)
     done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode != 0:
         message = done.stderr.decode(errors="replace").strip()

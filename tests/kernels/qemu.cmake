@@ -31,7 +31,8 @@ add_test(NAME neon_build COMMAND ${CMAKE_CTEST_COMMAND}
   -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR}
   -DWICK_OPS=${kept_ops} -DWICK_DTYPES=${kept_dtypes}
   -DWICK_TARGETS=neon -DWICK_BUILD_COMMAND=OFF -DWICK_BUILD_EXAMPLES=OFF)
-set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600)
+set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600
+  COST 300) # the longest test, so it starts first
 
 set(arm_worker ${arm_build}/bin/wick_worker)
 set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})

@@ -15,7 +15,11 @@ from support import OPS_FILE, ROOT, run
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 BUILD_WHEEL = (*PIP, "wheel", "--no-index", "--no-build-isolation")
 DEFINE = "--config-settings=cmake.define."
-SMALL_BUILD = (f"{DEFINE}WICK_OPS=add,silu:f32", f"{DEFINE}WICK_TARGETS=portable")
+SMALL_BUILD = (
+    f"{DEFINE}WICK_OPS=add,silu:f32",
+    f"{DEFINE}WICK_TARGETS=portable",
+    f"{DEFINE}CMAKE_C_FLAGS_RELEASE=-O0",  # which compiles in a third of the time
+)
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 

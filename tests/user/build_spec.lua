@@ -77,14 +77,11 @@ local function plus(n) return ("f = op { f32, function(x) return x + %d end }"):
 
 describe("wick build", function()
   it("makes a module and a header that a C program links", function()
-    local folder = harness.folder(
-      finally,
-      {
-        ["my ops/ops.lua"] = ops,
-        ["main.c"] = program,
-        ["my ops/lib/helpers.lua"] = "return { twice = function(x) return x + x end }",
-      }
-    )
+    local folder = harness.folder(finally, {
+      ["my ops/ops.lua"] = ops,
+      ["main.c"] = program,
+      ["my ops/lib/helpers.lua"] = "return { twice = function(x) return x + x end }",
+    })
     assert.equal(
       "",
       harness.must("cd %s && " .. wick .. " build 'my ops/ops.lua' -o mine.so", folder)
@@ -100,17 +97,14 @@ describe("wick build", function()
   end)
 
   it("makes modules that load at run time, and refuses any other file", function()
-    local folder = harness.folder(
-      finally,
-      {
-        ["a.lua"] = plus(1),
-        ["b.lua"] = plus(2),
-        ["main.c"] = loader,
-        ["future.c"] = "const unsigned wick_module_entry[8] = {999};",
-        ["other.c"] = "int other;",
-        ["text.so"] = "not a library",
-      }
-    )
+    local folder = harness.folder(finally, {
+      ["a.lua"] = plus(1),
+      ["b.lua"] = plus(2),
+      ["main.c"] = loader,
+      ["future.c"] = "const unsigned wick_module_entry[8] = {999};",
+      ["other.c"] = "int other;",
+      ["text.so"] = "not a library",
+    })
     harness.must(
       "cd %s && for name in a b; do "
         .. wick
@@ -128,6 +122,17 @@ describe("wick build", function()
     assert(holds(output, "other.so is not a Wick module"))
     assert(holds(output, "cannot load the module ./text.so"))
     assert(holds(output, "cannot load the module ./absent.so"))
+  end)
+
+  it("builds, for native, just the CPU targets that run here", function()
+    local folder =
+      harness.folder(finally, { ["a.lua"] = "a = op { f32, function(x) return -x end }" })
+    local function targets(option)
+      local steps = "cd %s && " .. wick .. " build a.lua -o a.so %s && " .. wick .. " check a.so"
+      return harness.must(steps, folder, option):match("Targets: [^\n]*"):gsub(", cuda.*", ".")
+    end
+    local runnable = targets("--name=all"):gsub(", [%w_]+ %(skipped[^)]*%)", "")
+    assert.equal(runnable, (targets("--targets=native")))
   end)
 
   it("leaves the last module, and nothing else, when it fails", function()
