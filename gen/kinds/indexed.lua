@@ -5,6 +5,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Writer = require "emit.writer"
+local count_operations = require "ir.operations"
 local diagnostic = require "language.diagnostic"
 local lower = require "lower.lower"
 local map = require "skeletons.map"
@@ -174,14 +175,16 @@ end
 ---@return Emitted
 function indexed.cpu(unit, kernel, symbol, special)
   local nest, members, cost = kernel.nest, {}, 16
+  local operations
   local function set(name, value) members[#members + 1] = (".%s = %s"):format(name, value) end
   unit:include(unit.target.bytes and "picks.h" or "indexed.h")
   if unit.target.bytes then
     local body
-    body, cost = vector.body(unit, nest)
+    body, cost, operations = vector.body(unit, nest)
     set("body", body)
     set("pick", "wick_pick_rows")
   else
+    operations = count_operations(nests.roots(nest.vector))
     set("nest", "&" .. describe(unit, nest))
     set("rule", "&" .. rule.emit(unit, kernel.form))
   end
@@ -200,6 +203,7 @@ function indexed.cpu(unit, kernel, symbol, special)
     symbol = unit:define(symbol, text, kernel.title),
     table = "wick_indexed_leaves",
     cost = cost,
+    operations = operations,
   }
 end
 

@@ -5,6 +5,7 @@
 ---@field symbol string
 ---@field table string? on a CPU, the tag of the struct that `symbol` is; nil for a map's function
 ---@field cost integer? operations for each element, roughly
+---@field operations integer? only its arithmetic, whatever the width
 ---@field lanewise string[]? what it leaves to scalar code
 ---@field skeleton string? on CUDA, the header in kernels/support that it needs beside cuda.h
 ---@field variants string[]? on CUDA, each V for which that header has a macro WICK_V(symbol)

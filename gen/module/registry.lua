@@ -58,7 +58,7 @@ end
 ---@return string
 local function signature(build, kernel, declarations)
   local emitted, levels, notes, noted, cost = build.emitted[kernel], { "{0}" }, {}, {}, 0
-  local served = 0
+  local served, operations = 0, 0
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
     if target.level and (made or not target.only_dots) then served = served | 1 << target.level end
@@ -69,6 +69,7 @@ local function signature(build, kernel, declarations)
       end
       levels[target.level + 1] = (made.table and "{.table = &%s}" or "{%s}"):format(made.symbol)
       cost = made.cost or 0
+      if target.level <= 1 then operations = made.operations or 0 end
     end
     for _, note in ipairs(made and made.lanewise or {}) do
       notes[#notes + 1], noted[note] = not noted[note] and note or nil, true
@@ -82,7 +83,7 @@ local function signature(build, kernel, declarations)
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, 0x%x, %s, %s, %s},"):format(
+  return ("{0x%xu, %s, {%s}, %s, %d, %s, 0x%x, %s, %s, %s, %s, %d},"):format(
     registry.key(kernel),
     dtypes,
     table.concat(levels, ", "),
@@ -94,7 +95,9 @@ local function signature(build, kernel, declarations)
     served,
     Writer.float(ulp),
     Writer.float(absolute),
-    Writer.string(table.concat(notes, ", "))
+    Writer.string(table.concat(notes, ", ")),
+    Writer.string((kernel.suffix:gsub("_wide$", ""):gsub("_", ":"))),
+    operations
   )
 end
 
@@ -218,10 +221,11 @@ local function describe(out, build, op)
     op.takes_more or false
   )
   out:line(
-    "%s, %d, %s,",
+    '%s, %d, %s, "%s",',
     quantized and ("&wick_%s_planner"):format(quantized.planner) or "NULL",
     quantized and index_of(operands, quantized.operand) - 1 or 0,
-    gradient
+    gradient,
+    build.name
   )
   out:line("};")
   if not build.is_loadable then header.typed_function(out, build, op, "") end

@@ -5,6 +5,7 @@ local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local across = require "skeletons.fold_across"
 local along = require "skeletons.fold_along"
+local count_operations = require "ir.operations"
 local lower = require "lower.lower"
 local make_pipeline = require "skeletons.fold_pipeline"
 local map = require "skeletons.map"
@@ -112,10 +113,12 @@ function fold.emit(unit, kernel, symbol)
   if gains_nothing(unit.target, kernel) then return nil end
   local target, out, cost, lanewise, results = unit.target, Writer.new(), 0, {}, {}
   local pipeline, passes = make_pipeline(kernel --[[@as RowKernel]], target)
+  local operations = 0
   for i, leaves in ipairs(passes) do
     local roots = lower(target, leaves.each.roots)
     passes[i].weight = map.weight(target, roots)
     cost = cost + passes[i].weight * select(2, Block.measure(target, roots))
+    operations = operations + count_operations(roots)
     for _, note in ipairs(map.lanewise_notes(target, roots)) do
       lanewise[#lanewise + 1] = note
     end
@@ -145,6 +148,7 @@ function fold.emit(unit, kernel, symbol)
     symbol = unit:define(symbol, out:text(), kernel.title),
     table = "wick_fold_leaves",
     cost = cost,
+    operations = operations,
     lanewise = lanewise,
   }
 end

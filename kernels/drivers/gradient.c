@@ -118,6 +118,7 @@ static wick_status call(pass *p, const wick_op *op, const wick_tensor *operands,
         return op == p->plan->op ? status : wick_blame(p->plan->op->name, status);
     if (!p->planning)
         return wick_plan_execute(&plan, &run);
+    wick_add_helper(p->planning, op, plan.signature);
     const int threads = plan.planner                   ? plan.threads
                         : plan.device.type == WICK_CPU ? plan.schedule.threads
                                                        : 1;
@@ -275,6 +276,9 @@ static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
     WICK_TRY(take_all(&p));
     wick_reserve(plan, p.workspace, 1);
     plan->variant = "summed";
+    plan->operations = plan->signature->operations + 1;
+    for (int axis = 0; axis < s->space.rank; axis++)
+        plan->operations *= (double)s->space.shape[axis];
     return WICK_OK;
 }
 

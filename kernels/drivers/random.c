@@ -16,8 +16,9 @@ enum {
 
 enum {
     COUNTER_BYTES = 16,
-    TILE = 1024,   /* elements */
-    LONG_ROW = 64, /* a shorter row goes by way of a tile */
+    TILE = 1024,            /* elements */
+    LONG_ROW = 64,          /* a shorter row goes by way of a tile */
+    PHILOX_OPERATIONS = 80, /* for one counter, over its ten rounds */
     CYCLES_PER_64 = 128,
     BLOCK_THREADS = 256
 };
@@ -132,7 +133,12 @@ static job *begin_job(wick_plan *plan) {
                   .skipped = offset % words,
                   .count = (uint64_t)wick_element_count(&plan->operands[0])};
     lay_out(&plan->operands[0], made);
-    plan->variant = writes_in_place(plan, made) ? "contiguous" : "strided";
+    plan->operations = (double)made->count * PHILOX_OPERATIONS / (double)words;
+    if (!writes_in_place(plan, made)) {
+        plan->variant = "strided";
+        wick_mark_slow(plan, 0,
+                       "is written by way of a buffer, as it lacks long rows of adjacent elements");
+    }
     if (plan->device.type == WICK_CPU)
         plan->threads = wick_threads_worth(plan->context, (ptrdiff_t)made->count, CYCLES_PER_64);
     return made;

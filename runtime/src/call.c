@@ -1,6 +1,7 @@
 /* One-shot calls. */
 #include "cuda/cuda.h"
 #include "plan.h"
+#include "trace/events.h"
 
 enum {
     STACK_WORKSPACE = 32 * 1024
@@ -32,30 +33,76 @@ wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run) {
     return status;
 }
 
-/* Out of line, so that the short path doesn't pay for a plan's stack. */
-__attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
-                                                          const wick_request *request) {
-    wick_plan plan;
+static inline wick_status run_request(const wick_request *request, const wick_plan *plan) {
     wick_run run;
-    WICK_TRY(wick_plan_request(context, request, &plan));
     for (int i = 0; i < wick_operand_count(request->op); i++)
         run.data[i] = request->operands[i] ? request->operands[i]->data : NULL;
     run.extras = NULL;
     run.only_loads = false;
-    return wick_plan_execute_once(&plan, &run);
+    return wick_plan_execute_once(plan, &run);
+}
+
+/* Out of line, so that the short path doesn't pay for a plan's stack. */
+__attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
+                                                          const wick_request *request) {
+    wick_plan plan;
+    WICK_TRY(wick_plan_request(context, request, &plan));
+    return run_request(request, &plan);
+}
+
+static inline bool runs_directly(const wick_context *context, const wick_request *request) {
+    return request->op->kind == WICK_KIND_MAP && !request->op->gradient &&
+           wick_map_call_direct(context, request);
+}
+
+static inline wick_status call_untraced(wick_context *context, const wick_request *request) {
+    WICK_TRY(wick_resolve_context(&context));
+    return runs_directly(context, request) ? WICK_OK : plan_and_run(context, request);
+}
+
+/* What is timed is what an untraced call does. So a direct one is planned only afterwards, for its
+ * facts. */
+__attribute__((noinline)) static wick_status call_traced(wick_context *context,
+                                                         const wick_request *request) {
+    wick_event event;
+    wick_plan plan;
+    if (!wick_event_begin(&event))
+        return call_untraced(context, request);
+    wick_status status = wick_resolve_context(&context);
+    const bool is_done = status == WICK_OK && runs_directly(context, request);
+    if (is_done)
+        wick_event_finish(&event);
+    status = status == WICK_OK ? wick_plan_request(context, request, &plan) : status;
+    const bool is_planned = status == WICK_OK;
+    if (is_planned && !is_done) {
+        wick_plan_load(&plan); /* compiling is not the GPU's time; if it fails, so will the run */
+        wick_event_launch(&event, &plan);
+        status = run_request(request, &plan);
+    }
+    if (!is_done)
+        wick_event_finish(&event);
+    if (status == WICK_OK)
+        wick_record_call(&event, request, &plan);
+    else
+        wick_record_failure(&event, request->op, false, is_planned ? &plan : NULL, status);
+    return is_done ? WICK_OK : status;
 }
 
 static wick_status call(wick_context *context, const wick_request *request) {
-    WICK_TRY(wick_resolve_context(&context));
-    return request->op->kind == WICK_KIND_MAP && !request->op->gradient &&
-                   wick_map_call_direct(context, request)
-               ? WICK_OK
-               : plan_and_run(context, request);
+    return wick_may_be_traced() ? call_traced(context, request) : call_untraced(context, request);
 }
+
+/* As WICK_TRY, for what is checked before a call is traced. */
+#define TRY_ARGUMENTS(op, expression)                                                              \
+    do {                                                                                           \
+        const wick_status tried = (expression);                                                    \
+        if (__builtin_expect(tried != WICK_OK, 0))                                                 \
+            return wick_record_refusal((op), tried);                                               \
+    } while (0)
 
 wick_status wick_call(wick_context *context, const wick_op *op, const wick_args *args) {
     wick_request request;
-    WICK_TRY(wick_request_from_args(&request, op, args, true));
+    TRY_ARGUMENTS(op, wick_request_from_args(&request, op, args, true));
     return call(context, &request);
 }
 
@@ -70,7 +117,7 @@ wick_status wick_call_typed(wick_context *context, const wick_op *op,
     request.extras = NULL;
     request.extra_count = 0;
     if (op->param_count > 0)
-        WICK_TRY(wick_request_options(&request, required, options));
+        TRY_ARGUMENTS(op, wick_request_options(&request, required, options));
     return call(context, &request);
 }
 
@@ -83,9 +130,9 @@ wick_status wick_call_typed_list(wick_context *context, const wick_op *op,
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: it takes no list of inputs", op->name);
     const int last = op->input_count - 1;
     if (count == 0 || !operands[last])
-        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is empty or null", op->name,
-                         op->operand_names[last]);
+        return wick_record_refusal(op, wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is empty or null",
+                                                 op->name, op->operand_names[last]));
     wick_request request = {op, operands, operands[last] + 1, .extra_count = count - 1};
-    WICK_TRY(wick_request_options(&request, required, options));
+    TRY_ARGUMENTS(op, wick_request_options(&request, required, options));
     return call(context, &request);
 }

@@ -86,8 +86,12 @@ wick_status wick_plan_epilogue(const wick_request *request, wick_plan *plan,
                                wick_planned_epilogue *epilogue) {
     WICK_TRY(read_epilogue(request, &plan->operands[plan->op->input_count], epilogue));
     plan->extras_in_place = true;
-    if (epilogue->op)
-        epilogue->kernel =
-            epilogue->signature->kernels[wick_kernel_level(plan->context, epilogue->signature)].map;
+    if (!epilogue->op)
+        return WICK_OK;
+    const wick_signature *signature = epilogue->signature;
+    epilogue->kernel = signature->kernels[wick_kernel_level(plan->context, signature)].map;
+    plan->epilogue_operations =
+        (double)wick_element_count(&plan->operands[plan->op->input_count]) * signature->operations;
+    wick_add_helper(plan, epilogue->op, signature);
     return WICK_OK;
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -42,6 +43,21 @@ size_t wick_cache_bytes(void) {
     }
     known = largest ? largest : ASSUMED_CACHE;
     return known;
+}
+
+const char *wick_cpu_name(char name[WICK_CPU_NAME_BYTES]) {
+    char text[2048];
+    const char *line = strstr(read_text("/proc", "cpuinfo", text, sizeof text), "model name");
+    const char *value = line ? strstr(line, ": ") : NULL;
+    value = value ? value + 2 : "";
+    snprintf(name, WICK_CPU_NAME_BYTES, "%.*s", (int)strcspn(value, "\n"), value);
+    return name;
+}
+
+int64_t wick_nanoseconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 /* The CPUs that one cgroup's quota pays for, in either version of cgroups. */

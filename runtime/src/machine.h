@@ -19,4 +19,14 @@ size_t wick_cache_bytes(void);
 /* The CPUs that the affinity mask and any cgroup quota leave to this process. */
 int wick_allowed_cpus(void);
 
+enum {
+    WICK_CPU_NAME_BYTES = 128
+};
+
+/* The CPU's model, or "" if the system doesn't say. Returns `name`. */
+const char *wick_cpu_name(char name[WICK_CPU_NAME_BYTES]);
+
+/* On a clock that never goes back. */
+int64_t wick_nanoseconds(void);
+
 #endif

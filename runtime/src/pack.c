@@ -3,6 +3,7 @@
 #include <wick/weights.h>
 
 #include "plan.h"
+#include "trace/events.h"
 
 /* Plans as much of a call as the weight and the parameters settle. */
 static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
@@ -16,7 +17,8 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
                          weight->format ? "quantized " : "");
     *request = (wick_request){.op = op, .operands = request->storage};
-    request->storage[planner->packer->operand] = weight;
+    plan->operands[planner->packer->operand] = *weight; /* which the result may replace */
+    request->storage[planner->packer->operand] = &plan->operands[planner->packer->operand];
     WICK_TRY(wick_request_params(request, geometry, count));
     plan->op = op;
     plan->planner = planner;
@@ -24,22 +26,6 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
     WICK_TRY(wick_choose_signature(request, &plan->signature));
     plan->level = wick_plan_level(plan);
     return wick_convert_params(request, plan->signature, plan->params);
-}
-
-/* The bytes from a tensor's lowest to its highest, and how many of them lie below its data. */
-static size_t find_span(const wick_tensor *x, size_t *below) {
-    const wick_tensor storage = wick_storage_of(x);
-    const size_t size = wick_dtype_size(storage.dtype);
-    size_t span = size;
-    *below = 0;
-    if (wick_element_count(x) == 0)
-        return 0;
-    for (int axis = 0; axis < x->rank; axis++) {
-        const ptrdiff_t reach = (ptrdiff_t)((storage.shape[axis] - 1) * storage.strides[axis]);
-        span += (size_t)wick_magnitude(reach) * size;
-        *below += reach < 0 ? (size_t)-reach * size : 0;
-    }
-    return span;
 }
 
 static wick_status check_pointer(const wick_tensor *weight) {
@@ -57,31 +43,25 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
                         void **data) {
     const wick_packer *packer = plan->planner->packer;
     const wick_tensor *weight = &packing->weight;
-    size_t below = 0;
     packing->is_arranged = weight->device.type == WICK_CPU && wick_element_count(weight) > 0;
+    const wick_extent copied = packing->is_arranged ? (wick_extent){0} : wick_extent_of(weight);
+    packing->bytes = (size_t)copied.bytes;
     if (packing->is_arranged)
         WICK_TRY(packer->lay_out(request, plan, packing));
-    else
-        packing->bytes = find_span(weight, &below);
     WICK_TRY(wick_allocate(plan->context, weight->device, packing->bytes, &packing->memory));
     if (!packing->memory)
         return WICK_OK;
-    *data = (char *)packing->memory + below;
+    *data = (char *)packing->memory - copied.low;
     if (packing->is_arranged)
         return packer->pack(request, plan, packing);
     WICK_TRY(wick_transfer(plan->context, weight->device, packing->memory, weight->device,
-                           (const char *)weight->data - below, packing->bytes));
+                           (const char *)weight->data + copied.low, packing->bytes));
     return wick_synchronize(plan->context, weight->device);
 }
 
-wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tensor *weight,
-                      const wick_param *geometry, size_t count, wick_tensor *packed) {
-    WICK_NEED(op);
-    WICK_NEED(packed);
-    WICK_TRY(wick_resolve_context(&context));
-    wick_request request;
-    wick_plan plan = {.context = context};
-    WICK_TRY(begin_packing(op, weight, geometry, count, &request, &plan));
+static wick_status pack(const wick_request *request, const wick_plan *plan, wick_tensor *packed) {
+    const wick_tensor *weight = request->operands[plan->planner->packer->operand];
+    wick_context *context = plan->context;
     WICK_TRY(check_pointer(weight));
 
     void *memory;
@@ -89,7 +69,7 @@ wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tenso
     static const wick_format dense = {.name = "", .doc = "", .source = "", .gguf_type = -1};
     wick_packing *packing = memory;
     *packing = (wick_packing){.format = weight->format ? *weight->format : dense,
-                              .op = op,
+                              .op = plan->op,
                               .context = context,
                               .level = context->level,
                               .weight = *weight};
@@ -97,11 +77,32 @@ wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tenso
     wick_tensor result = *weight;
     result.data = NULL;
     result.format = &packing->format;
-    const wick_status status = fill(&request, &plan, packing, &result.data);
+    const wick_status status = fill(request, plan, packing, &result.data);
     if (status == WICK_OK)
         *packed = result;
     else
         wick_packed_release(&result);
+    return status;
+}
+
+wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tensor *weight,
+                      const wick_param *geometry, size_t count, wick_tensor *packed) {
+    WICK_NEED(op);
+    WICK_NEED(packed);
+    WICK_TRY(wick_resolve_context(&context));
+    wick_event event;
+    wick_request request;
+    wick_plan plan = {.context = context};
+    const bool is_traced = wick_event_begin(&event);
+    wick_status status = begin_packing(op, weight, geometry, count, &request, &plan);
+    status = status == WICK_OK ? pack(&request, &plan, packed) : status;
+    if (!is_traced)
+        return status;
+    wick_event_finish(&event);
+    if (status == WICK_OK)
+        wick_record_packing(&event, &request, &plan, packed);
+    else
+        wick_record_failure(&event, op, true, NULL, status);
     return status;
 }
 

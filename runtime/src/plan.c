@@ -1,4 +1,4 @@
-/* Making and running plans, and inferring outputs. */
+/* Planning a request and running it, and inferring outputs. */
 #include "plan.h"
 
 #include <stdio.h>
@@ -95,6 +95,7 @@ static wick_status begin_plan(const wick_request *request, int count, bool sums,
     plan->extras = request->extras;
     plan->extra_count = request->extra_count;
     plan->workspace = 0;
+    plan->helper_count = 0;
     plan->schedule.is_single = false;
     WICK_TRY(wick_choose_signature(request, &plan->signature));
     return wick_convert_params(request, plan->signature, plan->params);
@@ -153,6 +154,8 @@ static wick_status plan_other(const wick_request *request, wick_plan *plan) {
     plan->variant = "contiguous";
     plan->in_place = 0;
     plan->extras_in_place = false;
+    plan->operations = plan->epilogue_operations = plan->most_reads = 0;
+    plan->slowness.reason = NULL;
     return plan->is_empty ? WICK_OK : plan->planner->plan(request, plan);
 }
 
@@ -173,6 +176,14 @@ wick_status wick_plan_unsummed(wick_context *context, const wick_request *reques
     return make_plan(context, request, false, plan);
 }
 
+void wick_add_helper(wick_plan *plan, const wick_op *op, const wick_signature *signature) {
+    bool is_known = signature == plan->signature;
+    for (int i = 0; i < plan->helper_count; i++)
+        is_known |= signature == plan->helpers[i].signature;
+    if (!is_known && plan->helper_count < WICK_MAX_HELPERS)
+        plan->helpers[plan->helper_count++] = (wick_kernel_use){op, signature};
+}
+
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
     if (plan->is_empty)
         return WICK_OK;
@@ -187,143 +198,6 @@ wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
         return wick_cuda_map(plan, run);
     wick_map_run(plan, run->data);
     return WICK_OK;
-}
-
-static size_t plan_bytes(const wick_plan *plan) {
-    return sizeof *plan + plan->extra_count * sizeof *plan->extras;
-}
-
-static void keep_packing(wick_plan *plan) {
-    if (!plan->planner || !plan->planner->packer)
-        return;
-    wick_tensor *weight = &plan->operands[plan->planner->packer->operand];
-    if (weight->format && weight->format->is_packed) {
-        plan->packing = *(const wick_packing *)weight->format;
-        weight->format = &plan->packing.format;
-    }
-}
-
-wick_status wick_plan_create(wick_context *context, const wick_op *op, const wick_args *args,
-                             wick_plan **plan) {
-    WICK_NEED(plan);
-    *plan = NULL;
-    wick_request request;
-    wick_plan made = {0};
-    void *memory;
-    WICK_TRY(wick_request_from_args(&request, op, args, true));
-    WICK_TRY(wick_plan_request(context, &request, &made));
-    if (made.device.type == WICK_CUDA) {
-        wick_run loading = {.only_loads = true};
-        WICK_TRY(wick_plan_execute(&made, &loading));
-    }
-    WICK_TRY(wick_host_allocate(&made.context->allocator, op->name, plan_bytes(&made), &memory));
-    *plan = memory;
-    if (made.extra_count > 0)
-        made.extras = memcpy(*plan + 1, made.extras, made.extra_count * sizeof *made.extras);
-    **plan = made;
-    keep_packing(*plan);
-    return WICK_OK;
-}
-
-void wick_plan_destroy(wick_plan *plan) {
-    if (plan)
-        plan->context->allocator.release(plan->context->allocator.state, plan, plan_bytes(plan));
-}
-
-/* Out of line, so that the short path needs no stack. */
-__attribute__((noinline)) static wick_status check_and_run(const wick_plan *plan,
-                                                           const void *const *inputs,
-                                                           void *const *outputs, char *workspace) {
-    const wick_op *op = plan->op;
-    if (!outputs || (!inputs && op->input_count > 0))
-        return wick_fail(WICK_ERROR_ARGUMENT, "%s: the %s pointer is null", op->name,
-                         outputs ? "inputs" : "outputs");
-    if (!workspace && plan->workspace > 0)
-        return wick_fail(WICK_ERROR_ARGUMENT,
-                         "%s: the workspace is null, but the plan needs %zu bytes", op->name,
-                         plan->workspace + WICK_LINE_BYTES);
-    wick_run run;
-    for (int i = 0; i < wick_operand_count(op); i++)
-        run.data[i] = i >= op->input_count ? outputs[i - op->input_count]
-                      : wick_is_optional(op, i) && !plan->operands[i].dtype ? NULL
-                                                                            : (void *)inputs[i];
-    run.extras = plan->extra_count > 0 ? inputs + op->input_count : NULL;
-    run.workspace = workspace ? workspace + (-(uintptr_t)workspace & (WICK_LINE_BYTES - 1)) : NULL;
-    run.only_loads = false;
-    return wick_plan_execute(plan, &run);
-}
-
-wick_status wick_plan_run(const wick_plan *plan, const void *const *inputs, void *const *outputs,
-                          void *workspace) {
-    WICK_NEED(plan);
-    if (plan->schedule.is_single && inputs && outputs && wick_map_run_direct(plan, inputs, outputs))
-        return WICK_OK;
-    return check_and_run(plan, inputs, outputs, workspace);
-}
-
-wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info) {
-    WICK_NEED(plan);
-    wick_plan_info ours = {.target = WICK_TARGET_CUDA, .threads = 1};
-    if (plan->planner) {
-        ours.workspace = plan->workspace ? plan->workspace + WICK_LINE_BYTES : 0; /* to align it */
-        ours.target =
-            plan->device.type == WICK_CUDA ? WICK_TARGET_CUDA : wick_level_target(plan->level);
-        ours.threads = plan->threads;
-        ours.variant = plan->variant;
-    } else if (plan->device.type == WICK_CUDA) {
-        ours.variant = wick_cuda_variant(plan);
-    } else {
-        ours.target = wick_level_target(plan->schedule.level);
-        ours.threads = plan->schedule.threads;
-        ours.variant = wick_map_variant(plan);
-        ours.streams = plan->schedule.streams;
-    }
-    return wick_write_sized(__func__, info, &ours, sizeof ours);
-}
-
-static void explain_map(const wick_plan *plan, wick_text *text) {
-    const wick_layout *layout = &plan->layout;
-    wick_append(text, "layout:  %td elements, walked as ", layout->elements);
-    for (int axis = layout->rank; axis-- > 0;)
-        wick_append(text, "%td%s", layout->shape[axis], axis ? " x " : "\n");
-    if (plan->device.type == WICK_CUDA)
-        wick_cuda_explain(plan, text);
-    else
-        wick_map_explain(plan, text);
-}
-
-static void explain_other(const wick_plan *plan, wick_text *text) {
-    wick_plan_info info = {.size = sizeof info};
-    wick_plan_describe(plan, &info);
-    wick_append(text, "target:  %s\nvariant: %s\n", wick_target_name(info.target), info.variant);
-    if (plan->is_empty)
-        wick_append(text, "  nothing runs, as the result is empty\n");
-    else
-        plan->planner->explain(plan, text);
-    if (plan->device.type == WICK_CPU)
-        wick_append(text, "threads: %d of %d\n", info.threads, plan->context->threads);
-    wick_append(text, "workspace: %zu bytes\n", info.workspace);
-}
-
-size_t wick_plan_explain(const wick_plan *plan, char *text, size_t capacity) {
-    wick_text out = {text, text ? capacity : 0, 0};
-    if (!plan) {
-        wick_append(&out, "the plan is null\n");
-        return out.length;
-    }
-    wick_append(&out, "%s:", plan->op->name);
-    for (int i = 0; i < wick_operand_count(plan->op); i++)
-        wick_append(&out, "%s %s %s",
-                    i == 0                       ? ""
-                    : i == plan->op->input_count ? " ->"
-                                                 : ",",
-                    plan->op->operand_names[i],
-                    plan->planner && wick_is_quantized(&plan->operands[i])
-                        ? plan->operands[i].format->name
-                        : wick_dtype_name(plan->signature->dtypes[i]));
-    wick_append(&out, "\n");
-    (plan->planner ? explain_other : explain_map)(plan, &out);
-    return out.length;
 }
 
 wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs) {

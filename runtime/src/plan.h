@@ -3,13 +3,20 @@
 #define WICK_SRC_PLAN_H
 
 #include "context.h"
+#include "facts.h"
 #include "layout.h"
 #include "map/map.h"
 #include "weights.h"
 
 enum {
-    WICK_STATE_BYTES = 4096
+    WICK_STATE_BYTES = 4096,
+    WICK_MAX_HELPERS = 8
 };
+
+typedef struct wick_kernel_use {
+    const wick_op *op;
+    const wick_signature *signature;
+} wick_kernel_use;
 
 struct wick_plan {
     wick_context *context;
@@ -37,6 +44,17 @@ struct wick_plan {
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
     bool extras_in_place;
 
+    /* These only describe the call, and start as 0. */
+    double operations, epilogue_operations;
+    double most_reads; /* the most elements that it reads of any input, if it may skip some */
+    wick_slowness slowness;
+    wick_kernel_use helpers[WICK_MAX_HELPERS]; /* other kernels that it runs */
+    int helper_count;
+
+    /* Only a lasting plan has these. */
+    wick_facts facts;
+    wick_note note;
+
     /* The planner's own struct. It is copied, so it must not point into the plan. */
     _Alignas(16) char state[WICK_STATE_BYTES];
 };
@@ -60,6 +78,12 @@ wick_status wick_plan_unsummed(wick_context *context, const wick_request *reques
 /* Checks the data pointers, and runs. */
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run);
 
+/* Loads the kernels of a plan for a GPU, and runs nothing. */
+static inline wick_status wick_plan_load(const wick_plan *plan) {
+    return plan->device.type == WICK_CUDA ? wick_plan_execute(plan, &(wick_run){.only_loads = true})
+                                          : WICK_OK;
+}
+
 /* Runs with a workspace that lasts only for the call. */
 wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run);
 
@@ -77,6 +101,15 @@ static inline size_t wick_reserve(wick_plan *plan, size_t count, size_t size) {
     plan->workspace += bytes + (-bytes & (WICK_LINE_BYTES - 1));
     return offset;
 }
+
+/* Notes why a call is slow, unless it has a reason already. */
+static inline void wick_mark_slow(wick_plan *plan, int operand, const char *reason) {
+    if (!plan->slowness.reason)
+        plan->slowness = (wick_slowness){reason, operand};
+}
+
+/* Notes that a plan runs another op's kernel, which a selective build must therefore keep. */
+void wick_add_helper(wick_plan *plan, const wick_op *op, const wick_signature *signature);
 
 /* Refuses an output with two elements in one place, whatever the op's kind. */
 wick_status wick_check_output(const wick_op *op, int operand, const wick_tensor *x);

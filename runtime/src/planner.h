@@ -14,6 +14,16 @@ typedef struct wick_run {
     bool only_loads; /* there is no data: wick_cuda_launch loads kernels and queues nothing */
 } wick_run;
 
+/* Why a call is off the fastest path: a constant phrase with no quotes in it, or null. It follows
+ * the operand's name, unless that is -1. */
+typedef struct wick_slowness {
+    const char *reason;
+    int operand;
+} wick_slowness;
+
+/* The reason that most planners can give. */
+#define WICK_STRIDED "is strided, so its elements are moved one at a time"
+
 /* The first two get a request whose tensors are valid and on one device, and a plan that has its
  * op, signature, parameters and device. */
 struct wick_planner {

@@ -4,7 +4,8 @@
 
 #include <signal.h>
 #include <stdint.h>
-#include <time.h>
+
+#include "machine.h"
 
 /* Long enough to catch the next call of a burst, and too short to see in the CPU time. */
 enum {
@@ -19,12 +20,6 @@ static void note_fork(void) {
 
 static void watch_forks(void) {
     pthread_atfork(NULL, NULL, note_fork);
-}
-
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 static void relax(void) {
@@ -44,12 +39,12 @@ static bool has_finished(wick_pool *pool) {
 }
 
 static bool spin_until(wick_pool *pool, bool (*is_ready)(wick_pool *)) {
-    const int64_t deadline = now() + (pool->spins ? SPIN_NANOSECONDS : 0);
+    const int64_t deadline = wick_nanoseconds() + (pool->spins ? SPIN_NANOSECONDS : 0);
     do {
         for (int i = 0; i < 16; i++, relax())
             if (is_ready(pool))
                 return true;
-    } while (now() < deadline);
+    } while (wick_nanoseconds() < deadline);
     return false;
 }
 

@@ -1,5 +1,6 @@
 /* Attention's planner: how it splits keys, cuts tiles and lays out its workspace. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "cuda/cuda.h"
@@ -120,11 +121,28 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     choose_threads(plan, problem, tiling);
     reserve_buffers(plan, problem, tiling);
     plan->variant = tiling->is_along ? "few queries" : "tiled";
+    for (int i = WICK_ATTENTION_K; i <= WICK_ATTENTION_V; i++)
+        if (plan->operands[i].shape[plan->operands[i].rank - 1] > 1 &&
+            problem->strides[i].column != wick_dtype_bytes[plan->operands[i].dtype])
+            wick_mark_slow(plan, i, "is staged, as its last axis is strided");
+}
+
+/* The two products, over the keys that each row may see. */
+static double count_operations(const wick_attention_problem *problem) {
+    const int64_t queries = problem->rows / problem->group;
+    const double keys = (double)problem->keys, first = (double)problem->first_reach;
+    const double blind = fmin(fmax(-first, 0), (double)queries); /* queries that see no key */
+    const double rising = fmin(fmax(keys - first, blind), (double)queries); /* or not all */
+    const double pairs =
+        (rising - blind) * (first + (blind + rising - 1) / 2) + ((double)queries - rising) * keys;
+    return 2 * pairs * (double)problem->units * (double)problem->group *
+           ((double)problem->dim + (double)problem->value_dim);
 }
 
 static wick_status plan_attention(const wick_request *request, wick_plan *plan) {
     wick_attention *state = (wick_attention *)plan->state;
     wick_attention_describe(request, plan, &state->problem);
+    plan->operations = count_operations(&state->problem);
     if (plan->device.type == WICK_CPU) {
         plan_cpu(plan, &state->problem, &state->tiling);
     } else {

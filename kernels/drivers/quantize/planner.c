@@ -44,6 +44,8 @@ static wick_status plan_blocks(const wick_request *request, wick_plan *plan) {
     s->blocks = wick_element_count(x) / block;
     s->row_blocks = x->shape[x->rank - 1] / block;
     plan->variant = x->strides[x->rank - 1] == 1 ? "contiguous" : "strided";
+    if (x->strides[x->rank - 1] != 1)
+        wick_mark_slow(plan, X, WICK_STRIDED);
     if (plan->device.type == WICK_CUDA)
         return wick_quantize_plan_cuda(plan, s);
     wick_quantize_plan_cpu(plan, s);

@@ -134,6 +134,9 @@ static decoding *plan_output(wick_plan *plan) {
     if (plan->device.type == WICK_CPU)
         plan->threads = wick_threads_worth(plan->context, d->rows.count * length, CYCLES_PER_64);
     plan->variant = d->step == size ? "contiguous" : "strided";
+    plan->operations = plan->most_reads = (double)wick_element_count(out);
+    if (d->step != size)
+        wick_mark_slow(plan, plan->op->input_count, WICK_STRIDED);
     return d;
 }
 

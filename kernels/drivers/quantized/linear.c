@@ -84,9 +84,11 @@ static void reserve_workspace(wick_plan *plan, wick_quantized_linear *s) {
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {
+    const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
+    plan->operations =
+        2 * (double)weight->shape[1] * (double)wick_element_count(&plan->operands[WICK_LINEAR_OUT]);
     if (plan->device.type == WICK_CUDA)
         return wick_plan_gpu_linear(request, plan);
-    const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
     const wick_format *format = weight->format;
     wick_quantized_linear *s = (wick_quantized_linear *)plan->state;
     plan->level = wick_ladder_level(format->kernels, plan->level);
@@ -103,6 +105,8 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
     choose_threads(plan, s);
     reserve_workspace(plan, s);
     plan->variant = s->route == WICK_ROUTE_TILES ? "tiles" : "dots";
+    if (!is_packed)
+        wick_mark_slow(plan, WICK_LINEAR_WEIGHT, "is not packed, so every call arranges it again");
     return WICK_OK;
 }
 

@@ -52,6 +52,9 @@ static void lay_out(wick_plan *plan, int axis, wick_sorting *sorting) {
     }
     const wick_tensor *operands[] = {&others[0], &others[1], &others[2]};
     wick_lay_out(&(wick_request){plan->op, .operands = operands}, &plan->layout);
+    /* As many comparisons as the best methods need. */
+    plan->operations = (double)wick_element_count(&plan->operands[0]) *
+                       (64 - __builtin_clzll((uint64_t)sorting->kept));
 }
 
 static wick_status plan_outputs(const wick_request *request, wick_plan *plan, int values,

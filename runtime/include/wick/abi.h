@@ -53,6 +53,8 @@ typedef struct wick_signature {
     uint8_t levels; /* a bit for each that was built, even if shared or lower kernels serve it */
     double ulp, absolute;
     const char *lanewise;
+    const char *selector; /* the dtypes that name it in WICK_OPS, such as "f32:f16" */
+    uint32_t operations;  /* of arithmetic, for each element; 0 for a driver */
 } wick_signature;
 
 typedef struct wick_param_spec {
@@ -100,10 +102,11 @@ struct wick_op {
     const wick_planner *quantized_planner; /* takes over if that operand is quantized; or null */
     int quantized_operand;
     const wick_gradient *gradient; /* of a backward op */
+    const char *module;
 };
 
 struct wick_format {
-    const char *name, *doc, *source;
+    const char *name, *doc, *source, *module;
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
     wick_leaves kernels[WICK_LEVELS];             /* that multiply by it, by level */
     wick_leaves readers[WICK_LEVELS];             /* that pack and decode it */

@@ -30,8 +30,11 @@ typedef struct wick_plan_info {
     size_t workspace;    /* bytes */
     wick_target target;  /* whose kernel runs */
     int threads;         /* how many share the work */
-    const char *variant; /* "contiguous" or "strided" */
+    const char *variant; /* such as "contiguous" or "strided" */
     bool streams;        /* whether outputs are written past the cache */
+    int64_t bytes;       /* the least that a run must read and write */
+    int64_t operations;  /* its arithmetic, where a multiply-add counts as two */
+    const char *slow;    /* why it is off the fastest path, or null; it lasts as the plan does */
 } wick_plan_info;
 
 WICK_API wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info);

@@ -12,6 +12,7 @@
 #include <wick/registry.h>
 #include <wick/status.h>
 #include <wick/tensor.h>
+#include <wick/trace.h>
 #include <wick/weights.h>
 
 #endif

@@ -29,6 +29,7 @@ void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shi
 
 wick_status wick_cuda_map(const wick_plan *plan, const wick_run *run);
 const char *wick_cuda_variant(const wick_plan *plan);
+wick_slowness wick_cuda_slowness(const wick_plan *plan);
 void wick_cuda_explain(const wick_plan *plan, wick_text *text);
 
 #endif

@@ -9,7 +9,6 @@
 #include "cuda.h"
 
 enum {
-    MAX_GPUS = 64,
     OLDEST_DRIVER = 12000,
     /* From cuda.h. */
     RESULT_OUT_OF_MEMORY = 2,
@@ -39,32 +38,41 @@ static struct {
 } own;
 
 /* Without "_v2", dlsym finds the first form of a function, whose addresses have 32 bits. */
-static const wick_import imports[] = {{"cuInit", &own.start},
-                                      {"cuDriverGetVersion", &own.version},
-                                      {"cuGetErrorName", &own.error_name},
-                                      {"cuGetErrorString", &own.error_text},
-                                      {"cuDeviceGetCount", &own.device_count},
-                                      {"cuDeviceGet", &own.device},
-                                      {"cuDeviceGetName", &own.device_name},
-                                      {"cuDeviceGetAttribute", &own.attribute},
-                                      {"cuDevicePrimaryCtxRetain", &own.retain_primary},
-                                      {"cuCtxGetCurrent", &own.current},
-                                      {"cuCtxPushCurrent_v2", &own.push},
-                                      {"cuCtxPopCurrent_v2", &own.pop},
-                                      {"cuMemAlloc_v2", &wick_driver.allocate},
-                                      {"cuMemFree_v2", &wick_driver.release},
-                                      {"cuMemAllocAsync", &wick_driver.allocate_queued},
-                                      {"cuMemFreeAsync", &wick_driver.release_queued},
-                                      {"cuMemcpyHtoDAsync_v2", &wick_driver.upload},
-                                      {"cuMemcpyDtoHAsync_v2", &wick_driver.download},
-                                      {"cuMemcpyDtoDAsync_v2", &wick_driver.copy},
-                                      {"cuMemcpyPeerAsync", &wick_driver.copy_peer},
-                                      {"cuStreamSynchronize", &wick_driver.synchronize},
-                                      {"cuModuleLoadData", &wick_driver.load_module},
-                                      {"cuModuleUnload", &wick_driver.unload_module},
-                                      {"cuModuleGetFunction", &wick_driver.find_function},
-                                      {"cuLaunchKernel", &wick_driver.launch},
-                                      {NULL, NULL}};
+static const wick_import imports[] = {
+    {"cuInit", &own.start},
+    {"cuDriverGetVersion", &own.version},
+    {"cuGetErrorName", &own.error_name},
+    {"cuGetErrorString", &own.error_text},
+    {"cuDeviceGetCount", &own.device_count},
+    {"cuDeviceGet", &own.device},
+    {"cuDeviceGetName", &own.device_name},
+    {"cuDeviceGetAttribute", &own.attribute},
+    {"cuDevicePrimaryCtxRetain", &own.retain_primary},
+    {"cuCtxGetCurrent", &own.current},
+    {"cuCtxPushCurrent_v2", &own.push},
+    {"cuCtxPopCurrent_v2", &own.pop},
+    {"cuMemAlloc_v2", &wick_driver.allocate},
+    {"cuMemFree_v2", &wick_driver.release},
+    {"cuMemAllocAsync", &wick_driver.allocate_queued},
+    {"cuMemFreeAsync", &wick_driver.release_queued},
+    {"cuMemcpyHtoDAsync_v2", &wick_driver.upload},
+    {"cuMemcpyDtoHAsync_v2", &wick_driver.download},
+    {"cuMemcpyDtoDAsync_v2", &wick_driver.copy},
+    {"cuMemcpyPeerAsync", &wick_driver.copy_peer},
+    {"cuStreamSynchronize", &wick_driver.synchronize},
+    {"cuModuleLoadData", &wick_driver.load_module},
+    {"cuModuleUnload", &wick_driver.unload_module},
+    {"cuModuleGetFunction", &wick_driver.find_function},
+    {"cuLaunchKernel", &wick_driver.launch},
+    {"cuStreamCreate", &wick_driver.create_stream},
+    {"cuStreamIsCapturing", &wick_driver.is_capturing},
+    {"cuThreadExchangeStreamCaptureMode", &wick_driver.swap_capture_mode},
+    {"cuEventCreate", &wick_driver.create_event},
+    {"cuEventRecord", &wick_driver.record_event},
+    {"cuEventQuery", &wick_driver.query_event},
+    {"cuEventSynchronize", &wick_driver.wait_for_event},
+    {"cuEventElapsedTime", &wick_driver.time_between},
+    {NULL, NULL}};
 
 static int gpu_count;
 static char problem[512]; /* why there are none */
@@ -100,7 +108,7 @@ static wick_status start_driver(void) {
     if (result == RESULT_NO_DEVICE || (result == 0 && count == 0))
         return wick_fail(WICK_ERROR_DEVICE, "there is no CUDA device, though there is a driver");
     WICK_TRY(wick_driver_status("CUDA", "starting the driver", result));
-    gpu_count = count < MAX_GPUS ? count : MAX_GPUS;
+    gpu_count = count < WICK_MAX_GPUS ? count : WICK_MAX_GPUS;
     return WICK_OK;
 }
 
@@ -133,8 +141,8 @@ static int describe_gpu(wick_gpu *gpu, int index) {
 }
 
 wick_status wick_gpu_open(const char *who, int index, const wick_gpu **gpu) {
-    static wick_gpu gpus[MAX_GPUS];
-    static atomic_bool is_open[MAX_GPUS];
+    static wick_gpu gpus[WICK_MAX_GPUS];
+    static atomic_bool is_open[WICK_MAX_GPUS];
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     int count, result = 0;
     WICK_TRY(wick_gpu_count(who, &count));

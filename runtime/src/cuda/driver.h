@@ -4,6 +4,10 @@
 
 #include "../error.h"
 
+enum {
+    WICK_MAX_GPUS = 64
+};
+
 /* Each function returns a CUresult, where 0 is success. Handles are opaque pointers. */
 typedef struct wick_driver_functions {
     int version; /* such as 12040 for CUDA 12.4 */
@@ -23,6 +27,14 @@ typedef struct wick_driver_functions {
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                   void *stream, void **arguments, void **extra);
+    int (*create_stream)(void **stream, unsigned flags);
+    int (*is_capturing)(void *stream, int *status);
+    int (*swap_capture_mode)(int *mode);
+    int (*create_event)(void **event, unsigned flags);
+    int (*record_event)(void *event, void *stream);
+    int (*query_event)(void *event);
+    int (*wait_for_event)(void *event);
+    int (*time_between)(float *milliseconds, void *start, void *end);
 } wick_driver_functions;
 
 /* Valid once any function below has succeeded. */

@@ -88,8 +88,10 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
                  (size_t)(s->launches - 1) * PARTIAL_BYTES);
     const int leader = s->layout.leader;
     const wick_axis *near = s->is_across ? &s->layout.kept.at[0] : &folded->at[0];
-    if (near->size > 1 && near->strides[leader] != leaves->slots[leader].size)
+    if (near->size > 1 && near->strides[leader] != leaves->slots[leader].size) {
         plan->variant = "strided";
+        wick_mark_slow(plan, leader, WICK_STRIDED);
+    }
 }
 
 static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, device_axes *described) {

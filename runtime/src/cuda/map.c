@@ -98,6 +98,14 @@ const char *wick_cuda_variant(const wick_plan *plan) {
     return choose(plan, NULL).lanes == 1 ? "strided" : "contiguous";
 }
 
+wick_slowness wick_cuda_slowness(const wick_plan *plan) {
+    const bool is_strided = choose(plan, NULL).lanes == 1;
+    return (wick_slowness){
+        is_strided ? "a thread takes one element, as rows are short, spread out or unaligned"
+                   : NULL,
+        -1};
+}
+
 void wick_cuda_explain(const wick_plan *plan, wick_text *text) {
     const choice chosen = choose(plan, NULL);
     wick_append(text, "target:  cuda, as the tensors are on cuda:%d\nvariant: %s, ",

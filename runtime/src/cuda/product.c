@@ -245,6 +245,7 @@ wick_status wick_cuda_plan_nest(const wick_request *request, wick_plan *plan,
     memmove(&state->nest, nest, sizeof *nest); /* which may be in the state already */
     WICK_TRY(wick_cuda_plan_epilogue(request, plan, &state->epilogue));
     plan->planner = &planner;
+    plan->operations = wick_nest_operations(&state->nest);
     plan->variant = uses_dots(&state->nest) ? "dots" : "tiles";
     return WICK_OK;
 }

@@ -3,9 +3,12 @@
 #include "schedule.h"
 
 static wick_status plan_rows(const wick_request *request, wick_plan *plan) {
-    WICK_TRY(wick_lay_out_rows(request, plan, (wick_row_layout *)plan->state));
+    wick_row_layout *layout = (wick_row_layout *)plan->state;
+    WICK_TRY(wick_lay_out_rows(request, plan, layout));
     for (int i = 0; i < wick_operand_count(plan->op); i++)
         plan->in_place |= (uint32_t)wick_is_per_element(plan, i) << i;
+    plan->operations =
+        (double)layout->kept.count * (double)layout->folded.count * plan->signature->operations;
     (plan->device.type == WICK_CUDA ? wick_cuda_schedule_rows : wick_schedule_rows)(plan);
     return WICK_OK;
 }

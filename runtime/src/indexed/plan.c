@@ -8,6 +8,9 @@ static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     wick_geometry geometry;
     WICK_TRY(wick_indexed_measure(request, plan, &geometry));
     wick_indexed_lay_out(plan, &geometry, s);
+    const double visits = (double)s->points * (double)s->values[s->nest->taps];
+    plan->operations = visits * plan->signature->operations;
+    plan->most_reads = s->nest->updated < 0 ? visits * (s->nest->site_count - 1) : 0;
     if (s->nest->overwritten >= 0)
         plan->in_place = 1u << s->nest->overwritten | 1u << plan->op->input_count;
     if (wick_is_widened(plan))

@@ -125,6 +125,15 @@ static bool should_stream(const wick_plan *plan, const wick_indexed_schedule *s)
            plan->context->movers->fence && (size_t)s->points > most_points;
 }
 
+/* A window's table and stage are its usual way, and so are not counted. */
+static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
+    if (!s->uses_cells && plan->level > 0)
+        wick_mark_slow(plan, -1, "it runs one element at a time, as no axis suits vectors");
+    for (int i = 0; s->uses_cells && s->taps == 1 && i < s->nest->feed_count; i++)
+        if (s->supplies[i] == WICK_SUPPLY_MOVED && s->nest->feeds[i].site >= 0)
+            wick_mark_slow(plan, s->nest->sites[s->nest->feeds[i].site].operand, WICK_STRIDED);
+}
+
 void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
     s->leaves = plan->signature->kernels[plan->level].table;
     count_cells(s);
@@ -141,5 +150,6 @@ void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
                     : s->is_tabulated ? "tabulated"
                     : s->staged_cells ? "strided"
                                       : "contiguous";
+    say_why_slow(plan, s);
     reserve_workspace(plan, s);
 }

@@ -5,6 +5,24 @@ const char *wick_map_variant(const wick_plan *plan) {
     return plan->schedule.is_staged ? "strided" : "contiguous";
 }
 
+wick_slowness wick_map_slowness(const wick_plan *plan) {
+    const wick_schedule *schedule = &plan->schedule;
+    wick_slowness found = {0};
+    for (int i = 0; i < plan->layout.count; i++) {
+        const bool is_reused =
+            schedule->joins_rows && plan->layout.operands[i].strides[schedule->row_axis] == 0;
+        if (schedule->routes[i] == WICK_ROUTE_MOVE && !is_reused)
+            return (wick_slowness){
+                schedule->joins_rows
+                    ? "is staged, as its rows are short and don't follow each other"
+                    : WICK_STRIDED,
+                i};
+        if (schedule->routes[i] == WICK_ROUTE_TRANSPOSE && !found.reason)
+            found = (wick_slowness){"is transposed, so it is turned a tile at a time", i};
+    }
+    return found;
+}
+
 static void explain_route(const wick_plan *plan, int operand, wick_text *text) {
     const wick_placement *placed = &plan->layout.operands[operand];
     const wick_schedule *schedule = &plan->schedule;

@@ -6,6 +6,7 @@
 
 #include "../context.h"
 #include "../layout.h"
+#include "../planner.h"
 
 enum {
     WICK_STAGE_BYTES = 40 * 1024,  /* of each thread's stack, for a tile's staged operands */
@@ -70,6 +71,7 @@ bool wick_map_call_direct(const wick_context *context, const wick_request *reque
 bool wick_map_run_direct(const wick_plan *plan, const void *const *inputs, void *const *outputs);
 
 const char *wick_map_variant(const wick_plan *plan);
+wick_slowness wick_map_slowness(const wick_plan *plan);
 void wick_map_explain(const wick_plan *plan, wick_text *text);
 
 #endif

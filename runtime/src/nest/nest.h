@@ -83,4 +83,13 @@ static inline int64_t wick_nest_depth(const wick_nest *nest) {
     return count;
 }
 
+/* A multiply and an add for each term, padding included. */
+static inline double wick_nest_operations(const wick_nest *nest) {
+    double count = 2 * (double)wick_nest_batches(nest) * (double)wick_nest_rows(nest) *
+                   (double)nest->columns.extent * (double)wick_nest_depth(nest);
+    for (int i = 0; i < nest->window_count; i++)
+        count /= (double)nest->windows[i].divisor;
+    return count;
+}
+
 #endif

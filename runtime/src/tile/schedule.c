@@ -129,6 +129,8 @@ wick_status wick_begin_tiling(const wick_request *request, wick_plan *plan, wick
         t->b.pitch = t->depth * wick_dtype_bytes[t->b.dtype];
         t->b.step = t->kernels->width * wick_dtype_bytes[t->b.dtype];
     }
+    plan->operations =
+        2 * (double)t->depth * (double)wick_element_count(&plan->operands[plan->op->input_count]);
     t->batch_rank = spec->out.batch.count;
     for (int i = 0; i < t->batch_rank; i++)
         t->batch_shape[i] = spec->out.batch.at[i].size;
@@ -144,6 +146,12 @@ void wick_schedule_tiling(wick_plan *plan, wick_tiling_spec *spec, wick_tiling *
     choose_routes(t);
     wick_size_blocks(plan, t);
     plan->variant = variants[t->path];
+    if (t->depth > 1 && t->sink.columns.size > 1 && !t->b.in_panels && !wick_is_deep(&t->b) &&
+        !wick_is_wide(&t->b))
+        wick_mark_slow(plan, t->b.operand, WICK_STRIDED);
+    if (t->copied_rows && t->depth > 1 && t->sink.rows.size > 1 && !wick_is_deep(&t->a) &&
+        !wick_is_wide(&t->a))
+        wick_mark_slow(plan, t->a.operand, WICK_STRIDED);
 }
 
 wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,

@@ -75,6 +75,13 @@ typedef struct work {
 CUresult check_stream(CUstream stream);
 void enqueue(work *item, CUstream stream);
 CUresult wait_for_context(CUcontext context);
+CUresult wait_for_work(work *item);
+
+/* A capture makes no graph: its work is queued as usual. It only brings its restrictions. */
+bool is_captured(CUstream stream);
+
+/* For a call that a capture forbids on every thread whose mode is not relaxed. It spoils it. */
+CUresult check_capture_allows(void);
 
 /* memory.c */
 

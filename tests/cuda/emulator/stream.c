@@ -10,7 +10,9 @@ struct CUstream_st {
     CUstream next;
 };
 
-static CUstream streams;
+static CUstream streams, captured;
+static bool is_capture_spoiled;
+static _Thread_local CUstreamCaptureMode capture_mode;
 static work *queue, **queue_end = &queue;
 
 static CUstream plain_stream(CUstream stream) {
@@ -79,6 +81,13 @@ CUresult wait_for_context(CUcontext context) {
     return context->failure;
 }
 
+CUresult wait_for_work(work *item) {
+    counters.waits++;
+    run_before(item);
+    run_and_remove(item);
+    return current_context()->failure;
+}
+
 static CUresult wait_for_stream(CUstream stream) {
     if (check_stream(stream))
         return CUDA_ERROR_INVALID_HANDLE;
@@ -112,4 +121,50 @@ static CUresult destroy_stream(CUstream stream) {
 
 CUresult cuStreamDestroy(CUstream hStream) {
     return LOCKED(NEEDS_CONTEXT, destroy_stream(hStream));
+}
+
+bool is_captured(CUstream stream) {
+    return captured && stream == captured;
+}
+
+CUresult check_capture_allows(void) {
+    if (!captured || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return CUDA_SUCCESS;
+    is_capture_spoiled = true;
+    return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream is being captured");
+}
+
+static CUresult set_captured(CUstream stream, CUstream next) {
+    const bool was_spoiled = is_capture_spoiled;
+    if (check_stream(stream))
+        return CUDA_ERROR_INVALID_HANDLE;
+    captured = next;
+    is_capture_spoiled = false;
+    return was_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+    (void)mode;
+    return LOCKED(NEEDS_CONTEXT, set_captured(hStream, hStream));
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+    *phGraph = NULL;
+    return LOCKED(NEEDS_CONTEXT, set_captured(hStream, NULL));
+}
+
+static CUresult read_capture(CUstream stream, CUstreamCaptureStatus *status) {
+    *status = is_captured(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return check_stream(stream);
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
+    return LOCKED(NEEDS_CONTEXT, read_capture(hStream, captureStatus));
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    const CUstreamCaptureMode earlier = capture_mode;
+    capture_mode = *mode;
+    *mode = earlier;
+    return CUDA_SUCCESS;
 }
