@@ -1,4 +1,4 @@
-"""llama.cpp as a peer, through bench/peers/llama_cpp.c. It takes part only in the group `models`."""
+"""llama.cpp as a peer, through bench/peers/llama_cpp.c. It takes part only in `models`."""
 
 import ctypes
 import os
