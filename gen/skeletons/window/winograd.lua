@@ -22,24 +22,23 @@ local function polynomial(points, skipped)
   return product
 end
 
---- The rows that evaluate the weights and the input at each point, infinity being the last.
+--- The rows that evaluate the weights and the input at each point, infinity being the last; and
+--- each point's divisor. The output's transform applies those, which keeps the weights' cheap.
 ---@param side integer
----@return number[][] weights, number[][] input
+---@return number[][] weights, number[][] input, number[] divisors
 local function matrices(side)
-  local points, weights, input = { 0 }, {}, {}
+  local points, weights, input, divisors = { 0 }, {}, {}, {}
   for _, point in ipairs(PAIRS[side]) do
     table.move({ point, -point }, 1, 2, #points + 1, points)
   end
   for i, point in ipairs(points) do
-    local scale = 1
+    weights[i], input[i], divisors[i] = { 1, point, point * point }, polynomial(points, i), 1
     for j, other in ipairs(points) do
-      scale = j ~= i and scale * (point - other) or scale
+      divisors[i] = divisors[i] * (j ~= i and point - other or 1)
     end
-    weights[i], input[i] =
-      { 1 / scale, point / scale, point * point / scale }, polynomial(points, i)
   end
   weights[#points + 1], input[#points + 1] = { 0, 0, 1 }, polynomial(points)
-  return weights, input
+  return weights, input, divisors
 end
 
 --- Emits statements that each name one vector.
@@ -82,8 +81,12 @@ end
 ---@param total string?
 ---@return string
 function Combiner:alternate(row, xs, first, divisor, total)
-  for k = #row - (#row - first) % 2, first, -2 do
-    if row[k] ~= 0 then total = self:add(total, row[k] / divisor, xs[k]) end
+  for _, is_unit in ipairs { true, false } do -- a first term that needs no multiplication saves one
+    for k = first, #row, 2 do
+      if row[k] ~= 0 and (row[k] == divisor) == is_unit then
+        total = self:add(total, row[k] / divisor, xs[k])
+      end
+    end
   end
   return total --[[@as string]]
 end
@@ -105,17 +108,19 @@ function Combiner:evaluate(rows, xs)
   return ys
 end
 
---- Output k is the sum of each point's value times the point to the power k.
+--- Output k is the sum of each point's value times the point to the power k, over its divisor.
 ---@param side integer
+---@param divisors number[]
 ---@param xs string[]
 ---@return string[]
-function Combiner:interpolate(side, xs)
-  local ys = { xs[1], [side] = xs[#xs] }
+function Combiner:interpolate(side, divisors, xs)
+  local ys = { self:add(nil, 1 / divisors[1], xs[1]), [side] = xs[#xs] }
   for i, point in ipairs(PAIRS[side]) do
     local plus, minus = xs[2 * i], xs[2 * i + 1]
     local by_parity = { self:add(plus, 1, minus), self:add(plus, -1, minus) }
     for power = 0, side - 1 do
-      ys[power + 1] = self:add(ys[power + 1], point ^ power, by_parity[power % 2 + 1])
+      local factor = point ^ power / divisors[2 * i]
+      ys[power + 1] = self:add(ys[power + 1], factor, by_parity[power % 2 + 1])
     end
   end
   return ys
@@ -176,11 +181,12 @@ end
 ---@param side integer
 ---@return string
 return function(v, side)
-  local weights, input = matrices(side)
+  local weights, input, divisors = matrices(side)
+  local function interpolate(c, xs) return c:interpolate(side, divisors, xs) end
   local size, stem = side + TAPS - 1, ("winograd_%d_"):format(side)
   return ("{%s, %s, %s}"):format(
     kernel(v, stem .. "weights", TAPS, function(c, xs) return c:evaluate(weights, xs) end),
     kernel(v, stem .. "input", size, function(c, xs) return c:evaluate(input, xs) end),
-    kernel(v, stem .. "output", size, function(c, xs) return c:interpolate(side, xs) end, true)
+    kernel(v, stem .. "output", size, interpolate, true)
   )
 end

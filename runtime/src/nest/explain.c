@@ -17,6 +17,9 @@ void wick_slider_explain(const wick_slider *slider, wick_text *text) {
         wick_append(text, "%td tiles of side %d\n", slider->task_tiles, slider->weights.side);
     for (int i = 0; !slider->weights.side && i < nest->window_count; i++)
         wick_append(text, "%td%s", slider->box[i], i + 1 < nest->window_count ? " x " : " rows\n");
+    if (slider->weights.side && !slider->weights.is_transformed)
+        wick_append(text, "weights: transformed by each task, %td channels at a time\n",
+                    slider->weights.point_rows);
     wick_append(text, "input:   %s\noutput:  %s\n",
                 slider->in_place ? "read in place" : "copied to a slab, with its padding",
                 slider->in_output ? "written in place" : "finished a block at a time");

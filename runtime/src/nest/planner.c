@@ -47,15 +47,18 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
     return wick_check_epilogue(request, plan, out);
 }
 
+/* A packing's layout starts with the side that it was transformed for. */
+static wick_weight_form form_of(const wick_packing *packing) {
+    return !packing ? WICK_UNPACKED : packing->layout[0] ? WICK_PACKED : WICK_PACKED_PLAIN;
+}
+
 /* Arranges the weights of a slider that has its nest. */
-static wick_status begin_slider(const wick_plan *plan, bool is_packed, wick_slider *slider) {
+static wick_status begin_slider(const wick_plan *plan, wick_weight_form form, wick_slider *slider) {
     const wick_dtype dtype = plan->signature->dtypes[slider->nest.operands[WICK_W]];
     int64_t asked;
     WICK_TRY(read_winograd(plan, &asked));
     slider->kernels = wick_tile_kernels_for(plan->context->level, dtype);
-    slider->weights =
-        wick_arrange(&slider->nest, slider->kernels,
-                     wick_choose_side(&slider->nest, slider->kernels, asked, is_packed));
+    slider->weights = wick_arrange(&slider->nest, slider->kernels, asked, form);
     return WICK_OK;
 }
 
@@ -77,7 +80,7 @@ static void mix_loop(int64_t *hash, const wick_loop *loop, int64_t period) {
 /* All that settles where each weight goes. */
 static void summarise(const wick_slider *slider, int64_t *layout) {
     const wick_nest *nest = &slider->nest;
-    layout[0] = slider->weights.side;
+    layout[0] = slider->weights.is_transformed ? slider->weights.side : 0;
     layout[1] = nest->origins[WICK_W];
     layout[2] = slider->weights.is_narrow;
     mix_loop(&layout[3], &nest->columns, 1);
@@ -90,8 +93,9 @@ static void summarise(const wick_slider *slider, int64_t *layout) {
 
 static wick_status begin_packing(const wick_request *request, const wick_plan *plan,
                                  wick_slider *slider) {
+    const wick_packing *given = wick_packing_of(request->operands[WEIGHT]); /* if it is checked */
     WICK_TRY(wick_describe_weight(request, plan, WEIGHT, &slider->nest));
-    return begin_slider(plan, true, slider);
+    return begin_slider(plan, given ? form_of(given) : WICK_PACKED, slider);
 }
 
 static wick_status lay_out(const wick_request *request, const wick_plan *plan,
@@ -156,7 +160,7 @@ static wick_status plan_slider(const wick_request *request, wick_plan *plan, wic
     static const char *const variants[] = {"direct", "across", "along", "winograd"};
     const wick_packing *packing = wick_packing_of(&plan->operands[WEIGHT]);
     WICK_TRY(wick_plan_epilogue(request, plan, &slider->epilogue));
-    WICK_TRY(begin_slider(plan, packing != NULL, slider));
+    WICK_TRY(begin_slider(plan, form_of(packing), slider));
     if (packing) { /* a user's op may arrange its weight by the shape of another operand */
         int64_t layout[WICK_LAYOUT_WORDS] = {0};
         summarise(slider, layout);

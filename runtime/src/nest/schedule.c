@@ -13,9 +13,9 @@ enum {
     SLAB_BYTES = 160 << 10, /* so that it stays in the second cache beside a block of weights */
     BLOCK_COLUMNS = 64,
     BOX_ROWS = 384,
-    FEWEST_BOX_ROWS = 48,  /* fewer don't repay fetching the weights */
-    TASK_POINTS = 36 * 36, /* 36 tiles of side 4, or as much memory in smaller ones */
+    FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
     POINTS_BYTES = 1280 << 10,
+    POINT_BYTES = 8 << 10, /* of weights that a task transforms: 36 such fit the second cache */
 
     /* For lanes, which do too little with an element to fetch it twice from far. */
     LANES_SLAB_BYTES = 48 << 10,
@@ -24,11 +24,11 @@ enum {
     STAGED_GROUPS = 32
 };
 
-wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side) {
+wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int64_t winograd,
+                              wick_weight_form form) {
     wick_loop *groups = &nest->batch[nest->batch_count - 1];
-    wick_arrangement weights = {.side = side,
-                                .is_narrow = nest->columns.extent <=
-                                             wick_lesser(NARROW_COLUMNS, kernels->lanes)};
+    wick_arrangement weights = wick_choose_winograd(nest, kernels, winograd, form);
+    weights.is_narrow = nest->columns.extent <= wick_lesser(NARROW_COLUMNS, kernels->lanes);
     weights.is_grouped = weights.is_narrow && groups->extent > nest->columns.extent;
     if (weights.is_grouped) {
         const wick_loop columns = nest->columns;
@@ -37,9 +37,13 @@ wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels,
     }
     weights.width = weights.is_narrow ? kernels->lanes : kernels->width;
     weights.panels = wick_cover(nest->columns.extent, weights.width);
-    weights.point_bytes = wick_point_bytes(nest->channels.extent, weights.width * kernels->size);
-    weights.panel_bytes = side ? (side + 2) * (side + 2) * weights.point_bytes
-                               : wick_nest_depth(nest) * weights.width * kernels->size;
+    const ptrdiff_t row_bytes = weights.width * kernels->size, channels = nest->channels.extent;
+    weights.point_rows =
+        weights.is_transformed ? channels : wick_even_piece(channels, POINT_BYTES / row_bytes);
+    weights.point_bytes = wick_point_bytes(weights.point_rows, row_bytes);
+    weights.panel_bytes = weights.is_transformed
+                              ? wick_points_of(weights.side) * weights.point_bytes
+                              : wick_nest_depth(nest) * row_bytes;
     return weights;
 }
 
@@ -174,11 +178,11 @@ static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
 static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
     const wick_nest *nest = &slider->nest;
     const int side = slider->weights.side, last = nest->window_count - 1;
-    const ptrdiff_t points = (side + 2) * (side + 2), size = slider->kernels->size;
+    const ptrdiff_t points = wick_points_of(side), size = slider->kernels->size;
     const ptrdiff_t pitch = wick_round_up(nest->channels.extent, slider->kernels->lanes) * size;
     const ptrdiff_t tiles = wick_count_tiles(nest, side);
     const ptrdiff_t most =
-        wick_greater(1, wick_lesser(TASK_POINTS / points, POINTS_BYTES / points / pitch));
+        wick_greater(1, wick_lesser(WICK_TASK_POINTS / points, POINTS_BYTES / points / pitch));
     slider->boxes = wick_cover(tiles, most);
     if (slider->boxes > threads)
         slider->boxes = wick_lesser(tiles, wick_cover(slider->boxes, threads) * threads);
@@ -201,7 +205,7 @@ static void reserve(wick_slider *slider, wick_plan *plan, needs need, bool is_pa
                  vector = (size_t)slider->kernels->lanes * size;
     const size_t elements = (size_t)slider->slab.elements;
     const bool converts = plan->operands[nest->operands[WICK_X]].dtype != slider->kernels->dtype;
-    const bool has_spare = !is_packed || slider->path == WICK_SLIDER_ALONG;
+    const bool has_spare = !is_packed || slider->path != WICK_SLIDER_DIRECT;
     slider->at_slab = wick_reserve(
         plan, 1, (size_t)wick_greater((ptrdiff_t)(elements * size), need.slab) + vector);
     slider->at_raw = wick_reserve(plan, converts ? elements : 0, 2);

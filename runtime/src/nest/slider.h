@@ -9,16 +9,26 @@
 #include "nest.h"
 
 enum {
-    WICK_PASS_BYTES = 4 << 20 /* of weights that a call arranges at once */
+    WICK_PASS_BYTES = 4 << 20, /* of weights that a call arranges at once */
+    WICK_TASK_POINTS =
+        36 * 36 /* Winograd's: 36 tiles of side 4, or as much memory in smaller ones */
 };
 
+typedef enum wick_weight_form {
+    WICK_UNPACKED,
+    WICK_PACKED,      /* as the call's parameters would have it */
+    WICK_PACKED_PLAIN /* without Winograd's transform, whatever they say */
+} wick_weight_form;
+
 /* The weights, as panels of `width` columns for each batch. A panel has a row for each step of the
- * depth, phase by phase; or for Winograd, a row for each channel, point by point. */
+ * depth, phase by phase; or if it is transformed, a row for each channel, point by point. */
 typedef struct wick_arrangement {
-    int side;        /* of Winograd's tile, or 0 */
-    bool is_narrow;  /* the nest has too few columns to fill a vector */
-    bool is_grouped; /* so its last batch loop has become its columns, and x varies with them */
-    ptrdiff_t width, panels, panel_bytes, point_bytes;
+    int side; /* of Winograd's tile, or 0 */
+    bool
+        is_transformed; /* for that side; if not, tasks transform `point_rows` channels at a time */
+    bool is_narrow;     /* the nest has too few columns to fill a vector */
+    bool is_grouped;    /* so its last batch loop has become its columns, and x varies with them */
+    ptrdiff_t width, panels, panel_bytes, point_rows, point_bytes;
 } wick_arrangement;
 
 typedef enum wick_slider_path {
@@ -113,8 +123,9 @@ static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int ran
     return false;
 }
 
-/* schedule.c. `side` is as wick_choose_side gave it. */
-wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int side);
+/* schedule.c. `winograd` is the op's parameter. */
+wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels, int64_t winograd,
+                              wick_weight_form form);
 void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed);
 
 /* boxes.c. A box has at most `rows`, and unless it is one row, a slab of at most `bytes`. */
@@ -180,6 +191,10 @@ typedef struct wick_arranging {
 size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size);
 void wick_arrange_pass(const wick_arranging *arranging, int threads);
 
+/* From some channels of a plain panel to Winograd's points. */
+void wick_transform_weights(const wick_slider *slider, char *to, const char *plain,
+                            ptrdiff_t channels);
+
 /* The weights of the task's first column, from its phase on. */
 static inline const char *wick_task_weights(const wick_slider_task *task) {
     const wick_slider *slider = task->slider;
@@ -192,10 +207,14 @@ void wick_direct_task(wick_slider_task *task);
 void wick_lanes_task(wick_slider_task *task);
 void wick_winograd_task(wick_slider_task *task);
 
-/* The side of Winograd's tile for a nest, or 0 for none. `asked` is the op's parameter. */
-int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, int64_t asked,
-                     bool is_packed);
+/* Gives an arrangement with only its side, and whether it is transformed. */
+wick_arrangement wick_choose_winograd(const wick_nest *nest, const wick_tile_kernels *kernels,
+                                      int64_t asked, wick_weight_form form);
 ptrdiff_t wick_count_tiles(const wick_nest *nest, int side);
+
+static inline ptrdiff_t wick_points_of(ptrdiff_t side) {
+    return side ? (side + 2) * (side + 2) : 0;
+}
 
 /* The bytes from one point's matrix to the next. Whole pages would crowd one set of the cache. */
 static inline ptrdiff_t wick_point_bytes(ptrdiff_t rows, ptrdiff_t row_bytes) {

@@ -11,10 +11,13 @@ static size_t halves_bytes(const wick_nest *nest, const wick_arrangement *weight
     return (size_t)wick_round_up(wick_nest_depth(nest) * weights->width * 2, WICK_LINE_BYTES);
 }
 
-/* Room for a panel of halves, and for a panel to transform or to spread over lanes. */
+/* Room for a panel of halves, and for a panel to transform or to spread over lanes; and later, for
+ * the points that a task makes. */
 size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
-    const size_t halves = halves_bytes(nest, weights);
-    return halves + (weights->side || weights->is_narrow ? halves * (size_t)size / 2 : 0);
+    const ptrdiff_t halves = (ptrdiff_t)halves_bytes(nest, weights);
+    if (weights->is_transformed || weights->is_narrow)
+        return (size_t)(halves + halves * size / 2);
+    return (size_t)wick_greater(halves, wick_points_of(weights->side) * weights->point_bytes);
 }
 
 /* Copies the taps of one phase after another. `copy` has its axes of channels and columns. */
@@ -53,15 +56,16 @@ static void copy_panel(const wick_arranging *a, char *to, const char *from, ptrd
     }
 }
 
-static void transform_panel(const wick_slider *slider, char *to, char *plain) {
+void wick_transform_weights(const wick_slider *slider, char *to, const char *plain,
+                            ptrdiff_t channels) {
     const wick_arrangement *weights = &slider->weights;
-    const ptrdiff_t elements = slider->nest.channels.extent * weights->width;
-    const ptrdiff_t tap_bytes = elements * slider->kernels->size;
+    const ptrdiff_t tap_bytes =
+        slider->nest.channels.extent * weights->width * slider->kernels->size;
     slider->kernels->windows->winograd[weights->side / 4].weights(&(wick_transform){
         .to = {to, (weights->side + 2) * weights->point_bytes, weights->point_bytes, 0},
-        .from = {plain, 3 * tap_bytes, tap_bytes, 0},
+        .from = {(char *)plain, 3 * tap_bytes, tap_bytes, 0},
         .tiles = 1,
-        .vectors = elements / slider->kernels->lanes});
+        .vectors = channels * weights->width / slider->kernels->lanes});
 }
 
 static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t panel, char *to,
@@ -73,7 +77,8 @@ static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t pa
     const ptrdiff_t elements = wick_nest_depth(nest) * width;
     const ptrdiff_t offset =
         wick_batch_offset(nest, WICK_W, batch) + panel * width * nest->columns.strides[WICK_W];
-    char *plain = slider->weights.side ? spare + halves_bytes(nest, &slider->weights) : to;
+    char *plain =
+        slider->weights.is_transformed ? spare + halves_bytes(nest, &slider->weights) : to;
     char *raw = a->dtype == slider->kernels->dtype ? plain : spare;
     if (columns < width)
         memset(raw, 0, (size_t)(elements * size));
@@ -81,7 +86,7 @@ static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t pa
     if (raw != plain)
         wick_widen_all(slider->kernels, plain, raw, a->dtype, elements);
     if (plain != to)
-        transform_panel(slider, to, plain);
+        wick_transform_weights(slider, to, plain, nest->channels.extent);
 }
 
 static void arrange_panels(const void *argument, size_t thread, size_t first, size_t end) {

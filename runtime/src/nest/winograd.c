@@ -1,13 +1,11 @@
 /* Winograd's path for 3 by 3 taps. A tile of x becomes a value at each of a grid of points, the
  * points are multiplied by the weights' own as so many matrices, and the products become a tile of
  * the output. A side of 4 needs a quarter of the multiplications, and a side of 2 four ninths. */
-#include <math.h>
-
 #include "slider.h"
 
 enum {
     TAPS = 9,
-    TRANSFORM_TILES = 12, /* as many as could be multiplied while a weight is transformed */
+    TRANSFORM_TILES = 5,  /* as many as could be multiplied while a weight is transformed */
     FEWEST_CHANNELS = 16, /* with fewer, or fewer columns, the transforms cost what they save */
     /* A side of 4 has 36 weights for each pair of channels. From this many pairs they come from
      * memory, and images are usually too small to make up for that. */
@@ -38,29 +36,39 @@ ptrdiff_t wick_count_tiles(const wick_nest *nest, int side) {
     return count;
 }
 
-/* Multiplications for each pair of channels, and as many as take the time to transform its
- * weights. A panel that would overfill the workspace rules a side out. */
-static double unpacked_cost(const wick_nest *nest, const wick_tile_kernels *kernels, int side) {
-    const ptrdiff_t points = (side + 2) * (side + 2);
-    const ptrdiff_t rows = (points + 2 * TAPS) * nest->channels.extent; /* with the spare ones */
-    if (rows * kernels->width * kernels->size > WICK_PASS_BYTES)
-        return HUGE_VAL;
-    return (double)points * ((double)wick_count_tiles(nest, side) + TRANSFORM_TILES);
+/* Multiplications for each pair of channels, and as many as take the time to transform it. */
+static double cost(const wick_nest *nest, int side) {
+    return (double)wick_points_of(side) * ((double)wick_count_tiles(nest, side) + TRANSFORM_TILES);
 }
 
-int wick_choose_side(const wick_nest *nest, const wick_tile_kernels *kernels, int64_t asked,
-                     bool is_packed) {
+static int cheapest_side(const wick_nest *nest) {
+    const double large = cost(nest, 4), small = cost(nest, 2);
+    const double direct = TAPS * (double)wick_nest_rows(nest);
+    return large < small && large < direct ? 4 : small < direct ? 2 : 0;
+}
+
+/* Whether a call should transform its weights once for all tasks: if there are several for each
+ * weight, and a panel fits the workspace with its spare rows. */
+static bool transforms_ahead(const wick_nest *nest, const wick_tile_kernels *kernels, int side) {
+    const ptrdiff_t rows = (wick_points_of(side) + 2 * TAPS) * nest->channels.extent;
+    return side && wick_count_tiles(nest, side) > WICK_TASK_POINTS / wick_points_of(side) &&
+           rows * kernels->width * kernels->size <= WICK_PASS_BYTES;
+}
+
+wick_arrangement wick_choose_winograd(const wick_nest *nest, const wick_tile_kernels *kernels,
+                                      int64_t asked, wick_weight_form form) {
     const ptrdiff_t channels = nest->channels.extent, columns = nest->columns.extent;
     if (asked == 0 || kernels->dtype != WICK_F32 || !suits(nest) || channels < FEWEST_CHANNELS ||
         columns < FEWEST_CHANNELS)
-        return 0;
-    if (asked > 1)
-        return (int)asked;
-    if (is_packed)
-        return channels * columns < MANY_PAIRS ? 4 : 2;
-    const double large = unpacked_cost(nest, kernels, 4), small = unpacked_cost(nest, kernels, 2);
-    const double direct = TAPS * (double)wick_nest_rows(nest);
-    return large < small && large < direct ? 4 : small < direct ? 2 : 0;
+        return (wick_arrangement){0};
+    const int side = asked > 1                         ? (int)asked
+                     : form != WICK_PACKED             ? cheapest_side(nest)
+                     : channels * columns < MANY_PAIRS ? 4
+                                                       : 2;
+    return (wick_arrangement){.side = side,
+                              .is_transformed = form == WICK_UNPACKED
+                                                    ? transforms_ahead(nest, kernels, side)
+                                                    : form == WICK_PACKED};
 }
 
 /* A matrix for each point, with a row for each of the task's tiles. */
@@ -109,37 +117,83 @@ static void transform_input(wick_slider_task *task, ptrdiff_t first, ptrdiff_t c
     }
 }
 
-/* Each point's first strips prefetch the next point's weights. */
-static void multiply(const wick_slider *slider, points from, const char *weights, points to,
-                     ptrdiff_t tiles, ptrdiff_t columns) {
+/* A product at each point, of some of the channels and columns. */
+typedef struct product {
+    points from, to;
+    const char *weights;
+    ptrdiff_t tiles, depth, columns;
+    bool adds;      /* to the sums of earlier channels */
+    uintptr_t next; /* the plain weights to be transformed next, or 0 */
+} product;
+
+/* What the strips prefetch, a quarter of a point's or a tap's rows each. The first ones of all
+ * fetch the next plain weights, if there are any. The first of each point fetch the next point. */
+static uintptr_t ahead_of(const wick_slider *slider, const product *p, const wick_strip *strip,
+                          ptrdiff_t in_point, ptrdiff_t in_all) {
+    const ptrdiff_t quarter = p->depth / WICK_AHEAD_STEPS * strip->b_pitch;
+    const ptrdiff_t tap = in_all / WICK_AHEAD_STEPS;
+    if (p->next && tap < TAPS)
+        return p->next + (uintptr_t)(tap * slider->nest.channels.extent * strip->b_pitch +
+                                     in_all % WICK_AHEAD_STEPS * quarter);
+    return (uintptr_t)strip->b + (uintptr_t)(in_point < WICK_AHEAD_STEPS
+                                                 ? slider->weights.point_bytes + in_point * quarter
+                                                 : 0);
+}
+
+static void multiply(const wick_slider *slider, const product *p) {
     const wick_arrangement *arranged = &slider->weights;
-    const ptrdiff_t depth = slider->nest.channels.extent,
-                    strips = wick_cover(tiles, WICK_STRIP_ROWS);
-    const ptrdiff_t fewest = tiles / strips, longer = tiles % strips;
+    const ptrdiff_t strips = wick_cover(p->tiles, WICK_STRIP_ROWS);
+    const ptrdiff_t fewest = p->tiles / strips, longer = p->tiles % strips;
+    const ptrdiff_t row_bytes = arranged->width * (ptrdiff_t)sizeof(float);
     const char *rows[WICK_STRIP_ROWS];
     wick_strip strip = {.a = rows,
                         .a_step = sizeof(float),
                         .taps = 1,
-                        .depth = depth,
-                        .b_pitch = arranged->width * (ptrdiff_t)sizeof(float),
+                        .depth = p->depth,
+                        .b_pitch = row_bytes,
                         .b_panel = arranged->panel_bytes,
-                        .columns = wick_round_up(columns, slider->kernels->lanes),
-                        .out_pitch = to.pitch,
-                        .ahead_step = WICK_LINE_BYTES,
+                        .columns = wick_round_up(p->columns, slider->kernels->lanes),
+                        .out_pitch = p->to.pitch,
+                        .addend = {NULL, p->to.pitch, 1},
+                        .ahead_step = row_bytes,
                         .ahead_panel = arranged->panel_bytes};
-    for (int point = 0; point < (arranged->side + 2) * (arranged->side + 2); point++) {
-        strip.b = weights + point * arranged->point_bytes;
+    for (int point = 0; point < wick_points_of(arranged->side); point++) {
+        strip.b = p->weights + point * arranged->point_bytes;
         for (ptrdiff_t i = 0, tile = 0; i < strips; i++) {
-            const ptrdiff_t count = fewest + (i < longer),
-                            fetched = i * (depth / 4) * WICK_LINE_BYTES;
+            const ptrdiff_t count = fewest + (i < longer);
             for (ptrdiff_t row = 0; row < count; row++)
-                rows[row] = from.data + point * from.point + (tile + row) * from.pitch;
-            strip.out = to.data + point * to.point + tile * to.pitch;
-            strip.ahead =
-                (uintptr_t)strip.b +
-                (uintptr_t)(fetched < depth * strip.b_pitch ? arranged->point_bytes + fetched : 0);
+                rows[row] = p->from.data + point * p->from.point + (tile + row) * p->from.pitch;
+            strip.out = p->to.data + point * p->to.point + tile * p->to.pitch;
+            strip.addend.data = p->adds ? strip.out : NULL;
+            strip.ahead = ahead_of(slider, p, &strip, i, point * strips + i);
             slider->kernels->strips[WICK_F32][count - 1](&strip);
             tile += count;
+        }
+    }
+}
+
+/* Takes a product whose weights are plain in parts, whose points never leave the cache. */
+static void transform_and_multiply(const wick_slider_task *task, const product *whole) {
+    const wick_slider *slider = task->slider;
+    const wick_arrangement *arranged = &slider->weights;
+    const ptrdiff_t size = sizeof(float), width = arranged->width, rows = arranged->point_rows;
+    char *made = task->own + slider->at_spare;
+    product part = *whole;
+    part.weights = made;
+    for (ptrdiff_t channel = 0; channel < whole->depth; channel += rows) {
+        const char *plain = whole->weights + channel * width * size;
+        part.from.data = whole->from.data + channel * size;
+        part.depth = wick_lesser(rows, whole->depth - channel);
+        part.adds = channel > 0;
+        for (ptrdiff_t column = 0, at = 0; column < whole->columns; column += width) {
+            wick_transform_weights(slider, made, plain + at, part.depth);
+            at += arranged->panel_bytes;
+            part.to.data = whole->to.data + column * size;
+            part.columns = wick_lesser(width, whole->columns - column);
+            part.next = column + width < whole->columns ? (uintptr_t)(plain + at)
+                        : channel + rows < whole->depth ? (uintptr_t)(plain + rows * width * size)
+                                                        : (uintptr_t)(whole->weights + at);
+            multiply(slider, &part);
         }
     }
 }
@@ -204,10 +258,17 @@ void wick_winograd_task(wick_slider_task *task) {
                                   .column = task->column + done,
                                   .columns =
                                       wick_lesser(slider->block_columns, task->columns - done)};
-        multiply(slider, input,
-                 wick_task_weights(task) +
-                     done / slider->weights.width * slider->weights.panel_bytes,
-                 products, count, block.columns);
+        const product whole = {.from = input,
+                               .to = products,
+                               .weights = wick_task_weights(task) + done / slider->weights.width *
+                                                                        slider->weights.panel_bytes,
+                               .tiles = count,
+                               .depth = slider->nest.channels.extent,
+                               .columns = block.columns};
+        if (slider->weights.is_transformed)
+            multiply(slider, &whole);
+        else
+            transform_and_multiply(task, &whole);
         transform_output(task, first, count, products, block);
     }
 }

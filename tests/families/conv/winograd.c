@@ -61,7 +61,7 @@ TEST(winograd_cuts_and_shares_large_problems) {
     need_effort(100);
     const extent wide = {120, 3, .before = 1, .after = 1}, small = {5, 3, .before = 1, .after = 1};
     const geometry all[] = {{2, false, 2, 1, 16, 24, {small, wide}},
-                            {2, false, 1, 1, 260, 150, {small, small}}};
+                            {2, false, 1, 1, 261, 150, {small, small}}};
     size_t i = 0;
     FOR_CASES(4 * COUNT_OF(all)) {
         trial t = draw_in_f32(all[i / 4 % COUNT_OF(all)], i & 1 ? CHANNELS_FIRST : CHANNELS_LAST);

@@ -50,6 +50,18 @@ def test_a_packed_weight_is_only_for_its_geometry() -> None:
         wick.conv_transpose1d(x[0].permute(1, 0, 2), packed, stride=3)
 
 
+@pytest.mark.parametrize("size", [2, 7, 30])
+@pytest.mark.parametrize("winograd", [0, 1, 2, 4])
+def test_a_weight_packed_without_winograd_serves_any_side(size: int, winograd: int) -> None:
+    x, weight = draw(1, 131, size, size).float(), draw(70, 131, 3, 3).float()
+    packed = wick.pack(weight, op="conv2d", padding=1, winograd=0)
+    result = wick.conv2d(x, packed, padding=1, winograd=winograd)
+    expected = functional.conv2d(x.double(), weight.double(), padding=1)
+    assert (result - expected).abs().max() < 1e-5 * expected.abs().max()
+    is_direct = winograd == 0 or (winograd, size) == (1, 2)
+    assert torch.equal(result, wick.conv2d(x, packed, padding=1, winograd=0)) == is_direct
+
+
 @pytest.fixture(scope="module")
 def ops() -> Any:
     """Only tiles take a packed weight, so packing also shows that an op has them."""
