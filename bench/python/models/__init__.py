@@ -1,7 +1,7 @@
 """The group `models`: the examples, whole, beside the engines that people run those models on.
 
-Each module lists its CASES, made with `case`. It imports a library only inside a case's function,
-since any may be missing.
+A model's module lists its CASES, made with `case`. It imports a library only inside a case's
+function, since any may be missing.
 """
 
 import importlib
@@ -22,4 +22,5 @@ def case(name: str, goal: float, offers: Callable[[Setting], list[Offer]]) -> Bi
 
 def all_cases() -> list[BindingCase]:
     names = (module.name for module in pkgutil.iter_modules(__path__))
-    return [each for name in names for each in importlib.import_module(f"models.{name}").CASES]
+    modules = (importlib.import_module(f"models.{name}") for name in names)
+    return [each for module in modules for each in getattr(module, "CASES", ())]
