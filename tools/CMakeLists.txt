@@ -29,6 +29,7 @@ add_executable(wick::command ALIAS wick_command)
 set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick EXPORT_NAME command)
 target_link_libraries(wick_command PRIVATE wick_bench wick_judge)
 wick_set_warnings(wick_command)
+include(tensors/tensors.cmake)
 include(trace/trace.cmake)
 
 # The command finds the generator beside itself, in the build tree as in a prefix.

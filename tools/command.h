@@ -20,6 +20,9 @@ int build_command(int argc, char **argv);
 int check_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
 int explain_command(int argc, char **argv);
+int inspect_command(int argc, char **argv);
+int run_command(int argc, char **argv);
+int quantize_command(int argc, char **argv);
 int trace_command(int argc, char **argv);
 
 /* Prints "wick: ..." on stderr, and returns false. */

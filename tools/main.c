@@ -37,6 +37,25 @@ static const command commands[] = {
      "transposed;\n"
      "  or none, for one that is left out. A VALUE may be a list, as in axis=0,2.\n"
      "  With --target cuda the operands are on the first GPU.\n"},
+    {"inspect", inspect_command, "list the tensors and metadata of a file, or print a tensor",
+     "FILE[:TENSOR]... [OPS] [--all]\n"
+     "  FILE is .npy, .npz, .safetensors or .gguf, an index of shards, or a model's folder.\n"
+     "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"
+     "  --all abridges nothing.\n"},
+    {"run", run_command, "call an op on tensor files",
+     "OP [OPS] INPUT... [NAME=VALUE...] [-o OUTPUT]... [--type TYPE] [--out OPERAND] [--all]\n"
+     "  An INPUT is FILE, FILE:TENSOR, a number or none. With @f32, @q4_k or the like after it,\n"
+     "  it is converted first. OPS is a template (.lua) or a module (.so) of your own.\n"
+     "  Without -o the result is printed, and --all abridges nothing. Several outputs go to one\n"
+     "  container, or to one -o each. TYPE is npy, npz, safetensors or gguf, if the name doesn't\n"
+     "  say. --out, such as f32:2x3, is for ops with no input; quantize takes format=FORMAT.\n"},
+    {"quantize", quantize_command, "write a file's tensors as GGUF, in a quantized format",
+     "IN OUT.gguf [OPS] --format FORMAT [--tensor GLOB=FORMAT]...\n"
+     "                     [--fallback FORMAT] [--verbose | --quiet]\n"
+     "  FORMAT is q4_k, q8_0 or another of `wick list`; f16, bf16, f32 or f64; or keep.\n"
+     "  --format is for the matrices. The first --tensor that matches a name overrides it.\n"
+     "  --fallback is for rows that aren't whole blocks; the default has blocks of 32.\n"
+     "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"},
     {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
      "summary|view FILE... [-o OUTPUT] [--ceilings BENCH.json|none] [--numbered]\n"
      "       wick trace compare BEFORE... vs AFTER... [-o OUTPUT] [--threshold PERCENT] "

@@ -1,0 +1,71 @@
+/* The metadata of a quantized file. */
+#include <string.h>
+
+#include "quantize.h"
+
+/* The values of general.file_type. A K format has that of its plainest mixture. */
+static const struct {
+    const char *type;
+    uint32_t number;
+} file_types[] = {{"f32", 0},     {"f16", 1},     {"q4_0", 2},  {"q4_1", 3},
+                  {"q8_0", 7},    {"q5_0", 8},    {"q5_1", 9},  {"q2_k", 10},
+                  {"q3_k", 11},   {"q4_k", 14},   {"q5_k", 16}, {"q6_k", 18},
+                  {"iq4_nl", 25}, {"iq4_xs", 30}, {"bf16", 32}, {"mxfp4", 38}};
+static const uint32_t quantization_version = 2;
+
+static size_t elements_in(element_type type, const change *changes, size_t count) {
+    size_t elements = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_same_type(changes[i].to, type))
+            elements += (size_t)wick_element_count(&changes[i].from.tensor);
+    return elements;
+}
+
+/* That of the type which holds the most elements; null if it has none, as a user's format. */
+static const uint32_t *file_type_of(const change *changes, size_t count) {
+    const uint32_t *found = NULL;
+    size_t most = 0, others = 0;
+    for (size_t i = 0; i < count; i++)
+        others += (size_t)wick_element_count(&changes[i].from.tensor);
+    for (size_t i = 0; i < sizeof file_types / sizeof *file_types; i++) {
+        element_type type;
+        const size_t elements =
+            find_type(NULL, file_types[i].type, &type) ? elements_in(type, changes, count) : 0;
+        others -= elements;
+        found = elements > most ? &file_types[i].number : found;
+        most = elements > most ? elements : most;
+    }
+    return most >= others ? found : NULL;
+}
+
+/* Replaces an item where it stands, or adds it. With no value, it removes it. */
+static void set_number(wick_metadata *items, size_t *count, const char *key,
+                       const uint32_t *value) {
+    size_t at = 0;
+    while (at < *count && strcmp(items[at].key, key) != 0)
+        at++;
+    if (value) {
+        *count += at == *count;
+        items[at] = (wick_metadata){.size = sizeof *items,
+                                    .key = key,
+                                    .kind = WICK_METADATA_NUMBER,
+                                    .dtype = WICK_U32,
+                                    .count = 1,
+                                    .data = value};
+    } else if (at < *count) {
+        memmove(&items[at], &items[at + 1], (--*count - at) * sizeof *items);
+    }
+}
+
+wick_metadata *carry_metadata(const wick_file *file, const change *changes, size_t *count) {
+    static const char *const split_keys[] = {"split.no", "split.count", "split.tensors.count"};
+    const wick_file_info info = describe_file(file);
+    wick_metadata *items = allocate(info.metadata_count + 2, sizeof *items);
+    for (*count = 0; *count < info.metadata_count; ++*count)
+        items[*count] = describe_item(file, *count);
+    for (size_t i = 0; info.shard_count > 1 && i < sizeof split_keys / sizeof *split_keys; i++)
+        set_number(items, count, split_keys[i], NULL);
+    set_number(items, count, "general.file_type", file_type_of(changes, info.tensor_count));
+    set_number(items, count, "general.quantization_version", &quantization_version);
+    return items;
+}

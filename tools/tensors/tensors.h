@@ -1,0 +1,73 @@
+/* What the commands on tensor files share. Those that return false have complained. */
+#ifndef TOOLS_TENSORS_TENSORS_H
+#define TOOLS_TENSORS_TENSORS_H
+
+#include <wick/files.h>
+
+#include "subject.h"
+
+/* arguments.c */
+
+/* Takes any template or module out of a list of words that ends with null, and loads it. The
+ * module is null if there is none. */
+bool take_module(char **words, const wick_module **module);
+
+/* Opens FILE or FILE:TENSOR. The name is null if the word has none. */
+bool open_named(const char *word, const wick_module *module, wick_file **file, const char **name);
+
+bool path_exists(const char *path);
+
+/* Writes a file. One that outgrows the process's limit is a failure, not a signal. */
+wick_status write_tensors(const char *path, const wick_file_contents *contents);
+
+/* The library's answers about indices that are known to be valid. */
+wick_file_info describe_file(const wick_file *file);
+wick_file_tensor_info describe_tensor(const wick_file *file, size_t index);
+wick_metadata describe_item(const wick_file *file, size_t index);
+
+/* convert.c */
+
+/* A dtype, or a quantized format. */
+typedef struct element_type {
+    wick_dtype dtype;
+    const wick_format *format;
+} element_type;
+
+/* Takes either case. If it fails, wick_error_message says why. */
+bool find_type(const wick_module *module, const char *name, element_type *type);
+
+element_type type_of(const wick_tensor *x);
+const char *type_name(element_type type);
+bool is_same_type(element_type a, element_type b);
+
+/* A row-major view. */
+wick_status view_as(element_type type, void *data, int rank, const int64_t *shape, wick_tensor *x);
+
+/* A tensor with x's shape and new memory, to be freed even if this fails. */
+wick_status convert_to(element_type type, const wick_tensor *x, wick_tensor *made);
+
+/* Casts, quantizes or dequantizes. */
+wick_status convert(const wick_tensor *from, const wick_tensor *to);
+
+/* print.c */
+
+/* Prints text from a file, with control characters escaped. */
+void print_text(const char *text, size_t length);
+void print_name(const char *name);
+
+typedef struct short_text {
+    char text[WICK_MAX_RANK * 22 + 4];
+} short_text;
+
+short_text escape_name(const char *name);                /* cut short, for a message */
+short_text format_shape(const wick_tensor *x);           /* such as "[2, 3]" */
+short_text format_bytes(size_t bytes);                   /* such as "1.5 MB" */
+short_text format_count(size_t count, const char *noun); /* such as "1,024 tensors" */
+
+/* The shortest text that gives the same element back. */
+short_text format_number(wick_dtype dtype, const void *element);
+
+/* Prints a heading and the elements. Unless `is_whole`, a large tensor shows only its edges. */
+bool print_tensor(const char *name, const wick_tensor *x, bool is_whole);
+
+#endif
