@@ -12,14 +12,14 @@ set(package "${CMAKE_CURRENT_BINARY_DIR}/wick")
 Python_add_library(wick_extension MODULE WITH_SOABI
   src/arguments.c src/array.c src/call.c src/context.c src/dlpack.c src/epilogue.c src/errors.c
   src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c src/parameter.c
-  src/weights.c)
+  src/trace.c src/weights.c)
 set_target_properties(wick_extension PROPERTIES OUTPUT_NAME _core C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
 target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)
 wick_set_warnings(wick_extension)
 
 set(files __init__.py __main__.py _autograd.py _compile.py _core.pyi _describe.py _foreign.py
-  _weights.py py.typed)
+  _trace.py _weights.py py.typed)
 file(MAKE_DIRECTORY "${package}")
 foreach(file IN LISTS files)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/wick/${file}" "${package}/${file}" SYMBOLIC)

@@ -41,6 +41,15 @@ PyObject *hold_context(wick_device device, void *stream, wick_context **context)
 PyObject *set_threads(PyObject *module, PyObject *count);
 PyObject *describe_context(PyObject *module, PyObject *unused);
 
+/* trace.c */
+
+extern PyTypeObject span_type;
+
+PyObject *start_trace(PyObject *module, PyObject *values);
+PyObject *stop_trace(PyObject *module, PyObject *unused);
+PyObject *flush_trace(PyObject *module, PyObject *unused);
+PyObject *is_tracing(PyObject *module, PyObject *unused);
+
 /* op.c */
 
 typedef struct op_object {

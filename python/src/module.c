@@ -50,6 +50,13 @@ static PyMethodDef functions[] = {
      "set_threads($module, count, /)\n--\n\n"
      "Sets how many threads later calls may use, in the whole process. 0 restores the default:\n"
      "WICK_THREADS, or else the CPUs that the process may use. Running calls are not disturbed."},
+    {"start_trace", start_trace, METH_VARARGS, "Starts a trace, given its path and its limit."},
+    {"stop_trace", stop_trace, METH_NOARGS, "Ends the trace, and raises if it dropped events."},
+    {"flush_trace", flush_trace, METH_NOARGS,
+     "flush_trace($module, /)\n--\n\n"
+     "Returns once the calls so far are in the trace's file, as they must be before os._exit."},
+    {"is_tracing", is_tracing, METH_NOARGS,
+     "is_tracing($module, /)\n--\n\nWhether a trace is being recorded."},
     {0}};
 
 static PyModuleDef definition = {
@@ -64,7 +71,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (!error_type || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
         PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
         PyModule_AddType(module, &blocks_type) != 0 ||
-        PyModule_AddType(module, &packed_type) != 0 ||
+        PyModule_AddType(module, &packed_type) != 0 || PyModule_AddType(module, &span_type) != 0 ||
         PyModule_AddStringConstant(module, "version", wick_version()) != 0)
         Py_CLEAR(module);
     return module;

@@ -13,6 +13,7 @@ HEAD = '''\
 import builtins
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 from wick._compile import Module
@@ -20,7 +21,10 @@ from wick._core import Array as Array
 from wick._core import Error as Error
 from wick._core import Op as Op
 from wick._core import Packed as Packed
+from wick._core import flush_trace as flush_trace
+from wick._core import is_tracing as is_tracing
 from wick._core import set_threads as set_threads
+from wick._core import span as span
 from wick._weights import Format as Format
 from wick._weights import Quantized as Quantized
 from wick._weights import get_formats as get_formats
@@ -44,6 +48,11 @@ def compile(path: builtins.str | os.PathLike[builtins.str]) -> Module:
 
 def differentiable(op: Op, backward: Op | None = None) -> Callable[..., Any]:
     """{differentiable}"""
+
+def tracing(
+    path: builtins.str | os.PathLike[builtins.str], *, limit: builtins.int | None = None
+) -> AbstractContextManager[None]:
+    """{tracing}"""
 
 def get_threads() -> builtins.int:
     """{get_threads}"""
@@ -89,7 +98,7 @@ def function(facts: Facts) -> str:
 
 
 def main() -> None:
-    functions = "compile", "differentiable", "get_threads", "get_target"
+    functions = "compile", "differentiable", "tracing", "get_threads", "get_target"
     docs = {name: getattr(wick, name).__doc__ for name in functions}
     parts = [HEAD.format(**docs), *(function(op._facts) for op in wick._ops.values())]
     Path(sys.argv[1]).write_text("\n".join(parts), encoding="utf-8")

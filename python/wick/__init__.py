@@ -8,11 +8,12 @@ Every op of the registry is an attribute, such as `wick.silu`, and `help` descri
 import os
 
 from wick import _core
-from wick._core import Array, Error, Op, Packed, set_threads
+from wick._core import Array, Error, Op, Packed, flush_trace, is_tracing, set_threads, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import AbstractContextManager
     from typing import Any
 
     from wick._compile import Module, Sources
@@ -23,6 +24,7 @@ _weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
 _ops.pop("quantize", None)  # it needs an output in the format, which the function makes
 __all__ = ["Array", "Error", "Op", "Packed", "compile", "differentiable"]
 __all__ += ["get_target", "get_threads", "set_threads"]
+__all__ += ["flush_trace", "is_tracing", "span", "tracing"]
 
 
 def compile(path: "str | os.PathLike[str]") -> "Module":
@@ -40,6 +42,15 @@ def differentiable(op: Op, backward: "Op | None" = None) -> "Callable[..., Any]"
     from wick import _autograd
 
     return _autograd.differentiable(op, backward or _find(None, f"{op.__name__}_backward"))
+
+
+def tracing(
+    path: "str | os.PathLike[str]", *, limit: "int | None" = None
+) -> "AbstractContextManager[None]":
+    """Records every thread's calls during a `with` block, in a file of at most `limit` bytes."""
+    from wick import _trace
+
+    return _trace.tracing(path, limit)
 
 
 def get_threads() -> int:
