@@ -7,6 +7,7 @@ static const struct part {
     const char *name;
     int (*run)(int argc, char **argv);
 } parts[] = {
+    {"manifest", manifest_command},
     {NULL, NULL},
 };
 

@@ -5,4 +5,6 @@
 
 #include "command.h"
 
+int manifest_command(int argc, char **argv);
+
 #endif

@@ -28,14 +28,14 @@ typedef struct reader {
     event_handler *handle;
     void *state;
     trace_facts *facts;
-    bool has_header;
+    bool gives_plans, has_header;
     size_t line, broken_line;
     json_store store;
     remembered calls[EVENT_SLOTS]; /* the first is never used: it stands for all other events */
 } reader;
 
 bool open_source(const char *path, source *opened) {
-    *opened = (source){path, fopen(path, "rb"), false};
+    *opened = (source){.path = path, .file = fopen(path, "rb")};
     if (!opened->file)
         return complain("cannot read %s: %s", path, strerror(errno));
     const int first = ungetc(getc(opened->file), opened->file);
@@ -99,7 +99,9 @@ static bool read_event(reader *in, const json *object, const json *varying, trac
         return read_header(in, event.args);
     if (strcmp(phase, "M") == 0)
         read_metadata(in->facts, event.name, event.args);
-    if (!find_kind(phase, text_or(object, "cat", ""), &event.kind))
+    const char *category = text_or(object, "cat", "");
+    if (!find_kind(phase, in->gives_plans && !strcmp(category, "plan") ? "call" : category,
+                   &event.kind))
         return true;
     const double thread = number_at(varying, "tid"), start = number_at(varying, "ts");
     const double duration = *phase == 'X' ? number_at(varying, "dur") : 0;
@@ -202,6 +204,7 @@ static bool read_lines(reader *in, FILE *file) {
 bool read_trace(source *from, event_handler *handle, void *state, trace_facts *facts) {
     reader *in = allocate(1, sizeof *in);
     in->path = from->path;
+    in->gives_plans = from->gives_plans;
     in->handle = handle;
     in->state = state;
     in->facts = memset(facts, 0, sizeof *facts);

@@ -12,6 +12,7 @@ typedef struct source {
     const char *path;
     FILE *file;
     bool is_benchmark;
+    bool gives_plans; /* set it to be given the making of each plan, as if that were a call */
 } source;
 
 /* Complains if it fails. Reading a source closes it. */
