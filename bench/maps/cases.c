@@ -28,6 +28,8 @@ static const float negation[BENCH_LOOP_PARAMS] = {-1, 0};
 static const bench_map_spec calls[] = {
     {"add", WICK_F32, 16, WIDE, .calling = BENCH_TYPED_CALL, .goal = {7, "ggml", 0}},
     {"add", WICK_F32, 16, WIDE, .calling = BENCH_PLANNED_CALL, .goal = {15, "ggml", 0}},
+    {"add", WICK_F32, 16, WIDE, .calling = BENCH_TYPED_CALL, .is_traced = true},
+    {"add", WICK_F32, 16, WIDE, .calling = BENCH_PLANNED_CALL, .is_traced = true},
 };
 
 static const bench_map_spec memory[] = {

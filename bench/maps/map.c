@@ -1,8 +1,10 @@
 /* Turns a map's spec into a case, with Wick as its subject. */
 #include "maps/map.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <wick/wick.h>
 
@@ -119,6 +121,22 @@ static bool add_subject(bench_map *map) {
     return true;
 }
 
+/* Into a real file, with no limit, so that every call is written. Its name goes at once. */
+static void start_trace(bench_map *map) {
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/wick-trace-XXXXXX", folder && *folder ? folder : "/tmp");
+    const int file = mkstemp(path);
+    if (file < 0) {
+        bench_fail(map->test, "cannot create %s", path);
+        return;
+    }
+    close(file);
+    map->has_trace =
+        succeeds(map, wick_trace_start(path, WICK_OPTIONS(wick_trace_options, .limit = INT64_MAX)));
+    remove(path);
+}
+
 /* Gaps in a view aren't counted, and a broadcast element is counted once. */
 static size_t bytes_used(const bench_map *map, const bench_operand *operand) {
     size_t count = map->rows * map->columns;
@@ -135,6 +153,8 @@ static void count_work(bench_map *map) {
 
 static void release(void *state) {
     bench_map *map = state;
+    if (map->has_trace && wick_trace_stop() != WICK_OK)
+        bench_fail(map->test, "%s", wick_error_message());
     if (map->unfused)
         map->setup->unfused->release(map->unfused);
     bench_release_gpu(map);
@@ -168,6 +188,10 @@ void bench_prepare_map(const bench_setup *setup, const void *spec, bench_case *t
     count_work(map);
     if (setup->wick.target == WICK_TARGET_CUDA)
         bench_add_gpu_contenders(map);
-    else if (add_subject(map))
+    else if (!add_subject(map))
+        return;
+    else if (!map->spec->is_traced)
         bench_add_rivals(map);
+    else if (!wick_trace_is_on())
+        start_trace(map);
 }

@@ -45,6 +45,7 @@ struct bench_map {
     wick_plan *plan;
     void *pointers[WICK_MAX_OPERANDS], *workspace;
 
+    bool has_trace;
     bench_gpu_run *gpu;
     void *unfused;
     bench_peer_run peer_runs[BENCH_MAX_PEERS * BENCH_MAX_OFFERS];

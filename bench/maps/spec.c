@@ -34,6 +34,8 @@ void bench_add_map(bench_suite *suite, const char *group, const bench_map_spec *
                                            [BENCH_PLANNED_CALL] = ".plan."};
     char name[BENCH_NAME_BYTES];
     bench_map_key(spec, name);
+    if (spec->is_traced)
+        strncat(name, ".traced", sizeof name - strlen(name) - 1);
     append(name, spec->is_users ? "." : callings[spec->calling], spec->rows);
     if (spec->columns)
         append(name, "x", spec->columns);

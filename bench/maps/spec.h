@@ -44,7 +44,8 @@ typedef struct bench_map_spec {
     bench_goal goal;
     const wick_module *module; /* where `op` is; by default among the built-in ops */
     bench_calling calling;
-    bool is_users; /* so it has no peers or reference, but may have an unfused form */
+    bool is_traced; /* so it has no peers, which would not be doing the same work */
+    bool is_users;  /* so it has no peers or reference, but may have an unfused form */
 } bench_map_spec;
 
 /* Names the case from its spec, and adds it. */

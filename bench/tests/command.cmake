@@ -53,7 +53,7 @@ bench(1 --quick --case "sum f32:4x4 axis=2" --case "sum f32:4y4")
 expect_match("${messages}" "axis 2 is out of range.*cannot read the shape of 'f32:4y4'")
 
 bench(0 --list --filter calls)
-expect_match("${output}" "^calls/add.f32.typed.16\ncalls/add.f32.plan.16\n$")
+expect_match("${output}" "^calls/add.f32.typed.16\ncalls/add.f32.plan.16\n(calls/add.f32.traced.[a-z]+.16\n)+$")
 bench(0 --list --json --filter "exp.*")
 expect_json(LENGTH 2 cases)
 expect_json(GET math64 cases.1.group)
