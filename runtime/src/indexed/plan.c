@@ -3,6 +3,16 @@
 
 #include "schedule.h"
 
+/* The most places at which the formula reads one input. */
+static int most_sites(const wick_index_nest *nest) {
+    int counts[WICK_MAX_OPERANDS] = {0}, most = 0;
+    for (int i = 1; i < nest->site_count; i++) {
+        const int count = ++counts[nest->sites[i].operand];
+        most = count > most ? count : most;
+    }
+    return most;
+}
+
 static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     wick_indexed_schedule *s = (wick_indexed_schedule *)plan->state;
     wick_geometry geometry;
@@ -10,7 +20,7 @@ static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     wick_indexed_lay_out(plan, &geometry, s);
     const double visits = (double)s->points * (double)s->values[s->nest->taps];
     plan->operations = visits * plan->signature->operations;
-    plan->most_reads = s->nest->updated < 0 ? visits * (s->nest->site_count - 1) : 0;
+    plan->most_reads = s->nest->updated < 0 ? visits * most_sites(s->nest) : 0;
     if (s->nest->overwritten >= 0)
         plan->in_place = 1u << s->nest->overwritten | 1u << plan->op->input_count;
     if (wick_is_widened(plan))

@@ -143,6 +143,7 @@ static wick_status plan_general(const wick_request *request, wick_plan *plan) {
     if (epilogue.op || wick_packing_of(&plan->operands[WEIGHT]))
         return refuse(plan, epilogue.op ? "an epilogue" : "a packed weight");
     plan->planner = &wick_indexed_planner;
+    wick_mark_slow(plan, -1, "it runs its general kernel, as its loops don't make tiles");
     return plan->planner->plan(request, plan);
 }
 
@@ -171,6 +172,9 @@ static wick_status plan_slider(const wick_request *request, wick_plan *plan, wic
     plan->level = wick_tile_level(plan->context->level, slider->kernels->dtype);
     wick_slider_schedule(slider, plan, packing != NULL);
     plan->variant = variants[slider->path];
+    plan->operations = wick_nest_operations(&slider->nest);
+    if (!packing && slider->nest.operands[WICK_W] == WEIGHT)
+        wick_mark_slow(plan, WEIGHT, "is not packed, so every call arranges it again");
     return WICK_OK;
 }
 

@@ -25,6 +25,8 @@
     X(cuMemcpyDtoDAsync)                                                                           \
     X(cuMemcpyPeerAsync)                                                                           \
     X(cuStreamCreate)                                                                              \
+    X(cuStreamBeginCapture)                                                                        \
+    X(cuStreamEndCapture)                                                                          \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamSynchronize)                                                                         \
     X(cuModuleLoadData)                                                                            \
