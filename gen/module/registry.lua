@@ -104,11 +104,11 @@ end
 ---@param param Argument
 ---@return string
 local function param_spec(param)
-  local default = "{WICK_VALUE_DEFAULT, 0, {0}}"
+  local default = "{.kind = WICK_VALUE_DEFAULT}"
   if math.type(param.default) == "float" then
-    default = ("{WICK_VALUE_FLOAT, 0, {.f = %s}}"):format(Writer.float(param.default))
+    default = ("{{.f = %s}, WICK_VALUE_FLOAT, 0}"):format(Writer.float(param.default))
   elseif param.default then
-    default = ("{WICK_VALUE_INT, 0, {.i = (int64_t)0x%xull}}"):format(param.default)
+    default = ("{{.i = (int64_t)0x%xull}, WICK_VALUE_INT, 0}"):format(param.default)
   end
   return ('{"%s", %s, WICK_PARAM_%s, %s},'):format(
     param.name,

@@ -143,7 +143,7 @@ static wick_status sum_into(pass *p, wick_tensor from, wick_tensor to, size_t sp
     }
     return count > 0 && from.dtype == to.dtype
                ? WICK_OK
-               : call(p, &wick_cast_op, (wick_tensor[]){from, to}, (wick_value[]){{0}});
+               : call(p, &wick_cast_op, (wick_tensor[]){from, to}, &(wick_value){0});
 }
 
 /* The slabs' sums of an output that is summed along their axis, one after another on that. */

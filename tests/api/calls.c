@@ -131,8 +131,8 @@ TEST(parameters_that_do_not_fit_are_refused) {
                  {WICK_U64, wick_int(-1)},
                  {WICK_F32, wick_float(1e39)},
                  {WICK_F32, wick_dtype_value(WICK_F32)},
-                 {WICK_F32, {WICK_VALUE_DEFAULT, 0, {0}}},
-                 {WICK_F32, {(wick_value_kind)99, 0, {0}}}};
+                 {WICK_F32, {.kind = WICK_VALUE_DEFAULT}},
+                 {WICK_F32, {.kind = (wick_value_kind)99}}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         uint64_t element = 77;
         check_refused(wick_fill(NULL, cases[i].value, AT(wick_scalar(&element, cases[i].dtype))),

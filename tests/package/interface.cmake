@@ -20,6 +20,11 @@ foreach(standard IN ITEMS c++11 c++20)
     ${sources})
 endforeach()
 
+# A number in place of a wick_value would otherwise be taken, silently, as its kind.
+file(WRITE "${WORK}/bare.c" "#include <wick/wick.h>\nwick_elu_options options = {.alpha = 0.5};\n")
+run(FAILS "${CC}" -fsyntax-only "-I${PREFIX}/include" bare.c)
+expect("incompatible type")
+
 run(readelf --dynamic "${shared}.${VERSION}")
 expect("soname: .libwick.so.${SOVERSION}[]]")
 run(readelf --dynamic "${PREFIX}/bin/wick")

@@ -18,16 +18,17 @@ typedef enum wick_value_kind {
     WICK_VALUE_EPILOGUE = 6 /* a wick_epilogue at `pointer` */
 } wick_value_kind;
 
-/* A number keeps all 64 bits until the op converts it, and is refused if it doesn't fit. */
+/* Make one with the functions below. A number keeps all 64 bits until the op converts it, and is
+ * refused if it doesn't fit. */
 typedef struct wick_value {
-    wick_value_kind kind;
-    int32_t count; /* for kinds that hold a list; 0 otherwise */
     union {
+        const void *pointer; /* first, so that C objects to `.alpha = 0.5` in an initializer */
         double f;
         int64_t i; /* WICK_VALUE_INT and WICK_VALUE_DTYPE */
         uint64_t u;
-        const void *pointer;
     } as;
+    wick_value_kind kind;
+    int32_t count; /* for kinds that hold a list; 0 otherwise */
 } wick_value;
 
 WICK_API wick_value wick_float(double value);

@@ -72,7 +72,7 @@ rows random_rows(bool is_reduction, bool may_be_empty) {
 }
 
 wick_param axis_of(const rows *r) {
-    return (wick_param){"axis", r->is_default        ? (wick_value){0}
+    return (wick_param){"axis", r->is_default        ? (wick_value){.kind = WICK_VALUE_DEFAULT}
                                 : r->axis_count == 1 ? wick_int(r->axes[0])
                                                      : wick_list(r->axis_count, r->axes)};
 }
