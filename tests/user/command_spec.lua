@@ -19,7 +19,7 @@ describe("wick list", function()
     for _, op in ipairs(listed.ops) do
       ops[op.name] = op
     end
-    assert.equal(1, listed.version)
+    assert.same({ "wick-list", 1 }, { listed.format, listed.format_version })
     assert.equal(15 * 15, #ops.cast.signatures)
     assert.same({ "cond", "a", "b" }, ops.where.inputs)
     assert.same(

@@ -94,7 +94,7 @@ static void print_json_format(const wick_format *format) {
 void print_json_list(const subject *opened) {
     const wick_op *op;
     const wick_format *format;
-    printf("{\"version\": 1, \"ops\": [");
+    printf("{\"format\": \"wick-list\", \"format_version\": 1, \"ops\": [");
     for (int i = 0, count = 0; (op = next_op(opened, &i));) {
         printf("%s\n", count++ ? "," : "");
         print_json_op(op);
