@@ -10,7 +10,8 @@ if(NOT WICK_PYTHON)
 endif()
 add_dependencies(wick_python wick_bench_host)
 
-set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "WICK_BUILD=${PROJECT_BINARY_DIR}"
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${here}" "WICK_BUILD=${PROJECT_BINARY_DIR}"
   "WICK_LUA=${WICK_LUA}")
 
 # The rest of the arguments are pytest's.
@@ -21,10 +22,18 @@ function(add_python_test name)
     LABELS python TIMEOUT 900 ENVIRONMENT "${environment}")
 endfunction()
 
-set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 add_python_test(module "${here}/module")
 add_python_test(wheel "${here}/test_wheel.py")
 add_python_test(peers "${here}/test_peers.py")
+set_tests_properties(python_module PROPERTIES COST 200) # so that it starts early
+
+if(WICK_OPS OR WICK_DTYPES OR NOT TARGET wick_files)
+  wick_skip_tests(python_interface python "the record is of a whole build")
+else()
+  add_python_test(interface "${here}/../interface")
+  add_custom_target(record_interface DEPENDS wick_python wick_command
+    COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${WICK_PYTHON}" "${here}/../interface/record.py")
+endif()
 
 list(APPEND environment "WICK_REQUIRE_ALL=$<BOOL:${WICK_REQUIRE_ALL}>")
 file(GLOB model_tests CONFIGURE_DEPENDS models/test_*.py)

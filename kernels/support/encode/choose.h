@@ -3,8 +3,8 @@
 
 typedef struct block {
     int count; /* of groups */
-    group groups[WICK_MAX_GROUPS];
-    fit fits[WICK_MAX_GROUPS];
+    group groups[WICK_MAX_BLOCK_GROUPS];
+    fit fits[WICK_MAX_BLOCK_GROUPS];
     lanes unit, per_unit; /* a power of two near the largest element, so that no square overflows */
 } block;
 

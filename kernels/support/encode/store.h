@@ -4,7 +4,7 @@
 /* A block's scale or its bias, in units of the block's own. */
 typedef struct coefficient {
     lanes real;
-    lanes factors[WICK_MAX_GROUPS];
+    lanes factors[WICK_MAX_BLOCK_GROUPS];
 } coefficient;
 
 /* The factor of greatest magnitude. */

@@ -9,10 +9,10 @@
 
 enum {
     WICK_MAX_BLOCK = 256,
-    WICK_MAX_GROUPS = 16,
+    WICK_MAX_BLOCK_GROUPS = 16,
 
     /* A block's fields are numbered: its codes, then these for the scale, then for the bias. */
-    WICK_COEFFICIENT_FIELDS = 1 + WICK_MAX_GROUPS /* the real, then each group's factor */
+    WICK_COEFFICIENT_FIELDS = 1 + WICK_MAX_BLOCK_GROUPS /* the real, then each group's factor */
 };
 
 typedef enum wick_real_kind {

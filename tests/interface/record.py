@@ -1,0 +1,144 @@
+"""What users rely on, as facts. Run this file to add the new ones to record.txt.
+
+A fact is a subject, a relation and some items. Later, the subject must have exactly those items
+("is"), begin with them ("starts"), or include them ("has").
+"""
+
+import inspect
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from headers import header_facts
+
+import wick
+from support import ROOT, run
+
+RECORD = Path(__file__).with_name("record.txt")
+BUILD = Path(os.environ.get("WICK_BUILD", ROOT / "build"))
+COMMAND = BUILD / "bin/wick"
+FOLDERS = [ROOT / "runtime/include", ROOT / "tools/files/include", ROOT / "kernels/support"]
+FOLDERS += [BUILD / "kernels/wick_kernels.generated/include"]
+# What a built module and the runtime that loads it agree on.
+MODULE_HEADERS = [f"wick/{name}.h" for name in "abi definition encoding formula".split()]
+MODULE_HEADERS += ["fold.h", "quantized.h", "quantized_problem.h", "product_problem.h"]
+
+
+def c_facts():
+    public = header_facts(["wick/wick.h", "wick/files.h"], FOLDERS)
+    for subject, fact in public.items():
+        yield f"c {subject}", fact
+    for subject, fact in header_facts(MODULE_HEADERS, FOLDERS).items():
+        if subject not in public and not subject.startswith("symbol"):
+            yield f"module {subject}", fact
+
+
+def op_facts():
+    listed = json.loads(run(COMMAND, "list", "--json"))
+    for op in listed["ops"]:
+        inputs = [name + "?" * (name in op["optional"]) for name in op["inputs"]]
+        params = [
+            each["name"] + ("" if each["required"] else f"={json.dumps(each['default'])}")
+            for each in op["params"]
+        ]
+        yield f"op {op['name']}", ("starts", [*inputs, f"-> {' '.join(op['outputs'])}", *params])
+        dtypes = [each["dtypes"] for each in op["signatures"]]
+        spelt = [each[0] if len(set(each)) == 1 else " ".join(each) for each in dtypes]
+        yield f"op {op['name']} dtypes", ("has", spelt)
+    for name, each in wick.get_formats().items():
+        layout = [f"{each.block} in {each.block_bytes} bytes", f"GGUF type {each.gguf_type}"]
+        yield f"format {name}", ("is", layout)
+
+
+def arguments(function):
+    parameters = inspect.signature(function).parameters.values()
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return [
+        "* " * (each.kind == keyword) + str(each.replace(annotation=each.empty))
+        for each in parameters
+    ]
+
+
+def python_facts():
+    for name in wick.__all__:
+        value = getattr(wick, name)
+        if isinstance(value, wick.Op):
+            continue  # its arguments are the op's
+        if inspect.isclass(value):
+            own = [each for each in value.__mro__ if each.__module__.startswith("wick")]
+            members = {each for kind in own for each in vars(kind) if not each.startswith("_")}
+            yield f"python class {name}", ("has", sorted(members))
+        else:
+            yield f"python function {name}", ("starts", arguments(value))
+
+
+def template_facts():
+    definitions = run(COMMAND, "emit", "--target", "luacats")
+    for name, listed in re.findall(r"^function ([\w.]+)\((.*)\)", definitions, re.M):
+        if not isinstance(getattr(wick, name, None), wick.Op):
+            yield f"template function {name}", ("starts", listed.split(", ") if listed else [])
+    for name, body in re.findall(r"^---@class (\w+).*\n((?:---.*\n)*)", definitions, re.M):
+        yield f"template fields of {name}", ("has", re.findall(r"@field (\w+)", body))
+    yield "template values", ("has", sorted(set(re.findall(r"^(\w+) = ", definitions, re.M))))
+
+
+def tool_facts():
+    for name in re.findall(r"^  (\w+) ", run(COMMAND, "--help"), re.M):
+        usage = run(COMMAND, name, "--help")
+        flags = re.findall(r"(?<![\w-])--?[a-z][a-z-]*", usage)
+        actions = re.findall(rf"wick {name} ([a-z|]+)\b", usage)
+        yield f"command {name}", ("has", sorted({*flags, *"|".join(actions).split("|")} - {""}))
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    options = re.findall(
+        r"^(?:option|set)\((WICK_\w+)", (ROOT / "CMakeLists.txt").read_text(), re.M
+    )
+    yield "cmake options", ("has", sorted(name for name in options if f"\n{name}:" in cache))
+    library = (BUILD / "lib/libwick.so").read_bytes().decode("latin-1")
+    read = {name for path in ROOT.glob("[rk]*/**/*.c") for name in variables(path.read_text())}
+    yield "environment", ("has", sorted(name for name in read if name in library))
+
+
+def variables(source):
+    return re.findall(r'getenv\("(WICK_\w+)"', source)
+
+
+def current():
+    parts = (c_facts, op_facts, python_facts, template_facts, tool_facts)
+    return {subject: fact for part in parts for subject, fact in part()}
+
+
+def recorded():
+    lines = re.findall(r"^([^#\n].*?) (is|starts|has): ?(.*)$", RECORD.read_text(), re.M)
+    return {subject: (how, items.split("; ") if items else []) for subject, how, items in lines}
+
+
+def line(subject, fact):
+    return f"{subject} {fact[0]}: {'; '.join(fact[1])}".rstrip()
+
+
+def holds(fact, now):
+    (relation, items), (new_relation, new_items) = fact, now
+    if relation == "has":
+        return set(items) <= set(new_items)
+    kept = new_items[: len(items)] if relation == "starts" else new_items
+    return (relation, items) == (new_relation, kept)
+
+
+def breaks(before, now):
+    """A message for each recorded fact that no longer holds."""
+    lines = {subject: line(subject, fact) for subject, fact in now.items()}
+    return [
+        f"was: {line(subject, fact)}\nnow: {lines.get(subject, 'gone')}"
+        for subject, fact in before.items()
+        if subject not in now or not holds(fact, now[subject])
+    ]
+
+
+if __name__ == "__main__":
+    facts = current()
+    if broken := breaks(recorded(), facts):
+        sys.exit("\n".join(["These would break users, so nothing is recorded.", *broken]))
+    heading = "# The released interface. It only grows: see docs/compatibility.md.\n"
+    RECORD.write_text(heading + "".join(line(*each) + "\n" for each in sorted(facts.items())))
