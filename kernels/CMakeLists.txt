@@ -39,7 +39,8 @@ wick_generate(wick_kernels BUILTIN NAME wick ${notes} FILES ${templates} SELECTI
 
 # The tests, and projects that use an installed Wick, may embed PTX in modules of their own.
 if(WICK_EMBED_PTX OR WICK_BUILD_TESTS OR WICK_INSTALL)
-  add_executable(wick_embed_ptx embed_ptx.c ../runtime/src/cuda/nvrtc.c ../runtime/src/error.c)
+  add_executable(wick_embed_ptx embed_ptx.c ../runtime/src/cuda/nvrtc.c ../runtime/src/error.c
+    ../runtime/src/status.c)
   add_executable(wick::embed_ptx ALIAS wick_embed_ptx)
   set_target_properties(wick_embed_ptx PROPERTIES EXPORT_NAME embed_ptx)
   target_include_directories(wick_embed_ptx PRIVATE ../runtime/include)
