@@ -63,6 +63,16 @@ static bool set_up(bench_setup *setup, const bench_options *options) {
     return true;
 }
 
+bool bench_measure_machine(int threads, bench_ceilings *ceilings) {
+    bench_setup setup = {0};
+    const bool is_measured =
+        set_up(&setup, &(bench_options){.threads = threads, .quick = true}) &&
+        (bench_measure_ceilings(&setup, ceilings) || bench_complain("out of memory"));
+    bench_team_destroy(setup.team);
+    wick_context_destroy(setup.context);
+    return is_measured;
+}
+
 /* SLEEF is held to Wick's width only when the user has held Wick back: where Wick merely lacks a
  * target, a wider SLEEF is a fair rival. */
 static void load_peers(bench_setup *setup, const bench_options *options) {

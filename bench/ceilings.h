@@ -12,6 +12,9 @@ typedef struct bench_ceilings {
 /* Returns false if there is no memory for it. */
 bool bench_measure_ceilings(const bench_setup *setup, bench_ceilings *ceilings);
 
+/* The same, quickly, and outside any run. Complains if it fails. */
+bool bench_measure_machine(int threads, bench_ceilings *ceilings);
+
 /* The state of a contender that only moves memory. */
 typedef struct bench_mover {
     const bench_setup *setup;

@@ -32,10 +32,10 @@ typedef struct bench_named_loop {
     bench_loop *loop;
 } bench_named_loop;
 
-static inline bench_loop *bench_find_loop(const bench_named_loop *table, const char *key) {
-    while (table->key && strcmp(table->key, key) != 0)
-        table++;
-    return table->loop;
+static inline bench_loop *bench_find_loop(const bench_named_loop *loops, const char *key) {
+    while (loops->key && strcmp(loops->key, key) != 0)
+        loops++;
+    return loops->loop;
 }
 
 #endif

@@ -5,6 +5,12 @@
 
 #include "command.h"
 
+int summary_command(int argc, char **argv);
+int view_command(int argc, char **argv);
+int compare_command(int argc, char **argv);
 int manifest_command(int argc, char **argv);
+
+/* Exits if the output, which may be null, is one of the inputs, which end with null. */
+void refuse_to_replace(const char *output, char *const *inputs);
 
 #endif

@@ -61,6 +61,12 @@ static inline double number_at(const json *object, const char *key) {
     return value && value->kind == JSON_IS_NUMBER ? value->number : (double)NAN;
 }
 
+/* 0 if there is no such number, or it is negative or infinite. */
+static inline double amount_at(const json *object, const char *key) {
+    const double number = number_at(object, key);
+    return isfinite(number) && number > 0 ? number : 0;
+}
+
 static inline bool flag_at(const json *object, const char *key) {
     const json *value = member(object, key);
     return value && value->kind == JSON_IS_FLAG && value->number != 0;

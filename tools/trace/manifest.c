@@ -115,6 +115,7 @@ int manifest_command(int argc, char **argv) {
         path = optarg;
     if (optind == argc)
         misuse("give a trace");
+    refuse_to_replace(path, argv + optind);
     manifest list = {0};
     for (int i = optind; i < argc; i++)
         if (!read_file(argv[i], &list))

@@ -58,7 +58,7 @@ static bool lacks_header(const reader *in) {
 }
 
 static bool read_header(reader *in, const json *args) {
-    const double version = number_at(args, "version");
+    const double version = number_at(args, "format_version");
     if (strcmp(text_or(args, "format", ""), "wick-trace") != 0 || !(version >= 1))
         return lacks_header(in);
     if (version > TRACE_VERSION)
@@ -73,7 +73,7 @@ static void read_metadata(trace_facts *facts, const char *name, const json *args
     if (strcmp(name, "process_name") == 0)
         snprintf(facts->program, sizeof facts->program, "%s", text_or(args, "name", ""));
     if (strcmp(name, "wick_trace_end") == 0) {
-        facts->dropped = fmax(0, number_at(args, "dropped"));
+        facts->dropped = amount_at(args, "dropped");
         facts->is_complete = flag_at(args, "complete");
     }
 }

@@ -7,7 +7,8 @@ if(NOT YAJL_INCLUDE_DIR OR NOT YAJL_LIBRARY)
   return()
 endif()
 
-target_sources(wick_command PRIVATE trace/catalog.c trace/commands.c trace/json.c trace/manifest.c
-  trace/read.c)
+file(GLOB sources CONFIGURE_DEPENDS trace/*.c)
+list(FILTER sources EXCLUDE REGEX "/absent\\.c$")
+target_sources(wick_command PRIVATE ${sources})
 target_include_directories(wick_command SYSTEM PRIVATE ${YAJL_INCLUDE_DIR})
 target_link_libraries(wick_command PRIVATE ${YAJL_LIBRARY})

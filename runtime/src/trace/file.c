@@ -139,8 +139,8 @@ static bool put_header(wick_trace_file *file) {
     *wick_put_string(quoted, wick_cpu_name(cpu), sizeof cpu) = '\0';
     wick_append(&text,
                 "[\n{\"ph\":\"M\",\"name\":\"wick_trace\",\"pid\":%d,\"tid\":%d,\"args\":{"
-                "\"format\":\"wick-trace\",\"version\":%d,\"wick\":\"%s\",\"cpu\":%s,\"cpus\":%d,"
-                "\"target\":\"%s\",\"started\":%lld}},\n",
+                "\"format\":\"wick-trace\",\"format_version\":%d,\"wick\":\"%s\",\"cpu\":%s,"
+                "\"cpus\":%d,\"target\":\"%s\",\"started\":%lld}},\n",
                 getpid(), getpid(), FORMAT_VERSION, WICK_VERSION, quoted, wick_allowed_cpus(),
                 wick_target_name(wick_level_target(wick_best_level())), (long long)time(NULL));
     *wick_put_string(quoted, program_invocation_short_name, sizeof cpu) = '\0';
