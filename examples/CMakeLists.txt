@@ -8,6 +8,13 @@ wick_add_ops(example_own_op ops/snake.lua ops/adamw.lua NAME example)
 wick_set_warnings(example_first)
 wick_set_warnings(example_own_op)
 
+find_library(STB_LIBRARY stb)
+if(STB_LIBRARY AND TARGET wick_files)
+  add_subdirectory(resnet)
+  wick_set_warnings(resnet)
+  wick_set_warnings(classify)
+endif()
+
 if(WICK_BUILD_TESTS)
   add_test(NAME example_first COMMAND example_first)
   add_test(NAME example_own_op COMMAND example_own_op)
