@@ -52,7 +52,7 @@ class Layer:
         self.up = loader.projection(name + "ffn_up", width, hidden)
         self.gate = loader.projection(name + "ffn_gate", width, hidden)
         self.down = loader.projection(name + "ffn_down", hidden, width)
-        self.config, self.cache = config, cache
+        self.config, self.cache, self.span = config, cache, wick.span(f"layer {index}")
         self.keys, self.values = np.split(cache, 2)
 
     def remember(self, b: Batch) -> None:
@@ -81,6 +81,7 @@ class Layer:
 class Llama:
     """`format` is what float weights are quantized to, or None to leave them as they are stored."""
 
+    @wick.span("load")
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -131,11 +132,12 @@ class Llama:
     def run_layers(self, tokens: Sequence[int], wanted: int) -> Array:
         batch = Batch(self.config, self.embed(tokens), len(self.tokens), self.speeds)
         for layer in self.layers:
-            layer.remember(batch)
-            if layer is self.layers[-1]:
-                batch.keep_last(wanted)
-            layer.attend(batch)
-            layer.feed_forward(batch)
+            with layer.span:
+                layer.remember(batch)
+                if layer is self.layers[-1]:
+                    batch.keep_last(wanted)
+                layer.attend(batch)
+                layer.feed_forward(batch)
         self.tokens += tokens
         return batch.x
 

@@ -22,6 +22,7 @@ class Sampler:
         self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
         self.random = random.Random(seed)
 
+    @wick.span("sample")
     def choose(self, logits: Array) -> int:
         best = int(wick.argmax(logits))  # or the first NaN
         if not math.isfinite(logits[best]):
@@ -41,10 +42,12 @@ class Sampler:
 
 def generate(model: Llama, prompt: Sequence[int], sampler: Sampler) -> Iterator[int]:
     """Gives tokens until the context is full. Whatever of the prompt is in the cache is reused."""
-    logits = model.feed(prompt[model.rewind(prompt) :])
+    with wick.span("prompt"):
+        logits = model.feed(prompt[model.rewind(prompt) :])
     while True:
         token = sampler.choose(logits[0])
         yield token
         if len(model.tokens) == model.context:
             return
-        logits = model.feed([token])
+        with wick.span("decode"):
+            logits = model.feed([token])

@@ -35,6 +35,13 @@ else()
     COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${WICK_PYTHON}" "${here}/../interface/record.py")
 endif()
 
+if(TARGET wick_files)
+  add_python_test(files "${here}/files")
+else()
+  wick_tests_lack(python_files python "libjansson-dev and libzip-dev")
+endif()
+add_python_test(trace -rs "${here}/trace")
+
 list(APPEND environment "WICK_REQUIRE_ALL=$<BOOL:${WICK_REQUIRE_ALL}>")
 file(GLOB model_tests CONFIGURE_DEPENDS models/test_*.py)
 foreach(file IN LISTS model_tests)
