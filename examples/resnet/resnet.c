@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <wick/files.h>
 
@@ -31,6 +34,7 @@ struct resnet {
     conv stem;
     block blocks[BLOCKS];
     wick_tensor classifier;
+    float *folded; /* room for one weight, while loading */
     float classifier_bias[RESNET_CLASSES];
     _Alignas(64) float state[BLOCK_FLOATS], scratch[STEM_FLOATS];
 };
@@ -66,15 +70,14 @@ static wick_status fold(resnet *net, wick_file *file, const wick_tensor *weight,
 static wick_status load_conv(resnet *net, wick_file *file, name layer, name norm, int64_t outputs,
                              int64_t inputs, int side, int stride, conv *c) {
     const name key = name_of(layer.text, ".weight");
-    wick_tensor weight,
-        folded = wick_view(NULL, WICK_F32, 4, (const int64_t[]){outputs, inputs, side, side});
+    const wick_tensor folded =
+        wick_view(net->folded, WICK_F32, 4, (const int64_t[]){outputs, inputs, side, side});
+    wick_tensor weight;
     TRY(wick_file_tensor(file, key.text, &weight));
-    TRY(need_memory(folded.data = malloc(sizeof(float) * (size_t)wick_element_count(&folded))));
     c->stride = stride;
     c->padding = side / 2;
-    const wick_status status = fold(net, file, &weight, norm, &folded, c);
-    free(folded.data);
-    return status == WICK_OK ? wick_file_release(file, key.text) : status;
+    TRY(fold(net, file, &weight, norm, &folded, c));
+    return wick_file_release(file, key.text);
 }
 
 static wick_status load_block(resnet *net, wick_file *file, int index) {
@@ -113,8 +116,13 @@ wick_status resnet_load(wick_context *context, const char *path, resnet **loaded
     memset(*loaded, 0, sizeof(resnet));
     (*loaded)->context = context;
     TRY(wick_file_open(path, NULL, &file));
-    const wick_status status = load_layers(*loaded, file);
+    float *folded = (*loaded)->folded = malloc(sizeof *folded * WIDEST * WIDEST * 3 * 3);
+    const wick_status status = folded ? load_layers(*loaded, file) : need_memory(folded);
+    free(folded);
     wick_file_close(file);
+#ifdef __GLIBC__
+    malloc_trim(0); /* or it keeps the 20 MB that loading has freed */
+#endif
     return status;
 }
 

@@ -84,6 +84,7 @@ function driver.leaf_kernel(leaf)
   end
   if not traced[op] then
     op.name, traced[op] = op.name or "leaf", {}
+    op.is_left_out = false -- the driver needs it, whatever a selective build keeps
     for _, kernel in ipairs(kinds.of(op).trace(op)) do
       traced[op][kernel.suffix] = kernel
     end

@@ -6,7 +6,6 @@ A fact is a subject, a relation and some items. Later, the subject must have exa
 
 import inspect
 import json
-import os
 import re
 import sys
 from pathlib import Path
@@ -14,10 +13,9 @@ from pathlib import Path
 from headers import header_facts
 
 import wick
-from support import ROOT, run
+from support import BUILD, ROOT, run
 
 RECORD = Path(__file__).with_name("record.txt")
-BUILD = Path(os.environ.get("WICK_BUILD", ROOT / "build"))
 COMMAND = BUILD / "bin/wick"
 FOLDERS = [ROOT / "runtime/include", ROOT / "tools/files/include", ROOT / "kernels/support"]
 FOLDERS += [BUILD / "kernels/wick_kernels.generated/include"]

@@ -57,6 +57,10 @@ run(build/bin/wick bench --list)
 expect("/add.f32")
 expect(NO "exp|relu|add.f16")
 
+# This driver's leaf is the kernel of another op, which is left out.
+configure("${SOURCE}" build -DWICK_OPS=concat:u8)
+build(build --target wick_kernels_sources)
+
 configure("${SOURCE}" build -DWICK_OPS=none)
 build(build)
 run(build/bin/wick list --json)

@@ -59,13 +59,13 @@ def torch_offers(pixels: Any, setting: Setting) -> list[Offer]:
     import timm
     import torch
 
-    model = timm.create_model(MODEL, pretrained=True).eval()
+    model = timm.create_model(f"hf-hub:{MODEL}", pretrained=True).eval()
     last = torch.from_numpy(pixels).permute(0, 3, 1, 2)
     offers = [ort_offer(model, (last.contiguous(),), setting)] if "ort" in setting.peers else []
-    # Frozen, its norms are folded, and oneDNN keeps the weights and activations in its own layout.
-    frozen = torch.jit.optimize_for_inference(torch.jit.trace(model, last))
+    # Frozen, its norms are folded, and oneDNN packs its weights and fuses its activations.
     model = model.to(memory_format=torch.channels_last)
-    for name, form in (("torch", model), ("torch frozen", frozen)):
+    frozen = torch.compile(model, options={"freezing": True})
+    for name, form in (("torch", model), ("torch.compile", frozen)):
         offers.append(Offer(name, setting.threads, partial(torch.no_grad()(form.forward), last)))
     return offers
 

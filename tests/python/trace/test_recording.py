@@ -33,7 +33,7 @@ def test_a_call_has_its_operands_and_its_work(tmp_path):
         wick.linear(x[:, :32], weight, epilogue=wick.relu)
         out = wick.neg(x[:, ::3])
         with refused("broadcast"):
-            wick.add(x, weight)
+            wick.add(x, weight, out=x)
     wick.exp(x)
     header, *_, footer = json.loads(path.read_bytes())
     assert header["args"]["format_version"] == 1

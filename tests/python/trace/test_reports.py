@@ -10,7 +10,7 @@ import pytest
 
 import wick
 from browser import Page
-from support import ROOT, command
+from support import BUILD, ROOT, command, run
 
 SAMPLE = ROOT / "tests" / "trace" / "sample.json"
 HOSTILE = '</title></svg><script>alert(1)</script><img src=x onerror="a">\\N &amp; \x1b[2J'
@@ -51,7 +51,7 @@ def benchmark(path, seconds=1e-3, name="add.f32"):
     quartiles = {"low": 0.98 * seconds, "median": seconds, "high": 1.02 * seconds}
     case = {"group": "maps", "name": name, "ratio": 2.5, "best_peer": "numpy"}
     mean = {"ratio": 2.5, "cases": 1, "losses": 0}
-    run = {
+    results = {
         "format": "wick-bench",
         "format_version": 1,
         "threads": 1,
@@ -60,7 +60,7 @@ def benchmark(path, seconds=1e-3, name="add.f32"):
         "groups": [mean | {"name": "maps"}],
         "mean": mean,
     }
-    path.write_text(json.dumps(run))
+    path.write_text(json.dumps(results))
     return path
 
 
@@ -151,7 +151,8 @@ def test_a_benchmark_gives_a_page_and_a_chart(tmp_path):
     assert "75.0% 1.00 ms 2.50x numpy add.f32" in Page(tmp_path / "bench.html").text
     command("trace", "view", path, "-o", tmp_path / "chart.svg")
     assert {"maps", "2.50x"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
-    path.write_text(command("bench", "--json", "--quick", "--filter", "calls/add.f32.plan.16"))
+    flags = ["--json", "--quick", "--filter", "calls/add.f32.plan.16"]
+    path.write_text(run(BUILD / "bin" / "wick", "bench", *flags))
     assert re.search(r"% .* [mun]?s .*add\.f32", command("trace", "summary", path))
 
 
