@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,7 +11,7 @@ import wick
 from llama.text import Text
 
 Array = NDArray[Any]
-Weight = Array | wick.Quantized
+Weight: TypeAlias = Array | wick.Quantized
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def text_of(folder: Path, config: Json) -> Text:
     bos, eos = (each["content"] if isinstance(each, dict) else each for each in ends)
     ids = (config | read_json(folder / "generation_config.json")).get("eos_token_id")
     stops = {*(ids if isinstance(ids, list) else [ids]), eos and tokenizer.token_to_id(eos)}
-    return Text(tokenizer, template, bos, eos, frozenset(stops - {None}))
+    return Text(tokenizer, template, bos, eos, frozenset(s for s in stops if s is not None))
 
 
 def open_shard(path: Path) -> Any:

@@ -72,6 +72,6 @@ def text_of(metadata: dict[str, Any]) -> Text:
     bos, eos, eot = (given.get(f"{end}_token_id") for end in ("bos", "eos", "eot"))
     if given.get("add_bos_token", not is_bytes or given["pre"] == "llama-bpe"):
         tokenizer.post_processor = TemplateProcessing("bos $A", special_tokens=[("bos", bos)])
-    stops = frozenset({eos, eot, *map(ids.get, ENDS)} - {None})
+    stops = frozenset(each for each in (eos, eot, *map(ids.get, ENDS)) if each is not None)
     ends = (None if index is None else tokens[index] for index in (bos, eos))
     return Text(tokenizer, metadata.get("tokenizer.chat_template"), next(ends), next(ends), stops)

@@ -95,8 +95,8 @@ class Llama:
             raise ModelError(f"the model's context is {config.context} tokens, not {self.context}")
         self.tokens: list[int] = []  # those that the cache holds
         self.embed = checkpoint.embed
-        unscaled = np.float32(frequencies(config.rope_base, config.head_size))
-        self.speeds = wick.div(unscaled, np.float32(config.rope_divisors))
+        unscaled = np.array(frequencies(config.rope_base, config.head_size), np.float32)
+        self.speeds = wick.div(unscaled, np.array(config.rope_divisors, np.float32))
 
         shape = config.layers, 2 * config.key_heads, self.context, config.head_size
         self.cache = np.empty(shape, cache_dtype)

@@ -54,8 +54,8 @@ def write_text(writer: GGUFWriter, text: Text, vocabulary: int) -> None:
     writer.add_token_merges([" ".join(pair) for pair in described["model"]["merges"]])
     writer.add_add_bos_token(bool(text.encode("")))
     for end, token in (("bos", text.bos), ("eos", text.eos)):
-        if token:
-            writer.add_uint32(f"tokenizer.ggml.{end}_token_id", tokenizer.token_to_id(token))
+        if token and (number := tokenizer.token_to_id(token)) is not None:
+            writer.add_uint32(f"tokenizer.ggml.{end}_token_id", number)
     if text.template:
         writer.add_chat_template(text.template)
 

@@ -34,7 +34,7 @@ def quantize(name: str, weight: Weight, format: str | None) -> Weight:
 
 
 def kind_of(weight: Weight) -> str:
-    return weight.format if isinstance(weight, wick.Quantized) else weight.dtype.name
+    return str(weight.format if isinstance(weight, wick.Quantized) else weight.dtype.name)
 
 
 def stack(weights: list[Weight]) -> Weight:

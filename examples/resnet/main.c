@@ -27,8 +27,8 @@ static void print_class(const json_t *config, int64_t class, float chance) {
 
 static wick_status classify(resnet *net, const json_t *config, const char *photo) {
     static float pixels[RESNET_SIDE * RESNET_SIDE * 3];
-    float logits[RESNET_CLASSES], chances[TOP];
-    int64_t classes[TOP];
+    float logits[RESNET_CLASSES], chances[TOP] = {0};
+    int64_t classes[TOP] = {0};
     const wick_tensor all = wick_vector(logits, WICK_F32, RESNET_CLASSES);
     const wick_tensor best = wick_vector(chances, WICK_F32, TOP),
                       which = wick_vector(classes, WICK_I64, TOP);

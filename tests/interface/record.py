@@ -6,6 +6,7 @@ A fact is a subject, a relation and some items. Later, the subject must have exa
 
 import inspect
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -79,6 +80,9 @@ def template_facts():
             yield f"template function {name}", ("starts", listed.split(", ") if listed else [])
     for name, body in re.findall(r"^---@class (\w+).*\n((?:---.*\n)*)", definitions, re.M):
         yield f"template fields of {name}", ("has", re.findall(r"@field (\w+)", body))
+    code = "package.path = './?.lua' for name in pairs(require 'language.primitive') do print(name) end"
+    primitives = run(os.environ["WICK_LUA"], "-e", code, cwd=ROOT / "gen").split()
+    yield "template primitives", ("has", sorted(primitives))
     yield "template values", ("has", sorted(set(re.findall(r"^(\w+) = ", definitions, re.M))))
 
 

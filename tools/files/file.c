@@ -157,6 +157,8 @@ wick_status blame_path(const char *path, wick_status status) {
     char escaped[WICK_MESSAGE_BYTES];
     if (status == WICK_OK)
         return status;
+    if (errno == ENOMEM) /* jansson and libzip don't always say so */
+        status = no_memory();
     const size_t length = path ? strlen(path) : 0, shown = length < 300 ? length : 300;
     if (path)
         wick_set_message("%s%s: %s", shown < length ? "..." : "", path + length - shown,

@@ -2,6 +2,7 @@
 #ifndef TOOLS_FILES_FILE_H
 #define TOOLS_FILES_FILE_H
 
+#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <pthread.h>
@@ -91,7 +92,8 @@ wick_status add_metadata(wick_file *file, wick_metadata item);
 /* Finds the index of a name in one of the file's two tables. */
 bool look_up(const json_t *indices, const char *name, size_t *index);
 
-/* Puts the path before a failure's message, and makes that safe to print. */
+/* Puts the path before a failure's message, and makes that safe to print. Clear errno before the
+ * work that gave the status. */
 wick_status blame_path(const char *path, wick_status status);
 
 /* open.c */

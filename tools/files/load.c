@@ -99,6 +99,7 @@ static wick_status view_tensor(wick_file *file, const char *name, wick_tensor *v
 wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor) {
     WICK_NEED(file);
     WICK_NEED(tensor);
+    errno = 0;
     pthread_mutex_lock(&file->lock);
     const wick_status status = view_tensor(file, name, tensor);
     pthread_mutex_unlock(&file->lock);
@@ -108,6 +109,7 @@ wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *ten
 wick_status wick_file_release(wick_file *file, const char *name) {
     WICK_NEED(file);
     entry *tensor;
+    errno = 0;
     const wick_status status = find_entry(file, name, &tensor);
     if (status != WICK_OK)
         return blame_path(file->path, status);

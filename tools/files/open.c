@@ -114,6 +114,7 @@ static wick_status open_file(const char *who, const char *path, span content,
         WICK_TRY(wick_read_sized(who, &chosen, sizeof chosen, options));
     if (chosen.type != WICK_FILE_ANY && !wick_file_type_name(chosen.type))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a file type", who, (int)chosen.type);
+    errno = 0;
     wick_file *file = malloc(sizeof *file);
     if (!file)
         return blame_path(path, no_memory());
@@ -125,11 +126,12 @@ static wick_status open_file(const char *who, const char *path, span content,
     const wick_status status = !file->entry_indices || !file->metadata_indices ? no_memory()
                                : path ? read_path(file, path)
                                       : read_content(file, content, false);
-    if (blame_path(file->path ? file->path : path, status) == WICK_OK)
+    const wick_status blamed = blame_path(file->path ? file->path : path, status);
+    if (blamed == WICK_OK)
         *opened = file;
     else
         wick_file_close(file);
-    return status;
+    return blamed;
 }
 
 wick_status wick_file_open(const char *path, const wick_file_options *options, wick_file **file) {

@@ -9,13 +9,20 @@ wick_status parse_json(span text, const char *what, json_t **object) {
     json_error_t error;
     if (text.bytes > MOST_JSON_BYTES)
         return bad_file("%s has %zu bytes, and the limit is %d", what, text.bytes, MOST_JSON_BYTES);
-    *object = json_loadb((const char *)text.data, text.bytes,
-                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-    if (*object)
-        return WICK_OK;
-    if (json_error_code(&error) == json_error_out_of_memory)
-        return no_memory();
-    return bad_file("%s is not valid JSON: %s, at byte %d", what, error.text, error.position);
+    /* jansson drops a character, unnoticed, if its buffer fails to grow. But a malloc that succeeds
+     * may set errno too, so there is a second try. */
+    for (int tries = 0; tries < 2; tries++) {
+        errno = 0;
+        *object = json_loadb((const char *)text.data, text.bytes,
+                             JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+        if (errno != ENOMEM)
+            return *object ? WICK_OK
+                           : bad_file("%s is not valid JSON: %s, at byte %d", what, error.text,
+                                      error.position);
+        json_decref(*object);
+    }
+    *object = NULL;
+    return no_memory();
 }
 
 static wick_status read_metadata(wick_file *file, json_t *items) {

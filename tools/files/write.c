@@ -129,6 +129,7 @@ wick_status wick_file_write(const char *path, const wick_file_contents *contents
     wick_file_contents ours;
     WICK_NEED(path);
     WICK_TRY(wick_read_sized(__func__, &ours, sizeof ours, contents));
+    errno = 0;
     wick_metadata *items = calloc(ours.metadata_count ? ours.metadata_count : 1, sizeof *items);
     json_t *seen = json_object();
     const wick_status status = items && seen ? write_checked(path, ours, items, seen) : no_memory();

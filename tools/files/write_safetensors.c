@@ -17,8 +17,7 @@ typedef struct range {
 } range;
 
 static wick_status refuse_text(const char *text) {
-    return wick_fail(WICK_ERROR_ARGUMENT, NAME " or its value is not UTF-8, or memory ran out",
-                     text);
+    return wick_fail(WICK_ERROR_ARGUMENT, NAME " or its value is not UTF-8", text);
 }
 
 /* The widest elements go first, which aligns them all with no gaps. `step` starts as 0. */
@@ -69,8 +68,18 @@ static wick_status fill_header(json_t *header, const wick_file_contents *content
     return WICK_OK;
 }
 
+/* To be freed. json_dumps would lose part of a key, unnoticed, if its buffer failed to grow. */
+static char *dump(const json_t *value, size_t flags) {
+    const size_t length = json_dumpb(value, NULL, 0, flags);
+    char *text = length ? calloc(length + 1, 1) : NULL;
+    if (text && json_dumpb(value, text, length, flags) == length)
+        return text;
+    free(text);
+    return NULL;
+}
+
 static wick_status put_header(output *out, const json_t *header) {
-    char *text = json_dumps(header, JSON_COMPACT);
+    char *text = dump(header, JSON_COMPACT);
     if (!text)
         return no_memory();
     const size_t length = strlen(text), spaces = -length % WIDEST;
@@ -127,7 +136,7 @@ static wick_status write_index(output *out, const char *path, const wick_file_co
         total += (json_int_t)stored_bytes(&contents->tensors[i]);
     WICK_TRY(begin_output(path, out));
     json_t *index = json_pack("{s:{s:I}, s:O}", "metadata", "total_size", total, "weight_map", map);
-    char *text = index ? json_dumps(index, JSON_INDENT(2)) : NULL;
+    char *text = index ? dump(index, JSON_INDENT(2)) : NULL;
     json_decref(index);
     if (!text)
         return no_memory();

@@ -74,7 +74,7 @@ void print_summary(const change *changes, size_t count, bool is_verbose) {
         print_group(group, is_verbose ? group->first->from.name : NULL);
     print_row("all", "", &all);
     putchar('\n');
-    if (all.noise > 0) {
+    if (all.worst && all.noise > 0) {
         printf("The largest error is %.3f%%, in ",
                100 * error_of(all.worst->noise, all.worst->signal));
         print_name(all.worst->from.name);

@@ -27,6 +27,6 @@ typedef struct call {
     call_operand operands[CALL_OPERANDS];
 } call;
 
-void describe_call(const trace_event *event, call *described);
+void describe_call(const trace_event *event, call *c);
 
 #endif

@@ -154,7 +154,8 @@ static void add_call(reading *in, thread *t, const trace_event *event) {
     count_once(tally_for(&p->names, &t->open->calls, c->name.text, sizeof(tally), MOST_NAMES),
                event->seconds);
     if (!known->kernel) {
-        count_once(known->finding, event->seconds);
+        if (known->finding)
+            count_once(known->finding, event->seconds);
         return;
     }
     launch made = {event->launch, known->kernel, known->finding, NULL};

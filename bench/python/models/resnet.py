@@ -66,7 +66,7 @@ def torch_offers(pixels: Any, setting: Setting) -> list[Offer]:
     model = model.to(memory_format=torch.channels_last)
     frozen = torch.compile(model, options={"freezing": True})
     for name, form in (("torch", model), ("torch.compile", frozen)):
-        offers.append(Offer(name, setting.threads, partial(torch.no_grad()(form.forward), last)))
+        offers.append(Offer(name, setting.threads, partial(torch.no_grad()(form), last)))
     return offers
 
 

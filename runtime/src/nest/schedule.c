@@ -178,7 +178,7 @@ static needs size_lanes(wick_slider *slider, ptrdiff_t tasks) {
 static needs size_winograd(wick_slider *slider, ptrdiff_t threads) {
     const wick_nest *nest = &slider->nest;
     const int side = slider->weights.side, last = nest->window_count - 1;
-    const ptrdiff_t points = wick_points_of(side), size = slider->kernels->size;
+    const ptrdiff_t points = (side + 2) * (side + 2), size = slider->kernels->size;
     const ptrdiff_t pitch = wick_round_up(nest->channels.extent, slider->kernels->lanes) * size;
     const ptrdiff_t tiles = wick_count_tiles(nest, side);
     const ptrdiff_t most =

@@ -94,6 +94,7 @@ void wick_record_packing(const wick_event *event, const wick_request *request,
     const void *data[] = {request->operands[plan->planner->packer->operand]->data, packed->data};
     wick_note note = {.text = begin_call(line, event), .operands = operands};
     wick_note_packing(request, plan, packed, &note);
+    note.operand_count = 2; /* as it is already, but the analyzer cannot see that */
     end_call(event, line, note.text + note.length, &note, data);
 }
 

@@ -25,7 +25,8 @@ def copied(source, folder):
 
 
 def assert_same(found, wanted):
-    assert found.dtype == wanted.dtype.newbyteorder("=") and found.shape == wanted.shape
+    assert found.dtype == wanted.dtype.newbyteorder("=")
+    assert found.shape == wanted.shape
     assert np.array_equal(found, wanted)
 
 
@@ -130,7 +131,8 @@ def test_names_are_printed_as_text(tmp_path):
     name = "a\x1b[2J\nb\u202e"
     save_file({name: PLAIN}, path := tmp_path / "x.safetensors", metadata={name: name})
     text = command("inspect", path)
-    assert text.count("a\\x1b[2J\\nb\\u202e") == 3 and "\x1b" not in text
+    assert text.count("a\\x1b[2J\\nb\\u202e") == 3
+    assert "\x1b" not in text
 
 
 def zipped(name, content):
@@ -168,4 +170,5 @@ def test_a_bad_file_gets_its_cause(tmp_path_factory, cause):
     folder = tmp_path_factory.mktemp("f")
     (folder / "given").write_bytes(BAD_FILES[cause])
     text = command("run", "neg", "given", "-o", "out.npy", status=1, cwd=folder)
-    assert re.search(f"given.*({cause})", text) and not (folder / "out.npy").exists()
+    assert re.search(f"given.*({cause})", text)
+    assert not (folder / "out.npy").exists()

@@ -73,7 +73,10 @@ def test_results_are_printed_and_large_ones_abridged():
         command("inspect", "large.npy:array"),
         command("run", "abs", "large.npy", "--all"),
     )
-    assert "..." in short and "4999" in short and "2500" not in short and "2500" in whole
+    assert "..." in short
+    assert "4999" in short
+    assert "2500" not in short
+    assert "2500" in whole
 
 
 def test_the_input_may_be_the_output():
@@ -88,7 +91,8 @@ def test_a_full_disk_leaves_the_old_file():
 
     text = command("run", "neg", "x.npy", "-o", "x.npy", status=1, preexec_fn=limit)
     assert "File too large" in text
-    assert os.listdir() == ["x.npy"] and np.array_equal(np.load("x.npy"), X)
+    assert os.listdir() == ["x.npy"]
+    assert np.array_equal(np.load("x.npy"), X)
 
 
 @pytest.fixture

@@ -30,8 +30,10 @@ def test_the_summary_and_the_page_fold_the_layers(traced):
     assert re.search(r"%  linear\+swiglu f32 q8_0 f32 .* 1x576 1536x576 1x1536\n", summary)
     command("trace", "view", path, "-o", path.with_suffix(".html"))
     page = Page(path.with_suffix(".html"))
-    assert page.tags.count("svg") == 2 and page.tags.count("circle") > 10
-    assert "decode / layer #" in page.text and " 210 x " in page.text
+    assert page.tags.count("svg") == 2
+    assert page.tags.count("circle") > 10
+    assert "decode / layer #" in page.text
+    assert " 210 x " in page.text
 
 
 def test_a_build_from_the_manifest_gives_the_same_text(traced, tmp_path):

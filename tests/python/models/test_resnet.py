@@ -104,7 +104,8 @@ def test_bad_input_is_named(built, folder, tmp_path):
     good, bad = draw_clock(tmp_path / "dot.png", 1, 1), tmp_path / "notes.jpg"
     bad.write_text("no photo")
     done = classify(built, "--model", folder, "--labels", tmp_path, bad, good, status=1)
-    assert f"cannot read the photo {bad}" in done.stderr and len(top_five(done)[0]) == 5
+    assert f"cannot read the photo {bad}" in done.stderr
+    assert len(top_five(done)[0]) == 5
     assert "is not on the disk" in classify(built, "--model", "a;b/c", good, status=1).stderr
 
     tensors = load_file(folder / "model.safetensors")

@@ -37,7 +37,8 @@ def test_a_call_has_its_operands_and_its_work(tmp_path):
     wick.exp(x)
     header, *_, footer = json.loads(path.read_bytes())
     assert header["args"]["format_version"] == 1
-    assert footer["args"]["dropped"] == 0 and footer["args"]["complete"]
+    assert footer["args"]["dropped"] == 0
+    assert footer["args"]["complete"]
     linear, neg, *failed = (each["args"] for each in events_of(path, "call"))
     assert [(each["shape"], each["strides"]) for each in linear["inputs"]] == [
         ([4, 32], [64, 1]),
@@ -46,7 +47,8 @@ def test_a_call_has_its_operands_and_its_work(tmp_path):
     assert linear["epilogue"]["op"] == "relu"
     assert linear["bytes"] == 4 * (4 * 32 + 8 * 32 + 4 * 8)
     assert linear["operations"] >= 2 * 4 * 32 * 8
-    assert neg["target"] == wick.get_target().split("_")[0] and "x is strided" in neg["slow"]
+    assert neg["target"] == wick.get_target().split("_")[0]
+    assert "x is strided" in neg["slow"]
     assert [int(each, 16) for each in neg["addresses"]] == [x.ctypes.data, out.ctypes.data]
     assert ["broadcast" in each["error"]["message"] for each in failed] == [True]
 
@@ -78,16 +80,20 @@ with wick.span("open"):
     [wick.neg(x) for _ in range(100)]
     while open({str(tmp_path / "run.json")!r}).read().count('"neg"') < 100: time.sleep(0.01)
     os.kill(os.getpid(), 9)"""
-    assert traced(code, path := tmp_path / "run.json").returncode == -signal.SIGKILL
+    path = tmp_path / "run.json"
+    assert traced(code, path).returncode == -signal.SIGKILL
     summary = command("trace", "summary", path, "--ceilings", "none")
-    assert "100 calls" in summary and "was killed" in summary and " open\n" in summary
+    assert "100 calls" in summary
+    assert "was killed" in summary
+    assert " open\n" in summary
 
 
 def test_events_past_the_limit_are_counted(tmp_path):
     path = tmp_path / "run.json"
     done = traced("[wick.neg(x) for _ in range(10000)]", path, WICK_TRACE_LIMIT="1")
     footer = json.loads(path.read_bytes())[-1]["args"]
-    assert done.returncode == 0 and "WICK_TRACE_LIMIT" in done.stderr
+    assert done.returncode == 0
+    assert "WICK_TRACE_LIMIT" in done.stderr
     assert path.stat().st_size <= 1 << 20
     assert footer["events"] == len(events_of(path, "call")) == 10000 - footer["dropped"]
     assert f"{footer['dropped']} events were dropped" in command("trace", "summary", path)
@@ -96,7 +102,8 @@ def test_events_past_the_limit_are_counted(tmp_path):
 def test_an_unwritable_path_fails_no_call(tmp_path):
     path = tmp_path / "absent" / "run.json"
     done = traced("print(wick.neg(x)[0])", path)
-    assert done.stdout == "-1.0\n" and f"{path}: No such file" in done.stderr
+    assert done.stdout == "-1.0\n"
+    assert f"{path}: No such file" in done.stderr
     with refused(str(path), "No such file"), wick.tracing(path):
         pytest.fail("the block ran")
 

@@ -114,11 +114,13 @@ def test_the_graph_folds_layers_and_has_a_fallback(tmp_path):
     path = layers(30).save(tmp_path / "run.json")
     command("trace", "view", path, "-o", tmp_path / "run.html")
     page = Page(tmp_path / "run.html")
-    assert page.tags.count("svg") == 2 and page.tags.count("details") == 2
+    assert page.tags.count("svg") == 2
+    assert page.tags.count("details") == 2
     assert sorted(re.findall(r"n\d->n\d", page.text)) == ["n1->n2", "n2->n1"]
     assert "30 x 15.0 us" in page.text
     plain = command("trace", "view", path, env=os.environ | {"PATH": str(tmp_path)})
-    assert "30</td><td>norm</td><td>mix<" in plain and "29</td><td>mix</td><td>norm<" in plain
+    assert "30</td><td>norm</td><td>mix<" in plain
+    assert "29</td><td>mix</td><td>norm<" in plain
 
 
 def test_names_stay_text(tmp_path):
@@ -130,7 +132,8 @@ def test_names_stay_text(tmp_path):
         assert "\x1b" not in command("trace", "summary", source)
         command("trace", "view", source, "-o", tmp_path / "page.html")
         page = Page(tmp_path / "page.html")
-        assert not {"script", "img"} & set(page.tags) and "onerror" not in page.attributes
+        assert not {"script", "img"} & set(page.tags)
+        assert "onerror" not in page.attributes
         assert HOSTILE.replace("\x1b", "\\x1b") in page.text
         assert source != path or "\\N&amp; 50.0% 4 1 x 5.00 us" in page.text
 
@@ -142,7 +145,8 @@ def test_a_page_is_bounded_whatever_the_trace(tmp_path):
         if index % 100 == 99:
             [trace.end() for _ in range(100)]
     page = command("trace", "view", trace.save(tmp_path / "run.json"))
-    assert "30000 calls" in page and len(page) < 2e6
+    assert "30000 calls" in page
+    assert len(page) < 2e6
 
 
 def test_a_benchmark_gives_a_page_and_a_chart(tmp_path):
@@ -173,7 +177,8 @@ def test_comparisons_allow_for_noise(tmp_path, before, after, flags, verdict, st
         return [trace.save(tmp_path / f"{name}{i}.json") for i, trace in enumerate(traces)]
 
     text = squeezed("compare", *runs("a", before), "vs", *runs("b", after), *flags, status=status)
-    assert f"{verdict} step\n" in text and f"{verdict} norm\n" in text
+    assert f"{verdict} step\n" in text
+    assert f"{verdict} norm\n" in text
 
 
 @pytest.mark.parametrize(
@@ -201,7 +206,9 @@ def test_a_bad_file_is_named_and_nothing_is_lost(tmp_path, part, change, message
     (path := tmp_path / "bad.json").write_text(change(SAMPLE.read_text()))
     (old := tmp_path / "old.html").write_text("old")
     text = command("trace", part, path, "-o", old, status=1)
-    assert "bad.json" in text and message in text and old.read_text() == "old"
+    assert "bad.json" in text
+    assert message in text
+    assert old.read_text() == "old"
     assert "would replace the input" in command("trace", part, path, "-o", path, status=2)
 
 
