@@ -14,7 +14,10 @@
 unsigned below(size_t limit);
 uint64_t random_bits(void);
 
-/* Prints the call and its number, and exits. */
+/* The call in hand, and whatever else is known of it. */
+extern phrase_text current;
+
+/* Prints that too, and exits. */
 __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
 
 wick_op_info info_of(const wick_op *op);

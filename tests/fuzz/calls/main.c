@@ -14,7 +14,7 @@ enum {
 };
 
 static uint64_t state;
-static phrase_text current;
+phrase_text current;
 
 uint64_t random_bits(void) {
     return next_random(&state);

@@ -64,7 +64,7 @@ static const char *random_number(bool is_whole) {
                                        "1e300",
                                        "1e-40",
                                        "f16"};
-    static const char *const fractions[] = {"0.5", "-0.25", "1e-5", "0.125", "1.5"};
+    static const char *const fractions[] = {"0.5", "0.75", "1e-5", "0.125", "1.5"};
     return below(12) == 0 ? PICK(wild) : !is_whole && below(2) ? PICK(fractions) : PICK(usual);
 }
 

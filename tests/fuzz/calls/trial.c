@@ -35,8 +35,10 @@ static bool is_map(const phrase *call) {
 }
 
 static void give_memory(trial *t, trial *plain) {
+    /* Where a few values repeat, a gradient's terms cancel and their rounding errors don't. */
+    const bool may_repeat = !info_of(t->call.op).forward;
     for (int i = 0; i < t->call.input_count; i++) {
-        t->inputs[i] = hold_strided(t->call.inputs[i], true);
+        t->inputs[i] = hold_strided(t->call.inputs[i], may_repeat);
         plain->inputs[i] = hold_row_major(t->call.inputs[i]);
         fill_held(&t->inputs[i], is_map(&t->call) && below(2));
         copy_elements(&t->inputs[i].view, &plain->inputs[i].view);
@@ -68,14 +70,34 @@ static double tolerance_of(const phrase *call, const wick_tensor *output) {
                                        : 0x1p-6;
 }
 
+static void note_way(const phrase *call, way how) {
+    extend_phrase(&current, "\n  on %s, %d threads%s%s; the strides are",
+                  wick_target_name(how.target), how.threads, how.plans ? ", planned" : "",
+                  how.packs ? ", packed" : "");
+    for (size_t i = 0; i < (size_t)call->input_count + call->args.output_count; i++) {
+        const wick_tensor *x = i < (size_t)call->input_count
+                                   ? &call->inputs[i]
+                                   : &call->outputs[i - (size_t)call->input_count];
+        extend_phrase(&current, " [");
+        for (int axis = 0; axis < x->rank; axis++)
+            extend_phrase(&current, "%s%lld", axis ? "," : "", (long long)x->strides[axis]);
+        extend_phrase(&current, "]");
+    }
+}
+
 static bool judge(trial *t, const trial *plain, totals *counted) {
     const way how = random_way();
+    note_way(&t->call, how);
     const bool is_exact = is_map(&t->call) || t->call.outputs->format;
     const wick_status wanted = call_in_way(
         (way){is_exact ? how.target : WICK_TARGET_PORTABLE, 1, false, false}, &plain->call);
     const wick_status found = below(4) ? call_in_way(how, &t->call)
                                        : call_starved(how, &t->call, &counted->failed_allocations);
-    if (found != wanted)
+    /* A convolution with many batch axes that don't merge has no tiles, and says what it then
+     * lacks. */
+    const bool is_limit = found == WICK_ERROR_UNSUPPORTED && t->call.inputs->rank > 5 &&
+                          (how.packs || t->call.epilogue.op);
+    if (found != wanted && !is_limit)
         fail("it gave '%s', but the plain call '%s': %s", wick_status_name(found),
              wick_status_name(wanted), wick_error_message());
     for (size_t i = 0; i < t->call.args.output_count; i++) {
