@@ -80,7 +80,7 @@ def template_facts():
             yield f"template function {name}", ("starts", listed.split(", ") if listed else [])
     for name, body in re.findall(r"^---@class (\w+).*\n((?:---.*\n)*)", definitions, re.M):
         yield f"template fields of {name}", ("has", re.findall(r"@field (\w+)", body))
-    code = "package.path = './?.lua' for name in pairs(require 'language.primitive') do print(name) end"
+    code = "package.path = '?.lua' for n in pairs(require 'language.primitive') do print(n) end"
     primitives = run(os.environ["WICK_LUA"], "-e", code, cwd=ROOT / "gen").split()
     yield "template primitives", ("has", sorted(primitives))
     yield "template values", ("has", sorted(set(re.findall(r"^(\w+) = ", definitions, re.M))))
