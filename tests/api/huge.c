@@ -37,8 +37,8 @@ static int free_ones(void **state) {
 static void reductions_reach_the_far_end(void **state) {
     const wick_tensor all = wick_vector(*state, WICK_U8, COUNT);
     const wick_tensor rows = wick_view(*state, WICK_U8, SHAPE(COUNT / 64, 64));
-    uint64_t total, columns[64];
-    int64_t place;
+    uint64_t total = 0, columns[64] = {0};
+    int64_t place = 0;
     check_ok(wick_sum(NULL, &all, AT(wick_scalar(&total, WICK_U64)), NULL));
     check_ok(wick_argmax(NULL, &all, AT(wick_scalar(&place, WICK_I64)), NULL));
     check_ok(wick_sum(NULL, &rows, AT(VECTOR(columns, WICK_U64)),
@@ -52,7 +52,7 @@ static void reductions_reach_the_far_end(void **state) {
 static void lookups_and_topk_reach_the_far_end(void **state) {
     const wick_tensor all = wick_vector(*state, WICK_U8, COUNT);
     int64_t places[] = {PEAK - FAR, PEAK};
-    uint8_t found[2];
+    uint8_t found[2] = {0};
     const wick_tensor indices = VECTOR(places, WICK_I64), values = VECTOR(found, WICK_U8);
     check_ok(
         wick_call_by_name(NULL, "index_select",
