@@ -210,6 +210,10 @@ local function choose_gap(block, walk, copies)
   out:line("const bool spreads = share >= %d;", least)
   out:line("const size_t gap = spreads ? share : 1, hop = spreads ? 1 : %d;", copies)
   out:line("const size_t skipped = spreads ? %d * share : 0;", copies - 1)
+  if not streams.can_fetch(block) then return end
+  -- Streams this short end before the processor has learnt them, so the next row is asked for. In
+  -- the cache that would cost a fifth.
+  out:line("const size_t ahead = spreads && tile->stream ? %d * share : 0;", copies)
 end
 
 ---@param block Block

@@ -104,6 +104,11 @@ local function plain(block, output, copy)
   return block:apply("to_plain", output.node.type, block:value(output.node, copy))
 end
 
+--- Whether `load` prefetches where it is given moves: only if a vector is a whole cache line.
+---@param block Block
+---@return boolean
+function streams.can_fetch(block) return block.target.bytes == 64 end
+
 --- Loads a whole vector, or on a one-lane target an element, for each copy of each input.
 ---@param block Block
 ---@param inputs Stream[]
@@ -119,6 +124,9 @@ function streams.load(block, inputs, moves)
     block:declare(input.node, function(copy)
       local move = moves and " * " .. moves[copy] or ""
       local at = ("wick_next(&%s_at, %s_stride%s)"):format(name, name, move)
+      if moves and streams.can_fetch(block) then
+        at = ("wick_next_fetching(&%s_at, %s_stride%s, ahead * %d)"):format(name, name, move, size)
+      end
       if not block.target.bytes then return ("*(const %s *)%s"):format(t.c, at) end
       return block:apply("from_plain", t, ("wick_load(%s, %d)"):format(at, size))
     end)

@@ -68,3 +68,10 @@ WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t si
 WICK_INLINE bool wick_any_lane(uint64_t mask, int lanes) {
     return (mask & UINT64_MAX >> (64 - lanes)) != 0;
 }
+
+/* wick_next, while asking for what lies `ahead`, if that is not 0. It need not exist. */
+WICK_INLINE const void *wick_next_fetching(const char **at, size_t stride, size_t ahead) {
+    if (WICK_SELDOM(ahead))
+        __builtin_prefetch((const void *)((uintptr_t)*at + ahead), 0, 2);
+    return wick_next(at, stride);
+}

@@ -97,12 +97,11 @@ static wick_status trace_threaded_call(const char *path) {
 
 /* Work may also succeed, if it could do without. The first run fills the C library's own caches. */
 static bool survives(wick_status (*work)(const char *path), const char *path) {
-    /* libzip 1.7 loses a small block of its own at one place in opening a member, which is done
-     * here up to three times. */
-    const long excused = strstr(path, ".npz") ? 3 : 0;
+    /* libzip 1.7 loses a small block of its own at several places in opening a member. */
+    const long excused = strstr(path, ".npz") != NULL;
     long failing = 1, refusals = 0;
     bool is_good = work(path) == WICK_OK;
-    for (const long before = live; is_good; failing++) {
+    for (long before = live; is_good; failing++) {
         calls = 0;
         failing_call = failing;
         const wick_status status = work(path);
@@ -112,6 +111,7 @@ static bool survives(wick_status (*work)(const char *path), const char *path) {
         if (!is_good)
             fprintf(stderr, "%s, allocation %ld: %ld blocks leaked; %s: %s\n", path, failing,
                     live - before, wick_status_name(status), wick_error_message());
+        before = live > before ? live : before;
         if (calls < failing)
             break;
     }

@@ -7,7 +7,8 @@ file(GLOB package "${WORK}/wick_${VERSION}_*.deb")
 
 run(dpkg-deb --field "${package}")
 expect("Package: wick ")
-expect("Depends: libc6 [(][^)]*[)] [A-Z]")
+# Beside libc, only what the command and the file library read their formats with.
+expect("Depends: libc6 [(][^)]*[)](, lib(jansson|yajl|zip)[^ ]* [(][^)]*[)])* [A-Z]")
 expect("Recommends: lua5.4")
 run(dpkg-deb --extract "${package}" deb)
 file(ARCHIVE_EXTRACT INPUT "${tarball}" DESTINATION "${WORK}/tar")

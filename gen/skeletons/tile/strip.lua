@@ -40,6 +40,14 @@ local function each_line(tile, size, prefetch)
   end
 end
 
+--- With one row, memory is the limit. Where vectors are whole lines, the processor doesn't follow a
+--- tile along the few rows at a time that a large b is read in, so it asks for the next few.
+---@param tile Tile
+---@return boolean
+local function fetches_b(tile)
+  return tile.rows == 1 and tile.v.bytes == LINE_BYTES and tile.vectors >= tile.v.panel
+end
+
 --- One step of the depth. Whichever of a and b takes fewer registers is loaded first, and held.
 ---@param tile Tile
 local function step(tile)
@@ -51,6 +59,13 @@ local function step(tile)
     local place = vector % v.panel * v.lanes * tile.b.bytes
     local address = ("b + %d * b_panel + %d"):format(vector // v.panel, place)
     out:line("const %s b_%d = %s(%s, %d);", v.register, vector, load, address, v.lanes)
+  end
+  if fetches_b(tile) then
+    out:line("if (b_ahead) {")
+    each_line(tile, tile.b.bytes, function(panel, place)
+      out:line("wick_fetch(b + %d * b_panel + %d + b_ahead);", panel, place)
+    end)
+    out:line("}")
   end
   local holds_b = tile.vectors <= tile.rows
   local held, passing = tile.rows, tile.vectors
@@ -77,6 +92,10 @@ local function depth_loops(tile)
     out:line("wick_fetch(ahead + %d * strip->ahead_panel + %d);", panel, place)
   end
   out:line("uintptr_t b = panel, ahead = ahead_panel;")
+  if fetches_b(tile) then
+    out:line("const bool is_streamed = b_pitch >= 4096 && strip->depth <= 8 && !strip->b_skip;")
+    out:line("const ptrdiff_t b_ahead = is_streamed ? strip->depth * b_pitch : 0;")
+  end
   out:line("const char *const *rows = strip->a;")
   out:line("for (ptrdiff_t taps = strip->taps; taps > 0; taps--, rows += WICK_STRIP_ROWS) {")
   for row = 0, tile.rows - 1 do

@@ -37,7 +37,9 @@ typedef struct wick_rows {
 typedef struct wick_tile {
     size_t rows, columns;
     const wick_word *params;
-    bool stream; /* store past the cache: then every output row starts on a cache line */
+    /* The work is too large for the cache. A map then stores past it, and every output row starts
+     * on a cache line; a fold may prefetch. */
+    bool stream;
     wick_rows operands[WICK_MAX_OPERANDS]; /* inputs, then outputs */
 } wick_tile;
 

@@ -118,7 +118,7 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
         call.operands[i] = (wick_rows){grid.data, s->is_across ? grid.step : grid.pitch, varies};
         sizes[i] = s->leaves->slots[slot].size;
     }
-    call.stream = false;
+    call.stream = tile->streams && !pass->map;
     if (pass->map && tile->streams)
         wick_stream_tile(pass->map, &call, slots->reads, slots->count, sizes);
     else

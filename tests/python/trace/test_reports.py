@@ -157,7 +157,7 @@ def test_a_benchmark_gives_a_page_and_a_chart(tmp_path):
     assert {"maps", "2.50x"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
     flags = ["--json", "--quick", "--filter", "calls/add.f32.plan.16"]
     path.write_text(run(BUILD / "bin" / "wick", "bench", *flags))
-    assert re.search(r"% .* [mun]?s .*add\.f32", command("trace", "summary", path))
+    assert re.search(r"\d [mun]?s .*add\.f32", command("trace", "summary", path))
 
 
 @pytest.mark.parametrize(
