@@ -22,6 +22,9 @@ __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ..
 
 wick_op_info info_of(const wick_op *op);
 
+/* A backward op is none, as it may sum. */
+bool is_map(const wick_op *op);
+
 /* sketch.c: what a call is, apart from its layouts and its data */
 
 enum {

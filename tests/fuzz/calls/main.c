@@ -45,6 +45,10 @@ wick_op_info info_of(const wick_op *op) {
     return info;
 }
 
+bool is_map(const wick_op *op) {
+    return strcmp(info_of(op).kind, "map") == 0 && !info_of(op).forward;
+}
+
 static size_t weight_of(const wick_op *op) {
     return strcmp(info_of(op).kind, "map") == 0 ? 1 : DEEP_WEIGHT;
 }

@@ -46,7 +46,9 @@ static void draw_inputs(sketch *s) {
     s->output.rank = s->input_count > 0 ? -1 : s->output.rank;
 }
 
-static const char *random_number(bool is_whole) {
+/* A huge factor before a sum or an exponential would magnify rounding errors without limit. */
+static const char *random_number(bool is_whole, bool may_be_huge) {
+    static const char *const odd[] = {"nan", "inf", "-inf", "1e-40", "f16"};
     static const char *const usual[] = {"-2", "-1", "0", "0", "1", "1",
                                         "1",  "2",  "2", "3", "4", "7"};
     static const char *const wild[] = {"-9223372036854775808",
@@ -65,7 +67,9 @@ static const char *random_number(bool is_whole) {
                                        "1e-40",
                                        "f16"};
     static const char *const fractions[] = {"0.5", "0.75", "1e-5", "0.125", "1.5"};
-    return below(12) == 0 ? PICK(wild) : !is_whole && below(2) ? PICK(fractions) : PICK(usual);
+    return below(12) == 0          ? (is_whole || may_be_huge ? PICK(wild) : PICK(odd))
+           : !is_whole && below(2) ? PICK(fractions)
+                                   : PICK(usual);
 }
 
 static wick_param_info param_of(const wick_op *op, int index) {
@@ -98,7 +102,7 @@ static void draw_param(sketch *s, int index) {
          left--)
         length +=
             snprintf(text + length, (size_t)(LONGEST_VALUE - length), "%s%s", length ? "," : "",
-                     random_number(!is_float(signature_of(s).param_dtypes[index])));
+                     random_number(!is_float(signature_of(s).param_dtypes[index]), is_map(s->op)));
 }
 
 sketch new_sketch(const wick_op *op) {

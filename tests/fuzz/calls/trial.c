@@ -1,7 +1,6 @@
 /* Judging a call by the plain one: row-major, on one thread, with no plan and no packed weight.
  * The kernels' and the families' tests hold that to their oracles. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "fuzz.h"
 
@@ -30,17 +29,13 @@ static bool is_within(const phrase *call, double most) {
     return true;
 }
 
-static bool is_map(const phrase *call) {
-    return strcmp(info_of(call->op).kind, "map") == 0 && !info_of(call->op).forward;
-}
-
 static void give_memory(trial *t, trial *plain) {
     /* Where a few values repeat, a gradient's terms cancel and their rounding errors don't. */
     const bool may_repeat = !info_of(t->call.op).forward;
     for (int i = 0; i < t->call.input_count; i++) {
         t->inputs[i] = hold_strided(t->call.inputs[i], may_repeat);
         plain->inputs[i] = hold_row_major(t->call.inputs[i]);
-        fill_held(&t->inputs[i], is_map(&t->call) && below(2));
+        fill_held(&t->inputs[i], is_map(t->call.op) && below(2));
         copy_elements(&t->inputs[i].view, &plain->inputs[i].view);
         t->call.inputs[i] = t->inputs[i].view;
         plain->call.inputs[i] = plain->inputs[i].view;
@@ -60,7 +55,7 @@ static void free_memory(const trial *t) {
 
 /* A map's bits don't depend on its layout. A sum's order does, and activations may be quantized. */
 static double tolerance_of(const phrase *call, const wick_tensor *output) {
-    if (is_map(call))
+    if (is_map(call->op))
         return 0;
     if (call->inputs[1].format)
         return 0.02;
@@ -88,7 +83,7 @@ static void note_way(const phrase *call, way how) {
 static bool judge(trial *t, const trial *plain, totals *counted) {
     const way how = random_way();
     note_way(&t->call, how);
-    const bool is_exact = is_map(&t->call) || t->call.outputs->format;
+    const bool is_exact = is_map(t->call.op) || t->call.outputs->format;
     const wick_status wanted = call_in_way(
         (way){is_exact ? how.target : WICK_TARGET_PORTABLE, 1, false, false}, &plain->call);
     const wick_status found = below(4) ? call_in_way(how, &t->call)
