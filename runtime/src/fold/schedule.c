@@ -78,6 +78,13 @@ static bool share_rows(const wick_plan *plan, wick_fold_schedule *s) {
     return true;
 }
 
+/* Narrow elements are turned quickly, which repays for longer rows; but a scan joins no lanes. */
+static ptrdiff_t shortest_along(const wick_fold_schedule *s) {
+    const wick_fold_leaves *leaves = s->leaves;
+    const bool scans = wick_scans(leaves, &leaves->passes[leaves->pass_count - 1]);
+    return scans || leaves->slots[s->layout.leader].size > 4 ? SHORT_ROW : SHORT_ROW * 3 / 2;
+}
+
 /* Lanes run where the leader's elements are nearest, unless too few lie that way. */
 static void choose_direction(const wick_plan *plan, wick_fold_schedule *s) {
     wick_axes *kept = &s->layout.kept, *folded = &s->layout.folded;
@@ -89,7 +96,7 @@ static void choose_direction(const wick_plan *plan, wick_fold_schedule *s) {
     const bool rows_are_nearer =
         wick_distance(&s->layout, &kept->at[0]) < wick_distance(&s->layout, &folded->at[0]);
     s->is_across = is_shared || (rows_are_nearer && rows >= FEW_ROWS) ||
-                   (folded->count < SHORT_ROW && rows > folded->count);
+                   (folded->count < shortest_along(s) && rows > folded->count);
     if (s->is_across && folded->at[0].size < SHORT_SEGMENT && folded->rank > 1 &&
         !wick_details_of(plan)->is_ordered)
         lead_with_longest(folded);
