@@ -65,8 +65,9 @@ static const char *mean_in_words(const json *mean) {
 
 static void put_group(document *doc, const json *run, const json *group) {
     const char *name = text_or(group, "name", "");
-    table rows = {.header = {{"Of ceiling", "Aim", "Time", "Ratio", "Aim", "Best peer", "Case"}},
-                  .figures = 5};
+    table rows = {
+        .header.cells = {"Of ceiling", "Aim", "Time", "Ratio", "Aim", "Best peer", "Case"},
+        .figures = 5};
     FOR_MEMBERS(test, member(run, "cases")) {
         if (strcmp(text_or(test, "group", ""), name) == 0)
             add_row(&rows, case_row(test));

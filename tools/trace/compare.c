@@ -117,8 +117,9 @@ static void add_verdict(comparison *c, table *to, line *l) {
 }
 
 static void put_section(document *doc, comparison *c, const char *name, const tallies *section) {
-    table rows = {.header = {{"Before", "Spread", "After", "Spread", "Change", "Verdict", name}},
-                  .figures = 5};
+    table rows = {
+        .header.cells = {"Before", "Spread", "After", "Spread", "Change", "Verdict", name},
+        .figures = 5};
     const double least = c->whole.first ? least_share * c->whole.first->seconds : 0;
     for (tally **each = by_cost(section); *each && (*each)->seconds >= least; each++)
         add_verdict(c, &rows, (line *)*each);

@@ -40,7 +40,7 @@ static void add_findings(table *to, const profile *of, const tallies *list, word
 }
 
 void put_findings(document *doc, const profile *of) {
-    table found = {.header = {{"Share", "Time", "Count", "Finding"}}, .figures = 3};
+    table found = {.header.cells = {"Share", "Time", "Count", "Finding"}, .figures = 3};
     add_findings(&found, of, &of->failures, word_failure);
     add_findings(&found, of, &of->slow_paths, word_slow_path);
     add_findings(&found, of, &of->flow->chains, word_chain);

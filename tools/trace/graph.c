@@ -93,7 +93,7 @@ static char *draw(const flow *of, double seconds) {
 }
 
 static void put_links(document *doc, const flow *of) {
-    table links = {.header = {{"Times", "From", "To", "In"}}, .figures = 1};
+    table links = {.header.cells = {"Times", "From", "To", "In"}, .figures = 1};
     for (const edge **l = links_to_draw(of); *l; l++)
         add_row(&links, (row){.cells = {as_count((*l)->total.count), (*l)->from->total.name,
                                         (*l)->to->total.name, span_path((*l)->to->span)}});

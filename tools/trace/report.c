@@ -70,7 +70,7 @@ static void add_members(tree *to, const span *parent, int depth) {
 static void put_spans(document *doc, const profile *of) {
     const detail wanted = detail_of(doc);
     const double whole = inner_seconds(&of->root);
-    tree spans = {{.header = {{"Share", "Total", "Self", "Count", "Span or call()"}},
+    tree spans = {{.header.cells = {"Share", "Total", "Self", "Count", "Span or call()"},
                    .figures = 4,
                    .is_tree = true},
                   wanted.rows,
@@ -135,7 +135,7 @@ static void put_costs(document *doc, const profile *of, const char *heading, con
 }
 
 static void put_ops(document *doc, const profile *of, const limits *within, tally **kernels) {
-    table rows = {.header = {{COST_HEADERS, "Op"}}, .figures = COST_COLUMNS};
+    table rows = {.header.cells = {COST_HEADERS, "Op"}, .figures = COST_COLUMNS};
     tally **op = by_cost(&of->ops);
     for (size_t i = 0; *op && i < detail_of(doc).rows; i++, op++) {
         work done = {0};
@@ -150,7 +150,7 @@ static void put_ops(document *doc, const profile *of, const limits *within, tall
 }
 
 static void put_kernels(document *doc, const profile *of, const limits *within, tally **kernels) {
-    table rows = {.header = {{COST_HEADERS, "Kernel", "Variant", "Shapes"}},
+    table rows = {.header.cells = {COST_HEADERS, "Kernel", "Variant", "Shapes"},
                   .figures = COST_COLUMNS};
     for (size_t i = 0; *kernels && i < detail_of(doc).rows; i++, kernels++) {
         const kernel *k = (const kernel *)*kernels;
