@@ -39,7 +39,7 @@ static bool has_finished(wick_pool *pool) {
 }
 
 static bool spin_until(wick_pool *pool, bool (*is_ready)(wick_pool *)) {
-    const int64_t deadline = wick_nanoseconds() + (pool->spins ? SPIN_NANOSECONDS : 0);
+    const int64_t deadline = wick_nanoseconds() + SPIN_NANOSECONDS;
     do {
         for (int i = 0; i < 16; i++, relax())
             if (is_ready(pool))
@@ -127,15 +127,16 @@ void wick_pool_run(void *state, size_t count, wick_task *task, void *argument) {
     }
     if (pool->epoch != epoch)
         reset(pool, epoch);
-    if (pool->started < count - 1)
-        start_workers(pool, count - 1);
+    const size_t helpers = (count < pool->cpus ? count : pool->cpus) - 1;
+    if (pool->started < helpers)
+        start_workers(pool, helpers);
 
     pool->task = task;
     pool->argument = argument;
     pool->count = count;
     pool->unfinished = count - 1;
     pool->unclaimed = count - 1;
-    wake_workers(pool, count - 1);
+    wake_workers(pool, helpers);
     task(argument, 0);
     run_unclaimed(pool);
     if (!spin_until(pool, has_finished)) {

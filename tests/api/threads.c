@@ -47,11 +47,16 @@ static int count_threads(void) {
     return count;
 }
 
+static int count_cpus(void) {
+    wick_context_info info = {.size = sizeof info};
+    return wick_context_describe(NULL, &info) == WICK_OK ? info.threads : 0;
+}
+
 static bool starts_threads_late(void *argument) {
     const fixture *made = argument;
     int before = count_threads();
     return call_workload(made->context, &made->small) && count_threads() == before &&
-           alternate(made, 1) && count_threads() > before;
+           alternate(made, 1) && (count_threads() > before) == (count_cpus() > 1);
 }
 
 /* In a child, no thread of an earlier test can still be on its way out. */
@@ -71,9 +76,15 @@ TEST(small_and_large_jobs_alternate) {
     free_fixture(&made);
 }
 
-TEST(far_more_threads_than_cores_still_finish) {
+/* The caller has one of the CPUs, which leaves room in the count for a sanitizer's own thread. */
+static bool starts_no_more_threads_than_cpus(void *argument) {
+    int before = count_threads();
+    return alternate(argument, 30) && count_threads() - before <= count_cpus();
+}
+
+TEST(far_more_threads_than_cpus_take_turns_on_a_few) {
     fixture made = make_fixture(64);
-    assert_true(alternate(&made, 30));
+    check_in_child(starts_no_more_threads_than_cpus, &made);
     free_fixture(&made);
 }
 
@@ -202,7 +213,7 @@ int run_thread_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_pool_starts_when_first_needed),
         cmocka_unit_test(small_and_large_jobs_alternate),
-        cmocka_unit_test(far_more_threads_than_cores_still_finish),
+        cmocka_unit_test(far_more_threads_than_cpus_take_turns_on_a_few),
         cmocka_unit_test(a_forked_child_can_use_and_destroy_the_pool),
         cmocka_unit_test(an_affinity_mask_limits_the_default_thread_count),
         cmocka_unit_test(helpers_round_as_the_caller_does_and_then_as_before),
