@@ -8,7 +8,8 @@
 
 struct wick_context {
     int level, threads;
-    bool is_capped; /* the CPU could run a higher level */
+    int most_at_once; /* of the pool's threads, any beyond the CPUs would only take turns */
+    bool is_capped;   /* the CPU could run a higher level */
     wick_provider matmul;
     size_t cache_bytes;
     const wick_movers *movers;

@@ -2,6 +2,7 @@
  * worker wakes, could be started, or survived a fork. */
 #include "pool.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 
@@ -9,7 +10,8 @@
 
 /* Long enough to catch the next call of a burst, and too short to see in the CPU time. */
 enum {
-    SPIN_NANOSECONDS = 50000
+    SPIN_NANOSECONDS = 50000,
+    YIELD_NANOSECONDS = 3000
 };
 
 static atomic_uint current_epoch = 1;
@@ -38,13 +40,16 @@ static bool has_finished(wick_pool *pool) {
     return pool->unfinished == 0;
 }
 
+/* On a busy machine the thread that is waited for may need this very CPU, so a long wait yields. */
 static bool spin_until(wick_pool *pool, bool (*is_ready)(wick_pool *)) {
-    const int64_t deadline = wick_nanoseconds() + SPIN_NANOSECONDS;
-    do {
+    const int64_t start = wick_nanoseconds();
+    for (int64_t waited = 0; waited < SPIN_NANOSECONDS; waited = wick_nanoseconds() - start) {
+        if (waited > YIELD_NANOSECONDS)
+            sched_yield();
         for (int i = 0; i < 16; i++, relax())
             if (is_ready(pool))
                 return true;
-    } while (wick_nanoseconds() < deadline);
+    }
     return false;
 }
 
@@ -127,16 +132,15 @@ void wick_pool_run(void *state, size_t count, wick_task *task, void *argument) {
     }
     if (pool->epoch != epoch)
         reset(pool, epoch);
-    const size_t helpers = (count < pool->cpus ? count : pool->cpus) - 1;
-    if (pool->started < helpers)
-        start_workers(pool, helpers);
+    if (pool->started < count - 1)
+        start_workers(pool, count - 1);
 
     pool->task = task;
     pool->argument = argument;
     pool->count = count;
     pool->unfinished = count - 1;
     pool->unclaimed = count - 1;
-    wake_workers(pool, helpers);
+    wake_workers(pool, count - 1);
     task(argument, 0);
     run_unclaimed(pool);
     if (!spin_until(pool, has_finished)) {

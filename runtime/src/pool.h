@@ -11,7 +11,7 @@ enum {
     WICK_MAX_THREADS = 1024
 };
 
-/* All zeros but `cpus` is a pool with no workers yet. */
+/* All zeros is a pool with no workers yet. */
 typedef struct wick_pool {
     /* The job. Whoever claims a task may read it, since it cannot end before that task does. */
     wick_task *task;
@@ -21,7 +21,6 @@ typedef struct wick_pool {
 
     atomic_uint holder; /* the epoch of the caller that is using the pool, or 0 */
     unsigned epoch;     /* the one that the fields below belong to; it changes at a fork */
-    size_t cpus;        /* threads beyond these would only take turns, so none is started */
     atomic_bool is_closing, caller_sleeps;
     atomic_size_t sleepers;
     pthread_mutex_t mutex;

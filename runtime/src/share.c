@@ -70,6 +70,7 @@ static void take_chunks(void *state, size_t thread) {
 
 void wick_share_work(const wick_context *context, int threads, size_t count, wick_work *work,
                      const void *argument) {
+    threads = threads < context->most_at_once ? threads : context->most_at_once;
     if (threads <= 1) {
         work(argument, 0, 0, count);
         return;

@@ -5,6 +5,7 @@
 #include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 typedef struct fixture {
@@ -182,6 +183,57 @@ TEST(threads_share_a_context_and_a_plan_but_not_messages) {
     free_fixture(&shared);
 }
 
+typedef struct nesting {
+    wick_context *context;
+    atomic_int right_calls;
+} nesting;
+
+typedef struct helper {
+    pthread_t thread;
+    nesting *shared;
+    wick_task *task;
+    void *argument;
+    size_t index;
+    bool nests;
+} helper;
+
+static _Thread_local bool is_helper;
+
+static void *help_and_call(void *argument) {
+    const helper *self = argument;
+    is_helper = true;
+    self->task(self->argument, self->index);
+    if (self->nests) {
+        const workload inner = make_workload(THREADED_LENGTH);
+        self->shared->right_calls += call_workload(self->shared->context, &inner);
+        free_workload(&inner);
+    }
+    return NULL;
+}
+
+/* Each task gets a new thread. Those of the outermost call then make calls of their own. */
+static void run_on_new_threads(void *state, size_t count, wick_task *task, void *argument) {
+    helper helpers[3];
+    for (size_t i = 0; i < count; i++) {
+        helpers[i] = (helper){0, state, task, argument, i, !is_helper};
+        if (pthread_create(&helpers[i].thread, NULL, help_and_call, &helpers[i]))
+            abort();
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(helpers[i].thread, NULL);
+}
+
+TEST(an_executors_threads_may_call_the_same_context) {
+    nesting shared = {0};
+    shared.context = make_context(WICK_OPTIONS(wick_context_options, .threads = 3,
+                                               .executor = {run_on_new_threads, &shared}));
+    const workload outer = make_workload(THREADED_LENGTH);
+    assert_true(call_workload(shared.context, &outer));
+    assert_int_equal(shared.right_calls, 3);
+    wick_context_destroy(shared.context);
+    free_workload(&outer);
+}
+
 /* Stands for threads that began before the caller changed its rounding mode. */
 static void run_rounding_to_nearest(void *state, size_t count, wick_task *task, void *argument) {
     const int before = fegetround();
@@ -216,6 +268,7 @@ int run_thread_tests(void) {
         cmocka_unit_test(far_more_threads_than_cpus_take_turns_on_a_few),
         cmocka_unit_test(a_forked_child_can_use_and_destroy_the_pool),
         cmocka_unit_test(an_affinity_mask_limits_the_default_thread_count),
+        cmocka_unit_test(an_executors_threads_may_call_the_same_context),
         cmocka_unit_test(helpers_round_as_the_caller_does_and_then_as_before),
         cmocka_unit_test(threads_share_a_context_and_a_plan_but_not_messages),
     };

@@ -55,10 +55,19 @@ static void release_counted(void *state, void *memory, size_t bytes) {
     free(memory);
 }
 
+/* The pool would leave out threads beyond the CPUs, and with them the far end of a workspace. */
+static void run_last_first(void *state, size_t count, wick_task *task, void *argument) {
+    (void)state;
+    while (count > 0)
+        task(argument, --count);
+}
+
 static wick_context *context_with(int threads) {
     threads = threads ? threads : MACHINE_THREADS;
     wick_context_options options = {sizeof options, cap, threads,
                                     .allocator = {count_and_allocate, release_counted, NULL}};
+    if (threads > MACHINE_THREADS)
+        options.executor.parallel_for = run_last_first;
     if (!contexts[threads] && wick_context_create(&options, &contexts[threads]))
         give_up("cannot make a context", wick_error_message());
     return contexts[threads];
