@@ -1,7 +1,9 @@
 """examples/resnet, built as a user would on an installed Wick, against timm."""
 
 import ctypes
+import os
 import subprocess
+import sysconfig
 
 import numpy as np
 import pytest
@@ -50,7 +52,9 @@ def draw_clock(path, width, height):
 
 def classify(built, *arguments, status=0):
     line = [built / "classify", *arguments]
-    done = subprocess.run(line, capture_output=True, text=True, check=False)
+    # The hub's command `hf` is among this Python's scripts, which need not be on the path.
+    environment = os.environ | {"PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"}
+    done = subprocess.run(line, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stderr
     return done
 
