@@ -26,7 +26,7 @@ sys.path.append(str(EXAMPLES))
 
 PROMPT, REPLY, CONTEXT = 256, 16, 512  # in tokens
 RECIPES = {"q4_0": "q4_0", "q8_0": "q8_0", "q4_k_m": "q4_k"}  # llama.cpp's, and the nearest format
-TOLERANCE = 0.1  # of the logits' root mean square, since each side rounds its activations
+TOLERANCE = 0.1  # of the logits' standard deviation, since each side rounds its activations
 
 
 def gguf_file(recipe: str, peer: Any) -> Path:
@@ -93,7 +93,8 @@ def offers(recipe: str, is_decoding: bool, setting: Setting) -> list[Offer]:
     for name, engine in engines.items():
         if is_decoding:
             engine(*prompt)
-        logits[name] = engine(*work)
+        raw = engine(*work)
+        logits[name] = raw - raw.mean()  # softmax ignores the mean, which rounding moves most
         if not norm(logits[name] - logits["wick"]) < TOLERANCE * norm(logits["wick"]):
             raise ValueError(f"the logits of {name} are not Wick's")
     memory = Memory(resident_growth(partial(loader, path)), model.nbytes) if is_decoding else None
