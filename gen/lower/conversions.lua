@@ -41,10 +41,11 @@ local function round_off(bits, dropped, offset)
   return bits + (offset + (1 << dropped - 1) - 1) + (bits >> dropped & 1) >> dropped
 end
 
+--- The bits of the nearest small float, in a u32.
 ---@param x Node an f32
 ---@param t Type
 ---@return Node
-local function narrow_small(x, t)
+local function small_code(x, t)
   local bias, dropped, top = geometry(t)
   local nan, bits = top | 1 << t.mantissa_bits - 1, P.bitcast(x, u32)
   local code
@@ -59,7 +60,14 @@ local function narrow_small(x, t)
     code = P.select(P.lt(size, 2.0 ^ (1 - bias)), subnormal, normal)
     code = P.select(P.eq(x, x), code, nan) | (bits >> 31 << t.bits - 1)
   end
-  return P.bitcast(P.convert(code, types.integer(t.bits)), t)
+  return code
+end
+
+---@param x Node an f32
+---@param t Type
+---@return Node
+local function narrow_small(x, t)
+  return P.bitcast(P.convert(small_code(x, t), types.integer(t.bits)), t)
 end
 
 -- Rounding to odd: an inexact result gets its last bit set, so a later rounding is still right. ---
@@ -118,7 +126,7 @@ local function saturate(x, t)
   return P.select(P.le(limit, x), t.highest, P.chop(raised, t))
 end
 
-local conversions = {}
+local conversions = { small_code = small_code }
 
 ---@param x Node
 ---@param t Type

@@ -3,6 +3,7 @@ local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
+local paired = require "lower.pairs"
 local streams = require "skeletons.streams"
 
 local STEP_BYTES = 256 -- WICK_STEP_BYTES
@@ -38,15 +39,38 @@ end
 ---@field roots Node[]
 ---@field inputs Stream[]
 ---@field outputs Stream[]
+---@field per_lane integer the elements in a lane: 1, or 2 if it holds a pair
+
+---@param kernel Kernel
+---@param roots Node[] lowered
+---@param per_lane integer
+---@return Walk
+local function walk_of(kernel, roots, per_lane)
+  local inputs, outputs = streams.find(kernel, roots)
+  return { roots = roots, inputs = inputs, outputs = outputs, per_lane = per_lane }
+end
+
+--- How the main loop goes, and how many copies of its body it has. Either way a step is as long.
+---@param target Target
+---@param kernel Kernel
+---@param walk Walk
+---@return Walk, integer
+local function choose_main_loop(target, kernel, walk)
+  local count = copies(target, walk.roots, #walk.inputs + #walk.outputs)
+  local _, widest = Block.measure(target, walk.roots)
+  local words = count > 1 and widest == 4 and paired(kernel.roots)
+  if not words then return walk, count end
+  return walk_of(kernel, lower(target, words), 2), count // 2
+end
 
 --- Whole vectors, several at a time.
 ---@param block Block
 ---@param walk Walk
 ---@param may_stream boolean?
 local function whole_vectors(block, walk, may_stream)
-  local out, step = block.out, block.lanes * block.copies
+  local out, step = block.out, block.lanes * block.copies * walk.per_lane
   out:line("for (; left >= %d; left -= %d) {", step, step)
-  streams.load(block, walk.inputs)
+  streams.load(block, walk.inputs, nil, walk.per_lane)
   block:emit(walk.roots)
   if may_stream then
     out:line("if (WICK_SELDOM(stream)) {")
@@ -127,20 +151,23 @@ end
 function map.emit(unit, kernel, symbol)
   local target, out = unit.target, Writer.new()
   local roots = lower(target, kernel.roots)
-  local inputs, outputs = streams.find(kernel, roots)
+  local walk = walk_of(kernel, roots, 1)
+  local inputs, outputs = walk.inputs, walk.outputs
   local lanes, widest = Block.measure(target, roots)
   local block = Block.new(unit, out, lanes)
-  local walk = { roots = roots, inputs = inputs, outputs = outputs }
   local is_brief = kernel.manner == "brief"
   local run = (target.bytes or is_brief) and lanes or STEP_BYTES // widest -- read at a time
   local may_stream = target.streams and not is_brief
 
   streams.begin(block, inputs, roots, run, may_stream)
-  streams.begin_row(block, inputs, outputs, run)
+  if target.bytes and not is_brief then
+    local main, count = choose_main_loop(target, kernel, walk)
+    streams.begin_row(block, inputs, outputs, run * main.per_lane)
+    whole_vectors(block:nested(count), main, may_stream)
+  else
+    streams.begin_row(block, inputs, outputs, run)
+  end
   if target.bytes then
-    if not is_brief then
-      whole_vectors(block:nested(copies(target, roots, #inputs + #outputs)), walk, may_stream)
-    end
     tail(block:nested(1), walk)
   elseif is_brief then
     whole_vectors(block:nested(1), walk)

@@ -113,7 +113,9 @@ function streams.can_fetch(block) return block.target.bytes == 64 end
 ---@param block Block
 ---@param inputs Stream[]
 ---@param moves string[]? how many vectors on each copy's successor lies, if not 1
-function streams.load(block, inputs, moves)
+---@param per_lane integer? the elements that each lane of an input's node holds, if not 1
+function streams.load(block, inputs, moves, per_lane)
+  local pace = (per_lane or 1) > 1 and " * " .. per_lane or ""
   for _, input in ipairs(inputs) do
     local name, t, size = input.name, input.node.type, bytes(block, input)
     local prefetched = input.is_prefetched and block.target.bytes and size * block.copies or 0
@@ -122,7 +124,7 @@ function streams.load(block, inputs, moves)
       block.out:line(prefetch, name, name, line)
     end
     block:declare(input.node, function(copy)
-      local move = moves and " * " .. moves[copy] or ""
+      local move = moves and " * " .. moves[copy] or pace
       local at = ("wick_next(&%s_at, %s_stride%s)"):format(name, name, move)
       if moves and streams.can_fetch(block) then
         at = ("wick_next_fetching(&%s_at, %s_stride%s, ahead * %d)"):format(name, name, move, size)
