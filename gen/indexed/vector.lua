@@ -161,7 +161,7 @@ local function tail(block, body)
       copy > 1 and "row" .. copy - 1 or "cells",
       size
     )
-    out:line("wick_store_tail(%s, %s, count, %d, %d);", to, plain, size, lanes * size)
+    out:line("wick_store_part(%s, %s, count, %d, %d);", to, plain, size, lanes * size)
   end
   out:line("}")
 end

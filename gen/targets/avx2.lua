@@ -37,7 +37,10 @@ for _, t in ipairs(Target.integers) do
     lt = t.is_signed and "_mm256_cmpgt_{i}($2, $1)",
     select = "wick_select($*)",
   })
-  if t.bits == 16 then define(avx2, t.name, words, { shl = false, shr = false }) end
+  if t.bits <= 16 then
+    local right = t.is_signed and "wick_srav" or "wick_srlv"
+    define(avx2, t.name, words, { shl = "wick_shlv{bits}($*)", shr = right .. "{bits}($*)" })
+  end
   if t.bits == 64 then
     define(
       avx2,

@@ -54,13 +54,26 @@ WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t siz
                                  : wick_load_few(from, count * size);
 }
 
-WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
-    if (count * size == whole)
+/* In pieces, since a masked store takes dozens of cycles on many cores. */
+WICK_INLINE void wick_store_part(void *start, wick_plain x, size_t count, size_t size,
+                                 size_t whole) {
+    char *to = start;
+    const size_t bytes = count * size;
+    if (bytes == whole) {
         wick_store(to, x, whole);
-    else if (size >= 4)
-        _mm256_maskstore_epi32(to, wick_first_words(count * size), x);
-    else
-        wick_store_few(to, x, count * size);
+        return;
+    }
+    __m128i rest = _mm256_castsi256_si128(x);
+    if (whole > 16 && bytes & 16) {
+        wick_store_small(to, rest, 16);
+        rest = _mm256_extracti128_si256(x, 1);
+    }
+    if (whole > 8 && bytes & 8) {
+        wick_store_small(to + (bytes & 16), rest, 8);
+        rest = _mm_srli_si128(rest, 8);
+    }
+    const uint64_t last = (uint64_t)_mm_cvtsi128_si64(rest);
+    wick_copy_few(to + (bytes & 24), &last, bytes & 7 & -size);
 }
 
 WICK_INLINE wick_plain wick_select(wick_plain mask, wick_plain yes, wick_plain no) {
@@ -106,3 +119,25 @@ WICK_INLINE wick_plain wick_sra64(wick_plain x, int count) {
     const wick_plain sign = _mm256_set1_epi64x((int64_t)(UINT64_C(1) << (63 - count)));
     return _mm256_sub_epi64(_mm256_xor_si256(_mm256_srli_epi64(x, count), sign), sign);
 }
+
+/* Each lane by its own count, which AVX2 can do only for whole words. 16-bit lanes go as the halves
+ * of words. Bytes go by 4, 2 and 1 places, with each bit of the count moved up to choose. */
+#define WICK_SHIFTS(name, word_shift, byte_shift, beyond)                                          \
+    WICK_INLINE wick_plain wick_##name##v16(wick_plain x, wick_plain count) {                      \
+        const wick_plain low = _mm256_set1_epi32(0xffff);                                          \
+        const wick_plain even =                                                                    \
+            word_shift(_mm256_slli_epi32(x, 16), _mm256_and_si256(count, low));                    \
+        const wick_plain odd =                                                                     \
+            word_shift(_mm256_andnot_si256(low, x), _mm256_srli_epi32(count, 16));                 \
+        return _mm256_blend_epi16(_mm256_srli_epi32(even, 16), odd, 0xaa);                         \
+    }                                                                                              \
+    WICK_INLINE wick_plain wick_##name##v8(wick_plain x, wick_plain count) {                       \
+        x = wick_select(_mm256_slli_epi16(count, 5), byte_shift(x, 4), x);                         \
+        x = wick_select(_mm256_slli_epi16(count, 6), byte_shift(x, 2), x);                         \
+        x = wick_select(_mm256_slli_epi16(count, 7), byte_shift(x, 1), x);                         \
+        return wick_select(_mm256_adds_epu8(count, _mm256_set1_epi8(128 - 8)), beyond, x);         \
+    }
+
+WICK_SHIFTS(shl, _mm256_sllv_epi32, wick_shl8, _mm256_setzero_si256())
+WICK_SHIFTS(srl, _mm256_srlv_epi32, wick_srl8, _mm256_setzero_si256())
+WICK_SHIFTS(sra, _mm256_srav_epi32, wick_sra8, _mm256_cmpgt_epi8(_mm256_setzero_si256(), x))

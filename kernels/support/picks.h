@@ -37,26 +37,6 @@ WICK_INLINE void wick_store_pieces(char *to, wick_pieces x) {
 }
 #endif
 
-/* AVX2's masked store takes dozens of cycles on many cores, which short rows would notice. */
-WICK_INLINE void wick_store_tail(char *to, wick_plain x, size_t count, size_t size, size_t whole) {
-#if WICK_VECTOR_BYTES == 32
-    const size_t bytes = count * size;
-    if (bytes != whole) {
-        const __m128i rest =
-            bytes & 16 ? _mm256_extracti128_si256(x, 1) : _mm256_castsi256_si128(x);
-        if (bytes & 16)
-            wick_store(to, x, 16);
-        if (bytes & 8)
-            wick_store_small(to + (bytes & 16), rest, 8);
-        const uint64_t last =
-            (uint64_t)_mm_cvtsi128_si64(bytes & 8 ? _mm_srli_si128(rest, 8) : rest);
-        wick_copy_few(to + (bytes & 24), &last, bytes & 7 & -size);
-        return;
-    }
-#endif
-    wick_store_part(to, x, count, size, whole);
-}
-
 WICK_INLINE void wick_pick_column(char *to, wick_picking rows, const wick_pick *pick, int orders) {
     const wick_pieces padding = wick_load_pieces(pick->padding);
     const wick_pieces first = wick_load_pieces(pick->orders[0]);
