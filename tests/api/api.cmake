@@ -1,4 +1,8 @@
 # Tests of the C API, against the shared and the static library, and from C++.
+if(WICK_OPS)
+  wick_skip_tests(api "" "they name ops and formats that WICK_OPS may leave out")
+  return()
+endif()
 
 add_library(test_api OBJECT
   api/api.c api/calls.c api/contexts.c api/defaults.c api/hazards.c api/huge.c api/leaves.c
