@@ -117,6 +117,19 @@ TEST(overlap_is_judged_by_the_bytes_of_the_blocks) {
     check_refused(wick_linear(NULL, &x, &weight, NULL, &out, NULL), WICK_ERROR_OVERLAP, "weight");
 }
 
+TEST(rows_of_no_length_need_no_data_and_give_zeros) {
+    wick_tensor weights[2], nothing = wick_view(NULL, WICK_F32, SHAPE(0));
+    check_ok(wick_quantized_view(NULL, 0, &wick_q8_0_format, SHAPE(19, 0), &weights[0]));
+    check_ok(wick_pack(NULL, &wick_linear_op, &weights[0], NULL, 0, &weights[1]));
+    for (int i = 0; i < 2; i++) {
+        float y[19];
+        memset(y, 0xff, sizeof y);
+        check_ok(wick_linear(NULL, &nothing, &weights[i], NULL, AT(VECTOR(y, WICK_F32)), NULL));
+        assert_memory_equal(y, (float[19]){0}, sizeof y);
+    }
+    wick_packed_release(&weights[1]);
+}
+
 TEST(a_plan_outlives_the_packed_weight_that_it_was_shown) {
     for (int i = 0; i < 2; i++) {
         float y[ROWS] = {0};
@@ -232,6 +245,7 @@ int run_weight_tests(void) {
         cmocka_unit_test(narrowing_keeps_whole_blocks),
         cmocka_unit_test(a_quantized_operand_is_checked),
         cmocka_unit_test(overlap_is_judged_by_the_bytes_of_the_blocks),
+        cmocka_unit_test(rows_of_no_length_need_no_data_and_give_zeros),
         cmocka_unit_test(a_plan_outlives_the_packed_weight_that_it_was_shown),
         cmocka_unit_test(a_packed_weight_is_for_one_op_and_one_target),
         cmocka_unit_test(pack_refuses_what_it_cannot_pack),

@@ -22,7 +22,8 @@ typedef struct band {
 
 static void find_panel(const wick_quantized_job *job, ptrdiff_t index, panel *found) {
     const wick_panels *weight = &job->state->weight;
-    char *data = job->run->data[WICK_LINEAR_WEIGHT];
+    /* An empty weight is never read, but its pointer may be null, to which nothing may be added. */
+    char *data = job->state->blocks ? job->run->data[WICK_LINEAR_WEIGHT] : job->run->workspace;
     const ptrdiff_t first_row = (index - weight->packed_count) * PANEL;
     found->packed =
         first_row < 0 ? wick_packed_panel_at(weight, data, index) : (wick_packed_panel){0};
