@@ -136,17 +136,7 @@ static void try_random_layout(session *state, const shape *full) {
     try_layout(state, &attempt);
 }
 
-void check_layouts(const kernel *subject) {
-    static session state;
-    begin(&state, subject, 2);
-    size_t tiled = TILED_TRIALS * (size_t)effort / 100;
-    for (size_t i = 0; i < tiled + scaled_by_effort(SMALL_TRIALS); i++) {
-        shape full = random_shape(&state.random, i < tiled ? TILED_LIMIT : SMALL_LIMIT);
-        try_random_layout(&state, &full);
-    }
-}
-
-/* The layouts of large matrices for which a runtime is likely to have a path of its own. */
+/* The layouts of matrices for which a runtime is likely to have a path of its own. */
 typedef enum pattern {
     DENSE,
     PADDED_ROWS,
@@ -187,6 +177,19 @@ static trial matrix_trial(const session *state, int64_t rows, int64_t columns, p
         }
     }
     return attempt;
+}
+
+void check_layouts(const kernel *subject) {
+    static session state;
+    begin(&state, subject, 2);
+    size_t tiled = TILED_TRIALS * (size_t)effort / 100;
+    for (size_t i = 0; i < tiled + scaled_by_effort(SMALL_TRIALS); i++) {
+        shape full = random_shape(&state.random, i < tiled ? TILED_LIMIT : SMALL_LIMIT);
+        try_random_layout(&state, &full);
+    }
+    /* However few those were, the kernel itself must step from one row to the next. */
+    trial padded = matrix_trial(&state, 3, 19, PADDED_ROWS);
+    try_layout(&state, &padded);
 }
 
 static bool uses_threads(route taken) {
