@@ -2,7 +2,8 @@
 #include "call.h"
 
 enum {
-    MOST_THREADS = 4096
+    MOST_THREADS = 4096,
+    MOST_WORDS = 8 /* inputs that are spelt out; a long list would stretch its whole table */
 };
 
 static bool is_built_in(const json *args) {
@@ -66,7 +67,12 @@ void describe_call(const trace_event *event, call *c) {
     }
     extend_phrase(&c->variant, "%s %s", target, text_or(args, "variant", ""));
     FOR_MEMBERS(input, member(args, "inputs")) {
-        add_words(c, input);
+        if (c->operand_count < MOST_WORDS) {
+            add_words(c, input);
+        } else if (c->operand_count == MOST_WORDS) {
+            extend_phrase(&c->types, " ...");
+            extend_phrase(&c->shapes, " ...");
+        }
         add_operand(c, input);
     }
     c->input_count = c->operand_count;

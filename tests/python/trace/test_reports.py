@@ -217,3 +217,11 @@ def test_a_trace_that_is_cut_anywhere_gives_what_it_has(tmp_path):
     (path := tmp_path / "cut.json").write_text(text[: text.index('"name":"softsign"')])
     assert "3 calls took 45.0 us" in squeezed("summary", path)
     assert "ends before its program did" in squeezed("compare", SAMPLE, path, status=2)
+
+
+def test_a_long_list_of_inputs_is_cut_short(tmp_path):
+    inputs = [{"dtype": "u8", "shape": [7], "extent": 7}] * 12
+    path = Trace().call("concat", 5, inputs=inputs).save(tmp_path / "run.json")
+    summary = command("trace", "summary", path)
+    assert f"concat {'u8 ' * 8}..." in summary
+    assert f"{'7 ' * 8}..." in summary
