@@ -50,10 +50,10 @@ return function(roots)
   local second = on_half(function(word) return word & 0xffff0000 end)
   local words = {}
   for i, root in ipairs(roots) do
-    local wide = root.op == "convert" and is_top_half(root.type) and root.args[1]
-    local low = wide and wide.type == f32 and first(wide)
-    if not low then return nil end
-    local high = second(wide) --[[@as Node]]
+    local wide = root.args[1]
+    if root.op ~= "convert" or not is_top_half(root.type) or wide.type ~= f32 then return nil end
+    local low, high = first(wide), second(wide)
+    if not (low and high) then return nil end
     words[i] = conversions.small_code(low, root.type)
       | conversions.small_code(high, root.type) << 16
   end
