@@ -44,26 +44,6 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 
 local nest = {}
 
---- A function that rebuilds graphs, with what `replace` gives in place of a node.
----@param replace fun(node: Node): Node?
----@return fun(node: Node): Node
-local function rewriter(replace)
-  local done = {}
-  local function rewrite(node)
-    done[node] = done[node] or replace(node) or #node.args == 0 and node
-    if not done[node] then
-      local args = {}
-      for i, arg in ipairs(node.args) do
-        args[i] = rewrite(arg)
-      end
-      done[node] = node.graph:node(node.op, node.type, args, node.attr)
-    end
-    done[node].name = done[node].name or node.name
-    return done[node]
-  end
-  return rewrite
-end
-
 --- The result and the folds that it needs, each put through a function.
 ---@param formula Formula
 ---@param change fun(node: Node): Node
@@ -187,7 +167,7 @@ local function cut_feeds(self)
     )
     return node.type.is_mask and P.ne(leaf, 0) or leaf
   end
-  self.vector = nest.transform(self.scalar, rewriter(cut))
+  self.vector = nest.transform(self.scalar, Graph.rewriter(cut))
   self.feeds = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
 end
 
@@ -215,7 +195,7 @@ end
 ---@return Nest
 function nest.of(form)
   local self = { form = form, sites = {}, site_of = {}, counted = 0 }
-  local simplify = rewriter(function(node) -- the shape rule works these out once
+  local simplify = Graph.rewriter(function(node) -- the shape rule works these out once
     return node.type == i64 and node.rate == CALL and form:read(form:value(node)) or nil
   end)
   self.scalar = nest.transform(form --[[@as Formula]], simplify)

@@ -107,4 +107,24 @@ function Graph.hot(roots)
   return Graph.order(roots, function(node, position) return node.op ~= "rare" or position < 3 end)
 end
 
+--- A function that rebuilds graphs, with what `replace` gives in place of a node.
+---@param replace fun(node: Node): Node?
+---@return fun(node: Node): Node
+function Graph.rewriter(replace)
+  local done = {}
+  local function rewrite(node)
+    done[node] = done[node] or replace(node) or #node.args == 0 and node
+    if not done[node] then
+      local args = {}
+      for i, arg in ipairs(node.args) do
+        args[i] = rewrite(arg)
+      end
+      done[node] = node.graph:node(node.op, node.type, args, node.attr)
+    end
+    done[node].name = done[node].name or node.name
+    return done[node]
+  end
+  return rewrite
+end
+
 return Graph
