@@ -13,7 +13,8 @@ describe("the generator", function()
     generate(folder .. "/elsewhere/two", targets)
     assert.truthy(#harness.read(folder .. "/one/activation.neon.c") > 10000)
     harness.must("diff -r %s %s", folder .. "/one", folder .. "/elsewhere/two")
-    assert.equal(1, select(2, harness.run("grep -rwF %s %s", harness.home, folder)))
+    local path = "(?<![a-z.])\\Q" .. harness.home -- a checkout at /src is not runtime/src
+    assert.equal(1, select(2, harness.run("grep -rP %s %s", path, folder)))
   end)
 
   it("rewrites only the files that change", function()
