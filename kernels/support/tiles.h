@@ -51,7 +51,7 @@ WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t si
 }
 #endif
 
-/* Stores a vector's first bytes. Plain stores are quicker than AVX2's masked ones on many cores. */
+/* Stores a vector's first bytes. Only AVX-512 has a quick masked store for that. */
 WICK_INLINE void wick_store_first(void *to, wick_plain x, size_t bytes) {
     if (WICK_VECTOR_BYTES > 32 || bytes == WICK_VECTOR_BYTES)
         wick_store_part(to, x, bytes, 1, WICK_VECTOR_BYTES);
