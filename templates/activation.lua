@@ -3,6 +3,8 @@ local exponential = require "math/exponential"
 local float = require "math/float"
 local gaussian = require "math/gaussian"
 
+local lowest, highest = primitive.lowest, primitive.highest -- halves are carried in f32
+
 -- Results below this size may be off by as much, which lets them go to 0 and never be subnormal.
 local NEGLIGIBLE = 1e-30
 

@@ -252,7 +252,7 @@ fp8 = nil
 ---@type Dtype[]
 dtypes = nil
 
---- The least and greatest finite values of the type being computed in.
+--- The least and greatest finite values of the dtype beside them.
 ---@type Traced, Traced
 lowest, highest = nil, nil
 

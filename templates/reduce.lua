@@ -1,6 +1,8 @@
 -- Reductions: one result for each row, where a row is all the elements along the chosen axes.
 local folds = require "folds"
 
+local lowest, highest = primitive.lowest, primitive.highest -- halves are carried in f32
+
 sum = op { numbers, bool, doc = "The total of x. Integers give i64, or u64 if unsigned.",
   function(x) return fold(folds.widened(x), 0, add) end }
 

@@ -8,6 +8,10 @@ local fail, bool = diagnostic.fail, types.named.bool
 
 local primitive = {}
 
+-- The finite extremes of the type that a float is computed in.
+primitive.lowest = Value.symbol(function(t) return t.compute.lowest end)
+primitive.highest = Value.symbol(function(t) return t.compute.highest end)
+
 local accepts = {
   floats = function(t) return t.is_float end,
   integers = function(t) return t.is_integer end,

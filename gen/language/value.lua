@@ -43,9 +43,9 @@ function Value.is(x) return getmetatable(x) == Value.meta end
 local Symbol = {}
 
 --- A constant whose value depends on the dtype it meets, such as `lowest`.
----@param field string
+---@param value_in fun(dtype: Type): number
 ---@return table
-function Value.symbol(field) return setmetatable({ field = field }, Symbol) end
+function Value.symbol(value_in) return setmetatable({ value_in = value_in }, Symbol) end
 Value.symbol_meta = Symbol
 
 ---@param x any
@@ -72,7 +72,7 @@ end
 ---@param dtype Type
 ---@return Traced
 function Value.coerce(who, x, dtype)
-  if getmetatable(x) == Symbol then x = (dtype.is_float and dtype.compute or dtype)[x.field] end
+  if getmetatable(x) == Symbol then x = x.value_in(dtype) end
   if type(x) == "number" then
     if not Value.fits(dtype, x) then
       fail(

@@ -1,4 +1,5 @@
 -- Lowering: rewrites a graph until the target has a rule for every node, or must take it by lanes.
+local P = require "ir.primitives"
 local Target = require "targets.target"
 local conversions = require "lower.conversions"
 local expansions = require "lower.expansions"
@@ -27,6 +28,7 @@ local has_own_rate = { row_fold = true, row_scan = true }
 local function replacement(target, node)
   local args = node.args
   if node.op == "call" then return args[target.is_reference and 2 or 1] end
+  if node.op == "rare" and target.is_reference then return P.select(args[1], args[3], args[2]) end
   if node.op == "native" then
     return args[target.rules[node.attr .. "." .. node.type.name] and 1 or 2]
   end

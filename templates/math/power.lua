@@ -2,6 +2,8 @@
 local exponential = require "exponential"
 local float = require "float"
 
+local lowest, highest = primitive.lowest, primitive.highest -- halves are carried in f32
+
 -- With |x| = 2^k m, a first guess at cbrt(m) 2^(k/3), and then Newton's method.
 local function tuned_cbrt(x)
   local c, size = float.constants(x), abs(x)
