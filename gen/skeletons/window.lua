@@ -1,10 +1,17 @@
 -- The kernels for sliding windows, as kernels/support/window.h describes them. Like the tile
 -- kernels, they belong to no op.
+local dots = require "targets.dots"
 local slide = require "skeletons.window.slide"
 local winograd = require "skeletons.window.winograd"
 
 --- The taps and steps that f32 has a kernel of its own for. Others load each vector for each tap.
 local COMMON = { { 3, 1 }, { 3, 2 }, { 5, 1 }, { 5, 2 }, { 7, 1 } }
+
+local FIND_PEAKS = [[
+static void @(float *peaks, const float *rows, ptrdiff_t count) {
+    wick_find_peaks(peaks, rows, count, %d);
+}
+]]
 
 --- Emits a `wick_window_kernels` for one type of sums, and returns its name.
 ---@param v Vectors
@@ -18,6 +25,11 @@ return function(v)
     fields[#fields + 1] = (".slides[%d][%d] = %s"):format(taps, step, name)
   end
   if is_f32 then
+    for _, header in ipairs { "panel/lanes.h", dots[v.target.name].header, "screen.h" } do
+      v.unit:include(header)
+    end
+    local find_peaks = v.unit:define("find_peaks", FIND_PEAKS:format(v.lanes * v.panel))
+    fields[#fields + 1] = ".find_peaks = " .. find_peaks
     fields[#fields + 1] = (".winograd = {%s, %s}"):format(winograd(v, 2), winograd(v, 4))
   end
   local text = "static const wick_window_kernels @ = {\n    %s,\n};\n"

@@ -43,18 +43,33 @@ typedef struct wick_transform {
     const char *bias; /* added by the transform of the output */
 } wick_transform;
 
+/* Finds which of some adjacent tiles may go through the transforms, whose rounding errors spread
+ * from each pixel to the whole tile. Those errors follow the tile's load: its inputs' sizes, times
+ * the most that a weight makes of them. That must not be far above any output's own sum of terms,
+ * in which each weight is taken at its least. */
+typedef struct wick_screening {
+    wick_grids x;
+    ptrdiff_t tiles, channels; /* the second is at least a vector */
+    ptrdiff_t lines, columns;  /* of outputs that exist, from the first tile's corner on */
+    const float *most, *least; /* of each channel's peaks, over the taps */
+    bool *passes;
+} wick_screening;
+
 typedef void wick_slide_kernel(const wick_slide *slide);
 typedef void wick_transform_kernel(const wick_transform *transform);
 
 /* Winograd's minimal filtering, for 3 by 3 taps and a square tile of outputs. */
 typedef struct wick_winograd_kernels {
     wick_transform_kernel *weights, *input, *output;
+    void (*screen)(const wick_screening *screening);
 } wick_winograd_kernels;
 
 typedef struct wick_window_kernels {
     /* By taps and step, or null. That for 1 and 1 is always there, and can do any line. */
     wick_slide_kernel *slides[WICK_SLIDE_TAPS + 1][WICK_SLIDE_STEP + 1];
     wick_winograd_kernels winograd[2]; /* for tiles of side 2 and 4, in f32 */
+    /* The largest size in each row of a panel of weights, in the unit that `screen` takes. */
+    void (*find_peaks)(float *peaks, const float *rows, ptrdiff_t count);
 } wick_window_kernels;
 
 #endif

@@ -176,7 +176,7 @@ local function kernel(v, name, size, apply, adds_bias)
   return v.unit:define(name, out:text())
 end
 
---- Emits the three transforms for a side of tile, and returns their `wick_winograd_kernels`.
+--- Emits the kernels for a side of tile, and returns their `wick_winograd_kernels`.
 ---@param v Vectors
 ---@param side integer
 ---@return string
@@ -184,9 +184,11 @@ return function(v, side)
   local weights, input, divisors = matrices(side)
   local function interpolate(c, xs) return c:interpolate(side, divisors, xs) end
   local size, stem = side + TAPS - 1, ("winograd_%d_"):format(side)
-  return ("{%s, %s, %s}"):format(
+  local screen = "static void @(const wick_screening *s) {\n    wick_screen(s, %d);\n}\n"
+  return ("{%s, %s, %s, %s}"):format(
     kernel(v, stem .. "weights", TAPS, function(c, xs) return c:evaluate(weights, xs) end),
     kernel(v, stem .. "input", size, function(c, xs) return c:evaluate(input, xs) end),
-    kernel(v, stem .. "output", size, interpolate, true)
+    kernel(v, stem .. "output", size, interpolate, true),
+    v.unit:define(stem .. "screen", screen:format(side))
   )
 end

@@ -42,6 +42,11 @@ WICK_INLINE wick_lanes wick_get_lanes(const void *from) {
     return x;
 }
 
+/* The bits of some floats' magnitudes, which order as those do, with NaN the greatest. */
+WICK_INLINE wick_lanes wick_get_sizes(const float *from) {
+    return wick_get_lanes(from) & 0x7fffffff;
+}
+
 WICK_INLINE void wick_put_lanes(void *to, wick_lanes x) {
     memcpy(to, &x, sizeof x);
 }

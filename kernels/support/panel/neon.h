@@ -49,6 +49,15 @@ WICK_INLINE wick_lanes wick_greater_lanes(wick_lanes a, wick_lanes b) {
     return (wick_lanes)vmaxq_u32((uint32x4_t)a, (uint32x4_t)b);
 }
 
+WICK_INLINE wick_lanes wick_lesser_lanes(wick_lanes a, wick_lanes b) {
+    return (wick_lanes)vminq_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
+WICK_INLINE wick_piece wick_greatest_lanes(wick_quad x) {
+    return (wick_piece)vpmaxq_u32(vpmaxq_u32((uint32x4_t)x.word[0], (uint32x4_t)x.word[1]),
+                                  vpmaxq_u32((uint32x4_t)x.word[2], (uint32x4_t)x.word[3]));
+}
+
 WICK_INLINE wick_lanes wick_look_up(wick_lanes x, const char *table) {
     return (wick_lanes)vqtbl1q_u8(wick_load(table, 16), (wick_plain)x);
 }

@@ -54,9 +54,18 @@ WICK_INLINE wick_lanes wick_greater_lanes(wick_lanes a, wick_lanes b) {
     return (a & is_greater) | (b & ~is_greater);
 }
 
+WICK_INLINE wick_lanes wick_lesser_lanes(wick_lanes a, wick_lanes b) {
+    return a ^ b ^ wick_greater_lanes(a, b);
+}
+
 WICK_INLINE uint32_t wick_greatest_lane(wick_lanes x) {
     const uint32_t a = x[0] > x[1] ? x[0] : x[1], b = x[2] > x[3] ? x[2] : x[3];
     return a > b ? a : b;
+}
+
+WICK_INLINE wick_piece wick_greatest_lanes(wick_quad x) {
+    return (wick_piece)(wick_lanes){wick_greatest_lane(x.word[0]), wick_greatest_lane(x.word[1]),
+                                    wick_greatest_lane(x.word[2]), wick_greatest_lane(x.word[3])};
 }
 
 WICK_OUTLINE wick_lanes wick_look_up(wick_lanes x, const char *table) {

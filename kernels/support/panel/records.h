@@ -17,7 +17,7 @@ WICK_INLINE float wick_block_scale(const float *x, int block, float *multiplier)
     wick_lanes sizes = {0};
     WICK_UNROLLED
     for (int i = 0; i < block; i += WICK_LANES)
-        sizes = wick_greater_lanes(sizes, wick_get_lanes(x + i) & 0x7fffffff);
+        sizes = wick_greater_lanes(sizes, wick_get_sizes(x + i));
     const wick_word greatest = {.u32 = wick_greatest_lane(sizes)};
     const float size = greatest.f32 > 0x1p-119f ? greatest.f32 : 0x1p-119f;
     *multiplier = 126.9999f / size;

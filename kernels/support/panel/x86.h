@@ -136,6 +136,29 @@ WICK_INLINE wick_lanes wick_greater_lanes(wick_lanes a, wick_lanes b) {
     return (wick_lanes)WICK_MM(max_epu32)((wick_plain)a, (wick_plain)b);
 }
 
+WICK_INLINE wick_lanes wick_lesser_lanes(wick_lanes a, wick_lanes b) {
+    return (wick_lanes)WICK_MM(min_epu32)((wick_plain)a, (wick_plain)b);
+}
+
+/* The greatest lane of each of four vectors. */
+WICK_INLINE wick_piece wick_greatest_lanes(wick_quad x) {
+    const wick_plain a = (wick_plain)x.word[0], b = (wick_plain)x.word[1];
+    const wick_plain c = (wick_plain)x.word[2], d = (wick_plain)x.word[3];
+    const wick_plain ab =
+        WICK_MM(max_epu32)(WICK_MM(unpacklo_epi32)(a, b), WICK_MM(unpackhi_epi32)(a, b));
+    const wick_plain cd =
+        WICK_MM(max_epu32)(WICK_MM(unpacklo_epi32)(c, d), WICK_MM(unpackhi_epi32)(c, d));
+    const wick_plain all =
+        WICK_MM(max_epu32)(WICK_MM(unpacklo_epi64)(ab, cd), WICK_MM(unpackhi_epi64)(ab, cd));
+#if WICK_VECTOR_BYTES == 32
+    const __m256i two = all;
+#else
+    const __m256i two =
+        _mm256_max_epu32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64(all, 1));
+#endif
+    return (wick_piece)_mm_max_epu32(_mm256_castsi256_si128(two), _mm256_extracti128_si256(two, 1));
+}
+
 WICK_INLINE wick_reals wick_add_product(wick_reals sum, wick_reals a, wick_reals b) {
     return WICK_MM(fmadd_ps)(a, b, sum);
 }

@@ -131,53 +131,62 @@ static void multiply_block(const wick_tile_kernels *kernels, const patches *p, w
     }
 }
 
+/* Takes the patches through a block's columns. Each row's sums go `pitch` after the last's. */
+static void sum_block(const wick_slider_task *task, const patches *p, const wick_block *block,
+                      char *sums, ptrdiff_t pitch) {
+    const wick_slider *slider = task->slider;
+    const ptrdiff_t size = slider->kernels->size, width = slider->weights.width;
+    const ptrdiff_t panel_bytes = slider->weights.panel_bytes, done = block->column - task->column;
+    const wick_strip strip = {.a_step = p->step,
+                              .b = wick_task_weights(task) + done / width * panel_bytes,
+                              .b_pitch = width * size,
+                              .b_panel = panel_bytes,
+                              .columns = wick_round_up(block->columns, slider->kernels->lanes),
+                              .out = sums,
+                              .out_pitch = pitch,
+                              .addend = {task->own + slider->at_bias + done * size, 0, 1},
+                              .ahead_panel = panel_bytes};
+    const bool has_next = done + block->columns < task->columns;
+    if (p->run_count > 0)
+        multiply_block(slider->kernels, p, strip,
+                       has_next ? strip.b + block->columns / width * panel_bytes : NULL);
+    for (ptrdiff_t row = 0; p->run_count == 0 && row < p->row_count; row++) /* it has no taps */
+        memcpy(sums + row * pitch, strip.addend.data, (size_t)(block->columns * size));
+}
+
+void wick_sum_box(wick_slider_task *task, const wick_block *block, char *sums, ptrdiff_t pitch) {
+    const patches p = find_patches(task);
+    sum_block(task, &p, block, sums, pitch);
+}
+
 /* Gives the strips their place to sum in, and finds what they should prefetch. */
-static void aim(const wick_slider_task *task, const wick_block *block, wick_strip *strip,
-                wick_grid *ahead) {
+static wick_grid aim(const wick_slider_task *task, const wick_block *block, wick_grid *ahead) {
     const wick_slider *slider = task->slider;
     const wick_nest *nest = &slider->nest;
     const ptrdiff_t size = slider->kernels->size;
     if (slider->in_output) {
-        strip->out = wick_output_at(task, task->first, block->column);
-        strip->out_pitch = nest->windows[nest->window_count - 1].rows.strides[WICK_OUT] * size;
-        ahead[0] = (wick_grid){strip->out, strip->out_pitch, size};
-        return;
+        const ptrdiff_t pitch = nest->windows[nest->window_count - 1].rows.strides[WICK_OUT] * size;
+        return ahead[0] =
+                   (wick_grid){wick_output_at(task, task->first, block->column), pitch, size};
     }
-    strip->out = task->own + slider->at_sums;
-    strip->out_pitch = slider->block_columns * size;
     wick_sink_locate(&task->sink, WICK_SINK_OUT, task->run->data[nest->operands[WICK_OUT]], block,
                      &ahead[0]);
     if (task->plan->extra_count > 0)
         wick_sink_locate(&task->sink, WICK_SINK_EXTRAS, wick_extra_data(task->plan, task->run, 0),
                          block, &ahead[1]);
+    return (wick_grid){task->own + slider->at_sums, slider->block_columns * size, size};
 }
 
 void wick_direct_task(wick_slider_task *task) {
     const wick_slider *slider = task->slider;
-    const ptrdiff_t size = slider->kernels->size, width = slider->weights.width;
-    const ptrdiff_t panel_bytes = slider->weights.panel_bytes;
     const ptrdiff_t first_row = wick_row_number(task, task->first, slider->nest.window_count);
     patches p = find_patches(task);
     for (ptrdiff_t done = 0; done < task->columns; done += slider->block_columns) {
-        const ptrdiff_t columns = wick_lesser(slider->block_columns, task->columns - done);
         const wick_block block = {task->batch, first_row, task->column + done, p.row_count,
-                                  columns};
-        wick_strip strip = {.a_step = p.step,
-                            .b = wick_task_weights(task) + done / width * panel_bytes,
-                            .b_pitch = width * size,
-                            .b_panel = panel_bytes,
-                            .columns = wick_round_up(columns, slider->kernels->lanes),
-                            .addend = {task->own + slider->at_bias + done * size, 0, 1},
-                            .ahead_panel = panel_bytes};
-        const bool has_next = done + columns < task->columns;
-        aim(task, &block, &strip, p.ahead);
-        if (p.run_count > 0)
-            multiply_block(slider->kernels, &p, strip,
-                           has_next ? strip.b + columns / width * panel_bytes : NULL);
-        for (ptrdiff_t row = 0; p.run_count == 0 && row < p.row_count;
-             row++) /* a phase with no taps */
-            memcpy(strip.out + row * strip.out_pitch, strip.addend.data, (size_t)(columns * size));
+                                  wick_lesser(slider->block_columns, task->columns - done)};
+        const wick_grid sums = aim(task, &block, p.ahead);
+        sum_block(task, &p, &block, sums.data, sums.pitch);
         if (!slider->in_output)
-            wick_sink_write(&task->sink, task->plan, task->run, block, strip.out, strip.out_pitch);
+            wick_sink_write(&task->sink, task->plan, task->run, block, sums.data, sums.pitch);
     }
 }

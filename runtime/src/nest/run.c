@@ -57,11 +57,12 @@ static void enter_columns(wick_slider_task *task, const job *j, ptrdiff_t chunk)
         (slider->interleaves ? chunk / j->pass.batches : chunk % j->chunks) * slider->task_columns;
     const ptrdiff_t end =
         wick_lesser((j->pass.panel + j->pass.panels) * weights->width, slider->nest.columns.extent);
+    const char *panels = j->weights + batch * j->pass.panels * weights->panel_bytes;
+    task->peaks = (const void *)(panels + weights->peaks_at);
     task->batch = j->pass.batch + batch;
     task->column = j->pass.panel * weights->width + column;
     task->columns = wick_lesser(slider->task_columns, end - task->column);
-    task->panels =
-        j->weights + (batch * j->pass.panels + column / weights->width) * weights->panel_bytes;
+    task->panels = panels + column / weights->width * weights->panel_bytes;
     load_bias(task);
 }
 

@@ -28,6 +28,8 @@ wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels,
                               wick_weight_form form) {
     wick_loop *groups = &nest->batch[nest->batch_count - 1];
     wick_arrangement weights = wick_choose_winograd(nest, kernels, winograd, form);
+    const bool has_peaks =
+        form == WICK_UNPACKED ? weights.side > 0 : wick_may_take_winograd(nest, kernels);
     weights.is_narrow = nest->columns.extent <= wick_lesser(NARROW_COLUMNS, kernels->lanes);
     weights.is_grouped = weights.is_narrow && groups->extent > nest->columns.extent;
     if (weights.is_grouped) {
@@ -41,9 +43,14 @@ wick_arrangement wick_arrange(wick_nest *nest, const wick_tile_kernels *kernels,
     weights.point_rows =
         weights.is_transformed ? channels : wick_even_piece(channels, POINT_BYTES / row_bytes);
     weights.point_bytes = wick_point_bytes(weights.point_rows, row_bytes);
-    weights.panel_bytes = weights.is_transformed
-                              ? wick_points_of(weights.side) * weights.point_bytes
-                              : wick_nest_depth(nest) * row_bytes;
+    if (weights.is_transformed)
+        weights.plain_at = wick_points_of(weights.side) * weights.point_bytes;
+    weights.panel_bytes = weights.plain_at + wick_nest_depth(nest) * row_bytes;
+    if (has_peaks) {
+        weights.peaks_at = weights.panel_bytes;
+        weights.panel_bytes +=
+            wick_round_up(wick_nest_depth(nest) * kernels->size, WICK_LINE_BYTES);
+    }
     return weights;
 }
 

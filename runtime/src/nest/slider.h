@@ -21,7 +21,8 @@ typedef enum wick_weight_form {
 } wick_weight_form;
 
 /* The weights, as panels of `width` columns for each batch. A panel has a row for each step of the
- * depth, phase by phase; or if it is transformed, a row for each channel, point by point. */
+ * depth, phase by phase. If it is transformed, a row for each channel, point by point, comes before
+ * those. If Winograd's path may read it, each plain row's peak comes after them. */
 typedef struct wick_arrangement {
     int side; /* of Winograd's tile, or 0 */
     bool
@@ -29,6 +30,7 @@ typedef struct wick_arrangement {
     bool is_narrow;     /* the nest has too few columns to fill a vector */
     bool is_grouped;    /* so its last batch loop has become its columns, and x varies with them */
     ptrdiff_t width, panels, panel_bytes, point_rows, point_bytes;
+    ptrdiff_t plain_at, peaks_at; /* in a panel; the second is 0 if there are none */
 } wick_arrangement;
 
 typedef enum wick_slider_path {
@@ -88,6 +90,7 @@ typedef struct wick_slider_task {
     ptrdiff_t batch, box, column, columns;
     ptrdiff_t first[WICK_MAX_WINDOWS], count[WICK_MAX_WINDOWS]; /* the box's rows */
     const char *panels;  /* of the weights, from its first column on */
+    const float *peaks;  /* of all the panels that its batch has in this pass */
     struct wick_staged { /* what the slab holds, which the next task may want too */
         const char *x, *start;
         ptrdiff_t columns, first[WICK_MAX_WINDOWS];
@@ -195,17 +198,28 @@ void wick_arrange_pass(const wick_arranging *arranging, int threads);
 void wick_transform_weights(const wick_slider *slider, char *to, const char *plain,
                             ptrdiff_t channels);
 
-/* The weights of the task's first column, from its phase on. */
+/* The plain weights of the task's first column, from its phase on. */
 static inline const char *wick_task_weights(const wick_slider_task *task) {
     const wick_slider *slider = task->slider;
-    return task->panels + task->phase.taps_before * slider->nest.channels.extent *
-                              slider->weights.width * slider->kernels->size;
+    return task->panels + slider->weights.plain_at +
+           task->phase.taps_before * slider->nest.channels.extent * slider->weights.width *
+               slider->kernels->size;
 }
 
 /* The paths. */
 void wick_direct_task(wick_slider_task *task);
 void wick_lanes_task(wick_slider_task *task);
 void wick_winograd_task(wick_slider_task *task);
+
+/* Sums the box directly, for some of the task's columns. Each row goes `pitch` after the last. */
+void wick_sum_box(wick_slider_task *task, const wick_block *block, char *sums, ptrdiff_t pitch);
+
+/* Replaces the first panel's peaks by what screening needs of them all: each channel's greatest
+ * over the taps, and then each one's least. */
+void wick_merge_peaks(const wick_slider *slider, char *panels, ptrdiff_t count);
+
+/* Whether a weight of this shape could take Winograd's path, with some stride and dilation. */
+bool wick_may_take_winograd(const wick_nest *nest, const wick_tile_kernels *kernels);
 
 /* Gives an arrangement with only its side, and whether it is transformed. */
 wick_arrangement wick_choose_winograd(const wick_nest *nest, const wick_tile_kernels *kernels,

@@ -145,6 +145,19 @@ static bool meets_padding(const wick_slider_task *task) {
     return meets;
 }
 
+/* Clears what surrounds x along window i and those within it. A spread one must have one tap. */
+static void clear_margins(const wick_slider_task *task, int i, char *to, ptrdiff_t size) {
+    const part p = part_of(task, i, 0);
+    const ptrdiff_t pitch = p.pitch * size, all = wick_reach(&task->phase.axes[i], task->count[i]);
+    const ptrdiff_t first = wick_lesser(p.there.first, all), end = wick_greater(p.there.end, first);
+    if (first > 0)
+        memset(to, 0, (size_t)(first * pitch));
+    if (end < all)
+        memset(to + end * pitch, 0, (size_t)((all - end) * pitch));
+    for (ptrdiff_t at = first; at < end && i + 1 < task->slider->nest.window_count; at++)
+        clear_margins(task, i + 1, to + at * pitch, size);
+}
+
 static uintptr_t fill_slab(const wick_slider_task *task, const char *x, ptrdiff_t columns) {
     const wick_slider *slider = task->slider;
     const wick_nest *nest = &slider->nest;
@@ -156,7 +169,9 @@ static uintptr_t fill_slab(const wick_slider_task *task, const char *x, ptrdiff_
     copy.axes[nest->window_count] = (wick_copy_axis){nest->channels.extent, slider->slab.channel,
                                                      nest->channels.strides[WICK_X]};
     copy.axes[nest->window_count + 1] = (wick_copy_axis){columns, 1, nest->columns.strides[WICK_X]};
-    if (!slider->slab.is_bare && meets_padding(task))
+    if (slider->path == WICK_SLIDER_WINOGRAD)
+        clear_margins(task, 0, raw, size);
+    else if (!slider->slab.is_bare && meets_padding(task))
         memset(raw, 0, (size_t)(slider->slab.elements * size));
     const ptrdiff_t left_out = task->phase.taps > 0 ? copy_box(task, copy, raw, x, size) : 0;
     if (raw != slab)

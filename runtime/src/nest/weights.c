@@ -11,13 +11,14 @@ static size_t halves_bytes(const wick_nest *nest, const wick_arrangement *weight
     return (size_t)wick_round_up(wick_nest_depth(nest) * weights->width * 2, WICK_LINE_BYTES);
 }
 
-/* Room for a panel of halves, and for a panel to transform or to spread over lanes; and later, for
- * the points that a task makes. */
+/* Room for a panel of halves, and for a panel to spread over lanes; and later, for the points that
+ * a task makes. */
 size_t wick_spare_bytes(const wick_nest *nest, const wick_arrangement *weights, ptrdiff_t size) {
     const ptrdiff_t halves = (ptrdiff_t)halves_bytes(nest, weights);
-    if (weights->is_transformed || weights->is_narrow)
+    const ptrdiff_t points = weights->is_transformed ? 0 : wick_points_of(weights->side);
+    if (weights->is_narrow)
         return (size_t)(halves + halves * size / 2);
-    return (size_t)wick_greater(halves, wick_points_of(weights->side) * weights->point_bytes);
+    return (size_t)wick_greater(halves, points * weights->point_bytes);
 }
 
 /* Copies the taps of one phase after another. `copy` has its axes of channels and columns. */
@@ -77,15 +78,17 @@ static void arrange_panel(const wick_arranging *a, ptrdiff_t batch, ptrdiff_t pa
     const ptrdiff_t elements = wick_nest_depth(nest) * width;
     const ptrdiff_t offset =
         wick_batch_offset(nest, WICK_W, batch) + panel * width * nest->columns.strides[WICK_W];
-    char *plain =
-        slider->weights.is_transformed ? spare + halves_bytes(nest, &slider->weights) : to;
+    char *plain = to + slider->weights.plain_at;
     char *raw = a->dtype == slider->kernels->dtype ? plain : spare;
     if (columns < width)
         memset(raw, 0, (size_t)(elements * size));
     copy_panel(a, raw, a->w + offset * size, columns);
     if (raw != plain)
         wick_widen_all(slider->kernels, plain, raw, a->dtype, elements);
-    if (plain != to)
+    if (slider->weights.peaks_at)
+        slider->kernels->windows->find_peaks((float *)(void *)(to + slider->weights.peaks_at),
+                                             (const float *)(void *)plain, wick_nest_depth(nest));
+    if (slider->weights.is_transformed)
         wick_transform_weights(slider, to, plain, nest->channels.extent);
 }
 
@@ -102,4 +105,8 @@ void wick_arrange_pass(const wick_arranging *arranging, int threads) {
     const ptrdiff_t cycles = panels * arranging->slider->weights.panel_bytes / 4;
     threads = (int)wick_lesser(threads, wick_lesser(cycles / WICK_CYCLES_PER_THREAD, panels));
     wick_share_work(arranging->context, threads, (size_t)panels, arrange_panels, arranging);
+    const wick_arrangement *weights = &arranging->slider->weights;
+    for (ptrdiff_t i = 0; weights->peaks_at && i < panels; i += arranging->pass.panels)
+        wick_merge_peaks(arranging->slider, arranging->to + i * weights->panel_bytes,
+                         arranging->pass.panels);
 }
