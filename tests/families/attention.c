@@ -139,7 +139,7 @@ static wick_tensor random_mask(const trial *t, wick_dtype dtype) {
     return mask;
 }
 
-static void try_geometry(geometry g) {
+static trial draw_trial(geometry g) {
     const wick_dtype dtype = random_dtype("attention", FLOATS);
     const wick_dtype cached =
         dtype == WICK_F32 ? random_dtype("attention", HALVES | 1 << WICK_F32) : dtype;
@@ -149,6 +149,11 @@ static void try_geometry(geometry g) {
     t.softcap = (double)PICK(0, 0, 0, 1, 60) / 2;
     if (between(0, 1))
         t.mask = random_mask(&t, between(0, 1) ? WICK_BOOL : dtype);
+    return t;
+}
+
+static void try_geometry(geometry g) {
+    const trial t = draw_trial(g);
     const call asked = call_of(&t);
     (tested.target == WICK_TARGET_CUDA ? run_call : run_every_way)(&asked);
     check_trial(&t);
@@ -269,6 +274,56 @@ TEST(special_scores_have_their_meaning) {
     check_first_query(COLUMN(1, 2, 3), v, MASK(WICK_BOOL, 0, 0, 0), 0);
     check_first_query(COLUMN(1, 2, 3), COLUMN(NAN, 1, 1), MASK(WICK_BOOL, 0, 0, 0), 0);
     check_first_query(COLUMN(1, 2, 3), v, MASK(WICK_F32, -FLT_MAX, -FLT_MAX, -FLT_MAX), 3);
+}
+
+static bool sees(const trial *t, int64_t row, int64_t key) {
+    const int64_t queries = t->q.shape[2], query = row % queries;
+    if (t->is_causal && key - t->k.shape[2] > query - queries)
+        return false;
+    if (!t->mask.dtype)
+        return true;
+    const long double entry =
+        value_at(t->mask, line_of(t->mask, 0, row / queries, query) + key % t->mask.shape[3]);
+    return entry != (t->mask.dtype == WICK_BOOL ? 0 : -INFINITY);
+}
+
+/* Spoils one column of the values of some keys. A row that sees none of them must keep its bits. */
+static void check_hidden_values(geometry g) {
+    trial t = draw_trial(g);
+    t.is_causal |= !t.mask.dtype;
+    t.scale = 0.125;
+    t.v = copy_of(t.v);
+    const call asked = call_of(&t);
+    run_call(&asked);
+    const wick_tensor clean = copy_of(t.out);
+    const int64_t first = between(0, g.keys - 1), every = PICK(1, 1, 7, g.keys);
+    const int64_t column = between(0, g.value_dim - 1);
+    const long double odd = PICK(0, 1) ? NAN : PICK(0, 1) ? INFINITY : -INFINITY;
+    for (int64_t key = first; key < g.keys; key += every)
+        set_value(t.v, key * g.value_dim + column, odd);
+    (tested.target == WICK_TARGET_CUDA ? run_call : run_every_way)(&asked);
+    for (int64_t row = 0; row < g.group * g.queries; row++) {
+        bool is_spoilt = false;
+        for (int64_t key = first; key < g.keys; key += every)
+            is_spoilt |= sees(&t, row, key);
+        for (int64_t i = row * g.value_dim; i < (row + 1) * g.value_dim; i++) {
+            if (is_spoilt && i % g.value_dim != column)
+                check_close(t.out, i, value_at(clean, i), is_in(t.q.dtype, HALVES) ? 0x1p-7 : 1e-5);
+            else
+                check_exact(t.out, i, is_spoilt ? odd : value_at(clean, i));
+        }
+    }
+}
+
+TEST(a_hidden_value_may_hold_anything) {
+    FOR_CASES(60) {
+        check_hidden_values((geometry){1, 1, between(1, 3), between(1, 70), between(1, 220),
+                                       random_dim(), random_dim()});
+    }
+    FOR_CASES(40) {
+        check_hidden_values((geometry){1, 1, PICK(1, 1, 4), PICK(1, 1, 3), PICK(40, 300, 1100), 8,
+                                       PICK(random_dim(), 128, 144)});
+    }
 }
 
 TEST(causal_aligns_the_last_query_with_the_last_key) {

@@ -4,7 +4,8 @@
 #include "task.h"
 
 enum {
-    MOST_ROWS = 64,     /* of a span */
+    MOST_ROWS = 64, /* of a span */
+    WIDE_VALUE_BYTES = 512,
     STREAM_BYTES = 4096 /* a shorter one doesn't get a prefetcher of its own */
 };
 
@@ -25,14 +26,21 @@ static wick_scores lay_out(const wick_attention_task *task, const wick_span *spa
     char *data = task->buffers + task->tiling->scores;
     const ptrdiff_t size = task->size;
     if (!task->tiling->is_along)
-        return (wick_scores){data, block->count, span->width, size, span->width * size, 0};
+        return (wick_scores){data, block->count, span->width, size, span->width * size, 0, 0};
     const ptrdiff_t length = wick_round_up(block->count, task->tiling->lanes);
     const ptrdiff_t most = wick_keys_seen(task, span->first, block) / WICK_KEY_STREAMS;
     const ptrdiff_t each = (most - 1) | 1; /* odd, so that the streams use different cache sets */
+    /* A wide value takes several passes, and with one row nothing hides the gaps that those leave
+     * in its stream. So then each is finished before the next. */
+    const bool is_wide = task->problem->value_dim * block->values.step >= WIDE_VALUE_BYTES;
     return (wick_scores){
-        data,   span->rows,
-        length, length * size,
-        size,   each * wick_magnitude(block->values.pitch) >= STREAM_BYTES ? each : 0};
+        .data = data,
+        .lines = span->rows,
+        .length = length,
+        .row_step = length * size,
+        .key_step = size,
+        .stream_keys = each * wick_magnitude(block->values.pitch) >= STREAM_BYTES ? each : 0,
+        .at_once = span->rows == 1 && is_wide ? WICK_KEY_STREAMS : WICK_STREAMED_KEYS};
 }
 
 /* Turns scores into weights. What came before is scaled down by as much as the peaks have risen. */
@@ -70,10 +78,13 @@ void wick_attend_block(const wick_attention_task *task, const wick_span *span,
     wick_score_block(task, span, block, &scores);
     if (task->problem->softcap > 0)
         wick_update_by(task, task->leaves->cap, scores.data, 0, task->problem->softcap, 1, count);
-    if (biases == WICK_BIASES_STAGED)
-        wick_update(task->leaves->add_bias, scores.data, 0,
-                    (wick_rows){task->buffers + task->tiling->biases, 0, 1}, 1, count);
+    char *staged = biases == WICK_BIASES_STAGED ? task->buffers + task->tiling->biases : NULL;
+    if (staged)
+        wick_update(task->leaves->add_bias, scores.data, 0, (wick_rows){staged, 0, 1}, 1, count);
     wick_hide_future(task, span, block, &scores);
     soften(task, span, &scores);
-    wick_gather_values(task, span, block, &scores);
+    if (staged || wick_keys_seen(task, span->first, block) < block->count)
+        wick_gather_seen_values(task, span, block, &scores, staged);
+    else
+        wick_gather_values(task, span, block, &scores);
 }

@@ -18,6 +18,7 @@ typedef struct wick_attention_tiling {
     ptrdiff_t row_tasks; /* that cover a unit's rows */
     ptrdiff_t query_pitch, value_pitch;
     size_t queries, sums, peaks, totals, keys, values, scores, biases, scratch;
+    size_t earlier, zeros, finite; /* a span's sums, one row, and a block's values: for hidden.c */
     size_t start, thread_bytes;
 } wick_attention_tiling;
 

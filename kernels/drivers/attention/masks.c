@@ -52,7 +52,7 @@ wick_biases wick_stage_biases(const wick_attention_task *task, const wick_span *
     const ptrdiff_t rows = task->tiling->is_along ? span->rows : span->width, pitch = length * size;
     char *plain = task->buffers + task->tiling->scratch;
     read_mask(task, span, block, plain, pitch);
-    const double first = size == sizeof(double) ? *(double *)plain : *(float *)plain;
+    const double first = wick_attention_read(task, plain);
     for (ptrdiff_t row = length > block->count ? 0 : span->rows; row < rows; row++) {
         const ptrdiff_t done = row < span->rows ? block->count : 0;
         wick_attention_fill(task, plain + row * pitch + done * size, length - done, first);

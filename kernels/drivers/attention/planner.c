@@ -98,6 +98,11 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     tiling->biases = wick_reserve(plan, has_mask ? span : 0, keys * size) - start;
     const size_t line = (size_t)pitch_for((ptrdiff_t)keys + problem->runs, (ptrdiff_t)size);
     tiling->scratch = wick_reserve(plan, span, line > query ? line : query) - start;
+    const bool hides = has_mask || problem->first_reach < problem->keys;
+    const size_t most_keys = (size_t)wick_lesser(tiling->block_keys, problem->keys);
+    tiling->earlier = wick_reserve(plan, hides ? (size_t)tiling->span_rows : 0, value) - start;
+    tiling->zeros = wick_reserve(plan, hides, value) - start;
+    tiling->finite = wick_reserve(plan, hides ? most_keys : 0, value) - start;
     tiling->start = start;
     tiling->thread_bytes = plan->workspace - start;
     wick_reserve(plan, (size_t)plan->threads - 1, tiling->thread_bytes);

@@ -2,8 +2,6 @@
 #include "task.h"
 
 enum {
-    STREAMED_KEYS = 48, /* are taken at once, and stay in the L1 cache for all the rows */
-    WIDE_VALUE_BYTES = 512,
     KEYS_AHEAD = 4
 };
 
@@ -44,22 +42,14 @@ typedef struct stretch {
     bool is_streamed;
 } stretch;
 
-/* A wide value takes several passes, and with one row nothing hides the gaps that those leave in
- * its stream. So then each is finished before the next. */
-static ptrdiff_t streamed_at_once(const wick_attention_task *task, const wick_scores *scores,
-                                  const wick_key_block *block) {
-    const bool is_wide = task->problem->value_dim * block->values.step >= WIDE_VALUE_BYTES;
-    return scores->lines == 1 && is_wide ? WICK_KEY_STREAMS : STREAMED_KEYS;
-}
-
 static stretch stretch_at(const wick_scores *scores, wick_grid lines, ptrdiff_t place,
-                          ptrdiff_t end, ptrdiff_t most) {
+                          ptrdiff_t end) {
     const ptrdiff_t streamed = scores->stream_keys * WICK_KEY_STREAMS;
     if (place >= streamed)
         return (stretch){lines.data + place * lines.pitch, end - place, lines.pitch, 0, false};
     return (stretch){lines.data + place / WICK_KEY_STREAMS * lines.pitch,
-                     wick_lesser(streamed - place, most), scores->stream_keys * lines.pitch,
-                     (1 - streamed) * lines.pitch, true};
+                     wick_lesser(streamed - place, scores->at_once),
+                     scores->stream_keys * lines.pitch, (1 - streamed) * lines.pitch, true};
 }
 
 /* What the dots prefetch. With several rows there is time for the values too. */
@@ -72,8 +62,7 @@ static ptrdiff_t look_ahead(const wick_key_block *block, bool wants_values) {
 static void score_along(const wick_attention_task *task, const wick_span *span,
                         const wick_key_block *block, const wick_scores *scores) {
     for (ptrdiff_t place = 0; place < block->count;) {
-        const stretch keys = stretch_at(scores, block->keys, place, block->count,
-                                        streamed_at_once(task, scores, block));
+        const stretch keys = stretch_at(scores, block->keys, place, block->count);
         wick_dots dots = {.b = keys.data,
                           .a_pitch = task->tiling->query_pitch,
                           .b_pitch = keys.pitch,
@@ -106,7 +95,7 @@ static void gather_stretch(const wick_attention_task *task, const wick_span *spa
                            stretch values) {
     const wick_tile_kernels *kernels = task->tiling->kernels;
     const ptrdiff_t end = block->first + place + values.count;
-    const char *weights[STREAMED_KEYS / WICK_KEY_STREAMS][WICK_STRIP_ROWS];
+    const char *weights[WICK_STREAMED_KEYS / WICK_KEY_STREAMS][WICK_STRIP_ROWS];
     wick_strip strip = {.a = weights[0],
                         .a_step = scores->key_step,
                         .taps = values.is_streamed ? values.count / WICK_KEY_STREAMS : 1,
@@ -137,8 +126,7 @@ static void gather_stretch(const wick_attention_task *task, const wick_span *spa
 void wick_gather_values(const wick_attention_task *task, const wick_span *span,
                         const wick_key_block *block, const wick_scores *weights) {
     for (ptrdiff_t place = 0; place < block->count;) {
-        const stretch values = stretch_at(weights, block->values, place, block->count,
-                                          streamed_at_once(task, weights, block));
+        const stretch values = stretch_at(weights, block->values, place, block->count);
         gather_stretch(task, span, block, weights, place, values);
         place += values.count;
     }

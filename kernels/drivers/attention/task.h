@@ -32,7 +32,8 @@ typedef struct wick_key_block {
 } wick_key_block;
 
 enum {
-    WICK_KEY_STREAMS = WICK_DOT_COLUMNS
+    WICK_KEY_STREAMS = WICK_DOT_COLUMNS,
+    WICK_STREAMED_KEYS = 48 /* are taken at once, and stay in the L1 cache for all the rows */
 };
 
 /* A span's scores for a block. They usually have a line for each key and a lane for each row, so
@@ -46,6 +47,7 @@ typedef struct wick_scores {
     ptrdiff_t lines, length;      /* as they lie; the length is whole vectors */
     ptrdiff_t row_step, key_step; /* in bytes */
     ptrdiff_t stream_keys;        /* in each part; or 0 */
+    ptrdiff_t at_once;            /* of the keys in those parts, that a kernel takes */
 } wick_scores;
 
 typedef enum wick_biases {
@@ -69,12 +71,21 @@ void wick_hide_future(const wick_attention_task *task, const wick_span *span,
 void wick_gather_values(const wick_attention_task *task, const wick_span *span,
                         const wick_key_block *block, const wick_scores *weights);
 
+/* The same, where some keys are hidden from some rows. `biases` are the staged ones, or null. */
+void wick_gather_seen_values(const wick_attention_task *task, const wick_span *span,
+                             const wick_key_block *block, const wick_scores *weights,
+                             const char *biases);
+
 /* Takes a span through a block, of which its last row sees every key. */
 void wick_attend_block(const wick_attention_task *task, const wick_span *span,
                        const wick_key_block *block);
 
 /* Sets elements of the task's dtype. */
 void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t count, double value);
+
+static inline double wick_attention_read(const wick_attention_task *task, const void *from) {
+    return task->size == sizeof(double) ? *(const double *)from : *(const float *)from;
+}
 
 static inline ptrdiff_t wick_keys_seen(const wick_attention_task *task, ptrdiff_t row,
                                        const wick_key_block *block) {

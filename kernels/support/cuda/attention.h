@@ -29,6 +29,8 @@ template <class Op> struct wick_attention_block {
         real peaks[rows], totals[rows];
         wick_shared_tile<staged, side> right;
         const char *query_rows[rows];
+        uint32_t
+            odd_keys[WICK_TILE_THREADS / 32]; /* that each warp has met, staging a tile of values */
     };
 
     const wick_attention_data &data;
@@ -36,6 +38,7 @@ template <class Op> struct wick_attention_block {
     memory &shared;
     int64_t unit, first_row, first_value, run;
     real peak[2], total[2];
+    uint32_t seen[2]; /* a bit for each of this thread's keys of the tile that its row sees */
     sums values[value_tiles];
 
     __device__ __forceinline__ char *corner(int operand) const {
@@ -54,20 +57,32 @@ template <class Op> struct wick_attention_block {
         return first_row + warp_row() < problem.rows;
     }
 
-    /* Stages keys or values, with each key as a line or as a term. */
-    __device__ __forceinline__ void stage_right(int operand, const char *corner, int64_t key,
-                                                int64_t end, int64_t column, int64_t columns) {
+    WICK_INLINE bool is_finite(real x) {
+        return x - x == 0;
+    }
+
+    /* Stages keys or values, with each key as a line or as a term. A value that is not finite
+     * becomes 0, as it would spoil the rows that it is hidden from. Returns a bit for each key that
+     * had one. */
+    __device__ __forceinline__ uint32_t stage_right(int operand, const char *corner, int64_t key,
+                                                    int64_t end, int64_t column, int64_t columns) {
         const wick_attention_strides &strides = problem.strides[operand];
         const bool keys_are_lines = operand == WICK_ATTENTION_K;
         const bool columns_adjoin = strides.column == sizeof(typename Op::key);
+        uint32_t odd_keys = 0;
         wick_stage(shared.right, keys_are_lines == columns_adjoin, [&](int line, int term) {
             const int64_t i = key + (keys_are_lines ? line : term),
                           j = column + (keys_are_lines ? term : line);
             if (i >= end || j >= columns)
                 return staged{};
-            return (staged) *
-                   (const typename Op::key *)(corner + i * strides.line + j * strides.column);
+            const staged x = (staged) * (const typename Op::key *)(corner + i * strides.line +
+                                                                   j * strides.column);
+            if (keys_are_lines || is_finite((real)x))
+                return x;
+            odd_keys |= 1u << term;
+            return staged{};
         });
+        return odd_keys;
     }
 
     /* Queries that fit in shared memory are staged only for the first tile of keys. */
@@ -118,12 +133,14 @@ template <class Op> struct wick_attention_block {
                                            const int64_t *reaches, int64_t key) {
         const int64_t step = problem.strides[WICK_ATTENTION_MASK].column;
         real before[] = {peak[0], peak[1]};
+        seen[0] = seen[1] = 0;
         scores.each([&](int i, int j, real &score) {
             const int64_t own = key + sums::column(j);
             score = own < reaches[i] ? score * (real)problem.scale : -INFINITY;
             if (own < reaches[i] && (masks[i] || problem.softcap > 0))
                 score = adjust(score, problem.softcap, masks[i] ? masks[i] + own * step : nullptr,
                                problem.has_flags);
+            seen[i] |= (uint32_t)(score != -INFINITY) << sums::column(j);
             peak[i] = higher(score, peak[i]);
         });
 #pragma unroll
@@ -145,6 +162,44 @@ template <class Op> struct wick_attention_block {
         });
     }
 
+    /* The sum of those elements of a column that are not finite, among some keys. */
+    WICK_OUTLINE real sum_odd(const char *first, int64_t pitch, uint32_t keys) {
+        real sum = 0;
+#pragma unroll 1
+        for (; keys; keys >>= 1, first += pitch) {
+            const real x = keys & 1 ? (real) * (const typename Op::key *)first : 0;
+            sum += is_finite(x) ? 0 : x;
+        }
+        return sum;
+    }
+
+    WICK_INLINE uint32_t join_bits(uint32_t bits, int lanes) {
+#pragma unroll
+        for (int apart = 1; apart < lanes; apart *= 2)
+            bits |= __shfl_xor_sync(~0u, bits, apart);
+        return bits;
+    }
+
+    /* Gives what staging left out to the rows that see it. No positive weight would change it. */
+    __device__ __forceinline__ void add_odd(sums &tile, const char *from, int64_t key,
+                                            int64_t column) {
+        const wick_attention_strides &strides = problem.strides[WICK_ATTENTION_V];
+        uint32_t odd_keys = 0;
+#pragma unroll
+        for (uint32_t own : shared.odd_keys)
+            odd_keys |= own;
+        if (!odd_keys)
+            return;
+        const uint32_t keys[] = {join_bits(seen[0], 4) & odd_keys,
+                                 join_bits(seen[1], 4) & odd_keys};
+        tile.each([&](int i, int j, real &value) {
+            if (keys[i] && column + sums::column(j) < problem.value_dim)
+                value +=
+                    sum_odd(from + key * strides.line + (column + sums::column(j)) * strides.column,
+                            strides.line, keys[i]);
+        });
+    }
+
     __device__ __forceinline__ void gather(const char *from, int64_t key, int64_t end) {
 #pragma unroll
         for (int tile = 0; tile < value_tiles; tile++) {
@@ -152,11 +207,16 @@ template <class Op> struct wick_attention_block {
             if (column >= problem.value_dim)
                 break;
             __syncthreads();
-            stage_right(WICK_ATTENTION_V, from, key, end, column, problem.value_dim);
+            const uint32_t odd_keys = join_bits(
+                stage_right(WICK_ATTENTION_V, from, key, end, column, problem.value_dim), 32);
+            if (threadIdx.x % 32 == 0)
+                shared.odd_keys[threadIdx.x / 32] = odd_keys;
             __syncthreads();
 #pragma unroll 1
             for (int piece = 0; piece < pieces && warp_has_rows(); piece++)
                 values[tile].add(shared.weights[piece].at + warp_row(), shared.right.at);
+            if (warp_has_rows())
+                add_odd(values[tile], from, key, column);
         }
     }
 

@@ -1,0 +1,90 @@
+/* Keeping hidden values out of the sums. Their weights are 0, but 0 times a NaN or an infinity is
+ * NaN. That is rare, so a block is first taken as if there were none. */
+#include <math.h>
+#include <string.h>
+
+#include "task.h"
+
+/* Each line's dot product with zeros, which is NaN unless the whole line is finite. */
+static const char *test_lines(const wick_attention_task *task, const char *lines, ptrdiff_t count) {
+    const wick_attention_tiling *tiling = task->tiling;
+    char *verdicts = task->buffers + tiling->scratch;
+    tiling->kernels->dots[tiling->kernels->dtype][0](
+        &(wick_dots){.a = memset(task->buffers + tiling->zeros, 0, (size_t)tiling->value_pitch),
+                     .b = lines,
+                     .b_pitch = tiling->value_pitch,
+                     .depth = task->problem->value_dim,
+                     .columns = count,
+                     .out = verdicts});
+    return verdicts;
+}
+
+static bool is_odd(const wick_attention_task *task, const char *verdicts, ptrdiff_t line) {
+    return isnan(wick_attention_read(task, verdicts + line * task->size));
+}
+
+static bool are_sums_finite(const wick_attention_task *task, const wick_span *span) {
+    const char *verdicts = test_lines(task, span->sums, span->rows);
+    ptrdiff_t row = 0;
+    while (row < span->rows && !is_odd(task, verdicts, row))
+        row++;
+    return row == span->rows;
+}
+
+/* Adds one key's value to the rows that see it. */
+static void gather_key(const wick_attention_task *task, const wick_span *span,
+                       const wick_key_block *block, const wick_scores *weights, const char *biases,
+                       ptrdiff_t key) {
+    const ptrdiff_t each = weights->stream_keys;
+    const ptrdiff_t place =
+        key < each * WICK_KEY_STREAMS ? key % each * WICK_KEY_STREAMS + key / each : key;
+    for (ptrdiff_t row = wick_blind_rows(task, span, block->first + key); row < span->rows; row++) {
+        const ptrdiff_t at = row * weights->row_step + place * weights->key_step;
+        char *sums = span->sums + row * task->tiling->value_pitch;
+        if (biases && wick_attention_read(task, biases + at) == -INFINITY)
+            continue;
+        task->tiling->kernels->strips[block->value_dtype][0](
+            &(wick_strip){.a = (const char *[]){weights->data + at},
+                          .taps = 1,
+                          .depth = 1,
+                          .b = block->values.data + key * block->values.pitch,
+                          .b_panel = task->tiling->kernels->width * block->values.step,
+                          .columns = task->problem->value_dim,
+                          .out = sums,
+                          .addend = {sums, 0, 1}});
+    }
+}
+
+/* Takes a copy of the values, with zeros for each that is not finite, and then those one by one. A
+ * row that sees none of them gets the bits that any finite values there would have given it. */
+static void gather_apart(const wick_attention_task *task, const wick_span *span,
+                         const wick_key_block *block, const wick_scores *weights,
+                         const char *biases) {
+    const wick_attention_tiling *tiling = task->tiling;
+    wick_key_block finite = *block;
+    finite.values = (wick_grid){task->buffers + tiling->finite, tiling->value_pitch, task->size};
+    finite.value_dtype = tiling->kernels->dtype;
+    wick_grid_widen(task->plan->context->movers, tiling->kernels, finite.values.data,
+                    tiling->value_pitch, block->values, block->value_dtype, block->count,
+                    task->problem->value_dim);
+    const char *verdicts = test_lines(task, finite.values.data, block->count);
+    for (ptrdiff_t key = 0; key < block->count; key++) {
+        if (!is_odd(task, verdicts, key))
+            continue;
+        memset(finite.values.data + key * tiling->value_pitch, 0, (size_t)tiling->value_pitch);
+        gather_key(task, span, block, weights, biases, key);
+    }
+    wick_gather_values(task, span, &finite, weights);
+}
+
+void wick_gather_seen_values(const wick_attention_task *task, const wick_span *span,
+                             const wick_key_block *block, const wick_scores *weights,
+                             const char *biases) {
+    const size_t bytes = (size_t)(span->rows * task->tiling->value_pitch);
+    const char *before = memcpy(task->buffers + task->tiling->earlier, span->sums, bytes);
+    wick_gather_values(task, span, block, weights);
+    if (are_sums_finite(task, span))
+        return;
+    memcpy(span->sums, before, bytes);
+    gather_apart(task, span, block, weights, biases);
+}
