@@ -141,9 +141,9 @@ static wick_status sum_into(pass *p, wick_tensor from, wick_tensor to, size_t sp
                       (wick_value[]){wick_list(count, axes), wick_int(1)}));
         from = total;
     }
-    return count > 0 && from.dtype == to.dtype
-               ? WICK_OK
-               : call(p, &wick_cast_op, (wick_tensor[]){from, to}, &(wick_value){0});
+    return count > 0 && from.dtype == to.dtype ? WICK_OK
+                                               : call(p, &wick_cast_op, (wick_tensor[]){from, to},
+                                                      &(wick_value){.kind = WICK_VALUE_DEFAULT});
 }
 
 /* The slabs' sums of an output that is summed along their axis, one after another on that. */

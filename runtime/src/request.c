@@ -135,7 +135,7 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
     for (int i = 0; i < op->param_count; i++) {
         const wick_value **next = op->params[i].is_required ? &required : &option;
         const bool is_passed = *next && op->params[i].kind != WICK_PARAM_DTYPE;
-        request->values[i] = is_passed ? *(*next)++ : (wick_value){0};
+        request->values[i] = is_passed ? *(*next)++ : (wick_value){.kind = WICK_VALUE_DEFAULT};
     }
     return op->kind == WICK_KIND_MAP ? WICK_OK : add_epilogue_inputs(request);
 }

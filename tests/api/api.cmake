@@ -27,6 +27,13 @@ set_tests_properties(api_huge PROPERTIES LABELS slow)
 # ThreadSanitizer would otherwise end a forked child that starts threads.
 set_tests_properties(api_threads api_static PROPERTIES ENVIRONMENT TSAN_OPTIONS=die_after_fork=0)
 
+function(add_bare_number_test language compiler)
+  add_test(NAME api_bare_numbers_${language} COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${compiler}"
+    -DLANGUAGE=${language} "-DINCLUDES=$<TARGET_PROPERTY:wick::wick,INTERFACE_INCLUDE_DIRECTORIES>"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/api/bare_numbers.cmake")
+endfunction()
+add_bare_number_test(c "${CMAKE_C_COMPILER}")
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
@@ -36,6 +43,7 @@ if(CMAKE_CXX_COMPILER)
   set_target_properties(wick_test_headers PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
   target_compile_options(wick_test_headers PRIVATE -Wall -Wextra -Wpedantic -Werror)
   add_test(NAME api_from_cxx COMMAND wick_test_headers)
+  add_bare_number_test(c++ "${CMAKE_CXX_COMPILER}")
 else()
   wick_tests_lack(api_from_cxx "" "a C++ compiler")
 endif()

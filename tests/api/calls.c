@@ -82,7 +82,7 @@ TEST(parameters_by_name_come_in_any_order) {
     wick_param params[] = {{"shift", wick_float(0.5)}, {"scale", wick_uint(2)}};
     check_ok(wick_call_by_name(NULL, "affine", ARGS(x, &y, .params = params, .param_count = 2)));
     check_elements(out, -3.5F, -1.5F, 0.5F, 2.5F, 4.5F, 6.5F);
-    params[1].value = (wick_value){0};
+    params[1].value = (wick_value){.kind = WICK_VALUE_DEFAULT};
     check_ok(wick_call_by_name(NULL, "affine", ARGS(x, &y, .params = params, .param_count = 2)));
     check_elements(out, -1.5F, -0.5F, 0.5F, 1.5F, 2.5F, 3.5F);
 }

@@ -35,7 +35,17 @@ def spelling(kind):
 def declarations(source, flags, folder):
     for name in STANDARD_HEADERS:
         (folder / f"{name}.h").touch()
-    bare = ("-E", "-P", "-nostdinc", f"-I{folder}", "-D__attribute__(x)=", "-x", "c", "-")
+    bare = (
+        "-E",
+        "-P",
+        "-nostdinc",
+        f"-I{folder}",
+        "-U__GNUC__",
+        "-D__attribute__(x)=",
+        "-x",
+        "c",
+        "-",
+    )
     types = "".join(f"typedef int {name};" for name in STANDARD_TYPES)
     nodes = CParser().parse(types + run(COMPILER, *flags, *bare, input=source)).ext
     macros = run(COMPILER, *flags, *bare, "-dM", input=source)

@@ -18,11 +18,29 @@ typedef enum wick_value_kind {
     WICK_VALUE_EPILOGUE = 6 /* a wick_epilogue at `pointer` */
 } wick_value_kind;
 
+/* A bare number in an initializer, as in `.axis = 0`, goes to a value's first member, and leaves
+ * its kind as "not given". So that member is one that the compiler objects to. */
+#define WICK_NOT_A_VALUE __attribute__((deprecated("a bare number is no wick_value")))
+#if defined(__GNUC__) && defined(__cplusplus)
+struct wick_bare_number {
+    wick_bare_number() = default;
+    WICK_NOT_A_VALUE wick_bare_number(const void *given) : pointer(given) {}
+    const void *pointer;
+};
+#endif
+
 /* Make one with the functions below. A number keeps all 64 bits until the op converts it, and is
  * refused if it doesn't fit. */
 typedef struct wick_value {
     union {
-        const void *pointer; /* first, so that C objects to `.alpha = 0.5` in an initializer */
+#if defined(__GNUC__) && defined(__cplusplus)
+        wick_bare_number use_wick_int_or_wick_float;
+#elif defined(__GNUC__) && defined(__clang__)
+        WICK_NOT_A_VALUE const void *use_wick_int_or_wick_float;
+#elif defined(__GNUC__)
+        __extension__ char use_wick_int_or_wick_float[0];
+#endif
+        const void *pointer;
         double f;
         int64_t i; /* WICK_VALUE_INT and WICK_VALUE_DTYPE */
         uint64_t u;
@@ -30,6 +48,7 @@ typedef struct wick_value {
     wick_value_kind kind;
     int32_t count; /* for kinds that hold a list; 0 otherwise */
 } wick_value;
+#undef WICK_NOT_A_VALUE
 
 WICK_API wick_value wick_float(double value);
 WICK_API wick_value wick_int(int64_t value);
