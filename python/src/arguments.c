@@ -42,15 +42,18 @@ static bool fill_slots(const op_object *op, PyObject *const *values, size_t posi
 
 static bool read_params(const op_object *op, PyObject *const *slots, arguments *read) {
     read->param_count = 0;
+    read->wants_every_axis = false;
     for (int i = 0; i < op->info.param_count; i++) {
         const wick_param_info *param = &op->params[i];
+        read->wants_every_axis |= slots[i] == Py_None && is_axis(param) &&
+                                  param->default_value.kind != WICK_VALUE_DEFAULT;
         if (!slots[i] || slots[i] == Py_None)
             continue;
         wick_param *next = &read->params[read->param_count++];
         next->name = param->name;
         if (!(param->kind == WICK_PARAM_EPILOGUE
                   ? read_epilogue(slots[i], read, &next->value)
-                  : read_parameter(slots[i], param->kind, read->entries[i], &next->value)))
+                  : read_parameter(slots[i], param, read->entries[i], &next->value)))
             return blame(op->info.name, param->name);
     }
     return true;

@@ -78,7 +78,11 @@ enum {
 };
 
 /* `entries` has room for a list, and must last as long as the value. */
-bool read_parameter(PyObject *object, wick_param_kind kind, int64_t *entries, wick_value *value);
+bool read_parameter(PyObject *object, const wick_param_info *param, int64_t *entries,
+                    wick_value *value);
+
+/* Doesn't raise. */
+bool is_axis(const wick_param_info *param);
 
 /* arguments.c */
 
@@ -90,6 +94,7 @@ typedef struct arguments {
     wick_param params[WICK_MAX_PARAMS];
     size_t param_count;
     int64_t entries[WICK_MAX_PARAMS][MAX_LIST];
+    bool wants_every_axis; /* by axis=None, where the default is one of them */
 
     const op_object *epilogue_map; /* if not null, `more` holds its further inputs */
     wick_epilogue epilogue;        /* the caller points it at their views */

@@ -243,6 +243,16 @@ static bool make_outputs(call_state *call) {
     return true;
 }
 
+/* To NumPy, axis=None is all of the elements. Only for vectors is the op's default the same. */
+static bool are_vectors(const call_state *call) {
+    for (int i = 0; i < call->input_count; i++)
+        if (call->tensors[i].rank > 1)
+            return refuse("%s: axis is None, but this op does not flatten; name the axis, or "
+                          "reshape to a vector",
+                          call->op->info.name);
+    return true;
+}
+
 static bool is_long(const call_state *call) {
     for (const wick_tensor *x = call->tensors; x < call->tensors + call->count; x++) {
         uint64_t count = 1;
@@ -351,7 +361,8 @@ PyObject *call_op(PyObject *op, PyObject *const *values, size_t flags, PyObject 
     const bool is_done =
         read_arguments(call.op, values, positional, keywords, &call.given) &&
         list_operands(&call) && view_operands(&call) &&
-        (!call.has_numbers || convert_numbers(&call)) && make_outputs(&call) &&
+        (!call.has_numbers || convert_numbers(&call)) &&
+        (!call.given.wants_every_axis || are_vectors(&call)) && make_outputs(&call) &&
         (call.tensors[call.lead].device.type == WICK_CPU ? run_on_cpu(&call) : run_on_gpu(&call));
     PyObject *result = is_done ? results_of(&call) : NULL;
 

@@ -21,10 +21,21 @@ static bool is_sequence(PyObject *object) {
     return PyTuple_Check(object) || PyList_Check(object);
 }
 
+/* A new reference to the Python number in a scalar or an array of one element, so that the rules
+ * are the same for every library; or to the object itself. */
+static PyObject *plain_item(PyObject *object) {
+    if (PyLong_Check(object) || PyFloat_Check(object) || !PyObject_HasAttrString(object, "item"))
+        return Py_NewRef(object);
+    return PyObject_CallMethod(object, "item", NULL);
+}
+
 static bool read_entry(PyObject *object, int64_t *entry) {
-    if (PyBool_Check(object) || !PyIndex_Check(object))
-        return refuse("must be made of integers, not %s", Py_TYPE(object)->tp_name);
-    *entry = PyLong_AsLongLong(object);
+    PyObject *item = plain_item(object);
+    if (item && (PyBool_Check(item) || !PyIndex_Check(item)))
+        refuse("must be made of integers, not %s", Py_TYPE(item)->tp_name);
+    else if (item)
+        *entry = PyLong_AsLongLong(item);
+    Py_XDECREF(item);
     return !PyErr_Occurred();
 }
 
@@ -40,37 +51,64 @@ static bool read_pair(PyObject *object, int64_t *entries) {
     return is_read;
 }
 
-static bool read_entries(PyObject *tuple, int64_t *entries, wick_value *value) {
+/* One pair stands for every axis, as in numpy.pad. */
+static bool read_pairs(PyObject *tuple, int pair_count, int64_t *entries, wick_value *value) {
     const Py_ssize_t length = PyTuple_GET_SIZE(tuple);
-    bool has_pairs = false;
-    for (Py_ssize_t i = 0; i < length; i++)
-        has_pairs |= is_sequence(PyTuple_GET_ITEM(tuple, i));
-    const Py_ssize_t count = has_pairs ? 2 * length : length;
+    if (pair_count == 0)
+        return refuse("must be an integer or a flat list of them, not %R", tuple);
+    if (length != 1 && length != pair_count)
+        return refuse("has %zd pairs, but must have one, or one for each of %d", length,
+                      pair_count);
+    for (Py_ssize_t axis = 0; axis < pair_count; axis++)
+        if (!read_pair(PyTuple_GET_ITEM(tuple, axis % length), &entries[2 * axis]))
+            return false;
+    *value = wick_list(2 * pair_count, entries);
+    return true;
+}
+
+static bool read_entries(PyObject *tuple, int pair_count, int64_t *entries, wick_value *value) {
+    const Py_ssize_t count = PyTuple_GET_SIZE(tuple);
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (is_sequence(PyTuple_GET_ITEM(tuple, i)))
+            return read_pairs(tuple, pair_count, entries, value);
     if (count > MAX_LIST)
         return refuse("has %zd entries, but a list holds up to %d", count, MAX_LIST);
-    for (Py_ssize_t i = 0; i < length; i++)
-        if (!(has_pairs ? read_pair(PyTuple_GET_ITEM(tuple, i), &entries[2 * i])
-                        : read_entry(PyTuple_GET_ITEM(tuple, i), &entries[i])))
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!read_entry(PyTuple_GET_ITEM(tuple, i), &entries[i]))
             return false;
     *value = wick_list((int)count, entries);
     return true;
 }
 
-static bool read_list(PyObject *object, int64_t *entries, wick_value *value) {
+static bool read_list(PyObject *object, int pair_count, int64_t *entries, wick_value *value) {
     if (!is_sequence(object)) {
         *value = wick_int(0);
         return read_entry(object, &value->as.i);
     }
     PyObject *tuple = PySequence_Tuple(object); /* reading an entry could change a list */
-    const bool is_read = tuple && read_entries(tuple, entries, value);
+    const bool is_read = tuple && read_entries(tuple, pair_count, entries, value);
     Py_XDECREF(tuple);
     return is_read;
 }
 
-bool read_parameter(PyObject *object, wick_param_kind kind, int64_t *entries, wick_value *value) {
-    switch (kind) {
+bool is_axis(const wick_param_info *param) {
+    return strcmp(param->name, "axis") == 0;
+}
+
+static bool read_number(PyObject *object, const wick_param_info *param, wick_value *value) {
+    PyObject *item = plain_item(object);
+    const bool is_read =
+        item && (PyBool_Check(item) && is_axis(param) ? refuse("must be an integer, not bool")
+                                                      : read_value(item, value));
+    Py_XDECREF(item);
+    return is_read;
+}
+
+bool read_parameter(PyObject *object, const wick_param_info *param, int64_t *entries,
+                    wick_value *value) {
+    switch (param->kind) {
     case WICK_PARAM_DTYPE: return read_dtype(object, value);
-    case WICK_PARAM_LIST: return read_list(object, entries, value);
-    default: return read_value(object, value);
+    case WICK_PARAM_LIST: return read_list(object, param->pair_count, entries, value);
+    default: return read_number(object, param, value);
     }
 }

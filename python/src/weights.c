@@ -132,7 +132,7 @@ static bool read_geometry(const op_object *op, PyObject *keywords, geometry *rea
             continue;
         wick_param *next = &read->params[read->count++];
         next->name = param->name;
-        if (!read_parameter(given, param->kind, read->entries[i], &next->value))
+        if (!read_parameter(given, param, read->entries[i], &next->value))
             return blame("pack", param->name);
     }
     return known == PyDict_GET_SIZE(keywords) ||

@@ -1,6 +1,8 @@
 /* Looking into modules and ops. */
 #include <string.h>
 
+#include <wick/indexed.h>
+
 #include "error.h"
 #include "machine.h"
 #include "request.h"
@@ -67,12 +69,27 @@ static wick_status check_index(const wick_op *op, const char *what, int index, i
     return WICK_OK;
 }
 
+static int pair_count(const wick_op *op, int param) {
+    if ((op->kind != WICK_KIND_INDEXED && op->kind != WICK_KIND_TILE) || op->signature_count == 0)
+        return 0;
+    const struct wick_indexed_leaves *leaves = op->signatures->kernels[0].table;
+    for (int i = 0; i < leaves->rule->expansion_count; i++) {
+        const wick_expansion *spread = &leaves->rule->expansions[i];
+        if (spread->param == param && spread->has_sides)
+            return spread->axes;
+    }
+    return 0;
+}
+
 wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
     WICK_NEED(op);
     WICK_TRY(check_index(op, "parameter", index, op->param_count));
     const wick_param_spec *param = &op->params[index];
-    const wick_param_info ours = {sizeof ours, param->name, param->default_value, param->kind,
-                                  param->is_required};
+    const wick_param_info ours = {.name = param->name,
+                                  .default_value = param->default_value,
+                                  .kind = param->kind,
+                                  .is_required = param->is_required,
+                                  .pair_count = pair_count(op, index)};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

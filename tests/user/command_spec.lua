@@ -102,6 +102,11 @@ describe("the command", function()
     { "explain add f32:2 f16:2", 1, "a is f32 but b is f16" },
     { "explain add f33:2 f32:2", 2, "no dtype 'f33'" },
     { "explain exp f32:2x2:1", 2, "one stride for each axis" },
+    { "explain sum f32:2x2 axis=", 2, "that axis can take" },
+    { "explain sort f32:2x2 axis=true", 2, "that axis can take" },
+    { "explain softmax f32:2x2 axis=none", 2, "that axis can take" },
+    { "explain sum f32:2x2 axis=1,9223372036854775808", 2, "that axis can take" },
+    { "explain elu f64:2 alpha=1e999", 2, "that alpha can take" },
   }
   for _, mistake in ipairs(mistakes) do
     it("explains `wick " .. mistake[1] .. "`", function()

@@ -2,6 +2,7 @@
 #include "phrase.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,8 +29,9 @@ static bool accept(phrase *call, wick_status status) {
 static int read_integers(const char *text, char separator, int64_t *integers, int most) {
     int count = 0;
     for (char *end; *text; text = end + (*end != '\0')) {
+        errno = 0;
         const long long next = strtoll(text, &end, 10);
-        if (count == most || end == text || (*end && *end != separator))
+        if (count == most || end == text || errno || (*end && *end != separator))
             return -1;
         integers[count++] = next;
     }
@@ -126,21 +128,25 @@ static bool read_operand(phrase *call, const char *word, wick_tensor *x, phrase_
 static bool read_number(const char *text, wick_value *value) {
     char *end;
     errno = 0;
-    *value = *text == '-' ? wick_int(strtoll(text, &end, 10)) : wick_uint(strtoull(text, &end, 10));
-    if (*end || errno)
+    *value =
+        strchr(text, '-') ? wick_int(strtoll(text, &end, 10)) : wick_uint(strtoull(text, &end, 10));
+    if (*end || errno) {
+        errno = 0;
         *value = wick_float(strtod(text, &end));
-    return !*end && end != text;
+    }
+    return !*end && end != text && !(errno && isinf(value->as.f));
 }
 
-static bool read_value(const char *text, int64_t *list, wick_value *value) {
+static bool read_value(const char *name, const char *text, int64_t *list, wick_value *value) {
     wick_dtype dtype;
+    const bool is_flag = strcmp(text, "true") == 0 || strcmp(text, "false") == 0;
     if (wick_dtype_parse(text, &dtype) == WICK_OK)
         *value = wick_dtype_value(dtype);
-    else if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
+    else if (is_flag && strcmp(name, "axis") != 0)
         *value = wick_int(*text == 't');
     else if (!read_number(text, value))
         *value = wick_list(read_integers(text, ',', list, PHRASE_LIST), list);
-    return value->count >= 0;
+    return *text && value->count >= 0;
 }
 
 static bool find_op(phrase *call, const char *name, const wick_op **op) {
@@ -169,8 +175,8 @@ static bool read_param(phrase *call, const char *word) {
     call->params[index].name = name;
     if (strcmp(name, "epilogue") == 0 && !call->epilogue.op)
         return begin_epilogue(call, text, &call->params[index].value);
-    return read_value(text, call->lists[index], &call->params[index].value) ||
-           refuse(call, "the value of %s, '%s', is no number, list, flag or dtype", name, text);
+    return read_value(name, text, call->lists[index], &call->params[index].value) ||
+           refuse(call, "'%s' is no number, list, flag or dtype that %s can take", text, name);
 }
 
 void begin_phrase(phrase *call, const wick_module *module) {

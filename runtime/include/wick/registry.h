@@ -61,6 +61,7 @@ typedef struct wick_param_info {
     wick_value default_value; /* of kind WICK_VALUE_DEFAULT if there is none */
     wick_param_kind kind;
     bool is_required; /* if not, and it has no default, leaving it out has a meaning of its own */
+    int pair_count;   /* of the axes that it may give a (before, after) pair for, as padding does */
 } wick_param_info;
 
 /* A signature is one choice of dtypes that an op was generated for. */

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import torch
 
 import wick
 from strategies import DTYPES
@@ -73,6 +74,67 @@ def test_out_can_stand_for_the_dtype() -> None:
 def test_a_bad_call_is_explained(call: Any, message: str) -> None:
     with refused(message):
         call()
+
+
+image, pixel = np.ones((1, 1, 2, 3), np.float32), np.ones((1, 1, 1, 1), np.float32)
+matrix = x.reshape(2, 2)
+
+
+@pytest.mark.parametrize("padding", [((1, 2),), [[1, 2]], ((1, 2), [0, 3]), (2, (0, 1))])
+def test_pairs_are_read_as_numpy_pads(padding: Any) -> None:
+    pairs = [np.broadcast_to(each, 2) for each in padding]
+    wanted = np.pad(image[0, 0], pairs)
+    for weight in (pixel, wick.pack(pixel, "conv2d", padding=padding)):
+        assert np.array_equal(wick.conv2d(image, weight, padding=padding)[0, 0], wanted)
+    assert wick.max_pool2d(image, 4, 1, padding).shape[2:] == tuple(np.subtract(wanted.shape, 3))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: wick.conv2d(image, pixel, stride=((1, 2),)), "stride must be an integer or a"),
+        (lambda: wick.pack(pixel, "conv2d", dilation=[[1, 2]]), "pack: dilation must be an"),
+        (lambda: wick.max_pool2d(image, [(1, 2)]), "kernel must be an integer or a flat list"),
+        (lambda: wick.sum(image, ((0, 1), (2, 3))), "axis must be an integer or a flat list"),
+        (lambda: wick.conv2d(image, pixel, padding=[(0, 0)] * 4), "padding has 4 pairs"),
+        (lambda: wick.conv2d(image, pixel, padding=[(1,), (1,)]), "which is not a pair"),
+        (lambda: wick.conv2d(image, pixel, padding=[[(1, 2), 3]]), "integers, not tuple"),
+        (lambda: wick.conv2d(image, pixel, padding=()), "padding has 0 entries"),
+        (lambda: wick.conv2d(image, pixel, stride=1.5), "integers, not float"),
+        (lambda: wick.conv2d(image, pixel, padding=np.eye(2, dtype=int)), "padding cannot be"),
+        (lambda: wick.softmax(matrix, axis=None), "softmax: axis is None"),
+        (lambda: wick.cumsum(matrix, None), "cumsum: axis is None"),
+        (lambda: wick.layer_norm(matrix, x[:2], x[:2], axis=None), "axis is None"),
+        (lambda: wick.softmax_backward(matrix, matrix, axis=None), "axis is None"),
+        (lambda: wick.sort(matrix, axis=None), "sort: axis is None"),
+        (lambda: wick.topk(matrix, 1, axis=None), "topk: axis is None"),
+        (lambda: wick.concat([matrix, matrix], axis=None), "concat: axis is None"),
+        (lambda: wick.index_select(matrix, np.arange(1), None), "axis must be given a number"),
+        (lambda: wick.sort(matrix, True), "sort: axis must be an integer, not bool"),
+        (lambda: wick.topk(matrix, 1, np.False_), "axis must be an integer, not bool"),
+        (lambda: wick.sum(matrix, torch.tensor(True)), "integers, not bool"),
+        (lambda: wick.sort(matrix, 0.5), "axis is 0.5"),
+        (lambda: wick.sum(matrix, keepdims=2), "keepdims is 2"),
+        (lambda: wick.affine(x, np.complex64(1j)), "scale must be a number, not complex"),
+        (lambda: wick.affine(x, np.str_("2")), "scale must be a number"),
+        (lambda: wick.affine(x, x), "scale cannot be used"),
+        (lambda: wick.matmul(x, x, epilogue=(wick.elu, np.complex64(1j))), "not complex"),
+    ],
+)
+def test_a_parameter_is_not_read_as_something_else(call: Any, message: str) -> None:
+    with refused(message):
+        call()
+
+
+def test_axis_none_is_taken_where_it_means_what_it_does_to_numpy() -> None:
+    assert wick.sum(matrix, axis=None) == 6
+    assert np.array_equal(wick.cumsum(x, axis=None), np.cumsum(x, axis=None))
+    assert np.array_equal(wick.concat([x, x], axis=None), np.concatenate([x, x], axis=None))
+
+
+@pytest.mark.parametrize("zero", [np.int8(0), np.array(0), torch.tensor(0), [np.uint64(0)]])
+def test_an_axis_may_be_any_librarys_integer(zero: Any) -> None:
+    assert wick.sum(matrix, zero).tolist() == [2, 4]
 
 
 def element(number: float, dtype: str) -> Any:

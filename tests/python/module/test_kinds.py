@@ -137,7 +137,7 @@ def test_a_list_may_hold_pairs(padding: Any, sides: Any) -> None:
         (lambda: wick.sum(cube, (0, None)), "must be made of integers, not NoneType"),
         (lambda: wick.sum(cube, 2**63), "sum: axis cannot be used"),
         (lambda: wick.sum(cube, [0] * 17), "axis has 17 entries, but a list holds up to 16"),
-        (lambda: wick.sum(cube, [(0, 1, 2)]), "axis holds (0, 1, 2), which is not a pair"),
+        (lambda: wick.sum(cube, [(0, 1, 2)]), "axis must be an integer or a flat list"),
         (lambda: wick.sum(cube, 0, 2), "keepdims is 2, which does not fit bool"),
         (lambda: wick.concat(cube, 0), "concat: xs must be a list of arrays, not numpy.ndarray"),
         (lambda: wick.concat([], 0), "concat: xs is empty"),
