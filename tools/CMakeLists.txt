@@ -3,7 +3,7 @@ get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 list(JOIN targets "," targets)
 
 # What it shares with the benchmark.
-add_library(wick_tools_common STATIC common/element.c common/phrase.c common/view.c)
+add_library(wick_tools_common STATIC common/draft.c common/element.c common/phrase.c common/view.c)
 set_target_properties(wick_tools_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(wick_tools_common PRIVATE _GNU_SOURCE)
 target_include_directories(wick_tools_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -12,7 +12,8 @@ wick_set_warnings(wick_tools_common)
 
 # The ops' definitions, and judging results by them, which it shares with the fuzzer.
 add_library(wick_judge STATIC
-  command.c compile.c process.c subject.c check/evaluate.c check/expect.c check/indexed.c
+  command.c compile.c interrupt.c output.c process.c subject.c
+  check/evaluate.c check/expect.c check/indexed.c
   check/judge.c check/rows.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
 target_compile_definitions(wick_judge PUBLIC _GNU_SOURCE
   WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
@@ -21,7 +22,7 @@ wick_set_warnings(wick_judge)
 
 add_executable(wick_command
   bench.c build.c emit.c explain.c main.c
-  common/output.c common/printable.c
+  common/printable.c
   list/json.c list/list.c list/markdown.c
   check/calls.c check/check.c check/formats.c check/layouts.c check/maps.c check/operands.c
   check/run.c check/slopes.c check/tensors.c)

@@ -153,6 +153,8 @@ int bench_command(int argc, char **argv) {
     bench_options options;
     if (!bench_parse(argc - 1, argv + 1, &options))
         return EXIT_USAGE;
+    if (options.list)
+        unsetenv("WICK_TRACE");
     if (!options.file || options.help)
         return bench_run(&options, NULL);
     subject opened;

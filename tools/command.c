@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interrupt.h"
+
 void complain_with(const char *format, va_list arguments) {
+    if (is_interrupted()) /* which is then the cause */
+        return;
     fflush(stdout);
     fputs("wick: ", stderr);
     vfprintf(stderr, format, arguments);

@@ -4,13 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "interrupt.h"
+#include "output.h"
 #include "process.h"
 
 bool lists(const char *list, const char *name) {
@@ -35,20 +36,21 @@ static bool make_folder(compiled *result) {
     free(include);
     result->folder = folder;
     result->module = text_of("%s/module.so", folder);
+    result->depfile = text_of("%s/module.d", folder);
     return true;
 }
 
-static bool generate(const compile_job *job, const char *folder) {
+static bool generate(const compile_job *job, const compiled *result) {
     words line = {0};
     if (!generator_line(&line, "generate"))
         return false;
     char *targets = text_of("%s,reference", job->targets);
     add_word(&line, "--loadable");
-    add_option(&line, "--out", folder);
+    add_option(&line, "--out", result->folder);
     add_option(&line, "--targets", targets);
     add_option(&line, "--name", job->name);
     add_option(&line, "--op", job->op);
-    add_option(&line, "--depfile", job->depfile);
+    add_option(&line, "--depfile", result->depfile);
     add_option(&line, "--depfile-target", job->depfile_target);
     for (int i = 0; i < job->file_count; i++)
         add_word(&line, job->files[i]);
@@ -56,21 +58,36 @@ static bool generate(const compile_job *job, const char *folder) {
     return finish(start(&line, -1));
 }
 
-/* The files in a folder that match a pattern. The folder's own name is not a pattern. */
-static words files_in(const char *folder, const char *pattern) {
-    char *whole = allocate(2 * strlen(folder) + strlen(pattern) + 1, 1), *end = whole;
-    for (; *folder; *end++ = *folder++)
-        if (strchr("*?[\\", *folder))
-            *end++ = '\\';
-    memcpy(end, pattern, strlen(pattern) + 1);
-    glob_t found = {0};
-    words files = {0};
-    glob(whole, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        add_word(&files, found.gl_pathv[i]);
-    globfree(&found);
-    free(whole);
-    return files;
+/* To be freed; or null, after complaining. */
+static char *read_text(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        complain("cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    char *text = read_all(descriptor);
+    close(descriptor);
+    return text;
+}
+
+/* Takes the next word from a Make rule, and removes its escapes in place. */
+static const char *take_word(char **rule) {
+    char *word = *rule, *end = word, *at = word;
+    for (; *at && *at != ' ' && strcmp(at, "\n") != 0; *end++ = *at++)
+        at += (*at == '\\' && (at[1] == ' ' || at[1] == '#')) || (*at == '$' && at[1] == '$');
+    *rule = at + (*at != '\0');
+    *end = '\0';
+    return word;
+}
+
+/* Only the generator knows which files the templates require. */
+static bool use_templates(const char *depfile) {
+    char *rule = read_text(depfile), *rest = rule;
+    bool is_sound = rule && take_word(&rest);
+    while (is_sound && *rest)
+        is_sound = use_file(take_word(&rest), USE_INPUT);
+    free(rule);
+    return is_sound;
 }
 
 /* Adds the flags on the line of kernels/flags.txt that has a label, if there is one. */
@@ -113,6 +130,7 @@ static pid_t start_compiler(const char *table, bool uses_gcc, const char *folder
         add_flags(&line, table, "gcc", 3);
     add_flags(&line, table, target, (size_t)(end - target));
     add_split(&line, "-w -fPIC -c");
+    line.temporary_folder = folder;
     char *paths[] = {text_of("-I%s/runtime/include", find_home()),
                      text_of("-I%s/kernels/support", find_home()), text_of("-I%s/include", folder),
                      text_of("%s", source), text_of("-o%s.o", source)};
@@ -128,15 +146,13 @@ static bool compile_sources(const char *folder) {
     if (!identify_compiler(&uses_gcc))
         return false;
     char *path = text_of("%s/kernels/flags.txt", find_home());
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_sound = descriptor >= 0 || complain("cannot read %s: %s", path, strerror(errno));
+    char *table = read_text(path);
     free(path);
-    if (!is_sound)
+    if (!table)
         return false;
-    char *table = read_all(descriptor);
-    close(descriptor);
 
-    words sources = files_in(folder, "/*.c");
+    bool is_sound = true;
+    words sources = files_matching(folder, "/*.c");
     pid_t *processes = allocate(sources.count, sizeof *processes);
     /* More than the cores, since they are waited for in order and most are short. */
     const size_t at_once = 3 * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -157,22 +173,24 @@ static bool link_objects(const compiled *result) {
     words line = {0};
     if (!compiler_line(&line))
         return false;
-    words objects = files_in(result->folder, "/*.o");
+    words objects = files_matching(result->folder, "/*.o");
     add_option(&line, "-o", result->module);
     for (size_t i = 0; i < objects.count; i++)
         add_word(&line, objects.list[i]);
     free_words(&objects);
     /* Symbolic, so that two modules of one name don't reach each other's ops. */
     add_split(&line, "-shared -Wl,-Bsymbolic -lm");
+    line.temporary_folder = result->folder;
     return finish(start(&line, -1)) || complain("the C compiler could not link the module");
 }
 
 bool compile_module(const compile_job *job, compiled *result) {
     *result = (compiled){0};
-    if (!make_folder(result) || !generate(job, result->folder) ||
+    hold_interrupts();
+    if (!make_folder(result) || !generate(job, result) || !use_templates(result->depfile) ||
         !compile_sources(result->folder) || !link_objects(result))
         return false;
-    words headers = files_in(result->folder, "/include/*.h");
+    words headers = files_matching(result->folder, "/include/*.h");
     result->header = text_of("%s", headers.count ? headers.list[0] : "");
     free_words(&headers);
     return true;
@@ -189,4 +207,6 @@ void discard_compiled(compiled *result) {
     free(result->folder);
     free(result->module);
     free(result->header);
+    free(result->depfile);
+    release_interrupts();
 }

@@ -10,15 +10,15 @@ typedef struct compile_job {
     const char *name;           /* of the module; null for the first file's */
     const char *op;             /* the only one wanted, or null */
     const char *targets;        /* names, with commas between */
-    const char *depfile;        /* where to list the template files that were read, or null */
-    const char *depfile_target; /* what that says depends on them */
+    const char *depfile_target; /* what the depfile says depends on the templates, or null */
 } compile_job;
 
 typedef struct compiled {
-    char *folder, *module, *header;
+    char *folder, *module, *header, *depfile;
 } compiled;
 
-/* Complains if it fails. Either way, call discard_compiled afterwards. */
+/* Complains if it fails. Either way, call discard_compiled afterwards: interruptions wait
+ * for that. */
 bool compile_module(const compile_job *job, compiled *result);
 void discard_compiled(compiled *result);
 

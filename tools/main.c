@@ -1,11 +1,13 @@
 /* The wick command: choosing a subcommand, and reporting misuse. */
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "compile.h"
+#include "output.h"
 
 typedef struct command {
     const char *name;
@@ -53,7 +55,8 @@ static const command commands[] = {
      "IN OUT.gguf [OPS] --format FORMAT [--tensor GLOB=FORMAT]...\n"
      "                     [--fallback FORMAT] [--verbose | --quiet]\n"
      "  FORMAT is q4_k, q8_0 or another of `wick list`; f16, bf16, f32 or f64; or keep.\n"
-     "  --format is for the matrices. The first --tensor that matches a name overrides it.\n"
+     "  --format is for the weight matrices; the output weight gets at least q6_k.\n"
+     "  The first --tensor that matches a name overrides that.\n"
      "  --fallback is for rows that aren't whole blocks; the default has blocks of 32.\n"
      "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"},
     {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
@@ -113,6 +116,14 @@ long number_flag(const char *flag, long least, long most) {
     return number;
 }
 
+/* Only the commands that are there to run ops follow WICK_TRACE. */
+static bool prepare_trace(void) {
+    if (!lists("check,bench,run,quantize", running->name))
+        unsetenv("WICK_TRACE");
+    const char *path = getenv("WICK_TRACE");
+    return use_file(path && *path ? path : NULL, USE_TRACE);
+}
+
 static int dispatch(int argc, char **argv) {
     if (argc < 2)
         misuse("give a command");
@@ -127,13 +138,14 @@ static int dispatch(int argc, char **argv) {
     for (size_t i = 0; i < command_count; i++) {
         if (strcmp(argv[1], commands[i].name) == 0) {
             running = &commands[i];
-            return running->run(argc - 1, argv + 1);
+            return prepare_trace() ? running->run(argc - 1, argv + 1) : EXIT_FAILURE;
         }
     }
     misuse("there is no command '%s'", argv[1]);
 }
 
 int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); /* so that a file which outgrows its limit is only a failure */
     const int status = dispatch(argc, argv);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

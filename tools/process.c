@@ -3,13 +3,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "interrupt.h"
 
 static void add_owned(words *line, char *word) {
     char **longer = allocate(line->count + 2, sizeof *longer);
@@ -115,26 +119,66 @@ bool compiler_line(words *line) {
     return false;
 }
 
+/* A session of its own lets the child be killed with all that it starts, as a compiler does. */
+__attribute__((noreturn)) static void become(const words *line, int output, pid_t parent) {
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+    if (line->temporary_folder)
+        setenv("TMPDIR", line->temporary_folder, 1);
+    if (output < 0 || dup2(output, STDOUT_FILENO) >= 0)
+        execvp(line->list[0], line->list);
+    complain("cannot run %s: %s", line->list[0], strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
 pid_t start(words *line, int output) {
-    posix_spawn_file_actions_t actions;
-    pid_t process = -1;
+    signal(SIGCHLD, SIG_DFL);         /* if that is ignored, exit statuses are lost */
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that a killed child's children can be waited for */
     fflush(stdout);
-    posix_spawn_file_actions_init(&actions);
-    if (output >= 0)
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    const int problem = posix_spawnp(&process, line->list[0], &actions, NULL, line->list, environ);
-    if (problem)
-        complain("cannot run %s: %s", line->list[0], strerror(problem));
-    posix_spawn_file_actions_destroy(&actions);
+    const pid_t parent = getpid(), process = is_interrupted() ? -1 : fork();
+    if (process == 0)
+        become(line, output, parent);
+    if (process < 0)
+        complain("cannot run %s: %s", line->list[0], strerror(errno));
     free_words(line);
-    return problem ? -1 : process;
+    return process;
+}
+
+static bool wait_for(pid_t which, int *status) {
+    while (waitpid(which, status, 0) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
 }
 
 bool finish(pid_t process) {
     int status = 1;
-    while (process > 0 && waitpid(process, &status, 0) < 0 && errno == EINTR)
+    if (process < 0)
+        return false;
+    kill_if_interrupted(process);
+    wait_for(process, &status);
+    while (is_interrupted() && wait_for(-process, NULL))
         continue;
+    kill_if_interrupted(0);
     return status == 0;
+}
+
+words files_matching(const char *prefix, const char *pattern) {
+    char *whole = allocate(2 * strlen(prefix) + strlen(pattern) + 1, 1), *end = whole;
+    for (; *prefix; *end++ = *prefix++)
+        if (strchr("*?[\\", *prefix))
+            *end++ = '\\';
+    memcpy(end, pattern, strlen(pattern) + 1);
+    glob_t found = {0};
+    words files = {0};
+    glob(whole, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        add_word(&files, found.gl_pathv[i]);
+    globfree(&found);
+    free(whole);
+    return files;
 }
 
 char *read_all(int descriptor) {
@@ -160,6 +204,7 @@ char *capture(words *line) {
     }
     const pid_t process = start(line, ends[1]);
     close(ends[1]);
+    kill_if_interrupted(process);
     char *text = read_all(ends[0]);
     close(ends[0]);
     if (finish(process))

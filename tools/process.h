@@ -10,6 +10,7 @@
 typedef struct words {
     char **list; /* ends with null */
     size_t count;
+    const char *temporary_folder; /* its TMPDIR, if it would leave files when killed; or null */
 } words;
 
 void add_word(words *line, const char *word);
@@ -28,14 +29,17 @@ bool generator_line(words *line, const char *subcommand);
 bool compiler_line(words *line);
 
 /* Starts a command and frees its line; its stdout goes to `output` unless that is negative. Returns
- * -1 after complaining. */
+ * -1 after complaining. It does not outlive this process. */
 pid_t start(words *line, int output);
 
-/* Waits for a process from `start`, and returns whether it succeeded. */
+/* Waits for a process from `start`, and returns whether it succeeded. An interruption kills it. */
 bool finish(pid_t process);
 
 /* Runs a command and frees its line. Returns what it printed, or null if it failed. */
 char *capture(words *line);
+
+/* The paths that are a prefix, taken literally, and then a match of a pattern. */
+words files_matching(const char *prefix, const char *pattern);
 
 /* All that can be read from a descriptor, as a string. */
 char *read_all(int descriptor);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "compile.h"
+#include "output.h"
 
 extern const wick_op_notes wick_builtin_notes[];
 extern wick_decoder *const wick_builtin_decoders[];
@@ -16,7 +17,7 @@ bool is_file_argument(const char *argument) {
 }
 
 static bool load_module(const char *path, subject *opened) {
-    if (!succeeded(wick_module_load(path, &opened->module)))
+    if (!use_file(path, USE_INPUT) || !succeeded(wick_module_load(path, &opened->module)))
         return false;
     Dl_info where;
     void *library =
@@ -41,7 +42,7 @@ static bool is_module_file(const char *path) {
 static bool load_template(const char *path, const char *op, wick_target target, subject *opened) {
     char *files[] = {(char *)path};
     const char *targets = target == WICK_TARGET_PORTABLE ? "portable" : WICK_TARGETS;
-    const compile_job job = {files, 1, "user", op, targets, NULL, NULL};
+    const compile_job job = {files, 1, "user", op, targets, NULL};
     compiled built;
     const bool is_loaded = compile_module(&job, &built) && load_module(built.module, opened);
     discard_compiled(&built);

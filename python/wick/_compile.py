@@ -12,11 +12,11 @@ import hashlib
 import os
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from subprocess import DEVNULL, PIPE
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from wick import _core, get_target
 from wick.__main__ import COMMAND, PREFIX
@@ -24,6 +24,14 @@ from wick._core import Error, Op
 
 HOME = Path(PREFIX, "share", "wick")
 HOME_PARTS = ("gen", "templates", "kernels", "runtime/include")
+
+# A library cannot take over signals, so another process cleans up. It is told the id of each build
+# as that starts, and an empty line as it ends. Then it stops any, and removes its arguments.
+JANITOR = """
+while read -r line && [ "$line" != end ]; do build=$line; done
+[ -z "$build" ] || kill "$build"
+command -p rm -rf "$@"
+"""
 
 
 class Sources(NamedTuple):
@@ -93,11 +101,39 @@ def locked(path: Path) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_UN)
 
 
-@contextlib.contextmanager
-def workshop() -> Iterator[Path]:
+class Workshop:
     """A temporary folder, from which files can be renamed into the cache."""
-    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as folder:
-        yield Path(folder)
+
+    def __init__(self, folder: Path, janitor: IO[bytes]) -> None:
+        self.folder, self.janitor = folder, janitor
+
+    def run(self, *line: str | Path) -> str:
+        """Gives what a command says on stderr. If SIGCHLD is ignored, there is no status."""
+        with subprocess.Popen(line, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE) as child:
+            try:
+                self.janitor.write(b"%d\n" % child.pid)
+                return child.communicate()[1].decode(errors="replace").strip()
+            finally:
+                child.terminate()  # if it is still running, this lets it clean up
+                child.wait()
+                self.janitor.write(b"\n")
+
+
+@contextlib.contextmanager
+def workshop(lock: Path) -> Iterator[Workshop]:
+    """Holds a lock meanwhile. Nothing is left of either, even if this process is killed."""
+    folder = lock.with_name(f"partial-{os.urandom(8).hex()}")
+    line = ("/bin/sh", "-c", JANITOR, "janitor", folder, lock)
+    with subprocess.Popen(
+        line, bufsize=0, stdin=PIPE, stderr=DEVNULL, start_new_session=True
+    ) as janitor:
+        assert janitor.stdin
+        try:
+            with locked(lock):
+                folder.mkdir()
+                yield Workshop(folder, janitor.stdin)
+        finally:  # a forked child may have the pipe too, so closing it is not enough
+            janitor.stdin.write(b"end\n")
 
 
 @contextlib.contextmanager
@@ -108,15 +144,15 @@ def as_error() -> Iterator[None]:
         raise Error(f"compile: {error}") from error
 
 
-def build(root: Path, folder: Path) -> list[Path]:
-    """Makes folder/module.so, and lists the files that went into it."""
-    outputs = ("-o", folder / "module.so", "--depfile", folder / "module.d")
-    line = (COMMAND, "build", root, "--targets", "native", *outputs)
-    done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode != 0:
-        message = done.stderr.decode(errors="replace").strip()
-        raise Error(message or f"compile: `wick build` ended with status {done.returncode}")
-    rule = os.fsdecode((folder / "module.d").read_bytes()).removesuffix("\n")
+def build(root: Path, shop: Workshop) -> list[Path]:
+    """Makes module.so in the workshop, and lists the files that went into it."""
+    module, depfile = shop.folder / "module.so", shop.folder / "module.d"
+    depfile.unlink(missing_ok=True)  # it appears last, and only if all went well
+    outputs = ("-o", module, "--depfile", depfile)
+    message = shop.run(COMMAND, "build", root, "--targets", "native", *outputs)
+    if not depfile.exists():
+        raise Error(message or "compile: `wick build` was killed")
+    rule = os.fsdecode(depfile.read_bytes()).removesuffix("\n")
     words = re.split(r"(?<!\\) ", rule)[1:]
     return [Path(re.sub(r"\\([ #])|\$(\$)", r"\1\2", word)) for word in words]
 
@@ -166,22 +202,21 @@ def compile_file(path: str | os.PathLike[str]) -> Module:
 
         if module := cached():
             return module
-        with locked(listing.with_suffix(".lock")):
-            return cached() or build_file(root, listing)
+        with workshop(listing.with_suffix(".lock")) as shop:
+            return cached() or build_file(root, listing, shop)
 
 
-def build_file(root: Path, listing: Path) -> Module:
-    with workshop() as folder:
-        while True:  # until no file changes during the build, or the key might not be the module's
-            start = time.time()
-            required = build(root, folder)
-            sources = read_sources(root, required)
-            if not any(start <= path.stat().st_ctime <= time.time() for path in required):
-                break
-        names = (os.fsencode(os.path.relpath(path, root.parent)) for path in required)
-        (folder / "requires").write_bytes(b"\0".join(names))
-        keep(folder / "module.so", sources)
-        (folder / "requires").replace(listing)
+def build_file(root: Path, listing: Path, shop: Workshop) -> Module:
+    while True:  # until no file changes during the build, or the key might not be the module's
+        start = time.time()
+        required = build(root, shop)
+        sources = read_sources(root, required)
+        if not any(start <= path.stat().st_ctime <= time.time() for path in required):
+            break
+    names = (os.fsencode(os.path.relpath(path, root.parent)) for path in required)
+    (shop.folder / "requires").write_bytes(b"\0".join(names))
+    keep(shop.folder / "module.so", sources)
+    (shop.folder / "requires").replace(listing)
     return load(sources)
 
 
@@ -190,16 +225,15 @@ def module_of(sources: Sources) -> Module:
     with as_error():
         if module := load_if_built(sources):
             return module
-        with locked(entry(sources, ".lock")):
-            return load_if_built(sources) or build_sources(sources)
+        with workshop(entry(sources, ".lock")) as shop:
+            return load_if_built(sources) or build_sources(sources, shop)
 
 
-def build_sources(sources: Sources) -> Module:
-    with workshop() as folder:
-        for name, text in sources.files:
-            path = folder / "sources" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text)
-        build(folder / "sources" / sources.root, folder)
-        keep(folder / "module.so", sources)
+def build_sources(sources: Sources, shop: Workshop) -> Module:
+    for name, text in sources.files:
+        path = shop.folder / "sources" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text)
+    build(shop.folder / "sources" / sources.root, shop)
+    keep(shop.folder / "module.so", sources)
     return load(sources)

@@ -165,6 +165,13 @@ describe("wick build", function()
     assert.equal("/* mine */\n", harness.read(folder .. "/a.h"))
   end)
 
+  it("keeps what wick emit wrote, though that is Wick's", function()
+    local folder = harness.folder(finally, { ["a.lua"] = plus(1) })
+    harness.must("cd %s && " .. wick .. " emit a.lua --target portable >a.h", folder)
+    local command = "cd %s && " .. wick .. " build a.lua -o a.so --targets portable"
+    assert(holds(harness.run(command, folder), "a.h was not made by Wick as a header"))
+  end)
+
   it("names a missing Lua or C compiler", function()
     local folder = harness.folder(finally, { ["a.lua"] = plus(1) })
     local function without(variables)

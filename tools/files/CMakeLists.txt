@@ -12,7 +12,7 @@ find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 # It words its messages and checks its structs with the runtime's code, which that doesn't export.
-add_library(wick_files SHARED ${sources} ${PROJECT_SOURCE_DIR}/runtime/src/error.c)
+add_library(wick_files SHARED ${sources} ../common/draft.c ${PROJECT_SOURCE_DIR}/runtime/src/error.c)
 add_library(wick::files ALIAS wick_files)
 set_target_properties(wick_files PROPERTIES
   OUTPUT_NAME wick-files EXPORT_NAME files C_VISIBILITY_PRESET hidden

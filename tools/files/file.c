@@ -64,6 +64,7 @@ void wick_file_close(wick_file *file) {
     }
     free(file->entries);
     free(file->metadata);
+    json_decref(file->paths);
     json_decref(file->entry_indices);
     json_decref(file->metadata_indices);
     pthread_mutex_destroy(&file->lock);
@@ -171,6 +172,10 @@ wick_status blame_path(const char *path, wick_status status) {
 wick_status wick_file_describe(const wick_file *file, wick_file_info *info) {
     WICK_NEED(file);
     return wick_write_sized(__func__, info, &file->info, sizeof *info);
+}
+
+const char *wick_file_path(const wick_file *file, size_t index) {
+    return file ? json_string_value(json_array_get(file->paths, index)) : NULL;
 }
 
 static wick_status check_index(const char *who, size_t index, size_t count) {

@@ -41,6 +41,8 @@ typedef struct entry {
     const uint8_t *stored; /* its elements; null in an archive */
     bool is_mapped, is_big_endian;
     size_t member, member_header; /* its index in an archive, and the bytes before its elements */
+    uint32_t gguf_type;
+    size_t room; /* in GGUF, its bytes; or if its type is unknown, those up to the next tensor */
     void *copy;
 } entry;
 
@@ -55,6 +57,7 @@ struct wick_file {
     wick_file_info info;
     wick_file_options options;
     const char *path; /* null for a file in memory */
+    json_t *paths;    /* of all that were read, in order */
     entry *entries;
     wick_metadata *metadata;
     json_t *entry_indices, *metadata_indices; /* by name */

@@ -14,6 +14,8 @@ enum {
 /* Where a tensor's data is, until the end of the header shows where that counts from. */
 typedef struct place {
     uint64_t offset, bytes;
+    size_t index;    /* of its entry */
+    bool is_unsized; /* it has elements, but of a type whose size is unknown */
 } place;
 
 /* Each of these moves past what it reads. `rest` is what is left of the file. */
@@ -173,7 +175,10 @@ static wick_status take_tensor(wick_file *file, span *rest, place *data) {
     WICK_TRY(take(rest, &type, sizeof type));
     WICK_TRY(take(rest, &data->offset, sizeof data->offset));
     WICK_TRY(type_tensor(file, tensor, type, rank, shape));
-    data->bytes = tensor->info.bytes;
+    tensor->gguf_type = type;
+    tensor->room = data->bytes = tensor->info.bytes;
+    data->index = file->info.tensor_count - 1;
+    data->is_unsized = data->bytes == 0 && wick_element_count(&tensor->info.tensor) > 0;
     return WICK_OK;
 }
 
@@ -206,6 +211,15 @@ static wick_status check_apart(place *places, size_t count) {
     return WICK_OK;
 }
 
+/* `places` are in order of their offsets. */
+static void size_unknown(wick_file *file, const place *places, size_t count, uint64_t end) {
+    for (uint64_t next = end; count-- > 0; next = places[count].offset) {
+        end = places[count].offset < next ? next : end;
+        if (places[count].is_unsized)
+            file->entries[places[count].index].room = end - places[count].offset;
+    }
+}
+
 static wick_status take_tensors(wick_file *file, span content, span rest, size_t count,
                                 size_t alignment) {
     const size_t first = file->info.tensor_count;
@@ -219,7 +233,9 @@ static wick_status take_tensors(wick_file *file, span content, span rest, size_t
     const span data = {content.data + content.bytes - data_bytes, data_bytes};
     for (size_t i = 0; i < count; i++)
         WICK_TRY(place_tensor(&file->entries[first + i], places[i], data, alignment));
-    return check_apart(places, count);
+    WICK_TRY(check_apart(places, count));
+    size_unknown(file, places, count, data.bytes);
+    return WICK_OK;
 }
 
 static wick_status take_version(wick_file *file, span *rest) {

@@ -43,6 +43,8 @@ static wick_status read_stream(wick_file *file, int descriptor, span *content) {
 
 wick_status map_path(wick_file *file, const char *path, span *content) {
     struct stat about;
+    if (json_array_append_new(file->paths, json_string_nocheck(path)) != 0)
+        return no_memory();
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (descriptor < 0)
         return bad_file("%s", strerror(errno));
@@ -120,10 +122,12 @@ static wick_status open_file(const char *who, const char *path, span content,
         return blame_path(path, no_memory());
     *file = (wick_file){.info.type = chosen.type,
                         .options = chosen,
+                        .paths = json_array(),
                         .entry_indices = json_object(),
                         .metadata_indices = json_object()};
     pthread_mutex_init(&file->lock, NULL);
-    const wick_status status = !file->entry_indices || !file->metadata_indices ? no_memory()
+    const wick_status status = !file->paths || !file->entry_indices || !file->metadata_indices
+                                   ? no_memory()
                                : path ? read_path(file, path)
                                       : read_content(file, content, false);
     const wick_status blamed = blame_path(file->path ? file->path : path, status);

@@ -57,7 +57,8 @@ static wick_status check_tensors(const wick_file_contents *contents, json_t *see
     for (size_t i = 0; i < contents->tensor_count; i++) {
         const char *name = contents->names ? contents->names[i] : "array";
         WICK_TRY(check_new(seen, "name", name));
-        WICK_TRY(check_tensor(contents->type, name, &contents->tensors[i]));
+        if (!copied_entry(contents, i))
+            WICK_TRY(check_tensor(contents->type, name, &contents->tensors[i]));
     }
     return WICK_OK;
 }
@@ -93,25 +94,19 @@ static wick_status copy_metadata(wick_file_contents *contents, wick_metadata *it
     return WICK_OK;
 }
 
-static wick_status write_one(const char *path, const wick_file_contents *contents) {
+static wick_status write_one(output **list, const char *path, const wick_file_contents *contents) {
     static wick_status (*const writers[])(output *, const wick_file_contents *) = {
         [WICK_FILE_NPY] = write_npy,
         [WICK_FILE_NPZ] = write_npz,
         [WICK_FILE_SAFETENSORS] = write_safetensors,
         [WICK_FILE_GGUF] = write_gguf};
-    output out;
-    wick_status status = begin_output(path, &out);
-    if (status == WICK_OK)
-        status = writers[contents->type](&out, contents);
-    if (status == WICK_OK)
-        status = finish_output(&out);
-    if (status == WICK_OK)
-        status = commit_output(&out);
-    discard_output(&out);
-    return status;
+    output *out;
+    WICK_TRY(begin_output(path, contents, list, &out));
+    WICK_TRY(writers[contents->type](out, contents));
+    return finish_output(out);
 }
 
-static wick_status write_checked(const char *path, wick_file_contents contents,
+static wick_status write_checked(output **list, const char *path, wick_file_contents contents,
                                  wick_metadata *items, json_t *seen) {
     contents.type = contents.type ? contents.type : wick_file_type_of_path(path);
     if (!wick_file_type_name(contents.type))
@@ -121,19 +116,37 @@ static wick_status write_checked(const char *path, wick_file_contents contents,
     json_object_clear(seen);
     WICK_TRY(copy_metadata(&contents, items, seen));
     return contents.type == WICK_FILE_SAFETENSORS && has_ending(path, INDEX_ENDING)
-               ? write_shards(path, &contents)
-               : write_one(path, &contents);
+               ? write_shards(list, path, &contents)
+               : write_one(list, path, &contents);
 }
 
-wick_status wick_file_write(const char *path, const wick_file_contents *contents) {
+static wick_status draft_file(output **list, const char *path, const wick_file_contents *contents) {
+    static const char who[] = "wick_file_write";
     wick_file_contents ours;
-    WICK_NEED(path);
-    WICK_TRY(wick_read_sized(__func__, &ours, sizeof ours, contents));
+    if (!path)
+        return bad_contents("%s: path is null", who);
+    WICK_TRY(wick_read_sized(who, &ours, sizeof ours, contents));
     errno = 0;
     wick_metadata *items = calloc(ours.metadata_count ? ours.metadata_count : 1, sizeof *items);
     json_t *seen = json_object();
-    const wick_status status = items && seen ? write_checked(path, ours, items, seen) : no_memory();
+    const wick_status status =
+        items && seen ? write_checked(list, path, ours, items, seen) : no_memory();
     json_decref(seen);
     free(items);
     return blame_path(path, status);
+}
+
+wick_status wick_file_write_several(const char *const *paths,
+                                    const wick_file_contents *const *contents, size_t count) {
+    WICK_NEED(paths);
+    WICK_NEED(contents);
+    output *list = NULL;
+    wick_status status = WICK_OK;
+    for (size_t i = 0; status == WICK_OK && i < count; i++)
+        status = draft_file(&list, paths[i], contents[i]);
+    return end_outputs(list, status);
+}
+
+wick_status wick_file_write(const char *path, const wick_file_contents *contents) {
+    return wick_file_write_several(&path, &contents, 1);
 }

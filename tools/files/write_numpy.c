@@ -72,9 +72,9 @@ static zip_int64_t serve_archive(void *state, void *data, zip_uint64_t bytes,
     case ZIP_SOURCE_WRITE: put(out, data, bytes); return out->error ? -1 : (zip_int64_t)bytes;
     case ZIP_SOURCE_TELL_WRITE: return (zip_int64_t)out->position;
     case ZIP_SOURCE_SEEK_WRITE:
-        if (!out->error && fseeko(out->stream, seek->offset, seek->whence) != 0)
+        if (!out->error && fseeko(out->file.stream, seek->offset, seek->whence) != 0)
             out->error = errno;
-        out->position = (size_t)ftello(out->stream);
+        out->position = (size_t)ftello(out->file.stream);
         return out->error ? -1 : 0;
     default: return 0;
     }

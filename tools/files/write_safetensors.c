@@ -118,10 +118,11 @@ static range shard_from(const wick_file_contents *contents, size_t first) {
     return part;
 }
 
-static wick_status write_shard(output *out, const char *path, const wick_file_contents *contents,
+static wick_status write_shard(output **list, const char *path, const wick_file_contents *contents,
                                range part, json_t *map) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    WICK_TRY(begin_output(path, out));
+    output *out;
+    WICK_TRY(begin_output(path, contents, list, &out));
     WICK_TRY(write_range(out, contents, part));
     for (size_t i = part.first; i < part.end; i++)
         if (json_object_set_new(map, contents->names[i], json_string(name)) != 0)
@@ -129,12 +130,13 @@ static wick_status write_shard(output *out, const char *path, const wick_file_co
     return finish_output(out);
 }
 
-static wick_status write_index(output *out, const char *path, const wick_file_contents *contents,
+static wick_status write_index(output **list, const char *path, const wick_file_contents *contents,
                                json_t *map) {
     json_int_t total = 0;
     for (size_t i = 0; i < contents->tensor_count; i++)
         total += (json_int_t)stored_bytes(&contents->tensors[i]);
-    WICK_TRY(begin_output(path, out));
+    output *out;
+    WICK_TRY(begin_output(path, contents, list, &out));
     json_t *index = json_pack("{s:{s:I}, s:O}", "metadata", "total_size", total, "weight_map", map);
     char *text = index ? dump(index, JSON_INDENT(2)) : NULL;
     json_decref(index);
@@ -146,8 +148,7 @@ static wick_status write_index(output *out, const char *path, const wick_file_co
     return finish_output(out);
 }
 
-/* `outputs` is the shards, then the index. None takes its name until all are on the disk. */
-static wick_status write_all(output *outputs, size_t count, const char *path,
+static wick_status write_all(output **list, size_t count, const char *path,
                              const wick_file_contents *contents, json_t *map) {
     const int stem = (int)(strlen(path) - strlen(INDEX_ENDING));
     range part = {0, 0};
@@ -156,27 +157,19 @@ static wick_status write_all(output *outputs, size_t count, const char *path,
         if (asprintf(&shard, "%.*s-%05zu-of-%05zu.safetensors", stem, path, i + 1, count) < 0)
             return no_memory();
         part = shard_from(contents, part.end);
-        const wick_status status = write_shard(&outputs[i], shard, contents, part, map);
+        const wick_status status = write_shard(list, shard, contents, part, map);
         free(shard);
         WICK_TRY(status);
     }
-    WICK_TRY(write_index(&outputs[count], path, contents, map));
-    for (size_t i = 0; i <= count; i++)
-        WICK_TRY(commit_output(&outputs[i]));
-    return WICK_OK;
+    return write_index(list, path, contents, map);
 }
 
-wick_status write_shards(const char *path, const wick_file_contents *contents) {
+wick_status write_shards(output **list, const char *path, const wick_file_contents *contents) {
     size_t count = 0;
     for (size_t first = 0; first < contents->tensor_count; count++)
         first = shard_from(contents, first).end;
-    output *outputs = calloc(count + 1, sizeof *outputs);
     json_t *map = json_object();
-    const wick_status status =
-        outputs && map ? write_all(outputs, count, path, contents, map) : no_memory();
-    for (size_t i = 0; outputs && i <= count; i++)
-        discard_output(&outputs[i]);
-    free(outputs);
+    const wick_status status = map ? write_all(list, count, path, contents, map) : no_memory();
     json_decref(map);
     return status;
 }

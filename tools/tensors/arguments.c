@@ -1,9 +1,10 @@
 /* The files that a command line names. */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "interrupt.h"
+#include "output.h"
 #include "tensors.h"
 
 /* A tensor's name may end in anything. */
@@ -45,17 +46,44 @@ static char *split_path(const char *word, const char **name) {
     return path;
 }
 
+bool open_input(const char *path, const wick_module *module, wick_file **file) {
+    bool is_open =
+        succeeded(wick_file_open(path, WICK_OPTIONS(wick_file_options, .module = module), file));
+    for (size_t i = 0; is_open && wick_file_path(*file, i); i++)
+        is_open = use_file(wick_file_path(*file, i), i == 0 ? USE_REPLACEABLE : USE_INPUT);
+    if (!is_open) {
+        wick_file_close(*file);
+        *file = NULL;
+    }
+    return is_open;
+}
+
 bool open_named(const char *word, const wick_module *module, wick_file **file, const char **name) {
     char *path = split_path(word, name);
-    const bool is_open = succeeded(wick_file_open(
-        path_exists(path) ? path : word, WICK_OPTIONS(wick_file_options, .module = module), file));
+    const bool is_open = open_input(path_exists(path) ? path : word, module, file);
     free(path);
     return is_open;
 }
 
-wick_status write_tensors(const char *path, const wick_file_contents *contents) {
-    signal(SIGXFSZ, SIG_IGN);
-    return wick_file_write(path, contents);
+static bool is_cancelled(void *state) {
+    (void)state;
+    return is_interrupted();
+}
+
+wick_status write_tensors(const char *const *paths, wick_file_contents *contents, size_t count) {
+    const wick_file_contents *each[WICK_MAX_OPERANDS];
+    bool has_drafts = false;
+    for (size_t i = 0; i < count; i++) {
+        has_drafts |= !is_stream(paths[i]);
+        contents[i].is_cancelled = is_cancelled;
+        each[i] = &contents[i];
+    }
+    if (has_drafts)
+        hold_interrupts();
+    const wick_status status = wick_file_write_several(paths, each, count);
+    if (has_drafts)
+        release_interrupts();
+    return status;
 }
 
 wick_file_info describe_file(const wick_file *file) {
@@ -74,4 +102,12 @@ wick_metadata describe_item(const wick_file *file, size_t index) {
     wick_metadata item = {.size = sizeof item};
     wick_file_metadata(file, index, &item);
     return item;
+}
+
+wick_metadata *list_items(const wick_file *file, size_t spare) {
+    const size_t count = describe_file(file).metadata_count;
+    wick_metadata *items = allocate(count + spare, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = describe_item(file, i);
+    return items;
 }

@@ -13,11 +13,23 @@ static const struct {
                   {"iq4_nl", 25}, {"iq4_xs", 30}, {"bf16", 32}, {"mxfp4", 38}};
 static const uint32_t quantization_version = 2;
 
+/* The output weight has a format of its own, and may be most of a small model. */
+static size_t counted_elements(const change *tensor) {
+    return tensor->role == ROLE_OUTPUT ? 1 : (size_t)wick_element_count(&tensor->from.tensor);
+}
+
+static bool is_unchanged(const change *changes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!is_same_type(changes[i].to, type_of(&changes[i].from.tensor)))
+            return false;
+    return true;
+}
+
 static size_t elements_in(element_type type, const change *changes, size_t count) {
     size_t elements = 0;
     for (size_t i = 0; i < count; i++)
         if (is_same_type(changes[i].to, type))
-            elements += (size_t)wick_element_count(&changes[i].from.tensor);
+            elements += counted_elements(&changes[i]);
     return elements;
 }
 
@@ -26,7 +38,7 @@ static const uint32_t *file_type_of(const change *changes, size_t count) {
     const uint32_t *found = NULL;
     size_t most = 0, others = 0;
     for (size_t i = 0; i < count; i++)
-        others += (size_t)wick_element_count(&changes[i].from.tensor);
+        others += counted_elements(&changes[i]);
     for (size_t i = 0; i < sizeof file_types / sizeof *file_types; i++) {
         element_type type;
         const size_t elements =
@@ -60,12 +72,12 @@ static void set_number(wick_metadata *items, size_t *count, const char *key,
 wick_metadata *carry_metadata(const wick_file *file, const change *changes, size_t *count) {
     static const char *const split_keys[] = {"split.no", "split.count", "split.tensors.count"};
     const wick_file_info info = describe_file(file);
-    wick_metadata *items = allocate(info.metadata_count + 2, sizeof *items);
-    for (*count = 0; *count < info.metadata_count; ++*count)
-        items[*count] = describe_item(file, *count);
+    wick_metadata *items = list_items(file, 2);
+    *count = info.metadata_count;
     for (size_t i = 0; info.shard_count > 1 && i < sizeof split_keys / sizeof *split_keys; i++)
         set_number(items, count, split_keys[i], NULL);
-    set_number(items, count, "general.file_type", file_type_of(changes, info.tensor_count));
+    if (info.type != WICK_FILE_GGUF || !is_unchanged(changes, info.tensor_count))
+        set_number(items, count, "general.file_type", file_type_of(changes, info.tensor_count));
     set_number(items, count, "general.quantization_version", &quantization_version);
     return items;
 }

@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/element.h"
 #include "common/view.h"
+#include "interrupt.h"
+#include "output.h"
 
 enum {
     BAND_ELEMENTS =
@@ -86,7 +89,7 @@ static wick_status convert_rows(job *run, const wick_tensor *from, const wick_te
     const int64_t rows = wick_element_count(from) / length, most = BAND_ELEMENTS / length + 1;
     float *floats = allocate(2 * (size_t)((rows < most ? rows : most) * length), sizeof *floats);
     wick_status status = WICK_OK;
-    for (int64_t first = 0; status == WICK_OK && first < rows; first += most) {
+    for (int64_t first = 0; status == WICK_OK && first < rows && !is_interrupted(); first += most) {
         const int64_t count = rows - first < most ? rows - first : most;
         const wick_tensor source = band_of(from, length, first, count);
         const wick_tensor result = band_of(to, length, first, count);
@@ -137,6 +140,9 @@ static bool write_output(job *run, const char *path, size_t count) {
         change *tensor = &run->changes[i];
         const wick_tensor *x = &tensor->from.tensor;
         names[i] = tensor->from.name;
+        tensor->bytes = tensor->from.bytes;
+        if (tensor->from.problem) /* it is declared with no dtype, and so is copied */
+            continue;
         view_as(tensor->to, NULL, x->rank, x->shape, &tensors[i]);
         tensor->bytes = extent_of(&tensors[i]).bytes;
         run->total += (double)wick_element_count(x);
@@ -147,10 +153,11 @@ static bool write_output(job *run, const char *path, size_t count) {
                                    .tensors = tensors,
                                    .tensor_count = count,
                                    .fetch = fetch,
-                                   .state = run};
+                                   .state = run,
+                                   .source = run->file};
     wick_metadata *items = carry_metadata(run->file, run->changes, &contents.metadata_count);
     contents.metadata = items;
-    const wick_status status = write_tensors(path, &contents);
+    const wick_status status = write_tensors(&path, &contents, 1);
     if (run->has_bar)
         fprintf(stderr, "\r%*s\r", BAR_COLUMNS + (int)strlen("[] 100%"), "");
     free(items);
@@ -161,14 +168,11 @@ static bool write_output(job *run, const char *path, size_t count) {
 
 static bool quantize(job *run, policy *choices, const char *path) {
     const size_t count = describe_file(run->file).tensor_count;
-    wick_metadata item = {.size = sizeof item};
-    choices->is_model = describe_file(run->file).type == WICK_FILE_GGUF &&
-                        !wick_file_find_metadata(run->file, "general.architecture", &item);
     run->changes = allocate(count, sizeof *run->changes);
     for (size_t i = 0; i < count; i++)
         run->changes[i].from = describe_tensor(run->file, i);
     const bool is_written =
-        choose_types(choices, run->changes, count) && write_output(run, path, count);
+        choose_types(choices, run->file, run->changes, count) && write_output(run, path, count);
     if (is_written && !run->is_quiet)
         print_summary(run->changes, count, run->is_verbose);
     free(run->result);
@@ -200,6 +204,12 @@ static void read_policy(policy *choices, const wick_module *module, const char *
     }
 }
 
+static bool is_standard_output(const char *path) {
+    struct stat named, standard;
+    return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           named.st_dev == standard.st_dev && named.st_ino == standard.st_ino;
+}
+
 static bool read_arguments(int argc, char **argv, job *run, policy *choices) {
     static const struct option flags[] = {
         {"format", required_argument, NULL, 'f'},   {"tensor", required_argument, NULL, 't'},
@@ -225,8 +235,13 @@ static bool read_arguments(int argc, char **argv, job *run, policy *choices) {
         misuse("the output is GGUF, so it must not be named as .%s", wick_file_type_name(type));
     read_policy(choices, module, format, fallback);
     run->has_bar = !run->is_quiet && isatty(STDERR_FILENO);
-    return succeeded(
-        wick_file_open(paths[0], WICK_OPTIONS(wick_file_options, .module = module), &run->file));
+    run->is_quiet |= is_standard_output(paths[1]); /* the summary would land in the file */
+    if (!open_input(paths[0], module, &run->file))
+        return false;
+    /* Only the very same words may ask for a file of another type to become GGUF. */
+    if (describe_file(run->file).type != WICK_FILE_GGUF && strcmp(paths[0], paths[1]) != 0)
+        use_file(wick_file_path(run->file, 0), USE_INPUT);
+    return use_file(paths[1], USE_OUTPUT);
 }
 
 int quantize_command(int argc, char **argv) {

@@ -7,13 +7,13 @@
 #include "common/element.h"
 #include "common/phrase.h"
 #include "common/view.h"
+#include "output.h"
 #include "tensors.h"
 
 /* What an input was given as, and what it holds on to. */
 typedef struct input {
     char *word;        /* without its @TYPE */
     element_type type; /* of no dtype if none was asked for */
-    wick_file *file;
     void *converted;
     wick_word number;
 } input;
@@ -21,9 +21,11 @@ typedef struct input {
 typedef struct job {
     phrase call;
     input inputs[WICK_MAX_OPERANDS];
+    named_tensor sources[WICK_MAX_OPERANDS];
     void *results[WICK_MAX_OPERANDS];
     const char *paths[WICK_MAX_OPERANDS], *outs[WICK_MAX_OPERANDS], *format;
     int path_count, out_count;
+    wick_file_contents files[WICK_MAX_OPERANDS]; /* what goes to each path */
     wick_file_type type;
     bool is_whole;
 } job;
@@ -66,14 +68,15 @@ static bool read_input(job *run, const char *word) {
         return false;
     input *given = &run->inputs[index];
     wick_tensor *x = &run->call.inputs[index];
-    const char *name, *at = find_conversion(word);
+    named_tensor *source = &run->sources[index];
+    const char *at = find_conversion(word);
     if (at && at[1] && !find_type(run->call.module, at + 1, &given->type))
         return complain("%s: %s", word, wick_error_message());
     given->word = text_of("%.*s", (int)(at ? (size_t)(at - word) : strlen(word)), word);
     if (read_number(given->word, &(long double){0}))
         return true;
-    if (!open_named(given->word, run->call.module, &given->file, &name) ||
-        !succeeded(wick_file_tensor(given->file, name, x)))
+    if (!open_named(given->word, run->call.module, &source->file, &source->name) ||
+        !succeeded(wick_file_tensor(source->file, source->name, x)))
         return false;
     if (!given->type.dtype || is_same_type(given->type, type_of(x)))
         return true;
@@ -86,7 +89,7 @@ static bool read_input(job *run, const char *word) {
 /* That of the first tensor that is not a condition. */
 static wick_dtype usual_dtype(const job *run) {
     for (int i = 0; i < run->call.input_count; i++)
-        if (run->inputs[i].file && run->call.inputs[i].dtype != WICK_BOOL)
+        if (run->sources[i].file && run->call.inputs[i].dtype != WICK_BOOL)
             return run->call.inputs[i].dtype;
     return WICK_F32;
 }
@@ -140,7 +143,7 @@ static bool read_call(job *run, char *const *words) {
     }
     for (int i = 0; is_read && i < call->input_count; i++) {
         input *given = &run->inputs[i];
-        if (given->word && !given->file)
+        if (given->word && !run->sources[i].file)
             is_read = place_number(given, given->type.dtype ? given->type.dtype : usual_dtype(run),
                                    &call->inputs[i]);
     }
@@ -150,34 +153,45 @@ static bool read_call(job *run, char *const *words) {
            (finish_phrase(call) || complain("%s", call->problem));
 }
 
-static bool give_results(const job *run, const char *const *names, size_t count) {
-    const size_t each = run->path_count == 1 ? count : 1;
-    bool is_given = true;
-    for (size_t i = 0; is_given && i < count; i += each) {
-        const wick_file_contents contents = {.size = sizeof contents,
+static bool prepare_files(job *run, const char *const *names, size_t count) {
+    bool is_safe = true;
+    for (int i = 0; is_safe && i < run->path_count; i++) {
+        run->files[i] = (wick_file_contents){.size = sizeof *run->files,
                                              .type = run->type,
                                              .names = names + i,
                                              .tensors = run->call.outputs + i,
-                                             .tensor_count = each};
-        is_given = run->path_count ? succeeded(write_tensors(run->paths[i], &contents))
-                                   : print_tensor(names[i], contents.tensors, run->is_whole);
+                                             .tensor_count = run->path_count == 1 ? count : 1};
+        is_safe =
+            prepare_to_replace(run->paths[i], run->sources, WICK_MAX_OPERANDS, &run->files[i]);
     }
-    return is_given;
+    return is_safe;
+}
+
+static bool give_results(job *run, const char *const *names, size_t count) {
+    if (run->path_count > 0)
+        return succeeded(write_tensors(run->paths, run->files, (size_t)run->path_count));
+    bool is_printed = true;
+    for (size_t i = 0; is_printed && i < count; i++)
+        is_printed = print_tensor(names[i], &run->call.outputs[i], run->is_whole);
+    return is_printed;
 }
 
 static bool call_op(job *run) {
     phrase *call = &run->call;
     const wick_op_info op = describe_op(call->op);
+    const char *const *names = op.operand_names + op.input_count;
     if (run->path_count > 1 && run->path_count != op.output_count)
         return complain("%s has %s, but -o is given %d times", op.name,
                         format_count((size_t)op.output_count, "output").text, run->path_count);
+    if (!prepare_files(run, names, (size_t)op.output_count))
+        return false;
     for (int i = 0; i < op.output_count; i++) {
         const extent memory = extent_of(&call->outputs[i]);
         run->results[i] = allocate(memory.bytes, 1);
         call->outputs[i].data = (char *)run->results[i] + memory.first;
     }
     return succeeded(wick_call(NULL, call->op, &call->args)) &&
-           give_results(run, op.operand_names + op.input_count, (size_t)op.output_count);
+           give_results(run, names, (size_t)op.output_count);
 }
 
 static wick_file_type type_flag(void) {
@@ -194,9 +208,8 @@ static void check_paths(const job *run) {
         const char *path = run->paths[i];
         if (!run->type && !wick_file_type_of_path(path))
             misuse("%s must end in .npy, .npz, .safetensors or .gguf; or give --type", path);
-        for (int earlier = 0; earlier < i; earlier++)
-            if (strcmp(path, run->paths[earlier]) == 0)
-                misuse("-o %s is given twice", path);
+        if (!use_file(path, USE_OUTPUT))
+            exit(EXIT_USAGE);
     }
 }
 
@@ -235,7 +248,8 @@ static char **shield_numbers(int argc, char *const *argv, char **copies) {
 
 static void release_job(job *run) {
     for (int i = 0; i < WICK_MAX_OPERANDS; i++) {
-        wick_file_close(run->inputs[i].file);
+        wick_file_close(run->sources[i].file);
+        free((void *)run->files[i].metadata);
         free(run->inputs[i].word);
         free(run->inputs[i].converted);
         free(run->results[i]);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "quantize.h"
 
@@ -41,7 +42,8 @@ static void print_row(const char *from, const char *to, const tally *sum) {
 
 static void print_group(const tally *group, const char *name) {
     const change *first = group->first;
-    print_row(first->from.type, type_name(first->to), group);
+    print_row(first->from.type, first->from.problem ? first->from.type : type_name(first->to),
+              group);
     if (name) {
         fputs("  ", stdout);
         print_name(name);
@@ -53,8 +55,8 @@ static void print_group(const tally *group, const char *name) {
 }
 
 static bool are_alike(const change *a, const change *b) {
-    return is_same_type(type_of(&a->from.tensor), type_of(&b->from.tensor)) &&
-           is_same_type(a->to, b->to) && is_same_type(a->wanted, b->wanted);
+    return strcmp(a->from.type, b->from.type) == 0 && is_same_type(a->to, b->to) &&
+           is_same_type(a->wanted, b->wanted);
 }
 
 void print_summary(const change *changes, size_t count, bool is_verbose) {

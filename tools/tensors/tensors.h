@@ -12,18 +12,37 @@
  * module is null if there is none. */
 bool take_module(char **words, const wick_module **module);
 
+/* Opens a file, and notes that the command uses it and its shards. */
+bool open_input(const char *path, const wick_module *module, wick_file **file);
+
 /* Opens FILE or FILE:TENSOR. The name is null if the word has none. */
 bool open_named(const char *word, const wick_module *module, wick_file **file, const char **name);
 
 bool path_exists(const char *path);
 
-/* Writes a file. One that outgrows the process's limit is a failure, not a signal. */
-wick_status write_tensors(const char *path, const wick_file_contents *contents);
+/* Writes all of some files, or none, even if the command is interrupted. */
+wick_status write_tensors(const char *const *paths, wick_file_contents *contents, size_t count);
 
 /* The library's answers about indices that are known to be valid. */
 wick_file_info describe_file(const wick_file *file);
 wick_file_tensor_info describe_tensor(const wick_file *file, size_t index);
 wick_metadata describe_item(const wick_file *file, size_t index);
+
+/* All of a file's metadata, with room for some more. Free it after use. */
+wick_metadata *list_items(const wick_file *file, size_t spare);
+
+/* replace.c */
+
+/* An input as the user named it. The name is null for a file's only tensor. */
+typedef struct named_tensor {
+    wick_file *file; /* null if the input is from no file */
+    const char *name;
+} named_tensor;
+
+/* Checks that writing `path` loses nothing that the user has not named. If it is one of the inputs,
+ * the contents get its metadata, which is to be freed. */
+bool prepare_to_replace(const char *path, const named_tensor *inputs, size_t count,
+                        wick_file_contents *contents);
 
 /* convert.c */
 

@@ -1,8 +1,10 @@
 /* wick trace: choosing what to do with the files. */
 #include "commands.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+
+#include "output.h"
 
 static const struct part {
     const char *name;
@@ -13,12 +15,10 @@ static const struct part {
 };
 
 void refuse_to_replace(const char *output, char *const *inputs) {
-    struct stat old, input;
-    if (!output || stat(output, &old) != 0 || !S_ISREG(old.st_mode))
-        return;
     for (; *inputs; inputs++)
-        if (stat(*inputs, &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
-            misuse("the output would replace the input %s", *inputs);
+        use_file(*inputs, USE_INPUT);
+    if (!use_file(output, USE_OUTPUT))
+        exit(EXIT_USAGE);
 }
 
 int trace_command(int argc, char **argv) {

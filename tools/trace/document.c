@@ -84,7 +84,7 @@ document_kind kind_of_path(const char *path, document_kind otherwise) {
 
 bool open_document(const char *path, document_kind kind, const char *title, document *doc) {
     doc->kind = kind;
-    if (!open_output(path, &doc->out))
+    if (!open_output(path, 0666, &doc->out))
         return false;
     title = shown(doc, title);
     if (kind == DOCUMENT_PAGE)
@@ -97,7 +97,7 @@ bool open_document(const char *path, document_kind kind, const char *title, docu
 bool close_document(document *doc) {
     if (doc->kind == DOCUMENT_PAGE)
         fputs("</html>\n", doc->out.file);
-    return close_output(&doc->out);
+    return close_outputs(&doc->out, 1, true);
 }
 
 void put_heading(document *doc, const char *text) {

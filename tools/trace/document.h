@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "common/output.h"
+#include "output.h"
 
 typedef enum document_kind {
     DOCUMENT_TEXT,

@@ -4,7 +4,7 @@
 
 #include "catalog.h"
 #include "commands.h"
-#include "common/output.h"
+#include "output.h"
 #include "read.h"
 
 /* A pack needs any one kernel of its op that takes its kind of weight, and names the first. That
@@ -121,8 +121,8 @@ int manifest_command(int argc, char **argv) {
         if (!read_file(argv[i], &list))
             return EXIT_FAILURE;
     output_file out;
-    if (!open_output(path, &out))
+    if (!open_output(path, 0666, &out))
         return EXIT_FAILURE;
     print_manifest(out.file, &list);
-    return close_output(&out) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return close_outputs(&out, 1, true) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

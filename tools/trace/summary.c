@@ -60,6 +60,7 @@ static int report(int argc, char **argv, document_kind usual) {
         misuse("give a trace");
     if (usual == DOCUMENT_PAGE && !asked.output && isatty(STDOUT_FILENO))
         misuse("give -o PAGE.html");
+    use_file(asked.ceilings, USE_INPUT);
     refuse_to_replace(asked.output, argv + optind);
     asked.kind = kind_of_path(asked.output, usual);
     return read_files(&asked, argv + optind, argc - optind) && write_report(&asked) ? EXIT_SUCCESS

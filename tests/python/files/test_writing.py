@@ -1,5 +1,6 @@
 """`wick run` and `wick quantize`, whose output the formats' own libraries must read."""
 
+import filecmp
 import json
 import os
 import pty
@@ -95,6 +96,26 @@ def test_a_full_disk_leaves_the_old_file():
     assert np.array_equal(np.load("x.npy"), X)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_output(number):
+    """The first output is on the disk, and the second is a pipe that is full."""
+    np.save("large.npy", np.zeros(1 << 17, np.float32))
+    os.mkfifo("pipe.npy")
+    line = [BUILD / "bin/wick", "run", "topk", "large.npy", f"k={1 << 17}"]
+    with (
+        subprocess.Popen(
+            [*line, "-o", "x.npy", "-o", "pipe.npy"],
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        ) as process,
+        open("pipe.npy", "rb") as pipe,
+    ):
+        process.send_signal(number)
+        pipe.read()
+    assert process.returncode == -number
+    assert sorted(os.listdir()) == ["large.npy", "pipe.npy", "x.npy"]
+    assert np.array_equal(np.load("x.npy"), X)
+
+
 @pytest.fixture
 def model():
     shapes = {"wide": (8, 256), "head": (4, 256), "narrow": (8, 96), "odd": (8, 50), "norm": (256,)}
@@ -153,6 +174,14 @@ def test_a_refusal_writes_nothing(flags, status, message):
     save_file({"a": X, "bad": X * np.float32("inf")}, "in.safetensors")
     assert message in command("quantize", "in.safetensors", "out.gguf", *flags, status=status)
     assert sorted(os.listdir()) == ["in.safetensors", "x.npy"]
+
+
+def test_the_summary_stays_out_of_a_file_on_the_standard_output():
+    command("quantize", "x.npy", "named.gguf", "--format", "q4_0")
+    with open("out.gguf", "wb") as out:
+        line = [BUILD / "bin/wick", "quantize", "x.npy", "/dev/stdout", "--format", "q4_0"]
+        subprocess.run(line, stdout=out, check=True)
+    assert filecmp.cmp("out.gguf", "named.gguf", shallow=False)
 
 
 def test_a_terminal_gets_a_progress_bar():

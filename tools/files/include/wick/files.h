@@ -56,6 +56,9 @@ typedef struct wick_file_info {
 
 WICK_API wick_status wick_file_describe(const wick_file *file, wick_file_info *info);
 
+/* The paths that it was read from, then null: a file or an index first, and then further shards. */
+WICK_API const char *wick_file_path(const wick_file *file, size_t index);
+
 /* What the header says of one tensor. */
 typedef struct wick_file_tensor_info {
     size_t size;
@@ -123,11 +126,22 @@ typedef struct wick_file_contents {
     wick_file_fetch *fetch; /* called once for each tensor, in any order; null if all have data */
     void *state;
     size_t shard_bytes; /* the most data in a shard that has several tensors; default: 5 GB */
+    /* From one GGUF file to another: a tensor that is declared with no dtype is not fetched, but is
+     * copied from the one of its name here. That keeps types which Wick lacks. May be null. */
+    const wick_file *source;
+    /* Asked between tensors, and last before the file takes its place. May be null. */
+    bool (*is_cancelled)(void *state);
 } wick_file_contents;
 
 /* Writes a file whole or not at all. It may be one that is open, whose views stay as they were. The
- * path NAME.safetensors.index.json writes that index, and shards beside it. */
+ * path NAME.safetensors.index.json writes that index, and shards beside it. GGUF is held to what
+ * ggml reads: names of up to 63 bytes, up to four axes, and no empty key. */
 WICK_API wick_status wick_file_write(const char *path, const wick_file_contents *contents);
+
+/* Writes several, of which none takes its place unless all can be written. */
+WICK_API wick_status wick_file_write_several(const char *const *paths,
+                                             const wick_file_contents *const *contents,
+                                             size_t count);
 
 /* Makes text from a file safe to print: control characters, and bytes that are not UTF-8, become
  * escapes such as \n and \x1b. Like snprintf, it returns the whole length, and writes what fits. */
