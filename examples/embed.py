@@ -22,6 +22,7 @@ from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
 import wick
+from saving import draft_of, exit_on_signals, refuse_to_replace
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH_TOKENS = 512  # enough to repay reading the weights; more would push results out of the cache
@@ -182,7 +183,7 @@ class Encoder:
     """`model` is a folder, or a name on the Hugging Face hub."""
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
-        folder = find_folder(model)
+        self.folder = folder = find_folder(model)
         config = read_config(folder)
         eps, heads = config["layer_norm_eps"], config["num_attention_heads"]
         self.words, self.positions, kinds = (
@@ -226,6 +227,14 @@ class Encoder:
         return means
 
 
+def save(vectors: Floats, path: Path, folder: Path) -> None:
+    model = [folder / "model.safetensors", *folder.rglob("*.json")]
+    refuse_to_replace(path, [Path("/dev/stdin"), *model])
+    exit_on_signals()
+    with draft_of(path) as draft, draft.open("wb") as file:
+        np.save(file, vectors)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Ranks sentences by their likeness to the first.")
     parser.add_argument("sentences", nargs="*", help="by default, the lines of standard input")
@@ -240,10 +249,10 @@ def main() -> None:
     if len(sentences) < 2 and not options.output:
         parser.error("give two or more sentences to compare, or --output")
     try:
-        vectors = Encoder(options.model).embed(sentences)
+        encoder = Encoder(options.model)
+        vectors = encoder.embed(sentences)
         if options.output:
-            with options.output.open("wb") as file:
-                np.save(file, vectors)
+            save(vectors, options.output, encoder.folder)
             return
     except (ModelError, wick.Error, OSError) as error:
         sys.exit(f"{parser.prog}: {error}")

@@ -44,6 +44,11 @@ class Checkpoint:
 
     is_gguf: bool = False
 
+    @property
+    def head(self) -> str:
+        """The projection that gives the logits."""
+        return "output" if "output.weight" in self.tensors else "token_embd"
+
 
 def frequencies(base: float, head_size: int) -> list[float]:
     """Of rope, before any scaling, in radians for each position."""

@@ -11,9 +11,10 @@ import wick
 from llama.errors import ModelError
 from llama.model import DEFAULT_CONTEXT, Llama
 from llama.sampling import Sampler, generate
-from llama.sources import DEFAULT_MODEL, read_checkpoint
+from llama.sources import DEFAULT_MODEL, files_of, find_model, read_checkpoint
 from llama.text import Message, Text
 from llama.to_gguf import write_gguf
+from saving import exit_on_signals, refuse_to_replace
 
 CACHE_DTYPES = {"f16": "float16", "f32": "float32"}
 
@@ -92,10 +93,13 @@ def turns(prompt: str | None) -> Iterator[str]:
 
 def run(options: argparse.Namespace) -> None:
     wick.set_threads(options.threads)
-    checkpoint = read_checkpoint(options.model)
+    source = find_model(options.model)
+    checkpoint = read_checkpoint(source)
     text, format = checkpoint.text, options.format or ("none" if checkpoint.is_gguf else "q8_0")
     format = None if format == "none" else format
     if options.save:
+        refuse_to_replace(options.save, files_of(source))
+        exit_on_signals()
         write_gguf(checkpoint, options.save, format)
         return
     model = Llama(checkpoint, format, options.context, CACHE_DTYPES[options.cache_dtype])

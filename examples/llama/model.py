@@ -103,10 +103,9 @@ class Llama:
         loader = Loader(checkpoint, format)
         self.layers = [Layer(config, loader, *each) for each in enumerate(self.cache)]
         self.norm = loader.vector("output_norm.weight", config.width)
-        head = "output" if "output.weight" in checkpoint.tensors else "token_embd"
-        if head == "output":
+        if checkpoint.head == "output":
             loader.take("token_embd.weight", config.vocabulary, config.width)
-        self.head = loader.projection(head, config.width, config.vocabulary)
+        self.head = loader.projection(checkpoint.head, config.width, config.vocabulary)
         loader.finish()
         self.nbytes = loader.nbytes + self.cache.nbytes
 

@@ -29,8 +29,18 @@ def download(name: str) -> Path:
         ) from error
 
 
+def find_model(name: str | Path) -> Path:
+    return Path(name) if Path(name).exists() else download(str(name))
+
+
+def files_of(model: Path) -> list[Path]:
+    """Those that it may be read from."""
+    endings = (".json", ".jinja", ".safetensors")
+    return [model, *(each for each in model.glob("*") if each.suffix in endings)]
+
+
 def read_checkpoint(name: str | Path) -> Checkpoint:
-    path = Path(name) if Path(name).exists() else download(str(name))
+    path = find_model(name)
     if path.suffix == ".safetensors":
         raise ModelError(f"{path} holds only weights; give the folder that has its config.json")
     try:

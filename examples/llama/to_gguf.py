@@ -1,7 +1,6 @@
 """Writes a checkpoint as a GGUF file, which llama.cpp runs too."""
 
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from llama.errors import ModelError
 from llama.gguf_tokenizer import SPLITS
 from llama.text import Text
 from llama.weights import quantize
+from saving import draft_of
 
 
 def write_config(writer: GGUFWriter, config: Config) -> None:
@@ -84,13 +84,12 @@ def write_tensor(writer: GGUFWriter, name: str, tensor: Weight) -> None:
 def write_gguf(checkpoint: Checkpoint, path: Path, format: str | None) -> None:
     """The file appears whole or not at all."""
     config = checkpoint.config
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
+    with draft_of(path) as draft:
         writer = GGUFWriter(draft, "llama")
         write_config(writer, config)
         write_text(writer, checkpoint.text, config.vocabulary)
         for name, read in checkpoint.tensors.items():
-            tensor = quantize(name, read(), format)
+            tensor = quantize(read(), format, is_head=name == f"{checkpoint.head}.weight")
             if not config.is_interleaved and (".attn_q." in name or ".attn_k." in name):
                 tensor = interleave(tensor, config.head_size)
             write_tensor(writer, name, tensor)
@@ -98,4 +97,3 @@ def write_gguf(checkpoint: Checkpoint, path: Path, format: str | None) -> None:
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
-        draft.replace(path)

@@ -21,11 +21,11 @@ class Projection:
     columns: slice  # its place among the outputs of those that it was loaded with
 
 
-def quantize(name: str, weight: Weight, format: str | None) -> Weight:
-    """Leaves alone what is quantized already, and what fits no format."""
+def quantize(weight: Weight, format: str | None, is_head: bool) -> Weight:
+    """Chooses as `wick quantize` does, but leaves alone what is quantized already."""
     if format is None or isinstance(weight, wick.Quantized) or weight.ndim != 2:
         return weight
-    if name in ("token_embd.weight", "output.weight") and format != "q8_0":
+    if is_head and format != "q8_0":
         format = "q6_k"  # errors in the output weight reach the logits undiluted
     for each in (format, FALLBACKS.get(format, format)):
         if weight.shape[1] % wick.get_formats()[each].block == 0:
@@ -49,7 +49,7 @@ def stack(weights: list[Weight]) -> Weight:
 class Loader:
     def __init__(self, checkpoint: Checkpoint, format: str | None) -> None:
         self.unread, self.format = dict(checkpoint.tensors), format
-        self.nbytes = 0
+        self.head, self.nbytes = checkpoint.head, 0
 
     def take(self, name: str, *shape: int) -> Weight:
         if name not in self.unread:
@@ -69,7 +69,7 @@ class Loader:
         weights = {}
         for name, size in outputs.items():
             weight = self.take(f"{name}.weight", size, inputs)
-            weights[name] = quantize(f"{name}.weight", weight, self.format)
+            weights[name] = quantize(weight, self.format, is_head=name == self.head)
 
         def likeness(name: str) -> tuple[str, bool]:
             return kind_of(weights[name]), f"{name}.bias" in self.unread

@@ -8,7 +8,7 @@ endif()
 find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
 
-add_library(resnet SHARED photo.c resnet.c)
+add_library(resnet SHARED orientation.c photo.c resnet.c)
 target_link_libraries(resnet PUBLIC wick::wick PRIVATE wick::files ${STB_LIBRARY})
 wick_add_ops(resnet ops.lua NAME resnet)
 

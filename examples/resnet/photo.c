@@ -8,6 +8,8 @@
 
 #include <resnet.wick.h>
 
+#include "orientation.h"
+
 static const double crop = 0.95; /* of the shorter side */
 static const float centres[] = {0.485f, 0.456f, 0.406f}, spreads[] = {0.229f, 0.224f, 0.225f};
 
@@ -25,6 +27,20 @@ static wick_status scale(const wick_tensor *square, float *memory, const wick_te
     return resnet_standardize(NULL, out, &centre, &spread, out);
 }
 
+/* Each orientation is some of a transposition and two reversals, so no pixel has to move. */
+static void turn_upright(const char *path, wick_tensor *image) {
+    FILE *file = fopen(path, "rb");
+    const int orientation = file ? read_orientation(file) : 1;
+    if (file)
+        fclose(file);
+    if (orientation >= 5)
+        wick_transpose(image, 2, 3, image);
+    if (orientation == 3 || orientation == 4 || orientation >= 7)
+        wick_reverse(image, 2, image);
+    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7)
+        wick_reverse(image, 3, image);
+}
+
 wick_status read_photo(const char *path, float pixels[RESNET_SIDE * RESNET_SIDE * 3]) {
     int width, height;
     stbi_uc *bytes = stbi_load(path, &width, &height, NULL, 3);
@@ -38,8 +54,9 @@ wick_status read_photo(const char *path, float pixels[RESNET_SIDE * RESNET_SIDE 
     const int64_t side = (int64_t)(crop * (width < height ? width : height) + 0.5);
     const wick_tensor out = image_view(pixels, WICK_F32, 3, RESNET_SIDE, RESNET_SIDE);
     wick_tensor square = image_view(bytes, WICK_U8, 3, height, width);
-    wick_narrow(&square, 2, (height - side) / 2, side, &square);
-    wick_narrow(&square, 3, (width - side) / 2, side, &square);
+    turn_upright(path, &square);
+    wick_narrow(&square, 2, (square.shape[2] - side) / 2, side, &square);
+    wick_narrow(&square, 3, (square.shape[3] - side) / 2, side, &square);
     float *memory = malloc(2 * sizeof *memory * (size_t)wick_element_count(&square));
     const wick_status status = memory ? scale(&square, memory, &out) : need_memory(memory);
     free(memory);

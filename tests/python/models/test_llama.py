@@ -14,6 +14,7 @@ import transformers
 from safetensors.numpy import load_file, save_file
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
+import support
 from llama import model as model_module
 from llama.errors import ModelError
 from llama.gguf_tokenizer import SPLITS, text_of
@@ -271,3 +272,32 @@ def test_the_command(small):
     done = command(STORY)
     assert done.returncode == 1
     assert "but the context holds 128" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("is_tied", [False, True])
+@pytest.mark.parametrize("format", ["q4_0", "q4_k", "q8_0"])
+def test_saving_chooses_the_formats_that_the_command_does(tmp_path, is_tied, format):
+    def kinds(name):
+        return {each.name: each.tensor_type for each in gguf.GGUFReader(tmp_path / name).tensors}
+
+    make_model(tmp_path, tie_word_embeddings=is_tied)
+    write_gguf(read_checkpoint(tmp_path), tmp_path / "plain.gguf", None)
+    write_gguf(read_checkpoint(tmp_path), tmp_path / "saved.gguf", format)
+    support.command("quantize", "plain.gguf", "made.gguf", "--format", format, cwd=tmp_path)
+    assert kinds("saved.gguf") == kinds("made.gguf")
+
+
+def test_saving_keeps_the_model_and_links_and_permissions(small):
+    def save(model, output):
+        line = [sys.executable, ROOT / "examples/llama", "--model", model, "--save", output]
+        return subprocess.run(line, capture_output=True, text=True, cwd=small).stderr
+
+    (small / "real.gguf").touch(0o600)
+    (small / "link.gguf").symlink_to("real.gguf")
+    assert save(".", "link.gguf") == ""
+    assert (small / "link.gguf").is_symlink()
+    assert (small / "real.gguf").stat().st_mode & 0o777 == 0o600
+    before = {path: path.read_bytes() for path in small.iterdir()}
+    assert "would replace the input" in save("real.gguf", "link.gguf")
+    assert "would replace the input" in save(small, "model.safetensors")
+    assert before == {path: path.read_bytes() for path in small.iterdir()}

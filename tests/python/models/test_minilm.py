@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -117,6 +118,14 @@ def test_the_command_saves_a_vector_for_each_line(folder, encoder, tmp_path):
     np.testing.assert_array_equal(
         np.load(tmp_path / "vectors"), encoder.embed(["one", "", "three"])
     )
+
+
+def test_the_output_is_none_of_the_inputs(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (tmp_path / "link.npy").symlink_to(copy / "config.json")
+    result = run("--model", copy, "-o", tmp_path / "link.npy", stdin=b"one")
+    assert b"would replace the input" in result.stderr
+    assert (copy / "config.json").read_bytes() == (folder / "config.json").read_bytes()
 
 
 @pytest.mark.parametrize(

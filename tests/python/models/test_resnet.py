@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 from safetensors.numpy import load_file, save_file
 
 from support import BUILD, ROOT, run
@@ -102,6 +102,24 @@ def test_a_photo_of_any_size_is_named_with_the_hubs_files(built, reference, tmp_
     # The two scale it differently, and a wall clock is nearly as likely as an analog one.
     assert set(top_five(done)[0][:2]) == set(reference_top_five(reference, path)[0][:2])
     assert "clock" in done.stdout.splitlines()[1]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("byte_order", "<>")
+def test_a_photo_is_turned_upright(built, tmp_path, orientation, byte_order):
+    def pixels(path):
+        found = np.empty((224, 224, 3), np.float32)
+        assert ctypes.CDLL(built / "libresnet.so").read_photo(bytes(path), found.ctypes) == 0
+        return found
+
+    exif = Image.Exif()
+    exif.endian = byte_order
+    exif.update({ExifTags.Base.Make: "A camera", ExifTags.Base.Orientation: orientation})
+    clock = Image.open(draw_clock(tmp_path / "clock.png", 301, 236))
+    clock.save(tmp_path / "turned.jpg", exif=exif, subsampling=0)
+    ImageOps.exif_transpose(Image.open(tmp_path / "turned.jpg")).save(tmp_path / "upright.png")
+    # The two decoders differ by a few levels in 255, and a level is 0.02 here.
+    assert abs(pixels(tmp_path / "turned.jpg") - pixels(tmp_path / "upright.png")).max() < 0.1
 
 
 def test_bad_input_is_named(built, folder, tmp_path):
