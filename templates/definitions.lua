@@ -52,7 +52,7 @@
 ---@field derivative function? from each result's gradient, argument and result to each operand's
 ---@field needs_elements boolean? of an op on rows: an empty row is an error
 ---@field channel_groups string? the parameter that cuts axis 1 into groups, each of them a row
----@field operator string? for built-in ops: the Lua operator that calls it
+---@field operator string? for built-in ops: the Lua operator that calls it, or "cast"
 
 --- Declares an op. Assign it to a global to have kernels generated; call it to inline it.
 ---@param declaration Declaration
@@ -81,7 +81,7 @@ function fold(x, identity, combine, step) end
 ---@return Traced ...
 function scan(x, identity, combine) end
 
---- An element's place in its row, from 0: an i32, or an i64 in kernels for longer rows.
+--- An element's place in its row, from 0, as an i64.
 ---@return Traced
 function column() end
 

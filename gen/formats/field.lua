@@ -18,7 +18,10 @@ local fail = diagnostic.fail
 
 local field = {}
 
-local Field, Real = { __name = "field" }, { __name = "float field" }
+local USES = "use bits(x, first, count), <<, |, + or - a number, 2 ^ x, or - before a float"
+
+local Field = { __name = "field", run_time = "an integer field", run_time_hint = USES }
+local Real = { __name = "float field", run_time = "a float field", run_time_hint = USES }
 
 ---@param x any
 ---@return boolean
@@ -27,14 +30,6 @@ function field.is(x) return getmetatable(x) == Field end
 ---@param x any
 ---@return boolean
 function field.is_real(x) return getmetatable(x) == Real end
-
----@param x any
----@return string
-function field.describe(x)
-  return field.is(x) and "an integer field"
-    or field.is_real(x) and "a float field"
-    or Value.describe(x)
-end
 
 ---@param bits (integer|false)[]
 ---@param is_signed boolean?
@@ -62,7 +57,7 @@ end
 ---@return (integer|false)[]
 local function bits_of(x, what)
   if not field.is(x) then
-    fail(("%s takes an integer field of the block, not %s"):format(what, field.describe(x)))
+    fail(("%s takes an integer field of the block, not %s"):format(what, Value.describe(x)))
   elseif x.offset ~= 0 then
     fail(("%s cannot follow + or -"):format(what), "put the bits together first, and then add")
   end
@@ -74,7 +69,7 @@ end
 ---@return integer
 local function whole(x, what)
   return type(x) == "number" and math.tointeger(x)
-    or fail(("%s must be a whole Lua number, not %s"):format(what, field.describe(x)))
+    or fail(("%s must be a whole Lua number, not %s"):format(what, Value.describe(x)))
 end
 
 --- `count` bits of x from bit `first`, as an unsigned integer.
@@ -132,10 +127,7 @@ function Real.__unm(x)
 end
 
 local function refuse()
-  fail(
-    "a format's functions say where its bits are, and cannot compute with them",
-    "use bits(x, first, count), <<, |, + or - a number, 2 ^ x, or - before a float"
-  )
+  fail("a format's functions say where its bits are, and cannot compute with them", USES)
 end
 
 for name in ("add sub mul div idiv mod pow unm band bor bxor bnot shl shr lt le"):gmatch("%a+") do

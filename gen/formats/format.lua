@@ -149,7 +149,7 @@ end
 ---@return Field
 local function small_integer(x, first, what)
   if not field.is(x) then
-    fail(("%s must be an integer field, not %s"):format(what, field.describe(x)))
+    fail(("%s must be an integer field, not %s"):format(what, Value.describe(x)))
   elseif #x.bits > 8 then
     fail(("%s has %d bits, but may have at most 8"):format(what, #x.bits))
   elseif math.abs(x.offset) > 256 then
@@ -208,7 +208,7 @@ local function read_coefficient(f, name, find, block)
   for g = 0, f.block // f.group - 1 do
     local real, factor = find(block, g)
     if not field.is_real(real) then
-      fail(("%s must return a float field first, not %s"):format(name, field.describe(real)))
+      fail(("%s must return a float field first, not %s"):format(name, Value.describe(real)))
     elseif not real.dtype then
       local low, high = field.range(small_integer(real.field, nil, "an exponent"))
       if low < -149 or high > 127 then

@@ -44,17 +44,10 @@ function elements.value(access, dtype)
   return Value.new(P.convert(access.node, dtype.compute), dtype)
 end
 
-local Operand = { __name = "operand" }
-
-function Operand.__index(handle, key)
-  if key == "dtype" then return shapes.inner("an operand", handle).operand.dtype end
-  fail(
-    ("an operand has no field '%s'"):format(key),
-    'read an element as x(i, j), and the sizes as axes(x, "rows columns")'
-  )
-end
-
-function Operand.__call(handle, ...)
+---@param handle any
+---@param ... any
+---@return Traced
+local function read_element(handle, ...)
   Value.name_locals(2)
   local view = shapes.inner("an operand", handle)
   local access = shapes.form("an operand"):add_access({
@@ -68,7 +61,9 @@ end
 
 ---@param view View
 ---@return any
-function elements.handle(view) return shapes.wrap("an operand", view, Operand) end
+function elements.handle(view)
+  return shapes.wrap("an operand", view, { dtype = view.operand.dtype }, read_element)
+end
 
 ---@param x any
 ---@param value any
@@ -102,14 +97,6 @@ function elements.indices(loops)
   return table.unpack(indices)
 end
 
---- Whatever a template's function returned, as a value.
----@param who string
----@param x any
----@return Traced
-function elements.result(who, x)
-  return Value.coerce(who, x, Value.is(x) and x.dtype or Value.current.dtype)
-end
-
 ---@param who string
 ---@param form Form
 ---@param extents any
@@ -137,7 +124,7 @@ local function fold(name, extents, element, reduce)
   if type(element) ~= "function" then fail(who .. " needs a function of the window's indices") end
   open_window(who, form, extents)
   Value.current.is_in_window = true
-  local term = elements.result(who, element(elements.indices(form.window)))
+  local term = Value.result(who, element(elements.indices(form.window)))
   Value.current.is_in_window = false
   if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
   local t, number, rate = term.node.type, #form.folds + 1, term.node.rate | Form.DATA
@@ -185,7 +172,7 @@ end
 function words.min_over(extents, element)
   return fold("min", extents, element, function(term, carry)
     local t = term.node.type
-    return t.is_float and math.huge or t.highest,
+    return t.is_float and math.huge or Value.new(P.constant(term.node.graph, t, t.highest), t),
       Value.new(P.min(term.node, carry.node), term.dtype)
   end)
 end
@@ -212,6 +199,7 @@ end
 ---@param element any
 ---@return Traced
 function words.fold_over(extents, identity, combine, element)
+  Value.check_combine("fold_over", combine)
   return fold(
     "fold",
     extents,
@@ -230,6 +218,7 @@ function words.updated(x, loops, source, combine)
   if type(source) ~= "function" then
     fail("updated needs a function that gives a place and a value")
   end
+  if combine ~= nil then Value.check_combine("updated", combine) end
   local slots = shapes.slots("the loops of updated", loops)
   return shapes.wrap(
     "an update",

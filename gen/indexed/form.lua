@@ -73,6 +73,9 @@ local i64 = types.named.i64
 ---@field destination Access where `result` is stored
 ---@field result Node
 ---@field updated Shaped? the input that the output starts as, if the op is an update
+---@field wide Form? of an update that adds in f32: the same in f64, for very many terms
+---@field quotients table<Node, Place> where the template divides indices
+---@field extremes Node[] what the shape rule works out only to see whether it overflows
 ---@field private places table<Node, integer>
 local Form = {}
 Form.__index = Form
@@ -97,7 +100,7 @@ end
 function Form.new()
   local form = setmetatable({ graph = Graph.new(), places = {}, access_of = {} }, Form)
   form.operands, form.groups, form.values, form.expansions, form.checks = {}, {}, {}, {}, {}
-  form.loops, form.window, form.folds, form.accesses = {}, {}, {}, {}
+  form.loops, form.window, form.folds, form.accesses, form.quotients = {}, {}, {}, {}, {}
   form:new_value("inputs_given")
   form:new_value("params_given")
   return form

@@ -93,6 +93,9 @@ local function derive(unit, form)
   for i, node in ipairs(form.values) do
     if not Form.place_read(node) then out:line("values[%d] = %s;", i - 1, compute(node)) end
   end
+  for _, node in ipairs(form.extremes) do
+    out:line("(void)%s;", compute(node))
+  end
   out:line("return failed < 0 && overflows ? %d : failed;", #form.checks)
   out:line("}")
   return unit:helper("derive", out:text())

@@ -12,16 +12,29 @@ local shapes, words = {}, {}
 shapes.words = words
 
 --- What a template holds in place of the form's own tables, which it must not change.
----@type table<any, { kind: string, inner: any }>
+---@type table<any, { kind: string, inner: any, form: Form }>
 local handles = setmetatable({}, { __mode = "k" })
+
+local uses = {
+  ["an operand"] = 'read an element as x(i, j), and the sizes as axes(x, "rows columns")',
+  ["a list"] = "per_axis(list, count) gives its entries, as traced values",
+}
 
 ---@param kind string such as "an operand"
 ---@param inner any
----@param meta table?
+---@param fields table? what a template may read of it
+---@param call function? what calling it does
 ---@return any
-function shapes.wrap(kind, inner, meta)
-  local handle = setmetatable({}, meta or { __name = kind })
-  handles[handle] = { kind = kind, inner = inner }
+function shapes.wrap(kind, inner, fields, call)
+  local hint = uses[kind] or "pass it on whole"
+  local meta = { __name = kind, __call = call, run_time = kind, run_time_hint = hint }
+  function meta.__index(_, key)
+    return fields and fields[key] or fail(("%s has no field '%s'"):format(kind, key), hint)
+  end
+  function meta.__newindex() fail(kind .. " cannot be changed", hint) end
+  function meta.__len() fail(kind .. " has no length", hint) end
+  local handle = setmetatable({}, meta)
+  handles[handle] = { kind = kind, inner = inner, form = Value.current.form }
   return handle
 end
 
@@ -31,12 +44,14 @@ end
 ---@return any
 function shapes.inner(kind, handle)
   local found = handles[handle]
+  if found and found.form ~= Value.current.form then
+    fail(
+      found.kind .. " is left over from tracing another op or dtype",
+      "a template's function runs once for each dtype, so keep its values in its own locals"
+    )
+  end
   return found and found.kind == kind and found.inner or nil
 end
-
----@param x any
----@return string
-function shapes.describe(x) return handles[x] and handles[x].kind or Value.describe(x) end
 
 ---@param who string
 ---@param kind string
@@ -44,7 +59,7 @@ function shapes.describe(x) return handles[x] and handles[x].kind or Value.descr
 ---@return any
 function shapes.unwrap(who, kind, handle)
   return shapes.inner(kind, handle)
-    or fail(("%s needs %s, but was given %s"):format(who, kind, shapes.describe(handle)))
+    or fail(("%s needs %s, but was given %s"):format(who, kind, Value.describe(handle)))
 end
 
 ---@param who string
@@ -58,13 +73,14 @@ end
 ---@param x any
 ---@return Node
 function shapes.integer(who, x)
-  if type(x) ~= "number" and not (Value.is(x) and x.dtype.is_integer) then
+  local has_dtype = Value.has_dtype(x)
+  if has_dtype and not x.dtype.is_integer or not (Value.is(x) or type(x) == "number") then
     fail(
-      ("%s needs an integer, but was given %s"):format(who, shapes.describe(x)),
+      ("%s needs an integer, but was given %s"):format(who, Value.describe(x)),
       Value.is(x) and "declare a parameter as in types = { n = i64 }, or cast(x, i64)" or nil
     )
   end
-  return P.convert(Value.coerce(who, x, Value.is(x) and x.dtype or i64).node, i64)
+  return P.convert(Value.coerce(who, x, has_dtype and x.dtype or i64).node, i64)
 end
 
 ---@param who string
@@ -83,7 +99,7 @@ end
 ---@return Slot[]
 function shapes.slots(who, list)
   if type(list) ~= "table" or getmetatable(list) then
-    fail(("%s must be a list of sizes, not %s"):format(who, shapes.describe(list)))
+    fail(("%s must be a list of sizes, not %s"):format(who, Value.describe(list)))
   end
   local slots = {}
   for i, entry in ipairs(list) do
@@ -213,7 +229,7 @@ function words.given(x)
   local which = view and view.operand
     or shapes.inner("a list", x)
     or param_of(x)
-    or fail("given needs an input or a parameter, but was given " .. shapes.describe(x))
+    or fail("given needs an input or a parameter, but was given " .. Value.describe(x))
   local is_set = P.ne(form:read(view and 0 or 1) & 1 << which.position - 1, 0)
   return Value.new(is_set, bool)
 end

@@ -1,15 +1,19 @@
 -- Tracing an indexed op: runs its function on symbolic operands, and records its form.
 local Form = require "indexed.form"
+local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Value = require "language.value"
+local arithmetic = require "indexed.arithmetic"
+local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local elements = require "indexed.elements"
+local parameters = require "language.parameters"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
 local types = require "ir.types"
 
-local fail, current, i64 = diagnostic.fail, Value.current, types.named.i64
+local fail, current, i64, f64 = diagnostic.fail, Value.current, types.named.i64, types.named.f64
 
 --- Lua's operators for dividing, with the primitive that each is for indices. As single nodes they
 --- can be recognised, where the ops that they stand for elsewhere are long formulas.
@@ -27,7 +31,9 @@ local function index_operators(usual)
     op.variables = { { i64, table.unpack(model.variables[1]) } }
     function op.definition(a, b)
       if a.dtype ~= i64 then return model.definition(a, b) end
-      return Value.new(a.node.graph:node(primitive, i64, { a.node, b.node }), i64)
+      local node = a.node.graph:node(primitive, i64, { a.node, b.node })
+      current.form.quotients[node] = current.form.quotients[node] or diagnostic.here()
+      return Value.new(node, i64)
     end
     operators[operator] = setmetatable(op, Op.meta)
   end
@@ -46,12 +52,9 @@ local function pass(kernel, argument, dtype)
     form.operands[position] = { name = argument.name, position = position, dtype = dtype }
     return elements.handle { operand = form.operands[position] }
   end
-  kernel.params[position] = argument.role == "param" and dtype.is_float and dtype.compute or dtype
-  if argument.role == "dtype" then return dtype end
-  if argument.kind == "list" then return shapes.wrap("a list", argument) end
-  local node = P.param(form.graph, kernel.params[position], position)
-  node.name = argument.name
-  return Value.new(P.convert(node, dtype.compute), dtype, true)
+  if argument.kind ~= "list" then return parameters.pass(kernel, argument, dtype) end
+  kernel.params[position] = dtype
+  return shapes.wrap("a list", argument)
 end
 
 ---@param form Form
@@ -76,10 +79,27 @@ local function trace_elements(form, out, shape, element)
       "as in return { rows, columns }, function(i, j) return x(j, i) end"
     )
   end
-  local result = elements.result("the element", element(open_loops(form, out.slots)))
+  local result = Value.result("the element", element(open_loops(form, out.slots)))
   local subscripts = elements.subscripts(out, { elements.indices(form.loops) })
   out.dtype, form.result = result.dtype, P.convert(result.node, result.dtype)
   form.destination = form:add_access({ operand = out, subscripts = subscripts }, out.dtype)
+end
+
+--- An update that adds in f32, as one that adds in f64; or nil, for any other.
+---@param form Form
+---@param access Access its destination
+---@return Form?
+local function widened(form, access)
+  local sum, old = form.result, form.destination.node
+  if sum.op ~= "add" or sum.type ~= types.named.f32 then return nil end
+  local term = sum.args[1] == old and sum.args[2] or sum.args[2] == old and sum.args[1]
+  if not term then return nil end
+  for _, node in ipairs(Graph.order { term }) do
+    if node == old then return nil end
+  end
+  local destination = form:add_access(setmetatable({}, { __index = access }), f64)
+  local result = destination.node + P.convert(term, f64)
+  return setmetatable({ destination = destination, result = result }, { __index = form })
 end
 
 --- Floats that are computed in a wider type are combined in it, and rounded once at the end.
@@ -102,6 +122,7 @@ local function trace_update(form, out, update)
     value = Value.coerce("updated", combined, dtype)
   end
   form.result = P.convert(value.node, held)
+  form.wide = widened(form, access)
 end
 
 ---@param kernel Kernel
@@ -119,12 +140,17 @@ local function finish(kernel, shape, element)
   else
     trace_elements(form, out, shape, element)
   end
+  if (form.result.rate | form.destination.node.rate) & Form.WINDOW ~= 0 then
+    fail("a value from inside a window's function is used outside it", "use the fold's result")
+  end
   for _, input in ipairs(form.operands) do
     if not input.slots then
       fail(("%s never names the axes of '%s'"):format(op.name, input.name), nil, op.place)
     end
   end
   form.operands[out.position], kernel.outputs = out, { out.dtype }
+  arithmetic.check_quotients(form)
+  form.extremes = op.place.source.is_builtin and {} or arithmetic.extremes(form)
   return kernel
 end
 
@@ -134,6 +160,8 @@ end
 local function run(kernel, choice)
   for i, argument in ipairs(kernel.op.arguments) do
     kernel.arguments[i] = pass(kernel, argument, choice[argument.variable])
+    conditions.optional[kernel.arguments[i]] = kernel.op.optional[argument.name]
+      or argument.role == "param" and not (argument.default or argument.is_required)
   end
   return finish(kernel, kernel.op.definition(table.unpack(kernel.arguments)))
 end
@@ -142,7 +170,7 @@ end
 ---@param op Op
 ---@param choice Type[]
 ---@return Kernel?
-return function(op, choice)
+local function trace_choice(op, choice)
   local form, usual = Form.new(), trace.operators
   local kernel = { op = op, form = form, inputs = {}, params = {}, arguments = {}, roots = {} }
   current.graph, current.dtype, current.form, current.op = form.graph, choice[1], form, op
@@ -150,4 +178,8 @@ return function(op, choice)
   local traced = run(kernel, choice)
   current.graph, current.form, current.op, trace.operators = nil, nil, nil, usual
   return traced
+end
+
+return function(op, choice)
+  return parameters.widening(function() return trace_choice(op, choice) end)
 end

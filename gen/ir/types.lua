@@ -141,4 +141,18 @@ function types.wrap(t, value)
   return low
 end
 
+--- The nearest number that a float type holds, to even. Past its range, that is an infinity.
+---@param t Type
+---@param value number
+---@return number
+function types.round(t, value)
+  if t.bits == 64 or value ~= value then return value end
+  local size = math.min(math.abs(value * 1.0), 2 * t.highest)
+  local exponent = (string.unpack("<i8", string.pack("<d", size)) >> 52) - 1023
+  local last_place = math.max(exponent, 2 - (1 << t.exponent_bits - 1)) - t.mantissa_bits
+  local shifter = 2.0 ^ (52 + last_place)
+  size = size + shifter - shifter
+  return (size > t.highest and math.huge or size) * (value < 0 and -1 or 1)
+end
+
 return types

@@ -1,6 +1,7 @@
 -- Ops on rows. A reduction has one result for each row, and a row op one for each element.
 -- They are declared as maps are, and become this kind by using a word of language/rows.lua.
 local Value = require "language.value"
+local columns_fit = require "lower.columns"
 local diagnostic = require "language.diagnostic"
 local rows = require "ir.rows"
 local trace = require "language.trace"
@@ -11,7 +12,7 @@ local fail, named = diagnostic.fail, types.named
 local MAX_PARAMS = 16 -- WICK_MAX_PARAMS
 
 ---@class RowKernel : Kernel
----@field narrow_roots Node[]? if it uses column(), its graph with that as an i32
+---@field narrow_roots Node[]? its graph with column() as an i32, if that will do
 
 local fold = {
   cpu = require("skeletons.fold").emit,
@@ -72,6 +73,19 @@ local function param_index(op, name)
   return -1
 end
 
+--- A kernel's graph with its column as an i32, if that can be traced and gives the same results.
+---@param kernel Kernel
+---@return Node[]?
+local function narrowed(kernel)
+  Value.current.column_type = named.i32
+  local is_same, narrow = pcall(trace.choice, kernel.op, kernel.choice)
+  Value.current.column_type, Value.current.graph = nil, nil
+  for i, dtype in ipairs(kernel.outputs) do
+    is_same = is_same and narrow.outputs[i] == dtype
+  end
+  return is_same and columns_fit(narrow.roots) and narrow.roots or nil
+end
+
 ---@param op Op
 ---@param choice Type[]
 ---@return RowKernel
@@ -89,16 +103,7 @@ local function trace_choice(op, choice)
   if op.spec.channel_groups and kernel.params[groups] ~= named.i64 then
     fail("channel_groups must name a parameter whose dtype is i64", nil, op.place)
   end
-  if rows.holds(kernel.roots, "column") then
-    Value.current.column_type = named.i32
-    local narrow = trace.choice(op, choice)
-    Value.current.column_type, kernel.narrow_roots = nil, narrow.roots
-    for i, dtype in ipairs(narrow.outputs) do
-      if dtype ~= kernel.outputs[i] then
-        fail("column() is an i32 or an i64 as the row needs", "return cast(..., i64)", op.place)
-      end
-    end
-  end
+  kernel.narrow_roots = rows.holds(kernel.roots, "column") and narrowed(kernel) or nil
   return kernel
 end
 

@@ -38,7 +38,7 @@ local function for_weight(form)
     end
     checks[#checks + 1] = is_known and check or nil
   end
-  return setmetatable({ checks = checks }, { __index = form })
+  return setmetatable({ checks = checks, extremes = {} }, { __index = form })
 end
 
 --- The description is the same for every target, and the general kernel is a last resort, so

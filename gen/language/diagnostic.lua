@@ -113,6 +113,7 @@ local lua_hints = {
   { "near '%*'", "write a power as x ^ y" },
   { "'end' expected", "every function, if and for closes with 'end'" },
   { "'}' expected", "the entries of op { ... } are separated by commas" },
+  { "'for' .*traced", "Lua's loops are unrolled, so their limits must be plain numbers" },
   { "stack overflow", "a function calls itself without end" },
 }
 
@@ -189,10 +190,10 @@ end
 ---@generic T
 ---@param action fun(): T
 ---@param context string? given if the action can be repeated: what it compiles
----@param is_trusted boolean? it is built in, and so spared the limits, which halve Lua's speed
+---@param declared Place? where that is. A built-in is spared the limits, which halve Lua's speed.
 ---@return T
-function diagnostic.guard(action, context, is_trusted)
-  local uncertain = false
+function diagnostic.guard(action, context, declared)
+  local uncertain, is_trusted = false, declared and declared.source.is_builtin
   local ok, result = xpcall(function()
     local _ <close> = not is_trusted and limits()
     return (action())
@@ -209,6 +210,9 @@ function diagnostic.guard(action, context, is_trusted)
   if uncertain and context and not found.message:find("the limit") then
     found.place = replay(action) or found.place
   end
+  if not found.place or found.place.source.is_builtin and not is_trusted then
+    found.place = declared or found.place
+  end
   found.context = found.context or context
   error(found, 0)
 end
@@ -222,7 +226,7 @@ function diagnostic.format(found)
     .. found.message
   if place then
     local number = 0
-    for text in (place.source.text .. "\n"):gmatch("(.-)\r?\n") do
+    for text in (place.source.text .. "\n"):gmatch("(.-)\n") do
       number = number + 1
       if number == place.line then lines[2] = ("%5d | %s"):format(number, text:sub(1, 200)) end
     end

@@ -1,8 +1,10 @@
 -- Loads template files into a module: one private environment, where an unknown name is an error.
 local Op = require "language.op"
+local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
 local format = require "formats.format"
+local instrument = require "language.instrument"
 local names = require "language.names"
 local trace = require "language.trace"
 local vocabulary = require "language.vocabulary"
@@ -118,6 +120,25 @@ local function environment(module, inherited)
   })
 end
 
+--- A file as a function. A user's is compiled as it is for its syntax errors, and then with guards.
+---@param source Source
+---@param env table
+---@return function
+local function compile(source, env)
+  source.text = source.text:gsub("^\xef\xbb\xbf", ""):gsub("^#!", "--"):gsub("\r\n?", "\n")
+  if source.text:find("^\xff\xfe") or source.text:find("^\xfe\xff") then
+    fail(source.path .. " is in UTF-16", "save it as UTF-8")
+  end
+  local name = diagnostic.register(source)
+  local function chunk_of(text)
+    local chunk, problem = load(text, name, "t", env)
+    return chunk or error(diagnostic.from(problem), 0)
+  end
+  local plain = chunk_of(source.text)
+  if source.is_builtin then return plain end
+  return chunk_of(instrument(source.text))(conditions.guards(source))
+end
+
 --- Loads files as one module.
 ---@param listed { path: string, label: string }[]
 ---@param builtins Module? what they may use; nil when loading the built-in templates themselves
@@ -144,14 +165,8 @@ function loader.load(listed, builtins)
     end
     if not loaded[key] then
       table.insert(module.sources, source)
-      source.text = source.text:gsub("^\xef\xbb\xbf", ""):gsub("^#!", "--")
-      if source.text:find("^\xff\xfe") or source.text:find("^\xfe\xff") then
-        fail(source.path .. " is in UTF-16", "save it as UTF-8")
-      end
-      local chunk, problem = load(source.text, diagnostic.register(source), "t", env)
-      if not chunk then error(diagnostic.from(problem), 0) end
       loaded[key] = { is_running = true }
-      loaded[key] = { result = chunk() or true }
+      loaded[key] = { result = compile(source, env)() or true }
     end
     return loaded[key].result
   end

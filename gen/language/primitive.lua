@@ -2,6 +2,7 @@
 local P = require "ir.primitives"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
+local numbers = require "language.numbers"
 local types = require "ir.types"
 
 local fail, bool = diagnostic.fail, types.named.bool
@@ -26,20 +27,50 @@ local accepts = {
 ---@param class string
 ---@param count integer
 ---@param ... any
----@return Node[], Type, boolean weak
+---@return Traced[]
 local function operands(name, class, count, ...)
-  Value.name_locals(3)
   if select("#", ...) ~= count then
     fail(("%s takes %d arguments, but was given %d"):format(name, count, select("#", ...)))
   end
-  local args, nodes, weak = { ... }, {}, true
-  local dtype = Value.common_dtype(name, args, count)
+  local args = { ... }
+  local dtype = Value.common_dtype(name, args, count, accepts[class])
   if not accepts[class](dtype) then fail(("%s takes %s, not %s"):format(name, class, dtype)) end
   for i = 1, count do
-    local value = Value.coerce(name, args[i], dtype)
-    nodes[i], weak = value.node, weak and value.weak
+    args[i] = Value.coerce(name, args[i], dtype)
   end
-  return nodes, dtype, weak
+  return args
+end
+
+--- One argument, of a class.
+---@param name string
+---@param class string
+---@param x any
+---@return Traced
+local function operand(name, class, x)
+  Value.name_locals(3)
+  return operands(name, class, 1, x)[1]
+end
+
+--- A primitive of some arguments of one dtype, which its result has too unless it is a condition.
+---@param name string
+---@param class string
+---@param count integer
+---@param make fun(...: Node): Node
+---@param result Type?
+---@param ... any
+---@return Traced
+local function apply(name, class, count, make, result, ...)
+  Value.name_locals(3)
+  local function compute(args)
+    if not accepts[class](args[1].dtype) then return nil end
+    local nodes, weak = {}, not result
+    for i, arg in ipairs(args) do
+      nodes[i], weak = arg.node, weak and arg.weak
+    end
+    local value = Value.new(make(table.unpack(nodes)), result or args[1].dtype, weak)
+    return numbers.derive(value, args, compute)
+  end
+  return compute(operands(name, class, count, ...)) --[[@as Traced]]
 end
 
 for _, group in ipairs {
@@ -57,24 +88,15 @@ for _, group in ipairs {
 } do
   for name in group[3]:gmatch("%S+") do
     primitive[name] = function(...)
-      local nodes, dtype, weak = operands(name, group[1], group[2], ...)
-      return Value.new(
-        P[name](table.unpack(nodes)),
-        group.result or dtype,
-        weak and not group.result
-      )
+      return (apply(name, group[1], group[2], P[name], group.result, ...))
     end
   end
 end
 
 for _, name in ipairs { "select", "rare" } do
   primitive[name] = function(condition, ...)
-    local nodes, dtype, weak = operands(name, "anything", 2, ...)
-    return Value.new(
-      P[name](Value.coerce(name, condition, bool).node, nodes[1], nodes[2]),
-      dtype,
-      weak
-    )
+    local function choose(a, b) return P[name](Value.coerce(name, condition, bool).node, a, b) end
+    return (apply(name, "anything", 2, choose, nil, ...))
   end
 end
 
@@ -85,8 +107,7 @@ function primitive.native(name, ...)
   if not P[name] then
     fail(("there is no primitive '%s'"):format(name), diagnostic.suggest(name, primitive))
   end
-  local nodes, dtype, weak = operands("native", "anything", 2, ...)
-  return Value.new(P.native(name, nodes[1], nodes[2]), dtype, weak)
+  return (apply("native", "anything", 2, function(a, b) return P.native(name, a, b) end, nil, ...))
 end
 
 --- One of 16 constants, by the low four bits of a 32-bit integer. Few targets do this in one step,
@@ -96,7 +117,7 @@ end
 ---@param entries number[]
 ---@return Traced
 function primitive.lookup(index, dtype, entries)
-  local node, f32 = operands("lookup", "integers", 1, index)[1], types.named.f32
+  local node, f32 = operand("lookup", "integers", index).node, types.named.f32
   local is_valid = type(entries) == "table" and not Value.is(entries) and #entries == 16
   for i = 1, is_valid and 16 or 0 do
     is_valid = is_valid and type(entries[i]) == "number" and math.abs(entries[i]) <= f32.highest
@@ -111,7 +132,7 @@ end
 ---@param x any
 ---@return number?
 function primitive.known(x)
-  local node = operands("known", "anything", 1, x)[1]
+  local node = operand("known", "anything", x).node
   return node.op == "constant" and node.attr or nil
 end
 
@@ -134,8 +155,7 @@ function primitive.libm(name, ...)
       diagnostic.suggest(name, libm)
     )
   end
-  local nodes, dtype, weak = operands(name, "floats", libm[name], ...)
-  return Value.new(P.libm(name, table.unpack(nodes)), dtype, weak)
+  return (apply(name, "floats", libm[name], function(...) return P.libm(name, ...) end, nil, ...))
 end
 
 ---@param who string
@@ -160,9 +180,9 @@ end
 ---@return Traced
 function primitive.convert(x, dtype)
   need_dtype("convert", dtype)
-  local nodes, from = operands("convert", "anything", 1, x)
+  x = operand("convert", "anything", numbers.before_cast(x, dtype))
   return Value.new(
-    from == dtype and nodes[1] or P.convert(P.convert(nodes[1], dtype), dtype.compute),
+    x.dtype == dtype and x.node or P.convert(P.convert(x.node, dtype), dtype.compute),
     dtype
   )
 end
@@ -173,7 +193,7 @@ end
 function primitive.chop(x, dtype)
   need_dtype("chop", dtype)
   if not dtype.is_integer then fail("chop gives integers, not " .. dtype.name) end
-  return Value.new(P.chop(operands("chop", "floats", 1, x)[1], dtype), dtype)
+  return Value.new(P.chop(operand("chop", "floats", x).node, dtype), dtype)
 end
 
 --- Reads the bits of the type that x is computed in, which for f16 and bf16 is f32.
@@ -182,7 +202,10 @@ end
 ---@return Traced
 function primitive.bitcast(x, dtype)
   need_dtype("bitcast", dtype)
-  local node = operands("bitcast", "numbers", 1, x)[1]
+  if math.type(x) == "integer" and dtype.is_float then -- it spells the bits
+    x = primitive.constant(x, types.integer(dtype.compute.bits, x < 0))
+  end
+  local node = operand("bitcast", "numbers", x).node
   if dtype == bool or dtype.compute.bits ~= node.type.bits then
     fail(
       ("bitcast: a value computed in %s cannot be read as %s"):format(node.type, dtype),

@@ -14,6 +14,12 @@ local words = {}
 ---@return Graph
 local function row_graph(who)
   Value.common_dtype(who, {}, 0)
+  if current.form then
+    fail(
+      "an indexed op has no rows for " .. who .. ", or for ops such as sum and softmax",
+      "fold a window instead, as in sum_over({ n }, function(k) return x(k) end)"
+    )
+  end
   current.has_rows = true
   return current.graph
 end
@@ -29,12 +35,7 @@ local function tuple(x) return type(x) == "table" and not getmetatable(x) and x 
 ---@param dtypes Type[]
 ---@return Node[]
 local function trace_combine(who, combine, fold, dtypes)
-  if type(combine) ~= "function" and not (getmetatable(combine) or {}).__call then
-    fail(
-      ("%s needs a function to combine with, not %s"):format(who, Value.describe(combine)),
-      ("write %s(x, 0, add)"):format(who)
-    )
-  end
+  Value.check_combine(who, combine)
   local args = {}
   for i, dtype in ipairs(dtypes) do
     args[i], args[#dtypes + i] = Value.new(fold.left[i], dtype), Value.new(fold.right[i], dtype)
@@ -50,6 +51,8 @@ local function trace_combine(who, combine, fold, dtypes)
         ("%s's function uses a value of the row, and not just its arguments"):format(who),
         "it may use only those and the op's parameters; work the rest into what is folded"
       )
+    elseif who == "scan" and results[i].rate & rows.CARRY == 0 then
+      fail("scan's function gives a result that is made of none of its arguments")
     end
   end
   return results
@@ -79,6 +82,8 @@ local function folder(who)
         fail(who .. " cannot carry a bool", "use any(x) or all(x), or cast(x, u8) first")
       elseif fold.identities[i].op ~= "constant" then
         fail(who .. "'s identity must be a plain number")
+      elseif fold.terms[i].rate & rows.CARRY ~= 0 then
+        fail(("%s cannot take a value from inside a fold's function"):format(who))
       elseif rows.holds({ fold.terms[i] }, "row_scan") then
         fail(("%s cannot take the steps of a scan"):format(who), "split the op in two")
       end

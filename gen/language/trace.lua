@@ -4,6 +4,9 @@ local Op = require "language.op"
 local P = require "ir.primitives"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
+local numbers = require "language.numbers"
+local parameters = require "language.parameters"
+local rows = require "ir.rows"
 local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
@@ -74,7 +77,7 @@ local function run(op, body, args)
     if type(x) == "table" and not getmetatable(x) then
       fail(who .. " returns a table", "for several outputs, write 'return a, b'")
     end
-    results[i] = Value.coerce("the result of " .. who, x, Value.is(x) and x.dtype or current.dtype)
+    results[i] = Value.result("the result of " .. who, x)
   end
   return results
 end
@@ -98,8 +101,11 @@ local function inline(op, args, dtype)
   for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
     if not results[i] then fail(("the tuned body of %s has too many results"):format(op.name)) end
     local plain = results[i]
-    local call =
-      P.call(op.name or "", plain.node, Value.coerce(op.name or "op", fast, plain.dtype).node)
+    local node = Value.coerce(op.name or "op", fast, plain.dtype).node
+    if current.has_rows and rows.is_per_element(node) ~= rows.is_per_element(plain.node) then
+      fail("of the definition and the tuned body, only one gives a result for each element")
+    end
+    local call = P.call(op.name or "", plain.node, node)
     call.callee, results[i] = op, Value.new(call, plain.dtype, plain.weak)
   end
   if current.tape then results = current.tape:note(op, args, results, first, current.has_rows) end
@@ -107,6 +113,17 @@ local function inline(op, args, dtype)
   return results
 end
 trace.inline = inline
+
+---@param op Op
+---@param variable integer
+---@param dtype Type
+---@return boolean
+local function takes(op, variable, dtype)
+  for _, t in ipairs(op.variables[variable]) do
+    if t == dtype then return true end
+  end
+  return false
+end
 
 --- The dtype that the arguments of a call give to one of the op's variables.
 ---@param op Op
@@ -126,15 +143,47 @@ local function deduce(op, variable, args)
       given[count] = args[i]
     end
   end
-  dtype = dtype or #allowed == 1 and allowed[1] or Value.common_dtype(who, given, count)
-  for _, t in ipairs(allowed) do
-    if t == dtype then return dtype end
-  end
+  dtype = dtype
+    or #allowed == 1 and allowed[1]
+    or Value.common_dtype(who, given, count, function(t) return takes(op, variable, t) end)
+  if takes(op, variable, dtype) then return dtype end
   return fail(
     ("%s does not take %s; it takes %s"):format(who, dtype, listed(allowed, " ")),
     op.operator == "/" and "use // for integers, or cast(x, f32) first"
       or ("convert first, as in cast(x, %s)"):format(allowed[#allowed].compute)
   )
+end
+
+--- Inlines a call, and logs it if it goes from the user's code to a built-in op. An operand's dtype
+--- is now settled, but a parameter of the user's own stays a number.
+---@param op Op
+---@param args any[] checked
+---@param dtype Type
+---@return Traced[]
+local function enter(op, args, dtype)
+  local log, is_builtin, passed, shared = steps, op.place.source.is_builtin, {}, {}
+  for i, argument in ipairs(op.arguments) do
+    local is_shared = argument.variable == 1
+    local stays_open = is_shared and argument.role == "param" and dtype.is_float and not is_builtin
+    passed[i] = (argument.role == "dtype" or stays_open) and args[i] or Value.settled(args[i])
+    shared[#shared + 1] = is_shared and args[i] or nil
+  end
+  if is_builtin then steps = nil end
+  local results = inline(op, passed, dtype)
+  if log and not steps then log[#log + 1] = { op = op, args = passed, result = results[1] } end
+  steps = log
+  for position, result in ipairs(op.spec.operator ~= "cast" and results or {}) do
+    results[position] = numbers.derive(result, shared, function(again)
+      if not takes(op, 1, again[1].dtype) then return nil end
+      local changed, used = {}, 0
+      for i, argument in ipairs(op.arguments) do
+        used = used + (argument.variable == 1 and 1 or 0)
+        changed[i] = argument.variable == 1 and again[used] or args[i]
+      end
+      return enter(op, changed, again[1].dtype)[position]
+    end)
+  end
+  return results
 end
 
 --- A call to an op from a template.
@@ -166,6 +215,7 @@ local function call(op, ...)
       ("call it as %s(%s)"):format(who, table.concat(spelt, ", "))
     )
   end
+  if op.spec.operator == "cast" then args[1] = numbers.before_cast(args[1], args[2]) end
   for variable = 1, #op.variables do
     chosen[variable] = deduce(op, variable, args)
   end
@@ -175,12 +225,7 @@ local function call(op, ...)
     if argument.kind == "flag" and type(args[i]) == "boolean" then args[i] = args[i] and 1 or 0 end
     args[i] = argument.role == "dtype" and dtype or Value.coerce(who, args[i], dtype)
   end
-  local log = steps
-  if op.place.source.is_builtin then steps = nil end
-  local results = inline(op, args, chosen[1])
-  if log and not steps then log[#log + 1] = { op = op, args = args, result = results[1] } end
-  steps = log
-  return table.unpack(results)
+  return table.unpack(enter(op, args, chosen[1]))
 end
 Op.meta.__call = call
 
@@ -240,21 +285,10 @@ end
 ---@param dtype Type
 ---@return Traced|Type
 local function leaf(kernel, argument, dtype)
-  local graph, is_input = current.graph, argument.role == "input"
-  local passed = (is_input or argument.role == "dtype" or not dtype.is_float) and dtype
-    or dtype.compute;
-  (is_input and kernel.inputs or kernel.params)[argument.position] = passed
-  if argument.role == "dtype" then return dtype end
-  if argument.default and not Value.fits(dtype, argument.default) then
-    fail(
-      ("the default of '%s', %s, does not fit %s"):format(argument.name, argument.default, dtype),
-      ("give it a dtype of its own: types = { %s = f32 }"):format(argument.name),
-      kernel.op.place
-    )
-  end
-  local node = (is_input and P.operand or P.param)(graph, passed, argument.position)
-  node.name = argument.name
-  return Value.new(P.convert(node, dtype.compute), dtype, not is_input)
+  if argument.role ~= "input" then return parameters.pass(kernel, argument, dtype) end
+  local node = P.operand(current.graph, dtype, argument.position)
+  kernel.inputs[argument.position], node.name = dtype, argument.name
+  return Value.new(P.convert(node, dtype.compute), dtype)
 end
 
 ---@param op Op
@@ -285,12 +319,15 @@ local function trace_choice(op, choice)
       )
     end
   end
+  if current.has_rows and op.gradient and op.kind == "map" then
+    fail("the derivative of a map cannot work on rows", nil, op.place)
+  end
   kernel.output_names = output_names(op, #kernel.roots)
   kernel.has_rows, current.graph = current.has_rows, nil
   return kernel
 end
 
---- An argument that no result depends on is nearly always a sign of Lua's `==` or `if` on it.
+--- An argument that no result depends on is nearly always a mistake.
 ---@param op Op
 ---@param kernels Kernel[]
 ---@param exempt string? an argument that is for the planner
@@ -314,8 +351,7 @@ function trace.check_all_used(op, kernels, exempt)
           argument.role == "input" and "operand" or "parameter",
           argument.name
         ),
-        "Lua's '==', 'if', 'and' and 'or' do not see a traced value's elements; write "
-          .. "eq(a, b) and where(cond, a, b)",
+        "no result depends on it; use it, or remove it",
         {
           source = op.place.source,
           line = math.max(op.place.line, debug.getinfo(op.definition, "S").linedefined),
@@ -326,7 +362,12 @@ function trace.check_all_used(op, kernels, exempt)
 end
 
 --- Traces an op for one choice of dtypes.
-trace.choice = trace_choice
+---@param op Op
+---@param choice Type[]
+---@return Kernel
+function trace.choice(op, choice)
+  return parameters.widening(function() return trace_choice(op, choice) end)
+end
 
 trace.output_names = output_names
 
@@ -346,14 +387,14 @@ end
 ---@param make fun(op: Op, choice: Type[]): Kernel?
 ---@return Kernel[]
 function trace.each_choice(op, make)
-  local kernels, seen, is_builtin = {}, {}, op.place.source.is_builtin
+  local kernels, seen = {}, {}
   for _, choice in ipairs(choices_to_trace(op)) do
     local varying = { choice[1] }
     for i = 2, #choice do
       varying[#varying + 1] = #op.variables[i] > 1 and choice[i] or nil
     end
     local context = ("%s for %s"):format(op.name, listed(varying, ", "))
-    local kernel = diagnostic.guard(function() return make(op, choice) end, context, is_builtin)
+    local kernel = diagnostic.guard(function() return make(op, choice) end, context, op.place)
     local key = kernel and listed(kernel.inputs, " ") .. " " .. listed(kernel.outputs, " ")
     if seen[key] then
       fail(

@@ -1,6 +1,7 @@
 -- The names that every template starts with: the language's own, and part of Lua's library.
 local Op = require "language.op"
 local Value = require "language.value"
+local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local primitive = require "language.primitive"
 local rows = require "language.rows"
@@ -23,25 +24,31 @@ local function library(title, entries)
   })
 end
 
---- Lua's math library without its random numbers. It cannot work on traced values, and says so.
+--- A function of Lua's library that would make nonsense of a traced value, and says so instead.
+---@param name string
+---@param plain function
+---@param hint string?
+---@return function
+local function only_plain(name, plain, hint)
+  return function(...)
+    for _, x in ipairs { ... } do
+      local what = Value.run_time(x)
+      if what then
+        diagnostic.fail(("%s works on plain Lua values, not %s"):format(name, what), hint)
+      end
+    end
+    return plain(...)
+  end
+end
+
+--- Lua's math library without its random numbers.
 ---@return table
 local function plain_math()
   local entries = {}
   for name, entry in pairs(math) do
+    local op = ({ min = "minimum", max = "maximum" })[name] or name
     entries[name] = type(entry) ~= "function" and entry
-      or function(...)
-        for _, x in ipairs { ... } do
-          if Value.is(x) then
-            diagnostic.fail(
-              ("math.%s works on plain numbers, not traced values"):format(name),
-              ("call the op instead, as in %s(...)"):format(
-                ({ min = "minimum", max = "maximum" })[name] or name
-              )
-            )
-          end
-        end
-        return entry(...)
-      end
+      or only_plain("math." .. name, entry, ("call the op instead, as in %s(...)"):format(op))
   end
   entries.random, entries.randomseed = nil, nil
   return library("math", entries)
@@ -63,6 +70,11 @@ local function ordered_pairs(t)
     i = i + 1
     return keys[i], t[keys[i]]
   end
+end
+
+local plain_table = { sort = conditions.sort }
+for name, entry in pairs(table) do
+  plain_table[name] = plain_table[name] or entry
 end
 
 local dtypes = types.matching
@@ -102,14 +114,14 @@ local words = {
 
   math = plain_math(),
   string = library("string", string),
-  table = library("table", table),
-  pairs = ordered_pairs,
+  table = library("table", plain_table),
+  pairs = only_plain("pairs", ordered_pairs),
   ipairs = ipairs,
   select = select,
   type = type,
   tostring = tostring,
-  tonumber = tonumber,
-  assert = assert,
+  tonumber = only_plain("tonumber", tonumber),
+  assert = conditions.assert,
   error = error,
 }
 for _, t in ipairs(types.dtypes) do

@@ -1,5 +1,6 @@
 -- From template files to a traced module, and from that to all of its generated files.
 local Unit = require "emit.unit"
+local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
 local format_kind = require "kinds.format"
@@ -93,6 +94,24 @@ local function chosen(list, only)
   return kept
 end
 
+---@param traced Build
+---@param keep string? the ops of a selective build
+local function trace_ops(traced, keep)
+  local kept = keep and "," .. keep .. ","
+  for _, op in ipairs(traced.ops) do
+    op.is_left_out = kept and op.kind ~= "driver" and not kept:find("," .. op.name .. "[,:]")
+    local list, position = kinds.of(op).trace(op), {}
+    for i, kernel in ipairs(list) do
+      traced.emitted[kernel], position[kernel] = {}, i
+    end
+    table.sort(list, function(a, b)
+      local left, right = registry.key(a), registry.key(b)
+      return left < right or left == right and position[a] < position[b]
+    end)
+    traced.kernels[op] = list
+  end
+end
+
 --- Traces a module's ops and formats, or the one that `options.op` names.
 ---@param home string
 ---@param module Module
@@ -143,19 +162,11 @@ function build.trace(home, module, options)
       traced.emitted[kernel] = {}
     end
   end
-  local kept = options["keep-ops"] and "," .. options["keep-ops"] .. ","
-  for _, op in ipairs(ops) do
-    op.is_left_out = kept and op.kind ~= "driver" and not kept:find("," .. op.name .. "[,:]")
-    local list, position = kinds.of(op).trace(op), {}
-    for i, kernel in ipairs(list) do
-      traced.emitted[kernel], position[kernel] = {}, i
+  conditions.settle(function() trace_ops(traced, options["keep-ops"]) end, function()
+    for _, op in ipairs(module.ops) do
+      if options.op and op.name ~= options.op then pcall(kinds.of(op).trace, op) end
     end
-    table.sort(list, function(a, b)
-      local left, right = registry.key(a), registry.key(b)
-      return left < right or left == right and position[a] < position[b]
-    end)
-    traced.kernels[op] = list
-  end
+  end)
   return traced
 end
 

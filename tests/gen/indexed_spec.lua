@@ -27,6 +27,26 @@ local cases = {
   { "a check on an index", template 'check(gt(i, 0), "first")', 4, "depends on an index" },
   { "a window that varies", template "sum_over({ i }, function() return 1 end)", 4, "depends on" },
   { "nested windows", template(summed:format(summed:format("x(b, k)"))), 4, "one window" },
+  { "a fold of a row", template "sum(x(b, i))", 4, "sum_over(" },
+  { "a row op", template "softmax(x(b, i))", 4, "has no rows" },
+  { "a column", template "x(b, column())", 4, "has no rows" },
+  { "a quotient as a value", template "cast(i / n, f32)", 4, "a // b" },
+  { "a quotient in a sum", template "padded(x, 0)(b, i / 2 + 1)", 4, "may not be whole" },
+  { "a quotient of elements", template "cast(x(b, i), i64) / 2", 4, "may not be whole" },
+  { "no function to fold with", template "fold_over({ n }, 0, 1, exp)", 4, "to combine with" },
+  {
+    "a tap outside its window",
+    template("sum_over({ n }, function(k) tap = k return x(b, k) end) + x(b, tap)", "local tap"),
+    4,
+    "is used outside it",
+  },
+  {
+    "an operand of another dtype's trace",
+    'local first f = indexed { f32, f64, function(x) first = first or x axes(x, "n")\n'
+      .. 'return { axes(first, "n") }, function(i) return x(i) end end }',
+    2,
+    "left over",
+  },
   {
     "a fold of a fold",
     template(summed:format("x(b, k)") .. " y = " .. summed:format("y")),
