@@ -3,6 +3,7 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local clip_window = require "indexed.window"
 local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
@@ -36,6 +37,7 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field site_of table<Node, Site>
 ---@field scalar Formula
 ---@field vector Formula over the feeds
+---@field window Span[]
 ---@field feeds Feed[] those outside the window first
 ---@field counted integer the rates of the loops whose counters scalar code reads
 ---@field along Loop? the last loop that scalar code depends on, if that part can be tabulated
@@ -55,11 +57,8 @@ function nest.transform(formula, change)
   end
   for _, fold in ipairs(formula.folds) do
     if is_needed[fold.total] then
-      local identity, step = change(fold.identity), change(fold.step)
-      table.insert(
-        changed.folds,
-        { total = fold.total, carry = fold.carry, identity = identity, step = step }
-      )
+      local own = { identity = change(fold.identity), step = change(fold.step) }
+      table.insert(changed.folds, setmetatable(own, { __index = fold }))
     end
   end
   return changed
@@ -201,6 +200,7 @@ function nest.of(form)
   self.scalar = nest.transform(form --[[@as Formula]], simplify)
   add_sites(self, { form.destination.node }, simplify)
   add_sites(self, nest.roots(self.scalar), simplify)
+  self.window = clip_window(self, simplify)
   move_as_bits(self)
   self.along = find_along(self)
   cut_feeds(self)

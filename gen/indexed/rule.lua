@@ -55,13 +55,14 @@ function rule.slots(form, slots)
 end
 
 --- The place of the number of points in the window.
----@param form Form
+---@param nest Nest
 ---@return integer
-function rule.taps(form)
+function rule.taps(nest)
+  local form = nest.form
   local taps = P.constant(form.graph, types.named.i64, 1)
-  for _, loop in ipairs(form.window) do
-    form:value(loop.extent)
-    taps = taps * P.max(loop.extent, 0)
+  for _, span in ipairs(nest.window) do
+    form:value(span.count)
+    taps = taps * P.max(span.count, 0)
   end
   return form:value(taps)
 end

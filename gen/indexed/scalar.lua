@@ -6,6 +6,10 @@ local Writer = require "emit.writer"
 local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local rule = require "indexed.rule"
+local types = require "ir.types"
+
+local LONG_WINDOW = 16384 -- MOST_CELLS of the planner, which gives no such window to a vector body
+local BLOCK_TAPS = 64
 
 local scalar = {}
 
@@ -13,6 +17,12 @@ local scalar = {}
 ---@param node Node
 ---@return Node
 local function lowered(block, node) return lower(block.target, { node })[1] end
+
+--- The leaf that reads a node that is known at plan time.
+---@param form Form
+---@param node Node
+---@return Node
+local function planned(form, node) return form:read(form:value(node)) end
 
 ---@type fun(block: Block, nest: Nest, node: Node): string
 local compute
@@ -36,7 +46,7 @@ local function address(block, nest, site, is_masked)
           node.rate & nest.along.rate ~= 0 and "along" or "others"
         )
       end
-      local size = block:value(nest.form:read(nest.form:value(axis.extent)))
+      local size = block:value(planned(nest.form, axis.extent))
       local test = ("%s < (uint64_t)%s"):format(index, size)
       terms[#terms + 1] = ("%s * stride%dx%d"):format(index, site.number, slot - 1)
       tests[#tests + 1] = site.padding and test
@@ -51,39 +61,81 @@ end
 
 --- Opens the window's loops, and returns the scope inside them.
 ---@param block Block
----@param form Form
+---@param nest Nest
 ---@return Block
-local function open_window(block, form)
+local function open_window(block, nest)
+  local out = block.out
+  for i, span in ipairs(nest.window) do
+    if span.first then
+      out:line("int64_t skip%d = 0;", i)
+      out:line("if (WICK_RARELY(%s > 0)) {", block:value(span.spare))
+      out:line("skip%d = %s;", i, compute(block:nested(), nest, span.first))
+      out:line("}")
+    end
+  end
   local inner = block:nested()
-  for i, loop in ipairs(form.window) do
-    local extent = block:value(form:read(form:value(loop.extent)))
-    block.out:line("for (int64_t tap%d = 0; tap%d < %s; tap%d++) {", i, i, extent, i)
-    inner.bound[loop.index] = { "tap" .. i }
+  for i, span in ipairs(nest.window) do
+    local count, first = block:value(planned(nest.form, span.count)), span.first and "skip" .. i
+    local limit = first and first .. " + " .. count or count
+    out:line("for (int64_t tap%d = %s; tap%d < %s; tap%d++) {", i, first or 0, i, limit, i)
+    inner.bound[span.index] = { "tap" .. i }
   end
   return inner
 end
 
 ---@param block Block
----@param form Form
-local function close_window(block, form)
-  for _ in ipairs(form.window) do
+---@param nest Nest
+local function close_window(block, nest)
+  for _ in ipairs(nest.window) do
     block.out:line("}")
+  end
+end
+
+--- Takes every tap into the folds.
+---@param block Block
+---@param nest Nest
+---@param blocked string[] the f32 sums that are emptied into an f64 after each block of taps
+local function walk_window(block, nest, blocked)
+  local out = block.out
+  if #blocked > 0 then out:line("int unflushed = 0;") end
+  for i in ipairs(blocked) do
+    out:line("double flushed%d = 0;", i)
+  end
+  local inner = open_window(block, nest)
+  for _, fold in ipairs(nest.scalar.folds) do
+    out:line("%s = %s;", block:value(fold.carry), compute(inner, nest, fold.step))
+  end
+  if #blocked > 0 then
+    out:line("if (++unflushed == %d) {", BLOCK_TAPS)
+    for i, sum in ipairs(blocked) do
+      out:line("flushed%d += (double)%s, %s = 0;", i, sum, sum)
+    end
+    out:line("unflushed = 0;")
+    out:line("}")
+  end
+  close_window(block, nest)
+  for i, sum in ipairs(blocked) do
+    out:line("%s = (float)(flushed%d + (double)%s);", sum, i, sum)
   end
 end
 
 ---@param block Block
 ---@param nest Nest
 local function fold_window(block, nest)
+  local sums = {}
   for _, fold in ipairs(nest.scalar.folds) do
     local identity = compute(block, nest, fold.identity)
     block:declare(fold.carry, function() return identity end, true)
     block.bound[fold.total] = block.bound[fold.carry]
+    local is_f32_sum = fold.name == "sum" and fold.carry.type == types.named.f32
+    sums[#sums + 1] = is_f32_sum and block:value(fold.carry) or nil
   end
-  local inner = open_window(block, nest.form)
-  for _, fold in ipairs(nest.scalar.folds) do
-    block.out:line("%s = %s;", block:value(fold.carry), compute(inner, nest, fold.step))
-  end
-  close_window(block, nest.form)
+  if #sums == 0 then return walk_window(block, nest, {}) end
+  block.out:line("if (WICK_RARELY(values[%d] >= %d)) {", rule.taps(nest), LONG_WINDOW)
+  walk_window(block, nest, sums)
+  block.out:line("} else {")
+  walk_window(block, nest, {})
+  block.out:line("}")
 end
 
 --- Emits a node with the accesses that it needs, and returns its C expression.
@@ -122,19 +174,13 @@ local function read_constants(block, nest, strides)
           operand.position - 1,
           slot - 1
         )
-        table.move(
-          { site.indices[slot], form:read(form:value(axis.extent)) },
-          1,
-          2,
-          #roots + 1,
-          roots
-        )
+        table.move({ site.indices[slot], planned(form, axis.extent) }, 1, 2, #roots + 1, roots)
       end
     end
     roots[#roots + 1] = site.padding
   end
-  for _, loop in ipairs(form.window) do
-    roots[#roots + 1] = form:read(form:value(loop.extent))
+  for _, span in ipairs(nest.window) do
+    table.move({ planned(form, span.count), span.spare, span.first }, 1, 3, #roots + 1, roots)
   end
   rule.declare_leaves(block, lower(block.target, roots))
 end
@@ -229,10 +275,10 @@ function scalar.locate(unit, nest)
   local inner = block
   write_cell(block, nest, { site = nest.sites[1] })
   for _, feed in ipairs(nest.feeds) do
-    if feed.is_in_window and inner == block then inner = open_window(block, nest.form) end
+    if feed.is_in_window and inner == block then inner = open_window(block, nest) end
     write_cell(inner, nest, feed)
   end
-  if inner ~= block then close_window(block, nest.form) end
+  if inner ~= block then close_window(block, nest) end
   local cells, out = close_walk(block, "cells"), Writer.new()
   out:line("static bool @(%s) {", arguments)
   if nest.along and nest.counted & Form.LOOPS & ~nest.along.rate ~= 0 then

@@ -20,6 +20,7 @@ local vector = require "indexed.vector"
 ---@class Kernel
 ---@field form Form of an indexed op
 ---@field nest Nest
+---@field wide (Kernel|false)? for the form of that name
 
 local indexed = { reference = require "skeletons.definition_indexed" }
 
@@ -46,6 +47,7 @@ local function overwritten(kernel)
     local operand = site.access.operand
     if operand == form.updated then return nil end
     local stays = #operand.slots == #form.loops and not site.is_index and not form.updated
+    stays = stays and #form.loops > 0
     for slot = 1, #form.loops - 1 do
       stays = stays and site.loops[slot] == form.loops[slot]
     end
@@ -76,7 +78,12 @@ function indexed.trace(op)
     for _, slots in ipairs { kernel.form.loops, kernel.form.operands[#op.inputs + 1].slots } do
       rule.slots(kernel.form, slots)
     end
-    rule.taps(kernel.form)
+    rule.taps(kernel.nest)
+    if kernel.form.wide then
+      local own = { form = kernel.form.wide, nest = nests.of(kernel.form.wide), wide = false }
+      own.nest.overwritten = kernel.nest.overwritten
+      kernel.wide = setmetatable(own, { __index = kernel })
+    end
     return kernel
   end)
   if #kernels == 0 then
@@ -143,7 +150,7 @@ local function describe(unit, nest)
   out:line("%s,", rule.array("wick_feed", feeds))
   out:line(".counted = 0x%x,", (nest.counted & Form.LOOPS) >> 1)
   out:line(".along = %d,", nest.along and nest.along.position - 1 or -1)
-  out:line(".taps = %d,", rule.taps(form))
+  out:line(".taps = %d,", rule.taps(nest))
   out:line(".updated = %d,", form.updated and form.updated.position - 1 or -1)
   out:line(".overwritten = %d,", nest.overwritten and nest.overwritten.position - 1 or -1)
   out:line(".is_copy = %s,", nest.is_copy)
@@ -196,6 +203,9 @@ function indexed.cpu(unit, kernel, symbol, special)
     end
   end
   if special then set("special", special) end
+  if kernel.wide then
+    set("wide", "&" .. indexed.cpu(unit, kernel.wide, symbol .. "_wide").symbol)
+  end
   local text = ("WICK_KERNEL const struct wick_indexed_leaves @ = {%s};\n"):format(
     table.concat(members, ", ")
   )
@@ -227,12 +237,16 @@ local function cuda_conversion(unit, out, name, from, to)
   out:line("}")
 end
 
----@type Emit
-function indexed.cuda(unit, kernel, symbol)
-  local nest, out, variants = kernel.nest, Writer.new(), { "elements" }
+--- Writes the struct that the CUDA skeleton is instantiated with, and gives its variants.
+---@param unit Unit
+---@param out Writer
+---@param kernel Kernel
+---@param name string
+---@return string[]
+local function cuda_struct(unit, out, kernel, name)
+  local nest, variants = kernel.nest, { "elements" }
   local stored, held = kernel.outputs[1], kernel.form.destination.node.type
-  unit:include("cuda/indexed.h")
-  out:line("struct @ {")
+  out:line("struct %s {", name)
   out:line("enum { sites = %d, loops = %d };", #nest.sites, math.max(#kernel.form.loops, 1))
   out:line("using element = uint%d_t;", stored.bits)
   scalar.cuda_point(unit, out, nest)
@@ -243,7 +257,18 @@ function indexed.cuda(unit, kernel, symbol)
   elseif nest.overwritten then
     variants[2] = "whole_rows"
   end
+  for _, variant in ipairs(kernel.wide and cuda_struct(unit, out, kernel.wide, "wide") or {}) do
+    variants[#variants + 1] = "wide_" .. variant
+  end
   out:line("};")
+  return variants
+end
+
+---@type Emit
+function indexed.cuda(unit, kernel, symbol)
+  local out = Writer.new()
+  unit:include("cuda/indexed.h")
+  local variants = cuda_struct(unit, out, kernel, "@")
   return {
     symbol = unit:define(symbol, out:text(), kernel.title),
     skeleton = "cuda/indexed.h",

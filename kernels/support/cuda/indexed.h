@@ -150,3 +150,10 @@ WICK_INLINE void wick_indexed_convert(const wick_indexed_call &call) {
 #define WICK_updates(Op) WICK_INDEXED_KERNEL(Op##_updates, wick_indexed_updates<Op>)
 #define WICK_entering(Op) WICK_INDEXED_KERNEL(Op##_entering, wick_indexed_convert<Op::enter>)
 #define WICK_leaving(Op) WICK_INDEXED_KERNEL(Op##_leaving, wick_indexed_convert<Op::leave>)
+
+/* The same three for sums in f64. */
+#define WICK_wide_updates(Op) WICK_INDEXED_KERNEL(Op##_wide_updates, wick_indexed_updates<Op::wide>)
+#define WICK_wide_entering(Op)                                                                     \
+    WICK_INDEXED_KERNEL(Op##_wide_entering, wick_indexed_convert<Op::wide::enter>)
+#define WICK_wide_leaving(Op)                                                                      \
+    WICK_INDEXED_KERNEL(Op##_wide_leaving, wick_indexed_convert<Op::wide::leave>)

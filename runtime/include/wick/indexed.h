@@ -171,7 +171,10 @@ struct wick_indexed_leaves {
     /* For an update: x to the type that it is combined in, and if that is wider, back. */
     wick_map_kernel *enter, *leave;
 
-    const void *special; /* the table of a kind that has recognised the op */
+    union {
+        const void *special;                    /* the table of a kind that has recognised the op */
+        const struct wick_indexed_leaves *wide; /* of an update that adds in f32: the same in f64 */
+    };
 };
 
 #endif

@@ -87,13 +87,16 @@ static void merge_axes(wick_indexed_schedule *s) {
         s->axes[s->rank] = (wick_loop_axis){.extent = 1, .block = 1, .loop = -1};
 }
 
-void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry,
+void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry, bool is_wide,
                           wick_indexed_schedule *s) {
-    const struct wick_indexed_leaves *base = wick_indexed_base(plan);
+    const struct wick_indexed_leaves *base =
+        is_wide ? wick_indexed_base(plan)->wide : wick_indexed_base(plan);
     const wick_tensor *out = &plan->operands[plan->op->input_count];
     s->rule = base->rule;
     s->nest = base->nest;
-    s->target = base->leave ? wick_view(NULL, WICK_F32, out->rank, out->shape) : *out;
+    s->is_wide = is_wide;
+    s->target =
+        base->leave ? wick_view(NULL, is_wide ? WICK_F64 : WICK_F32, out->rank, out->shape) : *out;
     memcpy(s->values, geometry->values, sizeof s->values);
     memcpy(s->starts, geometry->starts, sizeof s->starts);
     for (int i = 0; i < wick_operand_count(plan->op); i++)

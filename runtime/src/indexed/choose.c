@@ -2,7 +2,7 @@
 #include "tiles.h"
 
 enum {
-    MOST_CELLS = 16384,     /* for one row; a larger window is left to scalar code */
+    MOST_CELLS = 16384, /* for one row; a larger window is left to scalar code, which blocks sums */
     PLAIN_COLUMNS = 16384,  /* in a tile that needs no row of its own */
     STAGED_COLUMNS = 1024,  /* in any other */
     ROW_BYTES = 256 * 1024, /* for what one row stages, or for its table */

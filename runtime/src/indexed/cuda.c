@@ -44,7 +44,7 @@ wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s
             wick_indexed_promote(s, axis, place++);
     if (row_axis >= 0 && row_bytes(s) > SHARED_BYTES)
         s->buffer_at = wick_reserve(plan, LONG_ROW_BLOCKS, row_bytes(s));
-    plan->variant = s->nest->updated < 0 ? "elements" : "updates";
+    plan->variant = s->nest->updated < 0 ? "elements" : s->is_wide ? "wide_updates" : "updates";
     return wick_fault_prepare(plan);
 }
 
@@ -110,17 +110,18 @@ static wick_status update(const wick_plan *plan, const wick_run *run, device_cal
     const int x = s->nest->updated, out = plan->op->input_count;
     const uint64_t source = (uintptr_t)run->data[x], target = call->origins[0];
     if (source != target || run->only_loads)
-        WICK_TRY(convert(plan, run, "entering", &plan->operands[x], source, &s->target, target));
+        WICK_TRY(convert(plan, run, s->is_wide ? "wide_entering" : "entering", &plan->operands[x],
+                         source, &s->target, target));
     call->lanes += call->lanes == 0;
     call->parts = 1;
     while (call->parts < MOST_PARTS && call->parts * call->lanes < UPDATE_THREADS &&
            call->parts * call->lanes < call->points / 4)
         call->parts *= 2;
-    WICK_TRY(launch(plan, run, "updates", s->points ? call->parts * call->lanes : 0, 0, call));
+    WICK_TRY(launch(plan, run, plan->variant, s->points ? call->parts * call->lanes : 0, 0, call));
     if (!wick_is_widened(plan))
         return WICK_OK;
-    return convert(plan, run, "leaving", &s->target, target, &plan->operands[out],
-                   (uintptr_t)run->data[out]);
+    return convert(plan, run, s->is_wide ? "wide_leaving" : "leaving", &s->target, target,
+                   &plan->operands[out], (uintptr_t)run->data[out]);
 }
 
 static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run, device_call *call) {

@@ -13,18 +13,33 @@ static int most_sites(const wick_index_nest *nest) {
     return most;
 }
 
+/* Whether an update should add in f64: if one element could take in more terms than an f32 counts,
+ * or the elements are so few that their sums must be long, and converting them costs little. */
+static bool has_long_sums(const wick_indexed_schedule *s) {
+    const double f32_counts = 0x1p24;
+    double terms = 1;
+    for (int axis = 0; axis < s->rank; axis++)
+        terms *= s->axes[axis].is_serial ? (double)s->axes[axis].extent : 1;
+    const double elements = (double)wick_element_count(&s->target);
+    return terms >= f32_counts ||
+           (s->points > 0 && terms * (double)s->points >= 4 * f32_counts * elements);
+}
+
 static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     wick_indexed_schedule *s = (wick_indexed_schedule *)plan->state;
     wick_geometry geometry;
     WICK_TRY(wick_indexed_measure(request, plan, &geometry));
-    wick_indexed_lay_out(plan, &geometry, s);
+    wick_indexed_lay_out(plan, &geometry, false, s);
+    if (s->nest->updated >= 0 && wick_indexed_base(plan)->wide && has_long_sums(s))
+        wick_indexed_lay_out(plan, &geometry, true, s);
     const double visits = (double)s->points * (double)s->values[s->nest->taps];
     plan->operations = visits * plan->signature->operations;
     plan->most_reads = s->nest->updated < 0 ? visits * most_sites(s->nest) : 0;
     if (s->nest->overwritten >= 0)
         plan->in_place = 1u << s->nest->overwritten | 1u << plan->op->input_count;
     if (wick_is_widened(plan))
-        s->sums = wick_reserve(plan, (size_t)wick_element_count(&s->target), sizeof(float));
+        s->sums = wick_reserve(plan, (size_t)wick_element_count(&s->target),
+                               wick_dtype_bytes[s->target.dtype]);
     if (plan->device.type == WICK_CUDA)
         return wick_indexed_schedule_cuda(plan, s);
     wick_indexed_schedule_cpu(plan, s);
@@ -58,6 +73,8 @@ static void explain_indexed(const wick_plan *plan, wick_text *text) {
                     s->axes[axis].is_serial ? " (in order)" : "", axis ? " x " : "\n");
     if (s->values[s->nest->taps] != 1)
         wick_append(text, "window:  %" PRId64 " taps\n", s->values[s->nest->taps]);
+    if (s->is_wide)
+        wick_append(text, "sums:    in f64, as they may be long\n");
     if (plan->device.type == WICK_CPU && s->uses_cells)
         explain_feeds(plan, text);
 }

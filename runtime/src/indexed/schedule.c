@@ -136,6 +136,7 @@ static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
 
 void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
     s->leaves = plan->signature->kernels[plan->level].table;
+    s->leaves = s->is_wide ? s->leaves->wide : s->leaves;
     count_cells(s);
     const double worth = wick_choose_columns(plan, s) * (double)s->points / WICK_CYCLES_PER_THREAD;
     const int most = plan->context->threads, threads = worth < 2      ? 1

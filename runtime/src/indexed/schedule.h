@@ -28,6 +28,7 @@ typedef struct wick_indexed_schedule {
     uint64_t strides[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
     int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
     wick_tensor target; /* what site 0 writes: the output, or an update's wider sums */
+    bool is_wide;       /* it takes the op's `wide` leaves */
     int64_t points;
     int rank; /* at least 2 */
     wick_loop_axis axes[WICK_MAX_RANK];
@@ -79,7 +80,7 @@ static inline bool wick_is_in_place(const wick_plan *plan, const wick_run *run) 
 }
 
 /* axes.c: fills in the schedule up to its axes, the innermost first. */
-void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry,
+void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry, bool is_wide,
                           wick_indexed_schedule *s);
 void wick_indexed_promote(wick_indexed_schedule *s, int axis, int place);
 

@@ -55,6 +55,14 @@ static inline wick_tensor random_indices(shape sizes, int64_t limit) {
     return index;
 }
 
+/* One value many times over, in the memory of one. */
+static inline wick_tensor repeated(wick_dtype dtype, long double value, int64_t count) {
+    wick_tensor x = TENSOR(dtype, SHAPE(1), value);
+    x.shape[0] = count;
+    x.strides[0] = 0;
+    return x;
+}
+
 static inline wick_param axis_param(int axis, int rank) {
     return (wick_param){"axis", wick_int(between(0, 1) ? axis : axis - rank)};
 }

@@ -88,6 +88,32 @@ TEST(halves_are_summed_in_f32) {
     }
 }
 
+TEST(long_sums_are_carried_in_f64) {
+    const int64_t count = effort < 100 ? 1 << 14 : 1 << 25;
+    const wick_tensor index = repeated(WICK_I64, 1, count);
+    const wick_param axis = {"axis", wick_int(0)};
+    FOR_DTYPES(dtype, "scatter_add", 1U << WICK_F32 | (is_sparing() ? 0 : 1U << WICK_BF16)) {
+        const wick_tensor x = TENSOR(dtype, SHAPE(2), 5, 0), src = repeated(dtype, 0.1L, count);
+        RUN("scatter_add", .inputs = {x, index, src}, .outputs = {x}, .params = {axis});
+        CHECK_VALUES(x, 5, value_at(src, 0) * count);
+    }
+}
+
+TEST(long_sums_of_rows_are_carried_in_f64) {
+    need_effort(25);
+    const int64_t count = 1 << 14;
+    const wick_tensor x = random_input(WICK_F32, SHAPE(2, 70));
+    const wick_tensor row = copy_of(random_input(WICK_F32, SHAPE(1, 70)));
+    const wick_tensor out = strided_tensor(WICK_F32, SHAPE(2, 70));
+    wick_tensor src = row;
+    src.shape[0] = count;
+    src.strides[0] = 0;
+    RUN_EVERY_WAY("index_add", .inputs = {x, repeated(WICK_I32, 1, count), src}, .outputs = {out},
+                  .params = {{"axis", wick_int(0)}});
+    for (int64_t i = 0; i < 140; i++)
+        check_close(out, i, value_at(x, i) + (i < 70 ? 0 : value_at(row, i - 70) * count), 1e-7L);
+}
+
 TEST(updates_reach_far_rows) {
     const wick_tensor x = far_tensor(WICK_F32, SHAPE(2, 37)), before = copy_of(x);
     const wick_tensor index = TENSOR(WICK_I64, SHAPE(3), 1, 0, 1);

@@ -159,6 +159,50 @@ TEST(pools_take_long_rows_many_channels_and_large_windows) {
     }
 }
 
+TEST(pools_take_windows_longer_than_their_axes) {
+    FOR_CASES(60) {
+        pool p = {.all = {.axes = 2}, between(0, 1), between(0, 1), between(0, 1)};
+        for (int axis = 0; axis < 2; axis++) {
+            p.all.sizes[axis] = between(1, axis ? 20 : 4);
+            p.kernel[axis] = p.all.sizes[axis] + between(1, 12);
+            p.stride[axis] = PICK(1, 1, 2, 5);
+            p.dilation[axis] = p.is_max ? PICK(1, 2, 3) : 1;
+            const int64_t span = (p.kernel[axis] - 1) * p.dilation[axis] + 1;
+            p.padding[axis][0] = between(1, span - 1);
+            p.padding[axis][1] = span - p.padding[axis][0];
+        }
+        try_pool(&p, WICK_F32, random_batch());
+    }
+}
+
+TEST(pools_skip_their_padding) {
+    const int64_t taps = INT64_C(1) << 40;
+    const wick_tensor x = TENSOR(WICK_F32, SHAPE(2, 3), 1, 9, 2, 7, 3, 8);
+    const wick_param wide = {"kernel", LIST(taps)}, half = {"padding", LIST(taps / 2)};
+    const wick_tensor rows = dense_tensor(WICK_F32, SHAPE(2, 1));
+    const wick_tensor whole = dense_tensor(WICK_F32, SHAPE(1, 1));
+    RUN("max_pool1d", .inputs = {x}, .outputs = {rows}, .params = {wide, half});
+    CHECK_VALUES(rows, 9, 8);
+    RUN("avg_pool1d", .inputs = {x}, .outputs = {rows}, .params = {wide, half});
+    CHECK_VALUES(rows, 12 * 0x1p-40L, 18 * 0x1p-40L);
+    RUN("max_pool2d", .inputs = {x}, .outputs = {whole},
+        .params = {wide,
+                   {"padding", LIST(taps - 2, taps, taps - 2, taps)},
+                   {"dilation", LIST(2)},
+                   {"stride", LIST(9)}});
+    CHECK_VALUES(whole, 2);
+    RUN("avg_pool2d", .inputs = {x}, .outputs = {whole},
+        .params = {wide, half, {"count_include_pad", wick_int(0)}});
+    CHECK_VALUES(whole, 5);
+}
+
+TEST(a_long_window_keeps_its_accuracy) {
+    const int64_t length = effort < 100 ? 1 << 17 : 1 << 25;
+    const wick_tensor x = repeated(WICK_F32, 0.1L, length), out = dense_tensor(WICK_F32, SHAPE(1));
+    RUN("avg_pool1d", .inputs = {x}, .outputs = {out}, .params = {{"kernel", LIST(length)}});
+    check_close(out, 0, 0.1L, 0.1L * 66 * 0x1p-24L);
+}
+
 TEST(max_pool_keeps_nan_and_negative_infinity) {
     const wick_tensor out = dense_tensor(WICK_F32, SHAPE(3));
     RUN("max_pool1d", .inputs = {TENSOR(WICK_F32, SHAPE(6), 1, NAN, -INFINITY, -INFINITY, NAN, 1)},
