@@ -22,22 +22,33 @@ local gather = require "formats.gather"
 
 local packed = { ROWS = 16, UNIT = 32, LINE = 64 }
 
+--- The parts that codes are cut into. Each has as many streams as bits, from the stream `low` on.
+---@param code_bits integer
+---@return { low: integer, width: integer }[]
+function packed.parts(code_bits)
+  local parts, low = {}, 0
+  for _, width in ipairs { 8, 4, 2, 1 } do
+    if code_bits & width ~= 0 then
+      parts[#parts + 1], low = { low = low, width = width }, low + width
+    end
+  end
+  return parts
+end
+
 --- Where each bit of each four codes goes in a unit.
 ---@param code_bits integer
 ---@return Bits[]
 local function arrange_unit(code_bits)
-  local steps, low = {}, 0
-  for _, width in ipairs { 8, 4, 2, 1 } do
-    if code_bits & width ~= 0 then
-      for step = 0, 7 do
-        local start = (low + step * width // 8) * 32 + step * width % 8
-        steps[step] = steps[step] or {}
-        for i = 0, 4 * width - 1 do
-          local place = i // width * 8 + i % width
-          steps[step][place + low] = start + place
-        end
+  local steps = {}
+  for _, part in ipairs(packed.parts(code_bits)) do
+    local low, width = part.low, part.width
+    for step = 0, 7 do
+      local start = (low + step * width // 8) * 32 + step * width % 8
+      steps[step] = steps[step] or {}
+      for i = 0, 4 * width - 1 do
+        local place = i // width * 8 + i % width
+        steps[step][place + low] = start + place
       end
-      low = low + width
     end
   end
   return steps

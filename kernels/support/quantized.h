@@ -32,9 +32,26 @@ typedef struct wick_staged_product {
     size_t ahead_pitch, ahead_step;
 } wick_staged_product;
 
+/* An activation that was left out of its record, to be multiplied as it is. */
+typedef struct wick_outlier {
+    ptrdiff_t place; /* in its row */
+    int32_t row;     /* in its band */
+    float value;
+} wick_outlier;
+
+/* Some outliers by a packed panel that starts at the place `origin`. Each adds to its row's 16
+ * sums. */
+typedef struct wick_outlier_product {
+    char *sums;
+    ptrdiff_t sums_pitch;
+    const wick_outlier *first, *end;
+    wick_packed_panel panel;
+    ptrdiff_t origin;
+} wick_outlier_product;
+
 /* How a route takes its activations. Here and below, functions work along `blocks` blocks. */
 typedef struct wick_records {
-    ptrdiff_t bytes;
+    ptrdiff_t bytes, scale_at; /* the scale is a float: the block's largest size over 127 */
     void (*write)(char *records, const float *x, ptrdiff_t blocks);
 } wick_records;
 
@@ -52,6 +69,13 @@ typedef struct wick_format_products {
     void (*stage)(char *stage, const wick_packed_panel *panel, ptrdiff_t blocks);
     void (*multiply_tile)(wick_staged_product *product);
     void (*multiply_row)(wick_staged_product *product);
+
+    /* For activations that are not rounded. Lengths and places are multiples of 32. */
+    ptrdiff_t (*count_from)(const float *x, ptrdiff_t length, float least_size);
+    void (*add_outliers)(const wick_outlier_product *product);
+    /* Writes the 16 weights at each place, `pitch` floats after those of the one before. */
+    void (*decode_panel)(float *to, ptrdiff_t pitch, const wick_packed_panel *panel, size_t first,
+                         size_t end);
 } wick_format_products;
 
 /* In wick_format.readers. The packed form is the same on every target. */

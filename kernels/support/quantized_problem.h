@@ -8,11 +8,24 @@ enum {
     WICK_ROW_AXES = 7,
 
     WICK_QUANTIZED_THREADS = 128,
-    WICK_DECODED_SPAN = 1024, /* elements that a warp decodes */
-    WICK_DOTS_COLUMNS = 2,    /* a warp's share of a product of one row, and of more */
+    WICK_ROUNDING_THREADS = 512, /* the most that share a row of x */
+    WICK_DECODED_SPAN = 1024,    /* elements that a warp decodes */
+    WICK_DOTS_COLUMNS = 2,       /* a warp's share of a product of one row, and of more */
     WICK_TILES_COLUMNS = 4,
     WICK_TILES_ROWS = 8
 };
+
+/* Rounding to 8 bits adds noise of 1/440 of a block's largest size to each element. So a row is
+ * even enough to be rounded if many of its elements are near its peak: the root mean square of its
+ * blocks' largest sizes, where those are not 0. Until it is, its largest elements are peeled off as
+ * outliers.
+ *
+ * A sixth must be loud, which keeps the noise under 1.5% of normally distributed elements whatever
+ * a few outliers are. Five eighths must be clear, so that many outliers drown nothing either. */
+#define WICK_LOUD_SHARE (1 / 4.5f) /* of the peak */
+#define WICK_CLEAR_SHARE (1 / 32.0f)
+#define WICK_PEELED_SHARE 0.7f /* of the largest size */
+#define WICK_IS_EVEN(loud, clear, nonzero) (6 * (loud) >= (nonzero) && 8 * (clear) >= 5 * (nonzero))
 
 /* The output's axes, apart from its last. */
 struct wick_row_axes {
@@ -37,5 +50,6 @@ struct wick_float_run {
 struct wick_quantized_problem {
     struct wick_row_axes rows;
     int64_t columns, blocks, weight_pitch;
+    int64_t is_unrounded; /* every element of x is an outlier */
     struct wick_float_run x, bias, out;
 };

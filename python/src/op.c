@@ -91,11 +91,10 @@ static PyObject *dtype_item(const void *dtypes, int index) {
 }
 
 static PyObject *param_item(const void *params, int index) {
-    static const char *const kinds[] = {[WICK_PARAM_NUMBER] = "number",
-                                        [WICK_PARAM_FLAG] = "flag",
-                                        [WICK_PARAM_DTYPE] = "dtype",
-                                        [WICK_PARAM_LIST] = "list",
-                                        [WICK_PARAM_EPILOGUE] = "epilogue"};
+    static const char *const kinds[] = {
+        [WICK_PARAM_NUMBER] = "number",     [WICK_PARAM_FLAG] = "flag",
+        [WICK_PARAM_DTYPE] = "dtype",       [WICK_PARAM_LIST] = "list",
+        [WICK_PARAM_EPILOGUE] = "epilogue", [WICK_PARAM_PRECISION] = "precision"};
     const wick_param_info *param = (const wick_param_info *)params + index;
     const wick_value value = param->default_value;
     return call_package("wick._describe", "Param", "(sNN)", kinds[param->kind],

@@ -107,7 +107,8 @@ static bool read_number(PyObject *object, const wick_param_info *param, wick_val
 bool read_parameter(PyObject *object, const wick_param_info *param, int64_t *entries,
                     wick_value *value) {
     switch (param->kind) {
-    case WICK_PARAM_DTYPE: return read_dtype(object, value);
+    case WICK_PARAM_DTYPE:
+    case WICK_PARAM_PRECISION: return read_dtype(object, value);
     case WICK_PARAM_LIST: return read_list(object, param->pair_count, entries, value);
     default: return read_number(object, param, value);
     }

@@ -67,6 +67,7 @@ PARAM_TYPES = {
     "dtype": "builtins.object",
     "list": "_Integers",
     "epilogue": "_Epilogue",
+    "precision": "builtins.object",
 }
 
 

@@ -8,7 +8,7 @@ WIDTH = 88
 
 
 class Param(NamedTuple):
-    kind: str  # number, flag, dtype, list or epilogue
+    kind: str  # number, flag, dtype, list, epilogue or precision
     default: float | str | None
     is_required: bool
 

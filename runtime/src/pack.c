@@ -72,7 +72,8 @@ static wick_status pack(const wick_request *request, const wick_plan *plan, wick
                               .op = plan->op,
                               .context = context,
                               .level = context->level,
-                              .weight = *weight};
+                              .weight = *weight,
+                              .precision = wick_precision_of(plan)};
     packing->format.is_packed = true;
     wick_tensor result = *weight;
     result.data = NULL;

@@ -69,6 +69,14 @@ static inline int wick_plan_level(const wick_plan *plan) {
                : wick_kernel_level(plan->context, plan->signature);
 }
 
+/* What the call gave for its op's precision, if anything. */
+static inline wick_dtype wick_precision_of(const wick_plan *plan) {
+    for (int i = 0; i < plan->op->param_count; i++)
+        if (plan->op->params[i].kind == WICK_PARAM_PRECISION)
+            return (wick_dtype)plan->params[i].i64;
+    return WICK_NO_DTYPE;
+}
+
 /* Checks a request, all but its data pointers, and plans it. */
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan);
 

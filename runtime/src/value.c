@@ -80,6 +80,16 @@ static wick_status refuse(const wick_op *op, const char *name, wick_value value,
                      op->name, name, number, wick_dtype_name(dtype));
 }
 
+static wick_status read_precision(const wick_op *op, const char *name, wick_value value,
+                                  wick_word *word) {
+    if (value.kind != WICK_VALUE_DTYPE || value.as.i < WICK_F16 || value.as.i > WICK_F64)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: the parameter %s must be one of the dtypes f16, bf16, f32 and f64",
+                         op->name, name);
+    word->i64 = value.as.i;
+    return WICK_OK;
+}
+
 wick_status wick_convert_params(const wick_request *request, const wick_signature *signature,
                                 wick_word *params) {
     const wick_op *op = request->op;
@@ -88,6 +98,8 @@ wick_status wick_convert_params(const wick_request *request, const wick_signatur
         const wick_param_spec *param = &op->params[i];
         const wick_value value = wick_given_value(request, i);
         params[i].u64 = 0;
+        if (param->kind == WICK_PARAM_PRECISION && value.kind != WICK_VALUE_DEFAULT)
+            WICK_TRY(read_precision(op, param->name, value, &params[i]));
         if ((param->kind != WICK_PARAM_NUMBER && param->kind != WICK_PARAM_FLAG) ||
             (value.kind == WICK_VALUE_DEFAULT && !param->is_required))
             continue;

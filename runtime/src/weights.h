@@ -14,9 +14,10 @@ typedef struct wick_packing {
     wick_format format; /* a copy of a quantized weight's; all zeros but `is_packed` if dense */
     const wick_op *op;
     wick_context *context;
-    int level;          /* the context's */
-    wick_tensor weight; /* as it was given */
-    bool is_arranged;   /* if not, as on a GPU, it is a mere copy with the weight's strides */
+    int level;            /* the context's */
+    wick_tensor weight;   /* as it was given */
+    bool is_arranged;     /* if not, as on a GPU, it is a mere copy with the weight's strides */
+    wick_dtype precision; /* if pack was given one, which then holds for its calls */
     void *memory;
 
     /* The packer sets these two. */

@@ -30,11 +30,10 @@ static void print_json_signature(const wick_op_info *op, const wick_signature_in
 }
 
 static void print_json_param(wick_param_info param) {
-    static const char *const kinds[] = {[WICK_PARAM_NUMBER] = "number",
-                                        [WICK_PARAM_FLAG] = "flag",
-                                        [WICK_PARAM_DTYPE] = "dtype",
-                                        [WICK_PARAM_LIST] = "list",
-                                        [WICK_PARAM_EPILOGUE] = "epilogue"};
+    static const char *const kinds[] = {
+        [WICK_PARAM_NUMBER] = "number",     [WICK_PARAM_FLAG] = "flag",
+        [WICK_PARAM_DTYPE] = "dtype",       [WICK_PARAM_LIST] = "list",
+        [WICK_PARAM_EPILOGUE] = "epilogue", [WICK_PARAM_PRECISION] = "precision"};
     const wick_value value = param.default_value;
     const bool is_text = value.kind == WICK_VALUE_FLOAT && !isfinite(value.as.f);
     printf("{\"name\": \"%s\", \"kind\": \"%s\", \"required\": %s, \"default\": %s", param.name,

@@ -6,6 +6,7 @@ local Writer = require "emit.writer"
 local packed = require "formats.packed"
 local scheme = require "formats.scheme"
 local sources = require "skeletons.quantized.sources"
+local unrounded = require "skeletons.quantized.unrounded"
 
 local ROWS, UNIT = packed.ROWS, packed.UNIT
 
@@ -171,18 +172,23 @@ function products.emit(unit, format, symbol)
     local name = symbol .. "_" .. member:match("^[^.]*")
     out:line(".%s = %s,", member, unit:define(name, text, format.name .. ": " .. member))
   end
+  local function define_records(member, s)
+    out:line(".%s.bytes = %d, .%s.scale_at = %d,", member, s.record.bytes, member, s.record.scale)
+    define(member .. ".write", write_records(s))
+  end
   scheme.include(unit)
   out:line("WICK_KERNEL const struct wick_format_products @ = {")
-  out:line(".direct_records.bytes = %d,", direct.record.bytes)
-  define("direct_records.write", write_records(direct))
+  define_records("direct_records", direct)
   define("multiply_blocks", multiply_blocks(direct))
   define("multiply_packed", multiply_packed(direct))
-  out:line(".staged_records.bytes = %d,", staged.record.bytes)
-  define("staged_records.write", write_records(staged))
+  define_records("staged_records", staged)
   out:line(".staged_bytes = %d, .tile_rows = %d,", staged.stage.bytes, staged.dots.tile_rows)
   define("stage", stage(staged))
   define("multiply_tile", multiply_staged(staged, staged.dots.tile_rows))
   define("multiply_row", multiply_staged(staged, 1))
+  out:line(".count_from = wick_count_from,")
+  define("add_outliers", unrounded.add_outliers(direct))
+  define("decode_panel", unrounded.decode_panel(direct))
   out:line("};")
   return { symbol = unit:define(symbol, out:text()), table = "wick_format_products" }
 end

@@ -146,6 +146,22 @@ function sources.each_packed_block(scope, format, layout, body)
   end)
 end
 
+--- The bits of a group's factor in such a block.
+---@param scope Scope
+---@param s Scheme
+---@param of Coefficient
+---@param group string the address of the block's scales, moved on by a panel's bytes for each group
+---@param v integer
+---@return string
+function sources.factor_bits(scope, s, of, group, v)
+  local place, other = s.packed.factors[of], s.packed.factors[s.format.bias]
+  local at = address(group, v, s.dots.lanes, place.at)
+  local byte = scope:let("wick_lanes", "byte", "wick_get_narrow(%s, 1)", at)
+  local is_below = of == s.format.scale and other and other.at == place.at
+  local mask = is_below and (1 << #of.factors[0].bits) - 1 or 0xffffffff >> place.shift
+  return gather.moved(byte, place.shift, mask)
+end
+
 --- Reads such a block.
 ---@param scope Scope
 ---@param s Scheme
@@ -162,13 +178,8 @@ function sources.packed(scope, s)
     return sources.levels(s.format, s.least, gather.word(layout.steps[step], window, "wick_spread"))
   end
   function source.factor(of, unit, group, v)
-    local place, stride = layout.factors[of], packed.UNIT // layout.group * ROWS
-    local at = address("scales", unit, stride, place.at + group * ROWS + v * lanes)
-    local byte = scope:let("wick_lanes", "byte", "wick_get_narrow(%s, 1)", at)
-    local width, other = #of.factors[0].bits, layout.factors[s.format.bias]
-    local is_below = of == s.format.scale and other and other.at == place.at
-    local mask = is_below and (1 << width) - 1 or 0xffffffff >> place.shift
-    return factor(s, of, gather.moved(byte, place.shift, mask))
+    local at = address("scales", unit, packed.UNIT // layout.group * ROWS, group * ROWS)
+    return factor(s, of, sources.factor_bits(scope, s, of, at, v))
   end
   function source.real(of, v)
     local slot = layout.reals[of]

@@ -1,59 +1,42 @@
 /* Rounding x to records, from any dtype and layout. */
 #include "linear.h"
 
-enum {
-    WIDE_ROWS = 16, /* that are made f32 together, so that a transposed x is read by whole lines */
-    WIDE_COLUMNS = 256
-};
-
-static char *find_row(const wick_tensor *x, char *data, ptrdiff_t row) {
+wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row) {
+    const wick_tensor *x = &job->plan->operands[WICK_LINEAR_X];
+    const ptrdiff_t size = wick_dtype_bytes[x->dtype], last = x->rank - 1;
     ptrdiff_t offset = 0;
-    for (int axis = x->rank - 2; row > 0; row /= x->shape[axis--])
+    for (ptrdiff_t axis = last - 1; row > 0; row /= x->shape[axis--])
         offset += row % x->shape[axis] * x->strides[axis];
-    return data + offset * wick_dtype_bytes[x->dtype];
+    return (wick_grid){(char *)job->run->data[WICK_LINEAR_X] + offset * size,
+                       last > 0 && x->shape[last - 1] > 1 ? x->strides[last - 1] * size : 0,
+                       x->strides[last] * size};
 }
 
-/* Rounds rows that are not adjacent f32s, by way of the stack. */
-static void round_widened(const wick_quantized_job *job, char *records, wick_grid from,
-                          ptrdiff_t rows) {
-    const wick_quantized_linear *s = job->state;
-    const wick_plan *plan = job->plan;
-    const ptrdiff_t block = plan->operands[WICK_LINEAR_WEIGHT].format->block;
-    const ptrdiff_t most = WIDE_ROWS / rows * WIDE_COLUMNS / block;
-    _Alignas(WICK_LINE_BYTES) float wide[WIDE_ROWS * WIDE_COLUMNS];
-    for (ptrdiff_t first = 0; first < s->blocks; first += most) {
-        const ptrdiff_t blocks = wick_lesser(most, s->blocks - first), length = blocks * block;
-        wick_grid_widen(plan->context->movers, s->sink.kernels, (char *)wide,
-                        length * (ptrdiff_t)sizeof *wide, wick_grid_at(from, 0, first * block),
-                        plan->operands[WICK_LINEAR_X].dtype, rows, length);
-        for (ptrdiff_t row = 0; row < rows; row++)
-            s->records->write(records + row * s->record_pitch + first * s->records->bytes,
-                              wide + row * length, blocks);
-    }
-}
-
+/* Rows that are not adjacent f32s are made so first, in the thread's own memory. */
 static void round_rows(const void *argument, size_t thread, size_t first, size_t end) {
     const wick_quantized_job *job = argument;
     const wick_quantized_linear *s = job->state;
     const wick_tensor *x = &job->plan->operands[WICK_LINEAR_X];
-    const ptrdiff_t size = wick_dtype_bytes[x->dtype], step = x->strides[x->rank - 1] * size;
     const ptrdiff_t height = x->rank > 1 ? x->shape[x->rank - 2] : 1;
-    const ptrdiff_t pitch = height > 1 ? x->strides[x->rank - 2] * size : 0;
-    (void)thread;
+    char *wide =
+        job->run->workspace + s->wide_at + (ptrdiff_t)thread * s->wide_rows * s->wide_pitch;
     for (ptrdiff_t row = (ptrdiff_t)first, rows; row < (ptrdiff_t)end; row += rows) {
-        char *from = find_row(x, job->run->data[WICK_LINEAR_X], row);
-        char *records = job->run->workspace + s->records_at + row * s->record_pitch;
-        rows = step == size ? 1 : wick_lesser(height - row % height, WIDE_ROWS);
-        rows = wick_lesser(rows, (ptrdiff_t)end - row);
-        if (x->dtype == WICK_F32 && step == size)
-            s->records->write(records, (const float *)from, s->blocks);
-        else
-            round_widened(job, records, (wick_grid){from, pitch, step}, rows);
+        const wick_grid from = wick_activations_from(job, row);
+        const bool is_plain = x->dtype == WICK_F32 && from.step == sizeof(float);
+        rows = wick_lesser(wick_lesser(height - row % height, s->wide_rows), (ptrdiff_t)end - row);
+        if (!is_plain)
+            wick_grid_widen(job->plan->context->movers, s->sink.kernels, wide, s->wide_pitch, from,
+                            x->dtype, rows, s->blocks * s->block);
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            float *own = (float *)(void *)(wide + i * s->wide_pitch);
+            wick_round_row(job, row + i, is_plain ? (const float *)(void *)from.data : own, own);
+        }
     }
 }
 
 void wick_round_activations(const wick_quantized_job *job) {
     const wick_quantized_linear *s = job->state;
-    if (s->blocks > 0)
+    if (!s->is_unrounded)
         wick_share_work(job->plan->context, s->rounding_threads, (size_t)s->rows, round_rows, job);
+    wick_list_unrounded(job);
 }

@@ -14,7 +14,7 @@ enum {
 
 typedef struct state {
     struct wick_quantized_problem problem;
-    size_t codes_at, unit_sums_at, sums_at; /* in the workspace */
+    size_t codes_at, unit_sums_at, outliers_at, has_outliers_at, sums_at; /* in the workspace */
     wick_planned_epilogue epilogue;
 } state;
 
@@ -42,6 +42,7 @@ wick_status wick_plan_gpu_linear(const wick_request *request, wick_plan *plan) {
         .columns = weight->shape[0],
         .blocks = weight->shape[1] / weight->format->block,
         .weight_pitch = weight->shape[0] > 1 ? weight->strides[0] : 0,
+        .is_unrounded = wick_keeps_activations(plan),
         .x = run_along(x),
         .bias = run_along(&plan->operands[WICK_LINEAR_BIAS]),
         .out = run_along(&out)};
@@ -55,18 +56,20 @@ wick_status wick_plan_gpu_linear(const wick_request *request, wick_plan *plan) {
     const size_t elements = (size_t)wick_element_count(x);
     s->codes_at = wick_reserve(plan, elements, 1);
     s->unit_sums_at = wick_reserve(plan, elements / 32, UNIT_SUMS_BYTES);
+    s->outliers_at = wick_reserve(plan, elements / 32, sizeof(uint32_t));
+    s->has_outliers_at = wick_reserve(plan, (size_t)p->rows.count, 1);
     s->sums_at = wick_reserve(plan, s->epilogue.op ? (size_t)wick_element_count(&out) : 0, 4);
     plan->variant = p->rows.count == 1 ? "dots" : "tiles";
     return WICK_OK;
 }
 
 static wick_status launch(const wick_plan *plan, const wick_run *run, const char *variant,
-                          ptrdiff_t tasks, void **arguments) {
+                          ptrdiff_t blocks, ptrdiff_t warps, void **arguments) {
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.code = plan->operands[WICK_LINEAR_WEIGHT].format->cuda,
                                            .variant = variant,
-                                           .blocks = (uint64_t)wick_pieces(tasks, WARPS),
-                                           .threads = WICK_QUANTIZED_THREADS,
+                                           .blocks = (uint64_t)blocks,
+                                           .threads = (unsigned)warps * 32,
                                            .arguments = arguments});
 }
 
@@ -109,15 +112,19 @@ wick_status wick_run_gpu_linear(const wick_plan *plan, const wick_run *run) {
     const state *s = (const state *)plan->state;
     struct wick_quantized_problem p = s->problem;
     const bool is_single = p.rows.count == 1;
-    void *x = run->data[WICK_LINEAR_X], *sums = in_workspace(run, s->sums_at);
-    void *operands[] = {in_workspace(run, s->codes_at), in_workspace(run, s->unit_sums_at),
-                        run->data[WICK_LINEAR_WEIGHT], run->data[WICK_LINEAR_BIAS],
-                        s->epilogue.op ? sums : run->data[WICK_LINEAR_OUT]};
-    WICK_TRY(launch(plan, run, "round", p.rows.count * p.blocks,
-                    (void *[]){&x, &operands[0], &operands[1], &p}));
-    WICK_TRY(launch(plan, run, is_single ? "dots" : "tiles",
-                    wick_pieces(p.rows.count, WICK_TILES_ROWS) *
-                        wick_pieces(p.columns, is_single ? WICK_DOTS_COLUMNS : WICK_TILES_COLUMNS),
-                    (void *[]){operands, &p}));
+    void *sums = in_workspace(run, s->sums_at);
+    void *operands[] = {
+        in_workspace(run, s->codes_at),    in_workspace(run, s->unit_sums_at),
+        in_workspace(run, s->outliers_at), in_workspace(run, s->has_outliers_at),
+        run->data[WICK_LINEAR_X],          run->data[WICK_LINEAR_WEIGHT],
+        run->data[WICK_LINEAR_BIAS],       s->epilogue.op ? sums : run->data[WICK_LINEAR_OUT]};
+    void *arguments[] = {operands, &p};
+    const ptrdiff_t tasks =
+        wick_pieces(p.rows.count, WICK_TILES_ROWS) *
+        wick_pieces(p.columns, is_single ? WICK_DOTS_COLUMNS : WICK_TILES_COLUMNS);
+    WICK_TRY(launch(plan, run, "round", p.rows.count,
+                    wick_lesser(p.blocks + !p.blocks, WICK_ROUNDING_THREADS / 32), arguments));
+    WICK_TRY(launch(plan, run, is_single ? "dots" : "tiles", wick_pieces(tasks, WARPS), WARPS,
+                    arguments));
     return s->epilogue.op ? apply_epilogue(plan, run, sums) : WICK_OK;
 }

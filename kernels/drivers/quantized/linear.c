@@ -7,8 +7,11 @@
 enum {
     STAGE_BYTES = 20 * 1024, /* which leaves room in the L1 cache for a tile's records */
     BAND_ROWS = 128,         /* so many make the cost of staging small */
-    FEW_ROWS = 4,            /* with fewer, unpacking for each row costs less than staging */
-    ALIASING_BYTES = 1024,   /* streams that are a multiple of this apart crowd a few cache sets */
+    WIDE_ROWS = 16, /* are made f32 together, so that a transposed x is read by whole lines */
+    /* With more than an eighth of a row in outliers, all of it goes faster as f32. */
+    OUTLIER_SHARE = 8,
+    MOST_OUTLIERS = 512,
+    ALIASING_BYTES = 1024, /* streams that are a multiple of this apart crowd a few cache sets */
     /* Rough cycles for 64 elements. */
     ROUNDING_CYCLES = 64,
     READING_CYCLES = 4,
@@ -39,11 +42,11 @@ static void lay_out_sink(const wick_plan *plan, wick_sink *sink) {
 
 static void choose_route(wick_quantized_linear *s, bool is_packed) {
     const ptrdiff_t tile = s->products->tile_rows;
-    const bool stages = s->rows >= wick_lesser(tile, FEW_ROWS) && s->blocks > 0;
+    const bool stages = s->rows >= wick_lesser(tile, WICK_FEW_ROWS) && !s->is_unrounded;
     s->panels = wick_pieces(s->columns, WICK_PANEL_ROWS);
-    s->route = stages                                         ? WICK_ROUTE_TILES
-               : is_packed || s->blocks == 0 || s->panels < 8 ? WICK_ROUTE_PANELS
-                                                              : WICK_ROUTE_SPREAD;
+    s->route = stages                                          ? WICK_ROUTE_TILES
+               : is_packed || s->is_unrounded || s->panels < 8 ? WICK_ROUTE_PANELS
+                                                               : WICK_ROUTE_SPREAD;
     s->records = stages ? &s->products->staged_records : &s->products->direct_records;
     s->band_rows = wick_round_up(wick_pieces(s->rows, wick_pieces(s->rows, BAND_ROWS)), tile);
     s->stage_blocks = stages ? wick_lesser(STAGE_BYTES / s->products->staged_bytes, s->blocks) : 0;
@@ -68,11 +71,10 @@ static ptrdiff_t pitch_for(ptrdiff_t bytes) {
 
 static void reserve_workspace(wick_plan *plan, wick_quantized_linear *s) {
     const bool is_spread = s->route == WICK_ROUTE_SPREAD;
-    const ptrdiff_t block = plan->operands[WICK_LINEAR_WEIGHT].format->block;
     const ptrdiff_t columns = is_spread ? s->columns : WICK_STRIP_PANELS * WICK_PANEL_ROWS;
     const ptrdiff_t packed =
-        s->readers->streams * block * WICK_STREAM_BYTES + s->readers->scale_bytes;
-    s->record_pitch = pitch_for(s->blocks * s->records->bytes);
+        s->readers->streams * s->block * WICK_STREAM_BYTES + s->readers->scale_bytes;
+    s->record_pitch = s->is_unrounded ? 0 : pitch_for(s->blocks * s->records->bytes);
     s->records_at = wick_reserve(plan, (size_t)s->rows, (size_t)s->record_pitch);
     s->sums_pitch = pitch_for(columns * (ptrdiff_t)sizeof(float));
     s->scratch_bytes =
@@ -81,6 +83,29 @@ static void reserve_workspace(wick_plan *plan, wick_quantized_linear *s) {
                                        s->stage_blocks * (s->products->staged_bytes + packed)));
     s->scratch_at =
         wick_reserve(plan, (size_t)(is_spread ? s->rows : plan->threads), s->scratch_bytes);
+}
+
+static void reserve_for_outliers(wick_plan *plan, wick_quantized_linear *s) {
+    const wick_tensor *x = &plan->operands[WICK_LINEAR_X];
+    const ptrdiff_t length = s->is_unrounded ? 0 : s->blocks * s->block;
+    const size_t rows = (size_t)s->rows;
+    s->wide_rows = x->strides[x->rank - 1] == 1 ? 1 : wick_lesser(s->rows, WIDE_ROWS);
+    s->wide_pitch = pitch_for(length * (ptrdiff_t)sizeof(float));
+    s->wide_at =
+        wick_reserve(plan, (size_t)(s->rounding_threads * s->wide_rows), (size_t)s->wide_pitch);
+    s->most_outliers = wick_lesser(length / OUTLIER_SHARE, MOST_OUTLIERS);
+    s->counts_at = wick_reserve(plan, rows, sizeof(ptrdiff_t));
+    s->bands_at =
+        wick_reserve(plan, (size_t)wick_pieces(s->rows, s->band_rows), sizeof(wick_unrounded));
+    s->starts_at = wick_reserve(plan, (size_t)s->blocks + 1, sizeof(ptrdiff_t));
+    s->found_at = wick_reserve(plan, rows, (size_t)s->most_outliers * sizeof(wick_outlier));
+    s->sorted_at = wick_reserve(plan, rows, (size_t)s->most_outliers * sizeof(wick_outlier));
+}
+
+bool wick_keeps_activations(const wick_plan *plan) {
+    const wick_packing *packing = wick_packing_of(&plan->operands[WICK_LINEAR_WEIGHT]);
+    return wick_precision_of(plan) != WICK_NO_DTYPE ||
+           (packing && packing->precision != WICK_NO_DTYPE);
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {
@@ -96,7 +121,9 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
     s->readers = wick_readers_of(format, plan->level);
     s->columns = weight->shape[0];
     s->rows = wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
-    s->blocks = weight->shape[1] / format->block;
+    s->block = format->block;
+    s->blocks = weight->shape[1] / s->block;
+    s->is_unrounded = s->blocks == 0 || wick_keeps_activations(plan);
     const bool is_packed = wick_packing_of(weight) != NULL;
     s->weight = wick_lay_out_panels(weight, is_packed);
     WICK_TRY(wick_plan_epilogue(request, plan, &s->sink.epilogue));
@@ -104,7 +131,10 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
     choose_route(s, is_packed);
     choose_threads(plan, s);
     reserve_workspace(plan, s);
-    plan->variant = s->route == WICK_ROUTE_TILES ? "tiles" : "dots";
+    reserve_for_outliers(plan, s);
+    plan->variant = wick_keeps_activations(plan)   ? "decoded"
+                    : s->route == WICK_ROUTE_TILES ? "tiles"
+                                                   : "dots";
     if (!is_packed)
         wick_mark_slow(plan, WICK_LINEAR_WEIGHT, "is not packed, so every call arranges it again");
     return WICK_OK;
@@ -123,7 +153,11 @@ static void explain(const wick_plan *plan, wick_text *text) {
     const wick_quantized_linear *s = (const wick_quantized_linear *)plan->state;
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
     const int block = weight->format->block;
-    wick_append(text, "  x is rounded to 8 bits, in blocks of %d\n", block);
+    if (wick_keeps_activations(plan))
+        wick_append(text, "  x is not rounded, and the weight is decoded to f32\n");
+    else
+        wick_append(text, "  x is rounded to 8 bits, in blocks of %d, apart from any outliers\n",
+                    block);
     if (plan->device.type == WICK_CUDA)
         return;
     wick_append(text, "  panels of %d weight rows are read %s\n", WICK_PANEL_ROWS,

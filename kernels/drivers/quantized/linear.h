@@ -27,7 +27,8 @@ typedef struct wick_quantized_linear {
     const wick_format_readers *readers;
     const wick_records *records;
     wick_panels weight;
-    ptrdiff_t rows, columns, blocks;
+    ptrdiff_t rows, columns, blocks, block;
+    bool is_unrounded; /* all of x, by `precision`, or as it has no elements */
     ptrdiff_t panels, band_rows, stage_blocks;
     int rounding_threads;
 
@@ -35,6 +36,13 @@ typedef struct wick_quantized_linear {
      * spread route all threads share one row of sums for each row of x. */
     size_t records_at, scratch_at, scratch_bytes;
     ptrdiff_t record_pitch, sums_pitch;
+    /* Then for each rounding thread, some rows of x in f32. */
+    size_t wide_at;
+    ptrdiff_t wide_rows, wide_pitch;
+    /* And the outliers: each row's count and list, those lists sorted for each band, where each
+     * block starts in the one being sorted, and each band's wick_unrounded. */
+    size_t counts_at, found_at, sorted_at, starts_at, bands_at;
+    ptrdiff_t most_outliers;
 } wick_quantized_linear;
 
 typedef struct wick_quantized_job {
@@ -44,13 +52,50 @@ typedef struct wick_quantized_job {
 } wick_quantized_job;
 
 enum {
-    WICK_STRIP_PANELS = 8 /* whose sums go to the output together */
+    WICK_FEW_ROWS = 4,     /* with fewer, unpacking for each row costs less than staging */
+    WICK_STRIP_PANELS = 8, /* whose sums go to the output together */
+    WICK_WHOLE_ROW = -1    /* in place of a count of outliers: none of the row is rounded */
 };
 
-/* Writes the records of all rows. */
+typedef struct wick_panel {
+    wick_packed_panel packed; /* if it has no codes, the blocks are in `rows` */
+    const char *rows[WICK_PANEL_ROWS];
+} wick_panel;
+
+/* What the records of a band of rows leave out. */
+typedef struct wick_unrounded {
+    ptrdiff_t row, rows, whole_rows;
+    const wick_outlier *first, *end;
+} wick_unrounded;
+
+static inline ptrdiff_t *wick_outlier_counts(const wick_quantized_job *job) {
+    return (ptrdiff_t *)(void *)(job->run->workspace + job->state->counts_at);
+}
+
+static inline wick_unrounded *wick_unrounded_bands(const wick_quantized_job *job) {
+    return (wick_unrounded *)(void *)(job->run->workspace + job->state->bands_at);
+}
+
+/* Whether the call, or the packing of its weight, asks for a precision. */
+bool wick_keeps_activations(const wick_plan *plan);
+
+/* activations.c. The grid is of the rows that follow this one on x's last axis but one. */
+wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row);
+
+/* Writes the records of all rows, and lists what they leave out. */
 void wick_round_activations(const wick_quantized_job *job);
 
-/* Makes the output from them. */
+/* outliers.c: the two halves of that. `spare` has room for a row, and may be x itself. */
+void wick_round_row(const wick_quantized_job *job, ptrdiff_t row, const float *x, float *spare);
+void wick_list_unrounded(const wick_quantized_job *job);
+
+/* unrounded.c. These add to the band's sums, for one panel or for several. */
+void wick_add_outliers(const wick_quantized_linear *s, const wick_unrounded *band,
+                       const wick_panel *w, char *sums, ptrdiff_t pitch);
+void wick_add_whole_rows(const wick_quantized_job *job, const wick_unrounded *band,
+                         const wick_panel *panels, ptrdiff_t count, char *sums, ptrdiff_t pitch);
+
+/* multiply.c. Makes the output, once the activations are rounded. */
 void wick_multiply_quantized(const wick_quantized_job *job);
 
 #endif

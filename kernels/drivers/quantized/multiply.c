@@ -7,11 +7,6 @@ enum {
     PANEL = WICK_PANEL_ROWS
 };
 
-typedef struct panel {
-    wick_packed_panel packed; /* if it has no codes, the blocks are in `rows` */
-    const char *rows[PANEL];
-} panel;
-
 /* Some rows of x, and a thread's scratch memory. */
 typedef struct band {
     const char *records;
@@ -20,7 +15,7 @@ typedef struct band {
     wick_packed_panel packed;
 } band;
 
-static void find_panel(const wick_quantized_job *job, ptrdiff_t index, panel *found) {
+static void find_panel(const wick_quantized_job *job, ptrdiff_t index, wick_panel *found) {
     const wick_panels *weight = &job->state->weight;
     /* An empty weight is never read, but its pointer may be null, to which nothing may be added. */
     char *data = job->state->blocks ? job->run->data[WICK_LINEAR_WEIGHT] : job->run->workspace;
@@ -32,7 +27,7 @@ static void find_panel(const wick_quantized_job *job, ptrdiff_t index, panel *fo
                        weight->row_pitch, job->state->columns - index * PANEL);
 }
 
-static void multiply_each_row(const wick_quantized_job *job, const band *x, const panel *w,
+static void multiply_each_row(const wick_quantized_job *job, const band *x, const wick_panel *w,
                               char *sums) {
     const wick_quantized_linear *s = job->state;
     for (ptrdiff_t row = 0; row < x->rows; row++) {
@@ -47,7 +42,7 @@ static void multiply_each_row(const wick_quantized_job *job, const band *x, cons
 
 /* Has `calls` passes over a panel prefetch the next between them: four of its streams, or the four
  * quarters of its rows. Staging alone would wait for memory. */
-static void aim_ahead(const wick_quantized_job *job, const panel *w, ptrdiff_t calls,
+static void aim_ahead(const wick_quantized_job *job, const wick_panel *w, ptrdiff_t calls,
                       wick_staged_product *product) {
     const wick_panels *weight = &job->state->weight;
     const ptrdiff_t units = job->plan->operands[WICK_LINEAR_WEIGHT].shape[1] / 32;
@@ -59,8 +54,8 @@ static void aim_ahead(const wick_quantized_job *job, const panel *w, ptrdiff_t c
     product->ahead_step = length / (size_t)(units * calls) + 1;
 }
 
-static void stage(const wick_quantized_job *job, const band *x, const panel *w, ptrdiff_t first,
-                  ptrdiff_t blocks) {
+static void stage(const wick_quantized_job *job, const band *x, const wick_panel *w,
+                  ptrdiff_t first, ptrdiff_t blocks) {
     const wick_quantized_linear *s = job->state;
     const ptrdiff_t block = job->plan->operands[WICK_LINEAR_WEIGHT].format->block;
     wick_packed_panel part = w->packed;
@@ -74,15 +69,19 @@ static void stage(const wick_quantized_job *job, const band *x, const panel *w, 
     s->products->stage(x->stage, &part, blocks);
 }
 
-static void multiply_tiles(const wick_quantized_job *job, const band *x, const panel *w,
+static void clear_sums(const wick_quantized_linear *s, const band *x, char *sums) {
+    for (ptrdiff_t row = 0; row < x->rows; row++)
+        memset(sums + row * s->sums_pitch, 0, PANEL * sizeof(float));
+}
+
+static void multiply_tiles(const wick_quantized_job *job, const band *x, const wick_panel *w,
                            char *sums) {
     const wick_quantized_linear *s = job->state;
     const ptrdiff_t tile = s->products->tile_rows, whole = x->rows - x->rows % tile;
     wick_staged_product product = {
         .stage = x->stage, .sums_pitch = s->sums_pitch, .record_pitch = s->record_pitch};
     aim_ahead(job, w, whole / tile + x->rows - whole, &product);
-    for (ptrdiff_t row = 0; row < x->rows; row++)
-        memset(sums + row * s->sums_pitch, 0, PANEL * sizeof(float));
+    clear_sums(s, x, sums);
     for (ptrdiff_t first = 0; first < s->blocks; first += product.blocks) {
         product.blocks = wick_lesser(s->stage_blocks, s->blocks - first);
         stage(job, x, w, first, product.blocks);
@@ -104,17 +103,26 @@ static void multiply_strips(const void *argument, size_t thread, size_t start, s
     x.packed.stream_pitch = s->stage_blocks * block * WICK_STREAM_BYTES;
     x.packed.scales = x.packed.codes + s->readers->streams * x.packed.stream_pitch;
     for (ptrdiff_t task = (ptrdiff_t)start, count; task < (ptrdiff_t)end; task += count) {
-        const ptrdiff_t row = task / s->panels * s->band_rows, first = task % s->panels;
+        const wick_unrounded *left = &wick_unrounded_bands(job)[task / s->panels];
+        const ptrdiff_t row = left->row, first = task % s->panels;
+        wick_panel panels[WICK_STRIP_PANELS];
         count =
             wick_lesser((ptrdiff_t)end - task, wick_lesser(s->panels - first, WICK_STRIP_PANELS));
-        x.rows = wick_lesser(s->band_rows, s->rows - row);
+        x.rows = left->rows;
         x.records = job->run->workspace + s->records_at + row * s->record_pitch;
         for (ptrdiff_t i = 0; i < count; i++) {
-            panel w;
-            find_panel(job, first + i, &w);
-            (s->route == WICK_ROUTE_TILES ? multiply_tiles : multiply_each_row)(
-                job, &x, &w, sums + i * PANEL * (ptrdiff_t)sizeof(float));
+            char *own = sums + i * PANEL * (ptrdiff_t)sizeof(float);
+            find_panel(job, first + i, &panels[i]);
+            if (left->whole_rows == left->rows)
+                clear_sums(s, &x, own);
+            else
+                (s->route == WICK_ROUTE_TILES ? multiply_tiles
+                                              : multiply_each_row)(job, &x, &panels[i], own);
+            if (left->first < left->end)
+                wick_add_outliers(s, left, &panels[i], own, s->sums_pitch);
         }
+        if (left->whole_rows > 0)
+            wick_add_whole_rows(job, left, panels, count, sums, s->sums_pitch);
         const ptrdiff_t columns = wick_lesser(count * PANEL, s->columns - first * PANEL);
         wick_sink_write(&s->sink, job->plan, job->run,
                         (wick_block){0, row, first * PANEL, x.rows, columns}, sums, s->sums_pitch);
@@ -127,19 +135,26 @@ static void multiply_spread(const void *argument, size_t thread, size_t start, s
     const wick_quantized_job *job = argument;
     const wick_quantized_linear *s = job->state;
     const char *data = job->run->data[WICK_LINEAR_WEIGHT];
+    const wick_unrounded *left = wick_unrounded_bands(job);
     char *workspace = job->run->workspace;
+    wick_panel w = {0};
     (void)thread;
     for (ptrdiff_t i = (ptrdiff_t)start; i < (ptrdiff_t)end; i++) {
         const ptrdiff_t count = wick_pieces(s->columns - i, s->panels);
-        const char *rows[PANEL];
-        wick_list_rows(rows, data + i * s->weight.row_pitch, s->panels * s->weight.row_pitch,
+        float sums[WICK_FEW_ROWS][PANEL];
+        wick_list_rows(w.rows, data + i * s->weight.row_pitch, s->panels * s->weight.row_pitch,
                        count);
+        for (ptrdiff_t row = 0; row < s->rows; row++)
+            s->products->multiply_blocks(
+                sums[row], workspace + s->records_at + row * s->record_pitch, w.rows, s->blocks);
+        if (left->first < left->end)
+            wick_add_outliers(s, left, &w, (char *)sums, sizeof *sums);
+        if (left->whole_rows > 0)
+            wick_add_whole_rows(job, left, &w, 1, (char *)sums, sizeof *sums);
         for (ptrdiff_t row = 0; row < s->rows; row++) {
-            float sums[PANEL], *to = (float *)(workspace + s->scratch_at + row * s->sums_pitch);
-            s->products->multiply_blocks(sums, workspace + s->records_at + row * s->record_pitch,
-                                         rows, s->blocks);
+            float *to = (float *)(workspace + s->scratch_at + row * s->sums_pitch);
             for (ptrdiff_t lane = 0; lane < count; lane++)
-                to[i + lane * s->panels] = sums[lane];
+                to[i + lane * s->panels] = sums[row][lane];
         }
     }
 }

@@ -1,9 +1,8 @@
 /* Quantized kernels on CUDA. A thread reads a unit of 32 codes at a time, through the struct that
  * is generated from the format. Its `read` is the same code for every unit, so warps don't diverge.
  */
-#include "cuda/elements.h"
 #include "cuda/fault.h"
-#include "quantized_problem.h"
+#include "cuda/rounding.h"
 
 /* Element i has the value scales[g] * (its code + Format::least) - biases[g], for g = i / 16. */
 struct wick_unit {
@@ -63,21 +62,6 @@ WICK_INLINE float wick_two_to_the(int n) {
     _Pragma("unroll 1") for (int64_t task = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / 32; \
                              task < (count); task += (int64_t)gridDim.x * blockDim.x / 32)
 
-WICK_INLINE int64_t wick_find_row(const wick_row_axes &rows, int operand, int64_t row) {
-    int64_t offset = 0;
-#pragma unroll 1
-    for (int64_t axis = rows.rank - 1; axis > 0; row /= rows.shape[axis--])
-        offset += row % rows.shape[axis] * rows.strides[operand][axis];
-    return offset + row * rows.strides[operand][0];
-}
-
-WICK_INLINE float wick_get_float(const char *row, wick_float_run run, int64_t index) {
-    const char *at = row + index * run.step;
-    return run.is_f16    ? *(const wick_f16 *)at
-           : run.is_bf16 ? *(const wick_bf16 *)at
-                         : *(const float *)at;
-}
-
 /* Decoding */
 
 WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices, int64_t row) {
@@ -87,6 +71,17 @@ WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices,
                                : (int64_t) * (const uint32_t *)at;
 }
 
+/* Element 4 * word + byte of a unit. */
+template <class Format> WICK_INLINE float wick_value_of(const wick_unit &unit, int word, int byte) {
+    uint32_t codes = 0;
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        codes = i == word ? unit.codes[i] : codes;
+    const float level = (float)((int8_t)(codes >> 8 * byte) + Format::least);
+    return __fsub_rn(__fmul_rn(level, word < 4 ? unit.scales[0] : unit.scales[1]),
+                     word < 4 ? unit.biases[0] : unit.biases[1]);
+}
+
 /* Eight lanes read each unit, and keep four elements apiece, so that their stores are adjacent. */
 template <class Format>
 WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to, int64_t step) {
@@ -94,17 +89,9 @@ WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to, int6
     wick_unit unit;
     Format::template read<Format::alignment>(row + first / Format::block * Format::bytes,
                                              within / 32, unit);
-    uint32_t codes = 0;
 #pragma unroll
-    for (int i = 0; i < 8; i++)
-        codes = i == own ? unit.codes[i] : codes;
-    const float scale = own < 4 ? unit.scales[0] : unit.scales[1];
-    const float bias = own < 4 ? unit.biases[0] : unit.biases[1];
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        const float level = (float)((int8_t)(codes >> 8 * i) + Format::least);
-        *(float *)(to + (first + i) * step) = __fsub_rn(__fmul_rn(level, scale), bias);
-    }
+    for (int i = 0; i < 4; i++)
+        *(float *)(to + (first + i) * step) = wick_value_of<Format>(unit, own, i);
 }
 
 template <class Format>
@@ -128,55 +115,13 @@ WICK_INLINE void wick_decode(const char *from, const char *indices, char *to,
     }
 }
 
-/* Rounding activations, as kernels/support/panel/records.h does */
-
-/* The scale of a unit's codes, and the sum of each half of them. */
-struct alignas(8) wick_unit_sums {
-    float scale;
-    int16_t sums[2];
-};
-
-template <class Format>
-WICK_INLINE void wick_round(const char *x, int8_t *codes, wick_unit_sums *sums,
-                            const wick_quantized_problem &p) {
-    constexpr int units = Format::block / 32;
-    const int lane = threadIdx.x % 32;
-    WICK_EACH_TASK(task, p.rows.count * p.blocks) {
-        const char *row = x + wick_find_row(p.rows, WICK_ROW_FROM, task / p.blocks);
-        const int64_t first = task % p.blocks * Format::block + lane;
-        uint32_t greatest = 0;
-#pragma unroll 2
-        for (int unit = 0; unit < units; unit++)
-            greatest = max(greatest, __float_as_uint(wick_get_float(row, p.x, first + 32 * unit)) &
-                                         0x7fffffff);
-#pragma unroll
-        for (int apart = 16; apart > 0; apart /= 2)
-            greatest = max(greatest, __shfl_xor_sync(~0u, greatest, apart));
-        const float size = fmaxf(__uint_as_float(greatest), 0x1p-119f);
-        const float scale = greatest == 0 ? 0 : greatest >= 0x7f800000 ? NAN : size / 127;
-        const float multiplier = 126.9999f / size;
-#pragma unroll 1
-        for (int unit = 0; unit < units; unit++) {
-            int sum = __float2int_rn(wick_get_float(row, p.x, first + 32 * unit) * multiplier);
-            codes[(task * units + unit) * 32 + lane] = (int8_t)sum;
-#pragma unroll
-            for (int apart = 8; apart > 0; apart /= 2)
-                sum += __shfl_xor_sync(~0u, sum, apart);
-            const int other = __shfl_xor_sync(~0u, sum, 16);
-            if (lane == 0)
-                sums[task * units + unit] = {scale, {(int16_t)sum, (int16_t)other}};
-        }
-    }
-}
-
 /* Products */
 
 typedef wick_pack<int, 4> wick_sixteen_codes;
 
 struct wick_product_operands {
-    const wick_sixteen_codes *codes;
-    const wick_unit_sums *sums;
-    const char *weight, *bias;
+    wick_rounded rounded;
+    const char *x, *weight, *bias;
     char *out;
 };
 
@@ -234,8 +179,9 @@ WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quan
             if (r > 0 && r >= row_count)
                 break;
             const int64_t index = ((row + r) * p.blocks + block) * units + unit;
-            const wick_sixteen_codes x[2] = {at.codes[2 * index], at.codes[2 * index + 1]};
-            const wick_unit_sums sums = at.sums[index];
+            const wick_sixteen_codes *codes = (const wick_sixteen_codes *)at.rounded.codes;
+            const wick_sixteen_codes x[2] = {codes[2 * index], codes[2 * index + 1]};
+            const wick_unit_sums sums = at.rounded.sums[index];
 #pragma unroll
             for (int c = 0; c < columns; c++)
                 totals[r * columns + c] =
@@ -261,6 +207,36 @@ WICK_INLINE float wick_sum_across(const float (&values)[count]) {
         return kept[0];
 }
 
+WICK_INLINE int wick_lowest_bit(uint32_t bits) {
+    return __popc(~bits & (bits - 1));
+}
+
+/* The product of a row's outliers with a row of the weight, in every lane. */
+template <class Format>
+WICK_INLINE float wick_sum_outliers(const wick_product_operands &at,
+                                    const wick_quantized_problem &p, int64_t row, int64_t column) {
+    constexpr int units = Format::block / 32;
+    const char *x = at.x + wick_find_row(p.rows, WICK_ROW_FROM, row);
+    float sum[1] = {};
+#pragma unroll 1
+    for (int64_t unit = threadIdx.x % 32; unit < p.blocks * units; unit += 32) {
+        uint32_t outliers = at.rounded.outliers[row * p.blocks * units + unit];
+        if (!outliers)
+            continue;
+        wick_unit w;
+        Format::template read<Format::alignment>(at.weight + column * p.weight_pitch +
+                                                     unit / units * Format::bytes,
+                                                 (int)(unit % units), w);
+#pragma unroll 1
+        for (; outliers; outliers &= outliers - 1) {
+            const int i = wick_lowest_bit(outliers);
+            sum[0] = __fmaf_rn(wick_get_float(x, p.x, unit * 32 + i),
+                               wick_value_of<Format>(w, i / 4, i % 4), sum[0]);
+        }
+    }
+    return wick_sum_across(sum);
+}
+
 WICK_INLINE void wick_put_sum(const wick_product_operands &at, const wick_quantized_problem &p,
                               int64_t row, int64_t column, float sum) {
     char *to = at.out + wick_find_row(p.rows, WICK_ROW_TO, row) + column * p.out.step;
@@ -280,10 +256,20 @@ WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quant
     WICK_EACH_TASK(task, down * ((p.columns - 1) / columns + 1)) {
         const int64_t row = task % down * rows, column = task / down * columns;
         float totals[rows * columns] = {};
-        wick_sum_units<Format, rows, columns>(at, p, row, column, totals);
-        const float sum = wick_sum_across(totals);
+        if (!p.is_unrounded)
+            wick_sum_units<Format, rows, columns>(at, p, row, column, totals);
+        float sum = wick_sum_across(totals);
         const int r = lane / sharers / columns, c = lane / sharers % columns;
-        if (lane % sharers == 0 && row + r < p.rows.count && column + c < p.columns)
+        const bool writes = lane % sharers == 0 && row + r < p.rows.count && column + c < p.columns;
+#pragma unroll 1
+        for (uint32_t left = __ballot_sync(~0u, writes && at.rounded.has_outliers[row + r]); left;
+             left &= left - 1) {
+            const int owner = wick_lowest_bit(left), own = owner / sharers;
+            const float more =
+                wick_sum_outliers<Format>(at, p, row + own / columns, column + own % columns);
+            sum += lane == owner ? more : -0.0f;
+        }
+        if (writes)
             wick_put_sum(at, p, row + r, column + c, sum);
     }
 }
@@ -296,9 +282,9 @@ WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quant
     }
 
 #define WICK_round(Format)                                                                         \
-    extern "C" __global__ void Format##_round(const char *x, int8_t *codes, wick_unit_sums *sums,  \
+    extern "C" __global__ void Format##_round(const wick_product_operands at,                      \
                                               const __grid_constant__ wick_quantized_problem p) {  \
-        wick_round<Format>(x, codes, sums, p);                                                     \
+        wick_round<Format::block>(at.x, at.rounded, p);                                            \
     }
 
 #define WICK_MULTIPLY_KERNEL(Format, variant, rows, columns)                                       \

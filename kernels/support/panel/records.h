@@ -81,6 +81,43 @@ WICK_INLINE void wick_write_records(char *records, const float *x, ptrdiff_t blo
     }
 }
 
+/* How many elements have at least this size, and are not 0. */
+WICK_INLINE ptrdiff_t wick_count_from(const float *x, ptrdiff_t length, float least_size) {
+    const uint32_t least = (wick_word){.f32 = least_size}.u32, below = least - (least > 0);
+    ptrdiff_t count = 0;
+    for (ptrdiff_t part; length > 0; length -= part) {
+        wick_lanes counts = {0};
+        part = length < 1 << 30 ? length : 1 << 30;
+        for (const float *end = x + part; x < end; x += 32) {
+            WICK_UNROLLED
+            for (int i = 0; i < 32; i += WICK_LANES)
+                counts += (below - wick_get_sizes(x + i)) >> 31;
+        }
+        count += wick_sum_lanes(counts);
+    }
+    return count;
+}
+
+/* The value of one of the four levels in each lane. */
+WICK_INLINE wick_reals wick_value_of(wick_lanes levels, uint32_t byte, wick_reals scale,
+                                     wick_reals bias) {
+    return wick_to_reals((wick_lanes)((wick_signed_lanes)(levels << (24 - 8 * byte)) >> 24)) *
+               scale -
+           bias;
+}
+
+WICK_INLINE void wick_put_four_values(float *to, ptrdiff_t pitch, wick_lanes levels,
+                                      wick_reals scale, wick_reals bias) {
+    WICK_UNROLLED
+    for (int byte = 0; byte < 4; byte++)
+        wick_put_reals(to + byte * pitch, wick_value_of(levels, byte, scale, bias));
+}
+
+WICK_INLINE void wick_add_scaled(char *sums, const float *x, wick_reals weights) {
+    wick_put_reals(
+        sums, wick_add_product(wick_get_reals(sums), wick_each_real((const char *)x), weights));
+}
+
 /* Writes the values of the first 16 levels. Less a bias of +0, a zero keeps its sign. */
 WICK_INLINE void wick_put_values(float *to, wick_lanes levels, wick_reals scale, wick_reals bias) {
     WICK_UNROLLED

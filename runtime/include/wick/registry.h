@@ -49,10 +49,11 @@ typedef struct wick_op_info {
 
 typedef enum wick_param_kind {
     WICK_PARAM_NUMBER = 0,
-    WICK_PARAM_FLAG = 1,    /* 0 or 1 */
-    WICK_PARAM_DTYPE = 2,   /* names the first output's dtype, as in cast */
-    WICK_PARAM_LIST = 3,    /* an integer, or a list of them */
-    WICK_PARAM_EPILOGUE = 4 /* a map to apply to the result; see epilogue.h */
+    WICK_PARAM_FLAG = 1,     /* 0 or 1 */
+    WICK_PARAM_DTYPE = 2,    /* names the first output's dtype, as in cast */
+    WICK_PARAM_LIST = 3,     /* an integer, or a list of them */
+    WICK_PARAM_EPILOGUE = 4, /* a map to apply to the result; see epilogue.h */
+    WICK_PARAM_PRECISION = 5 /* a float dtype, below which factors may not be rounded */
 } wick_param_kind;
 
 typedef struct wick_param_info {

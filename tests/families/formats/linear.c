@@ -106,26 +106,6 @@ TEST(several_bands_stages_and_strips_on_any_threads) {
     }
 }
 
-/* So a token's result does not depend on its batch, or on whether the weight is packed. */
-TEST(every_route_gives_the_same_bits) {
-    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(2) {
-        const int64_t rows = 9, columns = 19, depth = 2 * f->block;
-        const wick_tensor x = random_input(WICK_F32, SHAPE(rows, depth));
-        const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
-        const wick_tensor all = dense_tensor(WICK_F32, SHAPE(rows, columns));
-        RUN("linear", .inputs = {x, weight}, .outputs = {all});
-        for (int way = 1; way < 4; way++) {
-            const int64_t count = way == 1 ? rows : 1, first = between(0, rows - count);
-            const wick_tensor out = dense_tensor(WICK_F32, SHAPE(count, columns));
-            wick_tensor part, expected;
-            check_ok(wick_narrow(&x, 0, first, count, &part));
-            check_ok(wick_narrow(&all, 0, first, count, &expected));
-            RUN("linear", .inputs = {part, weight}, .outputs = {out}, .packs = way % 2);
-            check_same_bits(out, expected);
-        }
-    }
-}
-
 TEST(extreme_codes_times_extreme_activations_do_not_saturate) {
     static const uint8_t fillers[] = {0x00, 0xff, 0x80, 0x7f, 0x77, 0x88};
     FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
@@ -159,22 +139,121 @@ static long double gaussian(void) {
     return sum;
 }
 
+static wick_tensor gaussian_activations(wick_dtype dtype, shape sizes) {
+    const wick_tensor x = (between(0, 1) ? dense_tensor : strided_tensor)(dtype, sizes);
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(x, i, gaussian());
+    return x;
+}
+
+/* The norm of the error, as a share of that of some other values. */
+static long double error_beside(wick_tensor out, truth t, const long double *others) {
+    long double error = 0, size = 0;
+    for (int64_t i = 0; i < count_of(out); i++) {
+        error += powl(value_at(out, i) - t.values[i], 2);
+        size += powl(others[i], 2);
+    }
+    return sqrtl(error / size);
+}
+
 TEST(gaussian_activations_lose_under_one_percent) {
     need_effort(10);
     FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
-        const wick_tensor x = dense_tensor(WICK_F32, SHAPE(24, 768));
+        const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(24, 768));
         const wick_tensor weight = random_quantized(f, SHAPE(16, 768), true);
         const wick_tensor out = dense_tensor(WICK_F32, SHAPE(24, 16));
-        for (int64_t i = 0; i < count_of(x); i++)
-            set_value(x, i, gaussian());
         RUN("linear", .inputs = {x, weight}, .outputs = {out});
         const truth t = multiply(f, x, weight, none);
-        long double error = 0, size = 0;
-        for (int64_t i = 0; i < count_of(out); i++) {
-            error += powl(value_at(out, i) - t.values[i], 2);
-            size += powl(t.values[i], 2);
+        assert_true(error_beside(out, t, t.values) < 0.01L);
+    }
+}
+
+/* Gives each row none, a few, or so many that it is not rounded at all: side by side, or spread. */
+static void add_outliers(wick_tensor x) {
+    const int64_t depth = x.shape[1];
+    for (int64_t row = 0; row < x.shape[0]; row++) {
+        const int64_t count = PICK(0, 1, 1, 3, 16, depth / 10, depth / 2);
+        const int64_t first = between(0, depth - 1), step = count ? PICK(1, depth / count) : 0;
+        const int64_t least = count > depth / 10 ? 8 : between(3, 11);
+        for (int64_t i = 0; i < count; i++)
+            set_value(x, row * depth + (first + i * step) % depth,
+                      ldexpl(PICK(-1, 1), (int)between(least, 11)));
+    }
+}
+
+/* So a token's result does not depend on its batch, or on whether the weight is packed. */
+TEST(every_route_gives_the_same_bits) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
+        const int64_t rows = 9, columns = PICK(19, 131), depth = PICK(2 * f->block, 768);
+        const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(rows, depth));
+        const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
+        const wick_tensor all = dense_tensor(WICK_F32, SHAPE(rows, columns));
+        add_outliers(x);
+        RUN_EVERY_WAY("linear", .inputs = {x, weight}, .outputs = {all});
+        for (int way = 1; way < 4; way++) {
+            const int64_t count = way == 1 ? rows : 1, first = between(0, rows - count);
+            const wick_tensor out = dense_tensor(WICK_F32, SHAPE(count, columns));
+            wick_tensor part, expected;
+            check_ok(wick_narrow(&x, 0, first, count, &part));
+            check_ok(wick_narrow(&all, 0, first, count, &expected));
+            RUN("linear", .inputs = {part, weight}, .outputs = {out}, .packs = way % 2);
+            check_same_bits(out, expected);
         }
-        assert_true(sqrtl(error / size) < 0.01L);
+    }
+}
+
+/* The error is held to the result that there would be if the outliers' weights were 0. */
+TEST(outliers_drown_no_other_activation) {
+    need_effort(10);
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
+        const wick_tensor x =
+            gaussian_activations(random_dtype("linear", ACTIVATIONS), SHAPE(PICK(1, 3, 13), 768));
+        const wick_tensor weight = random_quantized(f, SHAPE(PICK(70, 150), 768), between(0, 1));
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(x.shape[0], weight.shape[0]));
+        const truth without = multiply(f, x, weight, none);
+        add_outliers(x);
+        RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1));
+        assert_true(error_beside(out, multiply(f, x, weight, none), without.values) < 0.02L);
+    }
+}
+
+TEST(a_weight_of_zero_takes_nothing_from_an_outlier_of_any_size) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(2) {
+        const int64_t rows = PICK(1, 9), depth = 768;
+        const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(rows, depth));
+        wick_tensor weight = random_quantized(f, SHAPE(1, depth), true);
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(rows, 17));
+        weight.shape[0] = 17;
+        weight.strides[0] = 0;
+        const truth t = multiply(f, x, weight, none);
+        for (int64_t k = 0, found = 0; k < depth && found < 9; k++) {
+            const element e = element_at(f, weight, k);
+            bool suits = e.product == e.bias;
+            for (int64_t row = 0; row < rows; row++) /* so that each block keeps its scale */
+                suits &= value_at(x, row * depth + k) == 0 ||
+                         fabsl(frexpl(value_at(x, row * depth + k), &(int){0})) != 127.0L / 128;
+            for (int64_t row = 0; suits && row < rows; row++)
+                set_value(x, row * depth + k, ldexpl(PICK(-1, 1), (int)between(10, 127)));
+            found += suits;
+        }
+        RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1));
+        check_product(out, t);
+    }
+}
+
+TEST(a_precision_keeps_the_activations_as_they_are) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
+        const int64_t rows = PICK(1, 2, 7, 14), depth = f->block * between(0, 768 / f->block);
+        const wick_tensor x =
+            random_input(random_dtype("linear", ACTIVATIONS), SHAPE(2, rows, depth));
+        const wick_tensor weight =
+            random_quantized(f, SHAPE(PICK(5, 64, 150), depth), between(0, 1));
+        const wick_tensor bias = random_input(WICK_F32, SHAPE(weight.shape[0]));
+        const wick_tensor out = strided_tensor(WICK_F32, SHAPE(2, rows, weight.shape[0]));
+        RUN_EVERY_WAY("linear", .inputs = {x, weight, bias}, .outputs = {out},
+                      .packs = between(0, 1),
+                      .params = {{"precision", wick_dtype_value(WICK_F32)}});
+        check_product(out, multiply(f, x, weight, bias));
     }
 }
 
@@ -272,6 +351,8 @@ TEST(linear_refuses_bad_operands) {
             .outputs = {out});
     REFUSED(WICK_ERROR_SHAPE, "bias has shape [2]", "linear",
             .inputs = {x, weight, random_input(WICK_F32, SHAPE(2))}, .outputs = {out});
+    REFUSED(WICK_ERROR_ARGUMENT, "precision must be one of", "linear", .inputs = {x, weight},
+            .outputs = {out}, .params = {{"precision", wick_dtype_value(WICK_I8)}});
     FOR_DTYPES(dtype, "linear", 1u << WICK_F64 | 1u << WICK_I32) {
         REFUSED(WICK_ERROR_DTYPE, "it must be f32, f16 or bf16", "linear",
                 .inputs = {random_input(dtype, SHAPE(2, 256)), weight},

@@ -94,8 +94,9 @@ static void draw_param(sketch *s, int index) {
     *text = '\0';
     if (param.kind == WICK_PARAM_DTYPE || (!param.is_required && below(2)))
         return;
-    if (param.kind == WICK_PARAM_EPILOGUE) {
-        snprintf(text, LONGEST_VALUE, "%s", PICK(epilogues));
+    if (param.kind == WICK_PARAM_EPILOGUE || param.kind == WICK_PARAM_PRECISION) {
+        snprintf(text, LONGEST_VALUE, "%s",
+                 param.kind == WICK_PARAM_EPILOGUE ? PICK(epilogues) : "f32");
         return;
     }
     for (unsigned left = param.kind == WICK_PARAM_LIST && below(2) ? 1 + below(4) : 1; left > 0;
