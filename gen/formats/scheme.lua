@@ -89,6 +89,7 @@ function scheme.include(unit)
   unit:include("panel/lanes.h")
   unit:include(dots[unit.target.name].header)
   unit:include("panel/records.h")
+  unit:include("panel/outliers.h")
 end
 
 ---@param format Format

@@ -6,6 +6,7 @@
 #ifndef WICK_QUANTIZED_H
 #define WICK_QUANTIZED_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,6 +40,15 @@ typedef struct wick_outlier {
     float value;
 } wick_outlier;
 
+/* A row of activations, being split into its outliers and the rest. */
+typedef struct wick_split_row {
+    const float *x; /* becomes `spare`, with zeros for the outliers, if there are any */
+    float *spare;   /* may be x from the start */
+    float *peaks;   /* gets each block's greatest size; it has room for a multiple of four */
+    wick_outlier *outliers;
+    ptrdiff_t blocks, room, count;
+} wick_split_row;
+
 /* Some outliers by a packed panel that starts at the place `origin`. Each adds to its row's 16
  * sums. */
 typedef struct wick_outlier_product {
@@ -51,8 +61,8 @@ typedef struct wick_outlier_product {
 
 /* How a route takes its activations. Here and below, functions work along `blocks` blocks. */
 typedef struct wick_records {
-    ptrdiff_t bytes, scale_at; /* the scale is a float: the block's largest size over 127 */
-    void (*write)(char *records, const float *x, ptrdiff_t blocks);
+    ptrdiff_t bytes;
+    void (*write)(char *records, const float *x, const float *peaks, ptrdiff_t blocks);
 } wick_records;
 
 /* In wick_format.kernels. */
@@ -70,10 +80,10 @@ typedef struct wick_format_products {
     void (*multiply_tile)(wick_staged_product *product);
     void (*multiply_row)(wick_staged_product *product);
 
-    /* For activations that are not rounded. Lengths and places are multiples of 32. */
-    ptrdiff_t (*count_from)(const float *x, ptrdiff_t length, float least_size);
+    bool (*split)(wick_split_row *row); /* gives up if the outliers have no room */
     void (*add_outliers)(const wick_outlier_product *product);
-    /* Writes the 16 weights at each place, `pitch` floats after those of the one before. */
+    /* Writes the 16 weights at each place, `pitch` floats after those of the one before.
+     * The places are whole units of 32. */
     void (*decode_panel)(float *to, ptrdiff_t pitch, const wick_packed_panel *panel, size_t first,
                          size_t end);
 } wick_format_products;

@@ -25,7 +25,8 @@ enum {
 #define WICK_LOUD_SHARE (1 / 4.5f) /* of the peak */
 #define WICK_CLEAR_SHARE (1 / 32.0f)
 #define WICK_PEELED_SHARE 0.7f /* of the largest size */
-#define WICK_IS_EVEN(loud, clear, nonzero) (6 * (loud) >= (nonzero) && 8 * (clear) >= 5 * (nonzero))
+#define WICK_LOUD_COUNT(nonzero) (((nonzero) + 5) / 6)
+#define WICK_CLEAR_COUNT(nonzero) ((5 * (nonzero) + 7) / 8)
 
 /* The output's axes, apart from its last. */
 struct wick_row_axes {

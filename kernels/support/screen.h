@@ -10,7 +10,6 @@
 
 /* Four rows at a time, of which the last four may overlap those before. */
 WICK_INLINE void wick_find_peaks(float *peaks, const float *rows, ptrdiff_t count, int width) {
-    typedef float four_reals __attribute__((vector_size(16)));
     for (ptrdiff_t next = 0; next < count; next += 4) {
         const ptrdiff_t first = next < count - 4 ? next : count - 4;
         wick_quad sizes;
@@ -20,7 +19,8 @@ WICK_INLINE void wick_find_peaks(float *peaks, const float *rows, ptrdiff_t coun
             sizes.word[i / width] =
                 i % width ? wick_greater_lanes(sizes.word[i / width], own) : own;
         }
-        const four_reals found = (four_reals)wick_greatest_lanes(sizes) * WICK_SCREEN_GROWTH;
+        const wick_four_reals found =
+            (wick_four_reals)wick_greatest_lanes(sizes) * WICK_SCREEN_GROWTH;
         memcpy(peaks + first, &found, sizeof found);
     }
 }

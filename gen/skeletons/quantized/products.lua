@@ -15,14 +15,14 @@ local products = {}
 ---@param s Scheme
 ---@return string
 local function write_records(s)
-  local scope = Scope.new("char *records", "const float *x", "ptrdiff_t blocks")
+  local scope = Scope.new("char *records", "const float *x", "const float *peaks", "ptrdiff_t blocks")
   local out = scope.out
   out:line("const wick_record form = {")
   out:line(".block = %d, .bytes = %d, .group = %d,", s.format.block, s.record.bytes, s.bias_group)
   out:line(".least = %d, .run = %d,", s.least, s.run)
   out:line(".is_paired = %s, .is_crossed = %s,", s.is_paired, s.is_crossed)
   out:line("};")
-  out:line("wick_write_records(records, x, blocks, form);")
+  out:line("wick_write_records(records, x, peaks, blocks, form);")
   return scope:finish()
 end
 
@@ -172,21 +172,19 @@ function products.emit(unit, format, symbol)
     local name = symbol .. "_" .. member:match("^[^.]*")
     out:line(".%s = %s,", member, unit:define(name, text, format.name .. ": " .. member))
   end
-  local function define_records(member, s)
-    out:line(".%s.bytes = %d, .%s.scale_at = %d,", member, s.record.bytes, member, s.record.scale)
-    define(member .. ".write", write_records(s))
-  end
   scheme.include(unit)
   out:line("WICK_KERNEL const struct wick_format_products @ = {")
-  define_records("direct_records", direct)
+  out:line(".direct_records.bytes = %d,", direct.record.bytes)
+  define("direct_records.write", write_records(direct))
   define("multiply_blocks", multiply_blocks(direct))
   define("multiply_packed", multiply_packed(direct))
-  define_records("staged_records", staged)
+  out:line(".staged_records.bytes = %d,", staged.record.bytes)
+  define("staged_records.write", write_records(staged))
   out:line(".staged_bytes = %d, .tile_rows = %d,", staged.stage.bytes, staged.dots.tile_rows)
   define("stage", stage(staged))
   define("multiply_tile", multiply_staged(staged, staged.dots.tile_rows))
   define("multiply_row", multiply_staged(staged, 1))
-  out:line(".count_from = wick_count_from,")
+  define("split", unrounded.split(format))
   define("add_outliers", unrounded.add_outliers(direct))
   define("decode_panel", unrounded.decode_panel(direct))
   out:line("};")

@@ -51,6 +51,14 @@ local function levels(scope, s, v)
   return scope:let("wick_lanes", "levels", sources.levels(s.format, 0, gather.joined(terms)))
 end
 
+---@param format Format
+---@return string
+function unrounded.split(format)
+  local scope = Scope.open("static bool @(wick_split_row *row)")
+  scope.out:line("return wick_split(row, %d);", format.block)
+  return scope:finish()
+end
+
 ---@param s Scheme
 ---@return string
 function unrounded.add_outliers(s)

@@ -90,7 +90,7 @@ static void reserve_for_outliers(wick_plan *plan, wick_quantized_linear *s) {
     const ptrdiff_t length = s->is_unrounded ? 0 : s->blocks * s->block;
     const size_t rows = (size_t)s->rows;
     s->wide_rows = x->strides[x->rank - 1] == 1 ? 1 : wick_lesser(s->rows, WIDE_ROWS);
-    s->wide_pitch = pitch_for(length * (ptrdiff_t)sizeof(float));
+    s->wide_pitch = pitch_for((length + wick_round_up(s->blocks, 4)) * (ptrdiff_t)sizeof(float));
     s->wide_at =
         wick_reserve(plan, (size_t)(s->rounding_threads * s->wide_rows), (size_t)s->wide_pitch);
     s->most_outliers = wick_lesser(length / OUTLIER_SHARE, MOST_OUTLIERS);

@@ -36,7 +36,7 @@ typedef struct wick_quantized_linear {
      * spread route all threads share one row of sums for each row of x. */
     size_t records_at, scratch_at, scratch_bytes;
     ptrdiff_t record_pitch, sums_pitch;
-    /* Then for each rounding thread, some rows of x in f32. */
+    /* Then for each rounding thread, some rows of x in f32, each with its peaks. */
     size_t wide_at;
     ptrdiff_t wide_rows, wide_pitch;
     /* And the outliers: each row's count and list, those lists sorted for each band, where each
@@ -58,8 +58,8 @@ enum {
 };
 
 typedef struct wick_panel {
+    _Alignas(WICK_LINE_BYTES) const char *rows[WICK_PANEL_ROWS];
     wick_packed_panel packed; /* if it has no codes, the blocks are in `rows` */
-    const char *rows[WICK_PANEL_ROWS];
 } wick_panel;
 
 /* What the records of a band of rows leave out. */
@@ -84,10 +84,6 @@ wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row);
 
 /* Writes the records of all rows, and lists what they leave out. */
 void wick_round_activations(const wick_quantized_job *job);
-
-/* outliers.c: the two halves of that. `spare` has room for a row, and may be x itself. */
-void wick_round_row(const wick_quantized_job *job, ptrdiff_t row, const float *x, float *spare);
-void wick_list_unrounded(const wick_quantized_job *job);
 
 /* unrounded.c. These add to the band's sums, for one panel or for several. */
 void wick_add_outliers(const wick_quantized_linear *s, const wick_unrounded *band,

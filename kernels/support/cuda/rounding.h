@@ -107,7 +107,7 @@ WICK_INLINE bool wick_is_even(const char *row, wick_float_run run, int64_t lengt
         own.nonzero += __popc(__ballot_sync(~0u, counts));
     }
     const wick_census all = wick_join_census(own);
-    return WICK_IS_EVEN(all.loud, all.clear, all.nonzero);
+    return all.loud >= WICK_LOUD_COUNT(all.nonzero) && all.clear >= WICK_CLEAR_COUNT(all.nonzero);
 }
 
 /* Returns the size from which the row's elements are outliers. */

@@ -95,6 +95,13 @@ WICK_INLINE wick_piece wick_get_piece(const char *from, size_t bytes) {
     return (wick_piece){low, high};
 }
 
+typedef float wick_four_reals __attribute__((vector_size(16)));
+typedef int32_t wick_four_integers __attribute__((vector_size(16)));
+
+WICK_INLINE wick_four_reals wick_get_four(const float *from) {
+    return (wick_four_reals)wick_get_piece((const char *)from, 16);
+}
+
 /* Four words of each row. */
 typedef struct wick_quad {
     wick_lanes word[4];

@@ -11,19 +11,6 @@ typedef struct wick_record {
     int group;
 } wick_record;
 
-/* The scale of a block, and what to multiply it by to round it. Comparing the floats' bits finds a
- * NaN too. The multiplier is a little short, so that no rounding mode reaches 128. */
-WICK_INLINE float wick_block_scale(const float *x, int block, float *multiplier) {
-    wick_lanes sizes = {0};
-    WICK_UNROLLED
-    for (int i = 0; i < block; i += WICK_LANES)
-        sizes = wick_greater_lanes(sizes, wick_get_sizes(x + i));
-    const wick_word greatest = {.u32 = wick_greatest_lane(sizes)};
-    const float size = greatest.f32 > 0x1p-119f ? greatest.f32 : 0x1p-119f;
-    *multiplier = 126.9999f / size;
-    return greatest.u32 == 0 ? 0 : greatest.u32 >= 0x7f800000 ? NAN : size / 127;
-}
-
 /* Rounds a run of activations, and finds its start. Returns the sum of the codes. */
 WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wick_record form,
                                uint32_t *start) {
@@ -35,19 +22,23 @@ WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wi
     WICK_UNROLLED
     for (int i = 0; i < form.run; i += WICK_LANES) {
         const wick_lanes rounded =
-            (wick_lanes)(wick_get_reals(x + i) * multiplier + rounder.f32) - rounder.u32;
+            (wick_lanes)wick_add_product((wick_reals)wick_each(rounder.u32), wick_get_reals(x + i),
+                                         multiplier - (wick_reals){0}) -
+            rounder.u32;
         wick_put_narrow(codes + (i << form.is_crossed), rounded, 1 << form.is_crossed);
         sums += rounded;
 #ifdef WICK_HAS_CROSSED
         own += wick_own_products(rounded);
 #endif
     }
+    if (!form.is_paired) {
+        const uint32_t sum = wick_sum_lanes(sums);
+        *start = form.is_crossed ? -wick_sum_lanes(own) : sum * (uint32_t)form.least;
+        return (int)sum;
+    }
     const uint32_t both = wick_sum_lanes((sums << 16 & is_second) | (sums & ~is_second));
     const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
-    *start = form.is_crossed ? -wick_sum_lanes(own)
-             : form.is_paired
-                 ? (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16
-                 : (uint32_t)((first + second) * form.least);
+    *start = (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16;
     return first + second;
 }
 
@@ -68,34 +59,27 @@ WICK_INLINE void wick_write_record(char *record, const float *x, float scale, fl
     }
 }
 
-/* Scales are found for several blocks first, so that their long latencies overlap. */
-WICK_INLINE void wick_write_records(char *records, const float *x, ptrdiff_t blocks,
-                                    wick_record form) {
-    float scales[8], multipliers[8];
-    for (int count; blocks > 0; blocks -= count) {
-        count = blocks < 8 ? (int)blocks : 8;
-        for (int i = 0; i < count; i++)
-            scales[i] = wick_block_scale(x + i * form.block, form.block, &multipliers[i]);
+/* Each block's scale, and what to multiply it by to round it, come from its peak, four at a time.
+ * The multiplier is a little short, so that no rounding mode reaches 128. */
+WICK_INLINE void wick_write_records(char *records, const float *x, const float *peaks,
+                                    ptrdiff_t blocks, wick_record form) {
+    const int32_t least = (int32_t)(wick_word){.f32 = 0x1p-119f}.u32;
+    float scales[16], multipliers[16];
+    for (int count; blocks > 0; blocks -= count, peaks += count) {
+        count = blocks < 16 ? (int)blocks : 16;
+        for (int i = 0; i < count; i += 4) {
+            const wick_four_integers peak = (wick_four_integers)wick_get_four(peaks + i);
+            const wick_four_integers is_tiny = peak < least, is_odd = peak >= 0x7f800000;
+            const wick_four_reals size = (wick_four_reals)((peak & ~is_tiny) | (least & is_tiny));
+            const wick_four_integers scale =
+                ((wick_four_integers)(size / 127) & (peak > 0)) | is_odd;
+            const wick_four_reals multiplier = 126.9999f / size;
+            memcpy(scales + i, &scale, sizeof scale);
+            memcpy(multipliers + i, &multiplier, sizeof multiplier);
+        }
         for (int i = 0; i < count; i++, records += form.bytes, x += form.block)
             wick_write_record(records, x, scales[i], multipliers[i], form);
     }
-}
-
-/* How many elements have at least this size, and are not 0. */
-WICK_INLINE ptrdiff_t wick_count_from(const float *x, ptrdiff_t length, float least_size) {
-    const uint32_t least = (wick_word){.f32 = least_size}.u32, below = least - (least > 0);
-    ptrdiff_t count = 0;
-    for (ptrdiff_t part; length > 0; length -= part) {
-        wick_lanes counts = {0};
-        part = length < 1 << 30 ? length : 1 << 30;
-        for (const float *end = x + part; x < end; x += 32) {
-            WICK_UNROLLED
-            for (int i = 0; i < 32; i += WICK_LANES)
-                counts += (below - wick_get_sizes(x + i)) >> 31;
-        }
-        count += wick_sum_lanes(counts);
-    }
-    return count;
 }
 
 /* The value of one of the four levels in each lane. */
