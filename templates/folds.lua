@@ -39,10 +39,10 @@ function folds.extreme(over, x, is_largest)
   return neg(over(-x, inf, minimum)) -- some targets take half as long over a minimum
 end
 
---- The largest of x, or anything if it holds a NaN: quicker, for ops that meet the NaN again. They
---- use it as a shift that cancels out, so it has no gradient.
+--- The largest of x, but never -inf, and anything if x holds a NaN: quicker, for ops that meet the
+--- NaN again. They use it as a shift that cancels out, so it has no gradient.
 folds.peak = op { floats,
-  function(x) return fold(x, -inf, primitive.greater) end,
+  function(x) return fold(x, primitive.lowest --[[@as Traced]], primitive.greater) end,
   derivative = function() return 0 end }
 
 --- e^x for an x that is not positive, flushed to 0 where it would be subnormal. It is a rounded
@@ -59,14 +59,59 @@ folds.exp_below = op { floats,
   f32 = tuned_exp_below, f64 = tuned_exp_below,
   derivative = function(grad, _, y) return grad * y end }
 
---- x less its mean, and the total of the squares of that. The mean is rounded, so a second pass
---- takes out what is left of it: a row of equal values gives zeros, however large they are.
+--- 1 over the total of exponentials of which the largest is 1; but 1 if all are of -inf, and so 0.
+---@param lifted Traced
+---@return Traced
+function folds.share(lifted) return 1 / maximum(sum(lifted), 1) end
+
+--- The mean, for callers that see to overflow themselves.
 ---@param x Traced
----@return Traced, Traced
+---@return Traced
+function folds.average(x) return sum(x) / row_length(x.dtype) end
+
+--- x less its mean, the total of the squares of that, and x less its rounded mean. A second pass
+--- takes out the rounding, so a row of equal values gives zeros, however large they are.
+---@param x Traced
+---@return Traced, Traced, Traced
 function folds.centred(x)
-  local near = x - mean(x)
-  local rest = mean(near)
-  return near - rest, maximum(mad(-rest, sum(near), sum(near * near)), 0)
+  local near = x - folds.average(x)
+  local rest = folds.average(near)
+  return near - rest, maximum(mad(-rest, sum(near), sum(near * near)), 0), near
+end
+
+local function tuned_gauge(x, is_odd)
+  local limit = select(2, float.format(x)) // 2 - 8 -- so that a tiny eps can be scaled with x
+  local power = primitive.exponent(fold(abs(x), 0, primitive.greater)) * -0.5
+  return rare(is_odd, primitive.scale(constant(1, x.dtype), round(clamp(power, -limit, limit))), 1)
+end
+
+-- It cancels out of any formula that uses it, so by definition it is 1.
+local gauge = op { floats, types = { is_odd = bool }, ulp = 0,
+  function(x, is_odd) return constant(1, x.dtype) end, -- luacheck: ignore is_odd
+  f32 = tuned_gauge, f64 = tuned_gauge }
+
+--- x times the square of a power of two, and that power. It is 1, which costs nothing, unless the
+--- row `is_odd`; it then brings the largest of x near 1. No sum of f16 values leaves f32's range.
+---@param x Traced
+---@param is_odd Traced one value for the row
+---@return Traced, Traced
+function folds.rescaled(x, is_odd)
+  local root = x.dtype == f16 and constant(1, f16) or gauge(x, is_odd)
+  return x * (root * root), root
+end
+
+--- Whether a total is so small that its terms may have underflowed.
+---@param total Traced
+---@return Traced
+function folds.is_faint(total)
+  return lt(abs(total), 2.0 ^ (27 - select(2, float.format(total))))
+end
+
+--- Whether a total of gradients is NaN, or so large that what is made from it may overflow.
+---@param total Traced
+---@return Traced
+function folds.is_vast(total)
+  return ~lt(abs(total), 2.0 ^ (select(2, float.format(total)) - 47))
 end
 
 return folds

@@ -1,27 +1,65 @@
 -- Reductions: one result for each row, where a row is all the elements along the chosen axes.
+local float = require "math/float"
 local folds = require "folds"
 
-local lowest, highest = primitive.lowest, primitive.highest -- halves are carried in f32
+local highest = primitive.highest -- halves are carried in f32
 
 sum = op { numbers, bool, doc = "The total of x. Integers give i64, or u64 if unsigned.",
   function(x) return fold(folds.widened(x), 0, add) end }
+
+--- grad times the product of all but this one of some factors that are not zero, with the
+--- exponents totalled apart.
+local function times_the_rest(grad, factors)
+  local is_infinite = isinf(factors)
+  local finite = where(is_infinite, sign(factors), factors)
+  local near, power = fold({ float.split(finite) }, { 1, 0 }, function(a, a_power, b, b_power)
+    local product, carry = float.split(a * b)
+    return product, a_power + b_power + carry
+  end)
+  local own = cast(is_infinite, factors.dtype)
+  return float.wide_product({ grad, near }, { finite }, where(gt(sum(own), own), inf, power))
+end
 
 prod = op { numbers, bool, doc = "The product of x. Integers give i64, or u64 if unsigned.",
   function(x) return fold(folds.widened(x), 1, mul) end,
   derivative = function(grad, x)
     local is_zero = eq(x, 0)
-    local zeros, others = sum(cast(is_zero, x.dtype)), prod(where(is_zero, 1, x))
-    return where(gt(zeros, cast(is_zero, x.dtype)), 0, grad * (others / where(is_zero, 1, x)))
+    local factors = where(is_zero, 1, x)
+    local whole = prod(factors)
+    local is_odd = folds.is_vast(whole) | folds.is_vast(1 / whole)
+    local rest = rare(is_odd, times_the_rest(grad, factors), grad * (whole / factors))
+    return where(gt(sum(cast(is_zero, x.dtype)), cast(is_zero, x.dtype)), 0, rest)
   end }
 
+-- Where the total overflows, it is taken again of smaller terms. Rounding must not overflow either.
+local function tuned_mean(x)
+  if x.dtype == f16 then return folds.average(x) end
+  local usual, small = folds.average(x), folds.average(x * 2 ^ -64)
+  local limit = where(isfinite(small), highest, abs(small))
+  return rare(~isfinite(usual), clamp(small * 2 ^ 64, -limit, limit), usual)
+end
+
 mean = op { floats, doc = "The total of x over its count.",
-  function(x) return sum(x) / row_length(x.dtype) end }
+  folds.average, f32 = tuned_mean, f64 = tuned_mean }
+
+--- x less its mean, and the total of the squares of that, in a unit that keeps them finite.
+local function centred_in_range(x)
+  local held, root = folds.rescaled(x, ~isfinite((select(2, folds.centred(x)))))
+  local centred, squares = folds.centred(held)
+  return centred, squares, 1 / (root * root)
+end
+
+local function freedom(x, correction) return maximum(row_length(x.dtype) - correction, 0) end
 
 var = op { floats, params = { correction = 0 },
   doc = "The squares of x about its mean, totalled, over its count less correction.",
   function(x, correction)
-    local _, squares = folds.centred(x)
-    return squares / maximum(row_length(x.dtype) - correction, 0)
+    local _, squares, unit = centred_in_range(x)
+    return squares / freedom(x, correction) * unit * unit
+  end,
+  derivative = function(grad, x, correction)
+    local centred, _, unit = centred_in_range(x)
+    return grad * (centred * (2 / freedom(x, correction))) * unit
   end }
 
 --- The elements that equal the result share its gradient evenly.
@@ -77,8 +115,11 @@ all = op { numbers, bool, doc = "Whether no element of x is zero.",
 
 logsumexp = op { floats, doc = "log(sum(exp(x))), without overflow.",
   function(x)
-    local shift = clamp(folds.peak(x), lowest, highest) -- an infinite one would leave NaN
+    local shift = minimum(folds.peak(x), highest) -- an infinite one would leave NaN
     local total = sum(folds.exp_below(minimum(x - shift, 0)))
     return where(eq(folds.peak(x), inf) & ~isnan(total), inf, log(total) + shift)
   end,
-  derivative = function(grad, x) return grad * softmax(x) end }
+  derivative = function(grad, x)
+    local lifted = folds.exp_below(where(eq(x, folds.peak(x)), 0, x - folds.peak(x)))
+    return grad * (lifted * folds.share(lifted))
+  end }

@@ -21,7 +21,8 @@ local function slot_list(leaf)
       indices[#indices + 1] = slot.index
     end
   end
-  return ("{%d, %d, {%s}}"):format(#leaf.reads, #indices, table.concat(indices, ", "))
+  local listed = #indices > 0 and table.concat(indices, ", ") or "0"
+  return ("{%d, %d, {%s}}"):format(#leaf.reads, #indices, listed)
 end
 
 --- While the longest of the later passes works on a tile that is in the cache, it asks for what the
@@ -46,13 +47,13 @@ end
 ---@param unit Unit
 ---@param out Writer
 ---@param leaves Leaves
----@param is_last boolean?
+---@param is_rare boolean
 ---@param symbol string
-local function emit_pass(unit, out, leaves, is_last, symbol)
-  local each, merge, finish = leaves.each, leaves.merge, leaves.finish
-  local function brief(leaf, name)
-    local kernel = leaf:kernel()
-    kernel.manner = "brief"
+local function emit_pass(unit, out, leaves, is_rare, symbol)
+  local each, merge, finish, is_last = leaves.each, leaves.merge, leaves.finish, leaves.is_last
+  local function as_map(leaf, name)
+    local kernel = leaf:kernel(leaf == each)
+    kernel.manner = (is_rare or leaf ~= each) and "brief" or nil
     return map.emit(unit, kernel, symbol .. name).symbol
   end
   local is_map = #each.carried == 0
@@ -60,19 +61,19 @@ local function emit_pass(unit, out, leaves, is_last, symbol)
     is_map = is_map and slot.role ~= "column"
   end
   out:line("{")
-  out:line(".slots = %s,", slot_list(each))
-  if is_map then
-    out:line(".map = %s,", map.emit(unit, each:kernel(true), symbol .. "map").symbol)
-  else
+  out:line(".slots = %s, .is_last = %s,", slot_list(each), is_last or false)
+  if is_map and #each.writes > 0 then
+    out:line(".map = %s,", as_map(each, "map"))
+  elseif not is_map then
     out:line(".along = %s, .piece = %d,", along.emit(unit, each, is_last, symbol .. "along"))
     out:line(".across = %s,", across.emit(unit, each, symbol .. "across"))
   end
   if #merge.writes > 0 then
-    out:line(".merge = %s,", brief(merge, "merge"))
+    out:line(".merge = %s,", as_map(merge, "merge"))
     out:line(".first_state = %d, .states = %d,", merge.writes[1].index, #merge.writes)
   end
   if #finish.writes > 0 then
-    out:line(".finish = %s,", brief(finish, "finish"))
+    out:line(".finish = %s,", as_map(finish, "finish"))
     out:line(".finish_slots = %s,", slot_list(finish))
   end
   out:line("},")
@@ -81,12 +82,25 @@ end
 ---@param slot FoldSlot
 ---@return string
 local function slot_entry(slot)
-  return ("{WICK_ROLE_%s, %d, {%s}},"):format(
+  return ("{WICK_ROLE_%s, %d, %d, {%s}},"):format(
     slot.role:upper(),
     slot.type.bytes,
+    slot.twin and slot.twin.index or 0,
     slot.identity and (".%s = %s"):format(slot.type.name, Writer.literal(slot.type, slot.identity))
       or "0"
   )
+end
+
+--- The slot of each result that is one value for a row.
+---@param pipeline Pipeline
+---@param course Course
+---@return string
+local function result_slots(pipeline, course)
+  local slots = {}
+  for i, root in ipairs(course.roots) do
+    slots[i] = rows.is_per_element(root) and 0 or pipeline.homes[root].index
+  end
+  return table.concat(slots, ", ")
 end
 
 local fold = {}
@@ -111,8 +125,8 @@ end
 ---@type Emit
 function fold.emit(unit, kernel, symbol)
   if gains_nothing(unit.target, kernel) then return nil end
-  local target, out, cost, lanewise, results = unit.target, Writer.new(), 0, {}, {}
-  local pipeline, passes = make_pipeline(kernel --[[@as RowKernel]], target)
+  local target, out, cost, lanewise = unit.target, Writer.new(), 0, {}
+  local pipeline, passes, detour = make_pipeline(kernel --[[@as RowKernel]], target)
   local operations = 0
   for i, leaves in ipairs(passes) do
     local roots = lower(target, leaves.each.roots)
@@ -129,8 +143,9 @@ function fold.emit(unit, kernel, symbol)
   if target.bytes then unit:include("lanes.h") end
   out:line("WICK_KERNEL const struct wick_fold_leaves @ = {")
   out:line(".passes = (const wick_fold_pass[]){")
-  for i, pass in ipairs(pipeline.passes) do
-    emit_pass(unit, out, passes[i], pass.is_last, ("%s_%d_"):format(symbol, i))
+  for i = 1, #passes + #detour do
+    local leaves = passes[i] or detour[i - #passes]
+    emit_pass(unit, out, leaves, i > #passes, ("%s_%d_"):format(symbol, i))
   end
   out:line("},")
   out:line(".slots = (const wick_fold_slot[]){")
@@ -138,11 +153,13 @@ function fold.emit(unit, kernel, symbol)
     out:line(slot_entry(slot))
   end
   out:line("},")
-  for i, root in ipairs(pipeline.roots) do
-    results[i] = rows.is_per_element(root) and 0 or pipeline.homes[root].index
+  out:line(".pass_count = %d, .slot_count = %d,", #passes, #pipeline.slots)
+  out:line(".results = {%s},", result_slots(pipeline, pipeline.usual))
+  if pipeline.detour then
+    local alarm = pipeline.homes[pipeline.detour.alarm]
+    out:line(".detour_count = %d, .alarm = %d,", #detour, alarm.index)
+    out:line(".detour_results = {%s},", result_slots(pipeline, pipeline.detour))
   end
-  out:line(".pass_count = %d, .slot_count = %d,", #pipeline.passes, #pipeline.slots)
-  out:line(".results = {%s},", table.concat(results, ", "))
   out:line("};")
   return {
     symbol = unit:define(symbol, out:text(), kernel.title),

@@ -3,8 +3,7 @@
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
-local find_passes = require "lower.passes"
-local lower = require "lower.lower"
+local find_courses = require "lower.passes"
 local rows = require "ir.rows"
 local streams = require "skeletons.streams"
 
@@ -183,17 +182,72 @@ local function emit_last(block, kernel, outputs, members, name)
   out:line("    return;")
 end
 
+--- Runs the passes that fold, and counts them.
+---@param block Block
+---@param kernel Kernel
+---@param course Course
+---@param stem string
+---@return integer
+local function emit_folds(block, kernel, course, stem)
+  local count = 0
+  for i, pass in ipairs(course.passes) do
+    if #pass.folds > 0 and not pass.is_last then
+      local members = members_of(pass)
+      declare_state(block, members, stem .. i)
+      emit_fold(block, kernel, members, stem .. i)
+      count = count + 1
+    end
+    block:emit(pass.values)
+  end
+  return count
+end
+
+--- Writes the results, once a course's folds are known.
+---@param block Block
+---@param kernel Kernel
+---@param course Course
+local function emit_results(block, kernel, course)
+  local per_element, per_row, last = {}, {}, course.passes[#course.passes]
+  for _, output in ipairs(select(2, streams.find(kernel, course.roots))) do
+    table.insert(rows.is_per_element(output.node) and per_element or per_row, output)
+  end
+  if last and last.is_last then
+    local members = members_of(last)
+    if #members > 0 then declare_state(block, members, "last") end
+    emit_last(block, kernel, per_element, members, "last")
+  end
+  for _, output in ipairs(per_row) do
+    block:emit { output.node }
+    local put = "row.put<%s>(%d, %s);"
+    block.out:line(put, output.node.type.c, output.position, block:value(output.node))
+  end
+end
+
+--- Takes the detour if any row near this one needs it. Every fold has one order, so that changes
+--- no bit of the others.
+---@param block Block
+---@param kernel Kernel
+---@param detour Detour
+local function emit_detour(block, kernel, detour)
+  local out, inner = block.out, block:nested()
+  out:line("if (row.any(%s)) {", block:value(detour.alarm))
+  local count = emit_folds(inner, kernel, detour, "detour")
+  emit_results(inner, kernel, detour)
+  out:line("return;")
+  out:line("}")
+  out:line("if (!row.skip(%d))", count)
+  out:line("    return;")
+end
+
 ---@type Emit
 function fold_cuda.emit(unit, kernel, symbol)
-  local out, roots = Writer.new(), lower(unit.target, kernel.roots)
-  local block, per_element, per_row, widest = Block.new(unit, out, 1), {}, {}, 2
+  local out, usual, detour = Writer.new(), find_courses(unit.target, kernel.roots)
+  local block, widest = Block.new(unit, out, 1), 2
   for _, t in ipairs(kernel.inputs) do
     widest = math.max(widest, t.bytes)
   end
-  for _, output in ipairs(select(2, streams.find(kernel, roots))) do
-    local is_per_element = rows.is_per_element(output.node)
-    table.insert(is_per_element and per_element or per_row, output)
-    widest = math.max(widest, is_per_element and output.node.type.bytes or 0)
+  for _, root in ipairs(usual.roots) do
+    widest = math.max(widest, rows.is_per_element(root) and root.type.bytes or 0)
   end
 
   unit:include("cuda/fold.h")
@@ -201,21 +255,10 @@ function fold_cuda.emit(unit, kernel, symbol)
   out:line("enum { operands = %d, lanes = %d };", #kernel.inputs + #kernel.outputs, 16 // widest)
   out:line("typedef wick_row_place<operands, lanes> Place;")
   out:line("WICK_INLINE void run(wick_row<operands, lanes> &row, const wick_word *params) {")
-  block:emit_per_call(roots, streams.word)
-  for i, pass in ipairs(find_passes(roots)) do
-    local members, name = members_of(pass), "pass" .. i
-    if #members > 0 then declare_state(block, members, name) end
-    if pass.is_last then
-      emit_last(block, kernel, per_element, members, name)
-    else
-      emit_fold(block, kernel, members, name)
-      block:emit(pass.values)
-    end
-  end
-  for _, output in ipairs(per_row) do
-    block:emit { output.node }
-    out:line("row.put<%s>(%d, %s);", output.node.type.c, output.position, block:value(output.node))
-  end
+  block:emit_per_call((detour or usual).roots, streams.word)
+  emit_folds(block, kernel, usual, "pass")
+  if detour then emit_detour(block, kernel, detour) end
+  emit_results(block, kernel, usual)
   out:line("}")
   out:line("};")
   return {

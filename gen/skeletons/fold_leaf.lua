@@ -11,6 +11,7 @@ local types = require "ir.types"
 ---@field name string
 ---@field type Type
 ---@field identity number? of a state
+---@field twin FoldSlot? of a detour's state: the usual one, which rows with no alarm go on with
 
 --- A fold or a scan, in a leaf's own graph.
 ---@class Carried

@@ -1,20 +1,19 @@
 -- An op on rows as a CPU runs it: the leaves of each pass, and the slots that join them up.
 local Graph = require "ir.graph"
 local Leaf = require "skeletons.fold_leaf"
-local Op = require "language.op"
 local diagnostic = require "language.diagnostic"
-local find_passes = require "lower.passes"
-local lower = require "lower.lower"
+local find_courses = require "lower.passes"
 local rows = require "ir.rows"
 
-local MAX_SLOTS = 48 -- WICK_FOLD_SLOTS
+local MAX_OPERANDS = 24 -- WICK_LEAF_OPERANDS
+local MAX_SLOTS = 128 -- WICK_FOLD_SLOTS
 local WORTH_KEEPING = 10 -- operations that cost more than a store and a load
 
 --- An op's passes, and where its values live between them.
 ---@class Pipeline
 ---@field kernel Kernel
----@field roots Node[]
----@field passes Pass[]
+---@field usual Course
+---@field detour Detour?
 ---@field slots FoldSlot[]
 ---@field homes table<Node, FoldSlot> for nodes that a pass reads rather than computes
 ---@field stores table<Pass, { node: Node, slot: FoldSlot }[]> what each keeps for later passes
@@ -81,7 +80,7 @@ end
 --- pass reads an input, which might be the same memory.
 ---@param pipeline Pipeline
 local function place_kept(pipeline)
-  local passes, taken = pipeline.passes, {}
+  local passes, taken = pipeline.usual.passes, {}
   local list, kept = worth_keeping(passes)
   local last_read = 0
   for i, pass in ipairs(passes) do
@@ -95,8 +94,8 @@ local function place_kept(pipeline)
     end
   end
   for _, node in ipairs(list) do
-    local slot
-    for i, root in ipairs(kept[node] >= last_read and pipeline.roots or {}) do
+    local is_safe, slot = kept[node] >= last_read and not pipeline.detour, nil
+    for i, root in ipairs(is_safe and pipeline.usual.roots or {}) do
       if not slot and not taken[i] and root.type == node.type and rows.is_per_element(root) then
         slot, taken[i] = pipeline.slots[#pipeline.kernel.inputs + i], true
       end
@@ -110,26 +109,32 @@ end
 ---@param target Target
 ---@return Pipeline
 local function begin(kernel, target)
-  local roots = lower(target, target.bytes and kernel.narrow_roots or kernel.roots)
-  local pipeline = { kernel = kernel, roots = roots, slots = {}, homes = {}, stores = {} }
-  pipeline.passes = find_passes(roots)
+  local usual, detour = find_courses(target, target.bytes and kernel.narrow_roots or kernel.roots)
+  local pipeline =
+    { kernel = kernel, usual = usual, detour = detour, slots = {}, homes = {}, stores = {} }
   for i, t in ipairs(kernel.inputs) do
     add_slot(pipeline, "operand", t, kernel.op.inputs[i])
   end
   for i, t in ipairs(kernel.outputs) do
     add_slot(pipeline, "operand", t, kernel.output_names[i])
   end
-  for _, node in ipairs(Graph.order(roots)) do
+  for _, node in ipairs(Graph.order((detour or usual).roots)) do
     pipeline.homes[node] = node.op == "operand" and pipeline.slots[node.attr]
       or node.op == "column" and add_slot(pipeline, "column", node.type, "column")
       or nil
   end
-  for _, pass in ipairs(pipeline.passes) do
+  for _, pass in ipairs(usual.passes) do
     pipeline.stores[pass] = {}
   end
   place_kept(pipeline)
   return pipeline
 end
+
+---@param node Node a fold
+---@param member integer
+---@param t Type
+---@return Node
+local function member_of(node, member, t) return node.graph:node("member", t, { node }, member) end
 
 --- Adds a slot for each member of each of a pass's folds, and lists them by fold.
 ---@param pipeline Pipeline
@@ -139,30 +144,27 @@ end
 local function add_states(pipeline, pass, role)
   local lists, count = {}, 0
   for i, node in ipairs(pass.folds) do
+    local twin = node.op == "row_fold" and pipeline.detour and pipeline.detour.twins[node]
     lists[i] = {}
     for member, identity in ipairs(rows.unpack(node).identities) do
       count = count + 1
       lists[i][member] = add_slot(pipeline, role, identity.type, role .. count)
       lists[i][member].identity = identity.attr
+      lists[i][member].twin = twin and pipeline.homes[member_of(twin, member, identity.type)] or nil
     end
   end
   return lists
 end
 
----@param node Node a fold
----@param member integer
----@param t Type
----@return Node
-local function member_of(node, member, t) return node.graph:node("member", t, { node }, member) end
-
 --- The leaf that a pass runs on each element.
 ---@param pipeline Pipeline
 ---@param pass Pass
 ---@param states FoldSlot[][]
+---@param roots Node[]
 ---@return Leaf
-local function element_leaf(pipeline, pass, states)
+local function element_leaf(pipeline, pass, states, roots)
   local leaf = Leaf.new(pipeline.homes)
-  for _, store in ipairs(pipeline.stores[pass]) do
+  for _, store in ipairs(pipeline.stores[pass] or {}) do
     leaf:write(store.slot, leaf:copy(store.node))
   end
   local prefixes = pass.is_last and add_states(pipeline, pass, "prefix")
@@ -176,7 +178,7 @@ local function element_leaf(pipeline, pass, states)
       end
     end
   end
-  for i, root in ipairs(pass.is_last and pipeline.roots or {}) do
+  for i, root in ipairs(pass.is_last and roots or {}) do
     if rows.is_per_element(root) then
       leaf:write(pipeline.slots[#pipeline.kernel.inputs + i], leaf:copy(root))
     end
@@ -226,7 +228,7 @@ local function finish_leaf(pipeline, pass, states)
   for _, node in ipairs(pass.values) do
     homes[node] = homes[node] or made[node]
   end
-  for _, store in ipairs(pipeline.stores[pass]) do
+  for _, store in ipairs(pipeline.stores[pass] or {}) do
     homes[store.node] = store.slot
   end
   return leaf
@@ -236,12 +238,12 @@ end
 ---@param ... Leaf
 local function check_size(pipeline, ...)
   for _, leaf in ipairs { ... } do
-    if #leaf.reads + #leaf.writes > Op.MAX_OPERANDS or #pipeline.slots > MAX_SLOTS then
+    if #leaf.reads + #leaf.writes > MAX_OPERANDS or #pipeline.slots > MAX_SLOTS then
       local op = pipeline.kernel.op
       diagnostic.fail(
         op.name .. " has too many folds, operands and values for each row in one pass",
         ("a pass has room for %d, and a fold counts twice, or three times if alone; %s"):format(
-          Op.MAX_OPERANDS,
+          MAX_OPERANDS,
           "split the op in two"
         ),
         op.place
@@ -255,19 +257,31 @@ end
 ---@field each Leaf
 ---@field merge Leaf
 ---@field finish Leaf
+---@field is_last boolean?
 ---@field weight integer? of `each`
+
+---@param pipeline Pipeline
+---@param course Course
+---@return Leaves[]
+local function leaves_of(pipeline, course)
+  local list = {}
+  for i, pass in ipairs(course.passes) do
+    local states = add_states(pipeline, pass, "state")
+    local each, merge = element_leaf(pipeline, pass, states, course.roots), merge_leaf(pass, states)
+    local finish = finish_leaf(pipeline, pass, states)
+    list[i] = { each = each, merge = merge, finish = finish, is_last = pass.is_last }
+    check_size(pipeline, each, merge, finish)
+  end
+  return list
+end
 
 ---@param kernel RowKernel
 ---@param target Target
 ---@return Pipeline
----@return Leaves[] of each pass
+---@return Leaves[] usual of each pass
+---@return Leaves[] detour
 return function(kernel, target)
-  local pipeline, passes = begin(kernel, target), {}
-  for i, pass in ipairs(pipeline.passes) do
-    local states = add_states(pipeline, pass, "state")
-    local each, merge = element_leaf(pipeline, pass, states), merge_leaf(pass, states)
-    passes[i] = { each = each, merge = merge, finish = finish_leaf(pipeline, pass, states) }
-    check_size(pipeline, each, merge, passes[i].finish)
-  end
-  return pipeline, passes
+  local pipeline = begin(kernel, target)
+  local usual = leaves_of(pipeline, pipeline.usual)
+  return pipeline, usual, pipeline.detour and leaves_of(pipeline, pipeline.detour) or {}
 end

@@ -109,6 +109,31 @@ function float.exact_product(a, b)
   return product, primitive.native("mad", mad(a, b, -product), by_halves)
 end
 
+--- x as a signed number near 1 and an exponent, which is infinite for a zero or an infinity.
+---@param x Traced
+---@return Traced, Traced
+function float.split(x)
+  return copysign(primitive.significand(abs(x)), x), primitive.exponent(abs(x))
+end
+
+--- The product of some factors and 2^power, over that of some divisors. It is slow, but only the
+--- result can overflow or underflow.
+---@param factors Traced[]
+---@param divisors Traced[]
+---@param power Traced?
+---@return Traced
+function float.wide_product(factors, divisors, power)
+  local near, total = float.split(factors[1])
+  for i = 2, #factors + #divisors do
+    local own, exponent = float.split(factors[i] or divisors[i - #factors])
+    near = factors[i] and near * own or near / own
+    total = factors[i] and total + exponent or total - exponent
+  end
+  total = power and total + power or total
+  local limit = 2 * select(2, float.format(near)) - 2
+  return where(isnan(total), total, primitive.scale(near, clamp(total, -limit, limit)))
+end
+
 -- Too small to change a series, but it keeps the terms from being subnormal, which is slow.
 local TINY = 2 ^ -80
 

@@ -190,6 +190,25 @@ template <int operands, int pack_lanes> struct wick_row {
         return !ends_with(total);
     }
 
+    /* Whether the alarm is raised in any row whose threads exchange totals along with this one's.
+     */
+    __device__ __forceinline__ bool any(bool alarm) const {
+        const unsigned end_bit = nearest * (unsigned)layout.members; /* past those of members */
+        uint32_t found = __any_sync(0xffffffff, alarm && is_real);
+#pragma unroll 1
+        for (unsigned bit = 32; bit < wick_row_threads && layout.members > 1 && end_bit > 32;
+             bit *= 2)
+            if (bit < nearest || bit >= end_bit)
+                found |= wick_exchange(found, bit);
+        return found;
+    }
+
+    /* Passes over a detour's folds, or returns false if this launch is for one of them. */
+    __device__ __forceinline__ bool skip(unsigned folds) {
+        pass += folds;
+        return layout.parts == 1 || pass <= layout.launch;
+    }
+
     template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
 #pragma unroll 1
         for (uint64_t pack = first + member; pack < end; pack += layout.members)

@@ -5,8 +5,9 @@
 #include <wick/leaf.h>
 #include <wick/registry.h>
 
-/* Raise this with any change to this file, leaf.h or the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 1
+/* Raise this with any change to this file, leaf.h, a planner's tables, the notes, or the layout of
+ * CUDA kernel arguments. */
+#define WICK_ABI_VERSION 2
 
 /* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
  * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */

@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 enum {
-    WICK_MAX_OPERANDS = 16, /* inputs and outputs together */
+    WICK_MAX_OPERANDS = 16,  /* inputs and outputs together */
+    WICK_LEAF_OPERANDS = 24, /* a leaf of an op on rows also has the values of each row */
     WICK_MAX_PARAMS = 16,
     WICK_STEP_BYTES = 256, /* the most that a kernel reads of one operand in one step */
     WICK_LINE_BYTES = 64   /* a cache line */
@@ -40,7 +41,7 @@ typedef struct wick_tile {
     /* The work is too large for the cache. A map then stores past it, and every output row starts
      * on a cache line; a fold may prefetch. */
     bool stream;
-    wick_rows operands[WICK_MAX_OPERANDS]; /* inputs, then outputs */
+    wick_rows operands[WICK_LEAF_OPERANDS]; /* inputs, then outputs */
 } wick_tile;
 
 typedef void wick_map_kernel(const wick_tile *tile);

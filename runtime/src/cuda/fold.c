@@ -82,8 +82,10 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     s->parts = s->parts < 4 ? 1 : s->parts;
     s->parts = s->parts * MOST_STEPS < steps ? divide_up(steps, MOST_STEPS) : s->parts;
     s->launches = 1;
-    for (int i = 0; i < leaves->pass_count && s->parts > 1; i++)
-        s->launches += leaves->passes[i].states > 0;
+    for (int i = 0; i < leaves->pass_count + leaves->detour_count && s->parts > 1; i++) {
+        const wick_fold_pass *pass = &leaves->passes[i]; /* only one of two last passes is run */
+        s->launches += pass->states > 0 && !(pass->is_last && i >= leaves->pass_count);
+    }
     wick_reserve(plan, (size_t)(s->layout.kept.count * s->parts),
                  (size_t)(s->launches - 1) * PARTIAL_BYTES);
     const int leader = s->layout.leader;

@@ -102,7 +102,7 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
     call.rows = (size_t)(s->is_across ? p.columns : tile->rows);
     call.columns = (size_t)(s->is_across ? tile->rows : p.columns);
     call.params = s->layout.params;
-    uint8_t sizes[WICK_MAX_OPERANDS];
+    uint8_t sizes[WICK_LEAF_OPERANDS];
     for (int i = 0; i < slots->count; i++) {
         const int slot = slots->at[i];
         const uint32_t bit = slot < operands ? UINT32_C(1) << slot : 0;
@@ -124,8 +124,8 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
     else
         (pass->map ? pass->map : s->is_across ? pass->across : pass->along)(&call);
 
-    const bool is_last = pass == &s->leaves->passes[s->leaves->pass_count - 1];
+    const bool is_needed = pass->is_last || s->pieces > 1;
     for (int i = slots->reads; i < slots->count && !only_totals; i++)
-        if (slots->at[i] < operands && s->staged >> slots->at[i] & 1 && (is_last || s->pieces > 1))
+        if (slots->at[i] < operands && s->staged >> slots->at[i] & 1 && is_needed)
             move(tile, &p, slots->at[i], false);
 }

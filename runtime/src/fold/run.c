@@ -8,6 +8,10 @@
 #include "../move.h"
 #include "tile.h"
 
+enum {
+    FEW_ALARMS = 8 /* a loop reads these sooner than memcmp does */
+};
+
 typedef struct job {
     const wick_plan *plan;
     const wick_run *run;
@@ -98,10 +102,14 @@ static void collapse(const wick_row_tile *tile, const wick_fold_pass *pass, ptrd
 
 static void run_pieces(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t first,
                        ptrdiff_t count, bool only_totals) {
+    if (count == 1) {
+        wick_run_piece(tile, pass, first, 0, only_totals);
+        return;
+    }
     const bool scans = wick_scans(wick_schedule_of(tile->plan)->leaves, pass);
     for (ptrdiff_t i = 0; i < count; i++) {
         wick_run_piece(tile, pass, first + i, level_after(i), only_totals);
-        if (pass->states > 0 && count > 1)
+        if (pass->states > 0)
             push(tile, pass, i, scans);
     }
     if (pass->states > 0)
@@ -196,14 +204,60 @@ static void finish(const wick_row_tile *tile, const wick_fold_pass *pass) {
     pass->finish(&call);
 }
 
-static void write_results(const wick_row_tile *tile) {
+static const uint32_t *alarms_of(const wick_row_tile *tile) {
+    return (uint32_t *)wick_slot_array(tile, tile->home,
+                                       wick_schedule_of(tile->plan)->leaves->alarm, 0);
+}
+
+static bool has_alarm(const wick_row_tile *tile) {
+    const uint32_t *alarms = alarms_of(tile);
+    if (tile->rows > FEW_ALARMS) /* they are all 0 if the first is, and each equals the next */
+        return *alarms ||
+               memcmp(alarms, alarms + 1, (size_t)(tile->rows - 1) * sizeof *alarms) != 0;
+    for (ptrdiff_t row = 0; row < tile->rows; row++)
+        if (alarms[row])
+            return true;
+    return false;
+}
+
+/* A detour may total in another order, so rows that did not need it get their usual totals back. */
+static void restore_twins(const wick_row_tile *tile, const wick_fold_pass *pass) {
+    const wick_fold_slot *slots = wick_schedule_of(tile->plan)->leaves->slots;
+    const uint32_t *alarms = alarms_of(tile);
+    for (int i = pass->first_state; i < pass->first_state + pass->states; i++) {
+        char *own = wick_slot_array(tile, tile->home, i, 0);
+        const char *usual = wick_slot_array(tile, tile->home, slots[i].twin, 0);
+        for (ptrdiff_t row = 0; slots[i].twin && row < tile->rows; row++)
+            if (!alarms[row])
+                memcpy(own + row * slots[i].size, usual + row * slots[i].size, slots[i].size);
+    }
+}
+
+static void run_pass(const job *j, wick_row_tile *tile, const wick_fold_pass *pass,
+                     bool is_detour) {
+    const wick_fold_schedule *s = wick_schedule_of(j->plan);
+    if (wick_scans(s->leaves, pass))
+        clear(tile, pass, prefixes(pass, tile->own, 0));
+    if (s->parts > 0 && pass->slots.count > 0) /* a detour's first may only work out values */
+        share_pass(*j, tile, pass);
+    else if (pass->slots.count > 0)
+        run_pieces(tile, pass, 0, s->pieces, false);
+    if (s->sharers > 1 && pass->states > 0)
+        join_lanes(tile, pass);
+    if (is_detour)
+        restore_twins(tile, pass);
+    if (pass->finish)
+        finish(tile, pass);
+}
+
+static void write_results(const wick_row_tile *tile, const uint8_t *results) {
     const wick_fold_schedule *s = wick_schedule_of(tile->plan);
     const wick_op *op = tile->plan->op;
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         if (wick_is_per_element(tile->plan, i))
             continue;
         const ptrdiff_t size = s->leaves->slots[i].size;
-        char *from = wick_slot_array(tile, tile->home, s->leaves->results[i - op->input_count], 0);
+        char *from = wick_slot_array(tile, tile->home, results[i - op->input_count], 0);
         tile->plan->context->movers->move[wick_log2(size)](
             (wick_grid){tile->corners[i], 0, s->layout.kept.at[0].strides[i]},
             (wick_grid){from, 0, size * s->row_step}, 1, tile->rows / s->sharers);
@@ -233,26 +287,24 @@ static void locate_tile(const job *j, ptrdiff_t index, wick_row_tile *tile) {
 static void run_tiles(const void *argument, size_t thread, size_t first, size_t end) {
     const job *j = argument;
     const wick_fold_schedule *s = wick_schedule_of(j->plan);
+    const wick_fold_leaves *leaves = s->leaves;
+    const int folds = leaves->pass_count - leaves->passes[leaves->pass_count - 1].is_last;
     wick_row_tile tile;
     tile.plan = j->plan;
     tile.streams = j->streams;
     tile.own = tile.home = j->run->workspace + thread * s->area_bytes;
     for (size_t index = first; index < end; index++) {
         locate_tile(j, (ptrdiff_t)index, &tile);
-        for (int i = 0; i < s->leaves->pass_count; i++) {
-            const wick_fold_pass *pass = &s->leaves->passes[i];
-            if (wick_scans(s->leaves, pass))
-                clear(&tile, pass, prefixes(pass, tile.own, 0));
-            if (s->parts > 0)
-                share_pass(*j, &tile, pass);
-            else
-                run_pieces(&tile, pass, 0, s->pieces, false);
-            if (s->sharers > 1 && pass->states > 0)
-                join_lanes(&tile, pass);
-            if (pass->finish)
-                finish(&tile, pass);
+        bool detours = false;
+        for (int next = 0, stop = leaves->pass_count; next < stop;) {
+            run_pass(j, &tile, &leaves->passes[next++], detours);
+            if (next == folds && !detours && leaves->detour_count > 0 && has_alarm(&tile)) {
+                detours = true;
+                next = stop;
+                stop += leaves->detour_count;
+            }
         }
-        write_results(&tile);
+        write_results(&tile, detours ? leaves->detour_results : leaves->results);
     }
     fence(j);
 }

@@ -40,10 +40,13 @@ TEST(sums_and_products_of_integers_wrap) {
 }
 
 TEST(sums_means_and_variances_are_within_their_bounds) {
-    FOR_CASES(200) {
+    FOR_CASES(300) {
         const rows r = random_rows(true, true);
         const wick_tensor x = any_input(random_dtype("sum", FLOATS), r.sizes);
-        const int64_t correction = between(0, 2);
+        const bool is_stretched = between(0, 1); /* a sum may then overflow, but nothing else */
+        const int64_t correction = is_stretched ? 0 : between(0, 2);
+        if (is_stretched)
+            stretch_rows(&r, x);
         const wick_tensor sums = reduce("sum", &r, x, x.dtype, none);
         const wick_tensor means = reduce("mean", &r, x, x.dtype, none);
         const wick_tensor variances =
@@ -54,10 +57,13 @@ TEST(sums_means_and_variances_are_within_their_bounds) {
             for (int64_t i = 0; i < r.length; i++)
                 total += values[element(&r, row, i)], size += fabsl(values[element(&r, row, i)]);
             const long double count = (long double)r.length, mean = total / count;
+            long double rest = 0;
             for (int64_t i = 0; i < r.length; i++)
-                squares +=
-                    (values[element(&r, row, i)] - mean) * (values[element(&r, row, i)] - mean);
-            check_close(sums, row, total, error * size);
+                rest += (values[element(&r, row, i)] - mean) / count;
+            for (int64_t i = 0; i < r.length; i++)
+                squares += powl(values[element(&r, row, i)] - mean - rest, 2);
+            if (!is_stretched)
+                check_close(sums, row, total, error * size);
             check_close(means, row, mean, error * size / count);
             const long double variance = squares / fmaxl(count - (long double)correction, 0);
             check_close(variances, row, variance, 2 * error * variance + error * error * error);

@@ -105,6 +105,42 @@ TEST(norms_are_within_their_bounds_whatever_the_mean) {
     }
 }
 
+/* Some rows are brought near the top of the dtype's range, and some near the bottom. */
+TEST(norms_neither_overflow_nor_underflow_inside) {
+    FOR_CASES(200) {
+        const rows r = random_rows(false, true);
+        wick_tensor x = any_input(random_dtype("rms_norm", FLOATS), r.sizes);
+        const bool centres = between(0, 1);
+        const int faint = x.dtype == WICK_F64 ? -1040 : -135;
+        const long double eps = ldexpl(between(0, 2) > 0, between(0, 1) ? -10 : faint);
+        stretch_rows(&r, x);
+        const wick_tensor one = TENSOR(x.dtype, NO_AXES, 1), zero = TENSOR(x.dtype, NO_AXES, 0);
+        const wick_tensor out = output_for(&x, x.dtype);
+        const long double *values = values_of(x);
+        RUN_EVERY_WAY(centres ? "layer_norm" : "rms_norm",
+                      .inputs = {x, one, centres ? zero : (wick_tensor){0}}, .outputs = {out},
+                      .params = {axis_of(&r), {"eps", wick_float((double)eps)}});
+        check_norm(&r, values, one, centres ? &zero : NULL, eps, out);
+    }
+}
+
+TEST(a_row_that_overflows_changes_no_bit_of_another) {
+    FOR_CASES(40) {
+        const rows r = random_rows(false, false);
+        const wick_tensor x = any_output(random_dtype("layer_norm", FLOATS), r.sizes);
+        const wick_tensor one = TENSOR(x.dtype, NO_AXES, 1);
+        const wick_tensor before = dense_tensor(x.dtype, r.sizes), after = copy_of(before);
+        const int64_t odd = between(0, r.count - 1);
+        fill_uniform(x, -1, 1);
+        RUN("layer_norm", .inputs = {x, one, one}, .outputs = {before}, .params = {axis_of(&r)});
+        set_value(x, element(&r, odd, 0), ldexpl(0.75L, top_exponent(x.dtype)));
+        RUN("layer_norm", .inputs = {x, one, one}, .outputs = {after}, .params = {axis_of(&r)});
+        for (int64_t i = 0; i < r.length; i++)
+            set_bits(after, element(&r, odd, i), bits_at(before, element(&r, odd, i)));
+        check_same_bits(after, before);
+    }
+}
+
 TEST(group_norm_has_a_weight_for_each_channel) {
     FOR_CASES(100) {
         const int64_t batch = between(0, 3), groups = between(1, 5), each = between(1, 12);
@@ -204,6 +240,15 @@ TEST(threads_share_a_long_row_through_every_pass) {
         check_totals(&r, copy_of(x), true);
         check_softmax(&r, x, false);
         check_softmax(&r, half, false);
+
+        const wick_tensor one = TENSOR(WICK_F32, NO_AXES, 1), huge = copy_of(x);
+        fill_uniform(huge, -3e38L, 3e38L);
+        for (const wick_tensor *each = (wick_tensor[]){x, huge, {0}}; each->dtype; each++) {
+            const long double *values = values_of(*each);
+            RUN_EVERY_WAY("layer_norm", .inputs = {*each, one, one}, .outputs = {*each},
+                          .params = {axis_of(&r), {"eps", wick_float(0)}});
+            check_norm(&r, values, one, &one, 0, *each);
+        }
     }
 }
 

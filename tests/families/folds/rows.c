@@ -91,3 +91,14 @@ wick_tensor any_input(wick_dtype dtype, shape sizes) {
 wick_tensor any_output(wick_dtype dtype, shape sizes) {
     return between(0, 1) ? strided_tensor(dtype, sizes) : dense_tensor(dtype, sizes);
 }
+
+void stretch_rows(const rows *r, wick_tensor x) {
+    const int top = top_exponent(x.dtype);
+    for (int64_t row = 0; row < r->count; row++) {
+        const int power = (int)PICK(0, 0, top, top / 2 + 2, -top / 2 - 4, -top);
+        const int64_t least = (int64_t)PICK(-990, -990, 500, 990);
+        for (int64_t i = 0; i < r->length; i++)
+            set_value(x, element(r, row, i),
+                      ldexpl((long double)between(least, 990) / 1000, power));
+    }
+}

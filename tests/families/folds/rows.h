@@ -24,6 +24,15 @@ wick_param axis_of(const rows *r);
 wick_tensor any_input(wick_dtype dtype, shape sizes);
 wick_tensor any_output(wick_dtype dtype, shape sizes);
 
+/* Fills some rows with ordinary values, and others with values near either end of the dtype's
+ * range. A row may have one sign, or be constant. */
+void stretch_rows(const rows *r, wick_tensor x);
+
+/* The power of two that a dtype's numbers are below. */
+static inline int top_exponent(wick_dtype dtype) {
+    return dtype == WICK_F64 ? 1024 : dtype == WICK_F16 ? 16 : 128;
+}
+
 static inline int64_t element(const rows *r, int64_t row, int64_t column) {
     return r->elements[row * r->length + column];
 }
