@@ -71,14 +71,16 @@ sigmoid = op { floats, doc = "1 / (1 + exp(-x)).",
 
 local function tuned_silu(x) return raised(x) * sigmoid(x) end
 
+local function silu_derivative(grad, x)
+  local s = sigmoid(x)
+  return grad * mad(finite(x), mad(-s, s, s), s)
+end
+
 silu = op { floats, doc = "x times its sigmoid.",
   ulp = { f32 = 4.5, f64 = 3.75 }, absolute = NEGLIGIBLE,
   function(x) return maximum(x, lowest) * sigmoid(x) end, -- -inf gives 0, not NaN
   f32 = tuned_silu, f64 = tuned_silu,
-  derivative = function(grad, x)
-    local s = sigmoid(x)
-    return grad * mad(finite(x), mad(-s, s, s), s)
-  end }
+  derivative = silu_derivative }
 
 -- With e = e^-|x|, log1p(e) is 2 atanh(e / (e + 2)), and that quotient is the only one needed.
 local function tuned_softplus(x)
@@ -144,14 +146,16 @@ end
 
 local function f32_gelu(x) return primitive.native("lookup", tabled_gelu(x), smooth_gelu(x)) end
 
+local function gelu_derivative(grad, x)
+  local density = exp(x * x * -0.5) * (1 / math.sqrt(2 * pi))
+  return grad * mad(finite(x), density, mad(erf(x * math.sqrt(0.5)), 0.5, 0.5))
+end
+
 gelu = op { floats, doc = "x times the normal distribution function of x.",
   ulp = { f32 = 6.5, f64 = 4.5 }, absolute = GELU_ABSOLUTE,
   function(x) return maximum(x, lowest) * (erfc(-x / sqrt(2)) / 2) end,
   f32 = f32_gelu, f64 = f64_gelu,
-  derivative = function(grad, x)
-    local density = exp(x * x * -0.5) * (1 / math.sqrt(2 * pi))
-    return grad * mad(finite(x), density, mad(erf(x * math.sqrt(0.5)), 0.5, 0.5))
-  end }
+  derivative = gelu_derivative }
 
 local function f32_gelu_tanh(x)
   local linear = math.sqrt(8 / pi)
@@ -187,8 +191,15 @@ gelu_tanh = op { floats, doc = "The tanh approximation to gelu.",
 
 -- Gated forms, which carry their activation's error -----------------------------------------------
 
+-- Their derivatives apply the gate's slope first, as grad times up alone may overflow.
 swiglu = op { floats, doc = "silu(gate) times up.",
-  function(gate, up) return silu(gate) * up end }
+  function(gate, up) return silu(gate) * up end,
+  derivative = function(grad, gate, up)
+    return silu_derivative(grad, gate) * up, grad * silu(gate)
+  end }
 
 geglu = op { floats, doc = "gelu(gate) times up.",
-  function(gate, up) return gelu(gate) * up end }
+  function(gate, up) return gelu(gate) * up end,
+  derivative = function(grad, gate, up)
+    return gelu_derivative(grad, gate) * up, grad * gelu(gate)
+  end }

@@ -1,7 +1,12 @@
 -- Quotients and remainders. An integer divided by 0 gives 0, and the lowest one by -1 gives itself.
+local float = require "math/float"
 
 div = op { floats, doc = "a / b.", ulp = 0.5, operator = "/",
-  function(a, b) return primitive.div(a, b) end }
+  function(a, b) return primitive.div(a, b) end,
+  derivative = function(grad, a, b, y)
+    local by_b = -(grad / b) * y
+    return grad / b, rare(~isfinite(by_b), -float.wide_product({ grad, a }, { b, b }), by_b)
+  end }
 
 trunc_div = op { numbers, doc = "a / b, rounded toward zero. Pairs with fmod.",
   function(a, b) return a.dtype.is_float and trunc(a / b) or primitive.quotient(a, b) end }
@@ -16,13 +21,19 @@ local function exact_remainder(a, b)
   return rare(~is_ordinary, libm("fmod", a, b), copysign(rest, a))
 end
 
+--- The gradient of b, where what is left of a is fmod(a, b) and `extra` more of b.
+local function by_divisor(grad, a, b, extra)
+  local times = round((a - fmod(a, b)) / b)
+  return rare(isinf(times), -float.wide_product({ grad, a }, { b }), grad * (extra - times))
+end
+
 fmod = op { numbers, doc = "The remainder of trunc_div, which has a's sign.", ulp = 0,
   function(a, b)
     if a.dtype.is_float then return libm("fmod", a, b) end
     return where(eq(b, 0), 0, a - trunc_div(a, b) * b)
   end,
   f32 = exact_remainder, f64 = exact_remainder,
-  derivative = function(grad, a, b, y) return grad, -grad * round((a - y) / b) end }
+  derivative = function(grad, a, b) return grad, by_divisor(grad, a, b, 0) end }
 
 -- Whether flooring a quotient takes it one below truncating it.
 local function floors_lower(rest, b) return ne(rest, 0) & (lt(rest, 0) ~ lt(b, 0)) end
@@ -35,7 +46,9 @@ remainder = op { numbers, doc = "The remainder of floor_div, which has b's sign.
     local moved = where(floors_lower(rest, b), rest + b, rest)
     return a.dtype.is_float and copysign(moved, b) or moved
   end,
-  derivative = function(grad, a, b, y) return grad, -grad * round((a - y) / b) end }
+  derivative = function(grad, a, b)
+    return grad, by_divisor(grad, a, b, cast(floors_lower(fmod(a, b), b), a.dtype))
+  end }
 
 floor_div = op { numbers, doc = "a / b, rounded down. Pairs with remainder.", operator = "//",
   function(a, b)

@@ -34,11 +34,11 @@ sqrt = op { floats, doc = "The square root of x.", ulp = 0.5,
 
 rsqrt = op { floats, doc = "1 over the square root of x.", ulp = 1.5,
   function(x) return 1 / sqrt(x) end,
-  derivative = function(grad, x, y) return grad * (y / x * -0.5) end }
+  derivative = function(grad, x, y) return grad * (y * -0.5) / x end }
 
 recip = op { floats, doc = "1 / x.", ulp = 0.5,
   function(x) return 1 / x end,
-  derivative = function(grad, _, y) return -grad * (y * y) end }
+  derivative = function(grad, _, y) return -grad * y * y end }
 
 floor = op { numbers, doc = "x rounded down to a whole number.", ulp = 0,
   function(x) return x.dtype.is_float and primitive.floor(x) or x end }

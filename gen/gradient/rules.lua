@@ -9,12 +9,12 @@ function rules.add(grad) return grad, grad end
 function rules.sub(grad) return grad, -grad end
 function rules.neg(grad) return -grad end
 function rules.div(grad, y, _, b) return grad / b, -(grad / b) * y end
-function rules.sqrt(grad, y) return grad / (y + y) end
+function rules.sqrt(grad, y) return grad / P.abs(y + y) end -- the root of -0 is -0
 function rules.fma(grad, _, a, b) return grad * b, grad * a, grad end
 rules.mad = rules.fma
 
 function rules.mul(grad, _, a, b)
-  if a == b then return (grad + grad) * a end
+  if a == b then return grad * a * 2 end
   return grad * b, grad * a
 end
 

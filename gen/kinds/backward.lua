@@ -1,5 +1,6 @@
 -- `backward(op)`: the op that takes the gradients of op's results, then op's own arguments, and
 -- gives the gradient of each operand that is a float. Once traced, it is a map or an op on rows.
+local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Tape = require "gradient.tape"
@@ -124,6 +125,32 @@ local function declare_arguments(op, first)
   end
 end
 
+--- Whether a gradient divides by something of each element, outside the library's tuned functions.
+---@param gradient Node
+---@return boolean
+local function may_have_pole(gradient)
+  local function follow(node, position)
+    return node.op ~= "call" and node.op ~= "member" and (node.op ~= "rare" or position == 2)
+  end
+  for _, node in ipairs(Graph.order({ gradient }, follow)) do
+    if node.op == "div" and rows.is_per_element(node.args[2]) then return true end
+  end
+  return false
+end
+
+--- Makes gradients exactly 0 where those of all the results are, even at a pole.
+---@param found Node[]
+---@param gradients Node[]
+local function silence(found, gradients)
+  local is_unused = P.eq(gradients[1], 0)
+  for i = 2, #gradients do
+    is_unused = is_unused & P.eq(gradients[i], 0)
+  end
+  for i, node in ipairs(found) do
+    found[i] = may_have_pole(node) and P.select(is_unused, 0, node) or node
+  end
+end
+
 --- The backward op's function, for one choice of dtypes.
 ---@param op Op
 ---@param choice Choice
@@ -147,6 +174,7 @@ local function differentiate(op, choice, args)
   end
   current.kernel.forward_roots = Tape.strip(results)
   local found = Tape.strip(reverse(tape, op.name, results, gradients, operands))
+  if gradient.of_reduction or not current.has_rows then silence(found, gradients) end
   for i, node in ipairs(found) do
     if not rows.is_per_element(node) then -- a result of an op on rows would be taken as the row's
       node = P.bitcast(P.bitcast(operands[i], types.integer(node.type.bits)) & 0, node.type) + node

@@ -57,4 +57,6 @@ end
 erfinv = op { floats, doc = "The number whose error function is x.",
   ulp = { f32 = 2.75, f64 = 3.25 },
   newton_erfinv, f32 = tuned_erfinv, f64 = tuned_erfinv,
-  derivative = function(grad, _, y) return grad * (exp(y * y) * (math.sqrt(pi) / 2)) end }
+  derivative = function(grad, _, y)
+    return where(eq(grad, 0), 0, grad * (exp(y * y) * (math.sqrt(pi) / 2)))
+  end }

@@ -95,4 +95,19 @@ function exponential.scaled(x, shift)
   return primitive.scale(exponential.exp(r), shift == 0 and n or n + shift)
 end
 
+--- grad times a slope that overflows with x, though the product need not. The slope is then
+--- `factor` times `power` of x, and is taken in four steps.
+---@param grad Traced
+---@param slope Traced
+---@param factor Number
+---@param power function exp or exp2
+---@param x Traced
+---@return Traced
+function exponential.steep(grad, slope, factor, power, x)
+  local quarter, bias = power(x / 4), select(2, float.format(x))
+  local limit = power == exp and bias * float.constants(x).ln2 or bias
+  local stepped = grad * (quarter * factor) * quarter * quarter * quarter
+  return rare(gt(x, limit), where(eq(grad, 0), 0, stepped), grad * slope)
+end
+
 return exponential

@@ -21,7 +21,7 @@ sinh = op { floats, doc = "The hyperbolic sine of x.",
   ulp = { f32 = 2.25, f64 = 3 },
   function(x) return libm("sinh", x) end,
   f32 = tuned_sinh, f64 = tuned_sinh,
-  derivative = function(grad, x) return grad * cosh(x) end }
+  derivative = function(grad, x) return exponential.steep(grad, cosh(x), 0.5, exp, abs(x)) end }
 
 local function tuned_cosh(x) return half_sum(abs(x), 1) end
 
@@ -29,7 +29,9 @@ cosh = op { floats, doc = "The hyperbolic cosine of x.",
   ulp = { f32 = 2, f64 = 2.25 },
   function(x) return libm("cosh", x) end,
   f32 = tuned_cosh, f64 = tuned_cosh,
-  derivative = function(grad, x) return grad * sinh(x) end }
+  derivative = function(grad, x)
+    return exponential.steep(grad, sinh(x), copysign(0.5, x), exp, abs(x))
+  end }
 
 -- (e^2x - 1) / (e^2x + 1), with e^2x = 2^n (E + r) / (E - r). For n = 0 it is just r / E.
 local function tuned_tanh(x)

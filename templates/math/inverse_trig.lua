@@ -49,7 +49,9 @@ atan = op { floats, doc = "The angle from -pi/2 to pi/2 whose tangent is x.",
   ulp = { f32 = 2.25, f64 = 3.25 },
   function(x) return libm("atan", x) end,
   f32 = tuned_atan, f64 = tuned_atan,
-  derivative = function(grad, x) return grad / mad(x, x, 1) end }
+  derivative = function(grad, x)
+    return rare(eq(mad(x, x, 1), inf), grad / x / x, grad / mad(x, x, 1))
+  end }
 
 local function tuned_atan2(a, b)
   local rise, run = abs(a), abs(b)
@@ -58,13 +60,18 @@ local function tuned_atan2(a, b)
   return float.flip(where(lt(float.bits(b), 0), pi - angle, angle), float.sign(a))
 end
 
+--- grad times one of a and b, over the total of their squares. It is 0 at 0 and at infinity.
+local function turn(grad, a, b, side)
+  local squares, size = mad(a, a, b * b), maximum(abs(a), abs(b))
+  local wide = float.wide_product({ grad, side }, { size, size, sqr(a / size) + sqr(b / size) })
+  local is_odd = gt(squares, 2 ^ 60) | lt(squares, 2 ^ -60)
+  return rare(is_odd, where(eq(size, 0) | eq(size, inf), 0, wide), grad * (side * (1 / squares)))
+end
+
 atan2 = op { floats, doc = "The angle from -pi to pi of the point with y = a and x = b.",
   ulp = 3,
   function(a, b) return libm("atan2", a, b) end,
   f32 = tuned_atan2, f64 = tuned_atan2,
   derivative = function(grad, a, b)
-    local size = maximum(abs(a), abs(b)) -- whose square might overflow
-    local rise, run = a / size, b / size
-    local share = grad / (size * mad(rise, rise, run * run))
-    return where(eq(size, 0), 0, share * run), where(eq(size, 0), 0, -share * rise)
+    return turn(grad, a, b, b), turn(-grad, a, b, a)
   end }

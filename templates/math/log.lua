@@ -18,7 +18,7 @@ log2 = op { floats, doc = "The logarithm of x to base 2.",
   ulp = { f32 = 3, f64 = 3.25 },
   function(x) return libm("log2", x) end,
   f32 = tuned_log2, f64 = tuned_log2,
-  derivative = function(grad, x) return grad / (x * math.log(2)) end }
+  derivative = function(grad, x) return grad / x * (1 / math.log(2)) end }
 
 local function tuned_log10(x)
   local c = float.constants(x)
@@ -31,7 +31,7 @@ log10 = op { floats, doc = "The logarithm of x to base 10.",
   ulp = { f32 = 3, f64 = 3.25 },
   function(x) return libm("log10", x) end,
   f32 = tuned_log10, f64 = tuned_log10,
-  derivative = function(grad, x) return grad / (x * math.log(10)) end }
+  derivative = function(grad, x) return grad * (1 / math.log(10)) / x end }
 
 local function tuned_log1p(x)
   local usual = bitcast(float.bits(logarithm.one_plus(x)) | float.sign(x), x.dtype) -- for -0

@@ -112,6 +112,31 @@ end
 
 local function tuned_pow(a, b) return shortcut(a, b) or float_power(a, b) end
 
+--- The gradients of a and b, where y or a step on the way may be out of range. The fourth root of y
+--- is not. Where a or b is 0 or infinite, a power that is 0 outweighs the factor beside it.
+local function wide_pow_derivative(grad, a, b, y)
+  local is_limit = eq(a, 0) | isinf(a) | isinf(b)
+  local power = where(is_limit, a, abs(a)) ^ where(is_limit, b - 1, b / 4)
+  local function gradient(factor, divisors, at_limit)
+    local signed_root = where(isnan(y), y, copysign(power, y))
+    local wide = float.wide_product({ grad, factor, signed_root, power, power, power }, divisors)
+    local limit = where(eq(at_limit, 0), 0, grad * (factor * at_limit))
+    return where(eq(grad, 0), 0, where(is_limit, limit, wide))
+  end
+  return gradient(b, { a }, power), gradient(log(a), {}, y)
+end
+
+local function pow_derivative(grad, a, b, y)
+  local exponent = primitive.known(b)
+  if exponent then return exponent == 0 and 0 or grad * (b * a ^ (exponent - 1)), 0 end
+  local wide_a, wide_b = wide_pow_derivative(grad, a, b, y)
+  local by_a = where(eq(b, 0) | eq(a, 0) & gt(b, 1), 0, grad * (b * (y / a)))
+  local by_b = where(eq(a, 0) & ge(b, 0), 0, grad * (y * log(a)))
+  local underflows = lt(abs(y), 2.0 ^ (1 - select(2, float.format(y)))) & ne(a, 0)
+  return rare(underflows | ~isfinite(by_a), wide_a, by_a),
+    rare(~isfinite(by_b) & ge(a, 0), wide_b, by_b)
+end
+
 pow = op { numbers, operator = "^",
   doc = "a to the power b. For integers, a negative power gives 0, except of 1 and -1.",
   ulp = 2.75,
@@ -119,8 +144,4 @@ pow = op { numbers, operator = "^",
     return shortcut(a, b) or a.dtype.is_float and libm("pow", a, b) or integer_power(a, b)
   end,
   f32 = tuned_pow, f64 = tuned_pow,
-  derivative = function(grad, a, b, y)
-    local lower = primitive.known(b) and primitive.known(b) - 1 or b - 1
-    return where(eq(b, 0), 0, grad * (b * a ^ lower)),
-      where(eq(a, 0) & ge(b, 0), 0, grad * (y * log(a)))
-  end }
+  derivative = pow_derivative }

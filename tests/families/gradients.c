@@ -236,6 +236,121 @@ TEST(kinks_and_infinities_have_their_documented_values) {
     CHECK_VALUES(other, 1, 0.5, 0);
 }
 
+TEST(only_the_result_can_overflow) {
+    const long double big = 0x1p100L, small = 0x1p-100L, top = 0x1p127L;
+    const struct {
+        const char *op;
+        long double grad, a, b, by_a, by_b;
+    } known[] = {
+        {"sqr", top, 0.25L, 0, top / 2, 0},
+        {"rsqrt", small, small, 0, -0x1p49L, 0},
+        {"recip", small, small, 0, -big, 0},
+        {"sqrt", 0, 0, 0, 0, 0},
+        {"sqrt", 1, -0.0L, 0, INFINITY, 0},
+        {"log", 0, 0, 0, 0, 0},
+        {"log10", big, top, 0, 0x1p-27L / logl(10), 0},
+        {"asin", 0, 1, 0, 0, 0},
+        {"erfinv", 0, 1, 0, 0, 0},
+        {"exp", small, 128, 0, small * expl(128), 0},
+        {"exp", 0, INFINITY, 0, 0, 0},
+        {"expm1", small, 128, 0, small * expl(128), 0},
+        {"exp2", small, 200, 0, big * logl(2), 0},
+        {"sinh", small, -128, 0, small * coshl(128), 0},
+        {"cosh", small, -128, 0, -small * sinhl(128), 0},
+        {"atan", big, big, 0, small, 0},
+        {"div", big, 0, small, INFINITY, 0},
+        {"div", small, big, 0x1p-50L, 0x1p-50L, -big},
+        {"div", 0, 1, 0, 0, 0},
+        {"atan2", 1, 0, INFINITY, 0, 0},
+        {"atan2", 1, -INFINITY, INFINITY, 0, 0},
+        {"atan2", 1, 0, 0, 0, 0},
+        {"atan2", big, top, top, 0x1p-28L, -0x1p-28L},
+        {"atan2", small, 0, 0x1p-130L, 0x1p30L, 0},
+        {"pow", 1, INFINITY, -2, 0, 0},
+        {"pow", 1, 0.5L, INFINITY, 0, 0},
+        {"pow", 1, 0, 1, 1, 0},
+        {"pow", 1, small, 2, 2 * small, 0},
+        {"pow", small, big, 2, 2, big * logl(big)},
+        {"pow", 1, -1, 0x1p30L, -0x1p30L, NAN},
+        {"remainder", 1, -1, INFINITY, 1, 1},
+        {"remainder", 1, -1.5L * top, 1.25L * top, 1, 2},
+        {"fmod", small, big, small, small, -big},
+        {"swiglu", 4, 0, top / 2, top, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        char name[32];
+        const wick_op *op;
+        wick_op_info info = {.size = sizeof info};
+        snprintf(name, sizeof name, "%s_backward", known[i].op);
+        const wick_dtype dtype = random_dtype(name, 1 << WICK_F32 | 1 << WICK_BF16);
+        const wick_tensor grad = TENSOR(dtype, NO_AXES, known[i].grad), none = {0};
+        check_ok(wick_find(name, &op));
+        check_ok(wick_op_describe(op, &info));
+        const bool is_binary = info.output_count == 2;
+        const wick_tensor by_a = copy_of(grad), by_b = is_binary ? copy_of(grad) : none;
+        RUN(name, .outputs = {by_a, by_b},
+            .inputs = {grad, TENSOR(dtype, NO_AXES, known[i].a),
+                       is_binary ? TENSOR(dtype, NO_AXES, known[i].b) : none});
+        check_close(by_a, 0, known[i].by_a, fabsl(known[i].by_a) * 0x1p-19L);
+        if (is_binary)
+            check_close(by_b, 0, known[i].by_b, fabsl(known[i].by_b) * 0x1p-19L);
+    }
+}
+
+static wick_tensor times_two_to(wick_tensor x, int power) {
+    const wick_tensor scaled = copy_of(x);
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(scaled, i, ldexpl(value_at(x, i), power));
+    return scaled;
+}
+
+static wick_tensor row_gradient(const row_op *op, wick_tensor grad, wick_tensor x) {
+    const wick_tensor one = TENSOR(x.dtype, SHAPE(1), 1);
+    call asked = {op->name, .inputs = {grad, x}, .outputs = {copy_of(x)}};
+    for (int i = 1; i < op->operands; i++)
+        asked.inputs[1 + i] = one, asked.outputs[i] = copy_of(one);
+    if (!op->exponentiates)
+        asked.params[0] = (wick_param){"eps", wick_float(0)};
+    run_every_way(&asked);
+    return asked.outputs[0];
+}
+
+/* A gradient is linear in grad; and with no eps, a norm's is inversely so in x. */
+TEST(row_gradients_scale_to_the_ends_of_the_range) {
+    FOR_CASES(120) {
+        const row_op *op = &row_ops[between(0, 3)];
+        const wick_dtype dtype = random_dtype(op->name, 1 << WICK_F32 | 1 << WICK_F64);
+        const int top = dtype == WICK_F64 ? 1020 : 124;
+        const shape sizes = SHAPE(between(1, 20), between(20, 300));
+        const wick_tensor grad = dense_tensor(dtype, sizes), x = dense_tensor(dtype, sizes);
+        fill_uniform(grad, 1, 2);
+        fill_uniform(x, op->exponentiates ? 0 : -1, 2);
+        const int of_x = op->exponentiates ? 0 : (int)PICK(0, top, top / 2, -top / 3, -top);
+        const int of_grad = of_x == 0 ? top : of_x > 0 ? top - (int)between(0, 20) : -top + 10;
+        const wick_tensor plain = row_gradient(op, grad, x);
+        const wick_tensor far =
+            row_gradient(op, times_two_to(grad, of_grad), times_two_to(x, of_x));
+        for (int64_t i = 0; i < count_of(x); i++)
+            check_close(far, i, ldexpl(value_at(plain, i), of_grad - of_x),
+                        ldexpl(dtype == WICK_F64 ? 0x1p-46L : 0x1p-17L, of_grad - of_x));
+    }
+}
+
+TEST(masked_and_constant_rows_have_finite_gradients) {
+    const wick_tensor grad = TENSOR(WICK_F32, SHAPE(2, 2), 1, 3, 1, 3), out = copy_of(grad);
+    const wick_tensor masked = TENSOR(WICK_F32, SHAPE(2, 2), -INFINITY, 5, -INFINITY, -INFINITY);
+    RUN("softmax_backward", .inputs = {grad, masked}, .outputs = {out});
+    for (int64_t i = 0; i < 4; i++)
+        check_close(out, i, 0, 0);
+    RUN("log_softmax_backward", .inputs = {grad, masked}, .outputs = {out});
+    CHECK_VALUES(out, 1, -1, 1, 3);
+    const wick_tensor one = TENSOR(WICK_F32, SHAPE(2), 1, 1);
+    RUN("layer_norm_backward", .outputs = {out, copy_of(one), copy_of(one)},
+        .inputs = {grad, TENSOR(WICK_F32, SHAPE(2, 2), 3e38L, 3e38L, 7, 7), one, one},
+        .params = {{"eps", wick_float(0.25)}});
+    CHECK_VALUES(out, -2, 2, -2, 2);
+}
+
 TEST(wrong_shapes_are_named) {
     const wick_tensor matrix = random_input(WICK_F32, SHAPE(2, 3)),
                       row = random_input(WICK_F32, SHAPE(3));
