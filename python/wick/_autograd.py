@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -85,13 +85,45 @@ def register(op: Op) -> Any:
     return custom
 
 
+def recorded(
+    custom: Any, name: str, save: Callable[..., None], propagate: Callable[..., Any]
+) -> Callable[..., Any]:
+    """Calls a custom op so that every transform sees it. By itself, one drops a tangent unseen."""
+
+    def refuse_tangents(ctx: Any, *grad_inputs: Any) -> NoReturn:
+        raise Error(f"{name} has no forward-mode derivative; use backward, grad, vjp or jacrev")
+
+    class Recorded(torch.autograd.Function):
+        generate_vmap_rule = True
+        setup_context = staticmethod(save)
+        backward = staticmethod(propagate)
+        jvp = staticmethod(refuse_tangents)
+
+        @staticmethod
+        def forward(*values: Any) -> Any:
+            return custom(*values)
+
+    def apply(*values: Any) -> Any:
+        return Recorded.apply(*values)
+
+    custom.register_autograd(propagate, setup_context=save)  # for graphs that hold the op itself
+    torch.compiler.allow_in_graph(apply)  # type: ignore[no-untyped-call]
+    return apply
+
+
 def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
     facts, reverse = op._facts, backward._facts
     own_inputs = reverse.inputs[-facts.input_count :]
     if reverse.forward not in (facts.name, "") or own_inputs != facts.inputs:
         raise Error(f"differentiable: {reverse.name} is not the backward of {facts.name}")
-    forward_op, backward_op = register(op), register(backward)
     bind = signature(facts).bind
+
+    def refuse_second(*_: Any) -> NoReturn:
+        raise Error(f"{facts.name} has no second derivative")
+
+    backward_op = recorded(
+        register(backward), reverse.name, lambda ctx, inputs, output: None, refuse_second
+    )
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.save_for_backward(*inputs[: facts.input_count])
@@ -105,7 +137,7 @@ def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
         found = dict(zip(reverse.outputs, results, strict=True))
         return tuple(found.get(f"grad_{name}") for name in facts.inputs + facts.param_names)
 
-    forward_op.register_autograd(propagate, setup_context=save)
+    forward_op = recorded(register(op), facts.name, save, propagate)
     is_list = [False] * facts.input_count + [param.kind == "list" for param in facts.params]
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -113,6 +145,9 @@ def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
         bound.apply_defaults()
         if bound.arguments.pop("out") is not None:
             raise Error(f"{facts.name}: out= cannot be used where gradients are recorded")
+        for name in facts.param_names:
+            if getattr(bound.arguments[name], "requires_grad", False):
+                raise Error(f"{facts.name}: {name} gets no gradient, so give it as a number")
         values = zip(bound.arguments.values(), is_list, strict=True)
         return forward_op(*([x] if listed and isinstance(x, int) else x for x, listed in values))
 

@@ -1,6 +1,7 @@
 """Backward ops against PyTorch's autograd, and as PyTorch custom ops."""
 
 import runpy
+from math import inf
 
 import pytest
 import torch
@@ -22,6 +23,12 @@ end }
 local pair = op { f64, function(a, b) return a * b, exp(b) end,
   derivative = function(g, h, a, b, _, z) return g * b, g * a + h * z end }
 mixed = op { f64, function(x) return add(pair(x, mean(x))) end }
+twice = op { f64, outputs = { "total", "normed" }, function(x, residual, gate, weight, bias)
+  local total = x + rms_norm(residual, gate, 0)
+  return total, layer_norm(total, weight, bias, 0)
+end }
+running = op { f64, function(x) return cumsum(rms_norm(x, constant(1, f64))) + mean(x) end }
+twice_backward = backward(twice)
 unit_backward, mixed_backward = backward(unit), backward(mixed)
 for name, forward in pairs { poly = poly, guarded = guarded, dot = dot, moments = moments } do
   _ENV[name .. "_backward"] = backward(forward)
@@ -115,6 +122,38 @@ def test_zeros_and_ties_in_reductions(ops):
     assert ops.max_backward(1, rows, 1).tolist() == [[0, 0, 1], [0, 1, 0], [0.5, 0, 0.5]]
 
 
+def rows_of(*rows):
+    return torch.tensor(rows, dtype=torch.float64)
+
+
+def test_logsumexp_at_infinities(ops):
+    rows = rows_of([0, -inf, 0], [-inf, -inf, -inf], [inf, 1e308, inf], [1e308, -1e308, 0])
+    found = ops.logsumexp_backward(1, rows, 1).tolist()
+    assert found == [[0.5, 0, 0.5], [0, 0, 0], [0.5, 0, 0.5], [1, 0, 0]]
+
+
+def test_prod_and_var_do_not_overflow_inside(ops):
+    big, small = 2.0**800, 2.0**-800
+    rows = rows_of([big, -big, small], [small, small, big], [inf, -2, 3], [0, inf, 3], [1, 2, 3])
+    found = ops.prod_backward(1, rows, 1).tolist()
+    assert found == [[-1, 1, -inf], [1, 1, 0], [-6, inf, -inf], [inf, 0, 0], [6, 3, 2]]
+    rows = rows_of([1.5e308, -1.5e308], [1.5e308, 1.5e308])
+    assert ops.var_backward(1, rows, 1).tolist() == [[1.5e308, -1.5e308], [0, 0]]
+
+
+def test_templates_that_call_norms_do_not_overflow_inside(ops):
+    assert ops.running(rows_of([2.0**1023] * 2, [2.0**600, -(2.0**600)])).tolist() == [
+        [2.0**1023] * 2,
+        [1, 0],
+    ]
+    grad, x, residual, gate, weight = (each.detach() for each in leaves(*[(3, 5)] * 5))
+    plain = ops.twice_backward(0 * grad, grad, x, residual, gate, weight, weight)
+    big = 2.0**700
+    far = ops.twice_backward(0 * grad, grad, x * big, residual / big, gate * big, weight, weight)
+    torch.testing.assert_close(far[0] * big, plain[0])
+    torch.testing.assert_close(far[3], plain[3])
+
+
 def test_broadcast_operands_and_several_results(ops):
     dot = wick.differentiable(ops.dot, ops.dot_backward)
     moments = wick.differentiable(ops.moments, ops.moments_backward)
@@ -136,6 +175,72 @@ def test_torch_compile_traces_through_it(ops):
     torch.testing.assert_close(
         torch.autograd.grad(compiled(*inputs), inputs), torch.autograd.grad(loss(*inputs), inputs)
     )
+
+
+def test_reverse_transforms_match_pytorch():
+    norm, (x, weight) = wick.differentiable(wick.rms_norm), leaves((3, 6), (6,))
+    for transform in (
+        lambda f: torch.func.grad(lambda *inputs: f(*inputs).sin().sum(), (0, 1)),
+        lambda f: torch.func.jacrev(f, (0, 1)),
+        lambda f: torch.func.vmap(f, (0, None)),
+        lambda f: torch.func.vmap(torch.func.grad(lambda *row: f(*row).sum(), 1), (0, None)),
+    ):
+        wanted = transform(RENAMED["rms_norm"])(x, weight)
+        torch.testing.assert_close(transform(norm)(x, weight), wanted)
+
+
+def with_dual(f, x):
+    with torch.autograd.forward_ad.dual_level():
+        return f(torch.autograd.forward_ad.make_dual(x, torch.ones_like(x)))
+
+
+def with_jvp(f, x):
+    return torch.func.jvp(f, (x,), (torch.ones_like(x),))
+
+
+@pytest.mark.parametrize(
+    "differentiate",
+    [
+        with_dual,
+        with_jvp,
+        lambda f, x: torch.func.jacfwd(f)(x),
+        lambda f, x: torch.func.hessian(lambda x: f(x).sum())(x),
+        lambda f, x: with_jvp(lambda grad: torch.func.vjp(f, x)[1](grad), x),
+    ],
+)
+def test_forward_mode_is_refused(differentiate):
+    with refused("has no forward-mode derivative"):
+        differentiate(wick.differentiable(wick.sin), torch.ones(2))
+
+
+def test_forward_mode_is_refused_when_compiled():
+    sine = wick.differentiable(wick.sin)
+    with refused("sin"):
+        torch.compile(lambda x: with_jvp(sine, x), backend="aot_eager")(torch.ones(2))
+
+
+def test_forward_mode_passes_by_a_constant():
+    sine, x = wick.differentiable(wick.sin), torch.ones(2)
+    torch.testing.assert_close(with_jvp(lambda y: y * sine(x), x)[1], x.sin())
+
+
+@pytest.mark.parametrize(
+    "differentiate",
+    [
+        lambda f, x: torch.autograd.functional.hessian(f, x),
+        lambda f, x: torch.autograd.functional.jvp(f, x, x),
+        lambda f, x: torch.func.jacrev(torch.func.grad(f))(x),
+    ],
+)
+def test_a_second_derivative_is_refused(differentiate):
+    sine = wick.differentiable(wick.sin)
+    with refused("sin has no second derivative"):
+        differentiate(lambda x: (sine(x) + x * x).sum(), torch.ones(2))
+
+
+def test_a_parameter_cannot_be_learnt():
+    with refused("slope gets no gradient"):
+        wick.differentiable(wick.leaky_relu)(*leaves((2,), ()))
 
 
 def test_a_backward_of_another_op_is_refused():
