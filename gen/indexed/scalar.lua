@@ -10,6 +10,9 @@ local types = require "ir.types"
 
 local LONG_WINDOW = 16384 -- MOST_CELLS of the planner, which gives no such window to a vector body
 local BLOCK_TAPS = 64
+local CELL_ARGUMENTS = "wick_walk *restrict walk, wick_word *restrict cell"
+
+local f32 = types.named.f32
 
 local scalar = {}
 
@@ -59,23 +62,43 @@ local function address(block, nest, site, is_masked)
   return table.concat(terms, " + "), tests[1] and table.concat(tests, " && ")
 end
 
+--- Whether a fold is a sum in f32, which a long window does in blocks.
+---@param fold WindowFold
+---@return boolean
+local function is_narrow_sum(fold) return fold.name == "sum" and fold.carry.type == f32 end
+
+--- The C condition for a call's window to be clipped, or to have long sums; or nil, if neither can
+--- be. Such a call takes a copy of the code, so that the usual one pays nothing for it.
+---@param nest Nest
+---@param values string the C array of them
+---@param is_folding boolean
+---@return string?
+local function outsize_test(nest, values, is_folding)
+  local tests, has_sums = {}, false
+  for _, span in ipairs(nest.window) do
+    tests[#tests + 1] = span.spare and ("%s[%d] > 0"):format(values, nest.form:value(span.spare))
+  end
+  for _, fold in ipairs(is_folding and nest.scalar.folds or {}) do
+    has_sums = has_sums or is_narrow_sum(fold)
+  end
+  tests[#tests + 1] = has_sums and ("%s[%d] >= %d"):format(values, rule.taps(nest), LONG_WINDOW)
+    or nil
+  return tests[1] and ("WICK_RARELY(%s)"):format(table.concat(tests, " || "))
+end
+
 --- Opens the window's loops, and returns the scope inside them.
 ---@param block Block
 ---@param nest Nest
+---@param is_outsize boolean?
 ---@return Block
-local function open_window(block, nest)
-  local out = block.out
-  for i, span in ipairs(nest.window) do
-    if span.first then
-      out:line("int64_t skip%d = 0;", i)
-      out:line("if (WICK_RARELY(%s > 0)) {", block:value(span.spare))
-      out:line("skip%d = %s;", i, compute(block:nested(), nest, span.first))
-      out:line("}")
-    end
+local function open_window(block, nest, is_outsize)
+  local out, firsts = block.out, {}
+  for i, span in ipairs(is_outsize and nest.window or {}) do
+    firsts[i] = span.first and compute(block, nest, span.first)
   end
   local inner = block:nested()
   for i, span in ipairs(nest.window) do
-    local count, first = block:value(planned(nest.form, span.count)), span.first and "skip" .. i
+    local count, first = block:value(planned(nest.form, span.count)), firsts[i]
     local limit = first and first .. " + " .. count or count
     out:line("for (int64_t tap%d = %s; tap%d < %s; tap%d++) {", i, first or 0, i, limit, i)
     inner.bound[span.index] = { "tap" .. i }
@@ -91,17 +114,23 @@ local function close_window(block, nest)
   end
 end
 
---- Takes every tap into the folds.
+--- In an outsize window, each f32 sum is emptied into an f64 after every block of taps.
 ---@param block Block
 ---@param nest Nest
----@param blocked string[] the f32 sums that are emptied into an f64 after each block of taps
-local function walk_window(block, nest, blocked)
-  local out = block.out
-  if #blocked > 0 then out:line("int unflushed = 0;") end
-  for i in ipairs(blocked) do
-    out:line("double flushed%d = 0;", i)
+---@param is_outsize boolean?
+local function fold_window(block, nest, is_outsize)
+  local out, blocked = block.out, {}
+  for _, fold in ipairs(nest.scalar.folds) do
+    local identity = compute(block, nest, fold.identity)
+    block:declare(fold.carry, function() return identity end, true)
+    block.bound[fold.total] = block.bound[fold.carry]
+    if is_outsize and is_narrow_sum(fold) then
+      blocked[#blocked + 1] = block:value(fold.carry)
+      out:line("double flushed%d = 0;", #blocked)
+    end
   end
-  local inner = open_window(block, nest)
+  if #blocked > 0 then out:line("int unflushed = 0;") end
+  local inner = open_window(block, nest, is_outsize)
   for _, fold in ipairs(nest.scalar.folds) do
     out:line("%s = %s;", block:value(fold.carry), compute(inner, nest, fold.step))
   end
@@ -117,25 +146,6 @@ local function walk_window(block, nest, blocked)
   for i, sum in ipairs(blocked) do
     out:line("%s = (float)(flushed%d + (double)%s);", sum, i, sum)
   end
-end
-
----@param block Block
----@param nest Nest
-local function fold_window(block, nest)
-  local sums = {}
-  for _, fold in ipairs(nest.scalar.folds) do
-    local identity = compute(block, nest, fold.identity)
-    block:declare(fold.carry, function() return identity end, true)
-    block.bound[fold.total] = block.bound[fold.carry]
-    local is_f32_sum = fold.name == "sum" and fold.carry.type == types.named.f32
-    sums[#sums + 1] = is_f32_sum and block:value(fold.carry) or nil
-  end
-  if #sums == 0 then return walk_window(block, nest, {}) end
-  block.out:line("if (WICK_RARELY(values[%d] >= %d)) {", rule.taps(nest), LONG_WINDOW)
-  walk_window(block, nest, sums)
-  block.out:line("} else {")
-  walk_window(block, nest, {})
-  block.out:line("}")
 end
 
 --- Emits a node with the accesses that it needs, and returns its C expression.
@@ -160,7 +170,8 @@ end
 ---@param block Block
 ---@param nest Nest
 ---@param strides string the C array of them
-local function read_constants(block, nest, strides)
+---@param is_outsize boolean?
+local function read_constants(block, nest, strides, is_outsize)
   local form, roots = nest.form, nests.roots(nest.scalar)
   for _, site in ipairs(nest.sites) do
     local operand = site.access.operand
@@ -180,7 +191,8 @@ local function read_constants(block, nest, strides)
     roots[#roots + 1] = site.padding
   end
   for _, span in ipairs(nest.window) do
-    table.move({ planned(form, span.count), span.spare, span.first }, 1, 3, #roots + 1, roots)
+    roots[#roots + 1] = planned(form, span.count)
+    roots[#roots + 1] = is_outsize and span.first or nil
   end
   rule.declare_leaves(block, lower(block.target, roots))
 end
@@ -190,8 +202,9 @@ end
 ---@param nest Nest
 ---@param head string it declares `walk`
 ---@param moving string the C for the loop that the walk is along
+---@param is_outsize boolean?
 ---@return Block
-local function open_walk(unit, nest, head, moving)
+local function open_walk(unit, nest, head, moving, is_outsize)
   local out, steps = Writer.new(), { "left--" }
   local block = Block.new(unit, out, 1)
   out:line(head)
@@ -199,7 +212,7 @@ local function open_walk(unit, nest, head, moving)
   out:line("const int64_t *const values = walk->values;")
   out:line("const uint64_t along = walk->along, others = walk->others;")
   out:line("(void)params, (void)values, (void)along, (void)others;")
-  read_constants(block, nest, "walk->strides")
+  read_constants(block, nest, "walk->strides", is_outsize)
   for n = 0, #nest.sites - 1 do
     out:line("uint64_t origin%d = walk->origins[%d], step%d = walk->steps[%d];", n, n, n, n)
     steps[#steps + 1] = ("origin%d += step%d"):format(n, n)
@@ -227,14 +240,15 @@ end
 --- Computes one element and stores it.
 ---@param block Block
 ---@param nest Nest
+---@param is_outsize boolean?
 ---@param guard string? a statement about the address `to`, before anything is read there
-local function store_element(block, nest, guard)
+local function store_element(block, nest, is_outsize, guard)
   local destination = nest.sites[1]
   block.out:line("const uint64_t to = %s;", (address(block, nest, destination)))
   if guard then block.out:line(guard) end
   local place = ("*(%s *)to"):format(destination.type.c)
   if nest.form.updated then block.bound[destination.access.node] = { place } end
-  if #nest.scalar.folds > 0 then fold_window(block, nest) end
+  if #nest.scalar.folds > 0 then fold_window(block, nest, is_outsize) end
   block.out:line("%s = %s;", place, compute(block, nest, nest.scalar.result))
 end
 
@@ -243,9 +257,20 @@ end
 ---@param nest Nest
 ---@return string
 function scalar.points(unit, nest)
-  local block = open_walk(unit, nest, "static bool @(wick_walk *restrict walk) {", "walk->loop")
-  store_element(block, nest)
-  return close_walk(block, "points")
+  local function define(storage, is_outsize)
+    local head = storage .. " bool @(wick_walk *restrict walk) {"
+    local block = open_walk(unit, nest, head, "walk->loop", is_outsize)
+    store_element(block, nest, is_outsize)
+    return close_walk(block, "points")
+  end
+  local test, out = outsize_test(nest, "walk->values", true), Writer.new()
+  if not test then return define("static") end
+  out:line("static bool @(wick_walk *restrict walk) {")
+  out:line("if (%s)", test)
+  out:line("    return %s(walk);", define("WICK_OUTLINE", true))
+  out:line("return %s(walk);", define("WICK_OUTLINE"))
+  out:line("}")
+  return unit:helper("points", out:text())
 end
 
 ---@param block Block
@@ -263,24 +288,38 @@ local function write_cell(block, nest, feed)
   end
 end
 
+--- Defines a function that writes the cells of a walk along a loop.
+---@param unit Unit
+---@param nest Nest
+---@param is_outsize boolean?
+---@return string
+local function define_cells(unit, nest, is_outsize)
+  local storage = is_outsize and "WICK_OUTLINE" or "WICK_INLINE"
+  local head = ("%s bool @(%s, int loop) {"):format(storage, CELL_ARGUMENTS)
+  local block = open_walk(unit, nest, head, "loop", is_outsize)
+  local inner = block
+  write_cell(block, nest, { site = nest.sites[1] })
+  for _, feed in ipairs(nest.feeds) do
+    if feed.is_in_window and inner == block then inner = open_window(block, nest, is_outsize) end
+    write_cell(inner, nest, feed)
+  end
+  if inner ~= block then close_window(block, nest) end
+  return close_walk(block, "cells")
+end
+
 --- Defines a nest's `locate`. Most walks are along one loop, and a copy of the code for that one
 --- has the subscripts of the others hoisted.
 ---@param unit Unit
 ---@param nest Nest
 ---@return string
 function scalar.locate(unit, nest)
-  local arguments = "wick_walk *restrict walk, wick_word *restrict cell"
-  local block =
-    open_walk(unit, nest, ("WICK_INLINE bool @(%s, int loop) {"):format(arguments), "loop")
-  local inner = block
-  write_cell(block, nest, { site = nest.sites[1] })
-  for _, feed in ipairs(nest.feeds) do
-    if feed.is_in_window and inner == block then inner = open_window(block, nest) end
-    write_cell(inner, nest, feed)
+  local cells, test = define_cells(unit, nest), outsize_test(nest, "walk->values", false)
+  local out = Writer.new()
+  out:line("static bool @(%s) {", CELL_ARGUMENTS)
+  if test then
+    out:line("if (%s)", test)
+    out:line("    return %s(walk, cell, walk->loop);", define_cells(unit, nest, true))
   end
-  if inner ~= block then close_window(block, nest) end
-  local cells, out = close_walk(block, "cells"), Writer.new()
-  out:line("static bool @(%s) {", arguments)
   if nest.along and nest.counted & Form.LOOPS & ~nest.along.rate ~= 0 then
     out:line("if (walk->loop == %d)", nest.along.position - 1)
     out:line("    return %s(walk, cell, %d);", cells, nest.along.position - 1)
@@ -319,7 +358,7 @@ function scalar.cuda_point(unit, out, nest)
   out:line("const wick_word *const params = walk.call.params;")
   out:line("const int64_t *const values = walk.call.values;")
   out:line("(void)params, (void)values;")
-  read_constants(block, nest, "walk.call.strides")
+  read_constants(block, nest, "walk.call.strides", true)
   for n = 0, #nest.sites - 1 do
     out:line("const uint64_t origin%d = walk.origins[%d];", n, n)
   end
@@ -328,7 +367,15 @@ function scalar.cuda_point(unit, out, nest)
       block.bound[loop.index] = { ("walk.at[%d]"):format(i - 1) }
     end
   end
-  store_element(block, nest, nest.form.updated and "if (!walk.owns(to)) return true;")
+  local guard = nest.form.updated and "if (!walk.owns(to)) return true;"
+  local test = outsize_test(nest, "values", true)
+  if test then
+    out:line("if (%s) {", test)
+    store_element(block:nested(), nest, true, guard)
+    out:line("return true;")
+    out:line("}")
+  end
+  store_element(block, nest, false, guard)
   out:line("return true;")
   out:line("}")
 end
