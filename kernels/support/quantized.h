@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 enum {
-    WICK_PANEL_ROWS = 16
+    WICK_PANEL_ROWS = 16,
+    WICK_UNIT = 32 /* elements; every block is whole units */
 };
 
 /* A packed panel, from some block on. Its codes are dealt among streams, one for each bit of a
@@ -36,7 +37,8 @@ typedef struct wick_staged_product {
 /* An activation that was left out of its record, to be multiplied as it is. */
 typedef struct wick_outlier {
     ptrdiff_t place; /* in its row */
-    int32_t row;     /* in its band */
+    int16_t row;     /* in its band */
+    int16_t run;     /* once they are sorted: how many from this one on are in its unit */
     float value;
 } wick_outlier;
 
@@ -80,10 +82,12 @@ typedef struct wick_format_products {
     void (*multiply_tile)(wick_staged_product *product);
     void (*multiply_row)(wick_staged_product *product);
 
-    bool (*split)(wick_split_row *row); /* gives up if the outliers have no room */
+    bool (*split)(wick_split_row *row); /* false if none of the row is to be rounded */
     void (*add_outliers)(const wick_outlier_product *product);
+    /* The same bits, for outliers of one unit, from its weights as `decode_panel` writes them. */
+    void (*add_decoded)(const wick_outlier_product *product, const float *weights);
     /* Writes the 16 weights at each place, `pitch` floats after those of the one before.
-     * The places are whole units of 32. */
+     * The places are whole units. */
     void (*decode_panel)(float *to, ptrdiff_t pitch, const wick_packed_panel *panel, size_t first,
                          size_t end);
 } wick_format_products;

@@ -25,6 +25,8 @@ enum {
 #define WICK_LOUD_SHARE (1 / 4.5f) /* of the peak */
 #define WICK_CLEAR_SHARE (1 / 32.0f)
 #define WICK_PEELED_SHARE 0.7f /* of the largest size */
+/* A row with such a peak is not rounded at all, as its scales or sums might leave f32's range. */
+#define WICK_IS_EXTREME(peak) ((peak) < 0x1p-80f || (peak) > 0x1p80f)
 #define WICK_LOUD_COUNT(nonzero) (((nonzero) + 5) / 6)
 #define WICK_CLEAR_COUNT(nonzero) ((5 * (nonzero) + 7) / 8)
 

@@ -186,6 +186,7 @@ function products.emit(unit, format, symbol)
   define("multiply_row", multiply_staged(staged, 1))
   define("split", unrounded.split(format))
   define("add_outliers", unrounded.add_outliers(direct))
+  out:line(".add_decoded = wick_add_decoded,")
   define("decode_panel", unrounded.decode_panel(direct))
   out:line("};")
   return { symbol = unit:define(symbol, out:text()), table = "wick_format_products" }

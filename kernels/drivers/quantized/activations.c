@@ -61,25 +61,31 @@ static void round_rows(const void *argument, size_t thread, size_t first, size_t
     }
 }
 
-/* Lists a band's outliers by their blocks, so that each block of the weight is visited once. */
+/* Lists a band's outliers by their units, so that each part of the weight is visited once. */
 static void sort_outliers(const wick_quantized_job *job, const wick_unrounded *band) {
     const wick_quantized_linear *s = job->state;
     const ptrdiff_t *counts = wick_outlier_counts(job) + band->row;
+    const ptrdiff_t units = s->blocks * s->block / WICK_UNIT;
     wick_outlier *sorted = list_of(job, s->sorted_at, band->row);
     ptrdiff_t *starts =
-        memset(job->run->workspace + s->starts_at, 0, (size_t)(s->blocks + 1) * sizeof *starts);
+        memset(job->run->workspace + s->starts_at, 0, (size_t)units * sizeof *starts);
     for (ptrdiff_t row = 0; row < band->rows; row++)
         for (ptrdiff_t i = 0; i < counts[row]; i++)
-            starts[list_of(job, s->found_at, band->row + row)[i].place / s->block + 1]++;
-    for (ptrdiff_t block = 0; block < s->blocks; block++)
-        starts[block + 1] += starts[block];
+            starts[list_of(job, s->found_at, band->row + row)[i].place / WICK_UNIT]++;
+    for (ptrdiff_t unit = 0, before = 0; unit < units; unit++) {
+        const ptrdiff_t count = starts[unit];
+        starts[unit] = before;
+        before += count;
+    }
     for (ptrdiff_t row = 0; row < band->rows; row++) {
         for (ptrdiff_t i = 0; i < counts[row]; i++) {
             wick_outlier own = list_of(job, s->found_at, band->row + row)[i];
-            own.row = (int32_t)row;
-            sorted[starts[own.place / s->block]++] = own;
+            own.row = (int16_t)row;
+            sorted[starts[own.place / WICK_UNIT]++] = own;
         }
     }
+    for (ptrdiff_t i = 0; i < band->end - band->first; i++) /* each start has become an end */
+        sorted[i].run = (int16_t)(starts[sorted[i].place / WICK_UNIT] - i);
 }
 
 static void list_unrounded(const wick_quantized_job *job) {

@@ -97,7 +97,7 @@ static void reserve_for_outliers(wick_plan *plan, wick_quantized_linear *s) {
     s->counts_at = wick_reserve(plan, rows, sizeof(ptrdiff_t));
     s->bands_at =
         wick_reserve(plan, (size_t)wick_pieces(s->rows, s->band_rows), sizeof(wick_unrounded));
-    s->starts_at = wick_reserve(plan, (size_t)s->blocks + 1, sizeof(ptrdiff_t));
+    s->starts_at = wick_reserve(plan, (size_t)length / WICK_UNIT, sizeof(ptrdiff_t));
     s->found_at = wick_reserve(plan, rows, (size_t)s->most_outliers * sizeof(wick_outlier));
     s->sorted_at = wick_reserve(plan, rows, (size_t)s->most_outliers * sizeof(wick_outlier));
 }

@@ -40,7 +40,7 @@ typedef struct wick_quantized_linear {
     size_t wide_at;
     ptrdiff_t wide_rows, wide_pitch;
     /* And the outliers: each row's count and list, those lists sorted for each band, where each
-     * block starts in the one being sorted, and each band's wick_unrounded. */
+     * unit starts in the one being sorted, and each band's wick_unrounded. */
     size_t counts_at, found_at, sorted_at, starts_at, bands_at;
     ptrdiff_t most_outliers;
 } wick_quantized_linear;

@@ -7,6 +7,7 @@ enum {
     /* The most that a block of a panel takes, of any format. */
     CODES_BYTES = 8 * 256 * WICK_STREAM_BYTES,
     SCALES_BYTES = (2 * 256 / 16 + 2 * sizeof(float)) * PANEL,
+    CROWD = 16,
     DECODED_PANELS = 4,
     DECODED_DEPTH = 128, /* so that those stay in the L1 cache */
     DECODED_PITCH = DECODED_PANELS * PANEL
@@ -35,16 +36,27 @@ static extract read_from(const wick_quantized_linear *s, const wick_panel *w, pt
     return found;
 }
 
+/* Outliers gather in some channels, and a unit that has many is worth decoding whole. */
 void wick_add_outliers(const wick_quantized_linear *s, const wick_unrounded *band,
                        const wick_panel *w, char *sums, ptrdiff_t pitch) {
+    _Alignas(WICK_LINE_BYTES) float weights[WICK_UNIT * PANEL];
     packed_block spare;
+    extract part = {0};
     for (const wick_outlier *first = band->first, *end; first < band->end; first = end) {
-        const extract part = read_from(s, w, first->place, &spare);
-        end = w->packed.codes ? band->end : first;
-        while (end < band->end && end->place < part.end)
-            end++;
-        s->products->add_outliers(
-            &(wick_outlier_product){sums, pitch, first, end, part.packed, part.origin});
+        const bool is_crowded = first->run >= CROWD;
+        if (first->place >= part.end)
+            part = read_from(s, w, first->place, &spare);
+        end = first + first->run;
+        while (!is_crowded && end < band->end && end->run < CROWD && end->place < part.end)
+            end += end->run;
+        const wick_outlier_product product = {sums, pitch, first, end, part.packed, part.origin};
+        const size_t unit = (size_t)(first->place - part.origin) / WICK_UNIT * WICK_UNIT;
+        if (is_crowded) {
+            s->products->decode_panel(weights, PANEL, &part.packed, unit, unit + WICK_UNIT);
+            s->products->add_decoded(&product, weights);
+        } else {
+            s->products->add_outliers(&product);
+        }
     }
 }
 

@@ -126,10 +126,15 @@ WICK_INLINE uint32_t wick_round_row(const char *row, const wick_rounded &to, int
             own.highest = max(own.highest, greatest);
         }
         const wick_census all = wick_join_census(own);
-        if (all.highest == 0 || all.highest >= 0x7f800000 ||
-            wick_is_even(row, p.x, p.blocks * block, limit, (float)sqrt(all.squares / all.blocks)))
+        if (all.highest == 0 || all.highest >= 0x7f800000)
             return limit;
-        limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
+        const float peak = (float)sqrt(all.squares / all.blocks);
+        if (!wick_is_even(row, p.x, p.blocks * block, limit, peak))
+            limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
+        else if (WICK_IS_EXTREME(peak))
+            limit = 0;
+        else
+            return limit;
     }
 }
 

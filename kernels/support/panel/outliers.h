@@ -52,9 +52,9 @@ WICK_INLINE ptrdiff_t wick_count_from(const float *x, ptrdiff_t length, float le
     ptrdiff_t count = 0;
     for (ptrdiff_t done = 0, end = likely; done < length && count < enough; end = length) {
         wick_lanes counts = {0};
-        for (end = end - done > 1 << 30 ? done + (1 << 30) : end; done < end; done += 32) {
+        for (end = end - done > 1 << 30 ? done + (1 << 30) : end; done < end; done += WICK_UNIT) {
             WICK_UNROLLED
-            for (int i = 0; i < 32; i += WICK_LANES)
+            for (int i = 0; i < WICK_UNIT; i += WICK_LANES)
                 counts -= wick_reaches(x + done + i, least);
         }
         count += wick_sum_lanes(counts);
@@ -77,10 +77,10 @@ WICK_INLINE bool wick_peel_block(wick_split_row *row, ptrdiff_t first, float lim
     for (int i = 0; i < WICK_LANES; i++)
         bits[i] = 1u << i;
     float *x = row->spare;
-    for (ptrdiff_t unit = first; unit < first + block; unit += 32) {
+    for (ptrdiff_t unit = first; unit < first + block; unit += WICK_UNIT) {
         wick_lanes found = {0};
         WICK_UNROLLED
-        for (int i = 0; i < 32; i += WICK_LANES)
+        for (int i = 0; i < WICK_UNIT; i += WICK_LANES)
             found |= wick_reaches(x + unit + i, limit) & bits << i;
         for (uint32_t left = wick_sum_lanes(found); left; left &= left - 1) {
             const ptrdiff_t place = unit + __builtin_ctz(left);
@@ -118,13 +118,13 @@ WICK_INLINE bool wick_peel(wick_split_row *row, int block) {
 WICK_INLINE bool wick_split(wick_split_row *row, int block) {
     const ptrdiff_t blocks = row->blocks, length = blocks * block;
     wick_find_block_peaks(row->peaks, row->x, blocks, block);
-    ptrdiff_t nonzero = -1; /* which an ordinary row need not count */
-    while (!wick_is_even(row->x, length, wick_row_peak(row->peaks, blocks),
-                         nonzero < 0 ? length : nonzero - row->count)) {
+    for (ptrdiff_t nonzero = -1;;) { /* which an ordinary row need not count */
+        const float peak = wick_row_peak(row->peaks, blocks);
+        if (wick_is_even(row->x, length, peak, nonzero < 0 ? length : nonzero - row->count))
+            return !WICK_IS_EXTREME(peak);
         if (nonzero < 0 && (nonzero = wick_count_from(row->x, length, 0, length, length)) < length)
             continue;
         if (!wick_peel(row, block))
             return false;
     }
-    return true;
 }

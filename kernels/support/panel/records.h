@@ -102,6 +102,17 @@ WICK_INLINE void wick_add_scaled(char *sums, const float *x, wick_reals weights)
         sums, wick_add_product(wick_get_reals(sums), wick_each_real((const char *)x), weights));
 }
 
+WICK_INLINE void wick_add_decoded(const wick_outlier_product *given, const float *weights) {
+    const wick_outlier_product product = *given;
+    for (const wick_outlier *at = product.first; at < product.end; at++) {
+        const float *own = weights + (size_t)at->place % WICK_UNIT * WICK_PANEL_ROWS;
+        char *sums = product.sums + at->row * product.sums_pitch;
+        WICK_UNROLLED
+        for (int i = 0; i < WICK_PANEL_ROWS; i += WICK_LANES)
+            wick_add_scaled(sums + 4 * i, &at->value, wick_get_reals(own + i));
+    }
+}
+
 /* Writes the values of the first 16 levels. Less a bias of +0, a zero keeps its sign. */
 WICK_INLINE void wick_put_values(float *to, wick_lanes levels, wick_reals scale, wick_reals bias) {
     WICK_UNROLLED

@@ -274,7 +274,7 @@ TEST(an_activation_that_is_not_finite_spoils_only_its_row) {
 
 TEST(activations_may_be_huge_or_tiny) {
     const known_format *f = some_format();
-    const int powers[] = {110, -100, -135};
+    const int powers[] = {122, 110, 70, -70, -100, -125, -135};
     for (size_t i = 0; i < COUNT_OF(powers); i++) {
         const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(5, 256));
         const wick_tensor weight = random_quantized(f, SHAPE(3, 256), true);
@@ -284,7 +284,7 @@ TEST(activations_may_be_huge_or_tiny) {
         const truth t = multiply(f, x, weight, none);
         RUN("linear", .inputs = {x, weight}, .outputs = {out});
         for (int64_t k = 0; k < count_of(out); k++)
-            check_close(out, k, t.values[k], t.bounds[k] + 0x1p-120L);
+            check_close(out, k, t.values[k], t.bounds[k] + 0x1p-141L);
     }
 }
 
