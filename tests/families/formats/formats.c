@@ -219,7 +219,7 @@ wick_tensor random_quantized(const known_format *f, shape sizes, bool is_dense) 
         const bool is_reversed = !is_dense && q.shape[axis] > 0 && between(0, 3) == 0;
         const int64_t stride = bytes + (is_dense ? 0 : PICK(0, 0, 1, 7) * info.alignment);
         q.strides[axis] = is_reversed ? -stride : stride;
-        origin += is_reversed ? (q.shape[axis] - 1) * stride : 0;
+        origin = q.shape[axis] > 0 ? origin + is_reversed * (q.shape[axis] - 1) * stride : 0;
         bytes = q.shape[axis] > 0 ? bytes + (q.shape[axis] - 1) * stride : 0;
     }
     const wick_dtype words = info.alignment == 4   ? WICK_U32
@@ -228,7 +228,7 @@ wick_tensor random_quantized(const known_format *f, shape sizes, bool is_dense) 
     uint8_t *memory = dense_tensor(words, SHAPE(bytes / info.alignment)).data;
     for (int64_t i = 0; i < bytes; i++)
         memory[i] = (uint8_t)between(0, 255);
-    q.data = memory + (bytes ? origin : 0);
+    q.data = memory + origin;
     q.format = f->format;
     for (int64_t i = 0; i < count_of(q); i += f->block)
         choose_reals(f, block_at(f, q, i), 0x1p-9L);
