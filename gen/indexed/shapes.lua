@@ -68,6 +68,21 @@ function shapes.form(who)
   return Value.current.form or fail(who .. " is only for the function of an indexed { ... } op")
 end
 
+--- An integer as an i64. Sums and products of 32-bit ones are made in 64 bits, so as not to wrap.
+---@param root Node
+---@return Node
+local function widened(root)
+  local function is_widened(node)
+    return node.type.bits == 32 and (node.op == "add" or node.op == "sub" or node.op == "mul")
+  end
+  local wide = {}
+  for _, node in ipairs(Graph.order({ root }, is_widened)) do
+    local a, b = table.unpack(node.args)
+    wide[node] = is_widened(node) and P[node.op](wide[a], wide[b]) or P.convert(node, i64)
+  end
+  return wide[root]
+end
+
 --- Any integer, as an i64.
 ---@param who string
 ---@param x any
@@ -80,7 +95,7 @@ function shapes.integer(who, x)
       Value.is(x) and "declare a parameter as in types = { n = i64 }, or cast(x, i64)" or nil
     )
   end
-  return P.convert(Value.coerce(who, x, has_dtype and x.dtype or i64).node, i64)
+  return widened(Value.coerce(who, x, has_dtype and x.dtype or i64).node)
 end
 
 ---@param who string

@@ -19,7 +19,8 @@ end
 ---@return Traced
 function polynomial(x, c)
   local top = #c
-  if top <= LONGEST_CHAIN then return horner(constant(c[top], x.dtype), x, c, 1, top - 1, 1) end
+  if top <= 1 then return constant(c[top], x.dtype) end
+  if top <= LONGEST_CHAIN then return horner(c[top], x, c, 1, top - 1, 1) end
   local function alternate(last) return horner(c[last], x * x, c, LEADING + 1, last - 2, 2) end
   local even, odd = alternate(top - (top - LEADING - 1) % 2), alternate(top - (top - LEADING) % 2)
   return horner(mad(odd, x, even), x, c, 1, LEADING, 1)

@@ -12,7 +12,7 @@ beside_f64 = op { f32, f16, i32, function(x)
   local one, is_positive = cast(x, f64) * 0 + 1, gt(x, 0)
   return one * cast(0.1, f64), one * where(is_positive, 0.1, 0.2), one * sqrt(2),
     one * cast(rare(is_positive, 0.1, 0.2) * 3, f64), one * libm("exp", 0.1),
-    one * where(is_positive, where(gt(x, 5), 0.1, 0.3), 1e300)
+    one * where(is_positive, where(gt(x, 5), 0.1, 0.3), 1e300), one * polynomial(0.5, { 0.1, 0.2 })
 end }
 
 beside_i32 = op { u8, function(x)
@@ -76,6 +76,11 @@ end }
 
 every_nth = indexed { f32, params = { step = required }, types = { step = i64 }, function(x, step)
   return { axes(x, "length") }, function(i) return padded(x, 0)(i * step) end
+end }
+
+fourths = indexed { f32, types = { index = i32 }, function(x, index)
+  axes(x, "length")
+  return { axes(index, "count") }, function(i) return x(index(i) * 4 + 1) end
 end }
 
 shuffled = indexed { f32, function(x)

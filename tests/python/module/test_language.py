@@ -31,7 +31,7 @@ def test_a_number_is_cast_from_its_exact_value(ops: Any) -> None:
 @pytest.mark.parametrize("dtype", ["f4", "f2", "i4"])
 def test_numbers_stay_exact_until_they_meet_an_f64(ops: Any, dtype: str) -> None:
     found = items(ops.beside_f64(np.ones(1, dtype)))
-    assert found == pytest.approx([0.1, 0.1, 2**0.5, 0.1 * 3, math.exp(0.1), 0.3], rel=1e-15)
+    assert_allclose(found, [0.1, 0.1, 2**0.5, 0.1 * 3, math.exp(0.1), 0.3, 0.2], rtol=1e-15)
     assert ops.beside_f64(np.zeros(1, dtype))[5].item() == 1e300
 
 
@@ -102,6 +102,13 @@ def test_a_subscript_may_wrap_only_into_bit_operations(ops: Any) -> None:
         ops.every_nth(x, 2**62)
     i = np.arange(5)
     assert_array_equal(ops.shuffled(x), x[((i * (2**63 - 1) >> 7) ^ i**5) % 5])
+
+
+def test_a_subscript_of_32_bits_does_not_wrap(ops: Any) -> None:
+    x = np.arange(6, dtype="f4")
+    assert_array_equal(ops.fourths(x, np.array([1, 0], "i4")), [5, 1])
+    with refused(f"the index {2**32 + 1} is out of range"):
+        ops.fourths(x, np.array([2**30], "i4"))
 
 
 def windows(x: Any, padding: float, width: int, step: int, start: int) -> Any:
