@@ -32,8 +32,8 @@ matmul = driver { numbers, planner = "matmul", family = "dense", header = "dense
   function(a, b, out_dtype, epilogue) return out_dtype end } -- luacheck: no unused args
 
 linear = driver { numbers, planner = "linear", family = "dense", header = "dense.h",
-  doc = [[x times the transpose of weight, plus bias. Beside a quantized weight x is rounded to 8 bits,
-    unless precision is a dtype such as f32.]],
+  doc = [[x times the transpose of weight, plus bias. Beside a quantized weight x is rounded to 8
+    bits, unless precision is a dtype such as f32.]],
   optional = { "bias" },
   quantized = { operand = "weight", planner = "quantized_linear" },
   params = { out_dtype = numbers, epilogue = epilogue, precision = optional },

@@ -15,7 +15,8 @@ local products = {}
 ---@param s Scheme
 ---@return string
 local function write_records(s)
-  local scope = Scope.new("char *records", "const float *x", "const float *peaks", "ptrdiff_t blocks")
+  local scope =
+    Scope.new("char *records", "const float *x", "const float *peaks", "ptrdiff_t blocks")
   local out = scope.out
   out:line("const wick_record form = {")
   out:line(".block = %d, .bytes = %d, .group = %d,", s.format.block, s.record.bytes, s.bias_group)

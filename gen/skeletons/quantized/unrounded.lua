@@ -17,7 +17,8 @@ local unrounded = {}
 local function enter_group(scope, s)
   local out, format, source = scope.out, s.format, sources.packed(scope, s)
   out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
-  out:line("const char *scales = panel.scales + place / %d * %d;", format.block, s.packed.scale_bytes)
+  local block = ("place / %d"):format(format.block)
+  out:line("const char *scales = panel.scales + %s * %d;", block, s.packed.scale_bytes)
   local group = ("scales + place %% %d / %d * %d"):format(format.block, s.packed.group, ROWS)
   local function coefficient(of, v)
     if not of then return "(wick_reals){0}" end
@@ -72,7 +73,8 @@ function unrounded.add_outliers(s)
     out:line("char *sums = product.sums + at->row * product.sums_pitch;")
     local coefficients = enter_group(scope, s)
     for v = 0, ROWS // s.dots.lanes - 1 do
-      local weights = ("wick_value_of(%s, place %% 4, %s)"):format(levels(scope, s, v), coefficients[v])
+      local own = levels(scope, s, v)
+      local weights = ("wick_value_of(%s, place %% 4, %s)"):format(own, coefficients[v])
       out:line("wick_add_scaled(sums + %d, &at->value, %s);", 4 * v * s.dots.lanes, weights)
     end
   end)
@@ -96,8 +98,8 @@ function unrounded.decode_panel(s)
     scope:each("i", group // 4, true, function()
       out:line("const uint32_t step = place / 4 % 8 + i;")
       for v = 0, ROWS // s.dots.lanes - 1 do
-        local own = levels(scope, s, v)
-        out:line("wick_put_four_values(to + %d, pitch, %s, %s);", v * s.dots.lanes, own, coefficients[v])
+        local own, first = levels(scope, s, v), v * s.dots.lanes
+        out:line("wick_put_four_values(to + %d, pitch, %s, %s);", first, own, coefficients[v])
       end
       out:line("to += 4 * pitch;")
     end)
