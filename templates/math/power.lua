@@ -116,14 +116,15 @@ local function tuned_pow(a, b) return shortcut(a, b) or float_power(a, b) end
 --- is not. Where a or b is 0 or infinite, a power that is 0 outweighs the factor beside it.
 local function wide_pow_derivative(grad, a, b, y)
   local is_limit = eq(a, 0) | isinf(a) | isinf(b)
-  local power = where(is_limit, a, abs(a)) ^ where(is_limit, b - 1, b / 4)
+  local power = abs(a) ^ where(is_limit, b - 1, b / 4)
   local function gradient(factor, divisors, at_limit)
     local signed_root = where(isnan(y), y, copysign(power, y))
     local wide = float.wide_product({ grad, factor, signed_root, power, power, power }, divisors)
     local limit = where(eq(at_limit, 0), 0, grad * (factor * at_limit))
     return where(eq(grad, 0), 0, where(is_limit, limit, wide))
   end
-  return gradient(b, { a }, power), gradient(log(a), {}, y)
+  local lowered = where(is_whole(b), float.flip(power, float.sign(a) ~ float.sign(y)), power)
+  return gradient(b, { a }, lowered), gradient(log(a), {}, y)
 end
 
 local function pow_derivative(grad, a, b, y)
