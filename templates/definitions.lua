@@ -45,7 +45,7 @@
 ---@field outputs string[]? a name for each result
 ---@field ulp (number|table<string, number>)? the error bound that `wick check` holds it to
 ---@field absolute (number|table<string, number>)? an error this small always passes
----@field range (number[]|table<string, number[]>)? the inputs that `wick check` tries
+---@field range (number[]|table<string, number[]>)? the values that `wick check` tries
 ---@field examples table[]? calls for `wick check` and `wick bench`: shapes and parameters
 ---@field f32 Body? a tuned body for kernels that compute in f32
 ---@field f64 Body? a tuned body for kernels that compute in f64

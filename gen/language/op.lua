@@ -39,7 +39,7 @@ local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
 ---@field choices Type[][]? a dtype for each variable, if not every combination
 ---@field ulp (number|table<string, number>)?
 ---@field absolute (number|table<string, number>)?
----@field range table<string, number[]> by input
+---@field range table<string, number[]> by input or parameter
 ---@field examples string[] valid calls, as the words of a phrase
 ---@field operator string?
 ---@field is_left_out boolean? of a selective build, which needs only its names
@@ -294,8 +294,8 @@ local function read_bounds(op, spec)
       end
     end
   end
-  for _, input in ipairs(spec.range and op.inputs or {}) do
-    local range = spec.range[input] or #spec.range > 0 and spec.range or nil
+  for _, each in ipairs(spec.range and op.arguments or {}) do
+    local range = spec.range[each.name] or each.role == "input" and #spec.range > 0 and spec.range
     if
       range
       and not (
@@ -310,7 +310,7 @@ local function read_bounds(op, spec)
         "as in range = { 0, 1 }, or range = { x = { 0, 1 } }"
       )
     end
-    op.range[input] = range
+    op.range[each.name] = range or nil
   end
 end
 

@@ -1,5 +1,6 @@
 -- What `wick check` and `wick bench` need beside a module: the data of wick/notes.h.
 local Graph = require "ir.graph"
+local Op = require "language.op"
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
 local decode = require "skeletons.decode"
@@ -140,7 +141,7 @@ local function slopes(unit, build, op)
     roots[i] = result.node
   end
   table.move(kernel.forward_roots, 1, #kernel.forward_roots, #roots + 1, roots)
-  local both = setmetatable({ roots = roots }, { __index = kernel })
+  local both = setmetatable({ roots = roots, is_smooth = true }, { __index = kernel })
   unit.out:line(
     "static const wick_slopes slopes_of_%s = {&%s, %d, %d, (const uint8_t[]){%s}};",
     op.name,
@@ -151,6 +152,30 @@ local function slopes(unit, build, op)
   )
 end
 
+--- A pointer to a map's `wick_definition`, or nil if a built-in one has no need of it.
+---@param unit Unit
+---@param build Build
+---@param kernel Kernel
+---@return string?
+local function map_definition(unit, build, kernel)
+  local op, first = kernel.op, kernel.outputs[1]
+  if op.place.source.is_builtin and (Op.bound(op, first) or not first.is_float) then return nil end
+  return "&" .. definition_rows(unit, kernel, kernels.symbol(build, kernel, "formula")).symbol
+end
+
+--- The `wick_range` of each input, and then of each parameter.
+---@param op Op
+---@return string
+local function ranges_of(op)
+  local ranges = { "{0, 0}" }
+  for i = 1, #op.inputs + #op.params do
+    local range = op.range[op.inputs[i] or op.params[i - #op.inputs].name]
+    range = range or { -math.huge, math.huge }
+    ranges[i] = ("{%s, %s}"):format(Writer.float(range[1]), Writer.float(range[2]))
+  end
+  return table.concat(ranges, ", ")
+end
+
 ---@param build Build
 ---@return string
 return function(build)
@@ -158,7 +183,7 @@ return function(build)
   local out = kernels.file("Notes on the module " .. build.name, '"reference.h"')
   unit.out = out
   for _, op in ipairs(build.ops) do
-    local entries, ranges = {}, { "{0, 0}" }
+    local entries = {}
     for i, kernel in ipairs(build.kernels[op]) do
       local made = build.emitted[kernel].reference
       if made then
@@ -166,18 +191,16 @@ return function(build)
           made.table and kinds.declaration(made) or ("wick_reference %s;"):format(made.symbol)
         )
       end
+      local definition = made
+        and (made.table and "&" .. made.symbol or map_definition(unit, build, kernel))
       entries[i] = ("{%s, %s, %s}"):format(
         made and not made.table and made.symbol or "NULL",
-        made and made.table and "&" .. made.symbol or "NULL",
+        definition or "NULL",
         op.kind == "map" and recipe(unit, kernel, kernels.symbol(build, kernel, "recipe")) or "NULL"
       )
     end
-    for i, input in ipairs(op.inputs) do
-      local range = op.range[input] or { -math.huge, math.huge }
-      ranges[i] = ("{%s, %s}"):format(Writer.float(range[1]), Writer.float(range[2]))
-    end
     if op.gradient then slopes(unit, build, op) end
-    out:line("static const wick_range ranges_of_%s[] = {%s};", op.name, table.concat(ranges, ", "))
+    out:line("static const wick_range ranges_of_%s[] = {%s};", op.name, ranges_of(op))
     out:line(
       "static const wick_signature_notes notes_on_%s[] = {%s};",
       op.name,

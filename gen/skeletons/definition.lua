@@ -1,5 +1,6 @@
 -- A kernel's plain graph as a `wick_definition`: data that `wick check` evaluates node by node,
 -- with a bound on each node's error. A kind says what its leaves and folds are.
+local Graph = require "ir.graph"
 local Op = require "language.op"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
@@ -20,6 +21,10 @@ local lower = require "lower.lower"
 ---@field places table<Node, integer> of lowered nodes
 ---@field plain table<Node, Node> each traced node, with stand-ins for its leaves
 ---@field stand_ins table<string, Node> what each of those stands for, by its attribute
+---@field landmarks table<number, boolean> each constant, and whether anything is compared with it
+---@field has_tuned boolean? it calls a tuned body of a user's
+---@field opens_tuned boolean? such bodies stand for their calls
+---@field is_smooth boolean? casts between floats do not round
 local Definition = { ROW = 1, COLUMN = 2, CARRY = 4 }
 Definition.__index = Definition
 
@@ -27,15 +32,26 @@ Definition.__index = Definition
 -- is allowed 4, and so is a tuned body that declares no bound.
 local roundings = { add = 1, sub = 1, mul = 1, div = 1, sqrt = 1, fma = 1, scale = 1, libm = 4 }
 
+local traits = { add = "SUM", mul = "PRODUCT", fma = "PRODUCT" }
+for name in ("sin cos tan fmod lgamma tgamma"):gmatch("%S+") do
+  traits[name] = "WAVY"
+end
+
+local compares = {}
+for op in ("eq ne lt le min max lesser greater"):gmatch("%S+") do
+  compares[op] = true
+end
+
+local MOST_LANDMARKS = 40
+
 ---@param unit Unit
 ---@param leaf fun(node: Node): Entry
 ---@return Definition
 function Definition.new(unit, leaf)
   unit:include("wick/definition.h")
-  return setmetatable(
-    { unit = unit, leaf = leaf, entries = {}, folds = {}, places = {}, plain = {}, stand_ins = {} },
-    Definition
-  )
+  local definition = { unit = unit, leaf = leaf, entries = {}, folds = {}, places = {} }
+  definition.plain, definition.stand_ins, definition.landmarks = {}, {}, {}
+  return setmetatable(definition, Definition)
 end
 
 ---@param integers integer[]
@@ -46,6 +62,46 @@ end
 
 local leaves =
   { operand = true, param = true, index = true, column = true, carry = true, member = true }
+
+---@param node Node
+---@return boolean
+local function is_users_call(node)
+  return node.op == "call" and not node.callee.place.source.is_builtin
+end
+
+--- Notes the constants of some graphs, and of a user's tuned bodies in them. A wrong branch is
+--- likeliest to start at one.
+---@param roots Node[]
+function Definition:survey(roots)
+  local function follow(node, position)
+    return node.op ~= "call" or position == 2 or is_users_call(node)
+  end
+  for _, node in ipairs(Graph.order(roots, follow)) do
+    self.has_tuned = self.has_tuned or is_users_call(node)
+    for _, arg in ipairs(node.args) do
+      if arg.op == "constant" and math.abs(arg.attr) < math.huge then
+        self.landmarks[arg.attr] = self.landmarks[arg.attr] or compares[node.op] or false
+      end
+    end
+  end
+end
+
+--- The fields that list the landmarks. If there are too many, those that are compared come first.
+---@return string
+function Definition:landmark_fields()
+  local all, marks = self.landmarks, {}
+  for value in pairs(all) do
+    marks[#marks + 1] = value
+  end
+  table.sort(marks, function(a, b) return all[a] == all[b] and a < b or all[a] and not all[b] end)
+  marks = table.move(marks, 1, math.min(#marks, MOST_LANDMARKS), 1, {})
+  table.sort(marks)
+  for i, value in ipairs(marks) do
+    marks[i] = math.type(value) == "integer" and value .. ".0L" or Writer.float(value)
+  end
+  local fields = ".landmark_count = %d, .landmarks = (const long double[]){%s},"
+  return #marks > 0 and fields:format(#marks, table.concat(marks, ", ")) or ""
+end
 
 --- A graph that lowering leaves whole: its calls stay in sight, and a mad is its two roundings.
 ---@param node Node
@@ -60,6 +116,8 @@ function Definition:isolate(node)
   end
   if leaves[node.op] then
     self.plain[node] = stand_in("operand", {})
+  elseif self.opens_tuned and is_users_call(node) then
+    self.plain[node] = self:isolate(node.args[1])
   elseif node.op == "call" then
     self.plain[node] = stand_in("tuned", { self:isolate(node.args[2]) })
   else
@@ -87,8 +145,7 @@ function Definition:rule(node)
       or ("((%s)args[%d].u)"):format(arg.type.c, i - 1)
   end
   local rule = assert(Target.rule(self.unit.target, node), "no rule for " .. node.op)
-  out:line("static wick_exact @(wick_evaluation *state, const wick_exact *args) {")
-  out:line("(void)state;")
+  out:line("static wick_exact @(const wick_exact *args) {")
   out:line(
     "return (wick_exact){%s(%s)};",
     node.type.is_float and ".f = " or ".u = (uint64_t)",
@@ -96,6 +153,12 @@ function Definition:rule(node)
   )
   out:line("}")
   return self.unit:helper(node.op == "libm" and node.attr or node.op, out:text())
+end
+
+---@param node Node
+---@return boolean?
+local function is_float_cast(node)
+  return node.op == "convert" and node.type.is_float and node.args[1].type.is_float
 end
 
 --- What a call's tuned body may add to the error of its definition.
@@ -129,10 +192,14 @@ function Definition:entry(node)
     if node.op == "rare" then
       args[2], args[3] = args[3], args[2]
     end
+  elseif self.is_smooth and is_float_cast(node) then
+    entry = { kind = "CALL" }
   else
+    local trait = node.type.is_float and traits[node.op == "libm" and node.attr or node.op]
     entry = {
       kind = "RULE",
       rule = self:rule(node),
+      trait = trait and "WICK_TRAIT_" .. trait or nil,
       roundings = node.type.is_float and roundings[node.op] or nil,
     }
   end
@@ -168,6 +235,7 @@ end
 ---@return integer[]
 function Definition:place(nodes)
   local places = {}
+  self:survey(nodes)
   for i, node in ipairs(nodes) do
     places[i] = self:add(lower(self.unit.target, { self:isolate(node) })[1])
   end
@@ -202,7 +270,7 @@ function Definition:fold(fold, is_scan)
   return #self.folds - 1
 end
 
-local optional_fields = { "index", "part", "rule", "constant", "roundings", "absolute" }
+local optional_fields = { "index", "part", "rule", "trait", "constant", "roundings", "absolute" }
 
 ---@param entry Entry
 ---@return string
@@ -228,14 +296,18 @@ end
 ---@param fields string the kind's own, as designated initializers
 ---@param symbol string
 ---@param title string
+---@param is_map boolean?
 ---@return Emitted
-function Definition:define(roots, fields, symbol, title)
+function Definition:define(roots, fields, symbol, title, is_map)
   local out, unrounded = Writer.new(), {}
   for i, root in ipairs(roots) do
-    local rounds = root.op == "convert" and root.type.is_float and root.args[1].type.is_float
-    unrounded[i] = rounds and root.args[1] or root
+    unrounded[i] = is_float_cast(root) and root.args[1] or root
   end
   local places = self:place(unrounded)
+  if is_map and self.has_tuned then
+    self.opens_tuned, self.plain = true, {}
+    fields = ("%s .tuned_roots = %s,"):format(fields, Definition.list(self:place(unrounded)))
+  end
   out:line("WICK_KERNEL const struct wick_definition @ = {")
   out:line(".node_count = %d, .nodes = (const wick_node[]){", #self.entries)
   for _, entry in ipairs(self.entries) do
@@ -249,7 +321,7 @@ function Definition:define(roots, fields, symbol, title)
       table.concat(self.folds, ", ")
     )
   end
-  out:line(".roots = %s, %s", Definition.list(places), fields)
+  out:line(".roots = %s, %s %s", Definition.list(places), fields, self:landmark_fields())
   out:line("};")
   return { symbol = self.unit:define(symbol, out:text(), title), table = "wick_definition" }
 end

@@ -1,4 +1,4 @@
--- The reference target's skeleton for ops on rows.
+-- The reference target's skeleton for ops on rows. A map is one too, with rows of one element.
 local Definition = require "skeletons.definition"
 local rows = require "ir.rows"
 
@@ -32,5 +32,7 @@ return function(unit, kernel, symbol)
   for i, param in ipairs(kernel.op.params) do
     groups = param.name == kernel.op.spec.channel_groups and i - 1 or groups
   end
-  return definition:define(kernel.roots, (".groups = %d,"):format(groups), symbol, kernel.title)
+  definition.is_smooth = kernel.is_smooth
+  local fields = (".groups = %d,"):format(groups)
+  return definition:define(kernel.roots, fields, symbol, kernel.title, kernel.op.kind == "map")
 end

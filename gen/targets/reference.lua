@@ -26,7 +26,7 @@ for _, t in ipairs(floats) do
   for _, from in ipairs(floats) do
     define(reference, from.name .. "." .. t.name, { format = format }, {
       convert = t.bits > from.bits and not t.is_storage and "$1"
-        or "wick_decide_float(state, wick_float_round($1, {format}))",
+        or "wick_float_round($1, {format})",
     })
   end
   for _, integer in ipairs(Target.integers) do
@@ -36,7 +36,7 @@ for _, t in ipairs(floats) do
       bits = integer.bits,
       signed = tostring(integer.is_signed or false),
     }
-    local saturate = "({c})wick_decide(state, wick_saturate($1, {bits}, {signed}))"
+    local saturate = "({c})wick_saturate($1, {bits}, {signed})"
     define(reference, integer.name .. "." .. t.name, words, {
       convert = "wick_float_round($1, {format})",
       bitcast = "wick_float_decode((uint64_t)$1, {format})",
@@ -50,34 +50,21 @@ for _, t in ipairs(floats) do
 end
 
 for _, t in ipairs(Target.floats) do
-  for op, exact in pairs {
-    splat = "$1",
-    add = "$1 + $2",
-    sub = "$1 - $2",
-    mul = "$1 * $2",
-    div = "$1 / $2",
+  define(reference, t.name, {}, {
+    splat = "(long double)$1",
     sqrt = "sqrtl($1)",
     fma = "fmal($*)",
-    mad = ("state->nudge %% 2 ? wick_step%d(state, $1 * $2) + $3 : fmal($*)"):format(t.bits),
+    mad = "fmal($*)",
     scale = "$1 * exp2l($2)",
-    libm = ("wick_nudge(state, $nl($*), %d)"):format(t.bits),
-  } do
-    reference.rules[op .. "." .. t.name] = ("wick_step%d(state, %s)"):format(t.bits, exact)
-  end
-  for op, name in pairs { floor = "floorl", ceil = "ceill", round = "rintl", trunc = "truncl" } do
-    reference.rules[op .. "." .. t.name] = ("wick_decide_float(state, %s($1))"):format(name)
-  end
-  for _, op in ipairs { "eq", "ne", "lt", "le" } do
-    reference.rules[op .. "." .. t.name] = ("wick_decide(state, %s)"):format(
-      portable.rules[op .. "." .. t.name]
-    )
-  end
-  define(
-    reference,
-    t.name,
-    {},
-    { abs = "fabsl($1)", min = "wick_least($*)", max = "wick_greatest($*)" }
-  )
+    libm = "$nl($*)",
+    floor = "floorl($1)",
+    ceil = "ceill($1)",
+    round = "rintl($1)",
+    trunc = "truncl($1)",
+    abs = "fabsl($1)",
+    min = "wick_least($*)",
+    max = "wick_greatest($*)",
+  })
 end
 
 return reference

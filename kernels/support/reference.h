@@ -3,32 +3,6 @@
 
 #include "portable.h"
 
-WICK_INLINE long double wick_step32(const wick_evaluation *state, long double x) {
-    return state->stepwise ? (float)x : x;
-}
-
-WICK_INLINE long double wick_step64(const wick_evaluation *state, long double x) {
-    return state->stepwise ? (double)x : x;
-}
-
-WICK_INLINE long double wick_nudge(const wick_evaluation *state, long double x, int bits) {
-    const wick_float_format format = {bits == 32 ? 8 : 11, bits == 32 ? 23 : 52, false};
-    if (state->nudge == 0 || x == 0 || !isfinite(x))
-        return x;
-    return x + ldexpl(state->nudge, wick_last_place(x, format));
-}
-
-/* These two note an outcome where the result jumps, and pass it on. */
-WICK_INLINE uint64_t wick_decide(wick_evaluation *state, uint64_t outcome) {
-    state->path = (state->path ^ outcome ^ outcome >> 32) * 0x100000001b3u + 1;
-    return outcome;
-}
-
-WICK_INLINE long double wick_decide_float(wick_evaluation *state, long double x) {
-    wick_decide(state, isnan(x) ? 0 : wick_f64_bits((double)x));
-    return x;
-}
-
 WICK_INLINE long double wick_least(long double a, long double b) {
     return isnan(a) || a < b || (a == b && signbit(a)) ? a : b;
 }

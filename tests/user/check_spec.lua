@@ -1,6 +1,6 @@
 local harness = require "harness"
 
-local holds = harness.holds
+local holds, own = harness.holds, harness.home .. "/tests/user/ops/"
 
 local function check(template, arguments)
   local folder = harness.folder(finally, { ["ops.lua"] = template })
@@ -8,16 +8,61 @@ local function check(template, arguments)
 end
 
 describe("wick check", function()
-  it("passes the examples", function()
-    for _, name in ipairs { "snake", "adamw" } do
-      local output = harness.must(
-        harness.wick .. " check %s",
-        harness.home .. "/examples/ops/" .. name .. ".lua"
-      )
-      assert(holds(output, " passed, 0 failed"))
-      assert(holds(output, "worst error"))
+  --- Builds a template once, and returns a function that checks it with a seed.
+  local function checker(path, flags)
+    local module = harness.folder(finally) .. "/ops.so"
+    harness.must(harness.wick .. " build %s -o %s " .. (flags or ""), path, module)
+    return function(seed, samples)
+      return harness.run(harness.wick .. " check %s --seed %s --samples %s", module, seed, samples)
     end
+  end
+
+  for path in harness.must("ls %s/*.lua", harness.home .. "/examples/ops"):gmatch("[^\n]+") do
+    it("passes the example " .. path:match("[^/]+$") .. " at several seeds", function()
+      local check_at = checker(path)
+      for seed, samples in ipairs { "20000", "6000", "6000" } do
+        local output, status = check_at(tostring(seed), samples)
+        assert.equal(0, status, output)
+        assert.truthy(output:find "\n[1-9]%d* passed, 0 failed\n$", output)
+      end
+    end)
+  end
+
+  it("passes right ops of every kind", function()
+    local output, status = checker(own .. "right.lua", "--targets portable")("1", "6400")
+    assert.equal(0, status, output)
   end)
+
+  it("fails every op that has a planted fault", function()
+    local output = checker(own .. "wrong.lua", "--targets portable")("1", "20000")
+    local count = 0
+    for report in output:gsub("\n([%w_]+ %()", "@%1"):gmatch("@([^@]*)") do
+      count = count + 1
+      assert(holds(report, "FAIL"))
+    end
+    assert.truthy(count > 50)
+  end)
+
+  for reason, template in pairs {
+    ["most bounds were half"] = "op { f32, absolute = 10, function(x) return tanh(x) end }",
+    ["nearly every result was NaN"] = "op { f32, function(x) return sqrt(-1 - x * x) end }",
+    ["most results were left out"] = "op { f32, range = { 1e8, 1e9 },"
+      .. "function(x) return sin(x * 1.1) end }",
+    ["few valid calls were found"] = [[indexed { f32, examples = { { x = { 12345 } } }, function(x)
+      check(eq(axes(x, "n"), 12345), "x is {}", x)
+      return { 1 }, function(i) return x(i) end end }]],
+    ["no call had two terms"] = [[indexed { f32, function(x)
+      local n = axes(x, "n")
+      return { n }, function(i) return sum_over({ n // 50000 }, function(k) return x(i + k) end) end
+    end }]],
+  } do
+    it("says so if " .. reason, function()
+      local output, status = check("f = " .. template, "--target portable --samples 4000")
+      assert.equal(0, status, output)
+      assert(holds(output, "covered little: " .. reason))
+      assert(holds(output, "1 passed, 0 failed, but 1 that passed covered little"))
+    end)
+  end
 
   it("passes honest cancellation, steps and mixed dtypes", function()
     local output, status = check [[

@@ -16,7 +16,8 @@ enum {
     PICKY_TRIES = 4000, /* after these, any valid call will do */
     MOST_TRIES = 100000,
     SHORT_SIZE = 12000,
-    LONG_SIZE = 40009 /* enough to be split among threads */
+    MOST_OPERATIONS = 4000000, /* in a call of an indexed op */
+    LONG_SIZE = 40009          /* enough to be split among threads */
 };
 
 /* Which of a proposal's sizes each axis has. */
@@ -29,7 +30,7 @@ typedef struct pattern {
 
 /* What a call should have, so that the easiest kind is not the only one found. */
 typedef struct wish {
-    int64_t least, most; /* elements in the first input */
+    int64_t least, most; /* elements in the first input that is not a gradient */
     bool has_every_input;
     unsigned param_chance; /* in quarters */
 } wish;
@@ -39,6 +40,8 @@ typedef struct search {
     const wick_op *op;
     wick_op_info info;
     wick_signature_info signature;
+    const wick_op_notes *notes;
+    int gradients; /* how many of the inputs, which come first, are those of a backward op */
     uint64_t state;
     pattern model;
     bool has_model;
@@ -72,6 +75,14 @@ static pattern draw_pattern(search *s, const wish *wanted) {
     for (int i = 0; i < s->info.input_count; i++)
         if (is_fresh || i == changed)
             draw_input(s, &p, i, wanted);
+    if (below(s, 8) == 0) /* many inputs would seldom broadcast together by chance */
+        for (int i = 1; i < s->info.input_count; i++)
+            p.inputs[i] = p.inputs[0];
+    for (int i = 0; i < s->gradients; i++) { /* it may be one value for each row */
+        p.inputs[i] = p.inputs[s->gradients];
+        for (int axis = 0; axis < p.inputs[i].rank; axis++)
+            p.inputs[i].sizes[axis] = below(s, 4) ? p.inputs[i].sizes[axis] : 0;
+    }
     return p;
 }
 
@@ -90,20 +101,34 @@ static void write_inputs(search *s, const pattern *p, const wish *wanted, FILE *
     }
 }
 
-/* A whole number suits any dtype, so a fraction is given only where the default is one. */
-static void write_param(search *s, const wick_param_info *param, wick_dtype dtype, FILE *words) {
+static bool is_always_float(const search *s, int param) {
+    for (int i = 0; i < s->info.signature_count; i++)
+        if (!is_float(describe_signature(s->op, i).param_dtypes[param]))
+            return false;
+    return true;
+}
+
+/* A small whole number suits any dtype, so others are given only where every kernel has a float. */
+static void write_param(search *s, int index, const wick_param_info *param, FILE *words) {
     static const int integers[] = {-2, -1, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 7};
     const wick_value usual = param->default_value;
+    const wick_dtype dtype = s->signature.param_dtypes[index];
+    const wick_range range = s->notes->ranges[s->info.input_count + index];
     fprintf(words, " %s=", param->name);
     if (param->kind == WICK_PARAM_FLAG)
         fputs(below(s, 2) ? "true" : "false", words);
     else if (param->kind == WICK_PARAM_LIST)
         for (unsigned count = below(s, 2) ? 1 : 1 + below(s, 4), i = 0; i < count; i++)
             fprintf(words, "%s%d", i ? "," : "", PICK(s, integers));
-    else if (usual.kind == WICK_VALUE_FLOAT && usual.as.f != floor(usual.as.f))
-        fprintf(words, "%g", usual.as.f * 0.75);
-    else
-        fprintf(words, "%d", dtype == WICK_I64 ? PICK(s, integers) : 1 + (int)below(s, 3));
+    else {
+        const bool is_fraction = usual.kind == WICK_VALUE_FLOAT && usual.as.f != floor(usual.as.f);
+        const int whole = dtype == WICK_I64 ? PICK(s, integers) : 1 + (int)below(s, 3);
+        wick_exact value =
+            exact_from_value(dtype, wick_float(is_fraction ? usual.as.f * 0.75 : whole));
+        if (below(s, 2) && is_always_float(s, index))
+            value = odd_param(s->notes->signatures->definition, dtype, range, &s->state);
+        fputs(format_element(dtype, confine(dtype, value, range, &s->state)).text, words);
+    }
 }
 
 static void write_params(search *s, const wish *wanted, FILE *words) {
@@ -111,36 +136,46 @@ static void write_params(search *s, const wish *wanted, FILE *words) {
         const wick_param_info param = describe_param(s->op, i);
         const bool is_given = param.is_required || below(s, 4) < wanted->param_chance;
         if (is_given && param.kind != WICK_PARAM_DTYPE && param.kind != WICK_PARAM_EPILOGUE)
-            write_param(s, &param, s->signature.param_dtypes[i], words);
+            write_param(s, i, &param, words);
     }
 }
 
 /* Whether a backward op's call is more than its definition says: the runtime would sum a result, or
  * line up a gradient that lacks some axes. */
-static bool goes_beyond_definition(const phrase *call) {
-    const wick_op_info info = describe_op(call->op);
-    const wick_tensor *first = call->outputs;
-    bool does = info.forward && call->inputs->rank != first->rank;
-    for (int i = 0; info.forward && i < info.input_count + info.output_count; i++) {
-        const wick_tensor *x =
-            i < info.input_count ? &call->inputs[i] : &first[i - info.input_count];
-        does |= i < info.input_count ? wick_element_count(x) > wick_element_count(first)
-                                     : wick_element_count(x) != wick_element_count(first);
-        does |= x->rank > first->rank;
-    }
+static bool goes_beyond_definition(const search *s, const phrase *call, const wick_tensor *whole) {
+    bool does = false;
+    for (int i = 0; i < s->gradients; i++)
+        does |= call->inputs[i].rank != whole->rank;
+    for (int i = 0; s->gradients > 0 && i < s->info.output_count; i++)
+        does |= wick_element_count(&call->outputs[i]) != wick_element_count(whole);
     return does;
 }
 
-static bool grants(const phrase *call, const wish *wanted) {
-    if (goes_beyond_definition(call))
-        return false;
+static int64_t operations_of(const phrase *call) {
+    wick_plan *plan = NULL;
+    wick_plan_info info = {.size = sizeof info};
+    if (wick_plan_create(NULL, call->op, &call->args, &plan) == WICK_OK)
+        wick_plan_describe(plan, &info);
+    wick_plan_destroy(plan);
+    return info.operations;
+}
+
+/* Small inputs may broadcast, or be looped over, into far more work than they are. */
+static bool grants(const search *s, const phrase *call, const wish *wanted) {
+    const wick_definition *definition = s->notes->signatures->definition;
+    const wick_tensor *first = call->inputs + s->gradients;
     for (int i = 0; i < call->input_count; i++)
         if (call->inputs[i].dtype ? wick_element_count(&call->inputs[i]) > wanted->most
                                   : wanted->has_every_input)
             return false;
     const int64_t results = wick_element_count(call->outputs);
-    return wick_element_count(call->inputs) >= wanted->least && results > 0 &&
-           results <= 4 * wanted->most;
+    if (wick_element_count(first) < wanted->least || results == 0 || results > 4 * wanted->most)
+        return false;
+    if (definition->indexing)
+        return operations_of(call) <= MOST_OPERATIONS;
+    const wick_tensor whole = common_shape(definition, first, s->info.input_count - s->gradients);
+    return wick_element_count(&whole) <= 4 * wanted->most &&
+           !goes_beyond_definition(s, call, &whole);
 }
 
 static char *propose(search *s, const wish *wanted) {
@@ -154,7 +189,7 @@ static char *propose(search *s, const wish *wanted) {
     fclose(words);
     phrase call;
     if (!read_phrase(&call, s->opened->module, spell_example(s->op, s->signature.dtypes, text)) ||
-        !grants(&call, wanted))
+        !grants(s, &call, wanted))
         return NULL;
     s->model = p;
     s->has_model = true;
@@ -173,7 +208,9 @@ static wish wish_for(search *s, int turn) {
 char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t seed) {
     static const wish anything = {1, SHORT_SIZE, false, 1};
     const char *const *examples = notes_of(opened, op)->examples;
-    search s = {opened, op, describe_op(op), describe_signature(op, 0), .state = seed};
+    search s = {opened,       op, describe_op(op), describe_signature(op, 0), notes_of(opened, op),
+                .state = seed};
+    s.gradients = s.notes->slopes ? s.notes->slopes->results : 0;
     size_t found = 0;
     while (examples[found])
         found++;

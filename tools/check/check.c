@@ -46,6 +46,24 @@ void print_heading(bool has_passed, const char *what) {
     printf("  %-4s  %-12s  ", has_passed ? "ok" : "FAIL", what);
 }
 
+const char *why_thin(const coverage *seen) {
+    const double useless = seen->left_out + seen->vague;
+    if (2 * useless > seen->results)
+        return seen->left_out > seen->vague
+                   ? "most results were left out or excused; give the op a range"
+                   : "most bounds were half of the result or more; declare a tighter one, or a "
+                     "range";
+    return 10 * (useless + seen->nans) > 9 * seen->results
+               ? "nearly every result was NaN; give the op a range"
+               : NULL;
+}
+
+void report_thin(checker *c, const char *reason) {
+    c->thin += reason != NULL;
+    if (reason)
+        printf("      covered little: %s\n", reason);
+}
+
 static void check_op(checker *c, const wick_op *op) {
     const wick_op_info info = describe_op(op);
     const wick_signature_notes *notes = notes_of(&c->opened, op)->signatures;
@@ -99,7 +117,10 @@ int check_command(int argc, char **argv) {
         check_all(&c);
     for (int i = 0; i < c.runner_count; i++)
         wick_context_destroy(c.runners[i].context);
-    if (is_ready)
+    if (is_ready && c.thin > 0)
+        printf("%d passed, %d failed, but %d that passed covered little\n", c.passed, c.failed,
+               c.thin);
+    else if (is_ready)
         printf("%d passed, %d failed\n", c.passed, c.failed);
     return is_ready && c.failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,6 +2,8 @@
 #ifndef TOOLS_CHECK_CHECK_H
 #define TOOLS_CHECK_CHECK_H
 
+#include <wick/definition.h>
+
 #include "common/element.h"
 #include "common/view.h"
 #include "subject.h"
@@ -19,8 +21,8 @@ typedef struct checker {
     int runner_count;
     size_t samples;
     uint64_t seed;
-    bool is_brief; /* print a result only if it is a failure */
-    int passed, failed;
+    bool is_brief;            /* print a result only if it is a failure */
+    int passed, failed, thin; /* the last are those that passed, but covered little */
 } checker;
 
 /* Each counts and prints a result for every signature. */
@@ -38,6 +40,20 @@ bool count_result(checker *c, bool has_passed);
 
 /* Starts a result's line. */
 void print_heading(bool has_passed, const char *what);
+
+/* How much a signature's results could show. */
+typedef struct coverage {
+    double results;
+    double left_out; /* or excused */
+    double vague;    /* half of the result would pass for it */
+    double nans;
+} coverage;
+
+/* Why a pass with such results says little, or null. */
+const char *why_thin(const coverage *seen);
+
+/* Counts and prints a result that passed as one that covered little, unless `reason` is null. */
+void report_thin(checker *c, const char *reason);
 
 /* An operand's memory on the host, and the view into it that the op is given. */
 typedef struct operand {
@@ -61,9 +77,17 @@ wick_status run_operands(const runner *where, const wick_op *op, const wick_args
  */
 wick_exact confine(wick_dtype dtype, wick_exact value, wick_range range, uint64_t *state);
 
+/* A value at, beside or between the definition's landmarks, of which it must have some. */
+wick_exact near_landmark(const wick_definition *definition, wick_dtype dtype, uint64_t *state);
+
+/* A parameter's value that has nothing to do with its default. The definition may be null. */
+wick_exact odd_param(const wick_definition *definition, wick_dtype dtype, wick_range range,
+                     uint64_t *state);
+
 typedef struct error {
     double ulps;
-    double share; /* of the bound: above 1 fails */
+    double share;  /* of the bound: above 1 fails */
+    bool is_vague; /* the bound is half of the result, or more */
 } error;
 
 /* The bound is the signature's if it declares one, and otherwise `allowed` and one ULP. */

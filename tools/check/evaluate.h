@@ -7,7 +7,7 @@
 #include "common/element.h"
 
 /* A kernel's value is within `radius` of the exact one. The radius is infinite if rounding decides
- * a comparison, a whole number or an overflow on the way, so that nothing can be said. */
+ * so much on the way, such as an overflow, that nothing can be said. */
 typedef struct ball {
     wick_exact centre;
     long double radius;
@@ -23,17 +23,23 @@ struct evaluator {
     leaf_reader *read_leaf;
     void *state;
     size_t row, column, length;
-    size_t steps; /* how many times it has moved, as a measure of its work */
+    size_t steps;     /* how many times it has moved, as a measure of its work */
+    bool keeps_range; /* a step overflows and underflows where a kernel's is sure to */
+    bool is_on_step;  /* in this row, rounding could decide a comparison or a whole number */
 
     ball *values; /* of each node */
     bool *is_known;
-    ball **totals;       /* of each fold in this row, or null; for a scan, in each column */
-    const ball *carried; /* the left members and then the right, inside a fold's function */
+    ball **totals;          /* of each fold in this row, or null; for a scan, in each column */
+    long double term_sizes; /* the total of those of every sum so far in this row */
+    const ball *carried;    /* the left members and then the right, inside a fold's function */
     int members;
 };
 
 evaluator new_evaluator(const wick_definition *definition, leaf_reader *read_leaf, void *state);
 void free_evaluator(evaluator *e);
+
+/* Whether a fold's function multiplies what it carries, as that of a recurrence does. */
+bool multiplies_totals(const wick_definition *definition);
 
 void move_to_row(evaluator *e, size_t row);
 void move_to_column(evaluator *e, size_t column);

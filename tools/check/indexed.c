@@ -205,6 +205,7 @@ bool expect_elements(tensor_trial *t, size_t budget) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);
     const size_t points = measure(&w, &e);
+    t->longest_fold = e.length > t->longest_fold ? e.length : t->longest_fold;
     if (w.indexing->updated >= 0)
         expect_update(t, &w, &e, points);
     else

@@ -3,12 +3,10 @@
 
 #include "maps.h"
 
-static const long double default_f32 = 1e-5L, default_f64 = 1e-13L;
-static const long double least_ordinary = 1e-6L, most_ordinary = 100;
 static const long double reference_ulps = 0x1p-9L; /* long double is only 11 bits better than f64 */
 
 enum {
-    NUDGE = 4 /* ULPs: as much as a library function may be off */
+    SURVEYED = 7 /* one result in this many has its bound worked out, whether it needs it or not */
 };
 
 static void load_inputs(const trial *t, size_t sample, wick_exact *inputs) {
@@ -29,22 +27,9 @@ wick_exact *evaluate_all(const trial *t) {
     return wanted;
 }
 
-/* The default bound, which grows with the inputs so that honest cancellation passes. */
-static long double default_bound(const trial *t, const finding *f, long double wanted) {
-    long double scale = 1, tolerance = default_f64;
-    for (int i = 0; i < t->info.input_count + t->info.output_count; i++) {
-        const wick_dtype dtype = t->signature.dtypes[i];
-        if (is_float(dtype) && dtype != WICK_F64)
-            tolerance = default_f32;
-        if (is_float(dtype) && i < t->info.input_count && isfinite(f->inputs[i].f))
-            scale = fmaxl(scale, fabsl(f->inputs[i].f));
-    }
-    return tolerance * (scale + (isfinite(wanted) ? fabsl(wanted) : 0));
-}
-
 error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick_exact result,
                     wick_exact wanted, long double allowed, bool minds_zero_sign) {
-    static const error none = {0, 0}, wrong = {INFINITY, INFINITY};
+    static const error none = {0, 0, false}, wrong = {INFINITY, INFINITY, false};
     const double declared = signature->ulp;
     if (!is_float(dtype))
         return result.u == rounded(dtype, wanted).u ? none : wrong;
@@ -60,62 +45,80 @@ error measure_error(const wick_signature_info *signature, wick_dtype dtype, wick
     if (minds_zero_sign && declared >= 0 && declared <= 0.5 && got == 0 && want == 0)
         return !signbit(got) == !signbit(want) ? none : wrong;
     const long double gap = fabsl(got - want), ulp = ldexpl(1, wick_last_place(want, format));
-    const long double bound = declared >= 0 ? (declared + reference_ulps) * ulp : allowed + ulp;
-    return (error){(double)(gap / ulp), (double)(gap / fmaxl(bound, signature->absolute))};
+    const long double bound = fmaxl(
+        declared >= 0 ? (declared + reference_ulps) * ulp : allowed + ulp, signature->absolute);
+    const bool is_normal = fabsl(want) >= ldexpl(ulp, format.mantissa_bits);
+    return (error){(double)(gap / ulp), (double)(gap / bound),
+                   is_normal && 2 * bound >= fabsl(want)};
 }
 
 element_text format_wanted(wick_dtype dtype, wick_exact wanted) {
     return format_element(is_float(dtype) && dtype != WICK_F64 ? WICK_F32 : dtype, wanted);
 }
 
-/* Sets how far a finding's result is from `wanted`. */
-static void measure(const trial *t, finding *f, wick_exact wanted) {
-    const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f->output];
-    const error found =
-        measure_error(&t->signature, dtype, f->got, wanted, default_bound(t, f, wanted.f), true);
-    f->wanted = wanted;
-    f->share = found.share;
-    f->ulps = found.ulps;
+static wick_dtype dtype_of(const trial *t, const finding *f) {
+    return t->signature.dtypes[t->info.input_count + f->output];
 }
 
-static bool is_ordinary(const trial *t, const finding *f) {
-    for (int i = 0; i < t->info.input_count; i++) {
-        const long double size = is_float(t->signature.dtypes[i]) ? fabsl(f->inputs[i].f) : 0;
-        if (size > most_ordinary || (size > 0 && size < least_ordinary))
-            return false;
-    }
+/* Sets how far a finding's result is from what is wanted. Returns whether the bound is vague. */
+static bool measure(const trial *t, finding *f, long double allowed) {
+    const error found =
+        measure_error(&t->signature, dtype_of(t, f), f->got, f->wanted, allowed, true);
+    f->share = found.share;
+    f->ulps = found.ulps;
+    return found.is_vague;
+}
+
+static void add_remark(remark *kind, const finding *f) {
+    kind->first = kind->count++ ? kind->first : *f;
+}
+
+static bool is_within(const trial *t, const finding *f, ball formula) {
+    const wick_dtype dtype = dtype_of(t, f);
+    finding other = *f;
+    other.wanted = formula.centre;
+    if (!is_float(dtype))
+        return fabsl(number_of(dtype, f->got) - number_of(dtype, formula.centre)) <= formula.radius;
+    measure(t, &other, relative_part(t, &other) + formula.radius);
+    return other.share <= 1;
+}
+
+/* Whether a result that is past its bound is one that the formula's own steps account for. */
+static bool excuse(const trial *t, finding *f, as_written formula, verdict *result) {
+    const bool is_unknown = isinf(formula.value.radius);
+    f->follows_formula = is_unknown || is_within(t, f, formula.value);
+    if (is_unknown || (f->follows_formula && formula.is_on_step))
+        result->undecided++;
+    else if (f->follows_formula && !is_ordinary(t, f))
+        add_remark(&result->extremes, f);
+    else
+        return false;
+    result->seen.left_out++;
     return true;
 }
 
-/* Looks again at a result that is past its bound, with every step rounded as a kernel must round
- * it. Returns whether that accounts for it. */
-static bool excuse(const trial *t, const finding *f, verdict *result) {
-    wick_exact outputs[WICK_MAX_OPERANDS];
-    wick_evaluation exact = {.inputs = f->inputs, .params = t->params, .outputs = outputs};
-    const wick_evaluation fresh = exact;
-    const bool is_declared = t->signature.ulp >= 0;
-    bool is_on_step = false, follows_formula = false;
-    t->reference(&exact);
-    for (int nudge = -NUDGE; nudge <= NUDGE && !is_declared; nudge++) {
-        wick_evaluation stepwise = fresh;
-        finding again = *f;
-        stepwise.stepwise = true;
-        stepwise.nudge = nudge;
-        t->reference(&stepwise);
-        measure(t, &again, outputs[f->output]);
-        is_on_step |= stepwise.path != exact.path;
-        follows_formula |= again.share <= 1;
+/* Each part of the default bound costs more than the last, and is worked out only if it matters. */
+static void judge_result(const trial *t, finding *f, bool is_surveyed, verdict *result) {
+    const bool is_real = is_float(dtype_of(t, f));
+    f->follows_formula = false;
+    long double allowed = relative_part(t, f);
+    bool is_vague = measure(t, f, allowed);
+    if (t->signature.ulp < 0 && t->definition && (is_surveyed || f->share > result->worst.share)) {
+        const as_written formula = follow_formula(t, f);
+        allowed += is_real ? rounding_part(t, f, formula.value) : 0;
+        is_vague = measure(t, f, allowed);
+        if (f->share > 1 && is_real && isfinite(f->share)) {
+            measure(t, f, allowed + absolute_part(t, f));
+            if (f->share <= 1)
+                add_remark(&result->near_zero, f);
+        }
+        if (f->share > 1 && excuse(t, f, formula, result))
+            return;
     }
-    /* A gradient of 0 times a slope that overflows is NaN, and the op's author cannot help it. */
-    const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f->output];
-    const bool is_extreme =
-        !is_ordinary(t, f) || (t->info.forward && is_float(dtype) && isnan(f->got.f));
-    if (follows_formula && is_extreme && !is_on_step) {
-        result->extreme = result->extremes++ ? result->extreme : *f;
-        return true;
-    }
-    result->on_steps += follows_formula && is_on_step;
-    return follows_formula && is_on_step;
+    result->seen.vague += is_surveyed && is_vague ? SURVEYED : 0;
+    result->seen.nans += is_real && isnan(f->wanted.f);
+    if (f->share > result->worst.share)
+        result->worst = *f;
 }
 
 void judge(const trial *t, wick_target target, char *const *outputs, const wick_exact *wanted,
@@ -125,11 +128,11 @@ void judge(const trial *t, wick_target target, char *const *outputs, const wick_
     for (size_t sample = 0; sample < t->count; sample++) {
         load_inputs(t, sample, f.inputs);
         for (f.output = 0; f.output < t->info.output_count; f.output++) {
-            const wick_dtype dtype = t->signature.dtypes[t->info.input_count + f.output];
+            const wick_dtype dtype = dtype_of(t, &f);
             f.got = load_element(dtype, outputs[f.output] + sample * wick_dtype_size(dtype));
-            measure(t, &f, *wanted++);
-            if (f.share > result->worst.share && (f.share <= 1 || !excuse(t, &f, result)))
-                result->worst = f;
+            f.wanted = *wanted++;
+            judge_result(t, &f, sample % SURVEYED == 0, result);
+            result->seen.results++;
         }
     }
 }

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    ODD_RUN = 50 /* samples for each choice of odd parameters */
+};
+
 static void print_finding(const trial *t, const finding *f) {
     const int inputs = t->info.input_count;
     const wick_dtype dtype = t->signature.dtypes[inputs + f->output];
@@ -23,6 +27,13 @@ static void print_finding(const trial *t, const finding *f) {
            format_wanted(dtype, f->wanted).text);
 }
 
+static void print_remark(const trial *t, const remark *kind, const char *what) {
+    if (kind->count == 0)
+        return;
+    printf("      note: %zu results %s, such as\n", kind->count, what);
+    print_finding(t, &kind->first);
+}
+
 static void print_verdict(const trial *t, const verdict *result, bool has_passed) {
     const finding *worst = &result->worst;
     print_heading(has_passed, format_dtypes(&t->info, t->signature.dtypes).text);
@@ -34,16 +45,16 @@ static void print_verdict(const trial *t, const verdict *result, bool has_passed
         printf("worst error %.3g ULP, %.3g of the declared bound", worst->ulps, worst->share);
     else
         printf("worst error %.3g ULP, %.3g of the default bound", worst->ulps, worst->share);
-    if (result->on_steps > 0)
-        printf("; %zu left out on a step", result->on_steps);
+    if (result->undecided > 0)
+        printf("; %zu left out, as rounding decides them", result->undecided);
     printf("\n");
     if (worst->share > 0)
         print_finding(t, worst);
-    if (result->extremes > 0) {
-        printf("      note: the formula itself loses %zu results at extreme inputs, such as\n",
-               result->extremes);
-        print_finding(t, &result->extreme);
-    }
+    if (worst->share > 1 && worst->follows_formula)
+        printf(
+            "      The formula itself loses this in its dtype. Rewrite it, or give it a range.\n");
+    print_remark(t, &result->extremes, "at extreme inputs are lost by the formula itself");
+    print_remark(t, &result->near_zero, "near zero are right only to an absolute error");
 }
 
 /* Returns false if a call failed, or a layout changed its results. */
@@ -68,26 +79,50 @@ static bool try_on(const trial *t, const runner *where, const wick_exact *wanted
     return has_run;
 }
 
+static bool try_everywhere(const checker *c, const trial *t, bool tries_layouts, verdict *result) {
+    wick_exact *wanted = evaluate_all(t);
+    bool is_sound = true;
+    for (int i = 0; i < c->runner_count; i++)
+        is_sound &= try_on(t, &c->runners[i], wanted, tries_layouts, result);
+    free(wanted);
+    return is_sound;
+}
+
+/* Each run of the samples gets parameters of its own. */
+static bool try_odd_params(const checker *c, const trial *t, uint64_t *state, verdict *result) {
+    trial run = *t;
+    run.count = ODD_RUN;
+    for (size_t first = 0; first + ODD_RUN <= t->count; first += ODD_RUN) {
+        for (int i = 0; i < t->info.input_count; i++)
+            run.inputs[i] = t->inputs[i] + first * wick_dtype_size(t->signature.dtypes[i]);
+        choose_params(&run, ODD_PARAMS, state);
+        if (!try_everywhere(c, &run, false, result))
+            return false;
+    }
+    return true;
+}
+
 static void check_signature(checker *c, const wick_op *op, int index) {
     const wick_op_notes *notes = notes_of(&c->opened, op);
     trial t = {.op = op,
                .info = describe_op(op),
                .signature = describe_signature(op, index),
                .reference = notes->signatures[index].evaluate,
+               .definition = notes->signatures[index].definition,
                .ranges = notes->ranges};
     verdict result = {0};
-    bool is_sound = true;
+    uint64_t state = c->seed;
     choose_inputs(&t, c->samples, c->seed);
-    for (int varied = 0; varied <= (t.info.param_count > 0); varied++) {
-        choose_params(&t, varied);
-        wick_exact *wanted = evaluate_all(&t);
-        for (int i = 0; i < c->runner_count; i++)
-            is_sound &= try_on(&t, &c->runners[i], wanted, !varied, &result);
-        free(wanted);
+    choose_params(&t, DEFAULTS, &state);
+    bool is_sound = try_everywhere(c, &t, true, &result);
+    if (t.info.param_count > 0) {
+        choose_params(&t, BESIDE_DEFAULTS, &state);
+        is_sound &= try_everywhere(c, &t, false, &result) && try_odd_params(c, &t, &state, &result);
     }
     is_sound &= result.worst.share <= 1;
     if (count_result(c, is_sound))
         print_verdict(&t, &result, is_sound);
+    report_thin(c, is_sound ? why_thin(&result.seen) : NULL);
     for (int i = 0; i < t.info.input_count; i++)
         free(t.inputs[i]);
 }

@@ -9,15 +9,18 @@ typedef struct space {
     wick_tensor whole, kept, folded; /* the last two have a size of 1 on each other's axes */
 } space;
 
-static void broadcast_inputs(const tensor_trial *t, wick_tensor *whole) {
-    *whole = t->operands->view;
-    for (int i = 1; i < t->info.input_count && t->definition->groups < 0; i++) {
-        const wick_tensor *x = &t->operands[i].view, shorter = x->rank < whole->rank ? *x : *whole;
-        if (x->rank >= whole->rank)
-            *whole = *x;
-        for (int own = 0, axis = whole->rank - shorter.rank; own < shorter.rank; own++, axis++)
-            whole->shape[axis] = whole->shape[axis] == 1 ? shorter.shape[own] : whole->shape[axis];
+wick_tensor common_shape(const wick_definition *definition, const wick_tensor *inputs, int count) {
+    wick_tensor whole = *inputs;
+    for (const wick_tensor *x = inputs + 1; x < inputs + count; x++) {
+        if (definition->groups >= 0 && x->rank == 1) /* it is per channel */
+            continue;
+        const wick_tensor shorter = x->rank < whole.rank ? *x : whole;
+        if (x->rank >= whole.rank)
+            whole = *x;
+        for (int own = 0, axis = whole.rank - shorter.rank; own < shorter.rank; own++, axis++)
+            whole.shape[axis] = whole.shape[axis] == 1 ? shorter.shape[own] : whole.shape[axis];
     }
+    return whole;
 }
 
 /* A bit for each axis that the parameter `axis` names, or for all if it is left out. */
@@ -33,8 +36,7 @@ static unsigned folded_axes(const tensor_trial *t, int rank) {
 }
 
 static space space_of(const tensor_trial *t) {
-    space s = {.t = t};
-    broadcast_inputs(t, &s.whole);
+    space s = {.t = t, .whole = common_shape(t->definition, t->call.inputs, t->info.input_count)};
     const int groups = t->definition->groups;
     const unsigned folded = groups < 0 ? folded_axes(t, s.whole.rank) : ~1u;
     s.kept = s.folded = s.whole;
@@ -100,6 +102,7 @@ void expect_rows(tensor_trial *t, size_t budget) {
     const size_t rows = (size_t)wick_element_count(&s.kept);
     evaluator e = new_evaluator(t->definition, read_leaf, &s);
     e.length = (size_t)wick_element_count(&s.folded);
+    t->longest_fold = e.length > t->longest_fold ? e.length : t->longest_fold;
     for (size_t turn = 0; turn < rows && e.steps < budget; turn++) {
         move_to_row(&e, row_at(turn, rows));
         for (int output = 0; output < t->info.output_count; output++)

@@ -8,12 +8,15 @@
 
 enum {
     SAMPLES_FOR_A_CALL = 400,
-    STEPS_FOR_A_CALL = 2000
+    STEPS_FOR_A_CALL = 2000,
+    FEW_CALLS = 4
 };
 
 /* How one signature has done so far. */
 typedef struct outcome {
-    size_t calls, judged, undecided;
+    size_t calls;
+    coverage
+        seen; /* in which each call counts as one result, so that no large one outweighs the rest */
     double share;   /* of its bound, that the worst result has */
     char *evidence; /* lines about that result, or about whatever else went wrong */
 } outcome;
@@ -72,17 +75,22 @@ static void judge_outputs(const tensor_trial *t, const runner *where, const char
     const expectation *worst = NULL;
     wick_exact worst_value = {0};
     double most = result->share;
+    const double weight = 1 / (double)t->expected_count;
     for (const expectation *due = t->expected; due < t->expected + t->expected_count; due++) {
         const wick_tensor *x = &t->operands[t->info.input_count + due->output].view;
         const wick_exact got = load_element(x->dtype, element_at(x, due->index));
-        const bool is_decided = isfinite(due->value.radius);
-        ++*(is_decided ? &result->judged : &result->undecided);
-        const double share = is_decided ? measure_error(&t->signature, x->dtype, got,
-                                                        due->value.centre, due->value.radius, false)
-                                              .share
-                                        : 0;
-        if (share > most)
-            most = share, worst = due, worst_value = got;
+        const ball value = due->value;
+        result->seen.results += weight;
+        if (is_float(x->dtype) ? isinf(value.radius) : value.radius > 0) {
+            result->seen.left_out += weight;
+            continue;
+        }
+        const error found =
+            measure_error(&t->signature, x->dtype, got, value.centre, value.radius, false);
+        result->seen.vague += found.is_vague ? weight : 0;
+        result->seen.nans += is_float(x->dtype) && isnan(value.centre.f) ? weight : 0;
+        if (found.share > most)
+            most = found.share, worst = due, worst_value = got;
     }
     if (worst)
         note(result, most, t, words, describe_result(t, where, worst, worst_value));
@@ -93,7 +101,11 @@ static void try_call(const tensor_trial *t, const runner *where, const char *wor
     const char *target = wick_target_name(where->target);
     wick_args args = t->call.args;
     args.input_count = (size_t)t->info.input_count;
-    if (run_operands(where, t->call.op, &args, t->operands, packs) != WICK_OK) {
+    wick_status status = run_operands(where, t->call.op, &args, t->operands, packs);
+    if (packs &&
+        status == WICK_ERROR_UNSUPPORTED) /* only a call with tiles takes a packed weight */
+        status = run_operands(where, t->call.op, &args, t->operands, false);
+    if (status != WICK_OK) {
         note(result, INFINITY, t, words, text_of("on %s, %s", target, wick_error_message()));
         return;
     }
@@ -146,9 +158,13 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
                          unsigned turn) {
     outcome result = {0};
     uint64_t state = c->seed + turn;
-    for (; *calls; calls++, turn++) {
+    size_t count = 0;
+    while (calls[count])
+        count++;
+    for (size_t n = 0; count > 0 && (n < count || n < STYLE_COUNT); n++, turn++) {
+        const char *words = calls[n % count];
         if (!read_phrase(&t->call, c->opened.module,
-                         spell_example(op, t->signature.dtypes, *calls))) {
+                         spell_example(op, t->signature.dtypes, words))) {
             free(result.evidence);
             result.evidence = text_of("      %s\n", t->call.problem);
             result.share = INFINITY;
@@ -158,7 +174,7 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
         make_operands(t, turn, &state);
         const bool is_valid = expect_outputs(t, &state);
         for (int i = 0; is_valid && i < c->runner_count; i++)
-            try_call(t, &c->runners[i], *calls, turn % 3 == 0, &result);
+            try_call(t, &c->runners[i], words, turn % 3 == 0, &result);
         result.calls += is_valid;
         free_operands(t);
     }
@@ -166,7 +182,28 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
 }
 
 static bool is_conclusive(const outcome *result) {
-    return result->judged > result->undecided / 2;
+    return 3 * result->seen.left_out < 2 * result->seen.results;
+}
+
+static size_t count_distinct(char *const *calls) {
+    size_t count = 0;
+    for (char *const *each = calls; *each; each++) {
+        char *const *first = calls;
+        while (strcmp(*first, *each) != 0)
+            first++;
+        count += first == each;
+    }
+    return count;
+}
+
+static const char *why_calls_are_thin(const tensor_trial *t, char *const *calls, size_t sought,
+                                      const outcome *result) {
+    const size_t distinct = count_distinct(calls);
+    if ((distinct < FEW_CALLS && distinct < sought) || 2 * result->calls < distinct)
+        return "few valid calls were found; give the op examples";
+    if (t->definition->fold_count > 0 && t->longest_fold < 2)
+        return "no call had two terms to combine; give the op examples";
+    return why_thin(&result->seen);
 }
 
 static void print_outcome(const tensor_trial *t, const outcome *result, bool has_passed) {
@@ -182,14 +219,15 @@ static void print_outcome(const tensor_trial *t, const outcome *result, bool has
     else
         printf("worst error in %zu calls: %.3g of the %s bound", result->calls, result->share,
                t->signature.ulp >= 0 ? "declared" : "derived");
-    if (result->undecided > 0)
-        printf("; %zu of %zu left out", result->undecided, result->judged + result->undecided);
+    if (result->seen.left_out > 0)
+        printf("; %.2g%% of results left out", 100 * result->seen.left_out / result->seen.results);
     printf("\n%s", has_passed || !result->evidence ? "" : result->evidence);
 }
 
 void check_tensor_op(checker *c, const wick_op *op) {
     const wick_op_notes *notes = notes_of(&c->opened, op);
-    char **calls = find_calls(&c->opened, op, (int)(c->samples / SAMPLES_FOR_A_CALL), c->seed);
+    const size_t sought = c->samples / SAMPLES_FOR_A_CALL;
+    char **calls = find_calls(&c->opened, op, (int)sought, c->seed);
     tensor_trial t = {.info = describe_op(op), .ranges = notes->ranges};
     for (int i = 0; i < t.info.signature_count; i++) {
         t.signature = describe_signature(op, i);
@@ -198,6 +236,7 @@ void check_tensor_op(checker *c, const wick_op *op) {
         const bool has_passed = is_conclusive(&result) && result.share <= 1;
         if (count_result(c, has_passed))
             print_outcome(&t, &result, has_passed);
+        report_thin(c, has_passed ? why_calls_are_thin(&t, calls, sought, &result) : NULL);
         free(result.evidence);
     }
     for (char **words = calls; *words; words++)

@@ -24,6 +24,7 @@ typedef struct tensor_trial {
 
     expectation *expected;
     size_t expected_count, capacity;
+    size_t longest_fold; /* in any call so far */
 } tensor_trial;
 
 /* calls.c */
@@ -33,6 +34,10 @@ typedef struct tensor_trial {
 char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t seed);
 
 /* operands.c */
+
+enum {
+    STYLE_COUNT = 11 /* turns that it takes to go through every style of data */
+};
 
 /* Lays each operand out in some way, and fills the inputs with data in the style of this turn. */
 void make_operands(tensor_trial *t, unsigned turn, uint64_t *state);
@@ -59,6 +64,9 @@ void coordinates_of(size_t index, int rank, const int64_t *shape, int64_t *coord
 size_t row_at(size_t turn, size_t rows);
 
 void expect(tensor_trial *t, int output, size_t index, ball value);
+
+/* rows.c: the shape that the inputs of an op on rows broadcast to. */
+wick_tensor common_shape(const wick_definition *definition, const wick_tensor *inputs, int count);
 
 /* rows.c and indexed.c. Each expects whole rows until its evaluator has taken `budget` steps. */
 

@@ -5,7 +5,7 @@
 #include <wick/notes.h>
 
 /* One primitive, in long double. */
-typedef wick_exact wick_node_rule(wick_evaluation *state, const wick_exact *args);
+typedef wick_exact wick_node_rule(const wick_exact *args);
 
 typedef enum wick_node_kind {
     WICK_NODE_RULE,   /* `rule` of the arguments, or with none, `constant` */
@@ -41,6 +41,14 @@ enum {
     WICK_BY_CARRY = 4
 };
 
+/* What the ends of an argument's range of error do not show about a rule. */
+typedef enum wick_node_trait {
+    WICK_TRAIT_NONE,
+    WICK_TRAIT_SUM,     /* another grouping of its terms may cancel later */
+    WICK_TRAIT_PRODUCT, /* another grouping of its factors may overflow or underflow */
+    WICK_TRAIT_WAVY     /* it turns or jumps again and again, as sin and fmod do */
+} wick_node_trait;
+
 typedef struct wick_node {
     wick_node_kind kind;
     wick_dtype dtype; /* bool for a mask */
@@ -49,6 +57,7 @@ typedef struct wick_node {
     int arg_count;
     const int *args; /* earlier nodes */
     wick_node_rule *rule;
+    wick_node_trait trait;
     wick_exact constant;
     double roundings; /* a kernel's own error here, as a multiple of epsilon times the result */
     double absolute;  /* and this much more */
@@ -93,8 +102,11 @@ struct wick_definition {
     int node_count, fold_count;
     const wick_node *nodes;
     const wick_node_fold *folds;
-    const int *roots; /* for each output; a float is not yet rounded to its dtype */
-    int groups;       /* the parameter that cuts an op on rows into groups of channels, or -1 */
+    const int *roots;       /* for each output; a float is not yet rounded to its dtype */
+    const int *tuned_roots; /* of a map: the same by a user's tuned bodies; null if it has none */
+    int landmark_count;
+    const long double *landmarks; /* the constants in the formula and in those bodies, in order */
+    int groups; /* the parameter that cuts an op on rows into groups of channels, or -1 */
     const wick_indexing *indexing; /* null for an op on rows */
 };
 

@@ -16,9 +16,6 @@ typedef struct wick_exact {
 typedef struct wick_evaluation {
     const wick_exact *inputs, *params;
     wick_exact *outputs;
-    bool stepwise; /* round every step to its compute type instead, as a kernel must */
-    int nudge;     /* move each libm result by this many ULPs, and if odd, unfuse mad */
-    uint64_t path; /* a hash of how each comparison and rounding came out */
 } wick_evaluation;
 
 typedef void wick_reference(wick_evaluation *state);
@@ -39,8 +36,8 @@ typedef struct wick_recipe {
 
 typedef struct wick_definition wick_definition;
 
-/* A map has `evaluate`, an op on rows or an indexed op has `definition`, and a driver has neither.
- */
+/* A map has `evaluate`, and a driver has nothing. Any other op has `definition`, as has a map that
+ * is a user's, or that has floats and declares no bound. */
 typedef struct wick_signature_notes {
     wick_reference *evaluate;
     const wick_definition *definition;
@@ -60,7 +57,7 @@ typedef struct wick_slopes {
 
 /* A module has one of these for each op, in the same order. */
 typedef struct wick_op_notes {
-    const wick_range *ranges; /* of each input */
+    const wick_range *ranges; /* of each input, and then of each parameter */
     const wick_signature_notes *signatures;
     const char *const *examples; /* then null: shapes and parameters, with $ for each dtype */
     const wick_slopes *slopes;   /* of a backward op */
