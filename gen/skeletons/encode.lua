@@ -38,6 +38,7 @@ local operations = {
     function(a) return P.convert(P.bitcast(P.convert(a, named.u16), named.f16), f32) end,
   },
   { "lanes_any", f32, function(a) return P.ne(a, 0) end },
+  { "lanes_any_less", f32, function(a, b) return P.lt(a, b) end },
 }
 
 --- A mask is returned as whether any lane has it.

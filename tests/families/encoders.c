@@ -8,16 +8,20 @@
 FAMILY_OPS("quantize");
 
 /* The root mean square error of ggml's encoders on a standard normal: with no importance, and then
- * with, and weighted by, that of `favour_every_eighth`. */
+ * with, and weighted by, that of `favour_every_eighth`. Then the count of even levels, if any. */
 static const struct known_format {
     const char *name;
     double error, weighted_error;
+    int levels;
+    bool has_bias;
 } known[] = {
-    {"q4_0", 0.0862, 0.06436},  {"q4_1", 0.07836, 0.04323},   {"q5_0", 0.04288, 0.03199},
-    {"q5_1", 0.03798, 0.02102}, {"q8_0", 0.005369, 0.005364}, {"q2_k", 0.2973, 0.1302},
-    {"q3_k", 0.1511, 0.09603},  {"q4_k", 0.07155, 0.04491},   {"q5_k", 0.03622, 0.02514},
-    {"q6_k", 0.01778, 0.01188}, {"iq4_nl", 0.07632, 0.05422}, {"iq4_xs", 0.0769, 0.05542},
-    {"mxfp4", 0.1151, 0.1145},
+    {"q4_0", 0.0862, 0.06436, 16, false},     {"q4_1", 0.07836, 0.04323, 16, true},
+    {"q5_0", 0.04288, 0.03199, 32, false},    {"q5_1", 0.03798, 0.02102, 32, true},
+    {"q8_0", 0.005369, 0.005364, 256, false}, {"q2_k", 0.2973, 0.1302, 4, true},
+    {"q3_k", 0.1511, 0.09603, 8, false},      {"q4_k", 0.07155, 0.04491, 16, true},
+    {"q5_k", 0.03622, 0.02514, 32, true},     {"q6_k", 0.01778, 0.01188, 64, false},
+    {"iq4_nl", 0.07632, 0.05422, 0, false},   {"iq4_xs", 0.0769, 0.05542, 0, false},
+    {"mxfp4", 0.1151, 0.1145, 0, false},
 };
 
 static const wick_format *format_named(const char *name) {
@@ -46,13 +50,18 @@ static wick_tensor blocks(const wick_format *format, shape sizes) {
     return q;
 }
 
-/* It is decoded in this process, whatever the machine. */
-static wick_tensor round_trip(const wick_format *format, wick_tensor x, wick_tensor importance) {
-    const wick_tensor q = blocks(format, shape_of(x)), y = dense_tensor(WICK_F32, shape_of(x));
-    RUN("quantize", .inputs = {x, importance}, .outputs = {q});
+/* In this process, whatever the machine. */
+static wick_tensor decoded(wick_tensor q) {
+    const wick_tensor y = dense_tensor(WICK_F32, shape_of(q));
     const wick_args decoding = {sizeof decoding, &q, 1, &y, 1, NULL, 0};
     check_ok(wick_call_by_name(NULL, "dequantize", &decoding));
     return y;
+}
+
+static wick_tensor round_trip(const wick_format *format, wick_tensor x, wick_tensor importance) {
+    const wick_tensor q = blocks(format, shape_of(x));
+    RUN("quantize", .inputs = {x, importance}, .outputs = {q});
+    return decoded(q);
 }
 
 static wick_tensor normal(shape sizes, double deviation) {
@@ -112,6 +121,159 @@ TEST(one_element_may_matter_far_more_than_the_rest) {
     }
 }
 
+TEST(weights_keep_their_size_and_their_mean) {
+    const wick_tensor x = normal(SHAPE(4 + (int64_t)scaled_by_effort(28), 256), 1);
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(x, i, value_at(x, i) + (i < count_of(x) / 2 ? 0 : 1));
+    for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
+        const struct known_format *format = &known[i / 2];
+        if (strcmp(format->name, "mxfp4") == 0) /* its scale cannot be tuned */
+            continue;
+        const wick_tensor importance = favour_every_eighth(256);
+        const wick_tensor y = round_trip(format_named(format->name), x, i % 2 ? importance : none);
+        long double along = 0, squares = 0, excess = 0, total = 0;
+        for (int64_t j = 0; j < count_of(x); j++) {
+            const long double weight = i % 2 ? value_at(importance, j % 256) : 1;
+            along += weight * value_at(x, j) * value_at(y, j);
+            squares += weight * value_at(x, j) * value_at(x, j);
+            excess += weight * (value_at(y, j) - value_at(x, j));
+            total += weight;
+        }
+        /* Least squares alone would miss the gain by the square of the error. */
+        check(fabsl(along / squares - 1) < format->error * format->error / 20 + 1e-4 &&
+                  (!format->has_bias || fabsl(excess / total) < format->error / 100),
+              "%s has the gain %Lg, and moves the mean by %Lg", format->name, along / squares,
+              excess / total);
+    }
+}
+
+static const struct known_format *any_format(void) {
+    return &known[between(0, COUNT_OF(known) - 1)];
+}
+
+static wick_tensor any_importance(void) {
+    return one_in(dice, 2) ? none : favour_every_eighth(256);
+}
+
+static void check_near(wick_tensor y, wick_tensor x, long double allowed) {
+    for (int64_t i = 0; i < count_of(x); i++)
+        check(fabsl(value_at(y, i) - value_at(x, i)) <= allowed,
+              "element %" PRId64 " is %.9Lg, not %.9Lg", i, value_at(y, i), value_at(x, i));
+}
+
+/* Fills a row of 256 with multiples of `step`, from as many levels as the format has or fewer. */
+static void fill_grid(wick_tensor x, int64_t row, const struct known_format *format, double step) {
+    const int64_t count =
+        PICK(1, 2, 3, 4, format->levels - 1, format->levels, between(1, format->levels));
+    const int64_t sparseness = PICK(1, 1, 2, 12), spacing = count == 2 ? between(1, 2) : 1;
+    const bool has_zero_points = format->has_bias && one_in(dice, 2);
+    int64_t lowest = count == 1 ? between(-1, 1) : -(count / 2);
+    for (int64_t i = 0; i < 256; i++) {
+        if (has_zero_points && i % 32 == 0 && count > 1)
+            lowest = -between(0, count - 1);
+        const int64_t level = lowest + spacing * between(0, count - 1);
+        set_value(x, row * 256 + i,
+                  count == 1 || one_in(dice, (uint32_t)sparseness) ? (double)level * step : 0);
+    }
+}
+
+TEST(weights_on_a_grid_come_back) {
+    FOR_CASES(300) {
+        const struct known_format *format = any_format();
+        if (!format->levels)
+            continue;
+        const bool is_storable = one_in(dice, 2);
+        const wick_tensor x = dense_tensor(WICK_F32, SHAPE(1, 256));
+        const double step =
+            ldexp((double)between(16, 31) + (is_storable ? 0 : 0.3), -(int)between(5, 14));
+        fill_grid(x, 0, format, step);
+        check_near(round_trip(format_named(format->name), x, any_importance()), x,
+                   is_storable ? 0 : step * format->levels * 0x1p-11);
+    }
+}
+
+/* Normal, or with what makes a block's scales hard to tell: outliers, zeros or a mean. */
+static wick_tensor any_weights(shape sizes) {
+    const wick_tensor x = normal(sizes, 0.02);
+    const int64_t kind = between(0, 5);
+    for (int64_t i = 0; i < count_of(x); i++) {
+        const long double value = value_at(x, i);
+        set_value(x, i,
+                  kind == 0 && one_in(dice, 200)  ? 100 * value
+                  : kind == 1 && !one_in(dice, 8) ? 0
+                  : kind == 2                     ? value + 0.05
+                                                  : value);
+    }
+    return x;
+}
+
+TEST(decoded_weights_come_back) {
+    FOR_CASES(200) {
+        const wick_format *format = format_named(any_format()->name);
+        const wick_tensor x = round_trip(format, any_weights(SHAPE(2, 256)), any_importance());
+        check_near(round_trip(format, x, any_importance()), x, 0x1p-24);
+    }
+}
+
+TEST(blocks_of_random_bytes_come_back) {
+    FOR_CASES(200) {
+        const wick_format *format = format_named(any_format()->name);
+        const wick_tensor q = blocks(format, SHAPE(1, block_of(format)));
+        wick_tensor x;
+        long double largest;
+        do {
+            for (size_t i = 0; i < bytes_of(format, shape_of(q)); i++)
+                ((uint8_t *)q.data)[i] = (uint8_t)between(0, 255);
+            x = decoded(q);
+            largest = 0;
+            for (int64_t i = 0; i < count_of(x); i++)
+                largest = isnan(value_at(x, i)) ? INFINITY : fmaxl(largest, fabsl(value_at(x, i)));
+        } while (largest > 1e30L || largest < 1e-30L);
+        check_near(round_trip(format, x, none), x, largest * 1e-4L);
+    }
+}
+
+TEST(decoded_weights_nearly_come_back_through_16_bits) {
+    for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
+        const wick_format *format = format_named(known[i / 2].name);
+        const wick_tensor x =
+            round_trip(format, normal(SHAPE(2 + (int64_t)scaled_by_effort(14), 256), 1), none);
+        const wick_tensor stored = dense_tensor(i % 2 ? WICK_BF16 : WICK_F16, shape_of(x));
+        for (int64_t j = 0; j < count_of(x); j++)
+            set_value(stored, j, value_at(x, j));
+        const double error = error_of(round_trip(format, stored, none), stored, none);
+        check(error <= 2 * error_of(x, stored, none), "%s has the error %g", known[i / 2].name,
+              error);
+    }
+}
+
+/* Some blocks need the search for a grid, each in its own way, and some don't. */
+TEST(the_search_for_a_grid_ignores_other_blocks) {
+    FOR_CASES(60) {
+        const struct known_format *known_one = any_format();
+        const wick_format *format = format_named(known_one->name);
+        const int64_t rows = 2 + (int64_t)scaled_by_effort(18);
+        const wick_tensor x = any_weights(SHAPE(rows, 256)), y = round_trip(format, x, none);
+        for (int64_t row = 0; row < rows; row++) {
+            const int64_t kind = between(0, 3);
+            if (kind == 0 && known_one->levels)
+                fill_grid(x, row, known_one, (double)between(1, 1000) / 4000);
+            for (int64_t i = 256 * row; kind > 1 && i < 256 * (row + 1); i++)
+                set_value(x, i,
+                          value_at(y, i) * (kind == 2 ? 1 : 1 + (double)between(-9, 9) * 1e-4));
+        }
+        const wick_tensor q = blocks(format, shape_of(x)), alone = blocks(format, SHAPE(1, 256));
+        RUN("quantize", .inputs = {x}, .outputs = {q});
+        for (int64_t row = 0; row < rows; row++) {
+            wick_tensor part;
+            check_ok(wick_narrow(&x, 0, row, 1, &part));
+            RUN("quantize", .inputs = {part}, .outputs = {alone});
+            assert_memory_equal(alone.data, (char *)q.data + row * q.strides[0],
+                                (size_t)q.strides[0]);
+        }
+    }
+}
+
 static shape random_rows(int64_t block) {
     shape sizes = random_shape(dice, effort < 100 ? 5 : 24);
     sizes.rank += sizes.rank < WICK_MAX_RANK;
@@ -121,7 +283,7 @@ static shape random_rows(int64_t block) {
 
 TEST(bytes_depend_on_no_layout_dtype_or_neighbour) {
     FOR_CASES(100) {
-        const wick_format *format = format_named(known[between(0, COUNT_OF(known) - 1)].name);
+        const wick_format *format = format_named(any_format()->name);
         const shape sizes = random_rows(block_of(format));
         const dtype_set floats = 1 << WICK_F16 | 1 << WICK_BF16 | 1 << WICK_F32 | 1 << WICK_F64;
         const wick_tensor x = random_input(random_dtype("quantize", floats), sizes);
@@ -209,7 +371,7 @@ TEST(any_magnitude_that_fits_is_encoded_as_well) {
 
 TEST(the_first_bad_element_is_named) {
     FOR_CASES(40) {
-        const char *name = known[between(0, COUNT_OF(known) - 1)].name;
+        const char *name = any_format()->name;
         const wick_tensor x = normal(SHAPE(3, 512), 1), q = blocks(format_named(name), shape_of(x));
         const int row = (int)between(0, 1), column = (int)between(0, 511);
         const int64_t kind = between(0, 2);

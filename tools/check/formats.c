@@ -12,7 +12,10 @@ enum {
 };
 
 static const long double epsilon = 0x1p-23L;
-static const double most_lost = 0.5; /* by the encoder, of the root mean square */
+
+/* The encoder's search is bounded, and f32 blurs a block whose terms are far apart in size. So it
+ * may change this share of the blocks, and by this share of their largest term. */
+static const double most_inexact = 0.25, most_lost = 1.0 / 32;
 
 /* A weight of random blocks, and what it decodes to. */
 typedef struct weight {
@@ -156,28 +159,40 @@ static void try_linear(weight *w, const runner *where, outcome *result) {
         try_product(w, where, counts[i / 2], i % 2, result);
 }
 
-/* Encodes the values of the random blocks. The search need not find those blocks again, so this is
- * a bound on gross faults only. */
+/* How far a block of `encoded` is from the weight's values at worst, over its largest term. */
+static long double block_error(const weight *w, const uint8_t *encoded, size_t block) {
+    const size_t length = (size_t)w->info.block;
+    long double worst = 0, size = 0;
+    for (size_t i = 0, n = block * length; i < length; i++, n++) {
+        const wick_terms terms = w->decode(encoded + block * (size_t)w->info.block_bytes, (int)i);
+        const long double off = fabsl(terms.scaled - terms.bias - w->values[n]);
+        worst = isnan(off) ? INFINITY : fmaxl(worst, off);
+        size = fmaxl(size, w->sizes[n]);
+    }
+    return worst == 0 ? 0 : worst / size;
+}
+
+/* Encodes the values of the random blocks, which must come back. */
 static void try_quantize(weight *w, const runner *where, outcome *result) {
     const operand operands[] = {new_matrix(ROWS, w->length), new_operand(w->blocks.view)};
-    const size_t count = (size_t)(ROWS * w->length);
-    float *x = operands[0].view.data;
+    const size_t count = (size_t)(ROWS * w->length), blocks = count / (size_t)w->info.block;
     for (size_t n = 0; n < count; n++)
-        x[n] = (float)w->values[n];
+        ((float *)operands[0].view.data)[n] = (float)w->values[n];
     if (run(where, "quantize", operands, 1, false, result)) {
-        long double errors = 0, squares = 0;
-        for (size_t n = 0; n < count; n++) {
-            const size_t block = n / (size_t)w->info.block * (size_t)w->info.block_bytes;
-            const wick_terms terms = w->decode((uint8_t *)operands[1].view.data + block,
-                                               (int)(n % (size_t)w->info.block));
-            errors += powl(terms.scaled - terms.bias - x[n], 2);
-            squares += powl(x[n], 2);
+        long double worst = 0;
+        size_t inexact = 0;
+        for (size_t block = 0; block < blocks; block++) {
+            const long double lost = block_error(w, operands[1].view.data, block);
+            worst = fmaxl(worst, lost);
+            inexact += lost > 16 * epsilon;
         }
-        const double share = isnan(errors) ? INFINITY : (double)sqrtl(errors / squares) / most_lost;
+        const double share =
+            fmax((double)worst / most_lost, (double)inexact / (double)blocks / most_inexact);
         if (share > result->share) {
             free(result->evidence);
-            result->evidence = text_of("%s loses %.3g of the values, in root mean square",
-                                       wick_target_name(where->target), share * most_lost);
+            result->evidence =
+                text_of("%s changes %zu of %zu blocks, by up to %.3Lg of their largest term",
+                        wick_target_name(where->target), inexact, blocks, worst);
             result->share = share;
         }
     }

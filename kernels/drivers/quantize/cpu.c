@@ -97,11 +97,14 @@ static void write_blocks(const wick_plan *plan, char *data, ptrdiff_t first,
             left = s->row_blocks - (first + lane) % s->row_blocks;
         }
         const uint32_t *word = words + lane;
-        char *const end = to + bytes;
-        for (; end - to >= 4; to += 4, word += lanes)
-            memcpy(to, word, 4);
-        for (const char *byte = (const char *)word; to < end;)
-            *to++ = *byte++;
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < bytes / 4; i++, word += lanes)
+            memcpy(to + 4 * i, word, 4);
+        if (bytes & 2)
+            memcpy(to + (bytes & -4), word, 2);
+        if (bytes & 1)
+            to[bytes - 1] = ((const char *)word)[bytes & 2];
+        to += bytes;
     }
 }
 
@@ -122,8 +125,6 @@ static void encode_batches(const void *argument, size_t thread, size_t start, si
                                      .importance = buffers + WEIGHTS * s->buffer_bytes,
                                      .has_importance = data[IMPORTANCE] != NULL,
                                      .words = buffers + RAW * s->buffer_bytes};
-    for (ptrdiff_t i = 0; !batch.has_importance && i < s->lanes * batch.encoding->block; i++)
-        ((float *)batch.importance)[i] = 1;
     for (ptrdiff_t first = (ptrdiff_t)start * s->lanes; start++ < end; first += s->lanes) {
         turn(plan, read_rows(plan, &plan->operands[X], data[X], first, buffers), batch.fields);
         if (batch.has_importance)

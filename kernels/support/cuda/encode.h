@@ -11,6 +11,7 @@ typedef uint32_t words;
 #define lanes_max fmaxf
 #define lanes_if_less(a, b, yes, no) ((a) < (b) ? (yes) : (no))
 #define lanes_any(a) ((a) != 0)
+#define lanes_any_less(a, b) ((a) < (b))
 #define lanes_from_words __uint_as_float
 #define lanes_from_halves(a) wick_widen_f16((uint16_t)(a))
 #define halves_from_lanes(a) ((words)wick_narrow_f16(a))
@@ -32,14 +33,13 @@ WICK_INLINE char *wick_find_block(const wick_encode_job &job, int operand, int64
     return at + block * job.strides[operand][0];
 }
 
-/* Reads x, or the importance, which is all ones if it is not given. */
+/* Reads x, or the importance. */
 WICK_OUTLINE void wick_read_block(const wick_encode_job &job, int operand, int64_t block,
                                   float *to) {
     const char *from = wick_find_block(job, operand, block);
     for (int i = 0; i < job.encoding.block; i++, from += job.steps[operand])
-        to[i] = !job.data[operand]            ? 1
-                : operand || job.x_bytes == 4 ? *(const float *)from
-                : job.x_bytes == 8            ? (float)*(const double *)from
+        to[i] = operand || job.x_bytes == 4 ? *(const float *)from
+                : job.x_bytes == 8          ? (float)*(const double *)from
                 : job.x_is_bf16 ? __uint_as_float((uint32_t) * (const uint16_t *)from << 16)
                                 : wick_widen_f16(*(const uint16_t *)from);
 }
@@ -55,7 +55,8 @@ WICK_INLINE void wick_encode_blocks(const wick_encode_job &job, const wick_fault
     for (int64_t block = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; block < job.blocks;
          block += (int64_t)gridDim.x * blockDim.x) {
         wick_read_block(job, 0, block, fields);
-        wick_read_block(job, 1, block, room.importance);
+        if (batch.has_importance)
+            wick_read_block(job, 1, block, room.importance);
         int lane;
         const wick_encode_fault fault = wick_encode(&batch, &lane);
         if (fault) {

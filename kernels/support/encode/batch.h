@@ -22,7 +22,7 @@ typedef struct wick_encode_batch {
     const struct wick_encoding *encoding;
     void *fields;     /* the elements, with room for all of a block's fields, which replace them */
     void *importance; /* of each element; it is rescaled */
-    bool has_importance; /* if not, `importance` holds ones */
+    bool has_importance; /* if not, `importance` is not read */
     void *words;         /* receives the blocks, once `importance` is no longer needed */
 } wick_encode_batch;
 

@@ -1,6 +1,6 @@
 /* The encoder of every format. It takes one block in each lane, and so reads like scalar code.
  * skeletons/encode.lua defines `lanes`, `words` and their operations for the target. */
-#include "encode/choose.h"
+#include "encode/match.h"
 
 /* The first lane in which x is not 0, or -1. */
 WICK_INLINE int first_lane(lanes x) {
@@ -19,7 +19,7 @@ WICK_INLINE lanes find_ends(const lanes *x, int count, lanes *low, lanes *high) 
     const lanes zero = lanes_splat(0);
     lanes least = x[0], most = x[0], poison = zero;
     for (const lanes *end = x + count; x < end; x += 4) {
-        least = lanes_min(least, lanes_min(lanes_min(x[0], x[1]), lanes_min(x[2], x[3])));
+        least = lanes_min(least, least_of_four(x));
         most = lanes_max(most, lanes_max(lanes_max(x[0], x[1]), lanes_max(x[2], x[3])));
         poison = poison + (zero * x[0] * x[1] * x[2] * x[3]);
     }
@@ -68,11 +68,16 @@ WICK_ROUTINE lanes read_importance(lanes *importance, int count) {
     return poison + lanes_min(low, lanes_splat(0));
 }
 
-WICK_ROUTINE void find_mean(group *g, int length) {
-    lanes total = lanes_splat(0), sum = total;
-    for (const lanes *x = g->x, *w = g->importance; x < g->x + length; x += 2, w += 2) {
-        total = total + (w[0] + w[1]);
-        sum = sum + lanes_mad(w[0], x[0], w[1] * x[1]);
+WICK_ROUTINE void find_mean(const search *s, group *g) {
+    const int length = s->format->group;
+    lanes sum = lanes_splat(0), total = s->has_importance ? sum : lanes_splat((float)length);
+    for (const lanes *x = g->x, *w = g->importance; x < g->x + length; x += 4, w += 4) {
+        if (s->has_importance) {
+            total = total + ((w[0] + w[1]) + (w[2] + w[3]));
+            sum = sum + (lanes_mad(w[0], x[0], w[1] * x[1]) + lanes_mad(w[2], x[2], w[3] * x[3]));
+        } else {
+            sum = sum + ((x[0] + x[1]) + (x[2] + x[3]));
+        }
     }
     g->total = total;
     g->mean = sum / total;
@@ -81,8 +86,15 @@ WICK_ROUTINE void find_mean(group *g, int length) {
 /* 1 where a coefficient is more than the block can hold, and 0 elsewhere. */
 WICK_INLINE lanes exceeds(const wick_coefficient *form, const block *b, lanes x) {
     return lanes_if_less(lanes_splat(form->most),
-                         lanes_abs(x) * lanes_splat(1 / fabsf(widest_factor(form))) * b->unit,
+                         lanes_abs(x) * lanes_splat(1 / fabsf(widest_in(&form->factors))) * b->unit,
                          lanes_splat(1), lanes_splat(0));
+}
+
+/* Levels such as -128 to 127 lose next to nothing without the odd one. The widest element then has
+ * the level that other encoders give it, so their blocks are found again even through bf16. */
+WICK_INLINE bool is_nearly_symmetric(const encoding *format) {
+    return has_many_levels(format) && !format->bias.kind &&
+           format->levels.lowest + format->levels.highest == -1;
 }
 
 /* Returns what is not 0 where even a group's plain fit cannot be stored. */
@@ -95,22 +107,25 @@ WICK_ROUTINE lanes fit_groups(const search *s, block *b) {
         overflows = overflows + exceeds(&format->scale, b, plain.scale);
         if (format->bias.kind) {
             overflows = overflows + exceeds(&format->bias, b, plain.bias);
-            find_mean(&b->groups[i], format->group);
+            find_mean(s, &b->groups[i]);
         }
-        b->fits[i] = fit_group(s, &b->groups[i], plain, other);
+        b->fits[i] = s->tries ? fit_group(s, &b->groups[i], plain, other) : plain;
+        if (!s->tries && is_nearly_symmetric(format))
+            b->fits[i].scale = other;
     }
     return overflows;
 }
 
-/* How many fits to start from. Evenly spaced levels under a float of their own gain little from a
- * second, unless some elements matter more; and under a power of two, nothing. */
+/* How many fits to start from. Evenly spaced levels under a float of their own need none but the
+ * last fit of that float, unless some elements matter more; and a power of two gains nothing from a
+ * second. */
 WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
     const bool is_rounded = has_factors(&format->scale);
     if (format->scale.kind == WICK_REAL_POWER && !is_rounded)
         return 1;
     if (!has_importance && !is_rounded && !format->table_size)
-        return 1;
-    if (!format->table_size && format->levels.highest - format->levels.lowest > 64)
+        return 0;
+    if (has_many_levels(format))
         return 3;
     return has_importance ? 18 : format->bias.kind ? 10 : 6;
 }
@@ -123,6 +138,8 @@ WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     s->lowest = lanes_splat(levels->lowest);
     s->highest = lanes_splat(levels->highest);
     make_steps(format, format->table, s->steps);
+    s->gap = least_gap(format);
+    s->most_missed = count > 4 ? 16 / (count * count) : 1.2f / count;
     s->has_importance = batch->has_importance;
     s->tries = count_tries(format, batch->has_importance);
     /* Clipping more than a level or two pays only if the element clipped matters little. */
@@ -142,13 +159,20 @@ WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *
     if (batch->has_importance &&
         (*lane = first_lane(read_importance((lanes *)batch->importance, format->block))) >= 0)
         return WICK_BAD_IMPORTANCE;
-    if ((*lane = first_lane(fit_groups(&s, &b))) >= 0)
-        return WICK_OVERFLOWS;
+    lanes overflows = fit_groups(&s, &b);
+    const lanes hope = screen_block(&s, &b);
     choose_coefficients(&s, &b, &best);
+    reals picking = {best.scale.real, best.bias.real}; /* those that pick the levels */
+    if (format->scale.kind != WICK_REAL_POWER)
+        refit_reals(&s, &b, NO_SHRINKAGE, NEAREST, &best);
+    if (WICK_RARELY(lanes_any(hope)))
+        overflows = overflows * (lanes_splat(1) - prefer_grids(&s, &b, hope, &best, &picking));
+    if ((*lane = first_lane(overflows)) >= 0)
+        return WICK_OVERFLOWS;
 
     for (int i = 0; i < b.count; i++)
-        put_codes(&s, &b.groups[i], best.scale.real * best.scale.factors[i],
-                  best.bias.real * best.bias.factors[i]);
+        put_codes(&s, &b.groups[i], picking.scale * best.scale.factors[i],
+                  picking.bias * best.bias.factors[i]);
     lanes *rest = (lanes *)batch->fields + format->block;
     put_coefficient(&format->scale, &best.scale, b.count, b.unit, rest);
     put_coefficient(&format->bias, &best.bias, b.count, b.unit, rest + WICK_COEFFICIENT_FIELDS);

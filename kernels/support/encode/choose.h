@@ -8,6 +8,10 @@ typedef struct block {
     lanes unit, per_unit; /* a power of two near the largest element, so that no square overflows */
 } block;
 
+typedef struct reals {
+    lanes scale, bias;
+} reals;
+
 typedef struct choice {
     coefficient scale, bias;
     lanes error;
@@ -20,7 +24,7 @@ WICK_ROUTINE lanes widest_real(const wick_coefficient *form, const block *b, boo
         const lanes x = of_bias ? b->fits[i].bias : b->fits[i].scale;
         widest = lanes_if_less(lanes_abs(widest), lanes_abs(x), x, widest);
     }
-    return widest * lanes_splat(1 / widest_factor(form));
+    return widest * lanes_splat(1 / widest_in(&form->factors));
 }
 
 WICK_INLINE bool has_factors(const wick_coefficient *form) {
@@ -63,8 +67,9 @@ WICK_ROUTINE void choose_factors(const search *s, const block *b, choice *c) {
     }
 }
 
-WICK_ROUTINE void keep_better(const block *b, const choice *tried, choice *best) {
-    const lanes error = tried->error, least = best->error;
+/* Takes `tried` where its error is under `least`. */
+WICK_ROUTINE void take_if_under(const block *b, const choice *tried, lanes least, choice *best) {
+    const lanes error = tried->error;
     best->scale.real = lanes_if_less(error, least, tried->scale.real, best->scale.real);
     best->bias.real = lanes_if_less(error, least, tried->bias.real, best->bias.real);
     for (int i = 0; i < b->count; i++) {
@@ -72,35 +77,115 @@ WICK_ROUTINE void keep_better(const block *b, const choice *tried, choice *best)
         *scale = lanes_if_less(error, least, tried->scale.factors[i], *scale);
         *bias = lanes_if_less(error, least, tried->bias.factors[i], *bias);
     }
-    best->error = lanes_min(error, least);
+    best->error = lanes_if_less(error, least, error, best->error);
 }
 
-WICK_INLINE lanes storable(const wick_coefficient *form, const block *b, lanes real) {
-    return form->kind ? round_real(form, real * b->unit) * b->per_unit : lanes_splat(0);
+WICK_INLINE void keep_better(const block *b, const choice *tried, choice *best) {
+    take_if_under(b, tried, best->error, best);
 }
 
-/* The reals that best suit a choice's factors and the levels that they give, by least squares. An
- * element that matters far more than the rest can be met closely only in this way. */
-WICK_ROUTINE void refit_reals(const search *s, const block *b, const choice *c, choice *next) {
-    const encoding *format = s->format;
-    lanes ss = lanes_splat(0), sb = ss, bb = ss, es = ss, eb = ss;
+WICK_INLINE lanes storable(const wick_coefficient *form, const block *b, lanes real, rounding way) {
+    return form->kind ? round_real(form, real * b->unit, way) * b->per_unit : lanes_splat(0);
+}
+
+/* An element is fitted by s times the scale's real and b times the bias's, where s is its level
+ * times a factor, and b is minus a factor. Its error is e. These are sums by importance of those
+ * three, each times one thing. */
+typedef struct terms {
+    lanes s, b, e;
+} terms;
+
+typedef struct block_moments {
+    terms times_s, times_b, times_one, times_x; /* x counts from its mean if there is a bias */
+    lanes ee, total, xx;
+} block_moments;
+
+WICK_INLINE void add_terms(terms *sums, lanes multiple, lanes s, lanes b, lanes e) {
+    sums->s = lanes_mad(multiple, s, sums->s);
+    sums->b = lanes_mad(multiple, b, sums->b);
+    sums->e = lanes_mad(multiple, e, sums->e);
+}
+
+WICK_INLINE void measure_block(const search *s, const block *b, const choice *c,
+                               block_moments *sums) {
+    const lanes zero = lanes_splat(0);
+    lanes total = zero, sum = zero;
+    for (const group *g = b->groups; g < b->groups + b->count; g++) {
+        total = total + g->total;
+        sum = lanes_mad(g->total, g->mean, sum);
+    }
+    const lanes mean = s->format->bias.kind ? sum / total : zero;
+    const terms none = {zero, zero, zero};
+    sums->times_s = sums->times_b = sums->times_one = sums->times_x = none;
+    sums->ee = sums->xx = zero;
+    sums->total = total;
     for (int i = 0; i < b->count; i++) {
         const group *g = &b->groups[i];
         const lanes f = c->scale.factors[i], h = c->bias.factors[i];
-        const moments m = measure(s, g, f * c->scale.real, h * c->bias.real);
-        const lanes levels = m.q + m.pivot * g->total;
-        ss = ss + f * f * (m.qq + m.pivot * (m.q + levels));
-        es = es + f * (m.eq + m.pivot * m.e);
-        sb = sb - f * h * levels;
-        bb = bb + h * h * g->total;
-        eb = eb - h * m.e;
+        const lanes scale = f * c->scale.real, bias = h * c->bias.real;
+        const moments m = measure(s, g, scale, bias);
+        const lanes levels = m.q + m.pivot * g->total, origin = scale * m.pivot - bias - mean;
+        const lanes x = origin * g->total + scale * m.q + m.e;
+        const lanes xq = origin * m.q + scale * m.qq + m.eq;
+        const lanes xe = origin * m.e + scale * m.eq + m.ee;
+        add_terms(&sums->times_s, f, f * (m.qq + m.pivot * (m.q + levels)), -h * levels,
+                  m.eq + m.pivot * m.e);
+        add_terms(&sums->times_b, -h, f * levels, -h * g->total, m.e);
+        add_terms(&sums->times_one, lanes_splat(1), f * levels, -h * g->total, m.e);
+        add_terms(&sums->times_x, lanes_splat(1), f * (xq + m.pivot * x), -h * x, xe);
+        sums->ee = sums->ee + m.ee;
+        sums->xx = sums->xx + origin * x + scale * xq + xe;
     }
-    /* Damped, since one such element leaves the two reals undetermined. */
-    const lanes share = ratio(sb, bb * lanes_splat(1 + 0x1p-10f));
-    const lanes more = ratio(es - share * eb, ss - share * sb);
-    next->scale.real = storable(&format->scale, b, c->scale.real + more);
-    const lanes left = eb - sb * (next->scale.real - c->scale.real);
-    next->bias.real = storable(&format->bias, b, c->bias.real + ratio(left, bb));
+}
+
+/* Moves the reals to where the least squares are. It is damped, since an element that matters far
+ * more than the rest leaves the two undetermined. */
+WICK_INLINE void solve_reals(const encoding *format, const block *b, const block_moments *m,
+                             rounding way, choice *c) {
+    const terms *by_s = &m->times_s, *by_b = &m->times_b;
+    if (!format->bias.kind) {
+        c->scale.real = storable(&format->scale, b, c->scale.real + ratio(by_s->e, by_s->s), way);
+        return;
+    }
+    const lanes share = ratio(by_s->b, by_b->b * lanes_splat(1 + 0x1p-10f));
+    const lanes more = ratio(by_s->e - share * by_b->e, by_s->s - share * by_b->s);
+    const lanes scale = storable(&format->scale, b, c->scale.real + more, way);
+    const lanes left = by_b->e - by_b->s * (scale - c->scale.real);
+    c->scale.real = scale;
+    c->bias.real = storable(&format->bias, b, c->bias.real + ratio(left, by_b->b), way);
+}
+
+/* Makes the part of the error that lies along one direction count more times over. `square` is that
+ * of the direction's length. */
+WICK_INLINE void penalize(block_moments *m, const terms *along, lanes square, lanes times) {
+    const lanes weight = ratio(times, square);
+    add_terms(&m->times_s, weight * along->s, along->s, along->b, along->e);
+    add_terms(&m->times_b, weight * along->b, along->s, along->b, along->e);
+}
+
+typedef enum aim {
+    LEAST_SQUARES, /* which alone can meet closely an element that matters far more than the rest */
+    NO_SHRINKAGE
+} aim;
+
+/* Finds the reals that best suit a choice's factors and the levels that they give.
+ *
+ * Least squares shrinks the elements by the share of them that it misses. A dot product adds that
+ * up, as it does an error in their mean, where it averages out the rest. So the last fit has a
+ * penalty on both, and its levels are kept: rounding anew would shrink the elements again. */
+WICK_ROUTINE void refit_reals(const search *s, const block *b, aim goal, rounding way, choice *c) {
+    block_moments m;
+    measure_block(s, b, c, &m);
+    if (goal == NO_SHRINKAGE) {
+        /* An unusual error is that of an important element out of reach, which the rest can't mend.
+         */
+        const lanes times = lanes_if_less(m.ee, m.xx * lanes_splat(s->most_missed), lanes_splat(63),
+                                          lanes_splat(0));
+        penalize(&m, &m.times_x, m.xx, times);
+        if (s->format->bias.kind)
+            penalize(&m, &m.times_one, m.total, times);
+    }
+    solve_reals(s->format, b, &m, way, c);
 }
 
 /* Starts from a multiple of the reals that give the widest factors. */
@@ -108,8 +193,8 @@ WICK_ROUTINE void begin_choice(const encoding *format, const block *b, float mul
     const lanes scale = widest_real(&format->scale, b, false) * lanes_splat(multiple);
     const lanes bias =
         widest_real(&format->bias, b, true) * lanes_splat(multiple > 1 ? multiple : 1);
-    c->scale.real = storable(&format->scale, b, scale);
-    c->bias.real = storable(&format->bias, b, bias);
+    c->scale.real = storable(&format->scale, b, scale, OUTWARD);
+    c->bias.real = storable(&format->bias, b, bias, OUTWARD);
 }
 
 WICK_ROUTINE void try_choice(const search *s, const block *b, float multiple, choice *c) {
@@ -117,8 +202,8 @@ WICK_ROUTINE void try_choice(const search *s, const block *b, float multiple, ch
     choose_factors(s, b, c);
     if (!s->has_importance || s->format->scale.kind == WICK_REAL_POWER)
         return;
-    choice refitted;
-    refit_reals(s, b, c, &refitted);
+    choice refitted = *c;
+    refit_reals(s, b, LEAST_SQUARES, OUTWARD, &refitted);
     choose_factors(s, b, &refitted);
     keep_better(b, &refitted, c);
 }

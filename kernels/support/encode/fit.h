@@ -50,6 +50,14 @@ WICK_INLINE lanes ratio(lanes a, lanes b) {
     return lanes_if_less(lanes_abs(b), lanes_splat(0x1p-100f), lanes_splat(0), a / b);
 }
 
+WICK_INLINE lanes least_of_four(const lanes *x) {
+    return lanes_min(lanes_min(x[0], x[1]), lanes_min(x[2], x[3]));
+}
+
+WICK_INLINE lanes round_product(lanes a, lanes b) {
+    return lanes_mad(a, b, lanes_splat(ROUNDER)) - lanes_splat(ROUNDER);
+}
+
 /* The integer from low to high that is nearest to x * inverse. */
 WICK_INLINE lanes nearest_integer(lanes x, lanes inverse, lanes low, lanes high) {
     const lanes rounder = lanes_splat(ROUNDER);
@@ -79,6 +87,8 @@ typedef struct search {
     const encoding *format;
     lanes lowest, highest; /* levels */
     lanes steps[32];
+    float gap;         /* the least between two levels */
+    float most_missed; /* the share of the squares that rounding to these levels can well miss */
     bool has_importance;
     int tries;
     float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */

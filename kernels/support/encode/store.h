@@ -7,10 +7,9 @@ typedef struct coefficient {
     lanes factors[WICK_MAX_BLOCK_GROUPS];
 } coefficient;
 
-/* The factor of greatest magnitude. */
-WICK_INLINE float widest_factor(const wick_coefficient *form) {
-    const wick_integer_range *factors = &form->factors;
-    return -factors->lowest > factors->highest ? factors->lowest : factors->highest;
+/* The integer of greatest magnitude. */
+WICK_INLINE float widest_in(const wick_integer_range *range) {
+    return -range->lowest > range->highest ? range->lowest : range->highest;
 }
 
 WICK_INLINE lanes keep_bits(lanes x, uint32_t added, uint32_t mask) {
@@ -18,17 +17,24 @@ WICK_INLINE lanes keep_bits(lanes x, uint32_t added, uint32_t mask) {
         words_and(words_add(words_from_lanes(x), words_splat(added)), words_splat(mask)));
 }
 
-/* A real that the block can hold. Where such reals are far apart it is the next one up in size, as
- * a coarser step costs less than clipping does. */
-WICK_ROUTINE lanes round_real(const wick_coefficient *form, lanes x) {
+/* Which real to take where those that a block can hold are far apart. Off a grid it is the next one
+ * up in size, as a coarser step costs less than clipping does. */
+typedef enum rounding {
+    NEAREST,
+    OUTWARD
+} rounding;
+
+WICK_ROUTINE lanes round_real(const wick_coefficient *form, lanes x, rounding way) {
     const lanes zero = lanes_splat(0);
     lanes size = clamp(lanes_abs(x), lanes_splat(form->least), lanes_splat(form->most));
     if (form->kind == WICK_REAL_F16)
-        size = lanes_from_halves(halves_from_lanes(size + lanes_splat(0x1.fp-26f)));
+        size = lanes_from_halves(
+            halves_from_lanes(size + lanes_splat(way == OUTWARD ? 0x1.fp-26f : 0)));
     else if (form->kind == WICK_REAL_BF16)
         size = keep_bits(size, 0x8000, 0xffff0000);
     else if (form->kind == WICK_REAL_POWER)
-        return keep_bits(size, 0x7fffff, 0x7f800000) * lanes_splat(form->is_negated ? -1 : 1);
+        return keep_bits(size, way == OUTWARD ? 0x7fffff : 0x400000, 0x7f800000) *
+               lanes_splat(form->is_negated ? -1 : 1);
     return lanes_if_less(x, zero, -size, size);
 }
 
@@ -61,12 +67,12 @@ WICK_ROUTINE void put_coefficient(const wick_coefficient *form, const coefficien
 WICK_ROUTINE void put_codes(const search *s, const group *g, lanes scale, lanes bias) {
     const encoding *format = s->format;
     const lanes inverse = ratio(lanes_splat(1), scale), low = s->lowest, high = s->highest;
-    const wick_integer_range range = format->levels;
     const int count = format->group;
     lanes *x = g->x;
     if (!format->table_size) {
+        const lanes origin = integer_field(lanes_splat(0), &format->levels);
         FOR_ELEMENTS(i, count)
-            x[i] = integer_field(nearest_integer(x[i] + bias, inverse, low, high), &range);
+            x[i] = clamp(lanes_mad(x[i] + bias, inverse, origin), low + origin, high + origin);
         return;
     }
     lanes steps[32];
@@ -83,8 +89,9 @@ WICK_ROUTINE void write_blocks(const encoding *format, const lanes *fields, word
     for (int i = 0; i < format->words; i++) {
         words word = words_splat(0);
         UNROLLED for (const wick_bit_run *end = run + format->run_counts[i]; run < end; run++) {
-            const words low =
-                words_right(words_from_lanes(fields[run->field]), words_splat(run->from));
+            words low = words_from_lanes(fields[run->field]);
+            if (run->from)
+                low = words_right(low, words_splat(run->from));
             word = words_or(
                 word, words_and(words_left(low, words_splat(run->to)), words_splat(run->mask)));
         }

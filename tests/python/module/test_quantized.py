@@ -72,15 +72,16 @@ def test_gguf_decodes_our_blocks(name: str) -> None:
 
 
 @pytest.mark.parametrize("name", ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "mxfp4"])
-def test_the_error_is_no_more_than_that_of_ggufs_own_encoders(name: str) -> None:
+def test_ggufs_own_blocks_have_no_less_error_and_come_back(name: str) -> None:
     for x in (normal, heavy):
         theirs = gguf.dequantize(gguf.quantize(x, kind_of(name)), kind_of(name))
         assert error_of(wick.dequantize(wick.quantize(x, name)), x) <= error_of(theirs, x)
+        np.testing.assert_array_equal(wick.dequantize(wick.quantize(theirs, name)), theirs)
 
 
 @pytest.mark.skipif("WICK_GGML" not in os.environ, reason="WICK_GGML names no build of ggml")
 @every_format
-def test_the_error_is_no_more_than_ggmls(name: str) -> None:
+def test_ggmls_blocks_have_no_less_error_and_come_back(name: str) -> None:
     ggml = ctypes.CDLL(str(Path(os.environ["WICK_GGML"], "libggml-base.so")))
     for x in (normal, heavy):
         for importance in (None, uneven):
@@ -94,6 +95,8 @@ def test_the_error_is_no_more_than_ggmls(name: str) -> None:
             )
             errors = [error_of(wick.dequantize(q), x, importance) for q in (ours, theirs)]
             assert errors[0] <= errors[1] < 0.5
+            decoded = wick.dequantize(theirs)
+            np.testing.assert_array_equal(wick.dequantize(wick.quantize(decoded, name)), decoded)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +109,8 @@ def test_a_users_format_is_encoded_too(name: str, levels: int, group: int) -> No
     plain, favoured = wick.dequantize(q), wick.dequantize(wick.quantize(normal, own, uneven))
     assert error_of(plain, normal) < error_of_rounding(normal, levels, group)
     assert error_of(favoured, normal, uneven) < 0.9 * error_of(plain, normal, uneven)
+    for decoded in (plain, favoured):
+        assert error_of(wick.dequantize(wick.quantize(decoded, own)), decoded) < 2e-7
     assert np.abs(wick.dequantize(wick.quantize(normal * 0, own))).max() < 1e-30
     assert (own.gguf_type, pickle.loads(pickle.dumps(q)).format) == (None, name)
 

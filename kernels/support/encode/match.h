@@ -1,0 +1,373 @@
+/* Searching for the reals and factors that hold the grids of all a block's groups: first the
+ * scale's, by their spans, and then the bias's. A miss is the square of how far a choice moves a
+ * grid's ends, so no element is read. A lane whose limit is 0 takes no part. */
+#include "encode/grid.h"
+
+enum {
+    MOST_TRIES = 24, /* of reals, by a block, in one search */
+    MOST_SCALES = 6, /* exact ones, for which a bias is sought */
+    BIAS_SOURCES = 3,
+    FULL_BREADTH = 512,
+    ROUGH_BREADTH = 8 /* enough for the placements that encoders choose */
+};
+
+/* The biases that put a grid on a placement, or on those that are up to `slack` levels further on.
+ */
+typedef struct slide {
+    lanes first, step, slack;
+    lanes likeliest; /* move: encoders keep the bias as small as they can, but positive */
+} slide;
+
+typedef struct matcher {
+    const search *s;
+    const block *b;
+    grid grids[WICK_MAX_BLOCK_GROUPS];
+    slide slides[WICK_MAX_BLOCK_GROUPS]; /* under the scales found */
+    float tolerance;                     /* a block's misses must come to less */
+    int breadth; /* how many of a grid's placements are tried, and of the moves of each */
+    bool is_exact;
+    bool of_bias; /* which real is sought */
+} matcher;
+
+/* A rough match shares between both ends what the span misses by. */
+WICK_INLINE slide begin_slide(const matcher *m, const grid *g, placement p, lanes scale) {
+    const search *s = m->s;
+    const lanes zero = lanes_splat(0), excess = lanes_mad(scale, p.extent, -g->span);
+    const lanes start = lanes_mad(excess, lanes_splat(m->is_exact ? 0 : -0.5f), g->start);
+    slide made = {lanes_mad(scale, p.first, -start), lanes_abs(scale), zero, zero};
+    if (s->format->table_size)
+        return made;
+    made.first = lanes_mad(scale, lanes_if_less(scale, zero, s->highest, s->lowest), -start);
+    made.slack = lanes_if_less(zero, made.step, s->highest - s->lowest - lanes_abs(p.extent), zero);
+    made.likeliest = nearest_integer(lanes_mad(made.step, lanes_splat(0.49f), -made.first),
+                                     ratio(lanes_splat(1), made.step), zero, made.slack);
+    return made;
+}
+
+/* Move n of a slide: on from the likeliest, and then back from there. */
+WICK_INLINE lanes bias_at(const slide *along, int n) {
+    const lanes on = along->likeliest + lanes_splat((float)n);
+    const lanes back = along->slack - lanes_splat((float)n);
+    return lanes_mad(lanes_if_less(along->slack, on, back, on), along->step, along->first);
+}
+
+/* `tried` has a scale's factor and the span's miss, and gets the bias's factor for each move. */
+WICK_INLINE fit slide_grid(const matcher *m, const slide *along, lanes real, lanes per_real,
+                           fit tried, fit best) {
+    const lanes miss = tried.error;
+    for (int n = 0; n < m->breadth; n++) {
+        const lanes limit = lanes_if_less(along->slack, lanes_splat((float)n), lanes_splat(0),
+                                          to_beat(best.error, EXACT));
+        if (!lanes_any_less(miss, limit))
+            break;
+        const lanes bias = bias_at(along, n);
+        tried.bias = factor_beside(&m->s->format->bias, bias, per_real, 0);
+        const lanes off = lanes_mad(tried.bias, real, -bias);
+        tried.error = lanes_mad(off, off, miss);
+        best = fit_if_less(tried.error, limit, tried, best);
+    }
+    return best;
+}
+
+/* The factors with the least miss under a choice's reals, if that is under `limit`. Any scale suits
+ * a flat group's span, so in place of placements it has every factor, from the nearest to 0. */
+WICK_ROUTINE fit place_grid(const matcher *m, const grid *g, const choice *c, lanes limit) {
+    const wick_coefficient *form = &m->s->format->scale;
+    const lanes zero = lanes_splat(0), one = lanes_splat(1), never = lanes_splat(INFINITY);
+    const lanes per_real = ratio(one, c->scale.real), highest = lanes_splat(form->factors.highest);
+    const int factors = m->of_bias ? (int)(form->factors.highest - form->factors.lowest) + 1 : 1;
+    const lanes count = lanes_if_less(zero, g->count, g->count, lanes_splat((float)factors));
+    lanes flat = factor_beside(form, zero, zero, 0);
+    fit best = make_fit(flat, lanes_splat(m->s->format->bias.factors.lowest), limit);
+    for (int n = 0; n < m->breadth; n++) {
+        limit = lanes_if_less(lanes_splat((float)n), count, to_beat(best.error, EXACT), zero);
+        if (!lanes_any_less(zero, limit))
+            break;
+        const placement p = find_placement(m->s, g, n);
+        fit tried = best;
+        tried.scale = lanes_if_less(
+            zero, g->count, factor_beside(form, ratio(g->span, p.extent), per_real, 0), flat);
+        flat = lanes_if_less(flat, highest, flat + one, lanes_splat(form->factors.lowest));
+        const lanes scale = tried.scale * c->scale.real, off = lanes_mad(scale, p.extent, -g->span);
+        tried.error =
+            lanes_if_less(lanes_abs(p.extent), lanes_min(g->count, one), never, off * off);
+        tried.error = lanes_if_less(zero, limit, tried.error, never);
+        if (!m->of_bias) {
+            best = fit_if_less(tried.error, limit, tried, best);
+        } else if (lanes_any_less(tried.error, limit)) {
+            const slide along = begin_slide(m, g, p, scale);
+            best = slide_grid(m, &along, c->bias.real, ratio(one, c->bias.real), tried, best);
+        }
+    }
+    return best;
+}
+
+/* Places each grid under the reals of `tried`, and takes that if it misses by less than `limit`. */
+WICK_ROUTINE void try_reals(const matcher *m, choice *tried, lanes limit, choice *best) {
+    const lanes zero = lanes_splat(0);
+    lanes left = limit;
+    tried->error = zero;
+    for (int i = 0; i < m->b->count; i++) {
+        if (!lanes_any_less(zero, left))
+            return;
+        const fit found = place_grid(m, &m->grids[i], tried, left);
+        tried->scale.factors[i] = found.scale;
+        tried->bias.factors[i] = found.bias;
+        tried->error = tried->error + found.error;
+        left = left - found.error;
+    }
+    take_if_under(m->b, tried, lanes_if_less(zero, left, limit, zero), best);
+}
+
+/* A quick bound on what a real must miss by. Each grid's step must be a multiple of the scale's.
+ * The bias's must suit each grid that has only one size of scale. */
+WICK_INLINE lanes least_miss(const matcher *m, lanes real, lanes limit) {
+    const lanes zero = lanes_splat(0);
+    const lanes per_real = ratio(lanes_splat(1), real);
+    lanes miss = zero;
+    for (int i = 0; i < m->b->count && lanes_any_less(miss, limit); i++) {
+        const grid *g = &m->grids[i];
+        if (m->of_bias) {
+            const lanes left = lanes_if_less(lanes_abs(g->count - lanes_splat(2)), lanes_splat(1),
+                                             limit - miss, zero);
+            miss = miss + slide_grid(m, &m->slides[i], real, per_real, make_fit(zero, zero, zero),
+                                     make_fit(zero, zero, lanes_max(left, zero)))
+                              .error;
+        } else {
+            const lanes multiple = round_product(g->step, per_real);
+            const lanes off = lanes_mad(multiple, real, -g->step) * g->steps;
+            miss = lanes_mad(off, off, miss);
+        }
+    }
+    return miss;
+}
+
+/* A search for one real, which must be some group's coefficient over its factor. */
+typedef struct quest {
+    choice tried, best;
+    lanes tries;  /* that are left */
+    lanes passed; /* the number of the last real that was tried, so that it can go on from there */
+} quest;
+
+WICK_INLINE void begin_quest(const choice *from, quest *q) {
+    q->tried = q->best = *from;
+    q->tries = lanes_splat(MOST_TRIES);
+    q->passed = lanes_splat(-1);
+}
+
+/* Forgets the best so far. Only lanes with hope look for another. */
+WICK_INLINE void renew_quest(const matcher *m, lanes hope, quest *q) {
+    q->tries = q->tries * hope;
+    q->best.error = lanes_splat(m->tolerance);
+}
+
+WICK_INLINE lanes limit_of(const matcher *m, const quest *q) {
+    const lanes limit = to_beat(q->best.error, EXACT * (float)m->b->count) * lanes_splat(0.9f);
+    return lanes_if_less(lanes_splat(0), q->tries, limit, lanes_splat(0));
+}
+
+/* Tries a real that misses by at least `miss`, and its opposite if factors have both signs, as
+ * their range is not symmetric. */
+WICK_ROUTINE void try_real(const matcher *m, quest *q, lanes real, lanes miss, int number) {
+    const wick_coefficient *form = m->of_bias ? &m->s->format->bias : &m->s->format->scale;
+    const lanes zero = lanes_splat(0), own = lanes_splat((float)number);
+    miss = lanes_if_less(q->passed, own, miss, lanes_splat(INFINITY));
+    for (int turn = 0; turn <= (form->factors.lowest < 0); turn++) {
+        lanes limit = lanes_if_less(miss, limit_of(m, q), limit_of(m, q), zero);
+        limit = lanes_if_less(least_miss(m, real, limit), limit, limit, zero);
+        if (lanes_any(limit)) {
+            *(m->of_bias ? &q->tried.bias.real : &q->tried.scale.real) = real;
+            try_reals(m, &q->tried, limit, &q->best);
+            q->tries = lanes_if_less(zero, limit, q->tries - lanes_splat(1), q->tries);
+            q->passed = lanes_if_less(zero, limit, own, q->passed);
+        } else if (!m->of_bias) {
+            return; /* that bound is the same for the opposite */
+        }
+        real = storable(form, m->b, -real, NEAREST);
+    }
+}
+
+/* Tries coefficient n over each factor: 1, and then from the widest down. An error in it, times
+ * `weight`, moves its grid's end. Lanes with no weight have no such coefficient. */
+WICK_ROUTINE void try_factors(const matcher *m, quest *q, int n, lanes ideal, lanes weight) {
+    const wick_coefficient *form = m->of_bias ? &m->s->format->bias : &m->s->format->scale;
+    const lanes zero = lanes_splat(0), square = weight * weight;
+    const int widest = (int)widest_in(&form->factors), sign = widest < 0 ? -1 : 1;
+    for (int k = 0; k < widest * sign && k < 8 * m->breadth; k++) {
+        const lanes limit = lanes_if_less(zero, square, limit_of(m, q), zero);
+        if (!lanes_any_less(zero, limit))
+            return;
+        const float factor = (float)(k ? widest - sign * (k - 1) : sign);
+        const lanes real = storable(form, m->b, ideal * lanes_splat(1 / factor), NEAREST);
+        const lanes off =
+            lanes_abs(real * lanes_splat(factor)) - lanes_abs(ideal); /* a power has its own sign */
+        const lanes miss = off * off * square;
+        if (lanes_any_less(miss, limit))
+            try_real(m, q, real, lanes_if_less(miss, limit, miss, lanes_splat(INFINITY)),
+                     n * widest * sign + k);
+    }
+}
+
+/* Where a is less than b, copies a struct that holds only lanes. */
+WICK_INLINE void copy_if_less(lanes a, lanes b, const void *from, void *to, size_t size) {
+    for (size_t i = 0; i < size / sizeof a; i++)
+        ((lanes *)to)[i] = lanes_if_less(a, b, ((const lanes *)from)[i], ((lanes *)to)[i]);
+}
+
+/* From each placement of the widest grid. If even that is flat, the scale is 0. */
+WICK_ROUTINE void seek_scale(matcher *m, quest *q) {
+    const lanes zero = lanes_splat(0), one = lanes_splat(1);
+    m->of_bias = false;
+    grid widest = m->grids[0];
+    for (const grid *g = m->grids + 1; g < m->grids + m->b->count; g++)
+        copy_if_less(lanes_abs(widest.span), lanes_abs(g->span), g, &widest, sizeof widest);
+    try_factors(m, q, 0, zero, lanes_if_less(zero, widest.count, zero, one));
+    for (int n = 0; n < m->breadth; n++) {
+        if (!lanes_any_less(lanes_splat((float)n),
+                            lanes_if_less(zero, limit_of(m, q), widest.count, zero)))
+            break;
+        const lanes extent = find_placement(m->s, &widest, n).extent;
+        try_factors(m, q, n, ratio(widest.span, extent), extent);
+    }
+}
+
+/* That of the placement which suits a scale best. */
+WICK_ROUTINE slide find_slide(const matcher *m, const grid *g, lanes scale) {
+    placement best = find_placement(m->s, g, 0);
+    for (int n = 1; n < m->breadth && lanes_any_less(lanes_splat((float)n), g->count); n++) {
+        const placement p = find_placement(m->s, g, n);
+        copy_if_less(lanes_abs(lanes_mad(scale, p.extent, -g->span)),
+                     lanes_abs(lanes_mad(scale, best.extent, -g->span)), &p, &best, sizeof p);
+    }
+    return begin_slide(m, g, best, scale);
+}
+
+/* From each move of the grids whose likeliest biases are widest. One is not always enough, as it
+ * may have had another scale. */
+WICK_ROUTINE void seek_bias(matcher *m, quest *q) {
+    const lanes zero = lanes_splat(0);
+    const coefficient *scale = &q->best.scale;
+    slide *slides = m->slides;
+    m->of_bias = true;
+    for (int i = 0; i < m->b->count; i++)
+        slides[i] = find_slide(m, &m->grids[i], scale->real * scale->factors[i]);
+    lanes ceiling = lanes_splat(INFINITY);
+    for (int turn = 0; turn < BIAS_SOURCES && lanes_any_less(zero, limit_of(m, q)); turn++) {
+        slide widest = {zero, zero, lanes_splat(-1), zero};
+        lanes most = lanes_splat(-1);
+        for (int i = 0; i < m->b->count; i++) {
+            lanes size = lanes_abs(bias_at(&slides[i], 0));
+            size = lanes_if_less(size, ceiling, size, most);
+            copy_if_less(most, size, &slides[i], &widest, sizeof widest);
+            most = lanes_max(most, size);
+        }
+        ceiling = most;
+        for (int n = 0; n < m->breadth; n++) {
+            const lanes weight =
+                lanes_if_less(widest.slack, lanes_splat((float)n), zero, lanes_splat(1));
+            if (!lanes_any(weight * limit_of(m, q)))
+                break;
+            try_factors(m, q, turn * m->breadth + n, bias_at(&widest, n), weight);
+        }
+    }
+}
+
+WICK_INLINE lanes where_inexact(const matcher *m, const choice *c, lanes hope) {
+    return lanes_if_less(c->error, lanes_splat(EXACT * (float)m->b->count), lanes_splat(0), hope);
+}
+
+/* Takes a match that is exact, or else the best of the likeliest few. Several scales may suit the
+ * spans exactly, and only one of them leave room for an exact bias. */
+WICK_ROUTINE void match_grids(matcher *m, bool is_exact, lanes hope, choice *best) {
+    const bool has_bias = m->s->format->bias.kind;
+    m->is_exact = is_exact;
+    m->tolerance = is_exact ? 4 * EXACT * (float)m->b->count : 1;
+    m->breadth = is_exact ? FULL_BREADTH : ROUGH_BREADTH;
+    const lanes tolerance = lanes_splat(m->tolerance);
+    quest scales, biases;
+    begin_quest(best, &scales);
+    for (int turn = 0; turn < (has_bias && is_exact ? MOST_SCALES : 1) && lanes_any(hope); turn++) {
+        renew_quest(m, hope, &scales);
+        seek_scale(m, &scales);
+        hope = lanes_if_less(scales.best.error, tolerance, hope, lanes_splat(0));
+        if (!lanes_any(hope))
+            return;
+        if (has_bias) {
+            begin_quest(&scales.best, &biases);
+            renew_quest(m, hope, &biases);
+            seek_bias(m, &biases);
+        }
+        take_if_under(m->b, has_bias ? &biases.best : &scales.best,
+                      hope * lanes_min(tolerance, best->error), best);
+        hope = where_inexact(m, best, hope);
+    }
+}
+
+/* Every element counts for something here, so that a grid wins even if few elements matter. */
+WICK_ROUTINE lanes judge(const search *s, const block *b, const choice *c) {
+    search even = *s;
+    even.has_importance = false;
+    lanes error = lanes_splat(0);
+    for (int i = 0; i < b->count; i++) {
+        const lanes scale = c->scale.real * c->scale.factors[i];
+        const lanes bias = c->bias.real * c->bias.factors[i];
+        error = error + measure(s, &b->groups[i], scale, bias).ee;
+        if (s->has_importance)
+            error = lanes_mad(measure(&even, &b->groups[i], scale, bias).ee, lanes_splat(1 / 64.0f),
+                              error);
+    }
+    return error;
+}
+
+/* Returns `hope`, but with 0 where some group lies on no grid. If all of several groups are flat,
+ * those above 0 are taken to start there, as only a scale can raise them. */
+WICK_ROUTINE lanes find_grids(matcher *m, lanes hope) {
+    const lanes zero = lanes_splat(0);
+    const block *b = m->b;
+    lanes latest_start = lanes_splat(b->count > 1 ? 0 : INFINITY);
+    for (const group *g = b->groups; g < b->groups + b->count; g++)
+        latest_start = lanes_if_less(g->low, g->high, lanes_splat(INFINITY), latest_start);
+    for (int i = 0; i < b->count && lanes_any_less(zero, hope); i++)
+        hope = find_grid(m->s, &b->groups[i], latest_start, hope, &m->grids[i]);
+    return hope;
+}
+
+/* Finds the closest match that it can for lanes whose grids have none that is exact, and returns
+ * the error that this must be under. It is refitted, since the elements may have been rounded to 16
+ * bits, and then a grid's ends give only rough reals. */
+WICK_ROUTINE lanes match_roughly(matcher *m, lanes hope, const choice *rival, choice *match) {
+    match_grids(m, false, hope, match);
+    choice refitted = *match;
+    refit_reals(m->s, m->b, LEAST_SQUARES, NEAREST, &refitted);
+    match->error = hope * judge(m->s, m->b, match);
+    refitted.error = judge(m->s, m->b, &refitted);
+    keep_better(m->b, &refitted, match);
+    return judge(m->s, m->b, rival);
+}
+
+/* Where a block lies on grids, and a match for those is exact or does better than `best`, it takes
+ * its place and picks the levels. Returns 1 where it is exact, and 0 elsewhere. This is kept out of
+ * line for the sake of its large frame. */
+WICK_OUTLINE lanes prefer_grids(const search *s, const block *b, lanes hope, choice *best,
+                                reals *picking) {
+    const lanes zero = lanes_splat(0);
+    matcher m;
+    m.s = s, m.b = b;
+    hope = find_grids(&m, hope);
+    if (!lanes_any(hope))
+        return zero;
+    lanes is_sharp = hope;
+    for (const grid *g = m.grids; g < m.grids + b->count; g++)
+        is_sharp = lanes_if_less(g->misfit, lanes_splat(EXACT), is_sharp, zero);
+    choice match = *best;
+    match.error = lanes_splat(INFINITY);
+    match_grids(&m, true, is_sharp, &match);
+    const lanes rough = where_inexact(&m, &match, hope);
+    const lanes least =
+        lanes_any(rough) ? lanes_if_less(zero, rough, match_roughly(&m, rough, best, &match), hope)
+                         : hope;
+    take_if_under(b, &match, least, best);
+    picking->scale = lanes_if_less(match.error, least, match.scale.real, picking->scale);
+    picking->bias = lanes_if_less(match.error, least, match.bias.real, picking->bias);
+    return hope - rough;
+}
