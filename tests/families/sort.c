@@ -179,6 +179,32 @@ TEST(threads_share_one_long_sequence) {
     assert_true(taken.threads == MACHINE_THREADS || tested.target == WICK_TARGET_CUDA);
 }
 
+/* Clusters of close values, far apart, so that words which lack their keys' low bits tie. */
+static void fill_clusters(wick_tensor x) {
+    const int64_t count = count_of(x), clusters = PICK(1, 2, count / 40 + 1, count / 3 + 1);
+    const int64_t spread = INT64_C(1) << between(0, 22);
+    uint64_t *centers = scratch((size_t)clusters, sizeof *centers);
+    for (int64_t i = 0; i < clusters; i++)
+        centers[i] = random_element(dice, x.dtype);
+    for (int64_t i = 0; i < count; i++)
+        set_bits(x, i, centers[between(0, clusters - 1)] ^ (uint64_t)between(0, spread - 1));
+    set_value(x, between(0, count - 1), format_of(x.dtype)->highest);
+    set_value(x, between(0, count - 1), format_of(x.dtype)->lowest);
+}
+
+TEST(keys_may_differ_only_in_their_low_bits) {
+    FOR_CASES(100) {
+        const sorter op = (sorter)between(ARGSORT, TOPK);
+        const dtype_set wide =
+            1 << WICK_I32 | 1 << WICK_F32 | 1 << WICK_I64 | 1 << WICK_U64 | 1 << WICK_F64;
+        const int64_t length = between(2, PICK(20, 512, 3000));
+        const wick_tensor x = dense_tensor(random_dtype(names[op], wide),
+                                           SHAPE(PICK(1, length < 600 ? 19 : 2), length));
+        fill_clusters(x);
+        try_on(op, x, 1, random_k(length), dense_tensor);
+    }
+}
+
 TEST(rows_pass_the_limits_of_a_cuda_block) {
     need_effort(10);
     const int64_t lengths[] = {1025, 8193, 32000};

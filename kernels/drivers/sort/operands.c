@@ -45,24 +45,48 @@ static uint64_t bits_at(const char *x, ptrdiff_t size) {
                        : *(const uint64_t *)x;
 }
 
-void wick_restore_ties(const wick_sorting *sorting, const char *x, char *values) {
-    const ptrdiff_t size = sorting->element_size, length = sorting->length;
+/* Values are counted from the greatest, and are `step` bytes apart. NaNs are positive there. */
+static ptrdiff_t count_positives(const char *values, ptrdiff_t step, ptrdiff_t size,
+                                 ptrdiff_t count) {
+    ptrdiff_t passed = 0;
+    for (; count > 1; count -= count / 2)
+        passed +=
+            (int64_t)bits_at(values + (passed + count / 2 - 1) * step, size) > 0 ? count / 2 : 0;
+    return passed + ((int64_t)bits_at(values + passed * step, size) > 0);
+}
+
+/* Walks x and the values from the end that is greatest, where the NaNs go. No branch depends on the
+ * data, and it is inlined so that the size is a constant. */
+static inline __attribute__((always_inline)) void
+restore_ties(const wick_sorting *sorting, const char *x, char *values, ptrdiff_t size) {
+    const ptrdiff_t length = sorting->length, first = sorting->flip.i64 ? 0 : length - 1;
+    const ptrdiff_t sign = sorting->flip.i64 ? 1 : -1;
+    const ptrdiff_t x_step = sign * sorting->steps[0], step = sign * sorting->steps[1];
     const uint64_t infinity = sorting->leaves->infinity << (64 - 8 * size) << 1;
-    ptrdiff_t negatives = 0, zeros = 0, nans = 0;
-    for (ptrdiff_t i = 0; i < length; i++) {
-        const uint64_t bits = bits_at(x + i * sorting->steps[0], size);
-        zeros += bits << 1 == 0;
-        nans += bits << 1 > infinity;
-        negatives += (ptrdiff_t)(bits >> 63) & ((bits << 1) - 1 < infinity);
-    }
-    const bool descends = sorting->flip.i64 != 0;
-    ptrdiff_t zero = descends ? length - negatives - zeros : negatives,
-              nan = descends ? 0 : length - nans;
-    for (ptrdiff_t i = 0; i < length; i++) {
-        const char *element = x + i * sorting->steps[0];
-        const uint64_t magnitude = bits_at(element, size) << 1;
-        if (magnitude - 1 >= infinity)
-            wick_copy_element(values + (magnitude ? nan++ : zero++) * sorting->steps[1], element,
+    x += first * sorting->steps[0];
+    values += first * sorting->steps[1];
+    ptrdiff_t nan = 0, zero = count_positives(values, step, size, length);
+    _Alignas(uint64_t) char lost[WICK_SORT_TILE * 8];
+    for (ptrdiff_t done = 0; done < length; done += WICK_SORT_TILE) {
+        const ptrdiff_t end = wick_fewer(length, done + WICK_SORT_TILE);
+        ptrdiff_t count = 0;
+        for (ptrdiff_t i = done; i < end; i++) {
+            wick_copy_element(lost + count * size, x + i * x_step, size);
+            count += (bits_at(x + i * x_step, size) << 1) - 1 >= infinity;
+        }
+        for (ptrdiff_t i = 0; i < count; i++) {
+            const ptrdiff_t is_nan = bits_at(lost + i * size, size) << 1 != 0;
+            wick_copy_element(values + (zero + (-is_nan & (nan - zero))) * step, lost + i * size,
                               size);
+            nan += is_nan, zero += !is_nan;
+        }
+    }
+}
+
+void wick_restore_ties(const wick_sorting *sorting, const char *x, char *values) {
+    switch (sorting->element_size) {
+    case 2: restore_ties(sorting, x, values, 2); break;
+    case 4: restore_ties(sorting, x, values, 4); break;
+    default: restore_ties(sorting, x, values, 8);
     }
 }

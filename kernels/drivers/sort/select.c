@@ -127,16 +127,25 @@ static void flush(selection *s, const char *x, queue *waiting) {
     waiting->count = 0;
 }
 
-/* Queues, in order of index, the groups that meet the bound in the tile at `first`. */
+/* Lists the columns of a tile whose groups meet the bound. */
+static ptrdiff_t choose_groups(const selection *s, const char *minima, ptrdiff_t columns,
+                               uint16_t *chosen) {
+    uint8_t flags[TILE_GROUPS + 8];
+    wick_map_tile(s->sorting->leaves->meets, &s->bound, columns, minima, flags, NULL);
+    return wick_list_flags(flags, columns, chosen);
+}
+
+/* Queues, in order of index, the groups that meet the bound in the tile at `first`. Once there are
+ * enough to tighten the bound, they are offered, which drops the groups that only tied with it. */
 static void revisit(selection *s, const char *x, queue *waiting, ptrdiff_t first,
                     const char *minima, ptrdiff_t columns) {
-    uint8_t flags[TILE_GROUPS + 8];
     uint16_t chosen[TILE_GROUPS];
-    wick_map_tile(s->sorting->leaves->meets, &s->bound, columns, minima, flags, NULL);
-    const ptrdiff_t count = wick_list_flags(flags, columns, chosen);
+    ptrdiff_t count = choose_groups(s, minima, columns, chosen);
     for (ptrdiff_t row = 0; count > 0 && row < s->sorting->group; row++) {
-        if (waiting->count + count > WICK_SORT_TILE)
+        if (waiting->count + count > WICK_SORT_TILE || waiting->count >= s->sorting->rows) {
             flush(s, x, waiting);
+            count = choose_groups(s, minima, columns, chosen);
+        }
         int64_t *places = waiting->places + waiting->count;
         for (ptrdiff_t i = 0; i < count; i++)
             places[i] = first + row * columns + chosen[i];

@@ -98,8 +98,22 @@ typedef struct wick_ranking {
     int threads;
     ptrdiff_t rows;
     char *keys, *words, *spare;
-    int row_bits; /* once sorted: the low bits of a word, which hold the row that its key is in */
+
+    /* A word's low bits hold the row that its key is in. The rest order as the key less `least`
+     * does, without its `dropped` lowest bits. */
+    int row_bits, dropped;
+    int64_t least;
 } wick_ranking;
+
+static inline ptrdiff_t wick_count_keys(const wick_ranking *ranking) {
+    return ranking->rows << wick_sorting_of(ranking->plan)->width_bits;
+}
+
+/* The bits that a word has above its row. */
+static inline int wick_key_room(const wick_ranking *ranking) {
+    return (wick_sorting_of(ranking->plan)->network->size == 4 ? 32 : WICK_DOUBLE_BITS) -
+           ranking->row_bits;
+}
 
 wick_ranking wick_begin_ranking(const wick_plan *plan, char *workspace, size_t worker);
 
@@ -112,6 +126,10 @@ static inline ptrdiff_t wick_ranked_row(const wick_ranking *ranking, ptrdiff_t w
     const ptrdiff_t size = (ptrdiff_t)wick_sorting_of(ranking->plan)->network->size;
     return wick_word_at(ranking->words, size, word) & (((ptrdiff_t)1 << ranking->row_bits) - 1);
 }
+
+/* ties.c. Puts sorted words in the order of their whole keys, or else gives them more of those keys
+ * and returns false, after which they must be sorted again. */
+bool wick_settle_ties(wick_ranking *ranking);
 
 /* operands.c. Sequences that are evenly spaced in every operand. */
 typedef struct wick_sequences {

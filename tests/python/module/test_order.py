@@ -40,6 +40,16 @@ def test_sorts_match_pytorchs_stable_one(
         )
 
 
+@pytest.mark.parametrize("clusters", [2, 2**20])
+def test_millions_of_close_integers_in_clusters_far_apart(clusters: int) -> None:
+    """With many clusters, the low bits that a word lacks take two more sorts."""
+    random, count = np.random.default_rng(clusters), 2**21 + 5
+    centers = random.integers(-(2**39), 2**39, clusters) << 24
+    x = random.choice(centers, count) + (random.integers(0, 4, count) << 22)
+    x += random.integers(0, 16, count)
+    np.testing.assert_array_equal(wick.argsort(x), np.argsort(x, kind="stable"))
+
+
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_concat_matches_pytorch(axis: int) -> None:
     x = with_ties((4, 4, 4), torch.int32)
