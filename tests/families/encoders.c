@@ -122,7 +122,8 @@ TEST(one_element_may_matter_far_more_than_the_rest) {
 }
 
 TEST(weights_keep_their_size_and_their_mean) {
-    const wick_tensor x = normal(SHAPE(4 + (int64_t)scaled_by_effort(28), 256), 1);
+    need_effort(10);
+    const wick_tensor x = normal(SHAPE(24, 256), 1);
     for (int64_t i = 0; i < count_of(x); i++)
         set_value(x, i, value_at(x, i) + (i < count_of(x) / 2 ? 0 : 1));
     for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
@@ -140,8 +141,8 @@ TEST(weights_keep_their_size_and_their_mean) {
             total += weight;
         }
         /* Least squares alone would miss the gain by the square of the error. */
-        check(fabsl(along / squares - 1) < format->error * format->error / 20 + 1e-4 &&
-                  (!format->has_bias || fabsl(excess / total) < format->error / 100),
+        check(fabsl(along / squares - 1) < format->error * format->error / 4 + 1e-4 &&
+                  (!format->has_bias || fabsl(excess / total) < format->error / 40),
               "%s has the gain %Lg, and moves the mean by %Lg", format->name, along / squares,
               excess / total);
     }

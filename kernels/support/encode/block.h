@@ -148,6 +148,16 @@ WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     s->shrink = count > 32 ? 6.4f / count : 0.2f;
 }
 
+/* Refits a choice's reals, and returns those that are to pick the levels. After a search these are
+ * the old ones, as rounding anew would shrink the elements again. A plain fit barely moves. */
+WICK_INLINE reals remove_shrinkage(const search *s, const block *b, choice *c) {
+    const reals before = {c->scale.real, c->bias.real};
+    if (s->format->scale.kind != WICK_REAL_POWER)
+        refit_reals(s, b, NO_SHRINKAGE, NEAREST, c);
+    const reals after = {c->scale.real, c->bias.real};
+    return s->tries ? before : after;
+}
+
 WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) {
     const encoding *format = batch->encoding;
     search s;
@@ -162,9 +172,7 @@ WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *
     lanes overflows = fit_groups(&s, &b);
     const lanes hope = screen_block(&s, &b);
     choose_coefficients(&s, &b, &best);
-    reals picking = {best.scale.real, best.bias.real}; /* those that pick the levels */
-    if (format->scale.kind != WICK_REAL_POWER)
-        refit_reals(&s, &b, NO_SHRINKAGE, NEAREST, &best);
+    reals picking = remove_shrinkage(&s, &b, &best);
     if (WICK_RARELY(lanes_any(hope)))
         overflows = overflows * (lanes_splat(1) - prefer_grids(&s, &b, hope, &best, &picking));
     if ((*lane = first_lane(overflows)) >= 0)

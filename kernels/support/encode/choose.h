@@ -8,10 +8,6 @@ typedef struct block {
     lanes unit, per_unit; /* a power of two near the largest element, so that no square overflows */
 } block;
 
-typedef struct reals {
-    lanes scale, bias;
-} reals;
-
 typedef struct choice {
     coefficient scale, bias;
     lanes error;
@@ -163,6 +159,12 @@ WICK_INLINE void penalize(block_moments *m, const terms *along, lanes square, la
     add_terms(&m->times_b, weight * along->b, along->s, along->b, along->e);
 }
 
+/* Heavier ones cost much error where a block's factors leave little freedom. */
+enum {
+    GAIN_PENALTY = 15,
+    MEAN_PENALTY = 7
+};
+
 typedef enum aim {
     LEAST_SQUARES, /* which alone can meet closely an element that matters far more than the rest */
     NO_SHRINKAGE
@@ -171,19 +173,18 @@ typedef enum aim {
 /* Finds the reals that best suit a choice's factors and the levels that they give.
  *
  * Least squares shrinks the elements by the share of them that it misses. A dot product adds that
- * up, as it does an error in their mean, where it averages out the rest. So the last fit has a
- * penalty on both, and its levels are kept: rounding anew would shrink the elements again. */
+ * up, as it does an error in their mean, where it averages out the rest. So NO_SHRINKAGE puts a
+ * penalty on both. */
 WICK_ROUTINE void refit_reals(const search *s, const block *b, aim goal, rounding way, choice *c) {
     block_moments m;
     measure_block(s, b, c, &m);
     if (goal == NO_SHRINKAGE) {
-        /* An unusual error is that of an important element out of reach, which the rest can't mend.
-         */
-        const lanes times = lanes_if_less(m.ee, m.xx * lanes_splat(s->most_missed), lanes_splat(63),
-                                          lanes_splat(0));
-        penalize(&m, &m.times_x, m.xx, times);
+        /* If an important element is out of reach, stretching the rest would only do harm. */
+        const lanes is_usual =
+            lanes_if_less(m.ee, m.xx * lanes_splat(s->most_missed), lanes_splat(1), lanes_splat(0));
+        penalize(&m, &m.times_x, m.xx, is_usual * lanes_splat(GAIN_PENALTY));
         if (s->format->bias.kind)
-            penalize(&m, &m.times_one, m.total, times);
+            penalize(&m, &m.times_one, m.total, is_usual * lanes_splat(MEAN_PENALTY));
     }
     solve_reals(s->format, b, &m, way, c);
 }

@@ -2,7 +2,8 @@
  * Loops end once no lane needs them, but a lane's result never depends on the others. */
 #include "encode/choose.h"
 
-/* Squares of errors, relative to the largest element: what rounding to f32 leaves, and to bf16. */
+/* The squares of what rounding to f32 and to bf16 can leave, where the largest element is near 1.
+ */
 #define EXACT 0x1p-42f
 #define NOISE 0x1p-15f
 
@@ -39,7 +40,6 @@ WICK_INLINE bool has_many_levels(const encoding *format) {
            format->levels.highest - format->levels.lowest > MOST_NARROW_LEVELS;
 }
 
-/* Between two levels. */
 WICK_INLINE float least_gap(const encoding *format) {
     int least = format->table_size ? 255 : 1;
     for (int k = 1; k < format->table_size; k++) {
@@ -49,6 +49,7 @@ WICK_INLINE float least_gap(const encoding *format) {
     return (float)least;
 }
 
+/* With a bias, the start is no more than `latest_start`. */
 WICK_INLINE void find_span(const search *s, const group *g, lanes latest_start, grid *found) {
     const bool has_bias = s->format->bias.kind;
     found->start = has_bias ? lanes_min(g->low, latest_start) : lanes_splat(0);
@@ -71,107 +72,16 @@ WICK_ROUTINE lanes misfit(const search *s, const group *g, const grid *ends, flo
     for (const lanes *x = g->x; x < g->x + format->group && lanes_any_less(sum * weight, limit);
          x += 4) {
         lanes ideal[4], level[4];
-        FOR_ELEMENTS(i, 4)
-            level[i] = ideal[i] = lanes_mad(x[i] - ends->start, inverse, offset);
+        FOR_ELEMENTS(i, 4) {
+            ideal[i] = lanes_mad(x[i] - ends->start, inverse, offset);
+            level[i] = format->table_size ? ideal[i] : round_product(ideal[i], lanes_splat(1));
+        }
         if (format->table_size)
             nearest_entries(format, s->steps, level);
-        FOR_ELEMENTS(i, 4) {
-            const lanes error =
-                ideal[i] -
-                (format->table_size ? level[i] : round_product(level[i], lanes_splat(1)));
-            sum = lanes_mad(error, error, sum);
-        }
+        FOR_ELEMENTS(i, 4)
+            sum = lanes_mad(ideal[i] - level[i], ideal[i] - level[i], sum);
     }
     return lanes_if_less(sum * weight, limit, sum * weight, lanes_splat(INFINITY));
-}
-
-/* On a grid, two elements are equal or a step apart. `clearance` falls below 0 if one of these
- * differences has a square that is within `reach` of `middle`. */
-typedef struct gap_test {
-    lanes middle, reach, clearance;
-} gap_test;
-
-WICK_INLINE bool is_any_clear(lanes clearance) {
-    return lanes_any_less(lanes_splat(-0x1p-126f), clearance);
-}
-
-WICK_INLINE gap_test begin_gap_test(lanes step, float least, float most, lanes clearance) {
-    const gap_test made = {step * step * lanes_splat((most * most + least * least) / 2),
-                           step * step * lanes_splat((most * most - least * least) / 2), clearance};
-    return made;
-}
-
-WICK_INLINE void test_gaps(gap_test *test, const lanes *gaps) {
-    lanes off[4];
-    FOR_ELEMENTS(i, 4)
-        off[i] = lanes_abs(lanes_mad(gaps[i], gaps[i], -test->middle));
-    test->clearance = lanes_min(test->clearance, least_of_four(off) - test->reach);
-}
-
-/* With few levels, some two neighbours in ordinary data soon differ by a part of a step. */
-WICK_INLINE lanes screen_pairs(const search *s, const group *g, lanes step, lanes clearance) {
-    const int length = s->format->group;
-    gap_test test = begin_gap_test(step, 0x1p-9f, 0.72f, clearance);
-    for (int apart = 1; apart <= 8 && is_any_clear(test.clearance); apart += 2)
-        for (const lanes *x = g->x; x + 4 + apart < g->x + length; x += 4) {
-            lanes gaps[4];
-            FOR_ELEMENTS(i, 4)
-                gaps[i] = x[i] - x[i + apart];
-            test_gaps(&test, gaps);
-            FOR_ELEMENTS(i, 4)
-                gaps[i] = x[i] - x[i + apart + 1];
-            test_gaps(&test, gaps);
-        }
-    return test.clearance;
-}
-
-/* How far the nearest element is from the start, of those that are more than `near` from it. */
-WICK_INLINE lanes find_nearest(const search *s, const group *g, lanes start, lanes near) {
-    const lanes far = lanes_splat(4);
-    lanes least = far;
-    for (const lanes *x = g->x; x < g->x + s->format->group; x += 4) {
-        lanes sizes[4];
-        FOR_ELEMENTS(i, 4)
-            sizes[i] = lanes_if_less(near, lanes_abs(x[i] - start), lanes_abs(x[i] - start), far);
-        least = lanes_min(least, least_of_four(sizes));
-    }
-    return least;
-}
-
-/* With many, that is rare. But the element nearest the start is a few steps from it, and the others
- * often lie a part of a step from a multiple of that. Rounding to bf16 blurs this too much, so a
- * group also passes if it uses few of the levels. */
-WICK_INLINE lanes screen_multiples(const search *s, const group *g, const grid *ends, lanes step,
-                                   lanes clearance) {
-    const lanes nearest = find_nearest(s, g, ends->start, step * lanes_splat(0.5f));
-    const lanes inverse = lanes_splat(1) / nearest;
-    gap_test test = begin_gap_test(step, 0.13f, 0.87f, clearance);
-    for (const lanes *x = g->x; x < g->x + s->format->group; x += 4) {
-        lanes gaps[4];
-        FOR_ELEMENTS(i, 4) {
-            const lanes from_start = x[i] - ends->start;
-            gaps[i] = lanes_mad(-round_product(from_start, inverse), nearest, from_start);
-        }
-        test_gaps(&test, gaps);
-    }
-    const lanes coarse = lanes_abs(ends->span) * lanes_splat(1 / 8.25f);
-    return lanes_max(test.clearance,
-                     screen_pairs(s, g, coarse, lanes_min(clearance, nearest - coarse)));
-}
-
-/* A quick test, which ordinary data fails. Returns 1 where a block may lie on grids, or else 0. */
-WICK_ROUTINE lanes screen_block(const search *s, const block *b) {
-    const lanes zero = lanes_splat(0), share = lanes_splat(s->gap / widest_extent(s->format));
-    lanes clearance = zero;
-    for (const group *g = b->groups; g < b->groups + b->count && is_any_clear(clearance); g++) {
-        grid ends;
-        find_span(s, g, lanes_splat(INFINITY), &ends);
-        const lanes step = lanes_max(lanes_mad(lanes_abs(ends.span), share, lanes_splat(-0x1p-19f)),
-                                     zero); /* less what f32 blurs */
-        clearance = has_many_levels(s->format) ? screen_multiples(s, g, &ends, step, clearance)
-                                               : screen_pairs(s, g, step, clearance);
-    }
-    return lanes_if_less(clearance, zero, zero, lanes_splat(1));
 }
 
 /* The limit for a further try, which is 0 once a miss is under `enough`. */

@@ -1,185 +1,56 @@
-/* Searching for the reals and factors that hold the grids of all a block's groups: first the
- * scale's, by their spans, and then the bias's. A miss is the square of how far a choice moves a
- * grid's ends, so no element is read. A lane whose limit is 0 takes no part. */
-#include "encode/grid.h"
+/* Searching for the reals that hold the grids of all a block's groups: first the scale's, by their
+ * spans, and then the bias's. `hope` is 1 in the lanes that take part, and 0 in the rest. */
+#include "encode/place.h"
 
 enum {
-    MOST_TRIES = 24, /* of reals, by a block, in one search */
-    MOST_SCALES = 6, /* exact ones, for which a bias is sought */
-    BIAS_SOURCES = 3,
+    MOST_TRIES = 24,  /* of reals, by a block, in one search */
+    MOST_SCALES = 6,  /* exact ones, for which a bias is sought */
+    BIAS_SOURCES = 3, /* groups whose biases are tried */
     FULL_BREADTH = 512,
-    ROUGH_BREADTH = 8 /* enough for the placements that encoders choose */
+
+    /* A rough match tries only as many as encoders choose among. */
+    ROUGH_BREADTH = 8,
+    ROUGH_FACTORS = 64
 };
 
-/* The biases that put a grid on a placement, or on those that are up to `slack` levels further on.
- */
-typedef struct slide {
-    lanes first, step, slack;
-    lanes likeliest; /* move: encoders keep the bias as small as they can, but positive */
-} slide;
-
-typedef struct matcher {
-    const search *s;
-    const block *b;
-    grid grids[WICK_MAX_BLOCK_GROUPS];
-    slide slides[WICK_MAX_BLOCK_GROUPS]; /* under the scales found */
-    float tolerance;                     /* a block's misses must come to less */
-    int breadth; /* how many of a grid's placements are tried, and of the moves of each */
-    bool is_exact;
-    bool of_bias; /* which real is sought */
-} matcher;
-
-/* A rough match shares between both ends what the span misses by. */
-WICK_INLINE slide begin_slide(const matcher *m, const grid *g, placement p, lanes scale) {
-    const search *s = m->s;
-    const lanes zero = lanes_splat(0), excess = lanes_mad(scale, p.extent, -g->span);
-    const lanes start = lanes_mad(excess, lanes_splat(m->is_exact ? 0 : -0.5f), g->start);
-    slide made = {lanes_mad(scale, p.first, -start), lanes_abs(scale), zero, zero};
-    if (s->format->table_size)
-        return made;
-    made.first = lanes_mad(scale, lanes_if_less(scale, zero, s->highest, s->lowest), -start);
-    made.slack = lanes_if_less(zero, made.step, s->highest - s->lowest - lanes_abs(p.extent), zero);
-    made.likeliest = nearest_integer(lanes_mad(made.step, lanes_splat(0.49f), -made.first),
-                                     ratio(lanes_splat(1), made.step), zero, made.slack);
-    return made;
-}
-
-/* Move n of a slide: on from the likeliest, and then back from there. */
-WICK_INLINE lanes bias_at(const slide *along, int n) {
-    const lanes on = along->likeliest + lanes_splat((float)n);
-    const lanes back = along->slack - lanes_splat((float)n);
-    return lanes_mad(lanes_if_less(along->slack, on, back, on), along->step, along->first);
-}
-
-/* `tried` has a scale's factor and the span's miss, and gets the bias's factor for each move. */
-WICK_INLINE fit slide_grid(const matcher *m, const slide *along, lanes real, lanes per_real,
-                           fit tried, fit best) {
-    const lanes miss = tried.error;
-    for (int n = 0; n < m->breadth; n++) {
-        const lanes limit = lanes_if_less(along->slack, lanes_splat((float)n), lanes_splat(0),
-                                          to_beat(best.error, EXACT));
-        if (!lanes_any_less(miss, limit))
-            break;
-        const lanes bias = bias_at(along, n);
-        tried.bias = factor_beside(&m->s->format->bias, bias, per_real, 0);
-        const lanes off = lanes_mad(tried.bias, real, -bias);
-        tried.error = lanes_mad(off, off, miss);
-        best = fit_if_less(tried.error, limit, tried, best);
-    }
-    return best;
-}
-
-/* The factors with the least miss under a choice's reals, if that is under `limit`. Any scale suits
- * a flat group's span, so in place of placements it has every factor, from the nearest to 0. */
-WICK_ROUTINE fit place_grid(const matcher *m, const grid *g, const choice *c, lanes limit) {
-    const wick_coefficient *form = &m->s->format->scale;
-    const lanes zero = lanes_splat(0), one = lanes_splat(1), never = lanes_splat(INFINITY);
-    const lanes per_real = ratio(one, c->scale.real), highest = lanes_splat(form->factors.highest);
-    const int factors = m->of_bias ? (int)(form->factors.highest - form->factors.lowest) + 1 : 1;
-    const lanes count = lanes_if_less(zero, g->count, g->count, lanes_splat((float)factors));
-    lanes flat = factor_beside(form, zero, zero, 0);
-    fit best = make_fit(flat, lanes_splat(m->s->format->bias.factors.lowest), limit);
-    for (int n = 0; n < m->breadth; n++) {
-        limit = lanes_if_less(lanes_splat((float)n), count, to_beat(best.error, EXACT), zero);
-        if (!lanes_any_less(zero, limit))
-            break;
-        const placement p = find_placement(m->s, g, n);
-        fit tried = best;
-        tried.scale = lanes_if_less(
-            zero, g->count, factor_beside(form, ratio(g->span, p.extent), per_real, 0), flat);
-        flat = lanes_if_less(flat, highest, flat + one, lanes_splat(form->factors.lowest));
-        const lanes scale = tried.scale * c->scale.real, off = lanes_mad(scale, p.extent, -g->span);
-        tried.error =
-            lanes_if_less(lanes_abs(p.extent), lanes_min(g->count, one), never, off * off);
-        tried.error = lanes_if_less(zero, limit, tried.error, never);
-        if (!m->of_bias) {
-            best = fit_if_less(tried.error, limit, tried, best);
-        } else if (lanes_any_less(tried.error, limit)) {
-            const slide along = begin_slide(m, g, p, scale);
-            best = slide_grid(m, &along, c->bias.real, ratio(one, c->bias.real), tried, best);
-        }
-    }
-    return best;
-}
-
-/* Places each grid under the reals of `tried`, and takes that if it misses by less than `limit`. */
-WICK_ROUTINE void try_reals(const matcher *m, choice *tried, lanes limit, choice *best) {
-    const lanes zero = lanes_splat(0);
-    lanes left = limit;
-    tried->error = zero;
-    for (int i = 0; i < m->b->count; i++) {
-        if (!lanes_any_less(zero, left))
-            return;
-        const fit found = place_grid(m, &m->grids[i], tried, left);
-        tried->scale.factors[i] = found.scale;
-        tried->bias.factors[i] = found.bias;
-        tried->error = tried->error + found.error;
-        left = left - found.error;
-    }
-    take_if_under(m->b, tried, lanes_if_less(zero, left, limit, zero), best);
-}
-
-/* A quick bound on what a real must miss by. Each grid's step must be a multiple of the scale's.
- * The bias's must suit each grid that has only one size of scale. */
-WICK_INLINE lanes least_miss(const matcher *m, lanes real, lanes limit) {
-    const lanes zero = lanes_splat(0);
-    const lanes per_real = ratio(lanes_splat(1), real);
-    lanes miss = zero;
-    for (int i = 0; i < m->b->count && lanes_any_less(miss, limit); i++) {
-        const grid *g = &m->grids[i];
-        if (m->of_bias) {
-            const lanes left = lanes_if_less(lanes_abs(g->count - lanes_splat(2)), lanes_splat(1),
-                                             limit - miss, zero);
-            miss = miss + slide_grid(m, &m->slides[i], real, per_real, make_fit(zero, zero, zero),
-                                     make_fit(zero, zero, lanes_max(left, zero)))
-                              .error;
-        } else {
-            const lanes multiple = round_product(g->step, per_real);
-            const lanes off = lanes_mad(multiple, real, -g->step) * g->steps;
-            miss = lanes_mad(off, off, miss);
-        }
-    }
-    return miss;
-}
-
-/* A search for one real, which must be some group's coefficient over its factor. */
-typedef struct quest {
+/* The search for one real, which must be some group's coefficient over its factor. */
+typedef struct trial {
     choice tried, best;
     lanes tries;  /* that are left */
     lanes passed; /* the number of the last real that was tried, so that it can go on from there */
-} quest;
+} trial;
 
-WICK_INLINE void begin_quest(const choice *from, quest *q) {
-    q->tried = q->best = *from;
-    q->tries = lanes_splat(MOST_TRIES);
-    q->passed = lanes_splat(-1);
+WICK_INLINE void begin_trial(const choice *from, trial *t) {
+    t->tried = t->best = *from;
+    t->tries = lanes_splat(MOST_TRIES);
+    t->passed = lanes_splat(-1);
 }
 
 /* Forgets the best so far. Only lanes with hope look for another. */
-WICK_INLINE void renew_quest(const matcher *m, lanes hope, quest *q) {
-    q->tries = q->tries * hope;
-    q->best.error = lanes_splat(m->tolerance);
+WICK_INLINE void renew_trial(const matcher *m, lanes hope, trial *t) {
+    t->tries = t->tries * hope;
+    t->best.error = lanes_splat(m->tolerance);
 }
 
-WICK_INLINE lanes limit_of(const matcher *m, const quest *q) {
-    const lanes limit = to_beat(q->best.error, EXACT * (float)m->b->count) * lanes_splat(0.9f);
-    return lanes_if_less(lanes_splat(0), q->tries, limit, lanes_splat(0));
+WICK_INLINE lanes limit_of(const matcher *m, const trial *t) {
+    const lanes limit = to_beat(t->best.error, EXACT * (float)m->b->count) * lanes_splat(0.9f);
+    return lanes_if_less(lanes_splat(0), t->tries, limit, lanes_splat(0));
 }
 
 /* Tries a real that misses by at least `miss`, and its opposite if factors have both signs, as
  * their range is not symmetric. */
-WICK_ROUTINE void try_real(const matcher *m, quest *q, lanes real, lanes miss, int number) {
+WICK_ROUTINE void try_real(const matcher *m, trial *t, lanes real, lanes miss, int number) {
     const wick_coefficient *form = m->of_bias ? &m->s->format->bias : &m->s->format->scale;
     const lanes zero = lanes_splat(0), own = lanes_splat((float)number);
-    miss = lanes_if_less(q->passed, own, miss, lanes_splat(INFINITY));
+    miss = lanes_if_less(t->passed, own, miss, lanes_splat(INFINITY));
     for (int turn = 0; turn <= (form->factors.lowest < 0); turn++) {
-        lanes limit = lanes_if_less(miss, limit_of(m, q), limit_of(m, q), zero);
+        lanes limit = lanes_if_less(miss, limit_of(m, t), limit_of(m, t), zero);
         limit = lanes_if_less(least_miss(m, real, limit), limit, limit, zero);
         if (lanes_any(limit)) {
-            *(m->of_bias ? &q->tried.bias.real : &q->tried.scale.real) = real;
-            try_reals(m, &q->tried, limit, &q->best);
-            q->tries = lanes_if_less(zero, limit, q->tries - lanes_splat(1), q->tries);
-            q->passed = lanes_if_less(zero, limit, own, q->passed);
+            *(m->of_bias ? &t->tried.bias.real : &t->tried.scale.real) = real;
+            try_reals(m, &t->tried, limit, &t->best);
+            t->tries = lanes_if_less(zero, limit, t->tries - lanes_splat(1), t->tries);
+            t->passed = lanes_if_less(zero, limit, own, t->passed);
         } else if (!m->of_bias) {
             return; /* that bound is the same for the opposite */
         }
@@ -189,21 +60,21 @@ WICK_ROUTINE void try_real(const matcher *m, quest *q, lanes real, lanes miss, i
 
 /* Tries coefficient n over each factor: 1, and then from the widest down. An error in it, times
  * `weight`, moves its grid's end. Lanes with no weight have no such coefficient. */
-WICK_ROUTINE void try_factors(const matcher *m, quest *q, int n, lanes ideal, lanes weight) {
+WICK_ROUTINE void try_factors(const matcher *m, trial *t, int n, lanes ideal, lanes weight) {
     const wick_coefficient *form = m->of_bias ? &m->s->format->bias : &m->s->format->scale;
     const lanes zero = lanes_splat(0), square = weight * weight;
     const int widest = (int)widest_in(&form->factors), sign = widest < 0 ? -1 : 1;
-    for (int k = 0; k < widest * sign && k < 8 * m->breadth; k++) {
-        const lanes limit = lanes_if_less(zero, square, limit_of(m, q), zero);
+    for (int k = 0; k < widest * sign && (m->is_exact || k < ROUGH_FACTORS); k++) {
+        const lanes limit = lanes_if_less(zero, square, limit_of(m, t), zero);
         if (!lanes_any_less(zero, limit))
             return;
         const float factor = (float)(k ? widest - sign * (k - 1) : sign);
         const lanes real = storable(form, m->b, ideal * lanes_splat(1 / factor), NEAREST);
-        const lanes off =
-            lanes_abs(real * lanes_splat(factor)) - lanes_abs(ideal); /* a power has its own sign */
+        /* By size alone, as a power has its own sign and then the factor takes the other. */
+        const lanes off = lanes_abs(real * lanes_splat(factor)) - lanes_abs(ideal);
         const lanes miss = off * off * square;
         if (lanes_any_less(miss, limit))
-            try_real(m, q, real, lanes_if_less(miss, limit, miss, lanes_splat(INFINITY)),
+            try_real(m, t, real, lanes_if_less(miss, limit, miss, lanes_splat(INFINITY)),
                      n * widest * sign + k);
     }
 }
@@ -214,24 +85,24 @@ WICK_INLINE void copy_if_less(lanes a, lanes b, const void *from, void *to, size
         ((lanes *)to)[i] = lanes_if_less(a, b, ((const lanes *)from)[i], ((lanes *)to)[i]);
 }
 
-/* From each placement of the widest grid. If even that is flat, the scale is 0. */
-WICK_ROUTINE void seek_scale(matcher *m, quest *q) {
+/* Tries the scales of each placement of the widest grid. If even that is flat, the scale is 0. */
+WICK_ROUTINE void seek_scale(matcher *m, trial *t) {
     const lanes zero = lanes_splat(0), one = lanes_splat(1);
     m->of_bias = false;
     grid widest = m->grids[0];
     for (const grid *g = m->grids + 1; g < m->grids + m->b->count; g++)
         copy_if_less(lanes_abs(widest.span), lanes_abs(g->span), g, &widest, sizeof widest);
-    try_factors(m, q, 0, zero, lanes_if_less(zero, widest.count, zero, one));
+    try_factors(m, t, 0, zero, lanes_if_less(zero, widest.count, zero, one));
     for (int n = 0; n < m->breadth; n++) {
         if (!lanes_any_less(lanes_splat((float)n),
-                            lanes_if_less(zero, limit_of(m, q), widest.count, zero)))
+                            lanes_if_less(zero, limit_of(m, t), widest.count, zero)))
             break;
         const lanes extent = find_placement(m->s, &widest, n).extent;
-        try_factors(m, q, n, ratio(widest.span, extent), extent);
+        try_factors(m, t, n, ratio(widest.span, extent), extent);
     }
 }
 
-/* That of the placement which suits a scale best. */
+/* The slide of the placement that suits a scale best. */
 WICK_ROUTINE slide find_slide(const matcher *m, const grid *g, lanes scale) {
     placement best = find_placement(m->s, g, 0);
     for (int n = 1; n < m->breadth && lanes_any_less(lanes_splat((float)n), g->count); n++) {
@@ -242,17 +113,17 @@ WICK_ROUTINE slide find_slide(const matcher *m, const grid *g, lanes scale) {
     return begin_slide(m, g, best, scale);
 }
 
-/* From each move of the grids whose likeliest biases are widest. One is not always enough, as it
- * may have had another scale. */
-WICK_ROUTINE void seek_bias(matcher *m, quest *q) {
+/* Tries each move of the few grids whose likeliest biases are widest. One is not always enough, as
+ * it may have had another scale. */
+WICK_ROUTINE void seek_bias(matcher *m, trial *t) {
     const lanes zero = lanes_splat(0);
-    const coefficient *scale = &q->best.scale;
+    const coefficient *scale = &t->best.scale;
     slide *slides = m->slides;
     m->of_bias = true;
     for (int i = 0; i < m->b->count; i++)
         slides[i] = find_slide(m, &m->grids[i], scale->real * scale->factors[i]);
     lanes ceiling = lanes_splat(INFINITY);
-    for (int turn = 0; turn < BIAS_SOURCES && lanes_any_less(zero, limit_of(m, q)); turn++) {
+    for (int turn = 0; turn < BIAS_SOURCES && lanes_any_less(zero, limit_of(m, t)); turn++) {
         slide widest = {zero, zero, lanes_splat(-1), zero};
         lanes most = lanes_splat(-1);
         for (int i = 0; i < m->b->count; i++) {
@@ -265,9 +136,9 @@ WICK_ROUTINE void seek_bias(matcher *m, quest *q) {
         for (int n = 0; n < m->breadth; n++) {
             const lanes weight =
                 lanes_if_less(widest.slack, lanes_splat((float)n), zero, lanes_splat(1));
-            if (!lanes_any(weight * limit_of(m, q)))
+            if (!lanes_any(weight * limit_of(m, t)))
                 break;
-            try_factors(m, q, turn * m->breadth + n, bias_at(&widest, n), weight);
+            try_factors(m, t, turn * m->breadth + n, bias_at(&widest, n), weight);
         }
     }
 }
@@ -284,17 +155,17 @@ WICK_ROUTINE void match_grids(matcher *m, bool is_exact, lanes hope, choice *bes
     m->tolerance = is_exact ? 4 * EXACT * (float)m->b->count : 1;
     m->breadth = is_exact ? FULL_BREADTH : ROUGH_BREADTH;
     const lanes tolerance = lanes_splat(m->tolerance);
-    quest scales, biases;
-    begin_quest(best, &scales);
+    trial scales, biases;
+    begin_trial(best, &scales);
     for (int turn = 0; turn < (has_bias && is_exact ? MOST_SCALES : 1) && lanes_any(hope); turn++) {
-        renew_quest(m, hope, &scales);
+        renew_trial(m, hope, &scales);
         seek_scale(m, &scales);
         hope = lanes_if_less(scales.best.error, tolerance, hope, lanes_splat(0));
         if (!lanes_any(hope))
             return;
         if (has_bias) {
-            begin_quest(&scales.best, &biases);
-            renew_quest(m, hope, &biases);
+            begin_trial(&scales.best, &biases);
+            renew_trial(m, hope, &biases);
             seek_bias(m, &biases);
         }
         take_if_under(m->b, has_bias ? &biases.best : &scales.best,
@@ -344,6 +215,10 @@ WICK_ROUTINE lanes match_roughly(matcher *m, lanes hope, const choice *rival, ch
     keep_better(m->b, &refitted, match);
     return judge(m->s, m->b, rival);
 }
+
+typedef struct reals {
+    lanes scale, bias;
+} reals;
 
 /* Where a block lies on grids, and a match for those is exact or does better than `best`, it takes
  * its place and picks the levels. Returns 1 where it is exact, and 0 elsewhere. This is kept out of
