@@ -103,28 +103,27 @@ WICK_ROUTINE lanes fit_groups(const search *s, block *b) {
     lanes overflows = lanes_splat(0);
     for (int i = 0; i < b->count; i++) {
         lanes other = lanes_splat(0);
-        const fit plain = cover(s, &b->groups[i], &other);
+        fit plain = cover(s, &b->groups[i], &other);
         overflows = overflows + exceeds(&format->scale, b, plain.scale);
         if (format->bias.kind) {
             overflows = overflows + exceeds(&format->bias, b, plain.bias);
             find_mean(s, &b->groups[i]);
         }
-        b->fits[i] = s->tries ? fit_group(s, &b->groups[i], plain, other) : plain;
-        if (!s->tries && is_nearly_symmetric(format))
-            b->fits[i].scale = other;
+        if (s->is_plain && is_nearly_symmetric(format))
+            plain.scale = other;
+        b->fits[i] = fit_group(s, &b->groups[i], plain, other);
     }
     return overflows;
 }
 
-/* How many fits to start from. Evenly spaced levels under a float of their own need none but the
- * last fit of that float, unless some elements matter more; and a power of two gains nothing from a
- * second. */
+/* How many fits to start from. Evenly spaced levels under a float of their own gain little from a
+ * second, unless some elements matter more; and under a power of two, nothing. */
 WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
     const bool is_rounded = has_factors(&format->scale);
     if (format->scale.kind == WICK_REAL_POWER && !is_rounded)
         return 1;
     if (!has_importance && !is_rounded && !format->table_size)
-        return 0;
+        return 1;
     if (has_many_levels(format))
         return 3;
     return has_importance ? 18 : format->bias.kind ? 10 : 6;
@@ -142,20 +141,11 @@ WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     s->most_missed = count > 4 ? 16 / (count * count) : 1.2f / count;
     s->has_importance = batch->has_importance;
     s->tries = count_tries(format, batch->has_importance);
+    s->is_plain = s->tries == 1 && format->scale.kind != WICK_REAL_POWER;
     /* Clipping more than a level or two pays only if the element clipped matters little. */
     const float clipped = batch->has_importance && !format->bias.kind ? 2.5f : 1.4f;
     s->stretch = 2 * clipped / (count > 8 ? count : 8);
     s->shrink = count > 32 ? 6.4f / count : 0.2f;
-}
-
-/* Refits a choice's reals, and returns those that are to pick the levels. After a search these are
- * the old ones, as rounding anew would shrink the elements again. A plain fit barely moves. */
-WICK_INLINE reals remove_shrinkage(const search *s, const block *b, choice *c) {
-    const reals before = {c->scale.real, c->bias.real};
-    if (s->format->scale.kind != WICK_REAL_POWER)
-        refit_reals(s, b, NO_SHRINKAGE, NEAREST, c);
-    const reals after = {c->scale.real, c->bias.real};
-    return s->tries ? before : after;
 }
 
 WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) {
@@ -172,7 +162,12 @@ WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *
     lanes overflows = fit_groups(&s, &b);
     const lanes hope = screen_block(&s, &b);
     choose_coefficients(&s, &b, &best);
-    reals picking = remove_shrinkage(&s, &b, &best);
+
+    /* These pick the levels, since rounding anew after the last fit would shrink the elements
+     * again. */
+    reals picking = {best.scale.real, best.bias.real};
+    if (!s.is_plain && format->scale.kind != WICK_REAL_POWER)
+        refit_reals(&s, &b, NO_SHRINKAGE, NEAREST, &best);
     if (WICK_RARELY(lanes_any(hope)))
         overflows = overflows * (lanes_splat(1) - prefer_grids(&s, &b, hope, &best, &picking));
     if ((*lane = first_lane(overflows)) >= 0)

@@ -91,6 +91,7 @@ typedef struct search {
     float most_missed; /* the share of the squares that rounding to these levels can well miss */
     bool has_importance;
     int tries;
+    bool is_plain;         /* a group's one fit is final, and so must not shrink it */
     float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */
 } search;
 
@@ -166,17 +167,24 @@ WICK_INLINE fit fit_if_less(lanes a, lanes b, fit yes, fit no) {
                     lanes_if_less(a, b, yes.error, no.error));
 }
 
-/* Rounds to the levels that `from` gives, and finds their best scale and bias by least squares. */
+/* What to add to a scale, given sums of the errors and the levels. Least squares leaves no error
+ * along the levels. A plain fit leaves none along the elements, so that they keep their size. */
+WICK_INLINE lanes change_of_scale(const search *s, lanes scale, lanes ee, lanes eq, lanes qq) {
+    return s->is_plain ? ratio(lanes_mad(scale, eq, ee), lanes_mad(scale, qq, eq)) : ratio(eq, qq);
+}
+
+/* Rounds to the levels that `from` gives, and finds their best scale and bias. */
 WICK_ROUTINE fit refit(const search *s, const group *g, fit from) {
     const moments m = measure(s, g, from.scale, from.bias);
     if (!s->format->bias.kind) {
-        const lanes more = ratio(m.eq, m.qq);
-        return make_fit(from.scale + more, from.bias, m.ee - more * m.eq);
+        const lanes more = change_of_scale(s, from.scale, m.ee, m.eq, m.qq);
+        return make_fit(from.scale + more, from.bias, m.ee + more * (more * m.qq - (m.eq + m.eq)));
     }
-    const lanes middle = m.q / g->total, spread = m.qq - middle * m.q;
-    const lanes more = lanes_if_less(m.qq * lanes_splat(0x1p-16f), spread,
-                                     ratio(m.eq - middle * m.e, spread), lanes_splat(0));
-    const fit free = move_fit(&m, g, from, more, m.e / g->total - more * middle);
+    const lanes middle = m.q / g->total, raise = m.e / g->total, spread = m.qq - middle * m.q;
+    const lanes change =
+        change_of_scale(s, from.scale, m.ee - raise * m.e, m.eq - middle * m.e, spread);
+    const lanes more = lanes_if_less(m.qq * lanes_splat(0x1p-16f), spread, change, lanes_splat(0));
+    const fit free = move_fit(&m, g, from, more, raise - more * middle);
     if (s->format->bias.sign == 0)
         return free;
     /* A bias of the wrong sign cannot be stored, and then 0 is the best. */

@@ -6,6 +6,7 @@
  */
 #define EXACT 0x1p-42f
 #define NOISE 0x1p-15f
+#define PERFECT 0x1p-50f /* past which no search goes on */
 
 enum {
     TABLE_PLACEMENTS = 16,
@@ -65,9 +66,10 @@ WICK_ROUTINE lanes misfit(const search *s, const group *g, const grid *ends, flo
     const encoding *format = s->format;
     const lanes scale = ends->span * lanes_splat(1 / extent);
     const lanes inverse = ends->per_span * lanes_splat(extent), offset = lanes_splat(first);
+    const float blur = has_many_levels(format) ? 1 / 400.0f : 1 / 24.0f; /* of a step, squared */
     const lanes weight = scale * scale * lanes_splat(1 / (float)format->group);
-    limit = lanes_min(
-        limit, lanes_mad(scale * scale, lanes_splat(s->gap * s->gap / 24), lanes_splat(EXACT / 4)));
+    limit = lanes_min(limit, lanes_mad(scale * scale, lanes_splat(s->gap * s->gap * blur),
+                                       lanes_splat(EXACT / 4)));
     lanes sum = lanes_splat(0);
     for (const lanes *x = g->x; x < g->x + format->group && lanes_any_less(sum * weight, limit);
          x += 4) {
@@ -143,12 +145,10 @@ WICK_ROUTINE lanes find_grid(const search *s, const group *g, lanes latest_start
         found->firsts[n] = found->extents[n] = zero;
     const lanes square = found->span * found->span, exact = lanes_splat(EXACT);
     const lanes limit = lanes_if_less(square, exact, zero, hope * size * size * lanes_splat(NOISE));
-    if (s->format->table_size) {
+    if (s->format->table_size)
         list_placements(s, g, limit, found);
-    } else { /* under a tight limit, a wrong grid is given up sooner */
-        find_steps(s, g, lanes_min(limit, lanes_splat(EXACT / 4)), found);
-        find_steps(s, g, lanes_if_less(zero, found->count, zero, limit), found);
-    }
+    else
+        find_steps(s, g, limit, found);
     found->step = found->span / found->steps;
     return lanes_if_less(square, exact, hope, lanes_min(hope, found->count));
 }

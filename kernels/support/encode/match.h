@@ -3,14 +3,8 @@
 #include "encode/place.h"
 
 enum {
-    MOST_TRIES = 24,  /* of reals, by a block, in one search */
-    MOST_SCALES = 6,  /* exact ones, for which a bias is sought */
-    BIAS_SOURCES = 3, /* groups whose biases are tried */
-    FULL_BREADTH = 512,
-
-    /* A rough match tries only as many as encoders choose among. */
-    ROUGH_BREADTH = 8,
-    ROUGH_FACTORS = 64
+    MOST_SCALES = 6, /* exact ones, for which a bias is sought */
+    BIAS_SOURCES = 3 /* groups whose biases are tried */
 };
 
 /* The search for one real, which must be some group's coefficient over its factor. */
@@ -20,9 +14,9 @@ typedef struct trial {
     lanes passed; /* the number of the last real that was tried, so that it can go on from there */
 } trial;
 
-WICK_INLINE void begin_trial(const choice *from, trial *t) {
+WICK_INLINE void begin_trial(const matcher *m, const choice *from, trial *t) {
     t->tried = t->best = *from;
-    t->tries = lanes_splat(MOST_TRIES);
+    t->tries = lanes_splat((float)m->tries);
     t->passed = lanes_splat(-1);
 }
 
@@ -33,7 +27,7 @@ WICK_INLINE void renew_trial(const matcher *m, lanes hope, trial *t) {
 }
 
 WICK_INLINE lanes limit_of(const matcher *m, const trial *t) {
-    const lanes limit = to_beat(t->best.error, EXACT * (float)m->b->count) * lanes_splat(0.9f);
+    const lanes limit = to_beat(t->best.error, PERFECT) * lanes_splat(0.9f);
     return lanes_if_less(lanes_splat(0), t->tries, limit, lanes_splat(0));
 }
 
@@ -64,7 +58,7 @@ WICK_ROUTINE void try_factors(const matcher *m, trial *t, int n, lanes ideal, la
     const wick_coefficient *form = m->of_bias ? &m->s->format->bias : &m->s->format->scale;
     const lanes zero = lanes_splat(0), square = weight * weight;
     const int widest = (int)widest_in(&form->factors), sign = widest < 0 ? -1 : 1;
-    for (int k = 0; k < widest * sign && (m->is_exact || k < ROUGH_FACTORS); k++) {
+    for (int k = 0; k < widest * sign && k < m->factors; k++) {
         const lanes limit = lanes_if_less(zero, square, limit_of(m, t), zero);
         if (!lanes_any_less(zero, limit))
             return;
@@ -147,16 +141,18 @@ WICK_INLINE lanes where_inexact(const matcher *m, const choice *c, lanes hope) {
     return lanes_if_less(c->error, lanes_splat(EXACT * (float)m->b->count), lanes_splat(0), hope);
 }
 
-/* Takes a match that is exact, or else the best of the likeliest few. Several scales may suit the
- * spans exactly, and only one of them leave room for an exact bias. */
+/* Takes a match that is exact, or else the best of as few as encoders choose among. Several scales
+ * may suit the spans exactly, and only one of them leave room for an exact bias. */
 WICK_ROUTINE void match_grids(matcher *m, bool is_exact, lanes hope, choice *best) {
     const bool has_bias = m->s->format->bias.kind;
     m->is_exact = is_exact;
     m->tolerance = is_exact ? 4 * EXACT * (float)m->b->count : 1;
-    m->breadth = is_exact ? FULL_BREADTH : ROUGH_BREADTH;
+    m->breadth = is_exact ? 512 : 8;
+    m->factors = is_exact ? 512 : 64;
+    m->tries = is_exact ? 256 : 24;
     const lanes tolerance = lanes_splat(m->tolerance);
     trial scales, biases;
-    begin_trial(best, &scales);
+    begin_trial(m, best, &scales);
     for (int turn = 0; turn < (has_bias && is_exact ? MOST_SCALES : 1) && lanes_any(hope); turn++) {
         renew_trial(m, hope, &scales);
         seek_scale(m, &scales);
@@ -164,7 +160,7 @@ WICK_ROUTINE void match_grids(matcher *m, bool is_exact, lanes hope, choice *bes
         if (!lanes_any(hope))
             return;
         if (has_bias) {
-            begin_trial(&scales.best, &biases);
+            begin_trial(m, &scales.best, &biases);
             renew_trial(m, hope, &biases);
             seek_bias(m, &biases);
         }

@@ -14,7 +14,8 @@ typedef struct matcher {
     grid grids[WICK_MAX_BLOCK_GROUPS];
     slide slides[WICK_MAX_BLOCK_GROUPS]; /* under the scales found */
     float tolerance;                     /* a block's misses must come to less */
-    int breadth; /* how many of a grid's placements are tried, and of the moves of each */
+    int breadth;        /* how many of a grid's placements are tried, and of the moves of each */
+    int factors, tries; /* how many are tried for each coefficient, and how many reals in all */
     bool is_exact;
     bool of_bias; /* which real is sought */
 } matcher;
@@ -47,7 +48,7 @@ WICK_INLINE fit slide_grid(const matcher *m, const slide *along, lanes real, lan
     const lanes miss = tried.error;
     for (int n = 0; n < m->breadth; n++) {
         const lanes limit = lanes_if_less(along->slack, lanes_splat((float)n), lanes_splat(0),
-                                          to_beat(best.error, EXACT));
+                                          to_beat(best.error, PERFECT));
         if (!lanes_any_less(miss, limit))
             break;
         const lanes bias = bias_at(along, n);
@@ -70,7 +71,7 @@ WICK_ROUTINE fit place_grid(const matcher *m, const grid *g, const choice *c, la
     lanes flat = factor_beside(form, zero, zero, 0);
     fit best = make_fit(flat, lanes_splat(m->s->format->bias.factors.lowest), limit);
     for (int n = 0; n < m->breadth; n++) {
-        limit = lanes_if_less(lanes_splat((float)n), count, to_beat(best.error, EXACT), zero);
+        limit = lanes_if_less(lanes_splat((float)n), count, to_beat(best.error, PERFECT), zero);
         if (!lanes_any_less(zero, limit))
             break;
         const placement p = find_placement(m->s, g, n);
