@@ -61,8 +61,8 @@ WICK_INLINE void find_span(const search *s, const group *g, lanes latest_start, 
 
 /* The mean square of the elements' errors, if the span's start has the level `first` and its end is
  * `extent` further on. It is infinite unless it is under `limit`, and small beside a step. */
-WICK_ROUTINE lanes misfit(const search *s, const group *g, const grid *ends, float first,
-                          float extent, lanes limit) {
+WICK_INLINE lanes misfit(const search *s, const group *g, const grid *ends, float first,
+                         float extent, lanes limit) {
     const encoding *format = s->format;
     const lanes scale = ends->span * lanes_splat(1 / extent);
     const lanes inverse = ends->per_span * lanes_splat(extent), offset = lanes_splat(first);
@@ -71,8 +71,9 @@ WICK_ROUTINE lanes misfit(const search *s, const group *g, const grid *ends, flo
     limit = lanes_min(limit, lanes_mad(scale * scale, lanes_splat(s->gap * s->gap * blur),
                                        lanes_splat(EXACT / 4)));
     lanes sum = lanes_splat(0);
-    for (const lanes *x = g->x; x < g->x + format->group && lanes_any_less(sum * weight, limit);
-         x += 4) {
+    for (const lanes *x = g->x; x < g->x + format->group; x += 4) {
+        if ((x - g->x) % 8 == 0 && !lanes_any_less(sum * weight, limit))
+            break;
         lanes ideal[4], level[4];
         FOR_ELEMENTS(i, 4) {
             ideal[i] = lanes_mad(x[i] - ends->start, inverse, offset);

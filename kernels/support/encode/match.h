@@ -187,13 +187,17 @@ WICK_ROUTINE lanes judge(const search *s, const block *b, const choice *c) {
 }
 
 /* Returns `hope`, but with 0 where some group lies on no grid. If all of several groups are flat,
- * those above 0 are taken to start there, as only a scale can raise them. */
+ * those above 0 are taken to start there, as only a scale can raise them, and the rest need none.
+ */
 WICK_ROUTINE lanes find_grids(matcher *m, lanes hope) {
     const lanes zero = lanes_splat(0);
     const block *b = m->b;
     lanes latest_start = lanes_splat(b->count > 1 ? 0 : INFINITY);
     for (const group *g = b->groups; g < b->groups + b->count; g++)
         latest_start = lanes_if_less(g->low, g->high, lanes_splat(INFINITY), latest_start);
+    const wick_integer_range *factors = &m->s->format->scale.factors;
+    m->flat_factors = lanes_if_less(
+        zero, latest_start, lanes_splat(factors->highest - factors->lowest + 1), lanes_splat(1));
     for (int i = 0; i < b->count && lanes_any_less(zero, hope); i++)
         hope = find_grid(m->s, &b->groups[i], latest_start, hope, &m->grids[i]);
     return hope;

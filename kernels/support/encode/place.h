@@ -13,6 +13,7 @@ typedef struct matcher {
     const block *b;
     grid grids[WICK_MAX_BLOCK_GROUPS];
     slide slides[WICK_MAX_BLOCK_GROUPS]; /* under the scales found */
+    lanes flat_factors;                  /* how many a flat group tries */
     float tolerance;                     /* a block's misses must come to less */
     int breadth;        /* how many of a grid's placements are tried, and of the moves of each */
     int factors, tries; /* how many are tried for each coefficient, and how many reals in all */
@@ -66,8 +67,7 @@ WICK_ROUTINE fit place_grid(const matcher *m, const grid *g, const choice *c, la
     const wick_coefficient *form = &m->s->format->scale;
     const lanes zero = lanes_splat(0), one = lanes_splat(1), never = lanes_splat(INFINITY);
     const lanes per_real = ratio(one, c->scale.real), highest = lanes_splat(form->factors.highest);
-    const int factors = m->of_bias ? (int)(form->factors.highest - form->factors.lowest) + 1 : 1;
-    const lanes count = lanes_if_less(zero, g->count, g->count, lanes_splat((float)factors));
+    const lanes count = lanes_if_less(zero, g->count, g->count, m->of_bias ? m->flat_factors : one);
     lanes flat = factor_beside(form, zero, zero, 0);
     fit best = make_fit(flat, lanes_splat(m->s->format->bias.factors.lowest), limit);
     for (int n = 0; n < m->breadth; n++) {
