@@ -66,18 +66,17 @@ restore_ties(const wick_sorting *sorting, const char *x, char *values, ptrdiff_t
     x += first * sorting->steps[0];
     values += first * sorting->steps[1];
     ptrdiff_t nan = 0, zero = count_positives(values, step, size, length);
-    _Alignas(uint64_t) char lost[WICK_SORT_TILE * 8];
+    const char *lost[WICK_SORT_TILE];
     for (ptrdiff_t done = 0; done < length; done += WICK_SORT_TILE) {
-        const ptrdiff_t end = wick_fewer(length, done + WICK_SORT_TILE);
         ptrdiff_t count = 0;
-        for (ptrdiff_t i = done; i < end; i++) {
-            wick_copy_element(lost + count * size, x + i * x_step, size);
+        for (ptrdiff_t i = done, end = wick_fewer(length, done + WICK_SORT_TILE); i < end; i++) {
+            lost[count] = x + i * x_step;
             count += (bits_at(x + i * x_step, size) << 1) - 1 >= infinity;
         }
         for (ptrdiff_t i = 0; i < count; i++) {
-            const ptrdiff_t is_nan = bits_at(lost + i * size, size) << 1 != 0;
-            wick_copy_element(values + (zero + (-is_nan & (nan - zero))) * step, lost + i * size,
-                              size);
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `count` are set */
+            const ptrdiff_t is_nan = (bits_at(lost[i], size) << 1) != 0;
+            wick_copy_element(values + (zero + (-is_nan & (nan - zero))) * step, lost[i], size);
             nan += is_nan, zero += !is_nan;
         }
     }
