@@ -26,8 +26,11 @@ WICK_INLINE void renew_trial(const matcher *m, lanes hope, trial *t) {
     t->best.error = lanes_splat(m->tolerance);
 }
 
+/* The first exact scale ends a turn, so that the next is not passed over. A bias may be so small
+ * that a wrong one is exact too. */
 WICK_INLINE lanes limit_of(const matcher *m, const trial *t) {
-    const lanes limit = to_beat(t->best.error, PERFECT) * lanes_splat(0.9f);
+    const float enough = m->of_bias ? PERFECT : EXACT * (float)m->b->count;
+    const lanes limit = to_beat(t->best.error, enough) * lanes_splat(0.9f);
     return lanes_if_less(lanes_splat(0), t->tries, limit, lanes_splat(0));
 }
 
