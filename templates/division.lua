@@ -11,14 +11,31 @@ div = op { floats, doc = "a / b.", ulp = 0.5, operator = "/",
 trunc_div = op { numbers, doc = "a / b, rounded toward zero. Pairs with fmod.",
   function(a, b) return a.dtype.is_float and trunc(a / b) or primitive.quotient(a, b) end }
 
--- While the quotient fits the significand, its floor is right or one over, and the rest is exact.
-local function exact_remainder(a, b)
-  local size, step = abs(a), abs(b)
+--- What is left of a size after whole steps, and whether that is right. While the quotient fits the
+--- significand, its floor is right or one over, and the rest is exact.
+local function left_over(size, step)
   local times = floor(size / step)
   local rest = fma(-times, step, size)
-  rest = where(lt(rest, 0), rest + step, rest)
-  local is_ordinary = lt(times, 2.0 ^ a.dtype.compute.mantissa_bits) & lt(step, inf)
-  return rare(~is_ordinary, libm("fmod", a, b), copysign(rest, a))
+  local fits = lt(times, 2.0 ^ size.dtype.compute.mantissa_bits)
+  return where(lt(rest, 0), rest + step, rest), fits
+end
+
+--- The same by long division, for a quotient of up to five times as many digits.
+local function left_over_at_length(size, step)
+  local digits, all_fit = size.dtype.compute.mantissa_bits - 1, nil
+  for place = 4, 0, -1 do
+    local wide = step * 2.0 ^ (digits * place)
+    local rest, fits = left_over(size, wide)
+    size, all_fit = where(lt(wide, inf), rest, size), place == 4 and fits or all_fit
+  end
+  return size, all_fit
+end
+
+local function exact_remainder(a, b)
+  local rest, fits = left_over(abs(a), abs(b))
+  local far_rest, far_fits = left_over_at_length(abs(a), abs(b))
+  local unusual = rare(~far_fits, libm("fmod", a, b), copysign(far_rest, a))
+  return rare(~(fits & lt(abs(b), inf)), unusual, copysign(rest, a))
 end
 
 --- The gradient of b, where what is left of a is fmod(a, b) and `extra` more of b.
