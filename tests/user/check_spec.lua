@@ -29,7 +29,7 @@ describe("wick check", function()
   end
 
   it("passes right ops of every kind", function()
-    local output, status = checker(own .. "right.lua", "--targets portable")("1", "6400")
+    local output, status = checker(own .. "right.lua", "--targets portable")("4", "6400")
     assert.equal(0, status, output)
   end)
 

@@ -16,8 +16,8 @@ enum {
     PICKY_TRIES = 4000, /* after these, any valid call will do */
     MOST_TRIES = 100000,
     SHORT_SIZE = 12000,
-    MOST_OPERATIONS = 4000000, /* in a call of an indexed op */
-    LONG_SIZE = 40009          /* enough to be split among threads */
+    MOST_VISITS = 1000000, /* to the terms of an indexed op, in a call */
+    LONG_SIZE = 40009      /* enough to be split among threads */
 };
 
 /* Which of a proposal's sizes each axis has. */
@@ -41,7 +41,8 @@ typedef struct search {
     wick_op_info info;
     wick_signature_info signature;
     const wick_op_notes *notes;
-    int gradients; /* how many of the inputs, which come first, are those of a backward op */
+    int gradients;      /* how many of the inputs, which come first, are those of a backward op */
+    tensor_trial trial; /* the latest proposal, with no data */
     uint64_t state;
     pattern model;
     bool has_model;
@@ -125,7 +126,7 @@ static void write_param(search *s, int index, const wick_param_info *param, FILE
         const int whole = dtype == WICK_I64 ? PICK(s, integers) : 1 + (int)below(s, 3);
         wick_exact value =
             exact_from_value(dtype, wick_float(is_fraction ? usual.as.f * 0.75 : whole));
-        if (below(s, 2) && is_always_float(s, index))
+        if (below(s, 3) > 0 && is_always_float(s, index))
             value = odd_param(s->notes->signatures->definition, dtype, range, &s->state);
         fputs(format_element(dtype, confine(dtype, value, range, &s->state)).text, words);
     }
@@ -134,7 +135,8 @@ static void write_param(search *s, int index, const wick_param_info *param, FILE
 static void write_params(search *s, const wish *wanted, FILE *words) {
     for (int i = 0; i < s->info.param_count; i++) {
         const wick_param_info param = describe_param(s->op, i);
-        const bool is_given = param.is_required || below(s, 4) < wanted->param_chance;
+        const bool is_given =
+            param.is_required || below(s, 4) < wanted->param_chance + is_always_float(s, i);
         if (is_given && param.kind != WICK_PARAM_DTYPE && param.kind != WICK_PARAM_EPILOGUE)
             write_param(s, i, &param, words);
     }
@@ -151,18 +153,9 @@ static bool goes_beyond_definition(const search *s, const phrase *call, const wi
     return does;
 }
 
-static int64_t operations_of(const phrase *call) {
-    wick_plan *plan = NULL;
-    wick_plan_info info = {.size = sizeof info};
-    if (wick_plan_create(NULL, call->op, &call->args, &plan) == WICK_OK)
-        wick_plan_describe(plan, &info);
-    wick_plan_destroy(plan);
-    return info.operations;
-}
-
 /* Small inputs may broadcast, or be looped over, into far more work than they are. */
-static bool grants(const search *s, const phrase *call, const wish *wanted) {
-    const wick_definition *definition = s->notes->signatures->definition;
+static bool grants(const search *s, const tensor_trial *t, const wish *wanted) {
+    const phrase *call = &t->call;
     const wick_tensor *first = call->inputs + s->gradients;
     for (int i = 0; i < call->input_count; i++)
         if (call->inputs[i].dtype ? wick_element_count(&call->inputs[i]) > wanted->most
@@ -171,9 +164,10 @@ static bool grants(const search *s, const phrase *call, const wish *wanted) {
     const int64_t results = wick_element_count(call->outputs);
     if (wick_element_count(first) < wanted->least || results == 0 || results > 4 * wanted->most)
         return false;
-    if (definition->indexing)
-        return operations_of(call) <= MOST_OPERATIONS;
-    const wick_tensor whole = common_shape(definition, first, s->info.input_count - s->gradients);
+    if (t->definition->indexing)
+        return count_visits(t) <= MOST_VISITS;
+    const wick_tensor whole =
+        common_shape(t->definition, first, s->info.input_count - s->gradients);
     return wick_element_count(&whole) <= 4 * wanted->most &&
            !goes_beyond_definition(s, call, &whole);
 }
@@ -187,9 +181,12 @@ static char *propose(search *s, const wish *wanted) {
     write_inputs(s, &p, wanted, words);
     write_params(s, wanted, words);
     fclose(words);
-    phrase call;
-    if (!read_phrase(&call, s->opened->module, spell_example(s->op, s->signature.dtypes, text)) ||
-        !grants(s, &call, wanted))
+    tensor_trial *t = &s->trial;
+    if (!read_phrase(&t->call, s->opened->module, spell_example(s->op, s->signature.dtypes, text)))
+        return NULL;
+    for (int i = 0; i < s->info.input_count; i++)
+        t->operands[i].view = t->call.inputs[i];
+    if (!grants(s, t, wanted))
         return NULL;
     s->model = p;
     s->has_model = true;
@@ -210,6 +207,8 @@ char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t 
     const char *const *examples = notes_of(opened, op)->examples;
     search s = {opened,       op, describe_op(op), describe_signature(op, 0), notes_of(opened, op),
                 .state = seed};
+    s.trial = (tensor_trial){s.info, s.signature, s.notes->signatures->definition,
+                             .ranges = s.notes->ranges};
     s.gradients = s.notes->slopes ? s.notes->slopes->results : 0;
     size_t found = 0;
     while (examples[found])

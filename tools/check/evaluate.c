@@ -195,6 +195,16 @@ static long double regrouping_error(const evaluator *e, const application *a) {
     return 0;
 }
 
+/* A product of doubles may look exact only as long double has rounded it, which a fused one
+ * doesn't. */
+static long double hidden_error(const application *a) {
+    const long double product = a->result.f;
+    const bool looks_exact = a->node->trait == WICK_TRAIT_PRODUCT && a->node->arg_count == 2 &&
+                             a->node->dtype == WICK_F64 && isnormal(product) &&
+                             product == (double)product;
+    return looks_exact ? fabsl(fmal(a->centres[0].f, a->centres[1].f, -product)) : 0;
+}
+
 /* A kernel has a constant rounded to its dtype. */
 static ball constant_ball(const wick_node *node) {
     return (ball){node->constant,
@@ -211,7 +221,8 @@ static ball apply_rule(evaluator *e, const wick_node *node) {
         a.radii[i] = i > 0 && node->args[i] == node->args[i - 1] ? 0 : arg.radius;
     }
     a.result = node->rule(a.centres);
-    ball result = {a.result, is_in_doubt(e, &a) ? INFINITY : regrouping_error(e, &a)};
+    ball result = {a.result,
+                   is_in_doubt(e, &a) ? INFINITY : regrouping_error(e, &a) + hidden_error(&a)};
     for (int i = 0; i < node->arg_count; i++)
         result.radius += a.radii[i] > 0 ? sway(e, &a, i) : 0;
     return round_ball(e, node, result);

@@ -201,6 +201,16 @@ static void expect_update(tensor_trial *t, walk *w, evaluator *e, size_t points)
     free(w->results);
 }
 
+double count_visits(const tensor_trial *t) {
+    walk w = {.t = t, .indexing = t->definition->indexing};
+    evaluator e = new_evaluator(t->definition, read_leaf, &w);
+    double visits = (double)measure(&w, &e);
+    for (int axis = 0; axis < w.window.rank; axis++)
+        visits *= (double)w.window.sizes[axis];
+    free_evaluator(&e);
+    return visits;
+}
+
 bool expect_elements(tensor_trial *t, size_t budget) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);

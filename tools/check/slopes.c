@@ -91,9 +91,8 @@ static void draw_point(point *p, const wick_op *op, const wick_range *ranges, in
     for (int i = 0; i < p->info.input_count; i++) {
         const wick_dtype dtype = p->signature.dtypes[i];
         for (size_t at = 0; at < p->length; at++) {
-            const bool is_gradient = i < p->slopes->results;
-            const wick_exact value = draw_value(p, dtype, is_gradient ? 0 : turn, state);
-            const bool repeats = is_gradient && is_per_row(p, i) && at > 0;
+            const wick_exact value = draw_value(p, dtype, turn, state);
+            const bool repeats = i < p->slopes->results && is_per_row(p, i) && at > 0;
             p->inputs[i][at] = repeats ? p->inputs[i][0] : confine(dtype, value, ranges[i], state);
         }
     }

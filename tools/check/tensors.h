@@ -68,6 +68,10 @@ void expect(tensor_trial *t, int output, size_t index, ball value);
 /* rows.c: the shape that the inputs of an op on rows broadcast to. */
 wick_tensor common_shape(const wick_definition *definition, const wick_tensor *inputs, int count);
 
+/* indexed.c: the points of the loops times those of the window. It reads only the inputs' shapes.
+ */
+double count_visits(const tensor_trial *t);
+
 /* rows.c and indexed.c. Each expects whole rows until its evaluator has taken `budget` steps. */
 
 void expect_rows(tensor_trial *t, size_t budget);

@@ -103,6 +103,7 @@ wrong_if_large = slope_of(log, function(grad, x) return grad / minimum(x, 1000) 
 wrong_if_tiny = slope_of(sqrt, function(grad, x) return grad / (2 * sqrt(maximum(x, 1e-4))) end)
 wrong_if_narrow = slope_of(exp, function(g, x, y) return where(between(x, 6, 6.01), g, g * y) end)
 forgets_grad = slope_of(exp, function(_, x) return exp(x) end)
+clips_grad = slope_of(sin, function(grad, x) return clamp(grad, -10, 10) * cos(x) end)
 forgets_the_row = slope_of(softmax, function(grad, _, y) return grad * y * (1 - y) end)
 forgets_a_param = backward(op { f32, params = { gain = 1 },
   function(x, gain) return sin(gain * x) end,
