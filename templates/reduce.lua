@@ -27,7 +27,9 @@ prod = op { numbers, bool, doc = "The product of x. Integers give i64, or u64 if
     local factors = where(is_zero, 1, x)
     local whole = prod(factors)
     local is_odd = folds.is_vast(whole) | folds.is_vast(1 / whole)
-    local rest = rare(is_odd, times_the_rest(grad, factors), grad * (whole / factors))
+    local usual = grad * (whole / factors)
+    usual = rare(isinf(usual), float.wide_product({ grad, whole }, { factors }), usual)
+    local rest = rare(is_odd, times_the_rest(grad, factors), usual)
     return where(gt(sum(cast(is_zero, x.dtype)), cast(is_zero, x.dtype)), 0, rest)
   end }
 

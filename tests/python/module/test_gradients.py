@@ -137,6 +137,8 @@ def test_prod_and_var_do_not_overflow_inside(ops):
     rows = rows_of([big, -big, small], [small, small, big], [inf, -2, 3], [0, inf, 3], [1, 2, 3])
     found = ops.prod_backward(1, rows, 1).tolist()
     assert found == [[-1, 1, -inf], [1, 1, 0], [-6, inf, -inf], [inf, 0, 0], [6, 3, 2]]
+    found = ops.prod_backward(small, rows_of([small, big, big]), 1).tolist()
+    assert found == [[big, small, small]]
     rows = rows_of([1.5e308, -1.5e308], [1.5e308, 1.5e308])
     assert ops.var_backward(1, rows, 1).tolist() == [[1.5e308, -1.5e308], [0, 0]]
 
