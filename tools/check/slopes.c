@@ -12,6 +12,8 @@ enum {
 };
 
 static const long double STEP = 0x1p-22L, LEAST_SIZE = 0x1p-12L, TOLERANCE = 1e-6L;
+static const long double MOST_SIZE =
+    0x1p40L; /* far above this, every step lands on a whole number */
 
 /* One row of each input; for a map, one element. */
 typedef struct point {
@@ -80,9 +82,11 @@ static wick_exact draw_value(const point *p, wick_dtype dtype, int turn, uint64_
     const long double unit = (long double)(bits >> 40) * 0x1p-23L - 1;
     if (!is_float(dtype))
         return (wick_exact){.u = bits % (dtype == WICK_BOOL ? 2 : 4)};
-    if (turn % 4 == 3 && both->landmark_count > 0 && bits % 2) /* beside it, as it may be a kink */
-        return (wick_exact){.f = near_landmark(both, dtype, state).f * (1 + unit / 1024) +
-                                 unit / 0x1p20L};
+    if (turn % 4 == 3 && both->landmark_count > 0 && bits % 2) {
+        const long double mark = near_landmark(both, dtype, state).f;
+        if (fabsl(mark) < MOST_SIZE) /* the point is beside it, as it may be a kink */
+            return (wick_exact){.f = mark * (1 + unit / 1024) + unit / 0x1p20L};
+    }
     return (wick_exact){.f = turn % 4 == 1 ? ldexpl(unit, (int)(bits % 36) - 14) : 4 * unit};
 }
 
