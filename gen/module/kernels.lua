@@ -62,7 +62,7 @@ function kernels.self_contained(build, text, seen)
         if quote == "<" and not name:find("^wick/") then return nil end
         if seen[name] then return "" end
         seen[name] = true
-        local folder = quote == "<" and "/runtime/include/" or "/kernels/support/"
+        local folder = name:find("^wick/") and "/runtime/include/" or "/kernels/support/"
         return inline(assert(files.read(build.home .. folder .. name)))
       end)
     )

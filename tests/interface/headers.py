@@ -57,7 +57,7 @@ def declarations(source, flags, folder):
 def fields(name, members, path=""):
     """Each as its text, and the expression for its offset."""
     for member in members:
-        inner = getattr(member.type, "type", None)
+        inner = getattr(member.type, "type", None) if member.name else member.type
         if isinstance(inner, (c_ast.Struct, c_ast.Union)) and inner.decls:
             yield from fields(name, inner.decls, f"{path}{member.name}." if member.name else path)
         else:

@@ -23,6 +23,7 @@ FOLDERS += [BUILD / "kernels/wick_kernels.generated/include"]
 # What a built module and the runtime that loads it agree on.
 MODULE_HEADERS = [f"wick/{name}.h" for name in "abi definition encoding formula".split()]
 MODULE_HEADERS += ["fold.h", "quantized.h", "quantized_problem.h", "product_problem.h"]
+ABI = "module macro WICK_ABI_VERSION"
 
 
 def c_facts():
@@ -131,6 +132,8 @@ def holds(fact, now):
 def breaks(before, now):
     """A message for each recorded fact that no longer holds."""
     lines = {subject: line(subject, fact) for subject, fact in now.items()}
+    if before.get(ABI) != now.get(ABI):  # older modules are then refused, and built again
+        before = {each: fact for each, fact in before.items() if not each.startswith("module ")}
     return [
         f"was: {line(subject, fact)}\nnow: {lines.get(subject, 'gone')}"
         for subject, fact in before.items()
