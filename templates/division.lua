@@ -22,19 +22,20 @@ end
 
 --- The same by long division, for a quotient of up to five times as many digits.
 local function left_over_at_length(size, step)
-  local digits, all_fit = size.dtype.compute.mantissa_bits - 1, nil
+  local digits, fits = size.dtype.compute.mantissa_bits - 1, {}
   for place = 4, 0, -1 do
     local wide = step * 2.0 ^ (digits * place)
-    local rest, fits = left_over(size, wide)
-    size, all_fit = where(lt(wide, inf), rest, size), place == 4 and fits or all_fit
+    local rest
+    rest, fits[place] = left_over(size, wide)
+    size = where(lt(wide, inf), rest, size)
   end
-  return size, all_fit
+  return size, fits[4]
 end
 
 local function exact_remainder(a, b)
   local rest, fits = left_over(abs(a), abs(b))
   local far_rest, far_fits = left_over_at_length(abs(a), abs(b))
-  local unusual = rare(~far_fits, libm("fmod", a, b), copysign(far_rest, a))
+  local unusual = rare(logical_not(far_fits), libm("fmod", a, b), copysign(far_rest, a))
   return rare(~(fits & lt(abs(b), inf)), unusual, copysign(rest, a))
 end
 

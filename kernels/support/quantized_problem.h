@@ -25,6 +25,8 @@ enum {
 #define WICK_LOUD_SHARE (1 / 4.5f) /* of the peak */
 #define WICK_CLEAR_SHARE (1 / 32.0f)
 #define WICK_PEELED_SHARE 0.7f /* of the largest size */
+/* Nor is anything peeled from a row that rounding leaves as it is, unless a block is below this. */
+#define WICK_EXACT_SHARE (1 / 256.0f)
 /* A row with such a peak is not rounded at all, as its scales or sums might leave f32's range. */
 #define WICK_IS_EXTREME(peak) ((peak) < 0x1p-80f || (peak) > 0x1p80f)
 #define WICK_LOUD_COUNT(nonzero) (((nonzero) + 5) / 6)

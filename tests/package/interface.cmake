@@ -20,10 +20,13 @@ foreach(standard IN ITEMS c++11 c++20)
     ${sources})
 endforeach()
 
-# A number in place of a wick_value would otherwise be taken, silently, as its kind.
-file(WRITE "${WORK}/bare.c" "#include <wick/wick.h>\nwick_elu_options options = {.alpha = 0.5};\n")
-run(FAILS "${CC}" -fsyntax-only "-I${PREFIX}/include" bare.c)
-expect("incompatible type")
+# A number in place of a wick_value would otherwise be taken, silently, as the default.
+foreach(number IN ITEMS 0 0.5)
+  file(WRITE "${WORK}/bare.c"
+    "#include <wick/wick.h>\nwick_elu_options options = {.alpha = ${number}};\n")
+  run(FAILS "${CC}" -fsyntax-only -Werror "-I${PREFIX}/include" bare.c)
+  expect("incompatible type|use_wick_int_or_wick_float")
+endforeach()
 
 run(readelf --dynamic "${shared}.${VERSION}")
 expect("soname: .libwick.so.${SOVERSION}[]]")

@@ -188,10 +188,13 @@ describe("wick build", function()
   end)
 
   it("gives a copy of a built-in template the built-in's code", function()
-    local folder = harness.folder(
-      finally,
-      { ["copy.lua"] = harness.read(harness.home .. "/templates/division.lua") }
-    )
+    local folder = harness.folder(finally, {
+      ["copy.lua"] = harness.read(harness.home .. "/templates/division.lua"),
+    })
+    harness.must(("cp -r %s %s"):format(
+      harness.quote(harness.home .. "/templates/math"),
+      harness.quote(folder)
+    ))
     local function kernel(file, prefix)
       local source = harness.must(wick .. " emit --target avx2 --op remainder --dtype f32 " .. file)
       return (source:match("WICK_KERNEL void.*"):gsub(prefix .. "_remainder", ""))

@@ -22,7 +22,7 @@ static void find_panel(const wick_quantized_job *job, ptrdiff_t index, wick_pane
     const ptrdiff_t first_row = (index - weight->packed_count) * PANEL;
     found->packed =
         first_row < 0 ? wick_packed_panel_at(weight, data, index) : (wick_packed_panel){0};
-    if (first_row >= 0)
+    if (!found->packed.codes)
         wick_list_rows(found->rows, data + weight->rows + first_row * weight->row_pitch,
                        weight->row_pitch, job->state->columns - index * PANEL);
 }

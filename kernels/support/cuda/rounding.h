@@ -75,7 +75,7 @@ WICK_INLINE uint32_t wick_round_block(const char *row, wick_float_run run, int64
 /* What a warp has found in its part of a row. */
 struct wick_census {
     double squares; /* of the blocks' greatest sizes */
-    int64_t blocks, loud, clear, nonzero;
+    int64_t blocks, loud, clear, nonzero, inexact;
     uint32_t highest;
 };
 
@@ -89,14 +89,16 @@ WICK_INLINE wick_census wick_join_census(const wick_census &own) {
     wick_census all = {};
 #pragma unroll 1
     for (const wick_census *part = parts; part < parts + blockDim.x / 32; part++)
-        all = {all.squares + part->squares, all.blocks + part->blocks,
-               all.loud + part->loud,       all.clear + part->clear,
-               all.nonzero + part->nonzero, max(all.highest, part->highest)};
+        all = {all.squares + part->squares,    all.blocks + part->blocks,
+               all.loud + part->loud,          all.clear + part->clear,
+               all.nonzero + part->nonzero,    all.inexact + part->inexact,
+               max(all.highest, part->highest)};
     return all;
 }
 
+/* Judges a row that has been rounded, from its unit `first` on. */
 WICK_INLINE bool wick_is_even(const char *row, wick_float_run run, int64_t length, uint32_t limit,
-                              float peak) {
+                              float peak, const wick_rounded &rounded, int64_t first) {
     wick_census own = {};
 #pragma unroll 1
     for (int64_t place = threadIdx.x; place < length; place += blockDim.x) {
@@ -104,10 +106,15 @@ WICK_INLINE bool wick_is_even(const char *row, wick_float_run run, int64_t lengt
         const bool counts = x > 0 && wick_size_of(x) < limit;
         own.loud += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_LOUD_SHARE));
         own.clear += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_CLEAR_SHARE));
+        const float scale = rounded.sums[first + place / 32].scale;
+        const bool is_exact = __fmul_rn(fabsf(rounded.codes[32 * first + place]), scale) == x &&
+                              127 * scale >= peak * WICK_EXACT_SHARE;
+        own.inexact += __any_sync(~0u, counts && !is_exact);
         own.nonzero += __popc(__ballot_sync(~0u, counts));
     }
     const wick_census all = wick_join_census(own);
-    return all.loud >= WICK_LOUD_COUNT(all.nonzero) && all.clear >= WICK_CLEAR_COUNT(all.nonzero);
+    return !all.inexact ||
+           (all.loud >= WICK_LOUD_COUNT(all.nonzero) && all.clear >= WICK_CLEAR_COUNT(all.nonzero));
 }
 
 /* Returns the size from which the row's elements are outliers. */
@@ -129,7 +136,7 @@ WICK_INLINE uint32_t wick_round_row(const char *row, const wick_rounded &to, int
         if (all.highest == 0 || all.highest >= 0x7f800000)
             return limit;
         const float peak = (float)sqrt(all.squares / all.blocks);
-        if (!wick_is_even(row, p.x, p.blocks * block, limit, peak))
+        if (!wick_is_even(row, p.x, p.blocks * block, limit, peak, to, first_unit))
             limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
         else if (WICK_IS_EXTREME(peak))
             limit = 0;

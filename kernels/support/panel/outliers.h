@@ -70,6 +70,21 @@ WICK_INLINE bool wick_is_even(const float *x, ptrdiff_t length, float peak, ptrd
             wick_count_from(x, length, peak * WICK_CLEAR_SHARE, clear, length / 4 * 3) >= clear);
 }
 
+WICK_INLINE bool wick_rounds_exactly(const wick_split_row *row, float peak, int block) {
+    for (ptrdiff_t i = 0; i < row->blocks; i++) {
+        const float own = row->peaks[i], scale = own / 127, multiplier = 127 / own;
+        if (own > 0 && own < peak * WICK_EXACT_SHARE)
+            return false;
+        for (int k = 0; k < block && own > 0; k += WICK_LANES) {
+            const wick_reals x = wick_get_reals(row->x + i * block + k);
+            if (wick_greatest_lane(
+                    (wick_lanes)((x * multiplier + 0x1.8p23f - 0x1.8p23f) * scale != x)))
+                return false;
+        }
+    }
+    return true;
+}
+
 /* Moves the elements of a block that reach `limit` to the list. Returns false if it has no room. */
 WICK_INLINE bool wick_peel_block(wick_split_row *row, ptrdiff_t first, float limit, int block) {
     wick_lanes bits;
@@ -120,7 +135,8 @@ WICK_INLINE bool wick_split(wick_split_row *row, int block) {
     wick_find_block_peaks(row->peaks, row->x, blocks, block);
     for (ptrdiff_t nonzero = -1;;) { /* which an ordinary row need not count */
         const float peak = wick_row_peak(row->peaks, blocks);
-        if (wick_is_even(row->x, length, peak, nonzero < 0 ? length : nonzero - row->count))
+        if (wick_is_even(row->x, length, peak, nonzero < 0 ? length : nonzero - row->count) ||
+            wick_rounds_exactly(row, peak, block))
             return !WICK_IS_EXTREME(peak);
         if (nonzero < 0 && (nonzero = wick_count_from(row->x, length, 0, length, length)) < length)
             continue;

@@ -12,8 +12,8 @@ typedef struct wick_record {
 } wick_record;
 
 /* Rounds a run of activations, and finds its start. Returns the sum of the codes. */
-WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wick_record form,
-                               uint32_t *start) {
+WICK_INLINE uint32_t wick_round_run(char *codes, const float *x, float multiplier, wick_record form,
+                                    uint32_t *start) {
     const wick_word rounder = {.f32 = 0x1.8p23f};
     wick_lanes sums = {0}, own = {0}, is_second;
     WICK_UNROLLED
@@ -34,12 +34,12 @@ WICK_INLINE int wick_round_run(char *codes, const float *x, float multiplier, wi
     if (!form.is_paired) {
         const uint32_t sum = wick_sum_lanes(sums);
         *start = form.is_crossed ? -wick_sum_lanes(own) : sum * (uint32_t)form.least;
-        return (int)sum;
+        return sum;
     }
     const uint32_t both = wick_sum_lanes((sums << 16 & is_second) | (sums & ~is_second));
     const int first = (int16_t)both, second = (int16_t)((both - (uint32_t)first) >> 16);
     *start = (uint16_t)(first * form.least) | (uint32_t)(second * form.least) << 16;
-    return first + second;
+    return (uint32_t)(first + second);
 }
 
 WICK_INLINE void wick_write_record(char *record, const float *x, float scale, float multiplier,
@@ -47,13 +47,14 @@ WICK_INLINE void wick_write_record(char *record, const float *x, float scale, fl
     const bool has_starts = form.least || form.is_crossed;
     char *starts = (char *)memcpy(record + (form.block << form.is_crossed), &scale, 4) + 4;
     char *sums = starts + (has_starts ? 4 * form.block / form.run : 0);
-    for (int run = 0, i = 0, sum = 0; i < form.block; run++, i += form.run) {
+    uint32_t sum = 0; /* which may wrap beside a NaN */
+    for (int run = 0, i = 0; i < form.block; run++, i += form.run) {
         uint32_t start;
         sum += wick_round_run(record + (i << form.is_crossed), x + i, multiplier, form, &start);
         if (has_starts)
             memcpy(starts + 4 * run, &start, 4);
         if (form.group && (i + form.run) % form.group == 0) {
-            memcpy(sums + 4 * (i / form.group), &(float){(float)sum * scale}, 4);
+            memcpy(sums + 4 * (i / form.group), &(float){(float)(int32_t)sum * scale}, 4);
             sum = 0;
         }
     }

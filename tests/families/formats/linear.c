@@ -241,6 +241,17 @@ TEST(a_weight_of_zero_takes_nothing_from_an_outlier_of_any_size) {
     }
 }
 
+TEST(a_row_that_rounds_exactly_stays_exact_however_uneven) {
+    const known_format *f = some_format();
+    const wick_tensor x = dense_tensor(WICK_F32, SHAPE(2, 512));
+    const wick_tensor weight = random_quantized(f, SHAPE(17, 512), true);
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 17));
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(x, i, i % f->block ? between(-3, 3) : 127);
+    RUN("linear", .inputs = {x, weight}, .outputs = {out});
+    check_product(out, multiply(f, x, weight, none));
+}
+
 TEST(a_precision_keeps_the_activations_as_they_are) {
     FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
         const int64_t rows = PICK(1, 2, 7, 14), depth = f->block * between(0, 768 / f->block);

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -265,7 +266,8 @@ def test_the_command(small):
     prompt = checkpoint.text.encode("The ferry")
     tokens = take(5, generate(Llama(checkpoint, "q8_0"), prompt, Sampler(0.7, 40, 0.9, seed=3)))
     done = command("--seed=3", "--max-tokens=5", input="The ferry\nAnd then?\n")
-    assert done.stdout.startswith("".join(checkpoint.text.stream(tokens, prompt)) + "\n")
+    reply = "".join(checkpoint.text.stream(tokens, prompt)) + "\n"
+    assert done.stdout.startswith(re.sub("\r\n?", "\n", reply))  # as text is read
     assert done.stderr.count("reply: 5 tokens") == 2
     assert "torch" not in done.stderr
 
