@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import torch
+from torch.autograd import forward_ad
 
 from wick._core import Error, Op
 from wick._describe import Facts, signature
@@ -104,9 +105,11 @@ def recorded(
             return custom(*values)
 
     def apply(*values: Any) -> Any:
-        return Recorded.apply(*values)
+        # Plain autograd needs only the op, and a Function costs tens of microseconds.
+        is_plain = forward_ad._current_level < 0 and not torch._C._are_functorch_transforms_active()
+        return custom(*values) if is_plain else Recorded.apply(*values)
 
-    custom.register_autograd(propagate, setup_context=save)  # for graphs that hold the op itself
+    custom.register_autograd(propagate, setup_context=save)
     torch.compiler.allow_in_graph(apply)  # type: ignore[no-untyped-call]
     return apply
 
