@@ -7,7 +7,7 @@ enum {
     /* The most that a block of a panel takes, of any format. */
     CODES_BYTES = 8 * 256 * WICK_STREAM_BYTES,
     SCALES_BYTES = (2 * 256 / 16 + 2 * sizeof(float)) * PANEL,
-    CROWD = 16,
+    CROWD = 16, /* so many outliers repay decoding their unit */
     DECODED_PANELS = 4,
     DECODED_DEPTH = 128, /* so that those stay in the L1 cache */
     DECODED_PITCH = DECODED_PANELS * PANEL
