@@ -59,9 +59,9 @@ TEST(sums_means_and_variances_are_within_their_bounds) {
             const long double count = (long double)r.length, mean = total / count;
             long double rest = 0;
             for (int64_t i = 0; i < r.length; i++)
-                rest += (values[element(&r, row, i)] - mean) / count;
+                rest += values[element(&r, row, i)] - mean; /* exactly, if they are all equal */
             for (int64_t i = 0; i < r.length; i++)
-                squares += powl(values[element(&r, row, i)] - mean - rest, 2);
+                squares += powl(values[element(&r, row, i)] - mean - rest / count, 2);
             if (!is_stretched)
                 check_close(sums, row, total, error * size);
             check_close(means, row, mean, error * size / count);
