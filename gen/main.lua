@@ -20,13 +20,11 @@ local diagnostic = require "language.diagnostic"
 local files = require "files"
 local kernels = require "module.kernels"
 local selection = require "module.selection"
+local set = require "set"
 
 local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
 
-local known_targets = {}
-for name in ("portable avx2 avx512 avx512_vnni neon neon_dot cuda reference"):gmatch("%S+") do
-  known_targets[name] = true
-end
+local known_targets = set "portable avx2 avx512 avx512_vnni neon neon_dot cuda reference"
 
 -- A target is built together with the level above it that adds a dot product.
 local with_dots = { avx512 = "avx512,avx512_vnni", neon = "neon,neon_dot" }

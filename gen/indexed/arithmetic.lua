@@ -3,6 +3,7 @@
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local diagnostic = require "language.diagnostic"
+local set = require "set"
 local types = require "ir.types"
 
 local CALL, i64 = Graph.rate.CALL, types.named.i64
@@ -98,10 +99,7 @@ function ranges.abs(a) return { P.max(a[1], 0), P.max(a[2], 0 - a[1]) } end
 function ranges.select(a, b) return { P.min(a[1], b[1]), P.max(a[2], b[2]) } end
 
 --- Wrapping is what a hash wants of the arguments of these. An integer power's is a `rare`.
-local wrapping = {}
-for op in ("and or xor shl shr shl_by shr_by bitcast rare"):gmatch("%S+") do
-  wrapping[op] = true
-end
+local wrapping = set "and or xor shl shr shl_by shr_by bitcast rare"
 
 ---@param node Node
 ---@param a Range

@@ -3,6 +3,7 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local set = require "set"
 
 local CALL = Graph.rate.CALL
 
@@ -51,10 +52,7 @@ local function sole_subscript(nest, tap)
   return subscript, size
 end
 
-local keeps_zero = {}
-for op in ("convert neg abs sqrt add sub mul min max"):gmatch("%S+") do
-  keeps_zero[op] = true
-end
+local keeps_zero = set "convert neg abs sqrt add sub mul min max"
 
 --- Whether a node is a constant that is finite and not zero, in any float.
 ---@param node Node

@@ -1,6 +1,7 @@
 -- Rewrites a template so that each value that Lua tests, compares or uses as a key first goes
 -- through a guard of `language.conditions`. Lua has no metamethod for these. No line moves.
 -- Negative integer literals have a guard too, as Lua cannot tell 0xffffffffffffffff from -1.
+local set = require "set"
 local tokenize = require "language.tokens"
 
 --- What is known of an expression: it is a plain Lua value, or it is `a and b`.
@@ -14,16 +15,6 @@ local tokenize = require "language.tokens"
 ---@field after table<integer, string>
 local Parser = {}
 Parser.__index = Parser
-
----@param words string
----@return table<string, boolean>
-local function set(words)
-  local members = {}
-  for word in words:gmatch("%S+") do
-    members[word] = true
-  end
-  return members
-end
 
 local literals = set "number string nil true false"
 local unary = set "not - # ~"

@@ -1,4 +1,5 @@
 -- Cuts Lua source into tokens. The source is known to be valid, and its lines end in "\n".
+local set = require "set"
 
 ---@class Token
 ---@field kind string "name", "number", "string" or "eof"; or a keyword or a symbol, as it is spelt
@@ -6,16 +7,9 @@
 ---@field gap string the spaces and comments before it
 ---@field position integer of its first byte
 
-local keywords, long_symbols = {}, {}
-for word in
-  ([[and break do else elseif end false for function goto if in local nil not or repeat return then
-  true until while]]):gmatch("%S+")
-do
-  keywords[word] = true
-end
-for symbol in ("== ~= <= >= << >> // ::"):gmatch("%S+") do
-  long_symbols[symbol] = true
-end
+local keywords = set [[and break do else elseif end false for function goto if in local nil not or
+  repeat return then true until while]]
+local long_symbols = set "== ~= <= >= << >> // ::"
 
 --- Where a long bracket ends, if one opens at a position.
 ---@param source string

@@ -1,6 +1,7 @@
 -- Traced values: what a template's function computes with in place of numbers.
 local P = require "ir.primitives"
 local diagnostic = require "language.diagnostic"
+local set = require "set"
 local types = require "ir.types"
 
 local fail, u64 = diagnostic.fail, types.named.u64
@@ -84,12 +85,7 @@ end
 Value.is_unsigned = {}
 
 --- What gives the same u64 whether its argument is -n or 2^64 - n.
-local modular = {}
-for name in
-  ("add sub mul fma band bor bxor bitwise_and bitwise_or bitwise_xor constant"):gmatch("%S+")
-do
-  modular[name] = true
-end
+local modular = set "add sub mul fma band bor bxor bitwise_and bitwise_or bitwise_xor constant"
 
 --- Whether a dtype holds a number as it is. Any float counts as fitting a float.
 ---@param dtype Type

@@ -5,6 +5,7 @@ local Op = require "language.op"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
+local set = require "set"
 
 --- The fields of a `wick_node`.
 ---@class Entry
@@ -37,10 +38,7 @@ for name in ("sin cos tan fmod lgamma tgamma"):gmatch("%S+") do
   traits[name] = "WAVY"
 end
 
-local compares = {}
-for op in ("eq ne lt le min max lesser greater"):gmatch("%S+") do
-  compares[op] = true
-end
+local compares = set "eq ne lt le min max lesser greater"
 
 local MOST_LANDMARKS = 40
 
