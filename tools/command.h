@@ -9,6 +9,8 @@
 #include <wick/notes.h>
 #include <wick/wick.h>
 
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+
 enum {
     EXIT_USAGE = 2
 };

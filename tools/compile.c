@@ -134,7 +134,7 @@ static pid_t start_compiler(const char *table, bool uses_gcc, const char *folder
     char *paths[] = {text_of("-I%s/runtime/include", find_home()),
                      text_of("-I%s/kernels/support", find_home()), text_of("-I%s/include", folder),
                      text_of("%s", source), text_of("-o%s.o", source)};
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
         add_word(&line, paths[i]);
         free(paths[i]);
     }

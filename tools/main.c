@@ -69,7 +69,7 @@ static const command commands[] = {
      "  compare exits with 1 if anything is slower, and 2 if it cannot tell.\n"
      "  --numbered keeps spans such as 'layer 0' and 'layer 1' apart.\n"},
 };
-static const size_t command_count = sizeof commands / sizeof *commands;
+static const size_t command_count = COUNT_OF(commands);
 
 static const command *running;
 

@@ -1,8 +1,6 @@
 /* The default bound of a map's result. docs/checking.md gives the rules. */
 #include "maps.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 static const long double least_ordinary = 1e-6L, most_ordinary = 100;
 static const long double least_moderate = 1e-3L, most_moderate = 1e3L;
 
@@ -74,7 +72,7 @@ static long double sensitivity(const trial *t, const finding *f) {
             i < t->info.input_count ? &near.inputs[i] : &near.params[i - t->info.input_count];
         const long double kept = x->f;
         long double most = 0;
-        for (size_t n = 0; n < COUNT(shifts) && finite_size(kept) > 0; n++) {
+        for (size_t n = 0; n < COUNT_OF(shifts) && finite_size(kept) > 0; n++) {
             x->f = kept * (1 + epsilon * shifts[n]);
             most = fmaxl(most, fabsl(result_of(t, &near) - f->wanted.f));
         }
@@ -94,7 +92,7 @@ static long double size_nearby(const trial *t, const finding *f, bool moves_any)
         if (!is_float(t->signature.dtypes[i]) ||
             !(moves_any || (size >= least_moderate && size <= most_moderate)))
             continue;
-        for (size_t n = 0; n < COUNT(places); n++) {
+        for (size_t n = 0; n < COUNT_OF(places); n++) {
             near.inputs[i].f = fminl(t->ranges[i].highest, fmaxl(t->ranges[i].lowest, places[n]));
             most = fmaxl(most, finite_size(result_of(t, &near)));
         }

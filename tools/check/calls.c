@@ -7,8 +7,7 @@
 
 #include "tensors.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define PICK(search, array) (array)[below(search, COUNT(array))]
+#define PICK(search, array) (array)[below(search, COUNT_OF(array))]
 
 enum {
     MAX_AXES = 5,
@@ -196,7 +195,7 @@ static char *propose(search *s, const wish *wanted) {
 static wish wish_for(search *s, int turn) {
     static const int64_t least[] = {40, 2000, 1, 300, 8, 5000, 40, 300};
     const bool is_long = turn % 16 == 15;
-    return (wish){.least = is_long ? LONG_SIZE : least[(size_t)turn % COUNT(least)],
+    return (wish){.least = is_long ? LONG_SIZE : least[(size_t)turn % COUNT_OF(least)],
                   .most = is_long ? 4 * LONG_SIZE : SHORT_SIZE,
                   .has_every_input = turn % 3 != 0,
                   .param_chance = 1 + below(s, 3)};

@@ -116,7 +116,7 @@ static void try_dequantize(weight *w, const runner *where, outcome *result) {
 }
 
 static void try_index_select(weight *w, const runner *where, outcome *result) {
-    static const int64_t rows[] = {ROWS - 1, 0, 7, 7, 20}, count = sizeof rows / sizeof *rows;
+    static const int64_t rows[] = {ROWS - 1, 0, 7, 7, 20}, count = COUNT_OF(rows);
     const operand operands[] = {w->blocks, new_operand(wick_vector(NULL, WICK_I64, count)),
                                 new_matrix(count, w->length)};
     memcpy(operands[1].view.data, rows, sizeof rows);
@@ -155,7 +155,7 @@ static void try_product(weight *w, const runner *where, int64_t count, bool pack
 
 static void try_linear(weight *w, const runner *where, outcome *result) {
     static const int64_t counts[] = {1, 2, 5, 19};
-    for (size_t i = 0; i < 2 * sizeof counts / sizeof *counts; i++)
+    for (size_t i = 0; i < 2 * COUNT_OF(counts); i++)
         try_product(w, where, counts[i / 2], i % 2, result);
 }
 

@@ -104,7 +104,7 @@ bool check_layouts(const trial *t, const runner *where, const char **culprit) {
     for (int64_t length = 1; length <= LONGEST_TAIL; length += length < 17 ? 1 : length / 8 | 1)
         if (!try_layout(t, where, &(layout){NULL, 1, length, {0, 1}, {0, 1}, {0, 1}}))
             return false;
-    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         *culprit = layouts[i].name;
         if (!try_layout(t, where, &layouts[i]))
             return false;

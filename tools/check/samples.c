@@ -29,7 +29,7 @@ wick_exact odd_param(const wick_definition *definition, wick_dtype dtype, wick_r
     const wick_exact value =
         definition && definition->landmark_count > 0 && bits >> 63
             ? near_landmark(definition, dtype, state)
-            : exact_from_value(dtype, wick_float(values[bits % (sizeof values / sizeof *values)]));
+            : exact_from_value(dtype, wick_float(values[bits % COUNT_OF(values)]));
     return confine(dtype, value, range, state);
 }
 

@@ -20,7 +20,7 @@ static element_type fallback_of(const policy *choices, element_type type) {
     element_type found;
     if (choices->has_fallback)
         return choices->fallback;
-    for (size_t i = 0; i < sizeof fallbacks / sizeof *fallbacks; i++)
+    for (size_t i = 0; i < COUNT_OF(fallbacks); i++)
         if (strcmp(fallbacks[i].format, type_name(type)) == 0 &&
             find_type(NULL, fallbacks[i].fallback, &found))
             return found;
@@ -46,7 +46,7 @@ static element_type output_type(const policy *choices, const wick_tensor *x) {
     static const char *const finer[] = {"q6_k", "q8_0"};
     const element_type usual = fitting(choices, choices->format, x);
     element_type type;
-    for (size_t i = 0; usual.format && i < sizeof finer / sizeof *finer; i++) {
+    for (size_t i = 0; usual.format && i < COUNT_OF(finer); i++) {
         if (!find_type(NULL, finer[i], &type) || !fits(type, x))
             continue;
         if (bytes_each(usual) > bytes_each(type))

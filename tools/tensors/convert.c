@@ -10,7 +10,7 @@ static void explain_type(const wick_module *module, const char *name) {
     const wick_module *const modules[] = {module, wick_builtins()};
     const wick_format *format;
     char *text = text_of("there is no dtype or format '%s'; the formats are", name);
-    for (size_t i = 0; i < sizeof modules / sizeof modules[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
         for (int index = 0; (format = wick_module_format(modules[i], index)); index++) {
             char *longer = text_of("%s %s", text, describe_format(format).name);
             free(text);

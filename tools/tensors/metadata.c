@@ -39,7 +39,7 @@ static const uint32_t *file_type_of(const change *changes, size_t count) {
     size_t most = 0, others = 0;
     for (size_t i = 0; i < count; i++)
         others += counted_elements(&changes[i]);
-    for (size_t i = 0; i < sizeof file_types / sizeof *file_types; i++) {
+    for (size_t i = 0; i < COUNT_OF(file_types); i++) {
         element_type type;
         const size_t elements =
             find_type(NULL, file_types[i].type, &type) ? elements_in(type, changes, count) : 0;
@@ -74,7 +74,7 @@ wick_metadata *carry_metadata(const wick_file *file, const change *changes, size
     const wick_file_info info = describe_file(file);
     wick_metadata *items = list_items(file, 2);
     *count = info.metadata_count;
-    for (size_t i = 0; info.shard_count > 1 && i < sizeof split_keys / sizeof *split_keys; i++)
+    for (size_t i = 0; info.shard_count > 1 && i < COUNT_OF(split_keys); i++)
         set_number(items, count, split_keys[i], NULL);
     if (info.type != WICK_FILE_GGUF || !is_unchanged(changes, info.tensor_count))
         set_number(items, count, "general.file_type", file_type_of(changes, info.tensor_count));
