@@ -42,6 +42,7 @@ static bool fill_slots(const op_object *op, PyObject *const *values, size_t posi
 
 static bool read_params(const op_object *op, PyObject *const *slots, arguments *read) {
     read->param_count = 0;
+    read->dtype = WICK_NO_DTYPE;
     read->wants_every_axis = false;
     for (int i = 0; i < op->info.param_count; i++) {
         const wick_param_info *param = &op->params[i];
@@ -55,6 +56,8 @@ static bool read_params(const op_object *op, PyObject *const *slots, arguments *
                   ? read_epilogue(slots[i], read, &next->value)
                   : read_parameter(slots[i], param, read->entries[i], &next->value)))
             return blame(op->info.name, param->name);
+        if (param->kind == WICK_PARAM_DTYPE && !read->dtype)
+            read->dtype = (wick_dtype)next->value.as.i;
     }
     return true;
 }

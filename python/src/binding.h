@@ -94,6 +94,7 @@ typedef struct arguments {
     wick_param params[WICK_MAX_PARAMS];
     size_t param_count;
     int64_t entries[WICK_MAX_PARAMS][MAX_LIST];
+    wick_dtype dtype;      /* the value of the first dtype parameter that is given */
     bool wants_every_axis; /* by axis=None, where the default is one of them */
 
     const op_object *epilogue_map; /* if not null, `more` holds its further inputs */

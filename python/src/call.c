@@ -151,12 +151,8 @@ static void type_own_numbers(call_state *call) {
 
 /* That of `out`, or else of a dtype parameter, or else of the first input. */
 static wick_dtype result_dtype(const call_state *call) {
-    wick_dtype dtype = call->tensors[call->input_count].dtype;
-    for (size_t i = 0; !dtype && i < call->given.param_count; i++)
-        if (call->given.params[i].value.kind == WICK_VALUE_DTYPE &&
-            strcmp(call->given.params[i].name, "precision") != 0)
-            dtype = (wick_dtype)call->given.params[i].value.as.i;
-    return dtype ? dtype : call->tensors->dtype;
+    const wick_dtype out = call->tensors[call->input_count].dtype;
+    return out ? out : call->given.dtype ? call->given.dtype : call->tensors->dtype;
 }
 
 /* As in a call of the map from the result to the result. */
