@@ -24,10 +24,27 @@ local set = require "set"
 
 local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/.."
 
-local known_targets = set "portable avx2 avx512 avx512_vnni neon neon_dot cuda reference"
-
--- A target is built together with the level above it that adds a dot product.
-local with_dots = { avx512 = "avx512,avx512_vnni", neon = "neon,neon_dot" }
+--- The named targets, each with its extensions, from the least to the best.
+---@param names string with commas between
+---@return Target[]
+local function find_targets(names)
+  local wanted, targets = set((names:gsub(",", " "))), {}
+  for name in assert(files.read(home .. "/kernels/flags.txt")):match("\nportable:.*"):gmatch("\n([%w_]+):") do
+    if wanted[name] or wanted[name:match("^[^_]+")] then
+      targets[#targets + 1] = require("targets." .. name)
+    end
+  end
+  for _, target in ipairs(targets) do
+    wanted[target.name] = nil
+  end
+  if next(wanted) then
+    fail(
+      ("there is no target '%s'"):format(next(wanted)),
+      "the targets are portable, avx2, avx512, neon, cuda and ptx"
+    )
+  end
+  return targets
+end
 
 ---@return table options, string[] paths
 local function parse()
@@ -44,17 +61,7 @@ local function parse()
     end
     i = i + 1
   end
-  local targets = {}
-  for name in options.targets:gsub("[^,]+", with_dots):gmatch("[^,]+") do
-    if not known_targets[name] then
-      fail(
-        ("there is no target '%s'"):format(name),
-        "the targets are portable, avx2, avx512, neon, cuda and ptx"
-      )
-    end
-    targets[#targets + 1] = require("targets." .. name)
-  end
-  options.targets = targets
+  options.targets = find_targets(options.targets)
   return options, paths
 end
 

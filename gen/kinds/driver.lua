@@ -127,7 +127,7 @@ local function members(unit, leaves, symbol)
     local value, own = member.value, symbol .. "_" .. member.name
     member.is_type = type(value) == "table"
     if types.is_type(value) then
-      member.value = unit.target.level and "WICK_" .. value.name:upper() or value.c
+      member.value = unit.target.is_cpu and "WICK_" .. value.name:upper() or value.c
     elseif type(value) == "table" and value.skeleton then
       member.value = require("skeletons." .. value.skeleton).leaf(unit, value, own)
     elseif type(value) == "table" then

@@ -3,9 +3,9 @@ local Writer = require "emit.writer"
 local encoding = require "formats.encoding"
 local kinds = require "kinds.kinds"
 
---- One of a format's sets of kernels. `cpu` makes a struct, or nothing if a lower level serves.
+--- One of a format's sets of kernels. `cpu` makes a struct, or nothing if a lesser target's serves.
 ---@class FormatPart
----@field ladder string the field of `wick_format` that holds those structs by level
+---@field field string of `wick_format`, which lists those structs
 ---@field cpu (fun(unit: Unit, format: Format, symbol: string): Emitted?)?
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
@@ -15,22 +15,22 @@ local kinds = require "kinds.kinds"
 ---@type FormatPart[]
 local parts = {
   {
-    ladder = "kernels",
+    field = "kernels",
     cpu = require("skeletons.quantized.products").emit,
     cuda = require("skeletons.quantized.cuda").emit,
   },
-  { ladder = "readers", cpu = require("skeletons.quantized.readers").emit },
+  { field = "readers", cpu = require("skeletons.quantized.readers").emit },
 }
 
-local kind = { has_dots = true }
+local kind = { uses_extensions = true }
 
 ---@param format Format
 ---@return Kernel[]
 function kind.trace(format)
   local list = {}
   for i, part in ipairs(parts) do
-    local title = ("%s: %s"):format(format.name, part.ladder)
-    list[i] = { op = format, part = part, suffix = part.ladder, title = title }
+    local title = ("%s: %s"):format(format.name, part.field)
+    list[i] = { op = format, part = part, suffix = part.field, title = title }
   end
   return list
 end
@@ -54,19 +54,11 @@ function kind.describe(out, build, format)
   local symbol, members = ("%s_%s_format"):format(build.name, format.name), {}
   out:line(Writer.comment(format.name))
   for _, kernel in ipairs(build.kernels[format]) do
-    for _, target in ipairs(build.targets) do
-      local made = build.emitted[kernel][target.name]
-      if made and target.level then
-        out:line(kinds.declaration(made))
-        members[#members + 1] = (".%s[%d].table = &%s,"):format(
-          kernel.part.ladder,
-          target.level,
-          made.symbol
-        )
-      elseif made then
-        out:line("extern const wick_cuda_code %s;", made.symbol)
-        members[#members + 1] = (".cuda = &%s,"):format(made.symbol)
-      end
+    local cuda = build.emitted[kernel].cuda
+    members[#members + 1] = (".%s = %s,"):format(kernel.part.field, kinds.cpu_code(out, build, kernel))
+    if cuda then
+      out:line("extern const wick_cuda_code %s;", cuda.symbol)
+      members[#members + 1] = (".cuda = &%s,"):format(cuda.symbol)
     end
   end
   local source = format.place.source.label .. ":" .. format.place.line

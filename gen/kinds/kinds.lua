@@ -1,4 +1,5 @@
 -- Kinds of op. Each is a file in this folder, and a WICK_KIND_ that the runtime has a planner for.
+local Target = require "targets.target"
 
 --- What a skeleton made of one kernel for one target.
 ---@class Emitted
@@ -10,7 +11,7 @@
 ---@field skeleton string? on CUDA, the header in kernels/support that it needs beside cuda.h
 ---@field variants string[]? on CUDA, each V for which that header has a macro WICK_V(symbol)
 
---- Adds a kernel to a unit. On a CPU target it may add nothing, and leave it to a lower one.
+--- Adds a kernel to a unit. On a CPU target it may add nothing, and leave it to a lesser one.
 ---@alias Emit fun(unit: Unit, kernel: Kernel, symbol: string): Emitted?
 
 ---@class Kind
@@ -18,7 +19,7 @@
 ---@field trace fun(op: Op): Kernel[] it may change the op's kind
 ---@field cpu Emit
 ---@field cuda Emit
----@field has_dots boolean? it has kernels for the levels that add only a dot product of bytes
+---@field uses_extensions boolean? it may have kernels for targets that only add instructions
 ---@field reference Emit? the plain definition, for `wick check`
 --- Defines the op's `wick_op.details` in the registry, and returns a pointer to that.
 ---@field details (fun(out: Writer, op: Op, symbol: string, kernels: Kernel[]): string?)?
@@ -32,8 +33,8 @@ function kinds.of(op) return (require("kinds." .. op.kind)) end
 ---@type Emit
 function kinds.emit(unit, kernel, symbol)
   local target, kind = unit.target, kinds.of(kernel.op)
-  if target.only_dots and not kind.has_dots then return nil end
-  local emit = kind[target.level and "cpu" or target.name]
+  if target.base and not kind.uses_extensions then return nil end
+  local emit = kind[target.is_cpu and "cpu" or target.name]
   return emit and emit(unit, kernel, symbol)
 end
 
@@ -43,6 +44,24 @@ end
 function kinds.declaration(emitted)
   if not emitted.table then return ("wick_map_kernel %s;"):format(emitted.symbol) end
   return ("extern const struct %s %s;"):format(emitted.table, emitted.symbol)
+end
+
+--- Declares what the CPU skeletons made of a kernel, and returns its list of `wick_cpu_code`.
+---@param out Writer
+---@param build Build
+---@param kernel Kernel
+---@return string
+function kinds.cpu_code(out, build, kernel)
+  local list = {}
+  for _, target in ipairs(build.targets) do
+    local made = target.is_cpu and build.emitted[kernel][target.name]
+    if made then
+      local entry = made.table and "{%s, {.table = &%s}}" or "{%s, {%s}}"
+      out:line(kinds.declaration(made))
+      table.insert(list, 1, entry:format(Target.needs(target), made.symbol))
+    end
+  end
+  return ("(const wick_cpu_code[]){%s}"):format(table.concat(list, ", "))
 end
 
 return kinds

@@ -216,7 +216,7 @@ function build.files(traced, module)
     if target.name == "cuda" and traced.is_builtin then
       local strings, bare = tile_cuda.products(traced, target)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
-    elseif target.level and not target.only_dots and traced.is_builtin then
+    elseif target.is_cpu and not target.base and traced.is_builtin then
       for stem, fill in pairs { movers = movers, tiles = tile } do
         local unit = Unit.new(target)
         unit.out = kernels.file(target.name .. " " .. stem, '"' .. target.support .. '"')

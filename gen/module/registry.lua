@@ -57,19 +57,16 @@ end
 ---@param declarations Writer gets what the entry refers to
 ---@return string
 local function signature(build, kernel, declarations)
-  local emitted, levels, notes, noted, cost = build.emitted[kernel], { "{0}" }, {}, {}, 0
-  local served, operations = 0, 0
+  local emitted, notes, noted, cost = build.emitted[kernel], {}, {}, 0
+  local served, operations = {}, 0
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
-    if target.level and (made or not target.only_dots) then served = served | 1 << target.level end
-    if target.level and made then
-      declarations:line(kinds.declaration(made))
-      for level = #levels + 1, target.level do
-        levels[level] = "{0}"
-      end
-      levels[target.level + 1] = (made.table and "{.table = &%s}" or "{%s}"):format(made.symbol)
+    if not target.is_reference and (made or target.is_cpu and not target.base) then
+      served[#served + 1] = "1 << WICK_TARGET_" .. target.name:upper()
+    end
+    if target.is_cpu and made then
       cost = made.cost or 0
-      if target.level <= 1 then operations = made.operations or 0 end
+      if (target.bytes or 0) <= 32 then operations = made.operations or 0 end
     end
     for _, note in ipairs(made and made.lanewise or {}) do
       notes[#notes + 1], noted[note] = not noted[note] and note or nil, true
@@ -83,16 +80,16 @@ local function signature(build, kernel, declarations)
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
   local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, {%s}, %s, %d, %s, 0x%x, %s, %s, %s, %s, %d},"):format(
+  return ("{0x%xu, %s, %s, %s, %d, %s, %s, %s, %s, %s, %s, %d},"):format(
     registry.key(kernel),
     dtypes,
-    table.concat(levels, ", "),
+    kinds.cpu_code(declarations, build, kernel),
     emitted.cuda and "&" .. emitted.cuda.symbol or "NULL",
     cost,
     kernel.op.kind == "map"
       and #kernel.inputs + #kernel.outputs == 2
       and kernel.roots[1].op == "operand",
-    served,
+    table.concat(served, " | "),
     Writer.float(ulp),
     Writer.float(absolute),
     Writer.string(table.concat(notes, ", ")),

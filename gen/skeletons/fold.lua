@@ -105,7 +105,7 @@ end
 
 local fold = {}
 
---- Whether a vector target would only repeat a lower one's work. Folds of integers are bound by
+--- Whether a vector target would only repeat a narrower one's work. Folds of integers are bound by
 --- memory with the narrowest vectors, and none multiplies 64-bit integers faster than scalar code.
 ---@param target Target
 ---@param kernel Kernel
@@ -116,10 +116,10 @@ local function gains_nothing(target, kernel)
     has_floats = has_floats or node.type.is_float == true
     local is_carried = node.rate & rows.CARRY ~= 0
     if node.op == "mul" and is_carried and node.type.is_integer and node.type.bits == 64 then
-      return target.level > 0
+      return target.bytes ~= nil
     end
   end
-  return target.level > 1 and not has_floats
+  return (target.bytes or 0) > 32 and not has_floats
 end
 
 ---@type Emit

@@ -92,7 +92,7 @@ local function emit_family(v, family)
     fields[#fields + 1] = t.is_float and { "windows", "&" .. window(v) } or nil
   end
   out:line("static const wick_tile_kernels kernels_%s = {", v:label())
-  out:line("WICK_%s, %d, %d, %d,", t.name:upper(), t.bytes, v.lanes, v.lanes * v.panel)
+  out:line("%s, WICK_%s, %d, %d, %d,", require("targets.target").needs(v.unit.target), t.name:upper(), t.bytes, v.lanes, v.lanes * v.panel)
   for _, field in ipairs(fields) do
     out:line(".%s = %s,", field[1], field[2])
   end

@@ -5,7 +5,7 @@ local x86 = require "targets.x86"
 
 local avx2 = x86.target {
   name = "avx2",
-  level = 1,
+  is_cpu = true,
   support = "avx2.h",
   bytes = 32,
   registers = 16,

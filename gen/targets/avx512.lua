@@ -5,7 +5,7 @@ local x86 = require "targets.x86"
 
 local avx512 = x86.target {
   name = "avx512",
-  level = 2,
+  is_cpu = true,
   support = "avx512.h",
   bytes = 64,
   registers = 32,

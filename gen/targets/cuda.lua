@@ -2,7 +2,7 @@
 local Target = require "targets.target"
 local portable = require "targets.portable"
 
-local cuda = Target.extend(portable, { name = "cuda", level = false, support = "cuda.h" })
+local cuda = Target.extend(portable, { name = "cuda", is_cpu = false, support = "cuda.h" })
 local define = Target.define
 
 for _, t in ipairs(Target.floats) do

@@ -1,5 +1,14 @@
 -- NEON with the dot product extension, which sums products of bytes in one instruction.
 local Target = require "targets.target"
-local neon = require "targets.neon"
 
-return Target.extend(neon, { name = "neon_dot", level = 2, only_dots = true })
+return Target.extension(require "targets.neon", "neon_dot", {
+  { "sdot", a = "i8", b = "i8", sums = "i32", depth = 4, rule = "$1 = vdotq_s32($*)" },
+  {
+    "udot",
+    a = "u8",
+    b = "u8",
+    sums = "i32",
+    depth = 4,
+    rule = "$1 = (int32x4_t)vdotq_u32((uint32x4_t)$*)",
+  },
+})

@@ -2,7 +2,7 @@
 local Target = require "targets.target"
 local types = require "ir.types"
 
-local portable = Target.extend(nil, { name = "portable", level = 0, support = "portable.h" })
+local portable = Target.extend(nil, { name = "portable", is_cpu = true, support = "portable.h" })
 local define = Target.define
 
 local common = {

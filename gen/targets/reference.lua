@@ -6,7 +6,7 @@ local types = require "ir.types"
 
 local reference = Target.extend(
   portable,
-  { name = "reference", level = false, support = "reference.h", is_reference = true }
+  { name = "reference", is_cpu = false, support = "reference.h", is_reference = true }
 )
 local define = Target.define
 

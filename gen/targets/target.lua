@@ -3,14 +3,26 @@
 -- $n is the node's attribute.
 local types = require "ir.types"
 
+--- An instruction that multiplies narrow factors and adds the products to wider sums. Its name
+--- comes first. Each lane of the sums gets `depth` products, of adjacent elements of a and of b.
+---@class Instruction
+---@field a string the type of the first factor
+---@field b string
+---@field sums string
+---@field depth integer
+---@field rows integer? if 2, a holds two rows and b two columns, and the sums are their four products
+---@field cycles number? that it takes, in multiply-adds of f32; by default 1
+---@field rule string a statement that adds to $1 the products of $2 and $3
+
 ---@class Target
 ---@field name string
----@field level integer|false|nil its place in a signature's list of CPU kernels
+---@field is_cpu boolean
 ---@field support string its header in kernels/support
 ---@field bytes integer? of a vector; nil for a one-lane target
 ---@field registers integer?
 ---@field streams boolean? it has stores that bypass the cache
----@field only_dots boolean? all that it adds to the level below is a dot product of bytes
+---@field base Target? of an extension, whose kernels it runs where it has none of its own
+---@field instructions Instruction[] those that it adds, beside its rules
 ---@field is_reference boolean?
 ---@field literal (fun(t: Type, value: number): string)? if it spells constants its own way
 ---@field register table<string, string> the C type that holds each type
@@ -21,7 +33,7 @@ local Target = {}
 ---@param fields table
 ---@return Target
 function Target.extend(parent, fields)
-  fields.rules, fields.register = {}, {}
+  fields.rules, fields.register, fields.instructions = {}, {}, fields.instructions or {}
   for key, rule in pairs(parent and parent.rules or {}) do
     fields.rules[key] = rule
   end
@@ -29,6 +41,22 @@ function Target.extend(parent, fields)
     fields.register[name] = c
   end
   return setmetatable(fields, { __index = parent })
+end
+
+--- A target that adds a few instructions to another.
+---@param base Target
+---@param name string
+---@param instructions Instruction[]
+---@return Target
+function Target.extension(base, name, instructions)
+  return Target.extend(base, { name = name, base = base, instructions = instructions })
+end
+
+--- The start of a C initializer that says which CPUs can run a target's code.
+---@param target Target
+---@return string
+function Target.needs(target)
+  return ("WICK_NEEDS_%s, WICK_TARGET_%s"):format(target.name:upper(), target.name:upper())
 end
 
 --- Adds rules for one type. `{name}` in a rule is replaced by `words[name]`.

@@ -57,7 +57,7 @@ local function define_floats(target)
       div = "{mm}_div_{p}($*)",
       fma = "{mm}_fmadd_{p}($*)",
       mad = "{mm}_fmadd_{p}($*)",
-      accumulate = 'WICK_FUSE("{p}", $*)', -- a statement, for tiles
+      accumulate = 'WICK_ACCUMULATE("vfmadd231{p}", $*)', -- a statement, for tiles
       lesser = "{mm}_min_{p}($*)",
       greater = "{mm}_max_{p}($*)",
     })
@@ -139,5 +139,8 @@ function x86.target(fields)
   target.rules["splat.bool"] = target.rules["splat.u8"]
   return target
 end
+
+---@type Instruction
+x86.vpdpbusd = { "vpdpbusd", a = "u8", b = "i8", sums = "i32", depth = 4, rule = "WICK_VPDPBUSD($*)" }
 
 return x86

@@ -88,8 +88,8 @@ static void plan_bands(wick_plan *plan, joining *join) {
     const int64_t run =
         (length > 1 ? length * wick_magnitude(out->strides[join->axis]) * size : bytes) / inputs;
     plan->threads = wick_threads_worth(plan->context, elements, 4 * size + 1);
-    join->streams = plan->level > 0 && plan->context->movers->fence && run >= STREAMED_RUN &&
-                    (size_t)bytes > plan->context->cache_bytes / 2;
+    join->streams = plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence &&
+                    run >= STREAMED_RUN && bytes > plan->context->caches.last / 2;
 
     /* Bands of a strided input could cut across its cache lines, so only small ones get them. */
     const int64_t positions = out->shape[join->band_axis];
@@ -133,8 +133,8 @@ static void narrow(wick_tensor *x, int axis, int64_t first, int64_t end) {
 }
 
 static void run_on_cpu(const task *t, wick_plan *map, void *const *data) {
-    wick_signature signature = {.cost = 1, .is_copy = true};
-    signature.kernels[t->plan->level].map = t->leaves->copy;
+    const wick_cpu_code code = {.target = t->plan->target, .map = t->leaves->copy};
+    const wick_signature signature = {.cpu = &code, .cost = 1, .is_copy = true};
     map->signature = &signature;
     wick_map_schedule(map);
     if (t->join->is_banded)
@@ -239,7 +239,7 @@ static void copy_bands(const void *argument, size_t thread, size_t first, size_t
 static wick_status run_concat(const wick_plan *plan, const wick_run *run) {
     const joining *join = (const joining *)plan->state;
     const int64_t positions = plan->operands[OUT].shape[join->band_axis];
-    const task t = {plan, run, join, plan->signature->kernels[plan->level].table};
+    const task t = {plan, run, join, plan->leaves};
     if (!join->is_banded || positions <= join->band)
         return copy_band(&t, 0, positions);
     wick_share_work(plan->context, plan->threads, (size_t)((positions - 1) / join->band + 1),

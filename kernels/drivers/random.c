@@ -243,7 +243,7 @@ static wick_status run_random(const wick_plan *plan, const wick_run *run) {
                            .threads = BLOCK_THREADS,
                            .arguments = (void *[]){(void *)run->data, (void *)work}});
     }
-    const filling f = {plan, work, plan->signature->kernels[plan->level].table, run->data[0]};
+    const filling f = {plan, work, plan->leaves, run->data[0]};
     wick_share_work(plan->context, plan->threads, (work->count - 1) / TILE + 1, fill_tiles, &f);
     return WICK_OK;
 }

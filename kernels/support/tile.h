@@ -3,7 +3,7 @@
 #ifndef WICK_TILE_H
 #define WICK_TILE_H
 
-#include <wick/leaf.h>
+#include <wick/features.h>
 #include <wick/tensor.h>
 
 enum {
@@ -64,6 +64,8 @@ typedef void wick_conversion_kernel(const wick_conversion *conversion);
 
 /* Arrays by dtype have null where there is no kernel. */
 typedef struct wick_tile_kernels {
+    wick_features needs;
+    wick_target target;
     wick_dtype dtype; /* of `a`, and as a rule of the sums: f32, f64, i32 or i64 */
     ptrdiff_t size;   /* of that dtype */
     ptrdiff_t lanes;  /* in a vector */

@@ -13,11 +13,6 @@ WICK_INLINE void wick_fetch(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2);
 }
 
-/* sum += a * b, in the form that keeps a sum in its register. Given the intrinsic, GCC overwrites
- * whichever operand dies, and with every register in use, ends by spilling sums. */
-#define WICK_FUSE(suffix, sum, a, b)                                                               \
-    __asm__("vfmadd231" suffix " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
-
 #ifdef WICK_INDEPENDENT
 /* The portable target has no vectors of its own, and compilers don't find them in a tile. */
 typedef uint8_t wick_plain __attribute__((vector_size(WICK_VECTOR_BYTES)));

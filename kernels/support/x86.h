@@ -6,6 +6,21 @@
 #define WICK_DOWN (_MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
 #define WICK_UP (_MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC)
 
+/* sum += a * b, in the form that keeps a sum in its register. Given the intrinsic, GCC overwrites
+ * whichever operand dies, and with every register in use, ends by spilling sums. */
+#define WICK_ACCUMULATE(instruction, sum, a, b)                                                    \
+    __asm__(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+
+/* A test may define these first, as models for a CPU that lacks them. */
+#ifndef WICK_VPDPBUSD
+#ifdef __AVX512F__
+#define WICK_VPDPBUSD(sum, a, b) WICK_ACCUMULATE("vpdpbusd", sum, a, b)
+#else
+#define WICK_VPDPBUSD(sum, a, b) WICK_ACCUMULATE("%{vex%} vpdpbusd", sum, a, b)
+#endif
+#define WICK_VDPBF16PS(sum, a, b) WICK_ACCUMULATE("vdpbf16ps", sum, a, b)
+#endif
+
 /* Loads and stores of 4, 8 or 16 bytes. */
 WICK_INLINE __m128i wick_load_small(const void *from, size_t bytes) {
     int word = 0;

@@ -26,26 +26,25 @@ wick_status wick_host_allocate(const wick_allocator *allocator, const char *who,
                                bytes);
 }
 
-/* Lowers a level to a cap. Another CPU family's target shares only portable code with this one. */
-static wick_status cap_level(const char *who, wick_target cap, int *level) {
+/* Another CPU family's target leaves no features, and so only portable code. */
+static wick_status cap_features(const char *who, wick_target cap, wick_features *features) {
     if (cap == WICK_TARGET_BEST)
         return WICK_OK;
     if (cap == WICK_TARGET_CUDA || !wick_target_name(cap))
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s must be a CPU target; a call runs on CUDA if its tensors are there",
                          who);
-    while (*level > 0 && (*level > wick_target_level(cap) || !wick_level_movers(*level)))
-        --*level;
+    *features = wick_usable_features(*features & wick_target_needs(cap));
     return WICK_OK;
 }
 
-static wick_status choose_level(wick_target option, int *level) {
+static wick_status choose_features(wick_target option, wick_features *features) {
     const char *name = getenv("WICK_TARGET");
     wick_target cap = WICK_TARGET_BEST;
     if (name && *name && wick_target_parse(name, &cap) != WICK_OK)
         return wick_blame("WICK_TARGET", WICK_ERROR_ARGUMENT);
-    WICK_TRY(cap_level("WICK_TARGET", cap, level));
-    return cap_level("wick_context_create: target", option, level);
+    WICK_TRY(cap_features("WICK_TARGET", cap, features));
+    return cap_features("wick_context_create: target", option, features);
 }
 
 static wick_status choose_threads(int option, int cpus, int *threads) {
@@ -79,14 +78,15 @@ static wick_status choose_provider(wick_provider option, wick_provider *provider
 
 /* Fills in a context that is all zeros. */
 static wick_status configure(wick_context *context, const wick_context_options *options) {
-    const int cpus = wick_allowed_cpus(), best = wick_best_level();
-    context->level = best;
-    WICK_TRY(choose_level(options->target, &context->level));
+    const int cpus = wick_allowed_cpus();
+    const wick_features all = context->features = wick_usable_features(WICK_ALL_FEATURES);
+    WICK_TRY(choose_features(options->target, &context->features));
     WICK_TRY(choose_threads(options->threads, cpus, &context->threads));
     WICK_TRY(choose_provider(options->matmul, &context->matmul));
-    context->is_capped = context->level < best;
-    context->movers = wick_level_movers(context->level);
-    context->cache_bytes = wick_cache_bytes();
+    context->target = wick_best_target(context->features);
+    context->is_capped = context->target != wick_best_target(all);
+    context->movers = wick_target_movers(context->target);
+    context->caches = wick_find_caches();
     context->executor = options->executor.parallel_for
                             ? options->executor
                             : (wick_executor){wick_pool_run, &context->pool};
@@ -145,7 +145,7 @@ void wick_context_destroy(wick_context *context) {
 
 wick_status wick_context_describe(wick_context *context, wick_context_info *info) {
     WICK_TRY(wick_resolve_context(&context));
-    const wick_context_info ours = {sizeof ours, wick_level_target(context->level),
-                                    context->threads, context->matmul};
+    const wick_context_info ours = {sizeof ours, context->target, context->threads,
+                                    context->matmul};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }

@@ -7,11 +7,13 @@
 #include "pool.h"
 
 struct wick_context {
-    int level, threads;
+    wick_features features;
+    wick_target target; /* the best that those allow */
+    int threads;
     int most_at_once; /* of the pool's threads, any beyond the CPUs would only take turns */
-    bool is_capped;   /* the CPU could run a higher level */
+    bool is_capped;   /* the CPU has more features */
     wick_provider matmul;
-    size_t cache_bytes;
+    wick_caches caches;
     const wick_movers *movers;
     wick_executor executor;
     wick_allocator allocator;

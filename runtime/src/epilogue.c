@@ -89,7 +89,7 @@ wick_status wick_plan_epilogue(const wick_request *request, wick_plan *plan,
     if (!epilogue->op)
         return WICK_OK;
     const wick_signature *signature = epilogue->signature;
-    epilogue->kernel = signature->kernels[wick_kernel_level(plan->context, signature)].map;
+    epilogue->kernel = wick_best_code(signature->cpu, plan->context->features)->map;
     plan->epilogue_operations =
         (double)wick_element_count(&plan->operands[plan->op->input_count]) * signature->operations;
     wick_add_helper(plan, epilogue->op, signature);

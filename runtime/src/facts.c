@@ -65,7 +65,7 @@ static void say_why_slow(const wick_plan *plan, wick_slowness slowness, wick_fac
         at = add_words(add_words(at, facts, plan->op->operand_names[slowness.operand]), facts, " ");
     if (slowness.reason)
         add_words(at, facts, slowness.reason);
-    else if (is_portable && plan->context->level > 0)
+    else if (is_portable && plan->context->features)
         add_words(at, facts, "it runs portable code, for want of a vector kernel");
     else if (!is_portable && facts->target != WICK_TARGET_CUDA && plan->signature->lanewise[0])
         add_words(add_words(at, facts, "it may do these one lane at a time: "), facts,
@@ -74,8 +74,7 @@ static void say_why_slow(const wick_plan *plan, wick_slowness slowness, wick_fac
 
 void wick_find_facts(const wick_request *request, const wick_plan *plan, wick_facts *facts) {
     const bool is_map = !plan->planner, is_on_cpu = plan->device.type == WICK_CPU;
-    facts->target = is_on_cpu ? wick_level_target(is_map ? plan->schedule.level : plan->level)
-                              : WICK_TARGET_CUDA;
+    facts->target = is_on_cpu ? plan->target : WICK_TARGET_CUDA;
     facts->variant = !is_map     ? plan->variant
                      : is_on_cpu ? wick_map_variant(plan)
                                  : wick_cuda_variant(plan);

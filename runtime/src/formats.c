@@ -39,9 +39,8 @@ wick_status wick_format_describe(const wick_format *format, wick_format_info *in
                              .alignment = format->alignment,
                              .gguf_type = format->gguf_type,
                              .targets = format->cuda ? 1u << WICK_TARGET_CUDA : 0};
-    for (int level = 0; level < WICK_LEVELS; level++)
-        if (format->kernels[level].table)
-            ours.targets |= 1u << wick_level_target(level);
+    for (const wick_cpu_code *code = format->kernels; code; code = code->needs ? code + 1 : NULL)
+        ours.targets |= 1u << code->target;
     if (format->is_packed) {
         ours.packed_for = ((const wick_packing *)format)->op;
         ours.packed_bytes = ((const wick_packing *)format)->bytes;

@@ -1,10 +1,10 @@
-/* The CPUs and the cache that the system gives this process. */
+/* The CPUs and the caches that the system gives this process. */
 #include "machine.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-    PATH_BYTES = 512,
-    ASSUMED_CACHE = 8 << 20
+    PATH_BYTES = 512
 };
 
 /* The start of a small file, or "" if it cannot be read. */
@@ -28,21 +27,33 @@ static char *read_text(const char *folder, const char *name, char *text, size_t 
     return text;
 }
 
-size_t wick_cache_bytes(void) {
-    static atomic_size_t known;
-    size_t largest = known;
-    if (largest)
-        return largest;
+/* The bytes of the cache of data at a level, or `assumed` if the system doesn't say. */
+static ptrdiff_t cache_bytes(long level, ptrdiff_t assumed) {
     for (int index = 0; index < 5; index++) {
-        char name[32], text[32], *unit;
-        snprintf(name, sizeof name, "index%d/size", index);
-        read_text("/sys/devices/system/cpu/cpu0/cache", name, text, sizeof text);
-        size_t bytes = strtoul(text, &unit, 10);
-        bytes <<= *unit == 'M' ? 20 : *unit == 'K' ? 10 : 0;
-        largest = bytes > largest ? bytes : largest;
+        char folder[64], text[32], *unit;
+        snprintf(folder, sizeof folder, "/sys/devices/system/cpu/cpu0/cache/index%d", index);
+        if (strtol(read_text(folder, "level", text, sizeof text), NULL, 10) != level ||
+            *read_text(folder, "type", text, sizeof text) == 'I')
+            continue;
+        const ptrdiff_t size = strtol(read_text(folder, "size", text, sizeof text), &unit, 10);
+        if (size > 0)
+            return size << (*unit == 'M' ? 20 : *unit == 'K' ? 10 : 0);
     }
-    known = largest ? largest : ASSUMED_CACHE;
-    return known;
+    return assumed;
+}
+
+static wick_caches caches;
+
+static void read_caches(void) {
+    const ptrdiff_t second = cache_bytes(2, 0);
+    caches = (wick_caches){cache_bytes(1, 32 << 10), second ? second : 512 << 10,
+                           cache_bytes(3, second ? second : 8 << 20)};
+}
+
+wick_caches wick_find_caches(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_caches);
+    return caches;
 }
 
 const char *wick_cpu_name(char name[WICK_CPU_NAME_BYTES]) {

@@ -4,17 +4,25 @@
 
 #include <wick/abi.h>
 
-/* A CPU target's place in a signature's kernels, or -1 if it is not of this CPU's family. */
-int wick_target_level(wick_target target);
-wick_target wick_level_target(int level);
+#define WICK_ALL_FEATURES (~(wick_features)0)
 
-/* The highest level that this CPU runs and this build has. */
-int wick_best_level(void);
+/* Those of some features that this CPU has, and that one of this build's targets can use. */
+wick_features wick_usable_features(wick_features allowed);
 
-const wick_movers *wick_level_movers(int level);
+wick_features wick_target_needs(wick_target target);
 
-/* The bytes of the largest cache that one core can use. */
-size_t wick_cache_bytes(void);
+/* The best of this build's targets that needs no other features. */
+wick_target wick_best_target(wick_features features);
+
+/* Null if this build lacks the target. */
+const wick_movers *wick_target_movers(wick_target target);
+
+/* The bytes of data that each cache of one core holds. The last may be the second. */
+typedef struct wick_caches {
+    ptrdiff_t first, second, last;
+} wick_caches;
+
+wick_caches wick_find_caches(void);
 
 /* The CPUs that the affinity mask and any cgroup quota leave to this process. */
 int wick_allowed_cpus(void);

@@ -24,7 +24,7 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
     plan->planner = planner;
     plan->device = weight->device;
     WICK_TRY(wick_choose_signature(request, &plan->signature));
-    plan->level = wick_plan_level(plan);
+    plan->leaves = wick_use_code(plan, plan->signature->cpu, plan->context->features);
     return wick_convert_params(request, plan->signature, plan->params);
 }
 
@@ -71,7 +71,7 @@ static wick_status pack(const wick_request *request, const wick_plan *plan, wick
     *packing = (wick_packing){.format = weight->format ? *weight->format : dense,
                               .op = plan->op,
                               .context = context,
-                              .level = context->level,
+                              .target = context->target,
                               .weight = *weight,
                               .precision = wick_precision_of(plan)};
     packing->format.is_packed = true;

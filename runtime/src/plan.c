@@ -147,7 +147,7 @@ static wick_status plan_other(const wick_request *request, wick_plan *plan) {
     }
     if (plan->device.type == WICK_CUDA)
         WICK_TRY(wick_cuda_plan(plan));
-    plan->level = wick_plan_level(plan);
+    plan->leaves = wick_use_code(plan, plan->signature->cpu, plan->context->features);
     if (plan->planner->packer)
         WICK_TRY(wick_check_packing(request, plan, plan->planner->packer->operand));
     plan->threads = 1;

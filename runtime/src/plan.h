@@ -37,7 +37,8 @@ struct wick_plan {
         packing; /* a lasting plan's copy, as it may outlive the weight that it was shown */
 
     /* A planner may change these from what they start as. */
-    int level;           /* the highest that the signature and the context allow */
+    wick_target target;  /* the best that the signature and the context allow */
+    const void *leaves;  /* the signature's table for that target */
     int threads;         /* 1 */
     const char *variant; /* "contiguous" */
     size_t workspace;    /* 0 bytes */
@@ -62,11 +63,12 @@ struct wick_plan {
 /* The planner of an op whose operands are not quantized; null for a map. */
 const wick_planner *wick_planner_of(const wick_op *op);
 
-/* What `level` starts as. A quantized planner lowers the context's to one that the format has. */
-static inline int wick_plan_level(const wick_plan *plan) {
-    return plan->planner == plan->op->quantized_planner
-               ? plan->context->level
-               : wick_kernel_level(plan->context, plan->signature);
+/* Returns the best table of a list that some features allow, and makes its target the plan's. */
+static inline const void *wick_use_code(wick_plan *plan, const wick_cpu_code *list,
+                                        wick_features features) {
+    const wick_cpu_code *code = wick_best_code(list, features);
+    plan->target = code->target;
+    return code->table;
 }
 
 /* What the call gave for its op's precision, if anything. */

@@ -72,7 +72,7 @@ static wick_status check_index(const wick_op *op, const char *what, int index, i
 static int pair_count(const wick_op *op, int param) {
     if ((op->kind != WICK_KIND_INDEXED && op->kind != WICK_KIND_TILE) || op->signature_count == 0)
         return 0;
-    const struct wick_indexed_leaves *leaves = op->signatures->kernels[0].table;
+    const struct wick_indexed_leaves *leaves = wick_best_code(op->signatures->cpu, 0)->table;
     for (int i = 0; i < leaves->rule->expansion_count; i++) {
         const wick_expansion *spread = &leaves->rule->expansions[i];
         if (spread->param == param && spread->has_sides)
@@ -99,13 +99,10 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
     const wick_signature *signature = &op->signatures[index];
     wick_signature_info ours = {.dtypes = signature->dtypes,
                                 .param_dtypes = signature->dtypes + wick_operand_count(op),
-                                .targets = signature->cuda ? 1u << WICK_TARGET_CUDA : 0,
+                                .targets = signature->targets,
                                 .ulp = signature->ulp,
                                 .absolute = signature->absolute,
                                 .lanewise = signature->lanewise};
-    for (int level = 0; level < WICK_LEVELS; level++)
-        if (signature->levels >> level & 1)
-            ours.targets |= 1u << wick_level_target(level);
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

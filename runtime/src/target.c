@@ -6,101 +6,128 @@
 #include "error.h"
 #include "machine.h"
 
-static const char names[][12] = {"",     "portable", "avx2", "avx512", "avx512_vnni",
-                                 "neon", "neon_dot", "cuda"};
-
 /* The build defines WICK_HAS_... for the targets that it generates. */
 extern const wick_movers wick_movers_portable, wick_movers_avx2, wick_movers_avx512,
     wick_movers_neon;
 
-static const wick_movers *const movers[WICK_LEVELS] = {
-    [0] = &wick_movers_portable,
+static const struct {
+    char name[12];
+    wick_features needs;
+    wick_target base; /* the target that it adds instructions to, or itself */
+} targets[] = {
+    [WICK_TARGET_PORTABLE] = {"portable", WICK_NEEDS_PORTABLE, WICK_TARGET_PORTABLE},
+    [WICK_TARGET_AVX2] = {"avx2", WICK_NEEDS_AVX2, WICK_TARGET_AVX2},
+    [WICK_TARGET_AVX2_VNNI] = {"avx2_vnni", WICK_NEEDS_AVX2_VNNI, WICK_TARGET_AVX2},
+    [WICK_TARGET_AVX512] = {"avx512", WICK_NEEDS_AVX512, WICK_TARGET_AVX512},
+    [WICK_TARGET_AVX512_VNNI] = {"avx512_vnni", WICK_NEEDS_AVX512_VNNI, WICK_TARGET_AVX512},
+    [WICK_TARGET_AVX512_BF16] = {"avx512_bf16", WICK_NEEDS_AVX512_BF16, WICK_TARGET_AVX512},
+    [WICK_TARGET_NEON] = {"neon", WICK_NEEDS_NEON, WICK_TARGET_NEON},
+    [WICK_TARGET_NEON_DOT] = {"neon_dot", WICK_NEEDS_NEON_DOT, WICK_TARGET_NEON},
+    [WICK_TARGET_NEON_I8MM] = {"neon_i8mm", WICK_NEEDS_NEON_I8MM, WICK_TARGET_NEON},
+    [WICK_TARGET_NEON_BF16] = {"neon_bf16", WICK_NEEDS_NEON_BF16, WICK_TARGET_NEON},
+    [WICK_TARGET_CUDA] = {"cuda", 0, WICK_TARGET_CUDA},
+};
+
+enum {
+    TARGET_END = sizeof targets / sizeof *targets
+};
+
+static const wick_movers *const movers[TARGET_END] = {
+    [WICK_TARGET_PORTABLE] = &wick_movers_portable,
 #ifdef WICK_HAS_AVX2
-    [1] = &wick_movers_avx2,
+    [WICK_TARGET_AVX2] = &wick_movers_avx2,
 #endif
 #ifdef WICK_HAS_AVX512
-    [2] = &wick_movers_avx512,   [3] = &wick_movers_avx512,
+    [WICK_TARGET_AVX512] = &wick_movers_avx512,
 #endif
 #ifdef WICK_HAS_NEON
-    [1] = &wick_movers_neon,     [2] = &wick_movers_neon,
+    [WICK_TARGET_NEON] = &wick_movers_neon,
 #endif
 };
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static const wick_target ladder[WICK_LEVELS] = {WICK_TARGET_PORTABLE, WICK_TARGET_AVX2,
-                                                WICK_TARGET_AVX512, WICK_TARGET_AVX512_VNNI};
-
 static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-static int cpu_level(void) {
-    unsigned a, b, c, d, saved, unused;
+static wick_features ask_cpu(void) {
+    enum {
+        AVX_VNNI = 1 << 4, /* in leaf 7, subleaf 1 */
+        AVX512_BF16 = 1 << 5
+    };
+    unsigned a, b, c, d, saved, more = 0;
     if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
         return 0;
     /* The system must also save the wide registers. */
-    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2) || !has_all(saved, 0x06))
         return 0;
-    if (!has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL | bit_BMI2) ||
-        !has_all(saved, 0xe6))
-        return 1;
-    return has_all(c, bit_AVX512VNNI) ? 3 : 2;
+    const bool has_avx512 =
+        has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL | bit_BMI2) &&
+        has_all(saved, 0xe6);
+    const bool has_vnni = has_all(c, bit_AVX512VNNI);
+    if (a >= 1)
+        __cpuid_count(7, 1, more, b, c, d);
+    return WICK_FEATURE_AVX2 | (more & AVX_VNNI ? WICK_FEATURE_AVX_VNNI : 0) |
+           (has_avx512 ? WICK_FEATURE_AVX512 : 0) | (has_vnni ? WICK_FEATURE_AVX512_VNNI : 0) |
+           (more & AVX512_BF16 ? WICK_FEATURE_AVX512_BF16 : 0);
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+static wick_features ask_cpu(void) {
+    return WICK_FEATURE_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? WICK_FEATURE_DOTPROD : 0) |
+           (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? WICK_FEATURE_I8MM : 0) |
+           (getauxval(AT_HWCAP2) & HWCAP2_BF16 ? WICK_FEATURE_BF16 : 0);
 }
 
 #elif defined(__aarch64__)
-#if defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
-static const wick_target ladder[WICK_LEVELS] = {WICK_TARGET_PORTABLE, WICK_TARGET_NEON,
-                                                WICK_TARGET_NEON_DOT};
-
-static int cpu_level(void) {
-#if defined(HWCAP_ASIMDDP)
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? 2 : 1;
-#else
-    return 1;
-#endif
+static wick_features ask_cpu(void) {
+    return WICK_FEATURE_NEON;
 }
 
 #else
-static const wick_target ladder[WICK_LEVELS] = {WICK_TARGET_PORTABLE};
-
-static int cpu_level(void) {
+static wick_features ask_cpu(void) {
     return 0;
 }
 #endif
 
-int wick_target_level(wick_target target) {
-    for (int level = 0; level < WICK_LEVELS && target != WICK_TARGET_BEST; level++)
-        if (ladder[level] == target)
-            return level;
-    return -1;
+static bool runs_with(wick_target target, wick_features features) {
+    return wick_target_movers(target) && (targets[target].needs & ~features) == 0;
 }
 
-wick_target wick_level_target(int level) {
-    return ladder[level];
+wick_features wick_usable_features(wick_features allowed) {
+    static _Atomic wick_features known = WICK_ALL_FEATURES;
+    if (known == WICK_ALL_FEATURES) /* in a virtual machine, asking the CPU takes microseconds */
+        known = ask_cpu();
+    wick_features usable = 0;
+    for (wick_target target = WICK_TARGET_PORTABLE; wick_target_name(target); target++)
+        usable |= runs_with(target, known & allowed) ? targets[target].needs : 0;
+    return usable;
 }
 
-int wick_best_level(void) {
-    static atomic_int known = -1; /* in a virtual machine, asking the CPU takes microseconds */
-    if (known < 0)
-        known = cpu_level();
-    int level = known;
-    while (!movers[level])
-        level--;
-    return level;
+wick_features wick_target_needs(wick_target target) {
+    return targets[target].needs;
 }
 
-const wick_movers *wick_level_movers(int level) {
-    return movers[level];
+wick_target wick_best_target(wick_features features) {
+    wick_target best = WICK_TARGET_PORTABLE;
+    for (wick_target target = best; wick_target_name(target); target++)
+        if (runs_with(target, features) && targets[target].needs > targets[best].needs)
+            best = target;
+    return best;
+}
+
+const wick_movers *wick_target_movers(wick_target target) {
+    return movers[targets[target].base];
 }
 
 const char *wick_target_name(wick_target target) {
-    return target >= WICK_TARGET_PORTABLE && target <= WICK_TARGET_CUDA ? names[target] : NULL;
+    return target != WICK_TARGET_BEST && (unsigned)target < TARGET_END ? targets[target].name
+                                                                       : NULL;
 }
 
 wick_status wick_target_parse(const char *name, wick_target *target) {
@@ -108,12 +135,12 @@ wick_status wick_target_parse(const char *name, wick_target *target) {
     WICK_NEED(target);
     char known[128];
     wick_text text = {known, sizeof known, 0};
-    for (int i = WICK_TARGET_PORTABLE; i <= WICK_TARGET_CUDA; i++) {
-        if (strcmp(name, names[i]) == 0) {
+    for (int i = WICK_TARGET_PORTABLE; i < TARGET_END; i++) {
+        if (strcmp(name, targets[i].name) == 0) {
             *target = (wick_target)i;
             return WICK_OK;
         }
-        wick_append(&text, " %s", names[i]);
+        wick_append(&text, " %s", targets[i].name);
     }
     return wick_fail(WICK_ERROR_NOT_FOUND, "there is no target '%s'; the targets are%s", name,
                      known);
@@ -122,6 +149,5 @@ wick_status wick_target_parse(const char *name, wick_target *target) {
 bool wick_target_available(wick_target target) {
     if (target == WICK_TARGET_CUDA)
         return wick_cuda_available();
-    const int level = wick_target_level(target);
-    return level >= 0 && level <= wick_best_level() && movers[level];
+    return wick_target_name(target) && runs_with(target, wick_usable_features(WICK_ALL_FEATURES));
 }

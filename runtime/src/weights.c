@@ -76,12 +76,12 @@ wick_status wick_check_packing(const wick_request *request, const wick_plan *pla
     const char *who = plan->op->name, *name = plan->op->operand_names[operand];
     if (!given)
         return WICK_OK;
-    if (given->level != plan->context->level)
+    if (given->target != plan->context->target)
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: %s was packed for the target %s, but the context uses %s; pack it "
                          "with that context",
-                         who, name, wick_target_name(wick_level_target(given->level)),
-                         wick_target_name(wick_level_target(plan->context->level)));
+                         who, name, wick_target_name(given->target),
+                         wick_target_name(plan->context->target));
     wick_packing due = *given;
     due.bytes = 0;
     memset(due.layout, 0, sizeof due.layout);

@@ -14,7 +14,7 @@ typedef struct wick_packing {
     wick_format format; /* a copy of a quantized weight's; all zeros but `is_packed` if dense */
     const wick_op *op;
     wick_context *context;
-    int level;            /* the context's */
+    wick_target target;   /* the context's */
     wick_tensor weight;   /* as it was given */
     bool is_arranged;     /* if not, as on a GPU, it is a mere copy with the weight's strides */
     wick_dtype precision; /* if pack was given one, which then holds for its calls */
@@ -26,7 +26,7 @@ typedef struct wick_packing {
 } wick_packing;
 
 /* A planner's hook for wick_pack, on the CPU. Both functions get a request that may hold no operand
- * but the weight, and a plan that has its op, signature, parameters, context and level. */
+ * but the weight, and a plan that has its op, signature, parameters, context and target. */
 typedef struct wick_packer {
     int operand; /* the weight */
 

@@ -32,8 +32,10 @@ TEST(the_environment_caps_the_target_and_never_raises_it) {
     for (wick_target target = WICK_TARGET_BEST; next_target(&target);) {
         setenv("WICK_TARGET", wick_target_name(target), 1);
         assert_int_equal(describe_new(NULL).target, target);
+        /* Two caps leave the features that they share, and no AVX-512 target names AVX-VNNI. */
+        const bool loses_vnni = target == WICK_TARGET_AVX2_VNNI && best_target() != target;
         assert_int_equal(describe_new(WICK_OPTIONS(wick_context_options, best_target())).target,
-                         target);
+                         loses_vnni ? WICK_TARGET_AVX2 : target);
         assert_int_equal(
             describe_new(WICK_OPTIONS(wick_context_options, WICK_TARGET_PORTABLE)).target,
             WICK_TARGET_PORTABLE);

@@ -10,12 +10,6 @@ enum {
     PITCH = 12 * WICK_LINE_BYTES
 };
 
-/* The level of a target's kernels, if it can store past the cache; or else 0. */
-static int streaming_level(wick_target target) {
-    return target == WICK_TARGET_AVX512 ? 2
-                                        : target == WICK_TARGET_AVX2 || target == WICK_TARGET_NEON;
-}
-
 static void check_streaming(const kernel *subject, wick_map_kernel *leaf) {
     static _Alignas(WICK_LINE_BYTES) char inputs[MAX_ARGUMENTS][ROWS * PITCH],
         outputs[2][ROWS * PITCH];
@@ -43,13 +37,12 @@ static void check_streaming(const kernel *subject, wick_map_kernel *leaf) {
 }
 
 TEST(every_kernel_streams_the_bits_that_it_would_store) {
-    for (wick_target target = WICK_TARGET_BEST; next_target(&target);) {
-        int level = streaming_level(target);
-        kernel subject;
-        for (kernel_walk walk = {.module = wick_builtins()}; level && next_kernel(&walk, &subject);)
-            check_streaming(&subject,
-                            subject.op->signatures[walk.signature - 1].kernels[level].map);
-    }
+    kernel subject;
+    for (kernel_walk walk = {.module = wick_builtins()}; next_kernel(&walk, &subject);)
+        for (const wick_cpu_code *code = subject.op->signatures[walk.signature - 1].cpu;
+             code->needs; code++)
+            if (wick_target_available(code->target))
+                check_streaming(&subject, code->map);
 }
 
 int run_leaf_tests(void) {

@@ -78,8 +78,7 @@ TEST(every_signature_is_built_for_every_target) {
             assert_non_null(info.lanewise);
             assert_true(wick_supports(op, WICK_CPU, info.dtypes));
             for (wick_target target = WICK_TARGET_BEST; next_target(&target);)
-                check(info.targets >> target & 1 || target == WICK_TARGET_AVX512_VNNI ||
-                          target == WICK_TARGET_NEON_DOT,
+                check(info.targets >> target & 1 || strchr(wick_target_name(target), '_'),
                       "%s lacks %s", describe(op).name, wick_target_name(target));
         }
     }
@@ -139,8 +138,9 @@ TEST(names_parse_back_to_what_they_name) {
         assert_string_equal(wick_dtype_name(dtype), dtypes[i]);
         assert_int_equal(wick_dtype_size(dtype), size_of(dtype));
     }
-    static const char *const targets[] = {"portable", "avx2",     "avx512", "avx512_vnni",
-                                          "neon",     "neon_dot", "cuda"};
+    static const char *const targets[] = {"portable",    "avx2",      "avx512",   "avx512_vnni",
+                                          "neon",        "neon_dot",  "cuda",     "avx2_vnni",
+                                          "avx512_bf16", "neon_i8mm", "neon_bf16"};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         wick_target target;
         check_ok(wick_target_parse(targets[i], &target));

@@ -71,8 +71,9 @@ static void check_own_kernel(const kernel *subject) {
     for (int i = 0; i < subject->input_count; i++)
         attempt.inputs[i] = vector_operand(subject->dtypes[i], 1000, NULL);
     wick_target runs = plan_trial(&attempt).target;
-    bool borrows = (tested.target == WICK_TARGET_AVX512_VNNI && runs == WICK_TARGET_AVX512) ||
-                   (tested.target == WICK_TARGET_NEON_DOT && runs == WICK_TARGET_NEON);
+    const char *name = wick_target_name(tested.target);
+    const size_t base = strcspn(name, "_"); /* whose kernels an extension may borrow */
+    const bool borrows = name[base] && strncmp(name, wick_target_name(runs), base) == 0;
     check(runs == tested.target || borrows, "%s runs on %s", subject->label,
           wick_target_name(runs));
 }

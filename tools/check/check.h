@@ -17,7 +17,7 @@ typedef struct runner {
 
 typedef struct checker {
     subject opened;
-    runner runners[WICK_TARGET_CUDA + 1];
+    runner runners[32]; /* a set of targets has a bit for each */
     int runner_count;
     size_t samples;
     uint64_t seed;

@@ -167,6 +167,7 @@ end
 ---@param symbol string
 ---@return Emitted
 function products.emit(unit, format, symbol)
+  if not require("targets.dots")[unit.target.name] then return nil end
   local direct, staged = scheme.of(format, unit.target, false), scheme.of(format, unit.target, true)
   local out = Writer.new()
   local function define(member, text)

@@ -125,13 +125,13 @@ local function decode(format)
   return scope:finish()
 end
 
---- Both are bound by memory, so the levels above the first with vectors have none of their own.
+--- Both are bound by memory, so wider vectors and extensions have none of their own.
 ---@param unit Unit
 ---@param format Format
 ---@param symbol string
 ---@return Emitted?
 function readers.emit(unit, format, symbol)
-  if unit.target.level > 1 then return nil end
+  if unit.target.base or (unit.target.bytes or 0) > 32 then return nil end
   local layout, out = packed.of(format), Writer.new()
   scheme.include(unit)
   local packer = pack(format, layout, dots[unit.target.name].lanes)

@@ -110,7 +110,7 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
 
 static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
                      wick_attention_tiling *tiling) {
-    tiling->kernels = wick_tile_kernels_for(plan->level, plan->signature->dtypes[0]);
+    tiling->kernels = wick_tile_kernels_for(plan->context, plan->signature->dtypes[0]);
     const ptrdiff_t size = tiling->kernels->size;
     const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
     tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;

@@ -21,7 +21,7 @@ static wick_attention_task begin_task(const job *work, size_t thread, ptrdiff_t 
     wick_attention_task task = {.plan = plan,
                                 .problem = &state->problem,
                                 .tiling = tiling,
-                                .leaves = plan->signature->kernels[plan->level].table,
+                                .leaves = plan->leaves,
                                 .size = tiling->kernels->size,
                                 .buffers = work->run->workspace + tiling->start +
                                            thread * tiling->thread_bytes};

@@ -164,7 +164,7 @@ static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
 static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,
                                   wick_packing *packing) {
     const wick_tensor *weight = request->operands[WEIGHT];
-    const wick_tile_kernels *kernels = wick_tile_kernels_for(plan->context->level, weight->dtype);
+    const wick_tile_kernels *kernels = wick_tile_kernels_for(plan->context, weight->dtype);
     WICK_TRY(check_weight("pack", weight));
     packing->layout[0] = kernels->width;
     packing->bytes = wick_panels_bytes(kernels, weight->dtype, (ptrdiff_t)weight->shape[0],
@@ -176,9 +176,9 @@ static wick_status pack_weight(const wick_request *request, const wick_plan *pla
                                const wick_packing *packing) {
     const wick_tensor *weight = request->operands[WEIGHT];
     const wick_grid from = {weight->data, stride_from_end(weight, 2), stride_from_end(weight, 1)};
-    wick_pack_panels(plan->context->movers,
-                     wick_tile_kernels_for(plan->context->level, weight->dtype), packing->memory,
-                     from, weight->dtype, (ptrdiff_t)weight->shape[0], (ptrdiff_t)weight->shape[1]);
+    wick_pack_panels(plan->context->movers, wick_tile_kernels_for(plan->context, weight->dtype),
+                     packing->memory, from, weight->dtype, (ptrdiff_t)weight->shape[0],
+                     (ptrdiff_t)weight->shape[1]);
     return WICK_OK;
 }
 

@@ -169,9 +169,8 @@ wick_status wick_quantize_run_cpu(const wick_plan *plan, const wick_run *run) {
 void wick_quantize_plan_cpu(wick_plan *plan, schedule *s) {
     const wick_format *format = plan->operands[OUT].format;
     const ptrdiff_t vector = plan->context->movers->vector_bytes;
-    plan->level = wick_kernel_level(plan->context, plan->signature);
     plan->threads = wick_threads_worth(plan->context, s->blocks * format->block, CYCLES_PER_64);
-    s->leaves = plan->signature->kernels[plan->level].table;
+    s->leaves = plan->leaves;
     s->lanes = vector ? vector / 4 : 1;
     const ptrdiff_t widest = 8 * (format->block + WICK_COEFFICIENT_FIELDS) + format->block_bytes;
     s->buffer_bytes = (size_t)(s->lanes * widest + WICK_LINE_BYTES) & -(size_t)WICK_LINE_BYTES;

@@ -5,7 +5,7 @@
 #include "cuda/cuda.h"
 #include "cuda/fault.h"
 #include "indexed/schedule.h"
-#include "ladder.h"
+#include "quantized.h"
 #include "quantized_problem.h"
 #include "weights.h"
 
@@ -48,7 +48,7 @@ static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
 
 static void decode_run(const wick_plan *plan, char *to, const char *from, int64_t blocks) {
     const wick_format *format = plan->operands[FROM].format;
-    const wick_format_readers *readers = wick_readers_of(format, plan->level);
+    const wick_format_readers *readers = plan->leaves;
     const ptrdiff_t step = decoding_of(plan)->step, most = STAGE_ELEMENTS / format->block;
     if (step == sizeof(float)) {
         readers->decode((float *)to, from, blocks);
@@ -130,7 +130,7 @@ static decoding *plan_output(wick_plan *plan) {
         d->rows.shape[axis] = out->shape[axis];
         d->rows.strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
     }
-    plan->level = wick_ladder_level(format->readers, plan->level);
+    plan->leaves = wick_use_code(plan, format->readers, plan->context->features);
     if (plan->device.type == WICK_CPU)
         plan->threads = wick_threads_worth(plan->context, d->rows.count * length, CYCLES_PER_64);
     plan->variant = d->step == size ? "contiguous" : "strided";

@@ -37,7 +37,7 @@ static void lay_out_sink(const wick_plan *plan, wick_sink *sink) {
         wick_sink_axes *axes = axis < out->rank - 1 ? &spec.rows : &spec.columns;
         axes->at[axes->count++] = (struct wick_sink_axis){(ptrdiff_t)out->shape[axis], 1, axis};
     }
-    wick_sink_lay_out(plan, wick_tile_kernels_for(plan->context->level, WICK_F32), &spec, sink);
+    wick_sink_lay_out(plan, wick_tile_kernels_for(plan->context, WICK_F32), &spec, sink);
 }
 
 static void choose_route(wick_quantized_linear *s, bool is_packed) {
@@ -116,9 +116,8 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
         return wick_plan_gpu_linear(request, plan);
     const wick_format *format = weight->format;
     wick_quantized_linear *s = (wick_quantized_linear *)plan->state;
-    plan->level = wick_ladder_level(format->kernels, plan->level);
-    s->products = format->kernels[plan->level].table;
-    s->readers = wick_readers_of(format, plan->level);
+    s->products = wick_use_code(plan, format->kernels, plan->context->features);
+    s->readers = wick_best_code(format->readers, plan->context->features)->table;
     s->columns = weight->shape[0];
     s->rows = wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
     s->block = format->block;

@@ -21,7 +21,7 @@ wick_panels wick_lay_out_panels(const wick_tensor *weight, bool is_packed) {
     if (!is_packed)
         return (wick_panels){.row_pitch = weight->strides[0]};
     const wick_format *format = weight->format;
-    const wick_format_readers *readers = wick_readers_of(format, 0);
+    const wick_format_readers *readers = wick_best_code(format->readers, 0)->table;
     const ptrdiff_t blocks = weight->shape[1] / format->block;
     wick_panels p = {.packed_count = weight->shape[0] / WICK_PANEL_ROWS,
                      .stream_step = times(weight->shape[1], WICK_STREAM_BYTES),
@@ -61,7 +61,8 @@ static void pack_panels(const void *argument, size_t thread, size_t first, size_
 
 void wick_pack_quantized(const wick_context *context, const wick_tensor *weight, char *packed) {
     const wick_panels panels = wick_lay_out_panels(weight, true);
-    const job work = {weight, wick_readers_of(weight->format, context->level), panels, packed};
+    const job work = {weight, wick_best_code(weight->format->readers, context->features)->table,
+                      panels, packed};
     wick_share_work(context, wick_threads_worth(context, wick_element_count(weight), CYCLES_PER_64),
                     (size_t)panels.packed_count, pack_panels, &work);
     char *to = packed + panels.rows;

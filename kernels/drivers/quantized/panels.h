@@ -3,7 +3,7 @@
 #define WICK_DRIVERS_QUANTIZED_PANELS_H
 
 #include "context.h"
-#include "ladder.h"
+#include "quantized.h"
 
 enum {
     WICK_STREAM_BYTES = 2 /* that each stream of a packed panel takes for an element of a row */

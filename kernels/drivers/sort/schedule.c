@@ -103,7 +103,7 @@ static void reserve(wick_plan *plan, wick_sorting *sorting, int workers) {
 
 void wick_schedule_sort(wick_plan *plan) {
     wick_sorting *sorting = (wick_sorting *)plan->state;
-    sorting->leaves = plan->signature->kernels[plan->level].table;
+    sorting->leaves = plan->leaves;
     if (!choose_selection(plan, sorting))
         choose_blocks(plan, sorting);
     reserve(plan, sorting, choose_threads(plan, sorting));

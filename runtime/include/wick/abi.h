@@ -2,18 +2,12 @@
 #ifndef WICK_ABI_H
 #define WICK_ABI_H
 
-#include <wick/leaf.h>
+#include <wick/features.h>
 #include <wick/registry.h>
 
-/* Raise this with any change to this file, leaf.h, a planner's tables, the notes, or the layout of
- * CUDA kernel arguments. */
-#define WICK_ABI_VERSION 2
-
-/* A CPU family's targets form a ladder: portable, avx2, avx512, avx512_vnni; or portable, neon,
- * neon_dot. A signature holds its kernels by level, with null where a lower one serves. */
-enum {
-    WICK_LEVELS = 4
-};
+/* Raise this with any change to this file, features.h, leaf.h, a planner's tables, the notes, or
+ * the layout of CUDA kernel arguments. */
+#define WICK_ABI_VERSION 3
 
 /* What the runtime does with an op's kernels. */
 typedef enum wick_op_kind {
@@ -26,12 +20,6 @@ typedef enum wick_op_kind {
 } wick_op_kind;
 
 typedef struct wick_planner wick_planner;
-
-/* What a signature has for one CPU target. */
-typedef union wick_leaves {
-    wick_map_kernel *map;
-    const void *table; /* for any other kind, a struct that its planner knows */
-} wick_leaves;
 
 /* CUDA kernels are kept as source, and compiled when first needed. */
 typedef struct wick_cuda_code {
@@ -47,11 +35,11 @@ typedef struct wick_cuda_code {
 typedef struct wick_signature {
     uint64_t key;             /* the first eight operands' dtypes, a byte each from the low end */
     const wick_dtype *dtypes; /* inputs, outputs, then parameters */
-    wick_leaves kernels[WICK_LEVELS];
+    const wick_cpu_code *cpu;
     const wick_cuda_code *cuda;
-    uint32_t cost;  /* operations for each element, to judge when threads pay */
-    bool is_copy;   /* its one output is its one input, bit for bit */
-    uint8_t levels; /* a bit for each that was built, even if shared or lower kernels serve it */
+    uint32_t cost;    /* operations for each element, to judge when threads pay */
+    bool is_copy;     /* its one output is its one input, bit for bit */
+    uint16_t targets; /* a bit for each that was built, even if another's kernels serve it */
     double ulp, absolute;
     const char *lanewise;
     const char *selector; /* the dtypes that name it in WICK_OPS, such as "f32:f16" */
@@ -109,8 +97,8 @@ struct wick_op {
 struct wick_format {
     const char *name, *doc, *source, *module;
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
-    wick_leaves kernels[WICK_LEVELS];             /* that multiply by it, by level */
-    wick_leaves readers[WICK_LEVELS];             /* that pack and decode it */
+    const wick_cpu_code *kernels;                 /* that multiply by it */
+    const wick_cpu_code *readers;                 /* that pack and decode it */
     const wick_cuda_code *cuda;
     const struct wick_encoding *encoding; /* see encoding.h */
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */

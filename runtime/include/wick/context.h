@@ -11,16 +11,21 @@
 extern "C" {
 #endif
 
-/* An instruction set that kernels are generated for. */
+/* A set of CPU features that kernels are generated for, or CUDA. One whose name extends another's
+ * runs that one's kernels where it has none of its own. */
 typedef enum wick_target {
     WICK_TARGET_BEST = 0, /* in options: no cap */
     WICK_TARGET_PORTABLE = 1,
-    WICK_TARGET_AVX2 = 2,        /* with FMA and F16C */
-    WICK_TARGET_AVX512 = 3,      /* F, BW, DQ and VL */
-    WICK_TARGET_AVX512_VNNI = 4, /* runs AVX-512 kernels where it has none of its own */
+    WICK_TARGET_AVX2 = 2,   /* with FMA and F16C */
+    WICK_TARGET_AVX512 = 3, /* F, BW, DQ and VL */
+    WICK_TARGET_AVX512_VNNI = 4,
     WICK_TARGET_NEON = 5,
-    WICK_TARGET_NEON_DOT = 6, /* runs NEON kernels where it has none of its own */
-    WICK_TARGET_CUDA = 7
+    WICK_TARGET_NEON_DOT = 6,
+    WICK_TARGET_CUDA = 7,
+    WICK_TARGET_AVX2_VNNI = 8,   /* AVX-VNNI */
+    WICK_TARGET_AVX512_BF16 = 9, /* with VNNI */
+    WICK_TARGET_NEON_I8MM = 10,  /* with the dot product */
+    WICK_TARGET_NEON_BF16 = 11   /* with both of those */
 } wick_target;
 
 /* Such as "avx2", or null if `target` is not a target. */
@@ -58,7 +63,7 @@ typedef enum wick_provider {
  * zero has its default. Later versions only add fields at the end. */
 typedef struct wick_context_options {
     size_t size;
-    wick_target target;       /* the highest CPU target to use; WICK_TARGET may lower it further */
+    wick_target target;       /* use only its CPU features; WICK_TARGET may remove more */
     int threads;              /* default: WICK_THREADS, or else the CPUs this process may use */
     wick_executor executor;   /* default: a pool of the context's own, started when first needed */
     wick_allocator allocator; /* default: the C library's */

@@ -160,7 +160,7 @@ typedef struct wick_picking {
 } wick_picking;
 
 struct wick_indexed_leaves {
-    /* At the portable level. */
+    /* In the portable code. */
     const wick_shape_rule *rule;
     const wick_index_nest *nest;
 

@@ -69,7 +69,8 @@ static void choose_members(schedule *s) {
 void wick_cuda_schedule_rows(wick_plan *plan) {
     schedule *s = (schedule *)plan->state;
     const wick_axes *folded = &s->layout.folded;
-    const wick_fold_leaves *leaves = plan->signature->kernels[0].table; /* for their passes */
+    const wick_fold_leaves *leaves =
+        wick_best_code(plan->signature->cpu, 0)->table; /* for their passes */
     s->lanes = MOST_LANES;
     for (int i = 0; i < wick_operand_count(plan->op); i++)
         if (wick_is_per_element(plan, i) && s->lanes * leaves->slots[i].size > PACK_BYTES)

@@ -233,10 +233,10 @@ static void divide_workspace(wick_plan *plan, wick_fold_schedule *s) {
 
 void wick_schedule_rows(wick_plan *plan) {
     wick_fold_schedule *s = (wick_fold_schedule *)plan->state;
-    s->leaves = plan->signature->kernels[plan->level].table;
+    s->leaves = plan->leaves;
     for (int i = 0; i < s->leaves->slot_count && s->layout.folded.count > INT32_MAX; i++)
         if (s->leaves->slots[i].role == WICK_ROLE_COLUMN) /* only portable kernels count so far */
-            s->leaves = plan->signature->kernels[plan->level = 0].table;
+            s->leaves = wick_use_code(plan, plan->signature->cpu, 0);
     choose_direction(plan, s);
     choose_routes(plan, s);
     cut_pieces(s);
@@ -249,9 +249,9 @@ void wick_schedule_rows(wick_plan *plan) {
         plan->context, elements,
         wick_cycles_per_64(plan->context, plan->signature, bytes + (s->staged ? 16 : 0)));
     plan->threads = threads > 1 ? share_out(s, threads) : 1;
-    s->streams = plan->level > 0 && plan->context->movers->fence &&
+    s->streams = plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence &&
                  !(s->staged >> plan->op->input_count) &&
-                 (double)elements * (double)bytes >= (double)plan->context->cache_bytes;
+                 (double)elements * (double)bytes >= (double)plan->context->caches.last;
     const bool looks_ahead =
         !s->is_across && !s->staged && s->layout.folded.count * bytes <= FAR_BYTES;
     s->layout.params[WICK_ROWS_AHEAD].i64 = looks_ahead ? s->tile_rows : 0;

@@ -22,9 +22,9 @@ typedef struct wick_geometry {
 
 extern WICK_API const wick_planner wick_indexed_planner;
 
-/* The portable level's table, which holds what is the same for every target. */
+/* The portable table, which holds what is the same for every target. */
 static inline const struct wick_indexed_leaves *wick_indexed_base(const wick_plan *plan) {
-    return plan->signature->kernels[0].table;
+    return wick_best_code(plan->signature->cpu, 0)->table;
 }
 
 /* Fills in the values and groups by a rule, and runs its checks. Any input may be null. */

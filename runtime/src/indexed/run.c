@@ -143,7 +143,7 @@ static void convert(const wick_plan *plan, wick_map_kernel *kernel, const wick_t
                     void *from, const wick_tensor *y, void *to) {
     static const wick_op op = {.input_count = 1, .output_count = 1};
     const wick_signature signature = {
-        .kernels = {{kernel}}, .cost = 8, .is_copy = x->dtype == y->dtype};
+        .cpu = &(wick_cpu_code){.map = kernel}, .cost = 8, .is_copy = x->dtype == y->dtype};
     const wick_request request = {.op = &op, .operands = (const wick_tensor *[]){x, y}};
     wick_plan map;
     map.context = plan->context;

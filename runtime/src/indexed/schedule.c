@@ -120,14 +120,15 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
 
 /* As for a map, stores bypass the cache only if the call would push them out of it anyway. */
 static bool should_stream(const wick_plan *plan, const wick_indexed_schedule *s) {
-    const size_t most_points = plan->context->cache_bytes / 2 / (size_t)s->nest->sites[0].size;
-    return s->uses_cells && s->nest->updated < 0 && plan->level > 0 &&
+    const size_t most_points =
+        (size_t)plan->context->caches.last / 2 / (size_t)s->nest->sites[0].size;
+    return s->uses_cells && s->nest->updated < 0 && plan->target != WICK_TARGET_PORTABLE &&
            plan->context->movers->fence && (size_t)s->points > most_points;
 }
 
 /* A window's table and stage are its usual way, and so are not counted. */
 static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
-    if (!s->uses_cells && plan->level > 0)
+    if (!s->uses_cells && plan->target != WICK_TARGET_PORTABLE)
         wick_mark_slow(plan, -1, "it runs one element at a time, as no axis suits vectors");
     for (int i = 0; s->uses_cells && s->taps == 1 && i < s->nest->feed_count; i++)
         if (s->supplies[i] == WICK_SUPPLY_MOVED && s->nest->feeds[i].site >= 0)
@@ -135,7 +136,7 @@ static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
 }
 
 void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
-    s->leaves = plan->signature->kernels[plan->level].table;
+    s->leaves = plan->leaves;
     s->leaves = s->is_wide ? s->leaves->wide : s->leaves;
     count_cells(s);
     const double worth = wick_choose_columns(plan, s) * (double)s->points / WICK_CYCLES_PER_THREAD;

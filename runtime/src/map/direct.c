@@ -102,7 +102,7 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     tile.columns = (size_t)elements;
     tile.params = params;
     tile.stream = false;
-    signature->kernels[wick_kernel_level(context, signature)].map(&tile);
+    wick_best_code(signature->cpu, context->features)->map(&tile);
     return true;
 }
 

@@ -49,10 +49,10 @@ static void explain_route(const wick_plan *plan, int operand, wick_text *text) {
 void wick_map_explain(const wick_plan *plan, wick_text *text) {
     const wick_schedule *schedule = &plan->schedule;
     const wick_context *context = plan->context;
-    wick_append(text, "target:  %s, %s\n", wick_target_name(wick_level_target(schedule->level)),
-                context->is_capped ? "the highest that the op has within the cap on targets"
-                                   : "the highest that the op has and this CPU runs");
-    if (schedule->level > 0 && plan->signature->lanewise[0])
+    wick_append(text, "target:  %s, %s\n", wick_target_name(plan->target),
+                context->is_capped ? "the best that the op has within the cap on targets"
+                                   : "the best that the op has and this CPU runs");
+    if (plan->target != WICK_TARGET_PORTABLE && plan->signature->lanewise[0])
         wick_append(text, "  one lane at a time: %s\n", plan->signature->lanewise);
     wick_append(text, "variant: %s", wick_map_variant(plan));
     if (schedule->is_staged)
@@ -66,7 +66,7 @@ void wick_map_explain(const wick_plan *plan, wick_text *text) {
     if (schedule->streams)
         wick_append(text,
                     "stores:  past the cache, unless in place, as the call outgrows its %zu MB\n",
-                    context->cache_bytes >> 20);
+                    (size_t)context->caches.last >> 20);
     else
         wick_append(text, "stores:  through the cache\n");
 }

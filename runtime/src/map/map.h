@@ -30,7 +30,7 @@ static inline bool wick_is_staged(wick_route route) {
  * several small axes, with rows along the next. */
 typedef struct wick_schedule {
     wick_map_kernel *kernel;
-    int level, threads;
+    int threads;
     bool is_single;    /* one call of the kernel does it all, with nothing staged */
     bool skips_kernel; /* the op is a copy, so its input is staged straight into its output */
     bool is_staged, joins_rows, streams;
@@ -38,14 +38,6 @@ typedef struct wick_schedule {
     ptrdiff_t columns, tile_columns, tile_rows;
     wick_route routes[WICK_MAX_OPERANDS];
 } wick_schedule;
-
-/* The highest level at which a signature has a kernel for a context. */
-static inline int wick_kernel_level(const wick_context *context, const wick_signature *signature) {
-    int level = context->level;
-    while (!signature->kernels[level].table)
-        level--;
-    return level;
-}
 
 /* A rough count of the cycles that 64 elements take, if `bytes` are moved for each. */
 static inline ptrdiff_t wick_cycles_per_64(const wick_context *context,

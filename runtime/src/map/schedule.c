@@ -134,15 +134,16 @@ static bool should_stream(const wick_plan *plan, const wick_schedule *schedule) 
             at_most(placed->high - placed->low, plan->layout.elements * placed->size);
         touched += (size_t)at_most(bytes, PTRDIFF_MAX / WICK_MAX_OPERANDS);
     }
-    return schedule->level > 0 && plan->context->movers->fence &&
-           touched > plan->context->cache_bytes;
+    return plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence &&
+           touched > (size_t)plan->context->caches.last;
 }
 
 void wick_map_schedule(wick_plan *plan) {
     wick_schedule *schedule = &plan->schedule;
     wick_layout *layout = &plan->layout;
-    schedule->level = wick_kernel_level(plan->context, plan->signature);
-    schedule->kernel = plan->signature->kernels[schedule->level].map;
+    const wick_cpu_code *code = wick_best_code(plan->signature->cpu, plan->context->features);
+    plan->target = code->target;
+    schedule->kernel = code->map;
     schedule->row_axis = 1;
     schedule->columns = layout->shape[0];
     schedule->joins_rows = should_join_rows(layout);

@@ -57,7 +57,7 @@ static wick_status begin_slider(const wick_plan *plan, wick_weight_form form, wi
     const wick_dtype dtype = plan->signature->dtypes[slider->nest.operands[WICK_W]];
     int64_t asked;
     WICK_TRY(read_winograd(plan, &asked));
-    slider->kernels = wick_tile_kernels_for(plan->context->level, dtype);
+    slider->kernels = wick_tile_kernels_for(plan->context, dtype);
     slider->weights = wick_arrange(&slider->nest, slider->kernels, asked, form);
     return WICK_OK;
 }
@@ -169,7 +169,7 @@ static wick_status plan_slider(const wick_request *request, wick_plan *plan, wic
             memcmp(layout, packing->layout, sizeof layout) != 0)
             return refuse(plan, "this packed weight");
     }
-    plan->level = wick_tile_level(plan->context->level, slider->kernels->dtype);
+    plan->target = slider->kernels->target;
     wick_slider_schedule(slider, plan, packing != NULL);
     plan->variant = variants[slider->path];
     plan->operations = wick_nest_operations(&slider->nest);

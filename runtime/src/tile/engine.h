@@ -57,7 +57,7 @@ typedef struct wick_tiling {
     size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
 } wick_tiling;
 
-/* All of a planner's `plan`: it checks the epilogue, and sets the plan's level, threads, variant
+/* All of a planner's `plan`: it checks the epilogue, and sets the plan's target, threads, variant
  * and workspace. It may change the spec. */
 wick_status wick_plan_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
                              wick_tiling *tiling);

@@ -14,17 +14,17 @@ extern const wick_tile_kernels *const wick_tile_kernels_portable[],
     *const wick_tile_kernels_avx2[], *const wick_tile_kernels_avx512[],
                                          *const wick_tile_kernels_neon[];
 
-static const wick_tile_kernels *const *const ladder[WICK_LEVELS] = {
-    [0] = wick_tile_kernels_portable,
-#ifdef WICK_HAS_AVX2
-    [1] = wick_tile_kernels_avx2,
-#endif
+static const wick_tile_kernels *const *const lists[] = {
 #ifdef WICK_HAS_AVX512
-    [2] = wick_tile_kernels_avx512,
+    wick_tile_kernels_avx512,
+#endif
+#ifdef WICK_HAS_AVX2
+    wick_tile_kernels_avx2,
 #endif
 #ifdef WICK_HAS_NEON
-    [1] = wick_tile_kernels_neon,
+    wick_tile_kernels_neon,
 #endif
+    wick_tile_kernels_portable,
 };
 
 static int family_of(wick_dtype dtype) {
@@ -33,14 +33,12 @@ static int family_of(wick_dtype dtype) {
     return dtype >= WICK_F16 ? dtype == WICK_F64 : 2 + (dtype >= WICK_U64);
 }
 
-int wick_tile_level(int level, wick_dtype dtype) {
-    while (!ladder[level] || !ladder[level][family_of(dtype)])
-        level--;
-    return level;
-}
-
-const wick_tile_kernels *wick_tile_kernels_for(int level, wick_dtype dtype) {
-    return ladder[wick_tile_level(level, dtype)][family_of(dtype)];
+const wick_tile_kernels *wick_tile_kernels_for(const wick_context *context, wick_dtype dtype) {
+    for (size_t i = 0;; i++) {
+        const wick_tile_kernels *kernels = lists[i][family_of(dtype)];
+        if (kernels && (kernels->needs & ~context->features) == 0)
+            return kernels;
+    }
 }
 
 /* Runs a conversion between two grids that have adjacent elements along their rows. */

@@ -6,12 +6,9 @@
 #include "../move.h"
 #include "../plan.h"
 
-/* The best kernels, at a level or below, for products of a dtype. Halves are summed in f32, and
- * integers in i32 or i64, whatever their sign. */
-const wick_tile_kernels *wick_tile_kernels_for(int level, wick_dtype dtype);
-
-/* The level that those kernels are of. */
-int wick_tile_level(int level, wick_dtype dtype);
+/* A context's best kernels for products of a dtype. Halves are summed in f32, and integers in i32
+ * or i64, whatever their sign. */
+const wick_tile_kernels *wick_tile_kernels_for(const wick_context *context, wick_dtype dtype);
 
 /* Converts any layout of `dtype` to rows of the kernels' dtype. Each row has room for whole
  * vectors, and is filled to one with zeros. */

@@ -118,8 +118,8 @@ static void choose_routes(wick_tiling *t) {
 wick_status wick_begin_tiling(const wick_request *request, wick_plan *plan, wick_tiling_spec *spec,
                               wick_tiling *t) {
     WICK_TRY(wick_plan_epilogue(request, plan, &t->sink.epilogue));
-    plan->level = wick_tile_level(plan->context->level, spec->a.dtype);
-    t->kernels = wick_tile_kernels_for(plan->level, spec->a.dtype);
+    t->kernels = wick_tile_kernels_for(plan->context, spec->a.dtype);
+    plan->target = t->kernels->target;
     fold_batch(spec);
     wick_sink_lay_out(plan, t->kernels, &spec->out, &t->sink);
     t->a = spec->a;

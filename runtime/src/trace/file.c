@@ -142,7 +142,8 @@ static bool put_header(wick_trace_file *file) {
                 "\"format\":\"wick-trace\",\"format_version\":%d,\"wick\":\"%s\",\"cpu\":%s,"
                 "\"cpus\":%d,\"target\":\"%s\",\"started\":%lld}},\n",
                 getpid(), getpid(), FORMAT_VERSION, WICK_VERSION, quoted, wick_allowed_cpus(),
-                wick_target_name(wick_level_target(wick_best_level())), (long long)time(NULL));
+                wick_target_name(wick_best_target(wick_usable_features(WICK_ALL_FEATURES))),
+                (long long)time(NULL));
     *wick_put_string(quoted, program_invocation_short_name, sizeof cpu) = '\0';
     wick_append(&text,
                 "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,\"tid\":%d,\"args\":{"

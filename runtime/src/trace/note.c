@@ -158,8 +158,7 @@ void wick_note_packing(const wick_request *request, const wick_plan *plan,
                        const wick_tensor *packed, wick_note *note) {
     const wick_tensor *weight = request->operands[plan->planner->packer->operand];
     const wick_facts facts = {
-        .target =
-            plan->device.type == WICK_CUDA ? WICK_TARGET_CUDA : wick_level_target(plan->level),
+        .target = plan->device.type == WICK_CUDA ? WICK_TARGET_CUDA : plan->target,
         .variant = wick_packing_of(packed) ? "arranged" : "copied",
         .threads = 1,
         .bytes = wick_extent_of(weight).filled + wick_extent_of(packed).filled};
