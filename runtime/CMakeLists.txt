@@ -5,11 +5,11 @@ get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 string(TOUPPER "${targets}" target_macros)
 list(TRANSFORM target_macros PREPEND WICK_HAS_)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/drivers/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/engines/*.c ../kernels/drivers/*.c)
 add_library(wick_runtime OBJECT ${sources})
 set_target_properties(wick_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(wick_runtime PRIVATE include src ../kernels/support)
+target_include_directories(wick_runtime PRIVATE include src ../kernels/engines ../kernels/support)
 target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
 # A host project with no build type would otherwise get an unoptimized runtime.
 # Vectorising its short loops would make wide loads of narrow stores, which stall.

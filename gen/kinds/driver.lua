@@ -8,7 +8,7 @@
 --
 -- On a CPU the leaves fill a `struct wick_NAME_leaves`, which `header` declares. On CUDA they are
 -- members of a struct that the skeleton is instantiated with. A field may also be a dtype, an
--- integer, or a string of C; or { skeleton = "file", ... }, for a module of gen/skeletons whose
+-- integer, or a string of C; or { skeleton = "module", ... }, for a module of gen/ whose
 -- `leaf(unit, field, symbol)` returns such a string. If `cuda` is itself a string, it names a
 -- wick_cuda_code that the library has anyway.
 -- Several planners may take one struct, whose NAME `shares` then gives. `cuda` may also return a
@@ -129,7 +129,7 @@ local function members(unit, leaves, symbol)
     if types.is_type(value) then
       member.value = unit.target.is_cpu and "WICK_" .. value.name:upper() or value.c
     elseif type(value) == "table" and value.skeleton then
-      member.value = require("skeletons." .. value.skeleton).leaf(unit, value, own)
+      member.value = require(value.skeleton).leaf(unit, value, own)
     elseif type(value) == "table" then
       local emitted = emit_leaf(unit, value, own)
       member.value = (emitted.table and "&" or "") .. emitted.symbol

@@ -16,10 +16,10 @@ local kinds = require "kinds.kinds"
 local parts = {
   {
     field = "kernels",
-    cpu = require("skeletons.quantized.products").emit,
-    cuda = require("skeletons.quantized.cuda").emit,
+    cpu = require("product.quantized.products").emit,
+    cuda = require("product.quantized.cuda").emit,
   },
-  { field = "readers", cpu = require("skeletons.quantized.readers").emit },
+  { field = "readers", cpu = require("product.quantized.readers").emit },
 }
 
 local kind = { uses_extensions = true }

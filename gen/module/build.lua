@@ -12,8 +12,8 @@ local movers = require "skeletons.movers"
 local names = require "language.names"
 local notes = require "module.notes"
 local registry = require "module.registry"
-local tile = require "skeletons.tile"
-local tile_cuda = require "skeletons.tile_cuda"
+local tile = require "product.records"
+local tile_cuda = require "product.cuda"
 
 local fail = diagnostic.fail
 
@@ -217,10 +217,10 @@ function build.files(traced, module)
       local strings, bare = tile_cuda.products(traced, target)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
     elseif target.is_cpu and not target.base and traced.is_builtin then
-      for stem, fill in pairs { movers = movers, tiles = tile } do
+      for stem, fill in pairs { movers = movers, microkernels = tile } do
         local unit = Unit.new(target)
         unit.out = kernels.file(target.name .. " " .. stem, '"' .. target.support .. '"')
-        unit:include(stem .. ".h")
+        unit:include(stem == "movers" and "movers.h" or "microkernel_support.h")
         fill(unit)
         made[("%s.%s.c"):format(stem, target.name)] = unit.out:text()
       end

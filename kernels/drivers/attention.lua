@@ -44,10 +44,12 @@ attention = driver { floats, planner = "attention", family = "dense", header = "
   leaves = function(q, _, _, mask)
     local real = q.compute
     local function peak(along)
-      return { skeleton = "sweep", real, fold = higher, identity = -inf, along = along }
+      return { skeleton = "skeletons.sweep", real, fold = higher, identity = -inf,
+        along = along }
     end
     local function weights(along)
-      return { skeleton = "sweep", real, map = weigh, fold = add, identity = 0, along = along }
+      return { skeleton = "skeletons.sweep", real, map = weigh, fold = add, identity = 0,
+        along = along }
     end
     return {
       peak_across = peak(false), peak_along = peak(true),
@@ -60,7 +62,7 @@ attention = driver { floats, planner = "attention", family = "dense", header = "
   cuda = function(q, k)
     local real = q.compute
     return { "cuda/attention.h", variants = { "attend", "merge" },
-      query = { skeleton = "tile_cuda", q }, key = { skeleton = "tile_cuda", k },
+      query = { skeleton = "product.cuda", q }, key = { skeleton = "product.cuda", k },
       real = real, lowest = ("%a"):format(real.lowest),
       lift = q == f16 and 1 << 15 or 1, -- of the weights, so that few underflow
       higher = { higher, real }, weigh = { weigh, real }, cap = { cap, real },

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "request.h"
+#include "engine.h"
 
 /* Makes it count from the first of `rank` axes. */
 static inline wick_status wick_resolve_axis(const wick_request *request, int64_t given, int rank,

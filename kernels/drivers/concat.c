@@ -6,9 +6,7 @@
 
 #include "axis.h"
 #include "concat.h"
-#include "cuda/cuda.h"
-#include "move.h"
-#include "plan.h"
+#include "engine.h"
 
 enum {
     OUT = 1,

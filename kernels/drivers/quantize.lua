@@ -10,6 +10,8 @@ quantize = driver {
   optional = { "importance" },
   quantized = { operand = "out", planner = "quantize" },
   function(x, importance) return f32 end,
-  leaves = function(x) return { encode = { skeleton = "encode" }, widen = { cast, x, f32 } } end,
+  leaves = function(x)
+    return { encode = { skeleton = "skeletons.encode" }, widen = { cast, x, f32 } }
+  end,
   cuda = function() return { "cuda/encode.h", variants = { "blocks" } } end,
 }

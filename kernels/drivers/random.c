@@ -3,8 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "cuda/cuda.h"
-#include "plan.h"
+#include "engine.h"
 #include "random.h"
 
 enum {

@@ -60,7 +60,8 @@ local function generator(distribution, declaration)
   declaration.header, declaration.shares = "random.h", "random"
   declaration.types = { seed = u64, offset = u64 }
   function declaration.leaves(_, _, dtype)
-    return { bits = { skeleton = "counted", philox, u64 }, shape = shape(distribution, dtype) }
+    return { bits = { skeleton = "skeletons.counted", philox, u64 },
+      shape = shape(distribution, dtype) }
   end
   function declaration.cuda(_, _, dtype)
     return { "cuda/random.h", variants = { "random" },

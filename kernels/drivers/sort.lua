@@ -108,7 +108,7 @@ local least_key = op { i32, i64,
 local meets = op { i32, i64, params = { bound = required },
   function(key, bound) return le(key, bound) end }
 
-local function network(word) return { skeleton = "network", word } end
+local function network(word) return { skeleton = "skeletons.network", word } end
 
 local function value_leaves(x)
   local own = keys[x.name]

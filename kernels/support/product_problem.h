@@ -1,4 +1,4 @@
-/* A sum of products as runtime/src/cuda/product.c describes it to the CUDA kernel: a batch of
+/* A sum of products as kernels/engines/product/cuda.c describes it to the CUDA kernel: a batch of
  * matrix products, whose batch, row, column and term numbers each run through some loops. */
 
 enum {

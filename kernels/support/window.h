@@ -1,4 +1,4 @@
-/* The interface to the kernels for sliding windows, which gen/skeletons/window.lua writes beside
+/* The interface to the kernels for sliding windows, which gen/product/window.lua writes beside
  * the tile kernels. They read and write whole vectors. Strides are in bytes. */
 #ifndef WICK_WINDOW_H
 #define WICK_WINDOW_H

@@ -3,14 +3,14 @@
 #define WICK_DRIVERS_ATTENTION_DRIVER_H
 
 #include "attention_problem.h"
-#include "tile/kernels.h"
+#include "product/microkernels.h"
 
 typedef struct wick_attention_problem wick_attention_problem;
 
 /* The CPU takes a span of rows through a block of keys at a time. A task's spans share each block.
  * Offsets are into one thread's part of the workspace. */
 typedef struct wick_attention_tiling {
-    const wick_tile_kernels *kernels;
+    const wick_microkernel *kernels;
     ptrdiff_t lanes; /* every row of a buffer holds a multiple of this many elements */
     bool is_along;   /* rows are too few to fill a vector, so a row's scores run along one */
     bool stages_keys, stages_values;

@@ -43,15 +43,15 @@ static void gather_key(const wick_attention_task *task, const wick_span *span,
         char *sums = span->sums + row * task->tiling->value_pitch;
         if (biases && wick_attention_read(task, biases + at) == -INFINITY)
             continue;
-        task->tiling->kernels->strips[block->value_dtype][0](
-            &(wick_strip){.a = (const char *[]){weights->data + at},
-                          .taps = 1,
-                          .depth = 1,
-                          .b = block->values.data + key * block->values.pitch,
-                          .b_panel = task->tiling->kernels->width * block->values.step,
-                          .columns = task->problem->value_dim,
-                          .out = sums,
-                          .addend = {sums, 0, 1}});
+        task->tiling->kernels->multiply[block->value_dtype][0](
+            &(wick_micropanel){.a = (const char *[]){weights->data + at},
+                               .taps = 1,
+                               .depth = 1,
+                               .b = block->values.data + key * block->values.pitch,
+                               .b_panel = task->tiling->kernels->width * block->values.step,
+                               .columns = task->problem->value_dim,
+                               .out = sums,
+                               .addend = {sums, 0, 1}});
     }
 }
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cuda/cuda.h"
 #include "driver.h"
+#include "engine.h"
 
 _Static_assert(sizeof(wick_attention) <= WICK_STATE_BYTES, "the state must fit in a plan");
 
@@ -49,14 +49,14 @@ static ptrdiff_t pitch_for(ptrdiff_t columns, ptrdiff_t size) {
 
 static void choose_staging(const wick_plan *plan, const wick_attention_problem *problem,
                            wick_attention_tiling *tiling) {
-    const wick_tile_kernels *kernels = tiling->kernels;
+    const wick_microkernel *kernels = tiling->kernels;
     const wick_dtype dtype = plan->operands[WICK_ATTENTION_K].dtype;
     const ptrdiff_t size = wick_dtype_bytes[dtype];
     tiling->stages_keys = tiling->is_along ? problem->strides[WICK_ATTENTION_K].column != size ||
                                                  !kernels->dots[dtype]
                                            : dtype != kernels->dtype;
     tiling->stages_values = problem->strides[WICK_ATTENTION_V].column != size ||
-                            problem->value_dim % kernels->lanes != 0 || !kernels->strips[dtype] ||
+                            problem->value_dim % kernels->lanes != 0 || !kernels->multiply[dtype] ||
                             !tiling->is_along;
 }
 
@@ -110,11 +110,11 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
 
 static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
                      wick_attention_tiling *tiling) {
-    tiling->kernels = wick_tile_kernels_for(plan->context, plan->signature->dtypes[0]);
+    tiling->kernels = wick_microkernel_for(plan->context, plan->signature->dtypes[0]);
     const ptrdiff_t size = tiling->kernels->size;
     const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
     tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;
-    tiling->is_along = problem->rows < tiling->lanes || problem->rows <= 2 * WICK_STRIP_ROWS;
+    tiling->is_along = problem->rows < tiling->lanes || problem->rows <= 2 * WICK_MR;
     tiling->span_rows =
         wick_lesser(problem->rows, wick_round_up(SPAN_ROWS, tiling->kernels->width));
     tiling->block_keys = tiling->is_along ? ALONG_KEYS : BLOCK_KEYS;

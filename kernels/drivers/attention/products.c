@@ -12,25 +12,25 @@ static ptrdiff_t next_rows(ptrdiff_t left, ptrdiff_t most) {
 
 static void score_across(const wick_attention_task *task, const wick_span *span,
                          const wick_key_block *block, const wick_scores *scores) {
-    const wick_tile_kernels *kernels = task->tiling->kernels;
-    const char *keys[WICK_STRIP_ROWS];
-    wick_strip strip = {.a = keys,
-                        .a_step = block->keys.step,
-                        .taps = 1,
-                        .depth = task->problem->dim,
-                        .b_pitch = scores->key_step,
-                        .b_panel = kernels->width * task->size,
-                        .out_pitch = scores->key_step,
-                        .ahead = (uintptr_t)span->queries};
+    const wick_microkernel *kernels = task->tiling->kernels;
+    const char *keys[WICK_MR];
+    wick_micropanel strip = {.a = keys,
+                             .a_step = block->keys.step,
+                             .taps = 1,
+                             .depth = task->problem->dim,
+                             .b_pitch = scores->key_step,
+                             .b_panel = kernels->width * task->size,
+                             .out_pitch = scores->key_step,
+                             .ahead = (uintptr_t)span->queries};
     for (ptrdiff_t key = 0, count; key < block->count; key += count) {
-        count = next_rows(block->count - key, WICK_STRIP_ROWS);
+        count = next_rows(block->count - key, WICK_MR);
         const ptrdiff_t skipped = wick_blind_rows(task, span, block->first + key) & -kernels->lanes;
         for (ptrdiff_t i = 0; i < count; i++)
             keys[i] = block->keys.data + (key + i) * block->keys.pitch;
         strip.b = span->queries + skipped * task->size;
         strip.out = scores->data + key * scores->key_step + skipped * task->size;
         strip.columns = span->width - skipped;
-        kernels->strips[kernels->dtype][count - 1](&strip);
+        kernels->multiply[kernels->dtype][count - 1](&strip);
     }
 }
 
@@ -93,21 +93,21 @@ void wick_score_block(const wick_attention_task *task, const wick_span *span,
 static void gather_stretch(const wick_attention_task *task, const wick_span *span,
                            const wick_key_block *block, const wick_scores *scores, ptrdiff_t place,
                            stretch values) {
-    const wick_tile_kernels *kernels = task->tiling->kernels;
+    const wick_microkernel *kernels = task->tiling->kernels;
     const ptrdiff_t end = block->first + place + values.count;
-    const char *weights[WICK_STREAMED_KEYS / WICK_KEY_STREAMS][WICK_STRIP_ROWS];
-    wick_strip strip = {.a = weights[0],
-                        .a_step = scores->key_step,
-                        .taps = values.is_streamed ? values.count / WICK_KEY_STREAMS : 1,
-                        .b = values.data,
-                        .b_pitch = values.pitch,
-                        .b_skip = values.skip,
-                        .b_panel = kernels->width * block->values.step,
-                        .columns = task->problem->value_dim,
-                        .out_pitch = task->tiling->value_pitch,
-                        .ahead = (uintptr_t)scores->data};
+    const char *weights[WICK_STREAMED_KEYS / WICK_KEY_STREAMS][WICK_MR];
+    wick_micropanel strip = {.a = weights[0],
+                             .a_step = scores->key_step,
+                             .taps = values.is_streamed ? values.count / WICK_KEY_STREAMS : 1,
+                             .b = values.data,
+                             .b_pitch = values.pitch,
+                             .b_skip = values.skip,
+                             .b_panel = kernels->width * block->values.step,
+                             .columns = task->problem->value_dim,
+                             .out_pitch = task->tiling->value_pitch,
+                             .ahead = (uintptr_t)scores->data};
     for (ptrdiff_t row = 0, count; row < span->rows; row += count) {
-        count = next_rows(span->rows - row, WICK_STRIP_ROWS);
+        count = next_rows(span->rows - row, WICK_MR);
         for (ptrdiff_t tap = 0; tap < strip.taps; tap++)
             for (ptrdiff_t i = 0; i < count; i++)
                 weights[tap][i] = scores->data + (row + i) * scores->row_step +
@@ -119,7 +119,7 @@ static void gather_stretch(const wick_attention_task *task, const wick_span *spa
         strip.out = span->sums + row * strip.out_pitch;
         strip.addend = (wick_rows){strip.out, strip.out_pitch, 1};
         if (strip.depth > 0)
-            kernels->strips[block->value_dtype][count - 1](&strip);
+            kernels->multiply[block->value_dtype][count - 1](&strip);
     }
 }
 

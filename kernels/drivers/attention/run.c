@@ -178,7 +178,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
 /* Merging is attention once more, with the runs' peaks as scores and their partials as values. */
 static void merge_row(const wick_attention_task *task, const char *peaks, const char *partials,
                       ptrdiff_t row) {
-    const wick_tile_kernels *kernels = task->tiling->kernels;
+    const wick_microkernel *kernels = task->tiling->kernels;
     const ptrdiff_t runs = task->problem->runs, size = task->size, width = task->problem->value_dim;
     const ptrdiff_t length = wick_round_up(runs, task->tiling->lanes);
     char *weights = task->buffers + task->tiling->scratch;
@@ -189,16 +189,16 @@ static void merge_row(const wick_attention_task *task, const char *peaks, const 
     wick_attention_fill(task, span.totals, 1, 0);
     task->leaves->peak_along(&(wick_sweep){weights, 1, (size_t)length, NULL, span.peaks});
     task->leaves->weigh_along(&(wick_sweep){weights, 1, (size_t)length, span.peaks, span.totals});
-    kernels->strips[kernels->dtype][0](&(wick_strip){.a = (const char *[]){weights},
-                                                     .a_step = size,
-                                                     .taps = 1,
-                                                     .depth = runs,
-                                                     .b = partials,
-                                                     .b_pitch = (width + 1) * size,
-                                                     .b_panel = kernels->width * size,
-                                                     .columns = width + 1,
-                                                     .out = span.sums,
-                                                     .ahead = (uintptr_t)weights});
+    kernels->multiply[kernels->dtype][0](&(wick_micropanel){.a = (const char *[]){weights},
+                                                            .a_step = size,
+                                                            .taps = 1,
+                                                            .depth = runs,
+                                                            .b = partials,
+                                                            .b_pitch = (width + 1) * size,
+                                                            .b_panel = kernels->width * size,
+                                                            .columns = width + 1,
+                                                            .out = span.sums,
+                                                            .ahead = (uintptr_t)weights});
     span.rows = 1;
     span.totals = span.sums + width * size;
     write_result(task, &span);

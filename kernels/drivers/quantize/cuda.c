@@ -5,9 +5,8 @@
 
 #include <wick/device.h>
 
-#include "cuda/cuda.h"
-#include "cuda/fault.h"
 #include "driver.h"
+#include "engine.h"
 
 enum {
     BLOCK_THREADS = 64 /* few, as each has kilobytes of local memory to keep in the cache */

@@ -3,7 +3,7 @@
 #define WICK_DRIVERS_QUANTIZE_DRIVER_H
 
 #include "encode/leaves.h"
-#include "plan.h"
+#include "engine.h"
 
 enum {
     X,

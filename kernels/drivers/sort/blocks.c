@@ -2,7 +2,7 @@
  * and out of it in tiles of whole rows. */
 #include <string.h>
 
-#include "move.h"
+#include "engine.h"
 #include "sorting.h"
 
 typedef struct block {

@@ -1,5 +1,5 @@
 /* Sorting on CUDA: the launches of kernels/support/cuda/sort.h. */
-#include "cuda/cuda.h"
+#include "engine.h"
 #include "sorting.h"
 
 enum {

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "move.h"
+#include "engine.h"
 #include "sorting.h"
 
 enum {

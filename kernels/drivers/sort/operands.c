@@ -1,7 +1,7 @@
 /* Finding and reading sequences, and mending sorted floats. */
 #include <string.h>
 
-#include "move.h"
+#include "engine.h"
 #include "sorting.h"
 
 wick_sequences wick_find_sequences(const wick_plan *plan, const wick_run *run, ptrdiff_t first,

@@ -3,7 +3,7 @@
 #ifndef WICK_DRIVERS_SORT_SORTING_H
 #define WICK_DRIVERS_SORT_SORTING_H
 
-#include "plan.h"
+#include "engine.h"
 #include "sort.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* The CUDA skeleton of indexed ops. runtime/src/indexed/cuda.c builds the same argument. */
+/* The CUDA skeleton of indexed ops. kernels/engines/indexed/cuda.c builds the same argument. */
 #include "cuda/fault.h"
 
 struct wick_indexed_axis {

@@ -1,0 +1,47 @@
+/* The planner of indexed ops, as other planners see it. */
+#ifndef WICK_ENGINES_INDEXED_INDEXED_H
+#define WICK_ENGINES_INDEXED_INDEXED_H
+
+#include <wick/indexed.h>
+
+#include "engine.h"
+
+typedef struct wick_group {
+    int rank;
+    int64_t sizes[WICK_MAX_RANK];
+} wick_group;
+
+/* What an op's shape rule makes of one call. */
+typedef struct wick_geometry {
+    int64_t values[WICK_MAX_VALUES];
+    wick_group groups[WICK_MAX_GROUPS];
+    int8_t starts[WICK_MAX_INDEXED]
+                 [WICK_MAX_SLOTS]; /* each slot's first axis; -1 if it is missing */
+    wick_group shape;              /* of the output */
+} wick_geometry;
+
+extern WICK_API const wick_planner wick_indexed_planner;
+
+/* The portable table, which holds what is the same for every target. */
+static inline const struct wick_indexed_leaves *wick_indexed_base(const wick_plan *plan) {
+    return wick_best_code(plan->signature->cpu, 0)->table;
+}
+
+/* Fills in the values and groups by a rule, and runs its checks. Any input may be null. */
+wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
+                            const wick_shape_rule *rule, wick_geometry *geometry);
+
+/* Applies the op's own rule, finds the output's shape, and checks that the operands cover the
+ * loops. It needs only what a planner's `infer` is given. */
+wick_status wick_indexed_measure(const wick_request *request, const wick_plan *plan,
+                                 wick_geometry *geometry);
+
+wick_status wick_indexed_infer(const wick_request *request, const wick_plan *plan,
+                               wick_tensor *outputs);
+
+/* The axes that a slot stands for. */
+static inline wick_group wick_slot_axes(const wick_geometry *geometry, int slot) {
+    return slot < 0 ? geometry->groups[~slot] : (wick_group){1, {geometry->values[slot]}};
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* The state of an indexed op's plan: its loops as axes, and how they are walked. */
+#ifndef WICK_ENGINES_INDEXED_SCHEDULE_H
+#define WICK_ENGINES_INDEXED_SCHEDULE_H
+
+#include "indexed.h"
+
+typedef struct wick_loop_axis {
+    int64_t extent, block;
+    int loop;       /* whose counter it is, if generated code varies with that; or -1 */
+    bool is_serial; /* an update may reach one element twice along it, so it keeps its order */
+    uint64_t steps[WICK_MAX_SITES];
+} wick_loop_axis;
+
+/* How a row of a feed reaches a vector body. */
+typedef enum wick_supply {
+    WICK_SUPPLY_DIRECT,
+    WICK_SUPPLY_SPLAT,
+    WICK_SUPPLY_MOVED,    /* it is evenly spaced, and is staged */
+    WICK_SUPPLY_TABULATED /* a table, made once for all rows, says where each column is */
+} wick_supply;
+
+/* A tile is a block of axis 0, its columns, by a block of axis 1, its rows. */
+typedef struct wick_indexed_schedule {
+    const wick_shape_rule *rule;
+    const wick_index_nest *nest;
+    const struct wick_indexed_leaves *leaves;
+    int64_t values[WICK_MAX_VALUES];
+    uint64_t strides[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
+    int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
+    wick_tensor target; /* what site 0 writes: the output, or an update's wider sums */
+    bool is_wide;       /* it takes the op's `wide` leaves */
+    int64_t points;
+    int rank; /* at least 2 */
+    wick_loop_axis axes[WICK_MAX_RANK];
+
+    /* The rest is for the CPU. */
+    int8_t order[WICK_MAX_RANK]; /* of the axes, from the one that tiles go along first */
+    size_t tasks;
+    bool uses_cells; /* if not, the nest's `points` does it all */
+    bool is_tabulated, streams;
+    bool stages_all; /* no row of a feed is read in place */
+    size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
+    uint8_t supplies[WICK_MAX_FEEDS];
+    uint32_t splats;
+    size_t taps, outer_feeds;
+    size_t cells, staged_cells; /* for each row */
+    size_t most_lag;            /* the columns by which taps that share a staged row may differ */
+    size_t widest, pitch;       /* of a staged element, and row */
+
+    /* Places in the workspace, and in each thread's part of it. */
+    size_t sums, pads, threads, per_thread;
+    size_t table_at, columns_at, cells_at, sources_at, stage_at, buffer_at;
+} wick_indexed_schedule;
+
+_Static_assert(sizeof(wick_indexed_schedule) <= WICK_STATE_BYTES, "a plan holds its schedule");
+
+static inline const wick_indexed_schedule *wick_indexed_state(const wick_plan *plan) {
+    return (const wick_indexed_schedule *)plan->state;
+}
+
+/* The size of one of a site's axes. */
+static inline int64_t wick_site_size(const wick_indexed_schedule *s, int site, int slot) {
+    return s->values[s->rule->operands[s->nest->sites[site].operand].slots.at[slot]];
+}
+
+/* The bytes that it covers, if its elements are adjacent; or 0. */
+static inline uint64_t wick_dense_bytes(const wick_indexed_schedule *s, int site, int slot) {
+    const uint64_t size = (uint64_t)s->nest->sites[site].size;
+    const bool is_dense = s->strides[s->nest->sites[site].operand][slot] == size;
+    return is_dense ? (uint64_t)wick_site_size(s, site, slot) * size : 0;
+}
+
+static inline bool wick_is_widened(const wick_plan *plan) {
+    return wick_indexed_state(plan)->target.dtype != plan->operands[plan->op->input_count].dtype;
+}
+
+static inline bool wick_is_in_place(const wick_plan *plan, const wick_run *run) {
+    const int overwritten = wick_indexed_state(plan)->nest->overwritten;
+    return overwritten >= 0 && run->data[overwritten] == run->data[plan->op->input_count];
+}
+
+/* axes.c: fills in the schedule up to its axes, the innermost first. */
+void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry, bool is_wide,
+                          wick_indexed_schedule *s);
+void wick_indexed_promote(wick_indexed_schedule *s, int axis, int place);
+
+/* The axis whose whole rows must be computed before any is stored, if the op runs in place; or -1.
+ */
+int wick_indexed_row_axis(const wick_indexed_schedule *s);
+
+/* Each site's address at the first point. */
+void wick_indexed_origins(const wick_plan *plan, const wick_run *run, uint64_t *origins);
+
+/* schedule.c and run.c: the rest, on the CPU. */
+void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s);
+wick_status wick_indexed_run_cpu(const wick_plan *plan, const wick_run *run);
+
+/* cuda.c */
+wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s);
+wick_status wick_indexed_run_cuda(const wick_plan *plan, const wick_run *run);
+
+/* `numbers` are the operand, the axis, its size and the index. */
+wick_status wick_refuse_index(const wick_op *op, const int64_t *numbers);
+
+#endif

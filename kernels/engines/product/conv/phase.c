@@ -1,0 +1,125 @@
+/* The phases of a product, and where their rows are in the output. */
+#include "slider.h"
+
+ptrdiff_t wick_period(const wick_window *window) {
+    ptrdiff_t a = window->divisor, b = window->dilation;
+    if (a == 1)
+        return 1;
+    while (b > 0) {
+        const ptrdiff_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return window->divisor / a;
+}
+
+/* What no phase exceeds. */
+wick_axis wick_widest_axis(const wick_window *window) {
+    const ptrdiff_t period = wick_period(window);
+    return (wick_axis){.rows = wick_pieces(window->rows.extent, window->divisor),
+                       .taps = wick_pieces(window->taps.extent, period),
+                       .offset = window->offset,
+                       .step = window->step,
+                       .dilation = window->dilation / (window->divisor / period)};
+}
+
+static ptrdiff_t phases_of(const wick_window *window) {
+    return wick_lesser(window->divisor, window->rows.extent);
+}
+
+ptrdiff_t wick_count_phases(const wick_product *product) {
+    ptrdiff_t count = 1;
+    for (int i = 0; i < product->window_count; i++)
+        count *= phases_of(&product->windows[i]);
+    return count;
+}
+
+static wick_axis axis_of(const wick_window *window, ptrdiff_t start) {
+    const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
+    wick_axis axis = wick_widest_axis(window);
+    axis.start = start;
+    axis.rows = wick_pieces(window->rows.extent - start, window->divisor);
+    axis.taps = 0;
+    for (ptrdiff_t tap = 0; tap < wick_lesser(period, taps) && axis.taps == 0; tap++) {
+        const ptrdiff_t index = window->offset + start * window->step + tap * window->dilation;
+        if (index % window->divisor == 0) {
+            axis.first_tap = tap;
+            axis.taps = wick_pieces(taps - tap, period);
+            axis.offset = index / window->divisor;
+        }
+    }
+    return axis;
+}
+
+static void add_axis(wick_output_axes *axes, const wick_loop *loop, ptrdiff_t size,
+                     ptrdiff_t every) {
+    if (size > 1)
+        axes->at[axes->count++] = (struct wick_output_axis){size, loop->scale * every, loop->axis};
+}
+
+/* When lanes run along the last window, that gives the output stage its columns. */
+static void lay_out_output(wick_slider_task *task) {
+    const wick_product *product = &task->slider->product;
+    const bool is_along = task->slider->path == WICK_SLIDER_ALONG;
+    wick_output_spec spec = {0};
+    for (int i = 0; i < product->batch_count; i++)
+        add_axis(&spec.batch, &product->batch[i], product->batch[i].extent, 1);
+    add_axis(is_along ? &spec.batch : &spec.columns, &product->columns, product->columns.extent, 1);
+    for (int i = 0; i < product->window_count; i++) {
+        const wick_window *window = &product->windows[i];
+        add_axis(is_along && i == product->window_count - 1 ? &spec.columns : &spec.rows,
+                 &window->rows, task->phase.axes[i].rows, window->divisor);
+        spec.start[window->rows.axis] += task->phase.axes[i].start * window->rows.scale;
+    }
+    task->output.epilogue = task->slider->epilogue;
+    wick_output_lay_out(task->plan, task->slider->kernels, &spec, &task->output);
+}
+
+void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
+    const wick_product *product = &task->slider->product;
+    wick_phase *phase = &task->phase;
+    ptrdiff_t inner_taps = 1;
+    task->staged.start = NULL;
+    phase->taps = 1;
+    phase->taps_before = 0;
+    for (int i = product->window_count; i-- > 0;) {
+        const wick_window *window = &product->windows[i];
+        const wick_axis axis = phase->axes[i] = axis_of(window, number % phases_of(window));
+        const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
+        const ptrdiff_t before =
+            axis.first_tap * (taps / period) + wick_lesser(axis.first_tap, taps % period);
+        phase->taps_before = before * inner_taps + axis.taps * phase->taps_before;
+        phase->taps *= axis.taps;
+        inner_taps *= taps;
+        number /= phases_of(window);
+    }
+    if (!task->slider->in_output || task->slider->path == WICK_SLIDER_WINOGRAD)
+        lay_out_output(task);
+}
+
+ptrdiff_t wick_batch_offset(const wick_product *product, wick_role role, ptrdiff_t batch) {
+    ptrdiff_t offset = product->origins[role];
+    for (int i = product->batch_count; batch > 0; batch /= product->batch[i].extent) {
+        i--;
+        offset += batch % product->batch[i].extent * product->batch[i].strides[role];
+    }
+    return offset;
+}
+
+ptrdiff_t wick_row_number(const wick_slider_task *task, const ptrdiff_t *rows, int count) {
+    ptrdiff_t number = 0;
+    for (int i = 0; i < count; i++)
+        number = number * task->phase.axes[i].rows + rows[i];
+    return number;
+}
+
+char *wick_output_at(const wick_slider_task *task, const ptrdiff_t *rows, ptrdiff_t column) {
+    const wick_product *product = &task->slider->product;
+    ptrdiff_t offset = wick_batch_offset(product, WICK_OUT, task->batch) +
+                       column * product->columns.strides[WICK_OUT];
+    for (int i = 0; i < product->window_count; i++)
+        offset += (task->phase.axes[i].start + rows[i] * product->windows[i].divisor) *
+                  product->windows[i].rows.strides[WICK_OUT];
+    return (char *)task->run->data[product->operands[WICK_OUT]] +
+           offset * task->slider->kernels->size;
+}

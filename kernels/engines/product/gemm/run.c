@@ -1,0 +1,135 @@
+/* Running a product: walking its blocks, and the depth of each. */
+#include <string.h>
+
+#include "task.h"
+
+enum {
+    DOTS_AHEAD = 256 /* bytes */
+};
+
+typedef struct job {
+    const wick_gemm *gemm;
+    const wick_plan *plan;
+    const wick_run *run;
+} job;
+
+/* With several groups of rows, each takes a few columns in turn, while they are in the cache. */
+static void multiply_dots(const wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
+    wick_dots_kernel *const *kernels = task->kernels->dots[task->gemm->b.dtype];
+    const ptrdiff_t rows = task->block.rows, columns = task->block.columns;
+    const bool is_one_group = rows <= WICK_DOT_ROWS;
+    const ptrdiff_t span = is_one_group ? columns : WICK_DOT_COLUMNS;
+    const wick_grid a = wick_rows_of_a(task, 0, k, depth);
+    wick_dots dots = {.a_pitch = a.pitch,
+                      .b_pitch = task->b.pitch,
+                      .depth = depth,
+                      .ahead = is_one_group ? WICK_DOT_COLUMNS * task->b.pitch : DOTS_AHEAD,
+                      .out_pitch = task->sums.pitch,
+                      .adds = k > 0};
+    for (ptrdiff_t column = 0; column < columns; column += span) {
+        dots.b = wick_grid_at(task->b, column, k).data;
+        dots.columns = wick_lesser(columns - column, span);
+        for (ptrdiff_t row = 0; row < rows; row += WICK_DOT_ROWS) {
+            dots.a = wick_grid_at(a, row, 0).data;
+            dots.out = wick_grid_at(task->sums, row, column).data;
+            kernels[wick_lesser(rows - row, WICK_DOT_ROWS) - 1](&dots);
+        }
+    }
+    if (k + depth == task->gemm->depth)
+        wick_finish_rows(task, 0, rows, task->sums.data);
+}
+
+/* An empty depth leaves zeros, which still get their bias and epilogue. */
+static void finish_zeros(const wick_gemm_task *task) {
+    for (ptrdiff_t row = 0, end; row < task->block.rows; row = end) {
+        end = wick_lesser(task->block.rows, row + task->gemm->finished_rows);
+        memset(task->sums.data, 0, (size_t)((end - row) * task->sums.pitch));
+        wick_finish_rows(task, row, end, task->sums.data);
+    }
+}
+
+static void run_block(wick_gemm_task *task) {
+    const wick_gemm *gemm = task->gemm;
+    const wick_output *output = &gemm->output;
+    task->block.rows = wick_lesser(output->rows.size - task->block.row, gemm->block_rows);
+    task->block.columns =
+        wick_lesser(output->columns.size - task->block.column, gemm->block_columns);
+    wick_find_sums(task);
+    if (gemm->depth == 0)
+        finish_zeros(task);
+    for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->block_depth) {
+        const ptrdiff_t depth = wick_lesser(gemm->depth - k, gemm->block_depth);
+        if (gemm->path == WICK_PATH_DOTS)
+            multiply_dots(task, k, depth);
+        else
+            wick_multiply_panels(task, k, depth);
+    }
+}
+
+const char *wick_factor_at(const wick_gemm *gemm, const wick_run *run, const wick_factor *factor,
+                           ptrdiff_t batch, ptrdiff_t line) {
+    ptrdiff_t offset = factor->origin + line * factor->pitch;
+    for (int axis = gemm->batch_rank - 1; axis > 0; batch /= gemm->batch_shape[axis--])
+        offset += batch % gemm->batch_shape[axis] * factor->batch[axis];
+    offset += gemm->batch_rank > 0 ? batch * factor->batch[0] : 0;
+    return (const char *)run->data[factor->operand] + offset;
+}
+
+static void find_next(wick_gemm_task *task, ptrdiff_t batch, ptrdiff_t row, ptrdiff_t column) {
+    const wick_gemm *gemm = task->gemm;
+    if (gemm->depth == 0 || batch == gemm->output.batch.size)
+        return;
+    task->next_a = wick_factor_at(gemm, task->run, &gemm->a, batch, row);
+    task->next_b = wick_factor_at(gemm, task->run, &gemm->b, batch, column);
+}
+
+/* Field by field, as clearing the whole task would show in the time of a tiny product. */
+static void begin_task(const job *j, size_t thread, wick_gemm_task *task) {
+    const wick_gemm *gemm = j->gemm;
+    task->gemm = gemm, task->kernels = gemm->kernels;
+    task->plan = j->plan, task->run = j->run;
+    task->a = (wick_grid){NULL, gemm->a.pitch, gemm->a.step};
+    task->b = (wick_grid){NULL, gemm->b.pitch, gemm->b.step};
+    task->sums = (wick_grid){NULL, gemm->sums_pitch, task->kernels->size};
+    task->bias = (wick_grid){0};
+    task->next_a = task->next_b = task->copied_b = task->workspace = NULL;
+    if (gemm->thread_bytes == 0)
+        return;
+    task->workspace = j->run->workspace + gemm->workspace + thread * gemm->thread_bytes;
+    task->sums.data = task->workspace + gemm->sums_offset;
+}
+
+/* Blocks are numbered down the rows first, then along the columns, then through the batch. */
+static void run_blocks(const void *argument, size_t thread, size_t first, size_t end) {
+    wick_gemm_task task;
+    begin_task(argument, thread, &task);
+    const wick_gemm *gemm = task.gemm;
+    if (gemm->is_small) {
+        wick_multiply_small(&task, (ptrdiff_t)first, (ptrdiff_t)end);
+        return;
+    }
+    const ptrdiff_t rows = gemm->output.rows.size, columns = gemm->output.columns.size;
+    ptrdiff_t batch = 0, row = 0, column = 0;
+    if (first > 0) {
+        const ptrdiff_t rest = (ptrdiff_t)first / gemm->row_blocks;
+        row = (ptrdiff_t)first % gemm->row_blocks * gemm->block_rows;
+        column = rest % gemm->column_blocks * gemm->block_columns;
+        batch = rest / gemm->column_blocks;
+    }
+    for (find_next(&task, batch, row, column); first < end; first++) {
+        task.block.batch = batch, task.block.row = row, task.block.column = column;
+        task.a.data = (char *)task.next_a, task.b.data = (char *)task.next_b;
+        row = row + gemm->block_rows < rows ? row + gemm->block_rows : 0;
+        column += row == 0 ? gemm->block_columns : 0;
+        batch += column >= columns;
+        column = column < columns ? column : 0;
+        find_next(&task, batch, row, column);
+        run_block(&task);
+    }
+}
+
+void wick_gemm_run(const wick_gemm *gemm, const wick_plan *plan, const wick_run *run) {
+    const ptrdiff_t blocks = gemm->output.batch.size * gemm->row_blocks * gemm->column_blocks;
+    wick_share_work(plan->context, plan->threads, (size_t)blocks, run_blocks,
+                    &(job){gemm, plan, run});
+}

@@ -1,0 +1,145 @@
+/* Products by OpenBLAS's gemm. Nothing else in it is called, but to read its configuration, so its
+ * threads and settings stay as the host has them. */
+#include "openblas.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "engine.h"
+
+enum {
+    ROW_MAJOR = 101, /* CBLAS's numbers */
+    AS_IT_IS = 111,
+    TRANSPOSED = 112
+};
+
+typedef struct gemm_functions {
+    void (*f32)(int order, int turn_a, int turn_b, int rows, int columns, int depth, float alpha,
+                const void *a, int a_pitch, const void *b, int b_pitch, float beta, void *out,
+                int out_pitch);
+    void (*f64)(int order, int turn_a, int turn_b, int rows, int columns, int depth, double alpha,
+                const void *a, int a_pitch, const void *b, int b_pitch, double beta, void *out,
+                int out_pitch);
+} gemm_functions;
+
+typedef struct openblas_state {
+    wick_gemm gemm;
+    gemm_functions blas;
+} openblas_state;
+
+_Static_assert(sizeof(openblas_state) <= WICK_STATE_BYTES, "it must fit a plan's state");
+
+static wick_status import(const char *who, const char *name, void *library, gemm_functions *gemm) {
+    const char *(*configuration)(void);
+    const char *missing =
+        wick_import_all(library, (const wick_import[]){{"cblas_sgemm", &gemm->f32},
+                                                       {"cblas_dgemm", &gemm->f64},
+                                                       {"openblas_get_config", &configuration},
+                                                       {NULL, NULL}});
+    if (missing)
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: %s is not OpenBLAS, as it has no %s", who,
+                         name, missing);
+    if (strstr(configuration(), "USE64BITINT"))
+        return wick_fail(WICK_ERROR_UNSUPPORTED,
+                         "%s: %s takes 64-bit sizes; set WICK_OPENBLAS to an ordinary build", who,
+                         name);
+    return WICK_OK;
+}
+
+/* Once loaded it stays, as its threads do. A failure is not remembered. */
+static wick_status load(const char *who, gemm_functions *gemm) {
+    static void *_Atomic loaded;
+    static gemm_functions functions;
+    static atomic_bool is_ready;
+    if (is_ready) {
+        *gemm = functions;
+        return WICK_OK;
+    }
+    const char *chosen = getenv("WICK_OPENBLAS");
+    const char *name = chosen && *chosen ? chosen : "libopenblas.so.0";
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL), *none = NULL;
+    if (!library)
+        return wick_fail(WICK_ERROR_UNSUPPORTED,
+                         "%s: OpenBLAS was chosen, but cannot be loaded; install it, or set "
+                         "WICK_OPENBLAS to its path (%s)",
+                         who, dlerror());
+    const wick_status status = import(who, name, library, gemm);
+    if (status != WICK_OK) {
+        dlclose(library);
+    } else if (atomic_compare_exchange_strong(&loaded, &none, library)) {
+        functions = *gemm;
+        is_ready = true;
+    }
+    return status;
+}
+
+/* The pitch, in elements, of a matrix whose rows have `length` adjacent elements and don't overlap;
+ * or 0 if it is not such a matrix, or too large for an int. */
+static int pitch_of(ptrdiff_t pitch, ptrdiff_t step, ptrdiff_t length, ptrdiff_t size) {
+    const bool fits = step == size && pitch / size >= length && pitch / size <= INT_MAX;
+    return fits ? (int)(pitch / size) : 0;
+}
+
+static int factor_pitch(const wick_gemm *gemm, const wick_factor *factor, ptrdiff_t lines) {
+    const ptrdiff_t size = gemm->kernels->size;
+    return wick_is_deep(factor) ? pitch_of(factor->pitch, factor->step, gemm->depth, size)
+                                : pitch_of(factor->step, factor->pitch, lines, size);
+}
+
+/* With a single row, column or step, memory is the limit, and gemm is far from it. */
+bool wick_suits_openblas(const wick_gemm *gemm) {
+    const wick_output *output = &gemm->output;
+    const wick_dtype dtype = gemm->a.dtype;
+    const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
+    const ptrdiff_t *out = output->operands[WICK_OUTPUT_OUT].strides;
+    return (dtype == WICK_F32 || dtype == WICK_F64) && gemm->b.dtype == dtype &&
+           !gemm->b.in_panels && rows > 1 && columns > 1 && gemm->depth > 1 && rows <= INT_MAX &&
+           gemm->depth <= INT_MAX && wick_output_holds_sums(output) &&
+           pitch_of(out[1], out[0], columns, gemm->kernels->size) &&
+           factor_pitch(gemm, &gemm->a, rows) && factor_pitch(gemm, &gemm->b, columns);
+}
+
+static void multiply(const openblas_state *state, const void *a, const void *b, wick_grid out) {
+    const wick_gemm *gemm = &state->gemm;
+    const int rows = (int)gemm->output.rows.size, columns = (int)gemm->output.columns.size;
+    const int depth = (int)gemm->depth, out_pitch = (int)(out.pitch / out.step);
+    const int turn_a = wick_is_deep(&gemm->a) ? AS_IT_IS : TRANSPOSED;
+    const int turn_b = wick_is_deep(&gemm->b) ? TRANSPOSED : AS_IT_IS;
+    const int a_pitch = factor_pitch(gemm, &gemm->a, rows);
+    const int b_pitch = factor_pitch(gemm, &gemm->b, columns);
+    if (gemm->a.dtype == WICK_F32)
+        state->blas.f32(ROW_MAJOR, turn_a, turn_b, rows, columns, depth, 1, a, a_pitch, b, b_pitch,
+                        0, out.data, out_pitch);
+    else
+        state->blas.f64(ROW_MAJOR, turn_a, turn_b, rows, columns, depth, 1, a, a_pitch, b, b_pitch,
+                        0, out.data, out_pitch);
+}
+
+static wick_status run_openblas(const wick_plan *plan, const wick_run *run) {
+    const openblas_state *state = (const openblas_state *)plan->state;
+    const wick_gemm *gemm = &state->gemm;
+    const wick_output *output = &gemm->output;
+    wick_block block = {.rows = output->rows.size, .columns = output->columns.size};
+    for (; block.batch < output->batch.size; block.batch++) {
+        wick_grid out;
+        wick_output_locate(output, WICK_OUTPUT_OUT, run->data[plan->op->input_count], &block, &out);
+        multiply(state, wick_factor_at(gemm, run, &gemm->a, block.batch, 0),
+                 wick_factor_at(gemm, run, &gemm->b, block.batch, 0), out);
+        if (output->bias || output->epilogue.op)
+            wick_output_write(output, plan, run, block, out.data, out.pitch);
+    }
+    return WICK_OK;
+}
+
+static void explain_openblas(const wick_plan *plan, wick_text *text) {
+    const wick_output *output = &((const openblas_state *)plan->state)->gemm.output;
+    wick_append(text, "  %td calls of OpenBLAS's gemm, on its own threads%s\n", output->batch.size,
+                output->bias || output->epilogue.op ? ", each with a pass to finish it" : "");
+}
+
+wick_status wick_plan_openblas(wick_plan *plan) {
+    static const wick_planner planned = {.run = run_openblas, .explain = explain_openblas};
+    plan->planner = &planned;
+    plan->variant = "openblas";
+    return load(plan->op->name, &((openblas_state *)plan->state)->blas);
+}

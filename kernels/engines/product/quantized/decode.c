@@ -1,0 +1,205 @@
+/* The planners that decode quantized rows: all of them for `dequantize`, or those that an index
+ * picks for `index_select`. */
+#include <inttypes.h>
+
+#include "engine.h"
+#include "indexed/schedule.h"
+#include "quantized.h"
+#include "quantized_problem.h"
+
+enum {
+    FROM = WICK_ROW_FROM,
+    INDEX = WICK_ROW_INDEX,
+    TO = WICK_ROW_TO,
+    STAGE_ELEMENTS = 1024,
+    CYCLES_PER_64 = 48
+};
+
+typedef struct wick_decoding decoding;
+
+typedef struct job {
+    const wick_plan *plan;
+    void *const *data;
+} job;
+
+static const decoding *decoding_of(const wick_plan *plan) {
+    return (const decoding *)plan->state;
+}
+
+static int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t find_row(const decoding *d, int operand, int64_t row) {
+    int64_t offset = 0;
+    for (int64_t axis = d->rows.rank - 1; row > 0; row /= d->rows.shape[axis--])
+        offset += row % d->rows.shape[axis] * d->rows.strides[operand][axis];
+    return offset;
+}
+
+static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
+    const void *at = indices + find_row(d, INDEX, row);
+    return d->index_bytes == 8  ? *(const int64_t *)at
+           : d->is_index_signed ? (int64_t) * (const int32_t *)at
+                                : (int64_t) * (const uint32_t *)at;
+}
+
+static void decode_run(const wick_plan *plan, char *to, const char *from, int64_t blocks) {
+    const wick_format *format = plan->operands[FROM].format;
+    const wick_format_readers *readers = plan->leaves;
+    const ptrdiff_t step = decoding_of(plan)->step, most = STAGE_ELEMENTS / format->block;
+    if (step == sizeof(float)) {
+        readers->decode((float *)to, from, blocks);
+        return;
+    }
+    for (int64_t first = 0; first < blocks; first += most) {
+        _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
+        const int64_t count = least(most, blocks - first);
+        readers->decode(stage, from + first * format->block_bytes, count);
+        plan->context->movers->move[2]((wick_grid){to + first * format->block * step, 0, step},
+                                       (wick_grid){(char *)stage, 0, sizeof *stage}, 1,
+                                       count * format->block);
+    }
+}
+
+static void decode_blocks(const void *argument, size_t thread, size_t start, size_t end) {
+    const job *work = argument;
+    const decoding *d = decoding_of(work->plan);
+    const wick_format *format = work->plan->operands[FROM].format;
+    (void)thread;
+    for (int64_t block = (int64_t)start, count; block < (int64_t)end; block += count) {
+        const int64_t row = block / d->blocks, first = block % d->blocks;
+        const int64_t choice = d->index_bytes ? read_index(d, work->data[INDEX], row) : 0;
+        const int64_t from = find_row(d, FROM, row) + choice * d->choice_stride;
+        char *to = (char *)work->data[work->plan->op->input_count] + find_row(d, TO, row);
+        count = least(d->blocks - first, (int64_t)end - block);
+        decode_run(work->plan, to + first * format->block * d->step,
+                   (const char *)work->data[FROM] + from + first * format->block_bytes, count);
+    }
+}
+
+static wick_status check_indices(const wick_plan *plan, const char *indices) {
+    const decoding *d = decoding_of(plan);
+    for (int64_t row = 0; d->index_bytes && row < d->rows.count; row++) {
+        const int64_t index = read_index(d, indices, row);
+        if (index < 0 || index >= d->choices)
+            return wick_refuse_index(plan->op, (int64_t[]){FROM, d->axis, d->choices, index});
+    }
+    return WICK_OK;
+}
+
+static wick_status launch(const wick_plan *plan, const wick_run *run) {
+    const wick_format *format = plan->operands[FROM].format;
+    decoding d = *decoding_of(plan);
+    void *from = run->data[FROM], *indices = run->data[INDEX];
+    void *to = run->data[plan->op->input_count];
+    wick_fault_target fault =
+        d.index_bytes ? wick_fault_target_of(plan, wick_refuse_index) : (wick_fault_target){0};
+    const int64_t tasks = d.rows.count * ((d.blocks * format->block - 1) / WICK_DECODED_SPAN + 1);
+    return wick_cuda_launch(
+        plan, run,
+        &(wick_launch){.code = format->cuda,
+                       .variant = "decode",
+                       .blocks = (uint64_t)(tasks - 1) / (WICK_QUANTIZED_THREADS / 32) + 1,
+                       .threads = WICK_QUANTIZED_THREADS,
+                       .arguments = (void *[]){&from, &indices, &to, &d, &fault}});
+}
+
+static wick_status run(const wick_plan *plan, const wick_run *run) {
+    if (plan->device.type == WICK_CUDA)
+        return launch(plan, run);
+    const decoding *d = decoding_of(plan);
+    WICK_TRY(check_indices(plan, run->data[INDEX]));
+    wick_share_work(plan->context, plan->threads, (size_t)(d->rows.count * d->blocks),
+                    decode_blocks, &(job){plan, run->data});
+    return WICK_OK;
+}
+
+/* Describes all but where the rows come from. */
+static decoding *plan_output(wick_plan *plan) {
+    const wick_tensor *out = &plan->operands[plan->op->input_count];
+    const wick_format *format = plan->operands[FROM].format;
+    const int64_t size = sizeof(float), length = out->shape[out->rank - 1];
+    decoding *d = (decoding *)plan->state;
+    *d = (decoding){.rows = {.count = wick_element_count(out) / length, .rank = out->rank - 1},
+                    .blocks = length / format->block,
+                    .step = out->strides[out->rank - 1] * size};
+    for (int axis = 0; axis < d->rows.rank; axis++) {
+        d->rows.shape[axis] = out->shape[axis];
+        d->rows.strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
+    }
+    plan->leaves = wick_use_code(plan, format->readers, plan->context->features);
+    if (plan->device.type == WICK_CPU)
+        plan->threads = wick_threads_worth(plan->context, d->rows.count * length, CYCLES_PER_64);
+    plan->variant = d->step == size ? "contiguous" : "strided";
+    plan->operations = plan->most_reads = (double)wick_element_count(out);
+    if (d->step != size)
+        wick_mark_slow(plan, plan->op->input_count, WICK_STRIDED);
+    return d;
+}
+
+static void explain(const wick_plan *plan, wick_text *text) {
+    const decoding *d = decoding_of(plan);
+    wick_append(text, "  %" PRId64 " rows of %" PRId64 " blocks are decoded\n", d->rows.count,
+                d->blocks);
+}
+
+/* dequantize */
+
+static wick_status infer_all(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
+    (void)plan;
+    if (!wick_is_quantized(request->operands[FROM]))
+        return wick_fail(WICK_ERROR_DTYPE, "dequantize: q is plain f32, but must be quantized");
+    *out = *request->operands[FROM];
+    return WICK_OK;
+}
+
+static wick_status plan_all(const wick_request *request, wick_plan *plan) {
+    decoding *d = plan_output(plan);
+    for (int axis = 0; axis < d->rows.rank; axis++)
+        d->rows.strides[FROM][axis] = request->operands[FROM]->strides[axis];
+    return WICK_OK;
+}
+
+const wick_planner wick_dequantize_planner = {
+    .infer = infer_all, .plan = plan_all, .run = run, .explain = explain};
+
+/* index_select */
+
+static int axis_of(const wick_request *request, const wick_plan *plan) {
+    const int axis = (int)plan->params[0].i64;
+    return axis < 0 ? axis + request->operands[FROM]->rank : axis;
+}
+
+static wick_status infer_picked(const wick_request *request, const wick_plan *plan,
+                                wick_tensor *out) {
+    const wick_tensor *x = request->operands[FROM];
+    const wick_dtype dtype = plan->signature->dtypes[TO];
+    WICK_TRY(plan->op->planner->infer(request, plan, out));
+    if (dtype != WICK_F32)
+        return wick_fail(WICK_ERROR_DTYPE, "%s: out is %s, but rows of %s decode to f32",
+                         plan->op->name, wick_dtype_name(dtype), x->format->name);
+    if (axis_of(request, plan) == x->rank - 1)
+        return wick_fail(WICK_ERROR_SHAPE,
+                         "%s: x is %s, so it gives whole rows, and axis cannot be its last, %d",
+                         plan->op->name, x->format->name, x->rank - 1);
+    return WICK_OK;
+}
+
+static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
+    const wick_tensor *x = request->operands[FROM], *index = request->operands[INDEX];
+    decoding *d = plan_output(plan);
+    d->index_bytes = wick_dtype_bytes[index->dtype];
+    d->is_index_signed = index->dtype != WICK_U32;
+    d->axis = axis_of(request, plan);
+    d->choices = x->shape[d->axis];
+    d->choice_stride = x->strides[d->axis];
+    for (int axis = 0; axis < d->rows.rank; axis++)
+        d->rows.strides[FROM][axis] = axis == d->axis ? 0 : x->strides[axis];
+    if (wick_element_count(index) > 1)
+        d->rows.strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
+    return plan->device.type == WICK_CUDA ? wick_fault_prepare(plan) : WICK_OK;
+}
+
+const wick_planner wick_quantized_select_planner = {
+    .infer = infer_picked, .plan = plan_picked, .run = run, .explain = explain};

@@ -1,0 +1,55 @@
+/* What the generated tile kernels need beside their target's header. */
+#include "microkernel.h"
+
+/* Moves an address on. The asm stops the compiler from keeping a register for every multiple. */
+WICK_INLINE uintptr_t wick_step(uintptr_t address, ptrdiff_t bytes) {
+    address += (uintptr_t)bytes;
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+/* Into the second-level cache. */
+WICK_INLINE void wick_fetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
+#ifdef WICK_INDEPENDENT
+/* The portable target has no vectors of its own, and compilers don't find them in a tile. */
+typedef uint8_t wick_plain __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef float wick_f32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef double wick_f64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef uint32_t wick_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef int32_t wick_signed_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+typedef uint64_t wick_i64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
+
+WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {
+    wick_plain x = {0};
+    memcpy(&x, from, bytes);
+    return x;
+}
+
+WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
+    memcpy(to, &x, bytes);
+}
+
+#include "partial.h"
+
+WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {
+    return count * size == whole ? wick_load(from, whole) : wick_load_few(from, count * size);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
+        wick_store(to, x, whole);
+    else
+        wick_store_few(to, x, count * size);
+}
+#endif
+
+/* Stores a vector's first bytes. Only AVX-512 has a quick masked store for that. */
+WICK_INLINE void wick_store_first(void *to, wick_plain x, size_t bytes) {
+    if (WICK_VECTOR_BYTES > 32 || bytes == WICK_VECTOR_BYTES)
+        wick_store_part(to, x, bytes, 1, WICK_VECTOR_BYTES);
+    else
+        wick_copy_few(to, &x, bytes);
+}
