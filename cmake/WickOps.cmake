@@ -164,7 +164,8 @@ function(wick_generate library)
 
   # The generator rewrites only the files that change, so the stamp is what says that it has run.
   file(GLOB_RECURSE generator "${home}/gen/*.lua" "${home}/templates/*.lua"
-    "${home}/kernels/drivers/*.lua" "${home}/kernels/support/*.h")
+    "${home}/kernels/drivers/*.lua" "${home}/kernels/support/*.h"
+    "${home}/runtime/include/*.h")
   list(JOIN targets "," target_list)
   add_custom_command(OUTPUT "${out}/stamp" BYPRODUCTS ${sources} ${notes} ${products}
     COMMAND "${WICK_LUA}" -E "${home}/gen/main.lua" generate --out "${out}" --targets ${target_list}

@@ -2,6 +2,7 @@ local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
 local types = require "ir.types"
 
@@ -110,5 +111,21 @@ describe("C text", function()
   it("keeps any text inside its comment or string", function()
     assert.equal("/* a * / b / * c */", Writer.comment("a */ b /* c"))
     assert.equal([["\"\\\n\303\251\?\?/"]], Writer.string('"\\\n\u{e9}??/'))
+  end)
+end)
+
+describe("the headers' constants", function()
+  it("come from enums, macros and arithmetic on them", function()
+    assert.equal(64, constants.WICK_LINE_BYTES)
+    assert.equal(8, constants.WICK_MAX_RANK)
+    assert.equal(constants.WICK_MAX_PARAMS + 2, constants.WICK_LENGTH_I64)
+    assert.equal(constants.WICK_FEATURE_AVX2 | 4, constants.WICK_NEEDS_AVX512)
+  end)
+
+  it("are refused if unknown, ambiguous or not integers", function()
+    assert.error_matches(function() return constants.WICK_LINE end, "no header defines WICK_LINE")
+    assert.error_matches(function() return constants.WICK_VECTOR_BYTES end, "headers disagree")
+    assert.error_matches(function() return constants.WICK_NEAREST end, "no header defines _MM")
+    assert.error_matches(function() return constants.WICK_SCREEN_RATIO end, "not plain integer")
   end)
 end)
