@@ -79,10 +79,10 @@ local function convolve(rank, x, weight, bias, stride, padding, dilation, groups
   end
 end
 
---- Declares one. The tile planner reads `winograd` and `epilogue` for itself.
+--- Declares one. The planner reads `winograd`, `epilogue` and `precision` for itself.
 local function convolution(doc, params, definition)
   params.stride, params.padding, params.dilation = list(1), list(0), list(1)
-  params.groups, params.epilogue = 1, epilogue
+  params.groups, params.epilogue, params.precision = 1, epilogue, precision
   return indexed { floats, family = "conv", doc = doc, params = params, optional = { "bias" },
     types = { weight = floats, bias = floats, groups = i64, winograd = params.winograd and i64 },
     signatures = signatures, definition }
@@ -90,26 +90,27 @@ end
 
 -- luacheck: no unused args
 conv1d = convolution("Slides filters [outputs, channels / groups, taps] along x.", {},
-  function(x, weight, bias, stride, padding, dilation, groups, epilogue)
+  function(x, weight, bias, stride, padding, dilation, groups, epilogue, precision)
     return convolve(1, x, weight, bias, stride, padding, dilation, groups)
   end)
 
 conv2d = convolution("Slides filters [outputs, channels / groups, height, width] over x.",
   { winograd = 1 },
-  function(x, weight, bias, stride, padding, dilation, groups, winograd, epilogue)
+  function(x, weight, bias, stride, padding, dilation, groups, winograd, epilogue, precision)
     return convolve(2, x, weight, bias, stride, padding, dilation, groups)
   end)
 
 conv_transpose1d = convolution(
   "The transpose of conv1d, with filters [channels, outputs / groups, taps].",
   { output_padding = list(0) },
-  function(x, weight, bias, stride, padding, dilation, groups, output_padding, epilogue)
+  function(x, weight, bias, stride, padding, dilation, groups, output_padding, epilogue, precision)
     return convolve(1, x, weight, bias, stride, padding, dilation, groups, output_padding)
   end)
 
 conv_transpose2d = convolution(
   "The transpose of conv2d, with filters [channels, outputs / groups, height, width].",
   { output_padding = list(0), winograd = 1 },
-  function(x, weight, bias, stride, padding, dilation, groups, output_padding, winograd, epilogue)
+  function(x, weight, bias, stride, padding, dilation, groups, output_padding, winograd, epilogue,
+    precision)
     return convolve(2, x, weight, bias, stride, padding, dilation, groups, output_padding)
   end)

@@ -104,6 +104,10 @@ optional = nil
 ---@type Required
 epilogue = nil
 
+--- In `params`: a dtype that the caller may give, to which a product's factors may be rounded.
+---@type Required
+precision = nil
+
 --- In `params`: an integer or a list of them, such as a stride for each axis.
 ---@param default integer|Required
 ---@return Required

@@ -29,7 +29,6 @@ local fields = {
   shares = "string",
   optional = "table",
   takes_more = "boolean",
-  precision = "string", -- the optional parameter that is of that kind
   leaves = "function",
   cuda = "function or string",
 }
@@ -42,9 +41,6 @@ function driver.declare(spec)
     diagnostic.fail("only a built-in op can be a driver, as its planner is part of the library")
   end
   op.planner, op.family, op.takes_more = spec.planner, spec.family, spec.takes_more
-  for _, param in ipairs(op.params) do
-    if param.name == spec.precision then param.kind = "precision" end
-  end
   return op
 end
 

@@ -59,6 +59,9 @@ Op.optional = setmetatable({}, { __name = "optional" })
 --- Stands in `params` for a map op that the caller may give, to be applied to the result.
 Op.epilogue = setmetatable({}, { __name = "epilogue" })
 
+--- Stands in `params` for a dtype that the caller may give, to which factors may be rounded.
+Op.precision = setmetatable({}, { __name = "precision" })
+
 local List = { __name = "list" }
 
 --- Stands in `params` for a parameter that is an integer, or a list of them.
@@ -159,8 +162,8 @@ local function argument(op, name, default)
   local choices = dtype_list(default)
   if getmetatable(default) == List then
     found.kind, default, choices = "list", default.default, { types.named.i64 }
-  elseif default == Op.epilogue then
-    found.kind, default, choices = "epilogue", Op.optional, { types.named.bool }
+  elseif default == Op.epilogue or default == Op.precision then
+    found.kind, default, choices = getmetatable(default).__name, Op.optional, { types.named.bool }
   elseif type(default) == "boolean" then
     found.kind, default, choices = "flag", default and 1 or 0, { types.named.bool }
   elseif choices then

@@ -90,6 +90,7 @@ local words = {
   optional = Op.optional,
   list = Op.list,
   epilogue = Op.epilogue,
+  precision = Op.precision,
   floats = dtypes(function(t) return t.is_float and t.bits > 8 end),
   fp8 = dtypes(function(t) return t.is_float and t.bits == 8 end),
   integers = dtypes(function(t) return t.is_integer end),

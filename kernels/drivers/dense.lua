@@ -36,7 +36,7 @@ linear = driver { numbers, planner = "linear", family = "dense", header = "dense
     bits, unless precision is a dtype such as f32.]],
   optional = { "bias" },
   quantized = { operand = "weight", planner = "quantized_linear" },
-  params = { out_dtype = numbers, epilogue = epilogue, precision = optional },
-  precision = "precision", signatures = biased, leaves = leaves, cuda = "wick_product_cuda",
+  params = { out_dtype = numbers, epilogue = epilogue, precision = precision },
+  signatures = biased, leaves = leaves, cuda = "wick_product_cuda",
   -- luacheck: no unused args
   function(x, weight, bias, out_dtype, epilogue, precision) return out_dtype end }
