@@ -1,5 +1,6 @@
 -- How a CPU kernel walks the operands of a `wick_tile`: what the map and fold skeletons share.
 local Graph = require "ir.graph"
+local Writer = require "emit.writer"
 
 local AHEAD = 19 -- WICK_ROWS_AHEAD
 
@@ -63,6 +64,28 @@ function streams.begin(block, inputs, roots, run, may_stream)
   block:emit_per_call(roots, function(node) return "tile->" .. streams.word(node) end)
 end
 
+--- The call that finds a row of an input. One that is broadcast is splatted into a block whose
+--- pointer stays put, so one body serves all.
+---@param block Block
+---@param input Stream
+---@param run integer
+---@return string
+local function find_row(block, input, run)
+  local t, operands = input.node.type, ("tile, %d, row, %s_splat"):format(input.position, input.name)
+  if block.target.bytes then
+    -- With no type named, vector kernels that differ only in sign are one text.
+    block.out:line("wick_plain %s_splat[1];", input.name)
+    return ("wick_input(%s, %d, %d)"):format(operands, t.bytes, run)
+  end
+  -- Filling a long block takes a loop, which is slow to compile, so kernels share it.
+  local out = Writer.new()
+  out:line("WICK_OUTLINE const void *@(const wick_tile *tile, int operand, size_t row, void *to) {")
+  out:line("return wick_input(tile, operand, row, to, %d, %d);", t.bytes, run)
+  out:line("}")
+  block.out:line("%s %s_splat[%d];", t.c, input.name, run)
+  return ("%s(%s)"):format(block.unit:helper("input", out:text()), operands)
+end
+
 --- Opens the loop over rows, and points at the start of one in each operand.
 ---@param block Block
 ---@param inputs Stream[]
@@ -72,17 +95,13 @@ function streams.begin_row(block, inputs, outputs, run)
   local out = block.out
   out:line("for (size_t row = 0; row < tile->rows; row++) {")
   for _, input in ipairs(inputs) do
-    local name, t = input.name, input.node.type
-    if input.is_whole then
-      out:line("const char *%s_at = wick_row(tile, %d, row);", name, input.position)
-    else
-      -- A broadcast input is splatted into a block whose pointer stays put, so one body serves all.
-      -- With no type named, vector kernels that differ only in sign are one text.
-      local arguments = ("%d, row, %s_splat, %d, %d"):format(input.position, name, t.bytes, run)
-      local element, count = block.target.bytes and "wick_plain" or t.c, block.target.bytes and 1
-      out:line("%s %s_splat[%d];", element, name, count or run)
-      out:line("const char *%s_at = wick_input(tile, %s);", name, arguments)
-    end
+    local needs_splat = run > 1 and not input.is_whole
+    out:line(
+      "const char *%s_at = %s;",
+      input.name,
+      needs_splat and find_row(block, input, run)
+        or ("wick_row(tile, %d, row)"):format(input.position)
+    )
   end
   for _, output in ipairs(outputs) do
     out:line("char *%s_at = wick_row(tile, %d, row);", output.name, output.position)

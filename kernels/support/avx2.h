@@ -55,25 +55,27 @@ WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t siz
 }
 
 /* In pieces, since a masked store takes dozens of cycles on many cores. */
-WICK_INLINE void wick_store_part(void *start, wick_plain x, size_t count, size_t size,
-                                 size_t whole) {
-    char *to = start;
-    const size_t bytes = count * size;
-    if (bytes == whole) {
-        wick_store(to, x, whole);
-        return;
-    }
+WICK_INLINE void wick_store_words(char *to, wick_plain x, size_t bytes) {
     __m128i rest = _mm256_castsi256_si128(x);
-    if (whole > 16 && bytes & 16) {
-        wick_store_small(to, rest, 16);
+    if (bytes & 16) {
+        _mm_storeu_si128((__m128i *)to, rest);
         rest = _mm256_extracti128_si256(x, 1);
     }
-    if (whole > 8 && bytes & 8) {
-        wick_store_small(to + (bytes & 16), rest, 8);
+    if (bytes & 8) {
+        _mm_storel_epi64((__m128i *)(to + (bytes & 16)), rest);
         rest = _mm_srli_si128(rest, 8);
     }
-    const uint64_t last = (uint64_t)_mm_cvtsi128_si64(rest);
-    wick_copy_few(to + (bytes & 24), &last, bytes & 7 & -size);
+    if (bytes & 4)
+        wick_store_small(to + (bytes & 24), rest, 4);
+}
+
+WICK_INLINE void wick_store_part(void *to, wick_plain x, size_t count, size_t size, size_t whole) {
+    if (count * size == whole)
+        wick_store(to, x, whole);
+    else if (size >= 4)
+        wick_store_words(to, x, count * size & (whole - 1));
+    else
+        wick_store_few(to, x, count * size);
 }
 
 WICK_INLINE wick_plain wick_select(wick_plain mask, wick_plain yes, wick_plain no) {
