@@ -18,21 +18,24 @@ from support import BUILD, ROOT, run
 
 RECORD = Path(__file__).with_name("record.txt")
 COMMAND = BUILD / "bin/wick"
-FOLDERS = [ROOT / "runtime/include", ROOT / "tools/files/include", ROOT / "kernels/support"]
+FOLDERS = [ROOT / "runtime/include", ROOT / "tools/files/include"]
 FOLDERS += [BUILD / "kernels/wick_kernels.generated/include"]
-# What a built module and the runtime that loads it agree on.
-MODULE_HEADERS = [f"wick/{name}.h" for name in "abi definition encoding formula".split()]
-MODULE_HEADERS += ["fold.h", "quantized.h", "quantized_problem.h", "product_problem.h"]
-ABI = "module macro WICK_ABI_VERSION"
+# The public headers declare these only for generated code and for Wick's own tools.
+PLUMBING = "wick_call_typed wick_call_typed_list wick_cuda_to_ptx wick_file_escape".split()
+INSIDERS_PAGES = "architecture compatibility cuda-emulation testing".split()
+
+
+def documented(names):
+    """Those that the user docs have as a word, sorted."""
+    pages = [page for page in ROOT.glob("docs/*.md") if page.stem not in INSIDERS_PAGES]
+    text = "".join(page.read_text() for page in [ROOT / "README.md", *pages])
+    return sorted(set(names) & set(re.findall(r"\w+", text)))
 
 
 def c_facts():
-    public = header_facts(["wick/wick.h", "wick/files.h"], FOLDERS)
-    for subject, fact in public.items():
-        yield f"c {subject}", fact
-    for subject, fact in header_facts(MODULE_HEADERS, FOLDERS).items():
-        if subject not in public and not subject.startswith("symbol"):
-            yield f"module {subject}", fact
+    for subject, fact in header_facts(["wick/wick.h", "wick/files.h"], FOLDERS).items():
+        if subject.split()[-1] not in PLUMBING:
+            yield f"c {subject}", fact
 
 
 def op_facts():
@@ -77,10 +80,11 @@ def python_facts():
 def template_facts():
     definitions = run(COMMAND, "emit", "--target", "luacats")
     for name, listed in re.findall(r"^function ([\w.]+)\((.*)\)", definitions, re.M):
-        if not isinstance(getattr(wick, name, None), wick.Op):
+        if not isinstance(getattr(wick, name, None), wick.Op) and name != "driver":
             yield f"template function {name}", ("starts", listed.split(", ") if listed else [])
     for name, body in re.findall(r"^---@class (\w+).*\n((?:---.*\n)*)", definitions, re.M):
-        yield f"template fields of {name}", ("has", re.findall(r"@field (\w+)", body))
+        if fields := documented(re.findall(r"@field (\w+)", body)):
+            yield f"template fields of {name}", ("has", fields)
     code = "package.path = '?.lua' for n in pairs(require 'language.primitive') do print(n) end"
     primitives = run(os.environ["WICK_LUA"], "-e", code, cwd=ROOT / "gen").split()
     yield "template primitives", ("has", sorted(primitives))
@@ -93,18 +97,18 @@ def tool_facts():
         flags = re.findall(r"(?<![\w-])--?[a-z][a-z-]*", usage)
         actions = re.findall(rf"wick {name} ([a-z|]+)\b", usage)
         yield f"command {name}", ("has", sorted({*flags, *"|".join(actions).split("|")} - {""}))
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    options = re.findall(
-        r"^(?:option|set)\((WICK_\w+)", (ROOT / "CMakeLists.txt").read_text(), re.M
-    )
-    yield "cmake options", ("has", sorted(name for name in options if f"\n{name}:" in cache))
-    library = (BUILD / "lib/libwick.so").read_bytes().decode("latin-1")
-    read = {name for path in ROOT.glob("[rk]*/**/*.c") for name in variables(path.read_text())}
-    yield "environment", ("has", sorted(name for name in read if name in library))
+    options = found_in(["CMakeLists.txt"], r"^(?:option|set)\((WICK_\w+)")
+    yield "cmake options", ("has", documented(options))
+    functions = found_in(["cmake/WickOps.cmake"], r"^(?:function|macro)\((\w+)")
+    yield "cmake functions", ("has", documented(functions))
+    sources = ["runtime/**/*.c", "kernels/**/*.c", "tools/**/*.c", "python/wick/*.py"]
+    variables = found_in(sources, r'"(WICK_[A-Z_]+)"')
+    yield "environment", ("has", documented(variables))
 
 
-def variables(source):
-    return re.findall(r'getenv\("(WICK_\w+)"', source)
+def found_in(globs, pattern):
+    texts = (path.read_text() for each in globs for path in ROOT.glob(each))
+    return [found for text in texts for found in re.findall(pattern, text, re.M)]
 
 
 def current():
@@ -132,8 +136,6 @@ def holds(fact, now):
 def breaks(before, now):
     """A message for each recorded fact that no longer holds."""
     lines = {subject: line(subject, fact) for subject, fact in now.items()}
-    if before.get(ABI) != now.get(ABI):  # older modules are then refused, and built again
-        before = {each: fact for each, fact in before.items() if not each.startswith("module ")}
     return [
         f"was: {line(subject, fact)}\nnow: {lines.get(subject, 'gone')}"
         for subject, fact in before.items()

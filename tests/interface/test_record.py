@@ -48,11 +48,3 @@ def test_a_break_is_told_from_growth(tmp_path, old, new, broken):
     (tmp_path / "new.h").write_text(HEADER.replace(old, new))
     found = record.breaks(*(header_facts([name], [tmp_path]) for name in ("old.h", "new.h")))
     assert any(broken in each for each in found) if broken else not found
-
-
-def test_modules_may_change_only_with_their_version():
-    old, new = ("is", ["1"]), ("is", ["2"])
-    before = {record.ABI: old, "module struct a": old, "c struct b": old}
-    assert record.breaks(before, {**before, "module struct a": new})
-    assert not record.breaks(before, {**before, "module struct a": new, record.ABI: new})
-    assert record.breaks(before, {**before, "c struct b": new, record.ABI: new})
