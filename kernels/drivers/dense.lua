@@ -35,7 +35,7 @@ linear = driver { numbers, planner = "linear", family = "dense", header = "dense
   doc = [[x times the transpose of weight, plus bias. Beside a quantized weight x is rounded to 8
     bits, unless precision is a dtype such as f32.]],
   optional = { "bias" },
-  quantized = { operand = "weight", planner = "quantized_linear" },
+  quantized = { operand = "weight", planner = "linear" },
   params = { out_dtype = numbers, epilogue = epilogue, precision = precision },
   signatures = biased, leaves = leaves, cuda = "wick_product_cuda",
   -- luacheck: no unused args

@@ -1,57 +1,57 @@
-/* A sum of products as kernels/engines/product/cuda.c describes it to the CUDA kernel: a batch of
- * matrix products, whose batch, row, column and term numbers each run through some loops. */
+/* A product: a sum of products with its loops sorted by what they index. It is the one description
+ * of a matmul, a linear layer, a convolution or a user's variant of those, on any device.
+ *
+ *   out[batch, rows, column] = epilogue(bias[batch, column] + the sum over taps and channel of
+ *       x[batch, rows + taps, channel] * w[batch, taps, channel, column])
+ *
+ * So the rows are M, the columns are N, and the taps and channels are K. Strides and origins count
+ * elements. CUDA kernels take this struct too, so this file includes nothing. */
+
+typedef enum wick_role {
+    WICK_X,
+    WICK_W,
+    WICK_OUT,
+    WICK_BIAS,
+    WICK_ROLES
+} wick_role;
 
 enum {
-    WICK_PRODUCT_LEFT,
-    WICK_PRODUCT_RIGHT,
-    WICK_PRODUCT_OUT,
-    WICK_PRODUCT_BIAS,
-    WICK_PRODUCT_EXTRAS, /* the epilogue's further inputs */
-    WICK_PRODUCT_OPERANDS = WICK_PRODUCT_EXTRAS + 14,
-    WICK_PRODUCT_WINDOWS = 6,
-    WICK_PRODUCT_LOOPS = 8 + 2 * WICK_PRODUCT_WINDOWS + 2,
-
-    WICK_PRODUCT_THREADS = 128,
-    WICK_PRODUCT_SIDE = 64,    /* of a block's tile */
-    WICK_PRODUCT_DOTS_SIDE = 4 /* the same, where each warp takes a column by itself */
+    WICK_MAX_WINDOWS = 7,     /* any of the output's axes but one may be rows */
+    WICK_MAX_BATCH_LOOPS = 10 /* all of them, with two split in two, as into groups */
 };
 
-/* How an operand's elements are converted to and from sums. Integers narrow alike, by size. */
-enum wick_element_encoding {
-    WICK_ENCODED_PLAIN,
-    WICK_ENCODED_SIGNED,
-    WICK_ENCODED_F16,
-    WICK_ENCODED_BF16
-};
+/* An output loop steps `scale` along the output's axis `axis`. So an operand that is broadcast to
+ * the output, as an epilogue's are, has the stride scale * strides[axis]. */
+typedef struct wick_loop {
+    int64_t extent, strides[WICK_ROLES];
+    int64_t scale;
+    int axis;
+} wick_loop;
 
-struct wick_product_element {
-    uint8_t encoding, size;
-};
+/* A loop of rows and a loop of taps that index one axis of x together, at
+ * (offset + row * step + tap * dilation) / divisor. Where that is not a whole number from 0 to
+ * below `size`, the term is 0. Step, dilation and divisor are positive. A plain loop of rows is a
+ * window with one tap, and a plain loop of depth is one with one row. */
+typedef struct wick_window {
+    wick_loop rows, taps; /* their strides in x are 0 */
+    int64_t offset, step, dilation, divisor;
+    int64_t size, stride; /* of that axis */
+} wick_window;
 
-struct wick_product_loop {
-    int64_t extent, strides[WICK_PRODUCT_OPERANDS]; /* in bytes */
-};
+typedef struct wick_product {
+    int operands[WICK_ROLES]; /* each role's place among the op's; -1 if there is no bias */
+    int64_t origins[WICK_ROLES];
+    int batch_count, window_count;         /* there is at least one of each */
+    wick_loop batch[WICK_MAX_BATCH_LOOPS]; /* outermost first, as are the windows */
+    wick_window windows[WICK_MAX_WINDOWS];
+    wick_loop columns;  /* x doesn't vary with these */
+    wick_loop channels; /* nor out with these, of which there may be 0 */
 
-/* Loops from the fastest, and how many numbers they make. */
-struct wick_product_range {
-    int32_t first, end;
-    int64_t count;
-};
-
-/* An axis of the left factor that may be indexed out of range, which gives 0. It is indexed by
- * (offset + step times the counter of `row_loop` + dilation times that of `term_loop`) / divisor.
- */
-struct wick_product_window {
-    int32_t row_loop, term_loop;
-    int64_t offset, step, dilation, divisor, size, stride;
-};
-
-struct wick_product_problem {
-    struct wick_product_range batch, rows, columns, terms;
-    struct wick_product_loop loops[WICK_PRODUCT_LOOPS];
-    struct wick_product_window windows[WICK_PRODUCT_WINDOWS];
-    struct wick_product_element elements[WICK_PRODUCT_OPERANDS];
-    struct wick_product_element given; /* as the epilogue takes a sum */
-    uint8_t window_count, uses_dots;
-    uint8_t left_along_terms, right_along_terms, out_along_columns; /* which way is closer */
-};
+#ifndef __cplusplus /* The rest chooses a kernel, and so is not passed to one. */
+    wick_dtype dtypes[WICK_ROLES];
+    bool is_quantized;    /* w is in a block format, so its strides between columns count bytes */
+    bool is_packed;       /* w lies as its path's packer wrote it, whatever its strides say */
+    wick_dtype precision; /* what factors may be rounded to, if the call or `pack` gave that */
+    wick_planned_epilogue epilogue;
+#endif
+} wick_product;

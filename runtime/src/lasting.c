@@ -10,12 +10,12 @@ static size_t plan_bytes(const wick_plan *plan) {
 }
 
 static void keep_packing(wick_plan *plan) {
-    if (!plan->planner || !plan->planner->packer)
-        return;
-    wick_tensor *weight = &plan->operands[plan->planner->packer->operand];
-    if (weight->format && weight->format->is_packed) {
-        plan->packing = *(const wick_packing *)weight->format;
-        weight->format = &plan->packing.format;
+    for (int i = 0; plan->planner && i < plan->op->input_count; i++) {
+        wick_tensor *weight = &plan->operands[i];
+        if (weight->format && weight->format->is_packed) {
+            plan->packing = *(const wick_packing *)weight->format;
+            weight->format = &plan->packing.format;
+        }
     }
 }
 

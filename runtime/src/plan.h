@@ -9,7 +9,7 @@
 #include "weights.h"
 
 enum {
-    WICK_STATE_BYTES = 4096,
+    WICK_STATE_BYTES = 5120,
     WICK_MAX_HELPERS = 8
 };
 

@@ -1,19 +1,17 @@
-/* Building the arguments of kernels/support/cuda/product.h from a product. */
+/* Launching kernels/support/cuda/product.h. */
 #include "cuda.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "engine.h"
-#include "product_problem.h"
+#include "microkernels.h"
+#include "product_launch.h"
 
-typedef struct wick_product_problem product_problem;
+typedef struct wick_product_launch product_launch;
 
-_Static_assert((int)WICK_PRODUCT_WINDOWS == WICK_MAX_WINDOWS &&
-                   (int)WICK_PRODUCT_EXTRAS == WICK_ROLES &&
-                   WICK_PRODUCT_OPERANDS - WICK_PRODUCT_EXTRAS == WICK_MAX_OPERANDS - 2,
-               "the kernel must have room for any product and epilogue");
-_Static_assert(sizeof(product_problem) + 8 * (WICK_PRODUCT_OPERANDS + WICK_MAX_PARAMS) <= 4096,
+_Static_assert(WICK_PRODUCT_EXTRAS == WICK_MAX_OPERANDS - 2 &&
+                   (int)WICK_PRODUCT_AXES == WICK_MAX_RANK,
+               "the kernel must have room for any epilogue");
+_Static_assert(sizeof(wick_product) + sizeof(product_launch) + 8 * WICK_PRODUCT_OPERANDS <= 4096,
                "a kernel's arguments must fit in 4 KB");
 
 enum {
@@ -26,20 +24,6 @@ extern const wick_cuda_code wick_product_cuda;
 static const wick_cuda_code wick_product_cuda = {0};
 #endif
 
-typedef struct product_state {
-    wick_product product;
-    wick_planned_epilogue epilogue;
-} product_state;
-
-_Static_assert(sizeof(product_state) <= WICK_STATE_BYTES, "the state must fit in a plan");
-
-typedef struct describer {
-    const wick_plan *plan;
-    const wick_product *product;
-    product_problem *problem;
-    int loops;
-} describer;
-
 static struct wick_product_element element_of(wick_dtype dtype) {
     const enum wick_element_encoding encoding = dtype == WICK_F16    ? WICK_ENCODED_F16
                                                 : dtype == WICK_BF16 ? WICK_ENCODED_BF16
@@ -49,13 +33,6 @@ static struct wick_product_element element_of(wick_dtype dtype) {
     return (struct wick_product_element){(uint8_t)encoding, wick_dtype_bytes[dtype]};
 }
 
-/* Whether a window can fall outside x, or between its elements. */
-static bool needs_checks(const wick_window *window) {
-    const int64_t last = window->offset + (window->rows.extent - 1) * window->step +
-                         (window->taps.extent - 1) * window->dilation;
-    return window->divisor > 1 || window->offset < 0 || last >= window->size;
-}
-
 static bool uses_dots(const wick_product *product) {
     bool fits =
         wick_product_rows(product) <= WICK_PRODUCT_DOTS_SIDE &&
@@ -63,94 +40,57 @@ static bool uses_dots(const wick_product *product) {
         (product->columns.extent == 1 || wick_magnitude(product->channels.strides[WICK_W]) <=
                                              wick_magnitude(product->columns.strides[WICK_W]));
     for (int i = 0; i < product->window_count; i++)
-        fits &= product->windows[i].taps.extent == 1 && !needs_checks(&product->windows[i]);
+        fits &= product->windows[i].taps.extent == 1 && !wick_is_padded(&product->windows[i]);
     return fits;
 }
 
-/* Adds a loop to the range that is being built, with `x_stride` more in x, and returns its place.
- */
-static int add_loop(describer *d, struct wick_product_range *range, const wick_loop *loop,
-                    int64_t x_stride) {
-    const wick_plan *plan = d->plan;
-    const int rank = plan->operands[d->product->operands[WICK_OUT]].rank;
-    struct wick_product_loop *added = &d->problem->loops[d->loops];
-    added->extent = loop->extent;
-    for (int role = 0; role < WICK_ROLES; role++)
-        added->strides[role] = (loop->strides[role] + (role == WICK_X ? x_stride : 0)) *
-                               d->problem->elements[role].size;
-    for (size_t i = 0; i < plan->extra_count && loop->scale; i++) {
-        const wick_tensor *extra = &plan->extras[i];
-        const int axis = loop->axis - (rank - extra->rank);
-        if (axis >= 0 && extra->shape[axis] > 1)
-            added->strides[WICK_ROLES + i] =
-                loop->scale * extra->strides[axis] * wick_dtype_bytes[extra->dtype];
+/* The fastest loop of rows or of taps that repeats, with its stride in x; or else `otherwise`. */
+static wick_loop fastest(const wick_product *product, bool of_taps, wick_loop otherwise) {
+    for (int i = product->window_count; i-- > 0;) {
+        const wick_window *window = &product->windows[i];
+        wick_loop loop = of_taps ? window->taps : window->rows;
+        if (loop.extent > 1 && !wick_is_padded(window))
+            loop.strides[WICK_X] = window->stride * (of_taps ? window->dilation : window->step);
+        if (loop.extent > 1)
+            return loop;
     }
-    if (range->count == 0)
-        *range = (struct wick_product_range){.first = d->loops, .count = 1};
-    range->count *= loop->extent;
-    range->end = d->loops + 1;
-    return d->loops++;
+    return otherwise;
 }
 
-/* Adds the loops of rows or of taps, from the innermost. A window that needs no checks becomes
- * plain strides, and its loops are dropped if they don't repeat. */
-static void add_windows(describer *d, bool adds_taps) {
-    product_problem *problem = d->problem;
-    struct wick_product_window *checked = problem->windows;
-    for (int i = d->product->window_count; i-- > 0;) {
-        const wick_window *window = &d->product->windows[i];
-        const wick_loop *loop = adds_taps ? &window->taps : &window->rows;
-        struct wick_product_range *range = adds_taps ? &problem->terms : &problem->rows;
-        if (needs_checks(window)) {
-            *(adds_taps ? &checked->term_loop : &checked->row_loop) = add_loop(d, range, loop, 0);
-            checked->offset = window->offset;
-            checked->step = window->step;
-            checked->dilation = window->dilation;
-            checked->divisor = window->divisor;
-            checked->size = window->size;
-            checked++->stride = window->stride * problem->elements[WICK_X].size;
-        } else if (loop->extent > 1) {
-            add_loop(d, range, loop,
-                     window->stride * (adds_taps ? window->dilation : window->step));
-        }
-    }
-    problem->window_count = (uint8_t)(checked - problem->windows);
+/* Whether an operand's elements are closer along one loop than along another. */
+static bool is_closer(wick_role role, const wick_loop *one, const wick_loop *other) {
+    return other->extent == 1 || (one->extent > 1 && wick_magnitude(one->strides[role]) <=
+                                                         wick_magnitude(other->strides[role]));
 }
 
-/* Whether an operand's elements are closer along one range than along another. */
-static bool is_closer(const product_problem *problem, int operand, struct wick_product_range one,
-                      struct wick_product_range other) {
-    return other.count == 1 ||
-           (one.count > 1 && wick_magnitude(problem->loops[one.first].strides[operand]) <=
-                                 wick_magnitude(problem->loops[other.first].strides[operand]));
+static void choose_order(const wick_product *product, product_launch *launch) {
+    launch->uses_dots = uses_dots(product);
+    launch->has_channels_last = wick_magnitude(product->channels.strides[WICK_X]) == 1;
+    const wick_loop rows = fastest(product, false, (wick_loop){.extent = 1});
+    const wick_loop terms =
+        launch->has_channels_last ? product->channels : fastest(product, true, product->channels);
+    launch->x_along_terms =
+        launch->padded ? launch->has_channels_last : is_closer(WICK_X, &terms, &rows);
+    launch->w_along_terms = is_closer(WICK_W, &terms, &product->columns);
+    launch->out_along_columns = is_closer(WICK_OUT, &product->columns, &rows);
 }
 
-static void describe(const wick_plan *plan, const wick_product *product, product_problem *problem) {
-    static const wick_loop single = {.extent = 1};
-    describer d = {plan, product, problem, 0};
+static void prepare(const wick_plan *plan, const wick_product *product, product_launch *launch) {
+    *launch = (product_launch){.batches = wick_product_batches(product),
+                               .rows = wick_product_rows(product),
+                               .terms = wick_product_depth(product)};
     for (int role = 0; role < WICK_ROLES; role++)
-        if (product->operands[role] >= 0)
-            problem->elements[role] = element_of(plan->operands[product->operands[role]].dtype);
-    for (size_t i = 0; i < plan->extra_count; i++)
-        problem->elements[WICK_ROLES + i] = element_of(plan->extras[i].dtype);
-    for (int i = product->batch_count; i-- > 0;)
-        add_loop(&d, &problem->batch, &product->batch[i], 0);
-    add_loop(&d, &problem->columns, &product->columns, 0);
-    add_windows(&d, false);
-    if (problem->rows.count == 0)
-        add_loop(&d, &problem->rows, &single, 0);
-    const bool channels_adjoin = wick_magnitude(product->channels.strides[WICK_X]) == 1;
-    if (channels_adjoin)
-        add_loop(&d, &problem->terms, &product->channels, 0);
-    add_windows(&d, true);
-    if (!channels_adjoin)
-        add_loop(&d, &problem->terms, &product->channels, 0);
-    problem->uses_dots = uses_dots(product);
-    problem->left_along_terms = problem->window_count > 0
-                                    ? channels_adjoin
-                                    : is_closer(problem, WICK_X, problem->terms, problem->rows);
-    problem->right_along_terms = is_closer(problem, WICK_W, problem->terms, problem->columns);
-    problem->out_along_columns = is_closer(problem, WICK_OUT, problem->columns, problem->rows);
+        launch->elements[role] = element_of(product->dtypes[role]);
+    for (size_t i = 0; i < plan->extra_count; i++) {
+        launch->elements[WICK_ROLES + i] = element_of(plan->extras[i].dtype);
+        for (int axis = 0; axis < WICK_MAX_RANK; axis++)
+            launch->extra_strides[i][axis] = wick_extra_stride(plan, i, axis);
+    }
+    if (product->epilogue.op)
+        launch->given = element_of(product->epilogue.signature->dtypes[0]);
+    for (int i = 0; i < product->window_count; i++)
+        launch->padded |= (uint8_t)(wick_is_padded(&product->windows[i]) << i);
+    choose_order(product, launch);
 }
 
 /* Halves go to the tensor cores if both factors have one dtype. */
@@ -163,15 +103,15 @@ static const char *kernel_for(wick_dtype x, wick_dtype w) {
 }
 
 static void find_data(const wick_plan *plan, const wick_run *run, const wick_product *product,
-                      const product_problem *problem, uint64_t *data) {
+                      uint64_t *data) {
     for (int role = 0; role < WICK_ROLES; role++) {
         int64_t origin = product->origins[role];
         for (int i = 0; role == WICK_X && i < product->window_count; i++)
-            if (!needs_checks(&product->windows[i]))
+            if (!wick_is_padded(&product->windows[i]))
                 origin += product->windows[i].offset * product->windows[i].stride;
         if (product->operands[role] >= 0)
             data[role] = (uintptr_t)run->data[product->operands[role]] +
-                         (uint64_t)(origin * problem->elements[role].size);
+                         (uint64_t)(origin * wick_dtype_bytes[product->dtypes[role]]);
     }
     for (size_t i = 0; i < plan->extra_count; i++)
         data[WICK_ROLES + i] = (uintptr_t)wick_extra_data(plan, run, i);
@@ -186,53 +126,45 @@ static void fuse(wick_cuda_code *code, const wick_cuda_code *map) {
 }
 
 wick_status wick_cuda_run_product(const wick_plan *plan, const wick_run *run,
-                                  const wick_product *product,
-                                  const wick_planned_epilogue *epilogue) {
-    product_problem problem = {0};
+                                  const wick_product *product) {
+    product_launch launch;
     uint64_t data[WICK_PRODUCT_OPERANDS] = {0};
-    wick_word params[WICK_MAX_PARAMS] = {0};
     wick_cuda_code code = wick_product_cuda;
-    describe(plan, product, &problem);
-    find_data(plan, run, product, &problem, data);
-    if (epilogue->op) {
-        fuse(&code, epilogue->signature->cuda);
-        memcpy(params, epilogue->params, (size_t)epilogue->op->param_count * sizeof *params);
-        problem.given = element_of(epilogue->signature->dtypes[0]);
-    }
-    const ptrdiff_t side = problem.uses_dots ? WICK_PRODUCT_DOTS_SIDE : WICK_PRODUCT_SIDE;
+    prepare(plan, product, &launch);
+    find_data(plan, run, product, data);
+    if (product->epilogue.op)
+        fuse(&code, product->epilogue.signature->cuda);
+    const ptrdiff_t side = launch.uses_dots ? WICK_PRODUCT_DOTS_SIDE : WICK_PRODUCT_SIDE;
     const int64_t tiles =
-        wick_pieces(problem.rows.count, side) * wick_pieces(problem.columns.count, side);
+        wick_pieces(launch.rows, side) * wick_pieces(product->columns.extent, side);
+    void *arguments[] = {data, (void *)product->epilogue.params, (void *)product, &launch};
     return wick_cuda_launch(
         plan, run,
         &(wick_launch){.code = &code,
-                       .variant = kernel_for(plan->operands[product->operands[WICK_X]].dtype,
-                                             plan->operands[product->operands[WICK_W]].dtype),
-                       .blocks = (uint64_t)(problem.batch.count * tiles),
+                       .variant = kernel_for(product->dtypes[WICK_X], product->dtypes[WICK_W]),
+                       .blocks = (uint64_t)(launch.batches * tiles),
                        .threads = WICK_PRODUCT_THREADS,
-                       .arguments = (void *[]){data, params, &problem}});
+                       .arguments = arguments});
 }
 
 static wick_status run_product(const wick_plan *plan, const wick_run *run) {
-    const product_state *state = (const product_state *)plan->state;
-    return wick_cuda_run_product(plan, run, &state->product, &state->epilogue);
+    return wick_cuda_run_product(plan, run, wick_product_of(plan));
 }
 
 static void explain_product(const wick_plan *plan, wick_text *text) {
-    const product_state *state = (const product_state *)plan->state;
-    const wick_product *product = &state->product;
+    const wick_product *product = wick_product_of(plan);
     wick_append(text,
                 "product: %" PRId64 " of %" PRId64 " rows by %" PRId64 " columns, with %" PRId64
                 " terms, %s\n",
                 wick_product_batches(product), wick_product_rows(product), product->columns.extent,
                 wick_product_depth(product),
                 uses_dots(product) ? "a warp to each column" : "in tiles of 64 by 64");
-    if (state->epilogue.op)
-        wick_append(text, "epilogue: %s, in the same kernel\n", state->epilogue.op->name);
+    if (product->epilogue.op)
+        wick_append(text, "epilogue: %s, in the same kernel\n", product->epilogue.op->name);
 }
 
-wick_status wick_cuda_plan_epilogue(const wick_request *request, wick_plan *plan,
-                                    wick_planned_epilogue *epilogue) {
-    WICK_TRY(wick_plan_epilogue(request, plan, epilogue));
+wick_status wick_cuda_check_product(const wick_plan *plan) {
+    const wick_planned_epilogue *epilogue = &wick_product_of(plan)->epilogue;
     if (!wick_product_cuda.name || (epilogue->op && !epilogue->signature->cuda))
         return wick_fail(WICK_ERROR_UNSUPPORTED,
                          "%s: %s was built without CUDA kernels; add cuda to WICK_TARGETS",
@@ -240,14 +172,11 @@ wick_status wick_cuda_plan_epilogue(const wick_request *request, wick_plan *plan
     return WICK_OK;
 }
 
-wick_status wick_cuda_plan_product(const wick_request *request, wick_plan *plan,
-                                   const wick_product *product) {
-    static const wick_planner planner = {.run = run_product, .explain = explain_product};
-    product_state *state = (product_state *)plan->state;
-    memmove(&state->product, product, sizeof *product); /* which may be in the state already */
-    WICK_TRY(wick_cuda_plan_epilogue(request, plan, &state->epilogue));
-    plan->planner = &planner;
-    plan->operations = wick_product_operations(&state->product);
-    plan->variant = uses_dots(&state->product) ? "dots" : "tiles";
-    return WICK_OK;
+static wick_status plan_product(const wick_request *request, wick_plan *plan) {
+    (void)request;
+    plan->variant = uses_dots(wick_product_of(plan)) ? "dots" : "tiles";
+    return wick_cuda_check_product(plan);
 }
+
+const wick_planner wick_cuda_product_planner = {
+    .plan = plan_product, .run = run_product, .explain = explain_product};

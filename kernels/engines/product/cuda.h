@@ -3,22 +3,14 @@
 #define WICK_ENGINES_PRODUCT_CUDA_H
 
 #include "problem.h"
-#include "product/gemm/gemm.h"
 
-/* All of a planner's `plan`, the epilogue included. The plan's state, `run` and `explain` are then
- * this file's. The product's channels may be 0. */
-wick_status wick_cuda_plan_product(const wick_request *request, wick_plan *plan,
-                                   const wick_product *product);
+/* The path for dense factors. */
+extern const wick_planner wick_cuda_product_planner;
 
-/* The same for a batch of matrices, with at most one axis of rows and one of columns. */
-wick_status wick_cuda_plan_matrices(const wick_request *request, wick_plan *plan,
-                                    const wick_gemm_spec *spec);
-
-/* The parts of those, for a planner that keeps its own state. */
-wick_status wick_cuda_plan_epilogue(const wick_request *request, wick_plan *plan,
-                                    wick_planned_epilogue *epilogue);
+/* Its parts, for a path that has its kernel apply an epilogue. The first fails if this build has no
+ * code for that. */
+wick_status wick_cuda_check_product(const wick_plan *plan);
 wick_status wick_cuda_run_product(const wick_plan *plan, const wick_run *run,
-                                  const wick_product *product,
-                                  const wick_planned_epilogue *epilogue);
+                                  const wick_product *product);
 
 #endif

@@ -1,14 +1,11 @@
-/* matmul and linear: their shapes, and how each is a batch of products for the tile engine. */
-#include "cuda.h"
-#include "engine.h"
-#include "openblas.h"
+/* matmul and linear: their shapes, and the product that each is. */
+#include "product/gemm/gemm.h"
+#include "product/quantized/linear.h"
 
 enum {
-    WEIGHT = 1,
+    WEIGHT = WICK_WEIGHT_OPERAND,
     BIAS = 2
 };
-
-_Static_assert(sizeof(wick_gemm) <= WICK_STATE_BYTES, "a gemm must fit a plan's state");
 
 static wick_shape_text shape_of(const wick_tensor *x) {
     return wick_format_shape(x->rank, x->shape);
@@ -19,63 +16,50 @@ static int64_t size_from_end(const wick_tensor *x, int back) {
     return back <= x->rank ? x->shape[x->rank - back] : 1;
 }
 
-static ptrdiff_t stride_from_end(const wick_tensor *x, int back) {
-    if (size_from_end(x, back) == 1)
-        return 0;
-    return (ptrdiff_t)x->strides[x->rank - back] * wick_dtype_bytes[x->dtype];
+static int64_t stride_from_end(const wick_tensor *x, int back) {
+    return size_from_end(x, back) == 1 ? 0 : x->strides[x->rank - back];
 }
 
-static void add_axis(wick_output_axes *axes, const wick_tensor *out, int axis) {
-    axes->at[axes->count++] = (struct wick_output_axis){(ptrdiff_t)out->shape[axis], 1, axis};
+/* The loop along an axis of the output, given its strides in the factors. */
+static wick_loop loop_along(const wick_tensor *out, int axis, int64_t x, int64_t w) {
+    if (axis == out->rank || out->shape[axis] == 1)
+        return (wick_loop){.extent = 1};
+    return (wick_loop){out->shape[axis], {x, w, out->strides[axis]}, 1, axis};
 }
 
-/* A factor whose lines and depth are the given axes from the end, and whose batch is the rest. */
-static void describe(const wick_plan *plan, int operand, int lines, int depth, int batch_rank,
-                     wick_factor *factor) {
-    const wick_tensor *x = &plan->operands[operand];
-    factor->operand = operand;
-    factor->dtype = x->dtype;
-    factor->in_panels = wick_packing_of(x) != NULL;
-    factor->origin = 0;
-    factor->pitch = stride_from_end(x, lines);
-    factor->step = stride_from_end(x, depth);
-    for (int axis = 0; axis < batch_rank; axis++)
-        factor->batch[axis] = stride_from_end(x, 2 + batch_rank - axis);
-}
-
-/* The output's axes are a batch, then the rows and the columns, either of which it may lack. */
-static void describe_output(const wick_plan *plan, bool has_rows, bool has_columns,
-                            wick_output_spec *spec) {
+/* Describes the first two operands' product, given the axes of the second, from its end, that are
+ * the columns and the depth. The output's axes are a batch, then the rows and the columns, either
+ * of which it may lack. An axis along which w repeats is more rows.
+ *
+ * It goes field by field, as clearing the struct would show in the time of a tiny product. */
+static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
+    const wick_tensor *x = &plan->operands[0], *w = &plan->operands[WEIGHT];
     const wick_tensor *out = &plan->operands[plan->op->input_count];
-    spec->batch.count = spec->rows.count = spec->columns.count = spec->bias = 0;
-    spec->bias_axis = out->rank - 1;
-    for (int axis = 0, batch_rank = out->rank - has_rows - has_columns; axis < out->rank; axis++) {
-        spec->start[axis] = 0;
-        add_axis(axis < batch_rank                ? &spec->batch
-                 : axis == batch_rank && has_rows ? &spec->rows
-                                                  : &spec->columns,
-                 out, axis);
+    const int columns = out->rank - (w->rank > 1), batch_rank = columns - (x->rank > 1);
+    wick_product *product = (wick_product *)plan->state;
+    for (int role = 0; role < WICK_ROLES; role++)
+        product->origins[role] = 0;
+    product->operands[WICK_X] = 0, product->operands[WICK_W] = WEIGHT;
+    product->operands[WICK_OUT] = plan->op->input_count, product->operands[WICK_BIAS] = -1;
+    product->columns = loop_along(out, columns, 0, stride_from_end(w, w_columns));
+    product->channels =
+        (wick_loop){.extent = size_from_end(x, 1),
+                    .strides = {stride_from_end(x, 1), stride_from_end(w, w_depth)}};
+    product->batch_count = product->window_count = 0;
+    for (int axis = 0; axis < columns; axis++) {
+        const int back = 2 + batch_rank - axis;
+        const wick_loop loop = loop_along(out, axis, stride_from_end(x, back),
+                                          axis < batch_rank ? stride_from_end(w, back) : 0);
+        if (loop.strides[WICK_W] != 0)
+            product->batch[product->batch_count++] = loop;
+        else if (loop.extent > 1)
+            product->windows[product->window_count++] = wick_plain_window(loop);
     }
-}
-
-static wick_status plan_dense(const wick_request *request, wick_plan *plan, wick_gemm_spec *spec) {
-    if (plan->device.type == WICK_CUDA)
-        return wick_cuda_plan_matrices(request, plan, spec);
-    wick_gemm *gemm = (wick_gemm *)plan->state;
-    WICK_TRY(wick_begin_gemm(request, plan, spec, gemm));
-    if (plan->context->matmul == WICK_PROVIDER_OPENBLAS && wick_suits_openblas(gemm))
-        return wick_plan_openblas(plan);
-    wick_schedule_gemm(plan, spec, gemm);
-    return WICK_OK;
-}
-
-static wick_status run_dense(const wick_plan *plan, const wick_run *run) {
-    wick_gemm_run((const wick_gemm *)plan->state, plan, run);
-    return WICK_OK;
-}
-
-static void explain_dense(const wick_plan *plan, wick_text *text) {
-    wick_gemm_explain((const wick_gemm *)plan->state, text);
+    if (product->batch_count == 0)
+        product->batch[product->batch_count++] = (wick_loop){.extent = 1};
+    if (product->window_count == 0)
+        product->windows[product->window_count++] = wick_plain_window((wick_loop){.extent = 1});
+    return product;
 }
 
 /* matmul */
@@ -107,17 +91,12 @@ static wick_status infer_matmul(const wick_request *request, const wick_plan *pl
 }
 
 static wick_status plan_matmul(const wick_request *request, wick_plan *plan) {
-    const wick_tensor *a = &plan->operands[0], *b = &plan->operands[1];
-    wick_gemm_spec spec;
-    describe_output(plan, a->rank > 1, b->rank > 1, &spec.out);
-    describe(plan, 0, 2, 1, spec.out.batch.count, &spec.a);
-    describe(plan, 1, b->rank > 1 ? 1 : 2, b->rank > 1 ? 2 : 1, spec.out.batch.count, &spec.b);
-    spec.depth = (ptrdiff_t)size_from_end(a, 1);
-    return plan_dense(request, plan, &spec);
+    const bool is_matrix = plan->operands[1].rank > 1;
+    describe(plan, 1, is_matrix ? 2 : 1);
+    return wick_plan_product(request, plan, (wick_product_paths){0});
 }
 
-const wick_planner wick_matmul_planner = {infer_matmul, plan_matmul, run_dense, explain_dense,
-                                          NULL};
+const wick_planner wick_matmul_planner = {.infer = infer_matmul, .plan = plan_matmul};
 
 /* linear */
 
@@ -132,6 +111,11 @@ static wick_status infer_linear(const wick_request *request, const wick_plan *pl
                                 wick_tensor *out) {
     const wick_tensor *x = request->operands[0], *weight = request->operands[WEIGHT];
     const wick_tensor *bias = request->operands[BIAS];
+    if (wick_is_quantized(weight) && x->dtype != WICK_F32 && x->dtype != WICK_F16 &&
+        x->dtype != WICK_BF16)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "linear: x is %s, but beside a %s weight it must be f32, f16 or bf16",
+                         wick_dtype_name(x->dtype), weight->format->name);
     WICK_TRY(check_weight("linear", weight));
     if (x->rank == 0 || size_from_end(x, 1) != weight->shape[1])
         return wick_fail(WICK_ERROR_SHAPE,
@@ -150,37 +134,32 @@ static wick_status infer_linear(const wick_request *request, const wick_plan *pl
 }
 
 static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
-    const wick_tensor *x = &plan->operands[0];
-    wick_gemm_spec spec;
-    describe_output(plan, x->rank > 1, true, &spec.out);
-    spec.out.bias = request->operands[BIAS] ? BIAS : 0;
-    describe(plan, 0, 2, 1, spec.out.batch.count, &spec.a);
-    describe(plan, WEIGHT, 2, 1, spec.out.batch.count, &spec.b);
-    spec.depth = (ptrdiff_t)size_from_end(x, 1);
-    return plan_dense(request, plan, &spec);
+    wick_product *product = describe(plan, 2, 1);
+    if (request->operands[BIAS]) {
+        product->operands[WICK_BIAS] = BIAS;
+        product->columns.strides[WICK_BIAS] = stride_from_end(&plan->operands[BIAS], 1);
+    }
+    return wick_plan_product(request, plan,
+                             (wick_product_paths){.quantized = &wick_quantized_linear_planner});
+}
+
+static const wick_packer *packer_for(const wick_request *request) {
+    const bool is_quantized = wick_is_quantized(request->operands[WEIGHT]);
+    return (is_quantized ? &wick_quantized_linear_planner : &wick_gemm_planner)->packer;
 }
 
 static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,
                                   wick_packing *packing) {
-    const wick_tensor *weight = request->operands[WEIGHT];
-    const wick_microkernel *kernels = wick_microkernel_for(plan->context, weight->dtype);
-    WICK_TRY(check_weight("pack", weight));
-    packing->layout[0] = kernels->width;
-    packing->bytes = wick_panels_bytes(kernels, weight->dtype, (ptrdiff_t)weight->shape[0],
-                                       (ptrdiff_t)weight->shape[1]);
-    return WICK_OK;
+    WICK_TRY(check_weight("pack", &packing->weight));
+    return packer_for(request)->lay_out(request, plan, packing);
 }
 
 static wick_status pack_weight(const wick_request *request, const wick_plan *plan,
                                const wick_packing *packing) {
-    const wick_tensor *weight = request->operands[WEIGHT];
-    const wick_grid from = {weight->data, stride_from_end(weight, 2), stride_from_end(weight, 1)};
-    wick_pack_panels(plan->context->movers, wick_microkernel_for(plan->context, weight->dtype),
-                     packing->memory, from, weight->dtype, (ptrdiff_t)weight->shape[0],
-                     (ptrdiff_t)weight->shape[1]);
-    return WICK_OK;
+    return packer_for(request)->pack(request, plan, packing);
 }
 
 const wick_planner wick_linear_planner = {
-    infer_linear, plan_linear, run_dense, explain_dense,
-    &(const wick_packer){WEIGHT, lay_out_weight, pack_weight}};
+    .infer = infer_linear,
+    .plan = plan_linear,
+    .packer = &(const wick_packer){WEIGHT, lay_out_weight, pack_weight}};

@@ -150,8 +150,10 @@ wick_status wick_describe_weight(const wick_request *request, const wick_plan *p
     if (leaves && operand < plan->op->input_count) {
         given[operand] = request->operands[operand];
         WICK_TRY(wick_apply_rule(&alone, plan, leaves->weight_rule, &geometry));
-        if (sort_for_weight(plan, &geometry, given[operand], operand, product))
+        if (sort_for_weight(plan, &geometry, given[operand], operand, product)) {
+            wick_describe_w(plan, given[operand], product);
             return WICK_OK;
+        }
     }
     return wick_fail(
         WICK_ERROR_UNSUPPORTED,

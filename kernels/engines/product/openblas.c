@@ -87,7 +87,7 @@ static int factor_pitch(const wick_gemm *gemm, const wick_factor *factor, ptrdif
 }
 
 /* With a single row, column or step, memory is the limit, and gemm is far from it. */
-bool wick_suits_openblas(const wick_gemm *gemm) {
+static bool suits_openblas(const wick_gemm *gemm) {
     const wick_output *output = &gemm->output;
     const wick_dtype dtype = gemm->a.dtype;
     const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
@@ -115,6 +115,11 @@ static void multiply(const openblas_state *state, const void *a, const void *b, 
                         0, out.data, out_pitch);
 }
 
+static bool needs_pass(const wick_plan *plan) {
+    const wick_product *product = wick_product_of(plan);
+    return product->operands[WICK_BIAS] >= 0 || product->epilogue.op;
+}
+
 static wick_status run_openblas(const wick_plan *plan, const wick_run *run) {
     const openblas_state *state = (const openblas_state *)plan->state;
     const wick_gemm *gemm = &state->gemm;
@@ -125,7 +130,7 @@ static wick_status run_openblas(const wick_plan *plan, const wick_run *run) {
         wick_output_locate(output, WICK_OUTPUT_OUT, run->data[plan->op->input_count], &block, &out);
         multiply(state, wick_factor_at(gemm, run, &gemm->a, block.batch, 0),
                  wick_factor_at(gemm, run, &gemm->b, block.batch, 0), out);
-        if (output->bias || output->epilogue.op)
+        if (needs_pass(plan))
             wick_output_write(output, plan, run, block, out.data, out.pitch);
     }
     return WICK_OK;
@@ -134,12 +139,21 @@ static wick_status run_openblas(const wick_plan *plan, const wick_run *run) {
 static void explain_openblas(const wick_plan *plan, wick_text *text) {
     const wick_output *output = &((const openblas_state *)plan->state)->gemm.output;
     wick_append(text, "  %td calls of OpenBLAS's gemm, on its own threads%s\n", output->batch.size,
-                output->bias || output->epilogue.op ? ", each with a pass to finish it" : "");
+                needs_pass(plan) ? ", each with a pass to finish it" : "");
 }
 
-wick_status wick_plan_openblas(wick_plan *plan) {
-    static const wick_planner planned = {.run = run_openblas, .explain = explain_openblas};
-    plan->planner = &planned;
-    plan->variant = "openblas";
-    return load(plan->op->name, &((openblas_state *)plan->state)->blas);
+static wick_status plan_openblas(const wick_request *request, wick_plan *plan) {
+    openblas_state *state = (openblas_state *)plan->state;
+    (void)request;
+    wick_begin_gemm(plan);
+    if (suits_openblas(&state->gemm)) {
+        plan->variant = "openblas";
+        return load(plan->op->name, &state->blas);
+    }
+    plan->planner = &wick_gemm_planner;
+    wick_schedule_gemm(plan);
+    return WICK_OK;
 }
+
+const wick_planner wick_openblas_planner = {
+    .plan = plan_openblas, .run = run_openblas, .explain = explain_openblas};

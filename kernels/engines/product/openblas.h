@@ -4,11 +4,7 @@
 
 #include "product/gemm/gemm.h"
 
-/* Whether OpenBLAS can compute a product that wick_begin_gemm has described, and is of any use.
- */
-bool wick_suits_openblas(const wick_gemm *gemm);
-
-/* Loads the library if need be, and hands the plan, whose state is such a gemm, over to it. */
-wick_status wick_plan_openblas(wick_plan *plan);
+/* The path for them. It leaves to gemm what OpenBLAS cannot do, or does slowly. */
+extern const wick_planner wick_openblas_planner;
 
 #endif

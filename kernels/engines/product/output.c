@@ -8,81 +8,91 @@ enum {
 
 /* Laying out */
 
-/* Each operand's stride along an axis of the output, to which it is broadcast. */
-static void strides_along(const wick_plan *plan, const wick_output_spec *spec, int axis,
-                          ptrdiff_t *strides) {
-    const wick_tensor *out = &plan->operands[plan->op->input_count];
-    const wick_tensor *bias = &plan->operands[spec->bias];
-    strides[WICK_OUTPUT_OUT] = (ptrdiff_t)out->strides[axis] * wick_dtype_bytes[out->dtype];
-    strides[WICK_OUTPUT_BIAS] = 0;
-    for (int own = 0; spec->bias && axis == spec->bias_axis && own < bias->rank; own++)
-        if (bias->shape[own] > 1)
-            strides[WICK_OUTPUT_BIAS] =
-                (ptrdiff_t)bias->strides[own] * wick_dtype_bytes[bias->dtype];
-    for (size_t i = 0; i < plan->extra_count; i++) {
-        const wick_tensor *x = &plan->extras[i];
-        const int own = axis - (out->rank - x->rank);
-        strides[WICK_OUTPUT_EXTRAS + i] =
-            own < 0 || x->shape[own] == 1 ? 0
-                                          : (ptrdiff_t)x->strides[own] * wick_dtype_bytes[x->dtype];
-    }
+/* An operand's stride along a loop, in bytes. */
+static ptrdiff_t stride_along(const wick_plan *plan, const wick_output *output, int operand,
+                              const wick_loop *loop) {
+    if (operand >= WICK_OUTPUT_EXTRAS)
+        return loop->scale *
+               wick_extra_stride(plan, (size_t)(operand - WICK_OUTPUT_EXTRAS), loop->axis);
+    return loop->strides[operand == WICK_OUTPUT_OUT ? WICK_OUT : WICK_BIAS] *
+           wick_dtype_bytes[output->operands[operand].dtype];
 }
 
-/* Adds a range's axes after `first`, without those of size 1, and merged where they can be. */
-static wick_output_range add_range(const wick_plan *plan, const wick_output_spec *spec,
-                                   const wick_output_axes *axes, int first, wick_output *output) {
-    wick_output_range range = {first, 0, 1};
-    for (int i = axes->count; i-- > 0;) {
-        const struct wick_output_axis *axis = &axes->at[i];
-        if (axis->size == 1)
-            continue;
-        ptrdiff_t strides[WICK_MAX_OPERANDS] = {0};
-        strides_along(plan, spec, axis->of, strides);
-        const int next = first + range.count;
-        bool merges = range.count > 0;
-        for (int j = 0; j < output->count; j++) {
-            ptrdiff_t *own = output->operands[j].strides;
-            own[next] = strides[j] * axis->step;
-            merges = merges && own[next] == own[next - 1] * output->shape[next - 1];
-        }
-        output->shape[next - merges] = merges ? output->shape[next - 1] * axis->size : axis->size;
-        range.count += !merges;
-        range.size *= axis->size;
+/* Adds every so many steps of a loop to a range, as its slowest axis or as more of that. */
+static void add_loop(const wick_plan *plan, wick_output *output, wick_output_range *range,
+                     const wick_loop *loop, ptrdiff_t first, ptrdiff_t every) {
+    if (loop->extent == 1)
+        return;
+    const ptrdiff_t size = every == 1 ? loop->extent : wick_pieces(loop->extent - first, every);
+    const int next = range->first + range->count;
+    bool merges = range->count > 0;
+    for (int i = 0; i < output->count; i++) {
+        struct wick_output_operand *own = &output->operands[i];
+        const ptrdiff_t stride = stride_along(plan, output, i, loop);
+        own->origin += first * stride;
+        own->strides[next] = size > 1 ? stride * every : 0;
+        merges = merges && own->strides[next] == own->strides[next - 1] * output->shape[next - 1];
     }
-    if (range.count > 0)
-        return range;
-    output->shape[first] = 1;
-    for (int j = 0; j < output->count; j++) /* as if adjacent, which is the quickest route */
-        output->operands[j].strides[first] = wick_dtype_bytes[output->operands[j].dtype];
-    return (wick_output_range){first, 1, 1};
+    if (size == 1)
+        return;
+    output->shape[next - merges] = merges ? output->shape[next - 1] * size : size;
+    range->count += !merges;
+    range->size *= size;
+}
+
+static void add_windows(const wick_plan *plan, wick_output *output, wick_output_range *range,
+                        int first, int end, const ptrdiff_t *first_rows) {
+    const wick_window *windows = wick_product_of(plan)->windows;
+    for (int i = end; i-- > first;)
+        add_loop(plan, output, range, &windows[i].rows, first_rows ? first_rows[i] : 0,
+                 windows[i].divisor);
+}
+
+/* Gives a range an axis if it has none, and returns an empty range to follow it. */
+static wick_output_range end_range(wick_output *output, wick_output_range *range) {
+    if (range->count == 0) {
+        range->count = 1;
+        output->shape[range->first] = 1;
+        for (int i = 0; i < output->count; i++) /* as if adjacent, which is the quickest route */
+            output->operands[i].strides[range->first] = wick_dtype_bytes[output->operands[i].dtype];
+    }
+    return (wick_output_range){range->first + range->count, 0, 1};
 }
 
 void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
-                         const wick_output_spec *spec, wick_output *output) {
-    const wick_tensor *out = &plan->operands[plan->op->input_count];
+                         wick_orientation orientation, const ptrdiff_t *first_rows,
+                         wick_output *output) {
+    const wick_product *product = wick_product_of(plan);
     output->kernels = kernels->sums;
-    output->bias = spec->bias;
-    output->has_bias_already = false;
+    output->adds_bias = product->operands[WICK_BIAS] >= 0;
     output->count = WICK_OUTPUT_EXTRAS + (int)plan->extra_count;
     for (int i = 0; i < output->count; i++) {
-        output->operands[i].origin = 0;
-        output->operands[i].dtype = i == WICK_OUTPUT_OUT ? out->dtype
-                                    : i == WICK_OUTPUT_BIAS
-                                        ? plan->operands[spec->bias].dtype
-                                        : plan->extras[i - WICK_OUTPUT_EXTRAS].dtype;
+        struct wick_output_operand *own = &output->operands[i];
+        const wick_role role = i == WICK_OUTPUT_OUT ? WICK_OUT : WICK_BIAS;
+        const bool is_extra = i >= WICK_OUTPUT_EXTRAS;
+        own->dtype = is_extra ? plan->extras[i - WICK_OUTPUT_EXTRAS].dtype : product->dtypes[role];
+        own->origin = is_extra ? 0 : product->origins[role] * wick_dtype_bytes[own->dtype];
     }
-    for (int axis = 0; axis < out->rank; axis++) {
-        if (spec->start[axis] == 0)
-            continue;
-        ptrdiff_t strides[WICK_MAX_OPERANDS] = {0};
-        strides_along(plan, spec, axis, strides);
-        for (int i = 0; i < output->count; i++)
-            output->operands[i].origin += (ptrdiff_t)spec->start[axis] * strides[i];
-    }
-    output->columns = add_range(plan, spec, &spec->columns, 0, output);
-    output->rows = add_range(plan, spec, &spec->rows, output->columns.count, output);
-    output->batch =
-        add_range(plan, spec, &spec->batch, output->rows.first + output->rows.count, output);
+    /* The windows from `split` on are the stage's columns, and those before are its rows. */
+    const int windows = product->window_count;
+    const int split =
+        orientation == WICK_ALONG_ROWS ? 0 : windows - (orientation == WICK_ALONG_LAST_WINDOW);
+    output->columns = (wick_output_range){0, 0, 1};
+    if (orientation == WICK_ALONG_COLUMNS)
+        add_loop(plan, output, &output->columns, &product->columns, 0, 1);
+    add_windows(plan, output, &output->columns, split, windows, first_rows);
+
+    output->rows = end_range(output, &output->columns);
+    if (orientation == WICK_ALONG_ROWS)
+        add_loop(plan, output, &output->rows, &product->columns, 0, 1);
+    add_windows(plan, output, &output->rows, 0, split, first_rows);
+
+    output->batch = end_range(output, &output->rows);
+    if (orientation == WICK_ALONG_LAST_WINDOW)
+        add_loop(plan, output, &output->batch, &product->columns, 0, 1);
+    for (int i = product->batch_count; i-- > 0;)
+        add_loop(plan, output, &output->batch, &product->batch[i], 0, 1);
+    end_range(output, &output->batch);
 }
 
 bool wick_output_holds_sums(const wick_output *output) {
@@ -158,7 +168,7 @@ static wick_rows input_rows(const piece *p, int operand, const void *data, wick_
 static void begin_tile(const piece *p, wick_grid first, wick_tile *tile) {
     tile->rows = (size_t)p->block.rows;
     tile->columns = (size_t)p->block.columns;
-    tile->params = p->output->epilogue.params;
+    tile->params = wick_product_of(p->plan)->epilogue.params;
     tile->stream = false;
     tile->operands[0] = (wick_rows){first.data, first.pitch, 1};
 }
@@ -168,14 +178,15 @@ static void add_bias(const piece *p, wick_grid sums) {
     wick_tile tile;
     begin_tile(p, sums, &tile);
     tile.operands[1] =
-        input_rows(p, WICK_OUTPUT_BIAS, p->run->data[p->output->bias], kernels->dtype);
+        input_rows(p, WICK_OUTPUT_BIAS, p->run->data[wick_product_of(p->plan)->operands[WICK_BIAS]],
+                   kernels->dtype);
     tile.operands[2] = tile.operands[0];
     kernels->add(&tile);
 }
 
 /* Applies the epilogue to `values`: into the output if it can, or else in place. Returns where. */
 static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out) {
-    const wick_planned_epilogue *epilogue = &p->output->epilogue;
+    const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
     const wick_dtype *dtypes = epilogue->signature->dtypes;
     const int inputs = epilogue->op->input_count;
     wick_tile tile;
@@ -195,6 +206,7 @@ static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out)
 
 static void write_piece(const piece *p, wick_grid values) {
     const wick_output *output = p->output;
+    const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
     const wick_microkernel *kernels = output->kernels;
     const wick_movers *movers = p->plan->context->movers;
     const wick_dtype dtype = output->operands[WICK_OUTPUT_OUT].dtype;
@@ -202,15 +214,14 @@ static void write_piece(const piece *p, wick_grid values) {
     wick_output_locate(output, WICK_OUTPUT_OUT, p->run->data[p->plan->op->input_count], &p->block,
                        &out);
     const ptrdiff_t rows = p->block.rows, columns = p->block.columns;
-    if (output->bias && !output->has_bias_already)
+    if (output->adds_bias)
         add_bias(p, values);
-    if (output->epilogue.op &&
-        wick_dtype_bytes[output->epilogue.signature->dtypes[0]] < values.step) {
+    if (epilogue->op && wick_dtype_bytes[epilogue->signature->dtypes[0]] < values.step) {
         const wick_grid narrow = stage_of(p, WICK_OUTPUT_OUT, dtype);
         wick_grid_narrow(movers, kernels, narrow, dtype, values.data, values.pitch, rows, columns);
         values = narrow;
     }
-    if (output->epilogue.op)
+    if (epilogue->op)
         values = apply_epilogue(p, values, out);
     if (values.data == out.data)
         return;

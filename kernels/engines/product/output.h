@@ -3,56 +3,47 @@
 #ifndef WICK_ENGINES_PRODUCT_OUTPUT_H
 #define WICK_ENGINES_PRODUCT_OUTPUT_H
 
-#include "engine.h"
 #include "microkernels.h"
+#include "problem.h"
 
 enum {
     WICK_OUTPUT_OUT = 0, /* places among an output stage's operands */
     WICK_OUTPUT_BIAS = 1,
     WICK_OUTPUT_EXTRAS = 2,
-    WICK_OUTPUT_AXES = WICK_MAX_RANK + 2
+    WICK_OUTPUT_AXES = WICK_MAX_BATCH_LOOPS + 2 /* two of its three ranges may have a spare */
 };
 
-/* The axes that a batch, row or column number runs through, the last one fastest. A step along one
- * is `step` steps along the output's axis `of`. With none, the only number is 0. */
-typedef struct wick_output_axes {
-    int count;
-    struct wick_output_axis {
-        ptrdiff_t size, step;
-        int of;
-    } at[WICK_MAX_RANK];
-} wick_output_axes;
+/* What the columns of the sums run along, which is where a path has its vectors. */
+typedef enum wick_orientation {
+    WICK_ALONG_COLUMNS,
+    WICK_ALONG_ROWS,       /* the sums are transposed */
+    WICK_ALONG_LAST_WINDOW /* the product's columns are then the fastest loop of the batch */
+} wick_orientation;
 
-typedef struct wick_output_spec {
-    wick_output_axes batch, rows, columns; /* together, at most WICK_OUTPUT_AXES */
-    int64_t start[WICK_MAX_RANK];          /* the output's index where all three numbers are 0 */
-    int bias;      /* the operand that is added to the sums, or 0 for none */
-    int bias_axis; /* the output's axis that the bias runs along, unless it is one element */
-} wick_output_spec;
-
+/* The axes that a batch, row or column number runs through, the fastest first. */
 typedef struct wick_output_range {
-    int first,
-        count; /* among the output stage's axes, where the fastest comes first; at least one */
+    int first, count; /* at least one */
     ptrdiff_t size;
 } wick_output_range;
 
 typedef struct wick_output {
-    wick_planned_epilogue epilogue;
     const wick_microkernel *kernels;
-    int bias, count;
-    bool has_bias_already; /* set it, after laying out, if the sums will include the bias */
+    int count;      /* of operands */
+    bool adds_bias; /* clear it, after laying out, if the sums will include the bias */
     wick_output_range batch, rows, columns;
-    ptrdiff_t shape[WICK_OUTPUT_AXES + 2];
+    ptrdiff_t shape[WICK_OUTPUT_AXES];
     struct wick_output_operand {
         wick_dtype dtype;
-        ptrdiff_t origin, strides[WICK_OUTPUT_AXES + 2]; /* in bytes */
+        ptrdiff_t origin, strides[WICK_OUTPUT_AXES]; /* in bytes */
     } operands[WICK_MAX_OPERANDS];
 } wick_output;
 
-/* Lays out an output stage, whose `epilogue` wick_plan_epilogue has filled, over the plan's first
- * output. The sums have the kernels' dtype. It may be done again, also during a run. */
+/* Lays out the output stage of the plan's product, for sums of the kernels' dtype. Where windows
+ * have divisors it covers one phase: the rows that are a divisor apart, from `first_rows`, which is
+ * otherwise null. It may be done again, also during a run. */
 void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
-                         const wick_output_spec *spec, wick_output *output);
+                         wick_orientation orientation, const ptrdiff_t *first_rows,
+                         wick_output *output);
 
 /* Whether sums can be kept in the output until they are finished. If so it has one axis of columns
  * and one of rows, whose strides come first, in that order. */

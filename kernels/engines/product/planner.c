@@ -1,219 +1,48 @@
-/* The planner of tile ops: indexed ops that are sums of products. It sorts a call's loops, and
- * chooses from their structure among the tile engine, a slider and the op's general kernel. */
-#include <string.h>
-
+/* The planner of tile ops: indexed ops that are sums of products. It sorts a call's loops into a
+ * product, and falls back on the op's general kernel where they make none. */
 #include "../indexed/indexed.h"
-#include "cuda.h"
 #include "describe.h"
-#include "engine.h"
-#include "plain.h"
 #include "product/conv/slider.h"
 
 enum {
-    WEIGHT = 1, /* the operand that wick_pack takes */
     CUDA_COLUMNS = 4
 };
-
-typedef struct state {
-    bool slides;
-    union {
-        wick_slider slider;
-        wick_gemm gemm;
-    };
-} state;
-
-_Static_assert(sizeof(state) <= WICK_STATE_BYTES, "a plan has room for either");
-
-/* An op has Winograd's path only if it declares this parameter, as that path rounds differently. */
-static wick_status read_winograd(const wick_plan *plan, int64_t *asked) {
-    const wick_op *op = plan->op;
-    const wick_dtype *dtypes = plan->signature->dtypes + wick_operand_count(op);
-    *asked = 0;
-    for (int i = 0; i < op->param_count; i++)
-        if (dtypes[i] == WICK_I64 && strcmp(op->params[i].name, "winograd") == 0)
-            *asked = plan->params[i].i64;
-    if (*asked >= 0 && *asked <= 4 && *asked != 3)
-        return WICK_OK;
-    return wick_fail(
-        WICK_ERROR_ARGUMENT,
-        "%s: winograd is %lld, but must be 0 (off), 1 (on), or a tile's side of 2 or 4", op->name,
-        (long long)*asked);
-}
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
     int64_t asked;
     WICK_TRY(wick_indexed_infer(request, plan, out));
-    WICK_TRY(read_winograd(plan, &asked));
+    WICK_TRY(wick_read_winograd(plan, &asked));
     return wick_check_epilogue(request, plan, out);
 }
 
-/* A packing's layout starts with the side that it was transformed for. */
-static wick_weight_form form_of(const wick_packing *packing) {
-    return !packing ? WICK_UNPACKED : packing->layout[0] ? WICK_PACKED : WICK_PACKED_PLAIN;
-}
-
-/* Arranges the weights of a slider that has its product. */
-static wick_status begin_slider(const wick_plan *plan, wick_weight_form form, wick_slider *slider) {
-    const wick_dtype dtype = plan->signature->dtypes[slider->product.operands[WICK_W]];
-    int64_t asked;
-    WICK_TRY(read_winograd(plan, &asked));
-    slider->kernels = wick_microkernel_for(plan->context, dtype);
-    slider->weights = wick_arrange(&slider->product, slider->kernels, asked, form);
-    return WICK_OK;
-}
-
-/* Packing */
-
-static void mix(int64_t *hash, int64_t word) {
-    const uint64_t product = ((uint64_t)*hash ^ (uint64_t)word) * UINT64_C(0x9e3779b97f4a7c15);
-    *hash = (int64_t)(product ^ product >> 29);
-}
-
-static void mix_loop(int64_t *hash, const wick_loop *loop, int64_t period) {
-    if (loop->extent == 1)
-        return;
-    mix(hash, loop->extent);
-    mix(hash, loop->strides[WICK_W]);
-    mix(hash, wick_lesser(period, loop->extent));
-}
-
-/* All that settles where each weight goes. */
-static void summarise(const wick_slider *slider, int64_t *layout) {
-    const wick_product *product = &slider->product;
-    layout[0] = slider->weights.is_transformed ? slider->weights.side : 0;
-    layout[1] = product->origins[WICK_W];
-    layout[2] = slider->weights.is_narrow;
-    mix_loop(&layout[3], &product->columns, 1);
-    mix_loop(&layout[4], &product->channels, 1);
-    for (int i = 0; i < product->batch_count; i++)
-        mix_loop(&layout[5], &product->batch[i], 1);
-    for (int i = 0; i < product->window_count; i++)
-        mix_loop(&layout[6], &product->windows[i].taps, wick_period(&product->windows[i]));
-}
-
-static wick_status begin_packing(const wick_request *request, const wick_plan *plan,
-                                 wick_slider *slider) {
-    const wick_packing *given = wick_packing_of(request->operands[WEIGHT]); /* if it is checked */
-    WICK_TRY(wick_describe_weight(request, plan, WEIGHT, &slider->product));
-    return begin_slider(plan, given ? form_of(given) : WICK_PACKED, slider);
-}
-
-static wick_status lay_out(const wick_request *request, const wick_plan *plan,
-                           wick_packing *packing) {
-    wick_slider slider;
-    WICK_TRY(begin_packing(request, plan, &slider));
-    summarise(&slider, packing->layout);
-    if (__builtin_mul_overflow(wick_product_batches(&slider.product) * slider.weights.panels,
-                               slider.weights.panel_bytes, &packing->bytes))
-        packing->bytes = PTRDIFF_MAX;
-    return WICK_OK;
-}
-
-static wick_status pack(const wick_request *request, const wick_plan *plan,
-                        const wick_packing *packing) {
-    const wick_allocator *allocator = &plan->context->allocator;
-    wick_slider slider;
-    void *spare;
-    WICK_TRY(begin_packing(request, plan, &slider));
-    const size_t bytes = wick_spare_bytes(&slider.product, &slider.weights, slider.kernels->size);
-    WICK_TRY(wick_host_allocate(allocator, "pack", bytes, &spare));
-    wick_arrange_pass(&(wick_arranging){.slider = &slider,
-                                        .context = plan->context,
-                                        .w = packing->weight.data,
-                                        .dtype = packing->weight.dtype,
-                                        .pass = {0, wick_product_batches(&slider.product), 0,
-                                                 slider.weights.panels},
-                                        .to = packing->memory,
-                                        .spare = spare},
-                      1);
-    allocator->release(allocator->state, spare, bytes);
-    return WICK_OK;
-}
-
-/* Planning */
-
-static wick_status refuse(const wick_plan *plan, const char *what) {
-    return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: this call has no tiles, so it cannot take %s",
-                     plan->op->name, what);
-}
-
-static wick_status plan_general(const wick_request *request, wick_plan *plan) {
-    wick_planned_epilogue epilogue;
-    WICK_TRY(wick_plan_epilogue(request, plan, &epilogue));
-    if (epilogue.op || wick_packing_of(&plan->operands[WEIGHT]))
-        return refuse(plan, epilogue.op ? "an epilogue" : "a packed weight");
+static wick_status plan_general(const wick_request *request, wick_plan *plan, bool has_epilogue) {
+    if (has_epilogue || wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]))
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: this call has no tiles, so it cannot take %s",
+                         plan->op->name, has_epilogue ? "an epilogue" : "a packed weight");
     plan->planner = &wick_indexed_planner;
     wick_mark_slow(plan, -1, "it runs its general kernel, as its loops don't make tiles");
     return plan->planner->plan(request, plan);
 }
 
-/* A GPU's tile would be nearly empty with few columns, but only tiles have epilogues. The product
- * is a copy, as either planner takes over the state. */
-static wick_status plan_cuda(const wick_request *request, wick_plan *plan, wick_product product) {
-    wick_planned_epilogue epilogue;
-    WICK_TRY(wick_plan_epilogue(request, plan, &epilogue));
-    return product.columns.extent < CUDA_COLUMNS && !epilogue.op
-               ? plan_general(request, plan)
-               : wick_cuda_plan_product(request, plan, &product);
-}
-
-static wick_status plan_slider(const wick_request *request, wick_plan *plan, wick_slider *slider) {
-    static const char *const variants[] = {"direct", "across", "along", "winograd"};
-    const wick_packing *packing = wick_packing_of(&plan->operands[WEIGHT]);
-    WICK_TRY(wick_plan_epilogue(request, plan, &slider->epilogue));
-    WICK_TRY(begin_slider(plan, form_of(packing), slider));
-    if (packing) { /* a user's op may arrange its weight by the shape of another operand */
-        int64_t layout[WICK_LAYOUT_WORDS] = {0};
-        summarise(slider, layout);
-        if (slider->product.operands[WICK_W] != WEIGHT ||
-            memcmp(layout, packing->layout, sizeof layout) != 0)
-            return refuse(plan, "this packed weight");
-    }
-    plan->target = slider->kernels->target;
-    wick_slider_schedule(slider, plan, packing != NULL);
-    plan->variant = variants[slider->path];
-    plan->operations = wick_product_operations(&slider->product);
-    if (!packing && slider->product.operands[WICK_W] == WEIGHT)
-        wick_mark_slow(plan, WEIGHT, "is not packed, so every call arranges it again");
-    return WICK_OK;
+/* A GPU's tile would be nearly empty with few columns, but only tiles have epilogues. A weight was
+ * packed to be the w of a product with some terms. */
+static bool suits_tiles(const wick_plan *plan, bool has_epilogue) {
+    const wick_product *product = wick_product_of(plan);
+    if (plan->device.type == WICK_CUDA)
+        return has_epilogue || product->columns.extent >= CUDA_COLUMNS;
+    return !wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]) ||
+           (product->operands[WICK_W] == WICK_WEIGHT_OPERAND && product->channels.extent > 0);
 }
 
 static wick_status plan_call(const wick_request *request, wick_plan *plan) {
-    state *own = (state *)plan->state;
-    wick_product *product = &own->slider.product;
-    wick_gemm_spec spec;
+    wick_epilogue epilogue;
     bool is_sorted;
-    WICK_TRY(wick_describe_call(request, plan, product, &is_sorted));
-    if (!is_sorted)
-        return plan_general(request, plan);
-    if (plan->device.type == WICK_CUDA)
-        return plan_cuda(request, plan, *product);
-    const bool has_terms = product->channels.extent > 0;
-    const bool suits_lanes =
-        has_terms && product->columns.extent == 1 && product->channels.extent == 1;
-    own->slides = wick_packing_of(&plan->operands[WEIGHT]) || suits_lanes ||
-                  !wick_as_matrices(product, plan, &spec);
-    if (!own->slides)
-        return wick_plan_gemm(request, plan, &spec, &own->gemm);
-    return has_terms ? plan_slider(request, plan, &own->slider) : plan_general(request, plan);
+    WICK_TRY(wick_request_epilogue(request, &epilogue));
+    WICK_TRY(wick_describe_call(request, plan, (wick_product *)plan->state, &is_sorted));
+    if (is_sorted && suits_tiles(plan, epilogue.op != NULL))
+        return wick_plan_product(request, plan, (wick_product_paths){.conv = &wick_conv_planner});
+    return plan_general(request, plan, epilogue.op != NULL);
 }
 
-static wick_status run_call(const wick_plan *plan, const wick_run *run) {
-    const state *own = (const state *)plan->state;
-    if (own->slides)
-        wick_slider_run(&own->slider, plan, run);
-    else
-        wick_gemm_run(&own->gemm, plan, run);
-    return WICK_OK;
-}
-
-static void explain(const wick_plan *plan, wick_text *text) {
-    const state *own = (const state *)plan->state;
-    if (own->slides)
-        wick_slider_explain(&own->slider, text);
-    else
-        wick_gemm_explain(&own->gemm, text);
-}
-
-WICK_API const wick_planner wick_tile_planner = {infer, plan_call, run_call, explain,
-                                                 &(const wick_packer){WEIGHT, lay_out, pack}};
+WICK_API const wick_planner wick_tile_planner = {
+    .infer = infer, .plan = plan_call, .packer = &wick_conv_packer};

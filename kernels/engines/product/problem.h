@@ -1,60 +1,41 @@
-/* A product: a sum of products with its loops sorted by what they index, for any device.
- *
- *   out[batch, rows, column] = bias[batch, column] + the sum over taps and channel of
- *       x[batch, rows + taps, channel] * w[batch, taps, channel, column]
- *
- * Strides and origins count elements. */
+/* Products on the host: the one entry that plans them, and what every path asks of their loops.
+ * kernels/support/product_problem.h has the struct. */
 #ifndef WICK_ENGINES_PRODUCT_PROBLEM_H
 #define WICK_ENGINES_PRODUCT_PROBLEM_H
 
-#include <wick/formula.h>
-
 #include "engine.h"
-
-typedef enum wick_role {
-    WICK_X,
-    WICK_W,
-    WICK_OUT,
-    WICK_BIAS,
-    WICK_ROLES
-} wick_role;
+#include "product_problem.h"
 
 enum {
-    WICK_MAX_WINDOWS = 6
+    WICK_WEIGHT_OPERAND = 1 /* the one that wick_pack takes */
 };
 
-/* An output loop steps `scale` along the output's axis `axis`. So an operand that is broadcast to
- * the output, as an epilogue's are, has the stride scale * strides[axis]. */
-typedef struct wick_loop {
-    int64_t extent, strides[WICK_ROLES];
-    int64_t scale;
-    int axis;
-} wick_loop;
+/* A path is a way to compute products: a planner with no `infer`, whose state starts with the
+ * product. Every op has gemm, OpenBLAS and CUDA. It names the others if it can need them, so that a
+ * static program links no more than those. */
+typedef struct wick_product_paths {
+    const wick_planner *conv, *quantized;
+} wick_product_paths;
 
-/* A loop of rows and a loop of taps that index one axis of x together, at
- * (offset + row * step + tap * dilation) / divisor. Where that is not a whole number from 0 to
- * below `size`, the term is 0. Step, dilation and divisor are positive. A plain loop of rows is a
- * window with one tap, and a plain loop of depth is one with one row. */
-typedef struct wick_window {
-    wick_loop rows, taps; /* their strides in x are 0 */
-    int64_t offset, step, dilation, divisor;
-    int64_t size, stride; /* of that axis */
-} wick_window;
+static inline const wick_product *wick_product_of(const wick_plan *plan) {
+    return (const wick_product *)plan->state;
+}
 
-typedef struct wick_product {
-    int operands[WICK_ROLES]; /* each role's place among the op's; -1 if there is no bias */
-    int64_t origins[WICK_ROLES];
-    int batch_count, window_count;  /* there is at least one of each */
-    wick_loop batch[WICK_MAX_RANK]; /* outermost first, as are the windows */
-    wick_loop columns, channels;    /* x doesn't vary with the first, nor out with the second */
-    wick_window windows[WICK_MAX_WINDOWS];
-} wick_product;
+/* For an op's `plan`, once that has put the product's operands, origins and loops at the start of
+ * the plan's state. This fills in the rest, picks a path, and hands the plan over to it. */
+wick_status wick_plan_product(const wick_request *request, wick_plan *plan,
+                              wick_product_paths paths);
 
-/* Returns false if the formula doesn't have this form, or might index an operand out of range
- * where it is not padded. `operands` are the op's, with no dtype if left out. A sum with no
- * terms has 0 channels, and no strides in x and w. */
-bool wick_sort_loops(const wick_formula *formula, const wick_tensor *operands,
-                     wick_product *product);
+/* Fills in what follows from w: its dtype, whether it is quantized or packed, and the precision. */
+void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *product);
+
+/* A loop of rows that steps through x and never leaves it. */
+static inline wick_window wick_plain_window(wick_loop rows) {
+    const int64_t stride = rows.strides[WICK_X];
+    rows.strides[WICK_X] = 0;
+    return (wick_window){rows,         {.extent = 1},       .step = 1,       .dilation = 1,
+                         .divisor = 1, .size = rows.extent, .stride = stride};
+}
 
 /* Whether any of its terms may be 0 for want of an element. */
 static inline bool wick_is_padded(const wick_window *window) {
@@ -82,6 +63,23 @@ static inline int64_t wick_product_depth(const wick_product *product) {
     for (int i = 0; i < product->window_count; i++)
         count *= product->windows[i].taps.extent;
     return count;
+}
+
+/* Where one of the batch's matrices starts in an operand. */
+static inline int64_t wick_batch_offset(const wick_product *product, wick_role role,
+                                        int64_t batch) {
+    int64_t offset = product->origins[role];
+    for (int i = product->batch_count - 1; i > 0; batch /= product->batch[i--].extent)
+        offset += batch % product->batch[i].extent * product->batch[i].strides[role];
+    return offset + batch * product->batch[0].strides[role];
+}
+
+/* An epilogue's input's stride, in bytes, along an axis of the output. */
+static inline ptrdiff_t wick_extra_stride(const wick_plan *plan, size_t extra, int axis) {
+    const wick_tensor *x = &plan->extras[extra];
+    const int own = axis - (plan->operands[plan->op->input_count].rank - x->rank);
+    const bool varies = own >= 0 && own < x->rank && x->shape[own] > 1;
+    return varies ? (ptrdiff_t)x->strides[own] * wick_dtype_bytes[x->dtype] : 0;
 }
 
 /* A multiply and an add for each term, padding included. */

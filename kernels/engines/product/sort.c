@@ -1,5 +1,5 @@
 /* Sorting a formula's loops into batch, columns, channels and windows. */
-#include "problem.h"
+#include "describe.h"
 
 /* Larger indices and longer sums are left to the general kernel, so that no plan overflows. */
 #define LARGEST (INT64_C(1) << 56)
@@ -137,15 +137,12 @@ static int longest(const sorter *s, bool wants_columns) {
 }
 
 static wick_window plain_window(wick_loop loop, bool is_depth) {
-    const int64_t stride = loop.strides[WICK_X];
-    loop.strides[WICK_X] = 0;
-    return (wick_window){.rows = is_depth ? single : loop,
-                         .taps = is_depth ? loop : single,
-                         .step = 1,
-                         .dilation = 1,
-                         .divisor = 1,
-                         .size = loop.extent,
-                         .stride = stride};
+    wick_window window = wick_plain_window(loop);
+    if (is_depth) {
+        window.taps = window.rows;
+        window.rows = single;
+    }
+    return window;
 }
 
 static wick_window sliding_window(sorter *s, int row) {
@@ -192,7 +189,7 @@ static bool place_loops(sorter *s, int count) {
             product->windows[product->window_count++] =
                 s->axis_of[i] < 0 ? plain_window(s->loops[i], is_depth) : sliding_window(s, i);
         } else if (s->loops[i].extent > 1) {
-            if (product->batch_count == WICK_MAX_RANK)
+            if (product->batch_count == WICK_MAX_BATCH_LOOPS)
                 return false;
             product->batch[product->batch_count++] = s->loops[i];
         }

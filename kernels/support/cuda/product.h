@@ -4,6 +4,8 @@
 #include "cuda/tile.h"
 #include "product_problem.h"
 
+#include "product_launch.h"
+
 typedef wick_array<char *, WICK_PRODUCT_OPERANDS> wick_product_data;
 
 template <class T> WICK_INLINE T wick_read(const char *from, wick_product_element element) {
@@ -35,33 +37,33 @@ template <class Sum> struct wick_product_place {
     enum {
         lanes = 1
     };
-    const wick_product_problem &problem;
+    const wick_product_launch &launch;
     char *const *at; /* by operand */
     Sum sum;
 
     template <class T> __device__ __forceinline__ wick_pack<T, 1> load(int input) const {
-        const int operand = WICK_PRODUCT_EXTRAS + input - 1;
+        const int operand = WICK_ROLES + input - 1;
         if (input == 0)
-            return {{wick_narrow<T>(sum, problem.given)}};
-        return {{wick_read<T>(at[operand], problem.elements[operand])}};
+            return {{wick_narrow<T>(sum, launch.given)}};
+        return {{wick_read<T>(at[operand], launch.elements[operand])}};
     }
 
     template <class T>
     __device__ __forceinline__ void store(int, const wick_pack<T, 1> &pack) const {
-        const wick_product_element element = problem.elements[WICK_PRODUCT_OUT];
+        const wick_product_element element = launch.elements[WICK_OUT];
         if (sizeof(T) == 4 && element.size == 2)
-            *(uint16_t *)at[WICK_PRODUCT_OUT] = wick_narrow<uint16_t>(pack.lane[0], element);
+            *(uint16_t *)at[WICK_OUT] = wick_narrow<uint16_t>(pack.lane[0], element);
         else if (sizeof(T) == 4 && element.size == 1)
-            *(uint8_t *)at[WICK_PRODUCT_OUT] = (uint8_t)pack.lane[0];
+            *(uint8_t *)at[WICK_OUT] = (uint8_t)pack.lane[0];
         else
-            *(T *)at[WICK_PRODUCT_OUT] = pack.lane[0];
+            *(T *)at[WICK_OUT] = pack.lane[0];
     }
 };
 
 template <class Epilogue, class Staged, class Sum> struct wick_product_block {
     enum {
         side = WICK_PRODUCT_SIDE,
-        operands = WICK_PRODUCT_EXTRAS + Epilogue::operands - 2,
+        operands = WICK_ROLES + Epilogue::operands - 2,
         summed_apart = 8 * WICK_TILE_DEPTH /* terms, so that rounding errors grow slowly */
     };
     typedef wick_sums<Sum, side / 2, side / 2> sums;
@@ -74,9 +76,9 @@ template <class Epilogue, class Staged, class Sum> struct wick_product_block {
 
     union memory {
         struct {
-            wick_shared_tile<Staged, side> left, right;
+            wick_shared_tile<Staged, side> x, w;
             int64_t row_offsets[side], term_offsets[2][WICK_TILE_DEPTH];
-            share rows[WICK_PRODUCT_WINDOWS][side], terms[WICK_PRODUCT_WINDOWS][WICK_TILE_DEPTH];
+            share rows[WICK_MAX_WINDOWS][side], terms[WICK_MAX_WINDOWS][WICK_TILE_DEPTH];
         } factors;
         struct {
             Sum sums[side][side + 1];
@@ -84,119 +86,148 @@ template <class Epilogue, class Staged, class Sum> struct wick_product_block {
         } result;
     };
 
+    enum range {
+        of_batch,
+        of_rows,
+        of_terms
+    };
+
     const wick_product_data &data;
-    const wick_product_problem &problem;
+    const wick_product &product;
+    const wick_product_launch &launch;
     memory &shared;
     int64_t batch, first_row, first_column;
     int rows, columns;
 
-    /* Calls visit(loop, counter) for each loop of a range. */
+    /* Calls visit(loop, counter, window) for each loop that a number runs through. The window is -1
+     * for a loop that is in none. */
     template <class Visit>
-    WICK_INLINE void count(const wick_product_problem &problem, wick_product_range range,
-                           int64_t number, Visit visit) {
-#pragma unroll 1
-        for (int loop = range.first; loop < range.end; loop++) {
-            const int64_t rest = loop + 1 < range.end ? number / problem.loops[loop].extent : 0;
-            visit(loop, number - rest * problem.loops[loop].extent);
+    WICK_INLINE void count(const wick_product &product, const wick_product_launch &launch,
+                           range which, int64_t number, Visit visit) {
+        const auto take = [&](const wick_loop &loop, int window) {
+            const int64_t rest = loop.extent == 1       ? number
+                                 : number < loop.extent ? 0
+                                                        : number / loop.extent;
+            visit(loop, number - rest * loop.extent, window);
             number = rest;
-        }
+        };
+        if (which == of_terms && launch.has_channels_last)
+            take(product.channels, -1);
+#pragma unroll 1
+        for (int i = which == of_batch ? product.batch_count : product.window_count; i-- > 0;)
+            take(which == of_batch  ? product.batch[i]
+                 : which == of_rows ? product.windows[i].rows
+                                    : product.windows[i].taps,
+                 which == of_batch ? -1 : i);
+        if (which == of_terms && !launch.has_channels_last)
+            visit(product.channels, number, -1);
     }
 
-    WICK_OUTLINE int64_t offset(const wick_product_problem &problem, wick_product_range range,
-                                int64_t number, int operand) {
+    WICK_INLINE int64_t stride(const wick_product_launch &launch, const wick_loop &loop,
+                               int operand) {
+        return operand < WICK_ROLES
+                   ? loop.strides[operand] * launch.elements[operand].size
+                   : loop.scale * launch.extra_strides[operand - WICK_ROLES][loop.axis];
+    }
+
+    /* In bytes. It leaves out the padded windows of x. */
+    WICK_OUTLINE int64_t offset(const wick_product &product, const wick_product_launch &launch,
+                                range which, int64_t number, int operand) {
         int64_t total = 0;
-        count(problem, range, number, [&](int loop, int64_t counter) {
-            total += counter * problem.loops[loop].strides[operand];
+        count(product, launch, which, number, [&](const wick_loop &loop, int64_t counter, int i) {
+            total += counter * stride(launch, loop, operand);
+            if (operand != WICK_X || i < 0 || launch.padded >> i & 1)
+                return;
+            const wick_window &window = product.windows[i];
+            total += counter * (which == of_rows ? window.step : window.dilation) * window.stride *
+                     launch.elements[WICK_X].size;
         });
         return total;
     }
 
-    WICK_OUTLINE void find_shares(const wick_product_problem &problem, bool is_row, int64_t number,
-                                  share *to) {
-        count(
-            problem, is_row ? problem.rows : problem.terms, number, [&](int loop, int64_t counter) {
-#pragma unroll 1
-                for (int i = 0; i < problem.window_count; i++) {
-                    const wick_product_window &window = problem.windows[i];
-                    if (loop != (is_row ? window.row_loop : window.term_loop))
-                        continue;
-                    const int64_t part =
-                        is_row ? window.offset + counter * window.step : -counter * window.dilation;
-                    const int64_t quotient =
-                        (part < 0 ? part - window.divisor + 1 : part) / window.divisor;
-                    to[i * (is_row ? side : WICK_TILE_DEPTH)] = {quotient,
-                                                                 part - quotient * window.divisor};
-                }
-            });
+    WICK_OUTLINE void find_shares(const wick_product &product, const wick_product_launch &launch,
+                                  range which, int64_t number, share *to) {
+        count(product, launch, which, number, [&](const wick_loop &, int64_t counter, int i) {
+            if (i < 0 || !(launch.padded >> i & 1))
+                return;
+            const wick_window &window = product.windows[i];
+            const int64_t part = which == of_rows ? window.offset + counter * window.step
+                                                  : -counter * window.dilation;
+            const int64_t quotient = (part < 0 ? part - window.divisor + 1 : part) / window.divisor;
+            to[i * (which == of_rows ? side : WICK_TILE_DEPTH)] = {
+                quotient, part - quotient * window.divisor};
+        });
     }
 
     __device__ __forceinline__ int64_t column_stride(int operand) const {
-        return problem.loops[problem.columns.first].strides[operand];
+        return stride(launch, product.columns, operand);
     }
 
     /* An operand's address at the block's batch and first column. */
     __device__ __forceinline__ char *corner(int operand) const {
-        return data.at[operand] + offset(problem, problem.batch, batch, operand) +
+        return data.at[operand] + offset(product, launch, of_batch, batch, operand) +
                first_column * column_stride(operand);
     }
 
-    __device__ __forceinline__ Staged fetch_left(const char *left, int row, int term) const {
+    __device__ __forceinline__ Staged fetch_x(const char *x, int row, int term) const {
         const auto &tables = shared.factors;
-        left += tables.row_offsets[row] + tables.term_offsets[WICK_PRODUCT_LEFT][term];
+        x += tables.row_offsets[row] + tables.term_offsets[WICK_X][term];
 #pragma unroll 1
-        for (int i = 0; i < problem.window_count; i++) {
+        for (int i = 0; launch.padded >> i; i++) {
+            if (!(launch.padded >> i & 1))
+                continue;
             const share of_row = tables.rows[i][row], of_term = tables.terms[i][term];
             const int64_t index = of_row.quotient - of_term.quotient;
             if (of_row.remainder != of_term.remainder || index < 0 ||
-                index >= problem.windows[i].size)
+                index >= product.windows[i].size)
                 return {};
-            left += index * problem.windows[i].stride;
+            x += index * product.windows[i].stride * launch.elements[WICK_X].size;
         }
-        return wick_read<Staged>(left, problem.elements[WICK_PRODUCT_LEFT]);
+        return wick_read<Staged>(x, launch.elements[WICK_X]);
     }
 
-    __device__ __forceinline__ void stage(const char *left, const char *right, int64_t first) {
+    __device__ __forceinline__ void stage(const char *x, const char *w, int64_t first) {
         auto &tables = shared.factors;
-        const int terms = (int)min(problem.terms.count - first, (int64_t)WICK_TILE_DEPTH);
+        const int terms = (int)min(launch.terms - first, (int64_t)WICK_TILE_DEPTH);
         const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-        if (warp <= WICK_PRODUCT_RIGHT)
-            tables.term_offsets[warp][lane] = offset(problem, problem.terms, first + lane, warp);
-        else if (warp == 2 && problem.window_count > 0)
-            find_shares(problem, false, first + lane, &tables.terms[0][lane]);
+        if (warp <= WICK_W)
+            tables.term_offsets[warp][lane] = offset(product, launch, of_terms, first + lane, warp);
+        else if (warp == 2 && launch.padded)
+            find_shares(product, launch, of_terms, first + lane, &tables.terms[0][lane]);
         __syncthreads();
-        wick_stage(tables.left, problem.left_along_terms, [&](int row, int term) {
-            return row < rows && term < terms ? fetch_left(left, row, term) : Staged{};
+        wick_stage(tables.x, launch.x_along_terms, [&](int row, int term) {
+            return row < rows && term < terms ? fetch_x(x, row, term) : Staged{};
         });
-        wick_stage(tables.right, problem.right_along_terms, [&](int column, int term) {
+        wick_stage(tables.w, launch.w_along_terms, [&](int column, int term) {
             if (column >= columns || term >= terms)
                 return Staged{};
-            return wick_read<Staged>(right + column * column_stride(WICK_PRODUCT_RIGHT) +
-                                         tables.term_offsets[WICK_PRODUCT_RIGHT][term],
-                                     problem.elements[WICK_PRODUCT_RIGHT]);
+            return wick_read<Staged>(w + column * column_stride(WICK_W) +
+                                         tables.term_offsets[WICK_W][term],
+                                     launch.elements[WICK_W]);
         });
         __syncthreads();
     }
 
     /* Each warp takes a quarter of the tile. */
-    __device__ __forceinline__ void multiply_tiles(const char *left, const char *right) {
+    __device__ __forceinline__ void multiply_tiles(const char *x, const char *w) {
         auto &tables = shared.factors;
         const int row = threadIdx.x / 64 * (side / 2), column = threadIdx.x / 32 % 2 * (side / 2);
         if (threadIdx.x < rows) {
             const int64_t own = first_row + threadIdx.x;
-            tables.row_offsets[threadIdx.x] = offset(problem, problem.rows, own, WICK_PRODUCT_LEFT);
-            if (problem.window_count > 0)
-                find_shares(problem, true, own, &tables.rows[0][threadIdx.x]);
+            tables.row_offsets[threadIdx.x] = offset(product, launch, of_rows, own, WICK_X);
+            if (launch.padded)
+                find_shares(product, launch, of_rows, own, &tables.rows[0][threadIdx.x]);
         }
         sums totals = {};
 #pragma unroll 1
-        for (int64_t term = 0; term < problem.terms.count;) {
-            const int64_t end = min(term + summed_apart, problem.terms.count);
+        for (int64_t term = 0; term < launch.terms;) {
+            const int64_t end = min(term + summed_apart, launch.terms);
             sums part = {};
 #pragma unroll 1
             for (; term < end; term += WICK_TILE_DEPTH) {
-                stage(left, right, term);
+                stage(x, w, term);
                 if (row < rows && column < columns)
-                    part.add(tables.left.at + row, tables.right.at + column);
+                    part.add(tables.x.at + row, tables.w.at + column);
             }
             totals.each([&](int i, int j, Sum &total) { total += part.at[i][j]; });
         }
@@ -207,23 +238,22 @@ template <class Epilogue, class Staged, class Sum> struct wick_product_block {
     }
 
     /* For few rows, and one loop of terms: a warp's lanes share the terms of one column. */
-    __device__ __forceinline__ void multiply_dots(const char *left, const char *right) {
+    __device__ __forceinline__ void multiply_dots(const char *x, const char *w) {
         const int column = threadIdx.x / 32;
-        const int64_t *steps = problem.loops[problem.terms.first].strides;
-        right += column * column_stride(WICK_PRODUCT_RIGHT);
+        w += column * column_stride(WICK_W);
 #pragma unroll 1
         for (int row = 0; row < rows && column < columns; row++) {
-            const char *line =
-                left + offset(problem, problem.rows, first_row + row, WICK_PRODUCT_LEFT);
+            const char *line = x + offset(product, launch, of_rows, first_row + row, WICK_X);
             const auto factor = [&](const char *from, int operand, int64_t term) {
-                return (Sum)wick_read<Staged>(from + term * steps[operand],
-                                              problem.elements[operand]);
+                return (Sum)wick_read<Staged>(from +
+                                                  term * stride(launch, product.channels, operand),
+                                              launch.elements[operand]);
             };
             Sum total = 0;
 #pragma unroll 4
-            for (int64_t term = threadIdx.x % 32; term < problem.terms.count; term += 32)
-                total = wick_multiply_add(factor(line, WICK_PRODUCT_LEFT, term),
-                                          factor(right, WICK_PRODUCT_RIGHT, term), total);
+            for (int64_t term = threadIdx.x % 32; term < launch.terms; term += 32)
+                total =
+                    wick_multiply_add(factor(line, WICK_X, term), factor(w, WICK_W, term), total);
 #pragma unroll 1
             for (int distance = 16; distance > 0; distance /= 2)
                 total += __shfl_xor_sync(~0u, total, distance);
@@ -236,53 +266,54 @@ template <class Epilogue, class Staged, class Sum> struct wick_product_block {
         auto &result = shared.result;
         char *corners[operands], *at[operands];
 #pragma unroll
-        for (int i = WICK_PRODUCT_OUT; i < operands; i++) {
+        for (int i = WICK_OUT; i < operands; i++) {
             corners[i] = corner(i);
             if (threadIdx.x < rows)
                 result.row_offsets[i][threadIdx.x] =
-                    offset(problem, problem.rows, first_row + threadIdx.x, i);
+                    offset(product, launch, of_rows, first_row + threadIdx.x, i);
         }
         __syncthreads();
 #pragma unroll 1
         for (int element = threadIdx.x; element < rows * columns; element += WICK_PRODUCT_THREADS) {
-            const int row = problem.out_along_columns ? element / columns : element % rows;
-            const int column = problem.out_along_columns ? element % columns : element / rows;
+            const int row = launch.out_along_columns ? element / columns : element % rows;
+            const int column = launch.out_along_columns ? element % columns : element / rows;
 #pragma unroll
-            for (int i = WICK_PRODUCT_OUT; i < operands; i++)
+            for (int i = WICK_OUT; i < operands; i++)
                 at[i] = corners[i] + result.row_offsets[i][row] + column * column_stride(i);
             Sum sum = result.sums[row][column];
-            if (problem.elements[WICK_PRODUCT_BIAS].size > 0)
-                sum += wick_read<Sum>(at[WICK_PRODUCT_BIAS], problem.elements[WICK_PRODUCT_BIAS]);
-            Epilogue::run(wick_product_place<Sum>{problem, at, sum}, params);
+            if (launch.elements[WICK_BIAS].size > 0)
+                sum += wick_read<Sum>(at[WICK_BIAS], launch.elements[WICK_BIAS]);
+            Epilogue::run(wick_product_place<Sum>{launch, at, sum}, params);
         }
         __syncthreads();
     }
 };
 
 template <class Epilogue, class Staged, class Sum>
-WICK_INLINE void wick_product(const wick_product_data &data, const wick_word *params,
-                              const wick_product_problem &problem) {
+WICK_INLINE void wick_run_product(const wick_product_data &data, const wick_word *params,
+                                  const wick_product &product, const wick_product_launch &launch) {
     typedef wick_product_block<Epilogue, Staged, Sum> block;
     __shared__ typename block::memory shared;
-    const int64_t side = problem.uses_dots ? WICK_PRODUCT_DOTS_SIDE : WICK_PRODUCT_SIDE;
-    const int64_t down = (problem.rows.count - 1) / side + 1;
-    const int64_t across = (problem.columns.count - 1) / side + 1;
+    const int64_t side = launch.uses_dots ? WICK_PRODUCT_DOTS_SIDE : WICK_PRODUCT_SIDE;
+    const int64_t down = (launch.rows - 1) / side + 1;
+    const int64_t across = (product.columns.extent - 1) / side + 1;
 #pragma unroll 1
-    for (int64_t task = blockIdx.x; task < problem.batch.count * down * across; task += gridDim.x) {
+    for (int64_t task = blockIdx.x; task < launch.batches * down * across; task += gridDim.x) {
         const int64_t row = task / across % down * side, column = task % across * side;
         block own = {data,
-                     problem,
+                     product,
+                     launch,
                      shared,
                      task / across / down,
                      row,
                      column,
-                     (int)min(problem.rows.count - row, side),
-                     (int)min(problem.columns.count - column, side)};
-        const char *left = own.corner(WICK_PRODUCT_LEFT), *right = own.corner(WICK_PRODUCT_RIGHT);
-        if (problem.uses_dots)
-            own.multiply_dots(left, right);
+                     (int)min(launch.rows - row, side),
+                     (int)min(product.columns.extent - column, side)};
+        const char *x = own.corner(WICK_X), *w = own.corner(WICK_W);
+        if (launch.uses_dots)
+            own.multiply_dots(x, w);
         else
-            own.multiply_tiles(left, right);
+            own.multiply_tiles(x, w);
         own.finish(params);
     }
 }
@@ -304,8 +335,9 @@ struct wick_no_epilogue {
     extern "C" __global__ void Epilogue##_##variant(                                               \
         const __grid_constant__ wick_product_data data,                                            \
         const __grid_constant__ wick_array<wick_word, Epilogue::words> params,                     \
-        const __grid_constant__ wick_product_problem problem) {                                    \
-        wick_product<Epilogue, Staged, Sum>(data, params.at, problem);                             \
+        const __grid_constant__ wick_product product,                                              \
+        const __grid_constant__ wick_product_launch launch) {                                      \
+        wick_run_product<Epilogue, Staged, Sum>(data, params.at, product, launch);                 \
     }
 
 #define WICK_product_f16(Op) WICK_PRODUCT_KERNEL(Op, product_f16, wick_f16, float)

@@ -51,28 +51,17 @@ static wick_axis axis_of(const wick_window *window, ptrdiff_t start) {
     return axis;
 }
 
-static void add_axis(wick_output_axes *axes, const wick_loop *loop, ptrdiff_t size,
-                     ptrdiff_t every) {
-    if (size > 1)
-        axes->at[axes->count++] = (struct wick_output_axis){size, loop->scale * every, loop->axis};
-}
-
-/* When lanes run along the last window, that gives the output stage its columns. */
+/* The kernels add the bias themselves. */
 static void lay_out_output(wick_slider_task *task) {
-    const wick_product *product = &task->slider->product;
-    const bool is_along = task->slider->path == WICK_SLIDER_ALONG;
-    wick_output_spec spec = {0};
-    for (int i = 0; i < product->batch_count; i++)
-        add_axis(&spec.batch, &product->batch[i], product->batch[i].extent, 1);
-    add_axis(is_along ? &spec.batch : &spec.columns, &product->columns, product->columns.extent, 1);
-    for (int i = 0; i < product->window_count; i++) {
-        const wick_window *window = &product->windows[i];
-        add_axis(is_along && i == product->window_count - 1 ? &spec.columns : &spec.rows,
-                 &window->rows, task->phase.axes[i].rows, window->divisor);
-        spec.start[window->rows.axis] += task->phase.axes[i].start * window->rows.scale;
-    }
-    task->output.epilogue = task->slider->epilogue;
-    wick_output_lay_out(task->plan, task->slider->kernels, &spec, &task->output);
+    const wick_slider *slider = task->slider;
+    ptrdiff_t first_rows[WICK_MAX_WINDOWS];
+    for (int i = 0; i < slider->product.window_count; i++)
+        first_rows[i] = task->phase.axes[i].start;
+    wick_output_lay_out(task->plan, slider->kernels,
+                        slider->path == WICK_SLIDER_ALONG ? WICK_ALONG_LAST_WINDOW
+                                                          : WICK_ALONG_COLUMNS,
+                        first_rows, &task->output);
+    task->output.adds_bias = false;
 }
 
 void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
@@ -95,15 +84,6 @@ void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
     }
     if (!task->slider->in_output || task->slider->path == WICK_SLIDER_WINOGRAD)
         lay_out_output(task);
-}
-
-ptrdiff_t wick_batch_offset(const wick_product *product, wick_role role, ptrdiff_t batch) {
-    ptrdiff_t offset = product->origins[role];
-    for (int i = product->batch_count; batch > 0; batch /= product->batch[i].extent) {
-        i--;
-        offset += batch % product->batch[i].extent * product->batch[i].strides[role];
-    }
-    return offset;
 }
 
 ptrdiff_t wick_row_number(const wick_slider_task *task, const ptrdiff_t *rows, int count) {

@@ -102,7 +102,7 @@ static bool writes_in_place(const wick_slider *slider, const wick_plan *plan) {
     const wick_product *product = &slider->product;
     const wick_window *last = &product->windows[product->window_count - 1];
     const wick_loop *lanes = slider->path == WICK_SLIDER_ALONG ? &last->rows : &product->columns;
-    bool fits = !slider->epilogue.op &&
+    bool fits = !product->epilogue.op &&
                 plan->operands[product->operands[WICK_OUT]].dtype == slider->kernels->dtype &&
                 lanes->strides[WICK_OUT] == 1 && lanes->extent % slider->kernels->lanes == 0;
     if (slider->path != WICK_SLIDER_DIRECT)

@@ -50,7 +50,6 @@ typedef struct wick_slab {
 
 typedef struct wick_slider {
     wick_product product;
-    wick_planned_epilogue epilogue;
     const wick_microkernel *kernels;
     wick_arrangement weights;
     wick_slider_path path;
@@ -126,6 +125,11 @@ static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int ran
     return false;
 }
 
+/* planner.c. */
+extern const wick_planner wick_conv_planner;
+extern const wick_packer wick_conv_packer;
+wick_status wick_read_winograd(const wick_plan *plan, int64_t *asked);
+
 /* schedule.c. `winograd` is the op's parameter. */
 wick_arrangement wick_arrange(wick_product *product, const wick_microkernel *kernels,
                               int64_t winograd, wick_weight_form form);
@@ -142,7 +146,6 @@ ptrdiff_t wick_period(const wick_window *window);
 wick_axis wick_widest_axis(const wick_window *window);
 ptrdiff_t wick_count_phases(const wick_product *product);
 void wick_enter_phase(wick_slider_task *task, ptrdiff_t number);
-ptrdiff_t wick_batch_offset(const wick_product *product, wick_role role, ptrdiff_t batch);
 
 /* The number that the output stage gives a row, in the first `count` windows. */
 ptrdiff_t wick_row_number(const wick_slider_task *task, const ptrdiff_t *rows, int count);

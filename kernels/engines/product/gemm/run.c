@@ -68,11 +68,10 @@ static void run_block(wick_gemm_task *task) {
 
 const char *wick_factor_at(const wick_gemm *gemm, const wick_run *run, const wick_factor *factor,
                            ptrdiff_t batch, ptrdiff_t line) {
-    ptrdiff_t offset = factor->origin + line * factor->pitch;
-    for (int axis = gemm->batch_rank - 1; axis > 0; batch /= gemm->batch_shape[axis--])
-        offset += batch % gemm->batch_shape[axis] * factor->batch[axis];
-    offset += gemm->batch_rank > 0 ? batch * factor->batch[0] : 0;
-    return (const char *)run->data[factor->operand] + offset;
+    const wick_product *product = &gemm->product;
+    return (const char *)run->data[product->operands[factor->role]] +
+           (wick_batch_offset(product, factor->role, batch) * wick_dtype_bytes[factor->dtype] +
+            line * factor->pitch);
 }
 
 static void find_next(wick_gemm_task *task, ptrdiff_t batch, ptrdiff_t row, ptrdiff_t column) {
@@ -128,8 +127,10 @@ static void run_blocks(const void *argument, size_t thread, size_t first, size_t
     }
 }
 
-void wick_gemm_run(const wick_gemm *gemm, const wick_plan *plan, const wick_run *run) {
+wick_status wick_gemm_run(const wick_plan *plan, const wick_run *run) {
+    const wick_gemm *gemm = (const wick_gemm *)plan->state;
     const ptrdiff_t blocks = gemm->output.batch.size * gemm->row_blocks * gemm->column_blocks;
     wick_share_work(plan->context, plan->threads, (size_t)blocks, run_blocks,
                     &(job){gemm, plan, run});
+    return WICK_OK;
 }

@@ -11,29 +11,45 @@ enum {
     TURNED_ROWS = 48   /* whole strips, and whole blocks for any target's transposes */
 };
 
-static ptrdiff_t count_of(const wick_output_axes *axes) {
-    ptrdiff_t count = 1;
-    for (int i = 0; i < axes->count; i++)
-        count *= axes->at[i].size;
-    return count;
+_Static_assert(sizeof(wick_gemm) <= WICK_STATE_BYTES, "a gemm must fit a plan's state");
+
+/* Among the loops of the batch, in the order of the output's axes. */
+static void add_to_batch(wick_product *product, const wick_window *window) {
+    int at = product->batch[0].extent == 1 ? 0 : product->batch_count;
+    product->batch_count = at + 1;
+    for (; at > 0 && product->batch[at - 1].axis > window->rows.axis; at--)
+        product->batch[at] = product->batch[at - 1];
+    product->batch[at] = window->rows;
+    product->batch[at].strides[WICK_X] = window->stride;
 }
 
-/* Batch axes that share one b, and continue the rows of a, are more rows. */
-static void fold_batch(wick_gemm_spec *spec) {
-    wick_output_axes *batch = &spec->out.batch, *rows = &spec->out.rows;
-    for (; batch->count > 0; batch->count--) {
-        const int last = batch->count - 1;
-        const ptrdiff_t count = count_of(rows);
-        if (batch->at[last].size == 1)
+/* The kernels need rows that are evenly spaced in x. So the last windows stay, as far as they are,
+ * and the others join the batch. Returns that spacing. */
+static ptrdiff_t keep_even_rows(wick_product *product) {
+    ptrdiff_t rows = 1, pitch = 0;
+    bool is_even = true;
+    for (int i = product->window_count; i-- > 0;) {
+        wick_window *window = &product->windows[i];
+        product->origins[WICK_X] += window->offset * window->stride;
+        window->offset = 0;
+        if (window->rows.extent == 1)
             continue;
-        if (spec->b.batch[last] != 0 || rows->count == WICK_MAX_RANK ||
-            (count > 1 && spec->a.batch[last] != count * spec->a.pitch))
-            return;
-        spec->a.pitch = count > 1 ? spec->a.pitch : spec->a.batch[last];
-        for (int i = rows->count++; i > 0; i--)
-            rows->at[i] = rows->at[i - 1];
-        rows->at[0] = batch->at[last];
+        pitch = rows == 1 ? window->stride : pitch;
+        is_even = is_even && window->stride == rows * pitch;
+        if (is_even) {
+            rows *= window->rows.extent;
+        } else {
+            add_to_batch(product, window);
+            window->rows.extent = 1;
+        }
     }
+    return pitch;
+}
+
+static wick_factor factor_of(const wick_product *product, wick_role role, ptrdiff_t pitch) {
+    const ptrdiff_t size = wick_dtype_bytes[product->dtypes[role]];
+    return (wick_factor){role, product->dtypes[role], role == WICK_W && product->is_packed,
+                         pitch * size, product->channels.strides[role] * size};
 }
 
 /* Whether the transposed product is the better one. Vectors run along the columns. */
@@ -54,13 +70,11 @@ static bool should_swap(const wick_gemm *t) {
     return out[output->columns.first] != size && out[output->rows.first] == size;
 }
 
-static void swap(const wick_plan *plan, wick_gemm_spec *spec, wick_gemm *t) {
-    const wick_output_axes rows = spec->out.rows;
-    spec->out.rows = spec->out.columns;
-    spec->out.columns = rows;
-    wick_output_lay_out(plan, t->kernels, &spec->out, &t->output);
-    t->a = spec->b;
-    t->b = spec->a;
+static void swap(const wick_plan *plan, wick_gemm *t) {
+    const wick_factor x = t->a;
+    t->a = t->b;
+    t->b = x;
+    wick_output_lay_out(plan, t->kernels, WICK_ALONG_ROWS, NULL, &t->output);
 }
 
 static wick_gemm_path choose_path(const wick_gemm *t) {
@@ -106,64 +120,59 @@ static void choose_routes(wick_gemm *t) {
     const bool is_contended =
         wick_is_streamed(t) && output->rows.size > 1 && output->rows.size <= SOME_ROWS;
     t->in_output = t->depth > 0 && wick_output_holds_sums(output) && !is_contended;
-    output->has_bias_already = output->bias && is_matrix && t->path != WICK_PATH_DOTS &&
-                               wick_dtype_bytes[bias->dtype] == size &&
-                               (bias->strides[0] == size || bias->strides[0] == 0);
-    t->needs_output =
-        !t->in_output || output->epilogue.op || (output->bias && !output->has_bias_already);
+    t->adds_bias = output->adds_bias && is_matrix && t->path != WICK_PATH_DOTS &&
+                   wick_dtype_bytes[bias->dtype] == size &&
+                   (bias->strides[0] == size || bias->strides[0] == 0);
+    output->adds_bias &= !t->adds_bias;
+    t->needs_output = !t->in_output || t->product.epilogue.op || output->adds_bias;
     t->finished_rows = t->path == WICK_PATH_DOTS                         ? FEW_ROWS
                        : out->strides[0] == wick_dtype_bytes[out->dtype] ? WICK_MR
                                                                          : TURNED_ROWS;
     t->copied_rows = rows_to_copy(t);
 }
 
-wick_status wick_begin_gemm(const wick_request *request, wick_plan *plan, wick_gemm_spec *spec,
-                            wick_gemm *t) {
-    WICK_TRY(wick_plan_epilogue(request, plan, &t->output.epilogue));
-    t->kernels = wick_microkernel_for(plan->context, spec->a.dtype);
+void wick_begin_gemm(wick_plan *plan) {
+    wick_gemm *t = (wick_gemm *)plan->state;
+    wick_product *product = &t->product;
+    t->kernels = wick_microkernel_for(plan->context, product->dtypes[WICK_X]);
     plan->target = t->kernels->target;
-    fold_batch(spec);
-    wick_output_lay_out(plan, t->kernels, &spec->out, &t->output);
-    t->a = spec->a;
-    t->b = spec->b;
-    t->depth = spec->depth;
+    t->a = factor_of(product, WICK_X, keep_even_rows(product));
+    t->b = factor_of(product, WICK_W, product->columns.strides[WICK_W]);
+    t->depth = product->channels.extent;
+    wick_output_lay_out(plan, t->kernels, WICK_ALONG_COLUMNS, NULL, &t->output);
     if (t->b.in_panels) { /* these strides lead to any column that starts a panel */
         t->b.pitch = t->depth * wick_dtype_bytes[t->b.dtype];
         t->b.step = t->kernels->width * wick_dtype_bytes[t->b.dtype];
     }
-    plan->operations =
-        2 * (double)t->depth * (double)wick_element_count(&plan->operands[plan->op->input_count]);
-    t->batch_rank = spec->out.batch.count;
-    for (int i = 0; i < t->batch_rank; i++)
-        t->batch_shape[i] = spec->out.batch.at[i].size;
-    return WICK_OK;
 }
 
-void wick_schedule_gemm(wick_plan *plan, wick_gemm_spec *spec, wick_gemm *t) {
+void wick_schedule_gemm(wick_plan *plan) {
+    wick_gemm *t = (wick_gemm *)plan->state;
     static const char *const variants[] = {"blocks", "direct", "dots"};
     t->is_swapped = should_swap(t);
     if (t->is_swapped)
-        swap(plan, spec, t);
+        swap(plan, t);
     t->path = choose_path(t);
     choose_routes(t);
     wick_size_blocks(plan, t);
     plan->variant = variants[t->path];
     if (t->depth > 1 && t->output.columns.size > 1 && !t->b.in_panels && !wick_is_deep(&t->b) &&
         !wick_is_wide(&t->b))
-        wick_mark_slow(plan, t->b.operand, WICK_STRIDED);
+        wick_mark_slow(plan, t->product.operands[t->b.role], WICK_STRIDED);
     if (t->copied_rows && t->depth > 1 && t->output.rows.size > 1 && !wick_is_deep(&t->a) &&
         !wick_is_wide(&t->a))
-        wick_mark_slow(plan, t->a.operand, WICK_STRIDED);
+        wick_mark_slow(plan, t->product.operands[t->a.role], WICK_STRIDED);
 }
 
-wick_status wick_plan_gemm(const wick_request *request, wick_plan *plan, wick_gemm_spec *spec,
-                           wick_gemm *t) {
-    WICK_TRY(wick_begin_gemm(request, plan, spec, t));
-    wick_schedule_gemm(plan, spec, t);
+static wick_status plan_gemm(const wick_request *request, wick_plan *plan) {
+    (void)request;
+    wick_begin_gemm(plan);
+    wick_schedule_gemm(plan);
     return WICK_OK;
 }
 
-void wick_gemm_explain(const wick_gemm *t, wick_text *text) {
+static void explain(const wick_plan *plan, wick_text *text) {
+    const wick_gemm *t = (const wick_gemm *)plan->state;
     static const char *const paths[] = {"is copied to panels, a block at a time",
                                         "is read where it lies",
                                         "is read where it lies, for dot products"};
@@ -173,8 +182,11 @@ void wick_gemm_explain(const wick_gemm *t, wick_text *text) {
                 t->is_swapped ? ", transposed" : "", wick_dtype_name(output->kernels->dtype));
     wick_append(text, "  blocks of %td rows, %td deep, %td columns; the second factor %s\n",
                 t->block_rows, t->block_depth, t->block_columns, paths[t->path]);
-    if (output->epilogue.op)
+    if (t->product.epilogue.op)
         wick_append(text, "  %s is applied in %s, to %td rows at a time\n",
-                    output->epilogue.op->name,
-                    wick_dtype_name(output->epilogue.signature->dtypes[0]), t->finished_rows);
+                    t->product.epilogue.op->name,
+                    wick_dtype_name(t->product.epilogue.signature->dtypes[0]), t->finished_rows);
 }
+
+const wick_planner wick_gemm_planner = {
+    .plan = plan_gemm, .run = wick_gemm_run, .explain = explain, .packer = &wick_gemm_packer};

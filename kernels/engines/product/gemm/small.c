@@ -47,18 +47,21 @@ static void begin_strip(const wick_gemm_task *task, const char **rows, wick_micr
 void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
     const wick_gemm *gemm = task->gemm;
     const wick_output *output = &gemm->output;
-    const int axis = gemm->batch_rank - 1; /* the fastest, along which pointers only step */
+    /* Along the fastest loop of the batch, pointers only step. */
+    const wick_loop *loop = &gemm->product.batch[gemm->product.batch_count - 1];
+    const ptrdiff_t a_step = loop->strides[gemm->a.role] * wick_dtype_bytes[gemm->a.dtype];
+    const ptrdiff_t b_step = loop->strides[gemm->b.role] * wick_dtype_bytes[gemm->b.dtype];
     const char *rows[WICK_MR];
     wick_micropanel strip;
     for (ptrdiff_t batch = first, left = 0; batch < end; batch++, left--) {
         if (left > 0) {
-            task->a.data += gemm->a.batch[axis];
-            task->b.data += gemm->b.batch[axis];
+            task->a.data += a_step;
+            task->b.data += b_step;
             task->sums.data += output->operands[WICK_OUTPUT_OUT].strides[output->batch.first];
             if (task->bias.data)
                 task->bias.data += output->operands[WICK_OUTPUT_BIAS].strides[output->batch.first];
         } else {
-            left = axis < 0 ? 1 : gemm->batch_shape[axis] - batch % gemm->batch_shape[axis];
+            left = loop->extent - (batch < loop->extent ? batch : batch % loop->extent);
             task->block.batch = batch, task->block.row = task->block.column = 0;
             task->a.data = (char *)wick_factor_at(gemm, task->run, &gemm->a, batch, 0);
             task->b.data = (char *)wick_factor_at(gemm, task->run, &gemm->b, batch, 0);

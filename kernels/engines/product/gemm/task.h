@@ -28,8 +28,9 @@ static inline void wick_find_sums(wick_gemm_task *task) {
     if (task->gemm->in_output)
         wick_output_locate(output, WICK_OUTPUT_OUT, task->run->data[task->plan->op->input_count],
                            &task->block, &task->sums);
-    if (output->has_bias_already)
-        wick_output_locate(output, WICK_OUTPUT_BIAS, task->run->data[output->bias], &task->block,
+    if (task->gemm->adds_bias)
+        wick_output_locate(output, WICK_OUTPUT_BIAS,
+                           task->run->data[task->gemm->product.operands[WICK_BIAS]], &task->block,
                            &task->bias);
 }
 

@@ -13,9 +13,9 @@ enum {
 };
 
 typedef struct state {
+    wick_product product;
     struct wick_quantized_problem problem;
     size_t codes_at, unit_sums_at, outliers_at, has_outliers_at, sums_at; /* in the workspace */
-    wick_planned_epilogue epilogue;
 } state;
 
 static struct wick_float_run run_along(const wick_tensor *x) {
@@ -29,13 +29,13 @@ static wick_tensor sums_like(const wick_tensor *out) {
     return wick_view(NULL, WICK_F32, out->rank, out->shape);
 }
 
-wick_status wick_plan_gpu_linear(const wick_request *request, wick_plan *plan) {
+wick_status wick_plan_gpu_linear(wick_plan *plan) {
     const wick_tensor *x = &plan->operands[WICK_LINEAR_X];
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
     state *s = (state *)plan->state;
-    WICK_TRY(wick_cuda_plan_epilogue(request, plan, &s->epilogue));
+    WICK_TRY(wick_cuda_check_product(plan));
     const wick_tensor *given = &plan->operands[WICK_LINEAR_OUT];
-    const wick_tensor out = s->epilogue.op ? sums_like(given) : *given;
+    const wick_tensor out = s->product.epilogue.op ? sums_like(given) : *given;
     struct wick_quantized_problem *p = &s->problem;
     *p = (struct wick_quantized_problem){
         .rows = {.count = wick_element_count(&out) / weight->shape[0], .rank = out.rank - 1},
@@ -58,7 +58,8 @@ wick_status wick_plan_gpu_linear(const wick_request *request, wick_plan *plan) {
     s->unit_sums_at = wick_reserve(plan, elements / 32, UNIT_SUMS_BYTES);
     s->outliers_at = wick_reserve(plan, elements / 32, sizeof(uint32_t));
     s->has_outliers_at = wick_reserve(plan, (size_t)p->rows.count, 1);
-    s->sums_at = wick_reserve(plan, s->epilogue.op ? (size_t)wick_element_count(&out) : 0, 4);
+    s->sums_at =
+        wick_reserve(plan, s->product.epilogue.op ? (size_t)wick_element_count(&out) : 0, 4);
     plan->variant = p->rows.count == 1 ? "dots" : "tiles";
     return WICK_OK;
 }
@@ -73,35 +74,19 @@ static wick_status launch(const wick_plan *plan, const wick_run *run, const char
                                            .arguments = arguments});
 }
 
-static wick_loop loop_along(const wick_tensor *out, const wick_tensor *sums, int axis) {
-    if (axis < 0)
-        return (wick_loop){.extent = 1};
-    return (wick_loop){.extent = out->shape[axis],
-                       .strides = {[WICK_OUT] = out->shape[axis] > 1 ? out->strides[axis] : 0,
-                                   [WICK_BIAS] = sums->strides[axis]},
-                       .scale = 1,
-                       .axis = axis};
-}
-
 /* The kernel of dense products applies it, to a product with no terms whose bias is the sums. */
-static wick_status apply_epilogue(const wick_plan *plan, const wick_run *run, void *sums_data) {
-    const wick_tensor *out = &plan->operands[WICK_LINEAR_OUT], sums = sums_like(out);
-    const wick_loop rows = loop_along(out, &sums, out->rank - 2);
-    wick_product product = {
-        .operands = {WICK_LINEAR_BIAS, WICK_LINEAR_BIAS, WICK_LINEAR_OUT, WICK_LINEAR_BIAS},
-        .batch_count = out->rank > 2 ? out->rank - 2 : 1,
-        .window_count = 1,
-        .columns = loop_along(out, &sums, out->rank - 1),
-        .windows = {
-            {rows, {.extent = 1}, .step = 1, .dilation = 1, .divisor = 1, .size = rows.extent}}};
-    for (int axis = 0; axis < product.batch_count; axis++)
-        product.batch[axis] = loop_along(out, &sums, out->rank > 2 ? axis : -1);
-    wick_plan last_plan = *plan;
+static wick_status apply_epilogue(const wick_plan *plan, const wick_run *run, void *sums) {
+    wick_product product = *wick_product_of(plan);
+    product.channels.extent = 0;
+    product.operands[WICK_BIAS] = WICK_LINEAR_BIAS;
+    product.dtypes[WICK_X] = product.dtypes[WICK_W] = product.dtypes[WICK_BIAS] = WICK_F32;
+    product.columns.strides[WICK_BIAS] = 1;
+    int64_t pitch = product.columns.extent;
+    for (int i = product.window_count; i-- > 0; pitch *= product.windows[i].rows.extent)
+        product.windows[i].rows.strides[WICK_BIAS] = pitch;
     wick_run last_run = *run;
-    last_plan.operands[WICK_LINEAR_BIAS] = sums;
-    last_run.data[WICK_LINEAR_BIAS] = sums_data;
-    return wick_cuda_run_product(&last_plan, &last_run, &product,
-                                 &((const state *)plan->state)->epilogue);
+    last_run.data[WICK_LINEAR_BIAS] = sums;
+    return wick_cuda_run_product(plan, &last_run, &product);
 }
 
 static void *in_workspace(const wick_run *run, size_t offset) {
@@ -113,11 +98,14 @@ wick_status wick_run_gpu_linear(const wick_plan *plan, const wick_run *run) {
     struct wick_quantized_problem p = s->problem;
     const bool is_single = p.rows.count == 1;
     void *sums = in_workspace(run, s->sums_at);
-    void *operands[] = {
-        in_workspace(run, s->codes_at),    in_workspace(run, s->unit_sums_at),
-        in_workspace(run, s->outliers_at), in_workspace(run, s->has_outliers_at),
-        run->data[WICK_LINEAR_X],          run->data[WICK_LINEAR_WEIGHT],
-        run->data[WICK_LINEAR_BIAS],       s->epilogue.op ? sums : run->data[WICK_LINEAR_OUT]};
+    void *operands[] = {in_workspace(run, s->codes_at),
+                        in_workspace(run, s->unit_sums_at),
+                        in_workspace(run, s->outliers_at),
+                        in_workspace(run, s->has_outliers_at),
+                        run->data[WICK_LINEAR_X],
+                        run->data[WICK_LINEAR_WEIGHT],
+                        run->data[WICK_LINEAR_BIAS],
+                        s->product.epilogue.op ? sums : run->data[WICK_LINEAR_OUT]};
     void *arguments[] = {operands, &p};
     const ptrdiff_t tasks =
         wick_pieces(p.rows.count, WICK_TILES_ROWS) *
@@ -126,5 +114,5 @@ wick_status wick_run_gpu_linear(const wick_plan *plan, const wick_run *run) {
                     wick_lesser(p.blocks + !p.blocks, WICK_ROUNDING_THREADS / 32), arguments));
     WICK_TRY(launch(plan, run, is_single ? "dots" : "tiles", wick_pieces(tasks, WARPS), WARPS,
                     arguments));
-    return s->epilogue.op ? apply_epilogue(plan, run, sums) : WICK_OK;
+    return s->product.epilogue.op ? apply_epilogue(plan, run, sums) : WICK_OK;
 }

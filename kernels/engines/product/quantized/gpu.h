@@ -4,7 +4,7 @@
 
 #include "engine.h"
 
-wick_status wick_plan_gpu_linear(const wick_request *request, wick_plan *plan);
+wick_status wick_plan_gpu_linear(wick_plan *plan);
 wick_status wick_run_gpu_linear(const wick_plan *plan, const wick_run *run);
 
 #endif

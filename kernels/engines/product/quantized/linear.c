@@ -1,4 +1,4 @@
-/* The planner that takes over `linear` when its weight is quantized. */
+/* The path for products whose weight is quantized. */
 #include "linear.h"
 
 #include "engine.h"
@@ -19,26 +19,6 @@ enum {
 };
 
 _Static_assert(sizeof(wick_quantized_linear) <= WICK_STATE_BYTES, "it must fit a plan's state");
-
-static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
-    const wick_dtype dtype = request->operands[WICK_LINEAR_X]->dtype;
-    if (dtype != WICK_F32 && dtype != WICK_F16 && dtype != WICK_BF16)
-        return wick_fail(
-            WICK_ERROR_DTYPE, "linear: x is %s, but beside a %s weight it must be f32, f16 or bf16",
-            wick_dtype_name(dtype), request->operands[WICK_LINEAR_WEIGHT]->format->name);
-    return plan->op->planner->infer(request, plan, out);
-}
-
-static void lay_out_output(const wick_plan *plan, wick_output *output) {
-    const wick_tensor *out = &plan->operands[WICK_LINEAR_OUT];
-    wick_output_spec spec = {.bias = plan->operands[WICK_LINEAR_BIAS].dtype ? WICK_LINEAR_BIAS : 0,
-                             .bias_axis = out->rank - 1};
-    for (int axis = 0; axis < out->rank; axis++) {
-        wick_output_axes *axes = axis < out->rank - 1 ? &spec.rows : &spec.columns;
-        axes->at[axes->count++] = (struct wick_output_axis){(ptrdiff_t)out->shape[axis], 1, axis};
-    }
-    wick_output_lay_out(plan, wick_microkernel_for(plan->context, WICK_F32), &spec, output);
-}
 
 static void choose_route(wick_quantized_linear *s, bool is_packed) {
     const ptrdiff_t tile = s->products->tile_rows;
@@ -103,30 +83,27 @@ static void reserve_for_outliers(wick_plan *plan, wick_quantized_linear *s) {
 }
 
 bool wick_keeps_activations(const wick_plan *plan) {
-    const wick_packing *packing = wick_packing_of(&plan->operands[WICK_LINEAR_WEIGHT]);
-    return wick_precision_of(plan) != WICK_NO_DTYPE ||
-           (packing && packing->precision != WICK_NO_DTYPE);
+    return wick_product_of(plan)->precision != WICK_NO_DTYPE;
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {
     const wick_tensor *weight = &plan->operands[WICK_LINEAR_WEIGHT];
-    plan->operations =
-        2 * (double)weight->shape[1] * (double)wick_element_count(&plan->operands[WICK_LINEAR_OUT]);
+    (void)request;
     if (plan->device.type == WICK_CUDA)
-        return wick_plan_gpu_linear(request, plan);
+        return wick_plan_gpu_linear(plan);
     const wick_format *format = weight->format;
     wick_quantized_linear *s = (wick_quantized_linear *)plan->state;
     s->products = wick_use_code(plan, format->kernels, plan->context->features);
     s->readers = wick_best_code(format->readers, plan->context->features)->table;
     s->columns = weight->shape[0];
-    s->rows = wick_element_count(&plan->operands[WICK_LINEAR_OUT]) / s->columns;
+    s->rows = wick_product_rows(&s->product);
     s->block = format->block;
     s->blocks = weight->shape[1] / s->block;
     s->is_unrounded = s->blocks == 0 || wick_keeps_activations(plan);
-    const bool is_packed = wick_packing_of(weight) != NULL;
+    const bool is_packed = s->product.is_packed;
     s->weight = wick_lay_out_panels(weight, is_packed);
-    WICK_TRY(wick_plan_epilogue(request, plan, &s->output.epilogue));
-    lay_out_output(plan, &s->output);
+    wick_output_lay_out(plan, wick_microkernel_for(plan->context, WICK_F32), WICK_ALONG_COLUMNS,
+                        NULL, &s->output);
     choose_route(s, is_packed);
     choose_threads(plan, s);
     reserve_workspace(plan, s);
@@ -170,10 +147,6 @@ static wick_status lay_out(const wick_request *request, const wick_plan *plan,
                            wick_packing *packing) {
     const wick_tensor *weight = request->operands[WICK_LINEAR_WEIGHT];
     (void)plan;
-    if (weight->rank != 2)
-        return wick_fail(WICK_ERROR_SHAPE,
-                         "pack: weight has shape %s, but must be [outputs, inputs]",
-                         wick_format_shape(weight->rank, weight->shape).text);
     packing->bytes = wick_lay_out_panels(weight, true).bytes;
     return WICK_OK;
 }
@@ -185,7 +158,6 @@ static wick_status pack(const wick_request *request, const wick_plan *plan,
 }
 
 const wick_planner wick_quantized_linear_planner = {
-    .infer = infer,
     .plan = plan,
     .run = run,
     .explain = explain,

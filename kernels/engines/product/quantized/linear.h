@@ -21,6 +21,7 @@ typedef enum wick_quantized_route {
 /* On the CPU. Rows are x's, over all of its leading axes. Each row of the weight gives a column. A
  * task is one panel by one band of rows. */
 typedef struct wick_quantized_linear {
+    wick_product product;
     wick_output output;
     wick_quantized_route route;
     const wick_format_products *products;
@@ -75,6 +76,8 @@ static inline ptrdiff_t *wick_outlier_counts(const wick_quantized_job *job) {
 static inline wick_unrounded *wick_unrounded_bands(const wick_quantized_job *job) {
     return (wick_unrounded *)(void *)(job->run->workspace + job->state->bands_at);
 }
+
+extern const wick_planner wick_quantized_linear_planner;
 
 /* Whether the call, or the packing of its weight, asks for a precision. */
 bool wick_keeps_activations(const wick_plan *plan);
