@@ -11,8 +11,8 @@ local loader = require "language.loader"
 local movers = require "skeletons.movers"
 local names = require "language.names"
 local notes = require "module.notes"
+local records = require "product.records"
 local registry = require "module.registry"
-local tile = require "product.records"
 local tile_cuda = require "product.cuda"
 
 local fail = diagnostic.fail
@@ -183,6 +183,18 @@ function build.select(traced, wanted)
   return list
 end
 
+--- The source of some kernels that belong to no op.
+---@param target Target
+---@param what string
+---@param fill fun(unit: Unit)
+---@return string
+local function shared_file(target, what, fill)
+  local unit = Unit.new(target)
+  unit.out = kernels.file(target.name .. " " .. what, '"' .. target.support .. '"')
+  fill(unit)
+  return unit.out:text()
+end
+
 --- Every generated file of a module, by name.
 ---@param traced Build
 ---@param module Module
@@ -216,14 +228,9 @@ function build.files(traced, module)
     if target.name == "cuda" and traced.is_builtin then
       local strings, bare = tile_cuda.products(traced, target)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
-    elseif target.is_cpu and not target.base and traced.is_builtin then
-      for stem, fill in pairs { movers = movers, microkernels = tile } do
-        local unit = Unit.new(target)
-        unit.out = kernels.file(target.name .. " " .. stem, '"' .. target.support .. '"')
-        unit:include(stem == "movers" and "movers.h" or "microkernel_support.h")
-        fill(unit)
-        made[("%s.%s.c"):format(stem, target.name)] = unit.out:text()
-      end
+    elseif target.is_cpu and traced.is_builtin then
+      made[("microkernels.%s.c"):format(target.name)] = shared_file(target, "microkernels", records.emit)
+      made[("movers.%s.c"):format(target.name)] = not target.base and shared_file(target, "movers", movers) or nil
     end
   end
   return made

@@ -7,6 +7,7 @@ local format_kind = require "kinds.format"
 local header = require "module.header"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
+local records = require "product.records"
 
 local registry = {}
 
@@ -263,6 +264,7 @@ function registry.ops(build, include)
   for _, format in ipairs(build.formats) do
     format_kind.describe(out, build, format)
   end
+  if build.is_builtin then records.list(out, build.targets) end
   return out:text()
 end
 

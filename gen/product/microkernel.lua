@@ -1,16 +1,17 @@
--- The register tile: a few rows of a times vectors of b, repeated across a strip of the product.
+-- The microkernel: a tile of a few rows of a times vectors of b, repeated across the columns.
+local Vectors = require "product.vectors"
 local Writer = require "emit.writer"
+local constants = require "constants"
+local types = require "ir.types"
 
-local STRIP_ROWS = 6 -- WICK_MR
-local LINE_BYTES = 64 -- WICK_LINE_BYTES
-local UNROLLED = 4 -- steps of the depth to each prefetch, as in `wick_micropanel`
-
-local strip = { ROWS = STRIP_ROWS }
+local LINE_BYTES, UNROLLED = constants.WICK_LINE_BYTES, constants.WICK_AHEAD_STEPS
 
 ---@class Tile
----@field v Vectors
+---@field v Vectors of the accumulators
 ---@field out Writer
----@field b Type how b is stored
+---@field record Record
+---@field method Method
+---@field word integer the bytes of one of b's
 ---@field rows integer
 ---@field vectors integer
 
@@ -45,30 +46,55 @@ end
 ---@param tile Tile
 ---@return boolean
 local function fetches_b(tile)
-  return tile.rows == 1 and tile.v.bytes == LINE_BYTES and tile.vectors >= tile.v.panel
+  local is_wide = tile.v.bytes == LINE_BYTES and tile.vectors >= tile.v.panel
+  return tile.rows == 1 and tile.record.depth == 1 and is_wide
 end
 
---- One step of the depth. Whichever of a and b takes fewer registers is loaded first, and held.
+--- How many of an instruction cover some rows.
+---@param record Record
+---@param rows integer
+---@return integer
+local function groups_of(record, rows) return (rows + record.rows - 1) // record.rows end
+
+--- A group's words of a, repeated across a vector. Past the last row, that is read again.
 ---@param tile Tile
-local function step(tile)
-  local v, out, load = tile.v, tile.out, tile.v:loader(tile.b)
-  local function load_a(row)
-    out:line("const %s a_%d = %s;", v.register, row, v:splat(("row_%d + k"):format(row)))
+---@param pass Pass
+---@param group integer
+---@return string
+local function repeated(tile, pass, group)
+  local v, record, stored = tile.v, tile.record, pass.a.stored
+  local word = stored.bytes >= 4 and stored or types.integer(record.depth * stored.bits)
+  local words = Vectors.new(v.unit, word)
+  local function splat(row)
+    local address = ("row_%d + k + %d"):format(math.min(row, tile.rows - 1), pass.a.offset or 0)
+    if word.bytes > record.a.bytes then
+      return words:apply("splat", ("wick_word_at(%s, %d)"):format(address, word.bytes))
+    end
+    return words:splat(address)
   end
-  local function load_b(vector)
-    local place = vector % v.panel * v.lanes * tile.b.bytes
-    local address = ("b + %d * b_panel + %d"):format(vector // v.panel, place)
-    out:line("const %s b_%d = %s(%s, %d);", v.register, vector, load, address, v.lanes)
+  local row = group * record.rows
+  local value = record.rows == 1 and splat(row)
+    or words:zip("zip_low", word.bits, splat(row), splat(row + 1))
+  return v:interpret(pass.a, v:to_plain(word, value))
+end
+
+--- One instruction for each accumulator. Whichever of a and b takes fewer registers is loaded
+--- first, and held.
+---@param tile Tile
+---@param pass Pass
+local function multiply(tile, pass)
+  local v, out, together = tile.v, tile.out, tile.record.rows
+  local function load_a(group)
+    out:line("const __auto_type a_%d = %s;", group, repeated(tile, pass, group))
   end
-  if fetches_b(tile) then
-    out:line("if (b_ahead) {")
-    each_line(tile, tile.b.bytes, function(panel, place)
-      out:line("wick_fetch(b + %d * b_panel + %d + b_ahead);", panel, place)
-    end)
-    out:line("}")
+  local function load_b(part)
+    local parts = v.panel * together
+    local place = part % parts * v.lanes * tile.word // together
+    local address = ("b + %d * b_panel + %d"):format(part // parts, place)
+    out:line("const __auto_type b_%d = %s;", part, v:fetch(pass.b, address))
   end
-  local holds_b = tile.vectors <= tile.rows
-  local held, passing = tile.rows, tile.vectors
+  local held, passing = groups_of(tile.record, tile.rows), tile.vectors * together
+  local holds_b = passing <= held
   if holds_b then
     held, passing = passing, held
   end
@@ -78,9 +104,28 @@ local function step(tile)
   for j = 0, passing - 1 do
     (holds_b and load_a or load_b)(j)
     for i = 0, held - 1 do
-      local row, vector = holds_b and j or i, holds_b and i or j
-      v:accumulate(out, sum(row, vector), "a_" .. row, "b_" .. vector)
+      local group, part = holds_b and j or i, holds_b and i or j
+      local name = sum(group * together + part % together, part // together)
+      v:accumulate(out, name, "a_" .. group, "b_" .. part, pass.rule)
     end
+  end
+end
+
+--- One step of the depth.
+---@param tile Tile
+local function step(tile)
+  local out = tile.out
+  if fetches_b(tile) then
+    out:line("if (b_ahead) {")
+    each_line(tile, tile.word, function(panel, place)
+      out:line("wick_fetch(b + %d * b_panel + %d + b_ahead);", panel, place)
+    end)
+    out:line("}")
+  end
+  for _, pass in ipairs(tile.method.passes) do
+    out:line("{")
+    multiply(tile, pass)
+    out:line("}")
   end
   out:line("k = wick_step(k, a_step), b = wick_step(b, b_pitch);")
 end
@@ -89,23 +134,24 @@ end
 local function depth_loops(tile)
   local out = tile.out
   local function fetch(panel, place)
-    out:line("wick_fetch(ahead + %d * strip->ahead_panel + %d);", panel, place)
+    out:line("wick_fetch(ahead + %d * call->ahead_panel + %d);", panel, place)
   end
   out:line("uintptr_t b = panel, ahead = ahead_panel;")
   if fetches_b(tile) then
-    out:line("const bool is_streamed = b_pitch >= 4096 && strip->depth <= 8 && !strip->b_skip;")
-    out:line("const ptrdiff_t b_ahead = is_streamed ? strip->depth * b_pitch : 0;")
+    out:line("const bool is_streamed = b_pitch >= 4096 && call->depth <= 8 && !call->b_skip;")
+    out:line("const ptrdiff_t b_ahead = is_streamed ? call->depth * b_pitch : 0;")
   end
-  out:line("const char *const *rows = strip->a;")
-  out:line("for (ptrdiff_t taps = strip->taps; taps > 0; taps--, rows += WICK_MR) {")
+  out:line("const char *const *rows = call->a;")
+  out:line("for (ptrdiff_t taps = call->taps; taps > 0; taps--, rows += WICK_MR) {")
   for row = 0, tile.rows - 1 do
     out:line("const char *row_%d = rows[%d];", row, row)
   end
-  out:line("ptrdiff_t k = 0, steps = strip->depth;")
-  if tile.v.type.is_float and (tile.vectors >= tile.v.panel or tile.rows == STRIP_ROWS) then
+  out:line("ptrdiff_t k = 0, steps = call->depth;")
+  local is_full = tile.vectors >= tile.v.panel or tile.rows == constants.WICK_MR
+  if is_full and not tile.record.is_seldom then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
-    if tile.rows > 1 then each_line(tile, tile.b.bytes, fetch) end
-    out:line("ahead = wick_step(ahead, strip->ahead_step);")
+    if tile.rows > 1 then each_line(tile, tile.word, fetch) end
+    out:line("ahead = wick_step(ahead, call->ahead_step);")
     out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', UNROLLED, UNROLLED)
     step(tile)
     out:line("}")
@@ -114,7 +160,7 @@ local function depth_loops(tile)
   out:line("for (; steps > 0; steps--) {")
   step(tile)
   out:line("}")
-  out:line("b += strip->b_skip;")
+  out:line("b += call->b_skip;")
   out:line("}")
 end
 
@@ -123,12 +169,12 @@ end
 ---@return string
 local function edge(v)
   local out, size, lanes = Writer.new(), v.type.bytes, v.lanes
-  out:line("WICK_OUTLINE void @(const wick_micropanel *strip, ptrdiff_t column, ptrdiff_t rows,")
+  out:line("WICK_OUTLINE void @(const wick_micropanel *call, ptrdiff_t column, ptrdiff_t rows,")
   out:line("    const char *sums) {")
-  out:line("const wick_rows addend = strip->addend;")
+  out:line("const wick_rows addend = call->addend;")
   out:line("for (ptrdiff_t row = 0; row < rows; row++) {")
-  out:line("for (ptrdiff_t j = column; j < strip->columns; j += %d) {", v.lanes)
-  out:line("const size_t left = strip->columns - j, count = left < %d ? left : %d;", lanes, lanes)
+  out:line("for (ptrdiff_t j = column; j < call->columns; j += %d) {", v.lanes)
+  out:line("const size_t left = call->columns - j, count = left < %d ? left : %d;", lanes, lanes)
   out:line("%s sum = %s;", v.register, v:load(("wick_next(&sums, %d)"):format(v.bytes)))
   out:line("if (addend.data) {")
   out:line("const char *from = (char *)addend.data + row * addend.pitch;")
@@ -136,12 +182,26 @@ local function edge(v)
   out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
   out:line("sum = %s;", v:apply("add", "sum", "term"))
   out:line("}")
-  local to = ("strip->out + row * strip->out_pitch + j * %d"):format(size)
+  local to = ("call->out + row * call->out_pitch + j * %d"):format(size)
   out:line("wick_store_first(%s, %s, count * %d);", to, v:apply("to_plain", "sum"), size)
   out:line("}")
   out:line("}")
   out:line("}")
   return v.unit:helper("edge_" .. v.type.name, out:text())
+end
+
+--- A vector of a row's sums. Where an instruction takes two rows, two accumulators each hold half.
+---@param tile Tile
+---@param row integer
+---@param vector integer
+---@return string
+local function total_of(tile, row, vector)
+  local v, total = tile.v, sum(row, vector)
+  if tile.record.rows == 2 then
+    total = v:zip(row % 2 == 0 and "zip_low" or "zip_high", 64, sum(row & ~1, vector), sum(row | 1, vector))
+  end
+  if not tile.method.is_biased then return v:total(total) end
+  return v:apply("sub", total, v:apply("splat", ("biases[%d]"):format(row)))
 end
 
 ---@param tile Tile
@@ -161,14 +221,14 @@ local function finish(tile)
   each_sum(
     tile,
     function(row, vector)
-      out:line("%s %s = %s;", v.register, total(row, vector), tile.v:total(sum(row, vector)))
+      out:line("%s %s = %s;", v.register, total(row, vector), total_of(tile, row, vector))
     end
   )
-  out:line("const bool is_whole = strip->columns - column >= %d;", tile.vectors * v.lanes)
-  out:line("if (is_whole && strip->addend.data) {")
-  out:line("const char *addend = strip->addend.data;")
-  out:line("const ptrdiff_t addend_pitch = strip->addend.pitch;")
-  out:line("if (strip->addend.step) {")
+  out:line("const bool is_whole = call->columns - column >= %d;", tile.vectors * v.lanes)
+  out:line("if (is_whole && call->addend.data) {")
+  out:line("const char *addend = call->addend.data;")
+  out:line("const ptrdiff_t addend_pitch = call->addend.pitch;")
+  out:line("if (call->addend.step) {")
   out:line("addend += column * %d;", v.type.bytes)
   add(function(from, vector) return v:load(("%s + %d"):format(from, vector * v.bytes)) end)
   out:line("} else {")
@@ -176,15 +236,15 @@ local function finish(tile)
   out:line("}")
   out:line("}")
   out:line("wick_plain spare[%d];", tile.rows * tile.vectors)
-  out:line("char *const corner = strip->out + column * %d;", v.type.bytes)
+  out:line("char *const corner = call->out + column * %d;", v.type.bytes)
   out:line("uintptr_t to = is_whole ? (uintptr_t)corner : (uintptr_t)spare;")
-  out:line("const ptrdiff_t to_pitch = is_whole ? strip->out_pitch : %d;", tile.vectors * v.bytes)
+  out:line("const ptrdiff_t to_pitch = is_whole ? call->out_pitch : %d;", tile.vectors * v.bytes)
   each_sum(tile, function(row, vector)
     if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
     out:line(v:store(("(char *)to + %d"):format(vector * v.bytes), total(row, vector)))
   end)
   out:line("if (WICK_RARELY(!is_whole))")
-  out:line("    %s(strip, column, %d, (char *)spare);", edge(v), tile.rows)
+  out:line("    %s(call, column, %d, (char *)spare);", edge(v), tile.rows)
 end
 
 --- The lines that the sums are due in may be far away, and there is the whole depth to fetch them.
@@ -192,14 +252,14 @@ end
 local function fetch_output(tile)
   local out, size = tile.out, tile.v.type.bytes
   local last = tile.vectors * tile.v.lanes - 1 -- the first line may be the tile before's
-  out:line("uintptr_t due = (uintptr_t)strip->out + (column + %d) * %d;", last, size)
+  out:line("uintptr_t due = (uintptr_t)call->out + (column + %d) * %d;", last, size)
   out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', tile.rows, tile.rows)
   each_line(
     tile,
     size,
     function(_, place) out:line("__builtin_prefetch((const void *)(due - %d), 1);", place) end
   )
-  out:line("due = wick_step(due, strip->out_pitch);")
+  out:line("due = wick_step(due, call->out_pitch);")
   out:line("}")
 end
 
@@ -207,58 +267,103 @@ end
 ---@param tile Tile
 local function across(tile)
   local v, out, columns = tile.v, tile.out, tile.vectors * tile.v.lanes
-  out:line("for (; strip->columns - column > %d; column += %d) {", columns - v.lanes, columns)
-  each_sum(
-    tile,
-    function(row, vector)
+  out:line("for (; call->columns - column > %d; column += %d) {", columns - v.lanes, columns)
+  for row = 0, groups_of(tile.record, tile.rows) * tile.record.rows - 1 do
+    for vector = 0, tile.vectors - 1 do
       out:line("%s %s = %s;", v.register, sum(row, vector), v:apply("splat", "0"))
     end
-  )
+  end
   if tile.vectors == v.panel then fetch_output(tile) end
   depth_loops(tile)
   finish(tile)
   if tile.vectors >= v.panel then
     out:line("panel += %d * b_panel;", tile.vectors // v.panel)
-    out:line("ahead_panel += %d * strip->ahead_panel;", tile.vectors // v.panel)
+    out:line("ahead_panel += %d * call->ahead_panel;", tile.vectors // v.panel)
   else
-    out:line("panel += %d;", columns * tile.b.bytes)
+    out:line("panel += %d;", columns * tile.word)
   end
   out:line("}")
 end
 
 --- The widths of tile, in vectors. With few rows, several panels at once hide the sums' latency.
 ---@param v Vectors
+---@param record Record
 ---@param rows integer
 ---@return integer[]
-local function widths(v, rows)
+local function widths(v, record, rows)
   local widest, list = 8, {}
+  rows = groups_of(record, rows) * record.rows
   while rows * widest + math.min(rows, widest) + 1 > v.registers do
     widest = widest // 2
   end
-  list[1] = widest > v.panel and v.type.is_float and widest or nil
+  list[1] = widest > v.panel and not record.is_seldom and widest or nil
   for shift = 0, math.log(v.panel, 2) // 1 | 0 do
     list[#list + 1] = v.panel >> shift
   end
   return list
 end
 
---- Emits a `wick_micropanel_kernel`.
+--- A function that finds each row's product with a column of a biased b's zeros. Its vectors run
+--- along the depth, so it costs a small part of one tile.
 ---@param v Vectors
----@param b Type
----@param rows integer
+---@param record Record
+---@param pass Pass
 ---@return string
-function strip.emit(v, b, rows)
-  local out = Writer.new()
-  out:line("static void @(const wick_micropanel *restrict strip) {")
-  out:line("const ptrdiff_t a_step = strip->a_step;")
-  out:line("const ptrdiff_t b_pitch = strip->b_pitch, b_panel = strip->b_panel;")
-  out:line("uintptr_t panel = (uintptr_t)strip->b, ahead_panel = strip->ahead;")
-  out:line("ptrdiff_t column = 0;")
-  for _, vectors in ipairs(widths(v, rows)) do
-    across { v = v, out = out, b = b, rows = rows, vectors = vectors }
+local function biases(v, record, pass)
+  local out, most, columns = Writer.new(), constants.WICK_MR, constants.WICK_DOT_COLUMNS
+  local zeros, bytes = v:interpret(pass.b, "(wick_plain){0}"), Vectors.new(v.unit, pass.b.type)
+  local function add(count)
+    for row = 0, most - 1 do
+      local address = ("(uintptr_t)a[rows > %d ? %d : 0] + k"):format(row, row)
+      v:accumulate(out, "sum_" .. row, v:fetch(pass.a, address, count), "zeros", pass.rule)
+    end
+  end
+  if record.rows == 2 then zeros = bytes:zip("zip_low", 64, zeros, bytes:apply("splat", "0")) end
+  out:line("static void @(const wick_micropanel *call, int rows, int32_t *biases) {")
+  out:line("const __auto_type zeros = %s;", zeros)
+  out:line("const ptrdiff_t bytes = call->depth * %d, whole = bytes & -%d;", record.depth, v.bytes)
+  local sums = {}
+  for row = 0, (most + columns - 1) // columns * columns - 1 do
+    sums[row + 1] = "sum_" .. row
+    out:line("%s sum_%d = %s;", v.register, row, v:apply("splat", "0"))
+  end
+  out:line("const char *const *a = call->a;")
+  out:line("for (ptrdiff_t taps = call->taps, k; taps > 0; taps--, a += WICK_MR) {")
+  out:line("for (k = 0; k < whole; k += %d) {", v.bytes)
+  add()
+  out:line("}")
+  out:line("if (whole < bytes) {")
+  add("(bytes - whole)")
+  out:line("}")
+  out:line("}")
+  for row = 0, most - 1, columns do
+    local list = table.concat(sums, ", ", row + 1, row + columns)
+    out:line("%s(biases + %d, %d, false, %s);", v:totals(), row, math.min(most - row, columns), list)
   end
   out:line("}")
-  return v.unit:define(("strip_%s_%s_%d"):format(v:label(), b.name, rows), out:text())
+  return v.unit:helper("biases", out:text())
 end
 
-return strip
+--- Emits a `wick_micropanel_kernel`.
+---@param v Vectors
+---@param record Record
+---@param method Method
+---@param rows integer
+---@return string
+return function(v, record, method, rows)
+  local out, word = Writer.new(), record.depth * method.b.bytes
+  out:line("static void @(const wick_micropanel *restrict call) {")
+  if method.is_biased then
+    out:line("int32_t biases[WICK_MR];")
+    out:line("%s(call, %d, biases);", biases(v, record, method.passes[1]), rows)
+  end
+  out:line("const ptrdiff_t a_step = call->a_step;")
+  out:line("const ptrdiff_t b_pitch = call->b_pitch, b_panel = call->b_panel;")
+  out:line("uintptr_t panel = (uintptr_t)call->b, ahead_panel = call->ahead;")
+  out:line("ptrdiff_t column = 0;")
+  for _, vectors in ipairs(widths(v, record, rows)) do
+    across { v = v, out = out, record = record, method = method, word = word, rows = rows, vectors = vectors }
+  end
+  out:line("}")
+  return v.unit:define(("multiply_%s_%s_%d"):format(record.name, method.b.name, rows), out:text())
+end

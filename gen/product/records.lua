@@ -1,33 +1,25 @@
--- The kernels of the tile engine, as kernels/support/microkernel.h describes them. They belong to no op:
--- every sum of products, in any module, runs on the one set that the library has for each target.
+-- Microkernel records, as kernels/support/microkernel.h describes them. They belong to no op: every
+-- sum of products, in any module, runs on those that the library has.
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local Target = require "targets.target"
 local Vectors = require "product.vectors"
-local conversion = require "product.packers"
+local Writer = require "emit.writer"
+local constants = require "constants"
 local dots = require "product.dots"
 local map = require "skeletons.map"
-local strip = require "product.microkernel"
+local methods = require "product.methods"
+local microkernel = require "product.microkernel"
+local packers = require "product.packers"
 local types = require "ir.types"
 local window = require "product.window"
 
-local named = types.named
+local records = {}
 
----@class Family the kernels that multiply in one type
----@field type string
----@field serves string[] the narrower types that are converted to it
----@field reads string[] those of them that vector targets read as they lie, for few rows' sake
----@field sums string? the earlier family that its sums are converted to
-
---- In the order that kernels/engines/product/microkernels.c expects. Bytes are multiplied as floats, which is
---- several times as fast as in 32-bit integers, and exact for 256 products at a time.
----@type Family[]
-local families = {
-  { type = "f32", serves = { "f16", "bf16" }, reads = { "f16", "bf16" } },
-  { type = "f64", serves = {}, reads = {} },
-  { type = "i32", serves = { "u8", "i8", "u16", "i16" }, reads = {} },
-  { type = "i64", serves = {}, reads = {} },
-  { type = "f32", serves = { "u8", "i8" }, reads = { "u8", "i8" }, sums = "i32" },
-}
+---@param target Target
+---@param name string
+---@return string
+local function symbol(target, name) return ("wick_microkernel_%s_%s"):format(name, target.name) end
 
 ---@param v Vectors
 ---@return string
@@ -41,77 +33,107 @@ local function addition(v)
   return map.emit(v.unit, kernel, ("wick_sums_add_%s_%s"):format(t.name, v.unit.target.name)).symbol
 end
 
---- The initializer of an array by dtype. Sums wrap, so unsigned integers of their width are alike.
----@param sums Type
----@param others string[]
----@param entry fun(t: Type): string
----@return string
-local function by_dtype(sums, others, entry)
-  local entries = {}
-  local function add(t, value)
-    entries[#entries + 1] = ("[WICK_%s] = %s"):format(t.name:upper(), value)
-  end
-  add(sums, entry(sums))
-  if sums.is_integer then add(types.integer(sums.bits), entry(sums)) end
-  for _, name in ipairs(others) do
-    add(named[name], entry(named[name]))
-  end
-  return "{" .. table.concat(entries, ", ") .. "}"
-end
-
 --- Emits a kernel for each count of rows, and returns the name of their list.
----@param v Vectors
----@param skeleton { ROWS: integer, emit: fun(v: Vectors, b: Type, rows: integer): string }
----@param kind string
----@param b Type
----@return string
-local function by_rows(v, skeleton, kind, b)
-  local names = {}
-  for rows = 1, skeleton.ROWS do
-    names[rows] = skeleton.emit(v, b, rows)
-  end
-  local list = table.concat(names, ", ")
-  local text = ("static wick_%s_kernel *const @[] = {%s};\n"):format(kind, list)
-  return v.unit:define(("%s_%s_%s"):format(kind, v:label(), b.name), text)
-end
-
----@param v Vectors
----@param family Family
-local function emit_family(v, family)
-  local t, out, reads = v.type, v.unit.out, v.unit.target.bytes and family.reads or {}
-  local fields = {
-    { "multiply", by_dtype(t, reads, function(b) return by_rows(v, strip, "micropanel", b) end) },
-    { "dots", by_dtype(t, reads, function(b) return by_rows(v, dots, "dots", b) end) },
-    { "widen", by_dtype(t, family.serves, function(u) return conversion(v, u, t, true) end) },
-    { "sums", "&kernels_" .. v.sums:label() },
-  }
-  if not family.sums then
-    local function narrow(u) return conversion(v, t, u, false) end
-    table.insert(fields, { "narrow", by_dtype(t, family.serves, narrow) })
-    table.insert(fields, { "add", addition(v) })
-    fields[#fields + 1] = t.is_float and { "windows", "&" .. window(v) } or nil
-  end
-  out:line("static const wick_microkernel kernels_%s = {", v:label())
-  out:line("%s, WICK_%s, %d, %d, %d,", require("targets.target").needs(v.unit.target), t.name:upper(), t.bytes, v.lanes, v.lanes * v.panel)
-  for _, field in ipairs(fields) do
-    out:line(".%s = %s,", field[1], field[2])
-  end
-  out:line("};")
-  out:line()
-end
-
---- Fills a unit with a CPU target's kernels. A type that it cannot multiply is left to a lower one.
 ---@param unit Unit
-return function(unit)
-  local entries = {}
-  for i, family in ipairs(families) do
-    local v = Vectors.new(unit, named[family.type], named[family.sums])
-    if v:has("mul") then emit_family(v, family) end
-    entries[i] = v:has("mul") and "&kernels_" .. v:label() or "NULL"
+---@param kind string
+---@param most integer
+---@param emit fun(rows: integer): string
+---@return string
+local function by_rows(unit, kind, most, emit)
+  local names = {}
+  for rows = 1, most do
+    names[rows] = emit(rows)
   end
-  unit.out:line(
-    "WICK_KERNEL const wick_microkernel *const wick_microkernels_%s[] = {%s};",
-    unit.target.name,
-    table.concat(entries, ", ")
-  )
+  local text = "static wick_%s_kernel *const @[] = {%s};\n"
+  return unit:helper(kind, text:format(kind, table.concat(names, ", ")))
 end
+
+--- The initializers of a record's kernels.
+---@param v Vectors
+---@param record Record
+---@return string[]
+local function kernels_of(v, record)
+  local unit, a, fields = v.unit, record.a, {}
+  local is_plain = record.name == record.sums.name
+  local function set(field, t, name)
+    fields[#fields + 1] = (".%s[WICK_%s] = %s,"):format(field, t.name:upper(), name)
+    if t == record.sums and t.is_signed and t.is_integer then -- sums wrap, so signs are alike
+      set(field, types.integer(t.bits), name)
+    end
+  end
+  local stored = {}
+  for _, method in ipairs(record.methods) do
+    local function tiles(rows) return microkernel(v, record, method, rows) end
+    local function dot(rows) return dots(v, record, method, rows) end
+    set("multiply", method.b, by_rows(unit, "micropanel", constants.WICK_MR, tiles))
+    if record.has_dots then
+      set("dots", method.b, by_rows(unit, "dots", constants.WICK_DOT_ROWS, dot))
+    end
+    stored[method.b] = record.depth > 1 and method.b or nil
+  end
+  for _, t in ipairs { a, table.unpack(record.widens) } do
+    set("widen", t, packers.conversion(unit, t, a, true))
+    if is_plain then set("narrow", t, packers.conversion(unit, a, t, false)) end
+  end
+  for _, t in ipairs(record.packs) do
+    set("pack", t, packers.panels(v, t, stored[t] or a, record.depth))
+  end
+  if record.careful then
+    fields[#fields + 1] = (".careful = &%s,"):format(symbol(unit.target, record.careful.name))
+    fields[#fields + 1] = (".least_exponent = %s,"):format(packers.least_exponent(unit, a))
+  end
+  if is_plain then
+    fields[#fields + 1] = (".add = %s,"):format(addition(v))
+    fields[#fields + 1] = a.is_float and (".windows = &%s,"):format(window(v)) or nil
+  end
+  return fields
+end
+
+--- Fills a unit with its CPU target's records.
+---@param unit Unit
+function records.emit(unit)
+  local target, out = unit.target, unit.out
+  local root = target
+  while root.base do
+    root = root.base
+  end
+  unit:include("microkernel_support.h")
+  for _, record in ipairs(methods(target)) do
+    local v = Vectors.new(unit, record.accumulator, record.sums)
+    local fields, sums = kernels_of(v, record), symbol(root, record.sums.name)
+    local cost = record.cycles / (2 * v.lanes * record.depth) * (target.bytes and 1 or 2)
+    out:line("extern const wick_microkernel %s;", sums)
+    out:line("WICK_KERNEL const wick_microkernel %s = {", symbol(target, record.name))
+    out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
+    out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
+    out:line(".dtype = WICK_%s, .size = %d,", record.a.name:upper(), record.a.bytes)
+    out:line(".lanes = %d, .mr = WICK_MR, .width = %d,", v.lanes, v.lanes * v.panel)
+    out:line(".kr = %d, .deepest = %s,", record.depth, record.deepest or "INT32_MAX")
+    for _, field in ipairs(fields) do
+      out:line("%s", field)
+    end
+    out:line("};")
+    out:line()
+  end
+end
+
+--- Defines the list of all targets' records.
+---@param out Writer
+---@param targets Target[]
+function records.list(out, targets)
+  local names = {}
+  for _, target in ipairs(targets) do
+    for _, record in ipairs(target.is_cpu and methods(target) or {}) do
+      table.insert(names, 1, symbol(target, record.name))
+      out:line("extern const struct wick_microkernel %s;", names[1])
+    end
+  end
+  out:line("const struct wick_microkernel *const wick_microkernels[] = {")
+  for _, name in ipairs(names) do
+    out:line("&%s,", name)
+  end
+  out:line("NULL,")
+  out:line("};")
+end
+
+return records

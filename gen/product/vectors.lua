@@ -1,15 +1,17 @@
--- Vectors of the type that a tile keeps its sums in, as C expressions.
+-- Vectors of one type, as C expressions.
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
+local types = require "ir.types"
 
 ---@class Vectors
 ---@field unit Unit
 ---@field target Target
----@field type Type of the factors
+---@field type Type
 ---@field sums Vectors what a tile's sums become once it is done: as a rule, these same vectors
 ---@field register string their C type
 ---@field bytes integer
@@ -54,7 +56,7 @@ function Vectors.new(unit, t, sums)
     registers = target.registers,
     panel = target.registers // 8,
   }, Vectors)
-  vectors.sums = sums and Vectors.new(unit, sums) or vectors
+  vectors.sums = sums and sums ~= t and Vectors.new(unit, sums) or vectors
   return vectors
 end
 
@@ -74,8 +76,11 @@ function Vectors:has(op) return self.target.rules[op .. "." .. self.type.name] ~
 ---@param sum string
 ---@param a string
 ---@param b string
-function Vectors:accumulate(out, sum, a, b)
-  if self:has("accumulate") then
+---@param rule string? an instruction's, in place of this type's own multiply-add
+function Vectors:accumulate(out, sum, a, b, rule)
+  if rule then
+    out:line("%s;", Target.fill(rule, { sum, a, b }))
+  elseif self:has("accumulate") then
     out:line("%s;", self:apply("accumulate", sum, a, b))
   elseif self:has("mad") then
     out:line("%s = %s;", sum, self:apply("mad", a, b, sum))
@@ -93,10 +98,30 @@ function Vectors:total(sum)
   return Target.fill(rule, { sum })
 end
 
---- Tells a kernel apart from others for the same b and rows.
+---@param t Type
+---@param plain string
 ---@return string
-function Vectors:label()
-  return self.sums == self and self.type.name or self.sums.type.name .. "_by_" .. self.type.name
+function Vectors:from_plain(t, plain)
+  return Target.fill(self.target.rules["from_plain." .. t.name], { plain })
+end
+
+---@param t Type
+---@param value string
+---@return string
+function Vectors:to_plain(t, value)
+  return Target.fill(self.target.rules["to_plain." .. t.name], { value })
+end
+
+--- Interleaves the low or the high halves of two vectors' 16-byte pieces, some bits at a time.
+---@param op "zip_low"|"zip_high"
+---@param bits integer
+---@param a string
+---@param b string
+---@return string
+function Vectors:zip(op, bits, a, b)
+  local units = Vectors.new(self.unit, types.integer(bits))
+  local function as(to, from, x) return self:from_plain(to.type, self:to_plain(from.type, x)) end
+  return as(self, units, units:apply(op, as(units, self, a), as(units, self, b)))
 end
 
 --- One element in every lane.
@@ -144,44 +169,99 @@ function Vectors:store(address, value, count)
   return self:write(address, self:apply("to_plain", value), self.type, count)
 end
 
---- Emits the conversion of a value in the unit's own target, and returns the result's expression.
+--- Emits a graph of some values, in the unit's own target, and returns the result's expression.
+--- It declares names, so a scope can hold only one.
+---@param out Writer
+---@param inputs { type: Type, value: string }[]
+---@param make fun(...: Node): Node
+---@return string
+function Vectors:compute(out, inputs, make)
+  local block, graph, operands = Block.new(self.unit, out, self.lanes), Graph.new(), {}
+  for i, input in ipairs(inputs) do
+    operands[i] = P.operand(graph, input.type, i)
+    operands[i].name = "given"
+    block:declare(operands[i], function() return input.value end)
+  end
+  local roots = lower(self.unit.target, { make(table.unpack(operands)) })
+  block:emit(roots)
+  return block:value(roots[1])
+end
+
 ---@param out Writer
 ---@param value string
 ---@param from Type
 ---@param to Type
 ---@return string
 function Vectors:convert(out, value, from, to)
-  local block = Block.new(self.unit, out, self.lanes)
-  local operand = P.operand(Graph.new(), from, 1)
-  operand.name = "given"
-  local roots = lower(self.unit.target, { P.convert(operand, to) })
-  block:declare(operand, function() return value end)
-  block:emit(roots)
-  return block:value(roots[1])
+  return self:compute(out, { { type = from, value = value } }, function(x) return P.convert(x, to) end)
 end
 
---- Emits a load of elements of any type, and returns the expression for them in this type. It
---- declares names, so a scope can hold only one of another type.
----@param out Writer
----@param address string
----@param t Type
+--- What an instruction takes of a factor, from a vector of it as it is stored.
+---@param reading Reading
+---@param plain string
+---@return string
+function Vectors:interpret(reading, plain)
+  local stored, t = reading.stored, reading.type
+  if stored == t and not reading.make then return self:from_plain(t, plain) end
+  local v, out = Vectors.new(self.unit, t), Writer.new()
+  local given = { type = stored, value = v:from_plain(stored, "plain") }
+  out:line("WICK_INLINE %s @(wick_plain plain) {", v.register)
+  out:line("return %s;", v:compute(out, { given }, reading.make or function(x) return P.convert(x, t) end))
+  out:line("}")
+  return ("%s(%s)"):format(self.unit:helper(stored.name .. "_as_" .. t.name, out:text()), plain)
+end
+
+--- The same from memory; with a count, from only so many elements, and zeros after them.
+---@param reading Reading
+---@param address string a number
 ---@param count string?
 ---@return string
-function Vectors:widen(out, address, t, count)
-  if t == self.type then return self:load(address, count) end
-  local rule = self.target.rules["from_plain." .. t.name]
-  return self:convert(out, Target.fill(rule, { self:read(address, t, count) }), t, self.type)
+function Vectors:fetch(reading, address, count)
+  local v = Vectors.new(self.unit, reading.type)
+  return v:interpret(reading, v:read(("(const void *)(%s)"):format(address), reading.stored, count))
 end
 
---- A function of an address and a count that does the same, and so can be used anywhere.
----@param t Type
+--- Adds vectors together until each 16-byte piece of one holds a partial total for each of them.
+---@param list string[]
 ---@return string
-function Vectors:loader(t)
-  local out = Writer.new()
-  out:line("WICK_INLINE %s @(uintptr_t address, size_t count) {", self.register)
-  out:line("return %s;", self:widen(out, "(const void *)address", t, "count"))
+function Vectors:fold(list)
+  if #list == 1 then return list[1] end
+  local halved = {}
+  for i = 1, #list // 2 do
+    local function zip(op) return self:zip(op, self.type.bits, list[i], list[i + #list // 2]) end
+    halved[i] = self:apply("add", zip("zip_low"), zip("zip_high"))
+  end
+  return self:fold(halved)
+end
+
+--- A function that totals the lanes of each of WICK_DOT_COLUMNS vectors, and stores the first
+--- `count` totals.
+---@return string
+function Vectors:totals()
+  local out, names, columns = Writer.new(), {}, constants.WICK_DOT_COLUMNS
+  local t, register = self.type, self.register
+  local c = t.is_float and t.c or types.integer(t.bits).c
+  local side = self.unit.target.bytes and 16 // t.bytes or 1
+  for i = 1, columns do
+    names[i] = "sum_" .. i - 1
+  end
+  local parameters = register .. " " .. table.concat(names, (", %s "):format(register))
+  out:line("WICK_INLINE void @(void *to, ptrdiff_t count, bool adds, %s) {", parameters)
+  out:line("%s lanes[%d][%d], *out = to;", c, columns // side, self.lanes)
+  for group = 0, columns // side - 1 do
+    local vectors = table.move(names, group * side + 1, (group + 1) * side, 1, {})
+    out:line(self:store(("lanes[%d]"):format(group), self:fold(vectors)))
+  end
+  out:line("for (ptrdiff_t j = 0; j < count; j++) {")
+  local terms = {}
+  for i = 1, self.lanes // side do
+    terms[i] = ("lanes[j / %d][j %% %d + %d]"):format(side, side, (i - 1) * side)
+  end
+  out:line("const %s total = %s;", c, table.concat(terms, " + "))
+  out:line("out[j] = adds ? total + out[j] : total;")
   out:line("}")
-  return self.unit:helper(("load_%s_as_%s"):format(t.name, self.type.name), out:text())
+  out:line("}")
+  return self.unit:helper("totals_" .. t.name, out:text())
 end
 
 return Vectors

@@ -98,6 +98,7 @@ end
 ---@param unit Unit
 return function(unit)
   local target, out, names, lines = unit.target, unit.out, {}, {}
+  unit:include("movers.h")
   for i, bits in ipairs(target.bytes and types.widths or {}) do
     names[i] = transpose(unit, types.integer(bits))
     lines[i] = lines_at_once(target, types.integer(bits))

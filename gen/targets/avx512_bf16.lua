@@ -1,4 +1,14 @@
 -- AVX-512 with BF16, which sums products of pairs of bf16 in one instruction.
 local Target = require "targets.target"
 
-return Target.extension(require "targets.avx512_vnni", "avx512_bf16", {})
+return Target.extension(require "targets.avx512_vnni", "avx512_bf16", {
+  {
+    "vdpbf16ps",
+    a = "bf16",
+    b = "bf16",
+    sums = "f32",
+    depth = 2,
+    flushes = true,
+    rule = "WICK_VDPBF16PS($*)",
+  },
+})

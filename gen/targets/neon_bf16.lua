@@ -1,4 +1,27 @@
--- NEON with BF16.
+-- NEON with BF16. Its widening multiply-adds are as exact as those of f32, and as slow. Its matrix
+-- instruction rounds to odd, and takes subnormals as zero.
 local Target = require "targets.target"
 
-return Target.extension(require "targets.neon_i8mm", "neon_bf16", {})
+local factors = "(bfloat16x8_t)$2, (bfloat16x8_t)$3"
+
+return Target.extension(require "targets.neon_i8mm", "neon_bf16", {
+  {
+    "bfmlal",
+    a = "bf16",
+    b = "bf16",
+    sums = "f32",
+    depth = 2,
+    cycles = 1.9, -- two, but nothing needs widening
+    rule = ("$1 = vbfmlaltq_f32(vbfmlalbq_f32($1, %s), %s)"):format(factors, factors),
+  },
+  {
+    "bfmmla",
+    a = "bf16",
+    b = "bf16",
+    sums = "f32",
+    depth = 4,
+    rows = 2,
+    is_coarse = true,
+    rule = ("$1 = vbfmmlaq_f32($1, %s)"):format(factors),
+  },
+})

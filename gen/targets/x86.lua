@@ -134,6 +134,15 @@ function x86.target(fields)
     function(from, to) return ("_mm%d_cast%s_%s($1)"):format(width, suffix[from], suffix[to]) end,
     plain
   )
+  target.instructions[1] = {
+    "vpmaddwd",
+    a = "i16",
+    b = "i16",
+    sums = "i32",
+    depth = 2,
+    cycles = 1.3, -- an addition follows, which need not take a multiplier's port
+    rule = ('WICK_ACCUMULATE("vpaddd", $1, $1, _mm%d_madd_epi16($2, $3))'):format(width),
+  }
   define_floats(target)
   define_integers(target)
   target.rules["splat.bool"] = target.rules["splat.u8"]

@@ -1,5 +1,11 @@
-/* The interface between the tile engine and its kernels, which gen/product/records.lua writes once
- * for each target and each type that sums are kept in. Strides are in bytes. */
+/* Microkernel records: what the product engine knows of each instruction that it can multiply with.
+ * gen/product/records.lua writes them from the targets' tables. Strides are in bytes.
+ *
+ * A microkernel keeps a tile of MR rows by NR columns of sums in registers. At each step it
+ * multiplies a word of each row of a by a word of each column of b. A word is KR elements that are
+ * adjacent along the depth: one f32, two bf16, four bytes. A panel of b has a row for each step,
+ * which holds the words of NR columns. A last word that the depth doesn't fill is padded with
+ * zeros, in both factors. */
 #ifndef WICK_MICROKERNEL_H
 #define WICK_MICROKERNEL_H
 
@@ -7,24 +13,23 @@
 #include <wick/tensor.h>
 
 enum {
-    WICK_MR = 6,          /* the most that a kernel multiplies at once */
-    WICK_AHEAD_STEPS = 4, /* of the depth, to each prefetch */
+    WICK_MR = 6,          /* the most that any record has */
+    WICK_AHEAD_STEPS = 4, /* to each prefetch */
     WICK_DOT_ROWS = 3,
     WICK_DOT_COLUMNS = 4,
-    WICK_EXACT_TERMS = 256, /* products of bytes that cannot add up to more than 2^24 */
     WICK_FACTOR_DTYPES = WICK_F64 + 1
 };
 
-/* A few rows of a product, of any width: out = addend + a b. Each sum starts from zero, runs
+/* Up to MR rows of a product, of any width: out = addend + a b. Each sum starts from zero, runs
  * through the depth in order, and then gets its addend. */
 typedef struct wick_micropanel {
-    /* The depth is `taps` runs of `depth` elements. Row i of run t starts at
-     * a[t * WICK_MR + i]. Both counts are at least 1. */
+    /* The depth is `taps` runs of `depth` steps. Row i of run t starts at a[t * WICK_MR + i]. Both
+     * counts are at least 1. If KR is above 1, a's words must be adjacent. */
     const char *const *a;
     ptrdiff_t a_step, taps, depth;
 
-    /* Element (k, j) is in panel j / width, at row k and place j % width. Whole vectors are read,
-     * even past `columns`. A plain matrix is one whose panels are `width` elements apart. */
+    /* Column j's word for step k is in panel j / NR, at row k and place j % NR. Whole vectors are
+     * read, even past `columns`. A plain matrix is one whose panels are NR elements apart. */
     const char *b;
     ptrdiff_t b_pitch, b_panel, columns;
     ptrdiff_t b_skip; /* a further step from each run's rows to the next run's */
@@ -33,14 +38,14 @@ typedef struct wick_micropanel {
     ptrdiff_t out_pitch;
     wick_rows addend; /* its data may be null, or `out` */
 
-    /* Memory to prefetch meanwhile: a line for every four steps of the depth. Each panel starts
-     * `ahead_panel` further on. It need not exist. */
+    /* Memory to prefetch meanwhile: as much as a row of a panel, for every four steps. Each panel
+     * starts `ahead_panel` further on. It need not exist. */
     uintptr_t ahead;
     ptrdiff_t ahead_step, ahead_panel;
 } wick_micropanel;
 
-/* The same product where both operands have adjacent elements along the depth. It reads no element
- * past the depth or the columns. */
+/* The same product where both operands have adjacent elements along the depth, which here counts
+ * elements. It reads none past the depth or the columns. */
 typedef struct wick_dots {
     const char *a, *b;
     ptrdiff_t a_pitch, b_pitch, depth, columns;
@@ -51,14 +56,15 @@ typedef struct wick_dots {
     bool adds; /* to what `out` holds */
 } wick_dots;
 
-/* Rows of adjacent elements to convert. Each `width` of them go `to_panel` further on. */
+/* Rows of adjacent elements to convert. A packer of b makes one row of each KR, and after each NR
+ * columns goes `to_skip` further on. */
 typedef struct wick_conversion {
     char *to;
     const char *from;
-    ptrdiff_t to_pitch, to_panel, from_pitch, rows, columns;
+    ptrdiff_t to_pitch, to_skip, from_pitch, rows, columns;
 } wick_conversion;
 
-typedef void wick_micropanel_kernel(const wick_micropanel *strip);
+typedef void wick_micropanel_kernel(const wick_micropanel *micropanel);
 typedef void wick_dots_kernel(const wick_dots *dots);
 typedef void wick_conversion_kernel(const wick_conversion *conversion);
 
@@ -66,21 +72,39 @@ typedef void wick_conversion_kernel(const wick_conversion *conversion);
 typedef struct wick_microkernel {
     wick_features needs;
     wick_target target;
-    wick_dtype dtype; /* of `a`, and as a rule of the sums: f32, f64, i32 or i64 */
+    const char *instruction;
+    float cost;       /* cycles for each multiplication, roughly */
+    bool is_coarse;   /* it rounds worse than f32 does, so a call must ask for its precision */
+    wick_dtype dtype; /* of a, as the kernels read it */
     ptrdiff_t size;   /* of that dtype */
-    ptrdiff_t lanes;  /* in a vector */
-    ptrdiff_t width;  /* of a panel, in elements */
-    /* By b's dtype, and then by the number of rows less one. */
+    ptrdiff_t lanes;  /* the sums in a vector */
+    ptrdiff_t mr, width, kr; /* the second is NR */
+    ptrdiff_t deepest;       /* the most steps that one sum may take */
+
+    /* The record that multiplies the sums' own dtype, which is f32, f64, i32 or i64. */
+    const struct wick_microkernel *sums;
+
+    /* By the dtype that b is stored in, and then by the number of rows less one. */
     wick_micropanel_kernel *const *multiply[WICK_FACTOR_DTYPES];
     wick_dots_kernel *const *dots[WICK_FACTOR_DTYPES];
-    wick_conversion_kernel *widen[WICK_FACTOR_DTYPES]; /* fills a row's last vector with zeros */
 
-    /* These same kernels, or for bytes, which are multiplied as floats, those of i32. Then a strip
-     * or a lane may have only WICK_EXACT_TERMS, and what follows here is null. */
-    const struct wick_microkernel *sums;
+    /* The packers of a and of b, by the dtype that they read. Both fill a row's last vector with
+     * zeros. The first writes `dtype`, and the second what wick_panel_dtype says. */
+    wick_conversion_kernel *widen[WICK_FACTOR_DTYPES], *pack[WICK_FACTOR_DTYPES];
+
+    /* If the instruction takes subnormals as zero: a slower record that doesn't, and otherwise
+     * gives the same bits from the same panels; and what tells when that is needed, the least
+     * exponent field of any element that is not zero, in rows of adjacent elements. */
+    const struct wick_microkernel *careful;
+    int (*least_exponent)(const char *from, ptrdiff_t pitch, ptrdiff_t rows, ptrdiff_t columns);
+
+    /* Only a record that is its own `sums` has these. */
     wick_conversion_kernel *narrow[WICK_FACTOR_DTYPES]; /* writes no more than the columns */
     wick_map_kernel *add;
     const struct wick_window_kernels *windows; /* for floats */
 } wick_microkernel;
+
+/* Every record of this build, and then null. */
+extern const wick_microkernel *const wick_microkernels[];
 
 #endif

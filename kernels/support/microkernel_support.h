@@ -1,4 +1,4 @@
-/* What the generated tile kernels need beside their target's header. */
+/* What the generated microkernels need beside their target's header. */
 #include "microkernel.h"
 
 /* Moves an address on. The asm stops the compiler from keeping a register for every multiple. */
@@ -11,6 +11,13 @@ WICK_INLINE uintptr_t wick_step(uintptr_t address, ptrdiff_t bytes) {
 /* Into the second-level cache. */
 WICK_INLINE void wick_fetch(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2);
+}
+
+/* A word of narrow elements, which is aligned only as they are. */
+WICK_INLINE uint64_t wick_word_at(const char *from, size_t bytes) {
+    uint32_t four;
+    uint64_t eight;
+    return bytes == 4 ? (memcpy(&four, from, 4), four) : (memcpy(&eight, from, 8), eight);
 }
 
 #ifdef WICK_INDEPENDENT

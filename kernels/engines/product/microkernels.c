@@ -1,6 +1,7 @@
-/* Finding the tile kernels, and moving matrices to and from the dtype that they compute in. */
+/* Choosing a microkernel, and packing factors for it. */
 #include "microkernels.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -8,44 +9,49 @@ enum {
     STAGED_BYTES = 256
 };
 
-/* Each target's kernels for f32, f64, i32, i64 and bytes, with null where a lower target's serve.
- */
-extern const wick_microkernel *const wick_microkernels_portable[],
-    *const wick_microkernels_avx2[], *const wick_microkernels_avx512[],
-                                         *const wick_microkernels_neon[];
+static wick_dtype sums_of(wick_dtype dtype) {
+    if (dtype >= WICK_F16)
+        return dtype == WICK_F64 ? WICK_F64 : WICK_F32;
+    return dtype >= WICK_U64 ? WICK_I64 : WICK_I32;
+}
 
-static const wick_microkernel *const *const lists[] = {
-#ifdef WICK_HAS_AVX512
-    wick_microkernels_avx512,
-#endif
-#ifdef WICK_HAS_AVX2
-    wick_microkernels_avx2,
-#endif
-#ifdef WICK_HAS_NEON
-    wick_microkernels_neon,
-#endif
-    wick_microkernels_portable,
-};
+static bool takes_b(const wick_microkernel *kernels, const wick_factors *factors) {
+    const wick_microkernel *packed_for = factors->packed_for;
+    if (!packed_for)
+        return factors->needs_dots ? kernels->dots[factors->b] != NULL
+                                   : kernels->pack[factors->b] != NULL;
+    return kernels->kr == packed_for->kr && kernels->width == packed_for->width &&
+           (kernels->multiply[factors->b] || (kernels->kr == 1 && kernels->pack[factors->b]));
+}
 
-static int family_of(wick_dtype dtype) {
-    if (dtype <= WICK_I8)
-        return 4;
-    return dtype >= WICK_F16 ? dtype == WICK_F64 : 2 + (dtype >= WICK_U64);
+static bool suits(const wick_microkernel *kernels, const wick_factors *factors) {
+    if (!kernels->widen[factors->a] || kernels->sums->dtype != sums_of(factors->a) ||
+        !takes_b(kernels, factors))
+        return false;
+    const bool rounds = kernels->is_coarse || kernels->size < wick_dtype_bytes[factors->a] ||
+                        kernels->size < wick_dtype_bytes[factors->b];
+    return !rounds || factors->precision == kernels->dtype ||
+           (kernels->is_coarse && kernels == factors->packed_for);
+}
+
+const wick_microkernel *wick_choose_microkernel(const wick_context *context, wick_factors factors) {
+    const wick_microkernel *best = NULL;
+    for (const wick_microkernel *const *next = wick_microkernels; *next; next++)
+        if ((!best || (*next)->cost < best->cost) && ((*next)->needs & ~context->features) == 0 &&
+            suits(*next, &factors))
+            best = *next;
+    return best;
 }
 
 const wick_microkernel *wick_microkernel_for(const wick_context *context, wick_dtype dtype) {
-    for (size_t i = 0;; i++) {
-        const wick_microkernel *kernels = lists[i][family_of(dtype)];
-        if (kernels && (kernels->needs & ~context->features) == 0)
-            return kernels;
-    }
+    return wick_choose_microkernel(context,
+                                   (wick_factors){.a = sums_of(dtype), .b = sums_of(dtype)});
 }
 
 /* Runs a conversion between two grids that have adjacent elements along their rows. */
-static void convert(const wick_microkernel *kernels, wick_conversion_kernel *kernel, wick_grid to,
-                    wick_grid from, ptrdiff_t rows, ptrdiff_t columns) {
-    kernel(&(wick_conversion){to.data, from.data, to.pitch, kernels->width * to.step, from.pitch,
-                              rows, columns});
+static void convert(wick_conversion_kernel *kernel, wick_grid to, wick_grid from, ptrdiff_t rows,
+                    ptrdiff_t columns) {
+    kernel(&(wick_conversion){to.data, from.data, to.pitch, 0, from.pitch, rows, columns});
 }
 
 /* Converts to or from the kernels' dtype where the other side's elements are not adjacent. */
@@ -63,9 +69,9 @@ static void convert_staged(const wick_movers *movers, const wick_microkernel *ke
             const wick_grid source = wick_grid_at(from, row, column);
             if (widens) {
                 wick_move_grid(movers, size, stage, source, height, width);
-                convert(kernels, kernels->widen[dtype], target, stage, height, width);
+                convert(kernels->widen[dtype], target, stage, height, width);
             } else {
-                convert(kernels, kernels->narrow[dtype], stage, source, height, width);
+                convert(kernels->narrow[dtype], stage, source, height, width);
                 wick_move_grid(movers, size, target, stage, height, width);
             }
         }
@@ -78,8 +84,8 @@ void wick_grid_widen(const wick_movers *movers, const wick_microkernel *kernels,
     const ptrdiff_t size = wick_dtype_bytes[dtype];
     const wick_grid wide = {to, pitch, kernels->size};
     if (from.step == size)
-        convert(kernels, kernels->widen[dtype], wide, from, rows, columns);
-    else if (size == kernels->size && (columns & (kernels->lanes - 1)) == 0)
+        convert(kernels->widen[dtype], wide, from, rows, columns);
+    else if (size == kernels->size && (columns & ((kernels->lanes - 1) | (kernels->kr - 1))) == 0)
         wick_move_grid(movers, size, wide, from, rows, columns);
     else
         convert_staged(movers, kernels, wide, from, dtype, true, rows, columns);
@@ -91,28 +97,59 @@ void wick_grid_narrow(const wick_movers *movers, const wick_microkernel *kernels
     const ptrdiff_t size = wick_dtype_bytes[dtype];
     const wick_grid wide = {(char *)from, pitch, kernels->size};
     if (to.step == size)
-        convert(kernels, kernels->narrow[dtype], to, wide, rows, columns);
+        convert(kernels->narrow[dtype], to, wide, rows, columns);
     else if (size == kernels->size)
         wick_move_grid(movers, size, to, wide, rows, columns);
     else
         convert_staged(movers, kernels, to, wide, dtype, false, rows, columns);
 }
 
-size_t wick_panels_bytes(const wick_microkernel *kernels, wick_dtype dtype, ptrdiff_t columns,
-                         ptrdiff_t depth) {
-    const size_t row = (size_t)wick_round_up(columns, kernels->width) * wick_dtype_bytes[dtype];
-    size_t bytes;
-    return __builtin_mul_overflow(row, (size_t)depth, &bytes) ? PTRDIFF_MAX : bytes;
+/* Packs one panel whose columns are not adjacent. Words that are in place need only be moved. */
+static void pack_panel(const wick_movers *movers, const wick_microkernel *kernels, wick_b_panels to,
+                       wick_grid from, wick_dtype dtype, ptrdiff_t depth, ptrdiff_t columns) {
+    const ptrdiff_t size = wick_dtype_bytes[dtype], kr = kernels->kr, word = kr * size;
+    const ptrdiff_t pitch = wick_panel_pitch(kernels, to.dtype);
+    const bool has_packer =
+        wick_dtype_bytes[wick_panel_dtype(kernels, dtype)] == wick_dtype_bytes[to.dtype];
+    const bool is_ragged = (columns & (kernels->lanes - 1)) != 0;
+    const bool moves = wick_dtype_bytes[to.dtype] == size && (kr == 1 || from.pitch == size) &&
+                       !(is_ragged && has_packer);
+    ptrdiff_t step = moves ? depth >> wick_log2(kr) : 0;
+    if (moves && is_ragged)
+        memset(to.data, 0, (size_t)(step * pitch));
+    if (step > 0)
+        wick_move_grid(movers, word, (wick_grid){to.data, pitch, word},
+                       (wick_grid){from.data, kr * from.pitch, from.step}, step, columns);
+    _Alignas(WICK_LINE_BYTES) char space[STAGED_ROWS * STAGED_BYTES];
+    const wick_grid stage = {space, kernels->width * size, size};
+    for (ptrdiff_t k = step * kr, rows; k < depth; k += rows, step += wick_steps(kernels, rows)) {
+        rows = wick_lesser(depth - k, (ptrdiff_t)sizeof space >> wick_log2(stage.pitch));
+        wick_move_grid(movers, size, stage, wick_grid_at(from, k, 0), rows, columns);
+        convert(kernels->pack[dtype], (wick_grid){to.data + step * pitch, pitch, 0}, stage, rows,
+                columns);
+    }
 }
 
-void wick_pack_panels(const wick_movers *movers, const wick_microkernel *kernels, char *to,
-                      wick_grid from, wick_dtype dtype, ptrdiff_t columns, ptrdiff_t depth) {
-    const ptrdiff_t size = wick_dtype_bytes[dtype], width = kernels->width;
-    for (ptrdiff_t column = 0; column < columns; column += width, to += depth * width * size) {
-        if (columns - column < width)
-            memset(to, 0, (size_t)(depth * width * size));
-        wick_move_grid(movers, size, (wick_grid){to, width * size, size},
-                       (wick_grid){from.data + column * from.pitch, from.step, from.pitch}, depth,
-                       wick_lesser(columns - column, width));
+void wick_pack_panels(const wick_movers *movers, const wick_microkernel *kernels, wick_b_panels to,
+                      wick_grid from, wick_dtype dtype, ptrdiff_t depth, ptrdiff_t columns) {
+    const ptrdiff_t pitch = wick_panel_pitch(kernels, to.dtype);
+    if (from.step == wick_dtype_bytes[dtype] && to.dtype == wick_panel_dtype(kernels, dtype)) {
+        kernels->pack[dtype](&(wick_conversion){to.data, from.data, pitch, to.stride - pitch,
+                                                from.pitch, depth, columns});
+        return;
     }
+    for (ptrdiff_t j = 0; j < columns; j += kernels->width, to.data += to.stride)
+        pack_panel(movers, kernels, to, wick_grid_at(from, 0, j), dtype, depth,
+                   wick_lesser(columns - j, kernels->width));
+}
+
+int wick_least_exponent_in(const wick_microkernel *kernels, wick_b_panels panels, ptrdiff_t steps,
+                           ptrdiff_t columns) {
+    const ptrdiff_t pitch = wick_panel_pitch(kernels, panels.dtype);
+    ptrdiff_t least = INT_MAX;
+    for (; columns > 0; columns -= kernels->width, panels.data += panels.stride)
+        least = wick_lesser(
+            least, wick_least_exponent(kernels, panels.data, pitch, steps,
+                                       wick_lesser(columns, kernels->width) * kernels->kr));
+    return (int)least;
 }

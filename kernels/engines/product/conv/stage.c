@@ -74,11 +74,7 @@ void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdi
 
 void wick_widen_all(const wick_microkernel *kernels, char *to, const char *from, wick_dtype dtype,
                     ptrdiff_t count) {
-    kernels->widen[dtype](&(wick_conversion){.to = to,
-                                             .from = from,
-                                             .to_panel = kernels->width * kernels->size,
-                                             .rows = 1,
-                                             .columns = count});
+    kernels->widen[dtype](&(wick_conversion){.to = to, .from = from, .rows = 1, .columns = count});
 }
 
 wick_span wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t size) {

@@ -29,7 +29,7 @@ static bool streams_in_place(const wick_gemm *t) {
 static ptrdiff_t most_depth(const wick_gemm *t) {
     const wick_microkernel *kernels = t->kernels;
     const int shift = wick_log2(kernels->size);
-    const ptrdiff_t deepest = kernels->sums == kernels ? DEEPEST : WICK_EXACT_TERMS;
+    const ptrdiff_t deepest = wick_lesser(DEEPEST, kernels->deepest);
     const ptrdiff_t columns = wick_round_up(t->output.columns.size, kernels->width);
     if (t->path == WICK_PATH_DOTS)
         return wick_lesser(DOT_BYTES >> shift, deepest * kernels->lanes);

@@ -24,8 +24,8 @@ static void copy_b(wick_gemm_task *task, ptrdiff_t column, ptrdiff_t k, ptrdiff_
         return;
     task->copied_b = depth == gemm->depth && gemm->column_blocks == 1 ? from.data : NULL;
     if (wick_is_wide(&gemm->b)) {
-        kernels->widen[gemm->b.dtype](
-            &(wick_conversion){to, from.data, pitch, panel, from.step, depth, columns});
+        kernels->pack[gemm->b.dtype](
+            &(wick_conversion){to, from.data, pitch, panel - pitch, from.step, depth, columns});
         return;
     }
     for (ptrdiff_t j = 0; j < columns; j += width, to += panel) {

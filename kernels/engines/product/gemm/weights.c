@@ -7,8 +7,10 @@ static wick_status lay_out(const wick_request *request, const wick_plan *plan,
     const wick_microkernel *kernels = wick_microkernel_for(plan->context, weight->dtype);
     (void)request;
     packing->layout[0] = kernels->width;
-    packing->bytes = wick_panels_bytes(kernels, weight->dtype, (ptrdiff_t)weight->shape[0],
-                                       (ptrdiff_t)weight->shape[1]);
+    if (__builtin_mul_overflow(wick_round_up(weight->shape[0], kernels->width) *
+                                   wick_dtype_bytes[weight->dtype],
+                               weight->shape[1], &packing->bytes))
+        packing->bytes = PTRDIFF_MAX;
     return WICK_OK;
 }
 
@@ -20,11 +22,14 @@ static ptrdiff_t stride_of(const wick_tensor *x, int axis) {
 static wick_status pack(const wick_request *request, const wick_plan *plan,
                         const wick_packing *packing) {
     const wick_tensor *weight = &packing->weight;
-    const wick_grid from = {weight->data, stride_of(weight, 0), stride_of(weight, 1)};
+    const wick_microkernel *kernels = wick_microkernel_for(plan->context, weight->dtype);
+    const wick_grid from = {weight->data, stride_of(weight, 1), stride_of(weight, 0)};
+    const wick_b_panels to = {packing->memory,
+                              weight->shape[1] * wick_panel_pitch(kernels, weight->dtype),
+                              weight->dtype};
     (void)request;
-    wick_pack_panels(plan->context->movers, wick_microkernel_for(plan->context, weight->dtype),
-                     packing->memory, from, weight->dtype, (ptrdiff_t)weight->shape[0],
-                     (ptrdiff_t)weight->shape[1]);
+    wick_pack_panels(plan->context->movers, kernels, to, from, weight->dtype, weight->shape[1],
+                     weight->shape[0]);
     return WICK_OK;
 }
 
