@@ -1,8 +1,7 @@
 -- A format as the encoders see it: the constant data of runtime/include/wick/encoding.h.
 local Writer = require "emit.writer"
+local constants = require "constants"
 local field = require "formats.field"
-
-local COEFFICIENT_FIELDS = 17 -- WICK_COEFFICIENT_FIELDS
 
 local encoding = {}
 
@@ -32,7 +31,7 @@ local function find_runs(f)
     add(i, f.codes[i])
   end
   for i, coefficient in ipairs { f.scale, f.bias } do
-    local first = f.block + (i - 1) * COEFFICIENT_FIELDS
+    local first = f.block + (i - 1) * constants.WICK_COEFFICIENT_FIELDS
     add(first, coefficient.real.field)
     for g = 0, coefficient.factors and #coefficient.factors or -1 do
       add(first + 1 + g, coefficient.factors[g])

@@ -4,6 +4,7 @@
 --   scale.real * scale.factors[g] * level - bias.real * bias.factors[g]
 -- where level is table[code], or code - zero if there is no table.
 local Value = require "language.value"
+local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local field = require "formats.field"
 local types = require "ir.types"
@@ -40,7 +41,7 @@ local format = {}
 
 local Format = { __name = "format" }
 
-local MAX_BLOCK = 256
+local MAX_BLOCK = constants.WICK_MAX_BLOCK
 
 local fields = {
   doc = "string",

@@ -1,5 +1,6 @@
 -- What tracing an indexed op yields: its shape rule, its loops and its accesses, as plain data.
 local Graph = require "ir.graph"
+local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
@@ -80,11 +81,18 @@ local i64 = types.named.i64
 local Form = {}
 Form.__index = Form
 
--- The limits of wick/indexed.h.
-Form.limits = { operands = 8, slots = 8, groups = 16, values = 80, accesses = 20, feeds = 32 }
+Form.limits = {
+  operands = constants.WICK_MAX_INDEXED,
+  slots = constants.WICK_MAX_SLOTS,
+  groups = constants.WICK_MAX_GROUPS,
+  values = constants.WICK_MAX_VALUES,
+  accesses = constants.WICK_MAX_SITES,
+  feeds = constants.WICK_MAX_FEEDS,
+}
 
 --- The loops take the bits of a rate from 1, and the window's those after them.
-Form.LOOPS, Form.WINDOW, Form.DATA = 0xff << 1, 0xff << 9, 1 << 17
+Form.LOOPS = (1 << Form.limits.slots) - 1 << 1
+Form.WINDOW, Form.DATA = Form.LOOPS << Form.limits.slots, 2 << 2 * Form.limits.slots
 
 ---@param what string one of `Form.limits`
 ---@param count integer

@@ -3,12 +3,13 @@ local Block = require "emit.block"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local rule = require "indexed.rule"
 local types = require "ir.types"
 
-local LONG_WINDOW = 16384 -- MOST_CELLS of the planner, which gives no such window to a vector body
+local LONG_WINDOW = constants.WICK_MAX_CELLS -- the planner gives no such window to a vector body
 local BLOCK_TAPS = 64
 local CELL_ARGUMENTS = "wick_walk *restrict walk, wick_word *restrict cell"
 

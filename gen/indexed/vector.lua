@@ -2,11 +2,10 @@
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local types = require "ir.types"
-
-local PICK_BYTES = 32 -- WICK_PICK_BYTES
 
 local vector = {}
 
@@ -153,7 +152,8 @@ local function tail(block, body)
   out:line("const size_t count = end - column < %d ? end - column : %d;", lanes, lanes)
   out:line(
     "const size_t readable = %s;",
-    block.target.bytes > PICK_BYTES and "count" or ("has_slack ? %d : count"):format(lanes)
+    block.target.bytes > constants.WICK_PICK_BYTES and "count"
+      or ("has_slack ? %d : count"):format(lanes)
   )
   out:line("(void)readable;")
   for copy, plain in ipairs(evaluate(block, body, true)) do

@@ -1,6 +1,7 @@
 -- The nodes of ops that work on rows: folds, scans, an element's column, and the row's length.
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local constants = require "constants"
 
 local ROW, COLUMN = Graph.rate.ROW, Graph.rate.COLUMN
 
@@ -10,7 +11,11 @@ local rows = {}
 rows.CARRY = 8
 
 --- The runtime passes the row's length after an op's own parameters, once in each of these types.
-rows.length_positions = { f32 = 17, f64 = 18, i64 = 19 }
+rows.length_positions = {
+  f32 = constants.WICK_LENGTH_F32 + 1,
+  f64 = constants.WICK_LENGTH_F64 + 1,
+  i64 = constants.WICK_LENGTH_I64 + 1,
+}
 
 --- Each list has a node for each member of the tuple that is carried.
 ---@class Fold

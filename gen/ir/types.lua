@@ -1,4 +1,5 @@
 -- The types of the IR: every dtype, and a mask type for each width.
+local constants = require "constants"
 
 ---@class Type
 ---@field name string
@@ -22,7 +23,7 @@ local types = {}
 
 ---@type table<string, Type>
 local named = {}
----@type Type[] the dtypes, in the order of `wick_dtype`
+---@type Type[] the dtypes
 local dtypes = {}
 
 local Type = { __tostring = function(t) return t.name end }
@@ -34,7 +35,7 @@ local function define(t)
   named[t.name] = setmetatable(t, Type)
   if not t.is_mask then
     dtypes[#dtypes + 1] = t
-    t.code = #dtypes
+    t.code = constants["WICK_" .. t.name:upper()]
   end
   return t
 end

@@ -2,6 +2,7 @@
 -- They are declared as maps are, and become this kind by using a word of language/rows.lua.
 local Value = require "language.value"
 local columns_fit = require "lower.columns"
+local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local rows = require "ir.rows"
 local trace = require "language.trace"
@@ -9,7 +10,7 @@ local types = require "ir.types"
 
 local fail, named = diagnostic.fail, types.named
 
-local MAX_PARAMS = 16 -- WICK_MAX_PARAMS
+local MAX_PARAMS = constants.WICK_MAX_PARAMS
 
 ---@class RowKernel : Kernel
 ---@field narrow_roots Node[]? its graph with column() as an i32, if that will do

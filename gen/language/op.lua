@@ -1,4 +1,5 @@
 -- `op { ... }`: checks a declaration, and lists the choices of dtypes that it stands for.
+local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local Value = require "language.value"
 local examples = require "language.examples"
@@ -7,7 +8,8 @@ local types = require "ir.types"
 
 local fail = diagnostic.fail
 
-local MAX_OPERANDS, MAX_PARAMS, MAX_SIGNATURES = 16, 16, 256
+local MAX_OPERANDS, MAX_PARAMS = constants.WICK_MAX_OPERANDS, constants.WICK_MAX_PARAMS
+local MAX_SIGNATURES = 256
 
 ---@class Argument one argument of an op's function
 ---@field name string

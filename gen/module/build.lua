@@ -226,7 +226,7 @@ function build.files(traced, module)
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
     if target.name == "cuda" and traced.is_builtin then
-      local strings, bare = tile_cuda.products(traced, target)
+      local strings, bare = tile_cuda.products(traced)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
     elseif target.is_cpu and traced.is_builtin then
       made[("microkernels.%s.c"):format(target.name)] = shared_file(target, "microkernels", records.emit)

@@ -130,11 +130,12 @@ local function hash(text, seed)
   return seed
 end
 
+--- What every CUDA source starts with, and the set of the headers that it holds.
 ---@param build Build
----@param target Target
----@return string
-function kernels.prelude(build, target)
-  return assert(files.read(build.home .. "/kernels/support/" .. target.support))
+---@return string, table<string, boolean>
+function kernels.prelude(build)
+  local seen = {}
+  return kernels.self_contained(build, '#include "cuda.h"\n', seen), seen
 end
 
 --- A CUDA skeleton's text, which follows the prelude, and the C name that the registry gives it.
@@ -142,8 +143,8 @@ end
 ---@param header string in kernels/support
 ---@return string text, string symbol
 function kernels.skeleton(build, header)
-  local text =
-    kernels.self_contained(build, ('#include "%s"\n'):format(header), { ["cuda.h"] = true })
+  local _, seen = kernels.prelude(build)
+  local text = kernels.self_contained(build, ('#include "%s"\n'):format(header), seen)
   return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
 end
 
@@ -154,14 +155,14 @@ end
 
 --- A C file that holds CUDA sources, for the runtime to compile.
 ---@param build Build
----@param target Target
 ---@param codes Code[]
 ---@param label string
 ---@return Writer c
 ---@return string bare the list that kernels/embed_ptx.c reads
-function kernels.cuda_file(build, target, codes, label)
+function kernels.cuda_file(build, codes, label)
   local out, index = kernels.file("CUDA sources from " .. label, "<wick/abi.h>"), {}
-  local seed = hash(kernels.prelude(build, target), 0xcbf29ce484222325)
+  local prelude = kernels.prelude(build)
+  local seed = hash(prelude, 0xcbf29ce484222325)
   local skeletons = { [""] = { text = "", symbol = '""', seed = seed } }
   out:line("extern const char %s_cuda_prelude[];", build.name)
   for _, code in ipairs(codes) do
@@ -192,7 +193,7 @@ function kernels.cuda_file(build, target, codes, label)
       .. code.source
       .. every_variant(emitted)
   end
-  return out, kernels.prelude(build, target) .. table.concat(index)
+  return out, prelude .. table.concat(index)
 end
 
 --- The same for some kernels. Those of drivers share their code where it differs only in name.
@@ -219,7 +220,7 @@ function kernels.cuda_strings(build, target, list, label)
       codes[#codes + 1] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
     end
   end
-  local out, bare = kernels.cuda_file(build, target, codes, label)
+  local out, bare = kernels.cuda_file(build, codes, label)
   return out:text(), bare
 end
 

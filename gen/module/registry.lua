@@ -3,6 +3,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local Writer = require "emit.writer"
 local backward = require "kinds.backward"
+local constants = require "constants"
 local format_kind = require "kinds.format"
 local header = require "module.header"
 local kernels = require "module.kernels"
@@ -16,7 +17,7 @@ local registry = {}
 ---@return integer
 function registry.key(kernel)
   local key = 0
-  for i = 1, math.min(#kernel.inputs + #kernel.outputs, 8) do
+  for i = 1, math.min(#kernel.inputs + #kernel.outputs, constants.WICK_KEY_OPERANDS) do
     key = key | (kernel.inputs[i] or kernel.outputs[i - #kernel.inputs]).code << 8 * (i - 1)
   end
   return key
@@ -242,7 +243,7 @@ function registry.ops(build, include)
       kernels.long_string(
         out,
         ("const char %s_cuda_prelude"):format(build.name),
-        kernels.prelude(build, target)
+        (kernels.prelude(build))
       )
       out:line()
     end

@@ -15,9 +15,8 @@ end
 
 --- The kernels for sums of products. As on a CPU they belong to no op, and serve every module.
 ---@param build Build
----@param target Target
 ---@return string c, string bare as from `kernels.cuda_strings`
-function tile_cuda.products(build, target)
+function tile_cuda.products(build)
   local header, variants = "cuda/product.h", {}
   local text, name = kernels.skeleton(build, header)
   for variant in text:gmatch("#define WICK_(product_%w+)") do
@@ -28,7 +27,7 @@ function tile_cuda.products(build, target)
     source = "struct wick_product_cuda : wick_no_epilogue {};\n",
     emitted = { symbol = "wick_product_cuda", skeleton = header, variants = variants },
   }
-  local out, bare = kernels.cuda_file(build, target, { code }, header)
+  local out, bare = kernels.cuda_file(build, { code }, header)
   kernels.long_string(out, "const char " .. name, text)
   return out:text(), bare
 end

@@ -4,6 +4,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
 local set = require "set"
 
@@ -26,7 +27,11 @@ local set = require "set"
 ---@field has_tuned boolean? it calls a tuned body of a user's
 ---@field opens_tuned boolean? such bodies stand for their calls
 ---@field is_smooth boolean? casts between floats do not round
-local Definition = { ROW = 1, COLUMN = 2, CARRY = 4 }
+local Definition = {
+  ROW = constants.WICK_BY_ROW,
+  COLUMN = constants.WICK_BY_COLUMN,
+  CARRY = constants.WICK_BY_CARRY,
+}
 Definition.__index = Definition
 
 -- A step that rounds may be off by an epsilon, which is twice what it needs. A C library's function

@@ -3,6 +3,7 @@
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local find_courses = require "lower.passes"
 local rows = require "ir.rows"
 local streams = require "skeletons.streams"
@@ -242,7 +243,7 @@ end
 ---@type Emit
 function fold_cuda.emit(unit, kernel, symbol)
   local out, usual, detour = Writer.new(), find_courses(unit.target, kernel.roots)
-  local block, widest = Block.new(unit, out, 1), 2
+  local block, widest = Block.new(unit, out, 1), 1
   for _, t in ipairs(kernel.inputs) do
     widest = math.max(widest, t.bytes)
   end
@@ -252,7 +253,12 @@ function fold_cuda.emit(unit, kernel, symbol)
 
   unit:include("cuda/fold.h")
   out:line("struct @ {")
-  out:line("enum { operands = %d, lanes = %d };", #kernel.inputs + #kernel.outputs, 16 // widest)
+  out:line(
+    "enum { operands = %d, words = %d, lanes = %d };",
+    #kernel.inputs + #kernel.outputs,
+    constants.WICK_FOLD_WORDS,
+    math.min(constants.WICK_PACK_BYTES // widest, constants.WICK_ROW_LANES)
+  )
   out:line("typedef wick_row_place<operands, lanes> Place;")
   out:line("WICK_INLINE void run(wick_row<operands, lanes> &row, const wick_word *params) {")
   block:emit_per_call((detour or usual).roots, streams.word)

@@ -1,12 +1,13 @@
 -- An op on rows as a CPU runs it: the leaves of each pass, and the slots that join them up.
 local Graph = require "ir.graph"
 local Leaf = require "skeletons.fold_leaf"
+local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local find_courses = require "lower.passes"
 local rows = require "ir.rows"
 
-local MAX_OPERANDS = 24 -- WICK_LEAF_OPERANDS
-local MAX_SLOTS = 128 -- WICK_FOLD_SLOTS
+local MAX_OPERANDS = constants.WICK_LEAF_OPERANDS
+local MAX_SLOTS = constants.WICK_FOLD_SLOTS
 local WORTH_KEEPING = 10 -- operations that cost more than a store and a load
 
 --- An op's passes, and where its values live between them.

@@ -2,11 +2,12 @@
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local lower = require "lower.lower"
 local paired = require "lower.pairs"
 local streams = require "skeletons.streams"
 
-local STEP_BYTES = 256 -- WICK_STEP_BYTES
+local STEP_BYTES = constants.WICK_STEP_BYTES
 
 local map = {}
 

@@ -2,6 +2,7 @@
 -- and gives a `wick_network`, which kernels/support/network.h describes.
 local Wiring = require "skeletons.network.wiring"
 local Writer = require "emit.writer"
+local constants = require "constants"
 local halve_lanes = require "skeletons.network.lanes"
 
 local MERGED_VECTORS = 8 -- in each step of a merge: enough to hide the wait for the next addresses
@@ -122,6 +123,7 @@ function network.leaf(unit, field)
   out:line(".halve = {%s},", table.concat(passes.halve, ", "))
   out:line(".mirror = %s,", mirror(Wiring.new(unit, t)))
   local step = MERGED_VECTORS * bytes
+  assert(step <= constants.WICK_MERGE_BYTES, "the driver leaves only so much room for a step")
   out:line(".merge = %s, .step = %d,", merge(Wiring.new(unit, t), step), step)
   out:line("};")
   return "&" .. unit:helper("network", out:text())

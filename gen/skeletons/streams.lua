@@ -1,8 +1,9 @@
 -- How a CPU kernel walks the operands of a `wick_tile`: what the map and fold skeletons share.
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local constants = require "constants"
 
-local AHEAD = 19 -- WICK_ROWS_AHEAD
+local AHEAD, LINE_BYTES = constants.WICK_ROWS_AHEAD, constants.WICK_LINE_BYTES
 
 local streams = {}
 
@@ -126,7 +127,7 @@ end
 --- Whether `load` prefetches where it is given moves: only if a vector is a whole cache line.
 ---@param block Block
 ---@return boolean
-function streams.can_fetch(block) return block.target.bytes == 64 end
+function streams.can_fetch(block) return block.target.bytes == LINE_BYTES end
 
 --- Loads a whole vector, or on a one-lane target an element, for each copy of each input.
 ---@param block Block
@@ -138,7 +139,7 @@ function streams.load(block, inputs, moves, per_lane)
   for _, input in ipairs(inputs) do
     local name, t, size = input.name, input.node.type, bytes(block, input)
     local prefetched = input.is_prefetched and block.target.bytes and size * block.copies or 0
-    for line = 0, prefetched - 1, 64 do
+    for line = 0, prefetched - 1, LINE_BYTES do
       local prefetch = "__builtin_prefetch((const void *)((uintptr_t)%s_at + %s_ahead + %d), 0, 2);"
       block.out:line(prefetch, name, name, line)
     end

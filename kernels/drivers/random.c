@@ -5,6 +5,7 @@
 
 #include "engine.h"
 #include "random.h"
+#include "random_problem.h"
 
 enum {
     SEED,
@@ -14,7 +15,6 @@ enum {
 };
 
 enum {
-    COUNTER_BYTES = 16,
     TILE = 1024,            /* elements */
     LONG_ROW = 64,          /* a shorter row goes by way of a tile */
     PHILOX_OPERATIONS = 80, /* for one counter, over its ten rounds */
@@ -22,12 +22,7 @@ enum {
     BLOCK_THREADS = 256
 };
 
-/* A plan's state, and the argument of the CUDA kernel. Axis 0 is the last; strides are in bytes. */
-typedef struct job {
-    wick_word seed, params[4];
-    uint64_t first_counter, skipped, count; /* `skipped` words of that counter's come before */
-    int64_t rank, size[WICK_MAX_RANK], stride[WICK_MAX_RANK];
-} job;
+typedef wick_random_problem job; /* a plan's state */
 
 static wick_dtype dtype_of(const wick_plan *plan) {
     return plan->signature->dtypes[0];
@@ -206,7 +201,7 @@ static void scatter(const filling *f, char *from, int64_t first, int64_t count) 
 static void fill_tile(const filling *f, int64_t first, int64_t count) {
     _Alignas(WICK_LINE_BYTES) uint64_t bits[TILE + 2 * WICK_COUNTED_STEP], staged[TILE];
     const job *work = f->work;
-    const uint64_t words = words_per_counter(f->plan), word_bytes = COUNTER_BYTES / words;
+    const uint64_t words = words_per_counter(f->plan), word_bytes = WICK_COUNTER_BYTES / words;
     f->leaves->bits(bits, work->first_counter + (uint64_t)first / words,
                     (work->skipped + (uint64_t)count + words - 1) / words, &work->seed);
     const char *from = (const char *)bits + work->skipped * word_bytes;

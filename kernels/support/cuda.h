@@ -14,6 +14,8 @@ typedef unsigned long long uint64_t;
 #include <stdint.h>
 #endif
 
+#include "map_problem.h"
+
 #define WICK_INLINE static __device__ __forceinline__
 #define WICK_OUTLINE static __device__ __noinline__
 #define WICK_RARELY(condition) (condition)
@@ -31,30 +33,10 @@ WICK_INLINE uint16_t wick_narrow_f16(float x) {
     return bits;
 }
 
-/* Kernel arguments. The runtime builds the same structs, at their largest. */
-
-union wick_word {
-    uint8_t u8;
-    int8_t i8;
-    uint16_t u16;
-    int16_t i16;
-    uint32_t u32;
-    int32_t i32;
-    uint64_t u64;
-    int64_t i64;
-    float f32;
-    double f64;
-};
+/* Kernel arguments. */
 
 template <class T, int count> struct wick_array { T at[count]; };
-
-/* Axes run from the innermost, whose size is counted in packs. Offsets wrap, and end up signed. */
-template <class Index, int operands> struct wick_layout {
-    Index packs, columns, rank;
-    Index wide; /* bit i is set if operand i's packs are adjacent elements, and aligned */
-    Index size[8], multiplier[8], shift[8];
-    Index stride[operands][8];
-};
+template <class Index, int operands> struct wick_layout { WICK_MAP_PROBLEM(Index, operands); };
 
 /* The skeleton. A thread takes a pack of neighbouring elements at a time. */
 
@@ -166,8 +148,9 @@ WICK_INLINE void wick_map(const wick_array<void *, Op::operands> &data, const wi
         wick_map<Op, Index, lanes>(data, params.at, layout);                                       \
     }
 
-/* A contiguous kernel moves 16 bytes of its widest operand at a time. */
-#define WICK_contiguous32(Op) WICK_MAP_KERNEL(Op, contiguous32, uint32_t, 16 / Op::widest)
-#define WICK_contiguous64(Op) WICK_MAP_KERNEL(Op, contiguous64, uint64_t, 16 / Op::widest)
+#define WICK_contiguous32(Op)                                                                      \
+    WICK_MAP_KERNEL(Op, contiguous32, uint32_t, WICK_PACK_BYTES / Op::widest)
+#define WICK_contiguous64(Op)                                                                      \
+    WICK_MAP_KERNEL(Op, contiguous64, uint64_t, WICK_PACK_BYTES / Op::widest)
 #define WICK_strided32(Op) WICK_MAP_KERNEL(Op, strided32, uint32_t, 1)
 #define WICK_strided64(Op) WICK_MAP_KERNEL(Op, strided64, uint64_t, 1)

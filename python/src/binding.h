@@ -146,6 +146,11 @@ PyObject *new_numpy(wick_tensor *layout);
 
 /* dlpack.c */
 
+enum {
+    DL_MAJOR = 1,
+    DL_MINOR = 1 /* the first with 8-bit floats */
+};
+
 /* Views the tensor in a capsule, which stays the owner of its memory. */
 bool view_capsule(PyObject *capsule, bool is_output, wick_tensor *view);
 

@@ -24,8 +24,6 @@ typedef struct dl_versioned {
 } dl_versioned;
 
 enum {
-    DL_MAJOR = 1,
-    DL_MINOR = 1, /* the first with 8-bit floats */
     DL_READ_ONLY = 1,
     DL_IS_COPIED = 2
 };

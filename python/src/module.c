@@ -66,13 +66,16 @@ PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
+    PyObject *dlpack_version = Py_BuildValue("ii", DL_MAJOR, DL_MINOR);
     error_type =
         module ? PyErr_NewExceptionWithDoc("wick.Error", "Any failure in Wick.", NULL, NULL) : NULL;
     if (!error_type || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
         PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
         PyModule_AddType(module, &blocks_type) != 0 ||
         PyModule_AddType(module, &packed_type) != 0 || PyModule_AddType(module, &span_type) != 0 ||
-        PyModule_AddStringConstant(module, "version", wick_version()) != 0)
+        PyModule_AddStringConstant(module, "version", wick_version()) != 0 ||
+        PyModule_AddObjectRef(module, "dlpack_version", dlpack_version) != 0)
         Py_CLEAR(module);
+    Py_XDECREF(dlpack_version);
     return module;
 }

@@ -9,18 +9,16 @@ from torch.autograd import forward_ad
 
 from wick._core import Error, Op
 from wick._describe import Facts, signature
+from wick._foreign import LONG_NAMES
 
 SCHEMA_TYPES = {"number": "Scalar", "flag": "bool", "list": "int[]?", "dtype": "str"}
-PREFIXES = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u"}
 serial = itertools.count()
 
 
 def torch_dtypes() -> dict[str, torch.dtype]:
-    found = {"bool": torch.bool}
-    for (long, short), bits in itertools.product(PREFIXES.items(), (8, 16, 32, 64)):
-        if dtype := getattr(torch, f"{long}{bits}", None):
-            found[f"{short}{bits}"] = dtype
-    return found
+    return {
+        short: getattr(torch, long) for short, long in LONG_NAMES.items() if hasattr(torch, long)
+    }
 
 
 def as_tuple(results: Any) -> tuple[torch.Tensor, ...]:

@@ -12,6 +12,7 @@ from wick._weights import Format
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 version: str
+dlpack_version: tuple[int, int]
 
 class Error(Exception): ...
 

@@ -7,9 +7,8 @@ message of any Error.
 import sys
 from typing import Any
 
-from wick._core import Array, Error
+from wick._core import Array, Error, dlpack_version
 
-DLPACK_VERSION = (1, 1)
 CUDA_DEVICES = (2, 13)  # DLPack's codes for ordinary and for managed memory
 DEFAULT_STREAM = 1  # what both DLPack and the driver call the legacy default stream
 
@@ -77,7 +76,7 @@ def stream_of(x: Any, torch: Any) -> int | None:
 
 def capsule_of(x: Any, stream: int | None) -> object:
     try:
-        return x.__dlpack__(stream=stream, max_version=DLPACK_VERSION)
+        return x.__dlpack__(stream=stream, max_version=dlpack_version)
     except TypeError:  # from before DLPack 1.0
         return x.__dlpack__() if stream is None else x.__dlpack__(stream=stream)
 

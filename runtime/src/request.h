@@ -45,10 +45,6 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
 /* Reads the request's epilogue, whose `op` is null if there is none. */
 wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *epilogue);
 
-enum {
-    WICK_KEY_OPERANDS = 8 /* as many as a signature's key holds */
-};
-
 /* The signature with a key, for an op with no more operands than that; or null. */
 static inline const wick_signature *wick_find_signature(const wick_op *op, uint64_t key) {
     const wick_signature *found = op->signatures;

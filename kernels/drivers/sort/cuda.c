@@ -1,19 +1,11 @@
 /* Sorting on CUDA: the launches of kernels/support/cuda/sort.h. */
 #include "engine.h"
+#include "sort_problem.h"
 #include "sorting.h"
 
 enum {
-    TILE_ITEMS = 2048,
-    MERGED_ITEMS = 8,
     BLOCK_THREADS = 256
 };
-
-typedef struct job {
-    uint64_t data[3], from, to;
-    wick_word flip;
-    uint64_t rows, length, kept, span, pitch;
-    int64_t step[3], rank, size[WICK_MAX_RANK], stride[3][WICK_MAX_RANK];
-} job;
 
 static bool is_wide(const wick_sorting *sorting) {
     return sorting->element_size == 8 || sorting->length > UINT32_MAX;
@@ -21,30 +13,31 @@ static bool is_wide(const wick_sorting *sorting) {
 
 /* The items that a sequence's tiles keep. Each round of merges keeps no more than the last. */
 static ptrdiff_t items_of(const wick_sorting *sorting) {
-    const ptrdiff_t keep = wick_fewer(TILE_ITEMS, sorting->kept);
-    return sorting->length / TILE_ITEMS * keep + wick_fewer(sorting->length % TILE_ITEMS, keep);
+    const ptrdiff_t keep = wick_fewer(WICK_SORTED_ITEMS, sorting->kept);
+    return sorting->length / WICK_SORTED_ITEMS * keep +
+           wick_fewer(sorting->length % WICK_SORTED_ITEMS, keep);
 }
 
 void wick_plan_cuda_sort(wick_plan *plan) {
     wick_sorting *sorting = (wick_sorting *)plan->state;
     const size_t items = (size_t)(plan->layout.elements * items_of(sorting)),
                  size = is_wide(sorting) ? 16 : 8;
-    sorting->words = sorting->length > TILE_ITEMS ? wick_reserve(plan, items, size) : 0;
-    sorting->spare = sorting->length > 2 * TILE_ITEMS ? wick_reserve(plan, items, size) : 0;
+    sorting->words = sorting->length > WICK_SORTED_ITEMS ? wick_reserve(plan, items, size) : 0;
+    sorting->spare = sorting->length > 2 * WICK_SORTED_ITEMS ? wick_reserve(plan, items, size) : 0;
 }
 
-static job describe(const wick_plan *plan, const wick_run *run) {
+static wick_sort_problem describe(const wick_plan *plan, const wick_run *run) {
     const wick_sorting *sorting = wick_sorting_of(plan);
     const wick_layout *layout = &plan->layout;
-    job made = {.flip = sorting->flip,
-                .rows = (uint64_t)layout->elements,
-                .length = (uint64_t)sorting->length,
-                .kept = (uint64_t)sorting->kept,
-                .pitch = (uint64_t)items_of(sorting),
-                .rank = layout->rank};
+    wick_sort_problem made = {.flip = sorting->flip,
+                              .rows = (uint64_t)layout->elements,
+                              .length = (uint64_t)sorting->length,
+                              .kept = (uint64_t)sorting->kept,
+                              .pitch = (uint64_t)items_of(sorting),
+                              .rank = layout->rank};
     for (int i = 0; i < layout->count; i++) {
         const int role = i > 0 && i == sorting->indices ? 2 : i;
-        made.data[role] = (uintptr_t)run->data[i] + (uint64_t)layout->operands[i].origin;
+        made.data[role] = (char *)((uintptr_t)run->data[i] + (uintptr_t)layout->operands[i].origin);
         made.step[role] = sorting->steps[i];
         for (int axis = 0; axis < layout->rank; axis++) {
             made.size[axis] = layout->shape[axis];
@@ -57,24 +50,24 @@ static job describe(const wick_plan *plan, const wick_run *run) {
 wick_status wick_run_cuda_sort(const wick_plan *plan, const wick_run *run) {
     static const char *const variants[2][2] = {{"sort32", "merge32"}, {"sort64", "merge64"}};
     const wick_sorting *sorting = wick_sorting_of(plan);
-    const uint64_t buffers[] = {(uintptr_t)run->workspace + sorting->words,
-                                (uintptr_t)run->workspace + sorting->spare};
-    job work = describe(plan, run);
-    work.span = UINT64_C(1) << wick_bits_for(wick_fewer(sorting->length, TILE_ITEMS));
+    const uintptr_t buffers[] = {(uintptr_t)run->workspace + sorting->words,
+                                 (uintptr_t)run->workspace + sorting->spare};
+    wick_sort_problem work = describe(plan, run);
+    work.span = UINT64_C(1) << wick_bits_for(wick_fewer(sorting->length, WICK_SORTED_ITEMS));
     for (int round = 0;; round++, work.span *= 2) {
         const uint64_t runs = (work.length - 1) / work.span + 1,
                        keep = work.span < work.kept ? work.span : work.kept;
-        const uint64_t threads = work.rows * runs * ((keep - 1) / MERGED_ITEMS + 1);
+        const uint64_t threads = work.rows * runs * ((keep - 1) / WICK_MERGED_ITEMS + 1);
         work.from = work.to;
-        work.to = runs > 1 ? buffers[round % 2] : 0;
+        work.to = runs > 1 ? (char *)buffers[round % 2] : NULL;
         WICK_TRY(wick_cuda_launch(
             plan, run,
-            &(wick_launch){.variant = variants[is_wide(sorting)][round > 0],
-                           .blocks = round > 0
-                                         ? (threads - 1) / BLOCK_THREADS + 1
-                                         : (work.rows * runs - 1) / (TILE_ITEMS / work.span) + 1,
-                           .threads = BLOCK_THREADS,
-                           .arguments = (void *[]){&work}}));
+            &(wick_launch){
+                .variant = variants[is_wide(sorting)][round > 0],
+                .blocks = round > 0 ? (threads - 1) / BLOCK_THREADS + 1
+                                    : (work.rows * runs - 1) / (WICK_SORTED_ITEMS / work.span) + 1,
+                .threads = BLOCK_THREADS,
+                .arguments = (void *[]){&work}}));
         if (runs == 1)
             return WICK_OK;
     }

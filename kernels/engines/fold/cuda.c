@@ -6,14 +6,10 @@
 #include "engine.h"
 
 enum {
-    PACK_BYTES = 16,
-    MOST_LANES = 8,
-    BLOCK_THREADS = 256,
     WARP_THREADS = 32,
-    BUSY_BLOCKS = 1024,     /* enough to fill any GPU */
-    FEWEST_STEPS = 16,      /* that a thread takes in a part, to repay the extra launches */
-    MOST_STEPS = 128 * 128, /* that its two levels of totals take accurately */
-    PARTIAL_BYTES = 64      /* room for a pass's states */
+    BUSY_BLOCKS = 1024, /* enough to fill any GPU */
+    FEWEST_STEPS = 16,  /* that a thread takes in a part, to repay the extra launches */
+    MOST_STEPS = WICK_ROW_STEPS * WICK_ROW_STEPS /* that its two levels of totals take accurately */
 };
 
 typedef struct schedule {
@@ -25,14 +21,8 @@ typedef struct schedule {
     int launches;
 } schedule;
 
-typedef struct device_axes {
-    uint64_t count, rank, size[WICK_MAX_AXES], multiplier[WICK_MAX_AXES], shift[WICK_MAX_AXES];
-} device_axes;
-
 typedef struct device_layout {
-    device_axes kept, folded;
-    uint64_t columns, wide, members, is_across, parts, part_packs, launched_parts, launch, partials;
-    int64_t strides[WICK_MAX_OPERANDS][2][WICK_MAX_AXES];
+    WICK_FOLD_PROBLEM(WICK_MAX_OPERANDS);
 } device_layout;
 
 static ptrdiff_t divide_up(ptrdiff_t x, ptrdiff_t by) {
@@ -48,22 +38,22 @@ static ptrdiff_t covering(ptrdiff_t x, ptrdiff_t limit) {
 }
 
 static ptrdiff_t row_blocks(const schedule *s) {
-    return divide_up(s->layout.kept.count, BLOCK_THREADS / s->members);
+    return divide_up(s->layout.kept.count, WICK_ROW_THREADS / s->members);
 }
 
 static void choose_members(schedule *s) {
     const wick_axes *kept = &s->layout.kept;
     s->is_across = wick_distance(&s->layout, &kept->at[0]) <
                    wick_distance(&s->layout, &s->layout.folded.at[0]);
-    const ptrdiff_t few = covering(s->packs / 4, BLOCK_THREADS);
+    const ptrdiff_t few = covering(s->packs / 4, WICK_ROW_THREADS);
     if (!s->is_across) {
         s->members = few > WARP_THREADS ? few : covering(s->packs, WARP_THREADS);
         return;
     }
-    const ptrdiff_t most = BLOCK_THREADS / covering(kept->at[0].size, WARP_THREADS);
-    s->members = kept->count >= (ptrdiff_t)BUSY_BLOCKS * BLOCK_THREADS / 4 ? 1
-                 : few < most                                              ? few
-                                                                           : most;
+    const ptrdiff_t most = WICK_ROW_THREADS / covering(kept->at[0].size, WARP_THREADS);
+    s->members = kept->count >= (ptrdiff_t)BUSY_BLOCKS * WICK_ROW_THREADS / 4 ? 1
+                 : few < most                                                 ? few
+                                                                              : most;
 }
 
 void wick_cuda_schedule_rows(wick_plan *plan) {
@@ -71,10 +61,10 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     const wick_axes *folded = &s->layout.folded;
     const wick_fold_leaves *leaves =
         wick_best_code(plan->signature->cpu, 0)->table; /* for their passes */
-    s->lanes = MOST_LANES;
+    s->lanes = WICK_ROW_LANES;
     for (int i = 0; i < wick_operand_count(plan->op); i++)
-        if (wick_is_per_element(plan, i) && s->lanes * leaves->slots[i].size > PACK_BYTES)
-            s->lanes = PACK_BYTES / leaves->slots[i].size;
+        if (wick_is_per_element(plan, i) && s->lanes * leaves->slots[i].size > WICK_PACK_BYTES)
+            s->lanes = WICK_PACK_BYTES / leaves->slots[i].size;
     s->packs = folded->count / folded->at[0].size * divide_up(folded->at[0].size, s->lanes);
     choose_members(s);
 
@@ -88,7 +78,7 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
         s->launches += pass->states > 0 && !(pass->is_last && i >= leaves->pass_count);
     }
     wick_reserve(plan, (size_t)(s->layout.kept.count * s->parts),
-                 (size_t)(s->launches - 1) * PARTIAL_BYTES);
+                 (size_t)(s->launches - 1) * WICK_PARTIAL_BYTES);
     const int leader = s->layout.leader;
     const wick_axis *near = s->is_across ? &s->layout.kept.at[0] : &folded->at[0];
     if (near->size > 1 && near->strides[leader] != leaves->slots[leader].size) {
@@ -97,7 +87,7 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     }
 }
 
-static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, device_axes *described) {
+static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, wick_row_axes *described) {
     described->count = axes->count > 0;
     described->rank = (uint64_t)axes->rank;
     for (int i = 0; i < axes->rank; i++) {
@@ -115,7 +105,7 @@ static bool place_operand(const schedule *s, int operand, uint64_t address, ptrd
     for (int side = 0; side < 2; side++) {
         const wick_axes *axes = side ? &s->layout.folded : &s->layout.kept;
         for (int i = 0; i < axes->rank; i++) {
-            layout->strides[operand][side][i] = axes->at[i].strides[operand];
+            layout->stride[operand][side][i] = axes->at[i].strides[operand];
             address |= side && i == 0 ? 0 : (uint64_t)axes->at[i].strides[operand];
         }
     }
@@ -132,7 +122,7 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
                             .parts = (uint64_t)s->parts,
                             .part_packs =
                                 (uint64_t)(divide_up(s->packs, s->parts * s->members) * s->members),
-                            .partials = (uintptr_t)run->workspace};
+                            .partials = run->workspace};
     describe_axes(&s->layout.kept, 1, &layout.kept);
     describe_axes(&s->layout.folded, s->lanes, &layout.folded);
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
@@ -149,7 +139,7 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
             plan, run,
             &(wick_launch){.variant = "rows",
                            .blocks = (uint64_t)row_blocks(s) * layout.launched_parts,
-                           .threads = BLOCK_THREADS,
+                           .threads = WICK_ROW_THREADS,
                            .arguments = arguments}));
     }
     return WICK_OK;

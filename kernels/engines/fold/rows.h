@@ -3,12 +3,9 @@
 #define WICK_ENGINES_FOLD_ROWS_H
 
 #include <fold.h>
+#include <fold_problem.h>
 
 #include "engine.h"
-
-enum {
-    WICK_MAX_AXES = WICK_MAX_RANK + 1 /* channels in groups count as two */
-};
 
 /* The inputs' common shape, and a bit for each of its axes that is folded. */
 typedef struct wick_space {
@@ -26,7 +23,7 @@ typedef struct wick_axis {
 typedef struct wick_axes {
     int rank;
     ptrdiff_t count; /* the product of their sizes */
-    wick_axis at[WICK_MAX_AXES];
+    wick_axis at[WICK_ROW_AXES];
 } wick_axes;
 
 /* A row is a place on the kept axes, and a column a place on the folded ones. */

@@ -2,7 +2,6 @@
 #include "tiles.h"
 
 enum {
-    MOST_CELLS = 16384, /* for one row; a larger window is left to scalar code, which blocks sums */
     PLAIN_COLUMNS = 16384,  /* in a tile that needs no row of its own */
     STAGED_COLUMNS = 1024,  /* in any other */
     ROW_BYTES = 256 * 1024, /* for what one row stages, or for its table */
@@ -66,7 +65,7 @@ bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_loop_axis *axis
 /* Whether a vector body can take rows along an axis: each cell must serve a whole row. */
 static bool suits_cells(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
     const wick_index_nest *nest = s->nest;
-    if (!(s->leaves->body || nest->is_copy) || s->cells > MOST_CELLS || axis->is_serial)
+    if (!(s->leaves->body || nest->is_copy) || s->cells > WICK_MAX_CELLS || axis->is_serial)
         return false;
     if (nest->updated >= 0 && (is_along(s, axis) || !writes_directly(s, axis)))
         return false;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine.h"
+#include "indexed_problem.h"
 #include "schedule.h"
 
 enum {
@@ -11,26 +12,6 @@ enum {
     UPDATE_THREADS = 1 << 16, /* enough to hide the wait for each element that is updated */
     MOST_PARTS = 1024
 };
-
-typedef struct device_axis {
-    uint64_t extent, multiplier, shift;
-    int64_t loop;
-    uint64_t steps[WICK_MAX_SITES];
-} device_axis;
-
-typedef struct device_call {
-    int64_t values[WICK_MAX_VALUES];
-    uint64_t strides[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
-    wick_word params[WICK_MAX_PARAMS];
-    uint64_t origins[WICK_MAX_SITES];
-    device_axis axes[WICK_MAX_RANK];
-    uint64_t rank, points;
-    uint64_t parallel_axes, lanes, parts; /* of an update */
-    uint64_t rows_per_block, buffer;      /* of an op that runs in place */
-    wick_fault_target fault;
-    int8_t operands[WICK_MAX_SITES + 4];
-    int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS], places[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
-} device_call;
 
 static uint64_t row_bytes(const wick_indexed_schedule *s) {
     return (uint64_t)s->axes[0].extent * (uint64_t)s->nest->sites[0].size;
@@ -47,8 +28,8 @@ wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s
     return wick_fault_prepare(plan);
 }
 
-static void add_axis(device_call *call, int64_t extent, int loop) {
-    device_axis *axis = &call->axes[call->rank++];
+static void add_axis(wick_indexed_problem *call, int64_t extent, int loop) {
+    wick_indexed_axis *axis = &call->axes[call->rank++];
     axis->extent = (uint64_t)extent;
     axis->loop = loop;
     wick_invert(axis->extent, 64, &axis->multiplier, &axis->shift);
@@ -56,7 +37,7 @@ static void add_axis(device_call *call, int64_t extent, int loop) {
 }
 
 static wick_status launch(const wick_plan *plan, const wick_run *run, const char *variant,
-                          uint64_t threads, unsigned shared_bytes, device_call *call) {
+                          uint64_t threads, unsigned shared_bytes, wick_indexed_problem *call) {
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = variant,
                                            .blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS,
@@ -71,8 +52,8 @@ static wick_status convert(const wick_plan *plan, const wick_run *run, const cha
     wick_layout layout;
     wick_lay_out(&(wick_request){.op = &op, .operands = (const wick_tensor *[]){x, y}}, &layout);
     const wick_placement *source = &layout.operands[0], *target = &layout.operands[1];
-    device_call call = {.origins = {to + (uint64_t)target->origin, from + (uint64_t)source->origin},
-                        .points = 1};
+    wick_indexed_problem call = {
+        .origins = {to + (uint64_t)target->origin, from + (uint64_t)source->origin}, .points = 1};
     for (int axis = 0; axis < layout.rank; axis++) {
         add_axis(&call, layout.shape[axis], -1);
         call.axes[axis].steps[0] = (uint64_t)target->strides[axis];
@@ -81,9 +62,10 @@ static wick_status convert(const wick_plan *plan, const wick_run *run, const cha
     return launch(plan, run, variant, call.points, 0, &call);
 }
 
-static void describe_call(const wick_plan *plan, const wick_run *run, device_call *call) {
+static void describe_call(const wick_plan *plan, const wick_run *run, wick_indexed_problem *call) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    *call = (device_call){.points = 1, .fault = wick_fault_target_of(plan, wick_refuse_index)};
+    *call =
+        (wick_indexed_problem){.points = 1, .fault = wick_fault_target_of(plan, wick_refuse_index)};
     memcpy(call->values, s->values, sizeof call->values);
     memcpy(call->strides, s->strides, sizeof call->strides);
     memcpy(call->starts, s->starts, sizeof call->starts);
@@ -104,7 +86,7 @@ static void describe_call(const wick_plan *plan, const wick_run *run, device_cal
 }
 
 /* If few threads can each have a lane to themselves, several share one, and divide its elements. */
-static wick_status update(const wick_plan *plan, const wick_run *run, device_call *call) {
+static wick_status update(const wick_plan *plan, const wick_run *run, wick_indexed_problem *call) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     const int x = s->nest->updated, out = plan->op->input_count;
     const uint64_t source = (uintptr_t)run->data[x], target = call->origins[0];
@@ -123,7 +105,8 @@ static wick_status update(const wick_plan *plan, const wick_run *run, device_cal
                    &plan->operands[out], (uintptr_t)run->data[out]);
 }
 
-static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run, device_call *call) {
+static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run,
+                                  wick_indexed_problem *call) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     const uint64_t length = call->axes[0].extent, rows = call->points / length;
     const bool is_long = row_bytes(s) > SHARED_BYTES;
@@ -137,7 +120,7 @@ static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run, de
 
 wick_status wick_indexed_run_cuda(const wick_plan *plan, const wick_run *run) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    device_call call;
+    wick_indexed_problem call;
     describe_call(plan, run, &call);
     if (s->nest->updated >= 0)
         return update(plan, run, &call);

@@ -1,19 +1,14 @@
 /* Maps on CUDA: choosing a variant, and building the arguments of kernels/support/cuda.h. */
 #include "engine.h"
+#include "map_problem.h"
+
+typedef struct problem64 {
+    WICK_MAP_PROBLEM(uint64_t, WICK_MAX_OPERANDS);
+} problem64;
 
 enum {
-    PACK_BYTES = 16,
     BLOCK_THREADS = 256,
-    /* Where each field of a kernel's wick_layout starts, counted in indices. */
-    PACKS = 0,
-    COLUMNS,
-    RANK,
-    WIDE,
-    SIZES,
-    MULTIPLIERS = SIZES + WICK_MAX_RANK,
-    SHIFTS = MULTIPLIERS + WICK_MAX_RANK,
-    STRIDES = SHIFTS + WICK_MAX_RANK,
-    LAYOUT_INDICES = STRIDES + WICK_MAX_OPERANDS * WICK_MAX_RANK
+    INDICES = sizeof(problem64) / sizeof(uint64_t)
 };
 
 typedef struct choice {
@@ -32,11 +27,12 @@ static const char *kernel_name(choice chosen) {
 /* With null `data`, the choice for aligned pointers. */
 static choice choose(const wick_plan *plan, void *const *data) {
     const wick_layout *layout = &plan->layout;
-    choice chosen = {.lanes = PACK_BYTES, .needs_64 = layout->elements > INT32_MAX};
+    choice chosen = {.lanes = WICK_PACK_BYTES, .needs_64 = layout->elements > INT32_MAX};
     for (int i = 0; i < layout->count; i++) {
         const wick_placement *placed = &layout->operands[i];
-        chosen.lanes =
-            chosen.lanes * placed->size > PACK_BYTES ? PACK_BYTES / placed->size : chosen.lanes;
+        chosen.lanes = chosen.lanes * placed->size > WICK_PACK_BYTES
+                           ? WICK_PACK_BYTES / placed->size
+                           : chosen.lanes;
         chosen.needs_64 |= (placed->high - placed->low) / placed->size > INT32_MAX;
     }
     bool packs = layout->rank == 1 || layout->shape[0] >= chosen.lanes;
@@ -54,20 +50,19 @@ static choice choose(const wick_plan *plan, void *const *data) {
     return chosen;
 }
 
-static void describe_layout(const wick_layout *layout, choice chosen, uint64_t *indices) {
-    indices[PACKS] = 1;
-    indices[COLUMNS] = (uint64_t)layout->shape[0];
-    indices[RANK] = (uint64_t)layout->rank;
-    indices[WIDE] = chosen.wide;
+static void describe_layout(const wick_layout *layout, choice chosen, problem64 *problem) {
+    *problem = (problem64){.packs = 1,
+                           .columns = (uint64_t)layout->shape[0],
+                           .rank = (uint64_t)layout->rank,
+                           .wide = chosen.wide};
     for (int axis = 0; axis < layout->rank; axis++) {
-        const ptrdiff_t size = (layout->shape[axis] - 1) / (axis ? 1 : chosen.lanes) + 1;
-        indices[SIZES + axis] = (uint64_t)size;
-        indices[PACKS] *= (uint64_t)size;
+        problem->size[axis] = (uint64_t)((layout->shape[axis] - 1) / (axis ? 1 : chosen.lanes) + 1);
+        problem->packs *= problem->size[axis];
         if (layout->rank > 1)
-            wick_invert((uint64_t)size, chosen.needs_64 ? 64 : 32, &indices[MULTIPLIERS + axis],
-                        &indices[SHIFTS + axis]);
+            wick_invert(problem->size[axis], chosen.needs_64 ? 64 : 32, &problem->multiplier[axis],
+                        &problem->shift[axis]);
         for (int i = 0; i < layout->count; i++)
-            indices[STRIDES + i * WICK_MAX_RANK + axis] =
+            problem->stride[i][axis] =
                 (uint64_t)(layout->operands[i].strides[axis] / layout->operands[i].size);
     }
 }
@@ -75,20 +70,24 @@ static void describe_layout(const wick_layout *layout, choice chosen, uint64_t *
 wick_status wick_cuda_map(const wick_plan *plan, const wick_run *run) {
     void *const *data = run->data;
     const choice chosen = choose(plan, run->only_loads ? NULL : data);
-    uint64_t origins[WICK_MAX_OPERANDS] = {0}, indices[LAYOUT_INDICES] = {0};
-    uint32_t narrow[LAYOUT_INDICES];
+    uint64_t origins[WICK_MAX_OPERANDS] = {0};
     wick_word params[WICK_MAX_PARAMS] = {0};
-    describe_layout(&plan->layout, chosen, indices);
-    for (int i = 0; i < LAYOUT_INDICES; i++)
-        narrow[i] = (uint32_t)indices[i];
+    union {
+        problem64 problem;
+        uint64_t indices[INDICES];
+    } wide;
+    uint32_t narrow[INDICES]; /* the same problem, for the kernels with 32-bit indices */
+    describe_layout(&plan->layout, chosen, &wide.problem);
+    for (int i = 0; i < INDICES; i++)
+        narrow[i] = (uint32_t)wide.indices[i];
     for (int i = 0; i < plan->layout.count; i++)
         origins[i] = (uintptr_t)data[i] + (uint64_t)plan->layout.operands[i].origin;
     for (int i = 0; i < plan->op->param_count; i++)
         params[i] = plan->params[i];
-    void *arguments[] = {origins, params, chosen.needs_64 ? (void *)indices : narrow};
+    void *arguments[] = {origins, params, chosen.needs_64 ? (void *)&wide : narrow};
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = kernel_name(chosen),
-                                           .blocks = (indices[PACKS] - 1) / BLOCK_THREADS + 1,
+                                           .blocks = (wide.problem.packs - 1) / BLOCK_THREADS + 1,
                                            .threads = BLOCK_THREADS,
                                            .arguments = arguments});
 }

@@ -1,5 +1,6 @@
 /* Single elements, for skeletons that are written by hand: their types, and maps applied to them.
  */
+#include "cuda/single.h"
 
 template <class A, class B> constexpr bool wick_is_same = false;
 template <class A> constexpr bool wick_is_same<A, A> = true;
@@ -26,29 +27,10 @@ struct wick_bf16 {
     }
 };
 
-/* A place whose operands are in registers. */
-struct wick_registers {
-    enum {
-        lanes = 1
-    };
-    wick_word *words;
-
-    template <class T> __device__ __forceinline__ wick_pack<T, 1> load(int operand) const {
-        wick_pack<T, 1> pack;
-        memcpy(&pack, &words[operand], sizeof pack);
-        return pack;
-    }
-
-    template <class T>
-    __device__ __forceinline__ void store(int operand, const wick_pack<T, 1> &pack) const {
-        memcpy(&words[operand], &pack, sizeof pack);
-    }
-};
-
 /* The result of a map that has one output and no parameters. */
 template <class Op, class Result, class... Inputs> WICK_INLINE Result wick_apply(Inputs... inputs) {
-    wick_word words[Op::operands];
-    const wick_registers place = {words};
+    uint64_t words[Op::operands];
+    const wick_single place = {words};
     int operand = 0;
     (place.store(operand++, wick_pack<Inputs, 1>{{inputs}}), ...);
     Op::run(place, nullptr);

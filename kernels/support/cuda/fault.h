@@ -1,15 +1,5 @@
-/* Recording an error in the data, for the next wick_synchronize. See runtime/src/cuda/fault.h. */
-
-struct wick_fault_record {
-    unsigned is_claimed, unused;
-    uint64_t op, read;
-    int64_t numbers[4];
-};
-
-struct wick_fault_target {
-    wick_fault_record *record;
-    uint64_t op, read;
-};
+/* Recording an error in the data, for the next wick_synchronize. */
+#include <wick/fault.h>
 
 /* Only the first error is kept. */
 WICK_INLINE void wick_record_fault(const wick_fault_target &target, int64_t a, int64_t b, int64_t c,

@@ -6,27 +6,9 @@
  * parts' totals for the later ones to join. There are no atomics, so every total is made in one
  * fixed order. */
 #include "cuda.h"
+#include "fold_problem.h"
 
-enum {
-    wick_row_threads = 256,
-    wick_row_steps = 128, /* that a total takes in, before it goes into an outer one */
-    wick_row_words = 19,
-    wick_partial_bytes = 64
-};
-
-/* Axes run from the innermost. That of the folded ones is counted in packs. */
-struct wick_row_axes {
-    uint64_t count, rank, size[9], multiplier[9], shift[9];
-};
-
-template <int operands> struct wick_row_layout {
-    wick_row_axes kept, folded;
-    uint64_t columns; /* on the innermost folded axis */
-    uint64_t wide;    /* bit i is set if operand i's packs are adjacent elements, and aligned */
-    uint64_t members, is_across, parts, part_packs, launched_parts, launch;
-    char *partials;
-    int64_t stride[operands][2][9]; /* in bytes: on the kept axes, then on the folded ones */
-};
+template <int operands> struct wick_row_layout { WICK_FOLD_PROBLEM(operands); };
 
 /* The place on an axis, which it takes out of `rest`. */
 WICK_INLINE uint64_t wick_take_place(const wick_row_axes &axes, int axis, uint64_t &rest) {
@@ -79,7 +61,7 @@ template <class State> WICK_INLINE State wick_exchange(const State &own, unsigne
     enum {
         words = sizeof(State) / 4
     };
-    __shared__ uint32_t board[words][wick_row_threads];
+    __shared__ uint32_t board[words][WICK_ROW_THREADS];
     union {
         State state;
         uint32_t word[words];
@@ -142,9 +124,9 @@ template <int operands, int pack_lanes> struct wick_row {
     }
 
     template <class State> __device__ __forceinline__ State &partial(uint64_t of_part) const {
-        static_assert(sizeof(State) <= wick_partial_bytes, "the runtime leaves this much room");
+        static_assert(sizeof(State) <= WICK_PARTIAL_BYTES, "the runtime leaves this much room");
         const uint64_t index = (pass * layout.kept.count + row) * layout.parts + of_part;
-        return *(State *)(layout.partials + index * wick_partial_bytes);
+        return *(State *)(layout.partials + index * WICK_PARTIAL_BYTES);
     }
 
     /* The total of the first `parts` parts, which an earlier launch left. */
@@ -182,7 +164,7 @@ template <int operands, int pack_lanes> struct wick_row {
         for (uint64_t pack = first + member; pack < end;) {
             State inner = identity;
 #pragma unroll 1
-            for (int step = 0; step < wick_row_steps && pack < end; step++, pack += layout.members)
+            for (int step = 0; step < WICK_ROW_STEPS && pack < end; step++, pack += layout.members)
                 visit(find(pack), inner);
             total = combine(total, inner);
         }
@@ -196,7 +178,7 @@ template <int operands, int pack_lanes> struct wick_row {
         const unsigned end_bit = nearest * (unsigned)layout.members; /* past those of members */
         uint32_t found = __any_sync(0xffffffff, alarm && is_real);
 #pragma unroll 1
-        for (unsigned bit = 32; bit < wick_row_threads && layout.members > 1 && end_bit > 32;
+        for (unsigned bit = 32; bit < WICK_ROW_THREADS && layout.members > 1 && end_bit > 32;
              bit *= 2)
             if (bit < nearest || bit >= end_bit)
                 found |= wick_exchange(found, bit);
@@ -238,7 +220,7 @@ template <int operands, int pack_lanes> struct wick_row {
             if (!only_totals)
                 write(place, steps);
             inner = combine(inner, total);
-            if (step % wick_row_steps == 0)
+            if (step % WICK_ROW_STEPS == 0)
                 outer = combine(outer, inner), inner = identity;
         }
         return !ends_with(combine(outer, inner));
@@ -254,7 +236,7 @@ template <int operands, int pack_lanes> struct wick_row {
 template <class Op>
 WICK_INLINE void wick_rows(const wick_array<char *, Op::operands> &data, const wick_word *params,
                            const wick_row_layout<Op::operands> &layout) {
-    const unsigned members = (unsigned)layout.members, rows = wick_row_threads / members;
+    const unsigned members = (unsigned)layout.members, rows = WICK_ROW_THREADS / members;
     const uint64_t blocks = (layout.kept.count + rows - 1) / rows * layout.launched_parts;
 #pragma unroll 1
     for (uint64_t block = blockIdx.x; block < blocks; block += gridDim.x) {
@@ -282,7 +264,7 @@ WICK_INLINE void wick_rows(const wick_array<char *, Op::operands> &data, const w
 #define WICK_rows(Op)                                                                              \
     extern "C" __global__ void Op##_rows(                                                          \
         const __grid_constant__ wick_array<char *, Op::operands> data,                             \
-        const __grid_constant__ wick_array<wick_word, wick_row_words> params,                      \
+        const __grid_constant__ wick_array<wick_word, Op::words> params,                           \
         const __grid_constant__ wick_row_layout<Op::operands> layout) {                            \
         wick_rows<Op>(data, params.at, layout);                                                    \
     }

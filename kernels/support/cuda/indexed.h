@@ -1,29 +1,10 @@
-/* The CUDA skeleton of indexed ops. kernels/engines/indexed/cuda.c builds the same argument. */
+/* The CUDA skeleton of indexed ops. */
 #include "cuda/fault.h"
-
-struct wick_indexed_axis {
-    uint64_t extent, multiplier, shift;
-    int64_t loop;
-    uint64_t steps[20];
-};
-
-/* Axes run from the innermost. An update's serial axes come last. */
-struct wick_indexed_call {
-    int64_t values[80];
-    uint64_t strides[8][8];
-    wick_word params[16];
-    uint64_t origins[20];
-    wick_indexed_axis axes[8];
-    uint64_t rank, points;
-    uint64_t parallel_axes, lanes, parts;
-    uint64_t rows_per_block, buffer;
-    wick_fault_target fault;
-    int8_t operands[24], starts[8][8], places[8][8]; /* for messages */
-};
+#include "indexed_problem.h"
 
 /* Where one point lies in each site, and its loops' counters. */
 template <int sites, int loops> struct wick_point {
-    const wick_indexed_call &call;
+    const wick_indexed_problem &call;
     uint64_t origins[sites];
     int64_t at[loops];
     uint64_t part;
@@ -63,7 +44,7 @@ template <int sites, int loops> struct wick_point {
 
 template <class Point>
 WICK_INLINE bool wick_stray(const Point &point, int site, int slot, uint64_t index) {
-    const wick_indexed_call &call = point.call;
+    const wick_indexed_problem &call = point.call;
     const int operand = call.operands[site], axis = call.starts[operand][slot];
     wick_record_fault(call.fault, operand, axis < 0 ? 0 : axis,
                       call.values[call.places[operand][slot]], (int64_t)index);
@@ -75,7 +56,7 @@ WICK_INLINE bool wick_stray(const Point &point, int site, int slot, uint64_t ind
                              index < (count); index += (uint64_t)gridDim.x * blockDim.x)
 
 /* A thread for each element. */
-template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_call &call) {
+template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_problem &call) {
     wick_point<Op::sites, Op::loops> point = {call};
     WICK_FOR_THREADS(i, call.points) {
         point.find(i);
@@ -84,7 +65,7 @@ template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_ca
 }
 
 /* In place, a block computes whole rows before it stores any of them. */
-template <class Op> WICK_INLINE void wick_indexed_whole_rows(const wick_indexed_call &call) {
+template <class Op> WICK_INLINE void wick_indexed_whole_rows(const wick_indexed_problem &call) {
     extern __shared__ uint64_t wick_waiting_rows[];
     using element = typename Op::element;
     const uint64_t span = call.rows_per_block * call.axes[0].extent;
@@ -112,7 +93,7 @@ template <class Op> WICK_INLINE void wick_indexed_whole_rows(const wick_indexed_
 /* A lane is one position on the parallel axes, and no two lanes reach the same element. Each of its
  * threads walks all of its points in order, and applies those that it owns. So every element has
  * one writer, and needs no atomics. */
-template <class Op> WICK_INLINE void wick_indexed_updates(const wick_indexed_call &call) {
+template <class Op> WICK_INLINE void wick_indexed_updates(const wick_indexed_problem &call) {
     const bool is_serial = call.parallel_axes < call.rank;
     const wick_indexed_axis &inner = call.axes[is_serial ? call.parallel_axes : 0];
     const uint64_t run = is_serial ? inner.extent : 1;
@@ -132,7 +113,7 @@ template <class Op> WICK_INLINE void wick_indexed_updates(const wick_indexed_cal
 
 /* An update's x, to or from the type that it is combined in. */
 template <void convert(uint64_t, uint64_t)>
-WICK_INLINE void wick_indexed_convert(const wick_indexed_call &call) {
+WICK_INLINE void wick_indexed_convert(const wick_indexed_problem &call) {
     wick_point<2, 1> point = {call};
     WICK_FOR_THREADS(i, call.points) {
         point.find(i);
@@ -141,7 +122,7 @@ WICK_INLINE void wick_indexed_convert(const wick_indexed_call &call) {
 }
 
 #define WICK_INDEXED_KERNEL(name, skeleton)                                                        \
-    extern "C" __global__ void name(const __grid_constant__ wick_indexed_call call) {              \
+    extern "C" __global__ void name(const __grid_constant__ wick_indexed_problem call) {           \
         skeleton(call);                                                                            \
     }
 

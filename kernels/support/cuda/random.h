@@ -1,14 +1,8 @@
 /* The skeleton of uniform and normal. A thread makes the elements that share a counter. */
 #include "cuda/single.h"
+#include "random_problem.h"
 
-/* As in kernels/drivers/random.c. */
-struct wick_random_job {
-    wick_word seed, params[4];
-    uint64_t first_counter, skipped, count;
-    int64_t rank, size[8], stride[8];
-};
-
-WICK_INLINE int64_t wick_random_offset(const wick_random_job &job, uint64_t index) {
+WICK_INLINE int64_t wick_random_offset(const wick_random_problem &job, uint64_t index) {
     int64_t offset = 0;
 #pragma unroll 1
     for (int axis = 0; axis + 1 < job.rank; index /= job.size[axis++])
@@ -16,10 +10,10 @@ WICK_INLINE int64_t wick_random_offset(const wick_random_job &job, uint64_t inde
     return offset + (int64_t)index * job.stride[job.rank - 1];
 }
 
-template <class Op> WICK_INLINE void wick_random(char *out, const wick_random_job &job) {
+template <class Op> WICK_INLINE void wick_random(char *out, const wick_random_problem &job) {
     using Element = typename Op::Element;
     using Word = typename Op::Word;
-    constexpr int lanes = 16 / sizeof(Word);
+    constexpr int lanes = WICK_COUNTER_BYTES / sizeof(Word);
     using Pack = wick_pack<Element, lanes>;
     const bool is_dense = job.rank == 1 && job.stride[0] == sizeof(Element);
 #pragma unroll 1
@@ -49,6 +43,6 @@ template <class Op> WICK_INLINE void wick_random(char *out, const wick_random_jo
 
 #define WICK_random(Op)                                                                            \
     extern "C" __global__ void Op##_random(char *out,                                              \
-                                           const __grid_constant__ wick_random_job job) {          \
+                                           const __grid_constant__ wick_random_problem job) {      \
         wick_random<Op>(out, job);                                                                 \
     }

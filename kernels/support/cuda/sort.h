@@ -2,21 +2,7 @@
  * rounds of merges join them. Every run is cut to the items that are kept. Items hold their index,
  * so no two are equal, and the last step fetches values by it. */
 #include "cuda/single.h"
-
-enum {
-    wick_tile_items = 2048,
-    wick_merged_items = 8 /* by each thread */
-};
-
-/* As in kernels/drivers/sort/cuda.c. Arrays by operand have x, the values and the indices. */
-struct wick_sort_job {
-    char *data[3], *from, *to; /* `to` is null in the last step */
-    wick_word flip;
-    uint64_t rows, length, kept;
-    uint64_t span;  /* how many elements each run that this step makes is chosen from */
-    uint64_t pitch; /* items from one row's runs to the next's */
-    int64_t step[3], rank, size[8], stride[3][8];
-};
+#include "sort_problem.h"
 
 /* For keys of up to 32 bits, in rows of fewer than 2^32. */
 struct wick_item32 {
@@ -62,7 +48,7 @@ WICK_INLINE uint64_t wick_fewer(uint64_t a, uint64_t b) {
 struct wick_sort_row {
     char *start[3];
 
-    __device__ __forceinline__ wick_sort_row(const wick_sort_job &job, uint64_t row)
+    __device__ __forceinline__ wick_sort_row(const wick_sort_problem &job, uint64_t row)
         : start{job.data[0], job.data[1], job.data[2]} {
 #pragma unroll 1
         for (int axis = 0; row > 0; axis++) {
@@ -75,15 +61,16 @@ struct wick_sort_row {
     }
 
     template <class T>
-    __device__ __forceinline__ T &at(const wick_sort_job &job, int operand, uint64_t index) const {
+    __device__ __forceinline__ T &at(const wick_sort_problem &job, int operand,
+                                     uint64_t index) const {
         return *(T *)(start[operand] + (int64_t)index * job.step[operand]);
     }
 };
 
 /* Stores item `place` of a row's runs. */
 template <class Op, class Item>
-WICK_INLINE void wick_sort_put(const wick_sort_job &job, uint64_t row, const wick_sort_row &starts,
-                               uint64_t place, Item item) {
+WICK_INLINE void wick_sort_put(const wick_sort_problem &job, uint64_t row,
+                               const wick_sort_row &starts, uint64_t place, Item item) {
     using Bits = typename Op::Bits;
     if (job.to) {
         ((Item *)job.to)[row * job.pitch + place] = item;
@@ -107,7 +94,7 @@ template <class Item> WICK_INLINE void wick_sort_spans(Item *items, int span, in
 #pragma unroll 1
     for (int size = 1; size <= span; size++) {
         const int half = min(size - 1, window), live = min(size, window);
-        const unsigned groups = wick_tile_items >> size;
+        const unsigned groups = WICK_SORTED_ITEMS >> size;
         __syncthreads();
 #pragma unroll 1
         for (unsigned pair = threadIdx.x; pair < groups << half; pair += blockDim.x) {
@@ -129,18 +116,18 @@ template <class Item> WICK_INLINE void wick_sort_spans(Item *items, int span, in
     __syncthreads();
 }
 
-template <class Op, class Item> WICK_INLINE void wick_sort_tiles(const wick_sort_job &job) {
-    __shared__ Item items[wick_tile_items];
+template <class Op, class Item> WICK_INLINE void wick_sort_tiles(const wick_sort_problem &job) {
+    __shared__ Item items[WICK_SORTED_ITEMS];
     const uint64_t runs = (job.length - 1) / job.span + 1, keep = wick_fewer(job.span, job.kept);
     const int span = 64 - __clzll(job.span - 1), window = 64 - __clzll(keep - 1);
 #pragma unroll 1
-    for (uint64_t first = (uint64_t)blockIdx.x * (wick_tile_items >> span); first < job.rows * runs;
-         first += (uint64_t)gridDim.x * (wick_tile_items >> span)) {
+    for (uint64_t first = (uint64_t)blockIdx.x * (WICK_SORTED_ITEMS >> span);
+         first < job.rows * runs; first += (uint64_t)gridDim.x * (WICK_SORTED_ITEMS >> span)) {
         /* The first turn loads, and the second stores. */
 #pragma unroll 1
         for (int turn = 0; turn < 2; turn++) {
 #pragma unroll 1
-            for (unsigned slot = threadIdx.x; slot < wick_tile_items; slot += blockDim.x) {
+            for (unsigned slot = threadIdx.x; slot < WICK_SORTED_ITEMS; slot += blockDim.x) {
                 const uint64_t number = first + (slot >> span), place = slot & (job.span - 1);
                 const uint64_t row = runs == 1 ? number : number / runs, run = number - row * runs;
                 const uint64_t index = run * job.span + place;
@@ -178,19 +165,19 @@ WICK_INLINE uint64_t wick_merge_split(const Item *a, uint64_t a_count, const Ite
     return low;
 }
 
-template <class Op, class Item> WICK_INLINE void wick_merge_runs(const wick_sort_job &job) {
+template <class Op, class Item> WICK_INLINE void wick_merge_runs(const wick_sort_problem &job) {
     const uint64_t half = job.span / 2, runs = (job.length - 1) / job.span + 1;
     const uint64_t keep = wick_fewer(job.span, job.kept), half_keep = wick_fewer(half, job.kept);
-    const uint64_t pieces = (keep - 1) / wick_merged_items + 1;
+    const uint64_t pieces = (keep - 1) / WICK_MERGED_ITEMS + 1;
 #pragma unroll 1
     for (uint64_t task = (uint64_t)blockIdx.x * blockDim.x + threadIdx.x;
          task < job.rows * runs * pieces; task += (uint64_t)gridDim.x * blockDim.x) {
         const uint64_t row = task / pieces / runs, run = task / pieces % runs;
         const uint64_t left = job.length - run * job.span,
-                       first = task % pieces * wick_merged_items;
+                       first = task % pieces * WICK_MERGED_ITEMS;
         const uint64_t a_count = wick_fewer(left, half_keep);
         const uint64_t b_count = left > half ? wick_fewer(left - half, half_keep) : 0;
-        const uint64_t end = wick_fewer(wick_fewer(left, keep), first + wick_merged_items);
+        const uint64_t end = wick_fewer(wick_fewer(left, keep), first + WICK_MERGED_ITEMS);
         if (first >= end)
             continue;
         const Item *a = (const Item *)job.from + row * job.pitch + 2 * run * half_keep;
@@ -208,7 +195,7 @@ template <class Op, class Item> WICK_INLINE void wick_merge_runs(const wick_sort
 }
 
 #define WICK_SORT_KERNEL(Op, variant, body, Item)                                                  \
-    extern "C" __global__ void Op##_##variant(const __grid_constant__ wick_sort_job job) {         \
+    extern "C" __global__ void Op##_##variant(const __grid_constant__ wick_sort_problem job) {     \
         body<Op, Item>(job);                                                                       \
     }
 

@@ -3,6 +3,7 @@
 #define WICK_ENCODE_BATCH_H
 
 #include <wick/encoding.h>
+#include <wick/rank.h>
 
 #ifdef __CUDACC__
 #define WICK_ROUTINE WICK_OUTLINE /* inlined, the kernel would be ten times as long */
@@ -30,9 +31,9 @@ typedef struct wick_encode_batch {
 typedef struct wick_encode_job {
     struct wick_encoding encoding; /* with pointers to copies on the device */
     char *data[3];
-    int64_t strides[3][8];  /* the last axis's are from one block to the next */
-    int64_t steps[2];       /* from one element to the next */
-    int64_t rank, shape[8]; /* in blocks */
+    int64_t strides[3][WICK_MAX_RANK];  /* the last axis's are from one block to the next */
+    int64_t steps[2];                   /* from one element to the next */
+    int64_t rank, shape[WICK_MAX_RANK]; /* in blocks */
     int64_t blocks, block_bytes, format;
     int64_t x_bytes, x_is_bf16;
 } wick_encode_job;

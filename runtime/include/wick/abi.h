@@ -32,8 +32,12 @@ typedef struct wick_cuda_code {
     const char *ptx; /* every variant, compiled at build time; or null */
 } wick_cuda_code;
 
+enum {
+    WICK_KEY_OPERANDS = 8 /* as many as a signature's key holds */
+};
+
 typedef struct wick_signature {
-    uint64_t key;             /* the first eight operands' dtypes, a byte each from the low end */
+    uint64_t key;             /* the first operands' dtypes, a byte each from the low end */
     const wick_dtype *dtypes; /* inputs, outputs, then parameters */
     const wick_cpu_code *cpu;
     const wick_cuda_code *cuda;

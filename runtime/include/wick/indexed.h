@@ -4,15 +4,6 @@
 
 #include <wick/leaf.h>
 
-enum {
-    WICK_MAX_INDEXED = 8, /* operands */
-    WICK_MAX_SLOTS = 8,
-    WICK_MAX_GROUPS = 16,
-    WICK_MAX_VALUES = 80,
-    WICK_MAX_SITES = 20,
-    WICK_MAX_FEEDS = 32
-};
-
 /* The shape rule. It works on an array of values: first a bit for each input that the call gives,
  * then one for each parameter, and then sizes, entries of lists, and what is derived from those. */
 
@@ -137,6 +128,8 @@ typedef struct wick_cell_tile {
 } wick_cell_tile;
 
 enum {
+    WICK_MAX_CELLS =
+        16384, /* for one row; a larger window is left to scalar code, which blocks sums */
     WICK_PIECE_BYTES = 16,
     WICK_PICK_BYTES = 2 * WICK_PIECE_BYTES,
     WICK_NO_BYTE = 0x80

@@ -4,29 +4,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include <wick/arguments.h>
 
 enum {
-    WICK_MAX_OPERANDS = 16,  /* inputs and outputs together */
     WICK_LEAF_OPERANDS = 24, /* a leaf of an op on rows also has the values of each row */
-    WICK_MAX_PARAMS = 16,
-    WICK_STEP_BYTES = 256, /* the most that a kernel reads of one operand in one step */
-    WICK_LINE_BYTES = 64   /* a cache line */
+    WICK_STEP_BYTES = 256,   /* the most that a kernel reads of one operand in one step */
+    WICK_LINE_BYTES = 64     /* a cache line */
 };
-
-/* A parameter, already in the type that the kernel computes with. */
-typedef union wick_word {
-    uint8_t u8;
-    int8_t i8;
-    uint16_t u16;
-    int16_t i16;
-    uint32_t u32;
-    int32_t i32;
-    uint64_t u64;
-    int64_t i64;
-    float f32;
-    double f64;
-} wick_word;
 
 /* Rows of adjacent elements; or with step 0, an input that has one element for each row. */
 typedef struct wick_rows {

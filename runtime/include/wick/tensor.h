@@ -6,13 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <wick/rank.h>
 #include <wick/status.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-#define WICK_MAX_RANK 8
 
 typedef enum wick_dtype {
     WICK_NO_DTYPE = 0,

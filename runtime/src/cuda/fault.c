@@ -3,13 +3,6 @@
 
 #include <stdlib.h>
 
-typedef struct record {
-    uint64_t is_claimed; /* by the first thread to find an error, which fills in the rest */
-    const wick_op *op;
-    wick_fault_reader *read;
-    int64_t numbers[4];
-} record;
-
 /* Like loaded kernels, records are kept for the life of the process. */
 typedef struct known_stream {
     const struct known_stream *next;
@@ -30,7 +23,7 @@ static uint64_t find_record(int gpu, const void *stream) {
 
 /* Waits, so that the record is clear for any graph that the next kernel is captured in. */
 static int clear(uint64_t address, void *stream) {
-    static const record zeros;
+    static const wick_fault_record zeros;
     const int result = wick_driver.upload(address, &zeros, sizeof zeros, stream);
     return result ? result : wick_driver.synchronize(stream);
 }
@@ -39,7 +32,7 @@ static wick_status add_stream(const wick_plan *plan) {
     wick_visit visit;
     uint64_t address = 0;
     WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
-    int result = wick_driver.allocate(&address, sizeof(record));
+    int result = wick_driver.allocate(&address, sizeof(wick_fault_record));
     result = result ? result : clear(address, plan->context->stream);
     known_stream *added = result ? NULL : malloc(sizeof *added);
     if (added) {
@@ -63,17 +56,18 @@ wick_status wick_fault_prepare(const wick_plan *plan) {
 }
 
 wick_fault_target wick_fault_target_of(const wick_plan *plan, wick_fault_reader *read) {
-    return (wick_fault_target){find_record(plan->device.index, plan->context->stream), plan->op,
-                               read};
+    const uintptr_t record = find_record(plan->device.index, plan->context->stream);
+    return (wick_fault_target){(wick_fault_record *)record, (uintptr_t)plan->op, (uintptr_t)read};
 }
 
 wick_status wick_fault_collect(void *stream, const wick_visit *visit) {
     const uint64_t address = find_record(visit->gpu->index, stream);
-    record found = {0};
+    wick_fault_record found = {0};
     int result = address ? wick_driver.download(&found, address, sizeof found, stream) : 0;
     result = result ? result : wick_driver.synchronize(stream);
     if (result == 0 && found.is_claimed)
         result = clear(address, stream);
     WICK_TRY(wick_gpu_leave(visit, "queued work", result));
-    return found.is_claimed ? found.read(found.op, found.numbers) : WICK_OK;
+    wick_fault_reader *read = (wick_fault_reader *)(uintptr_t)found.read;
+    return found.is_claimed ? read((const wick_op *)(uintptr_t)found.op, found.numbers) : WICK_OK;
 }

@@ -3,18 +3,13 @@
 #ifndef WICK_SRC_CUDA_FAULT_H
 #define WICK_SRC_CUDA_FAULT_H
 
+#include <wick/fault.h>
+
 #include "../plan.h"
 #include "driver.h"
 
 /* Sets the message from the four numbers that a kernel recorded, and returns the status. */
 typedef wick_status wick_fault_reader(const wick_op *op, const int64_t *numbers);
-
-/* A kernel's argument. Only the record is on the device. */
-typedef struct wick_fault_target {
-    uint64_t record;
-    const wick_op *op;
-    wick_fault_reader *read;
-} wick_fault_target;
 
 /* For a planner's `plan`: allocates the record, if this is the first plan to need it. */
 wick_status wick_fault_prepare(const wick_plan *plan);
