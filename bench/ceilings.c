@@ -1,6 +1,7 @@
 /* Ceilings: how fast this machine can move memory and multiply, measured in the same run. */
 #include "ceilings.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "machine.h"
@@ -39,22 +40,22 @@ void bench_add_movers(bench_case *test, const bench_mover *model, bench_mover mo
 
 static void multiply_part(void *state, size_t start, size_t length) {
     (void)start;
-    const bench_setup *setup = state;
+    const bench_multiplier *multiplier = state;
     /* The sums change, but stay far from overflow and from subnormals. */
-    setup->simd->ceilings->multiply_add(length, 0x1p-22f);
+    multiplier->way->loop(length, 0x1p-22f);
 }
 
 static const char *multiply(void *state) {
     const bench_multiplier *multiplier = state;
-    const bench_setup *setup = multiplier->setup;
-    const double steps = multiplier->operations / setup->simd->ceilings->operations_per_step;
-    bench_team_run(setup->team, (size_t)steps, multiply_part, (void *)setup);
+    const double steps = multiplier->operations / multiplier->way->operations_per_step;
+    bench_team_run(multiplier->setup->team, (size_t)steps, multiply_part, state);
     return NULL;
 }
 
 void bench_add_multiplier(bench_case *test, bench_multiplier *multiplier) {
-    bench_add_contender(test, "multiply", BENCH_CEILING, multiplier->setup->wick.threads, multiply,
-                        multiplier);
+    if (multiplier->way)
+        bench_add_contender(test, "multiply", BENCH_CEILING, multiplier->setup->wick.threads,
+                            multiply, multiplier);
 }
 
 /* Cuts the whole buffer into equal streams. */
@@ -81,15 +82,22 @@ bool bench_measure_ceilings(const bench_setup *setup, bench_ceilings *ceilings) 
     bench_mover copier = mover_over(setup, buffer, 1, 1), copiers[2];
     add_mover(&test, "read", &reader);
     bench_add_movers(&test, &copier, copiers);
-    bench_multiplier multiplier = {setup, OPERATIONS};
-    bench_add_multiplier(&test, &multiplier);
+    bench_multiplier multipliers[BENCH_FACTOR_KINDS];
+    for (bench_factors kind = 0; kind < BENCH_FACTOR_KINDS; kind++) {
+        multipliers[kind] =
+            (bench_multiplier){setup, bench_find_multiply_add(setup->simd, kind), OPERATIONS};
+        bench_add_multiplier(&test, &multipliers[kind]);
+    }
     bench_result result;
     bench_measure(&test, &setup->effort, &result);
     free(buffer);
 
-    *ceilings = (bench_ceilings){(double)bytes / result.scores[0].seconds.median,
-                                 (double)bytes / result.scores[1].seconds.median,
-                                 (double)bytes / result.scores[2].seconds.median,
-                                 OPERATIONS / result.scores[3].seconds.median};
+    const bench_score *score = result.scores; /* in the order in which they were added */
+    ceilings->read_bytes = (double)bytes / score++->seconds.median;
+    ceilings->copy_bytes = (double)bytes / score++->seconds.median;
+    ceilings->non_temporal_copy_bytes = (double)bytes / score++->seconds.median;
+    for (bench_factors kind = 0; kind < BENCH_FACTOR_KINDS; kind++)
+        ceilings->operations[kind] =
+            multipliers[kind].way ? OPERATIONS / score++->seconds.median : (double)NAN;
     return true;
 }

@@ -6,7 +6,8 @@
 
 /* Each is per second. A copy counts the bytes read and the bytes written. */
 typedef struct bench_ceilings {
-    double read_bytes, copy_bytes, non_temporal_copy_bytes, f32_operations;
+    double read_bytes, copy_bytes, non_temporal_copy_bytes;
+    double operations[BENCH_FACTOR_KINDS]; /* NaN where the CPU has no instruction */
 } bench_ceilings;
 
 /* Returns false if there is no memory for it. */
@@ -26,12 +27,14 @@ typedef struct bench_mover {
 /* Adds a case's own ceiling: `model` with ordinary stores, and with non-temporal ones. */
 void bench_add_movers(bench_case *test, const bench_mover *model, bench_mover movers[2]);
 
-/* The state of a contender that only multiplies and adds, in f32. */
+/* The state of a contender that only multiplies and adds. */
 typedef struct bench_multiplier {
     const bench_setup *setup;
+    const bench_multiply_add *way;
     double operations;
 } bench_multiplier;
 
+/* Adds nothing if there is no `way`. */
 void bench_add_multiplier(bench_case *test, bench_multiplier *multiplier);
 
 #endif

@@ -79,6 +79,7 @@ typedef struct bench_case {
     void *state;
 
     char failure[BENCH_MESSAGE_BYTES]; /* the first thing that went wrong, or "" */
+    char absence[BENCH_NAME_BYTES];    /* why its whole group is not measured here, or "" */
 } bench_case;
 
 typedef struct bench_effort {

@@ -53,7 +53,7 @@ bool bench_starts_group(const bench_suite *suite, size_t index) {
 void bench_run_entry(const bench_setup *setup, bench_entry *entry) {
     bench_case *test = &entry->test;
     entry->prepare(setup, entry->spec, test);
-    if (!test->failure[0])
+    if (!test->failure[0] && !test->absence[0])
         bench_measure(test, &setup->effort, &entry->result);
     if (test->release)
         test->release(test->state);

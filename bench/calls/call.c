@@ -63,6 +63,12 @@ static void release(void *state) {
 }
 
 void bench_prepare_call(const bench_setup *setup, const void *spec, bench_case *test) {
+    const bench_factors needs = ((const bench_call_spec *)spec)->needs;
+    if (setup->wick.target != WICK_TARGET_CUDA && !bench_find_multiply_add(setup->simd, needs)) {
+        snprintf(test->absence, sizeof test->absence, "this CPU or build has no %s multiply-add",
+                 bench_factor_names[needs]);
+        return;
+    }
     bench_call *call = calloc(1, sizeof *call);
     if (!call) {
         bench_fail(test, "out of memory");

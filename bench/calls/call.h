@@ -57,6 +57,9 @@ struct bench_call {
 /* Reads a spec's words into `call`, and infers its outputs. If it fails, the phrase says why. */
 bool bench_read_call(bench_call *call, const bench_call_spec *spec);
 
+/* The dtype that the phrase gives as `precision`, or WICK_NO_DTYPE. */
+wick_dtype bench_precision_of(const bench_call *call);
+
 bench_prepare bench_prepare_call;
 
 /* Allocates, fills, quantizes and packs the operands, or fails the case. */

@@ -21,6 +21,7 @@ static bool read_word(bench_call *call, const char *word) {
     if (strcmp(word, "--in-place") == 0)
         return call->is_in_place = true;
     return read_option(word, "--goal", &call->test->goal.ratio) ||
+           read_option(word, "--share", &call->test->goal.share) ||
            read_option(word, "--terms", &call->terms) ||
            read_option(word, "--bytes", &call->bytes) ||
            read_option(word, "--tolerance", &call->tolerance) ||
@@ -37,6 +38,14 @@ bool bench_read_call(bench_call *call, const bench_call_spec *spec) {
         if (!read_word(call, word))
             return false;
     return finish_phrase(&call->phrase);
+}
+
+wick_dtype bench_precision_of(const bench_call *call) {
+    const phrase *words = &call->phrase;
+    for (size_t i = 0; i < words->args.param_count; i++)
+        if (strcmp(words->params[i].name, "precision") == 0)
+            return (wick_dtype)words->params[i].value.as.i;
+    return WICK_NO_DTYPE;
 }
 
 static bool runs_on_gpu(const phrase *call) {
@@ -64,15 +73,26 @@ static void append(bench_call_spec *spec, const char *words) {
     extend_phrase(&spec->words, "%s%s", spec->words.text[0] ? " " : "", words + strspn(words, " "));
 }
 
+/* The factors that a group's line says it needs an instruction for. */
+static bench_factors needs_of(const char *line) {
+    const char *words = strstr(line, "] needs ");
+    for (bench_factors kind = 0; words && kind < BENCH_FACTOR_KINDS; kind++)
+        if (strcmp(words + strlen("] needs "), bench_factor_names[kind]) == 0)
+            return kind;
+    return BENCH_F32;
+}
+
 /* A line is "[GROUP]", or a name and a phrase, which goes on in any lines that are indented. */
 void bench_add_family_cases(bench_suite *suite) {
     char group[BENCH_NAME_BYTES] = "", name[BENCH_NAME_BYTES];
+    bench_factors needs = BENCH_F32;
     for (const char *const *line = bench_family_lines; *line; line++) {
         int length = 0;
-        if (sscanf(*line, "[%127[^]]]", group) == 1 || **line == '#' ||
-            sscanf(*line, "%127s%n", name, &length) != 1)
+        if (sscanf(*line, "[%127[^]]]", group) == 1)
+            needs = needs_of(*line);
+        if (**line == '[' || **line == '#' || sscanf(*line, "%127s%n", name, &length) != 1)
             continue;
-        bench_call_spec spec = {.module = &fused_module};
+        bench_call_spec spec = {.module = &fused_module, .needs = needs};
         append(&spec, *line + length);
         while (line[1] && line[1][0] == ' ')
             append(&spec, *++line);

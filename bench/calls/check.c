@@ -24,7 +24,8 @@ void bench_reset_call(void *state) {
 static double tolerance_of(const bench_call *call, wick_dtype dtype) {
     if (call->tolerance >= 0)
         return call->tolerance;
-    double tolerance = bench_tolerance(dtype);
+    const bool may_round = bench_precision_of(call) == WICK_BF16;
+    double tolerance = bench_tolerance(may_round ? WICK_BF16 : dtype);
     for (const bench_buffer *x = call->buffers; x < call->buffers + call->input_count; x++)
         tolerance = fmax(tolerance, x->view.format ? quantized_tolerance : 0);
     return tolerance;

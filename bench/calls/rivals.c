@@ -83,12 +83,19 @@ static void add_movers(bench_call *call) {
     bench_add_movers(call->test, &model, call->movers);
 }
 
-/* The ceiling of arithmetic is f32's, in which halves are computed too. */
-static bool computes_in_f32(const bench_call *call) {
-    for (const bench_buffer *x = call->buffers; x < call->buffers + call->input_count; x++)
-        if (x->view.format || x->view.dtype == WICK_F64)
-            return false;
-    return is_float(call->buffers->view.dtype);
+/* The instruction that bounds a product of the first two inputs, or null. Floats that have none of
+ * their own are computed in f32. */
+static const bench_multiply_add *multiply_add_for(const bench_call *call) {
+    const bench_simd *simd = call->setup->simd;
+    const wick_tensor *a = &call->buffers[0].view, *b = &call->buffers[call->input_count > 1].view;
+    const wick_dtype precision = bench_precision_of(call);
+    if (b->format ? precision != WICK_F32 : a->dtype == WICK_U8 || a->dtype == WICK_I8)
+        return bench_find_multiply_add(simd, BENCH_BYTES);
+    if (!is_float(a->dtype) || a->dtype == WICK_F64)
+        return NULL;
+    const bool is_bf16 = precision == WICK_BF16 || (a->dtype == WICK_BF16 && b->dtype == WICK_BF16);
+    const bench_multiply_add *own = is_bf16 ? bench_find_multiply_add(simd, BENCH_BF16) : NULL;
+    return own ? own : bench_find_multiply_add(simd, BENCH_F32);
 }
 
 bool bench_is_bound_by_memory(const bench_case *test) {
@@ -102,8 +109,9 @@ void bench_add_call_rivals(bench_call *call) {
     if (bench_is_bound_by_memory(test)) {
         if (reads_all && test->bytes >= LEAST_STREAMED_BYTES)
             add_movers(call);
-    } else if (computes_in_f32(call)) {
-        call->multiplier = (bench_multiplier){call->setup, test->operations};
+    } else {
+        call->multiplier =
+            (bench_multiplier){call->setup, multiply_add_for(call), test->operations};
         bench_add_multiplier(call->test, &call->multiplier);
     }
 }

@@ -21,9 +21,9 @@ static void add_example(bench_suite *suite, const bench_module *users, const wic
         const char *shape = example + strlen("$:");
         snprintf(name, sizeof name, "%s.%s.%.*s%s", info.name, wick_dtype_name(choices[i].dtype),
                  (int)strcspn(shape, " "), shape, suffix);
-        bench_add_call(
-            suite, "examples", name,
-            &(bench_call_spec){spell_example(op, signature.dtypes, example), users->module});
+        bench_add_call(suite, "examples", name,
+                       &(bench_call_spec){spell_example(op, signature.dtypes, example),
+                                          .module = users->module});
     }
 }
 

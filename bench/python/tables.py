@@ -4,10 +4,11 @@ The first run gives the times and peers. Each further one, on more threads, adds
 """
 
 import json
-import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 Run = dict[str, Any]
@@ -19,6 +20,7 @@ PEER_NAMES = {
     "torch": "PyTorch",
     "inductor": "`torch.compile`",
     "ort": "ONNX Runtime",
+    "onednn": "oneDNN",
     "sleef": "SLEEF",
     "openblas": "OpenBLAS",
 }
@@ -71,22 +73,47 @@ def target_text(case: Case) -> str:
     return f"{target['value']:.3g}{TIMES}{peer}" + ", **missed**" * (target["met"] is False)
 
 
-def mean_cells(cases: Iterable[Case]) -> list[str]:
-    ratios = [case["ratio"] for case in cases if case["ratio"] is not None]
+def ratios_in(run: Run, groups: Iterable[str]) -> list[float]:
+    return [case["ratio"] for case in run["cases"] if case["group"] in groups and case["ratio"]]
+
+
+def mean_cells(ratios: list[float]) -> list[str]:
     if not ratios:
         return ["", ""]
-    mean = math.exp(sum(map(math.log, ratios)) / len(ratios))
-    return [ratio_text(mean), f"{sum(ratio < 1 for ratio in ratios)} of {len(ratios)}"]
+    losing = sum(ratio < 1 for ratio in ratios)
+    return [ratio_text(geometric_mean(ratios)), f"{losing} of {len(ratios)}"]
 
 
 def summary(runs: list[Run], groups: list[str]) -> str:
-    def row(label: str, among: list[str]) -> list[str]:
-        chosen = ([case for case in run["cases"] if case["group"] in among] for run in runs)
-        return [label, *(cell for cases in chosen for cell in mean_cells(cases))]
+    def row(label: str, ratios_of: Callable[[Run], list[float]]) -> list[str]:
+        return [label, *(cell for run in runs for cell in mean_cells(ratios_of(run)))]
+
+    def means(run: Run) -> list[float]:
+        return [geometric_mean(ratios) for each in groups if (ratios := ratios_in(run, [each]))]
 
     titles = [title for run in runs for title in (f"Mean, {threads_text(run)}", "Slower in")]
-    rows = [*(row(f"`{group}`", [group]) for group in groups), row("All", groups)]
+    absent = absences(runs[0])
+    rows = [
+        [f"`{group}`", "not measured", *[""] * (len(titles) - 1)]
+        if group in absent
+        else row(f"`{group}`", partial(ratios_in, groups=[group]))
+        for group in groups
+    ]
+    rows += [row("**All groups, each with the same weight**", means)]
+    rows += [row("All cases", partial(ratios_in, groups=groups))]
     return table(["Group", *titles], rows)
+
+
+def absences(run: Run) -> dict[str, str]:
+    """Why each group that was not measured was not."""
+    return {
+        each["name"]: each["not_measured"] for each in run["groups"] if each.get("not_measured")
+    }
+
+
+def share_text(case: Case) -> str:
+    is_missed = (case["ceiling_target"] or {}).get("met") is False
+    return f"{case['ceiling_share']:.0%}" + ", **missed**" * is_missed
 
 
 def case_row(runs: list[Run], case: Case) -> list[str]:
@@ -102,7 +129,7 @@ def case_row(runs: list[Run], case: Case) -> list[str]:
         peer_text(case),
         ratio_text(case["ratio"]),
         target_text(case),
-        f"{case['ceiling_share']:.0%}" if case["ceiling_share"] else "",
+        share_text(case) if case["ceiling_share"] else "",
         *others,
     ]
 
@@ -128,7 +155,12 @@ def losses(runs: list[Run]) -> str:
 
 
 def conditions(run: Run) -> str:
-    limits = {name: value / 1e9 for name, value in run["ceilings"].items()}
+    limits = {name: value / 1e9 for name, value in run["ceilings"].items() if value}
+    arithmetic = (
+        f"{limits[key]:.1f} GOP/s in {name}"
+        for kind, name in (("f32", "f32"), ("bf16", "bf16"), ("int8", "8 bits"))
+        if (key := f"{kind}_operations_per_second") in limits
+    )
     peers = (
         f"- {PEER_NAMES.get(peer['name'], peer['name'])}: "
         + (f"missing ({peer['missing']})" if peer["missing"] else peer["version"])
@@ -138,18 +170,22 @@ def conditions(run: Run) -> str:
         f"{run['cpu']}, target {run['target']}, built with {run['compiler']}. On "
         f"{threads_text(run)} it reads {limits['read_bytes_per_second']:.1f} GB/s, copies "
         f"{limits['non_temporal_copy_bytes_per_second']:.1f} GB/s with non-temporal stores, "
-        f"and does {limits['f32_operations_per_second']:.1f} GFLOP/s of f32 FMA.\n\n"
-        + "\n".join(peers)
+        f"and multiplies and adds at {', '.join(arithmetic)}.\n\n" + "\n".join(peers)
     )
 
 
 def sections(runs: list[Run]) -> Iterator[str]:
-    groups = list(dict.fromkeys(case["group"] for case in runs[0]["cases"]))
+    groups, absent = [group["name"] for group in runs[0]["groups"]], absences(runs[0])
+
+    def section(title: str, body: str) -> str:
+        return f"## {title}\n\nOn {runs[0]['cpu']}:\n\n{body}"
+
     yield conditions(runs[0])
-    yield f"## Summary\n\n{summary(runs, groups)}"
-    yield f"## Where Wick is slower\n\n{losses(runs)}"
+    yield section("Summary", summary(runs, groups))
+    yield section("Where Wick is slower", losses(runs))
     for group in groups:
-        yield f"## `{group}`\n\n{group_table(runs, group)}"
+        body = f"Not measured, as {absent[group]}." if group in absent else group_table(runs, group)
+        yield section(f"`{group}`", body)
     failures = [
         [f"`{case['group']}/{case['name']}`", threads_text(run), case["failure"]]
         for run in runs
@@ -157,7 +193,7 @@ def sections(runs: list[Run]) -> Iterator[str]:
         if case["failure"]
     ]
     if failures:
-        yield f"## Failures\n\n{table(['Case', 'On', 'Failure'], failures)}"
+        yield section("Failures", table(["Case", "On", "Failure"], failures))
 
 
 if __name__ == "__main__":

@@ -169,14 +169,16 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
     close_bracket(json, '}');
 }
 
-static void write_mean(writer *json, const char *key, const bench_report *report,
-                       const char *group) {
-    bench_mean mean = bench_mean_of(report, group);
+/* `first` is a group's first case, or null for a mean of the whole run. */
+static void write_mean(writer *json, const char *key, bench_mean mean, const char *counted,
+                       const bench_case *first) {
     open_bracket(json, key, '{');
-    if (group)
-        write_text(json, "name", group);
+    if (first) {
+        write_text(json, "name", first->group);
+        write_text(json, "not_measured", first->absence);
+    }
     write_number(json, "ratio", mean.ratio);
-    write_number(json, "cases", mean.cases);
+    write_number(json, counted, mean.cases);
     write_number(json, "losses", mean.losses);
     close_bracket(json, '}');
 }
@@ -210,7 +212,9 @@ static void write_conditions(writer *json, const bench_report *report) {
     write_number(json, "read_bytes_per_second", ceilings->read_bytes);
     write_number(json, "copy_bytes_per_second", ceilings->copy_bytes);
     write_number(json, "non_temporal_copy_bytes_per_second", ceilings->non_temporal_copy_bytes);
-    write_number(json, "f32_operations_per_second", ceilings->f32_operations);
+    write_number(json, "f32_operations_per_second", ceilings->operations[BENCH_F32]);
+    write_number(json, "bf16_operations_per_second", ceilings->operations[BENCH_BF16]);
+    write_number(json, "int8_operations_per_second", ceilings->operations[BENCH_BYTES]);
     close_bracket(json, '}');
 }
 
@@ -228,14 +232,18 @@ void bench_print_json(FILE *out, const bench_report *report) {
     write_conditions(&json, report);
     open_bracket(&json, "cases", '[');
     for (size_t i = 0; i < suite->count; i++)
-        write_case(&json, report, i);
+        if (!suite->entries[i].test.absence[0])
+            write_case(&json, report, i);
     close_bracket(&json, ']');
     open_bracket(&json, "groups", '[');
-    for (size_t i = 0; i < suite->count; i++)
+    for (size_t i = 0; i < suite->count; i++) {
+        const bench_case *test = &suite->entries[i].test;
         if (bench_starts_group(suite, i))
-            write_mean(&json, NULL, report, suite->entries[i].test.group);
+            write_mean(&json, NULL, bench_mean_of(report, test->group), "cases", test);
+    }
     close_bracket(&json, ']');
-    write_mean(&json, "mean", report, NULL);
+    write_mean(&json, "mean_of_groups", bench_mean_of_groups(report), "groups", NULL);
+    write_mean(&json, "mean", bench_mean_of(report, NULL), "cases", NULL);
     close_bracket(&json, '}');
 }
 

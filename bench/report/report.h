@@ -37,6 +37,10 @@ typedef struct bench_mean {
 /* Over one group, or over every case if `group` is null. */
 bench_mean bench_mean_of(const bench_report *report, const char *group);
 
+/* The geometric mean of the groups' means, so that each counts the same however many cases it has.
+ * Its `cases` and `losses` count groups. */
+bench_mean bench_mean_of_groups(const bench_report *report);
+
 void bench_print_table(FILE *out, const bench_report *report);
 void bench_print_json(FILE *out, const bench_report *report);
 void bench_print_json_names(FILE *out, const bench_suite *suite);

@@ -43,18 +43,28 @@ bench_standing bench_standing_of(const bench_report *report, size_t index) {
     return standing;
 }
 
+/* Takes one more ratio into a mean, unless it is NaN. */
+static void include(bench_mean *mean, double ratio) {
+    if (isnan(ratio))
+        return;
+    mean->losses += ratio < 1;
+    mean->cases++;
+    mean->ratio =
+        mean->cases == 1 ? ratio : mean->ratio * pow(ratio / mean->ratio, 1.0 / mean->cases);
+}
+
 bench_mean bench_mean_of(const bench_report *report, const char *group) {
     bench_mean mean = {.ratio = NAN};
-    double log_sum = 0;
-    for (size_t i = 0; i < report->suite->count; i++) {
-        double ratio = bench_standing_of(report, i).ratio;
-        if (isnan(ratio) || (group && strcmp(group, report->suite->entries[i].test.group) != 0))
-            continue;
-        log_sum += log(ratio);
-        mean.cases++;
-        mean.losses += ratio < 1;
-    }
-    if (mean.cases > 0)
-        mean.ratio = exp(log_sum / mean.cases);
+    for (size_t i = 0; i < report->suite->count; i++)
+        if (!group || strcmp(group, report->suite->entries[i].test.group) == 0)
+            include(&mean, bench_standing_of(report, i).ratio);
+    return mean;
+}
+
+bench_mean bench_mean_of_groups(const bench_report *report) {
+    bench_mean mean = {.ratio = NAN};
+    for (size_t i = 0; i < report->suite->count; i++)
+        if (bench_starts_group(report->suite, i))
+            include(&mean, bench_mean_of(report, report->suite->entries[i].test.group).ratio);
     return mean;
 }

@@ -21,7 +21,7 @@ static void print_row(FILE *out, const row *cells) {
     if (!fits)
         fprintf(out, "%s\n", cells->name);
     char line[sizeof *cells + 100];
-    int length = SET(line, "%-*s %8s %7s %6s  %-10s %6s %6s %9s %7s", NAME_COLUMNS,
+    int length = SET(line, "%-*s %8s %7s %6s  %-11s %5s %6s %9s %7s", NAME_COLUMNS,
                      fits ? cells->name : "", cells->time, cells->each, cells->rate, cells->peer,
                      cells->ratio, cells->spread, cells->goal, cells->share);
     while (length > 0 && line[length - 1] == ' ')
@@ -129,12 +129,18 @@ static void print_heading(FILE *out, const bench_report *report) {
         fprintf(out, "%-9s %s%s\n", peer->name, peer->absence[0] ? "missing: " : peer->version,
                 peer->absence);
     const bench_ceilings *ceilings = &report->ceilings;
-    fprintf(
-        out,
-        "ceilings  read %.1f GB/s, copy %.1f, non-temporal copy %.1f; f32 FMA %.1f GFLOP/s (%s)\n",
-        ceilings->read_bytes * 1e-9, ceilings->copy_bytes * 1e-9,
-        ceilings->non_temporal_copy_bytes * 1e-9, ceilings->f32_operations * 1e-9,
-        setup->simd->name);
+    fprintf(out, "ceilings  read %.1f GB/s, copy %.1f, non-temporal copy %.1f (%s)\n",
+            ceilings->read_bytes * 1e-9, ceilings->copy_bytes * 1e-9,
+            ceilings->non_temporal_copy_bytes * 1e-9, setup->simd->name);
+    for (bench_factors kind = 0; kind < BENCH_FACTOR_KINDS; kind++) {
+        const bench_multiply_add *way = bench_find_multiply_add(setup->simd, kind);
+        fprintf(out, "%s%s ", kind == 0 ? "          " : "; ", bench_factor_names[kind]);
+        if (way)
+            fprintf(out, "%.1f GOP/s (%s)", ceilings->operations[kind] * 1e-9, way->instruction);
+        else
+            fputs("not measured", out);
+    }
+    fputc('\n', out);
 }
 
 void bench_print_table(FILE *out, const bench_report *report) {
@@ -142,7 +148,12 @@ void bench_print_table(FILE *out, const bench_report *report) {
     bool shows_operations = false;
     print_heading(out, report);
     for (size_t i = 0; i < suite->count; i++) {
-        const char *group = suite->entries[i].test.group;
+        const char *group = suite->entries[i].test.group, *absence = suite->entries[i].test.absence;
+        if (absence[0]) {
+            if (bench_starts_group(suite, i))
+                fprintf(out, "\n%s: not measured, as %s\n", group, absence);
+            continue;
+        }
         if (bench_starts_group(suite, i)) {
             row titles = {"",      "time",   "ns/elem", "GB/s",   "best peer",
                           "ratio", "spread", "target ", "ceiling"};
@@ -158,11 +169,11 @@ void bench_print_table(FILE *out, const bench_report *report) {
             print_mean(out, "  mean", bench_mean_of(report, group));
     }
     fputc('\n', out);
+    print_mean(out, "all groups, each with the same weight", bench_mean_of_groups(report));
     print_mean(out, "all cases", bench_mean_of(report, NULL));
-    fputs(
-        "ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
-        "rounds.\n"
-        "ceiling: Wick's speed as a share of only moving the same bytes, or only doing the FMAs.\n"
-        "* less accurate than the op's bound.  ! below its target.\n",
-        out);
+    fputs("ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
+          "rounds.\n"
+          "ceiling: Wick's speed as a share of only moving the same bytes, or only multiplying.\n"
+          "* less accurate than the op's bound.  ! below its target.\n",
+          out);
 }

@@ -17,11 +17,21 @@ DEFINE_SIMD("advsimd", 16);
 DEFINE_SIMD("generic", 16);
 #endif
 
+const char *const bench_factor_names[] = {"f32", "bf16", "8-bit"};
+
+const bench_multiply_add *bench_find_multiply_add(const bench_simd *simd, bench_factors factors) {
+    for (const bench_multiply_add *each = simd->ceilings->multiply_adds; each->loop; each++)
+        if (each->factors == factors && wick_target_available(each->needs))
+            return each;
+    return NULL;
+}
+
 const bench_simd *bench_widest_simd(wick_target cap) {
     if (cap == WICK_TARGET_PORTABLE)
         return &simd_16;
 #if defined(__x86_64__)
-    if (cap != WICK_TARGET_AVX2 && __builtin_cpu_supports("avx512f"))
+    const bool is_narrow = cap == WICK_TARGET_AVX2 || cap == WICK_TARGET_AVX2_VNNI;
+    if (!is_narrow && __builtin_cpu_supports("avx512f"))
         return &simd_64;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return &simd_32;

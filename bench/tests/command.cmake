@@ -49,6 +49,16 @@ expect_refusal("--limit takes a number" --limit soon)
 bench(0 --quick --json --case "matmul f32:64x96 f32:96x32:t:cold epilogue=add f32:32 --terms=96")
 expect_json(GET 393216 cases.0.operations)
 expect_json(TYPE NUMBER cases.0.ceiling_share)
+# A CPU's own instruction bounds a group that needs it, and without one the group is not measured.
+bench(0 --quick --json --filter bf16_linear/16x128x128)
+string(JSON ceiling TYPE "${output}" ceilings bf16_operations_per_second)
+if(ceiling STREQUAL NUMBER)
+  expect_json(TYPE NULL groups.0.not_measured)
+  expect_json(TYPE NUMBER cases.0.ceiling_share)
+else()
+  expect_json(TYPE STRING groups.0.not_measured)
+  expect_json(LENGTH 0 cases)
+endif()
 bench(1 --quick --case "sum f32:4x4 axis=2" --case "sum f32:4y4")
 expect_match("${messages}" "axis 2 is out of range.*cannot read the shape of 'f32:4y4'")
 
@@ -79,7 +89,8 @@ expect_json(GET subject cases.0.contenders.0.role)
 expect_json(GET right cases.0.contenders.0.output cases.1.contenders.0.output)
 if(NEEDS_PEERS)
   expect_json(TYPE STRING peers.0.version peers.1.version peers.2.version cases.1.best_peer)
-  expect_json(TYPE NUMBER cases.1.ratio cases.1.contenders.1.ratio.median mean.ratio)
+  expect_json(TYPE NUMBER cases.1.ratio cases.1.contenders.1.ratio.median mean.ratio
+    mean_of_groups.ratio)
 endif()
 
 # Every case that is small enough to be quick: a wrong output from any contender fails the command.

@@ -5,7 +5,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
+
+import pytest
 
 from support import ROOT, run
 
@@ -48,6 +51,11 @@ def test_peers_run_and_a_missing_one_is_reported(tmp_path: Path) -> None:
     tables = run(sys.executable, ROOT / "bench/python/tables.py", tmp_path / "run.json")
     assert f"| {report['mean']['losses']} of {report['mean']['cases']} |" in tables
     assert "| `softmax.1x128K` | " in tables
+    assert tables.count(f"On {report['cpu']}:") == tables.count("\n## ")
+
+    means = [group["ratio"] for group in report["groups"] if group["ratio"]]
+    assert report["mean_of_groups"]["ratio"] == pytest.approx(geometric_mean(means), rel=1e-3)
+    assert f"| {report['mean_of_groups']['losses']} of {len(means)} |" in tables
 
 
 def test_a_peer_with_the_wrong_output_fails_its_case() -> None:

@@ -56,6 +56,8 @@ static row case_row(const json *test) {
 }
 
 static const char *mean_in_words(const json *mean) {
+    if (text_at(mean, "not_measured"))
+        return lasting_text("not measured, as %s", text_at(mean, "not_measured"));
     if (amount_at(mean, "cases") == 0)
         return "no peers";
     return lasting_text("%s the best peer over %s cases, %s lost",

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from peers.call import Call, Ways
+from peers.case import Run
 
 if TYPE_CHECKING:
     from peers import ggml_graph, ort_graph
@@ -35,6 +36,21 @@ attention.one.gqa.f16.32x2Kx128
     attention f32:1x32x1x128 f16:1x8x2048x128 f16:1x8x2048x128 --tolerance=1e-2
 attention.one.12x64x64
     attention f32:1x12x1x64 f32:1x12x64x64 f32:1x12x64x64
+
+[bf16_attention] needs bf16
+causal.12x1Kx64
+    attention bf16:1x12x1024x64 bf16:1x12x1024x64 bf16:1x12x1024x64 causal=1 --terms=1024 --goal=1.8
+causal.gqa.16x512x128
+    attention bf16:1x16x512x128 bf16:1x4x512x128 bf16:1x4x512x128 causal=1 --terms=512 --goal=1.8
+full.12x197x64
+    attention bf16:2x12x197x64 bf16:2x12x197x64 bf16:2x12x197x64 --terms=394 --goal=1.8
+full.6x77x40
+    attention bf16:1x6x77x40 bf16:1x6x77x40 bf16:1x6x77x40 --terms=154 --goal=1.8
+one.32x2Kx128
+    attention bf16:1x32x1x128 bf16:1x32x2048x128 bf16:1x32x2048x128 --goal=1.2
+f32.causal.12x1Kx64
+    attention f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 causal=1 precision=bf16
+    --terms=1024 --goal=1.8
 """
 
 
@@ -46,20 +62,21 @@ def with_torch(call: Call) -> Ways:
     q, k, v, *mask = map(tensor_of, call.inputs)
     if q.dtype != k.dtype:
         return None
-    return partial(
+    attend = partial(
         scaled_dot_product_attention,
-        q,
-        k,
-        v,
         attn_mask=mask[0] if mask else None,
         is_causal=bool(call.param("causal")),
         enable_gqa=q.shape[1] != k.shape[1],
     )
+    ways: dict[str, Run] = {"torch": partial(attend, q, k, v)}
+    if call.param("precision") == "bf16":
+        ways["torch.bf16"] = lambda: attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float()
+    return ways
 
 
 def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
     q, k, v, *mask = call.inputs
-    if q.dtype != k.dtype or q.shape[1] != k.shape[1]:
+    if q.dtype != k.dtype or q.dtype == "bf16" or q.shape[1] != k.shape[1]:
         return None
     batch, heads, length, _ = q.shape
     order = (0, 2, 1, 3)  # it takes queries, and gives results, with the heads inside the length
@@ -84,11 +101,12 @@ def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
 def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
     import numpy as np
 
-    q, k, _, *given = call.inputs
+    q, k, v, *given = call.inputs
     masks = [each.array() for each in given]
     if call.param("causal"):
         masks = [np.triu(np.full((q.shape[2], k.shape[2]), -np.inf), 1)]
     mask = graph.input(masks[0].astype("float16")) if masks else None
     scales = c_float(q.shape[3] ** -0.5), c_float(0), c_float(0)
     graph.result_axes = (0, 2, 1, 3)
-    return graph.node("flash_attn_ext", *map(graph.input, call.inputs[:3]), mask, *scales)
+    queries = q.array().astype("float32")  # it takes no others
+    return graph.node("flash_attn_ext", *map(graph.input, (queries, k, v)), mask, *scales)

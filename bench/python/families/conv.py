@@ -1,4 +1,4 @@
-"""Convolutions. The last group has channels first, and gives Wick weights that are not packed."""
+"""Convolutions. `conv_first` has channels first, and gives Wick weights that are not packed."""
 
 from __future__ import annotations
 
@@ -86,6 +86,27 @@ depthwise.3x3.512.14
     conv2d f32:1x512x14x14 f32:512x1x3x3 f32:512 padding=1 groups=512 --terms=9
 depthwise.1d.1536.512
     conv1d f32:1x1536x512 f32:1536x1x4 f32:1536 padding=3 groups=1536 --terms=4
+
+[bf16_conv] needs bf16
+1x1.256to64.56
+    conv2d bf16:1x256x56x56:last bf16:64x256x1x1:packed bf16:64 --terms=256 --goal=1.05
+1x1.512to2K.7
+    conv2d bf16:1x512x7x7:last bf16:2048x512x1x1:packed bf16:2048 --terms=512 --goal=1.05
+1x1.40to120.29
+    conv2d bf16:1x40x29x29:last bf16:120x40x1x1:packed bf16:120 --terms=40 --goal=1.05
+3x3.64.56
+    conv2d bf16:1x64x56x56:last bf16:64x64x3x3:packed bf16:64 padding=1 --terms=576 --goal=1.05
+3x3.256.14
+    conv2d bf16:1x256x14x14:last bf16:256x256x3x3:packed bf16:256 padding=1
+    --terms=2304 --goal=1.05
+3x3s2.67to99.37
+    conv2d bf16:1x67x37x37:last bf16:99x67x3x3:packed bf16:99 stride=2 padding=1
+    --terms=603 --goal=1.05
+f32.1x1.256to64.56
+    conv2d f32:1x256x56x56:last f32:64x256x1x1:packed f32:64 precision=bf16 --terms=256 --goal=1.05
+f32.3x3.128.28
+    conv2d f32:1x128x28x28:last f32:128x128x3x3:packed f32:128 padding=1 precision=bf16
+    --terms=1152 --goal=1.05
 """
 
 
@@ -95,7 +116,7 @@ def geometry_of(call: Call) -> dict[str, Any]:
     return {name: [call.param(name, value)] * rank for name, value in defaults.items()}
 
 
-def with_onednn(call: Call, x: Any, weight: Any, bias: Any, extras: list[Any]) -> Run:
+def with_onednn(call: Call, x: Any, weight: Any, bias: Any, *extras: Any) -> Run:
     """What torch.compile calls: channels last, a packed weight and a fused epilogue."""
     import torch
 
@@ -120,11 +141,11 @@ def with_onednn(call: Call, x: Any, weight: Any, bias: Any, extras: list[Any]) -
 def with_torch(call: Call) -> Ways:
     from torch.nn import functional
 
-    from peers.torch_peer import tensor_of
+    from peers.torch_peer import onednn_ways, tensor_of
 
     x, weight, bias, *extras = map(tensor_of, call.inputs)
     options = {"groups": call.param("groups", 1), **geometry_of(call)}
-    ways: dict[str, Run] = {"onednn": with_onednn(call, x, weight, bias, extras)}
+    ways = onednn_ways(call, partial(with_onednn, call), x, weight, bias, *extras)
     if not call.param("epilogue"):
         ways["torch"] = partial(getattr(functional, call.op), x, weight, bias, **options)
     return ways
@@ -132,6 +153,8 @@ def with_torch(call: Call) -> Ways:
 
 def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
     geometry, epilogue = geometry_of(call), call.param("epilogue")
+    if call.inputs[0].dtype == "bf16":  # it has no kernels for those
+        return None
     result = graph.node(
         "ConvTranspose" if "transpose" in call.op else "Conv",
         graph.input(call.inputs[0]),

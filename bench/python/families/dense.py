@@ -60,6 +60,43 @@ add.3Kx384x96
     linear f32:3136x384 f32:96x384:packed f32:96 epilogue=add f32:3136x96 --terms=384
 add_relu.3Kx64x256
     linear f32:3136x64 f32:256x64:packed f32:256 epilogue=add_relu f32:3136x256 --terms=64
+
+[bf16_linear] needs bf16
+1x4Kx4K           linear bf16:1x4096 bf16:4096x4096:packed:cold --terms=4096 --goal=1.05
+4x4Kx4K           linear bf16:4x4096 bf16:4096x4096:packed:cold --terms=4096 --goal=1.05
+32x4Kx4K          linear bf16:32x4096 bf16:4096x4096:packed --terms=4096 --goal=1.05
+512x768x3K        linear bf16:512x768 bf16:3072x768:packed bf16:3072 --terms=768 --goal=1.05
+128x384x384       linear bf16:128x384 bf16:384x384:packed bf16:384 --terms=384 --goal=1.05
+16x128x128        linear bf16:16x128 bf16:128x128:packed --terms=128 --goal=1.05
+197x331x1001      linear bf16:197x331 bf16:1001x331:packed --terms=331 --goal=1.05
+gelu.512x768x3K
+    linear bf16:512x768 bf16:3072x768:packed bf16:3072 epilogue=gelu --terms=768 --goal=1.05
+unpacked.1x4Kx4K  linear bf16:1x4096 bf16:4096x4096:cold --terms=4096 --goal=1.05
+unpacked.32x4Kx4K linear bf16:32x4096 bf16:4096x4096 --terms=4096 --goal=1.05
+unpacked.512x768x3K
+    linear bf16:512x768 bf16:3072x768 bf16:3072 --terms=768 --goal=1.05
+unpacked.197x331x1001
+    linear bf16:197x331 bf16:1001x331 --terms=331 --goal=1.05
+
+[bf16_matmul] needs bf16
+96                matmul bf16:96x96 bf16:96x96 --terms=96 --goal=1.05
+512               matmul bf16:512x512 bf16:512x512 --terms=512 --goal=1.05
+1536              matmul bf16:1536x1536 bf16:1536x1536 --terms=1536 --goal=1.05
+301x515x259       matmul bf16:301x515 bf16:515x259 --terms=515 --goal=1.05
+8x2Kx2K           matmul bf16:8x2048 bf16:2048x2048:cold --terms=2048 --goal=1.05
+24x197x64x197     matmul bf16:24x197x64 bf16:24x64x197:t --terms=64 --goal=1.05
+
+# f32 whose factors may be rounded to bf16.
+[bf16_precision] needs bf16
+linear.32x4Kx4K
+    linear f32:32x4096 f32:4096x4096:packed precision=bf16 --terms=4096 --goal=1.05
+linear.512x768x3K
+    linear f32:512x768 f32:3072x768:packed f32:3072 precision=bf16 --terms=768 --goal=1.05
+linear.197x331x1001
+    linear f32:197x331 f32:1001x331:packed precision=bf16 --terms=331 --goal=1.05
+matmul.1K         matmul f32:1024x1024 f32:1024x1024 precision=bf16 --terms=1024 --goal=1.05
+matmul.301x515x259
+    matmul f32:301x515 f32:515x259 precision=bf16 --terms=515 --goal=1.05
 """
 
 
@@ -77,15 +114,15 @@ def with_numpy(call: Call) -> Ways:
     return partial(np.matmul, a, b.T if call.op == "linear" else b, call.outputs[0].array())
 
 
-def by_way_of_f32(a: Any, b: Any, out: Any) -> Run:
+def by_way_of(dtype: Any, a: Any, b: Any, out: Any) -> Run:
     import torch
 
-    wide_a, wide_b, wide_out = a.float(), b.float(), out.float()
+    cast_a, cast_b, cast_out = a.to(dtype), b.to(dtype), out.to(dtype)
     return in_turn(
-        partial(wide_a.copy_, a),
-        partial(wide_b.copy_, b),
-        partial(torch.matmul, wide_a, wide_b, out=wide_out),
-        partial(out.copy_, wide_out),
+        partial(cast_a.copy_, a),
+        partial(cast_b.copy_, b),
+        partial(torch.matmul, cast_a, cast_b, out=cast_out),
+        partial(out.copy_, cast_out),
     )
 
 
@@ -93,6 +130,8 @@ def torch_linear(call: Call, x: Any, weight: Any, rest: list[Any]) -> dict[str, 
     """Eager, and what torch.compile calls: MKL's packed weights, and oneDNN's with an epilogue."""
     import torch
     from torch.nn import functional
+
+    from peers.torch_peer import onednn_ways
 
     bias, extras, epilogue = (rest or [None])[0], rest[1:], call.param("epilogue", "none")
     finishes: dict[str, Any] = {
@@ -106,17 +145,22 @@ def torch_linear(call: Call, x: Any, weight: Any, rest: list[Any]) -> dict[str, 
     ways: dict[str, Run] = {"torch": lambda: finish(functional.linear(x, weight, bias))}
     if ":packed" not in call.words:
         return ways
-    mkl, rows = torch.ops.mkl, len(x)
-    packed = mkl._mkl_reorder_linear_weight(weight, rows)
-    ways["mkl"] = lambda: finish(mkl._mkl_linear(x, packed, weight, bias, rows))
-    fused = torch.ops.mkldnn._linear_pointwise
-    common = torch.ops.mkldnn._reorder_linear_weight(weight, rows), bias
-    if epilogue == "add":
-        ways["onednn"] = partial(fused.binary, x, *extras, *common, epilogue)
-    elif not extras:
-        algorithm = "none" if epilogue == "gelu" else ""
-        ways["onednn"] = partial(fused.default, x, *common, epilogue, [], algorithm)
+    if x.dtype == torch.float32:
+        packed, rows = torch.ops.mkl._mkl_reorder_linear_weight(weight, len(x)), len(x)
+        ways["mkl"] = lambda: finish(torch.ops.mkl._mkl_linear(x, packed, weight, bias, rows))
+    if epilogue == "add" or not extras:
+        ways |= onednn_ways(call, partial(onednn_linear, epilogue), x, weight, bias, *extras)
     return ways
+
+
+def onednn_linear(epilogue: str, x: Any, weight: Any, bias: Any, *extras: Any) -> Run:
+    import torch
+
+    fused = torch.ops.mkldnn._linear_pointwise
+    common = torch.ops.mkldnn._reorder_linear_weight(weight, len(x)), bias
+    if extras:
+        return partial(fused.binary, x, *extras, *common, epilogue)
+    return partial(fused.default, x, *common, epilogue, [], "none" if epilogue == "gelu" else "")
 
 
 def with_torch(call: Call) -> Ways:
@@ -126,20 +170,23 @@ def with_torch(call: Call) -> Ways:
 
     a, b, *rest = map(tensor_of, call.inputs)
     out = tensor_of(call.outputs[0])
-    if call.op == "linear":  # a weight is converted once, and then takes twice the memory
-        return torch_linear(call, a, b.float(), rest)
-    ways: dict[str, Run] = {"torch.f32": by_way_of_f32(a, b, out)} if is_half(call) else {}
-    if not is_half(call) or len(a) == 1:  # with more rows, its own halves take seconds
+    if call.op == "linear":  # a narrower weight is converted once, and then takes more memory
+        return torch_linear(call, a, b.to(a.dtype), rest)
+    ways = {"torch.f32": by_way_of(torch.float32, a, b, out)} if is_half(call) else {}
+    if call.param("precision") == "bf16":
+        ways["torch.bf16"] = by_way_of(torch.bfloat16, a, b, out)
+    is_native = a.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    if not is_half(call) or is_native or len(a) == 1:  # otherwise its halves take seconds
         ways["torch"] = partial(torch.matmul, a, b, out=out)
     return ways
 
 
 def with_ort(call: Call, graph: ort_graph.Graph) -> str | None:
     x, other = call.inputs[:2]
-    if call.op == "matmul":  # it converts f16 by itself, and has no bf16
-        return (
-            graph.node("MatMul", graph.input(x), graph.input(other)) if x.dtype != "bf16" else None
-        )
+    if x.dtype == "bf16":  # it has no kernels for those
+        return None
+    if call.op == "matmul":  # it converts f16 by itself
+        return graph.node("MatMul", graph.input(x), graph.input(other))
     weight = graph.constant(other, "float32") if ":packed" in call.words else graph.input(other)
     bias = map(graph.constant, call.inputs[2:3])
     result = graph.node("Gemm", graph.input(x), weight, *bias, transB=1)
@@ -153,4 +200,6 @@ def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
     """It may round x to the weight's dtype, which is why bf16 has a looser tolerance."""
     if call.op != "linear" or len(call.inputs) > 2:
         return None
-    return graph.node("mul_mat", graph.input(call.inputs[1]), graph.input(call.inputs[0]))
+    x, weight = call.inputs
+    rounded = weight.array().astype("bfloat16") if call.param("precision") == "bf16" else weight
+    return graph.node("mul_mat", graph.input(rounded), graph.input(x))

@@ -15,80 +15,80 @@ if TYPE_CHECKING:
 CASES = """
 [quantized]
 q4_0.4Kx4K.1         linear f32:1x4096 q4_0:4096x4096:packed:cold --terms=4096 --goal=2
-q4_0.4Kx4K.32        linear f32:32x4096 q4_0:4096x4096:packed --terms=4096 --goal=2
-q4_0.4Kx4K.512       linear f32:512x4096 q4_0:4096x4096:packed --terms=4096 --goal=2
+q4_0.4Kx4K.32        linear f32:32x4096 q4_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q4_0.4Kx4K.512       linear f32:512x4096 q4_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q4_0.576x1536.1      linear f32:1x1536 q4_0:576x1536:packed:cold --terms=1536
 q4_0.576x1536.32     linear f32:32x1536 q4_0:576x1536:packed --terms=1536
 q4_0.576x1536.512    linear f32:512x1536 q4_0:576x1536:packed --terms=1536
 q4_1.4Kx4K.1         linear f32:1x4096 q4_1:4096x4096:packed:cold --terms=4096 --goal=1.3
-q4_1.4Kx4K.32        linear f32:32x4096 q4_1:4096x4096:packed --terms=4096 --goal=1.7
-q4_1.4Kx4K.512       linear f32:512x4096 q4_1:4096x4096:packed --terms=4096 --goal=1.7
+q4_1.4Kx4K.32        linear f32:32x4096 q4_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q4_1.4Kx4K.512       linear f32:512x4096 q4_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q4_1.576x1536.1      linear f32:1x1536 q4_1:576x1536:packed:cold --terms=1536
 q4_1.576x1536.32     linear f32:32x1536 q4_1:576x1536:packed --terms=1536
 q4_1.576x1536.512    linear f32:512x1536 q4_1:576x1536:packed --terms=1536
 q5_0.4Kx4K.1         linear f32:1x4096 q5_0:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_0.4Kx4K.32        linear f32:32x4096 q5_0:4096x4096:packed --terms=4096 --goal=1.7
-q5_0.4Kx4K.512       linear f32:512x4096 q5_0:4096x4096:packed --terms=4096 --goal=1.7
+q5_0.4Kx4K.32        linear f32:32x4096 q5_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q5_0.4Kx4K.512       linear f32:512x4096 q5_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q5_0.576x1536.1      linear f32:1x1536 q5_0:576x1536:packed:cold --terms=1536
 q5_0.576x1536.32     linear f32:32x1536 q5_0:576x1536:packed --terms=1536
 q5_0.576x1536.512    linear f32:512x1536 q5_0:576x1536:packed --terms=1536
 q5_1.4Kx4K.1         linear f32:1x4096 q5_1:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_1.4Kx4K.32        linear f32:32x4096 q5_1:4096x4096:packed --terms=4096 --goal=1.7
-q5_1.4Kx4K.512       linear f32:512x4096 q5_1:4096x4096:packed --terms=4096 --goal=1.7
+q5_1.4Kx4K.32        linear f32:32x4096 q5_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q5_1.4Kx4K.512       linear f32:512x4096 q5_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q5_1.576x1536.1      linear f32:1x1536 q5_1:576x1536:packed:cold --terms=1536
 q5_1.576x1536.32     linear f32:32x1536 q5_1:576x1536:packed --terms=1536
 q5_1.576x1536.512    linear f32:512x1536 q5_1:576x1536:packed --terms=1536
 q8_0.4Kx4K.1         linear f32:1x4096 q8_0:4096x4096:packed:cold --terms=4096 --goal=1.3
-q8_0.4Kx4K.32        linear f32:32x4096 q8_0:4096x4096:packed --terms=4096 --goal=1.3
-q8_0.4Kx4K.512       linear f32:512x4096 q8_0:4096x4096:packed --terms=4096 --goal=1.3
+q8_0.4Kx4K.32        linear f32:32x4096 q8_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q8_0.4Kx4K.512       linear f32:512x4096 q8_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q8_0.576x1536.1      linear f32:1x1536 q8_0:576x1536:packed:cold --terms=1536
 q8_0.576x1536.32     linear f32:32x1536 q8_0:576x1536:packed --terms=1536
 q8_0.576x1536.512    linear f32:512x1536 q8_0:576x1536:packed --terms=1536
 q2_k.4Kx4K.1         linear f32:1x4096 q2_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q2_k.4Kx4K.32        linear f32:32x4096 q2_k:4096x4096:packed --terms=4096 --goal=1.7
-q2_k.4Kx4K.512       linear f32:512x4096 q2_k:4096x4096:packed --terms=4096 --goal=1.7
+q2_k.4Kx4K.32        linear f32:32x4096 q2_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q2_k.4Kx4K.512       linear f32:512x4096 q2_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q2_k.576x1536.1      linear f32:1x1536 q2_k:576x1536:packed:cold --terms=1536
 q2_k.576x1536.32     linear f32:32x1536 q2_k:576x1536:packed --terms=1536
 q2_k.576x1536.512    linear f32:512x1536 q2_k:576x1536:packed --terms=1536
 q3_k.4Kx4K.1         linear f32:1x4096 q3_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q3_k.4Kx4K.32        linear f32:32x4096 q3_k:4096x4096:packed --terms=4096 --goal=1.7
-q3_k.4Kx4K.512       linear f32:512x4096 q3_k:4096x4096:packed --terms=4096 --goal=1.7
+q3_k.4Kx4K.32        linear f32:32x4096 q3_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q3_k.4Kx4K.512       linear f32:512x4096 q3_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q3_k.576x1536.1      linear f32:1x1536 q3_k:576x1536:packed:cold --terms=1536
 q3_k.576x1536.32     linear f32:32x1536 q3_k:576x1536:packed --terms=1536
 q3_k.576x1536.512    linear f32:512x1536 q3_k:576x1536:packed --terms=1536
 q4_k.4Kx4K.1         linear f32:1x4096 q4_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q4_k.4Kx4K.32        linear f32:32x4096 q4_k:4096x4096:packed --terms=4096 --goal=1.7
-q4_k.4Kx4K.512       linear f32:512x4096 q4_k:4096x4096:packed --terms=4096 --goal=1.7
+q4_k.4Kx4K.32        linear f32:32x4096 q4_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q4_k.4Kx4K.512       linear f32:512x4096 q4_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q4_k.576x1536.1      linear f32:1x1536 q4_k:576x1536:packed:cold --terms=1536
 q4_k.576x1536.32     linear f32:32x1536 q4_k:576x1536:packed --terms=1536
 q4_k.576x1536.512    linear f32:512x1536 q4_k:576x1536:packed --terms=1536
 q5_k.4Kx4K.1         linear f32:1x4096 q5_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_k.4Kx4K.32        linear f32:32x4096 q5_k:4096x4096:packed --terms=4096 --goal=1.7
-q5_k.4Kx4K.512       linear f32:512x4096 q5_k:4096x4096:packed --terms=4096 --goal=1.7
+q5_k.4Kx4K.32        linear f32:32x4096 q5_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q5_k.4Kx4K.512       linear f32:512x4096 q5_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q5_k.576x1536.1      linear f32:1x1536 q5_k:576x1536:packed:cold --terms=1536
 q5_k.576x1536.32     linear f32:32x1536 q5_k:576x1536:packed --terms=1536
 q5_k.576x1536.512    linear f32:512x1536 q5_k:576x1536:packed --terms=1536
 q6_k.4Kx4K.1         linear f32:1x4096 q6_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q6_k.4Kx4K.32        linear f32:32x4096 q6_k:4096x4096:packed --terms=4096 --goal=1.7
-q6_k.4Kx4K.512       linear f32:512x4096 q6_k:4096x4096:packed --terms=4096 --goal=1.7
+q6_k.4Kx4K.32        linear f32:32x4096 q6_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+q6_k.4Kx4K.512       linear f32:512x4096 q6_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 q6_k.576x1536.1      linear f32:1x1536 q6_k:576x1536:packed:cold --terms=1536
 q6_k.576x1536.32     linear f32:32x1536 q6_k:576x1536:packed --terms=1536
 q6_k.576x1536.512    linear f32:512x1536 q6_k:576x1536:packed --terms=1536
 iq4_nl.4Kx4K.1       linear f32:1x4096 iq4_nl:4096x4096:packed:cold --terms=4096 --goal=1.3
-iq4_nl.4Kx4K.32      linear f32:32x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=1.7
-iq4_nl.4Kx4K.512     linear f32:512x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=1.7
+iq4_nl.4Kx4K.32      linear f32:32x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+iq4_nl.4Kx4K.512     linear f32:512x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 iq4_nl.576x1536.1    linear f32:1x1536 iq4_nl:576x1536:packed:cold --terms=1536
 iq4_nl.576x1536.32   linear f32:32x1536 iq4_nl:576x1536:packed --terms=1536
 iq4_nl.576x1536.512  linear f32:512x1536 iq4_nl:576x1536:packed --terms=1536
 iq4_xs.4Kx4K.1       linear f32:1x4096 iq4_xs:4096x4096:packed:cold --terms=4096 --goal=1.3
-iq4_xs.4Kx4K.32      linear f32:32x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=1.7
-iq4_xs.4Kx4K.512     linear f32:512x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=1.7
+iq4_xs.4Kx4K.32      linear f32:32x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+iq4_xs.4Kx4K.512     linear f32:512x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 iq4_xs.576x1536.1    linear f32:1x1536 iq4_xs:576x1536:packed:cold --terms=1536
 iq4_xs.576x1536.32   linear f32:32x1536 iq4_xs:576x1536:packed --terms=1536
 iq4_xs.576x1536.512  linear f32:512x1536 iq4_xs:576x1536:packed --terms=1536
 mxfp4.4Kx4K.1        linear f32:1x4096 mxfp4:4096x4096:packed:cold --terms=4096 --goal=1.3
-mxfp4.4Kx4K.32       linear f32:32x4096 mxfp4:4096x4096:packed --terms=4096 --goal=1.7
-mxfp4.4Kx4K.512      linear f32:512x4096 mxfp4:4096x4096:packed --terms=4096 --goal=1.7
+mxfp4.4Kx4K.32       linear f32:32x4096 mxfp4:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+mxfp4.4Kx4K.512      linear f32:512x4096 mxfp4:4096x4096:packed --terms=4096 --goal=2 --share=0.85
 mxfp4.576x1536.1     linear f32:1x1536 mxfp4:576x1536:packed:cold --terms=1536
 mxfp4.576x1536.32    linear f32:32x1536 mxfp4:576x1536:packed --terms=1536
 mxfp4.576x1536.512   linear f32:512x1536 mxfp4:576x1536:packed --terms=1536

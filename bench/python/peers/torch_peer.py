@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch.nn.functional import silu
@@ -45,6 +46,22 @@ FUSED: dict[str, Callable[..., None]] = {"swiglu": swiglu, "silu_mul_add": silu_
 def tensor_of(view: View) -> torch.Tensor:
     flat = torch.frombuffer(view.memory(), dtype=getattr(torch, DTYPE_NAMES[view.dtype]))
     return flat.as_strided(view.shape, view.strides)
+
+
+def onednn_ways(call: Call, make: Callable[..., Run], x: Any, *rest: Any) -> dict[str, Run]:
+    """What `make` gives for these operands; and if the call allows it, for them in bf16 too. Then
+    x and the result are converted in each run, and the rest only once."""
+    ways = {"onednn": make(x, *rest)}
+    if call.param("precision") == "bf16":
+        rounded = x.bfloat16()
+        run: Any = make(rounded, *(None if each is None else each.bfloat16() for each in rest))
+
+        def converting() -> object:
+            rounded.copy_(x)
+            return run().float()
+
+        ways["onednn.bf16"] = converting
+    return ways
 
 
 def prepare(case: Case) -> Run | None:
