@@ -1,4 +1,4 @@
--- Matrix products that Wick doesn't have, and an epilogue. They run on matmul's tiles and paths.
+-- Matrix products that Wick doesn't have, and epilogues. They run on matmul's tiles and paths.
 
 -- einsum("...hqd,...hkd->...hqk"), with the operands laid out as [..., length, heads, dim].
 scores = indexed { floats, params = { epilogue = epilogue },
@@ -14,3 +14,9 @@ scores = indexed { floats, params = { epilogue = epilogue },
 
 add_relu = op { floats, params = { scale = 1 }, doc = "A residual block's last step.",
   function(x, residual, scale) return relu(x * scale + residual) end }
+
+requantize = op { i32, types = { scale = f32, zero_point = f32 }, params = { zero_point = 0 },
+  doc = "The exact sums of an 8-bit layer, scaled and saturated to be the next layer's input.",
+  function(sums, scale, zero_point)
+    return cast(round(cast(sums, f32) * scale) + zero_point, i8)
+  end }

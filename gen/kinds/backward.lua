@@ -236,18 +236,24 @@ function backward.trace(op)
   return kernels
 end
 
---- A backward op's `wick_gradient_details`.
+--- Defines a backward op's `wick_gradient`, and returns a pointer to it.
+---@param out Writer
 ---@param op Op
----@param rows string? its details as an op on rows
+---@param symbol string
+---@param planner string
 ---@return string
-function backward.details(op, rows)
+function backward.describe(out, op, symbol, planner)
   local gradient = assert(op.gradient)
-  return ("{%s, %d, 0x%x, {%s}}"):format(
-    rows or "{0}",
+  out:line(
+    'static const wick_gradient %s = {&%s, "%s", %d, 0x%x, {%s}};',
+    symbol,
+    planner,
+    gradient.forward.name or "",
     #gradient.results,
     gradient.row_results,
     table.concat(gradient.inputs, ", ")
   )
+  return "&" .. symbol
 end
 
 return backward

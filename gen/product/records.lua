@@ -75,6 +75,9 @@ local function kernels_of(v, record)
     set("widen", t, packers.conversion(unit, t, a, true))
     if is_plain then set("narrow", t, packers.conversion(unit, a, t, false)) end
   end
+  if is_plain and a == types.named.i32 then -- the sums of bytes may become floats
+    set("narrow", types.named.f32, packers.conversion(unit, a, types.named.f32, false))
+  end
   for _, t in ipairs(record.packs) do
     set("pack", t, packers.panels(v, t, stored[t] or a, record.depth))
   end

@@ -10,10 +10,11 @@ enum {
     WICK_PRODUCT_DOTS_SIDE = 4 /* the same, where each warp takes a column by itself */
 };
 
-/* How an operand's elements are converted to and from sums. Integers narrow alike, by size. */
+/* How an operand's elements are converted to and from sums. */
 enum wick_element_encoding {
     WICK_ENCODED_PLAIN,
     WICK_ENCODED_SIGNED,
+    WICK_ENCODED_F32,
     WICK_ENCODED_F16,
     WICK_ENCODED_BF16
 };

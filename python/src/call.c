@@ -149,19 +149,47 @@ static void type_own_numbers(call_state *call) {
         call->tensors[i].dtype = dtypes[i];
 }
 
-/* That of `out`, or else of a dtype parameter, or else of the first input. */
-static wick_dtype result_dtype(const call_state *call) {
-    const wick_dtype out = call->tensors[call->input_count].dtype;
-    return out ? out : call->given.dtype ? call->given.dtype : call->tensors->dtype;
+static wick_args args_of(const call_state *call, int output_count) {
+    const int inputs = call->given.epilogue_map ? call->op->info.input_count : call->input_count;
+    return (wick_args){sizeof(wick_args),      call->tensors,
+                       (size_t)inputs,         call->tensors + call->input_count,
+                       (size_t)output_count,   call->given.params,
+                       call->given.param_count};
 }
 
-/* As in a call of the map from the result to the result. */
+/* That of `out`, or else what the call would give with no epilogue. */
+static wick_dtype result_dtype(const call_state *call) {
+    const wick_dtype out = call->tensors[call->input_count].dtype;
+    if (out || call->given.dtype)
+        return out ? out : call->given.dtype;
+    wick_param params[WICK_MAX_PARAMS];
+    wick_tensor results[WICK_MAX_OPERANDS];
+    wick_args args = args_of(call, 0);
+    args.params = params;
+    args.param_count = 0;
+    for (size_t i = 0; i < call->given.param_count; i++)
+        if (call->given.params[i].value.kind != WICK_VALUE_EPILOGUE)
+            params[args.param_count++] = call->given.params[i];
+    return (wick_infer(call->op->op, &args, results) == WICK_OK ? results : call->tensors)->dtype;
+}
+
+static bool takes_first(const op_object *map, wick_dtype dtype) {
+    for (int i = 0; i < map->info.signature_count; i++)
+        if (map->signatures[i].dtypes[0] == dtype)
+            return true;
+    return false;
+}
+
+/* As in a call of the map from the result to the result, or from i32 sums if it takes only those.
+ */
 static void type_epilogue_numbers(call_state *call) {
     const op_object *map = call->given.epilogue_map;
     const int before = call->op->info.input_count - 1;
     PyObject *objects[WICK_MAX_OPERANDS] = {NULL};
     wick_dtype dtypes[WICK_MAX_OPERANDS] = {result_dtype(call)};
     dtypes[map->info.input_count] = dtypes[0];
+    if (!takes_first(map, dtypes[0]) && takes_first(map, WICK_I32))
+        dtypes[0] = WICK_I32;
     for (int i = 1; i < map->info.input_count; i++) {
         objects[i] = call->operands[before + i].given;
         dtypes[i] = call->tensors[before + i].dtype;
@@ -173,7 +201,10 @@ static void type_epilogue_numbers(call_state *call) {
 
 static bool convert_numbers(call_state *call) {
     type_own_numbers(call);
-    if (call->given.epilogue_map)
+    bool has_more_numbers = false;
+    for (int i = call->op->info.input_count; i < call->input_count; i++)
+        has_more_numbers |= call->operands[i].is_number;
+    if (call->given.epilogue_map && has_more_numbers)
         type_epilogue_numbers(call);
     for (int i = 0; i < call->input_count; i++) {
         operand *x = &call->operands[i];
@@ -184,14 +215,6 @@ static bool convert_numbers(call_state *call) {
             return blame_operand(call, i);
     }
     return true;
-}
-
-static wick_args args_of(const call_state *call, int output_count) {
-    const int inputs = call->given.epilogue_map ? call->op->info.input_count : call->input_count;
-    return (wick_args){sizeof(wick_args),      call->tensors,
-                       (size_t)inputs,         call->tensors + call->input_count,
-                       (size_t)output_count,   call->given.params,
-                       call->given.param_count};
 }
 
 static bool make_output(call_state *call, int index) {

@@ -54,7 +54,8 @@ static inline const wick_signature *wick_find_signature(const wick_op *op, uint6
     return found->key == key ? found : NULL;
 }
 
-/* The first signature with these dtypes, where WICK_NO_DTYPE matches any; or null. */
+/* The first signature with these dtypes, where WICK_NO_DTYPE matches any; or null. One that is only
+ * on request comes last. */
 const wick_signature *wick_match_signature(const wick_op *op, const wick_dtype *dtypes);
 
 /* Finds the signature for a request whose tensors are valid or null, or says why there is none. */

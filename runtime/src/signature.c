@@ -9,10 +9,11 @@ static bool matches(const wick_dtype *offered, const wick_dtype *dtypes, int cou
 }
 
 const wick_signature *wick_match_signature(const wick_op *op, const wick_dtype *dtypes) {
-    for (int i = 0; i < op->signature_count; i++)
+    const wick_signature *found = NULL;
+    for (int i = 0; i < op->signature_count && (!found || found->is_on_request); i++)
         if (matches(op->signatures[i].dtypes, dtypes, wick_operand_count(op)))
-            return &op->signatures[i];
-    return NULL;
+            found = &op->signatures[i];
+    return found;
 }
 
 /* An earlier operand whose dtype this one has in every signature, or -1. */
@@ -111,7 +112,8 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
         key |= (uint64_t)dtypes[i] << 8 * i;
     *signature = has_key ? wick_find_signature(op, key) : NULL;
     *signature = *signature ? *signature : wick_match_signature(op, dtypes);
-    if (!*signature && wick_has_quantized_operand(request)) {
+    if (!*signature && op->quantized_planner &&
+        wick_is_quantized(request->operands[op->quantized_operand])) {
         dtypes[op->quantized_operand] = WICK_NO_DTYPE; /* blocks decode to any float */
         *signature = wick_match_signature(op, dtypes);
     }

@@ -25,12 +25,12 @@ static const wick_cuda_code wick_product_cuda = {0};
 #endif
 
 static struct wick_product_element element_of(wick_dtype dtype) {
-    const enum wick_element_encoding encoding = dtype == WICK_F16    ? WICK_ENCODED_F16
-                                                : dtype == WICK_BF16 ? WICK_ENCODED_BF16
-                                                : dtype == WICK_I8 || dtype == WICK_I16
-                                                    ? WICK_ENCODED_SIGNED
-                                                    : WICK_ENCODED_PLAIN;
-    return (struct wick_product_element){(uint8_t)encoding, wick_dtype_bytes[dtype]};
+    static const uint8_t encodings[WICK_DTYPE_COUNT] = {[WICK_I8] = WICK_ENCODED_SIGNED,
+                                                        [WICK_I16] = WICK_ENCODED_SIGNED,
+                                                        [WICK_F32] = WICK_ENCODED_F32,
+                                                        [WICK_F16] = WICK_ENCODED_F16,
+                                                        [WICK_BF16] = WICK_ENCODED_BF16};
+    return (struct wick_product_element){encodings[dtype], wick_dtype_bytes[dtype]};
 }
 
 static bool uses_dots(const wick_product *product) {

@@ -87,7 +87,7 @@ static wick_status infer_matmul(const wick_request *request, const wick_plan *pl
         out->shape[out->rank++] = size_from_end(a, 2);
     if (b->rank > 1)
         out->shape[out->rank++] = size_from_end(b, 1);
-    return wick_check_epilogue(request, plan, out);
+    return wick_check_product(request, plan, out);
 }
 
 static wick_status plan_matmul(const wick_request *request, wick_plan *plan) {
@@ -130,7 +130,7 @@ static wick_status infer_linear(const wick_request *request, const wick_plan *pl
     out->rank = x->rank;
     for (int axis = 0; axis < x->rank; axis++)
         out->shape[axis] = axis < x->rank - 1 ? x->shape[axis] : weight->shape[0];
-    return wick_check_epilogue(request, plan, out);
+    return wick_check_product(request, plan, out);
 }
 
 static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
@@ -151,6 +151,7 @@ static const wick_packer *packer_for(const wick_request *request) {
 static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,
                                   wick_packing *packing) {
     WICK_TRY(check_weight("pack", &packing->weight));
+    WICK_TRY(wick_check_precision(request, plan));
     return packer_for(request)->lay_out(request, plan, packing);
 }
 

@@ -147,6 +147,7 @@ wick_status wick_describe_weight(const wick_request *request, const wick_plan *p
     wick_request alone = *request;
     wick_geometry geometry;
     alone.operands = given;
+    WICK_TRY(wick_check_precision(request, plan));
     if (leaves && operand < plan->op->input_count) {
         given[operand] = request->operands[operand];
         WICK_TRY(wick_apply_rule(&alone, plan, leaves->weight_rule, &geometry));

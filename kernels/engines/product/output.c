@@ -63,7 +63,9 @@ void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
                          wick_orientation orientation, const ptrdiff_t *first_rows,
                          wick_output *output) {
     const wick_product *product = wick_product_of(plan);
-    output->kernels = kernels->sums;
+    output->kernels = output->results = kernels->sums;
+    if (product->dtypes[WICK_OUT] >= WICK_F16 && kernels->sums->dtype == WICK_I32)
+        output->results = wick_microkernel_for(plan->context, WICK_F32);
     output->adds_bias = product->operands[WICK_BIAS] >= 0;
     output->count = WICK_OUTPUT_EXTRAS + (int)plan->extra_count;
     for (int i = 0; i < output->count; i++) {
@@ -102,8 +104,9 @@ bool wick_output_holds_sums(const wick_output *output) {
         if (output->operands[i].strides[0] == size &&
             output->operands[i].strides[1] == out->strides[1])
             return false;
-    return output->rows.count == 1 && output->columns.count == 1 &&
-           wick_dtype_bytes[out->dtype] == size && out->strides[0] == size;
+    return output->results == output->kernels && output->rows.count == 1 &&
+           output->columns.count == 1 && wick_dtype_bytes[out->dtype] == size &&
+           out->strides[0] == size;
 }
 
 /* Locating */
@@ -159,7 +162,7 @@ static wick_rows input_rows(const piece *p, int operand, const void *data, wick_
     const ptrdiff_t rows = from.pitch ? p->block.rows : 1;
     const ptrdiff_t columns = is_splat ? 1 : p->block.columns;
     if (widens)
-        wick_grid_widen(movers, p->output->kernels, to.data, to.pitch, from, dtype, rows, columns);
+        wick_grid_widen(movers, p->output->results, to.data, to.pitch, from, dtype, rows, columns);
     else
         wick_move_grid(movers, to.step, to, from, rows, columns);
     return (wick_rows){to.data, from.pitch ? to.pitch : 0, !is_splat};
@@ -184,7 +187,8 @@ static void add_bias(const piece *p, wick_grid sums) {
     kernels->add(&tile);
 }
 
-/* Applies the epilogue to `values`: into the output if it can, or else in place. Returns where. */
+/* Applies the epilogue to `values`: into the output if it can, or else in place, or
+ * to the stage if it changes their dtype. Returns where. */
 static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out) {
     const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
     const wick_dtype *dtypes = epilogue->signature->dtypes;
@@ -196,9 +200,12 @@ static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out)
         const void *data = wick_extra_data(p->plan, p->run, (size_t)i - 1);
         tile.operands[i] = input_rows(p, operand, data, dtypes[i]);
     }
+    const wick_dtype made = dtypes[inputs];
     const bool is_direct =
-        dtypes[0] == p->output->operands[WICK_OUTPUT_OUT].dtype && out.step == values.step;
-    const wick_grid to = is_direct ? out : values;
+        made == p->output->operands[WICK_OUTPUT_OUT].dtype && out.step == wick_dtype_bytes[made];
+    const wick_grid to = is_direct           ? out
+                         : made == dtypes[0] ? values
+                                             : stage_of(p, WICK_OUTPUT_OUT, made);
     tile.operands[inputs] = (wick_rows){to.data, to.pitch, 1};
     epilogue->kernel(&tile);
     return to;
@@ -207,7 +214,7 @@ static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out)
 static void write_piece(const piece *p, wick_grid values) {
     const wick_output *output = p->output;
     const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
-    const wick_microkernel *kernels = output->kernels;
+    const wick_microkernel *kernels = output->results;
     const wick_movers *movers = p->plan->context->movers;
     const wick_dtype dtype = output->operands[WICK_OUTPUT_OUT].dtype;
     wick_grid out;
@@ -216,7 +223,11 @@ static void write_piece(const piece *p, wick_grid values) {
     const ptrdiff_t rows = p->block.rows, columns = p->block.columns;
     if (output->adds_bias)
         add_bias(p, values);
-    if (epilogue->op && wick_dtype_bytes[epilogue->signature->dtypes[0]] < values.step) {
+    const wick_dtype wanted = epilogue->op ? epilogue->signature->dtypes[0] : dtype;
+    if (kernels != output->kernels && wanted != WICK_I32)
+        wick_grid_narrow(movers, output->kernels, values, WICK_F32, values.data, values.pitch, rows,
+                         columns);
+    if (epilogue->op && wick_dtype_bytes[wanted] < values.step) {
         const wick_grid narrow = stage_of(p, WICK_OUTPUT_OUT, dtype);
         wick_grid_narrow(movers, kernels, narrow, dtype, values.data, values.pitch, rows, columns);
         values = narrow;

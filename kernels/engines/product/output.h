@@ -27,8 +27,9 @@ typedef struct wick_output_range {
 } wick_output_range;
 
 typedef struct wick_output {
-    const wick_microkernel *kernels;
-    int count;      /* of operands */
+    const wick_microkernel *kernels; /* of the sums */
+    const wick_microkernel *results; /* the same, or those of f32 if integer sums become floats */
+    int count;                       /* of operands */
     bool adds_bias; /* clear it, after laying out, if the sums will include the bias */
     wick_output_range batch, rows, columns;
     ptrdiff_t shape[WICK_OUTPUT_AXES];

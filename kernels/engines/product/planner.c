@@ -12,7 +12,7 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
     int64_t asked;
     WICK_TRY(wick_indexed_infer(request, plan, out));
     WICK_TRY(wick_read_winograd(plan, &asked));
-    return wick_check_epilogue(request, plan, out);
+    return wick_check_product(request, plan, out);
 }
 
 static wick_status plan_general(const wick_request *request, wick_plan *plan, bool has_epilogue) {

@@ -26,21 +26,47 @@ static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths
                                                            : &wick_gemm_planner;
 }
 
-/* What `pack` was given holds for the weight's calls. If it kept f32 elements, it is too late to
- * round those. */
-static wick_dtype precision_for(const wick_plan *plan, const wick_tensor *w) {
-    if (!w->format || !w->format->is_packed)
-        return wick_precision_of(plan);
-    const wick_dtype packed = ((const wick_packing *)w->format)->precision;
-    return packed || (w->dtype == WICK_F32 && !wick_is_quantized(w)) ? packed
-                                                                     : wick_precision_of(plan);
+/* What `pack` was given, on any device. */
+static wick_dtype packed_precision(const wick_tensor *w) {
+    const bool is_packed = w && w->format && w->format->is_packed;
+    return is_packed ? ((const wick_packing *)w->format)->precision : WICK_NO_DTYPE;
+}
+
+/* Beside a quantized weight, every precision means the same. */
+wick_status wick_check_precision(const wick_request *request, const wick_plan *plan) {
+    const wick_dtype *dtypes = plan->signature->dtypes, asked = wick_precision_of(plan);
+    if (asked == WICK_NO_DTYPE)
+        return WICK_OK;
+    const wick_tensor *w = request->operands[WICK_WEIGHT_OPERAND];
+    const wick_dtype packed = wick_is_quantized(w) ? WICK_NO_DTYPE : packed_precision(w);
+    if (dtypes[0] < WICK_F16 && dtypes[WICK_WEIGHT_OPERAND] < WICK_F16)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: precision is %s, but integer factors are never rounded; leave it out",
+                         plan->op->name, wick_dtype_name(asked));
+    if (packed != WICK_NO_DTYPE && packed != asked)
+        return wick_fail(WICK_ERROR_ARGUMENT,
+                         "%s: precision is %s, but %s was packed with the precision %s, which "
+                         "holds for its calls",
+                         plan->op->name, wick_dtype_name(asked),
+                         plan->op->operand_names[WICK_WEIGHT_OPERAND], wick_dtype_name(packed));
+    return WICK_OK;
+}
+
+wick_status wick_check_product(const wick_request *request, const wick_plan *plan,
+                               const wick_tensor *result) {
+    WICK_TRY(wick_check_precision(request, plan));
+    return wick_check_epilogue(request, plan, result);
 }
 
 void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *product) {
     product->dtypes[WICK_W] = w->dtype;
     product->is_quantized = wick_is_quantized(w);
     product->is_packed = wick_packing_of(w) != NULL;
-    product->precision = precision_for(plan, w);
+    product->precision = packed_precision(w);
+    /* Once f32 elements are in panels, it is too late for a call to round them. */
+    const bool is_settled = product->is_packed && !product->is_quantized && w->dtype == WICK_F32;
+    if (product->precision == WICK_NO_DTYPE && !is_settled)
+        product->precision = wick_precision_of(plan);
 }
 
 wick_status wick_plan_product(const wick_request *request, wick_plan *plan,

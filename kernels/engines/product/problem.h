@@ -3,7 +3,7 @@
 #ifndef WICK_ENGINES_PRODUCT_PROBLEM_H
 #define WICK_ENGINES_PRODUCT_PROBLEM_H
 
-#include "map/epilogue.h"
+#include "engine.h"
 #include "product_problem.h"
 
 enum {
@@ -20,6 +20,13 @@ typedef struct wick_product_paths {
 static inline const wick_product *wick_product_of(const wick_plan *plan) {
     return (const wick_product *)plan->state;
 }
+
+/* For an op's `infer`: checks the precision and the epilogue, given the result's shape. */
+wick_status wick_check_product(const wick_request *request, const wick_plan *plan,
+                               const wick_tensor *result);
+
+/* The first of those alone, which is all that a packer can check. */
+wick_status wick_check_precision(const wick_request *request, const wick_plan *plan);
 
 /* For an op's `plan`, once that has put the product's operands, origins and loops at the start of
  * the plan's state. This fills in the rest, picks a path, and hands the plan over to it. */

@@ -24,12 +24,15 @@ template <class T> WICK_INLINE T wick_read(const char *from, wick_product_elemen
     return *(const T *)from;
 }
 
-/* The bits of a sum as a narrower element, which is of type T in a map. */
+/* A sum as an element of another dtype, which is of type T in a map. Integers narrow by size. */
 template <class T, class Sum> WICK_INLINE T wick_narrow(Sum sum, wick_product_element element) {
-    if constexpr (wick_is_same<Sum, float> && sizeof(T) == 2)
+    if constexpr (wick_is_same<Sum, uint32_t>) {
+        if (wick_is_same<T, float> || (sizeof(T) == 2 && element.encoding >= WICK_ENCODED_F16))
+            return wick_narrow<T>((float)(int32_t)sum, element);
+    } else if constexpr (wick_is_same<Sum, float> && sizeof(T) == 2) {
         return element.encoding == WICK_ENCODED_F16 ? wick_f16(sum).bits : wick_bf16(sum).bits;
-    else
-        return (T)sum;
+    }
+    return (T)sum;
 }
 
 /* Where the epilogue finds a sum and its further inputs, and puts the result. */
@@ -327,7 +330,11 @@ struct wick_no_epilogue {
 
     template <class Sum>
     WICK_INLINE void run(const wick_product_place<Sum> &place, const wick_word *) {
-        place.store(1, wick_pack<Sum, 1>{{place.sum}});
+        if (wick_is_same<Sum, uint32_t> &&
+            place.launch.elements[WICK_OUT].encoding == WICK_ENCODED_F32)
+            place.store(1, place.template load<float>(0));
+        else
+            place.store(1, wick_pack<Sum, 1>{{place.sum}});
     }
 };
 

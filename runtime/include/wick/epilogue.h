@@ -9,9 +9,9 @@
 extern "C" {
 #endif
 
-/* The map has one output, and gets the result as its first input. Its further inputs broadcast to
- * the output, which may be exactly one of them. wick_plan_run takes their data pointers after those
- * of all of the op's own inputs. */
+/* The map has one output, and gets the result as its first input, or if it can take them, the i32
+ * sums of 8-bit factors. Its further inputs broadcast to the output, which may be exactly one of
+ * them. wick_plan_run takes their data pointers after those of all of the op's own inputs. */
 typedef struct wick_epilogue {
     size_t size;
     const wick_op *op;

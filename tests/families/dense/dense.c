@@ -3,20 +3,37 @@
 
 FAMILY_OPS("matmul", "linear");
 
-mix random_mix(const char *op) {
-    const wick_dtype a = random_dtype(op, between(0, 2) ? FLOATS : NUMBERS);
+static bool is_byte(wick_dtype dtype) {
+    return dtype == WICK_U8 || dtype == WICK_I8;
+}
+
+static mix floats_beside(wick_dtype a) {
+    const wick_dtype b = a == WICK_F32 ? (wick_dtype)PICK(a, a, WICK_F16, WICK_BF16) : a;
+    const wick_dtype out = (wick_dtype)PICK(a, a == WICK_F64 ? a : WICK_F32);
+    return (mix){a, b, (wick_dtype)PICK(out, b), out};
+}
+
+static mix integers_beside(wick_dtype a) {
+    if (!is_byte(a) || between(0, 3) == 0)
+        return (mix){a, a, a, a};
+    return (mix){
+        a, (wick_dtype)PICK(WICK_U8, WICK_I8), WICK_I32,
+        (wick_dtype)PICK(WICK_I32, WICK_I32, WICK_F32, WICK_F16, WICK_BF16, WICK_U8, WICK_I8)};
+}
+
+bool is_built(const char *op, mix t) {
     const wick_op *found;
     check_ok(wick_find(op, &found));
+    const wick_dtype dtypes[] = {t.a, t.b, strcmp(op, "linear") == 0 ? t.bias : t.out, t.out};
+    return wick_supports(found, WICK_CPU, dtypes);
+}
+
+mix random_mix(const char *op) {
+    const wick_dtype a = random_dtype(op, between(0, 2) ? FLOATS : NUMBERS);
     for (;;) {
-        const wick_dtype b = a == WICK_F32 ? (wick_dtype)PICK(a, a, WICK_F16, WICK_BF16) : a;
-        const wick_dtype wider = a == WICK_F16 || a == WICK_BF16 ? WICK_F32
-                                 : a == WICK_U8 || a == WICK_I8  ? WICK_I32
-                                                                 : a;
-        const wick_dtype out = (wick_dtype)PICK(a, wider);
-        const wick_dtype bias = is_float(a) ? (wick_dtype)PICK(out, b) : out;
-        const wick_dtype dtypes[] = {a, b, strcmp(op, "linear") == 0 ? bias : out, out};
-        if (wick_supports(found, WICK_CPU, dtypes))
-            return (mix){a, b, bias, out};
+        const mix t = is_float(a) ? floats_beside(a) : integers_beside(a);
+        if (is_built(op, t))
+            return t;
     }
 }
 
@@ -58,6 +75,17 @@ wick_tensor random_output(wick_dtype dtype, shape sizes) {
     return between(0, 2) == 0 ? strided_tensor(dtype, sizes) : matrix(dtype, sizes);
 }
 
+wick_tensor filled(wick_dtype dtype, shape sizes, long double value) {
+    const wick_tensor x = dense_tensor(dtype, sizes);
+    fill_uniform(x, value, value);
+    return x;
+}
+
+void check_all(wick_tensor x, long double value) {
+    for (int64_t i = 0; i < count_of(x); i++)
+        check_exact(x, i, value);
+}
+
 wick_tensor transposed(wick_tensor x) {
     check_ok(wick_transpose(&x, -1, -2, &x));
     return x;
@@ -95,7 +123,8 @@ truth multiply(wick_tensor a, wick_tensor b, wick_tensor bias) {
     const long double *x = values_of(a), *y = values_of(b), *z = values_of(bias);
     const uint64_t *i = integers_of(a), *j = integers_of(b), *k = integers_of(bias);
     const truth t = {scratch((size_t)count, sizeof *t.values),
-                     scratch((size_t)count, sizeof *t.bounds), scratch((size_t)count, 8)};
+                     scratch((size_t)count, sizeof *t.bounds),
+                     scratch((size_t)count, sizeof *t.sizes), scratch((size_t)count, 8)};
     const long double unit = a.dtype == WICK_F64 ? 0x1p-53L : 0x1p-24L;
     const long double roundings = fminl(depth, 2048) + depth / 8.0L + 2;
     for (int64_t n = 0; n < count; n++) {
@@ -109,8 +138,9 @@ truth multiply(wick_tensor a, wick_tensor b, wick_tensor bias) {
             sum += x[row + d] * y[column + d];
             size += fabsl(x[row + d] * y[column + d]);
         }
-        t.values[n] = sum;
-        t.bounds[n] = roundings * unit * size;
+        t.values[n] = is_byte(a.dtype) ? (int32_t)t.bits[n] : sum;
+        t.sizes[n] = size;
+        t.bounds[n] = is_byte(a.dtype) ? unit * fabsl(t.values[n]) : roundings * unit * size;
     }
     return t;
 }

@@ -9,6 +9,8 @@ typedef struct mix {
     wick_dtype a, b, bias, out;
 } mix;
 
+bool is_built(const char *op, mix t);
+
 /* Any that the op takes and this build has. */
 mix random_mix(const char *op);
 
@@ -23,11 +25,14 @@ extents random_extents(void);
 wick_tensor random_matrix(wick_dtype dtype, shape sizes);
 wick_tensor random_output(wick_dtype dtype, shape sizes);
 
+wick_tensor filled(wick_dtype dtype, shape sizes, long double value);
+void check_all(wick_tensor x, long double value);
+
 wick_tensor transposed(wick_tensor x);
 
 /* Each element of a product by plain loops, with its documented bound. Integers wrap in `bits`. */
 typedef struct truth {
-    long double *values, *bounds;
+    long double *values, *bounds, *sizes; /* the last are sums of the terms' magnitudes */
     uint64_t *bits;
 } truth;
 

@@ -3,17 +3,6 @@
 
 static const wick_tensor none;
 
-static wick_tensor filled(wick_dtype dtype, shape sizes, long double value) {
-    const wick_tensor x = dense_tensor(dtype, sizes);
-    fill_uniform(x, value, value);
-    return x;
-}
-
-static void check_all(wick_tensor x, long double value) {
-    for (int64_t i = 0; i < count_of(x); i++)
-        check_exact(x, i, value);
-}
-
 TEST(the_stride_of_a_single_row_means_nothing) {
     wick_tensor a = TENSOR(WICK_F32, SHAPE(1, 3, 4), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
     const wick_tensor out = dense_tensor(WICK_F32, SHAPE(1, 2));
@@ -55,27 +44,38 @@ TEST(an_empty_depth_gives_zeros_or_the_bias) {
     CHECK_VALUES(out, 3, 4, 3, 4);
 }
 
+/* Ones, in either order, with a NaN just past the end of each line. */
+static wick_tensor ones_among_nans(wick_dtype dtype, int64_t lines, int64_t depth) {
+    wick_tensor x = between(0, 2) ? dense_tensor(dtype, SHAPE(lines, depth + 1))
+                                  : transposed(dense_tensor(dtype, SHAPE(depth + 1, lines)));
+    for (int64_t i = 0; i < count_of(x); i++)
+        set_value(x, i, i % (depth + 1) < depth ? 1 : NAN);
+    check_ok(wick_narrow(&x, 1, 0, depth, &x));
+    return x;
+}
+
 /* A zero that was skipped would hide the NaN, and padding that met the infinity would add one. */
 TEST(infinities_and_nans_reach_only_their_own_sums) {
-    FOR_CASES(40) {
+    FOR_CASES(150) {
+        const wick_dtype a = random_dtype("linear", 1 << WICK_F32 | 1 << WICK_BF16 | 1 << WICK_F16);
+        const mix t = {a, a == WICK_F32 ? (wick_dtype)PICK(a, WICK_BF16) : a, WICK_F32, WICK_F32};
         const extents e = random_extents();
-        if (e.rows * e.depth * e.columns == 0)
+        if (e.rows * e.depth * e.columns == 0 || !is_built("linear", t))
             continue;
-        const wick_tensor x = filled(WICK_F32, SHAPE(e.rows, e.depth), 1);
-        const wick_tensor weight = between(0, 1)
-                                       ? filled(WICK_F32, SHAPE(e.columns, e.depth), 1)
-                                       : transposed(filled(WICK_F32, SHAPE(e.depth, e.columns), 1));
-        const wick_tensor out = random_output(WICK_F32, SHAPE(e.rows, e.columns));
-        set_value(x, count_of(x) - 1, INFINITY);
-        set_value(weight, e.depth - 1, 0);
-        RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1));
-        for (int64_t i = 0; i < count_of(out); i++) {
-            const bool is_first_column = i % e.columns == 0;
-            if (i / e.columns == e.rows - 1)
-                check_exact(out, i, is_first_column ? NAN : INFINITY);
-            else
-                check_exact(out, i, (long double)(e.depth - is_first_column));
-        }
+        const wick_tensor x = ones_among_nans(t.a, e.rows, e.depth);
+        const wick_tensor weight = ones_among_nans(t.b, e.columns, e.depth);
+        const wick_tensor out = random_output(t.out, SHAPE(e.rows, e.columns));
+        const bool is_in_x = between(0, 1);
+        const wick_tensor infinite = is_in_x ? x : weight;
+        set_value(infinite,
+                  between(0, 3) ? count_of(infinite) - 1 : between(0, count_of(infinite) - 1),
+                  between(0, 3) ? INFINITY : NAN);
+        set_value(is_in_x ? weight : x, e.depth - 1, 0);
+        RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1),
+            .params = {{between(0, 1) ? "precision" : NULL, wick_dtype_value(WICK_BF16)}});
+        const truth expected = multiply(x, transposed(weight), none);
+        for (int64_t i = 0; i < count_of(out); i++)
+            check_exact(out, i, expected.values[i]);
     }
 }
 
@@ -84,24 +84,6 @@ TEST(halves_are_summed_in_f32) {
     RUN("matmul", .outputs = {out},
         .inputs = {filled(WICK_F16, SHAPE(7, 4096), 1), filled(WICK_F16, SHAPE(4096, 2), 1)});
     check_all(out, 4096);
-}
-
-/* The sums are odd and pass 2^24, where floats would round them. */
-TEST(the_largest_bytes_sum_exactly) {
-    static const extents sizes[] = {{1, 5001, 5}, {7, 1101, 9}, {13, 1101, 9}};
-    need_effort(10);
-    FOR_CASES(24) {
-        const extents e = sizes[rounds.left % COUNT_OF(sizes)];
-        const wick_dtype dtype = (wick_dtype)PICK(WICK_U8, WICK_I8);
-        const long double most = dtype == WICK_U8 ? 255 : -127;
-        const wick_tensor weight = between(0, 1)
-                                       ? filled(dtype, SHAPE(e.columns, e.depth), most)
-                                       : transposed(filled(dtype, SHAPE(e.depth, e.columns), most));
-        const wick_tensor out = dense_tensor(WICK_I32, SHAPE(e.rows, e.columns));
-        RUN("linear", .inputs = {filled(dtype, SHAPE(e.rows, e.depth), most), weight},
-            .outputs = {out}, .packs = between(0, 1));
-        check_all(out, most * most * (long double)e.depth);
-    }
 }
 
 TEST(shapes_that_do_not_fit_are_refused) {

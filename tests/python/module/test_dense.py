@@ -56,6 +56,56 @@ def test_out_dtype_keeps_the_sums() -> None:
         wick.matmul(halves, halves, out_dtype="f64")
 
 
+def draw_bytes(dtype: Any, *shape: int) -> Any:
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(sum(shape)).integers(limits.min, limits.max + 1, shape, dtype)
+
+
+@pytest.mark.parametrize("weight_dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("rows", [1, 5, 100])
+def test_one_packed_weight_serves_bytes_of_either_sign(weight_dtype: Any, rows: int) -> None:
+    weight, bias = draw_bytes(weight_dtype, 70, 131), draw_bytes(np.int32, 70)
+    for given in weight, wick.pack(weight):
+        for dtype in np.uint8, np.int8:
+            x = draw_bytes(dtype, rows, 131)
+            expected = x.astype(np.int32) @ weight.T.astype(np.int32) + bias
+            np.testing.assert_array_equal(wick.linear(x, given, bias), expected, strict=True)
+
+
+def test_only_a_mixed_pair_of_bytes_gives_i32_unasked() -> None:
+    high, low = np.full((2, 3), 255, np.uint8), np.full((3, 2), -128, np.int8)
+    expected = np.full((2, 2), -3 * 255 * 128, np.int32)
+    np.testing.assert_array_equal(wick.matmul(high, low), expected, strict=True)
+    np.testing.assert_array_equal(wick.linear(low.T, high), expected, strict=True)
+    assert wick.matmul(high, low, epilogue=(wick.add, 100_000))[0, 0] == 100_000 + expected[0, 0]
+    assert wick.matmul(high, high.T).dtype == np.uint8
+
+
+def test_sums_of_bytes_are_scaled_as_floats() -> None:
+    x, weight = draw_bytes(np.uint8, 9, 50), draw_bytes(np.int8, 20, 50)
+    scales = np.linspace(0.001, 0.002, 20, dtype=np.float32)
+    expected = (x.astype(np.int32) @ weight.T.astype(np.int32)).astype(np.float32) * scales
+    result = wick.linear(x, weight, out_dtype="f32", epilogue=(wick.mul, scales))
+    np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_the_precision_of_a_packed_weight_holds_for_its_calls() -> None:
+    x, weight = draw(40, 90, dtype=torch.float32), draw(70, 90, dtype=torch.float32)
+    packed = wick.pack(weight, precision="bf16")
+    result = wick.linear(x, packed)
+    assert torch.equal(result, wick.linear(x, packed, precision="bf16"))
+    assert ((result - x @ weight.T).abs() <= 2**-7 * (x.abs() @ weight.abs().T)).all()
+    assert torch.equal(
+        wick.linear(x, wick.pack(weight), precision="bf16"), wick.linear(x, wick.pack(weight))
+    )
+    with refused("precision is f32", "weight was packed with the precision bf16"):
+        wick.linear(x, packed, precision="f32")
+    with refused("precision must be one of"):
+        wick.matmul(x, weight.T, precision="i8")
+    with refused("integer factors are never rounded"):
+        wick.pack(draw_bytes(np.int8, 4, 4), precision="bf16")
+
+
 def test_half_weights_serve_f32_activations() -> None:
     x, weight = draw(3, 40, dtype=torch.float32), draw(20, 40, dtype=torch.bfloat16)
     torch.testing.assert_close(wick.linear(x, weight), functional.linear(x, weight.float()))
@@ -71,6 +121,19 @@ def test_a_users_map_is_an_epilogue_in_place(ops: Any) -> None:
     expected = torch.relu(x @ weight.T * 0.5 + residual)
     wick.linear(x, weight, epilogue=(ops.add_relu, residual, {"scale": 0.5}), out=residual)
     torch.testing.assert_close(residual, expected)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_users_map_requantizes_exact_sums(ops: Any, order: Any) -> None:
+    x, weight = draw_bytes(np.uint8, 30, 300), draw_bytes(np.int8, 70, 300)
+    sums = (x.astype(np.int32) @ weight.T.astype(np.int32)).astype(np.float32)
+    for scale in 0.001, np.linspace(0.0005, 0.002, 70, dtype=np.float32):
+        expected = np.clip(np.round(sums * scale) + 3, -128, 127).astype(np.int8)
+        out = np.empty((30, 70), np.int8, order)
+        wick.linear(x, wick.pack(weight), epilogue=(ops.requantize, scale, 3), out=out)
+        np.testing.assert_array_equal(out, expected)
+    with refused("requantize gives i8, but must give the result's dtype, which is i32"):
+        wick.linear(x, weight, epilogue=(ops.requantize, 0.5))
 
 
 @pytest.mark.parametrize("queries", [1, 20])

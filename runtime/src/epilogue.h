@@ -1,11 +1,12 @@
 /* Checking an op's epilogue, and choosing its kernel. */
-#ifndef WICK_ENGINES_MAP_EPILOGUE_H
-#define WICK_ENGINES_MAP_EPILOGUE_H
+#ifndef WICK_SRC_EPILOGUE_H
+#define WICK_SRC_EPILOGUE_H
 
-#include "engine.h"
+#include "plan.h"
 
 /* Its further inputs are the plan's extras. Where the sums are f32 and the map has a signature with
- * f32 in place of every half, that one is chosen, so that the result is rounded once. */
+ * f32 in place of every half, that one is chosen, so that the result is rounded once. Its first
+ * input has the dtype of its output, or else is the i32 sums of 8-bit factors. */
 typedef struct wick_planned_epilogue {
     const wick_op *op; /* null if there is none */
     const wick_signature *signature;
