@@ -20,18 +20,19 @@ static int64_t stride_from_end(const wick_tensor *x, int back) {
     return size_from_end(x, back) == 1 ? 0 : x->strides[x->rank - back];
 }
 
-/* The loop along an axis of the output, given its strides in the factors. */
-static wick_loop loop_along(const wick_tensor *out, int axis, int64_t x, int64_t w) {
-    if (axis == out->rank || out->shape[axis] == 1)
-        return (wick_loop){.extent = 1};
-    return (wick_loop){out->shape[axis], {x, w, out->strides[axis]}, 1, axis};
+/* The loop along an axis of the output, which may lack it, given its strides in the factors. */
+static void set_loop(wick_loop *loop, const wick_tensor *out, int axis, int64_t x, int64_t w) {
+    const bool repeats = axis < out->rank && out->shape[axis] > 1;
+    *loop = (wick_loop){
+        repeats ? out->shape[axis] : 1, {x, w, repeats ? out->strides[axis] : 0, 0}, 1, axis};
 }
 
 /* Describes the first two operands' product, given the axes of the second, from its end, that are
  * the columns and the depth. The output's axes are a batch, then the rows and the columns, either
  * of which it may lack. An axis along which w repeats is more rows.
  *
- * It goes field by field, as clearing the struct would show in the time of a tiny product. */
+ * It goes field by field, as clearing or copying structs would show in the time of a tiny product.
+ */
 static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
     const wick_tensor *x = &plan->operands[0], *w = &plan->operands[WEIGHT];
     const wick_tensor *out = &plan->operands[plan->op->input_count];
@@ -41,24 +42,26 @@ static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
         product->origins[role] = 0;
     product->operands[WICK_X] = 0, product->operands[WICK_W] = WEIGHT;
     product->operands[WICK_OUT] = plan->op->input_count, product->operands[WICK_BIAS] = -1;
-    product->columns = loop_along(out, columns, 0, stride_from_end(w, w_columns));
+    set_loop(&product->columns, out, columns, 0, stride_from_end(w, w_columns));
     product->channels =
         (wick_loop){.extent = size_from_end(x, 1),
                     .strides = {stride_from_end(x, 1), stride_from_end(w, w_depth)}};
     product->batch_count = product->window_count = 0;
     for (int axis = 0; axis < columns; axis++) {
         const int back = 2 + batch_rank - axis;
-        const wick_loop loop = loop_along(out, axis, stride_from_end(x, back),
-                                          axis < batch_rank ? stride_from_end(w, back) : 0);
-        if (loop.strides[WICK_W] != 0)
-            product->batch[product->batch_count++] = loop;
-        else if (loop.extent > 1)
-            product->windows[product->window_count++] = wick_plain_window(loop);
+        const int64_t x_stride = stride_from_end(x, back);
+        const int64_t w_stride = axis < batch_rank ? stride_from_end(w, back) : 0;
+        if (w_stride != 0)
+            set_loop(&product->batch[product->batch_count++], out, axis, x_stride, w_stride);
+        else if (out->shape[axis] > 1)
+            set_loop(&product->windows[product->window_count++].rows, out, axis, x_stride, 0);
     }
     if (product->batch_count == 0)
         product->batch[product->batch_count++] = (wick_loop){.extent = 1};
     if (product->window_count == 0)
-        product->windows[product->window_count++] = wick_plain_window((wick_loop){.extent = 1});
+        product->windows[product->window_count++].rows = (wick_loop){.extent = 1};
+    for (int i = 0; i < product->window_count; i++)
+        wick_make_plain(&product->windows[i]);
     return product;
 }
 

@@ -36,12 +36,14 @@ wick_status wick_plan_product(const wick_request *request, wick_plan *plan,
 /* Fills in what follows from w: its dtype, whether it is quantized or packed, and the precision. */
 void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *product);
 
-/* A loop of rows that steps through x and never leaves it. */
-static inline wick_window wick_plain_window(wick_loop rows) {
-    const int64_t stride = rows.strides[WICK_X];
-    rows.strides[WICK_X] = 0;
-    return (wick_window){rows,         {.extent = 1},       .step = 1,       .dilation = 1,
-                         .divisor = 1, .size = rows.extent, .stride = stride};
+/* Makes a window of its `rows` alone, which step through x and never leave it. */
+static inline void wick_make_plain(wick_window *window) {
+    window->taps = (wick_loop){.extent = 1};
+    window->offset = 0;
+    window->step = window->dilation = window->divisor = 1;
+    window->size = window->rows.extent;
+    window->stride = window->rows.strides[WICK_X];
+    window->rows.strides[WICK_X] = 0;
 }
 
 /* Whether any of its terms may be 0 for want of an element. */
@@ -94,7 +96,8 @@ static inline double wick_product_operations(const wick_product *product) {
     double count = 2 * (double)wick_product_batches(product) * (double)wick_product_rows(product) *
                    (double)product->columns.extent * (double)wick_product_depth(product);
     for (int i = 0; i < product->window_count; i++)
-        count /= (double)product->windows[i].divisor;
+        if (product->windows[i].divisor > 1)
+            count /= (double)product->windows[i].divisor;
     return count;
 }
 

@@ -137,7 +137,8 @@ static int longest(const sorter *s, bool wants_columns) {
 }
 
 static wick_window plain_window(wick_loop loop, bool is_depth) {
-    wick_window window = wick_plain_window(loop);
+    wick_window window = {.rows = loop};
+    wick_make_plain(&window);
     if (is_depth) {
         window.taps = window.rows;
         window.rows = single;
