@@ -5,7 +5,8 @@ get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 string(TOUPPER "${targets}" target_macros)
 list(TRANSFORM target_macros PREPEND WICK_HAS_)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/engines/*.c ../kernels/drivers/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/engines/*.c ../kernels/drivers/*.c
+  ../kernels/library/*.c)
 add_library(wick_runtime OBJECT ${sources})
 set_target_properties(wick_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -220,6 +220,7 @@ local function expand(who, list, axes, has_sides)
     nodes[i] = form:new_value(param.name)
     table.insert(sides[has_sides and 2 - i % 2 or 1], Value.new(nodes[i], i64))
   end
+  param.pair_count = param.pair_count or has_sides and axes or nil
   table.insert(
     form.expansions,
     { param = param, axes = axes, has_sides = has_sides, nodes = nodes }

@@ -236,24 +236,18 @@ function backward.trace(op)
   return kernels
 end
 
---- Defines a backward op's `wick_gradient`, and returns a pointer to it.
----@param out Writer
+--- A backward op's `wick_gradient_details`.
 ---@param op Op
----@param symbol string
----@param planner string
+---@param rows string? its details as an op on rows
 ---@return string
-function backward.describe(out, op, symbol, planner)
+function backward.details(op, rows)
   local gradient = assert(op.gradient)
-  out:line(
-    'static const wick_gradient %s = {&%s, "%s", %d, 0x%x, {%s}};',
-    symbol,
-    planner,
-    gradient.forward.name or "",
+  return ("{%s, %d, 0x%x, {%s}}"):format(
+    rows or "{0}",
     #gradient.results,
     gradient.row_results,
     table.concat(gradient.inputs, ", ")
   )
-  return "&" .. symbol
 end
 
 return backward

@@ -132,27 +132,22 @@ function fold.trace(op)
   return kernels
 end
 
----@param out Writer
 ---@param op Op
----@param symbol string
 ---@param kernels Kernel[]
----@return string
-function fold.details(out, op, symbol, kernels)
+---@return string, integer
+function fold.details(op, kernels)
   local is_ordered = false
   for _, kernel in ipairs(kernels) do
     is_ordered = is_ordered or rows.holds(kernel.roots, "column", "row_scan")
   end
-  out:line(
-    "static const wick_fold_details %s = {0x%x, %d, %d, %d, %s, %s};",
-    symbol,
-    element_outputs(kernels[1]) << #op.inputs,
+  local details = ("{%d, %d, %d, %s, %s}"):format(
     param_index(op, "axis"),
     param_index(op, "keepdims"),
     param_index(op, op.spec.channel_groups),
     is_ordered,
     op.spec.needs_elements or false
   )
-  return "&" .. symbol
+  return details, ~element_outputs(kernels[1]) & (1 << #kernels[1].outputs) - 1
 end
 
 return fold

@@ -1,4 +1,4 @@
--- Kinds of op. Each is a file in this folder, and a WICK_KIND_ that the runtime has a planner for.
+-- Kinds of op. Each is a file in this folder, and has a planner in kernels/engines.
 local Target = require "targets.target"
 
 --- What a skeleton made of one kernel for one target.
@@ -21,8 +21,8 @@ local Target = require "targets.target"
 ---@field cuda Emit
 ---@field uses_extensions boolean? it may have kernels for targets that only add instructions
 ---@field reference Emit? the plain definition, for `wick check`
---- Defines the op's `wick_op.details` in the registry, and returns a pointer to that.
----@field details (fun(out: Writer, op: Op, symbol: string, kernels: Kernel[]): string?)?
+--- Gives the value of the op's `wick_KIND_details`, and its `wick_op.row_outputs`.
+---@field details (fun(op: Op, kernels: Kernel[]): string, integer)?
 
 local kinds = {}
 

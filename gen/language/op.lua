@@ -19,12 +19,13 @@ local MAX_SIGNATURES = 256
 ---@field kind ("number"|"flag"|"dtype"|"list"|"epilogue"|"precision")? as in `wick_param_kind`
 ---@field default number?
 ---@field is_required boolean? if not, and it has no default, the planner sees that it is left out
+---@field pair_count integer? of the axes that it may give a (before, after) pair for
 
 ---@class Op
 ---@field name string? nil for an op that is only ever inlined
 ---@field kind string the file in gen/kinds that compiles it
 ---@field family string? what `wick list` calls its kind, if not that
----@field planner string? of a driver: the runtime has wick_NAME_planner
+---@field planner string? of a driver: the library has wick_NAME_planner
 ---@field takes_more boolean? further inputs may follow its own
 ---@field optional table<string, boolean> the inputs that may be left out
 ---@field spec table its declaration, for the fields of its kind
@@ -82,7 +83,7 @@ local common_fields = {
   types = "table",
   signatures = "table",
   outputs = "table",
-  quantized = "table", -- { operand = "name", planner = "name" }, as in `wick_op.quantized_planner`
+  quantized = "table", -- { operand = "name", planner = "name" }, which becomes the op's special planner
   range = "table",
   examples = "table",
   ulp = "number or table",

@@ -51,7 +51,6 @@ local endings = {
   "op_doc",
   "op_source",
   "op_details",
-  "op_gradient",
   "format",
   "format_doc",
   "format_source",

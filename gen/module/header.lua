@@ -111,6 +111,25 @@ local function declare(out, build, op)
   out:line()
 end
 
+--- Makes a static program that links a loadable module take in the planners that its ops name.
+---@param out Writer
+---@param build Build
+local function keep_planners(out, build)
+  local seen, kept = {}, {}
+  for _, op in ipairs(build.declared) do
+    for _, name in ipairs { kernels.planners(build, op) } do
+      if not seen[name] then
+        seen[name], kept[#kept + 1] = true, ("&wick_%s_planner"):format(name)
+        out:line("extern WICK_API const struct wick_planner wick_%s_planner;", name)
+      end
+    end
+  end
+  if #kept == 0 then return end
+  out:line("/* So that a static program has what runs the ops. */")
+  out:line("__attribute__((used)) static const struct wick_planner *const wick_for_%s[] =", build.name)
+  out:paragraph(("    {%s};\n"):format(table.concat(kept, ", ")))
+end
+
 ---@param build Build
 ---@return string
 function header.text(build)
@@ -126,6 +145,7 @@ function header.text(build)
   for _, op in ipairs(build.declared) do
     declare(out, build, op)
   end
+  if build.is_loadable then keep_planners(out, build) end
   for _, format in ipairs(build.formats) do
     out:line(Writer.comment(("The format %s. %s"):format(format.name, format.doc)))
     out:line("extern WICK_API const wick_format %s_%s_format;", build.name, format.name)

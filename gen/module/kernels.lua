@@ -224,4 +224,16 @@ function kernels.cuda_strings(build, target, list, label)
   return out:text(), bare
 end
 
+--- The names of an op's planner, and of its special one if it has that. One that the build leaves
+--- out has neither.
+---@param build Build
+---@param op Op
+---@return string?, string?
+function kernels.planners(build, op)
+  if #build.kernels[op] == 0 then return nil, nil end
+  local usual = op.planner or op.kind
+  local special = op.gradient and "gradient" or op.spec.quantized and op.spec.quantized.planner
+  return usual, special ~= usual and special or nil
+end
+
 return kernels

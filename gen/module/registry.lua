@@ -110,11 +110,12 @@ local function param_spec(param)
   elseif param.default then
     default = ("{{.i = (int64_t)0x%xull}, WICK_VALUE_INT, 0}"):format(param.default)
   end
-  return ('{"%s", %s, WICK_PARAM_%s, %s},'):format(
+  return ('{"%s", %s, WICK_PARAM_%s, %s, %d},'):format(
     param.name,
     default,
     param.kind:upper(),
-    param.is_required or false
+    param.is_required or false,
+    param.pair_count or 0
   )
 end
 
@@ -142,6 +143,20 @@ local function index_of(list, name)
     if item == name then return i end
   end
   error("there is no operand " .. name)
+end
+
+--- Declares a planner, and returns a `wick_planner_link` to it. A loadable module cannot count on
+--- the library's symbols: wick_module_load makes up for those.
+---@param out Writer
+---@param build Build
+---@param name string?
+---@return string
+local function link(out, build, name)
+  if not name then return "{NULL, NULL}" end
+  local weak = build.is_loadable and " __attribute__((weak))" or ""
+  local exported = build.is_builtin and "" or "WICK_API "
+  out:line("extern %sconst wick_planner wick_%s_planner%s;", exported, name, weak)
+  return ('{"%s", &wick_%s_planner}'):format(name, name)
 end
 
 ---@param out Writer
@@ -176,36 +191,22 @@ local function describe(out, build, op)
   out:line("static const char %s_op_doc[] = %s;", symbol, Writer.string(op.doc))
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
   local kind, optional = kinds.of(op), 0
-  local details = kind.details
-    and #list > 0
-    and kind.details(out, op, symbol .. "_op_details", list)
+  local details, row_outputs = nil, 0
+  if kind.details and #list > 0 then details, row_outputs = kind.details(op, list) end
+  if op.gradient and #list > 0 then details = backward.details(op, details) end
+  if details then
+    local tag = op.gradient and "gradient" or op.kind
+    out:line("static const wick_%s_details %s_op_details = %s;", tag, symbol, details)
+  end
   for position, name in ipairs(op.inputs) do
     optional = optional | (op.optional[name] and 1 << position - 1 or 0)
   end
-  -- A loadable module cannot count on the runtime's symbols: wick_module_load makes up for those.
-  local planner = op.kind ~= "map"
-    and #list > 0
-    and ("wick_%s_planner"):format(op.planner or op.kind)
-  local weak, gradient = build.is_loadable and " __attribute__((weak))" or "", "NULL"
-  if op.gradient and #list > 0 then
-    out:line("extern WICK_API const wick_planner wick_gradient_planner%s;", weak)
-    gradient = backward.describe(out, op, symbol .. "_op_gradient", "wick_gradient_planner")
-  end
-  if planner then
-    out:line("extern %sconst wick_planner %s%s;", op.planner and "" or "WICK_API ", planner, weak)
-  end
-  local quantized = #list > 0 and op.spec.quantized
-  if quantized then out:line("extern const wick_planner wick_%s_planner;", quantized.planner) end
+  local usual, special = kernels.planners(build, op)
+  local planner, special_planner = link(out, build, usual), link(out, build, special)
+  local quantized = op.spec.quantized and index_of(operands, op.spec.quantized.operand) or 0
   out:line("WICK_API const wick_op %s_op = {", symbol)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
-  out:line(
-    "WICK_KIND_%s, %d, %d, %d, %d,",
-    op.kind:upper(),
-    #op.inputs,
-    #operands - #op.inputs,
-    #op.params,
-    #list
-  )
+  out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
@@ -213,18 +214,19 @@ local function describe(out, build, op)
     symbol,
     omission(build, op)
   )
+  out:line("%s, %s,", planner, special_planner)
   out:line(
-    "%s, %s, 0x%x, %s,",
-    planner and "&" .. planner or "NULL",
-    details or "NULL",
+    "%s, 0x%x, 0x%x, %s,",
+    details and ("&%s_op_details"):format(symbol) or "NULL",
     optional,
+    row_outputs,
     op.takes_more or false
   )
   out:line(
-    '%s, %d, %s, "%s",',
-    quantized and ("&wick_%s_planner"):format(quantized.planner) or "NULL",
-    quantized and index_of(operands, quantized.operand) - 1 or 0,
-    gradient,
+    '%s, %s, %d, "%s",',
+    op.gradient and Writer.string(op.gradient.forward.name or "") or "NULL",
+    op.kind == "map",
+    quantized - 1,
     build.name
   )
   out:line("};")
@@ -238,7 +240,7 @@ end
 ---@return string
 function registry.ops(build, include)
   local title = "The ops of the module " .. build.name
-  local out = kernels.file(title, "<math.h>", "<wick/abi.h>", "<wick/encoding.h>", include)
+  local out = kernels.file(title, "<math.h>", "<wick/abi.h>", "<wick/encoding.h>", "<details.h>", include)
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
       kernels.long_string(

@@ -1,12 +1,11 @@
-/* The planner of concat. Each input is copied to its part of the output by a map's plan, made on
+/* The planner of concat. Each input is copied to its part of the output by a map, made on
  * the stack as the call runs; or if all are contiguous, directly. On a CPU the output is cut into
  * bands along its slowest axis, so that threads share even small inputs, and narrow ones meet in
  * cache. */
 #include <inttypes.h>
 
-#include "axis.h"
 #include "concat.h"
-#include "engine.h"
+#include "map/map.h"
 
 enum {
     OUT = 1,
@@ -21,7 +20,7 @@ typedef struct joining {
     int axis, band_axis;
     int64_t band;   /* positions of that axis */
     bool is_banded; /* threads take whole bands; if not, they share each copy */
-    bool is_contiguous, streams;
+    bool is_contiguous;
 } joining;
 
 static const wick_tensor *input_at(const wick_plan *plan, size_t index) {
@@ -47,10 +46,15 @@ static wick_status check_input(const wick_request *request, size_t extra, int ax
     return WICK_OK;
 }
 
+static wick_status read_axis(const wick_request *request, const wick_plan *plan, int *axis) {
+    const wick_tensor *first = request->operands[0];
+    return wick_resolve_axis("concat", "input 0", first, first->rank, plan->params[0].i64, axis);
+}
+
 static wick_status infer_concat(const wick_request *request, const wick_plan *plan,
                                 wick_tensor *outputs) {
     int axis;
-    WICK_TRY(wick_resolve_axis(request, plan->params[0].i64, request->operands[0]->rank, &axis));
+    WICK_TRY(read_axis(request, plan, &axis));
     outputs[0] = *request->operands[0];
     int64_t *total = &outputs[0].shape[axis];
     for (size_t i = 0; i < request->extra_count; i++) {
@@ -85,24 +89,24 @@ static void plan_bands(wick_plan *plan, joining *join) {
     const int64_t length = out->shape[join->axis];
     const int64_t run =
         (length > 1 ? length * wick_magnitude(out->strides[join->axis]) * size : bytes) / inputs;
-    plan->threads = wick_threads_worth(plan->context, elements, 4 * size + 1);
-    join->streams = plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence &&
-                    run >= STREAMED_RUN && bytes > plan->context->caches.last / 2;
+    plan->threads =
+        wick_threads_worth(plan->context, (double)elements * (double)(4 * size + 1) / 64);
+    plan->streams =
+        wick_can_stream(plan) && run >= STREAMED_RUN && bytes > plan->context->caches.last / 2;
 
     /* Bands of a strided input could cut across its cache lines, so only small ones get them. */
     const int64_t positions = out->shape[join->band_axis];
     const int64_t wanted = join->band_axis == join->axis ? 0 : inputs * PIECE_BYTES;
     join->is_banded =
         positions >= 2 * plan->threads && (join->is_contiguous || bytes / inputs < LARGE_BYTES);
-    join->band = (wanted > BAND_BYTES ? wanted : BAND_BYTES) / (bytes / positions) + 1;
+    join->band = wick_greater(wanted, BAND_BYTES) / (bytes / positions) + 1;
 }
 
 static wick_status plan_concat(const wick_request *request, wick_plan *plan) {
     joining *join = (joining *)plan->state;
     *join = (joining){.band_axis = slowest_axis(&plan->operands[OUT]),
                       .is_contiguous = is_all_contiguous(plan)};
-    WICK_TRY(
-        wick_resolve_axis(request, plan->params[0].i64, plan->operands[OUT].rank, &join->axis));
+    WICK_TRY(read_axis(request, plan, &join->axis));
     plan->variant = join->is_contiguous ? "contiguous" : "strided";
     if (plan->device.type == WICK_CPU)
         plan_bands(plan, join);
@@ -130,19 +134,17 @@ static void narrow(wick_tensor *x, int axis, int64_t first, int64_t end) {
     x->shape[axis] = end - first;
 }
 
-static void run_on_cpu(const task *t, wick_plan *map, void *const *data) {
-    const wick_cpu_code code = {.target = t->plan->target, .map = t->leaves->copy};
-    const wick_signature signature = {.cpu = &code, .cost = 1, .is_copy = true};
-    map->signature = &signature;
-    wick_map_schedule(map);
+static void run_on_cpu(const task *t, wick_map *map, void *const *data) {
+    wick_schedule_map(map, t->plan->context,
+                      (wick_map_leaf){t->leaves->copy, .cost = 1, .is_copy = true,
+                                      .can_stream = wick_can_stream(t->plan)});
     if (t->join->is_banded)
-        map->schedule.threads = 1;
-    if (t->join->streams && !map->schedule.is_staged) {
-        map->schedule.streams = true;
-        map->schedule.is_single = false;
+        map->threads = 1;
+    if (t->plan->streams && !map->is_staged) {
+        map->streams = true;
+        map->is_single = false;
     }
-    wick_map_run(map, data);
-    map->signature = NULL;
+    wick_run_map(map, NULL, data);
 }
 
 static wick_status copy_as_map(const task *t, const piece *p) {
@@ -154,17 +156,11 @@ static wick_status copy_as_map(const task *t, const piece *p) {
     narrow(&to, t->join->band_axis, p->first, p->end);
     narrow(&from, t->join->band_axis, p->first, p->end);
 
-    wick_plan map;
-    map.context = plan->context;
-    map.op = plan->op;
-    map.signature = plan->signature;
-    map.device = plan->device;
-    map.params[0] = plan->params[0];
-    wick_lay_out(&(wick_request){plan->op, .operands = (const wick_tensor *[]){&from, &to}},
-                 &map.layout);
+    wick_map map;
+    wick_lay_out(&map.layout, (const wick_tensor *[]){&from, &to}, 1, 2);
     if (plan->device.type == WICK_CUDA)
-        return wick_cuda_map(&map,
-                             &(wick_run){{from.data, to.data}, .only_loads = t->run->only_loads});
+        return wick_run_cuda_map(
+            plan, &map.layout, &(wick_run){{from.data, to.data}, .only_loads = t->run->only_loads});
     run_on_cpu(t, &map, (void *[]){from.data, to.data});
     return WICK_OK;
 }
@@ -204,15 +200,15 @@ static void copy_rows(const task *t, const piece *p) {
 static wick_status copy_band(const task *t, int64_t first, int64_t end) {
     const joining *join = t->join;
     const bool is_direct = t->plan->device.type == WICK_CPU && join->is_contiguous &&
-                           !join->streams && join->band_axis <= join->axis &&
+                           !t->plan->streams && join->band_axis <= join->axis &&
                            (join->is_banded || t->plan->threads == 1);
     piece p = {.start = 0};
     for (size_t i = 0; i <= t->plan->extra_count; i++, p.start += p.x->shape[join->axis]) {
         p.x = input_at(t->plan, i);
         const int64_t shift = join->band_axis == join->axis ? p.start : 0,
                       size = p.x->shape[join->band_axis];
-        p.first = first > shift ? first - shift : 0;
-        p.end = end - shift < size ? end - shift : size;
+        p.first = wick_greater(first - shift, 0);
+        p.end = wick_lesser(end - shift, size);
         if (p.first >= p.end || p.x->shape[join->axis] == 0)
             continue;
         p.data = i == 0 ? t->run->data[0] : (char *)wick_extra_data(t->plan, t->run, i - 1);
@@ -229,7 +225,7 @@ static void copy_bands(const void *argument, size_t thread, size_t first, size_t
     (void)thread;
     const task *t = argument;
     const joining *join = t->join;
-    const size_t step = join->band_axis == join->axis || join->streams ? end - first : 1;
+    const size_t step = join->band_axis == join->axis || t->plan->streams ? end - first : 1;
     for (size_t band = first; band < end; band += step)
         copy_band(t, (int64_t)band * join->band, (int64_t)(band + step) * join->band);
 }
@@ -240,7 +236,7 @@ static wick_status run_concat(const wick_plan *plan, const wick_run *run) {
     const task t = {plan, run, join, plan->leaves};
     if (!join->is_banded || positions <= join->band)
         return copy_band(&t, 0, positions);
-    wick_share_work(plan->context, plan->threads, (size_t)((positions - 1) / join->band + 1),
+    wick_share_work(plan->context, plan->threads, (size_t)wick_pieces(positions, join->band),
                     copy_bands, &t);
     return WICK_OK;
 }
@@ -250,7 +246,7 @@ static void explain_concat(const wick_plan *plan, wick_text *text) {
     wick_append(text, "  %zu inputs are copied", plan->extra_count + 1);
     if (join->is_banded)
         wick_append(text, ", in bands of %" PRId64 " along axis %d", join->band, join->band_axis);
-    wick_append(text, "%s\n", join->streams ? ", and stored past the cache" : "");
+    wick_append(text, "%s\n", plan->streams ? ", and stored past the cache" : "");
 }
 
 const wick_planner wick_concat_planner = {

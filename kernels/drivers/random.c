@@ -18,7 +18,7 @@ enum {
     TILE = 1024,            /* elements */
     LONG_ROW = 64,          /* a shorter row goes by way of a tile */
     PHILOX_OPERATIONS = 80, /* for one counter, over its ten rounds */
-    CYCLES_PER_64 = 128,
+    CYCLES = 2,             /* for each element */
     BLOCK_THREADS = 256
 };
 
@@ -134,7 +134,7 @@ static job *begin_job(wick_plan *plan) {
                        "is written by way of a buffer, as it lacks long rows of adjacent elements");
     }
     if (plan->device.type == WICK_CPU)
-        plan->threads = wick_threads_worth(plan->context, (ptrdiff_t)made->count, CYCLES_PER_64);
+        plan->threads = wick_threads_worth(plan->context, (double)made->count * CYCLES);
     return made;
 }
 

@@ -50,18 +50,19 @@ __attribute__((noinline)) static wick_status plan_and_run(wick_context *context,
     return run_request(request, &plan);
 }
 
-static inline bool runs_directly(const wick_context *context, const wick_request *request) {
-    return request->op->kind == WICK_KIND_MAP && !request->op->gradient &&
-           wick_map_call_direct(context, request);
+static inline bool takes_shortcut(const wick_context *context, const wick_request *request) {
+    const wick_planner *planner = wick_planner_of(&request->op->planner);
+    return planner && planner->shortcut && !request->op->special_planner.name &&
+           planner->shortcut(context, request);
 }
 
 static inline wick_status call_untraced(wick_context *context, const wick_request *request) {
     WICK_TRY(wick_resolve_context(&context));
-    return runs_directly(context, request) ? WICK_OK : plan_and_run(context, request);
+    return takes_shortcut(context, request) ? WICK_OK : plan_and_run(context, request);
 }
 
-/* What is timed is what an untraced call does. So a direct one is planned only afterwards, for its
- * facts. */
+/* What is timed is what an untraced call does. So one that takes a shortcut is planned only
+ * afterwards, for its facts. */
 __attribute__((noinline)) static wick_status call_traced(wick_context *context,
                                                          const wick_request *request) {
     wick_event event;
@@ -69,7 +70,7 @@ __attribute__((noinline)) static wick_status call_traced(wick_context *context,
     if (!wick_event_begin(&event))
         return call_untraced(context, request);
     wick_status status = wick_resolve_context(&context);
-    const bool is_done = status == WICK_OK && runs_directly(context, request);
+    const bool is_done = status == WICK_OK && takes_shortcut(context, request);
     if (is_done)
         wick_event_finish(&event);
     status = status == WICK_OK ? wick_plan_request(context, request, &plan) : status;

@@ -1,7 +1,6 @@
 /* Saying what a lasting plan does, in a struct and in words. */
 #include <inttypes.h>
 
-#include "cuda/cuda.h"
 #include "plan.h"
 
 wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info) {
@@ -11,34 +10,32 @@ wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info) {
                                  .target = facts->target,
                                  .threads = facts->threads,
                                  .variant = facts->variant,
-                                 .streams = facts->streams,
+                                 .streams = plan->streams,
                                  .bytes = facts->bytes,
                                  .operations = facts->operations,
                                  .slow = facts->slow[0] ? facts->slow : NULL};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 
-static void explain_map(const wick_plan *plan, wick_text *text) {
-    const wick_layout *layout = &plan->layout;
-    wick_append(text, "layout:  %td elements, walked as ", layout->elements);
-    for (int axis = layout->rank; axis-- > 0;)
-        wick_append(text, "%td%s", layout->shape[axis], axis ? " x " : "\n");
-    if (plan->device.type == WICK_CUDA)
-        wick_cuda_explain(plan, text);
-    else
-        wick_map_explain(plan, text);
-}
-
-static void explain_other(const wick_plan *plan, wick_text *text) {
+static void explain_choices(const wick_plan *plan, wick_text *text) {
     const wick_facts *facts = &plan->facts;
-    wick_append(text, "target:  %s\nvariant: %s\n", wick_target_name(facts->target),
-                facts->variant);
+    const wick_context *context = plan->context;
+    const bool is_on_cpu = plan->device.type == WICK_CPU;
+    wick_append(text, "target:  %s, ", wick_target_name(facts->target));
+    if (is_on_cpu)
+        wick_append(text, "the best that suits the call %s\n",
+                    context->is_capped ? "within the cap on targets" : "on this CPU");
+    else
+        wick_append(text, "as the tensors are on cuda:%d\n", plan->device.index);
+    if (is_on_cpu && facts->target != WICK_TARGET_PORTABLE && plan->signature->lanewise[0])
+        wick_append(text, "  one lane at a time: %s\n", plan->signature->lanewise);
+    wick_append(text, "variant: %s\n", facts->variant);
     if (plan->is_empty)
         wick_append(text, "  nothing runs, as the result is empty\n");
     else
         plan->planner->explain(plan, text);
-    if (plan->device.type == WICK_CPU)
-        wick_append(text, "threads: %d of %d\n", facts->threads, plan->context->threads);
+    if (is_on_cpu)
+        wick_append(text, "threads: %d of %d\n", facts->threads, context->threads);
     wick_append(text, "workspace: %zu bytes\n", facts->workspace);
 }
 
@@ -55,11 +52,11 @@ size_t wick_plan_explain(const wick_plan *plan, char *text, size_t capacity) {
                     : i == plan->op->input_count ? " ->"
                                                  : ",",
                     plan->op->operand_names[i],
-                    plan->planner && wick_is_quantized(&plan->operands[i])
+                    wick_is_quantized(&plan->operands[i])
                         ? plan->operands[i].format->name
                         : wick_dtype_name(plan->signature->dtypes[i]));
     wick_append(&out, "\n");
-    (plan->planner ? explain_other : explain_map)(plan, &out);
+    explain_choices(plan, &out);
     wick_append(&out, "work:    %" PRId64 " bytes, %" PRId64 " operations\n", plan->facts.bytes,
                 plan->facts.operations);
     if (plan->facts.slow[0])

@@ -1,13 +1,33 @@
-/* All that engines and drivers see of the runtime. */
+/* All that engines and drivers see of the runtime.
+ *
+ * An op names its planner. The runtime checks a call's tensors, dtypes and parameters, and then
+ * asks the planner for the outputs' shapes, for a plan, and to run that. */
 #ifndef WICK_SRC_ENGINE_H
 #define WICK_SRC_ENGINE_H
 
-#include "cuda/cuda.h"
-#include "cuda/fault.h"
-#include "epilogue.h"
-#include "library.h"
-#include "move.h"
-#include "plan.h"
-#include "stream.h"
+/* Being a planner. */
+#include "plan.h"    /* what it fills in: variant, threads, workspace and its own state */
+#include "planner.h" /* its functions */
+#include "request.h" /* a call's operands and parameters */
+#include "weights.h" /* quantized operands, and packing */
+
+/* Checking a call. */
+#include "error.h"  /* failing with a message */
+#include "shapes.h" /* naming an axis, and broadcasting */
+
+/* Walking operands. */
+#include "axes.h"     /* merging axes, and finding a position's offset */
+#include "integers.h" /* cutting counts into pieces */
+#include "layout.h"   /* the axes of operands that broadcast together */
+#include "stage.h"    /* copying what a kernel cannot reach where it lies */
+
+/* The machine. */
+#include "context.h"    /* the CPU's features and caches, and sharing work among threads */
+#include "cuda/cuda.h"  /* launching a kernel */
+#include "cuda/fault.h" /* errors that a kernel finds in its data */
+#include "library.h"    /* functions from a library that is loaded at run time */
+
+/* What the runtime needs in return. */
+#include "supplied.h"
 
 #endif

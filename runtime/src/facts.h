@@ -8,13 +8,12 @@ typedef struct wick_facts {
     wick_target target;
     const char *variant;
     int threads;
-    bool streams;
     size_t workspace; /* with room to align it */
     int64_t bytes, operations;
     char slow[192]; /* "" on the fastest path; it needs no escapes in JSON */
 } wick_facts;
 
-void wick_find_facts(const wick_request *request, const wick_plan *plan, wick_facts *facts);
+void wick_find_facts(const wick_plan *plan, wick_facts *facts);
 
 /* Where an operand's lowest byte is. */
 typedef struct wick_noted_operand {
@@ -30,13 +29,5 @@ typedef struct wick_note {
     wick_noted_operand *operands; /* in the order of the text */
     int operand_count;
 } wick_note;
-
-/* A valid tensor's lowest byte, from its data pointer, and the bytes from there to its highest. */
-typedef struct wick_extent {
-    ptrdiff_t low, bytes;
-    ptrdiff_t filled; /* those that hold its elements */
-} wick_extent;
-
-wick_extent wick_extent_of(const wick_tensor *x);
 
 #endif

@@ -10,7 +10,7 @@ static size_t plan_bytes(const wick_plan *plan) {
 }
 
 static void keep_packing(wick_plan *plan) {
-    for (int i = 0; plan->planner && i < plan->op->input_count; i++) {
+    for (int i = 0; i < plan->op->input_count; i++) {
         wick_tensor *weight = &plan->operands[i];
         if (weight->format && weight->format->is_packed) {
             plan->packing = *(const wick_packing *)weight->format;
@@ -31,7 +31,7 @@ __attribute__((noinline)) static wick_status keep(const wick_request *request, w
     char text[WICK_NOTE_BYTES];
     wick_noted_operand operands[WICK_NOTED_OPERANDS];
     wick_note note = {.text = text, .operands = operands};
-    wick_find_facts(request, made, &made->facts);
+    wick_find_facts(made, &made->facts);
     wick_take_note(request, made, &made->facts, &note);
     made->note = note;
 
@@ -103,7 +103,7 @@ __attribute__((noinline)) static wick_status check_and_run(const wick_plan *plan
 
 static inline wick_status run(const wick_plan *plan, const void *const *inputs,
                               void *const *outputs, void *workspace) {
-    if (plan->schedule.is_single && inputs && outputs && wick_map_run_direct(plan, inputs, outputs))
+    if (plan->shortcut && inputs && outputs && plan->shortcut(plan, inputs, outputs))
         return WICK_OK;
     return check_and_run(plan, inputs, outputs, workspace);
 }

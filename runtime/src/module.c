@@ -8,18 +8,7 @@
 #include <wick/abi.h>
 
 #include "planner.h"
-
-extern WICK_API const wick_planner wick_tile_planner, wick_fold_planner, wick_indexed_planner,
-    wick_gradient_planner;
-
-/* A module's references to these stay null in a program that doesn't export them. They are named
- * here so that a static program has them only if it loads modules, or uses such an op itself. */
-static const wick_planner *const planners[] = {
-    [WICK_KIND_FOLD] = &wick_fold_planner,
-    [WICK_KIND_INDEXED] = &wick_indexed_planner,
-    [WICK_KIND_TILE] = &wick_tile_planner,
-    [WICK_KIND_GRADIENT] = &wick_gradient_planner,
-};
+#include "supplied.h"
 
 static const char entry_name[] = "wick_module_entry";
 
@@ -37,7 +26,7 @@ wick_status wick_module_load(const char *path, const wick_module **module) {
 
     const wick_module *found = dlsym(library, entry_name);
     if (found && found->abi_version == WICK_ABI_VERSION) {
-        atomic_store(&wick_loaded_planners, planners);
+        atomic_store(&wick_loadable_planners, wick_supplied_planners);
         *module = found;
         return WICK_OK;
     }

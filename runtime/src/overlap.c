@@ -33,23 +33,6 @@ static void finish_terms(search *s) {
     }
 }
 
-/* Sets up the differences between an element of `other` and an element of `own`. Returns false
- * unless their strides are equal, apart from the axes that `other` is broadcast along. */
-static bool begin_search(search *s, const wick_layout *layout, const wick_placement *own,
-                         const wick_placement *other) {
-    s->rank = 0;
-    for (int axis = 0; axis < layout->rank; axis++) {
-        const ptrdiff_t stride = own->strides[axis], last = layout->shape[axis] - 1;
-        const bool is_shared = other->strides[axis] == stride;
-        if (!is_shared && other->strides[axis] != 0)
-            return false;
-        add_term(s, wick_magnitude(stride), is_shared || stride < 0 ? -last : 0,
-                 is_shared || stride > 0 ? last : 0);
-    }
-    finish_terms(s);
-    return own->size == other->size;
-}
-
 static ptrdiff_t floor_divide(ptrdiff_t a, ptrdiff_t b) {
     return a / b - (a % b < 0);
 }
@@ -61,30 +44,10 @@ static bool can_reach(search *s, int count, ptrdiff_t distance, bool must_move) 
     const struct term *term = &s->terms[count - 1];
     const ptrdiff_t low = -floor_divide(term->above - distance, term->stride);
     const ptrdiff_t high = floor_divide(distance - term->below, term->stride);
-    for (ptrdiff_t k = low > term->least ? low : term->least; k <= high && k <= term->most; k++)
+    for (ptrdiff_t k = wick_greater(low, term->least); k <= high && k <= term->most; k++)
         if (--s->steps < 0 || can_reach(s, count - 1, distance - k * term->stride, must_move && !k))
             return true;
     return false;
-}
-
-static bool overlaps_itself(const wick_layout *layout, const wick_placement *placed) {
-    bool is_nested = true;
-    for (ptrdiff_t axis = 0, span = 0; axis < layout->rank; axis++) {
-        const ptrdiff_t stride = wick_magnitude(placed->strides[axis]);
-        if (stride == 0)
-            return true;
-        is_nested &= stride > span;
-        span += stride * (layout->shape[axis] - 1);
-    }
-    search s;
-    return !is_nested && begin_search(&s, layout, placed, placed) && can_reach(&s, s.rank, 0, true);
-}
-
-static wick_status refuse_output(const wick_op *op, int operand, const wick_tensor *x) {
-    return wick_fail(WICK_ERROR_OVERLAP,
-                     "%s: the output %s overlaps itself, with shape %s and strides %s", op->name,
-                     op->operand_names[operand], wick_format_shape(x->rank, x->shape).text,
-                     wick_format_shape(x->rank, x->strides).text);
 }
 
 static wick_status refuse_overlap(const wick_op *op, int output, const char *other,
@@ -96,56 +59,17 @@ static wick_status refuse_overlap(const wick_op *op, int output, const char *oth
                          : "these two must be apart");
 }
 
-wick_status wick_check_outputs(const wick_request *request, const wick_layout *layout) {
-    for (int i = request->op->input_count; i < layout->count; i++)
-        if (overlaps_itself(layout, &layout->operands[i]))
-            return refuse_output(request->op, i, request->operands[i]);
-    return WICK_OK;
-}
-
-/* For operands whose byte ranges meet: whether one is exactly the other, or they share nothing. */
-static bool may_share_range(const wick_layout *layout, const wick_placement *output,
-                            const wick_placement *other, ptrdiff_t distance, bool is_input) {
-    bool is_same = is_input && distance == 0 && output->size == other->size;
-    for (int axis = 0; axis < layout->rank; axis++)
-        is_same &= output->strides[axis] == other->strides[axis];
-    search s;
-    return is_same ||
-           (begin_search(&s, layout, output, other) && !can_reach(&s, s.rank, distance, false));
-}
-
-static wick_status refuse_pointer(const wick_op *op, const char *name, const wick_placement *placed,
+static wick_status refuse_pointer(const wick_op *op, const char *name, const wick_extent *extent,
                                   const void *data) {
     if (!data)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the data pointer of %s is null", op->name, name);
-    if ((uintptr_t)data % (size_t)placed->size)
+    if ((uintptr_t)data % (size_t)extent->alignment)
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: the data of %s, at %p, is not aligned to its %td-byte elements",
-                         op->name, name, data, placed->size);
+                         op->name, name, data, extent->alignment);
     return wick_fail(WICK_ERROR_SHAPE, "%s: %s is too large: its strides overflow the address %p",
                      op->name, name, data);
 }
-
-wick_status wick_check_data(const wick_op *op, const wick_layout *layout, void *const *data) {
-    uintptr_t low[WICK_MAX_OPERANDS], high[WICK_MAX_OPERANDS];
-    for (int i = 0; i < layout->count; i++) {
-        const wick_placement *placed = &layout->operands[i];
-        if (!wick_locate(placed, data[i], &low[i], &high[i]))
-            return refuse_pointer(op, op->operand_names[i], placed, data[i]);
-        for (int j = 0; i >= op->input_count && j < i; j++) {
-            const wick_placement *other = &layout->operands[j];
-            if (low[i] < high[j] && low[j] < high[i] &&
-                !may_share_range(layout, placed, other,
-                                 (ptrdiff_t)((uintptr_t)data[j] - (uintptr_t)data[i]) +
-                                     other->origin - placed->origin,
-                                 j < op->input_count))
-                return refuse_overlap(op, i, op->operand_names[j], true);
-        }
-    }
-    return WICK_OK;
-}
-
-/* Ops other than maps have no layout in common, so their operands are compared as tensors. */
 
 static ptrdiff_t last_index(const wick_tensor *x, int axis) {
     return x->strides[axis] == 0 ? 0 : (ptrdiff_t)x->shape[axis] - 1;
@@ -153,7 +77,7 @@ static ptrdiff_t last_index(const wick_tensor *x, int axis) {
 
 /* Sets up the differences, in elements, between one of `other` and one of `own`. Returns false
  * unless each stride of `other` is also one of `own`. */
-static bool begin_tensor_search(search *s, const wick_tensor *own, const wick_tensor *other) {
+static bool begin_search(search *s, const wick_tensor *own, const wick_tensor *other) {
     uint32_t matched = 0;
     s->rank = 0;
     for (int turn = 0; turn < 2 * own->rank; turn++) {
@@ -177,15 +101,36 @@ static bool begin_tensor_search(search *s, const wick_tensor *own, const wick_te
     return true;
 }
 
+/* Whether each axis steps over all of those after it, as in any slice of a row-major tensor. */
+static bool is_nested(const wick_tensor *x) {
+    ptrdiff_t span = 0;
+    for (int axis = x->rank; axis-- > 0;) {
+        if (x->shape[axis] == 1)
+            continue;
+        if (wick_magnitude(x->strides[axis]) <= span)
+            return false;
+        span += wick_magnitude(x->strides[axis]) * (x->shape[axis] - 1);
+    }
+    return true;
+}
+
 wick_status wick_check_output(const wick_op *op, int operand, const wick_tensor *x) {
-    if (wick_is_contiguous(x))
+    if (x->format) {
+        const wick_tensor storage = wick_storage_of(x);
+        return wick_check_output(op, operand, &storage);
+    }
+    if (is_nested(x))
         return WICK_OK;
+    bool repeats = false;
     for (int axis = 0; axis < x->rank; axis++)
-        if (x->shape[axis] > 1 && x->strides[axis] == 0)
-            return refuse_output(op, operand, x);
+        repeats |= x->shape[axis] > 1 && x->strides[axis] == 0;
     search s;
-    const bool meets = !begin_tensor_search(&s, x, x) || can_reach(&s, s.rank, 0, true);
-    return meets ? refuse_output(op, operand, x) : WICK_OK;
+    if (!repeats && begin_search(&s, x, x) && !can_reach(&s, s.rank, 0, true))
+        return WICK_OK;
+    return wick_fail(WICK_ERROR_OVERLAP,
+                     "%s: the output %s overlaps itself, with shape %s and strides %s", op->name,
+                     op->operand_names[operand], wick_format_shape(x->rank, x->shape).text,
+                     wick_format_shape(x->rank, x->strides).text);
 }
 
 typedef struct footprint {
@@ -194,27 +139,10 @@ typedef struct footprint {
     uintptr_t low, high; /* equal if it has no elements */
 } footprint;
 
-static bool find_footprint(const wick_tensor *x, const void *data, wick_placement *placed,
+static bool find_footprint(const wick_tensor *x, const wick_extent *extent, const void *data,
                            footprint *found) {
     *found = (footprint){x, data, 0, 0};
-    wick_tensor storage;
-    if (x->format) {
-        placed->size = wick_alignment_of(x);
-        if ((uintptr_t)data % (size_t)placed->size && wick_element_count(x) > 0)
-            return false;
-        storage = wick_storage_of(x);
-        x = &storage;
-    }
-    placed->size = placed->high = wick_dtype_bytes[x->dtype];
-    placed->low = 0;
-    for (int axis = 0; axis < x->rank; axis++)
-        if (x->shape[axis] == 0)
-            return true;
-    for (int axis = 0; axis < x->rank; axis++) {
-        const ptrdiff_t reach = last_index(x, axis) * (ptrdiff_t)x->strides[axis] * placed->size;
-        *(reach < 0 ? &placed->low : &placed->high) += reach;
-    }
-    return !x->dtype || wick_locate(placed, data, &found->low, &found->high);
+    return extent->bytes == 0 || wick_locate(extent, data, &found->low, &found->high);
 }
 
 static bool is_same_view(const wick_tensor *a, const wick_tensor *b) {
@@ -226,29 +154,33 @@ static bool is_same_view(const wick_tensor *a, const wick_tensor *b) {
     return true;
 }
 
-static bool may_coexist(const footprint *output, const footprint *other, bool may_be_same) {
-    if (output->low >= other->high || other->low >= output->high)
-        return true;
+/* For operands whose ranges meet: whether they are one view, if they may be, or share nothing. */
+static bool may_interleave(const footprint *output, const footprint *other, bool may_be_same) {
     const ptrdiff_t size = wick_dtype_bytes[output->x->dtype];
-    const ptrdiff_t distance = (ptrdiff_t)((uintptr_t)other->data - (uintptr_t)output->data) / size;
+    const ptrdiff_t distance =
+        (ptrdiff_t)((uintptr_t)other->data - (uintptr_t)output->data) >> wick_log2(size);
     if (size != wick_dtype_bytes[other->x->dtype] || output->x->format || other->x->format)
         return false;
     if (may_be_same && distance == 0 && is_same_view(output->x, other->x))
         return true;
     search s;
-    if (begin_tensor_search(&s, output->x, other->x))
+    if (begin_search(&s, output->x, other->x))
         return !can_reach(&s, s.rank, distance, false);
-    return begin_tensor_search(&s, other->x, output->x) && !can_reach(&s, s.rank, -distance, false);
+    return begin_search(&s, other->x, output->x) && !can_reach(&s, s.rank, -distance, false);
+}
+
+static inline bool may_coexist(const footprint *output, const footprint *other, bool may_be_same) {
+    return output->low >= other->high || other->low >= output->high ||
+           may_interleave(output, other, may_be_same);
 }
 
 wick_status wick_check_apart(const wick_plan *plan, const wick_run *run) {
     const wick_op *op = plan->op;
     const int count = wick_operand_count(op);
     footprint found[WICK_MAX_OPERANDS], extra;
-    wick_placement placed;
     for (int i = 0; i < count; i++) {
-        if (!find_footprint(&plan->operands[i], run->data[i], &placed, &found[i]))
-            return refuse_pointer(op, op->operand_names[i], &placed, run->data[i]);
+        if (!find_footprint(&plan->operands[i], &plan->extents[i], run->data[i], &found[i]))
+            return refuse_pointer(op, op->operand_names[i], &plan->extents[i], run->data[i]);
         for (int j = 0; i >= op->input_count && j < i; j++) {
             const bool may_be_same =
                 j < op->input_count && (plan->in_place >> i & plan->in_place >> j & 1);
@@ -258,8 +190,9 @@ wick_status wick_check_apart(const wick_plan *plan, const wick_run *run) {
     }
     for (size_t j = 0; j < plan->extra_count; j++) {
         const void *data = wick_extra_data(plan, run, j);
-        if (!find_footprint(&plan->extras[j], data, &placed, &extra))
-            return refuse_pointer(op, wick_extra_name(op, j).text, &placed, data);
+        const wick_extent extent = wick_extent_of(&plan->extras[j]);
+        if (!find_footprint(&plan->extras[j], &extent, data, &extra))
+            return refuse_pointer(op, wick_extra_name(op, j).text, &extent, data);
         for (int i = op->input_count; i < count; i++)
             if (!may_coexist(&found[i], &extra, plan->extras_in_place))
                 return refuse_overlap(op, i, wick_extra_name(op, j).text, plan->extras_in_place);

@@ -12,8 +12,9 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
     WICK_TRY(wick_check_weight("pack", "weight", weight));
     if (weight->format && weight->format->is_packed)
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: weight is packed already");
-    const wick_planner *planner = weight->format ? op->quantized_planner : wick_planner_of(op);
-    if (!planner || !planner->packer)
+    const wick_planner *planner = wick_planner_of(
+        weight->format && op->special_planner.name ? &op->special_planner : &op->planner);
+    if (!planner || !planner->packer || (weight->format && op->quantized_operand < 0))
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
                          weight->format ? "quantized " : "");
     *request = (wick_request){.op = op, .operands = request->storage};
@@ -29,9 +30,8 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
 }
 
 static wick_status check_pointer(const wick_tensor *weight) {
-    const ptrdiff_t alignment = wick_alignment_of(weight);
-    if (wick_element_count(weight) > 0 &&
-        (!weight->data || (uintptr_t)weight->data % (size_t)alignment))
+    const ptrdiff_t alignment = wick_extent_of(weight).alignment;
+    if (alignment > 0 && (!weight->data || (uintptr_t)weight->data % (size_t)alignment))
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "pack: the data of weight, at %p, is null or not aligned to %td bytes",
                          weight->data, alignment);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cuda/cuda.h"
+#include "shapes.h"
 
 static bool is_same_device(wick_device a, wick_device b) {
     return a.type == b.type && (a.type == WICK_CPU || a.index == b.index);
@@ -33,28 +34,26 @@ static wick_status check_operand(const wick_op *op, const char *name, const wick
                      format_device(x->device).text);
 }
 
-const wick_planner *const *_Atomic wick_loaded_planners;
+const wick_planner_link *_Atomic wick_loadable_planners;
 
-static const wick_planner *loaded_planner(wick_op_kind kind) {
-    const wick_planner *const *planners = atomic_load(&wick_loaded_planners);
-    return planners ? planners[kind] : NULL;
+const wick_planner *wick_find_planner(const char *name) {
+    const wick_planner_link *link = atomic_load(&wick_loadable_planners);
+    while (link && link->name && strcmp(link->name, name) != 0)
+        link++;
+    return link ? link->planner : NULL;
 }
 
-const wick_planner *wick_planner_of(const wick_op *op) {
-    const bool is_known = op->planner || op->kind == WICK_KIND_MAP || op->signature_count == 0;
-    return is_known ? op->planner : loaded_planner(op->kind);
-}
-
-/* Whether a backward op's inputs differ in shape, so that some gradient may be a sum. */
-static bool must_sum(const wick_request *request) {
-    const wick_tensor *first = request->operands[0];
-    for (int i = 1; request->op->gradient && i < request->op->input_count; i++) {
-        const wick_tensor *x = request->operands[i];
-        if (!first || !x || (unsigned)x->rank > WICK_MAX_RANK || x->rank != first->rank ||
-            memcmp(x->shape, first->shape, (size_t)x->rank * sizeof *x->shape) != 0)
-            return true;
-    }
-    return false;
+/* It is null for an op that the build left out, which has no signature either. */
+static wick_status choose_planner(const wick_request *request, const wick_planner **planner) {
+    const wick_op *op = request->op;
+    const wick_planner *special = wick_planner_of(&op->special_planner);
+    *planner = special && special->takes(request) ? special : wick_planner_of(&op->planner);
+    if ((op->planner.name && !*planner) || (op->special_planner.name && !special))
+        return wick_fail(WICK_ERROR_MODULE,
+                         "%s: a static program must include its module's header, or open the "
+                         "module by wick_module_load",
+                         op->name);
+    return WICK_OK;
 }
 
 /* Whether an operand is quantized or packed in a way that the op's planner knows. */
@@ -64,24 +63,13 @@ static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *
     if (x->format->is_packed)
         return ((const wick_packing *)x->format)->op == plan->op && plan->planner &&
                plan->planner->packer && plan->planner->packer->operand == operand;
-    return plan->op->quantized_planner && plan->op->quantized_operand == operand;
+    return plan->op->quantized_operand == operand;
 }
 
 /* Checks the first `count` operands one by one, then their dtypes, and then the parameters. */
-static wick_status begin_plan(const wick_request *request, int count, bool sums, wick_plan *plan) {
+static wick_status begin_plan(const wick_request *request, int count, wick_plan *plan) {
     const wick_op *op = request->op;
     plan->op = op;
-    plan->planner =
-        op->quantized_planner && wick_is_quantized(request->operands[op->quantized_operand])
-            ? op->quantized_planner
-            : wick_planner_of(op);
-    if (sums)
-        plan->planner =
-            op->gradient->planner ? op->gradient->planner : loaded_planner(WICK_KIND_GRADIENT);
-    if (!plan->planner && (sums || op->kind != WICK_KIND_MAP) && op->signature_count > 0)
-        return wick_fail(WICK_ERROR_MODULE,
-                         "%s: in a static program, its module must be opened by wick_module_load",
-                         op->name);
     for (int i = 0; i < count; i++)
         if (request->operands[i] || !wick_is_optional(op, i))
             WICK_TRY(check_operand(op, op->operand_names[i], request->operands[i],
@@ -94,9 +82,6 @@ static wick_status begin_plan(const wick_request *request, int count, bool sums,
     plan->device = request->operands[0]->device;
     plan->extras = request->extras;
     plan->extra_count = request->extra_count;
-    plan->workspace = 0;
-    plan->helper_count = 0;
-    plan->schedule.is_single = false;
     WICK_TRY(wick_choose_signature(request, &plan->signature));
     return wick_convert_params(request, plan->signature, plan->params);
 }
@@ -108,10 +93,7 @@ static wick_status infer_shapes(const wick_request *request, const wick_plan *pl
     WICK_TRY(plan->planner->infer(request, plan, outputs));
     for (int i = op->input_count; i < wick_operand_count(op) && request->operands[i]; i++) {
         const wick_tensor *given = request->operands[i], *due = &outputs[i - op->input_count];
-        bool fits = given->rank == due->rank;
-        for (int axis = 0; fits && axis < due->rank; axis++)
-            fits = given->shape[axis] == due->shape[axis];
-        if (!fits)
+        if (!wick_have_one_shape(given, due))
             return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but the result has shape %s",
                              op->name, op->operand_names[i],
                              wick_format_shape(given->rank, given->shape).text,
@@ -120,60 +102,51 @@ static wick_status infer_shapes(const wick_request *request, const wick_plan *pl
     return WICK_OK;
 }
 
-static wick_status plan_map(const wick_request *request, wick_plan *plan) {
-    int rank;
-    int64_t shape[WICK_MAX_RANK];
-    WICK_TRY(wick_broadcast_shape(request, &rank, shape));
-    wick_lay_out(request, &plan->layout);
-    WICK_TRY(wick_check_outputs(request, &plan->layout));
-    plan->is_empty = plan->layout.elements == 0;
-    if (plan->device.type == WICK_CUDA)
-        return wick_cuda_plan(plan);
-    wick_map_schedule(plan);
-    return WICK_OK;
-}
-
-static wick_status plan_other(const wick_request *request, wick_plan *plan) {
+static wick_status keep_operands(const wick_request *request, wick_plan *plan) {
     const wick_op *op = request->op;
-    WICK_TRY(infer_shapes(request, plan, plan->operands));
     plan->is_empty = true;
     for (int i = 0; i < wick_operand_count(op); i++) {
-        plan->operands[i] = request->operands[i] ? *request->operands[i] : (wick_tensor){0};
-        if (i >= op->input_count && wick_element_count(&plan->operands[i]) > 0) {
-            const wick_tensor storage = wick_storage_of(&plan->operands[i]);
-            WICK_TRY(wick_check_output(op, i, &storage));
+        static const wick_tensor left_out;
+        const wick_tensor *x = request->operands[i] ? request->operands[i] : &left_out;
+        plan->operands[i] = *x;
+        plan->extents[i] = wick_extent_of(x);
+        if (i >= op->input_count && plan->extents[i].bytes > 0) {
+            WICK_TRY(wick_check_output(op, i, x));
             plan->is_empty = false;
         }
     }
-    if (plan->device.type == WICK_CUDA)
-        WICK_TRY(wick_cuda_plan(plan));
-    plan->leaves = wick_use_code(plan, plan->signature->cpu, plan->context->features);
-    if (plan->planner->packer)
-        WICK_TRY(wick_check_packing(request, plan, plan->planner->packer->operand));
-    plan->threads = 1;
-    plan->variant = "contiguous";
-    plan->in_place = 0;
-    plan->extras_in_place = false;
-    plan->operations = plan->epilogue_operations = plan->most_reads = 0;
-    plan->slowness.reason = NULL;
-    return plan->is_empty ? WICK_OK : plan->planner->plan(request, plan);
+    return WICK_OK;
 }
 
-static wick_status make_plan(wick_context *context, const wick_request *request, bool sums,
-                             wick_plan *plan) {
-    WICK_TRY(wick_resolve_context(&context));
-    WICK_TRY(begin_plan(request, wick_operand_count(request->op), sums, plan));
+wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
+                         const wick_request *request, wick_plan *plan) {
+    plan->planner = planner;
     plan->context = context;
-    return plan->planner ? plan_other(request, plan) : plan_map(request, plan);
+    WICK_TRY(begin_plan(request, wick_operand_count(request->op), plan));
+    WICK_TRY(infer_shapes(request, plan, plan->operands));
+    WICK_TRY(keep_operands(request, plan));
+    if (plan->device.type == WICK_CUDA)
+        WICK_TRY(wick_cuda_plan(plan));
+    plan->leaves = wick_use_code(plan, plan->signature->cpu, context->features);
+    if (planner->packer)
+        WICK_TRY(wick_check_packing(request, plan, planner->packer->operand));
+    plan->threads = 1;
+    plan->variant = "contiguous";
+    plan->workspace = 0;
+    plan->in_place = 0;
+    plan->extras_in_place = plan->streams = false;
+    plan->shortcut = NULL;
+    plan->operations = plan->epilogue_operations = plan->most_reads = 0;
+    plan->slowness.reason = NULL;
+    plan->helper_count = 0;
+    return plan->is_empty ? WICK_OK : planner->plan(request, plan);
 }
 
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan) {
-    return make_plan(context, request, must_sum(request), plan);
-}
-
-wick_status wick_plan_unsummed(wick_context *context, const wick_request *request,
-                               wick_plan *plan) {
-    return make_plan(context, request, false, plan);
+    const wick_planner *planner;
+    WICK_TRY(wick_resolve_context(&context));
+    WICK_TRY(choose_planner(request, &planner));
+    return wick_plan_by(planner, context, request, plan);
 }
 
 void wick_add_helper(wick_plan *plan, const wick_op *op, const wick_signature *signature) {
@@ -187,17 +160,9 @@ void wick_add_helper(wick_plan *plan, const wick_op *op, const wick_signature *s
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
     if (plan->is_empty)
         return WICK_OK;
-    if (plan->planner) {
-        if (!run->only_loads)
-            WICK_TRY(wick_check_apart(plan, run));
-        return plan->planner->run(plan, run);
-    }
     if (!run->only_loads)
-        WICK_TRY(wick_check_data(plan->op, &plan->layout, run->data));
-    if (plan->device.type == WICK_CUDA)
-        return wick_cuda_map(plan, run);
-    wick_map_run(plan, run->data);
-    return WICK_OK;
+        WICK_TRY(wick_check_apart(plan, run));
+    return plan->planner->run(plan, run);
 }
 
 wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs) {
@@ -208,15 +173,13 @@ wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *ou
     const bool has_outputs = request.operands[op->input_count] != NULL;
     wick_plan plan;
     wick_tensor found[WICK_MAX_OPERANDS];
-    WICK_TRY(begin_plan(&request, has_outputs ? wick_operand_count(op) : op->input_count,
-                        must_sum(&request), &plan));
+    WICK_TRY(choose_planner(&request, &plan.planner));
+    WICK_TRY(begin_plan(&request, has_outputs ? wick_operand_count(op) : op->input_count, &plan));
     plan.context = NULL;
-    WICK_TRY(plan.planner ? infer_shapes(&request, &plan, found)
-                          : wick_broadcast_shape(&request, &found->rank, found->shape));
+    WICK_TRY(infer_shapes(&request, &plan, found));
     for (int i = 0; i < op->output_count; i++) {
-        const wick_tensor *model = plan.planner ? &found[i] : found;
         const int operand = op->input_count + i;
-        found[i] = wick_view(NULL, plan.signature->dtypes[operand], model->rank, model->shape);
+        found[i] = wick_view(NULL, plan.signature->dtypes[operand], found[i].rank, found[i].shape);
         found[i].device = plan.device;
         WICK_TRY(wick_check_tensor(op->name, op->operand_names[operand], &found[i]));
     }

@@ -4,12 +4,10 @@
 
 #include "context.h"
 #include "facts.h"
-#include "layout.h"
-#include "map/map.h"
 #include "weights.h"
 
 enum {
-    WICK_STATE_BYTES = 5120,
+    WICK_STATE_BYTES = 6144,
     WICK_MAX_HELPERS = 8
 };
 
@@ -22,19 +20,15 @@ struct wick_plan {
     wick_context *context;
     const wick_op *op;
     const wick_signature *signature;
-    const wick_planner *planner; /* null for a map, which needs only `schedule` and `layout` */
+    const wick_planner *planner;
     wick_device device;
     bool is_empty; /* no output has an element */
     wick_word params[WICK_MAX_PARAMS];
-    wick_schedule schedule; /* on the CPU */
-    wick_layout layout;
 
     wick_tensor operands[WICK_MAX_OPERANDS]; /* all zeros if left out; ignore their data */
-    const wick_tensor *extras;               /* as in a request */
+    wick_extent extents[WICK_MAX_OPERANDS];
+    const wick_tensor *extras; /* as in a request */
     size_t extra_count;
-
-    wick_packing
-        packing; /* a lasting plan's copy, as it may outlive the weight that it was shown */
 
     /* A planner may change these from what they start as. */
     wick_target target;  /* the best that the signature and the context allow */
@@ -44,10 +38,12 @@ struct wick_plan {
     size_t workspace;    /* 0 bytes */
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
     bool extras_in_place;
+    wick_run_shortcut *shortcut; /* null; tried first when a lasting plan runs */
 
     /* These only describe the call, and start as 0. */
     double operations, epilogue_operations;
     double most_reads; /* the most elements that it reads of any input, if it may skip some */
+    bool streams;      /* its stores bypass the cache */
     wick_slowness slowness;
     wick_kernel_use helpers[WICK_MAX_HELPERS]; /* other kernels that it runs */
     int helper_count;
@@ -55,13 +51,11 @@ struct wick_plan {
     /* Only a lasting plan has these. */
     wick_facts facts;
     wick_note note;
+    wick_packing packing; /* a copy, as it may outlive the weight that it was shown */
 
     /* The planner's own struct. It is copied, so it must not point into the plan. */
     _Alignas(16) char state[WICK_STATE_BYTES];
 };
-
-/* The planner of an op whose operands are not quantized; null for a map. */
-const wick_planner *wick_planner_of(const wick_op *op);
 
 /* Returns the best table of a list that some features allow, and makes its target the plan's. */
 static inline const void *wick_use_code(wick_plan *plan, const wick_cpu_code *list,
@@ -69,6 +63,19 @@ static inline const void *wick_use_code(wick_plan *plan, const wick_cpu_code *li
     const wick_cpu_code *code = wick_best_code(list, features);
     plan->target = code->target;
     return code->table;
+}
+
+/* Whether the plan's kernels can store past the cache. */
+static inline bool wick_can_stream(const wick_plan *plan) {
+    return plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence;
+}
+
+/* The format of the op's quantized operand, or null if the call has none. */
+static inline const wick_format *wick_block_format(const wick_plan *plan) {
+    const int operand = plan->op->quantized_operand;
+    return operand >= 0 && wick_is_quantized(&plan->operands[operand])
+               ? plan->operands[operand].format
+               : NULL;
 }
 
 /* What the call gave for its op's precision, if anything. */
@@ -82,8 +89,9 @@ static inline wick_dtype wick_precision_of(const wick_plan *plan) {
 /* Checks a request, all but its data pointers, and plans it. */
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan);
 
-/* The same, except that a backward op's outputs have the shape that its inputs broadcast to. */
-wick_status wick_plan_unsummed(wick_context *context, const wick_request *request, wick_plan *plan);
+/* The same by a given planner, as when an op's special one calls its usual one. */
+wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
+                         const wick_request *request, wick_plan *plan);
 
 /* Checks the data pointers, and runs. */
 wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run);
@@ -121,7 +129,7 @@ static inline void wick_mark_slow(wick_plan *plan, int operand, const char *reas
 /* Notes that a plan runs another op's kernel, which a selective build must therefore keep. */
 void wick_add_helper(wick_plan *plan, const wick_op *op, const wick_signature *signature);
 
-/* Refuses an output with two elements in one place, whatever the op's kind. */
+/* Refuses an output with two elements in one place. */
 wick_status wick_check_output(const wick_op *op, int operand, const wick_tensor *x);
 
 /* Refuses pointers that are null or misaligned, or that make an output overlap an operand. */

@@ -1,4 +1,4 @@
-/* A planner checks, schedules and runs one kind of op. plan.c does what is common to all kinds. */
+/* A planner checks, schedules and runs ops. plan.c does what is common to all of them. */
 #ifndef WICK_SRC_PLANNER_H
 #define WICK_SRC_PLANNER_H
 
@@ -24,6 +24,12 @@ typedef struct wick_slowness {
 /* The reason that most planners can give. */
 #define WICK_STRIDED "is strided, so its elements are moved one at a time"
 
+/* Shortcuts, for work so small that the usual checks would cost more than it does. One checks what
+ * it must itself, and returns false, having done nothing, if anything is unusual or wrong. */
+typedef bool wick_call_shortcut(const wick_context *context, const wick_request *request);
+typedef bool wick_run_shortcut(const wick_plan *plan, const void *const *inputs,
+                               void *const *outputs);
+
 /* The first two get a request whose tensors are valid and on one device, and a plan that has its
  * op, signature, parameters and device. */
 struct wick_planner {
@@ -41,10 +47,22 @@ struct wick_planner {
     /* Adds whole lines about what the plan does, and why. */
     void (*explain)(const wick_plan *plan, wick_text *text);
 
+    /* The rest may be null. */
     const struct wick_packer *packer; /* if it takes packed weights; see weights.h */
+    wick_call_shortcut *shortcut;     /* tried before a one-shot call is planned */
+
+    /* An op's special planner has this. It gets a request that is not checked yet. */
+    bool (*takes)(const wick_request *request);
 };
 
-/* By kind, for the ops of loaded modules; null until there is one. */
-extern const wick_planner *const *_Atomic wick_loaded_planners;
+/* The planners that loaded modules may name, up to a null name. It is null until one is loaded. */
+extern const wick_planner_link *_Atomic wick_loadable_planners;
+
+const wick_planner *wick_find_planner(const char *name);
+
+/* Null if the link is empty, or this program lacks the planner. */
+static inline const wick_planner *wick_planner_of(const wick_planner_link *link) {
+    return link->planner || !link->name ? link->planner : wick_find_planner(link->name);
+}
 
 #endif

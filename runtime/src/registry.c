@@ -1,8 +1,6 @@
 /* Looking into modules and ops. */
 #include <string.h>
 
-#include <wick/indexed.h>
-
 #include "error.h"
 #include "machine.h"
 #include "request.h"
@@ -38,12 +36,6 @@ wick_status wick_module_find(const wick_module *module, const char *name, const 
                      module->name);
 }
 
-static uint32_t row_outputs(const wick_op *op) {
-    const wick_fold_details *details = op->kind == WICK_KIND_FOLD ? op->details : NULL;
-    const uint32_t all = (UINT32_C(1) << op->output_count) - 1;
-    return details ? ~(details->element_outputs >> op->input_count) & all : 0;
-}
-
 wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
     WICK_NEED(op);
     const wick_op_info ours = {.name = op->name,
@@ -57,8 +49,8 @@ wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
                                .signature_count = op->signature_count,
                                .optional_inputs = op->optional_inputs,
                                .takes_more = op->takes_more,
-                               .row_outputs = row_outputs(op),
-                               .forward = op->gradient ? op->gradient->forward : NULL};
+                               .row_outputs = op->row_outputs,
+                               .forward = op->forward};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 
@@ -69,18 +61,6 @@ static wick_status check_index(const wick_op *op, const char *what, int index, i
     return WICK_OK;
 }
 
-static int pair_count(const wick_op *op, int param) {
-    if ((op->kind != WICK_KIND_INDEXED && op->kind != WICK_KIND_TILE) || op->signature_count == 0)
-        return 0;
-    const struct wick_indexed_leaves *leaves = wick_best_code(op->signatures->cpu, 0)->table;
-    for (int i = 0; i < leaves->rule->expansion_count; i++) {
-        const wick_expansion *spread = &leaves->rule->expansions[i];
-        if (spread->param == param && spread->has_sides)
-            return spread->axes;
-    }
-    return 0;
-}
-
 wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
     WICK_NEED(op);
     WICK_TRY(check_index(op, "parameter", index, op->param_count));
@@ -89,7 +69,7 @@ wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
                                   .default_value = param->default_value,
                                   .kind = param->kind,
                                   .is_required = param->is_required,
-                                  .pair_count = pair_count(op, index)};
+                                  .pair_count = param->pair_count};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

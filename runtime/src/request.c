@@ -61,7 +61,7 @@ wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *ep
 }
 
 /* An epilogue's inputs are checked and passed as the op's further ones. */
-static wick_status add_epilogue_inputs(wick_request *request) {
+static inline wick_status add_epilogue_inputs(wick_request *request) {
     wick_epilogue epilogue;
     WICK_TRY(wick_request_epilogue(request, &epilogue));
     if (epilogue.op) {
@@ -79,7 +79,7 @@ wick_status wick_request_params(wick_request *request, const wick_param *params,
         request->values[i].kind = WICK_VALUE_DEFAULT;
     for (size_t i = 0; i < count; i++)
         WICK_TRY(set_named(request, &params[i]));
-    return op->kind == WICK_KIND_MAP ? WICK_OK : add_epilogue_inputs(request);
+    return add_epilogue_inputs(request);
 }
 
 wick_status wick_request_from_args(wick_request *request, const wick_op *op, const wick_args *args,
@@ -137,5 +137,5 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
         const bool is_passed = *next && op->params[i].kind != WICK_PARAM_DTYPE;
         request->values[i] = is_passed ? *(*next)++ : (wick_value){.kind = WICK_VALUE_DEFAULT};
     }
-    return op->kind == WICK_KIND_MAP ? WICK_OK : add_epilogue_inputs(request);
+    return add_epilogue_inputs(request);
 }

@@ -112,8 +112,7 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
         key |= (uint64_t)dtypes[i] << 8 * i;
     *signature = has_key ? wick_find_signature(op, key) : NULL;
     *signature = *signature ? *signature : wick_match_signature(op, dtypes);
-    if (!*signature && op->quantized_planner &&
-        wick_is_quantized(request->operands[op->quantized_operand])) {
+    if (!*signature && wick_has_quantized_operand(request)) {
         dtypes[op->quantized_operand] = WICK_NO_DTYPE; /* blocks decode to any float */
         *signature = wick_match_signature(op, dtypes);
     }

@@ -5,10 +5,7 @@
 #include "cuda/cuda.h"
 #include "error.h"
 #include "machine.h"
-
-/* The build defines WICK_HAS_... for the targets that it generates. */
-extern const wick_movers wick_movers_portable, wick_movers_avx2, wick_movers_avx512,
-    wick_movers_neon;
+#include "supplied.h"
 
 static const struct {
     char name[12];
@@ -30,19 +27,6 @@ static const struct {
 
 enum {
     TARGET_END = sizeof targets / sizeof *targets
-};
-
-static const wick_movers *const movers[TARGET_END] = {
-    [WICK_TARGET_PORTABLE] = &wick_movers_portable,
-#ifdef WICK_HAS_AVX2
-    [WICK_TARGET_AVX2] = &wick_movers_avx2,
-#endif
-#ifdef WICK_HAS_AVX512
-    [WICK_TARGET_AVX512] = &wick_movers_avx512,
-#endif
-#ifdef WICK_HAS_NEON
-    [WICK_TARGET_NEON] = &wick_movers_neon,
-#endif
 };
 
 #if defined(__x86_64__)
@@ -122,7 +106,7 @@ wick_target wick_best_target(wick_features features) {
 }
 
 const wick_movers *wick_target_movers(wick_target target) {
-    return movers[targets[target].base];
+    return wick_supplied_movers(targets[target].base);
 }
 
 const char *wick_target_name(wick_target target) {

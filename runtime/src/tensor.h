@@ -3,6 +3,7 @@
 #define WICK_SRC_TENSOR_H
 
 #include "error.h"
+#include "integers.h"
 
 enum {
     WICK_DTYPE_COUNT = WICK_F8E5M2 + 1
@@ -13,11 +14,6 @@ extern const uint8_t wick_dtype_bytes[WICK_DTYPE_COUNT];
 
 static inline bool wick_is_dtype(wick_dtype dtype) {
     return (unsigned)dtype - 1 < WICK_DTYPE_COUNT - 1;
-}
-
-/* Of a power of two. */
-static inline int wick_log2(ptrdiff_t size) {
-    return __builtin_ctz((unsigned)size);
 }
 
 /* Checks all but the data pointer. Afterwards the element count and every byte offset fit 62 bits.

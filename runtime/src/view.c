@@ -1,20 +1,12 @@
 /* Views: other arrangements of a tensor's memory. */
 #include <inttypes.h>
 
+#include "shapes.h"
 #include "weights.h"
 
 static wick_status check_view(const char *who, const wick_tensor *x, const wick_tensor *view) {
     WICK_TRY(wick_check_tensor(who, "x", x));
     return view ? WICK_OK : wick_fail(WICK_ERROR_ARGUMENT, "%s: view is null", who);
-}
-
-/* Makes a negative axis count from the last. */
-static wick_status resolve_axis(const char *who, const wick_tensor *x, int *axis) {
-    if (*axis < -x->rank || *axis >= x->rank)
-        return wick_fail(WICK_ERROR_SHAPE, "%s: axis %d is out of range for x, of rank %d", who,
-                         *axis, x->rank);
-    *axis += *axis < 0 ? x->rank : 0;
-    return WICK_OK;
 }
 
 /* A row-major tensor with x's memory and another shape. */
@@ -93,8 +85,8 @@ wick_status wick_permute(const wick_tensor *x, const int *axes, wick_tensor *vie
     unsigned seen = 0;
     for (int i = 0; i < x->rank; i++) {
         WICK_NEED(axes);
-        int axis = axes[i];
-        WICK_TRY(resolve_axis(__func__, x, &axis));
+        int axis;
+        WICK_TRY(wick_resolve_axis(__func__, "x", x, x->rank, axes[i], &axis));
         if (seen >> axis & 1)
             return wick_fail(WICK_ERROR_SHAPE, "%s: axis %d is repeated", __func__, axes[i]);
         seen |= 1u << axis;
@@ -107,8 +99,8 @@ wick_status wick_permute(const wick_tensor *x, const int *axes, wick_tensor *vie
 
 wick_status wick_transpose(const wick_tensor *x, int axis, int other, wick_tensor *view) {
     WICK_TRY(check_view(__func__, x, view));
-    WICK_TRY(resolve_axis(__func__, x, &axis));
-    WICK_TRY(resolve_axis(__func__, x, &other));
+    WICK_TRY(wick_resolve_axis(__func__, "x", x, x->rank, axis, &axis));
+    WICK_TRY(wick_resolve_axis(__func__, "x", x, x->rank, other, &other));
     int axes[WICK_MAX_RANK];
     for (int i = 0; i < WICK_MAX_RANK; i++)
         axes[i] = i == axis ? other : i == other ? axis : i;
@@ -120,7 +112,7 @@ wick_status wick_narrow(const wick_tensor *x, int axis, int64_t start, int64_t l
     const bool is_quantized = wick_is_quantized(x) && !x->format->is_packed;
     WICK_TRY((is_quantized ? wick_check_weight : wick_check_tensor)(__func__, "x", x));
     WICK_NEED(view);
-    WICK_TRY(resolve_axis(__func__, x, &axis));
+    WICK_TRY(wick_resolve_axis(__func__, "x", x, x->rank, axis, &axis));
     const int64_t size = x->shape[axis], first = start < 0 ? start + size : start;
     if (first < 0 || length < 0 || length > size - first)
         return wick_fail(WICK_ERROR_SHAPE,
@@ -147,16 +139,9 @@ wick_status wick_broadcast(const wick_tensor *x, int rank, const int64_t *shape,
     wick_tensor result;
     WICK_TRY(check_view(__func__, x, view));
     WICK_TRY(with_shape(__func__, x, rank, shape, &result));
-    bool fits = rank >= x->rank;
-    for (int axis = 0, own = x->rank - rank; axis < rank; axis++, own++) {
-        const bool is_kept = own >= 0 && x->shape[own] == shape[axis];
-        fits &= is_kept || own < 0 || x->shape[own] == 1;
-        result.strides[axis] = is_kept ? x->strides[own] : 0;
-    }
-    if (!fits)
-        return wick_fail(WICK_ERROR_SHAPE, "%s: x has shape %s, which does not broadcast to %s",
-                         __func__, wick_format_shape(x->rank, x->shape).text,
-                         wick_format_shape(rank, shape).text);
+    WICK_TRY(wick_check_broadcast(__func__, "x", x, "the shape", rank, shape));
+    for (int axis = 0, own = x->rank - rank; axis < rank; axis++, own++)
+        result.strides[axis] = own >= 0 && x->shape[own] == shape[axis] ? x->strides[own] : 0;
     WICK_TRY(wick_check_tensor(__func__, "the view", &result));
     *view = result;
     return WICK_OK;
@@ -164,7 +149,7 @@ wick_status wick_broadcast(const wick_tensor *x, int rank, const int64_t *shape,
 
 wick_status wick_reverse(const wick_tensor *x, int axis, wick_tensor *view) {
     WICK_TRY(check_view(__func__, x, view));
-    WICK_TRY(resolve_axis(__func__, x, &axis));
+    WICK_TRY(wick_resolve_axis(__func__, "x", x, x->rank, axis, &axis));
     *view = *x;
     advance(view, axis, view->shape[axis] - 1);
     view->strides[axis] = (int64_t)(0 - (uint64_t)view->strides[axis]);

@@ -46,6 +46,13 @@ static inline bool wick_is_quantized(const wick_tensor *x) {
     return x && x->format && x->format->block > 0;
 }
 
+/* Whether a request's op has a quantized operand, and is given one. It can be a planner's `takes`.
+ */
+static inline bool wick_has_quantized_operand(const wick_request *request) {
+    const int operand = request->op->quantized_operand;
+    return operand >= 0 && wick_is_quantized(request->operands[operand]);
+}
+
 /* How a packer arranged it; or null, if its strides say where its elements or rows are. */
 static inline const wick_packing *wick_packing_of(const wick_tensor *x) {
     const wick_packing *packing = x ? (const wick_packing *)x->format : NULL;
@@ -55,8 +62,22 @@ static inline const wick_packing *wick_packing_of(const wick_tensor *x) {
 /* A valid tensor's memory as plain elements: bytes, if it is quantized or arranged. */
 wick_tensor wick_storage_of(const wick_tensor *x);
 
-/* What a tensor's data pointer must be a multiple of. */
-ptrdiff_t wick_alignment_of(const wick_tensor *x);
+/* Where a valid tensor lies around its data pointer, in bytes. All is 0 if it has no elements. */
+typedef struct wick_extent {
+    ptrdiff_t low, bytes; /* its lowest byte, and how many there are from there to its highest */
+    ptrdiff_t filled;     /* those that hold its elements */
+    ptrdiff_t alignment;  /* that the pointer needs */
+} wick_extent;
+
+wick_extent wick_extent_of(const wick_tensor *x);
+
+/* Its range of addresses. Returns whether the pointer is set, is aligned and doesn't wrap. */
+static inline bool wick_locate(const wick_extent *extent, const void *data, uintptr_t *low,
+                               uintptr_t *high) {
+    *low = (uintptr_t)data + (uintptr_t)extent->low;
+    *high = *low + (uintptr_t)extent->bytes;
+    return data && !((uintptr_t)data & ((uintptr_t)extent->alignment - 1)) && *low < *high;
+}
 
 /* Like wick_check_tensor, for a tensor that may be quantized or packed. */
 wick_status wick_check_weight(const char *who, const char *name, const wick_tensor *x);

@@ -111,8 +111,7 @@ static void print_complaints(char *log) {
 
 static bool compile_batch(const wick_op *op, const wick_signature *batch, int count) {
     char *log, *source = batch_source(batch, count);
-    const char *reason =
-        objection(source, kernel_count(batch, count), op->kind != WICK_KIND_MAP, &log);
+    const char *reason = objection(source, kernel_count(batch, count), !op->is_elementwise, &log);
     if (reason) {
         printf("FAILED %s for %s: %s\n", op->name, architecture, reason);
         print_complaints(log);

@@ -93,7 +93,8 @@ TEST(bad_calls_are_refused) {
             .inputs = {a, dense_tensor(WICK_I32, SHAPE(2, 3))}, .outputs = {out});
     REFUSED(WICK_ERROR_SHAPE, "axis 2", "concat", .inputs = {a, a}, .outputs = {out},
             .params = {{"axis", wick_int(2)}});
-    REFUSED(WICK_ERROR_SHAPE, "rank 0", "concat", .inputs = {scalar, scalar}, .outputs = {out});
+    REFUSED(WICK_ERROR_SHAPE, "of shape []", "concat", .inputs = {scalar, scalar},
+            .outputs = {out});
     REFUSED(WICK_ERROR_SHAPE, "[4, 3]*[6, 3]", "concat", .inputs = {a, a, a}, .outputs = {out});
     REFUSED(WICK_ERROR_OVERLAP, "input 1", "concat", .inputs = {a, half}, .outputs = {out});
     REFUSED(WICK_ERROR_ARGUMENT, "given 0", "concat", .outputs = {out});

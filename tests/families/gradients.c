@@ -355,7 +355,7 @@ TEST(wrong_shapes_are_named) {
     const wick_tensor matrix = random_input(WICK_F32, SHAPE(2, 3)),
                       row = random_input(WICK_F32, SHAPE(3));
     const wick_tensor out = dense_tensor(WICK_F32, SHAPE(2, 3)), other = copy_of(out);
-    REFUSED(WICK_ERROR_SHAPE, "grad has shape [2, 3], but is for a result of shape [3]",
+    REFUSED(WICK_ERROR_SHAPE, "grad has shape [2, 3], which does not broadcast to the result's [3]",
             "exp_backward", .inputs = {matrix, row}, .outputs = {out});
     REFUSED(WICK_ERROR_SHAPE, "grad_b has shape [2, 3], but the result has shape [3]",
             "mul_backward", .inputs = {matrix, matrix, row}, .outputs = {out, other});

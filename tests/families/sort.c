@@ -267,8 +267,8 @@ TEST(topk_writes_every_fourth_slot) {
 TEST(bad_calls_are_refused) {
     const wick_tensor x = dense_tensor(WICK_F32, SHAPE(2, 5)), out = copy_of(x);
     const wick_tensor indices = dense_tensor(WICK_I64, SHAPE(2, 5));
-    REFUSED(WICK_ERROR_SHAPE, "axis 2*x*rank 2", "sort", .inputs = {x}, .outputs = {out},
-            .params = {{"axis", wick_int(2)}});
+    REFUSED(WICK_ERROR_SHAPE, "axis 2 is out of range for x, of shape", "sort", .inputs = {x},
+            .outputs = {out}, .params = {{"axis", wick_int(2)}});
     REFUSED(WICK_ERROR_SHAPE, "axis -3", "argsort", .inputs = {x}, .outputs = {indices},
             .params = {{"axis", wick_int(-3)}});
     REFUSED(WICK_ERROR_ARGUMENT, "k is 6*to 5", "topk", .inputs = {x}, .outputs = {out, indices},

@@ -66,10 +66,8 @@ static void choose_threads(wick_plan *plan, const wick_attention_problem *proble
     const double vectors = (double)problem->units * (double)problem->keys *
                            (double)(problem->dim + problem->value_dim) / (double)tiling->lanes;
     const double cycles = vectors * ((double)problem->rows / 2 + 1);
-    const ptrdiff_t most =
-        wick_lesser(plan->context->threads, problem->units * problem->runs * spans);
-    const double worth = cycles / WICK_CYCLES_PER_THREAD;
-    plan->threads = worth < 2 ? 1 : worth < (double)most ? (int)worth : (int)most;
+    const ptrdiff_t most = problem->units * problem->runs * spans;
+    plan->threads = (int)wick_lesser(wick_threads_worth(plan->context, cycles), most);
 
     /* Each thread should have several tasks, as under a causal mask they are unequal. */
     ptrdiff_t shared = wick_lesser(spans, TASK_SPANS);

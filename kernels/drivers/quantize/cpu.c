@@ -1,11 +1,11 @@
-/* Encoding on the CPU: feeding the encoder as many blocks at a time as a vector has lanes. */
+/* Encoding on the CPU: giving the encoder as many blocks at a time as a vector has lanes. */
 #include <stdio.h>
 #include <string.h>
 
 #include "driver.h"
 
 enum {
-    CYCLES_PER_64 = 256 /* of the quickest formats */
+    CYCLES = 4 /* for each element, of the quickest formats */
 };
 
 /* Each thread's buffers. */
@@ -23,35 +23,25 @@ typedef struct job {
     _Atomic uint64_t *fault; /* the first bad block times 4, plus its fault */
 } job;
 
-static ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) {
-    return a < b ? a : b;
-}
-
 /* Where a block starts, in units of the tensor's strides, given how far apart a row's are. */
 static ptrdiff_t find_block(const wick_tensor *x, ptrdiff_t block, ptrdiff_t row_blocks,
                             ptrdiff_t apart) {
-    ptrdiff_t row = block / row_blocks, offset = block % row_blocks * apart;
-    for (int axis = x->rank - 2; axis > 0; row /= x->shape[axis--])
-        offset += row % x->shape[axis] * x->strides[axis];
-    return offset + row * x->strides[0];
+    return wick_offset_in(x->rank - 1, x->shape, x->strides, block / row_blocks) +
+           block % row_blocks * apart;
 }
 
 /* Copies elements that are `step` bytes apart, as adjacent f32s. */
 static void read_run(const wick_plan *plan, wick_dtype dtype, const char *from, ptrdiff_t step,
                      ptrdiff_t count, float *to, char *raw) {
     const ptrdiff_t size = wick_dtype_bytes[dtype];
-    if (dtype == WICK_F32 || step != size) {
-        char *adjacent = dtype == WICK_F32 ? (char *)to : raw;
-        plan->context->movers->move[wick_log2(size)]((wick_grid){adjacent, 0, size},
-                                                     (wick_grid){(char *)from, 0, step}, 1, count);
-        from = adjacent;
-    }
-    if (dtype != WICK_F32) {
-        wick_tile tile = {.rows = 1, .columns = (size_t)count};
-        tile.operands[0] = (wick_rows){(void *)from, 0, 1};
-        tile.operands[1] = (wick_rows){to, 0, 1};
-        schedule_of(plan)->leaves->widen(&tile);
-    }
+    const wick_movers *movers = plan->context->movers;
+    const wick_grid run = {(char *)from, 0, step};
+    if (dtype == WICK_F32)
+        wick_move_grid(movers, size, (wick_grid){(char *)to, 0, size}, run, 1, count);
+    else
+        wick_map_row(schedule_of(plan)->leaves->widen, NULL, count,
+                     wick_make_adjacent(movers, (wick_grid){raw, 0, size}, run, 1, count).data, to,
+                     NULL);
 }
 
 /* A batch's blocks side by side as f32: where they lie, or else in the buffer ROWS. */
@@ -59,10 +49,11 @@ static const float *read_rows(const wick_plan *plan, const wick_tensor *x, const
                               ptrdiff_t first, char *buffers) {
     const schedule *s = schedule_of(plan);
     const ptrdiff_t block = plan->operands[OUT].format->block, size = wick_dtype_bytes[x->dtype];
-    const ptrdiff_t stride = x->strides[x->rank - 1], count = least(s->lanes, s->blocks - first);
+    const ptrdiff_t stride = x->strides[x->rank - 1],
+                    count = wick_lesser(s->lanes, s->blocks - first);
     float *rows = (float *)(buffers + ROWS * s->buffer_bytes);
     for (ptrdiff_t done = 0, run; done < count; done += run) {
-        run = least(count - done, s->row_blocks - (first + done) % s->row_blocks);
+        run = wick_lesser(count - done, s->row_blocks - (first + done) % s->row_blocks);
         const char *from = data + find_block(x, first + done, s->row_blocks, block * stride) * size;
         if (run == s->lanes && stride == 1 && x->dtype == WICK_F32)
             return (const float *)from;
@@ -90,7 +81,7 @@ static void write_blocks(const wick_plan *plan, char *data, ptrdiff_t first,
     const wick_tensor *out = &plan->operands[OUT];
     const ptrdiff_t bytes = out->format->block_bytes, lanes = s->lanes;
     char *to = NULL;
-    const ptrdiff_t count = least(lanes, s->blocks - first);
+    const ptrdiff_t count = wick_lesser(lanes, s->blocks - first);
     for (ptrdiff_t lane = 0, left = 0; lane < count; lane++, left--) {
         if (left == 0) {
             to = data + find_block(out, first + lane, s->row_blocks, bytes);
@@ -147,9 +138,8 @@ static wick_status refuse_block(const wick_plan *plan, const wick_run *run, ptrd
     const wick_tensor *x = operand == X ? &plan->operands[X] : &schedule_of(plan)->importance;
     const float *values = read_rows(plan, x, run->data[operand], block, run->workspace);
     const int culprit = wick_find_culprit(values, format->block, fault);
-    int64_t index[WICK_MAX_RANK], flat = block * format->block + culprit;
-    for (int axis = x->rank; axis-- > 0; flat /= x->shape[axis])
-        index[axis] = flat % x->shape[axis];
+    int64_t index[WICK_MAX_RANK];
+    wick_unravel(block * format->block + culprit, x->rank, x->shape, index);
     char element[sizeof(wick_shape_text) + 1];
     snprintf(element, sizeof element, "x%s", wick_format_shape(x->rank, index).text);
     return wick_quantize_refuse(fault, element, values[culprit], format);
@@ -159,7 +149,7 @@ wick_status wick_quantize_run_cpu(const wick_plan *plan, const wick_run *run) {
     const schedule *s = schedule_of(plan);
     _Atomic uint64_t fault = UINT64_MAX;
     const job work = {plan, run, &fault};
-    wick_share_work(plan->context, plan->threads, (size_t)((s->blocks - 1) / s->lanes + 1),
+    wick_share_work(plan->context, plan->threads, (size_t)wick_pieces(s->blocks, s->lanes),
                     encode_batches, &work);
     return fault == UINT64_MAX
                ? WICK_OK
@@ -169,7 +159,7 @@ wick_status wick_quantize_run_cpu(const wick_plan *plan, const wick_run *run) {
 void wick_quantize_plan_cpu(wick_plan *plan, schedule *s) {
     const wick_format *format = plan->operands[OUT].format;
     const ptrdiff_t vector = plan->context->movers->vector_bytes;
-    plan->threads = wick_threads_worth(plan->context, s->blocks * format->block, CYCLES_PER_64);
+    plan->threads = wick_threads_worth(plan->context, (double)(s->blocks * format->block) * CYCLES);
     s->leaves = plan->leaves;
     s->lanes = vector ? vector / 4 : 1;
     const ptrdiff_t widest = 8 * (format->block + WICK_COEFFICIENT_FIELDS) + format->block_bytes;

@@ -18,12 +18,10 @@ wick_status wick_quantize_refuse(wick_encode_fault fault, const char *element, f
 static wick_status broadcast_importance(const wick_request *request, wick_tensor *view) {
     const wick_tensor *x = request->operands[X], *importance = request->operands[IMPORTANCE];
     *view = (wick_tensor){0};
-    if (!importance || wick_broadcast(importance, x->rank, x->shape, view) == WICK_OK)
+    if (!importance)
         return WICK_OK;
-    return wick_fail(WICK_ERROR_SHAPE,
-                     "quantize: importance has shape %s, which does not broadcast to x's %s",
-                     wick_format_shape(importance->rank, importance->shape).text,
-                     wick_format_shape(x->rank, x->shape).text);
+    WICK_TRY(wick_check_broadcast("quantize", "importance", importance, "x's", x->rank, x->shape));
+    return wick_broadcast(importance, x->rank, x->shape, view);
 }
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {

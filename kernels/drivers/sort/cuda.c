@@ -1,5 +1,4 @@
 /* Sorting on CUDA: the launches of kernels/support/cuda/sort.h. */
-#include "engine.h"
 #include "sort_problem.h"
 #include "sorting.h"
 
@@ -13,14 +12,14 @@ static bool is_wide(const wick_sorting *sorting) {
 
 /* The items that a sequence's tiles keep. Each round of merges keeps no more than the last. */
 static ptrdiff_t items_of(const wick_sorting *sorting) {
-    const ptrdiff_t keep = wick_fewer(WICK_SORTED_ITEMS, sorting->kept);
+    const ptrdiff_t keep = wick_lesser(WICK_SORTED_ITEMS, sorting->kept);
     return sorting->length / WICK_SORTED_ITEMS * keep +
-           wick_fewer(sorting->length % WICK_SORTED_ITEMS, keep);
+           wick_lesser(sorting->length % WICK_SORTED_ITEMS, keep);
 }
 
 void wick_plan_cuda_sort(wick_plan *plan) {
     wick_sorting *sorting = (wick_sorting *)plan->state;
-    const size_t items = (size_t)(plan->layout.elements * items_of(sorting)),
+    const size_t items = (size_t)(sorting->layout.axes.count * items_of(sorting)),
                  size = is_wide(sorting) ? 16 : 8;
     sorting->words = sorting->length > WICK_SORTED_ITEMS ? wick_reserve(plan, items, size) : 0;
     sorting->spare = sorting->length > 2 * WICK_SORTED_ITEMS ? wick_reserve(plan, items, size) : 0;
@@ -28,20 +27,20 @@ void wick_plan_cuda_sort(wick_plan *plan) {
 
 static wick_sort_problem describe(const wick_plan *plan, const wick_run *run) {
     const wick_sorting *sorting = wick_sorting_of(plan);
-    const wick_layout *layout = &plan->layout;
+    const wick_layout *layout = &sorting->layout;
     wick_sort_problem made = {.flip = sorting->flip,
-                              .rows = (uint64_t)layout->elements,
+                              .rows = (uint64_t)layout->axes.count,
                               .length = (uint64_t)sorting->length,
                               .kept = (uint64_t)sorting->kept,
                               .pitch = (uint64_t)items_of(sorting),
-                              .rank = layout->rank};
-    for (int i = 0; i < layout->count; i++) {
+                              .rank = layout->axes.rank};
+    for (int i = 0; i < layout->axes.operands; i++) {
         const int role = i > 0 && i == sorting->indices ? 2 : i;
-        made.data[role] = (char *)((uintptr_t)run->data[i] + (uintptr_t)layout->operands[i].origin);
+        made.data[role] = (char *)((uintptr_t)run->data[i] + (uintptr_t)layout->origins[i]);
         made.step[role] = sorting->steps[i];
-        for (int axis = 0; axis < layout->rank; axis++) {
-            made.size[axis] = layout->shape[axis];
-            made.stride[role][axis] = layout->operands[i].strides[axis];
+        for (int axis = 0; axis < layout->axes.rank; axis++) {
+            made.size[axis] = layout->axes.at[axis].size;
+            made.stride[role][axis] = layout->axes.at[axis].strides[i];
         }
     }
     return made;
@@ -53,7 +52,7 @@ wick_status wick_run_cuda_sort(const wick_plan *plan, const wick_run *run) {
     const uintptr_t buffers[] = {(uintptr_t)run->workspace + sorting->words,
                                  (uintptr_t)run->workspace + sorting->spare};
     wick_sort_problem work = describe(plan, run);
-    work.span = UINT64_C(1) << wick_bits_for(wick_fewer(sorting->length, WICK_SORTED_ITEMS));
+    work.span = UINT64_C(1) << wick_bits_for(wick_lesser(sorting->length, WICK_SORTED_ITEMS));
     for (int round = 0;; round++, work.span *= 2) {
         const uint64_t runs = (work.length - 1) / work.span + 1,
                        keep = work.span < work.kept ? work.span : work.kept;

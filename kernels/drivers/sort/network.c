@@ -4,7 +4,6 @@
  */
 #include <string.h>
 
-#include "engine.h"
 #include "sorting.h"
 
 enum {
@@ -187,7 +186,7 @@ static void sort_parts(const void *argument, size_t thread, size_t first, size_t
     const sequence *s = argument;
     for (ptrdiff_t start = (ptrdiff_t)first * s->run; start < (ptrdiff_t)end * s->run;
          start += s->run)
-        sort_part(s, s->holder, start, wick_fewer(s->run, s->count - start));
+        sort_part(s, s->holder, start, wick_lesser(s->run, s->count - start));
 }
 
 /* Moves on to where a merge would be after `count` words. */
@@ -195,7 +194,7 @@ static void skip_merged(const wick_network *network, wick_merging *runs, ptrdiff
     const ptrdiff_t size = (ptrdiff_t)network->size;
     const ptrdiff_t b_count = (runs->b_end - runs->b) / size;
     ptrdiff_t low = count > b_count ? count - b_count : 0;
-    for (ptrdiff_t high = wick_fewer(count, (runs->a_end - runs->a) / size); low < high;) {
+    for (ptrdiff_t high = wick_lesser(count, (runs->a_end - runs->a) / size); low < high;) {
         const ptrdiff_t middle = low + (high - low) / 2;
         if (ordinal(network, runs->a, middle) <= ordinal(network, runs->b, count - 1 - middle))
             low = middle + 1;
@@ -214,10 +213,10 @@ static void merge_pieces(const void *argument, size_t thread, size_t first, size
     for (ptrdiff_t piece = (ptrdiff_t)first * s->chunk; piece < (ptrdiff_t)end * s->chunk;
          piece += s->chunk) {
         const ptrdiff_t start = piece - piece % s->run;
-        wick_merging runs = halves(s, s->holder, start, wick_fewer(start + s->run / 2, s->count),
-                                   wick_fewer(start + s->run, s->count));
+        wick_merging runs = halves(s, s->holder, start, wick_lesser(start + s->run / 2, s->count),
+                                   wick_lesser(start + s->run, s->count));
         skip_merged(s->network, &runs, piece - start);
-        runs.out_end = word_at(s, s->holder, wick_fewer(piece + s->chunk, s->count));
+        runs.out_end = word_at(s, s->holder, wick_lesser(piece + s->chunk, s->count));
         merge(s->network, runs);
     }
 }

@@ -1,18 +1,13 @@
 /* Finding and reading sequences, and mending sorted floats. */
 #include <string.h>
 
-#include "engine.h"
 #include "sorting.h"
 
-wick_sequences wick_find_sequences(const wick_plan *plan, const wick_run *run, ptrdiff_t first,
-                                   ptrdiff_t most) {
-    const wick_layout *layout = &plan->layout;
-    wick_sequences found = {.count = wick_fewer(most, layout->shape[0] - first % layout->shape[0])};
-    for (int i = 0; i < layout->count; i++)
-        found.starts[i] = (char *)run->data[i] + layout->operands[i].origin;
-    for (int axis = 0; first > 0; first /= layout->shape[axis++])
-        for (int i = 0; i < layout->count; i++)
-            found.starts[i] += first % layout->shape[axis] * layout->operands[i].strides[axis];
+wick_sequence wick_find_sequence(const wick_plan *plan, const wick_run *run, ptrdiff_t number) {
+    const wick_layout *layout = &wick_sorting_of(plan)->layout;
+    wick_sequence found = {0};
+    wick_find_origins(layout, run->data, found.starts);
+    wick_seek(&layout->axes, 0, number, found.starts);
     return found;
 }
 
@@ -20,11 +15,9 @@ const char *wick_read_sequence(const wick_plan *plan, const char *x, ptrdiff_t f
                                ptrdiff_t count, char *stage) {
     const ptrdiff_t size = wick_sorting_of(plan)->element_size,
                     step = wick_sorting_of(plan)->steps[0];
-    if (step == size)
-        return x + first * step;
-    wick_move_grid(plan->context->movers, size, (wick_grid){stage, 0, size},
-                   (wick_grid){(char *)x + first * step, 0, step}, 1, count);
-    return stage;
+    return wick_make_adjacent(plan->context->movers, (wick_grid){stage, 0, size},
+                              (wick_grid){(char *)x + first * step, 0, step}, 1, count)
+        .data;
 }
 
 ptrdiff_t wick_list_flags(uint8_t *flags, ptrdiff_t count, uint16_t *places) {
@@ -69,7 +62,7 @@ restore_ties(const wick_sorting *sorting, const char *x, char *values, ptrdiff_t
     const char *lost[WICK_SORT_TILE];
     for (ptrdiff_t done = 0; done < length; done += WICK_SORT_TILE) {
         ptrdiff_t count = 0;
-        for (ptrdiff_t i = done, end = wick_fewer(length, done + WICK_SORT_TILE); i < end; i++) {
+        for (ptrdiff_t i = done, end = wick_lesser(length, done + WICK_SORT_TILE); i < end; i++) {
             lost[count] = x + i * x_step;
             count += (bits_at(x + i * x_step, size) << 1) - 1 >= infinity;
         }

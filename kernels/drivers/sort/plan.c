@@ -1,5 +1,6 @@
 /* The planners of sort, argsort and topk. */
-#include "../axis.h"
+#include <inttypes.h>
+
 #include "sorting.h"
 
 /* The three ops' parameters end alike: the axis, and whether the greatest come first. */
@@ -19,11 +20,17 @@ static wick_tensor with_an_axis(const wick_tensor *x) {
     return view;
 }
 
+static wick_status read_axis(const wick_request *request, const wick_plan *plan, int *axis) {
+    const wick_tensor *x = request->operands[0];
+    return wick_resolve_axis(plan->op->name, "x", x, x->rank > 0 ? x->rank : 1,
+                             last_params(plan)[0].i64, axis);
+}
+
 static wick_status infer_sorted(const wick_request *request, const wick_plan *plan,
                                 wick_tensor *outputs) {
     const wick_tensor x = with_an_axis(request->operands[0]);
     int axis;
-    WICK_TRY(wick_resolve_axis(request, last_params(plan)[0].i64, x.rank, &axis));
+    WICK_TRY(read_axis(request, plan, &axis));
     outputs[0] = *request->operands[0];
     if (!is_topk(plan))
         return WICK_OK;
@@ -51,7 +58,7 @@ static void lay_out(wick_plan *plan, int axis, wick_sorting *sorting) {
         plan->variant = stride == 1 ? plan->variant : "strided";
     }
     const wick_tensor *operands[] = {&others[0], &others[1], &others[2]};
-    wick_lay_out(&(wick_request){plan->op, .operands = operands}, &plan->layout);
+    wick_lay_out(&sorting->layout, operands, 1, wick_operand_count(plan->op));
     /* As many comparisons as the best methods need. */
     plan->operations = (double)wick_element_count(&plan->operands[0]) *
                        (64 - __builtin_clzll((uint64_t)sorting->kept));
@@ -67,8 +74,7 @@ static wick_status plan_outputs(const wick_request *request, wick_plan *plan, in
                               .element_size = size,
                               .key_size = size == 8 ? 8 : 4};
     int axis;
-    WICK_TRY(wick_resolve_axis(request, last_params(plan)[0].i64,
-                               with_an_axis(&plan->operands[0]).rank, &axis));
+    WICK_TRY(read_axis(request, plan, &axis));
     lay_out(plan, axis, sorting);
     if (plan->device.type == WICK_CUDA)
         wick_plan_cuda_sort(plan);
@@ -102,7 +108,7 @@ static wick_status run_sorting(const wick_plan *plan, const wick_run *run) {
 static void explain_sorting(const wick_plan *plan, wick_text *text) {
     const wick_sorting *sorting = wick_sorting_of(plan);
     wick_append(text, "layout:  sequences of %td, %td in all\n  ", sorting->length,
-                plan->layout.elements);
+                sorting->layout.axes.count);
     if (plan->device.type == WICK_CUDA) {
         wick_append(text, "blocks sort tiles of each, and rounds of merges join those\n");
         return;

@@ -53,9 +53,9 @@ static void tag_tiles(const void *argument, size_t thread, size_t first, size_t 
                                     {.i64 = ranking->row_bits},
                                     {.i64 = sorting->width_bits},
                                     {.i64 = i >> sorting->width_bits}};
-        wick_map_tile(size == 4 ? sorting->leaves->tag32 : sorting->leaves->tag64, params,
-                      wick_fewer(WICK_SORT_TILE, wick_count_keys(ranking) - i),
-                      ranking->keys + i * sorting->key_size, places, ranking->words + i * size);
+        wick_map_row(size == 4 ? sorting->leaves->tag32 : sorting->leaves->tag64, params,
+                     wick_lesser(WICK_SORT_TILE, wick_count_keys(ranking) - i),
+                     ranking->keys + i * sorting->key_size, places, ranking->words + i * size);
     }
 }
 

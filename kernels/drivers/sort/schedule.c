@@ -19,19 +19,19 @@ static const wick_network *choose_network(const wick_sorting *sorting) {
                                                : sorting->leaves->network64;
 }
 
-static bool choose_selection(const wick_plan *plan, wick_sorting *sorting) {
+static bool choose_selection(wick_sorting *sorting) {
     if (sorting->kept > sorting->length / 4)
         return false;
     const ptrdiff_t candidates = (ptrdiff_t)4 << wick_bits_for(sorting->kept);
     const bool has_columns = sorting->length <= SHORT ||
-                             (sorting->length <= SELECTED_LENGTH && plan->layout.elements > 4);
+                             (sorting->length <= SELECTED_LENGTH && sorting->layout.axes.count > 4);
     if (has_columns || candidates > sorting->length)
         return false;
     sorting->method = WICK_BY_SELECTION;
-    sorting->group = wick_fewer(WICK_GROUP, sorting->length / (2 * sorting->kept));
-    const ptrdiff_t segment = 16 * wick_fewer(candidates, sorting->length / 16 + 1);
-    sorting->segment = wick_fewer(sorting->length, segment > SEGMENT ? segment : SEGMENT);
-    sorting->rows = candidates > LEAST_CANDIDATES ? candidates : LEAST_CANDIDATES;
+    sorting->group = wick_lesser(WICK_GROUP, sorting->length / (2 * sorting->kept));
+    const ptrdiff_t segment = 16 * wick_lesser(candidates, sorting->length / 16 + 1);
+    sorting->segment = wick_lesser(sorting->length, wick_greater(segment, SEGMENT));
+    sorting->rows = wick_greater(candidates, LEAST_CANDIDATES);
     sorting->network = choose_network(sorting);
     return true;
 }
@@ -39,9 +39,9 @@ static bool choose_selection(const wick_plan *plan, wick_sorting *sorting) {
 static void choose_blocks(const wick_plan *plan, wick_sorting *sorting) {
     sorting->rows = sorting->length;
     sorting->network = choose_network(sorting);
-    const ptrdiff_t count = plan->layout.elements, lanes = (ptrdiff_t)sorting->network->lanes;
+    const ptrdiff_t count = sorting->layout.axes.count, lanes = (ptrdiff_t)sorting->network->lanes;
     /* Where neighbouring sequences share cache lines, a block takes whole lines of them. */
-    const bool is_crosswise = count > 1 && wick_magnitude(plan->layout.operands[0].strides[0]) <
+    const bool is_crosswise = count > 1 && wick_magnitude(sorting->layout.axes.at[0].strides[0]) <
                                                wick_magnitude(sorting->steps[0]);
     const ptrdiff_t blocks =
         sorting->length > SHARED_COLUMN && !is_crosswise ? plan->context->threads : 1;
@@ -51,27 +51,28 @@ static void choose_blocks(const wick_plan *plan, wick_sorting *sorting) {
         sorting->method = WICK_BY_SEQUENCES;
         return;
     }
-    ptrdiff_t width = BLOCK_WORDS >> wick_bits_for(wick_fewer(sorting->length, BLOCK_WORDS));
+    ptrdiff_t width = BLOCK_WORDS >> wick_bits_for(wick_lesser(sorting->length, BLOCK_WORDS));
     const ptrdiff_t least = is_crosswise ? 16 : 8;
-    width = wick_fewer(wick_fewer(width > least ? width : least, WICK_MOST_COLUMNS), count);
+    width = wick_lesser(wick_lesser(wick_greater(width, least), WICK_MOST_COLUMNS), count);
     sorting->method = WICK_BY_COLUMNS;
-    sorting->width_bits = wick_bits_for(width > lanes ? width : lanes);
+    sorting->width_bits = wick_bits_for(wick_greater(width, lanes));
 }
 
 /* Returns how many workers need space of their own. */
 static int choose_threads(wick_plan *plan, wick_sorting *sorting) {
-    const ptrdiff_t blocks = ((plan->layout.elements - 1) >> sorting->width_bits) + 1;
-    const ptrdiff_t cycles_per_64 =
-        sorting->method == WICK_BY_SELECTION ? 24 : 32 * (2 + wick_bits_for(sorting->length));
+    const ptrdiff_t blocks = ((sorting->layout.axes.count - 1) >> sorting->width_bits) + 1;
+    const double cycles = /* for one sequence */
+        (double)sorting->length *
+        (sorting->method == WICK_BY_SELECTION ? 0.375 : 1 + 0.5 * wick_bits_for(sorting->length));
     const int for_all =
-        wick_threads_worth(plan->context, plan->layout.elements * sorting->length, cycles_per_64);
-    int for_one = wick_threads_worth(plan->context, sorting->length, cycles_per_64 / 2);
+        wick_threads_worth(plan->context, (double)sorting->layout.axes.count * cycles);
+    int for_one = wick_threads_worth(plan->context, cycles / 2);
     if (sorting->method == WICK_BY_SELECTION)
-        for_one = (int)wick_fewer(for_one, sorting->length / sorting->rows);
+        for_one = (int)wick_lesser(for_one, sorting->length / sorting->rows);
     sorting->is_shared =
         sorting->method != WICK_BY_COLUMNS && for_one > 1 &&
         (blocks < for_one || (for_one == for_all && blocks < 4 * for_one && blocks % for_one));
-    plan->threads = sorting->is_shared ? for_one : (int)wick_fewer(for_all, blocks);
+    plan->threads = sorting->is_shared ? for_one : (int)wick_lesser(for_all, blocks);
     return sorting->is_shared && sorting->method == WICK_BY_SEQUENCES ? 1 : plan->threads;
 }
 
@@ -104,7 +105,7 @@ static void reserve(wick_plan *plan, wick_sorting *sorting, int workers) {
 void wick_schedule_sort(wick_plan *plan) {
     wick_sorting *sorting = (wick_sorting *)plan->state;
     sorting->leaves = plan->leaves;
-    if (!choose_selection(plan, sorting))
+    if (!choose_selection(sorting))
         choose_blocks(plan, sorting);
     reserve(plan, sorting, choose_threads(plan, sorting));
 }

@@ -55,7 +55,7 @@ static void cut_back(selection *s) {
 static void offer(selection *s, const char *keys, const int64_t *places, ptrdiff_t count) {
     const ptrdiff_t size = s->sorting->key_size;
     while (count > 0) {
-        const ptrdiff_t batch = wick_fewer(count, s->sorting->rows - s->ranking.rows);
+        const ptrdiff_t batch = wick_lesser(count, s->sorting->rows - s->ranking.rows);
         char *own_keys = s->ranking.keys;
         int64_t *own_places = s->places;
         const int64_t bound = s->bound.i64;
@@ -84,7 +84,7 @@ static void take_minima(wick_map_kernel *kernel, const wick_word *flip, const ch
     tile.stream = false;
     for (int i = 0; i < WICK_GROUP; i++)
         tile.operands[i] =
-            (wick_rows){(char *)from + wick_fewer(i, rows - 1) * columns * size, 0, 1};
+            (wick_rows){(char *)from + wick_lesser(i, rows - 1) * columns * size, 0, 1};
     tile.operands[WICK_GROUP] = (wick_rows){to, 0, 1};
     kernel(&tile);
 }
@@ -122,7 +122,7 @@ static void flush(selection *s, const char *x, queue *waiting) {
                     count = waiting->count;
     for (ptrdiff_t i = 0; i < count; i++)
         wick_copy_element(elements + i * size, x + waiting->places[i] * step, size);
-    wick_map_tile(s->sorting->leaves->encode, &s->sorting->flip, count, elements, keys, NULL);
+    wick_map_row(s->sorting->leaves->encode, &s->sorting->flip, count, elements, keys, NULL);
     offer(s, keys, waiting->places, count);
     waiting->count = 0;
 }
@@ -131,7 +131,7 @@ static void flush(selection *s, const char *x, queue *waiting) {
 static ptrdiff_t choose_groups(const selection *s, const char *minima, ptrdiff_t columns,
                                uint16_t *chosen) {
     uint8_t flags[TILE_GROUPS + 8];
-    wick_map_tile(s->sorting->leaves->meets, &s->bound, columns, minima, flags, NULL);
+    wick_map_row(s->sorting->leaves->meets, &s->bound, columns, minima, flags, NULL);
     return wick_list_flags(flags, columns, chosen);
 }
 
@@ -158,7 +158,7 @@ static void scan_segment(selection *s, const char *x, ptrdiff_t first, ptrdiff_t
     const wick_sorting *sorting = s->sorting;
     const ptrdiff_t rows = sorting->group, groups = (end - first) / rows;
     for (ptrdiff_t done = 0; done < groups; done += TILE_GROUPS) {
-        const ptrdiff_t columns = wick_fewer(TILE_GROUPS, groups - done);
+        const ptrdiff_t columns = wick_lesser(TILE_GROUPS, groups - done);
         take_minima(
             sorting->leaves->least, &sorting->flip,
             wick_read_sequence(s->ranking.plan, x, first + done * rows, columns * rows, stage),
@@ -171,7 +171,7 @@ static void scan_segment(selection *s, const char *x, ptrdiff_t first, ptrdiff_t
     waiting.count = 0;
     for (ptrdiff_t done = 0; done < groups; done += TILE_GROUPS)
         revisit(s, x, &waiting, first + done * rows, s->minima + done * sorting->key_size,
-                wick_fewer(TILE_GROUPS, groups - done));
+                wick_lesser(TILE_GROUPS, groups - done));
     if (waiting.count + rows > WICK_SORT_TILE)
         flush(s, x, &waiting);
     for (ptrdiff_t place = first + groups * rows; place < end; place++)
@@ -182,11 +182,11 @@ static void scan_segment(selection *s, const char *x, ptrdiff_t first, ptrdiff_t
 /* Leaves the best k of elements `first` to `end`, of which there must be that many. */
 static void scan(selection *s, const char *x, ptrdiff_t first, ptrdiff_t end) {
     for (; first < end; first += s->sorting->segment)
-        scan_segment(s, x, first, wick_fewer(first + s->sorting->segment, end));
+        scan_segment(s, x, first, wick_lesser(first + s->sorting->segment, end));
     cut_back(s);
 }
 
-static void store(const selection *s, const wick_sequences *sequence) {
+static void store(const selection *s, const wick_sequence *sequence) {
     const wick_sorting *sorting = wick_sorting_of(s->ranking.plan);
     for (ptrdiff_t i = 0; i < sorting->kept; i++) {
         wick_copy_element(sequence->starts[1] + i * sorting->steps[1],
@@ -199,13 +199,13 @@ static void store(const selection *s, const wick_sequences *sequence) {
 typedef struct task {
     const wick_plan *plan;
     const wick_run *run;
-    wick_sequences shared;
+    wick_sequence shared;
 } task;
 
 static void select_each(const void *argument, size_t thread, size_t first, size_t end) {
     const task *t = argument;
     for (size_t number = first; number < end; number++) {
-        const wick_sequences sequence = wick_find_sequences(t->plan, t->run, (ptrdiff_t)number, 1);
+        const wick_sequence sequence = wick_find_sequence(t->plan, t->run, (ptrdiff_t)number);
         selection s = begin_selection(t->plan, t->run, thread, 0);
         scan(&s, sequence.starts[0], 0, wick_sorting_of(t->plan)->length);
         store(&s, &sequence);
@@ -237,12 +237,12 @@ static void select_together(const task *t) {
 }
 
 void wick_select(const wick_plan *plan, const wick_run *run) {
-    const ptrdiff_t count = plan->layout.elements;
+    const ptrdiff_t count = wick_sorting_of(plan)->layout.axes.count;
     if (!wick_sorting_of(plan)->is_shared) {
         wick_share_work(plan->context, plan->threads, (size_t)count, select_each,
                         &(task){plan, .run = run});
         return;
     }
     for (ptrdiff_t number = 0; number < count; number++)
-        select_together(&(task){plan, run, wick_find_sequences(plan, run, number, 1)});
+        select_together(&(task){plan, run, wick_find_sequence(plan, run, number)});
 }

@@ -1,5 +1,5 @@
 /* What the files of sort, argsort and topk share. A sequence is what gets sorted: the elements
- * along the axis. The plan's layout has the other axes, and so lists the sequences. */
+ * along the axis. The layout has the other axes, and so lists the sequences. */
 #ifndef WICK_DRIVERS_SORT_SORTING_H
 #define WICK_DRIVERS_SORT_SORTING_H
 
@@ -19,6 +19,7 @@ typedef enum wick_sort_method {
 
 /* A plan's state. Operand 0 is x. */
 typedef struct wick_sorting {
+    wick_layout layout;
     ptrdiff_t length, kept;
     ptrdiff_t steps[3];  /* bytes along the axis, by operand */
     int values, indices; /* their operands, or 0 if the op has none */
@@ -46,11 +47,7 @@ static inline const wick_sorting *wick_sorting_of(const wick_plan *plan) {
 
 /* How many groups a selection takes its bound from, or up to twice that. */
 static inline ptrdiff_t wick_bounding_groups(const wick_sorting *sorting) {
-    return (2 * sorting->kept + 7) & -8;
-}
-
-static inline ptrdiff_t wick_fewer(ptrdiff_t a, ptrdiff_t b) {
-    return a < b ? a : b;
+    return wick_round_up(2 * sorting->kept, 8);
 }
 
 /* The bits that numbers below `count` need. */
@@ -68,20 +65,6 @@ static inline void wick_set_word(char *words, ptrdiff_t size, ptrdiff_t index, i
         ((int32_t *)words)[index] = (int32_t)word;
     else
         ((int64_t *)words)[index] = word;
-}
-
-/* Runs a map on adjacent elements. Operands that it doesn't have are ignored. */
-static inline void wick_map_tile(wick_map_kernel *kernel, const wick_word *params, ptrdiff_t count,
-                                 const void *first, const void *second, void *third) {
-    wick_tile tile;
-    tile.rows = 1;
-    tile.columns = (size_t)count;
-    tile.params = params;
-    tile.stream = false;
-    tile.operands[0] = (wick_rows){(void *)first, 0, 1};
-    tile.operands[1] = (wick_rows){(void *)second, 0, 1};
-    tile.operands[2] = (wick_rows){third, 0, 1};
-    kernel(&tile);
 }
 
 /* network.c. Both sorts pad their words: a column to a power of two, and a sequence to its room. */
@@ -131,15 +114,12 @@ static inline ptrdiff_t wick_ranked_row(const wick_ranking *ranking, ptrdiff_t w
  * and returns false, after which they must be sorted again. */
 bool wick_settle_ties(wick_ranking *ranking);
 
-/* operands.c. Sequences that are evenly spaced in every operand. */
-typedef struct wick_sequences {
+/* operands.c. Where a sequence starts in each operand. */
+typedef struct wick_sequence {
     char *starts[3];
-    ptrdiff_t count;
-} wick_sequences;
+} wick_sequence;
 
-/* As many as it can, from number `first`, up to `most`. */
-wick_sequences wick_find_sequences(const wick_plan *plan, const wick_run *run, ptrdiff_t first,
-                                   ptrdiff_t most);
+wick_sequence wick_find_sequence(const wick_plan *plan, const wick_run *run, ptrdiff_t number);
 
 /* Adjacent elements of x, from row `first` of a sequence: where they are, or else copied to
  * `stage`. */

@@ -84,10 +84,10 @@ static bool mend_ties(const wick_ranking *ranking, ptrdiff_t effort) {
     uint8_t flags[WICK_SORT_TILE + 8];
     uint16_t tied[WICK_SORT_TILE];
     for (ptrdiff_t first = 0; first + width < count && effort >= 0; first += WICK_SORT_TILE) {
-        const ptrdiff_t pairs = wick_fewer(WICK_SORT_TILE, count - width - first);
+        const ptrdiff_t pairs = wick_lesser(WICK_SORT_TILE, count - width - first);
         const char *words = ranking->words + first * size;
-        wick_map_tile(size == 4 ? sorting->leaves->tied32 : sorting->leaves->tied64, &mask, pairs,
-                      words, words + width * size, flags);
+        wick_map_row(size == 4 ? sorting->leaves->tied32 : sorting->leaves->tied64, &mask, pairs,
+                     words, words + width * size, flags);
         const ptrdiff_t found = wick_list_flags(flags, pairs, tied);
         effort -= found;
         for (ptrdiff_t i = 0; i < found && effort >= 0; i++)
@@ -103,7 +103,7 @@ static ptrdiff_t count_stretches(const wick_ranking *ranking) {
     ptrdiff_t stretches = 1;
     for (ptrdiff_t i = width; i < wick_count_keys(ranking); i++)
         stretches += !are_tied(ranking, (ptrdiff_t)sorting->network->size, i - width, i);
-    return wick_fewer(stretches, ranking->rows);
+    return wick_lesser(stretches, ranking->rows);
 }
 
 /* Gives each word the number of its stretch, then the next `taken` bits of its key, then its row.
@@ -144,7 +144,7 @@ static bool do_dropped_bits_differ(const wick_ranking *ranking) {
     const int64_t dropped = (INT64_C(1) << ranking->dropped) - 1;
     int64_t differences = 0;
     for (ptrdiff_t done = 0; done < count && !(differences & dropped); done += LOOK)
-        for (ptrdiff_t i = done, end = wick_fewer(count, done + LOOK); i < end; i++)
+        for (ptrdiff_t i = done, end = wick_lesser(count, done + LOOK); i < end; i++)
             differences |= wick_word_at(ranking->keys, size, i) ^ first;
     return differences & dropped;
 }

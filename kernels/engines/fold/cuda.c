@@ -25,10 +25,6 @@ typedef struct device_layout {
     WICK_FOLD_PROBLEM(WICK_MAX_OPERANDS);
 } device_layout;
 
-static ptrdiff_t divide_up(ptrdiff_t x, ptrdiff_t by) {
-    return (x + by - 1) / by;
-}
-
 /* The least power of two that is at least x, up to a limit. */
 static ptrdiff_t covering(ptrdiff_t x, ptrdiff_t limit) {
     ptrdiff_t power = 1;
@@ -38,13 +34,13 @@ static ptrdiff_t covering(ptrdiff_t x, ptrdiff_t limit) {
 }
 
 static ptrdiff_t row_blocks(const schedule *s) {
-    return divide_up(s->layout.kept.count, WICK_ROW_THREADS / s->members);
+    return wick_pieces(s->layout.kept.count, WICK_ROW_THREADS / s->members);
 }
 
 static void choose_members(schedule *s) {
     const wick_axes *kept = &s->layout.kept;
-    s->is_across = wick_distance(&s->layout, &kept->at[0]) <
-                   wick_distance(&s->layout, &s->layout.folded.at[0]);
+    s->is_across = wick_distance(&kept->at[0], s->layout.leader) <
+                   wick_distance(&s->layout.folded.at[0], s->layout.leader);
     const ptrdiff_t few = covering(s->packs / 4, WICK_ROW_THREADS);
     if (!s->is_across) {
         s->members = few > WARP_THREADS ? few : covering(s->packs, WARP_THREADS);
@@ -65,13 +61,13 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     for (int i = 0; i < wick_operand_count(plan->op); i++)
         if (wick_is_per_element(plan, i) && s->lanes * leaves->slots[i].size > WICK_PACK_BYTES)
             s->lanes = WICK_PACK_BYTES / leaves->slots[i].size;
-    s->packs = folded->count / folded->at[0].size * divide_up(folded->at[0].size, s->lanes);
+    s->packs = folded->count / folded->at[0].size * wick_pieces(folded->at[0].size, s->lanes);
     choose_members(s);
 
-    const ptrdiff_t steps = divide_up(s->packs, s->members), idle = BUSY_BLOCKS / row_blocks(s);
+    const ptrdiff_t steps = wick_pieces(s->packs, s->members), idle = BUSY_BLOCKS / row_blocks(s);
     s->parts = steps / FEWEST_STEPS < idle ? steps / FEWEST_STEPS : idle;
     s->parts = s->parts < 4 ? 1 : s->parts;
-    s->parts = s->parts * MOST_STEPS < steps ? divide_up(steps, MOST_STEPS) : s->parts;
+    s->parts = s->parts * MOST_STEPS < steps ? wick_pieces(steps, MOST_STEPS) : s->parts;
     s->launches = 1;
     for (int i = 0; i < leaves->pass_count + leaves->detour_count && s->parts > 1; i++) {
         const wick_fold_pass *pass = &leaves->passes[i]; /* only one of two last passes is run */
@@ -91,7 +87,7 @@ static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, wick_row_axes 
     described->count = axes->count > 0;
     described->rank = (uint64_t)axes->rank;
     for (int i = 0; i < axes->rank; i++) {
-        described->size[i] = (uint64_t)divide_up(axes->at[i].size, i == 0 ? lanes : 1);
+        described->size[i] = (uint64_t)wick_pieces(axes->at[i].size, i == 0 ? lanes : 1);
         described->count *= described->size[i];
         if (i + 1 < axes->rank)
             wick_invert(described->size[i], 64, &described->multiplier[i], &described->shift[i]);
@@ -116,13 +112,13 @@ static bool place_operand(const schedule *s, int operand, uint64_t address, ptrd
 wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
     const schedule *s = (const schedule *)plan->state;
     uint64_t origins[WICK_MAX_OPERANDS] = {0};
-    device_layout layout = {.columns = (uint64_t)s->layout.folded.at[0].size,
-                            .members = (uint64_t)s->members,
-                            .is_across = s->is_across,
-                            .parts = (uint64_t)s->parts,
-                            .part_packs =
-                                (uint64_t)(divide_up(s->packs, s->parts * s->members) * s->members),
-                            .partials = run->workspace};
+    device_layout layout = {
+        .columns = (uint64_t)s->layout.folded.at[0].size,
+        .members = (uint64_t)s->members,
+        .is_across = s->is_across,
+        .parts = (uint64_t)s->parts,
+        .part_packs = (uint64_t)(wick_pieces(s->packs, s->parts * s->members) * s->members),
+        .partials = run->workspace};
     describe_axes(&s->layout.kept, 1, &layout.kept);
     describe_axes(&s->layout.folded, s->lanes, &layout.folded);
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
@@ -132,8 +128,8 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
     }
     void *arguments[] = {origins, (void *)s->layout.params, &layout};
     for (; layout.launch < (uint64_t)s->launches; layout.launch++) {
-        const bool only_merges =
-            layout.launch + 1 == (uint64_t)s->launches && !wick_details_of(plan)->element_outputs;
+        const bool only_merges = layout.launch + 1 == (uint64_t)s->launches &&
+                                 plan->op->row_outputs == (1u << plan->op->output_count) - 1;
         layout.launched_parts = only_merges ? 1 : layout.parts;
         WICK_TRY(wick_cuda_launch(
             plan, run,

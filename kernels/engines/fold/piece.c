@@ -1,26 +1,23 @@
 /* Running one pass on one piece of a tile: staging what its leaf cannot reach, and calling that. */
-#include "engine.h"
+#include "map/stream.h"
 #include "tile.h"
 
 typedef struct piece {
     char *corners[WICK_MAX_OPERANDS];
-    ptrdiff_t first, span, columns; /* its first column; its places on the cut axis */
+    ptrdiff_t first, columns;
 } piece;
 
 static void locate(const wick_row_tile *tile, ptrdiff_t index, piece *p) {
     const wick_fold_schedule *s = wick_schedule_of(tile->plan);
-    const wick_axis *axes = s->layout.folded.at, *cut = &axes[s->cut];
+    const wick_axis *cut = &s->layout.folded.at[s->cut];
     const int operands = wick_operand_count(tile->plan->op);
-    ptrdiff_t rest = index < s->spans ? 0 : index / s->spans;
+    const ptrdiff_t rest = index < s->spans ? 0 : index / s->spans;
     const ptrdiff_t place = (index - rest * s->spans) * s->span;
-    p->span = cut->size - place < s->span ? cut->size - place : s->span;
-    p->columns = p->span * s->width;
+    p->columns = wick_lesser(cut->size - place, s->span) * s->width;
     p->first = (rest * cut->size + place) * s->width;
     for (int i = 0; i < operands; i++)
         p->corners[i] = tile->corners[i] + place * cut->strides[i];
-    for (int axis = s->cut + 1; rest > 0; rest /= axes[axis++].size)
-        for (int i = 0; i < operands; i++)
-            p->corners[i] += rest % axes[axis].size * axes[axis].strides[i];
+    wick_seek(&s->layout.folded, s->cut + 1, rest, p->corners);
 }
 
 /* An array of elements that is laid out for the leaves, and has room for `columns`. */
@@ -35,25 +32,16 @@ static wick_grid stage_of(const wick_row_tile *tile, int operand) {
     return near_grid(s, tile->own + s->offsets[operand], operand, s->span * s->width);
 }
 
-/* Copies between an operand and its stage. A piece of two folded axes is a grid for each row, or
- * across, for each place on the inner axis. */
-static void move(const wick_row_tile *tile, const piece *p, int operand, bool is_inward) {
+static void move(const wick_row_tile *tile, const piece *p, int operand, wick_direction direction) {
     const wick_fold_schedule *s = wick_schedule_of(tile->plan);
-    const wick_grid stage = stage_of(tile, operand);
-    const wick_axis *folded = s->layout.folded.at;
-    struct extent {
-        ptrdiff_t size, near, far;
-    } const rows = {tile->rows, stage.pitch, s->layout.kept.at[0].strides[operand]},
-            places = {p->span, stage.step * s->width, folded[s->cut].strides[operand]},
-            inner = {s->width, stage.step, folded[0].strides[operand]};
-    const bool by_rows = s->cut && !s->is_across;
-    const struct extent outer = by_rows ? rows : inner, other = by_rows ? inner : rows;
-    for (ptrdiff_t i = 0; i < outer.size; i++) {
-        const wick_grid near = {stage.data + i * outer.near, places.near, other.near};
-        const wick_grid far = {p->corners[operand] + i * outer.far, places.far, other.far};
-        wick_move_grid(tile->plan->context->movers, s->leaves->slots[operand].size,
-                       is_inward ? near : far, is_inward ? far : near, places.size, other.size);
-    }
+    const wick_region region = {.data = p->corners[operand],
+                                .size = s->leaves->slots[operand].size,
+                                .pitch = s->layout.kept.at[0].strides[operand],
+                                .rows = tile->rows,
+                                .axes = &s->layout.folded,
+                                .operand = operand,
+                                .columns = p->columns};
+    wick_move_region(tile->plan->context->movers, &region, direction, stage_of(tile, operand));
 }
 
 static char *number_columns(const wick_row_tile *tile, const piece *p, int slot) {
@@ -101,13 +89,13 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
     call.rows = (size_t)(s->is_across ? p.columns : tile->rows);
     call.columns = (size_t)(s->is_across ? tile->rows : p.columns);
     call.params = s->layout.params;
-    uint8_t sizes[WICK_LEAF_OPERANDS];
+    ptrdiff_t sizes[WICK_LEAF_OPERANDS];
     for (int i = 0; i < slots->count; i++) {
         const int slot = slots->at[i];
         const uint32_t bit = slot < operands ? UINT32_C(1) << slot : 0;
         const bool is_read = i < slots->reads;
         if (s->staged & bit & ~tile->loaded && is_read)
-            move(tile, &p, slot, true);
+            move(tile, &p, slot, WICK_TO_STAGE);
         tile->loaded |= s->pieces == 1 ? bit : 0;
         const wick_grid grid = s->staged & bit || (bit && only_totals && !is_read)
                                    ? stage_of(tile, slot)
@@ -126,5 +114,5 @@ void wick_run_piece(wick_row_tile *tile, const wick_fold_pass *pass, ptrdiff_t i
     const bool is_needed = pass->is_last || s->pieces > 1;
     for (int i = slots->reads; i < slots->count && !only_totals; i++)
         if (slots->at[i] < operands && s->staged >> slots->at[i] & 1 && is_needed)
-            move(tile, &p, slots->at[i], false);
+            move(tile, &p, slots->at[i], WICK_FROM_STAGE);
 }

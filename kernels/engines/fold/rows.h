@@ -2,6 +2,7 @@
 #ifndef WICK_ENGINES_FOLD_ROWS_H
 #define WICK_ENGINES_FOLD_ROWS_H
 
+#include <details.h>
 #include <fold.h>
 #include <fold_problem.h>
 
@@ -15,17 +16,6 @@ typedef struct wick_space {
     bool keeps_axes; /* a result for each row has them, with size 1 */
 } wick_space;
 
-typedef struct wick_axis {
-    ptrdiff_t size, strides[WICK_MAX_OPERANDS]; /* in bytes */
-} wick_axis;
-
-/* Axis 0 is the innermost. There is at least one, and one of size 1 follows the last if it can. */
-typedef struct wick_axes {
-    int rank;
-    ptrdiff_t count; /* the product of their sizes */
-    wick_axis at[WICK_ROW_AXES];
-} wick_axes;
-
 /* A row is a place on the kept axes, and a column a place on the folded ones. */
 typedef struct wick_row_layout {
     wick_axes kept, folded;
@@ -38,16 +28,18 @@ static inline const wick_fold_details *wick_details_of(const wick_plan *plan) {
     return plan->op->details;
 }
 
+/* Null unless it is a backward op. */
+static inline const wick_gradient_details *wick_gradient_of(const wick_op *op) {
+    return op->forward ? op->details : NULL;
+}
+
 /* Whether an operand has an element for each column, as every input has. */
 static inline bool wick_is_per_element(const wick_plan *plan, int operand) {
-    return operand < plan->op->input_count || wick_details_of(plan)->element_outputs >> operand & 1;
+    return operand < plan->op->input_count ||
+           !(plan->op->row_outputs >> (operand - plan->op->input_count) & 1);
 }
 
-/* How near its neighbours the leader's elements are on an axis. A broadcast one counts as far. */
-static inline size_t wick_distance(const wick_row_layout *layout, const wick_axis *axis) {
-    return (size_t)wick_magnitude(axis->strides[layout->leader]) - 1;
-}
-
+/* It also serves a backward op that is a map, whose space has nothing folded. */
 wick_status wick_find_space(const wick_request *request, const wick_plan *plan, wick_space *space);
 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
@@ -57,8 +49,5 @@ wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
  * distance and walked upwards, except the folded ones of an op whose result depends on order. */
 wick_status wick_lay_out_rows(const wick_request *request, const wick_plan *plan,
                               wick_row_layout *layout);
-
-/* Moves an axis to the front. */
-void wick_lead_with(wick_axes *axes, int axis);
 
 #endif

@@ -5,7 +5,6 @@
  * nothing. */
 #include <string.h>
 
-#include "engine.h"
 #include "tile.h"
 
 enum {
@@ -134,8 +133,7 @@ static void run_parts(const void *argument, size_t thread, size_t first, size_t 
         else if (wick_scans(s->leaves, pass))
             copy(&tile, pass, prefixes(pass, tile.own, 0),
                  prefixes(pass, tile.home, s->levels + part));
-        run_pieces(&tile, pass, piece, left < s->part_pieces ? left : s->part_pieces,
-                   j->only_totals);
+        run_pieces(&tile, pass, piece, wick_lesser(left, s->part_pieces), j->only_totals);
         copy(&tile, pass, states(pass, tile.home, s->levels + part), states(pass, tile.own, 0));
     }
     fence(j);
@@ -268,9 +266,9 @@ static void locate_tile(const job *j, ptrdiff_t index, wick_row_tile *tile) {
     const wick_fold_schedule *s = wick_schedule_of(j->plan);
     const wick_axis *axes = s->layout.kept.at;
     const int operands = wick_operand_count(j->plan->op);
-    ptrdiff_t rest = index < s->row_tiles ? 0 : index / s->row_tiles;
+    const ptrdiff_t rest = index < s->row_tiles ? 0 : index / s->row_tiles;
     const ptrdiff_t row = (index - rest * s->row_tiles) * s->tile_rows;
-    tile->rows = axes[0].size - row < s->tile_rows ? axes[0].size - row : s->tile_rows;
+    tile->rows = wick_lesser(axes[0].size - row, s->tile_rows);
     tile->loaded = 0;
     for (int i = 0; i < operands; i++) { /* an empty operand's pointer may be null */
         const ptrdiff_t place =
@@ -278,10 +276,7 @@ static void locate_tile(const job *j, ptrdiff_t index, wick_row_tile *tile) {
         tile->corners[i] = (char *)((uintptr_t)j->run->data[i] +
                                     (uintptr_t)(s->layout.origins[i] + place * axes[0].strides[i]));
     }
-    for (int axis = 1; rest > 0; rest /= axes[axis++].size)
-        for (int i = 0; i < operands; i++)
-            if (axes[axis].strides[i] != 0)
-                tile->corners[i] += rest % axes[axis].size * axes[axis].strides[i];
+    wick_seek(&s->layout.kept, 1, rest, tile->corners);
 }
 
 static void run_tiles(const void *argument, size_t thread, size_t first, size_t end) {
@@ -324,7 +319,8 @@ static bool rereads_output(const wick_plan *plan, const wick_run *run) {
 
 void wick_run_rows(const wick_plan *plan, const wick_run *run) {
     const wick_fold_schedule *s = wick_schedule_of(plan);
-    const job j = {.plan = plan, .run = run, .streams = s->streams && !rereads_output(plan, run)};
+    const job j = {
+        .plan = plan, .run = run, .streams = plan->streams && !rereads_output(plan, run)};
     if (s->parts > 0)
         run_tiles(&j, (size_t)plan->threads, 0, (size_t)s->tiles);
     else

@@ -19,23 +19,11 @@ enum {
 
 _Static_assert(sizeof(wick_fold_schedule) <= WICK_STATE_BYTES, "it must fit a plan");
 
-static ptrdiff_t at_most(ptrdiff_t x, ptrdiff_t limit) {
-    return x < limit ? x : limit;
-}
-
-static ptrdiff_t at_least(ptrdiff_t x, ptrdiff_t limit) {
-    return x > limit ? x : limit;
-}
-
-static ptrdiff_t divide_up(ptrdiff_t x, ptrdiff_t by) {
-    return x <= by ? 1 : (x - 1) / by + 1;
-}
-
 static void lead_with_longest(wick_axes *axes) {
     int longest = 0;
     for (int axis = 1; axis < axes->rank; axis++)
         longest = axes->at[axis].size > axes->at[longest].size ? axis : longest;
-    wick_lead_with(axes, longest);
+    wick_promote_axis(axes, longest, 0);
 }
 
 /* Whether one axis goes on where another ends, in every operand that is per element. */
@@ -62,7 +50,7 @@ static bool share_rows(const wick_plan *plan, wick_fold_schedule *s) {
                 wick_is_per_element(plan, i) ? columns->strides[i] : rows->strides[i];
         memmove(columns, columns + 1, (size_t)--folded->rank * sizeof *columns);
     } else if (rows->size < SHORT_ROW && continues(plan, rows, columns)) {
-        s->sharers = at_most(SHARED_LANES / rows->size, folded->count / (4 * SHORT_ROW));
+        s->sharers = wick_lesser(SHARED_LANES / rows->size, folded->count / (4 * SHORT_ROW));
         while (columns->size % s->sharers != 0)
             s->sharers--;
         if (s->sharers * rows->size < SHORT_ROW)
@@ -93,8 +81,8 @@ static void choose_direction(const wick_plan *plan, wick_fold_schedule *s) {
     s->sharers = s->sharer_step = s->row_step = 1;
     const bool is_shared = share_rows(plan, s);
     const ptrdiff_t rows = kept->at[0].size;
-    const bool rows_are_nearer =
-        wick_distance(&s->layout, &kept->at[0]) < wick_distance(&s->layout, &folded->at[0]);
+    const bool rows_are_nearer = wick_distance(&kept->at[0], s->layout.leader) <
+                                 wick_distance(&folded->at[0], s->layout.leader);
     s->is_across = is_shared || (rows_are_nearer && rows >= FEW_ROWS) ||
                    (folded->count < shortest_along(s) && rows > folded->count);
     if (s->is_across && folded->at[0].size < SHORT_SEGMENT && folded->rank > 1 &&
@@ -122,9 +110,9 @@ static void cut_pieces(wick_fold_schedule *s) {
     ptrdiff_t columns = s->is_across ? ACROSS_STEPS : s->staged ? STAGED_COLUMNS : PTRDIFF_MAX;
     for (int i = 0; i < s->leaves->pass_count; i++)
         if (s->leaves->passes[i].along)
-            columns = at_most(columns, s->leaves->passes[i].piece);
-    s->span = at_most(s->cut ? columns / s->width : columns, folded->at[s->cut].size);
-    s->spans = divide_up(folded->at[s->cut].size, s->span);
+            columns = wick_lesser(columns, s->leaves->passes[i].piece);
+    s->span = wick_lesser(s->cut ? columns / s->width : columns, folded->at[s->cut].size);
+    s->spans = wick_pieces(folded->at[s->cut].size, s->span);
     s->pieces = folded->count == 0 ? 0 : s->spans;
     for (int axis = s->cut + 1; axis < folded->rank; axis++)
         s->pieces *= folded->at[axis].size;
@@ -140,7 +128,7 @@ static ptrdiff_t bytes_per_element(const wick_plan *plan, const wick_fold_schedu
                             (s->layout.kept.at[0].strides[i] != 0 || s->staged >> i & 1);
         bytes += is_own || slot->role == WICK_ROLE_KEPT ? slot->size : 0;
     }
-    return at_least(bytes, s->leaves->slots[0].size);
+    return wick_greater(bytes, s->leaves->slots[0].size);
 }
 
 static bool keeps_elements(const wick_fold_leaves *leaves) {
@@ -153,29 +141,30 @@ static bool keeps_elements(const wick_fold_leaves *leaves) {
 static ptrdiff_t tallest_tile(const wick_fold_schedule *s, ptrdiff_t bytes) {
     const bool revisits = s->leaves->pass_count > 1;
     const ptrdiff_t columns = revisits ? wick_steps_of(s) : s->span * s->width;
-    const ptrdiff_t fit = revisits || s->staged
-                              ? NEAR_BYTES / (at_most(at_least(columns, 1), NEAR_BYTES) * bytes)
-                              : PTRDIFF_MAX;
+    const ptrdiff_t fit =
+        revisits || s->staged
+            ? NEAR_BYTES / (wick_lesser(wick_greater(columns, 1), NEAR_BYTES) * bytes)
+            : PTRDIFF_MAX;
     const ptrdiff_t size = s->leaves->slots[s->layout.leader].size;
     if (!s->is_across) { /* a tile should use up the cache lines that it gathers from */
         const bool shares_lines =
-            wick_distance(&s->layout, &s->layout.kept.at[0]) < WICK_LINE_BYTES;
-        return at_most(at_least(fit, s->staged && shares_lines ? FEW_ROWS : 1), MOST_ROWS);
+            wick_distance(&s->layout.kept.at[0], s->layout.leader) < WICK_LINE_BYTES;
+        return wick_lesser(wick_greater(fit, s->staged && shares_lines ? FEW_ROWS : 1), MOST_ROWS);
     }
     const ptrdiff_t step = WICK_STEP_BYTES / size;
     const bool needs_room = s->staged || keeps_elements(s->leaves);
     const ptrdiff_t fewest = needs_room               ? step
                              : columns * bytes > 1024 ? RUN_BYTES / size
                                                       : 4 * step;
-    return at_most(at_least(fit & -step, fewest), RUN_BYTES / size);
+    return wick_lesser(wick_greater(fit & -step, fewest), RUN_BYTES / size);
 }
 
 static void cut_tiles(wick_fold_schedule *s, ptrdiff_t rows) {
     const wick_axes *kept = &s->layout.kept;
     if (s->sharers > 1) /* a row's lanes stay together */
-        rows = s->row_step == 1 ? kept->at[0].size : divide_up(rows, s->sharers) * s->sharers;
-    s->tile_rows = at_most(rows, kept->at[0].size);
-    s->tiles = s->row_tiles = divide_up(kept->at[0].size, s->tile_rows);
+        rows = s->row_step == 1 ? kept->at[0].size : wick_pieces(rows, s->sharers) * s->sharers;
+    s->tile_rows = wick_lesser(rows, kept->at[0].size);
+    s->tiles = s->row_tiles = wick_pieces(kept->at[0].size, s->tile_rows);
     for (int axis = 1; axis < kept->rank; axis++)
         s->tiles *= kept->at[axis].size;
 }
@@ -193,13 +182,14 @@ static int share_out(wick_fold_schedule *s, int threads) {
     const ptrdiff_t step = s->is_across ? WICK_STEP_BYTES / leaves->slots[0].size : 1;
     const ptrdiff_t tallest = s->tile_rows;
     if (!(s->is_across && may_split && s->pieces >= tasks)) {
-        const ptrdiff_t wanted = s->row_tiles * divide_up(s->is_across ? threads : tasks, s->tiles);
-        cut_tiles(s, divide_up(divide_up(s->layout.kept.at[0].size, wanted), step) * step);
+        const ptrdiff_t wanted =
+            s->row_tiles * wick_pieces(s->is_across ? threads : tasks, s->tiles);
+        cut_tiles(s, wick_pieces(wick_pieces(s->layout.kept.at[0].size, wanted), step) * step);
         if (!may_split || s->tiles % threads == 0 || s->tiles >= tasks)
-            return (int)at_most(threads, s->tiles);
+            return (int)wick_lesser(threads, s->tiles);
         cut_tiles(s, tallest);
     }
-    while ((s->parts = divide_up(s->pieces, s->part_pieces)) > tasks)
+    while ((s->parts = wick_pieces(s->pieces, s->part_pieces)) > tasks)
         s->part_pieces *= 2;
     return threads;
 }
@@ -241,17 +231,17 @@ void wick_schedule_rows(wick_plan *plan) {
     choose_routes(plan, s);
     cut_pieces(s);
     const ptrdiff_t bytes = bytes_per_element(plan, s);
-    const ptrdiff_t elements = s->layout.kept.count * at_least(s->layout.folded.count, 1);
+    const ptrdiff_t elements = s->layout.kept.count * wick_greater(s->layout.folded.count, 1);
     cut_tiles(s, tallest_tile(s, bytes));
     s->parts = 0;
     s->part_pieces = 1;
     const int threads = wick_threads_worth(
-        plan->context, elements,
-        wick_cycles_per_64(plan->context, plan->signature, bytes + (s->staged ? 16 : 0)));
+        plan->context,
+        (double)elements * wick_cycles_per_element(plan->context, plan->signature->cost,
+                                                   bytes + (s->staged ? 16 : 0)));
     plan->threads = threads > 1 ? share_out(s, threads) : 1;
-    s->streams = plan->target != WICK_TARGET_PORTABLE && plan->context->movers->fence &&
-                 !(s->staged >> plan->op->input_count) &&
-                 (double)elements * (double)bytes >= (double)plan->context->caches.last;
+    plan->streams = wick_can_stream(plan) && !(s->staged >> plan->op->input_count) &&
+                    (double)elements * (double)bytes >= (double)plan->context->caches.last;
     const bool looks_ahead =
         !s->is_across && !s->staged && s->layout.folded.count * bytes <= FAR_BYTES;
     s->layout.params[WICK_ROWS_AHEAD].i64 = looks_ahead ? s->tile_rows : 0;

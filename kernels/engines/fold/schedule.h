@@ -9,8 +9,7 @@
 typedef struct wick_fold_schedule {
     wick_row_layout layout;
     const wick_fold_leaves *leaves;
-    bool is_across; /* a vector's lanes are rows, not columns */
-    bool streams;
+    bool is_across;            /* a vector's lanes are rows, not columns */
     uint32_t staged, splatted; /* a bit for each operand that is per element */
 
     /* Across, a folded axis may be merged into kept axis 0, so that several lanes share each of the

@@ -6,7 +6,7 @@
 
 /* The first input that is not the gradient of a result. */
 static int first_input(const wick_op *op) {
-    return op->gradient ? op->gradient->results : 0;
+    return wick_gradient_of(op) ? wick_gradient_of(op)->results : 0;
 }
 
 static wick_status mismatch(const wick_request *request, int input, const char *problem) {
@@ -25,14 +25,15 @@ static bool is_per_channel(const wick_space *s, const wick_tensor *x) {
 
 /* A row op's other inputs must broadcast to its first, so that a wrong weight is never a larger
  * result. */
-static wick_status take_first_shape(const wick_request *request, wick_space *s) {
-    s->rank = request->operands[first_input(request->op)]->rank;
-    memcpy(s->shape, request->operands[first_input(request->op)]->shape, sizeof s->shape);
-    for (int i = first_input(request->op) + 1; i < request->op->input_count; i++) {
+static wick_status take_first_shape(const wick_request *request, const wick_space *s,
+                                    wick_tensor *whole) {
+    const int first = first_input(request->op);
+    *whole = *request->operands[first];
+    for (int i = first + 1; i < request->op->input_count; i++) {
         const wick_tensor *x = request->operands[i];
-        if (is_per_channel(s, x) && x->shape[0] != s->shape[1])
+        if (is_per_channel(s, x) && x->shape[0] != whole->shape[1])
             return mismatch(request, i, "but needs one element for each channel, on axis 1, of");
-        if (!is_per_channel(s, x) && !wick_broadcasts(x, s->rank, s->shape))
+        if (!is_per_channel(s, x) && !wick_broadcasts(x->rank, x->shape, whole->rank, whole->shape))
             return mismatch(request, i, "and does not broadcast to");
     }
     return WICK_OK;
@@ -58,20 +59,21 @@ static wick_status read_groups(const wick_request *request, const wick_plan *pla
     return WICK_OK;
 }
 
-static wick_status read_axes(const wick_request *request, const wick_plan *plan, wick_space *s) {
+static wick_status read_axes(const wick_request *request, const wick_plan *plan,
+                             const wick_tensor *whole, wick_space *s) {
+    const wick_op *op = request->op;
+    const bool is_shared =
+        wick_details_of(plan)->keepdims >= 0 && op->input_count > first_input(op) + 1;
+    const char *name = is_shared ? "the inputs together" : op->operand_names[first_input(op)];
     const int rank = s->rank > 0 ? s->rank : 1; /* a scalar is a row of one */
     wick_integers list;
     WICK_TRY(wick_read_list(request, wick_details_of(plan)->axis, &list));
     s->folded = list.is_given ? 0 : UINT32_MAX;
-    for (int i = 0; i < list.count; i++) {
-        const int64_t axis = list.at[i] < 0 ? list.at[i] + rank : list.at[i];
-        if (axis < 0 || axis >= rank)
-            return wick_fail(WICK_ERROR_ARGUMENT,
-                             "%s: axis %" PRId64 " is out of range for shape %s", request->op->name,
-                             list.at[i], wick_format_shape(s->rank, s->shape).text);
+    for (int i = 0, axis; i < list.count; i++) {
+        WICK_TRY(wick_resolve_axis(op->name, name, whole, rank, list.at[i], &axis));
         if (s->folded >> axis & 1)
-            return wick_fail(WICK_ERROR_ARGUMENT, "%s: axis %" PRId64 " is repeated in %s",
-                             request->op->name, axis, wick_format_shape(list.count, list.at).text);
+            return wick_fail(WICK_ERROR_SHAPE, "%s: axis %d is repeated in %s", op->name, axis,
+                             wick_format_shape(list.count, list.at).text);
         s->folded |= UINT32_C(1) << axis;
     }
     return WICK_OK;
@@ -86,30 +88,53 @@ static void shape_result(const wick_space *s, uint32_t gone, wick_tensor *out) {
             out->shape[out->rank++] = axis == 1 && s->groups > 0 ? s->groups : 1;
 }
 
-wick_status wick_find_space(const wick_request *request, const wick_plan *plan, wick_space *s) {
+/* Each gradient that a backward op is given must broadcast to the result that it is for. */
+static wick_status check_gradients(const wick_request *request, const wick_space *s) {
+    const wick_op *op = request->op;
+    for (int i = 0; i < first_input(op); i++) {
+        wick_tensor result;
+        shape_result(s, wick_gradient_of(op)->row_results >> i & 1 ? s->folded : 0, &result);
+        WICK_TRY(wick_check_broadcast(op->name, op->operand_names[i], request->operands[i],
+                                      "the result's", result.rank, result.shape));
+    }
+    return WICK_OK;
+}
+
+static wick_status find_folded(const wick_request *request, const wick_plan *plan,
+                               const wick_tensor *whole, wick_space *s) {
     const wick_fold_details *details = wick_details_of(plan);
-    s->groups = 0;
-    s->keeps_axes = details->keepdims < 0 || plan->params[details->keepdims].u8;
-    if (details->groups >= 0)
-        WICK_TRY(read_groups(request, plan, s));
-    WICK_TRY(details->keepdims < 0
-                 ? take_first_shape(request, s)
-                 : wick_broadcast_inputs(request, first_input(request->op), &s->rank, s->shape));
     if (details->groups < 0)
-        WICK_TRY(read_axes(request, plan, s));
+        WICK_TRY(read_axes(request, plan, whole, s));
+    s->keeps_axes = details->keepdims < 0 || plan->params[details->keepdims].u8;
     for (int axis = 0; details->needs_elements && axis < s->rank; axis++)
         if (s->folded >> axis & 1 && s->shape[axis] == 0)
             return wick_fail(WICK_ERROR_SHAPE,
                              "%s: axis %d of shape %s is empty, so it has no result",
                              request->op->name, axis, wick_format_shape(s->rank, s->shape).text);
-    wick_tensor whole = wick_view(NULL, WICK_U8, s->rank, s->shape);
-    if (request->op->input_count == 1)
+    return WICK_OK;
+}
+
+wick_status wick_find_space(const wick_request *request, const wick_plan *plan, wick_space *s) {
+    const wick_op *op = request->op;
+    const bool has_rows = !op->is_elementwise;
+    wick_tensor whole;
+    s->groups = s->folded = 0;
+    s->keeps_axes = true;
+    if (has_rows && wick_details_of(plan)->groups >= 0)
+        WICK_TRY(read_groups(request, plan, s));
+    WICK_TRY(has_rows && wick_details_of(plan)->keepdims < 0
+                 ? take_first_shape(request, s, &whole)
+                 : wick_broadcast_operands(request, first_input(op), op->input_count, 0, &whole));
+    s->rank = whole.rank;
+    for (int axis = 0; axis < s->rank; axis++)
+        s->shape[axis] = whole.shape[axis];
+    if (has_rows)
+        WICK_TRY(find_folded(request, plan, &whole, s));
+    if (op->input_count == 1)
         return WICK_OK;
-    WICK_TRY(wick_check_tensor(request->op->name, "the inputs' common shape", &whole));
-    const uint32_t of_rows = request->op->gradient ? request->op->gradient->row_results : 0;
-    WICK_TRY(wick_check_gradients(request, whole.rank, whole.shape, ~of_rows));
-    shape_result(s, s->folded, &whole);
-    return wick_check_gradients(request, whole.rank, whole.shape, of_rows);
+    whole = wick_view(NULL, WICK_U8, s->rank, s->shape);
+    WICK_TRY(wick_check_tensor(op->name, "the inputs' common shape", &whole));
+    return check_gradients(request, s);
 }
 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
@@ -133,28 +158,16 @@ static ptrdiff_t stride_on(const wick_plan *plan, const wick_space *s, int opera
         own = s->folded >> axis & 1
                   ? -1
                   : x->rank - __builtin_popcount((~s->folded & ((1U << s->rank) - 1)) >> axis);
-    for (int i = 0; i < x->rank; i++)
-        if (x->shape[i] == 0)
-            return 0;
-    return own < 0 || x->shape[own] == 1 ? 0
-                                         : (ptrdiff_t)x->strides[own] * wick_dtype_bytes[x->dtype];
-}
-
-/* The axis after the last, to be filled in. It counts only if its size is not 1. */
-static wick_axis *add_axis(wick_axes *axes, int64_t size) {
-    wick_axis *axis = &axes->at[axes->rank];
-    axis->size = (ptrdiff_t)size;
-    axes->count = (ptrdiff_t)((size_t)axes->count * (size_t)size); /* it wraps only before a 0 */
-    axes->rank += size != 1;
-    return axis;
+    return own < 0 || plan->extents[operand].bytes == 0 ? 0
+                                                        : wick_stride_from_end(x, x->rank - own);
 }
 
 static void add_axes(const wick_plan *plan, const wick_space *s, wick_row_layout *layout) {
     for (int axis = s->rank; axis-- > 0;) {
         const int64_t groups = axis == 1 && s->groups > 0 ? s->groups : 0;
         wick_axes *axes = s->folded >> axis & 1 ? &layout->folded : &layout->kept;
-        wick_axis *own = add_axis(axes, groups ? s->shape[axis] / groups : s->shape[axis]);
-        wick_axis *outer = groups ? add_axis(&layout->kept, groups) : NULL;
+        wick_axis *own = wick_add_axis(axes, groups ? s->shape[axis] / groups : s->shape[axis]);
+        wick_axis *outer = groups ? wick_add_axis(&layout->kept, groups) : NULL;
         for (int i = 0; i < wick_operand_count(plan->op); i++) {
             const ptrdiff_t stride = stride_on(plan, s, i, axis);
             const bool is_split = wick_is_per_element(plan, i);
@@ -163,49 +176,6 @@ static void add_axes(const wick_plan *plan, const wick_space *s, wick_row_layout
                 outer->strides[i] = is_split ? stride * own->size : stride;
         }
     }
-}
-
-static void move_axis(wick_axes *axes, int from, int to) {
-    const wick_axis moved = axes->at[from];
-    memmove(&axes->at[to + 1], &axes->at[to], (size_t)(from - to) * sizeof moved);
-    axes->at[to] = moved;
-}
-
-void wick_lead_with(wick_axes *axes, int axis) {
-    move_axis(axes, axis, 0);
-}
-
-static void sort_axes(wick_row_layout *layout, wick_axes *axes, int operands) {
-    for (int i = 0; i < axes->rank; i++) {
-        wick_axis *axis = &axes->at[i];
-        for (int j = axis->strides[layout->leader] < 0 ? 0 : operands; j < operands; j++) {
-            layout->origins[j] += axis->strides[j] * (axis->size - 1);
-            axis->strides[j] = -axis->strides[j];
-        }
-        int place = i;
-        while (place > 0 &&
-               wick_distance(layout, &axes->at[place - 1]) > wick_distance(layout, axis))
-            place--;
-        if (place < i)
-            move_axis(axes, i, place);
-    }
-}
-
-static void merge_axes(wick_axes *axes, int operands) {
-    int last = 0;
-    for (int i = 1; i < axes->rank; i++) {
-        wick_axis *inner = &axes->at[last];
-        bool continues = true;
-        for (int j = 0; j < operands; j++)
-            continues &= axes->at[i].strides[j] == inner->strides[j] * inner->size;
-        if (continues)
-            inner->size *= axes->at[i].size;
-        else if (++last < i)
-            axes->at[last] = axes->at[i];
-    }
-    for (int i = axes->rank == 0 ? 0 : last + 1; i < 2; i++)
-        axes->at[i] = (wick_axis){.size = 1};
-    axes->rank = last + 1;
 }
 
 /* The first of the inputs that are broadcast along the fewest axes. */
@@ -223,23 +193,26 @@ static int choose_leader(const wick_plan *plan, const wick_row_layout *layout) {
     return leader;
 }
 
+static void order_axes(wick_row_layout *layout, wick_axes *axes) {
+    wick_turn_axes(axes, layout->leader, layout->origins);
+    wick_sort_axes(axes, layout->leader);
+}
+
 wick_status wick_lay_out_rows(const wick_request *request, const wick_plan *plan,
                               wick_row_layout *layout) {
     const int operands = wick_operand_count(plan->op);
     wick_space s;
     WICK_TRY(wick_find_space(request, plan, &s));
-    layout->kept.rank = layout->folded.rank = 0;
-    layout->kept.count = layout->folded.count = 1;
+    wick_begin_axes(&layout->kept, operands);
+    wick_begin_axes(&layout->folded, operands);
     memset(layout->origins, 0, sizeof layout->origins);
     add_axes(plan, &s, layout);
     layout->leader = choose_leader(plan, layout);
-    sort_axes(layout, &layout->kept, operands);
-    if (layout->folded.count == 0)
-        layout->folded.rank = 0;
-    if (!wick_details_of(plan)->is_ordered)
-        sort_axes(layout, &layout->folded, operands);
-    merge_axes(&layout->kept, operands);
-    merge_axes(&layout->folded, operands);
+    order_axes(layout, &layout->kept);
+    if (!wick_details_of(plan)->is_ordered && layout->folded.count > 0)
+        order_axes(layout, &layout->folded);
+    wick_merge_axes(&layout->kept);
+    wick_merge_axes(&layout->folded);
     memcpy(layout->params, plan->params, sizeof plan->params);
     layout->params[WICK_LENGTH_F32].f32 = (float)layout->folded.count;
     layout->params[WICK_LENGTH_F64].f64 = (double)layout->folded.count;

@@ -1,7 +1,7 @@
 /* Backward ops whose operands broadcast, so that their gradients must be summed.
  *
- * The op's own kernel writes gradients of the full shape into the workspace, a slab at a time so
- * that they are still in the cache when `sum` reads them. Slabs depend only on the shapes, and
+ * The op's own kernel writes gradients of the full shape into the workspace, a chunk at a time so
+ * that they are still in the cache when `sum` reads them. Chunks depend only on the shapes, and
  * their sums are summed at the end, so bits don't depend on the number of threads. */
 #include <string.h>
 
@@ -10,9 +10,10 @@
 extern WICK_API const wick_op wick_sum_op, wick_cast_op;
 
 enum {
-    SLAB_ELEMENTS = 1 << 17,
-    GPU_SLAB_ELEMENTS = 1 << 24,
-    FEWEST_PLACES = 16 /* in a slab, so that the slabs' sums take far less room than the operand */
+    CHUNK_ELEMENTS = 1 << 17,
+    GPU_CHUNK_ELEMENTS = 1 << 24,
+    FEWEST_PLACES =
+        16 /* in a chunk, so that the chunks' sums take far less room than the operand */
 };
 
 /* What one output goes through. Offsets are into the workspace. */
@@ -25,8 +26,8 @@ typedef struct route {
 typedef struct summation {
     wick_space space;
     int order[WICK_MAX_RANK]; /* of the axes in memory, from the outermost */
-    int axis;                 /* that slabs are cut along, or -1 */
-    int64_t places, slabs;
+    int axis;                 /* that chunks are cut along, or -1 */
+    int64_t places, chunks;
     route routes[WICK_MAX_OPERANDS];
     wick_value values[WICK_MAX_PARAMS];
     wick_integers axes; /* what a list among those points to */
@@ -41,23 +42,22 @@ typedef struct pass {
     size_t workspace;
 } pass;
 
-static wick_status find_space(const wick_request *request, const wick_plan *plan,
-                              wick_space *space) {
-    const wick_op *op = request->op;
-    if (op->kind != WICK_KIND_MAP)
-        return wick_find_space(request, plan, space);
-    *space = (wick_space){.keeps_axes = true};
-    WICK_TRY(wick_broadcast_inputs(request, op->gradient->results, &space->rank, space->shape));
-    const wick_tensor whole = wick_view(NULL, WICK_U8, space->rank, space->shape);
-    WICK_TRY(wick_check_tensor(op->name, "the inputs' common shape", &whole));
-    return wick_check_gradients(request, space->rank, space->shape, UINT32_MAX);
+/* Whether the inputs differ in shape, so that some gradient may be a sum. */
+static bool must_sum(const wick_request *request) {
+    const wick_tensor *first = request->operands[0];
+    for (int i = 1; i < request->op->input_count; i++) {
+        const wick_tensor *x = request->operands[i];
+        if (!first || !x || (unsigned)x->rank > WICK_MAX_RANK || !wick_have_one_shape(x, first))
+            return true;
+    }
+    return false;
 }
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
     wick_space space;
-    WICK_TRY(find_space(request, plan, &space));
+    WICK_TRY(wick_find_space(request, plan, &space));
     for (int i = 0; i < request->op->output_count; i++)
-        outputs[i] = *request->operands[request->op->gradient->operands[i]];
+        outputs[i] = *request->operands[wick_gradient_of(request->op)->operands[i]];
     return WICK_OK;
 }
 
@@ -67,7 +67,7 @@ static wick_tensor aligned(const pass *p, int operand) {
     const wick_tensor *x = &p->plan->operands[operand];
     wick_tensor view = *x;
     const bool is_per_channel =
-        space->groups > 0 && x->rank == 1 && operand >= p->plan->op->gradient->results;
+        space->groups > 0 && x->rank == 1 && operand >= wick_gradient_of(p->plan->op)->results;
     const int first = is_per_channel ? 1 : space->rank - x->rank;
     view.data = p->run->data[operand];
     view.rank = space->rank;
@@ -113,16 +113,14 @@ static wick_status call(pass *p, const wick_op *op, const wick_tensor *operands,
         request.storage[i] = &operands[i];
         run.data[i] = operands[i].data;
     }
-    const wick_status status = wick_plan_unsummed(p->plan->context, &request, &plan);
+    const wick_status status =
+        wick_plan_by(wick_planner_of(&op->planner), p->plan->context, &request, &plan);
     if (status != WICK_OK)
         return op == p->plan->op ? status : wick_blame(p->plan->op->name, status);
     if (!p->planning)
         return wick_plan_execute(&plan, &run);
     wick_add_helper(p->planning, op, plan.signature);
-    const int threads = plan.planner                   ? plan.threads
-                        : plan.device.type == WICK_CPU ? plan.schedule.threads
-                                                       : 1;
-    p->planning->threads = threads > p->planning->threads ? threads : p->planning->threads;
+    p->planning->threads = (int)wick_greater(p->planning->threads, plan.threads);
     p->workspace = plan.workspace > p->workspace ? plan.workspace : p->workspace;
     return WICK_OK;
 }
@@ -146,35 +144,35 @@ static wick_status sum_into(pass *p, wick_tensor from, wick_tensor to, size_t sp
                                                       &(wick_value){.kind = WICK_VALUE_DEFAULT});
 }
 
-/* The slabs' sums of an output that is summed along their axis, one after another on that. */
+/* The chunks' sums of an output that is summed along their axis, one after another on that. */
 static wick_tensor sums_of(const pass *p, int output) {
     const summation *s = (const summation *)p->plan->state;
     wick_tensor sums = aligned(p, output);
-    sums.shape[s->axis] = s->slabs;
+    sums.shape[s->axis] = s->chunks;
     return buffer(p, s->routes[output].sums, s->routes[output].wide, sums.shape);
 }
 
-static bool spans_slabs(const pass *p, int output) {
+static bool spans_chunks(const pass *p, int output) {
     const summation *s = (const summation *)p->plan->state;
-    return s->slabs > 1 && aligned(p, output).shape[s->axis] == 1;
+    return s->chunks > 1 && aligned(p, output).shape[s->axis] == 1;
 }
 
-static wick_status take_slab(pass *p, int64_t slab) {
+static wick_status take_chunk(pass *p, int64_t chunk) {
     const summation *s = (const summation *)p->plan->state;
     const wick_op *op = p->plan->op;
     wick_tensor operands[WICK_MAX_OPERANDS];
     wick_value values[WICK_MAX_PARAMS];
     int64_t shape[WICK_MAX_RANK];
     memcpy(shape, s->space.shape, sizeof shape);
-    const int64_t first = slab * s->places, left = s->axis < 0 ? 1 : shape[s->axis] - first;
-    const int64_t count = left < s->places ? left : s->places;
+    const int64_t first = chunk * s->places, left = s->axis < 0 ? 1 : shape[s->axis] - first;
+    const int64_t count = wick_lesser(left, s->places);
     if (s->axis >= 0)
         shape[s->axis] = count;
     for (int i = 0; i < wick_operand_count(op); i++) {
         const bool is_terms = i >= op->input_count && !s->routes[i].is_direct;
         operands[i] = is_terms ? buffer(p, s->routes[i].terms, s->routes[i].wide, shape)
                                : cut(aligned(p, i), s->axis, first, count);
-        if (i < op->gradient->results && !s->space.keeps_axes)
+        if (i < wick_gradient_of(op)->results && !s->space.keeps_axes)
             operands[i] = p->plan->operands[i], operands[i].data = p->run->data[i];
     }
     for (int i = 0; i < op->param_count; i++)
@@ -184,26 +182,26 @@ static wick_status take_slab(pass *p, int64_t slab) {
     for (int i = op->input_count; i < wick_operand_count(op); i++)
         if (!s->routes[i].is_direct)
             WICK_TRY(sum_into(p, operands[i],
-                              spans_slabs(p, i) ? cut(sums_of(p, i), s->axis, slab, 1)
-                                                : cut(aligned(p, i), s->axis, first, count),
+                              spans_chunks(p, i) ? cut(sums_of(p, i), s->axis, chunk, 1)
+                                                 : cut(aligned(p, i), s->axis, first, count),
                               s->routes[i].total));
     return WICK_OK;
 }
 
-/* Planning needs only the first slab and the last, as the others are like the first. */
+/* Planning needs only the first chunk and the last, as the others are like the first. */
 static wick_status take_all(pass *p) {
     const summation *s = (const summation *)p->plan->state;
-    for (int64_t slab = 0; slab < s->slabs; slab++)
-        if (!p->planning || slab == 0 || slab == s->slabs - 1)
-            WICK_TRY(take_slab(p, slab));
+    for (int64_t chunk = 0; chunk < s->chunks; chunk++)
+        if (!p->planning || chunk == 0 || chunk == s->chunks - 1)
+            WICK_TRY(take_chunk(p, chunk));
     for (int i = p->plan->op->input_count; i < wick_operand_count(p->plan->op); i++)
-        if (spans_slabs(p, i))
+        if (spans_chunks(p, i))
             WICK_TRY(sum_into(p, sums_of(p, i), aligned(p, i), s->routes[i].total));
     return WICK_OK;
 }
 
-static void cut_slabs(const pass *p, summation *s) {
-    const wick_tensor first = aligned(p, p->plan->op->gradient->results);
+static void cut_chunks(const pass *p, summation *s) {
+    const wick_tensor first = aligned(p, wick_gradient_of(p->plan->op)->results);
     for (int axis = 0; axis < first.rank; axis++) {
         int place = axis;
         for (; place > 0 && first.strides[s->order[place - 1]] != 0 &&
@@ -214,7 +212,7 @@ static void cut_slabs(const pass *p, summation *s) {
         s->order[place] = axis;
     }
     s->axis = -1;
-    s->places = s->slabs = 1;
+    s->places = s->chunks = 1;
     const wick_tensor whole = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
     const int64_t elements = wick_element_count(&whole);
     for (int i = first.rank; i-- > 0 && s->space.keeps_axes && elements > 0;)
@@ -223,40 +221,39 @@ static void cut_slabs(const pass *p, summation *s) {
     if (s->axis < 0)
         return;
     const int64_t size = s->space.shape[s->axis];
-    s->places =
-        (p->plan->device.type == WICK_CUDA ? GPU_SLAB_ELEMENTS : SLAB_ELEMENTS) / (elements / size);
-    s->places = s->places < FEWEST_PLACES ? FEWEST_PLACES : s->places;
-    s->places = s->places < size ? s->places : size;
-    s->slabs = (size - 1) / s->places + 1;
+    s->places = (p->plan->device.type == WICK_CUDA ? GPU_CHUNK_ELEMENTS : CHUNK_ELEMENTS) /
+                (elements / size);
+    s->places = wick_lesser(wick_greater(s->places, FEWEST_PLACES), size);
+    s->chunks = wick_pieces(size, s->places);
 }
 
 /* If an output in half precision is summed, the kernel that gives all of them in f32 is used. */
 static void choose_routes(const pass *p, summation *s) {
     wick_plan *plan = p->planning;
     const wick_op *op = plan->op;
-    wick_tensor slab = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
+    wick_tensor chunk = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
     bool widens = false;
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         const wick_dtype dtype = plan->operands[i].dtype;
         s->routes[i].wide = dtype == WICK_F64 ? WICK_F64 : WICK_F32;
         s->routes[i].is_direct =
-            wick_element_count(&plan->operands[i]) == wick_element_count(&slab) &&
-            !memcmp(aligned(p, i).shape, slab.shape, (size_t)slab.rank * sizeof *slab.shape);
+            wick_element_count(&plan->operands[i]) == wick_element_count(&chunk) &&
+            !memcmp(aligned(p, i).shape, chunk.shape, (size_t)chunk.rank * sizeof *chunk.shape);
         widens |= !s->routes[i].is_direct && s->routes[i].wide != dtype;
     }
-    slab = cut(slab, s->axis, 0, s->places);
+    chunk = cut(chunk, s->axis, 0, s->places);
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         route *r = &s->routes[i];
         const size_t size = wick_dtype_bytes[r->wide];
         const size_t count = (size_t)wick_element_count(&plan->operands[i]);
         r->is_direct &= !widens || r->wide == plan->operands[i].dtype;
-        r->terms = wick_reserve(plan, r->is_direct ? 0 : (size_t)wick_element_count(&slab), size);
-        r->sums = wick_reserve(plan, spans_slabs(p, i) ? count * (size_t)s->slabs : 0, size);
-        const size_t most = spans_slabs(p, i) || s->axis < 0
+        r->terms = wick_reserve(plan, r->is_direct ? 0 : (size_t)wick_element_count(&chunk), size);
+        r->sums = wick_reserve(plan, spans_chunks(p, i) ? count * (size_t)s->chunks : 0, size);
+        const size_t most = spans_chunks(p, i) || s->axis < 0
                                 ? count
                                 : count / (size_t)s->space.shape[s->axis] * (size_t)s->places;
         r->total = wick_reserve(
-            plan, r->wide != plan->operands[i].dtype ? (s->slabs > 1 ? most : count) : 0, size);
+            plan, r->wide != plan->operands[i].dtype ? (s->chunks > 1 ? most : count) : 0, size);
     }
 }
 
@@ -264,13 +261,13 @@ static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
     summation *s = (summation *)plan->state;
     const wick_run nothing = {0};
     pass p = {plan, &nothing, plan, 0};
-    WICK_TRY(find_space(request, plan, &s->space));
+    WICK_TRY(wick_find_space(request, plan, &s->space));
     for (int i = 0; i < plan->op->param_count; i++) {
         s->values[i] = request->values[i];
         if (s->values[i].kind == WICK_VALUE_LIST)
             WICK_TRY(wick_read_list(request, i, &s->axes));
     }
-    cut_slabs(&p, s);
+    cut_chunks(&p, s);
     choose_routes(&p, s);
     s->inner = plan->workspace;
     WICK_TRY(take_all(&p));
@@ -289,7 +286,7 @@ static wick_status run_sums(const wick_plan *plan, const wick_run *run) {
 static void explain(const wick_plan *plan, wick_text *text) {
     const summation *s = (const summation *)plan->state;
     const wick_op *op = plan->op;
-    wick_append(text, "slabs:   %lld, of shape %s together\n", (long long)s->slabs,
+    wick_append(text, "chunks:  %lld, of shape %s together\n", (long long)s->chunks,
                 wick_format_shape(s->space.rank, s->space.shape).text);
     for (int i = op->input_count; i < wick_operand_count(op); i++)
         if (!s->routes[i].is_direct)
@@ -298,4 +295,4 @@ static void explain(const wick_plan *plan, wick_text *text) {
 }
 
 WICK_API const wick_planner wick_gradient_planner = {
-    .infer = infer, .plan = plan_sums, .run = run_sums, .explain = explain};
+    .infer = infer, .plan = plan_sums, .run = run_sums, .explain = explain, .takes = must_sum};

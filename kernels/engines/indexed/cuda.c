@@ -48,16 +48,15 @@ static wick_status launch(const wick_plan *plan, const wick_run *run, const char
 
 static wick_status convert(const wick_plan *plan, const wick_run *run, const char *variant,
                            const wick_tensor *x, uint64_t from, const wick_tensor *y, uint64_t to) {
-    static const wick_op op = {.input_count = 1, .output_count = 1};
     wick_layout layout;
-    wick_lay_out(&(wick_request){.op = &op, .operands = (const wick_tensor *[]){x, y}}, &layout);
-    const wick_placement *source = &layout.operands[0], *target = &layout.operands[1];
+    wick_lay_out(&layout, (const wick_tensor *[]){x, y}, 1, 2);
     wick_indexed_problem call = {
-        .origins = {to + (uint64_t)target->origin, from + (uint64_t)source->origin}, .points = 1};
-    for (int axis = 0; axis < layout.rank; axis++) {
-        add_axis(&call, layout.shape[axis], -1);
-        call.axes[axis].steps[0] = (uint64_t)target->strides[axis];
-        call.axes[axis].steps[1] = (uint64_t)source->strides[axis];
+        .origins = {to + (uint64_t)layout.origins[1], from + (uint64_t)layout.origins[0]},
+        .points = 1};
+    for (int axis = 0; axis < layout.axes.rank; axis++) {
+        add_axis(&call, layout.axes.at[axis].size, -1);
+        call.axes[axis].steps[0] = (uint64_t)layout.axes.at[axis].strides[1];
+        call.axes[axis].steps[1] = (uint64_t)layout.axes.at[axis].strides[0];
     }
     return launch(plan, run, variant, call.points, 0, &call);
 }

@@ -1,4 +1,5 @@
 /* Running an indexed op on the CPU: sharing its tiles among threads. */
+#include "map/map.h"
 #include "table.h"
 
 typedef struct job {
@@ -91,7 +92,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
             task++;
         }
     }
-    if (s->streams)
+    if (j->plan->streams)
         j->plan->context->movers->fence();
 }
 
@@ -141,17 +142,11 @@ static wick_status run_points(const wick_plan *plan, const wick_run *run) {
 /* Runs a leaf as a map of its own, so that it gets a map's layouts and threads. */
 static void convert(const wick_plan *plan, wick_map_kernel *kernel, const wick_tensor *x,
                     void *from, const wick_tensor *y, void *to) {
-    static const wick_op op = {.input_count = 1, .output_count = 1};
-    const wick_signature signature = {
-        .cpu = &(wick_cpu_code){.map = kernel}, .cost = 8, .is_copy = x->dtype == y->dtype};
-    const wick_request request = {.op = &op, .operands = (const wick_tensor *[]){x, y}};
-    wick_plan map;
-    map.context = plan->context;
-    map.op = &op;
-    map.signature = &signature;
-    wick_lay_out(&request, &map.layout);
-    wick_map_schedule(&map);
-    wick_map_run(&map, (void *[]){from, to});
+    wick_map map;
+    wick_lay_out(&map.layout, (const wick_tensor *[]){x, y}, 1, 2);
+    wick_schedule_map(&map, plan->context,
+                      (wick_map_leaf){kernel, .cost = 8, .is_copy = x->dtype == y->dtype});
+    wick_run_map(&map, NULL, (void *[]){from, to});
 }
 
 wick_status wick_indexed_run_cpu(const wick_plan *plan, const wick_run *run) {

@@ -14,24 +14,16 @@ enum {
     SHARED_COLUMNS = 64 /* rows are not cut shorter than this for the sake of threads */
 };
 
-static int64_t at_most(int64_t x, int64_t limit) {
-    return x < limit ? x : limit;
-}
-
-static int64_t at_least(int64_t x, int64_t limit) {
-    return x > limit ? x : limit;
-}
-
 static void count_cells(wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
-    s->taps = (size_t)at_most(s->values[nest->taps], INT32_MAX);
+    s->taps = (size_t)wick_lesser(s->values[nest->taps], INT32_MAX);
     s->outer_feeds = 0;
     s->cells = 1;
     s->widest = (size_t)nest->sites[0].size;
     for (int i = 0; i < nest->feed_count; i++) {
         s->outer_feeds += !nest->feeds[i].is_in_window;
         s->cells += wick_cells_of(s, &nest->feeds[i]);
-        s->widest = (size_t)at_least((int64_t)s->widest, nest->feeds[i].size);
+        s->widest = (size_t)wick_greater((int64_t)s->widest, nest->feeds[i].size);
     }
 }
 
@@ -42,26 +34,23 @@ static int64_t count_tasks(const wick_indexed_schedule *s) {
     return count;
 }
 
-/* The block that cuts an axis into the fewest that are within a limit, as evenly as it can. */
-static int64_t even_block(int64_t extent, int64_t limit) {
-    return (extent - 1) / ((extent - 1) / limit + 1) + 1;
-}
-
 static void choose_tile(wick_indexed_schedule *s, int threads) {
     wick_loop_axis *columns = &s->axes[0], *rows = &s->axes[1];
     const bool is_whole = columns->is_serial || s->runs > 1 || wick_indexed_row_axis(s) >= 0;
     int64_t limit = s->uses_cells ? wick_column_limit(s, columns) : TILE_POINTS;
     if (s->staged_cells > 0 && !s->is_tabulated)
-        limit = at_most(
-            limit, at_least(MOVED_BYTES / (int64_t)(s->staged_cells * s->widest) & -SHARED_COLUMNS,
-                            SHARED_COLUMNS));
-    columns->block = is_whole ? columns->extent : at_most(columns->extent, limit);
+        limit =
+            wick_lesser(limit, wick_greater(MOVED_BYTES / (int64_t)(s->staged_cells * s->widest) &
+                                                -SHARED_COLUMNS,
+                                            SHARED_COLUMNS));
+    columns->block = is_whole ? columns->extent : wick_lesser(columns->extent, limit);
     const int64_t staged = (int64_t)(s->staged_cells * s->widest) * columns->block;
-    int64_t fitting = at_most(TILE_POINTS / columns->block, TILE_ROWS);
+    int64_t fitting = wick_lesser(TILE_POINTS / columns->block, TILE_ROWS);
     if (s->uses_cells)
-        fitting = at_most(fitting, at_most(TILE_CELLS / (int64_t)(s->runs * s->cells),
-                                           STAGE_BYTES / (staged + 1)));
-    rows->block = even_block(rows->extent, at_least(fitting, s->is_tabulated ? TABULATED_ROWS : 1));
+        fitting = wick_lesser(fitting, wick_lesser(TILE_CELLS / (int64_t)(s->runs * s->cells),
+                                                   STAGE_BYTES / (staged + 1)));
+    rows->block =
+        wick_even_piece(rows->extent, wick_greater(fitting, s->is_tabulated ? TABULATED_ROWS : 1));
 
     /* Each task of an update walks all of its serial axes, so it is cut no more than it must be. */
     const int64_t wanted = threads == 1 ? 1 : s->nest->updated < 0 ? 4 * threads : threads;
@@ -94,7 +83,7 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     const size_t columns = (size_t)s->axes[0].block, rows = (size_t)s->axes[1].block;
     const bool is_strided = s->axes[0].steps[0] != (uint64_t)s->nest->sites[0].size;
     s->most_lag =
-        s->is_tabulated && s->stages_all ? (size_t)at_most((int64_t)s->taps - 1, MOST_LAG) : 0;
+        s->is_tabulated && s->stages_all ? (size_t)wick_lesser((int64_t)s->taps - 1, MOST_LAG) : 0;
     s->pitch = whole_picks(columns * s->widest) + whole_picks(s->most_lag * s->widest);
     s->pitch += s->pitch % ALIASED_BYTES == 0 ? WICK_LINE_BYTES : 0;
     size_t padded = 0;
@@ -122,8 +111,8 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
 static bool should_stream(const wick_plan *plan, const wick_indexed_schedule *s) {
     const size_t most_points =
         (size_t)plan->context->caches.last / 2 / (size_t)s->nest->sites[0].size;
-    return s->uses_cells && s->nest->updated < 0 && plan->target != WICK_TARGET_PORTABLE &&
-           plan->context->movers->fence && (size_t)s->points > most_points;
+    return s->uses_cells && s->nest->updated < 0 && wick_can_stream(plan) &&
+           (size_t)s->points > most_points;
 }
 
 /* A window's table and stage are its usual way, and so are not counted. */
@@ -139,15 +128,13 @@ void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
     s->leaves = plan->leaves;
     s->leaves = s->is_wide ? s->leaves->wide : s->leaves;
     count_cells(s);
-    const double worth = wick_choose_columns(plan, s) * (double)s->points / WICK_CYCLES_PER_THREAD;
-    const int most = plan->context->threads, threads = worth < 2      ? 1
-                                                       : worth < most ? (int)worth
-                                                                      : most;
+    const int threads =
+        wick_threads_worth(plan->context, wick_choose_columns(plan, s) * (double)s->points);
     choose_tile(s, threads);
     choose_order(s);
     s->tasks = (size_t)count_tasks(s);
-    s->streams = should_stream(plan, s);
-    plan->threads = (int)at_most(threads, (int64_t)s->tasks);
+    plan->streams = should_stream(plan, s);
+    plan->threads = (int)wick_lesser(threads, (int64_t)s->tasks);
     plan->variant = !s->uses_cells    ? "scalar"
                     : s->is_tabulated ? "tabulated"
                     : s->staged_cells ? "strided"

@@ -37,7 +37,7 @@ typedef struct wick_indexed_schedule {
     int8_t order[WICK_MAX_RANK]; /* of the axes, from the one that tiles go along first */
     size_t tasks;
     bool uses_cells; /* if not, the nest's `points` does it all */
-    bool is_tabulated, streams;
+    bool is_tabulated;
     bool stages_all; /* no row of a feed is read in place */
     size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
     uint8_t supplies[WICK_MAX_FEEDS];

@@ -8,20 +8,6 @@ static wick_shape_text shape_of(const wick_tensor *x) {
     return x ? wick_format_shape(x->rank, x->shape) : (wick_shape_text){"(none)"};
 }
 
-/* How many axes come before the one that a parameter names. */
-static wick_status read_axis(const wick_request *request, const wick_plan *plan, int operand,
-                             int param, int *before) {
-    const wick_tensor *x = request->operands[operand];
-    const int64_t axis = plan->params[param].i64;
-    if (axis < -x->rank || axis >= x->rank)
-        return wick_fail(WICK_ERROR_SHAPE,
-                         "%s: %s is %" PRId64 ", which is out of range for %s with shape %s",
-                         plan->op->name, plan->op->params[param].name, axis,
-                         plan->op->operand_names[operand], shape_of(x).text);
-    *before = (int)(axis < 0 ? axis + x->rank : axis);
-    return WICK_OK;
-}
-
 /* Reads an input's sizes into its slots. One that is left out has sizes of 0, and empty groups. */
 static wick_status match_pattern(const wick_request *request, const wick_plan *plan,
                                  const wick_pattern *pattern, int operand,
@@ -35,7 +21,8 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
     bool lacks = x && pattern->lacks_one && x->rank == named - 1;
     int spare = x ? x->rank + lacks - named : 0, in_group = spare;
     if (x && pattern->axis >= 0)
-        WICK_TRY(read_axis(request, plan, operand, pattern->axis, &in_group));
+        WICK_TRY(wick_resolve_axis(plan->op->name, plan->op->operand_names[operand], x, x->rank,
+                                   plan->params[pattern->axis].i64, &in_group));
     if (spare < 0 || (spare > 0 && named == pattern->slots.count))
         return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but must be [%s]", plan->op->name,
                          plan->op->operand_names[operand], shape_of(x).text, pattern->text);
@@ -133,10 +120,11 @@ static wick_status join_slots(const wick_op *op, const char *what, const wick_sl
 }
 
 static bool covers(const wick_group *own, const wick_group *loop, bool is_cropped) {
-    bool fits = is_cropped ? own->rank == loop->rank : own->rank <= loop->rank;
-    for (int i = 0, axis = loop->rank - own->rank; fits && i < own->rank; i++, axis++)
-        fits = is_cropped ? own->sizes[i] >= loop->sizes[axis]
-                          : own->sizes[i] == loop->sizes[axis] || own->sizes[i] == 1;
+    if (!is_cropped)
+        return wick_broadcasts(own->rank, own->sizes, loop->rank, loop->sizes);
+    bool fits = own->rank == loop->rank;
+    for (int axis = 0; fits && axis < own->rank; axis++)
+        fits = own->sizes[axis] >= loop->sizes[axis];
     return fits;
 }
 

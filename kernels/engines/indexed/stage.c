@@ -1,6 +1,5 @@
 /* Staging a tile's rows. Each is staged once, however many cells point to it; and a tile that is
  * the last one moved along steady axes keeps its cells, and stages only what has moved. */
-#include "engine.h"
 #include "table.h"
 
 static bool is_staged(const wick_table_entry *entry) {

@@ -1,5 +1,4 @@
 /* Running one tile of an indexed op: by scalar code, or by locating its rows for a vector body. */
-#include "engine.h"
 #include "table.h"
 
 enum {
@@ -135,7 +134,7 @@ static bool run_cells(wick_indexed_tile *tile, const wick_grid *buffer) {
             cells->u64 = (uintptr_t)(buffer->data + row * buffer->pitch) +
                          run * rows.end * (size_t)buffer->step;
     if (s->leaves->body)
-        run_body(tile, &rows, s->streams && !buffer);
+        run_body(tile, &rows, tile->plan->streams && !buffer);
     else
         copy_rows(tile, &rows);
     return true;

@@ -1,15 +1,15 @@
 /* The short paths for work that one call of a kernel does, where planning and checking would cost
  * more than the work. They give up on anything unusual, so that only the long path has to explain
  * what is wrong. */
-#include "engine.h"
+#include "map.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 3")
 
-/* Defines `name`, which calls `function` with constant counts for the usual ops, so that its loops
- * unroll. Each form is a function of its own, with only the registers and stack that it needs. */
+/* Defines forms of `function` with constant counts for the usual ops, so that its loops unroll.
+ * Each is a function of its own, with only the registers and stack that it needs. */
 #define FORM static __attribute__((noinline)) bool
-#define BY_COUNTS(name, function, op, parameters, ...)                                             \
+#define BY_COUNTS(function, op, parameters, ...)                                                   \
     FORM function##_unary parameters {                                                             \
         return function(1, 2, __VA_ARGS__);                                                        \
     }                                                                                              \
@@ -18,13 +18,11 @@
     }                                                                                              \
     FORM function##_any parameters {                                                               \
         return function((op)->input_count, wick_operand_count(op), __VA_ARGS__);                   \
-    }                                                                                              \
-    bool name parameters {                                                                         \
-        const int arity = (op)->output_count == 1 ? (op)->input_count : 0;                         \
-        return arity == 2   ? function##_binary(__VA_ARGS__)                                       \
-               : arity == 1 ? function##_unary(__VA_ARGS__)                                        \
-                            : function##_any(__VA_ARGS__);                                         \
     }
+
+static int arity_of(const wick_op *op) {
+    return op->output_count == 1 ? op->input_count : 0;
+}
 
 enum {
     MAX_ELEMENTS = 1 << 18, /* few enough to stay in any cache, and so not to stream */
@@ -95,8 +93,9 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     if (!signature || (request->op->param_count > 0 && !take_params(request, signature, params)))
         return false;
     if (elements > UNSHARED_ELEMENTS &&
-        wick_threads_worth(context, (ptrdiff_t)elements,
-                           wick_cycles_per_64(context, signature, (ptrdiff_t)bytes)) > 1)
+        wick_threads_worth(context,
+                           (double)elements * wick_cycles_per_element(context, signature->cost,
+                                                                      (ptrdiff_t)bytes)) > 1)
         return false;
     tile.rows = 1;
     tile.columns = (size_t)elements;
@@ -106,35 +105,40 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     return true;
 }
 
-BY_COUNTS(wick_map_call_direct, call_direct, request->op,
-          (const wick_context *context, const wick_request *request), context, request)
+BY_COUNTS(call_direct, request->op, (const wick_context *context, const wick_request *request),
+          context, request)
+
+bool wick_call_map_directly(const wick_context *context, const wick_request *request) {
+    const int arity = arity_of(request->op);
+    return arity == 2   ? call_direct_binary(context, request)
+           : arity == 1 ? call_direct_unary(context, request)
+                        : call_direct_any(context, request);
+}
 
 INLINE bool run_direct(int inputs, int count, const wick_plan *plan, const void *const *input_data,
                        void *const *output_data) {
-    const wick_layout *layout = &plan->layout;
     wick_tile tile;
     uintptr_t low[WICK_MAX_OPERANDS], high[WICK_MAX_OPERANDS];
     UNROLLED for (int i = 0; i < count; i++) {
-        const wick_placement *placed = &layout->operands[i];
-        char *data = i < inputs ? (char *)input_data[i] : output_data[i - inputs];
-        if (!wick_locate(placed, data, &low[i], &high[i]))
+        const void *data = i < inputs ? input_data[i] : output_data[i - inputs];
+        if (!wick_locate(&plan->extents[i], data, &low[i], &high[i]))
             return false;
         const int rivals = i < inputs ? 0 : i;
         UNROLLED for (int j = 0; j < rivals; j++) {
             if (low[i] < high[j] && low[j] < high[i])
                 return false;
         }
-        tile.operands[i] = (wick_rows){data + placed->origin, placed->strides[1],
-                                       plan->schedule.routes[i] == WICK_ROUTE_DIRECT};
+        tile.operands[i] = wick_whole_operand(wick_map_of(plan), i, data);
     }
-    tile.rows = (size_t)layout->shape[1];
-    tile.columns = (size_t)layout->shape[0];
-    tile.params = plan->params;
-    tile.stream = false;
-    plan->schedule.kernel(&tile);
+    wick_run_whole(wick_map_of(plan), plan->params, &tile);
     return true;
 }
 
-BY_COUNTS(wick_map_run_direct, run_direct, plan->op,
+BY_COUNTS(run_direct, plan->op,
           (const wick_plan *plan, const void *const *inputs, void *const *outputs), plan, inputs,
           outputs)
+
+wick_run_shortcut *wick_direct_run_for(const wick_op *op) {
+    const int arity = arity_of(op);
+    return arity == 2 ? run_direct_binary : arity == 1 ? run_direct_unary : run_direct_any;
+}

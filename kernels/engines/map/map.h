@@ -1,16 +1,11 @@
-/* Maps on the CPU: cutting a layout into tiles, and feeding them to a kernel. */
+/* Maps: cutting a layout into tiles, and giving them to a kernel. */
 #ifndef WICK_ENGINES_MAP_MAP_H
 #define WICK_ENGINES_MAP_MAP_H
 
-#include <wick/plan.h>
-
-#include "context.h"
-#include "layout.h"
-#include "planner.h"
+#include "engine.h"
 
 enum {
-    WICK_STAGE_BYTES = 40 * 1024,  /* of each thread's stack, for a tile's staged operands */
-    WICK_CYCLES_PER_THREAD = 10000 /* less work than this doesn't repay waking a thread */
+    WICK_STAGE_BYTES = 40 * 1024 /* of each thread's stack, for a tile's staged operands */
 };
 
 /* How a tile of one operand reaches the kernel. The last two go by way of the stage. */
@@ -25,10 +20,23 @@ static inline bool wick_is_staged(wick_route route) {
     return route >= WICK_ROUTE_TRANSPOSE;
 }
 
-/* A tile is some rows of some columns. Columns run along axis 0, and rows along axis 1. When rows
+/* A CPU kernel, and what scheduling needs to know of it. */
+typedef struct wick_map_leaf {
+    wick_map_kernel *kernel;
+    uint32_t cost; /* this and the next are as in a wick_signature */
+    bool is_copy, can_stream;
+} wick_map_leaf;
+
+/* A map op's plan has one as its state, and other planners make their own to copy or convert.
+ *
+ * A tile is some rows of some columns. Columns run along axis 0, and rows along axis 1. When rows
  * are short they are joined: the kernel sees a tile as one long row, and then columns may cover
  * several small axes, with rows along the next. */
-typedef struct wick_schedule {
+typedef struct wick_map {
+    wick_layout layout;
+
+    /* The rest is for the CPU. */
+    const wick_context *context;
     wick_map_kernel *kernel;
     int threads;
     bool is_single;    /* one call of the kernel does it all, with nothing staged */
@@ -37,33 +45,48 @@ typedef struct wick_schedule {
     int row_axis;
     ptrdiff_t columns, tile_columns, tile_rows;
     wick_route routes[WICK_MAX_OPERANDS];
-} wick_schedule;
+} wick_map;
 
-/* A rough count of the cycles that 64 elements take, if `bytes` are moved for each. */
-static inline ptrdiff_t wick_cycles_per_64(const wick_context *context,
-                                           const wick_signature *signature, ptrdiff_t bytes) {
-    const ptrdiff_t vector = context->movers->vector_bytes;
-    return ((ptrdiff_t)signature->cost * 24 >> wick_log2(vector ? vector : 4)) + 2 * bytes + 1;
+_Static_assert(sizeof(wick_map) <= WICK_STATE_BYTES, "it must fit a plan");
+
+extern WICK_API const wick_planner wick_map_planner;
+
+static inline const wick_map *wick_map_of(const wick_plan *plan) {
+    return (const wick_map *)plan->state;
 }
 
-static inline int wick_threads_worth(const wick_context *context, ptrdiff_t elements,
-                                     ptrdiff_t cycles_per_64) {
-    const double worth =
-        (double)elements * (double)cycles_per_64 * (1.0 / 64 / WICK_CYCLES_PER_THREAD);
-    return worth < 2 ? 1 : worth < context->threads ? (int)worth : context->threads;
+/* schedule.c and run.c. The map has its layout. */
+void wick_schedule_map(wick_map *map, const wick_context *context, wick_map_leaf leaf);
+void wick_run_map(const wick_map *map, const wick_word *params, void *const *data);
+
+/* An operand of a map that `is_single`, as its kernel takes it. */
+static inline wick_rows wick_whole_operand(const wick_map *map, int operand, const void *data) {
+    return (wick_rows){(char *)data + map->layout.origins[operand],
+                       map->layout.axes.at[1].strides[operand],
+                       map->routes[operand] == WICK_ROUTE_DIRECT};
 }
 
-void wick_map_schedule(wick_plan *plan);
-void wick_map_run(const wick_plan *plan, void *const *data);
+/* Runs its kernel on a tile that has those operands. */
+static inline void wick_run_whole(const wick_map *map, const wick_word *params, wick_tile *tile) {
+    tile->rows = (size_t)map->layout.axes.at[1].size;
+    tile->columns = (size_t)map->layout.axes.at[0].size;
+    tile->params = params;
+    tile->stream = false;
+    map->kernel(tile);
+}
 
-/* Runs a request at once if it is small, valid and contiguous, and returns whether it did. */
-bool wick_map_call_direct(const wick_context *context, const wick_request *request);
+/* direct.c: the planner's two shortcuts. The second is for a map that `is_single`. */
+wick_call_shortcut wick_call_map_directly;
+wick_run_shortcut *wick_direct_run_for(const wick_op *op);
 
-/* The same for a plan that `is_single`, if its operands are plainly apart. */
-bool wick_map_run_direct(const wick_plan *plan, const void *const *inputs, void *const *outputs);
+/* explain.c */
+void wick_judge_map(wick_plan *plan);
+void wick_explain_map(const wick_plan *plan, wick_text *text);
 
-const char *wick_map_variant(const wick_plan *plan);
-wick_slowness wick_map_slowness(const wick_plan *plan);
-void wick_map_explain(const wick_plan *plan, wick_text *text);
+/* cuda.c. The plan's kernel runs on any layout of its operands. */
+void wick_judge_cuda_map(wick_plan *plan);
+void wick_explain_cuda_map(const wick_plan *plan, wick_text *text);
+wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
+                              const wick_run *run);
 
 #endif

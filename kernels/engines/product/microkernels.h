@@ -84,23 +84,4 @@ static inline const wick_microkernel *wick_screened(const wick_microkernel *kern
     return is_safe || !kernels->careful ? kernels : kernels->careful;
 }
 
-static inline wick_grid wick_grid_at(wick_grid grid, ptrdiff_t row, ptrdiff_t column) {
-    return (wick_grid){grid.data + row * grid.pitch + column * grid.step, grid.pitch, grid.step};
-}
-
-static inline ptrdiff_t wick_lesser(ptrdiff_t a, ptrdiff_t b) {
-    return a < b ? a : b;
-}
-
-/* How many pieces of a size cover a count. */
-static inline ptrdiff_t wick_pieces(ptrdiff_t count, ptrdiff_t size) {
-    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no block is cut to nothing */
-    return count <= size ? count > 0 : (count - 1) / size + 1;
-}
-
-/* To a multiple of a power of two. */
-static inline ptrdiff_t wick_round_up(ptrdiff_t count, ptrdiff_t unit) {
-    return (count + unit - 1) & -unit;
-}
-
 #endif

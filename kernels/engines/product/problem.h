@@ -3,7 +3,7 @@
 #ifndef WICK_ENGINES_PRODUCT_PROBLEM_H
 #define WICK_ENGINES_PRODUCT_PROBLEM_H
 
-#include "engine.h"
+#include "map/epilogue.h"
 #include "product_problem.h"
 
 enum {

@@ -9,17 +9,14 @@
  * the layout of CUDA kernel arguments. */
 #define WICK_ABI_VERSION 3
 
-/* What the runtime does with an op's kernels. */
-typedef enum wick_op_kind {
-    WICK_KIND_MAP = 1,
-    WICK_KIND_DRIVER = 2, /* the op names a planner of its own */
-    WICK_KIND_FOLD = 3,
-    WICK_KIND_INDEXED = 4,
-    WICK_KIND_TILE = 5, /* an indexed op that is a sum of products */
-    WICK_KIND_GRADIENT  /* no op has it: it stands for the planner of a wick_gradient */
-} wick_op_kind;
-
 typedef struct wick_planner wick_planner;
+
+/* How an op names a planner. A loadable module's `planner` stays null in a program that doesn't
+ * export it, and the runtime then goes by the name. Both are null for none. */
+typedef struct wick_planner_link {
+    const char *name;
+    const wick_planner *planner;
+} wick_planner_link;
 
 /* CUDA kernels are kept as source, and compiled when first needed. */
 typedef struct wick_cuda_code {
@@ -56,24 +53,8 @@ typedef struct wick_param_spec {
     wick_value default_value;
     wick_param_kind kind;
     bool is_required;
+    int pair_count; /* as in wick_param_info */
 } wick_param_spec;
-
-/* The `details` of an op on rows. */
-typedef struct wick_fold_details {
-    uint32_t element_outputs;   /* a bit for each operand that is an output of its input's shape */
-    int axis, keepdims, groups; /* which parameter each is, or -1 */
-    bool is_ordered;            /* a row's elements must be taken in row-major order */
-    bool needs_elements;        /* an empty row is an error */
-} wick_fold_details;
-
-/* What a backward op has beyond the map or the op on rows that it is. */
-typedef struct wick_gradient {
-    const wick_planner *planner; /* takes over if an operand is broadcast */
-    const char *forward;         /* that op's name, or "" */
-    int results;                 /* how many of the inputs are the gradients of its results */
-    uint32_t row_results;        /* a bit for each of those that is one value for a row */
-    uint8_t operands[WICK_MAX_OPERANDS]; /* the input that each output is the gradient of */
-} wick_gradient;
 
 /* What a selective build leaves out of an op. */
 typedef struct wick_omission {
@@ -83,19 +64,19 @@ typedef struct wick_omission {
 
 struct wick_op {
     const char *name, *doc, *source, *kind_name;
-    wick_op_kind kind;
     int input_count, output_count, param_count, signature_count;
     const char *const *operand_names;
     const wick_param_spec *params;
     const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
     const wick_omission *omitted;     /* null if nothing is */
-    const wick_planner *planner;      /* null for a map, and perhaps in a loaded module */
-    const void *details;              /* what its planner needs whatever the signature, or null */
-    uint32_t optional_inputs;
+    wick_planner_link planner;
+    wick_planner_link special_planner;     /* is asked first whether it takes a call */
+    const void *details;                   /* what they need whatever the signature, or null */
+    uint32_t optional_inputs, row_outputs; /* these and the next two are as in wick_op_info */
     bool takes_more;
-    const wick_planner *quantized_planner; /* takes over if that operand is quantized; or null */
-    int quantized_operand;
-    const wick_gradient *gradient; /* of a backward op */
+    const char *forward;
+    bool is_elementwise;   /* its CPU code is one wick_map_kernel, which another op may call */
+    int quantized_operand; /* the one that may be in a block format, or -1 */
     const char *module;
 };
 

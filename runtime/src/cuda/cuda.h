@@ -27,9 +27,4 @@ wick_status wick_cuda_execute_once(const wick_plan *plan, wick_run *run);
 /* For n below 2^(bits - 1), n / divisor is (the high half of n * multiplier, plus n) >> shift. */
 void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift);
 
-wick_status wick_cuda_map(const wick_plan *plan, const wick_run *run);
-const char *wick_cuda_variant(const wick_plan *plan);
-wick_slowness wick_cuda_slowness(const wick_plan *plan);
-void wick_cuda_explain(const wick_plan *plan, wick_text *text);
-
 #endif

@@ -21,10 +21,9 @@ void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shi
 
 wick_status wick_cuda_plan(const wick_plan *plan) {
     const wick_gpu *gpu;
-    const wick_op *op = plan->op;
-    const bool reads_blocks = op->quantized_planner && op->quantized_operand < op->input_count;
-    const wick_tensor *weight = reads_blocks ? &plan->operands[op->quantized_operand] : NULL;
-    if (!(wick_is_quantized(weight) ? weight->format->cuda : plan->signature->cuda))
+    const wick_format *format =
+        plan->op->quantized_operand < plan->op->input_count ? wick_block_format(plan) : NULL;
+    if (!(format ? format->cuda : plan->signature->cuda))
         return wick_fail(WICK_ERROR_UNSUPPORTED,
                          "%s: it was built without CUDA kernels; add cuda to WICK_TARGETS",
                          plan->op->name);

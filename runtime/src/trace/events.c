@@ -56,7 +56,7 @@ void wick_record_call(const wick_event *event, const wick_request *request, cons
     const void *data[WICK_NOTED_OPERANDS];
     wick_facts facts;
     wick_note note = {.text = begin_call(line, event), .operands = operands};
-    wick_find_facts(request, plan, &facts);
+    wick_find_facts(plan, &facts);
     wick_take_note(request, plan, &facts, &note);
     for (int i = 0, own = wick_operand_count(request->op); i < note.operand_count; i++) {
         const int index = operands[i].index;

@@ -130,10 +130,9 @@ char *wick_put_kernels(char *at, const wick_plan *plan) {
     at = put_kernel(WICK_PUT(at, ",\"kernels\":["), (wick_kernel_use){plan->op, plan->signature});
     for (int i = 0; i < plan->helper_count; i++)
         at = put_kernel(at, plan->helpers[i]);
-    const wick_tensor *blocks = &plan->operands[plan->op->quantized_operand];
-    if (plan->op->quantized_planner && wick_is_quantized(blocks) &&
-        is_built_in(blocks->format->module))
-        at = WICK_PUT(PUT_FIELD(at, "", blocks->format->name), ",");
+    const wick_format *format = wick_block_format(plan);
+    if (format && is_built_in(format->module))
+        at = WICK_PUT(PUT_FIELD(at, "", format->name), ",");
     return put_end(at, ']');
 }
 

@@ -78,11 +78,11 @@ TEST(a_column_may_be_past_32_bits) {
 
 TEST(bad_axes_are_named) {
     const wick_tensor x = filled(WICK_F32, SHAPE(2, 3), 1), out = dense_tensor(WICK_F32, SHAPE(2));
-    REFUSED(WICK_ERROR_ARGUMENT, "axis 2 is out of range for shape [2, 3]", "sum", .inputs = {x},
+    REFUSED(WICK_ERROR_SHAPE, "axis 2 is out of range for x, of shape [2, 3]", "sum", .inputs = {x},
             .outputs = {out}, .params = {{"axis", wick_int(2)}});
-    REFUSED(WICK_ERROR_ARGUMENT, "axis -3 is out of range", "softmax", .inputs = {x},
-            .outputs = {x}, .params = {{"axis", wick_int(-3)}});
-    REFUSED(WICK_ERROR_ARGUMENT, "axis 1 is repeated in [1, -1]", "sum", .inputs = {x},
+    REFUSED(WICK_ERROR_SHAPE, "axis -3 is out of range", "softmax", .inputs = {x}, .outputs = {x},
+            .params = {{"axis", wick_int(-3)}});
+    REFUSED(WICK_ERROR_SHAPE, "axis 1 is repeated in [1, -1]", "sum", .inputs = {x},
             .outputs = {out}, .params = {{"axis", LIST(1, -1)}});
     REFUSED(WICK_ERROR_SHAPE, "has shape [2], but the result has shape [3]", "sum", .inputs = {x},
             .outputs = {out}, .params = {{"axis", wick_int(0)}});

@@ -101,9 +101,8 @@ TEST(lookups_refuse_bad_shapes) {
     const wick_tensor list = TENSOR(WICK_I64, SHAPE(3), 0, 1, 2);
     const wick_tensor wide = random_indices(SHAPE(3, 5), 3);
     const wick_param first = {"axis", wick_int(0)};
-    REFUSED(WICK_ERROR_SHAPE, "axis is 2, which is out of range for x with shape [3, 4]",
-            "index_select", .inputs = {x, list}, .outputs = {out},
-            .params = {{"axis", wick_int(2)}});
+    REFUSED(WICK_ERROR_SHAPE, "axis 2 is out of range for x, of shape [3, 4]", "index_select",
+            .inputs = {x, list}, .outputs = {out}, .params = {{"axis", wick_int(2)}});
     REFUSED(WICK_ERROR_SHAPE, "index has shape [3, 5], but must be [count]", "index_select",
             .inputs = {x, wide}, .outputs = {out}, .params = {first});
     REFUSED(WICK_ERROR_SHAPE, "index has shape [3] and x has shape [3, 4]*same rank", "gather",

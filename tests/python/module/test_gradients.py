@@ -97,7 +97,7 @@ def test_a_gradient_for_each_row_is_counted_once(ops):
     mixed = wick.differentiable(ops.mixed, ops.mixed_backward)
     assert torch.autograd.gradcheck(mixed, leaves((3, 4)))
     x = torch.ones(3, 4, dtype=torch.float64)
-    with refused("grad_middle has shape [3, 4], but is for a result of shape [3, 1]"):
+    with refused("grad_middle has shape [3, 4], which does not broadcast to the result's [3, 1]"):
         ops.moments_backward(x, x, x)
 
 

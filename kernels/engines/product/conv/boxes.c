@@ -6,7 +6,7 @@
 /* How many places a window has in the slab. It decides whether the window is spread. */
 static double count_places(wick_slider *slider, int i) {
     const wick_window *window = &slider->product.windows[i];
-    const wick_axis axis = wick_widest_axis(window);
+    const wick_phase_axis axis = wick_widest_axis(window);
     const ptrdiff_t reach = wick_reach(&axis, slider->box[i]);
     const double spread = (double)slider->box[i] * (double)axis.taps;
     const bool is_lanes =
@@ -30,7 +30,7 @@ void wick_lay_out_slab(wick_slider *slider) {
     slab->channel = slider->path == WICK_SLIDER_ACROSS ? slider->task_columns : 1;
     double elements = is_along ? 1 : (double)slab->channel * (double)product->channels.extent;
     for (int i = product->window_count; i-- > 0 && elements < MOST_ELEMENTS;) {
-        const wick_axis axis = wick_widest_axis(&product->windows[i]);
+        const wick_phase_axis axis = wick_widest_axis(&product->windows[i]);
         const uint64_t pitch = (uint64_t)elements;
         elements *= count_places(slider, i);
         slab->rows[i] = (ptrdiff_t)(pitch * (uint64_t)(slab->is_spread[i] ? 1 : axis.step));
@@ -48,7 +48,7 @@ void wick_view_in_place(wick_slider *slider) {
     const wick_product *product = &slider->product;
     slider->slab = (wick_slab){.channel = product->channels.strides[WICK_X], .is_bare = true};
     for (int i = 0; i < product->window_count; i++) {
-        const wick_axis axis = wick_widest_axis(&product->windows[i]);
+        const wick_phase_axis axis = wick_widest_axis(&product->windows[i]);
         slider->slab.rows[i] = axis.step * product->windows[i].stride;
         slider->slab.taps[i] = axis.taps > 1 ? axis.dilation * product->windows[i].stride : 0;
     }

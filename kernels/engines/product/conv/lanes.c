@@ -33,7 +33,7 @@ static wick_line line_at(const walk *w, const ptrdiff_t *taps) {
     wick_line line = {.end = (w->slide.outputs - 1) * w->step + w->taps};
     bool is_there = true;
     for (int i = 0; i < slider->product.window_count; i++) {
-        const wick_axis *axis = &w->task->phase.axes[i];
+        const wick_phase_axis *axis = &w->task->phase.axes[i];
         const ptrdiff_t start = axis->offset + w->rows[i] * axis->step + taps[i] * axis->dilation;
         const ptrdiff_t size = slider->product.windows[i].size;
         line.x += taps[i] * slider->slab.taps[i];
@@ -66,7 +66,7 @@ static void find_lines(walk *w) {
 /* Takes the kernel with the slid window's own taps and step, if there is one. */
 static void choose_kernel(walk *w) {
     const wick_slider *slider = w->task->slider;
-    const wick_axis *axes = w->task->phase.axes, *axis = &axes[w->slid];
+    const wick_phase_axis *axes = w->task->phase.axes, *axis = &axes[w->slid];
     const ptrdiff_t size = slider->kernels->size;
     w->slide.outputs = w->task->count[w->slid];
     w->slide.x_step = slider->slab.rows[w->slid] * size;

@@ -14,13 +14,13 @@ ptrdiff_t wick_period(const wick_window *window) {
 }
 
 /* What no phase exceeds. */
-wick_axis wick_widest_axis(const wick_window *window) {
+wick_phase_axis wick_widest_axis(const wick_window *window) {
     const ptrdiff_t period = wick_period(window);
-    return (wick_axis){.rows = wick_pieces(window->rows.extent, window->divisor),
-                       .taps = wick_pieces(window->taps.extent, period),
-                       .offset = window->offset,
-                       .step = window->step,
-                       .dilation = window->dilation / (window->divisor / period)};
+    return (wick_phase_axis){.rows = wick_pieces(window->rows.extent, window->divisor),
+                             .taps = wick_pieces(window->taps.extent, period),
+                             .offset = window->offset,
+                             .step = window->step,
+                             .dilation = window->dilation / (window->divisor / period)};
 }
 
 static ptrdiff_t phases_of(const wick_window *window) {
@@ -34,9 +34,9 @@ ptrdiff_t wick_count_phases(const wick_product *product) {
     return count;
 }
 
-static wick_axis axis_of(const wick_window *window, ptrdiff_t start) {
+static wick_phase_axis axis_of(const wick_window *window, ptrdiff_t start) {
     const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
-    wick_axis axis = wick_widest_axis(window);
+    wick_phase_axis axis = wick_widest_axis(window);
     axis.start = start;
     axis.rows = wick_pieces(window->rows.extent - start, window->divisor);
     axis.taps = 0;
@@ -73,7 +73,7 @@ void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
     phase->taps_before = 0;
     for (int i = product->window_count; i-- > 0;) {
         const wick_window *window = &product->windows[i];
-        const wick_axis axis = phase->axes[i] = axis_of(window, number % phases_of(window));
+        const wick_phase_axis axis = phase->axes[i] = axis_of(window, number % phases_of(window));
         const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
         const ptrdiff_t before =
             axis.first_tap * (taps / period) + wick_lesser(axis.first_tap, taps % period);

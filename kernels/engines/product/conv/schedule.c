@@ -237,9 +237,8 @@ static int threads_worth(const wick_slider *slider, const wick_plan *plan) {
     const double outputs = (double)wick_product_batches(product) *
                            (double)wick_product_rows(product) * (double)product->columns.extent;
     const double terms = (double)wick_product_depth(product) / (double)slider->phases + 8;
-    const double worth =
-        outputs * terms / (double)(2 * slider->kernels->lanes) / WICK_CYCLES_PER_THREAD;
-    return worth < 2 ? 1 : worth < plan->context->threads ? (int)worth : plan->context->threads;
+    return wick_threads_worth(plan->context,
+                              outputs * terms / (double)(2 * slider->kernels->lanes));
 }
 
 void wick_slider_schedule(wick_slider *slider, wick_plan *plan, bool is_packed) {

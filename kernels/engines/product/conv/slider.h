@@ -70,12 +70,12 @@ typedef struct wick_slider {
 
 /* With a divisor, the rows that are equal modulo it meet the same taps. Each such phase is a
  * problem with no divisor, whose row i is the window's row `start` + i * divisor. */
-typedef struct wick_axis {
+typedef struct wick_phase_axis {
     ptrdiff_t start, rows, first_tap, taps, offset, step, dilation;
-} wick_axis;
+} wick_phase_axis;
 
 typedef struct wick_phase {
-    wick_axis axes[WICK_MAX_WINDOWS];
+    wick_phase_axis axes[WICK_MAX_WINDOWS];
     ptrdiff_t taps, taps_before; /* in all its windows, and in the panel's earlier phases */
 } wick_phase;
 
@@ -96,33 +96,14 @@ typedef struct wick_slider_task {
     } staged;
 } wick_slider_task;
 
-static inline ptrdiff_t wick_greater(ptrdiff_t a, ptrdiff_t b) {
-    return a > b ? a : b;
-}
-
 /* Like wick_pieces, for a count that is not 0. So it may be divided by. */
 static inline ptrdiff_t wick_cover(ptrdiff_t count, ptrdiff_t size) {
     return (count - 1) / size + 1;
 }
 
-/* The size of each of the fewest, and most nearly equal, pieces of at most `most`. */
-static inline ptrdiff_t wick_even_piece(ptrdiff_t count, ptrdiff_t most) {
-    return wick_cover(count, wick_cover(count, most));
-}
-
 /* How many places of x some rows of an axis cover. */
-static inline ptrdiff_t wick_reach(const wick_axis *axis, ptrdiff_t rows) {
+static inline ptrdiff_t wick_reach(const wick_phase_axis *axis, ptrdiff_t rows) {
     return (rows - 1) * axis->step + (axis->taps - 1) * axis->dilation + 1;
-}
-
-/* Steps through every position below `counts`, the last fastest. After the last it is false. */
-static inline bool wick_count_on(ptrdiff_t *at, const ptrdiff_t *counts, int rank) {
-    while (rank-- > 0) {
-        if (++at[rank] < counts[rank])
-            return true;
-        at[rank] = 0;
-    }
-    return false;
 }
 
 /* planner.c. */
@@ -143,7 +124,7 @@ void wick_view_in_place(wick_slider *slider);
 
 /* phase.c. Taps of one phase are a period apart. */
 ptrdiff_t wick_period(const wick_window *window);
-wick_axis wick_widest_axis(const wick_window *window);
+wick_phase_axis wick_widest_axis(const wick_window *window);
 ptrdiff_t wick_count_phases(const wick_product *product);
 void wick_enter_phase(wick_slider_task *task, ptrdiff_t number);
 

@@ -90,7 +90,7 @@ typedef struct part {
 } part;
 
 static part part_of(const wick_slider_task *task, int i, ptrdiff_t tap) {
-    const wick_axis *axis = &task->phase.axes[i];
+    const wick_phase_axis *axis = &task->phase.axes[i];
     const wick_slab *slab = &task->slider->slab;
     const bool is_spread = slab->is_spread[i];
     const ptrdiff_t start = axis->offset + task->first[i] * axis->step + tap * axis->dilation;
@@ -134,7 +134,7 @@ static ptrdiff_t copy_box(const wick_slider_task *task, wick_strided_copy copy, 
 static bool meets_padding(const wick_slider_task *task) {
     bool meets = false;
     for (int i = 0; i < task->slider->product.window_count; i++) {
-        const wick_axis *axis = &task->phase.axes[i];
+        const wick_phase_axis *axis = &task->phase.axes[i];
         const ptrdiff_t start = axis->offset + task->first[i] * axis->step;
         meets |= start < 0 ||
                  start + wick_reach(axis, task->count[i]) > task->slider->product.windows[i].size;
@@ -200,7 +200,7 @@ const char *wick_stage(wick_slider_task *task, ptrdiff_t column, ptrdiff_t colum
     if (!task->slider->in_place)
         return stage_once(task, (const char *)x, columns);
     for (int i = 0; i < product->window_count; i++) {
-        const wick_axis *axis = &task->phase.axes[i];
+        const wick_phase_axis *axis = &task->phase.axes[i];
         x += (uintptr_t)(axis->offset + task->first[i] * axis->step) *
              (uintptr_t)product->windows[i].stride * size;
     }

@@ -107,7 +107,8 @@ static void arrange_panels(const void *argument, size_t thread, size_t first, si
 void wick_arrange_pass(const wick_arranging *arranging, int threads) {
     const ptrdiff_t panels = arranging->pass.batches * arranging->pass.panels;
     const ptrdiff_t cycles = panels * arranging->slider->weights.panel_bytes / 4;
-    threads = (int)wick_lesser(threads, wick_lesser(cycles / WICK_CYCLES_PER_THREAD, panels));
+    threads = (int)wick_lesser(
+        threads, wick_lesser(wick_threads_worth(arranging->context, (double)cycles), panels));
     wick_share_work(arranging->context, threads, (size_t)panels, arrange_panels, arranging);
     const wick_arrangement *weights = &arranging->slider->weights;
     for (ptrdiff_t i = 0; weights->peaks_at && i < panels; i += arranging->pass.panels)

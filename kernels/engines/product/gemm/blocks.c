@@ -63,8 +63,7 @@ static int threads_worth(const wick_context *context, const wick_gemm *t) {
     const double vectors = (double)wick_round_up(output->columns.size, output->kernels->lanes) /
                            (double)output->kernels->lanes;
     const double cycles = vectors * ((double)t->depth * (rows / 2 + 1) + 2 * rows) + 100;
-    const double worth = (double)output->batch.size * cycles * (1.0 / WICK_CYCLES_PER_THREAD);
-    return worth < 2 ? 1 : worth < context->threads ? (int)worth : context->threads;
+    return wick_threads_worth(context, (double)output->batch.size * cycles);
 }
 
 static ptrdiff_t count_blocks(wick_gemm *t) {

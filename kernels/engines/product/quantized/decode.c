@@ -130,7 +130,8 @@ static decoding *plan_output(wick_plan *plan) {
     }
     plan->leaves = wick_use_code(plan, format->readers, plan->context->features);
     if (plan->device.type == WICK_CPU)
-        plan->threads = wick_threads_worth(plan->context, d->rows.count * length, CYCLES_PER_64);
+        plan->threads = wick_threads_worth(plan->context,
+                                           (double)(d->rows.count * length) * CYCLES_PER_64 / 64);
     plan->variant = d->step == size ? "contiguous" : "strided";
     plan->operations = plan->most_reads = (double)wick_element_count(out);
     if (d->step != size)
@@ -175,7 +176,7 @@ static wick_status infer_picked(const wick_request *request, const wick_plan *pl
                                 wick_tensor *out) {
     const wick_tensor *x = request->operands[FROM];
     const wick_dtype dtype = plan->signature->dtypes[TO];
-    WICK_TRY(plan->op->planner->infer(request, plan, out));
+    WICK_TRY(plan->op->planner.planner->infer(request, plan, out));
     if (dtype != WICK_F32)
         return wick_fail(WICK_ERROR_DTYPE, "%s: out is %s, but rows of %s decode to f32",
                          plan->op->name, wick_dtype_name(dtype), x->format->name);
@@ -201,5 +202,8 @@ static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
     return plan->device.type == WICK_CUDA ? wick_fault_prepare(plan) : WICK_OK;
 }
 
-const wick_planner wick_quantized_select_planner = {
-    .infer = infer_picked, .plan = plan_picked, .run = run, .explain = explain};
+const wick_planner wick_quantized_select_planner = {.infer = infer_picked,
+                                                    .plan = plan_picked,
+                                                    .run = run,
+                                                    .explain = explain,
+                                                    .takes = wick_has_quantized_operand};

@@ -39,9 +39,11 @@ static void choose_threads(wick_plan *plan, wick_quantized_linear *s) {
     const ptrdiff_t cycles = READING_CYCLES + PRODUCT_CYCLES * wick_lesser(s->rows, INT16_MAX);
     const ptrdiff_t tasks = wick_pieces(s->rows, s->band_rows) * s->panels;
     s->rounding_threads = (int)wick_lesser(
-        wick_threads_worth(plan->context, s->rows * depth, ROUNDING_CYCLES), s->rows);
-    plan->threads =
-        (int)wick_lesser(wick_threads_worth(plan->context, s->columns * depth, cycles), tasks);
+        wick_threads_worth(plan->context, (double)(s->rows * depth) * ROUNDING_CYCLES / 64),
+        s->rows);
+    plan->threads = (int)wick_lesser(
+        wick_threads_worth(plan->context, (double)(s->columns * depth) * (double)cycles / 64),
+        tasks);
 }
 
 /* An odd number of cache lines, so that rows use all of the cache's sets. */

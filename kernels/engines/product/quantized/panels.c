@@ -63,8 +63,10 @@ void wick_pack_quantized(const wick_context *context, const wick_tensor *weight,
     const wick_panels panels = wick_lay_out_panels(weight, true);
     const job work = {weight, wick_best_code(weight->format->readers, context->features)->table,
                       panels, packed};
-    wick_share_work(context, wick_threads_worth(context, wick_element_count(weight), CYCLES_PER_64),
-                    (size_t)panels.packed_count, pack_panels, &work);
+    wick_share_work(
+        context,
+        wick_threads_worth(context, (double)wick_element_count(weight) * CYCLES_PER_64 / 64),
+        (size_t)panels.packed_count, pack_panels, &work);
     char *to = packed + panels.rows;
     for (ptrdiff_t row = panels.packed_count * WICK_PANEL_ROWS; row < weight->shape[0]; row++) {
         memcpy(to, row_of(weight, row), (size_t)panels.row_pitch);

@@ -14,25 +14,25 @@ static bool is_aligned(const wick_tile *tile, int inputs, int count) {
 }
 
 void wick_stream_tile(wick_map_kernel *kernel, wick_tile *tile, int inputs, int count,
-                      const uint8_t *sizes) {
+                      const ptrdiff_t *sizes) {
     tile->stream = is_aligned(tile, inputs, count);
-    if (tile->stream || tile->columns * sizes[inputs] < PEELED_ROW_BYTES) {
+    if (tile->stream || (ptrdiff_t)tile->columns * sizes[inputs] < PEELED_ROW_BYTES) {
         kernel(tile);
         return;
     }
-    wick_tile span = *tile;
-    span.rows = 1;
+    wick_tile part = *tile;
+    part.rows = 1;
     for (ptrdiff_t row = 0; row < (ptrdiff_t)tile->rows; row++) {
         for (int i = 0; i < count; i++)
-            span.operands[i].data = (char *)tile->operands[i].data + row * tile->operands[i].pitch;
-        span.columns = (size_t)wick_until_line(span.operands[inputs].data, sizes[inputs]);
-        span.stream = false;
-        kernel(&span);
+            part.operands[i].data = (char *)tile->operands[i].data + row * tile->operands[i].pitch;
+        part.columns = (size_t)wick_until_line(part.operands[inputs].data, sizes[inputs]);
+        part.stream = false;
+        kernel(&part);
         for (int i = 0; i < count; i++)
-            span.operands[i].data =
-                (char *)span.operands[i].data + span.columns * span.operands[i].step * sizes[i];
-        span.columns = tile->columns - span.columns;
-        span.stream = is_aligned(&span, inputs, count);
-        kernel(&span);
+            part.operands[i].data = (char *)part.operands[i].data +
+                                    part.columns * part.operands[i].step * (size_t)sizes[i];
+        part.columns = tile->columns - part.columns;
+        part.stream = is_aligned(&part, inputs, count);
+        kernel(&part);
     }
 }

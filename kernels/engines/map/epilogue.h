@@ -1,8 +1,8 @@
 /* Checking an op's epilogue, and choosing its kernel. */
-#ifndef WICK_SRC_EPILOGUE_H
-#define WICK_SRC_EPILOGUE_H
+#ifndef WICK_ENGINES_MAP_EPILOGUE_H
+#define WICK_ENGINES_MAP_EPILOGUE_H
 
-#include "plan.h"
+#include "engine.h"
 
 /* Its further inputs are the plan's extras. Where the sums are f32 and the map has a signature with
  * f32 in place of every half, that one is chosen, so that the result is rounded once. Its first

@@ -1,9 +1,8 @@
 /* The functions that reach every built-in op, apart so that a static program can do without them.
  */
-#include <wick/abi.h>
 #include <wick/weights.h>
 
-#include "error.h"
+#include "engine.h"
 
 extern const wick_module wick_builtin_module;
 

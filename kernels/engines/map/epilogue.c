@@ -6,7 +6,7 @@ static bool is_half(wick_dtype dtype) {
 }
 
 static wick_status check_map(const wick_op *map, size_t further_inputs) {
-    if (map->kind != WICK_KIND_MAP || map->output_count != 1 || map->input_count < 1)
+    if (!map->is_elementwise || map->output_count != 1 || map->input_count < 1)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s is not a map with inputs and one output",
                          map->name);
     if (further_inputs != (size_t)map->input_count - 1)
@@ -14,20 +14,6 @@ static wick_status check_map(const wick_op *map, size_t further_inputs) {
                          "%s takes %d input%s beside the result, but was given %zu", map->name,
                          map->input_count - 1, map->input_count == 2 ? "" : "s", further_inputs);
     return WICK_OK;
-}
-
-static wick_status check_broadcast(const wick_op *map, int input, const wick_tensor *x,
-                                   const wick_tensor *result) {
-    bool fits = x->rank <= result->rank;
-    for (int back = 1; fits && back <= x->rank; back++)
-        fits = x->shape[x->rank - back] == 1 ||
-               x->shape[x->rank - back] == result->shape[result->rank - back];
-    if (fits)
-        return WICK_OK;
-    return wick_fail(WICK_ERROR_SHAPE,
-                     "%s: %s has shape %s, which does not broadcast to the result's %s", map->name,
-                     map->operand_names[input], wick_format_shape(x->rank, x->shape).text,
-                     wick_format_shape(result->rank, result->shape).text);
 }
 
 /* The map's signature for a call's dtypes, or with f32 in place of every half; or null. */
@@ -77,7 +63,8 @@ static wick_status resolve(const wick_request *request, const wick_epilogue *giv
     call.storage[0] = call.storage[map->input_count] = result;
     for (int i = 1; i < map->input_count; i++) {
         call.storage[i] = &request->extras[i - 1];
-        WICK_TRY(check_broadcast(map, i, call.storage[i], result));
+        WICK_TRY(wick_check_broadcast(map->name, map->operand_names[i], call.storage[i],
+                                      "the result's", result->rank, result->shape));
     }
     WICK_TRY(wick_request_params(&call, given->params, given->param_count));
     epilogue->op = map;
