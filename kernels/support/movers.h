@@ -97,7 +97,7 @@ WICK_INLINE ptrdiff_t wick_move_vectors(char *to, const char *from, ptrdiff_t st
 #ifdef WICK_MM
     const ptrdiff_t bytes = count * size & -WICK_VECTOR_BYTES;
     const wick_unit units = (wick_unit)(size / sizeof(wick_unit));
-    if (units == 0 || step < 2 * size || step > 4 * size)
+    if (units == 0 || step < 2 * size || step > 4 * size || step % size != 0)
         return 0;
     if (step == 2 * size)
         wick_move_stepped(to, from, bytes, units, 2, scatters);

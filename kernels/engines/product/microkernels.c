@@ -48,6 +48,11 @@ const wick_microkernel *wick_microkernel_for(const wick_context *context, wick_d
                                    (wick_factors){.a = sums_of(dtype), .b = sums_of(dtype)});
 }
 
+void wick_explain_microkernel(const wick_microkernel *kernels, wick_text *text) {
+    wick_append(text, "  microkernel: %s, MR %td, NR %td, KR %td\n", kernels->instruction,
+                kernels->mr, kernels->width, kernels->kr);
+}
+
 /* Runs a conversion between two grids that have adjacent elements along their rows. */
 static void convert(wick_conversion_kernel *kernel, wick_grid to, wick_grid from, ptrdiff_t rows,
                     ptrdiff_t columns) {

@@ -14,13 +14,16 @@ typedef struct wick_factors {
     bool needs_dots;
 } wick_factors;
 
-/* The cheapest that a context can run. There is always one. A weight is packed for the choice that
- * has its dtype as both factors, and then serves any a. */
+/* The cheapest that a context can run. Unless it needs dots, there is always one. A weight is
+ * packed for the choice that has its dtype as both factors, and then serves any a. */
 const wick_microkernel *wick_choose_microkernel(const wick_context *context, wick_factors factors);
 
 /* The one that multiplies a dtype's sums. Halves are summed in f32, and integers in i32 or i64,
  * whatever their sign. */
 const wick_microkernel *wick_microkernel_for(const wick_context *context, wick_dtype dtype);
+
+/* Adds a line that describes it. */
+void wick_explain_microkernel(const wick_microkernel *kernels, wick_text *text);
 
 /* Converts any layout of `dtype` to rows of the kernels' dtype. Each row has room for whole
  * vectors, and its last word is filled with zeros; or if KR is 1, its last vector. */

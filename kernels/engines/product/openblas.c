@@ -81,7 +81,7 @@ static int pitch_of(ptrdiff_t pitch, ptrdiff_t step, ptrdiff_t length, ptrdiff_t
 }
 
 static int factor_pitch(const wick_gemm *gemm, const wick_factor *factor, ptrdiff_t lines) {
-    const ptrdiff_t size = gemm->kernels->size;
+    const ptrdiff_t size = gemm->output.kernels->size;
     return wick_is_deep(factor) ? pitch_of(factor->pitch, factor->step, gemm->depth, size)
                                 : pitch_of(factor->step, factor->pitch, lines, size);
 }
@@ -95,7 +95,7 @@ static bool suits_openblas(const wick_gemm *gemm) {
     return (dtype == WICK_F32 || dtype == WICK_F64) && gemm->b.dtype == dtype &&
            !gemm->b.in_panels && rows > 1 && columns > 1 && gemm->depth > 1 && rows <= INT_MAX &&
            gemm->depth <= INT_MAX && wick_output_holds_sums(output) &&
-           pitch_of(out[1], out[0], columns, gemm->kernels->size) &&
+           pitch_of(out[1], out[0], columns, gemm->output.kernels->size) &&
            factor_pitch(gemm, &gemm->a, rows) && factor_pitch(gemm, &gemm->b, columns);
 }
 

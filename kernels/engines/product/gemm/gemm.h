@@ -1,6 +1,5 @@
-/* The tile engine: a batch of matrix products on the CPU, out = output stage(a b). It chooses a
- * path, cuts blocks for the caches and shares them among threads. No bit depends on the thread
- * count. */
+/* The gemm path: a batch of matrix products on the CPU, out = output stage(a b). No bit depends on
+ * the thread count. */
 #ifndef WICK_ENGINES_PRODUCT_GEMM_GEMM_H
 #define WICK_ENGINES_PRODUCT_GEMM_GEMM_H
 
@@ -23,26 +22,35 @@ static inline bool wick_is_wide(const wick_factor *factor) {
     return !factor->in_panels && factor->pitch == wick_dtype_bytes[factor->dtype];
 }
 
-typedef enum wick_gemm_path {
-    WICK_PATH_BLOCKS, /* b is copied to panels, a block at a time */
-    WICK_PATH_DIRECT, /* b is read where it lies, as it is small, in panels, or little used */
-    WICK_PATH_DOTS    /* few rows, and b has adjacent elements along the depth */
-} wick_gemm_path;
+typedef enum wick_gemm_variant {
+    WICK_GEMM_BLOCKS, /* b is copied to panels, a block at a time */
+    WICK_GEMM_DIRECT, /* b is read where it lies, as it is small, in panels, or little used */
+    WICK_GEMM_DOTS    /* few rows, and b has adjacent elements along the depth */
+} wick_gemm_variant;
+
+/* Every choice that there is in computing a gemm. All the rest of its plan follows from these. */
+typedef struct wick_gemm_schedule {
+    const wick_microkernel *kernels;
+    bool is_transposed; /* it computes the transpose, so a is w */
+    wick_gemm_variant variant;
+    /* MC, NC and KC. Unless they are the whole, they are multiples of MR, NR and KR. */
+    ptrdiff_t block_rows, block_columns, block_depth;
+    int threads;
+} wick_gemm_schedule;
 
 /* A planned product. It holds no pointer into itself, so it can be part of a plan's state. */
 typedef struct wick_gemm {
     wick_product product;
     wick_output output;
-    const wick_microkernel *kernels;
     wick_factor a, b;
     ptrdiff_t depth;
-    wick_gemm_path path;
-    bool is_swapped;   /* it computes the transpose, so a is w */
+    wick_gemm_schedule schedule;
+
     bool in_output;    /* sums are kept in the output */
     bool adds_bias;    /* the kernels do, and not the output stage */
     bool is_small;     /* each matrix is one block, and needs at most one panel copied */
     bool needs_output; /* there is more to do after the kernels */
-    ptrdiff_t block_rows, block_columns, block_depth, row_blocks, column_blocks;
+    ptrdiff_t row_blocks, column_blocks;
     ptrdiff_t copied_rows;   /* of a at once, to convert them or make elements adjacent; or 0 */
     ptrdiff_t finished_rows; /* how many go to the output stage at once */
     ptrdiff_t rows_ahead, rows_per_panel; /* how far ahead a is prefetched, and how fast */
@@ -50,11 +58,37 @@ typedef struct wick_gemm {
     size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
 } wick_gemm;
 
+enum {
+    WICK_DOTS_ROWS = 8, /* the most that dot products are used for */
+    WICK_SOME_ROWS = 64 /* up to this many, reading a large b takes much of the time */
+};
+
+/* Whether b's rows are long, and too many to have stayed in the nearer caches. */
+static inline bool wick_is_streamed(const wick_gemm *gemm, const wick_caches *caches) {
+    const ptrdiff_t step = wick_magnitude(gemm->b.step);
+    return wick_is_wide(&gemm->b) && step >= 1024 &&
+           (double)step * (double)gemm->depth > 2 * (double)caches->second;
+}
+
+/* schedule.c has the heuristics, which fill in the schedule in this order. The first sees the gemm
+ * as it was given, and the last once its routes are chosen. */
+bool wick_should_transpose(const wick_gemm *gemm);
+void wick_choose_variant(const wick_context *context, wick_gemm *gemm);
+void wick_choose_blocks(const wick_context *context, wick_gemm *gemm);
+
+/* weights.c. A packed weight's panels, less their data. Where the kernels screen their factors,
+ * each panel ends with a further row, which starts with its least exponent as an int. */
+const wick_microkernel *wick_packed_for(const wick_context *context, wick_dtype dtype,
+                                        wick_dtype precision);
+wick_b_panels wick_packed_panels(const wick_microkernel *kernels, wick_dtype dtype,
+                                 ptrdiff_t depth);
+
 /* The path for products in which no window slides. */
 extern const wick_planner wick_gemm_planner;
 extern const wick_packer wick_gemm_packer;
 
-/* The two halves of its `plan`. The first fills in the gemm as far as `depth`. */
+/* The two halves of its `plan`. The first fills in the gemm as far as `depth`, and
+ * its kernels for now. */
 void wick_begin_gemm(wick_plan *plan);
 void wick_schedule_gemm(wick_plan *plan);
 

@@ -1,54 +1,68 @@
-/* Multiplying a block strip by strip. A strip of a stays in the first-level cache while the panels
- * of b stream past it from the second, and leaves whole rows of sums for the output stage. */
+/* Multiplying a block, a micropanel of MR rows at a time. That stays in the first-level cache while
+ * the panels of b stream past it from the second, and leaves whole rows for the output stage. */
+#include <limits.h>
+
 #include "task.h"
 
 /* Some columns of a block of b, as a `wick_micropanel` takes them. */
 typedef struct panels {
-    wick_micropanel_kernel *const *kernels;
-    const char *data;
-    ptrdiff_t pitch, panel, columns;
+    wick_b_panels at;
+    ptrdiff_t pitch, columns;
+    int least_exponent;
 } panels;
 
 /* Copies the block's columns from `column` on. */
-static void copy_b(wick_gemm_task *task, ptrdiff_t column, ptrdiff_t k, ptrdiff_t depth,
-                   panels *copy) {
+static panels copy_b(wick_gemm_task *task, ptrdiff_t column, ptrdiff_t k, ptrdiff_t depth) {
     const wick_gemm *gemm = task->gemm;
     const wick_microkernel *kernels = task->kernels;
-    const ptrdiff_t width = kernels->width, pitch = width * kernels->size;
-    const ptrdiff_t size = wick_dtype_bytes[gemm->b.dtype];
-    const ptrdiff_t panel = (depth | 1) * pitch, columns = task->block.columns - column;
+    const wick_dtype dtype = wick_panel_dtype(kernels, gemm->b.dtype);
+    const ptrdiff_t pitch = wick_panel_pitch(kernels, dtype), steps = wick_steps(kernels, depth);
+    const ptrdiff_t columns = task->block.columns - column;
+    const wick_b_panels to = {task->workspace + gemm->b_offset, (steps | 1) * pitch, dtype};
     const wick_grid from = wick_grid_at(task->b, column, k);
-    char *to = task->workspace + gemm->b_offset;
-    *copy = (panels){kernels->multiply[kernels->dtype], to, pitch, panel, columns};
-    if (from.data == task->copied_b)
-        return;
-    task->copied_b = depth == gemm->depth && gemm->column_blocks == 1 ? from.data : NULL;
-    if (wick_is_wide(&gemm->b)) {
-        kernels->pack[gemm->b.dtype](
-            &(wick_conversion){to, from.data, pitch, panel - pitch, from.step, depth, columns});
-        return;
+    if (from.data != task->copied_b) {
+        task->copied_b = depth == gemm->depth && gemm->column_blocks == 1 ? from.data : NULL;
+        /* A packed b is a matrix for each panel. */
+        const ptrdiff_t span = gemm->b.in_panels ? kernels->width : columns;
+        const ptrdiff_t step = gemm->b.in_panels ? wick_dtype_bytes[gemm->b.dtype] : from.pitch;
+        wick_b_panels next = to;
+        for (ptrdiff_t j = 0; j < columns; j += span, next.data += to.stride)
+            wick_pack_panels(task->plan->context->movers, kernels, next,
+                             (wick_grid){from.data + j * from.pitch, from.step, step},
+                             gemm->b.dtype, depth, wick_lesser(columns - j, span));
+        task->least_copied =
+            kernels->careful ? wick_least_exponent_in(kernels, to, steps, columns) : 0;
     }
-    for (ptrdiff_t j = 0; j < columns; j += width, to += panel) {
-        const wick_grid source = {from.data + j * from.pitch, from.step,
-                                  gemm->b.in_panels ? size : from.pitch};
-        wick_grid_widen(task->plan->context->movers, kernels, to, pitch, source, gemm->b.dtype,
-                        depth, wick_lesser(columns - j, width));
-    }
+    return (panels){to, pitch, columns, task->least_copied};
+}
+
+/* The least exponent in the block's panels of a packed weight, which each has at its end. */
+static int least_packed(const wick_gemm_task *task, panels b) {
+    const char *note = task->b.data + b.at.stride - b.pitch;
+    ptrdiff_t least = INT_MAX;
+    for (ptrdiff_t j = 0; j < b.columns; j += task->kernels->width, note += b.at.stride)
+        least = wick_lesser(least, *(const int *)(const void *)note);
+    return (int)least;
 }
 
 /* The columns that are read where they lie, and then those that are copied. Kernels read whole
  * vectors, so columns that don't fill one are always among the second. */
 static void find_b(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth, panels parts[2]) {
+    const wick_microkernel *kernels = task->kernels;
     const wick_factor *b = &task->gemm->b;
     const ptrdiff_t columns = task->block.columns;
-    const ptrdiff_t direct = task->gemm->path == WICK_PATH_BLOCKS ? 0
-                             : b->in_panels                       ? columns
-                                                                  : columns & -task->kernels->lanes;
-    parts[0] = (panels){task->kernels->multiply[b->dtype], task->b.data + k * b->step, b->step,
-                        task->kernels->width * b->pitch, direct};
+    const ptrdiff_t direct = task->gemm->schedule.variant == WICK_GEMM_BLOCKS ? 0
+                             : b->in_panels                                   ? columns
+                                            : columns & -kernels->lanes;
+    parts[0] = (panels){{task->b.data + k * b->step, kernels->width * b->pitch, b->dtype},
+                        b->step * kernels->kr,
+                        direct,
+                        0};
+    if (kernels->careful && direct > 0)
+        parts[0].least_exponent = least_packed(task, parts[0]);
     parts[1].columns = 0;
     if (direct < columns)
-        copy_b(task, direct, k, depth, &parts[1]);
+        parts[1] = copy_b(task, direct, k, depth);
 }
 
 /* An address that may lie outside every operand. */
@@ -57,95 +71,103 @@ static uintptr_t beyond(wick_grid grid, ptrdiff_t line, ptrdiff_t k) {
            (uintptr_t)k * (uintptr_t)grid.step;
 }
 
-static void aim(wick_micropanel *strip, uintptr_t first, ptrdiff_t step, ptrdiff_t panel) {
-    strip->ahead = first;
-    strip->ahead_step = step;
-    strip->ahead_panel = panel;
+static void aim(wick_micropanel *call, uintptr_t first, ptrdiff_t step, ptrdiff_t panel) {
+    call->ahead = first;
+    call->ahead_step = step;
+    call->ahead_panel = panel;
 }
 
-/* Has one of the last few strips fetch its part of the next block of b; or returns false. */
-static bool fetch_b(const wick_gemm_task *task, ptrdiff_t row, ptrdiff_t k,
-                    wick_micropanel *strip) {
-    const bool is_deep = wick_is_deep(&task->gemm->b);
-    const ptrdiff_t width = task->kernels->width, parts = is_deep ? width : WICK_AHEAD_STEPS;
-    const ptrdiff_t strips = task->block.rows / WICK_MR;
-    const ptrdiff_t part = row / WICK_MR - (strips > parts ? strips - parts : 0);
+/* Has one of the last few micropanels fetch its part of the block of b from `k` on; or returns
+ * false. `left` is how many whole ones there are, from this one on. */
+static bool fetch_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t left, ptrdiff_t k,
+                    wick_micropanel *call) {
+    const wick_factor *factor = &task->gemm->b;
+    const ptrdiff_t width = task->kernels->width, kr = task->kernels->kr;
+    const ptrdiff_t lines = factor->in_panels ? kr : 1; /* of the depth, that a prefetch takes */
+    const ptrdiff_t parts =
+        wick_is_deep(factor) ? width : WICK_AHEAD_STEPS * (factor->in_panels ? 1 : kr);
+    const ptrdiff_t part = wick_lesser(number, parts - left);
     if (part < 0 || part >= parts)
         return false;
     wick_grid b = task->b;
-    k += strip->depth;
     if (k == task->gemm->depth)
         b.data = (char *)task->next_b, k = 0;
-    if (is_deep)
-        aim(strip, beyond(b, part, k), WICK_AHEAD_STEPS * b.step, width * b.pitch);
+    if (wick_is_deep(factor))
+        aim(call, beyond(b, part, k), WICK_AHEAD_STEPS * kr * b.step, width * b.pitch);
     else
-        aim(strip, beyond(b, 0, k + part * (strip->depth / WICK_AHEAD_STEPS)), b.step,
+        aim(call, beyond(b, 0, k + part * (call->depth / WICK_AHEAD_STEPS) * lines), lines * b.step,
             width * b.pitch);
     return true;
 }
 
-/* Has a strip fetch a later one, a row during each panel, or more if there are few panels. If the
- * rows lie side by side and are copied, it takes its part of the next lot instead. */
-static void fetch_a(const wick_gemm_task *task, ptrdiff_t row, ptrdiff_t k, ptrdiff_t copied,
-                    wick_micropanel *strip) {
+/* Has a micropanel fetch a later one, a row during each panel, or more if there are few panels. If
+ * the rows lie side by side and are copied, it takes its part of the next lot instead. */
+static void fetch_a(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t k, ptrdiff_t depth,
+                    ptrdiff_t copied, wick_micropanel *call) {
     const wick_gemm *gemm = task->gemm;
     const wick_grid a = task->a;
-    const ptrdiff_t depth = strip->depth, pace = gemm->rows_per_panel;
+    const ptrdiff_t kr = task->kernels->kr, pace = gemm->rows_per_panel;
     if (gemm->copied_rows > 0 && wick_is_wide(&gemm->a)) {
-        const ptrdiff_t part = row / WICK_MR % WICK_AHEAD_STEPS;
-        aim(strip, beyond(a, copied, k + part * (depth / WICK_AHEAD_STEPS)), a.step,
+        const ptrdiff_t part = number & (WICK_AHEAD_STEPS * kr - 1);
+        aim(call, beyond(a, copied, k + part * (call->depth / WICK_AHEAD_STEPS)), a.step,
             WICK_AHEAD_STEPS * a.pitch);
         return;
     }
-    const ptrdiff_t next = row + gemm->rows_ahead;
-    aim(strip,
+    const ptrdiff_t next = number * task->kernels->mr + gemm->rows_ahead;
+    aim(call,
         next < task->block.rows   ? beyond(a, next, k)
         : k + depth < gemm->depth ? beyond(a, 0, k + depth)
                                   : (uintptr_t)task->next_a,
-        pace * WICK_AHEAD_STEPS * a.step, pace * a.pitch);
+        pace * WICK_AHEAD_STEPS * kr * a.step, pace * a.pitch);
 }
 
-/* Runs the kernels on a strip whose `a`, depth and prefetching are set. */
-static void multiply_strip(wick_micropanel *strip, ptrdiff_t rows, const panels parts[2],
-                           wick_grid sums, wick_grid addend) {
-    strip->out_pitch = sums.pitch;
-    strip->addend.pitch = addend.pitch;
-    strip->addend.step = addend.step != 0;
+/* Runs the microkernel on a call whose depth and prefetching are set. */
+static void multiply(const wick_microkernel *kernels, wick_micropanel *call, wick_grid a,
+                     ptrdiff_t rows, const panels parts[2], wick_grid sums, wick_grid addend) {
+    const int least =
+        wick_least_exponent(kernels, a.data, a.pitch, rows, call->depth * kernels->kr);
+    const char *starts[WICK_MR];
+    for (ptrdiff_t i = 0; i < rows; i++)
+        starts[i] = a.data + i * a.pitch;
+    call->a = starts;
+    call->a_step = a.step * kernels->kr;
+    call->out_pitch = sums.pitch;
+    call->addend.pitch = addend.pitch;
+    call->addend.step = addend.step != 0;
     for (ptrdiff_t i = 0, column = 0; i < 2; column += parts[i++].columns) {
-        if (parts[i].columns == 0)
+        const panels *b = &parts[i];
+        if (b->columns == 0)
             continue;
-        strip->b = parts[i].data;
-        strip->b_pitch = parts[i].pitch;
-        strip->b_panel = parts[i].panel;
-        strip->columns = parts[i].columns;
-        strip->out = sums.data + column * sums.step;
-        strip->addend.data = addend.data ? addend.data + column * addend.step : NULL;
-        parts[i].kernels[rows - 1](strip);
+        call->b = b->at.data;
+        call->b_pitch = b->pitch;
+        call->b_panel = b->at.stride;
+        call->columns = b->columns;
+        call->out = sums.data + column * sums.step;
+        call->addend.data = addend.data ? addend.data + column * addend.step : NULL;
+        wick_screened(kernels, least, b->least_exponent)->multiply[b->at.dtype][rows - 1](call);
     }
 }
 
 void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     const wick_gemm *gemm = task->gemm;
-    const bool keeps_all = gemm->in_output || gemm->block_depth < gemm->depth;
+    const bool keeps_all = gemm->in_output || gemm->schedule.block_depth < gemm->depth;
+    const ptrdiff_t mr = task->kernels->mr, whole = task->block.rows / mr;
     panels parts[2];
     find_b(task, k, depth, parts);
-    const char *rows[WICK_MR];
-    wick_micropanel strip;
-    strip.a = rows, strip.taps = 1, strip.b_skip = 0, strip.depth = depth;
+    wick_micropanel call;
+    call.taps = 1, call.b_skip = 0, call.depth = wick_steps(task->kernels, depth);
     wick_grid a = task->a;
-    for (ptrdiff_t row = 0, end, finished = 0, copied = 0; row < task->block.rows; row = end) {
-        end = wick_lesser(task->block.rows, row + WICK_MR);
-        a = row < copied ? wick_grid_at(a, WICK_MR, 0) : wick_rows_of_a(task, row, k, depth);
+    for (ptrdiff_t number = 0, row = 0, end, finished = 0, copied = 0; row < task->block.rows;
+         row = end, number++) {
+        end = wick_lesser(task->block.rows, row + mr);
+        a = row < copied ? wick_grid_at(a, mr, 0) : wick_rows_of_a(task, row, k, depth);
         copied = row < copied ? copied : row + gemm->copied_rows;
-        for (ptrdiff_t i = 0; i < end - row; i++)
-            rows[i] = a.data + i * a.pitch;
-        strip.a_step = a.step;
-        if (!fetch_b(task, row, k, &strip))
-            fetch_a(task, row, k, copied, &strip);
+        if (!fetch_b(task, number, whole - number, k + depth, &call))
+            fetch_a(task, number, k, depth, copied, &call);
 
         const wick_grid sums = wick_grid_at(task->sums, keeps_all ? row : row - finished, 0);
         const wick_grid bias = task->bias.data ? wick_grid_at(task->bias, row, 0) : task->bias;
-        multiply_strip(&strip, end - row, parts, sums, k > 0 ? sums : bias);
+        multiply(task->kernels, &call, a, end - row, parts, sums, k > 0 ? sums : bias);
         if (k + depth == gemm->depth &&
             (end == task->block.rows || end - finished == gemm->finished_rows)) {
             wick_finish_rows(task, finished, end, sums.data - (row - finished) * sums.pitch);

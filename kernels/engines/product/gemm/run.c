@@ -51,15 +51,15 @@ static void finish_zeros(const wick_gemm_task *task) {
 static void run_block(wick_gemm_task *task) {
     const wick_gemm *gemm = task->gemm;
     const wick_output *output = &gemm->output;
-    task->block.rows = wick_lesser(output->rows.size - task->block.row, gemm->block_rows);
+    task->block.rows = wick_lesser(output->rows.size - task->block.row, gemm->schedule.block_rows);
     task->block.columns =
-        wick_lesser(output->columns.size - task->block.column, gemm->block_columns);
+        wick_lesser(output->columns.size - task->block.column, gemm->schedule.block_columns);
     wick_find_sums(task);
     if (gemm->depth == 0)
         finish_zeros(task);
-    for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->block_depth) {
-        const ptrdiff_t depth = wick_lesser(gemm->depth - k, gemm->block_depth);
-        if (gemm->path == WICK_PATH_DOTS)
+    for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->schedule.block_depth) {
+        const ptrdiff_t depth = wick_lesser(gemm->depth - k, gemm->schedule.block_depth);
+        if (gemm->schedule.variant == WICK_GEMM_DOTS)
             multiply_dots(task, k, depth);
         else
             wick_multiply_panels(task, k, depth);
@@ -85,11 +85,11 @@ static void find_next(wick_gemm_task *task, ptrdiff_t batch, ptrdiff_t row, ptrd
 /* Field by field, as clearing the whole task would show in the time of a tiny product. */
 static void begin_task(const job *j, size_t thread, wick_gemm_task *task) {
     const wick_gemm *gemm = j->gemm;
-    task->gemm = gemm, task->kernels = gemm->kernels;
+    task->gemm = gemm, task->kernels = gemm->schedule.kernels;
     task->plan = j->plan, task->run = j->run;
     task->a = (wick_grid){NULL, gemm->a.pitch, gemm->a.step};
     task->b = (wick_grid){NULL, gemm->b.pitch, gemm->b.step};
-    task->sums = (wick_grid){NULL, gemm->sums_pitch, task->kernels->size};
+    task->sums = (wick_grid){NULL, gemm->sums_pitch, gemm->output.kernels->size};
     task->bias = (wick_grid){0};
     task->next_a = task->next_b = task->copied_b = task->workspace = NULL;
     if (gemm->thread_bytes == 0)
@@ -111,15 +111,15 @@ static void run_blocks(const void *argument, size_t thread, size_t first, size_t
     ptrdiff_t batch = 0, row = 0, column = 0;
     if (first > 0) {
         const ptrdiff_t rest = (ptrdiff_t)first / gemm->row_blocks;
-        row = (ptrdiff_t)first % gemm->row_blocks * gemm->block_rows;
-        column = rest % gemm->column_blocks * gemm->block_columns;
+        row = (ptrdiff_t)first % gemm->row_blocks * gemm->schedule.block_rows;
+        column = rest % gemm->column_blocks * gemm->schedule.block_columns;
         batch = rest / gemm->column_blocks;
     }
     for (find_next(&task, batch, row, column); first < end; first++) {
         task.block.batch = batch, task.block.row = row, task.block.column = column;
         task.a.data = (char *)task.next_a, task.b.data = (char *)task.next_b;
-        row = row + gemm->block_rows < rows ? row + gemm->block_rows : 0;
-        column += row == 0 ? gemm->block_columns : 0;
+        row = row + gemm->schedule.block_rows < rows ? row + gemm->schedule.block_rows : 0;
+        column += row == 0 ? gemm->schedule.block_columns : 0;
         batch += column >= columns;
         column = column < columns ? column : 0;
         find_next(&task, batch, row, column);

@@ -1,192 +1,184 @@
-/* Choosing a product's orientation and path, and what its kernels can do in place of the output
- * stage. */
-#include "schedule.h"
+/* The heuristics that schedule a gemm, from its shape and the machine's caches. Only a block's rows
+ * and columns depend on the thread count, and no sum depends on those. */
+#include "gemm.h"
 
 enum {
-    FEW_ROWS = 8,   /* up to this many, b is read where it lies, whatever its layout */
-    SOME_ROWS = 64, /* up to this many, reading a large b takes much of the time */
-
-    PAGE_BYTES = 4096,
     SHORTEST_DOT = 32, /* below this depth, totalling the lanes outweighs the products */
-    TURNED_ROWS = 48   /* whole strips, and whole blocks for any target's transposes */
+    DEEPEST = 2048,    /* the documented error bound counts on this */
+    STREAMS = 8,       /* and on this: the rows of a large b that are read side by side */
+    WIDEST = 1024,
+    WIDEST_DOTS = 256
 };
 
-_Static_assert(sizeof(wick_gemm) <= WICK_STATE_BYTES, "a gemm must fit a plan's state");
-
-/* Among the loops of the batch, in the order of the output's axes. */
-static void add_to_batch(wick_product *product, const wick_window *window) {
-    int at = product->batch[0].extent == 1 ? 0 : product->batch_count;
-    product->batch_count = at + 1;
-    for (; at > 0 && product->batch[at - 1].axis > window->rows.axis; at--)
-        product->batch[at] = product->batch[at - 1];
-    product->batch[at] = window->rows;
-    product->batch[at].strides[WICK_X] = window->stride;
-}
-
-/* The kernels need rows that are evenly spaced in x. So the last windows stay, as far as they are,
- * and the others join the batch. Returns that spacing. */
-static ptrdiff_t keep_even_rows(wick_product *product) {
-    ptrdiff_t rows = 1, pitch = 0;
-    bool is_even = true;
-    for (int i = product->window_count; i-- > 0;) {
-        wick_window *window = &product->windows[i];
-        product->origins[WICK_X] += window->offset * window->stride;
-        window->offset = 0;
-        if (window->rows.extent == 1)
-            continue;
-        pitch = rows == 1 ? window->stride : pitch;
-        is_even = is_even && window->stride == rows * pitch;
-        if (is_even) {
-            rows *= window->rows.extent;
-        } else {
-            add_to_batch(product, window);
-            window->rows.extent = 1;
-        }
-    }
-    return pitch;
-}
-
-static wick_factor factor_of(const wick_product *product, wick_role role, ptrdiff_t pitch) {
-    const ptrdiff_t size = wick_dtype_bytes[product->dtypes[role]];
-    return (wick_factor){role, product->dtypes[role], role == WICK_W && product->is_packed,
-                         pitch * size, product->channels.strides[role] * size};
-}
-
-/* Whether the transposed product is the better one. Vectors run along the columns. */
-static bool should_swap(const wick_gemm *t) {
+/* Vectors run along the columns. */
+bool wick_should_transpose(const wick_gemm *t) {
     const wick_output *output = &t->output;
     const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
     const ptrdiff_t *out = output->operands[WICK_OUTPUT_OUT].strides;
     const ptrdiff_t size = wick_dtype_bytes[output->operands[WICK_OUTPUT_OUT].dtype];
     if (t->b.in_panels)
         return false;
-    if (columns < rows && 2 * columns <= t->kernels->lanes) /* most lanes would be idle */
-        return t->depth >= SHORTEST_DOT || (wick_is_wide(&t->a) && rows > FEW_ROWS);
-    if (rows <= FEW_ROWS)
+    if (columns < rows && 2 * columns <= output->kernels->lanes) /* most lanes would be idle */
+        return t->depth >= SHORTEST_DOT || (wick_is_wide(&t->a) && rows > WICK_DOTS_ROWS);
+    if (rows <= WICK_DOTS_ROWS)
         return false;
     /* As the first factor, b needs no turning. The output then does, but it is smaller. */
-    if (wick_is_deep(&t->b) && rows <= SOME_ROWS && columns > 2 * rows && t->depth > 2 * rows)
+    if (wick_is_deep(&t->b) && rows <= WICK_SOME_ROWS && columns > 2 * rows && t->depth > 2 * rows)
         return true;
     return out[output->columns.first] != size && out[output->rows.first] == size;
 }
 
-static void swap(const wick_plan *plan, wick_gemm *t) {
-    const wick_factor x = t->a;
-    t->a = t->b;
-    t->b = x;
-    wick_output_lay_out(plan, t->kernels, WICK_ALONG_ROWS, NULL, &t->output);
-}
-
-static wick_gemm_path choose_path(const wick_gemm *t) {
-    const wick_microkernel *kernels = t->kernels;
+/* Whether some kernels can read b where it lies, and should. */
+static bool reads_in_place(const wick_gemm *t, const wick_microkernel *kernels,
+                           const wick_caches *caches) {
     const wick_factor *b = &t->b;
     const ptrdiff_t rows = t->output.rows.size;
-    if (rows <= FEW_ROWS && wick_is_deep(b) && t->depth >= SHORTEST_DOT && kernels->dots[b->dtype])
-        return WICK_PATH_DOTS;
-    if (!kernels->multiply[b->dtype] || !(b->in_panels || wick_is_wide(b)))
-        return WICK_PATH_BLOCKS;
-    if (rows <= (b->in_panels ? SOME_ROWS / 2 : WICK_MR))
-        return WICK_PATH_DIRECT;
-    const bool stays =
-        b->in_panels || (wick_reach_of_b(t) <= WICK_SMALL_BYTES && rows <= SOME_ROWS);
-    return stays && wick_dtype_bytes[b->dtype] == kernels->size ? WICK_PATH_DIRECT
-                                                                : WICK_PATH_BLOCKS;
+    const bool converts = wick_dtype_bytes[b->dtype] != kernels->size;
+    if (!kernels->multiply[b->dtype])
+        return false;
+    if (b->in_panels)
+        return kernels->kr > 1 || !converts || rows <= WICK_SOME_ROWS / 2;
+    const bool is_near =
+        (double)wick_magnitude(b->step) * (double)t->depth <= (double)caches->first;
+    return wick_is_wide(b) && kernels->kr == 1 &&
+           (rows <= kernels->mr || (is_near && !converts && rows <= WICK_SOME_ROWS));
 }
 
-static ptrdiff_t rows_to_copy(const wick_gemm *t) {
-    const bool is_ready = wick_dtype_bytes[t->a.dtype] == t->kernels->size;
-    if (t->path == WICK_PATH_DOTS)
-        return is_ready && wick_is_deep(&t->a) ? 0 : FEW_ROWS;
-    /* Steps that are far apart would take a cache line each, and all from a few sets. */
-    const bool is_scattered =
-        wick_magnitude(t->a.step) > WICK_LINE_BYTES &&
-        (double)wick_magnitude(t->a.step) * (double)t->depth > WICK_SMALL_BYTES;
-    /* So would rows that are whole pages apart, which pays to avoid if they are read often. */
-    const bool is_aliased = t->a.pitch != 0 && t->a.pitch % PAGE_BYTES == 0 &&
-                            t->output.rows.size > SOME_ROWS &&
-                            t->output.columns.size >= 16 * t->kernels->width;
-    return is_ready && !is_aliased && !is_scattered ? 0
-           : wick_is_deep(&t->a)                    ? WICK_MR
-                                                    : TURNED_ROWS;
+/* With few rows, not having to copy b is worth more than the cheapest instruction. */
+void wick_choose_variant(const wick_context *context, wick_gemm *t) {
+    wick_gemm_schedule *s = &t->schedule;
+    const wick_factors factors = {t->a.dtype, t->b.dtype, t->product.precision, .needs_dots = true};
+    const wick_microkernel *plain = t->output.kernels, *dots = NULL;
+    if (t->output.rows.size <= WICK_DOTS_ROWS && wick_is_deep(&t->b) && t->depth >= SHORTEST_DOT)
+        dots = s->kernels == plain && plain->dots[t->b.dtype]
+                   ? plain
+                   : wick_choose_microkernel(context, factors);
+    if (dots)
+        s->kernels = dots;
+    else if (!t->b.in_panels && t->output.rows.size <= plain->mr &&
+             reads_in_place(t, plain, &context->caches))
+        s->kernels = plain;
+    s->variant = dots                                              ? WICK_GEMM_DOTS
+                 : reads_in_place(t, s->kernels, &context->caches) ? WICK_GEMM_DIRECT
+                                                                   : WICK_GEMM_BLOCKS;
 }
 
-static void choose_routes(wick_gemm *t) {
-    wick_output *output = &t->output;
-    const ptrdiff_t size = output->kernels->size;
-    const struct wick_output_operand *out = &output->operands[WICK_OUTPUT_OUT];
-    const struct wick_output_operand *bias = &output->operands[WICK_OUTPUT_BIAS];
-    const bool is_matrix = output->rows.count == 1 && output->columns.count == 1 && t->depth > 0;
-    /* Sums that are visited often might compete with b for the cache if they were in the output. */
-    const bool is_contended =
-        wick_is_streamed(t) && output->rows.size > 1 && output->rows.size <= SOME_ROWS;
-    t->in_output = t->depth > 0 && wick_output_holds_sums(output) && !is_contended;
-    t->adds_bias = output->adds_bias && is_matrix && t->path != WICK_PATH_DOTS &&
-                   wick_dtype_bytes[bias->dtype] == size &&
-                   (bias->strides[0] == size || bias->strides[0] == 0);
-    output->adds_bias &= !t->adds_bias;
-    t->needs_output = !t->in_output || t->product.epilogue.op || output->adds_bias;
-    t->finished_rows = t->path == WICK_PATH_DOTS                         ? FEW_ROWS
-                       : out->strides[0] == wick_dtype_bytes[out->dtype] ? WICK_MR
-                                                                         : TURNED_ROWS;
-    t->copied_rows = rows_to_copy(t);
+/* The size of equal pieces, in whole units, that cover a count and are about `most` or less. */
+static ptrdiff_t even_pieces(ptrdiff_t count, ptrdiff_t most, ptrdiff_t unit) {
+    if (count <= most)
+        return count > 0 ? count : 1;
+    return wick_pieces(wick_even_piece(count, most), unit) * unit;
 }
 
-void wick_begin_gemm(wick_plan *plan) {
-    wick_gemm *t = (wick_gemm *)plan->state;
-    wick_product *product = &t->product;
-    t->kernels = wick_microkernel_for(plan->context, product->dtypes[WICK_X]);
-    plan->target = t->kernels->target;
-    t->a = factor_of(product, WICK_X, keep_even_rows(product));
-    t->b = factor_of(product, WICK_W, product->columns.strides[WICK_W]);
-    t->depth = product->channels.extent;
-    wick_output_lay_out(plan, t->kernels, WICK_ALONG_COLUMNS, NULL, &t->output);
-    if (t->b.in_panels) { /* these strides lead to any column that starts a panel */
-        t->b.pitch = t->depth * wick_dtype_bytes[t->b.dtype];
-        t->b.step = t->kernels->width * wick_dtype_bytes[t->b.dtype];
+/* The bytes of an element of b, as the kernels read it from a block. */
+static ptrdiff_t size_in_block(const wick_gemm *t) {
+    return wick_dtype_bytes[wick_panel_dtype(t->schedule.kernels, t->b.dtype)];
+}
+
+/* A block of b stays in the second-level cache, with room beside it for the next. */
+static ptrdiff_t block_elements(const wick_gemm *t, const wick_caches *caches) {
+    return caches->second / 2 >> wick_log2(size_in_block(t));
+}
+
+/* Up to half of the first-level cache, in a power of two, so that long rows are cut into pages. */
+static ptrdiff_t first_cache_share(const wick_caches *caches) {
+    return (ptrdiff_t)1 << (30 - __builtin_clz((unsigned)caches->first));
+}
+
+/* KC. A micropanel of a stays in the first-level cache, and takes about a quarter of it. */
+static ptrdiff_t most_depth(const wick_gemm *t, const wick_caches *caches) {
+    const wick_microkernel *kernels = t->schedule.kernels;
+    const int shift = wick_log2(kernels->size);
+    const ptrdiff_t deepest = wick_lesser(kernels->deepest, DEEPEST) *
+                              (kernels->sums->dtype == WICK_F32 ? 1 : kernels->kr);
+    const ptrdiff_t columns = wick_round_up(t->output.columns.size, kernels->width);
+    const bool is_streamed = wick_is_streamed(t, caches);
+    if (t->schedule.variant == WICK_GEMM_DOTS)
+        return wick_lesser(first_cache_share(caches) >> shift, deepest * kernels->lanes);
+    if (t->schedule.variant == WICK_GEMM_DIRECT && is_streamed)
+        return STREAMS;
+    /* If a is turned again for each block of columns, blocks had better be wide. */
+    ptrdiff_t depth =
+        caches->first / (4 * WICK_MR) >> shift >> (t->copied_rows > 0 && wick_is_wide(&t->a));
+    /* Memory is read fastest along a few long rows: of b if it is large, and of a if b is narrow.
+     */
+    if (is_streamed)
+        depth = wick_lesser(depth, wick_greater(t->output.rows.size, 4 * STREAMS) * kernels->kr);
+    while (!is_streamed && depth < t->depth && depth < deepest &&
+           columns <= block_elements(t, caches) / (2 * depth))
+        depth *= 2;
+    return wick_lesser(depth, deepest);
+}
+
+/* NC. */
+static ptrdiff_t most_columns(const wick_gemm *t, const wick_caches *caches) {
+    const wick_gemm_schedule *s = &t->schedule;
+    if (s->variant == WICK_GEMM_DOTS)
+        return WIDEST_DOTS;
+    if (s->variant == WICK_GEMM_DIRECT &&
+        wick_is_streamed(t, caches)) /* the sums are what must stay near */
+        return first_cache_share(caches) /
+               (t->output.kernels->size * wick_lesser(t->output.rows.size, 4));
+    const ptrdiff_t room = block_elements(t, caches);
+    return s->block_depth * WIDEST <= room ? WIDEST
+                                           : wick_greater(room / s->block_depth, s->kernels->width);
+}
+
+/* MC, which is bounded only if sums must wait outside the output for the next part of the depth. */
+static ptrdiff_t most_rows(const wick_gemm *t, const wick_caches *caches) {
+    const wick_gemm_schedule *s = &t->schedule;
+    if (t->in_output || s->block_depth >= t->depth)
+        return t->output.rows.size;
+    return wick_greater(caches->second / 4 / (s->block_columns * t->output.kernels->size),
+                        WICK_DOTS_ROWS);
+}
+
+static double count_cycles(const wick_gemm *t) {
+    const wick_output *output = &t->output;
+    const wick_microkernel *kernels = t->schedule.kernels;
+    const double rows = (double)output->rows.size;
+    const double columns = (double)wick_round_up(output->columns.size, kernels->lanes);
+    const double terms = (double)t->depth * (rows + 2); /* fetching b takes as long as two rows */
+    return (double)output->batch.size *
+           (columns * (terms * kernels->cost + 2 * rows / (double)kernels->lanes) + 100);
+}
+
+/* The size, in whole units and at least one fewer than now, that cuts a count into one more piece.
+ */
+static ptrdiff_t smaller(ptrdiff_t count, ptrdiff_t size, ptrdiff_t unit) {
+    const ptrdiff_t piece = wick_pieces(count, wick_pieces(count, size) + 1);
+    return unit * wick_lesser(wick_pieces(piece, unit), wick_pieces(size, unit) - 1);
+}
+
+/* Cuts the blocks further, until the threads have equal shares or several each. Narrower blocks
+ * read a more often, and shorter ones b, which may be copied again too. */
+static void share_blocks(const wick_output *output, wick_gemm_schedule *s) {
+    const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
+    while (s->threads > 1) {
+        const ptrdiff_t blocks = output->batch.size * wick_pieces(rows, s->block_rows) *
+                                 wick_pieces(columns, s->block_columns);
+        const bool can_shorten = s->block_rows > 2 * s->kernels->mr;
+        if (blocks >= 4 * s->threads || blocks % s->threads == 0)
+            return;
+        if (s->block_columns > s->kernels->width &&
+            (2 * s->block_columns >= s->block_rows || !can_shorten))
+            s->block_columns = smaller(columns, s->block_columns, s->kernels->width);
+        else if (can_shorten)
+            s->block_rows = smaller(rows, s->block_rows, s->kernels->mr);
+        else if (blocks < s->threads)
+            s->threads = (int)blocks;
+        else
+            return;
     }
 }
 
-void wick_schedule_gemm(wick_plan *plan) {
-    wick_gemm *t = (wick_gemm *)plan->state;
-    static const char *const variants[] = {"blocks", "direct", "dots"};
-    t->is_swapped = should_swap(t);
-    if (t->is_swapped)
-        swap(plan, t);
-    t->path = choose_path(t);
-    choose_routes(t);
-    wick_size_blocks(plan, t);
-    plan->variant = variants[t->path];
-    if (t->depth > 1 && t->output.columns.size > 1 && !t->b.in_panels && !wick_is_deep(&t->b) &&
-        !wick_is_wide(&t->b))
-        wick_mark_slow(plan, t->product.operands[t->b.role], WICK_STRIDED);
-    if (t->copied_rows && t->depth > 1 && t->output.rows.size > 1 && !wick_is_deep(&t->a) &&
-        !wick_is_wide(&t->a))
-        wick_mark_slow(plan, t->product.operands[t->a.role], WICK_STRIDED);
+void wick_choose_blocks(const wick_context *context, wick_gemm *t) {
+    const wick_caches *caches = &context->caches;
+    wick_gemm_schedule *s = &t->schedule;
+    s->block_depth = even_pieces(t->depth, most_depth(t, caches), STREAMS * s->kernels->kr);
+    s->block_columns =
+        even_pieces(t->output.columns.size, most_columns(t, caches), s->kernels->width);
+    s->block_rows = even_pieces(t->output.rows.size, most_rows(t, caches), s->kernels->mr);
+    s->threads = wick_threads_worth(context, count_cycles(t));
+    share_blocks(&t->output, s);
 }
-
-static wick_status plan_gemm(const wick_request *request, wick_plan *plan) {
-    (void)request;
-    wick_begin_gemm(plan);
-    wick_schedule_gemm(plan);
-    return WICK_OK;
-}
-
-static void explain(const wick_plan *plan, wick_text *text) {
-    const wick_gemm *t = (const wick_gemm *)plan->state;
-    static const char *const paths[] = {"is copied to panels, a block at a time",
-                                        "is read where it lies",
-                                        "is read where it lies, for dot products"};
-    const wick_output *output = &t->output;
-    wick_append(text, "  %td x (%td rows, %td deep, %td columns)%s, summed in %s\n",
-                output->batch.size, output->rows.size, t->depth, output->columns.size,
-                t->is_swapped ? ", transposed" : "", wick_dtype_name(output->kernels->dtype));
-    wick_append(text, "  blocks of %td rows, %td deep, %td columns; the second factor %s\n",
-                t->block_rows, t->block_depth, t->block_columns, paths[t->path]);
-    if (t->product.epilogue.op)
-        wick_append(text, "  %s is applied in %s, to %td rows at a time\n",
-                    t->product.epilogue.op->name,
-                    wick_dtype_name(t->product.epilogue.signature->dtypes[0]), t->finished_rows);
-}
-
-const wick_planner wick_gemm_planner = {
-    .plan = plan_gemm, .run = wick_gemm_run, .explain = explain, .packer = &wick_gemm_packer};

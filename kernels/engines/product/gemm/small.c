@@ -2,46 +2,48 @@
  * blocks and prefetching would take longer than the arithmetic. */
 #include "task.h"
 
-/* `strip` has all that is the same for every strip of the batch. */
-static void multiply_one(const wick_gemm_task *task, wick_micropanel *strip, const char **rows) {
+/* `call` has all that is the same for every micropanel of the batch. */
+static void multiply_one(const wick_gemm_task *task, wick_micropanel *call, const char **rows) {
     const wick_gemm *gemm = task->gemm;
     const wick_microkernel *kernels = task->kernels;
     const bool copies = task->workspace != NULL;
+    const wick_dtype dtype = copies ? wick_panel_dtype(kernels, gemm->b.dtype) : gemm->b.dtype;
     if (!copies)
-        strip->b = task->b.data;
+        call->b = task->b.data;
     else if (wick_is_wide(&gemm->b))
-        kernels->widen[gemm->b.dtype](&(wick_conversion){task->workspace, task->b.data,
-                                                         strip->b_pitch, 0, task->b.step,
-                                                         strip->depth, strip->columns});
+        kernels->pack[gemm->b.dtype](&(wick_conversion){task->workspace, task->b.data,
+                                                        call->b_pitch, 0, task->b.step, gemm->depth,
+                                                        call->columns});
     else
-        wick_grid_widen(task->plan->context->movers, kernels, task->workspace, strip->b_pitch,
-                        (wick_grid){task->b.data, task->b.step, task->b.pitch}, gemm->b.dtype,
-                        strip->depth, strip->columns);
-    wick_micropanel_kernel *const *strips =
-        kernels->multiply[copies ? kernels->dtype : gemm->b.dtype];
-    for (ptrdiff_t row = 0; row < gemm->block_rows; row += WICK_MR) {
-        const ptrdiff_t count = wick_lesser(gemm->block_rows - row, WICK_MR);
+        wick_pack_panels(task->plan->context->movers, kernels,
+                         (wick_b_panels){task->workspace, 0, dtype},
+                         (wick_grid){task->b.data, task->b.step, task->b.pitch}, gemm->b.dtype,
+                         gemm->depth, call->columns);
+    wick_micropanel_kernel *const *multiply = kernels->multiply[dtype];
+    for (ptrdiff_t row = 0, count; row < gemm->schedule.block_rows; row += count) {
+        count = wick_lesser(gemm->schedule.block_rows - row, kernels->mr);
         for (ptrdiff_t i = 0; i < count; i++)
             rows[i] = task->a.data + (row + i) * task->a.pitch;
-        strip->out = task->sums.data + row * strip->out_pitch;
-        strip->addend.data = task->bias.data ? task->bias.data + row * task->bias.pitch : NULL;
-        strips[count - 1](strip);
+        call->out = task->sums.data + row * call->out_pitch;
+        call->addend.data = task->bias.data ? task->bias.data + row * task->bias.pitch : NULL;
+        multiply[count - 1](call);
     }
 }
 
-static void begin_strip(const wick_gemm_task *task, const char **rows, wick_micropanel *strip) {
+static void begin_call(const wick_gemm_task *task, const char **rows, wick_micropanel *call) {
     const wick_gemm *gemm = task->gemm;
-    const ptrdiff_t width = task->kernels->width;
+    const wick_microkernel *kernels = task->kernels;
     const bool copies = task->workspace != NULL; /* it needs one for nothing else */
-    strip->a = rows, strip->a_step = gemm->a.step;
-    strip->taps = 1, strip->b_skip = 0, strip->depth = gemm->depth,
-    strip->columns = gemm->block_columns;
-    strip->b = copies ? task->workspace : task->b.data;
-    strip->b_pitch = copies ? width * task->kernels->size : gemm->b.step;
-    strip->b_panel = width * gemm->b.pitch;
-    strip->out_pitch = task->sums.pitch;
-    strip->addend.pitch = task->bias.pitch, strip->addend.step = task->bias.step != 0;
-    strip->ahead = (uintptr_t)strip, strip->ahead_step = strip->ahead_panel = 0;
+    call->a = rows, call->a_step = gemm->a.step * kernels->kr;
+    call->taps = 1, call->b_skip = 0, call->depth = wick_steps(kernels, gemm->depth);
+    call->columns = gemm->schedule.block_columns;
+    call->b = copies ? task->workspace : task->b.data;
+    call->b_pitch = copies ? wick_panel_pitch(kernels, wick_panel_dtype(kernels, gemm->b.dtype))
+                           : gemm->b.step * kernels->kr;
+    call->b_panel = kernels->width * gemm->b.pitch;
+    call->out_pitch = task->sums.pitch;
+    call->addend.pitch = task->bias.pitch, call->addend.step = task->bias.step != 0;
+    call->ahead = (uintptr_t)call, call->ahead_step = call->ahead_panel = 0;
 }
 
 void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
@@ -52,7 +54,7 @@ void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
     const ptrdiff_t a_step = loop->strides[gemm->a.role] * wick_dtype_bytes[gemm->a.dtype];
     const ptrdiff_t b_step = loop->strides[gemm->b.role] * wick_dtype_bytes[gemm->b.dtype];
     const char *rows[WICK_MR];
-    wick_micropanel strip;
+    wick_micropanel call;
     for (ptrdiff_t batch = first, left = 0; batch < end; batch++, left--) {
         if (left > 0) {
             task->a.data += a_step;
@@ -66,8 +68,8 @@ void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
             task->a.data = (char *)wick_factor_at(gemm, task->run, &gemm->a, batch, 0);
             task->b.data = (char *)wick_factor_at(gemm, task->run, &gemm->b, batch, 0);
             wick_find_sums(task);
-            begin_strip(task, rows, &strip);
+            begin_call(task, rows, &call);
         }
-        multiply_one(task, &strip, rows);
+        multiply_one(task, &call, rows);
     }
 }

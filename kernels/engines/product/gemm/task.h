@@ -14,9 +14,10 @@ typedef struct wick_gemm_task {
     wick_grid a, b, sums, bias;  /* from the block's corner; the rows of a and b are their lines */
     const char *next_a, *next_b; /* the corners of the block after this one */
     const char *copied_b;        /* a whole b that the workspace holds, or null */
+    int least_copied;            /* the least exponent in that copy */
 } wick_gemm_task;
 
-/* Adds part of the depth to the sums with the strip kernels, and if it is the last, finishes. */
+/* Adds part of the depth to the sums with the microkernel, and if it is the last, finishes. */
 void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth);
 
 /* Computes the matrices from `first` to `end` of a product that `is_small`. */
