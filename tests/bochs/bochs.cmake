@@ -1,4 +1,4 @@
-# AVX-512 in Bochs. Sets `in_bochs` to the arguments that send the kernel suites there.
+# AVX-512 in Bochs. Its Tiger Lake has VNNI, and for BF16 it runs the worker with models.
 
 find_program(BOCHS bochs)
 if(NOT BOCHS)
@@ -24,9 +24,14 @@ target_link_options(wick_planted_worker PRIVATE LINKER:--wrap=wick_find)
 
 set(bochs -- $<TARGET_FILE:wick_bochs> ${BOCHS} ${rom})
 set(in_bochs ${bochs} $<TARGET_FILE:wick_worker>)
+set(emulating_avx512 ${in_bochs})
+set(emulating_avx512_vnni ${in_bochs})
+set(emulating_avx512_bf16 ${bochs} $<TARGET_FILE:wick_modelled_worker>)
 
 # These run even where the CPU has AVX-512, so that the route cannot break unseen.
 wick_add_kernel_test(bochs_cover avx512 --emulate --target avx512 ${brief} ${in_bochs})
+wick_add_kernel_test(fallback_tigerlake avx512
+  --emulate --best --target avx512_vnni --effort 10 --suite values --filter "add f32 *" ${in_bochs})
 foreach(suite values layouts guards large)
   wick_add_kernel_test(bochs_${suite} slow
     --emulate --target avx512 --suite ${suite} --effort 5 ${in_bochs})

@@ -9,6 +9,10 @@ find_program(QEMU_X86_64 qemu-x86_64)
 if(QEMU_X86_64)
   wick_add_fallback_test("" ${QEMU_X86_64} Nehalem portable $<TARGET_FILE:wick_worker>)
   wick_add_fallback_test("" ${QEMU_X86_64} SandyBridge portable $<TARGET_FILE:wick_worker>)
+  if(avx2 IN_LIST built)
+    wick_add_kernel_test(fallback_Haswell "" --emulate --best --target avx2 --effort 10
+      --suite values --filter "add f32 *" -- ${QEMU_X86_64} -cpu Haswell $<TARGET_FILE:wick_worker>)
+  endif()
 else()
   wick_tests_lack(fallback "" qemu-user)
 endif()
@@ -35,11 +39,19 @@ set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker
   COST 300) # the longest test, so it starts first
 
 set(arm_worker ${arm_build}/bin/wick_worker)
-set(in_qemu -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
-wick_add_kernel_suites(neon neon ${in_qemu})
-wick_add_kernel_test(neon_dot neon --emulate --best --target neon_dot ${brief} ${in_qemu})
+foreach(target neon neon_dot)
+  set(emulating_${target} -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
+endforeach()
+foreach(target neon_i8mm neon_bf16) # without SVE, which is slow to emulate and which libc would use
+  set(emulating_${target} -- ${QEMU_AARCH64} -cpu max,sve=off ${arm_worker})
+endforeach()
+wick_add_kernel_suites(neon neon ${emulating_neon})
+foreach(target neon_dot neon_bf16) # each is the best that its emulated CPU has
+  wick_add_kernel_test(${target} neon
+    --emulate --best --target ${target} ${brief} ${emulating_${target}})
+endforeach()
 wick_add_kernel_test(portable_on_arm neon
-  --emulate --target portable --effort 10 --suite values ${in_qemu})
+  --emulate --target portable --effort 10 --suite values ${emulating_neon})
 wick_add_fallback_test(neon ${QEMU_AARCH64} cortex-a53 neon ${arm_worker})
-set_tests_properties(neon_values neon_layouts neon_guards neon_large neon_dot portable_on_arm
-  fallback_cortex-a53 PROPERTIES FIXTURES_REQUIRED arm_worker)
+set_tests_properties(neon_values neon_layouts neon_guards neon_large neon_dot neon_bf16
+  portable_on_arm fallback_cortex-a53 PROPERTIES FIXTURES_REQUIRED arm_worker)

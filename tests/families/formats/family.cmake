@@ -1,2 +1,1 @@
-wick_add_dot_tests(${family})
 wick_add_ops(wick_family_${family} families/${family}/own_ops.lua NAME own)

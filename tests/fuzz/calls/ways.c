@@ -5,10 +5,11 @@
 #include "fuzz.h"
 
 enum {
-    MOST_THREADS = 3
+    MOST_THREADS = 3,
+    MOST_TARGETS = 32 /* a set of them has a bit for each */
 };
 
-static wick_context *contexts[WICK_TARGET_CUDA][MOST_THREADS + 1];
+static wick_context *contexts[MOST_TARGETS][MOST_THREADS + 1];
 
 static struct { size_t live_bytes, calls, failing_call; /* 0 if none fails */ } heap;
 
@@ -27,9 +28,13 @@ static void release(void *state, void *memory, size_t bytes) {
     free(memory);
 }
 
+static bool runs_on_cpu(wick_target target) {
+    return target != WICK_TARGET_CUDA && wick_target_available(target);
+}
+
 void open_contexts(void) {
-    for (wick_target target = WICK_TARGET_PORTABLE; target < WICK_TARGET_CUDA; target++)
-        for (int threads = 1; wick_target_available(target) && threads <= MOST_THREADS; threads++)
+    for (wick_target target = WICK_TARGET_PORTABLE; wick_target_name(target); target++)
+        for (int threads = 1; runs_on_cpu(target) && threads <= MOST_THREADS; threads++)
             if (wick_context_create(WICK_OPTIONS(wick_context_options, target, threads,
                                                  .allocator = {allocate, release, NULL}),
                                     &contexts[target][threads]) != WICK_OK)
@@ -37,7 +42,7 @@ void open_contexts(void) {
 }
 
 void close_contexts(void) {
-    for (wick_target target = WICK_TARGET_PORTABLE; target < WICK_TARGET_CUDA; target++)
+    for (wick_target target = WICK_TARGET_PORTABLE; wick_target_name(target); target++)
         for (int threads = 1; threads <= MOST_THREADS; threads++)
             wick_context_destroy(contexts[target][threads]);
     if (heap.live_bytes != 0)
@@ -47,7 +52,7 @@ void close_contexts(void) {
 way random_way(void) {
     way how = {WICK_TARGET_BEST, 1 + (int)below(MOST_THREADS), below(3) == 0, below(3) == 0};
     while (!contexts[how.target][1])
-        how.target = (wick_target)below(WICK_TARGET_CUDA);
+        how.target = (wick_target)below(MOST_TARGETS);
     return how;
 }
 
