@@ -68,7 +68,7 @@ function kind.describe(out, build, format)
   members[#members + 1] = (".encoding = &%s_encoding,"):format(symbol)
   out:line("WICK_API const wick_format %s = {", symbol)
   out:line('.name = "%s", .doc = %s_doc, .source = %s_source,', format.name, symbol, symbol)
-  out:line('.module = "%s",', build.name)
+  out:line('.abi_version = WICK_ABI_VERSION, .module = "%s",', build.name)
   out:line(
     ".block = %d, .block_bytes = %d, .alignment = %d, .gguf_type = %d,",
     format.block,

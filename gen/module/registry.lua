@@ -63,7 +63,9 @@ local function signature(build, kernel, declarations)
   local served, operations = {}, 0
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
-    if not target.is_reference and (made or target.is_cpu and not target.base) then
+    -- A product uses its extensions' microkernels, which are no part of it.
+    local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile")
+    if not target.is_reference and (made or is_served) then
       served[#served + 1] = "1 << WICK_TARGET_" .. target.name:upper()
     end
     if target.is_cpu and made then
@@ -205,8 +207,9 @@ local function describe(out, build, op)
   local planner, special_planner = link(out, build, usual), link(out, build, special)
   local quantized = op.spec.quantized and index_of(operands, op.spec.quantized.operand) or 0
   out:line("WICK_API const wick_op %s_op = {", symbol)
-  out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
+  out:line("WICK_ABI_VERSION, %s, %s, %d,", op.takes_more or false, op.kind == "map", quantized - 1)
   out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
+  out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
@@ -216,17 +219,11 @@ local function describe(out, build, op)
   )
   out:line("%s, %s,", planner, special_planner)
   out:line(
-    "%s, 0x%x, 0x%x, %s,",
+    '%s, 0x%x, 0x%x, %s, "%s",',
     details and ("&%s_op_details"):format(symbol) or "NULL",
     optional,
     row_outputs,
-    op.takes_more or false
-  )
-  out:line(
-    '%s, %s, %d, "%s",',
     op.gradient and Writer.string(op.gradient.forward.name or "") or "NULL",
-    op.kind == "map",
-    quantized - 1,
     build.name
   )
   out:line("};")

@@ -187,7 +187,10 @@ def load_if_built(sources: Sources) -> Module | None:
         return loaded[sources]
     path, size = entry(sources, ".so"), hashlib.sha256().digest_size
     content = path.read_bytes() if path.exists() else b""
-    return load(sources) if hashlib.sha256(content[:-size]).digest() == content[-size:] else None
+    if hashlib.sha256(content[:-size]).digest() == content[-size:]:
+        with contextlib.suppress(Error):  # one that is refused, as for its ABI, is built again
+            return load(sources)
+    return None
 
 
 def compile_file(path: str | os.PathLike[str]) -> Module:

@@ -110,7 +110,7 @@ wick_status wick_call(wick_context *context, const wick_op *op, const wick_args 
 wick_status wick_call_typed(wick_context *context, const wick_op *op,
                             const wick_tensor *const *operands, const wick_value *required,
                             const void *options) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_NEED(operands);
     wick_request request;
     request.op = op;
@@ -125,7 +125,7 @@ wick_status wick_call_typed(wick_context *context, const wick_op *op,
 wick_status wick_call_typed_list(wick_context *context, const wick_op *op,
                                  const wick_tensor *const *operands, size_t count,
                                  const wick_value *required, const void *options) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_NEED(operands);
     if (!op->takes_more)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: it takes no list of inputs", op->name);

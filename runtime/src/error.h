@@ -32,6 +32,23 @@ __attribute__((cold)) WICK_PRINTF(1) void wick_set_message(const char *format, .
             return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is null", __func__, #pointer);           \
     } while (0)
 
+/* Whether there is an op, a format or a module, and this runtime can read it. */
+#define WICK_IS_CURRENT(pointer) ((pointer) && (pointer)->abi_version == WICK_ABI_VERSION)
+
+/* Refuses one that is not. */
+#define WICK_NEED_CURRENT(pointer)                                                                 \
+    do {                                                                                           \
+        WICK_NEED(pointer);                                                                        \
+        if (!WICK_IS_CURRENT(pointer))                                                             \
+            return wick_refuse_outdated(__func__, #pointer);                                       \
+    } while (0)
+
+#define wick_refuse_outdated(who, what)                                                            \
+    wick_fail(WICK_ERROR_MODULE,                                                                   \
+              "%s: the %s was built for another ABI version than that of Wick " WICK_VERSION       \
+              "; rebuild it with `wick build` or wick_add_ops, and link again",                    \
+              (who), (what))
+
 /* Text that is cut off at `capacity`, while `length` goes on counting. */
 typedef struct wick_text {
     char *data;

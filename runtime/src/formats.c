@@ -7,14 +7,16 @@
 #include "weights.h"
 
 const wick_format *wick_module_format(const wick_module *module, int index) {
-    return module && index >= 0 && index < module->format_count ? module->formats[index] : NULL;
+    return WICK_IS_CURRENT(module) && index >= 0 && index < module->format_count
+               ? module->formats[index]
+               : NULL;
 }
 
 wick_status wick_module_find_format(const wick_module *module, const char *name,
                                     const wick_format **format) {
     WICK_NEED(format);
     *format = NULL;
-    WICK_NEED(module);
+    WICK_NEED_CURRENT(module);
     WICK_NEED(name);
     char known[512] = " none";
     wick_text text = {known, sizeof known, 0};
@@ -30,7 +32,7 @@ wick_status wick_module_find_format(const wick_module *module, const char *name,
 }
 
 wick_status wick_format_describe(const wick_format *format, wick_format_info *info) {
-    WICK_NEED(format);
+    WICK_NEED_CURRENT(format);
     wick_format_info ours = {.name = format->name,
                              .doc = format->doc,
                              .source = format->source,
@@ -51,6 +53,8 @@ wick_status wick_format_describe(const wick_format *format, wick_format_info *in
 /* A tensor with no data, and no gaps between its rows. */
 static wick_status lay_out_rows(const char *who, const wick_format *format, int rank,
                                 const int64_t *shape, wick_tensor *x, size_t *bytes) {
+    if (format && !WICK_IS_CURRENT(format))
+        return wick_refuse_outdated(who, "format");
     if (!format || format->is_packed)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the format is %s", who,
                          format ? "that of a packed weight" : "null");

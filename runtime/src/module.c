@@ -25,7 +25,7 @@ wick_status wick_module_load(const char *path, const wick_module **module) {
         return wick_fail(WICK_ERROR_MODULE, "cannot load the module %s", dlerror());
 
     const wick_module *found = dlsym(library, entry_name);
-    if (found && found->abi_version == WICK_ABI_VERSION) {
+    if (WICK_IS_CURRENT(found)) {
         atomic_store(&wick_loadable_planners, wick_supplied_planners);
         *module = found;
         return WICK_OK;

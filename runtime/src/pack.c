@@ -66,7 +66,8 @@ static wick_status pack(const wick_request *request, const wick_plan *plan, wick
 
     void *memory;
     WICK_TRY(wick_host_allocate(&context->allocator, "pack", sizeof(wick_packing), &memory));
-    static const wick_format dense = {.name = "", .doc = "", .source = "", .gguf_type = -1};
+    static const wick_format dense = {WICK_ABI_VERSION, .name = "", .doc = "", .source = "",
+                                      .gguf_type = -1};
     wick_packing *packing = memory;
     *packing = (wick_packing){.format = weight->format ? *weight->format : dense,
                               .op = plan->op,
@@ -88,7 +89,7 @@ static wick_status pack(const wick_request *request, const wick_plan *plan, wick
 
 wick_status wick_pack(wick_context *context, const wick_op *op, const wick_tensor *weight,
                       const wick_param *geometry, size_t count, wick_tensor *packed) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_NEED(packed);
     WICK_TRY(wick_resolve_context(&context));
     wick_event event;

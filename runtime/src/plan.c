@@ -167,7 +167,7 @@ wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
 
 wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs) {
     wick_request request;
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_TRY(wick_request_from_args(&request, op, args, op->input_count == 0));
     WICK_NEED(outputs);
     const bool has_outputs = request.operands[op->input_count] != NULL;

@@ -5,18 +5,23 @@
 #include "machine.h"
 #include "request.h"
 
+/* A program that names a built-in op or format may hold the loader's copy of it, which has only the
+ * room that it had when the program was linked. */
+_Static_assert(sizeof(wick_op) <= 144 && sizeof(wick_format) <= 136, "older programs would break");
+
 const char *wick_module_name(const wick_module *module) {
-    return module ? module->name : NULL;
+    return WICK_IS_CURRENT(module) ? module->name : NULL;
 }
 
 const wick_op *wick_module_op(const wick_module *module, int index) {
-    return module && index >= 0 && index < module->op_count ? module->ops[index] : NULL;
+    return WICK_IS_CURRENT(module) && index >= 0 && index < module->op_count ? module->ops[index]
+                                                                             : NULL;
 }
 
 wick_status wick_module_find(const wick_module *module, const char *name, const wick_op **op) {
     WICK_NEED(op);
     *op = NULL;
-    WICK_NEED(module);
+    WICK_NEED_CURRENT(module);
     WICK_NEED(name);
     for (int low = 0, high = module->op_count; low < high;) {
         const int middle = low + (high - low) / 2, order = strcmp(name, module->ops[middle]->name);
@@ -37,7 +42,7 @@ wick_status wick_module_find(const wick_module *module, const char *name, const 
 }
 
 wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     const wick_op_info ours = {.name = op->name,
                                .doc = op->doc,
                                .kind = op->kind_name,
@@ -62,7 +67,7 @@ static wick_status check_index(const wick_op *op, const char *what, int index, i
 }
 
 wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_TRY(check_index(op, "parameter", index, op->param_count));
     const wick_param_spec *param = &op->params[index];
     const wick_param_info ours = {.name = param->name,
@@ -74,7 +79,7 @@ wick_status wick_op_param(const wick_op *op, int index, wick_param_info *info) {
 }
 
 wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info *info) {
-    WICK_NEED(op);
+    WICK_NEED_CURRENT(op);
     WICK_TRY(check_index(op, "signature", index, op->signature_count));
     const wick_signature *signature = &op->signatures[index];
     wick_signature_info ours = {.dtypes = signature->dtypes,
@@ -87,6 +92,7 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
 }
 
 bool wick_supports(const wick_op *op, wick_device_type device, const wick_dtype *dtypes) {
-    const wick_signature *signature = op && dtypes ? wick_match_signature(op, dtypes) : NULL;
+    const wick_signature *signature =
+        WICK_IS_CURRENT(op) && dtypes ? wick_match_signature(op, dtypes) : NULL;
     return signature && (device == WICK_CPU || (device == WICK_CUDA && signature->cuda));
 }

@@ -56,6 +56,8 @@ wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *ep
         if (!epilogue->op || (epilogue->input_count > 0 && !epilogue->inputs))
             return wick_fail(WICK_ERROR_ARGUMENT, "%s: the epilogue's %s is null", op->name,
                              epilogue->op ? "inputs pointer" : "op");
+        if (!WICK_IS_CURRENT(epilogue->op))
+            return wick_refuse_outdated(op->name, "epilogue's op");
     }
     return WICK_OK;
 }
@@ -86,6 +88,8 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
                                    bool needs_outputs) {
     if (!op)
         return wick_fail(WICK_ERROR_ARGUMENT, "the op is null");
+    if (!WICK_IS_CURRENT(op))
+        return wick_refuse_outdated("a call", "op");
     if (!args)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: args is null", op->name);
     wick_args padded;

@@ -1,4 +1,6 @@
 /* The registry: that it holds what is documented, and describes it truly. */
+#include <wick/abi.h>
+
 #include "api/api.h"
 
 static const wick_op *find(const char *name) {
@@ -127,6 +129,45 @@ TEST(parameters_have_their_documented_names_and_defaults) {
     assert_true(info.kind == WICK_PARAM_DTYPE);
 }
 
+/* As a program has them if it linked a module that an older Wick built. Before version 3, an op and
+ * a format started with their name. */
+TEST(what_was_built_for_another_abi_is_refused) {
+    static const char *const unversioned[32] = {"snake"};
+    static const uint32_t later[64] __attribute__((aligned(8))) = {WICK_ABI_VERSION + 1};
+    float values[4] = {0};
+    const wick_tensor x = wick_view(values, WICK_F32, SHAPE(1, 1)), *operands[] = {&x, &x};
+    const wick_tensor y = wick_view(values + 1, WICK_F32, SHAPE(1, 1));
+    const wick_args args = {sizeof args, &x, 1, &x, 1, NULL, 0};
+    const void *const others[] = {unversioned, later};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        const void *other = others[i];
+        wick_tensor out;
+        wick_plan *plan;
+        const wick_op *op;
+        const wick_format *format;
+#define CHECK_OUTDATED(call) check_refused(call, WICK_ERROR_MODULE, "ABI", "rebuild")
+        CHECK_OUTDATED(wick_call(NULL, other, &args));
+        CHECK_OUTDATED(wick_call_typed(NULL, other, operands, NULL, NULL));
+        CHECK_OUTDATED(wick_call_typed_list(NULL, other, operands, 1, NULL, NULL));
+        CHECK_OUTDATED(wick_infer(other, &args, &out));
+        CHECK_OUTDATED(wick_plan_create(NULL, other, &args, &plan));
+        CHECK_OUTDATED(wick_pack(NULL, other, &x, NULL, 0, &out));
+        CHECK_OUTDATED(
+            wick_linear(NULL, &x, &x, NULL, &y,
+                        WICK_OPTIONS(wick_linear_options, .epilogue = WICK_EPILOGUE(.op = other))));
+        CHECK_OUTDATED(wick_op_describe(other, &(wick_op_info){.size = sizeof(wick_op_info)}));
+        CHECK_OUTDATED(wick_op_param(other, 0, NULL));
+        CHECK_OUTDATED(wick_op_signature(other, 0, NULL));
+        CHECK_OUTDATED(wick_format_describe(other, NULL));
+        CHECK_OUTDATED(wick_quantized_view(values, sizeof values, other, SHAPE(32), &out));
+        CHECK_OUTDATED(wick_module_find(other, "snake", &op));
+        CHECK_OUTDATED(wick_module_find_format(other, "snake", &format));
+        assert_false(wick_supports(other, WICK_CPU, (wick_dtype[]){WICK_F32, WICK_F32}));
+        assert_null(wick_module_op(other, 0));
+        assert_null(wick_module_format(other, 0));
+    }
+}
+
 TEST(names_parse_back_to_what_they_name) {
     static const char *const dtypes[] = {"bool", "u8",  "i8",  "u16",    "i16",
                                          "u32",  "i32", "u64", "i64",    "f16",
@@ -214,6 +255,7 @@ int run_registry_tests(void) {
         cmocka_unit_test(every_signature_is_built_for_every_target),
         cmocka_unit_test(supports_answers_for_each_operand),
         cmocka_unit_test(parameters_have_their_documented_names_and_defaults),
+        cmocka_unit_test(what_was_built_for_another_abi_is_refused),
         cmocka_unit_test(names_parse_back_to_what_they_name),
         cmocka_unit_test(numbers_that_name_nothing_are_harmless),
         cmocka_unit_test(bad_lookups_are_refused),

@@ -102,6 +102,7 @@ describe("wick build", function()
       ["b.lua"] = plus(2),
       ["main.c"] = loader,
       ["future.c"] = "const unsigned wick_module_entry[8] = {999};",
+      ["past.c"] = "const unsigned wick_module_entry[8] = {2};",
       ["other.c"] = "int other;",
       ["text.so"] = "not a library",
     })
@@ -112,13 +113,17 @@ describe("wick build", function()
       folder
     )
     harness.must(
-      "cd %s && for name in future other; do $CC -shared -fPIC $name.c -o $name.so; done",
+      "cd %s && for name in future past other; do $CC -shared -fPIC $name.c -o $name.so; done",
       folder
     )
     compile(folder, "main.c")
     local output =
       harness.must("cd %s && ./program a.so b.so future.so other.so text.so absent.so", folder)
     assert(holds(output, "same 2\nsame 3\nfuture.so was built for ABI version 999"))
+    for _, line in ipairs { "./program past.so", "! " .. wick .. " list past.so" } do
+      local refusal = harness.must("cd %s && " .. line, folder)
+      assert.matches("past.so was built for ABI version 2, .*; rebuild it", refusal)
+    end
     assert(holds(output, "other.so is not a Wick module"))
     assert(holds(output, "cannot load the module ./text.so"))
     assert(holds(output, "cannot load the module ./absent.so"))

@@ -62,9 +62,15 @@ typedef struct wick_omission {
     const uint64_t *keys; /* of the missing signatures, then 0; just 0 if all are missing */
 } wick_omission;
 
+/* An op, a format and a module each start with their ABI version, in every version from 3 on. A
+ * program may have linked them long before it meets this runtime, which then refuses them. */
 struct wick_op {
+    uint32_t abi_version;
+    bool takes_more;          /* as in wick_op_info */
+    bool is_elementwise;      /* its CPU code is one wick_map_kernel, which another op may call */
+    int8_t quantized_operand; /* the one that may be in a block format, or -1 */
+    int16_t input_count, output_count, param_count, signature_count;
     const char *name, *doc, *source, *kind_name;
-    int input_count, output_count, param_count, signature_count;
     const char *const *operand_names;
     const wick_param_spec *params;
     const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
@@ -72,15 +78,13 @@ struct wick_op {
     wick_planner_link planner;
     wick_planner_link special_planner;     /* is asked first whether it takes a call */
     const void *details;                   /* what they need whatever the signature, or null */
-    uint32_t optional_inputs, row_outputs; /* these and the next two are as in wick_op_info */
-    bool takes_more;
+    uint32_t optional_inputs, row_outputs; /* these and the next are as in wick_op_info */
     const char *forward;
-    bool is_elementwise;   /* its CPU code is one wick_map_kernel, which another op may call */
-    int quantized_operand; /* the one that may be in a block format, or -1 */
     const char *module;
 };
 
 struct wick_format {
+    uint32_t abi_version;
     const char *name, *doc, *source, *module;
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
     const wick_cpu_code *kernels;                 /* that multiply by it */
@@ -91,7 +95,7 @@ struct wick_format {
 };
 
 struct wick_module {
-    uint32_t abi_version; /* first in every version */
+    uint32_t abi_version;
     int op_count;
     const char *name;
     const wick_op *const *ops; /* op_count in order of name, then those left out, then null */

@@ -113,7 +113,7 @@ void wick_record_failure(const wick_event *event, const wick_op *op, bool packs,
 
 wick_status wick_record_refusal(const wick_op *op, wick_status status) {
     wick_event event;
-    if (op && wick_event_begin(&event))
+    if (WICK_IS_CURRENT(op) && wick_event_begin(&event))
         wick_record_failure(&event, op, false, NULL, status);
     return status;
 }

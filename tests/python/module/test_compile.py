@@ -1,5 +1,6 @@
 """wick.compile: users' ops, and the cache of them."""
 
+import hashlib
 import inspect
 import os
 import pickle
@@ -14,7 +15,7 @@ import pytest
 import torch
 
 import wick
-from support import OPS_FILE, refused, run_python
+from support import OPS_FILE, refused, run, run_python
 
 x = np.arange(3, dtype=np.float32)
 
@@ -155,3 +156,25 @@ def test_failures_are_errors(root: Path, monkeypatch: pytest.MonkeyPatch) -> Non
     monkeypatch.setenv("WICK_CACHE", str(root))
     with refused("compile:", "Not a directory"):
         wick.compile(root)
+
+
+def test_a_cached_module_of_another_abi_is_refused_and_built_again(root: Path) -> None:
+    assert run_python(USE.format(str(root))).strip() == "2.0"
+    (cached,) = Path(os.environ["WICK_CACHE"]).glob("modules/*.so")
+    older = root.with_name("older.so")
+    source = "const unsigned wick_module_entry[8] = {2};"
+    run(os.environ.get("CC", "cc"), "-shared", "-fPIC", "-xc", "-", "-o", older, input=source)
+    with refused("ABI version 2,", "rebuild it"):
+        wick._core.load(older, None)
+    cached.write_bytes(older.read_bytes() + hashlib.sha256(older.read_bytes()).digest())
+    assert factor(root) == 2
+
+
+def test_another_abi_has_its_own_entries(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    from wick import _compile
+
+    shutil.copytree(_compile.HOME / "runtime/include", tmp_path / "runtime/include")
+    monkeypatch.setattr(_compile, "HOME", tmp_path)
+    before, header = _compile.toolchain.__wrapped__(), tmp_path / "runtime/include/wick/abi.h"
+    header.write_text(header.read_text().replace("WICK_ABI_VERSION ", "WICK_ABI_VERSION 1"))
+    assert _compile.toolchain.__wrapped__() != before
