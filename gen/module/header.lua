@@ -125,9 +125,10 @@ local function keep_planners(out, build)
     end
   end
   if #kept == 0 then return end
-  out:line("/* So that a static program has what runs the ops. */")
+  out:line("/* So that a static program has what runs the ops. The module itself must not ask. */")
+  out:line("#ifndef WICK_ABI_H")
   out:line("__attribute__((used)) static const struct wick_planner *const wick_for_%s[] =", build.name)
-  out:paragraph(("    {%s};\n"):format(table.concat(kept, ", ")))
+  out:paragraph(("    {%s};\n#endif\n"):format(table.concat(kept, ", ")))
 end
 
 ---@param build Build
