@@ -11,6 +11,10 @@ for _, half in ipairs { f16, bf16 } do
   table.insert(signatures, { f32, half, f32 })
   table.insert(signatures, { f32, half, half })
 end
+for _, x in ipairs { u8, i8 } do
+  table.insert(signatures, { x, u8, i32 })
+  table.insert(signatures, { x, i8, i32 })
+end
 
 --- What a convolution knows of each axis of its image.
 local function windows(rank, sizes, weight, taps, stride, padding, dilation)
@@ -63,6 +67,7 @@ local function convolve(rank, x, weight, bias, stride, padding, dilation, groups
     end
   end
 
+  local result = bias.dtype == i32 and i32 or x.dtype
   return shape, function(n, o, ...)
     local at = { ... }
     local sum = sum_over({ inputs, table.unpack(taps) }, function(c, ...)
@@ -73,9 +78,9 @@ local function convolve(rank, x, weight, bias, stride, padding, dilation, groups
           or at[i] * w.stride + tap * w.dilation - w.before
       end
       local factor = extras and weight(channel, o % outputs, ...) or weight(o, c, ...)
-      return padded(x, 0)(n, channel, table.unpack(from)) * cast(factor, x.dtype)
+      return cast(padded(x, 0)(n, channel, table.unpack(from)), result) * cast(factor, result)
     end)
-    return sum + cast(padded(bias, 0)(o), x.dtype)
+    return sum + cast(padded(bias, 0)(o), result)
   end
 end
 
@@ -83,8 +88,8 @@ end
 local function convolution(doc, params, definition)
   params.stride, params.padding, params.dilation = list(1), list(0), list(1)
   params.groups, params.epilogue, params.precision = 1, epilogue, precision
-  return indexed { floats, family = "conv", doc = doc, params = params, optional = { "bias" },
-    types = { weight = floats, bias = floats, groups = i64, winograd = params.winograd and i64 },
+  return indexed { floats, u8, i8, family = "conv", doc = doc, params = params,
+    optional = { "bias" }, types = { groups = i64, winograd = params.winograd and i64 },
     signatures = signatures, definition }
 end
 

@@ -6,6 +6,7 @@ local P = require "ir.primitives"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
 local rule = require "indexed.rule"
+local types = require "ir.types"
 
 local MAX_SPLITS = 2 -- as many as a sink has axes to spare
 
@@ -21,17 +22,26 @@ local MAX_SPLITS = 2 -- as many as a sink has axes to spare
 
 local formula = {}
 
+--- Whether a product of one type may have factors of another.
+---@param factor Type
+---@param product Type
+---@return boolean
+local function multiplies_in(factor, product)
+  if factor.is_float then return factor.compute == product and factor.bits >= 16 end
+  return factor.is_integer and factor.bits == 8 and product == types.named.i32
+end
+
 --- The access that a node reads, if it does no more than widen it.
 ---@param form Form
 ---@param node Node
 ---@return Access?
 local function access_of(form, node)
-  local widens = node.op == "convert" and node.args[1].type.compute == node.type
+  local widens = node.op == "convert" and multiplies_in(node.args[1].type, node.type)
   local access = form.access_of[widens and node.args[1] or node]
   local padding = access and access.padding
   padding = padding and padding.op == "convert" and padding.args[1] or padding
   if padding and not (padding.op == "constant" and padding.attr == 0) then return nil end
-  return access and not access.is_cropped and access.node.type.bits >= 16 and access or nil
+  return access and not access.is_cropped and access or nil
 end
 
 --- The two factors, the output and any bias; or nil, if the op is not made of just those.
@@ -41,7 +51,7 @@ local function find_accesses(form)
   local fold, result = form.folds[1], form.result
   if #form.folds ~= 1 or fold.name ~= "sum" or form.updated then return nil end
   local term = fold.term
-  if term.op ~= "mul" or not term.type.is_float then return nil end
+  if term.op ~= "mul" then return nil end
   if result.op == "convert" and result.type.compute == term.type and result.type.bits == 16 then
     result = result.args[1]
   end
@@ -49,6 +59,9 @@ local function find_accesses(form)
   local a, b = table.unpack(result.op == "add" and result.args or {})
   local bias = a == fold.total and access_of(form, b) or b == fold.total and access_of(form, a)
   if not (first and second and (bias or result == fold.total)) then return nil end
+  for _, factor in ipairs { first, second } do
+    if not multiplies_in(factor.node.type, term.type) then return nil end
+  end
   return { first, second, form.destination, bias or nil }
 end
 

@@ -87,7 +87,7 @@ local function kernels_of(v, record)
   end
   if is_plain then
     fields[#fields + 1] = (".add = %s,"):format(addition(v))
-    fields[#fields + 1] = a.is_float and (".windows = &%s,"):format(window(v)) or nil
+    fields[#fields + 1] = (".windows = %s,"):format(window(v))
   end
   return fields
 end

@@ -1,11 +1,16 @@
--- The kernels for sliding windows, as kernels/support/window.h describes them. Like the tile
--- kernels, they belong to no op.
+-- The kernels for sliding windows, as kernels/support/window.h describes them. Like the
+-- microkernels, they belong to no op.
+local depthwise = require "product.window.depthwise"
 local dots = require "targets.dots"
-local slide = require "product.window.slide"
 local winograd = require "product.window.winograd"
 
---- The taps and steps that f32 has a kernel of its own for. Others load each vector for each tap.
-local COMMON = { { 3, 1 }, { 3, 2 }, { 5, 1 }, { 5, 2 }, { 7, 1 } }
+--- The taps and steps that each type of sums has a kernel for. The first can do any others, by
+--- loading each vector for each tap.
+local FORMS = {
+  f32 = { { 1, 1 }, { 3, 1 }, { 3, 2 }, { 5, 1 }, { 5, 2 }, { 7, 1 } },
+  f64 = { { 1, 1 } },
+  i32 = { { 1, 1 }, { 3, 1 }, { 3, 2 } },
+}
 
 local FIND_PEAKS = [[
 static void @(float *peaks, const float *rows, ptrdiff_t count) {
@@ -13,18 +18,19 @@ static void @(float *peaks, const float *rows, ptrdiff_t count) {
 }
 ]]
 
---- Emits a `wick_window_kernels` for one type of sums, and returns its name.
+--- Emits a `wick_window_kernels` for one type of sums, and returns its address.
 ---@param v Vectors
 ---@return string
 return function(v)
-  local is_f32, fields = v.type.name == "f32", {}
+  local forms, fields = FORMS[v.type.name], {}
+  if not forms then return "NULL" end
   v.unit:include("window.h")
-  for _, form in ipairs { { 1, 1 }, table.unpack(is_f32 and COMMON or {}) } do
+  for _, form in ipairs(forms) do
     local taps, step = form[1], form[2]
-    local name = slide(v, { taps = taps, step = step })
-    fields[#fields + 1] = (".slides[%d][%d] = %s"):format(taps, step, name)
+    local name = depthwise(v, { taps = taps, step = step })
+    fields[#fields + 1] = (".depthwise[%d][%d] = %s"):format(taps, step, name)
   end
-  if is_f32 then
+  if v.type.name == "f32" then
     for _, header in ipairs { "panel/lanes.h", dots[v.target.name].header, "screen.h" } do
       v.unit:include(header)
     end
@@ -33,5 +39,6 @@ return function(v)
     fields[#fields + 1] = (".winograd = {%s, %s}"):format(winograd(v, 2), winograd(v, 4))
   end
   local text = "static const wick_window_kernels @ = {\n    %s,\n};\n"
-  return v.unit:define("windows_" .. v.type.name, text:format(table.concat(fields, ",\n    ")))
+  text = text:format(table.concat(fields, ",\n    "))
+  return "&" .. v.unit:define("windows_" .. v.type.name, text)
 end

@@ -101,7 +101,7 @@ typedef struct wick_microkernel {
     /* Only a record that is its own `sums` has these. */
     wick_conversion_kernel *narrow[WICK_FACTOR_DTYPES]; /* writes no more than the columns */
     wick_map_kernel *add;
-    const struct wick_window_kernels *windows; /* for floats */
+    const struct wick_window_kernels *windows; /* but for i64 */
 } wick_microkernel;
 
 /* Every record of this build, and then null. */

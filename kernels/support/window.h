@@ -1,26 +1,26 @@
 /* The interface to the kernels for sliding windows, which gen/product/window.lua writes beside
- * the tile kernels. They read and write whole vectors. Strides are in bytes. */
+ * the microkernels. They read and write whole vectors. Strides are in bytes. */
 #ifndef WICK_WINDOW_H
 #define WICK_WINDOW_H
 
 #include <wick/leaf.h>
 
 enum {
-    WICK_SLIDE_OUTPUTS = 8, /* that a kernel sums at once */
-    WICK_SLIDE_TAPS = 7,    /* the most in any kernel's line */
-    WICK_SLIDE_STEP = 2
+    WICK_DEPTHWISE_OUTPUTS = 8, /* that a kernel sums at once */
+    WICK_DEPTHWISE_TAPS = 7,    /* the most in any kernel's line */
+    WICK_DEPTHWISE_STEP = 2
 };
 
 /* Evenly spaced vectors of x, of which only those from `first` to before `end` exist. */
-typedef struct wick_line {
-    ptrdiff_t x, w; /* where its vector 0 and its first tap are, from the slide's own */
+typedef struct wick_depthwise_line {
+    ptrdiff_t x, w; /* where its vector 0 and its first tap are, from the call's own */
     ptrdiff_t first, end;
-} wick_line;
+} wick_depthwise_line;
 
 /* Sums in which lanes never meet: output i is the bias, plus for each line and each of the kernel's
  * taps t, vector i * step + t of the line times that tap's weight. */
-typedef struct wick_slide {
-    const wick_line *lines;
+typedef struct wick_depthwise {
+    const wick_depthwise_line *lines;
     ptrdiff_t line_count;
     ptrdiff_t first, end; /* every line has these */
     const char *x, *w, *bias;
@@ -28,7 +28,7 @@ typedef struct wick_slide {
     ptrdiff_t x_step, w_step, out_step, outputs;
     /* It is repeated for so many adjacent vectors of x and of the output. */
     ptrdiff_t vectors, w_vector, bias_vector;
-} wick_slide;
+} wick_depthwise;
 
 /* A grid of vectors for each of several tiles. */
 typedef struct wick_grids {
@@ -55,7 +55,7 @@ typedef struct wick_screening {
     bool *passes;
 } wick_screening;
 
-typedef void wick_slide_kernel(const wick_slide *slide);
+typedef void wick_depthwise_kernel(const wick_depthwise *call);
 typedef void wick_transform_kernel(const wick_transform *transform);
 
 /* Winograd's minimal filtering, for 3 by 3 taps and a square tile of outputs. */
@@ -66,7 +66,7 @@ typedef struct wick_winograd_kernels {
 
 typedef struct wick_window_kernels {
     /* By taps and step, or null. That for 1 and 1 is always there, and can do any line. */
-    wick_slide_kernel *slides[WICK_SLIDE_TAPS + 1][WICK_SLIDE_STEP + 1];
+    wick_depthwise_kernel *depthwise[WICK_DEPTHWISE_TAPS + 1][WICK_DEPTHWISE_STEP + 1];
     wick_winograd_kernels winograd[2]; /* for tiles of side 2 and 4, in f32 */
     /* The largest size in each row of a panel of weights, in the unit that `screen` takes. */
     void (*find_peaks)(float *peaks, const float *rows, ptrdiff_t count);

@@ -2,14 +2,14 @@
  * product, and falls back on the op's general kernel where they make none. */
 #include "../indexed/indexed.h"
 #include "describe.h"
-#include "product/conv/slider.h"
+#include "conv/conv.h"
 
 enum {
     CUDA_COLUMNS = 4
 };
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
-    int64_t asked;
+    int asked;
     WICK_TRY(wick_indexed_infer(request, plan, out));
     WICK_TRY(wick_read_winograd(plan, &asked));
     return wick_check_product(request, plan, out);

@@ -21,7 +21,7 @@ static trial draw_for_any_path(void) {
     trial t = tested.target == WICK_TARGET_CUDA ? make_trial(g, WICK_F32, WICK_F32, how, how)
                                                 : draw_trial(g, how, how);
     if (!t.call.inputs[2].dtype) /* so that the epilogue's inputs follow it */
-        t.call.inputs[2] = random_input(t.call.inputs[0].dtype, SHAPE(groups * filters));
+        t.call.inputs[2] = filled(random_input(t.call.outputs[0].dtype, SHAPE(groups * filters)));
     return t;
 }
 
@@ -31,7 +31,7 @@ TEST(an_epilogue_takes_inputs_that_broadcast) {
         const wick_tensor out = t.call.outputs[0];
         const shape whole = shape_of(out);
         wick_tensor shift =
-            random_input(out.dtype, between(0, 1) ? whole : random_part(dice, &whole));
+            filled(random_input(out.dtype, between(0, 1) ? whole : random_part(dice, &whole)));
         const expectation e = expect(&t);
         t.call.inputs[3] = shift;
         t.call.epilogue = (fusion){"add", 1, 0};

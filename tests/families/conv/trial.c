@@ -5,6 +5,8 @@
 
 static const dtype_set floats = 1 << WICK_F16 | 1 << WICK_BF16 | 1 << WICK_F32 | 1 << WICK_F64;
 
+static const dtype_set bytes = 1 << WICK_U8 | 1 << WICK_I8;
+
 static const char *name_of(const geometry *g) {
     static const char *const names[2][2] = {{"conv1d", "conv2d"},
                                             {"conv_transpose1d", "conv_transpose2d"}};
@@ -34,15 +36,22 @@ void draw_axes(geometry *g, int64_t largest) {
     }
 }
 
+/* Bytes take every value, and integer sums stay far from overflowing. */
+wick_tensor filled(wick_tensor x) {
+    if (is_in(x.dtype, bytes))
+        fill_any(x);
+    else
+        fill_uniform(x, x.dtype == WICK_I32 ? -1e6 : -1, x.dtype == WICK_I32 ? 1e6 : 1);
+    return x;
+}
+
 wick_tensor image_tensor(wick_dtype dtype, shape sizes, layout how, int rank) {
     arrangement order = row_major();
     const int channel = sizes.rank - rank - 1;
     for (int i = channel; how == CHANNELS_LAST && i < sizes.rank; i++)
         order.order[i] = i + 1 < sizes.rank ? i + 1 : channel;
-    const wick_tensor x =
-        how == ANY_STRIDES ? strided_tensor(dtype, sizes) : arranged_tensor(dtype, sizes, order);
-    fill_uniform(x, -1, 1);
-    return x;
+    return filled(how == ANY_STRIDES ? strided_tensor(dtype, sizes)
+                                     : arranged_tensor(dtype, sizes, order));
 }
 
 static void add_list(trial *t, const char *name, int count, const int64_t *values) {
@@ -82,8 +91,9 @@ trial make_trial(geometry g, wick_dtype dtype, wick_dtype weights, layout x, lay
         x == ANY_STRIDES ? random_input(dtype, from) : image_tensor(dtype, from, x, g.rank);
     t.call.inputs[1] =
         x == ANY_STRIDES ? random_input(weights, weight) : image_tensor(weights, weight, x, g.rank);
-    t.call.inputs[2] = random_input(dtype, SHAPE(g.groups * g.filters));
-    t.call.outputs[0] = image_tensor(dtype, to, out, g.rank);
+    const wick_dtype result = is_in(dtype, bytes) ? WICK_I32 : dtype;
+    t.call.inputs[2] = filled(random_input(result, SHAPE(g.groups * g.filters)));
+    t.call.outputs[0] = image_tensor(result, to, out, g.rank);
     add_params(&t);
     return t;
 }
@@ -92,15 +102,18 @@ trial make_trial(geometry g, wick_dtype dtype, wick_dtype weights, layout x, lay
 wick_dtype draw_dtype(const geometry *g, dtype_set dtypes) {
     const bool is_brief = tested.target == WICK_TARGET_CUDA && effort < 100;
     if (is_brief)
-        dtypes &= g->rank == 2 && !g->is_transposed ? 1 << WICK_F32 | 1 << WICK_F16 : 1 << WICK_F32;
+        dtypes &= g->rank == 2 && !g->is_transposed ? 1 << WICK_F32 | 1 << WICK_F16 | 1 << WICK_I8
+                                                    : 1 << WICK_F32;
     return random_dtype(name_of(g), dtypes);
 }
 
 trial draw_trial(geometry g, layout x, layout out) {
-    const wick_dtype dtype = between(0, 1) ? WICK_F32 : draw_dtype(&g, floats);
-    const bool mixes = dtype == WICK_F32 && between(0, 3) == 0;
-    trial t =
-        make_trial(g, dtype, mixes ? draw_dtype(&g, floats & ~(1u << WICK_F64)) : dtype, x, out);
+    const wick_dtype dtype = between(0, 2) ? draw_dtype(&g, floats | bytes) : WICK_F32;
+    const bool mixes = dtype == WICK_F32 && between(0, 1);
+    const wick_dtype weights = mixes                 ? draw_dtype(&g, floats & ~(1u << WICK_F64))
+                               : is_in(dtype, bytes) ? draw_dtype(&g, bytes)
+                                                     : dtype;
+    trial t = make_trial(g, dtype, weights, x, out);
     if (between(0, 3) == 0)
         t.call.inputs[2] = (wick_tensor){0};
     t.call.packs = between(0, 1);
@@ -152,10 +165,11 @@ expectation expect(const trial *t) {
         p.dense[i] = g->is_transposed ? size : result;
         from *= size, to *= result, taps *= p.axes[i].taps;
     }
-    p.found = (expectation){scratch((size_t)count_of(out), sizeof(long double)),
-                            scratch((size_t)count_of(out), sizeof(long double)),
-                            (out.dtype == WICK_F64 ? DBL_EPSILON : FLT_EPSILON) / 2,
-                            taps * g->channels + 1};
+    p.found = (expectation){
+        scratch((size_t)count_of(out), sizeof(long double)),
+        scratch((size_t)count_of(out), sizeof(long double)),
+        out.dtype == WICK_I32 ? 0 : (out.dtype == WICK_F64 ? DBL_EPSILON : FLT_EPSILON) / 2,
+        taps * g->channels + 1};
     for (int64_t plane = 0; plane * to < count_of(out); plane++) {
         const int64_t filter = plane % (g->groups * g->filters), group = filter / g->filters;
         const long double bias = inputs[2].dtype ? value_at(inputs[2], filter) : 0;

@@ -40,6 +40,7 @@ trial draw_trial(geometry g, layout x, layout out);
 /* The same with given dtypes. `winograd` is 0. */
 trial make_trial(geometry g, wick_dtype dtype, wick_dtype weights, layout x, layout out);
 
+wick_tensor filled(wick_tensor x);
 wick_tensor image_tensor(wick_dtype dtype, shape sizes, layout how, int rank);
 
 /* Each output's exact value, and the sum of its terms' magnitudes. */

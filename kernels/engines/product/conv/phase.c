@@ -1,5 +1,5 @@
 /* The phases of a product, and where their rows are in the output. */
-#include "slider.h"
+#include "task.h"
 
 ptrdiff_t wick_period(const wick_window *window) {
     ptrdiff_t a = window->divisor, b = window->dilation;
@@ -51,55 +51,46 @@ static wick_phase_axis axis_of(const wick_window *window, ptrdiff_t start) {
     return axis;
 }
 
-/* The kernels add the bias themselves. */
-static void lay_out_output(wick_slider_task *task) {
-    const wick_slider *slider = task->slider;
-    ptrdiff_t first_rows[WICK_MAX_WINDOWS];
-    for (int i = 0; i < slider->product.window_count; i++)
-        first_rows[i] = task->phase.axes[i].start;
-    wick_output_lay_out(task->plan, slider->kernels,
-                        slider->path == WICK_SLIDER_ALONG ? WICK_ALONG_LAST_WINDOW
-                                                          : WICK_ALONG_COLUMNS,
-                        first_rows, &task->output);
-    task->output.adds_bias = false;
-}
-
-void wick_enter_phase(wick_slider_task *task, ptrdiff_t number) {
-    const wick_product *product = &task->slider->product;
-    wick_phase *phase = &task->phase;
-    ptrdiff_t inner_taps = 1;
-    task->staged.start = NULL;
-    phase->taps = 1;
-    phase->taps_before = 0;
-    for (int i = product->window_count; i-- > 0;) {
-        const wick_window *window = &product->windows[i];
-        const wick_phase_axis axis = phase->axes[i] = axis_of(window, number % phases_of(window));
+void wick_enter_phase(wick_conv_task *task, ptrdiff_t number) {
+    const wick_conv *conv = task->conv;
+    ptrdiff_t inner_taps = 1, first_rows[WICK_MAX_WINDOWS];
+    task->staged.start = task->widened = NULL;
+    task->taps = 1;
+    task->taps_before = 0;
+    for (int i = conv->last; i >= 0; i--) {
+        const wick_window *window = &conv->product.windows[i];
+        first_rows[i] = number % phases_of(window);
+        const wick_phase_axis axis = task->axes[i] = axis_of(window, first_rows[i]);
         const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
         const ptrdiff_t before =
             axis.first_tap * (taps / period) + wick_lesser(axis.first_tap, taps % period);
-        phase->taps_before = before * inner_taps + axis.taps * phase->taps_before;
-        phase->taps *= axis.taps;
+        task->taps_before = before * inner_taps + axis.taps * task->taps_before;
+        task->taps *= axis.taps;
         inner_taps *= taps;
         number /= phases_of(window);
     }
-    if (!task->slider->in_output || task->slider->path == WICK_SLIDER_WINOGRAD)
-        lay_out_output(task);
+    if (conv->in_output && conv->schedule.path != WICK_CONV_WINOGRAD)
+        return;
+    const bool is_along = conv->schedule.path == WICK_CONV_ALONG;
+    wick_output_lay_out(task->plan, conv->kernels,
+                        is_along ? WICK_ALONG_LAST_WINDOW : WICK_ALONG_COLUMNS, first_rows,
+                        &task->output);
+    task->output.adds_bias = false; /* the kernels do */
 }
 
-ptrdiff_t wick_row_number(const wick_slider_task *task, const ptrdiff_t *rows, int count) {
+ptrdiff_t wick_row_number(const wick_conv_task *task, const ptrdiff_t *rows, int count) {
     ptrdiff_t number = 0;
     for (int i = 0; i < count; i++)
-        number = number * task->phase.axes[i].rows + rows[i];
+        number = number * task->axes[i].rows + rows[i];
     return number;
 }
 
-char *wick_output_at(const wick_slider_task *task, const ptrdiff_t *rows, ptrdiff_t column) {
-    const wick_product *product = &task->slider->product;
+char *wick_output_at(const wick_conv_task *task, const ptrdiff_t *rows, ptrdiff_t column) {
+    const wick_product *product = &task->conv->product;
     ptrdiff_t offset = wick_batch_offset(product, WICK_OUT, task->batch) +
                        column * product->columns.strides[WICK_OUT];
     for (int i = 0; i < product->window_count; i++)
-        offset += (task->phase.axes[i].start + rows[i] * product->windows[i].divisor) *
+        offset += (task->axes[i].start + rows[i] * product->windows[i].divisor) *
                   product->windows[i].rows.strides[WICK_OUT];
-    return (char *)task->run->data[product->operands[WICK_OUT]] +
-           offset * task->slider->kernels->size;
+    return (char *)task->run->data[product->operands[WICK_OUT]] + offset * task->conv->size;
 }

@@ -1,25 +1,26 @@
 -- The depthwise skeleton: a window slides along lines of vectors, and lanes never meet. With the
 -- taps and the step known, each vector is loaded once for all the outputs that it is a term of.
 local Writer = require "emit.writer"
+local constants = require "constants"
 
-local OUTPUTS = 8 -- WICK_SLIDE_OUTPUTS: enough sums to hide the latency of a multiply-add
+local OUTPUTS = constants.WICK_DEPTHWISE_OUTPUTS -- enough to hide the latency of a multiply-add
 
----@class SlideForm
+---@class DepthwiseForm
 ---@field taps integer
 ---@field step integer
 
 --- How many vectors of a line the outputs read.
----@param form SlideForm
+---@param form DepthwiseForm
 ---@return integer
 local function span(form) return (OUTPUTS - 1) * form.step + form.taps end
 
 --- Adds every line's terms to the sums.
 ---@param v Vectors
 ---@param out Writer
----@param form SlideForm
+---@param form DepthwiseForm
 ---@param at_edge boolean some vectors may be missing
 local function lines(v, out, form, at_edge)
-  out:line("for (const wick_line *line = slide->lines; line < last; line++) {")
+  out:line("for (const wick_depthwise_line *line = call->lines; line < last; line++) {")
   out:line("uintptr_t at = x + (uintptr_t)line->x;")
   if at_edge then out:line("const uint32_t present = wick_present(line, start);") end
   for tap = 0, form.taps - 1 do
@@ -42,21 +43,21 @@ end
 --- The outputs from `done` on, for every vector.
 ---@param v Vectors
 ---@param out Writer
----@param form SlideForm
+---@param form DepthwiseForm
 ---@param at_edge boolean
 local function tile(v, out, form, at_edge)
-  out:line("for (ptrdiff_t i = 0; i < slide->vectors; i++) {")
+  out:line("for (ptrdiff_t i = 0; i < call->vectors; i++) {")
   out:line(
-    "const uintptr_t x = (uintptr_t)slide->x + (uintptr_t)(start * x_step + i * %d);",
+    "const uintptr_t x = (uintptr_t)call->x + (uintptr_t)(start * x_step + i * %d);",
     v.bytes
   )
-  out:line("const char *w = slide->w + i * slide->w_vector;")
-  local bias = v:load("slide->bias + i * slide->bias_vector")
+  out:line("const char *w = call->w + i * call->w_vector;")
+  local bias = v:load("call->bias + i * call->bias_vector")
   for output = 0, OUTPUTS - 1 do
     out:line("%s sum_%d = %s;", v.register, output, output == 0 and bias or "sum_0")
   end
   lines(v, out, form, at_edge)
-  out:line("uintptr_t to = (uintptr_t)(slide->out + done * out_step + i * %d);", v.bytes)
+  out:line("uintptr_t to = (uintptr_t)(call->out + done * out_step + i * %d);", v.bytes)
   for output = 0, OUTPUTS - 1 do
     if output > 0 and at_edge then
       out:line("if (left == %d)", output)
@@ -70,28 +71,28 @@ end
 
 local PRESENT = [[
 /* A bit for each of a line's vectors from `start` on that exists, as far as any kernel looks. */
-WICK_INLINE uint32_t @(const wick_line *line, ptrdiff_t start) {
+WICK_INLINE uint32_t @(const wick_depthwise_line *line, ptrdiff_t start) {
     const ptrdiff_t first = line->first - start, end = line->end - start;
     const uint32_t before_end = end > 31 ? ~0u : end > 0 ? (1u << end) - 1 : 0;
     return first > 31 ? 0 : first > 0 ? before_end >> first << first : before_end;
 }
 ]]
 
---- Emits a `wick_slide_kernel`.
+--- Emits a `wick_depthwise_kernel`.
 ---@param v Vectors
----@param form SlideForm
+---@param form DepthwiseForm
 ---@return string
 return function(v, form)
   local out = Writer.new()
   v.unit:define("wick_present", PRESENT)
-  out:line("static void @(const wick_slide *restrict slide) {")
-  out:line("const ptrdiff_t x_step = slide->x_step, w_step = slide->w_step;")
-  out:line("const ptrdiff_t out_step = slide->out_step;")
-  out:line("const wick_line *const last = slide->lines + slide->line_count;")
-  out:line("for (ptrdiff_t done = 0; done < slide->outputs; done += %d) {", OUTPUTS)
-  out:line("const ptrdiff_t start = done * %d, left = slide->outputs - done;", form.step)
+  out:line("static void @(const wick_depthwise *restrict call) {")
+  out:line("const ptrdiff_t x_step = call->x_step, w_step = call->w_step;")
+  out:line("const ptrdiff_t out_step = call->out_step;")
+  out:line("const wick_depthwise_line *const last = call->lines + call->line_count;")
+  out:line("for (ptrdiff_t done = 0; done < call->outputs; done += %d) {", OUTPUTS)
+  out:line("const ptrdiff_t start = done * %d, left = call->outputs - done;", form.step)
   out:line(
-    "if (left >= %d && start >= slide->first && start + %d <= slide->end) {",
+    "if (left >= %d && start >= call->first && start + %d <= call->end) {",
     OUTPUTS,
     span(form)
   )
@@ -101,6 +102,6 @@ return function(v, form)
   out:line("}")
   out:line("}")
   out:line("}")
-  local name = ("slide_%d_by_%d"):format(form.taps, form.step)
+  local name = ("depthwise_%d_by_%d"):format(form.taps, form.step)
   return v.unit:define(name .. "_" .. v.type.name, out:text())
 end
