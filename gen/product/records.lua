@@ -21,6 +21,15 @@ local records = {}
 ---@return string
 local function symbol(target, name) return ("wick_microkernel_%s_%s"):format(name, target.name) end
 
+--- A record's `cost`. The portable target is taken to do half as much as a vector of 16 bytes.
+---@param target Target
+---@param record Record
+---@return number
+local function cost_of(target, record)
+  local lanes = (target.bytes or 8) / record.accumulator.bytes
+  return record.cycles / (2 * lanes * record.depth)
+end
+
 ---@param v Vectors
 ---@return string
 local function addition(v)
@@ -104,7 +113,7 @@ function records.emit(unit)
   for _, record in ipairs(methods(target)) do
     local v = Vectors.new(unit, record.accumulator, record.sums)
     local fields, sums = kernels_of(v, record), symbol(root, record.sums.name)
-    local cost = record.cycles / (2 * v.lanes * record.depth) * (target.bytes and 1 or 2)
+    local cost = cost_of(target, record)
     out:line("extern const wick_microkernel %s;", sums)
     out:line("WICK_KERNEL const wick_microkernel %s = {", symbol(target, record.name))
     out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
@@ -120,20 +129,22 @@ function records.emit(unit)
   end
 end
 
---- Defines the list of all targets' records.
+--- Defines the list of all targets' records: the cheapest first, and in a tie the later target's.
 ---@param out Writer
 ---@param targets Target[]
 function records.list(out, targets)
-  local names = {}
+  local all = {}
   for _, target in ipairs(targets) do
     for _, record in ipairs(target.is_cpu and methods(target) or {}) do
-      table.insert(names, 1, symbol(target, record.name))
-      out:line("extern const struct wick_microkernel %s;", names[1])
+      local name = symbol(target, record.name)
+      all[#all + 1] = { name = name, cost = cost_of(target, record), place = #all }
+      out:line("extern const struct wick_microkernel %s;", name)
     end
   end
+  table.sort(all, function(a, b) return a.cost < b.cost or a.cost == b.cost and a.place > b.place end)
   out:line("const struct wick_microkernel *const wick_microkernels[] = {")
-  for _, name in ipairs(names) do
-    out:line("&%s,", name)
+  for _, entry in ipairs(all) do
+    out:line("&%s,", entry.name)
   end
   out:line("NULL,")
   out:line("};")

@@ -104,7 +104,7 @@ typedef struct wick_microkernel {
     const struct wick_window_kernels *windows; /* but for i64 */
 } wick_microkernel;
 
-/* Every record of this build, and then null. */
+/* Every record of this build, the cheapest first, and then null. */
 extern const wick_microkernel *const wick_microkernels[];
 
 #endif

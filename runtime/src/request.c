@@ -46,9 +46,10 @@ wick_status wick_request_epilogue(const wick_request *request, wick_epilogue *ep
     const wick_op *op = request->op;
     epilogue->op = NULL;
     for (int i = 0; i < op->param_count; i++) {
-        const wick_value value = request->values[i];
-        if (op->params[i].kind != WICK_PARAM_EPILOGUE || value.kind == WICK_VALUE_DEFAULT)
+        if (request->values[i].kind == WICK_VALUE_DEFAULT ||
+            op->params[i].kind != WICK_PARAM_EPILOGUE)
             continue;
+        const wick_value value = request->values[i];
         if (value.kind != WICK_VALUE_EPILOGUE || !value.as.pointer)
             return wick_fail(WICK_ERROR_ARGUMENT, "%s: the parameter %s must be given an epilogue",
                              op->name, op->params[i].name);

@@ -35,12 +35,10 @@ static bool suits(const wick_microkernel *kernels, const wick_factors *factors) 
 }
 
 const wick_microkernel *wick_choose_microkernel(const wick_context *context, wick_factors factors) {
-    const wick_microkernel *best = NULL;
-    for (const wick_microkernel *const *next = wick_microkernels; *next; next++)
-        if ((!best || (*next)->cost < best->cost) && ((*next)->needs & ~context->features) == 0 &&
-            suits(*next, &factors))
-            best = *next;
-    return best;
+    const wick_microkernel *const *next = wick_microkernels;
+    while (*next && !(suits(*next, &factors) && ((*next)->needs & ~context->features) == 0))
+        next++;
+    return *next;
 }
 
 const wick_microkernel *wick_microkernel_for(const wick_context *context, wick_dtype dtype) {

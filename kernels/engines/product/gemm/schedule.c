@@ -3,9 +3,10 @@
 #include "gemm.h"
 
 enum {
-    SHORTEST_DOT = 32, /* below this depth, totalling the lanes outweighs the products */
-    DEEPEST = 2048,    /* the documented error bound counts on this */
-    STREAMS = 8,       /* and on this: the rows of a large b that are read side by side */
+    SHORTEST_DOT = 32,     /* below this depth, totalling the lanes outweighs the products */
+    SHORTEST_SCREENED = 8, /* and below this, screening and pairing the factors does */
+    DEEPEST = 2048,        /* the documented error bound counts on this */
+    STREAMS = 8,           /* and on this: the rows of a large b that are read side by side */
     WIDEST = 1024,
     WIDEST_DOTS = 256
 };
@@ -57,6 +58,8 @@ void wick_choose_variant(const wick_context *context, wick_gemm *t) {
         s->kernels = dots;
     else if (!t->b.in_panels && t->output.rows.size <= plain->mr &&
              reads_in_place(t, plain, &context->caches))
+        s->kernels = plain;
+    if (!t->b.in_panels && s->kernels->careful && t->depth < SHORTEST_SCREENED)
         s->kernels = plain;
     s->variant = dots                                              ? WICK_GEMM_DOTS
                  : reads_in_place(t, s->kernels, &context->caches) ? WICK_GEMM_DIRECT
