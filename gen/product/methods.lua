@@ -32,6 +32,7 @@ local f32, bf16, u32 = named.f32, named.bf16, named.u32
 ---@field a Type
 ---@field accumulator Type
 ---@field sums Type what the accumulator is converted to
+---@field mr integer? by default WICK_MR
 ---@field depth integer KR
 ---@field rows integer that one instruction takes
 ---@field cycles number of a step on one vector, in multiply-adds of f32
@@ -92,13 +93,16 @@ local function plain(target, t, narrower)
   return record
 end
 
---- Where there is nothing better, bytes are multiplied as floats. That is several times as fast as
---- in 32-bit integers, and exact for as many products as cannot add up to more than 2^24.
+--- Bytes multiplied as floats, which is several times as fast as in 32-bit integers, and exact for
+--- as many products as cannot add up to more than 2^24. Beside an instruction for them, this is left
+--- with one row by a row-major b, where it saves interleaving.
 ---@param target Target
+---@param has_better boolean
 ---@return Record
-local function bytes_as_floats(target)
+local function bytes_as_floats(target, has_better)
   local record = plain(target, f32, "u8 i8")
   record.name, record.sums, record.deepest = "bytes", named.i32, 256
+  if has_better then record.mr, record.has_dots = 1, false end
   return record
 end
 
@@ -228,6 +232,6 @@ return function(target)
     if instruction.a == "i16" then add_widened_bytes(records, instruction) end
   end
   add_bytes(records, exact)
-  if #exact == 0 and not target.base then records[#records + 1] = bytes_as_floats(target) end
+  if not target.base then records[#records + 1] = bytes_as_floats(target, #exact > 0) end
   return records
 end

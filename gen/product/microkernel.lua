@@ -50,6 +50,14 @@ local function fetches_b(tile)
   return tile.rows == 1 and tile.record.depth == 1 and is_wide
 end
 
+--- A narrow tile does so little with a that memory is the limit. And where a is screened before it
+--- is multiplied, nothing else would overlap the wait for it.
+---@param tile Tile
+---@return boolean
+local function fetches_a(tile)
+  return tile.rows == constants.WICK_MR and (tile.vectors < tile.v.panel or tile.record.careful ~= nil)
+end
+
 --- How many of an instruction cover some rows.
 ---@param record Record
 ---@param rows integer
@@ -151,6 +159,13 @@ local function depth_loops(tile)
   if is_full and not tile.record.is_seldom then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
     if tile.rows > 1 then each_line(tile, tile.word, fetch) end
+    if fetches_a(tile) then
+      out:line("if (a_ahead) {")
+      for row = 0, tile.rows - 1 do
+        out:line("wick_fetch((uintptr_t)row_%d + (k + a_ahead));", row)
+      end
+      out:line("}")
+    end
     out:line("ahead = wick_step(ahead, call->ahead_step);")
     out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', UNROLLED, UNROLLED)
     step(tile)
@@ -357,7 +372,7 @@ return function(v, record, method, rows)
     out:line("int32_t biases[WICK_MR];")
     out:line("%s(call, %d, biases);", biases(v, record, method.passes[1]), rows)
   end
-  out:line("const ptrdiff_t a_step = call->a_step;")
+  out:line("const ptrdiff_t a_step = call->a_step, a_ahead = call->a_ahead;")
   out:line("const ptrdiff_t b_pitch = call->b_pitch, b_panel = call->b_panel;")
   out:line("uintptr_t panel = (uintptr_t)call->b, ahead_panel = call->ahead;")
   out:line("ptrdiff_t column = 0;")

@@ -2,10 +2,7 @@
 local P = require "ir.primitives"
 local Vectors = require "product.vectors"
 local Writer = require "emit.writer"
-local constants = require "constants"
 local types = require "ir.types"
-
-local ROWS_AHEAD = 8
 
 local packers = {}
 
@@ -82,11 +79,6 @@ local function emit(c, width)
   out:line("c.from = (char *)((uintptr_t)from + %d * c.from_pitch), c.to += c.to_pitch;", c.depth)
   out:line("ptrdiff_t left = c.columns;")
   out:line("for (; left >= %d; left -= %d, to += c.to_skip) {", width, width)
-  for i = 0, c.depth > 1 and c.depth - 1 or -1 do -- the processor follows few short rows poorly
-    for line = 0, width * c.from.bytes - 1, constants.WICK_LINE_BYTES do
-      out:line("wick_fetch((uintptr_t)from + %d * c.from_pitch + %d);", i + ROWS_AHEAD, line)
-    end
-  end
   out:line('_Pragma("GCC unroll 4") for (int j = 0; j < %d; j++, %s) {', vectors, advance)
   vector(c, out)
   out:line("}")

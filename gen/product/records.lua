@@ -74,7 +74,7 @@ local function kernels_of(v, record)
   for _, method in ipairs(record.methods) do
     local function tiles(rows) return microkernel(v, record, method, rows) end
     local function dot(rows) return dots(v, record, method, rows) end
-    set("multiply", method.b, by_rows(unit, "micropanel", constants.WICK_MR, tiles))
+    set("multiply", method.b, by_rows(unit, "micropanel", record.mr or constants.WICK_MR, tiles))
     if record.has_dots then
       set("dots", method.b, by_rows(unit, "dots", constants.WICK_DOT_ROWS, dot))
     end
@@ -119,7 +119,7 @@ function records.emit(unit)
     out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
     out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
     out:line(".dtype = WICK_%s, .size = %d,", record.a.name:upper(), record.a.bytes)
-    out:line(".lanes = %d, .mr = WICK_MR, .width = %d,", v.lanes, v.lanes * v.panel)
+    out:line(".lanes = %d, .mr = %s, .width = %d,", v.lanes, record.mr or "WICK_MR", v.lanes * v.panel)
     out:line(".kr = %d, .deepest = %s,", record.depth, record.deepest or "INT32_MAX")
     for _, field in ipairs(fields) do
       out:line("%s", field)

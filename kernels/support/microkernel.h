@@ -42,6 +42,7 @@ typedef struct wick_micropanel {
      * starts `ahead_panel` further on. It need not exist. */
     uintptr_t ahead;
     ptrdiff_t ahead_step, ahead_panel;
+    ptrdiff_t a_ahead; /* unless 0, from each word of a to another that it may prefetch too */
 } wick_micropanel;
 
 /* The same product where both operands have adjacent elements along the depth, which here counts

@@ -17,9 +17,12 @@ static wick_dtype sums_of(wick_dtype dtype) {
 
 static bool takes_b(const wick_microkernel *kernels, const wick_factors *factors) {
     const wick_microkernel *packed_for = factors->packed_for;
+    if (factors->reading == WICK_ALONG_ITS_DEPTH)
+        return kernels->dots[factors->b] != NULL;
+    if (factors->reading == WICK_ALONG_ITS_ROWS)
+        return kernels->kr == 1 && kernels->multiply[factors->b];
     if (!packed_for)
-        return factors->needs_dots ? kernels->dots[factors->b] != NULL
-                                   : kernels->pack[factors->b] != NULL;
+        return kernels->pack[factors->b] != NULL;
     return kernels->kr == packed_for->kr && kernels->width == packed_for->width &&
            (kernels->multiply[factors->b] || (kernels->kr == 1 && kernels->pack[factors->b]));
 }

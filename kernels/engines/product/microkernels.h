@@ -5,17 +5,23 @@
 #include "engine.h"
 #include "microkernel.h"
 
+typedef enum wick_b_reading {
+    WICK_IN_PANELS,
+    WICK_ALONG_ITS_ROWS, /* where it lies, by tiles whose KR is 1 */
+    WICK_ALONG_ITS_DEPTH /* where it lies, by dot products */
+} wick_b_reading;
+
 /* What a microkernel must be able to multiply. */
 typedef struct wick_factors {
     wick_dtype a, b;
     wick_dtype precision; /* that they may be rounded to, if any */
     const wick_microkernel
         *packed_for; /* if b is in that one's panels already, and `b` is theirs */
-    bool needs_dots;
+    wick_b_reading reading;
 } wick_factors;
 
-/* The cheapest that a context can run. Unless it needs dots, there is always one. A weight is
- * packed for the choice that has its dtype as both factors, and then serves any a. */
+/* The cheapest that a context can run. Unless b must be read where it lies, there is always one. A
+ * weight is packed for the choice that has its dtype as both factors, and then serves any a. */
 const wick_microkernel *wick_choose_microkernel(const wick_context *context, wick_factors factors);
 
 /* The one that multiplies a dtype's sums. Halves are summed in f32, and integers in i32 or i64,

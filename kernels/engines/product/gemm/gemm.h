@@ -51,9 +51,11 @@ typedef struct wick_gemm {
     bool is_small;     /* each matrix is one block, and needs at most one panel copied */
     bool needs_output; /* there is more to do after the kernels */
     ptrdiff_t row_blocks, column_blocks;
-    ptrdiff_t copied_rows;   /* of a at once, to convert them or make elements adjacent; or 0 */
-    ptrdiff_t finished_rows; /* how many go to the output stage at once */
+    ptrdiff_t copied_rows;    /* of a at once, to convert them or make elements adjacent; or 0 */
+    ptrdiff_t copied_columns; /* of b, in each block */
+    ptrdiff_t finished_rows;  /* how many go to the output stage at once */
     ptrdiff_t rows_ahead, rows_per_panel; /* how far ahead a is prefetched, and how fast */
+    ptrdiff_t a_ahead;                    /* the first in bytes, if a must come from afar; or 0 */
     ptrdiff_t a_pitch, sums_pitch;
     size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
 } wick_gemm;

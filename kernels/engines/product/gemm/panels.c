@@ -156,6 +156,7 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     find_b(task, k, depth, parts);
     wick_micropanel call;
     call.taps = 1, call.b_skip = 0, call.depth = wick_steps(task->kernels, depth);
+    call.a_ahead = gemm->a_ahead;
     wick_grid a = task->a;
     for (ptrdiff_t number = 0, row = 0, end, finished = 0, copied = 0; row < task->block.rows;
          row = end, number++) {

@@ -134,19 +134,24 @@ static ptrdiff_t rows_at_once(const wick_gemm *t, ptrdiff_t rows, ptrdiff_t row_
     return rows;
 }
 
-static void set_paces(wick_gemm *t) {
+static void set_paces(wick_gemm *t, const wick_caches *caches) {
     const wick_gemm_schedule *s = &t->schedule;
     const wick_microkernel *kernels = s->kernels;
     t->finished_rows = rows_at_once(t, t->finished_rows, s->block_columns * kernels->sums->size);
     t->copied_rows = rows_at_once(t, t->copied_rows, s->block_depth * kernels->size);
     t->rows_ahead = rows_at_once(t, kernels->mr, s->block_depth * kernels->size);
+    const double reach = (double)wick_magnitude(t->a.pitch) * (double)t->output.rows.size;
+    const bool is_far = reach > (double)(kernels->careful ? caches->second : caches->last / 2);
+    t->a_ahead = is_far && t->copied_rows == 0 && t->output.rows.size > t->rows_ahead
+                     ? t->rows_ahead * t->a.pitch
+                     : 0;
     t->rows_per_panel = 1;
     while (t->rows_per_panel < kernels->mr &&
            t->rows_per_panel * s->block_columns < kernels->mr * kernels->width)
         t->rows_per_panel++;
 }
 
-static ptrdiff_t copied_columns(const wick_gemm *t) {
+static ptrdiff_t columns_to_copy(const wick_gemm *t) {
     const wick_gemm_schedule *s = &t->schedule;
     if (s->variant == WICK_GEMM_BLOCKS)
         return wick_round_up(s->block_columns, s->kernels->width);
@@ -159,10 +164,12 @@ static bool is_small(const wick_gemm *t) {
     const ptrdiff_t rows = t->output.rows.size, columns = t->output.columns.size;
     const bool is_one_block =
         t->row_blocks == 1 && t->column_blocks == 1 && s->block_depth == t->depth;
-    return is_one_block && s->variant != WICK_GEMM_DOTS && !s->kernels->careful &&
-           !t->needs_output && t->copied_rows == 0 && rows <= SMALL_TERMS &&
+    const bool has_one_panel = columns <= s->kernels->width && !t->b.in_panels;
+    return is_one_block && s->variant != WICK_GEMM_DOTS && rows <= SMALL_TERMS &&
            rows * columns * t->depth <= SMALL_TERMS &&
-           (copied_columns(t) == 0 || (columns <= s->kernels->width && !t->b.in_panels));
+           (t->copied_rows == 0 || t->copied_rows >= rows) &&
+           (t->in_output || t->finished_rows >= rows) &&
+           (has_one_panel || (t->copied_columns == 0 && !s->kernels->careful));
 }
 
 /* Rows an odd number of lines apart don't compete for one set of the cache. */
@@ -174,7 +181,7 @@ static void reserve(wick_plan *plan, wick_gemm *t) {
     const wick_gemm_schedule *s = &t->schedule;
     const wick_microkernel *kernels = s->kernels;
     const ptrdiff_t word = kernels->kr * wick_dtype_bytes[wick_panel_dtype(kernels, t->b.dtype)];
-    const ptrdiff_t b_bytes = copied_columns(t) * (wick_steps(kernels, s->block_depth) | 1) * word;
+    const ptrdiff_t b_bytes = t->copied_columns * (wick_steps(kernels, s->block_depth) | 1) * word;
     const ptrdiff_t sums_rows = t->in_output ? 0
                                 : s->block_depth < t->depth
                                     ? s->block_rows
@@ -207,7 +214,8 @@ void wick_schedule_gemm(wick_plan *plan) {
 
     t->row_blocks = wick_pieces(t->output.rows.size, s->block_rows);
     t->column_blocks = wick_pieces(t->output.columns.size, s->block_columns);
-    set_paces(t);
+    set_paces(t, &plan->context->caches);
+    t->copied_columns = columns_to_copy(t);
     t->is_small = is_small(t);
     plan->target = s->kernels->target;
     plan->variant = variants[s->variant];

@@ -29,9 +29,9 @@ bool wick_should_transpose(const wick_gemm *t) {
     return out[output->columns.first] != size && out[output->rows.first] == size;
 }
 
-/* Whether some kernels can read b where it lies, and should. */
-static bool reads_in_place(const wick_gemm *t, const wick_microkernel *kernels,
-                           const wick_caches *caches) {
+/* Whether the tiles can read b where it lies, and should. */
+static bool reads_in_place(const wick_gemm *t, const wick_caches *caches) {
+    const wick_microkernel *kernels = t->schedule.kernels;
     const wick_factor *b = &t->b;
     const ptrdiff_t rows = t->output.rows.size;
     const bool converts = wick_dtype_bytes[b->dtype] != kernels->size;
@@ -45,25 +45,31 @@ static bool reads_in_place(const wick_gemm *t, const wick_microkernel *kernels,
            (rows <= kernels->mr || (is_near && !converts && rows <= WICK_SOME_ROWS));
 }
 
-/* With few rows, not having to copy b is worth more than the cheapest instruction. */
+/* With few rows, not having to copy b is worth more than the cheapest instruction. Returns the
+ * kernels that read it where it lies, or null. */
+static const wick_microkernel *for_few_rows(const wick_context *context, const wick_gemm *t,
+                                            wick_b_reading reading) {
+    const wick_microkernel *kernels = t->schedule.kernels;
+    if (kernels->kr == 1 && kernels->dots[t->b.dtype])
+        return kernels; /* which saves a tiny product a second search */
+    return wick_choose_microkernel(context,
+                                   (wick_factors){t->a.dtype, t->b.dtype, .reading = reading});
+}
+
 void wick_choose_variant(const wick_context *context, wick_gemm *t) {
     wick_gemm_schedule *s = &t->schedule;
-    const wick_factors factors = {t->a.dtype, t->b.dtype, t->product.precision, .needs_dots = true};
-    const wick_microkernel *plain = t->output.kernels, *dots = NULL;
-    if (t->output.rows.size <= WICK_DOTS_ROWS && wick_is_deep(&t->b) && t->depth >= SHORTEST_DOT)
-        dots = s->kernels == plain && plain->dots[t->b.dtype]
-                   ? plain
-                   : wick_choose_microkernel(context, factors);
-    if (dots)
-        s->kernels = dots;
-    else if (!t->b.in_panels && t->output.rows.size <= plain->mr &&
-             reads_in_place(t, plain, &context->caches))
-        s->kernels = plain;
-    if (!t->b.in_panels && s->kernels->careful && t->depth < SHORTEST_SCREENED)
-        s->kernels = plain;
-    s->variant = dots                                              ? WICK_GEMM_DOTS
-                 : reads_in_place(t, s->kernels, &context->caches) ? WICK_GEMM_DIRECT
-                                                                   : WICK_GEMM_BLOCKS;
+    const ptrdiff_t rows = t->output.rows.size;
+    const bool suits_dots =
+        rows <= WICK_DOTS_ROWS && wick_is_deep(&t->b) && t->depth >= SHORTEST_DOT;
+    const wick_microkernel *few = suits_dots ? for_few_rows(context, t, WICK_ALONG_ITS_DEPTH)
+                                  : rows <= WICK_MR && wick_is_wide(&t->b)
+                                      ? for_few_rows(context, t, WICK_ALONG_ITS_ROWS)
+                                      : NULL;
+    if (few && (suits_dots || rows <= few->mr))
+        s->kernels = few;
+    s->variant = few && suits_dots                     ? WICK_GEMM_DOTS
+                 : reads_in_place(t, &context->caches) ? WICK_GEMM_DIRECT
+                                                       : WICK_GEMM_BLOCKS;
 }
 
 /* The size of equal pieces, in whole units, that cover a count and are about `most` or less. */
