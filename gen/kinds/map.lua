@@ -1,7 +1,9 @@
 -- Maps: each output element is a formula of the input elements in the same place.
 local Op = require "language.op"
+local Target = require "targets.target"
 local diagnostic = require "language.diagnostic"
 local fold = require "kinds.fold"
+local skeleton = require "skeletons.map"
 local trace = require "language.trace"
 
 local fields = {
@@ -28,11 +30,24 @@ local function trace_kernels(op)
   return kernels
 end
 
+--- An extension of a target gets a kernel only if that is one instruction which it adds. Longer
+--- ones would gain too little to be worth compiling again.
+---@type Emit
+local function emit_cpu(unit, kernel, symbol)
+  local target, root = unit.target, kernel.roots[1]
+  if target.base then
+    local is_bare = #kernel.roots == 1 and root.op == "convert" and root.args[1].op == "operand"
+    if not is_bare or Target.rule(target, root) == Target.rule(target.base, root) then return nil end
+  end
+  return skeleton.emit(unit, kernel, symbol)
+end
+
 ---@type Kind
 return {
   declare = function(spec) return Op.declare("map", fields, spec) end,
   trace = trace_kernels,
-  cpu = require("skeletons.map").emit,
+  cpu = emit_cpu,
+  uses_extensions = true,
   cuda = require("skeletons.map_cuda").emit,
   reference = require("skeletons.evaluate").emit,
 }

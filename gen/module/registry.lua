@@ -68,7 +68,7 @@ local function signature(build, kernel, declarations)
     if not target.is_reference and (made or is_served) then
       served[#served + 1] = "1 << WICK_TARGET_" .. target.name:upper()
     end
-    if target.is_cpu and made then
+    if target.is_cpu and made and not target.base then
       cost = made.cost or 0
       if (target.bytes or 0) <= 32 then operations = made.operations or 0 end
     end

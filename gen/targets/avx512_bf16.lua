@@ -1,7 +1,7 @@
 -- AVX-512 with BF16, which sums products of pairs of bf16 in one instruction.
 local Target = require "targets.target"
 
-return Target.extension(require "targets.avx512_vnni", "avx512_bf16", {
+local avx512_bf16 = Target.extension(require "targets.avx512_vnni", "avx512_bf16", {
   {
     "vdpbf16ps",
     a = "bf16",
@@ -12,3 +12,7 @@ return Target.extension(require "targets.avx512_vnni", "avx512_bf16", {
     rule = "WICK_VDPBF16PS($*)",
   },
 })
+avx512_bf16.support = "avx512_bf16.h"
+avx512_bf16.rules["convert.f32.bf16"] = "wick_narrow_bf16($1)"
+
+return avx512_bf16

@@ -4,7 +4,7 @@ local Target = require "targets.target"
 
 local factors = "(bfloat16x8_t)$2, (bfloat16x8_t)$3"
 
-return Target.extension(require "targets.neon_i8mm", "neon_bf16", {
+local neon_bf16 = Target.extension(require "targets.neon_i8mm", "neon_bf16", {
   {
     "bfmlal",
     a = "bf16",
@@ -25,3 +25,9 @@ return Target.extension(require "targets.neon_i8mm", "neon_bf16", {
     rule = ("$1 = vbfmmlaq_f32($1, %s)"):format(factors),
   },
 })
+
+-- The instruction would keep a NaN's sign and payload.
+neon_bf16.rules["convert.f32.bf16"] =
+  "(uint16x8_t)vcvtq_low_bf16_f32(vbslq_f32(vceqq_f32($1, $1), $1, vdupq_n_f32(NAN)))"
+
+return neon_bf16
