@@ -37,7 +37,8 @@ local function emit_cpu(unit, kernel, symbol)
   local target, root = unit.target, kernel.roots[1]
   if target.base then
     local is_bare = #kernel.roots == 1 and root.op == "convert" and root.args[1].op == "operand"
-    if not is_bare or Target.rule(target, root) == Target.rule(target.base, root) then return nil end
+    local is_added = is_bare and Target.rule(target, root) ~= Target.rule(target.base, root)
+    if not is_added then return nil end
   end
   return skeleton.emit(unit, kernel, symbol)
 end

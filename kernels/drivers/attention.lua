@@ -33,11 +33,12 @@ attention = driver { floats, planner = "attention", family = "dense", header = "
   doc = [[softmax(scale q k^T + mask) v, on [batch, heads, length, dim]. Several query heads may
     share a key head. A bool mask is true where attention is allowed, and a row with no such key
     gives zeros. causal aligns the last query with the last key. scale is 1 / sqrt(dim) if left out.
-    A softcap above 0 turns each score s into softcap tanh(s / softcap), before the mask.]],
+    A softcap above 0 turns each score s into softcap tanh(s / softcap), before the mask.
+    With precision bf16, q, k, v and the softmax weights may be rounded to that.]],
   types = { k = floats, v = "k", mask = { bool, floats } },
   optional = { "mask" },
-  params = { causal = false, scale = optional, softcap = 0 },
-  function(q, k, v, mask, causal, scale, softcap) -- luacheck: no unused args
+  params = { causal = false, scale = optional, softcap = 0, precision = precision },
+  function(q, k, v, mask, causal, scale, softcap, precision) -- luacheck: no unused args
     return (k == q or k.compute == q) and (mask == bool or mask == q) and q or nil
   end,
 

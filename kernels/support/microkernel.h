@@ -24,7 +24,7 @@ enum {
  * through the depth in order, and then gets its addend. */
 typedef struct wick_micropanel {
     /* The depth is `taps` runs of `depth` steps. Row i of run t starts at a[t * WICK_MR + i]. Both
-     * counts are at least 1. If KR is above 1, a's words must be adjacent. */
+     * counts are at least 1. Words of bytes must be adjacent. */
     const char *const *a;
     ptrdiff_t a_step, taps, depth;
 

@@ -12,15 +12,20 @@ typedef struct geometry {
 /* A call whose operands have all four axes, though the mask's may be 1. */
 typedef struct trial {
     wick_tensor q, k, v, mask, out;
-    bool is_causal;
-    double scale, softcap; /* a scale of 0 is left out */
+    bool is_causal, may_round; /* to bf16, by its precision */
+    double scale, softcap;     /* a scale of 0 is left out */
 } trial;
 
 static call call_of(const trial *t) {
-    return (call){"attention", .inputs = {t->q, t->k, t->v, t->mask}, .outputs = {t->out},
-                  .params = {{"causal", wick_int(t->is_causal)},
-                             {"softcap", wick_float(t->softcap)},
-                             {t->scale != 0 ? "scale" : NULL, wick_float(t->scale)}}};
+    call asked = {
+        "attention", .inputs = {t->q, t->k, t->v, t->mask}, .outputs = {t->out},
+        .params = {{"causal", wick_int(t->is_causal)}, {"softcap", wick_float(t->softcap)}}};
+    wick_param *next = &asked.params[2];
+    if (t->scale != 0)
+        *next++ = (wick_param){"scale", wick_float(t->scale)};
+    if (t->may_round)
+        *next = (wick_param){"precision", wick_dtype_value(WICK_BF16)};
+    return asked;
 }
 
 /* The index of the start of a line, with axes of size 1 broadcast. */
@@ -78,8 +83,8 @@ static long double relative_bound(const trial *t, long double greatest) {
     const long double roundings =
         (tested.target == WICK_TARGET_CUDA ? keys : fminl(keys, 512)) + keys / 4;
     const bool splits_weights = tested.target == WICK_TARGET_CUDA && is_in(t->q.dtype, HALVES);
-    return unit * (2 * (t->q.shape[3] + 12) * greatest + roundings + 64) +
-           (splits_weights ? 0x1p-16L : 0);
+    const long double bound = unit * (2 * (t->q.shape[3] + 12) * greatest + roundings + 64);
+    return t->may_round ? 2 * bound + 0x1p-8L : bound + (splits_weights ? 0x1p-16L : 0);
 }
 
 static void check_trial(const trial *t) {
@@ -139,6 +144,12 @@ static wick_tensor random_mask(const trial *t, wick_dtype dtype) {
     return mask;
 }
 
+/* Leaves a precision of bf16 nothing to round but the weights. */
+static void keep_bf16_digits(wick_tensor x) {
+    for (int64_t i = 0; x.dtype != WICK_BF16 && i < count_of(x); i++)
+        set_value(x, i, roundl(value_at(x, i) * 256) / 256);
+}
+
 static trial draw_trial(geometry g) {
     const wick_dtype dtype = random_dtype("attention", FLOATS);
     const wick_dtype cached =
@@ -149,6 +160,12 @@ static trial draw_trial(geometry g) {
     t.softcap = (double)PICK(0, 0, 0, 1, 60) / 2;
     if (between(0, 1))
         t.mask = random_mask(&t, between(0, 1) ? WICK_BOOL : dtype);
+    t.may_round = dtype != WICK_F64 && between(0, 2) == 0;
+    if (t.may_round) {
+        keep_bf16_digits(t.q);
+        keep_bf16_digits(t.k);
+        keep_bf16_digits(t.v);
+    }
     return t;
 }
 
@@ -251,12 +268,15 @@ TEST(batches_may_be_far_apart) {
 /* Runs one-element heads, with as many copies of the query as take each path. */
 static void check_first_query(wick_tensor k, wick_tensor v, wick_tensor mask,
                               long double expected) {
-    for (int64_t queries = 1; queries < 40; queries += 32) {
-        wick_tensor q = dense_tensor(WICK_F32, SHAPE(queries, 1)), out = copy_of(q);
-        fill_uniform(q, 1, 1);
-        RUN("attention", .inputs = {q, k, v, mask}, .outputs = {out});
-        for (int64_t i = 0; i < queries; i++)
-            check_exact(out, i, expected);
+    for (int i = 0; i < 4; i++) {
+        trial t = {dense_tensor(WICK_F32, SHAPE(i % 2 ? 33 : 1, 1)), k, v, mask,
+                   .may_round = i >= 2};
+        t.out = copy_of(t.q);
+        fill_uniform(t.q, 1, 1);
+        const call asked = call_of(&t);
+        run_call(&asked);
+        for (int64_t query = 0; query < t.q.shape[0]; query++)
+            check_exact(t.out, query, expected);
     }
 }
 
@@ -302,13 +322,14 @@ static void check_hidden_values(geometry g) {
     for (int64_t key = first; key < g.keys; key += every)
         set_value(t.v, key * g.value_dim + column, odd);
     (tested.target == WICK_TARGET_CUDA ? run_call : run_every_way)(&asked);
+    const bool is_coarse = is_in(t.q.dtype, HALVES) || t.may_round;
     for (int64_t row = 0; row < g.group * g.queries; row++) {
         bool is_spoilt = false;
         for (int64_t key = first; key < g.keys; key += every)
             is_spoilt |= sees(&t, row, key);
         for (int64_t i = row * g.value_dim; i < (row + 1) * g.value_dim; i++) {
             if (is_spoilt && i % g.value_dim != column)
-                check_close(t.out, i, value_at(clean, i), is_in(t.q.dtype, HALVES) ? 0x1p-7 : 1e-5);
+                check_close(t.out, i, value_at(clean, i), is_coarse ? 0x1p-7 : 1e-5);
             else
                 check_exact(t.out, i, is_spoilt ? odd : value_at(clean, i));
         }
@@ -323,6 +344,81 @@ TEST(a_hidden_value_may_hold_anything) {
     FOR_CASES(40) {
         check_hidden_values((geometry){1, 1, PICK(1, 1, 4), PICK(1, 1, 3), PICK(40, 300, 1100), 8,
                                        PICK(random_dim(), 128, 144)});
+    }
+}
+
+/* It may share a word with a value that is seen. With 192 heads, a span has only one query. */
+TEST(a_hidden_value_may_round_to_an_infinity) {
+    FOR_CASES(20) {
+        const int64_t group = PICK(1, 192), keys = between(20, 150), width = 5;
+        const int64_t queries = group > 1 ? 3 : keys - between(0, 3);
+        trial t =
+            make_trial((geometry){1, 1, group, queries, keys, 8, width}, WICK_F32, WICK_F32, true);
+        t.is_causal = t.may_round = true;
+        const call asked = call_of(&t);
+        run_call(&asked);
+        const wick_tensor clean = copy_of(t.out);
+        const int64_t spoilt = between(1, queries - 1); /* the first query that sees it */
+        set_value(t.v, (spoilt + keys - queries) * width, FLT_MAX);
+        run_call(&asked);
+        for (int64_t i = 0; i < count_of(t.out); i++)
+            if (i / width % queries < spoilt)
+                check_exact(t.out, i, value_at(clean, i));
+    }
+}
+
+static trial bf16_trial(void) {
+    const geometry g = {1, 1, between(1, 2), between(16, 70), between(2, 220), random_dim(), 9};
+    return make_trial(g, WICK_BF16, WICK_BF16, true);
+}
+
+/* An instruction that took the small factor as zero would make every weight the same. */
+TEST(subnormal_factors_count) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+        FOR_CASES(12) {
+            trial t = bf16_trial();
+            const bool are_keys_small = between(0, 1);
+            fill_uniform(are_keys_small ? t.k : t.q, -0x1p-127, 0x1p-127);
+            fill_uniform(are_keys_small ? t.q : t.k, -0x1p127, 0x1p127);
+            t.scale = 1;
+            const call asked = call_of(&t);
+            run_call(&asked);
+            check_trial(&t);
+        }
+    }
+}
+
+/* A subnormal among them also changes which microkernel runs. */
+TEST(a_hidden_key_may_hold_anything) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+        FOR_CASES(20) {
+            trial t = bf16_trial();
+            const int64_t keys = t.k.shape[2], dim = t.k.shape[3], hidden = between(0, keys - 1);
+            t.mask = dense_tensor(WICK_BOOL, SHAPE(1, 1, 1, keys));
+            fill_uniform(t.mask, 1, 1);
+            set_value(t.mask, hidden, 0);
+            const call asked = call_of(&t);
+            run_call(&asked);
+            const wick_tensor clean = copy_of(t.out);
+            for (int64_t i = hidden * dim; i < (hidden + 1) * dim; i++)
+                set_bits(t.k, i, (uint64_t)PICK(0x0001, 0x8040, 0x7f7f, 0xff80, 0x7fc0));
+            run_call(&asked);
+            check_same_bits(t.out, clean);
+        }
+    }
+}
+
+TEST(an_extreme_scale_keeps_products_in_range) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+        for (int exponent = -63; exponent <= 63; exponent += 126) {
+            trial t = bf16_trial();
+            fill_uniform(t.q, -ldexpl(2, exponent), ldexpl(2, exponent));
+            fill_uniform(t.k, -ldexpl(2, exponent), ldexpl(2, exponent));
+            t.scale = ldexp(1, -2 * exponent);
+            const call asked = call_of(&t);
+            run_call(&asked);
+            check_trial(&t);
+        }
     }
 }
 
@@ -378,6 +474,8 @@ TEST(bad_calls_are_refused) {
     check_refusal(WICK_ERROR_ARGUMENT, "softcap is -1", &asked);
     asked.params[1] = (wick_param){"scale", wick_float(INFINITY)};
     check_refusal(WICK_ERROR_ARGUMENT, "scale is inf", &asked);
+    asked.params[1] = (wick_param){"precision", wick_dtype_value(WICK_I8)};
+    check_refusal(WICK_ERROR_ARGUMENT, "precision must be", &asked);
     REFUSED(WICK_ERROR_DTYPE, "mask is i32*cast", "attention",
             .inputs = {good.q, good.k, good.v, dense_tensor(WICK_I32, SHAPE(5))},
             .outputs = {good.out});

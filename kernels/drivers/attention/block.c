@@ -76,6 +76,9 @@ void wick_attend_block(const wick_attention_task *task, const wick_span *span,
     if (biases == WICK_ALL_FORBIDDEN)
         return;
     wick_score_block(task, span, block, &scores);
+    if (!wick_scales_queries(task))
+        wick_update_by(task, task->leaves->multiply, scores.data, 0, task->problem->scale, 1,
+                       count);
     if (task->problem->softcap > 0)
         wick_update_by(task, task->leaves->cap, scores.data, 0, task->problem->softcap, 1, count);
     char *staged = biases == WICK_BIASES_STAGED ? task->buffers + task->tiling->biases : NULL;
@@ -83,7 +86,9 @@ void wick_attend_block(const wick_attention_task *task, const wick_span *span,
         wick_update(task->leaves->add_bias, scores.data, 0, (wick_rows){staged, 0, 1}, 1, count);
     wick_hide_future(task, span, block, &scores);
     soften(task, span, &scores);
-    if (staged || wick_keys_seen(task, span->first, block) < block->count)
+    /* The last word of the values may hold a key that comes after this block's. */
+    if (staged || wick_keys_seen(task, span->first, block) <
+                      wick_round_up(block->count, task->tiling->gathering->kr))
         wick_gather_seen_values(task, span, block, &scores, staged);
     else
         wick_gather_values(task, span, block, &scores);

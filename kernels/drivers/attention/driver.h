@@ -10,7 +10,9 @@ typedef struct wick_attention_problem wick_attention_problem;
 /* The CPU takes a span of rows through a block of keys at a time. A task's spans share each block.
  * Offsets are into one thread's part of the workspace. */
 typedef struct wick_attention_tiling {
-    const wick_microkernel *kernels;
+    const wick_microkernel *kernels; /* of the dtype that it computes in */
+    /* Those of the two products: the same, or ones that take words of narrower factors. */
+    const wick_microkernel *scoring, *gathering;
     ptrdiff_t lanes; /* every row of a buffer holds a multiple of this many elements */
     bool is_along;   /* rows are too few to fill a vector, so a row's scores run along one */
     bool stages_keys, stages_values;
@@ -19,6 +21,7 @@ typedef struct wick_attention_tiling {
     ptrdiff_t query_pitch, value_pitch;
     size_t queries, sums, peaks, totals, keys, values, scores, biases, scratch;
     size_t earlier, zeros, finite; /* a span's sums, one row, and a block's values: for hidden.c */
+    size_t finite_panels;          /* and those values packed, if `gathering` takes words */
     size_t start, thread_bytes;
 } wick_attention_tiling;
 

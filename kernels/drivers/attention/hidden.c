@@ -62,18 +62,18 @@ static void gather_apart(const wick_attention_task *task, const wick_span *span,
                          const char *biases) {
     const wick_attention_tiling *tiling = task->tiling;
     wick_key_block finite = *block;
-    finite.values = (wick_grid){task->buffers + tiling->finite, tiling->value_pitch, task->size};
-    finite.value_dtype = tiling->kernels->dtype;
-    wick_grid_widen(task->plan->context->movers, tiling->kernels, finite.values.data,
-                    tiling->value_pitch, block->values, block->value_dtype, block->count,
-                    task->problem->value_dim);
+    if (block->panels.data) /* a finite value may round to an infinity */
+        wick_stage_values(task, &finite, tiling->gathering, tiling->finite_panels);
+    wick_stage_values(task, &finite, tiling->kernels, tiling->finite);
     const char *verdicts = test_lines(task, finite.values.data, block->count);
     for (ptrdiff_t key = 0; key < block->count; key++) {
         if (!is_odd(task, verdicts, key))
             continue;
+        gather_key(task, span, &finite, weights, biases, key);
         memset(finite.values.data + key * tiling->value_pitch, 0, (size_t)tiling->value_pitch);
-        gather_key(task, span, block, weights, biases, key);
     }
+    if (block->panels.data)
+        wick_pack_values(task, &finite, tiling->finite_panels);
     wick_gather_values(task, span, &finite, weights);
 }
 

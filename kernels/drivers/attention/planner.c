@@ -9,9 +9,11 @@
 _Static_assert(sizeof(wick_attention) <= WICK_STATE_BYTES, "the state must fit in a plan");
 
 enum {
-    SPAN_ROWS = 48, /* whole strips, unless whole panels need more */
-    TASK_SPANS = 8, /* the most that share one pass over the keys */
-    BLOCK_KEYS = 192,
+    SPAN_ROWS = 48,    /* whole tiles of the microkernel, unless whole panels need more */
+    TASK_SPANS = 16,   /* the most that share one pass over the keys */
+    KEY_MULTIPLE = 48, /* whole tiles, vectors and words */
+    FEWEST_KEYS = 3 * KEY_MULTIPLE, /* in a block, to repay rescaling the sums */
+    MOST_KEYS = 6 * KEY_MULTIPLE,
     ALONG_KEYS = 512, /* more, so that their streams are long */
     RUN_MULTIPLE = 128,
     CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
@@ -47,14 +49,33 @@ static ptrdiff_t pitch_for(ptrdiff_t columns, ptrdiff_t size) {
     return wick_round_up(wick_lesser(columns, most) * size, WICK_LINE_BYTES) | WICK_LINE_BYTES;
 }
 
+/* With few rows the speed is that of memory, so nothing is packed. Products of narrow factors are
+ * scaled only once they are summed, and with an extreme scale they could leave f32's range. */
+static void choose_microkernels(const wick_plan *plan, const wick_attention_problem *problem,
+                                wick_attention_tiling *tiling) {
+    const wick_dtype q = plan->operands[WICK_ATTENTION_Q].dtype;
+    const wick_dtype cached = plan->operands[WICK_ATTENTION_K].dtype;
+    const wick_dtype precision = wick_precision_of(plan), real = tiling->kernels->dtype;
+    tiling->scoring = tiling->gathering = tiling->kernels;
+    if (tiling->is_along)
+        return;
+    if (fabs(problem->scale) >= 0x1p-16 && fabs(problem->scale) <= 0x1p16)
+        tiling->scoring = wick_choose_microkernel(
+            plan->context, (wick_factors){.a = cached, .b = q, .precision = precision});
+    tiling->gathering = wick_choose_microkernel(
+        plan->context, (wick_factors){.a = real, .b = cached, .precision = precision});
+}
+
 static void choose_staging(const wick_plan *plan, const wick_attention_problem *problem,
                            wick_attention_tiling *tiling) {
     const wick_microkernel *kernels = tiling->kernels;
     const wick_dtype dtype = plan->operands[WICK_ATTENTION_K].dtype;
     const ptrdiff_t size = wick_dtype_bytes[dtype];
-    tiling->stages_keys = tiling->is_along ? problem->strides[WICK_ATTENTION_K].column != size ||
-                                                 !kernels->dots[dtype]
-                                           : dtype != kernels->dtype;
+    const bool is_strided = problem->strides[WICK_ATTENTION_K].column != size;
+    const ptrdiff_t kr = tiling->scoring->kr;
+    const bool has_words = kr == 1 || (!is_strided && problem->dim % kr == 0);
+    tiling->stages_keys = tiling->is_along ? is_strided || !kernels->dots[dtype]
+                                           : dtype != tiling->scoring->dtype || !has_words;
     tiling->stages_values = problem->strides[WICK_ATTENTION_V].column != size ||
                             problem->value_dim % kernels->lanes != 0 || !kernels->multiply[dtype] ||
                             !tiling->is_along;
@@ -69,8 +90,12 @@ static void choose_threads(wick_plan *plan, const wick_attention_problem *proble
     const ptrdiff_t most = problem->units * problem->runs * spans;
     plan->threads = (int)wick_lesser(wick_threads_worth(plan->context, cycles), most);
 
-    /* Each thread should have several tasks, as under a causal mask they are unequal. */
-    ptrdiff_t shared = wick_lesser(spans, TASK_SPANS);
+    /* A task's queries and sums take about half of the L2 cache. But each thread should have
+     * several tasks, as under a causal mask they are unequal. */
+    const ptrdiff_t room = plan->context->caches.second / 4 / SPAN_ROWS;
+    const ptrdiff_t fitting =
+        wick_lesser(room / tiling->query_pitch, room / tiling->value_pitch) + 1;
+    ptrdiff_t shared = wick_lesser(spans, wick_lesser(fitting, TASK_SPANS));
     while (shared > 1 && plan->threads > 1 &&
            problem->units * problem->runs * wick_pieces(spans, shared) / 8 < plan->threads)
         shared /= 2;
@@ -84,26 +109,39 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     const size_t span = (size_t)wick_round_up(tiling->span_rows, tiling->lanes);
     const size_t rows = span * (size_t)(tiling->task_rows / tiling->span_rows);
     const size_t query = (size_t)tiling->query_pitch, value = (size_t)tiling->value_pitch;
+    const wick_microkernel *gathering = tiling->gathering;
+    const bool packs = gathering != tiling->kernels;
+    const size_t packed =
+        (size_t)wick_round_up(tiling->value_pitch, gathering->width * gathering->size);
     const size_t start = plan->workspace;
     tiling->queries = wick_reserve(plan, rows, query) - start;
     tiling->sums = wick_reserve(plan, rows, value) - start;
     tiling->peaks = wick_reserve(plan, rows, size) - start;
     tiling->totals = wick_reserve(plan, rows, size) - start;
     tiling->keys = wick_reserve(plan, tiling->stages_keys ? keys : 0, query) - start;
-    tiling->values = wick_reserve(plan, tiling->stages_values ? keys : 0, value) - start;
+    tiling->values =
+        wick_reserve(plan, tiling->stages_values ? keys : 0, packs ? packed : value) - start;
     tiling->scores = wick_reserve(plan, span, keys * size) - start;
     const bool has_mask = plan->operands[WICK_ATTENTION_MASK].dtype != WICK_NO_DTYPE;
     tiling->biases = wick_reserve(plan, has_mask ? span : 0, keys * size) - start;
     const size_t line = (size_t)pitch_for((ptrdiff_t)keys + problem->runs, (ptrdiff_t)size);
     tiling->scratch = wick_reserve(plan, span, line > query ? line : query) - start;
-    const bool hides = has_mask || problem->first_reach < problem->keys;
+    const bool hides = has_mask || problem->first_reach < problem->keys || packs;
     const size_t most_keys = (size_t)wick_lesser(tiling->block_keys, problem->keys);
     tiling->earlier = wick_reserve(plan, hides ? (size_t)tiling->span_rows : 0, value) - start;
     tiling->zeros = wick_reserve(plan, hides, value) - start;
     tiling->finite = wick_reserve(plan, hides ? most_keys : 0, value) - start;
+    tiling->finite_panels = wick_reserve(plan, packs ? keys : 0, packed) - start;
     tiling->start = start;
     tiling->thread_bytes = plan->workspace - start;
     wick_reserve(plan, (size_t)plan->threads - 1, tiling->thread_bytes);
+}
+
+/* As many as keep a span's scores in the L1 cache, if they are f32. */
+static ptrdiff_t keys_in_block(const wick_context *context, ptrdiff_t span_rows) {
+    const ptrdiff_t fitting = context->caches.first / (span_rows * (ptrdiff_t)sizeof(float));
+    return fitting < FEWEST_KEYS ? FEWEST_KEYS
+                                 : wick_lesser(fitting / KEY_MULTIPLE * KEY_MULTIPLE, MOST_KEYS);
 }
 
 static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
@@ -113,13 +151,14 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
     tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;
     tiling->is_along = problem->rows < tiling->lanes || problem->rows <= 2 * WICK_MR;
-    tiling->span_rows =
-        wick_lesser(problem->rows, wick_round_up(SPAN_ROWS, tiling->kernels->width));
-    tiling->block_keys = tiling->is_along ? ALONG_KEYS : BLOCK_KEYS;
+    const ptrdiff_t span_rows = wick_round_up(SPAN_ROWS, tiling->kernels->width);
+    tiling->span_rows = wick_lesser(problem->rows, span_rows);
+    tiling->block_keys = tiling->is_along ? ALONG_KEYS : keys_in_block(plan->context, span_rows);
     tiling->query_pitch = pitch_for(problem->dim, size);
     tiling->value_pitch = pitch_for(problem->value_dim + 1, size);
     split_keys(plan, problem, problem->units * wick_pieces(problem->rows, tiling->span_rows),
                CPU_TASKS, CPU_RUN_KEYS);
+    choose_microkernels(plan, problem, tiling);
     choose_staging(plan, problem, tiling);
     choose_threads(plan, problem, tiling);
     reserve_buffers(plan, problem, tiling);
@@ -195,6 +234,9 @@ static void explain(const wick_plan *plan, wick_text *text) {
                     tiling->span_rows, tiling->block_keys,
                     tiling->stages_keys ? "staged" : "in place",
                     tiling->stages_values ? "staged" : "in place");
+    if (plan->device.type == WICK_CPU)
+        wick_append(text, "products: the scores by %s, and the values by %s\n",
+                    tiling->scoring->instruction, tiling->gathering->instruction);
 }
 
 const wick_planner wick_attention_planner = {.infer = wick_attention_infer,

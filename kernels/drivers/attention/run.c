@@ -1,5 +1,6 @@
 /* Attention on the CPU: its tasks, from the queries to the result, and the merging of runs. */
 #include <float.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -23,6 +24,7 @@ static wick_attention_task begin_task(const job *work, size_t thread, ptrdiff_t 
                                 .tiling = tiling,
                                 .leaves = plan->leaves,
                                 .size = tiling->kernels->size,
+                                .least_exponent = INT_MAX,
                                 .buffers = work->run->workspace + tiling->start +
                                            thread * tiling->thread_bytes};
     for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++)
@@ -49,27 +51,31 @@ static wick_span find_span(const wick_attention_task *task, ptrdiff_t first, ptr
                        .totals = task->buffers + tiling->totals + offset * task->size};
 }
 
-static void stage_queries(const wick_attention_task *task, const wick_span *span) {
+static void stage_queries(wick_attention_task *task, const wick_span *span) {
     const wick_attention_tiling *tiling = task->tiling;
+    const wick_microkernel *kernels = tiling->scoring;
     const wick_movers *movers = task->plan->context->movers;
     const ptrdiff_t pitch = tiling->query_pitch, group = task->problem->group;
-    const ptrdiff_t dim = task->problem->dim, size = task->size;
+    const ptrdiff_t dim = task->problem->dim, word = kernels->kr * kernels->size;
     char *plain = tiling->is_along ? span->queries : task->buffers + tiling->scratch;
     for (ptrdiff_t head = 0, rows; head < wick_lesser(group, span->rows); head++) {
         const wick_grid from = wick_head_rows(task, span, WICK_ATTENTION_Q, head, &rows);
-        wick_grid_widen(movers, tiling->kernels, plain + head * pitch, group * pitch, from,
+        wick_grid_widen(movers, kernels, plain + head * pitch, group * pitch, from,
                         task->plan->operands[WICK_ATTENTION_Q].dtype, rows, dim);
     }
-    wick_update_by(task, task->leaves->multiply, plain, pitch, task->problem->scale, span->rows,
-                   dim);
+    if (wick_scales_queries(task))
+        wick_update_by(task, task->leaves->multiply, plain, pitch, task->problem->scale, span->rows,
+                       dim);
     if (tiling->is_along)
         return;
+    task->least_exponent = (int)wick_lesser(
+        task->least_exponent, wick_least_exponent(kernels, plain, pitch, span->rows, dim));
     memset(plain + span->rows * pitch, 0, (size_t)((span->width - span->rows) * pitch));
-    wick_move_grid(movers, size, (wick_grid){span->queries, span->width * size, size},
-                   (wick_grid){plain, size, pitch}, dim, span->width);
+    wick_move_grid(movers, word, (wick_grid){span->queries, span->width * word, word},
+                   (wick_grid){plain, word, pitch}, wick_steps(kernels, dim), span->width);
 }
 
-static void begin_span(const wick_attention_task *task, const wick_span *span) {
+static void begin_span(wick_attention_task *task, const wick_span *span) {
     if (task->problem->dim > 0)
         stage_queries(task, span);
     memset(span->sums, 0, (size_t)(span->rows * task->tiling->value_pitch));
@@ -102,33 +108,42 @@ static void write_partials(const wick_attention_task *task, const wick_span *spa
     }
 }
 
-/* Gives the keys or the values of a block, after staging them if there is a `buffer`. */
-static wick_grid read_lines(const wick_attention_task *task, const wick_key_block *block,
-                            int operand, char *buffer, wick_dtype *dtype) {
+static wick_grid lines_from(const wick_attention_task *task, int operand, ptrdiff_t first) {
     const struct wick_attention_strides *strides = &task->problem->strides[operand];
-    const bool is_key = operand == WICK_ATTENTION_K;
-    const wick_grid lines = {task->corners[operand] + block->first * strides->line, strides->line,
-                             strides->column};
-    *dtype = task->plan->operands[operand].dtype;
-    if (!buffer)
-        return lines;
-    const ptrdiff_t pitch = is_key ? task->tiling->query_pitch : task->tiling->value_pitch;
-    wick_grid_widen(task->plan->context->movers, task->tiling->kernels, buffer, pitch, lines,
-                    *dtype, block->count, is_key ? task->problem->dim : task->problem->value_dim);
-    *dtype = task->tiling->kernels->dtype;
-    return (wick_grid){buffer, pitch, task->size};
+    return (wick_grid){task->corners[operand] + first * strides->line, strides->line,
+                       strides->column};
+}
+
+static void read_keys(const wick_attention_task *task, wick_key_block *block) {
+    const wick_attention_tiling *tiling = task->tiling;
+    const wick_microkernel *kernels = tiling->scoring;
+    const ptrdiff_t dim = task->problem->dim;
+    block->keys = lines_from(task, WICK_ATTENTION_K, block->first);
+    if (tiling->stages_keys) {
+        const wick_grid to = {task->buffers + tiling->keys, tiling->query_pitch, kernels->size};
+        wick_grid_widen(task->plan->context->movers, kernels, to.data, to.pitch, block->keys,
+                        block->key_dtype, block->count, dim);
+        block->keys = to;
+        block->key_dtype = kernels->dtype;
+    }
+    const int least =
+        wick_least_exponent(kernels, block->keys.data, block->keys.pitch, block->count, dim);
+    block->scoring = wick_screened(kernels, least, task->least_exponent);
 }
 
 static wick_key_block read_block(const wick_attention_task *task, ptrdiff_t first, ptrdiff_t end) {
     const wick_attention_tiling *tiling = task->tiling;
-    wick_key_block block = {.first = first, .count = wick_lesser(end - first, tiling->block_keys)};
+    wick_key_block block = {.first = first,
+                            .count = wick_lesser(end - first, tiling->block_keys),
+                            .values = lines_from(task, WICK_ATTENTION_V, first),
+                            .key_dtype = task->plan->operands[WICK_ATTENTION_K].dtype,
+                            .value_dtype = task->plan->operands[WICK_ATTENTION_V].dtype};
     if (task->problem->dim > 0)
-        block.keys =
-            read_lines(task, &block, WICK_ATTENTION_K,
-                       tiling->stages_keys ? task->buffers + tiling->keys : NULL, &block.key_dtype);
-    block.values = read_lines(task, &block, WICK_ATTENTION_V,
-                              tiling->stages_values ? task->buffers + tiling->values : NULL,
-                              &block.value_dtype);
+        read_keys(task, &block);
+    if (tiling->gathering != tiling->kernels)
+        wick_pack_values(task, &block, tiling->values);
+    else if (tiling->stages_values)
+        wick_stage_values(task, &block, tiling->kernels, tiling->values);
     return block;
 }
 
@@ -159,7 +174,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
         const ptrdiff_t unit = i / down / problem->runs, run = i / down % problem->runs;
         const ptrdiff_t first_row = (down - 1 - i % down) * task_rows;
         const ptrdiff_t rows = wick_lesser(problem->rows - first_row, task_rows);
-        const wick_attention_task task = begin_task(work, thread, unit);
+        wick_attention_task task = begin_task(work, thread, unit);
         for (ptrdiff_t row = 0; row < rows; row += state->tiling.span_rows) {
             const wick_span span = find_span(&task, first_row, row);
             begin_span(&task, &span);

@@ -13,6 +13,7 @@ typedef struct wick_attention_task {
     ptrdiff_t size;                         /* of the dtype that it computes in */
     char *buffers;                          /* the thread's own */
     char *corners[WICK_ATTENTION_OPERANDS]; /* of the unit */
+    int least_exponent;                     /* of its queries, for wick_screened */
 } wick_attention_task;
 
 /* Some rows, and their running softmax: the values that they have weighed so far, the highest
@@ -20,7 +21,7 @@ typedef struct wick_attention_task {
 typedef struct wick_span {
     ptrdiff_t first, rows;
     ptrdiff_t width; /* the rows, rounded up to whole vectors */
-    char *queries;   /* scaled; with a column for each row, unless scores run along */
+    char *queries;   /* with a column for each row, unless scores run along */
     char *sums, *peaks, *totals;
 } wick_span;
 
@@ -29,6 +30,8 @@ typedef struct wick_key_block {
     ptrdiff_t first, count;
     wick_grid keys, values;
     wick_dtype key_dtype, value_dtype;
+    const wick_microkernel *scoring; /* the tiling's, or its careful twin */
+    wick_b_panels panels;            /* the values, if `gathering` takes words */
 } wick_key_block;
 
 enum {
@@ -67,6 +70,13 @@ void wick_score_block(const wick_attention_task *task, const wick_span *span,
 void wick_hide_future(const wick_attention_task *task, const wick_span *span,
                       const wick_key_block *block, const wick_scores *scores);
 
+/* Replaces the block's values by a copy in the kernels' dtype, in the buffer at an offset. */
+void wick_stage_values(const wick_attention_task *task, wick_key_block *block,
+                       const wick_microkernel *kernels, size_t offset);
+
+/* Makes the block's panels of its values, likewise. */
+void wick_pack_values(const wick_attention_task *task, wick_key_block *block, size_t offset);
+
 /* Adds to the span's sums. */
 void wick_gather_values(const wick_attention_task *task, const wick_span *span,
                         const wick_key_block *block, const wick_scores *weights);
@@ -85,6 +95,11 @@ void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t co
 
 static inline double wick_attention_read(const wick_attention_task *task, const void *from) {
     return task->size == sizeof(double) ? *(const double *)from : *(const float *)from;
+}
+
+/* Narrow queries would be rounded by the scale, so then it is applied to the scores instead. */
+static inline bool wick_scales_queries(const wick_attention_task *task) {
+    return task->tiling->scoring == task->tiling->kernels;
 }
 
 static inline ptrdiff_t wick_keys_seen(const wick_attention_task *task, ptrdiff_t row,

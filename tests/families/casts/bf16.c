@@ -46,7 +46,8 @@ TEST(every_f32_rounds_to_even) {
 TEST(any_layout_rounds_alike) {
     FOR_CASES(100) {
         const shape sizes = random_shape(dice, 2000);
-        const wick_tensor x = strided_tensor(WICK_F32, sizes), out = strided_tensor(WICK_BF16, sizes);
+        const wick_tensor x = strided_tensor(WICK_F32, sizes),
+                          out = strided_tensor(WICK_BF16, sizes);
         fill_any(x);
         RUN_EVERY_WAY("cast", .inputs = {x}, .outputs = {out});
         for (int64_t i = 0; i < count_of(x); i++)

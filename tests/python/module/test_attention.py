@@ -37,3 +37,9 @@ def test_masks_on_a_cache_of_halves(queries: int) -> None:
     for mask, wide in (bias, bias.double()), (bias > 0, bias > 0):
         result = wick.attention(*inputs, mask, scale=0.3)
         torch.testing.assert_close(result, expected(inputs, wide, 0.3).float())
+
+
+def test_precision_rounds_no_worse_than_bf16() -> None:
+    inputs = operands(70, 200)
+    result = wick.attention(*inputs, precision="bf16")
+    torch.testing.assert_close(result, expected(inputs, None).float(), rtol=0, atol=2**-6)
