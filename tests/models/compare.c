@@ -32,6 +32,15 @@ DEFINE_HARDWARE(vex_vpdpbusd, "%{vex%} vpdpbusd", "ymm")
 DEFINE_HARDWARE(vpdpbusd, "vpdpbusd", "zmm")
 DEFINE_HARDWARE(vdpbf16ps, "vdpbf16ps", "zmm")
 
+static void vcvtneps2bf16(void *halves, const void *a, const void *b, size_t bytes) {
+    (void)b, (void)bytes;
+    __asm__ volatile("vcvtneps2bf16 (%1), %%ymm0\n"
+                     "vmovups %%ymm0, (%0)\n"
+                     "vzeroupper" ::"r"(halves),
+                     "r"(a)
+                     : "xmm0", "memory");
+}
+
 typedef struct pairing {
     const char *name;
     wick_target needs;
@@ -43,7 +52,8 @@ typedef struct pairing {
 static const pairing pairings[] = {
     {"vpdpbusd", WICK_TARGET_AVX2_VNNI, 32, false, vex_vpdpbusd, model_vpdpbusd},
     {"vpdpbusd", WICK_TARGET_AVX512_VNNI, 64, false, vpdpbusd, model_vpdpbusd},
-    {"vdpbf16ps", WICK_TARGET_AVX512_BF16, 64, true, vdpbf16ps, model_vdpbf16ps}};
+    {"vdpbf16ps", WICK_TARGET_AVX512_BF16, 64, true, vdpbf16ps, model_vdpbf16ps},
+    {"vcvtneps2bf16", WICK_TARGET_AVX512_BF16, 64, false, vcvtneps2bf16, model_vcvtneps2bf16}};
 
 /* An f32 whose exponent field is from `least` to `least + span - 1`. Half have few bits set, or few
  * clear, and so make ties and land beside powers of two. */

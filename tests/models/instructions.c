@@ -34,3 +34,17 @@ void model_vdpbf16ps(void *sums, const void *a, const void *b, size_t bytes) {
     for (uint32_t *sum = sums; bytes > 0; bytes -= sizeof *sum, sum++, left += 2, right += 2)
         *sum = multiply_add(left[0], right[0], multiply_add(left[1], right[1], *sum));
 }
+
+/* Each f32 is rounded to nearest even. A subnormal becomes a zero, and a NaN is made quiet. */
+void model_vcvtneps2bf16(void *halves, const void *a, const void *b, size_t bytes) {
+    (void)b;
+    for (size_t i = 0; i < bytes / sizeof(uint32_t); i++) {
+        uint32_t bits;
+        memcpy(&bits, (const char *)a + i * sizeof bits, sizeof bits);
+        const double x = flushed(bits);
+        bits = x == 0     ? bits & 0x80000000
+               : isnan(x) ? bits | 1 << 22
+                          : bits + 0x7fff + (bits >> 16 & 1);
+        memcpy((uint16_t *)halves + i, &(uint16_t){(uint16_t)(bits >> 16)}, sizeof(uint16_t));
+    }
+}

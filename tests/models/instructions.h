@@ -10,6 +10,9 @@ typedef void instruction(void *sums, const void *a, const void *b, size_t bytes)
 
 instruction model_vpdpbusd, model_vdpbf16ps;
 
+/* This one ignores b, and replaces the low half of the first. */
+instruction model_vcvtneps2bf16;
+
 #define APPLY_MODEL(model, sum, a, b)                                                              \
     ({                                                                                             \
         __auto_type model_sum = (sum);                                                             \
@@ -21,5 +24,7 @@ instruction model_vpdpbusd, model_vdpbf16ps;
 
 #define WICK_VPDPBUSD(sum, a, b) APPLY_MODEL(model_vpdpbusd, sum, a, b)
 #define WICK_VDPBF16PS(sum, a, b) APPLY_MODEL(model_vdpbf16ps, sum, a, b)
+#define WICK_VCVTNEPS2BF16(half, x)                                                                \
+    model_vcvtneps2bf16(&(half), (__m512[]){x}, NULL, sizeof(__m512))
 
 #endif

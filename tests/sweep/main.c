@@ -95,7 +95,7 @@ static request parse(int argc, char **argv) {
 }
 
 static void open_targets(request *asked) {
-    /* Maps on the levels above AVX-512 and NEON are the same kernels. */
+    /* The extensions of these have no kernel of their own for any map that is swept. */
     static const wick_target targets[] = {WICK_TARGET_PORTABLE, WICK_TARGET_AVX2,
                                           WICK_TARGET_AVX512, WICK_TARGET_NEON};
     unsetenv("WICK_TARGET");

@@ -1,4 +1,4 @@
-wick_add_dot_tests(${family})
+# Every f32, on the instruction too.
 if(avx512 IN_LIST vector_targets)
   add_test(NAME family_${family}_avx512_bf16_slow
     COMMAND wick_family_${family} --target avx512_bf16 --effort 1000)
