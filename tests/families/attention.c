@@ -372,6 +372,16 @@ static trial bf16_trial(void) {
     return make_trial(g, WICK_BF16, WICK_BF16, true);
 }
 
+TEST(bf16_runs_on_the_bf16_instructions) {
+    if (tested.target != WICK_TARGET_AVX512_BF16 && tested.target != WICK_TARGET_NEON_BF16)
+        skip_test();
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+        const trial t = bf16_trial();
+        const call asked = call_of(&t);
+        assert_int_equal(route_of(&asked).target, tested.target);
+    }
+}
+
 /* An instruction that took the small factor as zero would make every weight the same. */
 TEST(subnormal_factors_count) {
     FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {

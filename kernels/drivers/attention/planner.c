@@ -162,6 +162,7 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     choose_staging(plan, problem, tiling);
     choose_threads(plan, problem, tiling);
     reserve_buffers(plan, problem, tiling);
+    plan->target = tiling->scoring->target;
     plan->variant = tiling->is_along ? "few queries" : "tiled";
     for (int i = WICK_ATTENTION_K; i <= WICK_ATTENTION_V; i++)
         if (plan->operands[i].shape[plan->operands[i].rank - 1] > 1 &&
@@ -235,7 +236,7 @@ static void explain(const wick_plan *plan, wick_text *text) {
                     tiling->stages_keys ? "staged" : "in place",
                     tiling->stages_values ? "staged" : "in place");
     if (plan->device.type == WICK_CPU)
-        wick_append(text, "products: the scores by %s, and the values by %s\n",
+        wick_append(text, "using:   %s for the scores, and %s for the values\n",
                     tiling->scoring->instruction, tiling->gathering->instruction);
 }
 
