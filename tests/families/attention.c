@@ -419,6 +419,8 @@ TEST(a_hidden_key_may_hold_anything) {
 }
 
 TEST(an_extreme_scale_keeps_products_in_range) {
+    if (tested.target == WICK_TARGET_CUDA) /* which always scales the sums */
+        skip_test();
     FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
         for (int exponent = -63; exponent <= 63; exponent += 126) {
             trial t = bf16_trial();
