@@ -4,12 +4,31 @@
 #include <string.h>
 
 #include "common/phrase.h"
+#include "common/view.h"
 #include "subject.h"
 
-static bool print_plan(const wick_context_options *options, const phrase *call) {
+/* Replaces each input that is said to be packed by a packed weight of zeros. A GPU's would be no
+ * more than a copy. */
+static bool pack_inputs(wick_context *context, phrase *call) {
+    bool is_sound = true;
+    for (int i = 0; i < call->input_count && is_sound; i++) {
+        wick_tensor weight = call->inputs[i];
+        if (!call->traits[i].is_packed || weight.device.type != WICK_CPU)
+            continue;
+        const extent reach = extent_of(&weight);
+        char *zeros = allocate(reach.bytes, 1);
+        weight.data = zeros + reach.first;
+        is_sound = succeeded(pack_for_phrase(context, call, &weight, &call->inputs[i]));
+        free(zeros);
+    }
+    return is_sound;
+}
+
+static bool print_plan(const wick_context_options *options, phrase *call) {
     wick_context *context = NULL;
     wick_plan *plan = NULL;
     const bool is_planned = succeeded(wick_context_create(options, &context)) &&
+                            pack_inputs(context, call) &&
                             succeeded(wick_plan_create(context, call->op, &call->args, &plan));
     if (is_planned) {
         const size_t size = wick_plan_explain(plan, NULL, 0) + 1;
@@ -19,6 +38,8 @@ static bool print_plan(const wick_context_options *options, const phrase *call) 
         free(text);
     }
     wick_plan_destroy(plan);
+    for (int i = 0; i < call->input_count; i++)
+        wick_packed_release(&call->inputs[i]);
     wick_context_destroy(context);
     return is_planned;
 }

@@ -59,12 +59,9 @@ static bool fill(bench_call *call, int index) {
     return true;
 }
 
-/* The epilogue, which is the last parameter, is no part of the geometry. */
 bool bench_pack(bench_call *call, const wick_tensor *weight, wick_tensor *packed) {
-    const phrase *words = &call->phrase;
-    const size_t geometry = words->args.param_count - (words->epilogue.op != NULL);
     return bench_call_succeeds(
-        call, wick_pack(call->setup->context, words->op, weight, words->params, geometry, packed));
+        call, pack_for_phrase(call->setup->context, &call->phrase, weight, packed));
 }
 
 static bool pack(bench_call *call, int index) {

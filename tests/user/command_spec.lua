@@ -68,6 +68,13 @@ describe("wick explain", function()
       holds(explain("snake " .. harness.quote(snake) .. " f16:8x3 f16:3"), "short rows are joined")
     )
   end)
+
+  it("plans with a packed weight, and names the microkernel", function()
+    local call = wick .. " explain --target portable linear f32:200x64 f32:96x64"
+    assert(holds(harness.must(call), "variant: blocks"))
+    assert(holds(harness.must(call .. ":packed"), "variant: direct"))
+    assert(holds(harness.must(call), "microkernel: f32 multiply-add, MR 6, NR 8, KR 1"))
+  end)
 end)
 
 describe("wick bench", function()
@@ -100,6 +107,7 @@ describe("the command", function()
     { "check --samples many", 2, "--samples must be a whole number" },
     { "explain add f32:2x3 f32:4", 1, "do not broadcast" },
     { "explain add f32:2 f16:2", 1, "a is f32 but b is f16" },
+    { "explain add f32:2:packed f32:2", 1, "takes no packed weight" },
     { "explain add f33:2 f32:2", 2, "no dtype 'f33'" },
     { "explain exp f32:2x2:1", 2, "one stride for each axis" },
     { "explain sum f32:2x2 axis=", 2, "that axis can take" },

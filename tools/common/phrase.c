@@ -261,3 +261,10 @@ phrase_text spell_example(const wick_op *op, const wick_dtype *dtypes, const cha
     }
     return words;
 }
+
+/* The epilogue, which is the last parameter, is no part of the geometry. */
+wick_status pack_for_phrase(wick_context *context, const phrase *call, const wick_tensor *weight,
+                            wick_tensor *packed) {
+    const size_t geometry = call->args.param_count - (call->epilogue.op != NULL);
+    return wick_pack(context, call->op, weight, call->params, geometry, packed);
+}

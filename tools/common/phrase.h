@@ -44,6 +44,10 @@ bool read_phrase_word(phrase *call, const char *word);
 /* Infers the outputs, unless they were given. They are channels-last if the first input is. */
 bool finish_phrase(phrase *call);
 
+/* Packs a weight for the phrase's op and parameters. */
+wick_status pack_for_phrase(wick_context *context, const phrase *call, const wick_tensor *weight,
+                            wick_tensor *packed);
+
 typedef struct phrase_text {
     char text[512];
 } phrase_text;

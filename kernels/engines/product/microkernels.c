@@ -33,8 +33,7 @@ static bool suits(const wick_microkernel *kernels, const wick_factors *factors) 
         return false;
     const bool rounds = kernels->is_coarse || kernels->size < wick_dtype_bytes[factors->a] ||
                         kernels->size < wick_dtype_bytes[factors->b];
-    return !rounds || factors->precision == kernels->dtype ||
-           (kernels->is_coarse && kernels == factors->packed_for);
+    return !rounds || factors->precision == kernels->dtype;
 }
 
 const wick_microkernel *wick_choose_microkernel(const wick_context *context, wick_factors factors) {

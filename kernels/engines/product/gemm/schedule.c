@@ -67,6 +67,8 @@ void wick_choose_variant(const wick_context *context, wick_gemm *t) {
                                       : NULL;
     if (few && (suits_dots || rows <= few->mr))
         s->kernels = few;
+    else if (s->kernels->careful && !t->b.in_panels && t->depth < SHORTEST_SCREENED)
+        s->kernels = s->kernels->sums;
     s->variant = few && suits_dots                     ? WICK_GEMM_DOTS
                  : reads_in_place(t, &context->caches) ? WICK_GEMM_DIRECT
                                                        : WICK_GEMM_BLOCKS;
