@@ -22,7 +22,11 @@ enum {
     BLOCK_THREADS = 256
 };
 
-typedef wick_random_problem job; /* a plan's state */
+/* A plan's state. */
+typedef struct job {
+    wick_random_problem problem;
+    wick_axes axes; /* the output's, in their own order */
+} job;
 
 static wick_dtype dtype_of(const wick_plan *plan) {
     return plan->signature->dtypes[0];
@@ -94,53 +98,48 @@ static wick_status infer_normal(const wick_request *request, const wick_plan *pl
     return WICK_OK;
 }
 
-/* Merges axes, but keeps their order. */
-static void lay_out(const wick_tensor *out, job *made) {
-    const int64_t element = wick_dtype_bytes[out->dtype];
-    int last = 0;
-    made->size[0] = 1;
-    made->stride[0] = element;
-    for (int axis = out->rank - 1; axis >= 0; axis--) {
-        if (out->shape[axis] == 1)
-            continue;
-        const int64_t stride = out->strides[axis] * element;
-        if (made->size[last] == 1 || stride != made->stride[last] * made->size[last]) {
-            last += made->size[last] > 1;
-            made->size[last] = 1;
-            made->stride[last] = stride;
-        }
-        made->size[last] *= out->shape[axis];
-    }
-    made->rank = last + 1;
+static void lay_out(const wick_tensor *out, wick_axes *axes) {
+    wick_begin_axes(axes, 1);
+    for (int back = 1; back <= out->rank; back++)
+        wick_add_axis(axes, wick_size_from_end(out, back))->strides[0] =
+            wick_stride_from_end(out, back);
+    wick_merge_axes(axes);
+    if (axes->count == 1) /* a lone element counts as adjacent */
+        axes->at[0].strides[0] = wick_dtype_bytes[out->dtype];
 }
 
 static bool writes_in_place(const wick_plan *plan, const job *work) {
-    return work->stride[0] == wick_dtype_bytes[dtype_of(plan)] &&
-           (work->rank == 1 || work->size[0] >= LONG_ROW);
+    return work->axes.at[0].strides[0] == wick_dtype_bytes[dtype_of(plan)] &&
+           (work->axes.rank == 1 || work->axes.at[0].size >= LONG_ROW);
 }
 
 static job *begin_job(wick_plan *plan) {
     job *made = (job *)plan->state;
     const uint64_t offset = plan->params[OFFSET].u64, words = words_per_counter(plan);
-    *made = (job){.seed = plan->params[SEED],
-                  .first_counter = offset / words,
-                  .skipped = offset % words,
-                  .count = (uint64_t)wick_element_count(&plan->operands[0])};
-    lay_out(&plan->operands[0], made);
-    plan->operations = (double)made->count * PHILOX_OPERATIONS / (double)words;
+    lay_out(&plan->operands[0], &made->axes);
+    made->problem = (wick_random_problem){.seed = plan->params[SEED],
+                                          .first_counter = offset / words,
+                                          .skipped = offset % words,
+                                          .count = (uint64_t)made->axes.count,
+                                          .rank = made->axes.rank};
+    for (int axis = 0; axis < made->axes.rank; axis++) {
+        made->problem.size[axis] = made->axes.at[axis].size;
+        made->problem.stride[axis] = made->axes.at[axis].strides[0];
+    }
+    plan->operations = (double)made->axes.count * PHILOX_OPERATIONS / (double)words;
     if (!writes_in_place(plan, made)) {
         plan->variant = "strided";
         wick_mark_slow(plan, 0,
                        "is written by way of a buffer, as it lacks long rows of adjacent elements");
     }
     if (plan->device.type == WICK_CPU)
-        plan->threads = wick_threads_worth(plan->context, (double)made->count * CYCLES);
+        plan->threads = wick_threads_worth(plan->context, (double)made->axes.count * CYCLES);
     return made;
 }
 
 static wick_status plan_uniform(const wick_request *request, wick_plan *plan) {
     const double lo = number(request, FIRST_NUMBER), hi = number(request, SECOND_NUMBER);
-    wick_word *params = begin_job(plan)->params;
+    wick_word *params = begin_job(plan)->problem.params;
     params[0] = real(plan, lo);
     params[1] = real(plan, hi - lo);
     params[2] = real(plan, round_up(dtype_of(plan), lo));
@@ -150,7 +149,7 @@ static wick_status plan_uniform(const wick_request *request, wick_plan *plan) {
 
 static wick_status plan_normal(const wick_request *request, wick_plan *plan) {
     (void)request;
-    wick_word *params = begin_job(plan)->params;
+    wick_word *params = begin_job(plan)->problem.params;
     params[0] = plan->params[FIRST_NUMBER];
     params[1] = plan->params[SECOND_NUMBER];
     return WICK_OK;
@@ -163,89 +162,65 @@ typedef struct filling {
     char *out;
 } filling;
 
-static void shape_words(const filling *f, const char *words, char *to, int64_t count) {
-    wick_tile tile;
-    tile.rows = 1;
-    tile.columns = (size_t)count;
-    tile.params = f->work->params;
-    tile.stream = false;
-    tile.operands[0] = (wick_rows){(void *)words, 0, 1};
-    tile.operands[1] = (wick_rows){to, 0, 1};
-    f->leaves->shape(&tile);
-}
-
-static char *address_of(const filling *f, int64_t index) {
-    const job *work = f->work;
-    char *address = f->out;
-    for (int axis = 0; index > 0; index /= work->size[axis++])
-        address += index % work->size[axis] * work->stride[axis];
-    return address;
-}
-
-/* Copies adjacent elements to the output from `first` on, with whole rows several at a time. */
-static void scatter(const filling *f, char *from, int64_t first, int64_t count) {
-    const job *work = f->work;
-    const ptrdiff_t size = wick_dtype_bytes[dtype_of(f->plan)], length = work->size[0];
-    for (int64_t done = 0, rows, columns; done < count; done += rows * columns) {
-        const int64_t index = first + done, left = count - done;
-        columns = length - index % length < left ? length - index % length : left;
-        rows = columns < length || work->rank == 1 ? 1
-                                                   : work->size[1] - index / length % work->size[1];
-        rows = rows * columns <= left ? rows : left / columns;
-        f->plan->context->movers->move[wick_log2(size)](
-            (wick_grid){address_of(f, index), work->stride[1], work->stride[0]},
-            (wick_grid){from + done * size, length * size, size}, rows, columns);
-    }
-}
-
-static void fill_tile(const filling *f, int64_t first, int64_t count) {
+static void fill_tile(const filling *f, ptrdiff_t first, ptrdiff_t count) {
     _Alignas(WICK_LINE_BYTES) uint64_t bits[TILE + 2 * WICK_COUNTED_STEP], staged[TILE];
     const job *work = f->work;
     const uint64_t words = words_per_counter(f->plan), word_bytes = WICK_COUNTER_BYTES / words;
-    f->leaves->bits(bits, work->first_counter + (uint64_t)first / words,
-                    (work->skipped + (uint64_t)count + words - 1) / words, &work->seed);
-    const char *from = (const char *)bits + work->skipped * word_bytes;
+    f->leaves->bits(bits, work->problem.first_counter + (uint64_t)first / words,
+                    (work->problem.skipped + (uint64_t)count + words - 1) / words,
+                    &work->problem.seed);
+    const char *from = (const char *)bits + work->problem.skipped * word_bytes;
+    const wick_axes *axes = &work->axes;
     if (!writes_in_place(f->plan, work)) {
-        shape_words(f, from, (char *)staged, count);
-        scatter(f, (char *)staged, first, count);
+        const ptrdiff_t size = wick_dtype_bytes[dtype_of(f->plan)];
+        const wick_region region = {.data = f->out,
+                                    .size = size,
+                                    .rows = 1,
+                                    .axes = axes,
+                                    .first = first,
+                                    .columns = count,
+                                    .stage = {(char *)staged, 0, size}};
+        wick_map_row(f->leaves->shape, work->problem.params, count, from, staged, NULL);
+        wick_move_region(f->plan->context->movers, &region, WICK_FROM_STAGE);
         return;
     }
-    for (int64_t done = 0, columns; done < count; done += columns) {
-        columns = work->size[0] - (first + done) % work->size[0];
-        columns = columns < count - done ? columns : count - done;
-        shape_words(f, from + (uint64_t)done * word_bytes, address_of(f, first + done), columns);
+    for (ptrdiff_t done = 0, columns; done < count; done += columns) {
+        columns = wick_lesser(wick_run_from(axes, first + done), count - done);
+        wick_map_row(f->leaves->shape, work->problem.params, columns,
+                     from + (uint64_t)done * word_bytes,
+                     f->out + wick_offset_on(axes, 0, 0, first + done), NULL);
     }
 }
 
 static void fill_tiles(const void *argument, size_t thread, size_t first, size_t end) {
     (void)thread;
     const filling *f = argument;
-    for (size_t tile = first; tile < end; tile++) {
-        const uint64_t left = f->work->count - tile * TILE;
-        fill_tile(f, (int64_t)tile * TILE, left < TILE ? (int64_t)left : TILE);
-    }
+    for (ptrdiff_t tile = (ptrdiff_t)first; tile < (ptrdiff_t)end; tile++)
+        fill_tile(f, tile * TILE, wick_lesser(f->work->axes.count - tile * TILE, TILE));
 }
 
 static wick_status run_random(const wick_plan *plan, const wick_run *run) {
     const job *work = (const job *)plan->state;
     if (plan->device.type == WICK_CUDA) {
-        const uint64_t counters = (work->skipped + work->count - 1) / words_per_counter(plan) + 1;
+        const uint64_t counters =
+            (work->problem.skipped + work->problem.count - 1) / words_per_counter(plan) + 1;
         return wick_cuda_launch(
             plan, run,
             &(wick_launch){.variant = "random",
                            .blocks = (counters - 1) / BLOCK_THREADS + 1,
                            .threads = BLOCK_THREADS,
-                           .arguments = (void *[]){(void *)run->data, (void *)work}});
+                           .arguments = (void *[]){(void *)run->data, (void *)&work->problem}});
     }
     const filling f = {plan, work, plan->leaves, run->data[0]};
-    wick_share_work(plan->context, plan->threads, (work->count - 1) / TILE + 1, fill_tiles, &f);
+    wick_share_work(plan->context, plan->threads, (size_t)wick_pieces(work->axes.count, TILE),
+                    fill_tiles, &f);
     return WICK_OK;
 }
 
 static void explain_random(const wick_plan *plan, wick_text *text) {
     const job *work = (const job *)plan->state;
     wick_append(text, "  Philox from counter %llu, with %d elements to a counter\n",
-                (unsigned long long)work->first_counter, (int)words_per_counter(plan));
+                (unsigned long long)work->problem.first_counter, (int)words_per_counter(plan));
 }
 
 const wick_planner wick_uniform_planner = {

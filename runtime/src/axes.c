@@ -12,10 +12,11 @@ static void copy_axis(wick_axis *to, const wick_axis *from, int operands) {
 void wick_promote_axis(wick_axes *axes, int axis, int place) {
     if (axis == place)
         return;
-    const wick_axis moved = axes->at[axis];
+    wick_axis moved;
+    copy_axis(&moved, &axes->at[axis], axes->operands);
     for (; axis > place; axis--)
-        axes->at[axis] = axes->at[axis - 1];
-    axes->at[place] = moved;
+        copy_axis(&axes->at[axis], &axes->at[axis - 1], axes->operands);
+    copy_axis(&axes->at[place], &moved, axes->operands);
 }
 
 void wick_sort_axes(wick_axes *axes, int leader) {
@@ -52,7 +53,7 @@ void wick_merge_axes(wick_axes *axes) {
         if (kept > 0 && continues(&axes->at[kept - 1], &axes->at[axis], axes->operands))
             axes->at[kept - 1].size *= axes->at[axis].size;
         else if (kept++ < axis)
-            axes->at[kept - 1] = axes->at[axis];
+            copy_axis(&axes->at[kept - 1], &axes->at[axis], axes->operands);
     }
     axes->rank = kept > 0 ? kept : 1;
     static const wick_axis single = {.size = 1};

@@ -62,6 +62,12 @@ void wick_turn_axes(wick_axes *axes, int leader, ptrdiff_t *origins);
  * 1 and strides of 0. No positions leave no axes but those. */
 void wick_merge_axes(wick_axes *axes);
 
+/* How many positions, from a numbered one, follow each other along axis 0. */
+static inline ptrdiff_t wick_run_from(const wick_axes *axes, ptrdiff_t number) {
+    const ptrdiff_t size = axes->at[0].size;
+    return size - (number < size ? number : number % size);
+}
+
 /* An operand's offset at a numbered position of the axes from `first` on. */
 static inline ptrdiff_t wick_offset_on(const wick_axes *axes, int first, int operand,
                                        ptrdiff_t number) {

@@ -34,7 +34,7 @@ static void finish_terms(search *s) {
 }
 
 static ptrdiff_t floor_divide(ptrdiff_t a, ptrdiff_t b) {
-    return a / b - (a % b < 0);
+    return a >= 0 && a < b ? 0 : a / b - (a % b < 0);
 }
 
 /* Whether the first `count` terms can sum to `distance`; with `must_move`, not by all being 0. */

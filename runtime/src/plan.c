@@ -109,7 +109,7 @@ static wick_status keep_operands(const wick_request *request, wick_plan *plan) {
         static const wick_tensor left_out;
         const wick_tensor *x = request->operands[i] ? request->operands[i] : &left_out;
         plan->operands[i] = *x;
-        plan->extents[i] = wick_extent_of(x);
+        wick_find_extent(x, &plan->extents[i]);
         if (i >= op->input_count && plan->extents[i].bytes > 0) {
             WICK_TRY(wick_check_output(op, i, x));
             plan->is_empty = false;

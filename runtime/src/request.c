@@ -82,7 +82,7 @@ wick_status wick_request_params(wick_request *request, const wick_param *params,
         request->values[i].kind = WICK_VALUE_DEFAULT;
     for (size_t i = 0; i < count; i++)
         WICK_TRY(set_named(request, &params[i]));
-    return add_epilogue_inputs(request);
+    return count == 0 ? WICK_OK : add_epilogue_inputs(request);
 }
 
 wick_status wick_request_from_args(wick_request *request, const wick_op *op, const wick_args *args,
@@ -142,5 +142,5 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
         const bool is_passed = *next && op->params[i].kind != WICK_PARAM_DTYPE;
         request->values[i] = is_passed ? *(*next)++ : (wick_value){.kind = WICK_VALUE_DEFAULT};
     }
-    return add_epilogue_inputs(request);
+    return options ? add_epilogue_inputs(request) : WICK_OK;
 }

@@ -33,13 +33,14 @@ static inline wick_rows wick_stage_input(const wick_movers *movers, wick_grid st
     return (wick_rows){near.data, near.pitch, from.step != 0};
 }
 
-/* A tile of an operand whose columns may run over several axes. */
+/* A tile of an operand whose columns may run over several axes, and the stage for it. */
 typedef struct wick_region {
     char *data; /* of the first row, at position 0 of the axes */
     ptrdiff_t size, pitch, rows;
     const wick_axes *axes;
     int operand;
     ptrdiff_t first, columns; /* numbered positions of the axes */
+    wick_grid stage;
 } wick_region;
 
 typedef enum wick_direction {
@@ -48,7 +49,7 @@ typedef enum wick_direction {
 } wick_direction;
 
 void wick_move_region(const wick_movers *movers, const wick_region *region,
-                      wick_direction direction, wick_grid stage);
+                      wick_direction direction);
 
 /* Runs a map kernel on one row of adjacent elements. Operands that it doesn't have are ignored. */
 static inline void wick_map_row(wick_map_kernel *kernel, const wick_word *params, ptrdiff_t count,

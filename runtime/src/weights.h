@@ -69,7 +69,13 @@ typedef struct wick_extent {
     ptrdiff_t alignment;  /* that the pointer needs */
 } wick_extent;
 
-wick_extent wick_extent_of(const wick_tensor *x);
+void wick_find_extent(const wick_tensor *x, wick_extent *extent);
+
+static inline wick_extent wick_extent_of(const wick_tensor *x) {
+    wick_extent extent;
+    wick_find_extent(x, &extent);
+    return extent;
+}
 
 /* Its range of addresses. Returns whether the pointer is set, is aligned and doesn't wrap. */
 static inline bool wick_locate(const wick_extent *extent, const void *data, uintptr_t *low,

@@ -33,10 +33,10 @@ static void move_rows(const block *b, int operand, char *tile, ptrdiff_t first, 
                                 .axes = &layout->axes,
                                 .operand = operand,
                                 .first = b->first,
-                                .columns = b->columns};
+                                .columns = b->columns,
+                                .stage = {tile, b->width * size, size}};
     wick_move_region(b->ranking.plan->context->movers, &region,
-                     operand ? WICK_FROM_STAGE : WICK_TO_STAGE,
-                     (wick_grid){tile, b->width * size, size});
+                     operand ? WICK_FROM_STAGE : WICK_TO_STAGE);
 }
 
 /* Where rows are in an operand, if they lie there as they would in a tile; or else null. */
@@ -78,8 +78,7 @@ static void fetch_values(const block *b, const int64_t *indices, ptrdiff_t first
     const wick_axes *axes = &b->sorting->layout.axes;
     for (ptrdiff_t column = 0, run; column < b->columns; column += run) {
         const wick_sequence start = column_of(b, column);
-        run = wick_lesser(b->columns - column,
-                          axes->at[0].size - (b->first + column) % axes->at[0].size);
+        run = wick_lesser(b->columns - column, wick_run_from(axes, b->first + column));
         for (ptrdiff_t i = 0; i < run; i++, indices++) {
             const char *x = start.starts[0] + i * axes->at[0].strides[0];
             char *values = start.starts[1] + i * axes->at[0].strides[1] + first * steps[1];

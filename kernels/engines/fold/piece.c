@@ -40,8 +40,9 @@ static void move(const wick_row_tile *tile, const piece *p, int operand, wick_di
                                 .rows = tile->rows,
                                 .axes = &s->layout.folded,
                                 .operand = operand,
-                                .columns = p->columns};
-    wick_move_region(tile->plan->context->movers, &region, direction, stage_of(tile, operand));
+                                .columns = p->columns,
+                                .stage = stage_of(tile, operand)};
+    wick_move_region(tile->plan->context->movers, &region, direction);
 }
 
 static char *number_columns(const wick_row_tile *tile, const piece *p, int slot) {

@@ -47,10 +47,10 @@ static void move_tile(const wick_map *map, int operand, char *corner, const stru
                                 .rows = rows,
                                 .axes = &layout->axes,
                                 .operand = operand,
-                                .columns = columns};
+                                .columns = columns,
+                                .stage = {part->data, part->pitch, layout->sizes[operand]}};
     wick_move_region(map->context->movers, &region,
-                     operand < layout->inputs ? WICK_TO_STAGE : WICK_FROM_STAGE,
-                     (wick_grid){part->data, part->pitch, region.size});
+                     operand < layout->inputs ? WICK_TO_STAGE : WICK_FROM_STAGE);
 }
 
 static void stage_input(const wick_map *map, int operand, char *corner, struct part *part,
