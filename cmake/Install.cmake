@@ -25,7 +25,7 @@ get_target_property(generated_include wick_kernels WICK_INCLUDE)
 # The headers that only generated code needs are in the generator's home alone.
 install(DIRECTORY runtime/include/wick "${generated_include}/wick" TYPE INCLUDE
   COMPONENT development
-  REGEX "/(abi|arguments|definition|encoding|fault|features|formula|indexed|leaf|notes)[.]h$" EXCLUDE)
+  REGEX "/(abi|arguments|definition|failure|fault|features|leaf|notes)[.]h$" EXCLUDE)
 
 # The generator's home has the source tree's layout.
 install(DIRECTORY gen templates DESTINATION "${home_folder}" COMPONENT generator)

@@ -1,4 +1,4 @@
-# The built-in ops, generated as a user's are.
+# The built-in ops, generated as a user's are, and the libraries that join them to the runtime.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS manifest.txt flags.txt)
 file(STRINGS manifest.txt templates REGEX "^[^#]")
 list(TRANSFORM templates PREPEND "${PROJECT_SOURCE_DIR}/")
@@ -37,15 +37,44 @@ foreach(kind IN ITEMS ops dtypes)
 endforeach()
 wick_generate(wick_kernels BUILTIN NAME wick ${notes} FILES ${templates} SELECTION ${selection})
 
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS engines/*.c drivers/*.c library/*.c)
+wick_add_objects(wick_engines ${sources})
+target_include_directories(wick_engines PRIVATE engines support)
+get_property(targets GLOBAL PROPERTY WICK_TARGETS)
+string(TOUPPER "${targets}" target_macros)
+list(TRANSFORM target_macros PREPEND WICK_HAS_)
+target_compile_definitions(wick_engines PRIVATE ${target_macros})
+
+find_package(Threads REQUIRED)
+get_target_property(generated_include wick_kernels WICK_INCLUDE)
+set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_failure>
+  $<TARGET_OBJECTS:wick_engines> $<TARGET_OBJECTS:wick_kernels>)
+add_library(wick_shared SHARED ${objects})
+add_library(wick_static STATIC ${objects})
+add_library(wick::wick ALIAS wick_shared)
+add_library(wick::static ALIAS wick_static)
+set_target_properties(wick_shared PROPERTIES
+  OUTPUT_NAME wick EXPORT_NAME wick VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick EXPORT_NAME static)
+foreach(library IN ITEMS wick_shared wick_static)
+  add_dependencies(${library} wick_kernels_sources)
+  target_include_directories(${library} INTERFACE
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>"
+    "$<BUILD_INTERFACE:${generated_include}>")
+  target_link_libraries(${library} PUBLIC m PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+if(NOT APPLE)
+  # The pool's threads outlive a dlclose, and a static program keeps only the kernels that it names.
+  target_link_options(wick_shared PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_options(wick_static INTERFACE LINKER:--gc-sections)
+endif()
+
 # The tests, and projects that use an installed Wick, may embed PTX in modules of their own.
 if(WICK_EMBED_PTX OR WICK_BUILD_TESTS OR WICK_INSTALL)
-  add_executable(wick_embed_ptx embed_ptx.c ../runtime/src/cuda/nvrtc.c ../runtime/src/error.c
-    ../runtime/src/status.c)
+  add_executable(wick_embed_ptx embed_ptx.c)
   add_executable(wick::embed_ptx ALIAS wick_embed_ptx)
   set_target_properties(wick_embed_ptx PROPERTIES EXPORT_NAME embed_ptx)
-  target_include_directories(wick_embed_ptx PRIVATE ../runtime/include)
   target_compile_definitions(wick_embed_ptx PRIVATE _GNU_SOURCE)
-  find_package(Threads REQUIRED)
-  target_link_libraries(wick_embed_ptx PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(wick_embed_ptx PRIVATE wick_runtime_alone)
   wick_set_warnings(wick_embed_ptx)
 endif()

@@ -1,41 +1,31 @@
-# The runtime with the built-in ops, as the libraries wick::wick (shared) and wick::static.
+# The runtime, as objects. The libraries wick::wick and wick::static add the built-in ops to them.
+
+# Makes an object library of hand-written code that goes into those.
+function(wick_add_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE
+    "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/src")
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  # A host project with no build type would otherwise get unoptimized code.
+  # Vectorising its short loops would make wide loads of narrow stores, which stall.
+  target_compile_options(${target} PRIVATE
+    $<$<CONFIG:>:-O2> -fno-tree-vectorize -fno-tree-slp-vectorize -fno-fast-math
+    -fno-strict-aliasing -ffp-contract=off -ffunction-sections -fdata-sections)
+  wick_set_warnings(${target})
+endfunction()
+
+# The functions of wick/failure.h. No library exports them, so each that words messages links these.
+wick_add_objects(wick_failure src/failure.c)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/failure[.]c$")
+wick_add_objects(wick_runtime ${sources})
+
+# For a step of the build that needs some of the runtime before any op exists.
 find_package(Threads REQUIRED)
-get_target_property(generated_include wick_kernels WICK_INCLUDE)
-get_property(targets GLOBAL PROPERTY WICK_TARGETS)
-string(TOUPPER "${targets}" target_macros)
-list(TRANSFORM target_macros PREPEND WICK_HAS_)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c ../kernels/engines/*.c ../kernels/drivers/*.c
-  ../kernels/library/*.c)
-add_library(wick_runtime OBJECT ${sources})
-set_target_properties(wick_runtime PROPERTIES
-  POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(wick_runtime PRIVATE include src ../kernels/engines ../kernels/support)
-target_compile_definitions(wick_runtime PRIVATE _GNU_SOURCE ${target_macros})
-# A host project with no build type would otherwise get an unoptimized runtime.
-# Vectorising its short loops would make wide loads of narrow stores, which stall.
-target_compile_options(wick_runtime PRIVATE
-  $<$<CONFIG:>:-O2> -fno-tree-vectorize -fno-tree-slp-vectorize -fno-fast-math -fno-strict-aliasing
-  -ffp-contract=off -ffunction-sections -fdata-sections)
-wick_set_warnings(wick_runtime)
-
-set(objects $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_kernels>)
-add_library(wick_shared SHARED ${objects})
-add_library(wick_static STATIC ${objects})
-add_library(wick::wick ALIAS wick_shared)
-add_library(wick::static ALIAS wick_static)
-set_target_properties(wick_shared PROPERTIES
-  OUTPUT_NAME wick EXPORT_NAME wick VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick EXPORT_NAME static)
-foreach(library IN ITEMS wick_shared wick_static)
-  add_dependencies(${library} wick_kernels_sources)
-  target_include_directories(${library} INTERFACE
-    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
-    "$<BUILD_INTERFACE:${generated_include}>")
-  target_link_libraries(${library} PUBLIC m PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-endforeach()
-if(NOT APPLE)
-  # The pool's threads outlive a dlclose, and a static program keeps only the kernels that it names.
-  target_link_options(wick_shared PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
-  target_link_options(wick_static INTERFACE LINKER:--gc-sections)
-endif()
+add_library(wick_runtime_alone STATIC EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:wick_runtime> $<TARGET_OBJECTS:wick_failure>)
+target_include_directories(wick_runtime_alone INTERFACE include)
+target_link_libraries(wick_runtime_alone INTERFACE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
--- A format as the encoders see it: the constant data of runtime/include/wick/encoding.h.
+-- A format as the encoders see it: the constant data of kernels/support/encoding.h.
 local Writer = require "emit.writer"
 local constants = require "constants"
 local field = require "formats.field"

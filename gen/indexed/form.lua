@@ -86,8 +86,8 @@ Form.limits = {
   slots = constants.WICK_MAX_SLOTS,
   groups = constants.WICK_MAX_GROUPS,
   values = constants.WICK_MAX_VALUES,
-  accesses = constants.WICK_MAX_SITES,
-  feeds = constants.WICK_MAX_FEEDS,
+  accesses = constants.WICK_MAX_ACCESSES,
+  loads = constants.WICK_MAX_LOADS,
 }
 
 --- The loops take the bits of a rate from 1, and the window's those after them.

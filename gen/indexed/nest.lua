@@ -1,5 +1,5 @@
 -- Divides an indexed op's work three ways. The runtime steps through subscripts that are bare loop
--- counters. Scalar code works out the others. Vector code gets what is left: arithmetic on feeds.
+-- counters. Scalar code works out the others. Vector code gets what is left: arithmetic on loads.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
@@ -9,8 +9,7 @@ local types = require "ir.types"
 
 local CALL, i64 = Graph.rate.CALL, types.named.i64
 
----@class Site an access that the result needs
----@field access Access
+---@class NestAccess: Access one that the result needs, and how it is reached
 ---@field number integer from 0, as in C; the destination is first
 ---@field type Type what it is loaded as
 ---@field padding Node?
@@ -18,9 +17,9 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field indices table<integer, Node> by slot, for the others
 ---@field is_index boolean? another's subscript needs it
 
----@class Feed what vector code reads: an access, or a value that depends on no element
----@field site Site?
----@field node Node what scalar code computes for it, if it is not a site
+---@class Load what vector code reads: an access, or a value that depends on no element
+---@field access NestAccess?
+---@field node Node what scalar code computes for it, if it is not an access
 ---@field leaf Node what stands for it in the body
 ---@field is_in_window boolean
 ---@field is_tabulated boolean scalar code makes it vary with the loop `along`
@@ -33,12 +32,12 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 
 ---@class Nest
 ---@field form Form
----@field sites Site[]
----@field site_of table<Node, Site>
+---@field accesses NestAccess[]
+---@field access_of table<Node, NestAccess>
 ---@field scalar Formula
----@field vector Formula over the feeds
+---@field vector Formula over the loads
 ---@field window Span[]
----@field feeds Feed[] those outside the window first
+---@field loads Load[] those outside the window first
 ---@field counted integer the rates of the loops whose counters scalar code reads
 ---@field along Loop? the last loop that scalar code depends on, if that part can be tabulated
 ---@field overwritten Shaped? the input that the output may be
@@ -89,52 +88,52 @@ local function stepping_loop(form, access, slot)
   return subscript.loop
 end
 
---- Adds the sites that some nodes need, and those that their subscripts need.
+--- Adds the accesses that some nodes need, and those that their subscripts need.
 ---@param self Nest
 ---@param roots Node[]
 ---@param simplify fun(node: Node): Node
 ---@param is_index boolean?
-local function add_sites(self, roots, simplify, is_index)
+local function add_accesses(self, roots, simplify, is_index)
   for _, node in ipairs(Graph.order(roots)) do
     local access = self.form.access_of[node]
     if node.op == "index" then self.counted = self.counted | node.rate end
     if is_index and node.op == "carry" then
       diagnostic.fail("an index cannot depend on a fold", "work it out in an op of its own")
     end
-    if access and not self.site_of[node] then
-      local site =
-        { access = access, number = #self.sites, type = node.type, loops = {}, indices = {} }
-      self.sites[#self.sites + 1], self.site_of[node] = site, site
-      site.padding = access.padding and simplify(access.padding)
+    if access and not self.access_of[node] then
+      local needed = { number = #self.accesses, type = node.type, loops = {}, indices = {} }
+      setmetatable(needed, { __index = access })
+      self.accesses[#self.accesses + 1], self.access_of[node] = needed, needed
+      needed.padding = access.padding and simplify(access.padding)
       for slot, subscript in ipairs(access.subscripts) do
-        site.loops[slot] = stepping_loop(self.form, access, slot)
-        site.indices[slot] = not site.loops[slot] and simplify(subscript.index) or nil
-        add_sites(self, { site.indices[slot] }, simplify, true)
+        needed.loops[slot] = stepping_loop(self.form, access, slot)
+        needed.indices[slot] = not needed.loops[slot] and simplify(subscript.index) or nil
+        add_accesses(self, { needed.indices[slot] }, simplify, true)
       end
     end
-    if access and is_index then self.site_of[node].is_index = true end
+    if access and is_index then self.access_of[node].is_index = true end
   end
 end
 
 --- Moves bits as unsigned integers, so that dtypes of one size share their code.
 ---@param self Nest
 local function move_as_bits(self)
-  local site = self.site_of[self.scalar.result]
-  self.is_copy = site ~= nil and not site.is_index and site.number > 0
+  local access = self.access_of[self.scalar.result]
+  self.is_copy = access ~= nil and not access.is_index and access.number > 0
   if not self.is_copy then return end
-  local node, bits = site.access.node, types.integer(site.type.bits)
+  local node, bits = access.node, types.integer(access.type.bits)
   self.scalar.result = node.graph:node("operand", bits, {}, node.attr, node.rate)
-  self.scalar.result.name, self.site_of[self.scalar.result] = node.name, site
-  site.type, self.sites[1].type = bits, bits
-  site.padding = site.padding and P.bitcast(site.padding, bits)
+  self.scalar.result.name, self.access_of[self.scalar.result] = node.name, access
+  access.type, self.accesses[1].type = bits, bits
+  access.padding = access.padding and P.bitcast(access.padding, bits)
 end
 
 ---@param self Nest
 ---@return Loop?
 local function find_along(self)
   local rates, driving, along = {}, self.counted, nil
-  for _, site in ipairs(self.sites) do
-    for _, index in pairs(site.indices) do
+  for _, access in ipairs(self.accesses) do
+    for _, index in pairs(access.indices) do
       rates[#rates + 1], driving = index.rate & Form.LOOPS, driving | index.rate
     end
   end
@@ -148,65 +147,65 @@ local function find_along(self)
 end
 
 --- Cuts the formula at its accesses, and at the largest parts that need none. A part that varies
---- both along `along` and with another loop is cut further, so that each feed can be tabulated.
+--- both along `along` and with another loop is cut further, so that each load can be tabulated.
 ---@param self Nest
-local function cut_feeds(self)
+local function cut_loads(self)
   local along, lists = self.along and self.along.rate or 0, { [false] = {}, [true] = {} }
   local function cut(node)
-    local site, loops = self.site_of[node], node.rate & Form.LOOPS
+    local access, loops = self.access_of[node], node.rate & Form.LOOPS
     local is_mixed = loops & along ~= 0 and loops ~= along
-    if not site and (node.rate == 0 or node.rate & Form.DATA ~= 0 or is_mixed) then return nil end
-    local fed = node.type.is_mask and P.convert(node, types.integer(node.type.bits)) or node
+    if not access and (node.rate == 0 or node.rate & Form.DATA ~= 0 or is_mixed) then return nil end
+    local loaded = node.type.is_mask and P.convert(node, types.integer(node.type.bits)) or node
     local leaf =
-      node.graph:node("operand", fed.type, {}, "feed " .. node.id, node.rate | Form.DATA)
+      node.graph:node("operand", loaded.type, {}, "load " .. node.id, node.rate | Form.DATA)
     local is_in_window = node.rate & Form.WINDOW ~= 0
     table.insert(
       lists[is_in_window],
-      { site = site, node = fed, leaf = leaf, is_in_window = is_in_window }
+      { access = access, node = loaded, leaf = leaf, is_in_window = is_in_window }
     )
     return node.type.is_mask and P.ne(leaf, 0) or leaf
   end
   self.vector = nest.transform(self.scalar, Graph.rewriter(cut))
-  self.feeds = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
+  self.loads = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
 end
 
 --- An op that reads one operand seldom has it constant along a row, so is spared the test for that.
 ---@param self Nest
-local function classify_feeds(self)
+local function classify_loads(self)
   local along, operands, count = self.along and self.along.rate or 0, {}, 0
-  for _, feed in ipairs(self.feeds) do
-    local slots, site = {}, feed.site
-    for slot, index in pairs(site and site.indices or {}) do
+  for _, load in ipairs(self.loads) do
+    local slots, access = {}, load.access
+    for slot, index in pairs(access and access.indices or {}) do
       slots[#slots + 1] = index.rate & along ~= 0 and slot or nil
     end
-    feed.slot = #slots == 1 and slots[1] or nil
-    feed.is_tabulated = #slots > 0 or not site and feed.node.rate & along ~= 0
-    if site and not operands[site.access.operand] then
-      operands[site.access.operand], count = true, count + 1
+    load.slot = #slots == 1 and slots[1] or nil
+    load.is_tabulated = #slots > 0 or not access and load.node.rate & along ~= 0
+    if access and not operands[access.operand] then
+      operands[access.operand], count = true, count + 1
     end
   end
-  for _, feed in ipairs(self.feeds) do
-    feed.can_splat = not feed.site or count > 1
+  for _, load in ipairs(self.loads) do
+    load.can_splat = not load.access or count > 1
   end
 end
 
 ---@param form Form
 ---@return Nest
 function nest.of(form)
-  local self = { form = form, sites = {}, site_of = {}, counted = 0 }
+  local self = { form = form, accesses = {}, access_of = {}, counted = 0 }
   local simplify = Graph.rewriter(function(node) -- the shape rule works these out once
     return node.type == i64 and node.rate == CALL and form:read(form:value(node)) or nil
   end)
   self.scalar = nest.transform(form --[[@as Formula]], simplify)
-  add_sites(self, { form.destination.node }, simplify)
-  add_sites(self, nest.roots(self.scalar), simplify)
+  add_accesses(self, { form.destination.node }, simplify)
+  add_accesses(self, nest.roots(self.scalar), simplify)
   self.window = clip_window(self, simplify)
   move_as_bits(self)
   self.along = find_along(self)
-  cut_feeds(self)
-  classify_feeds(self)
-  Form.limit("accesses", #self.sites, "accesses, counting its output")
-  Form.limit("feeds", #self.feeds, "accesses and values made from indices")
+  cut_loads(self)
+  classify_loads(self)
+  Form.limit("accesses", #self.accesses, "accesses, counting its output")
+  Form.limit("loads", #self.loads, "accesses and values made from indices")
   return self
 end
 

@@ -1,4 +1,4 @@
--- An indexed op's scalar code: whole elements one at a time, or the cells that vector code reads.
+-- An indexed op's scalar code: whole elements one at a time, or the vector body's pointers.
 local Block = require "emit.block"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
@@ -9,9 +9,9 @@ local nests = require "indexed.nest"
 local rule = require "indexed.rule"
 local types = require "ir.types"
 
-local LONG_WINDOW = constants.WICK_MAX_CELLS -- the planner gives no such window to a vector body
+local LONG_WINDOW = constants.WICK_MAX_POINTERS -- the planner gives no such window to a vector body
 local BLOCK_TAPS = 64
-local CELL_ARGUMENTS = "wick_walk *restrict walk, wick_word *restrict cell"
+local POINTER_ARGUMENTS = "wick_walk *restrict walk, wick_word *restrict pointer"
 
 local f32 = types.named.f32
 
@@ -31,17 +31,17 @@ local function planned(form, node) return form:read(form:value(node)) end
 ---@type fun(block: Block, nest: Nest, node: Node): string
 local compute
 
---- Emits a site's subscripts and the tests of those that must be in range. Gives its address, and
---- if it is padded, the condition for being in range.
+--- Emits an access's subscripts and the tests of those that must be in range. Gives its address,
+--- and if it is padded, the condition for being in range.
 ---@param block Block
 ---@param nest Nest
----@param site Site
+---@param access NestAccess
 ---@param is_masked boolean? the walk may leave out the subscripts along, or all the others
 ---@return string, string?
-local function address(block, nest, site, is_masked)
-  local terms, tests, operand = { "origin" .. site.number }, {}, site.access.operand
+local function address(block, nest, access, is_masked)
+  local terms, tests, operand = { "origin" .. access.number }, {}, access.operand
   for slot, axis in ipairs(operand.slots) do
-    local node = site.indices[slot]
+    local node = access.indices[slot]
     if node then
       local index = "(uint64_t)" .. compute(block, nest, node)
       if is_masked and nest.along then
@@ -52,11 +52,11 @@ local function address(block, nest, site, is_masked)
       end
       local size = block:value(planned(nest.form, axis.extent))
       local test = ("%s < (uint64_t)%s"):format(index, size)
-      terms[#terms + 1] = ("%s * stride%dx%d"):format(index, site.number, slot - 1)
-      tests[#tests + 1] = site.padding and test
-      if not site.padding then
+      terms[#terms + 1] = ("%s * stride%dx%d"):format(index, access.number, slot - 1)
+      tests[#tests + 1] = access.padding and test
+      if not access.padding then
         block.out:line("if (WICK_RARELY(!(%s)))", test)
-        block.out:line("    return wick_stray(walk, %d, %d, %s);", site.number, slot - 1, index)
+        block.out:line("    return wick_stray(walk, %d, %d, %s);", access.number, slot - 1, index)
       end
     end
   end
@@ -153,12 +153,12 @@ end
 function compute(block, nest, node)
   local root = lowered(block, node)
   for _, leaf in ipairs(Graph.order { root }) do
-    local site = not block.bound[leaf] and nest.site_of[leaf]
-    if site then
-      local at, is_inside = address(block, nest, site)
-      local load = ("*(const %s *)(%s)"):format(site.type.c, at)
+    local access = not block.bound[leaf] and nest.access_of[leaf]
+    if access then
+      local at, is_inside = address(block, nest, access)
+      local load = ("*(const %s *)(%s)"):format(access.type.c, at)
       if is_inside then
-        load = ("%s ? %s : %s"):format(is_inside, load, compute(block, nest, site.padding))
+        load = ("%s ? %s : %s"):format(is_inside, load, compute(block, nest, access.padding))
       end
       block:declare(leaf, function() return load end)
     end
@@ -174,11 +174,11 @@ end
 ---@param is_outsize boolean?
 local function read_constants(block, nest, strides, is_outsize)
   local form, roots = nest.form, nests.roots(nest.scalar)
-  for _, site in ipairs(nest.sites) do
-    local operand = site.access.operand
+  for _, access in ipairs(nest.accesses) do
+    local operand = access.operand
     for slot, axis in ipairs(operand.slots) do
-      if site.indices[slot] then
-        local name = ("stride%dx%d"):format(site.number, slot - 1)
+      if access.indices[slot] then
+        local name = ("stride%dx%d"):format(access.number, slot - 1)
         block.out:line(
           "const uint64_t %s = %s[%d][%d];",
           name,
@@ -186,10 +186,10 @@ local function read_constants(block, nest, strides, is_outsize)
           operand.position - 1,
           slot - 1
         )
-        table.move({ site.indices[slot], planned(form, axis.extent) }, 1, 2, #roots + 1, roots)
+        table.move({ access.indices[slot], planned(form, axis.extent) }, 1, 2, #roots + 1, roots)
       end
     end
-    roots[#roots + 1] = site.padding
+    roots[#roots + 1] = access.padding
   end
   for _, span in ipairs(nest.window) do
     roots[#roots + 1] = planned(form, span.count)
@@ -214,7 +214,7 @@ local function open_walk(unit, nest, head, moving, is_outsize)
   out:line("const uint64_t along = walk->along, others = walk->others;")
   out:line("(void)params, (void)values, (void)along, (void)others;")
   read_constants(block, nest, "walk->strides", is_outsize)
-  for n = 0, #nest.sites - 1 do
+  for n = 0, #nest.accesses - 1 do
     out:line("uint64_t origin%d = walk->origins[%d], step%d = walk->steps[%d];", n, n, n, n)
     steps[#steps + 1] = ("origin%d += step%d"):format(n, n)
   end
@@ -244,11 +244,11 @@ end
 ---@param is_outsize boolean?
 ---@param guard string? a statement about the address `to`, before anything is read there
 local function store_element(block, nest, is_outsize, guard)
-  local destination = nest.sites[1]
+  local destination = nest.accesses[1]
   block.out:line("const uint64_t to = %s;", (address(block, nest, destination)))
   if guard then block.out:line(guard) end
   local place = ("*(%s *)to"):format(destination.type.c)
-  if nest.form.updated then block.bound[destination.access.node] = { place } end
+  if nest.form.updated then block.bound[destination.node] = { place } end
   if #nest.scalar.folds > 0 then fold_window(block, nest, is_outsize) end
   block.out:line("%s = %s;", place, compute(block, nest, nest.scalar.result))
 end
@@ -276,36 +276,36 @@ end
 
 ---@param block Block
 ---@param nest Nest
----@param feed { site: Site?, node: Node? }
-local function write_cell(block, nest, feed)
-  if feed.site then
-    local at, is_inside = address(block, nest, feed.site, true)
-    local pad = is_inside and ("!(%s) ? walk->pads[%d] : "):format(is_inside, feed.site.number)
-    block.out:line("cell++->u64 = %s%s;", pad or "", at)
+---@param load { access: NestAccess?, node: Node? }
+local function write_pointer(block, nest, load)
+  if load.access then
+    local at, is_inside = address(block, nest, load.access, true)
+    local pad = is_inside and ("!(%s) ? walk->pads[%d] : "):format(is_inside, load.access.number)
+    block.out:line("pointer++->u64 = %s%s;", pad or "", at)
   else
-    local t = feed.node.type
+    local t = load.node.type
     local member = t.is_storage and "u" .. t.bits or t.name
-    block.out:line("cell++->%s = %s;", member, compute(block, nest, feed.node))
+    block.out:line("pointer++->%s = %s;", member, compute(block, nest, load.node))
   end
 end
 
---- Defines a function that writes the cells of a walk along a loop.
+--- Defines a function that writes the pointers of a walk along a loop.
 ---@param unit Unit
 ---@param nest Nest
 ---@param is_outsize boolean?
 ---@return string
-local function define_cells(unit, nest, is_outsize)
+local function define_pointers(unit, nest, is_outsize)
   local storage = is_outsize and "WICK_OUTLINE" or "WICK_INLINE"
-  local head = ("%s bool @(%s, int loop) {"):format(storage, CELL_ARGUMENTS)
+  local head = ("%s bool @(%s, int loop) {"):format(storage, POINTER_ARGUMENTS)
   local block = open_walk(unit, nest, head, "loop", is_outsize)
   local inner = block
-  write_cell(block, nest, { site = nest.sites[1] })
-  for _, feed in ipairs(nest.feeds) do
-    if feed.is_in_window and inner == block then inner = open_window(block, nest, is_outsize) end
-    write_cell(inner, nest, feed)
+  write_pointer(block, nest, { access = nest.accesses[1] })
+  for _, load in ipairs(nest.loads) do
+    if load.is_in_window and inner == block then inner = open_window(block, nest, is_outsize) end
+    write_pointer(inner, nest, load)
   end
   if inner ~= block then close_window(block, nest) end
-  return close_walk(block, "cells")
+  return close_walk(block, "pointers")
 end
 
 --- Defines a nest's `locate`. Most walks are along one loop, and a copy of the code for that one
@@ -314,23 +314,23 @@ end
 ---@param nest Nest
 ---@return string
 function scalar.locate(unit, nest)
-  local cells, test = define_cells(unit, nest), outsize_test(nest, "walk->values", false)
+  local pointers, test = define_pointers(unit, nest), outsize_test(nest, "walk->values", false)
   local out = Writer.new()
-  out:line("static bool @(%s) {", CELL_ARGUMENTS)
+  out:line("static bool @(%s) {", POINTER_ARGUMENTS)
   if test then
     out:line("if (%s)", test)
-    out:line("    return %s(walk, cell, walk->loop);", define_cells(unit, nest, true))
+    out:line("    return %s(walk, pointer, walk->loop);", define_pointers(unit, nest, true))
   end
   if nest.along and nest.counted & Form.LOOPS & ~nest.along.rate ~= 0 then
     out:line("if (walk->loop == %d)", nest.along.position - 1)
-    out:line("    return %s(walk, cell, %d);", cells, nest.along.position - 1)
+    out:line("    return %s(walk, pointer, %d);", pointers, nest.along.position - 1)
   end
-  out:line("return %s(walk, cell, walk->loop);", cells)
+  out:line("return %s(walk, pointer, walk->loop);", pointers)
   out:line("}")
   return unit:helper("locate", out:text())
 end
 
---- Defines the function that gives each padded site's padding, if there is one.
+--- Defines the function that gives each padded access's padding, if there is one.
 ---@param unit Unit
 ---@param nest Nest
 ---@return string
@@ -338,11 +338,12 @@ function scalar.paddings(unit, nest)
   local block = Block.new(unit, Writer.new(), 1)
   block.out:line("static void @(const wick_word *params, const int64_t *values, wick_word *pads) {")
   block.out:line("(void)params, (void)values, (void)pads;")
-  for _, site in ipairs(nest.sites) do
-    if site.padding then
-      rule.declare_leaves(block, { lowered(block, site.padding) })
-      local member = site.type.is_storage and "u" .. site.type.bits or site.type.name
-      block.out:line("pads[%d].%s = %s;", site.number, member, compute(block, nest, site.padding))
+  for _, access in ipairs(nest.accesses) do
+    if access.padding then
+      rule.declare_leaves(block, { lowered(block, access.padding) })
+      local member = access.type.is_storage and "u" .. access.type.bits or access.type.name
+      local padding = compute(block, nest, access.padding)
+      block.out:line("pads[%d].%s = %s;", access.number, member, padding)
     end
   end
   block.out:line("}")
@@ -360,7 +361,7 @@ function scalar.cuda_point(unit, out, nest)
   out:line("const int64_t *const values = walk.call.values;")
   out:line("(void)params, (void)values;")
   read_constants(block, nest, "walk.call.strides", true)
-  for n = 0, #nest.sites - 1 do
+  for n = 0, #nest.accesses - 1 do
     out:line("const uint64_t origin%d = walk.origins[%d];", n, n)
   end
   for i, loop in ipairs(nest.form.loops) do

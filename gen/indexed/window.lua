@@ -34,17 +34,19 @@ local function slope(subscript, tap)
   return slopes[subscript]
 end
 
---- The one subscript that a tap is in, and the size of its axis, if every site with it is padded.
+--- The one subscript that a tap is in, and the size of its axis, if every access with it is padded.
 ---@param nest Nest
 ---@param tap Node
 ---@return Node?, Node?
 local function sole_subscript(nest, tap)
   local subscript, size
-  for _, site in ipairs(nest.sites) do
-    for slot, index in pairs(site.indices) do
-      local extent = site.access.operand.slots[slot].extent
+  for _, access in ipairs(nest.accesses) do
+    for slot, index in pairs(access.indices) do
+      local extent = access.operand.slots[slot].extent
       if index.rate & tap.rate ~= 0 then
-        if not site.padding or subscript and (index ~= subscript or extent ~= size) then return end
+        if not access.padding or subscript and (index ~= subscript or extent ~= size) then
+          return
+        end
         subscript, size = index, extent
       end
     end
@@ -69,8 +71,8 @@ end
 local function vanishes(nest, term, tap)
   local is_zero = {}
   for _, node in ipairs(Graph.order { term }) do
-    local site, a, b = nest.site_of[node], table.unpack(node.args)
-    is_zero[node] = site and node.rate & tap.rate ~= 0 and vanishes(nest, site.padding, tap)
+    local access, a, b = nest.access_of[node], table.unpack(node.args)
+    is_zero[node] = access and node.rate & tap.rate ~= 0 and vanishes(nest, access.padding, tap)
       or node.op == "constant" and node.attr == 0
       or keeps_zero[node.op] and is_zero[a] and is_zero[b or a]
       or (node.op == "mul" or node.op == "div") and is_zero[a] and is_factor(b)

@@ -238,12 +238,12 @@ end
 
 --- A backward op's `wick_gradient_details`.
 ---@param op Op
----@param rows string? its details as an op on rows
+---@param on_rows string? its details as an op on rows
 ---@return string
-function backward.details(op, rows)
+function backward.details(op, on_rows)
   local gradient = assert(op.gradient)
   return ("{%s, %d, 0x%x, {%s}}"):format(
-    rows or "{0}",
+    on_rows or "{0}",
     #gradient.results,
     gradient.row_results,
     table.concat(gradient.inputs, ", ")

@@ -43,13 +43,13 @@ end
 ---@return Shaped?
 local function overwritten(kernel)
   local form, name, found = kernel.form, kernel.op.spec.in_place, nil
-  for _, site in ipairs(kernel.nest.sites) do
-    local operand = site.access.operand
+  for _, access in ipairs(kernel.nest.accesses) do
+    local operand = access.operand
     if operand == form.updated then return nil end
-    local stays = #operand.slots == #form.loops and not site.is_index and not form.updated
+    local stays = #operand.slots == #form.loops and not access.is_index and not form.updated
     stays = stays and #form.loops > 0
     for slot = 1, #form.loops - 1 do
-      stays = stays and site.loops[slot] == form.loops[slot]
+      stays = stays and access.loops[slot] == form.loops[slot]
     end
     if operand.name == name then
       found = found ~= false and stays and form.loops[#form.loops].index and operand or false
@@ -95,40 +95,40 @@ function indexed.trace(op)
   return kernels
 end
 
---- A `wick_site`.
----@param site Site
+--- A `wick_element_access`.
+---@param access NestAccess
 ---@return string
-local function site_entry(site)
+local function access_entry(access)
   local loops, chosen, computed = { 0 }, -1, 0
-  for slot in ipairs(site.access.subscripts) do
-    loops[slot] = site.loops[slot] and site.loops[slot].position - 1 or -1
-    if site.indices[slot] then
+  for slot in ipairs(access.subscripts) do
+    loops[slot] = access.loops[slot] and access.loops[slot].position - 1 or -1
+    if access.indices[slot] then
       computed = computed + 1
-      chosen = computed == 1 and site.indices[slot].rate & Form.DATA ~= 0 and slot - 1 or -1
+      chosen = computed == 1 and access.indices[slot].rate & Form.DATA ~= 0 and slot - 1 or -1
     end
   end
   return ("{%d, %d, %s, %s, %s, %d, {%s}}"):format(
-    site.access.operand.position - 1,
-    site.type.bytes,
-    site.padding ~= nil,
-    site.access.is_cropped or false,
-    site.is_index or false,
+    access.operand.position - 1,
+    access.type.bytes,
+    access.padding ~= nil,
+    access.is_cropped or false,
+    access.is_index or false,
     chosen,
     table.concat(loops, ", ")
   )
 end
 
---- A `wick_feed`.
----@param feed Feed
+--- A `wick_row_load`.
+---@param load Load
 ---@return string
-local function feed_entry(feed)
+local function load_entry(load)
   return ("{%d, %d, %d, %s, %s, %s}"):format(
-    feed.site and feed.site.number or -1,
-    feed.leaf.type.bytes,
-    feed.slot and feed.slot - 1 or -1,
-    feed.is_tabulated,
-    feed.is_in_window,
-    feed.can_splat
+    load.access and load.access.number or -1,
+    load.leaf.type.bytes,
+    load.slot and load.slot - 1 or -1,
+    load.is_tabulated,
+    load.is_in_window,
+    load.can_splat
   )
 end
 
@@ -137,17 +137,17 @@ end
 ---@param nest Nest
 ---@return string
 local function describe(unit, nest)
-  local form, sites, feeds, out = nest.form, {}, {}, Writer.new()
-  for i, site in ipairs(nest.sites) do
-    sites[i] = site_entry(site)
+  local form, accesses, loads, out = nest.form, {}, {}, Writer.new()
+  for i, access in ipairs(nest.accesses) do
+    accesses[i] = access_entry(access)
   end
-  for i, feed in ipairs(nest.feeds) do
-    feeds[i] = feed_entry(feed)
+  for i, load in ipairs(nest.loads) do
+    loads[i] = load_entry(load)
   end
   out:line("static const wick_index_nest @ = {")
   out:line("%s,", rule.slots(form, form.loops))
-  out:line("%s,", rule.array("wick_site", sites))
-  out:line("%s,", rule.array("wick_feed", feeds))
+  out:line("%s,", rule.array("wick_element_access", accesses))
+  out:line("%s,", rule.array("wick_row_load", loads))
   out:line(".counted = 0x%x,", (nest.counted & Form.LOOPS) >> 1)
   out:line(".along = %d,", nest.along and nest.along.position - 1 or -1)
   out:line(".taps = %d,", rule.taps(nest))
@@ -184,12 +184,12 @@ function indexed.cpu(unit, kernel, symbol, special)
   local nest, members, cost = kernel.nest, {}, 16
   local operations
   local function set(name, value) members[#members + 1] = (".%s = %s"):format(name, value) end
-  unit:include(unit.target.bytes and "picks.h" or "indexed.h")
+  unit:include(unit.target.bytes and "shuffles.h" or "indexed.h")
   if unit.target.bytes then
     local body
     body, cost, operations = vector.body(unit, nest)
     set("body", body)
-    set("pick", "wick_pick_rows")
+    set("shuffle", "wick_shuffle_rows")
   else
     operations = count_operations(nests.roots(nest.vector))
     set("nest", "&" .. describe(unit, nest))
@@ -247,7 +247,7 @@ local function cuda_struct(unit, out, kernel, name)
   local nest, variants = kernel.nest, { "elements" }
   local stored, held = kernel.outputs[1], kernel.form.destination.node.type
   out:line("struct %s {", name)
-  out:line("enum { sites = %d, loops = %d };", #nest.sites, math.max(#kernel.form.loops, 1))
+  out:line("enum { accesses = %d, loops = %d };", #nest.accesses, math.max(#kernel.form.loops, 1))
   out:line("using element = uint%d_t;", stored.bits)
   scalar.cuda_point(unit, out, nest)
   if kernel.form.updated then

@@ -1,5 +1,5 @@
 -- Tile ops: indexed ops that are sums of products. They have no kernels of their own but the
--- general one. What they add is a description, from which the runtime picks among its tiles.
+-- general one. What they add is a description, from which the planner chooses among its tiles.
 local Graph = require "ir.graph"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"

@@ -127,7 +127,8 @@ local function keep_planners(out, build)
   if #kept == 0 then return end
   out:line("/* So that a static program has what runs the ops. The module itself must not ask. */")
   out:line("#ifndef WICK_ABI_H")
-  out:line("__attribute__((used)) static const struct wick_planner *const wick_for_%s[] =", build.name)
+  out:line("__attribute__((used))")
+  out:line("static const struct wick_planner *const wick_for_%s[] =", build.name)
   out:paragraph(("    {%s};\n#endif\n"):format(table.concat(kept, ", ")))
 end
 

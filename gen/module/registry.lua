@@ -237,7 +237,8 @@ end
 ---@return string
 function registry.ops(build, include)
   local title = "The ops of the module " .. build.name
-  local out = kernels.file(title, "<math.h>", "<wick/abi.h>", "<wick/encoding.h>", "<details.h>", include)
+  local out =
+    kernels.file(title, "<math.h>", "<wick/abi.h>", "<details.h>", "<encoding.h>", include)
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
       kernels.long_string(

@@ -1,6 +1,5 @@
 /* Support for indexed ops on every CPU target. It follows the target's own header. */
-#include <wick/formula.h>
-#include <wick/indexed.h>
+#include "formula.h"
 
 #define WICK_CHECKED(name)                                                                         \
     WICK_INLINE int64_t wick_checked_##name(int64_t a, int64_t b, bool *overflows) {               \
@@ -13,17 +12,17 @@ WICK_CHECKED(add)
 WICK_CHECKED(sub)
 WICK_CHECKED(mul)
 
-WICK_INLINE bool wick_stray(wick_walk *walk, int site, int slot, uint64_t index) {
-    walk->stray = (wick_stray_index){site, slot, (int64_t)index};
+WICK_INLINE bool wick_stray(wick_walk *walk, int access, int slot, uint64_t index) {
+    walk->stray = (wick_stray_index){access, slot, (int64_t)index};
     return false;
 }
 
-WICK_INLINE char *wick_cell(wick_word cell, uint64_t offset) {
-    return (char *)(uintptr_t)(cell.u64 + offset);
+WICK_INLINE char *wick_follow(wick_word pointer, uint64_t offset) {
+    return (char *)(uintptr_t)(pointer.u64 + offset);
 }
 
-WICK_INLINE wick_word wick_element(wick_word cell, size_t size) {
+WICK_INLINE wick_word wick_element(wick_word pointer, size_t size) {
     wick_word element = {.u64 = 0};
-    memcpy(&element, wick_cell(cell, 0), size);
+    memcpy(&element, wick_follow(pointer, 0), size);
     return element;
 }

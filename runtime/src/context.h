@@ -2,10 +2,10 @@
 #ifndef WICK_SRC_CONTEXT_H
 #define WICK_SRC_CONTEXT_H
 
-#include "error.h"
 #include "integers.h"
 #include "machine.h"
 #include "pool.h"
+#include <wick/failure.h>
 
 struct wick_context {
     wick_features features;

@@ -12,7 +12,8 @@
 #include "weights.h" /* quantized operands, and packing */
 
 /* Checking a call. */
-#include "error.h"  /* failing with a message */
+#include <wick/failure.h> /* failing with a message */
+
 #include "shapes.h" /* naming an axis, and broadcasting */
 
 /* Walking operands. */

@@ -1,9 +1,9 @@
 /* Looking into modules and ops. */
 #include <string.h>
 
-#include "error.h"
 #include "machine.h"
 #include "request.h"
+#include <wick/failure.h>
 
 /* A program that names a built-in op or format may hold the loader's copy of it, which has only the
  * room that it had when the program was linked. */

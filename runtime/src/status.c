@@ -1,7 +1,7 @@
 /* Each thread's error message, the statuses' names and the version. */
 #include <string.h>
 
-#include "error.h"
+#include <wick/failure.h>
 
 static _Thread_local char message[WICK_MESSAGE_BYTES];
 

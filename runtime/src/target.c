@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "cuda/cuda.h"
-#include "error.h"
 #include "machine.h"
 #include "supplied.h"
+#include <wick/failure.h>
 
 static const struct {
     char name[12];

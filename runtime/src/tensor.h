@@ -2,8 +2,8 @@
 #ifndef WICK_SRC_TENSOR_H
 #define WICK_SRC_TENSOR_H
 
-#include "error.h"
 #include "integers.h"
+#include <wick/failure.h>
 
 enum {
     WICK_DTYPE_COUNT = WICK_F8E5M2 + 1

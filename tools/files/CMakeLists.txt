@@ -11,16 +11,14 @@ endif()
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-# It words its messages and checks its structs with the runtime's code, which that doesn't export.
-add_library(wick_files SHARED ${sources} ../common/draft.c ${PROJECT_SOURCE_DIR}/runtime/src/error.c)
+add_library(wick_files SHARED ${sources} ../common/draft.c $<TARGET_OBJECTS:wick_failure>)
 add_library(wick::files ALIAS wick_files)
 set_target_properties(wick_files PROPERTIES
   OUTPUT_NAME wick-files EXPORT_NAME files C_VISIBILITY_PRESET hidden
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_compile_definitions(wick_files PRIVATE _GNU_SOURCE)
 target_include_directories(wick_files
-  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
-  PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
+  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_include_directories(wick_files SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(wick_files
   PUBLIC wick::wick PRIVATE ${JANSSON_LIBRARY} ${LIBZIP_LIBRARY} Threads::Threads)

@@ -9,7 +9,7 @@
 
 #include <wick/files.h>
 
-#include "error.h"
+#include <wick/failure.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "Tensor files are mapped, which takes a little-endian machine"

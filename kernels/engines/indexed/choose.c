@@ -5,122 +5,124 @@ enum {
     PLAIN_COLUMNS = 16384,  /* in a tile that needs no row of its own */
     STAGED_COLUMNS = 1024,  /* in any other */
     ROW_BYTES = 256 * 1024, /* for what one row stages, or for its table */
-    TABLE_BYTES = 32,       /* for each cell of each column, about */
+    TABLE_BYTES = 32,       /* for each pointer of each column, about */
     LEAST_COLUMNS = 16,
-    RUN_CELLS = 16 /* an op with more is not searched for runs */
+    RUN_POINTERS = 16 /* an op with more is not searched for runs */
 };
 
-static bool is_along(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
-    return axis->loop >= 0 && axis->loop == s->nest->along;
+static bool is_along(const wick_indexed_schedule *s, const wick_axis *axis) {
+    return wick_loop_of(axis) >= 0 && wick_loop_of(axis) == s->nest->along;
 }
 
-static bool writes_directly(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
-    return axis->steps[0] == (uint64_t)s->nest->sites[0].size;
+static bool writes_directly(const wick_indexed_schedule *s, const wick_axis *axis) {
+    return axis->strides[0] == s->nest->accesses[0].size;
 }
 
-static wick_supply supply_along(const wick_indexed_schedule *s, const wick_loop_axis *axis,
-                                const wick_feed *feed) {
-    if (feed->is_tabulated && is_along(s, axis))
-        return WICK_SUPPLY_TABULATED;
-    if (feed->site < 0 || (axis->steps[feed->site] == 0 && feed->can_splat))
-        return WICK_SUPPLY_SPLAT;
-    return axis->steps[feed->site] == (uint64_t)feed->size ? WICK_SUPPLY_DIRECT : WICK_SUPPLY_MOVED;
+static wick_load_route route_along(const wick_indexed_schedule *s, const wick_axis *axis,
+                                   const wick_row_load *load) {
+    if (load->is_tabulated && is_along(s, axis))
+        return WICK_LOAD_TABULATED;
+    if (load->access < 0 || (axis->strides[load->access] == 0 && load->can_splat))
+        return WICK_LOAD_SPLAT;
+    return axis->strides[load->access] == load->size ? WICK_LOAD_DIRECT : WICK_LOAD_MOVED;
 }
 
-/* How many of a row's cells may be staged. */
-static size_t staged_cells(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
+/* How many of a row's pointers may be staged. */
+static size_t staged_pointers(const wick_indexed_schedule *s, const wick_axis *axis) {
     size_t count = 0;
-    for (int i = 0; i < s->nest->feed_count; i++) {
-        const wick_feed *feed = &s->nest->feeds[i];
-        if (feed->site >= 0 && supply_along(s, axis, feed) >= WICK_SUPPLY_MOVED)
-            count += wick_cells_of(s, feed);
+    for (int i = 0; i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        if (load->access >= 0 && route_along(s, axis, load) >= WICK_LOAD_MOVED)
+            count += wick_pointers_of(s, load);
     }
     return count;
 }
 
-int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
+int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_axis *axis) {
     const size_t bytes =
-        is_along(s, axis) ? s->cells * TABLE_BYTES : staged_cells(s, axis) * s->widest;
+        is_along(s, axis) ? s->pointers * TABLE_BYTES : staged_pointers(s, axis) * s->widest;
     bool is_plain = bytes == 0 && writes_directly(s, axis);
-    for (int i = 0; i < s->nest->site_count; i++)
-        is_plain &= !s->nest->sites[i].is_padded;
+    for (int i = 0; i < s->nest->access_count; i++)
+        is_plain &= !s->nest->accesses[i].is_padded;
     if (bytes <= ROW_BYTES / STAGED_COLUMNS)
         return is_plain ? PLAIN_COLUMNS : STAGED_COLUMNS;
     return (int64_t)(ROW_BYTES / bytes) & -LEAST_COLUMNS;
 }
 
-bool wick_is_steady(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
-    bool is_steady = axis->loop < 0 || !(s->nest->counted >> axis->loop & 1 || is_along(s, axis));
-    for (int i = 0; i < s->nest->site_count; i++)
-        is_steady &= !s->nest->sites[i].is_index || axis->steps[i] == 0;
+bool wick_is_steady(const wick_indexed_schedule *s, const wick_axis *axis) {
+    bool is_steady = wick_loop_of(axis) < 0 ||
+                     !(s->nest->counted >> wick_loop_of(axis) & 1 || is_along(s, axis));
+    for (int i = 0; i < s->nest->access_count; i++)
+        is_steady &= !s->nest->accesses[i].is_index || axis->strides[i] == 0;
     return is_steady;
 }
 
-bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_loop_axis *axis,
-                      const wick_feed *feed) {
-    return feed->slot >= 0 && axis->steps[feed->site] == 0 &&
-           wick_dense_bytes(s, feed->site, feed->slot) >= WICK_PIECE_BYTES;
+bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_axis *axis,
+                      const wick_row_load *load) {
+    return load->slot >= 0 && axis->strides[load->access] == 0 &&
+           wick_dense_bytes(s, load->access, load->slot) >= WICK_PIECE_BYTES;
 }
 
-/* Whether a vector body can take rows along an axis: each cell must serve a whole row. */
-static bool suits_cells(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
+/* Whether a vector body can take rows along an axis: each pointer must serve a whole row. */
+static bool suits_vectors(const wick_indexed_schedule *s, const wick_axis *axis) {
     const wick_index_nest *nest = s->nest;
-    if (!(s->leaves->body || nest->is_copy) || s->cells > WICK_MAX_CELLS || axis->is_serial)
+    if (!(s->leaves->body || nest->is_copy) || s->pointers > WICK_MAX_POINTERS ||
+        wick_is_serial(axis))
         return false;
     if (nest->updated >= 0 && (is_along(s, axis) || !writes_directly(s, axis)))
         return false;
-    if (wick_column_limit(s, axis) < (wick_indexed_row_axis(s) >= 0 ? axis->extent : 1))
+    if (wick_column_limit(s, axis) < (wick_indexed_row_axis(s) >= 0 ? axis->size : 1))
         return false;
-    return is_along(s, axis) ? s->leaves->pick != NULL : wick_is_steady(s, axis);
+    return is_along(s, axis) ? s->leaves->shuffle != NULL : wick_is_steady(s, axis);
 }
 
 /* The costs below are in cycles for each point. They need only be in the right order. */
-static double scalar_cost(uint64_t step) {
-    return wick_magnitude((ptrdiff_t)step) < WICK_LINE_BYTES ? 1.2 : 3;
+static double scalar_cost(ptrdiff_t step) {
+    return wick_magnitude(step) < WICK_LINE_BYTES ? 1.2 : 3;
 }
 
-static double cost_of_points(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
-    double cost = scalar_cost(axis->steps[0]) + 40.0 / (double)axis->extent;
-    for (int i = 0; i < s->nest->feed_count; i++) {
-        const wick_feed *feed = &s->nest->feeds[i];
-        const uint64_t step = feed->site < 0 ? 0 : axis->steps[feed->site];
-        cost += (double)wick_cells_of(s, feed) * (1.5 + scalar_cost(step));
+static double cost_of_points(const wick_indexed_schedule *s, const wick_axis *axis) {
+    double cost = scalar_cost(axis->strides[0]) + 40.0 / (double)axis->size;
+    for (int i = 0; i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        const ptrdiff_t step = load->access < 0 ? 0 : axis->strides[load->access];
+        cost += (double)wick_pointers_of(s, load) * (1.5 + scalar_cost(step));
     }
     return cost;
 }
 
 /* A window over adjacent elements is staged by transposing them. */
-static double cost_of_moving(const wick_indexed_schedule *s, const wick_loop_axis *axis,
-                             const wick_feed *feed) {
-    const bool transposes = feed->is_in_window && feed->slot >= 0 && s->taps >= 8 &&
-                            wick_dense_bytes(s, feed->site, feed->slot) > 0;
-    return transposes ? 0.7 : scalar_cost(axis->steps[feed->site]);
+static double cost_of_moving(const wick_indexed_schedule *s, const wick_axis *axis,
+                             const wick_row_load *load) {
+    const bool transposes = load->is_in_window && load->slot >= 0 && s->taps >= 8 &&
+                            wick_dense_bytes(s, load->access, load->slot) > 0;
+    return transposes ? 0.7 : scalar_cost(axis->strides[load->access]);
 }
 
-static double cost_of_cells(const wick_indexed_schedule *s, const wick_loop_axis *axis) {
-    const double vector = 0.04 * s->nest->sites[0].size, cells = (double)s->cells;
-    const double columns = (double)axis->extent, rows = (double)s->points / columns;
-    double cost = writes_directly(s, axis) ? vector : scalar_cost(axis->steps[0]);
-    for (int i = 0; i < s->nest->feed_count; i++) {
-        const wick_feed *feed = &s->nest->feeds[i];
-        const wick_supply supply = supply_along(s, axis, feed);
+static double cost_of_vectors(const wick_indexed_schedule *s, const wick_axis *axis) {
+    const double vector = 0.04 * s->nest->accesses[0].size, pointers = (double)s->pointers;
+    const double columns = (double)axis->size, rows = (double)s->axes.count / columns;
+    double cost = writes_directly(s, axis) ? vector : scalar_cost(axis->strides[0]);
+    for (int i = 0; i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        const wick_load_route route = route_along(s, axis, load);
         double each = vector;
-        if (supply == WICK_SUPPLY_MOVED)
-            each += cost_of_moving(s, axis, feed);
-        if (supply == WICK_SUPPLY_TABULATED && feed->site >= 0)
-            each += wick_can_shuffle(s, axis, feed) ? vector : 2;
-        cost += each * (double)wick_cells_of(s, feed);
+        if (route == WICK_LOAD_MOVED)
+            each += cost_of_moving(s, axis, load);
+        if (route == WICK_LOAD_TABULATED && load->access >= 0)
+            each += wick_can_shuffle(s, axis, load) ? vector : 2;
+        cost += each * (double)wick_pointers_of(s, load);
     }
-    return cost + (24 + 4 * cells) / columns + (is_along(s, axis) ? 12 * cells / rows : 0);
+    return cost + (24 + 4 * pointers) / columns + (is_along(s, axis) ? 12 * pointers / rows : 0);
 }
 
-/* Whether, from one column to the next, each tabulated site moves on by one element, and each
+/* Whether, from one column to the next, each tabulated access moves on by one element, and each
  * tabulated value stays as it was. */
 static bool runs_on(const wick_indexed_schedule *s, const wick_word *last, const wick_word *next) {
-    for (size_t cell = 1; cell < s->cells; cell++) {
-        const wick_feed *feed = &s->nest->feeds[wick_feed_of(s, cell)];
-        const uint64_t due = feed->site < 0 ? 0 : (uint64_t)feed->size;
-        if (feed->is_tabulated && next[cell].u64 - last[cell].u64 != due)
+    for (size_t pointer = 1; pointer < s->pointers; pointer++) {
+        const wick_row_load *load = &s->nest->loads[wick_load_of(s, pointer)];
+        const uint64_t due = load->access < 0 ? 0 : (uint64_t)load->size;
+        if (load->is_tabulated && next[pointer].u64 - last[pointer].u64 != due)
             return false;
     }
     return true;
@@ -128,53 +130,51 @@ static bool runs_on(const wick_indexed_schedule *s, const wick_word *last, const
 
 /* How many equal runs the columns fall into, if they are long; or 0. */
 static size_t count_runs(const wick_plan *plan, const wick_indexed_schedule *s) {
-    const wick_loop_axis *axis = &s->axes[0];
-    bool is_plain =
-        s->cells <= RUN_CELLS && axis->extent <= STAGED_COLUMNS && wick_is_steady(s, &s->axes[1]);
-    for (int i = 0; i < s->nest->site_count; i++)
-        is_plain &= !s->nest->sites[i].is_padded && !s->nest->sites[i].is_index;
-    for (int i = 0; i < s->nest->feed_count; i++)
-        is_plain &= s->supplies[i] != WICK_SUPPLY_MOVED;
+    const wick_axis *axis = &s->axes.at[0];
+    bool is_plain = s->pointers <= RUN_POINTERS && axis->size <= STAGED_COLUMNS &&
+                    wick_is_steady(s, &s->axes.at[1]);
+    for (int i = 0; i < s->nest->access_count; i++)
+        is_plain &= !s->nest->accesses[i].is_padded && !s->nest->accesses[i].is_index;
+    for (int i = 0; i < s->nest->load_count; i++)
+        is_plain &= s->routes[i] != WICK_LOAD_MOVED;
     wick_walk walk = {.params = plan->params,
                       .values = s->values,
                       .strides = s->strides,
-                      .steps = axis->steps,
+                      .steps = axis->strides,
                       .along = UINT64_MAX,
-                      .loop = axis->loop};
-    wick_word cells[(LEAST_COLUMNS + 1) * RUN_CELLS] = {0};
+                      .loop = wick_loop_of(axis)};
+    wick_word pointers[(LEAST_COLUMNS + 1) * RUN_POINTERS] = {0};
     int64_t length = 0;
-    for (int64_t first = 0; is_plain && first + 1 < axis->extent; first += LEAST_COLUMNS) {
-        walk.at[axis->loop] = first;
-        walk.count =
-            axis->extent - first > LEAST_COLUMNS ? LEAST_COLUMNS + 1 : axis->extent - first;
-        is_plain = s->nest->locate(&walk, cells);
+    for (int64_t first = 0; is_plain && first + 1 < axis->size; first += LEAST_COLUMNS) {
+        walk.at[wick_loop_of(axis)] = first;
+        walk.count = axis->size - first > LEAST_COLUMNS ? LEAST_COLUMNS + 1 : axis->size - first;
+        is_plain = s->nest->locate(&walk, pointers);
         for (size_t i = 1; is_plain && i < (size_t)walk.count; i++) {
             const int64_t column = first + (int64_t)i;
-            if (runs_on(s, &cells[(i - 1) * s->cells], &cells[i * s->cells]))
+            if (runs_on(s, &pointers[(i - 1) * s->pointers], &pointers[i * s->pointers]))
                 continue;
             length = length ? length : column;
-            is_plain =
-                length >= LEAST_COLUMNS && column % length == 0 && axis->extent % length == 0;
+            is_plain = length >= LEAST_COLUMNS && column % length == 0 && axis->size % length == 0;
         }
     }
-    return !is_plain ? 0 : length ? (size_t)(axis->extent / length) : 1;
+    return !is_plain ? 0 : length ? (size_t)(axis->size / length) : 1;
 }
 
 /* Columns that fall into runs need no table: each run is read in place. */
-static void supply_feeds(const wick_plan *plan, wick_indexed_schedule *s) {
+static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
-    for (int i = 0; i < nest->feed_count; i++)
-        s->supplies[i] = (uint8_t)supply_along(s, &s->axes[0], &nest->feeds[i]);
-    const size_t runs = is_along(s, &s->axes[0]) ? count_runs(plan, s) : 0;
+    for (int i = 0; i < nest->load_count; i++)
+        s->routes[i] = (uint8_t)route_along(s, &s->axes.at[0], &nest->loads[i]);
+    const size_t runs = is_along(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
     s->runs = runs ? runs : 1;
-    s->is_tabulated = is_along(s, &s->axes[0]) && runs == 0;
-    s->staged_cells = runs ? 0 : staged_cells(s, &s->axes[0]);
+    s->is_tabulated = is_along(s, &s->axes.at[0]) && runs == 0;
+    s->staged_pointers = runs ? 0 : staged_pointers(s, &s->axes.at[0]);
     s->stages_all = s->taps > 1;
-    for (int i = 0; i < nest->feed_count; i++) {
-        if (runs && s->supplies[i] == WICK_SUPPLY_TABULATED)
-            s->supplies[i] = nest->feeds[i].site < 0 ? WICK_SUPPLY_SPLAT : WICK_SUPPLY_DIRECT;
-        s->splats |= (uint32_t)(s->supplies[i] == WICK_SUPPLY_SPLAT) << i;
-        s->stages_all &= s->supplies[i] != WICK_SUPPLY_DIRECT;
+    for (int i = 0; i < nest->load_count; i++) {
+        if (runs && s->routes[i] == WICK_LOAD_TABULATED)
+            s->routes[i] = nest->loads[i].access < 0 ? WICK_LOAD_SPLAT : WICK_LOAD_DIRECT;
+        s->splats |= (uint32_t)(s->routes[i] == WICK_LOAD_SPLAT) << i;
+        s->stages_all &= s->routes[i] != WICK_LOAD_DIRECT;
     }
 }
 
@@ -184,26 +184,26 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
     double least = 0;
     int best = -1;
     bool has_serial = false;
-    for (int i = 0; i < s->rank; has_serial |= s->axes[i++].is_serial) {
-        const wick_loop_axis *axis = &s->axes[i];
-        if ((forced >= 0 && i != forced) || (axis->is_serial && has_serial))
+    for (int i = 0; i < s->axes.rank; has_serial |= wick_is_serial(&s->axes.at[i++])) {
+        const wick_axis *axis = &s->axes.at[i];
+        if ((forced >= 0 && i != forced) || (wick_is_serial(axis) && has_serial))
             continue;
         const double points = cost_of_points(s, axis);
-        const double cells = suits_cells(s, axis) ? cost_of_cells(s, axis) : points;
-        if (best < 0 || points < least || cells < least) {
+        const double pointers = suits_vectors(s, axis) ? cost_of_vectors(s, axis) : points;
+        if (best < 0 || points < least || pointers < least) {
             best = i;
-            s->uses_cells = cells < points;
-            least = s->uses_cells ? cells : points;
+            s->uses_vectors = pointers < points;
+            least = s->uses_vectors ? pointers : points;
         }
     }
-    wick_indexed_promote(s, best, 0);
-    for (int i = 2; i < s->rank && s->axes[1].extent < 4 && s->nest->updated < 0; i++)
-        if (s->axes[i].extent > s->axes[1].extent)
-            wick_indexed_promote(s, i, 1);
+    wick_promote_axis(&s->axes, best, 0);
+    for (int i = 2; i < s->axes.rank && s->axes.at[1].size < 4 && s->nest->updated < 0; i++)
+        if (s->axes.at[i].size > s->axes.at[1].size)
+            wick_promote_axis(&s->axes, i, 1);
     s->is_tabulated = false;
-    s->staged_cells = s->splats = 0;
+    s->staged_pointers = s->splats = 0;
     s->runs = 1;
-    if (s->uses_cells)
-        supply_feeds(plan, s);
+    if (s->uses_vectors)
+        route_loads(plan, s);
     return least;
 }

@@ -1,8 +1,6 @@
 /* Indexed ops on CUDA: building the argument of kernels/support/cuda/indexed.h. */
 #include <string.h>
 
-#include "engine.h"
-#include "indexed_problem.h"
 #include "schedule.h"
 
 enum {
@@ -14,14 +12,14 @@ enum {
 };
 
 static uint64_t row_bytes(const wick_indexed_schedule *s) {
-    return (uint64_t)s->axes[0].extent * (uint64_t)s->nest->sites[0].size;
+    return (uint64_t)s->axes.at[0].size * (uint64_t)s->nest->accesses[0].size;
 }
 
 wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s) {
     const int row_axis = wick_indexed_row_axis(s);
-    for (int axis = 0, place = 0; axis < s->rank; axis++)
-        if (row_axis >= 0 ? axis == row_axis : !s->axes[axis].is_serial)
-            wick_indexed_promote(s, axis, place++);
+    for (int axis = 0, place = 0; axis < s->axes.rank; axis++)
+        if (row_axis >= 0 ? axis == row_axis : !wick_is_serial(&s->axes.at[axis]))
+            wick_promote_axis(&s->axes, axis, place++);
     if (row_axis >= 0 && row_bytes(s) > SHARED_BYTES)
         s->buffer_at = wick_reserve(plan, LONG_ROW_BLOCKS, row_bytes(s));
     plan->variant = s->nest->updated < 0 ? "elements" : s->is_wide ? "wide_updates" : "updates";
@@ -72,12 +70,13 @@ static void describe_call(const wick_plan *plan, const wick_run *run, wick_index
     wick_indexed_origins(plan, run, call->origins);
     for (int i = 0; i < wick_operand_count(plan->op); i++)
         memcpy(call->places[i], s->rule->operands[i].slots.at, WICK_MAX_SLOTS);
-    for (int i = 0; i < s->nest->site_count; i++)
-        call->operands[i] = (int8_t)(i ? s->nest->sites[i].operand : s->nest->updated);
-    for (int axis = 0; axis < s->rank; axis++) {
-        add_axis(call, s->axes[axis].extent, s->axes[axis].loop);
-        memcpy(call->axes[axis].steps, s->axes[axis].steps, sizeof s->axes[axis].steps);
-        if (!s->axes[axis].is_serial) {
+    for (int i = 0; i < s->nest->access_count; i++)
+        call->operands[i] = (int8_t)(i ? s->nest->accesses[i].operand : s->nest->updated);
+    for (int axis = 0; axis < s->axes.rank; axis++) {
+        add_axis(call, s->axes.at[axis].size, wick_loop_of(&s->axes.at[axis]));
+        for (int i = 0; i < s->nest->access_count; i++)
+            call->axes[axis].steps[i] = (uint64_t)s->axes.at[axis].strides[i];
+        if (!wick_is_serial(&s->axes.at[axis])) {
             call->parallel_axes = call->rank;
             call->lanes = call->points;
         }
@@ -97,7 +96,8 @@ static wick_status update(const wick_plan *plan, const wick_run *run, wick_index
     while (call->parts < MOST_PARTS && call->parts * call->lanes < UPDATE_THREADS &&
            call->parts * call->lanes < call->points / 4)
         call->parts *= 2;
-    WICK_TRY(launch(plan, run, plan->variant, s->points ? call->parts * call->lanes : 0, 0, call));
+    WICK_TRY(
+        launch(plan, run, plan->variant, s->axes.count ? call->parts * call->lanes : 0, 0, call));
     if (!wick_is_widened(plan))
         return WICK_OK;
     return convert(plan, run, s->is_wide ? "wide_leaving" : "leaving", &s->target, target,

@@ -2,9 +2,8 @@
 #ifndef WICK_ENGINES_INDEXED_INDEXED_H
 #define WICK_ENGINES_INDEXED_INDEXED_H
 
-#include <wick/indexed.h>
-
 #include "engine.h"
+#include "indexed_leaves.h"
 
 typedef struct wick_group {
     int rank;

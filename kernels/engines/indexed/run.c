@@ -6,7 +6,7 @@ typedef struct job {
     const wick_plan *plan;
     char *workspace;
     bool is_in_place;
-    uint64_t origins[WICK_MAX_SITES], pads[WICK_MAX_SITES];
+    uint64_t origins[WICK_MAX_ACCESSES], pads[WICK_MAX_ACCESSES];
 
     /* The stray index of the earliest task that has one. */
     atomic_flag is_locked;
@@ -16,37 +16,33 @@ typedef struct job {
 
 /* Moves to the next block of the serial axes, or of the others; or wraps, and returns false. */
 static bool advance(const wick_indexed_schedule *s, bool is_serial, int64_t *corner) {
-    for (int turn = 0; turn < s->rank; turn++) {
-        const wick_loop_axis *axis = &s->axes[s->order[turn]];
+    for (int turn = 0; turn < s->axes.rank; turn++) {
+        const wick_axis *axis = &s->axes.at[s->order[turn]];
         int64_t *at = &corner[s->order[turn]];
-        if (axis->is_serial != is_serial)
+        if (wick_is_serial(axis) != is_serial)
             continue;
-        *at += axis->block;
-        if (*at < axis->extent)
+        *at += s->blocks[s->order[turn]];
+        if (*at < axis->size)
             return true;
         *at = 0;
     }
     return false;
 }
 
-static int64_t block_from(const wick_loop_axis *axis, int64_t at) {
-    return axis->extent - at < axis->block ? axis->extent - at : axis->block;
-}
-
 static bool run_at(const job *j, wick_indexed_tile *tile) {
     const int64_t *corner = tile->corner;
     const wick_indexed_schedule *s = tile->schedule;
-    for (int i = 0; i < s->nest->site_count; i++) {
+    for (int i = 0; i < s->nest->access_count; i++) {
         uint64_t origin = j->origins[i];
-        for (int axis = 0; axis < s->rank; axis++)
-            origin += (uint64_t)corner[axis] * s->axes[axis].steps[i];
+        for (int axis = 0; axis < s->axes.rank; axis++)
+            origin += (uint64_t)corner[axis] * (uint64_t)s->axes.at[axis].strides[i];
         tile->walk.origins[i] = origin;
     }
-    for (int axis = 0; axis < s->rank; axis++)
-        if (s->axes[axis].loop >= 0)
-            tile->walk.at[s->axes[axis].loop] = corner[axis];
-    tile->columns = block_from(&s->axes[0], corner[0]);
-    tile->rows = block_from(&s->axes[1], corner[1]);
+    for (int axis = 0; axis < s->axes.rank; axis++)
+        if (wick_loop_of(&s->axes.at[axis]) >= 0)
+            tile->walk.at[wick_loop_of(&s->axes.at[axis])] = corner[axis];
+    tile->columns = wick_lesser(s->axes.at[0].size - corner[0], s->blocks[0]);
+    tile->rows = wick_lesser(s->axes.at[1].size - corner[1], s->blocks[1]);
     return wick_run_indexed_tile(tile);
 }
 
@@ -65,6 +61,16 @@ static char *workspace_of(const job *j, size_t thread) {
     return s->per_thread ? j->workspace + s->threads + thread * s->per_thread : NULL;
 }
 
+/* Tasks are numbered along the axes in the schedule's order. */
+static void find_task(const wick_indexed_schedule *s, size_t task, int64_t *corner) {
+    int64_t counts[WICK_MAX_RANK], position[WICK_MAX_RANK];
+    for (int turn = 0, i = s->axes.rank; i-- > 0; turn++)
+        counts[i] = wick_blocks_of(s, s->order[turn]);
+    wick_unravel((int64_t)task, s->axes.rank, counts, position);
+    for (int turn = 0, i = s->axes.rank; i-- > 0; turn++)
+        corner[s->order[turn]] = position[i] * s->blocks[s->order[turn]];
+}
+
 static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
     job *j = *(job *const *)argument;
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
@@ -76,12 +82,9 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
                                        .values = s->values,
                                        .strides = s->strides,
                                        .pads = j->pads}};
-    int64_t *corner = tile.corner, rest = (int64_t)first;
-    for (int turn = 0; rest > 0; turn++) {
-        const wick_loop_axis *axis = &s->axes[s->order[turn]];
-        corner[s->order[turn]] = rest % wick_blocks_of(axis) * axis->block;
-        rest /= wick_blocks_of(axis);
-    }
+    int64_t *corner = tile.corner;
+    if (first > 0)
+        find_task(s, first, corner);
     for (size_t task = first; task < end;) {
         if (!run_at(j, &tile)) {
             report(j, task, tile.walk.stray);
@@ -96,15 +99,15 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
         j->plan->context->movers->fence();
 }
 
-/* Gives each padded site a row of its padding, for its cells to point to. */
+/* Gives each padded access a row of its padding, for its pointers to point to. */
 static void fill_pads(job *j) {
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
-    wick_word paddings[WICK_MAX_SITES];
+    wick_word paddings[WICK_MAX_ACCESSES];
     s->nest->paddings(j->plan->params, s->values, paddings);
     char *row = j->workspace + s->pads;
-    for (int i = 0; i < s->nest->site_count; i++) {
-        const int size = (int)s->nest->sites[i].size;
-        if (!s->nest->sites[i].is_padded)
+    for (int i = 0; i < s->nest->access_count; i++) {
+        const int size = (int)s->nest->accesses[i].size;
+        if (!s->nest->accesses[i].is_padded)
             continue;
         j->plan->context->movers->move[wick_log2(size)]((wick_grid){row, 0, size},
                                                         (wick_grid){(char *)&paddings[i], 0, 0}, 1,
@@ -116,11 +119,12 @@ static void fill_pads(job *j) {
 
 static wick_status refuse_stray(const wick_plan *plan, wick_stray_index stray) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    const int operand = stray.site == 0 ? s->nest->updated : s->nest->sites[stray.site].operand;
+    const int operand =
+        stray.access == 0 ? s->nest->updated : s->nest->accesses[stray.access].operand;
     const int axis = (int)s->starts[operand][stray.slot];
     return wick_refuse_index(plan->op,
                              (int64_t[]){operand, axis < 0 ? 0 : axis,
-                                         wick_site_size(s, stray.site, stray.slot), stray.index});
+                                         wick_slot_size(s, stray.access, stray.slot), stray.index});
 }
 
 static wick_status run_points(const wick_plan *plan, const wick_run *run) {
@@ -131,7 +135,7 @@ static wick_status run_points(const wick_plan *plan, const wick_run *run) {
              .is_locked = ATOMIC_FLAG_INIT,
              .failed_task = SIZE_MAX};
     wick_indexed_origins(plan, run, j.origins);
-    if (s->uses_cells)
+    if (s->uses_vectors)
         fill_pads(&j);
     for (int thread = 0; wick_has_table(s) && thread < plan->threads; thread++)
         wick_table_of(s, workspace_of(&j, (size_t)thread))->column = -1;
@@ -155,7 +159,7 @@ wick_status wick_indexed_run_cpu(const wick_plan *plan, const wick_run *run) {
     void *target = wick_is_widened(plan) ? run->workspace + s->sums : run->data[out];
     if (x >= 0 && run->data[x] != target)
         convert(plan, s->leaves->enter, &plan->operands[x], run->data[x], &s->target, target);
-    if (s->points > 0)
+    if (s->axes.count > 0)
         WICK_TRY(run_points(plan, run));
     if (wick_is_widened(plan))
         convert(plan, s->leaves->leave, &s->target, target, &plan->operands[out], run->data[out]);

@@ -4,20 +4,32 @@
 
 #include "indexed.h"
 
-typedef struct wick_loop_axis {
-    int64_t extent, block;
-    int loop;       /* whose counter it is, if generated code varies with that; or -1 */
-    bool is_serial; /* an update may reach one element twice along it, so it keeps its order */
-    uint64_t steps[WICK_MAX_SITES];
-} wick_loop_axis;
+/* An axis has a stride for each access. Its label keeps it apart from any that is walked otherwise.
+ */
+_Static_assert((int)WICK_MAX_ACCESSES <= (int)WICK_MAX_STRIDES,
+               "an axis has a stride for each access");
 
-/* How a row of a feed reaches a vector body. */
-typedef enum wick_supply {
-    WICK_SUPPLY_DIRECT,
-    WICK_SUPPLY_SPLAT,
-    WICK_SUPPLY_MOVED,    /* it is evenly spaced, and is staged */
-    WICK_SUPPLY_TABULATED /* a table, made once for all rows, says where each column is */
-} wick_supply;
+static inline int wick_label_for(int loop, bool is_serial) {
+    return 2 * (loop + 1) + is_serial;
+}
+
+/* The loop whose counter it is, if generated code varies with that; or -1. */
+static inline int wick_loop_of(const wick_axis *axis) {
+    return axis->label / 2 - 1;
+}
+
+/* Whether an update may reach one element twice along it, so that it must keep its order. */
+static inline bool wick_is_serial(const wick_axis *axis) {
+    return axis->label & 1;
+}
+
+/* How a row of a load reaches a vector body. */
+typedef enum wick_load_route {
+    WICK_LOAD_DIRECT,
+    WICK_LOAD_SPLAT,
+    WICK_LOAD_MOVED,    /* it is evenly spaced, and is staged */
+    WICK_LOAD_TABULATED /* a table, made once for all rows, says where each column is */
+} wick_load_route;
 
 /* A tile is a block of axis 0, its columns, by a block of axis 1, its rows. */
 typedef struct wick_indexed_schedule {
@@ -27,29 +39,28 @@ typedef struct wick_indexed_schedule {
     int64_t values[WICK_MAX_VALUES];
     uint64_t strides[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
     int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
-    wick_tensor target; /* what site 0 writes: the output, or an update's wider sums */
+    wick_tensor target; /* what access 0 writes: the output, or an update's wider sums */
     bool is_wide;       /* it takes the op's `wide` leaves */
-    int64_t points;
-    int rank; /* at least 2 */
-    wick_loop_axis axes[WICK_MAX_RANK];
+    wick_axes axes;     /* at least 2; each position of them is a point */
 
     /* The rest is for the CPU. */
-    int8_t order[WICK_MAX_RANK]; /* of the axes, from the one that tiles go along first */
+    int64_t blocks[WICK_MAX_RANK]; /* a tile's size on each axis */
+    int8_t order[WICK_MAX_RANK];   /* of the axes, from the one that tiles go along first */
     size_t tasks;
-    bool uses_cells; /* if not, the nest's `points` does it all */
+    bool uses_vectors; /* if not, the nest's `points` does it all */
     bool is_tabulated;
-    bool stages_all; /* no row of a feed is read in place */
+    bool stages_all; /* no row of a load is read in place */
     size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
-    uint8_t supplies[WICK_MAX_FEEDS];
+    uint8_t routes[WICK_MAX_LOADS];
     uint32_t splats;
-    size_t taps, outer_feeds;
-    size_t cells, staged_cells; /* for each row */
-    size_t most_lag;            /* the columns by which taps that share a staged row may differ */
-    size_t widest, pitch;       /* of a staged element, and row */
+    size_t taps, outer_loads;
+    size_t pointers, staged_pointers; /* for each row */
+    size_t most_lag;      /* the columns by which taps that share a staged row may differ */
+    size_t widest, pitch; /* of a staged element, and row */
 
     /* Places in the workspace, and in each thread's part of it. */
     size_t sums, pads, threads, per_thread;
-    size_t table_at, columns_at, cells_at, sources_at, stage_at, buffer_at;
+    size_t table_at, columns_at, pointers_at, sources_at, stage_at, buffer_at;
 } wick_indexed_schedule;
 
 _Static_assert(sizeof(wick_indexed_schedule) <= WICK_STATE_BYTES, "a plan holds its schedule");
@@ -58,16 +69,16 @@ static inline const wick_indexed_schedule *wick_indexed_state(const wick_plan *p
     return (const wick_indexed_schedule *)plan->state;
 }
 
-/* The size of one of a site's axes. */
-static inline int64_t wick_site_size(const wick_indexed_schedule *s, int site, int slot) {
-    return s->values[s->rule->operands[s->nest->sites[site].operand].slots.at[slot]];
+/* The size of one of an access's axes. */
+static inline int64_t wick_slot_size(const wick_indexed_schedule *s, int access, int slot) {
+    return s->values[s->rule->operands[s->nest->accesses[access].operand].slots.at[slot]];
 }
 
 /* The bytes that it covers, if its elements are adjacent; or 0. */
-static inline uint64_t wick_dense_bytes(const wick_indexed_schedule *s, int site, int slot) {
-    const uint64_t size = (uint64_t)s->nest->sites[site].size;
-    const bool is_dense = s->strides[s->nest->sites[site].operand][slot] == size;
-    return is_dense ? (uint64_t)wick_site_size(s, site, slot) * size : 0;
+static inline uint64_t wick_dense_bytes(const wick_indexed_schedule *s, int access, int slot) {
+    const uint64_t size = (uint64_t)s->nest->accesses[access].size;
+    const bool is_dense = s->strides[s->nest->accesses[access].operand][slot] == size;
+    return is_dense ? (uint64_t)wick_slot_size(s, access, slot) * size : 0;
 }
 
 static inline bool wick_is_widened(const wick_plan *plan) {
@@ -82,13 +93,12 @@ static inline bool wick_is_in_place(const wick_plan *plan, const wick_run *run) 
 /* axes.c: fills in the schedule up to its axes, the innermost first. */
 void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry, bool is_wide,
                           wick_indexed_schedule *s);
-void wick_indexed_promote(wick_indexed_schedule *s, int axis, int place);
 
 /* The axis whose whole rows must be computed before any is stored, if the op runs in place; or -1.
  */
 int wick_indexed_row_axis(const wick_indexed_schedule *s);
 
-/* Each site's address at the first point. */
+/* Each access's address at the first point. */
 void wick_indexed_origins(const wick_plan *plan, const wick_run *run, uint64_t *origins);
 
 /* schedule.c and run.c: the rest, on the CPU. */

@@ -129,20 +129,20 @@ static bool covers(const wick_group *own, const wick_group *loop, bool is_croppe
 }
 
 /* Checks the subscripts that the runtime steps through, which nothing checks while it runs. */
-static wick_status check_site(const wick_request *request, const wick_plan *plan,
-                              const wick_site *site, const wick_geometry *geometry) {
+static wick_status check_access(const wick_request *request, const wick_plan *plan,
+                                const wick_element_access *access, const wick_geometry *geometry) {
     const wick_index_nest *nest = wick_indexed_base(plan)->nest;
-    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[site->operand].slots;
-    const int operand = site->operand < plan->op->input_count ? site->operand : nest->updated;
+    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[access->operand].slots;
+    const int operand = access->operand < plan->op->input_count ? access->operand : nest->updated;
     const char *name = plan->op->operand_names[operand];
     bool is_guarded = false;
     for (int i = 0; i < slots->count; i++) {
-        is_guarded |= site->is_padded && site->loops[i] < 0;
-        if (site->loops[i] < 0)
+        is_guarded |= access->is_padded && access->loops[i] < 0;
+        if (access->loops[i] < 0)
             continue;
         const wick_group own = wick_slot_axes(geometry, slots->at[i]);
-        const wick_group loop = wick_slot_axes(geometry, nest->loops.at[site->loops[i]]);
-        const bool is_cropped = site->is_cropped || slots->at[i] >= 0;
+        const wick_group loop = wick_slot_axes(geometry, nest->loops.at[access->loops[i]]);
+        const bool is_cropped = access->is_cropped || slots->at[i] >= 0;
         if (request->operands[operand] && !covers(&own, &loop, is_cropped))
             return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but its sizes %s must %s %s",
                              plan->op->name, name, shape_of(request->operands[operand]).text,
@@ -196,8 +196,8 @@ wick_status wick_indexed_measure(const wick_request *request, const wick_plan *p
         WICK_TRY(join_slots(op, "the update", &nest->loops, geometry, &loops, starts));
     WICK_TRY(join_slots(op, "the result", &rule->operands[op->input_count].slots, geometry,
                         &geometry->shape, geometry->starts[op->input_count]));
-    for (int i = nest->updated < 0; i < nest->site_count; i++)
-        WICK_TRY(check_site(request, plan, &nest->sites[i], geometry));
+    for (int i = nest->updated < 0; i < nest->access_count; i++)
+        WICK_TRY(check_access(request, plan, &nest->accesses[i], geometry));
     if (nest->updated >= 0 && is_empty(&geometry->shape) && !is_empty(&loops))
         return wick_fail(WICK_ERROR_SHAPE, "%s: %s is empty, so every index is out of range",
                          op->name, op->operand_names[nest->updated]);

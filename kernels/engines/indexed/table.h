@@ -1,4 +1,5 @@
-/* A thread's table: how each of a row's cells reaches a vector body, when some must be staged. */
+/* A thread's table: how each of a row's pointers reaches a vector body, when some must be staged.
+ */
 #ifndef WICK_ENGINES_INDEXED_TABLE_H
 #define WICK_ENGINES_INDEXED_TABLE_H
 
@@ -8,14 +9,15 @@
 
 #define WICK_NO_OFFSET (UINT64_C(1) << 63) /* of a column that is padding */
 
-/* One cell of each column. A site's hold the column's offset in a source row. */
-typedef struct wick_column_cells {
+/* One pointer of each column. An access's hold the column's offset in a source row. */
+typedef struct wick_column_pointers {
     wick_word *first;
     size_t stride, count, size; /* the last of an element */
-} wick_column_cells;
+} wick_column_pointers;
 
-static inline uint64_t wick_offset_at(const wick_column_cells *cells, size_t column) {
-    return column < cells->count ? cells->first[column * cells->stride].u64 : WICK_NO_OFFSET;
+static inline uint64_t wick_offset_at(const wick_column_pointers *pointers, size_t column) {
+    return column < pointers->count ? pointers->first[column * pointers->stride].u64
+                                    : WICK_NO_OFFSET;
 }
 
 static inline void wick_copy_element(void *to, const void *from, size_t size) {
@@ -27,34 +29,35 @@ static inline void wick_copy_element(void *to, const void *from, size_t size) {
     }
 }
 
-/* What a table says about one of a row's cells. */
+/* What a table says about one of a row's pointers. */
 typedef struct wick_table_entry {
     enum {
-        WICK_ENTRY_VALUE,    /* one for the row, which is in the cell */
+        WICK_ENTRY_VALUE,    /* one for the row, which is in the pointer */
         WICK_ENTRY_VALUES,   /* the same for every row, and in `data` */
-        WICK_ENTRY_IN_PLACE, /* where the cell points */
+        WICK_ENTRY_IN_PLACE, /* where the pointer points */
         WICK_ENTRY_MOVED,    /* this and the rest are staged */
-        WICK_ENTRY_SHUFFLED, /* by the picks in `data` */
+        WICK_ENTRY_SHUFFLED, /* by the shuffles in `data` */
         WICK_ENTRY_SCATTERED
     } kind;
-    int site, slot;
-    wick_column_cells columns;
-    size_t
-        leader; /* the first cell that stages a row in the same way, and so stages for this one */
+    int access, slot;
+    wick_column_pointers columns;
+    size_t leader;  /* the first pointer that stages a row in the same way, and so stages for this
+                       one */
     uint64_t shift; /* into the row, or into the one that its leader stages */
     void *data;
 
-    /* Of a leader: the rows that the tile stages, from the site's origin and in order. */
+    /* Of a leader: the rows that the tile stages, from the access's origin and in order. */
     uint64_t *sources;
     size_t source_count;
     char *stage;
 } wick_table_entry;
 
-/* Where a block of columns lies in each cell's row; and the tile that the thread's cells are of. */
+/* Where a block of columns lies in each pointer's row; and the tile that the thread's pointers are
+ * of. */
 typedef struct wick_table {
     int64_t column; /* the block's first; or -1, before a thread's first tile */
     int64_t corner[WICK_MAX_RANK], rows;
-    uint64_t origins[WICK_MAX_SITES];
+    uint64_t origins[WICK_MAX_ACCESSES];
     wick_table_entry entries[];
 } wick_table;
 
@@ -67,13 +70,13 @@ size_t wick_table_bytes(const wick_indexed_schedule *s);
 /* table.c: makes the thread's table that of the tile's columns. */
 bool wick_tabulate(wick_indexed_tile *tile);
 
-/* picks.c: fills in a leader's picks, unless its columns are too far apart. */
-bool wick_make_picks(const wick_indexed_tile *tile, const wick_table_entry *entry);
+/* shuffles.c: fills in a leader's shuffles, unless its columns are too far apart. */
+bool wick_make_shuffles(const wick_indexed_tile *tile, const wick_table_entry *entry);
 
 /* Stages the rows of a leader that is shuffled or scattered. */
 void wick_stage_tabulated(const wick_indexed_tile *tile, const wick_table_entry *entry);
 
-/* stage.c: locates a tile's rows, stages those that need it, and points their cells there. */
-bool wick_stage_tile(wick_indexed_tile *tile, wick_word *cells);
+/* stage.c: locates a tile's rows, stages those that need it, and points their pointers there. */
+bool wick_stage_tile(wick_indexed_tile *tile, wick_word *pointers);
 
 #endif

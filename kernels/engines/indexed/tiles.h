@@ -5,40 +5,42 @@
 #include "schedule.h"
 
 /* A task is one block of each axis that isn't serial, and all of those that are. */
-static inline int64_t wick_blocks_of(const wick_loop_axis *axis) {
-    return axis->is_serial ? 1 : (axis->extent - 1) / axis->block + 1;
+static inline int64_t wick_blocks_of(const wick_indexed_schedule *s, int axis) {
+    return wick_is_serial(&s->axes.at[axis]) ? 1
+                                             : wick_pieces(s->axes.at[axis].size, s->blocks[axis]);
 }
 
-static inline size_t wick_cells_of(const wick_indexed_schedule *s, const wick_feed *feed) {
-    return feed->is_in_window ? s->taps : 1;
+static inline size_t wick_pointers_of(const wick_indexed_schedule *s, const wick_row_load *load) {
+    return load->is_in_window ? s->taps : 1;
 }
 
-/* The feed of a row's cell, from cell 1. */
-static inline size_t wick_feed_of(const wick_indexed_schedule *s, size_t cell) {
-    const uint32_t inner = (uint32_t)s->nest->feed_count - (uint32_t)s->outer_feeds;
-    return cell <= s->outer_feeds ? cell - 1
-                                  : s->outer_feeds + (uint32_t)(cell - 1 - s->outer_feeds) % inner;
+/* The load of a row's pointer, from pointer 1. */
+static inline size_t wick_load_of(const wick_indexed_schedule *s, size_t pointer) {
+    const uint32_t inner = (uint32_t)s->nest->load_count - (uint32_t)s->outer_loads;
+    return pointer <= s->outer_loads
+               ? pointer - 1
+               : s->outer_loads + (uint32_t)(pointer - 1 - s->outer_loads) % inner;
 }
 
 static inline bool wick_has_table(const wick_indexed_schedule *s) {
-    return s->is_tabulated || s->staged_cells > 0;
+    return s->is_tabulated || s->staged_pointers > 0;
 }
 
 /* choose.c */
 
-/* Brings to the front the axis that vectors had best run along, and settles how each feed gets to
+/* Brings to the front the axis that vectors had best run along, and settles how each load gets to
  * them. Returns the cycles that a point will take, roughly. */
 double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s);
 
-/* The most columns that a tile of cells can have along an axis. */
-int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_loop_axis *axis);
+/* The most columns that a tile of pointers can have along an axis. */
+int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_axis *axis);
 
-/* Whether all that changes along an axis is each site's origin. */
-bool wick_is_steady(const wick_indexed_schedule *s, const wick_loop_axis *axis);
+/* Whether all that changes along an axis is each access's origin. */
+bool wick_is_steady(const wick_indexed_schedule *s, const wick_axis *axis);
 
-/* Whether a tabulated feed's rows are adjacent elements, enough of them to load a piece. */
-bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_loop_axis *axis,
-                      const wick_feed *feed);
+/* Whether a tabulated load's rows are adjacent elements, enough of them to load a piece. */
+bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_axis *axis,
+                      const wick_row_load *load);
 
 /* tiles.c */
 
@@ -54,7 +56,7 @@ typedef struct wick_indexed_tile {
 
 /* These return false if an index is out of range, which the walk then describes. */
 bool wick_run_indexed_tile(wick_indexed_tile *tile);
-bool wick_locate_rows(wick_indexed_tile *tile, wick_word *cells);
+bool wick_locate_rows(wick_indexed_tile *tile, wick_word *pointers);
 
 /* Asks for memory that will soon be read out of order, which no hardware prefetcher foresees. */
 static inline void wick_prefetch_bytes(uint64_t address, uint64_t bytes) {

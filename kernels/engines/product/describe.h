@@ -2,8 +2,7 @@
 #ifndef WICK_ENGINES_PRODUCT_DESCRIBE_H
 #define WICK_ENGINES_PRODUCT_DESCRIBE_H
 
-#include <wick/formula.h>
-
+#include "formula.h"
 #include "problem.h"
 
 /* Returns false if the formula is no product, or might index an operand out of range where it is

@@ -2,16 +2,16 @@
 #include "cuda/fault.h"
 #include "indexed_problem.h"
 
-/* Where one point lies in each site, and its loops' counters. */
-template <int sites, int loops> struct wick_point {
+/* Where one point lies in each access, and its loops' counters. */
+template <int accesses, int loops> struct wick_point {
     const wick_indexed_problem &call;
-    uint64_t origins[sites];
+    uint64_t origins[accesses];
     int64_t at[loops];
     uint64_t part;
 
     __device__ __forceinline__ void move(const wick_indexed_axis &axis, uint64_t distance) {
 #pragma unroll
-        for (int i = 0; i < sites; i++)
+        for (int i = 0; i < accesses; i++)
             origins[i] += distance * axis.steps[i];
 #pragma unroll
         for (int i = 0; i < loops; i++)
@@ -20,7 +20,7 @@ template <int sites, int loops> struct wick_point {
 
     __device__ __forceinline__ void find(uint64_t point) {
 #pragma unroll
-        for (int i = 0; i < sites; i++)
+        for (int i = 0; i < accesses; i++)
             origins[i] = call.origins[i];
 #pragma unroll
         for (int i = 0; i < loops; i++)
@@ -43,9 +43,9 @@ template <int sites, int loops> struct wick_point {
 };
 
 template <class Point>
-WICK_INLINE bool wick_stray(const Point &point, int site, int slot, uint64_t index) {
+WICK_INLINE bool wick_stray(const Point &point, int access, int slot, uint64_t index) {
     const wick_indexed_problem &call = point.call;
-    const int operand = call.operands[site], axis = call.starts[operand][slot];
+    const int operand = call.operands[access], axis = call.starts[operand][slot];
     wick_record_fault(call.fault, operand, axis < 0 ? 0 : axis,
                       call.values[call.places[operand][slot]], (int64_t)index);
     return false;
@@ -57,7 +57,7 @@ WICK_INLINE bool wick_stray(const Point &point, int site, int slot, uint64_t ind
 
 /* A thread for each element. */
 template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_problem &call) {
-    wick_point<Op::sites, Op::loops> point = {call};
+    wick_point<Op::accesses, Op::loops> point = {call};
     WICK_FOR_THREADS(i, call.points) {
         point.find(i);
         Op::point(point);
@@ -71,7 +71,7 @@ template <class Op> WICK_INLINE void wick_indexed_whole_rows(const wick_indexed_
     const uint64_t span = call.rows_per_block * call.axes[0].extent;
     element *waiting =
         call.buffer ? (element *)call.buffer + blockIdx.x * span : (element *)wick_waiting_rows;
-    wick_point<Op::sites, Op::loops> point = {call};
+    wick_point<Op::accesses, Op::loops> point = {call};
 #pragma unroll 1
     for (uint64_t first = blockIdx.x * span; first < call.points; first += gridDim.x * span) {
         const uint64_t count = call.points - first < span ? call.points - first : span;
@@ -97,7 +97,7 @@ template <class Op> WICK_INLINE void wick_indexed_updates(const wick_indexed_pro
     const bool is_serial = call.parallel_axes < call.rank;
     const wick_indexed_axis &inner = call.axes[is_serial ? call.parallel_axes : 0];
     const uint64_t run = is_serial ? inner.extent : 1;
-    wick_point<Op::sites, Op::loops> point = {call};
+    wick_point<Op::accesses, Op::loops> point = {call};
     WICK_FOR_THREADS(thread, call.lanes * call.parts) {
         point.part = thread / call.lanes;
 #pragma unroll 1

@@ -2,7 +2,7 @@
 #ifndef WICK_ENCODE_BATCH_H
 #define WICK_ENCODE_BATCH_H
 
-#include <wick/encoding.h>
+#include "encoding.h"
 #include <wick/rank.h>
 
 #ifdef __CUDACC__

@@ -90,7 +90,7 @@ struct wick_format {
     const wick_cpu_code *kernels;                 /* that multiply by it */
     const wick_cpu_code *readers;                 /* that pack and decode it */
     const wick_cuda_code *cuda;
-    const struct wick_encoding *encoding; /* see encoding.h */
+    const struct wick_encoding *encoding; /* what its encoders need */
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */
 };
 

@@ -13,16 +13,6 @@ enum {
     WICK_MAX_PARAMS = 16
 };
 
-/* Those of an indexed op. */
-enum {
-    WICK_MAX_INDEXED = 8, /* operands */
-    WICK_MAX_SLOTS = 8,
-    WICK_MAX_GROUPS = 16,
-    WICK_MAX_VALUES = 80,
-    WICK_MAX_SITES = 20,
-    WICK_MAX_FEEDS = 32
-};
-
 /* A parameter, already in the type that the kernel computes with. */
 typedef union wick_word {
     uint8_t u8;

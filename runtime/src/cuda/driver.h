@@ -2,7 +2,7 @@
 #ifndef WICK_SRC_CUDA_DRIVER_H
 #define WICK_SRC_CUDA_DRIVER_H
 
-#include "../error.h"
+#include <wick/failure.h>
 
 enum {
     WICK_MAX_GPUS = 64

@@ -1,5 +1,5 @@
 /* Errors that a kernel finds in its data, which the next wick_synchronize reports. Each stream
- * that needs one has a record. kernels/support/cuda/fault.h is the kernel's side. */
+ * that needs one has a record. */
 #ifndef WICK_SRC_CUDA_FAULT_H
 #define WICK_SRC_CUDA_FAULT_H
 

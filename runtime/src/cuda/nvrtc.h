@@ -2,7 +2,7 @@
 #ifndef WICK_SRC_CUDA_NVRTC_H
 #define WICK_SRC_CUDA_NVRTC_H
 
-#include "../error.h"
+#include <wick/failure.h>
 
 /* A cubin, or PTX with its terminator. Release `data` with free. */
 typedef struct wick_image {

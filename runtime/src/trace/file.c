@@ -10,9 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../error.h"
 #include "../machine.h"
 #include "json.h"
+#include <wick/failure.h>
 
 enum {
     FORMAT_VERSION = 1,

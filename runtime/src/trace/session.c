@@ -12,9 +12,9 @@
 
 #include <wick/trace.h>
 
-#include "../error.h"
 #include "../machine.h"
 #include "writer.h"
+#include <wick/failure.h>
 
 enum {
     DEFAULT_MEBIBYTES = 2048,

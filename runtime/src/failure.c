@@ -1,5 +1,5 @@
-/* Building messages, and the checks on size-tagged structs. The file library has its own copy. */
-#include "error.h"
+/* Building messages, and the checks on size-tagged structs. It uses only the public API. */
+#include <wick/failure.h>
 
 #include <inttypes.h>
 #include <stdarg.h>

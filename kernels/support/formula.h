@@ -1,9 +1,10 @@
-/* How generated code describes an indexed op that is a sum of products. Programs don't need it. */
+/* How generated code describes an indexed op that is a sum of products. */
 #ifndef WICK_FORMULA_H
 #define WICK_FORMULA_H
 
-#include <wick/indexed.h>
 #include <wick/tensor.h>
+
+#include "indexed_leaves.h"
 
 enum {
     WICK_MAX_LOOPS =

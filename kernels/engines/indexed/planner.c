@@ -4,10 +4,10 @@
 #include "schedule.h"
 
 /* The most places at which the formula reads one input. */
-static int most_sites(const wick_index_nest *nest) {
+static int most_accesses(const wick_index_nest *nest) {
     int counts[WICK_MAX_OPERANDS] = {0}, most = 0;
-    for (int i = 1; i < nest->site_count; i++) {
-        const int count = ++counts[nest->sites[i].operand];
+    for (int i = 1; i < nest->access_count; i++) {
+        const int count = ++counts[nest->accesses[i].operand];
         most = count > most ? count : most;
     }
     return most;
@@ -18,11 +18,11 @@ static int most_sites(const wick_index_nest *nest) {
 static bool has_long_sums(const wick_indexed_schedule *s) {
     const double f32_counts = 0x1p24;
     double terms = 1;
-    for (int axis = 0; axis < s->rank; axis++)
-        terms *= s->axes[axis].is_serial ? (double)s->axes[axis].extent : 1;
+    for (int axis = 0; axis < s->axes.rank; axis++)
+        terms *= wick_is_serial(&s->axes.at[axis]) ? (double)s->axes.at[axis].size : 1;
     const double elements = (double)wick_element_count(&s->target);
     return terms >= f32_counts ||
-           (s->points > 0 && terms * (double)s->points >= 4 * f32_counts * elements);
+           (s->axes.count > 0 && terms * (double)s->axes.count >= 4 * f32_counts * elements);
 }
 
 static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
@@ -32,9 +32,9 @@ static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     wick_indexed_lay_out(plan, &geometry, false, s);
     if (s->nest->updated >= 0 && wick_indexed_base(plan)->wide && has_long_sums(s))
         wick_indexed_lay_out(plan, &geometry, true, s);
-    const double visits = (double)s->points * (double)s->values[s->nest->taps];
+    const double visits = (double)s->axes.count * (double)s->values[s->nest->taps];
     plan->operations = visits * plan->signature->operations;
-    plan->most_reads = s->nest->updated < 0 ? visits * most_sites(s->nest) : 0;
+    plan->most_reads = s->nest->updated < 0 ? visits * most_accesses(s->nest) : 0;
     if (s->nest->overwritten >= 0)
         plan->in_place = 1u << s->nest->overwritten | 1u << plan->op->input_count;
     if (wick_is_widened(plan))
@@ -51,32 +51,32 @@ static wick_status run_indexed(const wick_plan *plan, const wick_run *run) {
                                                                                            run);
 }
 
-static void explain_feeds(const wick_plan *plan, wick_text *text) {
-    static const char *const supplies[] = {"is read in place", "is constant along a row",
-                                           "is staged, as it is strided",
-                                           "is found through a table of the columns"};
+static void explain_loads(const wick_plan *plan, wick_text *text) {
+    static const char *const routes[] = {"is read in place", "is constant along a row",
+                                         "is staged, as it is strided",
+                                         "is found through a table of the columns"};
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    wick_append(text, "tiles:   %" PRId64 " rows of %" PRId64 "\n", s->axes[1].block,
-                s->axes[0].block);
-    for (int i = 0; i < s->nest->feed_count; i++)
-        if (s->nest->feeds[i].site >= 0)
-            wick_append(text, "  %s %s\n",
-                        plan->op->operand_names[s->nest->sites[s->nest->feeds[i].site].operand],
-                        supplies[s->supplies[i]]);
+    wick_append(text, "tiles:   %" PRId64 " rows of %" PRId64 "\n", s->blocks[1], s->blocks[0]);
+    for (int i = 0; i < s->nest->load_count; i++)
+        if (s->nest->loads[i].access >= 0)
+            wick_append(
+                text, "  %s %s\n",
+                plan->op->operand_names[s->nest->accesses[s->nest->loads[i].access].operand],
+                routes[s->routes[i]]);
 }
 
 static void explain_indexed(const wick_plan *plan, wick_text *text) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    wick_append(text, "loops:   %" PRId64 " points, walked as ", s->points);
-    for (int axis = s->rank; axis-- > 0;)
-        wick_append(text, "%" PRId64 "%s%s", s->axes[axis].extent,
-                    s->axes[axis].is_serial ? " (in order)" : "", axis ? " x " : "\n");
+    wick_append(text, "loops:   %td points, walked as ", s->axes.count);
+    for (int axis = s->axes.rank; axis-- > 0;)
+        wick_append(text, "%td%s%s", s->axes.at[axis].size,
+                    wick_is_serial(&s->axes.at[axis]) ? " (in order)" : "", axis ? " x " : "\n");
     if (s->values[s->nest->taps] != 1)
         wick_append(text, "window:  %" PRId64 " taps\n", s->values[s->nest->taps]);
     if (s->is_wide)
         wick_append(text, "sums:    in f64, as they may be long\n");
-    if (plan->device.type == WICK_CPU && s->uses_cells)
-        explain_feeds(plan, text);
+    if (plan->device.type == WICK_CPU && s->uses_vectors)
+        explain_loads(plan, text);
 }
 
 wick_status wick_refuse_index(const wick_op *op, const int64_t *numbers) {

@@ -1,6 +1,7 @@
-/* Failing with a message, and building text. */
-#ifndef WICK_SRC_ERROR_H
-#define WICK_SRC_ERROR_H
+/* Failing with a message, and building text. Programs don't need this: it is for Wick's own
+ * libraries, each of which links the CMake target wick_failure. */
+#ifndef WICK_FAILURE_H
+#define WICK_FAILURE_H
 
 #include <wick/tensor.h>
 

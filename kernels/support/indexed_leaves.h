@@ -1,8 +1,14 @@
-/* The interface between the runtime and generated indexed ops. Programs don't need it. */
-#ifndef WICK_INDEXED_H
-#define WICK_INDEXED_H
+/* What the generator gives the planner of indexed ops.
+ *
+ * An access is a place where the template reads or writes an element, such as x(b, i + 1). A load
+ * is something that the op's vector body reads. The body finds each load's row through an
+ * indirection buffer: a list of pointers, which scalar code fills in. */
+#ifndef WICK_INDEXED_LEAVES_H
+#define WICK_INDEXED_LEAVES_H
 
 #include <wick/leaf.h>
+
+#include "indexed_problem.h"
 
 /* The shape rule. It works on an array of values: first a bit for each input that the call gives,
  * then one for each parameter, and then sizes, entries of lists, and what is derived from those. */
@@ -60,25 +66,25 @@ typedef struct wick_shape_rule {
 
 /* The loops. Addresses and strides are unsigned, and wrap. */
 
-/* A place in the template where an element is read; or for site 0, written. */
-typedef struct wick_site {
+/* A place in the template where an element is read; or for access 0, written. */
+typedef struct wick_element_access {
     int8_t operand, size;
     bool is_padded, is_cropped;
-    bool is_index;      /* another site's subscripts depend on what it reads */
+    bool is_index;      /* another access's subscripts depend on what it reads */
     int8_t chosen_slot; /* its one subscript that generated code works out, if data chooses that */
     int8_t loops[WICK_MAX_SLOTS]; /* that step through each slot; -1 where generated code does */
-} wick_site;
+} wick_element_access;
 
-/* What a vector body reads: a site's elements, or with site -1, a value made from indices. */
-typedef struct wick_feed {
-    int8_t site, size;
+/* What a vector body reads: an access's elements, or with access -1, a value made from indices. */
+typedef struct wick_row_load {
+    int8_t access, size;
     int8_t slot;       /* the one whose subscript varies with the loop `along`, if only one does */
     bool is_tabulated; /* generated code makes it vary with that loop */
     bool is_in_window, can_splat;
-} wick_feed;
+} wick_row_load;
 
 typedef struct wick_stray_index {
-    int site, slot;
+    int access, slot;
     int64_t index;
 } wick_stray_index;
 
@@ -87,70 +93,70 @@ typedef struct wick_walk {
     const wick_word *params;
     const int64_t *values;
     const uint64_t (*strides)[WICK_MAX_SLOTS]; /* of each operand's slots, in bytes */
-    const uint64_t *steps;                     /* of each site, from one point to the next */
-    const uint64_t *pads;                      /* what a padded site's cell holds out of range */
-    uint64_t along, others; /* all ones, or 0 to leave those subscripts out of the cells */
+    const ptrdiff_t *steps;                    /* of each access, from one point to the next */
+    const uint64_t *pads;   /* what a padded access's pointer holds out of range */
+    uint64_t along, others; /* all ones, or 0 to leave those subscripts out of the pointers */
     int64_t count;
     int loop;
     int64_t at[WICK_MAX_SLOTS];
-    uint64_t origins[WICK_MAX_SITES];
+    uint64_t origins[WICK_MAX_ACCESSES];
     wick_stray_index stray; /* why a function returned false */
 } wick_walk;
 
 typedef struct wick_index_nest {
     wick_slots loops;
-    int site_count;
-    const wick_site *sites;
-    int feed_count;
-    const wick_feed *feeds; /* those in the window come last */
-    uint32_t counted;       /* a bit for each loop whose counter generated code reads */
-    int along;              /* a loop on which no subscript depends together with another; or -1 */
-    int taps;               /* the place of the number of points in the window */
-    int updated;            /* the input that the output starts as; or -1 */
-    int overwritten;        /* the input that the output may be; or -1 */
-    bool is_copy;           /* the result is the one feed, bit for bit */
+    int access_count;
+    const wick_element_access *accesses;
+    int load_count;
+    const wick_row_load *loads; /* those in the window come last */
+    uint32_t counted;           /* a bit for each loop whose counter generated code reads */
+    int along;       /* a loop on which no subscript depends together with another; or -1 */
+    int taps;        /* the place of the number of points in the window */
+    int updated;     /* the input that the output starts as; or -1 */
+    int overwritten; /* the input that the output may be; or -1 */
+    bool is_copy;    /* the result is the one load, bit for bit */
 
     bool (*points)(wick_walk *walk); /* computes and stores the elements */
-    /* Writes each point's cells: the address of site 0, then an address or a value for each feed
-     * outside the window, and then for each tap, one for each feed inside it. */
-    bool (*locate)(wick_walk *walk, wick_word *cells);
-    void (*paddings)(const wick_word *params, const int64_t *values, wick_word *of_sites);
+    /* Writes each point's pointers: the address of access 0, then an address or a value for each
+     * load outside the window, and then for each tap, one for each load inside it. */
+    bool (*locate)(wick_walk *walk, wick_word *pointers);
+    void (*paddings)(const wick_word *params, const int64_t *values, wick_word *of_accesses);
 } wick_index_nest;
 
-/* Rows of adjacent elements, each with its cells. */
-typedef struct wick_cell_tile {
-    size_t rows, taps, cells_per_row;
+/* Rows of adjacent elements, each with its pointers. */
+typedef struct wick_indirect_tile {
+    size_t rows, taps, pointers_per_row;
     size_t first, end; /* of the columns */
-    const wick_word *cells;
-    uint32_t splats; /* a bit for each feed that has one element, or value, for the whole row */
-    bool has_slack;  /* each row of a feed can be read up to a multiple of WICK_PICK_BYTES */
+    const wick_word *pointers;
+    uint32_t splats; /* a bit for each load that has one element, or value, for the whole row */
+    bool has_slack;  /* each row of a load can be read up to a multiple of WICK_SHUFFLE_BYTES */
     bool stream;     /* as in a wick_tile */
-} wick_cell_tile;
+} wick_indirect_tile;
 
 enum {
-    WICK_MAX_CELLS =
+    WICK_MAX_POINTERS =
         16384, /* for one row; a larger window is left to scalar code, which blocks sums */
     WICK_PIECE_BYTES = 16,
-    WICK_PICK_BYTES = 2 * WICK_PIECE_BYTES,
+    WICK_SHUFFLE_BYTES = 2 * WICK_PIECE_BYTES,
     WICK_NO_BYTE = 0x80
 };
 
 /* Two pieces of a staged row. Each is shuffled together from two pieces of a source row. */
-typedef struct wick_pick {
-    _Alignas(WICK_PICK_BYTES) uint8_t orders[2][WICK_PICK_BYTES];
-    uint8_t padding[WICK_PICK_BYTES]; /* zeros, but where both orders have WICK_NO_BYTE */
-    uint64_t starts[2][2];            /* for each order, of each piece's source */
+typedef struct wick_shuffle {
+    _Alignas(WICK_SHUFFLE_BYTES) uint8_t orders[2][WICK_SHUFFLE_BYTES];
+    uint8_t padding[WICK_SHUFFLE_BYTES]; /* zeros, but where both orders have WICK_NO_BYTE */
+    uint64_t starts[2][2];               /* for each order, of each piece's source */
     int orders_used;
-} wick_pick;
+} wick_shuffle;
 
-/* The rows that some picks are applied to. */
-typedef struct wick_picking {
+/* The rows that some shuffles are applied to. */
+typedef struct wick_shuffled_rows {
     char *to;
     size_t pitch;
     uint64_t origin, ahead; /* the next tile's are this far on, and are prefetched */
     const uint64_t *sources;
     size_t count;
-} wick_picking;
+} wick_shuffled_rows;
 
 struct wick_indexed_leaves {
     /* In the portable code. */
@@ -158,8 +164,8 @@ struct wick_indexed_leaves {
     const wick_index_nest *nest;
 
     /* At the others. */
-    void (*body)(const wick_cell_tile *tile);
-    void (*pick)(const wick_picking *rows, const wick_pick *picks, size_t count);
+    void (*body)(const wick_indirect_tile *tile);
+    void (*shuffle)(const wick_shuffled_rows *rows, const wick_shuffle *shuffles, size_t count);
 
     /* For an update: x to the type that it is combined in, and if that is wider, back. */
     wick_map_kernel *enter, *leave;

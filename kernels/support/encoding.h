@@ -1,4 +1,4 @@
-/* All that the encoders know of a format, as the generator derives it. Programs don't need this. */
+/* All that the encoders know of a format, as the generator derives it. */
 #ifndef WICK_ENCODING_H
 #define WICK_ENCODING_H
 
