@@ -99,8 +99,10 @@ typedef struct wick_microkernel {
     const struct wick_microkernel *careful;
     int (*least_exponent)(const char *from, ptrdiff_t pitch, ptrdiff_t rows, ptrdiff_t columns);
 
-    /* Only a record that is its own `sums` has these. */
-    wick_conversion_kernel *narrow[WICK_FACTOR_DTYPES]; /* writes no more than the columns */
+    /* From sums, writing no more than the columns. A record that is its own `sums` has them all. */
+    wick_conversion_kernel *narrow[WICK_FACTOR_DTYPES];
+
+    /* And only such a record has these. */
     wick_map_kernel *add;
     const struct wick_window_kernels *windows; /* but for i64 */
 } wick_microkernel;

@@ -100,10 +100,10 @@ void wick_grid_narrow(const wick_movers *movers, const wick_microkernel *kernels
                       wick_dtype dtype, const char *from, ptrdiff_t pitch, ptrdiff_t rows,
                       ptrdiff_t columns) {
     const ptrdiff_t size = wick_dtype_bytes[dtype];
-    const wick_grid wide = {(char *)from, pitch, kernels->size};
+    const wick_grid wide = {(char *)from, pitch, kernels->sums->size};
     if (to.step == size)
         convert(kernels->narrow[dtype], to, wide, rows, columns);
-    else if (size == kernels->size)
+    else if (size == wide.step)
         wick_move_grid(movers, size, to, wide, rows, columns);
     else
         convert_staged(movers, kernels, to, wide, dtype, false, rows, columns);

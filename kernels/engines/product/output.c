@@ -66,6 +66,9 @@ void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
     output->kernels = output->results = kernels->sums;
     if (product->dtypes[WICK_OUT] >= WICK_F16 && kernels->sums->dtype == WICK_I32)
         output->results = wick_microkernel_for(plan->context, WICK_F32);
+    output->stores = kernels != kernels->sums && kernels->narrow[product->dtypes[WICK_OUT]]
+                         ? kernels
+                         : output->results;
     output->adds_bias = product->operands[WICK_BIAS] >= 0;
     output->count = WICK_OUTPUT_EXTRAS + (int)plan->extra_count;
     for (int i = 0; i < output->count; i++) {
@@ -237,7 +240,8 @@ static void write_piece(const piece *p, wick_grid values) {
     if (values.data == out.data)
         return;
     if (values.step == kernels->size)
-        wick_grid_narrow(movers, kernels, out, dtype, values.data, values.pitch, rows, columns);
+        wick_grid_narrow(movers, output->stores, out, dtype, values.data, values.pitch, rows,
+                         columns);
     else
         wick_move_grid(movers, values.step, out, values, rows, columns);
 }

@@ -29,6 +29,7 @@ typedef struct wick_output_range {
 typedef struct wick_output {
     const wick_microkernel *kernels; /* of the sums */
     const wick_microkernel *results; /* the same, or those of f32 if integer sums become floats */
+    const wick_microkernel *stores;  /* those, or ones with a quicker way to the output's dtype */
     int count;                       /* of operands */
     bool adds_bias; /* clear it, after laying out, if the sums will include the bias */
     wick_output_range batch, rows, columns;

@@ -48,6 +48,7 @@ typedef struct wick_gemm {
 
     bool in_output;    /* sums are kept in the output */
     bool adds_bias;    /* the kernels do, and not the output stage */
+    bool copies_bias;  /* for them, to convert it or make its elements adjacent */
     bool is_small;     /* each matrix is one block, and needs at most one panel copied */
     bool needs_output; /* there is more to do after the kernels */
     ptrdiff_t row_blocks, column_blocks;
@@ -57,7 +58,7 @@ typedef struct wick_gemm {
     ptrdiff_t rows_ahead, rows_per_panel; /* how far ahead a is prefetched, and how fast */
     ptrdiff_t a_ahead;                    /* the first in bytes, if a must come from afar; or 0 */
     ptrdiff_t a_pitch, sums_pitch;
-    size_t workspace, thread_bytes, b_offset, sums_offset; /* a thread's part starts with a's */
+    size_t workspace, thread_bytes, b_offset, bias_offset, sums_offset; /* a's copy comes first */
 } wick_gemm;
 
 enum {

@@ -115,9 +115,12 @@ static void choose_routes(wick_gemm *t, const wick_caches *caches) {
     const bool is_contended =
         wick_is_streamed(t, caches) && output->rows.size > 1 && output->rows.size <= WICK_SOME_ROWS;
     t->in_output = t->depth > 0 && wick_output_holds_sums(output) && !is_contended;
-    t->adds_bias = output->adds_bias && is_matrix && !uses_dots &&
-                   wick_dtype_bytes[bias->dtype] == size &&
-                   (bias->strides[0] == size || bias->strides[0] == 0);
+    const bool takes_bias = output->adds_bias && is_matrix && !uses_dots;
+    const bool is_ready = wick_dtype_bytes[bias->dtype] == size &&
+                          (bias->strides[0] == size || bias->strides[0] == 0);
+    t->copies_bias =
+        takes_bias && !is_ready && bias->strides[1] == 0 && output->rows.size > WICK_SOME_ROWS;
+    t->adds_bias = takes_bias && (is_ready || t->copies_bias);
     output->adds_bias &= !t->adds_bias;
     t->needs_output = !t->in_output || t->product.epilogue.op || output->adds_bias;
     t->finished_rows = uses_dots                                         ? WICK_DOTS_ROWS
@@ -165,7 +168,7 @@ static bool is_small(const wick_gemm *t) {
     const bool is_one_block =
         t->row_blocks == 1 && t->column_blocks == 1 && s->block_depth == t->depth;
     const bool has_one_panel = columns <= s->kernels->width && !t->b.in_panels;
-    return is_one_block && s->variant != WICK_GEMM_DOTS && rows <= SMALL_TERMS &&
+    return is_one_block && s->variant != WICK_GEMM_DOTS && !t->copies_bias && rows <= SMALL_TERMS &&
            rows * columns * t->depth <= SMALL_TERMS &&
            (t->copied_rows == 0 || t->copied_rows >= rows) &&
            (t->in_output || t->finished_rows >= rows) &&
@@ -189,7 +192,8 @@ static void reserve(wick_plan *plan, wick_gemm *t) {
     t->a_pitch = pitch_for(s->block_depth * kernels->size);
     t->sums_pitch = pitch_for(s->block_columns * kernels->sums->size);
     t->b_offset = (size_t)(wick_lesser(t->copied_rows, s->block_rows) * t->a_pitch);
-    t->sums_offset = t->b_offset + (size_t)wick_round_up(b_bytes, WICK_LINE_BYTES);
+    t->bias_offset = t->b_offset + (size_t)wick_round_up(b_bytes, WICK_LINE_BYTES);
+    t->sums_offset = t->bias_offset + (size_t)(t->copies_bias ? t->sums_pitch : 0);
     t->thread_bytes = t->sums_offset + (size_t)(sums_rows * t->sums_pitch);
     t->workspace = wick_reserve(plan, (size_t)plan->threads, t->thread_bytes);
 }

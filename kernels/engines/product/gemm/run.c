@@ -48,6 +48,14 @@ static void finish_zeros(const wick_gemm_task *task) {
     }
 }
 
+static void copy_bias(wick_gemm_task *task) {
+    const wick_output *output = &task->gemm->output;
+    char *to = task->workspace + task->gemm->bias_offset;
+    wick_grid_widen(task->plan->context->movers, output->kernels, to, 0, task->bias,
+                    output->operands[WICK_OUTPUT_BIAS].dtype, 1, task->block.columns);
+    task->bias = (wick_grid){to, 0, output->kernels->size};
+}
+
 static void run_block(wick_gemm_task *task) {
     const wick_gemm *gemm = task->gemm;
     const wick_output *output = &gemm->output;
@@ -55,6 +63,8 @@ static void run_block(wick_gemm_task *task) {
     task->block.columns =
         wick_lesser(output->columns.size - task->block.column, gemm->schedule.block_columns);
     wick_find_sums(task);
+    if (gemm->copies_bias)
+        copy_bias(task);
     if (gemm->depth == 0)
         finish_zeros(task);
     for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->schedule.block_depth) {
