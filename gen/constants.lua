@@ -55,7 +55,7 @@ local function evaluate(_, name)
   local value = chunk and chunk()
   if math.type(value) ~= "integer" then error(name .. " is not plain integer arithmetic", 2) end
   constants[name] = value
-  return value
+  return value --[[@as integer]]
 end
 
 return setmetatable(constants, { __index = evaluate })

@@ -34,7 +34,7 @@ static ptrdiff_t covering(ptrdiff_t x, ptrdiff_t limit) {
 }
 
 static ptrdiff_t row_blocks(const schedule *s) {
-    return wick_pieces(s->layout.kept.count, WICK_ROW_THREADS / s->members);
+    return (s->layout.kept.count - 1) / (WICK_ROW_THREADS / s->members) + 1; /* there is a row */
 }
 
 static void choose_members(schedule *s) {
