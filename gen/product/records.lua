@@ -142,7 +142,10 @@ function records.list(out, targets)
       out:line("extern const struct wick_microkernel %s;", name)
     end
   end
-  table.sort(all, function(a, b) return a.cost < b.cost or a.cost == b.cost and a.place > b.place end)
+  table.sort(all, function(a, b)
+    if a.cost ~= b.cost then return a.cost < b.cost end
+    return a.place > b.place
+  end)
   out:line("const struct wick_microkernel *const wick_microkernels[] = {")
   for _, entry in ipairs(all) do
     out:line("&%s,", entry.name)

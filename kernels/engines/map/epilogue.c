@@ -5,6 +5,10 @@ static bool is_half(wick_dtype dtype) {
     return dtype == WICK_F16 || dtype == WICK_BF16;
 }
 
+static bool is_byte(wick_dtype dtype) {
+    return dtype == WICK_U8 || dtype == WICK_I8;
+}
+
 static wick_status check_map(const wick_op *map, size_t further_inputs) {
     if (!map->is_elementwise || map->output_count != 1 || map->input_count < 1)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s is not a map with inputs and one output",
@@ -36,22 +40,29 @@ static const wick_signature *widened_signature(const wick_request *call) {
     return result == WICK_F32 || is_half(result) ? match(call, true) : NULL;
 }
 
-/* Fails if the map takes these inputs, but makes another dtype of them. */
-static wick_status check_result(wick_request call) {
-    const wick_op *map = call.op;
-    const wick_tensor *result = call.storage[map->input_count];
-    call.operands = call.storage;
-    call.storage[map->input_count] = &(const wick_tensor){.dtype = WICK_NO_DTYPE};
-    const wick_signature *other = match(&call, false);
+/* Chooses the map's signature from the result to the result. Where the sums are exact i32s, a map
+ * that can take those gets them instead. */
+static wick_status choose(wick_request *call, bool is_exact, const wick_signature **signature) {
+    static const wick_tensor sums = {.dtype = WICK_I32}, open = {.dtype = WICK_NO_DTYPE};
+    const wick_op *map = call->op;
+    const wick_tensor *result = call->storage[map->input_count];
+    call->storage[0] = &sums;
+    if (!is_exact || !(widened_signature(call) || match(call, false)))
+        call->storage[0] = result;
+    *signature = widened_signature(call);
+    const wick_status status = *signature ? WICK_OK : wick_choose_signature(call, signature);
+    if (status != WICK_ERROR_DTYPE || match(call, false))
+        return status;
+    call->storage[map->input_count] = &open;
+    const wick_signature *other = match(call, false);
     if (!other)
-        return WICK_OK;
-    return wick_fail(WICK_ERROR_DTYPE, "%s gives %s, but must give the result's dtype, which is %s",
+        return status;
+    return wick_fail(status, "%s gives %s, but must give the result's dtype, which is %s",
                      map->name, wick_dtype_name(other->dtypes[map->input_count]),
                      wick_dtype_name(result->dtype));
 }
 
-/* Treats the epilogue as a call of its map, from the result to the result. Where the sums are exact
- * i32s, a map that can take those gets them instead. */
+/* Treats the epilogue as a call of its map. */
 static wick_status resolve(const wick_request *request, const wick_epilogue *given,
                            const wick_tensor *result, bool is_exact,
                            wick_planned_epilogue *epilogue) {
@@ -60,7 +71,7 @@ static wick_status resolve(const wick_request *request, const wick_epilogue *giv
     wick_request call;
     call.op = map;
     call.operands = call.storage;
-    call.storage[0] = call.storage[map->input_count] = result;
+    call.storage[map->input_count] = result;
     for (int i = 1; i < map->input_count; i++) {
         call.storage[i] = &request->extras[i - 1];
         WICK_TRY(wick_check_broadcast(map->name, map->operand_names[i], call.storage[i],
@@ -68,29 +79,20 @@ static wick_status resolve(const wick_request *request, const wick_epilogue *giv
     }
     WICK_TRY(wick_request_params(&call, given->params, given->param_count));
     epilogue->op = map;
-    static const wick_tensor sums = {.dtype = WICK_I32};
-    call.storage[0] = &sums;
-    if (!is_exact || !(widened_signature(&call) || match(&call, false)))
-        call.storage[0] = result;
-    epilogue->signature = widened_signature(&call);
-    if (!epilogue->signature) {
-        if (!match(&call, false))
-            WICK_TRY(check_result(call));
-        WICK_TRY(wick_choose_signature(&call, &epilogue->signature));
-    }
+    WICK_TRY(choose(&call, is_exact, &epilogue->signature));
     return wick_convert_params(&call, epilogue->signature, epilogue->params);
 }
 
 static wick_status read_epilogue(const wick_request *request, const wick_plan *plan,
                                  const wick_tensor *result, wick_planned_epilogue *epilogue) {
-    const wick_dtype x = plan->signature->dtypes[0];
+    const wick_dtype *dtypes = plan->signature->dtypes;
+    const bool is_exact = is_byte(dtypes[0]) && is_byte(dtypes[1]);
     wick_epilogue given;
     epilogue->op = NULL;
     epilogue->kernel = NULL;
     WICK_TRY(wick_request_epilogue(request, &given));
     const wick_status status =
-        given.op ? resolve(request, &given, result, x == WICK_U8 || x == WICK_I8, epilogue)
-                 : WICK_OK;
+        given.op ? resolve(request, &given, result, is_exact, epilogue) : WICK_OK;
     if (status == WICK_OK)
         return WICK_OK;
     return wick_fail(status, "%s: the epilogue %s", request->op->name, wick_error_message());

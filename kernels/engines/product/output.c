@@ -190,8 +190,8 @@ static void add_bias(const piece *p, wick_grid sums) {
     kernels->add(&tile);
 }
 
-/* Applies the epilogue to `values`: into the output if it can, or else in place, or
- * to the stage if it changes their dtype. Returns where. */
+/* Applies the epilogue to `values`: into the output if it can, or else in place, or to the stage if
+ * it changes their dtype. Returns where. */
 static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out) {
     const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
     const wick_dtype *dtypes = epilogue->signature->dtypes;

@@ -56,9 +56,7 @@ typedef struct wick_block {
     ptrdiff_t batch, row, column, rows, columns;
 } wick_block;
 
-/* One of the output stage's operands from a block's corner, as far as the fastest row and column
- * axes go.
- */
+/* An operand from a block's corner, as far as the fastest row and column axes go. */
 void wick_output_locate(const wick_output *output, int operand, const void *data,
                         const wick_block *block, wick_grid *grid);
 

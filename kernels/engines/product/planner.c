@@ -1,8 +1,8 @@
 /* The planner of tile ops: indexed ops that are sums of products. It sorts a call's loops into a
  * product, and falls back on the op's general kernel where they make none. */
 #include "../indexed/indexed.h"
-#include "describe.h"
 #include "conv/conv.h"
+#include "describe.h"
 
 enum {
     CUDA_COLUMNS = 4

@@ -33,7 +33,7 @@ wick_status wick_check_precision(const wick_request *request, const wick_plan *p
 wick_status wick_plan_product(const wick_request *request, wick_plan *plan,
                               wick_product_paths paths);
 
-/* Fills in what follows from w: its dtype, whether it is quantized or packed, and the precision. */
+/* For a packer too: fills in what follows from w: its dtype, its storage and the precision. */
 void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *product);
 
 /* Makes a window of its `rows` alone, which step through x and never leave it. */
