@@ -63,7 +63,7 @@ local i64 = types.named.i64
 ---@field graph Graph
 ---@field operands Shaped[] the inputs, then the output
 ---@field groups Group[]
----@field values Node[] what the runtime and the shape rule work out, each at its place less one
+---@field values Node[] what the planner and the shape rule work out, each at its place less one
 ---@field expansions Expansion[]
 ---@field checks Check[]
 ---@field loops Loop[] over the output's axes; or, for an update, over its sources
@@ -142,7 +142,7 @@ function Form:value(node)
   return self.places[node]
 end
 
---- A value that the runtime fills in.
+--- A value that the planner fills in.
 ---@param name string
 ---@return Node
 function Form:new_value(name)

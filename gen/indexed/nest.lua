@@ -1,4 +1,4 @@
--- Divides an indexed op's work three ways. The runtime steps through subscripts that are bare loop
+-- Divides an indexed op's work three ways. The planner steps through subscripts that are bare loop
 -- counters. Scalar code works out the others. Vector code gets what is left: arithmetic on loads.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
@@ -13,7 +13,7 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field number integer from 0, as in C; the destination is first
 ---@field type Type what it is loaded as
 ---@field padding Node?
----@field loops table<integer, Loop> by slot, where the runtime does the stepping
+---@field loops table<integer, Loop> by slot, where the planner does the stepping
 ---@field indices table<integer, Node> by slot, for the others
 ---@field is_index boolean? another's subscript needs it
 

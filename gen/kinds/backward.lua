@@ -186,7 +186,7 @@ local function differentiate(op, choice, args)
 end
 
 --- Each forward choice with its gradients' dtypes. One for several operands in half precision comes
---- again with results in f32, for the runtime to sum where an operand is broadcast.
+--- again with results in f32, for the planner to sum where an operand is broadcast.
 ---@param op Op
 ---@param forwards { choice: Type[], kernel: Kernel }[]
 ---@return Type[][]

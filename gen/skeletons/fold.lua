@@ -1,5 +1,5 @@
 -- An op on rows for a CPU target: each leaf's kernel, and the table of kernels/support/fold.h that
--- tells the runtime how they join up. A leaf that neither folds nor scans is a map.
+-- tells the planner how they join up. A leaf that neither folds nor scans is a map.
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"

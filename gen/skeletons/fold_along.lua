@@ -12,7 +12,7 @@ local streams = require "skeletons.streams"
 local types = require "ir.types"
 local walking = require "skeletons.fold_walk"
 
-local STEPS = 256 -- the most that one total takes in before the runtime starts another
+local STEPS = 256 -- the most that one total takes in before the planner starts another
 local STREAM_BYTES = 2048 -- the least that is worth reading as a stream of its own
 
 local along = {}

@@ -4,7 +4,7 @@ local P = require "ir.primitives"
 local rows = require "ir.rows"
 local types = require "ir.types"
 
---- An array that the runtime keeps for a tile of rows. The roles are those of `wick_fold_role`.
+--- An array that the planner keeps for a tile of rows. The roles are those of `wick_fold_role`.
 ---@class FoldSlot
 ---@field index integer from 0, with the op's operands first
 ---@field role "operand"|"kept"|"column"|"value"|"state"|"prefix"

@@ -1,7 +1,7 @@
-/* What the generator gives the runtime for an op on rows, on one CPU target.
+/* What the generator gives the planner for an op on rows, on one CPU target.
  *
- * The runtime takes a tile of rows through each pass in turn, a piece of the columns at a time.
- * Every leaf has a map kernel's form, and its operands are slots: arrays that the runtime keeps.
+ * The planner takes a tile of rows through each pass in turn, a piece of the columns at a time.
+ * Every leaf has a map kernel's form, and its operands are slots: arrays that the planner keeps.
  *
  * An op may have a detour. If its folds raise the alarm for any row, the tile takes the detour's
  * passes in place of the one that is last. The other rows still get the bits that they would. */

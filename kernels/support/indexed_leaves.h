@@ -2,7 +2,8 @@
  *
  * An access is a place where the template reads or writes an element, such as x(b, i + 1). A load
  * is something that the op's vector body reads. The body finds each load's row through an
- * indirection buffer: a list of pointers, which scalar code fills in. */
+ * indirection buffer: a list of pointers, which scalar code fills in. A value that is made only
+ * from indices takes the place of its pointer. */
 #ifndef WICK_INDEXED_LEAVES_H
 #define WICK_INDEXED_LEAVES_H
 
@@ -66,7 +67,7 @@ typedef struct wick_shape_rule {
 
 /* The loops. Addresses and strides are unsigned, and wrap. */
 
-/* A place in the template where an element is read; or for access 0, written. */
+/* Access 0 writes, and the others read. */
 typedef struct wick_element_access {
     int8_t operand, size;
     bool is_padded, is_cropped;

@@ -3,9 +3,20 @@
 #ifndef WICK_SRC_STAGE_H
 #define WICK_SRC_STAGE_H
 
+#include <string.h>
+
 #include <wick/leaf.h>
 
 #include "axes.h"
+
+static inline void wick_copy_element(void *to, const void *from, size_t size) {
+    switch (size) {
+    case 1: memcpy(to, from, 1); break;
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    default: memcpy(to, from, 8);
+    }
+}
 
 static inline wick_grid wick_grid_at(wick_grid grid, ptrdiff_t row, ptrdiff_t column) {
     return (wick_grid){grid.data + row * grid.pitch + column * grid.step, grid.pitch, grid.step};

@@ -215,6 +215,37 @@ TEST(a_message_outlasts_calls_that_succeed_and_survives_a_long_name) {
     assert_non_null(strstr(wick_error_message(), "qqqq"));
 }
 
+/* One op of each planner that has an axis, and the views. */
+TEST(an_axis_out_of_range_is_a_bad_shape_everywhere) {
+    const wick_tensor x = wick_view(memory[0], WICK_F32, SHAPE(ROWS, COLUMNS));
+    const wick_tensor index = wick_view(memory[1], WICK_I64, SHAPE(ROWS, COLUMNS));
+    const struct {
+        const char *name;
+        size_t count;
+        wick_tensor inputs[2];
+    } ops[] = {{"sum", 1, {x}},  {"softmax", 1, {x}},       {"softmax_backward", 2, {x, x}},
+               {"sort", 1, {x}}, {"gather", 2, {x, index}}, {"concat", 2, {x, x}}};
+    const struct {
+        int axis;
+        const char *words;
+    } strays[] = {{2, "axis 2 is out of range"}, {-3, "axis -3 is out of range"}};
+    wick_tensor result;
+    for (size_t i = 0; i < COUNT_OF(strays); i++) {
+        for (size_t j = 0; j < COUNT_OF(ops); j++) {
+            const wick_op *op;
+            wick_param axis = {"axis", wick_int(-2)};
+            const wick_args args = {sizeof args, ops[j].inputs, ops[j].count, NULL, 0, &axis, 1};
+            check_ok(wick_find(ops[j].name, &op));
+            check_ok(wick_infer(op, &args, &result));
+            axis.value = wick_int(strays[i].axis);
+            check_refused(wick_infer(op, &args, &result), WICK_ERROR_SHAPE, ops[j].name,
+                          strays[i].words, "[3, 5]");
+        }
+        check_refused(wick_reverse(&x, strays[i].axis, &result), WICK_ERROR_SHAPE, "wick_reverse",
+                      strays[i].words, "[3, 5]");
+    }
+}
+
 int run_refusal_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(null_data),
@@ -224,6 +255,7 @@ int run_refusal_tests(void) {
         cmocka_unit_test(sizes_that_overflow),
         cmocka_unit_test(strides_that_overflow),
         cmocka_unit_test(shapes_that_do_not_broadcast),
+        cmocka_unit_test(an_axis_out_of_range_is_a_bad_shape_everywhere),
         cmocka_unit_test(numbers_that_are_not_dtypes),
         cmocka_unit_test(dtypes_with_no_kernel),
         cmocka_unit_test(numbers_that_are_not_devices),

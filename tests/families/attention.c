@@ -471,10 +471,11 @@ TEST(bad_calls_are_refused) {
         {0, SHAPE(2, 4, 3, 7), "q has shape [2, 4, 3, 7] and k has shape [2, 2, 5, 4]*dims"},
         {0, SHAPE(2, 3, 3, 4), "multiple of the key heads"},
         {0, SHAPE(2, 4, 2, 4), "out has shape [2, 4, 3, 6], but the result has shape [2, 4, 2, 6]"},
-        {1, SHAPE(3, 2, 5, 4), "batches must broadcast"},
+        {1, SHAPE(3, 2, 5, 4), "batch axes must broadcast"},
         {2, SHAPE(2, 2, 4, 6), "v has shape [2, 2, 4, 6]*lengths"},
         {2, SHAPE(2, 1, 5, 6), "heads"},
-        {3, SHAPE(2, 2, 3, 5), "mask has shape [2, 2, 3, 5], but must broadcast to [2, 4, 3, 5]"},
+        {3, SHAPE(2, 2, 3, 5),
+         "mask has shape [2, 2, 3, 5], which does not broadcast to the scores' [2, 4, 3, 5]"},
         {3, SHAPE(1, 1, 1, 1, 5), "mask has shape"}};
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         call asked = call_of(&good);

@@ -119,7 +119,7 @@ TEST(broadcast_axes_are_summed) {
     }
 }
 
-TEST(large_sums_go_by_slabs) {
+TEST(large_sums_go_by_chunks) {
     need_effort(25);
     const shape sizes = SHAPE(301, 1000), parts[] = {SHAPE(1000), SHAPE(301, 1), NO_AXES};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

@@ -60,11 +60,13 @@ int main(int argc, char **argv) {
 }
 ]]
 
-local function compile(folder, arguments)
+local function compile(folder, arguments, library)
   harness.must(
     "cd %s && $CC $WICK_PROGRAM_FLAGS -Wall -Wextra -Wpedantic -Werror -I%s -I%s "
       .. arguments
-      .. " -L%s -lwick -Wl,-rpath,%s -o program",
+      .. " -L%s "
+      .. (library or "-lwick")
+      .. " -Wl,-rpath,%s -o program",
     folder,
     harness.home .. "/runtime/include",
     build .. "/kernels/wick_kernels.generated/include",
@@ -94,6 +96,30 @@ describe("wick build", function()
         [[Ends */ a comment, "quotes", \ and ??/ too: é]]
       )
     )
+  end)
+
+  it("makes a module that a static program can link or load, whatever its ops", function()
+    local folder = harness.folder(finally, {
+      ["map.lua"] = plus(1),
+      ["rows.lua"] = "f = op { f32, function(x) return x + 3 * sum(x) end }",
+      ["loads.c"] = loader,
+      ["links.c"] = [[
+        #include "map.h"
+        int main(void) {
+            float value = 1;
+            const wick_tensor x = wick_scalar(&value, WICK_F32);
+            return map_f(NULL, &x, &x) != WICK_OK || value != 2;
+        }
+      ]],
+    })
+    local static = "-l:libwick.a -Wl,--gc-sections -lm -ldl -pthread"
+    for _, name in ipairs { "map", "rows" } do
+      harness.must("cd %s && " .. wick .. " build %s.lua -o %s.so", folder, name, name)
+    end
+    compile(folder, "links.c ./map.so", static)
+    harness.must("cd %s && ./program", folder)
+    compile(folder, "loads.c", static)
+    assert.equal("map 2\nrows 4\n", harness.must("cd %s && ./program map.so rows.so", folder))
   end)
 
   it("makes modules that load at run time, and refuses any other file", function()

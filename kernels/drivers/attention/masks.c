@@ -12,15 +12,13 @@ static void read_mask(const wick_attention_task *task, const wick_span *span,
     for (ptrdiff_t head = 0, rows; head < wick_lesser(group, span->rows); head++) {
         wick_grid mask = wick_head_rows(task, span, WICK_ATTENTION_MASK, head, &rows);
         mask.data += block->first * mask.step;
-        if (mask.step != size && mask.step != 0) {
-            const wick_grid gathered = {task->buffers + task->tiling->scores, pitch, size};
-            wick_move_grid(task->plan->context->movers, size, gathered, mask, rows, block->count);
-            mask = gathered;
-        }
-        task->leaves->bias(&(wick_tile){.rows = (size_t)rows,
-                                        .columns = (size_t)block->count,
-                                        .operands = {{mask.data, mask.pitch, mask.step != 0},
-                                                     {to + head * pitch, group * pitch, 1}}});
+        const wick_grid stage = {task->buffers + task->tiling->scores, pitch, size};
+        const wick_rows input =
+            wick_stage_input(task->plan->context->movers, stage, mask, rows, block->count);
+        task->leaves->bias(
+            &(wick_tile){.rows = (size_t)rows,
+                         .columns = (size_t)block->count,
+                         .operands = {input, {to + head * pitch, group * pitch, 1}}});
     }
 }
 

@@ -84,7 +84,7 @@ static void fetch_values(const block *b, const int64_t *indices, ptrdiff_t first
             char *values = start.starts[1] + i * axes->at[0].strides[1] + first * steps[1];
             for (ptrdiff_t row = 0; row < rows; row++)
                 wick_copy_element(values + row * steps[1], x + indices[row * b->width] * steps[0],
-                                  size);
+                                  (size_t)size);
         }
     }
 }

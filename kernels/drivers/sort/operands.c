@@ -69,7 +69,8 @@ restore_ties(const wick_sorting *sorting, const char *x, char *values, ptrdiff_t
         for (ptrdiff_t i = 0; i < count; i++) {
             /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): `count` are set */
             const ptrdiff_t is_nan = (bits_at(lost[i], size) << 1) != 0;
-            wick_copy_element(values + (zero + (-is_nan & (nan - zero))) * step, lost[i], size);
+            wick_copy_element(values + (zero + (-is_nan & (nan - zero))) * step, lost[i],
+                              (size_t)size);
             nan += is_nan, zero += !is_nan;
         }
     }

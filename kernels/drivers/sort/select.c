@@ -121,7 +121,7 @@ static void flush(selection *s, const char *x, queue *waiting) {
     const ptrdiff_t size = s->sorting->element_size, step = s->sorting->steps[0],
                     count = waiting->count;
     for (ptrdiff_t i = 0; i < count; i++)
-        wick_copy_element(elements + i * size, x + waiting->places[i] * step, size);
+        wick_copy_element(elements + i * size, x + waiting->places[i] * step, (size_t)size);
     wick_map_row(s->sorting->leaves->encode, &s->sorting->flip, count, elements, keys, NULL);
     offer(s, keys, waiting->places, count);
     waiting->count = 0;
@@ -191,7 +191,7 @@ static void store(const selection *s, const wick_sequence *sequence) {
     for (ptrdiff_t i = 0; i < sorting->kept; i++) {
         wick_copy_element(sequence->starts[1] + i * sorting->steps[1],
                           sequence->starts[0] + s->places[i] * sorting->steps[0],
-                          sorting->element_size);
+                          (size_t)sorting->element_size);
         *(int64_t *)(sequence->starts[2] + i * sorting->steps[2]) = s->places[i];
     }
 }

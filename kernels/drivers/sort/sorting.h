@@ -133,15 +133,6 @@ ptrdiff_t wick_list_flags(uint8_t *flags, ptrdiff_t count, uint16_t *places);
 /* Puts the -0s and NaNs of x back into its sorted values, in the order that they had. */
 void wick_restore_ties(const wick_sorting *sorting, const char *x, char *values);
 
-static inline void wick_copy_element(char *to, const char *from, ptrdiff_t size) {
-    switch (size) {
-    case 1: *to = *from; break;
-    case 2: *(uint16_t *)to = *(const uint16_t *)from; break;
-    case 4: *(uint32_t *)to = *(const uint32_t *)from; break;
-    default: *(uint64_t *)to = *(const uint64_t *)from;
-    }
-}
-
 /* Each device's half of the planners. */
 void wick_schedule_sort(wick_plan *plan);
 void wick_sort_blocks(const wick_plan *plan, const wick_run *run);

@@ -83,7 +83,7 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     }
 }
 
-static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, wick_row_axes *described) {
+static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, wick_fold_axes *described) {
     described->count = axes->count > 0;
     described->rank = (uint64_t)axes->rank;
     for (int i = 0; i < axes->rank; i++) {

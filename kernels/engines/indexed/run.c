@@ -99,7 +99,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
         j->plan->context->movers->fence();
 }
 
-/* Gives each padded access a row of its padding, for its pointers to point to. */
+/* Gives each padded access a row of its padding, for its pointers to lead to. */
 static void fill_pads(job *j) {
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
     wick_word paddings[WICK_MAX_ACCESSES];

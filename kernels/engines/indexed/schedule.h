@@ -4,11 +4,10 @@
 
 #include "indexed.h"
 
-/* An axis has a stride for each access. Its label keeps it apart from any that is walked otherwise.
- */
 _Static_assert((int)WICK_MAX_ACCESSES <= (int)WICK_MAX_STRIDES,
                "an axis has a stride for each access");
 
+/* An axis's label keeps it from merging with one that is walked in another way. */
 static inline int wick_label_for(int loop, bool is_serial) {
     return 2 * (loop + 1) + is_serial;
 }

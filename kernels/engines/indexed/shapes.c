@@ -128,7 +128,7 @@ static bool covers(const wick_group *own, const wick_group *loop, bool is_croppe
     return fits;
 }
 
-/* Checks the subscripts that the runtime steps through, which nothing checks while it runs. */
+/* Checks the subscripts that the planner steps through, which nothing checks while it runs. */
 static wick_status check_access(const wick_request *request, const wick_plan *plan,
                                 const wick_element_access *access, const wick_geometry *geometry) {
     const wick_index_nest *nest = wick_indexed_base(plan)->nest;

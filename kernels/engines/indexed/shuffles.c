@@ -10,8 +10,8 @@ static void write_order(uint8_t *order, uint64_t first, size_t size) {
     wick_copy_element(order, &word, size);
 }
 
-/* Fills in one piece of a shuffle, from the column `first`. Fails if two loads cannot reach it all.
- * No load passes `last_start`, so that it stays within the row. */
+/* Fills in one piece of a shuffle, from the column `first`. Fails if two reads cannot reach it all.
+ * No read passes `last_start`, so that it stays within the row. */
 static bool make_piece(const wick_column_pointers *pointers, size_t first, uint64_t last_start,
                        const void *padding, wick_shuffle *shuffle, size_t piece) {
     const size_t size = pointers->size,

@@ -1,4 +1,4 @@
-/* Staging a tile's rows. Each is staged once, however many pointers point to it; and a tile that is
+/* Staging a tile's rows. Each is staged once, however many pointers lead to it; and a tile that is
  * the last one moved along steady axes keeps its pointers, and stages only what has moved. */
 #include "table.h"
 
@@ -31,7 +31,7 @@ static void add_source(wick_table_entry *leader, uint64_t offset) {
     leader->source_count++;
 }
 
-/* Lists the rows that a leader stages, and points its followers' pointers at where they will be. */
+/* Lists the rows that a leader stages, and aims its followers' pointers at where they will be. */
 static void gather_sources(const wick_indexed_tile *tile, wick_table_entry *entries, size_t first,
                            wick_word *pointers) {
     const wick_indexed_schedule *s = tile->schedule;

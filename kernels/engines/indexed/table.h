@@ -1,5 +1,4 @@
-/* A thread's table: how each of a row's pointers reaches a vector body, when some must be staged.
- */
+/* A thread's table: where each of a row's pointers should lead, when some rows must be staged. */
 #ifndef WICK_ENGINES_INDEXED_TABLE_H
 #define WICK_ENGINES_INDEXED_TABLE_H
 
@@ -9,7 +8,7 @@
 
 #define WICK_NO_OFFSET (UINT64_C(1) << 63) /* of a column that is padding */
 
-/* One pointer of each column. An access's hold the column's offset in a source row. */
+/* One pointer for each column. For an access, they become offsets into a source row. */
 typedef struct wick_column_pointers {
     wick_word *first;
     size_t stride, count, size; /* the last of an element */
@@ -20,21 +19,12 @@ static inline uint64_t wick_offset_at(const wick_column_pointers *pointers, size
                                     : WICK_NO_OFFSET;
 }
 
-static inline void wick_copy_element(void *to, const void *from, size_t size) {
-    switch (size) {
-    case 1: memcpy(to, from, 1); break;
-    case 2: memcpy(to, from, 2); break;
-    case 4: memcpy(to, from, 4); break;
-    default: memcpy(to, from, 8);
-    }
-}
-
 /* What a table says about one of a row's pointers. */
 typedef struct wick_table_entry {
     enum {
         WICK_ENTRY_VALUE,    /* one for the row, which is in the pointer */
         WICK_ENTRY_VALUES,   /* the same for every row, and in `data` */
-        WICK_ENTRY_IN_PLACE, /* where the pointer points */
+        WICK_ENTRY_IN_PLACE, /* where the pointer leads */
         WICK_ENTRY_MOVED,    /* this and the rest are staged */
         WICK_ENTRY_SHUFFLED, /* by the shuffles in `data` */
         WICK_ENTRY_SCATTERED
@@ -76,7 +66,7 @@ bool wick_make_shuffles(const wick_indexed_tile *tile, const wick_table_entry *e
 /* Stages the rows of a leader that is shuffled or scattered. */
 void wick_stage_tabulated(const wick_indexed_tile *tile, const wick_table_entry *entry);
 
-/* stage.c: locates a tile's rows, stages those that need it, and points their pointers there. */
+/* stage.c: locates a tile's rows, stages those that need it, and aims their pointers there. */
 bool wick_stage_tile(wick_indexed_tile *tile, wick_word *pointers);
 
 #endif

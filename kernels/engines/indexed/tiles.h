@@ -14,7 +14,7 @@ static inline size_t wick_pointers_of(const wick_indexed_schedule *s, const wick
     return load->is_in_window ? s->taps : 1;
 }
 
-/* The load of a row's pointer, from pointer 1. */
+/* The load that one of a row's pointers is for. Pointer 0 is the output's. */
 static inline size_t wick_load_of(const wick_indexed_schedule *s, size_t pointer) {
     const uint32_t inner = (uint32_t)s->nest->load_count - (uint32_t)s->outer_loads;
     return pointer <= s->outer_loads
@@ -32,10 +32,10 @@ static inline bool wick_has_table(const wick_indexed_schedule *s) {
  * them. Returns the cycles that a point will take, roughly. */
 double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s);
 
-/* The most columns that a tile of pointers can have along an axis. */
+/* The most columns that a vector body's tile can have along an axis. */
 int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_axis *axis);
 
-/* Whether all that changes along an axis is each access's origin. */
+/* An axis is steady if all that changes along it is each access's origin. */
 bool wick_is_steady(const wick_indexed_schedule *s, const wick_axis *axis);
 
 /* Whether a tabulated load's rows are adjacent elements, enough of them to load a piece. */

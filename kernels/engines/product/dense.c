@@ -11,13 +11,9 @@ static wick_shape_text shape_of(const wick_tensor *x) {
     return wick_format_shape(x->rank, x->shape);
 }
 
-/* An axis counted from the last, which is 1. One that x lacks has size 1. */
-static int64_t size_from_end(const wick_tensor *x, int back) {
-    return back <= x->rank ? x->shape[x->rank - back] : 1;
-}
-
-static int64_t stride_from_end(const wick_tensor *x, int back) {
-    return size_from_end(x, back) == 1 ? 0 : x->strides[x->rank - back];
+/* In elements, as a product's are. */
+static int64_t step_from_end(const wick_tensor *x, int back) {
+    return wick_size_from_end(x, back) == 1 ? 0 : x->strides[x->rank - back];
 }
 
 /* The loop along an axis of the output, which may lack it, given its strides in the factors. */
@@ -42,15 +38,14 @@ static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
         product->origins[role] = 0;
     product->operands[WICK_X] = 0, product->operands[WICK_W] = WEIGHT;
     product->operands[WICK_OUT] = plan->op->input_count, product->operands[WICK_BIAS] = -1;
-    set_loop(&product->columns, out, columns, 0, stride_from_end(w, w_columns));
-    product->channels =
-        (wick_loop){.extent = size_from_end(x, 1),
-                    .strides = {stride_from_end(x, 1), stride_from_end(w, w_depth)}};
+    set_loop(&product->columns, out, columns, 0, step_from_end(w, w_columns));
+    product->channels = (wick_loop){.extent = wick_size_from_end(x, 1),
+                                    .strides = {step_from_end(x, 1), step_from_end(w, w_depth)}};
     product->batch_count = product->window_count = 0;
     for (int axis = 0; axis < columns; axis++) {
         const int back = 2 + batch_rank - axis;
-        const int64_t x_stride = stride_from_end(x, back);
-        const int64_t w_stride = axis < batch_rank ? stride_from_end(w, back) : 0;
+        const int64_t x_stride = step_from_end(x, back);
+        const int64_t w_stride = axis < batch_rank ? step_from_end(w, back) : 0;
         if (w_stride != 0)
             set_loop(&product->batch[product->batch_count++], out, axis, x_stride, w_stride);
         else if (out->shape[axis] > 1)
@@ -67,29 +62,19 @@ static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
 
 /* matmul */
 
-static wick_status refuse_matmul(const wick_tensor *a, const wick_tensor *b, const char *why) {
-    return wick_fail(WICK_ERROR_SHAPE, "matmul: a has shape %s and b has shape %s, but %s",
-                     shape_of(a).text, shape_of(b).text, why);
-}
-
 static wick_status infer_matmul(const wick_request *request, const wick_plan *plan,
                                 wick_tensor *out) {
     const wick_tensor *a = request->operands[0], *b = request->operands[1];
     if (a->rank == 0 || b->rank == 0)
-        return refuse_matmul(a, b, "each needs at least one axis");
-    if (size_from_end(a, 1) != size_from_end(b, b->rank > 1 ? 2 : 1))
-        return refuse_matmul(a, b, "their inner sizes must be equal");
-    out->rank = 0;
-    for (int back = a->rank > b->rank ? a->rank : b->rank; back > 2; back--) {
-        const int64_t left = size_from_end(a, back), right = size_from_end(b, back);
-        if (left != right && left != 1 && right != 1)
-            return refuse_matmul(a, b, "their batch axes must broadcast together");
-        out->shape[out->rank++] = left == 1 ? right : left;
-    }
+        return wick_refuse_shapes(request, 0, 1, "but each needs at least one axis");
+    if (wick_size_from_end(a, 1) != wick_size_from_end(b, b->rank > 1 ? 2 : 1))
+        return wick_refuse_shapes(request, 0, 1, "but their inner sizes must be equal");
+    WICK_TRY(wick_broadcast_operands(request, 0, 2, 2, out));
+    out->rank = (int)wick_greater(out->rank - 2, 0);
     if (a->rank > 1)
-        out->shape[out->rank++] = size_from_end(a, 2);
+        out->shape[out->rank++] = wick_size_from_end(a, 2);
     if (b->rank > 1)
-        out->shape[out->rank++] = size_from_end(b, 1);
+        out->shape[out->rank++] = wick_size_from_end(b, 1);
     return wick_check_product(request, plan, out);
 }
 
@@ -120,7 +105,7 @@ static wick_status infer_linear(const wick_request *request, const wick_plan *pl
                          "linear: x is %s, but beside a %s weight it must be f32, f16 or bf16",
                          wick_dtype_name(x->dtype), weight->format->name);
     WICK_TRY(check_weight("linear", weight));
-    if (x->rank == 0 || size_from_end(x, 1) != weight->shape[1])
+    if (x->rank == 0 || wick_size_from_end(x, 1) != weight->shape[1])
         return wick_fail(WICK_ERROR_SHAPE,
                          "linear: x has shape %s and weight has shape %s, but their last sizes "
                          "must be equal",
@@ -140,7 +125,7 @@ static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
     wick_product *product = describe(plan, 2, 1);
     if (request->operands[BIAS]) {
         product->operands[WICK_BIAS] = BIAS;
-        product->columns.strides[WICK_BIAS] = stride_from_end(&plan->operands[BIAS], 1);
+        product->columns.strides[WICK_BIAS] = step_from_end(&plan->operands[BIAS], 1);
     }
     return wick_plan_product(request, plan,
                              (wick_product_paths){.quantized = &wick_quantized_linear_planner});

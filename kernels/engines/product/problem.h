@@ -85,10 +85,8 @@ static inline int64_t wick_batch_offset(const wick_product *product, wick_role r
 
 /* An epilogue's input's stride, in bytes, along an axis of the output. */
 static inline ptrdiff_t wick_extra_stride(const wick_plan *plan, size_t extra, int axis) {
-    const wick_tensor *x = &plan->extras[extra];
-    const int own = axis - (plan->operands[plan->op->input_count].rank - x->rank);
-    const bool varies = own >= 0 && own < x->rank && x->shape[own] > 1;
-    return varies ? (ptrdiff_t)x->strides[own] * wick_dtype_bytes[x->dtype] : 0;
+    const int back = plan->operands[plan->op->input_count].rank - axis;
+    return back > 0 ? wick_stride_from_end(&plan->extras[extra], back) : 0;
 }
 
 /* A multiply and an add for each term, padding included. */

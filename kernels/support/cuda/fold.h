@@ -11,7 +11,7 @@
 template <int operands> struct wick_row_layout { WICK_FOLD_PROBLEM(operands); };
 
 /* The place on an axis, which it takes out of `rest`. */
-WICK_INLINE uint64_t wick_take_place(const wick_row_axes &axes, int axis, uint64_t &rest) {
+WICK_INLINE uint64_t wick_take_place(const wick_fold_axes &axes, int axis, uint64_t &rest) {
     const uint64_t whole = rest;
     rest = axis + 1 == (int)axes.rank
                ? 0
