@@ -185,7 +185,7 @@ static void fill_tile(const filling *f, ptrdiff_t first, ptrdiff_t count) {
         return;
     }
     for (ptrdiff_t done = 0, columns; done < count; done += columns) {
-        columns = wick_lesser(wick_run_from(axes, first + done), count - done);
+        columns = wick_lesser(wick_run_from(axes->at, first + done), count - done);
         wick_map_row(f->leaves->shape, work->problem.params, columns,
                      from + (uint64_t)done * word_bytes,
                      f->out + wick_offset_on(axes, 0, 0, first + done), NULL);

@@ -40,19 +40,12 @@ void wick_turn_axes(wick_axes *axes, int leader, ptrdiff_t *origins) {
     }
 }
 
-static bool continues(const wick_axis *inner, const wick_axis *outer, int operands) {
-    bool does = inner->label == outer->label;
-    for (int i = 0; does && i < operands; i++)
-        does = (size_t)outer->strides[i] == (size_t)inner->strides[i] * (size_t)inner->size;
-    return does;
-}
-
 void wick_merge_axes(wick_axes *axes) {
     int kept = 0;
     for (int axis = 0; axis < axes->rank && axes->count > 0; axis++) {
-        if (kept > 0 && continues(&axes->at[kept - 1], &axes->at[axis], axes->operands))
-            axes->at[kept - 1].size *= axes->at[axis].size;
-        else if (kept++ < axis)
+        if (kept > 0 && wick_join_axes(&axes->at[kept - 1], &axes->at[axis], axes->operands))
+            continue;
+        if (kept++ < axis)
             copy_axis(&axes->at[kept - 1], &axes->at[axis], axes->operands);
     }
     axes->rank = kept > 0 ? kept : 1;

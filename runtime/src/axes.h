@@ -10,8 +10,9 @@
 #include "integers.h"
 
 enum {
-    WICK_MAX_AXES = WICK_MAX_RANK + 1, /* one of a tensor's may be split, as into groups */
-    WICK_MAX_STRIDES = 20              /* an operand that is read in two places has two */
+    WICK_MAX_AXES =
+        WICK_MAX_RANK + 4, /* a planner may split axes, as into groups, or make some up */
+    WICK_MAX_STRIDES = 20  /* an operand that is read in two places has two */
 };
 
 typedef struct wick_axis {
@@ -57,15 +58,22 @@ void wick_sort_axes(wick_axes *axes, int leader);
 /* Reverses the axes on which the leader runs downwards, and moves each operand's origin to suit. */
 void wick_turn_axes(wick_axes *axes, int leader, ptrdiff_t *origins);
 
-/* Joins each axis to the one before it, if every operand carries on there with the same stride.
- * Afterwards the rank is at least 1, and `at` has at least two axes: any that are made up have size
- * 1 and strides of 0. No positions leave no axes but those. */
+/* Joins an axis to the one inside it, if every operand carries on there with the same stride. */
+static inline bool wick_join_axes(wick_axis *inner, const wick_axis *outer, int operands) {
+    bool continues = inner->label == outer->label;
+    for (int i = 0; continues && i < operands; i++)
+        continues = (size_t)outer->strides[i] == (size_t)inner->strides[i] * (size_t)inner->size;
+    inner->size *= continues ? outer->size : 1;
+    return continues;
+}
+
+/* Joins all that can be. Afterwards the rank is at least 1, and `at` has at least two axes: any
+ * that are made up have size 1 and strides of 0. No positions leave no axes but those. */
 void wick_merge_axes(wick_axes *axes);
 
-/* How many positions, from a numbered one, follow each other along axis 0. */
-static inline ptrdiff_t wick_run_from(const wick_axes *axes, ptrdiff_t number) {
-    const ptrdiff_t size = axes->at[0].size;
-    return size - (number < size ? number : number % size);
+/* How many positions, from a numbered one, follow each other along the innermost axis. */
+static inline ptrdiff_t wick_run_from(const wick_axis *inner, ptrdiff_t number) {
+    return inner->size - (number < inner->size ? number : number % inner->size);
 }
 
 /* An operand's offset at a numbered position of the axes from `first` on. */

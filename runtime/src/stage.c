@@ -123,7 +123,7 @@ void wick_move_region(const wick_movers *movers, const wick_region *region,
     side runs = {1, stage.step * inner->size, outer->strides[region->operand]};
     for (ptrdiff_t done = 0; done < region->columns; done += runs.count * run.count) {
         const ptrdiff_t column = region->first + done, left = region->columns - done;
-        run.count = wick_lesser(wick_run_from(region->axes, column), left);
+        run.count = wick_lesser(wick_run_from(inner, column), left);
         runs.count =
             run.count < inner->size || left < 2 * inner->size
                 ? 1

@@ -78,7 +78,7 @@ static void fetch_values(const block *b, const int64_t *indices, ptrdiff_t first
     const wick_axes *axes = &b->sorting->layout.axes;
     for (ptrdiff_t column = 0, run; column < b->columns; column += run) {
         const wick_sequence start = column_of(b, column);
-        run = wick_lesser(b->columns - column, wick_run_from(axes, b->first + column));
+        run = wick_lesser(b->columns - column, wick_run_from(axes->at, b->first + column));
         for (ptrdiff_t i = 0; i < run; i++, indices++) {
             const char *x = start.starts[0] + i * axes->at[0].strides[0];
             char *values = start.starts[1] + i * axes->at[0].strides[1] + first * steps[1];

@@ -91,11 +91,12 @@ static bool suits_openblas(const wick_gemm *gemm) {
     const wick_output *output = &gemm->output;
     const wick_dtype dtype = gemm->a.dtype;
     const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
-    const ptrdiff_t *out = output->operands[WICK_OUTPUT_OUT].strides;
+    const ptrdiff_t pitch = wick_output_stride(output, WICK_OUTPUT_OUT, output->rows);
+    const ptrdiff_t step = wick_output_stride(output, WICK_OUTPUT_OUT, output->columns);
     return (dtype == WICK_F32 || dtype == WICK_F64) && gemm->b.dtype == dtype &&
            !gemm->b.in_panels && rows > 1 && columns > 1 && gemm->depth > 1 && rows <= INT_MAX &&
            gemm->depth <= INT_MAX && wick_output_holds_sums(output) &&
-           pitch_of(out[1], out[0], columns, gemm->output.kernels->size) &&
+           pitch_of(pitch, step, columns, gemm->output.kernels->size) &&
            factor_pitch(gemm, &gemm->a, rows) && factor_pitch(gemm, &gemm->b, columns);
 }
 

@@ -15,7 +15,7 @@ static ptrdiff_t stride_along(const wick_plan *plan, const wick_output *output, 
         return loop->scale *
                wick_extra_stride(plan, (size_t)(operand - WICK_OUTPUT_EXTRAS), loop->axis);
     return loop->strides[operand == WICK_OUTPUT_OUT ? WICK_OUT : WICK_BIAS] *
-           wick_dtype_bytes[output->operands[operand].dtype];
+           wick_dtype_bytes[output->dtypes[operand]];
 }
 
 /* Adds every so many steps of a loop to a range, as its slowest axis or as more of that. */
@@ -24,19 +24,18 @@ static void add_loop(const wick_plan *plan, wick_output *output, wick_output_ran
     if (loop->extent == 1)
         return;
     const ptrdiff_t size = every == 1 ? loop->extent : wick_pieces(loop->extent - first, every);
-    const int next = range->first + range->count;
-    bool merges = range->count > 0;
-    for (int i = 0; i < output->count; i++) {
-        struct wick_output_operand *own = &output->operands[i];
+    wick_axis *axis = wick_add_axis(&output->axes, size);
+    for (int i = 0; i < output->axes.operands; i++) {
         const ptrdiff_t stride = stride_along(plan, output, i, loop);
-        own->origin += first * stride;
-        own->strides[next] = size > 1 ? stride * every : 0;
-        merges = merges && own->strides[next] == own->strides[next - 1] * output->shape[next - 1];
+        output->origins[i] += first * stride;
+        axis->strides[i] = size > 1 ? stride * every : 0;
     }
     if (size == 1)
         return;
-    output->shape[next - merges] = merges ? output->shape[next - 1] * size : size;
-    range->count += !merges;
+    if (range->count > 0 && wick_join_axes(axis - 1, axis, output->axes.operands))
+        output->axes.rank--;
+    else
+        range->count++;
     range->size *= size;
 }
 
@@ -52,9 +51,11 @@ static void add_windows(const wick_plan *plan, wick_output *output, wick_output_
 static wick_output_range end_range(wick_output *output, wick_output_range *range) {
     if (range->count == 0) {
         range->count = 1;
-        output->shape[range->first] = 1;
-        for (int i = 0; i < output->count; i++) /* as if adjacent, which is the quickest route */
-            output->operands[i].strides[range->first] = wick_dtype_bytes[output->operands[i].dtype];
+        wick_axis *axis = &output->axes.at[output->axes.rank++];
+        axis->size = 1;
+        for (int i = 0; i < output->axes.operands;
+             i++) /* as if adjacent, which is the quickest route */
+            axis->strides[i] = wick_dtype_bytes[output->dtypes[i]];
     }
     return (wick_output_range){range->first + range->count, 0, 1};
 }
@@ -70,13 +71,14 @@ void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
                          ? kernels
                          : output->results;
     output->adds_bias = product->operands[WICK_BIAS] >= 0;
-    output->count = WICK_OUTPUT_EXTRAS + (int)plan->extra_count;
-    for (int i = 0; i < output->count; i++) {
-        struct wick_output_operand *own = &output->operands[i];
+    wick_begin_axes(&output->axes, WICK_OUTPUT_EXTRAS + (int)plan->extra_count);
+    for (int i = 0; i < output->axes.operands; i++) {
         const wick_role role = i == WICK_OUTPUT_OUT ? WICK_OUT : WICK_BIAS;
         const bool is_extra = i >= WICK_OUTPUT_EXTRAS;
-        own->dtype = is_extra ? plan->extras[i - WICK_OUTPUT_EXTRAS].dtype : product->dtypes[role];
-        own->origin = is_extra ? 0 : product->origins[role] * wick_dtype_bytes[own->dtype];
+        output->dtypes[i] =
+            is_extra ? plan->extras[i - WICK_OUTPUT_EXTRAS].dtype : product->dtypes[role];
+        output->origins[i] =
+            is_extra ? 0 : product->origins[role] * wick_dtype_bytes[output->dtypes[i]];
     }
     /* The windows from `split` on are the stage's columns, and those before are its rows. */
     const int windows = product->window_count;
@@ -101,38 +103,30 @@ void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
 }
 
 bool wick_output_holds_sums(const wick_output *output) {
-    const struct wick_output_operand *out = &output->operands[WICK_OUTPUT_OUT];
     const ptrdiff_t size = output->kernels->size;
-    for (int i = WICK_OUTPUT_EXTRAS; i < output->count; i++) /* it may turn out to be the output */
-        if (output->operands[i].strides[0] == size &&
-            output->operands[i].strides[1] == out->strides[1])
+    const ptrdiff_t *steps = output->axes.at[0].strides, *pitches = output->axes.at[1].strides;
+    for (int i = WICK_OUTPUT_EXTRAS; i < output->axes.operands;
+         i++) /* it may turn out to be the output */
+        if (steps[i] == size && pitches[i] == pitches[WICK_OUTPUT_OUT])
             return false;
     return output->results == output->kernels && output->rows.count == 1 &&
-           output->columns.count == 1 && wick_dtype_bytes[out->dtype] == size &&
-           out->strides[0] == size;
+           output->columns.count == 1 &&
+           wick_dtype_bytes[output->dtypes[WICK_OUTPUT_OUT]] == size &&
+           steps[WICK_OUTPUT_OUT] == size;
 }
 
 /* Locating */
 
-static ptrdiff_t offset_in(const wick_output *output, int operand, wick_output_range range,
-                           ptrdiff_t number) {
-    const ptrdiff_t *strides = output->operands[operand].strides;
-    const int last = range.first + range.count - 1;
-    ptrdiff_t offset = 0;
-    for (int axis = range.first; axis < last; number /= output->shape[axis++])
-        offset += number % output->shape[axis] * strides[axis];
-    return offset + number * strides[last];
-}
-
 void wick_output_locate(const wick_output *output, int operand, const void *data,
                         const wick_block *block, wick_grid *grid) {
-    const struct wick_output_operand *own = &output->operands[operand];
+    const wick_axes *axes = &output->axes;
     grid->data =
-        (char *)data + (own->origin + offset_in(output, operand, output->batch, block->batch) +
-                        offset_in(output, operand, output->rows, block->row) +
-                        offset_in(output, operand, output->columns, block->column));
-    grid->pitch = own->strides[output->rows.first];
-    grid->step = own->strides[output->columns.first];
+        (char *)data + (output->origins[operand] +
+                        wick_offset_on(axes, output->batch.first, operand, block->batch) +
+                        wick_offset_on(axes, output->rows.first, operand, block->row) +
+                        wick_offset_on(axes, output->columns.first, operand, block->column));
+    grid->pitch = wick_output_stride(output, operand, output->rows);
+    grid->step = wick_output_stride(output, operand, output->columns);
 }
 
 /* Writing */
@@ -156,19 +150,14 @@ static wick_grid stage_of(const piece *p, int operand, wick_dtype dtype) {
 static wick_rows input_rows(const piece *p, int operand, const void *data, wick_dtype wanted) {
     wick_grid from;
     wick_output_locate(p->output, operand, data, &p->block, &from);
-    const wick_dtype dtype = p->output->operands[operand].dtype;
+    const wick_dtype dtype = p->output->dtypes[operand];
     const wick_grid to = stage_of(p, operand, wanted);
-    const bool widens = wick_dtype_bytes[dtype] != to.step, is_splat = from.step == 0;
-    if (!widens && (is_splat || from.step == to.step))
-        return (wick_rows){from.data, from.pitch, !is_splat};
     const wick_movers *movers = p->plan->context->movers;
-    const ptrdiff_t rows = from.pitch ? p->block.rows : 1;
-    const ptrdiff_t columns = is_splat ? 1 : p->block.columns;
-    if (widens)
-        wick_grid_widen(movers, p->output->results, to.data, to.pitch, from, dtype, rows, columns);
-    else
-        wick_move_grid(movers, to.step, to, from, rows, columns);
-    return (wick_rows){to.data, from.pitch ? to.pitch : 0, !is_splat};
+    if (wick_dtype_bytes[dtype] == to.step)
+        return wick_stage_input(movers, to, from, p->block.rows, p->block.columns);
+    wick_grid_widen(movers, p->output->results, to.data, to.pitch, from, dtype,
+                    from.pitch ? p->block.rows : 1, from.step ? p->block.columns : 1);
+    return (wick_rows){to.data, from.pitch ? to.pitch : 0, from.step != 0};
 }
 
 static void begin_tile(const piece *p, wick_grid first, wick_tile *tile) {
@@ -205,7 +194,7 @@ static wick_grid apply_epilogue(const piece *p, wick_grid values, wick_grid out)
     }
     const wick_dtype made = dtypes[inputs];
     const bool is_direct =
-        made == p->output->operands[WICK_OUTPUT_OUT].dtype && out.step == wick_dtype_bytes[made];
+        made == p->output->dtypes[WICK_OUTPUT_OUT] && out.step == wick_dtype_bytes[made];
     const wick_grid to = is_direct           ? out
                          : made == dtypes[0] ? values
                                              : stage_of(p, WICK_OUTPUT_OUT, made);
@@ -219,7 +208,7 @@ static void write_piece(const piece *p, wick_grid values) {
     const wick_planned_epilogue *epilogue = &wick_product_of(p->plan)->epilogue;
     const wick_microkernel *kernels = output->results;
     const wick_movers *movers = p->plan->context->movers;
-    const wick_dtype dtype = output->operands[WICK_OUTPUT_OUT].dtype;
+    const wick_dtype dtype = output->dtypes[WICK_OUTPUT_OUT];
     wick_grid out;
     wick_output_locate(output, WICK_OUTPUT_OUT, p->run->data[p->plan->op->input_count], &p->block,
                        &out);
@@ -249,18 +238,18 @@ static void write_piece(const piece *p, wick_grid values) {
 /* How many of `count` numbers from `first` lie along the range's fastest axis, up to `most`. */
 static ptrdiff_t run_length(const wick_output *output, wick_output_range range, ptrdiff_t first,
                             ptrdiff_t count, ptrdiff_t most) {
-    const ptrdiff_t size = output->shape[range.first];
-    return wick_lesser(range.count > 1 ? wick_lesser(count, size - first % size) : count, most);
+    return wick_lesser(wick_run_from(&output->axes.at[range.first], first),
+                       wick_lesser(count, most));
 }
 
 void wick_output_write(const wick_output *output, const wick_plan *plan, const wick_run *run,
                        wick_block block, char *sums, ptrdiff_t pitch) {
     _Alignas(WICK_LINE_BYTES) char stage[STAGE_BYTES];
-    const int shares = output->count <= 4 ? 4 : WICK_MAX_OPERANDS;
+    const int shares = output->axes.operands <= 4 ? 4 : WICK_MAX_OPERANDS;
     piece p = {output, plan, run, block, stage, 0, STAGE_BYTES / shares};
     ptrdiff_t size = output->kernels->size;
-    for (int i = WICK_OUTPUT_EXTRAS; i < output->count; i++)
-        size = wick_dtype_bytes[output->operands[i].dtype] > size ? 8 : size;
+    for (int i = WICK_OUTPUT_EXTRAS; i < output->axes.operands; i++)
+        size = wick_dtype_bytes[output->dtypes[i]] > size ? 8 : size;
     p.stage_pitch =
         wick_round_up(wick_lesser(block.columns, PIECE_COLUMNS) * size, WICK_LINE_BYTES);
     const ptrdiff_t most_rows = (int)p.stage_share / (int)p.stage_pitch;

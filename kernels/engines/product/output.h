@@ -9,9 +9,10 @@
 enum {
     WICK_OUTPUT_OUT = 0, /* places among an output stage's operands */
     WICK_OUTPUT_BIAS = 1,
-    WICK_OUTPUT_EXTRAS = 2,
-    WICK_OUTPUT_AXES = WICK_MAX_BATCH_LOOPS + 2 /* two of its three ranges may have a spare */
+    WICK_OUTPUT_EXTRAS = 2
 };
+
+_Static_assert(WICK_MAX_BATCH_LOOPS + 2 <= WICK_MAX_AXES, "two of three ranges may have a spare");
 
 /* What the columns of the sums run along, which is where a path has its vectors. */
 typedef enum wick_orientation {
@@ -30,15 +31,18 @@ typedef struct wick_output {
     const wick_microkernel *kernels; /* of the sums */
     const wick_microkernel *results; /* the same, or those of f32 if integer sums become floats */
     const wick_microkernel *stores;  /* those, or ones with a quicker way to the output's dtype */
-    int count;                       /* of operands */
     bool adds_bias; /* clear it, after laying out, if the sums will include the bias */
     wick_output_range batch, rows, columns;
-    ptrdiff_t shape[WICK_OUTPUT_AXES];
-    struct wick_output_operand {
-        wick_dtype dtype;
-        ptrdiff_t origin, strides[WICK_OUTPUT_AXES]; /* in bytes */
-    } operands[WICK_MAX_OPERANDS];
+    wick_dtype dtypes[WICK_MAX_OPERANDS];
+    ptrdiff_t origins[WICK_MAX_OPERANDS]; /* in bytes */
+    wick_axes axes;
 } wick_output;
+
+/* An operand's stride, in bytes, along the fastest axis of a range. */
+static inline ptrdiff_t wick_output_stride(const wick_output *output, int operand,
+                                           wick_output_range range) {
+    return output->axes.at[range.first].strides[operand];
+}
 
 /* Lays out the output stage of the plan's product, for sums of the kernels' dtype. Where windows
  * have divisors it covers one phase: the rows that are a divisor apart, from `first_rows`, which is

@@ -107,8 +107,8 @@ static ptrdiff_t rows_to_copy(const wick_gemm *t, const wick_caches *caches) {
 static void choose_routes(wick_gemm *t, const wick_caches *caches) {
     wick_output *output = &t->output;
     const ptrdiff_t size = output->kernels->size;
-    const struct wick_output_operand *out = &output->operands[WICK_OUTPUT_OUT];
-    const struct wick_output_operand *bias = &output->operands[WICK_OUTPUT_BIAS];
+    const ptrdiff_t out_step = wick_output_stride(output, WICK_OUTPUT_OUT, output->columns);
+    const ptrdiff_t bias_step = wick_output_stride(output, WICK_OUTPUT_BIAS, output->columns);
     const bool uses_dots = t->schedule.variant == WICK_GEMM_DOTS;
     const bool is_matrix = output->rows.count == 1 && output->columns.count == 1 && t->depth > 0;
     /* Sums that are visited often might compete with b for the cache if they were in the output. */
@@ -116,16 +116,18 @@ static void choose_routes(wick_gemm *t, const wick_caches *caches) {
         wick_is_streamed(t, caches) && output->rows.size > 1 && output->rows.size <= WICK_SOME_ROWS;
     t->in_output = t->depth > 0 && wick_output_holds_sums(output) && !is_contended;
     const bool takes_bias = output->adds_bias && is_matrix && !uses_dots;
-    const bool is_ready = wick_dtype_bytes[bias->dtype] == size &&
-                          (bias->strides[0] == size || bias->strides[0] == 0);
-    t->copies_bias =
-        takes_bias && !is_ready && bias->strides[1] == 0 && output->rows.size > WICK_SOME_ROWS;
+    const bool is_ready = wick_dtype_bytes[output->dtypes[WICK_OUTPUT_BIAS]] == size &&
+                          (bias_step == size || bias_step == 0);
+    t->copies_bias = takes_bias && !is_ready &&
+                     wick_output_stride(output, WICK_OUTPUT_BIAS, output->rows) == 0 &&
+                     output->rows.size > WICK_SOME_ROWS;
     t->adds_bias = takes_bias && (is_ready || t->copies_bias);
     output->adds_bias &= !t->adds_bias;
     t->needs_output = !t->in_output || t->product.epilogue.op || output->adds_bias;
-    t->finished_rows = uses_dots                                         ? WICK_DOTS_ROWS
-                       : out->strides[0] == wick_dtype_bytes[out->dtype] ? t->schedule.kernels->mr
-                                                                         : TURNED_ROWS;
+    t->finished_rows = uses_dots ? WICK_DOTS_ROWS
+                       : out_step == wick_dtype_bytes[output->dtypes[WICK_OUTPUT_OUT]]
+                           ? t->schedule.kernels->mr
+                           : TURNED_ROWS;
     t->copied_rows = rows_to_copy(t, caches);
 }
 

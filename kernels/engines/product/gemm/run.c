@@ -52,7 +52,7 @@ static void copy_bias(wick_gemm_task *task) {
     const wick_output *output = &task->gemm->output;
     char *to = task->workspace + task->gemm->bias_offset;
     wick_grid_widen(task->plan->context->movers, output->kernels, to, 0, task->bias,
-                    output->operands[WICK_OUTPUT_BIAS].dtype, 1, task->block.columns);
+                    output->dtypes[WICK_OUTPUT_BIAS], 1, task->block.columns);
     task->bias = (wick_grid){to, 0, output->kernels->size};
 }
 

@@ -15,8 +15,7 @@ enum {
 bool wick_should_transpose(const wick_gemm *t) {
     const wick_output *output = &t->output;
     const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
-    const ptrdiff_t *out = output->operands[WICK_OUTPUT_OUT].strides;
-    const ptrdiff_t size = wick_dtype_bytes[output->operands[WICK_OUTPUT_OUT].dtype];
+    const ptrdiff_t size = wick_dtype_bytes[output->dtypes[WICK_OUTPUT_OUT]];
     if (t->b.in_panels)
         return false;
     if (columns < rows && 2 * columns <= output->kernels->lanes) /* most lanes would be idle */
@@ -26,7 +25,8 @@ bool wick_should_transpose(const wick_gemm *t) {
     /* As the first factor, b needs no turning. The output then does, but it is smaller. */
     if (wick_is_deep(&t->b) && rows <= WICK_SOME_ROWS && columns > 2 * rows && t->depth > 2 * rows)
         return true;
-    return out[output->columns.first] != size && out[output->rows.first] == size;
+    return wick_output_stride(output, WICK_OUTPUT_OUT, output->columns) != size &&
+           wick_output_stride(output, WICK_OUTPUT_OUT, output->rows) == size;
 }
 
 /* Whether the tiles can read b where it lies, and should. */

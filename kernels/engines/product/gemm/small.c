@@ -83,9 +83,9 @@ void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
             task->a.data += a_step;
             task->b.data += b_step;
             if (gemm->in_output)
-                task->sums.data += output->operands[WICK_OUTPUT_OUT].strides[output->batch.first];
+                task->sums.data += wick_output_stride(output, WICK_OUTPUT_OUT, output->batch);
             if (task->bias.data)
-                task->bias.data += output->operands[WICK_OUTPUT_BIAS].strides[output->batch.first];
+                task->bias.data += wick_output_stride(output, WICK_OUTPUT_BIAS, output->batch);
         } else {
             left = loop->extent - (batch < loop->extent ? batch : batch % loop->extent);
             task->a.data = (char *)wick_factor_at(gemm, task->run, &gemm->a, batch, 0);
