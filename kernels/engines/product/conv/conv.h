@@ -53,6 +53,7 @@ typedef struct wick_conv_input {
     ptrdiff_t rows[WICK_MAX_WINDOWS], taps[WICK_MAX_WINDOWS], channel;
     ptrdiff_t elements; /* that are staged; 0 if x is read in place */
     bool is_spread[WICK_MAX_WINDOWS];
+    bool is_raw_first; /* it is staged in its own dtype, and then converted */
 } wick_conv_input;
 
 typedef struct wick_conv {

@@ -19,7 +19,7 @@ static int nearest_in_source(const wick_axes *axes) {
 }
 
 void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdiff_t size,
-                    wick_axes *axes) {
+                    wick_axes *axes, wick_conversion_kernel *convert) {
     wick_sort_axes(axes, 0);
     wick_merge_axes(axes);
     wick_promote_axis(axes, nearest_in_source(axes), 1);
@@ -27,8 +27,12 @@ void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdi
     for (ptrdiff_t i = 0; i * rows->size * columns->size < axes->count; i++) {
         char *at[] = {to, (char *)from};
         wick_seek(axes, 2, i, at);
-        wick_move_grid(movers, size, (wick_grid){at[0], rows->strides[0], columns->strides[0]},
-                       (wick_grid){at[1], rows->strides[1], columns->strides[1]}, rows->size,
-                       columns->size);
+        if (convert)
+            convert(&(wick_conversion){at[0], at[1], rows->strides[0], 0, rows->strides[1],
+                                       rows->size, columns->size});
+        else
+            wick_move_grid(movers, size, (wick_grid){at[0], rows->strides[0], columns->strides[0]},
+                           (wick_grid){at[1], rows->strides[1], columns->strides[1]}, rows->size,
+                           columns->size);
     }
 }

@@ -13,7 +13,7 @@ typedef struct patches {
     ptrdiff_t *rows, row_count, *runs, run_count; /* their offsets */
     ptrdiff_t length, step, row_pitch;
     int least_exponent;
-    wick_grid ahead[2]; /* roughly where the block's output is, and an epilogue's input */
+    wick_grid ahead[2]; /* roughly where an epilogue's output and its first input are */
 } patches;
 
 /* Replaces each offset by `count` that are a stride apart, and returns how many there then are. */
@@ -160,32 +160,28 @@ void wick_sum_box(wick_conv_task *task, const wick_block *block, char *sums, ptr
     sum_block(task, &p, block, sums, pitch);
 }
 
-/* Gives the microkernel its place to sum in, and finds what it should prefetch. */
-static wick_grid aim(const wick_conv_task *task, const wick_block *block, wick_grid *ahead) {
-    const wick_conv *conv = task->conv;
-    const ptrdiff_t pitch = conv->product.windows[conv->last].rows.strides[WICK_OUT] * conv->size;
-    if (conv->in_output)
-        return ahead[0] =
-                   (wick_grid){wick_output_at(task, task->first, block->column), pitch, conv->size};
-    wick_output_locate(&task->output, WICK_OUTPUT_OUT,
-                       task->run->data[conv->product.operands[WICK_OUT]], block, &ahead[0]);
-    if (task->plan->extra_count > 0)
-        wick_output_locate(&task->output, WICK_OUTPUT_EXTRAS,
-                           wick_extra_data(task->plan, task->run, 0), block, &ahead[1]);
-    return (wick_grid){task->own + conv->sums_at, conv->schedule.block_columns * conv->size,
-                       conv->size};
-}
-
 void wick_direct_task(wick_conv_task *task) {
     const wick_conv *conv = task->conv;
+    const wick_product *product = &conv->product;
     patches p = find_patches(task);
     for (ptrdiff_t done = 0; done < task->columns; done += conv->schedule.block_columns) {
         wick_block block = wick_block_at(task, done);
         block.row = wick_row_number(task, task->first, conv->last + 1);
         block.rows = p.row_count;
-        const wick_grid sums = aim(task, &block, p.ahead);
-        sum_block(task, &p, &block, sums.data, sums.pitch);
-        if (!conv->in_output)
-            wick_output_write(&task->output, task->plan, task->run, block, sums.data, sums.pitch);
+        if (conv->in_output) {
+            sum_block(task, &p, &block, wick_output_at(task, task->first, block.column),
+                      product->windows[conv->last].rows.strides[WICK_OUT] * conv->size);
+            continue;
+        }
+        if (product->epilogue.op)
+            wick_output_locate(&task->output, WICK_OUTPUT_OUT,
+                               task->run->data[product->operands[WICK_OUT]], &block, &p.ahead[0]);
+        if (task->plan->extra_count > 0)
+            wick_output_locate(&task->output, WICK_OUTPUT_EXTRAS,
+                               wick_extra_data(task->plan, task->run, 0), &block, &p.ahead[1]);
+        char *sums = task->own + conv->sums_at;
+        const ptrdiff_t pitch = wick_round_up(block.columns, conv->lanes) * conv->size;
+        sum_block(task, &p, &block, sums, pitch);
+        wick_output_write(&task->output, task->plan, task->run, block, sums, pitch);
     }
 }

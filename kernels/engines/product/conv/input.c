@@ -96,19 +96,21 @@ static ptrdiff_t count_parts(const wick_conv_task *task, int i) {
 }
 
 /* Copies what there is of the box. Returns how many elements of padding it left out before them. */
-static ptrdiff_t copy_box(const wick_conv_task *task, char *to, const char *from, ptrdiff_t size,
+static ptrdiff_t copy_box(const wick_conv_task *task, char *to, const char *from, wick_dtype dtype,
                           ptrdiff_t columns) {
     const wick_product *product = &task->conv->product;
     const wick_conv_input *input = &task->conv->input;
     const bool omits_padding = task->conv->schedule.path == WICK_CONV_ACROSS;
+    const wick_dtype given = product->dtypes[WICK_X];
+    const ptrdiff_t size = wick_dtype_bytes[given], to_size = wick_dtype_bytes[dtype];
     const int windows = product->window_count;
     ptrdiff_t taps[WICK_MAX_WINDOWS] = {0}, parts[WICK_MAX_WINDOWS], left_out;
     do {
         ptrdiff_t to_offset = 0, from_offset = 0;
         wick_axes axes;
         wick_begin_axes(&axes, 2);
-        wick_add_copy_axis(&axes, columns, size, product->columns.strides[WICK_X] * size);
-        wick_add_copy_axis(&axes, product->channels.extent, input->channel * size,
+        wick_add_copy_axis(&axes, columns, to_size, product->columns.strides[WICK_X] * size);
+        wick_add_copy_axis(&axes, product->channels.extent, input->channel * to_size,
                            product->channels.strides[WICK_X] * size);
         left_out = 0;
         for (int i = windows; i-- > 0;) {
@@ -116,7 +118,7 @@ static ptrdiff_t copy_box(const wick_conv_task *task, char *to, const char *from
             const ptrdiff_t count = wick_greater(p.there.end - p.there.first, 0);
             const ptrdiff_t stride = product->windows[i].stride;
             parts[i] = count_parts(task, i);
-            wick_add_copy_axis(&axes, count, p.pitch * size,
+            wick_add_copy_axis(&axes, count, p.pitch * to_size,
                                count > 1 ? p.step * stride * size : 0);
             if (count == 0)
                 continue;
@@ -125,8 +127,9 @@ static ptrdiff_t copy_box(const wick_conv_task *task, char *to, const char *from
             left_out += omits_padding && !input->is_spread[i] ? p.there.first * p.pitch : 0;
         }
         if (axes.count > 0)
-            wick_copy_axes(task->plan->context->movers, to + (to_offset - left_out) * size,
-                           from + from_offset * size, size, &axes);
+            wick_copy_axes(task->plan->context->movers, to + (to_offset - left_out) * to_size,
+                           from + from_offset * size, size, &axes,
+                           dtype == given ? NULL : task->conv->kernels->widen[given]);
     } while (wick_count_on(taps, parts, windows));
     return left_out;
 }
@@ -163,10 +166,11 @@ static void clear_padding(const wick_conv_task *task, int i, char *to, ptrdiff_t
 static const char *stage(const wick_conv_task *task, const char *x, ptrdiff_t columns) {
     const wick_conv *conv = task->conv;
     const wick_conv_path path = conv->schedule.path;
-    const wick_dtype dtype = conv->product.dtypes[WICK_X];
+    const wick_dtype dtype =
+        conv->input.is_raw_first ? conv->product.dtypes[WICK_X] : conv->kernels->dtype;
     const ptrdiff_t size = wick_dtype_bytes[dtype];
     char *staged = task->own + conv->staged_at;
-    char *raw = dtype == conv->kernels->dtype ? staged : task->own + conv->raw_at;
+    char *raw = conv->input.is_raw_first ? task->own + conv->raw_at : staged;
     if (task->taps == 0)
         return staged;
     if (path == WICK_CONV_ALONG ? meets_padding(task, 0)
@@ -174,7 +178,7 @@ static const char *stage(const wick_conv_task *task, const char *x, ptrdiff_t co
         memset(raw, 0, (size_t)(conv->input.elements * size)); /* the gaps are many, and short */
     else if (path == WICK_CONV_DIRECT || path == WICK_CONV_WINOGRAD)
         clear_padding(task, 0, raw, size);
-    const ptrdiff_t left_out = copy_box(task, raw, x, size, columns);
+    const ptrdiff_t left_out = copy_box(task, raw, x, dtype, columns);
     if (raw != staged)
         wick_widen_all(conv->kernels, staged, raw, dtype, conv->input.elements);
     return (const char *)((uintptr_t)staged - (uintptr_t)(left_out * conv->size));

@@ -141,6 +141,18 @@ static bool reads_in_place(const wick_conv *conv) {
            (channels->strides[WICK_X] == 1 || channels->extent == 1);
 }
 
+/* Whether x must be staged before it is converted: a packer takes only whole adjacent vectors. */
+static bool converts_later(const wick_conv *conv) {
+    const wick_product *product = &conv->product;
+    const wick_conv_path path = conv->schedule.path;
+    const wick_loop *inner = path == WICK_CONV_ACROSS ? &product->columns : &product->channels;
+    const ptrdiff_t size =
+        wick_greater(conv->kernels->size, wick_dtype_bytes[product->dtypes[WICK_X]]);
+    return product->dtypes[WICK_X] != conv->kernels->dtype &&
+           (path == WICK_CONV_ALONG || inner->strides[WICK_X] != 1 ||
+            inner->extent * size % (conv->lanes * conv->size) != 0);
+}
+
 static void view_in_place(wick_conv *conv) {
     conv->input.channel = conv->product.channels.strides[WICK_X];
     conv->input.elements = 0;
@@ -207,7 +219,7 @@ static void reserve(wick_conv *conv, wick_plan *plan, needs need) {
     const ptrdiff_t staged = wick_greater(conv->input.elements * kernels->size, need.staged);
     const ptrdiff_t packing = is_packed ? 0 : (ptrdiff_t)wick_spare_bytes(conv);
     conv->staged_at = wick_reserve(plan, 1, (size_t)(staged + conv->lanes * conv->size));
-    conv->raw_at = wick_reserve(plan, x == kernels->dtype ? 0 : (size_t)conv->input.elements,
+    conv->raw_at = wick_reserve(plan, conv->input.is_raw_first ? (size_t)conv->input.elements : 0,
                                 wick_dtype_bytes[x]);
     conv->sums_at = wick_reserve(plan, 1, (size_t)need.sums);
     conv->bias_at = wick_reserve(plan, (size_t)s->task_columns, (size_t)conv->size);
@@ -254,6 +266,7 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
                              s->transforms_ahead ? s->side : 0, s->side > 0);
     conv->in_place = reads_in_place(conv);
     conv->in_output = writes_in_place(conv);
+    conv->input.is_raw_first = converts_later(conv);
     wick_choose_conv_sizes(conv, plan->context);
 
     const ptrdiff_t box_rows = wick_lay_out_staged(conv);

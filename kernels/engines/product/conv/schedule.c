@@ -9,6 +9,7 @@ enum {
     MOST_STAGED_BYTES = 1 << 20,
 
     BLOCK_COLUMNS = 64,
+    MOST_BLOCK_COLUMNS = 256,
     BOX_ROWS = 384,
     WIDENING_ROWS = 96,   /* as many as repay widening a block of weights */
     FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
@@ -154,13 +155,14 @@ static void choose_box(wick_conv *conv, ptrdiff_t rows, ptrdiff_t bytes) {
 /* Sizes */
 
 /* Splits the columns, if there would otherwise be too few tasks. */
-static void share_columns(wick_conv *conv, ptrdiff_t tasks) {
+static void share_columns(wick_conv *conv, ptrdiff_t tasks, ptrdiff_t block_columns) {
     wick_conv_schedule *s = &conv->schedule;
     const ptrdiff_t have = s->pass_batches * conv->phases * wick_count_boxes(conv);
     const ptrdiff_t panels =
         wick_lesser(1024, wick_pieces(s->pass_panels, wick_pieces(tasks, have)));
     s->task_columns = wick_even_piece(s->pass_panels, panels) * conv->width;
-    s->block_columns = wick_lesser(s->task_columns, BLOCK_COLUMNS);
+    s->block_columns =
+        wick_even_piece(s->task_columns / conv->width, block_columns / conv->width) * conv->width;
 }
 
 /* What is staged stays in the second cache beside a block of weights, unless those are so many that
@@ -172,7 +174,11 @@ static void size_direct(wick_conv *conv, wick_caches caches, ptrdiff_t tasks) {
                wick_lesser(s->boxes_first ? BOX_ROWS / 2 : BOX_ROWS,
                            wick_greater(wanted, 2 * FEWEST_BOX_ROWS)),
                wick_greater(caches.second / 4, s->pass_panels * conv->weights.panel_bytes / 2));
-    share_columns(conv, tasks);
+    /* With little depth, wider blocks spread the cost of each call of the microkernel. */
+    const ptrdiff_t fitting =
+        caches.first / wick_product_depth(&conv->product) / conv->kernels->size;
+    share_columns(conv, tasks,
+                  wick_lesser(wick_greater(fitting, BLOCK_COLUMNS), MOST_BLOCK_COLUMNS));
 }
 
 static void size_winograd(wick_conv *conv, wick_caches caches) {
@@ -187,7 +193,7 @@ static void size_winograd(wick_conv *conv, wick_caches caches) {
     /* The 36 matrices that a task transforms at once stay in the second cache. */
     const ptrdiff_t rows = wick_lesser(caches.second / 128, 16 << 10) / (conv->width * conv->size);
     s->block_channels = s->transforms_ahead ? channels : wick_even_piece(channels, rows + !rows);
-    share_columns(conv, s->threads);
+    share_columns(conv, s->threads, BLOCK_COLUMNS);
     for (int i = 0; i <= conv->last; i++)
         s->box[i] = i < conv->last - 1 ? 1 : s->side;
     const ptrdiff_t across = wick_pieces(conv->product.windows[conv->last].rows.extent, s->side);

@@ -72,9 +72,10 @@ typedef struct wick_interval {
 
 wick_interval wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t size);
 
-/* copy.c. It reorders the axes, whose first operand is the target. */
+/* copy.c. It reorders the axes, whose first operand is the target. With `convert`, the nearest
+ * axis must be whole vectors of adjacent elements. */
 void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdiff_t size,
-                    wick_axes *axes);
+                    wick_axes *axes, wick_conversion_kernel *convert);
 
 static inline void wick_add_copy_axis(wick_axes *axes, ptrdiff_t size, ptrdiff_t to,
                                       ptrdiff_t from) {

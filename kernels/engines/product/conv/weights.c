@@ -78,7 +78,7 @@ static void gather(const wick_pass *pass, char *to, const char *from, ptrdiff_t 
     wick_add_copy_axis(&axes, channels, pitch, product->channels.strides[WICK_W] * size);
     if (columns < pass->conv->width)
         memset(to, 0, (size_t)(channels * pitch));
-    wick_copy_axes(pass->context->movers, to, from, size, &axes);
+    wick_copy_axes(pass->context->movers, to, from, size, &axes, NULL);
 }
 
 /* Packs those rows tap by tap, with the taps of each phase together. */
