@@ -72,7 +72,7 @@ static wick_status begin_packed(const wick_plan *plan, const wick_tensor *weight
     const wick_dtype precision = given ? given->precision : wick_precision_of(plan);
     WICK_TRY(
         begin(plan, conv, (wick_factors){weight->dtype, weight->dtype, .precision = precision}));
-    const int side = given && !given->layout[0] ? 0 : wick_side_to_pack(conv);
+    const int side = given && !given->layout[0] ? 0 : wick_side_to_pack(conv, precision);
     wick_lay_out_weights(conv, conv->kernels, wick_packed_dtype(conv->kernels, weight->dtype), side,
                          wick_may_take_winograd(conv));
     layout[0] = side;

@@ -18,8 +18,7 @@ enum {
     STAGED_GROUPS = 32,
 
     TAPS = 9,
-    TRANSFORM_PAIRS = 64, /* a point's transforms take as long, for each channel or column */
-    TRANSFORM_TILES = 5,  /* as many as could be multiplied while a weight is transformed */
+    TRANSFORM_TILES = 5, /* as many as could be multiplied while a weight is transformed */
     MOST_POINTS_BYTES = 1280 << 10,
     /* A side of 4 has 36 weights for each pair of channels. From this many pairs they come from
      * memory, and images are usually too small to make up for that. */
@@ -40,11 +39,16 @@ static bool suits_winograd(const wick_conv *conv) {
     return fits;
 }
 
-int wick_side_to_pack(const wick_conv *conv) {
+/* A side of 2 never beats narrow instructions, so it is left out if every call will have them. */
+int wick_side_to_pack(const wick_conv *conv, wick_dtype precision) {
+    const wick_product *product = &conv->product;
     if (!suits_winograd(conv))
         return 0;
-    const int64_t pairs = conv->product.channels.extent * conv->product.columns.extent;
-    return conv->winograd > 1 ? conv->winograd : pairs < MANY_PAIRS ? 4 : 2;
+    if (conv->winograd > 1)
+        return conv->winograd;
+    if (product->channels.extent * product->columns.extent < MANY_PAIRS)
+        return 4;
+    return conv->kernels->kr > 1 && conv->kernels->dtype == precision ? 0 : 2;
 }
 
 /* The time of a pair of channels on Winograd's path, in multiplications. */
@@ -53,21 +57,17 @@ static double cost(const wick_conv *conv, int side) {
     return (double)wick_points_of(side) * (conv->weights.side ? tiles : tiles + TRANSFORM_TILES);
 }
 
-/* `speedup` is that of direct sums, over those of f32. Without any, the transforms of x and of the
- * output always pay. */
+/* `speedup` is that of direct sums over those of f32. Against narrow ones, the transforms of x and
+ * of the output count too: they add about two fifths. */
 static int choose_side(const wick_conv *conv, double speedup) {
-    const wick_product *product = &conv->product;
-    if (conv->winograd > 1 || !suits_winograd(conv))
-        return suits_winograd(conv) ? conv->winograd : 0;
-    if (conv->weights.side && speedup <= 1)
-        return conv->weights.side;
-    const int side = conv->weights.side              ? conv->weights.side
-                     : cost(conv, 4) < cost(conv, 2) ? 4
-                                                     : 2;
-    const double transforms =
-        1 / (double)product->channels.extent + 1 / (double)product->columns.extent;
-    const double handicap = speedup <= 1 ? 1 : speedup * (1 + TRANSFORM_PAIRS * transforms);
-    return cost(conv, side) * handicap < TAPS * (double)wick_product_rows(product) ? side : 0;
+    const int packed = conv->weights.side;
+    if (!suits_winograd(conv))
+        return 0;
+    if (conv->winograd > 1 || (packed && speedup <= 1))
+        return packed ? packed : conv->winograd;
+    const int side = packed ? packed : cost(conv, 4) < cost(conv, 2) ? 4 : 2;
+    const double direct = TAPS * (double)wick_product_rows(&conv->product);
+    return cost(conv, side) * (speedup > 1 ? 1.4 * speedup : 1) < direct ? side : 0;
 }
 
 /* Whether a call should transform its weights once for all tasks: if there are several for each

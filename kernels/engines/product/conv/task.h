@@ -42,7 +42,7 @@ typedef struct wick_conv_task {
 /* schedule.c. The path comes first, with its kernels, as the layouts and sizes depend on it. */
 void wick_choose_conv_path(wick_conv *conv, const wick_context *context);
 void wick_choose_conv_sizes(wick_conv *conv, const wick_context *context);
-int wick_side_to_pack(const wick_conv *conv);
+int wick_side_to_pack(const wick_conv *conv, wick_dtype precision);
 
 /* phase.c. Taps of one phase are a period apart. */
 ptrdiff_t wick_period(const wick_window *window);
