@@ -101,7 +101,9 @@ void wick_grid_narrow(const wick_movers *movers, const wick_microkernel *kernels
                       ptrdiff_t columns) {
     const ptrdiff_t size = wick_dtype_bytes[dtype];
     const wick_grid wide = {(char *)from, pitch, kernels->sums->size};
-    if (to.step == size)
+    if (to.step == size && to.pitch == columns * size && pitch == columns * wide.step)
+        convert(kernels->narrow[dtype], to, wide, 1, rows * columns);
+    else if (to.step == size)
         convert(kernels->narrow[dtype], to, wide, rows, columns);
     else if (size == wide.step)
         wick_move_grid(movers, size, to, wide, rows, columns);

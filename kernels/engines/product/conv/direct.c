@@ -12,6 +12,7 @@ typedef struct patches {
     const char *x;
     ptrdiff_t *rows, row_count, *runs, run_count; /* their offsets */
     ptrdiff_t length, step, row_pitch;
+    ptrdiff_t lead; /* how far past the next micropanel's x to prefetch */
     int least_exponent;
     wick_grid ahead[2]; /* roughly where an epilogue's output and its first input are */
 } patches;
@@ -55,6 +56,8 @@ static patches find_patches(wick_conv_task *task) {
         p.run_count = repeat(p.runs, p.run_count, task->axes[i].taps, conv->input.taps[i] * size);
     if (conv->kernels->careful && task->taps > 0)
         p.least_exponent = wick_screen_box(task, 0, p.x);
+    if (conv->kernels->careful && conv->in_place) /* the screen has fetched this box */
+        p.lead = p.row_count * p.row_pitch;
     return p;
 }
 
@@ -99,7 +102,8 @@ static void multiply_rows(const wick_microkernel *kernels, wick_dtype b, const p
         row += rows;
         if (i >= fetching) {
             call.ahead =
-                (uintptr_t)(x + p->runs[run + call.taps - 1] + p->rows[row - (i + 1 == calls)]);
+                (uintptr_t)(x + p->runs[run + call.taps - 1] + p->rows[row - (i + 1 == calls)]) +
+                (uintptr_t)p->lead;
             call.ahead_step = x_step;
             call.ahead_panel = x_share;
         }

@@ -11,7 +11,7 @@ enum {
     BLOCK_COLUMNS = 64,
     MOST_BLOCK_COLUMNS = 256,
     BOX_ROWS = 384,
-    WIDENING_ROWS = 96,   /* as many as repay widening a block of weights */
+    WIDENING_ROWS = 48,   /* as many as repay widening a block of weights */
     FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
 
     ADJACENT_GROUPS = 512,
@@ -109,7 +109,8 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context) {
                                                 : WICK_CONV_DIRECT;
     const bool repays_widening =
         path != WICK_CONV_DIRECT || wick_product_rows(product) / conv->phases >= WIDENING_ROWS;
-    const wick_microkernel *kernels = side || (repays_widening && speedup < 1) ? sums : best;
+    /* Plain rows beat words that are largely padding. */
+    const wick_microkernel *kernels = side || (repays_widening && speedup < 0.8) ? sums : best;
     conv->kernels = kernels;
     conv->schedule = (wick_conv_schedule){
         .path = path,

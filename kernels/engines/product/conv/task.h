@@ -72,8 +72,8 @@ typedef struct wick_interval {
 
 wick_interval wick_clip(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t size);
 
-/* copy.c. It reorders the axes, whose first operand is the target. With `convert`, the nearest
- * axis must be whole vectors of adjacent elements. */
+/* copy.c. It reorders the axes, whose first operand is the target, and may zero its gaps. With
+ * `convert`, the nearest axis must be whole vectors of adjacent elements. */
 void wick_copy_axes(const wick_movers *movers, char *to, const char *from, ptrdiff_t size,
                     wick_axes *axes, wick_conversion_kernel *convert);
 
