@@ -42,6 +42,7 @@ local f32, bf16, u32 = named.f32, named.bf16, named.u32
 ---@field methods Method[]
 ---@field has_dots boolean
 ---@field is_seldom boolean? it is seldom run, so its code had better be short
+---@field narrows boolean? it can round its sums to `a`
 ---@field is_coarse boolean?
 ---@field careful Record?
 
@@ -125,6 +126,7 @@ local function record_of(instruction, a)
     methods = {},
     has_dots = a.is_integer and not instruction.rows,
     is_coarse = instruction.is_coarse,
+    narrows = a == bf16,
   }
 end
 

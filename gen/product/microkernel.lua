@@ -1,45 +1,12 @@
 -- The microkernel: a tile of a few rows of a times vectors of b, repeated across the columns.
+local Tile = require "product.tile"
 local Vectors = require "product.vectors"
 local Writer = require "emit.writer"
 local constants = require "constants"
+local finish = require "product.finish"
 local types = require "ir.types"
 
 local LINE_BYTES, UNROLLED = constants.WICK_LINE_BYTES, constants.WICK_AHEAD_STEPS
-
----@class Tile
----@field v Vectors of the accumulators
----@field out Writer
----@field record Record
----@field method Method
----@field word integer the bytes of one of b's
----@field rows integer
----@field vectors integer
-
----@param row integer
----@param vector integer
----@return string
-local function sum(row, vector) return ("sum_%d_%d"):format(row, vector) end
-
----@param tile Tile
----@param visit fun(row: integer, vector: integer)
-local function each_sum(tile, visit)
-  for row = 0, tile.rows - 1 do
-    for vector = 0, tile.vectors - 1 do
-      visit(row, vector)
-    end
-  end
-end
-
---- Prefetches each line of a row as wide as the tile.
----@param tile Tile
----@param size integer of an element
----@param prefetch fun(panel: integer, place: integer)
-local function each_line(tile, size, prefetch)
-  for vector = 0, tile.vectors - 1 do
-    local place = vector % tile.v.panel * tile.v.lanes * size
-    if place % LINE_BYTES == 0 then prefetch(vector // tile.v.panel, place) end
-  end
-end
 
 --- With one row, memory is the limit. Where vectors are whole lines, the processor doesn't follow a
 --- tile along the few rows at a time that a large b is read in, so it asks for the next few.
@@ -113,7 +80,7 @@ local function multiply(tile, pass)
     (holds_b and load_a or load_b)(j)
     for i = 0, held - 1 do
       local group, part = holds_b and j or i, holds_b and i or j
-      local name = sum(group * together + part % together, part // together)
+      local name = Tile.sum(group * together + part % together, part // together)
       v:accumulate(out, name, "a_" .. group, "b_" .. part, pass.rule)
     end
   end
@@ -125,7 +92,7 @@ local function step(tile)
   local out = tile.out
   if fetches_b(tile) then
     out:line("if (b_ahead) {")
-    each_line(tile, tile.word, function(panel, place)
+    tile:each_line(tile.word, function(panel, place)
       out:line("wick_fetch(b + %d * b_panel + %d + b_ahead);", panel, place)
     end)
     out:line("}")
@@ -158,7 +125,7 @@ local function depth_loops(tile)
   local is_full = tile.vectors >= tile.v.panel or tile.rows == constants.WICK_MR
   if is_full and not tile.record.is_seldom then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
-    if tile.rows > 1 then each_line(tile, tile.word, fetch) end
+    if tile.rows > 1 then tile:each_line(tile.word, fetch) end
     if fetches_a(tile) then
       out:line("if (a_ahead) {")
       for row = 0, tile.rows - 1 do
@@ -179,105 +146,6 @@ local function depth_loops(tile)
   out:line("}")
 end
 
---- The function that finishes a tile whose last vector is partial, from a copy of its sums.
----@param v Vectors
----@return string
-local function edge(v)
-  local out, size, lanes = Writer.new(), v.type.bytes, v.lanes
-  out:line("WICK_OUTLINE void @(const wick_micropanel *call, ptrdiff_t column, ptrdiff_t rows,")
-  out:line("    const char *sums) {")
-  out:line("const wick_rows addend = call->addend;")
-  out:line("for (ptrdiff_t row = 0; row < rows; row++) {")
-  out:line("for (ptrdiff_t j = column; j < call->columns; j += %d) {", v.lanes)
-  out:line("const size_t left = call->columns - j, count = left < %d ? left : %d;", lanes, lanes)
-  out:line("%s sum = %s;", v.register, v:load(("wick_next(&sums, %d)"):format(v.bytes)))
-  out:line("if (addend.data) {")
-  out:line("const char *from = (char *)addend.data + row * addend.pitch;")
-  local along = v:load(("from + j * %d"):format(size), "count")
-  out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
-  out:line("sum = %s;", v:apply("add", "sum", "term"))
-  out:line("}")
-  local to = ("call->out + row * call->out_pitch + j * %d"):format(size)
-  out:line("wick_store_first(%s, %s, count * %d);", to, v:apply("to_plain", "sum"), size)
-  out:line("}")
-  out:line("}")
-  out:line("}")
-  return v.unit:helper("edge_" .. v.type.name, out:text())
-end
-
---- A vector of a row's sums. Where an instruction takes two rows, two accumulators each hold half.
----@param tile Tile
----@param row integer
----@param vector integer
----@return string
-local function total_of(tile, row, vector)
-  local v, total = tile.v, sum(row, vector)
-  if tile.record.rows == 2 then
-    total = v:zip(row % 2 == 0 and "zip_low" or "zip_high", 64, sum(row & ~1, vector), sum(row | 1, vector))
-  end
-  if not tile.method.is_biased then return v:total(total) end
-  return v:apply("sub", total, v:apply("splat", ("biases[%d]"):format(row)))
-end
-
----@param tile Tile
-local function finish(tile)
-  local v, out = tile.v.sums, tile.out
-  local function total(row, vector) return ("total_%d_%d"):format(row, vector) end
-  local function add(addend)
-    each_sum(tile, function(row, vector)
-      local from = ("addend + %d * addend_pitch"):format(row)
-      out:line(
-        "%s = %s;",
-        total(row, vector),
-        v:apply("add", total(row, vector), addend(from, vector))
-      )
-    end)
-  end
-  each_sum(
-    tile,
-    function(row, vector)
-      out:line("%s %s = %s;", v.register, total(row, vector), total_of(tile, row, vector))
-    end
-  )
-  out:line("const bool is_whole = call->columns - column >= %d;", tile.vectors * v.lanes)
-  out:line("if (is_whole && call->addend.data) {")
-  out:line("const char *addend = call->addend.data;")
-  out:line("const ptrdiff_t addend_pitch = call->addend.pitch;")
-  out:line("if (call->addend.step) {")
-  out:line("addend += column * %d;", v.type.bytes)
-  add(function(from, vector) return v:load(("%s + %d"):format(from, vector * v.bytes)) end)
-  out:line("} else {")
-  add(function(from) return v:splat(from) end)
-  out:line("}")
-  out:line("}")
-  out:line("wick_plain spare[%d];", tile.rows * tile.vectors)
-  out:line("char *const corner = call->out + column * %d;", v.type.bytes)
-  out:line("uintptr_t to = is_whole ? (uintptr_t)corner : (uintptr_t)spare;")
-  out:line("const ptrdiff_t to_pitch = is_whole ? call->out_pitch : %d;", tile.vectors * v.bytes)
-  each_sum(tile, function(row, vector)
-    if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
-    out:line(v:store(("(char *)to + %d"):format(vector * v.bytes), total(row, vector)))
-  end)
-  out:line("if (WICK_RARELY(!is_whole))")
-  out:line("    %s(call, column, %d, (char *)spare);", edge(v), tile.rows)
-end
-
---- The lines that the sums are due in may be far away, and there is the whole depth to fetch them.
----@param tile Tile
-local function fetch_output(tile)
-  local out, size = tile.out, tile.v.type.bytes
-  local last = tile.vectors * tile.v.lanes - 1 -- the first line may be the tile before's
-  out:line("uintptr_t due = (uintptr_t)call->out + (column + %d) * %d;", last, size)
-  out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', tile.rows, tile.rows)
-  each_line(
-    tile,
-    size,
-    function(_, place) out:line("__builtin_prefetch((const void *)(due - %d), 1);", place) end
-  )
-  out:line("due = wick_step(due, call->out_pitch);")
-  out:line("}")
-end
-
 --- Tiles of one width, for as long as each of their vectors has a column.
 ---@param tile Tile
 local function across(tile)
@@ -285,12 +153,12 @@ local function across(tile)
   out:line("for (; call->columns - column > %d; column += %d) {", columns - v.lanes, columns)
   for row = 0, groups_of(tile.record, tile.rows) * tile.record.rows - 1 do
     for vector = 0, tile.vectors - 1 do
-      out:line("%s %s = %s;", v.register, sum(row, vector), v:apply("splat", "0"))
+      out:line("%s %s = %s;", v.register, Tile.sum(row, vector), v:apply("splat", "0"))
     end
   end
-  if tile.vectors == v.panel then fetch_output(tile) end
+  if tile.vectors == v.panel then finish.fetch(tile) end
   depth_loops(tile)
-  finish(tile)
+  finish.store(tile)
   if tile.vectors >= v.panel then
     out:line("panel += %d * b_panel;", tile.vectors // v.panel)
     out:line("ahead_panel += %d * call->ahead_panel;", tile.vectors // v.panel)
@@ -366,7 +234,7 @@ end
 ---@param rows integer
 ---@return string
 return function(v, record, method, rows)
-  local out, word = Writer.new(), record.depth * method.b.bytes
+  local out = Writer.new()
   out:line("static void @(const wick_micropanel *restrict call) {")
   if method.is_biased then
     out:line("int32_t biases[WICK_MR];")
@@ -377,7 +245,7 @@ return function(v, record, method, rows)
   out:line("uintptr_t panel = (uintptr_t)call->b, ahead_panel = call->ahead;")
   out:line("ptrdiff_t column = 0;")
   for _, vectors in ipairs(widths(v, record, rows)) do
-    across { v = v, out = out, record = record, method = method, word = word, rows = rows, vectors = vectors }
+    across(Tile.new(v, out, record, method, rows, vectors))
   end
   out:line("}")
   return v.unit:define(("multiply_%s_%s_%d"):format(record.name, method.b.name, rows), out:text())

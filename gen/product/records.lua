@@ -83,11 +83,11 @@ local function kernels_of(v, record)
   for _, t in ipairs { a, table.unpack(record.widens) } do
     set("widen", t, packers.conversion(unit, t, a, true))
     if is_plain then set("narrow", t, packers.conversion(unit, a, t, false)) end
-    if t == record.sums and not is_plain then set("narrow", a, packers.conversion(unit, t, a, false)) end
   end
   if is_plain and a == types.named.i32 then -- the sums of bytes may become floats
     set("narrow", types.named.f32, packers.conversion(unit, a, types.named.f32, false))
   end
+  if record.narrows then set("narrow", a, packers.conversion(unit, record.sums, a, false)) end
   for _, t in ipairs(record.packs) do
     set("pack", t, packers.panels(v, t, stored[t] or a, record.depth))
   end

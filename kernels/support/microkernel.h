@@ -37,6 +37,7 @@ typedef struct wick_micropanel {
     char *out;
     ptrdiff_t out_pitch;
     wick_rows addend; /* its data may be null, or `out` */
+    bool narrows;     /* `out` has a's dtype, which needs a record that has `narrow` for that */
 
     /* Memory to prefetch meanwhile: as much as a row of a panel, for every four steps. Each panel
      * starts `ahead_panel` further on. It need not exist. */

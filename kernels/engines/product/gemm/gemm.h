@@ -49,6 +49,7 @@ typedef struct wick_gemm {
     bool in_output;    /* sums are kept in the output */
     bool adds_bias;    /* the kernels do, and not the output stage */
     bool copies_bias;  /* for them, to convert it or make its elements adjacent */
+    bool narrows;      /* they round the last of the sums, and store them in the output */
     bool is_small;     /* each matrix is one block, and needs at most one panel copied */
     bool needs_output; /* there is more to do after the kernels */
     ptrdiff_t row_blocks, column_blocks;

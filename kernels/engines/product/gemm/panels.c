@@ -121,11 +121,26 @@ static void fetch_a(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t k, p
         pace * WICK_AHEAD_STEPS * kr * a.step, pace * a.pitch);
 }
 
+/* A least exponent for some rows of a. One that an earlier block found for all of its rows serves,
+ * unless it would fail them. */
+static int screen_a(wick_gemm_task *task, wick_grid a, ptrdiff_t rows, ptrdiff_t depth,
+                    const panels parts[2]) {
+    const wick_microkernel *kernels = task->kernels;
+    const int least_of_b = parts[parts[0].columns == 0].least_exponent;
+    if (task->screened_a == task->a.data &&
+        wick_screened(kernels, task->least_of_a, least_of_b) == kernels)
+        return task->least_of_a;
+    const int least = wick_least_exponent(kernels, a.data, a.pitch, rows, depth);
+    task->least_of_a = (int)wick_lesser(task->least_of_a, least);
+    return least;
+}
+
 /* Runs the microkernel on a call whose depth and prefetching are set. */
-static void multiply(const wick_microkernel *kernels, wick_micropanel *call, wick_grid a,
-                     ptrdiff_t rows, const panels parts[2], wick_grid sums, wick_grid addend) {
+static void multiply(wick_gemm_task *task, wick_micropanel *call, wick_grid a, ptrdiff_t rows,
+                     const panels parts[2], wick_grid sums, wick_grid addend) {
+    const wick_microkernel *kernels = task->kernels;
     const int least =
-        wick_least_exponent(kernels, a.data, a.pitch, rows, call->depth * kernels->kr);
+        kernels->careful ? screen_a(task, a, rows, call->depth * kernels->kr, parts) : 0;
     const char *starts[WICK_MR];
     for (ptrdiff_t i = 0; i < rows; i++)
         starts[i] = a.data + i * a.pitch;
@@ -152,11 +167,16 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     const wick_gemm *gemm = task->gemm;
     const bool keeps_all = gemm->in_output || gemm->schedule.block_depth < gemm->depth;
     const ptrdiff_t mr = task->kernels->mr, whole = task->block.rows / mr;
+    const bool is_last = k + depth == gemm->depth;
     panels parts[2];
     find_b(task, k, depth, parts);
     wick_micropanel call;
     call.taps = 1, call.b_skip = 0, call.depth = wick_steps(task->kernels, depth);
-    call.a_ahead = gemm->a_ahead;
+    call.a_ahead = gemm->a_ahead, call.narrows = gemm->narrows && is_last;
+    wick_grid out = task->sums;
+    if (call.narrows)
+        wick_output_locate(&gemm->output, WICK_OUTPUT_OUT,
+                           task->run->data[task->plan->op->input_count], &task->block, &out);
     wick_grid a = task->a;
     for (ptrdiff_t number = 0, row = 0, end, finished = 0, copied = 0; row < task->block.rows;
          row = end, number++) {
@@ -168,10 +188,11 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
 
         const wick_grid sums = wick_grid_at(task->sums, keeps_all ? row : row - finished, 0);
         const wick_grid bias = task->bias.data ? wick_grid_at(task->bias, row, 0) : task->bias;
-        multiply(task->kernels, &call, a, end - row, parts, sums, k > 0 ? sums : bias);
-        if (k + depth == gemm->depth &&
-            (end == task->block.rows || end - finished == gemm->finished_rows)) {
-            wick_finish_rows(task, finished, end, sums.data - (row - finished) * sums.pitch);
+        multiply(task, &call, a, end - row, parts, call.narrows ? wick_grid_at(out, row, 0) : sums,
+                 k > 0 ? sums : bias);
+        if (is_last && (end == task->block.rows || end - finished == gemm->finished_rows)) {
+            if (!call.narrows)
+                wick_finish_rows(task, finished, end, sums.data - (row - finished) * sums.pitch);
             finished = end;
         }
     }

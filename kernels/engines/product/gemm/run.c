@@ -1,4 +1,5 @@
 /* Running a product: walking its blocks, and the depth of each. */
+#include <limits.h>
 #include <string.h>
 
 #include "task.h"
@@ -65,6 +66,8 @@ static void run_block(wick_gemm_task *task) {
     wick_find_sums(task);
     if (gemm->copies_bias)
         copy_bias(task);
+    if (task->screened_a != task->a.data)
+        task->least_of_a = INT_MAX;
     if (gemm->depth == 0)
         finish_zeros(task);
     for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->schedule.block_depth) {
@@ -74,6 +77,7 @@ static void run_block(wick_gemm_task *task) {
         else
             wick_multiply_panels(task, k, depth);
     }
+    task->screened_a = gemm->row_blocks == 1 ? task->a.data : NULL;
 }
 
 const char *wick_factor_at(const wick_gemm *gemm, const wick_run *run, const wick_factor *factor,
@@ -101,7 +105,7 @@ static void begin_task(const job *j, size_t thread, wick_gemm_task *task) {
     task->b = (wick_grid){NULL, gemm->b.pitch, gemm->b.step};
     task->sums = (wick_grid){NULL, gemm->sums_pitch, gemm->output.kernels->size};
     task->bias = (wick_grid){0};
-    task->next_a = task->next_b = task->copied_b = task->workspace = NULL;
+    task->next_a = task->next_b = task->copied_b = task->screened_a = task->workspace = NULL;
     if (gemm->thread_bytes == 0)
         return;
     task->workspace = j->run->workspace + gemm->workspace + thread * gemm->thread_bytes;

@@ -15,6 +15,8 @@ typedef struct wick_gemm_task {
     const char *next_a, *next_b; /* the corners of the block after this one */
     const char *copied_b;        /* a whole b that the workspace holds, or null */
     int least_copied;            /* the least exponent in that copy */
+    const char *screened_a;      /* the corner of a that the last block had */
+    int least_of_a;              /* the least exponent that has been seen in those rows */
 } wick_gemm_task;
 
 /* Adds part of the depth to the sums with the microkernel, and if it is the last, finishes. */
