@@ -4,35 +4,32 @@
 
 #include "task.h"
 
-enum {
-    DOTS_AHEAD = 256 /* bytes */
-};
-
 typedef struct job {
     const wick_gemm *gemm;
     const wick_plan *plan;
     const wick_run *run;
 } job;
 
-/* With several groups of rows, each takes a few columns in turn, while they are in the cache. */
+/* With several groups of rows, each takes a few columns in turn, while they are in the cache, and
+ * prefetches its share of the next few. */
 static void multiply_dots(const wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     wick_dots_kernel *const *kernels = task->kernels->dots[task->gemm->b.dtype];
     const ptrdiff_t rows = task->block.rows, columns = task->block.columns;
-    const bool is_one_group = rows <= WICK_DOT_ROWS;
-    const ptrdiff_t span = is_one_group ? columns : WICK_DOT_COLUMNS;
+    const ptrdiff_t groups = wick_pieces(rows, WICK_DOT_ROWS);
+    const ptrdiff_t span = groups == 1 ? columns : WICK_DOT_COLUMNS;
     const wick_grid a = wick_rows_of_a(task, 0, k, depth);
     wick_dots dots = {.a_pitch = a.pitch,
                       .b_pitch = task->b.pitch,
                       .depth = depth,
-                      .ahead = is_one_group ? WICK_DOT_COLUMNS * task->b.pitch : DOTS_AHEAD,
                       .out_pitch = task->sums.pitch,
                       .adds = k > 0};
     for (ptrdiff_t column = 0; column < columns; column += span) {
         dots.b = wick_grid_at(task->b, column, k).data;
         dots.columns = wick_lesser(columns - column, span);
-        for (ptrdiff_t row = 0; row < rows; row += WICK_DOT_ROWS) {
+        for (ptrdiff_t row = 0, left = groups; row < rows; row += WICK_DOT_ROWS) {
             dots.a = wick_grid_at(a, row, 0).data;
             dots.out = wick_grid_at(task->sums, row, column).data;
+            dots.ahead = (WICK_DOT_COLUMNS >> --left) * task->b.pitch;
             kernels[wick_lesser(rows - row, WICK_DOT_ROWS) - 1](&dots);
         }
     }
