@@ -43,6 +43,7 @@ end
 ---@return Block
 function Block:nested(copies)
   local inner = Block.new(self.unit, self.out, self.lanes)
+  inner.target = self.target
   inner.copies, inner.temporaries = copies or self.copies, self.temporaries
   setmetatable(inner.bound, { __index = self.bound })
   setmetatable(inner.taken, { __index = self.taken })
@@ -228,6 +229,18 @@ function Block:emit_rare(node)
   self.out:line("}")
 end
 
+--- Emits a node whose arguments have been.
+---@param node Node
+function Block:emit_node(node)
+  if self.bound[node] or node.op == "constant" or node.op == "bitcast" then return end
+  if node.op == "rare" then return self:emit_rare(node) end
+  local rule = Target.rule(self.target, node) or self:lanewise(node) .. "($*)"
+  self:declare(
+    node,
+    function(copy) return Target.fill(rule, self:values(node.args, copy), node.attr) end
+  )
+end
+
 --- Emits whatever `roots` still need. The skeleton has declared their leaves.
 ---@param roots Node[]
 function Block:emit(roots)
@@ -235,15 +248,7 @@ function Block:emit(roots)
     return not self.bound[node] and (node.op ~= "rare" or position < 3)
   end
   for _, node in ipairs(Graph.order(roots, follow)) do
-    if node.op == "rare" and not self.bound[node] then
-      self:emit_rare(node)
-    elseif not (self.bound[node] or node.op == "constant" or node.op == "bitcast") then
-      local rule = Target.rule(self.target, node) or self:lanewise(node) .. "($*)"
-      self:declare(
-        node,
-        function(copy) return Target.fill(rule, self:values(node.args, copy), node.attr) end
-      )
-    end
+    self:emit_node(node)
   end
 end
 

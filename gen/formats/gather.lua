@@ -1,13 +1,17 @@
--- C expressions that gather scattered bits into a 32-bit word. Bits that move by the same distance
--- share a shift and a mask, so a run of nibbles costs what it would by hand.
+-- Graphs that gather scattered bits into a u32. Bits that move by the same distance share a shift
+-- and a mask, so a run of nibbles costs what it would by hand.
+local P = require "ir.primitives"
+local types = require "ir.types"
+
+local u8, u32 = types.named.u8, types.named.u32
 
 --- For each bit of a word that is not 0, its position in the source.
 ---@alias Bits table<integer, integer>
 
---- Gives a C expression for a word that holds a bit of the source, and where that word starts.
----@alias Window fun(position: integer): string, integer
+--- Gives a word that holds a bit of the source, and where that word starts.
+---@alias Window fun(position: integer): Node, integer
 
-local gather = {}
+local gather = { EACH_BYTE = 0x01010101 }
 
 --- The word whose low bits are a field's.
 ---@param x Field
@@ -39,43 +43,53 @@ function gather.is_spread(bits, to)
     and bits[to + 24] == from + 3
 end
 
---- A word shifted down by `distance`, which may be negative, and masked if anything else is left.
----@param word string
----@param distance integer
----@param mask integer
----@return string
-function gather.moved(word, distance, mask)
-  local text = distance == 0 and word
-    or ("%s %s %d"):format(word, distance > 0 and ">>" or "<<", math.abs(distance))
-  if mask == 0xffffffff >> distance & 0xffffffff then return text end
-  return ("%s & 0x%xu"):format(text, mask)
+--- Such neighbours, from bit `from` of a word, as the lowest bit of each byte.
+---@param word Node
+---@param from integer
+---@return Node
+function gather.spread(word, from)
+  local kept = P.pick_bytes(word, from // 8 * gather.EACH_BYTE) & 0x08040201 << from % 8
+  local by_product = (word >> from & 15) * 0x00204081 & gather.EACH_BYTE
+  return P.native("pick_bytes", P.bitcast(P.min(P.bitcast(kept, u8), 1), u32), by_product)
 end
 
---- Terms that have no bit in common, as one expression.
----@param terms string[]
----@return string
+--- A word shifted down by `distance`, which may be negative, and masked if anything else is left.
+---@param word Node
+---@param distance integer
+---@param mask integer
+---@return Node
+function gather.moved(word, distance, mask)
+  local moved = distance < 0 and word << -distance or word >> distance
+  return mask == 0xffffffff >> distance & 0xffffffff and moved or moved & mask
+end
+
+--- Terms that have no bit in common, as one.
+---@param terms Node[]
+---@return Node
 function gather.joined(terms)
-  return #terms == 1 and terms[1] or "(" .. table.concat(terms, ") | (") .. ")"
+  local word = terms[1]
+  for i = 2, #terms do
+    word = word | terms[i]
+  end
+  return word
 end
 
 ---@param bits Bits
 ---@param window Window
----@param spread string the C function that is WICK_SPREAD for the window's type
----@return string
-function gather.word(bits, window, spread)
+---@return Node
+function gather.word(bits, window)
   local terms, moves, found, is_done = {}, {}, {}, {}
   for to = 0, 7 do
     if gather.is_spread(bits, to) then
       local word, start = window(bits[to])
-      terms[#terms + 1] = ("%s(%s, %d, %d)"):format(spread, word, bits[to] - start, to)
-      is_done[to] = true
+      terms[#terms + 1], is_done[to] = gather.spread(word, bits[to] - start) << to, true
     end
   end
   for to = 0, 31 do
     if bits[to] and not is_done[to % 8] then
       local word, start = window(bits[to])
       local distance = bits[to] - start - to
-      local key = word .. " " .. distance
+      local key = word.id * 64 + distance
       if not found[key] then
         found[key] = { word = word, distance = distance, mask = 0 }
         moves[#moves + 1] = found[key]

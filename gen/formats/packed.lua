@@ -4,6 +4,7 @@
 -- alike, so that a kernel can loop over them. They are cut into parts of 8, 4, 2 and 1 bits, so
 -- that one shift and mask gets four, and each word of a unit goes to a stream of its own. The
 -- scales are apart: bytes of factors, and then the floats.
+local constants = require "constants"
 local gather = require "formats.gather"
 
 ---@class PackedSlot some bytes of each row
@@ -15,14 +16,16 @@ local gather = require "formats.gather"
 ---@class Packed
 ---@field scale_bytes integer
 ---@field slots PackedSlot[]
----@field steps Bits[] from 0: where each four codes are, among the words of their unit
 ---@field group integer elements: the format's, or 32 if that is more
----@field factors table<Coefficient, { at: integer, shift: integer }> those of group 0
+--- Where group 0's are, and whether another is above them in the byte.
+---@field factors table<Coefficient, { at: integer, shift: integer, is_below: boolean? }>
 ---@field reals table<Coefficient, PackedSlot>
 
-local packed = { ROWS = 16, UNIT = 32, LINE = 64 }
+local packed =
+  { ROWS = constants.WICK_PANEL_ROWS, UNIT = constants.WICK_UNIT, LINE = constants.WICK_LINE_BYTES }
 
 --- The parts that codes are cut into. Each has as many streams as bits, from the stream `low` on.
+--- In each byte of those, step s of a unit has the part at bit s * width, counting through them.
 ---@param code_bits integer
 ---@return { low: integer, width: integer }[]
 function packed.parts(code_bits)
@@ -33,25 +36,6 @@ function packed.parts(code_bits)
     end
   end
   return parts
-end
-
---- Where each bit of each four codes goes in a unit.
----@param code_bits integer
----@return Bits[]
-local function arrange_unit(code_bits)
-  local steps = {}
-  for _, part in ipairs(packed.parts(code_bits)) do
-    local low, width = part.low, part.width
-    for step = 0, 7 do
-      local start = (low + step * width // 8) * 32 + step * width % 8
-      steps[step] = steps[step] or {}
-      for i = 0, 4 * width - 1 do
-        local place = i // width * 8 + i % width
-        steps[step][place + low] = start + place
-      end
-    end
-  end
-  return steps
 end
 
 ---@param layout Packed
@@ -68,14 +52,15 @@ end
 ---@param format Format
 local function place_codes(layout, format)
   for first = 0, format.block - 1, packed.UNIT do
-    local first_slot, at = #layout.slots + 1, first // packed.UNIT * packed.LINE
-    for stream = 0, format.code_bits - 1 do
-      table.insert(layout.slots, { stream = stream, at = at, size = 4, bits = {} })
-    end
-    for step = 0, 7 do
-      for bit, from in pairs(gather.codes(format.codes, first + 4 * step)) do
-        local to = layout.steps[step][bit]
-        layout.slots[first_slot + to // 32].bits[to % 32] = from
+    for _, part in ipairs(packed.parts(format.code_bits)) do
+      for stream = 0, part.width - 1 do
+        local bits, at = {}, first // packed.UNIT * packed.LINE
+        for to = 0, 31 do
+          local place = 8 * stream + to % 8
+          local code = format.codes[first + place // part.width * 4 + to // 8]
+          bits[to] = code.bits[part.low + place % part.width + 1]
+        end
+        table.insert(layout.slots, { stream = part.low + stream, at = at, size = 4, bits = bits })
       end
     end
   end
@@ -92,6 +77,8 @@ local function place_factors(layout, format)
       local width = #factors[0].bits
       if used + width > 8 then
         slots, used = {}, 0
+      else
+        layout.factors[format.scale].is_below = true
       end
       for g = 0, format.block // layout.group - 1 do
         slots[g] = slots[g] or add_slot(layout, 1)
@@ -102,17 +89,15 @@ local function place_factors(layout, format)
   end
 end
 
+---@type table<Format, Packed> kept, as every kernel asks
+local layouts = {}
+
 ---@param format Format
 ---@return Packed
 function packed.of(format)
-  local layout = {
-    scale_bytes = 0,
-    slots = {},
-    steps = arrange_unit(format.code_bits),
-    group = math.min(format.group, packed.UNIT),
-    factors = {},
-    reals = {},
-  }
+  if layouts[format] then return layouts[format] end
+  local group = math.min(format.group, packed.UNIT)
+  local layout = { scale_bytes = 0, slots = {}, group = group, factors = {}, reals = {} }
   place_codes(layout, format)
   place_factors(layout, format)
   for _, coefficient in ipairs { format.scale, format.bias } do
@@ -120,6 +105,7 @@ function packed.of(format)
     layout.reals[coefficient] = add_slot(layout, real.dtype and real.dtype.bytes or 1)
     layout.reals[coefficient].bits = gather.field(real.field)
   end
+  layouts[format] = layout
   return layout
 end
 

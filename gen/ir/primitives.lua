@@ -139,6 +139,46 @@ function P.lookup(index, t, entries)
   return index.graph:node("lookup", t, { P.bitcast(index, t) }, table.concat(literals, ", "))
 end
 
+-- Bytes within a word -----------------------------------------------------------------------------
+
+--- A node whose attribute is 16 bytes, as four words of C.
+---@param op string
+---@param x Node
+---@param byte fun(i: integer): integer
+---@return Node
+local function with_bytes(op, x, byte)
+  local words = { 0, 0, 0, 0 }
+  for i = 0, 15 do
+    words[i // 4 + 1] = types.wrap(named.i32, words[i // 4 + 1] | (byte(i) & 0xff) << i % 4 * 8)
+  end
+  return x.graph:node(op, x.type, { x }, table.concat(words, ", "))
+end
+
+--- Replaces each byte of a u32, which must be below 16, by one of 16 entries.
+---@param x Node
+---@param entries integer[]
+---@return Node
+function P.lookup_bytes(x, entries)
+  return with_bytes("lookup_bytes", x, function(i) return entries[i + 1] end)
+end
+
+--- The bytes of a u32 that those of `order` number. It has no expansion, so use it under `native`.
+---@param x Node
+---@param order integer
+---@return Node
+function P.pick_bytes(x, order)
+  return with_bytes("pick_bytes", x, function(i) return i // 4 * 4 + (order >> i % 4 * 8 & 3) end)
+end
+
+P.add_halves = uniform("add_halves") -- of an i32: the sum of its two i16s
+P.dot_halves = uniform("dot_halves") -- the sum of those halves' products; it has no expansion
+P.mul_sign = uniform("mul_sign") -- a, negated if b is negative; and a or 0 if b is 0
+
+-- Across lanes, for skeletons that fill whole vectors. A piece is 16 bytes. -----------------------
+
+P.zip_low, P.zip_high = uniform("zip_low"), uniform("zip_high") -- half of each piece of a and b
+P.even_pieces, P.odd_pieces = uniform("even_pieces"), uniform("odd_pieces") -- a's, and then b's
+
 -- Comparison and choice ---------------------------------------------------------------------------
 
 ---@param op string
@@ -179,12 +219,12 @@ end
 -- Conversion --------------------------------------------------------------------------------------
 
 ---@param x Node
----@param t Type of the same width
+---@param t Type of the same width, unless x fills a whole vector
 ---@return Node
 function P.bitcast(x, t)
   if x.op == "bitcast" then x = x.args[1] end
   if x.type == t then return x end
-  if x.op == "constant" and not t.is_storage then
+  if x.op == "constant" and not t.is_storage and t.bits == x.type.bits then
     local formats = { f32 = "f", f64 = "d" }
     local integer = "i" .. t.bytes
     local value = x.type.is_float and x.attr or types.wrap(types.integer(t.bits, true), x.attr)

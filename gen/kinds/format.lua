@@ -2,11 +2,16 @@
 local Writer = require "emit.writer"
 local encoding = require "formats.encoding"
 local kinds = require "kinds.kinds"
+local lanes = require "product.lanes"
+local products = require "product.quantized.products"
 
---- One of a format's sets of kernels. `cpu` makes a struct, or nothing if a lesser target's serves.
+--- The members of a struct, each a name and a value. The text of a function stands for its address.
+---@alias Members { [1]: string, [2]: string|integer }[]
+
+--- One of a format's sets of kernels: the struct wick_format_NAME, listed in `wick_format.NAME`.
 ---@class FormatPart
----@field field string of `wick_format`, which lists those structs
----@field cpu (fun(unit: Unit, format: Format, symbol: string): Emitted?)?
+---@field name string
+---@field cpu fun(unit: Unit, format: Format): Members? nil if a lesser target's serves
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
 ---@class Kernel
@@ -14,12 +19,10 @@ local kinds = require "kinds.kinds"
 
 ---@type FormatPart[]
 local parts = {
-  {
-    field = "kernels",
-    cpu = require("product.quantized.products").emit,
-    cuda = require("product.quantized.cuda").emit,
-  },
-  { field = "readers", cpu = require("product.quantized.readers").emit },
+  { name = "readers", cpu = require "product.quantized.readers" },
+  { name = "unrounded", cpu = require "product.quantized.unrounded" },
+  { name = "dots", cpu = products.dots, cuda = require "product.quantized.cuda" },
+  { name = "microkernel", cpu = products.microkernel },
 }
 
 local kind = { uses_extensions = true }
@@ -29,22 +32,36 @@ local kind = { uses_extensions = true }
 function kind.trace(format)
   local list = {}
   for i, part in ipairs(parts) do
-    local title = ("%s: %s"):format(format.name, part.field)
-    list[i] = { op = format, part = part, suffix = part.field, title = title }
+    local title = ("%s: %s"):format(format.name, part.name)
+    list[i] = { op = format, part = part, suffix = part.name, title = title }
   end
   return list
 end
 
----@param device "cpu"|"cuda"
----@return Emit
-local function emitter(device)
-  return function(unit, kernel, symbol)
-    local emit = kernel.part[device]
-    return emit and emit(unit, kernel.op --[[@as Format]], symbol)
+---@type Emit
+function kind.cpu(unit, kernel, symbol)
+  local format, out =
+    kernel.op, --[[@as Format]]
+    Writer.new()
+  local members, tag = kernel.part.cpu(unit, format), "wick_format_" .. kernel.part.name
+  if not members then return nil end
+  lanes.include(unit, "panels.h")
+  out:line("WICK_KERNEL const struct %s @ = {", tag)
+  for _, member in ipairs(members) do
+    local name, value = member[1], tostring(member[2])
+    if value:find("@") then
+      value = unit:define(symbol .. "_" .. name:match("[^.]*$"), value, format.name .. ": " .. name)
+    end
+    out:line(".%s = %s,", name, value)
   end
+  out:line("};")
+  return { symbol = unit:define(symbol, out:text()), table = tag }
 end
 
-kind.cpu, kind.cuda = emitter("cpu"), emitter("cuda")
+---@type Emit
+function kind.cuda(unit, kernel, symbol)
+  return kernel.part.cuda and kernel.part.cuda(unit, kernel.op --[[@as Format]], symbol)
+end
 
 --- Defines a format's `wick_format`, in the registry.
 ---@param out Writer
@@ -55,7 +72,10 @@ function kind.describe(out, build, format)
   out:line(Writer.comment(format.name))
   for _, kernel in ipairs(build.kernels[format]) do
     local cuda = build.emitted[kernel].cuda
-    members[#members + 1] = (".%s = %s,"):format(kernel.part.field, kinds.cpu_code(out, build, kernel))
+    members[#members + 1] = (".%s = %s,"):format(
+      kernel.part.name,
+      kinds.cpu_code(out, build, kernel)
+    )
     if cuda then
       out:line("extern const wick_cuda_code %s;", cuda.symbol)
       members[#members + 1] = (".cuda = &%s,"):format(cuda.symbol)

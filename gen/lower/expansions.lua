@@ -32,6 +32,7 @@ end
 
 function expand.mad(a, b, c) return a * b + c end
 function expand.mul_halves(a, b) return (a & 0xffffffff) * (b & 0xffffffff) end
+function expand.add_halves(x) return (x << 16 >> 16) + (x >> 16) end
 function expand.lesser(a, b) return P.select(P.lt(a, b), a, b) end
 function expand.greater(a, b) return P.select(P.lt(b, a), a, b) end
 

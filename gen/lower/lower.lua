@@ -39,9 +39,10 @@ end
 
 ---@param target Target
 ---@param roots Node[]
+---@param lowered table<Node, Node>? what earlier calls made of the same graph
 ---@return Node[]
-return function(target, roots)
-  local lowered = {}
+return function(target, roots, lowered)
+  lowered = lowered or {}
   ---@param node Node
   ---@return Node
   local function lower(node)
@@ -50,12 +51,13 @@ return function(target, roots)
     if result then
       result = lower(result)
     else
-      local args = {}
+      local args, is_same = {}, true
       for i, arg in ipairs(node.args) do
         args[i] = lower(arg)
+        is_same = is_same and args[i] == arg
       end
-      local rate = (has_own_rate[node.op] or #args == 0) and node.rate or nil
-      result = node.graph:node(node.op, node.type, args, node.attr, rate)
+      local rate = has_own_rate[node.op] and node.rate or nil
+      result = is_same and node or node.graph:node(node.op, node.type, args, node.attr, rate)
     end
     result.name = result.name or node.name
     lowered[node] = result

@@ -229,7 +229,8 @@ return function(target)
     records[#records + 1] = can_multiply and plain(target, named[pair[1]], pair[2]) or nil
   end
   for _, instruction in ipairs(target.instructions) do
-    exact[#exact + 1] = instruction.sums == "i32" and instruction or nil
+    local is_exact = instruction.sums == "i32" and not instruction.saturates
+    exact[#exact + 1] = is_exact and instruction or nil
     if instruction.a == "bf16" then add_bf16(records, instruction) end
     if instruction.a == "i16" then add_widened_bytes(records, instruction) end
   end

@@ -5,6 +5,7 @@ local P = require "ir.primitives"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
 local constants = require "constants"
+local lanes = require "product.lanes"
 local lower = require "lower.lower"
 local types = require "ir.types"
 
@@ -21,31 +22,12 @@ local types = require "ir.types"
 local Vectors = {}
 Vectors.__index = Vectors
 
---- The portable target with the C compiler's own vectors of one type.
----@param target Target
----@param t Type
----@return Target
-local function with_vectors(target, t)
-  local extended = Target.extend(target, { bytes = 16, registers = 16 })
-  local register = ("wick_%ss"):format(t.name)
-  extended.register[t.name] = register
-  Target.define(extended, t.name, { v = register }, {
-    splat = "({v}){" .. ("$1"):rep(16 // t.bytes, ", ") .. "}",
-    add = "($1 + $2)",
-    mul = "($1 * $2)",
-    from_plain = "({v})$1",
-    to_plain = "(wick_plain)$1",
-  })
-  extended.rules["chop.f32.i32"] = "(wick_i32s)__builtin_convertvector($1, wick_signed_i32s)"
-  return extended
-end
-
 ---@param unit Unit
 ---@param t Type
 ---@param sums Type? an integer type of the same width, if the products are whole numbers
 ---@return Vectors
 function Vectors.new(unit, t, sums)
-  local target = unit.target.bytes and unit.target or with_vectors(unit.target, t)
+  local target = lanes.target(unit)
   local vectors = setmetatable({
     unit = unit,
     target = target,

@@ -1,7 +1,7 @@
 -- The kernels for sliding windows, as kernels/support/window.h describes them. Like the
 -- microkernels, they belong to no op.
 local depthwise = require "product.window.depthwise"
-local dots = require "targets.dots"
+local lanes = require "product.lanes"
 local winograd = require "product.window.winograd"
 
 --- The taps and steps that each type of sums has a kernel for. The first can do any others, by
@@ -31,9 +31,7 @@ return function(v)
     fields[#fields + 1] = (".depthwise[%d][%d] = %s"):format(taps, step, name)
   end
   if v.type.name == "f32" then
-    for _, header in ipairs { "panel/lanes.h", dots[v.target.name].header, "screen.h" } do
-      v.unit:include(header)
-    end
+    lanes.include(v.unit, "screen.h")
     local find_peaks = v.unit:define("find_peaks", FIND_PEAKS:format(v.lanes * v.panel))
     fields[#fields + 1] = ".find_peaks = " .. find_peaks
     fields[#fields + 1] = (".winograd = {%s, %s}"):format(winograd(v, 2), winograd(v, 4))

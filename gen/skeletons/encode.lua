@@ -1,9 +1,7 @@
 -- The encoder's leaf: a target's vector operations, under the names that support/encode uses.
 local Block = require "emit.block"
-local Graph = require "ir.graph"
 local P = require "ir.primitives"
-local Writer = require "emit.writer"
-local lower = require "lower.lower"
+local Routine = require "emit.routine"
 local types = require "ir.types"
 
 local named = types.named
@@ -41,29 +39,6 @@ local operations = {
   { "lanes_any_less", f32, function(a, b) return P.lt(a, b) end },
 }
 
---- A mask is returned as whether any lane has it.
----@param unit Unit
----@param lanes integer
----@param name string
----@param t Type
----@param body fun(...: Node): Node
-local function define(unit, lanes, name, t, body)
-  local graph, out, args, parameters = Graph.new(), Writer.new(), {}, {}
-  local block = Block.new(unit, out, lanes)
-  for i = 1, debug.getinfo(body, "u").nparams do
-    local parameter = debug.getlocal(body, i)
-    args[i], parameters[i] = P.operand(graph, t, i), spelling[t] .. " " .. parameter
-    block.bound[args[i]] = { parameter }
-  end
-  local root = lower(unit.target, { body(table.unpack(args)) })[1]
-  out:line("WICK_INLINE %s @(%s) {", spelling[root.type] or "bool", table.concat(parameters, ", "))
-  block:emit { root }
-  local result = block:value(root)
-  out:line("return %s;", root.type.is_mask and block:apply("any", root.type, result) or result)
-  out:line("}")
-  unit:define(name, out:text())
-end
-
 ---@param unit Unit
 ---@return string
 function encode.leaf(unit)
@@ -80,7 +55,7 @@ function encode.leaf(unit)
     )
   end
   for _, operation in ipairs(operations) do
-    define(unit, lanes, table.unpack(operation))
+    Routine.define(unit, target, spelling, table.unpack(operation))
   end
   unit:include("encode/block.h")
   return "wick_encode"

@@ -64,6 +64,8 @@ for _, t in ipairs(Target.integers) do
 end
 define(avx2, "i64", {}, { shr = false, shr_by = "wick_sra64($1, $n)" })
 
+avx2.rules["mul_sign.i8"] = "_mm256_sign_epi8($*)"
+avx2.rules["from_pieces.u32"] = "_mm256_set_m128i((__m128i)$2, (__m128i)$1)"
 avx2.rules["even_pieces.u8"] = "_mm256_permute2x128_si256($*, 0x20)"
 avx2.rules["odd_pieces.u8"] = "_mm256_permute2x128_si256($*, 0x31)"
 

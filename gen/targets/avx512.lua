@@ -85,6 +85,10 @@ for _, t in ipairs(Target.integers) do
   end
 end
 
+avx512.rules["mul_sign.i8"] =
+  "_mm512_mask_sub_epi8($1, _mm512_movepi8_mask($2), _mm512_setzero_si512(), $1)"
+avx512.rules["from_pieces.u32"] = ("_mm512_inserti32x4("):rep(3)
+  .. "_mm512_castsi128_si512((__m128i)$1), (__m128i)$2, 1), (__m128i)$3, 2), (__m128i)$4, 3)"
 avx512.rules["even_pieces.u8"] = "_mm512_shuffle_i32x4($*, 0x88)"
 avx512.rules["odd_pieces.u8"] = "_mm512_shuffle_i32x4($*, 0xdd)"
 

@@ -47,6 +47,7 @@ for _, t in ipairs(Target.integers) do
   })
 end
 
+cuda.rules["lookup_bytes.u32"] = "wick_look_up($1, $n)"
 cuda.rules["convert.f16.f32"] = "wick_widen_f16($1)"
 cuda.rules["convert.f32.f16"] = "wick_narrow_f16($1)"
 

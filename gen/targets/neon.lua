@@ -81,6 +81,18 @@ end
 neon.rules["chop.f64.i32"] = "vcombine_s32(vmovn_s64(vcvtq_s64_f64($1)), vdup_n_s32(0))"
 neon.rules["mul_halves.u64"] = "vmull_u32(vmovn_u64($1), vmovn_u64($2))"
 neon.rules["splat.bool"] = "vdupq_n_u8($1)"
+neon.rules["add_halves.i32"] = "vpaddlq_s16((int16x8_t)$1)"
+define(neon, "u32", { table = "((uint8x16_t)(int32x4_t){$n})" }, {
+  lookup_bytes = "(uint32x4_t)vqtbl1q_u8({table}, (uint8x16_t)$1)",
+  pick_bytes = "(uint32x4_t)vqtbl1q_u8((uint8x16_t)$1, {table})",
+  from_pieces = "(uint32x4_t)$1",
+})
+
+neon.instructions[1] = { -- the even bytes' products, and then the odd ones'
+  "smlal", a = "i8", b = "i8", sums = "i16", depth = 2, saturates = true,
+  rule = "$1 = vmlal_s8(vmlal_s8($1, vmovn_s16((int16x8_t)$2), vmovn_s16((int16x8_t)$3)), "
+    .. "vshrn_n_s16((int16x8_t)$2, 8), vshrn_n_s16((int16x8_t)$3, 8))",
+}
 
 for _, t in ipairs(Target.integers) do
   local words = {

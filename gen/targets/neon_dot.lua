@@ -2,7 +2,8 @@
 local Target = require "targets.target"
 
 return Target.extension(require "targets.neon", "neon_dot", {
-  { "sdot", a = "i8", b = "i8", sums = "i32", depth = 4, rule = "$1 = vdotq_s32($*)" },
+  { "sdot", a = "i8", b = "i8", sums = "i32", depth = 4, rule = "$1 = vdotq_s32($*)",
+    lane_rule = "$1 = vdotq_laneq_s32($*, $n)" },
   {
     "udot",
     a = "u8",

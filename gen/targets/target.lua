@@ -14,7 +14,9 @@ local types = require "ir.types"
 ---@field cycles number? that it takes, in multiply-adds of f32; by default 1
 ---@field flushes boolean? it takes subnormals as zero, and adds each pair's second product first
 ---@field is_coarse boolean? it rounds worse than multiply-adds of f32 would
+---@field saturates boolean? its sums are exact only for factors that are known to be small
 ---@field rule string a statement that adds to $1 the products of $2 and $3
+---@field lane_rule string? the same, with lane $n of $3 in place of each of its lanes
 
 ---@class Target
 ---@field name string
@@ -116,10 +118,8 @@ function Target.define_bitcasts(target, cast, plain)
       { to_plain = rule(register, plain), from_plain = rule(plain, register) }
     )
     for _, to in ipairs(types.dtypes) do
-      if to.bits == from.bits then
-        target.rules["bitcast." .. from.name .. "." .. to.name] =
-          rule(register, target.register[to.name])
-      end
+      target.rules["bitcast." .. from.name .. "." .. to.name] =
+        rule(register, target.register[to.name])
     end
   end
 end

@@ -117,6 +117,29 @@ local function define_integers(target)
   end
 end
 
+--- What works on the bytes and the halves of words.
+---@param target Target
+local function define_words(target)
+  local words = x86.words(target, types.named.u32)
+  words.table = "wick_repeat(_mm_setr_epi32($n))"
+  -- A statement that hides where a sum came from, so that the C compiler doesn't reorder its terms.
+  words.pin = '__asm__("" : "+v"($1))'
+  define(target, "u32", words, {
+    lookup_bytes = "{mm}_shuffle_epi8({table}, $1)",
+    pick_bytes = "{mm}_shuffle_epi8($1, {table})",
+  })
+  define(target, "i32", words, { dot_halves = "{mm}_madd_epi16($*)", pin = "{pin}" })
+  target.instructions = { -- an addition follows each, which need not take a multiplier's port
+    { "vpmaddwd", a = "i16", b = "i16", sums = "i32", depth = 2, cycles = 1.3,
+      rule = 'WICK_ACCUMULATE("vpaddd", $1, $1, {mm}_madd_epi16($2, $3))' },
+    { "vpmaddubsw", a = "u8", b = "i8", sums = "i16", depth = 2, saturates = true,
+      rule = "$1 = {mm}_add_epi16($1, {mm}_maddubs_epi16($2, $3)); {pin}" },
+  }
+  for _, instruction in ipairs(target.instructions) do
+    instruction.rule = instruction.rule:gsub("{(%w+)}", words)
+  end
+end
+
 ---@param fields table
 ---@return Target
 function x86.target(fields)
@@ -134,22 +157,15 @@ function x86.target(fields)
     function(from, to) return ("_mm%d_cast%s_%s($1)"):format(width, suffix[from], suffix[to]) end,
     plain
   )
-  target.instructions[1] = {
-    "vpmaddwd",
-    a = "i16",
-    b = "i16",
-    sums = "i32",
-    depth = 2,
-    cycles = 1.3, -- an addition follows, which need not take a multiplier's port
-    rule = ('WICK_ACCUMULATE("vpaddd", $1, $1, _mm%d_madd_epi16($2, $3))'):format(width),
-  }
   define_floats(target)
   define_integers(target)
+  define_words(target)
   target.rules["splat.bool"] = target.rules["splat.u8"]
   return target
 end
 
 ---@type Instruction
-x86.vpdpbusd = { "vpdpbusd", a = "u8", b = "i8", sums = "i32", depth = 4, rule = "WICK_VPDPBUSD($*)" }
+x86.vpdpbusd =
+  { "vpdpbusd", a = "u8", b = "i8", sums = "i32", depth = 4, rule = "WICK_VPDPBUSD($*)" }
 
 return x86

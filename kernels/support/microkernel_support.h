@@ -22,23 +22,7 @@ WICK_INLINE uint64_t wick_word_at(const char *from, size_t bytes) {
 
 #ifdef WICK_INDEPENDENT
 /* The portable target has no vectors of its own, and compilers don't find them in a tile. */
-typedef uint8_t wick_plain __attribute__((vector_size(WICK_VECTOR_BYTES)));
-typedef float wick_f32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
-typedef double wick_f64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
-typedef uint32_t wick_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
-typedef int32_t wick_signed_i32s __attribute__((vector_size(WICK_VECTOR_BYTES)));
-typedef uint64_t wick_i64s __attribute__((vector_size(WICK_VECTOR_BYTES)));
-
-WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {
-    wick_plain x = {0};
-    memcpy(&x, from, bytes);
-    return x;
-}
-
-WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
-    memcpy(to, &x, bytes);
-}
-
+#include "generic.h"
 #include "partial.h"
 
 WICK_INLINE wick_plain wick_load_part(const void *from, size_t count, size_t size, size_t whole) {

@@ -1,5 +1,5 @@
 /* The kernels that find which tiles Winograd's method may take: see wick_screening in window.h.
- * They follow panel/lanes.h and a target's header. */
+ * They follow words.h. */
 
 /* A tile passes if its load is at most WICK_SCREEN_RATIO times the least of its windows' sums. The
  * ratio is 1/9 for even data, and under 6 throughout trained ResNets. Inputs and weights are each
@@ -12,16 +12,14 @@
 WICK_INLINE void wick_find_peaks(float *peaks, const float *rows, ptrdiff_t count, int width) {
     for (ptrdiff_t next = 0; next < count; next += 4) {
         const ptrdiff_t first = next < count - 4 ? next : count - 4;
-        wick_quad sizes;
+        wick_lanes sizes[4];
         WICK_UNROLLED
         for (int i = 0; i < 4 * width; i += WICK_LANES) {
             const wick_lanes own = wick_get_sizes(rows + first * width + i);
-            sizes.word[i / width] =
-                i % width ? wick_greater_lanes(sizes.word[i / width], own) : own;
+            sizes[i / width] = i % width ? wick_greater_lanes(sizes[i / width], own) : own;
         }
-        const wick_four_reals found =
-            (wick_four_reals)wick_greatest_lanes(sizes) * WICK_SCREEN_GROWTH;
-        memcpy(peaks + first, &found, sizeof found);
+        const wick_lanes greatest = wick_greatest_lanes(sizes[0], sizes[1], sizes[2], sizes[3]);
+        wick_store(peaks + first, (wick_plain)((wick_reals)greatest * WICK_SCREEN_GROWTH), 16);
     }
 }
 
@@ -69,7 +67,8 @@ WICK_INLINE wick_screened_column wick_screen_column(const wick_screening *s, con
 WICK_INLINE bool wick_passes(wick_lanes load, wick_lanes least) {
     const wick_reals margins =
         (wick_reals)least * (WICK_SCREEN_RATIO * WICK_SCREEN_GROWTH) - (wick_reals)load;
-    if (wick_greatest_lane((wick_lanes)margins) < 0x7f800000) /* all are positive and finite */
+    const wick_lanes bits = (wick_lanes)margins;
+    if (wick_greatest_lanes(bits, bits, bits, bits)[0] < 0x7f800000) /* all positive and finite */
         return true;
     float margin = 0;
     for (int lane = 0; lane < WICK_LANES; lane++)
@@ -79,7 +78,7 @@ WICK_INLINE bool wick_passes(wick_lanes load, wick_lanes least) {
 
 /* A window that no output has gets an infinite sum, and so is never the least. */
 WICK_INLINE void wick_screen(const wick_screening *restrict s, int side) {
-    const wick_lanes infinite = wick_each(0x7f800000);
+    const wick_lanes infinite = (wick_lanes){0} + 0x7f800000;
     wick_reals starts[6];
     WICK_UNROLLED
     for (int row = 0; row < side + 2; row++)

@@ -66,20 +66,37 @@ describe("a faulty format", function()
 end)
 
 describe("a format's kernels", function()
-  -- How many times the one-row kernel widens its sums, for each vector and block.
-  local function widenings(changed)
-    local source = emit(declaration(changed))
-    return select(2, source:match("_multiply_blocks%(.-\n}"):gsub("_total%(", ""))
+  local function table_from(low, top)
+    return { more = ("table = { %d, %s%d }"):format(low, ("0, "):rep(14), top) }
+  end
+
+  local function one_row_kernel(changed)
+    return emit(declaration(changed)):match("_multiply_blocks%(.-\n}")
   end
 
   it("keep as many products in 16 bits as the levels allow", function()
-    local function table_to(top) return "table = { " .. ("0, "):rep(15) .. top .. " }" end
-    assert.equal(1, widenings { more = table_to(16) })
-    assert.equal(2, widenings { more = table_to(17) })
-    assert.equal(8, widenings { more = table_to(127) })
+    for top, widenings in pairs { [16] = 1, [17] = 2, [127] = 8 } do
+      assert.equal(widenings, select(2, one_row_kernel(table_from(0, top)):gsub("_madd_epi16", "")))
+    end
   end)
 
-  it("are emitted for a level that adds a dot product", function()
-    assert(harness.holds(emit(declaration {}, "neon_dot"), "sums_0_0 = wick_fours_add("))
+  it("move the codes' signs where unsigned ones could saturate", function()
+    assert.is_nil(one_row_kernel(table_from(-32, 32)):find("_mm256_sign_epi8"))
+    assert.is_truthy(one_row_kernel(table_from(-127, 127)):find("_mm256_sign_epi8"))
+  end)
+
+  it("are emitted for an extension only where it has a better instruction", function()
+    for target, tables in pairs {
+      avx2_vnni = "dots microkernel",
+      avx512_bf16 = "",
+      neon_dot = "dots microkernel",
+      neon_i8mm = "microkernel",
+    } do
+      local found = {}
+      for name in emit(declaration {}, target):gmatch("const struct wick_format_(%a+)") do
+        found[#found + 1] = name
+      end
+      assert.equal(tables, table.concat(found, " "))
+    end
   end)
 end)

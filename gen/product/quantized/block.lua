@@ -1,123 +1,205 @@
--- One block of a product: a panel's vectors by some rows of activations. Integer sums are exact,
--- and the steps in floats are the same whatever the source, so all kernels give the same bits.
-local Scope = require "product.quantized.scope"
+-- One block of a product: some vectors of weights by some rows of rounded activations. Integer sums
+-- are exact, and the steps in floats are the same in every scheme, so all give the same bits.
+local P = require "ir.primitives"
+local Routine = require "emit.routine"
+local lanes = require "product.lanes"
+local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
+local types = require "ir.types"
 
-local address, UNIT = Scope.address, packed.UNIT
+local sum, UNIT = Routine.sum, packed.UNIT
+local f32, i32, u32 = types.named.f32, types.named.i32, types.named.u32
 
---- Its C has `record_R` for each row, and `out_R_V` for each row and vector.
----@class BlockProduct
----@field scope Scope
----@field scheme Scheme
----@field source PanelSource
+--- A variable for each row and vector.
+---@alias Sums table<integer, table<integer, Variable>>
+
+--- In its C, `rounded_R` is row R's block of activations.
+---@class QuantizedTile
+---@field r Routine
+---@field s Scheme
 ---@field rows integer
-local Product = {}
-Product.__index = Product
+---@field vectors integer
+---@field weights Weights
+local Tile = {}
+Tile.__index = Tile
 
----@param scope Scope
----@param scheme Scheme
----@param source PanelSource
+---@param r Routine
+---@param s Scheme
 ---@param rows integer
----@return BlockProduct
-function Product.new(scope, scheme, source, rows)
-  return setmetatable({ scope = scope, scheme = scheme, source = source, rows = rows }, Product)
+---@param vectors integer
+---@return QuantizedTile
+function Tile.new(r, s, rows, vectors)
+  return setmetatable({ r = r, s = s, rows = rows, vectors = vectors }, Tile)
 end
 
---- Emits a line for each row and vector. In it, @ stands for "_R_V", and # for the method.
----@param line string a format for `values`
----@param values (fun(r: integer, v: integer): any, any, any)?
-function Product:each(line, values)
-  for r = 0, self.rows - 1 do
-    for v = 0, self.source.vectors - 1 do
-      local words = { ["@"] = ("_%d_%d"):format(r, v), ["#"] = "wick_" .. self.scheme.method }
-      self.scope.out:line(((values and line:format(values(r, v)) or line):gsub("[@#]", words)))
+--- The shorter side is the inner loop, so that its operands stay in registers.
+---@param visit fun(row: integer, v: integer)
+function Tile:each(visit)
+  for i = 0, self.rows * self.vectors - 1 do
+    if self.rows < self.vectors then
+      visit(i % self.rows, i // self.rows)
+    else
+      visit(i // self.vectors, i % self.vectors)
     end
   end
 end
 
---- Sums as many steps as fit, and adds them to the totals.
----@param unit string|integer
----@param first integer the first step
-function Product:sum_steps(unit, first)
-  local s, scope, source = self.scheme, self.scope, self.source
-  local scale, size, group = s.format.scale, s.activation_bytes, 4 * first // s.packed.group
-  self:each("sums@ = #_start(%s%s);", function(r, v)
-    local start =
-      address("record_" .. r, unit, 4 * UNIT // s.run, s.record.starts + 4 * (4 * first // s.run))
-    return s.has_starts and start or "NULL",
-      s.is_crossed and ", " .. source.own(unit, group, v) or ""
+---@param name string
+---@param first Type|fun(row: integer, v: integer): Node a type stands for its 0
+---@return Sums
+function Tile:variables(name, first)
+  local sums = {}
+  self:each(function(row, v)
+    sums[row] = sums[row] or {}
+    sums[row][v] = self.r:variable(name, type(first) == "function" and first(row, v) or first)
   end)
-  for step = first, first + s.steps - 1 do
-    self:each("sums@ = #_add(sums@, %s, %s, %d);", function(r, v)
-      local codes = scope:let(s.code_type, "codes", source.codes(unit, step, v))
-      local at = address("record_" .. r, unit, UNIT * size, step // 4 * 16 * size)
-      return codes, scope:let("wick_activations", "x", "wick_get_activations(%s)", at), step % 4
+  return sums
+end
+
+--- A word of a row's rounded block, in every lane.
+---@param t Type
+---@param row integer
+---@param ... Index the terms of its offset
+---@return Node
+function Tile:rounded(t, row, ...)
+  return lanes.broadcast(self.r, t, sum("rounded_" .. row, 1, ...))
+end
+
+--- The sums of the run that starts at an element of a unit.
+---@param unit Index
+---@param first integer
+---@return Sums
+function Tile:start(unit, first)
+  local s = self.s
+  local run = sum(unit, UNIT // s.run, first // s.run)
+  return self:variables("sums", not s.has_starts and s.sums or function(row, v)
+    local start = P.bitcast(self:rounded(u32, row, run, 4, s.rounded.starts), s.sums)
+    if s.method ~= methods.crossed then return start end
+    return start - self.weights.crossings(unit, first // s.run, v)
+  end)
+end
+
+--- Adds the products of some elements of a unit.
+---@param sums Sums
+---@param unit Index
+---@param first integer
+---@param count integer
+function Tile:add(sums, unit, first, count)
+  local r, s, method = self.r, self.s, self.s.method
+  local start, codes, x = sum(unit, UNIT * method.bytes), {}, {}
+  local words = {} ---@cast words Words
+  function words.piece(i, row)
+    return r:load(u32, sum("rounded_" .. row, 1, start, 1, i // 4 * 16))
+  end
+  function words.codes(i)
+    local key = i * self.vectors + words.v
+    codes[key] = codes[key] or self.weights.codes(unit, i, words.v)
+    return codes[key]
+  end
+  function words.x(i)
+    local key = i * self.rows + words.row
+    x[key] = x[key] or self:rounded(u32, words.row, start, 1, 4 * i)
+    return x[key]
+  end
+  for i = first * method.bytes // 4, (first + count) * method.bytes // 4 - 1, method.words do
+    self:each(function(row, v)
+      words.row, words.v = row, v
+      r:accumulate(s.instruction, sums[row][v], method.operands(words, i, s.instruction))
     end)
   end
-  self:each("total@ = #_total(total@, sums@, %s);", function(_, v)
-    local one = ("wick_%s_factor(wick_each(1))"):format(s.method)
-    local factor = scale.factors and source.factor(scale, unit, group, v) or one
-    return scope:let("wick_lanes", "factor", factor)
-  end)
 end
 
----@param body fun(unit: string|integer)
-function Product:each_unit(body)
-  self.scope:each("unit", self.scheme.format.block // UNIT, self.source.is_uniform, body)
-end
-
---- A coefficient's float, with the sign that it is added with.
----@param of Coefficient
+--- A run's finished sums, with a column in each lane.
+---@param sums Sums
+---@param row integer
 ---@param v integer
----@return string
-function Product:real(of, v)
-  local is_negative = (of == self.scheme.format.bias) ~= (of.real.is_negated or false)
-  return (is_negative and "-" or "")
-    .. self.scope:let("wick_reals", "real", self.source.real(of, v))
+---@return Node
+function Tile:finished(sums, row, v)
+  local r = self.r
+  if self.s.method ~= methods.matrices then return r:get(sums[row][v]) end
+  return lanes.halves(r:get(sums[row & ~1][v]), r:get(sums[row | 1][v]), row % 2)
 end
 
---- The bias is the same throughout a group, so it only meets the sum of the group's activations.
----@param bias Coefficient
-function Product:subtract_bias(bias)
-  local s, scope = self.scheme, self.scope
-  local groups = UNIT // s.packed.group
-  local function sum(r, unit, group)
-    local at = address("record_" .. r, unit, 4 * groups, s.record.sums + 4 * group)
-    return scope:let("wick_reals", "sum", "wick_each_real(%s)", at)
-  end
-  if bias.factors then
-    self:each("wick_reals bias@ = {0};")
-    self:each_unit(function(unit)
-      for group = 0, groups - 1 do
-        self:each("bias@ = wick_add_product(bias@, %s, %s);", function(r, v)
-          local factor = self.source.factor(bias, unit, group, v)
-          return scope:let("wick_reals", "factor", factor), sum(r, unit, group)
-        end)
-      end
-    end)
-  end
-  self:each(
-    "out@ = wick_add_product(out@, %s, %s);",
-    function(r, v) return self:real(bias, v), bias.factors and "bias@" or sum(r, 0, 0) end
-  )
+--- Adds those to the block's totals, times their group's factor.
+---@param totals Sums
+---@param sums Sums
+---@param unit Index
+---@param group integer
+function Tile:scale(totals, sums, unit, group)
+  local r, s = self.r, self.s
+  self:each(function(row, v)
+    local total, own = totals[row][v], P.bitcast(self:finished(sums, row, v), i32)
+    local factor = s.format.scale.factors and self.weights.factors(unit, group, v)
+    local term = own * (factor or 1)
+    if s.sums ~= i32 then
+      local at_once = P.dot_halves(own, factor or 0x00010001)
+      term = P.native("dot_halves", at_once, P.add_halves(own) * (factor or 1))
+    end
+    r:set(total, r:get(total) + term)
+    if r.target.rules["pin.i32"] then r.out:line("%s;", r.block:apply("pin", i32, total.name)) end
+  end)
 end
 
----@param prefetch fun(unit: string|integer) emits what goes before each unit
-function Product:emit(prefetch)
-  local s = self.scheme
-  self:each("# sums@;")
-  self:each("wick_lanes total@ = {0};")
-  self:each_unit(function(unit)
+--- The block's sums of levels times factors times activations.
+---@param prefetch fun(unit: Index) emits what goes before each unit
+---@return fun(row: integer, v: integer): Node
+function Tile:totals(prefetch)
+  local r, s = self.r, self.s
+  local is_one_run = s.run == s.format.block and s.sums == i32
+    and (s.is_folded or not s.format.scale.factors)
+  local totals = is_one_run and self:start(0, 0) or self:variables("total", i32)
+  r:each("unit", s.format.block // UNIT, self.weights.is_regular, function(unit)
     prefetch(unit)
-    for first = 0, 7, s.steps do
-      self:sum_steps(unit, first)
+    if is_one_run then return self:add(totals, unit, 0, UNIT) end
+    for first = 0, UNIT - 1, s.run do
+      local sums = self:start(unit, first)
+      self:add(sums, unit, first, s.run)
+      self:scale(totals, sums, unit, first // s.packed.group)
     end
   end)
-  self:each(
-    "out@ = wick_add_product(out@, %s * wick_each_real(record_%d + %d), wick_to_reals(total@));",
-    function(r, v) return self:real(s.format.scale, v), r, s.record.scale end
-  )
-  if s.format.bias then self:subtract_bias(s.format.bias) end
+  return function(row, v)
+    return P.convert(is_one_run and self:finished(totals, row, v) or r:get(totals[row][v]), f32)
+  end
 end
 
-return Product
+--- A bias is the same throughout its group, so it meets only the sum of the group's activations.
+--- These sums of factors times activations stay below 2^24, so they are exact in f32 too.
+---@return fun(row: integer, v: integer): Node
+function Tile:bias_totals()
+  local r, s = self.r, self.s
+  local t = s.bias_depth == 2 and i32 or f32
+  local totals = self:variables("bias", t)
+  r:each("n", s.format.block // s.bias_group // s.bias_depth, self.weights.is_regular, function(n)
+    self:each(function(row, v)
+      local total, factors = r:get(totals[row][v]), self.weights.biases(n, 0, v)
+      local x = self:rounded(t, row, n, 4, s.rounded.sums)
+      total = t == f32 and P.mad(factors, x, total) or P.dot_halves(factors, x) + total
+      r:set(totals[row][v], total)
+    end)
+  end)
+  return function(row, v) return P.convert(r:get(totals[row][v]), f32) end
+end
+
+--- Adds one block to the results.
+---@param results Sums
+---@param weights Weights
+---@param prefetch fun(unit: Index)
+function Tile:multiply(results, weights, prefetch)
+  local r, s, bias = self.r, self.s, self.s.format.bias
+  self.weights = weights
+  local function add(real, is_scaled, terms)
+    self:each(function(row, v)
+      local factor = weights.reals(0, real, v)
+      if is_scaled then factor = factor * self:rounded(f32, row, s.rounded.scale) end
+      r:set(results[row][v], P.mad(factor, terms(row, v), r:get(results[row][v])))
+    end)
+  end
+  add(0, true, self:totals(prefetch))
+  if bias and bias.factors then
+    add(1, true, self:bias_totals())
+  elseif bias then
+    add(1, false, function(row) return self:rounded(f32, row, s.rounded.sums) end)
+  end
+end
+
+return Tile

@@ -2,13 +2,13 @@
 --
 -- The lanes of a warp read different units of a block, and must all run the same code. So each word
 -- is gathered for every unit at once, with offsets and shifts that are looked up by the unit.
-local Scope = require "product.quantized.scope"
-local field = require "formats.field"
+local Routine = require "emit.routine"
 local gather = require "formats.gather"
+local packed = require "formats.packed"
+local types = require "ir.types"
+local values = require "formats.values"
 
-local UNIT = 32
-
-local cuda = {}
+local i32, u32, UNIT = types.named.i32, types.named.u32, packed.UNIT
 
 --- Bits of a word that, in each unit, are one load and one shift away.
 ---@class Move
@@ -40,31 +40,20 @@ local function find_moves(words)
 end
 
 --- The C for the unit's own of some numbers.
----@param scope Scope
+---@param r Routine
 ---@param numbers integer[]
----@return string
-local function pick(scope, numbers)
-  if math.min(table.unpack(numbers)) == math.max(table.unpack(numbers)) then
-    return tostring(numbers[1])
-  end
-  return scope:let("int", "picked", "wick_pick(unit, %s)", table.concat(numbers, ", "))
-end
-
---- The C for an operation, unless its right side is 0.
----@param left string
----@param operator string
----@param right string|integer
----@return string
-local function applied(left, operator, right)
-  return tostring(right) == "0" and left or ("(%s %s %s)"):format(left, operator, right)
+---@return Index
+local function own_of(r, numbers)
+  if math.min(table.unpack(numbers)) == math.max(table.unpack(numbers)) then return numbers[1] end
+  return r:value(r:given(i32, nil, ("wick_pick(unit, %s)"):format(table.concat(numbers, ", "))))
 end
 
 --- Loads the bytes of a move, and shifts its lowest bit to bit 0.
----@param scope Scope
+---@param r Routine
 ---@param words Bits[]
 ---@param move Move
----@return string
-local function fetch(scope, words, move)
+---@return Node
+local function fetch(r, words, move)
   local bytes, shifts, offsets, alignment = {}, {}, {}, 16
   for i, bits in ipairs(words) do
     bytes[i], shifts[i] = bits[move.first] // 8, bits[move.first] % 8
@@ -76,103 +65,58 @@ local function fetch(scope, words, move)
   end
   local size = move.is_spread and 1 or move.last // 8 - move.first // 8 + 1
   local load = ("wick_fetch<wick_lesser<alignment, %d>, %d, %d>"):format(alignment, least, size)
-  return applied(
-    ("%s(%s)"):format(load, applied("at", "+", pick(scope, offsets))),
-    ">>",
-    pick(scope, shifts)
-  )
+  local at = Routine.sum("at", 1, own_of(r, offsets))
+  return r:given(u32, nil, ("%s(%s) >> %s"):format(load, at, own_of(r, shifts)))
 end
 
----@param scope Scope
+---@param r Routine
 ---@param format Format
 ---@param bits_of fun(first: integer): Bits given the first element of a unit
----@return string
-local function gather_word(scope, format, bits_of)
+---@return Node
+local function gather_word(r, format, bits_of)
   local words, terms = {}, {}
   for first = 0, format.block - 1, UNIT do
     words[#words + 1] = bits_of(first)
   end
   for i, move in ipairs(find_moves(words)) do
-    local form = move.is_spread and "wick_spread(%s)" or "(%s & 0x%xu)"
-    local bits = form:format(fetch(scope, words, move), move.mask >> move.first)
-    terms[i] = applied(bits, "<<", move.first)
+    local word = fetch(r, words, move)
+    local bits = move.is_spread and gather.spread(word, 0) or word & move.mask >> move.first
+    terms[i] = bits << move.first
   end
-  return scope:let("uint32_t", "bits", table.concat(terms, " | "))
-end
-
---- From the bits of four codes to signed bytes. Also gives what those lack of being levels.
----@param format Format
----@param bits string
----@return string, integer
-local function signed_codes(format, bits)
-  if format.table then
-    local words = { 0, 0, 0, 0 }
-    for i, level in ipairs(format.table) do
-      words[(i + 3) // 4] = words[(i + 3) // 4] | (level & 0xff) << (i - 1) % 4 * 8
-    end
-    return ("wick_look_up(%s, 0x%xu, 0x%xu, 0x%xu, 0x%xu)"):format(bits, table.unpack(words)), 0
-  end
-  local is_whole = format.code_bits == 8
-  local flips = (format.codes[0].is_signed or false) ~= is_whole
-  local top = 0x01010101 << format.code_bits - 1
-  return flips and ("%s ^ 0x%xu"):format(bits, top) or bits, is_whole and 0 or format.lowest
-end
-
----@param x Field
----@param bits string
----@return string
-local function integer(x, bits)
-  local sign = x.is_signed and 1 << #x.bits - 1 or 0
-  return applied("(int)" .. applied(bits, "^", sign), "+", (field.range(x)))
-end
-
-local from_bits = {
-  f16 = "wick_widen_f16((uint16_t)%s)",
-  bf16 = "__uint_as_float(%s << 16)",
-  f32 = "__uint_as_float(%s)",
-}
-
---- A coefficient for one half of the unit.
----@param scope Scope
----@param format Format
----@param of Coefficient?
----@param half integer
----@return string
-local function coefficient(scope, format, of, half)
-  if not of then return "0" end
-  local real, factors = of.real, of.factors
-  local bits = gather_word(scope, format, function() return gather.field(real.field) end)
-  local value = real.dtype and from_bits[real.dtype.name]:format(bits)
-    or ("wick_two_to_the(%s)"):format(integer(real.field, bits))
-  value = scope:let("float", "real", (real.is_negated and "-" or "") .. value)
-  if not factors then return value end
-  local function factor(first) return gather.field(factors[(first + 16 * half) // format.group]) end
-  return ("%s * (float)%s"):format(value, integer(factors[0], gather_word(scope, format, factor)))
+  return gather.joined(terms)
 end
 
 ---@param unit Unit
 ---@param format Format
 ---@param symbol string
 ---@return Emitted
-function cuda.emit(unit, format, symbol)
-  local scope = Scope.open("struct @")
-  local out, least = scope.out, select(2, signed_codes(format, ""))
+return function(unit, format, symbol)
+  local r = Routine.new(unit, unit.target, "struct @")
+  -- Codes of under 8 bits are signed bytes as they are, so their least level is added to the sums.
+  local out, least = r.out, not format.table and format.code_bits < 8 and format.lowest or 0
+  local source = {} ---@cast source Source whose groups are the halves of the unit
+  function source.real(of)
+    local function bits() return gather.field(of.real.field) end
+    return values.real(of.real, gather_word(r, format, bits))
+  end
+  function source.factor(of, half)
+    local function bits(i) return gather.field(of.factors[(i + 16 * half) // format.group]) end
+    return values.integer(of.factors[0], gather_word(r, format, bits))
+  end
   out:line("static constexpr int block = %d, group = %d;", format.block, format.group)
   out:line("static constexpr int bytes = %d, alignment = %d;", format.bytes, format.alignment)
   out:line("static constexpr int least = %d, has_bias = %d;", least, format.bias and 1 or 0)
   out:line("template <int alignment>")
-  scope:within("WICK_INLINE void read(const char *at, int unit, wick_unit &to)", function()
+  r:within("WICK_INLINE void read(const char *at, int unit, wick_unit &to)", function()
     for step = 0, 7 do
       local function codes(first) return gather.codes(format.codes, first + 4 * step) end
-      out:line(
-        "to.codes[%d] = %s;",
-        step,
-        (signed_codes(format, gather_word(scope, format, codes)))
-      )
+      local levels = values.levels(format, least, gather_word(r, format, codes))
+      out:line("to.codes[%d] = %s;", step, r:value(levels))
     end
     for half = 0, 1 do
-      out:line("to.scales[%d] = %s;", half, coefficient(scope, format, format.scale, half))
-      out:line("to.biases[%d] = %s;", half, coefficient(scope, format, format.bias, half))
+      local function own(of) return of and r:value(values.coefficient(of, source, half, 0)) or 0 end
+      out:line("to.scales[%d] = %s;", half, own(format.scale))
+      out:line("to.biases[%d] = %s;", half, own(format.bias))
     end
   end)
   out:line("};")
@@ -183,5 +127,3 @@ function cuda.emit(unit, format, symbol)
     variants = { "decode", "round", "dots", "tiles" },
   }
 end
-
-return cuda

@@ -1,197 +1,154 @@
--- A format's wick_format_products, for one CPU target: see kernels/support/quantized.h. Formats
--- whose stages and records are alike get the same text for those kernels, and so share them.
-local Product = require "product.quantized.block"
-local Scope = require "product.quantized.scope"
-local Writer = require "emit.writer"
+-- A format's kernels for rounded activations on one CPU target: see kernels/support/quantized.h.
+-- Formats that are alike once they are staged get the same text for those kernels, and share them.
+local Routine = require "emit.routine"
+local Tile = require "product.quantized.block"
+local lanes = require "product.lanes"
 local packed = require "formats.packed"
-local scheme = require "formats.scheme"
+local round = require "product.quantized.rounding"
+local scheme = require "product.quantized.scheme"
 local sources = require "product.quantized.sources"
-local unrounded = require "product.quantized.unrounded"
+local types = require "ir.types"
+local weights = require "product.quantized.weights"
 
-local ROWS, UNIT = packed.ROWS, packed.UNIT
+local sum, f32 = Routine.sum, types.named.f32
+local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
+local PANEL = "const wick_packed_panel *panel, ptrdiff_t blocks"
 
 local products = {}
 
+---@param unit Unit
 ---@param s Scheme
 ---@return string
-local function write_records(s)
-  local scope =
-    Scope.new("char *records", "const float *x", "const float *peaks", "ptrdiff_t blocks")
-  local out = scope.out
-  out:line("const wick_record form = {")
-  out:line(".block = %d, .bytes = %d, .group = %d,", s.format.block, s.record.bytes, s.bias_group)
-  out:line(".least = %d, .run = %d,", s.least, s.run)
-  out:line(".is_paired = %s, .is_crossed = %s,", s.is_paired, s.is_crossed)
-  out:line("};")
-  out:line("wick_write_records(records, x, peaks, blocks, form);")
-  return scope:finish()
-end
-
----@param s Scheme
----@return string
-local function multiply_blocks(s)
-  local scope =
-    Scope.new("float *sums", "const char *records", "const char *const *panel", "ptrdiff_t blocks")
-  local out, bytes, lanes = scope.out, s.format.bytes, s.dots.lanes
-  local product = Product.new(scope, s, sources.blocks(scope, s), 1)
-  local lines = -(-lanes * bytes * UNIT // (64 * s.format.block)) -- that a unit reads
-  local function prefetch(unit)
-    local offset = unit * UNIT * bytes // s.format.block
-    out:line("turn = wick_prefetch_rows(rows, at + %d, turn, %d);", offset, lines)
+local function multiply_blocks(unit, s)
+  local r = lanes.kernel(unit, "float *sums, const char *rounded, const char *const *panel, "
+    .. "ptrdiff_t blocks")
+  local tile, format, bytes = Tile.new(r, s, 1, 1), s.format, s.format.bytes
+  local lines = -(-r.lanes * bytes * UNIT // (LINE * format.block)) -- that a unit reads
+  local function prefetch(n)
+    local offset = n * UNIT * bytes // format.block
+    r.out:line("turn = wick_prefetch_rows(rows, at + %d, turn, %d);", offset, lines)
   end
-  scope:each("v", ROWS // lanes, true, function(v)
-    out:line("const char *const *rows = %s;", Scope.address("panel", v, lanes, 0))
-    out:line("const char *record_0 = records;")
-    out:line("wick_reals out_0_0 = {0};")
-    out:line("ptrdiff_t at = 0, turn = 0;")
-    scope:within("for (ptrdiff_t left = blocks; left > 0; left--)", function()
-      product:emit(prefetch)
-      out:line("record_0 += %d, at += %d;", s.record.bytes, bytes)
+  r:each("v", ROWS // r.lanes, true, function(v)
+    r.out:line("const char *const *rows = %s;", sum("panel", 1, v, r.lanes))
+    r.out:line("const char *rounded_0 = rounded;")
+    local results = tile:variables("result", f32)
+    r:within("for (ptrdiff_t left = blocks, at = 0, turn = 0; left > 0; left--)", function()
+      local source = sources.blocks(format, sources.gatherer(r, format))
+      tile:multiply(results, weights.of(r, s, source), prefetch)
+      r.out:line("rounded_0 += %d, at += %d;", s.rounded.bytes, bytes)
     end)
-    out:line("wick_put_reals(%s, out_0_0);", Scope.address("sums", v, lanes, 0))
+    r:store(sum("sums", 1, v, r.lanes), r:get(results[0][0]))
   end)
-  return scope:finish()
+  return r:finish()
 end
 
 --- Loops over a packed panel's blocks.
----@param scope Scope
+---@param r Routine
 ---@param s Scheme
----@param body fun(prefetch: fun(unit: string|integer))
-local function each_packed_block(scope, s, body)
-  local out, share = scope.out, -(-s.packed.scale_bytes * UNIT // s.format.block)
-  local function prefetch(unit)
-    local codes = Scope.address("codes", unit, packed.LINE, 0)
-    out:line("wick_prefetch_streams(%s, stream_pitch, %d);", codes, s.format.code_bits)
-    out:line(
-      "wick_prefetch_streams(%s, 64, %d);",
-      Scope.address("scales", unit, share, 0),
-      (share + 63) // 64
-    )
+---@param body fun(from: Weights, prefetch: fun(unit: Index))
+local function each_packed_block(r, s, body)
+  local share = -(-s.packed.scale_bytes * UNIT // s.format.block)
+  local function prefetch(n)
+    local call = "wick_prefetch_streams(%s, %s, %d);"
+    r.out:line(call, sum("codes", 1, n, LINE), "stream_pitch", s.format.code_bits)
+    r.out:line(call, sum("scales", 1, n, share), LINE, -(-share // LINE))
   end
-  sources.each_packed_block(scope, s.format, s.packed, function() body(prefetch) end)
-end
-
----@param s Scheme
----@return string
-local function multiply_packed(s)
-  local scope = Scope.new(
-    "float *sums",
-    "const char *record_0",
-    "const wick_packed_panel *panel",
-    "ptrdiff_t blocks"
-  )
-  local product = Product.new(scope, s, sources.packed(scope, s), 1)
-  product:each("wick_reals out@ = {0};")
-  each_packed_block(scope, s, function(prefetch)
-    product:emit(prefetch)
-    scope.out:line("record_0 += %d;", s.record.bytes)
-  end)
-  product:each("wick_put_reals(sums + %d, out@);", function(_, v) return v * s.dots.lanes end)
-  return scope:finish()
-end
-
----@param out Writer
----@param s Scheme
----@param from PanelSource
----@param unit string|integer
----@param v integer
-local function stage_unit(out, s, from, unit, v)
-  local format, to, steps = s.format, sources.stage_places(s), s.packed.group // 4
-  local put = s.is_crossed and "wick_put_crossed" or "wick_put_lanes"
-  for step = 0, 7 do
-    out:line("%s(%s, %s);", put, to.codes(unit, step, v), from.codes(unit, step, v))
-  end
-  for group = 0, UNIT // s.packed.group - 1 do
-    if s.is_crossed then
-      local codes = to.codes(unit, group * steps, v)
-      out:line("wick_put_own_products(%s, %s, %d);", to.own(unit, group, v), codes, steps)
-    end
-    for _, of in ipairs { format.scale, format.bias } do
-      if of.factors then
-        local place, factor = to.factor(of, unit, group, v), from.factor(of, unit, group, v)
-        out:line("wick_put_lanes(%s, (wick_lanes)%s);", place, factor)
-      end
-    end
-  end
-end
-
----@param s Scheme
----@return string
-local function stage(s)
-  local scope =
-    Scope.new("char *restrict stage", "const wick_packed_panel *panel", "ptrdiff_t blocks")
-  local out, from, to = scope.out, sources.packed(scope, s), sources.stage_places(s)
-  each_packed_block(scope, s, function(prefetch)
-    scope:each("unit", s.format.block // UNIT, true, function(unit)
-      prefetch(unit)
-      for v = 0, to.vectors - 1 do
-        stage_unit(out, s, from, unit, v)
-      end
-    end)
-    for _, of in ipairs { s.format.scale, s.format.bias } do
-      for v = 0, to.vectors - 1 do
-        out:line("wick_put_reals(%s, %s);", to.real(of, v), from.real(of, v))
-      end
-    end
-    out:line("stage += %d;", s.stage.bytes)
-  end)
-  return scope:finish()
-end
-
----@param s Scheme
----@param rows integer
----@return string
-local function multiply_staged(s, rows)
-  local scope = Scope.new("wick_staged_product *product")
-  local product, out = Product.new(scope, s, sources.staged(s), rows), scope.out
-  local sums = "product->sums + %d * product->sums_pitch + %d"
-  local function place(r, v) return sums:format(r, 4 * v * s.dots.lanes) end
-  out:line("const char *records = product->records, *stage = product->stage;")
-  out:line("const ptrdiff_t record_pitch = product->record_pitch;")
-  out:line("uintptr_t ahead = product->ahead;")
-  product:each("wick_reals out@ = wick_get_reals(%s);", place)
-  scope:within("for (ptrdiff_t blocks = product->blocks; blocks > 0; blocks--)", function()
-    for r = 0, rows - 1 do
-      out:line("const char *record_%d = records + %d * record_pitch;", r, r)
-    end
-    product:emit(function() out:line("ahead = wick_prefetch_ahead(ahead, product);") end)
-    out:line("records += %d, stage += %d;", s.record.bytes, s.stage.bytes)
-  end)
-  out:line("product->ahead = ahead;")
-  product:each("wick_put_reals(%s, out@);", place)
-  return scope:finish()
+  local from = weights.of(r, s, sources.packed(r, s.format))
+  sources.each_packed_block(r, s.format, function() body(from, prefetch) end)
 end
 
 ---@param unit Unit
+---@param s Scheme
+---@return string
+local function multiply_packed(unit, s)
+  local r = lanes.kernel(unit, "float *sums, const char *rounded_0, " .. PANEL)
+  local tile = Tile.new(r, s, 1, ROWS // r.lanes)
+  local results = tile:variables("result", f32)
+  each_packed_block(r, s, function(from, prefetch)
+    tile:multiply(results, from, prefetch)
+    r.out:line("rounded_0 += %d;", s.rounded.bytes)
+  end)
+  tile:each(function(_, v) r:store(sum("sums", 1, v, r.lanes), r:get(results[0][v])) end)
+  return r:finish()
+end
+
+---@param unit Unit
+---@param s Scheme
+---@param step integer from one of a panel's staged blocks to the next
+---@return string
+local function stage(unit, s, step)
+  local r = lanes.kernel(unit, "char *restrict stage, " .. PANEL)
+  each_packed_block(r, s, function(from, prefetch)
+    weights.stage(r, s, from, prefetch)
+    r.out:line("stage += %d;", step)
+  end)
+  return r:finish()
+end
+
+---@param unit Unit
+---@param s Scheme
+---@param mr integer
+---@param nr integer
+---@param step integer
+---@return string
+local function microkernel(unit, s, mr, nr, step)
+  local r = lanes.kernel(unit, "wick_staged_product *product")
+  local tile, out = Tile.new(r, s, mr, nr // r.lanes), r.out
+  local sums = "product->sums + %d * product->sums_pitch + %d"
+  local function place(row, v) return sums:format(row, 4 * v * r.lanes) end
+  out:line("const char *rounded = product->rounded, *stage = product->stage;")
+  out:line("const ptrdiff_t rounded_pitch = product->rounded_pitch;")
+  out:line("uintptr_t ahead = product->ahead;")
+  local results = tile:variables("result", function(row, v) return r:load(f32, place(row, v)) end)
+  r:within("for (ptrdiff_t blocks = product->blocks; blocks > 0; blocks--)", function()
+    for row = 0, mr - 1 do
+      out:line("const char *rounded_%d = rounded + %d * rounded_pitch;", row, row)
+    end
+    local function prefetch() out:line("ahead = wick_prefetch_ahead(ahead, product);") end
+    tile:multiply(results, weights.staged(r, s), prefetch)
+    out:line("rounded += %d, stage += %d;", s.rounded.bytes, step)
+  end)
+  out:line("product->ahead = ahead;")
+  tile:each(function(row, v) r:store(place(row, v), r:get(results[row][v])) end)
+  return r:finish()
+end
+
+--- A wick_format_dots.
+---@param unit Unit
 ---@param format Format
----@param symbol string
----@return Emitted
-function products.emit(unit, format, symbol)
-  if not require("targets.dots")[unit.target.name] then return nil end
-  local direct, staged = scheme.of(format, unit.target, false), scheme.of(format, unit.target, true)
-  local out = Writer.new()
-  local function define(member, text)
-    local name = symbol .. "_" .. member:match("^[^.]*")
-    out:line(".%s = %s,", member, unit:define(name, text, format.name .. ": " .. member))
-  end
-  scheme.include(unit)
-  out:line("WICK_KERNEL const struct wick_format_products @ = {")
-  out:line(".direct_records.bytes = %d,", direct.record.bytes)
-  define("direct_records.write", write_records(direct))
-  define("multiply_blocks", multiply_blocks(direct))
-  define("multiply_packed", multiply_packed(direct))
-  out:line(".staged_records.bytes = %d,", staged.record.bytes)
-  define("staged_records.write", write_records(staged))
-  out:line(".staged_bytes = %d, .tile_rows = %d,", staged.stage.bytes, staged.dots.tile_rows)
-  define("stage", stage(staged))
-  define("multiply_tile", multiply_staged(staged, staged.dots.tile_rows))
-  define("multiply_row", multiply_staged(staged, 1))
-  define("split", unrounded.split(format))
-  define("add_outliers", unrounded.add_outliers(direct))
-  out:line(".add_decoded = wick_add_decoded,")
-  define("decode_panel", unrounded.decode_panel(direct))
-  out:line("};")
-  return { symbol = unit:define(symbol, out:text()), table = "wick_format_products" }
+---@return Members?
+function products.dots(unit, format)
+  local s = scheme.of(format, lanes.target(unit), false)
+  if scheme.is_inherited(s) then return nil end
+  return {
+    { "a.bytes", s.rounded.bytes },
+    { "a.round", round(unit, s) },
+    { "multiply_blocks", multiply_blocks(unit, s) },
+    { "multiply_packed", multiply_packed(unit, s) },
+  }
+end
+
+--- A wick_format_microkernel.
+---@param unit Unit
+---@param format Format
+---@return Members?
+function products.microkernel(unit, format)
+  local s = scheme.of(format, lanes.target(unit), true)
+  if scheme.is_inherited(s) then return nil end
+  local mr, nr = scheme.tile(s)
+  local edge_rows, bytes = s.instruction.rows or 1, select(2, weights.parts(s))
+  return {
+    { "instruction", ("%q"):format(s.instruction[1]) },
+    { "mr", mr },
+    { "nr", nr },
+    { "edge_rows", edge_rows },
+    { "a.bytes", s.rounded.bytes },
+    { "a.round", round(unit, s) },
+    { "staged_bytes", bytes },
+    { "stage", stage(unit, s, nr // ROWS * bytes) },
+    { "multiply", microkernel(unit, s, mr, nr, nr // ROWS * bytes) },
+    { "multiply_edge", microkernel(unit, s, edge_rows, nr, nr // ROWS * bytes) },
+  }
 end
 
 return products

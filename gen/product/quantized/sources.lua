@@ -1,79 +1,23 @@
--- The three places that a kernel may read a panel's block from. Each gives C expressions for
--- vectors: of codes as the scheme's method takes them, of factors, and of floats.
-local Scope = require "product.quantized.scope"
-local field = require "formats.field"
+-- The two forms that a panel's block is read from: the format's own, and the packed one.
+local P = require "ir.primitives"
+local Routine = require "emit.routine"
 local gather = require "formats.gather"
+local lanes = require "product.lanes"
 local packed = require "formats.packed"
+local types = require "ir.types"
+local values = require "formats.values"
 
-local address, LINE, ROWS = Scope.address, packed.LINE, packed.ROWS
+local sum, u8, u32 = Routine.sum, types.named.u8, types.named.u32
+local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
---- A unit is 32 codes, and a step four. `group` counts within the unit, and `v` is the vector.
----@class PanelSource
----@field vectors integer that it reads of each panel
----@field is_uniform boolean? its units are alike, so `unit` may be a C variable
----@field codes fun(unit: string|integer, step: integer, v: integer): string
---- The scale's as the method takes it, or the bias's as a float.
----@field factor fun(of: Coefficient, unit: string|integer, group: integer, v: integer): string
----@field real fun(of: Coefficient, v: integer): string
----@field own fun(unit: string|integer, group: integer, v: integer): string as in a stage
+--- Each function is for vector `v` of the panel. A unit is 32 codes, and a step is four.
+---@class Source
+---@field is_regular boolean? an index may be a C variable
+---@field bits fun(unit: Index, step: Index, v: Index): Node of four codes
+---@field factor fun(of: Coefficient, group: Index, v: Index): Node in groups of `Packed.group`
+---@field real fun(of: Coefficient, v: Index): Node
 
 local sources = {}
-
---- From the bits of four codes to their levels, less `least`.
----@param format Format
----@param least integer
----@param bits string
----@return string
-function sources.levels(format, least, bits)
-  if format.table then
-    local entries = {}
-    for i = 1, 16 do
-      entries[i] = ("\\x%02x"):format((format.table[i] or least) - least & 0xff)
-    end
-    return ('wick_look_up(%s, "%s")'):format(bits, table.concat(entries))
-  end
-  -- Flipping its sign bit makes a code count from its lowest. In a whole byte, adding 128 does.
-  local sign = format.codes[0].is_signed and 1 << format.code_bits - 1 or 0
-  local amount = format.lowest - least + (sign & 128) & 0xff
-  if sign & 127 ~= 0 then bits = ("(%s) ^ 0x%xu"):format(bits, sign * 0x01010101) end
-  return amount == 0 and bits or ("wick_add_to_bytes(%s, %d)"):format(bits, amount)
-end
-
---- From a field's bits to its value.
----@param x Field
----@param bits string
----@return string
-function sources.integer(x, bits)
-  if x.is_signed then bits = ("wick_extend(%s, %d)"):format(bits, #x.bits) end
-  if x.offset == 0 then return bits end
-  return ("(%s) %s %d"):format(bits, x.offset < 0 and "-" or "+", math.abs(x.offset))
-end
-
-local from_bits = {
-  f16 = "wick_from_halves(%s)",
-  bf16 = "(wick_reals)((%s) << 16)",
-  f32 = "(wick_reals)(%s)",
-}
-
---- From a float's bits to its value, apart from any negation.
----@param real Real
----@param bits string
----@return string
-function sources.real(real, bits)
-  if real.dtype then return from_bits[real.dtype.name]:format(bits) end
-  local is_normal = field.range(real.field) >= -126
-  local form = is_normal and "(wick_reals)(((%s) + 127) << 23)" or "wick_two_to_the(%s)"
-  return form:format(sources.integer(real.field, bits))
-end
-
----@param s Scheme
----@param of Coefficient
----@param bits string
----@return string
-local function factor(s, of, bits)
-  local form = of == s.format.scale and "wick_" .. s.method .. "_factor" or "wick_to_reals"
-  return ("%s(%s)"):format(form, sources.integer(of.factors[0], bits))
-end
 
 --- Where the 16 bytes start that each byte of a block is loaded with. Long entries come first, so
 --- that their words line up with the loads'.
@@ -97,135 +41,82 @@ local function cover(format)
   return starts
 end
 
---- Gathers from the format's own blocks, at byte `at` of a vector's `rows`, by transposing them.
----@param scope Scope
+--- Gathers from the format's own blocks, at byte `at` of one vector's `rows`, by transposing them.
+---@param r Routine
 ---@param format Format
----@return fun(bits: Bits): string
-function sources.transposer(scope, format)
-  local starts, bytes = cover(format), math.min(format.bytes, 16)
+---@return fun(bits: Bits): Node
+function sources.gatherer(r, format)
+  local starts, words = cover(format), {}
   local function window(position)
     local start = starts[position // 8]
-    local quad = scope:let("wick_quad", "quad", "wick_get_quad(rows, at + %d, %d)", start, bytes)
     local word = (position // 8 - start) // 4
-    return ("%s.word[%d]"):format(quad, word), 8 * (start + 4 * word)
+    words[start] = words[start]
+      or lanes.words_of_rows(r, sum("at", 1, start), math.min(format.bytes, 16))
+    return words[start][word + 1], 8 * (start + 4 * word)
   end
-  return function(bits) return gather.word(bits, window, "wick_spread") end
+  return function(bits) return gather.word(bits, window) end
 end
 
----@param scope Scope
----@param s Scheme
----@return PanelSource
-function sources.blocks(scope, s)
-  local format, read = s.format, sources.transposer(scope, s.format)
+--- A format's own block.
+---@param format Format
+---@param read fun(bits: Bits): Node
+---@return Source
+function sources.blocks(format, read)
   return {
-    vectors = 1,
-    codes = function(unit, step)
-      local bits = gather.codes(format.codes, unit * packed.UNIT + 4 * step)
-      return sources.levels(format, s.least, read(bits))
+    bits = function(unit, step) return read(gather.codes(format.codes, unit * UNIT + 4 * step)) end,
+    factor = function(of, group)
+      local x = of.factors[group * math.min(format.group, UNIT) // format.group]
+      return values.integer(x, read(gather.field(x)))
     end,
-    factor = function(of, unit, group)
-      local g = (unit * packed.UNIT + group * s.packed.group) // format.group
-      return factor(s, of, read(gather.field(of.factors[g])))
-    end,
-    real = function(of) return sources.real(of.real, read(gather.field(of.real.field))) end,
+    real = function(of) return values.real(of.real, read(gather.field(of.real.field))) end,
   }
 end
 
 --- Loops over `blocks` of the packed `panel`, with `codes` and `scales` at each.
----@param scope Scope
+---@param r Routine
 ---@param format Format
----@param layout Packed
 ---@param body fun()
-function sources.each_packed_block(scope, format, layout, body)
-  local out, units = scope.out, format.block // packed.UNIT
-  out:line("char *codes = panel->codes, *scales = panel->scales;")
-  out:line("const ptrdiff_t stream_pitch = panel->stream_pitch;")
-  scope:within("for (; blocks > 0; blocks--)", function()
+function sources.each_packed_block(r, format, body)
+  r.out:line("char *codes = panel->codes, *scales = panel->scales;")
+  r.out:line("const ptrdiff_t stream_pitch = panel->stream_pitch;")
+  r:within("for (; blocks > 0; blocks--)", function()
     body()
-    out:line("codes += %d, scales += %d;", units * LINE, layout.scale_bytes)
+    local bytes = packed.of(format).scale_bytes
+    r.out:line("codes += %d, scales += %d;", format.block // UNIT * LINE, bytes)
   end)
 end
 
---- The bits of a group's factor in such a block.
----@param scope Scope
----@param s Scheme
----@param of Coefficient
----@param group string the address of the block's scales, moved on by a panel's bytes for each group
----@param v integer
----@return string
-function sources.factor_bits(scope, s, of, group, v)
-  local place, other = s.packed.factors[of], s.packed.factors[s.format.bias]
-  local at = address(group, v, s.dots.lanes, place.at)
-  local byte = scope:let("wick_lanes", "byte", "wick_get_narrow(%s, 1)", at)
-  local is_below = of == s.format.scale and other and other.at == place.at
-  local mask = is_below and (1 << #of.factors[0].bits) - 1 or 0xffffffff >> place.shift
-  return gather.moved(byte, place.shift, mask)
-end
-
 --- Reads such a block.
----@param scope Scope
----@param s Scheme
----@return PanelSource
-function sources.packed(scope, s)
-  local layout, lanes = s.packed, s.dots.lanes
-  local source = { vectors = ROWS // lanes, is_uniform = true }
-  function source.codes(unit, step, v)
-    local function window(position)
-      local stream = ("codes + %d * stream_pitch"):format(position // 32)
-      local at = address(stream, unit, LINE, 4 * v * lanes)
-      return scope:let("wick_lanes", "word", "wick_get_lanes(%s)", at), position // 32 * 32
+---@param r Routine
+---@param format Format
+---@return Source
+function sources.packed(r, format)
+  local layout, source = packed.of(format), { is_regular = true }
+  function source.bits(unit, step, v)
+    local terms = {}
+    for i, part in ipairs(packed.parts(format.code_bits)) do
+      local first, mask = sum(step, part.width), ((1 << part.width) - 1) * gather.EACH_BYTE
+      local is_known = type(first) == "number"
+      local stream = is_known and first // 8 + part.low or ("%s / 8 + %d"):format(first, part.low)
+      local start = ("codes + (%s) * stream_pitch"):format(stream)
+      local word = r:load(u32, sum(start, 1, unit, LINE, v, 4 * r.lanes))
+      terms[i] = is_known and gather.moved(word, first % 8 - part.low, mask << part.low)
+        or (word >> r:given(u32, "splat", ("(%s %% 8)"):format(first)) & mask) << part.low
     end
-    return sources.levels(s.format, s.least, gather.word(layout.steps[step], window, "wick_spread"))
+    return gather.joined(terms)
   end
-  function source.factor(of, unit, group, v)
-    local at = address("scales", unit, packed.UNIT // layout.group * ROWS, group * ROWS)
-    return factor(s, of, sources.factor_bits(scope, s, of, at, v))
+  function source.factor(of, group, v)
+    local place, x = layout.factors[of], of.factors[0]
+    local byte = P.convert(r:load(u8, sum("scales", 1, group, ROWS, v, r.lanes, place.at)), u32)
+    local bits = place.is_below and byte & (1 << #x.bits) - 1 or byte >> place.shift
+    return values.integer(x, bits)
   end
   function source.real(of, v)
     local slot = layout.reals[of]
-    local at = address("scales", v, lanes * slot.size, slot.at)
-    if of.real.dtype and of.real.dtype.name == "f16" then return "wick_get_halves(" .. at .. ")" end
-    local form = slot.size == 4 and "wick_get_lanes(%s)" or "wick_get_narrow(%s, %d)"
-    return sources.real(of.real, form:format(at, slot.size))
+    local at = sum("scales", 1, v, r.lanes * slot.size, slot.at)
+    return values.real(of.real, r:load(types.integer(8 * slot.size), at))
   end
   return source
-end
-
---- The addresses of what a source gives, in the staged block at `stage`.
----@param s Scheme
----@return PanelSource
-function sources.stage_places(s)
-  local vector, step_bytes = 4 * s.dots.lanes, s.activation_bytes * LINE
-  local function of_group(first, unit, group, v)
-    local stride = packed.UNIT // s.packed.group * LINE
-    return address("stage", unit, stride, first + group * LINE + v * vector)
-  end
-  return {
-    vectors = LINE // vector,
-    codes = function(unit, step, v)
-      return address("stage", unit, 8 * step_bytes, step * step_bytes + v * vector)
-    end,
-    factor = function(of, ...) return of_group(s.stage.factors[of], ...) end,
-    real = function(of, v) return address("stage", v, vector, s.stage.reals[of]) end,
-    own = function(...) return of_group(s.stage.own, ...) end,
-  }
-end
-
----@param s Scheme
----@return PanelSource
-function sources.staged(s)
-  local places = sources.stage_places(s)
-  local function load(kind, place) return ("wick_get_%s(%s)"):format(kind, place) end
-  return {
-    vectors = places.vectors,
-    is_uniform = true,
-    codes = function(...) return load(s.is_crossed and "crossed" or "lanes", places.codes(...)) end,
-    factor = function(of, ...)
-      return load(of == s.format.scale and "lanes" or "reals", places.factor(of, ...))
-    end,
-    real = function(...) return load("reals", places.real(...)) end,
-    own = function(...) return load("lanes", places.own(...)) end,
-  }
 end
 
 return sources

@@ -1,110 +1,90 @@
--- The kernels for activations that are not rounded. They decode a packed panel to the very floats
--- that `dequantize` gives, so a weight of 0 takes nothing from an activation of any size.
-local Scope = require "product.quantized.scope"
-local gather = require "formats.gather"
+-- A format's kernels for activations that are not rounded. They decode a packed panel to the very
+-- floats that `dequantize` gives, so a weight of 0 takes nothing from an activation of any size.
+local P = require "ir.primitives"
+local Routine = require "emit.routine"
+local lanes = require "product.lanes"
 local packed = require "formats.packed"
 local sources = require "product.quantized.sources"
+local types = require "ir.types"
+local values = require "formats.values"
 
+local sum, f32, u32 = Routine.sum, types.named.f32, types.named.u32
 local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
-local unrounded = {}
-
---- Finds the unit and the block of `panel` that hold element `place`. Returns, for each vector, the
---- scale and the bias of its group, as arguments.
----@param scope Scope
----@param s Scheme
----@return table<integer, string>
-local function enter_group(scope, s)
-  local out, format, source = scope.out, s.format, sources.packed(scope, s)
-  out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
-  local block = ("place / %d"):format(format.block)
-  out:line("const char *scales = panel.scales + %s * %d;", block, s.packed.scale_bytes)
-  local group = ("scales + place %% %d / %d * %d"):format(format.block, s.packed.group, ROWS)
-  local function coefficient(of, v)
-    if not of then return "(wick_reals){0}" end
-    local value = (of.real.is_negated and "-" or "") .. source.real(of, v)
-    if of.factors then
-      local factor = sources.integer(of.factors[0], sources.factor_bits(scope, s, of, group, v))
-      value = ("%s * wick_to_reals(%s)"):format(value, factor)
-    end
-    return scope:let("wick_reals", "coefficient", value)
-  end
-  local coefficients = {}
-  for v = 0, source.vectors - 1 do
-    coefficients[v] = coefficient(format.scale, v) .. ", " .. coefficient(format.bias, v)
-  end
-  return coefficients
-end
-
---- The levels of that unit's four codes at the C variable `step`.
----@param scope Scope
----@param s Scheme
----@param v integer
----@return string
-local function levels(scope, s, v)
-  local terms, offset = {}, 4 * v * s.dots.lanes
-  for i, part in ipairs(packed.parts(s.format.code_bits)) do
-    local stream = ("(%d + step * %d / 8) * panel.stream_pitch"):format(part.low, part.width)
-    local word = ("wick_get_lanes(codes + %s + %d)"):format(stream, offset)
-    local mask = ((1 << part.width) - 1) * 0x01010101
-    terms[i] = ("(%s >> step * %d %% 8 & 0x%xu) << %d"):format(word, part.width, mask, part.low)
-  end
-  return scope:let("wick_lanes", "levels", sources.levels(s.format, 0, gather.joined(terms)))
-end
-
+--- Calls `body` for each vector of `panel`, with a function that gives its weights in the group of
+--- element `place`: those at some bit of the four codes at the C variable `step`.
+---@param r Routine
 ---@param format Format
----@return string
-function unrounded.split(format)
-  local scope = Scope.open("static bool @(wick_split_row *row)")
-  scope.out:line("return wick_split(row, %d);", format.block)
-  return scope:finish()
-end
-
----@param s Scheme
----@return string
-function unrounded.add_outliers(s)
-  local scope = Scope.new("const wick_outlier_product *given")
-  local out = scope.out
-  out:line("const wick_outlier_product product = *given;")
-  out:line("const wick_packed_panel panel = product.panel;")
-  scope:within("for (const wick_outlier *at = product.first; at < product.end; at++)", function()
-    out:line("const size_t place = (size_t)(at->place - product.origin);")
-    out:line("const uint32_t step = place / 4 % 8;")
-    out:line("char *sums = product.sums + at->row * product.sums_pitch;")
-    local coefficients = enter_group(scope, s)
-    for v = 0, ROWS // s.dots.lanes - 1 do
-      local own = levels(scope, s, v)
-      local weights = ("wick_value_of(%s, place %% 4, %s)"):format(own, coefficients[v])
-      out:line("wick_add_scaled(sums + %d, &at->value, %s);", 4 * v * s.dots.lanes, weights)
+---@param body fun(v: Index, weights: fun(first_bit: integer|Node): Node)
+local function each_vector(r, format, body)
+  local out, layout, source = r.out, packed.of(format), sources.packed(r, format)
+  local group = ("place %% %d / %d"):format(format.block, layout.group)
+  out:line("const ptrdiff_t stream_pitch = panel.stream_pitch;")
+  out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
+  out:line("const char *scales = panel.scales + place / %d * %d;", format.block, layout.scale_bytes)
+  r:each("v", ROWS // r.lanes, r.lanes < 8, function(v)
+    for _, of in ipairs { format.scale, format.bias } do
+      r:value(values.coefficient(of, source, group, v)) -- before any loop of the body's
     end
-  end)
-  return scope:finish()
-end
-
----@param s Scheme
----@return string
-function unrounded.decode_panel(s)
-  local scope = Scope.new(
-    "float *restrict to",
-    "ptrdiff_t pitch",
-    "const wick_packed_panel *from",
-    "size_t place",
-    "size_t end"
-  )
-  local out, group = scope.out, s.packed.group
-  out:line("const wick_packed_panel panel = *from;")
-  scope:within(("for (; place < end; place += %d)"):format(group), function()
-    local coefficients = enter_group(scope, s)
-    scope:each("i", group // 4, true, function()
-      out:line("const uint32_t step = place / 4 % 8 + i;")
-      for v = 0, ROWS // s.dots.lanes - 1 do
-        local own, first = levels(scope, s, v), v * s.dots.lanes
-        out:line("wick_put_four_values(to + %d, pitch, %s, %s);", first, own, coefficients[v])
-      end
-      out:line("to += 4 * pitch;")
+    local levels = values.levels(format, 0, source.bits(0, "step", v))
+    body(v, function(first_bit)
+      return values.element(format, values.signed(levels, first_bit, 8), source, group, v)
     end)
   end)
-  return scope:finish()
 end
 
-return unrounded
+---@param unit Unit
+---@param format Format
+---@return string
+local function add_outliers(unit, format)
+  local r = lanes.kernel(unit, "const wick_outlier_product *given")
+  r.out:line("const wick_outlier_product product = *given;")
+  r.out:line("const wick_packed_panel panel = product.panel;")
+  r:within("for (const wick_outlier *at = product.first; at < product.end; at++)", function()
+    r.out:line("const size_t place = (size_t)(at->place - product.origin);")
+    r.out:line("const uint32_t step = place / 4 % 8, first_bit = place % 4 * 8;")
+    r.out:line("char *sums = product.sums + at->row * product.sums_pitch;")
+    local x, first_bit = r:given(f32, "splat", "at->value"), r:given(u32, "splat", "first_bit")
+    each_vector(r, format, function(v, weights)
+      local sums = sum("sums", 1, v, 4 * r.lanes)
+      r:store(sums, P.mad(x, weights(first_bit), r:load(f32, sums)))
+    end)
+  end)
+  return r:finish()
+end
+
+---@param unit Unit
+---@param format Format
+---@return string
+local function decode_panel(unit, format)
+  local r = lanes.kernel(unit, "float *restrict to, ptrdiff_t pitch, "
+    .. "const wick_packed_panel *from, size_t place, size_t end")
+  local group = packed.of(format).group
+  r.out:line("const wick_packed_panel panel = *from;")
+  r:within(("for (; place < end; place += %d, to += %d * pitch)"):format(group, group), function()
+    each_vector(r, format, function(v, weights)
+      r:each("i", group // 4, true, function()
+        r.out:line("const uint32_t step = place / 4 % 8 + i;")
+        for byte = 0, 3 do
+          r:store(sum(("to + (4 * i + %d) * pitch"):format(byte), 1, v, r.lanes), weights(8 * byte))
+        end
+      end)
+    end)
+  end)
+  return r:finish()
+end
+
+--- A wick_format_unrounded. An extension's instructions are of no use here.
+---@param unit Unit
+---@param format Format
+---@return Members?
+return function(unit, format)
+  if unit.target.base then return nil end
+  lanes.include(unit, "outliers.h")
+  return {
+    { "split", "wick_split" },
+    { "add_outliers", add_outliers(unit, format) },
+    { "add_decoded", "wick_add_decoded" },
+    { "decode_panel", decode_panel(unit, format) },
+  }
+end

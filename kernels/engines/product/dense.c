@@ -1,6 +1,6 @@
 /* matmul and linear: their shapes, and the product that each is. */
 #include "product/gemm/gemm.h"
-#include "product/quantized/linear.h"
+#include "product/quantized/path.h"
 
 enum {
     WEIGHT = WICK_WEIGHT_OPERAND,
@@ -128,12 +128,12 @@ static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
         product->columns.strides[WICK_BIAS] = step_from_end(&plan->operands[BIAS], 1);
     }
     return wick_plan_product(request, plan,
-                             (wick_product_paths){.quantized = &wick_quantized_linear_planner});
+                             (wick_product_paths){.quantized = &wick_quantized_planner});
 }
 
 static const wick_packer *packer_for(const wick_request *request) {
     const bool is_quantized = wick_is_quantized(request->operands[WEIGHT]);
-    return (is_quantized ? &wick_quantized_linear_planner : &wick_gemm_planner)->packer;
+    return (is_quantized ? &wick_quantized_planner : &wick_gemm_planner)->packer;
 }
 
 static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,

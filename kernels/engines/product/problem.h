@@ -83,6 +83,14 @@ static inline int64_t wick_batch_offset(const wick_product *product, wick_role r
     return offset + batch * product->batch[0].strides[role];
 }
 
+/* Where a row starts in x, within its matrix, if every window is plain. */
+static inline int64_t wick_row_offset(const wick_product *product, int64_t row) {
+    int64_t offset = 0;
+    for (int i = product->window_count - 1; i > 0; row /= product->windows[i--].rows.extent)
+        offset += row % product->windows[i].rows.extent * product->windows[i].stride;
+    return offset + row * product->windows[0].stride;
+}
+
 /* An epilogue's input's stride, in bytes, along an axis of the output. */
 static inline ptrdiff_t wick_extra_stride(const wick_plan *plan, size_t extra, int axis) {
     const int back = plan->operands[plan->op->input_count].rank - axis;

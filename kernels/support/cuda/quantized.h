@@ -3,6 +3,7 @@
  */
 #include "cuda/fault.h"
 #include "cuda/rounding.h"
+#include "decoding_problem.h"
 
 /* Element i has the value scales[g] * (its code + Format::least) - biases[g], for g = i / 16. */
 struct wick_unit {
@@ -40,20 +41,11 @@ template <class... Rest> WICK_INLINE int wick_pick(int index, int first, Rest...
         return index == 0 ? first : wick_pick(index - 1, rest...);
 }
 
-WICK_INLINE uint32_t wick_spread(uint32_t bits) {
-    return (bits & 15) * 0x00204081 & 0x01010101;
-}
-
 /* Replaces each byte, which is below 16, by an entry of a table. */
 WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
     const uint32_t nibbles = __byte_perm(x | x >> 4, 0, 0x20), low = nibbles & 0x7777;
     return __byte_perm(__byte_perm(a, b, low), __byte_perm(c, d, low),
                        0x3210 | (nibbles >> 1 & 0x4444));
-}
-
-/* In two factors, so that the result may be subnormal. */
-WICK_INLINE float wick_two_to_the(int n) {
-    return __int_as_float(((n >> 1) + 127) << 23) * __int_as_float((n - (n >> 1) + 127) << 23);
 }
 
 /* What all kernels share. Each warp takes tasks of its own. */
@@ -64,8 +56,16 @@ WICK_INLINE float wick_two_to_the(int n) {
 
 /* Decoding */
 
+WICK_INLINE int64_t wick_find_row(const wick_decoding &d, int operand, int64_t row) {
+    int64_t offset = 0;
+#pragma unroll 1
+    for (int64_t axis = d.rank - 1; axis > 0; row /= d.shape[axis--])
+        offset += row % d.shape[axis] * d.strides[operand][axis];
+    return offset + row * d.strides[operand][0];
+}
+
 WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices, int64_t row) {
-    const char *at = indices + wick_find_row(d.rows, WICK_ROW_INDEX, row);
+    const char *at = indices + wick_find_row(d, WICK_ROW_INDEX, row);
     return d.index_bytes == 8  ? *(const int64_t *)at
            : d.is_index_signed ? (int64_t) * (const int32_t *)at
                                : (int64_t) * (const uint32_t *)at;
@@ -98,16 +98,15 @@ template <class Format>
 WICK_INLINE void wick_decode(const char *from, const char *indices, char *to,
                              const wick_decoding &d, const wick_fault_target &fault) {
     const int64_t length = d.blocks * Format::block, spans = (length - 1) / WICK_DECODED_SPAN + 1;
-    WICK_EACH_TASK(task, d.rows.count * spans) {
+    WICK_EACH_TASK(task, d.rows * spans) {
         const int64_t row = task / spans, start = task % spans * WICK_DECODED_SPAN;
         const int64_t choice = d.index_bytes ? wick_read_index(d, indices, row) : 0;
         if (d.index_bytes && (choice < 0 || choice >= d.choices)) {
             wick_record_fault(fault, WICK_ROW_FROM, d.axis, d.choices, choice);
             continue;
         }
-        const char *blocks =
-            from + wick_find_row(d.rows, WICK_ROW_FROM, row) + choice * d.choice_stride;
-        char *values = to + wick_find_row(d.rows, WICK_ROW_TO, row);
+        const char *blocks = from + wick_find_row(d, WICK_ROW_FROM, row) + choice * d.choice_stride;
+        char *values = to + wick_find_row(d, WICK_ROW_TO, row);
         const int64_t end = min(start + WICK_DECODED_SPAN, length);
 #pragma unroll 1
         for (int64_t first = start + threadIdx.x % 32 * 4; first < end; first += 128)
@@ -118,12 +117,6 @@ WICK_INLINE void wick_decode(const char *from, const char *indices, char *to,
 /* Products */
 
 typedef wick_pack<int, 4> wick_sixteen_codes;
-
-struct wick_product_operands {
-    wick_rounded rounded;
-    const char *x, *weight, *bias;
-    char *out;
-};
 
 template <class Format>
 WICK_INLINE float wick_add_unit(float total, const wick_unit &w, const wick_sixteen_codes (&x)[2],
@@ -147,41 +140,43 @@ WICK_INLINE float wick_add_unit(float total, const wick_unit &w, const wick_sixt
 
 /* One unit of some weight rows. Past the last row, that is read again. */
 template <class Format, int alignment, int columns>
-WICK_INLINE void wick_read_units(const char *first, const wick_quantized_problem &p, int64_t column,
+WICK_INLINE void wick_read_units(const char *first, const wick_product &product, int64_t column,
                                  int unit, wick_unit (&w)[columns]) {
 #pragma unroll
     for (int c = 0; c < columns; c++)
-        Format::template read<alignment>(first + min(column + c, p.columns - 1) * p.weight_pitch,
+        Format::template read<alignment>(first + min(column + c, product.columns.extent - 1) *
+                                                     product.columns.strides[WICK_W],
                                          unit, w[c]);
 }
 
 /* Each lane takes the same unit of every few blocks, so where its bits are is worked out once. */
 template <class Format, int rows, int columns>
-WICK_INLINE void wick_sum_units(const wick_product_operands &at, const wick_quantized_problem &p,
+WICK_INLINE void wick_sum_units(const wick_quantized_launch &launch, const wick_product &product,
                                 int64_t row, int64_t column, float (&totals)[rows * columns]) {
     constexpr int units = Format::block / 32, together = 32 / units;
     constexpr int widest = Format::bytes % 16 == 0 ? 16 : Format::bytes % 4 == 0 ? 4 : 1;
     const int lane = threadIdx.x % 32, unit = lane % units;
-    const bool is_wide =
-        widest > Format::alignment && ((uint64_t)at.weight | p.weight_pitch) % widest == 0;
-    const int row_count = (int)min(p.rows.count - row, (int64_t)rows);
+    const char *weight = launch.operands[WICK_W].data;
+    const bool is_wide = widest > Format::alignment &&
+                         ((uint64_t)weight | product.columns.strides[WICK_W]) % widest == 0;
+    const int row_count = (int)min(launch.rows - row, (int64_t)rows);
 #pragma unroll 1
-    for (int64_t block = lane / units; block < p.blocks && lane < together * units;
+    for (int64_t block = lane / units; block < launch.blocks && lane < together * units;
          block += together) {
         wick_unit w[columns];
-        const char *first = at.weight + block * Format::bytes;
+        const char *first = weight + block * Format::bytes;
         if (is_wide)
-            wick_read_units<Format, widest>(first, p, column, unit, w);
+            wick_read_units<Format, widest>(first, product, column, unit, w);
         else
-            wick_read_units<Format, Format::alignment>(first, p, column, unit, w);
+            wick_read_units<Format, Format::alignment>(first, product, column, unit, w);
 #pragma unroll
         for (int r = 0; r < rows; r++) {
             if (r > 0 && r >= row_count)
                 break;
-            const int64_t index = ((row + r) * p.blocks + block) * units + unit;
-            const wick_sixteen_codes *codes = (const wick_sixteen_codes *)at.rounded.codes;
+            const int64_t index = ((row + r) * launch.blocks + block) * units + unit;
+            const wick_sixteen_codes *codes = (const wick_sixteen_codes *)launch.rounded.codes;
             const wick_sixteen_codes x[2] = {codes[2 * index], codes[2 * index + 1]};
-            const wick_unit_sums sums = at.rounded.sums[index];
+            const wick_unit_sums sums = launch.rounded.sums[index];
 #pragma unroll
             for (int c = 0; c < columns; c++)
                 totals[r * columns + c] =
@@ -213,64 +208,62 @@ WICK_INLINE int wick_lowest_bit(uint32_t bits) {
 
 /* The product of a row's outliers with a row of the weight, in every lane. */
 template <class Format>
-WICK_INLINE float wick_sum_outliers(const wick_product_operands &at,
-                                    const wick_quantized_problem &p, int64_t row, int64_t column) {
+WICK_INLINE float wick_sum_outliers(const wick_quantized_launch &launch,
+                                    const wick_product &product, int64_t row, int64_t column) {
     constexpr int units = Format::block / 32;
-    const char *x = at.x + wick_find_row(p.rows, WICK_ROW_FROM, row);
+    const wick_float_row x = wick_row_of<WICK_X>(launch, product, row);
+    const char *weight = launch.operands[WICK_W].data + column * product.columns.strides[WICK_W];
     float sum[1] = {};
 #pragma unroll 1
-    for (int64_t unit = threadIdx.x % 32; unit < p.blocks * units; unit += 32) {
-        uint32_t outliers = at.rounded.outliers[row * p.blocks * units + unit];
+    for (int64_t unit = threadIdx.x % 32; unit < launch.blocks * units; unit += 32) {
+        uint32_t outliers = launch.rounded.outliers[row * launch.blocks * units + unit];
         if (!outliers)
             continue;
         wick_unit w;
-        Format::template read<Format::alignment>(at.weight + column * p.weight_pitch +
-                                                     unit / units * Format::bytes,
+        Format::template read<Format::alignment>(weight + unit / units * Format::bytes,
                                                  (int)(unit % units), w);
 #pragma unroll 1
         for (; outliers; outliers &= outliers - 1) {
             const int i = wick_lowest_bit(outliers);
-            sum[0] = __fmaf_rn(wick_get_float(x, p.x, unit * 32 + i),
-                               wick_value_of<Format>(w, i / 4, i % 4), sum[0]);
+            sum[0] =
+                __fmaf_rn(x.get(unit * 32 + i), wick_value_of<Format>(w, i / 4, i % 4), sum[0]);
         }
     }
     return wick_sum_across(sum);
 }
 
-WICK_INLINE void wick_put_sum(const wick_product_operands &at, const wick_quantized_problem &p,
+WICK_INLINE void wick_put_sum(const wick_quantized_launch &launch, const wick_product &product,
                               int64_t row, int64_t column, float sum) {
-    char *to = at.out + wick_find_row(p.rows, WICK_ROW_TO, row) + column * p.out.step;
-    sum += at.bias ? wick_get_float(at.bias, p.bias, column) : -0.0f;
-    if (p.out.is_f16 || p.out.is_bf16)
-        *(uint16_t *)to = p.out.is_f16 ? wick_f16(sum).bits : wick_bf16(sum).bits;
-    else
-        *(float *)to = sum;
+    const wick_float_row bias = wick_row_of<WICK_BIAS>(launch, product, 0);
+    wick_row_of<WICK_OUT>(launch, product, row)
+        .put(column, sum + (bias.floats.data ? bias.get(column) : -0.0f));
 }
 
 /* Neighbouring warps take the same weight rows, which so are read from memory once. */
 template <class Format, int rows, int columns>
-WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quantized_problem &p) {
+WICK_INLINE void wick_multiply(const wick_quantized_launch &launch, const wick_product &product) {
     constexpr int sharers = 32 / (rows * columns);
-    const int64_t down = rows == 1 ? 1 : (p.rows.count - 1) / rows + 1;
+    const int64_t down = rows == 1 ? 1 : (launch.rows - 1) / rows + 1;
     const int lane = threadIdx.x % 32;
-    WICK_EACH_TASK(task, down * ((p.columns - 1) / columns + 1)) {
+    WICK_EACH_TASK(task, down * ((product.columns.extent - 1) / columns + 1)) {
         const int64_t row = task % down * rows, column = task / down * columns;
         float totals[rows * columns] = {};
-        if (!p.is_unrounded)
-            wick_sum_units<Format, rows, columns>(at, p, row, column, totals);
+        if (!launch.is_unrounded)
+            wick_sum_units<Format, rows, columns>(launch, product, row, column, totals);
         float sum = wick_sum_across(totals);
         const int r = lane / sharers / columns, c = lane / sharers % columns;
-        const bool writes = lane % sharers == 0 && row + r < p.rows.count && column + c < p.columns;
+        const bool writes =
+            lane % sharers == 0 && row + r < launch.rows && column + c < product.columns.extent;
 #pragma unroll 1
-        for (uint32_t left = __ballot_sync(~0u, writes && at.rounded.has_outliers[row + r]); left;
-             left &= left - 1) {
+        for (uint32_t left = __ballot_sync(~0u, writes && launch.rounded.has_outliers[row + r]);
+             left; left &= left - 1) {
             const int owner = wick_lowest_bit(left), own = owner / sharers;
-            const float more =
-                wick_sum_outliers<Format>(at, p, row + own / columns, column + own % columns);
+            const float more = wick_sum_outliers<Format>(launch, product, row + own / columns,
+                                                         column + own % columns);
             sum += lane == owner ? more : -0.0f;
         }
         if (writes)
-            wick_put_sum(at, p, row + r, column + c, sum);
+            wick_put_sum(launch, product, row + r, column + c, sum);
     }
 }
 
@@ -281,17 +274,15 @@ WICK_INLINE void wick_multiply(const wick_product_operands &at, const wick_quant
         wick_decode<Format>(from, indices, to, decoding, fault);                                   \
     }
 
-#define WICK_round(Format)                                                                         \
-    extern "C" __global__ void Format##_round(const wick_product_operands at,                      \
-                                              const __grid_constant__ wick_quantized_problem p) {  \
-        wick_round<Format::block>(at.x, at.rounded, p);                                            \
-    }
-
-#define WICK_MULTIPLY_KERNEL(Format, variant, rows, columns)                                       \
+#define WICK_QUANTIZED_KERNEL(Format, variant, ...)                                                \
     extern "C" __global__ void Format##_##variant(                                                 \
-        const wick_product_operands at, const __grid_constant__ wick_quantized_problem p) {        \
-        wick_multiply<Format, rows, columns>(at, p);                                               \
+        const __grid_constant__ wick_quantized_launch launch,                                      \
+        const __grid_constant__ wick_product product) {                                            \
+        __VA_ARGS__(launch, product);                                                              \
     }
 
-#define WICK_dots(Format) WICK_MULTIPLY_KERNEL(Format, dots, 1, WICK_DOTS_COLUMNS)
-#define WICK_tiles(Format) WICK_MULTIPLY_KERNEL(Format, tiles, WICK_TILES_ROWS, WICK_TILES_COLUMNS)
+#define WICK_round(Format) WICK_QUANTIZED_KERNEL(Format, round, wick_round<Format::block>)
+#define WICK_dots(Format)                                                                          \
+    WICK_QUANTIZED_KERNEL(Format, dots, wick_multiply<Format, 1, WICK_DOTS_COLUMNS>)
+#define WICK_tiles(Format)                                                                         \
+    WICK_QUANTIZED_KERNEL(Format, tiles, wick_multiply<Format, WICK_TILES_ROWS, WICK_TILES_COLUMNS>)

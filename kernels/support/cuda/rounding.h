@@ -1,35 +1,47 @@
-/* Rounding activations to bytes, as kernels/support/panel/records.h does, apart from their
- * outliers. A block of threads takes a row, and each of its warps a block of that at a time. */
+/* Rounding activations to bytes, apart from their outliers. A block of threads takes a row, and
+ * each of its warps a block of that at a time. */
 #include "cuda/elements.h"
-#include "quantized_problem.h"
+#include "product_problem.h"
+#include "rounding_rule.h"
 
-WICK_INLINE int64_t wick_find_row(const wick_row_axes &rows, int operand, int64_t row) {
-    int64_t offset = 0;
+#include "quantized_launch.h"
+
+/* A row of x, of the output or of the bias. */
+struct wick_float_row {
+    wick_floats floats;
+    int64_t first, step; /* in elements */
+
+    __device__ __forceinline__ float get(int64_t index) const {
+        const int64_t at = first + index * step;
+        return floats.is_f16    ? ((const wick_f16 *)floats.data)[at]
+               : floats.is_bf16 ? ((const wick_bf16 *)floats.data)[at]
+                                : ((const float *)floats.data)[at];
+    }
+
+    __device__ __forceinline__ void put(int64_t index, float x) const {
+        const int64_t at = first + index * step;
+        if (floats.is_f16 || floats.is_bf16)
+            ((uint16_t *)floats.data)[at] = floats.is_f16 ? wick_f16(x).bits : wick_bf16(x).bits;
+        else
+            ((float *)floats.data)[at] = x;
+    }
+};
+
+template <wick_role role>
+WICK_INLINE wick_float_row wick_row_of(const wick_quantized_launch &launch,
+                                       const wick_product &product, int64_t row) {
+    int64_t first = 0;
 #pragma unroll 1
-    for (int64_t axis = rows.rank - 1; axis > 0; row /= rows.shape[axis--])
-        offset += row % rows.shape[axis] * rows.strides[operand][axis];
-    return offset + row * rows.strides[operand][0];
+    for (int i = product.window_count - 1; row > 0; i--) {
+        const wick_window &window = product.windows[i];
+        const int64_t rest = i > 0 ? row / window.rows.extent : 0;
+        first += (row - rest * window.rows.extent) *
+                 (role == WICK_X ? window.stride : window.rows.strides[role]);
+        row = rest;
+    }
+    return {launch.operands[role], first,
+            (role == WICK_X ? product.channels : product.columns).strides[role]};
 }
-
-WICK_INLINE float wick_get_float(const char *row, wick_float_run run, int64_t index) {
-    const char *at = row + index * run.step;
-    return run.is_f16    ? *(const wick_f16 *)at
-           : run.is_bf16 ? *(const wick_bf16 *)at
-                         : *(const float *)at;
-}
-
-/* The scale of a unit's codes, and the sum of each half of them. */
-struct alignas(8) wick_unit_sums {
-    float scale;
-    int16_t sums[2];
-};
-
-struct wick_rounded {
-    int8_t *codes;
-    wick_unit_sums *sums;
-    uint32_t *outliers;    /* a bit for each element */
-    uint8_t *has_outliers; /* for each row */
-};
 
 /* Sizes are compared by their bits, so that a NaN is the greatest. */
 WICK_INLINE uint32_t wick_size_of(float x) {
@@ -38,14 +50,14 @@ WICK_INLINE uint32_t wick_size_of(float x) {
 
 /* Rounds the elements of a block that are below `limit` in size, and returns their greatest. */
 template <int units>
-WICK_INLINE uint32_t wick_round_block(const char *row, wick_float_run run, int64_t first,
-                                      uint32_t limit, const wick_rounded &to, int64_t unit) {
+WICK_INLINE uint32_t wick_round_block(const wick_float_row &row, int64_t first, uint32_t limit,
+                                      const wick_rounded &to, int64_t unit) {
     const int lane = threadIdx.x % 32;
     float kept[units];
     uint32_t greatest = 0;
 #pragma unroll
     for (int i = 0; i < units; i++) {
-        const float x = wick_get_float(row, run, first + 32 * i + lane);
+        const float x = row.get(first + 32 * i + lane);
         const uint32_t outliers = __ballot_sync(~0u, wick_size_of(x) >= limit);
         kept[i] = outliers >> lane & 1 ? 0 : x;
         greatest = max(greatest, wick_size_of(kept[i]));
@@ -55,9 +67,9 @@ WICK_INLINE uint32_t wick_round_block(const char *row, wick_float_run run, int64
 #pragma unroll
     for (int apart = 16; apart > 0; apart /= 2)
         greatest = max(greatest, __shfl_xor_sync(~0u, greatest, apart));
-    const float size = fmaxf(__uint_as_float(greatest), 0x1p-119f);
+    const float size = fmaxf(__uint_as_float(greatest), WICK_LEAST_PEAK);
     const float scale = greatest == 0 ? 0 : greatest >= 0x7f800000 ? NAN : size / 127;
-    const float multiplier = 126.9999f / size;
+    const float multiplier = WICK_ROUNDED_PEAK / size;
 #pragma unroll
     for (int i = 0; i < units; i++) {
         int sum = __float2int_rn(kept[i] * multiplier);
@@ -97,12 +109,12 @@ WICK_INLINE wick_census wick_join_census(const wick_census &own) {
 }
 
 /* Judges a row that has been rounded, from its unit `first` on. */
-WICK_INLINE bool wick_is_even(const char *row, wick_float_run run, int64_t length, uint32_t limit,
-                              float peak, const wick_rounded &rounded, int64_t first) {
+WICK_INLINE bool wick_is_even(const wick_float_row &row, int64_t length, uint32_t limit, float peak,
+                              const wick_rounded &rounded, int64_t first) {
     wick_census own = {};
 #pragma unroll 1
     for (int64_t place = threadIdx.x; place < length; place += blockDim.x) {
-        const float x = fabsf(wick_get_float(row, run, place));
+        const float x = fabsf(row.get(place));
         const bool counts = x > 0 && wick_size_of(x) < limit;
         own.loud += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_LOUD_SHARE));
         own.clear += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_CLEAR_SHARE));
@@ -119,13 +131,14 @@ WICK_INLINE bool wick_is_even(const char *row, wick_float_run run, int64_t lengt
 
 /* Returns the size from which the row's elements are outliers. */
 template <int block>
-WICK_INLINE uint32_t wick_round_row(const char *row, const wick_rounded &to, int64_t first_unit,
-                                    const wick_quantized_problem &p) {
-    for (uint32_t limit = p.is_unrounded ? 0 : ~0u;;) {
+WICK_INLINE uint32_t wick_round_row(const wick_float_row &row, int64_t first_unit,
+                                    const wick_quantized_launch &launch) {
+    const wick_rounded &to = launch.rounded;
+    for (uint32_t limit = launch.is_unrounded ? 0 : ~0u;;) {
         wick_census own = {};
 #pragma unroll 1
-        for (int64_t i = threadIdx.x / 32; i < p.blocks; i += blockDim.x / 32) {
-            const uint32_t greatest = wick_round_block<block / 32>(row, p.x, i * block, limit, to,
+        for (int64_t i = threadIdx.x / 32; i < launch.blocks; i += blockDim.x / 32) {
+            const uint32_t greatest = wick_round_block<block / 32>(row, i * block, limit, to,
                                                                    first_unit + i * (block / 32));
             const double size = __uint_as_float(greatest);
             own.squares += size * size;
@@ -136,7 +149,7 @@ WICK_INLINE uint32_t wick_round_row(const char *row, const wick_rounded &to, int
         if (all.highest == 0 || all.highest >= 0x7f800000)
             return limit;
         const float peak = (float)sqrt(all.squares / all.blocks);
-        if (!wick_is_even(row, p.x, p.blocks * block, limit, peak, to, first_unit))
+        if (!wick_is_even(row, launch.blocks * block, limit, peak, to, first_unit))
             limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
         else if (WICK_IS_EXTREME(peak))
             limit = 0;
@@ -146,13 +159,12 @@ WICK_INLINE uint32_t wick_round_row(const char *row, const wick_rounded &to, int
 }
 
 template <int block>
-WICK_INLINE void wick_round(const char *x, const wick_rounded &to,
-                            const wick_quantized_problem &p) {
+WICK_INLINE void wick_round(const wick_quantized_launch &launch, const wick_product &product) {
 #pragma unroll 1
-    for (int64_t row = blockIdx.x; row < p.rows.count; row += gridDim.x) {
-        const uint32_t limit = wick_round_row<block>(x + wick_find_row(p.rows, WICK_ROW_FROM, row),
-                                                     to, row * p.blocks * (block / 32), p);
+    for (int64_t row = blockIdx.x; row < launch.rows; row += gridDim.x) {
+        const uint32_t limit = wick_round_row<block>(wick_row_of<WICK_X>(launch, product, row),
+                                                     row * launch.blocks * (block / 32), launch);
         if (threadIdx.x == 0)
-            to.has_outliers[row] = limit != ~0u;
+            launch.rounded.has_outliers[row] = limit != ~0u;
     }
 }

@@ -86,9 +86,8 @@ struct wick_op {
 struct wick_format {
     uint32_t abi_version;
     const char *name, *doc, *source, *module;
-    int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
-    const wick_cpu_code *kernels;                 /* that multiply by it */
-    const wick_cpu_code *readers;                 /* that pack and decode it */
+    int block, block_bytes, alignment, gguf_type;                  /* as in wick_format_info */
+    const wick_cpu_code *readers, *unrounded, *dots, *microkernel; /* see quantized.h */
     const wick_cuda_code *cuda;
     const struct wick_encoding *encoding; /* what its encoders need */
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */

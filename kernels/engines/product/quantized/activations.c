@@ -1,18 +1,15 @@
-/* Rounding x to records, from any dtype and layout, and listing the outliers that they leave out.
- */
+/* Rounding x, from any dtype and layout, and listing the outliers that this leaves out. */
 #include <string.h>
 
-#include "linear.h"
+#include "path.h"
 
 wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row) {
-    const wick_tensor *x = &job->plan->operands[WICK_LINEAR_X];
-    const ptrdiff_t size = wick_dtype_bytes[x->dtype], last = x->rank - 1;
-    ptrdiff_t offset = 0;
-    for (ptrdiff_t axis = last - 1; row > 0; row /= x->shape[axis--])
-        offset += row % x->shape[axis] * x->strides[axis];
-    return (wick_grid){(char *)job->run->data[WICK_LINEAR_X] + offset * size,
-                       last > 0 && x->shape[last - 1] > 1 ? x->strides[last - 1] * size : 0,
-                       x->strides[last] * size};
+    const wick_product *product = &job->state->product;
+    const ptrdiff_t size = wick_dtype_bytes[product->dtypes[WICK_X]];
+    char *x = job->run->data[product->operands[WICK_X]];
+    return (wick_grid){x + wick_row_offset(product, row) * size,
+                       product->windows[product->window_count - 1].stride * size,
+                       product->channels.strides[WICK_X] * size};
 }
 
 static wick_outlier *list_of(const wick_quantized_job *job, size_t lists_at, ptrdiff_t row) {
@@ -20,40 +17,41 @@ static wick_outlier *list_of(const wick_quantized_job *job, size_t lists_at, ptr
            row * job->state->most_outliers;
 }
 
-/* `spare` has room for a row and then its peaks, and may be x itself. */
+/* `spare` has room for a row, its peaks and its multipliers, and may be x itself. */
 static void round_row(const wick_quantized_job *job, ptrdiff_t row, const float *x, float *spare) {
-    const wick_quantized_linear *s = job->state;
-    char *records = job->run->workspace + s->records_at + row * s->record_pitch;
-    wick_split_row split = {x,
-                            spare,
-                            spare + s->blocks * s->block,
-                            list_of(job, s->found_at, row),
-                            s->blocks,
-                            s->most_outliers,
-                            0};
-    const bool is_split = s->products->split(&split);
+    const wick_quantized *s = job->state;
+    float *peaks = spare + s->blocks * s->block;
+    wick_split_row split = {.x = x,
+                            .spare = spare,
+                            .peaks = peaks,
+                            .multipliers = peaks + wick_round_up(s->blocks, 4),
+                            .outliers = list_of(job, s->found_at, row),
+                            .block = s->block,
+                            .blocks = s->blocks,
+                            .room = s->most_outliers};
+    const bool is_split = s->unrounded->split(&split);
     if (is_split)
-        s->records->write(records, split.x, split.peaks, s->blocks);
+        s->rounder->round(wick_rounded_row(job, row), &split);
     else
-        memset(records, 0, (size_t)s->record_pitch);
+        memset(wick_rounded_row(job, row), 0, (size_t)s->rounded_pitch);
     wick_outlier_counts(job)[row] = is_split ? split.count : WICK_WHOLE_ROW;
 }
 
 /* Rows that are not adjacent f32s are made so first, in the thread's own memory. */
 static void round_rows(const void *argument, size_t thread, size_t first, size_t end) {
     const wick_quantized_job *job = argument;
-    const wick_quantized_linear *s = job->state;
-    const wick_tensor *x = &job->plan->operands[WICK_LINEAR_X];
-    const ptrdiff_t height = x->rank > 1 ? x->shape[x->rank - 2] : 1;
-    char *wide =
-        job->run->workspace + s->wide_at + (ptrdiff_t)thread * s->wide_rows * s->wide_pitch;
+    const wick_quantized *s = job->state;
+    const wick_dtype dtype = s->product.dtypes[WICK_X];
+    const ptrdiff_t height = s->product.windows[s->product.window_count - 1].rows.extent;
+    const ptrdiff_t most = s->schedule.widened_rows;
+    char *wide = job->run->workspace + s->wide_at + (ptrdiff_t)thread * most * s->wide_pitch;
     for (ptrdiff_t row = (ptrdiff_t)first, rows; row < (ptrdiff_t)end; row += rows) {
         const wick_grid from = wick_activations_from(job, row);
-        const bool is_plain = x->dtype == WICK_F32 && from.step == sizeof(float);
-        rows = wick_lesser(wick_lesser(height - row % height, s->wide_rows), (ptrdiff_t)end - row);
+        const bool is_plain = dtype == WICK_F32 && from.step == sizeof(float);
+        rows = wick_lesser(wick_lesser(height - row % height, most), (ptrdiff_t)end - row);
         if (!is_plain)
             wick_grid_widen(job->plan->context->movers, s->output.kernels, wide, s->wide_pitch,
-                            from, x->dtype, rows, s->blocks * s->block);
+                            from, dtype, rows, s->blocks * s->block);
         for (ptrdiff_t i = 0; i < rows; i++) {
             float *own = (float *)(void *)(wide + i * s->wide_pitch);
             round_row(job, row + i, is_plain ? (const float *)(void *)from.data : own, own);
@@ -62,8 +60,8 @@ static void round_rows(const void *argument, size_t thread, size_t first, size_t
 }
 
 /* Lists a band's outliers by their units, so that each part of the weight is visited once. */
-static void sort_outliers(const wick_quantized_job *job, const wick_unrounded *band) {
-    const wick_quantized_linear *s = job->state;
+static void sort_outliers(const wick_quantized_job *job, const wick_band *band) {
+    const wick_quantized *s = job->state;
     const ptrdiff_t *counts = wick_outlier_counts(job) + band->row;
     const ptrdiff_t units = s->blocks * s->block / WICK_UNIT;
     wick_outlier *sorted = list_of(job, s->sorted_at, band->row);
@@ -88,12 +86,13 @@ static void sort_outliers(const wick_quantized_job *job, const wick_unrounded *b
         sorted[i].run = (int16_t)(starts[sorted[i].place / WICK_UNIT] - i);
 }
 
-static void list_unrounded(const wick_quantized_job *job) {
-    const wick_quantized_linear *s = job->state;
-    wick_unrounded *band = wick_unrounded_bands(job);
-    for (ptrdiff_t first = 0; first < s->rows; first += s->band_rows, band++) {
+static void list_bands(const wick_quantized_job *job) {
+    const wick_quantized *s = job->state;
+    wick_band *band = wick_bands(job);
+    for (ptrdiff_t first = 0; first < s->rows; first += s->schedule.band_rows, band++) {
         const wick_outlier *list = list_of(job, s->sorted_at, first);
-        *band = (wick_unrounded){first, wick_lesser(s->band_rows, s->rows - first), 0, list, list};
+        *band =
+            (wick_band){first, wick_lesser(s->schedule.band_rows, s->rows - first), 0, list, list};
         for (ptrdiff_t row = first; row < first + band->rows; row++) {
             ptrdiff_t *count = &wick_outlier_counts(job)[row];
             *count = s->is_unrounded ? WICK_WHOLE_ROW : *count;
@@ -106,8 +105,9 @@ static void list_unrounded(const wick_quantized_job *job) {
 }
 
 void wick_round_activations(const wick_quantized_job *job) {
-    const wick_quantized_linear *s = job->state;
+    const wick_quantized *s = job->state;
     if (!s->is_unrounded)
-        wick_share_work(job->plan->context, s->rounding_threads, (size_t)s->rows, round_rows, job);
-    list_unrounded(job);
+        wick_share_work(job->plan->context, s->schedule.rounding_threads, (size_t)s->rows,
+                        round_rows, job);
+    list_bands(job);
 }

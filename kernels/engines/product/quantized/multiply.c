@@ -1,132 +1,127 @@
 /* Quantized products on the CPU: the loops around the kernels, for each route. */
 #include <string.h>
 
-#include "linear.h"
+#include "path.h"
 
 enum {
-    PANEL = WICK_PANEL_ROWS
+    PANEL = WICK_PANEL_ROWS,
+    SUMS_BYTES = PANEL * sizeof(float) /* of a row, for one panel */
 };
 
-/* Some rows of x, and a thread's scratch memory. */
-typedef struct band {
-    const char *records;
-    ptrdiff_t rows;
-    char *stage;
-    wick_packed_panel packed;
-} band;
+static const char *weight_of(const wick_quantized_job *job) {
+    /* An empty weight is never read, but its pointer may be null, to which nothing may be added. */
+    const wick_quantized *s = job->state;
+    return s->blocks ? job->run->data[s->product.operands[WICK_W]] : job->run->workspace;
+}
 
 static void find_panel(const wick_quantized_job *job, ptrdiff_t index, wick_panel *found) {
     const wick_panels *weight = &job->state->weight;
-    /* An empty weight is never read, but its pointer may be null, to which nothing may be added. */
-    char *data = job->state->blocks ? job->run->data[WICK_LINEAR_WEIGHT] : job->run->workspace;
     const ptrdiff_t first_row = (index - weight->packed_count) * PANEL;
-    found->packed =
-        first_row < 0 ? wick_packed_panel_at(weight, data, index) : (wick_packed_panel){0};
+    found->packed = first_row < 0 ? wick_packed_panel_at(weight, (char *)weight_of(job), index)
+                                  : (wick_packed_panel){0};
     if (!found->packed.codes)
-        wick_list_rows(found->rows, data + weight->rows + first_row * weight->row_pitch,
+        wick_list_rows(found->rows, weight_of(job) + weight->rows + first_row * weight->row_pitch,
                        weight->row_pitch, job->state->columns - index * PANEL);
 }
 
-static void multiply_each_row(const wick_quantized_job *job, const band *x, const wick_panel *w,
-                              char *sums) {
-    const wick_quantized_linear *s = job->state;
-    for (ptrdiff_t row = 0; row < x->rows; row++) {
-        float *own = (float *)(sums + row * s->sums_pitch);
-        const char *records = x->records + row * s->record_pitch;
+static void multiply_each_row(const wick_quantized_job *job, const wick_band *band,
+                              const wick_panel *w, char *sums, ptrdiff_t pitch) {
+    const wick_quantized *s = job->state;
+    for (ptrdiff_t row = 0; row < band->rows; row++) {
+        float *own = (float *)(sums + row * pitch);
+        const char *rounded = wick_rounded_row(job, band->row + row);
         if (w->packed.codes)
-            s->products->multiply_packed(own, records, &w->packed, s->blocks);
+            s->dots->multiply_packed(own, rounded, &w->packed, s->blocks);
         else
-            s->products->multiply_blocks(own, records, w->rows, s->blocks);
+            s->dots->multiply_blocks(own, rounded, w->rows, s->blocks);
     }
 }
 
-/* Has `calls` passes over a panel prefetch the next between them: four of its streams, or the four
- * quarters of its rows. Staging alone would wait for memory. */
-static void aim_ahead(const wick_quantized_job *job, const wick_panel *w, ptrdiff_t calls,
+/* Has `calls` passes over a task's panels prefetch the next task's between them: four of their
+ * streams, or the four quarters of their rows. Staging alone would wait for memory. */
+static void aim_ahead(const wick_quantized *s, const wick_panel *w, ptrdiff_t calls,
                       wick_staged_product *product) {
-    const wick_panels *weight = &job->state->weight;
-    const ptrdiff_t units = job->plan->operands[WICK_LINEAR_WEIGHT].shape[1] / 32;
-    const size_t quarter = PANEL / 4 * (size_t)weight->row_pitch;
-    const size_t length = w->packed.codes ? (size_t)weight->stream_step : quarter;
+    const size_t panels = (size_t)s->schedule.task_panels;
+    const size_t quarter = panels * PANEL / 4 * (size_t)s->weight.row_pitch;
+    const size_t length = w->packed.codes ? panels * (size_t)s->weight.stream_step : quarter;
     product->ahead =
         w->packed.codes ? (uintptr_t)w->packed.codes + length : (uintptr_t)w->rows[0] + 4 * quarter;
-    product->ahead_pitch = w->packed.codes ? (size_t)weight->stream_pitch : quarter;
-    product->ahead_step = length / (size_t)(units * calls) + 1;
+    product->ahead_pitch = w->packed.codes ? (size_t)s->weight.stream_pitch : quarter;
+    product->ahead_step = length / (size_t)(s->blocks * s->block / WICK_UNIT * calls) + 1;
 }
 
-static void stage(const wick_quantized_job *job, const band *x, const wick_panel *w,
-                  ptrdiff_t first, ptrdiff_t blocks) {
-    const wick_quantized_linear *s = job->state;
-    const ptrdiff_t block = job->plan->operands[WICK_LINEAR_WEIGHT].format->block;
-    wick_packed_panel part = w->packed;
-    if (part.codes) {
-        part.codes += first * block * WICK_STREAM_BYTES;
-        part.scales += first * s->readers->scale_bytes;
-    } else {
-        part = x->packed;
-        s->readers->pack(&part, w->rows, first, blocks);
+/* Stages some blocks of a task's panels. The last of `count` stands in for any that are missing. A
+ * panel that is not packed is packed first, just past the stage. */
+static void stage_panels(const wick_quantized *s, const wick_panel *w, ptrdiff_t count,
+                         ptrdiff_t first, ptrdiff_t blocks, char *stage) {
+    const ptrdiff_t bytes = s->microkernel->staged_bytes, panels = s->schedule.task_panels;
+    for (ptrdiff_t i = 0; i < panels; i++) {
+        const wick_packed_panel part =
+            wick_packed_blocks(s->readers, w + wick_lesser(i, count - 1), s->block, first, blocks,
+                               stage + blocks * panels * bytes);
+        s->microkernel->stage(stage + i * bytes, &part, blocks);
     }
-    s->products->stage(x->stage, &part, blocks);
 }
 
-static void clear_sums(const wick_quantized_linear *s, const band *x, char *sums) {
-    for (ptrdiff_t row = 0; row < x->rows; row++)
-        memset(sums + row * s->sums_pitch, 0, PANEL * sizeof(float));
-}
-
-static void multiply_tiles(const wick_quantized_job *job, const band *x, const wick_panel *w,
-                           char *sums) {
-    const wick_quantized_linear *s = job->state;
-    const ptrdiff_t tile = s->products->tile_rows, whole = x->rows - x->rows % tile;
-    wick_staged_product product = {
-        .stage = x->stage, .sums_pitch = s->sums_pitch, .record_pitch = s->record_pitch};
-    aim_ahead(job, w, whole / tile + x->rows - whole, &product);
-    clear_sums(s, x, sums);
+/* Adds to the sums. */
+static void multiply_staged(const wick_quantized_job *job, const wick_band *band,
+                            const wick_panel *w, ptrdiff_t count, char *sums, char *stage) {
+    const wick_quantized *s = job->state;
+    const wick_format_microkernel *kernel = s->microkernel;
+    const ptrdiff_t edge = band->rows % kernel->mr;
+    wick_staged_product product = {.stage = stage};
+    aim_ahead(s, w, band->rows / kernel->mr + wick_pieces(edge, kernel->edge_rows), &product);
     for (ptrdiff_t first = 0; first < s->blocks; first += product.blocks) {
-        product.blocks = wick_lesser(s->stage_blocks, s->blocks - first);
-        stage(job, x, w, first, product.blocks);
-        for (ptrdiff_t row = 0; row < x->rows; row += row < whole ? tile : 1) {
+        product.blocks = wick_lesser(s->schedule.stage_blocks, s->blocks - first);
+        stage_panels(s, w, count, first, product.blocks, stage);
+        for (ptrdiff_t row = 0, left; (left = band->rows - row) > 0;) {
             product.sums = sums + row * s->sums_pitch;
-            product.records = x->records + row * s->record_pitch + first * s->records->bytes;
-            (row < whole ? s->products->multiply_tile : s->products->multiply_row)(&product);
+            product.rounded = wick_rounded_row(job, band->row + row) + first * kernel->a.bytes;
+            product.sums_pitch = left > 1 ? s->sums_pitch : 0;
+            product.rounded_pitch = left > 1 ? s->rounded_pitch : 0;
+            (left > edge ? kernel->multiply : kernel->multiply_edge)(&product);
+            row += left > edge ? kernel->mr : kernel->edge_rows;
         }
     }
 }
 
-static void multiply_strips(const void *argument, size_t thread, size_t start, size_t end) {
+/* Some tasks of one band, whose sums go to the output together. */
+static void multiply_band(const wick_quantized_job *job, const wick_band *band, ptrdiff_t first,
+                          ptrdiff_t tasks, char *sums) {
+    const wick_quantized *s = job->state;
+    const ptrdiff_t each = s->schedule.task_panels, column = first * each * PANEL;
+    const ptrdiff_t columns = wick_lesser(tasks * each * PANEL, s->columns - column);
+    const ptrdiff_t count = wick_pieces(columns, PANEL);
+    const bool is_staged = s->schedule.route == WICK_ROUTE_STAGED;
+    const bool has_rounded = band->whole_rows < band->rows;
+    char *stage = sums + s->schedule.band_rows * s->sums_pitch;
+    wick_panel panels[WICK_OUTPUT_PANELS];
+    for (ptrdiff_t i = 0; i < count; i++)
+        find_panel(job, first * each + i, &panels[i]);
+    for (ptrdiff_t row = 0; row < band->rows && (is_staged || !has_rounded); row++)
+        memset(sums + row * s->sums_pitch, 0, (size_t)(tasks * each * SUMS_BYTES));
+    for (ptrdiff_t i = 0; i < count && has_rounded; i += each) {
+        char *own = sums + i * SUMS_BYTES;
+        if (is_staged)
+            multiply_staged(job, band, &panels[i], count - i, own, stage);
+        else
+            multiply_each_row(job, band, &panels[i], own, s->sums_pitch);
+        wick_add_outliers(s, band, &panels[i], wick_lesser(each, count - i), own, s->sums_pitch);
+    }
+    wick_add_whole_rows(job, band, panels, count, sums, s->sums_pitch);
+    wick_output_write(&s->output, job->plan, job->run,
+                      (wick_block){0, band->row, column, band->rows, columns}, sums, s->sums_pitch);
+}
+
+static void multiply_bands(const void *argument, size_t thread, size_t start, size_t end) {
     const wick_quantized_job *job = argument;
-    const wick_quantized_linear *s = job->state;
-    const ptrdiff_t block = job->plan->operands[WICK_LINEAR_WEIGHT].format->block;
+    const wick_quantized *s = job->state;
+    const ptrdiff_t across = s->schedule.column_tasks;
+    const ptrdiff_t most = WICK_OUTPUT_PANELS / s->schedule.task_panels;
     char *sums = job->run->workspace + s->scratch_at + thread * s->scratch_bytes;
-    band x = {.stage = sums + s->band_rows * s->sums_pitch};
-    x.packed.codes = x.stage + s->stage_blocks * s->products->staged_bytes;
-    x.packed.stream_pitch = s->stage_blocks * block * WICK_STREAM_BYTES;
-    x.packed.scales = x.packed.codes + s->readers->streams * x.packed.stream_pitch;
     for (ptrdiff_t task = (ptrdiff_t)start, count; task < (ptrdiff_t)end; task += count) {
-        const wick_unrounded *left = &wick_unrounded_bands(job)[task / s->panels];
-        const ptrdiff_t row = left->row, first = task % s->panels;
-        wick_panel panels[WICK_STRIP_PANELS];
-        count =
-            wick_lesser((ptrdiff_t)end - task, wick_lesser(s->panels - first, WICK_STRIP_PANELS));
-        x.rows = left->rows;
-        x.records = job->run->workspace + s->records_at + row * s->record_pitch;
-        for (ptrdiff_t i = 0; i < count; i++) {
-            char *own = sums + i * PANEL * (ptrdiff_t)sizeof(float);
-            find_panel(job, first + i, &panels[i]);
-            if (left->whole_rows == left->rows)
-                clear_sums(s, &x, own);
-            else
-                (s->route == WICK_ROUTE_TILES ? multiply_tiles
-                                              : multiply_each_row)(job, &x, &panels[i], own);
-            if (left->first < left->end)
-                wick_add_outliers(s, left, &panels[i], own, s->sums_pitch);
-        }
-        if (left->whole_rows > 0)
-            wick_add_whole_rows(job, left, panels, count, sums, s->sums_pitch);
-        const ptrdiff_t columns = wick_lesser(count * PANEL, s->columns - first * PANEL);
-        wick_output_write(&s->output, job->plan, job->run,
-                          (wick_block){0, row, first * PANEL, x.rows, columns}, sums,
-                          s->sums_pitch);
+        count = wick_lesser((ptrdiff_t)end - task, wick_lesser(across - task % across, most));
+        multiply_band(job, &wick_bands(job)[task / across], task % across, count, sums);
     }
 }
 
@@ -134,38 +129,32 @@ static void multiply_strips(const void *argument, size_t thread, size_t start, s
  */
 static void multiply_spread(const void *argument, size_t thread, size_t start, size_t end) {
     const wick_quantized_job *job = argument;
-    const wick_quantized_linear *s = job->state;
-    const char *data = job->run->data[WICK_LINEAR_WEIGHT];
-    const wick_unrounded *left = wick_unrounded_bands(job);
-    char *workspace = job->run->workspace;
+    const wick_quantized *s = job->state;
+    const ptrdiff_t apart = s->schedule.column_tasks, pitch = s->weight.row_pitch;
+    const wick_band *band = wick_bands(job);
     wick_panel w = {0};
     (void)thread;
     for (ptrdiff_t i = (ptrdiff_t)start; i < (ptrdiff_t)end; i++) {
-        const ptrdiff_t count = wick_pieces(s->columns - i, s->panels);
+        const ptrdiff_t count = wick_pieces(s->columns - i, apart);
         float sums[WICK_FEW_ROWS][PANEL];
-        wick_list_rows(w.rows, data + i * s->weight.row_pitch, s->panels * s->weight.row_pitch,
-                       count);
-        for (ptrdiff_t row = 0; row < s->rows; row++)
-            s->products->multiply_blocks(
-                sums[row], workspace + s->records_at + row * s->record_pitch, w.rows, s->blocks);
-        if (left->first < left->end)
-            wick_add_outliers(s, left, &w, (char *)sums, sizeof *sums);
-        if (left->whole_rows > 0)
-            wick_add_whole_rows(job, left, &w, 1, (char *)sums, sizeof *sums);
-        for (ptrdiff_t row = 0; row < s->rows; row++) {
-            float *to = (float *)(workspace + s->scratch_at + row * s->sums_pitch);
+        wick_list_rows(w.rows, weight_of(job) + i * pitch, apart * pitch, count);
+        multiply_each_row(job, band, &w, (char *)sums, sizeof *sums);
+        wick_add_outliers(s, band, &w, 1, (char *)sums, sizeof *sums);
+        wick_add_whole_rows(job, band, &w, 1, (char *)sums, sizeof *sums);
+        for (ptrdiff_t row = 0; row < band->rows; row++) {
+            float *to = (float *)(job->run->workspace + s->scratch_at + row * s->sums_pitch);
             for (ptrdiff_t lane = 0; lane < count; lane++)
-                to[i + lane * s->panels] = sums[row][lane];
+                to[i + lane * apart] = sums[row][lane];
         }
     }
 }
 
 void wick_multiply_quantized(const wick_quantized_job *job) {
-    const wick_quantized_linear *s = job->state;
-    const bool is_spread = s->route == WICK_ROUTE_SPREAD;
-    wick_share_work(job->plan->context, job->plan->threads,
-                    (size_t)(wick_pieces(s->rows, s->band_rows) * s->panels),
-                    is_spread ? multiply_spread : multiply_strips, job);
+    const wick_quantized *s = job->state;
+    const bool is_spread = s->schedule.route == WICK_ROUTE_SPREAD;
+    const ptrdiff_t tasks = wick_pieces(s->rows, s->schedule.band_rows) * s->schedule.column_tasks;
+    wick_share_work(job->plan->context, job->plan->threads, (size_t)tasks,
+                    is_spread ? multiply_spread : multiply_bands, job);
     if (is_spread)
         wick_output_write(&s->output, job->plan, job->run,
                           (wick_block){0, 0, 0, s->rows, s->columns},

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine.h"
+#include "product/problem.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -59,7 +59,18 @@ static void pack_panels(const void *argument, size_t thread, size_t first, size_
     }
 }
 
-void wick_pack_quantized(const wick_context *context, const wick_tensor *weight, char *packed) {
+static wick_status lay_out(const wick_request *request, const wick_plan *plan,
+                           wick_packing *packing) {
+    (void)plan;
+    packing->bytes = wick_lay_out_panels(request->operands[WICK_WEIGHT_OPERAND], true).bytes;
+    return WICK_OK;
+}
+
+static wick_status pack(const wick_request *request, const wick_plan *plan,
+                        const wick_packing *packing) {
+    const wick_context *context = plan->context;
+    const wick_tensor *weight = request->operands[WICK_WEIGHT_OPERAND];
+    char *packed = packing->memory;
     const wick_panels panels = wick_lay_out_panels(weight, true);
     const job work = {weight, wick_best_code(weight->format->readers, context->features)->table,
                       panels, packed};
@@ -72,4 +83,7 @@ void wick_pack_quantized(const wick_context *context, const wick_tensor *weight,
         memcpy(to, row_of(weight, row), (size_t)panels.row_pitch);
         to += panels.row_pitch;
     }
+    return WICK_OK;
 }
+
+const wick_packer wick_quantized_packer = {WICK_WEIGHT_OPERAND, lay_out, pack};

@@ -6,7 +6,8 @@
 #include "quantized.h"
 
 enum {
-    WICK_STREAM_BYTES = 2 /* that each stream of a packed panel takes for an element of a row */
+    /* What each stream of a packed panel takes for an element of a row. */
+    WICK_STREAM_BYTES = WICK_LINE_BYTES / WICK_UNIT
 };
 
 /* A packed weight holds the streams of its whole panels, then their scales, and then any rows that
@@ -28,6 +29,26 @@ static inline wick_packed_panel wick_packed_panel_at(const wick_panels *panels, 
                                panels->stream_pitch};
 }
 
+/* One panel, in either form. */
+typedef struct wick_panel {
+    _Alignas(WICK_LINE_BYTES) const char *rows[WICK_PANEL_ROWS];
+    wick_packed_panel packed; /* if it has no codes, the blocks are in `rows` */
+} wick_panel;
+
+/* Some of its blocks in the packed form: where they lie, or else as it packs them into `spare`. */
+static inline wick_packed_panel wick_packed_blocks(const wick_format_readers *readers,
+                                                   const wick_panel *panel, ptrdiff_t block,
+                                                   ptrdiff_t first, ptrdiff_t count, char *spare) {
+    const wick_packed_panel all = panel->packed;
+    if (all.codes)
+        return (wick_packed_panel){all.codes + first * block * WICK_STREAM_BYTES,
+                                   all.scales + first * readers->scale_bytes, all.stream_pitch};
+    const ptrdiff_t pitch = count * block * WICK_STREAM_BYTES;
+    const wick_packed_panel part = {spare, spare + readers->streams * pitch, pitch};
+    readers->pack(&part, panel->rows, first, count);
+    return part;
+}
+
 /* Lists a panel's rows. If there are too few, the last is repeated. */
 static inline void wick_list_rows(const char **rows, const char *first, ptrdiff_t pitch,
                                   ptrdiff_t count) {
@@ -35,6 +56,6 @@ static inline void wick_list_rows(const char **rows, const char *first, ptrdiff_
         rows[row] = first + (row < count ? row : count - 1) * pitch;
 }
 
-void wick_pack_quantized(const wick_context *context, const wick_tensor *weight, char *packed);
+extern const wick_packer wick_quantized_packer;
 
 #endif

@@ -2,10 +2,10 @@
  * picks for `index_select`. */
 #include <inttypes.h>
 
+#include "decoding_problem.h"
 #include "engine.h"
 #include "indexed/schedule.h"
 #include "quantized.h"
-#include "quantized_problem.h"
 
 enum {
     FROM = WICK_ROW_FROM,
@@ -26,15 +26,8 @@ static const decoding *decoding_of(const wick_plan *plan) {
     return (const decoding *)plan->state;
 }
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static int64_t find_row(const decoding *d, int operand, int64_t row) {
-    int64_t offset = 0;
-    for (int64_t axis = d->rows.rank - 1; row > 0; row /= d->rows.shape[axis--])
-        offset += row % d->rows.shape[axis] * d->rows.strides[operand][axis];
-    return offset;
+    return wick_offset_in((int)d->rank, d->shape, d->strides[operand], row);
 }
 
 static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
@@ -54,7 +47,7 @@ static void decode_run(const wick_plan *plan, char *to, const char *from, int64_
     }
     for (int64_t first = 0; first < blocks; first += most) {
         _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
-        const int64_t count = least(most, blocks - first);
+        const int64_t count = wick_lesser(most, blocks - first);
         readers->decode(stage, from + first * format->block_bytes, count);
         plan->context->movers->move[2]((wick_grid){to + first * format->block * step, 0, step},
                                        (wick_grid){(char *)stage, 0, sizeof *stage}, 1,
@@ -72,7 +65,7 @@ static void decode_blocks(const void *argument, size_t thread, size_t start, siz
         const int64_t choice = d->index_bytes ? read_index(d, work->data[INDEX], row) : 0;
         const int64_t from = find_row(d, FROM, row) + choice * d->choice_stride;
         char *to = (char *)work->data[work->plan->op->input_count] + find_row(d, TO, row);
-        count = least(d->blocks - first, (int64_t)end - block);
+        count = wick_lesser(d->blocks - first, (int64_t)end - block);
         decode_run(work->plan, to + first * format->block * d->step,
                    (const char *)work->data[FROM] + from + first * format->block_bytes, count);
     }
@@ -80,7 +73,7 @@ static void decode_blocks(const void *argument, size_t thread, size_t start, siz
 
 static wick_status check_indices(const wick_plan *plan, const char *indices) {
     const decoding *d = decoding_of(plan);
-    for (int64_t row = 0; d->index_bytes && row < d->rows.count; row++) {
+    for (int64_t row = 0; d->index_bytes && row < d->rows; row++) {
         const int64_t index = read_index(d, indices, row);
         if (index < 0 || index >= d->choices)
             return wick_refuse_index(plan->op, (int64_t[]){FROM, d->axis, d->choices, index});
@@ -95,13 +88,13 @@ static wick_status launch(const wick_plan *plan, const wick_run *run) {
     void *to = run->data[plan->op->input_count];
     wick_fault_target fault =
         d.index_bytes ? wick_fault_target_of(plan, wick_refuse_index) : (wick_fault_target){0};
-    const int64_t tasks = d.rows.count * ((d.blocks * format->block - 1) / WICK_DECODED_SPAN + 1);
+    const int64_t tasks = d.rows * ((d.blocks * format->block - 1) / WICK_DECODED_SPAN + 1);
     return wick_cuda_launch(
         plan, run,
         &(wick_launch){.code = format->cuda,
                        .variant = "decode",
-                       .blocks = (uint64_t)(tasks - 1) / (WICK_QUANTIZED_THREADS / 32) + 1,
-                       .threads = WICK_QUANTIZED_THREADS,
+                       .blocks = (uint64_t)(tasks - 1) / (WICK_DECODING_THREADS / 32) + 1,
+                       .threads = WICK_DECODING_THREADS,
                        .arguments = (void *[]){&from, &indices, &to, &d, &fault}});
 }
 
@@ -110,8 +103,8 @@ static wick_status run(const wick_plan *plan, const wick_run *run) {
         return launch(plan, run);
     const decoding *d = decoding_of(plan);
     WICK_TRY(check_indices(plan, run->data[INDEX]));
-    wick_share_work(plan->context, plan->threads, (size_t)(d->rows.count * d->blocks),
-                    decode_blocks, &(job){plan, run->data});
+    wick_share_work(plan->context, plan->threads, (size_t)(d->rows * d->blocks), decode_blocks,
+                    &(job){plan, run->data});
     return WICK_OK;
 }
 
@@ -121,17 +114,18 @@ static decoding *plan_output(wick_plan *plan) {
     const wick_format *format = plan->operands[FROM].format;
     const int64_t size = sizeof(float), length = out->shape[out->rank - 1];
     decoding *d = (decoding *)plan->state;
-    *d = (decoding){.rows = {.count = wick_element_count(out) / length, .rank = out->rank - 1},
+    *d = (decoding){.rows = wick_element_count(out) / length,
+                    .rank = out->rank - 1,
                     .blocks = length / format->block,
                     .step = out->strides[out->rank - 1] * size};
-    for (int axis = 0; axis < d->rows.rank; axis++) {
-        d->rows.shape[axis] = out->shape[axis];
-        d->rows.strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
+    for (int axis = 0; axis < d->rank; axis++) {
+        d->shape[axis] = out->shape[axis];
+        d->strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
     }
     plan->leaves = wick_use_code(plan, format->readers, plan->context->features);
     if (plan->device.type == WICK_CPU)
-        plan->threads = wick_threads_worth(plan->context,
-                                           (double)(d->rows.count * length) * CYCLES_PER_64 / 64);
+        plan->threads =
+            wick_threads_worth(plan->context, (double)(d->rows * length) * CYCLES_PER_64 / 64);
     plan->variant = d->step == size ? "contiguous" : "strided";
     plan->operations = plan->most_reads = (double)wick_element_count(out);
     if (d->step != size)
@@ -141,8 +135,7 @@ static decoding *plan_output(wick_plan *plan) {
 
 static void explain(const wick_plan *plan, wick_text *text) {
     const decoding *d = decoding_of(plan);
-    wick_append(text, "  %" PRId64 " rows of %" PRId64 " blocks are decoded\n", d->rows.count,
-                d->blocks);
+    wick_append(text, "  %" PRId64 " rows of %" PRId64 " blocks are decoded\n", d->rows, d->blocks);
 }
 
 /* dequantize */
@@ -157,8 +150,8 @@ static wick_status infer_all(const wick_request *request, const wick_plan *plan,
 
 static wick_status plan_all(const wick_request *request, wick_plan *plan) {
     decoding *d = plan_output(plan);
-    for (int axis = 0; axis < d->rows.rank; axis++)
-        d->rows.strides[FROM][axis] = request->operands[FROM]->strides[axis];
+    for (int axis = 0; axis < d->rank; axis++)
+        d->strides[FROM][axis] = request->operands[FROM]->strides[axis];
     return WICK_OK;
 }
 
@@ -195,10 +188,10 @@ static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
     d->axis = axis_of(request, plan);
     d->choices = x->shape[d->axis];
     d->choice_stride = x->strides[d->axis];
-    for (int axis = 0; axis < d->rows.rank; axis++)
-        d->rows.strides[FROM][axis] = axis == d->axis ? 0 : x->strides[axis];
+    for (int axis = 0; axis < d->rank; axis++)
+        d->strides[FROM][axis] = axis == d->axis ? 0 : x->strides[axis];
     if (wick_element_count(index) > 1)
-        d->rows.strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
+        d->strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
     return plan->device.type == WICK_CUDA ? wick_fault_prepare(plan) : WICK_OK;
 }
 
