@@ -38,12 +38,12 @@ struct wick_plan {
     size_t workspace;    /* 0 bytes */
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
     bool extras_in_place;
+    bool streams;                /* false; whether its stores bypass the cache */
     wick_run_shortcut *shortcut; /* null; tried first when a lasting plan runs */
 
     /* These only describe the call, and start as 0. */
     double operations, epilogue_operations;
     double most_reads; /* the most elements that it reads of any input, if it may skip some */
-    bool streams;      /* its stores bypass the cache */
     wick_slowness slowness;
     wick_kernel_use helpers[WICK_MAX_HELPERS]; /* other kernels that it runs */
     int helper_count;

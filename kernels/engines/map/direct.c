@@ -25,8 +25,7 @@ static int arity_of(const wick_op *op) {
 }
 
 enum {
-    MAX_ELEMENTS = 1 << 18, /* few enough to stay in any cache, and so not to stream */
-    UNSHARED_ELEMENTS = 1 << 10
+    MAX_ELEMENTS = 1 << 18 /* few enough to stay in any cache, and so not to stream */
 };
 
 /* The element count if x is small and row-major, with the shape of `model`; else 0. */
@@ -92,7 +91,7 @@ INLINE bool call_direct(int inputs, int count, const wick_context *context,
     wick_word params[WICK_MAX_PARAMS];
     if (!signature || (request->op->param_count > 0 && !take_params(request, signature, params)))
         return false;
-    if (elements > UNSHARED_ELEMENTS &&
+    if (elements > WICK_UNSHARED_ELEMENTS &&
         wick_threads_worth(context,
                            (double)elements * wick_cycles_per_element(context, signature->cost,
                                                                       (ptrdiff_t)bytes)) > 1)

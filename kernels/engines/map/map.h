@@ -5,7 +5,8 @@
 #include "engine.h"
 
 enum {
-    WICK_STAGE_BYTES = 40 * 1024 /* of each thread's stack, for a tile's staged operands */
+    WICK_STAGE_BYTES = 40 * 1024, /* of each thread's stack, for a tile's staged operands */
+    WICK_UNSHARED_ELEMENTS = 1024 /* so few are not worth weighing against threads */
 };
 
 /* How a tile of one operand reaches the kernel. The last two go by way of the stage. */

@@ -138,7 +138,9 @@ void wick_schedule_map(wick_map *map, const wick_context *context, wick_map_leaf
     map->tile_rows = axes->at[map->row_axis].size;
     if (map->is_staged)
         fit_stage(map, is_crosswise);
-    choose_threads(map, leaf.cost);
+    map->threads = 1;
+    if (axes->count > WICK_UNSHARED_ELEMENTS)
+        choose_threads(map, leaf.cost);
     map->streams = leaf.can_stream && should_stream(map);
     map->is_single = !map->is_staged && !map->streams && map->threads == 1 && axes->rank <= 2;
     map->skips_kernel = leaf.is_copy && !map->streams && wick_is_staged(map->routes[0]) &&
