@@ -92,6 +92,7 @@ static inline void wick_seek(const wick_axes *axes, int first, ptrdiff_t number,
         const ptrdiff_t rest = number < axis->size ? 0 : number / axis->size;
         const ptrdiff_t place = number - rest * axis->size;
         for (int i = 0; i < axes->operands; i++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): each has one */
             pointers[i] = (char *)((uintptr_t)pointers[i] + (uintptr_t)(place * axis->strides[i]));
         number = rest;
     }

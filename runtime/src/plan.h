@@ -72,7 +72,7 @@ static inline bool wick_can_stream(const wick_plan *plan) {
 
 /* The format of the op's quantized operand, or null if the call has none. */
 static inline const wick_format *wick_block_format(const wick_plan *plan) {
-    const int operand = plan->op->quantized_operand;
+    const int operand = (int)plan->op->quantized_operand;
     return operand >= 0 && wick_is_quantized(&plan->operands[operand])
                ? plan->operands[operand].format
                : NULL;

@@ -49,7 +49,7 @@ static inline bool wick_is_quantized(const wick_tensor *x) {
 /* Whether a request's op has a quantized operand, and is given one. It can be a planner's `takes`.
  */
 static inline bool wick_has_quantized_operand(const wick_request *request) {
-    const int operand = request->op->quantized_operand;
+    const int operand = (int)request->op->quantized_operand;
     return operand >= 0 && wick_is_quantized(request->operands[operand]);
 }
 
