@@ -88,7 +88,7 @@ static wick_status launch(const wick_plan *plan, const wick_run *run) {
     void *to = run->data[plan->op->input_count];
     wick_fault_target fault =
         d.index_bytes ? wick_fault_target_of(plan, wick_refuse_index) : (wick_fault_target){0};
-    const int64_t tasks = d.rows * ((d.blocks * format->block - 1) / WICK_DECODED_SPAN + 1);
+    const int64_t tasks = d.rows * wick_pieces(d.blocks * format->block, WICK_DECODED_SPAN);
     return wick_cuda_launch(
         plan, run,
         &(wick_launch){.code = format->cuda,

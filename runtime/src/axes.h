@@ -104,6 +104,7 @@ static inline void wick_seek(const wick_axes *axes, int first, ptrdiff_t number,
 /* The position with a number. */
 static inline void wick_unravel(int64_t number, int rank, const int64_t *sizes, int64_t *position) {
     while (rank-- > 0) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an empty axis has no positions */
         const int64_t rest = number < sizes[rank] ? 0 : number / sizes[rank];
         position[rank] = number - rest * sizes[rank];
         number = rest;

@@ -86,9 +86,10 @@ wick_status wick_quantize_run_cuda(const wick_plan *plan, const wick_run *run) {
     describe_job(plan, run, &job);
     if (!run->only_loads)
         WICK_TRY(send_tables(plan, run->workspace, &job.encoding));
-    return wick_cuda_launch(plan, run,
-                            &(wick_launch){.variant = "blocks",
-                                           .blocks = (uint64_t)(job.blocks - 1) / BLOCK_THREADS + 1,
-                                           .threads = BLOCK_THREADS,
-                                           .arguments = (void *[]){&job, &fault}});
+    return wick_cuda_launch(
+        plan, run,
+        &(wick_launch){.variant = "blocks",
+                       .blocks = (uint64_t)wick_pieces(job.blocks, BLOCK_THREADS),
+                       .threads = BLOCK_THREADS,
+                       .arguments = (void *[]){&job, &fault}});
 }

@@ -250,10 +250,10 @@ char *wick_sort_sequence(const wick_network *network, const wick_context *contex
         return s.buffers[sort_chunk(&s, 0, s.count, (ptrdiff_t)(network->step / network->size))];
 
     /* The buffer is the one that spares a copy at the end of most chunks. */
-    const ptrdiff_t chunks = (s.count - 1) / s.chunk + 1, part = (chunks - 1) / threads + 1;
+    const ptrdiff_t chunks = wick_pieces(s.count, s.chunk), part = wick_pieces(chunks, threads);
     s.run = part * s.chunk;
     s.holder = (1 + wick_bits_for((ptrdiff_t)network->lanes) + wick_bits_for(part)) % 2;
-    wick_share_work(context, threads, (size_t)((chunks - 1) / part + 1), sort_parts, &s);
+    wick_share_work(context, threads, (size_t)wick_pieces(chunks, part), sort_parts, &s);
     while (s.run < s.count) {
         s.run *= 2;
         s.holder = !s.holder;

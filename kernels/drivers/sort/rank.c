@@ -81,7 +81,7 @@ void wick_rank(wick_ranking *ranking) {
     ranking->row_bits = wick_bits_for(ranking->rows);
     measure(ranking);
     wick_share_work(ranking->plan->context, ranking->threads,
-                    (size_t)(wick_count_keys(ranking) - 1) / WICK_SORT_TILE + 1, tag_tiles,
+                    (size_t)wick_pieces(wick_count_keys(ranking), WICK_SORT_TILE), tag_tiles,
                     ranking);
     do
         sort_words(ranking);

@@ -1,4 +1,4 @@
-/* What every kind of op needs to run on CUDA. */
+/* What every op needs to run on CUDA. */
 #include "../plan.h"
 #include "cuda.h"
 #include "kernel.h"

@@ -57,9 +57,13 @@ void wick_enter_phase(wick_conv_task *task, ptrdiff_t number) {
     task->staged.start = task->widened = NULL;
     task->taps = 1;
     task->taps_before = 0;
+    int64_t phases[WICK_MAX_WINDOWS], phase[WICK_MAX_WINDOWS];
+    for (int i = 0; i <= conv->last; i++)
+        phases[i] = phases_of(&conv->product.windows[i]);
+    wick_unravel(number, conv->last + 1, phases, phase);
     for (int i = conv->last; i >= 0; i--) {
         const wick_window *window = &conv->product.windows[i];
-        first_rows[i] = number % phases_of(window);
+        first_rows[i] = phase[i];
         const wick_phase_axis axis = task->axes[i] = axis_of(window, first_rows[i]);
         const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
         const ptrdiff_t before =
@@ -67,7 +71,6 @@ void wick_enter_phase(wick_conv_task *task, ptrdiff_t number) {
         task->taps_before = before * inner_taps + axis.taps * task->taps_before;
         task->taps *= axis.taps;
         inner_taps *= taps;
-        number /= phases_of(window);
     }
     if (conv->in_output && conv->schedule.path != WICK_CONV_WINOGRAD)
         return;

@@ -13,15 +13,17 @@ typedef struct job {
 /* Returns false if this phase, having fewer rows than others, has none in the box. */
 static bool enter_box(wick_conv_task *task) {
     const wick_conv *conv = task->conv;
-    ptrdiff_t number = task->box;
-    for (int i = conv->last; i >= 0; i--) {
+    const ptrdiff_t *rows = conv->schedule.box;
+    int64_t boxes[WICK_MAX_WINDOWS], box[WICK_MAX_WINDOWS] = {0};
+    for (int i = 0; i <= conv->last; i++) {
         const wick_window *window = &conv->product.windows[i];
-        const ptrdiff_t rows = conv->schedule.box[i];
-        const ptrdiff_t boxes =
-            wick_pieces(wick_pieces(window->rows.extent, window->divisor), rows);
-        task->first[i] = number % boxes * rows;
-        task->count[i] = wick_lesser(rows, task->axes[i].rows - task->first[i]);
-        number /= boxes;
+        boxes[i] = wick_pieces(wick_pieces(window->rows.extent, window->divisor), rows[i]);
+    }
+    wick_unravel(task->box, conv->last + 1, boxes, box);
+    for (int i = 0; i <= conv->last; i++) {
+        task->first[i] = box[i] * rows[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it is in a phase */
+        task->count[i] = wick_lesser(rows[i], task->axes[i].rows - task->first[i]);
         if (task->count[i] <= 0)
             return false;
     }

@@ -62,13 +62,15 @@ static wick_grids grids_of(points p, ptrdiff_t tile, int side) {
 static ptrdiff_t enter_run(wick_conv_task *task, ptrdiff_t tile, ptrdiff_t most) {
     const wick_conv *conv = task->conv;
     const int side = conv->schedule.side, last = conv->last;
-    for (int i = last; i >= 0; i--) {
+    int64_t counts[WICK_MAX_WINDOWS] = {0}, position[WICK_MAX_WINDOWS] = {0};
+    for (int i = 0; i <= last; i++)
+        counts[i] = tiles_along(conv, i, side);
+    wick_unravel(tile, last + 1, counts, position);
+    for (int i = 0; i <= last; i++) {
         task->count[i] = i < last - 1 ? 1 : side;
-        task->first[i] = tile % tiles_along(conv, i, side) * task->count[i];
-        tile /= tiles_along(conv, i, side);
+        task->first[i] = position[i] * task->count[i];
     }
-    const ptrdiff_t tiles =
-        wick_lesser(most, tiles_along(conv, last, side) - task->first[last] / side);
+    const ptrdiff_t tiles = wick_lesser(most, counts[last] - position[last]);
     task->count[last] = tiles * side;
     return tiles;
 }
