@@ -8,7 +8,7 @@ local lower = require "lower.lower"
 local rule = require "indexed.rule"
 local types = require "ir.types"
 
-local MAX_SPLITS = 2 -- as many as a sink has axes to spare
+local MAX_SPLITS = 2 -- as many as WICK_MAX_LOOPS has room for
 
 ---@class Affine every node is known at plan time
 ---@field offset Node?

@@ -3,10 +3,6 @@
 
 static const dtype_set bytes = 1 << WICK_U8 | 1 << WICK_I8;
 
-static bool is_on_cuda(void) {
-    return tested.target == WICK_TARGET_CUDA;
-}
-
 static bool has_bf16_instructions(void) {
     return tested.target == WICK_TARGET_AVX512_BF16 || tested.target == WICK_TARGET_NEON_BF16;
 }
@@ -150,9 +146,11 @@ TEST(a_precision_of_bf16_rounds_nothing_but_the_factors) {
 }
 
 TEST(f32_is_rounded_only_where_that_is_asked_for_and_pays) {
+    if (tested.target == WICK_TARGET_CUDA)
+        skip_test();
     const long double odd = 1 + 0x1p-10L;
     const extent three = {.size = 3, 3};
-    for (int way = 0; way < 4 && !is_on_cuda(); way++) {
+    for (int way = 0; way < 4; way++) {
         trial t = make_trial((geometry){2, false, 1, 1, 8, 8, {three, three}}, WICK_F32, WICK_F32,
                              CHANNELS_LAST, CHANNELS_LAST);
         fill_uniform(t.call.inputs[0], odd, odd);
@@ -167,10 +165,12 @@ TEST(f32_is_rounded_only_where_that_is_asked_for_and_pays) {
 }
 
 TEST(narrow_factors_take_the_best_instructions_that_there_are) {
+    if (tested.target == WICK_TARGET_CUDA)
+        skip_test();
     const extent same = {7, 3, .before = 1, .after = 1};
     const geometry g = {2, false, 1, 1, 64, 64, {same, same}};
     const wick_target target = tested.target;
-    for (int packs = 0; packs < 2 && !is_on_cuda(); packs++) {
+    for (int packs = 0; packs < 2; packs++) {
         trial t = make_trial(g, WICK_U8, WICK_I8, CHANNELS_LAST, CHANNELS_LAST);
         t.call.packs = packs;
         assert_int_equal(route_of(&t.call).target,
@@ -181,5 +181,20 @@ TEST(narrow_factors_take_the_best_instructions_that_there_are) {
         t.call.packs = packs;
         if (target == WICK_TARGET_AVX512_BF16)
             assert_int_equal(route_of(&t.call).target, target);
+    }
+}
+
+TEST(bf16_takes_winograds_path_only_where_that_beats_its_instruction) {
+    if (tested.target != WICK_TARGET_AVX512_BF16)
+        skip_test();
+    for (int way = 0; way < 4; way++) {
+        const extent same = {way & 2 ? 24 : 5, 3, .before = 1, .after = 1};
+        trial t = make_trial((geometry){2, false, 1, 1, 32, 32, {same, same}}, WICK_BF16, WICK_BF16,
+                             CHANNELS_LAST, CHANNELS_LAST);
+        t.call.packs = way & 1;
+        t.call.params[t.params - 1].value = wick_int(1);
+        assert_string_equal(route_of(&t.call).variant, way & 2 ? "winograd" : "direct");
+        if (!(way & 2)) /* it reads the plain rows of a weight that is transformed too */
+            check_trial(&t);
     }
 }

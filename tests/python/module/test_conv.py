@@ -17,6 +17,11 @@ def draw(*shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
     return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(sum(shape)))
 
 
+def draw_bytes(dtype: torch.dtype, *shape: int) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randint(0, 256, shape, generator=generator).to(dtype)
+
+
 @pytest.mark.parametrize("name", ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"])
 @pytest.mark.parametrize("batch", [(), (2,)])
 def test_options_mean_what_they_do_in_pytorch(name: str, batch: tuple[int, ...]) -> None:
@@ -132,3 +137,68 @@ def test_other_sums_of_products(tmp_path: Path) -> None:
         torch.testing.assert_close(odd.stepped(x, w, step=step, group=group), expected)
     with refused("cannot take an epilogue"):
         odd.stepped(x, w, step=-1, epilogue=wick.relu)
+
+
+@pytest.mark.parametrize("name", ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"])
+@pytest.mark.parametrize("weight_dtype", [torch.uint8, torch.int8])
+def test_a_packed_weight_of_bytes_serves_either_sign(name: str, weight_dtype: torch.dtype) -> None:
+    rank = int(name[-2])
+    options: dict[str, Any] = {"stride": 2, "padding": 1, "dilation": 2, "groups": 2}
+    shape = (14, 9) if "transpose" in name else (18, 7)
+    weight, bias = draw_bytes(weight_dtype, *shape, *(3, 2)[:rank]), torch.arange(18).int() * 999
+    packed = wick.pack(weight, op=name, **options)
+    for dtype in torch.uint8, torch.int8:
+        x = draw_bytes(dtype, 2, 14, *(11, 9)[:rank])
+        expected = getattr(functional, name)(x.double(), weight.double(), bias.double(), **options)
+        for given in weight, packed:
+            result = getattr(wick, name)(x, given, bias, epilogue=(wick.maximum, 0), **options)
+            torch.testing.assert_close(result, expected.relu().int(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int8])
+@pytest.mark.parametrize("groups", [1, 128])
+def test_a_packed_weight_keeps_its_dtype(dtype: torch.dtype, groups: int) -> None:
+    weight = draw(128, 128 // groups, 5, 5).to(dtype)
+    assert wick.pack(weight, op="conv2d", groups=groups).nbytes < 1.01 * weight.nbytes
+
+
+NARROW_ONES = """
+local function patches(x, w, product)
+  local length, channels = axes(x, "length channels")
+  local filters, taps = axes(w, "filters taps channels")
+  return { length, filters }, function(i, o)
+    return sum_over({ taps, channels }, function(k, c)
+      return cast(padded(x, 0)(i + k, c), product) * cast(w(o, k, c), product)
+    end)
+  end
+end
+
+of_bytes = indexed { { u8, i8 }, types = { w = { u8, i8 } },
+  function(x, w) return patches(x, w, i32) end }
+
+of_floats = indexed { { f16, f32 }, types = { w = { bf16, f32 } },
+  params = { precision = precision },
+  function(x, w, precision) return patches(x, w, f32) end }
+"""
+
+
+def test_a_users_products_of_narrow_types(tmp_path: Path) -> None:
+    (tmp_path / "narrow.lua").write_text(NARROW_ONES)
+    narrow = wick.compile(tmp_path / "narrow.lua")
+
+    def expect(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+        return functional.conv1d(functional.pad(x.T.double(), (0, 2)), w.mT.double()).T
+
+    x, w = draw_bytes(torch.uint8, 30, 7), draw_bytes(torch.int8, 20, 3, 7)
+    for given in w, wick.pack(w, op=narrow.of_bytes):
+        assert torch.equal(narrow.of_bytes(x, given), expect(x, w).int())
+
+    x, w = draw(30, 7).half(), draw(20, 3, 7).bfloat16()
+    for given in w, wick.pack(w, op=narrow.of_floats):
+        torch.testing.assert_close(narrow.of_floats(x, given), expect(x, w).float())
+
+    x, w = draw(30, 8).float(), draw(20, 3, 8).float()
+    image, weight = functional.pad(x.T, (0, 2)), w.mT
+    for given in w, wick.pack(w, op=narrow.of_floats, precision="bf16"):
+        result = narrow.of_floats(x, given, precision="bf16")
+        torch.testing.assert_close(result, wick.conv1d(image, weight, precision="bf16").T)

@@ -5,7 +5,6 @@
 #define WICK_ENGINES_PRODUCT_CONV_CONV_H
 
 #include "../output.h"
-#include "../problem.h"
 
 typedef enum wick_conv_path {
     WICK_CONV_DIRECT,  /* the microkernel, on rows by columns */
@@ -17,8 +16,9 @@ typedef enum wick_conv_path {
 /* Every choice that is made for speed. The rest of a wick_conv follows from it. */
 typedef struct wick_conv_schedule {
     wick_conv_path path;
+    const wick_microkernel *kernels;
     int threads;
-    bool widens; /* a block of narrow weights before it is multiplied, and not in the microkernel */
+    bool widens; /* packed weights a block at a time, so that the kernels read their own dtype */
     bool boxes_first;                    /* a box goes through every batch before the next does */
     ptrdiff_t pass_batches, pass_panels; /* of the weights that a call packs at once */
     ptrdiff_t box[WICK_MAX_WINDOWS];     /* a task's rows, in each window */
@@ -51,17 +51,16 @@ typedef struct wick_conv_weights {
  * it is staged: each tap has a copy of what it reads. */
 typedef struct wick_conv_input {
     ptrdiff_t rows[WICK_MAX_WINDOWS], taps[WICK_MAX_WINDOWS], channel;
-    ptrdiff_t elements; /* that are staged; 0 if x is read in place */
+    ptrdiff_t elements; /* that a box has, if it is staged */
     bool is_spread[WICK_MAX_WINDOWS];
     bool is_raw_first; /* it is staged in its own dtype, and then converted */
 } wick_conv_input;
 
 typedef struct wick_conv {
     wick_product product;
-
     wick_conv_schedule schedule;
 
-    const wick_microkernel *kernels; /* that multiply, and whose dtype x is staged in */
+    const wick_microkernel *kernels; /* the schedule's; until there is one, the packer's */
     const struct wick_window_kernels *windows;
     ptrdiff_t size, lanes; /* of the sums */
     ptrdiff_t width;       /* of a panel */

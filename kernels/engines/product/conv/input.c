@@ -36,14 +36,17 @@ static double lay_out_window(wick_conv *conv, int i, uint64_t pitch) {
                            wick_greater(axis.step, axis.dilation) > reach ||
                            (path == WICK_CONV_ALONG && i == conv->last && axis.step > 1);
     conv->input.is_spread[i] = is_spread;
-    conv->input.rows[i] = (ptrdiff_t)(pitch * (uint64_t)(is_spread ? 1 : axis.step));
-    conv->input.taps[i] = (ptrdiff_t)(pitch * (uint64_t)(is_spread ? rows : axis.dilation));
+    const bool is_apart = is_spread && !conv->in_place;
+    pitch = conv->in_place ? (uint64_t)window->stride : pitch;
+    conv->input.rows[i] = (ptrdiff_t)(pitch * (uint64_t)(is_apart ? 1 : axis.step));
+    conv->input.taps[i] =
+        axis.taps > 1 ? (ptrdiff_t)(pitch * (uint64_t)(is_apart ? rows : axis.dilation)) : 0;
     const ptrdiff_t most = path == WICK_CONV_ACROSS ? wick_greater(window->size, 1) : reach;
     return is_spread ? spread : (double)wick_lesser(reach, most);
 }
 
 /* What the lanes run along is innermost: channels, groups, or the last window. */
-ptrdiff_t wick_lay_out_staged(wick_conv *conv) {
+ptrdiff_t wick_lay_out_input(wick_conv *conv) {
     const wick_conv_schedule *schedule = &conv->schedule;
     const bool is_along = schedule->path == WICK_CONV_ALONG;
     const double channels = (double)whole_channels(conv);
@@ -58,6 +61,8 @@ ptrdiff_t wick_lay_out_staged(wick_conv *conv) {
         conv->input.channel = (ptrdiff_t)elements;
         elements *= channels;
     }
+    if (conv->in_place)
+        conv->input.channel = conv->product.channels.strides[WICK_X];
     conv->input.elements = (ptrdiff_t)(elements < MOST_ELEMENTS ? elements : MOST_ELEMENTS);
     return rows;
 }
@@ -186,7 +191,6 @@ static const char *stage(const wick_conv_task *task, const char *x, ptrdiff_t co
 
 const char *wick_stage_box(wick_conv_task *task, ptrdiff_t column, ptrdiff_t columns) {
     const wick_product *product = &task->conv->product;
-
     const size_t bytes = (size_t)product->window_count * sizeof *task->first;
     uintptr_t offset = (uintptr_t)(wick_batch_offset(product, WICK_X, task->batch) +
                                    column * product->columns.strides[WICK_X]);

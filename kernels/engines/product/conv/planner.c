@@ -50,17 +50,13 @@ static wick_status begin(const wick_plan *plan, wick_conv *conv, wick_factors fa
 
 /* Packing */
 
-static void mix(int64_t *hash, int64_t word) {
-    const uint64_t product = ((uint64_t)*hash ^ (uint64_t)word) * UINT64_C(0x9e3779b97f4a7c15);
-    *hash = (int64_t)(product ^ product >> 29);
-}
-
 static void mix_loop(int64_t *hash, const wick_loop *loop, int64_t period) {
-    if (loop->extent == 1)
-        return;
-    mix(hash, loop->extent);
-    mix(hash, loop->strides[WICK_W]);
-    mix(hash, wick_lesser(period, loop->extent));
+    const int64_t words[] = {loop->extent, loop->strides[WICK_W],
+                             wick_lesser(period, loop->extent)};
+    for (int i = 0; i < 3 && loop->extent > 1; i++) {
+        const uint64_t mixed = (uint64_t)(*hash ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        *hash = (int64_t)(mixed ^ mixed >> 29);
+    }
 }
 
 /* Lays out a packed weight, and sums up all that settles where each element goes. One that was
@@ -153,17 +149,6 @@ static bool converts_later(const wick_conv *conv) {
             inner->extent * size % (conv->lanes * conv->size) != 0);
 }
 
-static void view_in_place(wick_conv *conv) {
-    conv->input.channel = conv->product.channels.strides[WICK_X];
-    conv->input.elements = 0;
-    for (int i = 0; i <= conv->last; i++) {
-        const wick_window *window = &conv->product.windows[i];
-        const wick_phase_axis axis = wick_widest_axis(window);
-        conv->input.rows[i] = axis.step * window->stride;
-        conv->input.taps[i] = axis.taps > 1 ? axis.dilation * window->stride : 0;
-    }
-}
-
 /* Whether the kernels can write whole vectors of the output. A microkernel's are evenly spaced. */
 static bool writes_in_place(const wick_conv *conv) {
     const wick_window *windows = conv->product.windows, *last = &windows[conv->last];
@@ -216,7 +201,8 @@ static void reserve(wick_conv *conv, wick_plan *plan, needs need) {
     const wick_microkernel *kernels = conv->kernels;
     const wick_dtype x = conv->product.dtypes[WICK_X];
     const bool is_packed = conv->product.is_packed;
-    const ptrdiff_t staged = wick_greater(conv->input.elements * kernels->size, need.staged);
+    const ptrdiff_t staged =
+        conv->in_place ? 0 : wick_greater(conv->input.elements * kernels->size, need.staged);
     const ptrdiff_t packing = is_packed ? 0 : (ptrdiff_t)wick_spare_bytes(conv);
     conv->staged_at = wick_reserve(plan, 1, (size_t)(staged + conv->lanes * conv->size));
     conv->raw_at = wick_reserve(plan, conv->input.is_raw_first ? (size_t)conv->input.elements : 0,
@@ -260,6 +246,7 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
     (void)request;
     WICK_TRY(begin_call(plan, conv));
     wick_choose_conv_path(conv, plan->context);
+    conv->kernels = s->kernels;
     if (!product->is_packed)
         wick_lay_out_weights(conv, conv->kernels,
                              wick_panel_dtype(conv->kernels, product->dtypes[WICK_W]),
@@ -269,9 +256,7 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
     conv->input.is_raw_first = converts_later(conv);
     wick_choose_conv_sizes(conv, plan->context);
 
-    const ptrdiff_t box_rows = wick_lay_out_staged(conv);
-    if (conv->in_place)
-        view_in_place(conv);
+    const ptrdiff_t box_rows = wick_lay_out_input(conv);
     conv->boxes = wick_count_boxes(conv);
     reserve(conv, plan, needs_of(conv, box_rows));
     plan->target = conv->kernels->target;
@@ -283,34 +268,27 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
 }
 
 static void explain(const wick_plan *plan, wick_text *text) {
-    static const char *const paths[] = {
-        [WICK_CONV_DIRECT] = "register tiles of rows by columns",
-        [WICK_CONV_ACROSS] = "a group in each lane, as a group has few columns",
-        [WICK_CONV_ALONG] = "a row in each lane, as there are few columns",
-        [WICK_CONV_WINOGRAD] = "register tiles between Winograd's transforms"};
     const wick_conv *conv = (const wick_conv *)plan->state;
     const wick_product *product = &conv->product;
     const wick_conv_schedule *s = &conv->schedule;
-    wick_append(text, "  %s\n", paths[s->path]);
-    wick_append(text, "loops:   batches %td, rows %td, columns %td, depth %td, phases %td\n",
+    wick_append(text, "  %td x (%td rows, %td deep, %td columns), in %td phase%s\n",
                 (ptrdiff_t)wick_product_batches(product), (ptrdiff_t)wick_product_rows(product),
-                (ptrdiff_t)product->columns.extent, (ptrdiff_t)wick_product_depth(product),
-                conv->phases);
+                (ptrdiff_t)wick_product_depth(product), (ptrdiff_t)product->columns.extent,
+                conv->phases, conv->phases > 1 ? "s" : "");
     if (s->path == WICK_CONV_DIRECT || s->side)
-        wick_append(text, "kernel:  %s, MR %td, NR %td, KR %td\n", conv->kernels->instruction,
-                    conv->kernels->mr, conv->width, conv->kernels->kr);
-    wick_append(text, "tasks:   %td columns of ", s->task_columns);
+        wick_explain_microkernel(conv->kernels, text);
+    wick_append(text, "  tasks of ");
     if (s->side)
-        wick_append(text, "%td tiles of side %d\n",
+        wick_append(text, "%td tiles of side %d",
                     wick_pieces(wick_count_tiles(conv, s->side), s->tile_splits), s->side);
     for (int i = 0; !s->side && i <= conv->last; i++)
-        wick_append(text, "%td%s", s->box[i], i < conv->last ? " x " : " rows\n");
+        wick_append(text, "%td%s", s->box[i], i < conv->last ? " x " : " rows");
+    wick_append(text, " by %td columns, in blocks of %td columns\n  x is %s, and sums go %s\n",
+                s->task_columns, s->block_columns, conv->in_place ? "read where it lies" : "staged",
+                conv->in_output ? "straight to the output" : "through the output stage");
     if (s->side && !s->transforms_ahead)
-        wick_append(text, "weights: transformed by each task, %td channels at a time\n",
+        wick_append(text, "  each task transforms the weights, %td channels at a time\n",
                     s->block_channels);
-    wick_append(text, "input:   %s\noutput:  %s\n",
-                conv->in_place ? "read in place" : "staged, with its padding",
-                conv->in_output ? "written in place" : "finished a block at a time");
 }
 
 const wick_planner wick_conv_planner = {

@@ -1,11 +1,11 @@
 /* The heuristics that fill a convolution's schedule, from its structure and the machine's caches.
  * Nothing that sets the order of a sum may depend on the thread count. */
-
 #include "task.h"
 
 enum {
     SHORT_ROWS = 40, /* below this, transposing groups into lanes beats handling each plane */
     TASKS_PER_THREAD = 4,
+    MOST_TASK_PANELS = 1024,
     MOST_STAGED_BYTES = 1 << 20,
 
     BLOCK_COLUMNS = 64,
@@ -17,7 +17,6 @@ enum {
     ADJACENT_GROUPS = 512,
     STAGED_GROUPS = 32,
 
-    TAPS = 9,
     TRANSFORM_TILES = 5, /* as many as could be multiplied while a weight is transformed */
     MOST_POINTS_BYTES = 1280 << 10,
     /* A side of 4 has 36 weights for each pair of channels. From this many pairs they come from
@@ -66,14 +65,15 @@ static int choose_side(const wick_conv *conv, double speedup) {
     if (conv->winograd > 1 || (packed && speedup <= 1))
         return packed ? packed : conv->winograd;
     const int side = packed ? packed : cost(conv, 4) < cost(conv, 2) ? 4 : 2;
-    const double direct = TAPS * (double)wick_product_rows(&conv->product);
+    const double direct = WICK_WINOGRAD_TAPS * (double)wick_product_rows(&conv->product);
     return cost(conv, side) * (speedup > 1 ? 1.4 * speedup : 1) < direct ? side : 0;
 }
 
 /* Whether a call should transform its weights once for all tasks: if there are several for each
  * weight, and a panel fits the workspace with its plain and spare rows. */
 static bool transforms_ahead(const wick_conv *conv, int side) {
-    const ptrdiff_t rows = (wick_points_of(side) + 2 * TAPS) * conv->product.channels.extent;
+    const ptrdiff_t rows =
+        (wick_points_of(side) + 2 * WICK_WINOGRAD_TAPS) * conv->product.channels.extent;
     return side && wick_count_tiles(conv, side) > WICK_TASK_POINTS / wick_points_of(side) &&
            rows * conv->width * conv->size <= WICK_PASS_BYTES;
 }
@@ -94,11 +94,11 @@ static wick_conv_path narrow_path(const wick_conv *conv) {
 void wick_choose_conv_path(wick_conv *conv, const wick_context *context) {
     const wick_product *product = &conv->product;
     const wick_conv_weights *w = &conv->weights;
-    const wick_microkernel *sums = conv->kernels->sums, *best = sums;
-    if (!conv->is_narrow)
-        best = wick_choose_microkernel(context,
-                                       (wick_factors){product->dtypes[WICK_X], w->dtype,
-                                                      product->precision, .packed_for = w->packer});
+    const wick_microkernel *sums = conv->kernels->sums, *best = conv->kernels;
+    const wick_factors factors = {product->dtypes[WICK_X], w->dtype, product->precision,
+                                  .packed_for = w->packer};
+    if (product->is_packed && !conv->is_narrow)
+        best = wick_choose_microkernel(context, factors);
     best = best ? best : sums; /* none reads these panels beside that x */
     const ptrdiff_t channels = product->channels.extent;
     const double speedup = (double)sums->cost * (double)channels /
@@ -111,9 +111,9 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context) {
         path != WICK_CONV_DIRECT || wick_product_rows(product) / conv->phases >= WIDENING_ROWS;
     /* Plain rows beat words that are largely padding. */
     const wick_microkernel *kernels = side || (repays_widening && speedup < 0.8) ? sums : best;
-    conv->kernels = kernels;
     conv->schedule = (wick_conv_schedule){
         .path = path,
+        .kernels = kernels,
         .widens = product->is_packed && kernels->kr == 1 && w->dtype != kernels->dtype &&
                   (repays_widening || w->packer->kr > 1 || !kernels->multiply[w->dtype]),
         .side = side,
@@ -123,7 +123,7 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context) {
 /* Boxes */
 
 static bool box_fits(wick_conv *conv, ptrdiff_t rows, ptrdiff_t bytes) {
-    return wick_lay_out_staged(conv) <= rows && conv->input.elements * conv->kernels->size <= bytes;
+    return wick_lay_out_input(conv) <= rows && conv->input.elements * conv->kernels->size <= bytes;
 }
 
 /* The most rows of one window that fit, or else 1. */
@@ -155,15 +155,16 @@ static void choose_box(wick_conv *conv, ptrdiff_t rows, ptrdiff_t bytes) {
 
 /* Sizes */
 
-/* Splits the columns, if there would otherwise be too few tasks. */
-static void share_columns(wick_conv *conv, ptrdiff_t tasks, ptrdiff_t block_columns) {
+/* Splits the columns, if there would otherwise be too few tasks. A block has at most `columns`. */
+static void share_columns(wick_conv *conv, ptrdiff_t tasks, ptrdiff_t columns) {
     wick_conv_schedule *s = &conv->schedule;
     const ptrdiff_t have = s->pass_batches * conv->phases * wick_count_boxes(conv);
     const ptrdiff_t panels =
-        wick_lesser(1024, wick_pieces(s->pass_panels, wick_pieces(tasks, have)));
-    s->task_columns = wick_even_piece(s->pass_panels, panels) * conv->width;
+        wick_lesser(MOST_TASK_PANELS, wick_pieces(s->pass_panels, wick_pieces(tasks, have)));
+    const ptrdiff_t task_panels = wick_even_piece(s->pass_panels, panels);
+    s->task_columns = task_panels * conv->width;
     s->block_columns =
-        wick_even_piece(s->task_columns / conv->width, block_columns / conv->width) * conv->width;
+        wick_even_piece(task_panels, wick_greater(columns / conv->width, 1)) * conv->width;
 }
 
 /* What is staged stays in the second cache beside a block of weights, unless those are so many that
@@ -193,7 +194,8 @@ static void size_winograd(wick_conv *conv, wick_caches caches) {
         s->tile_splits = wick_lesser(tiles, wick_pieces(s->tile_splits, s->threads) * s->threads);
     /* The 36 matrices that a task transforms at once stay in the second cache. */
     const ptrdiff_t rows = wick_lesser(caches.second / 128, 16 << 10) / (conv->width * conv->size);
-    s->block_channels = s->transforms_ahead ? channels : wick_even_piece(channels, rows + !rows);
+    s->block_channels =
+        s->transforms_ahead ? channels : wick_even_piece(channels, wick_greater(rows, 1));
     share_columns(conv, s->threads, BLOCK_COLUMNS);
     for (int i = 0; i <= conv->last; i++)
         s->box[i] = i < conv->last - 1 ? 1 : s->side;

@@ -7,6 +7,7 @@
 
 enum {
     WICK_PASS_BYTES = 4 << 20, /* of weights that a call packs at once */
+    WICK_WINOGRAD_TAPS = 9,
     WICK_TASK_POINTS = 36 * 36 /* 36 of Winograd's tiles of side 4, or as much in smaller ones */
 };
 
@@ -55,7 +56,7 @@ ptrdiff_t wick_row_number(const wick_conv_task *task, const ptrdiff_t *rows, int
 char *wick_output_at(const wick_conv_task *task, const ptrdiff_t *rows, ptrdiff_t column);
 
 /* input.c. It lays x out for the schedule's box, and returns that box's rows. */
-ptrdiff_t wick_lay_out_staged(wick_conv *conv);
+ptrdiff_t wick_lay_out_input(wick_conv *conv);
 ptrdiff_t wick_count_boxes(const wick_conv *conv);
 
 /* Returns where the first tap of the box's first row is, after staging x if it must be. That may be
@@ -122,10 +123,8 @@ void wick_winograd_task(wick_conv_task *task);
 
 /* The block that starts so many columns into a task. It has no rows yet. */
 static inline wick_block wick_block_at(const wick_conv_task *task, ptrdiff_t done) {
-    return (wick_block){.batch = task->batch,
-                        .column = task->column + done,
-                        .columns =
-                            wick_lesser(task->conv->schedule.block_columns, task->columns - done)};
+    const ptrdiff_t columns = wick_lesser(task->conv->schedule.block_columns, task->columns - done);
+    return (wick_block){task->batch, 0, task->column + done, 0, columns};
 }
 
 /* Sums the box directly, for a block's columns. Each row goes `pitch` after the last. */

@@ -9,7 +9,6 @@
 #include "task.h"
 
 enum {
-    TAPS = 9,
     MOST_TILES = WICK_TASK_POINTS / 16, /* of a task */
     FEWEST_CHANNELS = 16 /* with fewer, or fewer columns, the transforms cost what they save */
 };
@@ -17,7 +16,7 @@ enum {
 bool wick_may_take_winograd(const wick_conv *conv) {
     const wick_product *product = &conv->product;
     return conv->kernels->sums->dtype == WICK_F32 && !conv->is_narrow &&
-           wick_product_depth(product) == TAPS * product->channels.extent &&
+           wick_product_depth(product) == WICK_WINOGRAD_TAPS * product->channels.extent &&
            wick_lesser(product->channels.extent, product->columns.extent) >= FEWEST_CHANNELS;
 }
 
@@ -109,12 +108,12 @@ void wick_merge_peaks(const wick_conv *conv, char *panels, ptrdiff_t count) {
     float *peaks = (void *)(panels + w->peaks_at);
     for (ptrdiff_t panel = 1; panel < count; panel++) {
         const float *own = (void *)(panels + panel * w->panel_bytes + w->peaks_at);
-        for (ptrdiff_t i = 0; i < TAPS * channels; i++)
+        for (ptrdiff_t i = 0; i < WICK_WINOGRAD_TAPS * channels; i++)
             peaks[i] = own[i] > peaks[i] ? own[i] : peaks[i];
     }
     for (ptrdiff_t c = 0; c < channels; c++) {
         float most = 0, least = INFINITY;
-        for (int tap = 0; tap < TAPS; tap++) {
+        for (int tap = 0; tap < WICK_WINOGRAD_TAPS; tap++) {
             const float peak = peaks[tap * channels + c];
             most = peak > most ? peak : most;
             least = peak < least ? peak : least;
@@ -163,7 +162,7 @@ static uintptr_t ahead_of(const wick_conv *conv, const matrices *p, const wick_m
                           ptrdiff_t onward, ptrdiff_t in_point, ptrdiff_t in_all) {
     const ptrdiff_t quarter = p->depth / WICK_AHEAD_STEPS * call->b_pitch;
     const ptrdiff_t tap = in_all / WICK_AHEAD_STEPS;
-    if (p->next && tap < TAPS)
+    if (p->next && tap < WICK_WINOGRAD_TAPS)
         return p->next + (uintptr_t)(tap * conv->product.channels.extent * call->b_pitch +
                                      in_all % WICK_AHEAD_STEPS * quarter);
     return (uintptr_t)call->b +
