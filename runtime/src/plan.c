@@ -22,9 +22,13 @@ static device_text format_device(wick_device device) {
     return name;
 }
 
-static wick_status check_operand(const wick_op *op, const char *name, const wick_tensor *x,
-                                 const wick_tensor *first, bool takes_format) {
-    WICK_TRY((takes_format ? wick_check_weight : wick_check_tensor)(op->name, name, x));
+static inline wick_status check_operand(const wick_op *op, const char *name, const wick_tensor *x,
+                                        const wick_tensor *first, bool takes_format,
+                                        wick_extent *extent) {
+    WICK_TRY(takes_format ? wick_check_weight(op->name, name, x)
+                          : wick_measure_tensor(op->name, name, x, extent));
+    if (takes_format)
+        *extent = wick_extent_of(x);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that check refuses null */
     if (is_same_device(first->device, x->device))
         return WICK_OK;
@@ -74,10 +78,13 @@ static wick_status begin_plan(const wick_request *request, int count, wick_plan 
         if (request->operands[i] || !wick_is_optional(op, i))
             WICK_TRY(check_operand(op, op->operand_names[i], request->operands[i],
                                    request->operands[0],
-                                   knows_format(plan, i, request->operands[i])));
+                                   knows_format(plan, i, request->operands[i]), &plan->extents[i]));
+        else
+            plan->extents[i] = (wick_extent){0};
+    wick_extent unused;
     for (size_t i = 0; i < request->extra_count; i++)
         WICK_TRY(check_operand(op, wick_extra_name(op, i).text, &request->extras[i],
-                               request->operands[0], false));
+                               request->operands[0], false, &unused));
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first is never optional */
     plan->device = request->operands[0]->device;
     plan->extras = request->extras;
@@ -109,7 +116,6 @@ static wick_status keep_operands(const wick_request *request, wick_plan *plan) {
         static const wick_tensor left_out;
         const wick_tensor *x = request->operands[i] ? request->operands[i] : &left_out;
         plan->operands[i] = *x;
-        wick_find_extent(x, &plan->extents[i]);
         if (i >= op->input_count && plan->extents[i].bytes > 0) {
             WICK_TRY(wick_check_output(op, i, x));
             plan->is_empty = false;

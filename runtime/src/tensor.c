@@ -77,23 +77,35 @@ bool wick_is_contiguous(const wick_tensor *x) {
     return count >= 0;
 }
 
-/* Whether the sizes are not negative, and the element count and the bytes from the lowest element
- * to the highest are in reach. */
-static bool is_addressable(const wick_tensor *x) {
-    const uint64_t limit = (uint64_t)(PTRDIFF_MAX / 2) >> wick_log2(wick_dtype_bytes[x->dtype]);
-    uint64_t count = 1, span = 0, reach;
-    bool is_empty = false, overflows = false;
+static inline bool find_extent(const wick_tensor *x, wick_extent *extent) {
+    uint64_t count = 1, filled = 1, low = 0, span = 0, reach; /* in elements */
+    bool overflows = false, is_empty = false;
     for (int axis = 0; axis < x->rank; axis++) {
         const uint64_t size = (uint64_t)x->shape[axis], stride = (uint64_t)x->strides[axis];
+        if (size == 1)
+            continue;
         if (x->shape[axis] < 0)
             return false;
         is_empty |= size == 0;
-        overflows |= __builtin_mul_overflow(count, size, &count);
-        overflows |=
-            __builtin_mul_overflow(x->strides[axis] < 0 ? -stride : stride, size - 1, &reach);
-        overflows |= __builtin_add_overflow(span, reach, &span);
+        if (__builtin_mul_overflow(x->strides[axis] < 0 ? -stride : stride, size - 1, &reach) ||
+            __builtin_add_overflow(span, reach, &span) ||
+            __builtin_mul_overflow(count, size, &count))
+            overflows = true;
+        low += x->strides[axis] < 0 ? reach : 0;
+        filled *= stride ? size : 1;
     }
-    return is_empty || (!overflows && count <= limit && span < limit);
+    const uint64_t size = is_empty ? 0 : wick_dtype_bytes[x->dtype];
+    *extent =
+        (wick_extent){(ptrdiff_t)(0 - low * size), (ptrdiff_t)((span + 1) * size),
+                      (ptrdiff_t)((filled <= span ? filled : span + 1) * size), (ptrdiff_t)size};
+    if (is_empty)
+        return true;
+    const uint64_t limit = (uint64_t)(PTRDIFF_MAX / 2) >> wick_log2((ptrdiff_t)size);
+    return !overflows && count <= limit && span < limit;
+}
+
+bool wick_find_extent(const wick_tensor *x, wick_extent *extent) {
+    return find_extent(x, extent);
 }
 
 static wick_status refuse_format(const char *who, const char *name, const wick_format *format) {
@@ -105,7 +117,8 @@ static wick_status refuse_format(const char *who, const char *name, const wick_f
                      name, format->name);
 }
 
-wick_status wick_check_tensor(const char *who, const char *name, const wick_tensor *x) {
+wick_status wick_measure_tensor(const char *who, const char *name, const wick_tensor *x,
+                                wick_extent *extent) {
     if (!x)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is null", who, name);
     if (!wick_is_dtype(x->dtype))
@@ -120,7 +133,7 @@ wick_status wick_check_tensor(const char *who, const char *name, const wick_tens
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "%s: %s has device type %d and index %d: not a device", who, name,
                          (int)x->device.type, x->device.index);
-    if (is_addressable(x))
+    if (find_extent(x, extent))
         return WICK_OK;
     for (int axis = 0; axis < x->rank; axis++)
         if (x->shape[axis] < 0)

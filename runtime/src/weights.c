@@ -19,30 +19,15 @@ wick_tensor wick_storage_of(const wick_tensor *x) {
     return storage;
 }
 
-__attribute__((noinline)) static void find_stored_extent(const wick_tensor *x,
-                                                         wick_extent *extent) {
-    const wick_tensor storage = wick_storage_of(x);
-    wick_find_extent(&storage, extent);
-    if (extent->bytes > 0 && (wick_packing_of(x) || wick_is_quantized(x)))
-        extent->alignment = wick_packing_of(x) ? WICK_LINE_BYTES : x->format->alignment;
-}
-
-void wick_find_extent(const wick_tensor *x, wick_extent *extent) {
-    if (x->format) {
-        find_stored_extent(x, extent);
-        return;
-    }
-    size_t low = 0, span = 1, filled = 1; /* in elements; they wrap only if there are none */
-    ptrdiff_t size = wick_dtype_bytes[x->dtype];
-    for (int axis = 0; axis < x->rank; axis++) {
-        const size_t reach = (size_t)(x->shape[axis] - 1) * (size_t)x->strides[axis];
-        size = x->shape[axis] > 0 ? size : 0;
-        low += x->strides[axis] < 0 ? reach : 0;
-        span += x->strides[axis] < 0 ? -reach : reach;
-        filled *= reach ? (size_t)x->shape[axis] : 1;
-    }
-    *extent = (wick_extent){(ptrdiff_t)low * size, (ptrdiff_t)span * size,
-                            wick_lesser((ptrdiff_t)filled, (ptrdiff_t)span) * size, size};
+wick_extent wick_extent_of(const wick_tensor *x) {
+    wick_extent extent = {0};
+    wick_tensor storage;
+    if (x->format)
+        storage = wick_storage_of(x);
+    wick_find_extent(x->format ? &storage : x, &extent);
+    if (extent.bytes > 0 && (wick_packing_of(x) || wick_is_quantized(x)))
+        extent.alignment = wick_packing_of(x) ? WICK_LINE_BYTES : x->format->alignment;
+    return extent;
 }
 
 static wick_status check_blocks(const char *who, const char *name, const wick_tensor *x) {

@@ -62,28 +62,8 @@ static inline const wick_packing *wick_packing_of(const wick_tensor *x) {
 /* A valid tensor's memory as plain elements: bytes, if it is quantized or arranged. */
 wick_tensor wick_storage_of(const wick_tensor *x);
 
-/* Where a valid tensor lies around its data pointer, in bytes. All is 0 if it has no elements. */
-typedef struct wick_extent {
-    ptrdiff_t low, bytes; /* its lowest byte, and how many there are from there to its highest */
-    ptrdiff_t filled;     /* those that hold its elements */
-    ptrdiff_t alignment;  /* that the pointer needs */
-} wick_extent;
-
-void wick_find_extent(const wick_tensor *x, wick_extent *extent);
-
-static inline wick_extent wick_extent_of(const wick_tensor *x) {
-    wick_extent extent;
-    wick_find_extent(x, &extent);
-    return extent;
-}
-
-/* Its range of addresses. Returns whether the pointer is set, is aligned and doesn't wrap. */
-static inline bool wick_locate(const wick_extent *extent, const void *data, uintptr_t *low,
-                               uintptr_t *high) {
-    *low = (uintptr_t)data + (uintptr_t)extent->low;
-    *high = *low + (uintptr_t)extent->bytes;
-    return data && !((uintptr_t)data & ((uintptr_t)extent->alignment - 1)) && *low < *high;
-}
+/* Of a valid tensor, which may be quantized or packed. */
+wick_extent wick_extent_of(const wick_tensor *x);
 
 /* Like wick_check_tensor, for a tensor that may be quantized or packed. */
 wick_status wick_check_weight(const char *who, const char *name, const wick_tensor *x);
