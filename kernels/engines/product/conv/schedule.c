@@ -10,6 +10,7 @@ enum {
 
     BLOCK_COLUMNS = 64,
     MOST_BLOCK_COLUMNS = 256,
+    DEEPEST = 768, /* a longer sum would round worse, and be no quicker */
     BOX_ROWS = 384,
     WIDENING_ROWS = 48,   /* as many as repay widening a block of weights */
     FEWEST_BOX_ROWS = 48, /* fewer don't repay fetching the weights */
@@ -258,8 +259,9 @@ void wick_choose_conv_sizes(wick_conv *conv, const wick_context *context) {
     /* The microkernel's patches stay in the first cache, and a block of weights in the second. */
     const wick_microkernel *kernels = conv->kernels;
     const ptrdiff_t bytes =
-        wick_lesser(caches.first / 2 / kernels->mr, caches.second * 3 / 8 / BLOCK_COLUMNS);
-    s->block_depth = wick_lesser(bytes / (kernels->kr * kernels->size), kernels->deepest);
+        wick_lesser(caches.first * 9 / 16 / kernels->mr, caches.second * 3 / 8 / BLOCK_COLUMNS);
+    s->block_depth =
+        wick_lesser(bytes / (kernels->kr * kernels->size), wick_lesser(kernels->deepest, DEEPEST));
     const ptrdiff_t tasks = s->threads > 1 ? TASKS_PER_THREAD * s->threads : 1;
     if (s->path == WICK_CONV_WINOGRAD)
         size_winograd(conv, caches);
