@@ -87,7 +87,7 @@ static void prefetch_rows(wick_grid grid, ptrdiff_t first, ptrdiff_t columns) {
 static void multiply_rows(const wick_microkernel *kernels, wick_dtype b, const patches *p,
                           wick_micropanel call, ptrdiff_t run, ptrdiff_t word) {
     const char *pointers[BLOCK_RUNS * WICK_MR], *x = p->x + word * p->step;
-    const ptrdiff_t calls = wick_pieces(p->row_count, kernels->mr);
+    const ptrdiff_t calls = (p->row_count - 1) / kernels->mr + 1;
     const ptrdiff_t fewest = p->row_count / calls, longer = p->row_count % calls;
     const ptrdiff_t prefetches = call.taps * (call.depth / WICK_AHEAD_STEPS); /* in each panel */
     const ptrdiff_t fetching = call.ahead ? WICK_AHEAD_STEPS * call.b_pitch / WICK_LINE_BYTES : 0;
@@ -143,7 +143,7 @@ static void sum_block(wick_conv_task *task, const patches *p, const wick_block *
                             .addend = {bias, 0, 1},
                             .ahead_panel = w.stride};
     const ptrdiff_t part = wick_even_piece(p->length, deepest);
-    const ptrdiff_t most = part < p->length ? 1 : wick_lesser(deepest / part, BLOCK_RUNS);
+    const ptrdiff_t most = wick_lesser(wick_greater(deepest / p->length, 1), BLOCK_RUNS);
     const ptrdiff_t runs = wick_even_piece(p->run_count, most);
     for (ptrdiff_t run = 0; run < p->run_count; run += runs) {
         for (ptrdiff_t word = 0; word < p->length; word += part) {

@@ -225,13 +225,14 @@ static void reserve(wick_conv *conv, wick_plan *plan, needs need) {
 static wick_status begin_call(const wick_plan *plan, wick_conv *conv) {
     const wick_product *product = &conv->product;
     const wick_tensor *weight = &plan->operands[WICK_WEIGHT_OPERAND];
+    const wick_packing *packing = wick_packing_of(weight);
     int64_t layout[WICK_LAYOUT_WORDS] = {0};
-    if (!product->is_packed)
+    if (!packing)
         return begin(plan, conv,
                      (wick_factors){product->dtypes[WICK_X], product->dtypes[WICK_W],
                                     .precision = product->precision});
     WICK_TRY(begin_packed(plan, weight, conv, layout));
-    if (memcmp(layout, wick_packing_of(weight)->layout, sizeof layout) == 0)
+    if (memcmp(layout, packing->layout, sizeof layout) == 0)
         return WICK_OK;
     return wick_fail(WICK_ERROR_UNSUPPORTED,
                      "%s: this call has no tiles, so it cannot take this packed weight",

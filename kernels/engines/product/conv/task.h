@@ -143,7 +143,7 @@ void wick_transform_weights(const wick_conv *conv, int side, char *to, ptrdiff_t
 void wick_merge_peaks(const wick_conv *conv, char *panels, ptrdiff_t count);
 
 static inline ptrdiff_t wick_points_of(ptrdiff_t side) {
-    return side ? (side + 2) * (side + 2) : 0;
+    return (side + 2) * (side + 2);
 }
 
 /* The bytes from one point's matrix to the next. Whole pages would crowd one set of the cache. */

@@ -22,7 +22,7 @@ void wick_lay_out_weights(wick_conv *conv, const wick_microkernel *packer, wick_
     w->pitch = conv->width * packer->kr * wick_dtype_bytes[dtype];
     w->tap_bytes = wick_steps(packer, channels) * w->pitch;
     w->panels = wick_pieces(conv->product.columns.extent, conv->width);
-    w->plain_at = wick_points_of(side) * wick_point_bytes(conv, channels, conv->width);
+    w->plain_at = side ? wick_points_of(side) * wick_point_bytes(conv, channels, conv->width) : 0;
     w->exponent_at = w->plain_at + taps * w->tap_bytes;
     w->panel_bytes = w->exponent_at + (packer->careful ? WICK_LINE_BYTES : 0);
     if (has_peaks) {
@@ -121,12 +121,17 @@ static void pack_panel(const wick_pass *pass, ptrdiff_t number, char *spare) {
         wick_batch_offset(product, WICK_W, pass->batch + number / pass->panels) +
         column * product->columns.strides[WICK_W];
     char *to = pass->to + number * w->panel_bytes, *plain = to + w->plain_at;
+    bool is_in_order = channels == 1 && w->packer->kr == 1 && w->dtype == product->dtypes[WICK_W];
+    for (int i = 0; i <= conv->last; i++) /* then the gathered rows are the panel's own */
+        is_in_order &= product->windows[i].divisor == 1;
     for (ptrdiff_t c = 0; c < channels; c += at_once) {
         const ptrdiff_t offset = start + c * product->channels.strides[WICK_W];
         const ptrdiff_t count = wick_lesser(at_once, channels - c);
-        gather(pass, spare, pass->from + offset * wick_dtype_bytes[product->dtypes[WICK_W]], count,
+        gather(pass, is_in_order ? plain : spare,
+               pass->from + offset * wick_dtype_bytes[product->dtypes[WICK_W]], count,
                wick_lesser(conv->width, product->columns.extent - column));
-        pack_taps(pass, plain + wick_steps(w->packer, c) * w->pitch, spare, count);
+        if (!is_in_order)
+            pack_taps(pass, plain + wick_steps(w->packer, c) * w->pitch, spare, count);
     }
     if (w->packer->careful)
         *(int *)(void *)(to + w->exponent_at) = w->packer->least_exponent(
