@@ -47,11 +47,14 @@ INLINE void move_plainly(const wick_movers *movers, ptrdiff_t size, wick_grid to
 }
 
 /* A vector may write only part of a cache line. Far apart rows would then evict each other before
- * their lines are full, so they are finished a few at a time. */
+ * their lines are full, so they are finished a few at a time. Vectors of a whole line are
+ * stored in parts only for narrow elements, which suffer where rows crowd some of the sets. */
 static void transpose_blocks(const wick_movers *movers, int class, wick_grid to, wick_grid from,
                              ptrdiff_t rows, ptrdiff_t columns) {
+    const bool crowds =
+        movers->lines[class] << class < WICK_LINE_BYTES && to.pitch % (2 * WICK_LINE_BYTES) == 0;
     const bool goes_in_bands =
-        movers->vector_bytes < WICK_LINE_BYTES && wick_magnitude(to.pitch) >= FAR_PITCH;
+        (movers->vector_bytes < WICK_LINE_BYTES || crowds) && wick_magnitude(to.pitch) >= FAR_PITCH;
     const ptrdiff_t band = goes_in_bands ? movers->vector_bytes >> class : rows;
     const ptrdiff_t ahead = goes_in_bands ? WICK_LINE_BYTES : PREFETCHED_LINES * from.step;
     for (ptrdiff_t row = 0; row < rows; row += band)
