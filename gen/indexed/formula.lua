@@ -25,7 +25,7 @@ local formula = {}
 --- Whether a product of one type may have factors of another.
 ---@param factor Type
 ---@param product Type
----@return boolean
+---@return boolean?
 local function multiplies_in(factor, product)
   if factor.is_float then return factor.compute == product and factor.bits >= 16 end
   return factor.is_integer and factor.bits == 8 and product == types.named.i32

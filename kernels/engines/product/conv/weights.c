@@ -52,7 +52,8 @@ static void widen_taps(const wick_conv *conv, const wick_movers *movers,
 
 static ptrdiff_t channels_at_once(const wick_conv *conv) {
     const ptrdiff_t fitting = GATHERED_BYTES / (count_taps(conv) * conv->width * conv->size);
-    return wick_lesser(wick_round_up(fitting + 1, GATHERED_UNIT), conv->product.channels.extent);
+    const ptrdiff_t unit = fitting > 0 ? GATHERED_UNIT : conv->weights.packer->kr;
+    return wick_lesser(wick_round_up(fitting + 1, unit), conv->product.channels.extent);
 }
 
 /* Room to gather some channels; or for all in f32, if Winograd's transform needs them so. */
