@@ -71,6 +71,12 @@ local function total_of(tile, row, vector)
   return v:apply("sub", sum, v:apply("splat", ("biases[%d]"):format(row)))
 end
 
+--- Only AVX-512 has masks that cost nothing. With those, a partial vector is like any other.
+---@param tile Tile
+---@param vector integer
+---@return boolean
+local function is_masked(tile, vector) return tile.v.bytes > 32 and vector == tile.vectors - 1 end
+
 ---@param tile Tile
 local function add_addend(tile)
   local v, out = tile.v.sums, tile.out
@@ -85,7 +91,11 @@ local function add_addend(tile)
   out:line("const ptrdiff_t addend_pitch = call->addend.pitch;")
   out:line("if (call->addend.step) {")
   out:line("addend += column * %d;", v.type.bytes)
-  add(function(from, vector) return v:load(("%s + %d"):format(from, vector * v.bytes)) end)
+  add(function(from, vector)
+    local address = ("%s + %d"):format(from, vector * v.bytes)
+    if not is_masked(tile, vector) then return v:load(address) end
+    return v:apply("from_plain", ("wick_load_masked(%s, last * %d)"):format(address, v.type.bytes))
+  end)
   out:line("} else {")
   add(function(from) return v:splat(from) end)
   out:line("}")
@@ -101,20 +111,27 @@ local function store_rows(tile, t, plain)
   tile:each_sum(function(row, vector)
     if row > 0 and vector == 0 then out:line("to = wick_step(to, to_pitch);") end
     local to = ("(char *)to + %d"):format(vector * v.lanes * t.bytes)
-    out:line(v:write(to, plain(total(row, vector)), t))
+    if is_masked(tile, vector) then
+      out:line("wick_store_masked(%s, %s, last * %d);", to, plain(total(row, vector)), t.bytes)
+    else
+      out:line(v:write(to, plain(total(row, vector)), t))
+    end
   end)
 end
 
---- Only the commonest tile has code of its own to narrow its sums.
+--- Only tiles of MR rows have code of their own to narrow their sums.
 ---@param tile Tile
 function finish.store(tile)
   local v, out, record, columns = tile.v.sums, tile.out, tile.record, tile.vectors * tile.v.lanes
-  local is_common = tile.rows == constants.WICK_MR and tile.vectors == v.panel and not record.is_seldom
+  local is_common = tile.rows == constants.WICK_MR and not record.is_seldom
   tile:each_sum(function(row, vector)
     out:line("%s %s = %s;", v.register, total(row, vector), total_of(tile, row, vector))
   end)
   local further = record.narrows and not is_common and " && !call->narrows" or ""
-  out:line("const bool is_whole = call->columns - column >= %d%s;", columns, further)
+  local has_mask = is_masked(tile, tile.vectors - 1)
+  out:line("const ptrdiff_t left = call->columns - column - %d;", columns - v.lanes)
+  out:line("const bool is_whole = %s%s;", has_mask and "true" or "left >= " .. v.lanes, further)
+  out:line("const ptrdiff_t last = is_whole && left < %d ? left : %d;", v.lanes, v.lanes)
   add_addend(tile)
   if record.narrows and is_common then
     out:line("if (is_whole && call->narrows) {")

@@ -44,3 +44,13 @@ WICK_INLINE void wick_store_first(void *to, wick_plain x, size_t bytes) {
     else
         wick_copy_few(to, &x, bytes);
 }
+
+#if WICK_VECTOR_BYTES > 32
+WICK_INLINE wick_plain wick_load_masked(const void *from, size_t bytes) {
+    return _mm512_maskz_loadu_epi8(wick_first_bytes(bytes), from);
+}
+
+WICK_INLINE void wick_store_masked(void *to, wick_plain x, size_t bytes) {
+    _mm512_mask_storeu_epi8(to, wick_first_bytes(bytes), x);
+}
+#endif

@@ -42,6 +42,11 @@ void wick_grid_narrow(const wick_movers *movers, const wick_microkernel *kernels
                       wick_dtype dtype, const char *from, ptrdiff_t pitch, ptrdiff_t rows,
                       ptrdiff_t columns);
 
+/* Whether a `wick_micropanel` may have these kernels store a dtype that is not their sums'. */
+static inline bool wick_narrows_to(const wick_microkernel *kernels, wick_dtype dtype) {
+    return kernels != kernels->sums && kernels->narrow[dtype];
+}
+
 /* The dtype that the kernels' packer of b makes of another. */
 static inline wick_dtype wick_panel_dtype(const wick_microkernel *kernels, wick_dtype dtype) {
     return kernels->kr > 1 && kernels->multiply[dtype] ? dtype : kernels->dtype;

@@ -67,9 +67,8 @@ void wick_output_lay_out(const wick_plan *plan, const wick_microkernel *kernels,
     output->kernels = output->results = kernels->sums;
     if (product->dtypes[WICK_OUT] >= WICK_F16 && kernels->sums->dtype == WICK_I32)
         output->results = wick_microkernel_for(plan->context, WICK_F32);
-    output->stores = kernels != kernels->sums && kernels->narrow[product->dtypes[WICK_OUT]]
-                         ? kernels
-                         : output->results;
+    output->stores =
+        wick_narrows_to(kernels, product->dtypes[WICK_OUT]) ? kernels : output->results;
     output->adds_bias = product->operands[WICK_BIAS] >= 0;
     wick_begin_axes(&output->axes, WICK_OUTPUT_EXTRAS + (int)plan->extra_count);
     for (int i = 0; i < output->axes.operands; i++) {

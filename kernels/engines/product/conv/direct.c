@@ -116,10 +116,10 @@ static void multiply_rows(const wick_microkernel *kernels, wick_dtype b, const p
     }
 }
 
-/* Takes the patches through a block's columns. Each row's sums go `pitch` after the last's. A block
- * of the depth is several whole runs, or part of one. */
+/* Takes the patches through a block's columns. Each row's sums go `pitch` after the last's, but the
+ * last of them to `out`. A block of the depth is several whole runs, or part of one. */
 static void sum_block(wick_conv_task *task, const patches *p, const wick_block *block, char *sums,
-                      ptrdiff_t pitch) {
+                      ptrdiff_t pitch, wick_grid out) {
     const wick_conv *conv = task->conv;
     const ptrdiff_t done = block->column - task->column, deepest = conv->schedule.block_depth;
     char *bias = task->own + conv->bias_at + done * conv->size;
@@ -137,7 +137,8 @@ static void sum_block(wick_conv_task *task, const patches *p, const wick_block *
                             .b = w.data,
                             .b_pitch = w.pitch,
                             .b_panel = w.stride,
-                            .columns = wick_round_up(block->columns, conv->lanes),
+                            .columns = conv->in_output ? block->columns
+                                                       : wick_round_up(block->columns, conv->lanes),
                             .out = sums,
                             .out_pitch = pitch,
                             .addend = {bias, 0, 1},
@@ -152,6 +153,9 @@ static void sum_block(wick_conv_task *task, const patches *p, const wick_block *
             call.depth = wick_lesser(part, p->length - word);
             const char *next = call.b + call.taps * call.depth * call.b_pitch;
             call.ahead = (uintptr_t)(is_last ? next_block : next);
+            if (is_last)
+                call.out = out.data, call.out_pitch = out.pitch,
+                call.narrows = out.step < conv->size;
             multiply_rows(kernels, w.dtype, p, call, run, word);
             call.b = next;
             call.addend = (wick_rows){sums, pitch, 1};
@@ -161,7 +165,7 @@ static void sum_block(wick_conv_task *task, const patches *p, const wick_block *
 
 void wick_sum_box(wick_conv_task *task, const wick_block *block, char *sums, ptrdiff_t pitch) {
     const patches p = find_patches(task);
-    sum_block(task, &p, block, sums, pitch);
+    sum_block(task, &p, block, sums, pitch, (wick_grid){sums, pitch, task->conv->size});
 }
 
 void wick_direct_task(wick_conv_task *task) {
@@ -172,9 +176,16 @@ void wick_direct_task(wick_conv_task *task) {
         wick_block block = wick_block_at(task, done);
         block.row = wick_row_number(task, task->first, conv->last + 1);
         block.rows = p.row_count;
+        char *sums = task->own + conv->sums_at;
+        const ptrdiff_t pitch = wick_round_up(block.columns, conv->lanes) * conv->size;
         if (conv->in_output) {
-            sum_block(task, &p, &block, wick_output_at(task, task->first, block.column),
-                      product->windows[conv->last].rows.strides[WICK_OUT] * conv->size);
+            const ptrdiff_t size = wick_dtype_bytes[product->dtypes[WICK_OUT]];
+            const wick_grid out = {wick_output_at(task, task->first, block.column),
+                                   product->windows[conv->last].rows.strides[WICK_OUT] * size,
+                                   size};
+            const bool holds_sums = size == conv->size;
+            sum_block(task, &p, &block, holds_sums ? out.data : sums,
+                      holds_sums ? out.pitch : pitch, out);
             continue;
         }
         if (product->epilogue.op)
@@ -183,9 +194,7 @@ void wick_direct_task(wick_conv_task *task) {
         if (task->plan->extra_count > 0)
             wick_output_locate(&task->output, WICK_OUTPUT_EXTRAS,
                                wick_extra_data(task->plan, task->run, 0), &block, &p.ahead[1]);
-        char *sums = task->own + conv->sums_at;
-        const ptrdiff_t pitch = wick_round_up(block.columns, conv->lanes) * conv->size;
-        sum_block(task, &p, &block, sums, pitch);
+        sum_block(task, &p, &block, sums, pitch, (wick_grid){sums, pitch, conv->size});
         wick_output_write(&task->output, task->plan, task->run, block, sums, pitch);
     }
 }

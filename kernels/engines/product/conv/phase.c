@@ -95,5 +95,6 @@ char *wick_output_at(const wick_conv_task *task, const ptrdiff_t *rows, ptrdiff_
     for (int i = 0; i < product->window_count; i++)
         offset += (task->axes[i].start + rows[i] * product->windows[i].divisor) *
                   product->windows[i].rows.strides[WICK_OUT];
-    return (char *)task->run->data[product->operands[WICK_OUT]] + offset * task->conv->size;
+    return (char *)task->run->data[product->operands[WICK_OUT]] +
+           offset * wick_dtype_bytes[product->dtypes[WICK_OUT]];
 }

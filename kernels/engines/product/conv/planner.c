@@ -149,17 +149,21 @@ static bool converts_later(const wick_conv *conv) {
             inner->extent * size % (conv->lanes * conv->size) != 0);
 }
 
-/* Whether the kernels can write whole vectors of the output. A microkernel's are evenly spaced. */
+/* Whether the kernels can write the output. A microkernel needs rows that are evenly spaced, and
+ * the others whole vectors. */
 static bool writes_in_place(const wick_conv *conv) {
     const wick_window *windows = conv->product.windows, *last = &windows[conv->last];
     const wick_conv_path path = conv->schedule.path;
     const wick_loop *lanes = path == WICK_CONV_ALONG ? &last->rows : &conv->product.columns;
-    bool fits = !conv->product.epilogue.op &&
-                conv->product.dtypes[WICK_OUT] == conv->kernels->sums->dtype &&
-                lanes->strides[WICK_OUT] == 1 && lanes->extent % conv->lanes == 0 &&
+    const wick_dtype dtype = conv->product.dtypes[WICK_OUT];
+    const bool is_direct = path == WICK_CONV_DIRECT;
+    bool fits = !conv->product.epilogue.op && lanes->strides[WICK_OUT] == 1 &&
+                (dtype == conv->kernels->sums->dtype ||
+                 (is_direct && wick_narrows_to(conv->kernels, dtype))) &&
+                (is_direct || lanes->extent % conv->lanes == 0) &&
                 (path != WICK_CONV_ALONG || last->divisor == 1);
     ptrdiff_t pitch = last->rows.strides[WICK_OUT];
-    for (int i = conv->last; fits && path == WICK_CONV_DIRECT && i >= 0; i--) {
+    for (int i = conv->last; fits && is_direct && i >= 0; i--) {
         const wick_loop *rows = &windows[i].rows;
         fits = windows[i].divisor == 1 && (rows->extent == 1 || rows->strides[WICK_OUT] == pitch);
         pitch *= fits ? rows->extent : 0;

@@ -124,8 +124,8 @@ static void choose_routes(wick_gemm *t, const wick_caches *caches) {
     t->adds_bias = takes_bias && (is_ready || t->copies_bias);
     output->adds_bias &= !t->adds_bias;
     t->needs_output = !t->in_output || t->product.epilogue.op || output->adds_bias;
-    t->narrows = output->stores == t->schedule.kernels && output->stores != output->kernels &&
-                 is_matrix && out_step == output->stores->size && !t->product.epilogue.op &&
+    t->narrows = wick_narrows_to(t->schedule.kernels, output->dtypes[WICK_OUTPUT_OUT]) &&
+                 is_matrix && out_step == t->schedule.kernels->size && !t->product.epilogue.op &&
                  !output->adds_bias;
     t->finished_rows = uses_dots ? WICK_DOTS_ROWS
                        : out_step == wick_dtype_bytes[output->dtypes[WICK_OUTPUT_OUT]]
