@@ -1,40 +1,37 @@
 -- The integer constants of the C headers that generated code shares with the library, so that each
 -- is written once: `constants.WICK_LINE_BYTES` is 64. They are the members of enums, and the
--- macros, of wick/*.h and kernels/support/*.h.
+-- macros, of the headers below.
 local files = require "files"
 
 local home = files.beside(assert(package.searchpath("constants", package.path)), "..")
 
---- Lua cannot list a folder, so the shell does.
----@return fun(): string? paths
-local function headers()
-  local command = "printf '%s\\n' @/runtime/include/wick/*.h @/kernels/support/*.h"
-  local quoted = "'" .. home:gsub("'", "'\\''") .. "'"
-  local shell <close> = assert(io.popen((command:gsub("@", { ["@"] = quoted }))))
-  return shell:read("a"):gmatch("[^\n]+")
-end
+local HEADERS = {
+  ["runtime/include/wick"] = "abi arguments definition features leaf rank tensor",
+  ["kernels/support"] = "cuda encoding fold fold_problem indexed_leaves indexed_problem \z
+    microkernel network quantized window",
+}
 
----@type table<string, string|false> each name's C expression, or false if headers disagree on it
+---@type table<string, string> each name's C expression
 local expressions = {}
 
----@param name string
----@param expression string
-local function define(name, expression)
-  local earlier = expressions[name]
-  expressions[name] = (earlier == nil or earlier == expression) and expression
-end
-
-for path in headers() do
+---@param path string
+local function read(path)
   local text = assert(files.read(path)):gsub("/%*.-%*/", "")
   for name, expression in text:gmatch("#define ([%w_]+) ([^\n]+)") do
-    define(name, expression)
+    expressions[name] = expression
   end
   for members in text:gmatch("%f[%w_]enum[%w_ ]*{(.-)}") do
     local following = "0"
     for name, expression in members:gmatch("([%w_]+)%s*=?([^,]*)") do
-      define(name, expression:find("%S") and expression or following)
+      expressions[name] = expression:find("%S") and expression or following
       following = name .. " + 1"
     end
+  end
+end
+
+for folder, names in pairs(HEADERS) do
+  for name in names:gmatch("%S+") do
+    read(("%s/%s/%s.h"):format(home, folder, name))
   end
 end
 
@@ -46,16 +43,10 @@ local constants = {}
 ---@return integer
 local function evaluate(_, name)
   local expression = expressions[name]
-  if not expression then
-    local problem = expression == nil and "no header defines %s" or "headers disagree on %s"
-    error(problem:format(name) .. ", in wick/*.h and kernels/support/*.h", 2)
-  end
+  if not expression then error(("no header in gen/constants.lua defines %s"):format(name), 2) end
   local lua = expression:gsub("/", "//"):gsub("(%f[%w_]%d[%xx]*)[uUlL]+", "%1")
-  local chunk = load("return " .. lua, "=" .. name, "t", constants)
-  local value = chunk and chunk()
-  if math.type(value) ~= "integer" then error(name .. " is not plain integer arithmetic", 2) end
-  constants[name] = value
-  return value --[[@as integer]]
+  constants[name] = assert(load("return " .. lua, "=" .. name, "t", constants))()
+  return constants[name]
 end
 
 return setmetatable(constants, { __index = evaluate })

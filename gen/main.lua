@@ -29,7 +29,8 @@ local fail, home = diagnostic.fail, folder:match("^(.*)/gen$") or folder .. "/..
 ---@return Target[]
 local function find_targets(names)
   local wanted, targets = set((names:gsub(",", " "))), {}
-  for name in assert(files.read(home .. "/kernels/flags.txt")):match("\nportable:.*"):gmatch("\n([%w_]+):") do
+  local lines = assert(files.read(home .. "/kernels/flags.txt")):match("\nportable:.*")
+  for name in lines:gmatch("\n([%w_]+):") do
     if wanted[name] or wanted[name:match("^[^_]+")] then
       targets[#targets + 1] = require("targets." .. name)
     end

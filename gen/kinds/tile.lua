@@ -52,7 +52,7 @@ function tile.cpu(unit, kernel, symbol)
     groups[i] = loop.group and loop.group.id or -1
   end
   unit:include("indexed.h")
-  local text = ("static const wick_tile_leaves @ = {%s, {%s}, &%s};\n"):format(
+  local text = ("static const wick_formula_leaves @ = {%s, {%s}, &%s};\n"):format(
     formula.emit(unit, kernel.formula),
     table.concat(groups, ", "),
     rule.emit(unit, for_weight(kernel.form))

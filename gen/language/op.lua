@@ -83,7 +83,7 @@ local common_fields = {
   types = "table",
   signatures = "table",
   outputs = "table",
-  quantized = "table", -- { operand = "name", planner = "name" }, which becomes the op's special planner
+  quantized = "table", -- { operand = "name", planner = "name" }, the op's special planner
   range = "table",
   examples = "table",
   ulp = "number or table",

@@ -182,16 +182,16 @@ function build.select(traced, wanted)
   return list
 end
 
---- The source of some kernels that belong to no op.
+--- Adds a source of kernels that belong to no op.
+---@param made table<string, string>
 ---@param target Target
 ---@param what string
 ---@param fill fun(unit: Unit)
----@return string
-local function shared_file(target, what, fill)
+local function add_shared(made, target, what, fill)
   local unit = Unit.new(target)
   unit.out = kernels.file(target.name .. " " .. what, '"' .. target.support .. '"')
   fill(unit)
-  return unit.out:text()
+  made[("%s.%s.c"):format(what, target.name)] = unit.out:text()
 end
 
 --- Every generated file of a module, by name.
@@ -228,8 +228,8 @@ function build.files(traced, module)
       local strings, bare = tile_cuda.products(traced)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
     elseif target.is_cpu and traced.is_builtin then
-      made[("microkernels.%s.c"):format(target.name)] = shared_file(target, "microkernels", records.emit)
-      made[("movers.%s.c"):format(target.name)] = not target.base and shared_file(target, "movers", movers) or nil
+      add_shared(made, target, "microkernels", records.emit)
+      if not target.base then add_shared(made, target, "movers", movers) end
     end
   end
   return made

@@ -8,7 +8,7 @@ local COLUMNS = constants.WICK_DOT_COLUMNS
 --- column, of zeros, whose sums are the bias's.
 ---@param v Vectors
 ---@param out Writer
----@param method Method
+---@param method RecordMethod
 ---@param rows integer
 ---@param count string?
 local function step(v, out, method, rows, count)
@@ -35,7 +35,7 @@ end
 --- Emits a `wick_dots_kernel`.
 ---@param v Vectors
 ---@param record Record
----@param method Method
+---@param method RecordMethod
 ---@param rows integer
 ---@return string
 return function(v, record, method, rows)

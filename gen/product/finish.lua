@@ -143,7 +143,8 @@ function finish.store(tile)
     out:line("{")
   end
   out:line("wick_plain spare[%d];", tile.rows * tile.vectors)
-  out:line("uintptr_t to = is_whole ? (uintptr_t)call->out + column * %d : (uintptr_t)spare;", v.type.bytes)
+  out:line("char *const corner = call->out + (is_whole ? column * %d : 0);", v.type.bytes)
+  out:line("uintptr_t to = is_whole ? (uintptr_t)corner : (uintptr_t)spare;")
   out:line("const ptrdiff_t to_pitch = is_whole ? call->out_pitch : %d;", tile.vectors * v.bytes)
   store_rows(tile, v.type, function(sum) return v:apply("to_plain", sum) end)
   out:line("if (WICK_RARELY(!is_whole))")
@@ -154,9 +155,9 @@ end
 --- The lines that the sums are due in may be far away, and there is the whole depth to fetch them.
 ---@param tile Tile
 function finish.fetch(tile)
-  local out, size = tile.out, tile.v.type.bytes
+  local out, record, size = tile.out, tile.record, tile.v.type.bytes
   local last = tile.vectors * tile.v.lanes - 1 -- the first line may be the tile before's
-  local sizes = tile.record.narrows and ("(call->narrows ? %d : %d)"):format(tile.record.a.bytes, size)
+  local sizes = record.narrows and ("(call->narrows ? %d : %d)"):format(record.a.bytes, size)
   out:line("uintptr_t due = (uintptr_t)call->out + (column + %d) * %s;", last, sizes or size)
   out:line('_Pragma("GCC unroll %d") for (int i = 0; i < %d; i++) {', tile.rows, tile.rows)
   tile:each_line(size, function(_, place)

@@ -7,6 +7,9 @@ local types = require "ir.types"
 local named = types.named
 local f32, bf16, u32 = named.f32, named.bf16, named.u32
 
+--- Each type that sums are kept in, with the narrower ones that are converted to it.
+local SUMS = { { "f32", "f16 bf16" }, { "f64", "" }, { "i32", "u8 i8 u16 i16" }, { "i64", "" } }
+
 --- How a vector of one factor is made from what is stored.
 ---@class Reading
 ---@field stored Type of each lane in memory
@@ -15,15 +18,15 @@ local f32, bf16, u32 = named.f32, named.bf16, named.u32
 ---@field offset integer? for a, the bytes into its word that it starts at
 
 --- One instruction of each step.
----@class Pass
+---@class StepPass
 ---@field a Reading
 ---@field b Reading
 ---@field rule string? as an instruction's; by default the sums' own multiply-add
 
 --- How a record multiplies by a b of one dtype.
----@class Method
+---@class RecordMethod
 ---@field b Type
----@field passes Pass[]
+---@field passes StepPass[]
 ---@field is_biased boolean? b's zero is not read as zero, so its product with a must be taken off
 
 ---@class Record
@@ -39,7 +42,7 @@ local f32, bf16, u32 = named.f32, named.bf16, named.u32
 ---@field deepest integer?
 ---@field widens Type[] the other dtypes that a may have
 ---@field packs Type[] the dtypes of b that it has packers for
----@field methods Method[]
+---@field methods RecordMethod[]
 ---@field has_dots boolean
 ---@field is_seldom boolean? it is seldom run, so its code had better be short
 ---@field narrows boolean? it can round its sums to `a`
@@ -60,7 +63,7 @@ end
 ---@param b Type
 ---@param as Type the type that b is converted to
 ---@param rule string?
----@return Method
+---@return RecordMethod
 local function converting(a, b, as, rule)
   local pass = { a = { stored = a, type = a }, b = { stored = b, type = as }, rule = rule }
   return { b = b, passes = { pass } }
@@ -95,8 +98,8 @@ local function plain(target, t, narrower)
 end
 
 --- Bytes multiplied as floats, which is several times as fast as in 32-bit integers, and exact for
---- as many products as cannot add up to more than 2^24. Beside an instruction for them, this is left
---- with one row by a row-major b, where it saves interleaving.
+--- as many products as cannot add up to more than 2^24. Beside an instruction for them, this is
+--- left with one row by a row-major b, where it saves interleaving.
 ---@param target Target
 ---@param has_better boolean
 ---@return Record
@@ -136,7 +139,7 @@ end
 ---@param instructions Instruction[]
 ---@param a Type
 ---@param b Type
----@return Method?, Instruction?
+---@return RecordMethod?, Instruction?
 local function on_bytes(instructions, a, b)
   for _, as in ipairs { b, types.integer(8, not b.is_signed) } do
     for _, instruction in ipairs(instructions) do
@@ -191,7 +194,7 @@ local first, second =
 --- A record that reads an instruction's panels of bf16, but with two multiply-adds of f32.
 ---@param instruction Instruction
 ---@param a Type
----@param passes Pass[]
+---@param passes StepPass[]
 ---@return Record
 local function on_pairs(instruction, a, passes)
   local record = record_of(instruction, a)
@@ -207,7 +210,8 @@ local function add_bf16(records, instruction)
   record.widens, record.packs = { f32 }, { bf16, f32 }
   record.methods[1] = converting(bf16, bf16, bf16, instruction.rule)
   if instruction.flushes then -- in the instruction's own order
-    record.careful = on_pairs(instruction, bf16, { { a = second, b = second }, { a = first, b = first } })
+    local passes = { { a = second, b = second }, { a = first, b = first } }
+    record.careful = on_pairs(instruction, bf16, passes)
     record.careful.is_seldom = true
     records[#records + 1] = record.careful
   end
@@ -224,7 +228,7 @@ end
 ---@return Record[]
 return function(target)
   local records, exact = {}, {}
-  for _, pair in ipairs { { "f32", "f16 bf16" }, { "f64", "" }, { "i32", "u8 i8 u16 i16" }, { "i64", "" } } do
+  for _, pair in ipairs(SUMS) do
     local can_multiply = not target.base and target.rules["mul." .. pair[1]]
     records[#records + 1] = can_multiply and plain(target, named[pair[1]], pair[2]) or nil
   end

@@ -22,7 +22,8 @@ end
 ---@param tile Tile
 ---@return boolean
 local function fetches_a(tile)
-  return tile.rows == constants.WICK_MR and (tile.vectors < tile.v.panel or tile.record.careful ~= nil)
+  local would_wait = tile.vectors < tile.v.panel or tile.record.careful ~= nil
+  return would_wait and tile.rows == constants.WICK_MR
 end
 
 --- How many of an instruction cover some rows.
@@ -33,7 +34,7 @@ local function groups_of(record, rows) return (rows + record.rows - 1) // record
 
 --- A group's words of a, repeated across a vector. Past the last row, that is read again.
 ---@param tile Tile
----@param pass Pass
+---@param pass StepPass
 ---@param group integer
 ---@return string
 local function repeated(tile, pass, group)
@@ -56,7 +57,7 @@ end
 --- One instruction for each accumulator. Whichever of a and b takes fewer registers is loaded
 --- first, and held.
 ---@param tile Tile
----@param pass Pass
+---@param pass StepPass
 local function multiply(tile, pass)
   local v, out, together = tile.v, tile.out, tile.record.rows
   local function load_a(group)
@@ -190,7 +191,7 @@ end
 --- along the depth, so it costs a small part of one tile.
 ---@param v Vectors
 ---@param record Record
----@param pass Pass
+---@param pass StepPass
 ---@return string
 local function biases(v, record, pass)
   local out, most, columns = Writer.new(), constants.WICK_MR, constants.WICK_DOT_COLUMNS
@@ -221,7 +222,8 @@ local function biases(v, record, pass)
   out:line("}")
   for row = 0, most - 1, columns do
     local list = table.concat(sums, ", ", row + 1, row + columns)
-    out:line("%s(biases + %d, %d, false, %s);", v:totals(), row, math.min(most - row, columns), list)
+    local count = math.min(most - row, columns)
+    out:line("%s(biases + %d, %d, false, %s);", v:totals(), row, count, list)
   end
   out:line("}")
   return v.unit:helper("biases", out:text())
@@ -230,7 +232,7 @@ end
 --- Emits a `wick_micropanel_kernel`.
 ---@param v Vectors
 ---@param record Record
----@param method Method
+---@param method RecordMethod
 ---@param rows integer
 ---@return string
 return function(v, record, method, rows)

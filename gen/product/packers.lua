@@ -63,7 +63,8 @@ end
 ---@return string
 local function emit(c, width)
   local out, lanes, vectors = Writer.new(), c.v.lanes, width // c.v.lanes
-  local advance = ("from += %d, to += %d"):format(lanes * c.from.bytes, lanes * c.to.bytes * c.depth)
+  local word = c.to.bytes * c.depth
+  local advance = ("from += %d, to += %d"):format(lanes * c.from.bytes, lanes * word)
   out:line("static void @(const wick_conversion *conversion) {")
   out:line("wick_conversion c = *conversion;")
   out:line("for (; c.rows > 0; c.rows -= %d) {", c.depth)

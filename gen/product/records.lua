@@ -30,6 +30,11 @@ local function cost_of(target, record)
   return record.cycles / (2 * lanes * record.depth)
 end
 
+--- The target that has the records of an extension's sums.
+---@param target Target
+---@return Target
+local function root_of(target) return target.base and root_of(target.base) or target end
+
 ---@param v Vectors
 ---@return string
 local function addition(v)
@@ -106,22 +111,19 @@ end
 ---@param unit Unit
 function records.emit(unit)
   local target, out = unit.target, unit.out
-  local root = target
-  while root.base do
-    root = root.base
-  end
   unit:include("microkernel_support.h")
   for _, record in ipairs(methods(target)) do
     local v = Vectors.new(unit, record.accumulator, record.sums)
-    local fields, sums = kernels_of(v, record), symbol(root, record.sums.name)
+    local fields, sums = kernels_of(v, record), symbol(root_of(target), record.sums.name)
     local cost = cost_of(target, record)
     out:line("extern const wick_microkernel %s;", sums)
     out:line("WICK_KERNEL const wick_microkernel %s = {", symbol(target, record.name))
     out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
     out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
     out:line(".dtype = WICK_%s, .size = %d,", record.a.name:upper(), record.a.bytes)
-    out:line(".lanes = %d, .mr = %s, .width = %d,", v.lanes, record.mr or "WICK_MR", v.lanes * v.panel)
-    out:line(".kr = %d, .deepest = %s,", record.depth, record.deepest or "INT32_MAX")
+    out:line(".mr = %s, .width = %d,", record.mr or "WICK_MR", v.lanes * v.panel)
+    out:line(".kr = %d, .lanes = %d,", record.depth, v.lanes)
+    out:line(".deepest = %s,", record.deepest or "INT32_MAX")
     for _, field in ipairs(fields) do
       out:line("%s", field)
     end

@@ -5,7 +5,7 @@ local constants = require "constants"
 ---@field v Vectors of the accumulators
 ---@field out Writer
 ---@field record Record
----@field method Method
+---@field method RecordMethod
 ---@field word integer the bytes of one of b's
 ---@field rows integer
 ---@field vectors integer
@@ -15,7 +15,7 @@ Tile.__index = Tile
 ---@param v Vectors
 ---@param out Writer
 ---@param record Record
----@param method Method
+---@param method RecordMethod
 ---@param rows integer
 ---@param vectors integer
 ---@return Tile

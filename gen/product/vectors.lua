@@ -175,7 +175,8 @@ end
 ---@param to Type
 ---@return string
 function Vectors:convert(out, value, from, to)
-  return self:compute(out, { { type = from, value = value } }, function(x) return P.convert(x, to) end)
+  local given = { type = from, value = value }
+  return self:compute(out, { given }, function(x) return P.convert(x, to) end)
 end
 
 --- What an instruction takes of a factor, from a vector of it as it is stored.
@@ -188,7 +189,8 @@ function Vectors:interpret(reading, plain)
   local v, out = Vectors.new(self.unit, t), Writer.new()
   local given = { type = stored, value = v:from_plain(stored, "plain") }
   out:line("WICK_INLINE %s @(wick_plain plain) {", v.register)
-  out:line("return %s;", v:compute(out, { given }, reading.make or function(x) return P.convert(x, t) end))
+  local make = reading.make or function(x) return P.convert(x, t) end
+  out:line("return %s;", v:compute(out, { given }, make))
   out:line("}")
   return ("%s(%s)"):format(self.unit:helper(stored.name .. "_as_" .. t.name, out:text()), plain)
 end

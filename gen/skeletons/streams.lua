@@ -72,7 +72,8 @@ end
 ---@param run integer
 ---@return string
 local function find_row(block, input, run)
-  local t, operands = input.node.type, ("tile, %d, row, %s_splat"):format(input.position, input.name)
+  local t = input.node.type
+  local operands = ("tile, %d, row, %s_splat"):format(input.position, input.name)
   if block.target.bytes then
     -- With no type named, vector kernels that differ only in sign are one text.
     block.out:line("wick_plain %s_splat[1];", input.name)

@@ -3,8 +3,10 @@
 local Target = require "targets.target"
 local types = require "ir.types"
 
-local neon =
-  Target.extend(nil, { name = "neon", is_cpu = true, support = "neon.h", bytes = 16, registers = 32 })
+local neon = Target.extend(
+  nil,
+  { name = "neon", is_cpu = true, support = "neon.h", bytes = 16, registers = 32 }
+)
 local define = Target.define
 
 ---@param t Type

@@ -10,7 +10,7 @@ local types = require "ir.types"
 ---@field b string
 ---@field sums string
 ---@field depth integer
----@field rows integer? if 2, a holds two rows and b two columns, and the sums are their four products
+---@field rows integer? if 2, a holds two rows and b two columns, which give four sums
 ---@field cycles number? that it takes, in multiply-adds of f32; by default 1
 ---@field flushes boolean? it takes subnormals as zero, and adds each pair's second product first
 ---@field is_coarse boolean? it rounds worse than multiply-adds of f32 would

@@ -35,10 +35,10 @@ typedef struct wick_formula {
 typedef void wick_describer(const wick_word *params, const int64_t *values, wick_formula *formula);
 
 /* What a tile op adds to its portable `wick_indexed_leaves`. */
-typedef struct wick_tile_leaves {
+typedef struct wick_formula_leaves {
     wick_describer *describe;
     int groups[WICK_MAX_LOOPS];         /* the group that each loop stands for, or -1 */
     const wick_shape_rule *weight_rule; /* with only the checks that need no other operand */
-} wick_tile_leaves;
+} wick_formula_leaves;
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct describing {
     const wick_geometry *geometry;
     const wick_shape_rule *rule;
-    const wick_tile_leaves *leaves;
+    const wick_formula_leaves *leaves;
     wick_formula grouped;
     int firsts[WICK_MAX_LOOPS + 1]; /* where each of its loops starts, once spelt out */
 } describing;
@@ -142,7 +142,7 @@ static bool sort_for_weight(const wick_plan *plan, const wick_geometry *geometry
 
 wick_status wick_describe_weight(const wick_request *request, const wick_plan *plan, int operand,
                                  wick_product *product) {
-    const wick_tile_leaves *leaves = wick_indexed_base(plan)->special;
+    const wick_formula_leaves *leaves = wick_indexed_base(plan)->special;
     const wick_tensor *given[WICK_MAX_OPERANDS] = {NULL};
     wick_request alone = *request;
     wick_geometry geometry;
