@@ -37,6 +37,15 @@ function Routine.new(unit, target, head)
   return setmetatable(fields, Routine)
 end
 
+--- A way to write to the same C block with another target's rules, as for scalars beside vectors.
+---@param target Target
+---@return Routine
+function Routine:with(target)
+  local other = Routine.new(self.block.unit, target, "")
+  other.out, other.block.out, other.block.taken = self.out, self.out, self.block.taken
+  return other
+end
+
 --- The sum of some indices, each times the number that follows it, if one does.
 ---@param ... Index
 ---@return Index

@@ -39,20 +39,12 @@ function values.levels(format, least, bits)
   return values.add_to_bytes(flips == 0 and bits or bits ~ flips * gather.EACH_BYTE, amount)
 end
 
---- The signed number in some bits of a word.
----@param word Node
----@param first integer|Node
----@param count integer
----@return Node i32
-function values.signed(word, first, count)
-  return P.bitcast(word << 32 - count - first, i32) >> 32 - count
-end
-
 ---@param x Field
 ---@param bits Node
 ---@return Node i32
 function values.integer(x, bits)
-  return (x.is_signed and values.signed(bits, 0, #x.bits) or P.bitcast(bits, i32)) + x.offset
+  local spare = x.is_signed and 32 - #x.bits or 0
+  return (P.bitcast(bits, i32) << spare >> spare) + x.offset
 end
 
 ---@param real Real

@@ -176,6 +176,13 @@ P.mul_sign = uniform("mul_sign") -- a, negated if b is negative; and a or 0 if b
 
 -- Across lanes, for skeletons that fill whole vectors. A piece is 16 bytes. -----------------------
 
+--- Shifts every lane of a u32 by one count, which is C for a number below 32.
+---@param op "shl"|"shr"
+---@param x Node
+---@param count string|integer
+---@return Node
+function P.shift_all(op, x, count) return x.graph:node(op .. "_all", x.type, { x }, count) end
+
 P.zip_low, P.zip_high = uniform("zip_low"), uniform("zip_high") -- half of each piece of a and b
 P.even_pieces, P.odd_pieces = uniform("even_pieces"), uniform("odd_pieces") -- a's, and then b's
 

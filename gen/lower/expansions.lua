@@ -148,6 +148,8 @@ local function shift_wider(shift, a, count)
   return P.convert(shift(P.convert(a, wider), P.convert(count, wider)), a.type)
 end
 
+function expand.shl_all(a, _, _, count) return a.graph:node("shl_by", a.type, { a }, count) end
+function expand.shr_all(a, _, _, count) return a.graph:node("shr_by", a.type, { a }, count) end
 function expand.shl(a, count) return shift_wider(P.shl, a, count) end
 
 function expand.shr(a, count)

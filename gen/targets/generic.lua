@@ -65,8 +65,6 @@ for _, t in ipairs(Target.integers) do
     xor = "$1 ^ $2",
     shl_by = "({v})(({u})$1 << $n)",
     shr_by = "$1 >> $n",
-    shl = not t.is_signed and "$1 << $2 % {bits} & ({v})($2 < {bits})",
-    shr = not t.is_signed and "$1 >> $2 % {bits} & ({v})($2 < {bits})",
     lt = "(wick_i{bits}s)($1 < $2)",
     select = "(({v})$1 & $2) | (~({v})$1 & $3)",
     zip_low = "({v})" .. shuffle(t, "$1", "$2", low),

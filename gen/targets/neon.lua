@@ -88,6 +88,8 @@ define(neon, "u32", { table = "((uint8x16_t)(int32x4_t){$n})" }, {
   lookup_bytes = "(uint32x4_t)vqtbl1q_u8({table}, (uint8x16_t)$1)",
   pick_bytes = "(uint32x4_t)vqtbl1q_u8((uint8x16_t)$1, {table})",
   from_pieces = "(uint32x4_t)$1",
+  shl_all = "$1 << $n", -- as the intrinsics take only constants
+  shr_all = "$1 >> $n",
 })
 
 neon.instructions[1] = { -- the even bytes' products, and then the odd ones'

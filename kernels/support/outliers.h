@@ -11,16 +11,15 @@ WICK_INLINE wick_four_reals wick_four_peaks(const wick_split_row *row, ptrdiff_t
     return (wick_four_reals) * (const wick_any_piece *)(row->peaks + first);
 }
 
-/* The greatest size in each of four blocks, in the first lanes. After `count` blocks they are 0. */
-WICK_INLINE wick_reals wick_find_four_peaks(const wick_split_row *row, ptrdiff_t first,
-                                            ptrdiff_t count) {
+/* The greatest size in each of four blocks, in the first lanes. The last of `count` is repeated. */
+WICK_INLINE wick_reals wick_find_four_peaks(const float *x, ptrdiff_t block, ptrdiff_t count) {
     wick_lanes sizes[4] = {0};
-    for (ptrdiff_t k = first * row->block; k < (first + 1) * row->block; k += WICK_LANES) {
+    for (const float *end = x + block; x < end; x += 2 * WICK_LANES) {
         WICK_UNROLLED
-        for (int i = 0; i < 4; i++)
-            if (i < count)
-                sizes[i] =
-                    wick_greater_lanes(sizes[i], wick_get_sizes(row->x + i * row->block + k));
+        for (int i = 0; i < 8; i++) {
+            const float *own = x + (i / 2 < count ? i / 2 : count - 1) * block + i % 2 * WICK_LANES;
+            sizes[i / 2] = wick_greater_lanes(sizes[i / 2], wick_get_sizes(own));
+        }
     }
     return (wick_reals)wick_greatest_lanes(sizes[0], sizes[1], sizes[2], sizes[3]);
 }
@@ -47,8 +46,8 @@ WICK_INLINE wick_lanes wick_reaches(const float *x, float least) {
 }
 
 /* Counts such elements, but may stop once it has `enough`. It tries the first `likely` first. */
-WICK_OUTLINE ptrdiff_t wick_count_from(const float *x, ptrdiff_t length, float least,
-                                       ptrdiff_t enough, ptrdiff_t likely) {
+WICK_INLINE ptrdiff_t wick_count_from(const float *x, ptrdiff_t length, float least,
+                                      ptrdiff_t enough, ptrdiff_t likely) {
     ptrdiff_t count = 0;
     for (ptrdiff_t done = 0, end = likely; done < length && count < enough; end = length) {
         wick_lanes counts = {0};
@@ -124,7 +123,7 @@ WICK_INLINE bool wick_peel(wick_split_row *row) {
             continue;
         if (!wick_peel_block(row, i * row->block, limit))
             return false;
-        peaks[i] = wick_find_four_peaks(row, i, 1)[0];
+        peaks[i] = wick_find_four_peaks(row->x + i * row->block, row->block, 1)[0];
     }
     return true;
 }
@@ -144,10 +143,13 @@ WICK_INLINE void wick_find_scales(wick_split_row *row) {
 }
 
 static bool wick_split(wick_split_row *row) {
-    const ptrdiff_t length = row->blocks * row->block;
-    for (ptrdiff_t first = 0; first < row->blocks; first += 4)
-        wick_store(row->peaks + first,
-                   (wick_plain)wick_find_four_peaks(row, first, row->blocks - first), 16);
+    const ptrdiff_t block = row->block, blocks = row->blocks, length = blocks * block;
+    for (ptrdiff_t i = 0; i < blocks; i += 4) {
+        const wick_reals peaks = wick_find_four_peaks(row->x + i * block, block, blocks - i);
+        wick_store(row->peaks + i, (wick_plain)peaks, 4 * sizeof(float));
+    }
+    for (ptrdiff_t i = blocks; i % 4; i++)
+        row->peaks[i] = 0;
     for (ptrdiff_t nonzero = -1;;) { /* which an ordinary row need not count */
         const float peak = wick_row_peak(row);
         if (wick_is_even(row->x, length, peak, nonzero < 0 ? length : nonzero - row->count) ||

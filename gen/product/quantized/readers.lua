@@ -4,6 +4,7 @@ local Routine = require "emit.routine"
 local gather = require "formats.gather"
 local lanes = require "product.lanes"
 local packed = require "formats.packed"
+local portable = require "targets.portable"
 local sources = require "product.quantized.sources"
 local types = require "ir.types"
 local values = require "formats.values"
@@ -41,9 +42,9 @@ end
 ---@param r Routine
 ---@param format Format
 ---@param first integer
----@param read fun(bits: Bits): Node
+---@param scalar fun(bits: Bits): string
 ---@return Node
-local function sixteen_codes(r, format, first, read)
+local function sixteen_codes(r, format, first, scalar)
   local together, apart, starts = {}, { {}, {}, {}, {} }, {}
   for bit, from in ipairs(format.codes[first].bits) do
     local is_run = true
@@ -59,27 +60,30 @@ local function sixteen_codes(r, format, first, read)
   local function window(at) return r:load(u32, sum("block", 1, starts[at]), 16), 8 * starts[at] end
   local terms = { next(together) and gather.word(together, window) }
   if next(apart[1]) then
-    local words = { read(apart[1]), read(apart[2]), read(apart[3]), read(apart[4]) }
-    terms[#terms + 1] = lanes.transpose(words)[1]
+    local words = { scalar(apart[1]), scalar(apart[2]), scalar(apart[3]), scalar(apart[4]) }
+    local vector = ("(wick_plain)(wick_lanes){%s}"):format(table.concat(words, ", "))
+    terms[#terms + 1] = r:given(u32, "from_plain", vector)
   end
   return gather.joined(terms)
 end
 
---- A lane is an element here, as it decodes one row.
+--- A lane is an element here, as it decodes one row. Scalar code gathers what lies scattered.
 ---@param unit Unit
 ---@param format Format
 ---@return string
 local function decode(unit, format)
   local r = lanes.kernel(unit, "float *restrict values, const char *block, ptrdiff_t blocks")
-  local function window(position)
-    local start = math.min(position // 32 * 4, format.bytes - 4)
-    return lanes.broadcast(r, u32, sum("block", 1, start)), 8 * start
-  end
-  local function read(bits) return gather.word(bits, window) end
-  local source, group = sources.blocks(format, read), packed.of(format).group
   r:within("for (; blocks > 0; blocks--)", function()
+    local s = r:with(portable)
+    local function window(position)
+      local start = math.min(position // 32 * 4, format.bytes - 4)
+      return lanes.broadcast(s, u32, sum("block", 1, start)), 8 * start
+    end
+    local function scalar(bits) return s:value(gather.word(bits, window)) end
+    local function read(bits) return r:given(u32, "splat", scalar(bits)) end
+    local source, group = sources.blocks(format, read), packed.of(format).group
     for first = 0, format.block - 1, 16 do
-      local levels = values.levels(format, 0, sixteen_codes(r, format, first, read))
+      local levels = values.levels(format, 0, sixteen_codes(r, format, first, scalar))
       for i = 0, 15, r.lanes do
         local half = P.bitcast(i < 8 and levels or lanes.halves(levels, levels, 1), u64)
         local level = P.convert(P.bitcast(half >> i % 8 * 8, i8), i32)

@@ -101,7 +101,7 @@ function sources.packed(r, format)
       local start = ("codes + (%s) * stream_pitch"):format(stream)
       local word = r:load(u32, sum(start, 1, unit, LINE, v, 4 * r.lanes))
       terms[i] = is_known and gather.moved(word, first % 8 - part.low, mask << part.low)
-        or (word >> r:given(u32, "splat", ("(%s %% 8)"):format(first)) & mask) << part.low
+        or (P.shift_all("shr", word, ("(%s %% 8)"):format(first)) & mask) << part.low
     end
     return gather.joined(terms)
   end

@@ -8,29 +8,29 @@ local sources = require "product.quantized.sources"
 local types = require "ir.types"
 local values = require "formats.values"
 
-local sum, f32, u32 = Routine.sum, types.named.f32, types.named.u32
+local sum, f32, i32 = Routine.sum, types.named.f32, types.named.i32
 local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
---- Calls `body` for each vector of `panel`, with a function that gives its weights in the group of
---- element `place`: those at some bit of the four codes at the C variable `step`.
+--- Finds the group of `panel` that holds element `place`. Returns a function for a vector of its
+--- weights: of the four codes at the C variable `step`, the one that a shift puts on top.
 ---@param r Routine
 ---@param format Format
----@param body fun(v: Index, weights: fun(first_bit: integer|Node): Node)
-local function each_vector(r, format, body)
+---@return fun(v: integer, shift: Index): Node
+local function enter_group(r, format)
   local out, layout, source = r.out, packed.of(format), sources.packed(r, format)
   local group = ("place %% %d / %d"):format(format.block, layout.group)
   out:line("const ptrdiff_t stream_pitch = panel.stream_pitch;")
   out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
   out:line("const char *scales = panel.scales + place / %d * %d;", format.block, layout.scale_bytes)
-  r:each("v", ROWS // r.lanes, r.lanes < 8, function(v)
+  for v = 0, ROWS // r.lanes - 1 do
     for _, of in ipairs { format.scale, format.bias } do
-      r:value(values.coefficient(of, source, group, v)) -- before any loop of the body's
+      r:value(values.coefficient(of, source, group, v))
     end
-    local levels = values.levels(format, 0, source.bits(0, "step", v))
-    body(v, function(first_bit)
-      return values.element(format, values.signed(levels, first_bit, 8), source, group, v)
-    end)
-  end)
+  end
+  return function(v, shift)
+    local top = P.shift_all("shl", values.levels(format, 0, source.bits(0, "step", v)), shift)
+    return values.element(format, P.bitcast(top, i32) >> 24, source, group, v)
+  end
 end
 
 ---@param unit Unit
@@ -42,13 +42,13 @@ local function add_outliers(unit, format)
   r.out:line("const wick_packed_panel panel = product.panel;")
   r:within("for (const wick_outlier *at = product.first; at < product.end; at++)", function()
     r.out:line("const size_t place = (size_t)(at->place - product.origin);")
-    r.out:line("const uint32_t step = place / 4 % 8, first_bit = place % 4 * 8;")
+    r.out:line("const uint32_t step = place / 4 % 8, shift = 24 - place % 4 * 8;")
     r.out:line("char *sums = product.sums + at->row * product.sums_pitch;")
-    local x, first_bit = r:given(f32, "splat", "at->value"), r:given(u32, "splat", "first_bit")
-    each_vector(r, format, function(v, weights)
+    local x, weights = r:given(f32, "splat", "at->value"), enter_group(r, format)
+    for v = 0, ROWS // r.lanes - 1 do
       local sums = sum("sums", 1, v, 4 * r.lanes)
-      r:store(sums, P.mad(x, weights(first_bit), r:load(f32, sums)))
-    end)
+      r:store(sums, P.mad(x, weights(v, "shift"), r:load(f32, sums)))
+    end
   end)
   return r:finish()
 end
@@ -61,14 +61,15 @@ local function decode_panel(unit, format)
     .. "const wick_packed_panel *from, size_t place, size_t end")
   local group = packed.of(format).group
   r.out:line("const wick_packed_panel panel = *from;")
-  r:within(("for (; place < end; place += %d, to += %d * pitch)"):format(group, group), function()
-    each_vector(r, format, function(v, weights)
-      r:each("i", group // 4, true, function()
-        r.out:line("const uint32_t step = place / 4 % 8 + i;")
-        for byte = 0, 3 do
-          r:store(sum(("to + (4 * i + %d) * pitch"):format(byte), 1, v, r.lanes), weights(8 * byte))
-        end
-      end)
+  r:within(("for (; place < end; place += %d)"):format(group), function()
+    local weights = enter_group(r, format)
+    r:each("i", group // 4, true, function()
+      r.out:line("const uint32_t step = place / 4 % 8 + i;")
+      for i = 0, 4 * ROWS // r.lanes - 1 do
+        local v, byte = i // 4, i % 4
+        r:store(sum("to", 1, "pitch", byte, v, r.lanes), weights(v, 24 - 8 * byte))
+      end
+      r.out:line("to += 4 * pitch;")
     end)
   end)
   return r:finish()
