@@ -12,7 +12,8 @@
 
 enum {
     WICK_PANEL_ROWS = 16,
-    WICK_UNIT = 32 /* elements; every block is whole units */
+    WICK_FEW_ROWS = 4, /* of activations: so many repay staging a panel, on any target */
+    WICK_UNIT = 32     /* elements; every block is whole units */
 };
 
 /* A packed panel, from some block on. Its codes are dealt among streams, one for each bit of a
@@ -105,7 +106,8 @@ typedef struct wick_format_dots {
 typedef struct wick_format_microkernel {
     const char *instruction;
     ptrdiff_t mr, nr;
-    ptrdiff_t edge_rows; /* 1 or 2, that `multiply_edge` takes. With pitches of 0, it takes 1. */
+    ptrdiff_t edge_rows;  /* 1 or 2, that `multiply_edge` takes. With pitches of 0, it takes 1. */
+    ptrdiff_t least_rows; /* that repay staging */
     wick_rounder a;
     /* The packer of the second factor. A stage has the first block of each panel, then the second
      * of each, and so on. */

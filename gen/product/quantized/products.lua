@@ -2,6 +2,7 @@
 -- Formats that are alike once they are staged get the same text for those kernels, and share them.
 local Routine = require "emit.routine"
 local Tile = require "product.quantized.block"
+local constants = require "constants"
 local lanes = require "product.lanes"
 local packed = require "formats.packed"
 local round = require "product.quantized.rounding"
@@ -135,13 +136,13 @@ end
 function products.microkernel(unit, format)
   local s = scheme.of(format, lanes.target(unit), true)
   if scheme.is_inherited(s) then return nil end
-  local mr, nr = scheme.tile(s)
-  local edge_rows, bytes = s.instruction.rows or 1, select(2, weights.parts(s))
+  local bytes, mr, nr, edge_rows = select(2, weights.parts(s)), scheme.tile(s)
   return {
     { "instruction", ("%q"):format(s.instruction[1]) },
     { "mr", mr },
     { "nr", nr },
     { "edge_rows", edge_rows },
+    { "least_rows", s.instruction.rows or math.min(mr, constants.WICK_FEW_ROWS) },
     { "a.bytes", s.rounded.bytes },
     { "a.round", round(unit, s) },
     { "staged_bytes", bytes },

@@ -5,8 +5,7 @@ local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
 local types = require "ir.types"
 
-local ROWS = packed.ROWS
-local MOST_ROWS = 4 -- more are no faster, as the multipliers are the limit
+local ROWS, UNIT = packed.ROWS, packed.UNIT
 local LOUDEST = 127 -- of the activations
 
 ---@class Scheme
@@ -122,14 +121,16 @@ function scheme.is_inherited(s)
   return find(s.target.base, function(instruction) return instruction == s.instruction end) ~= nil
 end
 
---- The microkernel's rows and columns. It has at least two vectors across, so that it loads less
---- than it multiplies. Its sums take at most half of the registers.
+--- The microkernel's rows and columns, and the rows of the one for what is left. It has at least
+--- two vectors across, so that it loads less than it multiplies, and its sums take at most half of
+--- the registers. More than four rows repay their edges only in long blocks, with 32-bit sums.
 ---@param s Scheme
----@return integer mr, integer nr
+---@return integer mr, integer nr, integer edge_rows
 function scheme.tile(s)
   local lanes = s.target.bytes // 4
-  local nr = math.max(ROWS, 2 * lanes)
-  return math.min(s.target.registers // 2 // (nr // lanes), MOST_ROWS), nr
+  local nr, most = math.max(ROWS, 2 * lanes), s.sums.bits == 32 and s.format.block > UNIT and 6 or 4
+  local mr = math.min(s.target.registers // 2 // (nr // lanes), most)
+  return mr, nr, s.instruction.rows or mr > 4 and 2 or 1
 end
 
 return scheme

@@ -62,7 +62,6 @@ typedef struct wick_quantized_job {
 } wick_quantized_job;
 
 enum {
-    WICK_FEW_ROWS = 4,      /* with fewer, unpacking for each row costs less than staging */
     WICK_OUTPUT_PANELS = 8, /* whose sums go to the output together */
     WICK_WHOLE_ROW = -1     /* in place of a count of outliers: none of the row is rounded */
 };

@@ -27,10 +27,7 @@ static ptrdiff_t pitch_for(ptrdiff_t bytes) {
 }
 
 static wick_quantized_route choose_route(const wick_quantized *s) {
-    const wick_format_microkernel *kernel = s->microkernel;
-    const ptrdiff_t least =
-        kernel->edge_rows > 1 ? kernel->edge_rows : wick_lesser(kernel->mr, WICK_FEW_ROWS);
-    if (s->rows >= least && !s->is_unrounded)
+    if (s->rows >= s->microkernel->least_rows && !s->is_unrounded)
         return WICK_ROUTE_STAGED;
     const bool is_narrow = wick_pieces(s->columns, WICK_PANEL_ROWS) < LEAST_SPREAD_PANELS;
     return s->product.is_packed || s->is_unrounded || is_narrow ? WICK_ROUTE_PANELS
