@@ -66,7 +66,7 @@ end
 --- The node for a C expression. With `op`, that rule is applied to the expression first.
 ---@param t Type
 ---@param op string?
----@param ... Index the expression, or the rule's arguments
+---@param ... any the expression, or the rule's arguments
 ---@return Node
 function Routine:given(t, op, ...)
   local expression = op and self.block:apply(op, t, ...) or ...
@@ -116,10 +116,10 @@ end
 ---@param first Node|Type a type stands for its 0
 ---@return Variable
 function Routine:variable(stem, first)
-  if types.is_type(first) then first = P.constant(self.graph, first --[[@as Type]], 0) end
-  local value, name = self:value(first), self.block:name({ name = stem })[1]
-  self.out:line("%s %s = %s;", self.target.register[first.type.name], name, value)
-  return { name = name, type = first.type }
+  local x = types.is_type(first) and P.constant(self.graph, first --[[@as Type]], 0) or first
+  local value, name = self:value(x --[[@as Node]]), self.block:name({ name = stem })[1]
+  self.out:line("%s %s = %s;", self.target.register[x.type.name], name, value)
+  return { name = name, type = x.type }
 end
 
 --- What a variable holds. The node is good until the variable changes.

@@ -54,7 +54,7 @@ function values.real(real, bits)
   local t = real.dtype
   local size
   if t == named.f16 then
-    size = P.convert(P.bitcast(P.convert(bits, u16), t), f32)
+    size = P.convert(P.bitcast(P.convert(bits, u16), named.f16), f32)
   elseif t then
     size = P.bitcast(P.convert(bits, u32) << 32 - t.bits, f32)
   else
@@ -67,7 +67,7 @@ end
 
 --- A scale or a bias, for one group.
 ---@param of Coefficient
----@param source Source
+---@param source PanelSource
 ---@param group Index
 ---@param v Index
 ---@return Node

@@ -40,9 +40,8 @@ end
 
 ---@type Emit
 function kind.cpu(unit, kernel, symbol)
-  local format, out =
-    kernel.op, --[[@as Format]]
-    Writer.new()
+  local format = kernel.op --[[@as Format]]
+  local out = Writer.new()
   local members, tag = kernel.part.cpu(unit, format), "wick_format_" .. kernel.part.name
   if not members then return nil end
   lanes.include(unit, "panels.h")

@@ -51,7 +51,8 @@ function Tile:variables(name, first)
   local sums = {}
   self:each(function(row, v)
     sums[row] = sums[row] or {}
-    sums[row][v] = self.r:variable(name, type(first) == "function" and first(row, v) or first)
+    local value = type(first) == "function" and first(row, v) or first --[[@as Type]]
+    sums[row][v] = self.r:variable(name, value)
   end)
   return sums
 end

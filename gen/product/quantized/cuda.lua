@@ -94,7 +94,7 @@ return function(unit, format, symbol)
   local r = Routine.new(unit, unit.target, "struct @")
   -- Codes of under 8 bits are signed bytes as they are, so their least level is added to the sums.
   local out, least = r.out, not format.table and format.code_bits < 8 and format.lowest or 0
-  local source = {} ---@cast source Source whose groups are the halves of the unit
+  local source = {} ---@cast source PanelSource whose groups are the halves of the unit
   function source.real(of)
     local function bits() return gather.field(of.real.field) end
     return values.real(of.real, gather_word(r, format, bits))

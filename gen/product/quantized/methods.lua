@@ -14,7 +14,7 @@ local i8, i16, i32, u16 = types.named.i8, types.named.i16, types.named.i32, type
 ---@field x fun(i: integer): Node
 ---@field piece fun(i: integer, row: integer): Node the 16 bytes of a row that hold its word i
 
----@class Method
+---@class QuantizedMethod
 ---@field takes fun(instruction: Instruction): boolean
 ---@field needs_stage boolean? its codes take too long to prepare for one row
 ---@field bytes integer of a code or an activation
@@ -26,7 +26,7 @@ local i8, i16, i32, u16 = types.named.i8, types.named.i16, types.named.i32, type
 local methods = {}
 
 --- The instruction does it all.
----@type Method
+---@type QuantizedMethod
 methods.bytes = {
   takes = function(instruction) return instruction.b == "i8" and not instruction.rows end,
   bytes = 1,
@@ -39,7 +39,7 @@ methods.bytes = {
 
 --- An instruction takes eight elements of two rows of each. So of two rows' sums, the first has
 --- both rows for two lanes' columns, and the second for the other two.
----@type Method
+---@type QuantizedMethod
 methods.matrices = {
   takes = function(instruction)
     return instruction.rows == 2 and instruction.a == "i8" and instruction.b == "i8"
@@ -57,7 +57,7 @@ methods.matrices = {
 }
 
 --- For an instruction that wants unsigned codes, the codes' signs are moved to the activations.
----@type Method
+---@type QuantizedMethod
 methods.signs = {
   takes = function(instruction) return instruction.a == "u8" and instruction.b == "i8" end,
   bytes = 1,
@@ -69,7 +69,7 @@ methods.signs = {
 }
 
 --- Four elements are widened to two words: the even ones, and then the odd.
----@type Method
+---@type QuantizedMethod
 methods.halves = {
   takes = function(instruction) return instruction.b == "i16" and instruction.sums == "i16" end,
   bytes = 2,
@@ -84,7 +84,7 @@ methods.halves = {
 --- Winograd's inner product multiplies once for two products, as (c0 + x1)(c1 + x0) is
 --- c0 x0 + c1 x1 + c0 c1 + x0 x1. The last two terms are each of one operand, so they are found
 --- beforehand, and the sums start from less them.
----@type Method
+---@type QuantizedMethod
 methods.crossed = {
   takes = function(instruction) return instruction.b == "i16" and instruction.depth == 2 end,
   needs_stage = true,

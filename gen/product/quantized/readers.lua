@@ -46,13 +46,13 @@ end
 ---@return Node
 local function sixteen_codes(r, format, first, scalar)
   local together, apart, starts = {}, { {}, {}, {}, {} }, {}
-  for bit, from in ipairs(format.codes[first].bits) do
-    local is_run = true
+  for bit = 1, format.code_bits do
+    local from, is_run = assert(format.codes[first].bits[bit]), true
     for i = 1, 15 do
       is_run = is_run and format.codes[first + i].bits[bit] == from + 8 * i
     end
     for i = 0, is_run and 3 or 15 do
-      local position = format.codes[first + i].bits[bit]
+      local position = format.codes[first + i].bits[bit] --[[@as integer]]
       local bits = is_run and together or apart[i // 4 + 1]
       bits[i % 4 * 8 + bit - 1], starts[position] = position, from // 8
     end

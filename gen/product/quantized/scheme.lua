@@ -12,7 +12,7 @@ local LOUDEST = 127 -- of the activations
 ---@field format Format
 ---@field packed Packed
 ---@field target Target
----@field method Method
+---@field method QuantizedMethod
 ---@field instruction Instruction
 ---@field sums Type the instruction's
 ---@field is_folded boolean the codes are multiplied by their groups' factors when they are staged

@@ -11,7 +11,7 @@ local sum, u8, u32 = Routine.sum, types.named.u8, types.named.u32
 local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
 --- Each function is for vector `v` of the panel. A unit is 32 codes, and a step is four.
----@class Source
+---@class PanelSource
 ---@field is_regular boolean? an index may be a C variable
 ---@field bits fun(unit: Index, step: Index, v: Index): Node of four codes
 ---@field factor fun(of: Coefficient, group: Index, v: Index): Node in groups of `Packed.group`
@@ -60,7 +60,7 @@ end
 --- A format's own block.
 ---@param format Format
 ---@param read fun(bits: Bits): Node
----@return Source
+---@return PanelSource
 function sources.blocks(format, read)
   return {
     bits = function(unit, step) return read(gather.codes(format.codes, unit * UNIT + 4 * step)) end,
@@ -89,7 +89,7 @@ end
 --- Reads such a block.
 ---@param r Routine
 ---@param format Format
----@return Source
+---@return PanelSource
 function sources.packed(r, format)
   local layout, source = packed.of(format), { is_regular = true }
   function source.bits(unit, step, v)

@@ -49,7 +49,7 @@ end
 
 ---@param r Routine
 ---@param s Scheme
----@param source Source
+---@param source PanelSource
 ---@return Weights
 function weights.of(r, s, source)
   local format, groups, w = s.format, UNIT // s.packed.group, { is_regular = source.is_regular }
@@ -134,7 +134,8 @@ end
 ---@param s Scheme
 ---@return Weights
 function weights.staged(r, s)
-  local w, vectors, parts, bytes = { is_regular = true }, ROWS // r.lanes, weights.parts(s)
+  local w = { is_regular = true } ---@type table<string, any>
+  local vectors, parts, bytes = ROWS // r.lanes, weights.parts(s)
   for _, part in ipairs(parts) do
     w[part.name] = function(n, i, v)
       return r:load(part.type, sum(place(r, part, n, i, v % vectors), 1, v // vectors, bytes))
