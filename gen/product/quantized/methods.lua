@@ -6,6 +6,8 @@ local types = require "ir.types"
 
 local i8, i16, i32, u16 = types.named.i8, types.named.i16, types.named.i32, types.named.u16
 
+---@alias Levels fun(step: integer): Node
+
 --- The words of one unit of 32 elements, for one vector of sums.
 ---@class Words
 ---@field row integer of the tile
@@ -19,7 +21,7 @@ local i8, i16, i32, u16 = types.named.i8, types.named.i16, types.named.i32, type
 ---@field needs_stage boolean? its codes take too long to prepare for one row
 ---@field bytes integer of a code or an activation
 ---@field words integer that one instruction takes
----@field prepare (fun(levels: fun(step: integer): Node, i: integer): Node)? word i of the codes
+---@field prepare (fun(levels: Levels, i: integer): Node)? word i of the codes, from their levels
 --- The instruction's operands from word i on, and the lane of the second if it takes only one.
 ---@field operands fun(w: Words, i: integer, instruction: Instruction): Node, Node, integer?
 

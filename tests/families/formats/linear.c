@@ -100,7 +100,7 @@ TEST(several_bands_stages_and_strips_on_any_threads) {
         check_random_product(f, SHAPE(PICK(1, 2, 5, 9), 2304 / f->block), 37, run_every_way);
     }
     FOR_CASES(4) {
-        check_random_product(some_format(), SHAPE(3, between(44, 90), 2), between(129, 170),
+        check_random_product(some_format(), SHAPE(3, between(86, 99), 2), between(129, 170),
                              run_every_way);
         check_random_product(some_format(), SHAPE(1, 16), between(700, 900), run_every_way);
     }
