@@ -225,6 +225,7 @@ static void run_again(const staged *work, manner how) {
 static route describe_plan(const staged *work, int threads) {
     const outcome *result = submit(work, (manner){DESCRIBE_PLAN, .threads = threads});
     require_success(result);
+    note_target(result->taken.target);
     return result->taken;
 }
 

@@ -27,7 +27,7 @@ typedef struct test {
 
 static test tests[MOST_TESTS];
 static size_t test_count;
-static bool has_run[MOST_OPS];
+static bool has_run[MOST_OPS], has_planned_target;
 
 static const test *unfinished;
 static uint64_t case_number;
@@ -58,6 +58,10 @@ void skip_if_left_out(const outcome *result) {
 void note_success(const char *op) {
     for (size_t i = 0; i < MOST_OPS && family_ops[i]; i++)
         has_run[i] |= strcmp(family_ops[i], op) == 0;
+}
+
+void note_target(wick_target planned) {
+    has_planned_target |= planned == tested.target;
 }
 
 cases begin_cases(size_t count) {
@@ -149,7 +153,11 @@ static int count_untested(void) {
             fprintf(stderr, "%s is in FAMILY_OPS, but no test ran it\n", family_ops[i]);
         count += !has_run[i];
     }
-    return count;
+    const char *target = wick_target_name(tested.target);
+    const bool is_unused = strchr(target, '_') && !has_planned_target;
+    if (is_unused)
+        fprintf(stderr, "no test's plan used the kernels of %s\n", target);
+    return count + is_unused;
 }
 
 int main(int argc, char **argv) {

@@ -38,6 +38,9 @@ char *address_of(const wick_tensor *x, int64_t index);
 /* Counts towards FAMILY_OPS. */
 void note_success(const char *op);
 
+/* Counts towards the rule that a family runs on an extension only if it uses that one's kernels. */
+void note_target(wick_target planned);
+
 /* Skips the test if a selective build lacks what a call needed. */
 void skip_if_left_out(const outcome *result);
 
