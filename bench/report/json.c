@@ -243,7 +243,7 @@ void bench_print_json(FILE *out, const bench_report *report) {
     }
     close_bracket(&json, ']');
     write_mean(&json, "mean_of_groups", bench_mean_of_groups(report), "groups", NULL);
-    write_mean(&json, "mean", bench_mean_of(report, NULL), "cases", NULL);
+    write_mean(&json, "mean", bench_mean_of_cases(report), "cases", NULL);
     close_bracket(&json, '}');
 }
 

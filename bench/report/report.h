@@ -34,8 +34,8 @@ typedef struct bench_mean {
     int cases, losses; /* those with a peer, and those of them that are slower than it */
 } bench_mean;
 
-/* Over one group, or over every case if `group` is null. */
 bench_mean bench_mean_of(const bench_report *report, const char *group);
+bench_mean bench_mean_of_cases(const bench_report *report);
 
 /* The geometric mean of the groups' means, so that each counts the same however many cases it has.
  * Its `cases` and `losses` count groups. */

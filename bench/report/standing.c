@@ -56,8 +56,15 @@ static void include(bench_mean *mean, double ratio) {
 bench_mean bench_mean_of(const bench_report *report, const char *group) {
     bench_mean mean = {.ratio = NAN};
     for (size_t i = 0; i < report->suite->count; i++)
-        if (!group || strcmp(group, report->suite->entries[i].test.group) == 0)
+        if (strcmp(group, report->suite->entries[i].test.group) == 0)
             include(&mean, bench_standing_of(report, i).ratio);
+    return mean;
+}
+
+bench_mean bench_mean_of_cases(const bench_report *report) {
+    bench_mean mean = {.ratio = NAN};
+    for (size_t i = 0; i < report->suite->count; i++)
+        include(&mean, bench_standing_of(report, i).ratio);
     return mean;
 }
 

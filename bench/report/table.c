@@ -170,7 +170,7 @@ void bench_print_table(FILE *out, const bench_report *report) {
     }
     fputc('\n', out);
     print_mean(out, "all groups, each with the same weight", bench_mean_of_groups(report));
-    print_mean(out, "all cases", bench_mean_of(report, NULL));
+    print_mean(out, "all cases", bench_mean_of_cases(report));
     fputs("ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
           "rounds.\n"
           "ceiling: Wick's speed as a share of only moving the same bytes, or only multiplying.\n"

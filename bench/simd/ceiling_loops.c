@@ -114,7 +114,7 @@ static float multiply_add(size_t steps, float factor) {
         f32_vector sums[SUMS] = {{0}};                                                             \
         for (size_t step = 0; step < steps; step++)                                                \
             FOR_EACH_SUM {                                                                         \
-                __asm__ volatile(text : "+" place(sums[i]) : place(factors));                      \
+                __asm__ volatile(text "\n" : "+" place(sums[i]) : place(factors));                 \
             }                                                                                      \
         return sums[0][0];                                                                         \
     }

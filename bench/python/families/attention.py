@@ -71,6 +71,8 @@ def with_torch(call: Call) -> Ways:
     ways: dict[str, Run] = {"torch": partial(attend, q, k, v)}
     if call.param("precision") == "bf16":
         ways["torch.bf16"] = lambda: attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float()
+    if call.inputs[0].dtype == "bf16":
+        ways["torch.f32"] = lambda: attend(q.float(), k.float(), v.float()).bfloat16()
     return ways
 
 
@@ -108,5 +110,5 @@ def with_ggml(call: Call, graph: ggml_graph.Graph) -> Any:
     mask = graph.input(masks[0].astype("float16")) if masks else None
     scales = c_float(q.shape[3] ** -0.5), c_float(0), c_float(0)
     graph.result_axes = (0, 2, 1, 3)
-    queries = q.array().astype("float32")  # it takes no others
-    return graph.node("flash_attn_ext", *map(graph.input, (queries, k, v)), mask, *scales)
+    queries = graph.input(q.array().astype("float32"))  # it takes no others
+    return graph.node("flash_attn_ext", queries, graph.input(k), graph.input(v), mask, *scales)

@@ -74,7 +74,7 @@ def with_onednn(call: Call, x: Any, weight: Any) -> Run:
     else:
         geometry, multiply = [*geometry_of(call).values(), 1], ops.qconv_pointwise.default
         packed = ops.qconv_prepack(weight, scales, 1.0, 0, *geometry, x.shape)
-    result = 1.0, 0, torch.float32, "none", [], ""
+    result: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""
     return partial(multiply, x, 1.0, 0, packed, scales, zeros, None, *geometry, *result)
 
 
@@ -84,11 +84,12 @@ def with_torch(call: Call) -> Ways:
     from peers.torch_peer import tensor_of
 
     x, weight = map(tensor_of, call.inputs[:2])
+    other = weight.T if call.op == "linear" else weight
+    if weight.dtype == torch.uint8:  # oneDNN's second factor must be signed, so they trade places
+        can_trade = x.dtype == torch.int8 and x.dim() == 2
+        return (lambda: torch._int_mm(other.T, x.T).T) if can_trade else None
     ways: dict[str, Run] = {}
-    if weight.dtype != torch.int8:  # oneDNN has no other weights
-        return None
     if x.dim() == 2:
-        other = weight.T if call.op == "linear" else weight
         ways["torch"] = partial(torch._int_mm, x, other, out=tensor_of(call.outputs[0]))
     if ":packed" in call.words and (call.op == "linear" or x.dtype == torch.uint8):
         ways["onednn"] = with_onednn(call, x, weight)
