@@ -121,7 +121,7 @@ function records.emit(unit)
     out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
     out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
     out:line(".dtype = WICK_%s, .size = %d,", record.a.name:upper(), record.a.bytes)
-    out:line(".mr = %s, .width = %d,", record.mr or "WICK_MR", v.lanes * v.panel)
+    out:line(".mr = %s, .nr = %d,", record.mr or "WICK_MR", v.lanes * v.panel)
     out:line(".kr = %d, .lanes = %d,", record.depth, v.lanes)
     out:line(".deepest = %s,", record.deepest or "INT32_MAX")
     for _, field in ipairs(fields) do

@@ -80,8 +80,8 @@ typedef struct wick_microkernel {
     wick_dtype dtype; /* of a, as the kernels read it */
     ptrdiff_t size;   /* of that dtype */
     ptrdiff_t lanes;  /* the sums in a vector */
-    ptrdiff_t mr, width, kr; /* the second is NR */
-    ptrdiff_t deepest;       /* the most steps that one sum may take */
+    ptrdiff_t mr, nr, kr;
+    ptrdiff_t deepest; /* the most steps that one sum may take */
 
     /* The record that multiplies the sums' own dtype, which is f32, f64, i32 or i64. */
     const struct wick_microkernel *sums;

@@ -48,7 +48,7 @@ static void gather_key(const wick_attention_task *task, const wick_span *span,
                                .taps = 1,
                                .depth = 1,
                                .b = block->values.data + key * block->values.pitch,
-                               .b_panel = task->tiling->kernels->width * block->values.step,
+                               .b_panel = task->tiling->kernels->nr * block->values.step,
                                .columns = task->problem->value_dim,
                                .out = sums,
                                .addend = {sums, 0, 1}});

@@ -112,7 +112,7 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     const wick_microkernel *gathering = tiling->gathering;
     const bool packs = gathering != tiling->kernels;
     const size_t packed =
-        (size_t)wick_round_up(tiling->value_pitch, gathering->width * gathering->size);
+        (size_t)wick_round_up(tiling->value_pitch, gathering->nr * gathering->size);
     const size_t start = plan->workspace;
     tiling->queries = wick_reserve(plan, rows, query) - start;
     tiling->sums = wick_reserve(plan, rows, value) - start;
@@ -151,7 +151,7 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     const ptrdiff_t lanes = plan->context->movers->vector_bytes / size;
     tiling->lanes = lanes > tiling->kernels->lanes ? lanes : tiling->kernels->lanes;
     tiling->is_along = problem->rows < tiling->lanes || problem->rows <= 2 * WICK_MR;
-    const ptrdiff_t span_rows = wick_round_up(SPAN_ROWS, tiling->kernels->width);
+    const ptrdiff_t span_rows = wick_round_up(SPAN_ROWS, tiling->kernels->nr);
     tiling->span_rows = wick_lesser(problem->rows, span_rows);
     tiling->block_keys = tiling->is_along ? ALONG_KEYS : keys_in_block(plan->context, span_rows);
     tiling->query_pitch = pitch_for(problem->dim, size);

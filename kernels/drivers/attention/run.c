@@ -210,7 +210,7 @@ static void merge_row(const wick_attention_task *task, const char *peaks, const 
                                                             .depth = runs,
                                                             .b = partials,
                                                             .b_pitch = (width + 1) * size,
-                                                            .b_panel = kernels->width * size,
+                                                            .b_panel = kernels->nr * size,
                                                             .columns = width + 1,
                                                             .out = span.sums,
                                                             .ahead = (uintptr_t)weights});

@@ -23,7 +23,7 @@ static bool takes_b(const wick_microkernel *kernels, const wick_factors *factors
         return kernels->kr == 1 && kernels->multiply[factors->b];
     if (!packed_for)
         return kernels->pack[factors->b] != NULL;
-    return kernels->kr == packed_for->kr && kernels->width == packed_for->width &&
+    return kernels->kr == packed_for->kr && kernels->nr == packed_for->nr &&
            (kernels->multiply[factors->b] || (kernels->kr == 1 && kernels->pack[factors->b]));
 }
 
@@ -50,7 +50,7 @@ const wick_microkernel *wick_microkernel_for(const wick_context *context, wick_d
 
 void wick_explain_microkernel(const wick_microkernel *kernels, wick_text *text) {
     wick_append(text, "  microkernel: %s, MR %td, NR %td, KR %td\n", kernels->instruction,
-                kernels->mr, kernels->width, kernels->kr);
+                kernels->mr, kernels->nr, kernels->kr);
 }
 
 /* Runs a conversion between two grids that have adjacent elements along their rows. */
@@ -128,7 +128,7 @@ static void pack_panel(const wick_movers *movers, const wick_microkernel *kernel
         wick_move_grid(movers, word, (wick_grid){to.data, pitch, word},
                        (wick_grid){from.data, kr * from.pitch, from.step}, step, columns);
     _Alignas(WICK_LINE_BYTES) char space[STAGED_ROWS * STAGED_BYTES];
-    const wick_grid stage = {space, kernels->width * size, size};
+    const wick_grid stage = {space, kernels->nr * size, size};
     for (ptrdiff_t k = step * kr, rows; k < depth; k += rows, step += wick_steps(kernels, rows)) {
         rows = wick_lesser(depth - k, (ptrdiff_t)sizeof space >> wick_log2(stage.pitch));
         wick_move_grid(movers, size, stage, wick_grid_at(from, k, 0), rows, columns);
@@ -145,18 +145,18 @@ void wick_pack_panels(const wick_movers *movers, const wick_microkernel *kernels
                                                 from.pitch, depth, columns});
         return;
     }
-    for (ptrdiff_t j = 0; j < columns; j += kernels->width, to.data += to.stride)
+    for (ptrdiff_t j = 0; j < columns; j += kernels->nr, to.data += to.stride)
         pack_panel(movers, kernels, to, wick_grid_at(from, 0, j), dtype, depth,
-                   wick_lesser(columns - j, kernels->width));
+                   wick_lesser(columns - j, kernels->nr));
 }
 
 int wick_least_exponent_in(const wick_microkernel *kernels, wick_b_panels panels, ptrdiff_t steps,
                            ptrdiff_t columns) {
     const ptrdiff_t pitch = wick_panel_pitch(kernels, panels.dtype);
     ptrdiff_t least = INT_MAX;
-    for (; columns > 0; columns -= kernels->width, panels.data += panels.stride)
-        least = wick_lesser(
-            least, wick_least_exponent(kernels, panels.data, pitch, steps,
-                                       wick_lesser(columns, kernels->width) * kernels->kr));
+    for (; columns > 0; columns -= kernels->nr, panels.data += panels.stride)
+        least = wick_lesser(least,
+                            wick_least_exponent(kernels, panels.data, pitch, steps,
+                                                wick_lesser(columns, kernels->nr) * kernels->kr));
     return (int)least;
 }

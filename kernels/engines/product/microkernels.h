@@ -64,7 +64,7 @@ static inline ptrdiff_t wick_steps(const wick_microkernel *kernels, ptrdiff_t de
 
 /* The bytes of a row of a panel. */
 static inline ptrdiff_t wick_panel_pitch(const wick_microkernel *kernels, wick_dtype dtype) {
-    return kernels->width * kernels->kr * wick_dtype_bytes[dtype];
+    return kernels->nr * kernels->kr * wick_dtype_bytes[dtype];
 }
 
 typedef struct wick_b_panels {

@@ -91,7 +91,7 @@ static void multiply_rows(const wick_microkernel *kernels, wick_dtype b, const p
     const ptrdiff_t fewest = p->row_count / calls, longer = p->row_count % calls;
     const ptrdiff_t prefetches = call.taps * (call.depth / WICK_AHEAD_STEPS); /* in each panel */
     const ptrdiff_t fetching = call.ahead ? WICK_AHEAD_STEPS * call.b_pitch / WICK_LINE_BYTES : 0;
-    const ptrdiff_t panels = (call.columns - 1) / kernels->width + 1;
+    const ptrdiff_t panels = (call.columns - 1) / kernels->nr + 1;
     const ptrdiff_t x_share = kernels->mr * p->row_pitch / panels;
     const ptrdiff_t x_step = prefetches ? x_share / prefetches : 0;
     call.a = pointers;

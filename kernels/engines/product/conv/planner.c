@@ -37,7 +37,7 @@ static wick_status begin(const wick_plan *plan, wick_conv *conv, wick_factors fa
     conv->windows = conv->kernels->sums->windows;
     conv->size = sums->size;
     conv->lanes = conv->kernels->lanes;
-    conv->width = conv->is_narrow ? conv->lanes : conv->kernels->width;
+    conv->width = conv->is_narrow ? conv->lanes : conv->kernels->nr;
     conv->last = product->window_count - 1;
     conv->phases = wick_count_phases(product);
     conv->weights = (wick_conv_weights){.dtype = factors.b};

@@ -23,7 +23,7 @@ static panels copy_b(wick_gemm_task *task, ptrdiff_t column, ptrdiff_t k, ptrdif
     if (from.data != task->copied_b) {
         task->copied_b = depth == gemm->depth && gemm->column_blocks == 1 ? from.data : NULL;
         /* A packed b is a matrix for each panel. */
-        const ptrdiff_t span = gemm->b.in_panels ? kernels->width : columns;
+        const ptrdiff_t span = gemm->b.in_panels ? kernels->nr : columns;
         const ptrdiff_t step = gemm->b.in_panels ? wick_dtype_bytes[gemm->b.dtype] : from.pitch;
         wick_b_panels next = to;
         for (ptrdiff_t j = 0; j < columns; j += span, next.data += to.stride)
@@ -40,7 +40,7 @@ static panels copy_b(wick_gemm_task *task, ptrdiff_t column, ptrdiff_t k, ptrdif
 static int least_packed(const wick_gemm_task *task, panels b) {
     const char *note = task->b.data + b.at.stride - b.pitch;
     ptrdiff_t least = INT_MAX;
-    for (ptrdiff_t j = 0; j < b.columns; j += task->kernels->width, note += b.at.stride)
+    for (ptrdiff_t j = 0; j < b.columns; j += task->kernels->nr, note += b.at.stride)
         least = wick_lesser(least, *(const int *)(const void *)note);
     return (int)least;
 }
@@ -54,7 +54,7 @@ static void find_b(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth, panels pa
     const ptrdiff_t direct = task->gemm->schedule.variant == WICK_GEMM_BLOCKS ? 0
                              : b->in_panels                                   ? columns
                                             : columns & -kernels->lanes;
-    parts[0] = (panels){{task->b.data + k * b->step, kernels->width * b->pitch, b->dtype},
+    parts[0] = (panels){{task->b.data + k * b->step, kernels->nr * b->pitch, b->dtype},
                         b->step * kernels->kr,
                         direct,
                         0};
@@ -82,10 +82,10 @@ static void aim(wick_micropanel *call, uintptr_t first, ptrdiff_t step, ptrdiff_
 static bool fetch_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t left, ptrdiff_t k,
                     wick_micropanel *call) {
     const wick_factor *factor = &task->gemm->b;
-    const ptrdiff_t width = task->kernels->width, kr = task->kernels->kr;
+    const ptrdiff_t nr = task->kernels->nr, kr = task->kernels->kr;
     const ptrdiff_t lines = factor->in_panels ? kr : 1; /* of the depth, that a prefetch takes */
     const ptrdiff_t parts =
-        wick_is_deep(factor) ? width : WICK_AHEAD_STEPS * (factor->in_panels ? 1 : kr);
+        wick_is_deep(factor) ? nr : WICK_AHEAD_STEPS * (factor->in_panels ? 1 : kr);
     const ptrdiff_t part = wick_lesser(number, parts - left);
     if (part < 0 || part >= parts)
         return false;
@@ -93,10 +93,10 @@ static bool fetch_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t left
     if (k == task->gemm->depth)
         b.data = (char *)task->next_b, k = 0;
     if (wick_is_deep(factor))
-        aim(call, beyond(b, part, k), WICK_AHEAD_STEPS * kr * b.step, width * b.pitch);
+        aim(call, beyond(b, part, k), WICK_AHEAD_STEPS * kr * b.step, nr * b.pitch);
     else
         aim(call, beyond(b, 0, k + part * (call->depth / WICK_AHEAD_STEPS) * lines), lines * b.step,
-            width * b.pitch);
+            nr * b.pitch);
     return true;
 }
 

@@ -62,8 +62,8 @@ void wick_begin_gemm(wick_plan *plan) {
             ((const wick_packing *)plan->operands[product->operands[WICK_W]].format)->precision);
         const wick_b_panels panels = wick_packed_panels(packed_for, t->b.dtype, t->depth);
         t->b.dtype = panels.dtype;
-        t->b.pitch = panels.stride >> wick_log2(packed_for->width);
-        t->b.step = packed_for->width * wick_dtype_bytes[panels.dtype];
+        t->b.pitch = panels.stride >> wick_log2(packed_for->nr);
+        t->b.step = packed_for->nr * wick_dtype_bytes[panels.dtype];
     }
     t->schedule.kernels = wick_choose_microkernel(
         plan->context,
@@ -96,7 +96,7 @@ static ptrdiff_t rows_to_copy(const wick_gemm *t, const wick_caches *caches) {
     /* So would rows that are whole pages apart, which pays to avoid if they are read often. */
     const bool is_aliased = t->a.pitch != 0 && t->a.pitch % PAGE_BYTES == 0 &&
                             t->output.rows.size > WICK_SOME_ROWS &&
-                            t->output.columns.size >= 16 * kernels->width;
+                            t->output.columns.size >= 16 * kernels->nr;
     return !converts && has_words && !is_aliased && !is_scattered ? 0
            : is_deep                                              ? kernels->mr
                                                                   : TURNED_ROWS;
@@ -155,16 +155,16 @@ static void set_paces(wick_gemm *t, const wick_caches *caches) {
                      : 0;
     t->rows_per_panel = 1;
     while (t->rows_per_panel < kernels->mr &&
-           t->rows_per_panel * s->block_columns < kernels->mr * kernels->width)
+           t->rows_per_panel * s->block_columns < kernels->mr * kernels->nr)
         t->rows_per_panel++;
 }
 
 static ptrdiff_t columns_to_copy(const wick_gemm *t) {
     const wick_gemm_schedule *s = &t->schedule;
     if (s->variant == WICK_GEMM_BLOCKS)
-        return wick_round_up(s->block_columns, s->kernels->width);
+        return wick_round_up(s->block_columns, s->kernels->nr);
     const bool is_ragged = (t->output.columns.size & (s->kernels->lanes - 1)) != 0;
-    return s->variant == WICK_GEMM_DIRECT && !t->b.in_panels && is_ragged ? s->kernels->width : 0;
+    return s->variant == WICK_GEMM_DIRECT && !t->b.in_panels && is_ragged ? s->kernels->nr : 0;
 }
 
 static bool is_small(const wick_gemm *t) {
@@ -172,7 +172,7 @@ static bool is_small(const wick_gemm *t) {
     const ptrdiff_t rows = t->output.rows.size, columns = t->output.columns.size;
     const bool is_one_block =
         t->row_blocks == 1 && t->column_blocks == 1 && s->block_depth == t->depth;
-    const bool has_one_panel = columns <= s->kernels->width && !t->b.in_panels;
+    const bool has_one_panel = columns <= s->kernels->nr && !t->b.in_panels;
     return is_one_block && s->variant != WICK_GEMM_DOTS && !t->copies_bias && rows <= SMALL_TERMS &&
            rows * columns * t->depth <= SMALL_TERMS &&
            (t->copied_rows == 0 || t->copied_rows >= rows) &&

@@ -102,7 +102,7 @@ static ptrdiff_t most_depth(const wick_gemm *t, const wick_caches *caches) {
     const int shift = wick_log2(kernels->size);
     const ptrdiff_t deepest = wick_lesser(kernels->deepest, DEEPEST) *
                               (kernels->sums->dtype == WICK_F32 ? 1 : kernels->kr);
-    const ptrdiff_t columns = wick_round_up(t->output.columns.size, kernels->width);
+    const ptrdiff_t columns = wick_round_up(t->output.columns.size, kernels->nr);
     const bool is_streamed = wick_is_streamed(t, caches);
     if (t->schedule.variant == WICK_GEMM_DOTS)
         return wick_lesser(first_cache_share(caches) >> shift, deepest * kernels->lanes);
@@ -132,7 +132,7 @@ static ptrdiff_t most_columns(const wick_gemm *t, const wick_caches *caches) {
                (t->output.kernels->size * wick_lesser(t->output.rows.size, 4));
     const ptrdiff_t room = block_elements(t, caches);
     return s->block_depth * WIDEST <= room ? WIDEST
-                                           : wick_greater(room / s->block_depth, s->kernels->width);
+                                           : wick_greater(room / s->block_depth, s->kernels->nr);
 }
 
 /* MC, which is bounded only if sums must wait outside the output for the next part of the depth. */
@@ -171,9 +171,9 @@ static void share_blocks(const wick_output *output, wick_gemm_schedule *s) {
         const bool can_shorten = s->block_rows > 2 * s->kernels->mr;
         if (blocks >= 4 * s->threads || blocks % s->threads == 0)
             return;
-        if (s->block_columns > s->kernels->width &&
+        if (s->block_columns > s->kernels->nr &&
             (2 * s->block_columns >= s->block_rows || !can_shorten))
-            s->block_columns = smaller(columns, s->block_columns, s->kernels->width);
+            s->block_columns = smaller(columns, s->block_columns, s->kernels->nr);
         else if (can_shorten)
             s->block_rows = smaller(rows, s->block_rows, s->kernels->mr);
         else if (blocks < s->threads)
@@ -187,8 +187,7 @@ void wick_choose_blocks(const wick_context *context, wick_gemm *t) {
     const wick_caches *caches = &context->caches;
     wick_gemm_schedule *s = &t->schedule;
     s->block_depth = even_pieces(t->depth, most_depth(t, caches), STREAMS * s->kernels->kr);
-    s->block_columns =
-        even_pieces(t->output.columns.size, most_columns(t, caches), s->kernels->width);
+    s->block_columns = even_pieces(t->output.columns.size, most_columns(t, caches), s->kernels->nr);
     s->block_rows = even_pieces(t->output.rows.size, most_rows(t, caches), s->kernels->mr);
     s->threads = wick_threads_worth(context, count_cycles(t));
     share_blocks(&t->output, s);

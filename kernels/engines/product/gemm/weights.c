@@ -22,7 +22,7 @@ static wick_status lay_out(const wick_request *request, const wick_plan *plan,
         wick_packed_for(plan->context, weight->dtype, packing->precision);
     const wick_b_panels panels = wick_packed_panels(kernels, weight->dtype, weight->shape[1]);
     (void)request;
-    if (__builtin_mul_overflow(wick_pieces(weight->shape[0], kernels->width), panels.stride,
+    if (__builtin_mul_overflow(wick_pieces(weight->shape[0], kernels->nr), panels.stride,
                                &packing->bytes))
         packing->bytes = PTRDIFF_MAX;
     return WICK_OK;
@@ -43,8 +43,8 @@ static wick_status pack(const wick_request *request, const wick_plan *plan,
     wick_b_panels to = wick_packed_panels(kernels, weight->dtype, depth);
     (void)request;
     to.data = packing->memory;
-    for (ptrdiff_t j = 0; j < weight->shape[0]; j += kernels->width, to.data += to.stride) {
-        const ptrdiff_t columns = wick_lesser(weight->shape[0] - j, kernels->width);
+    for (ptrdiff_t j = 0; j < weight->shape[0]; j += kernels->nr, to.data += to.stride) {
+        const ptrdiff_t columns = wick_lesser(weight->shape[0] - j, kernels->nr);
         wick_pack_panels(plan->context->movers, kernels, to, wick_grid_at(from, 0, j),
                          weight->dtype, depth, columns);
         if (kernels->careful)
