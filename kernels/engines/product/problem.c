@@ -20,8 +20,8 @@ static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths
         return paths.quantized;
     if (plan->device.type == WICK_CUDA)
         return &wick_cuda_product_planner;
-    if (paths.conv && (product->is_packed || suits_conv(product)))
-        return paths.conv;
+    if (paths.conv) /* OpenBLAS is only for matmul and linear */
+        return product->is_packed || suits_conv(product) ? paths.conv : &wick_gemm_planner;
     return plan->context->matmul == WICK_PROVIDER_OPENBLAS ? &wick_openblas_planner
                                                            : &wick_gemm_planner;
 }

@@ -94,6 +94,12 @@ TEST(openblas_takes_what_it_can_and_wick_the_rest) {
         check_product(out, expected);
     }
     assert_true(taken > 10 && left > 10);
+    const wick_tensor image[] = {dense_tensor(WICK_F32, SHAPE(8, 8)),
+                                 dense_tensor(WICK_F32, SHAPE(8, 8, 1)), none};
+    const wick_tensor filtered = dense_tensor(WICK_F32, SHAPE(8, 8));
+    assert_false(
+        goes_to_openblas(context, &wick_conv1d_op,
+                         &(wick_args){sizeof(wick_args), image, 3, &filtered, 1, NULL, 0}));
     wick_context_destroy(context);
 }
 
