@@ -6,7 +6,6 @@
 #include <wick/abi.h>
 
 enum {
-    AVX512_LEVEL = 2,
     LANES = 16,
     MAX_SIGNATURES = 32
 };
@@ -44,6 +43,7 @@ wick_status __wrap_wick_find(const char *name, const wick_op **op);
 wick_status __wrap_wick_find(const char *name, const wick_op **op) {
     static wick_op planted;
     static wick_signature signatures[MAX_SIGNATURES];
+    static wick_cpu_code code[2] = {{WICK_NEEDS_AVX512, WICK_TARGET_AVX512, {NULL}}};
     wick_map_kernel *faulty = strcmp(name, "neg") == 0   ? neg_that_reads_too_far
                               : strcmp(name, "abs") == 0 ? abs_that_clears_the_wrong_bit
                                                          : NULL;
@@ -53,8 +53,11 @@ wick_status __wrap_wick_find(const char *name, const wick_op **op) {
     planted = **op;
     for (int i = 0; i < planted.signature_count; i++) {
         signatures[i] = planted.signatures[i];
-        if (signatures[i].dtypes[0] == WICK_F32)
-            signatures[i].kernels[AVX512_LEVEL].map = faulty;
+        if (signatures[i].dtypes[0] != WICK_F32)
+            continue;
+        code[0].map = faulty;
+        code[1] = *wick_best_code(signatures[i].cpu, 0);
+        signatures[i].cpu = code;
     }
     planted.signatures = signatures;
     *op = &planted;

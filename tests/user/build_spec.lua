@@ -109,8 +109,7 @@ describe("wick build", function()
             float value = 1;
             const wick_tensor x = wick_scalar(&value, WICK_F32);
             return map_f(NULL, &x, &x) != WICK_OK || value != 2;
-        }
-      ]],
+        }]] .. "\n",
     })
     local static = "-l:libwick.a -Wl,--gc-sections -lm -ldl -pthread"
     for _, name in ipairs { "map", "rows" } do
