@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "integers.h"
+
 enum {
     PATH_BYTES = 512
 };
@@ -44,10 +46,13 @@ static ptrdiff_t cache_bytes(long level, ptrdiff_t assumed) {
 
 static wick_caches caches;
 
+/* Block sizes follow from the nearer two, so those are held to what one core plausibly has. */
 static void read_caches(void) {
-    const ptrdiff_t second = cache_bytes(2, 0);
-    caches = (wick_caches){cache_bytes(1, 32 << 10), second ? second : 512 << 10,
-                           cache_bytes(3, second ? second : 8 << 20)};
+    const ptrdiff_t first = cache_bytes(1, 32 << 10), second = cache_bytes(2, 0);
+    caches =
+        (wick_caches){wick_greater(16 << 10, wick_lesser(first, 128 << 10)),
+                      wick_greater(256 << 10, wick_lesser(second ? second : 512 << 10, 2 << 20)),
+                      cache_bytes(3, second ? second : 8 << 20)};
 }
 
 wick_caches wick_find_caches(void) {

@@ -6,10 +6,13 @@
 static inline void find_b(const wick_gemm_task *task, wick_micropanel *call, wick_dtype dtype) {
     const wick_gemm *gemm = task->gemm;
     const wick_grid from = {task->b.data, task->b.step, task->b.pitch};
-    char *to = (char *)call->b;
-    if (!gemm->copied_columns)
+    if (!gemm->copied_columns) {
         call->b = from.data;
-    else if (wick_is_wide(&gemm->b))
+        return;
+    }
+    char *to = task->workspace + gemm->b_offset;
+    call->b = to;
+    if (wick_is_wide(&gemm->b))
         task->kernels->pack[gemm->b.dtype](&(wick_conversion){
             to, from.data, call->b_pitch, 0, from.pitch, gemm->depth, call->columns});
     else
@@ -54,10 +57,8 @@ static void begin_call(const wick_gemm_task *task, wick_dtype dtype, const char 
     call->narrows = false, call->taps = 1, call->b_skip = 0;
     call->depth = wick_steps(kernels, gemm->depth), call->columns = task->block.columns;
     call->b_pitch = gemm->b.step * kernels->kr, call->b_panel = kernels->nr * gemm->b.pitch;
-    if (gemm->copied_columns) {
-        call->b = task->workspace + gemm->b_offset;
+    if (gemm->copied_columns)
         call->b_pitch = wick_panel_pitch(kernels, dtype);
-    }
     call->out_pitch = task->sums.pitch;
     call->addend.pitch = task->bias.pitch, call->addend.step = task->bias.step != 0;
     call->ahead = (uintptr_t)call, call->ahead_step = call->ahead_panel = call->a_ahead = 0;
