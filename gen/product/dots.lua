@@ -20,9 +20,12 @@ local function step(v, out, method, rows, count)
   end
   for column = 0, method.is_biased and COLUMNS or COLUMNS - 1 do
     local address = ("column_%d + k * %d"):format(column, method.b.bytes)
-    -- One row of full-width elements keeps memory as busy as it can be.
-    if column < COLUMNS and (rows > 1 or method.b ~= v.type) then
+    -- One row of full-width elements keeps memory as busy as it can be. One of narrower ones
+    -- leaves room for them in the first-level cache.
+    if column < COLUMNS and rows > 1 then
       out:line("wick_fetch(%s + ahead);", address)
+    elseif column < COLUMNS and method.b ~= v.type then
+      out:line("__builtin_prefetch((const void *)(%s + ahead));", address)
     end
     local b = column < COLUMNS and v:fetch(pass.b, address, count)
     out:line("const __auto_type b_%d = %s;", column, b or v:interpret(pass.b, "(wick_plain){0}"))
