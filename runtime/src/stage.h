@@ -18,6 +18,12 @@ static inline void wick_copy_element(void *to, const void *from, size_t size) {
     }
 }
 
+/* A pitch of an odd number of cache lines, which spreads a buffer's rows over all the cache's sets.
+ */
+static inline ptrdiff_t wick_odd_pitch(ptrdiff_t bytes) {
+    return wick_round_up(bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+}
+
 static inline wick_grid wick_grid_at(wick_grid grid, ptrdiff_t row, ptrdiff_t column) {
     return (wick_grid){grid.data + row * grid.pitch + column * grid.step, grid.pitch, grid.step};
 }

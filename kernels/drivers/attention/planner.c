@@ -43,10 +43,9 @@ static ptrdiff_t cuda_tasks(const wick_attention_problem *problem) {
            wick_pieces(problem->value_dim, WICK_ATTENTION_BLOCK_VALUES) * problem->runs;
 }
 
-/* An odd number of cache lines, so that the rows of a buffer spread over all the cache's sets. */
 static ptrdiff_t pitch_for(ptrdiff_t columns, ptrdiff_t size) {
     const ptrdiff_t most = PTRDIFF_MAX / 2 / size; /* an operand with stride 0 can be longer */
-    return wick_round_up(wick_lesser(columns, most) * size, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+    return wick_odd_pitch(wick_lesser(columns, most) * size);
 }
 
 /* With few rows the speed is that of memory, so nothing is packed. Products of narrow factors are

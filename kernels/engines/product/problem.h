@@ -84,7 +84,7 @@ static inline int64_t wick_batch_offset(const wick_product *product, wick_role r
 }
 
 /* Where a row starts in x, within its matrix, if every window is plain. */
-static inline int64_t wick_row_offset(const wick_product *product, int64_t row) {
+static inline int64_t wick_offset_of_row(const wick_product *product, int64_t row) {
     int64_t offset = 0;
     for (int i = product->window_count - 1; i > 0; row /= product->windows[i--].rows.extent)
         offset += row % product->windows[i].rows.extent * product->windows[i].stride;

@@ -146,10 +146,10 @@ static inline ptrdiff_t wick_points_of(ptrdiff_t side) {
     return (side + 2) * (side + 2);
 }
 
-/* The bytes from one point's matrix to the next. Whole pages would crowd one set of the cache. */
+/* The bytes from one point's matrix to the next. */
 static inline ptrdiff_t wick_point_bytes(const wick_conv *conv, ptrdiff_t rows, ptrdiff_t columns) {
     const ptrdiff_t pitch = wick_round_up(columns, conv->lanes) * conv->size;
-    return wick_round_up(rows * pitch, WICK_LINE_BYTES) | WICK_LINE_BYTES;
+    return wick_odd_pitch(rows * pitch);
 }
 
 #endif

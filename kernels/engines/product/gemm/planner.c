@@ -182,11 +182,6 @@ static bool is_small(const wick_gemm *gemm) {
            (has_one_panel || (gemm->copied_columns == 0 && !s->kernels->careful));
 }
 
-/* Rows an odd number of lines apart don't compete for one set of the cache. */
-static ptrdiff_t pitch_for(ptrdiff_t bytes) {
-    return wick_round_up(bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
-}
-
 static void reserve(wick_plan *plan, wick_gemm *gemm) {
     const wick_gemm_schedule *s = &gemm->schedule;
     const wick_microkernel *kernels = s->kernels;
@@ -197,8 +192,8 @@ static void reserve(wick_plan *plan, wick_gemm *gemm) {
                                 : s->block_depth < gemm->depth
                                     ? s->block_rows
                                     : wick_lesser(s->block_rows, gemm->finished_rows);
-    gemm->a_pitch = pitch_for(s->block_depth * kernels->size);
-    gemm->sums_pitch = pitch_for(s->block_columns * kernels->sums->size);
+    gemm->a_pitch = wick_odd_pitch(s->block_depth * kernels->size);
+    gemm->sums_pitch = wick_odd_pitch(s->block_columns * kernels->sums->size);
     gemm->b_offset = (size_t)(wick_lesser(gemm->copied_rows, s->block_rows) * gemm->a_pitch);
     gemm->bias_offset = gemm->b_offset + (size_t)wick_round_up(b_bytes, WICK_LINE_BYTES);
     gemm->sums_offset = gemm->bias_offset + (size_t)(gemm->copies_bias ? gemm->sums_pitch : 0);

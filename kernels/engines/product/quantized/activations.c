@@ -7,7 +7,7 @@ wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row) {
     const wick_product *product = &job->state->product;
     const ptrdiff_t size = wick_dtype_bytes[product->dtypes[WICK_X]];
     char *x = job->run->data[product->operands[WICK_X]];
-    return (wick_grid){x + wick_row_offset(product, row) * size,
+    return (wick_grid){x + wick_offset_of_row(product, row) * size,
                        product->windows[product->window_count - 1].stride * size,
                        product->channels.strides[WICK_X] * size};
 }

@@ -21,11 +21,6 @@ static const wick_format *format_of(const wick_plan *plan) {
     return plan->operands[wick_product_of(plan)->operands[WICK_W]].format;
 }
 
-/* An odd number of cache lines, so that rows use all of the cache's sets. */
-static ptrdiff_t pitch_for(ptrdiff_t bytes) {
-    return wick_round_up(bytes, WICK_LINE_BYTES) | WICK_LINE_BYTES;
-}
-
 static wick_quantized_route choose_route(const wick_quantized *s) {
     if (s->rows >= s->microkernel->least_rows && !s->is_unrounded)
         return WICK_ROUTE_STAGED;
@@ -38,7 +33,7 @@ static wick_quantized_route choose_route(const wick_quantized *s) {
  * leaves the rest to the rows that stream past it. */
 static wick_quantized_schedule schedule_for(const wick_context *context, const wick_quantized *s) {
     const wick_format_microkernel *kernel = s->microkernel;
-    const ptrdiff_t fitting = context->caches.second / pitch_for(s->blocks * kernel->a.bytes);
+    const ptrdiff_t fitting = context->caches.second / wick_odd_pitch(s->blocks * kernel->a.bytes);
     const ptrdiff_t most_rows = wick_lesser(wick_greater(fitting, LEAST_BAND_ROWS), MOST_BAND_ROWS);
     const double rounding = (double)s->rows * (double)(s->blocks * s->block) * ROUNDING_CYCLES;
     wick_quantized_schedule schedule = {
@@ -68,12 +63,13 @@ static void reserve_for_products(wick_plan *plan, wick_quantized *s) {
     const ptrdiff_t staged = schedule->task_panels * s->microkernel->staged_bytes;
     const ptrdiff_t packed =
         s->readers->streams * s->block * WICK_STREAM_BYTES + s->readers->scale_bytes;
-    s->rounded_pitch = s->is_unrounded ? 0 : pitch_for(s->blocks * s->rounder->bytes);
+    s->rounded_pitch = s->is_unrounded ? 0 : wick_odd_pitch(s->blocks * s->rounder->bytes);
     s->rounded_at = wick_reserve(plan, (size_t)s->rows, (size_t)s->rounded_pitch);
-    s->sums_pitch = pitch_for(columns * (ptrdiff_t)sizeof(float));
-    s->scratch_bytes = (size_t)(is_spread ? s->sums_pitch
-                                          : pitch_for(schedule->band_rows * s->sums_pitch +
-                                                      schedule->stage_blocks * (staged + packed)));
+    s->sums_pitch = wick_odd_pitch(columns * (ptrdiff_t)sizeof(float));
+    s->scratch_bytes =
+        (size_t)(is_spread ? s->sums_pitch
+                           : wick_odd_pitch(schedule->band_rows * s->sums_pitch +
+                                            schedule->stage_blocks * (staged + packed)));
     s->scratch_at =
         wick_reserve(plan, (size_t)(is_spread ? s->rows : plan->threads), s->scratch_bytes);
 }
@@ -83,7 +79,7 @@ static void reserve_for_rounding(wick_plan *plan, wick_quantized *s) {
     const ptrdiff_t length = s->is_unrounded ? 0 : s->blocks * s->block;
     const size_t rows = (size_t)s->rows;
     s->wide_pitch =
-        pitch_for((length + 2 * wick_round_up(s->blocks, 4)) * (ptrdiff_t)sizeof(float));
+        wick_odd_pitch((length + 2 * wick_round_up(s->blocks, 4)) * (ptrdiff_t)sizeof(float));
     s->wide_at = wick_reserve(plan, (size_t)(schedule->rounding_threads * schedule->widened_rows),
                               (size_t)s->wide_pitch);
     s->most_outliers = wick_lesser(length / OUTLIER_SHARE, MOST_OUTLIERS);
