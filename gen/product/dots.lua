@@ -23,9 +23,9 @@ local function step(v, out, method, rows, count)
     -- One row of full-width elements keeps memory as busy as it can be. One of narrower ones
     -- leaves room for them in the first-level cache.
     if column < COLUMNS and rows > 1 then
-      out:line("wick_fetch(%s + ahead);", address)
+      out:line("wick_fetch(ahead + k * pace + %d * gap);", column)
     elseif column < COLUMNS and method.b ~= v.type then
-      out:line("__builtin_prefetch((const void *)(%s + ahead));", address)
+      out:line("__builtin_prefetch((const void *)(ahead + k * pace + %d * gap));", column)
     end
     local b = column < COLUMNS and v:fetch(pass.b, address, count)
     out:line("const __auto_type b_%d = %s;", column, b or v:interpret(pass.b, "(wick_plain){0}"))
@@ -44,12 +44,17 @@ end
 return function(v, record, method, rows)
   local out, span = Writer.new(), v.lanes * record.depth
   out:line("static void @(const wick_dots *restrict dots) {")
-  out:line("const ptrdiff_t depth = dots->depth, ahead = dots->ahead;")
+  out:line("const ptrdiff_t depth = dots->depth;")
+  -- Columns that follow each other are prefetched as one stream, which memory gives a fifth faster.
+  local size = method.b.bytes
+  out:line("const bool is_solid = dots->b_pitch == depth * %d && dots->columns > %d;", size, COLUMNS)
+  out:line("const ptrdiff_t pace = is_solid ? %d : %d;", COLUMNS * size, size)
+  out:line("const ptrdiff_t gap = is_solid ? %d : dots->b_pitch;", span * size)
   out:line("uintptr_t next = (uintptr_t)dots->b;")
   out:line("for (ptrdiff_t column = 0; column < dots->columns; column += %d) {", COLUMNS)
   out:line("const ptrdiff_t left = dots->columns - column;")
   out:line("const ptrdiff_t count = left < %d ? left : %d;", COLUMNS, COLUMNS)
-  out:line("const uintptr_t column_0 = next;")
+  out:line("const uintptr_t column_0 = next, ahead = next + dots->ahead;")
   out:line("next += %d * dots->b_pitch + dots->b_skip;", COLUMNS)
   for column = 1, COLUMNS - 1 do -- past the edge, the last column is read again
     local pitch = ("(left > %d ? dots->b_pitch : 0)"):format(column)

@@ -52,7 +52,7 @@ typedef struct wick_dots {
     const char *a, *b;
     ptrdiff_t a_pitch, b_pitch, depth, columns;
     ptrdiff_t b_skip; /* a further step after each WICK_DOT_COLUMNS */
-    ptrdiff_t ahead;  /* how far past each load of b to prefetch */
+    ptrdiff_t ahead;  /* from each WICK_DOT_COLUMNS to as many to prefetch */
     char *out;
     ptrdiff_t out_pitch;
     bool adds; /* to what `out` holds */

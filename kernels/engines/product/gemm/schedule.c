@@ -136,12 +136,13 @@ static ptrdiff_t most_columns(const wick_gemm *gemm, const wick_caches *caches) 
                                            : wick_greater(room / s->block_depth, s->kernels->nr);
 }
 
-/* MC, which is bounded only if sums must wait outside the output for the next part of the depth. */
+/* MC, which is bounded only if sums must wait outside the output for the next part of the depth.
+ * Those are read far less often than b, so they may spill from the second-level cache. */
 static ptrdiff_t most_rows(const wick_gemm *gemm, const wick_caches *caches) {
     const wick_gemm_schedule *s = &gemm->schedule;
     if (gemm->in_output || s->block_depth >= gemm->depth)
         return gemm->output.rows.size;
-    return wick_greater(caches->second / 4 / (s->block_columns * gemm->output.kernels->size),
+    return wick_greater(caches->second / (s->block_columns * gemm->output.kernels->size),
                         WICK_DOTS_ROWS);
 }
 
