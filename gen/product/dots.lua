@@ -47,7 +47,8 @@ return function(v, record, method, rows)
   out:line("const ptrdiff_t depth = dots->depth;")
   -- Columns that follow each other are prefetched as one stream, which memory gives a fifth faster.
   local size = method.b.bytes
-  out:line("const bool is_solid = dots->b_pitch == depth * %d && dots->columns > %d;", size, COLUMNS)
+  out:line("const bool is_long = dots->columns > %d;", COLUMNS)
+  out:line("const bool is_solid = is_long && dots->b_pitch == depth * %d;", size)
   out:line("const ptrdiff_t pace = is_solid ? %d : %d;", COLUMNS * size, size)
   out:line("const ptrdiff_t gap = is_solid ? %d : dots->b_pitch;", span * size)
   out:line("uintptr_t next = (uintptr_t)dots->b;")
