@@ -76,7 +76,7 @@ TEST(a_sum_of_bytes_wraps_as_i32_does) {
 }
 
 TEST(bytes_take_only_bytes_and_an_i32_bias) {
-    const wick_tensor x = TENSOR(WICK_U8, SHAPE(1, 1, 1), 1),
+    const wick_tensor x = TENSOR(random_dtype("conv1d", 1 << WICK_U8), SHAPE(1, 1, 1), 1),
                       out = dense_tensor(WICK_I32, shape_of(x));
     REFUSED(WICK_ERROR_DTYPE, "weight is f32*u8 i8", "conv1d",
             .inputs = {x, TENSOR(WICK_F32, shape_of(x), 1)}, .outputs = {out});
