@@ -434,6 +434,24 @@ TEST(an_extreme_scale_keeps_products_in_range) {
     }
 }
 
+TEST(a_score_may_overflow_until_it_is_scaled) {
+    if (tested.target == WICK_TARGET_CUDA) /* which always scales the sums */
+        skip_test();
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+        const wick_tensor q = dense_tensor(dtype, SHAPE(70, 64)), out = copy_of(q);
+        const wick_tensor k = dense_tensor(dtype, SHAPE(100, 64)), v = copy_of(k);
+        fill_uniform(q, 0x1p62, 0x1p62); /* so q k is 2^129, and a score 2^126 */
+        fill_uniform(k, 0x1p61, 0x1p61);
+        fill_uniform(v, 3, 3);
+        for (int causal = 0; causal < 2; causal++) {
+            RUN("attention", .inputs = {q, k, v}, .outputs = {out},
+                .params = {{"causal", wick_int(causal)}});
+            for (int64_t i = 0; i < count_of(out); i++)
+                assert_true(value_at(out, i) == 3);
+        }
+    }
+}
+
 TEST(causal_aligns_the_last_query_with_the_last_key) {
     wick_tensor q = TENSOR(WICK_F32, SHAPE(4, 1), 0, 0, 0, 0), out = copy_of(q);
     const wick_tensor v = COLUMN(1, 2, 6);

@@ -77,8 +77,7 @@ void wick_attend_block(const wick_attention_task *task, const wick_span *span,
         return;
     wick_score_block(task, span, block, &scores);
     if (!wick_scales_queries(task))
-        wick_update_by(task, task->leaves->multiply, scores.data, 0, task->problem->scale, 1,
-                       count);
+        wick_scale_scores(task, span, block, &scores);
     if (task->problem->softcap > 0)
         wick_update_by(task, task->leaves->cap, scores.data, 0, task->problem->softcap, 1, count);
     char *staged = biases == WICK_BIASES_STAGED ? task->buffers + task->tiling->biases : NULL;

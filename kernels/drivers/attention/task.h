@@ -146,4 +146,8 @@ static inline void wick_update_by(const wick_attention_task *task, wick_map_kern
     wick_update(kernel, x, pitch, (wick_rows){&word, 0, 0}, rows, columns);
 }
 
+/* scale.c. For scores whose queries were not scaled. */
+void wick_scale_scores(const wick_attention_task *task, const wick_span *span,
+                       const wick_key_block *block, const wick_scores *scores);
+
 #endif
