@@ -69,7 +69,7 @@ local function objection(from, to, name)
     return false
   elseif layer_of(from) == layers.kernels then
     local is_engine = from:find("^kernels/[^/]+/") and not from:find("^kernels/support/")
-    return not (is_engine and to == "runtime/src/engine.h") and "but engine.h is the only way in"
+    return not (is_engine and to == "runtime/src/planning.h") and "but planning.h is the only way in"
   end
   return "which is private"
 end
@@ -138,9 +138,9 @@ local faults = {
   { "includes", "runtime/src/plan.c", '#include "../../kernels/support/fold.h"', "above it" },
   { "includes", "runtime/src/plan.c", "#include <zip.h>", "not libc's" },
   { "includes", "kernels/drivers/concat.c", '#include "context.h"', "the only way in" },
-  { "includes", "kernels/support/fold.h", '#include "engine.h"', "the only way in" },
+  { "includes", "kernels/support/fold.h", '#include "planning.h"', "the only way in" },
   { "includes", "kernels/drivers/concat.c", "#include <wick/files.h>", "above it" },
-  { "includes", "tools/main.c", '#include "../runtime/src/engine.h"', "private" },
+  { "includes", "tools/main.c", '#include "../runtime/src/planning.h"', "private" },
   { "includes", "tools/main.c", '#include "map/map.h"', "private" },
   { "sources", "tools/CMakeLists.txt", "add_library(x ../runtime/src/plan.c)", "reaches into" },
   { "names", "runtime/src/plan.c", "x = &wick_map_planner;", "names wick_map_planner" },

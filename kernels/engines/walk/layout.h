@@ -1,6 +1,6 @@
 /* A layout: operands that broadcast to one shape, over as few axes as will do. */
-#ifndef WICK_SRC_LAYOUT_H
-#define WICK_SRC_LAYOUT_H
+#ifndef WICK_WALK_LAYOUT_H
+#define WICK_WALK_LAYOUT_H
 
 #include <wick/leaf.h>
 

@@ -1,8 +1,6 @@
 /* Reducing the axes of operands that broadcast together. */
 #include "layout.h"
 
-#include "shapes.h"
-
 void wick_lay_out(wick_layout *layout, const wick_tensor *const *operands, int inputs, int count) {
     const wick_tensor *out = operands[inputs];
     wick_axes *axes = &layout->axes;

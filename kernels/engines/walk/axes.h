@@ -2,12 +2,12 @@
  *
  * To add a row of 3 to a matrix of 4 x 5 x 3, a planner adds three axes and merges them. That
  * leaves one of size 3, and one of size 20 on which the row's stride is 0. */
-#ifndef WICK_SRC_AXES_H
-#define WICK_SRC_AXES_H
+#ifndef WICK_WALK_AXES_H
+#define WICK_WALK_AXES_H
 
 #include <wick/tensor.h>
 
-#include "integers.h"
+#include "planning.h"
 
 enum {
     WICK_MAX_AXES =

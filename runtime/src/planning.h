@@ -2,8 +2,8 @@
  *
  * An op names its planner. The runtime checks a call's tensors, dtypes and parameters, and then
  * asks the planner for the outputs' shapes, for a plan, and to run that. */
-#ifndef WICK_SRC_ENGINE_H
-#define WICK_SRC_ENGINE_H
+#ifndef WICK_SRC_PLANNING_H
+#define WICK_SRC_PLANNING_H
 
 /* Being a planner. */
 #include "plan.h"    /* what it fills in: variant, threads, workspace and its own state */
@@ -16,16 +16,11 @@
 
 #include "shapes.h" /* naming an axis, and broadcasting */
 
-/* Walking operands. */
-#include "axes.h"     /* merging axes, and finding a position's offset */
-#include "integers.h" /* cutting counts into pieces */
-#include "layout.h"   /* the axes of operands that broadcast together */
-#include "stage.h"    /* copying what a kernel cannot reach where it lies */
-
 /* The machine. */
 #include "context.h"    /* the CPU's features and caches, and sharing work among threads */
 #include "cuda/cuda.h"  /* launching a kernel */
 #include "cuda/fault.h" /* errors that a kernel finds in its data */
+#include "integers.h"   /* cutting counts into pieces */
 #include "library.h"    /* functions from a library that is loaded at run time */
 
 /* What the runtime needs in return. */

@@ -1,7 +1,7 @@
 /* Staging. A kernel takes rows of adjacent elements, so a tile of any other layout is copied to a
  * small buffer, the stage, before the kernel reads it, or from one after the kernel writes it. */
-#ifndef WICK_SRC_STAGE_H
-#define WICK_SRC_STAGE_H
+#ifndef WICK_WALK_STAGE_H
+#define WICK_WALK_STAGE_H
 
 #include <string.h>
 
