@@ -1,4 +1,5 @@
 /* wick explain: plans a call that is described on the command line, and prints the plan. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,24 +25,44 @@ static bool pack_inputs(wick_context *context, phrase *call) {
     return is_sound;
 }
 
-static bool print_plan(const wick_context_options *options, phrase *call) {
+static bool print_prose(const wick_plan *plan) {
+    const size_t size = wick_plan_explain(plan, NULL, 0) + 1;
+    char *text = allocate(size, 1);
+    wick_plan_explain(plan, text, size);
+    fputs(text, stdout);
+    free(text);
+    return true;
+}
+
+typedef struct listing {
+    bool is_wanted;
+    long only, count; /* kernels count from 1, and 0 is all of them */
+} listing;
+
+static void print_source(void *state, const char *source) {
+    listing *sources = state;
+    if (++sources->count == sources->only || sources->only == 0)
+        fputs(source, stdout);
+}
+
+static bool print_sources(const wick_plan *plan, listing sources) {
+    return succeeded(wick_plan_sources(plan, print_source, &sources)) &&
+           (sources.only <= sources.count ||
+            complain("there is no kernel %ld, as the call has %ld", sources.only, sources.count));
+}
+
+static bool print_plan(const wick_context_options *options, phrase *call, listing sources) {
     wick_context *context = NULL;
     wick_plan *plan = NULL;
-    const bool is_planned = succeeded(wick_context_create(options, &context)) &&
+    const bool is_printed = succeeded(wick_context_create(options, &context)) &&
                             pack_inputs(context, call) &&
-                            succeeded(wick_plan_create(context, call->op, &call->args, &plan));
-    if (is_planned) {
-        const size_t size = wick_plan_explain(plan, NULL, 0) + 1;
-        char *text = allocate(size, 1);
-        wick_plan_explain(plan, text, size);
-        fputs(text, stdout);
-        free(text);
-    }
+                            succeeded(wick_plan_create(context, call->op, &call->args, &plan)) &&
+                            (sources.is_wanted ? print_sources(plan, sources) : print_prose(plan));
     wick_plan_destroy(plan);
     for (int i = 0; i < call->input_count; i++)
         wick_packed_release(&call->inputs[i]);
     wick_context_destroy(context);
-    return is_planned;
+    return is_printed;
 }
 
 static bool is_file(const char *argument) {
@@ -74,22 +95,43 @@ static bool read_call(char *const *arguments, phrase *call) {
     return true;
 }
 
+static void move_to_gpu(phrase *call, wick_context_options *options, listing sources) {
+    options->target = WICK_TARGET_BEST;
+    if (!options->nominal_gpu && !wick_target_available(WICK_TARGET_CUDA))
+        options->nominal_gpu = "sm_90";
+    if (sources.is_wanted) /* a vendor's library has no source to show */
+        options->matmul = WICK_PROVIDER_WICK;
+    for (int i = 0; i < WICK_MAX_OPERANDS; i++)
+        call->inputs[i].device.type = call->outputs[i].device.type = WICK_CUDA;
+}
+
 int explain_command(int argc, char **argv) {
     static const struct option flags[] = {{"out", required_argument, NULL, 'o'},
                                           {"target", required_argument, NULL, 't'},
                                           {"threads", required_argument, NULL, 'j'},
+                                          {"gpu", required_argument, NULL, 'g'},
+                                          {"source", no_argument, NULL, 's'},
+                                          {"kernel", required_argument, NULL, 'k'},
                                           {0}};
     const char *outputs[WICK_MAX_OPERANDS];
     int output_count = 0;
     wick_context_options options = {.size = sizeof options};
+    listing sources = {0};
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         if (flag == 'j')
             options.threads = (int)number_flag("--threads", 1, 1024);
         else if (flag == 't' && wick_target_parse(optarg, &options.target) != WICK_OK)
             misuse("%s", wick_error_message());
+        else if (flag == 'g')
+            options.nominal_gpu = optarg;
+        else if (flag == 's' || flag == 'k')
+            sources = (listing){true, .only = flag == 'k' ? number_flag("--kernel", 1, INT_MAX)
+                                                          : sources.only};
         else if (flag == 'o' && output_count < WICK_MAX_OPERANDS)
             outputs[output_count++] = optarg;
     }
+    if (options.target != WICK_TARGET_CUDA && (sources.is_wanted || options.nominal_gpu))
+        misuse("--gpu, --source and --kernel need --target cuda");
     phrase call;
     if (!read_call(argv + optind, &call))
         return EXIT_FAILURE;
@@ -98,11 +140,8 @@ int explain_command(int argc, char **argv) {
         read_word(&call, word);
         free(word);
     }
-    if (options.target == WICK_TARGET_CUDA) {
-        options.target = WICK_TARGET_BEST;
-        for (int i = 0; i < WICK_MAX_OPERANDS; i++)
-            call.inputs[i].device.type = call.outputs[i].device.type = WICK_CUDA;
-    }
+    if (options.target == WICK_TARGET_CUDA)
+        move_to_gpu(&call, &options, sources);
     const bool is_whole = finish_phrase(&call) || complain("%s", call.problem);
-    return is_whole && print_plan(&options, &call) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return is_whole && print_plan(&options, &call, sources) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

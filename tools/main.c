@@ -35,10 +35,14 @@ static const command commands[] = {
     {"bench", bench_command, "time ops against the machine's ceilings and against peers", NULL},
     {"explain", explain_command, "say which variant a call would use, and why",
      "OP [FILE] OPERAND... [NAME=VALUE...] [--out OPERAND] [--target TARGET] [--threads N]\n"
+     "                    [--gpu sm_80] [--source | --kernel N]\n"
      "  An OPERAND is DTYPE[:SHAPE[:STRIDES]], such as f32:512x64, or f32:512x64:1,512 "
      "transposed;\n"
      "  or none, for one that is left out. A VALUE may be a list, as in axis=0,2.\n"
-     "  With --target cuda the operands are on the first GPU.\n"},
+     "  With --target cuda the plan is for the first GPU, or else for a nominal sm_90.\n"
+     "  --gpu names another nominal one, which needs no GPU or driver.\n"
+     "  --source prints each CUDA kernel instead, from a line `// kernel NAME ...`, and\n"
+     "  --kernel prints only the Nth, from 1.\n"},
     {"inspect", inspect_command, "list the tensors and metadata of a file, or print a tensor",
      "FILE[:TENSOR]... [OPS] [--all]\n"
      "  FILE is .npy, .npz, .safetensors or .gguf, an index of shards, or a model's folder.\n"

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/driver.h"
+
 static void *default_allocate(void *state, size_t bytes, size_t alignment) {
     (void)state;
     void *memory = NULL;
@@ -83,6 +85,8 @@ static wick_status configure(wick_context *context, const wick_context_options *
     WICK_TRY(choose_features(options->target, &context->features));
     WICK_TRY(choose_threads(options->threads, cpus, &context->threads));
     WICK_TRY(choose_provider(options->matmul, &context->matmul));
+    if (options->nominal_gpu)
+        WICK_TRY(wick_gpu_nominal(options->nominal_gpu, &context->nominal_gpu));
     context->target = wick_best_target(context->features);
     context->is_capped = context->target != wick_best_target(all);
     context->movers = wick_target_movers(context->target);

@@ -19,6 +19,7 @@ struct wick_context {
     wick_executor executor;
     wick_allocator allocator;
     void *stream;
+    const struct wick_gpu *nominal_gpu; /* or null */
     wick_pool pool;
 };
 

@@ -1,6 +1,7 @@
 /* Saying what a lasting plan does, in a struct and in words. */
 #include <inttypes.h>
 
+#include "cuda/driver.h"
 #include "plan.h"
 
 wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *info) {
@@ -25,6 +26,9 @@ static void explain_choices(const wick_plan *plan, wick_text *text) {
     if (is_on_cpu)
         wick_append(text, "the best that suits the call %s\n",
                     context->is_capped ? "within the cap on targets" : "on this CPU");
+    else if (context->nominal_gpu)
+        wick_append(text, "for a nominal %s with %d multiprocessors\n", context->nominal_gpu->name,
+                    context->nominal_gpu->multiprocessors);
     else
         wick_append(text, "as the tensors are on cuda:%d\n", plan->device.index);
     if (is_on_cpu && facts->target != WICK_TARGET_PORTABLE && plan->signature->lanewise[0])

@@ -69,6 +69,7 @@ typedef struct wick_context_options {
     wick_allocator allocator; /* default: the C library's */
     void *stream;             /* the CUstream that CUDA work is queued on; default: stream 0 */
     wick_provider matmul;
+    const char *nominal_gpu; /* such as "sm_80": CUDA plans are for that, and cannot be run */
 } wick_context_options;
 
 /* In C, a pointer to such a struct: WICK_OPTIONS(wick_context_options, .threads = 2). */

@@ -43,6 +43,12 @@ WICK_API wick_status wick_plan_describe(const wick_plan *plan, wick_plan_info *i
  * `capacity` bytes and returns the length of the whole text. */
 WICK_API size_t wick_plan_explain(const wick_plan *plan, char *text, size_t capacity);
 
+/* Passes the whole source of each CUDA kernel that the plan may launch to `receive`, in order. Its
+ * first line is like "// kernel NAME blocks=8 threads=256 shared=0". A CPU's plan has none. */
+WICK_API wick_status wick_plan_sources(const wick_plan *plan,
+                                       void (*receive)(void *state, const char *source),
+                                       void *state);
+
 #ifdef __cplusplus
 }
 #endif

@@ -19,16 +19,20 @@ typedef struct header {
     uint64_t key_bytes, image_bytes, checksum;
 } header;
 
-/* FNV-1a. */
-static uint64_t hash(const char *data, size_t bytes) {
-    uint64_t sum = 0xcbf29ce484222325u;
-    for (size_t i = 0; i < bytes; i++)
-        sum = (sum ^ (unsigned char)data[i]) * 0x100000001b3u;
+uint64_t wick_hash(uint64_t sum, const void *data, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += sizeof sum) {
+        uint64_t word = 0;
+        if (bytes - at >= sizeof word)
+            memcpy(&word, (const char *)data + at, sizeof word);
+        else
+            memcpy(&word, (const char *)data + at, bytes - at);
+        sum = ((sum ^ sum >> 32) + word + 1) * 0x9e3779b97f4a7c15u;
+    }
     return sum;
 }
 
 static header describe(const char *key, const wick_image *image) {
-    return (header){"wick 1\n", strlen(key), image->bytes, hash(image->data, image->bytes)};
+    return (header){"wick 2\n", strlen(key), image->bytes, wick_hash(0, image->data, image->bytes)};
 }
 
 static bool entry_path(const char *key, char path[PATH_MAX]) {
@@ -38,7 +42,7 @@ static bool entry_path(const char *key, char path[PATH_MAX]) {
         const char *base = getenv(places[i][0]);
         if (base && *base)
             return snprintf(path, PATH_MAX, "%s%s/cuda/%016" PRIx64, base, places[i][1],
-                            hash(key, strlen(key))) < PATH_MAX;
+                            wick_hash(0, key, strlen(key))) < PATH_MAX;
     }
     return false;
 }

@@ -1,20 +1,36 @@
-/* What the rest of the runtime needs of CUDA. */
+/* What planners, and the rest of the runtime, need of CUDA. */
 #ifndef WICK_SRC_CUDA_CUDA_H
 #define WICK_SRC_CUDA_CUDA_H
 
 #include "../planner.h"
-
-/* Whether there is a driver and a device. */
-bool wick_cuda_available(void);
+#include "driver.h"
 
 /* Checks that a plan's op can run on its device. */
 wick_status wick_cuda_plan(const wick_plan *plan);
 
+/* The GPU that a plan is for, in a planner's `plan` and `run`. It may be a nominal one. */
+const wick_gpu *wick_gpu_of(const wick_plan *plan);
+
+/* What a kernel is specialised on. Each value of the bytes, padding included, is a kernel of its
+ * own. Only when one is compiled, `write` adds C++ between the prelude and the skeleton. */
+typedef struct wick_constants {
+    const void *data;
+    size_t bytes;
+    void (*write)(const void *data, wick_text *text);
+} wick_constants;
+
+/* False if the kernel will come from embedded PTX, for which a launch's constants are ignored.
+ * A null `code` is that of the plan's signature. */
+bool wick_cuda_specialises(const wick_plan *plan, const wick_cuda_code *code);
+
 typedef struct wick_launch {
     const wick_cuda_code *code; /* null for that of the plan's signature */
     const char *variant;        /* a string constant */
+    wick_constants constants;   /* all zeros for none */
     uint64_t blocks;            /* wanted: the kernel must loop, as it may be given fewer */
-    unsigned threads, shared_bytes;
+    bool is_whole_grid;         /* it is given exactly that many, which is below 2^31 */
+    unsigned threads;
+    unsigned shared_bytes; /* dynamic; with the static ones, at most the GPU's shared_bytes */
     void **arguments;
 } wick_launch;
 

@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "../library.h"
-#include "cuda.h"
 
 enum {
     OLDEST_DRIVER = 12000,
@@ -17,7 +16,8 @@ enum {
     RESULT_PTX_TOO_NEW = 222,
     ATTRIBUTE_MULTIPROCESSORS = 16,
     ATTRIBUTE_MAJOR = 75,
-    ATTRIBUTE_MINOR = 76
+    ATTRIBUTE_MINOR = 76,
+    ATTRIBUTE_SHARED_BYTES = 97
 };
 
 wick_driver_functions wick_driver;
@@ -63,6 +63,8 @@ static const wick_import imports[] = {
     {"cuModuleLoadData", &wick_driver.load_module},
     {"cuModuleUnload", &wick_driver.unload_module},
     {"cuModuleGetFunction", &wick_driver.find_function},
+    {"cuFuncGetAttribute", &wick_driver.get_function_attribute},
+    {"cuFuncSetAttribute", &wick_driver.set_function_attribute},
     {"cuLaunchKernel", &wick_driver.launch},
     {"cuStreamCreate", &wick_driver.create_stream},
     {"cuStreamIsCapturing", &wick_driver.is_capturing},
@@ -128,6 +130,25 @@ wick_status wick_gpu_count(const char *who, int *count) {
     return *count ? WICK_OK : wick_fail(WICK_ERROR_DEVICE, "%s: %s", who, problem);
 }
 
+#define NOMINAL(number, count, kilobytes)                                                          \
+    { "sm_" #number, number, count, .shared_bytes = (kilobytes) << 10 }
+
+wick_status wick_gpu_nominal(const char *architecture, const wick_gpu **gpu) {
+    /* A T4, an A100, an A10, an L40S, an H100, a B200 and an RTX 5090. */
+    static const wick_gpu cards[] = {
+        NOMINAL(75, 40, 64),   NOMINAL(80, 108, 163),  NOMINAL(86, 72, 99),  NOMINAL(89, 142, 99),
+        NOMINAL(90, 132, 227), NOMINAL(100, 148, 227), NOMINAL(120, 170, 99)};
+    char known[128];
+    wick_text text = {known, sizeof known, 0};
+    for (*gpu = cards; *gpu < cards + sizeof cards / sizeof *cards; ++*gpu) {
+        if (strcmp(architecture, (*gpu)->name) == 0)
+            return WICK_OK;
+        wick_append(&text, " %s", (*gpu)->name);
+    }
+    return wick_fail(WICK_ERROR_ARGUMENT, "there is no nominal GPU '%s'; there are%s", architecture,
+                     known);
+}
+
 static int describe_gpu(wick_gpu *gpu, int index) {
     int device, major = 0, minor = 0, result = own.device(&device, index);
     result = result ? result : own.device_name(gpu->name, sizeof gpu->name, device);
@@ -135,6 +156,7 @@ static int describe_gpu(wick_gpu *gpu, int index) {
     result = result ? result : own.attribute(&minor, ATTRIBUTE_MINOR, device);
     result =
         result ? result : own.attribute(&gpu->multiprocessors, ATTRIBUTE_MULTIPROCESSORS, device);
+    result = result ? result : own.attribute(&gpu->shared_bytes, ATTRIBUTE_SHARED_BYTES, device);
     gpu->index = index;
     gpu->architecture = 10 * major + minor;
     return result ? result : own.retain_primary(&gpu->primary, device);

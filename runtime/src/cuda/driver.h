@@ -24,6 +24,8 @@ typedef struct wick_driver_functions {
     int (*load_module)(void **module, const void *image);
     int (*unload_module)(void *module);
     int (*find_function)(void **function, void *module, const char *name);
+    int (*get_function_attribute)(int *value, int attribute, void *function);
+    int (*set_function_attribute)(void *function, int attribute, int value);
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                   void *stream, void **arguments, void **extra);
@@ -41,10 +43,18 @@ typedef struct wick_driver_functions {
 extern wick_driver_functions wick_driver;
 
 typedef struct wick_gpu {
-    int index, architecture, multiprocessors;
-    void *primary; /* its primary context, which is retained for good */
     char name[128];
+    int architecture, multiprocessors;
+    int shared_bytes; /* the most that a block may have */
+    int index;
+    void *primary; /* its primary context, which is retained for good; null if it is nominal */
 } wick_gpu;
+
+/* Whether there is a driver and a device. */
+bool wick_cuda_available(void);
+
+/* A typical card of an architecture such as "sm_80", to plan for when there is none. */
+wick_status wick_gpu_nominal(const char *architecture, const wick_gpu **gpu);
 
 /* Messages start with `who`. */
 wick_status wick_gpu_count(const char *who, int *count);

@@ -46,7 +46,7 @@ static wick_status add_stream(const wick_plan *plan) {
 }
 
 wick_status wick_fault_prepare(const wick_plan *plan) {
-    if (find_record(plan->device.index, plan->context->stream))
+    if (plan->context->nominal_gpu || find_record(plan->device.index, plan->context->stream))
         return WICK_OK;
     pthread_mutex_lock(&adding);
     const wick_status status =

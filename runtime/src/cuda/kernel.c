@@ -1,6 +1,7 @@
 /* Finding a kernel: in this process, in the cache on disk, from NVRTC, or from embedded PTX. */
 #include "kernel.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,96 +10,164 @@
 #include "cache.h"
 
 enum {
-    BUCKETS = 256
+    BRANCH_BITS = 3,
+    FUNCTION_STATIC_SHARED = 1, /* from cuda.h */
+    FUNCTION_MOST_DYNAMIC_SHARED = 8
 };
 
 /* Known by content rather than address, since a module may be unloaded and another take its place.
- */
+ * Entries form a trie on their keys' hashes. They are only ever added, so nothing locks, and two
+ * threads may load one kernel twice. */
 typedef struct loaded {
-    const struct loaded *next;
-    uint64_t hash;
-    const char *variant;
-    const wick_gpu *gpu;
+    struct loaded *_Atomic branches[1 << BRANCH_BITS];
+    struct key {
+        uint64_t code;
+        const char *variant;
+        const wick_gpu *gpu;
+        void (*write)(const void *data, wick_text *text);
+        size_t bytes;
+    } key;
     void *function;
+    char constants[];
 } loaded;
 
-/* Entries are only ever added, so nothing locks. Two threads may load one kernel twice. */
-static const loaded *_Atomic buckets[BUCKETS];
+static loaded *_Atomic root;
 
-static int load_image(const wick_cuda_code *code, const char *variant, const char *image,
+static wick_status lack_memory(const char *who) {
+    return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory, loading a kernel", who);
+}
+
+/* The guard lets the sources of several kernels be compiled as one. */
+static void add_part(wick_text *text, const char *first, const char *second) {
+    const uint64_t hash = wick_hash(wick_hash(0, first, strlen(first)), second, strlen(second));
+    if (*first || *second)
+        wick_append(text,
+                    "#ifndef WICK_PART_%" PRIx64 "\n#define WICK_PART_%" PRIx64 "\n%s%s\n#endif\n",
+                    hash, hash, first, second);
+}
+
+typedef struct recipe {
+    const wick_launch *launch;
+    const char *title, *constants;
+} recipe;
+
+static void write_source(const void *data, wick_text *text) {
+    const recipe *parts = data;
+    const wick_cuda_code *code = parts->launch->code;
+    char kernel[512];
+    snprintf(kernel, sizeof kernel, "WICK_%s(%s)", parts->launch->variant, code->name);
+    wick_append(text, "// %s\n", parts->title);
+    add_part(text, code->prelude, "");
+    add_part(text, parts->constants, code->skeleton);
+    add_part(text, code->source, "");
+    add_part(text, kernel, "");
+}
+
+/* What a function writes, in memory from malloc; or null. */
+static char *written(void (*write)(const void *data, wick_text *text), const void *data) {
+    wick_text text = {0};
+    write(data, &text);
+    text = (wick_text){calloc(text.length + 1, 1), text.length + 1, 0};
+    if (text.data)
+        write(data, &text);
+    return text.data;
+}
+
+wick_status wick_cuda_source(const char *who, const wick_launch *launch, const char *title,
+                             char **source) {
+    const wick_constants *given = &launch->constants;
+    char *constants = given->write ? written(given->write, given->data) : strdup("");
+    *source = constants ? written(write_source, &(recipe){launch, title, constants}) : NULL;
+    free(constants);
+    return *source ? WICK_OK : lack_memory(who);
+}
+
+/* Without this, a block may have only 48 KB. */
+static int allow_all_shared(const wick_gpu *gpu, void *function) {
+    int fixed = 0;
+    const int result = wick_driver.get_function_attribute(&fixed, FUNCTION_STATIC_SHARED, function);
+    return result ? result
+                  : wick_driver.set_function_attribute(function, FUNCTION_MOST_DYNAMIC_SHARED,
+                                                       gpu->shared_bytes - fixed);
+}
+
+static int load_image(const wick_gpu *gpu, const wick_launch *launch, const char *image,
                       void **function) {
     char name[256];
-    void *module;
-    snprintf(name, sizeof name, "%s_%s", code->name, variant);
+    void *module = NULL;
+    snprintf(name, sizeof name, "%s_%s", launch->code->name, launch->variant);
     int result = wick_driver.load_module(&module, image);
-    if (result == 0 && (result = wick_driver.find_function(function, module, name)) != 0)
+    result = result ? result : wick_driver.find_function(function, module, name);
+    result = result ? result : allow_all_shared(gpu, *function);
+    if (result && module)
         wick_driver.unload_module(module);
     return result;
 }
 
-static void write_source(wick_text *text, const wick_cuda_code *code, const char *variant,
-                         const wick_compilation *compilation) {
-    wick_append(text, "/* NVRTC %s */\n%s%s%sWICK_%s(%s)\n", compilation->identity, code->prelude,
-                code->skeleton, code->source, variant, code->name);
-}
-
-static wick_status compile_and_load(const char *who, const wick_cuda_code *code,
-                                    const char *variant, const wick_compilation *compilation,
-                                    void **function) {
-    wick_text source = {0};
-    write_source(&source, code, variant, compilation);
-    source = (wick_text){malloc(source.length + 1), source.length + 1, 0};
-    if (!source.data)
-        return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory, compiling a kernel", who);
-    write_source(&source, code, variant, compilation);
-
+static wick_status compile_and_load(const wick_visit *visit, const wick_launch *launch,
+                                    const wick_compilation *compilation, void **function) {
+    char *source;
+    WICK_TRY(wick_cuda_source(visit->who, launch, compilation->identity, &source));
     wick_image image = {0};
     wick_status status = WICK_OK;
-    if (!wick_cache_read(source.data, &image)) {
-        status = wick_nvrtc_compile(who, compilation, source.data, &image);
+    if (!wick_cache_read(source, &image)) {
+        status = wick_nvrtc_compile(visit->who, compilation, source, &image);
         if (status == WICK_OK)
-            wick_cache_write(source.data, &image);
+            wick_cache_write(source, &image);
     }
     if (status == WICK_OK)
-        status = wick_driver_status(who, "loading its kernel",
-                                    load_image(code, variant, image.data, function));
+        status = wick_driver_status(visit->who, "loading its kernel",
+                                    load_image(visit->gpu, launch, image.data, function));
     free(image.data);
-    free(source.data);
+    free(source);
     return status;
 }
 
-static wick_status load(const wick_visit *visit, const wick_cuda_code *code, const char *variant,
-                        void **function) {
+static wick_status load(const wick_visit *visit, const wick_launch *launch, void **function) {
     wick_compilation compilation;
     const wick_status status =
         wick_nvrtc_choose(visit->who, wick_driver.version, visit->gpu->architecture, &compilation);
     if (status == WICK_OK)
-        return compile_and_load(visit->who, code, variant, &compilation, function);
-    if (!code->ptx)
+        return compile_and_load(visit, launch, &compilation, function);
+    if (!launch->code->ptx)
         return status;
     return wick_driver_status(visit->who, "loading its embedded PTX",
-                              load_image(code, variant, code->ptx, function));
+                              load_image(visit->gpu, launch, launch->code->ptx, function));
 }
 
-wick_status wick_cuda_kernel(const wick_visit *visit, const wick_cuda_code *code,
-                             const char *variant, void **function) {
-    const loaded *_Atomic *bucket = &buckets[code->hash % BUCKETS];
-    for (const loaded *entry = *bucket; entry; entry = entry->next) {
-        if (entry->hash == code->hash && entry->gpu == visit->gpu && entry->variant == variant) {
-            *function = entry->function;
-            return WICK_OK;
-        }
+/* Where a kernel is in the trie, or else the empty place where it belongs. */
+static loaded *_Atomic *find(const struct key *key, const void *constants, loaded **found) {
+    uint64_t path = wick_hash(wick_hash(0, key, sizeof *key), constants, key->bytes);
+    loaded *_Atomic *place = &root;
+    for (; (*found = *place); path <<= BRANCH_BITS) {
+        if (memcmp(&(*found)->key, key, sizeof *key) == 0 &&
+            memcmp((*found)->constants, constants, key->bytes) == 0)
+            break;
+        place = &(*found)->branches[path >> (64 - BRANCH_BITS)];
     }
-    loaded *entry = malloc(sizeof *entry);
+    return place;
+}
+
+wick_status wick_cuda_kernel(const wick_visit *visit, const wick_launch *launch, void **function) {
+    const struct key key = {launch->code->hash, launch->variant, visit->gpu,
+                            launch->constants.write, launch->constants.bytes};
+    const void *constants = key.bytes ? launch->constants.data : "";
+    loaded *found;
+    loaded *_Atomic *place = find(&key, constants, &found);
+    if (found) {
+        *function = found->function;
+        return WICK_OK;
+    }
+    WICK_TRY(load(visit, launch, function));
+    loaded *entry = calloc(1, sizeof *entry + key.bytes);
     if (!entry)
-        return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory, loading a kernel", visit->who);
-    const wick_status status = load(visit, code, variant, function);
-    if (status != WICK_OK) {
+        return lack_memory(visit->who);
+    entry->key = key;
+    entry->function = *function;
+    memcpy(entry->constants, constants, key.bytes);
+    while (!found && !atomic_compare_exchange_strong(place, &found, entry))
+        place = find(&key, constants, &found);
+    if (found)
         free(entry);
-        return status;
-    }
-    *entry = (loaded){*bucket, code->hash, variant, visit->gpu, *function};
-    while (!atomic_compare_exchange_weak(bucket, &entry->next, entry))
-        continue;
     return WICK_OK;
 }

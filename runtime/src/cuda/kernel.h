@@ -3,12 +3,13 @@
 #ifndef WICK_SRC_CUDA_KERNEL_H
 #define WICK_SRC_CUDA_KERNEL_H
 
-#include <wick/abi.h>
+#include "cuda.h"
 
-#include "driver.h"
+/* The launches given to these have their `code`. */
+wick_status wick_cuda_kernel(const wick_visit *visit, const wick_launch *launch, void **function);
 
-/* `variant` is a string constant, such as "strided32". */
-wick_status wick_cuda_kernel(const wick_visit *visit, const wick_cuda_code *code,
-                             const char *variant, void **function);
+/* Gives a kernel's whole source, below a comment that holds `title`. Release it with free. */
+wick_status wick_cuda_source(const char *who, const wick_launch *launch, const char *title,
+                             char **source);
 
 #endif

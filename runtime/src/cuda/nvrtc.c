@@ -113,7 +113,7 @@ wick_status wick_nvrtc_choose(const char *who, int driver_version, int architect
             compilation->makes_cubin = nearest == architecture;
             snprintf(compilation->option, sizeof compilation->option, "--gpu-architecture=%s_%d",
                      compilation->makes_cubin ? "sm" : "compute", nearest);
-            snprintf(compilation->identity, sizeof compilation->identity, "%d.%d %s", major,
+            snprintf(compilation->identity, sizeof compilation->identity, "NVRTC %d.%d %s", major,
                      n->minor, compilation->option);
             return WICK_OK;
         }

@@ -129,6 +129,17 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
     return LOCKED(NEEDS_INIT, check_device(dev));
 }
 
+int most_shared_bytes(void) {
+    switch (settings.capability) {
+    case 80:
+    case 81:
+    case 87: return 163 << 10;
+    case 90:
+    case 100: return 227 << 10;
+    default: return (settings.capability < 70 ? 48 : settings.capability < 80 ? 64 : 99) << 10;
+    }
+}
+
 static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     if (check_device(device))
         return CUDA_ERROR_INVALID_DEVICE;
@@ -138,6 +149,8 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
         return answer(value, settings.capability % 10);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(value, MULTIPROCESSORS);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        return answer(value, most_shared_bytes());
     default: return refuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not emulated", attribute);
     }
 }

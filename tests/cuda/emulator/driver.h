@@ -12,7 +12,7 @@
 enum {
     MOST_DEVICES = 2,
     MOST_THREADS = 1024,
-    MOST_SHARED_BYTES = 48 * 1024,
+    USUAL_SHARED_BYTES = 48 * 1024, /* a kernel must opt in to more */
     WARP_SIZE = 32,
     JUNK = 0xFF /* fills memory that nothing has written: NaN in every float type */
 };
@@ -52,6 +52,9 @@ extern CUresult entry_failure;
 bool enter(needs what, const char *function);
 CUresult leave(CUresult result);
 CUcontext current_context(void);
+
+/* The most that a block may opt in to. */
+int most_shared_bytes(void);
 
 /* errors.c */
 
@@ -94,6 +97,7 @@ struct CUfunc_st {
     CUcontext context;
     const entry *kernel; /* null if it came from a cubin */
     CUfunction next;
+    size_t most_dynamic_bytes; /* of shared memory, or 0 if it has not been set */
 };
 
 /* Gives a dlopen handle, or null. */

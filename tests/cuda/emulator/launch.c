@@ -29,7 +29,47 @@ static size_t packed_bytes(const variable *list) {
     return total;
 }
 
-static bool within_limits(const launch *request) {
+static size_t static_shared_bytes(CUfunction function) {
+    return function->kernel ? packed_bytes(function->kernel->shared) : 0;
+}
+
+static CUresult check_function(CUfunction function) {
+    if (function && function->context == current_context())
+        return CUDA_SUCCESS;
+    return refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel is not of the current context");
+}
+
+static CUresult get_attribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    if (check_function(function))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (attribute != CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not emulated", attribute);
+    *value = (int)static_shared_bytes(function);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc) {
+    return LOCKED(NEEDS_CONTEXT, get_attribute(pi, attrib, hfunc));
+}
+
+static CUresult set_attribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    if (check_function(function))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not emulated", attribute);
+    if (check_total("bytes of shared memory", static_shared_bytes(function) + (unsigned)value,
+                    (size_t)most_shared_bytes()))
+        return CUDA_ERROR_INVALID_VALUE;
+    function->most_dynamic_bytes = (size_t)value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+    return LOCKED(NEEDS_CONTEXT, set_attribute(hfunc, attrib, value));
+}
+
+static bool within_limits(const launch *request, CUfunction function) {
+    const size_t fixed = static_shared_bytes(function), asked = function->most_dynamic_bytes;
     const entry *code = request->kernel;
     triple block = request->block;
     if (check_size("grid", request->grid, (triple){INT32_MAX, 65535, 65535}) ||
@@ -41,8 +81,8 @@ static bool within_limits(const launch *request) {
     return !code ||
            !(check_total("threads under launch bounds", threads,
                          code->most_threads ? code->most_threads : MOST_THREADS) ||
-             check_total("bytes of shared memory",
-                         packed_bytes(code->shared) + request->dynamic_bytes, MOST_SHARED_BYTES) ||
+             check_total("bytes of shared memory", fixed + request->dynamic_bytes,
+                         asked ? fixed + asked : USUAL_SHARED_BYTES) ||
              check_total("bytes of parameters", packed_bytes(code->params), MOST_PARAM_BYTES));
 }
 
@@ -73,12 +113,10 @@ static launch *with_params(const launch *request, void *const *params) {
 
 static CUresult queue_launch(CUfunction function, launch *request, CUstream stream, void **params,
                              void **extra) {
-    if (!function || function->context != current_context())
-        return refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel is not of the current context");
-    if (check_stream(stream))
+    if (check_function(function) || check_stream(stream))
         return CUDA_ERROR_INVALID_HANDLE;
     request->kernel = function->kernel;
-    if (!within_limits(request))
+    if (!within_limits(request, function))
         return CUDA_ERROR_INVALID_VALUE;
     if (!request->kernel)
         return refuse(CUDA_ERROR_NOT_SUPPORTED, "a cubin can be loaded, but only PTX can be run");

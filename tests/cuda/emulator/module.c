@@ -91,7 +91,7 @@ static CUresult get_function(CUfunction *function, CUmodule module, const char *
     const entry *code = module->cubin ? NULL : find_kernel(module->program, name);
     if (module->cubin ? !cubin_has_kernel(module->cubin, name) : !code)
         return refuse(CUDA_ERROR_NOT_FOUND, "the module has no kernel %s", name);
-    struct CUfunc_st made = {module->context, code, module->functions};
+    struct CUfunc_st made = {module->context, code, .next = module->functions};
     *function = module->functions = duplicate(&made, sizeof made);
     return CUDA_SUCCESS;
 }

@@ -67,6 +67,24 @@ static void launches_have_limits(void) {
     REQUIRE(run_kernel(find_function(module, "bounded"), 1, 65, NULL) != CUDA_SUCCESS);
 }
 
+static void much_shared_memory_needs_an_opt_in(void) {
+    const CUfunction_attribute dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    int most;
+    enter_device(0);
+    SUCCEED(
+        cuda.cuDeviceGetAttribute(&most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 0));
+    CUfunction kernel = find_function(load_source(source), "bounded");
+    const unsigned all = (unsigned)most;
+    REQUIRE(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, all, NULL, NULL, NULL) ==
+            CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(cuda.cuFuncSetAttribute(kernel, dynamic, most + 1) == CUDA_ERROR_INVALID_VALUE);
+    SUCCEED(cuda.cuFuncSetAttribute(kernel, dynamic, most));
+    SUCCEED(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, all, NULL, NULL, NULL));
+    REQUIRE(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, all + 1, NULL, NULL, NULL) ==
+            CUDA_ERROR_INVALID_VALUE);
+    SUCCEED(cuda.cuStreamSynchronize(NULL));
+}
+
 static int read_on(CUstream stream, CUdeviceptr x) {
     int value = -1;
     SUCCEED(cuda.cuMemcpyDtoHAsync(&value, x, sizeof value, stream));
@@ -170,6 +188,7 @@ int main(int argc, char **argv) {
     static const scenario scenarios[] = {
         {SCENARIO(calls_need_a_current_context), .on_gpu_too = true},
         {SCENARIO(launches_have_limits), .on_gpu_too = true},
+        {SCENARIO(much_shared_memory_needs_an_opt_in), .on_gpu_too = true},
         {SCENARIO(unversioned_names_fail), .says = "use cuMemAlloc_v2"},
         {SCENARIO(work_waits_until_it_is_waited_for)},
         {SCENARIO(copies_keep_host_and_device_apart)},

@@ -32,6 +32,7 @@
     X(cuModuleLoadData)                                                                            \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleUnload)                                                                              \
+    X(cuFuncSetAttribute)                                                                          \
     X(cuLaunchKernel)
 
 #define DECLARE_POINTER(name) __typeof__(name) *(name);
