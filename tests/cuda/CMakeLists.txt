@@ -63,7 +63,7 @@ function(add_scenarios source library labels)
 endfunction()
 
 # The emulator itself.
-foreach(name driver expressions faults instructions kernels)
+foreach(name driver expressions faults instructions kernels tiles counters)
   add_scenarios(emulator_tests/${name}.c cuda_compile cuda)
   target_compile_definitions(cuda_${name} PRIVATE
     KERNEL_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/emulator_tests")

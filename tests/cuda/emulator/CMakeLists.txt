@@ -8,6 +8,7 @@ set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}")
 add_library(cuda_emulator SHARED
   access.c arithmetic.c block.c cubin.c device.c errors.c event.c fiber.c launch.c memory.c
   module.c shared.c stream.c translation.c warp.c)
+target_sources(cuda_emulator PRIVATE copies.c matrix.c traffic.c)
 set_target_properties(cuda_emulator PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${EMULATOR_DIRECTORY}
   C_VISIBILITY_PRESET hidden)
@@ -25,6 +26,9 @@ if(WICK_SANITIZE MATCHES thread)
 else()
   set(EMULATOR_SANITIZE -fsanitize=address)
   target_compile_options(cuda_emulator PRIVATE ${EMULATOR_SANITIZE})
+  # These take most of a product's time, and check their own bounds.
+  set_source_files_properties(arithmetic.c block.c matrix.c shared.c PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=address)
   target_link_options(cuda_emulator PRIVATE ${EMULATOR_SANITIZE})
   target_compile_definitions(cuda_emulator PRIVATE EMULATOR_SANITIZED)
   # Recording a stack at each malloc would make NVRTC three times slower.
@@ -41,7 +45,7 @@ add_custom_command(OUTPUT ${cache}/stamp
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${cache}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${cache}
   COMMAND ${CMAKE_COMMAND} -E touch ${cache}/stamp
-  DEPENDS machine.h translate.lua ptx/emit.lua ptx/instructions.lua ptx/match.lua ptx/parse.lua
-          ${CMAKE_CURRENT_BINARY_DIR}/translate.sh
+  DEPENDS machine.h translate.lua ptx/emit.lua ptx/flow.lua ptx/instructions.lua ptx/match.lua
+          ptx/parse.lua ${CMAKE_CURRENT_BINARY_DIR}/translate.sh
   COMMENT "Emptying the CUDA emulator's cache")
 target_sources(cuda_emulator PRIVATE ${cache}/stamp)

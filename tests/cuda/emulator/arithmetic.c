@@ -88,6 +88,33 @@ f32 from_bf16(u16 bits) {
     return (word){.u32 = (u32)bits << 16}.f32;
 }
 
+/* The product is exact. The sum is rounded to odd, so that rounding it again is as good as once. */
+static f64 fused(f64 a, f64 b, f64 c) {
+    const f64 product = a * b;
+    word sum = {.f64 = product + c};
+    const f64 from_c = sum.f64 - product;
+    const f64 error = (product - (sum.f64 - from_c)) + (c - from_c);
+    if (isfinite(sum.f64) && error != 0 && sum.u64 % 2 == 0)
+        return nextafter(sum.f64, copysign(INFINITY, error));
+    return sum.f64;
+}
+
+u16 fma_f16(u16 a, u16 b, u16 c) {
+    return to_f16(fused(from_f16(a), from_f16(b), from_f16(c)));
+}
+
+u16 fma_bf16(u16 a, u16 b, u16 c) {
+    return to_bf16(fused(from_bf16(a), from_bf16(b), from_bf16(c)));
+}
+
+u32 look_up_bits(u32 a, u32 b, u32 c, u8 table) {
+    u32 result = 0;
+    for (int row = 0; row < 8; row++)
+        if (table >> row & 1)
+            result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+    return result;
+}
+
 u64 extract_bits(u64 x, u32 start, u32 length, u32 width, bool is_signed) {
     u64 field = 0, bit = 0;
     for (u32 i = 0; i < width; i++) {
@@ -132,5 +159,12 @@ u32 dot_bytes(u32 a, bool a_is_signed, u32 b, bool b_is_signed) {
     int sum = 0;
     for (int i = 0; i < 4; i++)
         sum += byte_of(a, i, a_is_signed) * byte_of(b, i, b_is_signed);
+    return (u32)sum;
+}
+
+u32 dot_halves(u32 a, bool a_is_signed, u16 b, bool b_is_signed) {
+    int sum = 0;
+    for (int i = 0; i < 2; i++)
+        sum += (a_is_signed ? (s16)(a >> 16 * i) : (u16)(a >> 16 * i)) * byte_of(b, i, b_is_signed);
     return (u32)sum;
 }

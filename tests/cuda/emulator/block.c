@@ -8,6 +8,7 @@
 typedef enum state {
     EXITED,
     READY,
+    AT_SITE,
     AT_MEETING,
     AT_BARRIER
 } state;
@@ -15,9 +16,10 @@ typedef enum state {
 typedef struct thread {
     state state;
     u32 warp_phase;
-    const char *instruction; /* these three are set at a meeting */
-    u32 mask;
-    const void *offer;
+    u32 site;                /* at a site */
+    u32 mask;                /* after a site, and at a meeting */
+    const char *instruction; /* these two at a meeting; this until it is settled */
+    void *offer;
 } thread;
 
 struct special special;
@@ -25,8 +27,10 @@ struct special special;
 static const launch *running_grid;
 static CUresult outcome;
 static thread threads[MOST_THREADS];
+static triple positions[MOST_THREADS];
 static u32 running;
 static u64 block_phase;
+static u32 votes, votes_at_last_barrier;
 
 moment now(void) {
     return (moment){block_phase, threads[running].warp_phase, running};
@@ -62,11 +66,20 @@ static void suspend(state why) {
     yield_fiber();
 }
 
-void sync_block(void) {
+u32 sync_block(bool vote) {
+    votes += vote;
     suspend(AT_BARRIER);
+    return votes_at_last_barrier;
 }
 
-void meet_warp(const char *instruction, u32 mask, const void *offer, const void **offers) {
+u32 converge(u32 site) {
+    threads[running].site = site;
+    suspend(AT_SITE);
+    return threads[running].mask;
+}
+
+void meet_warp(const char *instruction, u32 mask, void *offer,
+               void (*settle)(void *const *offers)) {
     if (!(mask >> special.laneid & 1))
         fault(CUDA_ERROR_LAUNCH_FAILED, "%s with mask %#x, which omits the lane", instruction,
               mask);
@@ -74,9 +87,18 @@ void meet_warp(const char *instruction, u32 mask, const void *offer, const void 
     threads[running].mask = mask;
     threads[running].offer = offer;
     suspend(AT_MEETING);
-    const thread *warp = &threads[running - special.laneid];
-    for (u32 lane = 0; offers && lane < WARP_SIZE; lane++)
-        offers[lane] = mask >> lane & 1 && warp[lane].state != EXITED ? warp[lane].offer : NULL;
+    if (!settle || !threads[running].instruction)
+        return;
+    /* This lane is the first to go on, so the others' offers are still where they left them. */
+    thread *warp = &threads[running - special.laneid];
+    void *offers[WARP_SIZE] = {0};
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        if (mask >> lane & 1 && warp[lane].state != EXITED) {
+            offers[lane] = warp[lane].offer;
+            warp[lane].instruction = NULL;
+        }
+    }
+    settle(offers);
 }
 
 /* Shuffles and votes meet too, but only this orders memory. */
@@ -99,7 +121,7 @@ static triple position(u64 index, triple size) {
 
 static void resume(u32 index) {
     running = index;
-    special.tid = position(index, special.ntid);
+    special.tid = positions[index];
     special.laneid = index % WARP_SIZE;
     resume_fiber(index, thread_body);
 }
@@ -107,6 +129,8 @@ static void resume(u32 index) {
 /* Which of `count` things goes i-th. A prime step visits each once. */
 static u64 in_order(order how, u64 i, u64 count) {
     const u64 prime = 2654435761;
+    if (how == ORDER_SHUFFLED && count == WARP_SIZE) /* the same, without a long division */
+        return (i * prime + WARP_SIZE / 2) % WARP_SIZE;
     if (how == ORDER_SHUFFLED)
         return (u64)(((u128)i * prime + count / 2) % count);
     return how == ORDER_FORWARD ? i : count - 1 - i;
@@ -123,7 +147,26 @@ static bool all_have_come(const thread *warp, const thread *host) {
     return true;
 }
 
-/* Lets one complete meeting go on. Meetings that can never be complete are a fault. */
+/* Lets the lanes at the earliest site go on, if any are at one. */
+static bool open_site(thread *warp) {
+    u32 earliest = UINT32_MAX, mask = 0;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        if (warp[lane].state == AT_SITE && warp[lane].site <= earliest) {
+            mask = (warp[lane].site == earliest ? mask : 0) | 1U << lane;
+            earliest = warp[lane].site;
+        }
+    }
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        if (mask >> lane & 1) {
+            warp[lane].state = READY;
+            warp[lane].mask = mask;
+        }
+    }
+    return mask != 0;
+}
+
+/* Lets one complete meeting go on, or else a site. Meetings that can never be complete are a fault.
+ */
 static bool open_meeting(u32 first) {
     thread *warp = &threads[first];
     const thread *stuck = NULL;
@@ -139,6 +182,8 @@ static bool open_meeting(u32 first) {
                 warp[lane].state = READY;
         return true;
     }
+    if (open_site(warp))
+        return true;
     if (stuck) {
         running = (u32)(stuck - threads);
         report(CUDA_ERROR_LAUNCH_FAILED, "deadlock: lanes named in a mask never come");
@@ -158,6 +203,8 @@ static void run_warp(u32 first, order how) {
 
 /* Threads that have exited count as having arrived. */
 static bool open_barrier(u32 count) {
+    votes_at_last_barrier = votes;
+    votes = 0;
     bool any = false;
     for (thread *each = threads; each < threads + count; each++) {
         if (each->state == AT_BARRIER) {
@@ -171,8 +218,11 @@ static bool open_barrier(u32 count) {
 static void run_block(order how) {
     u32 count = special.ntid.x * special.ntid.y * special.ntid.z;
     u32 warps = (count + WARP_SIZE - 1) / WARP_SIZE;
-    for (u32 i = 0; i < warps * WARP_SIZE; i++)
+    for (u32 i = 0; i < warps * WARP_SIZE; i++) {
         threads[i] = (thread){.state = i < count ? READY : EXITED};
+        forget_copies(i);
+    }
+    votes = 0;
     clear_shared();
     do {
         block_phase++;
@@ -191,6 +241,8 @@ CUresult run_grid(const launch *grid) {
     outcome = CUDA_SUCCESS;
     special.nctaid = grid->grid;
     special.ntid = grid->block;
+    for (u32 i = 0; i < grid->block.x * grid->block.y * grid->block.z; i++)
+        positions[i] = position(i, grid->block);
     open_shared(grid);
     u64 blocks = (u64)grid->grid.x * grid->grid.y * grid->grid.z;
     for (u64 i = 0; i < blocks && !outcome; i++) {

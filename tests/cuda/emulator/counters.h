@@ -2,6 +2,12 @@
 #ifndef WICK_EMULATOR_COUNTERS_H
 #define WICK_EMULATOR_COUNTERS_H
 
+/* Summed over every instruction that a warp has run. */
+typedef struct emulator_cost {
+    long actual;
+    long least; /* had the same bytes been side by side, or no two in one bank */
+} emulator_cost;
+
 typedef struct emulator_counters {
     long launches;    /* accepted so far */
     long pending;     /* launches and copies that are queued and have not run */
@@ -11,6 +17,9 @@ typedef struct emulator_counters {
     long cubins;      /* loaded so far */
     long wide_reads;  /* of 16 bytes of global memory, so far */
     long wide_writes; /* likewise */
+    /* These are counted only with WICK_EMULATOR_TRAFFIC=1. An atomic update is a write. */
+    emulator_cost sectors_read, sectors_written;       /* of 32 bytes of global memory */
+    emulator_cost wavefronts_read, wavefronts_written; /* of shared memory */
 } emulator_counters;
 
 /* Exported by the emulator alone: look it up with dlsym. */

@@ -52,6 +52,7 @@ __attribute__((constructor)) static void read_settings(void) {
     settings.devices = (int)number_setting("WICK_EMULATOR_DEVICES", 1, MOST_DEVICES);
     settings.driver = (int)number_setting("WICK_EMULATOR_DRIVER", CUDA_VERSION, 99999);
     settings.memory = (size_t)number_setting("WICK_EMULATOR_MEMORY", 1LL << 35, 1LL << 35);
+    settings.counts_traffic = number_setting("WICK_EMULATOR_TRAFFIC", 0, 1);
     settings.order = order_setting("WICK_EMULATOR_ORDER");
 }
 

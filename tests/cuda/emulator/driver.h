@@ -30,6 +30,7 @@ extern struct settings {
     int capability, devices, driver;
     size_t memory;
     order order;
+    bool counts_traffic;
 } settings;
 
 extern emulator_counters counters;
@@ -133,16 +134,24 @@ typedef struct moment {
 moment now(void);
 CUcontext running_context(void);
 
-/* Waits until each live lane in `mask` has come with the same mask and `instruction`. Then
- * offers[i] is what lane i offered, or null. They are valid until the lanes meet again. */
-void meet_warp(const char *instruction, u32 mask, const void *offer, const void **offers);
+/* Waits until each live lane in `mask` has come with the same mask and `instruction`. Then one of
+ * them runs `settle`, if any, for all: offers[i] is what lane i offered, or null. */
+void meet_warp(const char *instruction, u32 mask, void *offer, void (*settle)(void *const *offers));
 
 /* shared.c */
 
 void open_shared(const launch *grid);
 void clear_shared(void);
 void close_shared(void);
+void check_shared(u32 address, size_t bytes);
 void *reach_shared(u32 address, size_t bytes, action what);
+
+/* access.c, copies.c and traffic.c */
+
+/* The source of a cp.async, of which it reads only the first `used` bytes. */
+const void *reach_source(u64 address, size_t bytes, size_t used, u32 site);
+void forget_copies(u32 thread);
+void count_access(u64 address, size_t bytes, action what, u32 site);
 
 /* fiber.c */
 

@@ -59,11 +59,20 @@ enum {
 typedef enum action {
     READ,
     WRITE,
-    ATOMIC
+    ATOMIC,
+    READ_MATRIX, /* by ldmatrix */
+    START_COPY,  /* to a cp.async's destination, when it is issued */
+    END_COPY     /* and when it is waited for */
 } action;
 
-/* Checks an access by the running thread, and gives the host memory behind it. */
-void *reach(space expected, u64 address, size_t bytes, action what);
+/* Checks an access by the running thread, and gives the host memory behind it. A `site` numbers an
+ * instruction, as ptx/flow.lua describes. */
+void *reach(space expected, u64 address, size_t bytes, action what, u32 site);
+
+/* cp.async, which has two sites, and its commit_group and wait_group. */
+void start_copy(u32 to, u64 from, u32 bytes, u32 source_bytes, u32 least_bytes, u32 site);
+void commit_copies(void);
+void await_copies(u32 groups_left);
 
 /* Threads. */
 
@@ -80,8 +89,15 @@ extern struct special {
 /* Stops the launch, as a GPU's trap does. */
 _Noreturn void trap(void);
 
-void sync_block(void);
+/* Gives the number of the block's threads that voted true. */
+u32 sync_block(bool vote);
 void sync_warp(u32 mask);
+
+/* Waits for any lanes that are behind, and gives the mask of those that come to the same site. */
+u32 converge(u32 site);
+
+/* At the top of a loop. While traffic is counted, it keeps the lanes in the same iteration. */
+void begin_iteration(u32 site);
 
 typedef enum shuffle_mode {
     SHUFFLE_up,
@@ -92,9 +108,31 @@ typedef enum shuffle_mode {
 
 u32 shuffle(shuffle_mode mode, u32 value, u32 selector, u32 bounds, u32 mask, bool *in_range);
 u32 ballot(bool vote, u32 mask);
+u32 match_any(u64 value, u32 mask);
 
-/* mma.m16n8k16: `factors` is the lane's 4 registers of A then 2 of B; `sums` its 4 of C, then D. */
-void multiply_tiles(f32 (*widen)(u16), const u32 *factors, f32 *sums);
+typedef enum reduction {
+    REDUCE_add,
+    REDUCE_min,
+    REDUCE_max,
+    REDUCE_and,
+    REDUCE_or,
+    REDUCE_xor
+} reduction;
+
+u32 reduce_warp(reduction how, s64 value, u32 mask);
+
+typedef enum factor_type {
+    FACTOR_f16,
+    FACTOR_bf16,
+    FACTOR_s8,
+    FACTOR_u8
+} factor_type;
+
+/* mma and ldmatrix. Each gives up to four registers, the first lowest. They take no arrays, since
+ * each array in a kernel is a guarded variable, and many of those are slow to compile. */
+u128 multiply_tiles(u32 rows, u32 depth, factor_type a_type, factor_type b_type, u32 a0, u32 a1,
+                    u32 a2, u32 a3, u32 b0, u32 b1, u32 c0, u32 c1, u32 c2, u32 c3);
+u128 load_matrices(u32 count, bool transposes, u32 address, u32 site);
 
 /* Arithmetic that C has no operator for. */
 
@@ -120,11 +158,15 @@ u16 to_f16(f64 x);
 u16 to_bf16(f64 x);
 f32 from_f16(u16 bits);
 f32 from_bf16(u16 bits);
+u16 fma_f16(u16 a, u16 b, u16 c);
+u16 fma_bf16(u16 a, u16 b, u16 c);
+u32 look_up_bits(u32 a, u32 b, u32 c, u8 table);
 u64 extract_bits(u64 x, u32 start, u32 length, u32 width, bool is_signed);
 u64 insert_bits(u64 field, u64 x, u32 start, u32 length, u32 width);
 u64 reverse_bits(u64 x);
 u32 permute_bytes(u32 low, u32 high, u32 selectors);
 u32 dot_bytes(u32 a, bool a_is_signed, u32 b, bool b_is_signed);
+u32 dot_halves(u32 a, bool a_is_signed, u16 b, bool b_is_signed);
 
 /* What a translated module describes itself with. Each list ends with a zeroed entry. */
 

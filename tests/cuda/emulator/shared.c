@@ -5,17 +5,24 @@
 
 #include "driver.h"
 
+enum {
+    CHUNK = 16 /* the widest access */
+};
+
 typedef struct history {
     moment write;
     moment read;
     moment rival_read; /* an earlier one that no barrier separates from `read` */
-    bool atomic;       /* whether `write` was */
+    action written_by;
 } history;
 
+/* A chunk has one history for each `grain` bytes, and is split only when a narrower access comes.
+ */
 typedef struct array {
-    size_t alignment, bytes;
+    size_t alignment, bytes, chunks;
     char *data;
-    history *histories;
+    u8 *grains;
+    history *histories; /* those of each chunk's first byte, then of its second, and so on */
 } array;
 
 static array *arrays;
@@ -28,20 +35,28 @@ void open_shared(const launch *grid) {
     arrays = must_have(calloc(array_count + 1, sizeof *arrays));
     for (size_t i = 0; i < array_count; i++) {
         size_t bytes = variables[i].dynamic ? grid->dynamic_bytes : variables[i].bytes;
-        arrays[i] = (array){variables[i].alignment, bytes, must_have(malloc(bytes + 1)),
-                            must_have(calloc(bytes + 1, sizeof(history)))};
+        size_t chunks = bytes / CHUNK + 2;
+        arrays[i] = (array){variables[i].alignment,
+                            bytes,
+                            chunks,
+                            must_have(malloc(bytes + 1)),
+                            must_have(malloc(chunks)),
+                            must_have(malloc(chunks * CHUNK * sizeof(history)))};
     }
 }
 
-/* Histories need no clearing: a new block starts in a new phase. */
 void clear_shared(void) {
-    for (size_t i = 0; i < array_count; i++)
-        memset(arrays[i].data, JUNK, arrays[i].bytes);
+    for (const array *each = arrays; each < arrays + array_count; each++) {
+        memset(each->data, JUNK, each->bytes);
+        memset(each->grains, CHUNK, each->chunks);
+        memset(each->histories, 0, each->chunks * sizeof(history));
+    }
 }
 
 void close_shared(void) {
     for (size_t i = 0; i < array_count; i++) {
         free(arrays[i].data);
+        free(arrays[i].grains);
         free(arrays[i].histories);
     }
     free(arrays);
@@ -62,35 +77,66 @@ static void require_barrier(moment earlier, moment later, const char *deed) {
               earlier.thread, deed);
 }
 
-static void record(history *byte, moment here, action what) {
-    if (what != ATOMIC || !byte->atomic)
-        require_barrier(byte->write, here, "wrote");
-    if (what == READ) {
+static void record(history *past, moment here, action what) {
+    if (past->written_by == START_COPY && what != END_COPY)
+        fault(CUDA_ERROR_LAUNCH_FAILED,
+              "thread %u has not waited for its cp.async to the same "
+              "shared memory",
+              past->write.thread);
+    if (what != ATOMIC || past->written_by != ATOMIC)
+        require_barrier(past->write, here, past->written_by == END_COPY ? "copied to" : "wrote");
+    if (what == READ || what == READ_MATRIX) {
         /* Of two rivals keep another warp's, which a warp barrier does not settle. */
-        if (unordered(byte->read, here) && !other_warp_in_phase(byte->rival_read, here))
-            byte->rival_read = byte->read;
-        byte->read = here;
+        if (unordered(past->read, here) && !other_warp_in_phase(past->rival_read, here))
+            past->rival_read = past->read;
+        past->read = here;
         return;
     }
-    require_barrier(byte->read, here, "read");
-    require_barrier(byte->rival_read, here, "read");
-    byte->write = here;
-    byte->atomic = what == ATOMIC;
+    require_barrier(past->read, here, "read");
+    require_barrier(past->rival_read, here, "read");
+    past->write = here;
+    past->written_by = what;
+}
+
+static void record_in_chunk(const array *target, size_t chunk, size_t first, size_t bytes,
+                            action what) {
+    history *histories = &target->histories[chunk];
+    const size_t stride = target->chunks;
+    size_t grain = target->grains[chunk];
+    for (; grain > bytes; grain /= 2)
+        for (size_t i = 0; i < CHUNK; i += grain)
+            histories[(i + grain / 2) * stride] = histories[i * stride];
+    const moment here = now();
+    for (size_t i = first; i < first + bytes; i += grain)
+        record(&histories[i * stride], here, what);
+    /* Whatever follows a write of the whole chunk follows all that came before it. */
+    const bool is_overwritten = bytes == CHUNK && (what == WRITE || what == START_COPY);
+    target->grains[chunk] = (u8)(is_overwritten ? CHUNK : grain);
 }
 
 /* A variable starts one alignment into its range, so it is no better aligned than it asked to be.
  */
-void *reach_shared(u32 address, size_t bytes, action what) {
+static const array *find_array(u32 address, size_t bytes, size_t *offset) {
     size_t index = (size_t)(address >> SHARED_SHIFT) - 1;
     if (index >= array_count)
         fault(CUDA_ERROR_ILLEGAL_ADDRESS, "%#x is outside shared memory", address);
     const array *target = &arrays[index];
-    size_t offset = address % (1U << SHARED_SHIFT) - target->alignment;
-    if (offset > target->bytes || bytes > target->bytes - offset)
+    *offset = address % (1U << SHARED_SHIFT) - target->alignment;
+    if (*offset > target->bytes || bytes > target->bytes - *offset)
         fault(CUDA_ERROR_ILLEGAL_ADDRESS, "byte %td is outside a shared array of %zu bytes",
-              (ptrdiff_t)offset, target->bytes);
-    moment here = now();
-    for (size_t i = 0; i < bytes; i++)
-        record(&target->histories[offset + i], here, what);
+              (ptrdiff_t)*offset, target->bytes);
+    return target;
+}
+
+void check_shared(u32 address, size_t bytes) {
+    size_t offset;
+    find_array(address, bytes, &offset);
+}
+
+void *reach_shared(u32 address, size_t bytes, action what) {
+    size_t offset;
+    const array *target = find_array(address, bytes, &offset);
+    record_in_chunk(target, (offset + target->alignment % CHUNK) / CHUNK, address % CHUNK, bytes,
+                    what);
     return target->data + offset;
 }

@@ -1,6 +1,19 @@
-/* Instructions that a warp's lanes execute together. Each meets the others twice: to see what they
- * offer, and so that none moves on while its offer is still being read. */
+/* Instructions by which a warp's lanes share values. */
 #include "driver.h"
+
+typedef struct shuffling {
+    u32 value, source, result;
+} shuffling;
+
+static void settle_shuffle(void *const *offers) {
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        shuffling *taker = offers[lane];
+        if (!taker)
+            continue;
+        const shuffling *giver = offers[taker->source];
+        taker->result = giver ? giver->value : JUNK * 0x01010101U; /* which is undefined */
+    }
+}
 
 static int source_lane(shuffle_mode mode, int lane, int selector, int segment) {
     switch (mode) {
@@ -18,48 +31,73 @@ u32 shuffle(shuffle_mode mode, u32 value, u32 selector, u32 bounds, u32 mask, bo
     int limit = (lane & segment) | ((int)(bounds & 31) & ~segment);
     int source = source_lane(mode, lane, (int)(selector & 31), segment);
     *in_range = mode == SHUFFLE_up ? source >= limit : source <= limit;
+    shuffling offer = {.value = value, .source = (u32)(*in_range ? source : lane)};
+    meet_warp(names[mode], mask, &offer, settle_shuffle);
+    return offer.result;
+}
 
-    const void *offers[WARP_SIZE];
-    meet_warp(names[mode], mask, &value, offers);
-    const u32 *offer = offers[*in_range ? source : lane];
-    u32 result = offer ? *offer : JUNK * 0x01010101U; /* an absent lane's value is undefined */
-    meet_warp(names[mode], mask, &value, NULL);
-    return result;
+typedef struct matching {
+    u64 value;
+    u32 alike;
+} matching;
+
+static void settle_match(void *const *offers) {
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        matching *own = offers[lane];
+        for (u32 other = 0; own && other < WARP_SIZE; other++)
+            if (offers[other] && ((const matching *)offers[other])->value == own->value)
+                own->alike |= 1U << other;
+    }
+}
+
+u32 match_any(u64 value, u32 mask) {
+    matching offer = {.value = value};
+    meet_warp("match", mask, &offer, settle_match);
+    return offer.alike;
+}
+
+typedef struct reducing {
+    reduction how;
+    s64 value;
+} reducing;
+
+static s64 combine(reduction how, s64 a, s64 b) {
+    switch (how) {
+    case REDUCE_add: return a + b;
+    case REDUCE_min: return a < b ? a : b;
+    case REDUCE_max: return a > b ? a : b;
+    case REDUCE_and: return a & b;
+    case REDUCE_or: return a | b;
+    default: return a ^ b;
+    }
+}
+
+static void settle_reduction(void *const *offers) {
+    reducing *first = NULL;
+    for (u32 lane = 0; lane < WARP_SIZE; lane++) {
+        reducing *each = offers[lane];
+        if (each && first)
+            first->value = combine(first->how, first->value, each->value);
+        else if (each)
+            first = each;
+    }
+    for (u32 lane = 0; first && lane < WARP_SIZE; lane++)
+        if (offers[lane])
+            ((reducing *)offers[lane])->value = first->value;
+}
+
+static u32 reduce(const char *instruction, reduction how, s64 value, u32 mask) {
+    reducing offer = {how, value};
+    meet_warp(instruction, mask, &offer, settle_reduction);
+    return (u32)offer.value;
+}
+
+u32 reduce_warp(reduction how, s64 value, u32 mask) {
+    static const char *const names[] = {"redux.add", "redux.min", "redux.max",
+                                        "redux.and", "redux.or",  "redux.xor"};
+    return reduce(names[how], how, value, mask);
 }
 
 u32 ballot(bool vote, u32 mask) {
-    static const char name[] = "vote";
-    const void *offers[WARP_SIZE];
-    meet_warp(name, mask, &vote, offers);
-    u32 votes = 0;
-    for (int lane = 0; lane < WARP_SIZE; lane++)
-        if (offers[lane] && *(const bool *)offers[lane])
-            votes |= 1U << lane;
-    meet_warp(name, mask, &vote, NULL);
-    return votes;
-}
-
-/* Four lanes share a row of A or a column of B. Each holds two adjacent terms of every eight. */
-static u16 term(const void *const *offers, u32 line, u32 k, u32 slot) {
-    const u32 *registers = offers[line * 4 + k % 8 / 2];
-    return (u16)(registers[slot] >> k % 2 * 16);
-}
-
-void multiply_tiles(f32 (*widen)(u16), const u32 *factors, f32 *sums) {
-    static const char name[] = "mma";
-    const void *offers[WARP_SIZE];
-    meet_warp(name, UINT32_MAX, factors, offers);
-    for (int lane = 0; lane < WARP_SIZE; lane++)
-        if (!offers[lane])
-            fault(CUDA_ERROR_LAUNCH_FAILED, "mma without lane %d", lane);
-    for (u32 i = 0; i < 4; i++) {
-        u32 row = special.laneid / 4 + i / 2 * 8;
-        u32 column = special.laneid % 4 * 2 + i % 2;
-        f64 sum = sums[i];
-        for (u32 k = 0; k < 16; k++)
-            sum += (f64)widen(term(offers, row % 8, k, row / 8 + k / 8 * 2)) *
-                   widen(term(offers, column, k, 4 + k / 8));
-        sums[i] = result_f32((f32)sum);
-    }
-    meet_warp(name, UINT32_MAX, factors, NULL);
+    return reduce("vote", REDUCE_or, (s64)vote << special.laneid, mask);
 }

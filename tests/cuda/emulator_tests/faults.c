@@ -38,6 +38,17 @@ PLANTED(missing_warp_barrier, CUDA_ERROR_LAUNCH_FAILED)
 PLANTED(missing_barrier_in_global, CUDA_ERROR_LAUNCH_FAILED)
 PLANTED(absent_lane, CUDA_ERROR_LAUNCH_FAILED)
 PLANTED(lane_outside_mask, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(missing_barrier_in_a_chunk, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(missing_wait, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(missing_commit, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(wait_for_too_few, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(write_under_a_copy, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(barrier_before_the_wait, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(copy_over_a_reader, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(copy_from_outside, CUDA_ERROR_ILLEGAL_ADDRESS)
+PLANTED(matrix_before_a_barrier, CUDA_ERROR_LAUNCH_FAILED)
+PLANTED(misaligned_matrix, CUDA_ERROR_MISALIGNED_ADDRESS)
+PLANTED(matrix_without_a_lane, CUDA_ERROR_LAUNCH_FAILED)
 
 static void one_order_alone_misses_it(void) {
     SUCCEED(plant("missing_barrier_in_global"));
@@ -97,6 +108,19 @@ int main(int argc, char **argv) {
         {SCENARIO(one_order_alone_misses_it), .environment = "WICK_EMULATOR_ORDER=forward"},
         {SCENARIO(absent_lane), .says = "deadlock"},
         {SCENARIO(lane_outside_mask), .says = "omits the lane"},
+        {SCENARIO(missing_barrier_in_a_chunk), .says = "no barrier since"},
+        {SCENARIO(missing_wait), .says = "has not waited"},
+        {SCENARIO(missing_commit), .says = "has not waited"},
+        {SCENARIO(wait_for_too_few), .says = "has not waited"},
+        {SCENARIO(write_under_a_copy), .says = "has not waited"},
+        {SCENARIO(barrier_before_the_wait), .environment = "WICK_EMULATOR_ORDER=forward",
+         .says = "no barrier since thread 0 copied to"},
+        {SCENARIO(copy_over_a_reader), .environment = "WICK_EMULATOR_ORDER=forward",
+         .says = "no barrier since thread 0 read"},
+        {SCENARIO(copy_from_outside), .says = "a 1-byte read"},
+        {SCENARIO(matrix_before_a_barrier), .says = "no barrier since"},
+        {SCENARIO(misaligned_matrix), .says = "ldmatrix"},
+        {SCENARIO(matrix_without_a_lane), .says = "ldmatrix without lane 20"},
 #ifdef EMULATOR_SANITIZED
         {SCENARIO(local_overrun), .says = "stack-buffer-overflow", .dies = true},
         {SCENARIO(table_overrun), .says = "global-buffer-overflow", .dies = true},

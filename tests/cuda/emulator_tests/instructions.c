@@ -37,6 +37,21 @@ static const struct {
     {"dp4a.u32.s32 r, 0xFF, 0xFF, 256", 1},
     {"dp4a.s32.u32 r, 0xFF, 0xFE, 256", 2},
     {"dp4a.u32.u32 r, 0xFF00, 0xFF00, 0", 65025},
+    {"dp2a.lo.s32.s32 r, 0xFFFF0002, 0x7F7FFD05, 1", 1 + 2 * 5 + 3},
+    {"dp2a.hi.u32.s32 r, 0xFFFF0002, 0x01FF7F7F, 0", 65535 - 2},
+    {"lop3.b32 r, 0xF0, 0xCC, 0xAA, 0x1A", 0x1A},
+    {"lop3.b32 r, 0x1234, 0x0F0F, 0x6400, 0xEA", 0x6604},
+    {"{ .reg .b32 x<2>; mov.b32 x0, 0x3C004000; mov.b32 x1, 0x42004400; sub.f16x2 r, x0, x1; } ",
+     0xC000C000},
+    {"mov.b32 r, 0x80004200; add.rn.f16x2 r, r, r", 0x80004600},
+    {"mov.b32 r, 0x7BFF0C00; mul.f16x2 r, r, r", 0x7C000001},
+    /* A tie, but for a term too small for even f64 to hold beside it. */
+    {"{ .reg .b32 x<3>; mov.b32 x0, 0x3F883F88; mov.b32 x1, 0x3F883F88; mov.b32 x2, 0x00018001;"
+     "  fma.rn.bf16x2 r, x0, x1, x2; } ",
+     0x3F913F90},
+    {"st.global.L1::no_allocate.u32 [at+4088], 7;"
+     "ld.global.L1::evict_last.L2::128B.u32 r, [at+4088]",
+     7},
     {"cvt.s8.s32 r, 0x180", 0xFFFFFF80},
     {"{ .reg .b16 x<4>; mov.b64 d, 0x1000200030004; mov.b64 {x0, x1, x2, x3}, d;"
      "  mov.b64 d, {x3, x2, x1, x0}; } ",
@@ -72,7 +87,7 @@ static const struct {
     {"cvt.rn.bf16x2.f32 r, 0f3F800000, 0fC0000000", 0x3F80C000},
 };
 
-static const char module_form[] = ".version 7.8 .target sm_80 .address_size 64\n"
+static const char module_form[] = ".version 7.8 .target sm_%d .address_size 64\n"
                                   ".visible .entry corners(.param .u64 answers) {\n"
                                   ".reg .b16 h; .reg .b32 r; .reg .b64 d, t, at; .reg .pred p;\n"
                                   "ld.param.u64 at, [answers];\n"
@@ -83,8 +98,8 @@ static const char corner_form[] =
     "cvt.u64.u16 t, h; or.b64 d, d, t; cvt.u64.u32 t, r; or.b64 d, d, t; @p mov.b64 d, 1;\n"
     "st.u64 [at+%zu], d;\n";
 
-static CUresult load_body(CUmodule *module, const char *body) {
-    char *ptx = format_text(module_form, body);
+static CUresult load_body(CUmodule *module, int target, const char *body) {
+    char *ptx = format_text(module_form, target, body);
     CUresult result = cuda.cuModuleLoadData(module, ptx);
     free(ptx);
     return result;
@@ -94,14 +109,14 @@ static void corners_have_their_known_answers(void) {
     char *body;
     size_t length;
     FILE *text = open_memstream(&body, &length);
-    uint64_t answers[COUNT_OF(corners)] = {0};
+    uint64_t answers[512] = {0}; /* the last is for corners to use */
     for (size_t i = 0; i < COUNT_OF(corners); i++)
         fprintf(text, corner_form, corners[i].ptx, corners[i].ptx[0] == '{' ? "" : ";",
                 i * sizeof *answers);
     fclose(text);
     enter_device(0);
     CUmodule module;
-    SUCCEED(load_body(&module, body));
+    SUCCEED(load_body(&module, 80, body));
     free(body);
     CUdeviceptr place = upload(answers, sizeof answers);
     SUCCEED(run_kernel(find_function(module, "corners"), 1, 1, (void *[]){&place}));
@@ -118,33 +133,59 @@ static void corners_have_their_known_answers(void) {
 
 static void the_unknown_is_refused(void) {
     static const char *const unknown[] = {
-        "bogus.b32 r, r;",           /* an opcode */
-        "add.sat.s32 r, r, r;",      /* a modifier */
-        "add.rn.ftz.f32 r, r, r;",   /* one that only other opcodes have */
-        "add.s32.s32 r, r, r;",      /* one too many */
-        "fma.f32 r, r, r, r;",       /* one too few */
-        "add.b32 r, r, r;",          /* a type */
-        "add.s32 r, r;",             /* too few operands */
-        "ld.global.v2.u32 r, [at];", /* operands of the wrong shape */
-        "mov.u32 r, %clock;",        /* a special register */
-        "mov.u32 r, r1;",            /* an undeclared one */
-        "mov.f32 r, 1.5;",           /* a kind of literal */
-        "bra nowhere;",              /* a label */
-        "call.uni vprintf, (r);",    /* a function */
-        ".maxnreg 32;",              /* a directive */
+        "bogus.b32 r, r;",                            /* an opcode */
+        "add.sat.s32 r, r, r;",                       /* a modifier */
+        "add.rn.ftz.f32 r, r, r;",                    /* one that only other opcodes have */
+        "add.s32.s32 r, r, r;",                       /* one too many */
+        "fma.f32 r, r, r, r;",                        /* one too few */
+        "add.b32 r, r, r;",                           /* a type */
+        "add.s32 r, r;",                              /* too few operands */
+        "ld.global.v2.u32 r, [at];",                  /* operands of the wrong shape */
+        "mov.u32 r, %clock;",                         /* a special register */
+        "mov.u32 r, r1;",                             /* an undeclared one */
+        "mov.f32 r, 1.5;",                            /* a kind of literal */
+        "bra nowhere;",                               /* a label */
+        "call.uni vprintf, (r);",                     /* a function */
+        ".maxnreg 32;",                               /* a directive */
+        "cp.async.ca.shared.global [r], [at], 4, p;", /* a predicate where a size may be */
     };
     enter_device(0);
     CUmodule module;
-    SUCCEED(load_body(&module, "add.s32 r, r, r;"));
+    SUCCEED(load_body(&module, 80, "add.s32 r, r, r;"));
     for (size_t i = 0; i < COUNT_OF(unknown); i++)
-        if (load_body(&module, unknown[i]) != CUDA_ERROR_INVALID_PTX)
+        if (load_body(&module, 80, unknown[i]) != CUDA_ERROR_INVALID_PTX)
             abandon(__FILE__, __LINE__, unknown[i]);
+}
+
+static void the_too_new_is_refused(void) {
+    static const struct {
+        const char *ptx;
+        int too_old, oldest;
+    } cases[] = {
+        {"cp.async.ca.shared.global [r], [at], 4;", 75, 80},
+        {"cp.async.wait_all;", 75, 80},
+        {"redux.sync.add.u32 r, r, -1;", 75, 80},
+        {"cvt.rn.bf16.f32 h, r;", 75, 80},
+        {"ld.global.L2::256B.u32 r, [at];", 75, 80},
+        {"ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r}, [r];", 70, 75},
+        {"mma.sync.aligned.m16n8k16.row.col.s32.s8.u8.s32 {r, r, r, r}, {r, r}, {r}, {r, r, r, r};",
+         75, 80},
+        {"mul.bf16x2 r, r, r;", 89, 90},
+    };
+    enter_device(0);
+    CUmodule module;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (load_body(&module, cases[i].too_old, cases[i].ptx) != CUDA_ERROR_INVALID_PTX ||
+            load_body(&module, cases[i].oldest, cases[i].ptx) != CUDA_SUCCESS)
+            abandon(__FILE__, __LINE__, cases[i].ptx);
 }
 
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
         {SCENARIO(corners_have_their_known_answers), .on_gpu_too = true},
         {SCENARIO(the_unknown_is_refused), .says = ".ptx:5: unknown instruction add.sat.s32"},
+        {SCENARIO(the_too_new_is_refused), .environment = "WICK_EMULATOR_CAPABILITY=91",
+         .says = "cp.async.wait_all needs sm_80, but the target is sm_75"},
         {0}};
     return run_scenarios(scenarios, argc, argv);
 }

@@ -77,24 +77,23 @@ static void atomics(void) {
     REQUIRE(memcmp(out, (int[]){49, -20, 15, 9, 1}, sizeof out) == 0);
 }
 
-/* Small whole numbers, so that no sum is rounded. */
-static void tile_product(const char *name, wick_dtype dtype) {
-    random_state random = seeded(name, 0);
-    uint16_t factors[16 + 8][16], (*a)[16] = factors, (*b)[16] = factors + 16;
-    for (size_t i = 0; i < COUNT_OF(factors) * 16; i++)
-        factors[i / 16][i % 16] = (uint16_t)encode(dtype, random_below(&random, 41) - 20);
-    float c[16 * 8];
-    for (int i = 0; i < 16 * 8; i++)
-        c[i] = (float)i;
-    CUdeviceptr left = upload(a, 16 * sizeof *a), right = upload(b, 8 * sizeof *b);
-    CUdeviceptr out = upload(c, sizeof c);
-    SUCCEED(run_kernel(find_function(module, name), 1, 32, (void *[]){&left, &right, &out}));
-    download(c, out, sizeof c);
-    for (int i = 0; i < 16 * 8; i++) {
-        long double sum = i;
-        for (int k = 0; k < 16; k++)
-            sum += decode(dtype, a[i / 8][k]) * decode(dtype, b[i % 8][k]);
-        REQUIRE(c[i] == sum);
+static void comparisons(void) {
+    uint32_t out[64][12] = {0};
+    CUdeviceptr place = upload(out, sizeof out);
+    SUCCEED(run_kernel(find_function(module, "comparisons"), 1, 64, (void *[]){&place}));
+    download(out, place, sizeof out);
+    for (uint32_t x = 0; x < 64; x++) {
+        const uint32_t lane = x % 32, first = x - lane;
+        REQUIRE(out[x][0] == 0x49249249U << lane % 3);
+        REQUIRE(out[x][1] == 0xFFFFU << lane / 16 * 16);
+        REQUIRE(out[x][2] == 32 * first + 496);
+        REQUIRE(out[x][3] == first - 5);
+        REQUIRE(out[x][4] == (first ? 58 : UINT32_MAX));
+        REQUIRE(out[x][5] == (first | 3));
+        REQUIRE(out[x][6] == 13 && out[x][7] == 1 && out[x][8] == 2);
+        REQUIRE(out[x][9] == (1U << lane) - 1);
+        REQUIRE(out[x][10] == (x % 4 == 1 ? 0x22222222 : 0));
+        REQUIRE(out[x][11] == UINT32_MAX);
     }
 }
 
@@ -106,8 +105,7 @@ static void kernels_are_right(void) {
     shuffles();
     block_sums();
     atomics();
-    tile_product("product_f16", WICK_F16);
-    tile_product("product_bf16", WICK_BF16);
+    comparisons();
 }
 
 int main(int argc, char **argv) {
@@ -116,6 +114,7 @@ int main(int argc, char **argv) {
         {SCENARIO(kernels_are_right), .environment = "WICK_EMULATOR_ORDER=forward"},
         {SCENARIO(kernels_are_right), .environment = "WICK_EMULATOR_ORDER=backward"},
         {SCENARIO(kernels_are_right), .environment = "WICK_EMULATOR_ORDER=shuffled"},
+        {SCENARIO(kernels_are_right), .environment = "WICK_EMULATOR_TRAFFIC=1"},
         {0}};
     return run_scenarios(scenarios, argc, argv);
 }

@@ -95,17 +95,21 @@ KERNEL atomics(int *out) {
     atomicExch(&out[0], most);
 }
 
-// c += a b, where a is 16 by 16 in rows, b is 16 by 8 in columns, and c is 16 by 8 in rows.
-#define TILE_PRODUCT(type)                                                                         \
-    KERNEL product_##type(const u32(*a)[8], const u32(*b)[8], float(*c)[8]) {                      \
-        u32 group = threadIdx.x / 4, pair = threadIdx.x % 4;                                       \
-        float *top = &c[group][2 * pair], *bottom = &c[group + 8][2 * pair];                       \
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 "                       \
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                      \
-            : "+f"(top[0]), "+f"(top[1]), "+f"(bottom[0]), "+f"(bottom[1])                         \
-            : "r"(a[group][pair]), "r"(a[group + 8][pair]), "r"(a[group][pair + 4]),               \
-              "r"(a[group + 8][pair + 4]), "r"(b[group][pair]), "r"(b[group][pair + 4]));          \
-    }
-
-TILE_PRODUCT(f16)
-TILE_PRODUCT(bf16)
+KERNEL comparisons(u32 (*out)[12]) {
+    const u32 x = threadIdx.x;
+    u32 *row = out[x];
+    row[0] = __match_any_sync(ALL_LANES, x % 3);
+    row[1] = __match_any_sync(ALL_LANES, (unsigned long long)(x / 16) << 32);
+    row[2] = __reduce_add_sync(ALL_LANES, x);
+    row[3] = __reduce_min_sync(ALL_LANES, (int)x - 5);
+    row[4] = __reduce_max_sync(ALL_LANES, x - 5);
+    row[5] = __reduce_xor_sync(x % 32 < 3 ? 0x7 : ~0x7, x);
+    row[6] = __syncthreads_count(x % 5 == 0);
+    row[7] = __syncthreads_or(x == 40) + 2 * __syncthreads_or(x == 64);
+    row[8] = __syncthreads_and(x != 40) + 2 * __syncthreads_and(x != 64);
+    asm("mov.u32 %0, %%lanemask_lt;" : "=r"(row[9]));
+    if (x % 4 == 1)
+        row[10] = __activemask();
+    __syncwarp();
+    row[11] = __activemask();
+}

@@ -38,7 +38,9 @@ void *compile(const char *source, const char *architecture) {
 }
 
 CUmodule load_source(const char *source) {
-    void *ptx = compile(source, "compute_80");
+    int major;
+    SUCCEED(cuda.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0));
+    void *ptx = compile(source, major < 8 ? "compute_75" : "compute_80");
     CUmodule module;
     SUCCEED(cuda.cuModuleLoadData(&module, ptx));
     free(ptx);

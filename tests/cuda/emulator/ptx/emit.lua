@@ -1,9 +1,13 @@
 -- Writes a parsed module as C. Every operand becomes an expression of type `word`.
 local match = require("ptx.match")
+local number_sites = require("ptx.flow")
 
 local SPECIAL = { tid = true, ntid = true, ctaid = true, nctaid = true }
+local LANE_MASKS = { eq = "1u << %s", lt = "(1u << %s) - 1", le = "(2u << %s) - 1",
+  ge = "~0u << %s", gt = "~1u << %s" }
 
 ---@class Emitter the state of one function's translation
+---@field capability integer
 ---@field shared table<PtxVariable, integer> each shared variable's number in the module
 ---@field functions table<string, PtxFunction>
 ---@field uses table<PtxVariable|PtxFunction, true>
@@ -39,7 +43,9 @@ end
 local function address_of(self, variable, scope)
   self.uses[variable] = true
   if variable.space == "shared" then
-    local place = ("(%d << SHARED_SHIFT) + %d"):format(self.shared[variable], variable.alignment)
+    local number = self.shared[variable]
+    self.uses[self.shared[number]] = true
+    local place = ("(%d << SHARED_SHIFT) + %d"):format(number, self.shared[number].alignment)
     return "ADDRESS(SPACE_shared, " .. place .. ")"
   end
   local space = variable.space == "global" and "table" or variable.space
@@ -51,6 +57,8 @@ local function operand(self, text)
   if text == "%laneid" or SPECIAL[text:match("^%%(%a+)%.[xyz]$")] then
     return word("special." .. text:sub(2))
   end
+  local lane_mask = LANE_MASKS[text:match("^%%lanemask_(%a+)$")]
+  if lane_mask then return word(lane_mask:format("special.laneid")) end
   if text == "WARP_SZ" then return word("32") end
   if literal(text) then return word(literal(text)) end
   local base, offset = text:match("^(.-)%+(.*)$")
@@ -61,6 +69,17 @@ local function operand(self, text)
   if found ~= "register" then refuse(self, "unknown operand " .. text) end
   self.registers[c_name(text, scope)] = true
   return "r." .. c_name(text, scope)
+end
+
+local function is_predicate(statement, name)
+  local found, scope = look_up(statement.scope, name)
+  return found == "register" and (scope.predicates[name] or scope.predicates[name:match("^%D*")])
+end
+
+local function branch_target(statement)
+  if statement.mnemonic ~= "bra" and statement.mnemonic ~= "bra.uni" then return nil end
+  local found, scope = look_up(statement.scope, statement.operands)
+  return found == "label" and scope.labels[statement.operands] or nil
 end
 
 local function branch(self, label)
@@ -90,18 +109,30 @@ local function instruction(self, mnemonic, text)
   local plain = mnemonic:gsub("%.uni$", "")
   if plain == "bra" then return branch(self, text) end
   if plain == "call" then return call(self, text) end
+  -- No form could tell this operand from a size.
+  if plain:find("^cp%.async") and is_predicate(self.statement, text:match("[^,]*$")) then
+    refuse(self, "cp.async's ignore-src is not emulated: give a src-size of 0")
+  end
   local operands = {}
   local shape = text:gsub("[^,|{}%[%]]+", function(each)
     table.insert(operands, operand(self, each))
     return "_"
   end)
-  return match(mnemonic, shape, operands)
-    or refuse(self, ("unknown instruction %s %s"):format(mnemonic, text))
+  local code, capability = match(mnemonic, shape, operands, self.statement.site or 0)
+  if not code then refuse(self, ("unknown instruction %s %s"):format(mnemonic, text)) end
+  if capability > self.capability then
+    refuse(self, ("%s needs sm_%d, but the target is sm_%d"):format(
+      mnemonic, capability, self.capability))
+  end
+  return code
 end
 
 local function translate_statement(self, statement)
   self.statement = statement
-  if statement.label then return c_name(statement.label, statement.scope) .. ":;" end
+  if statement.label then
+    local start = statement.loop_end and ("begin_iteration(%d)"):format(statement.loop_end)
+    return ("%s: %s;"):format(c_name(statement.label, statement.scope), start or "")
+  end
   local guard = statement.guard and "if (" .. operand(self, statement.guard) .. ".pred) " or ""
   return ("%s{ %s; }"):format(guard, instruction(self, statement.mnemonic, statement.operands))
 end
@@ -128,8 +159,9 @@ local function signature(func)
 end
 
 --- Appends the function to `lines`, and returns the variables and functions that it names.
-local function define_function(lines, func, shared, functions)
-  local self = { shared = shared, functions = functions, uses = {}, registers = {} }
+local function define_function(lines, func, shared, functions, capability)
+  local self = { shared = shared, functions = functions, capability = capability, uses = {},
+    registers = {} }
   local body = {}
   for _, statement in ipairs(func.body) do
     table.insert(body, translate_statement(self, statement))
@@ -152,14 +184,19 @@ local function define_function(lines, func, shared, functions)
   return self.uses
 end
 
---- The module's shared variables in order, and also each one's place in that order.
+--- The module's shared variables in order, and also each one's place in that order. All the dynamic
+--- ones are the same memory, and have the first's place.
 local function number_shared(module)
-  local shared = {}
+  local shared, dynamic = {}, nil
   local function add(scope)
     for _, variable in ipairs(scope.variables) do
-      if variable.space == "shared" then
+      if variable.space == "shared" and variable.bytes == 0 and dynamic then
+        dynamic.alignment = math.max(dynamic.alignment, variable.alignment)
+        shared[variable] = shared[dynamic]
+      elseif variable.space == "shared" then
         table.insert(shared, variable)
         shared[variable] = #shared
+        if variable.bytes == 0 then dynamic = variable end
       end
     end
   end
@@ -168,6 +205,16 @@ local function number_shared(module)
     for _, scope in ipairs(func.scopes) do add(scope) end
   end
   return shared
+end
+
+--- Kernels come last, so that lanes in a call catch up with those that did not make it.
+local function number_all_sites(module)
+  local site = 0
+  for _, kernels in ipairs({ false, true }) do
+    for _, func in ipairs(module.functions) do
+      if func.is_kernel == kernels then site = number_sites(func.body, branch_target, site) end
+    end
+  end
 end
 
 local function reachable(uses, from, found)
@@ -197,13 +244,14 @@ end
 local function emit(module)
   local lines, functions, uses = { '#include "machine.h"' }, {}, {}
   local shared = number_shared(module)
+  number_all_sites(module)
   declare_variables(lines, module.scope)
   for _, func in ipairs(module.functions) do
     functions[func.name] = func
     table.insert(lines, signature(func) .. ";")
   end
   for _, func in ipairs(module.functions) do
-    uses[func] = define_function(lines, func, shared, functions)
+    uses[func] = define_function(lines, func, shared, functions, module.capability)
   end
   table.insert(lines, "static const entry kernels[] = {")
   for _, func in ipairs(module.functions) do

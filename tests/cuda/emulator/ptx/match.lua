@@ -6,6 +6,7 @@ local instructions = require("ptx.instructions")
 ---@field shape string its operands, each as "_"
 ---@field names string[] of its operands
 ---@field template string
+---@field capability integer the oldest target that has it
 
 ---@type table<string, Form[]> by opcode
 local forms = {}
@@ -16,9 +17,10 @@ local function words(text, pattern)
   return list
 end
 
-local function add_form(syntax, template)
+local function add_form(syntax, template, capability)
   local mnemonic, operands = syntax:match("^(%S+)%s*(.*)")
-  local form = { parts = {}, template = template, names = words(operands, "%w+") }
+  local form = { parts = {}, template = template, capability = capability }
+  form.names = words(operands, "%w+")
   form.shape = operands:gsub("%s", ""):gsub("%w+", "_")
   for index, part in ipairs(words(mnemonic, "[^.]+")) do
     local choices = {}
@@ -31,7 +33,7 @@ local function add_form(syntax, template)
   end
 end
 
-for _, entry in ipairs(instructions.forms) do add_form(entry[1], entry[2]) end
+for _, entry in ipairs(instructions.forms) do add_form(table.unpack(entry)) end
 
 --- What each part of the form stands for, or nil unless the form accounts for every modifier.
 local function match_parts(form, given)
@@ -81,18 +83,20 @@ local function fill(form, chosen, operands)
   end))
 end
 
---- The C statements for an instruction, or nil if it has no form.
+--- The C statements for an instruction and the oldest target that has it, or nil if it has no form.
 ---@param mnemonic string
 ---@param shape string
 ---@param operands string[] C expressions of type `word`
----@return string?
-local function match(mnemonic, shape, operands)
-  local given = words(mnemonic, "[^.]+")
+---@param site integer
+---@return string?, integer?
+local function match(mnemonic, shape, operands, site)
+  local given = words(mnemonic:gsub("shared::cta", "shared"), "[^.]+")
   for _, form in ipairs(forms[given[1]] or {}) do
     local chosen = form.shape == shape and match_parts(form, given)
     if chosen then
       add_types(chosen, given)
-      return without_literals(fill(form, chosen, operands))
+      chosen.SITE = site
+      return without_literals(fill(form, chosen, operands)), form.capability
     end
   end
 end

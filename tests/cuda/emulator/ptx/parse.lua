@@ -15,6 +15,8 @@
 ---@field variables PtxVariable[]
 ---@field names table<string, PtxVariable|"register"|"label">
 ---@field ranges table<string, integer> `.reg .b32 %r<9>` is { ["%r"] = 9 }
+---@field predicates table<string, true> those of its names and ranges that are `.pred`
+---@field labels table<string, PtxStatement>
 
 ---@class PtxStatement
 ---@field line integer
@@ -23,6 +25,8 @@
 ---@field guard? string the predicate, after a "!" if it is negated
 ---@field mnemonic? string
 ---@field operands? string as written, less white space
+---@field site? integer see flow.lua
+---@field loop_end? integer likewise
 
 ---@class PtxFunction
 ---@field name string
@@ -66,7 +70,8 @@ local function next_directive() return text:match("^%s*%.([%a_]+)", position) en
 
 local function new_scope(parent)
   scope_count = scope_count + 1
-  return { parent = parent, number = scope_count, variables = {}, names = {}, ranges = {} }
+  return { parent = parent, number = scope_count, variables = {}, names = {}, ranges = {},
+    predicates = {}, labels = {} }
 end
 
 local function read_variable(scope)
@@ -95,10 +100,12 @@ local function read_variable(scope)
 end
 
 local function read_registers(scope)
-  if not accept("%.pred") then expect("%.[bsuf]%d+%s") end
+  local is_predicate = accept("%.pred")
+  if not is_predicate then expect("%.[bsuf]%d+x?2?%s") end
   repeat
     local name, count = expect("(" .. NAME .. ")"), accept("<(%d+)>")
     if count then scope.ranges[name] = tonumber(count) else scope.names[name] = "register" end
+    scope.predicates[name] = is_predicate
   until not accept(",")
   expect(";")
 end
@@ -107,7 +114,8 @@ local function read_statement(scope)
   local label = accept("(" .. NAME .. "):")
   if label then
     scope.names[label] = "label"
-    return { line = line, scope = scope, label = label }
+    scope.labels[label] = { line = line, scope = scope, label = label }
+    return scope.labels[label]
   end
   local guard = accept("@(!?" .. NAME .. ")")
   local mnemonic = expect("(%a[%w_.:]*)")
@@ -148,7 +156,7 @@ local function read_bounds(func)
     if sizes then
       func.most_threads = 1
       for size in sizes:gmatch("%d+") do func.most_threads = func.most_threads * tonumber(size) end
-    else
+    elseif not accept("%.maxnreg%s+%d+") then
       expect("%.minnctapersm%s+%d+")
     end
   end
