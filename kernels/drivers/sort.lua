@@ -141,9 +141,10 @@ local function sorting(planner, declaration)
   declaration.planner, declaration.family = planner, "index"
   declaration.header, declaration.shares = "sort.h", "sort"
   function declaration.cuda(x)
-    return { "cuda/sort.h",
-      variants = x.bits == 64 and { "sort64", "merge64" }
-        or { "sort32", "merge32", "sort64", "merge64" },
+    local variants = { "count", "scan", "place", "count64", "place64", "select64" }
+    local own = x.bits == 64 and { "network64" }
+      or { "count32", "place32", "select32", "network32" }
+    return { "cuda/sort.h", variants = table.move(own, 1, #own, #variants + 1, variants),
       Encode = { keys[x.name].encode, bits_type(x) }, Bits = bits_type(x), Key = key_type(x) }
   end
   return declaration

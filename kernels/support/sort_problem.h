@@ -1,22 +1,30 @@
-/* One step of a sort on CUDA, as its planner describes it to the kernel. */
+/* sort, argsort and topk on CUDA, as their planner describes them to the kernels. */
 #ifndef WICK_SORT_PROBLEM_H
 #define WICK_SORT_PROBLEM_H
 
-#include <wick/arguments.h>
+#include "divisor.h"
 
 enum {
-    WICK_SORTED_ITEMS = 2048, /* by each block, in shared memory */
-    WICK_MERGED_ITEMS = 8     /* by each thread */
+    WICK_SORT_THREADS = 256,
+    WICK_SIFTED_ITEMS = 4 * WICK_SORT_THREADS /* that a block of a selection reads at a time */
 };
 
-/* Arrays by operand have x, the values and the indices. */
+/* Arrays by operand have x, the values and the indices. Either output may be null. */
 typedef struct wick_sort_problem {
-    char *data[3], *from, *to; /* `to` is null in the last step */
+    char *data[3];
     wick_word flip;
     uint64_t rows, length, kept;
-    uint64_t span;  /* how many elements each run that this step makes is chosen from */
-    uint64_t pitch; /* items from one row's runs to the next's */
-    int64_t step[3], rank, size[WICK_MAX_RANK], stride[3][WICK_MAX_RANK];
+    int64_t step[3], rank, stride[3][WICK_MAX_RANK];
+    wick_divisor size[WICK_MAX_RANK];
+
+    uint32_t room;      /* the items that a block holds, which is a power of two */
+    uint32_t is_across; /* rows are nearer to each other than a row's elements are */
+
+    /* A selection's block takes one part of a row. It reads x if `from` is null, and writes the
+     * outputs if `to` is. */
+    char *from, *to;
+    uint64_t span;
+    wick_divisor parts;
 } wick_sort_problem;
 
 #endif

@@ -110,7 +110,7 @@ static void explain_sorting(const wick_plan *plan, wick_text *text) {
     wick_append(text, "layout:  sequences of %td, %td in all\n  ", sorting->length,
                 sorting->layout.axes.count);
     if (plan->device.type == WICK_CUDA) {
-        wick_append(text, "blocks sort tiles of each, and rounds of merges join those\n");
+        wick_explain_cuda_sort(plan, text);
         return;
     }
     if (sorting->method == WICK_BY_COLUMNS)

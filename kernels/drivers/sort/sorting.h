@@ -4,6 +4,7 @@
 #define WICK_DRIVERS_SORT_SORTING_H
 
 #include "engine.h"
+#include "radix/radix.h"
 #include "sort.h"
 
 enum {
@@ -14,7 +15,8 @@ enum {
 typedef enum wick_sort_method {
     WICK_BY_COLUMNS,   /* sequences lie side by side, one to a lane */
     WICK_BY_SEQUENCES, /* one at a time is spread over the lanes, which are then merged */
-    WICK_BY_SELECTION  /* only elements that might be among the k best are sorted */
+    WICK_BY_SELECTION, /* only elements that might be among the k best are sorted */
+    WICK_BY_RADIX      /* on CUDA, where short sequences count as columns */
 } wick_sort_method;
 
 /* A plan's state. Operand 0 is x. */
@@ -24,18 +26,18 @@ typedef struct wick_sorting {
     ptrdiff_t steps[3];  /* bytes along the axis, by operand */
     int values, indices; /* their operands, or 0 if the op has none */
     wick_word flip;      /* -1 for the greatest first, or else 0 */
+    wick_sort_method method;
+    ptrdiff_t element_size, key_size;
+    ptrdiff_t segment; /* the elements that a selection bounds at a time, or gives to a block */
+    wick_radix radix;
 
     /* On the CPU. */
     const struct wick_sort_leaves *leaves;
     const wick_network *network;
-    wick_sort_method method;
-    ptrdiff_t element_size, key_size;
-    int width_bits; /* a block has 2^width_bits sequences */
-    ptrdiff_t rows; /* the most that it has */
-    bool is_shared; /* all threads work on one sequence at a time */
-
-    /* For a selection: the elements in a group, and those that it bounds at a time. */
-    ptrdiff_t group, segment;
+    int width_bits;  /* a block has 2^width_bits sequences */
+    ptrdiff_t rows;  /* the most that it has */
+    bool is_shared;  /* all threads work on one sequence at a time */
+    ptrdiff_t group; /* the elements in one, for a selection */
 
     /* Where things are in a worker's part of the workspace. */
     size_t keys, words, spare, places, minima, bounds, worker_bytes;
@@ -48,11 +50,6 @@ static inline const wick_sorting *wick_sorting_of(const wick_plan *plan) {
 /* How many groups a selection takes its bound from, or up to twice that. */
 static inline ptrdiff_t wick_bounding_groups(const wick_sorting *sorting) {
     return wick_round_up(2 * sorting->kept, 8);
-}
-
-/* The bits that numbers below `count` need. */
-static inline int wick_bits_for(ptrdiff_t count) {
-    return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
 /* A signed key or word, of 4 or 8 bytes. */
@@ -139,5 +136,6 @@ void wick_sort_blocks(const wick_plan *plan, const wick_run *run);
 void wick_select(const wick_plan *plan, const wick_run *run);
 void wick_plan_cuda_sort(wick_plan *plan);
 wick_status wick_run_cuda_sort(const wick_plan *plan, const wick_run *run);
+void wick_explain_cuda_sort(const wick_plan *plan, wick_text *text);
 
 #endif
