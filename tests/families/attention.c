@@ -435,9 +435,7 @@ TEST(an_extreme_scale_keeps_products_in_range) {
 }
 
 TEST(a_score_may_overflow_until_it_is_scaled) {
-    if (tested.target == WICK_TARGET_CUDA) /* which always scales the sums */
-        skip_test();
-    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_BF16 | 1 << WICK_F32) {
         const wick_tensor q = dense_tensor(dtype, SHAPE(70, 64)), out = copy_of(q);
         const wick_tensor k = dense_tensor(dtype, SHAPE(100, 64)), v = copy_of(k);
         fill_uniform(q, 0x1p62, 0x1p62); /* so q k is 2^129, and a score 2^126 */

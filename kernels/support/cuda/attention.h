@@ -108,16 +108,51 @@ template <class Op> struct wick_attention_block {
         }
     }
 
+    WICK_INLINE real bias(const char *mask, bool is_flag) {
+        return is_flag ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)mask)
+                       : (real) * (const staged *)mask;
+    }
+
     /* Out of line, since each of a thread's 16 scores would have a copy. */
     WICK_OUTLINE real adjust(real score, real softcap, const char *mask, bool is_flag) {
         if (softcap > 0)
             score = wick_apply<typename Op::cap, real>(score, softcap);
-        if (!mask)
-            return score;
-        const real bias = is_flag
-                              ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)mask)
-                              : (real) * (const staged *)mask;
-        return wick_apply<typename Op::add_bias, real>(score, bias);
+        return mask ? wick_apply<typename Op::add_bias, real>(score, bias(mask, is_flag)) : score;
+    }
+
+    /* A score in f64, with each term scaled. */
+    WICK_OUTLINE real rescore(const char *query, int64_t query_step, const char *key,
+                              int64_t key_step, int64_t dim, double scale) {
+        double sum = 0;
+#pragma unroll 1
+        for (; dim > 0; dim--, query += query_step, key += key_step)
+            sum = wick_multiply_add((real) * (const staged *)query * scale,
+                                    (double)(real) * (const typename Op::key *)key, sum);
+        return (real)sum;
+    }
+
+    /* A sum may overflow where the scaled one would not, and is then made again. */
+    __device__ __forceinline__ void scale(sums &scores, const char *keys, const char *const *masks,
+                                          const int64_t *reaches, int64_t key) const {
+        const wick_attention_strides *strides = problem.strides;
+        real probe = 0;
+        scores.each([&](int, int, real &score) {
+            score *= (real)problem.scale;
+            probe = wick_multiply_add(score, (real)0, probe);
+        });
+        if (wick_is_same<staged, wick_f16> || probe == 0)
+            return;
+        scores.each([&](int i, int j, real &score) {
+            const int64_t own = key + sums::column(j),
+                          at = own * strides[WICK_ATTENTION_MASK].column;
+            if (is_finite(score) || own >= reaches[i] ||
+                (masks[i] && bias(masks[i] + at, problem.has_flags) == -INFINITY))
+                return;
+            score = rescore(shared.query_rows[warp_row() + sums::row(i)],
+                            strides[WICK_ATTENTION_Q].column,
+                            keys + own * strides[WICK_ATTENTION_K].line,
+                            strides[WICK_ATTENTION_K].column, problem.dim, problem.scale);
+        });
     }
 
     WICK_INLINE real weight(real score, real peak) {
@@ -136,7 +171,7 @@ template <class Op> struct wick_attention_block {
         seen[0] = seen[1] = 0;
         scores.each([&](int i, int j, real &score) {
             const int64_t own = key + sums::column(j);
-            score = own < reaches[i] ? score * (real)problem.scale : -INFINITY;
+            score = own < reaches[i] ? score : -INFINITY;
             if (own < reaches[i] && (masks[i] || problem.softcap > 0))
                 score = adjust(score, problem.softcap, masks[i] ? masks[i] + own * step : nullptr,
                                problem.has_flags);
@@ -302,8 +337,10 @@ template <class Op> struct wick_attention_block {
         for (int64_t key = first; key < end; key += side) {
             sums scores = {};
             score(scores, keys, key, end, key == first);
-            if (warp_has_rows())
+            if (warp_has_rows()) {
+                scale(scores, keys, masks, reaches, key);
                 soften(scores, masks, reaches, key);
+            }
             gather(from, key, end);
         }
         finish();
