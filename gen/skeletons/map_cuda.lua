@@ -1,10 +1,26 @@
--- An op as the struct that the CUDA map skeleton, in kernels/support/cuda.h, is instantiated with.
+-- An op as the struct that kernels/support/cuda/map.h is instantiated with. Other skeletons run it
+-- too, each with its own kind of place.
 local Block = require "emit.block"
 local Writer = require "emit.writer"
 local lower = require "lower.lower"
 local streams = require "skeletons.streams"
 
 local map_cuda = {}
+
+--- Declares the size of each operand's elements, as a hexadecimal digit, from the lowest.
+---@param out Writer
+---@param kernel Kernel
+---@return integer widest
+function map_cuda.declare_sizes(out, kernel)
+  local digits, widest = "", 1
+  for _, dtypes in ipairs { kernel.inputs, kernel.outputs } do
+    for _, t in ipairs(dtypes) do
+      digits, widest = t.bytes .. digits, math.max(widest, t.bytes)
+    end
+  end
+  out:line("static constexpr uint64_t sizes = 0x%s;", digits)
+  return widest
+end
 
 ---@param unit Unit
 ---@param kernel Kernel
@@ -13,16 +29,14 @@ local map_cuda = {}
 function map_cuda.emit(unit, kernel, symbol)
   local out, roots = Writer.new(), lower(unit.target, kernel.roots)
   local inputs, outputs = streams.find(kernel, roots)
-  local block, widest = Block.new(unit, out, 1), 1
-  for _, dtypes in ipairs { kernel.inputs, kernel.outputs } do
-    for _, t in ipairs(dtypes) do
-      widest = math.max(widest, t.bytes)
-    end
-  end
+  local block = Block.new(unit, out, 1)
 
+  unit:include("cuda/map.h")
   out:line("struct @ {")
+  local widest = map_cuda.declare_sizes(out, kernel)
   out:line(
-    "enum { operands = %d, words = %d, widest = %d };",
+    "enum { inputs = %d, operands = %d, words = %d, widest = %d };",
+    #kernel.inputs,
     #kernel.inputs + #kernel.outputs,
     math.max(#kernel.params, 1),
     widest
@@ -59,7 +73,8 @@ function map_cuda.emit(unit, kernel, symbol)
   out:line("};")
   return {
     symbol = unit:define(symbol, out:text(), kernel.title),
-    variants = { "contiguous32", "contiguous64", "strided32", "strided64" },
+    skeleton = "cuda/map.h",
+    variants = { "contiguous32", "contiguous64", "strided32", "strided64", "squares", "singles" },
   }
 end
 

@@ -21,6 +21,14 @@ static inline int wick_log2(ptrdiff_t size) {
     return __builtin_ctz((unsigned)size);
 }
 
+/* The least power of two that is at least x, up to a limit. */
+static inline ptrdiff_t wick_covering(ptrdiff_t x, ptrdiff_t limit) {
+    ptrdiff_t power = 1;
+    while (power < x && power < limit)
+        power *= 2;
+    return power;
+}
+
 /* To a multiple of a power of two. */
 static inline ptrdiff_t wick_round_up(ptrdiff_t count, ptrdiff_t unit) {
     return (count + unit - 1) & -unit;

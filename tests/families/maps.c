@@ -39,3 +39,69 @@ TEST(a_sum_with_its_own_transpose_is_refused) {
     REFUSED(WICK_ERROR_OVERLAP, "overlap", "add", .inputs = {x, turned}, .outputs = {x});
     CHECK_VALUES(turned, 1, 3, 2, 4);
 }
+
+/* A batch of matrices, whose rows or else columns are adjacent, some elements into its buffer. */
+static wick_tensor matrices(wick_dtype dtype, shape sizes, bool is_turned, size_t offset) {
+    arrangement how = row_major();
+    how.order[1] = is_turned ? 2 : 1;
+    how.order[2] = is_turned ? 1 : 2;
+    how.before = offset;
+    return arranged_tensor(dtype, sizes, how);
+}
+
+/* Each kind of tile on CUDA: of whole squares or not, and with few channels on either side. */
+static const shape tiled[] = {{3, {1, 136, 132}}, {3, {2, 67, 131}}, {3, {2, 3, 1500}},
+                              {3, {2, 1500, 3}},  {3, {1, 700, 6}},  {3, {3, 19, 90}},
+                              {3, {2, 260, 12}},  {3, {2, 40, 68}},  {3, {17, 16, 16}}};
+
+TEST(transposed_copies_keep_every_bit) {
+    FOR_DTYPES(dtype, "copy", 1 << WICK_U8 | 1 << WICK_F16 | 1 << WICK_F32 | 1 << WICK_F64) {
+        for (size_t i = 0; i <= COUNT_OF(tiled); i++) {
+            const shape sizes = tiled[i % COUNT_OF(tiled)];
+            const wick_tensor x = matrices(dtype, sizes, true, i == COUNT_OF(tiled));
+            const wick_tensor out = matrices(dtype, sizes, false, 0);
+            fill_any(x);
+            if (tested.target == WICK_TARGET_CUDA)
+                assert_string_equal(ROUTE("copy", .inputs = {x}, .outputs = {out}).variant,
+                                    "transposed");
+            RUN("copy", .inputs = {x}, .outputs = {out});
+            check_same_bits(out, x);
+        }
+    }
+}
+
+TEST(a_transposed_cast_changes_the_size_of_elements) {
+    FOR_DTYPES(dtype, "cast", 1 << WICK_U8 | 1 << WICK_F64) {
+        for (size_t i = 0; i < 4; i++) {
+            const wick_tensor x = matrices(dtype, tiled[i], true, 0);
+            const wick_tensor out = matrices(WICK_F32, tiled[i], false, 0);
+            fill_any(x);
+            RUN("cast", .inputs = {x}, .outputs = {out});
+            for (int64_t j = 0; j < count_of(x); j++)
+                check_exact(out, j, value_at(x, j));
+        }
+    }
+}
+
+/* The other term is the output itself, a row, a column, or in any layout. */
+TEST(a_transposed_term_is_added_to_any_other) {
+    FOR_DTYPES(dtype, "add", 1 << WICK_F16) {
+        for (size_t i = 0; i < 4 * COUNT_OF(tiled); i++) {
+            const shape sizes = tiled[i / 4];
+            const wick_tensor b = matrices(dtype, sizes, true, 0);
+            const wick_tensor out = matrices(dtype, sizes, false, 0);
+            wick_tensor a = i % 4 == 0   ? out
+                            : i % 4 == 1 ? dense_tensor(dtype, SHAPE(sizes.sizes[2]))
+                            : i % 4 == 2 ? dense_tensor(dtype, SHAPE(sizes.sizes[1], 1))
+                                         : strided_tensor(dtype, sizes),
+                        whole;
+            fill_uniform(a, -1, 1);
+            fill_any(b);
+            check_ok(wick_broadcast(&a, sizes.rank, sizes.sizes, &whole));
+            const long double *before = values_of(whole);
+            RUN("add", .inputs = {a, b}, .outputs = {out});
+            for (int64_t j = 0; j < count_of(out); j++)
+                check_exact(out, j, before[j] + value_at(b, j));
+        }
+    }
+}

@@ -25,14 +25,6 @@ typedef struct device_layout {
     WICK_FOLD_PROBLEM(WICK_MAX_OPERANDS);
 } device_layout;
 
-/* The least power of two that is at least x, up to a limit. */
-static ptrdiff_t covering(ptrdiff_t x, ptrdiff_t limit) {
-    ptrdiff_t power = 1;
-    while (power < x && power < limit)
-        power *= 2;
-    return power;
-}
-
 static ptrdiff_t row_blocks(const schedule *s) {
     return (s->layout.kept.count - 1) / (WICK_ROW_THREADS / s->members) + 1; /* there is a row */
 }
@@ -41,12 +33,12 @@ static void choose_members(schedule *s) {
     const wick_axes *kept = &s->layout.kept;
     s->is_across = wick_distance(&kept->at[0], s->layout.leader) <
                    wick_distance(&s->layout.folded.at[0], s->layout.leader);
-    const ptrdiff_t few = covering(s->packs / 4, WICK_ROW_THREADS);
+    const ptrdiff_t few = wick_covering(s->packs / 4, WICK_ROW_THREADS);
     if (!s->is_across) {
-        s->members = few > WARP_THREADS ? few : covering(s->packs, WARP_THREADS);
+        s->members = few > WARP_THREADS ? few : wick_covering(s->packs, WARP_THREADS);
         return;
     }
-    const ptrdiff_t most = WICK_ROW_THREADS / covering(kept->at[0].size, WARP_THREADS);
+    const ptrdiff_t most = WICK_ROW_THREADS / wick_covering(kept->at[0].size, WARP_THREADS);
     s->members = kept->count >= (ptrdiff_t)BUSY_BLOCKS * WICK_ROW_THREADS / 4 ? 1
                  : few < most                                                 ? few
                                                                               : most;

@@ -1,13 +1,14 @@
-/* Maps on CUDA: choosing a variant, and building the arguments of kernels/support/cuda.h. */
+/* Maps on CUDA: choosing a variant, and building the arguments of kernels/support/cuda/map.h. */
 #include "map.h"
 #include "map_problem.h"
+#include "transpose.h"
 
 typedef struct problem64 {
     WICK_MAP_PROBLEM(uint64_t, WICK_MAX_OPERANDS);
 } problem64;
 
 enum {
-    BLOCK_THREADS = 256,
+    RESIDENT_BLOCKS = 8, /* that a multiprocessor may hold */
     INDICES = sizeof(problem64) / sizeof(uint64_t)
 };
 
@@ -24,8 +25,7 @@ static const char *kernel_name(choice chosen) {
     return variants[chosen.lanes == 1][chosen.needs_64];
 }
 
-/* With null `data`, the choice for aligned pointers. */
-static choice choose(const wick_layout *layout, void *const *data) {
+static choice choose(const wick_layout *layout, const uint64_t *origins) {
     const wick_axes *axes = &layout->axes;
     choice chosen = {.lanes = WICK_PACK_BYTES, .needs_64 = axes->count > INT32_MAX};
     for (int i = 0; i < axes->operands; i++) {
@@ -34,11 +34,11 @@ static choice choose(const wick_layout *layout, void *const *data) {
     }
     bool packs = axes->rank == 1 || axes->at[0].size >= chosen.lanes;
     for (int i = 0; i < axes->operands; i++) {
-        uintptr_t bits = data ? (uintptr_t)data[i] + (uintptr_t)layout->origins[i] : 0;
+        uint64_t bits = origins[i];
         for (int axis = 1; axis < axes->rank; axis++)
-            bits |= (uintptr_t)axes->at[axis].strides[i];
+            bits |= (uint64_t)axes->at[axis].strides[i];
         const bool is_wide = axes->at[0].strides[i] == layout->sizes[i] &&
-                             bits % (uintptr_t)(layout->sizes[i] * chosen.lanes) == 0;
+                             bits % (uint64_t)(layout->sizes[i] * chosen.lanes) == 0;
         chosen.wide |= (uint32_t)is_wide << i;
         packs &= is_wide || axes->at[0].strides[i] == 0;
     }
@@ -64,12 +64,33 @@ static void describe_layout(const wick_layout *layout, choice chosen, problem64 
     }
 }
 
+/* Threads take several packs each only once there are enough to fill the GPU. */
+static uint64_t count_blocks(const wick_plan *plan, uint64_t packs) {
+    const ptrdiff_t most = wick_pieces((ptrdiff_t)packs, WICK_MAP_THREADS);
+    const ptrdiff_t resident = (ptrdiff_t)wick_gpu_of(plan)->multiprocessors * RESIDENT_BLOCKS;
+    return (uint64_t)wick_greater(wick_lesser(most, resident), wick_pieces(most, WICK_MAP_STEPS));
+}
+
 wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
                               const wick_run *run) {
-    void *const *data = run->data;
-    const choice chosen = choose(layout, run->only_loads ? NULL : data);
     uint64_t origins[WICK_MAX_OPERANDS] = {0};
     wick_word params[WICK_MAX_PARAMS] = {0};
+    for (int i = 0; i < layout->axes.operands && !run->only_loads; i++)
+        origins[i] = (uintptr_t)run->data[i] + (uint64_t)layout->origins[i];
+    for (int i = 0; i < plan->op->param_count; i++)
+        params[i] = plan->params[i];
+
+    wick_transposition tiles;
+    if (wick_tile_map(layout, origins, &tiles))
+        return wick_cuda_launch(
+            plan, run,
+            &(wick_launch){.variant = tiles.side > 1 ? "squares" : "singles",
+                           .blocks = (uint64_t)tiles.count,
+                           .is_whole_grid = true,
+                           .threads = tiles.threads,
+                           .arguments = (void *[]){origins, params, &tiles.problem}});
+
+    const choice chosen = choose(layout, origins);
     union {
         problem64 problem;
         uint64_t indices[INDICES];
@@ -78,28 +99,39 @@ wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
     describe_layout(layout, chosen, &wide.problem);
     for (int i = 0; i < INDICES; i++)
         narrow[i] = (uint32_t)wide.indices[i];
-    for (int i = 0; i < layout->axes.operands; i++)
-        origins[i] = (uintptr_t)data[i] + (uint64_t)layout->origins[i];
-    for (int i = 0; i < plan->op->param_count; i++)
-        params[i] = plan->params[i];
     void *arguments[] = {origins, params, chosen.needs_64 ? (void *)&wide : narrow};
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = kernel_name(chosen),
-                                           .blocks = (wide.problem.packs - 1) / BLOCK_THREADS + 1,
-                                           .threads = BLOCK_THREADS,
+                                           .blocks = count_blocks(plan, wide.problem.packs),
+                                           .threads = WICK_MAP_THREADS,
                                            .arguments = arguments});
 }
 
+static const uint64_t aligned[WICK_MAX_OPERANDS] = {0};
+
 void wick_judge_cuda_map(wick_plan *plan) {
-    if (choose(&wick_map_of(plan)->layout, NULL).lanes > 1)
-        return;
-    plan->variant = "strided";
-    wick_mark_slow(plan, -1,
-                   "a thread takes one element, as rows are short, spread out or unaligned");
+    const wick_layout *layout = &wick_map_of(plan)->layout;
+    wick_transposition tiles;
+    if (wick_tile_map(layout, aligned, &tiles)) {
+        plan->variant = "transposed";
+    } else if (choose(layout, aligned).lanes == 1) {
+        plan->variant = "strided";
+        wick_mark_slow(plan, -1,
+                       "a thread takes one element, as rows are short, spread out or unaligned");
+    }
 }
 
 void wick_explain_cuda_map(const wick_plan *plan, wick_text *text) {
-    const choice chosen = choose(&wick_map_of(plan)->layout, NULL);
+    const wick_layout *layout = &wick_map_of(plan)->layout;
+    wick_transposition tiles;
+    if (wick_tile_map(layout, aligned, &tiles)) {
+        const wick_tile_axis *tile = tiles.problem.tile;
+        wick_append(text,
+                    "  tiles of %td x %td go through shared memory, in squares of %td x %td\n",
+                    tile[1].side * tiles.side, tile[0].side * tiles.side, tiles.side, tiles.side);
+        return;
+    }
+    const choice chosen = choose(layout, aligned);
     if (chosen.lanes > 1)
         wick_append(text, "  %td elements to a thread if the pointers are aligned\n", chosen.lanes);
     wick_append(text, "indices: %d bits\n", chosen.needs_64 ? 64 : 32);
