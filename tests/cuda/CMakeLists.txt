@@ -40,7 +40,8 @@ wick_test_settings(cuda_rig)
 
 add_library(cuda_compile STATIC rig/compile.c)
 target_include_directories(cuda_compile SYSTEM PUBLIC ${WICK_NVRTC_INCLUDE_DIR})
-target_link_libraries(cuda_compile PUBLIC cuda_rig ${WICK_NVRTC_LIBRARY})
+target_link_libraries(cuda_compile PUBLIC cuda_rig)
+target_compile_definitions(cuda_compile PRIVATE NVRTC_LIBRARY="${WICK_NVRTC_LIBRARY}")
 wick_test_settings(cuda_compile)
 
 # Adds a test on the "emulated" driver or the "gpu", if there is one. The rest is its command.
@@ -158,3 +159,5 @@ endfunction()
 add_cubin_tests(sample sm_90 29 cuda)
 add_cubin_tests(sm_80 sm_80 1 slow)
 add_cubin_tests(sm_90 sm_90 1 slow)
+
+add_subdirectory(budgets)

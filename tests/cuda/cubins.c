@@ -5,7 +5,6 @@
  *
  * It takes each op's last kernel, and every STRIDEth before that. */
 #include <inttypes.h>
-#include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,10 +34,11 @@ static bool reports_spills(const char *log) {
 
 /* Gives the reason to reject the source, or null. `log` is for the caller to free. */
 static const char *objection(const char *source, int expected, bool may_spill, char **log) {
-    void *cubin = try_to_compile(source, architecture, "--ptxas-options=-v", log);
-    bool compiled = cubin != NULL;
-    free(cubin);
-    if (!compiled)
+    const compiled made = try_to_compile(source, architecture);
+    const bool is_compiled = made.cubin != NULL;
+    REQUIRE(*log = strdup(made.log));
+    release_compiled(made);
+    if (!is_compiled)
         return "it does not compile";
     if (occurrences(*log, "Compiling entry function") != expected)
         return "the log does not account for every kernel";
@@ -91,12 +91,11 @@ static char *batch_source(const wick_signature *batch, int count) {
 }
 
 static char *note_path(const wick_signature *batch, int count) {
-    int major, minor;
-    nvrtcVersion(&major, &minor);
     uint64_t hash = 0;
     for (int i = 0; i < count; i++)
         hash = hash * 31 + batch[i].cuda->hash;
-    return format_text("%s/%s-%d.%d-%016" PRIx64, notes_folder, architecture, major, minor, hash);
+    return format_text("%s/%s-%d-%016" PRIx64, notes_folder, architecture, compiler_version(),
+                       hash);
 }
 
 static void print_complaints(char *log) {

@@ -46,6 +46,6 @@ add_custom_command(OUTPUT ${cache}/stamp
   COMMAND ${CMAKE_COMMAND} -E make_directory ${cache}
   COMMAND ${CMAKE_COMMAND} -E touch ${cache}/stamp
   DEPENDS machine.h translate.lua ptx/emit.lua ptx/flow.lua ptx/instructions.lua ptx/match.lua
-          ptx/parse.lua ${CMAKE_CURRENT_BINARY_DIR}/translate.sh
+          ptx/nest.lua ptx/parse.lua ${CMAKE_CURRENT_BINARY_DIR}/translate.sh
   COMMENT "Emptying the CUDA emulator's cache")
 target_sources(cuda_emulator PRIVATE ${cache}/stamp)

@@ -1,10 +1,10 @@
 -- Numbers a function's statements in the order that a warp runs them: each after all that lead to
 -- it, and a whole loop before what follows. Lanes that have parted meet again if the lowest number
 -- always goes first. The order of the text would not do, as compilers move blocks about.
+local nest_of = require("ptx.nest")
 
----@class FlowBlock
+---@class FlowBlock: Node
 ---@field statements PtxStatement[]
----@field successors FlowBlock[]
 
 ---@param body PtxStatement[]
 ---@param target_of fun(statement: PtxStatement): PtxStatement? the label that it branches to
@@ -29,51 +29,13 @@ local function split(body, target_of)
   return blocks[1]
 end
 
---- Tarjan's strongly connected components of what `head` leads to, first to last. Edges that leave
---- `within`, or return to `head`, are left out. Each component starts with the way into it.
----@param head FlowBlock
----@param within? table<FlowBlock, true>
----@return FlowBlock[][]
-local function components(head, within)
-  local found, stack, depth = {}, {}, {}
-  local function visit(block)
-    table.insert(stack, block)
-    depth[block] = #stack
-    local lowest = #stack
-    for _, successor in ipairs(block.successors) do
-      if successor ~= head and (not within or within[successor]) then
-        lowest = math.min(lowest, depth[successor] or visit(successor))
-      end
-    end
-    if lowest < depth[block] then return lowest end
-    local component = table.move(stack, lowest, #stack, 1, {})
-    for _ = 1, #component do depth[table.remove(stack)] = math.maxinteger end
-    table.insert(found, 1, component)
-    return math.maxinteger
-  end
-  visit(head)
-  return found
-end
-
-local function returns_to(head, component)
-  for _, block in ipairs(component) do
-    for _, successor in ipairs(block.successors) do
-      if successor == head then return true end
-    end
-  end
-  return false
-end
-
-local function number(head, within, site)
-  for _, component in ipairs(components(head, within)) do
-    local first = component[1]
-    if first ~= head and returns_to(first, component) then
-      local members = {}
-      for _, block in ipairs(component) do members[block] = true end
-      site = number(first, members, site) + 1
-      first.statements[1].loop_end = site
+local function number(nest, site)
+  for _, part in ipairs(nest) do
+    if part.head then
+      site = number(part, site) + 1
+      part.head.statements[1].loop_end = site
     else
-      for _, statement in ipairs(first.statements) do
+      for _, statement in ipairs(part.statements) do
         statement.site = site + 1
         site = site + 2 -- cp.async is two accesses
       end
@@ -89,7 +51,7 @@ end
 ---@param after integer
 ---@return integer
 local function number_sites(body, target_of, after)
-  return number({ statements = {}, successors = { split(body, target_of) } }, nil, after)
+  return number(nest_of(split(body, target_of)), after)
 end
 
 return number_sites
