@@ -41,10 +41,10 @@ local function assembler(library)
 end
 
 ---@param library string the path of an NVRTC
----@return string[]
+---@return table<string, true>
 function kernels.architectures(library)
   local known = {}
-  for name in harness.must(assembler(library)):gmatch("sm_%d+") do table.insert(known, name) end
+  for name in harness.must(assembler(library)):gmatch("sm_%d+") do known[name] = true end
   return known
 end
 

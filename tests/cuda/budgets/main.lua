@@ -1,6 +1,7 @@
 local USAGE = [[
 usage: wick_budget code|traffic ROWS.lua                  holds each row to its limits
        wick_budget code|traffic [--KEY=VALUE...] CALL     does the same for one row
+       wick_budget release LIBNVRTC [--all]               compiles a sample of kernels with it
 
 A CALL is the words of `wick explain`. For `code` it may be a .cu file that starts as the output of
 `wick explain --source` does. docs/cuda-budgets.md lists the keys.
@@ -44,6 +45,7 @@ local function check(kind, row)
 end
 
 local name, first = arg[1], arg[2]
+if name == "release" and first then os.exit(require("releases")(first, arg[3] == "--all")) end
 if name ~= "code" and name ~= "traffic" or not first then
   io.stderr:write(USAGE)
   os.exit(2)
