@@ -18,8 +18,8 @@ set_target_properties(wick_extension PROPERTIES OUTPUT_NAME _core C_VISIBILITY_P
 target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)
 wick_set_warnings(wick_extension)
 
-set(files __init__.py __main__.py _autograd.py _compile.py _core.pyi _describe.py _foreign.py
-  _trace.py _weights.py py.typed)
+set(files __init__.py __main__.py _autograd.py _compile.py _core.pyi _cuda.py _describe.py
+  _foreign.py _trace.py _weights.py py.typed)
 file(MAKE_DIRECTORY "${package}")
 foreach(file IN LISTS files)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/wick/${file}" "${package}/${file}" SYMBOLIC)

@@ -65,6 +65,8 @@ local function signature(build, kernel, declarations)
     local made = emitted[target.name]
     -- A product uses its extensions' microkernels, which are no part of it.
     local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile")
+    -- An op on quantized blocks may have no CUDA kernel but their format's.
+    is_served = is_served or target.name == "cuda" and kernel.op.spec.quantized ~= nil
     if not target.is_reference and (made or is_served) then
       served[#served + 1] = "1 << WICK_TARGET_" .. target.name:upper()
     end

@@ -87,7 +87,7 @@ static wick_status launch(const wick_plan *plan, const wick_run *run) {
     void *from = run->data[FROM], *indices = run->data[INDEX];
     void *to = run->data[plan->op->input_count];
     wick_fault_target fault =
-        d.index_bytes ? wick_fault_target_of(plan, wick_refuse_index) : (wick_fault_target){0};
+        d.index_bytes ? wick_fault_target_of(plan, run, wick_refuse_index) : (wick_fault_target){0};
     const int64_t tasks = d.rows * wick_pieces(d.blocks * format->block, WICK_DECODED_SPAN);
     return wick_cuda_launch(
         plan, run,
@@ -192,7 +192,8 @@ static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
         d->strides[FROM][axis] = axis == d->axis ? 0 : x->strides[axis];
     if (wick_element_count(index) > 1)
         d->strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
-    return plan->device.type == WICK_CUDA ? wick_fault_prepare(plan) : WICK_OK;
+    plan->faults = WICK_FAULTS_OF_DATA;
+    return WICK_OK;
 }
 
 const wick_planner wick_quantized_select_planner = {.infer = infer_picked,

@@ -11,6 +11,7 @@ typedef struct array_object {
     wick_tensor tensor;
     size_t bytes;
     void *stream;
+    bool is_of_graph; /* which may write to it at any time to come, so it is never freed */
     PyObject *context_owner;
     wick_context *context;
 } array_object;
@@ -27,6 +28,7 @@ PyObject *new_array(wick_tensor *layout, void *stream) {
     if (array->context_owner &&
         wick_allocate(array->context, layout->device, array->bytes, &layout->data) == WICK_OK) {
         array->tensor = *layout;
+        array->is_of_graph = wick_is_capturing(array->context, layout->device);
         return (PyObject *)array;
     }
     if (array->context_owner)
@@ -35,26 +37,9 @@ PyObject *new_array(wick_tensor *layout, void *stream) {
     return NULL;
 }
 
-PyObject *hold_slots(wick_device device, void *stream, wick_word **slots) {
-    PyObject *kept = PyThreadState_GetDict();
-    PyObject *key = kept ? Py_BuildValue("siN", "wick", device.index, PyLong_FromVoidPtr(stream))
-                         : PyErr_NoMemory();
-    PyObject *array = key ? Py_XNewRef(PyDict_GetItem(kept, key)) : NULL;
-    if (key && !array) {
-        wick_tensor layout = wick_vector(NULL, WICK_U64, WICK_MAX_OPERANDS);
-        layout.device = device;
-        array = new_array(&layout, stream);
-        if (array && PyDict_SetItem(kept, key, array) != 0)
-            Py_CLEAR(array);
-    }
-    Py_XDECREF(key);
-    *slots = array ? ((array_object *)array)->tensor.data : NULL;
-    return array;
-}
-
 static void release(PyObject *self) {
     array_object *array = (array_object *)self;
-    if (array->tensor.data)
+    if (array->tensor.data && !array->is_of_graph)
         wick_release(array->context, array->tensor.device, array->tensor.data, array->bytes);
     Py_XDECREF(array->context_owner);
     Py_TYPE(self)->tp_free(self);
@@ -91,30 +76,72 @@ static bool make_ready_for(const array_object *array, PyObject *stream) {
     if (number == -1 || (uintptr_t)number == (uintptr_t)array->stream)
         return !PyErr_Occurred();
     PyThreadState *thread = PyEval_SaveThread();
-    const wick_status status = wick_synchronize(array->context, array->tensor.device);
+    const wick_status status = wick_wait(array->context, array->tensor.device);
     PyEval_RestoreThread(thread);
     return succeeded(status);
 }
 
+/* A copy with the same strides, once it is complete. */
+static PyObject *copy_to_cpu(const array_object *array) {
+    const wick_tensor *x = &array->tensor;
+    wick_tensor layout = *x;
+    layout.device = (wick_device){WICK_CPU, 0};
+    if (wick_is_capturing(array->context, x->device)) {
+        refuse("a wick.Array cannot be copied out while its stream is being captured");
+        return NULL;
+    }
+    PyObject *copy = new_array(&layout, NULL);
+    if (!copy) {
+        blame("__dlpack__", "the copy");
+        return NULL;
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    wick_status status =
+        wick_transfer(array->context, layout.device, layout.data, x->device, x->data, array->bytes);
+    status = status == WICK_OK ? wick_wait(array->context, x->device) : status;
+    PyEval_RestoreThread(thread);
+    if (!succeeded(status))
+        Py_CLEAR(copy);
+    return copy;
+}
+
+/* Where a consumer wants an array: on its own device, or on the CPU. */
+static bool read_device(PyObject *wanted, wick_device *device) {
+    int type, index;
+    if (wanted == Py_None)
+        return true;
+    if (!PyArg_Parse(wanted, "(ii)", &type, &index))
+        return false;
+    if (type == DL_CPU && index == 0)
+        *device = (wick_device){WICK_CPU, 0};
+    else if (type != DL_CUDA || device->type != WICK_CUDA || index != device->index)
+        PyErr_SetString(PyExc_BufferError,
+                        "a wick.Array is exported only to its own device or to the CPU");
+    return !PyErr_Occurred();
+}
+
 static PyObject *export(PyObject *self, PyObject *positional, PyObject *keywords) {
     static char *names[] = {"stream", "max_version", "dl_device", "copy", NULL};
-    PyObject *stream = Py_None, *version = Py_None, *wanted = Py_None;
-    int copies = 0, major = 0, minor = 0;
-    if (!PyArg_ParseTupleAndKeywords(positional, keywords, "|$OOOp", names, &stream, &version,
-                                     &wanted, &copies) ||
-        (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)))
-        return NULL;
-    PyObject *own = get_device(self, NULL);
-    const int moves = !own                ? -1
-                      : wanted != Py_None ? PyObject_RichCompareBool(wanted, own, Py_NE)
-                                          : 0;
-    Py_XDECREF(own);
-    if (moves > 0 || (moves == 0 && copies))
-        PyErr_SetString(PyExc_BufferError, "a wick.Array is exported only as it is, with no copy");
     const array_object *array = (array_object *)self;
-    if (PyErr_Occurred() || !make_ready_for(array, stream))
+    PyObject *stream = Py_None, *version = Py_None, *wanted = Py_None, *copy = Py_None;
+    wick_device device = array->tensor.device;
+    int major = 0, minor = 0;
+    if (!PyArg_ParseTupleAndKeywords(positional, keywords, "|$OOOO", names, &stream, &version,
+                                     &wanted, &copy) ||
+        (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
+        !read_device(wanted, &device))
         return NULL;
-    return new_capsule(&array->tensor, self, major >= 1);
+    const bool moves = device.type != array->tensor.device.type;
+    if (copy != Py_None && PyObject_IsTrue(copy) == !moves)
+        PyErr_SetString(PyExc_BufferError,
+                        "a wick.Array is copied when it leaves a GPU, and only then");
+    if (PyErr_Occurred() || !(moves || make_ready_for(array, stream)))
+        return NULL;
+    PyObject *owner = moves ? copy_to_cpu(array) : Py_NewRef(self);
+    PyObject *capsule =
+        owner ? new_capsule(&((array_object *)owner)->tensor, owner, major >= 1, moves) : NULL;
+    Py_XDECREF(owner);
+    return capsule;
 }
 
 static PyObject *represent(PyObject *self) {

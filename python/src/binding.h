@@ -38,6 +38,11 @@ PyObject *call_package(const char *module, const char *function, const char *for
 
 /* A new reference to the owner of the context that calls on this device and stream use. */
 PyObject *hold_context(wick_device device, void *stream, wick_context **context);
+
+/* A ContextVar: whether GPU calls leave errors in their data to `synchronize`. */
+extern PyObject *defers_errors;
+
+PyObject *synchronize(PyObject *module, PyObject *index);
 PyObject *set_threads(PyObject *module, PyObject *count);
 PyObject *describe_context(PyObject *module, PyObject *unused);
 
@@ -155,7 +160,7 @@ enum {
 bool view_capsule(PyObject *capsule, bool is_output, wick_tensor *view);
 
 /* A capsule that describes x, and keeps its owner alive. */
-PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned);
+PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned, bool is_copy);
 
 /* weights.c */
 
@@ -181,9 +186,5 @@ extern PyTypeObject array_type;
 
 /* Memory of Wick's own. Sets the layout's data. */
 PyObject *new_array(wick_tensor *layout, void *stream);
-
-/* A new reference to the owner of a word on a GPU for each operand. Each thread has its own for
- * each stream, so the stream's order keeps one call's numbers from the next call's. */
-PyObject *hold_slots(wick_device device, void *stream, wick_word **slots);
 
 #endif

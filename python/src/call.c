@@ -79,9 +79,11 @@ static bool list_operands(call_state *call) {
     return true;
 }
 
-/* The first array leads, but NumPy's yield to any other kind. */
+/* The first array leads, but NumPy's yield to any other kind, and the CPU's to a GPU's. */
 static void note_array(call_state *call, int index, bool is_foreign) {
-    if (call->lead < 0 || (is_foreign && !call->has_foreign))
+    if (call->lead < 0 ||
+        (is_foreign && (!call->has_foreign ||
+                        call->tensors[index].device.type > call->tensors[call->lead].device.type)))
         call->lead = index;
     call->operands[index].is_foreign = is_foreign;
     call->has_foreign |= is_foreign;
@@ -96,12 +98,13 @@ static bool view_foreign(call_state *call, int index) {
     int is_elsewhere;
     x->hold = call_package(foreign, "export", "(ONK)", x->given, PyBool_FromLong(is_output),
                            (unsigned long long)(uintptr_t)call->stream);
-    if (!x->hold || !PyArg_ParseTuple(x->hold, "OKp", &capsule, &stream, &is_elsewhere))
+    if (!x->hold || !PyArg_ParseTuple(x->hold, "OKp", &capsule, &stream, &is_elsewhere) ||
+        !view_capsule(capsule, is_output, &call->tensors[index]))
         return false;
     note_array(call, index, true);
     call->stream = (void *)(uintptr_t)stream;
     call->waits |= is_elsewhere;
-    return view_capsule(capsule, is_output, &call->tensors[index]);
+    return true;
 }
 
 static bool view_operand(call_state *call, int index) {
@@ -210,7 +213,7 @@ static bool convert_numbers(call_state *call) {
         operand *x = &call->operands[i];
         if (!x->is_number)
             continue;
-        call->tensors[i].device = call->tensors[call->lead].device;
+        call->tensors[i].device = (wick_device){WICK_CPU, 0};
         if (!read_element(x->given, call->tensors[i].dtype, &x->number))
             return blame_operand(call, i);
     }
@@ -252,10 +255,9 @@ static bool make_outputs(call_state *call) {
             continue;
         wick_tensor *layout = &call->tensors[i];
         *layout = inferred[i - call->input_count];
-        if (given && call->op->is_map) { /* which the inputs may only broadcast to */
+        if (given && call->op->is_map) /* which the inputs may only broadcast to */
             *layout = wick_view(NULL, layout->dtype, given->rank, given->shape);
-            layout->device = inferred->device;
-        }
+        layout->device = call->tensors[call->lead].device;
         choose_layout(call->op, call->tensors, layout);
         if (!make_output(call, i))
             return blame_operand(call, i);
@@ -293,40 +295,19 @@ static bool run_on_cpu(const call_state *call) {
     return succeeded(status);
 }
 
-/* Sends each number as the parameter of a fill, which unlike a copy needs no wait. */
-static wick_status send_numbers(call_state *call, wick_word *slots) {
-    wick_status status = WICK_OK;
-    for (int i = 0; i < call->input_count && status == WICK_OK; i++) {
-        if (!call->operands[i].is_number)
-            continue;
-        wick_tensor slot = call->tensors[i];
-        slot.data = call->tensors[i].data = slots++;
-        slot.dtype = WICK_U64;
-        const wick_param bits = {"value", wick_uint(call->operands[i].number.u64)};
-        status = wick_call_by_name(call->context, "fill",
-                                   &(wick_args){sizeof(wick_args), NULL, 0, &slot, 1, &bits, 1});
-    }
-    return status;
-}
-
 /* The GIL is always released, since a kernel's first call compiles it. */
-static bool run_on_gpu(call_state *call) {
+static bool run_on_gpu(const call_state *call) {
     const wick_device device = call->tensors[call->lead].device;
-    wick_word *slots = NULL;
-    PyObject *slots_owner = call->has_numbers ? hold_slots(device, call->stream, &slots) : NULL;
-    if (call->has_numbers && !slots_owner)
-        return blame(call->op->info.name, "a number");
+    if (call->waits && wick_is_capturing(call->context, device))
+        return refuse("%s: the stream is being captured, so all arrays must be on that stream",
+                      call->op->info.name);
     const wick_args args = args_of(call, call->count - call->input_count);
     PyThreadState *thread = PyEval_SaveThread();
-    wick_status status = send_numbers(call, slots);
-    if (status == WICK_OK)
-        status = wick_call(call->context, call->op->op, &args);
+    wick_status status = wick_call(call->context, call->op->op, &args);
     if (status == WICK_OK && call->waits)
-        status = wick_synchronize(call->context, device);
+        status = wick_wait(call->context, device);
     PyEval_RestoreThread(thread);
-    const bool is_done = succeeded(status);
-    Py_XDECREF(slots_owner);
-    return is_done;
+    return succeeded(status);
 }
 
 static PyObject *result_of(const void *state, int output) {

@@ -75,7 +75,7 @@ static void delete_if_unused(PyObject *capsule) {
         delete_legacy(PyCapsule_GetPointer(capsule, legacy_name));
 }
 
-PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned) {
+PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned, bool is_copy) {
     dl_tensor tensor;
     if (!succeeded(wick_to_dlpack(x, &tensor)))
         return NULL;
@@ -86,7 +86,8 @@ PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned) 
     if (!managed)
         return PyErr_NoMemory();
     if (is_versioned)
-        managed->versioned = (dl_versioned){DL_MAJOR, DL_MINOR, owner, delete_versioned, 0, tensor};
+        managed->versioned = (dl_versioned){
+            DL_MAJOR, DL_MINOR, owner, delete_versioned, is_copy ? DL_IS_COPIED : 0, tensor};
     else
         managed->legacy = (dl_legacy){tensor, owner, delete_legacy};
     PyObject *capsule =

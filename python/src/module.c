@@ -50,6 +50,7 @@ static PyMethodDef functions[] = {
      "set_threads($module, count, /)\n--\n\n"
      "Sets how many threads later calls may use, in the whole process. 0 restores the default:\n"
      "WICK_THREADS, or else the CPUs that the process may use. Running calls are not disturbed."},
+    {"synchronize", synchronize, METH_O, "Waits for a GPU, or given None for all that were used."},
     {"start_trace", start_trace, METH_VARARGS, "Starts a trace, given its path and its limit."},
     {"stop_trace", stop_trace, METH_NOARGS, "Ends the trace, and raises if it dropped events."},
     {"flush_trace", flush_trace, METH_NOARGS,
@@ -69,7 +70,9 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *dlpack_version = Py_BuildValue("ii", DL_MAJOR, DL_MINOR);
     error_type =
         module ? PyErr_NewExceptionWithDoc("wick.Error", "Any failure in Wick.", NULL, NULL) : NULL;
-    if (!error_type || PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
+    defers_errors = error_type ? PyContextVar_New("wick.defers_errors", NULL) : NULL;
+    if (!defers_errors || PyModule_AddObjectRef(module, "defers_errors", defers_errors) != 0 ||
+        PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
         PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
         PyModule_AddType(module, &blocks_type) != 0 ||
         PyModule_AddType(module, &packed_type) != 0 || PyModule_AddType(module, &span_type) != 0 ||

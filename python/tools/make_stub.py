@@ -54,6 +54,12 @@ def tracing(
 ) -> AbstractContextManager[None]:
     """{tracing}"""
 
+def deferred_errors() -> AbstractContextManager[None]:
+    """{deferred_errors}"""
+
+def synchronize(array: _Array | None = None) -> None:
+    """{synchronize}"""
+
 def get_threads() -> builtins.int:
     """{get_threads}"""
 
@@ -99,7 +105,8 @@ def function(facts: Facts) -> str:
 
 
 def main() -> None:
-    functions = "compile", "differentiable", "tracing", "get_threads", "get_target"
+    functions = ["compile", "differentiable", "tracing", "get_threads", "get_target"]
+    functions += ["deferred_errors", "synchronize"]
     docs = {name: getattr(wick, name).__doc__ for name in functions}
     parts = [HEAD.format(**docs), *(function(op._facts) for op in wick._ops.values())]
     Path(sys.argv[1]).write_text("\n".join(parts), encoding="utf-8")

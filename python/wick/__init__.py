@@ -24,6 +24,7 @@ _weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
 _ops.pop("quantize", None)  # it needs an output in the format, which the function makes
 __all__ = ["Array", "Error", "Op", "Packed", "compile", "differentiable"]
 __all__ += ["get_target", "get_threads", "set_threads"]
+__all__ += ["deferred_errors", "synchronize"]
 __all__ += ["flush_trace", "is_tracing", "span", "tracing"]
 
 
@@ -51,6 +52,20 @@ def tracing(
     from wick import _trace
 
     return _trace.tracing(path, limit)
+
+
+def deferred_errors() -> "AbstractContextManager[None]":
+    """Within a `with` block, GPU calls don't wait to check their data. `synchronize` raises."""
+    from wick import _cuda
+
+    return _cuda.deferred_errors()
+
+
+def synchronize(array: "Any" = None) -> None:
+    """Waits for an array's GPU, or for all that Wick has used, and raises any deferred error."""
+    from wick import _cuda
+
+    _cuda.synchronize(array)
 
 
 def get_threads() -> int:

@@ -8,8 +8,8 @@ import sys
 from typing import Any
 
 from wick._core import Array, Error, dlpack_version
+from wick._cuda import CUDA_DEVICES, load_wheels_nvrtc
 
-CUDA_DEVICES = (2, 13)  # DLPack's codes for ordinary and for managed memory
 DEFAULT_STREAM = 1  # what both DLPack and the driver call the legacy default stream
 
 # The names that NumPy, ml_dtypes and PyTorch all use.
@@ -97,6 +97,7 @@ def export(x: Any, is_output: bool, stream: int) -> tuple[object, int, bool]:
         raise Error(f"must be {wanted}, not {type(x).__name__}")
     elif x.__dlpack_device__()[0] not in CUDA_DEVICES:
         return capsule_of(x, None), stream, False
+    load_wheels_nvrtc()
     own = stream_of(x, torch)
     stream = stream or own or DEFAULT_STREAM
     capsule = torch.to_dlpack(x) if torch and own == stream else capsule_of(x, stream)

@@ -1,5 +1,4 @@
 /* One-shot calls. */
-#include "cuda/cuda.h"
 #include "plan.h"
 #include "trace/events.h"
 
@@ -18,10 +17,8 @@ __attribute__((noinline)) static wick_status execute_on_stack(const wick_plan *p
 
 wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run) {
     run->workspace = NULL;
-    if (plan->workspace == 0)
+    if (plan->workspace == 0 || plan->device.type == WICK_CUDA)
         return wick_plan_execute(plan, run);
-    if (plan->device.type == WICK_CUDA)
-        return wick_cuda_execute_once(plan, run);
     if (plan->workspace <= STACK_WORKSPACE)
         return execute_on_stack(plan, run);
     const wick_allocator *allocator = &plan->context->allocator;

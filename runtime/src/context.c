@@ -96,6 +96,7 @@ static wick_status configure(wick_context *context, const wick_context_options *
                             : (wick_executor){wick_pool_run, &context->pool};
     context->allocator = options->allocator;
     context->stream = options->stream;
+    context->checks_data = options->checks_data;
     context->most_at_once = options->executor.parallel_for ? context->threads : cpus;
     return WICK_OK;
 }

@@ -20,6 +20,7 @@ struct wick_context {
     wick_allocator allocator;
     void *stream;
     const struct wick_gpu *nominal_gpu; /* or null */
+    bool checks_data;
     wick_pool pool;
 };
 

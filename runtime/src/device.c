@@ -93,11 +93,48 @@ wick_status wick_transfer(wick_context *context, wick_device to_device, void *to
     return wick_gpu_leave(&visit, "copying", result);
 }
 
+bool wick_is_capturing(wick_context *context, wick_device device) {
+    wick_visit visit;
+    if (device.type != WICK_CUDA || wick_resolve_context(&context) != WICK_OK ||
+        wick_gpu_enter(__func__, device.index, &visit) != WICK_OK)
+        return false;
+    const bool is_captured = wick_is_captured(context->stream);
+    wick_gpu_leave(&visit, "asking about its stream", 0);
+    return is_captured;
+}
+
+/* The driver would refuse to wait for a captured stream, and spoil the graph as well. */
+static wick_status wait_for_stream(const char *who, wick_context *context, wick_device device,
+                                   bool collects) {
+    WICK_TRY(check_device(who, &context, device));
+    if (device.type == WICK_CPU)
+        return WICK_OK;
+    wick_visit visit;
+    wick_status status;
+    WICK_TRY(wick_gpu_enter(who, device.index, &visit));
+    if (wick_is_captured(context->stream))
+        status = wick_fail(WICK_ERROR_DEVICE,
+                           "%s: the stream is being captured, so nothing may wait for it", who);
+    else if (collects)
+        status = wick_fault_collect(&visit, context->stream);
+    else
+        status = wick_driver_status(who, "queued work", wick_driver.synchronize(context->stream));
+    return wick_gpu_leave_after(&visit, status, "waiting", 0);
+}
+
+wick_status wick_wait(wick_context *context, wick_device device) {
+    return wait_for_stream(__func__, context, device, false);
+}
+
 wick_status wick_synchronize(wick_context *context, wick_device device) {
-    WICK_TRY(check_device(__func__, &context, device));
+    return wait_for_stream(__func__, context, device, true);
+}
+
+wick_status wick_synchronize_device(wick_device device) {
+    WICK_TRY(check_device(__func__, NULL, device));
     if (device.type == WICK_CPU)
         return WICK_OK;
     wick_visit visit;
     WICK_TRY(wick_gpu_enter(__func__, device.index, &visit));
-    return wick_fault_collect(context->stream, &visit);
+    return wick_gpu_leave_after(&visit, wick_fault_collect_all(&visit), "waiting", 0);
 }

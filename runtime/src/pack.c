@@ -56,13 +56,16 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
         return packer->pack(request, plan, packing);
     WICK_TRY(wick_transfer(plan->context, weight->device, packing->memory, weight->device,
                            (const char *)weight->data + copied.low, packing->bytes));
-    return wick_synchronize(plan->context, weight->device);
+    return wick_wait(plan->context, weight->device);
 }
 
 static wick_status pack(const wick_request *request, const wick_plan *plan, wick_tensor *packed) {
     const wick_tensor *weight = request->operands[plan->planner->packer->operand];
     wick_context *context = plan->context;
     WICK_TRY(check_pointer(weight));
+    if (wick_is_capturing(context, weight->device))
+        return wick_fail(WICK_ERROR_DEVICE,
+                         "pack: the stream is being captured; pack weights before that");
 
     void *memory;
     WICK_TRY(wick_host_allocate(&context->allocator, "pack", sizeof(wick_packing), &memory));

@@ -22,20 +22,48 @@ static device_text format_device(wick_device device) {
     return name;
 }
 
-static inline wick_status check_operand(const wick_op *op, const char *name, const wick_tensor *x,
-                                        const wick_tensor *first, bool takes_format,
-                                        wick_extent *extent) {
-    WICK_TRY(takes_format ? wick_check_weight(op->name, name, x)
-                          : wick_measure_tensor(op->name, name, x, extent));
-    if (takes_format)
-        *extent = wick_extent_of(x);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that check refuses null */
-    if (is_same_device(first->device, x->device))
-        return WICK_OK;
+/* A GPU's call may have these among its inputs. Those of a list may be too many for a mask. */
+static bool may_be_number(const wick_request *request, const wick_tensor *x) {
+    return x->rank == 0 && x->device.type == WICK_CPU && !x->format && !request->op->takes_more &&
+           request->extra_count <= WICK_MAX_OPERANDS;
+}
+
+static wick_status refuse_devices(const wick_request *request, int lead, const char *name,
+                                  const wick_tensor *x) {
+    const wick_op *op = request->op;
     return wick_fail(WICK_ERROR_DEVICE,
                      "%s: %s is on %s but %s is on %s; all must be on one device", op->name,
-                     op->operand_names[0], format_device(first->device).text, name,
-                     format_device(x->device).text);
+                     op->operand_names[lead], format_device(request->operands[lead]->device).text,
+                     name, format_device(x->device).text);
+}
+
+/* The device is that of the first of `count` operands that is no number. */
+static wick_status choose_device(const wick_request *request, int count, wick_plan *plan) {
+    const int inputs = request->op->input_count;
+    const wick_tensor *const *operands = request->operands;
+    int lead = 0;
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): the first is never optional */
+    for (int i = 1; i < count && lead < inputs && may_be_number(request, operands[lead]); i++)
+        lead = operands[i] ? i : lead;
+    plan->device = operands[lead]->device;
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
+    plan->numbers = 0;
+    for (int i = 0; i < count; i++) {
+        if (!operands[i] || is_same_device(plan->device, operands[i]->device))
+            continue;
+        if (i >= inputs || !may_be_number(request, operands[i]))
+            return refuse_devices(request, lead, request->op->operand_names[i], operands[i]);
+        plan->numbers |= 1u << i;
+    }
+    for (size_t i = 0; i < request->extra_count; i++) {
+        const wick_tensor *x = &request->extras[i];
+        if (is_same_device(plan->device, x->device))
+            continue;
+        if (!may_be_number(request, x))
+            return refuse_devices(request, lead, wick_extra_name(request->op, i).text, x);
+        plan->numbers |= 1u << ((size_t)inputs + i);
+    }
+    return WICK_OK;
 }
 
 const wick_planner_link *_Atomic wick_loadable_planners;
@@ -70,23 +98,29 @@ static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *
     return plan->op->quantized_operand == operand;
 }
 
+static inline wick_status check_operand(wick_plan *plan, int operand, const wick_tensor *x) {
+    const char *who = plan->op->name, *name = plan->op->operand_names[operand];
+    if (!knows_format(plan, operand, x))
+        return wick_measure_tensor(who, name, x, &plan->extents[operand]);
+    WICK_TRY(wick_check_weight(who, name, x));
+    plan->extents[operand] = wick_extent_of(x);
+    return WICK_OK;
+}
+
 /* Checks the first `count` operands one by one, then their dtypes, and then the parameters. */
 static wick_status begin_plan(const wick_request *request, int count, wick_plan *plan) {
     const wick_op *op = request->op;
     plan->op = op;
     for (int i = 0; i < count; i++)
         if (request->operands[i] || !wick_is_optional(op, i))
-            WICK_TRY(check_operand(op, op->operand_names[i], request->operands[i],
-                                   request->operands[0],
-                                   knows_format(plan, i, request->operands[i]), &plan->extents[i]));
+            WICK_TRY(check_operand(plan, i, request->operands[i]));
         else
             plan->extents[i] = (wick_extent){0};
     wick_extent unused;
     for (size_t i = 0; i < request->extra_count; i++)
-        WICK_TRY(check_operand(op, wick_extra_name(op, i).text, &request->extras[i],
-                               request->operands[0], false, &unused));
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first is never optional */
-    plan->device = request->operands[0]->device;
+        WICK_TRY(wick_measure_tensor(op->name, wick_extra_name(op, i).text, &request->extras[i],
+                                     &unused));
+    WICK_TRY(choose_device(request, count, plan));
     plan->extras = request->extras;
     plan->extra_count = request->extra_count;
     WICK_TRY(wick_choose_signature(request, &plan->signature));
@@ -116,6 +150,8 @@ static wick_status keep_operands(const wick_request *request, wick_plan *plan) {
         static const wick_tensor left_out;
         const wick_tensor *x = request->operands[i] ? request->operands[i] : &left_out;
         plan->operands[i] = *x;
+        if (i < op->input_count && plan->numbers >> i & 1)
+            plan->operands[i].device = plan->device;
         if (i >= op->input_count && plan->extents[i].bytes > 0) {
             WICK_TRY(wick_check_output(op, i, x));
             plan->is_empty = false;
@@ -139,13 +175,20 @@ wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
     plan->threads = 1;
     plan->variant = "contiguous";
     plan->workspace = 0;
-    plan->in_place = 0;
+    plan->in_place = plan->by_value = 0;
+    plan->faults = WICK_FAULTS_NONE;
     plan->extras_in_place = plan->streams = false;
     plan->shortcut = NULL;
     plan->operations = plan->epilogue_operations = plan->most_reads = 0;
     plan->slowness.reason = NULL;
     plan->helper_count = 0;
-    return plan->is_empty ? WICK_OK : planner->plan(request, plan);
+    if (plan->is_empty)
+        return WICK_OK;
+    WICK_TRY(planner->plan(request, plan));
+    const uint32_t sent = wick_sent_numbers(plan);
+    plan->numbers_at =
+        sent ? wick_reserve(plan, (size_t)__builtin_popcount(sent), WICK_SENT_BYTES) : 0;
+    return WICK_OK;
 }
 
 wick_status wick_plan_request(wick_context *context, const wick_request *request, wick_plan *plan) {
@@ -168,7 +211,8 @@ wick_status wick_plan_execute(const wick_plan *plan, const wick_run *run) {
         return WICK_OK;
     if (!run->only_loads)
         WICK_TRY(wick_check_apart(plan, run));
-    return plan->planner->run(plan, run);
+    return plan->device.type == WICK_CUDA ? wick_cuda_execute(plan, run)
+                                          : plan->planner->run(plan, run);
 }
 
 wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs) {

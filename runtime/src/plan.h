@@ -2,14 +2,24 @@
 #ifndef WICK_SRC_PLAN_H
 #define WICK_SRC_PLAN_H
 
+#include <string.h>
+
 #include "context.h"
 #include "facts.h"
 #include "weights.h"
 
 enum {
     WICK_STATE_BYTES = 6144,
-    WICK_MAX_HELPERS = 8
+    WICK_MAX_HELPERS = 8,
+    WICK_SENT_BYTES = 16 /* of the workspace, for a number that is sent: as any load may align */
 };
+
+/* What errors a plan's CUDA kernels may record. */
+typedef enum wick_faults {
+    WICK_FAULTS_NONE,
+    WICK_FAULTS_OF_TEMPLATE, /* only if the op itself is wrong, so no call waits to hear of them */
+    WICK_FAULTS_OF_DATA
+} wick_faults;
 
 typedef struct wick_kernel_use {
     const wick_op *op;
@@ -30,6 +40,11 @@ struct wick_plan {
     const wick_tensor *extras; /* as in a request */
     size_t extra_count;
 
+    /* A bit for each input, and then each extra, that is a scalar on the CPU in a call on a GPU.
+     * Unless the planner passes one by value, `run` is given a copy in the workspace. */
+    uint32_t numbers;
+    size_t numbers_at;
+
     /* A planner may change these from what they start as. */
     wick_target target;  /* the best that the signature and the context allow */
     const void *leaves;  /* the signature's table for that target */
@@ -38,7 +53,9 @@ struct wick_plan {
     size_t workspace;    /* 0 bytes */
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
     bool extras_in_place;
-    bool streams;                /* false; whether its stores bypass the cache */
+    uint32_t by_value;  /* 0; a bit for each number that `run` reads on the CPU, if it is one */
+    wick_faults faults; /* none */
+    bool streams;       /* false; whether its stores bypass the cache */
     wick_run_shortcut *shortcut; /* null; tried first when a lasting plan runs */
 
     /* These only describe the call, and start as 0. */
@@ -107,6 +124,16 @@ wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run);
 
 static inline const void *wick_extra_data(const wick_plan *plan, const wick_run *run, size_t i) {
     return run->extras ? run->extras[i] : plan->extras[i].data;
+}
+
+static inline uint32_t wick_sent_numbers(const wick_plan *plan) {
+    return plan->numbers & ~plan->by_value;
+}
+
+static inline wick_word wick_read_number(const void *data, wick_dtype dtype) {
+    wick_word number = {.u64 = 0};
+    memcpy(&number, data, wick_dtype_bytes[dtype]);
+    return number;
 }
 
 /* Adds room to a plan's workspace, and returns its offset, which is whole cache lines. A total that

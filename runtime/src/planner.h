@@ -11,6 +11,7 @@ typedef struct wick_run {
     void *data[WICK_MAX_OPERANDS]; /* inputs, then outputs */
     const void *const *extras;     /* null if the plan's own `extras` hold the pointers */
     char *workspace;               /* starts on a cache line, and is on the plan's device */
+    uint64_t fault_record;         /* on CUDA; see cuda/fault.h */
     bool only_loads; /* there is no data: wick_cuda_launch loads kernels and queues nothing */
 } wick_run;
 

@@ -94,5 +94,6 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
 bool wick_supports(const wick_op *op, wick_device_type device, const wick_dtype *dtypes) {
     const wick_signature *signature =
         WICK_IS_CURRENT(op) && dtypes ? wick_match_signature(op, dtypes) : NULL;
-    return signature && (device == WICK_CPU || (device == WICK_CUDA && signature->cuda));
+    return signature && (device == WICK_CPU ||
+                         (device == WICK_CUDA && signature->targets >> WICK_TARGET_CUDA & 1));
 }

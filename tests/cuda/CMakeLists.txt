@@ -64,7 +64,7 @@ function(add_scenarios source library labels)
 endfunction()
 
 # The emulator itself.
-foreach(name driver expressions faults instructions kernels tiles counters)
+foreach(name captures driver expressions faults instructions kernels tiles counters)
   add_scenarios(emulator_tests/${name}.c cuda_compile cuda)
   target_compile_definitions(cuda_${name} PRIVATE
     KERNEL_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}/emulator_tests")
@@ -113,7 +113,7 @@ endif()
 add_library(cuda_calls STATIC runtime_tests/calls.c)
 target_link_libraries(cuda_calls PUBLIC cuda_rig)
 wick_test_settings(cuda_calls)
-foreach(name cache devices layouts modules streams traces)
+foreach(name cache devices hosts layouts modules streams traces)
   add_scenarios(runtime_tests/${name}.c cuda_calls cuda)
 endforeach()
 add_scenarios(runtime_tests/huge.c cuda_calls slow)
@@ -122,6 +122,27 @@ add_scenarios(runtime_tests/huge.c cuda_calls slow)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/no_driver/libcuda.so.1 "")
 target_compile_definitions(cuda_devices PRIVATE
   NO_DRIVER_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}/no_driver")
+
+# An NVRTC off the loader's path: in `whole` with its builtins beside it, and in `broken` without.
+string(REGEX MATCH "[0-9]+$" nvrtc_major ${WICK_NVRTC_LIBRARY})
+foreach(name whole broken builtins)
+  add_library(cuda_nvrtc_${name} SHARED runtime_tests/apart_nvrtc.c)
+  target_include_directories(cuda_nvrtc_${name} SYSTEM PRIVATE ${WICK_NVRTC_INCLUDE_DIR})
+  add_dependencies(cuda_modules cuda_nvrtc_${name})
+endforeach()
+set_target_properties(cuda_nvrtc_builtins PROPERTIES OUTPUT_NAME nvrtc-builtins
+  SOVERSION ${nvrtc_major}.99 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/whole)
+foreach(name whole broken)
+  set_target_properties(cuda_nvrtc_${name} PROPERTIES
+    OUTPUT_NAME nvrtc_apart LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  target_compile_definitions(cuda_nvrtc_${name} PRIVATE
+    MAJOR=${nvrtc_major} REAL_NVRTC="${WICK_NVRTC_LIBRARY}")
+  target_link_libraries(cuda_nvrtc_${name} PRIVATE
+    -Wl,--no-as-needed ${WICK_NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
+  string(TOUPPER ${name}_NVRTC macro)
+  target_compile_definitions(cuda_modules PRIVATE
+    ${macro}="WICK_NVRTC=$<TARGET_FILE:cuda_nvrtc_${name}>")
+endforeach()
 
 get_property(embeds_ptx GLOBAL PROPERTY WICK_EMBEDS_PTX)
 set_property(DIRECTORY PROPERTY RULE_LAUNCH_CUSTOM "env LD_LIBRARY_PATH='${NVRTC_DIRECTORY}'")

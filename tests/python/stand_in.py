@@ -1,6 +1,8 @@
 """A small CUDA array library on the emulated driver: a DLPack producer with a stream."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, byref, c_int, c_int64, c_long, c_size_t, c_uint8, c_uint16, c_void_p
 from typing import Any
 
@@ -65,6 +67,24 @@ cuda("cuCtxPushCurrent_v2", c_void_p(made_by("cuDevicePrimaryCtxRetain", 0)))
 
 def new_stream() -> int:
     return made_by("cuStreamCreate", NON_BLOCKING)
+
+
+class Graph:
+    """What was queued on a stream during `capturing`, which forbids all that it can."""
+
+    @contextmanager
+    def capturing(self, stream: int) -> Iterator[None]:
+        graph = c_void_p()
+        cuda("cuStreamBeginCapture_v2", c_void_p(stream), 0)
+        try:
+            yield
+        finally:
+            cuda("cuStreamEndCapture", c_void_p(stream), byref(graph))
+        self.executable = c_void_p()
+        cuda("cuGraphInstantiateWithFlags", byref(self.executable), graph, c_size_t(0))
+
+    def launch(self, stream: int) -> None:
+        cuda("cuGraphLaunch", self.executable, c_void_p(stream))
 
 
 class Tensor:

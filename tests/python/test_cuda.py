@@ -1,14 +1,18 @@
 """CUDA arrays, on the emulated driver. It runs work only when something waits for that stream."""
 
 import gc
+import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
 
 import wick
-from stand_in import StreamTensor, Tensor, counters, new_stream
-from support import OPS_FILE, refused
+from stand_in import Graph, StreamTensor, Tensor, counters, new_stream
+from support import BUILD, OPS_FILE, refused, run_python
 
 values = np.arange(6, dtype=np.float32)
 zeros = np.zeros_like(values)
@@ -120,3 +124,119 @@ def test_weights_are_quantized_and_packed_on_the_device(stream: int) -> None:
     del q
     x, out = StreamTensor(np.full(32, 127, "f"), stream), StreamTensor(zeros[:3], stream)
     assert wick.linear(x, packed, out=out).tolist() == pytest.approx([-16 * 127] * 3)
+
+
+def test_a_result_is_copied_to_numpy(stream: int) -> None:
+    x = StreamTensor(values.reshape(2, 3).T, stream)
+    result = wick.add(x, x)
+    assert np.from_dlpack(result, device="cpu").tolist() == [[0, 6], [2, 8], [4, 10]]
+    with pytest.raises(BufferError):
+        np.from_dlpack(result, device="cpu", copy=False)
+
+
+def test_scalars_on_the_cpu_are_numbers(stream: int) -> None:
+    x, out = StreamTensor(values, stream), StreamTensor(zeros, stream)
+    assert wick.sub(np.float32(5), x, out=out).tolist() == [5, 4, 3, 2, 1, 0]
+    assert wick.add(2, 1, out=out).tolist() == [3] * 6
+
+
+def index(stream: int, *entries: int) -> StreamTensor:
+    return StreamTensor(np.array(entries, np.int32), stream)
+
+
+def test_a_call_raises_for_its_own_data(stream: int) -> None:
+    x = StreamTensor(values, stream)
+    with refused("index_select: the index 6 is out of range"):
+        wick.index_select(x, index(stream, 1, 6), 0)
+    with refused("scatter_add: the index -1 is out of range"):
+        wick.scatter_add(x, index(stream, 0, 1, 2, 3, 4, -1), x, 0)
+    q = wick.Quantized(Bytes(np.zeros((1, 18), np.uint8), stream), "q4_0")
+    with refused("quantize: element 0 of row 0"):
+        wick.quantize(StreamTensor(np.full((1, 32), np.nan, "f"), stream), "q4_0", out=q)
+    with refused("index_select: the index 1 is out of range"):
+        wick.index_select(q, index(stream, 1), 0)
+    wick.synchronize()
+
+
+def test_an_indexed_op_with_no_indices_does_not_wait(stream: int) -> None:
+    x, out = StreamTensor(values, stream), StreamTensor(zeros[:3], stream)
+    waits = counters().waits
+    wick.max_pool1d(x, 2, out=out)
+    assert counters().waits == waits
+    assert out.tolist() == [1, 3, 5]
+
+
+def test_a_deferred_error_is_raised_only_by_synchronize(stream: int) -> None:
+    x, bad, out = StreamTensor(values, stream), index(stream, 9), StreamTensor(zeros[:1], stream)
+    waits = counters().waits
+    with wick.deferred_errors():
+        wick.index_select(x, bad, 0, out=out)
+    assert counters().waits == waits
+    assert np.from_dlpack(wick.index_select(x, index(stream, 4), 0), device="cpu").tolist() == [4]
+    wick.add(x, Tensor(values, stream), out=x)
+    with refused("index_select: the index 7"):
+        wick.index_select(x, index(stream, 7), 0)
+    wick.synchronize(values)
+    with refused("index_select: the index 9"):
+        wick.synchronize(x)
+    wick.synchronize()
+
+
+def test_a_graphs_error_is_raised_by_synchronize(stream: int) -> None:
+    x, bad, graph = StreamTensor(values, stream), index(stream, 8), Graph()
+    with graph.capturing(stream):
+        wick.index_select(x, bad, 0)
+    wick.synchronize()
+    graph.launch(new_stream())
+    with refused("index_select: the index 8"):
+        wick.synchronize()
+
+
+CAPTURED: dict[str, Callable[..., Any]] = {
+    "map": lambda x, i: wick.mul(wick.add(x, 2), 3),
+    "fold": lambda x, i: wick.rms_norm(x, 2),
+    "gradient": lambda x, i: wick.mul_backward(x, x, 2)[1],
+    "indexed": lambda x, i: wick.index_select(x, i, 0),
+    "update": lambda x, i: wick.scatter_add(x, i, x, 0),
+    "sort": lambda x, i: wick.argsort(x, descending=True),
+    "product": lambda x, i: wick.matmul(x, x, epilogue=(wick.mul, 0.5)),
+}
+
+
+@pytest.mark.parametrize("kind", CAPTURED)
+def test_a_graph_replays_calls_and_their_numbers(stream: int, kind: str) -> None:
+    order = np.array([5, 0, 0, 2, 1, 3], np.int32)
+    x, i, graph = StreamTensor(values, stream), StreamTensor(order, stream), Graph()
+    with graph.capturing(stream):
+        result = CAPTURED[kind](x, i)
+    for step in 1, 2:
+        wick.add(x, 1, out=x)
+        graph.launch(stream)
+        expected = CAPTURED[kind](values + step, order)
+        np.testing.assert_allclose(np.from_dlpack(result, device="cpu"), expected, rtol=1e-6)
+
+
+def test_what_must_wait_is_refused_in_a_capture(stream: int) -> None:
+    x, unnamed = StreamTensor(values, stream), Tensor(values, stream)
+    result = wick.add(x, x)
+    with Graph().capturing(stream):
+        with refused("add: the stream is being captured"):
+            wick.add(x, unnamed)
+        with refused("being captured"):
+            np.from_dlpack(result, device="cpu")
+
+
+def test_a_wheels_nvrtc_is_found(tmp_path: Path) -> None:
+    """The wheel's has an old version's name, so that the loader's path offers no other."""
+    stand_in = BUILD / "tests/cuda/whole/libnvrtc_apart.so"
+    folder = tmp_path / "nvidia/cuda_nvrtc/lib"
+    folder.mkdir(parents=True)
+    (folder / "libnvrtc.so.11").symlink_to(stand_in)
+    code = """
+import numpy, wick
+from stand_in import StreamTensor, new_stream
+wick.add(StreamTensor(numpy.ones(6, "f"), new_stream()), 1)
+print(open("/proc/self/maps").read())
+"""
+    path = f"{tmp_path}:{os.environ['PYTHONPATH']}"
+    assert stand_in.name in run_python(code, env={**os.environ, "PYTHONPATH": path})

@@ -106,6 +106,8 @@ describe("the command", function()
     { "build a.lua -o a.so --targets sse", 2, "'sse' is not among" },
     { "check --samples many", 2, "--samples must be a whole number" },
     { "explain add f32:2x3 f32:4", 1, "do not broadcast" },
+    { "explain add f32:2 f32:2 --source", 2, "need --target cuda" },
+    { "explain add f32:2 f32:2 --target cuda --gpu sm_7", 1, "no nominal GPU 'sm_7'" },
     { "explain add f32:2 f16:2", 1, "a is f32 but b is f16" },
     { "explain add f32:2:packed f32:2", 1, "takes no packed weight" },
     { "explain add f33:2 f32:2", 2, "no dtype 'f33'" },

@@ -24,7 +24,8 @@ wick_status wick_quantize_plan_cuda(wick_plan *plan, schedule *s) {
         s->runs += encoding->run_counts[i];
     wick_reserve(plan, s->runs, sizeof *encoding->runs);
     s->counts_at = wick_reserve(plan, (size_t)encoding->words, 1);
-    return wick_fault_prepare(plan);
+    plan->faults = WICK_FAULTS_OF_DATA;
+    return WICK_OK;
 }
 
 /* The numbers are a row, a column, the value's bits above the fault, and the format. */
@@ -82,7 +83,7 @@ static wick_status send_tables(const wick_plan *plan, char *workspace,
 
 wick_status wick_quantize_run_cuda(const wick_plan *plan, const wick_run *run) {
     wick_encode_job job;
-    wick_fault_target fault = wick_fault_target_of(plan, read_fault);
+    wick_fault_target fault = wick_fault_target_of(plan, run, read_fault);
     describe_job(plan, run, &job);
     if (!run->only_loads)
         WICK_TRY(send_tables(plan, run->workspace, &job.encoding));

@@ -23,7 +23,7 @@ wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s
     if (row_axis >= 0 && row_bytes(s) > SHARED_BYTES)
         s->buffer_at = wick_reserve(plan, LONG_ROW_BLOCKS, row_bytes(s));
     plan->variant = s->nest->updated < 0 ? "elements" : s->is_wide ? "wide_updates" : "updates";
-    return wick_fault_prepare(plan);
+    return WICK_OK;
 }
 
 static void add_axis(wick_indexed_problem *call, int64_t extent, int loop) {
@@ -61,8 +61,8 @@ static wick_status convert(const wick_plan *plan, const wick_run *run, const cha
 
 static void describe_call(const wick_plan *plan, const wick_run *run, wick_indexed_problem *call) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
-    *call =
-        (wick_indexed_problem){.points = 1, .fault = wick_fault_target_of(plan, wick_refuse_index)};
+    *call = (wick_indexed_problem){.points = 1,
+                                   .fault = wick_fault_target_of(plan, run, wick_refuse_index)};
     memcpy(call->values, s->values, sizeof call->values);
     memcpy(call->strides, s->strides, sizeof call->strides);
     memcpy(call->starts, s->starts, sizeof call->starts);

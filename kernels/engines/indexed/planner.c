@@ -13,6 +13,13 @@ static int most_accesses(const wick_index_nest *nest) {
     return most;
 }
 
+static wick_faults faults_of(const wick_index_nest *nest) {
+    for (int i = 0; i < nest->access_count; i++)
+        if (nest->accesses[i].is_index)
+            return WICK_FAULTS_OF_DATA;
+    return WICK_FAULTS_OF_TEMPLATE;
+}
+
 /* Whether an update should add in f64: if one element could take in more terms than an f32 counts,
  * or the elements are so few that their sums must be long, and converting them costs little. */
 static bool has_long_sums(const wick_indexed_schedule *s) {
@@ -40,6 +47,7 @@ static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
     if (wick_is_widened(plan))
         s->sums = wick_reserve(plan, (size_t)wick_element_count(&s->target),
                                wick_dtype_bytes[s->target.dtype]);
+    plan->faults = faults_of(s->nest);
     if (plan->device.type == WICK_CUDA)
         return wick_indexed_schedule_cuda(plan, s);
     wick_indexed_schedule_cpu(plan, s);

@@ -70,6 +70,7 @@ typedef struct wick_context_options {
     void *stream;             /* the CUstream that CUDA work is queued on; default: stream 0 */
     wick_provider matmul;
     const char *nominal_gpu; /* such as "sm_80": CUDA plans are for that, and cannot be run */
+    bool checks_data; /* a CUDA call whose data can be at fault waits, and reports that itself */
 } wick_context_options;
 
 /* In C, a pointer to such a struct: WICK_OPTIONS(wick_context_options, .threads = 2). */

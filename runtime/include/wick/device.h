@@ -39,6 +39,16 @@ WICK_API wick_status wick_transfer(wick_context *context, wick_device to_device,
 /* Waits for the context's stream on a device, and reports any failure of the work queued there. */
 WICK_API wick_status wick_synchronize(wick_context *context, wick_device device);
 
+/* The same for every stream of the device, as after launching a graph on some other stream. */
+WICK_API wick_status wick_synchronize_device(wick_device device);
+
+/* Waits as wick_synchronize does, but leaves any error in the data for that to report. */
+WICK_API wick_status wick_wait(wick_context *context, wick_device device);
+
+/* Whether the context's stream is being captured into a CUDA graph. Waiting for it is then refused.
+ */
+WICK_API bool wick_is_capturing(wick_context *context, wick_device device);
+
 /* Compiles CUDA source with NVRTC, which needs no GPU, and passes the PTX to `receive`. */
 WICK_API wick_status wick_cuda_to_ptx(const char *source,
                                       void (*receive)(void *state, const char *ptx), void *state);

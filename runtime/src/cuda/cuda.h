@@ -37,8 +37,12 @@ typedef struct wick_launch {
 /* Queues a kernel on the plan's stream, after loading it if this is its first use. */
 wick_status wick_cuda_launch(const wick_plan *plan, const wick_run *run, const wick_launch *launch);
 
-/* Runs a plan with a workspace that is allocated and freed in its stream's order. */
-wick_status wick_cuda_execute_once(const wick_plan *plan, wick_run *run);
+/* Runs a plan. If it lacks a workspace, one is allocated and freed in its stream's order. */
+wick_status wick_cuda_execute(const wick_plan *plan, const wick_run *run);
+
+/* Opens the library whose path is in an environment variable; or if that is not set, the one of a
+ * name, on the loader's path or in a CUDA toolkit. Null if there is none. */
+void *wick_toolkit_library(const char *variable, const char *name);
 
 /* For n below 2^(bits - 1), n / divisor is (the high half of n * multiplier, plus n) >> shift. */
 void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift);

@@ -1,8 +1,7 @@
-/* Loading the CUDA driver, and entering a GPU's primary context. */
+/* Loading the CUDA driver. */
 #include "driver.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "../library.h"
@@ -13,11 +12,7 @@ enum {
     RESULT_OUT_OF_MEMORY = 2,
     RESULT_STUB_LIBRARY = 34,
     RESULT_NO_DEVICE = 100,
-    RESULT_PTX_TOO_NEW = 222,
-    ATTRIBUTE_MULTIPROCESSORS = 16,
-    ATTRIBUTE_MAJOR = 75,
-    ATTRIBUTE_MINOR = 76,
-    ATTRIBUTE_SHARED_BYTES = 97
+    RESULT_PTX_TOO_NEW = 222
 };
 
 wick_driver_functions wick_driver;
@@ -28,13 +23,6 @@ static struct {
     int (*error_name)(int result, const char **name);
     int (*error_text)(int result, const char **text);
     int (*device_count)(int *count);
-    int (*device)(int *device, int index);
-    int (*device_name)(char *name, int capacity, int device);
-    int (*attribute)(int *value, int attribute, int device);
-    int (*retain_primary)(void **context, int device);
-    int (*current)(void **context);
-    int (*push)(void *context);
-    int (*pop)(void **context);
 } own;
 
 /* Without "_v2", dlsym finds the first form of a function, whose addresses have 32 bits. */
@@ -44,17 +32,23 @@ static const wick_import imports[] = {
     {"cuGetErrorName", &own.error_name},
     {"cuGetErrorString", &own.error_text},
     {"cuDeviceGetCount", &own.device_count},
-    {"cuDeviceGet", &own.device},
-    {"cuDeviceGetName", &own.device_name},
-    {"cuDeviceGetAttribute", &own.attribute},
-    {"cuDevicePrimaryCtxRetain", &own.retain_primary},
-    {"cuCtxGetCurrent", &own.current},
-    {"cuCtxPushCurrent_v2", &own.push},
-    {"cuCtxPopCurrent_v2", &own.pop},
+    {"cuDeviceGet", &wick_driver.device},
+    {"cuDeviceGetName", &wick_driver.device_name},
+    {"cuDeviceGetAttribute", &wick_driver.attribute},
+    {"cuDevicePrimaryCtxRetain", &wick_driver.retain_primary},
+    {"cuDevicePrimaryCtxGetState", &wick_driver.primary_state},
+    {"cuCtxGetId", &wick_driver.context_id},
+    {"cuCtxSynchronize", &wick_driver.synchronize_context},
+    {"cuCtxGetCurrent", &wick_driver.current},
+    {"cuCtxPushCurrent_v2", &wick_driver.push},
+    {"cuCtxPopCurrent_v2", &wick_driver.pop},
     {"cuMemAlloc_v2", &wick_driver.allocate},
     {"cuMemFree_v2", &wick_driver.release},
-    {"cuMemAllocAsync", &wick_driver.allocate_queued},
+    {"cuMemPoolCreate", &wick_driver.create_pool},
+    {"cuMemPoolSetAttribute", &wick_driver.set_pool_attribute},
+    {"cuMemAllocFromPoolAsync", &wick_driver.allocate_queued},
     {"cuMemFreeAsync", &wick_driver.release_queued},
+    {"cuMemsetD32Async", &wick_driver.fill_words},
     {"cuMemcpyHtoDAsync_v2", &wick_driver.upload},
     {"cuMemcpyDtoHAsync_v2", &wick_driver.download},
     {"cuMemcpyDtoDAsync_v2", &wick_driver.copy},
@@ -98,7 +92,9 @@ static wick_status start_driver(void) {
         return wick_fail(WICK_ERROR_DEVICE, "no CUDA driver is installed (%s)", dlerror());
     const char *missing = wick_import_all(library, imports);
     if (missing)
-        return wick_fail(WICK_ERROR_DEVICE, "the CUDA driver is too old: it lacks %s", missing);
+        return wick_fail(WICK_ERROR_DEVICE,
+                         "the CUDA driver is too old: it lacks %s, and Wick needs CUDA 12.0",
+                         missing);
     int result = own.start(0), count = 0;
     if (result == RESULT_STUB_LIBRARY)
         return wick_fail(WICK_ERROR_DEVICE, "no CUDA driver is installed, only the toolkit's stub");
@@ -128,73 +124,4 @@ bool wick_cuda_available(void) {
 wick_status wick_gpu_count(const char *who, int *count) {
     *count = wick_cuda_available() ? gpu_count : 0;
     return *count ? WICK_OK : wick_fail(WICK_ERROR_DEVICE, "%s: %s", who, problem);
-}
-
-#define NOMINAL(number, count, kilobytes)                                                          \
-    { "sm_" #number, number, count, .shared_bytes = (kilobytes) << 10 }
-
-wick_status wick_gpu_nominal(const char *architecture, const wick_gpu **gpu) {
-    /* A T4, an A100, an A10, an L40S, an H100, a B200 and an RTX 5090. */
-    static const wick_gpu cards[] = {
-        NOMINAL(75, 40, 64),   NOMINAL(80, 108, 163),  NOMINAL(86, 72, 99),  NOMINAL(89, 142, 99),
-        NOMINAL(90, 132, 227), NOMINAL(100, 148, 227), NOMINAL(120, 170, 99)};
-    char known[128];
-    wick_text text = {known, sizeof known, 0};
-    for (*gpu = cards; *gpu < cards + sizeof cards / sizeof *cards; ++*gpu) {
-        if (strcmp(architecture, (*gpu)->name) == 0)
-            return WICK_OK;
-        wick_append(&text, " %s", (*gpu)->name);
-    }
-    return wick_fail(WICK_ERROR_ARGUMENT, "there is no nominal GPU '%s'; there are%s", architecture,
-                     known);
-}
-
-static int describe_gpu(wick_gpu *gpu, int index) {
-    int device, major = 0, minor = 0, result = own.device(&device, index);
-    result = result ? result : own.device_name(gpu->name, sizeof gpu->name, device);
-    result = result ? result : own.attribute(&major, ATTRIBUTE_MAJOR, device);
-    result = result ? result : own.attribute(&minor, ATTRIBUTE_MINOR, device);
-    result =
-        result ? result : own.attribute(&gpu->multiprocessors, ATTRIBUTE_MULTIPROCESSORS, device);
-    result = result ? result : own.attribute(&gpu->shared_bytes, ATTRIBUTE_SHARED_BYTES, device);
-    gpu->index = index;
-    gpu->architecture = 10 * major + minor;
-    return result ? result : own.retain_primary(&gpu->primary, device);
-}
-
-wick_status wick_gpu_open(const char *who, int index, const wick_gpu **gpu) {
-    static wick_gpu gpus[WICK_MAX_GPUS];
-    static atomic_bool is_open[WICK_MAX_GPUS];
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    int count, result = 0;
-    WICK_TRY(wick_gpu_count(who, &count));
-    if (index < 0 || index >= count)
-        return wick_fail(WICK_ERROR_DEVICE, "%s: there is no device cuda:%d; the last is cuda:%d",
-                         who, index, count - 1);
-    if (!is_open[index]) {
-        pthread_mutex_lock(&mutex);
-        result = is_open[index] ? 0 : describe_gpu(&gpus[index], index);
-        is_open[index] = result == 0;
-        pthread_mutex_unlock(&mutex);
-    }
-    *gpu = &gpus[index];
-    return wick_driver_status(who, "opening the GPU", result);
-}
-
-wick_status wick_gpu_enter(const char *who, int index, wick_visit *visit) {
-    void *current = NULL;
-    visit->who = who;
-    WICK_TRY(wick_gpu_open(who, index, &visit->gpu));
-    /* Retaining a primary context doesn't make it current, and the caller may be in another. */
-    int result = own.current(&current);
-    visit->has_pushed = current != visit->gpu->primary;
-    if (result == 0 && visit->has_pushed)
-        result = own.push(visit->gpu->primary);
-    return wick_driver_status(who, "entering the GPU's context", result);
-}
-
-wick_status wick_gpu_leave(const wick_visit *visit, const char *action, int result) {
-    void *popped;
-    const int pop_result = visit->has_pushed ? own.pop(&popped) : 0;
-    return wick_driver_status(visit->who, action, result ? result : pop_result);
 }

@@ -3,71 +3,109 @@
 
 #include <stdlib.h>
 
-/* Like loaded kernels, records are kept for the life of the process. */
+/* Like loaded kernels, streams' records are kept for the life of the process. */
 typedef struct known_stream {
     const struct known_stream *next;
-    int gpu;
+    const wick_gpu *gpu;
     const void *stream;
     uint64_t record;
 } known_stream;
 
 static const known_stream *_Atomic streams;
-static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t find_record(int gpu, const void *stream) {
-    const known_stream *known = atomic_load_explicit(&streams, memory_order_acquire);
+static uint64_t find_record(const wick_gpu *gpu, const void *stream) {
+    const known_stream *known = streams;
     while (known && (known->gpu != gpu || known->stream != stream))
         known = known->next;
     return known ? known->record : 0;
 }
 
-/* Waits, so that the record is clear for any graph that the next kernel is captured in. */
-static int clear(uint64_t address, void *stream) {
-    static const wick_fault_record zeros;
-    const int result = wick_driver.upload(address, &zeros, sizeof zeros, stream);
-    return result ? result : wick_driver.synchronize(stream);
+static int clear(uint64_t record, void *stream) {
+    return wick_driver.fill_words(record, 0, sizeof(wick_fault_record) / sizeof(uint32_t), stream);
 }
 
-static wick_status add_stream(const wick_plan *plan) {
-    wick_visit visit;
-    uint64_t address = 0;
-    WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
-    int result = wick_driver.allocate(&address, sizeof(wick_fault_record));
-    result = result ? result : clear(address, plan->context->stream);
-    known_stream *added = result ? NULL : malloc(sizeof *added);
-    if (added) {
-        *added = (known_stream){streams, plan->device.index, plan->context->stream, address};
-        atomic_store_explicit(&streams, added, memory_order_release);
-    } else if (address) {
-        wick_driver.release(address);
-    }
-    WICK_TRY(wick_gpu_leave(&visit, "allocating its record of errors", result));
-    return added ? WICK_OK : wick_fail(WICK_ERROR_MEMORY, "%s: out of memory", plan->op->name);
+static wick_status make_record(const wick_visit *visit, void *stream, bool waits,
+                               uint64_t *record) {
+    int result = wick_gpu_borrow(visit->gpu, stream, sizeof(wick_fault_record), record);
+    result = result ? result : clear(*record, stream);
+    result = result || !waits ? result : wick_driver.synchronize(stream);
+    return wick_driver_status(visit->who, "allocating its record of errors", result);
 }
 
-wick_status wick_fault_prepare(const wick_plan *plan) {
-    if (plan->context->nominal_gpu || find_record(plan->device.index, plan->context->stream))
+/* A graph must not hold the making of a record, or each launch of it would make that again. */
+static wick_status add_stream(const wick_visit *visit, void *stream, uint64_t *record) {
+    const bool is_captured = wick_is_captured(stream);
+    WICK_TRY(
+        make_record(visit, is_captured ? visit->gpu->side_stream : stream, is_captured, record));
+    known_stream *added = malloc(sizeof *added);
+    if (!added)
+        return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory", visit->who);
+    *added = (known_stream){streams, visit->gpu, stream, *record};
+    streams = added;
+    return WICK_OK;
+}
+
+static wick_status find_or_add(const wick_visit *visit, void *stream, uint64_t *record) {
+    static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+    if ((*record = find_record(visit->gpu, stream)))
         return WICK_OK;
     pthread_mutex_lock(&adding);
-    const wick_status status =
-        find_record(plan->device.index, plan->context->stream) ? WICK_OK : add_stream(plan);
+    *record = find_record(visit->gpu, stream);
+    const wick_status status = *record ? WICK_OK : add_stream(visit, stream, record);
     pthread_mutex_unlock(&adding);
     return status;
 }
 
-wick_fault_target wick_fault_target_of(const wick_plan *plan, wick_fault_reader *read) {
-    const uintptr_t record = find_record(plan->device.index, plan->context->stream);
-    return (wick_fault_target){(wick_fault_record *)record, (uintptr_t)plan->op, (uintptr_t)read};
+/* Waits for a stream. If the record, which may be 0, then has a fault, it is moved to `found`. */
+static int take(uint64_t record, void *stream, wick_fault_record *found) {
+    wick_fault_record read = {0};
+    int result = record ? wick_driver.download(&read, record, sizeof read, stream) : 0;
+    result = result ? result : wick_driver.synchronize(stream);
+    if (result || !read.is_claimed)
+        return result;
+    *found = read;
+    result = clear(record, stream);
+    return result ? result : wick_driver.synchronize(stream);
 }
 
-wick_status wick_fault_collect(void *stream, const wick_visit *visit) {
-    const uint64_t address = find_record(visit->gpu->index, stream);
+static wick_status report(const wick_visit *visit, int result, const wick_fault_record *found) {
+    WICK_TRY(wick_driver_status(visit->who, "queued work", result));
+    wick_fault_reader *read = (wick_fault_reader *)(uintptr_t)found->read;
+    return found->is_claimed ? read((const wick_op *)(uintptr_t)found->op, found->numbers)
+                             : WICK_OK;
+}
+
+/* With a record of its own, a call cannot report a graph's fault, or another thread's. */
+static wick_status run_checked(const wick_visit *visit, const wick_plan *plan, wick_run *run) {
+    void *stream = plan->context->stream;
     wick_fault_record found = {0};
-    int result = address ? wick_driver.download(&found, address, sizeof found, stream) : 0;
-    result = result ? result : wick_driver.synchronize(stream);
-    if (result == 0 && found.is_claimed)
-        result = clear(address, stream);
-    WICK_TRY(wick_gpu_leave(visit, "queued work", result));
-    wick_fault_reader *read = (wick_fault_reader *)(uintptr_t)found.read;
-    return found.is_claimed ? read((const wick_op *)(uintptr_t)found.op, found.numbers) : WICK_OK;
+    WICK_TRY(make_record(visit, stream, false, &run->fault_record));
+    const wick_status status = plan->planner->run(plan, run);
+    const int result = take(run->fault_record, stream, &found);
+    const int released = wick_gpu_give_back(visit->gpu, stream, run->fault_record);
+    return status == WICK_OK ? report(visit, result ? result : released, &found) : status;
+}
+
+wick_status wick_fault_run(const wick_visit *visit, const wick_plan *plan, wick_run *run) {
+    void *stream = plan->context->stream;
+    if (plan->faults == WICK_FAULTS_OF_DATA && plan->context->checks_data &&
+        !wick_is_captured(stream))
+        return run_checked(visit, plan, run);
+    WICK_TRY(find_or_add(visit, stream, &run->fault_record));
+    return plan->planner->run(plan, run);
+}
+
+wick_status wick_fault_collect(const wick_visit *visit, void *stream) {
+    wick_fault_record found = {0};
+    return report(visit, take(find_record(visit->gpu, stream), stream, &found), &found);
+}
+
+wick_status wick_fault_collect_all(const wick_visit *visit) {
+    wick_fault_record found = {0};
+    const known_stream *known = streams; /* any added during the wait may not be cleared yet */
+    int result = wick_driver.synchronize_context();
+    for (; known && result == 0; known = known->next)
+        if (known->gpu == visit->gpu)
+            result = take(known->record, visit->gpu->side_stream, &found);
+    return report(visit, result, &found);
 }

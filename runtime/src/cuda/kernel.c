@@ -124,12 +124,17 @@ static wick_status compile_and_load(const wick_visit *visit, const wick_launch *
 }
 
 static wick_status load(const wick_visit *visit, const wick_launch *launch, void **function) {
+    const int architecture = visit->gpu->architecture;
     wick_compilation compilation;
-    const wick_status status =
-        wick_nvrtc_choose(visit->who, wick_driver.version, visit->gpu->architecture, &compilation);
+    wick_status status =
+        wick_nvrtc_choose(visit->who, wick_driver.version, architecture, &compilation);
     if (status == WICK_OK)
-        return compile_and_load(visit, launch, &compilation, function);
-    if (!launch->code->ptx)
+        status = compile_and_load(visit, launch, &compilation, function);
+    if (status == WICK_ERROR_DEVICE && architecture < WICK_BASELINE)
+        return wick_fail(status, "%s: the GPU, sm_%d, is too old for it; use sm_%d or later (%s)",
+                         visit->who, architecture, WICK_BASELINE, wick_error_message());
+    if (status == WICK_OK || !launch->code->ptx || launch->constants.write ||
+        architecture < WICK_BASELINE)
         return status;
     return wick_driver_status(visit->who, "loading its embedded PTX",
                               load_image(visit->gpu, launch, launch->code->ptx, function));

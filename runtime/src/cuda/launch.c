@@ -1,4 +1,4 @@
-/* What every op needs to run on CUDA. */
+/* Launching a kernel, or showing its source. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,23 +29,9 @@ void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shi
     *multiplier = quotient + 1;
 }
 
-wick_status wick_cuda_plan(const wick_plan *plan) {
-    const wick_gpu *gpu;
-    const wick_format *format =
-        plan->op->quantized_operand < plan->op->input_count ? wick_block_format(plan) : NULL;
-    if (!(format ? format->cuda : plan->signature->cuda))
-        return wick_fail(WICK_ERROR_UNSUPPORTED,
-                         "%s: it was built without CUDA kernels; add cuda to WICK_TARGETS",
-                         plan->op->name);
-    return plan->context->nominal_gpu ? WICK_OK
-                                      : wick_gpu_open(plan->op->name, plan->device.index, &gpu);
-}
-
 const wick_gpu *wick_gpu_of(const wick_plan *plan) {
-    const wick_gpu *gpu = plan->context->nominal_gpu;
-    if (!gpu)
-        wick_gpu_open(plan->op->name, plan->device.index, &gpu);
-    return gpu;
+    const wick_gpu *nominal = plan->context->nominal_gpu;
+    return nominal ? nominal : wick_gpu_latest(plan->device.index);
 }
 
 bool wick_cuda_specialises(const wick_plan *plan, const wick_cuda_code *code) {
@@ -100,10 +86,7 @@ wick_status wick_cuda_launch(const wick_plan *plan, const wick_run *run,
                          who, settled.blocks);
     if (run->only_loads && reader.receive)
         return settled.blocks > 0 ? show_source(who, &settled) : WICK_OK;
-    if (!plan->context->nominal_gpu)
-        return queue(plan, run, &settled);
-    return run->only_loads ? WICK_OK
-                           : wick_fail(WICK_ERROR_DEVICE, "%s: a nominal GPU runs nothing", who);
+    return plan->context->nominal_gpu ? WICK_OK : queue(plan, run, &settled);
 }
 
 wick_status wick_plan_sources(const wick_plan *plan,
@@ -114,20 +97,5 @@ wick_status wick_plan_sources(const wick_plan *plan,
     reader = (struct reader){receive, state};
     const wick_status status = wick_plan_load(plan);
     reader = outer;
-    return status;
-}
-
-wick_status wick_cuda_execute_once(const wick_plan *plan, wick_run *run) {
-    wick_visit visit;
-    uint64_t address = 0;
-    WICK_TRY(wick_gpu_enter(plan->op->name, plan->device.index, &visit));
-    const int result =
-        wick_driver.allocate_queued(&address, plan->workspace, plan->context->stream);
-    if (result != 0)
-        return wick_gpu_leave(&visit, "allocating its workspace", result);
-    run->workspace = (char *)(uintptr_t)address;
-    const wick_status status = wick_plan_execute(plan, run);
-    WICK_TRY(wick_gpu_leave(&visit, "freeing its workspace",
-                            wick_driver.release_queued(address, plan->context->stream)));
     return status;
 }

@@ -9,18 +9,19 @@
 #include <wick/device.h>
 
 #include "../library.h"
+#include "cuda.h"
 
 enum {
     OLDEST = 12,
     NEWEST = 13,
-    MAX_ARCHITECTURES = 64,
-    BASELINE = 75 /* the oldest architecture that every NVRTC here compiles for */
+    MAX_ARCHITECTURES = 64
 };
 
 /* Each function returns an nvrtcResult, where 0 is success. */
 typedef struct nvrtc {
     bool is_tried, is_loaded;
     int major, minor;
+    char problem[384]; /* why it cannot compile, or "" */
     int (*version)(int *major, int *minor);
     int (*architecture_count)(int *count);
     int (*architectures)(int *list);
@@ -37,21 +38,41 @@ typedef struct nvrtc {
 
 static nvrtc versions[NEWEST - OLDEST + 1];
 
-/* WICK_NVRTC names the one library to use. Otherwise the loader looks, and then the toolkit's
- * folders are tried, as they are often not on its path. */
-static void *open_library(int major) {
-    const char *chosen = getenv("WICK_NVRTC");
+/* A toolkit's folders are often not on the loader's path. */
+void *wick_toolkit_library(const char *variable, const char *name) {
+    const char *chosen = getenv(variable);
     if (chosen && *chosen)
         return dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
-    const char *homes[] = {"", getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
-    void *library = NULL;
-    for (size_t i = 0; !library && i < sizeof homes / sizeof *homes; i++) {
+    const char *homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), getenv("CONDA_PREFIX"),
+                           "/usr/local/cuda"};
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    for (size_t i = 0; !library && i < 2 * (sizeof homes / sizeof *homes); i++) {
+        const char *home = homes[i / 2], *folder = i % 2 ? "lib" : "lib64";
         char path[PATH_MAX];
-        if (homes[i] && snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", homes[i],
-                                 *homes[i] ? "/lib64/" : "", major) < PATH_MAX)
+        if (home && *home && snprintf(path, sizeof path, "%s/%s/%s", home, folder, name) < PATH_MAX)
             library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
     return library;
+}
+
+/* NVRTC opens its builtins by name alone. Off the loader's path, that needs them loaded already. */
+static void load_builtins(const nvrtc *n, void *library) {
+    Dl_info where;
+    char own[PATH_MAX], path[PATH_MAX];
+    if (dladdr(dlsym(library, "nvrtcVersion"), &where) && realpath(where.dli_fname, own) &&
+        snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d",
+                 (int)(strrchr(own, '/') - own), own, n->major, n->minor) < PATH_MAX)
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+/* A planner must know whether there is a compiler before it chooses a kernel. */
+static void try_out(nvrtc *n, void *library) {
+    wick_image image = {0};
+    load_builtins(n, library);
+    const wick_compilation any = {n->major, .option = "--gpu-architecture=compute_75"};
+    if (wick_nvrtc_compile("an empty program", &any, "", &image) != WICK_OK)
+        snprintf(n->problem, sizeof n->problem, "%s", wick_error_message());
+    free(image.data);
 }
 
 static const nvrtc *load(int major) {
@@ -73,10 +94,14 @@ static const nvrtc *load(int major) {
                                        {"nvrtcGetCUBINSize", &n->cubin.size},
                                        {"nvrtcGetCUBIN", &n->cubin.read},
                                        {NULL, NULL}};
-        void *library = open_library(major);
+        char name[32];
+        snprintf(name, sizeof name, "libnvrtc.so.%d", major);
+        void *library = wick_toolkit_library("WICK_NVRTC", name);
         n->is_tried = true;
         n->is_loaded = library && !wick_import_all(library, imports) &&
                        n->version(&n->major, &n->minor) == 0 && n->major == major;
+        if (n->is_loaded)
+            try_out(n, library);
     }
     pthread_mutex_unlock(&mutex);
     return n->is_loaded ? n : NULL;
@@ -99,12 +124,17 @@ wick_status wick_nvrtc_choose(const char *who, int driver_version, int architect
         const nvrtc *n = load(major);
         if (!n)
             continue;
-        const int nearest = driver_version ? nearest_architecture(n, architecture) : BASELINE;
+        const int nearest = driver_version ? nearest_architecture(n, architecture) : WICK_BASELINE;
         if (driver_version && driver_version / 1000 < major) {
             status =
                 wick_fail(WICK_ERROR_DEVICE,
                           "%s: the CUDA driver is too old for NVRTC %d: it supports CUDA %d.%d",
                           who, major, driver_version / 1000, driver_version % 1000 / 10);
+        } else if (n->problem[0]) {
+            status = wick_fail(WICK_ERROR_UNSUPPORTED,
+                               "%s: NVRTC %d cannot compile (%s); reinstall it, or set WICK_NVRTC "
+                               "to another's path",
+                               who, major, n->problem);
         } else if (nearest == 0) {
             status = wick_fail(WICK_ERROR_DEVICE, "%s: the GPU, sm_%d, is too old for NVRTC %d",
                                who, architecture, major);

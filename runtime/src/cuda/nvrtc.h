@@ -4,6 +4,10 @@
 
 #include <wick/failure.h>
 
+enum {
+    WICK_BASELINE = 75 /* the oldest architecture that every NVRTC here compiles for */
+};
+
 /* A cubin, or PTX with its terminator. Release `data` with free. */
 typedef struct wick_image {
     char *data;
@@ -18,7 +22,8 @@ typedef struct wick_compilation {
     char identity[80]; /* that, and NVRTC's full version */
 } wick_compilation;
 
-/* Chooses an NVRTC that a driver can follow, and how to compile for an architecture. A cubin is
+/* Chooses an NVRTC that works and that a driver can follow,
+ * and how to compile for an architecture. A cubin is
  * preferred, since a driver refuses PTX from a later toolkit than its own. With `driver_version` 0,
  * chooses PTX for any GPU. */
 wick_status wick_nvrtc_choose(const char *who, int driver_version, int architecture,

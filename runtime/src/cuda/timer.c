@@ -15,15 +15,13 @@ enum {
     MOST_STREAMS = 256, /* any more share the last one's track */
     FIRST_TRACK = 1000000000,
     ANCHOR_NANOSECONDS = 1000000000, /* a float of milliseconds is good to 60 ns within this */
-    /* From cuda.h. */
-    RESULT_NOT_READY = 600,
-    STREAM_NON_BLOCKING = 1,
-    CAPTURE_RELAXED = 2
+    RESULT_NOT_READY = 600           /* from cuda.h */
 };
 
 struct wick_timer {
     wick_timer *next;
     void *events[2], *stream;
+    const wick_gpu *owner; /* of the events */
     int gpu;
     unsigned session;
     uint64_t number;
@@ -44,7 +42,8 @@ static wick_timer *_Atomic handed; /* the latest first */
 /* The writer's own. An anchor is an event on an idle stream, whose time on the host is known. */
 static wick_timer *taken; /* the earliest first */
 static struct anchor {
-    void *stream, *event;
+    const wick_gpu *owner;
+    void *event;
     int64_t time;
     unsigned session;
 } anchors[WICK_MAX_GPUS];
@@ -87,11 +86,13 @@ wick_timer *wick_timer_start(const wick_plan *plan, unsigned session) {
     if (wick_gpu_enter(plan->op->name, plan->device.index, &visit) != WICK_OK)
         return NULL;
     void *stream = plan->context->stream;
-    int is_captured = 0;
-    const bool runs_now = wick_driver.is_capturing(stream, &is_captured) == 0 && !is_captured;
+    const bool runs_now = !wick_is_captured(stream);
     wick_timer *timer = runs_now ? borrow(plan->device.index) : NULL;
     if (timer) {
         running++;
+        if (timer->owner != visit.gpu)
+            timer->events[0] = timer->events[1] = NULL;
+        timer->owner = visit.gpu;
         timer->gpu = plan->device.index;
         timer->stream = stream;
         timer->session = session;
@@ -143,12 +144,12 @@ void wick_timers_take(void) {
     }
 }
 
-static int renew(struct anchor *anchor, unsigned session) {
+static int renew(struct anchor *anchor, const wick_gpu *gpu, unsigned session) {
+    if (anchor->owner != gpu)
+        *anchor = (struct anchor){.owner = gpu};
     if (anchor->session == session && wick_trace_time() - anchor->time < ANCHOR_NANOSECONDS)
         return 0;
-    int result =
-        anchor->stream ? 0 : wick_driver.create_stream(&anchor->stream, STREAM_NON_BLOCKING);
-    result = result ? result : record(&anchor->event, anchor->stream);
+    int result = record(&anchor->event, gpu->side_stream);
     result = result ? result : wick_driver.wait_for_event(anchor->event);
     anchor->time = wick_trace_time();
     anchor->session = result ? 0 : session;
@@ -157,16 +158,13 @@ static int renew(struct anchor *anchor, unsigned session) {
 
 static int read_times(const wick_timer *timer, bool waits, int64_t *start, int64_t *duration) {
     wick_visit visit;
-    if (timer->has_failed || wick_gpu_enter(timer->name, timer->gpu, &visit) != WICK_OK)
+    if (timer->has_failed || !wick_gpu_is_alive(timer->owner) ||
+        wick_gpu_enter(timer->name, timer->gpu, &visit) != WICK_OK)
         return -1;
     struct anchor *anchor = &anchors[timer->gpu];
     float offset = 0, length = 0;
-    /* Otherwise a query would spoil a graph that another thread is capturing. */
-    int result = wick_driver.swap_capture_mode(&(int){CAPTURE_RELAXED});
-    result = result
-                 ? result
-                 : (waits ? wick_driver.wait_for_event : wick_driver.query_event)(timer->events[1]);
-    result = result ? result : renew(anchor, timer->session);
+    int result = (waits ? wick_driver.wait_for_event : wick_driver.query_event)(timer->events[1]);
+    result = result ? result : renew(anchor, visit.gpu, timer->session);
     result = result ? result : wick_driver.time_between(&offset, anchor->event, timer->events[0]);
     result =
         result ? result : wick_driver.time_between(&length, timer->events[0], timer->events[1]);

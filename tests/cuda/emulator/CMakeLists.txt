@@ -6,7 +6,7 @@ set(cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
 set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}")
 
 add_library(cuda_emulator SHARED
-  access.c arithmetic.c block.c cubin.c device.c errors.c event.c fiber.c launch.c memory.c
+  access.c arithmetic.c block.c capture.c cubin.c device.c errors.c event.c fiber.c launch.c memory.c
   module.c shared.c stream.c translation.c warp.c)
 target_sources(cuda_emulator PRIVATE copies.c matrix.c traffic.c)
 set_target_properties(cuda_emulator PROPERTIES

@@ -9,14 +9,15 @@ typedef struct emulator_cost {
 } emulator_cost;
 
 typedef struct emulator_counters {
-    long launches;    /* accepted so far */
-    long pending;     /* launches and copies that are queued and have not run */
-    long waits;       /* calls that would have blocked the host until the device was done */
-    long allocations; /* not yet freed */
-    long modules;     /* not yet unloaded */
-    long cubins;      /* loaded so far */
-    long wide_reads;  /* of 16 bytes of global memory, so far */
-    long wide_writes; /* likewise */
+    long launches;     /* accepted so far */
+    long pending;      /* launches and copies that are queued and have not run */
+    long waits;        /* calls that would have blocked the host until the device was done */
+    long allocations;  /* not yet freed */
+    long modules;      /* not yet unloaded */
+    long cubins;       /* loaded so far */
+    long pool_growths; /* allocations for which a pool had kept too little memory */
+    long wide_reads;   /* of 16 bytes of global memory, so far */
+    long wide_writes;  /* likewise */
     /* These are counted only with WICK_EMULATOR_TRAFFIC=1. An atomic update is a write. */
     emulator_cost sectors_read, sectors_written;       /* of 32 bytes of global memory */
     emulator_cost wavefronts_read, wavefronts_written; /* of shared memory */

@@ -14,6 +14,7 @@ enum {
 struct settings settings;
 emulator_counters counters;
 CUresult entry_failure;
+const char *entry_name;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool initialised;
@@ -53,6 +54,7 @@ __attribute__((constructor)) static void read_settings(void) {
     settings.driver = (int)number_setting("WICK_EMULATOR_DRIVER", CUDA_VERSION, 99999);
     settings.memory = (size_t)number_setting("WICK_EMULATOR_MEMORY", 1LL << 35, 1LL << 35);
     settings.counts_traffic = number_setting("WICK_EMULATOR_TRAFFIC", 0, 1);
+    settings.has_pools = (int)number_setting("WICK_EMULATOR_POOLS", 1, 1);
     settings.order = order_setting("WICK_EMULATOR_ORDER");
 }
 
@@ -62,12 +64,15 @@ CUcontext current_context(void) {
 
 bool enter(needs what, const char *function) {
     pthread_mutex_lock(&lock);
+    entry_name = function;
     if (!initialised)
         entry_failure = refuse(CUDA_ERROR_NOT_INITIALIZED, "%s before cuInit", function);
     else if (what == NEEDS_INIT)
         entry_failure = CUDA_SUCCESS;
     else if (!current_context())
         entry_failure = refuse(CUDA_ERROR_INVALID_CONTEXT, "%s with no current context", function);
+    else if (!current_context()->id)
+        entry_failure = refuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "%s after a reset", function);
     else
         entry_failure = current_context()->failure;
     return entry_failure == CUDA_SUCCESS;
@@ -150,6 +155,7 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
         return answer(value, settings.capability % 10);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(value, MULTIPROCESSORS);
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return answer(value, settings.has_pools);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
         return answer(value, most_shared_bytes());
     default: return refuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not emulated", attribute);
@@ -162,15 +168,56 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
 
 /* This does not make the context current. */
 static CUresult retain_primary(CUcontext *context, CUdevice device) {
-    if (check_device(device))
-        return CUDA_ERROR_INVALID_DEVICE;
+    static unsigned long long last_id;
+    TRY(check_device(device));
     *context = &primary_contexts[device];
     (*context)->retained = true;
+    if (!(*context)->id)
+        (*context)->id = ++last_id;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
     return LOCKED(NEEDS_INIT, retain_primary(pctx, dev));
+}
+
+static CUresult read_state(CUdevice device, unsigned *flags, int *is_active) {
+    TRY(check_device(device));
+    *flags = 0;
+    return answer(is_active, primary_contexts[device].id != 0);
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active) {
+    return LOCKED(NEEDS_INIT, read_state(dev, flags, active));
+}
+
+/* The context keeps its handle, and stays current wherever it is. */
+static CUresult reset_primary(CUdevice device) {
+    TRY(check_device(device));
+    CUcontext context = &primary_contexts[device];
+    wait_for_context(context);
+    forget_streams(context);
+    forget_events(context);
+    forget_modules(context);
+    forget_memory(context);
+    context->id = 0;
+    context->failure = CUDA_SUCCESS;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
+    return LOCKED(NEEDS_INIT, reset_primary(dev));
+}
+
+static CUresult read_id(CUcontext context, unsigned long long *id) {
+    if (!context || !context->id)
+        return refuse(CUDA_ERROR_CONTEXT_IS_DESTROYED, "only an active context has an id");
+    *id = context->id;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId) {
+    return LOCKED(NEEDS_INIT, read_id(ctx ? ctx : current_context(), ctxId));
 }
 
 CUresult cuCtxGetCurrent(CUcontext *pctx) {

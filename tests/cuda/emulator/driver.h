@@ -27,7 +27,7 @@ typedef enum order {
 } order;
 
 extern struct settings {
-    int capability, devices, driver;
+    int capability, devices, driver, has_pools;
     size_t memory;
     order order;
     bool counts_traffic;
@@ -37,6 +37,7 @@ extern emulator_counters counters;
 
 struct CUctx_st {
     bool retained;
+    unsigned long long id; /* 0 from a reset until it is retained again */
     size_t allocated;
     CUresult failure; /* once a kernel faults, every call in its context returns this */
 };
@@ -49,7 +50,15 @@ typedef enum needs {
 
 #define LOCKED(needs, expression) leave(enter(needs, __func__) ? (expression) : entry_failure)
 
+#define TRY(expression)                                                                            \
+    do {                                                                                           \
+        const CUresult tried = (expression);                                                       \
+        if (tried)                                                                                 \
+            return tried;                                                                          \
+    } while (0)
+
 extern CUresult entry_failure;
+extern const char *entry_name;
 bool enter(needs what, const char *function);
 CUresult leave(CUresult result);
 CUcontext current_context(void);
@@ -68,24 +77,44 @@ void *duplicate(const void *data, size_t bytes);
 
 /* stream.c */
 
-/* The head of a block from malloc. `run` is called once, when something waits for it. */
+/* The head of a block from malloc. `run` is called when something waits for it, or for each launch
+ * of its graph. `end`, which may be null, is called before it is freed. */
 typedef struct work {
     void (*run)(struct work *self);
+    void (*end)(struct work *self);
     CUcontext context;
     CUstream stream;
     struct work *next, **link; /* `link` is what points here */
 } work;
 
+/* Null for the default stream, by either of its names. */
+CUstream plain_stream(CUstream stream);
+bool is_blocking(CUstream stream);
 CUresult check_stream(CUstream stream);
+void discard_work(work *item);
 void enqueue(work *item, CUstream stream);
 CUresult wait_for_context(CUcontext context);
 CUresult wait_for_work(work *item);
 
-/* A capture makes no graph: its work is queued as usual. It only brings its restrictions. */
+/* For a reset. The handles stay, so that a later use can be refused. */
+void forget_streams(CUcontext context);
+void forget_events(CUcontext context);
+void forget_modules(CUcontext context);
+void forget_memory(CUcontext context);
+
+/* capture.c */
+
 bool is_captured(CUstream stream);
 
-/* For a call that a capture forbids on every thread whose mode is not relaxed. It spoils it. */
+/* Returns false unless the work's stream is being captured. */
+bool record_in_graph(work *item);
+
+/* A call that these refuse spoils the captures that forbid it. The first is for calls that are
+ * "potentially unsafe", on which the modes of the thread and of each capture decide. */
 CUresult check_capture_allows(void);
+CUresult check_queueing(CUstream stream);
+CUresult check_stream_wait(CUstream stream);
+CUresult check_context_wait(void);
 
 /* memory.c */
 

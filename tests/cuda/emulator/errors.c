@@ -29,6 +29,16 @@ static const struct error {
     KNOWN(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"),
     KNOWN(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     KNOWN(CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"),
+    KNOWN(CUDA_ERROR_ILLEGAL_STATE, "the operation cannot be performed in the present state"),
+    KNOWN(CUDA_ERROR_CONTEXT_IS_DESTROYED, "context is destroyed"),
+    KNOWN(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+          "operation not permitted when stream is capturing"),
+    KNOWN(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+          "operation failed due to a previous error during capture"),
+    KNOWN(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+          "the legacy stream would depend on a capturing stream"),
+    KNOWN(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture was begun on another thread"),
+    KNOWN(CUDA_ERROR_CAPTURED_EVENT, "operation not permitted on a captured event"),
     KNOWN(CUDA_ERROR_NOT_SUPPORTED, "operation not supported"),
 };
 

@@ -27,6 +27,11 @@ static CUresult check_event(CUevent event) {
                   (void *)event);
 }
 
+void forget_events(CUcontext context) {
+    for (CUevent event = events; event; event = event->next)
+        event->context = event->context == context ? NULL : event->context;
+}
+
 static CUresult create_event(CUevent *event) {
     struct CUevent_st made = {.context = current_context(), .next = events};
     *event = events = duplicate(&made, sizeof made);
@@ -49,8 +54,8 @@ static void pass(work *self) {
 }
 
 static CUresult record_event(CUevent event, CUstream stream) {
-    if (check_event(event) || check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_event(event));
+    TRY(check_queueing(stream));
     if (is_captured(stream))
         return refuse(CUDA_ERROR_CAPTURED_EVENT, "an event in a graph cannot be timed");
     event->latest = duplicate(&(marker){.work.run = pass, .event = event}, sizeof(marker));

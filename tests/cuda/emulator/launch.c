@@ -94,7 +94,10 @@ static void run_launch(work *self) {
     if (!self->context->failure)
         self->context->failure = run_grid(grid);
     fesetenv(&callers);
-    for (void **param = grid->params; *param; param++)
+}
+
+static void end_launch(work *self) {
+    for (void **param = ((launch *)self)->params; *param; param++)
         free(*param);
 }
 
@@ -113,8 +116,8 @@ static launch *with_params(const launch *request, void *const *params) {
 
 static CUresult queue_launch(CUfunction function, launch *request, CUstream stream, void **params,
                              void **extra) {
-    if (check_function(function) || check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_function(function));
+    TRY(check_queueing(stream));
     request->kernel = function->kernel;
     if (!within_limits(request, function))
         return CUDA_ERROR_INVALID_VALUE;
@@ -131,7 +134,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
                         unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY,
                         unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
                         void **kernelParams, void **extra) {
-    launch request = {.work.run = run_launch,
+    launch request = {.work = {.run = run_launch, .end = end_launch},
                       .grid = {gridDimX, gridDimY, gridDimZ},
                       .block = {blockDimX, blockDimY, blockDimZ},
                       .dynamic_bytes = sharedMemBytes};

@@ -15,7 +15,16 @@ typedef struct allocation {
     CUcontext context;
     char *data;
     size_t bytes;
+    CUmemoryPool pool; /* that it is from, if any */
+    bool is_of_graph;
+    bool is_dormant; /* a graph's, outside the part of a launch that has it */
 } allocation;
+
+/* It keeps no memory, but counts what a real one would have. */
+struct CUmemPoolHandle_st {
+    size_t used, kept, threshold;
+    CUmemoryPool next;
+};
 
 static allocation allocations[SLOTS];
 
@@ -33,7 +42,14 @@ static allocation *find_allocation(u64 address, size_t bytes) {
 
 void *find_global(CUcontext context, u64 address, size_t bytes) {
     const allocation *found = find_allocation(address, bytes);
-    return found && found->context == context ? found->data + offset_of(address) : NULL;
+    return found && found->context == context && !found->is_dormant
+               ? found->data + offset_of(address)
+               : NULL;
+}
+
+static void fill_with_junk(const allocation *block) {
+    if (block->bytes <= MOST_JUNK_BYTES)
+        memset(block->data, JUNK, block->bytes);
 }
 
 static CUresult allocate(CUdeviceptr *address, size_t bytes) {
@@ -46,9 +62,8 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes) {
     do
         slot = (slot + 1) % SLOTS;
     while (allocations[slot].data);
-    allocations[slot] = (allocation){context, must_have(malloc(bytes)), bytes};
-    if (bytes <= MOST_JUNK_BYTES)
-        memset(allocations[slot].data, JUNK, bytes);
+    allocations[slot] = (allocation){context, must_have(malloc(bytes)), .bytes = bytes};
+    fill_with_junk(&allocations[slot]);
     context->allocated += bytes;
     counters.allocations++;
     *address = ADDRESS(SPACE_global, slot << OFFSET_BITS);
@@ -56,10 +71,18 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
-    return LOCKED(NEEDS_CONTEXT, allocate(dptr, bytesize));
+    return LOCKED(NEEDS_CONTEXT, check_capture_allows() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                                        : allocate(dptr, bytesize));
 }
 
+/* Memory is freed only when something waits, which is also when a pool trims itself. */
 static void discard(allocation *block) {
+    CUmemoryPool pool = block->pool;
+    if (pool) {
+        pool->used -= block->bytes;
+        if (pool->kept > pool->threshold)
+            pool->kept = pool->used > pool->threshold ? pool->used : pool->threshold;
+    }
     block->context->allocated -= block->bytes;
     counters.allocations--;
     free(block->data);
@@ -72,6 +95,7 @@ static CUresult release(CUdeviceptr address) {
     allocation *found = find_allocation(address, 0);
     if (!found || offset_of(address) != 0)
         return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation", address);
+    TRY(check_capture_allows());
     CUresult result = wait_for_context(found->context);
     discard(found);
     return result;
@@ -81,29 +105,105 @@ CUresult cuMemFree(CUdeviceptr dptr) {
     return LOCKED(NEEDS_CONTEXT, release(dptr));
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream) {
-    return LOCKED(NEEDS_CONTEXT,
-                  check_stream(hStream) ? CUDA_ERROR_INVALID_HANDLE : allocate(dptr, bytesize));
+/* What is from a pool outlives a reset. */
+void forget_memory(CUcontext context) {
+    for (allocation *block = allocations; block < allocations + SLOTS; block++)
+        if (block->data && block->context == context && !block->pool && !block->is_of_graph)
+            discard(block);
 }
 
-typedef struct freeing {
+static CUresult create_pool(CUmemoryPool *pool, const CUmemPoolProps *given) {
+    static CUmemoryPool pools;
+    const CUmemPoolProps usual = {
+        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = given->location.id}};
+    TRY(check_capture_allows());
+    if (!settings.has_pools)
+        return refuse(CUDA_ERROR_NOT_SUPPORTED, "the device has no memory pools");
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding */
+    if (memcmp(given, &usual, sizeof usual) != 0)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "only a plain pool on a device is emulated");
+    *pool = pools = duplicate(&(struct CUmemPoolHandle_st){.next = pools}, sizeof *pools);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps) {
+    return LOCKED(NEEDS_INIT, create_pool(pool, poolProps));
+}
+
+static CUresult set_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
+    TRY(check_capture_allows());
+    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "attribute %d is not emulated", attribute);
+    pool->threshold = *(const cuuint64_t *)value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value) {
+    return LOCKED(NEEDS_INIT, set_pool_attribute(pool, attr, value));
+}
+
+/* An allocation or a release, in a stream's order. */
+typedef struct turn {
     work work;
     allocation *block;
-} freeing;
+} turn;
+
+static void run_waking(work *self) {
+    ((turn *)self)->block->is_dormant = false;
+    fill_with_junk(((turn *)self)->block);
+}
+
+static void end_waking(work *self) {
+    discard(((turn *)self)->block);
+}
 
 static void run_freeing(work *self) {
-    discard(((freeing *)self)->block);
+    allocation *block = ((turn *)self)->block;
+    if (block->is_of_graph)
+        block->is_dormant = true;
+    else
+        discard(block);
+}
+
+static CUresult check_turn(CUstream stream) {
+    TRY(check_queueing(stream));
+    return is_captured(stream) ? CUDA_SUCCESS : check_capture_allows();
+}
+
+static CUresult queue_allocation(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                 CUstream stream) {
+    TRY(check_turn(stream));
+    TRY(allocate(address, bytes));
+    allocation *block = find_allocation(*address, 0);
+    if (is_captured(stream)) {
+        block->is_of_graph = block->is_dormant = true;
+        enqueue(duplicate(&(turn){{.run = run_waking, .end = end_waking}, block}, sizeof(turn)),
+                stream);
+        return CUDA_SUCCESS;
+    }
+    block->pool = pool;
+    pool->used += bytes;
+    counters.pool_growths += pool->used > pool->kept;
+    pool->kept = pool->used > pool->kept ? pool->used : pool->kept;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                 CUstream hStream) {
+    return LOCKED(NEEDS_CONTEXT, queue_allocation(dptr, bytesize, pool, hStream));
 }
 
 static CUresult queue_freeing(CUdeviceptr address, CUstream stream) {
     allocation *found = find_allocation(address, 0);
     if (!found || offset_of(address) != 0)
         return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation", address);
-    if (check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
-    freeing *job = must_have(malloc(sizeof *job));
-    *job = (freeing){.work.run = run_freeing, .block = found};
-    enqueue(&job->work, stream);
+    if (!settings.has_pools)
+        return refuse(CUDA_ERROR_NOT_SUPPORTED, "the device has no memory pools");
+    TRY(check_turn(stream));
+    if (is_captured(stream) && !found->is_of_graph)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "a graph can free only what a graph allocated");
+    enqueue(duplicate(&(turn){{.run = run_freeing}, found}, sizeof(turn)), stream);
     return CUDA_SUCCESS;
 }
 
@@ -141,13 +241,14 @@ static void *host_side(const void *pointer) {
     return NULL;
 }
 
-/* Pageable host memory is read before the call returns, so the caller may reuse it at once. A copy
+/* Pageable host memory is read before the call returns, so the caller may reuse it at once; but a
+ * graph reads it at each launch. A copy
  * to the host is promised only after a wait, and arrives no sooner. */
 static CUresult queue_copy(void *to, const void *from, size_t bytes, CUstream stream, bool stage) {
     if (!to || !from)
         return CUDA_ERROR_INVALID_VALUE;
-    if (check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_queueing(stream));
+    stage &= !is_captured(stream);
     copy *job = must_have(malloc(sizeof *job + (stage ? bytes : 0)));
     *job = (copy){.work.run = run_copy, .to = to, .from = from, .bytes = bytes};
     if (stage)
@@ -180,4 +281,32 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdevice
                            CUcontext srcContext, size_t ByteCount, CUstream hStream) {
     return COPY(device_side(dstDevice, ByteCount, dstContext),
                 device_side(srcDevice, ByteCount, srcContext), false);
+}
+
+typedef struct filling {
+    work work;
+    u32 *to, value;
+    size_t count;
+} filling;
+
+static void run_filling(work *self) {
+    const filling *job = (const filling *)self;
+    for (size_t i = 0; i < job->count && !self->context->failure; i++)
+        job->to[i] = job->value;
+}
+
+static CUresult queue_filling(CUdeviceptr address, u32 value, size_t count, CUstream stream) {
+    if (address % sizeof value != 0)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx is not aligned for words", address);
+    const filling job = {
+        {.run = run_filling}, device_side(address, count * sizeof value, NULL), value, count};
+    if (!job.to)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(check_queueing(stream));
+    enqueue(duplicate(&job, sizeof job), stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream) {
+    return LOCKED(NEEDS_CONTEXT, queue_filling(dstDevice, ui, N, hStream));
 }

@@ -58,6 +58,7 @@ static CUresult load_cubin(CUmodule module, const void *image) {
 
 static CUresult load_module(CUmodule *module, const void *image) {
     struct CUmod_st made = {.context = current_context(), .next = modules};
+    TRY(check_capture_allows());
     CUresult result = is_cubin(image) ? load_cubin(&made, image) : load_ptx(&made, image);
     if (result)
         return result;
@@ -104,6 +105,7 @@ static CUresult unload_module(CUmodule module) {
     CUmodule *link = find_module(module);
     if (!link)
         return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_capture_allows());
     CUresult result = wait_for_context(module->context);
     *link = module->next;
     for (CUfunction function = module->functions, next; function; function = next) {
@@ -120,4 +122,15 @@ static CUresult unload_module(CUmodule module) {
 
 CUresult cuModuleUnload(CUmodule hmod) {
     return LOCKED(NEEDS_CONTEXT, unload_module(hmod));
+}
+
+void forget_modules(CUcontext context) {
+    for (CUmodule module = modules; module; module = module->next) {
+        if (module->context != context)
+            continue;
+        module->context = NULL;
+        for (CUfunction function = module->functions; function; function = function->next)
+            function->context = NULL;
+        counters.modules--;
+    }
 }

@@ -10,13 +10,15 @@ struct CUstream_st {
     CUstream next;
 };
 
-static CUstream streams, captured;
-static bool is_capture_spoiled;
-static _Thread_local CUstreamCaptureMode capture_mode;
+static CUstream streams;
 static work *queue, **queue_end = &queue;
 
-static CUstream plain_stream(CUstream stream) {
+CUstream plain_stream(CUstream stream) {
     return stream == CU_STREAM_LEGACY ? NULL : stream;
+}
+
+bool is_blocking(CUstream stream) {
+    return stream->blocking;
 }
 
 CUresult check_stream(CUstream stream) {
@@ -33,6 +35,8 @@ void enqueue(work *item, CUstream stream) {
     item->context = current_context();
     item->stream = plain_stream(stream);
     item->next = NULL;
+    if (record_in_graph(item))
+        return;
     item->link = queue_end;
     *queue_end = item;
     queue_end = &item->next;
@@ -49,6 +53,12 @@ static bool waits_for(const work *later, const work *earlier) {
     return (later->stream ? later->stream : earlier->stream)->blocking;
 }
 
+void discard_work(work *item) {
+    if (item->end)
+        item->end(item);
+    free(item);
+}
+
 static void run_and_remove(work *item) {
     *item->link = item->next;
     if (item->next)
@@ -57,7 +67,7 @@ static void run_and_remove(work *item) {
         queue_end = item->link;
     counters.pending--;
     item->run(item);
-    free(item);
+    discard_work(item);
 }
 
 /* Runs what `later` waits for, and nothing else. If it isn't queued, it counts as the last. */
@@ -89,8 +99,7 @@ CUresult wait_for_work(work *item) {
 }
 
 static CUresult wait_for_stream(CUstream stream) {
-    if (check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(check_stream_wait(stream));
     counters.waits++;
     run_before(&(work){.context = current_context(), .stream = plain_stream(stream)});
     return current_context()->failure;
@@ -98,6 +107,15 @@ static CUresult wait_for_stream(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream hStream) {
     return LOCKED(NEEDS_CONTEXT, wait_for_stream(hStream));
+}
+
+static CUresult wait_for_current(void) {
+    TRY(check_context_wait());
+    return wait_for_context(current_context());
+}
+
+CUresult cuCtxSynchronize(void) {
+    return LOCKED(NEEDS_CONTEXT, wait_for_current());
 }
 
 static CUresult create_stream(CUstream *stream, unsigned flags) {
@@ -123,48 +141,7 @@ CUresult cuStreamDestroy(CUstream hStream) {
     return LOCKED(NEEDS_CONTEXT, destroy_stream(hStream));
 }
 
-bool is_captured(CUstream stream) {
-    return captured && stream == captured;
-}
-
-CUresult check_capture_allows(void) {
-    if (!captured || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-        return CUDA_SUCCESS;
-    is_capture_spoiled = true;
-    return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream is being captured");
-}
-
-static CUresult set_captured(CUstream stream, CUstream next) {
-    const bool was_spoiled = is_capture_spoiled;
-    if (check_stream(stream))
-        return CUDA_ERROR_INVALID_HANDLE;
-    captured = next;
-    is_capture_spoiled = false;
-    return was_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
-    (void)mode;
-    return LOCKED(NEEDS_CONTEXT, set_captured(hStream, hStream));
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-    *phGraph = NULL;
-    return LOCKED(NEEDS_CONTEXT, set_captured(hStream, NULL));
-}
-
-static CUresult read_capture(CUstream stream, CUstreamCaptureStatus *status) {
-    *status = is_captured(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    return check_stream(stream);
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
-    return LOCKED(NEEDS_CONTEXT, read_capture(hStream, captureStatus));
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-    const CUstreamCaptureMode earlier = capture_mode;
-    capture_mode = *mode;
-    *mode = earlier;
-    return CUDA_SUCCESS;
+void forget_streams(CUcontext context) {
+    for (CUstream stream = streams; stream; stream = stream->next)
+        stream->destroyed |= stream->context == context;
 }

@@ -15,6 +15,9 @@
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxReset)                                                                     \
+    X(cuCtxGetId)                                                                                  \
+    X(cuCtxSynchronize)                                                                            \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxPushCurrent)                                                                            \
     X(cuCtxPopCurrent)                                                                             \
@@ -27,6 +30,11 @@
     X(cuStreamCreate)                                                                              \
     X(cuStreamBeginCapture)                                                                        \
     X(cuStreamEndCapture)                                                                          \
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(cuGraphInstantiate)                                                                          \
+    X(cuGraphLaunch)                                                                               \
+    X(cuGraphDestroy)                                                                              \
+    X(cuGraphExecDestroy)                                                                          \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamSynchronize)                                                                         \
     X(cuModuleLoadData)                                                                            \

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include <wick/abi.h>
+#include <wick/arguments.h>
 
 #include "calls.h"
 
@@ -67,9 +67,40 @@ static void a_driver_older_than_nvrtc(void) {
     no_kernel_can_be_had("driver is too old");
 }
 
-/* If PTX is embedded, the runtime tries that too, and the driver refuses it. */
 static void an_old_gpu(void) {
-    no_kernel_can_be_had(wick_add_op.signatures->cuda->ptx ? "embedded PTX" : "sm_35, is too old");
+    no_kernel_can_be_had("add: the GPU, sm_61, is too old: Wick needs sm_70");
+}
+
+static void count_source(void *count, const char *source) {
+    REQUIRE(strncmp(source, "// kernel wick_add_i32_", 23) == 0);
+    ++*(int *)count;
+}
+
+static void a_nominal_gpu_plans_but_runs_nothing(void) {
+    wick_context *context;
+    wick_plan *plan;
+    int count = 0;
+    REFUSED(wick_context_create(WICK_OPTIONS(wick_context_options, .nominal_gpu = "80"), &context),
+            WICK_ERROR_ARGUMENT, "there are sm_75 sm_80");
+    OK(wick_context_create(WICK_OPTIONS(wick_context_options, .nominal_gpu = "sm_80"), &context));
+    int32_t data[3];
+    sum job;
+    for (int i = 0; i < 3; i++) {
+        job.operands[i] = wick_vector(&data[i], WICK_I32, 1);
+        job.operands[i].device = GPU;
+    }
+    OK(plan_sum(context, &job, &plan));
+    OK(wick_plan_sources(plan, count_source, &count));
+    REFUSED(add(context, &job), WICK_ERROR_DEVICE, "add: a nominal GPU runs nothing");
+    REQUIRE(count == 1 && !dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
+    wick_plan_destroy(plan);
+    wick_context_destroy(context);
+}
+
+static void every_op_is_supported(void) {
+    const wick_dtype any[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
+    for (int i = 0; wick_module_op(wick_builtins(), i); i++)
+        REQUIRE(wick_supports(wick_module_op(wick_builtins(), i), WICK_CUDA, any));
 }
 
 static void out_of_memory(void) {
@@ -128,7 +159,9 @@ int main(int argc, char **argv) {
         {SCENARIO(no_device), .environment = "WICK_EMULATOR_DEVICES=0"},
         {SCENARIO(an_old_driver), .environment = "WICK_EMULATOR_DRIVER=11080"},
         {SCENARIO(a_driver_older_than_nvrtc), .environment = "WICK_EMULATOR_DRIVER=12000"},
-        {SCENARIO(an_old_gpu), .environment = "WICK_EMULATOR_CAPABILITY=35"},
+        {SCENARIO(an_old_gpu), .environment = "WICK_EMULATOR_CAPABILITY=61"},
+        {SCENARIO(a_nominal_gpu_plans_but_runs_nothing)},
+        {SCENARIO(every_op_is_supported)},
         {SCENARIO(out_of_memory), .on_gpu_too = true},
         {SCENARIO(no_bytes_are_no_allocation), .on_gpu_too = true},
         {SCENARIO(mixed_devices), .on_gpu_too = true},

@@ -51,6 +51,11 @@ static void without_nvrtc_embedded_ptx_serves(void) {
     OK(mix(&embedded_mix_op, 2));
 }
 
+static void nvrtc_that_cannot_compile_gives_way(void) {
+    REFUSED(mix(&plain_mix_op, 1), WICK_ERROR_UNSUPPORTED, "cannot compile (");
+    OK(mix(&embedded_mix_op, 1));
+}
+
 static void embedded_ptx_may_be_too_new(void) {
     REFUSED(mix(&embedded_mix_op, 1), WICK_ERROR_DEVICE, "driver is too old for the toolkit");
 }
@@ -100,6 +105,9 @@ static void emitted_ptx_loads(void) {
 int main(int argc, char **argv) {
     static const scenario scenarios[] = {
         {SCENARIO(a_users_op_runs), .on_gpu_too = true},
+        {SCENARIO(a_users_op_runs), .environment = WHOLE_NVRTC, .on_gpu_too = true},
+        {SCENARIO(nvrtc_that_cannot_compile_gives_way), .environment = BROKEN_NVRTC,
+         .on_gpu_too = true},
         {SCENARIO(without_nvrtc_the_message_says_what_to_do), .environment = NO_NVRTC,
          .on_gpu_too = true},
         {SCENARIO(without_nvrtc_embedded_ptx_serves), .environment = NO_NVRTC, .on_gpu_too = true},

@@ -123,10 +123,26 @@ static void a_capture_is_not_spoiled(void) {
     OK(add(context, &job));
     wick_trace_flush();
     SUCCEED(cuda.cuStreamEndCapture(stream, &graph));
+    SUCCEED(cuda.cuGraphDestroy(graph));
     OK(wick_trace_stop());
     const tally found = read_trace();
     REQUIRE(found.calls == 2 && found.launches == 1 && found.times == 1 && found.dropped == 0);
     wick_context_destroy(context);
+}
+
+/* The second call's events are lost with the context, before they have been read. */
+static void events_are_made_again_after_a_reset(void) {
+    load_driver();
+    start();
+    run_sum(NULL, GPU);
+    wick_trace_flush();
+    const sum job = prepare_sum(NULL, GPU);
+    OK(add(NULL, &job));
+    SUCCEED(cuda.cuDevicePrimaryCtxReset(0));
+    wick_trace_flush();
+    run_sum(NULL, GPU);
+    wick_trace_flush();
+    REQUIRE(read_trace().launches == 3 && read_trace().times == 2);
 }
 
 static void check_at_exit(void) {
@@ -148,6 +164,7 @@ int main(int argc, char **argv) {
         {SCENARIO(stopping_gathers_every_streams_times), .on_gpu_too = true},
         {SCENARIO(each_device_has_its_own_events), .environment = TWO_DEVICES},
         {SCENARIO(a_capture_is_not_spoiled), .on_gpu_too = true},
+        {SCENARIO(events_are_made_again_after_a_reset)},
         {SCENARIO(exit_gathers_times_before_the_driver_ends), .on_gpu_too = true},
         {0}};
     return run_scenarios(scenarios, argc, argv);
