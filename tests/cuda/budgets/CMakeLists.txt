@@ -54,6 +54,11 @@ foreach(age OLDEST NEWEST)
   if(WICK_${age}_NVRTC)
     add_budget_test(${name} cuda release ${WICK_${age}_NVRTC})
     add_budget_test(${name}_all slow release ${WICK_${age}_NVRTC} --all)
+    # And one kernel of each op, in the form that is embedded.
+    cmake_path(GET WICK_${age}_NVRTC PARENT_PATH folder)
+    add_test(NAME cuda_${name}_ops COMMAND cuda_cubins sm_75 1 1 ../compiled 1000)
+    set_tests_properties(cuda_${name}_ops PROPERTIES LABELS slow TIMEOUT 3600
+      ENVIRONMENT "WICK_NVRTC=${WICK_${age}_NVRTC};LD_LIBRARY_PATH=${folder};CUDA_CACHE_DISABLE=1")
   else()
     wick_tests_lack(cuda_${name} cuda "WICK_${age}_NVRTC, the path of that release's library")
   endif()

@@ -6,9 +6,8 @@ set(cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
 set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}")
 
 add_library(cuda_emulator SHARED
-  access.c arithmetic.c block.c capture.c cubin.c device.c errors.c event.c fiber.c launch.c memory.c
-  module.c shared.c stream.c translation.c warp.c)
-target_sources(cuda_emulator PRIVATE copies.c matrix.c traffic.c)
+  access.c arithmetic.c block.c capture.c copies.c cubin.c device.c errors.c event.c fiber.c
+  launch.c matrix.c memory.c module.c shared.c stream.c traffic.c translation.c warp.c)
 set_target_properties(cuda_emulator PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${EMULATOR_DIRECTORY}
   C_VISIBILITY_PRESET hidden)

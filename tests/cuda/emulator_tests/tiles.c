@@ -87,7 +87,12 @@ static void copies(void) {
             REQUIRE(out[thread][i] == (i < 48 && i < 32 + thread ? in[thread][i] : 0));
 }
 
-static void tiles_of_sm_75(void) {
+static CUresult give_unused_addresses(void) {
+    CUdeviceptr out = upload(&(int){0}, sizeof(int));
+    return run_kernel(find_function(module, "unused_addresses"), 1, 32, (void *[]){&out});
+}
+
+static void tiles_of_every_gpu(void) {
     enter_device(0);
     module = load_file(KERNEL_DIRECTORY "/tiles.cu");
     tile_product(16, 8, f16, f16);
@@ -95,8 +100,14 @@ static void tiles_of_sm_75(void) {
     matrices();
 }
 
+static void tiles_of_sm_75(void) {
+    tiles_of_every_gpu();
+    REQUIRE(give_unused_addresses() == CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
 static void tiles_of_sm_80(void) {
-    tiles_of_sm_75();
+    tiles_of_every_gpu();
+    SUCCEED(give_unused_addresses());
     tile_product(16, 8, bf16, bf16);
     tile_product(16, 16, f16, f16);
     tile_product(16, 16, bf16, bf16);

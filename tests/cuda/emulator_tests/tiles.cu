@@ -93,6 +93,13 @@ KERNEL matrices(u32 (*out)[14]) {
     LOAD(".trans", 7);
 }
 
+// One matrix takes the addresses of eight lanes. The others give nonsense.
+KERNEL unused_addresses(u32 *out) {
+    __shared__ uint4 lines[8];
+    const u32 at = threadIdx.x < 8 ? __cvta_generic_to_shared(&lines[threadIdx.x]) : 1U << 30;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(*out) : "r"(at));
+}
+
 #if __CUDA_ARCH__ >= 800
 // Each thread fills 64 bytes from the same 64 of `in`, in three groups with an empty one among
 // them. The third copy takes as many bytes as the thread's number, up to 16; the last is from
