@@ -13,7 +13,7 @@ local names = require "language.names"
 local notes = require "module.notes"
 local records = require "product.records"
 local registry = require "module.registry"
-local tile_cuda = require "product.cuda"
+local product_cuda = require "product.cuda"
 
 local fail = diagnostic.fail
 
@@ -225,7 +225,7 @@ function build.files(traced, module)
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
     if target.name == "cuda" and traced.is_builtin then
-      local strings, bare = tile_cuda.products(traced)
+      local strings, bare = product_cuda.emit(traced)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
     elseif target.is_cpu and traced.is_builtin then
       add_shared(made, target, "microkernels", records.emit)

@@ -3,6 +3,7 @@ local Unit = require "emit.unit"
 local Writer = require "emit.writer"
 local files = require "files"
 local kinds = require "kinds.kinds"
+local variants = require "product.cuda_variants"
 
 ---@class Build a module on its way to C
 ---@field name string the prefix of its symbols
@@ -62,6 +63,7 @@ function kernels.self_contained(build, text, seen)
         if quote == "<" and not name:find("^wick/") then return nil end
         if seen[name] then return "" end
         seen[name] = true
+        if name == variants.header then return inline(variants.text()) end
         local folder = name:find("^wick/") and "/runtime/include/" or "/kernels/support/"
         return inline(assert(files.read(build.home .. folder .. name)))
       end)

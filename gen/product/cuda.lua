@@ -1,35 +1,49 @@
--- What the generator adds to the CUDA tile skeleton, which is written by hand in
--- kernels/support/cuda.
+-- The CUDA kernels of dense products, and the records that their planner chooses among.
 local kernels = require "module.kernels"
+local variants = require "product.cuda_variants"
 
-local tile_cuda = {}
+local product_cuda = {}
 
---- A driver's field { skeleton = "tile_cuda", dtype }: a type that converts to and from the one
+--- A driver's field { skeleton = "product.cuda", dtype }: a type that converts to and from the one
 --- that it is computed in.
 ---@param field table
 ---@return string
-function tile_cuda.leaf(_, field)
+function product_cuda.leaf(_, field)
   local t = field[1]
   return t.is_float and t.is_storage and "wick_" .. t.name or t.c
 end
 
---- The kernels for sums of products. As on a CPU they belong to no op, and serve every module.
+--- As on a CPU they belong to no op, and serve every module.
 ---@param build Build
----@return string c, string bare as from `kernels.cuda_strings`
-function tile_cuda.products(build)
-  local header, variants = "cuda/product.h", {}
-  local text, name = kernels.skeleton(build, header)
-  for variant in text:gmatch("#define WICK_(product_%w+)") do
-    variants[#variants + 1] = variant
+---@return string c, string bare as from `kernels.cuda_file`
+function product_cuda.emit(build)
+  local names, records = {}, {}
+  for i, arithmetic in ipairs(variants.arithmetics()) do
+    for _, form in ipairs(variants.forms) do
+      names[#names + 1] = form .. "_" .. arithmetic.name
+    end
+    records[i] = ('{%s, %d, {"%s"}},'):format(
+      variants.initializer(arithmetic),
+      arithmetic.architecture,
+      table.concat(names, '", "', #names - #variants.forms + 1)
+    )
   end
   local code = {
-    title = "Sums of products with no epilogue",
-    source = "struct wick_product_cuda : wick_no_epilogue {};\n",
-    emitted = { symbol = "wick_product_cuda", skeleton = header, variants = variants },
+    title = "Dense products",
+    source = "",
+    emitted = { symbol = "wick_product_cuda", skeleton = variants.header, variants = names },
   }
-  local out, bare = kernels.cuda_file(build, { code }, header)
-  kernels.long_string(out, "const char " .. name, text)
+  local out, bare = kernels.cuda_file(build, { code }, variants.header)
+  local text, symbol = kernels.skeleton(build, variants.header)
+  kernels.long_string(out, "const char " .. symbol, text)
+  out:line('#include "tiling.h"')
+  out:line("const wick_arithmetic_record wick_product_arithmetics[] = {")
+  for _, record in ipairs(records) do
+    out:line(record)
+  end
+  out:line("{.architecture = -1}")
+  out:line("};")
   return out:text(), bare
 end
 
-return tile_cuda
+return product_cuda

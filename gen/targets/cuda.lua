@@ -5,6 +5,21 @@ local portable = require "targets.portable"
 local cuda = Target.extend(portable, { name = "cuda", is_cpu = false, support = "cuda.h" })
 local define = Target.define
 
+--- A shape of PTX's `mma.sync`, whose name comes first.
+---@class MatrixInstruction
+---@field factors string[] the dtypes that it takes, in any pairing
+---@field since integer the first architecture that has it
+
+---@type MatrixInstruction[] the larger of two comes first
+cuda.matrix_instructions = {
+  { "m16n8k16", factors = { "f16" }, since = 80 },
+  { "m16n8k8", factors = { "f16" }, since = 75 },
+  { "m16n8k16", factors = { "bf16" }, since = 80 },
+  { "m16n8k32", factors = { "i8", "u8" }, since = 80 },
+  { "m16n8k16", factors = { "i8", "u8" }, since = 80 },
+  { "m8n8k16", factors = { "i8", "u8" }, since = 75 },
+}
+
 for _, t in ipairs(Target.floats) do
   local single = t.bits == 32
   local words = { p = single and "f" or "d", f = single and "f" or "", c = t.c }

@@ -3,7 +3,7 @@
 
 add_library(test_family STATIC
   families/rig/buffer.c families/rig/call.c families/rig/checks.c families/rig/main.c
-  families/rig/tensor.c)
+  families/rig/schedules.c families/rig/tensor.c)
 target_link_libraries(test_family PUBLIC test_cmocka test_machine test_oracle)
 wick_test_settings(test_family)
 if(WICK_OPS OR WICK_DTYPES)

@@ -153,6 +153,12 @@ void check_refusal(wick_status status, const char *words, const call *asked);
 /* What a plan for 3 threads would do. */
 route route_of(const call *asked);
 
+/* Makes the test's later products take one of their candidate schedules, and so a kernel that is
+ * compiled for them however small they are. Only CUDA has those: elsewhere these skip the test. */
+void use_schedule(int candidate);
+void use_any_schedule(const call *asked);
+int count_schedules(const call *asked);
+
 /* RUN("topk", .inputs = {x}, .outputs = {values, indices}, .params = {{"k", wick_int(3)}}) */
 #define RUN(...) run_call(&(call){.op = __VA_ARGS__})
 #define RUN_EVERY_WAY(...) run_every_way(&(call){.op = __VA_ARGS__})

@@ -45,7 +45,7 @@ end
 ---@return Index
 local function own_of(r, numbers)
   if math.min(table.unpack(numbers)) == math.max(table.unpack(numbers)) then return numbers[1] end
-  return r:value(r:given(i32, nil, ("wick_pick(unit, %s)"):format(table.concat(numbers, ", "))))
+  return r:value(r:given(i32, nil, ("wick_pick<%s>(unit)"):format(table.concat(numbers, ", "))))
 end
 
 --- Loads the bytes of a move, and shifts its lowest bit to bit 0.
@@ -115,8 +115,7 @@ return function(unit, format, symbol)
     end
     for half = 0, 1 do
       local function own(of) return of and r:value(values.coefficient(of, source, half, 0)) or 0 end
-      out:line("to.scales[%d] = %s;", half, own(format.scale))
-      out:line("to.biases[%d] = %s;", half, own(format.bias))
+      out:line("to.floats.lane[%d] = {%s, %s};", half, own(format.scale), own(format.bias))
     end
   end)
   out:line("};")
@@ -124,6 +123,6 @@ return function(unit, format, symbol)
   return {
     symbol = unit:define(symbol, out:text(), "The format " .. format.name),
     skeleton = "cuda/quantized.h",
-    variants = { "decode", "round", "dots", "tiles" },
+    variants = { "decode", "round", "dots", "tiles", "decoded_dots", "decoded_tiles" },
   }
 end

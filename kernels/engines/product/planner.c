@@ -2,6 +2,7 @@
  * product, and falls back on the op's general kernel where they make none. */
 #include "../indexed/indexed.h"
 #include "conv/conv.h"
+#include "cuda.h"
 #include "describe.h"
 
 enum {
@@ -29,7 +30,8 @@ static wick_status plan_general(const wick_request *request, wick_plan *plan, bo
 static bool suits_tiles(const wick_plan *plan, bool has_epilogue) {
     const wick_product *product = wick_product_of(plan);
     if (plan->device.type == WICK_CUDA)
-        return has_epilogue || product->columns.extent >= CUDA_COLUMNS;
+        return (has_epilogue || product->columns.extent >= CUDA_COLUMNS) &&
+               wick_cuda_takes(product);
     return !wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]) ||
            (product->operands[WICK_W] == WICK_WEIGHT_OPERAND && product->channels.extent > 0);
 }

@@ -16,10 +16,10 @@ static bool suits_conv(const wick_product *product) {
 
 static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths paths) {
     const wick_product *product = wick_product_of(plan);
-    if (product->is_quantized)
-        return paths.quantized;
     if (plan->device.type == WICK_CUDA)
         return &wick_cuda_product_planner;
+    if (product->is_quantized)
+        return paths.quantized;
     if (paths.conv) /* OpenBLAS is only for matmul and linear */
         return product->is_packed || suits_conv(product) ? paths.conv : &wick_gemm_planner;
     return plan->context->matmul == WICK_PROVIDER_OPENBLAS ? &wick_openblas_planner
@@ -81,4 +81,12 @@ wick_status wick_plan_product(const wick_request *request, wick_plan *plan,
     plan->operations = wick_product_operations(product);
     plan->planner = choose_path(plan, paths);
     return plan->planner->plan(request, plan);
+}
+
+void wick_explain_rounding(const wick_plan *plan, wick_text *text) {
+    if (wick_product_of(plan)->precision != WICK_NO_DTYPE)
+        wick_append(text, "  x is not rounded, and the weight is decoded to f32\n");
+    else
+        wick_append(text, "  x is rounded to 8 bits, in blocks of %d, apart from any outliers\n",
+                    wick_block_format(plan)->block);
 }

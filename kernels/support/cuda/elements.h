@@ -13,19 +13,42 @@ struct wick_f16 {
     __device__ __forceinline__ operator float() const {
         return wick_widen_f16(bits);
     }
+    /* In one instruction, for where a NaN's sign doesn't matter. */
+    WICK_INLINE float value_of(uint16_t bits) {
+        float x;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+        return x;
+    }
 };
 
 struct wick_bf16 {
     uint16_t bits;
     wick_bf16() = default;
     __device__ __forceinline__ explicit wick_bf16(float x) {
+#if __CUDA_ARCH__ >= 800
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+#else
         const uint32_t all = __float_as_uint(x);
         bits = (uint16_t)(x != x ? all >> 16 | 0x40 : (all + 0x7fff + (all >> 16 & 1)) >> 16);
+#endif
     }
     __device__ __forceinline__ operator float() const {
         return __uint_as_float((uint32_t)bits << 16);
     }
 };
+
+WICK_INLINE float wick_multiply_add(float a, float b, float c) {
+    return __fmaf_rn(a, b, c);
+}
+
+WICK_INLINE double wick_multiply_add(double a, double b, double c) {
+    return __fma_rn(a, b, c);
+}
+
+template <class Unsigned>
+WICK_INLINE Unsigned wick_multiply_add(Unsigned a, Unsigned b, Unsigned c) {
+    return a * b + c;
+}
 
 /* The result of a map that has one output and no parameters. */
 template <class Op, class Result, class... Inputs> WICK_INLINE Result wick_apply(Inputs... inputs) {

@@ -25,19 +25,6 @@ WICK_INLINE void wick_stage(wick_shared_tile<T, lines> &tile, bool along_depth, 
     }
 }
 
-WICK_INLINE float wick_multiply_add(float a, float b, float c) {
-    return __fmaf_rn(a, b, c);
-}
-
-WICK_INLINE double wick_multiply_add(double a, double b, double c) {
-    return __fma_rn(a, b, c);
-}
-
-template <class Unsigned>
-WICK_INLINE Unsigned wick_multiply_add(Unsigned a, Unsigned b, Unsigned c) {
-    return a * b + c;
-}
-
 /* A warp's sums. They lie as mma.m16n8k16 has them, whatever computes them: four lanes share every
  * eighth row, and each of those holds two adjacent columns of every eight. */
 template <class Sum, int warp_rows, int warp_columns> struct wick_sums {

@@ -181,10 +181,12 @@ static void add_outliers(wick_tensor x) {
     }
 }
 
-/* So a token's result does not depend on its batch, or on whether the weight is packed. */
+/* So a token's result does not depend on its batch, or on whether the weight is packed. On CUDA
+ * that holds for up to 8 rows, as more go to tensor cores. */
 TEST(every_route_gives_the_same_bits) {
     FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
-        const int64_t rows = 9, columns = PICK(19, 131), depth = PICK(2 * f->block, 768);
+        const int64_t rows = tested.target == WICK_TARGET_CUDA ? 8 : 9;
+        const int64_t columns = PICK(19, 131), depth = PICK(2 * f->block, 768);
         const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(rows, depth));
         const wick_tensor weight = random_quantized(f, SHAPE(columns, depth), true);
         const wick_tensor all = dense_tensor(WICK_F32, SHAPE(rows, columns));
@@ -199,6 +201,50 @@ TEST(every_route_gives_the_same_bits) {
             RUN("linear", .inputs = {part, weight}, .outputs = {out}, .packs = way % 2);
             check_same_bits(out, expected);
         }
+    }
+}
+
+TEST(no_bit_of_a_row_depends_on_what_the_others_hold) {
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
+        const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(20, 512));
+        const wick_tensor weight = random_quantized(f, SHAPE(19, 512), true);
+        wick_tensor outs[2], others;
+        check_ok(wick_narrow(&x, 0, 3, 17, &others));
+        for (int i = 0; i < 2; i++) {
+            outs[i] = dense_tensor(WICK_F32, SHAPE(20, 19));
+            add_outliers(i ? others : x);
+            RUN("linear", .inputs = {x, weight}, .outputs = {outs[i]});
+            check_ok(wick_narrow(&outs[i], 0, 0, 3, &outs[i]));
+        }
+        check_same_bits(outs[1], outs[0]);
+    }
+}
+
+/* Its outliers meet weights that are not 0, so each has the bound of an f32 product. */
+static void check_scheduled(const known_format *f, int64_t rows, bool is_unrounded) {
+    const int64_t depth = f->block * between(600 / f->block, 1100 / f->block);
+    const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(rows, depth));
+    const wick_tensor weight = random_quantized(f, SHAPE(PICK(40, 72), depth), between(0, 2));
+    call c = {"linear", .inputs = {x, weight, random_input(WICK_F32, SHAPE(weight.shape[0]))},
+              .outputs = {dense_tensor(WICK_F32, SHAPE(rows, weight.shape[0]))}};
+    for (int64_t i = between(0, 999); i < count_of(x); i += between(1, 999))
+        if (fabsl(frexpl(value_at(x, i), &(int){0})) != 127.0L / 128) /* a block keeps its scale */
+            set_value(x, i, 1000.5L);
+    if (is_unrounded)
+        c.params[0] = (wick_param){"precision", wick_dtype_value(WICK_F32)};
+    use_any_schedule(&c);
+    run_every_way(&c);
+    check_product(c.outputs[0], multiply(f, x, weight, c.inputs[2]));
+}
+
+TEST(any_cuda_schedule_takes_any_format) {
+    FOR_FORMATS(f, "q4_0 q4_k q6_k") FOR_CASES(4) {
+        check_scheduled(f, between(1, 8), false);
+        check_scheduled(f, PICK(20, 40, 135), false);
+    }
+    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(2) {
+        check_scheduled(f, between(1, 8), true);
+        check_scheduled(f, PICK(20, 70), true);
     }
 }
 

@@ -276,3 +276,10 @@ route route_of(const call *asked) {
     free_buffers(work.buffers);
     return taken;
 }
+
+const outcome *try_to_plan(const call *asked) {
+    const staged work = stage(asked);
+    const outcome *result = submit(&work, (manner){.action = DESCRIBE_PLAN});
+    free_buffers(work.buffers);
+    return result;
+}

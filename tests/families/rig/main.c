@@ -131,6 +131,7 @@ static void describe_failure(void) {
 static int after_test(void **state) {
     (void)state;
     describe_failure();
+    restore_schedule();
     free_buffers(0);
     return 0;
 }

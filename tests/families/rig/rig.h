@@ -44,6 +44,12 @@ void note_target(wick_target planned);
 /* Skips the test if a selective build lacks what a call needed. */
 void skip_if_left_out(const outcome *result);
 
+/* Plans a call, which may fail. */
+const outcome *try_to_plan(const call *asked);
+
+/* Undoes use_schedule. */
+void restore_schedule(void);
+
 /* Prints the latest call of this test, to go with a failure or a crash, and forgets it. */
 void finish_calls(bool failed);
 

@@ -1,55 +1,5 @@
-/* The phases of a product, and where their rows are in the output. */
+/* Entering a phase, and where its rows are in the output. */
 #include "task.h"
-
-ptrdiff_t wick_period(const wick_window *window) {
-    ptrdiff_t a = window->divisor, b = window->dilation;
-    if (a == 1)
-        return 1;
-    while (b > 0) {
-        const ptrdiff_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return window->divisor / a;
-}
-
-/* What no phase exceeds. */
-wick_phase_axis wick_widest_axis(const wick_window *window) {
-    const ptrdiff_t period = wick_period(window);
-    return (wick_phase_axis){.rows = wick_pieces(window->rows.extent, window->divisor),
-                             .taps = wick_pieces(window->taps.extent, period),
-                             .offset = window->offset,
-                             .step = window->step,
-                             .dilation = window->dilation / (window->divisor / period)};
-}
-
-static ptrdiff_t phases_of(const wick_window *window) {
-    return wick_lesser(window->divisor, window->rows.extent);
-}
-
-ptrdiff_t wick_count_phases(const wick_product *product) {
-    ptrdiff_t count = 1;
-    for (int i = 0; i < product->window_count; i++)
-        count *= phases_of(&product->windows[i]);
-    return count;
-}
-
-static wick_phase_axis axis_of(const wick_window *window, ptrdiff_t start) {
-    const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
-    wick_phase_axis axis = wick_widest_axis(window);
-    axis.start = start;
-    axis.rows = wick_pieces(window->rows.extent - start, window->divisor);
-    axis.taps = 0;
-    for (ptrdiff_t tap = 0; tap < wick_lesser(period, taps) && axis.taps == 0; tap++) {
-        const ptrdiff_t index = window->offset + start * window->step + tap * window->dilation;
-        if (index % window->divisor == 0) {
-            axis.first_tap = tap;
-            axis.taps = wick_pieces(taps - tap, period);
-            axis.offset = index / window->divisor;
-        }
-    }
-    return axis;
-}
 
 void wick_enter_phase(wick_conv_task *task, ptrdiff_t number) {
     const wick_conv *conv = task->conv;
@@ -59,12 +9,12 @@ void wick_enter_phase(wick_conv_task *task, ptrdiff_t number) {
     task->taps_before = 0;
     int64_t phases[WICK_MAX_WINDOWS], phase[WICK_MAX_WINDOWS];
     for (int i = 0; i <= conv->last; i++)
-        phases[i] = phases_of(&conv->product.windows[i]);
+        phases[i] = wick_phases_of(&conv->product.windows[i]);
     wick_unravel(number, conv->last + 1, phases, phase);
     for (int i = conv->last; i >= 0; i--) {
         const wick_window *window = &conv->product.windows[i];
         first_rows[i] = phase[i];
-        const wick_phase_axis axis = task->axes[i] = axis_of(window, first_rows[i]);
+        const wick_phase_axis axis = task->axes[i] = wick_axis_of_phase(window, first_rows[i]);
         const ptrdiff_t period = wick_period(window), taps = window->taps.extent;
         const ptrdiff_t before =
             axis.first_tap * (taps / period) + wick_lesser(axis.first_tap, taps % period);

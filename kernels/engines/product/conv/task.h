@@ -3,6 +3,7 @@
 #define WICK_ENGINES_PRODUCT_CONV_TASK_H
 
 #include "conv.h"
+#include "product/phases.h"
 #include "window.h"
 
 enum {
@@ -10,12 +11,6 @@ enum {
     WICK_WINOGRAD_TAPS = 9,
     WICK_TASK_POINTS = 36 * 36 /* 36 of Winograd's tiles of side 4, or as much in smaller ones */
 };
-
-/* With a divisor, the rows that are equal modulo it meet the same taps. Each such phase is a
- * problem with no divisor, whose row i is the window's row `start` + i * divisor. */
-typedef struct wick_phase_axis {
-    ptrdiff_t start, rows, first_tap, taps, offset, step, dilation;
-} wick_phase_axis;
 
 typedef struct wick_conv_task {
     const wick_conv *conv;
@@ -45,10 +40,7 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context);
 void wick_choose_conv_sizes(wick_conv *conv, const wick_context *context);
 int wick_side_to_pack(const wick_conv *conv, wick_dtype precision);
 
-/* phase.c. Taps of one phase are a period apart. */
-ptrdiff_t wick_period(const wick_window *window);
-wick_phase_axis wick_widest_axis(const wick_window *window);
-ptrdiff_t wick_count_phases(const wick_product *product);
+/* phase.c */
 void wick_enter_phase(wick_conv_task *task, ptrdiff_t number);
 
 /* The number that the output stage gives a row, in the first `count` windows. */

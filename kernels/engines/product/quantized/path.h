@@ -7,10 +7,7 @@
 #include "product/output.h"
 
 /* The first hands plans on CUDA over to the second. */
-extern const wick_planner wick_quantized_planner, wick_cuda_quantized_planner;
-
-/* The line that both explain a plan with. */
-void wick_explain_rounding(const wick_plan *plan, wick_text *text);
+extern const wick_planner wick_quantized_planner;
 
 typedef enum wick_quantized_route {
     WICK_ROUTE_STAGED, /* panels are staged, for a band of rows to meet in the microkernel */

@@ -110,11 +110,8 @@ static void describe(wick_plan *plan, wick_quantized *s) {
 }
 
 static wick_status plan(const wick_request *request, wick_plan *plan) {
-    if (plan->device.type == WICK_CUDA) {
-        plan->planner = &wick_cuda_quantized_planner;
-        return plan->planner->plan(request, plan);
-    }
     wick_quantized *s = (wick_quantized *)plan->state;
+    (void)request;
     describe(plan, s);
     s->schedule = schedule_for(plan->context, s);
     const bool is_staged = s->schedule.route == WICK_ROUTE_STAGED;
@@ -141,14 +138,6 @@ static wick_status run(const wick_plan *plan, const wick_run *run) {
     wick_round_activations(&job);
     wick_multiply_quantized(&job);
     return WICK_OK;
-}
-
-void wick_explain_rounding(const wick_plan *plan, wick_text *text) {
-    if (wick_product_of(plan)->precision != WICK_NO_DTYPE)
-        wick_append(text, "  x is not rounded, and the weight is decoded to f32\n");
-    else
-        wick_append(text, "  x is rounded to 8 bits, in blocks of %d, apart from any outliers\n",
-                    format_of(plan)->block);
 }
 
 static void explain(const wick_plan *plan, wick_text *text) {

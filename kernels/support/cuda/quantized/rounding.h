@@ -1,47 +1,28 @@
 /* Rounding activations to bytes, apart from their outliers. A block of threads takes a row, and
  * each of its warps a block of that at a time. */
-#include "cuda/elements.h"
-#include "product_problem.h"
+#include "cuda/product/task.h"
 #include "rounding_rule.h"
 
-#include "quantized_launch.h"
-
-/* A row of x, of the output or of the bias. */
-struct wick_float_row {
-    wick_floats floats;
-    int64_t first, step; /* in elements */
-
-    __device__ __forceinline__ float get(int64_t index) const {
-        const int64_t at = first + index * step;
-        return floats.is_f16    ? ((const wick_f16 *)floats.data)[at]
-               : floats.is_bf16 ? ((const wick_bf16 *)floats.data)[at]
-                                : ((const float *)floats.data)[at];
-    }
-
-    __device__ __forceinline__ void put(int64_t index, float x) const {
-        const int64_t at = first + index * step;
-        if (floats.is_f16 || floats.is_bf16)
-            ((uint16_t *)floats.data)[at] = floats.is_f16 ? wick_f16(x).bits : wick_bf16(x).bits;
-        else
-            ((float *)floats.data)[at] = x;
+/* It takes the launch of the product that follows it. */
+struct wick_rounding_kernel {
+    WICK_SHARED_RULE wick_tiling tiling() {
+        return wick_general_tiling(WICK_ROUNDED_ARITHMETIC, 1, 0);
     }
 };
 
-template <wick_role role>
-WICK_INLINE wick_float_row wick_row_of(const wick_quantized_launch &launch,
-                                       const wick_product &product, int64_t row) {
-    int64_t first = 0;
-#pragma unroll 1
-    for (int i = product.window_count - 1; row > 0; i--) {
-        const wick_window &window = product.windows[i];
-        const int64_t rest = i > 0 ? row / window.rows.extent : 0;
-        first += (row - rest * window.rows.extent) *
-                 (role == WICK_X ? window.stride : window.rows.strides[role]);
-        row = rest;
+struct wick_float_row {
+    const wick_task<wick_rounding_kernel> &task;
+    const char *first;
+
+    /* Its depth is one loop. */
+    __device__ __forceinline__ float get(int64_t index) const {
+        const wick_product_launch &launch = task.launch;
+        const int64_t step = launch.loops[launch.first_loops[WICK_DEPTH]].strides[WICK_X];
+        wick_loaded<float, 1> loaded;
+        loaded.load(first + index * step, launch.elements[WICK_X], true);
+        return loaded.get(0, launch.elements[WICK_X]);
     }
-    return {launch.operands[role], first,
-            (role == WICK_X ? product.channels : product.columns).strides[role]};
-}
+};
 
 /* Sizes are compared by their bits, so that a NaN is the greatest. */
 WICK_INLINE uint32_t wick_size_of(float x) {
@@ -49,20 +30,22 @@ WICK_INLINE uint32_t wick_size_of(float x) {
 }
 
 /* Rounds the elements of a block that are below `limit` in size, and returns their greatest. */
-template <int units>
+template <class Format>
 WICK_INLINE uint32_t wick_round_block(const wick_float_row &row, int64_t first, uint32_t limit,
-                                      const wick_rounded &to, int64_t unit) {
+                                      int64_t unit) {
+    constexpr int units = Format::block / WICK_UNIT_TERMS;
+    const wick_product_launch &to = row.task.launch;
     const int lane = threadIdx.x % 32;
     float kept[units];
-    uint32_t greatest = 0;
+    uint32_t outliers[units], greatest = 0;
+#pragma unroll
+    for (int i = 0; i < units; i++)
+        kept[i] = row.get(first + 32 * i + lane);
 #pragma unroll
     for (int i = 0; i < units; i++) {
-        const float x = row.get(first + 32 * i + lane);
-        const uint32_t outliers = __ballot_sync(~0u, wick_size_of(x) >= limit);
-        kept[i] = outliers >> lane & 1 ? 0 : x;
+        outliers[i] = __ballot_sync(~0u, wick_size_of(kept[i]) >= limit);
+        kept[i] = outliers[i] >> lane & 1 ? 0 : kept[i];
         greatest = max(greatest, wick_size_of(kept[i]));
-        if (lane == 0)
-            to.outliers[unit + i] = outliers;
     }
 #pragma unroll
     for (int apart = 16; apart > 0; apart /= 2)
@@ -79,7 +62,7 @@ WICK_INLINE uint32_t wick_round_block(const wick_float_row &row, int64_t first, 
             sum += __shfl_xor_sync(~0u, sum, apart);
         const int other = __shfl_xor_sync(~0u, sum, 16);
         if (lane == 0)
-            to.sums[unit + i] = {scale, {(int16_t)sum, (int16_t)other}};
+            to.units[unit + i] = {outliers[i], {(float)(Format::group > 16 ? sum + other : sum), (float)other}, scale};
     }
     return greatest;
 }
@@ -110,7 +93,8 @@ WICK_INLINE wick_census wick_join_census(const wick_census &own) {
 
 /* Judges a row that has been rounded, from its unit `first` on. */
 WICK_INLINE bool wick_is_even(const wick_float_row &row, int64_t length, uint32_t limit, float peak,
-                              const wick_rounded &rounded, int64_t first) {
+                              int64_t first) {
+    const wick_product_launch &rounded = row.task.launch;
     wick_census own = {};
 #pragma unroll 1
     for (int64_t place = threadIdx.x; place < length; place += blockDim.x) {
@@ -118,7 +102,7 @@ WICK_INLINE bool wick_is_even(const wick_float_row &row, int64_t length, uint32_
         const bool counts = x > 0 && wick_size_of(x) < limit;
         own.loud += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_LOUD_SHARE));
         own.clear += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_CLEAR_SHARE));
-        const float scale = rounded.sums[first + place / 32].scale;
+        const float scale = rounded.units[first + place / 32].scale;
         const bool is_exact = __fmul_rn(fabsf(rounded.codes[32 * first + place]), scale) == x &&
                               127 * scale >= peak * WICK_EXACT_SHARE;
         own.inexact += __any_sync(~0u, counts && !is_exact);
@@ -129,17 +113,17 @@ WICK_INLINE bool wick_is_even(const wick_float_row &row, int64_t length, uint32_
            (all.loud >= WICK_LOUD_COUNT(all.nonzero) && all.clear >= WICK_CLEAR_COUNT(all.nonzero));
 }
 
-/* Returns the size from which the row's elements are outliers. */
-template <int block>
-WICK_INLINE uint32_t wick_round_row(const wick_float_row &row, int64_t first_unit,
-                                    const wick_quantized_launch &launch) {
-    const wick_rounded &to = launch.rounded;
-    for (uint32_t limit = launch.is_unrounded ? 0 : ~0u;;) {
+/* Rounds it again, with a lower limit for outliers, until the rest is even. */
+template <class Format> WICK_INLINE void wick_round_row(const wick_float_row &row, int64_t number) {
+    const int64_t length = row.task.extent(WICK_DEPTH);
+    const int64_t first_unit = number * (length / WICK_UNIT_TERMS);
+    for (uint32_t limit = ~0u;;) {
         wick_census own = {};
 #pragma unroll 1
-        for (int64_t i = threadIdx.x / 32; i < launch.blocks; i += blockDim.x / 32) {
-            const uint32_t greatest = wick_round_block<block / 32>(row, i * block, limit, to,
-                                                                   first_unit + i * (block / 32));
+        for (int64_t first = threadIdx.x / 32 * Format::block; first < length;
+             first += blockDim.x / 32 * Format::block) {
+            const uint32_t greatest =
+                wick_round_block<Format>(row, first, limit, first_unit + first / WICK_UNIT_TERMS);
             const double size = __uint_as_float(greatest);
             own.squares += size * size;
             own.blocks += greatest > 0;
@@ -147,24 +131,28 @@ WICK_INLINE uint32_t wick_round_row(const wick_float_row &row, int64_t first_uni
         }
         const wick_census all = wick_join_census(own);
         if (all.highest == 0 || all.highest >= 0x7f800000)
-            return limit;
+            return;
         const float peak = (float)sqrt(all.squares / all.blocks);
-        if (!wick_is_even(row, launch.blocks * block, limit, peak, to, first_unit))
+        if (!wick_is_even(row, length, limit, peak, first_unit))
             limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
         else if (WICK_IS_EXTREME(peak))
             limit = 0;
         else
-            return limit;
+            return;
     }
 }
 
-template <int block>
-WICK_INLINE void wick_round(const wick_quantized_launch &launch, const wick_product &product) {
+template <class Format> WICK_INLINE void wick_round(const wick_product_launch &launch) {
+    const wick_task<wick_rounding_kernel> task(launch);
 #pragma unroll 1
-    for (int64_t row = blockIdx.x; row < launch.rows; row += gridDim.x) {
-        const uint32_t limit = wick_round_row<block>(wick_row_of<WICK_X>(launch, product, row),
-                                                     row * launch.blocks * (block / 32), launch);
-        if (threadIdx.x == 0)
-            launch.rounded.has_outliers[row] = limit != ~0u;
+    for (uint64_t row = blockIdx.x; row < task.extent(WICK_ROWS); row += gridDim.x) {
+        const uint64_t offset = launch.origins[WICK_X] + task.offset<WICK_ROWS>(row, WICK_X);
+        wick_round_row<Format>({task, launch.data[WICK_X] + offset}, row);
     }
 }
+
+#define WICK_round(Format)                                                                         \
+    extern "C" __global__ void Format##_round(                                                     \
+        const __grid_constant__ wick_product_launch launch) {                                      \
+        wick_round<Format>(launch);                                                                \
+    }

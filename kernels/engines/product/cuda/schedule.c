@@ -1,0 +1,294 @@
+/* Choosing how a piece runs: its arithmetic, its tiling and how its depth is split.
+ *
+ * The tiling is compiled in, so it goes by the row count only as far as this: 1, 2, up to 4, up to
+ * 8, up to 32, or more. Pointers that are not aligned narrow the copies, and change no sum. */
+#include "piece.h"
+
+enum {
+    ASYNC_ARCHITECTURE = 80, /* the first with cp.async */
+    FEW_ROWS = 32,
+    BAND_TILES = 8,
+    LEAST_SPLIT_TERMS = 256, /* fewer don't repay a second launch */
+    MOST_SPLITS = 64,
+    MOST_CANDIDATES = 16
+};
+
+#ifdef WICK_HAS_CUDA
+extern const wick_arithmetic_record wick_product_arithmetics[];
+#else
+static const wick_arithmetic_record wick_product_arithmetics[1];
+#endif
+
+static const wick_arithmetic_record rounded = {
+    WICK_ROUNDED_ARITHMETIC, 75, {"tiles", "tiles", "dots", "dots"}};
+static const wick_arithmetic_record decoded = {
+    WICK_DECODED_ARITHMETIC, 0, {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
+
+/* Of tiles. The heuristic takes the first that suits; the spare ones are only for timing. */
+typedef struct shape {
+    int kind, rows, columns, depth_bytes, part_rows, part_columns, stages;
+    bool is_spare;
+} shape;
+
+static const shape shapes[] = {
+    {WICK_TENSOR_CORES, 128, 128, 64, 64, 64, 4, false},
+    {WICK_TENSOR_CORES, 128, 64, 64, 64, 32, 4, false},
+    {WICK_TENSOR_CORES, 128, 32, 64, 32, 32, 4, false},
+    {WICK_TENSOR_CORES, 32, 64, 128, 32, 16, 4, false},
+    {WICK_TENSOR_CORES, 128, 128, 128, 64, 64, 3, true},
+    {WICK_TENSOR_CORES, 128, 256, 64, 64, 64, 4, true},
+    {WICK_TENSOR_CORES, 64, 64, 128, 32, 32, 3, true},
+    {WICK_MULTIPLY_ADDS, 128, 128, 64, 64, 32, 3, false},
+    {WICK_MULTIPLY_ADDS, 128, 64, 64, 64, 32, 3, false},
+    {WICK_MULTIPLY_ADDS, 64, 64, 64, 32, 32, 3, false},
+    {WICK_MULTIPLY_ADDS, 128, 32, 64, 32, 32, 3, false},
+    {WICK_MULTIPLY_ADDS, 32, 128, 64, 16, 32, 3, false},
+    {WICK_ROUNDED, 128, 64, 128, 32, 32, 2, false},
+    {WICK_ROUNDED, 64, 64, 128, 32, 32, 2, false},
+    {WICK_ROUNDED, 32, 64, 128, 32, 16, 2, false},
+    {WICK_ROUNDED, 128, 128, 128, 64, 32, 2, true},
+    {WICK_ROUNDED, 128, 128, 128, 32, 32, 2, true},
+    {WICK_DECODED, 64, 128, 128, 32, 32, 2, false},
+    {WICK_DECODED, 32, 128, 128, 16, 32, 2, false},
+};
+
+static bool is_same(wick_element a, wick_element b) {
+    return a.size == b.size && a.encoding == b.encoding;
+}
+
+static bool is_staged_as_it_is(const wick_arithmetic *arithmetic, const wick_element *elements) {
+    return is_same(arithmetic->staged[WICK_X], elements[WICK_X]) &&
+           is_same(arithmetic->staged[WICK_W], elements[WICK_W]);
+}
+
+static const wick_arithmetic_record *choose_arithmetic(const wick_piece *piece, int architecture) {
+    const wick_product *product = wick_product_of(piece->plan);
+    const wick_element *elements = piece->launch.elements;
+    if (product->is_quantized)
+        return product->precision == WICK_NO_DTYPE ? &rounded : &decoded;
+    const wick_element x = elements[WICK_X];
+    const uint8_t widened = x.encoding >= WICK_ENCODED_F32 ? WICK_ENCODED_F32 : WICK_ENCODED_PLAIN;
+    const wick_element sum = x.size == 8 ? x : (wick_element){widened, 4};
+    const wick_arithmetic_record *record = wick_product_arithmetics;
+    while (record->arithmetic.kind == WICK_TENSOR_CORES
+               ? !is_staged_as_it_is(&record->arithmetic, elements) ||
+                     record->architecture > architecture
+               : !is_same(record->arithmetic.staged[WICK_X], sum))
+        record++;
+    return record;
+}
+
+/* Layouts */
+
+static bool is_dense(const wick_piece *piece, int factor) {
+    const int kind = piece->record->arithmetic.kind;
+    return kind < WICK_ROUNDED || (kind == WICK_DECODED && factor == WICK_X);
+}
+
+static bool lies_along_lines(const wick_piece *piece, int factor) {
+    return is_dense(piece, factor) && wick_is_closer(piece, factor, WICK_ROWS + factor, WICK_DEPTH);
+}
+
+static void fit_factor(const wick_piece *piece, wick_tiling *t, int factor) {
+    const wick_element element = piece->launch.elements[factor];
+    const bool is_turned = (t->stages || factor == WICK_W) && lies_along_lines(piece, factor);
+    const int most = t->stages   ? 16 * WICK_UNIT_TERMS / t->unit_bytes
+                     : is_turned ? t->part.columns
+                                 : (int)wick_lesser(t->part.depth, 16 / element.size);
+    const int range = is_turned ? WICK_ROWS + factor : WICK_DEPTH;
+    t->factors[factor] = (wick_factor_tiling){
+        element, is_turned,
+        is_dense(piece, factor) ? wick_load_width(piece, factor, range, most) : 1,
+        piece->launch.guards && factor != piece->weight};
+}
+
+static void fit_operands(const wick_piece *piece, wick_tiling *t) {
+    fit_factor(piece, t, WICK_X);
+    fit_factor(piece, t, WICK_W);
+    t->out_along_rows = t->stages && wick_is_closer(piece, WICK_OUT, WICK_ROWS, WICK_COLUMNS);
+    t->out_width = wick_load_width(piece, WICK_OUT, t->out_along_rows ? WICK_ROWS : WICK_COLUMNS,
+                                   t->stages ? 16 / t->sum_bytes : 1);
+}
+
+static bool has_aligned_blocks(const wick_piece *piece) {
+    const wick_product *product = wick_product_of(piece->plan);
+    const int widest = wick_widest_load(wick_block_format(piece->plan)->block_bytes);
+    const uint64_t lowest = (uintptr_t)piece->launch.data[WICK_W];
+    if (widest == WICK_WHOLE_WORDS)
+        return (lowest | (uint64_t)piece->plan->extents[product->operands[WICK_W]].bytes) % 4 == 0;
+    return (lowest | (uint64_t)product->columns.strides[WICK_W]) % (uint64_t)widest == 0;
+}
+
+static void mark_layouts(wick_piece *piece) {
+    wick_product_launch *launch = &piece->launch;
+    const wick_tiling *t = &piece->tiling;
+    for (int factor = WICK_X; factor <= WICK_W; factor++)
+        launch->along_lines |= (uint32_t)lies_along_lines(piece, factor) << factor;
+    for (int i = WICK_BIAS; i < piece->operands; i++)
+        if (launch->elements[i].size > 0 &&
+            wick_load_width(piece, i, t->out_along_rows ? WICK_ROWS : WICK_COLUMNS, t->out_width) ==
+                t->out_width)
+            launch->wide |= 1u << i;
+    if (!is_dense(piece, WICK_W))
+        launch->wide |= (uint32_t)has_aligned_blocks(piece) << WICK_W;
+}
+
+/* Tilings */
+
+static wick_tiling general_tiling(wick_piece *piece, bool has_tiles) {
+    const wick_arithmetic *arithmetic = &piece->record->arithmetic;
+    const int lanes = 16 / arithmetic->staged[WICK_X].size;
+    const bool is_dots = !has_tiles || (piece->launch.extents[WICK_ROWS] <= WICK_DOTS_ROWS &&
+                                        !lies_along_lines(piece, WICK_W));
+    const bool is_wide = arithmetic->kind < WICK_ROUNDED &&
+                         is_staged_as_it_is(arithmetic, piece->launch.elements) &&
+                         wick_load_width(piece, WICK_X, WICK_DEPTH, lanes) == lanes &&
+                         wick_load_width(piece, WICK_W, WICK_DEPTH, lanes) == lanes;
+    piece->variant = piece->record->variants[2 * is_dots + is_wide];
+    return wick_general_tiling(*arithmetic, is_dots, is_wide);
+}
+
+static wick_tiling begin_tiling(const wick_piece *piece) {
+    const wick_tiling general = wick_general_tiling(piece->record->arithmetic, false, false);
+    wick_tiling t = {.unit_bytes = general.unit_bytes, .sum_bytes = general.sum_bytes};
+    for (int i = 0; i <= WICK_RANGES; i++)
+        t.first_loops[i] = piece->launch.first_loops[i];
+    return t;
+}
+
+/* Each thread has 64 bytes of w in flight, or twice as much if it is `doubled`. Threads share the
+ * depth as far as that goes, so that there are many blocks. */
+static wick_tiling dots_tiling(const wick_piece *piece, bool is_doubled) {
+    const uint64_t *extents = piece->launch.extents;
+    const int kind = piece->record->arithmetic.kind,
+              lanes = 16 / piece->launch.elements[WICK_W].size;
+    const bool is_turned = lies_along_lines(piece, WICK_W);
+    wick_tiling t = begin_tiling(piece);
+    int rows = 1, sharers = 2;
+    while ((uint64_t)rows < extents[WICK_ROWS] &&
+           rows < (kind == WICK_DECODED ? 2 : WICK_DOTS_ROWS))
+        rows *= 2;
+    t.part = is_turned ? (wick_tile_size){rows, (int)wick_lesser(lanes, 8), 4 << is_doubled}
+             : kind == WICK_DECODED ? (wick_tile_size){rows, 1 << is_doubled, WICK_UNIT_TERMS}
+             : kind == WICK_ROUNDED ? (wick_tile_size){rows, 4 >> is_doubled, WICK_UNIT_TERMS}
+                                    : (wick_tile_size){rows, 4 << is_doubled, lanes};
+    while (sharers < (is_turned ? 32 : 128) &&
+           (uint64_t)(2 * sharers * t.part.depth) < extents[WICK_DEPTH])
+        sharers *= 4;
+    const int threads = is_turned && sharers == 32 ? 256 : 128;
+    t.tile = (wick_tile_size){rows, threads / sharers * t.part.columns, sharers * t.part.depth};
+    fit_operands(piece, &t);
+    return t;
+}
+
+static bool waits_in_registers(const wick_tiling *t, int factor) {
+    const wick_factor_tiling *own = &t->factors[factor];
+    return own->element.size * WICK_UNIT_TERMS != t->unit_bytes ||
+           own->width * own->element.size < 4;
+}
+
+static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int architecture) {
+    const int depth = s->depth_bytes / piece->record->arithmetic.staged[WICK_X].size;
+    wick_tiling t = begin_tiling(piece);
+    t.tile = (wick_tile_size){s->rows, s->columns, depth};
+    t.part = (wick_tile_size){s->part_rows, s->part_columns, depth};
+    t.stages = architecture < ASYNC_ARCHITECTURE ? 2 : s->stages;
+    t.is_long = s->kind != WICK_TENSOR_CORES && piece->launch.extents[WICK_DEPTH] > WICK_RUN_TERMS;
+    fit_operands(piece, &t);
+    /* Four warps need a second block beside them, to multiply while they wait. */
+    const int room = wick_gpu_of(piece->plan)->shared_bytes / (wick_threads_of(t) > 128 ? 1 : 2);
+    while (t.stages > 2 && wick_shared_bytes(t) > room)
+        t.stages--;
+    /* Twice the threads each have half the sums, and half the copies to hold. */
+    const bool is_crowded = architecture < ASYNC_ARCHITECTURE || waits_in_registers(&t, WICK_X) ||
+                            waits_in_registers(&t, WICK_W) || t.factors[WICK_X].width < 4 ||
+                            t.factors[WICK_W].width < 4;
+    if (s->kind == WICK_TENSOR_CORES && is_crowded && wick_threads_of(t) == 128 &&
+        s->rows > FEW_ROWS)
+        *(s->part_columns == 64 ? &t.part.columns : &t.part.rows) /= 2;
+    return t;
+}
+
+/* Lists the tilings that the GPU has room for, with the heuristic's choice first. */
+static int list_tilings(const wick_piece *piece, int architecture, bool wants_all,
+                        wick_tiling *list) {
+    const uint64_t *extents = piece->launch.extents;
+    const bool has_tiles = piece->record->architecture <= architecture;
+    const bool has_dots = extents[WICK_ROWS] <= WICK_DOTS_ROWS || !has_tiles;
+    int count = 0, best = has_dots ? 0 : -1;
+    bool is_settled = has_dots;
+    for (; has_dots && count <= wants_all; count++)
+        list[count] = dots_tiling(piece, count);
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes && has_tiles; i++) {
+        const shape *s = &shapes[i];
+        const bool suits = !is_settled && !s->is_spare &&
+                           (s->rows <= FEW_ROWS) == (extents[WICK_ROWS] <= FEW_ROWS);
+        if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all))
+            continue;
+        const wick_tiling t = list[count] = tiles_tiling(piece, s, architecture);
+        if (wick_shared_bytes(t) > wick_gpu_of(piece->plan)->shared_bytes ||
+            (t.sum_bytes == 8 && s->part_rows > 32))
+            continue;
+        best = suits ? count : best;
+        is_settled |= suits && 2 * extents[WICK_COLUMNS] > (uint64_t)s->columns;
+        count++;
+    }
+    const wick_tiling chosen = list[best];
+    list[best] = list[0], list[0] = chosen;
+    return count;
+}
+
+/* The grid */
+
+static uint64_t pieces_of(uint64_t count, uint64_t size) {
+    return (uint64_t)wick_pieces((ptrdiff_t)count, (ptrdiff_t)size);
+}
+
+/* With few blocks, as many parts of the depth as fill the GPU once. */
+static uint64_t choose_splits(const wick_piece *piece, uint64_t blocks) {
+    const wick_tiling *t = &piece->tiling;
+    const uint64_t resident = t->stages ? 2 : 1024 / (uint64_t)wick_threads_of(*t);
+    const uint64_t room = resident * (uint64_t)wick_gpu_of(piece->plan)->multiprocessors / blocks;
+    const uint64_t worth = piece->launch.extents[WICK_DEPTH] /
+                           (uint64_t)wick_greater(LEAST_SPLIT_TERMS, 2 * (ptrdiff_t)t->tile.depth);
+    const uint64_t splits = room < worth ? room : worth;
+    return room < 4 || splits < 2 ? 1 : splits < MOST_SPLITS ? splits : MOST_SPLITS;
+}
+
+static void lay_out_grid(wick_piece *piece, bool is_contrary) {
+    wick_product_launch *launch = &piece->launch;
+    const wick_tile_size tile = piece->tiling.tile;
+    const uint64_t down = pieces_of(launch->extents[WICK_ROWS], (uint64_t)tile.rows);
+    const uint64_t across = pieces_of(launch->extents[WICK_COLUMNS], (uint64_t)tile.columns);
+    const uint64_t bands = pieces_of(down, BAND_TILES), band = pieces_of(down, bands);
+    const uint64_t tiles = launch->extents[WICK_BATCH] * bands * band * across;
+    const uint64_t steps = pieces_of(launch->extents[WICK_DEPTH], (uint64_t)tile.depth);
+    /* So that a few rows give the same bits, however many of them a call has. */
+    const bool has_few_rows = launch->extents[WICK_ROWS] <= WICK_DOTS_ROWS;
+    const uint64_t chosen = choose_splits(piece, has_few_rows ? tiles / down : tiles);
+    const uint64_t split_steps = pieces_of(steps, !is_contrary ? chosen : chosen > 1 ? 1 : 2);
+    const uint64_t extents[WICK_GRID_LOOPS] = {steps ? pieces_of(steps, split_steps) : 1, band,
+                                               across, bands};
+    for (int i = 0; i < WICK_GRID_LOOPS; i++)
+        launch->grid[i] = wick_divisor_of(extents[i]);
+    launch->split_depth = split_steps * (uint64_t)tile.depth;
+    piece->blocks = tiles * extents[WICK_SPLIT];
+}
+
+/* Each tiling makes two candidates: with the heuristic's split of the depth, and the contrary. */
+int wick_schedule_piece(wick_piece *piece, int architecture, int candidate) {
+    wick_tiling list[MOST_CANDIDATES];
+    int count = 1;
+    piece->record = choose_arithmetic(piece, architecture);
+    if (piece->is_special) {
+        count = list_tilings(piece, architecture, candidate >= 0, list);
+        piece->tiling = list[candidate < 0 ? 0 : candidate / 2 % count];
+        piece->variant = piece->record->variants[piece->tiling.stages ? 0 : 2];
+    } else {
+        piece->tiling = general_tiling(piece, piece->record->architecture <= architecture);
+    }
+    mark_layouts(piece);
+    lay_out_grid(piece, candidate % 2 == 1);
+    piece->tiling.is_large |= piece->is_large || piece->blocks > INT32_MAX;
+    return 2 * count;
+}
