@@ -20,6 +20,10 @@ typedef unsigned long long uint64_t;
 #define WICK_OUTLINE static __device__ __noinline__
 #define WICK_RARELY(condition) (condition)
 
+/* A bit for each input that is a number, whose bits are passed in place of its address. */
+#define WICK_NUMBERS 0
+#define WICK_IS_NUMBER(input) ((WICK_NUMBERS >> (input)&1) != 0)
+
 /* The instruction drops the sign of a NaN, which copysign and bitcast would notice. */
 WICK_INLINE float wick_widen_f16(uint16_t bits) {
     float x;

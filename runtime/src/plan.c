@@ -185,7 +185,7 @@ wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
     if (plan->is_empty)
         return WICK_OK;
     WICK_TRY(planner->plan(request, plan));
-    const uint32_t sent = wick_sent_numbers(plan);
+    const uint32_t sent = plan->numbers & ~plan->by_value;
     plan->numbers_at =
         sent ? wick_reserve(plan, (size_t)__builtin_popcount(sent), WICK_SENT_BYTES) : 0;
     return WICK_OK;

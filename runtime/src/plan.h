@@ -2,8 +2,6 @@
 #ifndef WICK_SRC_PLAN_H
 #define WICK_SRC_PLAN_H
 
-#include <string.h>
-
 #include "context.h"
 #include "facts.h"
 #include "weights.h"
@@ -41,7 +39,7 @@ struct wick_plan {
     size_t extra_count;
 
     /* A bit for each input, and then each extra, that is a scalar on the CPU in a call on a GPU.
-     * Unless the planner passes one by value, `run` is given a copy in the workspace. */
+     * Unless the planner takes one by value, `run` is given a copy in the workspace. */
     uint32_t numbers;
     size_t numbers_at;
 
@@ -53,7 +51,7 @@ struct wick_plan {
     size_t workspace;    /* 0 bytes */
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
     bool extras_in_place;
-    uint32_t by_value;  /* 0; a bit for each number that `run` reads on the CPU, if it is one */
+    uint32_t by_value;  /* 0; the `numbers` whose bits `run` is given in place of a pointer */
     wick_faults faults; /* none */
     bool streams;       /* false; whether its stores bypass the cache */
     wick_run_shortcut *shortcut; /* null; tried first when a lasting plan runs */
@@ -124,16 +122,6 @@ wick_status wick_plan_execute_once(const wick_plan *plan, wick_run *run);
 
 static inline const void *wick_extra_data(const wick_plan *plan, const wick_run *run, size_t i) {
     return run->extras ? run->extras[i] : plan->extras[i].data;
-}
-
-static inline uint32_t wick_sent_numbers(const wick_plan *plan) {
-    return plan->numbers & ~plan->by_value;
-}
-
-static inline wick_word wick_read_number(const void *data, wick_dtype dtype) {
-    wick_word number = {.u64 = 0};
-    memcpy(&number, data, wick_dtype_bytes[dtype]);
-    return number;
 }
 
 /* Adds room to a plan's workspace, and returns its offset, which is whole cache lines. A total that

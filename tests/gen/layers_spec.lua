@@ -69,7 +69,7 @@ local function objection(from, to, name)
     return false
   elseif layer_of(from) == layers.kernels then
     local is_engine = from:find("^kernels/[^/]+/") and not from:find("^kernels/support/")
-    return not (is_engine and to == "runtime/src/planning.h") and "but planning.h is the only way in"
+    return not (is_engine and to == "runtime/src/planning.h") and "not by the only way in"
   end
   return "which is private"
 end

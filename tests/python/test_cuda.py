@@ -41,6 +41,22 @@ def test_numbers_need_no_wait_and_each_call_sees_its_own(stream: int) -> None:
     assert (first.tolist(), second.tolist()) == ([1, 1, 2, 2.5, 2.5, 2.5], [3, 3, 3, 3, 4, 4])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape", "number"),
+    [("f2", (1,), 0.5), ("i1", (37,), -3), ("i8", (5, 3), -(2**40)), ("f4", (64, 68), 1.25)],
+)
+def test_a_map_takes_a_number_as_an_argument(
+    stream: int, dtype: str, shape: tuple[int, ...], number: float
+) -> None:
+    """The last is transposed through shared memory."""
+    host = (np.arange(np.prod(shape)) % 50).astype(dtype).reshape(shape).T
+    x, out = StreamTensor(host, stream), StreamTensor(np.zeros(host.shape, dtype), stream)
+    before = counters()
+    wick.sub(number, x, out=out)
+    assert (counters().pending, counters().allocations) == (before.pending + 1, before.allocations)
+    assert out.tolist() == (number - host).tolist()
+
+
 def test_numbers_follow_the_same_rule(stream: int) -> None:
     x = StreamTensor(np.zeros(1, np.float16), stream)
     assert wick.add(x, 1 + 2**-11 + 2**-30, out=x).tolist() == [1 + 2**-10]

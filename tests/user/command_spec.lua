@@ -75,6 +75,16 @@ describe("wick explain", function()
     assert(holds(harness.must(call .. ":packed"), "variant: direct"))
     assert(holds(harness.must(call), "microkernel: f32 multiply-add, MR 6, NR 8, KR 1"))
   end)
+
+  it("plans for a GPU that is not there, and prints the kernels", function()
+    if not holds(harness.must(wick .. " list sum"), "cuda") then return end
+    local call = wick .. " explain --target cuda --gpu sm_80 sum f32:10000000"
+    assert(holds(harness.must(call), "nominal sm_80 with 108 multiprocessors"))
+    local first, second = harness.must(call .. " --kernel 1"), harness.must(call .. " --kernel 2")
+    assert.truthy(first:find("^// kernel wick_sum_f32_%S+ blocks=%d+ threads=%d+ shared=%d+\n"))
+    assert.equal(first .. second, harness.must(call .. " --source"))
+    assert(holds(harness.run(call .. " --kernel 3"), "no kernel 3, as the call has 2"))
+  end)
 end)
 
 describe("wick bench", function()

@@ -85,6 +85,7 @@ wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
         return wick_cuda_launch(
             plan, run,
             &(wick_launch){.variant = tiles.side > 1 ? "squares" : "singles",
+                           .numbers = plan->by_value,
                            .blocks = (uint64_t)tiles.count,
                            .is_whole_grid = true,
                            .threads = tiles.threads,
@@ -102,6 +103,7 @@ wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
     void *arguments[] = {origins, params, chosen.needs_64 ? (void *)&wide : narrow};
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = kernel_name(chosen),
+                                           .numbers = plan->by_value,
                                            .blocks = count_blocks(plan, wide.problem.packs),
                                            .threads = WICK_MAP_THREADS,
                                            .arguments = arguments});
@@ -112,6 +114,7 @@ static const uint64_t aligned[WICK_MAX_OPERANDS] = {0};
 void wick_judge_cuda_map(wick_plan *plan) {
     const wick_layout *layout = &wick_map_of(plan)->layout;
     wick_transposition tiles;
+    wick_take_numbers(plan, NULL);
     if (wick_tile_map(layout, aligned, &tiles)) {
         plan->variant = "transposed";
     } else if (choose(layout, aligned).lanes == 1) {

@@ -72,6 +72,11 @@ struct wick_bits {
         return {{low, high, low, high}};
     }
 
+    /* Of an input that is a number, given what stands for its address. */
+    WICK_INLINE wick_bits of_number(const char *bits, int size) {
+        return wick_bits{{(uint32_t)(uint64_t)bits, (uint32_t)((uint64_t)bits >> 32)}}.spread(size);
+    }
+
     /* These two move single elements: those of the lanes that have a bit in `real`. */
     template <int lanes>
     __device__ __forceinline__ void gather(const char *from, int size, int64_t stride,

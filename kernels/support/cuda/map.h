@@ -87,7 +87,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
 #pragma unroll
             for (int i = 0; i < Op::inputs; i++) {
                 const bool is_wide = lanes > 1 && layout.wide >> i & 1;
-                if (at[s].left >= (is_wide ? lanes : 1))
+                if (!WICK_IS_NUMBER(i) && at[s].left >= (is_wide ? lanes : 1))
                     at[s].inputs[i].fetch(address(at[s], i), wick_size_of<Op>(i), is_wide);
             }
     }
@@ -101,7 +101,9 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
         for (int i = 0; i < Op::inputs; i++) {
             const int size = wick_size_of<Op>(i);
             packs[i] = own.inputs[i].pack(size, layout.wide >> i & 1);
-            if (is_short && layout.wide >> i & 1)
+            if (WICK_IS_NUMBER(i))
+                packs[i] = wick_bits::of_number(data.at[i], size);
+            else if (is_short && layout.wide >> i & 1)
                 packs[i].template gather<lanes>(address(own, i), size, size, real);
         }
         Op::run(wick_place<lanes>{packs}, params);

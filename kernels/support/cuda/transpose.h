@@ -114,7 +114,7 @@ template <class Op, int side> struct wick_transposition {
             for (int step = 0; step < steps; step++, from += apart)
 #pragma unroll
                 for (int line = 0; line < side; line++)
-                    if (own.reaches(step))
+                    if (!WICK_IS_NUMBER(i) && own.reaches(step))
                         lines[i][step][line].fetch(from + line * pitch, wick_size_of<Op>(i),
                                                    layout.wide >> i & 1);
         }
@@ -124,7 +124,7 @@ template <class Op, int side> struct wick_transposition {
             const walk own = start(layout.turned >> i & 1);
 #pragma unroll
             for (int step = 0; step < steps; step++)
-                if (own.reaches(step))
+                if (!WICK_IS_NUMBER(i) && own.reaches(step))
                     stage(i, lines[i][step], planes, own.cell + step * own.step_cells);
         }
     }
@@ -137,7 +137,9 @@ template <class Op, int side> struct wick_transposition {
         for (int input = 0; input < Op::inputs; planes += side * words(input++))
 #pragma unroll
             for (int i = 0; i < WICK_PACK_BYTES / 4; i++)
-                if (i < words(input))
+                if (WICK_IS_NUMBER(input))
+                    packs[input] = wick_bits::of_number(corner[input], wick_size_of<Op>(input));
+                else if (i < words(input))
                     packs[input].word[i] = planes[line * words(input) + i][cell];
         Op::run(wick_place<side>{packs}, params);
 #pragma unroll

@@ -23,12 +23,16 @@ typedef struct wick_constants {
  * A null `code` is that of the plan's signature. */
 bool wick_cuda_specialises(const wick_plan *plan, const wick_cuda_code *code);
 
+/* For a planner whose kernels heed WICK_NUMBERS: takes the numbers by value, if they can. */
+void wick_take_numbers(wick_plan *plan, const wick_cuda_code *code);
+
 typedef struct wick_launch {
     const wick_cuda_code *code; /* null for that of the plan's signature */
     const char *variant;        /* a string constant */
     wick_constants constants;   /* all zeros for none */
-    uint64_t blocks;            /* wanted: the kernel must loop, as it may be given fewer */
-    bool is_whole_grid;         /* it is given exactly that many, which is below 2^31 */
+    uint32_t numbers;   /* the macro WICK_NUMBERS: which of its pointers are numbers instead */
+    uint64_t blocks;    /* wanted: the kernel must loop, as it may be given fewer */
+    bool is_whole_grid; /* it is given exactly that many, which is below 2^31 */
     unsigned threads;
     unsigned shared_bytes; /* dynamic; with the static ones, at most the GPU's shared_bytes */
     void **arguments;

@@ -1,4 +1,6 @@
 /* What surrounds a planner on CUDA: checks, the workspace, numbers, and a record for faults. */
+#include <string.h>
+
 #include "cuda.h"
 #include "fault.h"
 
@@ -23,10 +25,16 @@ wick_status wick_cuda_plan(const wick_plan *plan) {
     return WICK_OK;
 }
 
-/* Puts a number in a word of the workspace. A fill carries its value with it, so unlike a copy it
- * needs no wait, and a graph keeps no pointer to the caller's memory. */
+/* Replaces a pointer to a number by the number's bits; or given `word`, by that place in the
+ * workspace. A fill carries its value with it, so unlike a copy it needs no wait, and a graph keeps
+ * no pointer to the caller's memory. */
 static int send_number(const wick_plan *plan, wick_dtype dtype, const void **data, char **word) {
-    const wick_word number = wick_read_number(*data, dtype);
+    wick_word number = {.u64 = 0};
+    memcpy(&number, *data, wick_dtype_bytes[dtype]);
+    if (!word) {
+        *data = (const void *)(uintptr_t)number.u64;
+        return 0;
+    }
     void *stream = plan->context->stream;
     const uint64_t to = (uintptr_t)*word;
     *data = *word;
@@ -39,20 +47,19 @@ static int send_number(const wick_plan *plan, wick_dtype dtype, const void **dat
 
 static int send_numbers(const wick_plan *plan, wick_run *run, const void **extras) {
     const int inputs = plan->op->input_count;
-    const uint32_t sent = wick_sent_numbers(plan);
-    char *word = run->workspace + plan->numbers_at;
+    char *word = (char *)((uintptr_t)run->workspace + plan->numbers_at);
     int result = 0;
-    if (sent >> inputs) {
+    if (plan->numbers >> inputs) {
         for (size_t i = 0; i < plan->extra_count; i++)
             extras[i] = wick_extra_data(plan, run, i);
         run->extras = extras;
     }
-    for (int i = 0; result == 0 && sent >> i; i++)
-        if (sent >> i & 1)
-            result = i < inputs ? send_number(plan, plan->operands[i].dtype,
-                                              (const void **)&run->data[i], &word)
-                                : send_number(plan, plan->extras[i - inputs].dtype,
-                                              &extras[i - inputs], &word);
+    for (int i = 0; result == 0 && plan->numbers >> i; i++) {
+        const wick_tensor *x = i < inputs ? &plan->operands[i] : &plan->extras[i - inputs];
+        const void **data = i < inputs ? (const void **)&run->data[i] : &extras[i - inputs];
+        if (plan->numbers >> i & 1)
+            result = send_number(plan, x->dtype, data, plan->by_value >> i & 1 ? NULL : &word);
+    }
     return result;
 }
 
@@ -66,7 +73,7 @@ wick_status wick_cuda_execute(const wick_plan *plan, const wick_run *run) {
     if (plan->context->nominal_gpu && !run->only_loads)
         return wick_fail(WICK_ERROR_DEVICE, "%s: a nominal GPU runs nothing", plan->op->name);
     const bool borrows = plan->workspace > 0 && !run->workspace;
-    if (run->only_loads || !(borrows || plan->faults || wick_sent_numbers(plan)))
+    if (run->only_loads || !(borrows || plan->faults || plan->numbers))
         return plan->planner->run(plan, run);
 
     wick_visit visit;

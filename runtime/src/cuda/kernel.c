@@ -25,7 +25,7 @@ typedef struct loaded {
         const char *variant;
         const wick_gpu *gpu;
         void (*write)(const void *data, wick_text *text);
-        size_t bytes;
+        uint32_t bytes, numbers;
     } key;
     void *function;
     char constants[];
@@ -51,6 +51,15 @@ typedef struct recipe {
     const char *title, *constants;
 } recipe;
 
+static void write_constants(const void *data, wick_text *text) {
+    const wick_launch *launch = data;
+    if (launch->numbers)
+        wick_append(text, "#undef WICK_NUMBERS\n#define WICK_NUMBERS %" PRIu32 "\n",
+                    launch->numbers);
+    if (launch->constants.write)
+        launch->constants.write(launch->constants.data, text);
+}
+
 static void write_source(const void *data, wick_text *text) {
     const recipe *parts = data;
     const wick_cuda_code *code = parts->launch->code;
@@ -75,8 +84,7 @@ static char *written(void (*write)(const void *data, wick_text *text), const voi
 
 wick_status wick_cuda_source(const char *who, const wick_launch *launch, const char *title,
                              char **source) {
-    const wick_constants *given = &launch->constants;
-    char *constants = given->write ? written(given->write, given->data) : strdup("");
+    char *constants = written(write_constants, launch);
     *source = constants ? written(write_source, &(recipe){launch, title, constants}) : NULL;
     free(constants);
     return *source ? WICK_OK : lack_memory(who);
@@ -133,7 +141,7 @@ static wick_status load(const wick_visit *visit, const wick_launch *launch, void
     if (status == WICK_ERROR_DEVICE && architecture < WICK_BASELINE)
         return wick_fail(status, "%s: the GPU, sm_%d, is too old for it; use sm_%d or later (%s)",
                          visit->who, architecture, WICK_BASELINE, wick_error_message());
-    if (status == WICK_OK || !launch->code->ptx || launch->constants.write ||
+    if (status == WICK_OK || !launch->code->ptx || launch->constants.write || launch->numbers ||
         architecture < WICK_BASELINE)
         return status;
     return wick_driver_status(visit->who, "loading its embedded PTX",
@@ -154,8 +162,12 @@ static loaded *_Atomic *find(const struct key *key, const void *constants, loade
 }
 
 wick_status wick_cuda_kernel(const wick_visit *visit, const wick_launch *launch, void **function) {
-    const struct key key = {launch->code->hash, launch->variant, visit->gpu,
-                            launch->constants.write, launch->constants.bytes};
+    const struct key key = {launch->code->hash,
+                            launch->variant,
+                            visit->gpu,
+                            launch->constants.write,
+                            (uint32_t)launch->constants.bytes,
+                            launch->numbers};
     const void *constants = key.bytes ? launch->constants.data : "";
     loaded *found;
     loaded *_Atomic *place = find(&key, constants, &found);

@@ -47,6 +47,10 @@ bool wick_cuda_specialises(const wick_plan *plan, const wick_cuda_code *code) {
     return compiles[gpu->index] > 0;
 }
 
+void wick_take_numbers(wick_plan *plan, const wick_cuda_code *code) {
+    plan->by_value = plan->numbers && wick_cuda_specialises(plan, code) ? plan->numbers : 0;
+}
+
 static wick_status show_source(const char *who, const wick_launch *launch) {
     char title[384], *source;
     snprintf(title, sizeof title, "kernel %s_%s blocks=%" PRIu64 " threads=%u shared=%u",

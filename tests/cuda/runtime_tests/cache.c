@@ -70,6 +70,29 @@ static ino_t sum_of_inodes(size_t expected_count) {
     return total;
 }
 
+/* An entry holds the source that was compiled, whose first line is another. */
+static void require_cached(void *count, const char *source) {
+    static char entry[1 << 20];
+    const char *rest = strchr(source, '\n');
+    glob_t found = entries();
+    FILE *file = fopen(found.gl_pathv[0], "rb");
+    REQUIRE(file && memmem(entry, fread(entry, 1, sizeof entry, file), rest, strlen(rest)));
+    fclose(file);
+    globfree(&found);
+    ++*(int *)count;
+}
+
+static void a_plan_shows_the_source_that_was_compiled(void) {
+    use_new_cache();
+    const sum job = prepare_sum(NULL, GPU);
+    wick_plan *plan;
+    int count = 0;
+    OK(plan_sum(NULL, &job, &plan));
+    OK(wick_plan_sources(plan, require_cached, &count));
+    REQUIRE(count == 1);
+    wick_plan_destroy(plan);
+}
+
 static void processes_share_one_entry(void) {
     use_new_cache();
     REQUIRE(run_children(&adding, 6));
@@ -133,6 +156,7 @@ int main(int argc, char **argv) {
         {SCENARIO(adds), .environment = "WICK_CACHE=/dev/null/unwritable", .on_gpu_too = true},
         {SCENARIO(adds), .environment = "WICK_CACHE= XDG_CACHE_HOME= HOME=", .on_gpu_too = true},
         {SCENARIO(loads_cubins), .environment = "WICK_EMULATOR_CAPABILITY=86"},
+        {SCENARIO(a_plan_shows_the_source_that_was_compiled), .on_gpu_too = true},
         {SCENARIO(processes_share_one_entry), .on_gpu_too = true},
         {SCENARIO(each_architecture_has_its_own_entries)},
         {SCENARIO(a_corrupt_entry_is_replaced), .on_gpu_too = true},

@@ -51,6 +51,21 @@ static void without_nvrtc_embedded_ptx_serves(void) {
     OK(mix(&embedded_mix_op, 2));
 }
 
+/* It has no kernel that takes the number by value. */
+static void embedded_ptx_is_sent_a_number(void) {
+    float a = 3, b = 4, found[2];
+    const wick_tensor inputs[] = {send_vector(NULL, GPU, &a, WICK_F32, 1),
+                                  wick_scalar(&b, WICK_F32)};
+    const wick_tensor outputs[] = {send_vector(NULL, GPU, &a, WICK_F32, 1),
+                                   send_vector(NULL, GPU, &a, WICK_F32, 1)};
+    OK(wick_call(NULL, &embedded_mix_op,
+                 WICK_OPTIONS(wick_args, .inputs = inputs, .input_count = 2, .outputs = outputs,
+                              .output_count = 2)));
+    for (int i = 0; i < 2; i++)
+        fetch_vector(NULL, &outputs[i], &found[i]);
+    REQUIRE(found[0] == 11 && found[1] == -1);
+}
+
 static void nvrtc_that_cannot_compile_gives_way(void) {
     REFUSED(mix(&plain_mix_op, 1), WICK_ERROR_UNSUPPORTED, "cannot compile (");
     OK(mix(&embedded_mix_op, 1));
@@ -108,6 +123,7 @@ int main(int argc, char **argv) {
         {SCENARIO(a_users_op_runs), .environment = WHOLE_NVRTC, .on_gpu_too = true},
         {SCENARIO(nvrtc_that_cannot_compile_gives_way), .environment = BROKEN_NVRTC,
          .on_gpu_too = true},
+        {SCENARIO(embedded_ptx_is_sent_a_number), .environment = BROKEN_NVRTC, .on_gpu_too = true},
         {SCENARIO(without_nvrtc_the_message_says_what_to_do), .environment = NO_NVRTC,
          .on_gpu_too = true},
         {SCENARIO(without_nvrtc_embedded_ptx_serves), .environment = NO_NVRTC, .on_gpu_too = true},
