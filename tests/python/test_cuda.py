@@ -57,6 +57,18 @@ def test_a_map_takes_a_number_as_an_argument(
     assert out.tolist() == (number - host).tolist()
 
 
+@pytest.mark.parametrize(("dtype", "columns"), [("f2", 3), ("f8", 3), ("i4", 3), ("f2", 2048)])
+def test_an_epilogue_takes_numbers_as_arguments(stream: int, dtype: str, columns: int) -> None:
+    """The last has a kernel of its own."""
+    x = (np.arange(2 * 32) % 5 - 2).astype(dtype).reshape(2, 32)
+    w = (np.arange(columns * 32) % 7 - 3).astype(dtype).reshape(columns, 32)
+    sent = [StreamTensor(each, stream) for each in (x, w, np.zeros((2, columns), dtype))]
+    before = counters()
+    wick.linear(sent[0], sent[1], epilogue=(wick.clamp, -4, 6), out=sent[2])
+    assert counters().pending == before.pending + 1
+    assert sent[2].tolist() == np.clip(x @ w.T, -4, 6).tolist()
+
+
 def test_numbers_follow_the_same_rule(stream: int) -> None:
     x = StreamTensor(np.zeros(1, np.float16), stream)
     assert wick.add(x, 1 + 2**-11 + 2**-30, out=x).tolist() == [1 + 2**-10]

@@ -79,6 +79,7 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     WICK_TRY(read_candidate(plan, &s->candidate));
     const wick_cuda_code code = code_of(plan);
     const bool compiles = wick_cuda_specialises(plan, &code);
+    plan->by_value = plan->numbers & UINT32_MAX << plan->op->input_count; /* the epilogue's */
     s->architecture = compiles ? wick_gpu_of(plan)->architecture : EMBEDDED_ARCHITECTURE;
     s->is_special = compiles && (s->candidate >= 0 || is_worth_compiling(&s->product));
 

@@ -50,6 +50,17 @@ template <class Task, class Sum, int packs> struct wick_results {
         return values;
     }
 
+    /* A number, whose bits stand in place of its address. */
+    template <class T> __device__ __forceinline__ wick_pack<T, lanes> spread(int operand) const {
+        wick_loaded<T, 1> one;
+        wick_pack<T, lanes> values;
+        memcpy(&one, &task.launch.data[operand], sizeof one);
+#pragma unroll
+        for (int i = 0; i < lanes; i++)
+            values.lane[i] = one.get(0, task.launch.elements[operand]);
+        return values;
+    }
+
     __device__ __forceinline__ void add_bias() {
         const wick_pack<Sum, lanes> bias = read<Sum>(WICK_BIAS);
 #pragma unroll
@@ -58,6 +69,8 @@ template <class Task, class Sum, int packs> struct wick_results {
     }
 
     template <class T> __device__ __forceinline__ wick_pack<T, lanes> load(int input) const {
+        if (input > 0 && WICK_IS_NUMBER(input - 1))
+            return spread<T>(WICK_FIRST_EXTRA + input - 1);
         if (input > 0)
             return read<T>(WICK_FIRST_EXTRA + input - 1);
         wick_pack<T, lanes> values;
