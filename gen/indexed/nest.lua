@@ -42,6 +42,8 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field along Loop? the last loop that scalar code depends on, if that part can be tabulated
 ---@field overwritten Shaped? the input that the output may be
 ---@field is_copy boolean the result is one access, bit for bit
+---@field placing_accesses integer the destination, and those that its subscripts need
+---@field placing_loops integer the rates of the loops whose counters they read
 
 local nest = {}
 
@@ -198,6 +200,7 @@ function nest.of(form)
   end)
   self.scalar = nest.transform(form --[[@as Formula]], simplify)
   add_accesses(self, { form.destination.node }, simplify)
+  self.placing_accesses, self.placing_loops = #self.accesses, self.counted
   add_accesses(self, nest.roots(self.scalar), simplify)
   self.window = clip_window(self, simplify)
   move_as_bits(self)

@@ -4,12 +4,13 @@ local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local constants = require "constants"
+local invariants = require "indexed.invariants"
 local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local rule = require "indexed.rule"
 local types = require "ir.types"
 
-local LONG_WINDOW = constants.WICK_MAX_POINTERS -- the planner gives no such window to a vector body
+local LONG_WINDOW = constants.WICK_LONG_WINDOW -- the planner gives no such window to a vector body
 local BLOCK_TAPS = 64
 local POINTER_ARGUMENTS = "wick_walk *restrict walk, wick_word *restrict pointer"
 
@@ -32,7 +33,8 @@ local function planned(form, node) return form:read(form:value(node)) end
 local compute
 
 --- Emits an access's subscripts and the tests of those that must be in range. Gives its address,
---- and if it is padded, the condition for being in range.
+--- and if it is padded, the condition for being in range. On a GPU the address is an offset, and a
+--- test that fails only stops further loads, so that no branch comes between one load and the next.
 ---@param block Block
 ---@param nest Nest
 ---@param access NestAccess
@@ -54,7 +56,9 @@ local function address(block, nest, access, is_masked)
       local test = ("%s < (uint64_t)%s"):format(index, size)
       terms[#terms + 1] = ("%s * stride%dx%d"):format(index, access.number, slot - 1)
       tests[#tests + 1] = access.padding and test
-      if not access.padding then
+      if not access.padding and not block.target.is_cpu then
+        block.out:line("walk.require(%s, %d, %d, %s);", test, access.number, slot - 1, index)
+      elseif not access.padding then
         block.out:line("if (WICK_RARELY(!(%s)))", test)
         block.out:line("    return wick_stray(walk, %d, %d, %s);", access.number, slot - 1, index)
       end
@@ -149,6 +153,21 @@ local function fold_window(block, nest, is_outsize)
   end
 end
 
+--- On a GPU, emits a division by one of the call's divisors as a multiplication.
+---@param block Block
+---@param nest Nest
+---@param node Node
+local function divide(block, nest, node)
+  local place = invariants.divisor_of(node)
+  local number = place and nest.invariants.divisors[place]
+  if not number then return end
+  local dividend = compute(block, nest, node.args[1])
+  block:declare(
+    node,
+    function() return ("walk.%s(%s, %d, %d)"):format(node.op, dividend, place, number) end
+  )
+end
+
 --- Emits a node with the accesses that it needs, and returns its C expression.
 function compute(block, nest, node)
   local root = lowered(block, node)
@@ -156,11 +175,14 @@ function compute(block, nest, node)
     local access = not block.bound[leaf] and nest.access_of[leaf]
     if access then
       local at, is_inside = address(block, nest, access)
-      local load = ("*(const %s *)(%s)"):format(access.type.c, at)
+      local load = block.target.is_cpu and ("*(const %s *)(%s)"):format(access.type.c, at)
+        or ("walk.template load<%s>(%d, %s)"):format(access.type.c, access.number, at)
       if is_inside then
         load = ("%s ? %s : %s"):format(is_inside, load, compute(block, nest, access.padding))
       end
       block:declare(leaf, function() return load end)
+    elseif not block.target.is_cpu and not block.bound[leaf] then
+      divide(block, nest, leaf)
     end
   end
   block:emit { root }
@@ -170,22 +192,17 @@ end
 --- Copies what a function reads of its walk into locals, which no store can be taken to change.
 ---@param block Block
 ---@param nest Nest
----@param strides string the C array of them
 ---@param is_outsize boolean?
-local function read_constants(block, nest, strides, is_outsize)
+local function read_constants(block, nest, is_outsize)
   local form, roots = nest.form, nests.roots(nest.scalar)
   for _, access in ipairs(nest.accesses) do
     local operand = access.operand
     for slot, axis in ipairs(operand.slots) do
       if access.indices[slot] then
         local name = ("stride%dx%d"):format(access.number, slot - 1)
-        block.out:line(
-          "const uint64_t %s = %s[%d][%d];",
-          name,
-          strides,
-          operand.position - 1,
-          slot - 1
-        )
+        local stride = block.target.is_cpu and "walk->strides[%d][%d]" or "walk.stride(%d, %d, %d)"
+        stride = stride:format(operand.position - 1, slot - 1, operand.dtype.bytes)
+        block.out:line("const uint64_t %s = %s;", name, stride)
         table.move({ access.indices[slot], planned(form, axis.extent) }, 1, 2, #roots + 1, roots)
       end
     end
@@ -213,7 +230,7 @@ local function open_walk(unit, nest, head, moving, is_outsize)
   out:line("const int64_t *const values = walk->values;")
   out:line("const uint64_t along = walk->along, others = walk->others;")
   out:line("(void)params, (void)values, (void)along, (void)others;")
-  read_constants(block, nest, "walk->strides", is_outsize)
+  read_constants(block, nest, is_outsize)
   for n = 0, #nest.accesses - 1 do
     out:line("uint64_t origin%d = walk->origins[%d], step%d = walk->steps[%d];", n, n, n, n)
     steps[#steps + 1] = ("origin%d += step%d"):format(n, n)
@@ -242,11 +259,9 @@ end
 ---@param block Block
 ---@param nest Nest
 ---@param is_outsize boolean?
----@param guard string? a statement about the address `to`, before anything is read there
-local function store_element(block, nest, is_outsize, guard)
+local function store_element(block, nest, is_outsize)
   local destination = nest.accesses[1]
   block.out:line("const uint64_t to = %s;", (address(block, nest, destination)))
-  if guard then block.out:line(guard) end
   local place = ("*(%s *)to"):format(destination.type.c)
   if nest.form.updated then block.bound[destination.node] = { place } end
   if #nest.scalar.folds > 0 then fold_window(block, nest, is_outsize) end
@@ -350,36 +365,8 @@ function scalar.paddings(unit, nest)
   return unit:helper("paddings", block.out:text())
 end
 
---- Writes the member function that the CUDA skeleton calls for each point.
----@param unit Unit
----@param out Writer
----@param nest Nest
-function scalar.cuda_point(unit, out, nest)
-  local block = Block.new(unit, out, 1)
-  out:line("template <class Walk> WICK_INLINE bool point(const Walk &walk) {", "walk->loop")
-  out:line("const wick_word *const params = walk.call.params;")
-  out:line("const int64_t *const values = walk.call.values;")
-  out:line("(void)params, (void)values;")
-  read_constants(block, nest, "walk.call.strides", true)
-  for n = 0, #nest.accesses - 1 do
-    out:line("const uint64_t origin%d = walk.origins[%d];", n, n)
-  end
-  for i, loop in ipairs(nest.form.loops) do
-    if loop.index and nest.counted & loop.rate & Form.LOOPS ~= 0 then
-      block.bound[loop.index] = { ("walk.at[%d]"):format(i - 1) }
-    end
-  end
-  local guard = nest.form.updated and "if (!walk.owns(to)) return true;"
-  local test = outsize_test(nest, "values", true)
-  if test then
-    out:line("if (%s) {", test)
-    store_element(block:nested(), nest, true, guard)
-    out:line("return true;")
-    out:line("}")
-  end
-  store_element(block, nest, false, guard)
-  out:line("return true;")
-  out:line("}")
-end
+-- CUDA's functions are made of the same parts.
+scalar.address, scalar.compute, scalar.fold_window = address, compute, fold_window
+scalar.outsize_test, scalar.read_constants = outsize_test, read_constants
 
 return scalar

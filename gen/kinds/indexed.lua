@@ -1,13 +1,13 @@
 -- Indexed ops: a rule for the output's shape, and each element as a function of its indices.
-local Block = require "emit.block"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Writer = require "emit.writer"
 local count_operations = require "ir.operations"
+local cuda = require "indexed.cuda"
 local diagnostic = require "language.diagnostic"
-local lower = require "lower.lower"
+local invariants = require "indexed.invariants"
 local map = require "skeletons.map"
 local nests = require "indexed.nest"
 local rule = require "indexed.rule"
@@ -79,6 +79,7 @@ function indexed.trace(op)
       rule.slots(kernel.form, slots)
     end
     rule.taps(kernel.nest)
+    if kernel.form.updated then op.planner = "update" end
     if kernel.form.wide then
       local own = { form = kernel.form.wide, nest = nests.of(kernel.form.wide), wide = false }
       own.nest.overwritten = kernel.nest.overwritten
@@ -89,8 +90,12 @@ function indexed.trace(op)
   if #kernels == 0 then
     diagnostic.fail(op.name .. " returns nothing", "return its shape and its element", op.place)
   end
-  for _, name in ipairs(recognisers) do
+  for _, name in ipairs(op.planner and {} or recognisers) do
     require(name).recognise(op, kernels)
+  end
+  for _, kernel in ipairs(kernels) do
+    invariants.find(kernel.nest)
+    if kernel.wide then invariants.find(kernel.wide.nest) end
   end
   return kernels
 end
@@ -132,6 +137,13 @@ local function load_entry(load)
   )
 end
 
+--- Places among the values, as an array that ends with -1.
+---@param list integer[]
+---@return string
+local function places(list)
+  return ("(const int8_t[]){%s%s-1}"):format(table.concat(list, ", "), list[1] and ", " or "")
+end
+
 --- Defines a `wick_index_nest`.
 ---@param unit Unit
 ---@param nest Nest
@@ -154,6 +166,11 @@ local function describe(unit, nest)
   out:line(".updated = %d,", form.updated and form.updated.position - 1 or -1)
   out:line(".overwritten = %d,", nest.overwritten and nest.overwritten.position - 1 or -1)
   out:line(".is_copy = %s,", nest.is_copy)
+  out:line(".settings = %s,", places(nest.invariants.settings))
+  out:line(".divisors = %s,", places(nest.invariants.divisor_list))
+  out:line(".placing_accesses = %d,", nest.placing_accesses)
+  out:line(".placing_loops = 0x%x,", (nest.placing_loops & Form.LOOPS) >> 1)
+  out:line(".is_atomic = %s,", cuda.is_atomic(nest))
   out:line(".points = %s,", scalar.points(unit, nest))
   out:line(".locate = %s,", scalar.locate(unit, nest))
   out:line(".paddings = %s,", scalar.paddings(unit, nest))
@@ -217,63 +234,6 @@ function indexed.cpu(unit, kernel, symbol, special)
   }
 end
 
---- Writes a member function that converts the element at one address into another.
----@param unit Unit
----@param out Writer
----@param name string
----@param from Type
----@param to Type
-local function cuda_conversion(unit, out, name, from, to)
-  local block = Block.new(unit, out, 1)
-  local root = lower(unit.target, conversion(from, to).roots)[1]
-  out:line("WICK_INLINE void %s(uint64_t to, uint64_t from) {", name)
-  for _, node in ipairs(Graph.order { root }) do
-    if node.op == "operand" then
-      block:declare(node, function() return ("*(const %s *)from"):format(node.type.c) end)
-    end
-  end
-  block:emit { root }
-  out:line("*(%s *)to = %s;", root.type.c, block:value(root))
-  out:line("}")
-end
-
---- Writes the struct that the CUDA skeleton is instantiated with, and gives its variants.
----@param unit Unit
----@param out Writer
----@param kernel Kernel
----@param name string
----@return string[]
-local function cuda_struct(unit, out, kernel, name)
-  local nest, variants = kernel.nest, { "elements" }
-  local stored, held = kernel.outputs[1], kernel.form.destination.node.type
-  out:line("struct %s {", name)
-  out:line("enum { accesses = %d, loops = %d };", #nest.accesses, math.max(#kernel.form.loops, 1))
-  out:line("using element = uint%d_t;", stored.bits)
-  scalar.cuda_point(unit, out, nest)
-  if kernel.form.updated then
-    variants = { "updates", "entering", held ~= stored and "leaving" or nil }
-    cuda_conversion(unit, out, "enter", stored, held)
-    if held ~= stored then cuda_conversion(unit, out, "leave", held, stored) end
-  elseif nest.overwritten then
-    variants[2] = "whole_rows"
-  end
-  for _, variant in ipairs(kernel.wide and cuda_struct(unit, out, kernel.wide, "wide") or {}) do
-    variants[#variants + 1] = "wide_" .. variant
-  end
-  out:line("};")
-  return variants
-end
-
----@type Emit
-function indexed.cuda(unit, kernel, symbol)
-  local out = Writer.new()
-  unit:include("cuda/indexed.h")
-  local variants = cuda_struct(unit, out, kernel, "@")
-  return {
-    symbol = unit:define(symbol, out:text(), kernel.title),
-    skeleton = "cuda/indexed.h",
-    variants = variants,
-  }
-end
+indexed.cuda = cuda.emit
 
 return indexed

@@ -5,6 +5,7 @@ local diagnostic = require "language.diagnostic"
 local files = require "files"
 local format_kind = require "kinds.format"
 local header = require "module.header"
+local indexed_cuda = require "indexed.cuda"
 local kernels = require "module.kernels"
 local kinds = require "kinds.kinds"
 local loader = require "language.loader"
@@ -227,6 +228,8 @@ function build.files(traced, module)
     if target.name == "cuda" and traced.is_builtin then
       local strings, bare = product_cuda.emit(traced)
       made["tiles.cuda.c"], made["tiles.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
+      strings, bare = indexed_cuda.radix(traced)
+      made["radix.cuda.c"], made["radix.cuda.txt"] = strings, traced.embeds_ptx and bare or nil
     elseif target.is_cpu and traced.is_builtin then
       add_shared(made, target, "microkernels", records.emit)
       if not target.base then add_shared(made, target, "movers", movers) end

@@ -2,10 +2,14 @@
 #include "engine.h"
 
 extern WICK_API const wick_planner wick_map_planner, wick_fold_planner, wick_indexed_planner,
-    wick_tile_planner, wick_gradient_planner;
+    wick_update_planner, wick_tile_planner, wick_gradient_planner;
 
 const wick_planner_link wick_supplied_planners[] = {
-    {"map", &wick_map_planner},           {"fold", &wick_fold_planner},
-    {"indexed", &wick_indexed_planner},   {"tile", &wick_tile_planner},
-    {"gradient", &wick_gradient_planner}, {NULL, NULL},
+    {"map", &wick_map_planner},
+    {"fold", &wick_fold_planner},
+    {"indexed", &wick_indexed_planner},
+    {"update", &wick_update_planner},
+    {"tile", &wick_tile_planner},
+    {"gradient", &wick_gradient_planner},
+    {NULL, NULL},
 };

@@ -10,17 +10,12 @@ typedef struct wick_divisor {
 } wick_divisor;
 
 #ifdef __CUDACC__
-/* Both of these divide `rest`, which is at most half its type's range, and return the remainder. */
-WICK_INLINE uint64_t wick_divide(uint64_t &rest, const wick_divisor &by) {
-    const uint64_t whole = rest;
-    rest = (__umul64hi(whole, by.multiplier) + whole) >> by.shift;
-    return whole - rest * by.extent;
-}
-
-WICK_INLINE uint32_t wick_divide(uint32_t &rest, const wick_divisor &by) {
-    const uint32_t whole = rest;
-    rest = (__umulhi(whole, by.short_multiplier) + whole) >> by.shift;
-    return whole - rest * (uint32_t)by.extent;
+/* Returns the remainder, and leaves the quotient. The number is at most half its type's range. */
+template <class Index> WICK_INLINE Index wick_divide(Index &number, const wick_divisor &by) {
+    const Index whole = number,
+                multiplier = sizeof(Index) == 4 ? by.short_multiplier : by.multiplier;
+    number = (wick_multiply_high(whole, multiplier) + whole) >> by.shift;
+    return whole - number * (Index)by.extent;
 }
 #endif
 

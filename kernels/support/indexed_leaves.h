@@ -117,6 +117,13 @@ typedef struct wick_index_nest {
     int overwritten; /* the input that the output may be; or -1 */
     bool is_copy;    /* the result is the one load, bit for bit */
 
+    /* For CUDA. The lists are of places among the values, and end with -1. */
+    const int8_t *settings; /* those that stay the same from one batch, or length, to the next */
+    const int8_t *divisors;
+    int placing_accesses;   /* an update's place depends only on those before this one, */
+    uint32_t placing_loops; /* and on these counters */
+    bool is_atomic;         /* it adds integers of 32 or 64 bits, which no order can change */
+
     bool (*points)(wick_walk *walk); /* computes and stores the elements */
     /* Writes each point's pointers: the address of access 0, then an address or a value for each
      * load outside the window, and then for each tap, one for each load inside it. */
@@ -135,8 +142,7 @@ typedef struct wick_indirect_tile {
 } wick_indirect_tile;
 
 enum {
-    WICK_MAX_POINTERS =
-        16384, /* for one row; a larger window is left to scalar code, which blocks sums */
+    WICK_MAX_POINTERS = WICK_LONG_WINDOW, /* for one row; a larger window is left to scalar code */
     WICK_PIECE_BYTES = 16,
     WICK_SHUFFLE_BYTES = 2 * WICK_PIECE_BYTES,
     WICK_NO_BYTE = 0x80

@@ -5,6 +5,7 @@
 
 #include <wick/arguments.h>
 
+#include "divisor.h"
 #include "product_roles.h"
 
 /* After the roles come the position, which is no tensor, and the epilogue's further inputs. */
@@ -51,12 +52,6 @@ enum wick_element_encoding {
 typedef struct wick_element {
     uint8_t encoding, size;
 } wick_element;
-
-/* A loop's extent, with what wick_invert gives for dividing by it in 64 and in 32 bits. */
-typedef struct wick_divisor {
-    uint64_t extent, multiplier;
-    uint32_t short_multiplier, shift;
-} wick_divisor;
 
 typedef struct wick_launch_loop {
     wick_divisor by;

@@ -158,6 +158,15 @@ if(TARGET wick_command)
     OPS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/runtime_tests/ops.lua")
 endif()
 
+# Sorts and indexed ops, built-in and a user's, beside the CPU's results.
+if(TARGET wick_bench)
+  add_scenarios(runtime_tests/ordering.c wick_bench cuda)
+  target_sources(cuda_ordering PRIVATE rig/gpu.c rig/scenario.c runtime_tests/calls.c)
+  target_include_directories(cuda_ordering SYSTEM PRIVATE ${WICK_CUDA_INCLUDE_DIR})
+  target_link_libraries(cuda_ordering PRIVATE ${CMAKE_DL_LIBS})
+  wick_add_ops(cuda_ordering runtime_tests/indexed_ops.lua NAME own)
+endif()
+
 # The benchmark's GPU path. It compares outputs before it times them, and fails if they are wrong.
 if(TARGET wick_command)
   add_cuda_test(emulated bench cuda wick_command bench --target cuda --quick --filter memory/cast.f32.f16*

@@ -57,8 +57,9 @@ void wick_indexed_lay_out(const wick_plan *plan, const wick_geometry *geometry, 
     s->rule = base->rule;
     s->nest = base->nest;
     s->is_wide = is_wide;
-    s->target =
-        base->leave ? wick_view(NULL, is_wide ? WICK_F64 : WICK_F32, out->rank, out->shape) : *out;
+    s->target = base->leave && plan->device.type == WICK_CPU
+                    ? wick_view(NULL, is_wide ? WICK_F64 : WICK_F32, out->rank, out->shape)
+                    : *out;
     memcpy(s->values, geometry->values, sizeof s->values);
     memcpy(s->starts, geometry->starts, sizeof s->starts);
     for (int i = 0; i < wick_operand_count(plan->op); i++)

@@ -49,8 +49,9 @@ static wick_status plan_indexed(const wick_request *request, wick_plan *plan) {
                                wick_dtype_bytes[s->target.dtype]);
     plan->faults = faults_of(s->nest);
     if (plan->device.type == WICK_CUDA)
-        return wick_indexed_schedule_cuda(plan, s);
-    wick_indexed_schedule_cpu(plan, s);
+        wick_indexed_schedule_cuda(plan, s);
+    else
+        wick_indexed_schedule_cpu(plan, s);
     return WICK_OK;
 }
 

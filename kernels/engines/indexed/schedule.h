@@ -3,6 +3,7 @@
 #define WICK_ENGINES_INDEXED_SCHEDULE_H
 
 #include "indexed.h"
+#include "radix/radix.h"
 
 _Static_assert((int)WICK_MAX_ACCESSES <= (int)WICK_MAX_STRIDES,
                "an axis has a stride for each access");
@@ -38,9 +39,13 @@ typedef struct wick_indexed_schedule {
     int64_t values[WICK_MAX_VALUES];
     uint64_t strides[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
     int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
-    wick_tensor target; /* what access 0 writes: the output, or an update's wider sums */
+    wick_tensor target; /* what access 0 writes: the output, or on a CPU, an update's wider sums */
     bool is_wide;       /* it takes the op's `wide` leaves */
     wick_axes axes;     /* at least 2; each position of them is a point */
+
+    /* For an update on CUDA. */
+    wick_indexed_outline outline;
+    wick_radix radix; /* of no items, if it doesn't sort */
 
     /* The rest is for the CPU. */
     int64_t blocks[WICK_MAX_RANK]; /* a tile's size on each axis */
@@ -104,8 +109,8 @@ void wick_indexed_origins(const wick_plan *plan, const wick_run *run, uint64_t *
 void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s);
 wick_status wick_indexed_run_cpu(const wick_plan *plan, const wick_run *run);
 
-/* cuda.c */
-wick_status wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s);
+/* cuda.c. Updates have their own, in updates.c. */
+void wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s);
 wick_status wick_indexed_run_cuda(const wick_plan *plan, const wick_run *run);
 
 /* `numbers` are the operand, the axis, its size and the index. */

@@ -1,140 +1,106 @@
-/* The CUDA skeleton of indexed ops. */
-#include "cuda/fault.h"
-#include "indexed_problem.h"
+/* The CUDA skeleton of indexed ops that compute each element. An op has `value(walk)`; and if that
+ * is a copy of the access `copied`, also `source(walk)`, which gives the offset. */
+#include "cuda/point.h"
 
-/* Where one point lies in each access, and its loops' counters. */
-template <int accesses, int loops> struct wick_point {
-    const wick_indexed_problem &call;
-    uint64_t origins[accesses];
-    int64_t at[loops];
-    uint64_t part;
-
-    __device__ __forceinline__ void move(const wick_indexed_axis &axis, uint64_t distance) {
-#pragma unroll
-        for (int i = 0; i < accesses; i++)
-            origins[i] += distance * axis.steps[i];
-#pragma unroll
-        for (int i = 0; i < loops; i++)
-            at[i] += axis.loop == i ? (int64_t)distance : 0;
-    }
-
-    __device__ __forceinline__ void find(uint64_t point) {
-#pragma unroll
-        for (int i = 0; i < accesses; i++)
-            origins[i] = call.origins[i];
-#pragma unroll
-        for (int i = 0; i < loops; i++)
-            at[i] = 0;
-#pragma unroll 1
-        for (int i = 0; i < (int)call.rank; i++) {
-            const wick_indexed_axis &axis = call.axes[i];
-            const uint64_t rest =
-                (wick_multiply_high(point, axis.multiplier) + point) >> axis.shift;
-            move(axis, point - rest * axis.extent);
-            point = rest;
-        }
-    }
-
-    /* Whether this thread's part of its lane has an element. The hash leaves out the lane's own
-     * offset, so that neighbouring lanes agree, and their accesses coalesce. */
-    __device__ __forceinline__ bool owns(uint64_t element) const {
-        return ((element - origins[0]) * 0x9e3779b97f4a7c15ull >> 40 & (call.parts - 1)) == part;
-    }
-};
-
-template <class Point>
-WICK_INLINE bool wick_stray(const Point &point, int access, int slot, uint64_t index) {
-    const wick_indexed_problem &call = point.call;
-    const int operand = call.operands[access], axis = call.starts[operand][slot];
-    wick_record_fault(call.fault, operand, axis < 0 ? 0 : axis,
-                      call.values[call.places[operand][slot]], (int64_t)index);
-    return false;
+template <class Op>
+WICK_INLINE wick_point<Op> wick_lane(const wick_indexed_problem &call, wick_offset number) {
+    return wick_point<Op>::first(call, number < (wick_offset)call.lanes)
+        .template moved<WICK_LANE_AXES>(number);
 }
 
-#define WICK_FOR_THREADS(index, count)                                                             \
-    _Pragma("unroll 1") for (uint64_t index = (uint64_t)blockIdx.x * blockDim.x + threadIdx.x;     \
-                             index < (count); index += (uint64_t)gridDim.x * blockDim.x)
+template <class Op>
+WICK_INLINE void wick_report_lane(const wick_indexed_problem &call, wick_offset number) {
+    wick_point<Op> point = wick_lane<Op>(call, number).reporting();
+    Op::value(point);
+}
 
-/* A thread for each element. */
+/* A thread computes all that it holds before it stores any, so that their loads overlap. */
 template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_problem &call) {
-    wick_point<Op::accesses, Op::loops> point = {call};
-    WICK_FOR_THREADS(i, call.points) {
-        point.find(i);
-        Op::point(point);
+    using element = typename Op::element;
+    WICK_FOR_THREADS(first, call.lanes, WICK_HELD) {
+        element values[WICK_HELD], *places[WICK_HELD];
+        bool is_good[WICK_HELD], has_stray = false;
+#pragma unroll
+        for (int i = 0; i < WICK_HELD; i++) {
+            wick_point<Op> point = wick_lane<Op>(call, first + i * WICK_INDEXED_THREADS);
+            const bool is_inside = point.is_good;
+            places[i] = &point.template element<element>(0, point.offsets[0]);
+            values[i] = Op::value(point);
+            is_good[i] = point.is_good;
+            has_stray |= is_inside != point.is_good;
+        }
+#pragma unroll
+        for (int i = 0; i < WICK_HELD; i++)
+            if (is_good[i])
+                *places[i] = values[i];
+#pragma unroll 1
+        for (int i = 0; has_stray && i < WICK_HELD; i++)
+            wick_report_lane<Op>(call, first + i * WICK_INDEXED_THREADS);
     }
 }
 
 /* In place, a block computes whole rows before it stores any of them. */
-template <class Op> WICK_INLINE void wick_indexed_whole_rows(const wick_indexed_problem &call) {
-    extern __shared__ uint64_t wick_waiting_rows[];
-    using element = typename Op::element;
-    const uint64_t span = call.rows_per_block * call.axes[0].extent;
-    element *waiting =
-        call.buffer ? (element *)call.buffer + blockIdx.x * span : (element *)wick_waiting_rows;
-    wick_point<Op::accesses, Op::loops> point = {call};
+template <class Op, class T>
+WICK_INLINE void wick_overwrite_rows(const wick_indexed_problem &call, T *waiting) {
+    const wick_offset span = (wick_offset)call.span, lanes = (wick_offset)call.lanes;
 #pragma unroll 1
-    for (uint64_t first = blockIdx.x * span; first < call.points; first += gridDim.x * span) {
-        const uint64_t count = call.points - first < span ? call.points - first : span;
+    for (uint64_t start = blockIdx.x * call.span; start < lanes; start += gridDim.x * call.span) {
+        const wick_offset first = (wick_offset)start, count = min(lanes - first, span);
 #pragma unroll 1
-        for (uint64_t i = threadIdx.x; i < count; i += blockDim.x) {
-            point.find(first + i);
-            point.origins[0] = (uint64_t)&waiting[i];
-            Op::point(point);
+        for (wick_offset i = threadIdx.x; i < count; i += WICK_HELD * WICK_INDEXED_THREADS) {
+            T values[WICK_HELD];
+            bool has_stray = false;
+#pragma unroll
+            for (int j = 0; j < WICK_HELD; j++) {
+                const wick_offset own = min(i + j * WICK_INDEXED_THREADS, count - 1);
+                wick_point<Op> point = wick_lane<Op>(call, first + own);
+                values[j] = Op::value(point);
+                has_stray |= !point.is_good;
+            }
+#pragma unroll
+            for (int j = 0; j < WICK_HELD; j++)
+                if (i + j * WICK_INDEXED_THREADS < count)
+                    waiting[i + j * WICK_INDEXED_THREADS] = values[j];
+#pragma unroll 1
+            for (int j = 0; has_stray && j < WICK_HELD; j++)
+                wick_report_lane<Op>(call, first + min(i + j * WICK_INDEXED_THREADS, count - 1));
         }
         __syncthreads();
 #pragma unroll 1
-        for (uint64_t i = threadIdx.x; i < count; i += blockDim.x) {
-            point.find(first + i);
-            *(element *)point.origins[0] = waiting[i];
+        for (wick_offset i = threadIdx.x; i < count; i += WICK_INDEXED_THREADS) {
+            const wick_point<Op> point = wick_lane<Op>(call, first + i);
+            point.template element<T>(0, point.offsets[0]) = waiting[i];
         }
     }
 }
 
-/* A lane is one position on the parallel axes, and no two lanes reach the same element. Each of its
- * threads walks all of its points in order, and applies those that it owns. So every element has
- * one writer, and needs no atomics. */
-template <class Op> WICK_INLINE void wick_indexed_updates(const wick_indexed_problem &call) {
-    const bool is_serial = call.parallel_axes < call.rank;
-    const wick_indexed_axis &inner = call.axes[is_serial ? call.parallel_axes : 0];
-    const uint64_t run = is_serial ? inner.extent : 1;
-    wick_point<Op::accesses, Op::loops> point = {call};
-    WICK_FOR_THREADS(thread, call.lanes * call.parts) {
-        point.part = thread / call.lanes;
-#pragma unroll 1
-        for (uint64_t first = thread - point.part * call.lanes; first < call.points;
-             first += call.lanes * run) {
-            point.find(first);
-#pragma unroll 1
-            for (uint64_t i = 0; i < run && Op::point(point); i++)
-                point.move(inner, 1);
-        }
-    }
+extern __shared__ uint64_t wick_waiting_rows[];
+
+template <class Op> WICK_INLINE void wick_indexed_short_rows(const wick_indexed_problem &call) {
+    wick_overwrite_rows<Op>(call, (typename Op::element *)wick_waiting_rows);
 }
 
-/* An update's x, to or from the type that it is combined in. */
-template <void convert(uint64_t, uint64_t)>
-WICK_INLINE void wick_indexed_convert(const wick_indexed_problem &call) {
-    wick_point<2, 1> point = {call};
-    WICK_FOR_THREADS(i, call.points) {
-        point.find(i);
-        convert(point.origins[0], point.origins[1]);
-    }
+template <class Op> WICK_INLINE void wick_indexed_long_rows(const wick_indexed_problem &call) {
+    wick_overwrite_rows<Op>(call, (typename Op::element *)call.buffer + blockIdx.x * call.span);
 }
 
-#define WICK_INDEXED_KERNEL(name, skeleton)                                                        \
-    extern "C" __global__ void name(const __grid_constant__ wick_indexed_problem call) {           \
-        skeleton(call);                                                                            \
+/* An op that copies, with another type of element. */
+template <class Op, class T> struct wick_copying {
+    enum {
+        accesses = Op::accesses,
+        loops = Op::loops
+    };
+    using element = T;
+
+    template <class Walk> WICK_INLINE T value(Walk &walk) {
+        const wick_offset offset = Op::source(walk);
+        return walk.template load<T>(Op::copied, offset);
     }
+};
+
+template <class Op> using wick_packs_of = wick_copying<Op, uint4>;
 
 #define WICK_elements(Op) WICK_INDEXED_KERNEL(Op##_elements, wick_indexed_elements<Op>)
-#define WICK_whole_rows(Op) WICK_INDEXED_KERNEL(Op##_whole_rows, wick_indexed_whole_rows<Op>)
-#define WICK_updates(Op) WICK_INDEXED_KERNEL(Op##_updates, wick_indexed_updates<Op>)
-#define WICK_entering(Op) WICK_INDEXED_KERNEL(Op##_entering, wick_indexed_convert<Op::enter>)
-#define WICK_leaving(Op) WICK_INDEXED_KERNEL(Op##_leaving, wick_indexed_convert<Op::leave>)
-
-/* The same three for sums in f64. */
-#define WICK_wide_updates(Op) WICK_INDEXED_KERNEL(Op##_wide_updates, wick_indexed_updates<Op::wide>)
-#define WICK_wide_entering(Op)                                                                     \
-    WICK_INDEXED_KERNEL(Op##_wide_entering, wick_indexed_convert<Op::wide::enter>)
-#define WICK_wide_leaving(Op)                                                                      \
-    WICK_INDEXED_KERNEL(Op##_wide_leaving, wick_indexed_convert<Op::wide::leave>)
+#define WICK_packs(Op) WICK_INDEXED_KERNEL(Op##_packs, wick_indexed_elements<wick_packs_of<Op>>)
+#define WICK_short_rows(Op) WICK_INDEXED_KERNEL(Op##_short_rows, wick_indexed_short_rows<Op>)
+#define WICK_long_rows(Op) WICK_INDEXED_KERNEL(Op##_long_rows, wick_indexed_long_rows<Op>)

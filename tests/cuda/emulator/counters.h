@@ -10,6 +10,7 @@ typedef struct emulator_cost {
 
 typedef struct emulator_counters {
     long launches;     /* accepted so far */
+    long blocks;       /* in those */
     long pending;      /* launches and copies that are queued and have not run */
     long waits;        /* calls that would have blocked the host until the device was done */
     long allocations;  /* not yet freed */

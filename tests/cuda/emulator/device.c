@@ -55,6 +55,8 @@ __attribute__((constructor)) static void read_settings(void) {
     settings.memory = (size_t)number_setting("WICK_EMULATOR_MEMORY", 1LL << 35, 1LL << 35);
     settings.counts_traffic = number_setting("WICK_EMULATOR_TRAFFIC", 0, 1);
     settings.has_pools = (int)number_setting("WICK_EMULATOR_POOLS", 1, 1);
+    settings.multiprocessors =
+        (int)number_setting("WICK_EMULATOR_MULTIPROCESSORS", MULTIPROCESSORS, 999);
     settings.order = order_setting("WICK_EMULATOR_ORDER");
 }
 
@@ -154,7 +156,7 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
         return answer(value, settings.capability / 10);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
         return answer(value, settings.capability % 10);
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(value, MULTIPROCESSORS);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(value, settings.multiprocessors);
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return answer(value, settings.has_pools);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
         return answer(value, most_shared_bytes());

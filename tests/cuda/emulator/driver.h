@@ -27,7 +27,7 @@ typedef enum order {
 } order;
 
 extern struct settings {
-    int capability, devices, driver, has_pools;
+    int capability, devices, driver, has_pools, multiprocessors;
     size_t memory;
     order order;
     bool counts_traffic;

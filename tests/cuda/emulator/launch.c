@@ -127,6 +127,7 @@ static CUresult queue_launch(CUfunction function, launch *request, CUstream stre
         return refuse(CUDA_ERROR_INVALID_VALUE, "parameters must come in kernelParams");
     enqueue(&with_params(request, params)->work, stream);
     counters.launches++;
+    counters.blocks += (long)request->grid.x * request->grid.y * request->grid.z;
     return CUDA_SUCCESS;
 }
 

@@ -340,11 +340,3 @@ static uint64_t traffic(const wick_piece *piece, int operand, int range) {
 bool wick_is_closer(const wick_piece *piece, int operand, int range, int other) {
     return traffic(piece, operand, range) < traffic(piece, operand, other);
 }
-
-wick_divisor wick_divisor_of(uint64_t extent) {
-    uint64_t multiplier = 1, shift = 0;
-    if (extent > 1)
-        wick_invert(extent, 64, &multiplier, &shift);
-    return (wick_divisor){extent, multiplier, (uint32_t)((multiplier - 1) >> 32) + 1,
-                          (uint32_t)shift};
-}

@@ -2,6 +2,7 @@
 #ifndef WICK_ENGINES_PRODUCT_CUDA_PIECE_H
 #define WICK_ENGINES_PRODUCT_CUDA_PIECE_H
 
+#include "inverse.h"
 #include "product/cuda.h"
 #include "product/phases.h"
 #include "tiling.h"
@@ -48,8 +49,6 @@ bool wick_is_closer(const wick_piece *piece, int operand, int range, int other);
 
 /* How many of them one aligned load can take everywhere, as a power of two up to `most`. */
 int wick_load_width(const wick_piece *piece, int operand, int range, int most);
-
-wick_divisor wick_divisor_of(uint64_t extent);
 
 /* schedule.c. Candidate 0 is the heuristic's choice, and so is -1, which doesn't list the others.
  * Returns how many were listed. */

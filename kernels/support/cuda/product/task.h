@@ -10,14 +10,6 @@ template <class First, class Second> struct wick_choice<false, First, Second> {
 template <int a, int b> constexpr int wick_lesser = a < b ? a : b;
 template <int a, int b> constexpr int wick_greater = a > b ? a : b;
 
-/* Returns the remainder, and leaves the quotient. */
-template <class Index> WICK_INLINE Index wick_divide(Index &number, const wick_divisor &by) {
-    const Index whole = number,
-                multiplier = sizeof(Index) == 4 ? by.short_multiplier : by.multiplier;
-    number = (wick_multiply_high(whole, multiplier) + whole) >> by.shift;
-    return whole - number * (Index)by.extent;
-}
-
 /* `count` adjacent elements as they were loaded, which are converted to T only as they are used.
  * They are no larger than T. */
 template <class T, int count> struct wick_loaded {
