@@ -65,16 +65,16 @@ static wick_status choose_threads(int option, int cpus, int *threads) {
 }
 
 static wick_status choose_provider(wick_provider option, wick_provider *provider) {
+    static const char *const names[] = {"", "wick", "openblas", "cublas"};
     const char *name = option == WICK_PROVIDER_DEFAULT ? getenv("WICK_MATMUL") : NULL;
-    const bool names_openblas = name && strcmp(name, "openblas") == 0;
-    if (name && *name && !names_openblas && strcmp(name, "wick") != 0)
-        return wick_fail(WICK_ERROR_ARGUMENT, "WICK_MATMUL is '%s', but must be wick or openblas",
-                         name);
-    if ((unsigned)option > WICK_PROVIDER_OPENBLAS)
+    if ((unsigned)option > WICK_PROVIDER_CUBLAS)
         return wick_fail(WICK_ERROR_ARGUMENT,
                          "wick_context_create: matmul is %d, which is not a wick_provider",
                          (int)option);
-    *provider = option ? option : names_openblas ? WICK_PROVIDER_OPENBLAS : WICK_PROVIDER_WICK;
+    for (*provider = option; name && strcmp(name, names[*provider]) != 0; ++*provider)
+        if (*provider == WICK_PROVIDER_CUBLAS)
+            return wick_fail(WICK_ERROR_ARGUMENT,
+                             "WICK_MATMUL is '%s', but must be wick, openblas or cublas", name);
     return WICK_OK;
 }
 
@@ -151,6 +151,6 @@ void wick_context_destroy(wick_context *context) {
 wick_status wick_context_describe(wick_context *context, wick_context_info *info) {
     WICK_TRY(wick_resolve_context(&context));
     const wick_context_info ours = {sizeof ours, context->target, context->threads,
-                                    context->matmul};
+                                    context->matmul ? context->matmul : WICK_PROVIDER_WICK};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }

@@ -16,7 +16,7 @@ try_run(gpu_search gpu_search_compiled ${CMAKE_CURRENT_BINARY_DIR}/find_gpu
   ${CMAKE_CURRENT_SOURCE_DIR}/find_gpu.c LINK_LIBRARIES ${CMAKE_DL_LIBS})
 set(nvrtc_environment "LD_LIBRARY_PATH=${NVRTC_DIRECTORY}:$ENV{LD_LIBRARY_PATH}")
 if(gpu_search EQUAL 0)
-  set(gpu_environment ${nvrtc_environment})
+  set(gpu_environment ${nvrtc_environment} WICK_CUBLAS=/nonexistent)
 endif()
 
 set(asan_name libasan.so)
@@ -117,6 +117,7 @@ foreach(name cache devices hosts layouts modules streams traces)
   add_scenarios(runtime_tests/${name}.c cuda_calls cuda)
 endforeach()
 add_scenarios(runtime_tests/huge.c cuda_calls slow)
+include(cublas/cublas.cmake)
 
 # The loader stops at a file of the right name, so this hides even a driver that is installed.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/no_driver/libcuda.so.1 "")

@@ -2,9 +2,9 @@
  * threads and settings stay as the host has them. */
 #include "openblas.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
+#include "blas.h"
 #include "engine.h"
 
 enum {
@@ -73,17 +73,13 @@ static wick_status load(const char *who, gemm_functions *gemm) {
     return status;
 }
 
-/* The pitch, in elements, of a matrix whose rows have `length` adjacent elements and don't overlap;
- * or 0 if it is not such a matrix, or too large for an int. */
-static int pitch_of(ptrdiff_t pitch, ptrdiff_t step, ptrdiff_t length, ptrdiff_t size) {
-    const bool fits = step == size && pitch / size >= length && pitch / size <= INT_MAX;
-    return fits ? (int)(pitch / size) : 0;
-}
-
-static int factor_pitch(const wick_gemm *gemm, const wick_factor *factor, ptrdiff_t lines) {
+/* As rows by depth, or as depth by columns. */
+static wick_blas_matrix matrix_of(const wick_gemm *gemm, const wick_factor *factor) {
     const ptrdiff_t size = gemm->output.kernels->size;
-    return wick_is_deep(factor) ? pitch_of(factor->pitch, factor->step, gemm->depth, size)
-                                : pitch_of(factor->step, factor->pitch, lines, size);
+    const ptrdiff_t pitch = factor->pitch / size, step = factor->step / size;
+    return factor == &gemm->a
+               ? wick_as_blas_matrix(gemm->output.rows.size, gemm->depth, pitch, step)
+               : wick_as_blas_matrix(gemm->depth, gemm->output.columns.size, step, pitch);
 }
 
 /* With a single row, column or step, memory is the limit, and gemm is far from it. */
@@ -93,21 +89,21 @@ static bool suits_openblas(const wick_gemm *gemm) {
     const ptrdiff_t rows = output->rows.size, columns = output->columns.size;
     const ptrdiff_t pitch = wick_output_stride(output, WICK_OUTPUT_OUT, output->rows);
     const ptrdiff_t step = wick_output_stride(output, WICK_OUTPUT_OUT, output->columns);
+    const ptrdiff_t size = output->kernels->size;
     return (dtype == WICK_F32 || dtype == WICK_F64) && gemm->b.dtype == dtype &&
-           !gemm->b.in_panels && rows > 1 && columns > 1 && gemm->depth > 1 && rows <= INT_MAX &&
-           gemm->depth <= INT_MAX && wick_output_holds_sums(output) &&
-           pitch_of(pitch, step, columns, gemm->output.kernels->size) &&
-           factor_pitch(gemm, &gemm->a, rows) && factor_pitch(gemm, &gemm->b, columns);
+           !gemm->b.in_panels && rows > 1 && columns > 1 && gemm->depth > 1 &&
+           wick_output_holds_sums(output) &&
+           wick_blas_pitch(rows, columns, pitch / size, step / size) &&
+           matrix_of(gemm, &gemm->a).pitch && matrix_of(gemm, &gemm->b).pitch;
 }
 
 static void multiply(const openblas_state *state, const void *a, const void *b, wick_grid out) {
     const wick_gemm *gemm = &state->gemm;
     const int rows = (int)gemm->output.rows.size, columns = (int)gemm->output.columns.size;
     const int depth = (int)gemm->depth, out_pitch = (int)(out.pitch / out.step);
-    const int turn_a = wick_is_deep(&gemm->a) ? AS_IT_IS : TRANSPOSED;
-    const int turn_b = wick_is_deep(&gemm->b) ? TRANSPOSED : AS_IT_IS;
-    const int a_pitch = factor_pitch(gemm, &gemm->a, rows);
-    const int b_pitch = factor_pitch(gemm, &gemm->b, columns);
+    const wick_blas_matrix first = matrix_of(gemm, &gemm->a), second = matrix_of(gemm, &gemm->b);
+    const int turn_a = first.is_turned ? TRANSPOSED : AS_IT_IS, a_pitch = first.pitch;
+    const int turn_b = second.is_turned ? TRANSPOSED : AS_IT_IS, b_pitch = second.pitch;
     if (gemm->a.dtype == WICK_F32)
         state->blas.f32(ROW_MAJOR, turn_a, turn_b, rows, columns, depth, 1, a, a_pitch, b, b_pitch,
                         0, out.data, out_pitch);

@@ -1,6 +1,7 @@
 /* Completing a product, and choosing the path that computes it. */
 #include "problem.h"
 
+#include "cublas.h"
 #include "cuda.h"
 #include "openblas.h"
 
@@ -16,11 +17,13 @@ static bool suits_conv(const wick_product *product) {
 
 static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths paths) {
     const wick_product *product = wick_product_of(plan);
-    if (plan->device.type == WICK_CUDA)
-        return &wick_cuda_product_planner;
+    if (plan->device.type == WICK_CUDA) /* either BLAS is only for matmul and linear */
+        return paths.conv || plan->context->matmul == WICK_PROVIDER_WICK
+                   ? &wick_cuda_product_planner
+                   : &wick_cublas_planner;
     if (product->is_quantized)
         return paths.quantized;
-    if (paths.conv) /* OpenBLAS is only for matmul and linear */
+    if (paths.conv)
         return product->is_packed || suits_conv(product) ? paths.conv : &wick_gemm_planner;
     return plan->context->matmul == WICK_PROVIDER_OPENBLAS ? &wick_openblas_planner
                                                            : &wick_gemm_planner;

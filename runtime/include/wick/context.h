@@ -52,11 +52,13 @@ typedef struct wick_allocator {
     void *state;
 } wick_allocator;
 
-/* Whose code multiplies f32 and f64 matrices in matmul and linear, on the CPU. */
+/* Whose code multiplies matrices of floats in matmul and linear. By default it is Wick's, but large
+ * products on CUDA go to cuBLAS if that can be loaded. A library is loaded on first use. */
 typedef enum wick_provider {
-    WICK_PROVIDER_DEFAULT = 0, /* in options: WICK_MATMUL, "wick" or "openblas"; or else Wick */
-    WICK_PROVIDER_WICK = 1,
-    WICK_PROVIDER_OPENBLAS = 2 /* loaded on first use, from the path WICK_OPENBLAS if that is set */
+    WICK_PROVIDER_DEFAULT = 0,  /* in options: WICK_MATMUL, "wick", "openblas" or "cublas" */
+    WICK_PROVIDER_WICK = 1,     /* on every device */
+    WICK_PROVIDER_OPENBLAS = 2, /* on the CPU; from the path WICK_OPENBLAS if that is set */
+    WICK_PROVIDER_CUBLAS = 3    /* on CUDA, at any size; from WICK_CUBLAS if that is set */
 } wick_provider;
 
 /* In every struct that starts with `size`, set that to the struct's sizeof. Any other field left
@@ -91,7 +93,7 @@ typedef struct wick_context_info {
     size_t size;
     wick_target target; /* the CPU target in use */
     int threads;
-    wick_provider matmul;
+    wick_provider matmul; /* WICK_PROVIDER_WICK if none was chosen */
 } wick_context_info;
 
 WICK_API wick_status wick_context_describe(wick_context *context, wick_context_info *info);

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cuda.h"
+
 enum {
     LARGEST_IMAGE = 64 << 20
 };

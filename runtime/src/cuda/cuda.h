@@ -48,6 +48,9 @@ wick_status wick_cuda_execute(const wick_plan *plan, const wick_run *run);
  * name, on the loader's path or in a CUDA toolkit. Null if there is none. */
 void *wick_toolkit_library(const char *variable, const char *name);
 
+/* Adds bytes to a hash, which starts as 0. Its high bits are the best mixed. */
+uint64_t wick_hash(uint64_t sum, const void *data, size_t bytes);
+
 /* For n below 2^(bits - 1), n / divisor is (the high half of n * multiplier, plus n) >> shift. */
 void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift);
 

@@ -3,7 +3,7 @@
 set(EMULATOR_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
 set(EMULATOR_PATH $ENV{PATH})
 set(cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
-set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}")
+set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}" WICK_CUBLAS=/nonexistent)
 
 add_library(cuda_emulator SHARED
   access.c arithmetic.c block.c capture.c copies.c cubin.c device.c errors.c event.c fiber.c

@@ -29,6 +29,7 @@
     X(cuMemcpyPeerAsync)                                                                           \
     X(cuStreamCreate)                                                                              \
     X(cuStreamBeginCapture)                                                                        \
+    X(cuStreamIsCapturing)                                                                         \
     X(cuStreamEndCapture)                                                                          \
     X(cuThreadExchangeStreamCaptureMode)                                                           \
     X(cuGraphInstantiate)                                                                          \
