@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "calls/cases.h"
+#include "gpu.h"
 #include "maps/cases.h"
 #include "messages.h"
 #include "options.h"
@@ -20,7 +21,7 @@ static void add_built_in_cases(bench_suite *suite) {
     const bench_host *host = suite->options->host;
     bench_add_map_cases(suite);
     bench_add_family_cases(suite);
-    if (host)
+    if (host && suite->options->target != WICK_TARGET_CUDA)
         host->add_cases(host->state, suite);
 }
 
@@ -48,9 +49,9 @@ static bool select_cases(bench_suite *suite, const bench_module *users) {
 static bool set_up(bench_setup *setup, const bench_options *options) {
     setup->wick.size = sizeof setup->wick;
     const bool on_gpu = options->target == WICK_TARGET_CUDA;
-    const wick_context_options *wanted =
-        WICK_OPTIONS(wick_context_options, .target = on_gpu ? WICK_TARGET_BEST : options->target,
-                     .threads = options->threads);
+    const wick_context_options *wanted = WICK_OPTIONS(
+        wick_context_options, .target = on_gpu ? WICK_TARGET_BEST : options->target,
+        .threads = options->threads, .matmul = on_gpu ? WICK_PROVIDER_WICK : WICK_PROVIDER_DEFAULT);
     if (wick_context_create(wanted, &setup->context) != WICK_OK ||
         wick_context_describe(setup->context, &setup->wick) != WICK_OK)
         return bench_complain("%s", wick_error_message());
@@ -60,6 +61,7 @@ static bool set_up(bench_setup *setup, const bench_options *options) {
         return bench_complain("cannot start %d threads", setup->wick.threads);
     setup->simd = bench_widest_simd(WICK_TARGET_BEST);
     setup->effort = options->quick ? quick_effort : full_effort;
+    setup->times_schedules = options->schedules;
     return true;
 }
 
@@ -75,7 +77,7 @@ bool bench_measure_machine(int threads, bench_ceilings *ceilings) {
 
 /* SLEEF is held to Wick's width only when the user has held Wick back: where Wick merely lacks a
  * target, a wider SLEEF is a fair rival. */
-static void load_peers(bench_setup *setup, const bench_options *options) {
+static void load_cpu_peers(bench_setup *setup, const bench_options *options) {
     const char *cap = getenv("WICK_TARGET");
     bool capped = options->target != WICK_TARGET_BEST || (cap && *cap);
     const bench_host *host = options->host;
@@ -83,6 +85,14 @@ static void load_peers(bench_setup *setup, const bench_options *options) {
     bench_load_sleef(&setup->peers[setup->peer_count++],
                      capped ? bench_widest_simd(setup->wick.target) : setup->simd);
     bench_load_openblas(&setup->peers[setup->peer_count++]);
+}
+
+static void load_peers(bench_setup *setup, const bench_options *options) {
+    const bench_host *host = options->host;
+    if (options->target == WICK_TARGET_CUDA)
+        bench_load_cublas(&setup->peers[setup->peer_count++], setup);
+    else
+        load_cpu_peers(setup, options);
     for (int i = 0; host && i < host->guest_count; i++)
         bench_load_guest(&setup->peers[setup->peer_count++], &host->guests[i]);
 }
@@ -125,13 +135,14 @@ static bool run_suite(bench_suite *suite, const bench_module *users) {
     bench_setup setup = {.unfused = users ? users->unfused : NULL};
     bench_report report = {.setup = &setup, .suite = suite};
     bool ready = set_up(&setup, suite->options);
-    if (ready && !users && setup.wick.target != WICK_TARGET_CUDA)
+    if (ready && !users)
         load_peers(&setup, suite->options);
     bool measured = ready && measure(&setup, suite, &report.ceilings);
     if (measured)
         (suite->options->json ? bench_print_json : bench_print_table)(stdout, &report);
     bench_team_destroy(setup.team);
     wick_context_destroy(setup.context);
+    wick_context_destroy(setup.cublas);
     return measured && all_passed(suite);
 }
 

@@ -31,7 +31,7 @@ typedef struct bench_options {
     int threads;
     double limit; /* seconds for the whole run, or 0 */
     wick_target target;
-    bool json, quick, list, help;
+    bool json, quick, list, help, schedules;
     const bench_host *host; /* null in the command */
 } bench_options;
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "gpu.h"
 #include "machine.h"
 
 enum {
@@ -70,7 +71,24 @@ static bench_mover mover_over(const bench_setup *setup, char *buffer, int reads,
     return mover;
 }
 
+static bool measure_gpu(const bench_setup *setup, bench_ceilings *ceilings) {
+    bench_case test = {.bytes = 2.0 * HALF_BYTES};
+    bench_result result = {0};
+    bench_gpu_case *gpu = bench_move_to_gpu(setup, &test);
+    if (!gpu)
+        return false;
+    bench_add_device_copy(gpu, 1);
+    if (!test.failure[0])
+        bench_measure(&test, &setup->effort, &result);
+    test.hooks.release(test.hooks.state);
+    ceilings->device_copy_bytes = test.bytes / result.scores->seconds.median;
+    return !test.failure[0];
+}
+
 bool bench_measure_ceilings(const bench_setup *setup, bench_ceilings *ceilings) {
+    *ceilings = (bench_ceilings){NAN, NAN, NAN, {NAN, NAN, NAN}, NAN};
+    if (setup->wick.target == WICK_TARGET_CUDA)
+        return measure_gpu(setup, ceilings);
     const size_t bytes = 2 * (size_t)HALF_BYTES;
     char *buffer = bench_allocate(bytes);
     if (!buffer)

@@ -8,6 +8,7 @@
 typedef struct bench_ceilings {
     double read_bytes, copy_bytes, non_temporal_copy_bytes;
     double operations[BENCH_FACTOR_KINDS]; /* NaN where the CPU has no instruction */
+    double device_copy_bytes;              /* on a GPU, where it is the only one that is not NaN */
 } bench_ceilings;
 
 /* Returns false if there is no memory for it. */

@@ -4,25 +4,32 @@
 
 #include <wick/device.h>
 
-#include "harness.h"
+#include "suite.h"
 
-extern const wick_device bench_cpu, bench_gpu;
+extern const wick_device bench_gpu;
 
-/* Waits for the device, so that a run's time is its and not the queue's. Returns null, or why
- * `status` or the wait is a failure. */
-const char *bench_wait_for_gpu(wick_context *context, wick_status status);
+typedef struct bench_gpu_case bench_gpu_case;
 
-/* The state of a contender that copies within the device. */
-typedef struct bench_device_copy {
-    wick_context *context;
-    char *memory; /* two halves */
-    size_t half_bytes;
-} bench_device_copy;
+/* Moves a case, whose hooks are set, to the GPU. From then on its runs are queued, and its outputs
+ * are sent there after `reset` and fetched before `check`. Null if that fails the case. */
+bench_gpu_case *bench_move_to_gpu(const bench_setup *setup, bench_case *test);
 
-/* Adds a ceiling that reads and writes as many bytes as the case, or fails the case. */
-void bench_add_device_copy(bench_case *test, wick_context *context, bench_device_copy *copy);
+/* Copies memory to the device for as long as the case lasts. Null if that fails the case. */
+char *bench_mirror(bench_gpu_case *gpu, char *host, size_t bytes, bool is_output);
 
-/* It may be all zeros. */
-void bench_release_device_copy(const bench_device_copy *copy);
+/* Gives the pointers for the next run: the inputs', then the outputs'. It gets the case's state. */
+typedef void bench_locate(void *state, void **pointers);
+
+/* Adds Wick's own kernels as the subject; cuBLAS, if it can do the call; and with --schedules, each
+ * candidate. `inputs` counts an epilogue's too. Returns false if that fails the case. */
+bool bench_add_gpu_plans(bench_gpu_case *gpu, const wick_op *op, const wick_args *args, int inputs,
+                         bench_locate *locate);
+
+/* Adds a ceiling that reads and writes as many bytes as the case, in each of some places in turn.
+ */
+void bench_add_device_copy(bench_gpu_case *gpu, size_t places);
+
+/* Sets `setup->cublas`, unless cuBLAS is missing. */
+void bench_load_cublas(bench_peer *peer, bench_setup *setup);
 
 #endif

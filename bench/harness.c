@@ -52,12 +52,17 @@ double bench_now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+static const char *wait_for(const bench_case *test) {
+    return test->hooks.wait ? test->hooks.wait(test->hooks.state) : NULL;
+}
+
 static bench_accuracy examine(bench_case *test, const bench_contender *contender, double *seconds) {
-    if (!test->check || contender->role == BENCH_CEILING)
+    if (!test->hooks.check || contender->role == BENCH_CEILING)
         return (bench_accuracy){BENCH_UNCHECKED, NAN};
-    test->reset(test->state);
+    test->hooks.reset(test->hooks.state);
     const double start = bench_now();
     const char *failure = contender->run(contender->state);
+    failure = failure ? failure : wait_for(test);
     *seconds = bench_now() - start;
     if (!failure && contender->collect)
         failure = contender->collect(contender->state);
@@ -65,16 +70,18 @@ static bench_accuracy examine(bench_case *test, const bench_contender *contender
         bench_fail(test, "%s failed: %s", contender->name, failure);
         return (bench_accuracy){BENCH_WRONG, NAN};
     }
-    bench_accuracy accuracy = test->check(test->state, contender);
+    bench_accuracy accuracy = test->hooks.check(test->hooks.state, contender);
     if (accuracy.verdict == BENCH_WRONG)
         bench_fail(test, "%s gave the wrong output", contender->name);
     return accuracy;
 }
 
-static double seconds_per_run(const bench_contender *contender, long runs) {
+static double seconds_per_run(const bench_case *test, const bench_contender *contender, long runs) {
+    wait_for(test);
     double start = bench_now();
     for (long i = 0; i < runs; i++)
         contender->run(contender->state);
+    wait_for(test);
     return (bench_now() - start) / (double)runs;
 }
 
@@ -85,25 +92,28 @@ typedef struct timing {
     double samples[MAX_ROUNDS], overheads[MAX_ROUNDS];
 } timing;
 
-static void take_turn(const bench_contender *contender, timing *times, int round) {
+static void take_turn(const bench_case *test, const bench_contender *contender, timing *times,
+                      int round) {
     if (contender->overhead) {
         const bench_contender idle = {.run = contender->overhead, .state = contender->state};
         idle.run(idle.state);
-        times->overheads[round] = seconds_per_run(&idle, times->runs);
+        times->overheads[round] = seconds_per_run(test, &idle, times->runs);
     }
     if (times->first_seconds < long_run_seconds)
         contender->run(contender->state);
-    const double seconds = seconds_per_run(contender, times->runs);
+    const double seconds = seconds_per_run(test, contender, times->runs);
     times->samples[round] = fmax(seconds - times->overheads[round], seconds * least_work_share);
 }
 
-static void calibrate(const bench_contender *contender, double sample_seconds, timing *times) {
+static void calibrate(const bench_case *test, const bench_contender *contender,
+                      double sample_seconds, timing *times) {
     long runs = 1;
-    double seconds = times->first_seconds > slow_run_seconds ? times->first_seconds
-                                                             : seconds_per_run(contender, runs);
+    double seconds = times->first_seconds > slow_run_seconds
+                         ? times->first_seconds
+                         : seconds_per_run(test, contender, runs);
     while (seconds * (double)runs < sample_seconds / 4) {
         runs *= 4;
-        seconds = seconds_per_run(contender, runs);
+        seconds = seconds_per_run(test, contender, runs);
     }
     times->runs = (long)ceil(sample_seconds / seconds);
     times->first_seconds = seconds;
@@ -137,7 +147,7 @@ static void run_round(const bench_case *test, const bench_result *result, timing
     for (int turn = 0; turn < test->contender_count; turn++) {
         int index = order[turn];
         if (result->scores[index].timed && result->rounds < timings[index].most_rounds)
-            take_turn(&test->contenders[index], &timings[index], result->rounds);
+            take_turn(test, &test->contenders[index], &timings[index], result->rounds);
     }
 }
 
@@ -180,7 +190,7 @@ void bench_measure(bench_case *test, const bench_effort *effort, bench_result *r
 
     for (int i = 0; i < test->contender_count; i++)
         if (result->scores[i].timed)
-            calibrate(&test->contenders[i], effort->sample_seconds, &timings[i]);
+            calibrate(test, &test->contenders[i], effort->sample_seconds, &timings[i]);
     for (int i = 0; i < test->contender_count; i++)
         timings[i].most_rounds = rounds_for(test, timings, i);
 

@@ -8,15 +8,16 @@
 #define BENCH_COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    BENCH_MAX_CONTENDERS = 24,
+    BENCH_MAX_CONTENDERS = 64,
     BENCH_NAME_BYTES = 128,
     BENCH_MESSAGE_BYTES = 320
 };
 
 typedef enum bench_role {
-    BENCH_SUBJECT, /* what the case is about: the first contender, and the base of every ratio */
-    BENCH_PEER,    /* another way to get the same output */
-    BENCH_CEILING  /* moves the same bytes and computes nothing, so it is not checked */
+    BENCH_SUBJECT,  /* what the case is about: the first contender, and the base of every ratio */
+    BENCH_PEER,     /* another way to get the same output */
+    BENCH_CEILING,  /* moves the same bytes and computes nothing, so it is not checked */
+    BENCH_CANDIDATE /* a schedule that the subject might have had, and so no rival */
 } bench_role;
 
 typedef struct bench_contender {
@@ -61,22 +62,31 @@ typedef struct bench_memory {
 
 #define BENCH_MEMORY_GOAL 1.2 /* the most that is resident, over what is needed */
 
-typedef struct bench_case {
-    char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
-    char variant[BENCH_NAME_BYTES]; /* how the subject does the work */
-    double elements, bytes;         /* of one run; bytes read and written together */
-    double operations;              /* multiplications and additions, or 0 if not counted */
-    bench_goal goal;
-    bench_memory memory;
-    bench_contender contenders[BENCH_MAX_CONTENDERS];
-    int contender_count;
-
+/* Any may be null. */
+typedef struct bench_hooks {
     /* Before timing, each contender but the ceilings is run once between `reset` and `check`, in
      * order. With no `check`, both are left out. */
     void (*reset)(void *state);
     bench_accuracy (*check)(void *state, const bench_contender *contender);
     void (*release)(void *state);
+
+    /* If runs only queue their work, this waits for it, once for each sample. It returns null, or
+     * why the work failed. */
+    const char *(*wait)(void *state);
     void *state;
+} bench_hooks;
+
+typedef struct bench_case {
+    char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
+    char variant[BENCH_NAME_BYTES];  /* how the subject does the work */
+    char schedule[BENCH_NAME_BYTES]; /* the candidate that it took, if it has any */
+    double elements, bytes;          /* of one run; bytes read and written together */
+    double operations;               /* multiplications and additions, or 0 if not counted */
+    bench_goal goal;
+    bench_memory memory;
+    bench_contender contenders[BENCH_MAX_CONTENDERS];
+    int contender_count;
+    bench_hooks hooks;
 
     char failure[BENCH_MESSAGE_BYTES]; /* the first thing that went wrong, or "" */
     char absence[BENCH_NAME_BYTES];    /* why its whole group is not measured here, or "" */

@@ -23,6 +23,7 @@ void bench_print_usage(FILE *out) {
           "  --limit S      give slow cases fewer rounds, so as to end in about S seconds\n"
           "  --threads N    threads for Wick, its peers and the ceilings (default: 1)\n"
           "  --target T     the highest CPU target for Wick to use; or cuda, for the first GPU\n"
+          "  --schedules    with --target cuda, time each candidate schedule of a product too\n"
           "  --json         print JSON instead of a table\n",
           out);
 }
@@ -90,6 +91,8 @@ static bool read_lone_argument(bench_options *options, const char *argument) {
         options->json = true;
     else if (strcmp(argument, "--quick") == 0)
         options->quick = true;
+    else if (strcmp(argument, "--schedules") == 0)
+        options->schedules = true;
     else if (strcmp(argument, "--list") == 0)
         options->list = true;
     else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
@@ -119,5 +122,6 @@ bool bench_parse(int argc, char *const *argv, bench_options *options) {
         if (!flag->set(options, equals ? equals + 1 : argv[++i]))
             return false;
     }
-    return true;
+    return !options->schedules || options->target == WICK_TARGET_CUDA ||
+           bench_complain("--schedules needs --target cuda");
 }

@@ -55,8 +55,8 @@ void bench_run_entry(const bench_setup *setup, bench_entry *entry) {
     entry->prepare(setup, entry->spec, test);
     if (!test->failure[0] && !test->absence[0])
         bench_measure(test, &setup->effort, &entry->result);
-    if (test->release)
-        test->release(test->state);
+    if (test->hooks.release)
+        test->hooks.release(test->hooks.state);
 }
 
 void bench_release_suite(bench_suite *suite) {

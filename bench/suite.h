@@ -9,6 +9,7 @@
 
 typedef struct bench_setup {
     wick_context *context;
+    wick_context *cublas; /* one that insists on it, if this is a GPU's run and it can be loaded */
     wick_context_info wick;
     bench_team *team;       /* as many threads as the context has */
     const bench_simd *simd; /* the widest that the CPU has, for the ceilings */
@@ -16,6 +17,7 @@ typedef struct bench_setup {
     int peer_count;
     const bench_unfused *unfused; /* may be null */
     bench_effort effort;
+    bool times_schedules;
 } bench_setup;
 
 /* Allocates a case's data and adds its contenders, or calls bench_fail. Either way, `release` is

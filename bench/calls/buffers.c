@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "calls/call.h"
+#include "gpu.h"
 #include "machine.h"
 
 enum {
@@ -59,18 +60,22 @@ static bool fill(bench_call *call, int index) {
     return true;
 }
 
-bool bench_pack(bench_call *call, const wick_tensor *weight, wick_tensor *packed) {
-    return bench_call_succeeds(
-        call, pack_for_phrase(call->setup->context, &call->phrase, weight, packed));
+static void release_packed(const bench_call *call, bench_buffer *buffer) {
+    for (size_t copy = 0; buffer->packed && copy < call->copies; copy++)
+        wick_packed_release(&buffer->packed[copy]);
+    free(buffer->packed);
 }
 
-static bool pack(bench_call *call, int index) {
+bool bench_pack(bench_call *call, int index) {
     bench_buffer *buffer = &call->buffers[index];
+    const wick_tensor weight = bench_view_of(call, index, 0);
+    release_packed(call, buffer);
     buffer->packed = calloc(call->copies, sizeof *buffer->packed);
     if (!buffer->packed)
         return out_of_memory(call);
     for (size_t copy = 0; copy < (buffer->pitch ? call->copies : 1); copy++)
-        if (!bench_pack(call, &buffer->view, &buffer->packed[copy]))
+        if (!bench_call_succeeds(call, pack_for_phrase(call->setup->context, &call->phrase, &weight,
+                                                       &buffer->packed[copy])))
             return false;
     return true;
 }
@@ -123,7 +128,7 @@ bool bench_make_buffers(bench_call *call) {
     for (int i = 0; i < call->count; i++) {
         const bool is_input = i < call->input_count;
         if (!allocate(call, i) || (is_input && !fill(call, i)) ||
-            (is_input && call->phrase.traits[i].is_packed && !pack(call, i)))
+            (is_input && call->phrase.traits[i].is_packed && !bench_pack(call, i)))
             return false;
     }
     return !call->is_in_place || join_output(call);
@@ -131,25 +136,29 @@ bool bench_make_buffers(bench_call *call) {
 
 void bench_release_buffers(bench_call *call) {
     for (bench_buffer *buffer = call->buffers; buffer < call->buffers + call->count; buffer++) {
-        for (size_t copy = 0; buffer->packed && copy < call->copies; copy++)
-            wick_packed_release(&buffer->packed[copy]);
-        free(buffer->packed);
+        release_packed(call, buffer);
         free(buffer->memory);
         free(buffer->saved);
     }
 }
 
+static void *data_of(const bench_buffer *buffer, size_t copy) {
+    char *first = buffer->on_gpu ? buffer->on_gpu : buffer->view.data;
+    return buffer->pitch ? first + copy * buffer->pitch : first;
+}
+
 wick_tensor bench_view_of(const bench_call *call, int index, size_t copy) {
     const bench_buffer *buffer = &call->buffers[index];
     wick_tensor view = buffer->view;
-    if (buffer->pitch > 0)
-        view.data = (char *)view.data + copy * buffer->pitch;
+    view.data = data_of(buffer, copy);
+    view.device = buffer->on_gpu ? bench_gpu : view.device;
     return view;
 }
 
-void *bench_data_of(const bench_call *call, int index, size_t copy) {
-    const bench_buffer *buffer = &call->buffers[index];
-    if (buffer->packed)
-        return buffer->packed[buffer->pitch ? copy : 0].data;
-    return buffer->pitch ? (char *)buffer->view.data + copy * buffer->pitch : buffer->view.data;
+void bench_next_pointers(void *state, void **pointers) {
+    bench_call *call = state;
+    const size_t copy = bench_next_copy(call);
+    for (const bench_buffer *buffer = call->buffers; buffer < call->buffers + call->count; buffer++)
+        *pointers++ =
+            buffer->packed ? buffer->packed[buffer->pitch ? copy : 0].data : data_of(buffer, copy);
 }

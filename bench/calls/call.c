@@ -13,9 +13,7 @@ bool bench_call_succeeds(bench_call *call, wick_status status) {
 static const char *run_plan(void *state) {
     bench_call *call = state;
     void *pointers[BENCH_COUNT(call->buffers)] = {0};
-    const size_t copy = bench_next_copy(call);
-    for (int i = 0; i < call->count; i++)
-        pointers[i] = bench_data_of(call, i, copy);
+    bench_next_pointers(call, pointers);
     const wick_status status = wick_plan_run(call->plan, (const void *const *)pointers,
                                              pointers + call->input_count, call->workspace);
     return status == WICK_OK ? NULL : wick_error_message();
@@ -55,7 +53,6 @@ static void count_work(const bench_call *call) {
 
 static void release(void *state) {
     bench_call *call = state;
-    bench_release_gpu_call(call);
     wick_plan_destroy(call->plan);
     free(call->workspace);
     bench_release_buffers(call);
@@ -76,10 +73,7 @@ void bench_prepare_call(const bench_setup *setup, const void *spec, bench_case *
     }
     call->setup = setup;
     call->test = test;
-    test->reset = bench_reset_call;
-    test->check = bench_check_call;
-    test->release = release;
-    test->state = call;
+    test->hooks = (bench_hooks){bench_reset_call, bench_check_call, release, .state = call};
     if (!bench_read_call(call, spec)) {
         bench_fail(test, "%s", call->phrase.problem);
         return;

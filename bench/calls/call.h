@@ -20,10 +20,10 @@ typedef struct bench_buffer {
     size_t pitch; /* from one copy to the next; 0 if there is one */
     char *saved;  /* what Wick gave; for an input that is also the output, what it starts as */
     wick_tensor *packed; /* one for each copy, or null */
+    char *on_gpu;        /* what contenders get for the view's data, if the case is there */
 } bench_buffer;
 
 typedef struct bench_call bench_call;
-typedef struct bench_gpu_call bench_gpu_call;
 
 /* One way in which a guest does the work, with an offer for each copy. */
 typedef struct bench_guest_run {
@@ -51,7 +51,6 @@ struct bench_call {
     bench_guest_run guest_runs[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
     bench_mover movers[2];
     bench_multiplier multiplier;
-    bench_gpu_call *gpu;
 };
 
 /* Reads a spec's words into `call`, and infers its outputs. If it fails, the phrase says why. */
@@ -66,14 +65,14 @@ bench_prepare bench_prepare_call;
 bool bench_make_buffers(bench_call *call);
 void bench_release_buffers(bench_call *call);
 
-/* Packs a weight for the call, or fails the case. */
-bool bench_pack(bench_call *call, const wick_tensor *weight, wick_tensor *packed);
+/* Packs each copy of an input, on the device that it is on now, or fails the case. */
+bool bench_pack(bench_call *call, int index);
 
 /* An operand as a peer sees it in one copy: never packed. */
 wick_tensor bench_view_of(const bench_call *call, int index, size_t copy);
 
-/* The data that Wick is given for it. */
-void *bench_data_of(const bench_call *call, int index, size_t copy);
+/* The data that Wick is given for each operand, in a call's next copy. */
+void bench_next_pointers(void *state, void **pointers);
 
 /* The copy for the next run. All contenders share the turn, so none finds another's in the cache.
  */
@@ -85,12 +84,12 @@ bool bench_call_succeeds(bench_call *call, wick_status status);
 
 /* Adds the guests' offers, and the ceiling if the case has one. */
 void bench_add_call_rivals(bench_call *call);
+void bench_add_call_guests(bench_call *call);
 
 bool bench_is_bound_by_memory(const bench_case *test);
 
-/* Instead of that, with --target cuda: replaces the subject with the same call on the GPU. */
+/* Instead of those, with --target cuda: replaces the subject with the same call on the GPU. */
 void bench_move_call_to_gpu(bench_call *call);
-void bench_release_gpu_call(bench_call *call);
 
 /* Compares the outputs with those that were saved. */
 bench_accuracy bench_compare_call(bench_call *call, const char *name);

@@ -17,10 +17,21 @@ static bool read_option(const char *word, const char *name, double *value) {
     return !*end && *value >= 0;
 }
 
+static bool read_rival(const char *word, bench_goal *goal) {
+    static const char *const words[] = {"--over=torch", "--over=cublas"};
+    for (size_t i = 0; i < BENCH_COUNT(words); i++)
+        if (strcmp(word, words[i]) == 0) {
+            goal->peer = words[i] + strlen("--over=");
+            return true;
+        }
+    return false;
+}
+
 static bool read_word(bench_call *call, const char *word) {
     if (strcmp(word, "--in-place") == 0)
         return call->is_in_place = true;
-    return read_option(word, "--goal", &call->test->goal.ratio) ||
+    return read_rival(word, &call->test->goal) ||
+           read_option(word, "--goal", &call->test->goal.ratio) ||
            read_option(word, "--share", &call->test->goal.share) ||
            read_option(word, "--terms", &call->terms) ||
            read_option(word, "--bytes", &call->bytes) ||
@@ -82,21 +93,32 @@ static bench_factors needs_of(const char *line) {
     return BENCH_F32;
 }
 
+/* If a group is only for a GPU, the words that its line adds to each phrase; or else null. */
+static const char *gpu_words_of(const char *line) {
+    const char *words = strstr(line, "] on gpu");
+    return words ? words + strlen("] on gpu") : NULL;
+}
+
 /* A line is "[GROUP]", or a name and a phrase, which goes on in any lines that are indented. */
 void bench_add_family_cases(bench_suite *suite) {
     char group[BENCH_NAME_BYTES] = "", name[BENCH_NAME_BYTES];
-    bench_factors needs = BENCH_F32;
+    const char *heading = "";
     for (const char *const *line = bench_family_lines; *line; line++) {
         int length = 0;
         if (sscanf(*line, "[%127[^]]]", group) == 1)
-            needs = needs_of(*line);
+            heading = *line;
         if (**line == '[' || **line == '#' || sscanf(*line, "%127s%n", name, &length) != 1)
             continue;
-        bench_call_spec spec = {.module = &fused_module, .needs = needs};
+        const char *gpu_words = gpu_words_of(heading);
+        bench_call_spec spec = {
+            .module = &fused_module, .needs = needs_of(heading), .has_cpu_goals = !gpu_words};
         append(&spec, *line + length);
         while (line[1] && line[1][0] == ' ')
             append(&spec, *++line);
-        bench_add_call(suite, group, name, &spec);
+        if (gpu_words && *gpu_words)
+            append(&spec, gpu_words);
+        if (!gpu_words || suite->options->target == WICK_TARGET_CUDA)
+            bench_add_call(suite, group, name, &spec);
     }
 }
 

@@ -9,6 +9,7 @@ typedef struct bench_call_spec {
     phrase_text words;
     const wick_module *module; /* where names are looked up first */
     bench_factors needs;       /* it is measured only on a CPU with an instruction for these */
+    bool has_cpu_goals;        /* so on a GPU it has none */
 } bench_call_spec;
 
 /* The lines of every family's CASES, then null. CMake copies them from the Python files. */

@@ -51,7 +51,7 @@ static void add_guest(bench_call *call, bench_guest_run *run) {
     }
 }
 
-static void add_guests(bench_call *call) {
+void bench_add_call_guests(bench_call *call) {
     bench_guest_run *run = call->guest_runs;
     for (int p = 0; p < call->setup->peer_count; p++) {
         const bench_guest *guest = call->setup->peers[p].guest;
@@ -105,7 +105,7 @@ bool bench_is_bound_by_memory(const bench_case *test) {
 void bench_add_call_rivals(bench_call *call) {
     const bench_case *test = call->test;
     const bool reads_all = call->copies == 1 && !call->is_in_place && call->bytes == 0;
-    add_guests(call);
+    bench_add_call_guests(call);
     if (bench_is_bound_by_memory(test)) {
         if (reads_all && test->bytes >= LEAST_STREAMED_BYTES)
             add_movers(call);

@@ -159,6 +159,16 @@ static const bench_map_spec layouts[] = {
     {"add", WICK_F32, BENCH_IN_MEMORY + 1, WIDE, .layout = BENCH_UNALIGNED},
 };
 
+/* Only on a GPU. */
+static const bench_map_spec transposes[] = {
+    {"copy", WICK_F32, 2 * SIDE, WIDE, .columns = 2 * SIDE, .layout = BENCH_TRANSPOSED},
+    {"copy", WICK_F16, 2 * SIDE, WIDE, .columns = 2 * SIDE, .layout = BENCH_TRANSPOSED},
+    {"copy", WICK_U8, 2 * SIDE, BYTES, .columns = 2 * SIDE, .layout = BENCH_TRANSPOSED},
+    {"copy", WICK_F32, 5001, WIDE, .columns = 4999, .layout = BENCH_TRANSPOSED},
+    {"copy", WICK_F32, 8 * BENCH_M, WIDE, .columns = 3, .layout = BENCH_TRANSPOSED},
+    {"add", WICK_F16, 2 * SIDE, WIDE, .columns = 2 * SIDE, .layout = BENCH_TRANSPOSED},
+};
+
 /* A selective build leaves some ops and dtypes out. */
 static bool is_built(const char *name, const bench_map_spec *spec) {
     const wick_op *op;
@@ -196,6 +206,7 @@ static void add_gpu_cases(bench_suite *suite) {
         if (memory[i].layout != BENCH_IN_PLACE)
             add_group(suite, "memory", &memory[i], 1, BENCH_IN_MEMORY);
     ADD_GROUP(suite, math, BENCH_IN_MEMORY);
+    ADD_GROUP(suite, transposes, 0);
 }
 
 void bench_add_map_cases(bench_suite *suite) {

@@ -157,7 +157,6 @@ static void release(void *state) {
         bench_fail(map->test, "%s", wick_error_message());
     if (map->unfused)
         map->setup->unfused->release(map->unfused);
-    bench_release_gpu(map);
     wick_plan_destroy(map->plan);
     free(map->workspace);
     bench_release_operands(map);
@@ -174,10 +173,7 @@ void bench_prepare_map(const bench_setup *setup, const void *spec, bench_case *t
     map->rows = map->spec->rows;
     map->columns = map->spec->columns ? map->spec->columns : 1;
     test->goal = map->spec->goal;
-    test->reset = bench_reset_map;
-    test->check = bench_check_map;
-    test->release = release;
-    test->state = map;
+    test->hooks = (bench_hooks){bench_reset_map, bench_check_map, release, .state = map};
     if (!find_ops(map))
         return;
     if (!bench_make_operands(map)) {
@@ -187,7 +183,7 @@ void bench_prepare_map(const bench_setup *setup, const void *spec, bench_case *t
     make_args(map);
     count_work(map);
     if (setup->wick.target == WICK_TARGET_CUDA)
-        bench_add_gpu_contenders(map);
+        bench_move_map_to_gpu(map);
     else if (!add_subject(map))
         return;
     else if (!map->spec->is_traced)

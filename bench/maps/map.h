@@ -17,7 +17,6 @@ typedef struct bench_operand {
 } bench_operand;
 
 typedef struct bench_map bench_map;
-typedef struct bench_gpu_run bench_gpu_run;
 
 typedef struct bench_peer_run {
     const bench_map *map;
@@ -46,7 +45,6 @@ struct bench_map {
     void *pointers[WICK_MAX_OPERANDS], *workspace;
 
     bool has_trace;
-    bench_gpu_run *gpu;
     void *unfused;
     bench_peer_run peer_runs[BENCH_MAX_PEERS * BENCH_MAX_OFFERS];
     bench_guest_offer guest_offers[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
@@ -61,10 +59,10 @@ void bench_release_operands(bench_map *map);
 
 /* Adds the peers, the unfused form and the ceiling, whichever the case has. */
 void bench_add_rivals(bench_map *map);
+void bench_add_map_guests(bench_map *map);
 
 /* Instead of those, with --target cuda. */
-void bench_add_gpu_contenders(bench_map *map);
-void bench_release_gpu(bench_map *map);
+void bench_move_map_to_gpu(bench_map *map);
 
 void bench_reset_map(void *state);
 bench_accuracy bench_check_map(void *state, const bench_contender *contender);

@@ -70,7 +70,7 @@ static void add_peers(bench_map *map) {
     }
 }
 
-static void add_guests(bench_map *map) {
+void bench_add_map_guests(bench_map *map) {
     const bench_map_spec *spec = map->spec;
     const wick_tensor *result = &map->tensors[map->info.input_count];
     const bench_guest_map told = {.op = spec->op,
@@ -143,7 +143,7 @@ static void add_ceiling(bench_map *map) {
 void bench_add_rivals(bench_map *map) {
     if (!map->spec->is_users) {
         add_peers(map);
-        add_guests(map);
+        bench_add_map_guests(map);
     } else if (map->setup->unfused) {
         add_unfused(map);
     }

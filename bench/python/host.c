@@ -21,7 +21,7 @@ typedef struct python_host {
     int case_count;
 
     /* Called once before any offer is asked for. It fills in the guests' versions or absences. */
-    void (*start)(int threads);
+    void (*start)(int threads, bool on_gpu);
 } python_host;
 
 WICK_API int wick_bench_main(int argc, char *const *argv, const python_host *python);
@@ -53,7 +53,7 @@ int wick_bench_main(int argc, char *const *argv, const python_host *python) {
         (python->guest_count > BENCH_MAX_GUESTS && !bench_complain("too many peers")))
         return BENCH_EXIT_USAGE;
     if (!options.help && !options.list)
-        python->start(options.threads);
+        python->start(options.threads, options.target == WICK_TARGET_CUDA);
     options.host = &(bench_host){python->plug_in_folder, python->guests, python->guest_count,
                                  add_cases, python};
     return bench_run(&options, NULL);

@@ -94,7 +94,7 @@ static void write_quartiles(writer *json, const char *key, const bench_quartiles
 
 static void write_contender(writer *json, const bench_contender *contender,
                             const bench_score *score) {
-    static const char *const roles[] = {"subject", "peer", "ceiling"};
+    static const char *const roles[] = {"subject", "peer", "ceiling", "candidate"};
     static const char *const verdicts[] = {"unchecked", "right", "less accurate", "wrong"};
     open_bracket(json, NULL, '{');
     write_text(json, "name", contender->name);
@@ -150,6 +150,7 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
     open_case(json, test);
     write_text(json, "failure", test->failure);
     write_text(json, "variant", test->variant);
+    write_text(json, "schedule", test->schedule);
     write_number(json, "elements", test->elements);
     write_number(json, "bytes", test->bytes);
     write_number(json, "operations", test->operations > 0 ? test->operations : (double)NAN);
@@ -212,6 +213,7 @@ static void write_conditions(writer *json, const bench_report *report) {
     write_number(json, "read_bytes_per_second", ceilings->read_bytes);
     write_number(json, "copy_bytes_per_second", ceilings->copy_bytes);
     write_number(json, "non_temporal_copy_bytes_per_second", ceilings->non_temporal_copy_bytes);
+    write_number(json, "device_copy_bytes_per_second", ceilings->device_copy_bytes);
     write_number(json, "f32_operations_per_second", ceilings->operations[BENCH_F32]);
     write_number(json, "bf16_operations_per_second", ceilings->operations[BENCH_BF16]);
     write_number(json, "int8_operations_per_second", ceilings->operations[BENCH_BYTES]);

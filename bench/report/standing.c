@@ -28,7 +28,8 @@ bench_standing bench_standing_of(const bench_report *report, size_t index) {
     bench_standing standing = {
         .best_peer = -1, .ratio = NAN, .share = NAN, .goal = entry->test.goal};
     bench_goal *goal = &standing.goal;
-    if (goal->ratio > 0 && report->setup->wick.threads > 1)
+    if (goal->ratio > 0 && report->setup->wick.threads > 1 &&
+        report->setup->wick.target != WICK_TARGET_CUDA)
         goal->ratio = fmax(1, goal->ratio * threaded_goal_factor);
     if (entry->test.failure[0])
         return standing;

@@ -85,6 +85,29 @@ static void print_memory(FILE *out, const bench_memory *memory) {
             ratio > BENCH_MEMORY_GOAL ? "!" : "");
 }
 
+/* On a GPU each peer has a line, as the targets are over several. */
+static void print_contender(FILE *out, const bench_entry *entry, int index) {
+    const bench_contender *contender = &entry->test.contenders[index];
+    const bench_score *score = &entry->result.scores[index];
+    const bool is_chosen =
+        contender->role == BENCH_CANDIDATE && strcmp(contender->name, entry->test.schedule) == 0;
+    row cells = {.time = "FAILED"};
+    if (score->timed) {
+        set_time(&cells, score->seconds.median);
+        SET(cells.ratio, "%.*fx", decimals(score->ratio.median), score->ratio.median);
+    }
+    fprintf(out, "    %8s %6s %c %s\n", cells.time, cells.ratio, is_chosen ? '>' : ' ',
+            contender->name);
+}
+
+/* Wick's own is needed only if another's failure has taken its place in the case's line. */
+static void print_contenders(FILE *out, const bench_entry *entry) {
+    for (int i = !entry->test.failure[0];
+         entry->result.rounds > 0 && i < entry->test.contender_count; i++)
+        if (entry->test.contenders[i].role != BENCH_CEILING)
+            print_contender(out, entry, i);
+}
+
 static void print_case(FILE *out, const bench_report *report, size_t index, bool shows_operations) {
     const bench_entry *entry = &report->suite->entries[index];
     const bench_score *subject = &entry->result.scores[0];
@@ -107,6 +130,8 @@ static void print_case(FILE *out, const bench_report *report, size_t index, bool
     print_row(out, &cells);
     if (entry->test.memory.needed > 0)
         print_memory(out, &entry->test.memory);
+    if (report->setup->wick.target == WICK_TARGET_CUDA)
+        print_contenders(out, entry);
 }
 
 static void print_mean(FILE *out, const char *label, bench_mean mean) {
@@ -129,6 +154,10 @@ static void print_heading(FILE *out, const bench_report *report) {
         fprintf(out, "%-9s %s%s\n", peer->name, peer->absence[0] ? "missing: " : peer->version,
                 peer->absence);
     const bench_ceilings *ceilings = &report->ceilings;
+    if (setup->wick.target == WICK_TARGET_CUDA) {
+        fprintf(out, "ceiling   device copy %.1f GB/s\n", ceilings->device_copy_bytes * 1e-9);
+        return;
+    }
     fprintf(out, "ceilings  read %.1f GB/s, copy %.1f, non-temporal copy %.1f (%s)\n",
             ceilings->read_bytes * 1e-9, ceilings->copy_bytes * 1e-9,
             ceilings->non_temporal_copy_bytes * 1e-9, setup->simd->name);
@@ -176,4 +205,9 @@ void bench_print_table(FILE *out, const bench_report *report) {
           "ceiling: Wick's speed as a share of only moving the same bytes, or only multiplying.\n"
           "* less accurate than the op's bound.  ! below its target.\n",
           out);
+    if (report->setup->wick.target == WICK_TARGET_CUDA)
+        fputs(
+            "Below a case: each peer's or candidate's time, and that over Wick's.  > the schedule "
+            "that Wick chose.\n",
+            out);
 }

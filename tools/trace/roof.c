@@ -21,11 +21,10 @@ static bool read_limits(const char *path, limits *found) {
     source opened;
     const json *run = open_source(path, &opened) ? read_benchmark(&opened) : NULL;
     const json *given = member(run, "ceilings");
-    found->alone = found->together =
-        roof_of((bench_ceilings){amount_at(given, "read_bytes_per_second"),
-                                 amount_at(given, "copy_bytes_per_second"),
-                                 amount_at(given, "non_temporal_copy_bytes_per_second"),
-                                 {amount_at(given, "f32_operations_per_second")}});
+    found->alone = found->together = roof_of((bench_ceilings){
+        amount_at(given, "read_bytes_per_second"), amount_at(given, "copy_bytes_per_second"),
+        amount_at(given, "non_temporal_copy_bytes_per_second"),
+        .operations = {amount_at(given, "f32_operations_per_second")}});
     found->origin = lasting_text("The ceilings are from %s: %s.", path,
                                  in_words(found->alone, number_at(run, "threads")));
     return run != NULL;

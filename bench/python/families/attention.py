@@ -51,6 +51,14 @@ one.32x2Kx128
 f32.causal.12x1Kx64
     attention f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 causal=1 precision=bf16
     --terms=1024 --goal=1.8
+
+[gpu_attention] on gpu --goal=0.7 --over=torch --tolerance=3e-2
+causal.f16.32x2Kx128
+    attention f16:1x32x2048x128 f16:1x32x2048x128 f16:1x32x2048x128 causal=1 --terms=2048
+full.bf16.96x512x64
+    attention bf16:8x12x512x64 bf16:8x12x512x64 bf16:8x12x512x64 --terms=1024
+one.f16.256x2Kx128
+    attention f16:8x32x1x128 f16:8x32x2048x128 f16:8x32x2048x128
 """
 
 
@@ -71,7 +79,7 @@ def with_torch(call: Call) -> Ways:
     ways: dict[str, Run] = {"torch": partial(attend, q, k, v)}
     if call.param("precision") == "bf16":
         ways["torch.bf16"] = lambda: attend(q.bfloat16(), k.bfloat16(), v.bfloat16()).float()
-    if call.inputs[0].dtype == "bf16":
+    if call.inputs[0].dtype == "bf16" and not call.on_gpu:
         ways["torch.f32"] = lambda: attend(q.float(), k.float(), v.float()).bfloat16()
     return ways
 

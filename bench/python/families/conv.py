@@ -107,6 +107,25 @@ f32.1x1.256to64.56
 f32.3x3.128.28
     conv2d f32:1x128x28x28:last f32:128x128x3x3:packed f32:128 padding=1 precision=bf16
     --terms=1152 --goal=1.05
+
+[gpu_conv] on gpu
+f16.7x7s2.3to64.224
+    conv2d f16:32x3x224x224:last f16:64x3x7x7:packed f16:64 stride=2 padding=3 --terms=147
+f16.1x1.256to64.56
+    conv2d f16:32x256x56x56:last f16:64x256x1x1:packed f16:64 --terms=256
+f16.3x3.64.56
+    conv2d f16:32x64x56x56:last f16:64x64x3x3:packed f16:64 padding=1 --terms=576
+f16.3x3.256.14
+    conv2d f16:32x256x14x14:last f16:256x256x3x3:packed f16:256 padding=1 --terms=2304
+f16.first.3x3.128.28
+    conv2d f16:32x128x28x28 f16:128x128x3x3 f16:128 padding=1 --terms=1152
+f16.transposed.4x4s2.128to64.32
+    conv_transpose2d f16:32x128x32x32:last f16:128x64x4x4:packed f16:64 stride=2 padding=1
+    --terms=512
+f16.depthwise.3x3.144.56
+    conv2d f16:32x144x56x56:last f16:144x1x3x3:packed f16:144 padding=1 groups=144 --terms=9
+f32.3x3.128.28
+    conv2d f32:32x128x28x28:last f32:128x128x3x3:packed f32:128 padding=1 --terms=1152
 """
 
 
@@ -139,13 +158,18 @@ def with_onednn(call: Call, x: Any, weight: Any, bias: Any, *extras: Any) -> Run
 
 
 def with_torch(call: Call) -> Ways:
+    import torch
     from torch.nn import functional
 
     from peers.torch_peer import onednn_ways, tensor_of
 
     x, weight, bias, *extras = map(tensor_of, call.inputs)
     options = {"groups": call.param("groups", 1), **geometry_of(call)}
-    ways = onednn_ways(call, partial(with_onednn, call), x, weight, bias, *extras)
+    ways: dict[str, Run] = {}
+    if not call.on_gpu:
+        ways = onednn_ways(call, partial(with_onednn, call), x, weight, bias, *extras)
+    elif ":last" in call.words and x.dim() == 4:  # or else each call would copy it
+        weight = weight.contiguous(memory_format=torch.channels_last)
     if not call.param("epilogue"):
         ways["torch"] = partial(getattr(functional, call.op), x, weight, bias, **options)
     return ways

@@ -97,6 +97,44 @@ linear.197x331x1001
 matmul.1K         matmul f32:1024x1024 f32:1024x1024 precision=bf16 --terms=1024 --goal=1.05
 matmul.301x515x259
     matmul f32:301x515 f32:515x259 precision=bf16 --terms=515 --goal=1.05
+
+[gpu_halves] on gpu --goal=0.6 --over=cublas
+f16.1K            matmul f16:1024x1024 f16:1024x1024 --terms=1024
+f16.4K            matmul f16:4096x4096 f16:4096x4096 --terms=4096
+f16.transposed.2K matmul f16:2048x2048:t f16:2048x2048 --terms=2048
+f16.2001x2003x2005
+    matmul f16:2001x2003 f16:2003x2005 --terms=2003
+f16.96x512x64x512 matmul f16:96x512x64 f16:96x64x512:t --terms=64
+f16.128x64Kx128   matmul f16:128x65536 f16:65536x128:cold --terms=65536
+linear.f16.32x8Kx8K
+    linear f16:32x8192 f16:8192x8192 --terms=8192
+linear.f16.512x4Kx4K
+    linear f16:512x4096 f16:4096x4096 f16:4096 --terms=4096
+linear.bf16.4K    linear bf16:4096x4096 bf16:4096x4096 --terms=4096
+linear.bf16.8Kx768x3K
+    linear bf16:8192x768 bf16:3072x768 bf16:3072 --terms=768
+
+[gpu_products] on gpu
+f32.1K            matmul f32:1024x1024 f32:1024x1024 --terms=1024
+linear.f32.2Kx4Kx4K
+    linear f32:2048x4096 f32:4096x4096 f32:4096 --terms=4096
+f64.2K            matmul f64:2048x2048 f64:2048x2048 --terms=2048
+gelu.f16.8Kx768x3K
+    linear f16:8192x768 f16:3072x768 f16:3072 epilogue=gelu --terms=768
+
+[gpu_one_row] on gpu --goal=1 --over=torch --share=0.85
+f16.1x8Kx8K       linear f16:1x8192 f16:8192x8192 --terms=8192
+f16.1x4Kx4K       linear f16:1x4096 f16:4096x4096:cold --terms=4096
+bf16.1x14Kx4K     linear bf16:1x14336 bf16:4096x14336:cold --terms=14336
+f32.1x8Kx8K       linear f32:1x8192 f32:8192x8192 --terms=8192
+matmul.f16.1x8Kx8K
+    matmul f16:1x8192 f16:8192x8192 --terms=8192
+
+[gpu_few_rows] on gpu
+f16.2x8Kx8K       linear f16:2x8192 f16:8192x8192 --terms=8192
+f16.4x8Kx8K       linear f16:4x8192 f16:8192x8192 --terms=8192
+f16.8x8Kx8K       linear f16:8x8192 f16:8192x8192 --terms=8192
+f32.8x8Kx8K       linear f32:8x8192 f32:8192x8192 --terms=8192
 """
 
 
@@ -143,7 +181,7 @@ def torch_linear(call: Call, x: Any, weight: Any, rest: list[Any]) -> dict[str, 
     }
     finish = finishes[epilogue]
     ways: dict[str, Run] = {"torch": lambda: finish(functional.linear(x, weight, bias))}
-    if ":packed" not in call.words:
+    if ":packed" not in call.words or call.on_gpu:
         return ways
     if x.dtype == torch.float32:
         packed, rows = torch.ops.mkl._mkl_reorder_linear_weight(weight, len(x)), len(x)
@@ -172,6 +210,8 @@ def with_torch(call: Call) -> Ways:
     out = tensor_of(call.outputs[0])
     if call.op == "linear":  # a narrower weight is converted once, and then takes more memory
         return torch_linear(call, a, b.to(a.dtype), rest)
+    if call.on_gpu:
+        return partial(torch.matmul, a, b, out=out)
     ways = {"torch.f32": by_way_of(torch.float32, a, b, out)} if is_half(call) else {}
     if call.param("precision") == "bf16":
         ways["torch.bf16"] = by_way_of(torch.bfloat16, a, b, out)

@@ -54,6 +54,28 @@ group_norm.last.320x64x64
 cumsum.rows.1Kx1K       cumsum f32:1024x1024 --goal=1
 cumsum.columns.1Kx1K    cumsum f32:1024x1024 axis=0 --goal=1
 cumsum.1M               cumsum f32:1048576:0..1 --goal=1 --tolerance=1e-3
+
+[gpu_reductions] on gpu --goal=1 --over=torch --share=0.85
+sum.rows.8Kx8K          sum f32:8192x8192 axis=-1
+sum.columns.8Kx8K       sum f32:8192x8192 axis=0
+sum.all.64M             sum f32:67108864:0..1
+sum.rows.4Mx16          sum f32:4194304x16 axis=-1
+sum.bf16.rows.16Kx8K    sum bf16:16384x8192 axis=-1
+max.rows.8Kx8K          max f32:8192x8192 axis=-1
+argmax.rows.8Kx8K       argmax f32:8192x8192 axis=-1
+var.rows.16Kx4K         var f32:16384x4096 axis=-1
+
+[gpu_rows] on gpu --goal=1 --over=torch --share=0.85
+softmax.8Kx4K           softmax f32:8192x4096:-4..4
+softmax.256Kx128        softmax f32:262144x128:-4..4
+softmax.256x128K        softmax f32:256x131072:-4..4
+softmax.columns.8Kx4K   softmax f32:8192x4096:-4..4 axis=0
+softmax.f16.64Kx1K      softmax f16:65536x1024:-4..4
+layer_norm.8Kx4K        layer_norm f32:8192x4096 f32:4096 f32:4096
+layer_norm.f16.64Kx768  layer_norm f16:65536x768 f16:768 f16:768
+rms_norm.bf16.16Kx4K    rms_norm bf16:16384x4096 bf16:4096
+cumsum.rows.8Kx4K       cumsum f32:8192x4096:0..1
+cumsum.32M              cumsum f32:33554432:0..1 --tolerance=1e-3
 """
 
 EPS = 1e-5
@@ -111,7 +133,7 @@ def with_torch(call: Call) -> Ways:
         case "var":
             return partial(torch.var, x, axes, correction=0, out=out)
         case "argmax":
-            both = torch.empty(out.shape, dtype=x.dtype), out
+            both = x.new_empty(out.shape), out
             return {
                 "torch": partial(torch.argmax, x, axes[0], out=out),
                 "torch.max": lambda: torch.max(x, axes[0], out=both)[1],

@@ -45,6 +45,17 @@ bilinear.64x64          upsample_bilinear2d f32:1x64x64x64 size=128,128 --tolera
 bilinear.last.64x64
     upsample_bilinear2d f32:1x64x64x64:last size=128,128 --tolerance=1e-3 --goal=1
 bilinear.3x480x640      upsample_bilinear2d f32:1x3x480x640 size=224,224 --tolerance=1e-3
+
+[gpu_index] on gpu
+embedding.16Kx4K
+    index_select f16:32000x4096 i64:16384:0..32000 axis=0 --bytes=268435456
+gather.4Kx4K            gather f32:4096x4096 i64:4096x4096:0..4096 axis=1
+scatter_add.16Mto1M
+    scatter_add f32:1048576 i64:16777216:0..1048576 f32:16777216 axis=0
+scatter_add.4Mto1K      scatter_add f32:1024 i64:4194304:0..1024 f32:4194304 axis=0
+scatter_add.4Kx4K
+    scatter_add f32:4096x4096 i64:4096x4096:0..4096 f32:4096x4096 axis=1
+index_add.32Kx1K        index_add f32:32000x1024 i64:32768:0..32000 f32:32768x1024 axis=0
 """
 
 

@@ -59,6 +59,11 @@ u8i8.3x3s2.67to99.37
 u8u8.3x3.128.28
     conv2d u8:1x128x28x28:last:0..256 u8:128x128x3x3:packed:0..256 padding=1
     --terms=1152 --goal=1.05
+
+[gpu_int8] on gpu
+i8i8.2Kx4Kx4K
+    linear i8:2048x4096:-128..128 i8:4096x4096:-128..128 out_dtype=i32 --terms=4096
+u8i8.2Kx4Kx4K         linear u8:2048x4096:0..256 i8:4096x4096:-128..128 --terms=4096
 """
 
 
@@ -85,6 +90,10 @@ def with_torch(call: Call) -> Ways:
 
     x, weight = map(tensor_of, call.inputs[:2])
     other = weight.T if call.op == "linear" else weight
+    if call.on_gpu:  # these are the limits of its one integer product there
+        fits = call.op == "linear" and x.dtype == weight.dtype == torch.int8 and len(x) > 16
+        fits = fits and all(size % 8 == 0 for size in weight.shape)
+        return partial(torch._int_mm, x, other, out=tensor_of(call.outputs[0])) if fits else None
     if weight.dtype == torch.uint8:  # oneDNN's second factor must be signed, so they trade places
         can_trade = x.dtype == torch.int8 and x.dim() == 2
         return (lambda: torch._int_mm(other.T, x.T).T) if can_trade else None

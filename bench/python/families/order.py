@@ -42,6 +42,15 @@ concat.cache.32x512x128 concat f32:32x511x128 f32:32x1x128 axis=1
 concat.halves.8Kx64     concat f32:8192x32 f32:8192x32 axis=1
 concat.points.64Kx3     concat f32:65536x1 f32:65536x1 f32:65536x1 axis=1
 concat.token.32x64      concat f32:32x64 f32:32x64 axis=1
+
+[gpu_sorting] on gpu
+sort.16M                sort f32:16777216
+sort.1M                 sort f32:1048576
+sort.rows.64x128K       sort f32:64x131072
+sort.rows.4Kx4K         sort f32:4096x4096
+sort.rows.128Kx128      sort f32:131072x128
+argsort.16M             argsort f32:16777216 --tolerance=inf
+topk.40.rows.64x128K    topk f32:64x131072 k=40 --tolerance=inf
 """
 
 
@@ -88,7 +97,7 @@ def with_torch(call: Call) -> Ways:
     axis = call.param("axis", -1)
     match call.op:
         case "sort":
-            both = outs[0], torch.empty(outs[0].shape, dtype=torch.int64)
+            both = outs[0], outs[0].new_empty(outs[0].shape, dtype=torch.int64)
             return lambda: torch.sort(xs[0], dim=axis, out=both)[0]
         case "argsort":
             both = torch.empty_like(xs[0]), outs[0]

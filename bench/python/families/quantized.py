@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_int, c_int64, c_size_t, c_void_p
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from peers.call import Call
+from peers.call import Call, Ways
 from peers.case import View
 
 if TYPE_CHECKING:
@@ -200,6 +201,17 @@ iq4_xs             quantize f32:64x4096 --out=iq4_xs:64x4096 --tolerance=1
 iq4_xs.importance  quantize f32:64x4096 f32:4096:0..1 --out=iq4_xs:64x4096 --tolerance=1
 mxfp4              quantize f32:64x4096 --out=mxfp4:64x4096 --tolerance=1
 mxfp4.importance   quantize f32:64x4096 f32:4096:0..1 --out=mxfp4:64x4096 --tolerance=1
+
+[gpu_quantized] on gpu
+q4_0.14Kx4K.1        linear f32:1x4096 q4_0:14336x4096:packed:cold --terms=4096 --share=0.85
+q8_0.14Kx4K.1        linear f32:1x4096 q8_0:14336x4096:packed:cold --terms=4096 --share=0.85
+q4_k.14Kx4K.1        linear f32:1x4096 q4_k:14336x4096:packed:cold --terms=4096 --share=0.85
+q6_k.14Kx4K.1        linear f32:1x4096 q6_k:14336x4096:packed:cold --terms=4096 --share=0.85
+q4_k.14Kx4K.8        linear f32:8x4096 q4_k:14336x4096:packed:cold --terms=4096
+q4_0.4Kx4K.512       linear f16:512x4096 q4_0:4096x4096:packed --terms=4096
+q8_0.4Kx4K.512       linear f16:512x4096 q8_0:4096x4096:packed --terms=4096
+q4_k.4Kx4K.512       linear f16:512x4096 q4_k:4096x4096:packed --terms=4096
+q4_k.4Kx4K.512.f32   linear f32:512x4096 q4_k:4096x4096:packed --terms=4096
 """
 
 CustomOp = CFUNCTYPE(None, c_void_p, c_int, c_int, c_void_p)
@@ -246,6 +258,21 @@ def encoding(case: Call, graph: Graph) -> Any:
     function = CustomOp(encode_share)
     graph.kept.append(function)
     return graph.node("custom_4d", 0, *[c_int64(1)] * 4, None, 0, function, -1, None)
+
+
+def with_torch(call: Call) -> Ways:
+    """It has none of these formats. On a GPU it multiplies halves that were decoded beforehand."""
+    if not call.on_gpu or call.op != "linear":
+        return None
+    from torch.nn import functional
+
+    import wick
+    from peers.torch_peer import bytes_of, tensor_of
+
+    x, weight = call.inputs
+    blocks = wick.Quantized(bytes_of(weight).view(weight.shape[0], -1), weight.dtype)
+    decoded = wick.dequantize(blocks).half()
+    return {"torch.f16": partial(functional.linear, tensor_of(x).half(), decoded)}
 
 
 def with_ggml(call: Call, graph: Graph) -> Any:

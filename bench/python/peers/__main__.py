@@ -21,9 +21,12 @@ NAMES = ("numpy", "torch", "ort", "ggml", "llama.cpp")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # glibc's
 
 
-def load(name: str, threads: int) -> Peer:
+def load(name: str, threads: int, on_gpu: bool) -> Peer:
+    if on_gpu and name != "torch":
+        raise NotImplementedError("it is a peer only on the CPU")
     os.environ["OPENBLAS_NUM_THREADS"] = str(threads)  # for NumPy's own, which any peer may load
-    peer: Peer = importlib.import_module(f"peers.{name.replace('.', '_')}_peer").Peer(threads)
+    module = importlib.import_module(f"peers.{name.replace('.', '_')}_peer")
+    peer: Peer = (module.GpuPeer if on_gpu else module.Peer)(threads)
     return peer
 
 
@@ -46,7 +49,7 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # an exception could not pass through the harness
     keep_freed_memory()
     names = [name for name in NAMES if name in os.environ.get("WICK_PEERS", name).split(",")]
-    loaders: dict[str, Callable[[int], Peer]] = {name: partial(load, name) for name in names}
+    loaders: dict[str, Callable[[int, bool], Peer]] = {name: partial(load, name) for name in names}
     host = Host(Path(sys.argv[1]).resolve() / "lib" / "wick", loaders)
     return host.run(sys.argv[2:], [*models.all_cases(), *CASES])
 

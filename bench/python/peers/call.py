@@ -8,7 +8,7 @@ reads too. For each peer that can do them, it has a function:
 
 A run writes to `call.outputs`, or else returns its results, which are copied there untimed.
 The time of a trivial call into the peer is taken off as Python's. For a run of a few microseconds,
-give a closer one with `Brief`.
+give a closer one with `Brief`. On a GPU, only `with_torch` is asked, and nothing is taken off.
 """
 
 import ast
@@ -53,6 +53,10 @@ class Call:
         """Those that are given, and then those of the epilogue."""
         return tuple(view for view in self.operands if view)
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.outputs[0].on_gpu
+
     def param(self, name: str, default: Any = None) -> Any:
         """A number, a tuple, a bool or a name, as the phrase gives it."""
         found = re.search(rf" {name}=(\S*)", self.words)
@@ -85,12 +89,15 @@ def family_function(call: Call, peer: str) -> Callable[..., Any] | None:
 
 def deliver(results: Sequence[Any], call: Call) -> None:
     for result, view in zip(results, call.outputs, strict=False):
-        if hasattr(result, "detach"):  # PyTorch's, whose bf16 NumPy cannot take
-            result = (result.double() if result.is_floating_point() else result).detach().numpy()
-        view.array()[...] = result.reshape(view.shape)
+        if hasattr(result, "detach"):
+            from peers.torch_peer import tensor_of
+
+            tensor_of(view).copy_(result.reshape(view.shape))
+        else:
+            view.array()[...] = result.reshape(view.shape)
 
 
-def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run) -> Offer:
+def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run | None) -> Offer:
     """`idle` is a trivial call into the same library: Python's share of a run's time."""
     first: list[Any] = []
     if isinstance(run, Brief):
@@ -110,7 +117,7 @@ def offer_of(name: str, threads: int, call: Call, run: Run, idle: Run) -> Offer:
     return Offer(name, threads, work, idle, collect=collect)
 
 
-def offers_of(peer: str, threads: int, call: Call, idle: Run) -> list[Offer]:
+def offers_of(peer: str, threads: int, call: Call, idle: Run | None) -> list[Offer]:
     function = family_function(call, peer)
     ways: Ways = function(call) if function else None
     named = ways if isinstance(ways, dict) else {peer: ways} if ways else {}

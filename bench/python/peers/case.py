@@ -43,6 +43,7 @@ class View:
     size: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    on_gpu: bool = False
     block_bytes: int = 0  # of all the blocks, if it is quantized
     gguf_type: int = -1
 
@@ -65,13 +66,18 @@ class View:
         """A vector's stride, or else 1."""
         return self.strides[0] if len(self.shape) == 1 and self.count > 1 else 1
 
-    def memory(self) -> ctypes.Array[ctypes.c_char]:
-        """Every byte from the lowest element to the highest."""
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The address of the lowest element, and the bytes from there to the highest one's end."""
         if self.block_bytes:
-            return (ctypes.c_char * self.block_bytes).from_address(self.address)
+            return self.address, self.block_bytes
         lowest, highest = self.reach
-        block = ctypes.c_char * ((highest - lowest + 1) * self.size)
-        return block.from_address(self.address + lowest * self.size)
+        return self.address + lowest * self.size, (highest - lowest + 1) * self.size
+
+    def memory(self) -> ctypes.Array[ctypes.c_char]:
+        """Those bytes, which must be the host's."""
+        address, size = self.extent
+        return (ctypes.c_char * size).from_address(address)
 
     def array(self) -> NDArray[Any]:
         """The elements; or if it is quantized, the bytes of each row."""

@@ -27,6 +27,7 @@ from peers.case import Case, Native, Offer, Peer, Run, View
 MAX_RANK = 8
 MAX_OFFERS = 4
 PARAM_COUNT = 2
+CUDA = 1  # of wick_device_type
 
 
 def struct(**fields: Any) -> Any:
@@ -73,7 +74,7 @@ RunFunction = CFUNCTYPE(c_int, c_void_p, c_void_p)
 MapFunction = CFUNCTYPE(c_int, POINTER(GuestMap), POINTER(GuestOffer))
 PhraseFunction = CFUNCTYPE(c_int, POINTER(GuestPhrase), POINTER(GuestOffer))
 CaseFunction = CFUNCTYPE(c_int, POINTER(GuestOffer), POINTER(MemoryUse))
-StartFunction = CFUNCTYPE(None, c_int)
+StartFunction = CFUNCTYPE(None, c_int, c_bool)
 Guest = struct(
     name=c_char_p,
     version=c_char_p,
@@ -143,7 +144,7 @@ def write_offers(
 
 
 class Host:
-    def __init__(self, folder: Path, loaders: dict[str, Callable[[int], Peer]]) -> None:
+    def __init__(self, folder: Path, loaders: dict[str, Callable[[int, bool], Peer]]) -> None:
         self.folder, self.loaders = folder, loaders
         self.library = ctypes.CDLL(str(folder / "bench_host.so"))
         self.library.wick_dtype_name.restype = c_char_p
@@ -155,7 +156,7 @@ class Host:
         name = self.library.wick_dtype_name(tensor.dtype).decode()
         size = self.library.wick_dtype_size(tensor.dtype)
         shape, strides = tensor.shape[: tensor.rank], tensor.strides[: tensor.rank]
-        view = View(tensor.data, name, size, tuple(shape), tuple(strides))
+        view = View(tensor.data, name, size, tuple(shape), tuple(strides), tensor.device[0] == CUDA)
         if not tensor.format:
             return view
         info = FormatInfo(ctypes.sizeof(FormatInfo))
@@ -202,11 +203,11 @@ class Host:
 
         return write_offers(make, slots, kept)
 
-    def start(self, threads: int) -> None:
+    def start(self, threads: int, on_gpu: bool) -> None:
         self.threads = threads
         for guest, (name, load) in zip(self.guests, self.loaders.items(), strict=True):
             try:
-                self.peers[name] = peer = load(threads)
+                self.peers[name] = peer = load(threads, on_gpu)
             except Exception as error:  # whatever the cause, the report gives it
                 guest.absence = (str(error) or repr(error)).encode()
             else:

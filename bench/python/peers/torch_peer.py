@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -43,8 +44,17 @@ def silu_mul_add(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor, c: torch.T
 FUSED: dict[str, Callable[..., None]] = {"swiglu": swiglu, "silu_mul_add": silu_mul_add}
 
 
+def bytes_of(view: View) -> torch.Tensor:
+    """The harness's own memory, not a copy."""
+    if not view.on_gpu:
+        return torch.frombuffer(view.memory(), dtype=torch.uint8)
+    address, size = view.extent
+    interface = {"version": 2, "shape": (size,), "typestr": "|u1", "data": (address, False)}
+    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda:0")
+
+
 def tensor_of(view: View) -> torch.Tensor:
-    flat = torch.frombuffer(view.memory(), dtype=getattr(torch, DTYPE_NAMES[view.dtype]))
+    flat = bytes_of(view).view(getattr(torch, DTYPE_NAMES[view.dtype]))
     return flat.as_strided(view.shape, view.strides)
 
 
@@ -111,3 +121,23 @@ class Peer:
             print(f"torch.compile is missing from {case.op}: {error}", file=sys.stderr)
             return []
         return [Offer("inductor", self.threads, run)]
+
+
+class GpuPeer:
+    """Eager, on the default stream, which is the harness's too. Python runs while the GPU does, so
+    its time cannot be taken off."""
+
+    def __init__(self, threads: int) -> None:
+        if not torch.cuda.is_available():
+            raise RuntimeError("this PyTorch finds no GPU")
+        torch.set_grad_enabled(False)
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+        self.version = f"{torch.__version__}, eager, without TF32"
+
+    def offers(self, case: Case) -> list[Offer]:
+        run = prepare(case)
+        return [Offer("torch", 1, run)] if run else []
+
+    def offers_for_call(self, call: Call) -> list[Offer]:
+        return offers_of("torch", 1, call, None)
