@@ -25,6 +25,7 @@ endfunction()
 add_python_test(module "${here}/module")
 add_python_test(wheel "${here}/test_wheel.py")
 add_python_test(peers "${here}/test_peers.py")
+add_python_test(torch_cuda -rs "${here}/test_torch_cuda.py")
 set_tests_properties(python_module PROPERTIES COST 200) # so that it starts early
 
 if(WICK_OPS OR WICK_DTYPES OR NOT TARGET wick_files)
@@ -56,6 +57,9 @@ if(TARGET cuda_emulator AND cuda IN_LIST targets)
   # Python frees little at its exit.
   list(APPEND environment ${emulated} LSAN_OPTIONS=detect_leaks=0)
   add_python_test(cuda_emulated "${here}/test_cuda.py")
+  if(TARGET cublas_stand_in)
+    add_python_test(gpu_peers_emulated "${here}/test_gpu_peers.py")
+  endif()
 else()
   wick_skip_tests(python_cuda_emulated python "they need the CUDA target and the emulator")
 endif()
