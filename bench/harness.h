@@ -79,7 +79,7 @@ typedef struct bench_hooks {
 typedef struct bench_case {
     char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
     char variant[BENCH_NAME_BYTES];  /* how the subject does the work */
-    char schedule[BENCH_NAME_BYTES]; /* the candidate that it took, if it has any */
+    char schedule[BENCH_NAME_BYTES]; /* the one that it chose, if it has candidates */
     double elements, bytes;          /* of one run; bytes read and written together */
     double operations;               /* multiplications and additions, or 0 if not counted */
     bench_goal goal;

@@ -85,27 +85,27 @@ static void print_memory(FILE *out, const bench_memory *memory) {
             ratio > BENCH_MEMORY_GOAL ? "!" : "");
 }
 
-/* On a GPU each peer has a line, as the targets are over several. */
-static void print_contender(FILE *out, const bench_entry *entry, int index) {
-    const bench_contender *contender = &entry->test.contenders[index];
-    const bench_score *score = &entry->result.scores[index];
-    const bool is_chosen =
-        contender->role == BENCH_CANDIDATE && strcmp(contender->name, entry->test.schedule) == 0;
+static void print_contender(FILE *out, const bench_score *score, char mark, const char *name) {
     row cells = {.time = "FAILED"};
     if (score->timed) {
         set_time(&cells, score->seconds.median);
         SET(cells.ratio, "%.*fx", decimals(score->ratio.median), score->ratio.median);
     }
-    fprintf(out, "    %8s %6s %c %s\n", cells.time, cells.ratio, is_chosen ? '>' : ' ',
-            contender->name);
+    fprintf(out, "    %8s %6s %c %s\n", cells.time, cells.ratio, mark, name);
 }
 
-/* Wick's own is needed only if another's failure has taken its place in the case's line. */
+/* On a GPU each peer has a line, as the targets are over several. Wick has one more to give its
+ * schedule, or if another's failure has taken the place of its time. */
 static void print_contenders(FILE *out, const bench_entry *entry) {
-    for (int i = !entry->test.failure[0];
-         entry->result.rounds > 0 && i < entry->test.contender_count; i++)
-        if (entry->test.contenders[i].role != BENCH_CEILING)
-            print_contender(out, entry, i);
+    const bench_case *test = &entry->test;
+    const bench_score *scores = entry->result.scores;
+    if (entry->result.rounds == 0)
+        return;
+    if (test->schedule[0] || test->failure[0])
+        print_contender(out, scores, '>', test->schedule[0] ? test->schedule : "wick");
+    for (int i = 1; i < test->contender_count; i++)
+        if (test->contenders[i].role != BENCH_CEILING)
+            print_contender(out, &scores[i], ' ', test->contenders[i].name);
 }
 
 static void print_case(FILE *out, const bench_report *report, size_t index, bool shows_operations) {

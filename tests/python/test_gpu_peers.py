@@ -46,6 +46,16 @@ def test_peers_run_on_the_devices_memory_and_are_checked() -> None:
         assert checked == ["wick", *peers]
 
 
+def test_each_candidate_is_checked_and_the_choice_is_marked() -> None:
+    table = command(
+        "bench", "--target=cuda", "--quick", "--schedules", "--case=linear f32:1x64 f32:8x64"
+    )
+    marks = re.findall(r"^ +[\d.]+ \w?s +[\d.]+x (.) blocks of", table, re.M)
+    assert sorted(set(marks)) == [" ", ">"]
+    assert marks.count(">") == 1
+    assert "--schedules needs --target cuda" in command("bench", "--schedules", status=2)
+
+
 def test_every_case_for_a_gpu_can_be_planned_and_is_in_the_script() -> None:
     text = "".join(file.read_text() for file in ROOT.glob("bench/python/families/*.py"))
     text = re.sub(r"\n +", " ", text)

@@ -221,19 +221,27 @@ def test_a_bad_index_raises_from_its_own_call(device: str) -> None:
 
 
 @needs_gpu
+def test_that_error_may_be_deferred() -> None:
+    x, index = torch.arange(4.0, device="cuda"), torch.tensor([1, 7], device="cuda")
+    with wick.deferred_errors():
+        wick.index_select(x, index, 0)
+    assert wick.add(x, x).tolist() == [0, 2, 4, 6]
+    with refused("index_select", "7"):
+        wick.synchronize()
+    wick.synchronize()
+
+
+@needs_gpu
 def test_a_bad_index_in_a_graph_raises_at_the_next_wait() -> None:
     x, index = torch.arange(4.0, device="cuda"), torch.tensor([1, 2], device="cuda")
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    with torch.cuda.graph(graph, stream=stream):
-        result = wick.index_select(x, index, 0)
-    with torch.cuda.stream(stream):
-        graph.replay()
+    result, replay = capture("cuda", lambda: wick.index_select(x, index, 0))
+    replay()
+    wick.synchronize(result)
+    assert result.tolist() == [1, 2]
+    index.fill_(7)
+    replay()
+    with refused("index_select", "7"):
         wick.synchronize(result)
-        assert result.tolist() == [1, 2]
-        index.fill_(7)
-        graph.replay()
-        with refused("index_select", "7"):
-            wick.synchronize(result)
 
 
 @needs_gpu

@@ -63,7 +63,7 @@ static bool is_plain(const wick_product *product) {
     const bool is_half = x == WICK_F16 || x == WICK_BF16;
     return (is_half || x == WICK_F32 || x == WICK_F64) && product->dtypes[WICK_W] == x &&
            (out == x || (is_half && out == WICK_F32)) && !product->epilogue.op &&
-           !product->is_packed && product->channels.extent > 0 &&
+           !product->is_packed && !product->is_quantized && product->channels.extent > 0 &&
            (!has_bias(product) ||
             (product->dtypes[WICK_BIAS] == out &&
              (product->columns.strides[WICK_BIAS] == 1 || product->columns.extent == 1)));
