@@ -5,6 +5,7 @@
 #include "planning.h"
 #include "walk/axes.h"   /* merging axes, and finding a position's offset */
 #include "walk/layout.h" /* the axes of operands that broadcast together */
+#include "walk/share.h"  /* sharing work among threads */
 #include "walk/stage.h"  /* copying what a kernel cannot reach where it lies */
 
 #endif

@@ -24,8 +24,8 @@ static device_text format_device(wick_device device) {
 
 /* A GPU's call may have these among its inputs. Those of a list may be too many for a mask. */
 static bool may_be_number(const wick_request *request, const wick_tensor *x) {
-    return x->rank == 0 && x->device.type == WICK_CPU && !x->format && !request->op->takes_more &&
-           request->extra_count <= WICK_MAX_OPERANDS;
+    return x && x->rank == 0 && x->device.type == WICK_CPU && !x->format &&
+           !request->op->takes_more && request->extra_count <= WICK_MAX_OPERANDS;
 }
 
 static wick_status refuse_devices(const wick_request *request, int lead, const char *name,
@@ -42,11 +42,10 @@ static wick_status choose_device(const wick_request *request, int count, wick_pl
     const int inputs = request->op->input_count;
     const wick_tensor *const *operands = request->operands;
     int lead = 0;
-    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): the first is never optional */
     for (int i = 1; i < count && lead < inputs && may_be_number(request, operands[lead]); i++)
         lead = operands[i] ? i : lead;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the first is never optional */
     plan->device = operands[lead]->device;
-    /* NOLINTEND(clang-analyzer-core.NullDereference) */
     plan->numbers = 0;
     for (int i = 0; i < count; i++) {
         if (!operands[i] || is_same_device(plan->device, operands[i]->device))

@@ -37,11 +37,11 @@ struct wick_plan {
     wick_extent extents[WICK_MAX_OPERANDS];
     const wick_tensor *extras; /* as in a request */
     size_t extra_count;
+    size_t numbers_at; /* in the workspace */
 
     /* A bit for each input, and then each extra, that is a scalar on the CPU in a call on a GPU.
      * Unless the planner takes one by value, `run` is given a copy in the workspace. */
     uint32_t numbers;
-    size_t numbers_at;
 
     /* A planner may change these from what they start as. */
     wick_target target;  /* the best that the signature and the context allow */
@@ -50,10 +50,10 @@ struct wick_plan {
     const char *variant; /* "contiguous" */
     size_t workspace;    /* 0 bytes */
     uint32_t in_place;   /* 0; a bit for each input and output that may be exactly each other */
+    uint32_t by_value;   /* 0; the `numbers` whose bits `run` is given in place of a pointer */
+    wick_faults faults;  /* none */
     bool extras_in_place;
-    uint32_t by_value;  /* 0; the `numbers` whose bits `run` is given in place of a pointer */
-    wick_faults faults; /* none */
-    bool streams;       /* false; whether its stores bypass the cache */
+    bool streams;                /* false; whether its stores bypass the cache */
     wick_run_shortcut *shortcut; /* null; tried first when a lasting plan runs */
 
     /* These only describe the call, and start as 0. */

@@ -17,7 +17,7 @@
 #include "shapes.h" /* naming an axis, and broadcasting */
 
 /* The machine. */
-#include "context.h"    /* the CPU's features and caches, and sharing work among threads */
+#include "context.h"    /* the CPU's features, caches and threads */
 #include "cuda/cuda.h"  /* launching a kernel */
 #include "cuda/fault.h" /* errors that a kernel finds in its data */
 #include "integers.h"   /* cutting counts into pieces */

@@ -25,13 +25,14 @@ wick_status wick_cuda_plan(const wick_plan *plan) {
     return WICK_OK;
 }
 
-/* Replaces a pointer to a number by the number's bits; or given `word`, by that place in the
+/* Replaces a pointer to a number by the number's bits, or else by the next word in the
  * workspace. A fill carries its value with it, so unlike a copy it needs no wait, and a graph keeps
  * no pointer to the caller's memory. */
-static int send_number(const wick_plan *plan, wick_dtype dtype, const void **data, char **word) {
+static int send_number(const wick_plan *plan, int input, wick_dtype dtype, const void **data,
+                       char **word) {
     wick_word number = {.u64 = 0};
     memcpy(&number, *data, wick_dtype_bytes[dtype]);
-    if (!word) {
+    if (plan->by_value >> input & 1) {
         *data = (const void *)(uintptr_t)number.u64;
         return 0;
     }
@@ -49,17 +50,18 @@ static int send_numbers(const wick_plan *plan, wick_run *run, const void **extra
     const int inputs = plan->op->input_count;
     char *word = (char *)((uintptr_t)run->workspace + plan->numbers_at);
     int result = 0;
-    if (plan->numbers >> inputs) {
-        for (size_t i = 0; i < plan->extra_count; i++)
-            extras[i] = wick_extra_data(plan, run, i);
-        run->extras = extras;
-    }
-    for (int i = 0; result == 0 && plan->numbers >> i; i++) {
-        const wick_tensor *x = i < inputs ? &plan->operands[i] : &plan->extras[i - inputs];
-        const void **data = i < inputs ? (const void **)&run->data[i] : &extras[i - inputs];
+    for (int i = 0; i < inputs && result == 0; i++)
         if (plan->numbers >> i & 1)
-            result = send_number(plan, x->dtype, data, plan->by_value >> i & 1 ? NULL : &word);
+            result =
+                send_number(plan, i, plan->operands[i].dtype, (const void **)&run->data[i], &word);
+    if (plan->numbers >> inputs == 0)
+        return result;
+    for (int i = 0; i < (int)plan->extra_count && result == 0; i++) {
+        extras[i] = wick_extra_data(plan, run, (size_t)i);
+        if (plan->numbers >> (inputs + i) & 1)
+            result = send_number(plan, inputs + i, plan->extras[i].dtype, &extras[i], &word);
     }
+    run->extras = extras;
     return result;
 }
 

@@ -136,11 +136,12 @@ static wick_status load(const wick_visit *visit, const wick_launch *launch, void
     wick_compilation compilation;
     wick_status status =
         wick_nvrtc_choose(visit->who, wick_driver.version, architecture, &compilation);
-    if (status == WICK_OK)
+    if (status == WICK_OK) {
         status = compile_and_load(visit, launch, &compilation, function);
-    if (status == WICK_ERROR_DEVICE && architecture < WICK_BASELINE)
-        return wick_fail(status, "%s: the GPU, sm_%d, is too old for it; use sm_%d or later (%s)",
-                         visit->who, architecture, WICK_BASELINE, wick_error_message());
+        if (status == WICK_ERROR_DEVICE && architecture < WICK_BASELINE)
+            wick_set_message("%s: the GPU, sm_%d, is too old for it; use sm_%d or later (%s)",
+                             visit->who, architecture, WICK_BASELINE, wick_error_message());
+    }
     if (status == WICK_OK || !launch->code->ptx || launch->constants.write || launch->numbers ||
         architecture < WICK_BASELINE)
         return status;

@@ -36,7 +36,8 @@ const wick_gpu *wick_gpu_of(const wick_plan *plan) {
 
 bool wick_cuda_specialises(const wick_plan *plan, const wick_cuda_code *code) {
     static _Atomic signed char compiles[WICK_MAX_GPUS]; /* 0 until it is known */
-    if (!(code ? code : plan->signature->cuda)->ptx || plan->context->nominal_gpu)
+    code = code ? code : plan->signature->cuda;
+    if (!code || !code->ptx || plan->context->nominal_gpu)
         return true;
     const wick_gpu *gpu = wick_gpu_of(plan);
     wick_compilation unused;

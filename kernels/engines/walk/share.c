@@ -1,6 +1,6 @@
 /* Sharing a range of work among threads. Each starts on its own part, which is likely to be in its
  * cache from the last call, and then helps with the others', so a busy core holds nobody up. */
-#include "context.h"
+#include "share.h"
 
 enum {
     MAX_PARTS = 32,
