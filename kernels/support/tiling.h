@@ -14,6 +14,7 @@ enum {
     WICK_UNIT_TERMS = 32,
     WICK_STAGED_UNIT_BYTES = 48, /* a quantized unit in shared memory: codes, and their scales */
     WICK_RUN_TERMS = 2048,       /* the most that a long sum adds one after another */
+    WICK_ROUNDED_AT_ONCE = 8,    /* elements of x, by a thread */
     WICK_ROUNDING_THREADS = 512  /* the most that share a row of x */
 };
 
@@ -123,9 +124,8 @@ typedef struct wick_arithmetic_record {
 
 /* The widest load that suits every block of a format, if its rows are aligned for that. Blocks that
  * are not whole words can still be read by the words that they overlap, if the tensor is. */
-#define WICK_WHOLE_WORDS 0
 WICK_SHARED_RULE int wick_widest_load(int block_bytes) {
-    return block_bytes % 16 == 0 ? 16 : block_bytes % 4 == 0 ? 4 : WICK_WHOLE_WORDS;
+    return block_bytes % 16 == 0 ? 16 : block_bytes % 4 == 0 ? 4 : 1;
 }
 
 /* The tiling of a kernel that serves any sizes and strides, and so may be compiled ahead of time.

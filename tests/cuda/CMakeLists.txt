@@ -109,11 +109,26 @@ if(formats IN_LIST families AND NOT gpu_environment)
   add_cuda_test(emulated every_format slow wick_family_formats --target cuda --effort 25)
 endif()
 
+# Products on a GPU before sm_80, as embedded PTX has them; and every test's on kernels of its own.
+if(dense IN_LIST families AND formats IN_LIST families AND NOT gpu_environment)
+  set(old ${CMAKE_COMMAND} -E env WICK_EMULATOR_CAPABILITY=76)
+  set(brief --target cuda --effort 10)
+  add_cuda_test(emulated old_dense cuda ${old} $<TARGET_FILE:wick_family_dense> ${brief} --filter each_factor*)
+  add_cuda_test(emulated old_formats cuda ${old} $<TARGET_FILE:wick_family_formats> ${brief} --filter *schedule*)
+  foreach(family conv dense formats)
+    add_cuda_test(emulated old_${family}_all slow ${old} $<TARGET_FILE:wick_family_${family}> ${brief})
+    add_cuda_test(emulated scheduled_${family} slow
+      ${CMAKE_COMMAND} -E env WICK_CUDA_SCHEDULE=0 $<TARGET_FILE:wick_family_${family}> ${brief})
+    add_cuda_test(emulated schedules_${family} slow
+      wick_family_${family} --target cuda --effort 100 --filter *schedule*)
+  endforeach()
+endif()
+
 # The runtime.
 add_library(cuda_calls STATIC runtime_tests/calls.c)
 target_link_libraries(cuda_calls PUBLIC cuda_rig)
 wick_test_settings(cuda_calls)
-foreach(name cache devices hosts layouts modules streams traces)
+foreach(name cache devices hosts layouts modules products streams traces)
   add_scenarios(runtime_tests/${name}.c cuda_calls cuda)
 endforeach()
 add_scenarios(runtime_tests/huge.c cuda_calls slow)

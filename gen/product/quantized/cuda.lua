@@ -64,7 +64,8 @@ local function fetch(r, words, move)
     alignment = (alignment | offsets[i]) & -(alignment | offsets[i])
   end
   local size = move.is_spread and 1 or move.last // 8 - move.first // 8 + 1
-  local load = ("wick_fetch<wick_lesser<alignment, %d>, %d, %d>"):format(alignment, least, size)
+  local load =
+    ("wick_fetch<wick_lesser<alignment, %d>, in_words, %d, %d>"):format(alignment, least, size)
   local at = Routine.sum("at", 1, own_of(r, offsets))
   return r:given(u32, nil, ("%s(%s) >> %s"):format(load, at, own_of(r, shifts)))
 end
@@ -106,7 +107,7 @@ return function(unit, format, symbol)
   out:line("static constexpr int block = %d, group = %d;", format.block, format.group)
   out:line("static constexpr int bytes = %d, alignment = %d;", format.bytes, format.alignment)
   out:line("static constexpr int least = %d, has_bias = %d;", least, format.bias and 1 or 0)
-  out:line("template <int alignment>")
+  out:line("template <int alignment, bool in_words>")
   r:within("WICK_INLINE void read(const char *at, int unit, wick_unit &to)", function()
     for step = 0, 7 do
       local function codes(first) return gather.codes(format.codes, first + 4 * step) end

@@ -51,6 +51,41 @@ static void without_nvrtc_embedded_ptx_serves(void) {
     OK(mix(&embedded_mix_op, 2));
 }
 
+/* A weight of ones sums each row, and the rows round exactly. */
+static void embedded_ptx_multiplies_a_format(void) {
+    enum {
+        ROWS = 20,
+        COLUMNS = 3
+    };
+    struct {
+        float scale;
+        int8_t codes[32];
+    } blocks[COLUMNS];
+    float x[ROWS][32], y[ROWS][COLUMNS] = {{0}};
+    for (int i = 0; i < ROWS * 32; i++) {
+        x[i / 32][i % 32] = (float)(i % 32 ? i / 32 : 127);
+        blocks[i % COLUMNS].scale = (float)(i % COLUMNS);
+        blocks[i / 32 % COLUMNS].codes[i % 32] = 1;
+    }
+    wick_tensor w;
+    OK(wick_quantized_view(blocks, sizeof blocks, &embedded_bytes_format, 2,
+                           (int64_t[]){COLUMNS, 32}, &w));
+    w.data = send_vector(NULL, GPU, blocks, WICK_U8, sizeof blocks).data;
+    w.device = GPU;
+    for (int64_t rows = 2; rows <= ROWS; rows *= 10) {
+        wick_tensor input = send_vector(NULL, GPU, x, WICK_F32, rows * 32);
+        const wick_tensor flat = send_vector(NULL, GPU, y, WICK_F32, rows * COLUMNS);
+        wick_tensor output;
+        OK(wick_reshape(&input, 2, (int64_t[]){rows, 32}, &input));
+        OK(wick_reshape(&flat, 2, (int64_t[]){rows, COLUMNS}, &output));
+        OK(wick_linear(NULL, &input, &w, NULL, &output, NULL));
+        fetch_vector(NULL, &flat, y);
+        for (int row = 0; row < rows; row++)
+            for (int column = 0; column < COLUMNS; column++)
+                REQUIRE(y[row][column] == (float)((127 + 31 * row) * column));
+    }
+}
+
 /* It has no kernel that takes the number by value. */
 static void embedded_ptx_is_sent_a_number(void) {
     float a = 3, b = 4, found[2];
@@ -127,6 +162,7 @@ int main(int argc, char **argv) {
         {SCENARIO(without_nvrtc_the_message_says_what_to_do), .environment = NO_NVRTC,
          .on_gpu_too = true},
         {SCENARIO(without_nvrtc_embedded_ptx_serves), .environment = NO_NVRTC, .on_gpu_too = true},
+        {SCENARIO(embedded_ptx_multiplies_a_format), .environment = NO_NVRTC, .on_gpu_too = true},
         {SCENARIO(embedded_ptx_may_be_too_new),
          .environment = NO_NVRTC " WICK_EMULATOR_DRIVER=12000"},
 #ifdef WICK_COMMAND

@@ -2,3 +2,6 @@
 
 mix = op { floats, doc = "a plus weight times b, and a minus b.", params = { weight = 2 },
   function(a, b, weight) return a + weight * b, a - b end }
+
+bytes = format { block = 32, layout = { { "d", f32 }, { "qs", i8, 32 } },
+  code = function(b, i) return b.qs[i] end, scale = function(b) return b.d end }

@@ -107,11 +107,12 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     return WICK_OK;
 }
 
-/* A block of threads takes a row, and a warp each of the format's blocks. */
+/* A block of threads takes a row. */
 static wick_status round_x(const wick_piece *piece, const wick_run *run) {
     const wick_format *format = wick_block_format(piece->plan);
     const ptrdiff_t blocks = (ptrdiff_t)piece->launch.extents[WICK_DEPTH] / format->block;
-    const ptrdiff_t warps = wick_lesser(wick_greater(blocks, 1), WICK_ROUNDING_THREADS / 32);
+    const ptrdiff_t wanted = wick_pieces(blocks, 32 * WICK_ROUNDED_AT_ONCE / format->block);
+    const ptrdiff_t warps = wick_lesser(wick_greater(wanted, 1), WICK_ROUNDING_THREADS / 32);
     return wick_cuda_launch(piece->plan, run,
                             &(wick_launch){.code = format->cuda,
                                            .variant = "round",

@@ -114,7 +114,7 @@ static bool has_aligned_blocks(const wick_piece *piece) {
     const wick_product *product = wick_product_of(piece->plan);
     const int widest = wick_widest_load(wick_block_format(piece->plan)->block_bytes);
     const uint64_t lowest = (uintptr_t)piece->launch.data[WICK_W];
-    if (widest == WICK_WHOLE_WORDS)
+    if (widest == 1)
         return (lowest | (uint64_t)piece->plan->extents[product->operands[WICK_W]].bytes) % 4 == 0;
     return (lowest | (uint64_t)product->columns.strides[WICK_W]) % (uint64_t)widest == 0;
 }
@@ -131,6 +131,8 @@ static void mark_layouts(wick_piece *piece) {
             launch->wide |= 1u << i;
     if (!is_dense(piece, WICK_W))
         launch->wide |= (uint32_t)has_aligned_blocks(piece) << WICK_W;
+    if (!is_dense(piece, WICK_X)) /* for the kernel that rounds it */
+        launch->wide |= (uint32_t)(wick_load_width(piece, WICK_X, WICK_DEPTH, 4) == 4) << WICK_X;
 }
 
 /* Tilings */

@@ -1,6 +1,15 @@
 /* A factor's tile in shared memory, and copying into it. */
 #include "cuda/product/task.h"
 
+/* An offset in two parts, kept apart so that the second can be part of an instruction. */
+struct wick_displaced {
+    uint32_t base, displacement;
+};
+
+template <class Byte> WICK_INLINE Byte *operator+(Byte *tile, wick_displaced offset) {
+    return tile + offset.base + offset.displacement;
+}
+
 /* Its rows are the factor's lines, or if it is turned, its terms. In a swizzled tile, the 16-byte
  * pieces of each row change places by the row's number, so that any eight rows have a piece's
  * column in eight different groups of banks. */
@@ -25,9 +34,9 @@ struct wick_tile {
 
     /* From a thread's own offset, by a line and a term that have no bit in common with its own.
      * Given constants, an unrolled loop so needs few registers for its addresses. */
-    WICK_INLINE uint32_t move(uint32_t own, uint32_t line, uint32_t term) {
+    WICK_INLINE wick_displaced move(uint32_t own, uint32_t line, uint32_t term) {
         constexpr uint32_t twisted = is_swizzled ? wick_lesser<pitch, 128> - 16 : 0;
-        return (own ^ (at(line, term) & twisted)) + (at(line, term) & ~twisted);
+        return {own ^ (at(line, term) & twisted), at(line, term) & ~twisted};
     }
 };
 
@@ -166,7 +175,7 @@ template <class Task, int factor, class T, bool on_tensor_cores> struct wick_den
 
     __device__ __forceinline__ void start(char *tile, Index first_term) {
         typename Task::share term;
-        shares.each([&](int i, int j, uint32_t offset) {
+        shares.each([&](int i, int j, wick_displaced offset) {
             const Index number = first_term + shares.term(j);
             if (i == 0)
                 term = task.template term<factor>(number);
@@ -178,7 +187,7 @@ template <class Task, int factor, class T, bool on_tensor_cores> struct wick_den
     }
 
     __device__ __forceinline__ void end(char *tile) const {
-        shares.each([&](int i, int j, uint32_t offset) {
+        shares.each([&](int i, int j, wick_displaced offset) {
             copies[i][j].end(tile + offset, task.template element<factor>());
         });
     }

@@ -23,8 +23,8 @@ template <class Format>
 WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to, int64_t step) {
     const int within = (int)(first % Format::block);
     wick_unit unit;
-    Format::template read<Format::alignment>(row + first / Format::block * Format::bytes,
-                                             within / 32, unit);
+    Format::template read<Format::alignment, false>(row + first / Format::block * Format::bytes,
+                                                    within / 32, unit);
 #pragma unroll
     for (int i = 0; i < 4; i++)
         *(float *)(to + (first + i) * step) = wick_value_of<Format>(unit, within % 32 / 4 * 4 + i);

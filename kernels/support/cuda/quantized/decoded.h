@@ -8,7 +8,7 @@ template <class Task, class Format> struct wick_decoding_packer : wick_unit_pack
     static constexpr int bytes = Tile::bytes;
 
     __device__ __forceinline__ void end(char *tile) const {
-        this->shares.each([&](int i, int, uint32_t) {
+        this->shares.each([&](int i, int, wick_displaced) {
 #pragma unroll
             for (int first = 0; first < WICK_UNIT_TERMS; first += 4) {
                 wick_pack<float, 4> values;

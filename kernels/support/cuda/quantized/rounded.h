@@ -50,7 +50,7 @@ template <class Task> struct wick_rounded_packer {
 
         __device__ __forceinline__ void start(const Task &task, char *tile,
                                               const typename Into::T *from, Index first_term) {
-            shares.each([&](int i, int, uint32_t offset) {
+            shares.each([&](int i, int, wick_displaced offset) {
                 const Index term = first_term / terms + shares.first_term;
                 const Index row = task.template clamp<WICK_X>(shares.line(i));
                 copies[i].start(
@@ -61,7 +61,7 @@ template <class Task> struct wick_rounded_packer {
         }
 
         __device__ __forceinline__ void end(char *tile) const {
-            shares.each([&](int i, int, uint32_t offset) {
+            shares.each([&](int i, int, wick_displaced offset) {
                 copies[i].end(tile + offset, {WICK_ENCODED_PLAIN, 4});
             });
         }
@@ -92,7 +92,7 @@ template <class Task, class Format> struct wick_code_packer : wick_unit_packer<T
     __device__ __forceinline__ void end(char *tile) const {
         const auto &shares = this->shares;
         const uint32_t own = Tile::at(shares.first_line, shares.first_term * WICK_UNIT_TERMS);
-        shares.each([&](int i, int, uint32_t offset) {
+        shares.each([&](int i, int, wick_displaced offset) {
             const wick_unit &unit = this->held.units[i];
 #pragma unroll
             for (int half = 0; half < 2; half++) {
@@ -203,7 +203,7 @@ struct wick_code_multiplier : wick_warp_part<Task, float, wick_fragment_reader,
                                                unit * WICK_UNIT_TERMS + element);
 #pragma unroll
         for (int j = 0; j < self::columns; j++) {
-            const int8_t code = w_tile[WPacker::Tile::move(own, j / 2 * 8 + j % 2, 0)];
+            const int8_t code = *(w_tile + WPacker::Tile::move(own, j / 2 * 8 + j % 2, 0));
             const float w = wick_value_of<Format>(code, w_unit(w_tile, j, unit).lane[element / 16]);
             sums[j] = __fmaf_rn(x, w, sums[j]);
         }

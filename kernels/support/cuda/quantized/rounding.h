@@ -1,158 +1,223 @@
 /* Rounding activations to bytes, apart from their outliers. A block of threads takes a row, and
- * each of its warps a block of that at a time. */
+ * each of its threads eight elements of that at a time. */
 #include "cuda/product/task.h"
 #include "rounding_rule.h"
-
-/* It takes the launch of the product that follows it. */
-struct wick_rounding_kernel {
-    WICK_SHARED_RULE wick_tiling tiling() {
-        return wick_general_tiling(WICK_ROUNDED_ARITHMETIC, 1, 0);
-    }
-};
-
-struct wick_float_row {
-    const wick_task<wick_rounding_kernel> &task;
-    const char *first;
-
-    /* Its depth is one loop. */
-    __device__ __forceinline__ float get(int64_t index) const {
-        const wick_product_launch &launch = task.launch;
-        const int64_t step = launch.loops[launch.first_loops[WICK_DEPTH]].strides[WICK_X];
-        wick_loaded<float, 1> loaded;
-        loaded.load(first + index * step, launch.elements[WICK_X], true);
-        return loaded.get(0, launch.elements[WICK_X]);
-    }
-};
 
 /* Sizes are compared by their bits, so that a NaN is the greatest. */
 WICK_INLINE uint32_t wick_size_of(float x) {
     return __float_as_uint(x) & 0x7fffffff;
 }
 
-/* Rounds the elements of a block that are below `limit` in size, and returns their greatest. */
-template <class Format>
-WICK_INLINE uint32_t wick_round_block(const wick_float_row &row, int64_t first, uint32_t limit,
-                                      int64_t unit) {
-    constexpr int units = Format::block / WICK_UNIT_TERMS;
-    const wick_product_launch &to = row.task.launch;
-    const int lane = threadIdx.x % 32;
-    float kept[units];
-    uint32_t outliers[units], greatest = 0;
-#pragma unroll
-    for (int i = 0; i < units; i++)
-        kept[i] = row.get(first + 32 * i + lane);
-#pragma unroll
-    for (int i = 0; i < units; i++) {
-        outliers[i] = __ballot_sync(~0u, wick_size_of(kept[i]) >= limit);
-        kept[i] = outliers[i] >> lane & 1 ? 0 : kept[i];
-        greatest = max(greatest, wick_size_of(kept[i]));
-    }
-#pragma unroll
-    for (int apart = 16; apart > 0; apart /= 2)
-        greatest = max(greatest, __shfl_xor_sync(~0u, greatest, apart));
-    const float size = fmaxf(__uint_as_float(greatest), WICK_LEAST_PEAK);
-    const float scale = greatest == 0 ? 0 : greatest >= 0x7f800000 ? NAN : size / 127;
-    const float multiplier = WICK_ROUNDED_PEAK / size;
-#pragma unroll
-    for (int i = 0; i < units; i++) {
-        int sum = __float2int_rn(kept[i] * multiplier);
-        to.codes[(unit + i) * 32 + lane] = (int8_t)sum;
-#pragma unroll
-        for (int apart = 8; apart > 0; apart /= 2)
-            sum += __shfl_xor_sync(~0u, sum, apart);
-        const int other = __shfl_xor_sync(~0u, sum, 16);
-        if (lane == 0)
-            to.units[unit + i] = {outliers[i], {(float)(Format::group > 16 ? sum + other : sum), (float)other}, scale};
-    }
-    return greatest;
-}
-
-/* What a warp has found in its part of a row. */
-struct wick_census {
-    double squares; /* of the blocks' greatest sizes */
-    int64_t blocks, loud, clear, nonzero, inexact;
+/* Of the greatest sizes in a row's blocks. Counts are floats, as they are only compared. */
+struct wick_peaks {
+    double squares;
+    float blocks;
     uint32_t highest;
+
+    __device__ __forceinline__ wick_peaks operator+(const wick_peaks &other) const {
+        return {squares + other.squares, blocks + other.blocks, max(highest, other.highest)};
+    }
 };
 
-/* Gives every thread the total over the warps. */
-WICK_INLINE wick_census wick_join_census(const wick_census &own) {
-    __shared__ wick_census parts[WICK_ROUNDING_THREADS / 32];
-    __syncthreads();
-    if (threadIdx.x % 32 == 0)
-        parts[threadIdx.x / 32] = own;
-    __syncthreads();
-    wick_census all = {};
-#pragma unroll 1
-    for (const wick_census *part = parts; part < parts + blockDim.x / 32; part++)
-        all = {all.squares + part->squares,    all.blocks + part->blocks,
-               all.loud + part->loud,          all.clear + part->clear,
-               all.nonzero + part->nonzero,    all.inexact + part->inexact,
-               max(all.highest, part->highest)};
-    return all;
-}
+/* Of the elements that are rounded. */
+struct wick_census {
+    float loud, clear, nonzero, inexact;
 
-/* Judges a row that has been rounded, from its unit `first` on. */
-WICK_INLINE bool wick_is_even(const wick_float_row &row, int64_t length, uint32_t limit, float peak,
-                              int64_t first) {
-    const wick_product_launch &rounded = row.task.launch;
-    wick_census own = {};
-#pragma unroll 1
-    for (int64_t place = threadIdx.x; place < length; place += blockDim.x) {
-        const float x = fabsf(row.get(place));
-        const bool counts = x > 0 && wick_size_of(x) < limit;
-        own.loud += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_LOUD_SHARE));
-        own.clear += __popc(__ballot_sync(~0u, counts && x >= peak * WICK_CLEAR_SHARE));
-        const float scale = rounded.units[first + place / 32].scale;
-        const bool is_exact = __fmul_rn(fabsf(rounded.codes[32 * first + place]), scale) == x &&
-                              127 * scale >= peak * WICK_EXACT_SHARE;
-        own.inexact += __any_sync(~0u, counts && !is_exact);
-        own.nonzero += __popc(__ballot_sync(~0u, counts));
+    __device__ __forceinline__ wick_census operator+(const wick_census &other) const {
+        return {loud + other.loud, clear + other.clear, nonzero + other.nonzero,
+                inexact + other.inexact};
     }
-    const wick_census all = wick_join_census(own);
-    return !all.inexact ||
-           (all.loud >= WICK_LOUD_COUNT(all.nonzero) && all.clear >= WICK_CLEAR_COUNT(all.nonzero));
+};
+
+template <class T> WICK_INLINE T wick_join_lanes(T own) {
+#pragma unroll
+    for (int apart = 16; apart > 0; apart /= 2) {
+        uint32_t words[sizeof(T) / 4];
+        memcpy(words, &own, sizeof(T));
+#pragma unroll
+        for (uint32_t &word : words)
+            word = __shfl_xor_sync(~0u, word, apart);
+        T other;
+        memcpy(&other, words, sizeof(T));
+        own = own + other;
+    }
+    return own;
 }
 
-/* Rounds it again, with a lower limit for outliers, until the rest is even. */
-template <class Format> WICK_INLINE void wick_round_row(const wick_float_row &row, int64_t number) {
-    const int64_t length = row.task.extent(WICK_DEPTH);
-    const int64_t first_unit = number * (length / WICK_UNIT_TERMS);
-    for (uint32_t limit = ~0u;;) {
-        wick_census own = {};
+/* Gives every thread the block's total. */
+template <class T> WICK_INLINE T wick_join_threads(const T &own) {
+    __shared__ T parts[WICK_ROUNDING_THREADS / 32];
+    const T part = wick_join_lanes(own);
+    const uint32_t lane = threadIdx.x % 32;
+    __syncthreads();
+    if (lane == 0)
+        parts[threadIdx.x / 32] = part;
+    __syncthreads();
+    return wick_join_lanes(lane < blockDim.x / 32 ? parts[lane] : T{});
+}
+
+template <class Format> struct wick_row_rounder {
+    static constexpr int count = WICK_ROUNDED_AT_ONCE, block_lanes = Format::block / count;
+    static constexpr int unit_lanes = WICK_UNIT_TERMS / count,
+                         lanes = 32 / block_lanes * block_lanes;
+
+    const wick_product_launch &launch;
+    const char *row;
+    uint64_t first_code;
+
+    /* A thread's elements, with 0 for each outlier, and the greatest size in their block. */
+    struct elements {
+        float kept[count];
+        uint32_t outliers, greatest;
+    };
+
+    template <int width>
+    __device__ __forceinline__ void load(uint64_t first, bool is_there, float *to) const {
+        const wick_element element = launch.elements[WICK_X];
+        const int64_t step = launch.loops[launch.first_loops[WICK_DEPTH]].strides[WICK_X];
+        wick_loaded<float, width> loaded[count / width];
+#pragma unroll
+        for (int i = 0; i < count / width; i++)
+            loaded[i].load(row + (int64_t)(first + i * width) * step, element, is_there);
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            to[i] = loaded[i / width].get(i % width, element);
+    }
+
+    /* Calls visit(its elements, the first one's place, whether the thread has any). A warp takes as
+     * many whole blocks as it has lanes for. Outliers are the elements from `limit` up. */
+    template <class Visit> __device__ __forceinline__ void each(uint32_t limit, Visit visit) const {
+        const uint32_t lane = threadIdx.x % 32;
+        const uint64_t length = launch.extents[WICK_DEPTH];
 #pragma unroll 1
-        for (int64_t first = threadIdx.x / 32 * Format::block; first < length;
-             first += blockDim.x / 32 * Format::block) {
-            const uint32_t greatest =
-                wick_round_block<Format>(row, first, limit, first_unit + first / WICK_UNIT_TERMS);
-            const double size = __uint_as_float(greatest);
-            own.squares += size * size;
-            own.blocks += greatest > 0;
-            own.highest = max(own.highest, greatest);
+        for (uint64_t start = threadIdx.x / 32 * lanes * count; start < length;
+             start += blockDim.x / 32 * lanes * count) {
+            const uint64_t first = start + lane * count;
+            const bool is_there = lane < lanes && first < length;
+            elements own = {};
+            if (launch.wide >> WICK_X & 1)
+                load<4>(first, is_there, own.kept);
+            else
+                load<1>(first, is_there, own.kept);
+            uint32_t greatest = 0;
+#pragma unroll
+            for (int i = 0; i < count; i++) {
+                const bool is_outlier = wick_size_of(own.kept[i]) >= limit;
+                own.outliers |= is_outlier << i;
+                own.kept[i] = is_outlier ? 0 : own.kept[i];
+                greatest = max(greatest, wick_size_of(own.kept[i]));
+            }
+#pragma unroll
+            for (int apart = 1; apart < unit_lanes; apart *= 2)
+                greatest = max(greatest, __shfl_xor_sync(~0u, greatest, apart));
+#pragma unroll
+            for (int i = 0; i < block_lanes; i += unit_lanes)
+                own.greatest = max(
+                    own.greatest, __shfl_sync(~0u, greatest, lane / block_lanes * block_lanes + i));
+            visit(own, first, is_there);
         }
-        const wick_census all = wick_join_census(own);
-        if (all.highest == 0 || all.highest >= 0x7f800000)
-            return;
-        const float peak = (float)sqrt(all.squares / all.blocks);
-        if (!wick_is_even(row, length, limit, peak, first_unit))
-            limit = wick_size_of(__uint_as_float(all.highest) * WICK_PEELED_SHARE);
-        else if (WICK_IS_EXTREME(peak))
-            limit = 0;
-        else
-            return;
     }
-}
 
-template <class Format> WICK_INLINE void wick_round(const wick_product_launch &launch) {
-    const wick_task<wick_rounding_kernel> task(launch);
-#pragma unroll 1
-    for (uint64_t row = blockIdx.x; row < task.extent(WICK_ROWS); row += gridDim.x) {
-        const uint64_t offset = launch.origins[WICK_X] + task.offset<WICK_ROWS>(row, WICK_X);
-        wick_round_row<Format>({task, launch.data[WICK_X] + offset}, row);
+    __device__ __forceinline__ wick_peaks find_peaks(uint32_t limit) const {
+        wick_peaks found = {};
+        each(limit, [&](const elements &own, uint64_t, bool is_there) {
+            const double size = __uint_as_float(own.greatest);
+            if (is_there && threadIdx.x % 32 % block_lanes == 0)
+                found = found + wick_peaks{size * size, (float)(own.greatest > 0), own.greatest};
+        });
+        return wick_join_threads(found);
     }
-}
+
+    /* A quotient by 127, rounded as a division would round it. */
+    WICK_INLINE float over_127(float x) {
+        const float rough = __fmul_rn(x, 1 / 127.0f);
+        return __fmaf_rn(__fmaf_rn(rough, -127, x), 1 / 127.0f, rough);
+    }
+
+    __device__ __forceinline__ void store(const uint32_t (&codes)[2], int sum, uint32_t outliers,
+                                          float scale, uint64_t first, bool is_there) const {
+        const uint32_t place = threadIdx.x % unit_lanes;
+        outliers <<= place * count;
+        outliers |= __shfl_xor_sync(~0u, outliers, 1);
+        outliers |= __shfl_xor_sync(~0u, outliers, 2);
+        sum += __shfl_xor_sync(~0u, sum, 1);
+        const int other = __shfl_xor_sync(~0u, sum, 2);
+        if (is_there)
+            *(wick_pack<uint32_t, 2> *)(launch.codes + first_code + first) = {{codes[0], codes[1]}};
+        if (is_there && place == 0)
+            launch.units[(first_code + first) / WICK_UNIT_TERMS] = {
+                outliers, {(float)(Format::group > 16 ? sum + other : sum), (float)other}, scale};
+    }
+
+    __device__ __forceinline__ wick_census round(uint32_t limit, float peak) const {
+        wick_census found = {};
+        each(limit, [&](const elements &own, uint64_t first, bool is_there) {
+            const float size = fmaxf(__uint_as_float(own.greatest), WICK_LEAST_PEAK);
+            const float scale = own.greatest == 0            ? 0
+                                : own.greatest >= 0x7f800000 ? NAN
+                                                             : over_127(size);
+            const float multiplier = __fdividef(WICK_ROUNDED_PEAK, size);
+            const bool may_be_exact = 127 * scale >= peak * WICK_EXACT_SHARE;
+            uint32_t codes[2] = {};
+            int sum = 0;
+#pragma unroll
+            for (int i = 0; i < count; i++) {
+                const int code = __float2int_rn(own.kept[i] * multiplier);
+                const float x = fabsf(own.kept[i]);
+                const bool is_exact = may_be_exact && __fmul_rn(code, scale) == own.kept[i];
+                codes[i / 4] |= (uint32_t)(code & 0xff) << i % 4 * 8;
+                sum += code;
+                if (x > 0)
+                    found = found + wick_census{(float)(x >= peak * WICK_LOUD_SHARE),
+                                                (float)(x >= peak * WICK_CLEAR_SHARE), 1,
+                                                (float)!is_exact};
+            }
+            store(codes, sum, own.outliers, scale, first, is_there);
+        });
+        return wick_join_threads(found);
+    }
+
+    /* It rounds the row again, with a lower limit, until what is left of it is even. */
+    __device__ __forceinline__ void run() const {
+        for (uint32_t limit = ~0u;;) {
+            const wick_peaks peaks = find_peaks(limit);
+            const float peak = (float)sqrt(peaks.squares / peaks.blocks);
+            const wick_census all = round(limit, peak);
+            const int64_t nonzero = (int64_t)all.nonzero;
+            if (peaks.highest == 0 || peaks.highest >= 0x7f800000)
+                return;
+            if (all.inexact &&
+                (all.loud < WICK_LOUD_COUNT(nonzero) || all.clear < WICK_CLEAR_COUNT(nonzero)))
+                limit = wick_size_of(__uint_as_float(peaks.highest) * WICK_PEELED_SHARE);
+            else if (WICK_IS_EXTREME(peak))
+                limit = 0;
+            else
+                return;
+        }
+    }
+};
+
+/* It takes the launch of the product that follows it, whose depth is one loop. */
+template <class Format> struct wick_rounding {
+    WICK_SHARED_RULE wick_tiling tiling() {
+        return wick_general_tiling(WICK_ROUNDED_ARITHMETIC, 1, 0);
+    }
+
+    WICK_INLINE void run(const wick_product_launch &launch) {
+        const wick_task<wick_rounding> task(launch);
+#pragma unroll 1
+        for (uint64_t row = blockIdx.x; row < launch.extents[WICK_ROWS]; row += gridDim.x) {
+            const uint64_t offset =
+                launch.origins[WICK_X] + task.template offset<WICK_ROWS>(row, WICK_X);
+            wick_row_rounder<Format>{launch, launch.data[WICK_X] + offset,
+                                     row * launch.extents[WICK_DEPTH]}
+                .run();
+        }
+    }
+};
 
 #define WICK_round(Format)                                                                         \
-    extern "C" __global__ void Format##_round(                                                     \
-        const __grid_constant__ wick_product_launch launch) {                                      \
-        wick_round<Format>(launch);                                                                \
+    extern "C" __global__ void __launch_bounds__(WICK_ROUNDING_THREADS, 1)                         \
+        Format##_round(const __grid_constant__ wick_product_launch launch) {                       \
+        wick_rounding<Format>::run(launch);                                                        \
     }

@@ -41,11 +41,12 @@ template <int number> WICK_INLINE uint32_t wick_fetch_across(const char *from) {
 }
 
 /* Four bytes from `at` bytes past an address that is a multiple of `alignment`. Only `size` of them
- * are sure to be read. */
-template <int alignment, int at, int size> WICK_INLINE uint32_t wick_fetch(const char *base) {
-    if constexpr (alignment == WICK_WHOLE_WORDS && size == 4)
+ * are sure to be read. If the tensor is `in_words`, any word that it overlaps may be read whole. */
+template <int alignment, bool in_words, int at, int size>
+WICK_INLINE uint32_t wick_fetch(const char *base) {
+    if constexpr (in_words && size == 4)
         return wick_fetch_across<at / 4>(base + at % 4);
-    constexpr int piece = wick_greater<wick_lesser<alignment, 4>, 1>;
+    constexpr int piece = wick_lesser<alignment, 4>;
     uint32_t word = 0;
 #pragma unroll
     for (int first = at / piece * piece; first < at + size; first += piece) {
@@ -118,11 +119,11 @@ template <class Task, class Format, int columns, int apart> struct wick_column_u
             starts[i] = task.template line<WICK_W>(first_column + i * apart).offset;
     }
 
-    template <int alignment> __device__ __forceinline__ void read(Index number) {
+    template <int alignment, bool in_words> __device__ __forceinline__ void read(Index number) {
         constexpr uint32_t count = Format::block / WICK_UNIT_TERMS;
 #pragma unroll
         for (int i = 0; i < columns; i++)
-            Format::template read<alignment>(
+            Format::template read<alignment, in_words>(
                 task.launch.data[WICK_W] + (Index)(starts[i] + number / count * Format::bytes),
                 (int)(number % count), units[i]);
     }
@@ -131,10 +132,10 @@ template <class Task, class Format, int columns, int apart> struct wick_column_u
     __device__ __forceinline__ void load(Index term) {
         constexpr int widest = wick_widest_load(Format::bytes);
         const Index number = min(term, task.end_term - 1) / WICK_UNIT_TERMS;
-        if (widest != Format::alignment && task.launch.wide >> WICK_W & 1)
-            read<widest>(number);
+        if ((widest == 1 || widest > Format::alignment) && task.launch.wide >> WICK_W & 1)
+            read<wick_greater<widest, Format::alignment>, widest == 1>(number);
         else
-            read<Format::alignment>(number);
+            read<Format::alignment, false>(number);
     }
 };
 
