@@ -1,4 +1,4 @@
-/* The tile skeleton: a block stages two tiles in shared memory, and each warp multiplies part of
+/* Attention's tiles: a block stages two tiles in shared memory, and each warp multiplies part of
  * them into sums that it keeps in registers. */
 #include "cuda/elements.h"
 

@@ -105,7 +105,9 @@ static void write_constants(const void *data, wick_text *text) {
     if (c->count == 0)
         return;
     write_tiling(&c->tiling, text);
-    wick_append(text, "#define WICK_KNOWN");
+    wick_append(text,
+                "/* Operands: x, w, out, bias, position, and the epilogue's. Ranges: batch, rows, "
+                "columns, depth. */\n#define WICK_KNOWN");
     for (const field *f = c->fields; f < c->fields + c->count; f++) {
         wick_append(text, " \\\n    launch.");
         wick_append(text, f->name, f->indices[0], f->indices[1]);

@@ -57,7 +57,7 @@ constexpr bool wick_has_async_copies = false;
 template <int bytes> WICK_INLINE void wick_copy_async(char *to, const char *from, bool is_there) {
     const uint32_t shared = (uint32_t)__cvta_generic_to_shared(to), size = is_there ? bytes : 0;
     if constexpr (bytes == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared),
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared),
                      "l"(__cvta_generic_to_global(from)), "r"(size)
                      : "memory");
     else
