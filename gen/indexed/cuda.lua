@@ -36,7 +36,7 @@ local function open(unit, out, nest, head)
   end
   for i, loop in ipairs(nest.form.loops) do
     if loop.index and nest.counted & loop.rate & Form.LOOPS ~= 0 then
-      out:line("const int64_t at%d = walk.at[%d];", i, i - 1)
+      out:line("const int64_t at%d = wick_narrowed(walk.at[%d]);", i, i - 1)
       block.bound[loop.index] = { "at" .. i }
     end
   end
@@ -145,7 +145,7 @@ local function combination(unit, out, nest)
     out:line("using term = wick_position<accesses, loops>;")
     out:line("template <class Walk> WICK_INLINE term gather(Walk &walk) { return walk; }")
     out:line("template <class Walk> WICK_INLINE held combine(Walk &walk, held old, term given) {")
-    out:line("Walk resumed = {given, walk.call, true, true};")
+    out:line("Walk resumed = {given, walk.call, walk.is_good, true};")
     out:line("const held result = compute(resumed, old);")
     out:line("return resumed.is_good ? result : old;")
     out:line("}")

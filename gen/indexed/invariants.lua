@@ -3,7 +3,9 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local Writer = require "emit.writer"
 local constants = require "constants"
+local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local set = require "set"
 local types = require "ir.types"
@@ -18,6 +20,12 @@ local MOST_VALUES = Form.limits.values - 16
 ---@field divisor_list integer[] the places of the values that indices are divided by
 ---@field divisors table<integer, integer> by place, its position in that list, from 0
 ---@field settings integer[] the places of the values that are worth a kernel of their own if small
+---@field bounds Bound[] of the arithmetic on counters, each after those that it needs
+---@field lowered table<Node, boolean>? those nodes, as CUDA has them
+
+---@class Bound
+---@field node Node
+---@field limit string the C for a double that its size never passes
 
 ---@class Nest
 ---@field invariants Invariants
@@ -61,6 +69,13 @@ local function has_simple_arguments(node)
   return true
 end
 
+---@param node Node
+---@return boolean
+local function is_condition(node)
+  local from = node.op == "convert" and node.type.is_mask and node.args[1].type
+  return comparisons[node.op] or from == types.named.bool
+end
+
 --- Gives a condition or a float a place among the values. Returns that, and what reads it back.
 ---@param form Form
 ---@param node Node
@@ -92,14 +107,96 @@ local function from_lists(form)
   return found
 end
 
+--- By primitive, a limit on the size of its result from those of its last one or two arguments.
+local limits = {}
+for names, limit in pairs {
+  ["mul"] = "%s * %s",
+  ["add sub min max select"] = "%s + %s",
+  ["and or xor"] = "2 * (%s + %s) + 1",
+  ["neg abs not shr_by floor_div exact_div"] = "%s + 1",
+  ["floor_mod"] = "%.0s%s",
+} do
+  for name in names:gmatch("%S+") do
+    limits[name] = limit
+  end
+end
+
+--- Bounds the i64s that are made of counters and values alone. Bound n is called `limit`n in C.
+---@param nest Nest
+---@param nodes Node[]
+---@return Bound[]
+local function find_bounds(nest, nodes)
+  local form, bounds, names = nest.form, {}, {}
+  local function add(node, limit)
+    bounds[#bounds + 1], names[node] = { node = node, limit = limit }, "limit" .. #bounds + 1
+  end
+  local function of_place(place) return ("fabs((double)values[%d])"):format(place) end
+  for _, loop in ipairs(form.loops) do
+    if loop.index then add(loop.index, of_place(form:value(loop.extent))) end
+  end
+  for _, span in ipairs(nest.window) do
+    local spare = span.spare and " + " .. of_place(form:value(span.spare)) or ""
+    add(span.index, of_place(form:value(span.count)) .. spare)
+  end
+  for _, node in ipairs(nodes) do
+    local a, b = names[node.args[math.max(#node.args - 1, 1)]], names[node.args[#node.args]]
+    if node.type == i64 and Form.place_read(node) then
+      add(node, of_place(Form.place_read(node)))
+    elseif node.type == i64 and node.op == "constant" then
+      names[node] = Writer.float(math.abs(node.attr + 0.0))
+    elseif node.op == "call" then
+      names[node] = names[node.args[1]]
+    elseif node.type == i64 and limits[node.op] and a and b then
+      add(node, limits[node.op]:format(a, b))
+    end
+  end
+  return bounds
+end
+
+--- Whether a lowered node is arithmetic that fits in 32 bits, if a nest's `has_small_indices`.
+---@param nest Nest
+---@param target Target
+---@param node Node
+---@return boolean
+function invariants.is_bounded(nest, target, node)
+  local self = nest.invariants
+  if not self.lowered then
+    local lowered, done = {}, {}
+    for _, bound in ipairs(self.bounds) do
+      lowered[lower(target, { bound.node }, done)[1]] = #bound.node.args > 0
+    end
+    self.lowered = lowered
+  end
+  return self.lowered[node] or false
+end
+
+--- Defines a nest's `has_small_indices`.
+---@param unit Unit
+---@param nest Nest
+---@return string
+function invariants.emit_test(unit, nest)
+  local out = Writer.new()
+  out:line("static bool @(const int64_t *values) {")
+  out:line("bool fits = true;")
+  out:line("(void)values;")
+  for i, bound in ipairs(nest.invariants.bounds) do
+    out:line("const double limit%d = %s;", i, bound.limit)
+    out:line("fits &= limit%d <= INT32_MAX;", i)
+  end
+  out:line("return fits;")
+  out:line("}")
+  return unit:helper("has_small_indices", out:text())
+end
+
 --- Fills in a nest's `invariants`.
 ---@param nest Nest
 function invariants.find(nest)
   local form, self = nest.form, { derived = {}, divisor_list = {}, divisors = {}, settings = {} }
-  local is_listed, is_setting = from_lists(form), {}
-  for _, node in ipairs(nodes_of(nest)) do
+  local nodes, is_listed, is_setting = nodes_of(nest), from_lists(form), {}
+  self.bounds = find_bounds(nest, nodes)
+  for _, node in ipairs(nodes) do
     local divisor, read = invariants.divisor_of(node), Form.place_read(node)
-    local is_derived = node.rate == Graph.rate.CALL and (node.op == "div" or comparisons[node.op])
+    local is_derived = node.rate == Graph.rate.CALL and (node.op == "div" or is_condition(node))
     if is_derived and #form.values < MOST_VALUES and has_simple_arguments(node) then
       local place, from_value = derive(form, node)
       table.insert(self.derived, { node = node, from_value = from_value })

@@ -34,7 +34,7 @@ local compute
 
 --- Emits an access's subscripts and the tests of those that must be in range. Gives its address,
 --- and if it is padded, the condition for being in range. On a GPU the address is an offset, and a
---- test that fails only stops further loads, so that no branch comes between one load and the next.
+--- test that fails is only noted, so that no branch comes between one load and the next.
 ---@param block Block
 ---@param nest Nest
 ---@param access NestAccess
@@ -64,7 +64,8 @@ local function address(block, nest, access, is_masked)
       end
     end
   end
-  return table.concat(terms, " + "), tests[1] and table.concat(tests, " && ")
+  local both = block.target.is_cpu and " && " or " & "
+  return table.concat(terms, " + "), tests[1] and table.concat(tests, both)
 end
 
 --- Whether a fold is a sum in f32, which a long window does in blocks.
@@ -153,36 +154,51 @@ local function fold_window(block, nest, is_outsize)
   end
 end
 
---- On a GPU, emits a division by one of the call's divisors as a multiplication.
+--- The C that reads an access's element.
+---@param block Block
+---@param nest Nest
+---@param access NestAccess
+---@return string
+local function read_element(block, nest, access)
+  local at, is_inside = address(block, nest, access)
+  local padding = is_inside and compute(block, nest, access.padding)
+  if not block.target.is_cpu then
+    local rest = is_inside and (", %s, %s"):format(is_inside, padding) or ""
+    return ("walk.template load<%s>(%d, %s%s)"):format(access.type.c, access.number, at, rest)
+  end
+  local element = ("*(const %s *)(%s)"):format(access.type.c, at)
+  return is_inside and ("%s ? %s : %s"):format(is_inside, element, padding) or element
+end
+
+--- A GPU divides by one of the call's divisors with a multiplication, and is told which indices may
+--- fit in 32 bits.
 ---@param block Block
 ---@param nest Nest
 ---@param node Node
-local function divide(block, nest, node)
+local function emit_for_gpu(block, nest, node)
   local place = invariants.divisor_of(node)
-  local number = place and nest.invariants.divisors[place]
-  if not number then return end
-  local dividend = compute(block, nest, node.args[1])
-  block:declare(
-    node,
-    function() return ("walk.%s(%s, %d, %d)"):format(node.op, dividend, place, number) end
-  )
+  local number, value = place and nest.invariants.divisors[place], nil
+  if number then
+    local dividend = compute(block, nest, node.args[1])
+    value = ("walk.%s(%s, %d, %d)"):format(node.op, dividend, place, number)
+  end
+  if invariants.is_bounded(nest, block.target, node) then
+    if not value then block:emit { node } end
+    value = ("wick_narrowed(%s)"):format(value or block:value(node))
+  end
+  if value then block:declare(node, function() return value end) end
 end
 
 --- Emits a node with the accesses that it needs, and returns its C expression.
 function compute(block, nest, node)
   local root = lowered(block, node)
-  for _, leaf in ipairs(Graph.order { root }) do
-    local access = not block.bound[leaf] and nest.access_of[leaf]
+  for _, part in ipairs(Graph.order { root }) do
+    local access = not block.bound[part] and nest.access_of[part]
     if access then
-      local at, is_inside = address(block, nest, access)
-      local load = block.target.is_cpu and ("*(const %s *)(%s)"):format(access.type.c, at)
-        or ("walk.template load<%s>(%d, %s)"):format(access.type.c, access.number, at)
-      if is_inside then
-        load = ("%s ? %s : %s"):format(is_inside, load, compute(block, nest, access.padding))
-      end
-      block:declare(leaf, function() return load end)
-    elseif not block.target.is_cpu and not block.bound[leaf] then
-      divide(block, nest, leaf)
+      local element = read_element(block, nest, access)
+      block:declare(part, function() return element end)
+    elseif not block.target.is_cpu and not block.bound[part] then
+      emit_for_gpu(block, nest, part)
     end
   end
   block:emit { root }

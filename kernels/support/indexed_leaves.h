@@ -120,6 +120,7 @@ typedef struct wick_index_nest {
     /* For CUDA. The lists are of places among the values, and end with -1. */
     const int8_t *settings; /* those that stay the same from one batch, or length, to the next */
     const int8_t *divisors;
+    bool (*has_small_indices)(const int64_t *values); /* arithmetic on counters fits in 32 bits */
     int placing_accesses;   /* an update's place depends only on those before this one, */
     uint32_t placing_loops; /* and on these counters */
     bool is_atomic;         /* it adds integers of 32 or 64 bits, which no order can change */

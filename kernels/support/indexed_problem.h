@@ -20,8 +20,10 @@ enum {
 
 enum {
     WICK_INDEXED_THREADS = 256,
-    WICK_UPDATE_SLOTS = 4 * WICK_INDEXED_THREADS, /* the terms that a block gathers at a time */
-    WICK_LONG_WINDOW = 16384                      /* whose sums are made in blocks */
+    WICK_MOST_HELD = 4, /* points, by a thread */
+    WICK_UPDATE_SLOTS =
+        WICK_MOST_HELD * WICK_INDEXED_THREADS, /* the terms that a block gathers at a time */
+    WICK_LONG_WINDOW = 16384                   /* whose sums are made in blocks */
 };
 
 /* The axes come in ranges, each from its innermost. Only a sorted update has a batch, and only an
@@ -43,6 +45,7 @@ typedef struct wick_indexed_axis {
 typedef struct wick_indexed_outline {
     uint8_t firsts[WICK_AXIS_RANGES + 1]; /* each range's first axis, and then their count */
     uint8_t strip_bits; /* if not 0, strips of axis 1 come before axis 0; it counts whole strips */
+    uint8_t held_axis;  /* plus 1, if a thread takes a point in each quarter of it; it counts one */
 
     /* Of a sorted update. */
     uint8_t place_rank, has_narrow_items;
@@ -61,7 +64,8 @@ enum {
 typedef struct wick_indexed_constants {
     uint8_t is_known;
     uint8_t is_narrow; /* counts of points, and offsets, are below 2^31 */
-    uint8_t held;      /* the points that a thread takes at a time */
+    uint8_t has_small_indices;
+    uint8_t held; /* the points that a thread takes at a time */
     wick_indexed_outline outline;
     uint8_t loops[WICK_MAX_RANK];     /* each axis's, plus 1 */
     uint8_t moves[WICK_MAX_ACCESSES]; /* a bit for each axis on which its step is not 0 */
@@ -89,6 +93,7 @@ typedef struct wick_indexed_problem {
     wick_indexed_outline outline;
     uint64_t lanes;      /* the positions on the first range of axes */
     uint64_t strips_end; /* the size of the axis that is cut into strips */
+    uint64_t held_end;   /* and of the one that is cut into quarters */
     wick_divisor serial; /* the positions on the last range */
     wick_sorted_update sorted;
 

@@ -8,7 +8,8 @@ enum {
     SECTOR_BYTES = 32, /* the least that a GPU reads or writes */
     PACK_BYTES = 16,
     SHARED_BYTES = 32 * 1024, /* a longer row waits in the workspace when an op runs in place */
-    LONG_ROW_BLOCKS = 64
+    LONG_ROW_BLOCKS = 64,
+    SHORT_WINDOW = 9 /* taps, which are all in flight at once */
 };
 
 static void set_lanes(wick_indexed_problem *call, const wick_axes *axes) {
@@ -56,19 +57,49 @@ static void cut_strips(wick_indexed_problem *call, wick_axes *axes, const wick_e
     axes->at[1].size = wick_pieces(size, width);
 }
 
+/* What the points along an axis have in common: their subscripts, and then their elements. Cutting
+ * a short axis would idle threads, or if it is the innermost, part neighbours. */
+static int likeness(const wick_indexed_problem *call, const wick_axes *axes, int axis) {
+    const wick_axis *along = &axes->at[axis];
+    const ptrdiff_t least = axis == 0 && call->outline.strip_bits == 0 ? 16 : 2;
+    if (along->size < least * WICK_MOST_HELD || (axis == 1 && call->outline.strip_bits > 0))
+        return 0;
+    int score = wick_loop_of(along) < 0 ? 1 + WICK_MAX_ACCESSES : 1;
+    for (int i = 0; i < axes->operands; i++)
+        score += along->strides[i] == 0;
+    return score;
+}
+
+/* Cuts one of the axes from `first` on into quarters, if any suits. */
+static bool hold_many(wick_indexed_problem *call, wick_axes *axes, int first) {
+    int best = 0;
+    for (int axis = first; axis < axes->rank; axis++) {
+        const int score = likeness(call, axes, axis);
+        if (score > best)
+            best = score, call->outline.held_axis = (uint8_t)(axis + 1);
+    }
+    if (best == 0)
+        return false;
+    wick_axis *held = &axes->at[call->outline.held_axis - 1];
+    call->held_end = (uint64_t)held->size;
+    held->size = wick_pieces(held->size, WICK_MOST_HELD);
+    return true;
+}
+
 wick_status wick_launch_elements(const wick_plan *plan, const wick_run *run,
                                  wick_indexed_problem *call, wick_axes *axes,
                                  const wick_elements *elements) {
     const bool has_packs = take_packs(call, axes, elements);
     if (!has_packs)
         cut_strips(call, axes, elements);
+    wick_indexed_launch launch = {
+        .variant = has_packs ? elements->packs : elements->variant,
+        .is_specialised = wick_is_specialised(plan, (double)axes->count * (double)elements->taps)};
+    launch.holds_many =
+        launch.is_specialised && elements->taps <= SHORT_WINDOW && hold_many(call, axes, 0);
     set_lanes(call, axes);
-    return wick_launch_indexed(
-        plan, run, call,
-        (wick_indexed_launch){.variant = has_packs ? elements->packs : elements->variant,
-                              .visits = (double)axes->count * (double)elements->taps,
-                              .holds_many = elements->taps <= 1,
-                              .things = (ptrdiff_t)call->lanes});
+    launch.blocks = wick_pieces((ptrdiff_t)call->lanes, WICK_INDEXED_THREADS);
+    return wick_launch_indexed(plan, run, call, launch);
 }
 
 /* The access to the largest input that isn't an index; or for a copy, the one that is copied. */
@@ -125,20 +156,25 @@ static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run) {
     wick_axes axes = s->axes;
     wick_promote_axis(&axes, wick_indexed_row_axis(s), 0);
     wick_describe_indexed(plan, run, &call);
-    set_lanes(&call, &axes);
+    const int64_t taps = s->values[s->nest->taps];
     const bool is_long = row_bytes(s) > SHARED_BYTES;
-    const ptrdiff_t length = axes.at[0].size, rows = wick_greater(WICK_UPDATE_SLOTS / length, 1);
-    ptrdiff_t blocks = wick_pieces(axes.count / length, rows);
-    blocks = is_long ? wick_lesser(blocks, LONG_ROW_BLOCKS) : blocks;
+    wick_indexed_launch launch = {.variant = is_long ? "long_rows" : "short_rows",
+                                  .is_specialised =
+                                      wick_is_specialised(plan, (double)axes.count * (double)taps)};
+    launch.holds_many = launch.is_specialised && taps <= SHORT_WINDOW &&
+                        row_bytes(s) * WICK_MOST_HELD <= SHARED_BYTES && hold_many(&call, &axes, 1);
+    set_lanes(&call, &axes);
+    const ptrdiff_t length = axes.at[0].size, rows = wick_greater(WICK_INDEXED_THREADS / length, 1);
     call.span = (uint64_t)(rows * length);
-    call.buffer = (char *)((uintptr_t)run->workspace + (is_long ? s->buffer_at : 0));
-    return wick_launch_indexed(
-        plan, run, &call,
-        (wick_indexed_launch){.variant = is_long ? "long_rows" : "short_rows",
-                              .visits = (double)axes.count * (double)s->values[s->nest->taps],
-                              .holds_many = s->values[s->nest->taps] <= 1,
-                              .blocks = blocks,
-                              .shared_bytes = is_long ? 0 : (unsigned)(rows * row_bytes(s))});
+    launch.blocks = wick_pieces((ptrdiff_t)call.lanes, rows * length);
+    if (is_long) {
+        launch.blocks = wick_lesser(launch.blocks, LONG_ROW_BLOCKS);
+        call.buffer = (char *)((uintptr_t)run->workspace + s->buffer_at);
+    } else {
+        launch.shared_bytes =
+            (unsigned)(rows * row_bytes(s) * (launch.holds_many ? WICK_MOST_HELD : 1));
+    }
+    return wick_launch_indexed(plan, run, &call, launch);
 }
 
 wick_status wick_indexed_run_cuda(const wick_plan *plan, const wick_run *run) {

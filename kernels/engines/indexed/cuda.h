@@ -10,12 +10,14 @@ void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_inde
 /* Sets the axes, whose ranges the call's outline has already. */
 void wick_set_indexed_axes(wick_indexed_problem *call, const wick_axes *axes);
 
+/* Whether a launch that visits so many points, or taps, has a kernel of its own. */
+bool wick_is_specialised(const wick_plan *plan, double visits);
+
 typedef struct wick_indexed_launch {
     const char *variant;
-    double visits;    /* a kernel is specialised only for many */
-    bool holds_many;  /* if it is, a thread takes several of the things at a time */
-    ptrdiff_t things; /* for each of which there is a thread */
-    ptrdiff_t blocks; /* in their place, for a kernel that shares out its work in another way */
+    bool is_specialised;
+    bool holds_many; /* a thread takes WICK_MOST_HELD points at a time, as only such a kernel can */
+    ptrdiff_t blocks;
     unsigned shared_bytes;
 } wick_indexed_launch;
 

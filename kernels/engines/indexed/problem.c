@@ -6,7 +6,6 @@
 
 enum {
     MANY_VISITS = 1 << 15, /* fewer take no longer than a launch, and share one general kernel */
-    MOST_HELD = WICK_UPDATE_SLOTS / WICK_INDEXED_THREADS,
     SMALL_SETTING = 16
 };
 
@@ -28,7 +27,11 @@ void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_inde
             call->strides[i][slot] = slots->at[slot] < 0 ? 0 : s->strides[i][slot];
     }
     for (int i = 0; i < nest->access_count; i++) {
-        call->origins[i] = run->data[nest->accesses[i].operand];
+        const wick_tensor *x = &plan->operands[nest->accesses[i].operand];
+        const bool has_elements = x->dtype != WICK_NO_DTYPE && wick_element_count(x) > 0;
+        /* A point with a stray index reads an origin, so each must be somewhere. */
+        call->origins[i] =
+            has_elements ? run->data[nest->accesses[i].operand] : (char *)call->fault.record;
         call->operands[i] = (int8_t)(i ? nest->accesses[i].operand : nest->updated);
     }
 }
@@ -89,6 +92,7 @@ static void know(const wick_plan *plan, const wick_indexed_problem *call,
             if (access->loops[slot] < 0 && call->strides[access->operand][slot] == size)
                 known->dense[access->operand] |= (uint8_t)(1 << slot);
     }
+    known->has_small_indices = nest->has_small_indices(call->values);
     know_values(nest, call->values, known->values);
 }
 
@@ -99,21 +103,22 @@ static void write_constants(const void *data, wick_text *text) {
     wick_append(text, "\n");
 }
 
+bool wick_is_specialised(const wick_plan *plan, double visits) {
+    return visits >= MANY_VISITS && wick_cuda_specialises(plan, NULL);
+}
+
 wick_status wick_launch_indexed(const wick_plan *plan, const wick_run *run,
                                 wick_indexed_problem *call, wick_indexed_launch launch) {
-    wick_indexed_constants known = {.held = 1};
+    wick_indexed_constants known = {.held = launch.holds_many ? WICK_MOST_HELD : 1};
     wick_constants constants = {0};
-    if (launch.visits >= MANY_VISITS && wick_cuda_specialises(plan, NULL)) {
+    if (launch.is_specialised) {
         know(plan, call, &known);
-        known.held = launch.holds_many ? MOST_HELD : 1;
         constants = (wick_constants){&known, sizeof known, write_constants};
     }
-    const ptrdiff_t blocks =
-        launch.blocks + wick_pieces(launch.things, (ptrdiff_t)known.held * WICK_INDEXED_THREADS);
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = launch.variant,
                                            .constants = constants,
-                                           .blocks = (uint64_t)blocks,
+                                           .blocks = (uint64_t)launch.blocks,
                                            .threads = WICK_INDEXED_THREADS,
                                            .shared_bytes = launch.shared_bytes,
                                            .arguments = (void *[]){call}});

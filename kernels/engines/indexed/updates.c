@@ -171,11 +171,13 @@ static wick_status list_keys(const wick_plan *plan, const wick_run *run,
         weight *= call.axes[axis].by.extent;
     }
     call.sorted.items = (char *)((uintptr_t)run->workspace + s->radix.buffers[0]);
-    return wick_launch_indexed(plan, run, &call,
-                               (wick_indexed_launch){.variant = "keys",
-                                                     .visits = (double)s->radix.items,
-                                                     .holds_many = true,
-                                                     .things = s->radix.items});
+    const bool is_many = wick_is_specialised(plan, (double)s->radix.items);
+    const ptrdiff_t blocks =
+        wick_pieces(s->radix.items, is_many ? WICK_UPDATE_SLOTS : WICK_INDEXED_THREADS);
+    return wick_launch_indexed(
+        plan, run, &call,
+        (wick_indexed_launch){
+            .variant = "keys", .is_specialised = is_many, .holds_many = is_many, .blocks = blocks});
 }
 
 static wick_status run_sorted(const wick_plan *plan, const wick_run *run,
@@ -195,10 +197,11 @@ static wick_status run_sorted(const wick_plan *plan, const wick_run *run,
     }
     WICK_TRY(list_keys(plan, run, *call));
     WICK_TRY(wick_run_radix(plan, run, &s->radix, &wick_radix_cuda, &(char){0}));
-    return wick_launch_indexed(plan, run, call,
-                               (wick_indexed_launch){.variant = s->is_wide ? "wide_runs" : "runs",
-                                                     .visits = (double)s->axes.count,
-                                                     .blocks = tiles * strips});
+    return wick_launch_indexed(
+        plan, run, call,
+        (wick_indexed_launch){.variant = s->is_wide ? "wide_runs" : "runs",
+                              .is_specialised = wick_is_specialised(plan, (double)s->axes.count),
+                              .blocks = tiles * strips});
 }
 
 static wick_status run_update(const wick_plan *plan, const wick_run *run) {
@@ -215,10 +218,11 @@ static wick_status run_update(const wick_plan *plan, const wick_run *run) {
     wick_set_indexed_axes(&call, &s->axes);
     if (is_sorted(s))
         return run_sorted(plan, run, &call);
-    return wick_launch_indexed(plan, run, &call,
-                               (wick_indexed_launch){.variant = "updates",
-                                                     .visits = (double)s->axes.count,
-                                                     .things = (ptrdiff_t)call.lanes});
+    return wick_launch_indexed(
+        plan, run, &call,
+        (wick_indexed_launch){.variant = "updates",
+                              .is_specialised = wick_is_specialised(plan, (double)s->axes.count),
+                              .blocks = wick_pieces((ptrdiff_t)call.lanes, WICK_INDEXED_THREADS)});
 }
 
 static void explain_update(const wick_plan *plan, wick_text *text) {

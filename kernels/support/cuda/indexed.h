@@ -4,74 +4,82 @@
 
 template <class Op>
 WICK_INLINE wick_point<Op> wick_lane(const wick_indexed_problem &call, wick_offset number) {
-    return wick_point<Op>::first(call, number < (wick_offset)call.lanes)
-        .template moved<WICK_LANE_AXES>(number);
+    return wick_point<Op>::first(call).template moved<WICK_LANE_AXES>(number);
 }
 
-template <class Op>
-WICK_INLINE void wick_report_lane(const wick_indexed_problem &call, wick_offset number) {
-    wick_point<Op> point = wick_lane<Op>(call, number).reporting();
-    Op::value(point);
-}
+/* A thread computes all of its lane's points before it stores any, so that their loads overlap. */
+template <class Op> struct wick_held_values {
+    typename Op::element values[WICK_HELD];
+    bool is_good[WICK_HELD], has_stray = false;
 
-/* A thread computes all that it holds before it stores any, so that their loads overlap. */
-template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_problem &call) {
-    using element = typename Op::element;
-    WICK_FOR_THREADS(first, call.lanes, WICK_HELD) {
-        element values[WICK_HELD], *places[WICK_HELD];
-        bool is_good[WICK_HELD], has_stray = false;
+    __device__ __forceinline__ wick_held_values(const wick_point<Op> &lane) {
 #pragma unroll
         for (int i = 0; i < WICK_HELD; i++) {
-            wick_point<Op> point = wick_lane<Op>(call, first + i * WICK_INDEXED_THREADS);
+            wick_point<Op> point = lane.held(i);
             const bool is_inside = point.is_good;
-            places[i] = &point.template element<element>(0, point.offsets[0]);
             values[i] = Op::value(point);
             is_good[i] = point.is_good;
             has_stray |= is_inside != point.is_good;
         }
+    }
+};
+
+/* Walks a lane again, if there is one, to report its stray index. */
+template <class Op>
+WICK_INLINE void wick_report(const wick_indexed_problem &call, wick_offset lane) {
+#pragma unroll 1
+    for (int i = 0; lane != WICK_NOWHERE && i < WICK_HELD; i++) {
+        wick_point<Op> point = wick_lane<Op>(call, lane).held(i).reporting();
+        Op::value(point);
+    }
+}
+
+template <class Op>
+WICK_INLINE void wick_store_point(const wick_point<Op> &point, typename Op::element value) {
+    point.template element<typename Op::element>(0, point.offsets[0]) = value;
+}
+
+template <class Op> WICK_INLINE void wick_indexed_elements(const wick_indexed_problem &call) {
+    wick_offset stray = WICK_NOWHERE;
+    WICK_FOR_THREADS(number, call.lanes, 1) {
+        const wick_point<Op> lane = wick_lane<Op>(call, number);
+        const wick_held_values<Op> own(lane);
 #pragma unroll
         for (int i = 0; i < WICK_HELD; i++)
-            if (is_good[i])
-                *places[i] = values[i];
-#pragma unroll 1
-        for (int i = 0; has_stray && i < WICK_HELD; i++)
-            wick_report_lane<Op>(call, first + i * WICK_INDEXED_THREADS);
+            if (own.is_good[i])
+                wick_store_point(lane.held(i), own.values[i]);
+        stray = own.has_stray ? number : stray;
     }
+    wick_report<Op>(call, stray);
 }
 
 /* In place, a block computes whole rows before it stores any of them. */
 template <class Op, class T>
 WICK_INLINE void wick_overwrite_rows(const wick_indexed_problem &call, T *waiting) {
     const wick_offset span = (wick_offset)call.span, lanes = (wick_offset)call.lanes;
+    wick_offset stray = WICK_NOWHERE;
 #pragma unroll 1
     for (uint64_t start = blockIdx.x * call.span; start < lanes; start += gridDim.x * call.span) {
         const wick_offset first = (wick_offset)start, count = min(lanes - first, span);
 #pragma unroll 1
-        for (wick_offset i = threadIdx.x; i < count; i += WICK_HELD * WICK_INDEXED_THREADS) {
-            T values[WICK_HELD];
-            bool has_stray = false;
+        for (wick_offset place = threadIdx.x; place < count; place += WICK_INDEXED_THREADS) {
+            const wick_point<Op> lane = wick_lane<Op>(call, first + place);
+            const wick_held_values<Op> own(lane);
 #pragma unroll
-            for (int j = 0; j < WICK_HELD; j++) {
-                const wick_offset own = min(i + j * WICK_INDEXED_THREADS, count - 1);
-                wick_point<Op> point = wick_lane<Op>(call, first + own);
-                values[j] = Op::value(point);
-                has_stray |= !point.is_good;
-            }
-#pragma unroll
-            for (int j = 0; j < WICK_HELD; j++)
-                if (i + j * WICK_INDEXED_THREADS < count)
-                    waiting[i + j * WICK_INDEXED_THREADS] = values[j];
-#pragma unroll 1
-            for (int j = 0; has_stray && j < WICK_HELD; j++)
-                wick_report_lane<Op>(call, first + min(i + j * WICK_INDEXED_THREADS, count - 1));
+            for (int i = 0; i < WICK_HELD; i++)
+                waiting[i * span + place] = own.values[i];
+            stray = own.has_stray ? first + place : stray;
         }
         __syncthreads();
 #pragma unroll 1
-        for (wick_offset i = threadIdx.x; i < count; i += WICK_INDEXED_THREADS) {
-            const wick_point<Op> point = wick_lane<Op>(call, first + i);
-            point.template element<T>(0, point.offsets[0]) = waiting[i];
+        for (wick_offset place = threadIdx.x; place < count; place += WICK_INDEXED_THREADS) {
+            const wick_point<Op> lane = wick_lane<Op>(call, first + place);
+#pragma unroll
+            for (int i = 0; i < WICK_HELD; i++)
+                wick_store_point(lane.held(i), waiting[i * span + place]);
         }
     }
+    wick_report<Op>(call, stray);
 }
 
 extern __shared__ uint64_t wick_waiting_rows[];

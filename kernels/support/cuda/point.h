@@ -22,13 +22,18 @@ template <bool is_narrow> struct wick_offsets { using type = uint64_t; };
 template <> struct wick_offsets<true> { using type = uint32_t; };
 using wick_offset = wick_offsets<wick_known.is_narrow != 0>::type;
 
+/* For an index that is made of counters and values alone. */
+WICK_INLINE int64_t wick_narrowed(int64_t index) {
+    return wick_known.has_small_indices ? (int32_t)index : index;
+}
+
 struct wick_values {
     const wick_indexed_problem &call;
 
     __device__ __forceinline__ int64_t operator[](int place) const {
         switch (wick_known.values[place]) {
         case WICK_ANY_VALUE: return call.values[place];
-        case WICK_NARROW_VALUE: return (int32_t)call.values[place];
+        case WICK_NARROW_VALUE: return *(const int32_t *)&call.values[place];
         case WICK_SHORT_VALUE: return call.values[place] & (WICK_LONG_WINDOW - 1);
         default: return wick_known.values[place] - WICK_EXACT_VALUE;
         }
@@ -44,9 +49,10 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
     const wick_indexed_problem &call;
     bool is_good; /* it is inside the loops, and no index has been out of range */
     bool reports; /* an index that is; most walks don't, and a bad one is made again */
+    wick_offset on_held_axis;
 
     WICK_INLINE wick_point first(const wick_indexed_problem &call, bool is_good = true) {
-        return {{}, call, is_good, false};
+        return {{}, call, is_good, false, 0};
     }
 
     __device__ __forceinline__ void step(int axis, wick_offset distance) {
@@ -77,7 +83,21 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
                 distance = distance << bits | within;
                 point.is_good &= distance < (wick_offset)call.strips_end;
             }
+            if (axis + 1 == wick_known.outline.held_axis)
+                point.on_held_axis = distance;
             point.step(axis, distance);
+        }
+        return point;
+    }
+
+    /* One of the points that a lane's thread holds. One that would be past the end is the first
+     * again, so that all have the same tests, and most of their index arithmetic is done once. */
+    __device__ __forceinline__ wick_point held(int number) const {
+        constexpr int axis = wick_known.outline.held_axis - 1;
+        wick_point point = *this;
+        if constexpr (axis >= 0) {
+            const wick_offset distance = number * (wick_offset)call.axes[axis].by.extent;
+            point.step(axis, on_held_axis + distance < (wick_offset)call.held_end ? distance : 0);
         }
         return point;
     }
@@ -105,8 +125,16 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
         return *(T *)(call.origins[access] + wick_signed(offset));
     }
 
+    /* Every access's origin can be read. With no condition, equal loads are made once. */
     template <class T> __device__ __forceinline__ T load(int access, wick_offset offset) const {
-        return is_good ? element<T>(access, offset) : T{};
+        return element<T>(access, is_good ? offset : 0);
+    }
+
+    template <class T>
+    __device__ __forceinline__ T load(int access, wick_offset offset, bool is_inside,
+                                      T padding) const {
+        const T *from = &element<T>(access, offset);
+        return is_good & is_inside ? *from : padding;
     }
 
     /* These three divide by the value at a place, which has a number among the call's divisors. */
@@ -133,6 +161,9 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
     }
 };
 
+/* No point's number, and no item's key or index. */
+constexpr wick_offset WICK_NOWHERE = ~(wick_offset)0;
+
 /* Visits `count` things. A thread takes `held` at a time: the first, and one in each block's width
  * after that. */
 #define WICK_FOR_THREADS(first, count, held)                                                       \
@@ -142,7 +173,9 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
                              first < (wick_offset)(count);                                         \
                              first += (wick_offset)gridDim.x * (held)*WICK_INDEXED_THREADS)
 
+/* Asked for only one block, ptxas keeps loads in flight rather than save registers. */
 #define WICK_INDEXED_KERNEL(name, skeleton)                                                        \
-    extern "C" __global__ void name(const __grid_constant__ wick_indexed_problem call) {           \
+    extern "C" __global__ void __launch_bounds__(WICK_INDEXED_THREADS, 1)                          \
+        name(const __grid_constant__ wick_indexed_problem call) {                                  \
         skeleton(call);                                                                            \
     }

@@ -37,10 +37,9 @@ template <class Op> WICK_INLINE void wick_walk_updates(const wick_indexed_proble
     }
 }
 
-/* The items of a sorted update. A point whose place is out of range has the index NOWHERE. */
+/* The items of a sorted update. A point whose place is out of range has the index WICK_NOWHERE. */
 struct wick_update_items {
     using item = wick_item<wick_offset>;
-    static constexpr wick_offset NOWHERE = ~(wick_offset)0;
     const wick_indexed_problem &call;
 
     __device__ __forceinline__ bool has(wick_offset number) const {
@@ -75,29 +74,26 @@ template <class Op> WICK_INLINE void wick_list_keys(const wick_indexed_problem &
         return first.template moved<WICK_BATCH_AXES>(number).template moved<WICK_SERIAL_AXES>(
             index);
     };
+    wick_offset stray = WICK_NOWHERE;
     WICK_FOR_THREADS(first, call.sorted.count, WICK_HELD) {
         wick_update_items::item held[WICK_HELD];
-        bool has_stray = false;
 #pragma unroll
         for (int i = 0; i < WICK_HELD; i++) {
             wick_point<Op> point = find(first + i * WICK_INDEXED_THREADS, held[i].index);
             const bool is_inside = point.is_good;
             held[i].key = Op::place(point);
             if (!point.is_good)
-                held[i] = {items.NOWHERE, point.offsets[0]};
-            has_stray |= is_inside != point.is_good;
+                held[i] = {WICK_NOWHERE, point.offsets[0]};
+            stray = is_inside != point.is_good ? first + i * WICK_INDEXED_THREADS : stray;
         }
 #pragma unroll
         for (int i = 0; i < WICK_HELD; i++)
             if (items.has(first + i * WICK_INDEXED_THREADS))
                 items.store(first + i * WICK_INDEXED_THREADS, held[i]);
-#pragma unroll 1
-        for (int i = 0; has_stray && i < WICK_HELD; i++) {
-            wick_offset index;
-            wick_point<Op> point = find(first + i * WICK_INDEXED_THREADS, index).reporting();
-            Op::place(point);
-        }
     }
+    wick_offset index;
+    wick_point<Op> point = find(stray, index).reporting();
+    Op::place(point);
 }
 
 /* Once the items are sorted, the points that reach one element are a run, in their own order. A
@@ -159,7 +155,7 @@ template <class Op> struct wick_runs {
     /* Returns whether the item has a term. */
     __device__ __forceinline__ bool gather(item own, bool is_wanted, term &gathered) const {
         wick_point<Op> point = in_batch(own.key).template moved<WICK_SERIAL_AXES>(own.index);
-        point.is_good &= is_wanted && own.index != items.NOWHERE;
+        point.is_good &= is_wanted && own.index != WICK_NOWHERE;
         point.reports = true;
         gathered = Op::gather(point);
         return point.is_good;
@@ -172,7 +168,7 @@ template <class Op> struct wick_runs {
         bool is_last[HELD];
 #pragma unroll
         for (int i = 0; i < HELD; i++) {
-            own[i] = items[row(i) < rows() ? first + row(i) : items.NOWHERE];
+            own[i] = items[row(i) < rows() ? first + row(i) : WICK_NOWHERE];
             is_last[i] = items[first + row(i) + 1].key != own[i].key;
         }
 #pragma unroll
@@ -195,15 +191,14 @@ template <class Op> struct wick_runs {
         bool is_good[HELD];
 #pragma unroll
         for (int i = 0; i < HELD; i++) {
-            own[i] = items[row(i) < rows() ? first + row(i) : items.NOWHERE];
+            own[i] = items[row(i) < rows() ? first + row(i) : WICK_NOWHERE];
             before[i] = continues ? key : items[first + row(i) - 1].key;
         }
 #pragma unroll
         for (int i = 0; i < HELD; i++) {
-            const bool starts = own[i].key != before[i] && own[i].key != items.NOWHERE;
+            const bool starts = (own[i].key != before[i]) & (own[i].key != WICK_NOWHERE);
             is_good[i] = gather(own[i], !continues || !starts, terms[i]);
-            olds[i] = !continues && starts ? lane.template load<element>(0, place(own[i].key))
-                                           : element{};
+            olds[i] = lane.load(0, place(own[i].key), !continues & starts, element{});
         }
         __syncthreads();
 #pragma unroll
@@ -249,9 +244,10 @@ template <class Op> struct wick_runs {
     }
 
     __device__ __forceinline__ void take(const tile &room, unsigned slot, held &total) {
-        const term given = room.terms[slot];
-        if (room.is_good[slot])
-            total = Op::combine(lane, total, given);
+        wick_point<Op> point = lane;
+        point.is_good = room.is_good[slot];
+        const held next = Op::combine(point, total, room.terms[slot]);
+        total = point.is_good ? next : total;
     }
 
     __device__ __forceinline__ void combine(wick_offset first) {
@@ -262,7 +258,7 @@ template <class Op> struct wick_runs {
 #pragma unroll 1
         for (unsigned slot = threadIdx.x; lane.is_good && slot < SLOTS; slot += THREADS) {
             const wick_offset key = room.keys[(slot >> bits) + 1];
-            if (key == room.keys[slot >> bits] || key == items.NOWHERE)
+            if (key == room.keys[slot >> bits] || key == WICK_NOWHERE)
                 continue;
             total = Op::enter(room.olds[slot]);
             is_open = fold(room, slot, total);
@@ -271,7 +267,7 @@ template <class Op> struct wick_runs {
         }
         const wick_offset key = room.keys[rows()];
         bool goes_on =
-            key != room.keys[0] && key != items.NOWHERE && items[first + rows()].key == key;
+            key != room.keys[0] && key != WICK_NOWHERE && items[first + rows()].key == key;
 #pragma unroll 1
         while (goes_on) {
             first += rows();
@@ -297,6 +293,7 @@ template <class Op> WICK_INLINE void wick_apply_runs(const wick_indexed_problem 
         const wick_offset lane =
             (bits ? inner : outer) << bits | (threadIdx.x & ((1u << bits) - 1));
         wick_runs<Op> runs = {call, {call}, bits, wick_lane<Op>(call, lane)};
+        runs.lane.is_good = lane < (wick_offset)call.lanes;
 #pragma unroll 1
         for (unsigned tile = 0; tile < tiles; tile++) {
             const wick_offset first = ((bits ? outer : inner) * tiles + tile) * rows;
