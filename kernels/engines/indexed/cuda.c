@@ -72,18 +72,15 @@ static int likeness(const wick_indexed_problem *call, const wick_axes *axes, int
 
 /* Cuts one of the axes from `first` on into quarters, if any suits. */
 static bool hold_many(wick_indexed_problem *call, wick_axes *axes, int first) {
-    int best = 0;
+    int best = 0, chosen = 0;
     for (int axis = first; axis < axes->rank; axis++) {
         const int score = likeness(call, axes, axis);
         if (score > best)
-            best = score, call->outline.held_axis = (uint8_t)(axis + 1);
+            best = score, chosen = axis;
     }
-    if (best == 0)
-        return false;
-    wick_axis *held = &axes->at[call->outline.held_axis - 1];
-    call->held_end = (uint64_t)held->size;
-    held->size = wick_pieces(held->size, WICK_MOST_HELD);
-    return true;
+    if (best > 0)
+        wick_hold_along(call, axes, chosen);
+    return best > 0;
 }
 
 wick_status wick_launch_elements(const wick_plan *plan, const wick_run *run,

@@ -7,6 +7,9 @@
 /* problem.c. Fills in all but the axes. */
 void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_indexed_problem *call);
 
+/* Cuts an axis into quarters, so that a lane has a point in each. */
+void wick_hold_along(wick_indexed_problem *call, wick_axes *axes, int axis);
+
 /* Sets the axes, whose ranges the call's outline has already. */
 void wick_set_indexed_axes(wick_indexed_problem *call, const wick_axes *axes);
 

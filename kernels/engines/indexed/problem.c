@@ -36,6 +36,12 @@ void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_inde
     }
 }
 
+void wick_hold_along(wick_indexed_problem *call, wick_axes *axes, int axis) {
+    call->outline.held_axis = (uint8_t)(axis + 1);
+    call->held_end = (uint64_t)axes->at[axis].size;
+    axes->at[axis].size = wick_pieces(axes->at[axis].size, WICK_MOST_HELD);
+}
+
 void wick_set_indexed_axes(wick_indexed_problem *call, const wick_axes *axes) {
     const uint8_t *firsts = call->outline.firsts;
     uint64_t serial = 1;

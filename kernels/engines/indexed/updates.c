@@ -181,7 +181,7 @@ static wick_status list_keys(const wick_plan *plan, const wick_run *run,
 }
 
 static wick_status run_sorted(const wick_plan *plan, const wick_run *run,
-                              wick_indexed_problem *call) {
+                              wick_indexed_problem *call, wick_indexed_launch launch) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     const ptrdiff_t tiles = wick_pieces(s->radix.items, WICK_UPDATE_SLOTS >> s->outline.width_bits);
     const ptrdiff_t strips = wick_pieces((ptrdiff_t)call->lanes, 1 << s->outline.width_bits);
@@ -197,11 +197,9 @@ static wick_status run_sorted(const wick_plan *plan, const wick_run *run,
     }
     WICK_TRY(list_keys(plan, run, *call));
     WICK_TRY(wick_run_radix(plan, run, &s->radix, &wick_radix_cuda, &(char){0}));
-    return wick_launch_indexed(
-        plan, run, call,
-        (wick_indexed_launch){.variant = s->is_wide ? "wide_runs" : "runs",
-                              .is_specialised = wick_is_specialised(plan, (double)s->axes.count),
-                              .blocks = tiles * strips});
+    launch.variant = s->is_wide ? "wide_runs" : "runs";
+    launch.blocks = tiles * strips;
+    return wick_launch_indexed(plan, run, call, launch);
 }
 
 static wick_status run_update(const wick_plan *plan, const wick_run *run) {
@@ -215,14 +213,18 @@ static wick_status run_update(const wick_plan *plan, const wick_run *run) {
     wick_indexed_problem call;
     wick_describe_indexed(plan, run, &call);
     call.outline = s->outline;
-    wick_set_indexed_axes(&call, &s->axes);
+    wick_axes axes = s->axes;
+    wick_indexed_launch launch = {.is_specialised = wick_is_specialised(plan, (double)axes.count)};
+    launch.holds_many = launch.is_specialised && s->outline.width_bits > 0 &&
+                        axes.at[0].size >= WICK_MOST_HELD << WIDEST_BITS;
+    if (launch.holds_many)
+        wick_hold_along(&call, &axes, 0);
+    wick_set_indexed_axes(&call, &axes);
     if (is_sorted(s))
-        return run_sorted(plan, run, &call);
-    return wick_launch_indexed(
-        plan, run, &call,
-        (wick_indexed_launch){.variant = "updates",
-                              .is_specialised = wick_is_specialised(plan, (double)s->axes.count),
-                              .blocks = wick_pieces((ptrdiff_t)call.lanes, WICK_INDEXED_THREADS)});
+        return run_sorted(plan, run, &call, launch);
+    launch.variant = "updates";
+    launch.blocks = wick_pieces((ptrdiff_t)call.lanes, WICK_INDEXED_THREADS);
+    return wick_launch_indexed(plan, run, &call, launch);
 }
 
 static void explain_update(const wick_plan *plan, wick_text *text) {

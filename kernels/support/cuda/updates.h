@@ -21,8 +21,8 @@ template <class Op> WICK_INLINE void wick_walk_updates(const wick_indexed_proble
 #pragma unroll 1
         for (wick_offset i = 0; i < (wick_offset)call.serial.extent; i++) {
             wick_point<Op> point = lane.template moved<WICK_SERIAL_AXES>(i);
+            const typename Op::term term = Op::gather(point); /* first, to wait for no index */
             element &to = point.template element<element>(0, Op::place(point));
-            const typename Op::term term = Op::gather(point);
             if (!point.is_good)
                 continue;
             if constexpr (Op::is_atomic) {
@@ -96,26 +96,33 @@ template <class Op> WICK_INLINE void wick_list_keys(const wick_indexed_problem &
     Op::place(point);
 }
 
+/* The most slots of a size that fit in a block's shared memory. */
+WICK_INLINE constexpr unsigned wick_slots_of(unsigned bytes, unsigned slots = WICK_UPDATE_SLOTS) {
+    return slots * bytes <= 40 * 1024 ? slots : wick_slots_of(bytes, slots / 2);
+}
+
 /* Once the items are sorted, the points that reach one element are a run, in their own order. A
- * block takes a tile: some items by some lanes. All of its threads gather the tile's terms. Then
- * each run that starts there is combined by one thread for each lane, which follows it as far as it
- * goes, while the others gather. */
+ * block takes a tile, which has a slot for each of some items and some lanes. All of its threads
+ * gather the tile's terms. Then each run that starts there is combined by one thread for each lane,
+ * which follows it as far as it goes, while the others gather. */
 template <class Op> struct wick_runs {
+    /* One for each point that a lane holds. */
+    template <class T> struct several { T at[WICK_HELD]; };
     using element = typename Op::element;
-    using held = typename Op::held;
-    using term = typename Op::term;
+    using terms = several<typename Op::term>;
+    using totals = several<typename Op::held>;
     using item = wick_update_items::item;
     static constexpr unsigned THREADS = WICK_INDEXED_THREADS;
-    static constexpr unsigned SLOTS = sizeof(term) <= 16    ? WICK_UPDATE_SLOTS
-                                      : sizeof(term) <= 128 ? THREADS
-                                                            : THREADS / 2;
-    static constexpr int HELD = (SLOTS - 1) / THREADS + 1;
+    static constexpr unsigned SLOTS =
+        wick_slots_of(sizeof(terms) + sizeof(several<element>) + sizeof(wick_offset) + 1);
+    static constexpr int OWN = (SLOTS - 1) / THREADS + 1; /* slots, of a thread */
+    static constexpr int BURST = sizeof(terms) > 32 ? 1 : sizeof(terms) > 8 ? 4 : 8;
 
     /* Slots run across the lanes first. */
     struct tile {
-        term terms[SLOTS];
-        element olds[SLOTS];         /* where a run starts */
-        wick_offset keys[SLOTS + 1]; /* by item, from the one before the tile */
+        typename Op::term terms[WICK_HELD][SLOTS];
+        element olds[WICK_HELD][SLOTS]; /* where a run starts */
+        wick_offset keys[SLOTS + 1];    /* by item, from the one before the tile */
         bool is_good[SLOTS];
     };
 
@@ -133,13 +140,18 @@ template <class Op> struct wick_runs {
         return (i * THREADS + threadIdx.x) >> bits;
     }
 
-    __device__ __forceinline__ wick_point<Op> in_batch(wick_offset key) const {
-        return lane.template moved<WICK_BATCH_AXES>(key >> (unsigned)call.sorted.place_bits);
+    __device__ __forceinline__ item item_of(wick_offset first, int i) const {
+        return items[SLOTS >= THREADS || row(i) < rows() ? first + row(i) : WICK_NOWHERE];
     }
 
-    __device__ __forceinline__ wick_offset place(wick_offset key) const {
+    __device__ __forceinline__ wick_point<Op> in_batch(wick_offset key, int held) const {
+        const wick_offset batch = key >> (unsigned)call.sorted.place_bits;
+        return lane.held(held).template moved<WICK_BATCH_AXES>(batch);
+    }
+
+    __device__ __forceinline__ wick_offset place(wick_offset key, int held) const {
         const int rank = WICK_OUTLINE_OF(call, place_rank);
-        wick_offset offset = in_batch(key).offsets[0];
+        wick_offset offset = in_batch(key, held).offsets[0];
         key &= ((wick_offset)1 << (unsigned)call.sorted.place_bits) - 1;
 #pragma unroll WICK_UNROLLED_AXES
         for (int i = 0; i < rank; i++)
@@ -148,66 +160,81 @@ template <class Op> struct wick_runs {
         return offset;
     }
 
-    __device__ __forceinline__ element &target(wick_offset key) const {
-        return lane.template element<element>(0, place(key));
+    __device__ __forceinline__ void store(wick_offset key, const totals &total) const {
+#pragma unroll
+        for (int j = 0; j < WICK_HELD; j++)
+            lane.template element<element>(0, place(key, j)) = Op::leave(total.at[j]);
     }
 
-    /* Returns whether the item has a term. */
-    __device__ __forceinline__ bool gather(item own, bool is_wanted, term &gathered) const {
-        wick_point<Op> point = in_batch(own.key).template moved<WICK_SERIAL_AXES>(own.index);
-        point.is_good &= is_wanted && own.index != WICK_NOWHERE;
-        point.reports = true;
-        gathered = Op::gather(point);
-        return point.is_good;
+    /* Returns whether the item has terms. */
+    __device__ __forceinline__ bool gather(item own, bool is_wanted, terms &gathered) const {
+        bool is_good = true;
+#pragma unroll
+        for (int j = 0; j < WICK_HELD; j++) {
+            wick_point<Op> point =
+                in_batch(own.key, j).template moved<WICK_SERIAL_AXES>(own.index).reporting();
+            point.is_good &= is_wanted & (own.index != WICK_NOWHERE);
+            gathered.at[j] = Op::gather(point);
+            is_good &= point.is_good;
+        }
+        return is_good;
     }
 
     /* If the last point's value stays, then only its thread has anything to store. */
     __device__ __forceinline__ void replace(wick_offset first) {
-        item own[HELD];
-        term terms[HELD];
-        bool is_last[HELD];
+        item own[OWN];
+        terms given[OWN];
+        bool is_last[OWN];
 #pragma unroll
-        for (int i = 0; i < HELD; i++) {
-            own[i] = items[row(i) < rows() ? first + row(i) : WICK_NOWHERE];
+        for (int i = 0; i < OWN; i++) {
+            own[i] = item_of(first, i);
             is_last[i] = items[first + row(i) + 1].key != own[i].key;
         }
 #pragma unroll
-        for (int i = 0; i < HELD; i++)
-            is_last[i] &= gather(own[i], true, terms[i]);
+        for (int i = 0; i < OWN; i++)
+            is_last[i] &= gather(own[i], true, given[i]);
 #pragma unroll
-        for (int i = 0; i < HELD; i++)
+        for (int i = 0; i < OWN; i++) {
+            totals total;
+#pragma unroll
+            for (int j = 0; j < WICK_HELD; j++)
+                total.at[j] = Op::combine(lane, {}, given[i].at[j]);
             if (is_last[i])
-                target(own[i].key) = wick_updated(lane, {}, terms[i]);
+                store(own[i].key, total);
+        }
     }
 
-    /* Fills a tile, between barriers. If it only `continues` the run of a key, it skips the rest.
-     */
+    /* Fills a tile, between barriers. If it only `continues` a key's run, it skips the others. */
     template <bool continues>
     __device__ __forceinline__ void fill(tile &room, wick_offset first, wick_offset key) const {
-        item own[HELD];
-        wick_offset before[HELD];
-        term terms[HELD];
-        element olds[HELD];
-        bool is_good[HELD];
+        item own[OWN];
+        wick_offset before[OWN];
+        terms given[OWN];
+        several<element> olds[OWN];
+        bool is_good[OWN];
 #pragma unroll
-        for (int i = 0; i < HELD; i++) {
-            own[i] = items[row(i) < rows() ? first + row(i) : WICK_NOWHERE];
+        for (int i = 0; i < OWN; i++) {
+            own[i] = item_of(first, i);
             before[i] = continues ? key : items[first + row(i) - 1].key;
         }
 #pragma unroll
-        for (int i = 0; i < HELD; i++) {
+        for (int i = 0; i < OWN; i++) {
             const bool starts = (own[i].key != before[i]) & (own[i].key != WICK_NOWHERE);
-            is_good[i] = gather(own[i], !continues || !starts, terms[i]);
-            olds[i] = lane.load(0, place(own[i].key), !continues & starts, element{});
+            is_good[i] = gather(own[i], !continues || !starts, given[i]);
+#pragma unroll
+            for (int j = 0; !continues && j < WICK_HELD; j++)
+                olds[i].at[j] = lane.load(0, place(own[i].key, j), starts, element{});
         }
         __syncthreads();
 #pragma unroll
-        for (int i = 0; i < HELD; i++) {
+        for (int i = 0; i < OWN && (SLOTS >= THREADS || threadIdx.x < SLOTS); i++) {
             const unsigned slot = i * THREADS + threadIdx.x;
-            if (slot >= SLOTS)
-                break;
-            room.terms[slot] = terms[i];
-            room.olds[slot] = olds[i];
+#pragma unroll
+            for (int j = 0; j < WICK_HELD; j++) {
+                room.terms[j][slot] = given[i].at[j];
+                if (!continues)
+                    room.olds[j][slot] = olds[i].at[j];
+            }
             room.is_good[slot] = is_good[i];
             if (slot == row(i) << bits)
                 room.keys[row(i) + 1] = own[i].key;
@@ -217,8 +244,18 @@ template <class Op> struct wick_runs {
         __syncthreads();
     }
 
+    __device__ __forceinline__ void take(const tile &room, unsigned slot, totals &total) const {
+        wick_point<Op> point = lane;
+        point.is_good = room.is_good[slot];
+#pragma unroll
+        for (int j = 0; j < WICK_HELD; j++) {
+            const auto next = Op::combine(point, total.at[j], room.terms[j][slot]);
+            total.at[j] = point.is_good ? next : total.at[j];
+        }
+    }
+
     /* Combines a run's terms from one slot on, and returns whether they reach the tile's end. */
-    __device__ __forceinline__ bool fold(const tile &room, unsigned slot, held &total) {
+    __device__ __forceinline__ bool fold(const tile &room, unsigned slot, totals &total) const {
         const wick_offset *const keys = room.keys + 1;
         unsigned last = slot >> bits;
         const wick_offset key = keys[last];
@@ -228,9 +265,6 @@ template <class Op> struct wick_runs {
                 last += last + step < rows() && keys[last + step] == key ? step : 0;
         }
         unsigned count = last + 1 - (slot >> bits);
-        enum {
-            BURST = sizeof(term) <= 16 ? 8 : 1
-        };
 #pragma unroll 1
         for (; count >= BURST; count -= BURST, slot += BURST << bits) {
 #pragma unroll
@@ -243,16 +277,9 @@ template <class Op> struct wick_runs {
         return last + 1 == rows();
     }
 
-    __device__ __forceinline__ void take(const tile &room, unsigned slot, held &total) {
-        wick_point<Op> point = lane;
-        point.is_good = room.is_good[slot];
-        const held next = Op::combine(point, total, room.terms[slot]);
-        total = point.is_good ? next : total;
-    }
-
-    __device__ __forceinline__ void combine(wick_offset first) {
+    __device__ __forceinline__ void combine(wick_offset first) const {
         __shared__ tile room;
-        held total = {};
+        totals total = {};
         bool is_open = false; /* this thread has the tile's last run */
         fill<false>(room, first, 0);
 #pragma unroll 1
@@ -260,10 +287,12 @@ template <class Op> struct wick_runs {
             const wick_offset key = room.keys[(slot >> bits) + 1];
             if (key == room.keys[slot >> bits] || key == WICK_NOWHERE)
                 continue;
-            total = Op::enter(room.olds[slot]);
+#pragma unroll
+            for (int j = 0; j < WICK_HELD; j++)
+                total.at[j] = Op::enter(room.olds[j][slot]);
             is_open = fold(room, slot, total);
             if (!is_open)
-                target(key) = Op::leave(total);
+                store(key, total);
         }
         const wick_offset key = room.keys[rows()];
         bool goes_on =
@@ -277,7 +306,7 @@ template <class Op> struct wick_runs {
                 fold(room, threadIdx.x & ((1u << bits) - 1), total);
         }
         if (is_open)
-            target(key) = Op::leave(total);
+            store(key, total);
     }
 };
 

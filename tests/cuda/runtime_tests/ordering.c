@@ -140,6 +140,7 @@ static void every_kind_of_update_is_applied(void) {
          .is_in_place = true},
         {"scatter_add f32:300x20 i64:200x20:1,0:0..300 f32:200x20 axis=0",
          .method = "places:  200,"},
+        {"scatter f32:90x133 i64:250x133:1,0:0..90 f32:250x133 axis=0", .method = "places:  250,"},
         {"splat f32:13x21x3 i32:3000:0..13 i32:3000:0..21 f32:3000x3", .method = "9 bits"},
         {"overlap_sums f32:3x700 f32:3x60x50x2 hop=11", .method = "sorted"},
         {"advance i32:20:0..9 i32:2000:0..20 i32:2000:0..5 i32:9x5:0..9", .method = "sorted"},
