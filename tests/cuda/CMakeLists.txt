@@ -183,6 +183,20 @@ if(TARGET wick_bench)
   wick_add_ops(cuda_ordering runtime_tests/indexed_ops.lua NAME own)
 endif()
 
+# Only a program that updates links the radix sort's source, which is known by a function's name.
+# A sanitizer keeps every global.
+if(NOT WICK_SANITIZE)
+  foreach(op gather scatter)
+    add_executable(cuda_only_${op} one_op.c)
+    target_compile_definitions(cuda_only_${op} PRIVATE ONE_OP=wick_${op}_op)
+    target_link_libraries(cuda_only_${op} PRIVATE wick::static)
+    wick_test_settings(cuda_only_${op})
+    add_test(NAME cuda_links_${op} COMMAND grep -c wick_radix_scan $<TARGET_FILE:cuda_only_${op}>)
+  endforeach()
+  set_tests_properties(cuda_links_scatter PROPERTIES LABELS cuda)
+  set_tests_properties(cuda_links_gather PROPERTIES LABELS cuda PASS_REGULAR_EXPRESSION "^0")
+endif()
+
 # The benchmark's GPU path. It compares outputs before it times them, and fails if they are wrong.
 if(TARGET wick_command)
   add_cuda_test(emulated bench cuda wick_command bench --target cuda --quick --filter memory/cast.f32.f16*

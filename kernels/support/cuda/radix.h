@@ -259,19 +259,25 @@ struct wick_buffered_row {
 #define WICK_RADIX_ROW(Op) wick_buffered_row
 #endif
 
-#define WICK_RADIX_KERNEL(Op, variant, Item, places)                                               \
-    extern "C" __global__ void Op##_##variant(                                                     \
+#define WICK_RADIX_KERNEL(Op, variant, Item, places, bounds)                                       \
+    extern "C" __global__ void bounds Op##_##variant(                                              \
         const __grid_constant__ wick_radix_problem sort,                                           \
         const __grid_constant__ WICK_RADIX_ROW(Op)::Job job) {                                     \
         wick_radix_parts<WICK_RADIX_ROW(Op), Item, places>(sort, job);                             \
     }
 
-#define WICK_count(Op) WICK_RADIX_KERNEL(Op, count, wick_bare_item<Op::Bits>, false)
-#define WICK_place(Op) WICK_RADIX_KERNEL(Op, place, wick_bare_item<Op::Bits>, true)
-#define WICK_count32(Op) WICK_RADIX_KERNEL(Op, count32, wick_item<uint32_t>, false)
-#define WICK_place32(Op) WICK_RADIX_KERNEL(Op, place32, wick_item<uint32_t>, true)
-#define WICK_count64(Op) WICK_RADIX_KERNEL(Op, count64, wick_item<uint64_t>, false)
-#define WICK_place64(Op) WICK_RADIX_KERNEL(Op, place64, wick_item<uint64_t>, true)
+/* Left to itself, ptxas takes so many registers for placing that a block fewer fits. */
+#define WICK_COUNTING(Op, variant, Item) WICK_RADIX_KERNEL(Op, variant, Item, false, )
+#define WICK_PLACING(Op, variant, Item)                                                            \
+    WICK_RADIX_KERNEL(Op, variant, Item, true,                                                     \
+                      __launch_bounds__(WICK_DIGITS, sizeof(Item) > 8 ? 2 : 3))
+
+#define WICK_count(Op) WICK_COUNTING(Op, count, wick_bare_item<Op::Bits>)
+#define WICK_place(Op) WICK_PLACING(Op, place, wick_bare_item<Op::Bits>)
+#define WICK_count32(Op) WICK_COUNTING(Op, count32, wick_item<uint32_t>)
+#define WICK_place32(Op) WICK_PLACING(Op, place32, wick_item<uint32_t>)
+#define WICK_count64(Op) WICK_COUNTING(Op, count64, wick_item<uint64_t>)
+#define WICK_place64(Op) WICK_PLACING(Op, place64, wick_item<uint64_t>)
 #define WICK_scan(Op)                                                                              \
     extern "C" __global__ void Op##_scan(const __grid_constant__ wick_radix_problem sort) {        \
         wick_radix_scan(sort);                                                                     \

@@ -15,6 +15,8 @@ local CALLS = {
   "sort f32:1000000",
   "topk f32:4x100000 k=40",
   "scatter_add f32:1000 i64:100000 f32:100000 axis=0",
+  "index_add bf16:1000x512 i64:4096 bf16:4096x512 axis=0",
+  "max_pool2d f32:8x64x56x56 kernel=3",
   "normal seed=1 --out=f32:4096",
   "quantize f32:64x256 --out=q4_0:64x256",
   "dequantize q4_k:64x256",
