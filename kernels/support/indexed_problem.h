@@ -106,6 +106,8 @@ typedef struct wick_indexed_problem {
     wick_fault_target fault;
     int8_t operands[WICK_MAX_ACCESSES];
     int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS], places[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
+
+    uint32_t numbers; /* the accesses whose origins are a number's bits, for WICK_NUMBERS */
 } wick_indexed_problem;
 
 #endif

@@ -172,6 +172,16 @@ def index(stream: int, *entries: int) -> StreamTensor:
     return StreamTensor(np.array(entries, np.int32), stream)
 
 
+def test_an_indexed_op_takes_numbers_as_arguments(stream: int) -> None:
+    x, out = StreamTensor(values, stream), StreamTensor(zeros[:1], stream)
+    with wick.deferred_errors():
+        wick.index_select(x, 0, 0, out=out)  # the stream's record of errors is made here
+        before = counters()
+        wick.index_select(x, 4, 0, out=out)
+    assert counters().pending == before.pending + 1
+    assert out.tolist() == [4]
+
+
 def test_a_call_raises_for_its_own_data(stream: int) -> None:
     x = StreamTensor(values, stream)
     with refused("index_select: the index 6 is out of range"):

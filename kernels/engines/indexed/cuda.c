@@ -145,6 +145,9 @@ void wick_indexed_schedule_cuda(wick_plan *plan, wick_indexed_schedule *s) {
     if (wick_indexed_row_axis(s) >= 0 && row_bytes(s) > SHARED_BYTES)
         s->buffer_at = wick_reserve(plan, LONG_ROW_BLOCKS, (size_t)row_bytes(s));
     plan->variant = "elements";
+    wick_take_numbers(plan, NULL);
+    if (s->nest->updated >= 0) /* which is copied to the output first */
+        plan->by_value &= ~(1u << s->nest->updated);
 }
 
 static wick_status overwrite_rows(const wick_plan *plan, const wick_run *run) {

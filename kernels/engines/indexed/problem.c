@@ -33,6 +33,7 @@ void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_inde
         call->origins[i] =
             has_elements ? run->data[nest->accesses[i].operand] : (char *)call->fault.record;
         call->operands[i] = (int8_t)(i ? nest->accesses[i].operand : nest->updated);
+        call->numbers |= (plan->by_value >> nest->accesses[i].operand & 1) << i;
     }
 }
 
@@ -124,6 +125,7 @@ wick_status wick_launch_indexed(const wick_plan *plan, const wick_run *run,
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = launch.variant,
                                            .constants = constants,
+                                           .numbers = call->numbers,
                                            .blocks = (uint64_t)launch.blocks,
                                            .threads = WICK_INDEXED_THREADS,
                                            .shared_bytes = launch.shared_bytes,

@@ -125,14 +125,23 @@ template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
         return *(T *)(call.origins[access] + wick_signed(offset));
     }
 
+    template <class T> __device__ __forceinline__ T number(int access) const {
+        T value = {};
+        memcpy(&value, &call.origins[access], sizeof(T) < 8 ? sizeof(T) : 8);
+        return value;
+    }
+
     /* Every access's origin can be read. With no condition, equal loads are made once. */
     template <class T> __device__ __forceinline__ T load(int access, wick_offset offset) const {
-        return element<T>(access, is_good ? offset : 0);
+        return WICK_IS_NUMBER(access) ? number<T>(access)
+                                      : element<T>(access, is_good ? offset : 0);
     }
 
     template <class T>
     __device__ __forceinline__ T load(int access, wick_offset offset, bool is_inside,
                                       T padding) const {
+        if (WICK_IS_NUMBER(access))
+            return is_good & is_inside ? number<T>(access) : padding;
         const T *from = &element<T>(access, offset);
         return is_good & is_inside ? *from : padding;
     }

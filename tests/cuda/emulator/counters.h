@@ -8,12 +8,13 @@ typedef struct emulator_cost {
     long least; /* had the same bytes been side by side, or no two in one bank */
 } emulator_cost;
 
+/* tests/python/stand_in.py reads the first four by their places. */
 typedef struct emulator_counters {
     long launches;     /* accepted so far */
-    long blocks;       /* in those */
     long pending;      /* launches and copies that are queued and have not run */
     long waits;        /* calls that would have blocked the host until the device was done */
     long allocations;  /* not yet freed */
+    long blocks;       /* in all launches so far */
     long modules;      /* not yet unloaded */
     long cubins;       /* loaded so far */
     long pool_growths; /* allocations for which a pool had kept too little memory */

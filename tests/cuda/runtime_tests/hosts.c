@@ -189,7 +189,7 @@ static void only_a_context_that_checks_data_waits(void) {
     wick_context_destroy(deferring.context);
 }
 
-/* A plan reads the number at each run. An index is one that no kernel takes by value. */
+/* A plan reads the number at each run. */
 static void a_plan_takes_scalars_from_the_cpu(void) {
     enter_device(0);
     const lookup job = prepare_lookup(0);
