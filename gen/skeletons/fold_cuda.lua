@@ -5,6 +5,7 @@ local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local constants = require "constants"
 local find_courses = require "lower.passes"
+local map_cuda = require "skeletons.map_cuda"
 local rows = require "ir.rows"
 local streams = require "skeletons.streams"
 
@@ -77,19 +78,96 @@ local function declare_state(block, members, name)
   out:line("};")
 end
 
---- Loads what `needs` read of a pack, and opens a loop over its lanes that computes them.
+--- A value of each element that one pass computes and a later one needs.
+---@class Kept
+---@field name string of the array that a thread has it in, if it holds its row
+---@field pass Pass the first
+---@field is_due table<Pass, boolean> that one, and those that need it
+
+--- What a pass is emitted with.
+---@class Scope
+---@field block Block
+---@field kernel Kernel
+---@field course Course|Detour
+---@field kept table<Node, Kept>
+
+--- The nodes that `needs` are computed from, for each element.
 ---@param block Block
----@param kernel Kernel
+---@param needs Node[]
+---@return Node[]
+local function element_nodes(block, needs)
+  local function is_open(node) return not block.bound[node] and node.op ~= "member" end
+  return Graph.order(needs, is_open)
+end
+
+--- Declares the arrays in which a row that is held keeps its values from pass to pass. The compiler
+--- cannot be relied on to see that they are the same.
+---@param block Block
+---@param course Course
+---@return table<Node, Kept>
+local function declare_kept(block, course)
+  local kept, first_in, count = {}, {}, 0
+  local function is_computed(node)
+    return rows.is_per_element(node) and #node.args > 0 and node.op ~= "member"
+  end
+  local function follow(node, position)
+    return is_computed(node) and not first_in[node] and (node.op ~= "rare" or position < 3)
+  end
+  for _, pass in ipairs(course.passes) do
+    for _, node in ipairs(Graph.order(pass.needs, follow)) do
+      local first = first_in[node]
+      if first and not kept[node] then
+        count = count + 1
+        kept[node] = { name = "kept" .. count, pass = first, is_due = { [first] = true } }
+        block.out:line("%s %s[Row::steps][lanes];", node.type.c, kept[node].name)
+      end
+      if first then
+        kept[node].is_due[pass] = true
+      elseif is_computed(node) and not node.type.is_mask then
+        first_in[node] = pass
+      end
+    end
+  end
+  return kept
+end
+
+--- A pass's template arguments: a bit for each input that it reads, and whether it is a detour's.
+---@param scope Scope
+---@param pass Pass
+---@return string
+local function pass_arguments(scope, pass)
+  local reads = 0
+  for _, node in ipairs(element_nodes(scope.block, pass.needs)) do
+    reads = reads | (node.op == "operand" and 1 << node.attr - 1 or 0)
+  end
+  return ("<0x%x, %s>"):format(reads, scope.course.alarm ~= nil)
+end
+
+--- Keeps a node for later passes, or takes it from an earlier one if the row is held.
+---@param inner Block
+---@param node Node
+---@param kept Kept
+---@param pass Pass
+local function emit_kept(inner, node, kept, pass)
+  inner:emit { node }
+  local element, value = kept.name .. "[place.step][i]", inner:value(node)
+  if kept.pass == pass then return inner.out:line("%s = %s;", element, value) end
+  inner:declare(node, function() return ("Row::holds ? %s : %s"):format(element, value) end)
+end
+
+--- Loads what `needs` read of a pack, and opens a loop over its lanes that computes them.
+---@param scope Scope
+---@param pass Pass
 ---@param needs Node[]
 ---@param outputs Stream[]
 ---@param steps Member[] the scans that `needs` may use
 ---@return Block
-local function open_lanes(block, kernel, needs, outputs, steps)
-  local out, inner, leaves = block.out, block:nested(), {}
-  local function is_open(node) return not block.bound[node] and node.op ~= "member" end
-  for _, node in ipairs(Graph.order(needs, is_open)) do
+local function open_lanes(scope, pass, needs, outputs, steps)
+  local out, inner, leaves = scope.block.out, scope.block:nested(), {}
+  local nodes = element_nodes(scope.block, needs)
+  for _, node in ipairs(nodes) do
     if node.op == "operand" then
-      local pack = kernel.op.inputs[node.attr] .. "_pack"
+      local pack = scope.kernel.op.inputs[node.attr] .. "_pack"
       out:line("const auto %s = place.template load<%s>(%d);", pack, node.type.c, node.attr - 1)
       leaves[#leaves + 1] = { node, pack .. ".lane[i]" }
     elseif node.op == "column" then
@@ -107,6 +185,10 @@ local function open_lanes(block, kernel, needs, outputs, steps)
   for _, member in ipairs(steps) do
     inner.bound[member.node] = { "steps[i]." .. member.field }
   end
+  for _, node in ipairs(nodes) do
+    local kept = scope.kept[node]
+    if kept and kept.is_due[pass] then emit_kept(inner, node, kept, pass) end
+  end
   inner:emit(needs)
   return inner
 end
@@ -121,26 +203,27 @@ local function terms_of(members)
   return terms
 end
 
----@param block Block
----@param kernel Kernel
----@param members Member[]
+---@param scope Scope
+---@param pass Pass
 ---@param name string
-local function emit_fold(block, kernel, members, name)
-  local out = block.out
+local function emit_fold(scope, pass, name)
+  local block, out, members = scope.block, scope.block.out, members_of(pass)
+  local arguments = pass_arguments(scope, pass)
+  declare_state(block, members, name)
   out:line("const auto %s_visit = [&](const Place &place, %s_type &state) {", name, name)
-  local inner = open_lanes(block, kernel, terms_of(members), {}, {})
-  out:line("if (i < place.count) {")
+  local inner = open_lanes(scope, pass, terms_of(members), {}, {})
+  out:line("%s_type next = state;", name)
   combine(
     inner,
     members,
     "stepped",
-    "state",
+    "next",
     function(member) return inner:value(member.fold.terms[member.index]) end
   )
-  out:line("}")
+  out:line("state = wick_choose(place.counts(i), next, state);")
   out:line("}")
   out:line("};")
-  out:line("if (!row.fold(%s, %s_combine, %s_visit))", name, name, name)
+  out:line("if (!row.template fold%s(%s, %s_combine, %s_visit))", arguments, name, name, name)
   out:line("    return;")
   for _, member in ipairs(members) do
     block.bound[member.node] = { name .. "." .. member.field }
@@ -148,17 +231,17 @@ local function emit_fold(block, kernel, members, name)
 end
 
 --- The last pass, which has any scans, and writes the results that are per element.
----@param block Block
----@param kernel Kernel
+---@param scope Scope
+---@param pass Pass
 ---@param outputs Stream[]
----@param members Member[]
----@param name string
-local function emit_last(block, kernel, outputs, members, name)
-  local out, roots = block.out, {}
+local function emit_last(scope, pass, outputs)
+  local out, roots, members, name = scope.block.out, {}, members_of(pass), "last"
+  local arguments = pass_arguments(scope, pass)
   local steps = #members > 0 and (", %s_type *steps"):format(name) or ""
   if #members > 0 then
+    declare_state(scope.block, members, name)
     out:line("const auto read = [&](const Place &place%s) {", steps)
-    local inner = open_lanes(block, kernel, terms_of(members), {}, {})
+    local inner = open_lanes(scope, pass, terms_of(members), {}, {})
     for i, term in ipairs(terms_of(members)) do
       out:line("steps[i].%s = %s;", members[i].field, inner:value(term))
     end
@@ -169,7 +252,7 @@ local function emit_last(block, kernel, outputs, members, name)
     roots[i] = output.node
   end
   out:line("const auto write = [&](const Place &place%s) {", steps)
-  local inner = open_lanes(block, kernel, roots, outputs, members)
+  local inner = open_lanes(scope, pass, roots, outputs, members)
   for _, output in ipairs(outputs) do
     out:line("%s_pack.lane[i] = %s;", output.name, inner:value(output.node))
   end
@@ -178,48 +261,39 @@ local function emit_last(block, kernel, outputs, members, name)
     out:line("place.store(%d, %s_pack);", output.position, output.name)
   end
   out:line("};")
-  if #members == 0 then return out:line("row.each(write);") end
-  out:line("if (!row.scan(%s, %s_combine, read, write))", name, name)
+  if #members == 0 then return out:line("row.template each%s(write);", arguments) end
+  out:line("if (!row.template scan%s(%s, %s_combine, read, write))", arguments, name, name)
   out:line("    return;")
 end
 
 --- Runs the passes that fold, and counts them.
----@param block Block
----@param kernel Kernel
----@param course Course
+---@param scope Scope
 ---@param stem string
 ---@return integer
-local function emit_folds(block, kernel, course, stem)
+local function emit_folds(scope, stem)
   local count = 0
-  for i, pass in ipairs(course.passes) do
+  for i, pass in ipairs(scope.course.passes) do
     if #pass.folds > 0 and not pass.is_last then
-      local members = members_of(pass)
-      declare_state(block, members, stem .. i)
-      emit_fold(block, kernel, members, stem .. i)
+      emit_fold(scope, pass, stem .. i)
       count = count + 1
     end
-    block:emit(pass.values)
+    scope.block:emit(pass.values)
   end
   return count
 end
 
 --- Writes the results, once a course's folds are known.
----@param block Block
----@param kernel Kernel
----@param course Course
-local function emit_results(block, kernel, course)
+---@param scope Scope
+local function emit_results(scope)
+  local block, course = scope.block, scope.course
   local per_element, per_row, last = {}, {}, course.passes[#course.passes]
-  for _, output in ipairs(select(2, streams.find(kernel, course.roots))) do
+  for _, output in ipairs(select(2, streams.find(scope.kernel, course.roots))) do
     table.insert(rows.is_per_element(output.node) and per_element or per_row, output)
   end
-  if last and last.is_last then
-    local members = members_of(last)
-    if #members > 0 then declare_state(block, members, "last") end
-    emit_last(block, kernel, per_element, members, "last")
-  end
+  if last and last.is_last then emit_last(scope, last, per_element) end
   for _, output in ipairs(per_row) do
     block:emit { output.node }
-    local put = "row.put<%s>(%d, %s);"
+    local put = "row.template put<%s>(%d, %s);"
     block.out:line(put, output.node.type.c, output.position, block:value(output.node))
   end
 end
@@ -230,14 +304,28 @@ end
 ---@param kernel Kernel
 ---@param detour Detour
 local function emit_detour(block, kernel, detour)
-  local out, inner = block.out, block:nested()
+  local out = block.out
+  local scope = { block = block:nested(), kernel = kernel, course = detour, kept = {} }
   out:line("if (row.any(%s)) {", block:value(detour.alarm))
-  local count = emit_folds(inner, kernel, detour, "detour")
-  emit_results(inner, kernel, detour)
+  local count = emit_folds(scope, "detour")
+  emit_results(scope)
   out:line("return;")
   out:line("}")
   out:line("if (!row.skip(%d))", count)
   out:line("    return;")
+end
+
+--- The most words that any pass's struct may have.
+---@param ... Course?
+---@return integer
+local function count_carried(...)
+  local most = 1
+  for _, course in ipairs { ... } do
+    for _, pass in ipairs(course.passes) do
+      most = math.max(most, 2 * #members_of(pass))
+    end
+  end
+  return most
 end
 
 ---@type Emit
@@ -253,18 +341,24 @@ function fold_cuda.emit(unit, kernel, symbol)
 
   unit:include("cuda/fold.h")
   out:line("struct @ {")
+  map_cuda.declare_sizes(out, kernel)
   out:line(
-    "enum { operands = %d, words = %d, lanes = %d };",
+    "enum { inputs = %d, operands = %d, words = %d, widest = %d, carried = %d };",
+    #kernel.inputs,
     #kernel.inputs + #kernel.outputs,
     constants.WICK_FOLD_WORDS,
-    math.min(constants.WICK_PACK_BYTES // widest, constants.WICK_ROW_LANES)
+    widest,
+    count_carried(usual, detour)
   )
-  out:line("typedef wick_row_place<operands, lanes> Place;")
-  out:line("WICK_INLINE void run(wick_row<operands, lanes> &row, const wick_word *params) {")
+  out:line("template <class Row> WICK_INLINE void run(Row &row, const wick_word *params) {")
+  out:line("typedef typename Row::Place Place;")
+  out:line("constexpr int lanes = Place::lanes;")
   block:emit_per_call((detour or usual).roots, streams.word)
-  emit_folds(block, kernel, usual, "pass")
+  local kept = declare_kept(block, usual)
+  local scope = { block = block, kernel = kernel, course = usual, kept = kept }
+  emit_folds(scope, "pass")
   if detour then emit_detour(block, kernel, detour) end
-  emit_results(block, kernel, usual)
+  emit_results(scope)
   out:line("}")
   out:line("};")
   return {

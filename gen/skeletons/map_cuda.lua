@@ -27,7 +27,10 @@ end
 ---@param symbol string
 ---@return Emitted
 function map_cuda.emit(unit, kernel, symbol)
-  local out, roots = Writer.new(), lower(unit.target, kernel.roots)
+  local first = kernel.roots[1]
+  local is_cast = first.op == "convert" and first.args[1].op == "operand"
+  local target = is_cast and unit.target.for_casts or unit.target
+  local out, roots = Writer.new(), lower(target, kernel.roots)
   local inputs, outputs = streams.find(kernel, roots)
   local block = Block.new(unit, out, 1)
 

@@ -66,4 +66,8 @@ cuda.rules["lookup_bytes.u32"] = "wick_look_up($1, $n)"
 cuda.rules["convert.f16.f32"] = "wick_widen_f16($1)"
 cuda.rules["convert.f32.f16"] = "wick_narrow_f16($1)"
 
+-- This instruction has a NaN of its own, but `cast` promises the same bits on every target.
+cuda.for_casts = Target.extend(cuda, { name = "cuda", is_cpu = false })
+cuda.rules["convert.f32.bf16"] = "wick_narrow_bf16($1)"
+
 return cuda

@@ -28,6 +28,7 @@ local types = require "ir.types"
 ---@field base Target? of an extension, whose kernels it runs where it has none of its own
 ---@field instructions Instruction[] those that it adds, beside its rules
 ---@field matrix_instructions MatrixInstruction[]? of a GPU
+---@field for_casts Target? the same, less any rule that would give a cast other bits
 ---@field is_reference boolean?
 ---@field literal (fun(t: Type, value: number): string)? if it spells constants its own way
 ---@field register table<string, string> the C type that holds each type

@@ -37,6 +37,17 @@ WICK_INLINE uint16_t wick_narrow_f16(float x) {
     return bits;
 }
 
+WICK_INLINE uint16_t wick_narrow_bf16(float x) {
+#if __CUDA_ARCH__ >= 800
+    uint16_t bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+#else
+    const uint32_t all = __float_as_uint(x);
+    return (uint16_t)(x != x ? all >> 16 | 0x40 : (all + 0x7fff + (all >> 16 & 1)) >> 16);
+#endif
+}
+
 /* An array that can be a kernel's argument. */
 template <class T, int count> struct wick_array { T at[count]; };
 

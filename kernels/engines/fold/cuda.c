@@ -1,143 +1,160 @@
-/* Ops on rows on CUDA: sharing rows among threads and blocks, and building the arguments of
- * kernels/support/cuda/fold.h. The sharing depends on the layout alone, so results repeat. */
+/* Ops on rows on CUDA: the class of kernel that a call takes, and the arguments of
+ * kernels/support/cuda/fold.h. */
 #include "cuda.h"
 
-#include "../fold/schedule.h"
-#include "engine.h"
+#include "inverse.h"
 
 enum {
-    WARP_THREADS = 32,
-    BUSY_BLOCKS = 1024, /* enough to fill any GPU */
-    FEWEST_STEPS = 16,  /* that a thread takes in a part, to repay the extra launches */
-    MOST_STEPS = WICK_ROW_STEPS * WICK_ROW_STEPS /* that its two levels of totals take accurately */
+    WARP = 32,
+    FEW_THREADS = 1 << 16, /* which wait on latency, and have registers to spare */
+    MOST_NEAR = 1 << 30 /* rows or columns that 32-bit indices take, with room for the last round */
 };
 
-typedef struct schedule {
-    wick_row_layout layout;
-    ptrdiff_t lanes, packs; /* columns in a pack, and packs in a row */
-    ptrdiff_t members;      /* threads of a block that share a row */
-    ptrdiff_t parts;        /* blocks that do */
-    bool is_across;
-    int launches;
-} schedule;
+/* What a kernel is specialised on. It has no padding, and no length. */
+typedef struct row_class {
+    uint32_t lanes, steps, holds, is_across;
+    uint32_t threads;     /* the most in a block */
+    uint32_t rank;        /* of the folded axes, or 0 for any */
+    uint32_t is_far;      /* it needs 64-bit indices */
+    uint32_t is_whole;    /* no pack is partly in its row */
+    uint32_t fills_warps; /* all of a warp is in one row */
+    /* A bit for each operand that moves in one access along a row, or across rows; or that is
+     * constant along a pack. Others move an element at a time. */
+    uint32_t wide, turned, level;
+    uint32_t late; /* the inputs that a held row leaves in the cache until they are needed */
+} row_class;
 
-typedef struct device_layout {
+typedef struct problem {
     WICK_FOLD_PROBLEM(WICK_MAX_OPERANDS);
-} device_layout;
+} problem;
 
-static ptrdiff_t row_blocks(const schedule *s) {
-    return (s->layout.kept.count - 1) / (WICK_ROW_THREADS / s->members) + 1; /* there is a row */
+static void write_class(const void *data, wick_text *text) {
+    const row_class *c = data;
+    wick_append(
+        text,
+        "#define WICK_HAS_ROW_CLASS\n"
+        "template <class Op> struct wick_row_class {\n"
+        "    typedef uint%d_t Index;\n"
+        "    static constexpr int lanes = %u, steps = %u, threads = %u, rank = %u;\n"
+        "    static constexpr bool is_general = 0, is_across = %u, holds = %u;\n"
+        "    static constexpr bool is_whole = %u, fills_warps = %u;\n"
+        "    static constexpr unsigned wide = 0x%x, turned = 0x%x, level = 0x%x, late = 0x%x;\n"
+        "};\n",
+        c->is_far ? 64 : 32, c->lanes, c->steps, c->threads, c->rank, c->is_across, c->holds,
+        c->is_whole, c->fills_warps, c->wide, c->turned, c->level, c->late);
+    if (c->threads == WICK_ROW_THREADS) /* which can be launched whatever it uses */
+        wick_append(text, "#define WICK_ROW_BOUNDS\n");
+    else
+        wick_append(text, "#define WICK_ROW_BOUNDS __launch_bounds__(%u, 1)\n", c->threads);
 }
 
-static void choose_members(schedule *s) {
-    const wick_axes *kept = &s->layout.kept;
-    s->is_across = wick_distance(&kept->at[0], s->layout.leader) <
-                   wick_distance(&s->layout.folded.at[0], s->layout.leader);
-    const ptrdiff_t few = wick_covering(s->packs / 4, WICK_ROW_THREADS);
-    if (!s->is_across) {
-        s->members = few > WARP_THREADS ? few : wick_covering(s->packs, WARP_THREADS);
-        return;
-    }
-    const ptrdiff_t most = WICK_ROW_THREADS / wick_covering(kept->at[0].size, WARP_THREADS);
-    s->members = kept->count >= (ptrdiff_t)BUSY_BLOCKS * WICK_ROW_THREADS / 4 ? 1
-                 : few < most                                                 ? few
-                                                                              : most;
+static bool is_far(const wick_axes *axes) {
+    bool is_far = axes->count > MOST_NEAR;
+    for (int axis = 0; axis < axes->rank; axis++)
+        for (int i = 0; i < axes->operands; i++)
+            is_far |= wick_magnitude(axes->at[axis].strides[i]) > INT32_MAX;
+    return is_far;
 }
 
-void wick_cuda_schedule_rows(wick_plan *plan) {
-    schedule *s = (schedule *)plan->state;
+static row_class classify(const wick_plan *plan, const uint64_t *origins) {
+    const wick_row_schedule *s = (const wick_row_schedule *)plan->state;
     const wick_axes *folded = &s->layout.folded;
-    const wick_fold_leaves *leaves =
-        wick_best_code(plan->signature->cpu, 0)->table; /* for their passes */
-    s->lanes = WICK_ROW_LANES;
-    for (int i = 0; i < wick_operand_count(plan->op); i++)
-        if (wick_is_per_element(plan, i) && s->lanes * leaves->slots[i].size > WICK_PACK_BYTES)
-            s->lanes = WICK_PACK_BYTES / leaves->slots[i].size;
-    s->packs = folded->count / folded->at[0].size * wick_pieces(folded->at[0].size, s->lanes);
-    choose_members(s);
-
-    const ptrdiff_t steps = wick_pieces(s->packs, s->members), idle = BUSY_BLOCKS / row_blocks(s);
-    s->parts = steps / FEWEST_STEPS < idle ? steps / FEWEST_STEPS : idle;
-    s->parts = s->parts < 4 ? 1 : s->parts;
-    s->parts = s->parts * MOST_STEPS < steps ? wick_pieces(steps, MOST_STEPS) : s->parts;
-    s->launches = 1;
-    for (int i = 0; i < leaves->pass_count + leaves->detour_count && s->parts > 1; i++) {
-        const wick_fold_pass *pass = &leaves->passes[i]; /* only one of two last passes is run */
-        s->launches += pass->states > 0 && !(pass->is_last && i >= leaves->pass_count);
+    row_class c = {.lanes = (uint32_t)s->lanes,
+                   .steps = (uint32_t)s->steps,
+                   .holds = s->holds,
+                   .is_across = s->is_across,
+                   .threads = (uint32_t)wick_greater(wick_covering(s->members * s->rows, 1024),
+                                                     WICK_ROW_THREADS),
+                   .rank = folded->rank <= 2 ? (uint32_t)folded->rank : 0,
+                   .is_far = is_far(&s->layout.kept) || is_far(folded),
+                   .is_whole = !s->has_lead && folded->at[0].size % s->lanes == 0,
+                   .fills_warps = !s->is_across && s->members >= WARP};
+    if (s->holds &&
+        (c.threads > WICK_ROW_THREADS || s->layout.kept.count > FEW_THREADS / s->members))
+        c.late = s->weights;
+    for (int i = 0; i < wick_operand_count(plan->op); i++) {
+        if (!wick_is_per_element(plan, i))
+            continue;
+        const bool is_aligned =
+            origins[i] % (uint64_t)(wick_element_bytes(plan, i) * s->lanes) == 0;
+        if (is_aligned && wick_is_wide(plan, i, false))
+            c.wide |= 1u << i;
+        else if (folded->at[0].strides[i] == 0 && i < plan->op->input_count)
+            c.level |= 1u << i;
+        else if (is_aligned && s->is_across && s->lanes > 1 && wick_is_wide(plan, i, true))
+            c.turned |= 1u << i;
     }
-    wick_reserve(plan, (size_t)(s->layout.kept.count * s->parts),
-                 (size_t)(s->launches - 1) * WICK_PARTIAL_BYTES);
-    const int leader = s->layout.leader;
-    const wick_axis *near = s->is_across ? &s->layout.kept.at[0] : &folded->at[0];
-    if (near->size > 1 && near->strides[leader] != leaves->slots[leader].size) {
-        plan->variant = "strided";
-        wick_mark_slow(plan, leader, WICK_STRIDED);
+    return c;
+}
+
+static wick_row_sharing describe_sharing(const wick_row_schedule *s) {
+    const ptrdiff_t inner = s->is_across ? s->rows : wick_covering(s->members, PTRDIFF_MAX / 2);
+    const ptrdiff_t warp_bits = (s->is_across ? -inner : inner - 1) & (WARP - 1);
+    return (wick_row_sharing){.members = (uint32_t)s->members,
+                              .rows = (uint32_t)s->rows,
+                              .is_across = s->is_across,
+                              .inner_bits = (uint32_t)wick_log2(inner),
+                              .warp_bits = (uint32_t)warp_bits,
+                              .warps =
+                                  (uint32_t)s->members >> __builtin_popcount((unsigned)warp_bits)};
+}
+
+static void describe_axes(const wick_axes *axes, int side, ptrdiff_t lanes, problem *p) {
+    wick_fold_axes *described = side ? &p->folded : &p->kept;
+    described->rank = axes->rank;
+    for (int axis = 0; axis < axes->rank; axis++) {
+        if (axis + 1 < axes->rank)
+            described->at[axis] =
+                wick_divisor_of((uint64_t)wick_pieces(axes->at[axis].size, axis ? 1 : lanes));
+        for (int i = 0; i < axes->operands; i++)
+            p->stride[i][side][axis].whole = axes->at[axis].strides[i];
     }
 }
 
-static void describe_axes(const wick_axes *axes, ptrdiff_t lanes, wick_fold_axes *described) {
-    described->count = axes->count > 0;
-    described->rank = (uint64_t)axes->rank;
-    for (int i = 0; i < axes->rank; i++) {
-        described->size[i] = (uint64_t)wick_pieces(axes->at[i].size, i == 0 ? lanes : 1);
-        described->count *= described->size[i];
-        if (i + 1 < axes->rank)
-            wick_invert(described->size[i], 64, &described->multiplier[i], &described->shift[i]);
-    }
-}
-
-/* Gives an operand its strides, and returns whether its packs are adjacent elements, and aligned.
- */
-static bool place_operand(const schedule *s, int operand, uint64_t address, ptrdiff_t size,
-                          device_layout *layout) {
-    for (int side = 0; side < 2; side++) {
-        const wick_axes *axes = side ? &s->layout.folded : &s->layout.kept;
-        for (int i = 0; i < axes->rank; i++) {
-            layout->stride[operand][side][i] = axes->at[i].strides[operand];
-            address |= side && i == 0 ? 0 : (uint64_t)axes->at[i].strides[operand];
-        }
-    }
-    return s->layout.folded.at[0].strides[operand] == size &&
-           address % (uint64_t)(size * s->lanes) == 0;
+static void describe(const wick_plan *plan, problem *p) {
+    const wick_row_schedule *s = (const wick_row_schedule *)plan->state;
+    const wick_axes *kept = &s->layout.kept;
+    *p = (problem){.kept.count = (uint64_t)kept->count,
+                   .folded.count = (uint64_t)s->packs,
+                   .columns = (uint64_t)s->layout.folded.at[0].size,
+                   .parts = (uint64_t)s->parts,
+                   .part_packs = (uint64_t)s->part_packs,
+                   .recalled_parts = (uint64_t)wick_pieces(s->parts, s->members),
+                   .sharing = describe_sharing(s)};
+    describe_axes(kept, 0, 1, p);
+    describe_axes(&s->layout.folded, 1, s->lanes, p);
+    for (int axis = 0; axis < kept->rank && s->has_lead; axis++)
+        p->lead[axis] = (uint32_t)wick_drift(plan, &kept->at[axis], s->layout.leader);
 }
 
 wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
-    const schedule *s = (const schedule *)plan->state;
+    const wick_row_schedule *s = (const wick_row_schedule *)plan->state;
     uint64_t origins[WICK_MAX_OPERANDS] = {0};
-    device_layout layout = {
-        .columns = (uint64_t)s->layout.folded.at[0].size,
-        .members = (uint64_t)s->members,
-        .is_across = s->is_across,
-        .parts = (uint64_t)s->parts,
-        .part_packs = (uint64_t)(wick_pieces(s->packs, s->parts * s->members) * s->members),
-        .partials = run->workspace};
-    describe_axes(&s->layout.kept, 1, &layout.kept);
-    describe_axes(&s->layout.folded, s->lanes, &layout.folded);
-    for (int i = 0; i < wick_operand_count(plan->op); i++) {
-        const ptrdiff_t size = wick_dtype_bytes[plan->signature->dtypes[i]];
+    for (int i = 0; i < wick_operand_count(plan->op) && !run->only_loads; i++)
         origins[i] = (uintptr_t)run->data[i] + (uint64_t)s->layout.origins[i];
-        layout.wide |= (uint64_t)place_operand(s, i, origins[i], size, &layout) << i;
-    }
-    void *arguments[] = {origins, (void *)s->layout.params, &layout};
-    for (; layout.launch < (uint64_t)s->launches; layout.launch++) {
-        const bool only_merges = layout.launch + 1 == (uint64_t)s->launches &&
+    const row_class class = classify(plan, origins);
+    problem p;
+    describe(plan, &p);
+    p.wide = class.wide;
+    p.partials = run->workspace;
+    wick_launch launch = {.variant = "rows",
+                          .is_whole_grid = true,
+                          .threads = (unsigned)(s->members * s->rows),
+                          .arguments = (void *[]){origins, (void *)s->layout.params, &p}};
+    if (!s->is_general)
+        launch.constants = (wick_constants){&class, sizeof class, write_class};
+    for (; p.launch < (uint32_t)s->launches; p.launch++) {
+        const bool only_merges = p.launch + 1 == (uint32_t)s->launches &&
                                  plan->op->row_outputs == (1u << plan->op->output_count) - 1;
-        layout.launched_parts = only_merges ? 1 : layout.parts;
-        WICK_TRY(wick_cuda_launch(
-            plan, run,
-            &(wick_launch){.variant = "rows",
-                           .blocks = (uint64_t)row_blocks(s) * layout.launched_parts,
-                           .threads = WICK_ROW_THREADS,
-                           .arguments = arguments}));
+        p.launched_parts = wick_divisor_of(only_merges ? 1 : p.parts);
+        const uint64_t blocks =
+            (uint64_t)wick_pieces(s->layout.kept.count, s->rows) * p.launched_parts.extent;
+        for (p.first_block = 0; p.first_block < blocks; p.first_block += launch.blocks) {
+            launch.blocks = (uint64_t)wick_lesser((ptrdiff_t)(blocks - p.first_block), INT32_MAX);
+            WICK_TRY(wick_cuda_launch(plan, run, &launch));
+            if (run->only_loads)
+                return WICK_OK;
+        }
     }
     return WICK_OK;
-}
-
-void wick_cuda_explain_rows(const wick_plan *plan, wick_text *text) {
-    const schedule *s = (const schedule *)plan->state;
-    wick_append(text,
-                "threads: %td to a row, with neighbours %s rows, and %td elements to a step\n",
-                s->members * s->parts, s->is_across ? "across" : "along", s->lanes);
-    if (s->parts > 1)
-        wick_append(text, "  %td blocks share each row, over %d launches\n", s->parts, s->launches);
 }

@@ -47,7 +47,9 @@ static bool suits_squares(const wick_layout *layout, const wick_axes *axes, cons
         uint64_t bits = origins[i];
         for (const wick_axis *axis = axes->at; axis < axes->at + axes->rank; axis++)
             bits |= axis == own ? 0 : (uint64_t)axis->strides[i];
-        const bool is_wide = own->strides[i] == size && own->size * size >= SECTOR_BYTES &&
+        const ptrdiff_t run = own->size * size; /* a short one must be whole sectors */
+        const bool is_wide = own->strides[i] == size &&
+                             (run % SECTOR_BYTES == 0 || run > 8 * SECTOR_BYTES) &&
                              bits % (uint64_t)(size * t->side) == 0;
         t->problem.wide |= (uint32_t)is_wide << i;
         suits &= is_wide || own->strides[i] == 0;

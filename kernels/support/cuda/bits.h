@@ -6,7 +6,7 @@
 #define WICK_CUDA_BITS_H
 
 /* Of an operand's elements, in bytes. */
-template <class Op> WICK_INLINE constexpr int wick_size_of(int operand) {
+template <class Op> WICK_INLINE constexpr int wick_operand_size(int operand) {
     return Op::sizes >> 4 * operand & 15;
 }
 
@@ -51,6 +51,15 @@ struct wick_bits {
             *(uint16_t *)to = (uint16_t)word[0];
         else
             *(uint8_t *)to = (uint8_t)word[0];
+    }
+
+    /* Keeps the compiler from moving a use of the first few bytes up beside their load, where it
+     * would hold up the loads that follow. */
+    __device__ __forceinline__ void seal(int bytes) {
+#pragma unroll
+        for (int i = 0; i < WICK_PACK_BYTES / 4; i++)
+            if (i * 4 < bytes)
+                asm volatile("" : "+r"(word[i]));
     }
 
     /* Copies a lane from another pack. */

@@ -24,14 +24,7 @@ struct wick_f16 {
 struct wick_bf16 {
     uint16_t bits;
     wick_bf16() = default;
-    __device__ __forceinline__ explicit wick_bf16(float x) {
-#if __CUDA_ARCH__ >= 800
-        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-#else
-        const uint32_t all = __float_as_uint(x);
-        bits = (uint16_t)(x != x ? all >> 16 | 0x40 : (all + 0x7fff + (all >> 16 & 1)) >> 16);
-#endif
-    }
+    __device__ __forceinline__ explicit wick_bf16(float x) : bits(wick_narrow_bf16(x)) {}
     __device__ __forceinline__ operator float() const {
         return __uint_as_float((uint32_t)bits << 16);
     }

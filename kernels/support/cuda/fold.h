@@ -1,151 +1,164 @@
 /* The CUDA skeleton for ops on rows.
  *
- * Some of a block's threads, its members, share a row, and each takes a pack of adjacent columns at
- * a time. They join their totals by shuffles within a warp, and through shared memory beyond it. A
- * long row is cut into parts for several blocks. Then each pass is a launch, which leaves its
- * parts' totals for the later ones to join. There are no atomics, so every total is made in one
- * fixed order. */
-#include "cuda.h"
+ * Some of a block's threads, its members, share a row. In a round, each loads a few packs of
+ * adjacent columns, and only then uses them. If one round takes the whole row, the row is held in
+ * registers for every pass. A long row may instead be cut into parts for several blocks. Then each
+ * pass is a launch, which leaves its parts' totals for the later ones to join. There are no
+ * atomics, so every total is made in one fixed order. */
+#include "cuda/bits.h"
 #include "fold_problem.h"
 
-template <int operands> struct wick_row_layout { WICK_FOLD_PROBLEM(operands); };
+#include "cuda/fold/members.h"
+#include "cuda/fold/place.h"
 
-/* The place on an axis, which it takes out of `rest`. */
-WICK_INLINE uint64_t wick_take_place(const wick_fold_axes &axes, int axis, uint64_t &rest) {
-    const uint64_t whole = rest;
-    rest = axis + 1 == (int)axes.rank
-               ? 0
-               : (wick_multiply_high(whole, axes.multiplier[axis]) + whole) >> axes.shift[axis];
-    return whole - rest * axes.size[axis];
-}
-
-/* Where one pack lies in each operand. Only its first `count` lanes are real. */
-template <int operands, int lanes> struct wick_row_place {
-    const wick_row_layout<operands> &layout;
-    char *at[operands];
-    int64_t column;
-    int count;
-
-    __device__ __forceinline__ void move(int side, int axis, uint64_t places) {
-#pragma unroll
-        for (int i = 0; i < operands; i++)
-            at[i] += (int64_t)places * layout.stride[i][side][axis];
-    }
-
-    template <class T> __device__ __forceinline__ wick_pack<T, lanes> load(int operand) const {
-        if (count == lanes && (layout.wide >> operand & 1))
-            return *(const wick_pack<T, lanes> *)at[operand];
-        wick_pack<T, lanes> pack = {};
-#pragma unroll
-        for (int i = 0; i < lanes; i++)
-            if (i < count)
-                pack.lane[i] = *(const T *)(at[operand] + i * layout.stride[operand][1][0]);
-        return pack;
-    }
-
-    template <class T>
-    __device__ __forceinline__ void store(int operand, const wick_pack<T, lanes> &pack) const {
-        if (count == lanes && (layout.wide >> operand & 1)) {
-            *(wick_pack<T, lanes> *)at[operand] = pack;
-            return;
-        }
-#pragma unroll
-        for (int i = 0; i < lanes; i++)
-            if (i < count)
-                *(T *)(at[operand] + i * layout.stride[operand][1][0]) = pack.lane[i];
-    }
+/* The class of calls that a kernel serves. The planner may write a narrower one, whose members
+ * kernels/engines/fold/cuda.c explains. This one serves them all. */
+#ifndef WICK_HAS_ROW_CLASS
+template <class Op> struct wick_row_class {
+    typedef uint64_t Index;
+    static constexpr int most = WICK_PACK_BYTES / Op::widest;
+    static constexpr int lanes = most < WICK_ANY_ROW_LANES ? most : WICK_ANY_ROW_LANES;
+    static constexpr int steps = WICK_ANY_ROW_STEPS, threads = WICK_ROW_THREADS, rank = 0;
+    static constexpr bool is_general = true, is_across = false, holds = false, is_whole = false;
+    static constexpr bool fills_warps = false;
+    static constexpr unsigned wide = 0, turned = 0, level = 0, late = 0;
 };
+#define WICK_ROW_BOUNDS
+#endif
 
-/* What the thread whose number differs by `bit` has. Every thread of the block must call it. */
-template <class State> WICK_INLINE State wick_exchange(const State &own, unsigned bit) {
+/* One thread's share of one part of a row. A pass `reads` the inputs that have a bit there. A
+ * detour is seldom taken, so it is kept small, and holds nothing: it loads a pack at a time. */
+template <class Op, class Class> struct wick_row {
+    typedef typename Class::Index Index;
+    typedef wick_row_place<Op, Class> Place;
     enum {
-        words = sizeof(State) / 4
+        lanes = Class::lanes,
+        steps = Class::steps,
+        holds = Class::holds
     };
-    __shared__ uint32_t board[words][WICK_ROW_THREADS];
-    union {
-        State state;
-        uint32_t word[words];
-    } other = {own};
-#pragma unroll
-    for (int i = 0; i < words; i++)
-        if (bit < 32)
-            other.word[i] = __shfl_xor_sync(0xffffffff, other.word[i], bit);
-        else
-            board[i][threadIdx.x] = other.word[i];
-    if (bit >= 32) {
-        __syncthreads();
-#pragma unroll
-        for (int i = 0; i < words; i++)
-            other.word[i] = board[i][threadIdx.x ^ bit];
-        __syncthreads();
-    }
-    return other.state;
-}
-
-/* One thread's share of one part of a row. */
-template <int operands, int pack_lanes> struct wick_row {
-    enum {
-        lanes = pack_lanes
-    };
-    typedef wick_row_place<operands, lanes> Place;
-    const wick_row_layout<operands> &layout;
+    const wick_row_layout<Op::operands> &layout;
+    const wick_members<Op, Class> members;
+    wick_bits (*packs)[Op::operands]; /* as a member, it would make reads of `layout` generic */
     Place start;
-    uint64_t row, part, first, end; /* the part's packs */
-    unsigned member, nearest;       /* the least bit in which members' numbers differ */
-    unsigned pass;
-    bool is_real; /* a block's last rows may be past the op's, but still take part in exchanges */
+    Index row, part, first, end; /* the part's packs */
+    unsigned lead, pass;
+    bool is_real; /* a block's last rows may be past the op's, but still join totals */
 
-    __device__ __forceinline__ Place find(uint64_t pack) const {
-        Place place = start;
-        if (!is_real || pack >= end)
-            return place;
-        const uint64_t column = wick_take_place(layout.folded, 0, pack) * lanes;
-        place.count = layout.columns - column < lanes ? (int)(layout.columns - column) : lanes;
-        place.column = (int64_t)(pack * layout.columns + column);
-        place.move(1, 0, column);
+    __device__ __forceinline__ void begin(const wick_array<char *, Op::operands> &data) {
+        Index block = (Index)layout.first_block + blockIdx.x;
+        part = Class::holds ? 0 : wick_divide(block, layout.launched_parts);
+        first = part * (Index)layout.part_packs;
+        end = (Index)layout.folded.count;
+        end = Class::holds ? end : min(end, first + (Index)layout.part_packs);
+        row = block * layout.sharing.rows +
+              (Class::turned ? start.turned_row(members.row()) : members.row());
+        is_real = row < (Index)layout.kept.count;
+#pragma unroll
+        for (int i = 0; i < Op::operands; i++)
+            start.at[i] = data.at[i];
+        Index rest = row;
+        int axis = 0;
 #pragma unroll 1
-        for (int axis = 1; axis < (int)layout.folded.rank; axis++)
-            place.move(1, axis, wick_take_place(layout.folded, axis, pack));
+        for (; axis + 1 < layout.kept.rank; axis++)
+            enter(axis, wick_divide(rest, layout.kept.at[axis]));
+        enter(axis, rest);
+        if (Class::holds)
+            fetch<~Class::late, steps>(0);
+    }
+
+    __device__ __forceinline__ void enter(int axis, Index place) {
+        start.move(0, axis, place);
+        if (!Class::is_whole && !Class::is_general)
+            lead = (lead + (unsigned)place * layout.lead[axis]) % lanes;
+    }
+
+    /* This thread's pack, at a step of the round that starts with the pack `round`. */
+    __device__ __forceinline__ Place find(Index round, int step) const {
+        const Index pack = round + members.member() + step * layout.sharing.members;
+        Place place = start;
+        place.move_to(pack, lead, is_real && pack < end);
+        place.packs = packs[step];
+        place.step = step;
         return place;
     }
 
-    /* The total of all the members' states, in order. `before` takes in those of earlier members.
-     */
-    template <class State, class Combine>
-    __device__ __forceinline__ State join(State total, State &before, Combine combine) const {
-#pragma unroll 1
-        for (unsigned bit = nearest; bit < nearest * (unsigned)layout.members; bit *= 2) {
-            const State other = wick_exchange(total, bit);
-            const bool is_later = threadIdx.x & bit;
-            before = is_later ? combine(other, before) : before;
-            total = combine(is_later ? other : total, is_later ? total : other);
-        }
-        return total;
+    template <unsigned reads, int count>
+    __device__ __forceinline__ void fetch(Index round, int from = 0) {
+#pragma unroll
+        for (int i = 0; i < Op::inputs; i++)
+#pragma unroll
+            for (int step = from; step < from + count; step++)
+                if (reads >> i & 1)
+                    find(round, step).fetch(i, packs[step][i]);
+        /* This loop never runs. Without it ptxas uses the first loads before it issues the last. */
+        while (count > 1 && layout.sharing.members == 0)
+            __syncwarp();
+#pragma unroll
+        for (int i = 0; i < Op::inputs; i++)
+#pragma unroll
+            for (int step = from; step < from + count; step++)
+                if (reads >> i & 1)
+                    find(round, step).complete(i, packs[step][i]);
     }
 
-    template <class State> __device__ __forceinline__ State &partial(uint64_t of_part) const {
-        static_assert(sizeof(State) <= WICK_PARTIAL_BYTES, "the runtime leaves this much room");
-        const uint64_t index = (pass * layout.kept.count + row) * layout.parts + of_part;
-        return *(State *)(layout.partials + index * WICK_PARTIAL_BYTES);
+    /* Visits this thread's packs in order, and calls `pause` after every so many terms, and at the
+     * end. All the block's threads visit as many. */
+    template <unsigned reads, bool is_detour, class Visit, class Pause>
+    __device__ __forceinline__ void each(Visit visit, Pause pause) {
+        if constexpr (Class::holds && !is_detour) {
+#pragma unroll
+            for (int step = 0; step < steps; step++) {
+                fetch<reads & Class::late, 1>(0, step);
+                visit(find(0, step));
+            }
+        } else {
+            constexpr int count = is_detour ? 1 : steps, rounds = WICK_ROW_TERMS / (count * lanes);
+            unsigned done = 0;
+#pragma unroll 1
+            for (Index round = first; round < end; round += count * layout.sharing.members) {
+                fetch<reads, count>(round);
+#pragma unroll
+                for (int step = 0; step < count; step++)
+                    visit(find(round, step));
+                if (!Class::holds && ++done % rounds == 0)
+                    pause();
+            }
+        }
+        pause();
+    }
+
+    template <unsigned reads, bool is_detour, class Visit>
+    __device__ __forceinline__ void each(Visit visit) {
+        each<reads, is_detour>(visit, [] {});
+    }
+
+    __device__ __forceinline__ bool is_cut() const {
+        return !Class::holds && layout.parts > 1;
+    }
+
+    template <class State> __device__ __forceinline__ State &partial(Index of_part) const {
+        static_assert(sizeof(State) <= WICK_PARTIAL_BYTES, "the planner leaves this much room");
+        const uint64_t rows = layout.kept.count;
+        State *all = (State *)(layout.partials + pass * rows * layout.parts * WICK_PARTIAL_BYTES);
+        return all[members.is_across() ? of_part * rows + row : row * layout.parts + of_part];
     }
 
     /* The total of the first `parts` parts, which an earlier launch left. */
     template <class State, class Combine>
-    __device__ __forceinline__ State recall(uint64_t parts, State identity, Combine combine) const {
-        State total = identity, unused = identity;
-#pragma unroll 1
-        for (uint64_t done = 0; done < parts; done += layout.members) {
-            const bool exists = is_real && done + member < parts;
-            const State own = exists ? partial<State>(done + member) : identity;
-            total = combine(total, join(own, unused, combine));
-        }
-        return total;
+    __device__ __forceinline__ State recall(Index parts, State identity, Combine combine) const {
+        const Index run = (Index)layout.recalled_parts, from = members.member() * run;
+        const Index to = is_real ? min(from + run, parts) : 0;
+        State total = identity;
+#pragma unroll(Class::is_general ? 1 : 4)
+        for (Index other = from; other < to; other++)
+            total = combine(total, partial<State>(other));
+        return members.scan(total, identity, combine);
     }
 
     /* Whether this launch ends with the current pass. If so, its total is left for later ones. */
     template <class State> __device__ __forceinline__ bool ends_with(const State &total) {
-        const bool ends = layout.parts > 1 && pass == layout.launch;
-        if (ends && is_real && member == 0)
+        const bool ends = is_cut() && pass == layout.launch;
+        if (ends && is_real && members.member() == 0)
             partial<State>(part) = total;
         pass++;
         return ends;
@@ -153,118 +166,77 @@ template <int operands, int pack_lanes> struct wick_row {
 
     /* Takes `total` from an identity to the row's, or returns false if that is for a later launch.
      */
-    template <class State, class Combine, class Visit>
+    template <unsigned reads, bool is_detour, class State, class Combine, class Visit>
     __device__ __forceinline__ bool fold(State &total, Combine combine, Visit visit) {
-        State identity = total;
-        if (pass < layout.launch) {
-            total = recall(layout.parts, identity, combine);
+        const State identity = total;
+        if (is_cut() && pass < layout.launch) {
+            total = recall((Index)layout.parts, identity, combine);
             return !ends_with(total);
         }
-#pragma unroll 1
-        for (uint64_t pack = first + member; pack < end;) {
-            State inner = identity;
-#pragma unroll 1
-            for (int step = 0; step < WICK_ROW_STEPS && pack < end; step++, pack += layout.members)
-                visit(find(pack), inner);
-            total = combine(total, inner);
-        }
-        total = join(total, identity, combine);
+        State inner = identity;
+        const auto take = [&](const Place &place) {
+            State next = inner;
+            visit(place, next);
+            inner = wick_choose(!Class::is_whole || place.real, next, inner);
+        };
+        each<reads, is_detour>(take, [&] { total = combine(total, inner), inner = identity; });
+        total =
+            members.template reduce < !is_detour && !Class::is_general > (total, identity, combine);
         return !ends_with(total);
     }
 
-    /* Whether the alarm is raised in any row whose threads exchange totals along with this one's.
-     */
+    /* Whether the alarm is raised in any row whose threads join totals along with this one's. */
     __device__ __forceinline__ bool any(bool alarm) const {
-        const unsigned end_bit = nearest * (unsigned)layout.members; /* past those of members */
-        uint32_t found = __any_sync(0xffffffff, alarm && is_real);
-#pragma unroll 1
-        for (unsigned bit = 32; bit < WICK_ROW_THREADS && layout.members > 1 && end_bit > 32;
-             bit *= 2)
-            if (bit < nearest || bit >= end_bit)
-                found |= wick_exchange(found, bit);
-        return found;
+        return members.any(alarm && is_real);
     }
 
     /* Passes over a detour's folds, or returns false if this launch is for one of them. */
     __device__ __forceinline__ bool skip(unsigned folds) {
         pass += folds;
-        return layout.parts == 1 || pass <= layout.launch;
+        return !is_cut() || pass <= layout.launch;
     }
 
-    template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
-#pragma unroll 1
-        for (uint64_t pack = first + member; pack < end; pack += layout.members)
-            visit(find(pack));
-    }
-
-    /* `read` gives a pack's terms, and `write` is given its steps. */
-    template <class State, class Combine, class Read, class Write>
+    /* `read` gives a pack's terms, and `write` is given their running totals. */
+    template <unsigned reads, bool is_detour, class State, class Combine, class Read, class Write>
     __device__ __forceinline__ bool scan(State identity, Combine combine, Read read, Write write) {
-        const bool only_totals = layout.parts > 1 && pass == layout.launch;
-        State outer = recall(only_totals ? 0 : part, identity, combine), inner = identity;
-#pragma unroll 1
-        for (uint64_t pack = first, step = 1; pack < end; pack += layout.members, step++) {
-            const Place place = find(pack + member);
-            State steps[lanes], before = identity;
-            read(place, steps);
+        const bool only_totals = is_cut() && pass == layout.launch;
+        State outer = is_cut() && !only_totals ? recall(part, identity, combine) : identity;
+        State inner = identity;
+        const auto visit = [&](const Place &place) {
+            State totals[lanes], before = identity;
+            read(place, totals);
 #pragma unroll
             for (int i = 0; i < lanes; i++) {
-                steps[i] = i < place.count ? steps[i] : identity;
-                steps[i] = i > 0 ? combine(steps[i - 1], steps[i]) : steps[i];
+                totals[i] = place.has(i) ? totals[i] : identity;
+                totals[i] = i > 0 ? combine(totals[i - 1], totals[i]) : totals[i];
             }
-            const State total = join(steps[lanes - 1], before, combine);
+            const State total = members.scan(totals[lanes - 1], before, combine);
             before = combine(inner, before);
 #pragma unroll
             for (int i = 0; i < lanes; i++)
-                steps[i] = combine(outer, combine(before, steps[i]));
+                totals[i] = combine(outer, combine(before, totals[i]));
             if (!only_totals)
-                write(place, steps);
+                write(place, totals);
             inner = combine(inner, total);
-            if (step % WICK_ROW_STEPS == 0)
-                outer = combine(outer, inner), inner = identity;
-        }
-        return !ends_with(combine(outer, inner));
+        };
+        each<reads, is_detour>(visit, [&] { outer = combine(outer, inner), inner = identity; });
+        return !ends_with(outer);
     }
 
     /* Writes a result that is one value for the row. */
     template <class T> __device__ __forceinline__ void put(int operand, T value) const {
-        if (is_real && member == 0 && part == 0)
+        if (is_real && members.member() == 0 && part == 0)
             *(T *)start.at[operand] = value;
     }
 };
 
-template <class Op>
-WICK_INLINE void wick_rows(const wick_array<char *, Op::operands> &data, const wick_word *params,
-                           const wick_row_layout<Op::operands> &layout) {
-    const unsigned members = (unsigned)layout.members, rows = WICK_ROW_THREADS / members;
-    const uint64_t blocks = (layout.kept.count + rows - 1) / rows * layout.launched_parts;
-#pragma unroll 1
-    for (uint64_t block = blockIdx.x; block < blocks; block += gridDim.x) {
-        wick_row<Op::operands, Op::lanes> row = {layout, {layout}};
-        row.nearest = layout.is_across ? rows : 1;
-        row.member = threadIdx.x / row.nearest % members;
-        row.part = block % layout.launched_parts;
-        row.row = block / layout.launched_parts * rows +
-                  (layout.is_across ? threadIdx.x % rows : threadIdx.x / members);
-        row.is_real = row.row < layout.kept.count;
-        row.first = row.part * layout.part_packs;
-        row.end = row.first + layout.part_packs;
-        row.end = row.end < layout.folded.count ? row.end : layout.folded.count;
-#pragma unroll
-        for (int i = 0; i < Op::operands; i++)
-            row.start.at[i] = data.at[i];
-        uint64_t rest = row.row;
-#pragma unroll 1
-        for (int axis = 0; axis < (int)layout.kept.rank; axis++)
-            row.start.move(0, axis, wick_take_place(layout.kept, axis, rest));
-        Op::run(row, params);
-    }
-}
-
 #define WICK_rows(Op)                                                                              \
-    extern "C" __global__ void Op##_rows(                                                          \
+    extern "C" __global__ void WICK_ROW_BOUNDS Op##_rows(                                          \
         const __grid_constant__ wick_array<char *, Op::operands> data,                             \
         const __grid_constant__ wick_array<wick_word, Op::words> params,                           \
         const __grid_constant__ wick_row_layout<Op::operands> layout) {                            \
-        wick_rows<Op>(data, params.at, layout);                                                    \
+        wick_bits packs[wick_row_class<Op>::steps][Op::operands];                                  \
+        wick_row<Op, wick_row_class<Op>> row = {layout, {layout.sharing}, packs, {layout}};        \
+        row.begin(data);                                                                           \
+        Op::run(row, params.at);                                                                   \
     }

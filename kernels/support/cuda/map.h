@@ -78,7 +78,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
 
     __device__ __forceinline__ char *address(const step &own, int operand) const {
         return data.at[operand] +
-               (int64_t)wick_signed(own.offset[operand]) * wick_size_of<Op>(operand);
+               (int64_t)wick_signed(own.offset[operand]) * wick_operand_size<Op>(operand);
     }
 
     __device__ __forceinline__ void fetch() {
@@ -88,7 +88,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
             for (int i = 0; i < Op::inputs; i++) {
                 const bool is_wide = lanes > 1 && layout.wide >> i & 1;
                 if (!WICK_IS_NUMBER(i) && at[s].left >= (is_wide ? lanes : 1))
-                    at[s].inputs[i].fetch(address(at[s], i), wick_size_of<Op>(i), is_wide);
+                    at[s].inputs[i].fetch(address(at[s], i), wick_operand_size<Op>(i), is_wide);
             }
     }
 
@@ -99,7 +99,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
         wick_bits packs[Op::operands];
 #pragma unroll
         for (int i = 0; i < Op::inputs; i++) {
-            const int size = wick_size_of<Op>(i);
+            const int size = wick_operand_size<Op>(i);
             packs[i] = own.inputs[i].pack(size, layout.wide >> i & 1);
             if (WICK_IS_NUMBER(i))
                 packs[i] = wick_bits::of_number(data.at[i], size);
@@ -109,7 +109,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
         Op::run(wick_place<lanes>{packs}, params);
 #pragma unroll
         for (int i = Op::inputs; i < Op::operands; i++) {
-            const int size = wick_size_of<Op>(i);
+            const int size = wick_operand_size<Op>(i);
             if (is_short)
                 packs[i].template scatter<lanes>(address(own, i), size, size, real);
             else
@@ -132,7 +132,7 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
 };
 
 template <class Op> WICK_INLINE constexpr int wick_input_bytes(int inputs = Op::inputs) {
-    return inputs > 0 ? wick_input_bytes<Op>(inputs - 1) + wick_size_of<Op>(inputs - 1) : 0;
+    return inputs > 0 ? wick_input_bytes<Op>(inputs - 1) + wick_operand_size<Op>(inputs - 1) : 0;
 }
 
 template <class Op, class Index, int lanes>

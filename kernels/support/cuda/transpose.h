@@ -12,7 +12,7 @@ template <int operands> struct wick_transpose_layout { WICK_TRANSPOSE_PROBLEM(op
 template <class Op> WICK_INLINE constexpr int wick_planes(int side, int inputs = Op::inputs) {
     int planes = 0;
     for (int i = 0; i < inputs; i++)
-        planes += WICK_SQUARE_WORDS(side, wick_size_of<Op>(i));
+        planes += WICK_SQUARE_WORDS(side, wick_operand_size<Op>(i));
     return planes;
 }
 
@@ -80,13 +80,13 @@ template <class Op, int side> struct wick_transposition {
 
     /* Of a line of a square. */
     WICK_INLINE int words(int input) {
-        return WICK_SQUARE_WORDS(side, wick_size_of<Op>(input)) / side;
+        return WICK_SQUARE_WORDS(side, wick_operand_size<Op>(input)) / side;
     }
 
     /* Gives a square's lines the direction of the outputs', and leaves them in its cell. */
     __device__ __forceinline__ void stage(int input, const wick_fetched<side> *lines, plane *planes,
                                           uint32_t cell) const {
-        const int size = wick_size_of<Op>(input);
+        const int size = wick_operand_size<Op>(input);
 #pragma unroll
         for (int line = 0; line < side; line++) {
             wick_bits pack = lines[line].pack(size, layout.wide >> input & 1);
@@ -115,7 +115,7 @@ template <class Op, int side> struct wick_transposition {
 #pragma unroll
                 for (int line = 0; line < side; line++)
                     if (!WICK_IS_NUMBER(i) && own.reaches(step))
-                        lines[i][step][line].fetch(from + line * pitch, wick_size_of<Op>(i),
+                        lines[i][step][line].fetch(from + line * pitch, wick_operand_size<Op>(i),
                                                    layout.wide >> i & 1);
         }
         plane *planes = shared;
@@ -138,14 +138,15 @@ template <class Op, int side> struct wick_transposition {
 #pragma unroll
             for (int i = 0; i < WICK_PACK_BYTES / 4; i++)
                 if (WICK_IS_NUMBER(input))
-                    packs[input] = wick_bits::of_number(corner[input], wick_size_of<Op>(input));
+                    packs[input] =
+                        wick_bits::of_number(corner[input], wick_operand_size<Op>(input));
                 else if (i < words(input))
                     packs[input].word[i] = planes[line * words(input) + i][cell];
         Op::run(wick_place<side>{packs}, params);
 #pragma unroll
         for (int i = Op::inputs; i < Op::operands; i++)
             packs[i].write(to[i] + (int64_t)line * layout.stride[i].tile[1],
-                           wick_size_of<Op>(i) * side);
+                           wick_operand_size<Op>(i) * side);
     }
 
     __device__ __forceinline__ void finish(const wick_word *params) const {

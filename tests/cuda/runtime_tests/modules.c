@@ -51,6 +51,38 @@ static void without_nvrtc_embedded_ptx_serves(void) {
     OK(mix(&embedded_mix_op, 2));
 }
 
+/* Each row counts up from its own number. */
+static void lower_rows(const wick_op *op, int64_t rows, int64_t columns, int64_t axis) {
+    static float host[1 << 16];
+    const int64_t count = rows * columns, length = axis ? columns : rows;
+    for (int64_t i = 0; i < count; i++)
+        host[i] = (float)(i / columns + i % columns);
+    const wick_tensor flat = send_vector(NULL, GPU, host, WICK_F32, count);
+    wick_tensor x;
+    OK(wick_reshape(&flat, 2, (int64_t[]){rows, columns}, &x));
+    OK(wick_call(NULL, op,
+                 WICK_OPTIONS(wick_args, .inputs = &x, .input_count = 1, .outputs = &x,
+                              .output_count = 1, .params = &(wick_param){"axis", wick_int(axis)},
+                              .param_count = 1)));
+    fetch_vector(NULL, &flat, host);
+    for (int64_t i = 0; i < count; i++)
+        REQUIRE(host[i] == (float)((axis ? i % columns : i / columns) + 1 - length));
+}
+
+/* With NVRTC, these would be held, or cut into parts. */
+static void embedded_ptx_takes_any_rows(void) {
+    lower_rows(&embedded_below_top_op, 16, 1024, 1);
+    lower_rows(&embedded_below_top_op, 9, 1001, 1);
+    lower_rows(&embedded_below_top_op, 1, 65000, 1);
+    lower_rows(&embedded_below_top_op, 1000, 64, 0);
+}
+
+static void a_new_length_seldom_needs_a_new_kernel(void) {
+    for (int64_t columns = 1024; columns <= 8192; columns += 256)
+        lower_rows(&plain_below_top_op, 4, columns, 1);
+    REQUIRE(counted().modules <= 2); /* for blocks of up to 256 threads, and of 512 */
+}
+
 /* A weight of ones sums each row, and the rows round exactly. */
 static void embedded_ptx_multiplies_a_format(void) {
     enum {
@@ -163,6 +195,8 @@ int main(int argc, char **argv) {
          .on_gpu_too = true},
         {SCENARIO(without_nvrtc_embedded_ptx_serves), .environment = NO_NVRTC, .on_gpu_too = true},
         {SCENARIO(embedded_ptx_multiplies_a_format), .environment = NO_NVRTC, .on_gpu_too = true},
+        {SCENARIO(embedded_ptx_takes_any_rows), .environment = NO_NVRTC, .on_gpu_too = true},
+        {SCENARIO(a_new_length_seldom_needs_a_new_kernel)},
         {SCENARIO(embedded_ptx_may_be_too_new),
          .environment = NO_NVRTC " WICK_EMULATOR_DRIVER=12000"},
 #ifdef WICK_COMMAND

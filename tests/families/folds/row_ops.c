@@ -11,8 +11,7 @@ static wick_tensor output_for(wick_tensor *x, wick_dtype dtype) {
     return *x = own;
 }
 
-static void check_softmax(const rows *r, wick_tensor x, bool is_log) {
-    const wick_tensor out = output_for(&x, x.dtype);
+static void check_softmax_into(const rows *r, wick_tensor x, bool is_log, wick_tensor out) {
     const long double *values = values_of(x), unit = unit_of(x.dtype);
     RUN_EVERY_WAY(is_log ? "log_softmax" : "softmax", .inputs = {x}, .outputs = {out},
                   .params = {axis_of(r)});
@@ -34,6 +33,11 @@ static void check_softmax(const rows *r, wick_tensor x, bool is_log) {
                             expl(logarithm) * error + (x.dtype == WICK_F64 ? 4e-308L : 2e-38L));
         }
     }
+}
+
+static void check_softmax(const rows *r, wick_tensor x, bool is_log) {
+    const wick_tensor out = output_for(&x, x.dtype);
+    check_softmax_into(r, x, is_log, out);
 }
 
 TEST(softmax_and_its_logarithm_are_within_their_bounds) {
@@ -205,6 +209,19 @@ TEST(running_sums_and_products_keep_every_step) {
     }
 }
 
+static void check_extremes(const rows *r, wick_tensor x, int sign, wick_tensor out) {
+    const long double *values = values_of(x);
+    RUN_EVERY_WAY(sign > 0 ? "cummax" : "cummin", .inputs = {x}, .outputs = {out},
+                  .params = {axis_of(r)});
+    for (int64_t row = 0; row < r->count && r->length > 0; row++) {
+        long double best = values[element(r, row, 0)];
+        for (int64_t i = 0; i < r->length; i++) {
+            best = extreme(best, values[element(r, row, i)], sign);
+            check_exact(out, element(r, row, i), best);
+        }
+    }
+}
+
 TEST(running_extremes_are_exact) {
     FOR_CASES(250) {
         const rows r = random_rows(false, true);
@@ -215,16 +232,7 @@ TEST(running_extremes_are_exact) {
         else if (between(0, 1))
             fill_any(x);
         const wick_tensor out = output_for(&x, x.dtype);
-        const long double *values = values_of(x);
-        RUN_EVERY_WAY(sign > 0 ? "cummax" : "cummin", .inputs = {x}, .outputs = {out},
-                      .params = {axis_of(&r)});
-        for (int64_t row = 0; row < r.count && r.length > 0; row++) {
-            long double best = values[element(&r, row, 0)];
-            for (int64_t i = 0; i < r.length; i++) {
-                best = extreme(best, values[element(&r, row, i)], sign);
-                check_exact(out, element(&r, row, i), best);
-            }
-        }
+        check_extremes(&r, x, sign, out);
     }
 }
 
@@ -249,6 +257,72 @@ TEST(threads_share_a_long_row_through_every_pass) {
                           .params = {axis_of(&r), {"eps", wick_float(0)}});
             check_norm(&r, values, one, &one, 0, *each);
         }
+    }
+}
+
+/* Dense but for some elements before it, which may leave it unaligned. */
+static wick_tensor offset_tensor(wick_dtype dtype, shape sizes, size_t offset) {
+    arrangement how = row_major();
+    how.before = offset;
+    return arranged_tensor(dtype, sizes, how);
+}
+
+/* Each way in which CUDA holds a row, along axis 1: many to a warp, more than a grid is high, a
+ * warp each, odd, unaligned, the largest blocks, and across rows in squares or singly. */
+static const struct {
+    shape sizes;
+    size_t offset;
+} held[] = {{{3, {700, 8, 1}}, 0},   {{3, {65539, 3, 1}}, 0}, {{3, {19, 256, 1}}, 0},
+            {{3, {11, 1001, 1}}, 0}, {{3, {5, 1024, 1}}, 1},  {{3, {1, 16000, 1}}, 0},
+            {{3, {1, 32768, 1}}, 0}, {{3, {2, 19, 136}}, 0},  {{3, {1, 70, 67}}, 0}};
+
+TEST(a_held_row_keeps_its_nan_to_itself) {
+    need_effort(10);
+    for (size_t i = 0; i < COUNT_OF(held); i++) {
+        const rows r = rows_along(held[i].sizes, 2);
+        const wick_dtype dtype = random_dtype("softmax", i % 2 ? 1 << WICK_F32 : HALVES);
+        const wick_tensor x = offset_tensor(dtype, r.sizes, held[i].offset);
+        fill_uniform(x, -3, 4);
+        if (r.count > 1)
+            set_value(x, element(&r, 1, r.length - 1), NAN);
+        if (tested.target == WICK_TARGET_CUDA)
+            assert_string_equal(
+                ROUTE("softmax", .inputs = {x}, .outputs = {x}, .params = {axis_of(&r)}).variant,
+                "held");
+        check_softmax_into(&r, x, false, x);
+    }
+}
+
+/* One row must be rescaled. With so many, CUDA loads weights only when it needs them. */
+TEST(held_rows_are_normalised_in_place) {
+    need_effort(10);
+    const shape shapes[] = {SHAPE(20000, 16), SHAPE(3, 5003)};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        const rows r = rows_along(shapes[i], 2);
+        const wick_tensor x = dense_tensor(WICK_F32, r.sizes);
+        const wick_tensor weight = dense_tensor(WICK_F32, SHAPE(r.length)), bias = copy_of(weight);
+        fill_uniform(x, -2, 3);
+        fill_uniform(weight, -1, 1);
+        fill_uniform(bias, -1, 1);
+        set_value(x, element(&r, 2, r.length - 1), 3e38L);
+        const long double *values = values_of(x);
+        RUN("layer_norm", .inputs = {x, weight, bias}, .outputs = {x},
+            .params = {{"eps", wick_float(0)}});
+        check_norm(&r, values, weight, &bias, 0, x);
+    }
+}
+
+/* CUDA transposes squares of 16 bytes a side, to load and to store. */
+TEST(adjacent_rows_are_scanned_at_every_size_of_element) {
+    need_effort(10);
+    const wick_dtype dtypes[] = {WICK_U8, WICK_I16, WICK_F32, WICK_F64};
+    const rows r = rows_along(SHAPE(2, 37, 80), 2);
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+        if (!built_dtypes("cummax", 1u << dtypes[i]))
+            continue;
+        const wick_tensor x = dense_tensor(dtypes[i], r.sizes);
+        fill_uniform(x, 0, 255);
+        check_extremes(&r, x, 1, x);
     }
 }
 
