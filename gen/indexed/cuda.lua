@@ -129,8 +129,9 @@ function cuda.is_atomic(nest)
   local sum, old = nest.scalar.result, nest.accesses[1].node
   if sum.op ~= "add" or not sum.type.is_integer or sum.type.bits < 32 then return false end
   local term = sum.args[1] == old and sum.args[2] or sum.args[2] == old and sum.args[1]
-  local terms = nest.form.updated and term and terms_of(nest)
-  return terms and (term == terms[1] or term.rate <= Graph.rate.CALL) or false
+  local terms = nest.form.updated and terms_of(nest)
+  if not (term and terms) then return false end
+  return term == terms[1] or term.rate <= Graph.rate.CALL
 end
 
 --- Writes an update's `term`, `gather` and `combine`, and says whether it reads the old element.

@@ -9,6 +9,8 @@ enum {
     SMALL_SETTING = 16
 };
 
+_Static_assert(sizeof(wick_indexed_problem) <= 4096, "the most that a kernel can be passed");
+
 void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_indexed_problem *call) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     const wick_index_nest *nest = s->nest;
