@@ -139,6 +139,18 @@ TEST(every_dtype_sorts_its_special_values) {
     }
 }
 
+/* On CUDA these are sorted by radix, or selected, rather than by a network. */
+TEST(every_dtype_sorts_them_in_long_rows) {
+    need_effort(25);
+    for (sorter op = SORT; op <= TOPK; op++) {
+        FOR_DTYPES(dtype, names[op], SORTABLE) {
+            wick_tensor x = dense_tensor(dtype, SHAPE(2500));
+            fill_any(x);
+            try_on(op, x, 0, PICK(20, 2000), dense_tensor);
+        }
+    }
+}
+
 TEST(any_axis_of_any_layout) {
     FOR_CASES(500) {
         const sorter op = any_op();
