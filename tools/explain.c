@@ -36,19 +36,51 @@ static bool print_prose(const wick_plan *plan) {
 
 typedef struct listing {
     bool is_wanted;
-    long only, count; /* kernels count from 1, and 0 is all of them */
+    long only; /* kernels count from 1, and 0 is all of them */
+    long count, total;
 } listing;
+
+static void forget_macros(const char *source) {
+    static const char define[] = "\n#define ";
+    for (const char *at = source; (at = strstr(at, define));) {
+        at += sizeof define - 1;
+        printf("#undef %.*s\n", (int)strcspn(at, "( \n"), at);
+    }
+}
+
+/* So that several compile as one file, and each still compiles alone. A kernel whose name an
+ * earlier one has taken gets its number after that. */
+static void print_apart(const char *source, long number) {
+    const char *start = source + strlen("// kernel "), *rest = strchr(source, '\n') + 1;
+    char *name = text_of("%.*s", (int)strcspn(start, " "), start);
+    printf("%.*s#ifndef __CUDACC_RTC__\n#include <stdint.h>\n#endif\n", (int)(rest - source),
+           source);
+    printf("#ifdef TAKEN_%s\n#define %s %s_%ld\n#endif\n", name, name, name, number);
+    printf("namespace kernel_%ld {\n%s}\n", number, rest);
+    forget_macros(source);
+    printf("#undef %s\n#define TAKEN_%s\n", name, name);
+    free(name);
+}
+
+static void count_source(void *state, const char *source) {
+    (void)source;
+    ((listing *)state)->total++;
+}
 
 static void print_source(void *state, const char *source) {
     listing *sources = state;
-    if (++sources->count == sources->only || sources->only == 0)
+    if (++sources->count == sources->only || sources->total == 1)
         fputs(source, stdout);
+    else if (sources->only == 0)
+        print_apart(source, sources->count);
 }
 
 static bool print_sources(const wick_plan *plan, listing sources) {
-    return succeeded(wick_plan_sources(plan, print_source, &sources)) &&
-           (sources.only <= sources.count ||
-            complain("there is no kernel %ld, as the call has %ld", sources.only, sources.count));
+    if (!succeeded(wick_plan_sources(plan, count_source, &sources)))
+        return false;
+    if (sources.only > sources.total)
+        return complain("there is no kernel %ld, as the call has %ld", sources.only, sources.total);
+    return succeeded(wick_plan_sources(plan, print_source, &sources));
 }
 
 static bool print_plan(const wick_context_options *options, phrase *call, listing sources) {

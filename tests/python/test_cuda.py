@@ -57,6 +57,17 @@ def test_a_map_takes_a_number_as_an_argument(
     assert out.tolist() == (number - host).tolist()
 
 
+@pytest.mark.parametrize("shape", [(1,), (3, 7), (40, 1000)])
+def test_a_row_op_takes_numbers_as_arguments(stream: int, shape: tuple[int, ...]) -> None:
+    """The last holds its rows in registers."""
+    host = (np.arange(np.prod(shape)) % 11).astype("f").reshape(shape)
+    x = StreamTensor(host, stream)
+    before = counters()
+    wick.layer_norm(x, 2, -0.5, out=x)
+    assert counters().pending == before.pending + 1
+    np.testing.assert_allclose(x.tolist(), wick.layer_norm(host, 2, -0.5), atol=1e-5)
+
+
 @pytest.mark.parametrize(("dtype", "columns"), [("f2", 3), ("f8", 3), ("i4", 3), ("f2", 2048)])
 def test_an_epilogue_takes_numbers_as_arguments(stream: int, dtype: str, columns: int) -> None:
     """The last has a kernel of its own."""

@@ -78,11 +78,11 @@ describe("wick explain", function()
 
   it("plans for a GPU that is not there, and prints the kernels", function()
     if not holds(harness.must(wick .. " list sum"), "cuda") then return end
-    local call = wick .. " explain --target cuda --gpu sm_80 sum f32:10000000"
+    local call = wick .. " explain --target cuda --gpu sm_80 mul_backward f32:64x64 f32:64 f32:64x64"
     assert(holds(harness.must(call), "nominal sm_80 with 108 multiprocessors"))
-    local first, second = harness.must(call .. " --kernel 1"), harness.must(call .. " --kernel 2")
-    assert.truthy(first:find("^// kernel wick_sum_f32_%S+ blocks=%d+ threads=%d+ shared=%d+\n"))
-    assert.equal(first .. second, harness.must(call .. " --source"))
+    local title, rest = harness.must(call .. " --kernel 2"):match("^([^\n]*)\n(.*)")
+    assert.truthy(title:find("^// kernel wick_sum_f32_%S+ blocks=%d+ threads=%d+ shared=%d+$"))
+    assert(holds(harness.must(call .. " --source"), rest))
     assert(holds(harness.run(call .. " --kernel 3"), "no kernel 3, as the call has 2"))
   end)
 end)

@@ -73,7 +73,7 @@ static row_class classify(const wick_plan *plan, const uint64_t *origins) {
         (c.threads > WICK_ROW_THREADS || s->layout.kept.count > FEW_THREADS / s->members))
         c.late = s->weights;
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
-        if (!wick_is_per_element(plan, i))
+        if (!wick_is_per_element(plan, i) || plan->by_value >> i & 1)
             continue;
         const bool is_aligned =
             origins[i] % (uint64_t)(wick_element_bytes(plan, i) * s->lanes) == 0;
@@ -138,6 +138,7 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
     p.wide = class.wide;
     p.partials = run->workspace;
     wick_launch launch = {.variant = "rows",
+                          .numbers = plan->by_value,
                           .is_whole_grid = true,
                           .threads = (unsigned)(s->members * s->rows),
                           .arguments = (void *[]){origins, (void *)s->layout.params, &p}};

@@ -177,6 +177,7 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
                     kept->count * folded->count < FEWEST_ELEMENTS ||
                     !wick_cuda_specialises(plan, NULL);
     s->has_lead = false;
+    wick_take_numbers(plan, NULL);
     choose_lanes(plan, s, op);
     choose_members(plan, s, op);
     choose_parts(s);

@@ -37,57 +37,27 @@ static wick_status lack_memory(const char *who) {
     return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory, loading a kernel", who);
 }
 
-/* The guard lets the sources of several kernels be compiled as one. */
-static void add_part(wick_text *text, const char *first, const char *second) {
-    const uint64_t hash = wick_hash(wick_hash(0, first, strlen(first)), second, strlen(second));
-    if (*first || *second)
-        wick_append(text,
-                    "#ifndef WICK_PART_%" PRIx64 "\n#define WICK_PART_%" PRIx64 "\n%s%s\n#endif\n",
-                    hash, hash, first, second);
-}
-
-typedef struct recipe {
-    const wick_launch *launch;
-    const char *title, *constants;
-} recipe;
-
-static void write_constants(const void *data, wick_text *text) {
-    const wick_launch *launch = data;
+static void write_source(const wick_launch *launch, const char *title, wick_text *text) {
+    const wick_cuda_code *code = launch->code;
+    wick_append(text, "// %s\n%s", title, code->prelude);
     if (launch->numbers)
         wick_append(text, "#undef WICK_NUMBERS\n#define WICK_NUMBERS %" PRIu32 "\n",
                     launch->numbers);
     if (launch->constants.write)
         launch->constants.write(launch->constants.data, text);
-}
-
-static void write_source(const void *data, wick_text *text) {
-    const recipe *parts = data;
-    const wick_cuda_code *code = parts->launch->code;
-    char kernel[512];
-    snprintf(kernel, sizeof kernel, "WICK_%s(%s)", parts->launch->variant, code->name);
-    wick_append(text, "// %s\n", parts->title);
-    add_part(text, code->prelude, "");
-    add_part(text, parts->constants, code->skeleton);
-    add_part(text, code->source, "");
-    add_part(text, kernel, "");
-}
-
-/* What a function writes, in memory from malloc; or null. */
-static char *written(void (*write)(const void *data, wick_text *text), const void *data) {
-    wick_text text = {0};
-    write(data, &text);
-    text = (wick_text){calloc(text.length + 1, 1), text.length + 1, 0};
-    if (text.data)
-        write(data, &text);
-    return text.data;
+    wick_append(text, "%s%sWICK_%s(%s)\n", code->skeleton, code->source, launch->variant,
+                code->name);
 }
 
 wick_status wick_cuda_source(const char *who, const wick_launch *launch, const char *title,
                              char **source) {
-    char *constants = written(write_constants, launch);
-    *source = constants ? written(write_source, &(recipe){launch, title, constants}) : NULL;
-    free(constants);
-    return *source ? WICK_OK : lack_memory(who);
+    wick_text text = {0};
+    write_source(launch, title, &text);
+    text = (wick_text){ *source = malloc(text.length + 1), text.length + 1, 0};
+    if (!*source)
+        return lack_memory(who);
+    write_source(launch, title, &text);
+    return WICK_OK;
 }
 
 /* Without this, a block may have only 48 KB. */

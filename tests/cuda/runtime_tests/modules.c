@@ -1,6 +1,7 @@
 /* A user's op on a GPU. CMake builds ops.lua as the module `plain`, and with PTX as `embedded`. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "calls.h"
 #include "embedded.wick.h"
@@ -55,8 +56,10 @@ static void without_nvrtc_embedded_ptx_serves(void) {
 static void lower_rows(const wick_op *op, int64_t rows, int64_t columns, int64_t axis) {
     static float host[1 << 16];
     const int64_t count = rows * columns, length = axis ? columns : rows;
-    for (int64_t i = 0; i < count; i++)
-        host[i] = (float)(i / columns + i % columns);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t sum_of_places = i / columns + i % columns;
+        host[i] = (float)sum_of_places;
+    }
     const wick_tensor flat = send_vector(NULL, GPU, host, WICK_F32, count);
     wick_tensor x;
     OK(wick_reshape(&flat, 2, (int64_t[]){rows, columns}, &x));
@@ -143,10 +146,12 @@ static void embedded_ptx_may_be_too_new(void) {
 }
 
 #ifdef WICK_COMMAND
+#define QUOTED_OPS "'" OPS_FILE "'"
+
 /* Runs the command away from the emulator. The caller frees what it printed. */
-static char *run_wick(const char *arguments) {
-    char *command = format_text("LD_PRELOAD= LD_LIBRARY_PATH='%s' exec '%s' %s '%s'",
-                                NVRTC_DIRECTORY, WICK_COMMAND, arguments, OPS_FILE);
+static char *run_wick(const char *arguments, const char *file) {
+    char *command = format_text("LD_PRELOAD= LD_LIBRARY_PATH='%s' exec '%s' %s %s", NVRTC_DIRECTORY,
+                                WICK_COMMAND, arguments, file);
     char *output = NULL;
     size_t capacity = 0;
     FILE *child = popen(command, "r");
@@ -161,7 +166,7 @@ static char *run_wick(const char *arguments) {
 static void a_built_module_is_loaded_twice(void) {
     const char *path = is_emulated() ? "emulated_ops.so" : "gpu_ops.so";
     char *arguments = format_text("build -o %s", path);
-    free(run_wick(arguments));
+    free(run_wick(arguments, QUOTED_OPS));
     free(arguments);
     for (int round = 0; round < 2; round++) {
         const wick_module *module;
@@ -175,12 +180,25 @@ static void a_built_module_is_loaded_twice(void) {
 }
 
 static void emitted_ptx_loads(void) {
-    char *ptx = run_wick("emit --target ptx --dtype f32");
+    char *ptx = run_wick("emit --target ptx --dtype f32", QUOTED_OPS);
     CUmodule module;
     enter_device(0);
     SUCCEED(cuda.cuModuleLoadData(&module, ptx));
     find_function(module, "ops_mix_f32_cuda_strided64");
     free(ptx);
+}
+
+static void ignore_ptx(void *state, const char *ptx) {
+    (void)state, (void)ptx;
+}
+
+/* Its kernels give one skeleton different constants, and two of them have one name. */
+static void a_calls_sources_compile_as_one_file(void) {
+    char *source = run_wick("explain --target cuda --gpu sm_75 --source layer_norm_backward",
+                            "f32:640x640 f32:640x640 f32:640 f32:640");
+    REQUIRE(strstr(source, "namespace kernel_3"));
+    OK(wick_cuda_to_ptx(source, ignore_ptx, NULL));
+    free(source);
 }
 #endif
 
@@ -201,6 +219,7 @@ int main(int argc, char **argv) {
          .environment = NO_NVRTC " WICK_EMULATOR_DRIVER=12000"},
 #ifdef WICK_COMMAND
         {SCENARIO(a_built_module_is_loaded_twice), .on_gpu_too = true},
+        {SCENARIO(a_calls_sources_compile_as_one_file)},
         {SCENARIO(emitted_ptx_loads), .on_gpu_too = true},
 #endif
         {0}};

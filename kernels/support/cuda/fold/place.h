@@ -128,6 +128,8 @@ template <class Op, class Class> struct wick_row_place {
     __device__ __forceinline__ void fetch(int operand, wick_bits &pack) const {
         const int size = wick_operand_size<Op>(operand);
         pack = {};
+        if (WICK_IS_NUMBER(operand))
+            return;
         if (is_turned(operand)) {
             if (has(turn()))
                 pack.read(turned_address(operand), size * lanes);
@@ -143,7 +145,9 @@ template <class Op, class Class> struct wick_row_place {
     __device__ __forceinline__ void complete(int operand, wick_bits &pack) const {
         const int size = wick_operand_size<Op>(operand);
         pack.seal(size * lanes);
-        if (is_turned(operand))
+        if (WICK_IS_NUMBER(operand))
+            pack = wick_bits::of_number(at[operand], size);
+        else if (is_turned(operand))
             transpose(pack, size);
         else if (Class::level >> operand & 1)
             pack = pack.spread(size);

@@ -99,7 +99,9 @@ template <class Kernel> struct wick_task {
         constexpr int known_end = tiling().first_loops[range + 1];
         const int end = is_general ? launch.first_loops[range + 1] : known_end;
         Index total = 0;
-#pragma unroll(is_general ? 1 : WICK_LAUNCH_LOOPS)
+        constexpr int unrolled =
+            is_general ? 1 : WICK_LAUNCH_LOOPS; /* nvcc expands no macro below */
+#pragma unroll unrolled
         for (int i = is_general ? launch.first_loops[range] : known_first; i < end; i++) {
             const Index counter = i + 1 < end ? wick_divide(number, launch.loops[i].by) : number;
             total += counter * (Index)launch.loops[i].strides[operand];
