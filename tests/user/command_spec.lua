@@ -78,7 +78,7 @@ describe("wick explain", function()
 
   it("plans for a GPU that is not there, and prints the kernels", function()
     if not holds(harness.must(wick .. " list sum"), "cuda") then return end
-    local call = wick .. " explain --target cuda --gpu sm_80 mul_backward f32:64x64 f32:64 f32:64x64"
+    local call = wick .. " explain --target cuda --gpu sm_80 mul_backward f32:9x9 f32:9 f32:9x9"
     assert(holds(harness.must(call), "nominal sm_80 with 108 multiprocessors"))
     local title, rest = harness.must(call .. " --kernel 2"):match("^([^\n]*)\n(.*)")
     assert.truthy(title:find("^// kernel wick_sum_f32_%S+ blocks=%d+ threads=%d+ shared=%d+$"))

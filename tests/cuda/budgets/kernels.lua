@@ -26,8 +26,10 @@ function kernels.of(call, gpu)
     harness.wick .. " explain --target cuda --source --gpu %s " .. kernels.words(call), gpu)
   local found = {}
   for start, name, threads, shared, rest in text:gmatch("()" .. HEADING .. "()") do
+    local body = text:sub(rest, (text:find(HEADING, rest) or 0) - 1)
+    body = body:match("\nnamespace kernel_%d+ {\n(.*)}\n#undef") or body -- if it is one of several
     table.insert(found, { name = name, threads = tonumber(threads), shared = tonumber(shared),
-      source = text:sub(start, (text:find(HEADING, rest) or 0) - 1) })
+      source = text:sub(start, rest - 1) .. body })
   end
   assert(found[1], "there is no kernel in " .. call)
   return found
