@@ -220,16 +220,16 @@ TEST(no_bit_of_a_row_depends_on_what_the_others_hold) {
     }
 }
 
-/* Its outliers meet weights that are not 0, so each has the bound of an f32 product. */
 static void check_scheduled(const known_format *f, int64_t rows, bool is_unrounded) {
     const int64_t depth = f->block * between(600 / f->block, 1100 / f->block);
-    const wick_tensor x = exact_activations(f, WICK_F32, SHAPE(rows, depth));
+    const wick_tensor x = is_unrounded ? random_input(WICK_F32, SHAPE(rows, depth))
+                                       : exact_activations(f, WICK_F32, SHAPE(rows, depth));
     const wick_tensor weight = random_quantized(f, SHAPE(PICK(40, 72), depth), between(0, 2));
     call c = {"linear", .inputs = {x, weight, random_input(WICK_F32, SHAPE(weight.shape[0]))},
               .outputs = {dense_tensor(WICK_F32, SHAPE(rows, weight.shape[0]))}};
-    for (int64_t i = between(0, 999); i < count_of(x); i += between(1, 999))
+    for (int64_t i = between(0, 999); !is_unrounded && i < count_of(x); i += between(1, 999))
         if (fabsl(frexpl(value_at(x, i), &(int){0})) != 127.0L / 128) /* a block keeps its scale */
-            set_value(x, i, 1000.5L);
+            set_value(x, i, 1000.5L);                                 /* an outlier */
     if (is_unrounded)
         c.params[0] = (wick_param){"precision", wick_dtype_value(WICK_F32)};
     use_any_schedule(&c);
