@@ -3,8 +3,10 @@
 local Block = require "emit.block"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
+local P = require "ir.primitives"
 local constants = require "constants"
 local find_courses = require "lower.passes"
+local lower = require "lower.lower"
 local map_cuda = require "skeletons.map_cuda"
 local rows = require "ir.rows"
 local streams = require "skeletons.streams"
@@ -230,6 +232,16 @@ local function emit_fold(scope, pass, name)
   end
 end
 
+--- What is summed over rows in place of a gradient: its value before it was rounded to a half.
+---@param target Target
+---@param node Node
+---@return Node
+local function unrounded(target, node)
+  local t = node.type.compute
+  if node.op == "convert" and node.args[1].type == t then return node.args[1] end
+  return lower(target, { P.convert(node, t) })[1]
+end
+
 --- The last pass, which has any scans, and writes the results that are per element.
 ---@param scope Scope
 ---@param pass Pass
@@ -252,13 +264,21 @@ local function emit_last(scope, pass, outputs)
     roots[i] = output.node
   end
   out:line("const auto write = [&](const Place &place%s) {", steps)
+  local terms = {}
+  for i, output in ipairs(scope.kernel.op.gradient and outputs or {}) do
+    terms[i] = unrounded(scope.block.target, output.node)
+    out:line("%s %s_terms[lanes];", terms[i].type.c, output.name)
+  end
   local inner = open_lanes(scope, pass, roots, outputs, members)
-  for _, output in ipairs(outputs) do
+  inner:emit(terms)
+  for i, output in ipairs(outputs) do
     out:line("%s_pack.lane[i] = %s;", output.name, inner:value(output.node))
+    if terms[i] then out:line("%s_terms[i] = %s;", output.name, inner:value(terms[i])) end
   end
   out:line("}")
-  for _, output in ipairs(outputs) do
-    out:line("place.store(%d, %s_pack);", output.position, output.name)
+  for i, output in ipairs(outputs) do
+    local rest = terms[i] and (", %s_terms"):format(output.name) or ""
+    out:line("place.store(%d, %s_pack%s);", output.position, output.name, rest)
   end
   out:line("};")
   if #members == 0 then return out:line("row.template each%s(write);", arguments) end
@@ -350,6 +370,7 @@ function fold_cuda.emit(unit, kernel, symbol)
     widest,
     count_carried(usual, detour)
   )
+  out:line("typedef %s Sum;", widest == 8 and "double" or "float")
   out:line("template <class Row> WICK_INLINE void run(Row &row, const wick_word *params) {")
   out:line("typedef typename Row::Place Place;")
   out:line("constexpr int lanes = Place::lanes;")

@@ -215,6 +215,51 @@ TEST(row_ops_have_their_derivatives_and_their_weights) {
     check_row_op(&row_ops[4], SHAPE(40, 8, 500), 2);
 }
 
+/* One row is so large that it must be rescaled. */
+static void check_weight_gradients(wick_dtype dtype, int64_t rows, int64_t length) {
+    const wick_tensor x = dense_tensor(dtype, SHAPE(rows, length)), grad = copy_of(x);
+    const wick_tensor weight = dense_tensor(dtype, SHAPE(length));
+    const wick_tensor by[] = {copy_of(x), copy_of(weight), copy_of(weight)};
+    fill_uniform(x, -1, 2);
+    fill_uniform(grad, -1, 1);
+    fill_uniform(weight, 1, 1);
+    for (int64_t i = 0; i < length && dtype != WICK_F16; i++)
+        set_value(x, length + i, ldexpl(value_at(x, i), dtype == WICK_F64 ? 1000 : 100));
+    RUN_EVERY_WAY("layer_norm_backward", .inputs = {grad, x, weight, weight},
+                  .outputs = {by[0], by[1], by[2]}, .params = {{"eps", wick_float(0)}});
+
+    long double *sums = scratch(2 * (size_t)length, sizeof *sums);
+    const long double *all = values_of(x), *grads = values_of(grad), n = (long double)length;
+    for (int64_t first = 0; first < rows * length; first += length) {
+        const long double *row = all + first, *own = grads + first;
+        long double mean = 0, squares = 0, level = 0, slant = 0;
+        for (int64_t i = 0; i < length; i++)
+            mean += row[i] / n, level += own[i] / n;
+        for (int64_t i = 0; i < length; i++)
+            squares += (row[i] - mean) * (row[i] - mean), slant += own[i] * (row[i] - mean) / n;
+        const long double scale = 1 / sqrtl(squares / n);
+        for (int64_t i = 0; i < length; i++) {
+            const long double normal = (row[i] - mean) * scale;
+            check_close(by[0], first + i, (own[i] - level - normal * slant * scale) * scale,
+                        64 * unit_of(dtype) * scale);
+            sums[i] += own[i] * normal;
+            sums[length + i] += own[i];
+        }
+    }
+    for (int64_t i = 0; i < 2 * length; i++)
+        check_close(by[1 + i / length], i % length, sums[i],
+                    32 * unit_of(dtype) * (long double)rows);
+}
+
+/* CUDA sums these in registers, with several rows to a warp, or several warps to a row. */
+TEST(every_row_adds_to_the_gradient_of_a_weight) {
+    need_effort(10);
+    FOR_DTYPES(dtype, "layer_norm_backward", FLOATS) {
+        check_weight_gradients(dtype, 1003, 24);
+        check_weight_gradients(dtype, 11, dtype == WICK_F32 ? 5000 : 1000);
+    }
+}
+
 TEST(kinks_and_infinities_have_their_documented_values) {
     const wick_tensor one = TENSOR(WICK_F32, NO_AXES, 1), out = dense_tensor(WICK_F32, SHAPE(3));
     const wick_tensor x = TENSOR(WICK_F32, SHAPE(3), -INFINITY, 0, INFINITY), other = copy_of(x);

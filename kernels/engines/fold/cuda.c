@@ -22,6 +22,7 @@ typedef struct row_class {
      * constant along a pack. Others move an element at a time. */
     uint32_t wide, turned, level;
     uint32_t late; /* the inputs that a held row leaves in the cache until they are needed */
+    uint32_t summed;
 } row_class;
 
 typedef struct problem {
@@ -39,9 +40,10 @@ static void write_class(const void *data, wick_text *text) {
         "    static constexpr bool is_general = 0, is_across = %u, holds = %u;\n"
         "    static constexpr bool is_whole = %u, fills_warps = %u;\n"
         "    static constexpr unsigned wide = 0x%x, turned = 0x%x, level = 0x%x, late = 0x%x;\n"
+        "    static constexpr unsigned summed = 0x%x;\n"
         "};\n",
         c->is_far ? 64 : 32, c->lanes, c->steps, c->threads, c->rank, c->is_across, c->holds,
-        c->is_whole, c->fills_warps, c->wide, c->turned, c->level, c->late);
+        c->is_whole, c->fills_warps, c->wide, c->turned, c->level, c->late, c->summed);
     if (c->threads == WICK_ROW_THREADS) /* which can be launched whatever it uses */
         wick_append(text, "#define WICK_ROW_BOUNDS\n");
     else
@@ -68,9 +70,10 @@ static row_class classify(const wick_plan *plan, const uint64_t *origins) {
                    .rank = folded->rank <= 2 ? (uint32_t)folded->rank : 0,
                    .is_far = is_far(&s->layout.kept) || is_far(folded),
                    .is_whole = !s->has_lead && folded->at[0].size % s->lanes == 0,
-                   .fills_warps = !s->is_across && s->members >= WARP};
-    if (s->holds &&
-        (c.threads > WICK_ROW_THREADS || s->layout.kept.count > FEW_THREADS / s->members))
+                   .fills_warps = !s->is_across && s->members >= WARP,
+                   .summed = s->summed};
+    if (s->holds && (c.threads > WICK_ROW_THREADS || s->summed ||
+                     s->layout.kept.count > FEW_THREADS / s->members))
         c.late = s->weights;
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         if (!wick_is_per_element(plan, i) || plan->by_value >> i & 1)
@@ -131,7 +134,8 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
     const wick_row_schedule *s = (const wick_row_schedule *)plan->state;
     uint64_t origins[WICK_MAX_OPERANDS] = {0};
     for (int i = 0; i < wick_operand_count(plan->op) && !run->only_loads; i++)
-        origins[i] = (uintptr_t)run->data[i] + (uint64_t)s->layout.origins[i];
+        origins[i] =
+            (uintptr_t)run->data[i] + (s->summed >> i & 1 ? 0 : (uint64_t)s->layout.origins[i]);
     const row_class class = classify(plan, origins);
     problem p;
     describe(plan, &p);
@@ -148,8 +152,7 @@ wick_status wick_cuda_run_rows(const wick_plan *plan, const wick_run *run) {
         const bool only_merges = p.launch + 1 == (uint32_t)s->launches &&
                                  plan->op->row_outputs == (1u << plan->op->output_count) - 1;
         p.launched_parts = wick_divisor_of(only_merges ? 1 : p.parts);
-        const uint64_t blocks =
-            (uint64_t)wick_pieces(s->layout.kept.count, s->rows) * p.launched_parts.extent;
+        const uint64_t blocks = (uint64_t)s->blocks * p.launched_parts.extent;
         for (p.first_block = 0; p.first_block < blocks; p.first_block += launch.blocks) {
             launch.blocks = (uint64_t)wick_lesser((ptrdiff_t)(blocks - p.first_block), INT32_MAX);
             WICK_TRY(wick_cuda_launch(plan, run, &launch));

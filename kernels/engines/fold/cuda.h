@@ -16,12 +16,19 @@ typedef struct wick_row_schedule {
     ptrdiff_t members, rows;     /* threads of a block that share a row, and its rows */
     ptrdiff_t parts, part_packs; /* blocks that share a row */
     uint32_t weights;            /* a bit for each input that many rows share */
+    uint32_t summed;             /* and for each output that is summed over a group of rows */
+    ptrdiff_t blocks;            /* for each part */
     int launches;
 } wick_row_schedule;
 
 /* cuda_schedule.c */
 void wick_cuda_schedule_rows(wick_plan *plan);
 void wick_cuda_explain_rows(const wick_plan *plan, wick_text *text);
+
+/* Has a plan's kernel sum some outputs over groups of rows, in registers. Each must have been
+ * planned as dense rows, and becomes a row for each group, in f32 or else f64. Returns how many
+ * groups there are, or 0 if the plan cannot do that, and is unchanged. */
+ptrdiff_t wick_cuda_sum_rows(wick_plan *plan, uint32_t outputs);
 
 /* Whether, from an aligned origin, an operand's packs are aligned elements that are adjacent: along
  * a row, or if it `is_turned`, across as many rows. */

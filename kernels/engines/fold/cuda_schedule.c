@@ -9,12 +9,14 @@ enum {
     FEWEST_ELEMENTS = 4096, /* a smaller call takes no longer than its launch, in any kernel */
     ROUND_BYTES = 64,       /* that a thread loads of an operand at once */
     MOST_STEPS = 16,
-    MOST_HELD = 64,     /* elements of a row that a thread holds */
-    USUAL_WORDS = 48,   /* of registers that it should give to them, if the row allows */
-    BUSY_BLOCKS = 1024, /* enough to fill any GPU */
-    MANY_ROWS = 65536,  /* enough to fill one with a thread for each */
-    FEWEST_ROUNDS = 8,  /* of a row that repays the launches that cutting it takes */
-    MOST_RECALLED = 32, /* parts' totals that one thread should join */
+    MOST_HELD = 64,      /* elements of a row that a thread holds */
+    USUAL_WORDS = 48,    /* of registers that it should give to them, if the row allows */
+    BUSY_BLOCKS = 1024,  /* enough to fill any GPU */
+    MANY_ROWS = 65536,   /* enough to fill one with a thread for each */
+    FEWEST_ROUNDS = 8,   /* of a row that repays the launches that cutting it takes */
+    SUMMING_WORDS = 128, /* that a thread may hold, with its sums over rows */
+    MOST_SUMMED = 32,    /* rows in a group; with fewer, writing their sums costs more */
+    MOST_RECALLED = 32,  /* parts' totals that one thread should join */
     MOST_TERMS = WICK_ROW_TERMS * WICK_ROW_TERMS /* that its two levels of totals take accurately */
 };
 
@@ -125,6 +127,13 @@ static bool hold(wick_row_schedule *s, traits op, ptrdiff_t most_members) {
     return false;
 }
 
+static void fill_block(wick_row_schedule *s, ptrdiff_t fewest_rows) {
+    s->rows = !s->is_across && s->members > WARP
+                  ? 1
+                  : wick_greater(WICK_ROW_THREADS / s->members, fewest_rows);
+    s->blocks = wick_pieces(s->layout.kept.count, s->rows);
+}
+
 static void choose_members(const wick_plan *plan, wick_row_schedule *s, traits op) {
     const wick_axes *kept = &s->layout.kept;
     const ptrdiff_t line = LINE_BYTES / wick_element_bytes(plan, s->layout.leader);
@@ -139,15 +148,13 @@ static void choose_members(const wick_plan *plan, wick_row_schedule *s, traits o
     if (!s->holds)
         s->members =
             is_alone ? 1 : wick_covering(members_for(s, s->steps), WICK_ROW_THREADS / beside);
-    s->rows = !s->is_across && s->members > WARP
-                  ? 1
-                  : wick_greater(WICK_ROW_THREADS / s->members, beside);
+    fill_block(s, beside);
 }
 
 /* Few long rows are cut so as to fill the GPU, and very long ones so as to stay accurate. */
 static void choose_parts(wick_row_schedule *s) {
     const ptrdiff_t round = s->members * s->steps, rounds = wick_pieces(s->packs, round);
-    const ptrdiff_t idle = BUSY_BLOCKS / wick_pieces(s->layout.kept.count, s->rows);
+    const ptrdiff_t idle = BUSY_BLOCKS / s->blocks;
     ptrdiff_t parts = wick_lesser(wick_lesser(rounds / 2, idle), s->members * MOST_RECALLED);
     parts = rounds < FEWEST_ROUNDS || parts < 4 ? 1 : parts;
     parts = wick_greater(parts, wick_pieces(rounds, MOST_TERMS / (s->steps * s->lanes)));
@@ -178,6 +185,7 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
                     !wick_cuda_specialises(plan, NULL);
     s->has_lead = false;
     wick_take_numbers(plan, NULL);
+    s->summed = 0;
     choose_lanes(plan, s, op);
     choose_members(plan, s, op);
     choose_parts(s);
@@ -190,6 +198,37 @@ void wick_cuda_schedule_rows(wick_plan *plan) {
     } else if (s->holds) {
         plan->variant = "held";
     }
+}
+
+/* A block takes rows in turn, so each thread meets the same columns again and again. */
+ptrdiff_t wick_cuda_sum_rows(wick_plan *plan, uint32_t outputs) {
+    wick_row_schedule *s = (wick_row_schedule *)plan->state;
+    const ptrdiff_t count = s->layout.kept.count;
+    const ptrdiff_t steps = class_of(wick_pieces(s->packs, WICK_ROW_THREADS));
+    ptrdiff_t words = study(plan, s->weights).words;
+    bool suits = s->holds && !s->is_across && s->layout.folded.rank == 1 && count > 4 &&
+                 s->packs * s->lanes == s->layout.folded.count && !s->has_lead;
+    for (int i = 0; i < wick_operand_count(plan->op) && suits; i++) {
+        if (outputs >> i & 1) {
+            suits = wick_is_wide(plan, i, false);
+            words += wick_pieces(wick_element_bytes(plan, i), 4);
+        }
+    }
+    if (!suits || steps > MOST_STEPS ||
+        wick_greater(steps, s->members > WICK_ROW_THREADS ? 0 : s->steps) * s->lanes * words >
+            SUMMING_WORDS)
+        return 0;
+    if (s->members > WICK_ROW_THREADS) {
+        s->steps = steps;
+        s->members = members_for(s, steps);
+        fill_block(s, 1);
+    }
+    const ptrdiff_t groups =
+        wick_greater(wick_pieces(count, MOST_SUMMED),
+                     wick_lesser(wick_pieces(count, 4), MANY_ROWS / s->members));
+    s->blocks = wick_pieces(groups, s->rows);
+    s->summed = outputs;
+    return s->blocks * s->rows;
 }
 
 void wick_cuda_explain_rows(const wick_plan *plan, wick_text *text) {

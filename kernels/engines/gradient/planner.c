@@ -2,10 +2,13 @@
  *
  * The op's own kernel writes gradients of the full shape into the workspace, a chunk at a time so
  * that they are still in the cache when `sum` reads them. Chunks depend only on the shapes, and
- * their sums are summed at the end, so bits don't depend on the number of threads. */
+ * their sums are summed at the end, so bits don't depend on the number of threads.
+ *
+ * On CUDA a row op can sum its weights' gradients itself, in registers. Its groups of rows are then
+ * the chunks, and it takes them all in one call. */
 #include <string.h>
 
-#include "fold/rows.h"
+#include "fold/cuda.h"
 
 extern WICK_API const wick_op wick_sum_op, wick_cast_op;
 
@@ -28,6 +31,7 @@ typedef struct summation {
     int order[WICK_MAX_RANK]; /* of the axes in memory, from the outermost */
     int axis;                 /* that chunks are cut along, or -1 */
     int64_t places, chunks;
+    uint32_t summed; /* a bit for each output whose chunks' sums the kernel makes */
     route routes[WICK_MAX_OPERANDS];
     wick_value values[WICK_MAX_PARAMS];
     wick_integers axes; /* what a list among those points to */
@@ -40,6 +44,7 @@ typedef struct pass {
     const wick_run *run;
     wick_plan *planning;
     size_t workspace;
+    ptrdiff_t groups; /* of rows, as the latest call that was to sum them found */
 } pass;
 
 /* Whether the inputs differ in shape, so that some gradient may be a sum. */
@@ -117,8 +122,11 @@ static wick_status call(pass *p, const wick_op *op, const wick_tensor *operands,
         wick_plan_by(wick_planner_of(&op->planner), p->plan->context, &request, &plan);
     if (status != WICK_OK)
         return op == p->plan->op ? status : wick_blame(p->plan->op->name, status);
-    if (!p->planning)
-        return wick_plan_execute(&plan, &run);
+    const bool sums = op == p->plan->op && s->summed;
+    if (sums && (p->groups = wick_cuda_sum_rows(&plan, s->summed)) == 0)
+        return WICK_OK;
+    if (!p->planning) /* outputs that are summed fill less than they seem to */
+        return (sums ? wick_cuda_execute : wick_plan_execute)(&plan, &run);
     wick_add_helper(p->planning, op, plan.signature);
     p->planning->threads = (int)wick_greater(p->planning->threads, plan.threads);
     p->workspace = plan.workspace > p->workspace ? plan.workspace : p->workspace;
@@ -170,8 +178,10 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
         shape[s->axis] = count;
     for (int i = 0; i < wick_operand_count(op); i++) {
         const bool is_terms = i >= op->input_count && !s->routes[i].is_direct;
-        operands[i] = is_terms ? buffer(p, s->routes[i].terms, s->routes[i].wide, shape)
-                               : cut(aligned(p, i), s->axis, first, count);
+        operands[i] = s->summed >> i & 1
+                          ? buffer(p, s->routes[i].sums, p->plan->operands[i].dtype, shape)
+                      : is_terms ? buffer(p, s->routes[i].terms, s->routes[i].wide, shape)
+                                 : cut(aligned(p, i), s->axis, first, count);
         if (i < wick_gradient_of(op)->results && !s->space.keeps_axes)
             operands[i] = p->plan->operands[i], operands[i].data = p->run->data[i];
     }
@@ -180,7 +190,7 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
                                                          : s->values[i];
     WICK_TRY(call(p, op, operands, values));
     for (int i = op->input_count; i < wick_operand_count(op); i++)
-        if (!s->routes[i].is_direct)
+        if (!s->routes[i].is_direct && !s->summed)
             WICK_TRY(sum_into(p, operands[i],
                               spans_chunks(p, i) ? cut(sums_of(p, i), s->axis, chunk, 1)
                                                  : cut(aligned(p, i), s->axis, first, count),
@@ -191,7 +201,7 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
 /* Planning needs only the first chunk and the last, as the others are like the first. */
 static wick_status take_all(pass *p) {
     const summation *s = (const summation *)p->plan->state;
-    for (int64_t chunk = 0; chunk < s->chunks; chunk++)
+    for (int64_t chunk = 0; chunk < (s->summed ? 1 : s->chunks); chunk++)
         if (!p->planning || chunk == 0 || chunk == s->chunks - 1)
             WICK_TRY(take_chunk(p, chunk));
     for (int i = p->plan->op->input_count; i < wick_operand_count(p->plan->op); i++)
@@ -227,6 +237,45 @@ static void cut_chunks(const pass *p, summation *s) {
     s->chunks = wick_pieces(size, s->places);
 }
 
+static bool fills_space(const pass *p, int output) {
+    const wick_space *space = &((const summation *)p->plan->state)->space;
+    return !memcmp(aligned(p, output).shape, space->shape,
+                   (size_t)space->rank * sizeof *space->shape);
+}
+
+/* Whether an output has an element for each column, and is the same for every row. */
+static bool is_weight(const pass *p, int output) {
+    const wick_space *space = &((const summation *)p->plan->state)->space;
+    const wick_tensor x = aligned(p, output);
+    bool is_weight = true;
+    for (int axis = 0; axis < space->rank; axis++)
+        is_weight &= x.shape[axis] == (space->folded >> axis & 1 ? space->shape[axis] : 1);
+    return is_weight;
+}
+
+/* Leaves the sums to the kernel, if it can make them all. */
+static wick_status offer_sums(pass *p, summation *s) {
+    const wick_op *op = p->plan->op;
+    const int64_t places = s->places;
+    uint32_t summed = 0;
+    if (p->plan->device.type != WICK_CUDA || op->is_elementwise || s->space.groups || s->axis < 0)
+        return WICK_OK;
+    for (int i = op->input_count; i < wick_operand_count(op); i++) {
+        s->routes[i] = (route){.is_direct = fills_space(p, i)};
+        if (!s->routes[i].is_direct && !is_weight(p, i))
+            return WICK_OK;
+        summed |= (uint32_t)!s->routes[i].is_direct << i;
+    }
+    s->summed = summed;
+    s->places = s->space.shape[s->axis];
+    if (summed)
+        WICK_TRY(take_chunk(p, 0));
+    s->summed = p->groups > 0 ? summed : 0;
+    s->places = s->summed ? s->places : places;
+    s->chunks = s->summed ? p->groups : s->chunks;
+    return WICK_OK;
+}
+
 /* If an output in half precision is summed, the kernel that gives all of them in f32 is used. */
 static void choose_routes(const pass *p, summation *s) {
     wick_plan *plan = p->planning;
@@ -236,10 +285,8 @@ static void choose_routes(const pass *p, summation *s) {
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         const wick_dtype dtype = plan->operands[i].dtype;
         s->routes[i].wide = dtype == WICK_F64 ? WICK_F64 : WICK_F32;
-        s->routes[i].is_direct =
-            wick_element_count(&plan->operands[i]) == wick_element_count(&chunk) &&
-            !memcmp(aligned(p, i).shape, chunk.shape, (size_t)chunk.rank * sizeof *chunk.shape);
-        widens |= !s->routes[i].is_direct && s->routes[i].wide != dtype;
+        s->routes[i].is_direct = fills_space(p, i);
+        widens |= !s->summed && !s->routes[i].is_direct && s->routes[i].wide != dtype;
     }
     chunk = cut(chunk, s->axis, 0, s->places);
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
@@ -247,20 +294,24 @@ static void choose_routes(const pass *p, summation *s) {
         const size_t size = wick_dtype_bytes[r->wide];
         const size_t count = (size_t)wick_element_count(&plan->operands[i]);
         r->is_direct &= !widens || r->wide == plan->operands[i].dtype;
-        r->terms = wick_reserve(plan, r->is_direct ? 0 : (size_t)wick_element_count(&chunk), size);
+        r->terms = wick_reserve(
+            plan, r->is_direct || s->summed ? 0 : (size_t)wick_element_count(&chunk), size);
         r->sums = wick_reserve(plan, spans_chunks(p, i) ? count * (size_t)s->chunks : 0, size);
         const size_t most = spans_chunks(p, i) || s->axis < 0
                                 ? count
                                 : count / (size_t)s->space.shape[s->axis] * (size_t)s->places;
-        r->total = wick_reserve(
-            plan, r->wide != plan->operands[i].dtype ? (s->chunks > 1 ? most : count) : 0, size);
+        r->total = wick_reserve(plan,
+                                !r->is_direct && r->wide != plan->operands[i].dtype
+                                    ? (s->chunks > 1 ? most : count)
+                                    : 0,
+                                size);
     }
 }
 
 static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
     summation *s = (summation *)plan->state;
     const wick_run nothing = {0};
-    pass p = {plan, &nothing, plan, 0};
+    pass p = {.plan = plan, .run = &nothing, .planning = plan};
     WICK_TRY(wick_find_space(request, plan, &s->space));
     for (int i = 0; i < plan->op->param_count; i++) {
         s->values[i] = request->values[i];
@@ -268,6 +319,9 @@ static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
             WICK_TRY(wick_read_list(request, i, &s->axes));
     }
     cut_chunks(&p, s);
+    s->summed = 0;
+    s->inner = 0;
+    WICK_TRY(offer_sums(&p, s));
     choose_routes(&p, s);
     s->inner = plan->workspace;
     WICK_TRY(take_all(&p));
@@ -280,7 +334,7 @@ static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
 }
 
 static wick_status run_sums(const wick_plan *plan, const wick_run *run) {
-    return take_all(&(pass){plan, run, NULL, 0});
+    return take_all(&(pass){.plan = plan, .run = run});
 }
 
 static void explain(const wick_plan *plan, wick_text *text) {
@@ -290,8 +344,8 @@ static void explain(const wick_plan *plan, wick_text *text) {
                 wick_format_shape(s->space.rank, s->space.shape).text);
     for (int i = op->input_count; i < wick_operand_count(op); i++)
         if (!s->routes[i].is_direct)
-            wick_append(text, "  %s goes by way of the workspace, as an operand is broadcast\n",
-                        op->operand_names[i]);
+            wick_append(text, "  %s %s, as an operand is broadcast\n", op->operand_names[i],
+                        s->summed ? "is summed in registers" : "goes by way of the workspace");
 }
 
 WICK_API const wick_planner wick_gradient_planner = {

@@ -21,7 +21,7 @@ template <class Op> struct wick_row_class {
     static constexpr int steps = WICK_ANY_ROW_STEPS, threads = WICK_ROW_THREADS, rank = 0;
     static constexpr bool is_general = true, is_across = false, holds = false, is_whole = false;
     static constexpr bool fills_warps = false;
-    static constexpr unsigned wide = 0, turned = 0, level = 0, late = 0;
+    static constexpr unsigned wide = 0, turned = 0, level = 0, late = 0, summed = 0;
 };
 #define WICK_ROW_BOUNDS
 #endif
@@ -44,8 +44,9 @@ template <class Op, class Class> struct wick_row {
     unsigned lead, pass;
     bool is_real; /* a block's last rows may be past the op's, but still join totals */
 
-    __device__ __forceinline__ void begin(const wick_array<char *, Op::operands> &data) {
-        Index block = (Index)layout.first_block + blockIdx.x;
+    __device__ __forceinline__ void begin(const wick_array<char *, Op::operands> &data,
+                                          Index block) {
+        lead = pass = 0;
         part = Class::holds ? 0 : wick_divide(block, layout.launched_parts);
         first = part * (Index)layout.part_packs;
         end = (Index)layout.folded.count;
@@ -62,8 +63,6 @@ template <class Op, class Class> struct wick_row {
         for (; axis + 1 < layout.kept.rank; axis++)
             enter(axis, wick_divide(rest, layout.kept.at[axis]));
         enter(axis, rest);
-        if (Class::holds)
-            fetch<~Class::late, steps>(0);
     }
 
     __device__ __forceinline__ void enter(int axis, Index place) {
@@ -118,9 +117,12 @@ template <class Op, class Class> struct wick_row {
             for (Index round = first; round < end; round += count * layout.sharing.members) {
                 fetch<reads, count>(round);
 #pragma unroll
-                for (int step = 0; step < count; step++)
-                    visit(find(round, step));
-                if (!Class::holds && ++done % rounds == 0)
+                for (int step = 0; step < count; step++) {
+                    Place place = find(round, step);
+                    place.step = Class::holds ? done : step;
+                    visit(place);
+                }
+                if (++done % rounds == 0 && !Class::holds)
                     pause();
             }
         }
@@ -228,15 +230,63 @@ template <class Op, class Class> struct wick_row {
         if (is_real && members.member() == 0 && part == 0)
             *(T *)start.at[operand] = value;
     }
+
+    /* Has the cache fetch another block's rows while this one's are worked on. */
+    __device__ __forceinline__ void prefetch(const wick_array<char *, Op::operands> &data,
+                                             Index block) const {
+        wick_row next = *this;
+        next.begin(data, block);
+#pragma unroll
+        for (int i = 0; i < Op::inputs; i++)
+#pragma unroll
+            for (int step = 0; step < steps; step++)
+                if (!(Class::late >> i & 1))
+                    next.find(0, step).prefetch(i);
+    }
+
+    __device__ __forceinline__ void store_sums(const wick_array<char *, Op::operands> &data) {
+        const uint64_t group = (uint64_t)blockIdx.x * layout.sharing.rows + members.row();
+        is_real = true;
+#pragma unroll
+        for (int i = Op::inputs; i < Op::operands; i++) {
+            const int size = max(wick_operand_size<Op>(i), 4);
+#pragma unroll
+            for (int step = 0; step < steps; step++) {
+                const Place place = find(0, step);
+                if (Class::summed >> i & 1 && place.real)
+                    place.store_sums(i, data.at[i] + group * layout.columns * size, size);
+            }
+        }
+    }
 };
+
+/* A block that sums over rows takes several lots of them. Any other takes one. */
+template <class Op, class Class>
+WICK_INLINE void wick_rows(const wick_array<char *, Op::operands> &data, const wick_word *params,
+                           const wick_row_layout<Op::operands> &layout) {
+    wick_bits packs[Class::steps][Op::operands];
+    wick_row_sums<Op, Class> sums = {};
+    wick_row<Op, Class> row = {layout, {layout.sharing}, packs, {layout}};
+    row.start.sums = &sums;
+    typename Class::Index block = (typename Class::Index)layout.first_block + blockIdx.x;
+#pragma unroll 1
+    do {
+        row.begin(data, block);
+        block += gridDim.x;
+        if constexpr (Class::holds)
+            row.template fetch<~Class::late, Class::steps>(0);
+        if constexpr (Class::summed != 0)
+            row.prefetch(data, block);
+        Op::run(row, params);
+    } while (Class::summed && block * layout.sharing.rows < layout.kept.count);
+    if constexpr (Class::summed != 0)
+        row.store_sums(data);
+}
 
 #define WICK_rows(Op)                                                                              \
     extern "C" __global__ void WICK_ROW_BOUNDS Op##_rows(                                          \
         const __grid_constant__ wick_array<char *, Op::operands> data,                             \
         const __grid_constant__ wick_array<wick_word, Op::words> params,                           \
         const __grid_constant__ wick_row_layout<Op::operands> layout) {                            \
-        wick_bits packs[wick_row_class<Op>::steps][Op::operands];                                  \
-        wick_row<Op, wick_row_class<Op>> row = {layout, {layout.sharing}, packs, {layout}};        \
-        row.begin(data);                                                                           \
-        Op::run(row, params.at);                                                                   \
+        wick_rows<Op, wick_row_class<Op>>(data, params.at, layout);                                \
     }

@@ -6,6 +6,11 @@
 
 template <int operands> struct wick_row_layout { WICK_FOLD_PROBLEM(operands); };
 
+/* A thread's sums over rows, of the outputs that are summed. */
+template <class Op, class Class> struct wick_row_sums {
+    typename Op::Sum at[Class::steps][Op::operands][Class::lanes];
+};
+
 template <class Op, class Class> struct wick_row_place {
     typedef typename Class::Index Index;
     enum : unsigned {
@@ -17,7 +22,8 @@ template <class Op, class Class> struct wick_row_place {
     int64_t column;
     unsigned real;          /* a bit for each lane that is in the row */
     const wick_bits *packs; /* of the inputs */
-    int step;               /* of its round */
+    int step;               /* of its round, or of a row that is held */
+    wick_row_sums<Op, Class> *sums;
 
     __device__ __forceinline__ bool has(int lane) const {
         return Class::is_whole ? real != 0 : real >> lane & 1;
@@ -171,5 +177,41 @@ template <class Op, class Class> struct wick_row_place {
         } else if (is_piecemeal(operand)) {
             pack.scatter<lanes>(at[operand], sizeof(T), column_stride(operand), real);
         }
+    }
+
+    /* Of a gradient, whose `terms` are its results before they were rounded to a half. */
+    template <class T, class Term>
+    __device__ __forceinline__ void store(int operand, const wick_pack<T, lanes> &results,
+                                          const Term (&terms)[lanes]) const {
+        if (!(Class::summed >> operand & 1))
+            return store(operand, results);
+#pragma unroll
+        for (int own = 0; own < Class::steps; own++)
+#pragma unroll
+            for (int i = 0; i < lanes; i++)
+                sums->at[own][operand][i] += real && own == step ? terms[i] : 0;
+    }
+
+    /* `to` is the start of a dense row of sums. */
+    __device__ __forceinline__ void store_sums(int operand, char *to, int size) const {
+        const int count = min((int)lanes, WICK_PACK_BYTES / size);
+#pragma unroll
+        for (int first = 0; first < lanes; first += count) {
+            wick_bits pack = {};
+#pragma unroll
+            for (int i = 0; i < count; i++) {
+                const auto sum = sums->at[step][operand][first + i];
+                pack.take(size, i,
+                          size == 8 ? wick_bits::of(wick_pack<double, 1>{{(double)sum}})
+                                    : wick_bits::of(wick_pack<float, 1>{{(float)sum}}),
+                          0);
+            }
+            pack.write(to + (column + first) * size, count * size);
+        }
+    }
+
+    __device__ __forceinline__ void prefetch(int operand) const {
+        if (real)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(at[operand])));
     }
 };

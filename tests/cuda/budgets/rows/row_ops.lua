@@ -17,6 +17,8 @@ return {
     held("layer_norm f16:4096x4096 f16:4096 f16:4096", 24, 900, 4, 5),
     held("layer_norm f32:4096x32768 f32:32768 f32:32768", 16, 1300, 8, 11),
     held("softmax_backward f32:4096x4096 f32:4096x4096", 24, 800, 2, 3),
+    held("rms_norm_backward bf16:4096x4096 bf16:4096x4096 bf16:4096", 16, 1100, 8, 12),
+    held("layer_norm_backward f16:4096x8192 f16:4096x8192 f16:8192 f16:8192", 8, 1550, 6, 7),
     { "softmax f32:512x128256", warps = 24, load_width = 16, in_flight = 64 },
   },
   traffic = {
@@ -30,5 +32,7 @@ return {
     { "layer_norm f32:1x8192 f32:8192 f32:8192", wide = 1, launches = 1 },
     -- The weight is read again for each row, which on a GPU the cache serves.
     { "rms_norm f16:64x1024 f16:1024", wide = 1, traffic = 1.5, launches = 1 },
+    -- The same, and with so few rows a group has only four, whose sums are written and read.
+    { "rms_norm_backward f32:64x1024 f32:64x1024 f32:1024", wide = 1, traffic = 1.85, launches = 2 },
   },
 }
