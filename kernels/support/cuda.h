@@ -14,7 +14,7 @@ typedef unsigned long long uint64_t;
 #include <stdint.h>
 #endif
 
-#include "map_problem.h"
+#include <wick/arguments.h>
 
 #define WICK_INLINE static __device__ __forceinline__
 #define WICK_OUTLINE static __device__ __noinline__

@@ -2,7 +2,6 @@
 #ifndef WICK_FOLD_PROBLEM_H
 #define WICK_FOLD_PROBLEM_H
 
-#include "divisor.h"
 #include "map_problem.h"
 
 enum {
@@ -21,12 +20,6 @@ typedef struct wick_fold_axes {
     wick_divisor at[WICK_FOLD_AXES];
 } wick_fold_axes;
 
-/* In bytes. A kernel with 32-bit indices reads only the low half. */
-typedef union wick_fold_stride {
-    int64_t whole;
-    int32_t low;
-} wick_fold_stride;
-
 /* A thread's number is its row's in the block and its own among the row's members. The low
  * `inner_bits` are the first if it `is_across`, and otherwise the second. Members of one warp
  * differ in `warp_bits`, and a row has `warps`. */
@@ -36,7 +29,7 @@ typedef struct wick_row_sharing {
 
 /* `columns` is the size of the innermost folded axis, and `wide` is as a map's. A row's first pack
  * starts a few lanes before it, so as to be aligned: `lead` more with each place on a kept axis.
- * Strides are on the kept axes, and then on the folded ones. */
+ * Strides are in bytes: on the kept axes, and then on the folded ones. */
 #define WICK_FOLD_PROBLEM(operands)                                                                \
     wick_fold_axes kept, folded;                                                                   \
     wick_divisor launched_parts;                                                                   \
@@ -44,6 +37,6 @@ typedef struct wick_row_sharing {
     char *partials;                                                                                \
     wick_row_sharing sharing;                                                                      \
     uint32_t wide, launch, lead[WICK_FOLD_AXES];                                                   \
-    wick_fold_stride stride[operands][2][WICK_FOLD_AXES]
+    wick_stride stride[operands][2][WICK_FOLD_AXES]
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef WICK_MAP_PROBLEM_H
 #define WICK_MAP_PROBLEM_H
 
-#include <wick/arguments.h>
+#include "divisor.h"
 
 enum {
     WICK_PACK_BYTES = 16,   /* the most of one operand that a thread moves at a time */
@@ -10,13 +10,24 @@ enum {
     WICK_MAP_STEPS = 4      /* the most packs that a thread loads before it uses any */
 };
 
-/* Axes run from the innermost, whose size is counted in packs. Offsets wrap, and end up signed.
- * Bit i of `wide` is set if operand i's packs are adjacent elements, and aligned. The planner has
- * room for any op's operands, and a kernel takes only its own. */
-#define WICK_MAP_PROBLEM(Index, operands)                                                          \
-    Index packs, columns, rank, wide;                                                              \
-    Index size[WICK_MAX_RANK], multiplier[WICK_MAX_RANK], shift[WICK_MAX_RANK];                    \
-    Index stride[operands][WICK_MAX_RANK]
+/* A kernel with 32-bit indices reads only the low half. */
+typedef union wick_stride {
+    int64_t whole;
+    int32_t low;
+} wick_stride;
+
+/* Axes run from the innermost, whose size is counted in packs. Strides are in elements. Offsets
+ * wrap, and end up signed. Bit i of `wide` is set if operand i's packs are adjacent elements, and
+ * aligned; and of `level`, if it is constant along them. Other inputs are gathered.
+ *
+ * A row's first pack starts a few lanes before it, so as to be aligned: `lead`, plus the output's
+ * offset, under `lead_mask`. The planner has room for any op's operands, and a kernel takes only
+ * its own. */
+#define WICK_MAP_PROBLEM(operands)                                                                 \
+    uint64_t packs, columns;                                                                       \
+    uint32_t rank, wide, level, lead, lead_mask;                                                   \
+    wick_divisor axes[WICK_MAX_RANK];                                                              \
+    wick_stride stride[operands][WICK_MAX_RANK]
 
 /* A transposition moves squares of elements: single ones, or as many to a side as this. */
 #define WICK_SQUARE_SIDE(widest) ((widest) > 4 ? 2 : 4)
@@ -47,7 +58,7 @@ typedef struct wick_tile_axis {
 #define WICK_TRANSPOSE_PROBLEM(operands)                                                           \
     wick_tile_axis tile[2];                                                                        \
     uint32_t rank, wide, turned;                                                                   \
-    uint32_t size[WICK_MAX_RANK], multiplier[WICK_MAX_RANK], shift[WICK_MAX_RANK];                 \
+    wick_divisor axes[WICK_MAX_RANK];                                                              \
     struct {                                                                                       \
         int32_t tile[2];                                                                           \
         int64_t outer[WICK_MAX_RANK - 2];                                                          \

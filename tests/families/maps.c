@@ -49,6 +49,28 @@ static wick_tensor matrices(wick_dtype dtype, shape sizes, bool is_turned, size_
     return arranged_tensor(dtype, sizes, how);
 }
 
+/* On CUDA each row starts with a short pack, and a term that is out of step with that is gathered.
+ */
+TEST(long_rows_may_start_anywhere) {
+    FOR_DTYPES(dtype, "add", 1 << WICK_F16 | 1 << WICK_F32) {
+        FOR_CASES(200) {
+            const shape sizes = SHAPE(1, between(1, 9), between(512, 530));
+            const size_t offset = (size_t)between(0, 7);
+            const wick_tensor a = matrices(dtype, sizes, false, offset);
+            const wick_tensor out = between(0, 1) ? a : matrices(dtype, sizes, false, offset);
+            const shape part = SHAPE(1, PICK(1, sizes.sizes[1]), PICK(1, sizes.sizes[2]));
+            wick_tensor b = matrices(dtype, part, false, (size_t)between(0, 7)), whole;
+            fill_any(a);
+            fill_uniform(b, -1, 1);
+            check_ok(wick_broadcast(&b, sizes.rank, sizes.sizes, &whole));
+            const long double *before = values_of(a);
+            RUN("add", .inputs = {a, b}, .outputs = {out});
+            for (int64_t i = 0; i < count_of(out); i++)
+                check_exact(out, i, before[i] + value_at(whole, i));
+        }
+    }
+}
+
 /* Each kind of tile on CUDA: of whole squares or not, and with few channels on either side. */
 static const shape tiled[] = {{3, {1, 136, 132}}, {3, {2, 67, 131}}, {3, {2, 3, 1500}},
                               {3, {2, 1500, 3}},  {3, {1, 700, 6}},  {3, {3, 19, 90}},

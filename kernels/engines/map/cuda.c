@@ -1,21 +1,23 @@
 /* Maps on CUDA: choosing a variant, and building the arguments of kernels/support/cuda/map.h. */
+#include "inverse.h"
 #include "map.h"
 #include "map_problem.h"
 #include "transpose.h"
 
-typedef struct problem64 {
-    WICK_MAP_PROBLEM(uint64_t, WICK_MAX_OPERANDS);
-} problem64;
+typedef struct problem {
+    WICK_MAP_PROBLEM(WICK_MAX_OPERANDS);
+} problem;
 
 enum {
     RESIDENT_BLOCKS = 8, /* that a multiprocessor may hold */
-    INDICES = sizeof(problem64) / sizeof(uint64_t)
+    LONG_ROW_PACKS = 64, /* beside which the short packs at its ends cost little */
+    MOST_NEAR = INT32_MAX - 2 * WICK_PACK_BYTES /* elements that 32-bit indices reach */
 };
 
 typedef struct choice {
     ptrdiff_t lanes; /* elements in a pack: 1 for the strided variant */
-    uint32_t wide;
-    bool needs_64;
+    uint32_t wide, level, lead;
+    bool has_lead, needs_64;
 } choice;
 
 static const char *const variants[2][2] = {{"contiguous32", "contiguous64"},
@@ -25,42 +27,70 @@ static const char *kernel_name(choice chosen) {
     return variants[chosen.lanes == 1][chosen.needs_64];
 }
 
+/* Whether an operand's packs are aligned, when the first output's are, if a row has a lead; and
+ * otherwise when they start with the row. */
+static bool is_aligned(const wick_layout *layout, const uint64_t *origins, choice chosen,
+                       int operand) {
+    const int out = layout->inputs;
+    const ptrdiff_t size = layout->sizes[operand];
+    uint64_t drift = origins[operand] / (uint64_t)size - chosen.lead;
+    for (int axis = 1; axis < layout->axes.rank; axis++) {
+        const ptrdiff_t *strides = layout->axes.at[axis].strides;
+        drift |= (uint64_t)(strides[operand] / size -
+                            (chosen.has_lead ? strides[out] / layout->sizes[out] : 0));
+    }
+    return drift % (uint64_t)chosen.lanes == 0;
+}
+
 static choice choose(const wick_layout *layout, const uint64_t *origins) {
     const wick_axes *axes = &layout->axes;
-    choice chosen = {.lanes = WICK_PACK_BYTES, .needs_64 = axes->count > INT32_MAX};
+    const int out = layout->inputs;
+    choice chosen = {.lanes = WICK_PACK_BYTES, .needs_64 = axes->count > MOST_NEAR};
     for (int i = 0; i < axes->operands; i++) {
         chosen.lanes = wick_lesser(chosen.lanes, WICK_PACK_BYTES / layout->sizes[i]);
-        chosen.needs_64 |= wick_bytes_spanned(layout, i) / layout->sizes[i] > INT32_MAX;
+        chosen.needs_64 |= wick_bytes_spanned(layout, i) / layout->sizes[i] > MOST_NEAR;
     }
+    const bool is_long = axes->at[0].size >= LONG_ROW_PACKS * chosen.lanes;
+    chosen.has_lead = is_long && !is_aligned(layout, origins, chosen, out);
+    if (chosen.has_lead)
+        chosen.lead =
+            (uint32_t)(origins[out] / (uint64_t)layout->sizes[out] % (uint64_t)chosen.lanes);
+
+    /* Single elements of 2 bytes or less leave too little in flight, so such inputs are gathered.
+     */
+    const bool gathers = is_long && chosen.lanes > 4;
     bool packs = axes->rank == 1 || axes->at[0].size >= chosen.lanes;
     for (int i = 0; i < axes->operands; i++) {
-        uint64_t bits = origins[i];
-        for (int axis = 1; axis < axes->rank; axis++)
-            bits |= (uint64_t)axes->at[axis].strides[i];
-        const bool is_wide = axes->at[0].strides[i] == layout->sizes[i] &&
-                             bits % (uint64_t)(layout->sizes[i] * chosen.lanes) == 0;
+        const bool is_adjacent = axes->at[0].strides[i] == layout->sizes[i];
+        const bool is_wide = is_adjacent && is_aligned(layout, origins, chosen, i);
+        const bool is_level = axes->at[0].strides[i] == 0;
         chosen.wide |= (uint32_t)is_wide << i;
-        packs &= is_wide || axes->at[0].strides[i] == 0;
+        chosen.level |= (uint32_t)is_level << i;
+        packs &= is_wide || is_level || (gathers && is_adjacent && i < out);
     }
     chosen.lanes = packs ? chosen.lanes : 1;
+    chosen.has_lead &= packs;
     return chosen;
 }
 
-static void describe_layout(const wick_layout *layout, choice chosen, problem64 *problem) {
-    *problem = (problem64){.packs = 1,
-                           .columns = (uint64_t)layout->axes.at[0].size,
-                           .rank = (uint64_t)layout->axes.rank,
-                           .wide = chosen.wide};
-    for (int axis = 0; axis < layout->axes.rank; axis++) {
-        problem->size[axis] =
-            (uint64_t)wick_pieces(layout->axes.at[axis].size, axis ? 1 : chosen.lanes);
-        problem->packs *= problem->size[axis];
-        if (layout->axes.rank > 1)
-            wick_invert(problem->size[axis], chosen.needs_64 ? 64 : 32, &problem->multiplier[axis],
-                        &problem->shift[axis]);
-        for (int i = 0; i < layout->axes.operands; i++)
-            problem->stride[i][axis] =
-                (uint64_t)(layout->axes.at[axis].strides[i] / layout->sizes[i]);
+static void describe_layout(const wick_layout *layout, choice chosen, problem *p) {
+    const wick_axes *axes = &layout->axes;
+    *p = (problem){.packs = 1,
+                   .columns = (uint64_t)axes->at[0].size,
+                   .rank = (uint32_t)axes->rank,
+                   .wide = chosen.wide,
+                   .level = chosen.level,
+                   .lead = chosen.lead,
+                   .lead_mask = chosen.has_lead ? (uint32_t)chosen.lanes - 1 : 0};
+    for (int axis = 0; axis < axes->rank; axis++) {
+        const ptrdiff_t size = axis > 0
+                                   ? axes->at[axis].size
+                                   : wick_pieces(axes->at[0].size + p->lead_mask, chosen.lanes);
+        p->packs *= (uint64_t)size;
+        if (axes->rank > 1)
+            p->axes[axis] = wick_divisor_of((uint64_t)size);
+        for (int i = 0; i < axes->operands; i++)
+            p->stride[i][axis].whole = axes->at[axis].strides[i] / layout->sizes[i];
     }
 }
 
@@ -92,21 +122,14 @@ wick_status wick_run_cuda_map(const wick_plan *plan, const wick_layout *layout,
                            .arguments = (void *[]){origins, params, &tiles.problem}});
 
     const choice chosen = choose(layout, origins);
-    union {
-        problem64 problem;
-        uint64_t indices[INDICES];
-    } wide;
-    uint32_t narrow[INDICES]; /* the same problem, for the kernels with 32-bit indices */
-    describe_layout(layout, chosen, &wide.problem);
-    for (int i = 0; i < INDICES; i++)
-        narrow[i] = (uint32_t)wide.indices[i];
-    void *arguments[] = {origins, params, chosen.needs_64 ? (void *)&wide : narrow};
+    problem p;
+    describe_layout(layout, chosen, &p);
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = kernel_name(chosen),
                                            .numbers = plan->by_value,
-                                           .blocks = count_blocks(plan, wide.problem.packs),
+                                           .blocks = count_blocks(plan, p.packs),
                                            .threads = WICK_MAP_THREADS,
-                                           .arguments = arguments});
+                                           .arguments = (void *[]){origins, params, &p}});
 }
 
 static const uint64_t aligned[WICK_MAX_OPERANDS] = {0};

@@ -5,6 +5,8 @@
  * warp's 32 cells are in 32 banks, whichever side it goes along. */
 #include "transpose.h"
 
+#include "inverse.h"
+
 enum {
     WARP = 32,
     SECTOR_BYTES = 32,
@@ -102,11 +104,7 @@ static bool describe_axes(const wick_axes *axes, wick_transposition *t) {
         const wick_axis *own = &axes->at[axis];
         const ptrdiff_t size =
             wick_pieces(own->size, axis < 2 ? t->problem.tile[axis].side * t->side : 1);
-        uint64_t multiplier, shift;
-        wick_invert((uint64_t)size, 32, &multiplier, &shift);
-        t->problem.size[axis] = (uint32_t)size;
-        t->problem.multiplier[axis] = (uint32_t)multiplier;
-        t->problem.shift[axis] = (uint32_t)shift;
+        t->problem.axes[axis] = wick_divisor_of((uint64_t)size);
         t->count *= size;
         for (int i = 0; i < axes->operands; i++) {
             if (axis < 2)

@@ -5,6 +5,8 @@
 #ifndef WICK_CUDA_BITS_H
 #define WICK_CUDA_BITS_H
 
+#include "map_problem.h"
+
 /* Of an operand's elements, in bytes. */
 template <class Op> WICK_INLINE constexpr int wick_operand_size(int operand) {
     return Op::sizes >> 4 * operand & 15;
@@ -114,12 +116,18 @@ struct wick_bits {
     }
 };
 
-/* Divides by an axis's size, by multiplying, and returns the remainder. */
-template <class Index, class Axes>
-WICK_INLINE Index wick_take_place(const Axes &axes, int axis, Index &rest) {
-    const Index whole = rest;
-    rest = (wick_multiply_high(whole, (Index)axes.multiplier[axis]) + whole) >> axes.shift[axis];
-    return whole - rest * (Index)axes.size[axis];
+template <class Index> WICK_INLINE auto wick_stride_as(const wick_stride &stride) {
+    if constexpr (sizeof(Index) == 4)
+        return stride.low;
+    else
+        return stride.whole;
+}
+
+/* A bit for each lane of a pack that is in its row, given the column of the first. */
+template <int lanes, class Signed>
+WICK_INLINE unsigned wick_real_lanes(Signed first, Signed columns) {
+    const unsigned end = (unsigned)min(max(columns - first, (Signed)0), (Signed)lanes);
+    return (1u << end) - 1 & ~0u << (unsigned)max(-first, (Signed)0);
 }
 
 #endif

@@ -37,15 +37,16 @@ template <int lanes> struct wick_fetched {
 
 #include "cuda/transpose.h"
 
-template <class Index, int operands> struct wick_layout { WICK_MAP_PROBLEM(Index, operands); };
+template <int operands> struct wick_layout { WICK_MAP_PROBLEM(operands); };
 
 /* The packs that a thread has in hand, and where they lie. */
 template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
+    static constexpr unsigned all = (1u << lanes) - 1;
     const wick_array<char *, Op::operands> &data;
-    const wick_layout<Index, Op::operands> &layout;
+    const wick_layout<Op::operands> &layout;
     struct step {
         Index offset[Op::operands];
-        Index left; /* elements from here to the end of the row, or 0 after the last row */
+        unsigned real; /* a bit for each lane that is in the row */
         wick_fetched<lanes> inputs[Op::operands];
     } at[steps];
 
@@ -53,27 +54,39 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
     __device__ __forceinline__ wick_map_thread(decltype(data) data, decltype(layout) layout)
         : data(data), layout(layout) {}
 
+    __device__ __forceinline__ void move(step &own, int axis, Index places) const {
+#pragma unroll
+        for (int i = 0; i < Op::operands; i++)
+            own.offset[i] += places * wick_stride_as<Index>(layout.stride[i][axis]);
+    }
+
     __device__ __forceinline__ void find(Index first, Index apart) {
-        Index rest[steps];
+        Index rest[steps], inner[steps];
 #pragma unroll
         for (int s = 0; s < steps; s++) {
-            const Index pack = rest[s] = first + s * apart;
-            const Index column =
-                lanes * (layout.rank == 1 ? pack : wick_take_place(layout, 0, rest[s]));
-            at[s].left = pack < layout.packs ? layout.columns - column : 0;
+            rest[s] = first + s * apart;
+            inner[s] = layout.rank == 1 ? rest[s] : wick_divide(rest[s], layout.axes[0]);
 #pragma unroll
             for (int i = 0; i < Op::operands; i++)
-                at[s].offset[i] = column * layout.stride[i][0];
+                at[s].offset[i] = 0;
         }
 #pragma unroll 1
         for (int axis = 1; axis < (int)layout.rank; axis++)
 #pragma unroll
-            for (int s = 0; s < steps; s++) {
-                const Index place = wick_take_place(layout, axis, rest[s]);
+            for (int s = 0; s < steps; s++)
+                move(at[s], axis, wick_divide(rest[s], layout.axes[axis]));
 #pragma unroll
-                for (int i = 0; i < Op::operands; i++)
-                    at[s].offset[i] += place * layout.stride[i][axis];
-            }
+        for (int s = 0; s < steps; s++) {
+            const Index lead =
+                layout.lead + at[s].offset[Op::inputs] & layout.lead_mask & lanes - 1;
+            const Index column = inner[s] * lanes - lead;
+            const unsigned real = lanes == 1
+                                      ? 1
+                                      : wick_real_lanes<lanes>(wick_signed(column),
+                                                               wick_signed((Index)layout.columns));
+            at[s].real = first + s * apart < (Index)layout.packs ? real : 0;
+            move(at[s], 0, column);
+        }
     }
 
     __device__ __forceinline__ char *address(const step &own, int operand) const {
@@ -87,15 +100,15 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
 #pragma unroll
             for (int i = 0; i < Op::inputs; i++) {
                 const bool is_wide = lanes > 1 && layout.wide >> i & 1;
-                if (!WICK_IS_NUMBER(i) && at[s].left >= (is_wide ? lanes : 1))
+                const bool is_level = lanes == 1 || layout.level >> i & 1;
+                if (!WICK_IS_NUMBER(i) && (is_wide ? at[s].real == all : is_level && at[s].real))
                     at[s].inputs[i].fetch(address(at[s], i), wick_operand_size<Op>(i), is_wide);
             }
     }
 
-    /* The last pack of a row may be short, and then moves an element at a time. */
+    /* A pack at either end of a row may be short, and then moves an element at a time. */
     __device__ __forceinline__ void finish(const step &own, const wick_word *params) const {
-        const bool is_short = lanes > 1 && own.left < lanes;
-        const unsigned real = (1u << own.left % lanes) - 1;
+        const bool is_short = lanes > 1 && own.real != all;
         wick_bits packs[Op::operands];
 #pragma unroll
         for (int i = 0; i < Op::inputs; i++) {
@@ -103,15 +116,15 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
             packs[i] = own.inputs[i].pack(size, layout.wide >> i & 1);
             if (WICK_IS_NUMBER(i))
                 packs[i] = wick_bits::of_number(data.at[i], size);
-            else if (is_short && layout.wide >> i & 1)
-                packs[i].template gather<lanes>(address(own, i), size, size, real);
+            else if (lanes > 1 && (layout.wide >> i & 1 ? is_short : !(layout.level >> i & 1)))
+                packs[i].template gather<lanes>(address(own, i), size, size, own.real);
         }
         Op::run(wick_place<lanes>{packs}, params);
 #pragma unroll
         for (int i = Op::inputs; i < Op::operands; i++) {
             const int size = wick_operand_size<Op>(i);
             if (is_short)
-                packs[i].template scatter<lanes>(address(own, i), size, size, real);
+                packs[i].template scatter<lanes>(address(own, i), size, size, own.real);
             else
                 packs[i].write(address(own, i), size * lanes);
         }
@@ -121,9 +134,8 @@ template <class Op, class Index, int lanes, int steps> struct wick_map_thread {
     __device__ __forceinline__ void finish(const wick_word *params) {
 #pragma unroll(lanes == 1 ? steps : 1)
         for (int turn = 0; turn < steps; turn++) {
-            if (at[0].left == 0)
-                break;
-            finish(at[0], params);
+            if (at[0].real)
+                finish(at[0], params);
 #pragma unroll
             for (int s = 1; s < steps; s++)
                 at[s - 1] = at[s];
@@ -137,13 +149,13 @@ template <class Op> WICK_INLINE constexpr int wick_input_bytes(int inputs = Op::
 
 template <class Op, class Index, int lanes>
 WICK_INLINE void wick_map(const wick_array<char *, Op::operands> &data, const wick_word *params,
-                          const wick_layout<Index, Op::operands> &layout) {
+                          const wick_layout<Op::operands> &layout) {
     constexpr int bytes = wick_input_bytes<Op>() * lanes; /* 32 in flight will do */
     constexpr int steps = bytes < 16 ? WICK_MAP_STEPS : bytes <= 64 ? 2 : 1;
     const Index threads = (Index)gridDim.x * WICK_MAP_THREADS;
 #pragma unroll 1
-    for (Index first = (Index)blockIdx.x * WICK_MAP_THREADS + threadIdx.x; first < layout.packs;
-         first += steps * threads) {
+    for (Index first = (Index)blockIdx.x * WICK_MAP_THREADS + threadIdx.x;
+         first < (Index)layout.packs; first += steps * threads) {
         wick_map_thread<Op, Index, lanes, steps> thread(data, layout);
         thread.find(first, threads);
         thread.fetch();
@@ -157,7 +169,7 @@ WICK_INLINE void wick_map(const wick_array<char *, Op::operands> &data, const wi
     extern "C" __global__ void Op##_##variant(                                                     \
         const __grid_constant__ wick_array<char *, Op::operands> data,                             \
         const __grid_constant__ wick_array<wick_word, Op::words> params,                           \
-        const __grid_constant__ wick_layout<Index, Op::operands> layout) {                         \
+        const __grid_constant__ wick_layout<Op::operands> layout) {                                \
         wick_map<Op, Index, lanes>(data, params.at, layout);                                       \
     }
 

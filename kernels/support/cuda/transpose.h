@@ -42,7 +42,7 @@ template <class Op, int side> struct wick_transposition {
             corner[i] = data.at[i];
 #pragma unroll
         for (int axis = 0; axis < 2; axis++) {
-            const uint32_t first = wick_take_place(layout, axis, rest) * layout.tile[axis].side;
+            const uint32_t first = wick_divide(rest, layout.axes[axis]) * layout.tile[axis].side;
             left[axis] = min(layout.tile[axis].extent - first, layout.tile[axis].side);
 #pragma unroll
             for (int i = 0; i < Op::operands; i++)
@@ -50,7 +50,7 @@ template <class Op, int side> struct wick_transposition {
         }
 #pragma unroll 1
         for (int axis = 2; axis < (int)layout.rank; axis++) {
-            const uint32_t place = wick_take_place(layout, axis, rest);
+            const uint32_t place = wick_divide(rest, layout.axes[axis]);
 #pragma unroll
             for (int i = 0; i < Op::operands; i++)
                 corner[i] += place * layout.stride[i].outer[axis - 2];

@@ -11,6 +11,7 @@ local CALLS = {
   "sum f32:1000000",
   "softmax f16:64x4096",
   "cumsum f32:64x4096",
+  "rms_norm_backward bf16:64x4096 bf16:64x4096 bf16:4096",
   "sort f32:64x100",
   "sort f32:1000000",
   "topk f32:4x100000 k=40",

@@ -35,8 +35,7 @@ template <class Op, class Class> struct wick_row_place {
     }
 
     __device__ __forceinline__ int64_t stride(int operand, int side, int axis) const {
-        const wick_fold_stride &own = layout.stride[operand][side][axis];
-        return sizeof(Index) == 4 ? (int64_t)own.low : own.whole;
+        return wick_stride_as<Index>(layout.stride[operand][side][axis]);
     }
 
     __device__ __forceinline__ int64_t column_stride(int operand) const {
@@ -56,9 +55,8 @@ template <class Op, class Class> struct wick_row_place {
         const int rank = Class::rank ? Class::rank : layout.folded.rank;
         const Index own = rank == 1 ? pack : wick_divide(pack, layout.folded.at[0]);
         const auto first = wick_signed(own * lanes - lead);
-        const auto left = wick_signed((Index)layout.columns) - first;
-        const unsigned inside = left >= (int)lanes ? all : left > 0 ? (1u << left) - 1 : 0;
-        real = !exists ? 0 : Class::is_whole ? all : inside & all << (own == 0 ? lead : 0);
+        const auto columns = wick_signed((Index)layout.columns);
+        real = !exists ? 0 : Class::is_whole ? all : wick_real_lanes<lanes>(first, columns);
         column = (rank == 1 ? 0 : (int64_t)(pack * (Index)layout.columns)) + first;
 #pragma unroll
         for (int i = 0; i < Op::operands; i++)

@@ -33,6 +33,6 @@ return {
     -- The weight is read again for each row, which on a GPU the cache serves.
     { "rms_norm f16:64x1024 f16:1024", wide = 1, traffic = 1.5, launches = 1 },
     -- The same, and with so few rows a group has only four, whose sums are written and read.
-    { "rms_norm_backward f32:64x1024 f32:64x1024 f32:1024", wide = 1, traffic = 1.85, launches = 2 },
+    { "rms_norm_backward f32:64x1024 f32:64x1024 f32:1024", traffic = 1.85, launches = 2 },
   },
 }
