@@ -69,6 +69,15 @@ TEST(rows_may_be_many_or_far_apart) {
     check_same_bits(sums, filled(WICK_F32, SHAPE(70000), 6));
 }
 
+TEST(long_rows_may_be_far_apart) {
+    const wick_tensor far = far_tensor(WICK_F32, SHAPE(2, 4096));
+    const wick_tensor sums = dense_tensor(WICK_F32, SHAPE(4096));
+    fill_uniform(far, 7, 7);
+    RUN("softmax", .inputs = {far}, .outputs = {far});
+    RUN("sum", .inputs = {far}, .outputs = {sums}, .params = {{"axis", wick_int(0)}});
+    check_same_bits(sums, filled(WICK_F32, SHAPE(4096), 2 / 4096.0L));
+}
+
 TEST(a_column_may_be_past_32_bits) {
     need_effort(1000);
     wick_tensor marks = TENSOR(WICK_U8, SHAPE(3, 1), 1, 1, 2), x;
