@@ -24,7 +24,7 @@ enum {
 typedef struct traits {
     ptrdiff_t widest; /* of the operands that are per element */
     ptrdiff_t bytes;  /* the same, weights aside */
-    ptrdiff_t words;  /* of registers that a column's inputs take once widened, weights aside */
+    ptrdiff_t words;  /* of registers that a column takes between passes, weights aside */
     int passes;       /* the usual ones */
     int totals;       /* passes that leave some, if rows are cut */
     bool scans;
@@ -40,6 +40,18 @@ static uint32_t find_weights(const wick_plan *plan, const wick_row_layout *layou
     return weights;
 }
 
+/* Of the values that one pass keeps for another, which may outnumber the inputs that they replace.
+ * Portable code also finds an f16 input costly, as it is slow to widen. */
+static ptrdiff_t count_costly_words(const wick_plan *plan, const wick_fold_leaves *leaves) {
+    ptrdiff_t words = 0;
+    for (const wick_fold_slot *slot = leaves->slots; slot < leaves->slots + leaves->slot_count;
+         slot++)
+        words += slot->role == WICK_ROLE_KEPT ? wick_pieces(slot->size, 4) : 0;
+    for (int i = 0; i < plan->op->input_count; i++)
+        words -= plan->signature->dtypes[i] == WICK_F16;
+    return words;
+}
+
 static traits study(const wick_plan *plan, uint32_t weights) {
     const wick_fold_leaves *leaves = wick_best_code(plan->signature->cpu, 0)->table;
     traits op = {.widest = 1, .bytes = 1, .passes = leaves->pass_count};
@@ -51,6 +63,7 @@ static traits study(const wick_plan *plan, uint32_t weights) {
         op.bytes = wick_greater(op.bytes, size);
         op.words += i < plan->op->input_count ? wick_pieces(size, 4) : 0;
     }
+    op.words = wick_greater(op.words, count_costly_words(plan, leaves));
     for (int i = 0; i < leaves->pass_count + leaves->detour_count; i++) {
         const wick_fold_pass *pass = &leaves->passes[i]; /* only one of two last passes is run */
         op.totals += pass->states > 0 && !(pass->is_last && i >= leaves->pass_count);
@@ -131,7 +144,7 @@ static void fill_block(wick_row_schedule *s, ptrdiff_t fewest_rows) {
     s->rows = !s->is_across && s->members > WARP
                   ? 1
                   : wick_greater(WICK_ROW_THREADS / s->members, fewest_rows);
-    s->blocks = wick_pieces(s->layout.kept.count, s->rows);
+    s->blocks = (s->layout.kept.count - 1) / s->rows + 1; /* there is a row */
 }
 
 static void choose_members(const wick_plan *plan, wick_row_schedule *s, traits op) {
