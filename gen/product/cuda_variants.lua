@@ -149,18 +149,14 @@ function variants.text()
       if name == "i8_i8" then write_function(out, arithmetic, "add_half", 1) end -- for formats
       out:line("};")
     end
+    local initializer = variants.initializer(arithmetic)
+    local dots = ("wick_dots<Task, wick_patch_multiplier<Task, %s>>"):format(sum)
     for i, form in ipairs(variants.forms) do
-      out:line(
-        "#define WICK_%s_%s(Op) WICK_PRODUCT_KERNEL(Op##_%s_%s, wick_general_tiling(%s, %d, %d), %s)",
-        form,
-        name,
-        form,
-        name,
-        variants.initializer(arithmetic),
-        (i - 1) // 2,
-        (i - 1) % 2,
-        i <= 2 and tiles or ("wick_dots<Task, wick_patch_multiplier<Task, %s>>"):format(sum)
-      )
+      local variant, is_dots, is_wide = form .. "_" .. name, (i - 1) // 2, (i - 1) % 2
+      local tiling = ("wick_general_tiling(%s, %d, %d)"):format(initializer, is_dots, is_wide)
+      local method = is_dots == 1 and dots or tiles
+      out:line("#define WICK_%s(Op) WICK_PRODUCT_KERNEL(Op##_%s, \\", variant, variant)
+      out:line("    %s, %s)", tiling, method)
     end
   end
   return out:text()
