@@ -206,8 +206,8 @@ TEST(every_route_gives_the_same_bits) {
 
 TEST(no_bit_of_a_row_depends_on_what_the_others_hold) {
     FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(1) {
-        const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(20, 512));
-        const wick_tensor weight = random_quantized(f, SHAPE(19, 512), true);
+        const wick_tensor x = gaussian_activations(WICK_F32, SHAPE(20, 768));
+        const wick_tensor weight = random_quantized(f, SHAPE(19, 768), true);
         wick_tensor outs[2], others;
         check_ok(wick_narrow(&x, 0, 3, 17, &others));
         for (int i = 0; i < 2; i++) {

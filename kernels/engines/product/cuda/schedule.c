@@ -175,7 +175,7 @@ static wick_tiling dots_tiling(const wick_piece *piece, bool is_doubled) {
              : kind == WICK_ROUNDED ? (wick_tile_size){rows, 4 >> is_doubled, WICK_UNIT_TERMS}
                                     : (wick_tile_size){rows, 4 << is_doubled, lanes};
     while (sharers < (is_turned ? 32 : 128) &&
-           (uint64_t)(2 * sharers * t.part.depth) < extents[WICK_DEPTH])
+           2 * (uint64_t)sharers * (uint64_t)t.part.depth < extents[WICK_DEPTH])
         sharers *= 4;
     const int threads = is_turned && sharers == 32 ? 256 : 128;
     t.tile = (wick_tile_size){rows, threads / sharers * t.part.columns, sharers * t.part.depth};
