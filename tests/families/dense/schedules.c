@@ -142,6 +142,20 @@ TEST(a_long_sum_keeps_its_bound_in_one_block) {
     }
 }
 
+/* The first term swallows all the others of its run, even 16 at a time. */
+TEST(tensor_cores_sum_in_runs_for_an_f32_result) {
+    const wick_tensor x = filled(WICK_BF16, SHAPE(40, 8192), 0x1p-29L);
+    const wick_tensor out = dense_tensor(WICK_F32, SHAPE(40, 16));
+    for (int64_t row = 0; row < 40; row++)
+        set_value(x, row * 8192, 1);
+    for (int candidate = 0; candidate < 2; candidate++) {
+        use_schedule(candidate);
+        RUN("linear", .inputs = {x, filled(WICK_BF16, SHAPE(16, 8192), 1)}, .outputs = {out});
+        for (int64_t i = 0; i < count_of(out); i++)
+            check_close(out, i, 1 + 8191 * 0x1p-29L, 2048 * 0x1p-29L + 0x1p-21L);
+    }
+}
+
 TEST(a_schedule_reaches_rows_that_are_far_apart) {
     const wick_tensor x = far_tensor(WICK_F16, SHAPE(2, 8, 64));
     const wick_tensor weight = matrix(WICK_F16, 24, 64, false, 0);

@@ -134,20 +134,14 @@ static bool continues(const wick_launch_loop *inner, const wick_launch_loop *out
     return outer->strides[operand] == times(inner->strides[operand], (int64_t)inner->by.extent);
 }
 
-/* A stride of 0 comes last. */
-static uint64_t distance(const wick_launch_loop *loop, int operand) {
-    const uint64_t stride = (uint64_t)loop->strides[operand];
-    return (loop->strides[operand] < 0 ? -stride : stride) - 1;
-}
-
 /* Puts a range's loops in the order of an operand's memory, and joins those that it can. */
 static void end_range(wick_piece *piece, int range, int operand) {
     wick_product_launch *launch = &piece->launch;
     wick_launch_loop *loops = launch->loops + launch->first_loops[range];
     const int count = launch->first_loops[range + 1] - launch->first_loops[range];
     for (int i = 1; i < count; i++)
-        for (int j = i; j > 0 && distance(&loops[j], operand) < distance(&loops[j - 1], operand);
-             j--)
+        for (int j = i;
+             j > 0 && wick_step_of(&loops[j], operand) < wick_step_of(&loops[j - 1], operand); j--)
             SWAP(wick_launch_loop, loops[j], loops[j - 1]);
     int kept = 0;
     for (int i = 0; i < count; i++) {
@@ -291,52 +285,4 @@ void wick_describe_piece(wick_piece *piece, const wick_run *run) {
     else if (piece->is_special && launch->extents[WICK_COLUMNS] <= WICK_DOTS_ROWS &&
              rows > WICK_DOTS_ROWS)
         swap_factors(piece);
-}
-
-/* Layouts */
-
-/* How many of an operand's elements are adjacent along a range. Then `end` is the first of its
- * loops that goes elsewhere. */
-static uint64_t count_adjacent(const wick_piece *piece, int operand, int range, int *end) {
-    const wick_product_launch *launch = &piece->launch;
-    const bool is_x = operand == 1 - piece->weight;
-    uint64_t count = 1;
-    for (*end = launch->first_loops[range]; *end < launch->first_loops[range + 1]; ++*end) {
-        const wick_launch_loop *loop = &launch->loops[*end];
-        if ((uint64_t)loop->strides[operand] != count * launch->elements[operand].size ||
-            (is_x && loop->strides[WICK_POSITION]))
-            break;
-        count *= loop->by.extent;
-    }
-    return count;
-}
-
-int wick_load_width(const wick_piece *piece, int operand, int range, int most) {
-    const wick_product_launch *launch = &piece->launch;
-    const uint64_t size = launch->elements[operand].size;
-    int end;
-    uint64_t multiples = count_adjacent(piece, operand, range, &end) * size | (uint64_t)most * size;
-    multiples |= (uintptr_t)launch->data[operand] + launch->origins[operand];
-    for (int i = 0; i < launch->first_loops[WICK_RANGES]; i++)
-        if (i < launch->first_loops[range] || i >= end)
-            multiples |= (uint64_t)launch->loops[i].strides[operand];
-    return (int)wick_greater((ptrdiff_t)((multiples & -multiples) / size), 1);
-}
-
-/* Roughly the bytes of memory that each of a range's first elements brings in, in 32-byte sectors.
- */
-static uint64_t traffic(const wick_piece *piece, int operand, int range) {
-    const wick_product_launch *launch = &piece->launch;
-    const wick_launch_loop *loop = &launch->loops[launch->first_loops[range]];
-    if (launch->first_loops[range] == launch->first_loops[range + 1])
-        return 33;
-    int end;
-    const uint64_t adjacent = count_adjacent(piece, operand, range, &end);
-    const uint64_t least = 32 / (adjacent > 1 ? adjacent : loop->by.extent);
-    const uint64_t step = distance(loop, operand) + 1;
-    return step > 32 ? 32 : step > least ? step : least;
-}
-
-bool wick_is_closer(const wick_piece *piece, int operand, int range, int other) {
-    return traffic(piece, operand, range) < traffic(piece, operand, other);
 }

@@ -44,11 +44,24 @@ bool wick_next_piece(wick_piece *piece);
 /* With no run, its pointers are taken to be aligned. */
 void wick_describe_piece(wick_piece *piece, const wick_run *run);
 
-/* Whether an operand's elements are closer along one range than along another. */
-bool wick_is_closer(const wick_piece *piece, int operand, int range, int other);
+/* The bytes that a loop steps in an operand. One that repeats it counts as the longest. */
+static inline uint64_t wick_step_of(const wick_launch_loop *loop, int operand) {
+    const uint64_t stride = (uint64_t)loop->strides[operand];
+    return stride == 0 ? UINT64_MAX : loop->strides[operand] < 0 ? -stride : stride;
+}
 
-/* How many of them one aligned load can take everywhere, as a power of two up to `most`. */
+/* layout.c. How many of an operand's elements one aligned load can take everywhere along a range,
+ * as a power of two up to `most`. */
 int wick_load_width(const wick_piece *piece, int operand, int range, int most);
+
+/* Whether a factor's elements are closer along its lines than along the depth. */
+bool wick_lies_along_lines(const wick_piece *piece, int factor);
+
+/* Fills in the directions and widths of a tiling that has its sizes. */
+void wick_fit_operands(const wick_piece *piece, wick_tiling *tiling);
+
+/* Fills in the launch's, once the piece has its tiling. */
+void wick_mark_layouts(wick_piece *piece);
 
 /* schedule.c. Candidate 0 is the heuristic's choice, and so is -1, which doesn't list the others.
  * Returns how many were listed. */

@@ -78,70 +78,13 @@ static const wick_arithmetic_record *choose_arithmetic(const wick_piece *piece, 
     return record;
 }
 
-/* Layouts */
-
-static bool is_dense(const wick_piece *piece, int factor) {
-    const int kind = piece->record->arithmetic.kind;
-    return kind < WICK_ROUNDED || (kind == WICK_DECODED && factor == WICK_X);
-}
-
-static bool lies_along_lines(const wick_piece *piece, int factor) {
-    return is_dense(piece, factor) && wick_is_closer(piece, factor, WICK_ROWS + factor, WICK_DEPTH);
-}
-
-static void fit_factor(const wick_piece *piece, wick_tiling *t, int factor) {
-    const wick_element element = piece->launch.elements[factor];
-    const bool is_turned = (t->stages || factor == WICK_W) && lies_along_lines(piece, factor);
-    const int most = t->stages   ? 16 * WICK_UNIT_TERMS / t->unit_bytes
-                     : is_turned ? t->part.columns
-                                 : (int)wick_lesser(t->part.depth, 16 / element.size);
-    const int range = is_turned ? WICK_ROWS + factor : WICK_DEPTH;
-    t->factors[factor] = (wick_factor_tiling){
-        element, is_turned,
-        is_dense(piece, factor) ? wick_load_width(piece, factor, range, most) : 1,
-        piece->launch.guards && factor != piece->weight};
-}
-
-static void fit_operands(const wick_piece *piece, wick_tiling *t) {
-    fit_factor(piece, t, WICK_X);
-    fit_factor(piece, t, WICK_W);
-    t->out_along_rows = t->stages && wick_is_closer(piece, WICK_OUT, WICK_ROWS, WICK_COLUMNS);
-    t->out_width = wick_load_width(piece, WICK_OUT, t->out_along_rows ? WICK_ROWS : WICK_COLUMNS,
-                                   t->stages ? 16 / t->sum_bytes : 1);
-}
-
-static bool has_aligned_blocks(const wick_piece *piece) {
-    const wick_product *product = wick_product_of(piece->plan);
-    const int widest = wick_widest_load(wick_block_format(piece->plan)->block_bytes);
-    const uint64_t lowest = (uintptr_t)piece->launch.data[WICK_W];
-    if (widest == 1)
-        return (lowest | (uint64_t)piece->plan->extents[product->operands[WICK_W]].bytes) % 4 == 0;
-    return (lowest | (uint64_t)product->columns.strides[WICK_W]) % (uint64_t)widest == 0;
-}
-
-static void mark_layouts(wick_piece *piece) {
-    wick_product_launch *launch = &piece->launch;
-    const wick_tiling *t = &piece->tiling;
-    for (int factor = WICK_X; factor <= WICK_W; factor++)
-        launch->along_lines |= (uint32_t)lies_along_lines(piece, factor) << factor;
-    for (int i = WICK_BIAS; i < piece->operands; i++)
-        if (launch->elements[i].size > 0 &&
-            wick_load_width(piece, i, t->out_along_rows ? WICK_ROWS : WICK_COLUMNS, t->out_width) ==
-                t->out_width)
-            launch->wide |= 1u << i;
-    if (!is_dense(piece, WICK_W))
-        launch->wide |= (uint32_t)has_aligned_blocks(piece) << WICK_W;
-    if (!is_dense(piece, WICK_X)) /* for the kernel that rounds it */
-        launch->wide |= (uint32_t)(wick_load_width(piece, WICK_X, WICK_DEPTH, 4) == 4) << WICK_X;
-}
-
 /* Tilings */
 
 static wick_tiling general_tiling(wick_piece *piece, bool has_tiles) {
     const wick_arithmetic *arithmetic = &piece->record->arithmetic;
     const int lanes = 16 / arithmetic->staged[WICK_X].size;
     const bool is_dots = !has_tiles || (piece->launch.extents[WICK_ROWS] <= WICK_DOTS_ROWS &&
-                                        !lies_along_lines(piece, WICK_W));
+                                        !wick_lies_along_lines(piece, WICK_W));
     const bool is_wide = arithmetic->kind < WICK_ROUNDED &&
                          is_staged_as_it_is(arithmetic, piece->launch.elements) &&
                          wick_load_width(piece, WICK_X, WICK_DEPTH, lanes) == lanes &&
@@ -158,35 +101,51 @@ static wick_tiling begin_tiling(const wick_piece *piece) {
     return t;
 }
 
-/* Each thread has 64 bytes of w in flight, or twice as much if it is `doubled`. Threads share the
- * depth as far as that goes, so that there are many blocks. */
-static wick_tiling dots_tiling(const wick_piece *piece, bool is_doubled) {
-    const uint64_t *extents = piece->launch.extents;
-    const int kind = piece->record->arithmetic.kind,
-              lanes = 16 / piece->launch.elements[WICK_W].size;
-    const bool is_turned = lies_along_lines(piece, WICK_W);
-    wick_tiling t = begin_tiling(piece);
-    int rows = 1, sharers = 2;
-    while ((uint64_t)rows < extents[WICK_ROWS] &&
-           rows < (kind == WICK_DECODED ? 2 : WICK_DOTS_ROWS))
+/* A thread's patch has about 64 bytes of w. The `other` candidate has twice or half as much. */
+static wick_tile_size patch_of(const wick_piece *piece, bool is_other) {
+    const int kind = piece->record->arithmetic.kind;
+    const int lanes = 16 / piece->launch.elements[WICK_W].size;
+    const int most_rows = kind == WICK_DECODED ? 2 : WICK_DOTS_ROWS;
+    int rows = 1;
+    while ((uint64_t)rows < piece->launch.extents[WICK_ROWS] && rows < most_rows)
         rows *= 2;
-    t.part = is_turned ? (wick_tile_size){rows, (int)wick_lesser(lanes, 8), 4 << is_doubled}
-             : kind == WICK_DECODED ? (wick_tile_size){rows, 1 << is_doubled, WICK_UNIT_TERMS}
-             : kind == WICK_ROUNDED ? (wick_tile_size){rows, 4 >> is_doubled, WICK_UNIT_TERMS}
-                                    : (wick_tile_size){rows, 4 << is_doubled, lanes};
-    while (sharers < (is_turned ? 32 : 128) &&
-           2 * (uint64_t)sharers * (uint64_t)t.part.depth < extents[WICK_DEPTH])
+    if (kind == WICK_DECODED)
+        return (wick_tile_size){rows, 1 << is_other, WICK_UNIT_TERMS};
+    if (kind == WICK_ROUNDED)
+        return (wick_tile_size){rows, 4 >> is_other, WICK_UNIT_TERMS};
+    if (wick_lies_along_lines(piece, WICK_W))
+        return (wick_tile_size){rows, (int)wick_lesser(lanes, 8), 4 << is_other};
+    return (wick_tile_size){rows, 4 << is_other, lanes};
+}
+
+/* Threads share the depth as far as that goes, so that there are many blocks. */
+static wick_tiling dots_tiling(const wick_piece *piece, bool is_other) {
+    const bool is_turned = wick_lies_along_lines(piece, WICK_W);
+    wick_tiling t = begin_tiling(piece);
+    t.part = patch_of(piece, is_other);
+    const uint64_t patches = piece->launch.extents[WICK_DEPTH] / (uint64_t)t.part.depth;
+    int sharers = 2;
+    while (sharers < (is_turned ? 32 : 128) && 2 * (uint64_t)sharers < patches)
         sharers *= 4;
     const int threads = is_turned && sharers == 32 ? 256 : 128;
-    t.tile = (wick_tile_size){rows, threads / sharers * t.part.columns, sharers * t.part.depth};
-    fit_operands(piece, &t);
+    t.tile =
+        (wick_tile_size){t.part.rows, threads / sharers * t.part.columns, sharers * t.part.depth};
+    wick_fit_operands(piece, &t);
     return t;
 }
 
-static bool waits_in_registers(const wick_tiling *t, int factor) {
-    const wick_factor_tiling *own = &t->factors[factor];
-    return own->element.size * WICK_UNIT_TERMS != t->unit_bytes ||
-           own->width * own->element.size < 4;
+/* Runs double a thread's sums. On tensor cores they are left out if the result is rounded to a
+ * half, which loses far more than they would save. */
+static bool needs_runs(const wick_piece *piece) {
+    const wick_arithmetic *arithmetic = &piece->record->arithmetic;
+    return piece->launch.extents[WICK_DEPTH] > WICK_RUN_TERMS &&
+           arithmetic->staged[WICK_X].encoding >= WICK_ENCODED_F64 &&
+           (arithmetic->kind != WICK_TENSOR_CORES || piece->launch.elements[WICK_OUT].size > 2);
+}
+
+/* Whether a thread would hold many copies, or their addresses, during a step. */
+static bool has_narrow_copies(const wick_tiling *t, int factor) {
+    return t->factors[factor].width * t->factors[factor].element.size < 8;
 }
 
 static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int architecture) {
@@ -195,20 +154,25 @@ static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int arc
     t.tile = (wick_tile_size){s->rows, s->columns, depth};
     t.part = (wick_tile_size){s->part_rows, s->part_columns, depth};
     t.stages = architecture < ASYNC_ARCHITECTURE ? 2 : s->stages;
-    t.is_long = s->kind != WICK_TENSOR_CORES && piece->launch.extents[WICK_DEPTH] > WICK_RUN_TERMS;
-    fit_operands(piece, &t);
+    t.is_long = needs_runs(piece);
+    wick_fit_operands(piece, &t);
     /* Four warps need a second block beside them, to multiply while they wait. */
     const int room = wick_gpu_of(piece->plan)->shared_bytes / (wick_threads_of(t) > 128 ? 1 : 2);
     while (t.stages > 2 && wick_shared_bytes(t) > room)
         t.stages--;
     /* Twice the threads each have half the sums, and half the copies to hold. */
-    const bool is_crowded = architecture < ASYNC_ARCHITECTURE || waits_in_registers(&t, WICK_X) ||
-                            waits_in_registers(&t, WICK_W) || t.factors[WICK_X].width < 4 ||
-                            t.factors[WICK_W].width < 4;
+    const bool is_crowded = architecture < ASYNC_ARCHITECTURE || t.is_long ||
+                            has_narrow_copies(&t, WICK_X) || has_narrow_copies(&t, WICK_W);
     if (s->kind == WICK_TENSOR_CORES && is_crowded && wick_threads_of(t) == 128 &&
         s->rows > FEW_ROWS)
         *(s->part_columns == 64 ? &t.part.columns : &t.part.rows) /= 2;
     return t;
+}
+
+static bool fits(const wick_piece *piece, const wick_tiling *t) {
+    const int registers = t->part.rows * t->part.columns / 32 * t->sum_bytes / 4;
+    return wick_shared_bytes(*t) <= wick_gpu_of(piece->plan)->shared_bytes &&
+           registers <= (t->is_long || t->sum_bytes == 8 ? 64 : 128);
 }
 
 /* Lists the tilings that the GPU has room for, with the heuristic's choice first. */
@@ -228,8 +192,7 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
         if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all))
             continue;
         const wick_tiling t = list[count] = tiles_tiling(piece, s, architecture);
-        if (wick_shared_bytes(t) > wick_gpu_of(piece->plan)->shared_bytes ||
-            (t.sum_bytes == 8 && s->part_rows > 32))
+        if (!fits(piece, &t))
             continue;
         best = suits ? count : best;
         is_settled |= suits && 2 * extents[WICK_COLUMNS] > (uint64_t)s->columns;
@@ -289,7 +252,7 @@ int wick_schedule_piece(wick_piece *piece, int architecture, int candidate) {
     } else {
         piece->tiling = general_tiling(piece, piece->record->architecture <= architecture);
     }
-    mark_layouts(piece);
+    wick_mark_layouts(piece);
     lay_out_grid(piece, candidate % 2 == 1);
     piece->tiling.is_large |= piece->is_large || piece->blocks > INT32_MAX;
     return 2 * count;

@@ -110,12 +110,14 @@ struct wick_warp_part {
     typedef Reader<XTile, part_rows, WICK_X> X;
     typedef Reader<WTile, part_columns, WICK_W> W;
     static constexpr int rows = X::count, columns = W::count;
+    static constexpr bool is_long =
+        Task::tiling().is_long && (Sum)0.5 != 0; /* integers are exact */
 
     const uint32_t first_row = threadIdx.x / 32 / across * part_rows;
     const uint32_t first_column = threadIdx.x / 32 % across * part_columns;
     const X x = X(first_row);
     const W w = W(first_column);
-    Sum sums[rows][columns] = {};
+    Sum sums[rows][columns] = {}, run[rows][columns] = {};
 
     template <class Visit> WICK_INLINE void each(Visit visit) {
 #pragma unroll
@@ -125,9 +127,18 @@ struct wick_warp_part {
                 visit(i, j);
     }
 
-    /* After each step, for anything that is seldom needed. */
-    __device__ __forceinline__ void settle(const Task &, const char *, const char *,
-                                           typename Task::Index) {}
+    /* Where a step's products go. */
+    __device__ __forceinline__ auto &latest() {
+        return is_long ? run : sums;
+    }
+
+    /* After each step. A run starts from zero, so that rounding errors grow slowly. */
+    __device__ __forceinline__ void settle(const Task &task, const char *, const char *,
+                                           typename Task::Index term) {
+        const typename Task::Index next = term + depth;
+        if (is_long && (next % WICK_RUN_TERMS == 0 || next >= task.end_term))
+            each([&](int i, int j) { sums[i][j] += run[i][j], run[i][j] = 0; });
+    }
 
     template <class Slice> __device__ __forceinline__ void put(Slice slice, uint32_t first) const {
         constexpr int width = Slice::along_rows ? 1 : W::adjacent;
@@ -153,6 +164,7 @@ struct wick_tensor_multiplier
     __device__ __forceinline__ void add(const Task &, const char *x_tile, const char *w_tile,
                                         Start start_copies) {
         typedef wick_tensor_multiplier self;
+        auto &sums = this->latest();
 #pragma unroll
         for (int term = 0; term < self::depth; term += 2 * self::X::half_terms) {
             uint32_t a[self::rows][2], b[self::columns / 2][2];
@@ -162,8 +174,7 @@ struct wick_tensor_multiplier
                 start_copies();
             self::each([&](int i, int j) {
                 if (i % 2 == 0 && j % 2 == 0)
-                    Instruction::add(&this->sums[i][j], &this->sums[i + 1][j], a[i], a[i + 1],
-                                     b[j / 2]);
+                    Instruction::add(&sums[i][j], &sums[i + 1][j], a[i], a[i + 1], b[j / 2]);
             });
         }
     }
@@ -172,14 +183,12 @@ struct wick_tensor_multiplier
 template <class Task, class Sum, class XTile, class WTile>
 struct wick_register_multiplier : wick_warp_part<Task, Sum, wick_register_reader, XTile, WTile> {
     typedef wick_register_multiplier self;
-    static constexpr bool is_long = Task::tiling().is_long && (Sum)0.5 != 0;
-    Sum run[self::rows][self::columns] = {};
 
     template <class Start>
     __device__ __forceinline__ void add(const Task &task, const char *x_tile, const char *w_tile,
                                         Start start_copies) {
         constexpr int terms = self::X::terms;
-        auto &sums = is_long ? run : this->sums;
+        auto &sums = this->latest();
         start_copies();
         if (task.first_line[WICK_X] + this->first_row >= task.extent(WICK_ROWS))
             return;
@@ -194,13 +203,5 @@ struct wick_register_multiplier : wick_warp_part<Task, Sum, wick_register_reader
                     sums[i][j] = wick_multiply_add(a[i][k], b[j][k], sums[i][j]);
                 });
         }
-    }
-
-    /* Each run starts from zero, so that rounding errors grow slowly. */
-    __device__ __forceinline__ void settle(const Task &task, const char *, const char *,
-                                           typename Task::Index term) {
-        const typename Task::Index next = term + self::depth;
-        if (is_long && (next % WICK_RUN_TERMS == 0 || next >= task.end_term))
-            self::each([&](int i, int j) { this->sums[i][j] += run[i][j], run[i][j] = 0; });
     }
 };

@@ -177,7 +177,8 @@ template <class Task, class Sum> struct wick_slice {
         }
         const auto partial = [&](int i, uint32_t split) {
             constexpr int tile_packs = Task::tiling().tile.rows / rows * packs;
-            return (pack *)launch.partial_sums + (task.block - task.split + split) * tile_packs +
+            return (pack *)launch.partial_sums +
+                   (uint64_t)(task.block - task.split + split) * tile_packs +
                    (first_row / rows * packs + first + i * threads + threadIdx.x);
         };
         if (launch.is_merging)

@@ -27,6 +27,7 @@ return {
     with(tensor, "linear u8:512x4096 i8:4096x4096"),
     with(tensor, "matmul i8:512x4096 i8:4096x4096 out_dtype=i32", { per_mma = 3.25 }),
     with(tensor, "linear f16:24x4096 f16:4096x4096", { per_mma = 6, in_flight = 288 }),
+    { "linear f16:512x4096 f16:4096x4096 out_dtype=f32", per_mma = 3.5, warps = 8 },
     { "linear f16:512x4095 f16:4097x4095", per_mma = 11.5, warps = 8 },
     { "linear f16:512x4096 f16:4096x4096", gpus = "sm_75", per_mma = 2.75, load_width = 16 },
 
@@ -56,7 +57,7 @@ return {
     { "linear f32:512x4096 q4_k:4096x4096 precision=f32", work = "fma", per_fma = 1.7, warps = 8 },
 
     -- The general kernels, which are also the embedded ones.
-    { "linear f16:64x64 f16:64x64", per_mma = 8, load_width = 16, warps = 16 },
+    { "linear f16:64x64 f16:64x64", per_mma = 8, load_width = 16, warps = 12 },
     { "linear f32:63x63 f32:63x63", work = "fma", warps = 8 },
   },
   traffic = {
