@@ -22,6 +22,8 @@ wick_add_objects(wick_failure src/failure.c)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/failure[.]c$")
 wick_add_objects(wick_runtime ${sources})
+# Every program has all of it, and -O3 would make it a fifth larger.
+target_compile_options(wick_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # For a step of the build that needs some of the runtime before any op exists.
 find_package(Threads REQUIRED)

@@ -42,7 +42,7 @@ end
 ---@param text string
 ---@return string
 function Writer.string(text)
-  local escapes = { ["\n"] = "\\n", ['"'] = '\\"', ["\\"] = "\\\\" }
+  local escapes = { ["\n"] = "\\n", ["\t"] = "\\t", ['"'] = '\\"', ["\\"] = "\\\\" }
   local escaped = text:gsub(
     '[%c"\\\128-\255]',
     function(c) return escapes[c] or ("\\%03o"):format(c:byte()) end

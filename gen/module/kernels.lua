@@ -50,7 +50,7 @@ function kernels.file(what, ...)
   return out
 end
 
---- Replaces each #include of one of Wick's own headers by its text, once.
+--- Replaces each #include of one of Wick's own headers by its name and its text, once.
 ---@param build Build
 ---@param text string
 ---@param seen table<string, boolean>? those to leave out
@@ -63,9 +63,10 @@ function kernels.self_contained(build, text, seen)
         if quote == "<" and not name:find("^wick/") then return nil end
         if seen[name] then return "" end
         seen[name] = true
-        if name == variants.header then return inline(variants.text()) end
         local folder = name:find("^wick/") and "/runtime/include/" or "/kernels/support/"
-        return inline(assert(files.read(build.home .. folder .. name)))
+        local own = name == variants.header and variants.text()
+          or assert(files.read(build.home .. folder .. name))
+        return ("// %s\n%s"):format(name, inline(own))
       end)
     )
   end
@@ -132,12 +133,26 @@ local function hash(text, seed)
   return seed
 end
 
+--- Source that a library carries is indented by tabs.
+---@param text string
+---@return string
+local function tabbed(text)
+  return (text:gsub("\n( +)", function(spaces) return "\n" .. ("\t"):rep(#spaces // 4) end))
+end
+
+--- Nor does a header keep its comments there, or the spaces that line things up.
+---@param text string
+---@return string
+local function compact(text)
+  return (tabbed((text:gsub(" */%*.-%*/", ""))):gsub("  +", " "))
+end
+
 --- What every CUDA source starts with, and the set of the headers that it holds.
 ---@param build Build
 ---@return string, table<string, boolean>
 function kernels.prelude(build)
   local seen = {}
-  return kernels.self_contained(build, '#include "cuda.h"\n', seen), seen
+  return compact(kernels.self_contained(build, '#include "cuda.h"\n', seen)), seen
 end
 
 --- A CUDA skeleton's text, which follows the prelude, and the C name that the registry gives it.
@@ -146,7 +161,7 @@ end
 ---@return string text, string symbol
 function kernels.skeleton(build, header)
   local _, seen = kernels.prelude(build)
-  local text = kernels.self_contained(build, ('#include "%s"\n'):format(header), seen)
+  local text = compact(kernels.self_contained(build, ('#include "%s"\n'):format(header), seen))
   return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
 end
 
@@ -219,7 +234,8 @@ function kernels.cuda_strings(build, target, list, label)
     end
     build.emitted[kernel][target.name] = emitted -- nil if it runs only on the CPU
     if emitted and emitted.symbol == symbol then
-      codes[#codes + 1] = { title = kernel.title, source = unit.out:text(), emitted = emitted }
+      local source = tabbed(unit.out:text())
+      codes[#codes + 1] = { title = kernel.title, source = source, emitted = emitted }
     end
   end
   local out, bare = kernels.cuda_file(build, codes, label)

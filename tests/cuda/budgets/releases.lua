@@ -40,12 +40,12 @@ local function known_gpus(library)
   return gpus
 end
 
---- A header is known by its first line, which says what it is for.
+--- A source names each header that it holds.
 local function report_unused_headers(sources)
   local count = 0
   local listing = harness.must("find %s -name '*.h'", harness.home .. "/kernels/support/cuda")
   for path in listing:gmatch("[^\n]+") do
-    if not sources:find(harness.read(path):match("^[^\n]*"), 1, true) then
+    if not sources:find("// " .. path:match("support/(cuda/.*)"), 1, true) then
       print(("FAILED: no call in tests/cuda/budgets/releases.lua uses %s"):format(path))
       count = count + 1
     end
