@@ -360,12 +360,9 @@ function fold_cuda.emit(unit, kernel, symbol)
   end
 
   unit:include("cuda/fold.h")
-  out:line("struct @ {")
-  map_cuda.declare_sizes(out, kernel)
+  out:line("struct @ : wick_operands<%s> {", map_cuda.operands(kernel))
   out:line(
-    "enum { inputs = %d, operands = %d, words = %d, widest = %d, carried = %d };",
-    #kernel.inputs,
-    #kernel.inputs + #kernel.outputs,
+    "enum { words = %d, widest = %d, carried = %d };",
     constants.WICK_FOLD_WORDS,
     widest,
     count_carried(usual, detour)

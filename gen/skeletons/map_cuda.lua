@@ -7,19 +7,17 @@ local streams = require "skeletons.streams"
 
 local map_cuda = {}
 
---- Declares the size of each operand's elements, as a hexadecimal digit, from the lowest.
----@param out Writer
+--- The arguments of `wick_operands`: the count of inputs, and every operand's type.
 ---@param kernel Kernel
----@return integer widest
-function map_cuda.declare_sizes(out, kernel)
-  local digits, widest = "", 1
+---@return string
+function map_cuda.operands(kernel)
+  local list = { tostring(#kernel.inputs) }
   for _, dtypes in ipairs { kernel.inputs, kernel.outputs } do
     for _, t in ipairs(dtypes) do
-      digits, widest = t.bytes .. digits, math.max(widest, t.bytes)
+      list[#list + 1] = t.c
     end
   end
-  out:line("static constexpr uint64_t sizes = 0x%s;", digits)
-  return widest
+  return table.concat(list, ", ")
 end
 
 ---@param unit Unit
@@ -32,45 +30,28 @@ function map_cuda.emit(unit, kernel, symbol)
   local target = is_cast and unit.target.for_casts or unit.target
   local out, roots = Writer.new(), lower(target, kernel.roots)
   local inputs, outputs = streams.find(kernel, roots)
-  local block = Block.new(unit, out, 1)
-
-  unit:include("cuda/map.h")
-  out:line("struct @ {")
-  local widest = map_cuda.declare_sizes(out, kernel)
-  out:line(
-    "enum { inputs = %d, operands = %d, words = %d, widest = %d };",
-    #kernel.inputs,
-    #kernel.inputs + #kernel.outputs,
-    math.max(#kernel.params, 1),
-    widest
-  )
-  out:line(
-    "template <class Place> WICK_INLINE void run(const Place &place, const wick_word *params) {"
-  )
-  block:emit_per_call(roots, streams.word)
+  local block, arguments = Block.new(unit, out, 1), {}
+  for i, t in ipairs(kernel.inputs) do
+    arguments[i] = t.c -- with no name, unless it is read
+  end
   for _, input in ipairs(inputs) do
-    out:line(
-      "const auto %s_pack = place.template load<%s>(%d);",
-      input.name,
-      input.node.type.c,
-      input.position
-    )
+    arguments[input.position + 1] = ("%s %s_in"):format(input.node.type.c, input.name)
   end
   for _, output in ipairs(outputs) do
-    out:line("wick_pack<%s, Place::lanes> %s_pack;", output.node.type.c, output.name)
+    arguments[output.position + 1] = ("%s &%s_out"):format(output.node.type.c, output.name)
   end
-  out:line("#pragma unroll")
-  out:line("for (int i = 0; i < Place::lanes; i++) {")
+
+  unit:include("cuda/map.h")
+  local words = math.max(#kernel.params, 1)
+  out:line("struct @ : wick_elementwise<@, %d, %s> {", words, map_cuda.operands(kernel))
+  out:line("WICK_INLINE void apply(const wick_word *params, %s) {", table.concat(arguments, ", "))
+  block:emit_per_call(roots, streams.word)
   for _, input in ipairs(inputs) do
-    block:declare(input.node, function() return input.name .. "_pack.lane[i]" end)
+    block:declare(input.node, function() return input.name .. "_in" end)
   end
   block:emit(roots)
   for _, output in ipairs(outputs) do
-    out:line("%s_pack.lane[i] = %s;", output.name, block:value(output.node))
-  end
-  out:line("}")
-  for _, output in ipairs(outputs) do
-    out:line("place.store(%d, %s_pack);", output.position, output.name)
+    out:line("%s_out = %s;", output.name, block:value(output.node))
   end
   out:line("}")
   out:line("};")

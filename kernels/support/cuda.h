@@ -54,6 +54,49 @@ template <class T, int count> struct wick_array { T at[count]; };
 /* Neighbouring elements, which a thread takes together. */
 template <class T, int lanes> struct alignas(sizeof(T) * lanes) wick_pack { T lane[lanes]; };
 
+/* The types are those of an op's inputs, and then of its outputs. */
+template <int input_count, class... Types> struct wick_operands {
+    template <class First, class... Rest> WICK_INLINE constexpr uint64_t digits() {
+        if constexpr (sizeof...(Rest) > 0)
+            return sizeof(First) | digits<Rest...>() << 4;
+        return sizeof(First);
+    }
+
+    static constexpr uint64_t sizes = digits<Types...>(); /* a hexadecimal digit for each */
+    static constexpr int inputs = input_count, operands = sizeof...(Types);
+};
+
+/* The base of a map's struct, whose `apply` computes one element. */
+template <class Op, int word_count, int input_count, class... Types>
+struct wick_elementwise : wick_operands<input_count, Types...> {
+    static constexpr int words = word_count;
+    static constexpr int any_size = (sizeof(Types) | ...);
+    static constexpr int widest = any_size & 8 ? 8 : any_size & 4 ? 4 : any_size & 2 ? 2 : 1;
+
+    /* Takes the next operand's pack, after those that it is given. */
+    template <class First, class... Rest, class Place, class... Packs>
+    WICK_INLINE void take(const Place &place, const wick_word *params, Packs &...packs) {
+        constexpr int operand = sizeof...(Packs);
+        wick_pack<First, Place::lanes> pack;
+        if constexpr (operand < input_count)
+            pack = place.template load<First>(operand);
+        if constexpr (sizeof...(Rest) > 0) {
+            take<Rest...>(place, params, packs..., pack);
+        } else {
+#pragma unroll
+            for (int i = 0; i < Place::lanes; i++)
+                Op::apply(params, packs.lane[i]..., pack.lane[i]);
+        }
+        if constexpr (operand >= input_count)
+            place.store(operand, pack);
+    }
+
+    /* A place has `lanes`, `load` and `store`. */
+    template <class Place> WICK_INLINE void run(const Place &place, const wick_word *params) {
+        take<Types...>(place, params);
+    }
+};
+
 WICK_INLINE uint32_t wick_multiply_high(uint32_t a, uint32_t b) {
     return __umulhi(a, b);
 }
