@@ -22,8 +22,14 @@ wick_add_objects(wick_failure src/failure.c)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/failure[.]c$")
 wick_add_objects(wick_runtime ${sources})
-# Every program has all of it, and -O3 would make it a fifth larger.
-target_compile_options(wick_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
+
+# Every program has all of it, so it is kept small: -O3 would add a fifth. Only the way into a call
+# gains by that, and some files' time is all in the system or the driver.
+set(others ${sources})
+list(FILTER others EXCLUDE REGEX "/src/call[.]c$")
+set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+list(FILTER others INCLUDE REGEX "/src/(cuda/[^/]*|machine|context|trace/file|trace/session)[.]c$")
+set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # For a step of the build that needs some of the runtime before any op exists.
 find_package(Threads REQUIRED)
