@@ -4,9 +4,10 @@
 #include "conv/conv.h"
 #include "cuda.h"
 #include "describe.h"
+#include "phases.h"
 
 enum {
-    CUDA_COLUMNS = 4
+    CUDA_LINES = 4
 };
 
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *out) {
@@ -25,13 +26,18 @@ static wick_status plan_general(const wick_request *request, wick_plan *plan, bo
     return plan->planner->plan(request, plan);
 }
 
-/* A GPU's tile would be nearly empty with few columns, but only tiles have epilogues. A weight was
- * packed to be the w of a product with some terms. */
+/* A GPU's tile would be nearly empty with few columns. But the general kernel has no phases, and so
+ * visits every tap of a transposed convolution. */
+static bool suits_cuda(const wick_product *product) {
+    return product->columns.extent >= CUDA_LINES ||
+           (wick_count_phases(product) > 1 && product->channels.extent >= CUDA_LINES);
+}
+
+/* Only tiles have epilogues. A weight was packed to be the w of a product with some terms. */
 static bool suits_tiles(const wick_plan *plan, bool has_epilogue) {
     const wick_product *product = wick_product_of(plan);
     if (plan->device.type == WICK_CUDA)
-        return (has_epilogue || product->columns.extent >= CUDA_COLUMNS) &&
-               wick_cuda_takes(product);
+        return (has_epilogue || suits_cuda(product)) && wick_cuda_takes(product);
     return !wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]) ||
            (product->operands[WICK_W] == WICK_WEIGHT_OPERAND && product->channels.extent > 0);
 }

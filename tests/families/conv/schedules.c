@@ -31,7 +31,12 @@ TEST(any_schedule_takes_any_geometry) {
 
 /* Each output meets 2 of the 640 taps. */
 TEST(a_long_stride_has_many_phases) {
-    const geometry g = {1, true, 1, 1, 3, 4, {{5, 640, 320, 1, 160, 150, 7}}};
+    const geometry g = {1, true, 1, 1, 5, 1, {{12, 640, 320, 1, 160, 150, 7}}};
     const trial t = make_trial(g, WICK_F32, WICK_F32, CHANNELS_FIRST, CHANNELS_FIRST);
+    check_trial(&t);
+    if (tested.target != WICK_TARGET_CUDA)
+        return;
+    use_schedule(0);
+    assert_string_equal(route_of(&t.call).variant, "dots");
     check_trial(&t);
 }

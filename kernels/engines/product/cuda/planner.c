@@ -167,6 +167,8 @@ static void explain_schedule(const wick_piece *piece, wick_text *text) {
     wick_append(text, "\n  %" PRIu64 " blocks of the kernel %s, %s\n", piece->blocks,
                 piece->variant,
                 t->is_general ? "which serves any sizes" : "compiled for this layout");
+    if (piece->weight == WICK_X)
+        wick_append(text, "  it computes the transposed product, which has few rows\n");
     for (int factor = WICK_X; factor <= WICK_W && !wick_product_of(piece->plan)->is_quantized;
          factor++)
         wick_append(text, "  %s is read %d at a time, along its %s\n",
@@ -191,7 +193,8 @@ static void explain_product(const wick_plan *plan, wick_text *text) {
     while (wick_next_piece(&piece))
         pieces++;
     if (wick_count_phases(product) > 1)
-        wick_append(text, "  %td phases, in %td launches\n", wick_count_phases(product), pieces);
+        wick_append(text, "  %td phases, in %td launch%s\n", wick_count_phases(product), pieces,
+                    pieces > 1 ? "es" : "");
     if (product->epilogue.op)
         wick_append(text, "epilogue: %s, in the same kernel\n", product->epilogue.op->name);
 }
