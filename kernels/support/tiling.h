@@ -13,7 +13,6 @@
 enum {
     WICK_UNIT_TERMS = 32,
     WICK_STAGED_UNIT_BYTES = 48, /* a quantized unit in shared memory: codes, and their scales */
-    WICK_RUN_TERMS = 2048,       /* the most that a long sum adds one after another */
     WICK_ROUNDED_AT_ONCE = 8,    /* elements of x, by a thread */
     WICK_ROUNDING_THREADS = 512  /* the most that share a row of x */
 };
@@ -36,7 +35,7 @@ typedef struct wick_tiling {
     int unit_bytes, sum_bytes; /* in shared memory: of 32 terms of a line, and of a sum */
     wick_factor_tiling factors[2];
     int out_along_rows, out_width;
-    int is_long;    /* the depth is summed in runs */
+    int run_terms;  /* the most that tiles sum one after another, or 0 for no limit */
     int is_large;   /* offsets have 64 bits */
     int is_general; /* the loops are known only at the launch */
     uint8_t first_loops[WICK_RANGES + 1];
@@ -128,6 +127,11 @@ WICK_SHARED_RULE int wick_widest_load(int block_bytes) {
     return block_bytes % 16 == 0 ? 16 : block_bytes % 4 == 0 ? 4 : 1;
 }
 
+/* Integers are exact. A format's few levels repeat, and so do their rounding errors. */
+WICK_SHARED_RULE int wick_run_terms(wick_arithmetic a) {
+    return a.staged[WICK_X].encoding < WICK_ENCODED_F64 ? 0 : a.kind == WICK_DECODED ? 64 : 2048;
+}
+
 /* The tiling of a kernel that serves any sizes and strides, and so may be compiled ahead of time.
  * A wide one needs both factors adjacent along the depth, aligned, and of the staged type. */
 WICK_SHARED_RULE wick_tiling wick_general_tiling(wick_arithmetic a, int is_dots, int is_wide) {
@@ -148,7 +152,7 @@ WICK_SHARED_RULE wick_tiling wick_general_tiling(wick_arithmetic a, int is_dots,
                             {converts ? any : a.staged[WICK_W], 0, width, 0}},
                            0,
                            1,
-                           1,
+                           wick_run_terms(a),
                            1,
                            1,
                            {0}};

@@ -136,11 +136,12 @@ static wick_tiling dots_tiling(const wick_piece *piece, bool is_other) {
 
 /* Runs double a thread's sums. On tensor cores they are left out if the result is rounded to a
  * half, which loses far more than they would save. */
-static bool needs_runs(const wick_piece *piece) {
+static int choose_run_terms(const wick_piece *piece) {
     const wick_arithmetic *arithmetic = &piece->record->arithmetic;
-    return piece->launch.extents[WICK_DEPTH] > WICK_RUN_TERMS &&
-           arithmetic->staged[WICK_X].encoding >= WICK_ENCODED_F64 &&
-           (arithmetic->kind != WICK_TENSOR_CORES || piece->launch.elements[WICK_OUT].size > 2);
+    const int terms = wick_run_terms(*arithmetic);
+    const bool is_coarse =
+        arithmetic->kind == WICK_TENSOR_CORES && piece->launch.elements[WICK_OUT].size == 2;
+    return piece->launch.extents[WICK_DEPTH] > (uint64_t)terms && !is_coarse ? terms : 0;
 }
 
 /* Whether a thread would hold many copies, or their addresses, during a step. */
@@ -154,14 +155,14 @@ static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int arc
     t.tile = (wick_tile_size){s->rows, s->columns, depth};
     t.part = (wick_tile_size){s->part_rows, s->part_columns, depth};
     t.stages = architecture < ASYNC_ARCHITECTURE ? 2 : s->stages;
-    t.is_long = needs_runs(piece);
+    t.run_terms = choose_run_terms(piece);
     wick_fit_operands(piece, &t);
     /* Four warps need a second block beside them, to multiply while they wait. */
     const int room = wick_gpu_of(piece->plan)->shared_bytes / (wick_threads_of(t) > 128 ? 1 : 2);
     while (t.stages > 2 && wick_shared_bytes(t) > room)
         t.stages--;
     /* Twice the threads each have half the sums, and half the copies to hold. */
-    const bool is_crowded = architecture < ASYNC_ARCHITECTURE || t.is_long ||
+    const bool is_crowded = architecture < ASYNC_ARCHITECTURE || t.run_terms ||
                             has_narrow_copies(&t, WICK_X) || has_narrow_copies(&t, WICK_W);
     if (s->kind == WICK_TENSOR_CORES && is_crowded && wick_threads_of(t) == 128 &&
         s->rows > FEW_ROWS)
@@ -172,7 +173,7 @@ static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int arc
 static bool fits(const wick_piece *piece, const wick_tiling *t) {
     const int registers = t->part.rows * t->part.columns / 32 * t->sum_bytes / 4;
     return wick_shared_bytes(*t) <= wick_gpu_of(piece->plan)->shared_bytes &&
-           registers <= (t->is_long || t->sum_bytes == 8 ? 64 : 128);
+           registers <= (t->run_terms || t->sum_bytes == 8 ? 64 : 128);
 }
 
 /* Lists the tilings that the GPU has room for, with the heuristic's choice first. */

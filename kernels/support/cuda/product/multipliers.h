@@ -110,8 +110,7 @@ struct wick_warp_part {
     typedef Reader<XTile, part_rows, WICK_X> X;
     typedef Reader<WTile, part_columns, WICK_W> W;
     static constexpr int rows = X::count, columns = W::count;
-    static constexpr bool is_long =
-        Task::tiling().is_long && (Sum)0.5 != 0; /* integers are exact */
+    static constexpr uint32_t run_terms = Task::tiling().run_terms;
 
     const uint32_t first_row = threadIdx.x / 32 / across * part_rows;
     const uint32_t first_column = threadIdx.x / 32 % across * part_columns;
@@ -129,14 +128,14 @@ struct wick_warp_part {
 
     /* Where a step's products go. */
     __device__ __forceinline__ auto &latest() {
-        return is_long ? run : sums;
+        return run_terms ? run : sums;
     }
 
     /* After each step. A run starts from zero, so that rounding errors grow slowly. */
     __device__ __forceinline__ void settle(const Task &task, const char *, const char *,
                                            typename Task::Index term) {
         const typename Task::Index next = term + depth;
-        if (is_long && (next % WICK_RUN_TERMS == 0 || next >= task.end_term))
+        if (run_terms && ((next & run_terms - 1) == 0 || next >= task.end_term))
             each([&](int i, int j) { sums[i][j] += run[i][j], run[i][j] = 0; });
     }
 
