@@ -253,8 +253,7 @@ function cuda.radix(build)
     emitted = { symbol = "wick_radix_cuda", skeleton = header, variants = variants },
   }
   local out, bare = kernels.cuda_file(build, { code }, header)
-  local text, name = kernels.skeleton(build, header)
-  kernels.long_string(out, "const char " .. name, text)
+  kernels.define_skeleton(out, build, header)
   return out:text(), bare
 end
 

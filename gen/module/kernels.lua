@@ -159,10 +159,19 @@ end
 ---@param build Build
 ---@param header string in kernels/support
 ---@return string text, string symbol
-function kernels.skeleton(build, header)
+local function skeleton_of(build, header)
   local _, seen = kernels.prelude(build)
   local text = compact(kernels.self_contained(build, ('#include "%s"\n'):format(header), seen))
   return text, ("%s_%s_skeleton"):format(build.name, (header:gsub("%.h$", ""):gsub("%W", "_")))
+end
+
+--- Defines that name.
+---@param out Writer
+---@param build Build
+---@param header string
+function kernels.define_skeleton(out, build, header)
+  local text, symbol = skeleton_of(build, header)
+  kernels.long_string(out, "const char " .. symbol, text)
 end
 
 ---@class Code a kernel's CUDA source
@@ -186,7 +195,7 @@ function kernels.cuda_file(build, codes, label)
     local emitted = code.emitted
     local symbol, header = emitted.symbol, emitted.skeleton or ""
     if not skeletons[header] then
-      local text, name = kernels.skeleton(build, header)
+      local text, name = skeleton_of(build, header)
       skeletons[header] = { text = text, symbol = name, seed = hash(text, seed) }
       out:line("extern const char %s[];", name)
     end

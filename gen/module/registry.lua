@@ -256,8 +256,7 @@ function registry.ops(build, include)
     for _, kernel in ipairs(build.kernels[op]) do
       local skeleton = (build.emitted[kernel].cuda or {}).skeleton
       if skeleton and not defined[skeleton] then
-        local text, symbol = kernels.skeleton(build, skeleton)
-        kernels.long_string(out, "const char " .. symbol, text)
+        kernels.define_skeleton(out, build, skeleton)
         defined[skeleton] = true
       end
     end

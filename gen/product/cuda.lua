@@ -34,14 +34,12 @@ function product_cuda.emit(build)
     emitted = { symbol = "wick_product_cuda", skeleton = variants.header, variants = names },
   }
   local out, bare = kernels.cuda_file(build, { code }, variants.header)
-  local text, symbol = kernels.skeleton(build, variants.header)
-  kernels.long_string(out, "const char " .. symbol, text)
+  kernels.define_skeleton(out, build, variants.header)
   out:line('#include "tiling.h"')
   out:line("const wick_arithmetic_record wick_product_arithmetics[] = {")
   for _, record in ipairs(records) do
     out:line(record)
   end
-  out:line("{.architecture = -1}")
   out:line("};")
   return out:text(), bare
 end

@@ -13,7 +13,7 @@ local types = require "ir.types"
 
 local variants = { header = "cuda/product/variants.h" }
 
---- Each is [is_dots][is_wide], as a wick_cuda_arithmetic lists them.
+--- Each is [is_dots][is_wide], as a wick_arithmetic_record lists them.
 variants.forms = { "tiles", "wide_tiles", "dots", "wide_dots" }
 
 local HALF_BYTES = 16 -- of terms, in each of a fragment's two halves

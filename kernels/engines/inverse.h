@@ -8,7 +8,7 @@
 static inline wick_divisor wick_divisor_of(uint64_t extent) {
     uint64_t multiplier = 1, shift = 0;
     if (extent > 1)
-        wick_invert(extent, 64, &multiplier, &shift);
+        wick_invert(extent, &multiplier, &shift);
     return (wick_divisor){extent, multiplier, (uint32_t)((multiplier - 1) >> 32) + 1,
                           (uint32_t)shift};
 }

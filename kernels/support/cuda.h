@@ -24,11 +24,16 @@ typedef unsigned long long uint64_t;
 #define WICK_NUMBERS 0
 #define WICK_IS_NUMBER(input) ((WICK_NUMBERS >> (input)&1) != 0)
 
-/* The instruction drops the sign of a NaN, which copysign and bitcast would notice. */
-WICK_INLINE float wick_widen_f16(uint16_t bits) {
+/* In one instruction, which drops the sign of a NaN. */
+WICK_INLINE float wick_convert_f16(uint16_t bits) {
     float x;
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-    return copysignf(x, __uint_as_float((uint32_t)bits << 16));
+    return x;
+}
+
+/* Keeps that sign, which copysign and bitcast would notice. */
+WICK_INLINE float wick_widen_f16(uint16_t bits) {
+    return copysignf(wick_convert_f16(bits), __uint_as_float((uint32_t)bits << 16));
 }
 
 WICK_INLINE uint16_t wick_narrow_f16(float x) {

@@ -10,6 +10,9 @@ typedef struct wick_divisor {
 } wick_divisor;
 
 #ifdef __CUDACC__
+template <bool is_large> struct wick_index_type { typedef uint64_t type; };
+template <> struct wick_index_type<false> { typedef uint32_t type; };
+
 /* Returns the remainder, and leaves the quotient. The number is at most half its type's range. */
 template <class Index> WICK_INLINE Index wick_divide(Index &number, const wick_divisor &by) {
     const Index whole = number,

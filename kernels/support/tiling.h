@@ -100,7 +100,7 @@ typedef struct wick_arithmetic {
 /* What the planner knows of one. The generator lists those of dense products, best first. */
 typedef struct wick_arithmetic_record {
     wick_arithmetic arithmetic;
-    int architecture;        /* the oldest that runs its tiles; -1 ends a list */
+    int architecture;        /* the oldest that runs its tiles */
     const char *variants[4]; /* at 2 * is_dots + is_wide */
 } wick_arithmetic_record;
 

@@ -13,12 +13,6 @@ struct wick_f16 {
     __device__ __forceinline__ operator float() const {
         return wick_widen_f16(bits);
     }
-    /* In one instruction, for where a NaN's sign doesn't matter. */
-    WICK_INLINE float value_of(uint16_t bits) {
-        float x;
-        asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-        return x;
-    }
 };
 
 struct wick_bf16 {

@@ -28,7 +28,3 @@ template <class Key> struct wick_bare_item {
         return {(Key)key};
     }
 };
-
-WICK_INLINE uint64_t wick_fewer(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}

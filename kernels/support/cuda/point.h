@@ -18,9 +18,7 @@ enum {
 };
 
 /* Counts of points, and offsets in bytes, which wrap and end up signed. */
-template <bool is_narrow> struct wick_offsets { using type = uint64_t; };
-template <> struct wick_offsets<true> { using type = uint32_t; };
-using wick_offset = wick_offsets<wick_known.is_narrow != 0>::type;
+using wick_offset = wick_index_type<!wick_known.is_narrow>::type;
 
 /* For an index that is made of counters and values alone. */
 WICK_INLINE int64_t wick_narrowed(int64_t index) {

@@ -58,8 +58,8 @@ template <class Row, class Item> struct wick_radix_part {
     unsigned pass;
 
     __device__ __forceinline__ uint64_t end() const {
-        const uint64_t length = wick_fewer(sort.length, sort.items - row * sort.length);
-        return wick_fewer(length, (part + 1) * sort.span);
+        const uint64_t length = min(sort.length, sort.items - row * sort.length);
+        return min(length, (part + 1) * sort.span);
     }
 
     __device__ __forceinline__ Item *buffer(unsigned number) const {
@@ -81,7 +81,7 @@ template <class Row, class Item> struct wick_radix_part {
 
     /* Loads the tile that starts at `first`, and returns how many items it has. */
     __device__ __forceinline__ unsigned load(uint64_t first, Item (&held)[WICK_RADIX_HELD]) const {
-        const unsigned count = (unsigned)wick_fewer(end() - first, WICK_RADIX_TILE);
+        const unsigned count = (unsigned)min(end() - first, (uint64_t)WICK_RADIX_TILE);
         if constexpr (Row::has_ends) {
             if (pass == 0) {
 #pragma unroll

@@ -157,14 +157,14 @@ template <class Row, class Item> WICK_INLINE void wick_select(const wick_sort_pr
     for (uint64_t task = blockIdx.x; task < job.rows * job.parts.extent; task += gridDim.x) {
         uint64_t number = task;
         const uint64_t start = wick_divide(number, job.parts) * job.span;
-        const uint64_t end = wick_fewer(job.length, start + job.span);
+        const uint64_t end = min(job.length, start + job.span);
         const Row row(job, number);
         Item bound = Item::last();
         if (threadIdx.x == 0)
             count = 0;
 #pragma unroll 1
         for (uint64_t first = start; first < end; first += WICK_SIFTED_ITEMS) {
-            const unsigned left = (unsigned)wick_fewer(end - first, WICK_SIFTED_ITEMS);
+            const unsigned left = (unsigned)min(end - first, (uint64_t)WICK_SIFTED_ITEMS);
             const auto place = [&](int i) {
                 return first + min(i * WICK_SORT_THREADS + threadIdx.x, left - 1);
             };

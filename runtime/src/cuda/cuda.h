@@ -51,7 +51,7 @@ void *wick_toolkit_library(const char *variable, const char *name);
 /* Adds bytes to a hash, which starts as 0. Its high bits are the best mixed. */
 uint64_t wick_hash(uint64_t sum, const void *data, size_t bytes);
 
-/* For n below 2^(bits - 1), n / divisor is (the high half of n * multiplier, plus n) >> shift. */
-void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift);
+/* For n below 2^63, n / divisor is (the high half of n * multiplier, plus n) >> shift. */
+void wick_invert(uint64_t divisor, uint64_t *multiplier, uint64_t *shift);
 
 #endif

@@ -17,11 +17,11 @@ static _Thread_local struct reader {
     void *state;
 } reader;
 
-void wick_invert(uint64_t divisor, int bits, uint64_t *multiplier, uint64_t *shift) {
+void wick_invert(uint64_t divisor, uint64_t *multiplier, uint64_t *shift) {
     for (*shift = 0; UINT64_C(1) << *shift < divisor;)
         ++*shift;
     uint64_t rest = (UINT64_C(1) << *shift) - divisor, quotient = 0;
-    for (int bit = 0; bit < bits; bit++) {
+    for (int bit = 0; bit < 64; bit++) {
         const bool fits = 2 * rest >= divisor;
         quotient = 2 * quotient + fits;
         rest = 2 * rest - (fits ? divisor : 0);

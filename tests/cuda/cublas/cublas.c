@@ -332,17 +332,8 @@ static void *multiply_often(void *barrier) {
 }
 
 static void threads_share_one_handle(void) {
-    enum {
-        THREADS = 4
-    };
-    pthread_t threads[THREADS];
-    pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, THREADS);
-    for (int i = 0; i < THREADS; i++)
-        REQUIRE(pthread_create(&threads[i], NULL, multiply_often, &barrier) == 0);
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
-    REQUIRE(!is_emulated() || (stand_in()->handles == 1 && stand_in()->products == 3L * THREADS));
+    run_together(multiply_often);
+    REQUIRE(!is_emulated() || (stand_in()->handles == 1 && stand_in()->products == 3L * TOGETHER));
 }
 
 /* Captures a product and replays it. Returns how many of cuBLAS's the stand-in has seen. */

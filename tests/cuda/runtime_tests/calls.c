@@ -72,3 +72,13 @@ void run_sum(wick_context *context, wick_device device) {
     for (int i = 0; i < 3; i++)
         OK(wick_release(context, device, job.operands[i].data, sizeof terms[i]));
 }
+
+void run_together(void *(*work)(void *barrier)) {
+    pthread_t threads[TOGETHER];
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, TOGETHER);
+    for (int i = 0; i < TOGETHER; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, work, &barrier) == 0);
+    for (int i = 0; i < TOGETHER; i++)
+        pthread_join(threads[i], NULL);
+}

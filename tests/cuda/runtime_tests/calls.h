@@ -44,4 +44,11 @@ void check_sum(wick_context *context, const sum *job);
 /* Prepares, adds and checks. */
 void run_sum(wick_context *context, wick_device device);
 
+enum {
+    TOGETHER = 4
+};
+
+/* Runs `work` on that many threads. Each is given a barrier for all of them to wait at. */
+void run_together(void *(*work)(void *barrier));
+
 #endif

@@ -126,16 +126,7 @@ static void *run_sums(void *barrier) {
 }
 
 static void threads_may_all_come_first(void) {
-    enum {
-        THREADS = 4
-    };
-    pthread_t threads[THREADS];
-    pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, THREADS);
-    for (int i = 0; i < THREADS; i++)
-        REQUIRE(pthread_create(&threads[i], NULL, run_sums, &barrier) == 0);
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+    run_together(run_sums);
 }
 
 int main(int argc, char **argv) {

@@ -106,9 +106,7 @@ static wick_tile_size patch_of(const wick_piece *piece, bool is_other) {
     const int kind = piece->record->arithmetic.kind;
     const int lanes = 16 / piece->launch.elements[WICK_W].size;
     const int most_rows = kind == WICK_DECODED ? 2 : WICK_DOTS_ROWS;
-    int rows = 1;
-    while ((uint64_t)rows < piece->launch.extents[WICK_ROWS] && rows < most_rows)
-        rows *= 2;
+    const int rows = (int)wick_covering((ptrdiff_t)piece->launch.extents[WICK_ROWS], most_rows);
     if (kind == WICK_DECODED)
         return (wick_tile_size){rows, 1 << is_other, WICK_UNIT_TERMS};
     if (kind == WICK_ROUNDED)

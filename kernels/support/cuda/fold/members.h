@@ -1,25 +1,6 @@
 /* The threads of a block that share a row, and how they join their totals: by shuffles within a
  * warp, and through shared memory beyond it. Every thread of the block must take part. */
-
-/* The state of a pass, as words. */
-template <class State> struct wick_state_words {
-    enum {
-        count = sizeof(State) / 4
-    };
-    uint32_t at[count];
-
-    wick_state_words() = default;
-
-    __device__ __forceinline__ wick_state_words(const State &state) {
-        memcpy(at, &state, sizeof at);
-    }
-
-    __device__ __forceinline__ State state() const {
-        State state;
-        memcpy(&state, at, sizeof at);
-        return state;
-    }
-};
+#include "cuda/words.h"
 
 /* Without a branch, into which the compiler would move a term, out of a later pass's reach. */
 template <class State> WICK_INLINE State wick_choose(bool takes_first, State first, State second) {
@@ -62,22 +43,6 @@ template <class Op, class Class> struct wick_members {
         return threadIdx.x >> (is_across() ? max(sharing.inner_bits, 5u) : 5);
     }
 
-    template <class State> WICK_INLINE State shuffle(const State &own, uint32_t lane) {
-        wick_state_words<State> other = {own};
-#pragma unroll
-        for (uint32_t &word : other.at)
-            word = __shfl_sync(~0u, word, lane);
-        return other.state();
-    }
-
-    template <class State> WICK_INLINE State exchange(const State &own, uint32_t bit) {
-        wick_state_words<State> other = {own};
-#pragma unroll
-        for (uint32_t &word : other.at)
-            word = __shfl_xor_sync(~0u, word, bit);
-        return other.state();
-    }
-
     /* Where a warp leaves a word of its total for this thread's row. */
     __device__ __forceinline__ uint32_t &board(int word, uint32_t of_warp) const {
         __shared__ uint32_t
@@ -109,7 +74,7 @@ template <class Op, class Class> struct wick_members {
 #pragma unroll(is_unrolled ? 5 : 1)
         for (int i = 0; i < 5; i++)
             if (warp_bits() >> i & 1)
-                total = combine(total, exchange(total, 1 << i));
+                total = combine(total, wick_exchange(total, 1 << i));
         return total;
     }
 
@@ -131,7 +96,7 @@ template <class Op, class Class> struct wick_members {
             total = reduce_warp<is_unrolled>(
                 other < sharing.warps ? posted<State>(other) : identity, combine);
         }
-        return shuffle(total, threadIdx.x & ~warp_bits());
+        return wick_shuffle(total, threadIdx.x & ~warp_bits());
     }
 
     /* The same in order. `before` goes from an identity to the total of the earlier members. */
@@ -139,7 +104,7 @@ template <class Op, class Class> struct wick_members {
     __device__ __forceinline__ State scan(State total, State &before, Combine combine) const {
 #pragma unroll 1
         for (uint32_t bit = warp_bits() & -warp_bits(); bit & warp_bits(); bit *= 2) {
-            const State other = exchange(total, bit);
+            const State other = wick_exchange(total, bit);
             const bool is_later = threadIdx.x & bit;
             before = is_later ? combine(other, before) : before;
             total = combine(is_later ? other : total, is_later ? total : other);

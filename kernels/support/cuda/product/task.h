@@ -2,11 +2,6 @@
 #include "cuda/elements.h"
 #include "tiling.h"
 
-template <bool is_first, class First, class Second> struct wick_choice { typedef First type; };
-template <class First, class Second> struct wick_choice<false, First, Second> {
-    typedef Second type;
-};
-
 template <int a, int b> constexpr int wick_lesser = a < b ? a : b;
 template <int a, int b> constexpr int wick_greater = a > b ? a : b;
 
@@ -44,7 +39,7 @@ template <class T, int count> struct wick_loaded {
             const uint8_t byte = (uint8_t)(words[i / 4] >> i % 4 * 8);
             const bool is_signed = element.encoding == WICK_ENCODED_SIGNED;
             if (wick_is_same<T, float> && element.encoding == WICK_ENCODED_F16)
-                return wick_f16::value_of(half);
+                return wick_convert_f16(half);
             if (wick_is_same<T, float> && element.encoding == WICK_ENCODED_BF16)
                 return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000 : words[i / 2] << 16);
             if (!wick_is_same<T, float> && element.size == 2)
@@ -64,7 +59,7 @@ template <class Kernel> struct wick_task {
         return Kernel::tiling();
     }
 
-    typedef typename wick_choice<tiling().is_large, uint64_t, uint32_t>::type Index;
+    typedef typename wick_index_type<tiling().is_large>::type Index;
     static constexpr int threads = wick_threads_of(tiling());
 
     /* A line's or a term's share of an element's offset and position. Their sums wrap. */

@@ -1,6 +1,7 @@
 /* Rounding activations to bytes, apart from their outliers. A block of threads takes a row, and
  * each of its threads eight elements of that at a time. */
 #include "cuda/product/task.h"
+#include "cuda/words.h"
 #include "rounding_rule.h"
 
 /* Sizes are compared by their bits, so that a NaN is the greatest. */
@@ -31,16 +32,8 @@ struct wick_census {
 
 template <class T> WICK_INLINE T wick_join_lanes(T own) {
 #pragma unroll
-    for (int apart = 16; apart > 0; apart /= 2) {
-        uint32_t words[sizeof(T) / 4];
-        memcpy(words, &own, sizeof(T));
-#pragma unroll
-        for (uint32_t &word : words)
-            word = __shfl_xor_sync(~0u, word, apart);
-        T other;
-        memcpy(&other, words, sizeof(T));
-        own = own + other;
-    }
+    for (int apart = 16; apart > 0; apart /= 2)
+        own = own + wick_exchange(own, apart);
     return own;
 }
 
