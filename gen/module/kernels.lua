@@ -2,6 +2,7 @@
 local Unit = require "emit.unit"
 local Writer = require "emit.writer"
 local files = require "files"
+local instructions = require "product.cuda_instructions"
 local kinds = require "kinds.kinds"
 local variants = require "product.cuda_variants"
 
@@ -65,6 +66,7 @@ function kernels.self_contained(build, text, seen)
         seen[name] = true
         local folder = name:find("^wick/") and "/runtime/include/" or "/kernels/support/"
         local own = name == variants.header and variants.text()
+          or name == instructions.header and instructions.text()
           or assert(files.read(build.home .. folder .. name))
         return ("// %s\n%s"):format(name, inline(own))
       end)

@@ -22,9 +22,10 @@ function product_cuda.emit(build)
     for _, form in ipairs(variants.forms) do
       names[#names + 1] = form .. "_" .. arithmetic.name
     end
-    records[i] = ('{%s, %d, {"%s"}},'):format(
+    records[i] = ('{%s, %d, %d, {"%s"}},'):format(
       variants.initializer(arithmetic),
       arithmetic.architecture,
+      arithmetic.has_groups and 1 or 0,
       table.concat(names, '", "', #names - #variants.forms + 1)
     )
   end

@@ -20,6 +20,10 @@ cuda.matrix_instructions = {
   { "m8n8k16", factors = { "i8", "u8" }, since = 75 },
 }
 
+--- sm_90's `wgmma` multiplies 64 rows by some columns, and 32 bytes of terms. Both of its factors
+--- are of one dtype, as NVRTC mixes bytes only from 12.4.
+cuda.group_instructions = { columns = { 64, 128, 256 }, factors = { "f16", "bf16", "i8", "u8" } }
+
 for _, t in ipairs(Target.floats) do
   local single = t.bits == 32
   local words = { p = single and "f" or "d", f = single and "f" or "", c = t.c }

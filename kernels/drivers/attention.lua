@@ -65,7 +65,7 @@ attention = driver { floats, planner = "attention", family = "dense", header = "
     return { "cuda/attention.h", variants = { "attend", "merge" },
       query = { skeleton = "product.cuda", q }, key = { skeleton = "product.cuda", k },
       real = real, lowest = ("%a"):format(real.lowest),
-      lift = q == f16 and 1 << 15 or 1, -- of the weights, so that few underflow
+      lift = q == f16 and 15 or 0, -- weights are this power of 2 greater, so that few underflow
       higher = { higher, real }, weigh = { weigh, real }, cap = { cap, real },
       bias_of_flag = { bias_of_flag, bool, real }, add_bias = { add_bias, real },
       normalize = { normalize, real },

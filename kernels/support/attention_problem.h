@@ -13,13 +13,6 @@ enum {
     WICK_ATTENTION_UNIT_AXES = 6 /* the batch's, and then the key heads */
 };
 
-/* What a CUDA block takes on. */
-enum {
-    WICK_ATTENTION_THREADS = 128,
-    WICK_ATTENTION_BLOCK_ROWS = 64,
-    WICK_ATTENTION_BLOCK_VALUES = 128
-};
-
 /* In bytes. */
 struct wick_attention_strides {
     int64_t unit[WICK_ATTENTION_UNIT_AXES];

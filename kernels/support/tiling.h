@@ -38,6 +38,7 @@ typedef struct wick_tiling {
     int run_terms;  /* the most that tiles sum one after another, or 0 for no limit */
     int is_large;   /* offsets have 64 bits */
     int is_general; /* the loops are known only at the launch */
+    int in_groups;  /* of four warps, which multiply by wgmma */
     uint8_t first_loops[WICK_RANGES + 1];
 } wick_tiling;
 
@@ -101,6 +102,7 @@ typedef struct wick_arithmetic {
 typedef struct wick_arithmetic_record {
     wick_arithmetic arithmetic;
     int architecture;        /* the oldest that runs its tiles */
+    int has_groups;          /* wgmma takes it, where there is that */
     const char *variants[4]; /* at 2 * is_dots + is_wide */
 } wick_arithmetic_record;
 
@@ -155,6 +157,7 @@ WICK_SHARED_RULE wick_tiling wick_general_tiling(wick_arithmetic a, int is_dots,
                            wick_run_terms(a),
                            1,
                            1,
+                           0,
                            {0}};
     return t;
 }

@@ -1,4 +1,6 @@
 /* Packing a weight: the op's planner arranges it, and this owns the memory. */
+#include <string.h>
+
 #include <wick/device.h>
 #include <wick/weights.h>
 
@@ -38,9 +40,9 @@ static wick_status check_pointer(const wick_tensor *weight) {
     return WICK_OK;
 }
 
-/* Allocates and writes the packed memory. GPU kernels read a weight as it is, so it is copied. */
+/* Allocates and writes the packed memory. GPU kernels read a plain tensor, so it is copied. */
 static wick_status fill(const wick_request *request, const wick_plan *plan, wick_packing *packing,
-                        void **data) {
+                        wick_tensor *result) {
     const wick_packer *packer = plan->planner->packer;
     const wick_tensor *weight = &packing->weight;
     packing->is_arranged = weight->device.type == WICK_CPU && wick_element_count(weight) > 0;
@@ -51,11 +53,14 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
     WICK_TRY(wick_allocate(plan->context, weight->device, packing->bytes, &packing->memory));
     if (!packing->memory)
         return WICK_OK;
-    *data = (char *)packing->memory - copied.low;
+    result->data = (char *)packing->memory - copied.low;
     if (packing->is_arranged)
         return packer->pack(request, plan, packing);
     WICK_TRY(wick_transfer(plan->context, weight->device, packing->memory, weight->device,
                            (const char *)weight->data + copied.low, packing->bytes));
+    if (packer->reorder)
+        WICK_TRY(packer->reorder(plan->context, packing, result));
+    memcpy(packing->weight.strides, result->strides, sizeof result->strides);
     return wick_wait(plan->context, weight->device);
 }
 
@@ -82,7 +87,7 @@ static wick_status pack(const wick_request *request, const wick_plan *plan, wick
     wick_tensor result = *weight;
     result.data = NULL;
     result.format = &packing->format;
-    const wick_status status = fill(request, plan, packing, &result.data);
+    const wick_status status = fill(request, plan, packing, &result);
     if (status == WICK_OK)
         *packed = result;
     else

@@ -16,7 +16,7 @@ typedef struct wick_packing {
     wick_context *context;
     wick_target target;   /* the context's */
     wick_tensor weight;   /* as it was given */
-    bool is_arranged;     /* if not, as on a GPU, it is a mere copy with the weight's strides */
+    bool is_arranged;     /* if not, as on a GPU, it is a mere copy, with strides */
     wick_dtype precision; /* if pack was given one, which then holds for its calls */
     void *memory;
 
@@ -25,7 +25,7 @@ typedef struct wick_packing {
     int64_t layout[WICK_LAYOUT_WORDS]; /* all that the arrangement depends on, beside the weight */
 } wick_packing;
 
-/* A planner's hook for wick_pack, on the CPU. Both functions get a request that may hold no operand
+/* A planner's hook for wick_pack. The CPU's two functions get a request that may hold no operand
  * but the weight, and a plan that has its op, signature, parameters, context and target. */
 typedef struct wick_packer {
     int operand; /* the weight */
@@ -39,6 +39,9 @@ typedef struct wick_packer {
     /* Writes packing->memory, which starts on a cache line. */
     wick_status (*pack)(const wick_request *request, const wick_plan *plan,
                         const wick_packing *packing);
+
+    /* On a GPU, in place of those: it may give the weight's copy other strides. It may be null. */
+    wick_status (*reorder)(wick_context *context, const wick_packing *packing, wick_tensor *copy);
 } wick_packer;
 
 /* Whether it is in blocks, packed or not. If so, x->format has the format's sizes and kernels. */

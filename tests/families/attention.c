@@ -208,6 +208,35 @@ TEST(long_dims_match_the_definition) {
     }
 }
 
+static void check_every_schedule(const trial *t) {
+    const call asked = call_of(t);
+    for (int candidate = count_schedules(&asked); candidate-- > 0;) {
+        fill_any(t->out);
+        use_schedule(candidate);
+        run_call(&asked);
+        check_trial(t);
+    }
+}
+
+/* Calls as small as the other tests' run on CUDA's general kernel. */
+TEST(every_schedule_is_right) {
+    trial t = make_trial((geometry){1, 1, 2, 70, 150, 80, 72}, WICK_F16, WICK_F16, true);
+    t.is_causal = true;
+    check_every_schedule(&t);
+}
+
+TEST(any_schedule_takes_any_call) {
+    FOR_CASES(40) {
+        const trial t = draw_trial((geometry){1, between(1, 2), PICK(1, 1, 3), PICK(1, 20, 140),
+                                              between(0, 400), PICK(random_dim(), 128, 192, 272),
+                                              PICK(random_dim(), 128, 264)});
+        const call asked = call_of(&t);
+        use_any_schedule(&asked);
+        run_call(&asked);
+        check_trial(&t);
+    }
+}
+
 TEST(threads_share_many_rows_and_many_runs) {
     need_effort(100);
     FOR_CASES(4) {
@@ -344,6 +373,13 @@ TEST(a_hidden_value_may_hold_anything) {
     FOR_CASES(40) {
         check_hidden_values((geometry){1, 1, PICK(1, 1, 4), PICK(1, 1, 3), PICK(40, 300, 1100), 8,
                                        PICK(random_dim(), 128, 144)});
+    }
+}
+
+TEST(a_hidden_value_may_hold_anything_on_a_compiled_schedule) {
+    use_schedule(0);
+    FOR_CASES(30) {
+        check_hidden_values((geometry){1, 1, 2, PICK(1, 70), between(1, 300), 64, 64});
     }
 }
 

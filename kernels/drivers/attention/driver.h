@@ -2,7 +2,7 @@
 #ifndef WICK_DRIVERS_ATTENTION_DRIVER_H
 #define WICK_DRIVERS_ATTENTION_DRIVER_H
 
-#include "attention_problem.h"
+#include "attention_launch.h"
 #include "product/microkernels.h"
 
 typedef struct wick_attention_problem wick_attention_problem;
@@ -28,7 +28,14 @@ typedef struct wick_attention_tiling {
 typedef struct wick_attention {
     wick_attention_problem problem;
     wick_attention_tiling tiling;
+    wick_attention_block block; /* on CUDA, where the kernel may be compiled for it */
+    bool is_special;
 } wick_attention;
+
+/* Whether sums may be scaled afterwards, and stay in f32's range. */
+static inline bool wick_is_plain_scale(double scale) {
+    return scale >= 0x1p-16 && scale <= 0x1p16;
+}
 
 wick_status wick_attention_infer(const wick_request *request, const wick_plan *plan,
                                  wick_tensor *outputs);
@@ -37,7 +44,14 @@ wick_status wick_attention_infer(const wick_request *request, const wick_plan *p
 void wick_attention_describe(const wick_request *request, const wick_plan *plan,
                              wick_attention_problem *problem);
 
+/* Splits the keys into `wanted` runs, or as many as are no shorter than `shortest`. */
+void wick_attention_split_keys(wick_plan *plan, ptrdiff_t wanted, ptrdiff_t shortest);
+
 void wick_attention_run_cpu(const wick_plan *plan, const wick_run *run);
+
+wick_status wick_attention_plan_cuda(wick_plan *plan);
+wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run);
+void wick_attention_explain_cuda(const wick_plan *plan, wick_text *text);
 
 /* The places of the parameters. */
 enum {

@@ -1,7 +1,6 @@
 /* Attention's planner: how it splits keys, cuts tiles and lays out its workspace. */
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "driver.h"
 #include "engine.h"
@@ -17,16 +16,12 @@ enum {
     ALONG_KEYS = 512, /* more, so that their streams are long */
     RUN_MULTIPLE = 128,
     CPU_TASKS = 32, /* keys are split until there are this many, whatever the thread count */
-    CPU_RUN_KEYS = 512,
-    CUDA_TASKS = 512,
-    CUDA_RUN_KEYS = 128
+    CPU_RUN_KEYS = 512
 };
 
-/* Splits the keys into runs of at least `shortest`, if there are fewer tasks than `wanted`. */
-static void split_keys(wick_plan *plan, wick_attention_problem *problem, ptrdiff_t tasks,
-                       ptrdiff_t wanted, ptrdiff_t shortest) {
-    const ptrdiff_t each = tasks > 1 ? wick_pieces(wanted, tasks) : wanted;
-    const ptrdiff_t runs = wick_lesser(each, problem->keys / shortest);
+void wick_attention_split_keys(wick_plan *plan, ptrdiff_t wanted, ptrdiff_t shortest) {
+    wick_attention_problem *problem = &((wick_attention *)plan->state)->problem;
+    const ptrdiff_t runs = wick_lesser(wanted, problem->keys / shortest);
     if (runs < 2)
         return;
     const size_t size = plan->signature->dtypes[0] == WICK_F64 ? sizeof(double) : sizeof(float);
@@ -36,11 +31,6 @@ static void split_keys(wick_plan *plan, wick_attention_problem *problem, ptrdiff
     problem->peaks = (int64_t)wick_reserve(plan, slots, size);
     problem->partials = (int64_t)wick_reserve(plan, (size_t)problem->value_dim + 1, slots * size);
     wick_reserve(plan, 1, WICK_LINE_BYTES); /* the merge reads whole vectors */
-}
-
-static ptrdiff_t cuda_tasks(const wick_attention_problem *problem) {
-    return problem->units * wick_pieces(problem->rows, WICK_ATTENTION_BLOCK_ROWS) *
-           wick_pieces(problem->value_dim, WICK_ATTENTION_BLOCK_VALUES) * problem->runs;
 }
 
 static ptrdiff_t pitch_for(ptrdiff_t columns, ptrdiff_t size) {
@@ -58,7 +48,7 @@ static void choose_microkernels(const wick_plan *plan, const wick_attention_prob
     tiling->scoring = tiling->gathering = tiling->kernels;
     if (tiling->is_along)
         return;
-    if (fabs(problem->scale) >= 0x1p-16 && fabs(problem->scale) <= 0x1p16)
+    if (wick_is_plain_scale(fabs(problem->scale)))
         tiling->scoring = wick_choose_microkernel(
             plan->context, (wick_factors){.a = cached, .b = q, .precision = precision});
     tiling->gathering = wick_choose_microkernel(
@@ -155,8 +145,8 @@ static void plan_cpu(wick_plan *plan, wick_attention_problem *problem,
     tiling->block_keys = tiling->is_along ? ALONG_KEYS : keys_in_block(plan->context, span_rows);
     tiling->query_pitch = pitch_for(problem->dim, size);
     tiling->value_pitch = pitch_for(problem->value_dim + 1, size);
-    split_keys(plan, problem, problem->units * wick_pieces(problem->rows, tiling->span_rows),
-               CPU_TASKS, CPU_RUN_KEYS);
+    const ptrdiff_t tasks = problem->units * wick_pieces(problem->rows, tiling->span_rows);
+    wick_attention_split_keys(plan, wick_pieces(CPU_TASKS, wick_greater(tasks, 1)), CPU_RUN_KEYS);
     choose_microkernels(plan, problem, tiling);
     choose_staging(plan, problem, tiling);
     choose_threads(plan, problem, tiling);
@@ -185,35 +175,15 @@ static wick_status plan_attention(const wick_request *request, wick_plan *plan) 
     wick_attention *state = (wick_attention *)plan->state;
     wick_attention_describe(request, plan, &state->problem);
     plan->operations = count_operations(&state->problem);
-    if (plan->device.type == WICK_CPU) {
-        plan_cpu(plan, &state->problem, &state->tiling);
-    } else {
-        split_keys(plan, &state->problem, cuda_tasks(&state->problem), CUDA_TASKS, CUDA_RUN_KEYS);
-        plan->variant = "tiled";
-    }
+    if (plan->device.type == WICK_CUDA)
+        return wick_attention_plan_cuda(plan);
+    plan_cpu(plan, &state->problem, &state->tiling);
     return WICK_OK;
-}
-
-static wick_status run_cuda(const wick_plan *plan, const wick_run *run) {
-    wick_attention_problem problem = ((const wick_attention *)plan->state)->problem;
-    void *data[WICK_ATTENTION_OPERANDS + 1] = {[WICK_ATTENTION_OPERANDS] = run->workspace};
-    memcpy(data, run->data, WICK_ATTENTION_OPERANDS * sizeof *data);
-    wick_launch launch = {.variant = "attend",
-                          .blocks = (uint64_t)cuda_tasks(&problem),
-                          .threads = WICK_ATTENTION_THREADS,
-                          .arguments = (void *[]){data, &problem}};
-    WICK_TRY(wick_cuda_launch(plan, run, &launch));
-    if (problem.runs == 1)
-        return WICK_OK;
-    launch.variant = "merge";
-    launch.blocks = (uint64_t)wick_pieces(problem.units * problem.rows * problem.value_dim,
-                                          WICK_ATTENTION_THREADS);
-    return wick_cuda_launch(plan, run, &launch);
 }
 
 static wick_status run_attention(const wick_plan *plan, const wick_run *run) {
     if (plan->device.type == WICK_CUDA)
-        return run_cuda(plan, run);
+        return wick_attention_run_cuda(plan, run);
     wick_attention_run_cpu(plan, run);
     return WICK_OK;
 }
@@ -229,12 +199,14 @@ static void explain(const wick_plan *plan, wick_text *text) {
         wick_append(text, ", in %" PRId64 " runs, as there are few rows to share out",
                     problem->runs);
     wick_append(text, "\n");
-    if (plan->device.type == WICK_CPU)
+    if (plan->device.type == WICK_CUDA) {
+        wick_attention_explain_cuda(plan, text);
+        return;
+    }
         wick_append(text, "tiles:   %td rows by %td keys, with keys %s and values %s\n",
                     tiling->span_rows, tiling->block_keys,
                     tiling->stages_keys ? "staged" : "in place",
                     tiling->stages_values ? "staged" : "in place");
-    if (plan->device.type == WICK_CPU)
         wick_append(text, "using:   %s for the scores, and %s for the values\n",
                     tiling->scoring->instruction, tiling->gathering->instruction);
 }

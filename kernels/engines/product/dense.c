@@ -151,4 +151,4 @@ static wick_status pack_weight(const wick_request *request, const wick_plan *pla
 const wick_planner wick_linear_planner = {
     .infer = infer_linear,
     .plan = plan_linear,
-    .packer = &(const wick_packer){WEIGHT, lay_out_weight, pack_weight}};
+    .packer = &(const wick_packer){WEIGHT, lay_out_weight, pack_weight, NULL}};

@@ -1,411 +1,333 @@
-/* Attention on the tile skeleton. A block takes 64 rows through a run of keys, a tile at a time,
- * and each warp keeps the running softmax of 16 rows in its registers. */
-#include "attention_problem.h"
-#include "cuda/tile.h"
+/* Attention. A block takes some rows through a run of keys, a tile at a time, while the next tile
+ * is copied. Each warp keeps the scores, the running softmax and the values of 16 rows in its
+ * registers. */
+#include "cuda/attention/mend.h"
+#include "cuda/attention/multipliers.h"
 
-struct wick_attention_data {
-    char *at[WICK_ATTENTION_OPERANDS], *workspace;
-};
-
-template <class Op> struct wick_attention_block {
+template <class Op> struct wick_attention_sweep {
+    typedef wick_attention_task<Op> Task;
     typedef typename Op::real real;
-    typedef typename Op::query staged; /* which the keys convert to exactly */
-    enum {
-        rows = WICK_ATTENTION_BLOCK_ROWS,
-        side = WICK_TILE_DEPTH,
-        value_tiles = WICK_ATTENTION_BLOCK_VALUES / side,
-        query_tiles = 8 / sizeof(staged),
-        pieces = sizeof(staged) == 2 ? 2 : 1 /* halves hold a weight as two terms */
-    };
-    typedef wick_sums<real, 16, side> sums;
-    static_assert(WICK_ATTENTION_THREADS == WICK_TILE_THREADS && rows == WICK_TILE_THREADS / 2);
+    typedef typename Op::key Key;
+    typedef real Scores[2][Task::keys / 4];
+    static constexpr int key_bytes = Task::KeyTile::bytes;
+    static constexpr int stage_bytes = key_bytes + Task::ValueTile::bytes;
 
-    struct memory {
-        wick_shared_tile<staged, rows> queries[query_tiles];
-        union {
-            wick_shared_tile<staged, rows> weights[pieces];
-            real results[rows][side + 1];
-        };
-        real peaks[rows], totals[rows];
-        wick_shared_tile<staged, side> right;
-        const char *query_rows[rows];
-        uint32_t
-            odd_keys[WICK_TILE_THREADS / 32]; /* that each warp has met, staging a tile of values */
-    };
-
-    const wick_attention_data &data;
-    const wick_attention_problem &problem;
-    memory &shared;
-    int64_t unit, first_row, first_value, run;
-    real peak[2], total[2];
-    uint32_t seen[2]; /* a bit for each of this thread's keys of the tile that its row sees */
-    sums values[value_tiles];
-
-    __device__ __forceinline__ char *corner(int operand) const {
-        return data.at[operand] + wick_unit_offset(&problem, operand, unit);
-    }
-
-    WICK_INLINE int warp_row() {
-        return threadIdx.x / 32 * 16;
-    }
+    const Task &task;
+    const wick_attention_problem &problem = task.problem;
+    const wick_attention_multiplier<Task> multiplier = {};
+    const char *const keys = task.corner(WICK_ATTENTION_K);
+    const char *const from = task.corner(WICK_ATTENTION_V);
+    const int64_t end = task.reach(min(task.first_row + Task::rows, problem.rows) - 1);
+    /* Unless they are adjusted, scores and peaks are scaled only in the exponential. */
+    const real scale = Task::adjusts ? 1 : (real)problem.scale;
+    real peak[2], total[2], values[2][Task::values / 4];
 
     __device__ __forceinline__ int64_t row(int i) const {
-        return first_row + warp_row() + sums::row(i);
+        return task.first_row + wick_own_row(i);
     }
 
-    __device__ __forceinline__ bool warp_has_rows() const {
-        return first_row + warp_row() < problem.rows;
+    /* Staging */
+
+    __device__ __forceinline__ void stage_queries(int64_t column) const {
+        const char *corner = task.corner(WICK_ATTENTION_Q);
+        task.template stage<typename Task::QueryTile>(
+            wick_shared_memory, WICK_ATTENTION_Q, problem.rows - task.first_row, column,
+            problem.dim, [&](int line) {
+                return corner + wick_row_offset(&problem, WICK_ATTENTION_Q, task.first_row + line);
+            });
     }
 
-    WICK_INLINE bool is_finite(real x) {
-        return x - x == 0;
+    __device__ __forceinline__ void stage_keys(char *stage, int64_t key, int64_t column) const {
+        const int64_t pitch = problem.strides[WICK_ATTENTION_K].line;
+        task.template stage<typename Task::KeyTile>(
+            stage, WICK_ATTENTION_K, end - key, column, problem.dim,
+            [&](int line) { return keys + key * pitch + line * pitch; });
     }
 
-    /* Stages keys or values, with each key as a line or as a term. A value that is not finite
-     * becomes 0, as it would spoil the rows that it is hidden from. Returns a bit for each key that
-     * had one. */
-    __device__ __forceinline__ uint32_t stage_right(int operand, const char *corner, int64_t key,
-                                                    int64_t end, int64_t column, int64_t columns) {
-        const wick_attention_strides &strides = problem.strides[operand];
-        const bool keys_are_lines = operand == WICK_ATTENTION_K;
-        const bool columns_adjoin = strides.column == sizeof(typename Op::key);
-        uint32_t odd_keys = 0;
-        wick_stage(shared.right, keys_are_lines == columns_adjoin, [&](int line, int term) {
-            const int64_t i = key + (keys_are_lines ? line : term),
-                          j = column + (keys_are_lines ? term : line);
-            if (i >= end || j >= columns)
-                return staged{};
-            const staged x = (staged) * (const typename Op::key *)(corner + i * strides.line +
-                                                                   j * strides.column);
-            if (keys_are_lines || is_finite((real)x))
-                return x;
-            odd_keys |= 1u << term;
-            return staged{};
-        });
-        return odd_keys;
+    __device__ __forceinline__ void stage_both(char *stage, int64_t key) const {
+        if (key >= end)
+            return;
+        const int64_t pitch = problem.strides[WICK_ATTENTION_V].line;
+        stage_keys(stage, key, 0);
+        task.template stage<typename Task::ValueTile>(
+            stage + key_bytes, WICK_ATTENTION_V, end - key, task.first_value, problem.value_dim,
+            [&](int line) { return from + key * pitch + line * pitch; });
     }
 
-    /* Queries that fit in shared memory are staged only for the first tile of keys. */
-    __device__ __forceinline__ void score(sums &scores, const char *keys, int64_t key, int64_t end,
-                                          bool is_first) {
-        const int64_t step = problem.strides[WICK_ATTENTION_Q].column;
+    WICK_INLINE void await_tiles() {
+        wick_commit_copies();
+        wick_await_copies<0>();
+        if constexpr (Task::in_groups)
+            wick_publish_tiles();
+        __syncthreads();
+    }
+
+    /* A value that is not finite would spoil even the rows that it is hidden from. So it becomes 0,
+     * and its key a NaN, which spoils only the rows that see it. */
+    WICK_INLINE void move_odd_values(char *stage) {
 #pragma unroll 1
-        for (int64_t column = 0; column < problem.dim; column += side) {
-            auto &queries = shared.queries[column / side % query_tiles];
+        for (int key = threadIdx.x; key < Task::keys; key += Task::threads)
+#pragma unroll 1
+            for (int column = 0; column < Task::values; column++) {
+                Key &value = *(Key *)(stage + key_bytes + Task::ValueTile::at(key, column));
+                if (!wick_is_finite((real)value))
+                    value = Key{}, *(Key *)(stage + Task::KeyTile::at(key, 0)) = (Key)NAN;
+            }
+        await_tiles();
+    }
+
+    /* Scoring */
+
+    /* The rest of a dim that is longer than the tiles, a part at a time. */
+    __device__ __forceinline__ void score_deeper(Scores &scores, char *stage, int64_t key,
+                                                 bool has_rows) const {
+#pragma unroll 1
+        for (int64_t column = Task::dim; column < problem.dim; column += Task::dim) {
             __syncthreads();
-            if (is_first || problem.dim > query_tiles * side)
-                wick_stage(queries, true, [&](int line, int term) {
-                    const bool exists =
-                        first_row + line < problem.rows && column + term < problem.dim;
-                    return exists
-                               ? *(const staged *)(shared.query_rows[line] + (column + term) * step)
-                               : staged{};
-                });
-            stage_right(WICK_ATTENTION_K, keys, key, end, column, problem.dim);
-            __syncthreads();
-            if (warp_has_rows())
-                scores.add(queries.at + warp_row(), shared.right.at);
+            stage_queries(column);
+            stage_keys(stage, key, column);
+            await_tiles();
+            if (has_rows)
+                multiplier.template score<true>(scores, wick_shared_memory, stage, [] {});
+        }
+        __syncthreads();
+        stage_queries(0);
+    }
+
+    /* `seen` is how many of the tile's keys each row reaches. A sum that overflows becomes a NaN. */
+    __device__ __forceinline__ void adjust(Scores &scores, const char *const *masks, int64_t key,
+                                           const int *seen) const {
+        wick_each_sum(scores, [&](int, int, real &score) {
+            score *= Task::adjusts ? (real)problem.scale : 1;
+            if (!wick_is_same<typename Op::query, wick_f16>)
+                score = wick_multiply_add(score, (real)0, score);
+        });
+        if (Task::adjusts && problem.softcap > 0)
+            wick_each_sum(scores, [&](int, int, real &score) {
+                score = wick_apply<typename Op::cap, real>(score, (real)problem.softcap);
+            });
+        if (Task::adjusts && task.data.at[WICK_ATTENTION_MASK])
+            wick_each_sum(scores, [&](int i, int j, real &score) {
+                const int column = wick_own_column(j);
+                const real bias = column < seen[i] ? task.bias(masks[i], key + column) : 0;
+                score = wick_apply<typename Op::add_bias, real>(score, bias);
+            });
+        if (min(seen[0], seen[1]) < Task::keys)
+            wick_each_sum(scores, [&](int i, int j, real &score) {
+                score = wick_own_column(j) < seen[i] ? score : -INFINITY;
+            });
+    }
+
+    /* Times 2^lift. The GPU's own exponential errs by two units in the last place. */
+    __device__ __forceinline__ real weigh(real score, real peak, int lift) const {
+        if constexpr (sizeof(real) == 8) {
+            return wick_apply<typename Op::weigh, real>(score, peak);
+        } else {
+            float weight = __fmaf_rn(score - peak, scale * 1.44269504f, lift);
+            asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(weight));
+            return weight;
         }
     }
 
-    WICK_INLINE real bias(const char *mask, bool is_flag) {
-        return is_flag ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)mask)
-                       : (real) * (const staged *)mask;
-    }
-
-    /* Out of line, since each of a thread's 16 scores would have a copy. */
-    WICK_OUTLINE real adjust(real score, real softcap, const char *mask, bool is_flag) {
-        if (softcap > 0)
-            score = wick_apply<typename Op::cap, real>(score, softcap);
-        return mask ? wick_apply<typename Op::add_bias, real>(score, bias(mask, is_flag)) : score;
-    }
-
-    /* A score in f64, with each term scaled. */
-    WICK_OUTLINE real rescore(const char *query, int64_t query_step, const char *key,
-                              int64_t key_step, int64_t dim, double scale) {
-        double sum = 0;
-#pragma unroll 1
-        for (; dim > 0; dim--, query += query_step, key += key_step)
-            sum = wick_multiply_add((real) * (const staged *)query * scale,
-                                    (double)(real) * (const typename Op::key *)key, sum);
-        return (real)sum;
-    }
-
-    /* A sum may overflow where the scaled one would not, and is then made again. */
-    __device__ __forceinline__ void scale(sums &scores, const char *keys, const char *const *masks,
-                                          const int64_t *reaches, int64_t key) const {
-        const wick_attention_strides *strides = problem.strides;
-        real probe = 0;
-        scores.each([&](int, int, real &score) {
-            score *= (real)problem.scale;
-            probe = wick_multiply_add(score, (real)0, probe);
-        });
-        if (wick_is_same<staged, wick_f16> || probe == 0)
-            return;
-        scores.each([&](int i, int j, real &score) {
-            const int64_t own = key + sums::column(j),
-                          at = own * strides[WICK_ATTENTION_MASK].column;
-            if (is_finite(score) || own >= reaches[i] ||
-                (masks[i] && bias(masks[i] + at, problem.has_flags) == -INFINITY))
-                return;
-            score = rescore(shared.query_rows[warp_row() + sums::row(i)],
-                            strides[WICK_ATTENTION_Q].column,
-                            keys + own * strides[WICK_ATTENTION_K].line,
-                            strides[WICK_ATTENTION_K].column, problem.dim, problem.scale);
-        });
-    }
-
-    WICK_INLINE real weight(real score, real peak) {
-        return wick_apply<typename Op::weigh, real>(score, peak);
-    }
-
-    WICK_INLINE real higher(real score, real peak) {
-        return wick_apply<typename Op::higher, real>(score, peak);
-    }
-
-    /* Turns a tile's scores into weights in shared memory, and rescales what came before. */
-    __device__ __forceinline__ void soften(sums &scores, const char *const *masks,
-                                           const int64_t *reaches, int64_t key) {
-        const int64_t step = problem.strides[WICK_ATTENTION_MASK].column;
+    /* Turns a tile's scores into weights, and rescales what came before. */
+    __device__ __forceinline__ void soften(Scores &scores) {
         real before[] = {peak[0], peak[1]};
-        seen[0] = seen[1] = 0;
-        scores.each([&](int i, int j, real &score) {
-            const int64_t own = key + sums::column(j);
-            score = own < reaches[i] ? score : -INFINITY;
-            if (own < reaches[i] && (masks[i] || problem.softcap > 0))
-                score = adjust(score, problem.softcap, masks[i] ? masks[i] + own * step : nullptr,
-                               problem.has_flags);
-            seen[i] |= (uint32_t)(score != -INFINITY) << sums::column(j);
-            peak[i] = higher(score, peak[i]);
-        });
+        wick_each_sum(scores, [&](int i, int, real score) { peak[i] = fmax(score, peak[i]); });
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            peak[i] = higher(__shfl_xor_sync(~0u, peak[i], 1), peak[i]);
-            peak[i] = higher(__shfl_xor_sync(~0u, peak[i], 2), peak[i]);
-            before[i] = weight(before[i], peak[i]);
+            peak[i] = fmax(__shfl_xor_sync(~0u, peak[i], 1), peak[i]);
+            peak[i] = fmax(__shfl_xor_sync(~0u, peak[i], 2), peak[i]);
+            before[i] = weigh(before[i], peak[i], 0);
             total[i] *= before[i];
         }
-#pragma unroll
-        for (sums &tile : values)
-            tile.each([&](int i, int, real &value) { value *= before[i]; });
-        scores.each([&](int i, int j, real &score) {
-            real rest = weight(score, peak[i]) * Op::lift;
-            total[i] += rest;
-#pragma unroll
-            for (auto &piece : shared.weights)
-                rest -= piece.at[warp_row() + sums::row(i)][sums::column(j)] = (staged)rest;
+        wick_each_sum(values, [&](int i, int, real &value) { value *= before[i]; });
+        wick_each_sum(scores, [&](int i, int, real &score) {
+            total[i] += score = weigh(score, peak[i], Op::lift);
         });
     }
 
-    /* The sum of those elements of a column that are not finite, among some keys. */
-    WICK_OUTLINE real sum_odd(const char *first, int64_t pitch, uint32_t keys) {
-        real sum = 0;
-#pragma unroll 1
-        for (; keys; keys >>= 1, first += pitch) {
-            const real x = keys & 1 ? (real) * (const typename Op::key *)first : 0;
-            sum += is_finite(x) ? 0 : x;
-        }
-        return sum;
-    }
-
-    WICK_INLINE uint32_t join_bits(uint32_t bits, int lanes) {
-#pragma unroll
-        for (int apart = 1; apart < lanes; apart *= 2)
-            bits |= __shfl_xor_sync(~0u, bits, apart);
-        return bits;
-    }
-
-    /* Gives what staging left out to the rows that see it. No positive weight would change it. */
-    __device__ __forceinline__ void add_odd(sums &tile, const char *from, int64_t key,
-                                            int64_t column) {
-        const wick_attention_strides &strides = problem.strides[WICK_ATTENTION_V];
-        uint32_t odd_keys = 0;
-#pragma unroll
-        for (uint32_t own : shared.odd_keys)
-            odd_keys |= own;
-        if (!odd_keys)
-            return;
-        const uint32_t keys[] = {join_bits(seen[0], 4) & odd_keys,
-                                 join_bits(seen[1], 4) & odd_keys};
-        tile.each([&](int i, int j, real &value) {
-            if (keys[i] && column + sums::column(j) < problem.value_dim)
-                value +=
-                    sum_odd(from + key * strides.line + (column + sums::column(j)) * strides.column,
-                            strides.line, keys[i]);
-        });
-    }
-
-    __device__ __forceinline__ void gather(const char *from, int64_t key, int64_t end) {
-#pragma unroll
-        for (int tile = 0; tile < value_tiles; tile++) {
-            const int64_t column = first_value + tile * side;
-            if (column >= problem.value_dim)
-                break;
-            __syncthreads();
-            const uint32_t odd_keys = join_bits(
-                stage_right(WICK_ATTENTION_V, from, key, end, column, problem.value_dim), 32);
-            if (threadIdx.x % 32 == 0)
-                shared.odd_keys[threadIdx.x / 32] = odd_keys;
-            __syncthreads();
-#pragma unroll 1
-            for (int piece = 0; piece < pieces && warp_has_rows(); piece++)
-                values[tile].add(shared.weights[piece].at + warp_row(), shared.right.at);
-            if (warp_has_rows())
-                add_odd(values[tile], from, key, column);
-        }
-    }
-
-    WICK_INLINE void write_result(const wick_attention_data &data,
-                                  const wick_attention_problem &problem, int64_t unit, int64_t row,
-                                  int64_t column, real value, real total) {
-        *(staged *)(data.at[WICK_ATTENTION_OUT] +
-                    wick_unit_offset(&problem, WICK_ATTENTION_OUT, unit) +
-                    wick_row_offset(&problem, WICK_ATTENTION_OUT, row) +
-                    column * problem.strides[WICK_ATTENTION_OUT].column) =
-            (staged)wick_apply<typename Op::normalize, real>(value, total);
-    }
-
-    __device__ __forceinline__ void write_partial(int line, int64_t column, real value) const {
-        const int64_t slot = (unit * problem.rows + first_row + line) * problem.runs + run;
-        real *to = (real *)(data.workspace + problem.partials) + slot * (problem.value_dim + 1);
-        to[column] = value;
-        if (column == 0) {
-            to[problem.value_dim] = shared.totals[line];
-            ((real *)(data.workspace + problem.peaks))[slot] = shared.peaks[line];
-        }
-    }
-
-    /* Values leave by way of shared memory, so that a warp writes adjacent ones. */
-    __device__ __forceinline__ void finish() {
-#pragma unroll
-        for (int i = 0; i < 2; i++) {
-            total[i] += __shfl_xor_sync(~0u, total[i], 1);
-            total[i] += __shfl_xor_sync(~0u, total[i], 2);
-            if (threadIdx.x % 4 == 0) {
-                shared.totals[warp_row() + sums::row(i)] = total[i];
-                shared.peaks[warp_row() + sums::row(i)] = peak[i];
-            }
-        }
-        const int64_t end = min(first_value + value_tiles * side, problem.value_dim);
-#pragma unroll 1
-        for (int64_t first = first_value; first < end; first += side) {
-            __syncthreads();
-            values[0].each([&](int i, int j, real &value) {
-                shared.results[warp_row() + sums::row(i)][sums::column(j)] = value;
-            });
-#pragma unroll
-            for (int tile = 1; tile < value_tiles; tile++) /* as registers cannot be indexed */
-                values[tile - 1] = values[tile];
-            __syncthreads();
-            const int lane = threadIdx.x % side;
-#pragma unroll 1
-            for (int line = threadIdx.x / side;
-                 line < rows && first_row + line < problem.rows && first + lane < end;
-                 line += WICK_TILE_THREADS / side) {
-                const real value = shared.results[line][lane];
-                if (problem.runs > 1)
-                    write_partial(line, first + lane, value);
-                else
-                    write_result(data, problem, unit, first_row + line, first + lane, value,
-                                 shared.totals[line]);
-            }
-        }
-    }
-
-    __device__ __forceinline__ void attend() {
-        const int64_t first = run * problem.run_keys;
-        const int64_t last_row = min(first_row + rows, problem.rows) - 1;
-        const int64_t end =
-            wick_reach(&problem, last_row, min(first + problem.run_keys, problem.keys));
-        const char *keys = corner(WICK_ATTENTION_K), *from = corner(WICK_ATTENTION_V), *masks[2];
+    /* Takes the rows through the keys, and gives a bit for each of the thread's that is spoilt. */
+    __device__ __forceinline__ int sweep(bool is_careful) {
+        constexpr int together = Task::in_groups ? 64 : 16; /* rows that multiply, or else don't */
+        const bool has_rows = task.first_row + wick_own_row(0) / together * together < problem.rows;
+        const char *masks[2];
         int64_t reaches[2];
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            reaches[i] = row(i) < problem.rows ? wick_reach(&problem, row(i), end) : 0;
-            masks[i] = !data.at[WICK_ATTENTION_MASK]
-                           ? nullptr
-                           : corner(WICK_ATTENTION_MASK) +
-                                 wick_row_offset(&problem, WICK_ATTENTION_MASK, row(i));
-            peak[i] = Op::lowest;
+            const int64_t own = min(row(i), problem.rows - 1);
+            masks[i] = Task::adjusts ? task.row_of(WICK_ATTENTION_MASK, own) : nullptr;
+            reaches[i] = task.reach(own);
+            peak[i] = Op::lowest, total[i] = 0;
         }
-        __syncthreads();
-        if (threadIdx.x < rows)
-            shared.query_rows[threadIdx.x] =
-                corner(WICK_ATTENTION_Q) +
-                wick_row_offset(&problem, WICK_ATTENTION_Q, first_row + threadIdx.x);
+        wick_each_sum(values, [](int, int, real &value) { value = 0; });
+        char *const stages = wick_shared_memory + Task::QueryTile::bytes;
+        stage_queries(0);
+        stage_both(stages, task.first_key());
+        uint32_t full = 0;
 #pragma unroll 1
-        for (int64_t key = first; key < end; key += side) {
-            sums scores = {};
-            score(scores, keys, key, end, key == first);
-            if (warp_has_rows()) {
-                scale(scores, keys, masks, reaches, key);
-                soften(scores, masks, reaches, key);
-            }
-            gather(from, key, end);
+        for (int64_t key = task.first_key(); key < end; key += Task::keys) {
+            char *stage = stages + full;
+            full = stage_bytes - full;
+            await_tiles();
+            if (is_careful)
+                move_odd_values(stage);
+            Scores scores;
+            const auto stage_next = [&] { stage_both(stages + full, key + Task::keys); };
+            if (!Task::in_groups)
+                stage_next();
+            if (has_rows || Task::in_groups)
+                multiplier.template score<false>(scores, wick_shared_memory, stage, [&] {
+                    if (Task::in_groups)
+                        stage_next();
+                });
+            if (Task::is_deep && problem.dim > Task::dim)
+                score_deeper(scores, stage, key, has_rows);
+            if (!has_rows && !Task::in_groups)
+                continue;
+            const int seen[] = {(int)min(max(reaches[0] - key, (int64_t)0), (int64_t)Task::keys),
+                                (int)min(max(reaches[1] - key, (int64_t)0), (int64_t)Task::keys)};
+            adjust(scores, masks, key, seen);
+            soften(scores);
+            multiplier.gather(values, scores, stage + key_bytes);
         }
-        finish();
+        wick_commit_copies();
+        wick_await_copies<0>();
+        return settle();
+    }
+
+    /* Leaves each row's total and its scaled peak in all four of its lanes. */
+    __device__ __forceinline__ int settle() {
+        real probes[2] = {};
+        int spoilt = 0;
+        wick_each_sum(values, [&](int i, int, real value) {
+            probes[i] = wick_multiply_add(value, (real)0, probes[i]);
+        });
+#pragma unroll
+        for (int i = 0; i < 2; i++) {
+            total[i] += probes[i];
+            total[i] += __shfl_xor_sync(~0u, total[i], 1);
+            total[i] += __shfl_xor_sync(~0u, total[i], 2);
+            peak[i] *= total[i] == 0 ? 1 : scale;
+            spoilt |= (row(i) < problem.rows && !(wick_is_finite(total[i]) && wick_is_finite(peak[i]))) << i;
+        }
+        return spoilt;
+    }
+
+    __device__ __forceinline__ void write(int i) const {
+        const bool is_last = problem.runs == 1;
+        const typename Task::destination to(task, row(i), peak[i], total[i], is_last);
+        const int columns = (int)min(problem.value_dim - task.first_value, (int64_t)Task::values);
+        if (is_last && task.data.wide >> WICK_ATTENTION_OUT & 1) {
+            typedef wick_pack<typename Op::query, 2> pair;
+            pair *pairs = (pair *)to.row + task.first_value / 2;
+#pragma unroll
+            for (int j = 0; j < Task::values / 4; j += 2)
+                if (wick_own_column(j) < columns)
+                    pairs[wick_own_column(j) / 2] = {
+                        {to.result(values[i][j]), to.result(values[i][j + 1])}};
+            return;
+        }
+#pragma unroll
+        for (int j = 0; j < Task::values / 4; j++)
+            if (wick_own_column(j) < columns)
+                to.write(task.first_value + wick_own_column(j), values[i][j], is_last);
+    }
+
+    /* If a row is spoilt, it may be by a value that is hidden from it, so a careful sweep follows.
+     */
+    __device__ __forceinline__ void run() {
+        int spoilt;
+#pragma unroll 1
+        for (bool is_careful = false;; is_careful = true)
+            if (!__syncthreads_or(spoilt = sweep(is_careful)) || is_careful)
+                break;
+#pragma unroll
+        for (int i = 0; i < 2; i++)
+            if (row(i) < problem.rows && !(spoilt >> i & 1))
+                write(i);
+        /* Of a row's four lanes, the first speaks for its upper row and the second for its lower. */
+        uint32_t lanes = __ballot_sync(~0u, spoilt >> threadIdx.x % 4 & 1);
+#pragma unroll 1
+        for (; lanes; lanes &= lanes - 1) {
+            const int lane = __popc(~lanes & (lanes - 1));
+            const int own = threadIdx.x / 32 * 16 + lane % 4 * 8 + lane / 4;
+            wick_attention_mender<Op>{task, task.first_row + own}.run();
+        }
     }
 };
 
-/* The last rows come first, as under a causal mask they have the most to do. */
+/* Blocks take a band of units at a time, whose keys stay in the cache. In each, the last rows come
+ * first, as under a causal mask they have the most to do. */
 template <class Op>
 WICK_INLINE void wick_attend(const wick_attention_data &data,
                              const wick_attention_problem &problem) {
-    typedef wick_attention_block<Op> block;
-    __shared__ typename block::memory shared;
-    const int width = WICK_ATTENTION_BLOCK_VALUES;
-    const int64_t across = (problem.value_dim - 1) / width + 1,
-                  down = (problem.rows - 1) / block::rows + 1;
+    typedef wick_attention_task<Op> Task;
+    const int64_t across = (problem.value_dim - 1) / Task::values + 1;
+    const int64_t down = (problem.rows - 1) / Task::rows + 1;
     const int64_t each = problem.units * problem.runs * across;
 #pragma unroll 1
-    for (int64_t task = blockIdx.x; task < each * down; task += gridDim.x) {
-        const int64_t rest = task % each / across;
-        block{data,
-              problem,
-              shared,
-              rest / problem.runs,
-              (down - 1 - task / each) * block::rows,
-              task % across * width,
-              rest % problem.runs}
-            .attend();
+    for (int64_t number = blockIdx.x; number < each * down; number += gridDim.x) {
+        const int64_t first = number / (data.band * down) * data.band;
+        const int64_t width = min(data.band, each - first), in_band = number - first * down;
+        const int64_t place = first + in_band % width, rest = place / across;
+        const Task task = {data,
+                           problem,
+                           rest / problem.runs,
+                           (down - 1 - in_band / width) * Task::rows,
+                           place % across * Task::values,
+                           rest % problem.runs};
+        wick_attention_sweep<Op>{task}.run();
     }
 }
 
-/* Merges the runs, with a thread for each element of the result. */
+/* Merges the runs. Some neighbouring lanes share those of each element of the result. */
 template <class Op>
 WICK_INLINE void wick_merge(const wick_attention_data &data,
                             const wick_attention_problem &problem) {
-    typedef wick_attention_block<Op> block;
     typedef typename Op::real real;
+    constexpr int sharers = WICK_ATTENTION_MERGERS;
     const int64_t width = problem.value_dim, count = problem.units * problem.rows * width;
 #pragma unroll 1
-    for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < count;
-         i += (int64_t)gridDim.x * blockDim.x) {
-        const int64_t row = i / width, column = i % width;
+    for (int64_t first = (int64_t)blockIdx.x * blockDim.x / sharers; first < count;
+         first += (int64_t)gridDim.x * blockDim.x / sharers) {
+        const int64_t i = first + threadIdx.x / sharers, row = min(i, count - 1) / width;
         const real *peaks = (real *)(data.workspace + problem.peaks) + row * problem.runs;
-        const real *partial =
+        const real *partials =
             (real *)(data.workspace + problem.partials) + row * problem.runs * (width + 1);
         real peak = Op::lowest, value = 0, total = 0;
-#pragma unroll 1
-        for (int64_t run = 0; run < problem.runs; run++)
-            peak = block::higher(peaks[run], peak);
-#pragma unroll 1
-        for (int64_t run = 0; run < problem.runs; run++, partial += width + 1) {
-            const real weight = block::weight(peaks[run], peak);
-            value = wick_multiply_add(weight, partial[column], value);
+#pragma unroll 4
+        for (int64_t run = threadIdx.x % sharers; run < problem.runs; run += sharers)
+            peak = fmax(peaks[run], peak);
+#pragma unroll
+        for (int apart = 1; apart < sharers; apart *= 2)
+            peak = fmax(__shfl_xor_sync(~0u, peak, apart), peak);
+#pragma unroll 4
+        for (int64_t run = threadIdx.x % sharers; run < problem.runs; run += sharers) {
+            const real weight = wick_apply<typename Op::weigh, real>(peaks[run], peak);
+            const real *partial = partials + run * (width + 1);
+            value = wick_multiply_add(weight, partial[i % width], value);
             total = wick_multiply_add(weight, partial[width], total);
         }
-        block::write_result(data, problem, row / problem.rows, row % problem.rows, column, value,
-                            total);
+#pragma unroll
+        for (int apart = 1; apart < sharers; apart *= 2) {
+            value += __shfl_xor_sync(~0u, value, apart);
+            total += __shfl_xor_sync(~0u, total, apart);
+        }
+        const wick_attention_task<Op> task = {data, problem, row / problem.rows};
+        if (i < count && threadIdx.x % sharers == 0)
+            typename wick_attention_task<Op>::destination(task, row % problem.rows, peak, total, true)
+                .write(i % width, value, true);
     }
 }
 
-#define WICK_ATTENTION_KERNEL(Op, variant)                                                         \
-    extern "C" __global__ void Op##_##variant(                                                     \
+#define WICK_ATTENTION_KERNEL(Op, variant, ...)                                                    \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) Op##_##variant(                      \
         const __grid_constant__ wick_attention_data data,                                          \
         const __grid_constant__ wick_attention_problem problem) {                                  \
         wick_##variant<Op>(data, problem);                                                         \
     }
 
-#define WICK_attend(Op) WICK_ATTENTION_KERNEL(Op, attend)
-#define WICK_merge(Op) WICK_ATTENTION_KERNEL(Op, merge)
+#define WICK_attend(Op)                                                                            \
+    WICK_ATTENTION_KERNEL(Op, attend, wick_attention_task<Op>::threads,                            \
+                          wick_attention_task<Op>::block.resident)
+#define WICK_merge(Op) WICK_ATTENTION_KERNEL(Op, merge, WICK_ATTENTION_MERGE_THREADS)

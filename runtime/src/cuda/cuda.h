@@ -11,6 +11,11 @@ wick_status wick_cuda_plan(const wick_plan *plan);
 /* The GPU that a plan is for, in a planner's `plan` and `run`. It may be a nominal one. */
 const wick_gpu *wick_gpu_of(const wick_plan *plan);
 
+/* Whether kernels that are compiled for an architecture may use wgmma. Later ones lack it. */
+static inline bool wick_has_warp_groups(int architecture) {
+    return architecture / 10 == 9;
+}
+
 /* What a kernel is specialised on. Each value of the bytes, padding included, is a kernel of its
  * own. Only when one is compiled, `write` adds C++ between the prelude and the skeleton. */
 typedef struct wick_constants {

@@ -141,8 +141,9 @@ wick_status wick_nvrtc_choose(const char *who, int driver_version, int architect
         } else {
             compilation->major = major;
             compilation->makes_cubin = nearest == architecture;
-            snprintf(compilation->option, sizeof compilation->option, "--gpu-architecture=%s_%d",
-                     compilation->makes_cubin ? "sm" : "compute", nearest);
+            snprintf(compilation->option, sizeof compilation->option, "--gpu-architecture=%s_%d%s",
+                     compilation->makes_cubin ? "sm" : "compute", nearest,
+                     wick_has_warp_groups(architecture) ? "a" : "");
             snprintf(compilation->identity, sizeof compilation->identity, "NVRTC %d.%d %s", major,
                      n->minor, compilation->option);
             return WICK_OK;

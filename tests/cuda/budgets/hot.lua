@@ -9,7 +9,7 @@ local nest_of = require("ptx.nest")
 ---@field owns table<Block, true> those that are in no inner loop
 
 local WORK = {
-  mma = { HMMA = true, IMMA = true, DMMA = true },
+  mma = { HMMA = true, IMMA = true, DMMA = true, HGMMA = true, IGMMA = true },
   idp = { IDP = true },
   fma = { FFMA = true, DFMA = true },
   loads = {},

@@ -7,7 +7,7 @@ set(environment "LD_LIBRARY_PATH=${EMULATOR_DIRECTORY}:${NVRTC_DIRECTORY}" WICK_
 
 add_library(cuda_emulator SHARED
   access.c arithmetic.c block.c capture.c copies.c cubin.c device.c errors.c event.c fiber.c
-  launch.c matrix.c memory.c module.c shared.c stream.c traffic.c translation.c warp.c)
+  groups.c launch.c matrix.c memory.c module.c shared.c stream.c traffic.c translation.c warp.c)
 set_target_properties(cuda_emulator PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${EMULATOR_DIRECTORY}
   C_VISIBILITY_PRESET hidden)
@@ -26,7 +26,7 @@ else()
   set(EMULATOR_SANITIZE -fsanitize=address)
   target_compile_options(cuda_emulator PRIVATE ${EMULATOR_SANITIZE})
   # These take most of a product's time, and check their own bounds.
-  set_source_files_properties(arithmetic.c block.c matrix.c shared.c PROPERTIES
+  set_source_files_properties(arithmetic.c block.c groups.c matrix.c shared.c PROPERTIES
     COMPILE_OPTIONS -fno-sanitize=address)
   target_link_options(cuda_emulator PRIVATE ${EMULATOR_SANITIZE})
   target_compile_definitions(cuda_emulator PRIVATE EMULATOR_SANITIZED)

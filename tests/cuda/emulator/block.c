@@ -223,6 +223,7 @@ static void run_block(order how) {
         forget_copies(i);
     }
     votes = 0;
+    forget_products();
     clear_shared();
     do {
         block_phase++;

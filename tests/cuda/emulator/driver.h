@@ -167,11 +167,18 @@ CUcontext running_context(void);
  * them runs `settle`, if any, for all: offers[i] is what lane i offered, or null. */
 void meet_warp(const char *instruction, u32 mask, void *offer, void (*settle)(void *const *offers));
 
+/* matrix.c and groups.c */
+
+f64 factor_term(factor_type type, u32 bits, u32 index); /* of those that a register holds */
+u32 accumulated(factor_type type, u32 sum, f64 products);
+void forget_products(void);
+
 /* shared.c */
 
 void open_shared(const launch *grid);
 void clear_shared(void);
 void close_shared(void);
+u32 dynamic_shared_address(u32 low_bits); /* of which a matrix descriptor holds only those */
 void check_shared(u32 address, size_t bytes);
 void *reach_shared(u32 address, size_t bytes, action what);
 

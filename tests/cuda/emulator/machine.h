@@ -134,6 +134,14 @@ u128 multiply_tiles(u32 rows, u32 depth, factor_type a_type, factor_type b_type,
                     u32 a2, u32 a3, u32 b0, u32 b1, u32 c0, u32 c1, u32 c2, u32 c3);
 u128 load_matrices(u32 count, bool transposes, u32 address, u32 site);
 
+/* wgmma, on the sums that the thread has put in `own_group_sums`. With no descriptor for A, that is
+ * in the four registers. */
+u32 *own_group_sums(void);
+void multiply_in_group(u32 columns, factor_type type, bool keeps, bool turns_a, bool turns_b, u64 a,
+                       u64 b, u32 a0, u32 a1, u32 a2, u32 a3);
+void commit_products(void);
+void await_products(u32 groups_left);
+
 /* Arithmetic that C has no operator for. */
 
 #define IS_SIGNED(type) ((type)-1 < 0)

@@ -34,7 +34,7 @@ static u32 terms_in_register(factor_type type) {
     return type == FACTOR_f16 || type == FACTOR_bf16 ? 2 : 4;
 }
 
-static f64 term(factor_type type, u32 bits, u32 index) {
+f64 factor_term(factor_type type, u32 bits, u32 index) {
     switch (type) {
     case FACTOR_f16: return from_f16((u16)(bits >> 16 * index));
     case FACTOR_bf16: return from_bf16((u16)(bits >> 16 * index));
@@ -50,14 +50,14 @@ static void unpack(const fragments *own, u32 lane, f64 (*a)[DEEPEST], f64 (*b)[L
         for (u32 i = 0; i < terms; i++) {
             const u32 k = (step * 4 + lane % 4) * terms + i;
             for (u32 half = 0; half < halves; half++)
-                a[half * LINES + lane / 4][k] = term(own->a_type, own->a[step * halves + half], i);
-            b[k][lane / 4] = term(own->b_type, own->b[step], i);
+                a[half * LINES + lane / 4][k] = factor_term(own->a_type, own->a[step * halves + half], i);
+            b[k][lane / 4] = factor_term(own->b_type, own->b[step], i);
         }
     }
 }
 
 /* Integer sums wrap. */
-static u32 accumulated(factor_type type, u32 sum, f64 products) {
+u32 accumulated(factor_type type, u32 sum, f64 products) {
     if (terms_in_register(type) == 4)
         return sum + (u32)(s32)products;
     return (word){.f32 = result_f32((f32)((word){.u32 = sum}.f32 + products))}.u32;

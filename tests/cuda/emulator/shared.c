@@ -26,7 +26,7 @@ typedef struct array {
 } array;
 
 static array *arrays;
-static size_t array_count;
+static size_t array_count, dynamic_array;
 
 void open_shared(const launch *grid) {
     const variable *variables = grid->kernel->shared;
@@ -35,6 +35,7 @@ void open_shared(const launch *grid) {
     arrays = must_have(calloc(array_count + 1, sizeof *arrays));
     for (size_t i = 0; i < array_count; i++) {
         size_t bytes = variables[i].dynamic ? grid->dynamic_bytes : variables[i].bytes;
+        dynamic_array = variables[i].dynamic ? i : dynamic_array;
         size_t chunks = bytes / CHUNK + 2;
         arrays[i] = (array){variables[i].alignment,
                             bytes,
@@ -126,6 +127,10 @@ static const array *find_array(u32 address, size_t bytes, size_t *offset) {
         fault(CUDA_ERROR_ILLEGAL_ADDRESS, "byte %td is outside a shared array of %zu bytes",
               (ptrdiff_t)*offset, target->bytes);
     return target;
+}
+
+u32 dynamic_shared_address(u32 low_bits) {
+    return (u32)(dynamic_array + 1) << SHARED_SHIFT | low_bits;
 }
 
 void check_shared(u32 address, size_t bytes) {

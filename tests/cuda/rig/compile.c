@@ -5,6 +5,7 @@
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define NVRTC_FUNCTIONS(X)                                                                         \
     X(nvrtcVersion)                                                                                \
@@ -60,7 +61,8 @@ static char *fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, s
 
 compiled try_to_compile(const char *source, const char *architecture) {
     char target[32];
-    snprintf(target, sizeof target, "-arch=%s", architecture);
+    const bool has_groups = strcmp(architecture, "sm_90") == 0; /* which Wick compiles for too */
+    snprintf(target, sizeof target, "-arch=%s%s", architecture, has_groups ? "a" : "");
     const char *const options[] = {target, "--disable-warnings", "--ptxas-options=-v"};
     const bool assembles = architecture[0] == 's';
     load_nvrtc();

@@ -1,6 +1,7 @@
 /* Planning a convolution, or the packing of its weight: all that follows from the schedule. */
 #include <string.h>
 
+#include "../cuda.h"
 #include "../describe.h"
 #include "task.h"
 
@@ -115,7 +116,7 @@ static wick_status pack(const wick_request *request, const wick_plan *plan,
     return WICK_OK;
 }
 
-const wick_packer wick_conv_packer = {WICK_WEIGHT_OPERAND, lay_out, pack};
+const wick_packer wick_conv_packer = {WICK_WEIGHT_OPERAND, lay_out, pack, wick_reorder_cuda_weight};
 
 /* Calls */
 

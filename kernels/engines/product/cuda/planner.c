@@ -1,8 +1,8 @@
 /* Planning and running a product on CUDA. A run describes and schedules each piece again, as its
  * pointers decide how wide the copies can be. */
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "candidate.h"
 #include "piece.h"
 
 #ifdef WICK_HAS_CUDA
@@ -51,18 +51,6 @@ static int settle(wick_piece *piece, const wick_run *run) {
     return wick_schedule_piece(piece, s->architecture, s->candidate);
 }
 
-static wick_status read_candidate(const wick_plan *plan, int *candidate) {
-    const char *text = getenv("WICK_CUDA_SCHEDULE");
-    char *end = NULL;
-    const long number = text && *text ? strtol(text, &end, 10) : -1;
-    if (end && (*end || number < 0 || number > INT16_MAX))
-        return wick_fail(WICK_ERROR_ARGUMENT,
-                         "%s: WICK_CUDA_SCHEDULE is \"%s\", but must be a candidate's number",
-                         plan->op->name, text);
-    *candidate = (int)number;
-    return WICK_OK;
-}
-
 static wick_status check_build(const wick_plan *plan) {
     const wick_planned_epilogue *epilogue = &wick_product_of(plan)->epilogue;
     if (!wick_product_cuda.name || (epilogue->op && !epilogue->signature->cuda))
@@ -76,7 +64,7 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     state *s = (state *)plan->state;
     (void)request;
     WICK_TRY(check_build(plan));
-    WICK_TRY(read_candidate(plan, &s->candidate));
+    WICK_TRY(wick_read_candidate(plan, &s->candidate));
     const wick_cuda_code code = code_of(plan);
     const bool compiles = wick_cuda_specialises(plan, &code);
     plan->by_value = plan->numbers & UINT32_MAX << plan->op->input_count; /* the epilogue's */
@@ -86,11 +74,7 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     wick_piece piece;
     uint64_t partial_sums = 0;
     wick_first_piece(plan, s->is_special, &piece);
-    const int count = settle(&piece, NULL);
-    if (s->candidate >= count)
-        return wick_fail(WICK_ERROR_ARGUMENT,
-                         "%s: WICK_CUDA_SCHEDULE is %d, but this call's last candidate is %d",
-                         plan->op->name, s->candidate, count - 1);
+    WICK_TRY(wick_check_candidate(plan, s->candidate, settle(&piece, NULL)));
     plan->variant = piece.tiling.stages ? "tiles" : "dots";
     do {
         const wick_tile_size tile = piece.tiling.tile;
@@ -158,8 +142,8 @@ static wick_status run_product(const wick_plan *plan, const wick_run *run) {
 static void explain_schedule(const wick_piece *piece, wick_text *text) {
     const wick_tiling *t = &piece->tiling;
     wick_append(text, "schedule: blocks of %d x %d x %d, %s of %d x %d", t->tile.rows,
-                t->tile.columns, t->tile.depth, t->stages ? "warps" : "threads", t->part.rows,
-                t->part.columns);
+                t->tile.columns, t->tile.depth, t->in_groups ? "warp groups" : t->stages ? "warps" : "threads",
+                t->part.rows * (t->in_groups ? 4 : 1), t->part.columns);
     if (t->stages)
         wick_append(text, ", %d stages", t->stages);
     if (piece->launch.grid[WICK_SPLIT].extent > 1)

@@ -10,7 +10,7 @@ enum {
     BAND_TILES = 8,
     LEAST_SPLIT_TERMS = 256, /* fewer don't repay a second launch */
     MOST_SPLITS = 64,
-    MOST_CANDIDATES = 16
+    MOST_CANDIDATES = 32
 };
 
 #ifdef WICK_HAS_CUDA
@@ -20,9 +20,9 @@ static const wick_arithmetic_record wick_product_arithmetics[1];
 #endif
 
 static const wick_arithmetic_record rounded = {
-    WICK_ROUNDED_ARITHMETIC, 75, {"tiles", "tiles", "dots", "dots"}};
+    WICK_ROUNDED_ARITHMETIC, 75, 0, {"tiles", "tiles", "dots", "dots"}};
 static const wick_arithmetic_record decoded = {
-    WICK_DECODED_ARITHMETIC, 0, {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
+    WICK_DECODED_ARITHMETIC, 0, 0, {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
 
 /* Of tiles. The heuristic takes the first that suits; the spare ones are only for timing. */
 typedef struct shape {
@@ -38,6 +38,15 @@ static const shape shapes[] = {
     {WICK_TENSOR_CORES, 128, 128, 128, 64, 64, 3, true},
     {WICK_TENSOR_CORES, 128, 256, 64, 64, 64, 4, true},
     {WICK_TENSOR_CORES, 64, 64, 128, 32, 32, 3, true},
+    {WICK_TENSOR_CORES, 128, 256, 128, 16, 256, 4, true},
+    {WICK_TENSOR_CORES, 128, 128, 128, 16, 128, 3, true},
+    {WICK_TENSOR_CORES, 128, 128, 128, 16, 128, 6, true},
+    {WICK_TENSOR_CORES, 128, 128, 64, 16, 128, 6, true},
+    {WICK_TENSOR_CORES, 128, 256, 64, 16, 256, 8, true},
+    {WICK_TENSOR_CORES, 128, 64, 128, 16, 64, 4, true},
+    {WICK_TENSOR_CORES, 64, 128, 128, 16, 128, 4, true},
+    {WICK_TENSOR_CORES, 64, 64, 128, 16, 64, 4, true},
+    {WICK_TENSOR_CORES, 256, 128, 128, 16, 128, 4, true},
     {WICK_MULTIPLY_ADDS, 128, 128, 64, 64, 32, 3, false},
     {WICK_MULTIPLY_ADDS, 128, 64, 64, 64, 32, 3, false},
     {WICK_MULTIPLY_ADDS, 64, 64, 64, 32, 32, 3, false},
@@ -51,6 +60,10 @@ static const shape shapes[] = {
     {WICK_DECODED, 64, 128, 128, 32, 32, 2, false},
     {WICK_DECODED, 32, 128, 128, 16, 32, 2, false},
 };
+
+static bool is_in_groups(const shape *s) {
+    return s->kind == WICK_TENSOR_CORES && s->part_rows == 16;
+}
 
 static bool is_same(wick_element a, wick_element b) {
     return a.size == b.size && a.encoding == b.encoding;
@@ -153,6 +166,7 @@ static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int arc
     t.tile = (wick_tile_size){s->rows, s->columns, depth};
     t.part = (wick_tile_size){s->part_rows, s->part_columns, depth};
     t.stages = architecture < ASYNC_ARCHITECTURE ? 2 : s->stages;
+    t.in_groups = is_in_groups(s);
     t.run_terms = choose_run_terms(piece);
     wick_fit_operands(piece, &t);
     /* Four warps need a second block beside them, to multiply while they wait. */
@@ -162,7 +176,7 @@ static wick_tiling tiles_tiling(const wick_piece *piece, const shape *s, int arc
     /* Twice the threads each have half the sums, and half the copies to hold. */
     const bool is_crowded = architecture < ASYNC_ARCHITECTURE || t.run_terms ||
                             has_narrow_copies(&t, WICK_X) || has_narrow_copies(&t, WICK_W);
-    if (s->kind == WICK_TENSOR_CORES && is_crowded && wick_threads_of(t) == 128 &&
+    if (s->kind == WICK_TENSOR_CORES && !t.in_groups && is_crowded && wick_threads_of(t) == 128 &&
         s->rows > FEW_ROWS)
         *(s->part_columns == 64 ? &t.part.columns : &t.part.rows) /= 2;
     return t;
@@ -172,6 +186,14 @@ static bool fits(const wick_piece *piece, const wick_tiling *t) {
     const int registers = t->part.rows * t->part.columns / 32 * t->sum_bytes / 4;
     return wick_shared_bytes(*t) <= wick_gpu_of(piece->plan)->shared_bytes &&
            registers <= (t->run_terms || t->sum_bytes == 8 ? 64 : 128);
+}
+
+/* wgmma turns only halves. */
+static bool may_use_groups(const wick_piece *piece, int architecture) {
+    const bool is_turned =
+        wick_lies_along_lines(piece, WICK_X) || wick_lies_along_lines(piece, WICK_W);
+    return wick_has_warp_groups(architecture) && piece->record->has_groups &&
+           (piece->launch.elements[WICK_X].size == 2 || !is_turned);
 }
 
 /* Lists the tilings that the GPU has room for, with the heuristic's choice first. */
@@ -188,7 +210,8 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
         const shape *s = &shapes[i];
         const bool suits = !is_settled && !s->is_spare &&
                            (s->rows <= FEW_ROWS) == (extents[WICK_ROWS] <= FEW_ROWS);
-        if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all))
+        if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all) ||
+            (is_in_groups(s) && !may_use_groups(piece, architecture)))
             continue;
         const wick_tiling t = list[count] = tiles_tiling(piece, s, architecture);
         if (!fits(piece, &t))

@@ -54,4 +54,4 @@ static wick_status pack(const wick_request *request, const wick_plan *plan,
     return WICK_OK;
 }
 
-const wick_packer wick_gemm_packer = {WICK_WEIGHT_OPERAND, lay_out, pack};
+const wick_packer wick_gemm_packer = {WICK_WEIGHT_OPERAND, lay_out, pack, NULL};

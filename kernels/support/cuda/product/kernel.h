@@ -6,8 +6,6 @@
 #include "cuda/product/dots.h"
 #include "cuda/product/tiles.h"
 
-extern __shared__ __align__(128) char wick_shared_memory[];
-
 template <class Kernel> WICK_INLINE void wick_run_product(const wick_product_launch &given) {
 #ifdef WICK_KNOWN
     wick_product_launch launch = given;

@@ -111,6 +111,7 @@ struct wick_warp_part {
     typedef Reader<WTile, part_columns, WICK_W> W;
     static constexpr int rows = X::count, columns = W::count;
     static constexpr uint32_t run_terms = Task::tiling().run_terms;
+    static constexpr int lag = 0; /* the steps for which it goes on reading a stage */
 
     const uint32_t first_row = threadIdx.x / 32 / across * part_rows;
     const uint32_t first_column = threadIdx.x / 32 % across * part_columns;

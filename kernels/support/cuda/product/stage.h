@@ -1,6 +1,8 @@
 /* A factor's tile in shared memory, and copying into it. */
 #include "cuda/product/task.h"
 
+extern __shared__ __align__(1024) char wick_shared_memory[];
+
 /* An offset in two parts, kept apart so that the second can be part of an instruction. */
 struct wick_displaced {
     uint32_t base, displacement;
@@ -12,13 +14,16 @@ template <class Byte> WICK_INLINE Byte *operator+(Byte *tile, wick_displaced off
 
 /* Its rows are the factor's lines, or if it is turned, its terms. In a swizzled tile, the 16-byte
  * pieces of each row change places by the row's number, so that any eight rows have a piece's
- * column in eight different groups of banks. */
+ * column in eight different groups of banks. Rows of over 128 bytes are cut into panels of that
+ * width. All this is as `wgmma` has it. */
 template <class Element, int tile_lines, int tile_depth, bool turns, bool is_swizzled = true>
 struct wick_tile {
     typedef Element T;
     static constexpr int lines = tile_lines, depth = tile_depth, is_turned = turns;
     static constexpr int bytes = lines * depth * sizeof(T);
-    static constexpr uint32_t pitch = (is_turned ? lines : depth) * sizeof(T);
+    static constexpr uint32_t row_bytes = (is_turned ? lines : depth) * sizeof(T);
+    static constexpr uint32_t pitch = is_swizzled ? wick_lesser<row_bytes, 128> : row_bytes;
+    static constexpr uint32_t panel_bytes = bytes / row_bytes * pitch;
 
     /* Turned bytes are read in eight rows of terms 0, 1, 4, 5, 8, 9, 12 and 13, or 2 more. */
     WICK_SHARED_RULE uint32_t row_of_term(uint32_t term) {
@@ -27,15 +32,17 @@ struct wick_tile {
 
     WICK_SHARED_RULE uint32_t at(uint32_t line, uint32_t term) {
         const uint32_t row = is_turned ? row_of_term(term) : line;
-        const uint32_t twist = row / wick_greater<128 / pitch, 1> % wick_lesser<pitch / 16, 8>;
-        return row * pitch +
-               ((is_turned ? line : term) * (uint32_t)sizeof(T) ^ (is_swizzled ? twist * 16 : 0));
+        const uint32_t byte = (is_turned ? line : term) * (uint32_t)sizeof(T);
+        if (!is_swizzled)
+            return row * pitch + byte;
+        const uint32_t twist = row * pitch / 128 % (pitch / 16);
+        return byte / pitch * panel_bytes + row * pitch + (byte % pitch ^ twist * 16);
     }
 
     /* From a thread's own offset, by a line and a term that have no bit in common with its own.
      * Given constants, an unrolled loop so needs few registers for its addresses. */
     WICK_INLINE wick_displaced move(uint32_t own, uint32_t line, uint32_t term) {
-        constexpr uint32_t twisted = is_swizzled ? wick_lesser<pitch, 128> - 16 : 0;
+        constexpr uint32_t twisted = is_swizzled ? pitch - 16 : 0;
         return {own ^ (at(line, term) & twisted), at(line, term) & ~twisted};
     }
 };
@@ -78,8 +85,8 @@ template <int pending> WICK_INLINE void wick_await_copies() {
 }
 
 /* One copy on its way to shared memory. It starts before a step's products, and ends after them.
- * If it cannot go by itself, it waits in registers meanwhile. */
-template <class T, int count, bool converts> struct wick_copy {
+ * If it cannot go by itself, it waits in registers meanwhile, unless it is not to be `held`. */
+template <class T, int count, bool converts, bool is_held = true> struct wick_copy {
     static constexpr int bytes = count * sizeof(T);
     static constexpr bool is_async = wick_has_async_copies && !converts && bytes >= 4;
     wick_loaded<T, count> held;
@@ -90,18 +97,23 @@ template <class T, int count, bool converts> struct wick_copy {
             wick_copy_async<bytes>(to, from, is_there);
         else
             held.load(from, element, is_there);
+        if (!is_async && !is_held)
+            store(to, element);
     }
 
     __device__ __forceinline__ void end(char *to, wick_element element) const {
-        if constexpr (!is_async) {
-            wick_pack<T, count> pack;
+        if (!is_async && is_held)
+            store(to, element);
+    }
+
+    __device__ __forceinline__ void store(char *to, wick_element element) const {
+        wick_pack<T, count> pack;
 #pragma unroll
-            for (int i = 0; i < count; i++)
-                pack.lane[i] = held.get(i, element);
-            if (!converts)
-                memcpy(&pack, held.words, bytes);
-            *(wick_pack<T, count> *)to = pack;
-        }
+        for (int i = 0; i < count; i++)
+            pack.lane[i] = held.get(i, element);
+        if (!converts)
+            memcpy(&pack, held.words, bytes);
+        *(wick_pack<T, count> *)to = pack;
     }
 };
 
@@ -163,7 +175,8 @@ template <class Task, int factor, class T, bool on_tensor_cores> struct wick_den
     const Task &task;
     const Shares shares;
     typename Task::share lines[Shares::lines];
-    wick_copy<T, width, Task::tiling().factors[factor].element.size != sizeof(T)>
+    wick_copy<T, width, Task::tiling().factors[factor].element.size != sizeof(T),
+              !Task::tiling().in_groups>
         copies[Shares::lines][Shares::terms];
 
     __device__ __forceinline__ explicit wick_dense_packer(const Task &task)

@@ -5,6 +5,11 @@
 template <int a, int b> constexpr int wick_lesser = a < b ? a : b;
 template <int a, int b> constexpr int wick_greater = a > b ? a : b;
 
+template <bool is_first, class First, class Second> struct wick_choice { typedef Second type; };
+template <class First, class Second> struct wick_choice<true, First, Second> {
+    typedef First type;
+};
+
 /* `count` adjacent elements as they were loaded, which are converted to T only as they are used.
  * They are no larger than T. */
 template <class T, int count> struct wick_loaded {

@@ -302,4 +302,36 @@ mma(8, 16, "s32.BYTE.BYTE.s32", 75)
 mma(16, 16, "s32.BYTE.BYTE.s32", 80)
 mma(16, 32, "s32.BYTE.BYTE.s32", 80)
 
+--- Adds a wgmma of 64 rows. `given` are its operands between the sums and the second factor.
+local function wgmma(columns, depth, types, given, options, call)
+  local count = columns // 2
+  local before, after = {}, {}
+  for index = 1, count do
+    before[index] = ("group_sums[%d] = d%d.u32"):format(index - 1, index)
+    after[index] = ("d%d.u32 = group_sums[%d]"):format(index, index - 1)
+  end
+  form(("wgmma.mma_async.sync.aligned.m64n%dk%d.%s %s, %s, b, p%s"):format(
+    columns, depth, types, fragment("d", count, count), given, options),
+    ("u32 *group_sums = own_group_sums(); %s; multiply_in_group(%d, FACTOR_$7, p.u32, %s); %s"):format(
+      table.concat(before, "; "), columns, call, table.concat(after, "; ")), 90)
+end
+
+for _, columns in ipairs({ 64, 128, 256 }) do
+  local a, a_arguments = fragment("a", 4, 4)
+  local unsigned = "x.u32 != 1 || y.u32 != 1 ? trap(), 0 : " -- negated factors are not emulated
+  for _, half in ipairs({ "f32.f16.f16", "f32.bf16.bf16" }) do
+    wgmma(columns, 16, half, "a", ", x, y, t, u",
+      "(" .. unsigned .. "t.u32), u.u32, a.u64, b.u64, 0, 0, 0, 0")
+    wgmma(columns, 16, half, a, ", x, y, u",
+      "(" .. unsigned .. "0), u.u32, 0, b.u64, " .. a_arguments)
+  end
+  for _, byte in ipairs({ "s32.s8.s8", "s32.u8.u8" }) do
+    wgmma(columns, 32, byte, "a", "", "0, 0, a.u64, b.u64, 0, 0, 0, 0")
+  end
+end
+form("wgmma.fence.sync.aligned", "", 90)
+form("wgmma.commit_group.sync.aligned", "commit_products()", 90)
+form("wgmma.wait_group.sync.aligned n", "await_products(n.u32)", 90)
+form("fence.proxy.async.shared", "", 90)
+
 return { sets = sets, forms = forms }

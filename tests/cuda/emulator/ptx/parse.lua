@@ -182,7 +182,7 @@ local function parse(source)
   text, position, line, scope_count = source:gsub("//[^\n]*", ""), 1, 1, 0
   local module = { scope = new_scope(), functions = {} }
   module.version = tonumber(expect("%.version%s+(%d+)") .. expect("%.(%d)"))
-  module.capability = tonumber(expect("%.target%s+sm_(%d+)%s"))
+  module.capability = tonumber(expect("%.target%s+sm_(%d+)a?%s"))
   expect("%.address_size%s+64")
   while text:find("%S", position) do
     if LINKAGES[next_directive()] then expect("%.%a+") end
