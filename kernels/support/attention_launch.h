@@ -10,10 +10,19 @@ enum {
     WICK_ATTENTION_MERGERS = 8 /* threads that share an element's runs */
 };
 
+/* A block's number runs through these, fastest first, and then the bands. A place is some columns
+ * of the values in a run of a unit, and a band is as many places as keep their keys in the cache. */
+struct wick_attention_grid {
+    wick_divisor in_band, down;
+    wick_divisor across, runs, units[WICK_ATTENTION_UNIT_AXES]; /* which make a place */
+    wick_divisor group;                                         /* which parts a row's number */
+    uint64_t blocks, places;
+};
+
 struct wick_attention_data {
     char *at[WICK_ATTENTION_OPERANDS], *workspace;
     int64_t wide; /* a bit for each operand whose rows are made of aligned pieces of 16 bytes */
-    int64_t band; /* how many runs of keys are worked on together */
+    struct wick_attention_grid grid;
 };
 
 /* What a block of threads takes on. */

@@ -33,30 +33,3 @@ struct wick_attention_problem {
     double scale, softcap;   /* with a softcap, the scale has been divided by it */
     struct wick_attention_strides strides[WICK_ATTENTION_OPERANDS];
 };
-
-#ifndef WICK_INLINE
-#define WICK_SHARED_FUNCTION static inline
-#else
-#define WICK_SHARED_FUNCTION WICK_INLINE
-#endif
-
-WICK_SHARED_FUNCTION int64_t wick_unit_offset(const struct wick_attention_problem *problem,
-                                              int operand, int64_t unit) {
-    int64_t offset = 0;
-    for (int64_t axis = problem->unit_rank; axis-- > 0; unit /= problem->unit_shape[axis])
-        offset += unit % problem->unit_shape[axis] * problem->strides[operand].unit[axis];
-    return offset;
-}
-
-WICK_SHARED_FUNCTION int64_t wick_row_offset(const struct wick_attention_problem *problem,
-                                             int operand, int64_t row) {
-    return row / problem->group * problem->strides[operand].line +
-           row % problem->group * problem->strides[operand].head;
-}
-
-/* The end of the keys that a row may see, or `end` if that comes first. */
-WICK_SHARED_FUNCTION int64_t wick_reach(const struct wick_attention_problem *problem, int64_t row,
-                                        int64_t end) {
-    const int64_t reach = problem->first_reach + row / problem->group;
-    return reach < end ? reach : end;
-}

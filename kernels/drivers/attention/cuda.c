@@ -1,7 +1,7 @@
 /* Attention on CUDA: what a block takes on, and the launches. */
 #include "candidate.h"
 #include "driver.h"
-#include "engine.h"
+#include "inverse.h"
 
 enum {
     WIDE_BYTES = 16,       /* of a copy */
@@ -68,10 +68,24 @@ static int list_blocks(const wick_plan *plan, const wick_attention_problem *prob
     return count;
 }
 
-static ptrdiff_t count_tasks(const wick_attention *state) {
+static void lay_out_grid(const wick_plan *plan, wick_attention *state) {
     const wick_attention_problem *problem = &state->problem;
-    return problem->units * wick_pieces(problem->rows, state->block.rows) *
-           wick_pieces(problem->value_dim, state->block.values) * problem->runs;
+    const ptrdiff_t across = wick_pieces(problem->value_dim, state->block.values);
+    const ptrdiff_t down = wick_pieces(problem->rows, state->block.rows);
+    const ptrdiff_t places = problem->units * problem->runs * across;
+    const double run_bytes = (double)problem->run_keys * size_of(plan, WICK_ATTENTION_K) *
+                             ((double)problem->dim + (double)problem->value_dim);
+    const ptrdiff_t bands = wick_pieces(places, (ptrdiff_t)(BAND_BYTES / (run_bytes + 1)) + 1);
+    const ptrdiff_t band = wick_pieces(places, wick_greater(bands, 1));
+    state->grid = (struct wick_attention_grid){.in_band = wick_divisor_of((uint64_t)band),
+                                               .down = wick_divisor_of((uint64_t)down),
+                                               .across = wick_divisor_of((uint64_t)across),
+                                               .runs = wick_divisor_of((uint64_t)problem->runs),
+                                               .group = wick_divisor_of((uint64_t)problem->group),
+                                               .blocks = (uint64_t)(bands * band * down),
+                                               .places = (uint64_t)places};
+    for (int64_t axis = 0; axis < problem->unit_rank; axis++)
+        state->grid.units[axis] = wick_divisor_of((uint64_t)problem->unit_shape[axis]);
 }
 
 wick_status wick_attention_plan_cuda(wick_plan *plan) {
@@ -93,7 +107,9 @@ wick_status wick_attention_plan_cuda(wick_plan *plan) {
     const ptrdiff_t resident = wick_lesser(gpu->shared_bytes / shared_bytes(plan, state->block),
                                            256 / wick_attention_threads(state->block));
     const ptrdiff_t room = wick_greater(resident, 1) * gpu->multiprocessors;
-    wick_attention_split_keys(plan, room / wick_greater(count_tasks(state), 1), RUN_KEYS);
+    lay_out_grid(plan, state);
+    wick_attention_split_keys(plan, room / wick_greater((ptrdiff_t)state->grid.blocks, 1), RUN_KEYS);
+    lay_out_grid(plan, state);
     plan->variant = "tiled";
     return WICK_OK;
 }
@@ -123,16 +139,13 @@ static void write_block(const void *data, wick_text *text) {
 wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run) {
     const wick_attention *state = (const wick_attention *)plan->state;
     const wick_attention_problem *problem = &state->problem;
-    const double run_bytes = (double)problem->run_keys * size_of(plan, WICK_ATTENTION_K) *
-                             ((double)problem->dim + (double)problem->value_dim);
-    struct wick_attention_data data = {.workspace = run->workspace,
-                                       .band = (int64_t)(BAND_BYTES / (run_bytes + 1)) + 1};
+    struct wick_attention_data data = {.workspace = run->workspace, .grid = state->grid};
     for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++) {
         data.at[i] = run->data[i];
         data.wide |= (int64_t)(i != WICK_ATTENTION_MASK && is_wide(plan, problem, i, data.at[i])) << i;
     }
     wick_launch launch = {.variant = "attend",
-                          .blocks = (uint64_t)count_tasks(state),
+                          .blocks = state->grid.blocks,
                           .threads = (unsigned)wick_attention_threads(state->block),
                           .shared_bytes = (unsigned)shared_bytes(plan, state->block),
                           .arguments = (void *[]){&data, (void *)problem}};

@@ -28,9 +28,33 @@ typedef struct wick_attention_tiling {
 typedef struct wick_attention {
     wick_attention_problem problem;
     wick_attention_tiling tiling;
-    wick_attention_block block; /* on CUDA, where the kernel may be compiled for it */
+
+    /* On CUDA, where the kernel may be compiled for its block. */
+    wick_attention_block block;
+    struct wick_attention_grid grid;
     bool is_special;
 } wick_attention;
+
+static inline int64_t wick_unit_offset(const wick_attention_problem *problem,
+                                              int operand, int64_t unit) {
+    int64_t offset = 0;
+    for (int64_t axis = problem->unit_rank; axis-- > 0; unit /= problem->unit_shape[axis])
+        offset += unit % problem->unit_shape[axis] * problem->strides[operand].unit[axis];
+    return offset;
+}
+
+static inline int64_t wick_row_offset(const wick_attention_problem *problem,
+                                             int operand, int64_t row) {
+    return row / problem->group * problem->strides[operand].line +
+           row % problem->group * problem->strides[operand].head;
+}
+
+/* The end of the keys that a row may see, or `end` if that comes first. */
+static inline int64_t wick_reach(const wick_attention_problem *problem, int64_t row,
+                                        int64_t end) {
+    const int64_t reach = problem->first_reach + row / problem->group;
+    return reach < end ? reach : end;
+}
 
 /* Whether sums may be scaled afterwards, and stay in f32's range. */
 static inline bool wick_is_plain_scale(double scale) {

@@ -15,8 +15,8 @@ template <class Op> struct wick_attention_sweep {
     const Task &task;
     const wick_attention_problem &problem = task.problem;
     const wick_attention_multiplier<Task> multiplier = {};
-    const char *const keys = task.corner(WICK_ATTENTION_K);
-    const char *const from = task.corner(WICK_ATTENTION_V);
+    const char *const keys = task.corners[WICK_ATTENTION_K];
+    const char *const from = task.corners[WICK_ATTENTION_V];
     const int64_t end = task.reach(min(task.first_row + Task::rows, problem.rows) - 1);
     /* Unless they are adjusted, scores and peaks are scaled only in the exponential. */
     const real scale = Task::adjusts ? 1 : (real)problem.scale;
@@ -29,11 +29,10 @@ template <class Op> struct wick_attention_sweep {
     /* Staging */
 
     __device__ __forceinline__ void stage_queries(int64_t column) const {
-        const char *corner = task.corner(WICK_ATTENTION_Q);
         task.template stage<typename Task::QueryTile>(
             wick_shared_memory, WICK_ATTENTION_Q, problem.rows - task.first_row, column,
             problem.dim, [&](int line) {
-                return corner + wick_row_offset(&problem, WICK_ATTENTION_Q, task.first_row + line);
+                return task.row_of(WICK_ATTENTION_Q, task.first_row + line);
             });
     }
 
@@ -106,7 +105,7 @@ template <class Op> struct wick_attention_sweep {
             wick_each_sum(scores, [&](int, int, real &score) {
                 score = wick_apply<typename Op::cap, real>(score, (real)problem.softcap);
             });
-        if (Task::adjusts && task.data.at[WICK_ATTENTION_MASK])
+        if (task.has_mask())
             wick_each_sum(scores, [&](int i, int j, real &score) {
                 const int column = wick_own_column(j);
                 const real bias = column < seen[i] ? task.bias(masks[i], key + column) : 0;
@@ -155,7 +154,7 @@ template <class Op> struct wick_attention_sweep {
 #pragma unroll
         for (int i = 0; i < 2; i++) {
             const int64_t own = min(row(i), problem.rows - 1);
-            masks[i] = Task::adjusts ? task.row_of(WICK_ATTENTION_MASK, own) : nullptr;
+            masks[i] = task.row_of(WICK_ATTENTION_MASK, own);
             reaches[i] = task.reach(own);
             peak[i] = Op::lowest, total[i] = 0;
         }
@@ -256,26 +255,25 @@ template <class Op> struct wick_attention_sweep {
     }
 };
 
-/* Blocks take a band of units at a time, whose keys stay in the cache. In each, the last rows come
- * first, as under a causal mask they have the most to do. */
+/* In each band the last rows come first, as under a causal mask they have the most to do. */
 template <class Op>
 WICK_INLINE void wick_attend(const wick_attention_data &data,
                              const wick_attention_problem &problem) {
     typedef wick_attention_task<Op> Task;
-    const int64_t across = (problem.value_dim - 1) / Task::values + 1;
-    const int64_t down = (problem.rows - 1) / Task::rows + 1;
-    const int64_t each = problem.units * problem.runs * across;
+    const wick_attention_grid &grid = data.grid;
 #pragma unroll 1
-    for (int64_t number = blockIdx.x; number < each * down; number += gridDim.x) {
-        const int64_t first = number / (data.band * down) * data.band;
-        const int64_t width = min(data.band, each - first), in_band = number - first * down;
-        const int64_t place = first + in_band % width, rest = place / across;
-        const Task task = {data,
-                           problem,
-                           rest / problem.runs,
-                           (down - 1 - in_band / width) * Task::rows,
-                           place % across * Task::values,
-                           rest % problem.runs};
+    for (uint64_t number = blockIdx.x; number < grid.blocks; number += gridDim.x) {
+        Task task = {data, problem};
+        uint64_t rest = number;
+        const uint64_t in_band = wick_divide(rest, grid.in_band);
+        task.first_row = (grid.down.extent - 1 - wick_divide(rest, grid.down)) * Task::rows;
+        rest = rest * grid.in_band.extent + in_band;
+        if (rest >= grid.places) /* the last band may be short */
+            continue;
+        task.first_value = wick_divide(rest, grid.across) * Task::values;
+        task.run = wick_divide(rest, grid.runs);
+        task.unit = rest;
+        task.find_corners();
         wick_attention_sweep<Op>{task}.run();
     }
 }
@@ -313,7 +311,8 @@ WICK_INLINE void wick_merge(const wick_attention_data &data,
             value += __shfl_xor_sync(~0u, value, apart);
             total += __shfl_xor_sync(~0u, total, apart);
         }
-        const wick_attention_task<Op> task = {data, problem, row / problem.rows};
+        wick_attention_task<Op> task = {data, problem, row / problem.rows};
+        task.find_corners();
         if (i < count && threadIdx.x % sharers == 0)
             typename wick_attention_task<Op>::destination(task, row % problem.rows, peak, total, true)
                 .write(i % width, value, true);

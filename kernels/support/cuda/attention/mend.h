@@ -12,8 +12,8 @@ template <class Op> struct wick_attention_mender {
     const int64_t reach = task.reach(row);
     const char *const query = task.row_of(WICK_ATTENTION_Q, row);
     const char *const mask = task.row_of(WICK_ATTENTION_MASK, row);
-    const char *const keys = task.corner(WICK_ATTENTION_K);
-    const char *const values = task.corner(WICK_ATTENTION_V);
+    const char *const keys = task.corners[WICK_ATTENTION_K];
+    const char *const values = task.corners[WICK_ATTENTION_V];
 
     __device__ __forceinline__ real read(const char *corner, int operand, int64_t key,
                                          int64_t column) const {
@@ -35,7 +35,7 @@ template <class Op> struct wick_attention_mender {
         real score = (real)sum;
         if (Task::adjusts && problem.softcap > 0)
             score = wick_apply<typename Op::cap, real>(score, (real)problem.softcap);
-        if (Task::adjusts && mask)
+        if (task.has_mask())
             score = wick_apply<typename Op::add_bias, real>(score, task.bias(mask, key));
         return score;
     }

@@ -31,15 +31,30 @@ template <class Op> struct wick_attention_task {
     const wick_attention_data &data;
     const wick_attention_problem &problem;
     int64_t unit, first_row, first_value, run;
+    char *corners[WICK_ATTENTION_OPERANDS]; /* of the unit */
 
-    __device__ __forceinline__ char *corner(int operand) const {
-        return data.at[operand] + wick_unit_offset(&problem, operand, unit);
+    __device__ __forceinline__ void find_corners() {
+        uint64_t rest = unit;
+#pragma unroll
+        for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++)
+            corners[i] = data.at[i];
+#pragma unroll 1
+        for (int axis = (int)problem.unit_rank; axis-- > 0;) {
+            const int64_t place = wick_divide(rest, data.grid.units[axis]);
+#pragma unroll
+            for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++)
+                corners[i] += place * problem.strides[i].unit[axis];
+        }
     }
 
-    /* Null for a mask that is not there. */
-    __device__ __forceinline__ char *row_of(int operand, int64_t row) const {
-        return data.at[operand] ? corner(operand) + wick_row_offset(&problem, operand, row)
-                                : nullptr;
+    __device__ __forceinline__ bool has_mask() const {
+        return adjusts && data.at[WICK_ATTENTION_MASK];
+    }
+
+    __device__ __forceinline__ char *row_of(int operand, uint64_t row) const {
+        const int64_t head = wick_divide(row, data.grid.group);
+        return corners[operand] + (int64_t)row * problem.strides[operand].line +
+               head * problem.strides[operand].head;
     }
 
     __device__ __forceinline__ int64_t first_key() const {
@@ -47,8 +62,10 @@ template <class Op> struct wick_attention_task {
     }
 
     /* The end of the run's keys that a row may see. */
-    __device__ __forceinline__ int64_t reach(int64_t row) const {
-        return wick_reach(&problem, row, min(first_key() + problem.run_keys, problem.keys));
+    __device__ __forceinline__ int64_t reach(uint64_t row) const {
+        wick_divide(row, data.grid.group);
+        return min(problem.first_reach + (int64_t)row,
+                   min(first_key() + problem.run_keys, problem.keys));
     }
 
     /* What a row's mask adds to a key's score. */
