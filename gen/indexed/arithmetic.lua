@@ -14,7 +14,7 @@ local arithmetic = {}
 ---@param form Form
 ---@return Node[] subscripts, Node[] others
 local function roots_of(form)
-  local subscripts, others = {}, { form.result }
+  local subscripts, others = {}, { table.unpack(form.results) }
   for _, access in ipairs(form.accesses) do
     for _, subscript in ipairs(access.subscripts) do
       subscripts[#subscripts + 1] = subscript.index
@@ -117,11 +117,12 @@ local function range_of_division(node, a, b)
   )
 end
 
---- The extremes of an op's sums and products of indices. Working them out overflows if those do.
+--- The ranges of the sums and products of indices that some nodes need, and the ends of those.
 ---@param form Form
----@return Node[]
-function arithmetic.extremes(form)
-  local known, extremes, roots, others = {}, {}, roots_of(form)
+---@param roots Node[]
+---@return table<Node, Range>, Node[]
+function arithmetic.ranges(form, roots)
+  local known, extremes = {}, {}
   for _, loops in ipairs { form.loops, form.window } do
     for _, loop in ipairs(loops) do
       if loop.index then
@@ -133,7 +134,7 @@ function arithmetic.extremes(form)
     local narrows = node.op == "convert" and node.type.is_integer and node.type.bits < 64
     return node.rate > CALL and not (wrapping[node.op] or narrows)
   end
-  for _, node in ipairs(Graph.order(table.move(others, 1, #others, #roots + 1, roots), is_exact)) do
+  for _, node in ipairs(Graph.order(roots, is_exact)) do
     local a, b = known[node.args[math.max(#node.args - 1, 1)]], known[node.args[#node.args]]
     if node.type == i64 and node.rate <= CALL then
       known[node] = { node, node }
@@ -144,7 +145,15 @@ function arithmetic.extremes(form)
       table.move(known[node], 1, 2, #extremes + 1, extremes)
     end
   end
-  return extremes
+  return known, extremes
+end
+
+--- The extremes of an op's sums and products of indices. Working them out overflows if those do.
+---@param form Form
+---@return Node[]
+function arithmetic.extremes(form)
+  local roots, others = roots_of(form)
+  return (select(2, arithmetic.ranges(form, table.move(others, 1, #others, #roots + 1, roots))))
 end
 
 return arithmetic

@@ -1,6 +1,5 @@
 -- The words that an indexed op's elements are written in: accesses, folds and updates.
 local Form = require "indexed.form"
-local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
@@ -97,22 +96,6 @@ function elements.indices(loops)
   return table.unpack(indices)
 end
 
----@param who string
----@param form Form
----@param extents any
-local function open_window(who, form, extents)
-  local slots, is_first = shapes.slots("the window of " .. who, extents), #form.folds == 0
-  local fits = #slots > 0 and (is_first or #slots == #form.window)
-  for i, slot in ipairs(slots) do
-    if slot.group then fail("a window is made of sizes, not groups") end
-    if is_first then form:new_loop("window", slot) end
-    fits = fits and form.window[i].extent == slot.extent
-  end
-  if not fits or Value.current.is_in_window then
-    fail("an indexed op has one window, of one or more sizes", "list every size in the one fold")
-  end
-end
-
 ---@param name string
 ---@param extents any
 ---@param element any
@@ -122,36 +105,28 @@ local function fold(name, extents, element, reduce)
   local who = name .. "_over"
   local form = shapes.form(who)
   if type(element) ~= "function" then fail(who .. " needs a function of the window's indices") end
-  open_window(who, form, extents)
-  Value.current.is_in_window = true
-  local term = Value.result(who, element(elements.indices(form.window)))
-  Value.current.is_in_window = false
-  if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
-  local t, number, rate = term.node.type, #form.folds + 1, term.node.rate | Form.DATA
-  local carry = form.graph:node("carry", t, {}, "carry " .. number, rate | Form.WINDOW)
-  local identity, step = reduce(term, Value.new(carry, term.dtype))
-  step = Value.coerce(who, step, term.dtype).node
-  for _, node in ipairs(Graph.order { step }) do
-    if node.op == "carry" and node ~= carry then
-      fail("one fold cannot use the result of another, as they share a pass over the window")
-    end
+  local slots, open = shapes.slots("the window of " .. who, extents), Value.current.open_windows
+  if #slots == 0 then fail("a window is made of one or more sizes") end
+  for _, slot in ipairs(slots) do
+    if slot.group then fail("a window is made of sizes, not groups") end
   end
-  form.folds[number] = {
-    name = name,
-    total = form.graph:node(
-      "carry",
-      t,
-      {},
-      "total " .. number,
-      step.rate & ~Form.WINDOW | Form.DATA
-    ),
-    identity = shapes.planned("an identity", Value.coerce(who, identity, term.dtype).node),
-    term = term.node,
-    carry = carry,
-    step = step,
-  }
-  carry.name = name
-  return Value.new(form.folds[number].total, term.dtype)
+  local window = form:window_of(slots, open)
+  Value.current.open_windows = open | Form.rate_of(window)
+  local term = Value.result(who, element(elements.indices(window)))
+  if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
+  local key = name == "fold" and name .. form.graph.size or name
+  local made = form:add_fold({ name = name, key = key, window = window, term = term.node }, function(carry)
+    local identity, step = reduce(term, Value.new(carry, term.dtype))
+    return shapes.planned("an identity", Value.coerce(who, identity, term.dtype).node),
+      Value.coerce(who, step, term.dtype).node
+  end)
+  Value.current.open_windows = open
+  if made.total.rate & Form.WINDOW & ~open ~= 0 then elements.refuse_escape() end
+  return Value.new(Form.result_of(made), term.dtype)
+end
+
+function elements.refuse_escape()
+  fail("a value from inside a window's function is used outside it", "use the fold's result")
 end
 
 ---@param extents any
@@ -159,10 +134,7 @@ end
 ---@return Traced
 function words.sum_over(extents, element)
   return fold("sum", extents, element, function(term, carry)
-    local node = term.node
-    local is_product = node.op == "mul" and node.type.is_float
-    local sum = is_product and P.mad(node.args[1], node.args[2], carry.node) or carry.node + node
-    return 0, Value.new(sum, term.dtype)
+    return 0, Value.new(Form.sum_step(term.node, carry.node), term.dtype)
   end)
 end
 
@@ -177,20 +149,17 @@ function words.min_over(extents, element)
   end)
 end
 
---- Where the greatest of two floats is no instruction, the least of their negations takes fewer.
 ---@param extents any
 ---@param element any
 ---@return Traced
 function words.max_over(extents, element)
-  local function turned(node) return node.type.is_float and P.native("max", node, -node) or node end
-  local total = fold("max", extents, element, function(term, carry)
+  return fold("max", extents, element, function(term, carry)
     local node, t = term.node, term.node.type
     local step = P.max(node, carry.node)
     if t.is_float then step = P.native("max", step, P.min(-node, carry.node)) end
     local identity = P.constant(node.graph, t, t.is_float and -math.huge or t.lowest)
-    return Value.new(turned(identity), term.dtype), Value.new(step, term.dtype)
+    return Value.new(Form.turned(identity), term.dtype), Value.new(step, term.dtype)
   end)
-  return Value.new(turned(total.node), total.dtype)
 end
 
 ---@param extents any

@@ -1,5 +1,6 @@
 -- What tracing an indexed op yields: its shape rule, its loops and its accesses, as plain data.
 local Graph = require "ir.graph"
+local P = require "ir.primitives"
 local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
@@ -42,6 +43,8 @@ local i64 = types.named.i64
 
 ---@class WindowFold
 ---@field name "sum"|"max"|"min"|"fold"
+---@field key string what tells it from other folds of the same term
+---@field window Loop[]
 ---@field total Node a leaf, which stands for the result
 ---@field identity Node
 ---@field term Node
@@ -67,15 +70,19 @@ local i64 = types.named.i64
 ---@field expansions Expansion[]
 ---@field checks Check[]
 ---@field loops Loop[] over the output's axes; or, for an update, over its sources
----@field window Loop[]
+---@field window Loop[] those of every window
+---@field windows Loop[][]
 ---@field folds WindowFold[]
+---@field fold_of table<Node, WindowFold> by its total
 ---@field accesses Access[]
 ---@field access_of table<Node, Access>
 ---@field destination Access where `result` is stored
 ---@field result Node
+---@field results Node[] for each output, of which that is the first
 ---@field updated Shaped? the input that the output starts as, if the op is an update
 ---@field wide Form? of an update that adds in f32: the same in f64, for very many terms
 ---@field quotients table<Node, Place> where the template divides indices
+---@field is_part boolean? of a composite op, whose shape rule serves it
 ---@field extremes Node[] what the shape rule works out only to see whether it overflows
 ---@field private places table<Node, integer>
 local Form = {}
@@ -88,11 +95,16 @@ Form.limits = {
   values = constants.WICK_MAX_VALUES,
   accesses = constants.WICK_MAX_ACCESSES,
   loads = constants.WICK_MAX_LOADS,
+  windows = constants.WICK_MAX_WINDOWS_OF_OP,
+  taps = 32,
+  parts = constants.WICK_MAX_PARTS,
+  params = constants.WICK_MAX_PARAMS,
 }
 
---- The loops take the bits of a rate from 1, and the window's those after them.
+--- The loops take the bits of a rate from 1, and the windows' those after them.
 Form.LOOPS = (1 << Form.limits.slots) - 1 << 1
-Form.WINDOW, Form.DATA = Form.LOOPS << Form.limits.slots, 2 << 2 * Form.limits.slots
+Form.WINDOW = (1 << Form.limits.taps) - 1 << 1 + Form.limits.slots
+Form.DATA = 2 << Form.limits.slots + Form.limits.taps
 
 ---@param what string one of `Form.limits`
 ---@param count integer
@@ -103,12 +115,21 @@ function Form.limit(what, count, words)
   end
 end
 
+--- A form with no loops yet, which shares another's graph and all that a plan knows of it.
+---@param other table
+---@return Form
+function Form.beside(other)
+  local form = { graph = other.graph, places = other.places, values = other.values }
+  form.groups, form.expansions, form.operands, form.checks = other.groups, other.expansions, {}, {}
+  form.loops, form.window, form.windows, form.folds, form.accesses = {}, {}, {}, {}, {}
+  form.fold_of, form.access_of, form.quotients = {}, {}, {}
+  return setmetatable(form, Form)
+end
+
 --- Values 0 and 1 have a bit for each input, and each parameter, that the call gives.
 ---@return Form
 function Form.new()
-  local form = setmetatable({ graph = Graph.new(), places = {}, access_of = {} }, Form)
-  form.operands, form.groups, form.values, form.expansions, form.checks = {}, {}, {}, {}, {}
-  form.loops, form.window, form.folds, form.accesses, form.quotients = {}, {}, {}, {}, {}
+  local form = Form.beside { graph = Graph.new(), places = {}, groups = {}, values = {}, expansions = {} }
   form:new_value("inputs_given")
   form:new_value("params_given")
   return form
@@ -165,12 +186,109 @@ end
 ---@return Loop
 function Form:new_loop(nest, slot)
   local position = #self[nest] + 1
-  Form.limit("slots", position, "loops, and as many in its window")
+  Form.limit(nest == "loops" and "slots" or "taps", position, nest == "loops" and "loops" or "loops in all of its windows")
   local rate = 1 << position + (nest == "window" and Form.limits.slots or 0)
   local index = slot.extent and self.graph:node("index", i64, {}, nest .. position, rate)
   self[nest][position] =
     { extent = slot.extent, group = slot.group, position = position, index = index, rate = rate }
   return self[nest][position]
+end
+
+---@param loops Loop[]
+---@return integer
+function Form.rate_of(loops)
+  local rate = 0
+  for _, loop in ipairs(loops) do
+    rate = rate | loop.rate
+  end
+  return rate
+end
+
+--- A window of some sizes. Folds share one, unless one of them is inside the other.
+---@param slots Slot[]
+---@param open integer the rates of the windows that it is inside
+---@return Loop[]
+function Form:window_of(slots, open)
+  for _, window in ipairs(self.windows) do
+    local fits = #window == #slots and Form.rate_of(window) & open == 0
+    for i, slot in ipairs(slots) do
+      fits = fits and window[i].extent == slot.extent
+    end
+    if fits then return window end
+  end
+  local window = {}
+  Form.limit("slots", #slots, "loops in a window")
+  for i, slot in ipairs(slots) do
+    window[i] = self:new_loop("window", slot)
+  end
+  self.windows[#self.windows + 1] = window
+  Form.limit("windows", #self.windows, "windows")
+  return window
+end
+
+--- Adds a fold, unless there is an equal one.
+---@param fold table the `name`, `key`, `window` and `term` of a WindowFold
+---@param reduce fun(carry: Node): Node, Node gives the identity and the next total
+---@return WindowFold
+function Form:add_fold(fold, reduce)
+  local t, own, key = fold.term.type, Form.rate_of(fold.window), { fold.key, fold.term.id }
+  for _, loop in ipairs(fold.window) do
+    key[#key + 1] = loop.position .. "=" .. loop.extent.id
+  end
+  local name = table.concat(key, ":")
+  fold.carry = self.graph:node("carry", t, {}, "carry " .. name, fold.term.rate | own | Form.DATA)
+  fold.carry.name = fold.name
+  fold.identity, fold.step = reduce(fold.carry)
+  local rate = fold.step.rate & ~own | Form.DATA
+  fold.total = self.graph:node("carry", t, {}, "total " .. fold.step.id .. ":" .. name, rate)
+  if not self.fold_of[fold.total] then
+    self.folds[#self.folds + 1], self.fold_of[fold.total] = fold, fold
+  end
+  return self.fold_of[fold.total]
+end
+
+--- Where the greatest of two floats is no instruction, the least of their negations takes fewer.
+---@param node Node
+---@return Node
+function Form.turned(node) return node.type.is_float and P.native("max", node, -node) or node end
+
+--- What a fold gives, which unlike its total is the same on every target.
+---@param fold WindowFold
+---@return Node
+function Form.result_of(fold) return fold.name == "max" and Form.turned(fold.total) or fold.total end
+
+--- The step of a sum, which fuses a product.
+---@param term Node
+---@param carry Node
+---@return Node
+function Form.sum_step(term, carry)
+  local is_product = term.op == "mul" and term.type.is_float
+  return is_product and P.mad(term.args[1], term.args[2], carry) or carry + term
+end
+
+--- The nodes that some others need, with those in the subscripts and paddings of accesses.
+---@param roots Node[]
+---@param enters_folds boolean?
+---@return Node[]
+function Form:reach(roots, enters_folds)
+  local found, seen = {}, {}
+  local function visit(node)
+    if not node or seen[node] then return end
+    seen[node] = true
+    local access, fold = self.access_of[node], enters_folds and self.fold_of[node]
+    for _, arg in ipairs(fold and { fold.identity, fold.step } or node.args) do
+      visit(arg)
+    end
+    for _, subscript in ipairs(access and access.subscripts or {}) do
+      visit(subscript.index)
+    end
+    visit(access and access.padding)
+    found[#found + 1] = node
+  end
+  for _, root in ipairs(roots) do
+    visit(root)
+  end
+  return found
 end
 
 --- Completes an access and adds it, unless there is an equal one.

@@ -26,8 +26,9 @@ local formula = {}
 ---@param factor Type
 ---@param product Type
 ---@return boolean?
-local function multiplies_in(factor, product)
+function formula.multiplies_in(factor, product)
   if factor.is_float then return factor.compute == product and factor.bits >= 16 end
+  if factor == product then return factor.is_integer and factor.bits >= 32 end
   return factor.is_integer and factor.bits == 8 and product == types.named.i32
 end
 
@@ -35,8 +36,8 @@ end
 ---@param form Form
 ---@param node Node
 ---@return Access?
-local function access_of(form, node)
-  local widens = node.op == "convert" and multiplies_in(node.args[1].type, node.type)
+function formula.access_of(form, node)
+  local widens = node.op == "convert" and formula.multiplies_in(node.args[1].type, node.type)
   local access = form.access_of[widens and node.args[1] or node]
   local padding = access and access.padding
   padding = padding and padding.op == "convert" and padding.args[1] or padding
@@ -48,8 +49,8 @@ end
 ---@param form Form
 ---@return Access[]?
 local function find_accesses(form)
-  local fold, result = form.folds[1], form.result
-  if #form.folds ~= 1 or fold.name ~= "sum" or form.updated then return nil end
+  local fold, result, access_of = form.folds[1], form.result, formula.access_of
+  if #form.folds ~= 1 or fold.name ~= "sum" or form.updated or form.results[2] then return nil end
   local term = fold.term
   if term.op ~= "mul" then return nil end
   if result.op == "convert" and result.type.compute == term.type and result.type.bits == 16 then
@@ -60,7 +61,7 @@ local function find_accesses(form)
   local bias = a == fold.total and access_of(form, b) or b == fold.total and access_of(form, a)
   if not (first and second and (bias or result == fold.total)) then return nil end
   for _, factor in ipairs { first, second } do
-    if not multiplies_in(factor.node.type, term.type) then return nil end
+    if not formula.multiplies_in(factor.node.type, term.type) then return nil end
   end
   return { first, second, form.destination, bias or nil }
 end
@@ -181,6 +182,14 @@ function formula.find(form)
     end
   end
   return found
+end
+
+--- Whether a form that is only a sum of products has a formula. It needs no destination yet.
+---@param form Form
+---@return boolean
+function formula.has_affine_factors(form)
+  local destination = { subscripts = {} }
+  return formula.find(setmetatable({ destination = destination }, { __index = form })) ~= nil
 end
 
 --- Defines a `wick_describer`, and returns its name.

@@ -4,7 +4,6 @@ local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local clip_window = require "indexed.window"
-local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
 local CALL, i64 = Graph.rate.CALL, types.named.i64
@@ -80,7 +79,7 @@ end
 ---@param access Access
 ---@param slot integer
 ---@return Loop?
-local function stepping_loop(form, access, slot)
+function nest.stepping_loop(form, access, slot)
   local subscript, extent = access.subscripts[slot], access.operand.slots[slot].extent
   for _, loop in ipairs(subscript.index and form.loops or {}) do
     if loop.index == subscript.index and (not access.padding or loop.extent == extent) then
@@ -99,16 +98,13 @@ local function add_accesses(self, roots, simplify, is_index)
   for _, node in ipairs(Graph.order(roots)) do
     local access = self.form.access_of[node]
     if node.op == "index" then self.counted = self.counted | node.rate end
-    if is_index and node.op == "carry" then
-      diagnostic.fail("an index cannot depend on a fold", "work it out in an op of its own")
-    end
     if access and not self.access_of[node] then
       local needed = { number = #self.accesses, type = node.type, loops = {}, indices = {} }
       setmetatable(needed, { __index = access })
       self.accesses[#self.accesses + 1], self.access_of[node] = needed, needed
       needed.padding = access.padding and simplify(access.padding)
       for slot, subscript in ipairs(access.subscripts) do
-        needed.loops[slot] = stepping_loop(self.form, access, slot)
+        needed.loops[slot] = nest.stepping_loop(self.form, access, slot)
         needed.indices[slot] = not needed.loops[slot] and simplify(subscript.index) or nil
         add_accesses(self, { needed.indices[slot] }, simplify, true)
       end

@@ -127,11 +127,11 @@ function rule.emit(unit, form)
       rule.slots(form, x.slots)
     )
   end
-  for _, group in ipairs(form.groups) do
+  for _, group in ipairs(form.is_part and {} or form.groups) do
     unions[#unions + 1] = group.parts
       and ("{%d, {%d, %d}}"):format(group.id, group.parts[1].id, group.parts[2].id)
   end
-  for i, list in ipairs(form.expansions) do
+  for i, list in ipairs(form.is_part and {} or form.expansions) do
     local first = form:value(list.nodes[1])
     expansions[i] = ("{%d, %d, %d, %s}"):format(
       list.param.position - 1,
@@ -149,7 +149,7 @@ function rule.emit(unit, form)
   out:line("%s,", rule.array("wick_union", unions))
   out:line("%s,", rule.array("wick_expansion", expansions))
   out:line("%s,", rule.array("wick_rule_check", checks))
-  out:line("%s,", derive(unit, form))
+  out:line("%s,", form.is_part and "NULL" or derive(unit, form))
   out:line("};")
   return unit:helper("rule", out:text())
 end

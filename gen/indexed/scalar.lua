@@ -330,6 +330,7 @@ local function define_pointers(unit, nest, is_outsize)
   local head = ("%s bool @(%s, int loop) {"):format(storage, POINTER_ARGUMENTS)
   local block = open_walk(unit, nest, head, "loop", is_outsize)
   local inner = block
+  block.out:line("wick_keep_scalar();")
   write_pointer(block, nest, { access = nest.accesses[1] })
   for _, load in ipairs(nest.loads) do
     if load.is_in_window and inner == block then inner = open_window(block, nest, is_outsize) end

@@ -71,6 +71,7 @@ end
 ---@param out Shaped
 ---@param shape any
 ---@param element any
+---@return Type[] dtypes of the outputs
 local function trace_elements(form, out, shape, element)
   out.slots = shapes.slots("the output's shape", shape)
   if type(element) ~= "function" then
@@ -79,10 +80,14 @@ local function trace_elements(form, out, shape, element)
       "as in return { rows, columns }, function(i, j) return x(j, i) end"
     )
   end
-  local result = Value.result("the element", element(open_loops(form, out.slots)))
-  local subscripts = elements.subscripts(out, { elements.indices(form.loops) })
-  out.dtype, form.result = result.dtype, P.convert(result.node, result.dtype)
-  form.destination = form:add_access({ operand = out, subscripts = subscripts }, out.dtype)
+  local given, dtypes = table.pack(element(open_loops(form, out.slots))), {}
+  form.results = {}
+  for i = 1, math.max(given.n, 1) do
+    local result = Value.result("the element", given[i])
+    dtypes[i], form.results[i] = result.dtype, P.convert(result.node, result.dtype)
+  end
+  out.dtype, form.result = dtypes[1], form.results[1]
+  return dtypes
 end
 
 --- An update that adds in f32, as one that adds in f64; or nil, for any other.
@@ -122,7 +127,7 @@ local function trace_update(form, out, update)
     value = Value.coerce("updated", combined, dtype)
   end
   form.result = P.convert(value.node, held)
-  form.wide = widened(form, access)
+  form.results, form.wide = { form.result }, widened(form, access)
 end
 
 ---@param kernel Kernel
@@ -132,23 +137,29 @@ end
 local function finish(kernel, shape, element)
   if shape == nil then return nil end
   local op, form, update = kernel.op, kernel.form, shapes.inner("an update", shape)
-  kernel.output_names = trace.output_names(op, 1)
-  local out = { name = kernel.output_names[1], position = #form.operands + 1 }
+  local out = { name = "the output", position = #form.operands + 1 }
   Form.limit("operands", out.position, "inputs and outputs")
   if update then
+    kernel.output_names = trace.output_names(op, 1)
+    out.name = kernel.output_names[1]
     trace_update(form, out, update)
+    kernel.outputs = { out.dtype }
   else
-    trace_elements(form, out, shape, element)
+    kernel.outputs = trace_elements(form, out, shape, element)
+    kernel.output_names = trace.output_names(op, #kernel.outputs)
+    out.name = kernel.output_names[1]
+    local subscripts = elements.subscripts(out, { elements.indices(form.loops) })
+    form.destination = form:add_access({ operand = out, subscripts = subscripts }, out.dtype)
   end
-  if (form.result.rate | form.destination.node.rate) & Form.WINDOW ~= 0 then
-    fail("a value from inside a window's function is used outside it", "use the fold's result")
+  for _, node in ipairs { form.destination.node, table.unpack(form.results) } do
+    if node.rate & Form.WINDOW ~= 0 then elements.refuse_escape() end
   end
   for _, input in ipairs(form.operands) do
     if not input.slots then
       fail(("%s never names the axes of '%s'"):format(op.name, input.name), nil, op.place)
     end
   end
-  form.operands[out.position], kernel.outputs = out, { out.dtype }
+  form.operands[out.position] = out
   arithmetic.check_quotients(form)
   form.extremes = op.place.source.is_builtin and {} or arithmetic.extremes(form)
   return kernel
@@ -174,7 +185,7 @@ local function trace_choice(op, choice)
   local form, usual = Form.new(), trace.operators
   local kernel = { op = op, form = form, inputs = {}, params = {}, arguments = {}, roots = {} }
   current.graph, current.dtype, current.form, current.op = form.graph, choice[1], form, op
-  current.is_in_window, trace.operators = false, index_operators(usual)
+  current.open_windows, trace.operators = 0, index_operators(usual)
   local traced = run(kernel, choice)
   current.graph, current.form, current.op, trace.operators = nil, nil, nil, usual
   return traced

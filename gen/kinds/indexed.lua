@@ -24,8 +24,8 @@ local vector = require "indexed.vector"
 
 local indexed = { reference = require "skeletons.definition_indexed" }
 
---- Modules whose `recognise(op, kernels)` may give a traced op a kind with faster kernels.
-local recognisers = { "kinds.tile" }
+--- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
+local recognisers = { "kinds.composite", "kinds.tile" }
 
 local fields = { family = "string", optional = "table", in_place = "string" }
 
@@ -67,35 +67,39 @@ local function overwritten(kernel)
   return form.updated or found or nil
 end
 
+--- Divides the work of a kernel that runs as one loop nest.
+---@param kernel Kernel
+function indexed.prepare(kernel)
+  local form = kernel.form
+  kernel.nest = nests.of(form)
+  kernel.nest.overwritten = overwritten(kernel)
+  for _, slots in ipairs { form.loops, form.operands[#form.operands].slots } do
+    rule.slots(form, slots)
+  end
+  rule.taps(kernel.nest)
+  if form.wide then
+    local own = { form = form.wide, nest = nests.of(form.wide), wide = false }
+    own.nest.overwritten = kernel.nest.overwritten
+    kernel.wide = setmetatable(own, { __index = kernel })
+  end
+  invariants.find(kernel.nest)
+  if kernel.wide then invariants.find(kernel.wide.nest) end
+end
+
 ---@param op Op
 ---@return Kernel[]
 function indexed.trace(op)
-  local kernels = trace.each_choice(op, function(_, choice)
-    local kernel = trace_choice(op, choice)
-    if not kernel then return nil end
-    kernel.nest = nests.of(kernel.form)
-    kernel.nest.overwritten = overwritten(kernel)
-    for _, slots in ipairs { kernel.form.loops, kernel.form.operands[#op.inputs + 1].slots } do
-      rule.slots(kernel.form, slots)
-    end
-    rule.taps(kernel.nest)
-    if kernel.form.updated then op.planner = "update" end
-    if kernel.form.wide then
-      local own = { form = kernel.form.wide, nest = nests.of(kernel.form.wide), wide = false }
-      own.nest.overwritten = kernel.nest.overwritten
-      kernel.wide = setmetatable(own, { __index = kernel })
-    end
-    return kernel
-  end)
+  local kernels = trace.each_choice(op, trace_choice)
   if #kernels == 0 then
     diagnostic.fail(op.name .. " returns nothing", "return its shape and its element", op.place)
   end
-  for _, name in ipairs(op.planner and {} or recognisers) do
-    require(name).recognise(op, kernels)
+  trace.check_outputs(op, kernels)
+  op.kind, op.planner = "indexed", kernels[1].form.updated and "update" or nil
+  for _, name in ipairs(recognisers) do
+    if require(name).recognise(op, kernels) then break end
   end
-  for _, kernel in ipairs(kernels) do
-    invariants.find(kernel.nest)
-    if kernel.wide then invariants.find(kernel.wide.nest) end
+  for _, kernel in ipairs(op.kind == "composite" and {} or kernels) do
+    diagnostic.guard(function() indexed.prepare(kernel) end, kernel.context, op.place)
   end
   return kernels
 end
@@ -103,7 +107,7 @@ end
 --- A `wick_element_access`.
 ---@param access NestAccess
 ---@return string
-local function access_entry(access)
+function indexed.access_entry(access)
   local loops, chosen, computed = { 0 }, -1, 0
   for slot in ipairs(access.subscripts) do
     loops[slot] = access.loops[slot] and access.loops[slot].position - 1 or -1
@@ -151,7 +155,7 @@ end
 local function describe(unit, nest)
   local form, accesses, loads, out = nest.form, {}, {}, Writer.new()
   for i, access in ipairs(nest.accesses) do
-    accesses[i] = access_entry(access)
+    accesses[i] = indexed.access_entry(access)
   end
   for i, load in ipairs(nest.loads) do
     loads[i] = load_entry(load)

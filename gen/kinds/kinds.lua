@@ -22,7 +22,7 @@ local Target = require "targets.target"
 ---@field uses_extensions boolean? it may have kernels for targets that only add instructions
 ---@field reference Emit? the plain definition, for `wick check`
 --- Gives the value of the op's `wick_KIND_details`, and its `wick_op.row_outputs`.
----@field details (fun(op: Op, kernels: Kernel[]): string, integer)?
+---@field details (fun(op: Op, kernels: Kernel[], build: Build): string, integer)?
 
 local kinds = {}
 
@@ -34,6 +34,7 @@ function kinds.of(op) return (require("kinds." .. op.kind)) end
 function kinds.emit(unit, kernel, symbol)
   local target, kind = unit.target, kinds.of(kernel.op)
   if target.base and not kind.uses_extensions then return nil end
+  if target.is_reference and kernel.op.whole then return nil end
   local emit = kind[target.is_cpu and "cpu" or target.name]
   return emit and emit(unit, kernel, symbol)
 end

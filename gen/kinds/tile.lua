@@ -14,11 +14,13 @@ local tile = {}
 
 ---@param op Op
 ---@param kernels Kernel[]
+---@return boolean
 function tile.recognise(op, kernels)
   for _, kernel in ipairs(kernels) do
     kernel.formula = formula.find(kernel.form)
     op.kind = kernel.formula and "tile" or op.kind
   end
+  return op.kind == "tile"
 end
 
 --- A form with only the checks that can be made of the weight and the parameters.

@@ -47,6 +47,8 @@ local MAX_SIGNATURES = 256
 ---@field operator string?
 ---@field is_left_out boolean? of a selective build, which needs only its names
 ---@field gradient Gradient? of a backward op
+---@field whole Op? the composite op that it is a part of
+---@field kernels Kernel[]? of such a part
 
 local Op = { MAX_OPERANDS = MAX_OPERANDS }
 

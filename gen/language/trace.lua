@@ -31,6 +31,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field roots Node[] the results as they are stored
 ---@field steps Step[]
 ---@field suffix string its dtypes, for symbols
+---@field context string the op and its dtypes, for messages
 ---@field title string
 ---@field choice Choice
 ---@field forward_roots Node[]? of a backward op: the results that it differentiates
@@ -327,6 +328,16 @@ local function trace_choice(op, choice)
   return kernel
 end
 
+---@param op Op
+---@param kernels Kernel[]
+function trace.check_outputs(op, kernels)
+  for _, kernel in ipairs(kernels) do
+    if #kernel.outputs ~= #kernels[1].outputs then
+      fail(op.name .. " returns more values for some dtypes than for others", nil, op.place)
+    end
+  end
+end
+
 --- An argument that no result depends on is nearly always a mistake.
 ---@param op Op
 ---@param kernels Kernel[]
@@ -339,10 +350,8 @@ function trace.check_all_used(op, kernels, exempt)
       local param = node.op == "param" and op.params[node.attr]
       if param then used[param.name] = true end
     end
-    if #kernel.outputs ~= #kernels[1].outputs then
-      fail(op.name .. " returns more values for some dtypes than for others", nil, op.place)
-    end
   end
+  trace.check_outputs(op, kernels)
   for _, argument in ipairs(op.arguments) do
     if argument.role ~= "dtype" and not used[argument.name] then
       fail(
@@ -407,7 +416,7 @@ function trace.each_choice(op, make)
     elseif kernel then
       kernel.suffix = listed(varying, "_") .. (choice.is_wide and "_wide" or "")
       kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
-      seen[key], kernels[#kernels + 1] = true, kernel
+      kernel.context, seen[key], kernels[#kernels + 1] = context, true, kernel
     end
   end
   return kernels

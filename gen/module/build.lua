@@ -95,20 +95,30 @@ local function chosen(list, only)
 end
 
 ---@param traced Build
+---@param op Op
+---@param list Kernel[]
+local function add_kernels(traced, op, list)
+  local position = {}
+  for i, kernel in ipairs(list) do
+    traced.emitted[kernel], position[kernel] = {}, i
+  end
+  table.sort(list, function(a, b)
+    local left, right = registry.key(a), registry.key(b)
+    return left < right or left == right and position[a] < position[b]
+  end)
+  traced.kernels[op] = list
+end
+
+---@param traced Build
 ---@param keep string? the ops of a selective build
 local function trace_ops(traced, keep)
   local kept = keep and "," .. keep .. ","
   for _, op in ipairs(traced.ops) do
     op.is_left_out = kept and op.kind ~= "driver" and not kept:find("," .. op.name .. "[,:]")
-    local list, position = kinds.of(op).trace(op), {}
-    for i, kernel in ipairs(list) do
-      traced.emitted[kernel], position[kernel] = {}, i
+    add_kernels(traced, op, kinds.of(op).trace(op))
+    for _, part in ipairs(kernels.parts(traced, op)) do
+      add_kernels(traced, part, part.kernels)
     end
-    table.sort(list, function(a, b)
-      local left, right = registry.key(a), registry.key(b)
-      return left < right or left == right and position[a] < position[b]
-    end)
-    traced.kernels[op] = list
   end
 end
 

@@ -22,11 +22,29 @@ local variants = require "product.cuda_variants"
 
 local kernels = {}
 
---- All that has kernels: the ops, and then the formats.
+--- The ops that an op's kernels are made of. They are in no list of the module's.
+---@param build Build|Module
+---@param op Op
+---@return Op[]
+function kernels.parts(build, op)
+  local parts = {}
+  for _, kernel in ipairs(build.kernels and build.kernels[op] or {}) do
+    table.move(kernel.ops or {}, 1, #(kernel.ops or {}), #parts + 1, parts)
+  end
+  return parts
+end
+
+--- All that has kernels: the ops, each after its parts, and then the formats.
 ---@param build Build|Module
 ---@return any[]
 function kernels.owners(build)
-  return table.move(build.formats, 1, #build.formats, #build.ops + 1, { table.unpack(build.ops) })
+  local owners = {}
+  for _, op in ipairs(build.ops) do
+    local parts = kernels.parts(build, op)
+    table.move(parts, 1, #parts, #owners + 1, owners)
+    owners[#owners + 1] = op
+  end
+  return table.move(build.formats, 1, #build.formats, #owners + 1, owners)
 end
 
 ---@param build Build

@@ -61,10 +61,12 @@ end
 local function signature(build, kernel, declarations)
   local emitted, notes, noted, cost = build.emitted[kernel], {}, {}, 0
   local served, operations = {}, 0
+  -- A composite op has no CUDA code of its own, but runs wherever its parts do.
+  emitted.cuda = emitted.cuda or kernel.ops and build.emitted[kernel.ops[1].kernels[1]].cuda
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
     -- A product uses its extensions' microkernels, which are no part of it.
-    local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile")
+    local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile" or kernel.ops ~= nil)
     -- An op on quantized blocks may have no CUDA kernel but their format's.
     is_served = is_served or target.name == "cuda" and kernel.op.spec.quantized ~= nil
     if not target.is_reference and (made or is_served) then
@@ -169,6 +171,9 @@ end
 local function describe(out, build, op)
   local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], { "{0}," }
   local operands = header.operand_names(build, op)
+  for _, part in ipairs(kernels.parts(build, op)) do
+    describe(out, build, part)
+  end
   out:line(Writer.comment(op.name))
   for i, kernel in ipairs(list) do
     entries[i] = signature(build, kernel, out)
@@ -196,22 +201,22 @@ local function describe(out, build, op)
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
   local kind, optional = kinds.of(op), 0
   local details, row_outputs = nil, 0
-  if kind.details and #list > 0 then details, row_outputs = kind.details(op, list) end
+  if kind.details and #list > 0 then details, row_outputs = kind.details(op, list, build) end
   if op.gradient and #list > 0 then details = backward.details(op, details) end
   if details then
     local tag = op.gradient and "gradient" or op.kind
     out:line("static const wick_%s_details %s_op_details = %s;", tag, symbol, details)
   end
-  for position, name in ipairs(op.inputs) do
-    optional = optional | (op.optional[name] and 1 << position - 1 or 0)
+  for position, input in ipairs(op.inputs) do
+    optional = optional | (op.optional[input] and 1 << position - 1 or 0)
   end
-  local usual, special = kernels.planners(build, op)
+  local name, usual, special = (op.whole or op).name, kernels.planners(build, op)
   local planner, special_planner = link(out, build, usual), link(out, build, special)
   local quantized = op.spec.quantized and index_of(operands, op.spec.quantized.operand) or 0
-  out:line("WICK_API const wick_op %s_op = {", symbol)
+  out:line("%s const wick_op %s_op = {", op.whole and "static" or "WICK_API", symbol)
   out:line("WICK_ABI_VERSION, %s, %s, %d,", op.takes_more or false, op.kind == "map", quantized - 1)
   out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
-  out:line('"%s", %s_op_doc, %s_op_source, "%s",', op.name, symbol, symbol, op.family or op.kind)
+  out:line('"%s", %s_op_doc, %s_op_source, "%s",', name, symbol, symbol, op.family or op.kind)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
     symbol,
@@ -229,7 +234,7 @@ local function describe(out, build, op)
     build.name
   )
   out:line("};")
-  if not build.is_loadable then header.typed_function(out, build, op, "") end
+  if not (build.is_loadable or op.whole) then header.typed_function(out, build, op, "") end
   out:line()
 end
 
@@ -240,7 +245,7 @@ end
 function registry.ops(build, include)
   local title = "The ops of the module " .. build.name
   local out =
-    kernels.file(title, "<math.h>", "<wick/abi.h>", "<details.h>", "<encoding.h>", include)
+    kernels.file(title, "<math.h>", "<wick/abi.h>", "<details.h>", "<composite.h>", "<encoding.h>", include)
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
       kernels.long_string(

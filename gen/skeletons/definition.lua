@@ -256,7 +256,7 @@ local function shape_of(fold)
 end
 
 --- Adds a fold, and gives its index.
----@param fold { terms: Node[], identities: Node[], combined: Node[], left: Node[], right: Node[] }
+---@param fold table its `terms`, `identities`, `combined`, `left` and `right`, and any `window`
 ---@param is_scan boolean
 ---@return integer
 function Definition:fold(fold, is_scan)
@@ -264,11 +264,12 @@ function Definition:fold(fold, is_scan)
   for i, name in ipairs { "terms", "identities", "combined" } do
     lists[i] = Definition.list(self:place(fold[name]))
   end
-  self.folds[#self.folds + 1] = ("{WICK_FOLD_%s, %s, %d, %s}"):format(
+  self.folds[#self.folds + 1] = ("{WICK_FOLD_%s, %s, %d, %s, %d}"):format(
     shape_of(fold),
     is_scan,
     #fold.terms,
-    table.concat(lists, ", ")
+    table.concat(lists, ", "),
+    fold.window or 0
   )
   return #self.folds - 1
 end

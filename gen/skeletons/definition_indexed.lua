@@ -1,5 +1,6 @@
 -- The reference target's skeleton for indexed ops: the form as it was traced, with no nest made.
 local Definition = require "skeletons.definition"
+local Form = require "indexed.form"
 local Graph = require "ir.graph"
 
 local ROW, COLUMN = Definition.ROW, Definition.COLUMN
@@ -31,8 +32,11 @@ local function given_leaves(form)
   for i, loop in ipairs(form.loops) do
     if loop.index then leaves[loop.index] = { kind = "INDEX", index = i - 1, varies = ROW } end
   end
-  for i, loop in ipairs(form.window) do
-    leaves[loop.index] = { kind = "TAP", index = i - 1, varies = COLUMN }
+  for number, window in ipairs(form.windows) do
+    for i, loop in ipairs(window) do
+      leaves[loop.index] =
+        { kind = "TAP", index = number - 1, part = i - 1, varies = COLUMN << number - 1 }
+    end
   end
   for _, fold in ipairs(form.folds) do
     leaves[fold.carry] = { kind = "CARRY", varies = Definition.CARRY }
@@ -60,18 +64,24 @@ local function access_entry(definition, access)
 end
 
 ---@param definition Definition
+---@param form Form
 ---@param fold WindowFold
 ---@return Entry
-local function total_entry(definition, fold)
-  local carry, term = fold.carry, fold.term
+local function total_entry(definition, form, fold)
+  local carry, term, varies, own = fold.carry, fold.term, ROW, nil
+  for number, window in ipairs(form.windows) do
+    own = window == fold.window and number - 1 or own
+    varies = varies | (fold.total.rate & Form.rate_of(window) ~= 0 and COLUMN << number - 1 or 0)
+  end
   local index = definition:fold({
     terms = { term },
     identities = { fold.identity },
     left = { carry },
     right = { term },
     combined = { fold.name == "sum" and carry + term or fold.step },
+    window = own,
   }, false)
-  return { kind = "TOTAL", index = index, varies = ROW }
+  return { kind = "TOTAL", index = index, varies = varies }
 end
 
 --- A bit for each input whose elements are used as subscripts.
@@ -107,7 +117,7 @@ end
 ---@param form Form
 ---@return string
 local function indexing(definition, form)
-  local operands, unions = {}, {}
+  local operands, unions, windows = {}, {}, {}
   for i = 1, #form.operands - 1 do
     local x = form.operands[i]
     operands[i] = ("{%s, %d}"):format(
@@ -120,12 +130,15 @@ local function indexing(definition, form)
       unions[#unions + 1] = part.id
     end
   end
-  return ("{(const wick_axis_names[]){%s}, %d, %s, %s, %s, 0x%x, %d, %d}"):format(
+  for i, window in ipairs(form.windows) do
+    windows[i] = slot_list(definition, window) .. ", "
+  end
+  return ("{(const wick_axis_names[]){%s}, %d, %s, %s, (const wick_slot_list[]){%s{0}}, 0x%x, %d, %d}"):format(
     table.concat(operands, ", "),
     #unions // 3,
     Definition.list(unions),
     slot_list(definition, form.loops),
-    slot_list(definition, form.window),
+    table.concat(windows),
     index_inputs(form),
     form.updated and form.updated.position - 1 or -1,
     form.updated and definition:place({ form.destination.node })[1] or -1
@@ -137,12 +150,10 @@ return function(unit, kernel, symbol)
   local form, definition = kernel.form, nil
   local leaves = given_leaves(form)
   definition = Definition.new(unit, function(node)
-    for _, fold in ipairs(form.folds) do
-      if fold.total == node then return total_entry(definition, fold) end
-    end
+    if form.fold_of[node] then return total_entry(definition, form, form.fold_of[node]) end
     if form.access_of[node] then return access_entry(definition, form.access_of[node]) end
     return leaves[node] or { kind = "PARAM", index = node.attr - 1 }
   end)
   local fields = (".indexing = &(const wick_indexing)%s,"):format(indexing(definition, form))
-  return definition:define({ form.result }, fields, symbol, kernel.title)
+  return definition:define(form.results, fields, symbol, kernel.title)
 end

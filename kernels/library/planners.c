@@ -2,7 +2,7 @@
 #include "engine.h"
 
 extern WICK_API const wick_planner wick_map_planner, wick_fold_planner, wick_indexed_planner,
-    wick_update_planner, wick_tile_planner, wick_gradient_planner;
+    wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner;
 
 const wick_planner_link wick_supplied_planners[] = {
     {"map", &wick_map_planner},
@@ -11,5 +11,6 @@ const wick_planner_link wick_supplied_planners[] = {
     {"update", &wick_update_planner},
     {"tile", &wick_tile_planner},
     {"gradient", &wick_gradient_planner},
+    {"composite", &wick_composite_planner},
     {NULL, NULL},
 };

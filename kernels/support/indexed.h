@@ -17,6 +17,12 @@ WICK_INLINE bool wick_stray(wick_walk *walk, int access, int slot, uint64_t inde
     return false;
 }
 
+/* Stops a loop from being vectorised. Given four pointers that each advance by their own step, GCC
+ * 12 writes the first two twice. */
+WICK_INLINE void wick_keep_scalar(void) {
+    __asm__ volatile("");
+}
+
 WICK_INLINE char *wick_follow(wick_word pointer, uint64_t offset) {
     return (char *)(uintptr_t)(pointer.u64 + offset);
 }

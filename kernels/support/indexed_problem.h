@@ -12,6 +12,7 @@ enum {
     WICK_MAX_INDEXED = 8, /* operands */
     WICK_MAX_SLOTS = 8,
     WICK_MAX_GROUPS = 16,
+    WICK_MAX_WINDOWS_OF_OP = 12,
     WICK_MAX_VALUES = 80,
     WICK_MAX_ACCESSES = 20,
     WICK_MAX_LOADS = 32,

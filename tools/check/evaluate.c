@@ -41,9 +41,9 @@ void move_to_row(evaluator *e, size_t row) {
 }
 
 void move_to_column(evaluator *e, size_t column) {
-    e->column = column;
+    e->column = e->columns[e->window] = column;
     e->steps++;
-    forget(e, WICK_BY_COLUMN);
+    forget(e, WICK_BY_COLUMN << e->window);
 }
 
 void free_evaluator(evaluator *e) {
@@ -330,24 +330,34 @@ static void combine_row(evaluator *e, const wick_node_fold *fold, ball *totals) 
     free(carried);
 }
 
+/* It may be read inside another fold's term, or its function. */
+static ball *take_fold(evaluator *e, const wick_node_fold *fold, wick_dtype dtype) {
+    const evaluator outer = *e;
+    if (e->definition->indexing)
+        e->window = fold->window, e->length = e->lengths[fold->window];
+    ball *totals =
+        allocate((size_t)fold->members * (fold->is_scan ? e->length + 1 : 1), sizeof *totals);
+    if (fold->shape != WICK_FOLD_ANY && is_float(dtype))
+        tally_row(e, fold, dtype, totals);
+    else
+        combine_row(e, fold, totals);
+    forget(e, WICK_BY_CARRY);
+    move_to_column(e, outer.columns[e->window]);
+    e->carried = outer.carried, e->members = outer.members;
+    e->window = outer.window, e->column = outer.column, e->length = outer.length;
+    return totals;
+}
+
+/* One inside a window may change within the row, so an indexed op's are kept only by their nodes. */
 static ball read_total(evaluator *e, const wick_node *node) {
     const wick_node_fold *fold = &e->definition->folds[node->index];
-    const size_t column = e->column, members = (size_t)fold->members;
-    if (!e->totals[node->index]) {
-        const ball *outer = e->carried; /* it may be read inside another fold's function */
-        const int outer_members = e->members;
-        ball *totals = allocate(members * (fold->is_scan ? e->length + 1 : 1), sizeof *totals);
-        if (fold->shape != WICK_FOLD_ANY && is_float(node->dtype))
-            tally_row(e, fold, node->dtype, totals);
-        else
-            combine_row(e, fold, totals);
-        e->totals[node->index] = totals;
-        e->carried = outer;
-        e->members = outer_members;
-        forget(e, WICK_BY_CARRY);
-        move_to_column(e, column);
+    ball **totals = &e->totals[node->index];
+    if (!*totals || e->definition->indexing) {
+        ball *taken = take_fold(e, fold, node->dtype);
+        free(*totals);
+        *totals = taken;
     }
-    return e->totals[node->index][(fold->is_scan ? column * members : 0) + (size_t)node->part];
+    return (*totals)[(fold->is_scan ? e->column * (size_t)fold->members : 0) + (size_t)node->part];
 }
 
 static ball compute(evaluator *e, const wick_node *node) {

@@ -13,6 +13,10 @@ typedef struct ball {
     long double radius;
 } ball;
 
+enum {
+    MAX_WINDOWS = 16
+};
+
 typedef struct evaluator evaluator;
 
 /* The value of a leaf, in the evaluator's row and column. */
@@ -23,6 +27,8 @@ struct evaluator {
     leaf_reader *read_leaf;
     void *state;
     size_t row, column, length;
+    int window; /* of an indexed op: the one that those last two are of */
+    size_t columns[MAX_WINDOWS], lengths[MAX_WINDOWS];
     size_t steps;     /* how many times it has moved, as a measure of its work */
     bool keeps_range; /* a step overflows and underflows where a kernel's is sure to */
     bool is_on_step;  /* in this row, rounding could decide a comparison or a whole number */

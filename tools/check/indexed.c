@@ -1,4 +1,4 @@
-/* What an indexed op should give: its loops and its window, walked plainly. */
+/* What an indexed op should give: its loops and its windows, walked plainly. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +19,7 @@ typedef struct walk {
     const wick_indexing *indexing;
     axes slots[WICK_MAX_OPERANDS]
               [WICK_MAX_RANK]; /* one that an input lacks has a size but no rank */
-    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], window;
+    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], windows[MAX_WINDOWS];
     ball *results; /* of an update: the output so far */
     bool is_out_of_range;
 } walk;
@@ -84,9 +84,13 @@ static size_t measure(walk *w, evaluator *e) {
         w->loops[i] = slot < 0 ? w->groups[~slot] : (axes){.rank = 1, .sizes = {size_at(e, slot)}};
         points *= count_of(&w->loops[i]);
     }
-    for (; w->window.rank < indexing->window.count; w->window.rank++)
-        w->window.sizes[w->window.rank] = size_at(e, indexing->window.at[w->window.rank]);
-    e->length = count_of(&w->window);
+    e->length = 1; /* outside the folds, the longest */
+    for (int i = 0; indexing->windows[i].count > 0; i++) {
+        for (axes *window = &w->windows[i]; window->rank < indexing->windows[i].count; window->rank++)
+            window->sizes[window->rank] = size_at(e, indexing->windows[i].at[window->rank]);
+        e->lengths[i] = count_of(&w->windows[i]);
+        e->length = e->lengths[i] > e->length ? e->lengths[i] : e->length;
+    }
     return points;
 }
 
@@ -158,8 +162,9 @@ static int64_t read_integer(const evaluator *e, const wick_node *node) {
     switch (node->kind) {
     case WICK_NODE_INDEX: return w->loops[node->index].at[0];
     case WICK_NODE_TAP:
-        coordinates_of(e->column, w->window.rank, w->window.sizes, list);
-        return list[node->index];
+        coordinates_of(e->columns[node->index], w->windows[node->index].rank,
+                       w->windows[node->index].sizes, list);
+        return list[node->part];
     case WICK_NODE_SIZE: return w->slots[node->index][node->part].sizes[0];
     case WICK_NODE_RANK: return w->t->operands[node->index].view.rank;
     case WICK_NODE_ENTRY: {
@@ -205,8 +210,9 @@ double count_visits(const tensor_trial *t) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);
     double visits = (double)measure(&w, &e);
-    for (int axis = 0; axis < w.window.rank; axis++)
-        visits *= (double)w.window.sizes[axis];
+    for (const axes *window = w.windows; window->rank > 0; window++)
+        for (int axis = 0; axis < window->rank; axis++)
+            visits *= (double)window->sizes[axis];
     free_evaluator(&e);
     return visits;
 }
@@ -221,7 +227,8 @@ bool expect_elements(tensor_trial *t, size_t budget) {
     else
         for (size_t turn = 0; turn < points && e.steps < budget && !w.is_out_of_range; turn++) {
             move_to_point(&w, &e, row_at(turn, points));
-            expect(t, 0, e.row, evaluate(&e, *t->definition->roots));
+            for (int output = 0; output < t->info.output_count; output++)
+                expect(t, output, e.row, evaluate(&e, t->definition->roots[output]));
         }
     free_evaluator(&e);
     return !w.is_out_of_range;

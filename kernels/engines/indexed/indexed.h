@@ -10,14 +10,25 @@ typedef struct wick_group {
     int64_t sizes[WICK_MAX_RANK];
 } wick_group;
 
+/* Why a slot has no axis. */
+enum {
+    WICK_LEFT_OUT = -1, /* its operand is */
+    WICK_LACKED = -2    /* its pattern lets it be missing */
+};
+
 /* What an op's shape rule makes of one call. */
 typedef struct wick_geometry {
     int64_t values[WICK_MAX_VALUES];
     wick_group groups[WICK_MAX_GROUPS];
-    int8_t starts[WICK_MAX_INDEXED]
-                 [WICK_MAX_SLOTS]; /* each slot's first axis; -1 if it is missing */
+    int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS]; /* each slot's first axis, if it has one */
     wick_group shape;              /* of the output */
 } wick_geometry;
+
+/* A part of a composite op has no `derive` in its rule, and is asked with this instead. */
+typedef struct wick_part_request {
+    wick_request request;
+    const wick_geometry *geometry;
+} wick_part_request;
 
 extern WICK_API const wick_planner wick_indexed_planner;
 
@@ -37,6 +48,10 @@ wick_status wick_indexed_measure(const wick_request *request, const wick_plan *p
 
 wick_status wick_indexed_infer(const wick_request *request, const wick_plan *plan,
                                wick_tensor *outputs);
+
+/* The sizes of a list of slots, end to end; and where each slot starts. */
+wick_status wick_join_slots(const wick_op *op, const char *what, const wick_slots *slots,
+                            const wick_geometry *geometry, wick_group *joined, int8_t *starts);
 
 /* The axes that a slot stands for. */
 static inline wick_group wick_slot_axes(const wick_geometry *geometry, int slot) {

@@ -28,7 +28,7 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
                          plan->op->operand_names[operand], shape_of(x).text, pattern->text);
     for (int i = 0, axis = 0; i < pattern->slots.count; i++) {
         const int slot = (int)pattern->slots.at[i];
-        geometry->starts[operand][i] = (int8_t)(!x || (lacks && slot >= 0) ? -1 : axis);
+        geometry->starts[operand][i] = (int8_t)(!x ? WICK_LEFT_OUT : lacks && slot >= 0 ? WICK_LACKED : axis);
         if (slot >= 0) {
             geometry->values[slot] = !x ? 0 : lacks ? 1 : x->shape[axis++];
             lacks = false;
@@ -102,8 +102,7 @@ static wick_status refuse(const wick_request *request, const wick_rule_check *ch
     return wick_fail(status, "%s: %s", request->op->name, message);
 }
 
-/* The sizes of a list of slots, end to end; and where each slot starts. */
-static wick_status join_slots(const wick_op *op, const char *what, const wick_slots *slots,
+wick_status wick_join_slots(const wick_op *op, const char *what, const wick_slots *slots,
                               const wick_geometry *geometry, wick_group *joined, int8_t *starts) {
     joined->rank = 0;
     for (int i = 0; i < slots->count; i++) {
@@ -158,6 +157,10 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
 
 wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
                             const wick_shape_rule *rule, wick_geometry *geometry) {
+    if (!rule->derive) {
+        *geometry = *((const wick_part_request *)request)->geometry;
+        return WICK_OK;
+    }
     memset(geometry->values, 0, sizeof geometry->values);
     for (int i = 0; i < plan->op->input_count; i++) {
         geometry->values[0] |= (int64_t)(request->operands[i] != NULL) << i;
@@ -193,8 +196,8 @@ wick_status wick_indexed_measure(const wick_request *request, const wick_plan *p
     wick_group loops;
     int8_t starts[WICK_MAX_SLOTS];
     if (nest->updated >= 0)
-        WICK_TRY(join_slots(op, "the update", &nest->loops, geometry, &loops, starts));
-    WICK_TRY(join_slots(op, "the result", &rule->operands[op->input_count].slots, geometry,
+        WICK_TRY(wick_join_slots(op, "the update", &nest->loops, geometry, &loops, starts));
+    WICK_TRY(wick_join_slots(op, "the result", &rule->operands[op->input_count].slots, geometry,
                         &geometry->shape, geometry->starts[op->input_count]));
     for (int i = nest->updated < 0; i < nest->access_count; i++)
         WICK_TRY(check_access(request, plan, &nest->accesses[i], geometry));

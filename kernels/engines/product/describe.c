@@ -49,8 +49,7 @@ static bool spell_access(const describing *d, const wick_access *from, wick_acce
         const wick_group own = wick_slot_axes(d->geometry, slots->at[slot]);
         if (slots->at[slot] < 0) {
             spell_group(d, index, own, &to->indices[axis]);
-        } else if (d->geometry->starts[from->operand][slot] < 0 &&
-                   d->geometry->values[0] >> from->operand & 1) {
+        } else if (d->geometry->starts[from->operand][slot] == WICK_LACKED) {
             if (!is_always_zero(d, index))
                 return false;
             continue;

@@ -7,7 +7,7 @@
 
 /* Raise this with any change to this file, features.h, leaf.h, a planner's tables, the notes, or
  * the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 4
+#define WICK_ABI_VERSION 5
 
 typedef struct wick_planner wick_planner;
 

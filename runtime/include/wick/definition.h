@@ -23,10 +23,10 @@ typedef enum wick_node_kind {
     WICK_NODE_LENGTH, /* of a row */
 
     /* Those of an indexed op, whose rows are the points of its loops, and whose columns are those
-     * of its window. */
+     * of a window. */
     WICK_NODE_ACCESS, /* of operand `index`: an argument for each slot, and then any padding */
     WICK_NODE_INDEX,  /* of loop `index` */
-    WICK_NODE_TAP,    /* on axis `index` of the window */
+    WICK_NODE_TAP,    /* on axis `part` of window `index` */
     WICK_NODE_SIZE,   /* of slot `part` of input `index` */
     WICK_NODE_RANK,   /* of input `index` */
     WICK_NODE_ENTRY,  /* number `part` of list `index`, once that is spread to `constant` entries */
@@ -37,8 +37,8 @@ typedef enum wick_node_kind {
 /* A definition has two loops: over rows, and for each of those, a fold's over its columns. */
 enum {
     WICK_BY_ROW = 1,
-    WICK_BY_COLUMN = 2,
-    WICK_BY_CARRY = 4
+    WICK_BY_CARRY = 2,
+    WICK_BY_COLUMN = 4 /* and a higher bit for each further window */
 };
 
 /* What the ends of an argument's range of error do not show about a rule. */
@@ -75,6 +75,7 @@ typedef struct wick_node_fold {
     bool is_scan;
     int members;
     const int *terms, *identities, *combined;
+    int window; /* of an indexed op */
 } wick_node_fold;
 
 /* A slot is one axis, as the node that gives its size; or a group of any number, as ~ its id. */
@@ -92,7 +93,8 @@ typedef struct wick_indexing {
     const wick_axis_names *inputs;
     int union_count;
     const int *unions; /* three ids each: a group, and the two that broadcast to it */
-    wick_slot_list loops, window;
+    wick_slot_list loops;
+    const wick_slot_list *windows; /* up to one with no slots */
     unsigned index_inputs; /* a bit for each input whose elements are subscripts */
     int updated;           /* the input that the output starts as, or -1 */
     int destination;       /* of an update: the access that each result is stored at */

@@ -1,0 +1,63 @@
+/* What the files of the planner of composite ops share. */
+#ifndef WICK_ENGINES_COMPOSITE_PARTS_H
+#define WICK_ENGINES_COMPOSITE_PARTS_H
+
+#include "composite.h"
+#include "indexed/indexed.h"
+
+enum {
+    WICK_MAX_TENSORS = WICK_MAX_OPERANDS + WICK_MAX_TEMPORARIES
+};
+
+/* The plan's state. Its parts are planned again for each run, as their plans would not fit here.
+ * The workspace has the temporaries that are whole, and then for each thread that takes chunks, the
+ * other temporaries and the parts' own workspace. */
+typedef struct wick_composite {
+    const wick_composition *composition;
+    wick_geometry geometry;
+    wick_value values[WICK_MAX_PARAMS];
+    int64_t columns, chunk; /* of the last axis, and how many of them a chunk has */
+    int sharers;            /* threads that take chunks, each running its parts alone; or 1 */
+    uint64_t unfused;       /* a bit for each part that its product could not take on */
+    size_t offsets[WICK_MAX_TEMPORARIES];
+    size_t steps_at, threads_at, thread_bytes, inner_at;
+} wick_composite;
+
+static inline const wick_composite *wick_composite_of(const wick_plan *plan) {
+    return (const wick_composite *)plan->state;
+}
+
+/* A call's tensors, with no data, and where each of their slots starts. */
+typedef struct wick_tensors {
+    const wick_plan *plan;
+    wick_context alone; /* the plan's, with one thread */
+    wick_tensor views[WICK_MAX_TENSORS];
+    int8_t starts[WICK_MAX_TENSORS][WICK_MAX_SLOTS];
+} wick_tensors;
+
+/* Where an operand of a part lies in one of those, in bytes. */
+typedef struct wick_place {
+    int tensor;
+    ptrdiff_t offset, step; /* the second for each column before its chunk */
+} wick_place;
+
+/* A part that is planned, with any that is fused to it. */
+typedef struct wick_step {
+    wick_plan plan;
+    wick_place operands[WICK_MAX_INDEXED], extras[WICK_MAX_OPERANDS];
+    wick_tensor extra_views[WICK_MAX_OPERANDS];
+} wick_step;
+
+/* tensors.c. Fails only if a temporary would be too large. */
+wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors);
+
+/* step.c. Whether a part's work is done by the product before it. */
+bool wick_is_fused(const wick_composite *state, int part);
+
+/* Plans a part, for a chunk of `columns` if it takes chunks. */
+wick_status wick_plan_step(wick_tensors *tensors, int part, int64_t columns, wick_step *step);
+
+/* run.c */
+wick_status wick_run_composite(const wick_plan *plan, const wick_run *run);
+
+#endif
