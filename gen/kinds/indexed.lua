@@ -25,7 +25,7 @@ local vector = require "indexed.vector"
 local indexed = { reference = require "skeletons.definition_indexed" }
 
 --- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
-local recognisers = { "kinds.composite", "kinds.tile" }
+local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
 
 local fields = { family = "string", optional = "table", in_place = "string" }
 

@@ -68,6 +68,7 @@ function variants.text()
   local out = Writer.new()
   out:line('#include "cuda/product/instructions.h"')
   out:line('#include "cuda/product/kernel.h"')
+  out:line('#include "cuda/product/pairwise.h"')
   for _, arithmetic in ipairs(variants.arithmetics()) do
     local name, sum = arithmetic.name, arithmetic.sum
     local tiles = arithmetic.instructions[1]

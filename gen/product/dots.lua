@@ -42,8 +42,16 @@ end
 ---@param rows integer
 ---@return string
 return function(v, record, method, rows)
-  local out, span = Writer.new(), v.lanes * record.depth
+  local out, span, fold = Writer.new(), v.lanes * record.depth, record.fold
+  local function each_sum(visit)
+    for row = 0, rows - 1 do
+      for column = 0, method.is_biased and COLUMNS or COLUMNS - 1 do
+        visit(("sum_%d_%d"):format(row, column))
+      end
+    end
+  end
   out:line("static void @(const wick_dots *restrict dots) {")
+  if fold then out:line("const wick_word *const words = dots->words;") end
   out:line("const ptrdiff_t depth = dots->depth;")
   -- Columns that follow each other are prefetched as one stream, which memory gives a fifth faster.
   local size = method.b.bytes
@@ -61,16 +69,16 @@ return function(v, record, method, rows)
     local pitch = ("(left > %d ? dots->b_pitch : 0)"):format(column)
     out:line("const uintptr_t column_%d = column_%d + %s;", column, column - 1, pitch)
   end
-  for row = 0, rows - 1 do
-    for column = 0, method.is_biased and COLUMNS or COLUMNS - 1 do
-      out:line("%s sum_%d_%d = %s;", v.register, row, column, v:apply("splat", "0"))
-    end
-  end
+  local identity = fold and fold.turn(fold.identity) or v:apply("splat", "0")
+  each_sum(function(sum) out:line("%s %s = %s;", v.register, sum, identity) end)
   -- The partial vector comes first, as it may take a call, which would evict the sums.
   out:line("const ptrdiff_t whole = depth & -%d;", span)
   out:line("if (whole < depth) {")
   out:line("const ptrdiff_t k = whole;")
   step(v, out, method, rows, "depth - whole")
+  if fold then -- only a product of the zeros past the depth is sure to add nothing
+    each_sum(function(sum) out:line("%s = %s;", sum, fold.masked(sum, "depth - whole")) end)
+  end
   out:line("}")
   out:line("for (ptrdiff_t k = 0; k < whole; k += %d) {", span)
   step(v, out, method, rows)
@@ -80,9 +88,11 @@ return function(v, record, method, rows)
     local sums, bias = {}, ("sum_%d_%d"):format(row, COLUMNS)
     for column = 1, COLUMNS do
       local sum = ("sum_%d_%d"):format(row, column - 1)
+      sum = fold and fold.turn(sum) or sum
       sums[column] = method.is_biased and v:apply("sub", sum, bias) or v:total(sum)
     end
-    out:line("%s(%s, count, dots->adds, %s);", v.sums:totals(), to, table.concat(sums, ", "))
+    local totals = fold and fold.totals or v.sums:totals()
+    out:line("%s(%s, count, dots->adds, %s);", totals, to, table.concat(sums, ", "))
   end
   out:line("}")
   out:line("}")

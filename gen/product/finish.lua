@@ -15,6 +15,10 @@ local function narrowed(v, record, sum)
   return v:to_plain(record.a, v:interpret(reading, v:to_plain(v.type, sum)))
 end
 
+---@param record Record
+---@return boolean
+local function adds_addend(record) return not (record.fold and record.fold.resumes) end
+
 --- The function that finishes a tile from a copy of its sums, as when its last vector is partial.
 ---@param v Vectors
 ---@param record Record
@@ -32,12 +36,14 @@ local function edge(v, record)
   out:line("for (ptrdiff_t j = column; j < column + columns; j += %d) {", lanes)
   out:line("const size_t left = call->columns - j, count = left < %d ? left : %d;", lanes, lanes)
   out:line("%s sum = %s;", v.register, v:load(("wick_next(&sums, %d)"):format(v.bytes)))
-  out:line("if (addend.data) {")
-  out:line("const char *from = (char *)addend.data + row * addend.pitch;")
-  local along = v:load(("from + j * %d"):format(size), "count")
-  out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
-  out:line("sum = %s;", v:apply("add", "sum", "term"))
-  out:line("}")
+  if adds_addend(record) then
+    out:line("if (addend.data) {")
+    out:line("const char *from = (char *)addend.data + row * addend.pitch;")
+    local along = v:load(("from + j * %d"):format(size), "count")
+    out:line("const %s term = addend.step ? %s : %s;", v.register, along, v:splat("from"))
+    out:line("sum = %s;", v:apply("add", "sum", "term"))
+    out:line("}")
+  end
   if record.narrows then
     out:line("if (call->narrows) {")
     store(narrowed(v, record, "sum"), record.a.bytes)
@@ -67,6 +73,7 @@ local function total_of(tile, row, vector)
     local half = row % 2 == 0 and "zip_low" or "zip_high"
     sum = v:zip(half, 64, Tile.sum(row & ~1, vector), Tile.sum(row | 1, vector))
   end
+  if tile.record.fold then return tile.record.fold.turn(sum) end
   if not tile.method.is_biased then return v:total(sum) end
   return v:apply("sub", sum, v:apply("splat", ("biases[%d]"):format(row)))
 end
@@ -132,7 +139,7 @@ function finish.store(tile)
   out:line("const ptrdiff_t left = call->columns - column - %d;", columns - v.lanes)
   out:line("const bool is_whole = %s%s;", has_mask and "true" or "left >= " .. v.lanes, further)
   out:line("const ptrdiff_t last = is_whole && left < %d ? left : %d;", v.lanes, v.lanes)
-  add_addend(tile)
+  if adds_addend(record) then add_addend(tile) end
   if record.narrows and is_common then
     out:line("if (is_whole && call->narrows) {")
     out:line("uintptr_t to = (uintptr_t)call->out + column * %d;", record.a.bytes)

@@ -48,6 +48,7 @@ local SUMS = { { "f32", "f16 bf16" }, { "f64", "" }, { "i32", "u8 i8 u16 i16" },
 ---@field narrows boolean? it can round its sums to `a`
 ---@field is_coarse boolean?
 ---@field careful Record?
+---@field fold RecordFold? if its step is that of a pairwise op
 
 ---@param words string
 ---@return Type[]

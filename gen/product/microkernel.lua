@@ -141,22 +141,46 @@ local function depth_loops(tile)
     out:line("}")
   end
   out:line("for (; steps > 0; steps--) {")
+  if tile.record.fold and tile.rows > 1 then -- its steps are too long to gain by unrolling
+    out:line("if (steps %% %d == 0) {", UNROLLED)
+    tile:each_line(tile.word, fetch)
+    out:line("ahead = wick_step(ahead, call->ahead_step);")
+    out:line("}")
+  end
   step(tile)
   out:line("}")
   out:line("b += call->b_skip;")
   out:line("}")
 end
 
+--- Sets a tile's sums to the totals so far: its addend, or if it has none, the fold's identity.
+---@param tile Tile
+---@param fold RecordFold
+local function resume(tile, fold)
+  local v, out = tile.v, tile.out
+  out:line("if (call->addend.data) {")
+  out:line("const char *from = (char *)call->addend.data + column * %d;", v.type.bytes)
+  out:line("const size_t rest = call->columns - column - %d;", (tile.vectors - 1) * v.lanes)
+  tile:each_sum(function(row, vector)
+    local address = ("from + %d * call->addend.pitch + %d"):format(row, vector * v.bytes)
+    local count = vector == tile.vectors - 1 and ("(rest < %d ? rest : %d)"):format(v.lanes, v.lanes)
+    out:line("%s = %s;", Tile.sum(row, vector), fold.turn(v:load(address, count or nil)))
+  end)
+  out:line("}")
+end
+
 --- Tiles of one width, for as long as each of their vectors has a column.
 ---@param tile Tile
 local function across(tile)
-  local v, out, columns = tile.v, tile.out, tile.vectors * tile.v.lanes
+  local v, out, columns, fold = tile.v, tile.out, tile.vectors * tile.v.lanes, tile.record.fold
+  local identity = fold and fold.turn(fold.identity) or v:apply("splat", "0")
   out:line("for (; call->columns - column > %d; column += %d) {", columns - v.lanes, columns)
   for row = 0, groups_of(tile.record, tile.rows) * tile.record.rows - 1 do
     for vector = 0, tile.vectors - 1 do
-      out:line("%s %s = %s;", v.register, Tile.sum(row, vector), v:apply("splat", "0"))
+      out:line("%s %s = %s;", v.register, Tile.sum(row, vector), identity)
     end
   end
+  if fold and fold.resumes then resume(tile, fold) end
   if tile.vectors == v.panel then finish.fetch(tile) end
   depth_loops(tile)
   finish.store(tile)
@@ -238,6 +262,7 @@ end
 return function(v, record, method, rows)
   local out = Writer.new()
   out:line("static void @(const wick_micropanel *restrict call) {")
+  if record.fold then out:line("const wick_word *const words = call->words;") end
   if method.is_biased then
     out:line("int32_t biases[WICK_MR];")
     out:line("%s(call, %d, biases);", biases(v, record, method.passes[1]), rows)

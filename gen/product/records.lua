@@ -1,5 +1,5 @@
 -- Microkernel records, as kernels/support/microkernel.h describes them. They belong to no op: every
--- sum of products, in any module, runs on those that the library has.
+-- sum of products, in any module, runs on those that the library has. Only a pairwise op has its own.
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Target = require "targets.target"
@@ -62,6 +62,24 @@ local function by_rows(unit, kind, most, emit)
   return unit:helper(kind, text:format(kind, table.concat(names, ", ")))
 end
 
+--- The kernels of one of a record's methods: the names of its `multiply`, and of any `dots`.
+---@param v Vectors
+---@param record Record
+---@param method RecordMethod
+---@return string, string?
+local function multipliers(v, record, method)
+  local function tiles(rows) return microkernel(v, record, method, rows) end
+  local function dot(rows) return dots(v, record, method, rows) end
+  return by_rows(v.unit, "micropanel", record.mr or constants.WICK_MR, tiles),
+    record.has_dots and by_rows(v.unit, "dots", constants.WICK_DOT_ROWS, dot) or nil
+end
+
+---@param field string
+---@param t Type
+---@param name string
+---@return string
+local function entry(field, t, name) return (".%s[WICK_%s] = %s,"):format(field, t.name:upper(), name) end
+
 --- The initializers of a record's kernels.
 ---@param v Vectors
 ---@param record Record
@@ -70,19 +88,16 @@ local function kernels_of(v, record)
   local unit, a, fields = v.unit, record.a, {}
   local is_plain = record.name == record.sums.name
   local function set(field, t, name)
-    fields[#fields + 1] = (".%s[WICK_%s] = %s,"):format(field, t.name:upper(), name)
+    fields[#fields + 1] = entry(field, t, name)
     if t == record.sums and t.is_signed and t.is_integer then -- sums wrap, so signs are alike
       set(field, types.integer(t.bits), name)
     end
   end
   local stored = {}
   for _, method in ipairs(record.methods) do
-    local function tiles(rows) return microkernel(v, record, method, rows) end
-    local function dot(rows) return dots(v, record, method, rows) end
-    set("multiply", method.b, by_rows(unit, "micropanel", record.mr or constants.WICK_MR, tiles))
-    if record.has_dots then
-      set("dots", method.b, by_rows(unit, "dots", constants.WICK_DOT_ROWS, dot))
-    end
+    local tiles, dot = multipliers(v, record, method)
+    set("multiply", method.b, tiles)
+    if dot then set("dots", method.b, dot) end
     stored[method.b] = record.depth > 1 and method.b or nil
   end
   for _, t in ipairs { a, table.unpack(record.widens) } do
@@ -107,6 +122,55 @@ local function kernels_of(v, record)
   return fields
 end
 
+--- Writes the members of a `wick_microkernel`, and closes it.
+---@param out Writer
+---@param v Vectors
+---@param record Record
+---@param dtype Type
+---@param sums string
+---@param fields string[]
+local function describe(out, v, record, dtype, sums, fields)
+  local target = v.unit.target
+  local cost = Writer.float(cost_of(target, record))
+  out:line('%s, "%s", %s,', Target.needs(target), record.instruction, cost)
+  out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
+  out:line(".dtype = WICK_%s, .size = %d,", dtype.name:upper(), dtype.bytes)
+  out:line(".mr = %s, .nr = %d,", record.mr or "WICK_MR", v.lanes * v.panel)
+  out:line(".kr = %d, .lanes = %d,", record.depth, v.lanes)
+  out:line(".deepest = %s,", record.deepest or "INT32_MAX")
+  for _, field in ipairs(fields) do
+    out:line("%s", field)
+  end
+  out:line("};")
+end
+
+--- Defines a pairwise op's record, which is its own `sums` and needs nothing from the library. Its
+--- dtype is that of the totals, whatever the factors' lanes of the same width hold.
+---@param v Vectors
+---@param record Record whose first method takes b in panels
+---@param widened table<Type, Type> the lanes that each dtype of a becomes
+---@param b Type as it is stored
+---@param output Type
+---@return string
+function records.define_pairwise(v, record, widened, b, output)
+  local unit, out, lanes, fields = v.unit, Writer.new(), record.methods[1].b, {}
+  local function set(...) fields[#fields + 1] = entry(...) end
+  for i, method in ipairs(record.methods) do
+    local tiles, dot = multipliers(v, record, method)
+    if i == 1 and b ~= v.type then set("multiply", v.type, tiles) end
+    if method.b == b then set("multiply", b, tiles) end
+    if method.b == b and dot then set("dots", b, dot) end
+  end
+  for _, t in ipairs(types.dtypes) do
+    if widened[t] then set("widen", t, packers.conversion(unit, t, widened[t], true)) end
+  end
+  set("pack", b, packers.panels(v, b, lanes, 1))
+  set("narrow", output, packers.conversion(unit, v.type, output, false))
+  out:line("static const wick_microkernel @ = {")
+  describe(out, v, record, v.type, "@", fields)
+  return unit:helper("record", out:text())
+end
+
 --- Fills a unit with its CPU target's records.
 ---@param unit Unit
 function records.emit(unit)
@@ -115,19 +179,9 @@ function records.emit(unit)
   for _, record in ipairs(methods(target)) do
     local v = Vectors.new(unit, record.accumulator, record.sums)
     local fields, sums = kernels_of(v, record), symbol(root_of(target), record.sums.name)
-    local cost = cost_of(target, record)
     out:line("extern const wick_microkernel %s;", sums)
     out:line("WICK_KERNEL const wick_microkernel %s = {", symbol(target, record.name))
-    out:line('%s, "%s", %s,', Target.needs(target), record.instruction, Writer.float(cost))
-    out:line(".is_coarse = %s, .sums = &%s,", record.is_coarse or false, sums)
-    out:line(".dtype = WICK_%s, .size = %d,", record.a.name:upper(), record.a.bytes)
-    out:line(".mr = %s, .nr = %d,", record.mr or "WICK_MR", v.lanes * v.panel)
-    out:line(".kr = %d, .lanes = %d,", record.depth, v.lanes)
-    out:line(".deepest = %s,", record.deepest or "INT32_MAX")
-    for _, field in ipairs(fields) do
-      out:line("%s", field)
-    end
-    out:line("};")
+    describe(out, v, record, record.a, sums, fields)
     out:line()
   end
 end
@@ -149,8 +203,8 @@ function records.list(out, targets)
     return a.place > b.place
   end)
   out:line("const struct wick_microkernel *const wick_microkernels[] = {")
-  for _, entry in ipairs(all) do
-    out:line("&%s,", entry.name)
+  for _, each in ipairs(all) do
+    out:line("&%s,", each.name)
   end
   out:line("NULL,")
   out:line("};")

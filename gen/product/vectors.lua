@@ -207,30 +207,40 @@ end
 
 --- Adds vectors together until each 16-byte piece of one holds a partial total for each of them.
 ---@param list string[]
+---@param merge (fun(a: string, b: string): string)? in place of addition
 ---@return string
-function Vectors:fold(list)
+function Vectors:fold(list, merge)
   if #list == 1 then return list[1] end
   local halved = {}
   for i = 1, #list // 2 do
     local function zip(op) return self:zip(op, self.type.bits, list[i], list[i + #list // 2]) end
-    halved[i] = self:apply("add", zip("zip_low"), zip("zip_high"))
+    local low, high = zip("zip_low"), zip("zip_high")
+    halved[i] = merge and merge(low, high) or self:apply("add", low, high)
   end
-  return self:fold(halved)
+  return self:fold(halved, merge)
+end
+
+--- Opens a function such as `totals` gives, and returns the names of its vectors.
+---@param out Writer
+---@return string[]
+function Vectors:begin_totals(out)
+  local names = {}
+  for i = 1, constants.WICK_DOT_COLUMNS do
+    names[i] = "sum_" .. i - 1
+  end
+  local parameters = self.register .. " " .. table.concat(names, (", %s "):format(self.register))
+  out:line("WICK_INLINE void @(void *to, ptrdiff_t count, bool adds, %s) {", parameters)
+  return names
 end
 
 --- A function that totals the lanes of each of WICK_DOT_COLUMNS vectors, and stores the first
 --- `count` totals.
 ---@return string
 function Vectors:totals()
-  local out, names, columns = Writer.new(), {}, constants.WICK_DOT_COLUMNS
-  local t, register = self.type, self.register
+  local out, t, columns = Writer.new(), self.type, constants.WICK_DOT_COLUMNS
   local c = t.is_float and t.c or types.integer(t.bits).c
   local side = self.unit.target.bytes and 16 // t.bytes or 1
-  for i = 1, columns do
-    names[i] = "sum_" .. i - 1
-  end
-  local parameters = register .. " " .. table.concat(names, (", %s "):format(register))
-  out:line("WICK_INLINE void @(void *to, ptrdiff_t count, bool adds, %s) {", parameters)
+  local names = self:begin_totals(out)
   out:line("%s lanes[%d][%d], *out = to;", c, columns // side, self.lanes)
   for group = 0, columns // side - 1 do
     local vectors = table.move(names, group * side + 1, (group + 1) * side, 1, {})

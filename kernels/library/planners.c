@@ -2,7 +2,8 @@
 #include "engine.h"
 
 extern WICK_API const wick_planner wick_map_planner, wick_fold_planner, wick_indexed_planner,
-    wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner;
+    wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner,
+    wick_pairwise_planner;
 
 const wick_planner_link wick_supplied_planners[] = {
     {"map", &wick_map_planner},
@@ -12,5 +13,6 @@ const wick_planner_link wick_supplied_planners[] = {
     {"tile", &wick_tile_planner},
     {"gradient", &wick_gradient_planner},
     {"composite", &wick_composite_planner},
+    {"pairwise", &wick_pairwise_planner},
     {NULL, NULL},
 };

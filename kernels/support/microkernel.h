@@ -10,6 +10,7 @@
 #define WICK_MICROKERNEL_H
 
 #include <wick/features.h>
+#include <wick/leaf.h>
 #include <wick/tensor.h>
 
 enum {
@@ -21,7 +22,8 @@ enum {
 };
 
 /* Up to MR rows of a product, of any width: out = addend + a b. Each sum starts from zero, runs
- * through the depth in order, and then gets its addend. */
+ * through the depth in order, and then gets its addend. A pairwise fold that is not a sum starts
+ * from its addend instead, or with none from its identity. */
 typedef struct wick_micropanel {
     /* The depth is `taps` runs of `depth` steps. Row i of run t starts at a[t * WICK_MR + i]. Both
      * counts are at least 1. Words of bytes must be adjacent. */
@@ -44,6 +46,8 @@ typedef struct wick_micropanel {
     uintptr_t ahead;
     ptrdiff_t ahead_step, ahead_panel;
     ptrdiff_t a_ahead; /* unless 0, from each word of a to another that it may prefetch too */
+
+    const wick_word *words; /* of a pairwise op's step */
 } wick_micropanel;
 
 /* The same product where both operands have adjacent elements along the depth, which here counts
@@ -56,6 +60,7 @@ typedef struct wick_dots {
     char *out;
     ptrdiff_t out_pitch;
     bool adds; /* to what `out` holds */
+    const wick_word *words;
 } wick_dots;
 
 /* Rows of adjacent elements to convert. A packer of b makes one row of each KR, and after each NR

@@ -88,7 +88,8 @@ typedef struct wick_product_launch {
     int8_t *codes; /* x, rounded */
     wick_rounded_unit *units;
 
-    wick_word params[WICK_MAX_PARAMS];
+    wick_word params[WICK_MAX_PARAMS];         /* the epilogue's */
+    wick_word words[WICK_MAX_PARAMS];          /* of a pairwise op's step */
     uint8_t first_loops[WICK_RANGES + 1];      /* of each range, and then their count */
     wick_launch_loop loops[WICK_LAUNCH_LOOPS]; /* in each range, the fastest first */
 } wick_product_launch;

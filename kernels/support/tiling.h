@@ -12,6 +12,7 @@
 
 enum {
     WICK_UNIT_TERMS = 32,
+    WICK_RUN_TERMS = 2048,
     WICK_STAGED_UNIT_BYTES = 48, /* a quantized unit in shared memory: codes, and their scales */
     WICK_ROUNDED_AT_ONCE = 8,    /* elements of x, by a thread */
     WICK_ROUNDING_THREADS = 512  /* the most that share a row of x */
@@ -131,7 +132,8 @@ WICK_SHARED_RULE int wick_widest_load(int block_bytes) {
 
 /* Integers are exact. A format's few levels repeat, and so do their rounding errors. */
 WICK_SHARED_RULE int wick_run_terms(wick_arithmetic a) {
-    return a.staged[WICK_X].encoding < WICK_ENCODED_F64 ? 0 : a.kind == WICK_DECODED ? 64 : 2048;
+    const int terms = a.kind == WICK_DECODED ? 64 : WICK_RUN_TERMS;
+    return a.staged[WICK_X].encoding < WICK_ENCODED_F64 ? 0 : terms;
 }
 
 /* The tiling of a kernel that serves any sizes and strides, and so may be compiled ahead of time.

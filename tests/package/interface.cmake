@@ -64,7 +64,7 @@ string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_(op|format) wick_[a-z0-9_]+_(op|f
 list(TRANSFORM declared REPLACE "[(]|wick_(op|format) " "")
 # Users' generated modules declare these for themselves.
 list(APPEND declared wick_composite_planner wick_fold_planner wick_gradient_planner
-  wick_indexed_planner wick_map_planner wick_tile_planner wick_update_planner)
+  wick_indexed_planner wick_map_planner wick_pairwise_planner wick_tile_planner wick_update_planner)
 list(REMOVE_ITEM declared wick_task) # a function type
 read_symbols(--dynamic "${shared}")
 set(output ${declared})

@@ -17,6 +17,8 @@ static bool suits_conv(const wick_product *product) {
 
 static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths paths) {
     const wick_product *product = wick_product_of(plan);
+    if (paths.pairwise)
+        return plan->device.type == WICK_CUDA ? &wick_cuda_product_planner : &wick_gemm_planner;
     if (plan->device.type == WICK_CUDA) /* either BLAS is only for matmul and linear */
         return paths.conv || plan->context->matmul == WICK_PROVIDER_WICK
                    ? &wick_cuda_product_planner
@@ -81,6 +83,7 @@ wick_status wick_plan_product(const wick_request *request, wick_plan *plan,
     }
     wick_describe_w(plan, &plan->operands[product->operands[WICK_W]], product);
     WICK_TRY(wick_plan_epilogue(request, plan, &product->epilogue));
+    product->step.leaves = paths.pairwise;
     plan->operations = wick_product_operations(product);
     plan->planner = choose_path(plan, paths);
     return plan->planner->plan(request, plan);

@@ -36,6 +36,15 @@ typedef struct wick_window {
     int64_t size, stride; /* of that axis */
 } wick_window;
 
+/* What takes the place of the multiply-add in a pairwise op. Of two, the second is for the transposed
+ * product. */
+typedef struct wick_planned_step {
+    const struct wick_pairwise_leaves *leaves; /* null for a sum of products, which has no more */
+    const struct wick_microkernel *kernels[2];
+    const char *cuda[2];
+    wick_word words[WICK_MAX_PARAMS];
+} wick_planned_step;
+
 typedef struct wick_product {
     int operands[WICK_ROLES]; /* each role's place among the op's; -1 if there is no bias */
     int64_t origins[WICK_ROLES];
@@ -50,6 +59,7 @@ typedef struct wick_product {
     bool is_packed;       /* w lies as its path's packer wrote it, whatever its strides say */
     wick_dtype precision; /* what factors may be rounded to, if the call or `pack` gave that */
     wick_planned_epilogue epilogue;
+    wick_planned_step step;
 } wick_product;
 
 enum {
@@ -61,6 +71,7 @@ enum {
  * static program links no more than those. */
 typedef struct wick_product_paths {
     const wick_planner *conv, *quantized;
+    const struct wick_pairwise_leaves *pairwise; /* which only gemm and CUDA's tiles can run */
 } wick_product_paths;
 
 static inline const wick_product *wick_product_of(const wick_plan *plan) {

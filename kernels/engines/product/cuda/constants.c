@@ -19,11 +19,12 @@ typedef struct field {
 } field;
 
 typedef struct constants {
-    uint64_t epilogue_hash;
+    uint64_t epilogue_hash, step_hash;
     wick_tiling tiling;
     int count;
     field fields[MOST_FIELDS];
     const wick_cuda_code *epilogue; /* no part of the key, as its module may be loaded again */
+    const char *step;               /* nor is this */
 } constants;
 
 static void know(constants *c, const char *name, int first, int second, uint64_t value) {
@@ -102,6 +103,9 @@ static void write_constants(const void *data, wick_text *text) {
     if (c->epilogue)
         wick_append(text, "namespace wick_hook {\n%s}\n#define WICK_EPILOGUE wick_hook::%s\n",
                     c->epilogue->source, c->epilogue->name);
+    if (c->step)
+        wick_append(text, "namespace wick_pairwise {\n%s}\n#define WICK_FOLD_STEP wick_pairwise::step\n",
+                    c->step);
     if (c->count == 0)
         return;
     write_tiling(&c->tiling, text);
@@ -119,10 +123,13 @@ static void write_constants(const void *data, wick_text *text) {
 wick_status wick_launch_piece(const wick_piece *piece, const wick_run *run,
                               const wick_cuda_code *code, uint64_t blocks) {
     const wick_planned_epilogue *epilogue = &wick_product_of(piece->plan)->epilogue;
+    const wick_planned_step *step = &wick_product_of(piece->plan)->step;
     constants c;
     memset(&c, 0, offsetof(constants, fields));
     c.epilogue = epilogue->op ? epilogue->signature->cuda : NULL;
     c.epilogue_hash = c.epilogue ? c.epilogue->hash : 0;
+    c.step = step->leaves ? step->cuda[piece->weight == WICK_X] : NULL;
+    c.step_hash = c.step ? wick_hash(0, c.step, strlen(c.step)) : 0;
     if (!piece->tiling.is_general) {
         c.tiling = piece->tiling;
         know_launch(&c, piece);

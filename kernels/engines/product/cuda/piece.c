@@ -222,6 +222,8 @@ static void add_operands(wick_piece *piece, const wick_run *run) {
         add_operand(piece, WICK_FIRST_EXTRA + (int)i, plan->extras[i].dtype,
                     wick_extent_of(&plan->extras[i]),
                     has_data ? wick_extra_data(plan, run, i) : NULL, 0);
+    if (product->step.leaves)
+        memcpy(piece->launch.words, product->step.words, sizeof piece->launch.words);
     if (product->epilogue.op) {
         piece->launch.given = element_of(product->epilogue.signature->dtypes[0]);
         memcpy(piece->launch.params, product->epilogue.params, sizeof piece->launch.params);

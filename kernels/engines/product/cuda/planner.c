@@ -27,12 +27,12 @@ typedef struct state {
 
 _Static_assert(sizeof(state) <= WICK_STATE_BYTES, "it must fit a plan's state");
 
-/* An epilogue is compiled into the kernel, so embedded PTX is of no use then. */
+/* An epilogue or a step is compiled into the kernel, so embedded PTX is of no use then. */
 static wick_cuda_code code_of(const wick_plan *plan) {
     const wick_product *product = wick_product_of(plan);
     wick_cuda_code code =
         product->is_quantized ? *wick_block_format(plan)->cuda : wick_product_cuda;
-    code.ptx = product->epilogue.op ? NULL : code.ptx;
+    code.ptx = product->epilogue.op || product->step.leaves ? NULL : code.ptx;
     return code;
 }
 
@@ -40,9 +40,11 @@ static bool rounds_x(const wick_product *product) {
     return product->is_quantized && product->precision == WICK_NO_DTYPE;
 }
 
+/* A pairwise op has no general tiles. */
 static bool is_worth_compiling(const wick_product *product) {
     const double weight = (double)product->columns.extent * (double)wick_product_depth(product);
-    return weight >= SPECIAL_WEIGHT || wick_product_operations(product) >= 2.0 * SPECIAL_TERMS;
+    return product->step.leaves || weight >= SPECIAL_WEIGHT ||
+           wick_product_operations(product) >= 2.0 * SPECIAL_TERMS;
 }
 
 static int settle(wick_piece *piece, const wick_run *run) {

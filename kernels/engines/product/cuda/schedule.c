@@ -2,6 +2,7 @@
  *
  * The tiling is compiled in, so it goes by the row count only as far as this: 1, 2, up to 4, up to
  * 8, up to 32, or more. Pointers that are not aligned narrow the copies, and change no sum. */
+#include "pairwise.h"
 #include "piece.h"
 
 enum {
@@ -23,6 +24,12 @@ static const wick_arithmetic_record rounded = {
     WICK_ROUNDED_ARITHMETIC, 75, 0, {"tiles", "tiles", "dots", "dots"}};
 static const wick_arithmetic_record decoded = {
     WICK_DECODED_ARITHMETIC, 0, 0, {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
+
+static const wick_arithmetic_record pairwise[] = {
+    {{WICK_MULTIPLY_ADDS, {{WICK_ENCODED_PLAIN, 4}, {WICK_ENCODED_PLAIN, 4}}},
+     .variants = {"pairwise_tiles", NULL, "pairwise_dots"}},
+    {{WICK_MULTIPLY_ADDS, {{WICK_ENCODED_PLAIN, 8}, {WICK_ENCODED_PLAIN, 8}}},
+     .variants = {"pairwise_tiles", NULL, "pairwise_dots"}}};
 
 /* Of tiles. The heuristic takes the first that suits; the spare ones are only for timing. */
 typedef struct shape {
@@ -61,6 +68,15 @@ static const shape shapes[] = {
     {WICK_DECODED, 32, 128, 128, 16, 32, 2, false},
 };
 
+static const wick_pairwise_leaves *pairwise_of(const wick_piece *piece) {
+    return wick_product_of(piece->plan)->step.leaves;
+}
+
+/* Whether one thread must take all of a result's terms, in order. */
+static bool is_ordered(const wick_piece *piece) {
+    return pairwise_of(piece) && pairwise_of(piece)->is_ordered;
+}
+
 static bool is_in_groups(const shape *s) {
     return s->kind == WICK_TENSOR_CORES && s->part_rows == 16;
 }
@@ -80,6 +96,8 @@ static const wick_arithmetic_record *choose_arithmetic(const wick_piece *piece, 
     if (product->is_quantized)
         return product->precision == WICK_NO_DTYPE ? &rounded : &decoded;
     const wick_element x = elements[WICK_X];
+    if (pairwise_of(piece))
+        return &pairwise[x.size == 8];
     const uint8_t widened = x.encoding >= WICK_ENCODED_F32 ? WICK_ENCODED_F32 : WICK_ENCODED_PLAIN;
     const wick_element sum = x.size == 8 ? x : (wick_element){widened, 4};
     const wick_arithmetic_record *record = wick_product_arithmetics;
@@ -109,6 +127,8 @@ static wick_tiling general_tiling(wick_piece *piece, bool has_tiles) {
 static wick_tiling begin_tiling(const wick_piece *piece) {
     const wick_tiling general = wick_general_tiling(piece->record->arithmetic, false, false);
     wick_tiling t = {.unit_bytes = general.unit_bytes, .sum_bytes = general.sum_bytes};
+    if (pairwise_of(piece))
+        t.sum_bytes = wick_dtype_bytes[pairwise_of(piece)->total];
     for (int i = 0; i <= WICK_RANGES; i++)
         t.first_loops[i] = piece->launch.first_loops[i];
     return t;
@@ -149,7 +169,10 @@ static wick_tiling dots_tiling(const wick_piece *piece, bool is_other) {
  * half, which loses far more than they would save. */
 static int choose_run_terms(const wick_piece *piece) {
     const wick_arithmetic *arithmetic = &piece->record->arithmetic;
-    const int terms = wick_run_terms(*arithmetic);
+    const wick_pairwise_leaves *fold = pairwise_of(piece);
+    const int terms = !fold                                     ? wick_run_terms(*arithmetic)
+                      : fold->is_sum && fold->total >= WICK_F32 ? WICK_RUN_TERMS
+                                                                : 0;
     const bool is_coarse =
         arithmetic->kind == WICK_TENSOR_CORES && piece->launch.elements[WICK_OUT].size == 2;
     return piece->launch.extents[WICK_DEPTH] > (uint64_t)terms && !is_coarse ? terms : 0;
@@ -201,7 +224,8 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
                         wick_tiling *list) {
     const uint64_t *extents = piece->launch.extents;
     const bool has_tiles = piece->record->architecture <= architecture;
-    const bool has_dots = extents[WICK_ROWS] <= WICK_DOTS_ROWS || !has_tiles;
+    const bool has_dots =
+        (extents[WICK_ROWS] <= WICK_DOTS_ROWS || !has_tiles) && !is_ordered(piece);
     int count = 0, best = has_dots ? 0 : -1;
     bool is_settled = has_dots;
     for (; has_dots && count <= wants_all; count++)
@@ -253,7 +277,8 @@ static void lay_out_grid(wick_piece *piece, bool is_contrary) {
     /* So that a few rows give the same bits, however many of them a call has. */
     const bool has_few_rows = launch->extents[WICK_ROWS] <= WICK_DOTS_ROWS;
     const uint64_t chosen = choose_splits(piece, has_few_rows ? tiles / down : tiles);
-    const uint64_t split_steps = pieces_of(steps, !is_contrary ? chosen : chosen > 1 ? 1 : 2);
+    const uint64_t splits = !is_contrary ? chosen : chosen > 1 ? 1 : 2;
+    const uint64_t split_steps = pieces_of(steps, is_ordered(piece) ? 1 : splits);
     const uint64_t extents[WICK_GRID_LOOPS] = {steps ? pieces_of(steps, split_steps) : 1, band,
                                                across, bands};
     for (int i = 0; i < WICK_GRID_LOOPS; i++)

@@ -173,6 +173,7 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     wick_micropanel call;
     call.taps = 1, call.b_skip = 0, call.depth = wick_steps(task->kernels, depth);
     call.a_ahead = gemm->a_ahead, call.narrows = gemm->narrows && is_last;
+    call.words = gemm->product.step.words;
     wick_grid out = task->sums;
     if (call.narrows)
         wick_output_locate(&gemm->output, WICK_OUTPUT_OUT,

@@ -66,9 +66,10 @@ void wick_begin_gemm(wick_plan *plan) {
         gemm->b.pitch = panels.stride >> wick_log2(packed_for->nr);
         gemm->b.step = packed_for->nr * wick_dtype_bytes[panels.dtype];
     }
-    gemm->schedule.kernels = wick_choose_microkernel(
-        plan->context,
-        (wick_factors){gemm->a.dtype, gemm->b.dtype, product->precision, .packed_for = packed_for});
+    const wick_factors factors = {gemm->a.dtype, gemm->b.dtype, product->precision,
+                                  .packed_for = packed_for};
+    gemm->schedule.kernels = product->step.leaves ? product->step.kernels[0]
+                                                  : wick_choose_microkernel(plan->context, factors);
     wick_output_lay_out(plan, gemm->schedule.kernels, WICK_ALONG_COLUMNS, NULL, &gemm->output);
 }
 
@@ -76,7 +77,9 @@ static void transpose(const wick_plan *plan, wick_gemm *gemm) {
     const wick_factor x = gemm->a;
     gemm->a = gemm->b;
     gemm->b = x;
-    if (gemm->a.dtype != gemm->b.dtype)
+    if (gemm->product.step.leaves)
+        gemm->schedule.kernels = gemm->product.step.kernels[1];
+    else if (gemm->a.dtype != gemm->b.dtype)
         gemm->schedule.kernels = wick_choose_microkernel(
             plan->context,
             (wick_factors){gemm->a.dtype, gemm->b.dtype, .precision = gemm->product.precision});

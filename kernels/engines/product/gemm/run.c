@@ -22,7 +22,8 @@ static void multiply_dots(const wick_gemm_task *task, ptrdiff_t k, ptrdiff_t dep
                       .b_pitch = task->b.pitch,
                       .depth = depth,
                       .out_pitch = task->sums.pitch,
-                      .adds = k > 0};
+                      .adds = k > 0,
+                      .words = task->gemm->product.step.words};
     for (ptrdiff_t column = 0; column < columns; column += span) {
         dots.b = wick_grid_at(task->b, column, k).data;
         dots.columns = wick_lesser(columns - column, span);

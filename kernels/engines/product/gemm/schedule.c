@@ -53,6 +53,8 @@ static const wick_microkernel *for_few_rows(const wick_context *context, const w
     const wick_microkernel *kernels = gemm->schedule.kernels;
     if (kernels->kr == 1 && kernels->dots[gemm->b.dtype])
         return kernels; /* which saves a tiny product a second search */
+    if (gemm->product.step.leaves)
+        return NULL;
     return wick_choose_microkernel(
         context, (wick_factors){gemm->a.dtype, gemm->b.dtype, .reading = reading});
 }

@@ -65,10 +65,10 @@ template <class Task, int factor, class T> struct wick_dense_patch {
     }
 };
 
-template <class Task, class SumType, class W = wick_dense_patch<Task, WICK_W, SumType>>
+template <class Task, class SumType, class W = wick_dense_patch<Task, WICK_W, SumType>,
+          class X = wick_dense_patch<Task, WICK_X, SumType>>
 struct wick_patch_multiplier {
     typedef SumType Sum;
-    typedef wick_dense_patch<Task, WICK_X, Sum> X;
     X x;
     W w;
 
@@ -76,7 +76,7 @@ struct wick_patch_multiplier {
         : x(task, 0), w(task, first_column) {}
 
     __device__ __forceinline__ void add(Sum *sums, typename Task::Index first_term) {
-        constexpr bool has_words = X::has_words && W::has_words;
+        constexpr bool has_words = wick_fold_step::is_product && X::has_words && W::has_words;
         w.load(first_term);
         x.load(first_term);
 #pragma unroll
@@ -87,8 +87,9 @@ struct wick_patch_multiplier {
                 if constexpr (has_words)
                     sums[n] = wick_add_bytes(sums[n], x.word(i, k), X::is_signed, w.word(j, k),
                                              W::is_signed);
-                else
-                    sums[n] = wick_multiply_add(x.get(i, k), w.get(j, k), sums[n]);
+                else if (wick_fold_step::is_product || k == 0 || first_term + k < x.task.end_term)
+                    sums[n] =
+                        wick_fold_step::next(sums[n], x.get(i, k), w.get(j, k), x.task.launch.words);
             }
     }
 };
@@ -110,8 +111,8 @@ WICK_INLINE void wick_sum_across(const Sum (&values)[count], Keep keep, int firs
 #pragma unroll
         for (int i = 0; i < (count + 1) / 2; i++) {
             const Sum low = values[i], high = values[i + count / 2];
-            kept[i] =
-                (is_upper ? high : low) + __shfl_xor_sync(~0u, is_upper ? low : high, highest);
+            kept[i] = wick_fold_step::merge(is_upper ? high : low,
+                                       __shfl_xor_sync(~0u, is_upper ? low : high, highest));
         }
         wick_sum_across<highest / 2, lowest>(kept, keep, is_upper ? first + count / 2 : first,
                                              keeps && (count > 1 || !is_upper));
@@ -130,7 +131,10 @@ template <class Task, class Multiplier> struct wick_dots {
         constexpr int lowest = is_turned ? across : 1;
         const uint32_t place = is_turned ? threadIdx.x / across : threadIdx.x % deep;
         const int first_column = (is_turned ? threadIdx.x % across : threadIdx.x / deep) * columns;
-        Sum sums[part.rows * columns] = {};
+        Sum sums[part.rows * columns];
+#pragma unroll
+        for (Sum &sum : sums)
+            sum = wick_fold_step::identity<Sum>(task.launch.words);
         if (!task.launch.is_merging) {
             Multiplier multiplier(task, first_column);
 #pragma unroll 1

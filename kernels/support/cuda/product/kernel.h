@@ -2,7 +2,8 @@
  *
  *   WICK_TILING    in place of the variant's general one
  *   WICK_KNOWN     statements that set the fields of `launch` that are the same in every launch
- *   WICK_EPILOGUE  a map's struct */
+ *   WICK_EPILOGUE  a map's struct
+ *   WICK_FOLD_STEP      a pairwise op's struct, in place of task.h's wick_fold_step */
 #include "cuda/product/dots.h"
 #include "cuda/product/tiles.h"
 

@@ -127,6 +127,8 @@ struct wick_warp_part {
                 visit(i, j);
     }
 
+    __device__ __forceinline__ void begin(const Task &) {}
+
     /* Where a step's products go. */
     __device__ __forceinline__ auto &latest() {
         return run_terms ? run : sums;
@@ -183,25 +185,47 @@ struct wick_tensor_multiplier
 template <class Task, class Sum, class XTile, class WTile>
 struct wick_register_multiplier : wick_warp_part<Task, Sum, wick_register_reader, XTile, WTile> {
     typedef wick_register_multiplier self;
+    static constexpr int terms = self::X::terms;
+    typename Task::Index left; /* of the block's terms */
+
+    __device__ __forceinline__ void begin(const Task &task) {
+        left = task.end_term - task.first_term;
+        self::each(
+            [&](int i, int j) { this->sums[i][j] = wick_fold_step::identity<Sum>(task.launch.words); });
+    }
+
+    /* Takes up to `count` of the terms that are read at once. */
+    __device__ __forceinline__ void add_terms(const Task &task, const char *x_tile,
+                                              const char *w_tile, int term, int count) {
+        auto &sums = this->latest();
+        typename XTile::T a[self::rows][terms];
+        typename WTile::T b[self::columns][terms];
+        this->x.read(x_tile, term, a);
+        this->w.read(w_tile, term, b);
+#pragma unroll
+        for (int k = 0; k < terms; k++)
+            if (k < count)
+                self::each([&](int i, int j) {
+                    sums[i][j] = wick_fold_step::next(sums[i][j], a[i][k], b[j][k], task.launch.words);
+                });
+    }
 
     template <class Start>
     __device__ __forceinline__ void add(const Task &task, const char *x_tile, const char *w_tile,
                                         Start start_copies) {
-        constexpr int terms = self::X::terms;
-        auto &sums = this->latest();
         start_copies();
         if (task.first_line[WICK_X] + this->first_row >= task.extent(WICK_ROWS))
             return;
+        if constexpr (wick_fold_step::is_product) {
 #pragma unroll(Task::tiling().is_general ? 1 : 4)
-        for (int term = 0; term < self::depth; term += terms) {
-            Sum a[self::rows][terms], b[self::columns][terms];
-            this->x.read(x_tile, term, a);
-            this->w.read(w_tile, term, b);
-#pragma unroll
-            for (int k = 0; k < terms; k++)
-                self::each([&](int i, int j) {
-                    sums[i][j] = wick_multiply_add(a[i][k], b[j][k], sums[i][j]);
-                });
+            for (int term = 0; term < self::depth; term += terms)
+                add_terms(task, x_tile, w_tile, term, terms);
+        } else {
+            const int count = left < self::depth ? (int)left : self::depth;
+            left -= count;
+#pragma unroll 1
+            for (int term = 0; term < count; term += terms)
+                add_terms(task, x_tile, w_tile, term, count - term);
         }
     }
 };

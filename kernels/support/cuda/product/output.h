@@ -155,7 +155,8 @@ template <class Task, class Sum> struct wick_slice {
                 const pack more = own.is_there[i] ? *find(i, term) : pack{};
 #pragma unroll
                 for (int lane = 0; lane < width; lane++)
-                    own.sums[i].lane[lane] += more.lane[lane];
+                    own.sums[i].lane[lane] =
+                        wick_fold_step::merge(own.sums[i].lane[lane], more.lane[lane]);
             }
     }
 

@@ -10,6 +10,29 @@ template <class First, class Second> struct wick_choice<true, First, Second> {
     typedef First type;
 };
 
+/* What a tile does with each term. A pairwise op brings its own, which also names the types X, W
+ * and Sum that it takes. Only a product of the zeros past the depth is sure to add nothing. */
+#ifdef WICK_FOLD_STEP
+typedef WICK_FOLD_STEP wick_fold_step;
+#else
+struct wick_fold_step {
+    static constexpr bool is_product = true;
+
+    template <class Sum> WICK_INLINE Sum identity(const wick_word *) {
+        return 0;
+    }
+
+    template <class Sum> WICK_INLINE Sum next(Sum total, Sum x, Sum w, const wick_word *) {
+        return wick_multiply_add(x, w, total);
+    }
+
+    /* The totals of two parts of the depth, as one. */
+    template <class Sum> WICK_INLINE Sum merge(Sum first, Sum second) {
+        return first + second;
+    }
+};
+#endif
+
 /* `count` adjacent elements as they were loaded, which are converted to T only as they are used.
  * They are no larger than T. */
 template <class T, int count> struct wick_loaded {

@@ -53,6 +53,7 @@ template <class Task, class XPacker, class WPacker, class Multiplier> struct wic
     WICK_INLINE void run(const Task &task, char *shared) {
         typedef typename Multiplier::Sum Sum;
         Multiplier multiplier;
+        multiplier.begin(task);
         if (!task.launch.is_merging && task.first_term < task.end_term)
             wick_sum_tiles<Task, XPacker, WPacker>(task, shared, multiplier);
         const wick_slice<Task, Sum> slice = {task, (Sum *)shared};
