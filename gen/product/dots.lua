@@ -76,7 +76,7 @@ return function(v, record, method, rows)
   out:line("if (whole < depth) {")
   out:line("const ptrdiff_t k = whole;")
   step(v, out, method, rows, "depth - whole")
-  if fold then -- only a product of the zeros past the depth is sure to add nothing
+  if fold and fold.masked then
     each_sum(function(sum) out:line("%s = %s;", sum, fold.masked(sum, "depth - whole")) end)
   end
   out:line("}")

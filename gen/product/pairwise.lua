@@ -15,8 +15,6 @@ local lower = require "lower.lower"
 local records = require "product.records"
 local types = require "ir.types"
 
-local named = types.named
-
 local MR = 4 -- fewer rows than a product's leave registers for what a step works out
 local LONGEST_INLINED = 24 -- operations; a longer step is called, so that it compiles quickly
 
@@ -24,7 +22,8 @@ local LONGEST_INLINED = 24 -- operations; a longer step is called, so that it co
 ---@class RecordFold
 ---@field identity string a vector
 ---@field turn fun(x: string): string from a total to what a tile holds of it, and back
----@field masked fun(x: string, count: string): string the first lanes, with the identity after them
+--- The first lanes, with the identity after them; nil if zeros past the depth add nothing.
+---@field masked (fun(x: string, count: string): string)?
 ---@field resumes boolean a tile starts from its addend, rather than add that at the end
 ---@field totals string? in place of `Vectors:totals`
 
@@ -92,13 +91,14 @@ end
 
 ---@param v Vectors
 ---@param step Step
+---@param needs_masks boolean
 ---@return RecordFold
-local function fold_of(v, step)
+local function fold_of(v, step, needs_masks)
   local t, is_turned, merge = v.type, step:is_turned(v.unit.target), step:merge()
   local flags = Vectors.new(v.unit, types.integer(t.bits))
   local fold = { identity = v:apply("splat", (step:word(1))), resumes = step.fold.name ~= "sum" }
   function fold.turn(x) return is_turned and ("(%s)"):format(v:apply("neg", x)) or x end
-  function fold.masked(x, count)
+  local function masked(x, count)
     local text = ("static const %s @[] = {%s};\n"):format(flags.type.c, ("1, "):rep(v.lanes))
     local choose = define(v, "choose", { t, t, flags.type }, function(yes, no, flag)
       return P.select(P.ne(flag, 0), yes, no)
@@ -106,19 +106,19 @@ local function fold_of(v, step)
     local ones = flags:load(v.unit:helper("ones", text), count)
     return ("%s(%s, %s, %s)"):format(choose, x, fold.turn(fold.identity), ones)
   end
+  fold.masked = needs_masks and masked or nil
   fold.totals = merge and fold.resumes and merged_totals(v, merge) or nil
   return fold
 end
 
---- The bits of the lanes that every value of a step fits, and its operations in them.
+--- The bits of the lanes that every value of a step fits.
 ---@param target Target
 ---@param step Step
----@return integer, integer
-local function measure(target, step)
+---@return integer
+local function bits_of(target, step)
   local root, operands = step:graph(target, 32)
   local _, widest = Block.measure(target, lower(target, { root, table.unpack(operands) }))
-  local bits = math.max(8 * widest, 32)
-  return bits, count_operations(lower(target, { (step:graph(target, bits)) }))
+  return 8 * widest
 end
 
 --- Defines the `wick_microkernel` whose a and b are a step's two factors.
@@ -128,17 +128,22 @@ end
 ---@return string
 function pairwise.record(unit, step, output)
   local target, stored_a, stored_b = unit.target, step.factors[1].type, step.factors[2].type
-  local bits, operations = measure(target, step)
-  local total, a, b = step:lanes(bits)
+  local bits = bits_of(target, step)
+  local on_words = target.bytes and step:on_words(bits)
+  step = on_words or step
+  local total, lane_a, lane_b = step:lanes(bits)
+  local a, b = on_words and stored_a or lane_a, on_words and stored_b or lane_b
   local v = Vectors.new(unit, total)
-  unit:include("microkernel_support.h")
+  local operations = count_operations(lower(target, { (step:graph(target, bits)) }))
   local function next_total(...) return step:next_total(target, ...) end
-  local name = define(v, "step", { total, a, b }, next_total, step, operations > LONGEST_INLINED)
-  local function method(stored)
-    local pass = { a = { stored = a, type = a }, b = { stored = stored, type = b } }
-    pass.rule = ("$1 = %s($*, words)"):format(name)
-    return { b = stored, passes = { pass } }
-  end
+  unit:include("microkernel_support.h")
+  local name =
+    define(v, "step", { total, lane_a, lane_b }, next_total, step, operations > LONGEST_INLINED)
+  local rule = ("$1 = %s($1, %s, %s, words)"):format(
+    name,
+    v:from_plain(lane_a, v:to_plain(a, "$2")),
+    v:from_plain(lane_b, v:to_plain(b, "$3"))
+  )
   local record = {
     name = name,
     instruction = "the op's own step",
@@ -146,22 +151,42 @@ function pairwise.record(unit, step, output)
     accumulator = total,
     sums = total,
     mr = target.bytes and MR or MR // 2,
-    depth = 1,
+    depth = bits // a.bits,
     rows = 1,
     cycles = math.max(operations / 2, 1),
-    methods = { method(b), target.bytes and stored_b ~= b and method(stored_b) or nil },
+    methods = {},
     has_dots = step:merge() ~= nil,
     is_seldom = true,
-    fold = fold_of(v, step),
+    fold = fold_of(v, step, not on_words),
   }
-  local widened = { [stored_a] = a }
-  if total == named.f32 then -- for an epilogue's inputs
-    widened[named.f16], widened[named.bf16] = total, total
+  for i, stored in ipairs { b, target.bytes and stored_b ~= b and stored_b or nil } do
+    local pass = { a = { stored = a, type = a }, b = { stored = stored, type = b }, rule = rule }
+    record.methods[i] = { b = stored, passes = { pass } }
   end
-  return records.define_pairwise(v, record, widened, stored_b, output)
+  return records.define_pairwise(v, record, stored_a, stored_b, output)
 end
 
 -- CUDA --------------------------------------------------------------------------------------------
+
+--- From sm_80 on, one instruction gives the least or the greatest of two f32, with NaN winning.
+---@param unit Unit
+---@return Target
+local function with_extremes(unit)
+  local target, out = Target.extend(cuda, {}), Writer.new()
+  for _, op in ipairs { "min", "max" } do
+    target.rules[op .. ".f32"] = ("wick_%s($*)"):format(op)
+    out:line("WICK_INLINE float wick_%s(float a, float b) {", op)
+    out:line("#if __CUDA_ARCH__ >= 800")
+    out:line('asm("%s.NaN.f32 %%0, %%0, %%1;" : "+f"(a) : "f"(b));', op)
+    out:line("return a;")
+    out:line("#else")
+    out:line("return a != a || b != b ? NAN : f%sf(a, b);", op)
+    out:line("#endif")
+    out:line("}")
+  end
+  unit.out:paragraph(out:text())
+  return target
+end
 
 --- The C++ type that a tile holds a lane in. Its integers are unsigned.
 ---@param t Type
@@ -189,6 +214,7 @@ end
 function pairwise.cuda(step)
   local unit, out, merge = Unit.new(cuda), Writer.new(), step:merge()
   local total, a, b = step:lanes(32)
+  if step.fold.name == "min" or step.fold.name == "max" then unit.target = with_extremes(unit) end
   local values = { "total", "x", "w" }
   for number = 2, #step.values do
     values[number + 2] = step:word(number)

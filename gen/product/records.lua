@@ -144,31 +144,37 @@ local function describe(out, v, record, dtype, sums, fields)
   out:line("};")
 end
 
---- Defines a pairwise op's record, which is its own `sums` and needs nothing from the library. Its
---- dtype is that of the totals, whatever the factors' lanes of the same width hold.
+--- Defines a pairwise op's record, and its `sums`, as its module cannot refer to the library's. Its
+--- dtype stands for whatever its panels hold, of that width.
 ---@param v Vectors
 ---@param record Record whose first method takes b in panels
----@param widened table<Type, Type> the lanes that each dtype of a becomes
----@param b Type as it is stored
+---@param a Type as it is stored
+---@param b Type likewise
 ---@param output Type
 ---@return string
-function records.define_pairwise(v, record, widened, b, output)
-  local unit, out, lanes, fields = v.unit, Writer.new(), record.methods[1].b, {}
+function records.define_pairwise(v, record, a, b, output)
+  local unit, panels, fields = v.unit, record.methods[1].b, {}
   local function set(...) fields[#fields + 1] = entry(...) end
-  for i, method in ipairs(record.methods) do
-    local tiles, dot = multipliers(v, record, method)
-    if i == 1 and b ~= v.type then set("multiply", v.type, tiles) end
-    if method.b == b then set("multiply", b, tiles) end
-    if method.b == b and dot then set("dots", b, dot) end
+  local function define(dtype, sums)
+    local out = Writer.new()
+    out:line("static const wick_microkernel @ = {")
+    describe(out, v, record, dtype, sums, fields)
+    fields = {}
+    return unit:helper("record", out:text())
   end
-  for _, t in ipairs(types.dtypes) do
-    if widened[t] then set("widen", t, packers.conversion(unit, t, widened[t], true)) end
-  end
-  set("pack", b, packers.panels(v, b, lanes, 1))
   set("narrow", output, packers.conversion(unit, v.type, output, false))
-  out:line("static const wick_microkernel @ = {")
-  describe(out, v, record, v.type, "@", fields)
-  return unit:helper("record", out:text())
+  for _, half in ipairs(v.type == types.named.f32 and { types.named.f16, types.named.bf16 } or {}) do
+    set("widen", half, packers.conversion(unit, half, v.type, true)) -- for an epilogue's inputs
+  end
+  local sums = define(v.type, "@")
+  for _, method in ipairs(record.methods) do
+    local tiles, dot = multipliers(v, record, method)
+    set("multiply", method.b, tiles)
+    if dot then set("dots", method.b, dot) end
+  end
+  set("widen", a, packers.conversion(unit, a, record.a, true))
+  set("pack", b, packers.panels(v, b, panels, record.depth))
+  return define(panels, sums)
 end
 
 --- Fills a unit with its CPU target's records.

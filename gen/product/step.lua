@@ -82,6 +82,41 @@ function Step:is_symmetric()
     and number_of(self.root, { [a] = -1, [b] = -2 }) == number_of(self.root, { [a] = -2, [b] = -1 })
 end
 
+--- A node without the calls around it, and the conversions that would keep a small integer.
+---@param node Node
+---@return Node
+local function unwrapped(node)
+  local op, t, inner = node.op, node.type, node.args[1]
+  local is_kept = op == "convert" and not t.is_mask or op == "bitcast" and t.is_integer
+  return (op == "call" or is_kept and inner.type.is_integer) and unwrapped(inner) or node
+end
+
+local is_bitwise = set "and or xor"
+
+--- If it counts the bits of narrow integers, as a Hamming distance does: the same step for words of
+--- several, in which zeros past the depth add nothing.
+---@param bits integer of a word
+---@return Step?
+function Step:on_words(bits)
+  local count, a, b = unwrapped(self.root), table.unpack(self.factors)
+  local is_counted = self.fold.name == "sum" and count.op == "popcount"
+  if not (is_counted and a.type == b.type and a.type.bits < 32) then return nil end
+  local graph, word = Graph.new(), types.integer(bits)
+  local words = { [a] = P.operand(graph, word, 1), [b] = P.operand(graph, word, 2) }
+  local function of_words(node)
+    local op, first, second = node.op, table.unpack(node.args)
+    local adds_zeros = op == "convert" and node.type.bits > first.type.bits and not first.type.is_signed
+    if op == "call" or adds_zeros and first.type.is_integer then return of_words(first) end
+    if not is_bitwise[op] then return words[node] end
+    first, second = of_words(first), of_words(second)
+    return first and second and graph:node(op, word, { first, second })
+  end
+  local counted = of_words(count.args[1])
+  if not counted then return nil end
+  local term = P.convert(P.popcount(counted), Step.lane(self.root.type, bits))
+  return Step.new(setmetatable({ term = term }, { __index = self.fold }), { words[a], words[b] })
+end
+
 -- Narrow integers stay in 32 bits, where some primitives leave their range and must wrap.
 local stays, wraps = set "and or xor min max lesser greater shr_by", set "add sub mul neg abs not shl_by"
 local compares = set "eq ne lt le"
@@ -145,7 +180,7 @@ end
 --- signed integers, with NaN the highest.
 ---@return boolean?
 function Step:compares_bits()
-  local term = self.root.op == "call" and self.root.args[1] or self.root
+  local term = unwrapped(self.root)
   return self.fold.name == "max" and term.type.is_float and term.op == "abs"
 end
 
@@ -162,6 +197,17 @@ end
 ---@return (fun(a: Node, b: Node): Node)?
 function Step:merge() return ({ sum = P.add, min = P.min, max = P.max })[self.fold.name] end
 
+--- An addition as a multiply-add, which gives the same bits. Some CPUs with vectors of 64 bytes have
+--- adders apart from their multipliers, and a step that only adds and compares would idle those.
+---@param target Target
+---@param node Node
+---@return Node
+local function on_multipliers(target, node)
+  local sign = ({ add = 1, sub = -1 })[node.op]
+  if not (sign and node.type.is_float and target.bytes == 64) then return node end
+  return P.fma(node.args[2], sign, node.args[1])
+end
+
 ---@param target Target
 ---@param total Node
 ---@param a Node
@@ -176,7 +222,8 @@ function Step:next_total(target, total, a, b, ...)
   local name, t = self.fold.name, total.type
   local root = rebuilder(total.graph, given)(self.root, t)
   if name == "fold" then return root end
-  if name == "sum" then return Form.sum_step(root, total) end
+  if name == "sum" then return on_multipliers(target, Form.sum_step(root, total)) end
+  root = on_multipliers(target, root)
   if self:is_turned(target) then return P.min(-root, total) end
   if target.is_cpu and self:compares_bits() and t == self.root.type then
     local signed = types.integer(t.bits, true)

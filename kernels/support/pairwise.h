@@ -20,7 +20,7 @@ typedef struct wick_pairwise_leaves {
     int operations;  /* in a step */
     const char *cuda[2]; /* the source of the struct that cuda/product/task.h takes */
 
-    /* For every target. Each is its own `sums`. */
+    /* For every target. */
     const wick_microkernel *kernels[2];
 } wick_pairwise_leaves;
 

@@ -25,7 +25,7 @@ chebyshev = between_rows(f32, over(max_over, function(a, b) return abs(a - b) en
 least_sum = between_rows({ f32, i16 }, over(min_over, function(a, b) return a + b end))
 greatest_difference = between_rows(f32, over(max_over, function(a, b) return a - b end))
 
-hamming = between_rows({ u8, u64 }, over(sum_over, function(a, b)
+hamming = between_rows({ u8, i16, u64 }, over(sum_over, function(a, b)
   return cast(popcount(a ~ b), i32)
 end))
 

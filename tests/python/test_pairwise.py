@@ -47,7 +47,7 @@ DEFINITIONS: dict[str, tuple[str, Callable[[Array, Array], Array]]] = {
     "chebyshev": ("f4", lambda x, y: abs(x - y).max(-1)),
     "least_sum": ("f4 i2", lambda x, y: (x + y).min(-1)),
     "greatest_difference": ("f4", lambda x, y: (x - y).max(-1)),
-    "hamming": ("u1 u8", differing_bits),
+    "hamming": ("u1 i2 u8", differing_bits),
     "shifted": ("f4", lambda x, y: total(abs(x - 2 * y + (2 + x.shape[-1])))),
     "count_below": ("f4", lambda x, y: total(x < y)),
     "hash": ("u4", lambda x, y: hashed(x - y, 2)),

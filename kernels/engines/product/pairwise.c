@@ -97,7 +97,7 @@ static wick_status plan_call(const wick_request *request, wick_plan *plan) {
                                      : "it runs its general kernel, as its loops don't make tiles";
     if (!obstacle && product->channels.extent > 0) {
         const bool is_widened = plan->device.type == WICK_CPU &&
-                                own->kernels[0]->size > wick_dtype_bytes[leaves->total];
+                                own->kernels[0]->sums->size > wick_dtype_bytes[leaves->total];
         if (epilogue.op && is_widened)
             return wick_fail(WICK_ERROR_UNSUPPORTED,
                              "%s: its step works in 64 bits, but its total is narrower, so it "

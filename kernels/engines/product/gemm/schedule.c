@@ -51,10 +51,10 @@ static bool reads_in_place(const wick_gemm *gemm, const wick_caches *caches) {
 static const wick_microkernel *for_few_rows(const wick_context *context, const wick_gemm *gemm,
                                             wick_b_reading reading) {
     const wick_microkernel *kernels = gemm->schedule.kernels;
+    if (gemm->product.step.leaves) /* it has no others */
+        return kernels->dots[gemm->b.dtype] ? kernels : NULL;
     if (kernels->kr == 1 && kernels->dots[gemm->b.dtype])
         return kernels; /* which saves a tiny product a second search */
-    if (gemm->product.step.leaves)
-        return NULL;
     return wick_choose_microkernel(
         context, (wick_factors){gemm->a.dtype, gemm->b.dtype, .reading = reading});
 }

@@ -127,6 +127,8 @@ form("neg.FLOAT d, a", "d = result_T(-a)")
 form("abs.FLOAT d, a", "d = result_T(__builtin_fabs(a))")
 form("min.FLOAT d, a, b", "d = result_T(smaller(a, b))")
 form("max.FLOAT d, a, b", "d = result_T(larger(a, b))")
+form("min.NaN.f32 d, a, b", "d = result_T(a != a || b != b ? a + b : smaller(a, b))", 80)
+form("max.NaN.f32 d, a, b", "d = result_T(a != a || b != b ? a + b : larger(a, b))", 80)
 form("copysign.FLOAT d, a, b", "d.U = a.U >> (N - 1) << (N - 1) | b.U << 1 >> 1")
 
 -- 16-bit floats, alone and in pairs. Each operation is one fused multiply-add, of these arguments.
