@@ -23,7 +23,7 @@ chebyshev_distances = between_rows(f32, "The greatest difference between each tw
 hamming_distances = between_rows({ u8, u64 }, "How many bits differ between each two rows.",
   sum_over, function(a, b) return cast(popcount(a ~ b), i32) end)
 
-min_plus = indexed { f32, doc = "The shortest paths by way of one of a's edges and then one of b's.",
+min_plus = indexed { f32, doc = "The shortest paths along an edge of a and then one of b.",
   examples = { { a = { 19, 45 }, b = { 45, 70 } } },
   function(a, b)
     local starts, stops = axes(a, "starts stops")

@@ -132,7 +132,8 @@ local function plain_factors(form, fold)
   local a, b = table.unpack(found)
   local rate_a, rate_b = a.node.rate & Form.LOOPS, b.node.rate & Form.LOOPS
   if rate_a & ~rate_b == 0 or rate_b & ~rate_a == 0 then return nil end
-  if (slides(a) or slides(b)) and (fold.name == "fold" or a.operand == b.operand) then return nil end
+  local may_slide = fold.name ~= "fold" and a.operand ~= b.operand
+  if not may_slide and (slides(a) or slides(b)) then return nil end
   return b.operand.position < a.operand.position and { b, a } or found
 end
 

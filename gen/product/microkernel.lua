@@ -161,10 +161,11 @@ local function resume(tile, fold)
   out:line("if (call->addend.data) {")
   out:line("const char *from = (char *)call->addend.data + column * %d;", v.type.bytes)
   out:line("const size_t rest = call->columns - column - %d;", (tile.vectors - 1) * v.lanes)
+  out:line("const size_t last = rest < %d ? rest : %d;", v.lanes, v.lanes)
   tile:each_sum(function(row, vector)
     local address = ("from + %d * call->addend.pitch + %d"):format(row, vector * v.bytes)
-    local count = vector == tile.vectors - 1 and ("(rest < %d ? rest : %d)"):format(v.lanes, v.lanes)
-    out:line("%s = %s;", Tile.sum(row, vector), fold.turn(v:load(address, count or nil)))
+    local count = vector == tile.vectors - 1 and "last" or nil
+    out:line("%s = %s;", Tile.sum(row, vector), fold.turn(v:load(address, count)))
   end)
   out:line("}")
 end

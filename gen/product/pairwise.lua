@@ -45,7 +45,8 @@ local function define(v, stem, lanes, make, step, is_long)
   end
   for number = 2, step and #step.values or 0 do
     local word, t = step--[[@as Step]]:word(number)
-    inputs[#inputs + 1] = { type = t, value = Target.fill(target.rules["splat." .. t.name], { word }) }
+    local value = Target.fill(target.rules["splat." .. t.name], { word })
+    inputs[#inputs + 1] = { type = t, value = value }
   end
   parameters[#parameters + 1] = step and "const wick_word *words"
   local linkage = is_long and "WICK_OUTLINE" or "WICK_INLINE"
@@ -67,14 +68,16 @@ end
 ---@param merge fun(a: Node, b: Node): Node
 ---@return string
 local function merged_totals(v, merge)
-  local out, side, name = Writer.new(), 16 // v.type.bytes, define(v, "merge", { v.type, v.type }, merge)
+  local out, side = Writer.new(), 16 // v.type.bytes
+  local name = define(v, "merge", { v.type, v.type }, merge)
   local function merged(a, b) return ("%s(%s, %s)"):format(name, a, b) end
   local names = v:begin_totals(out)
   out:line("%s pieces[%d], *out = to;", v.type.c, v.lanes)
   for first = 0, #names - 1, side do
     out:line("if (count > %d) {", first)
     out:line("const size_t kept = count < %d ? count - %d : %d;", first + side, first, side)
-    out:line("%s total = %s;", v.register, v:fold({ table.unpack(names, first + 1, first + side) }, merged))
+    local group = { table.unpack(names, first + 1, first + side) }
+    out:line("%s total = %s;", v.register, v:fold(group, merged))
     out:line(v:store("pieces", "total"))
     for piece = side, v.lanes - 1, side do
       local more = v:apply("from_plain", ("wick_load(pieces + %d, 16)"):format(piece))
@@ -240,7 +243,7 @@ function pairwise.cuda(step)
   return unit.out:text()
 end
 
---- Whether the tiles of every device can run a step. CUDA's stage both factors in lanes of one width.
+--- Whether the tiles of every device can run a step. CUDA's keep both factors in one width.
 ---@param step Step
 ---@return boolean
 function pairwise.takes(step)

@@ -1,5 +1,5 @@
 -- Microkernel records, as kernels/support/microkernel.h describes them. They belong to no op: every
--- sum of products, in any module, runs on those that the library has. Only a pairwise op has its own.
+-- sum of products, in any module, runs on those that the library has. A pairwise op has its own.
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
 local Target = require "targets.target"
@@ -78,7 +78,9 @@ end
 ---@param t Type
 ---@param name string
 ---@return string
-local function entry(field, t, name) return (".%s[WICK_%s] = %s,"):format(field, t.name:upper(), name) end
+local function entry(field, t, name)
+  return (".%s[WICK_%s] = %s,"):format(field, t.name:upper(), name)
+end
 
 --- The initializers of a record's kernels.
 ---@param v Vectors
@@ -145,7 +147,7 @@ local function describe(out, v, record, dtype, sums, fields)
 end
 
 --- Defines a pairwise op's record, and its `sums`, as its module cannot refer to the library's. Its
---- dtype stands for whatever its panels hold, of that width.
+--- dtype is that of its panels, and a's lanes are as wide.
 ---@param v Vectors
 ---@param record Record whose first method takes b in panels
 ---@param a Type as it is stored
@@ -163,7 +165,8 @@ function records.define_pairwise(v, record, a, b, output)
     return unit:helper("record", out:text())
   end
   set("narrow", output, packers.conversion(unit, v.type, output, false))
-  for _, half in ipairs(v.type == types.named.f32 and { types.named.f16, types.named.bf16 } or {}) do
+  local named = types.named
+  for _, half in ipairs(v.type == named.f32 and { named.f16, named.bf16 } or {}) do
     set("widen", half, packers.conversion(unit, half, v.type, true)) -- for an epilogue's inputs
   end
   local sums = define(v.type, "@")

@@ -105,8 +105,8 @@ function Step:on_words(bits)
   local words = { [a] = P.operand(graph, word, 1), [b] = P.operand(graph, word, 2) }
   local function of_words(node)
     local op, first, second = node.op, table.unpack(node.args)
-    local adds_zeros = op == "convert" and node.type.bits > first.type.bits and not first.type.is_signed
-    if op == "call" or adds_zeros and first.type.is_integer then return of_words(first) end
+    local widens = op == "convert" and first.type.is_integer and node.type.bits > first.type.bits
+    if op == "call" or widens and not first.type.is_signed then return of_words(first) end
     if not is_bitwise[op] then return words[node] end
     first, second = of_words(first), of_words(second)
     return first and second and graph:node(op, word, { first, second })
@@ -118,8 +118,8 @@ function Step:on_words(bits)
 end
 
 -- Narrow integers stay in 32 bits, where some primitives leave their range and must wrap.
-local stays, wraps = set "and or xor min max lesser greater shr_by", set "add sub mul neg abs not shl_by"
-local compares = set "eq ne lt le"
+local stays = set "and or xor min max lesser greater shr_by"
+local wraps, compares = set "add sub mul neg abs not shl_by", set "eq ne lt le"
 
 ---@param t Type
 ---@return boolean?
@@ -128,14 +128,17 @@ local function is_narrow(t) return t.is_integer and t.bits < 32 end
 ---@param x Node an i32
 ---@param t Type
 ---@return Node
-local function wrap(x, t) return t.is_signed and x << 32 - t.bits >> 32 - t.bits or x & t.highest end
+local function wrap(x, t)
+  return t.is_signed and x << 32 - t.bits >> 32 - t.bits or x & t.highest
+end
 
 --- A function that rebuilds nodes in another graph, and converts them to a type.
 ---@param graph Graph
 ---@param given table<Node, Node> the lanes that hold the leaves
 ---@return fun(node: Node, t: Type?): Node
 local function rebuilder(graph, given)
-  local held, rebuild = setmetatable({}, { __index = given }), nil
+  local held = setmetatable({}, { __index = given })
+  local rebuild ---@type fun(node: Node, t: Type?): Node
   local function apply(node, t, arguments_type)
     local args = {}
     for i, arg in ipairs(node.args) do
@@ -176,8 +179,8 @@ function Step:lanes(bits)
   return Step.lane(self.fold.total.type, bits), Step.lane(a.type, bits), Step.lane(b.type, bits)
 end
 
---- Whether the total is the greatest of some floats' magnitudes. Their bits are then in the order of
---- signed integers, with NaN the highest.
+--- Whether the total is the greatest of some floats' magnitudes. Their bits are then in the order
+--- of signed integers, with NaN the highest.
 ---@return boolean?
 function Step:compares_bits()
   local term = unwrapped(self.root)
@@ -197,8 +200,8 @@ end
 ---@return (fun(a: Node, b: Node): Node)?
 function Step:merge() return ({ sum = P.add, min = P.min, max = P.max })[self.fold.name] end
 
---- An addition as a multiply-add, which gives the same bits. Some CPUs with vectors of 64 bytes have
---- adders apart from their multipliers, and a step that only adds and compares would idle those.
+--- An addition as a multiply-add, which gives the same bits. Some CPUs with vectors of 64 bytes
+--- have adders apart from their multipliers, which a step that only adds and compares would idle.
 ---@param target Target
 ---@param node Node
 ---@return Node

@@ -76,11 +76,11 @@ image_hash = between_images(function(sizes, term)
 end)
 
 -- Its own epilogue.
-manhattan = indexed { f32, params = { epilogue = epilogue },
+nearest = indexed { f32, params = { epilogue = epilogue },
   function(x, y, epilogue) -- luacheck: no unused args
     local rows, length = axes(x, "rows length")
     local columns = axes(y, "rows length")
     return { rows, columns }, function(i, j)
-      return sum_over({ length }, function(k) return abs(x(i, k) - y(j, k)) end)
+      return min_over({ length }, function(k) return abs(x(i, k) - y(j, k)) end)
     end
   end }

@@ -1,4 +1,4 @@
-"""Pairwise ops against NumPy, on the CPU target in use, or on the emulated GPU if WICK_ON_GPU is set.
+"""Pairwise ops against NumPy, on the CPU target in use, or with WICK_ON_GPU on the emulator.
 
 The floats are small whole numbers, so that every order of adding them gives the same bits.
 """
@@ -19,12 +19,13 @@ from support import refused
 
 Array = NDArray[Any]
 ON_GPU = "WICK_ON_GPU" in os.environ
+TILED = {"blocks", "direct", "dots", "tiles"}
 
 # Rows, depth and columns: for dot products, for tiles, for either transposed, and for a depth that
 # is taken in several parts.
 SHAPES = [(3, 301, 21), (35, 37, 70), (41, 45, 2), (2, 4201, 5)]
 if not ON_GPU:
-    SHAPES += [(1, 1, 1), (1, 33, 300), (8, 64, 9), (5, 7, 3), (13, 100, 131), (70, 2100, 83)]
+    SHAPES += [(1, 33, 300), (8, 64, 9), (15, 7, 23), (13, 100, 131), (70, 2100, 83)]
 
 
 def total(terms: Array) -> Array:
@@ -84,7 +85,7 @@ class Ops:
     def general(self, name: str, *inputs: Array, **options: Any) -> Array:
         given: list[Any] = list(inputs)
         if ON_GPU:
-            from stand_in import Tensor  # noqa: PLC0415
+            from stand_in import Tensor
 
             given = [Tensor(x, 0) for x in inputs]
         with wick.tracing(self.trace):
@@ -95,7 +96,7 @@ class Ops:
 
     def tiled(self, name: str, *inputs: Array, **options: Any) -> Array:
         result = self.general(name, *inputs, **options)
-        assert self.facts["variant"] in {"blocks", "direct", "dots", "tiles"}, self.facts
+        assert self.facts["variant"] in TILED, self.facts
         return result
 
 
@@ -112,8 +113,10 @@ def assert_same(result: Array, wanted: Array) -> None:
 def test_tiles_give_what_the_definition_does(ops: Ops, name: str, dtype: str) -> None:
     most = 2 if name in {"squared", "shifted", "count_below"} else 10000
     for rows, depth, columns in SHAPES:
-        x, y = draw(rows, depth, dtype=dtype, most=most), draw(columns, depth, dtype=dtype, most=most)
-        y = y[::-1].copy() if rows == columns else y
+        x, y = (
+            draw(rows, depth, dtype=dtype, most=most),
+            draw(columns, depth, dtype=dtype, most=most),
+        )
         wanted = expected(name, x, y)
         assert_same(ops.tiled(name, x, y), wanted)
         for a in [] if ON_GPU else layouts(x):
@@ -130,7 +133,7 @@ def test_factors_may_lie_along_their_lines(ops: Ops, name: str, rows: int) -> No
 
 
 def test_groups_broadcast(ops: Ops) -> None:
-    x, y = draw(2, 1, 9, 40), draw(3, 18, 40)
+    x, y = draw(2, 1, 9, 40), draw(3, 50, 40)
     assert_same(ops.tiled("shifted", x, y), expected("shifted", x, y))
     assert_same(ops.tiled("shifted", x, y, p=-5), expected("shifted", x - 7, y))
 
@@ -152,9 +155,18 @@ def test_minus_zero_is_below_zero(ops: Ops, rows: int, depth: int, columns: int)
     assert_same(np.signbit(ops.tiled("greatest_difference", -x, y)), ~is_second)
 
 
+@pytest.mark.skipif(ON_GPU, reason="the stand-in has no empty tensors")
 def test_no_terms_leave_the_identity(ops: Ops) -> None:
     x, y = draw(9, 0), draw(20, 0)
     assert_same(ops.general("least_sum", x, y), np.full((9, 20), np.inf))
+    assert_same(ops.tiled("nearest", x, y, epilogue=wick.neg), np.full((9, 20), -np.inf))
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (5, 7, 3), (900, 3, 4)])
+def test_thin_matrices_need_no_tiles(ops: Ops, rows: int, depth: int, columns: int) -> None:
+    x, y = draw(rows, depth), draw(columns, depth)
+    assert_same(ops.general("squared", x, y), expected("squared", x, y))
+    assert ops.facts["variant"] not in TILED
     assert "slow" not in ops.facts
 
 
@@ -170,8 +182,8 @@ def test_a_window_may_slide(ops: Ops) -> None:
 
 
 def test_a_window_may_have_several_loops(ops: Ops) -> None:
-    x, y = draw(11, 9, 5, dtype="u4"), draw(20, 9, 5, dtype="u4")
-    terms = (x[:, None] ^ y).reshape(11, 20, 45)
+    x, y = draw(11, 9, 5, dtype="u4"), draw(40, 9, 5, dtype="u4")
+    terms = (x[:, None] ^ y).reshape(11, 40, 45)
     turned = [np.ascontiguousarray(each.swapaxes(1, 2)).swapaxes(1, 2) for each in (x, y)]
     for inputs in (x, y), turned:
         assert_same(ops.tiled("image_sum", *inputs), terms.sum(-1))
@@ -181,12 +193,14 @@ def test_a_window_may_have_several_loops(ops: Ops) -> None:
     assert "not evenly spaced" in ops.facts["slow"]
 
 
-def test_an_epilogue_gets_the_totals(ops: Ops) -> None:
-    x, y = draw(35, 37), draw(70, 37)
-    wanted = np.sqrt(abs(x[:, None] - y).sum(-1))
-    assert_same(ops.tiled("manhattan", x, y, epilogue=wick.sqrt), wanted)
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (5, 7, 3), (35, 37, 70)])
+def test_an_epilogue_gets_the_totals(ops: Ops, rows: int, depth: int, columns: int) -> None:
+    x, y = draw(rows, depth, most=1000), draw(columns, depth, most=1000) + 1
+    wanted = np.sqrt(abs(x[:, None] - y).min(-1))
+    assert_same(ops.tiled("nearest", x, y, epilogue=wick.sqrt), wanted)
 
 
+@pytest.mark.skipif(ON_GPU, reason="a GPU reports it later")
 def test_a_short_factor_is_refused(ops: Ops) -> None:
     with refused("squared: the index 39 is out of range for axis 1 of y"):
         ops.general("squared", draw(9, 40), draw(20, 39))

@@ -36,8 +36,8 @@ typedef struct wick_window {
     int64_t size, stride; /* of that axis */
 } wick_window;
 
-/* What takes the place of the multiply-add in a pairwise op. Of two, the second is for the transposed
- * product. */
+/* What takes the place of the multiply-add in a pairwise op. Of two, the second is for the
+ * transposed product. */
 typedef struct wick_planned_step {
     const struct wick_pairwise_leaves *leaves; /* null for a sum of products, which has no more */
     const struct wick_microkernel *kernels[2];

@@ -104,7 +104,8 @@ static void write_constants(const void *data, wick_text *text) {
         wick_append(text, "namespace wick_hook {\n%s}\n#define WICK_EPILOGUE wick_hook::%s\n",
                     c->epilogue->source, c->epilogue->name);
     if (c->step)
-        wick_append(text, "namespace wick_pairwise {\n%s}\n#define WICK_FOLD_STEP wick_pairwise::step\n",
+        wick_append(text,
+                    "namespace wick_pairwise {\n%s}\n#define WICK_FOLD_STEP wick_pairwise::step\n",
                     c->step);
     if (c->count == 0)
         return;

@@ -38,11 +38,15 @@ static void multiply_dots(const wick_gemm_task *task, ptrdiff_t k, ptrdiff_t dep
         wick_finish_rows(task, 0, rows, task->sums.data);
 }
 
-/* An empty depth leaves zeros, which still get their bias and epilogue. */
-static void finish_zeros(const wick_gemm_task *task) {
+/* An empty depth leaves zeros, or a fold's identity, which still get their bias and epilogue. */
+static void finish_empty(const wick_gemm_task *task) {
+    const wick_planned_step *step = &task->gemm->product.step;
     for (ptrdiff_t row = 0, end; row < task->block.rows; row = end) {
         end = wick_lesser(task->block.rows, row + task->gemm->finished_rows);
-        memset(task->sums.data, 0, (size_t)((end - row) * task->sums.pitch));
+        const ptrdiff_t bytes = (end - row) * task->sums.pitch;
+        memset(task->sums.data, 0, (size_t)bytes);
+        for (ptrdiff_t at = 0; step->leaves && at < bytes; at += task->sums.step)
+            memcpy(task->sums.data + at, step->words, (size_t)task->sums.step);
         wick_finish_rows(task, row, end, task->sums.data);
     }
 }
@@ -67,7 +71,7 @@ static void run_block(wick_gemm_task *task) {
     if (task->screened_a != task->a.data)
         task->least_of_a = INT_MAX;
     if (gemm->depth == 0)
-        finish_zeros(task);
+        finish_empty(task);
     for (ptrdiff_t k = 0; k < gemm->depth; k += gemm->schedule.block_depth) {
         const ptrdiff_t depth = wick_lesser(gemm->depth - k, gemm->schedule.block_depth);
         if (gemm->schedule.variant == WICK_GEMM_DOTS)

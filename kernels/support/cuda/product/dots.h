@@ -88,8 +88,8 @@ struct wick_patch_multiplier {
                     sums[n] = wick_add_bytes(sums[n], x.word(i, k), X::is_signed, w.word(j, k),
                                              W::is_signed);
                 else if (wick_fold_step::is_product || k == 0 || first_term + k < x.task.end_term)
-                    sums[n] =
-                        wick_fold_step::next(sums[n], x.get(i, k), w.get(j, k), x.task.launch.words);
+                    sums[n] = wick_fold_step::next(sums[n], x.get(i, k), w.get(j, k),
+                                                   x.task.launch.words);
             }
     }
 };
@@ -112,7 +112,7 @@ WICK_INLINE void wick_sum_across(const Sum (&values)[count], Keep keep, int firs
         for (int i = 0; i < (count + 1) / 2; i++) {
             const Sum low = values[i], high = values[i + count / 2];
             kept[i] = wick_fold_step::merge(is_upper ? high : low,
-                                       __shfl_xor_sync(~0u, is_upper ? low : high, highest));
+                                            __shfl_xor_sync(~0u, is_upper ? low : high, highest));
         }
         wick_sum_across<highest / 2, lowest>(kept, keep, is_upper ? first + count / 2 : first,
                                              keeps && (count > 1 || !is_upper));

@@ -190,8 +190,9 @@ struct wick_register_multiplier : wick_warp_part<Task, Sum, wick_register_reader
 
     __device__ __forceinline__ void begin(const Task &task) {
         left = task.end_term - task.first_term;
-        self::each(
-            [&](int i, int j) { this->sums[i][j] = wick_fold_step::identity<Sum>(task.launch.words); });
+        self::each([&](int i, int j) {
+            this->sums[i][j] = wick_fold_step::identity<Sum>(task.launch.words);
+        });
     }
 
     /* Takes up to `count` of the terms that are read at once. */
@@ -206,7 +207,8 @@ struct wick_register_multiplier : wick_warp_part<Task, Sum, wick_register_reader
         for (int k = 0; k < terms; k++)
             if (k < count)
                 self::each([&](int i, int j) {
-                    sums[i][j] = wick_fold_step::next(sums[i][j], a[i][k], b[j][k], task.launch.words);
+                    sums[i][j] =
+                        wick_fold_step::next(sums[i][j], a[i][k], b[j][k], task.launch.words);
                 });
     }
 
