@@ -133,7 +133,7 @@ function(wick_generate library)
     endif()
     set(files ${arg_FILES})
     if(arg_BUILTIN AND target STREQUAL "cuda")
-      list(APPEND files tiles.lua radix.lua) # no templates, but their sources are named alike
+      list(APPEND files tiles.lua radix.lua experts.lua) # no templates, but their sources are named alike
     endif()
     foreach(file IN LISTS files)
       wick_get_stem(stem "${file}")

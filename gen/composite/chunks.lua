@@ -1,6 +1,5 @@
 -- Finds the parts that can take a composite op's last axis a chunk at a time. A factor that is
 -- computed for those columns, such as a decoded weight, then never leaves the cache.
-local Cut = require "composite.cut"
 local Graph = require "ir.graph"
 local nests = require "indexed.nest"
 
@@ -18,13 +17,15 @@ local nests = require "indexed.nest"
 local function slots_of(part, loop)
   local form, slots = part.form, {}
   local roots = { form.result }
+  if part.is_update or form.rows then return nil end
   for _, fold in ipairs(form.folds) do
     roots[#roots + 1] = fold.step
   end
-  for _, access in ipairs(Cut.accesses(form)) do
+  for _, access in ipairs(form:needed_accesses()) do
     local own = false
     for slot, subscript in ipairs(access.subscripts) do
       if not own and not access.padding and nests.stepping_loop(form, access, slot) == loop then
+        if access.operand.number and subscript.index ~= loop.index then return nil end
         own = slot
       else
         roots[#roots + 1] = subscript.index
@@ -47,7 +48,7 @@ end
 local function common_slot(cut, temporary, found)
   local slot
   for _, part in ipairs(cut.parts) do
-    for _, access in ipairs(Cut.accesses(part.form)) do
+    for _, access in ipairs(part.form:needed_accesses()) do
       if access.operand == temporary then
         local own = found[part] and found[part].slots[temporary]
         if not own or slot and own ~= slot then return nil end
@@ -63,6 +64,7 @@ end
 ---@return Node?
 return function(cut)
   local found, locals, gains = {}, {}, false
+  if #(cut.whole.outputs or {}) > 1 or cut.whole.differentiated then return nil end
   for i = #cut.parts, 1, -1 do
     local target = cut.parts[i].target
     local writers = target.writers or { cut.parts[i] }

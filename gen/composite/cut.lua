@@ -3,13 +3,17 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
-local extract = require "composite.extract"
+local copy = require "indexed.copy"
+local diagnostic = require "language.diagnostic"
 local factors = require "composite.factors"
-local formula = require "indexed.formula"
+local multiply = require "composite.multiply"
 local nests = require "indexed.nest"
+local tensors = require "composite.tensors"
 local types = require "ir.types"
+local views = require "composite.views"
 
-local i32, i64 = types.named.i32, types.named.i64
+local extract = copy.extract
+local i64 = types.named.i64
 
 ---@class Temporary: Shaped
 ---@field number integer
@@ -24,11 +28,15 @@ local i32, i64 = types.named.i32, types.named.i64
 ---@field target Shaped
 ---@field slab integer? which one it writes, from 0
 ---@field is_product boolean?
+---@field is_update boolean? its result is what it adds to, plus a term
+---@field is_copy boolean? it has nothing to do if its one input has its output's shape
+---@field viewed Viewed?
 
 ---@class Cut
 ---@field whole Form
 ---@field parts Part[] each after those that it reads
 ---@field temporaries Temporary[]
+---@field outputs Shaped[]
 ---@field known table<string, Temporary>
 local Cut = {}
 Cut.__index = Cut
@@ -40,17 +48,6 @@ local function folds_in(form, roots)
   local found = {}
   for _, node in ipairs(form:reach(roots)) do
     found[#found + 1] = form.fold_of[node]
-  end
-  return found
-end
-
---- The accesses that a form's results need.
----@param form Form
----@return Access[]
-function Cut.accesses(form)
-  local found = {}
-  for _, node in ipairs(form:reach(form.results, true)) do
-    found[#found + 1] = form.access_of[node]
   end
   return found
 end
@@ -80,7 +77,8 @@ function Cut.judge(form)
   for _, fold in ipairs(folds_in(form, form.results)) do
     has_product = has_product or factors.split(form, fold) ~= nil
   end
-  return #form.windows > 1 or #form.results > 1 or next(early_totals(form)) ~= nil, has_product
+  local has_several = #form.windows > 1 or #form.results > 1 or form.tensors[1] or form.outputs
+  return (has_several or next(early_totals(form))) ~= nil, has_product
 end
 
 -- Temporaries -------------------------------------------------------------------------------------
@@ -90,7 +88,7 @@ end
 ---@return Shaped?, table<integer, integer>
 local function leader_of(form)
   local leader, most, best = nil, 0, {}
-  for _, access in ipairs(Cut.accesses(form)) do
+  for _, access in ipairs(form:needed_accesses()) do
     local slots, score = {}, 0
     for slot, subscript in ipairs(access.subscripts) do
       for i, loop in ipairs(form.loops) do
@@ -106,31 +104,47 @@ local function leader_of(form)
   return leader, best
 end
 
+---@param name string
+---@param slots Slot[]
+---@param dtype Type
+---@param form Form that fills it
+---@param like Shaped? a tensor with the same slots, whose order of axes it should have
+---@return Temporary
+function Cut:new_temporary(name, slots, dtype, form, like)
+  local made = { name = name, number = #self.temporaries + 1, slots = {}, dtype = dtype, writers = {} }
+  made.like, made.like_slots = leader_of(form)
+  for i, slot in ipairs(slots) do
+    made.slots[i] = { extent = slot.extent, group = slot.group }
+    made.like_slots[i] = like and i or made.like_slots[i]
+  end
+  self.temporaries[made.number], made.like = made, like or made.like
+  return made
+end
+
 --- The temporary that some forms fill, a slab each; and whether it is new.
 ---@param forms Form[] with the same loops
 ---@param name string
 ---@param slab integer? the slot of its slabs, if there are several forms
 ---@return Temporary, boolean
 function Cut:temporary(forms, name, slab)
-  local key, slots = { slab or 0 }, {}
-  for i, loop in ipairs(forms[1].loops) do
+  local key, first = { slab or 0 }, forms[1]
+  for _, loop in ipairs(first.loops) do
     key[#key + 1] = loop.extent and loop.extent.id or "group " .. loop.group.id
-    slots[i] = { extent = loop.extent, group = loop.group }
   end
   for _, form in ipairs(forms) do
     key[#key + 1] = "of " .. form.result.id
   end
-  local known, number = self.known[table.concat(key, ":")], #self.temporaries + 1
+  local known = self.known[table.concat(key, ":")]
   if known then return known, false end
-  local made = { name = ("%s %d"):format(name, number), number = number, slots = slots, slab = slab }
-  made.dtype, made.writers, made.like, made.like_slots = forms[1].result.type, {}, leader_of(forms[1])
+  name = ("%s %d"):format(name, #self.whole.tensors + #self.temporaries + 1)
+  local made = self:new_temporary(name, first.loops, first.result.type, first)
   if slab then
-    table.insert(slots, slab, { extent = P.constant(forms[1].graph, i64, #forms) })
-    for slot = #slots, slab + 1, -1 do -- it goes just outside the axis after it
+    table.insert(made.slots, slab, { extent = P.constant(first.graph, i64, #forms) })
+    for slot = #made.slots, slab + 1, -1 do -- it goes just outside the axis after it
       made.like_slots[slot] = made.like_slots[slot - 1]
     end
   end
-  self.temporaries[number], self.known[table.concat(key, ":")] = made, made
+  self.known[table.concat(key, ":")], made.slab = made, slab
   return made, true
 end
 
@@ -138,7 +152,7 @@ end
 ---@param temporary Temporary
 ---@param coordinates Coordinate[]
 ---@return Node
-local function read(form, temporary, coordinates)
+function Cut.read(form, temporary, coordinates)
   local subscripts = {}
   for i, at in ipairs(coordinates) do
     subscripts[i] = at.group and { loop = at } or { index = at.least and at.index - at.least or at.index }
@@ -155,109 +169,13 @@ function Cut:store(form, node)
   local own = extract(form, loops, node.type.is_mask and P.convert(node, types.named.bool) or node)
   local temporary, is_new = self:temporary({ own }, own.folds[1] and "totals" or "values")
   if is_new then self:finish(own, temporary) end
-  return P.convert(read(form, temporary, loops), node.type)
+  return P.convert(Cut.read(form, temporary, loops), node.type)
 end
 
 ---@param part Part
 function Cut:add(part)
   self.parts[#self.parts + 1] = part
   table.insert(part.target.writers or {}, part)
-end
-
--- Products ----------------------------------------------------------------------------------------
-
---- A factor in the narrowest type that holds it, and that tiles take. Beside a half, one that would
---- fit any half is made that too.
----@param node Node
----@param other Node
----@return Node
-local function narrowed(node, other)
-  local inner = node.op == "convert" and node.args[1]
-  if not inner then return node end
-  if formula.multiplies_in(inner.type, node.type) then return inner end
-  local beside = other.op == "convert" and other.args[1].type
-  local fits = inner.type.bits == 8 and beside and beside.bits == 16 and beside.is_float
-  return fits and node.type.bits == 32 and node.graph:node("convert", beside, { node }) or node
-end
-
---- Stores one side of each pair, in a slab for each, and gives what reads that.
----@param form Form
----@param nodes Node[]
----@param window integer
----@param slab Loop?
----@return Node
-function Cut:store_factor(form, nodes, window, slab)
-  local rate, forms = 0, {}
-  for _, node in ipairs(nodes) do
-    rate = rate | node.rate
-  end
-  local at = slab and factors.loops_of(form, rate | window)
-    or factors.coordinates(form, nodes[1], window)
-  for i, node in ipairs(nodes) do
-    forms[i] = extract(form, at, node)
-  end
-  local slot = slab and #factors.loops_of(form, rate & ~window) + 1
-  local temporary, is_new = self:temporary(forms, "factor", slot)
-  for i, own in ipairs(is_new and forms or {}) do
-    self:finish(own, temporary, slab and i - 1)
-  end
-  temporary.is_factor = true
-  if slot then table.insert(at, slot, slab) end
-  return read(form, temporary, at)
-end
-
---- A form that sums the products of the pairs, with the factors that need it stored first.
----@param form Form
----@param fold WindowFold
----@param pairs Node[][]
----@param stores_all boolean
----@return Form, Coordinate[]
-function Cut:product(form, fold, pairs, stores_all)
-  local t = pairs[1][1].type
-  local wide, rate, sides = t.bits < 32 and i32 or t, Form.rate_of(fold.window), {}
-  local slab = pairs[2] and form:new_loop("window", { extent = P.constant(form.graph, i64, #pairs) })
-  for side = 1, 2 do
-    local nodes = {}
-    for i, pair in ipairs(pairs) do
-      nodes[i] = P.convert(pair[side], wide)
-    end
-    sides[side] = nodes[1]
-    if slab or stores_all or not factors.is_plain(form, nodes[1], rate) then
-      nodes[1] = slab and nodes[1] or narrowed(nodes[1], pairs[1][3 - side])
-      sides[side] = P.convert(self:store_factor(form, nodes, rate, slab), wide)
-    end
-  end
-  local term = form.graph:node("mul", wide, sides)
-  local window = slab and { slab, table.unpack(fold.window) } or fold.window
-  local total = form:add_fold({ name = "sum", key = "sum", window = window, term = term }, function(carry)
-    return P.constant(form.graph, wide, 0), Form.sum_step(term, carry)
-  end).total
-  local loops = factors.loops_of(form, total.rate)
-  return extract(form, loops, total), loops
-end
-
----@param form Form
----@param fold WindowFold
----@param split Split
----@return Node what stands for its total
-function Cut:multiply(form, fold, split)
-  local own, loops = self:product(form, fold, split.pairs, false)
-  if not formula.has_affine_factors(own) then
-    own, loops = self:product(form, fold, split.pairs, true)
-  end
-  local sums, is_new = self:temporary({ own }, "sums")
-  if is_new then
-    sums.like, sums.like_slots = self.whole.operands[#self.whole.operands], {}
-    for i, loop in ipairs(own.loops) do
-      sums.like_slots[i] = loop.origin
-    end
-    self:add { form = own, target = sums, is_product = true }
-  end
-  local total = P.convert(read(form, sums, loops), fold.total.type)
-  for _, apply in ipairs(split.outer) do
-    total = apply(total)
-  end
-  return total
 end
 
 -- Elements ----------------------------------------------------------------------------------------
@@ -273,14 +191,18 @@ function Cut.is_view(form, access)
   return not access.padding
 end
 
---- Stores what is no view, so that the rest is a map of views, as a product's epilogue must be.
+--- Stores what is no view, so that the rest is a map of views: of the form's result, as a product's
+--- epilogue must be; or of a fold's term.
 ---@param form Form
+---@param fold WindowFold?
 ---@return Form
-function Cut:leave_views(form)
-  local all, replacements, seen = Form.rate_of(form.loops), {}, {}
+function Cut:leave_views(form, fold)
+  local space = views.space(form.loops, fold and fold.window)
+  local all, replacements, seen = Form.rate_of(space), {}, {}
   local function is_odd(node)
     local access = form.access_of[node]
-    return node.op == "index" or access ~= nil and not Cut.is_view(form, access)
+    if not access then return node.op == "index" end
+    return not (fold and views.of(access, space) or not fold and Cut.is_view(form, access))
   end
   local function visit(node)
     if seen[node] then return end
@@ -297,9 +219,8 @@ function Cut:leave_views(form)
       end
     end
   end
-  visit(form.result)
-  local result = Graph.rewriter(function(node) return replacements[node] end)(form.result)
-  return extract(form, form.loops, result)
+  visit(fold and fold.term or form.result)
+  return extract(form, form.loops, form.result, { replacements = replacements })
 end
 
 --- The sums that a form reads at each of its own points, if it folds nothing.
@@ -307,7 +228,7 @@ end
 ---@return Access[]
 function Cut.whole_sums(form)
   local found = {}
-  for _, access in ipairs(form.folds[1] and {} or Cut.accesses(form)) do
+  for _, access in ipairs(form.folds[1] and {} or form:needed_accesses()) do
     local writer = (access.operand.writers or {})[1]
     local fits = writer and writer.is_product and #access.subscripts == #form.loops
     for i, loop in ipairs(form.loops) do
@@ -318,23 +239,68 @@ function Cut.whole_sums(form)
   return found
 end
 
+--- The fold that a form's result is, but for any conversion.
+---@param form Form
+---@return WindowFold?
+local function sole_fold(form)
+  local root, fold = form.result, form.folds[#form.folds]
+  local value = fold and Form.result_of(fold)
+  return value and (root == value or root.op == "convert" and root.args[1] == value) and fold or nil
+end
+
+--- Only a reduction or a product can run through a group's axes.
+---@param fold WindowFold
+---@return boolean
+local function has_group(fold)
+  for _, loop in ipairs(fold.window) do
+    if loop.group then return true end
+  end
+  return false
+end
+
 --- Takes out one fold that the form's own nest should not have, if there is any.
 ---@param form Form
+---@param keeps_reduction boolean? one that is its whole result
 ---@return Form?
-function Cut:take_fold(form)
+function Cut:take_fold(form, keeps_reduction)
   local early, all, window = early_totals(form), Form.rate_of(form.loops), nil
   for _, node in ipairs(form:reach(form.results, true)) do -- the innermost first
     local fold = form.fold_of[node]
     local split = fold and factors.split(form, fold)
     local may_stay = fold and not (split or early[node]) and all & ~node.rate == 0
+    if may_stay and (has_group(fold) or views.reduction(form, fold)) then
+      may_stay = keeps_reduction and fold == sole_fold(form)
+    end
     window = window or may_stay and fold.window
     if fold and not (may_stay and fold.window == window) then
       local value = Form.result_of(fold)
-      local stored = split and self:multiply(form, fold, split) or self:store(form, value)
-      return extract(form, form.loops, form.result, { [value] = stored })
+      local stored = split and multiply(self, form, fold, split) or self:store(form, value)
+      return extract(form, form.loops, form.result, { replacements = { [value] = stored } })
     end
   end
   return nil
+end
+
+---@param form Form
+---@param keeps_reduction boolean?
+---@return Form
+function Cut:take_folds(form, keeps_reduction)
+  for rest in function() return self:take_fold(form, keeps_reduction) end do
+    form = rest
+  end
+  return form
+end
+
+--- Whether a form's result is a temporary's element at the same place.
+---@param form Form
+---@return boolean
+local function is_copy(form)
+  local access = form.access_of[form.result]
+  local fits = access ~= nil and access.operand.number ~= nil and #access.subscripts == #form.loops
+  for i, loop in ipairs(fits and form.loops or {}) do
+    fits = fits and (access.subscripts[i].loop == loop or loop.index and access.subscripts[i].index == loop.index)
+  end
+  return fits or false
 end
 
 --- Adds the parts that fill a target with a form's result.
@@ -342,27 +308,37 @@ end
 ---@param target Shaped
 ---@param slab integer?
 function Cut:finish(form, target, slab)
-  for rest in function() return self:take_fold(form) end do
-    form = rest
+  form = self:take_folds(form, not slab)
+  local part, fold = { target = target, slab = slab }, sole_fold(form)
+  if fold and has_group(fold) then
+    form = self:leave_views(form, fold)
+    fold = sole_fold(form)
   end
-  if Cut.whole_sums(form)[1] then form = self:leave_views(form) end
-  self:add { form = form, target = target, slab = slab }
+  part.viewed, part.is_copy = fold and views.reduction(form, fold), not slab and is_copy(form)
+  if fold and has_group(fold) and not part.viewed then
+    diagnostic.fail("a gradient sums over too many axes or operands at once", "split the op in two")
+  end
+  part.form = not part.is_copy and Cut.whole_sums(form)[1] and self:leave_views(form) or form
+  self:add(part)
 end
 
 ---@param kernel Kernel
 ---@return Cut
 function Cut.of(kernel)
   local whole = kernel.form
-  local self = setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {} }, Cut)
+  local self = setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {}, outputs = {} }, Cut)
   local out = whole.operands[#whole.operands]
   for i, loop in ipairs(whole.loops) do
     loop.origin = i
   end
-  for i, result in ipairs(whole.results) do
-    local target = i == 1 and out
-      or { name = kernel.output_names[i], position = out.position + i - 1, slots = out.slots }
-    target.dtype = kernel.outputs[i]
-    self:finish(extract(whole, whole.loops, result), target)
+  for i, dtype in ipairs(kernel.outputs) do
+    local slots = whole.outputs and whole.outputs[i].slots or out.slots
+    self.outputs[i] =
+      { name = kernel.output_names[i], position = out.position + i - 1, slots = slots, dtype = dtype }
+  end
+  for i, target in ipairs(self.outputs) do
+    local x = whole.outputs and whole.outputs[i]
+    self:finish(x and tensors.output(self, x) or tensors.expand(self, whole, whole.results[i]), target)
   end
   return self
 end

@@ -146,6 +146,29 @@ function factors.coordinates(form, root, window)
   return found
 end
 
+--- If a factor is a matrix that data picks for each row of the other, the index that does so. Its
+--- `others` are the matrix's two loops.
+---@param form Form
+---@param root Node
+---@param other Node
+---@param window integer
+---@return Coordinate?
+function factors.choice(form, root, other, window)
+  local column = form.loops[#form.loops]
+  if not (column and column.index) or other.rate & column.rate ~= 0 or has_several(window) then return nil end
+  for _, node in ipairs(form:reach { root }) do
+    local access = form.access_of[node]
+    local index = access and access.subscripts[1] and access.subscripts[1].index
+    local is_choice = index and not access.padding and index.rate & (Form.DATA | window | column.rate) == Form.DATA
+    local x = is_choice and formula.access_of(form, other)
+    if is_choice and rate_around(form, root, index) == window | column.rate and not (x and x.padding) then
+      local extent = access.operand.slots[1].extent
+      return { index = index, extent = extent, rate = index.rate & COUNTERS, others = window | column.rate }
+    end
+  end
+  return nil
+end
+
 --- Whether two factors, as they are written, repay the tiles. One that is computed must be read
 --- several times, or else it would be stored for nothing.
 ---@param form Form
@@ -153,6 +176,9 @@ end
 ---@param window integer
 ---@return boolean
 local function is_worth(form, pair, window)
+  if factors.choice(form, pair[1], pair[2], window) or factors.choice(form, pair[2], pair[1], window) then
+    return pair[1].rate & pair[2].rate & window ~= 0
+  end
   local all, is_reused = (pair[1].rate | pair[2].rate) & COUNTERS & ~window, false
   for _, node in ipairs(pair) do
     local lacks = all & ~node.rate ~= 0

@@ -7,6 +7,7 @@ local P = require "ir.primitives"
 local constants = require "constants"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
+local rows = require "ir.rows"
 local types = require "ir.types"
 
 local f32, i32, i64 = types.named.f32, types.named.i32, types.named.i64
@@ -16,7 +17,7 @@ local f32, i32, i64 = types.named.f32, types.named.i32, types.named.i64
 ---@field inputs Shaped[]
 ---@field fused Access? the sums of the part before it, which can do its work in an epilogue
 ---@field epilogue Op? nil if that work is no more than storing them
----@field sources integer[]? of the epilogue's parameters: a value's place, or ~ a parameter's
+---@field sources integer[]? of its or its epilogue's parameters: a value's place, or ~ a parameter's
 
 local parts = {}
 
@@ -30,7 +31,7 @@ local function is_half(t) return t.is_float and t.bits == 16 end
 ---@return boolean?
 local function can_give(product, result)
   local sums, has_bytes = product.result.type, true
-  for _, access in ipairs(Cut.accesses(product)) do
+  for _, access in ipairs(product:needed_accesses()) do
     has_bytes = has_bytes and access.node.type.bits == 8
   end
   return result == sums or (result == f32 or is_half(result)) and (sums == f32 or sums == i32 and has_bytes)
@@ -41,14 +42,15 @@ end
 function parts.fuse(cut)
   local reads = {}
   for _, part in ipairs(cut.parts) do
-    for _, access in ipairs(Cut.accesses(part.form)) do
+    for _, access in ipairs(part.form:needed_accesses()) do
       reads[access.operand] = (reads[access.operand] or 0) + 1
     end
   end
   for i, part in ipairs(cut.parts) do
-    for _, access in ipairs(Cut.whole_sums(part.form)) do
+    for _, access in ipairs((part.is_copy or part.is_update or part.viewed) and {} or Cut.whole_sums(part.form)) do
       local writer = access.operand.writers[1]
-      if reads[access.operand] == 1 and can_give(writer.form, part.target.dtype) then
+      local has_epilogues = not (writer.viewed and writer.viewed.planner == "experts")
+      if reads[access.operand] == 1 and has_epilogues and can_give(writer.form, part.target.dtype) then
         part.fused = access
       end
     end
@@ -99,49 +101,86 @@ local function params_of(whole)
   return params, dtypes
 end
 
+--- The element that an update adds to.
+---@param part Part
+---@return Access
+local function updated_by(part) return part.form.access_of[part.form.result.args[1]] end
+
 --- The operands that a part reads, in the op's own order. Its first is never left out.
 ---@param whole Kernel
----@param form Form
+---@param part Part
 ---@return Shaped[]
-local function inputs_of(whole, form)
-  local inputs, ranks = {}, {}
+local function inputs_of(whole, part)
+  local inputs, ranks, form = {}, {}, part.form
+  if part.is_update then ranks[updated_by(part).operand] = 0 end
   local function rank_of(operand)
     local own = operand.position or operand.like and operand.like.position or 0
     return own + (operand.number or 0) / 1000 + (whole.op.optional[operand.name] and 100 or 0)
   end
-  for _, access in ipairs(Cut.accesses(form)) do
+  for _, access in ipairs(form:needed_accesses()) do
     inputs[#inputs + 1] = not ranks[access.operand] and access.operand or nil
     ranks[access.operand] = rank_of(access.operand)
   end
   table.sort(inputs, function(a, b) return ranks[a] < ranks[b] end)
-  if inputs[1] and whole.op.optional[inputs[1].name] then table.insert(inputs, 1, whole.form.operands[1]) end
+  local first = part.is_update and part.target
+    or inputs[1] and whole.op.optional[inputs[1].name] and whole.form.operands[1]
+  if first then table.insert(inputs, 1, first) end
   return inputs
 end
 
 --- A part's form, with its operands numbered as those of an op of its own.
 ---@param part Part
 ---@param result Node
----@param name string of its output
 ---@return Form
-local function numbered(part, result, name)
+local function numbered(part, result)
   local source, own = part.form, {}
-  local form = setmetatable({ operands = {}, accesses = {}, access_of = {} }, { __index = source })
+  local form = { operands = {}, accesses = {}, access_of = {}, checks = {}, is_part = true }
+  setmetatable(form, { __index = source })
   Form.limit("operands", #part.inputs + 1, "inputs and outputs in each of its parts")
-  for i, operand in ipairs(part.inputs) do
-    own[operand] = { name = operand.name, position = i, slots = operand.slots, dtype = operand.dtype }
-    form.operands[i] = own[operand]
+  for i, x in ipairs(part.inputs) do
+    own[x] = { name = x.name, position = i, slots = x.slots, dtype = x.dtype, stretches = x.stretches }
+    form.operands[i] = own[x]
   end
-  for i, access in ipairs(Cut.accesses(source)) do
-    form.accesses[i] = setmetatable({ operand = own[access.operand] }, { __index = access })
+  local slots = part.is_update and part.target.slots or form.loops
+  local out = { name = part.target.name, position = #part.inputs + 1, slots = slots }
+  out.dtype = result.type
+  for i, access in ipairs(source:needed_accesses()) do
+    form.accesses[i] = setmetatable({ operand = own[access.operand] or out }, { __index = access })
     form.access_of[access.node] = form.accesses[i]
   end
-  local out, subscripts = { name = name, position = #part.inputs + 1, slots = form.loops }, {}
-  for i, loop in ipairs(form.loops) do
-    subscripts[i] = loop.index and { index = loop.index } or { loop = loop }
-  end
   form.operands[out.position], form.result, form.results = out, result, { result }
-  form.destination = form:add_access({ operand = out, subscripts = subscripts }, result.type)
+  if part.is_update then
+    form.updated, form.destination = form.operands[1], form.access_of[updated_by(part).node]
+    form.wide = form:widened()
+  else
+    form.destination = form:add_access({ operand = out, subscripts = Form.at(form.loops) }, result.type)
+  end
   return form
+end
+
+--- Gives a kernel a parameter for each of the op's, and each value, that its graph reads.
+---@param whole Kernel
+---@param part Part
+---@param kernel table
+---@param params Argument[]
+---@param node Node
+---@return Node?
+local function bind(whole, part, kernel, params, node)
+  if node.op ~= "param" or node.attr == rows.length_positions[node.type.name] then return nil end
+  local place, position = Form.place_read(node), #params + 1
+  local kind = not place and whole.op.params[node.attr].kind or "number"
+  params[position] = { name = "p" .. position, kind = kind, default = 0, position = position }
+  kernel.params[position], part.sources[position] = node.type, place or ~(node.attr - 1)
+  return P.param(node.graph, node.type, position)
+end
+
+---@param params Argument[]
+---@param dtypes Type[]
+---@param name string
+---@param kind string
+local function add_param(params, dtypes, name, kind)
+  params[#params + 1] = { name = name, kind = kind, position = #params + 1 }
+  dtypes[#params] = kind == "list" and i64 or types.named.bool
 end
 
 --- The map that does a fused part's work. Its inputs are the sums, and then the part's other
@@ -163,48 +202,103 @@ local function add_epilogue(whole, part)
   for i, access in ipairs(nest.accesses) do
     if i > 1 and access.node ~= sums then add_input(access.node) end
   end
-  part.sources = {}
   local rewrite
   rewrite = Graph.rewriter(function(node)
     local from = node.op == "convert" and given[node.args[1]]
     if from or given[node] then return P.convert(from or given[node], node.type) end
-    if node.op ~= "param" then return nil end
-    local place, position = Form.place_read(node), #params + 1
-    local kind = not place and whole.op.params[node.attr].kind or "number"
-    params[position] = { name = "p" .. position, kind = kind, default = 0, position = position }
-    kernel.params[position], part.sources[position] = node.type, place or ~(node.attr - 1)
-    return P.param(graph, node.type, position)
+    return bind(whole, part, kernel, params, node)
   end)
   kernel.roots, kernel.outputs = { rewrite(root) }, { root.type }
   if #names >= Op.MAX_OPERANDS - 1 or #params > constants.WICK_MAX_PARAMS then
-    part.fused, part.sources = nil, nil
+    part.fused, part.sources = nil, {}
     return
   end
   part.epilogue = new_op(whole, "map", names, params)
   add_kernel(whole, part.epilogue, kernel)
 end
 
----@param whole Kernel
+--- The dtypes that a part must be able to give: its own, and that of any part that is fused to it.
 ---@param part Part
 ---@param next_part Part?
-local function add_op(whole, part, next_part)
-  part.inputs = inputs_of(whole, part.form)
-  local names, dtypes, params, param_dtypes = {}, {}, params_of(whole)
+---@return Type[]
+local function results_of(part, next_part)
+  local own, fused = part.form.result.type, next_part and next_part.fused and next_part.target.dtype
+  return { own, fused ~= own and fused or nil }
+end
+
+---@param part Part
+---@return string[] names, Type[] dtypes
+local function describe_inputs(part)
+  local names, dtypes = {}, {}
   for i, operand in ipairs(part.inputs) do
     names[i], dtypes[i] = operand.name, operand.dtype
   end
-  if part.is_product then
-    table.insert(params, { name = "epilogue", kind = "epilogue", position = #params + 1 })
-    table.insert(param_dtypes, types.named.bool)
+  return names, dtypes
+end
+
+---@param whole Kernel
+---@param part Part
+local function add_rows(whole, part)
+  local viewed, params, names, dtypes = part.viewed, {}, describe_inputs(part)
+  local kernel = { inputs = dtypes, outputs = { part.target.dtype }, params = {}, output_names = { "out" } }
+  local root = Graph.rewriter(function(node) return bind(whole, part, kernel, params, node) end)(viewed.root)
+  kernel.roots = { P.convert(root, part.target.dtype) }
+  add_param(params, kernel.params, "axis", "list")
+  add_param(params, kernel.params, "keepdims", "flag")
+  Form.limit("params", #params, "parameters and sizes in a fold")
+  params[#params].default = 1
+  local labels = { table.unpack(names) }
+  for i in ipairs(names) do -- so that equal folds have equal code
+    names[i] = "x" .. i
   end
-  part.op = new_op(whole, part.is_product and "tile" or "indexed", names, params)
-  local result = part.form.result
-  local fused = next_part and next_part.fused and next_part.target.dtype
-  for _, t in ipairs { result.type, fused ~= result.type and fused or nil } do
+  part.op = new_op(whole, "fold", names, params)
+  part.op.labels, labels[#labels + 1] = labels, part.target.name
+  part.op.spec.needs_elements = viewed.needs_elements
+  add_kernel(whole, part.op, kernel)
+end
+
+--- It has no code, as the library's microkernels serve every product.
+---@param whole Kernel
+---@param part Part
+---@param next_part Part?
+local function add_linear(whole, part, next_part)
+  local params, param_dtypes, names, dtypes = {}, {}, describe_inputs(part)
+  for i, param in ipairs(whole.op.params) do
+    if param.kind == "precision" then
+      add_param(params, param_dtypes, param.name, param.kind)
+      part.sources[#params] = ~(i - 1)
+    end
+  end
+  add_param(params, param_dtypes, "epilogue", "epilogue")
+  names[3], dtypes[3] = names[3] or "bias", dtypes[3] or part.form.result.type
+  part.op = new_op(whole, "planned", names, params)
+  part.op.planner, part.op.weights = part.viewed.planner, 1 << 1
+  part.op.optional, part.op.spec.quantized = { [names[3]] = true }, { operand = names[2] }
+  for _, t in ipairs(results_of(part, next_part)) do
     local kernel = { inputs = dtypes, outputs = { t }, params = param_dtypes }
-    kernel.form, kernel.output_names = numbered(part, P.convert(result, t), part.target.name), { part.target.name }
-    kernel.formula = part.is_product and formula.find(numbered(part, result, part.target.name)) or nil
-    indexed.prepare(add_kernel(whole, part.op, kernel))
+    add_kernel(whole, part.op, kernel).output_names = { part.target.name }
+  end
+end
+
+---@param whole Kernel
+---@param part Part
+---@param next_part Part?
+local function add_nest(whole, part, next_part)
+  local params, param_dtypes = params_of(whole)
+  local names, dtypes = describe_inputs(part)
+  if part.is_product then add_param(params, param_dtypes, "epilogue", "epilogue") end
+  part.op = new_op(whole, part.is_product and "tile" or "indexed", names, params)
+  part.op.planner = part.is_update and "update" or nil
+  part.op.spec.quantized = part.decodes and { operand = names[1], planner = "dequantize" }
+  for _, t in ipairs(results_of(part, next_part)) do
+    local kernel = { inputs = dtypes, outputs = { t }, params = param_dtypes }
+    kernel.form, kernel.output_names = numbered(part, P.convert(part.form.result, t)), { part.target.name }
+    kernel.formula = part.is_product and formula.find(numbered(part, part.form.result)) or nil
+    add_kernel(whole, part.op, kernel)
+    for _, loop in ipairs(kernel.form.window) do
+      kernel.is_only_tiled = kernel.is_only_tiled or loop.group ~= nil
+    end
+    indexed.divide(kernel)
   end
   if part.fused then add_epilogue(whole, part) end
 end
@@ -217,7 +311,13 @@ function parts.declare(whole, cut)
   Form.limit("parts", math.max(#cut.parts, 2 * #cut.temporaries), "parts")
   Form.limit("params", #whole.op.params + 1, "parameters, if it has a sum of products in parts")
   for i, part in ipairs(cut.parts) do
-    add_op(whole, part, cut.parts[i + 1])
+    local viewed = part.viewed
+    part.inputs, part.sources = viewed and {} or inputs_of(whole, part), {}
+    for number, view in ipairs(viewed and viewed.views or {}) do
+      part.inputs[number] = view.operand
+    end
+    local add = not viewed and add_nest or viewed.planner == "fold" and add_rows or add_linear
+    add(whole, part, cut.parts[i + 1])
   end
 end
 

@@ -16,6 +16,7 @@ local rules = require "gradient.rules"
 ---@class Reversal
 ---@field tape Tape
 ---@field who string
+---@field has_rows boolean rates are those of rows and columns, and not of an indexed op's loops
 ---@field is_active table<Node, boolean> it changes smoothly with an operand
 ---@field own table<Node, Share[]> the gradient of each node, so far
 ---@field spread table<Node, Share[]> of a node that is per row: what each element adds to that
@@ -56,21 +57,6 @@ local function total_of(shares)
   return total
 end
 
----@param term Node
----@return Node
-local function row_total(term)
-  local graph, t = term.graph, term.type
-  local left, right = rows.carry(graph, t, "left", 1), rows.carry(graph, t, "right", 1)
-  return rows.fold("row_fold", {
-    terms = { term },
-    identities = { P.constant(graph, t, 0) },
-    left = { left },
-    right = { right },
-    combined = { left + right },
-    stepped = { left + right },
-  })[1]
-end
-
 --- Adds to a node's gradient.
 ---@param r Reversal
 ---@param node Node
@@ -78,7 +64,7 @@ end
 ---@param is_per_element boolean each element of the row adds its own
 local function credit(r, node, share, is_per_element)
   if not r.is_active[node] or is_zero(share.value) then return end
-  local totals = is_per_element and not rows.is_per_element(node) and r.spread or r.own
+  local totals = r.has_rows and is_per_element and not rows.is_per_element(node) and r.spread or r.own
   totals[node] = totals[node] or {}
   for _, other in ipairs(totals[node]) do
     if other.guard == share.guard then
@@ -109,9 +95,9 @@ local function gradient_of(r, node)
   if spread then
     local guard = joint_guard(spread)
     if guard and rows.is_per_element(guard) then
-      guard = P.lt(0, row_total(P.convert(guard, node.type)))
+      guard = P.lt(0, rows.total("sum", P.convert(guard, node.type)))
     end
-    credit(r, node, { value = row_total(total_of(spread)), guard = guard }, false)
+    credit(r, node, { value = rows.total("sum", total_of(spread)), guard = guard }, false)
   end
   local shares = r.own[node] or {}
   if #shares < 2 then return shares[1] end
@@ -183,6 +169,7 @@ local function reverse_call(r, entry)
     local value = share and (guard and share.value or settle(share))
     if
       value
+      and r.has_rows
       and is_per_element
       and not entry.has_rows
       and node.rate & ~Graph.rate.CALL == Graph.rate.ROW
@@ -243,9 +230,11 @@ end
 ---@param results Node[]
 ---@param gradients Node[]
 ---@param operands Node[]
+---@param has_loops boolean? they are nodes of an indexed op
 ---@return Node[]
-return function(tape, who, results, gradients, operands)
+return function(tape, who, results, gradients, operands, has_loops)
   local r, order, found = { tape = tape, who = who, is_active = {}, own = {}, spread = {} }, {}, {}
+  r.has_rows = not has_loops
   for _, operand in ipairs(operands) do
     r.is_active[operand] = true
   end

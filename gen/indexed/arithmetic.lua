@@ -29,7 +29,7 @@ local function roots_of(form)
       others[#others + 1] = loop.extent
     end
   end
-  for _, check in ipairs(form.checks) do
+  for _, check in ipairs(form.checks or {}) do
     others[#others + 1] = check.holds
   end
   return subscripts, others
@@ -37,7 +37,7 @@ end
 
 --- A quotient that isn't whole is -1, which makes sense only as a subscript: out of every range.
 ---@param form Form
-function arithmetic.check_quotients(form)
+local function check_quotients(form)
   local subscripts, computed = roots_of(form)
   local function add_parts(subscript)
     for position, arg in ipairs(subscript.args) do
@@ -60,14 +60,7 @@ function arithmetic.check_quotients(form)
         form.quotients[node]
       )
     elseif node.op == "exact_div" then
-      table.insert(form.checks, {
-        holds = P.ne(b, 0) & P.eq(node * b, a),
-        message = "{} / {} is not a whole number",
-        shown = {
-          { kind = "VALUE", position = form:value(a) },
-          { kind = "VALUE", position = form:value(b) },
-        },
-      })
+      form:check(P.ne(b, 0) & P.eq(node * b, a), "{} / {} is not a whole number", { a, b })
     end
   end
 end
@@ -148,12 +141,16 @@ function arithmetic.ranges(form, roots)
   return known, extremes
 end
 
---- The extremes of an op's sums and products of indices. Working them out overflows if those do.
+--- Checks a form that an op's function has made. The shape rule gets the extremes of its sums and
+--- products of indices, since working them out overflows if those do.
 ---@param form Form
----@return Node[]
-function arithmetic.extremes(form)
+---@param op Op
+function arithmetic.check(form, op)
+  check_quotients(form)
+  if op.place.source.is_builtin then return end
   local roots, others = roots_of(form)
-  return (select(2, arithmetic.ranges(form, table.move(others, 1, #others, #roots + 1, roots))))
+  local _, extremes = arithmetic.ranges(form, table.move(others, 1, #others, #roots + 1, roots))
+  table.move(extremes, 1, #extremes, #form.whole.extremes + 1, form.whole.extremes)
 end
 
 return arithmetic

@@ -2,6 +2,7 @@
 local Form = require "indexed.form"
 local P = require "ir.primitives"
 local Value = require "language.value"
+local axes = require "indexed.axes"
 local diagnostic = require "language.diagnostic"
 local shapes = require "indexed.shapes"
 local types = require "ir.types"
@@ -10,28 +11,37 @@ local fail, i64 = diagnostic.fail, types.named.i64
 
 ---@class View an operand, and how it is read
 ---@field operand Shaped
+---@field naming Naming
 ---@field padding Node?
 ---@field is_cropped boolean?
 
 local elements, words = {}, {}
 elements.words = words
 
----@param operand Shaped
+---@param view View
 ---@param indices any[]
 ---@return Subscript[]
-function elements.subscripts(operand, indices)
-  if not operand.slots then
+function elements.subscripts(view, indices)
+  local x, naming = view.operand, view.naming
+  if not (naming.parts or x.form) then
     fail(
-      ("%s is indexed before its axes are named"):format(operand.name),
-      ('start with local rows, columns = axes(%s, "rows columns")'):format(operand.name)
+      ("%s is indexed before its axes are named"):format(x.name),
+      ('start with local rows, columns = axes(%s, "rows columns")'):format(x.name)
     )
-  elseif #indices ~= #operand.slots then
-    fail(("%s is [%s], but was given %d indices"):format(operand.name, operand.pattern, #indices))
   end
-  local subscripts, who = {}, "an index of " .. operand.name
-  for i, slot in ipairs(operand.slots) do
-    subscripts[i] = slot.group and { loop = shapes.unwrap(who, "a group's index", indices[i]) }
-      or { index = shapes.integer(who, indices[i]) }
+  local parts, subscripts, who = naming.parts or x.slots, {}, "an index of " .. x.name
+  if #indices ~= #parts then
+    fail(("%s is [%s], but was given %d indices"):format(x.name, naming.pattern or x.pattern, #indices))
+  end
+  for i, part in ipairs(parts) do
+    local own = part.extent and { { index = shapes.integer(who, indices[i]) } }
+      or axes.subscripts(
+        x,
+        part.group and { part } or part,
+        shapes.unwrap(who, "a group's index", indices[i]),
+        view.is_cropped
+      )
+    table.move(own, 1, part.is_lacked and 0 or #own, #subscripts + 1, subscripts)
   end
   return subscripts
 end
@@ -49,19 +59,23 @@ end
 local function read_element(handle, ...)
   Value.name_locals(2)
   local view = shapes.inner("an operand", handle)
-  local access = shapes.form("an operand"):add_access({
-    operand = view.operand,
-    subscripts = elements.subscripts(view.operand, { ... }),
-    padding = view.padding,
-    is_cropped = view.is_cropped,
-  }, view.operand.dtype)
-  return elements.value(access, view.operand.dtype)
+  local x, form = view.operand, shapes.form("an operand")
+  if x.is_absent then
+    local padding = view.padding or fail(x.name .. " is left out, but is read without padding")
+    return Value.new(P.convert(padding, x.dtype.compute), x.dtype)
+  end
+  local subscripts = elements.subscripts(view, { ... })
+  return elements.value(form:read_at(x, subscripts, view.padding, view.is_cropped), x.dtype)
 end
 
----@param view View
+--- What a template holds of a tensor.
+---@param x Shaped
+---@param view table? how it is read
 ---@return any
-function elements.handle(view)
-  return shapes.wrap("an operand", view, { dtype = view.operand.dtype }, read_element)
+function elements.handle(x, view)
+  view = view or { naming = {} }
+  view.operand = x
+  return shapes.wrap("an operand", view, { dtype = x.dtype }, read_element)
 end
 
 ---@param x any
@@ -71,29 +85,45 @@ function words.padded(x, value)
   local view = shapes.unwrap("padded", "an operand", x)
   local dtype = view.operand.dtype
   local padding = shapes.planned("the padding", Value.coerce("padded", value, dtype).node)
-  return elements.handle {
-    operand = view.operand,
-    padding = P.convert(padding, dtype),
-    is_cropped = view.is_cropped,
-  }
+  local own = { padding = P.convert(padding, dtype) }
+  return elements.handle(view.operand, setmetatable(own, { __index = view }))
 end
 
 ---@param x any
 ---@return any
 function words.cropped(x)
   local view = shapes.unwrap("cropped", "an operand", x)
-  return elements.handle { operand = view.operand, padding = view.padding, is_cropped = true }
+  return elements.handle(view.operand, setmetatable({ is_cropped = true }, { __index = view }))
 end
 
---- What a template's function is given for each loop.
+--- What a template's function is given for some loops.
 ---@param loops Loop[]
+---@param counts (integer|false)[] as `shapes.slots` gives
 ---@return any ...
-function elements.indices(loops)
-  local indices = {}
-  for i, loop in ipairs(loops) do
-    indices[i] = loop.index and Value.new(loop.index, i64) or shapes.wrap("a group's index", loop)
+function elements.indices(loops, counts)
+  local indices, used = {}, 0
+  for i, count in ipairs(counts) do
+    indices[i] = count
+        and shapes.wrap("a group's index", { table.unpack(loops, used + 1, used + count) })
+      or Value.new(loops[used + 1].index, i64)
+    used = used + (count or 1)
   end
   return table.unpack(indices)
+end
+
+--- Reads what an op's function returns, if that is a shape and an element.
+---@param shape any
+---@param element any
+---@return Slot[], (integer|false)[], function
+function elements.shape(shape, element)
+  local slots, counts = shapes.slots("the output's shape", shape)
+  if type(element) ~= "function" then
+    fail(
+      "an indexed op returns its shape, and a function of its indices",
+      "as in return { rows, columns }, function(i, j) return x(j, i) end"
+    )
+  end
+  return slots, counts, element
 end
 
 ---@param name string
@@ -105,17 +135,18 @@ local function fold(name, extents, element, reduce)
   local who = name .. "_over"
   local form = shapes.form(who)
   if type(element) ~= "function" then fail(who .. " needs a function of the window's indices") end
-  local slots, open = shapes.slots("the window of " .. who, extents), Value.current.open_windows
+  local open, slots, counts = Value.current.open_windows, shapes.slots("the window of " .. who, extents)
   if #slots == 0 then fail("a window is made of one or more sizes") end
   for _, slot in ipairs(slots) do
     if slot.group then fail("a window is made of sizes, not groups") end
   end
   local window = form:window_of(slots, open)
   Value.current.open_windows = open | Form.rate_of(window)
-  local term = Value.result(who, element(elements.indices(window)))
+  local term = Value.result(who, element(elements.indices(window, counts)))
   if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
   local key = name == "fold" and name .. form.graph.size or name
-  local made = form:add_fold({ name = name, key = key, window = window, term = term.node }, function(carry)
+  local own = { name = name, key = key, window = window, term = term.node, place = diagnostic.here() }
+  local made = form:add_fold(own, function(carry)
     local identity, step = reduce(term, Value.new(carry, term.dtype))
     return shapes.planned("an identity", Value.coerce(who, identity, term.dtype).node),
       Value.coerce(who, step, term.dtype).node
@@ -183,15 +214,15 @@ end
 ---@param combine any
 ---@return any
 function words.updated(x, loops, source, combine)
-  local operand = shapes.unwrap("updated", "an operand", x).operand
+  local view = shapes.unwrap("updated", "an operand", x)
   if type(source) ~= "function" then
     fail("updated needs a function that gives a place and a value")
   end
   if combine ~= nil then Value.check_combine("updated", combine) end
-  local slots = shapes.slots("the loops of updated", loops)
+  local slots, counts = shapes.slots("the loops of updated", loops)
   return shapes.wrap(
     "an update",
-    { operand = operand, slots = slots, source = source, combine = combine }
+    { view = view, slots = slots, counts = counts, source = source, combine = combine }
   )
 end
 

@@ -10,10 +10,13 @@ local i64 = types.named.i64
 ---@class Group any number of axes, which a template passes on whole
 ---@field id integer from 0, as in C
 ---@field parts Group[]? the two that broadcast to it
+---@field owner Shaped? the input whose last group it is
+---@field axis Argument? the parameter that says where it ends, or starts
 
 ---@class Slot one axis, or a group of them
 ---@field extent Node? an i64 that is known at plan time
 ---@field group Group?
+---@field is_lacked boolean? a name for an axis that the tensor doesn't have
 
 ---@class Loop: Slot
 ---@field position integer among the loops, or in the window
@@ -22,13 +25,14 @@ local i64 = types.named.i64
 
 ---@class Shaped an operand, and how the template sees its axes
 ---@field name string
----@field position integer among the inputs and then the output
+---@field position integer? among the inputs and then the outputs
 ---@field dtype Type
 ---@field slots Slot[]?
 ---@field pattern string? its axes' names, as in "..., height, width"
 ---@field axis Argument? the parameter that says which axis lies between its two groups
 ---@field rank Node? if the template asks for it
----@field lacks_one boolean? its first named axis may be missing, and then has size 1
+---@field optional_axes integer? how many of its first named axes may be missing, with a size of 1
+---@field stretches boolean? an axis of size 1 is read as if it were longer
 
 ---@class Subscript
 ---@field index Node? an i64, for an axis
@@ -50,11 +54,16 @@ local i64 = types.named.i64
 ---@field term Node
 ---@field carry Node a leaf: the total so far
 ---@field step Node the next total
+---@field place Place? where it is written
 
 ---@class Check
 ---@field holds Node
 ---@field message string with {} for each of `shown`
----@field shown { kind: "VALUE"|"LIST"|"SHAPE", position: integer }[]
+---@field shown { kind: "VALUE"|"LIST"|"SHAPE"|"SLOTS", position: integer, slots: Slot[]? }[]
+
+---@class Cover a group of a tensor, which must broadcast to that of a loop
+---@field access Access
+---@field slot integer
 
 ---@class Expansion a list parameter, spread over consecutive values
 ---@field param Argument
@@ -82,7 +91,11 @@ local i64 = types.named.i64
 ---@field updated Shaped? the input that the output starts as, if the op is an update
 ---@field wide Form? of an update that adds in f32: the same in f64, for very many terms
 ---@field quotients table<Node, Place> where the template divides indices
----@field is_part boolean? of a composite op, whose shape rule serves it
+---@field is_part boolean? of a composite op
+---@field whole Form the op's own, whose shape rule serves this one too
+---@field tensors Shaped[] of that: those that calls of other ops give, in order
+---@field outputs Shaped[]? of that, if the op returns tensors and so has no loops itself
+---@field covers Cover[] of that, for accesses that no one nest checks
 ---@field extremes Node[] what the shape rule works out only to see whether it overflows
 ---@field private places table<Node, integer>
 local Form = {}
@@ -96,7 +109,7 @@ Form.limits = {
   accesses = constants.WICK_MAX_ACCESSES,
   loads = constants.WICK_MAX_LOADS,
   windows = constants.WICK_MAX_WINDOWS_OF_OP,
-  taps = 32,
+  taps = 52,
   parts = constants.WICK_MAX_PARTS,
   params = constants.WICK_MAX_PARAMS,
 }
@@ -115,24 +128,70 @@ function Form.limit(what, count, words)
   end
 end
 
---- A form with no loops yet, which shares another's graph and all that a plan knows of it.
+--- A form that shares another's graph, and all that a plan knows of it.
 ---@param other table
+---@param slots Slot[]? for its loops
 ---@return Form
-function Form.beside(other)
+function Form.beside(other, slots)
   local form = { graph = other.graph, places = other.places, values = other.values }
-  form.groups, form.expansions, form.operands, form.checks = other.groups, other.expansions, {}, {}
+  form.groups, form.expansions, form.whole = other.groups, other.expansions, other.whole
   form.loops, form.window, form.windows, form.folds, form.accesses = {}, {}, {}, {}, {}
-  form.fold_of, form.access_of, form.quotients = {}, {}, {}
-  return setmetatable(form, Form)
+  form.fold_of, form.access_of, form.quotients, form.operands = {}, {}, {}, {}
+  setmetatable(form, Form)
+  for _, slot in ipairs(slots or {}) do
+    form:new_loop("loops", slot)
+  end
+  return form
 end
 
 --- Values 0 and 1 have a bit for each input, and each parameter, that the call gives.
 ---@return Form
 function Form.new()
-  local form = Form.beside { graph = Graph.new(), places = {}, groups = {}, values = {}, expansions = {} }
+  local form =
+    Form.beside { graph = Graph.new(), places = {}, groups = {}, values = {}, expansions = {} }
+  form.whole, form.checks, form.covers, form.tensors, form.extremes = form, {}, {}, {}, {}
   form:new_value("inputs_given")
   form:new_value("params_given")
   return form
+end
+
+--- Adds a check to the op's shape rule.
+---@param holds Node
+---@param message string
+---@param things table[] for each {}: a size, a tensor or a list parameter
+function Form:check(holds, message, things)
+  local shown = {}
+  for i, x in ipairs(things) do
+    shown[i] = x.op and { kind = "VALUE", position = self:value(x) }
+      or x.position and { kind = x.kind and "LIST" or "SHAPE", position = x.position - 1 }
+      or { kind = "SLOTS", position = 0, slots = x.slots or {} }
+    for _, slot in ipairs(shown[i].slots or {}) do
+      if slot.extent then self:value(slot.extent) end
+    end
+  end
+  table.insert(self.whole.checks, { holds = holds, message = message, shown = shown })
+end
+
+--- A counter as the subscript of an axis that has its loop's size, or else a size of 1.
+---@param index Node
+---@param size Node
+---@return Node
+function Form.stretched(index, size)
+  local factor = P.convert(P.ne(size, 1), i64)
+  factor.stretches = size
+  return index * factor
+end
+
+--- The counter that such a subscript is made from; or else the subscript itself.
+---@param node Node?
+---@param size Node?
+---@return Node?
+function Form.unstretched(node, size)
+  if not (node and node.op == "mul" and node.args[2].stretches == size) then return node end
+  while node.op == "mul" and node.args[2].stretches do
+    node = node.args[1]
+  end
+  return node
 end
 
 --- The leaf that reads a place of the geometry's values.
@@ -176,6 +235,11 @@ end
 ---@param parts Group[]?
 ---@return Group
 function Form:new_group(parts)
+  for _, group in ipairs(parts and self.groups or {}) do
+    local a, b = table.unpack(group.parts or {})
+    local holds_both = group == parts[1] and (a == parts[2] or b == parts[2])
+    if holds_both or a == parts[1] and b == parts[2] then return group end
+  end
   self.groups[#self.groups + 1] = { id = #self.groups, parts = parts }
   Form.limit("groups", #self.groups, "groups of axes")
   return self.groups[#self.groups]
@@ -186,7 +250,8 @@ end
 ---@return Loop
 function Form:new_loop(nest, slot)
   local position = #self[nest] + 1
-  Form.limit(nest == "loops" and "slots" or "taps", position, nest == "loops" and "loops" or "loops in all of its windows")
+  local words = nest == "loops" and "loops" or "loops in all of its windows"
+  Form.limit(nest == "loops" and "slots" or "taps", position, words)
   local rate = 1 << position + (nest == "window" and Form.limits.slots or 0)
   local index = slot.extent and self.graph:node("index", i64, {}, nest .. position, rate)
   self[nest][position] =
@@ -212,7 +277,7 @@ function Form:window_of(slots, open)
   for _, window in ipairs(self.windows) do
     local fits = #window == #slots and Form.rate_of(window) & open == 0
     for i, slot in ipairs(slots) do
-      fits = fits and window[i].extent == slot.extent
+      fits = fits and window[i].extent == slot.extent and window[i].group == slot.group
     end
     if fits then return window end
   end
@@ -233,7 +298,7 @@ end
 function Form:add_fold(fold, reduce)
   local t, own, key = fold.term.type, Form.rate_of(fold.window), { fold.key, fold.term.id }
   for _, loop in ipairs(fold.window) do
-    key[#key + 1] = loop.position .. "=" .. loop.extent.id
+    key[#key + 1] = loop.position .. (loop.group and "~" .. loop.group.id or "=" .. loop.extent.id)
   end
   local name = table.concat(key, ":")
   fold.carry = self.graph:node("carry", t, {}, "carry " .. name, fold.term.rate | own | Form.DATA)
@@ -245,6 +310,16 @@ function Form:add_fold(fold, reduce)
     self.folds[#self.folds + 1], self.fold_of[fold.total] = fold, fold
   end
   return self.fold_of[fold.total]
+end
+
+--- The sum of a term over a window.
+---@param window Loop[]
+---@param term Node
+---@return Node
+function Form:sum(window, term)
+  return self:add_fold({ name = "sum", key = "sum", window = window, term = term }, function(carry)
+    return P.constant(self.graph, term.type, 0), Form.sum_step(term, carry)
+  end).total
 end
 
 --- Where the greatest of two floats is no instruction, the least of their negations takes fewer.
@@ -298,9 +373,12 @@ end
 function Form:add_access(access, t)
   local key = { access.operand.name, access.is_cropped and "cropped" or "" }
   local rate = Form.DATA
-  for _, subscript in ipairs(access.subscripts) do
-    key[#key + 1] = subscript.index and subscript.index.id or "loop" .. subscript.loop.position
+  for i, subscript in ipairs(access.subscripts) do
+    key[#key + 1] = subscript.index and subscript.index.id or "loop" .. subscript.loop.rate
     rate = rate | (subscript.index or subscript.loop).rate
+    if Form.unstretched(subscript.index, access.operand.slots[i].extent) ~= subscript.index then
+      access.operand.stretches = true
+    end
   end
   key[#key + 1] = access.padding and access.padding.id
   local node = self.graph:node("operand", t, {}, table.concat(key, ":"), rate)
@@ -309,6 +387,55 @@ function Form:add_access(access, t)
     self.accesses[#self.accesses + 1], self.access_of[node] = access, access
   end
   return self.access_of[node]
+end
+
+--- The subscripts that are some loops' counters.
+---@param loops Loop[]
+---@return Subscript[]
+function Form.at(loops)
+  local subscripts = {}
+  for i, loop in ipairs(loops) do
+    subscripts[i] = loop.index and { index = loop.index } or { loop = loop }
+  end
+  return subscripts
+end
+
+--- An access to a tensor, in the type that it is held in.
+---@param x Shaped
+---@param subscripts Subscript[]
+---@param padding Node?
+---@param is_cropped boolean?
+---@return Access
+function Form:read_at(x, subscripts, padding, is_cropped)
+  local held = x.form and x.form.result.type or x.dtype
+  local access = { operand = x, subscripts = subscripts, is_cropped = is_cropped }
+  access.padding = padding and P.convert(padding, held)
+  return self:add_access(access, held)
+end
+
+--- An update that adds in f32, as one that adds in f64; or nil, for any other.
+---@return Form?
+function Form:widened()
+  local sum, old, f64 = self.result, self.destination.node, types.named.f64
+  if sum.op ~= "add" or sum.type ~= types.named.f32 then return nil end
+  local term = sum.args[1] == old and sum.args[2] or sum.args[2] == old and sum.args[1]
+  if not term then return nil end
+  for _, node in ipairs(Graph.order { term }) do
+    if node == old then return nil end
+  end
+  local destination = self:add_access(setmetatable({}, { __index = self.destination }), f64)
+  local result = destination.node + P.convert(term, f64)
+  return setmetatable({ destination = destination, result = result }, { __index = self })
+end
+
+--- The accesses that its results need.
+---@return Access[]
+function Form:needed_accesses()
+  local found = {}
+  for _, node in ipairs(self:reach(self.results, true)) do
+    found[#found + 1] = self.access_of[node]
+  end
+  return found
 end
 
 return Form

@@ -81,8 +81,9 @@ end
 ---@return Loop?
 function nest.stepping_loop(form, access, slot)
   local subscript, extent = access.subscripts[slot], access.operand.slots[slot].extent
-  for _, loop in ipairs(subscript.index and form.loops or {}) do
-    if loop.index == subscript.index and (not access.padding or loop.extent == extent) then
+  local index = Form.unstretched(subscript.index, extent)
+  for _, loop in ipairs(index and form.loops or {}) do
+    if loop.index == index and (not access.padding or loop.extent == extent) then
       return loop
     end
   end

@@ -102,12 +102,13 @@ local function derive(unit, form)
   return unit:helper("derive", out:text())
 end
 
+---@param form Form
 ---@param check Check
 ---@return string
-local function check_entry(check)
+local function check_entry(form, check)
   local shown = {}
   for i, one in ipairs(check.shown) do
-    shown[i] = ("{WICK_SHOWS_%s, %d}"):format(one.kind, one.position)
+    shown[i] = ("{WICK_SHOWS_%s, %d, %s}"):format(one.kind, one.position, rule.slots(form, one.slots or {}))
   end
   return ("{%s, %s}"):format(Writer.string(check.message), rule.array("wick_shown", shown))
 end
@@ -117,13 +118,14 @@ end
 ---@param form Form
 ---@return string
 function rule.emit(unit, form)
-  local operands, unions, expansions, checks = {}, {}, {}, {}
+  local operands, unions, expansions, checks, covers = {}, {}, {}, {}, {}
   for i, x in ipairs(form.operands) do
-    operands[i] = ('{"%s", %d, %d, %s, %s}'):format(
-      x.pattern or "",
+    operands[i] = ("{%s, %d, %d, %d, %s, %s}"):format(
+      x.is_gradient and "NULL" or Writer.string(x.pattern or ""),
       x.axis and x.axis.position - 1 or -1,
       x.rank and form:value(x.rank) or -1,
-      x.lacks_one or false,
+      x.optional_axes or 0,
+      x.stretches or false,
       rule.slots(form, x.slots)
     )
   end
@@ -141,7 +143,16 @@ function rule.emit(unit, form)
     )
   end
   for i, check in ipairs(form.checks) do
-    checks[i] = check_entry(check)
+    checks[i] = check_entry(form, check)
+  end
+  for i, cover in ipairs(form.is_part and {} or form.covers) do
+    local access = cover.access
+    covers[i] = ("{%s, %d, %d, %s}"):format(
+      Writer.string(access.operand.name),
+      access.operand.slots[cover.slot].group.id,
+      access.subscripts[cover.slot].loop.group.id,
+      access.is_cropped or false
+    )
   end
   local out = Writer.new()
   out:line("static const wick_shape_rule @ = {")
@@ -149,6 +160,7 @@ function rule.emit(unit, form)
   out:line("%s,", rule.array("wick_union", unions))
   out:line("%s,", rule.array("wick_expansion", expansions))
   out:line("%s,", rule.array("wick_rule_check", checks))
+  out:line("%s,", rule.array("wick_cover", covers))
   out:line("%s,", form.is_part and "NULL" or derive(unit, form))
   out:line("};")
   return unit:helper("rule", out:text())

@@ -1,4 +1,4 @@
--- The words that an indexed op's shape rule is written in.
+-- What a template holds of an indexed op's operands, and the words for its lists and checks.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
@@ -12,7 +12,7 @@ local shapes, words = {}, {}
 shapes.words = words
 
 --- What a template holds in place of the form's own tables, which it must not change.
----@type table<any, { kind: string, inner: any, form: Form }>
+---@type table<any, { kind: string, inner: any, graph: Graph }>
 local handles = setmetatable({}, { __mode = "k" })
 
 local uses = {
@@ -33,8 +33,11 @@ function shapes.wrap(kind, inner, fields, call)
   end
   function meta.__newindex() fail(kind .. " cannot be changed", hint) end
   function meta.__len() fail(kind .. " has no length", hint) end
+  for event, operator in pairs(call and Value.operators or {}) do
+    meta[event] = operator
+  end
   local handle = setmetatable({}, meta)
-  handles[handle] = { kind = kind, inner = inner, form = Value.current.form }
+  handles[handle] = { kind = kind, inner = inner, graph = Value.current.graph }
   return handle
 end
 
@@ -44,7 +47,7 @@ end
 ---@return any
 function shapes.inner(kind, handle)
   local found = handles[handle]
-  if found and found.form ~= Value.current.form then
+  if found and found.graph ~= Value.current.graph then
     fail(
       found.kind .. " is left over from tracing another op or dtype",
       "a template's function runs once for each dtype, so keep its values in its own locals"
@@ -111,98 +114,55 @@ end
 --- Reads a list of sizes and groups.
 ---@param who string
 ---@param list any
----@return Slot[]
+---@return Slot[] slots, (integer|false)[] counts of the slots in each entry that is a group
 function shapes.slots(who, list)
   if type(list) ~= "table" or getmetatable(list) then
     fail(("%s must be a list of sizes, not %s"):format(who, Value.describe(list)))
   end
-  local slots = {}
+  local slots, counts = {}, {}
   for i, entry in ipairs(list) do
     local group = shapes.inner("a group", entry)
-    slots[i] = {
-      group = group,
-      extent = not group and shapes.planned(who, shapes.integer(who, entry)) or nil,
-    }
-  end
-  return slots
-end
-
---- Gives an operand its slots, or checks them against those that it has.
----@param form Form
----@param operand Shaped
----@param names string[]
----@param axis Argument?
----@return any ...
-local function name_axes(form, operand, names, axis)
-  local pattern, found = table.concat(names, ", "), {}
-  if not operand.slots then
-    Form.limit("slots", #names, "axes named in an operand")
-    operand.slots, operand.pattern, operand.axis = {}, pattern:gsub("%?", ""), axis
-    operand.lacks_one = pattern:find("?", 1, true) ~= nil
-    for i, name in ipairs(names) do
-      operand.slots[i] = name == "..." and { group = form:new_group() }
-        or { extent = form:new_value(name:match("[%w_]+")) }
+    counts[i] = group and #group or false
+    for _, slot in ipairs(group or { { extent = shapes.planned(who, shapes.integer(who, entry)) } }) do
+      slots[#slots + 1] = { extent = slot.extent, group = slot.group }
     end
-  elseif operand.pattern ~= pattern:gsub("%?", "") or operand.axis ~= axis then
-    fail(("the axes of %s have already been named [%s]"):format(operand.name, operand.pattern))
   end
-  for i, slot in ipairs(operand.slots) do
-    found[i] = slot.group and shapes.wrap("a group", slot.group) or Value.new(slot.extent, i64)
-  end
-  return table.unpack(found)
-end
-
----@param x any
----@param pattern any such as "... height width"
----@return any ...
-function words.axes(x, pattern)
-  local names, groups, named = {}, 0, 0
-  for name in (type(pattern) == "string" and pattern or "!"):gmatch("[^%s,]+") do
-    groups, named = groups + (name == "..." and 1 or 0), named + (name == "..." and 0 or 1)
-    if
-      groups > 1 or not (name == "..." or name:find(named == 1 and "^[%w_]+%??$" or "^[%w_]+$"))
-    then
-      fail("axes takes names, with at most one '...'", 'as in axes(x, "... height width")')
-    end
-    names[#names + 1] = name
-  end
-  return name_axes(shapes.form("axes"), shapes.unwrap("axes", "an operand", x).operand, names)
+  return slots, counts
 end
 
 --- The parameter that a traced value is, if it is one.
 ---@param x any
 ---@return Argument?
-local function param_of(x)
+function shapes.param_of(x)
   local node = Value.is(x) and (x.node.op == "convert" and x.node.args[1] or x.node)
   return node and node.op == "param" and Value.current.op.params[node.attr] or nil
 end
 
----@param x any
----@param axis any
----@return any ...
-function words.around(x, axis)
-  local form, operand = shapes.form("around"), shapes.unwrap("around", "an operand", x).operand
-  if not param_of(axis) or axis.dtype ~= i64 then
-    fail("around needs a parameter of dtype i64 as its axis", "declare types = { axis = i64 }")
-  end
-  return name_axes(form, operand, { "...", "length", "..." }, param_of(axis))
-end
+--- Whether a call in a template gave each of the numbers and lists that it passes.
+---@type table<any, boolean>
+shapes.is_given = setmetatable({}, { __mode = "k" })
 
+--- What a call in a template passes as a list: its caller's, or else integers or pairs of them.
+---@param who string
 ---@param x any
----@return Traced
-function words.rank(x)
-  local operand = shapes.unwrap("rank", "an operand", x).operand
-  operand.rank = operand.rank or shapes.form("rank"):new_value("rank")
-  return Value.new(operand.rank, i64)
-end
-
----@param a any
----@param b any
+---@param is_given boolean
 ---@return any
-function words.broadcast(a, b)
-  local parts =
-    { shapes.unwrap("broadcast", "a group", a), shapes.unwrap("broadcast", "a group", b) }
-  return shapes.wrap("a group", shapes.form("broadcast"):new_group(parts))
+function shapes.list(who, x, is_given)
+  if shapes.inner("a list", x) then return x end
+  local entries = {}
+  local function add(entry)
+    if type(entry) ~= "table" or getmetatable(entry) then
+      entries[#entries + 1] = shapes.planned(who, shapes.integer(who, entry))
+      return
+    end
+    for _, inner in ipairs(entry) do
+      add(inner)
+    end
+  end
+  add(x or 0)
+  local list = shapes.wrap("a list", { name = who, entries = entries })
+  shapes.is_given[list] = is_given
+  return list
 end
 
 ---@param who string
@@ -215,16 +175,18 @@ local function expand(who, list, axes, has_sides)
   if math.type(axes) ~= "integer" or axes < 1 or axes > Form.limits.slots then
     fail(("%s needs a count of axes from 1 to %d"):format(who, Form.limits.slots))
   end
-  local nodes, sides = {}, { {}, {} }
-  for i = 1, has_sides and 2 * axes or axes do
-    nodes[i] = form:new_value(param.name)
+  local nodes, sides, entries, count = {}, { {}, {} }, param.entries, has_sides and 2 * axes or axes
+  if entries and #entries ~= 1 and #entries ~= axes and #entries ~= count then
+    fail(("%s has %d entries, but is for %d axes"):format(param.name, #entries, axes))
+  end
+  for i = 1, count do
+    nodes[i] = entries and entries[(i - 1) * #entries // count + 1] or form:new_value(param.name)
     table.insert(sides[has_sides and 2 - i % 2 or 1], Value.new(nodes[i], i64))
   end
   param.pair_count = param.pair_count or has_sides and axes or nil
-  table.insert(
-    form.expansions,
-    { param = param, axes = axes, has_sides = has_sides, nodes = nodes }
-  )
+  form.expansions[#form.expansions + 1] = not entries
+      and { param = param, axes = axes, has_sides = has_sides, nodes = nodes }
+    or nil
   return sides[1], sides[2]
 end
 
@@ -241,10 +203,12 @@ function words.per_side(list, axes) return expand("per_side", list, axes, true) 
 ---@param x any
 ---@return Traced
 function words.given(x)
-  local form, view = shapes.form("given"), shapes.inner("an operand", x)
+  local form, view, known = shapes.form("given"), shapes.inner("an operand", x), shapes.is_given[x]
+  if view and not view.operand.position then known = not view.operand.is_absent end
+  if known ~= nil then return Value.coerce("given", known and 1 or 0, bool) end
   local which = view and view.operand
     or shapes.inner("a list", x)
-    or param_of(x)
+    or shapes.param_of(x)
     or fail("given needs an input or a parameter, but was given " .. Value.describe(x))
   local is_set = P.ne(form:read(view and 0 or 1) & 1 << which.position - 1, 0)
   return Value.new(is_set, bool)
@@ -254,21 +218,25 @@ end
 ---@param message any
 ---@param ... any
 function words.check(holds, message, ...)
-  local form, shown = shapes.form("check"), {}
+  local form, values, things, used = shapes.form("check"), { ... }, {}, 0
   if type(message) ~= "string" or select(2, message:gsub("{}", "")) ~= select("#", ...) then
     fail("check needs a message, with a {} for each value after it")
   end
-  for i, x in ipairs { ... } do
-    local view, list = shapes.inner("an operand", x), shapes.inner("a list", x)
-    shown[i] = view and { kind = "SHAPE", position = view.operand.position - 1 }
-      or list and { kind = "LIST", position = list.position - 1 }
-      or {
-        kind = "VALUE",
-        position = form:value(shapes.planned("a check", shapes.integer("check", x))),
-      }
-  end
+  message = message:gsub("{}", function()
+    used = used + 1
+    local view, list = shapes.inner("an operand", values[used]), shapes.inner("a list", values[used])
+    local thing = view and view.operand or list
+    thing = thing or shapes.planned("a check", shapes.integer("check", values[used]))
+    local spelt = {}
+    for i, entry in ipairs(thing.entries or { thing }) do
+      local is_plain = entry.op == "constant"
+      spelt[i], things[#things + 1] = is_plain and entry.attr or "{}", not is_plain and entry or nil
+    end
+    return (#spelt > 1 and "[%s]" or "%s"):format(table.concat(spelt, ", "))
+  end)
+  local callee = Value.current.callee
   local node = shapes.planned("a check", Value.coerce("check", holds, bool).node)
-  table.insert(form.checks, { holds = node, message = message, shown = shown })
+  form:check(node, callee and ("in %s, %s"):format(callee, message) or message, things)
 end
 
 return shapes

@@ -1,19 +1,21 @@
 -- Tracing an indexed op: runs its function on symbolic operands, and records its form.
 local Form = require "indexed.form"
-local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Value = require "language.value"
 local arithmetic = require "indexed.arithmetic"
+local axes = require "indexed.axes"
+local calls = require "indexed.calls"
 local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local elements = require "indexed.elements"
+local nests = require "indexed.nest"
 local parameters = require "language.parameters"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
 local types = require "ir.types"
 
-local fail, current, i64, f64 = diagnostic.fail, Value.current, types.named.i64, types.named.f64
+local fail, current, i64 = diagnostic.fail, Value.current, types.named.i64
 
 --- Lua's operators for dividing, with the primitive that each is for indices. As single nodes they
 --- can be recognised, where the ops that they stand for elsewhere are long formulas.
@@ -50,7 +52,7 @@ local function pass(kernel, argument, dtype)
   if argument.role == "input" then
     kernel.inputs[position] = dtype
     form.operands[position] = { name = argument.name, position = position, dtype = dtype }
-    return elements.handle { operand = form.operands[position] }
+    return elements.handle(form.operands[position])
   end
   if argument.kind ~= "list" then return parameters.pass(kernel, argument, dtype) end
   kernel.params[position] = dtype
@@ -59,52 +61,29 @@ end
 
 ---@param form Form
 ---@param slots Slot[]
+---@param counts (integer|false)[]
 ---@return any ...
-local function open_loops(form, slots)
+local function open_loops(form, slots, counts)
   for _, slot in ipairs(slots) do
     form:new_loop("loops", slot)
   end
-  return elements.indices(form.loops)
+  return elements.indices(form.loops, counts)
 end
 
 ---@param form Form
 ---@param out Shaped
----@param shape any
----@param element any
+---@param ... any the shape and the element
 ---@return Type[] dtypes of the outputs
-local function trace_elements(form, out, shape, element)
-  out.slots = shapes.slots("the output's shape", shape)
-  if type(element) ~= "function" then
-    fail(
-      "an indexed op returns its shape, and a function of its indices",
-      "as in return { rows, columns }, function(i, j) return x(j, i) end"
-    )
-  end
-  local given, dtypes = table.pack(element(open_loops(form, out.slots))), {}
+local function trace_elements(form, out, ...)
+  local slots, counts, element = elements.shape(...)
+  local given, dtypes = table.pack(element(open_loops(form, slots, counts))), {}
   form.results = {}
   for i = 1, math.max(given.n, 1) do
     local result = Value.result("the element", given[i])
     dtypes[i], form.results[i] = result.dtype, P.convert(result.node, result.dtype)
   end
-  out.dtype, form.result = dtypes[1], form.results[1]
+  out.slots, out.dtype, form.result = slots, dtypes[1], form.results[1]
   return dtypes
-end
-
---- An update that adds in f32, as one that adds in f64; or nil, for any other.
----@param form Form
----@param access Access its destination
----@return Form?
-local function widened(form, access)
-  local sum, old = form.result, form.destination.node
-  if sum.op ~= "add" or sum.type ~= types.named.f32 then return nil end
-  local term = sum.args[1] == old and sum.args[2] or sum.args[2] == old and sum.args[1]
-  if not term then return nil end
-  for _, node in ipairs(Graph.order { term }) do
-    if node == old then return nil end
-  end
-  local destination = form:add_access(setmetatable({}, { __index = access }), f64)
-  local result = destination.node + P.convert(term, f64)
-  return setmetatable({ destination = destination, result = result }, { __index = form })
 end
 
 --- Floats that are computed in a wider type are combined in it, and rounded once at the end.
@@ -112,14 +91,16 @@ end
 ---@param out Shaped
 ---@param update table what `updated` was given
 local function trace_update(form, out, update)
-  local x, dtype = update.operand, update.operand.dtype
-  local place, value = update.source(open_loops(form, update.slots))
+  local x, dtype = update.view.operand, update.view.operand.dtype
+  if x.form then fail("updated needs one of the op's inputs, and not the result of a call") end
+  local place, value = update.source(open_loops(form, update.slots, update.counts))
   if type(place) ~= "table" or getmetatable(place) then
     fail("the function of updated returns a list of indices, and a value")
   end
   local held = update.combine and dtype.is_float and dtype.compute or dtype
-  local access = { operand = out, subscripts = elements.subscripts(x, place), is_cropped = true }
+  local view = setmetatable({ is_cropped = true }, { __index = update.view })
   out.slots, out.dtype, form.updated = x.slots, dtype, x
+  local access = { operand = out, subscripts = elements.subscripts(view, place), is_cropped = true }
   form.destination = form:add_access(access, held)
   value = Value.coerce("updated", value, dtype)
   if update.combine then
@@ -127,30 +108,52 @@ local function trace_update(form, out, update)
     value = Value.coerce("updated", combined, dtype)
   end
   form.result = P.convert(value.node, held)
-  form.results, form.wide = { form.result }, widened(form, access)
+  form.results, form.wide = { form.result }, form:widened()
+end
+
+--- Has the shape rule check the accesses that are in no nest of the op's own: those of the forms of
+--- its tensors, and those to its tensors.
+---@param whole Form
+---@param form Form
+local function add_covers(whole, form)
+  for _, access in ipairs(form:needed_accesses()) do
+    local x = access.operand
+    for i, slot in ipairs((x.form or form ~= whole) and x.slots or {}) do
+      local loop = nests.stepping_loop(form, access, i)
+      if loop and loop.group ~= slot.group then
+        whole.covers[#whole.covers + 1] = { access = access, slot = i }
+      elseif loop and loop.extent ~= slot.extent and loop.index == access.subscripts[i].index then
+        local message = x.name .. " has shape {}, but an axis of size {} is read up to {}"
+        whole:check(P.le(loop.extent, slot.extent), message, { x, slot.extent, loop.extent })
+      end
+    end
+  end
 end
 
 ---@param kernel Kernel
----@param shape any
----@param element any
+---@param ... any what the op's function returned
 ---@return Kernel?
-local function finish(kernel, shape, element)
-  if shape == nil then return nil end
-  local op, form, update = kernel.op, kernel.form, shapes.inner("an update", shape)
-  local out = { name = "the output", position = #form.operands + 1 }
+local function finish(kernel, ...)
+  if ... == nil then return nil end
+  local op, form, update = kernel.op, kernel.form, shapes.inner("an update", (...))
+  local out = { name = trace.output_names(op, #(op.outputs or { 1 }))[1], position = #form.operands + 1 }
   Form.limit("operands", out.position, "inputs and outputs")
   if update then
-    kernel.output_names = trace.output_names(op, 1)
-    out.name = kernel.output_names[1]
     trace_update(form, out, update)
     kernel.outputs = { out.dtype }
+  elseif shapes.inner("an operand", (...)) then
+    kernel.outputs, form.outputs, form.results = {}, calls.results(op, ...), {}
+    for i, x in ipairs(form.outputs) do
+      kernel.outputs[i], form.outputs[i] = x.dtype, calls.rounded(x)
+    end
+    out.slots, out.dtype = form.outputs[1].slots, kernel.outputs[1]
   else
-    kernel.outputs = trace_elements(form, out, shape, element)
-    kernel.output_names = trace.output_names(op, #kernel.outputs)
-    out.name = kernel.output_names[1]
-    local subscripts = elements.subscripts(out, { elements.indices(form.loops) })
-    form.destination = form:add_access({ operand = out, subscripts = subscripts }, out.dtype)
+    kernel.outputs = trace_elements(form, out, ...)
   end
+  kernel.output_names = trace.output_names(op, #kernel.outputs)
+  out.name = kernel.output_names[1]
+  form.destination = form.destination
+    or form:add_access({ operand = out, subscripts = Form.at(form.loops) }, out.dtype)
   for _, node in ipairs { form.destination.node, table.unpack(form.results) } do
     if node.rate & Form.WINDOW ~= 0 then elements.refuse_escape() end
   end
@@ -160,8 +163,11 @@ local function finish(kernel, shape, element)
     end
   end
   form.operands[out.position] = out
-  arithmetic.check_quotients(form)
-  form.extremes = op.place.source.is_builtin and {} or arithmetic.extremes(form)
+  arithmetic.check(form, op)
+  add_covers(form, form)
+  for _, x in ipairs(form.tensors) do
+    if not x.is_derivative then add_covers(form, x.form) end
+  end
   return kernel
 end
 
@@ -182,15 +188,29 @@ end
 ---@param choice Type[]
 ---@return Kernel?
 local function trace_choice(op, choice)
-  local form, usual = Form.new(), trace.operators
+  local form = Form.new()
   local kernel = { op = op, form = form, inputs = {}, params = {}, arguments = {}, roots = {} }
-  current.graph, current.dtype, current.form, current.op = form.graph, choice[1], form, op
-  current.open_windows, trace.operators = 0, index_operators(usual)
+  trace.begin(form.graph)
+  kernel.choice, current.kernel = choice, kernel
+  current.dtype, current.form, current.op, current.callee = choice[1], form, op, nil
+  current.open_windows, trace.operators = 0, index_operators(trace.usual_operators)
   local traced = run(kernel, choice)
-  current.graph, current.form, current.op, trace.operators = nil, nil, nil, usual
+  trace.begin(nil)
   return traced
 end
 
-return function(op, choice)
-  return parameters.widening(function() return trace_choice(op, choice) end)
+--- Traces an op for each choice of dtypes, until it needs no further axis out of an input's group.
+---@param op Op
+---@return Kernel[]
+return function(op)
+  op.refinements = {}
+  local function attempt(_, choice)
+    return parameters.widening(function() return trace_choice(op, choice) end)
+  end
+  while true do
+    axes.is_stale = false
+    local is_done, found = pcall(trace.each_choice, op, attempt)
+    if is_done then return found end
+    if not axes.is_stale then error(found, 0) end
+  end
 end

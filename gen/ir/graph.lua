@@ -10,6 +10,8 @@
 ---@field graph Graph
 ---@field name string? what the template called it
 ---@field callee Op? of a call
+---@field is_loose boolean? of an axis's size: the axis is there only to be broadcast
+---@field stretches Node? it is 0 if that size is 1, and else 1
 ---@operator add(Operand): Node
 ---@operator sub(Operand): Node
 ---@operator mul(Operand): Node
@@ -119,7 +121,9 @@ function Graph.rewriter(replace)
       for i, arg in ipairs(node.args) do
         args[i] = rewrite(arg)
       end
-      done[node] = node.graph:node(node.op, node.type, args, node.attr)
+      local rate = (node.op == "row_fold" or node.op == "row_scan") and node.rate or nil
+      done[node] = node.graph:node(node.op, node.type, args, node.attr, rate)
+      done[node].callee = node.callee
     end
     done[node].name = done[node].name or node.name
     return done[node]

@@ -53,6 +53,20 @@ function rows.fold(op, fold)
   return members
 end
 
+--- The total of a row's terms.
+---@param name "sum"|"max"|"min"
+---@param term Node
+---@return Node
+function rows.total(name, term)
+  local graph, t = term.graph, term.type
+  local left, right = rows.carry(graph, t, "left", 1), rows.carry(graph, t, "right", 1)
+  local ends = t.is_float and { max = -math.huge, min = math.huge } or { max = t.lowest, min = t.highest }
+  local combined = { P[name == "sum" and "add" or name](left, right) }
+  local own = { terms = { term }, identities = { P.constant(graph, t, ends[name] or 0) } }
+  own.left, own.right, own.combined, own.stepped = { left }, { right }, combined, combined
+  return rows.fold("row_fold", own)[1]
+end
+
 ---@param node Node
 ---@return boolean
 function rows.is_fold(node) return node.op == "row_fold" or node.op == "row_scan" end

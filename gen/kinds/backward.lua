@@ -1,15 +1,21 @@
 -- `backward(op)`: the op that takes the gradients of op's results, then op's own arguments, and
--- gives the gradient of each operand that is a float. Once traced, it is a map or an op on rows.
+-- gives the gradient of each operand that is a float. Once traced, it is of the same kind as op:
+-- a map, an op on rows, or an indexed op.
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local Tape = require "gradient.tape"
 local Value = require "language.value"
+local calls = require "indexed.calls"
 local diagnostic = require "language.diagnostic"
+local elements = require "indexed.elements"
 local fold = require "kinds.fold"
+local indexed = require "kinds.indexed"
 local reverse = require "gradient.reverse"
+local reverse_indexed = require "gradient.indexed"
 local rows = require "ir.rows"
 local trace = require "language.trace"
+local trace_forms = require "indexed.trace"
 local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
@@ -30,9 +36,9 @@ local backward = {}
 function backward.declare(forward)
   if not Op.is(forward) then
     fail("backward takes an op, but was given " .. Value.describe(forward), "write backward(silu)")
-  elseif forward.gradient or forward.kind ~= "map" and forward.kind ~= "fold" then
+  elseif forward.gradient or forward.kind == "driver" then
     local name = forward.name or "this"
-    fail(("backward takes a map, a reduction or a row op, and %s is none of those"):format(name))
+    fail(("backward takes an op that is a formula, and %s is not one"):format(name))
   end
   return setmetatable({
     kind = "backward",
@@ -46,7 +52,8 @@ function backward.declare(forward)
       needs_elements = forward.spec.needs_elements,
     },
     place = diagnostic.here(),
-    optional = {},
+    optional = forward.optional,
+    quantized = {},
     tuned = {},
     range = setmetatable({}, { __index = forward.range }),
     examples = {},
@@ -67,13 +74,14 @@ end
 --- The forward op's kernels that have a gradient, and where that is. If some have it for more
 --- operands than others do, those are the ones.
 ---@param op Op
+---@param trace_all fun(op: Op): Kernel[]
 ---@return { choice: Type[], kernel: Kernel }[]
-local function differentiable(op)
+local function differentiable(op, trace_all)
   local gradient, forward, found, most = assert(op.gradient), op.gradient.forward, {}, 0
   local own = { name = forward.name or op.name, is_left_out = op.is_left_out or false }
   local named = setmetatable(own, { __index = forward })
-  trace.each_choice(named, function(_, choice)
-    local kernel, dtypes = trace.choice(named, choice), {}
+  for _, kernel in ipairs(trace_all(named)) do
+    local choice, dtypes = kernel.choice, {}
     for i, argument in ipairs(forward.arguments) do
       dtypes[i] = argument.role == "input" and choice[argument.variable]
     end
@@ -85,11 +93,30 @@ local function differentiable(op)
     if count == most and table.concat(operands, " ") == table.concat(gradient.operands, " ") then
       found[#found + 1] = { choice = choice, kernel = kernel }
     end
-  end)
+  end
   if #found == 0 then
     fail(named.name .. " has no derivative, as it takes no float or gives none", nil, op.place)
   end
   return found
+end
+
+--- Whether the backward op has one of the forward op's arguments.
+---@param argument Argument
+---@return boolean
+local function is_kept(argument) return argument.role ~= "dtype" and argument.kind ~= "epilogue" end
+
+--- The forward op's arguments, from the backward op's.
+---@param op Op
+---@param choice Choice
+---@param args any[]
+---@return any[]
+local function forward_arguments(op, choice, args)
+  local own, used = {}, #op.gradient.results
+  for i, argument in ipairs(op.gradient.forward.arguments) do
+    used = used + (is_kept(argument) and 1 or 0)
+    own[i] = is_kept(argument) and args[used] or choice[argument.variable]
+  end
+  return own
 end
 
 --- Gives the op its arguments: a gradient for each result, and then the forward op's. A parameter
@@ -116,7 +143,7 @@ local function declare_arguments(op, first)
     if argument.name == op.inputs[1] then
       fail(("'%s' names both a gradient and an argument"):format(argument.name), nil, op.place)
     end
-    if argument.role ~= "dtype" then add(setmetatable({}, { __index = argument })) end
+    if is_kept(argument) then add(setmetatable({}, { __index = argument })) end
   end
   gradient.inputs = {}
   for i, operand in ipairs(gradient.operands) do
@@ -158,11 +185,7 @@ end
 ---@return Traced ...
 local function differentiate(op, choice, args)
   local gradient, forward = assert(op.gradient), op.gradient.forward
-  local own, used, results, gradients, operands = {}, #gradient.results, {}, {}, {}
-  for i, argument in ipairs(forward.arguments) do
-    used = used + (argument.role == "dtype" and 0 or 1)
-    own[i] = argument.role == "dtype" and choice[argument.variable] or args[used]
-  end
+  local own, results, gradients, operands = forward_arguments(op, choice, args), {}, {}, {}
   current.tape = Tape.new()
   local tape, values = current.tape, trace.inline(forward, own, choice[1])
   current.tape = nil
@@ -185,6 +208,30 @@ local function differentiate(op, choice, args)
   return table.unpack(values, 1, #found)
 end
 
+--- The same for an op on whole tensors.
+---@param op Op
+---@param args any[]
+---@return any ...
+local function differentiate_tensors(op, args)
+  local gradient, forward = assert(op.gradient), op.gradient.forward
+  local own, whole = forward_arguments(op, current.kernel.choice, args), current.form
+  local results, inputs, handles = {}, {}, {}
+  current.tape = Tape.new()
+  local tape, tensors = current.tape, calls.results(forward, forward.definition(table.unpack(own)))
+  current.tape, current.form, trace.operators = nil, nil, trace.usual_operators
+  for i, result in ipairs(gradient.results) do
+    results[i] = tensors[result]
+  end
+  for i, position in ipairs(gradient.inputs) do
+    inputs[i] = whole.operands[position + 1]
+  end
+  for i, x in ipairs(reverse_indexed(tape, op.name, whole, results, whole.operands, inputs)) do
+    handles[i] = elements.handle(x)
+  end
+  current.form = whole
+  return table.unpack(handles)
+end
+
 --- Each forward choice with its gradients' dtypes. One for several operands in half precision comes
 --- again with results in f32, for the planner to sum where an operand is broadcast.
 ---@param op Op
@@ -203,16 +250,44 @@ local function choices_of(op, forwards)
       is_narrow = is_narrow or may_broadcast and dtype.is_float == true and dtype.bits < 32
     end
     choices[#choices + 1] = choice
+    is_narrow = is_narrow and not op.gradient.forward.takes_tensors
     choices[#choices + 1] = is_narrow and table.move(choice, 1, #choice, 1, { is_wide = true })
       or nil
   end
   return choices
 end
 
+--- Floats of 8 bits are too coarse for sums of gradients.
+---@param op Op
+---@return Kernel[]
+local function trace_on_tensors(op)
+  local forwards = differentiable(op, function(forward)
+    local kernels = {}
+    for _, kernel in ipairs(trace_forms(forward)) do
+      if kernel.form.updated then fail(forward.name .. " is an update, so it has no backward", nil, op.place) end
+      kernels[#kernels + 1] = kernel.outputs[1].bits > 8 and kernel or nil
+    end
+    return kernels
+  end)
+  op.gradient.row_results, op.takes_tensors = 0, true
+  declare_arguments(op, forwards[1].kernel)
+  for i, example in ipairs(op.gradient.forward.examples) do
+    op.examples[i] = ("$: "):rep(#op.gradient.results) .. example
+  end
+  op.choices = choices_of(op, forwards)
+  op.definition = function(...) return differentiate_tensors(op, { ... }) end
+  return indexed.trace(op)
+end
+
 ---@param op Op
 ---@return Kernel[]
 function backward.trace(op)
-  local forwards = differentiable(op)
+  local forward = op.gradient.forward
+  local function on_elements()
+    return differentiable(op, function(named) return trace.each_choice(named, trace.choice) end)
+  end
+  local forwards = not forward.takes_tensors and trace.unless_on_tensors(forward, on_elements)
+  if not forwards then return trace_on_tensors(op) end
   local first = forwards[1].kernel
   op.gradient.of_reduction = first.has_rows and fold.is_reduction(first)
   op.gradient.row_results = 0

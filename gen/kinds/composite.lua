@@ -3,13 +3,15 @@
 local Cut = require "composite.cut"
 local Form = require "indexed.form"
 local Op = require "language.op"
+local backward = require "kinds.backward"
 local diagnostic = require "language.diagnostic"
 local find_chunks = require "composite.chunks"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
-local nests = require "indexed.nest"
 local parts = require "composite.parts"
 local rule = require "indexed.rule"
+local types = require "ir.types"
+local views = require "composite.views"
 
 ---@class Kernel
 ---@field cut Cut? of a composite op
@@ -18,16 +20,49 @@ local rule = require "indexed.rule"
 
 local composite = { reference = indexed.reference }
 
+--- Finds the inputs that may be quantized or packed: those that products read as whole matrices. One
+--- that the op declares to be quantized is decoded for any other part.
+---@param kernel Kernel
+---@param cut Cut
+local function find_weights(kernel, cut)
+  local op = kernel.op
+  for _, part in ipairs(cut.parts) do
+    local weight = part.is_product and part.viewed and part.viewed.views[2].operand.position
+    op.weights = op.weights | (weight and 1 << weight - 1 or 0)
+  end
+  for _, x in ipairs(kernel.form.operands) do
+    if op.quantized[x.name] and x.dtype == types.named.f32 then
+      local form = Form.beside(kernel.form, x.slots)
+      form.result = form:read_at(x, Form.at(form.loops)).node
+      form.results, op.weights = { form.result }, op.weights | 1 << x.position - 1
+      x.decoded = cut:new_temporary("decoded " .. x.name, x.slots, x.dtype, form, x)
+      table.insert(cut.parts, 1, { form = form, target = x.decoded, decodes = true })
+      x.decoded.writers[1] = cut.parts[1]
+    end
+  end
+end
+
 ---@param kernel Kernel
 local function cut_up(kernel)
   local form, cut = kernel.form, Cut.of(kernel)
   parts.fuse(cut)
   kernel.cut, kernel.chunk = cut, find_chunks(cut)
+  find_weights(kernel, cut)
   parts.declare(kernel, cut)
   rule.slots(form, form.loops)
-  for _, temporary in ipairs(cut.temporaries) do
-    Form.limit("slots", #temporary.slots, "axes in what it keeps between its parts")
-    rule.slots(form, temporary.slots)
+  for _, x in ipairs(views.space(cut.temporaries, cut.outputs, form.operands)) do
+    Form.limit("slots", #x.slots, "axes in what it keeps between its parts")
+    rule.slots(form, x.slots)
+  end
+  for _, part in ipairs(cut.parts) do
+    for _, view in ipairs(part.viewed and part.viewed.views or {}) do
+      rule.slots(form, view.space)
+    end
+  end
+  for _, op in ipairs(kernel.ops) do
+    for _, own in ipairs(op.kernels) do
+      indexed.settle(own)
+    end
   end
 end
 
@@ -35,7 +70,7 @@ end
 ---@param kernels Kernel[]
 ---@return boolean
 function composite.recognise(op, kernels)
-  local must, gains = false, false
+  local must, gains = next(op.quantized) ~= nil, false
   for _, kernel in ipairs(kernels) do
     local has_several, has_product = Cut.judge(kernel.form)
     must, gains = must or has_several, gains or has_product and not formula.find(kernel.form)
@@ -43,12 +78,13 @@ function composite.recognise(op, kernels)
   local is_whole = kernels[1].form.updated and "an update" or op.spec.in_place and "an op in place"
   if is_whole and must then
     diagnostic.fail(
-      is_whole .. " has one output and one window, and its folds and subscripts cannot use a fold",
+      is_whole .. " has one output and one window, and it cannot call an op on tensors, or use a fold in a subscript or another fold",
       "work that out in an op of its own",
       op.place
     )
   end
   if is_whole or not (must or gains) then return false end
+  op.weights = 0
   for _, kernel in ipairs(kernels) do
     diagnostic.guard(function() cut_up(kernel) end, kernel.context, op.place)
   end
@@ -56,34 +92,9 @@ function composite.recognise(op, kernels)
   return true
 end
 
---- A `wick_index_nest` with only what tells whether a call's operands cover the op's loops.
----@param form Form
----@return string
-local function outline(form)
-  local entries, seen = {}, {}
-  for _, access in ipairs { form.destination, table.unpack(Cut.accesses(form)) } do
-    local own = setmetatable({ type = access.node.type, loops = {}, indices = {} }, { __index = access })
-    for slot in ipairs(access.subscripts) do
-      own.loops[slot] = nests.stepping_loop(form, access, slot)
-    end
-    local entry = indexed.access_entry(own)
-    entries[#entries + 1], seen[entry] = not seen[entry] and entry or nil, true
-  end
-  return ("static const wick_index_nest @ = {%s, %s, .updated = -1};\n"):format(
-    rule.slots(form, form.loops),
-    rule.array("wick_element_access", entries)
-  )
-end
-
 ---@type Emit
 function composite.cpu(unit, kernel, symbol)
-  if unit.target.bytes then return nil end
-  unit:include("indexed.h")
-  local text = ("WICK_KERNEL const struct wick_indexed_leaves @ = {.nest = &%s, .rule = &%s};\n"):format(
-    unit:helper("outline", outline(kernel.form)),
-    rule.emit(unit, kernel.form)
-  )
-  return { symbol = unit:define(symbol, text, kernel.title), table = "wick_indexed_leaves" }
+  return not unit.target.bytes and indexed.outline(unit, kernel, symbol) or nil
 end
 
 --- A tensor's number: the op's own operands come first.
@@ -112,51 +123,90 @@ local function temporary_entry(form, temporary)
   )
 end
 
+--- Some integers from 1, as an array of those from 0.
+---@param list integer[]
+---@return string
+local function from_zero(list)
+  local entries = { 0 }
+  for i, number in ipairs(list) do
+    entries[i] = number - 1
+  end
+  return "{" .. table.concat(entries, ", ") .. "}"
+end
+
+--- The `wick_part_view` of each operand, and the slots that are folded.
+---@param part Part
+---@return string
+local function view_entries(part)
+  if not part.viewed then return "NULL, 0" end
+  local entries = {}
+  for i = 1, #part.op.inputs + 1 do
+    local view = i > #part.op.inputs and part.viewed.out or part.viewed.views[i] or { space = {}, places = {} }
+    entries[i] = ("{%s, %s, %s}"):format(
+      rule.slots(part.form, view.space),
+      from_zero(view.places),
+      view.stretches or false
+    )
+  end
+  return ("(const wick_part_view[]){%s}, %d"):format(table.concat(entries, ", "), part.viewed.folded or 0)
+end
+
 --- A `wick_part`.
 ---@param build Build
 ---@param part Part
 ---@return string
 local function part_entry(build, part)
-  local tensors, slots, sources = {}, {}, { 0 }
-  for i, operand in ipairs(table.move({ part.target }, 1, 1, #part.inputs + 1, { table.unpack(part.inputs) })) do
-    tensors[i], slots[i] = number_of(operand), ((part.chunked_slots or {})[operand] or 0) - 1
+  local tensors, slots, inputs = {}, {}, #part.op.inputs
+  for i = 1, inputs + 1 do
+    local x = i > inputs and part.target or part.inputs[i]
+    local is_whole = part.decodes or part.is_product and part.viewed and i == 2
+    tensors[i] = x and number_of(not is_whole and x.decoded or x) or -1
+    slots[i] = ((part.chunked_slots or {})[x or 0] or 0) - 1
   end
-  table.move(part.sources or {}, 1, #(part.sources or {}), 1, sources)
-  return ("{&%s_%s_op, {%s}, {%s}, %d, %s, %s, %s, {%s}}"):format(
+  return ("{&%s_%s_op, {%s}, {%s}, %d, %s, %s, %s, %s, %s, %s, %d, {%s}}"):format(
     build.name,
     part.op.name,
     table.concat(tensors, ", "),
     table.concat(slots, ", "),
     part.slab or -1,
     part.chunked ~= nil,
+    part.is_copy or false,
+    part.decodes or false,
+    view_entries(part),
     part.fused ~= nil,
     part.epilogue and ("&%s_%s_op"):format(build.name, part.epilogue.name) or "NULL",
-    table.concat(sources, ", ")
+    #part.sources,
+    table.concat({ part.sources[1] or 0, table.unpack(part.sources, 2) }, ", ")
   )
 end
 
 --- A `wick_composition` for each signature.
----@param _ Op
+---@param op Op
 ---@param kernels Kernel[]
 ---@param build Build
 ---@return string, integer
-function composite.details(_, kernels, build)
+function composite.details(op, kernels, build)
   local entries = {}
   for i, kernel in ipairs(kernels) do
-    local form, temporaries, own = kernel.form, {}, {}
+    local form, temporaries, own, outputs = kernel.form, {}, {}, {}
     for number, temporary in ipairs(kernel.cut.temporaries) do
       temporaries[number] = temporary_entry(form, temporary)
     end
     for number, part in ipairs(kernel.cut.parts) do
       own[number] = part_entry(build, part)
     end
-    entries[i] = ("{%s, %s, %d}"):format(
+    for number, x in ipairs(kernel.cut.outputs) do
+      outputs[number] = rule.slots(form, x.slots)
+    end
+    entries[i] = ("{(const wick_slots[]){%s}, %s, %s, %d}"):format(
+      table.concat(outputs, ", "),
       rule.array("wick_temporary", temporaries),
       rule.array("wick_part", own),
       kernel.chunk and form:value(kernel.chunk) or -1
     )
   end
-  return ("{(const wick_composition[]){%s}}"):format(table.concat(entries, ", ")), 0
+  local gradient = op.gradient and backward.details(op) or "{.results = 0}"
+  return ("{%s, (const wick_composition[]){%s}}"):format(gradient, table.concat(entries, ", ")), 0
 end
 
 composite.trace = indexed.trace

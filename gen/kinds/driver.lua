@@ -67,23 +67,9 @@ local function signature(op, choice)
   return kernel
 end
 
----@class Kernel
----@field is_on_request boolean? as in `wick_signature`
-
---- Of the signatures that have the same inputs, the first gives the default result.
 ---@param op Op
 ---@return Kernel[]
-function driver.trace(op)
-  local kernels, seen = trace.each_choice(op, signature), {}
-  for _, kernel in ipairs(kernels) do
-    local key = ""
-    for _, t in ipairs(kernel.inputs) do
-      key = key .. " " .. t.name
-    end
-    kernel.is_on_request, seen[key] = op.choices and seen[key], true
-  end
-  return kernels
-end
+function driver.trace(op) return trace.mark_requested(op, trace.each_choice(op, signature)) end
 
 ---@type table<Op, table<string, Kernel>> each leaf's kernels, by their dtypes
 local traced = {}

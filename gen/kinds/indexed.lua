@@ -13,13 +13,14 @@ local nests = require "indexed.nest"
 local rule = require "indexed.rule"
 local scalar = require "indexed.scalar"
 local trace = require "language.trace"
-local trace_choice = require "indexed.trace"
+local trace_forms = require "indexed.trace"
 local types = require "ir.types"
 local vector = require "indexed.vector"
 
 ---@class Kernel
 ---@field form Form of an indexed op
 ---@field nest Nest
+---@field is_only_tiled boolean? its window has a group, which no general kernel can run through
 ---@field wide (Kernel|false)? for the form of that name
 
 local indexed = { reference = require "skeletons.definition_indexed" }
@@ -27,13 +28,16 @@ local indexed = { reference = require "skeletons.definition_indexed" }
 --- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
 local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
 
-local fields = { family = "string", optional = "table", in_place = "string" }
+local fields = { family = "string", optional = "table", in_place = "string", planner = "string" }
 
 ---@param spec table
 ---@return Op
 function indexed.declare(spec)
   local op = Op.declare("indexed", fields, spec)
-  op.family = spec.family or "indexed"
+  if spec.planner and not op.place.source.is_builtin then
+    diagnostic.fail("only a built-in op can have a planner, as that is part of the library")
+  end
+  op.family, op.takes_tensors = spec.family, true
   return op
 end
 
@@ -69,37 +73,49 @@ end
 
 --- Divides the work of a kernel that runs as one loop nest.
 ---@param kernel Kernel
-function indexed.prepare(kernel)
+function indexed.divide(kernel)
   local form = kernel.form
-  kernel.nest = nests.of(form)
-  kernel.nest.overwritten = overwritten(kernel)
   for _, slots in ipairs { form.loops, form.operands[#form.operands].slots } do
     rule.slots(form, slots)
   end
+  if kernel.is_only_tiled then return end
+  kernel.nest = nests.of(form)
+  kernel.nest.overwritten = overwritten(kernel)
   rule.taps(kernel.nest)
   if form.wide then
     local own = { form = form.wide, nest = nests.of(form.wide), wide = false }
     own.nest.overwritten = kernel.nest.overwritten
     kernel.wide = setmetatable(own, { __index = kernel })
   end
-  invariants.find(kernel.nest)
+end
+
+--- Gives a GPU what places are left among the values, once every nest has those that it needs.
+---@param kernel Kernel
+function indexed.settle(kernel)
+  if kernel.nest then invariants.find(kernel.nest) end
   if kernel.wide then invariants.find(kernel.wide.nest) end
 end
 
 ---@param op Op
 ---@return Kernel[]
 function indexed.trace(op)
-  local kernels = trace.each_choice(op, trace_choice)
+  local kernels = trace_forms(op)
   if #kernels == 0 then
     diagnostic.fail(op.name .. " returns nothing", "return its shape and its element", op.place)
   end
   trace.check_outputs(op, kernels)
+  if op.spec.planner then
+    op.kind, op.planner = "planned", op.spec.planner
+    return trace.mark_requested(op, kernels)
+  end
   op.kind, op.planner = "indexed", kernels[1].form.updated and "update" or nil
+  op.family = op.family or "indexed"
   for _, name in ipairs(recognisers) do
     if require(name).recognise(op, kernels) then break end
   end
   for _, kernel in ipairs(op.kind == "composite" and {} or kernels) do
-    diagnostic.guard(function() indexed.prepare(kernel) end, kernel.context, op.place)
+    diagnostic.guard(function() indexed.divide(kernel) end, kernel.context, op.place)
+    indexed.settle(kernel)
   end
   return kernels
 end
@@ -125,6 +141,37 @@ function indexed.access_entry(access)
     chosen,
     table.concat(loops, ", ")
   )
+end
+
+--- Defines the table of a kernel that has no code of its own for its loops. Its `wick_index_nest`
+--- has only what tells whether a call's operands cover them.
+---@param unit Unit
+---@param kernel Kernel
+---@param symbol string
+---@param special string?
+---@return Emitted
+function indexed.outline(unit, kernel, symbol, special)
+  local form, entries, seen = kernel.form, {}, {}
+  for _, access in ipairs { form.destination, table.unpack(form:needed_accesses()) } do
+    local own = setmetatable({ type = access.node.type, loops = {}, indices = {} }, { __index = access })
+    for slot in ipairs(access.subscripts) do
+      local loop = nests.stepping_loop(form, access, slot)
+      own.loops[slot] = loop and loop.rate & Form.LOOPS ~= 0 and loop or nil
+    end
+    local entry = access.operand.position and indexed.access_entry(own) or entries[1]
+    entries[#entries + 1], seen[entry] = not seen[entry] and entry or nil, true
+  end
+  unit:include("indexed.h")
+  local nest = ("static const wick_index_nest @ = {%s, %s, .updated = -1};\n"):format(
+    rule.slots(form, form.loops),
+    rule.array("wick_element_access", entries)
+  )
+  local text = ("WICK_KERNEL const struct wick_indexed_leaves @ = {&%s, &%s, .special = %s};\n"):format(
+    rule.emit(unit, form),
+    unit:helper("outline", nest),
+    special or "NULL"
+  )
+  return { symbol = unit:define(symbol, text, kernel.title), table = "wick_indexed_leaves" }
 end
 
 --- A `wick_row_load`.
@@ -239,6 +286,9 @@ function indexed.cpu(unit, kernel, symbol, special)
   }
 end
 
-indexed.cuda = cuda.emit
+---@type Emit
+function indexed.cuda(unit, kernel, symbol)
+  return not kernel.is_only_tiled and cuda.emit(unit, kernel, symbol) or nil
+end
 
 return indexed

@@ -3,6 +3,7 @@ local Op = require "language.op"
 local Target = require "targets.target"
 local diagnostic = require "language.diagnostic"
 local fold = require "kinds.fold"
+local indexed = require "kinds.indexed"
 local skeleton = require "skeletons.map"
 local trace = require "language.trace"
 
@@ -15,11 +16,13 @@ local fields = {
   channel_groups = "string",
 }
 
---- An op that turns out to work on rows is handed to that kind.
+--- An op that turns out to work on rows is handed to that kind, and so is one on tensors.
 ---@param op Op
 ---@return Kernel[]
 local function trace_kernels(op)
-  local kernels = trace.each_choice(op, trace.choice)
+  local kernels = not op.takes_tensors
+    and trace.unless_on_tensors(op, function() return trace.each_choice(op, trace.choice) end)
+  if not kernels then return indexed.trace(op) end
   for _, kernel in ipairs(kernels) do
     if kernel.has_rows then return fold.adopt(op, kernel) end
   end

@@ -59,7 +59,8 @@ function tile.cpu(unit, kernel, symbol)
     table.concat(groups, ", "),
     rule.emit(unit, for_weight(kernel.form))
   )
-  return indexed.cpu(unit, kernel, symbol, "&" .. unit:helper("tiles", text))
+  local define = kernel.is_only_tiled and indexed.outline or indexed.cpu
+  return define(unit, kernel, symbol, "&" .. unit:helper("tiles", text))
 end
 
 -- On CUDA, and for `wick check`, it is an indexed op like any other.

@@ -59,7 +59,7 @@ local function adopt(module, name, op)
     end
     op, copy.operator = setmetatable(copy, Op.meta), nil
   end
-  if op.operator and op.place.source.is_builtin then trace.operators[op.operator] = op end
+  if op.operator and op.place.source.is_builtin then trace.usual_operators[op.operator] = op end
   op.name, op.root = name, module.roots[#module.roots]
   table.insert(module.ops, op)
   return op

@@ -28,6 +28,8 @@ local MAX_SIGNATURES = 256
 ---@field planner string? of a driver: the library has wick_NAME_planner
 ---@field takes_more boolean? further inputs may follow its own
 ---@field optional table<string, boolean> the inputs that may be left out
+---@field quantized table<string, boolean> those that it declares may be in any format
+---@field weights integer? a bit for each input that its parts may take quantized or packed
 ---@field spec table its declaration, for the fields of its kind
 ---@field doc string
 ---@field place Place
@@ -47,8 +49,11 @@ local MAX_SIGNATURES = 256
 ---@field operator string?
 ---@field is_left_out boolean? of a selective build, which needs only its names
 ---@field gradient Gradient? of a backward op
+---@field takes_tensors boolean? its function is given whole operands, and not elements
+---@field refinements table<integer, Refinement>? of such an op, by input
 ---@field whole Op? the composite op that it is a part of
 ---@field kernels Kernel[]? of such a part
+---@field labels string[]? what messages call its operands, if not what its code does
 
 local Op = { MAX_OPERANDS = MAX_OPERANDS }
 
@@ -85,7 +90,7 @@ local common_fields = {
   types = "table",
   signatures = "table",
   outputs = "table",
-  quantized = "table", -- { operand = "name", planner = "name" }, the op's special planner
+  quantized = "table", -- inputs' names; or { operand = "name", planner = "name" }, a special planner
   range = "table",
   examples = "table",
   ulp = "number or table",
@@ -350,14 +355,15 @@ function Op.declare(kind, own_fields, spec)
   if spec.doc and (spec.doc:find("[%z\1-\8\11-\31\127]") or not utf8.len(spec.doc)) then
     fail("the doc string holds a control character, or bytes that are not UTF-8")
   end
-  if spec.quantized and not diagnostic.here().source.is_builtin then
-    fail("only a built-in op can take a quantized operand, as its planner is part of the library")
+  if spec.quantized and not (spec.quantized[1] and kind == "indexed" or diagnostic.here().source.is_builtin) then
+    fail("quantized lists inputs of an indexed op", 'as in indexed { f32, quantized = { "weight" }, ... }')
   end
   local definition, dtypes = positional(spec)
   local op = {
     kind = kind,
     spec = spec,
     optional = {},
+    quantized = {},
     doc = (spec.doc or ""):gsub("%s+", " "):match("^ ?(.-) ?$"),
     place = diagnostic.here(),
     definition = definition,
@@ -380,6 +386,12 @@ function Op.declare(kind, own_fields, spec)
     if not op.optional[name] then
       fail(("optional names '%s', which is not an input after the first"):format(name))
     end
+  end
+  for _, name in ipairs(spec.quantized or {}) do
+    for _, input in ipairs(op.inputs) do
+      op.quantized[input] = op.quantized[input] or input == name or nil
+    end
+    if not op.quantized[name] then fail(("quantized names '%s', which is not an input"):format(name)) end
   end
   op.examples = examples(op, spec.examples)
   for _, name in ipairs(op.outputs or {}) do

@@ -35,6 +35,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field title string
 ---@field choice Choice
 ---@field forward_roots Node[]? of a backward op: the results that it differentiates
+---@field is_on_request boolean? as in `wick_signature`
 ---@field has_rows boolean? it uses a word of language/rows.lua
 ---@field traits table[]? of a leaf: further fields of each input's `Stream`
 ---@field manner "brief"? of a leaf that is not worth unrolling
@@ -43,10 +44,57 @@ local trace = {}
 
 --- The op behind each of Lua's operators, as the built-in templates declare them.
 ---@type table<string, Op>
-trace.operators = {}
+trace.usual_operators = {}
+
+--- The same as they are now: an indexed op divides integers in its own way.
+trace.operators = trace.usual_operators
+
+--- Set by gen/indexed/calls.lua.
+---@type fun(op: Op, args: table): any[]?
+trace.on_tensors = nil
 
 ---@type table<Op, boolean>, Step[]?
 local active, steps = {}, nil
+
+local wants_tensors = false
+
+--- Forgets any earlier trace, which may have failed half way.
+---@param graph Graph?
+function trace.begin(graph)
+  active, steps, trace.operators = {}, nil, trace.usual_operators
+  current.graph, current.form, current.op, current.has_rows, current.tape = graph, nil, nil, nil, nil
+end
+
+--- Marks an op as being inlined, until the result is closed.
+---@param op Op
+---@return table
+function trace.enter(op)
+  local own = active
+  if own[op] then
+    fail(
+      ("%s calls itself"):format(op.name or "an op"),
+      ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name)
+    )
+  end
+  own[op] = true
+  return setmetatable({}, { __close = function() own[op] = nil end })
+end
+
+--- Traces an op on elements. If it turns out to call one that has loops, then its own operands are
+--- whole tensors: that is noted, and the result is nil.
+---@generic T
+---@param op Op
+---@param attempt fun(): T
+---@return T?
+function trace.unless_on_tensors(op, attempt)
+  if op.place.source.is_builtin then return attempt() end
+  wants_tensors = false
+  local is_done, found = pcall(attempt)
+  if is_done then return found end
+  if not wants_tensors then return attempt() end -- so that the error has its stack
+  op.takes_tensors = true
+  return nil
+end
 
 ---@param dtypes Type[]
 ---@param separator string
@@ -89,14 +137,9 @@ end
 ---@param dtype Type
 ---@return Traced[]
 local function inline(op, args, dtype)
-  if active[op] then
-    fail(
-      ("%s calls itself"):format(op.name or "an op"),
-      ("ops are inlined, so cannot recurse; a built-in that you hide is builtin.%s"):format(op.name)
-    )
-  end
+  local _ <close> = trace.enter(op)
   local outer, first, had_rows = current.dtype, current.graph.size + 1, current.has_rows
-  active[op], current.dtype, current.has_rows = true, dtype, nil
+  current.dtype, current.has_rows = dtype, nil
   local results = run(op, op.definition, args)
   local tuned = op.tuned[dtype.compute.name]
   for i, fast in ipairs(tuned and run(op, tuned, args) or {}) do
@@ -110,7 +153,7 @@ local function inline(op, args, dtype)
     call.callee, results[i] = op, Value.new(call, plain.dtype, plain.weak)
   end
   if current.tape then results = current.tape:note(op, args, results, first, current.has_rows) end
-  active[op], current.dtype, current.has_rows = nil, outer, had_rows or current.has_rows
+  current.dtype, current.has_rows = outer, had_rows or current.has_rows
   return results
 end
 trace.inline = inline
@@ -197,9 +240,14 @@ local function call(op, ...)
   Value.common_dtype(who, args, 0)
   if op.gradient then
     fail(("%s cannot be called from a template, as it may sum over broadcast axes"):format(who))
-  elseif op.kind ~= "map" and op.kind ~= "fold" or op.spec.channel_groups then
+  elseif op.kind == "driver" or op.spec.channel_groups then
     fail(("%s cannot be called from a template, as it has loops of its own"):format(who))
+  elseif op.takes_tensors and not current.form then
+    wants_tensors = true
+    fail(("%s takes whole tensors, so it cannot be called on elements"):format(who))
   end
+  local tensors = current.form and trace.on_tensors(op, table.pack(...))
+  if tensors then return table.unpack(tensors) end
   local fewest, spelt = 0, {}
   for i, argument in ipairs(op.arguments) do
     fewest, spelt[i] = argument.default and fewest or i, argument.name
@@ -250,7 +298,8 @@ for event, operator in pairs {
     if operator:find("unary") then return call(trace.operators[operator], a) end
     return call(trace.operators[operator], a, b)
   end
-  Value.meta["__" .. event], Value.symbol_meta["__" .. event] = apply, apply
+  event = "__" .. event
+  Value.meta[event], Value.symbol_meta[event], Value.operators[event] = apply, apply, apply
 end
 
 ---@param op Op
@@ -298,9 +347,9 @@ end
 local function trace_choice(op, choice)
   local kernel =
     { op = op, inputs = {}, outputs = {}, params = {}, arguments = {}, roots = {}, steps = {} }
-  current.graph, active, steps =
-    Graph.new(), {}, not (op.place.source.is_builtin or op.gradient) and kernel.steps or nil
-  kernel.choice, current.kernel, current.has_rows, current.tape = choice, kernel, nil, nil
+  trace.begin(Graph.new())
+  steps = not (op.place.source.is_builtin or op.gradient) and kernel.steps or nil
+  kernel.choice, current.kernel = choice, kernel
   for i, argument in ipairs(op.arguments) do
     kernel.arguments[i] = leaf(kernel, argument, choice[argument.variable])
   end
@@ -418,6 +467,19 @@ function trace.each_choice(op, make)
       kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
       kernel.context, seen[key], kernels[#kernels + 1] = context, true, kernel
     end
+  end
+  return kernels
+end
+
+--- Of listed signatures with the same inputs, a call gets the first unless it asks for another.
+---@param op Op
+---@param kernels Kernel[]
+---@return Kernel[]
+function trace.mark_requested(op, kernels)
+  local seen = {}
+  for _, kernel in ipairs(kernels) do
+    local key = listed(kernel.inputs, " ")
+    kernel.is_on_request, seen[key] = op.choices and seen[key], true
   end
   return kernels
 end

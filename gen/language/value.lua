@@ -25,6 +25,10 @@ Value.MAX_NODES = 10000
 --- The traced values' metatable. `language.trace` adds the operators.
 Value.meta = {}
 
+--- Those of its entries that tensors have too.
+---@type table<string, function>
+Value.operators = {}
+
 --- What is being traced now, if anything: its `graph`, and the `dtype` that a number takes when no
 --- traced value is beside it.
 ---@type table<string, any>

@@ -128,7 +128,7 @@ local words = {
 for _, t in ipairs(types.dtypes) do
   words[t.name] = t
 end
-for _, part in ipairs { "shapes", "elements" } do
+for _, part in ipairs { "axes", "shapes", "elements" } do
   for name, word in pairs(require("indexed." .. part).words) do
     words[name] = word
   end

@@ -130,6 +130,11 @@ local function recipe(unit, kernel, symbol)
   return "&" .. symbol
 end
 
+--- The gradient of an indexed op has a definition of its own instead.
+---@param op Op
+---@return boolean?
+local function has_slopes(op) return op.gradient and op.kind ~= "composite" end
+
 --- Defines a backward op's `wick_slopes`.
 ---@param unit Unit
 ---@param build Build
@@ -199,7 +204,7 @@ return function(build)
         op.kind == "map" and recipe(unit, kernel, kernels.symbol(build, kernel, "recipe")) or "NULL"
       )
     end
-    if op.gradient then slopes(unit, build, op) end
+    if has_slopes(op) then slopes(unit, build, op) end
     out:line("static const wick_range ranges_of_%s[] = {%s};", op.name, ranges_of(op))
     out:line(
       "static const wick_signature_notes notes_on_%s[] = {%s};",
@@ -230,7 +235,7 @@ return function(build)
       op.name,
       op.name,
       table.concat(examples),
-      op.gradient and "&slopes_of_" .. op.name or "NULL"
+      has_slopes(op) and "&slopes_of_" .. op.name or "NULL"
     )
   end
   out:line("{0},")

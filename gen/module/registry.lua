@@ -61,14 +61,13 @@ end
 local function signature(build, kernel, declarations)
   local emitted, notes, noted, cost = build.emitted[kernel], {}, {}, 0
   local served, operations = {}, 0
-  -- A composite op has no CUDA code of its own, but runs wherever its parts do.
-  emitted.cuda = emitted.cuda or kernel.ops and build.emitted[kernel.ops[1].kernels[1]].cuda
+  local is_borrowed = kernel.ops or kernel.is_only_tiled or kernel.op.kind == "planned"
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
     -- A product uses its extensions' microkernels, which are no part of it.
-    local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile" or kernel.ops ~= nil)
-    -- An op on quantized blocks may have no CUDA kernel but their format's.
-    is_served = is_served or target.name == "cuda" and kernel.op.spec.quantized ~= nil
+    local is_served = target.is_cpu and (not target.base or kernel.op.kind == "tile" or is_borrowed)
+    -- An op may have no CUDA kernel but its parts', the library's, or a quantized format's.
+    is_served = is_served or target.name == "cuda" and (is_borrowed or kernel.op.spec.quantized)
     if not target.is_reference and (made or is_served) then
       served[#served + 1] = "1 << WICK_TARGET_" .. target.name:upper()
     end
@@ -170,7 +169,7 @@ end
 ---@param op Op
 local function describe(out, build, op)
   local symbol, list, entries = build.name .. "_" .. op.name, build.kernels[op], { "{0}," }
-  local operands = header.operand_names(build, op)
+  local operands = op.labels or header.operand_names(build, op)
   for _, part in ipairs(kernels.parts(build, op)) do
     describe(out, build, part)
   end
@@ -202,9 +201,10 @@ local function describe(out, build, op)
   local kind, optional = kinds.of(op), 0
   local details, row_outputs = nil, 0
   if kind.details and #list > 0 then details, row_outputs = kind.details(op, list, build) end
-  if op.gradient and #list > 0 then details = backward.details(op, details) end
+  local is_fused = op.gradient and op.kind ~= "composite"
+  if is_fused and #list > 0 then details = backward.details(op, details) end
   if details then
-    local tag = op.gradient and "gradient" or op.kind
+    local tag = is_fused and "gradient" or op.kind
     out:line("static const wick_%s_details %s_op_details = %s;", tag, symbol, details)
   end
   for position, input in ipairs(op.inputs) do
@@ -212,9 +212,11 @@ local function describe(out, build, op)
   end
   local name, usual, special = (op.whole or op).name, kernels.planners(build, op)
   local planner, special_planner = link(out, build, usual), link(out, build, special)
-  local quantized = op.spec.quantized and index_of(operands, op.spec.quantized.operand) or 0
+  local quantized = (op.spec.quantized or {}).operand
+  quantized = quantized and index_of(operands, quantized) or 0
   out:line("%s const wick_op %s_op = {", op.whole and "static" or "WICK_API", symbol)
-  out:line("WICK_ABI_VERSION, %s, %s, %d,", op.takes_more or false, op.kind == "map", quantized - 1)
+  out:line("WICK_ABI_VERSION, %s, %s,", op.takes_more or false, op.kind == "map")
+  out:line("%d, 0x%x,", quantized - 1, op.weights or 0)
   out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', name, symbol, symbol, op.family or op.kind)
   out:line(

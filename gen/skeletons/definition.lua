@@ -63,6 +63,14 @@ function Definition.list(integers)
   return #integers > 0 and ("(const int[]){%s}"):format(table.concat(integers, ", ")) or "NULL"
 end
 
+--- What a fold's function is given: a member of its left or right, or a window's total so far.
+---@param node Node
+---@return Entry
+function Definition.carry(node)
+  local side, member = node.attr:match("^(%a+)(%d+)$")
+  return { kind = "CARRY", index = side == "right" and 1 or 0, part = (member or 1) - 1, varies = Definition.CARRY }
+end
+
 local leaves =
   { operand = true, param = true, index = true, column = true, carry = true, member = true }
 

@@ -2,62 +2,63 @@
 local Definition = require "skeletons.definition"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
+local make_plain = require "indexed.plain"
 
 local ROW, COLUMN = Definition.ROW, Definition.COLUMN
 
---- What each leaf is that the call's shapes and parameters, or a loop, give a value.
----@param form Form
+--- What each leaf is that the call's shapes and parameters give a value.
+---@param whole Form
 ---@return table<Node, Entry>
-local function given_leaves(form)
+local function given_leaves(whole)
   local leaves = {
-    [form:read(0)] = { kind = "INPUTS_GIVEN" },
-    [form:read(1)] = { kind = "PARAMS_GIVEN" },
+    [whole:read(0)] = { kind = "INPUTS_GIVEN" },
+    [whole:read(1)] = { kind = "PARAMS_GIVEN" },
   }
-  for i = 1, #form.operands - 1 do
-    local operand = form.operands[i]
+  for i = 1, #whole.operands - 1 do
+    local operand = whole.operands[i]
     if operand.rank then leaves[operand.rank] = { kind = "RANK", index = i - 1 } end
-    for part, slot in ipairs(operand.slots) do
+    for part, slot in ipairs(operand.is_gradient and {} or operand.slots) do
       if slot.extent then
         leaves[slot.extent] = { kind = "SIZE", index = i - 1, part = part - 1 }
       end
     end
   end
-  for _, list in ipairs(form.expansions) do
+  for _, list in ipairs(whole.expansions) do
     local count = ("{.u = %d}"):format(#list.nodes)
     for i, node in ipairs(list.nodes) do
       leaves[node] =
         { kind = "ENTRY", index = list.param.position - 1, part = i - 1, constant = count }
     end
   end
-  for i, loop in ipairs(form.loops) do
-    if loop.index then leaves[loop.index] = { kind = "INDEX", index = i - 1, varies = ROW } end
-  end
+  return leaves
+end
+
+--- The leaf that stands for the loop with a rate: one of the output's, or of a window.
+---@param form Form
+---@param rate integer
+---@return Entry
+local function loop_entry(form, rate)
   for number, window in ipairs(form.windows) do
     for i, loop in ipairs(window) do
-      leaves[loop.index] =
-        { kind = "TAP", index = number - 1, part = i - 1, varies = COLUMN << number - 1 }
+      if loop.rate == rate then
+        local varies = COLUMN << number - 1
+        return { kind = "TAP", dtype = "WICK_I64", index = number - 1, part = i - 1, varies = varies }
+      end
     end
   end
-  for _, fold in ipairs(form.folds) do
-    leaves[fold.carry] = { kind = "CARRY", varies = Definition.CARRY }
-  end
-  return leaves
+  return { kind = "INDEX", dtype = "WICK_I64", index = math.floor(math.log(rate, 2) + 0.5) - 1, varies = ROW }
 end
 
 --- An access's arguments are a node for each slot, and then its padding if it has one.
 ---@param definition Definition
+---@param form Form
 ---@param access Access
 ---@return Entry
-local function access_entry(definition, access)
+local function access_entry(definition, form, access)
   local args = {}
   for i, subscript in ipairs(access.subscripts) do
     args[i] = subscript.index and definition:place({ subscript.index })[1]
-      or definition:append {
-        kind = "INDEX",
-        dtype = "WICK_I64",
-        index = subscript.loop.position - 1,
-        varies = ROW,
-      }
+      or definition:append(loop_entry(form, subscript.loop.rate))
   end
   args[#args + 1] = access.padding and definition:place({ access.padding })[1]
   return { kind = "ACCESS", index = access.operand.position - 1, args = args, varies = ROW }
@@ -65,26 +66,43 @@ end
 
 ---@param definition Definition
 ---@param form Form
----@param fold WindowFold
+---@param total Node
+---@param window Loop[]
+---@param fold table as `Definition:fold` takes
 ---@return Entry
-local function total_entry(definition, form, fold)
-  local carry, term, varies, own = fold.carry, fold.term, ROW, nil
-  for number, window in ipairs(form.windows) do
-    own = window == fold.window and number - 1 or own
-    varies = varies | (fold.total.rate & Form.rate_of(window) ~= 0 and COLUMN << number - 1 or 0)
+local function total_entry(definition, form, total, window, fold)
+  local varies = ROW
+  for number, each in ipairs(form.windows) do
+    fold.window = each == window and number - 1 or fold.window
+    varies = varies | (total.rate & Form.rate_of(each) ~= 0 and COLUMN << number - 1 or 0)
   end
-  local index = definition:fold({
-    terms = { term },
-    identities = { fold.identity },
-    left = { carry },
-    right = { term },
-    combined = { fold.name == "sum" and carry + term or fold.step },
-    window = own,
-  }, false)
-  return { kind = "TOTAL", index = index, varies = varies }
+  return { kind = "TOTAL", index = definition:fold(fold, false), varies = varies }
 end
 
---- A bit for each input whose elements are used as subscripts.
+--- A total of a window or of a row, or what the function of one is given.
+---@param definition Definition
+---@param plain Plain
+---@param node Node
+---@return Entry
+local function fold_entry(definition, plain, node)
+  local fold, member = plain.form.fold_of[node], plain.members[node]
+  if member then
+    local entry = total_entry(definition, plain.form, node, member.window, member.fold)
+    entry.part = member.part - 1
+    return entry
+  elseif not fold then
+    return Definition.carry(node)
+  end
+  return total_entry(definition, plain.form, node, fold.window, {
+    terms = { fold.term },
+    identities = { fold.identity },
+    left = { fold.carry },
+    right = { fold.term },
+    combined = { fold.name == "sum" and fold.carry + fold.term or fold.step },
+  })
+end
+
+--- A bit for each input whose integers are used as subscripts.
 ---@param form Form
 ---@return integer
 local function index_inputs(form)
@@ -112,48 +130,61 @@ local function slot_list(definition, slots)
   return ("{%d, %s}"):format(#slots, Definition.list(codes))
 end
 
+--- An array of those, and one with no slots after them.
+---@param definition Definition
+---@param lists Slot[][]
+---@return string
+local function slot_lists(definition, lists)
+  local entries = {}
+  for i, slots in ipairs(lists) do
+    entries[i] = slot_list(definition, slots) .. ", "
+  end
+  return ("(const wick_slot_list[]){%s{0}}"):format(table.concat(entries))
+end
+
 --- A `wick_indexing`.
 ---@param definition Definition
----@param form Form
+---@param whole Form
+---@param plain Plain
 ---@return string
-local function indexing(definition, form)
-  local operands, unions, windows = {}, {}, {}
-  for i = 1, #form.operands - 1 do
-    local x = form.operands[i]
-    operands[i] = ("{%s, %d}"):format(
-      slot_list(definition, x.slots),
-      x.axis and x.axis.position - 1 or -1
-    )
+local function indexing(definition, whole, plain)
+  local operands, unions = {}, {}
+  for i = 1, #whole.operands - 1 do
+    local x = whole.operands[i]
+    operands[i] = ("{%s, %d}"):format(slot_list(definition, x.slots), x.axis and x.axis.position - 1 or -1)
   end
-  for _, group in ipairs(form.groups) do
+  for _, group in ipairs(whole.groups) do
     for _, part in ipairs(group.parts and { group, table.unpack(group.parts) } or {}) do
       unions[#unions + 1] = part.id
     end
   end
-  for i, window in ipairs(form.windows) do
-    windows[i] = slot_list(definition, window) .. ", "
-  end
-  return ("{(const wick_axis_names[]){%s}, %d, %s, %s, (const wick_slot_list[]){%s{0}}, 0x%x, %d, %d}"):format(
+  return ("{(const wick_axis_names[]){%s}, %d, %s, %d, %s, %s, 0x%x, %d, %d}"):format(
     table.concat(operands, ", "),
     #unions // 3,
     Definition.list(unions),
-    slot_list(definition, form.loops),
-    table.concat(windows),
-    index_inputs(form),
-    form.updated and form.updated.position - 1 or -1,
-    form.updated and definition:place({ form.destination.node })[1] or -1
+    #(whole.differentiated or {}),
+    slot_lists(definition, plain.loops),
+    slot_lists(definition, plain.form.windows),
+    index_inputs(plain.form),
+    whole.updated and whole.updated.position - 1 or -1,
+    whole.updated and definition:place({ plain.form.destination.node })[1] or -1
   )
 end
 
 ---@type Emit
 return function(unit, kernel, symbol)
-  local form, definition = kernel.form, nil
-  local leaves = given_leaves(form)
+  local plain, leaves, definition = make_plain(kernel.form), given_leaves(kernel.form), nil
+  local form = plain.form
   definition = Definition.new(unit, function(node)
-    if form.fold_of[node] then return total_entry(definition, form, form.fold_of[node]) end
-    if form.access_of[node] then return access_entry(definition, form.access_of[node]) end
+    local place = plain.places[node]
+    if place then
+      return { kind = "PLACE", index = place.group.id, args = { definition:append(loop_entry(form, node.rate)) } }
+    end
+    if node.op == "index" then return loop_entry(form, node.rate) end
+    if node.op == "carry" then return fold_entry(definition, plain, node) end
+    if form.access_of[node] then return access_entry(definition, form, form.access_of[node]) end
     return leaves[node] or { kind = "PARAM", index = node.attr - 1 }
   end)
-  local fields = (".indexing = &(const wick_indexing)%s,"):format(indexing(definition, form))
-  return definition:define(form.results, fields, symbol, kernel.title)
+  local fields = (".indexing = &(const wick_indexing)%s,"):format(indexing(definition, kernel.form, plain))
+  return definition:define(plain.roots, fields, symbol, kernel.title)
 end

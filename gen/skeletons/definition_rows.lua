@@ -19,9 +19,7 @@ return function(unit, kernel, symbol)
     elseif node.op == "column" then
       return { kind = "COLUMN", varies = COLUMN }
     elseif node.op == "carry" then
-      local side, member = node.attr:match("(%a+)(%d+)")
-      local index = side == "left" and 0 or 1
-      return { kind = "CARRY", index = index, part = member - 1, varies = Definition.CARRY }
+      return Definition.carry(node)
     end
     local whole = node.args[1]
     local is_scan = whole.op == "row_scan"

@@ -5,6 +5,7 @@
 
 #include <wick/abi.h>
 
+#include "details.h"
 #include "indexed_leaves.h"
 
 enum {
@@ -23,20 +24,35 @@ typedef struct wick_temporary {
     int8_t like, like_slots[WICK_MAX_SLOTS];
 } wick_temporary;
 
+/* An operand of a part that another engine runs: a tensor, as a view with the axes of some slots. */
+typedef struct wick_part_view {
+    wick_slots space;
+    int8_t places[WICK_MAX_SLOTS]; /* the one of those that each of its own slots lies along */
+    bool stretches;                /* as in a wick_pattern */
+} wick_part_view;
+
 typedef struct wick_part {
     const wick_op *op;
-    int8_t tensors[WICK_MAX_INDEXED], chunked_slots[WICK_MAX_INDEXED]; /* of each operand */
+    int8_t tensors[WICK_MAX_INDEXED], chunked_slots[WICK_MAX_INDEXED]; /* of each operand, or -1 */
     int8_t slab;     /* which one it writes, or -1 */
     bool is_chunked; /* it runs for each chunk, after all the parts that don't */
+    bool is_copy;    /* if its input has its output's shape, the two can be one tensor */
+    bool decodes;    /* likewise, unless its input is quantized */
+    const wick_part_view *views; /* null for an indexed op */
+    uint8_t folded; /* of an op on rows: a bit for each slot of a row, beside those its output lacks */
 
     /* The part before it is a product, whose sums no other reads. That can do this one's work too,
      * with an epilogue of those sums and then this one's other accesses; or with none. */
     bool is_fused;
     const wick_op *epilogue;
-    int8_t sources[WICK_MAX_PARAMS]; /* of its parameters: a value's place, or ~ a parameter's */
+
+    /* Of the first parameters of that, or of a part with views: a value's place, or ~ a parameter's. */
+    int source_count;
+    int8_t sources[WICK_MAX_PARAMS];
 } wick_part;
 
 typedef struct wick_composition {
+    const wick_slots *outputs;
     int temporary_count;
     const wick_temporary *temporaries;
     int part_count;
@@ -45,6 +61,7 @@ typedef struct wick_composition {
 } wick_composition;
 
 typedef struct wick_composite_details {
+    wick_gradient_details gradient; /* zeros unless it is a backward op */
     const wick_composition *signatures;
 } wick_composite_details;
 

@@ -4,6 +4,11 @@
 
 #include <wick/leaf.h>
 
+/* The table of an op that has no code, as its planner uses only the library's kernels. */
+struct wick_planned {
+    char unused;
+};
+
 /* Of an op on rows. */
 typedef struct wick_fold_details {
     int axis, keepdims, groups; /* which parameter each is, or -1 */

@@ -21,10 +21,11 @@ typedef struct wick_slots {
 } wick_slots;
 
 typedef struct wick_pattern {
-    const char *text; /* such as "..., height, width" */
+    const char *text; /* such as "..., height, width"; null for a result's gradient, with its slots */
     int axis;         /* the parameter that places the one axis between two groups; or -1 */
     int rank;         /* the place of the operand's rank; or -1 */
-    bool lacks_one;   /* the first axis outside a group may be missing, and then has size 1 */
+    int optional;     /* so many of the first axes outside a group may be missing, with a size of 1 */
+    bool stretches;   /* an axis of size 1 may be read along a longer loop */
     wick_slots slots;
 } wick_pattern;
 
@@ -42,9 +43,11 @@ typedef struct wick_shown {
     enum {
         WICK_SHOWS_VALUE,
         WICK_SHOWS_LIST,
-        WICK_SHOWS_SHAPE
+        WICK_SHOWS_SHAPE,
+        WICK_SHOWS_SLOTS
     } kind;
     int position;
+    wick_slots slots;
 } wick_shown;
 
 typedef struct wick_rule_check {
@@ -52,6 +55,13 @@ typedef struct wick_rule_check {
     int shown_count;
     const wick_shown *shown;
 } wick_rule_check;
+
+/* A tensor's group, which must broadcast to a loop's, or if it is cropped, be at least as large. */
+typedef struct wick_cover {
+    const char *name;
+    int group, loop;
+    bool is_cropped;
+} wick_cover;
 
 typedef struct wick_shape_rule {
     const wick_pattern *operands; /* the inputs, then the output */
@@ -61,6 +71,8 @@ typedef struct wick_shape_rule {
     const wick_expansion *expansions;
     int check_count;
     const wick_rule_check *checks;
+    int cover_count;
+    const wick_cover *covers; /* for the accesses that are not in its nest */
     /* Returns -1; or the first check that fails; or their count, if the arithmetic overflows. */
     int (*derive)(const wick_word *params, int64_t *values);
 } wick_shape_rule;

@@ -85,6 +85,10 @@ typedef struct wick_product_launch {
     char *partial_sums; /* of each block, if the depth is split */
     uint32_t is_merging;
 
+    /* Of experts: which of w's matrices each tile of rows has, or -1 if the tile is not needed. */
+    const int32_t *picks;
+    uint64_t matrix_stride;
+
     int8_t *codes; /* x, rounded */
     wick_rounded_unit *units;
 

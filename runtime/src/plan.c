@@ -91,6 +91,8 @@ static wick_status choose_planner(const wick_request *request, const wick_planne
 static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *x) {
     if (!x || !x->format)
         return false;
+    if (plan->op->weights >> operand & 1)
+        return true;
     if (x->format->is_packed)
         return ((const wick_packing *)x->format)->op == plan->op && plan->planner &&
                plan->planner->packer && plan->planner->packer->operand == operand;

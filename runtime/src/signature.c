@@ -112,10 +112,11 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
         key |= (uint64_t)dtypes[i] << 8 * i;
     *signature = has_key ? wick_find_signature(op, key) : NULL;
     *signature = *signature ? *signature : wick_match_signature(op, dtypes);
-    if (!*signature && wick_has_quantized_operand(request)) {
-        dtypes[op->quantized_operand] = WICK_NO_DTYPE; /* blocks decode to any float */
-        *signature = wick_match_signature(op, dtypes);
-    }
+    for (int i = 0; !*signature && i < op->input_count; i++)
+        if (wick_is_quantized(request->operands[i]) && (i == op->quantized_operand || op->weights >> i & 1)) {
+            dtypes[i] = WICK_NO_DTYPE; /* blocks decode to any float */
+            *signature = wick_match_signature(op, dtypes);
+        }
     if (!*signature && op->omitted)
         WICK_TRY(check_omitted(op, dtypes));
     return *signature ? WICK_OK : explain_mismatch(op, dtypes);

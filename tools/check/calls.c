@@ -80,6 +80,8 @@ static pattern draw_pattern(search *s, const wish *wanted) {
             p.inputs[i] = p.inputs[0];
     for (int i = 0; i < s->gradients; i++) { /* it may be one value for each row */
         p.inputs[i] = p.inputs[s->gradients];
+        if (s->trial.definition->indexing) /* a scalar, until the call is known to be valid */
+            p.inputs[i].rank = 0;
         for (int axis = 0; axis < p.inputs[i].rank; axis++)
             p.inputs[i].sizes[axis] = below(s, 4) ? p.inputs[i].sizes[axis] : 0;
     }
@@ -208,7 +210,9 @@ char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t 
                 .state = seed};
     s.trial = (tensor_trial){s.info, s.signature, s.notes->signatures->definition,
                              .ranges = s.notes->ranges};
-    s.gradients = s.notes->slopes ? s.notes->slopes->results : 0;
+    s.gradients = s.notes->slopes               ? s.notes->slopes->results
+                  : s.trial.definition->indexing ? s.trial.definition->indexing->gradients
+                                                 : 0;
     size_t found = 0;
     while (examples[found])
         found++;

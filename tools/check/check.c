@@ -74,7 +74,7 @@ static void check_op(checker *c, const wick_op *op) {
     }
     printf("%d signature%s\n", info.signature_count, info.signature_count == 1 ? "" : "s");
     (notes->evaluate ? check_map : check_tensor_op)(c, op);
-    if (info.forward)
+    if (notes_of(&c->opened, op)->slopes)
         check_slopes(c, op);
 }
 

@@ -252,7 +252,7 @@ typedef struct tally {
 static void add_term(tally *t, wick_fold_shape shape, ball term) {
     const long double value = term.centre.f, so_far = t->total.centre.f;
     const long double size = isfinite(value) ? fabsl(value) + term.radius : 0;
-    t->count++;
+    t->count += shape != WICK_FOLD_SUM || value != 0 || term.radius > 0; /* adding 0 is exact */
     t->is_whole &= term.radius == 0 && value == rintl(value);
     if (shape == WICK_FOLD_SUM) {
         t->total = (ball){{.f = so_far + value}, t->total.radius + term.radius};

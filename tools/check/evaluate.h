@@ -14,7 +14,7 @@ typedef struct ball {
 } ball;
 
 enum {
-    MAX_WINDOWS = 16
+    MAX_WINDOWS = 25
 };
 
 typedef struct evaluator evaluator;

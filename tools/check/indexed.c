@@ -19,7 +19,8 @@ typedef struct walk {
     const wick_indexing *indexing;
     axes slots[WICK_MAX_OPERANDS]
               [WICK_MAX_RANK]; /* one that an input lacks has a size but no rank */
-    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], windows[MAX_WINDOWS];
+    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], windows[MAX_WINDOWS][WICK_MAX_RANK];
+    int root; /* whose loops those are */
     ball *results; /* of an update: the output so far */
     bool is_out_of_range;
 } walk;
@@ -31,20 +32,20 @@ static void name_axes(walk *w, int input) {
     int spare = x->rank;
     for (int i = 0; i < names->slots.count; i++)
         spare -= names->slots.at[i] >= 0;
-    bool lacks_one = spare < 0;
+    int lacks = spare < 0 ? -spare : 0;
     const int64_t axis = names->axis < 0 ? 0 : (int64_t)param_ball(w->t, names->axis).centre.u;
-    int in_group = names->axis >= 0 ? (int)((axis + x->rank) % x->rank) : lacks_one ? 0 : spare;
+    int in_group = names->axis >= 0 ? (int)((axis + x->rank) % x->rank) : lacks ? 0 : spare;
     const int64_t *next = x->shape;
     for (int i = 0; i < names->slots.count && x->dtype; i++) {
         axes *slot = &w->slots[input][i];
         const bool is_group = names->slots.at[i] < 0;
-        *slot = (axes){.rank = is_group ? in_group : !lacks_one, .sizes = {1}};
+        *slot = (axes){.rank = is_group ? in_group : !lacks, .sizes = {1}};
         memcpy(slot->sizes, next, (size_t)slot->rank * sizeof *next);
         next += slot->rank;
-        lacks_one &= is_group;
+        lacks -= !is_group && lacks > 0;
         if (is_group) {
             w->groups[~names->slots.at[i]] = *slot;
-            in_group = spare - in_group;
+            in_group = spare > 0 ? spare - in_group : 0;
         }
     }
 }
@@ -69,37 +70,68 @@ static size_t count_of(const axes *some) {
     return count;
 }
 
-/* Finds the size of every slot and loop, and counts the loops' points. */
-static size_t measure(walk *w, evaluator *e) {
-    const wick_indexing *indexing = w->indexing;
+/* Gives each of some slots its axes, and counts their points. */
+static size_t measure_slots(const walk *w, evaluator *e, const wick_slot_list *slots, axes *list) {
     size_t points = 1;
-    for (int i = 0; i < w->t->info.input_count; i++)
+    for (int i = 0; i < slots->count; i++) {
+        const int slot = slots->at[i];
+        list[i] = slot < 0 ? w->groups[~slot] : (axes){.rank = 1, .sizes = {size_at(e, slot)}};
+        points *= count_of(&list[i]);
+    }
+    return points;
+}
+
+/* Finds the size of every slot and window. */
+static void measure(walk *w, evaluator *e) {
+    const wick_indexing *indexing = w->indexing;
+    for (int i = indexing->gradients; i < w->t->info.input_count; i++)
         name_axes(w, i);
     for (int i = 0; i < indexing->union_count; i++) {
         const int *ids = &indexing->unions[3 * i];
         w->groups[ids[0]] = broadcast(w->groups[ids[1]], w->groups[ids[2]]);
     }
-    for (int i = 0; i < indexing->loops.count; i++) {
-        const int slot = indexing->loops.at[i];
-        w->loops[i] = slot < 0 ? w->groups[~slot] : (axes){.rank = 1, .sizes = {size_at(e, slot)}};
-        points *= count_of(&w->loops[i]);
-    }
+    for (int i = 0; i < indexing->gradients; i++)
+        measure_slots(w, e, &indexing->inputs[i].slots, w->slots[i]);
     e->length = 1; /* outside the folds, the longest */
     for (int i = 0; indexing->windows[i].count > 0; i++) {
-        for (axes *window = &w->windows[i]; window->rank < indexing->windows[i].count; window->rank++)
-            window->sizes[window->rank] = size_at(e, indexing->windows[i].at[window->rank]);
-        e->lengths[i] = count_of(&w->windows[i]);
+        e->lengths[i] = measure_slots(w, e, &indexing->windows[i], w->windows[i]);
         e->length = e->lengths[i] > e->length ? e->lengths[i] : e->length;
     }
-    return points;
+}
+
+static size_t begin_root(walk *w, evaluator *e, int root) {
+    w->root = root;
+    return measure_slots(w, e, &w->indexing->loops[root], w->loops);
+}
+
+static void move_to(axes *list, int count, size_t point) {
+    for (axes *loop = list + count; loop-- > list;) {
+        coordinates_of(point % count_of(loop), loop->rank, loop->sizes, loop->at);
+        point /= count_of(loop);
+    }
 }
 
 static void move_to_point(walk *w, evaluator *e, size_t point) {
     move_to_row(e, point);
-    for (axes *loop = w->loops + w->indexing->loops.count; loop-- > w->loops;) {
-        coordinates_of(point % count_of(loop), loop->rank, loop->sizes, loop->at);
-        point /= count_of(loop);
+    move_to(w->loops, w->indexing->loops[w->root].count, point);
+}
+
+/* The loop that a node stands for: one of the output's, or of a window. */
+static const axes *loop_of(const evaluator *e, const wick_node *node) {
+    walk *w = e->state;
+    if (node->kind == WICK_NODE_INDEX)
+        return &w->loops[node->index];
+    move_to(w->windows[node->index], w->indexing->windows[node->index].count, e->columns[node->index]);
+    return &w->windows[node->index][node->part];
+}
+
+/* Goes on from a row-major index, through a group that broadcasts to a loop. */
+static int64_t index_in(const axes *own, const axes *loop, int64_t index) {
+    for (int axis = 0; axis < own->rank; axis++) {
+        const int64_t at = loop->at[loop->rank - own->rank + axis];
+        index = index * own->sizes[axis] + (own->sizes[axis] == 1 ? 0 : at);
     }
+    return index;
 }
 
 /* The row-major index that an access's subscripts give, or -1 if it is out of range. */
@@ -109,19 +141,15 @@ static int64_t locate(evaluator *e, const wick_node *access, int input, bool *is
     int64_t index = 0;
     for (int i = 0; i < slots->count; i++) {
         const axes *own = &w->slots[input][i];
-        if (slots->at[i] >= 0) {
-            const ball subscript = evaluate(e, access->args[i]);
-            *is_certain &= subscript.radius == 0;
-            if (subscript.centre.u >= (uint64_t)own->sizes[0])
-                return -1;
-            index = index * own->sizes[0] + (int64_t)subscript.centre.u;
+        if (slots->at[i] < 0) {
+            index = index_in(own, loop_of(e, &e->definition->nodes[access->args[i]]), index);
             continue;
         }
-        const axes *loop = &w->loops[e->definition->nodes[access->args[i]].index];
-        for (int axis = 0; axis < own->rank; axis++) {
-            const int64_t at = loop->at[loop->rank - own->rank + axis];
-            index = index * own->sizes[axis] + (own->sizes[axis] == 1 ? 0 : at);
-        }
+        const ball subscript = evaluate(e, access->args[i]);
+        *is_certain &= subscript.radius == 0;
+        if (subscript.centre.u >= (uint64_t)own->sizes[0])
+            return -1;
+        index = index * own->sizes[0] + (int64_t)subscript.centre.u;
     }
     return index;
 }
@@ -160,11 +188,10 @@ static int64_t read_integer(const evaluator *e, const wick_node *node) {
     const walk *w = e->state;
     int64_t list[PHRASE_LIST] = {0};
     switch (node->kind) {
-    case WICK_NODE_INDEX: return w->loops[node->index].at[0];
-    case WICK_NODE_TAP:
-        coordinates_of(e->columns[node->index], w->windows[node->index].rank,
-                       w->windows[node->index].sizes, list);
-        return list[node->part];
+    case WICK_NODE_INDEX:
+    case WICK_NODE_TAP: return loop_of(e, node)->at[0];
+    case WICK_NODE_PLACE:
+        return index_in(&w->groups[node->index], loop_of(e, &e->definition->nodes[*node->args]), 0);
     case WICK_NODE_SIZE: return w->slots[node->index][node->part].sizes[0];
     case WICK_NODE_RANK: return w->t->operands[node->index].view.rank;
     case WICK_NODE_ENTRY: {
@@ -209,27 +236,55 @@ static void expect_update(tensor_trial *t, walk *w, evaluator *e, size_t points)
 double count_visits(const tensor_trial *t) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);
-    double visits = (double)measure(&w, &e);
-    for (const axes *window = w.windows; window->rank > 0; window++)
-        for (int axis = 0; axis < window->rank; axis++)
-            visits *= (double)window->sizes[axis];
+    double points = 0;
+    measure(&w, &e);
+    for (int output = 0; output < t->info.output_count; output++)
+        points = fmax(points, (double)begin_root(&w, &e, output));
+    const double visits = points * (double)e.length;
     free_evaluator(&e);
     return visits;
 }
 
-bool expect_elements(tensor_trial *t, size_t budget) {
+void widen_gradients(tensor_trial *t) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);
-    const size_t points = measure(&w, &e);
+    for (int i = 0; i < t->info.input_count; i++)
+        t->operands[i].view = t->call.inputs[i];
+    measure(&w, &e);
+    for (int i = 0; i < w.indexing->gradients; i++) {
+        int64_t shape[WICK_MAX_RANK];
+        int rank = 0;
+        for (const axes *slot = w.slots[i]; slot < w.slots[i] + w.indexing->inputs[i].slots.count; slot++)
+            for (int axis = 0; axis < slot->rank; axis++)
+                shape[rank++] = slot->sizes[axis];
+        t->call.inputs[i] = wick_view(NULL, t->call.inputs[i].dtype, rank, shape);
+    }
+    free_evaluator(&e);
+}
+
+/* Only what a call reads matters of a root that is no output. */
+static void expect_root(tensor_trial *t, walk *w, evaluator *e, int root, size_t budget) {
+    const size_t points = begin_root(w, e, root);
+    e->steps = 0;
+    for (size_t turn = 0; turn < points && e->steps < budget && !w->is_out_of_range; turn++) {
+        move_to_point(w, e, row_at(turn, points));
+        const ball value = evaluate(e, t->definition->roots[root]);
+        if (root < t->info.output_count)
+            expect(t, root, e->row, value);
+    }
+}
+
+bool expect_elements(tensor_trial *t, size_t budget, bool reads_all) {
+    walk w = {.t = t, .indexing = t->definition->indexing};
+    evaluator e = new_evaluator(t->definition, read_leaf, &w);
+    const int outputs = t->info.output_count, gradients = w.indexing->gradients;
+    measure(&w, &e);
     t->longest_fold = e.length > t->longest_fold ? e.length : t->longest_fold;
     if (w.indexing->updated >= 0)
-        expect_update(t, &w, &e, points);
+        expect_update(t, &w, &e, begin_root(&w, &e, 0));
     else
-        for (size_t turn = 0; turn < points && e.steps < budget && !w.is_out_of_range; turn++) {
-            move_to_point(&w, &e, row_at(turn, points));
-            for (int output = 0; output < t->info.output_count; output++)
-                expect(t, output, e.row, evaluate(&e, t->definition->roots[output]));
-        }
+        for (int root = outputs + gradients; root-- > 0;)
+            expect_root(t, &w, &e, root, reads_all && (root >= outputs || !gradients) ? SIZE_MAX : budget);
     free_evaluator(&e);
     return !w.is_out_of_range;
 }

@@ -132,10 +132,10 @@ static bool expect_outputs(tensor_trial *t, uint64_t *state) {
     if (!indexing)
         expect_rows(t, STEPS_FOR_A_CALL);
     if (!indexing || !indexing->index_inputs)
-        return !indexing || expect_elements(t, STEPS_FOR_A_CALL);
+        return !indexing || expect_elements(t, STEPS_FOR_A_CALL, false);
     for (int64_t limit = INT64_MAX; (limit = size_below(t, limit)); t->expected_count = 0) {
         fill_indices(t, limit, state);
-        if (expect_elements(t, SIZE_MAX))
+        if (expect_elements(t, STEPS_FOR_A_CALL, true))
             return true;
     }
     return false;
@@ -171,6 +171,8 @@ static outcome try_calls(const checker *c, tensor_trial *t, const wick_op *op, c
             break;
         }
         keep_to_definition(&t->call);
+        if (t->definition->indexing)
+            widen_gradients(t);
         make_operands(t, turn, &state);
         const bool is_valid = expect_outputs(t, &state);
         for (int i = 0; is_valid && i < c->runner_count; i++)

@@ -72,11 +72,14 @@ wick_tensor common_shape(const wick_definition *definition, const wick_tensor *i
  */
 double count_visits(const tensor_trial *t);
 
+/* Gives the call of an indexed op's backward op gradients of the full shape of its results. */
+void widen_gradients(tensor_trial *t);
+
 /* rows.c and indexed.c. Each expects whole rows until its evaluator has taken `budget` steps. */
 
 void expect_rows(tensor_trial *t, size_t budget);
 
-/* Returns false if the definition reads or writes out of range. */
-bool expect_elements(tensor_trial *t, size_t budget);
+/* Returns false if the definition reads or writes out of range. To be sure of that, it `reads_all`. */
+bool expect_elements(tensor_trial *t, size_t budget, bool reads_all);
 
 #endif

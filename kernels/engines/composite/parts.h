@@ -19,6 +19,8 @@ typedef struct wick_composite {
     int64_t columns, chunk; /* of the last axis, and how many of them a chunk has */
     int sharers;            /* threads that take chunks, each running its parts alone; or 1 */
     uint64_t unfused;       /* a bit for each part that its product could not take on */
+    uint64_t skipped;       /* and for each whose result is not needed, or is in place already */
+    int8_t homes[WICK_MAX_TENSORS]; /* the tensor whose memory each has: as a rule, itself */
     size_t offsets[WICK_MAX_TEMPORARIES];
     size_t steps_at, threads_at, thread_bytes, inner_at;
 } wick_composite;
@@ -48,11 +50,28 @@ typedef struct wick_step {
     wick_tensor extra_views[WICK_MAX_OPERANDS];
 } wick_step;
 
-/* tensors.c. Fails only if a temporary would be too large. */
+static inline const wick_gradient_details *wick_gradients_of(const wick_op *op) {
+    return &((const wick_composite_details *)op->details)->gradient;
+}
+
+/* tensors.c */
+const wick_slots *wick_slots_of(const wick_plan *plan, int tensor);
+
+/* Fails only if a temporary would be too large. */
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors);
+
+/* views.c. A tensor, or a chunk of it, as a part sees it. An output's axes are never broadcast. */
+wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry, int tensor,
+                               const wick_part_view *view, const char *name, bool is_output,
+                               wick_tensor *x);
 
 /* step.c. Whether a part's work is done by the product before it. */
 bool wick_is_fused(const wick_composite *state, int part);
+
+/* Whether a part is run, and not by another. */
+static inline bool wick_has_step(const wick_composite *state, int part) {
+    return !(state->skipped >> part & 1) && !wick_is_fused(state, part);
+}
 
 /* Plans a part, for a chunk of `columns` if it takes chunks. */
 wick_status wick_plan_step(wick_tensors *tensors, int part, int64_t columns, wick_step *step);

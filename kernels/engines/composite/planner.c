@@ -12,14 +12,40 @@ enum {
     ELEMENT_OPERATIONS = 1024 /* a slow element is not worth a mention beside this many of a product's */
 };
 
+static const wick_composition *composition_of(const wick_plan *plan) {
+    const wick_composite_details *details = plan->op->details;
+    return &details->signatures[plan->signature - plan->op->signatures];
+}
+
+static wick_status shape_by_slots(const wick_plan *plan, const wick_slots *slots,
+                                  const wick_geometry *geometry, wick_tensor *x) {
+    wick_group shape;
+    int8_t starts[WICK_MAX_SLOTS];
+    WICK_TRY(wick_join_slots(plan->op, "the result", slots, geometry, &shape, starts));
+    x->rank = shape.rank;
+    memcpy(x->shape, shape.sizes, (size_t)shape.rank * sizeof *x->shape);
+    return WICK_OK;
+}
+
+/* The gradient of an input has its shape, which is all zeros if the input is left out. */
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
+    const wick_op *op = plan->op;
+    const wick_gradient_details *gradients = wick_gradients_of(op);
     wick_epilogue epilogue;
-    WICK_TRY(wick_indexed_infer(request, plan, outputs));
+    wick_geometry geometry;
+    WICK_TRY(wick_indexed_measure(request, plan, &geometry));
     WICK_TRY(wick_request_epilogue(request, &epilogue));
-    for (int i = 1; i < plan->op->output_count; i++) {
-        outputs[i].rank = outputs[0].rank;
-        memcpy(outputs[i].shape, outputs[0].shape, sizeof outputs[i].shape);
+    for (int i = 0; i < gradients->results; i++) {
+        wick_tensor result;
+        WICK_TRY(shape_by_slots(plan, &wick_indexed_base(plan)->rule->operands[i].slots, &geometry, &result));
+        WICK_TRY(wick_check_broadcast(op->name, op->operand_names[i], request->operands[i],
+                                      "the result's", result.rank, result.shape));
     }
+    for (int i = 0; i < op->output_count; i++)
+        if (op->forward && request->operands[gradients->operands[i]])
+            outputs[i] = *request->operands[gradients->operands[i]];
+        else
+            WICK_TRY(shape_by_slots(plan, &composition_of(plan)->outputs[i], &geometry, &outputs[i]));
     return !epilogue.op ? WICK_OK
                         : wick_fail(WICK_ERROR_UNSUPPORTED,
                                     "%s: only a plain sum of products takes an epilogue; write it "
@@ -64,6 +90,30 @@ static void choose_chunk(const wick_plan *plan, const wick_tensors *tensors, wic
                                state->columns);
     if (is_cpu && state->columns / state->chunk >= 2 * (int64_t)plan->context->threads)
         state->sharers = plan->context->threads;
+}
+
+/* Going backwards, drops the parts that nothing needs, and those that would only copy a tensor. */
+static void skip_parts(wick_composite *state, const wick_tensors *tensors) {
+    uint64_t needed = 0;
+    for (int i = tensors->plan->op->input_count; i < wick_operand_count(tensors->plan->op); i++)
+        needed |= UINT64_C(1) << i;
+    for (int i = state->composition->part_count; i-- > 0;) {
+        const wick_part *part = &state->composition->parts[i];
+        const int from = (int)part->tensors[0], to = (int)part->tensors[part->op->input_count];
+        const wick_tensor *x = &tensors->views[from], *out = &tensors->views[to];
+        const bool is_needed = needed >> to & 1 && wick_element_count(out) > 0;
+        bool is_skipped = !is_needed;
+        for (int input = 0; is_needed && input < part->op->input_count; input++)
+            needed |= part->tensors[input] < 0 ? 0 : UINT64_C(1) << part->tensors[input];
+        if (part->decodes && !x->format) {
+            state->homes[to] = (int8_t)from, is_skipped = true;
+        } else if (is_needed && part->is_copy && !part->is_chunked && from >= WICK_MAX_OPERANDS &&
+                   state->homes[from] == from && wick_have_one_shape(x, out)) {
+            state->homes[from] = state->homes[to], is_skipped = true;
+        }
+        state->skipped |= (uint64_t)is_skipped << i;
+        state->unfused |= (uint64_t)is_skipped << i;
+    }
 }
 
 typedef struct totals {
@@ -121,7 +171,8 @@ static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bo
     uint64_t written = 0;
     for (int i = 0; i < composition->part_count; i++) {
         const wick_part *part = &composition->parts[i];
-        written |= (uint64_t)!wick_is_fused(state, i + 1) << part->tensors[part->op->input_count];
+        const bool writes = !wick_is_fused(state, i + 1) && !(state->skipped >> i & 1);
+        written |= (uint64_t)writes << state->homes[part->tensors[part->op->input_count]];
     }
     for (int i = 0, tensor = WICK_MAX_OPERANDS; i < composition->temporary_count; i++, tensor++) {
         const wick_tensor *x = &tensors->views[tensor];
@@ -144,26 +195,35 @@ static void reserve(wick_plan *plan, const wick_tensors *tensors, const totals *
     state->threads_at = wick_reserve(plan, (size_t)state->sharers, state->thread_bytes);
 }
 
+/* A packed weight cannot be cut into chunks. */
+static bool has_formats(const wick_plan *plan) {
+    bool has = false;
+    for (int i = 0; i < plan->op->input_count; i++)
+        has |= plan->operands[i].format != NULL;
+    return has;
+}
+
 static wick_status plan_composite(const wick_request *request, wick_plan *plan) {
     wick_composite *state = (wick_composite *)plan->state;
-    const wick_composite_details *details = plan->op->details;
     const wick_tensor *out = &plan->operands[plan->op->input_count];
     wick_tensors tensors;
     totals all = {0};
     WICK_TRY(wick_indexed_measure(request, plan, &state->geometry));
     keep_values(request, state);
-    state->composition = &details->signatures[plan->signature - plan->op->signatures];
+    state->composition = composition_of(plan);
     state->columns = state->chunk = state->composition->chunk < 0 ? 1 : out->shape[out->rank - 1];
     state->sharers = 1;
-    state->unfused = 0;
+    state->unfused = state->skipped = 0;
+    for (int i = 0; i < WICK_MAX_TENSORS; i++)
+        state->homes[i] = (int8_t)i;
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
-    if (state->columns > 1) {
+    skip_parts(state, &tensors);
+    if (state->columns > 1 && !has_formats(plan))
         choose_chunk(plan, &tensors, state);
-        WICK_TRY(wick_lay_out_tensors(plan, &tensors));
-    }
+    WICK_TRY(wick_lay_out_tensors(plan, &tensors));
     plan->threads = state->sharers;
     for (int i = 0; i < state->composition->part_count; i++)
-        if (!wick_is_fused(state, i))
+        if (wick_has_step(state, i))
             WICK_TRY(plan_part(plan, &tensors, i, &all));
     reserve(plan, &tensors, &all);
     if (all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
@@ -177,7 +237,7 @@ static void explain_step(const wick_part *part, const wick_step *step, bool is_f
     const wick_op *op = part->op, *last = part[is_fused].op;
     wick_append(text, "part:    %s%s", last->operand_names[last->input_count],
                 part->slab >= 0 ? " in part" : "");
-    for (int i = 0; i < op->input_count; i++)
+    for (int i = 0; i < op->input_count && part->tensors[i] >= 0; i++)
         wick_append(text, "%s %s", i == 0 ? ", from" : ",", op->operand_names[i]);
     wick_append(text, "%s: %s\n", part->is_chunked ? ", for each chunk" : "",
                 step->plan.is_empty ? "empty" : step->plan.variant);
@@ -195,9 +255,31 @@ static void explain(const wick_plan *plan, wick_text *text) {
     if (wick_lay_out_tensors(plan, &tensors) != WICK_OK)
         return;
     for (int i = 0; i < state->composition->part_count; i++)
-        if (!wick_is_fused(state, i) && wick_plan_step(&tensors, i, state->chunk, &step) == WICK_OK)
+        if (wick_has_step(state, i) && wick_plan_step(&tensors, i, state->chunk, &step) == WICK_OK)
             explain_step(&state->composition->parts[i], &step, wick_is_fused(state, i + 1), text);
 }
 
+/* A weight is packed as the first part that multiplies by one of its rank would have it. */
+static const wick_packer *packer_for(const wick_plan *plan, const wick_packing *packing) {
+    const wick_composition *composition = composition_of(plan);
+    for (const wick_part *part = composition->parts; part < composition->parts + composition->part_count; part++)
+        if (part->op->weights && part->views[1].space.count == packing->weight.rank)
+            return wick_planner_of(&part->op->planner)->packer;
+    return NULL;
+}
+
+static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan, wick_packing *packing) {
+    const wick_packer *packer = plan->op->weights ? packer_for(plan, packing) : NULL;
+    if (packer)
+        return packer->lay_out(request, plan, packing);
+    return wick_fail(WICK_ERROR_UNSUPPORTED, "pack: %s multiplies by no input of %d axes as it is, so give it the weight unpacked",
+                              plan->op->name, packing->weight.rank);
+}
+
+static wick_status pack_weight(const wick_request *request, const wick_plan *plan, const wick_packing *packing) {
+    return packer_for(plan, packing)->pack(request, plan, packing);
+}
+
 WICK_API const wick_planner wick_composite_planner = {
+    .packer = &(const wick_packer){1, lay_out_weight, pack_weight, NULL},
     .infer = infer, .plan = plan_composite, .run = wick_run_composite, .explain = explain};

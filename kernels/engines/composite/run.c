@@ -44,7 +44,7 @@ static wick_status take_parts(const job *j, wick_tensors *tensors, bool are_chun
     const wick_composite *state = wick_composite_of(j->plan);
     for (int i = 0; i < state->composition->part_count; i++) {
         wick_step step;
-        if (state->composition->parts[i].is_chunked != are_chunked || wick_is_fused(state, i))
+        if (state->composition->parts[i].is_chunked != are_chunked || !wick_has_step(state, i))
             continue;
         WICK_TRY(wick_plan_step(tensors, i, wick_lesser(state->chunk, state->columns - first), &step));
         WICK_TRY(take_step(j, &step, 0, first));
@@ -72,7 +72,7 @@ static wick_status share_chunks(job *j, wick_tensors *tensors) {
     for (int kind = 0; kind < 2 && lengths[kind] > 0; kind++) {
         j->steps[kind] = next;
         for (int i = 0; i < state->composition->part_count; i++)
-            if (state->composition->parts[i].is_chunked && !wick_is_fused(state, i))
+            if (state->composition->parts[i].is_chunked && wick_has_step(state, i))
                 WICK_TRY(wick_plan_step(tensors, i, lengths[kind], next++));
         j->step_count = (int)(next - j->steps[kind]);
     }

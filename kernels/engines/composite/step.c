@@ -8,6 +8,7 @@ typedef struct call {
     wick_geometry geometry;
     wick_tensor views[WICK_MAX_INDEXED];
     wick_place places[WICK_MAX_INDEXED];
+    int64_t folded[WICK_MAX_RANK];
 } call;
 
 bool wick_is_fused(const wick_composite *state, int part) {
@@ -23,15 +24,14 @@ static void drop_axis(wick_tensor *x, int axis) {
 static void take_operand(const wick_tensors *tensors, const wick_part *part, int operand,
                          int64_t columns, call *c) {
     const int tensor = (int)part->tensors[operand], slot = (int)part->chunked_slots[operand];
+    const wick_composite *state = wick_composite_of(tensors->plan);
     const wick_temporary *own =
-        tensor < WICK_MAX_OPERANDS
-            ? NULL
-            : &wick_composite_of(tensors->plan)->composition->temporaries[tensor - WICK_MAX_OPERANDS];
+        tensor < WICK_MAX_OPERANDS ? NULL : &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
     const int8_t *starts = tensors->starts[tensor];
     wick_tensor *x = &c->views[operand];
     wick_place *place = &c->places[operand];
     *x = tensors->views[tensor];
-    *place = (wick_place){tensor, 0, 0};
+    *place = (wick_place){state->homes[tensor], 0, 0};
     memcpy(c->geometry.starts[operand], starts, WICK_MAX_SLOTS);
     if (slot >= 0 && starts[slot] >= 0) {
         if (!own || own->chunked < 0)
@@ -45,8 +45,39 @@ static void take_operand(const wick_tensors *tensors, const wick_part *part, int
     c->asked.request.storage[operand] = x->dtype ? x : NULL;
 }
 
-static void begin_call(const wick_tensors *tensors, const wick_part *part, int64_t columns,
-                       call *c) {
+static wick_value source_of(const wick_composite *state, const wick_geometry *geometry, int source) {
+    return source < 0 ? state->values[~source] : wick_int(geometry->values[source]);
+}
+
+/* A row is the axes of the slots that are folded, and any that the output has only one of. */
+static wick_value list_folded(const wick_part *part, call *c) {
+    const wick_slots *space = &part->views->space;
+    const wick_tensor *out = &c->views[part->op->input_count];
+    int count = 0;
+    for (int slot = 0, axis = 0; slot < space->count; slot++)
+        for (int end = axis + wick_slot_axes(&c->geometry, space->at[slot]).rank; axis < end; axis++)
+            if (part->folded >> slot & 1 || out->shape[axis] != c->views->shape[axis])
+                c->folded[count++] = axis;
+    return wick_list(count, c->folded);
+}
+
+static wick_status take_views(const wick_tensors *tensors, const wick_part *part, call *c) {
+    const wick_op *op = part->op;
+    wick_value *values = c->asked.request.values;
+    for (int i = 0; i < wick_operand_count(op); i++)
+        if (part->tensors[i] >= 0)
+            WICK_TRY(wick_view_for_part(tensors, &c->geometry, part->tensors[i], &part->views[i],
+                                        op->operand_names[i], i == op->input_count, &c->views[i]));
+    for (int i = 0; i < op->param_count; i++)
+        values[i] = i < part->source_count
+                        ? source_of(wick_composite_of(tensors->plan), &c->geometry, part->sources[i])
+                    : op->params[i].kind == WICK_PARAM_LIST ? list_folded(part, c)
+                                                            : (wick_value){.kind = WICK_VALUE_DEFAULT};
+    return WICK_OK;
+}
+
+static wick_status begin_call(const wick_tensors *tensors, const wick_part *part, int64_t columns,
+                              call *c) {
     const wick_composite *state = wick_composite_of(tensors->plan);
     wick_request *request = &c->asked.request;
     c->geometry = state->geometry;
@@ -60,28 +91,11 @@ static void begin_call(const wick_tensors *tensors, const wick_part *part, int64
     for (int i = 0; i < part->op->param_count; i++)
         request->values[i] = state->values[i];
     for (int i = 0; i < wick_operand_count(part->op); i++)
-        take_operand(tensors, part, i, columns, c);
-}
-
-/* What an access reads, as a tensor of the output's shape. */
-static wick_tensor view_of(const call *c, const struct wick_indexed_leaves *leaves,
-                           const wick_element_access *access) {
-    const wick_tensor *x = &c->views[access->operand];
-    const wick_slots *slots = &leaves->rule->operands[access->operand].slots;
-    const int output = c->asked.request.op->input_count;
-    wick_tensor view = c->views[output];
-    view.dtype = x->dtype;
-    memset(view.strides, 0, sizeof view.strides);
-    for (int slot = 0; slot < slots->count; slot++) {
-        const int loop = (int)access->loops[slot];
-        const int start = (int)c->geometry.starts[access->operand][slot];
-        const int rank = wick_slot_axes(&c->geometry, slots->at[slot]).rank;
-        const int first = c->geometry.starts[output][loop] - rank +
-                          wick_slot_axes(&c->geometry, leaves->nest->loops.at[loop]).rank;
-        for (int axis = 0; start >= 0 && axis < rank; axis++)
-            view.strides[first + axis] += x->shape[start + axis] > 1 ? x->strides[start + axis] : 0;
-    }
-    return view;
+        if (part->tensors[i] >= 0)
+            take_operand(tensors, part, i, columns, c);
+        else
+            request->storage[i] = NULL;
+    return part->views ? take_views(tensors, part, c) : WICK_OK;
 }
 
 typedef struct fusion {
@@ -97,11 +111,12 @@ static wick_status fuse(const wick_tensors *tensors, const wick_part *part, int6
     const wick_part *next = part + 1;
     const int output = part->op->input_count;
     wick_geometry measured;
-    begin_call(tensors, next, columns, &f->next);
+    WICK_TRY(begin_call(tensors, next, columns, &f->next));
+    if (!wick_have_one_shape(&c->views[output], &f->next.views[next->op->input_count]))
+        return WICK_ERROR_UNSUPPORTED; /* the sums are broadcast */
     step->plan.op = next->op;
     step->plan.signature = next->op->signatures;
     WICK_TRY(wick_indexed_measure(&f->next.asked.request, &step->plan, &measured));
-    f->next.geometry = measured;
     c->views[output] = f->next.views[next->op->input_count];
     c->places[output] = f->next.places[next->op->input_count];
     if (!next->epilogue)
@@ -114,14 +129,16 @@ static wick_status fuse(const wick_tensors *tensors, const wick_part *part, int6
         if (next->tensors[access->operand] == part->tensors[output])
             continue;
         step->extras[count] = f->next.places[access->operand];
-        step->extra_views[count++] = view_of(&f->next, leaves, access);
+        wick_part_view view = {leaves->nest->loops, .stretches = true};
+        memcpy(view.places, access->loops, sizeof view.places);
+        step->extra_views[count] = f->next.views[access->operand];
+        WICK_TRY(wick_view_for_part(tensors, &measured, next->tensors[access->operand], &view,
+                                    next->op->operand_names[access->operand], false,
+                                    &step->extra_views[count++]));
     }
-    for (int i = 0; i < next->epilogue->param_count; i++) {
-        const int source = (int)next->sources[i];
+    for (int i = 0; i < next->source_count; i++)
         f->params[i] = (wick_param){next->epilogue->params[i].name,
-                                    source < 0 ? state->values[~source]
-                                               : wick_int(state->geometry.values[source])};
-    }
+                                    source_of(state, &measured, next->sources[i])};
     f->epilogue = (wick_epilogue){sizeof f->epilogue, next->epilogue, step->extra_views,
                                   count,              f->params,      (size_t)next->epilogue->param_count};
     c->asked.request.values[part->op->param_count - 1] = wick_epilogue_value(&f->epilogue);
@@ -137,7 +154,7 @@ wick_status wick_plan_step(wick_tensors *tensors, int number, int64_t columns, w
         part->is_chunked && state->sharers > 1 ? &tensors->alone : tensors->plan->context;
     call c;
     fusion f;
-    begin_call(tensors, part, columns, &c);
+    WICK_TRY(begin_call(tensors, part, columns, &c));
     if (wick_is_fused(state, number + 1))
         WICK_TRY(fuse(tensors, part, columns, &c, &f, step));
     memcpy(step->operands, c.places, sizeof c.places);

@@ -3,10 +3,12 @@
 
 #include "parts.h"
 
-static const wick_slots *slots_of(const wick_plan *plan, int tensor) {
+const wick_slots *wick_slots_of(const wick_plan *plan, int tensor) {
+    const wick_composition *composition = wick_composite_of(plan)->composition;
     if (tensor >= WICK_MAX_OPERANDS)
-        return &wick_composite_of(plan)->composition->temporaries[tensor - WICK_MAX_OPERANDS].slots;
-    return &wick_indexed_base(plan)->rule->operands[wick_lesser(tensor, plan->op->input_count)].slots;
+        return &composition->temporaries[tensor - WICK_MAX_OPERANDS].slots;
+    return tensor < plan->op->input_count ? &wick_indexed_base(plan)->rule->operands[tensor].slots
+                                          : &composition->outputs[tensor - plan->op->input_count];
 }
 
 /* How far apart the elements are along the axis that stands for another, `back` from the end of its
@@ -15,7 +17,7 @@ static ptrdiff_t spacing_of(const wick_tensors *tensors, int tensor, int slot, i
     if (slot < 0 || tensors->starts[tensor][slot] < 0)
         return 0;
     const wick_geometry *geometry = &wick_composite_of(tensors->plan)->geometry;
-    const int rank = wick_slot_axes(geometry, slots_of(tensors->plan, tensor)->at[slot]).rank;
+    const int rank = wick_slot_axes(geometry, wick_slots_of(tensors->plan, tensor)->at[slot]).rank;
     const int axis = tensors->starts[tensor][slot] + rank - 1 - back;
     const wick_tensor *x = &tensors->views[tensor];
     return back < rank && x->shape[axis] > 1 ? wick_magnitude(x->strides[axis]) : 0;
@@ -62,6 +64,32 @@ static wick_status lay_out(wick_tensors *tensors, int tensor) {
     return WICK_OK;
 }
 
+/* An output or a gradient gets every axis of its slots. A backward op's output lacks those that its
+ * input does, and a gradient is broadcast. */
+static wick_status spell_out(wick_tensors *tensors, int operand) {
+    const wick_plan *plan = tensors->plan;
+    const wick_geometry *geometry = &wick_composite_of(plan)->geometry;
+    const wick_slots *slots = wick_slots_of(plan, operand);
+    const wick_tensor *given = &plan->operands[operand];
+    const int output = operand - plan->op->input_count;
+    const int8_t *like = output >= 0 && plan->op->forward
+                             ? geometry->starts[wick_gradients_of(plan->op)->operands[output]]
+                             : NULL;
+    wick_tensor *x = &tensors->views[operand];
+    wick_group shape;
+    WICK_TRY(wick_join_slots(plan->op, "the result", slots, geometry, &shape, tensors->starts[operand]));
+    x->rank = shape.rank;
+    for (int axis = shape.rank, own = given->rank; axis-- > 0;) {
+        bool is_lacked = own == 0;
+        for (int slot = 0; like && slot < slots->count; slot++)
+            is_lacked |= like[slot] == WICK_LACKED && tensors->starts[operand][slot] == axis;
+        own -= !is_lacked;
+        x->shape[axis] = shape.sizes[axis];
+        x->strides[axis] = is_lacked || given->shape[own] == 1 ? 0 : given->strides[own];
+    }
+    return WICK_OK;
+}
+
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     const wick_composite *state = wick_composite_of(plan);
     tensors->plan = plan;
@@ -71,10 +99,18 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     }
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         tensors->views[i] = plan->operands[i];
-        memcpy(tensors->starts[i], state->geometry.starts[wick_lesser(i, plan->op->input_count)],
-               WICK_MAX_SLOTS);
+        if (i < wick_gradients_of(plan->op)->results || i >= plan->op->input_count)
+            WICK_TRY(spell_out(tensors, i));
+        else
+            memcpy(tensors->starts[i], state->geometry.starts[i], WICK_MAX_SLOTS);
     }
     for (int i = 0; i < state->composition->temporary_count; i++)
         WICK_TRY(lay_out(tensors, WICK_MAX_OPERANDS + i));
+    for (int i = 0, tensor = WICK_MAX_OPERANDS; i < state->composition->temporary_count; i++, tensor++) {
+        const int home = (int)state->homes[tensor];
+        tensors->views[tensor] = tensors->views[home];
+        if (home < plan->op->input_count)
+            memcpy(tensors->starts[tensor], tensors->starts[home], WICK_MAX_SLOTS);
+    }
     return WICK_OK;
 }

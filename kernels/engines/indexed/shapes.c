@@ -18,7 +18,7 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
     int named = 0;
     for (int i = 0; i < pattern->slots.count; i++)
         named += pattern->slots.at[i] >= 0;
-    bool lacks = x && pattern->lacks_one && x->rank == named - 1;
+    int lacks = x ? (int)wick_lesser(pattern->optional, wick_greater(named - x->rank, 0)) : 0;
     int spare = x ? x->rank + lacks - named : 0, in_group = spare;
     if (x && pattern->axis >= 0)
         WICK_TRY(wick_resolve_axis(plan->op->name, plan->op->operand_names[operand], x, x->rank,
@@ -31,7 +31,7 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
         geometry->starts[operand][i] = (int8_t)(!x ? WICK_LEFT_OUT : lacks && slot >= 0 ? WICK_LACKED : axis);
         if (slot >= 0) {
             geometry->values[slot] = !x ? 0 : lacks ? 1 : x->shape[axis++];
-            lacks = false;
+            lacks -= lacks > 0;
             continue;
         }
         wick_group *group = &geometry->groups[~slot];
@@ -69,11 +69,20 @@ static wick_status expand(const wick_request *request, const wick_expansion *wan
     return WICK_OK;
 }
 
-static void show(const wick_request *request, const int64_t *values, wick_shown shown,
+static void show(const wick_request *request, const wick_geometry *geometry, wick_shown shown,
                  wick_text *text) {
     wick_integers list;
     if (shown.kind == WICK_SHOWS_VALUE) {
-        wick_append(text, "%" PRId64, values[shown.position]);
+        wick_append(text, "%" PRId64, geometry->values[shown.position]);
+    } else if (shown.kind == WICK_SHOWS_SLOTS) {
+        int count = 0;
+        wick_append(text, "[");
+        for (int slot = 0; slot < shown.slots.count; slot++) {
+            const wick_group axes = wick_slot_axes(geometry, shown.slots.at[slot]);
+            for (int axis = 0; axis < axes.rank; axis++)
+                wick_append(text, "%s%" PRId64, count++ ? ", " : "", axes.sizes[axis]);
+        }
+        wick_append(text, "]");
     } else if (shown.kind == WICK_SHOWS_SHAPE) {
         wick_append(text, "%s", shape_of(request->operands[shown.position]).text);
     } else if (wick_read_list(request, shown.position, &list) != WICK_OK || list.count == 0) {
@@ -86,7 +95,7 @@ static void show(const wick_request *request, const int64_t *values, wick_shown 
 }
 
 static wick_status refuse(const wick_request *request, const wick_rule_check *check,
-                          const int64_t *values) {
+                          const wick_geometry *geometry) {
     char message[512];
     wick_text text = {message, sizeof message, 0};
     wick_status status = WICK_ERROR_ARGUMENT;
@@ -94,8 +103,8 @@ static wick_status refuse(const wick_request *request, const wick_rule_check *ch
     for (int i = 0; i < check->shown_count; i++) {
         const char *gap = strstr(rest, "{}");
         wick_append(&text, "%.*s", (int)(gap - rest), rest);
-        show(request, values, check->shown[i], &text);
-        status = check->shown[i].kind == WICK_SHOWS_SHAPE ? WICK_ERROR_SHAPE : status;
+        show(request, geometry, check->shown[i], &text);
+        status = check->shown[i].kind >= WICK_SHOWS_SHAPE ? WICK_ERROR_SHAPE : status;
         rest = gap + 2;
     }
     wick_append(&text, "%s", rest);
@@ -131,7 +140,8 @@ static bool covers(const wick_group *own, const wick_group *loop, bool is_croppe
 static wick_status check_access(const wick_request *request, const wick_plan *plan,
                                 const wick_element_access *access, const wick_geometry *geometry) {
     const wick_index_nest *nest = wick_indexed_base(plan)->nest;
-    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[access->operand].slots;
+    const wick_pattern *pattern = &wick_indexed_base(plan)->rule->operands[access->operand];
+    const wick_slots *slots = &pattern->slots;
     const int operand = access->operand < plan->op->input_count ? access->operand : nest->updated;
     const char *name = plan->op->operand_names[operand];
     bool is_guarded = false;
@@ -142,7 +152,8 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
         const wick_group own = wick_slot_axes(geometry, slots->at[i]);
         const wick_group loop = wick_slot_axes(geometry, nest->loops.at[access->loops[i]]);
         const bool is_cropped = access->is_cropped || slots->at[i] >= 0;
-        if (request->operands[operand] && !covers(&own, &loop, is_cropped))
+        const bool stretches = pattern->stretches && slots->at[i] >= 0 && own.sizes[0] == 1;
+        if (request->operands[operand] && !stretches && !covers(&own, &loop, is_cropped))
             return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but its sizes %s must %s %s",
                              plan->op->name, name, shape_of(request->operands[operand]).text,
                              wick_format_shape(own.rank, own.sizes).text,
@@ -155,6 +166,17 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
     return WICK_OK;
 }
 
+static wick_status check_cover(const wick_op *op, const wick_cover *cover,
+                               const wick_geometry *geometry) {
+    const wick_group *own = &geometry->groups[cover->group], *loop = &geometry->groups[cover->loop];
+    if (covers(own, loop, cover->is_cropped))
+        return WICK_OK;
+    return wick_fail(WICK_ERROR_SHAPE, "%s: the sizes %s of %s must %s %s", op->name,
+                     wick_format_shape(own->rank, own->sizes).text, cover->name,
+                     cover->is_cropped ? "each be at least" : "broadcast to",
+                     wick_format_shape(loop->rank, loop->sizes).text);
+}
+
 wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
                             const wick_shape_rule *rule, wick_geometry *geometry) {
     if (!rule->derive) {
@@ -164,7 +186,8 @@ wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
     memset(geometry->values, 0, sizeof geometry->values);
     for (int i = 0; i < plan->op->input_count; i++) {
         geometry->values[0] |= (int64_t)(request->operands[i] != NULL) << i;
-        WICK_TRY(match_pattern(request, plan, &rule->operands[i], i, geometry));
+        if (rule->operands[i].text)
+            WICK_TRY(match_pattern(request, plan, &rule->operands[i], i, geometry));
     }
     for (int i = 0; i < plan->op->param_count; i++)
         geometry->values[1] |= (int64_t)(wick_given_value(request, i).kind != WICK_VALUE_DEFAULT)
@@ -177,7 +200,11 @@ wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
     if (failed == rule->check_count)
         return wick_fail(WICK_ERROR_SHAPE, "%s: its sizes and parameters overflow 64 bits",
                          plan->op->name);
-    return failed < 0 ? WICK_OK : refuse(request, &rule->checks[failed], geometry->values);
+    if (failed >= 0)
+        return refuse(request, &rule->checks[failed], geometry);
+    for (int i = 0; i < rule->cover_count; i++)
+        WICK_TRY(check_cover(plan->op, &rule->covers[i], geometry));
+    return WICK_OK;
 }
 
 static bool is_empty(const wick_group *group) {

@@ -1,4 +1,6 @@
 /* matmul and linear: their shapes, and the product that each is. */
+#include "dense.h"
+
 #include "product/gemm/gemm.h"
 #include "product/quantized/path.h"
 
@@ -42,6 +44,7 @@ static wick_product *describe(wick_plan *plan, int w_columns, int w_depth) {
     product->channels = (wick_loop){.extent = wick_size_from_end(x, 1),
                                     .strides = {step_from_end(x, 1), step_from_end(w, w_depth)}};
     product->batch_count = product->window_count = 0;
+    product->picked_rows = 0;
     for (int axis = 0; axis < columns; axis++) {
         const int back = 2 + batch_rank - axis;
         const int64_t x_stride = step_from_end(x, back);
@@ -95,16 +98,16 @@ static wick_status check_weight(const char *who, const wick_tensor *weight) {
                      who, shape_of(weight).text);
 }
 
-static wick_status infer_linear(const wick_request *request, const wick_plan *plan,
+wick_status wick_infer_linear(const wick_request *request, const wick_plan *plan,
                                 wick_tensor *out) {
     const wick_tensor *x = request->operands[0], *weight = request->operands[WEIGHT];
     const wick_tensor *bias = request->operands[BIAS];
     if (wick_is_quantized(weight) && x->dtype != WICK_F32 && x->dtype != WICK_F16 &&
         x->dtype != WICK_BF16)
         return wick_fail(WICK_ERROR_DTYPE,
-                         "linear: x is %s, but beside a %s weight it must be f32, f16 or bf16",
+                         "%s: %s is %s, but beside a %s weight it must be f32, f16 or bf16", plan->op->name, plan->op->operand_names[0],
                          wick_dtype_name(x->dtype), weight->format->name);
-    WICK_TRY(check_weight("linear", weight));
+    WICK_TRY(check_weight(plan->op->name, weight));
     if (x->rank == 0 || wick_size_from_end(x, 1) != weight->shape[1])
         return wick_fail(WICK_ERROR_SHAPE,
                          "linear: x has shape %s and weight has shape %s, but their last sizes "
@@ -121,12 +124,17 @@ static wick_status infer_linear(const wick_request *request, const wick_plan *pl
     return wick_check_product(request, plan, out);
 }
 
-static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
+wick_status wick_describe_linear(const wick_request *request, wick_plan *plan) {
     wick_product *product = describe(plan, 2, 1);
     if (request->operands[BIAS]) {
         product->operands[WICK_BIAS] = BIAS;
         product->columns.strides[WICK_BIAS] = step_from_end(&plan->operands[BIAS], 1);
     }
+    return WICK_OK;
+}
+
+static wick_status plan_linear(const wick_request *request, wick_plan *plan) {
+    WICK_TRY(wick_describe_linear(request, plan));
     return wick_plan_product(request, plan,
                              (wick_product_paths){.quantized = &wick_quantized_planner});
 }
@@ -148,7 +156,7 @@ static wick_status pack_weight(const wick_request *request, const wick_plan *pla
     return packer_for(request)->pack(request, plan, packing);
 }
 
-const wick_planner wick_linear_planner = {
-    .infer = infer_linear,
+WICK_API const wick_planner wick_linear_planner = {
+    .infer = wick_infer_linear,
     .plan = plan_linear,
     .packer = &(const wick_packer){WEIGHT, lay_out_weight, pack_weight, NULL}};

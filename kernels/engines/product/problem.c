@@ -20,7 +20,7 @@ static const wick_planner *choose_path(const wick_plan *plan, wick_product_paths
     if (paths.pairwise)
         return plan->device.type == WICK_CUDA ? &wick_cuda_product_planner : &wick_gemm_planner;
     if (plan->device.type == WICK_CUDA) /* either BLAS is only for matmul and linear */
-        return paths.conv || plan->context->matmul == WICK_PROVIDER_WICK
+        return paths.conv || product->picked_rows || plan->context->matmul == WICK_PROVIDER_WICK
                    ? &wick_cuda_product_planner
                    : &wick_cublas_planner;
     if (product->is_quantized)

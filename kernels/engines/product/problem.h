@@ -54,6 +54,10 @@ typedef struct wick_product {
     wick_loop columns;  /* x doesn't vary with these */
     wick_loop channels; /* nor out with these, of which there may be 0 */
 
+    /* If this is not 0, w is a list of matrices, each for about so many rows. On a GPU each tile of
+     * rows then picks one, by a table that is where the bias would be. */
+    int64_t picked_rows, matrix_stride; /* the second in bytes */
+
     wick_dtype dtypes[WICK_ROLES];
     bool is_quantized;    /* w is in a block format, so its strides between columns count bytes */
     bool is_packed;       /* w lies as its path's packer wrote it, whatever its strides say */

@@ -27,6 +27,7 @@ typedef enum wick_node_kind {
     WICK_NODE_ACCESS, /* of operand `index`: an argument for each slot, and then any padding */
     WICK_NODE_INDEX,  /* of loop `index` */
     WICK_NODE_TAP,    /* on axis `part` of window `index` */
+    WICK_NODE_PLACE,  /* where a group's loop is in group `index`, which may be broadcast to it */
     WICK_NODE_SIZE,   /* of slot `part` of input `index` */
     WICK_NODE_RANK,   /* of input `index` */
     WICK_NODE_ENTRY,  /* number `part` of list `index`, once that is spread to `constant` entries */
@@ -93,7 +94,11 @@ typedef struct wick_indexing {
     const wick_axis_names *inputs;
     int union_count;
     const int *unions; /* three ids each: a group, and the two that broadcast to it */
-    wick_slot_list loops;
+
+    /* How many of the first inputs are gradients, which broadcast to their slots. What each is the
+     * gradient of is a further root, which shows whether the call stays in range. */
+    int gradients;
+    const wick_slot_list *loops;   /* of each root */
     const wick_slot_list *windows; /* up to one with no slots */
     unsigned index_inputs; /* a bit for each input whose elements are subscripts */
     int updated;           /* the input that the output starts as, or -1 */

@@ -13,7 +13,7 @@ wick_status wick_cuda_plan(const wick_plan *plan) {
     const wick_gpu *gpu = plan->context->nominal_gpu;
     const wick_format *format =
         plan->op->quantized_operand < plan->op->input_count ? wick_block_format(plan) : NULL;
-    if (!(format ? format->cuda : plan->signature->cuda))
+    if (format ? !format->cuda : !(plan->signature->targets >> WICK_TARGET_CUDA & 1))
         return wick_fail(WICK_ERROR_UNSUPPORTED,
                          "%s: it was built without CUDA kernels; add cuda to WICK_TARGETS", who);
     if (!gpu)

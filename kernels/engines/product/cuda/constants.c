@@ -56,6 +56,8 @@ static void know_launch(constants *c, const wick_piece *piece) {
     const wick_product_launch *launch = &piece->launch;
     const int weight = has_weight(piece->plan) ? piece->weight : -1;
     know(c, "along_lines", 0, 0, launch->along_lines);
+    if (!wick_product_of(piece->plan)->picked_rows)
+        know(c, "picks", 0, 0, 0);
     know(c, "wide", 0, 0, launch->wide);
     know(c, "given.encoding", 0, 0, launch->given.encoding);
     for (int operand = 0; operand < piece->operands; operand++) {

@@ -23,6 +23,7 @@ int wick_load_width(const wick_piece *piece, int operand, int range, int most) {
     int end;
     uint64_t multiples = count_adjacent(piece, operand, range, &end) * size | (uint64_t)most * size;
     multiples |= (uintptr_t)launch->data[operand] + launch->origins[operand];
+    multiples |= operand == WICK_W ? launch->matrix_stride : 0;
     for (int i = 0; i < launch->first_loops[WICK_RANGES]; i++)
         if (i < launch->first_loops[range] || i >= end)
             multiples |= (uint64_t)launch->loops[i].strides[operand];

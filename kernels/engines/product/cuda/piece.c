@@ -224,6 +224,10 @@ static void add_operands(wick_piece *piece, const wick_run *run) {
                     has_data ? wick_extra_data(plan, run, i) : NULL, 0);
     if (product->step.leaves)
         memcpy(piece->launch.words, product->step.words, sizeof piece->launch.words);
+    if (product->picked_rows) {
+        piece->launch.picks = has_data ? run->data[WICK_WEIGHT_OPERAND + 1] : NULL;
+        piece->launch.matrix_stride = (uint64_t)product->matrix_stride;
+    }
     if (product->epilogue.op) {
         piece->launch.given = element_of(product->epilogue.signature->dtypes[0]);
         memcpy(piece->launch.params, product->epilogue.params, sizeof piece->launch.params);
@@ -285,6 +289,6 @@ void wick_describe_piece(wick_piece *piece, const wick_run *run) {
     if (wick_product_of(piece->plan)->is_quantized)
         piece->is_large |= rows * launch->extents[WICK_DEPTH] > UINT32_MAX;
     else if (piece->is_special && launch->extents[WICK_COLUMNS] <= WICK_DOTS_ROWS &&
-             rows > WICK_DOTS_ROWS)
+             rows > WICK_DOTS_ROWS && !wick_product_of(piece->plan)->picked_rows)
         swap_factors(piece);
 }

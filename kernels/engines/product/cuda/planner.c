@@ -71,7 +71,7 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     const bool compiles = wick_cuda_specialises(plan, &code);
     plan->by_value = plan->numbers & UINT32_MAX << plan->op->input_count; /* the epilogue's */
     s->architecture = compiles ? wick_gpu_of(plan)->architecture : EMBEDDED_ARCHITECTURE;
-    s->is_special = compiles && (s->candidate >= 0 || is_worth_compiling(&s->product));
+    s->is_special = compiles && (s->candidate >= 0 || s->product.picked_rows || is_worth_compiling(&s->product));
 
     wick_piece piece;
     uint64_t partial_sums = 0;
@@ -139,6 +139,13 @@ static wick_status run_product(const wick_plan *plan, const wick_run *run) {
             WICK_TRY(launch_all_blocks(&piece, run));
     } while (wick_next_piece(&piece));
     return WICK_OK;
+}
+
+int wick_cuda_tile_rows(const wick_plan *plan) {
+    wick_piece piece;
+    wick_first_piece(plan, ((const state *)plan->state)->is_special, &piece);
+    settle(&piece, NULL);
+    return piece.tiling.tile.rows;
 }
 
 static void explain_schedule(const wick_piece *piece, wick_text *text) {

@@ -111,10 +111,16 @@ static const wick_arithmetic_record *choose_arithmetic(const wick_piece *piece, 
 
 /* Tilings */
 
+/* Of one matrix of w. */
+static uint64_t rows_of(const wick_piece *piece) {
+    const int64_t picked = wick_product_of(piece->plan)->picked_rows;
+    return picked ? (uint64_t)picked : piece->launch.extents[WICK_ROWS];
+}
+
 static wick_tiling general_tiling(wick_piece *piece, bool has_tiles) {
     const wick_arithmetic *arithmetic = &piece->record->arithmetic;
     const int lanes = 16 / arithmetic->staged[WICK_X].size;
-    const bool is_dots = !has_tiles || (piece->launch.extents[WICK_ROWS] <= WICK_DOTS_ROWS &&
+    const bool is_dots = !has_tiles || (rows_of(piece) <= WICK_DOTS_ROWS &&
                                         !wick_lies_along_lines(piece, WICK_W));
     const bool is_wide = arithmetic->kind < WICK_ROUNDED &&
                          is_staged_as_it_is(arithmetic, piece->launch.elements) &&
@@ -139,7 +145,7 @@ static wick_tile_size patch_of(const wick_piece *piece, bool is_other) {
     const int kind = piece->record->arithmetic.kind;
     const int lanes = 16 / piece->launch.elements[WICK_W].size;
     const int most_rows = kind == WICK_DECODED ? 2 : WICK_DOTS_ROWS;
-    const int rows = (int)wick_covering((ptrdiff_t)piece->launch.extents[WICK_ROWS], most_rows);
+    const int rows = (int)wick_covering((ptrdiff_t)rows_of(piece), most_rows);
     if (kind == WICK_DECODED)
         return (wick_tile_size){rows, 1 << is_other, WICK_UNIT_TERMS};
     if (kind == WICK_ROUNDED)
@@ -225,7 +231,7 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
     const uint64_t *extents = piece->launch.extents;
     const bool has_tiles = piece->record->architecture <= architecture;
     const bool has_dots =
-        (extents[WICK_ROWS] <= WICK_DOTS_ROWS || !has_tiles) && !is_ordered(piece);
+        (rows_of(piece) <= WICK_DOTS_ROWS || !has_tiles) && !is_ordered(piece);
     int count = 0, best = has_dots ? 0 : -1;
     bool is_settled = has_dots;
     for (; has_dots && count <= wants_all; count++)
@@ -233,7 +239,7 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes && has_tiles; i++) {
         const shape *s = &shapes[i];
         const bool suits = !is_settled && !s->is_spare &&
-                           (s->rows <= FEW_ROWS) == (extents[WICK_ROWS] <= FEW_ROWS);
+                           (s->rows <= FEW_ROWS) == (rows_of(piece) <= FEW_ROWS);
         if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all) ||
             (is_in_groups(s) && !may_use_groups(piece, architecture)))
             continue;

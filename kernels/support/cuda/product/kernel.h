@@ -15,7 +15,7 @@ template <class Kernel> WICK_INLINE void wick_run_product(const wick_product_lau
     const wick_product_launch &launch = given;
 #endif
     const wick_task<Kernel> task(launch);
-    if (task.first_line[WICK_X] < task.extent(WICK_ROWS)) /* the last band may be short */
+    if (task.pick >= 0)
         Kernel::template Method<wick_task<Kernel>>::run(task, wick_shared_memory);
 }
 

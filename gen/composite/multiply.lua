@@ -1,0 +1,131 @@
+-- Makes a part of a sum of products, and before it, a part for each factor that tiles cannot read.
+local Form = require "indexed.form"
+local P = require "ir.primitives"
+local extract = require("indexed.copy").extract
+local factors = require "composite.factors"
+local formula = require "indexed.formula"
+local types = require "ir.types"
+local views = require "composite.views"
+
+local i32, i64 = types.named.i32, types.named.i64
+
+--- A factor in the narrowest type that holds it, and that tiles take. Beside a half, one that would
+--- fit any half is made that too.
+---@param node Node
+---@param other Node
+---@return Node
+local function narrowed(node, other)
+  local inner = node.op == "convert" and node.args[1]
+  if not inner then return node end
+  if formula.multiplies_in(inner.type, node.type) then return inner end
+  local beside = other.op == "convert" and other.args[1].type
+  local fits = inner.type.bits == 8 and beside and beside.bits == 16 and beside.is_float
+  return fits and node.type.bits == 32 and node.graph:node("convert", beside, { node }) or node
+end
+
+--- Stores one side of each pair, in a slab for each, and gives what reads that.
+---@param cut Cut
+---@param form Form
+---@param nodes Node[]
+---@param window integer
+---@param slab Loop?
+---@param is_dense boolean? it has an element for each term, even where those repeat
+---@return Node
+local function store_factor(cut, form, nodes, window, slab, is_dense)
+  local rate, forms = 0, {}
+  for _, node in ipairs(nodes) do
+    rate = rate | node.rate
+  end
+  local at = (slab or is_dense) and factors.loops_of(form, rate | window)
+    or factors.coordinates(form, nodes[1], window)
+  for i, node in ipairs(nodes) do
+    forms[i] = extract(form, at, node)
+  end
+  local slot = slab and #factors.loops_of(form, rate & ~window) + 1
+  local temporary, is_new = cut:temporary(forms, "factor", slot)
+  for i, own in ipairs(is_new and forms or {}) do
+    cut:finish(own, temporary, slab and i - 1)
+  end
+  temporary.is_factor = true
+  if slot then table.insert(at, slot, slab) end
+  return cut.read(form, temporary, at)
+end
+
+--- A weight that an index picks, as an element of a tensor at an index that is itcut an element.
+---@param cut Cut
+---@param form Form
+---@param node Node
+---@param choice Coordinate
+---@return Node
+local function experts(cut, form, node, choice)
+  local access, index = form.access_of[node], choice.index
+  local own = index.op == "convert" and index.args[1].type.bits == 32 and index.args[1] or index
+  local at = { choice, table.unpack(factors.loops_of(form, choice.others)) }
+  local is_listed = own.type.is_integer and views.of(form.access_of[own], form.loops)
+  local temporary, is_new = access and access.operand, false
+  if not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3) then
+    local whole = extract(form, at, node)
+    temporary, is_new = cut:temporary({ whole }, "factor")
+    temporary.is_factor, access = true, nil
+    if is_new then cut:finish(whole, temporary) end
+  end
+  local subscripts = access and { table.unpack(access.subscripts) } or Form.at(at)
+  subscripts[1] = { index = is_listed and index or cut:store(form, index) }
+  return form:read_at(temporary, subscripts).node
+end
+
+--- A form that sums the products of the pairs, with the factors that need it stored first.
+---@param cut Cut
+---@param form Form
+---@param fold WindowFold
+---@param pairs Node[][]
+---@param stores_all boolean
+---@return Form, Coordinate[]
+local function product(cut, form, fold, pairs, stores_all)
+  local t = pairs[1][1].type
+  local wide, rate, sides = t.bits < 32 and i32 or t, Form.rate_of(fold.window), {}
+  local slab = pairs[2] and form:new_loop("window", { extent = P.constant(form.graph, i64, #pairs) })
+  for side = 1, 2 do
+    local nodes = {}
+    for i, pair in ipairs(pairs) do
+      nodes[i] = P.convert(pair[side], wide)
+    end
+    sides[side] = nodes[1]
+    local choice = not slab and factors.choice(form, nodes[1], pairs[1][3 - side], rate)
+    if choice then
+      sides[side] = P.convert(experts(cut, form, narrowed(nodes[1], pairs[1][3 - side]), choice), wide)
+    elseif slab or stores_all or not factors.is_plain(form, nodes[1], rate) then
+      nodes[1] = slab and nodes[1] or narrowed(nodes[1], pairs[1][3 - side])
+      sides[side] = P.convert(store_factor(cut, form, nodes, rate, slab, stores_all), wide)
+    end
+  end
+  local term = form.graph:node("mul", wide, sides)
+  local window = slab and { slab, table.unpack(fold.window) } or fold.window
+  local total = form:sum(window, term)
+  local loops = factors.loops_of(form, total.rate)
+  return extract(form, loops, total), loops
+end
+
+---@param cut Cut
+---@param form Form
+---@param fold WindowFold
+---@param split Split
+---@return Node what stands for its total
+return function(cut, form, fold, split)
+  local own, loops = product(cut, form, fold, split.pairs, false)
+  if not (views.linear(own) or formula.has_affine_factors(own)) then
+    own, loops = product(cut, form, fold, split.pairs, true)
+  end
+  local sums, is_new = cut:temporary({ own }, "sums")
+  if is_new then
+    for i, loop in ipairs(own.loops[1] and own.loops[1].origin and own.loops or {}) do
+      sums.like, sums.like_slots[i] = cut.outputs[1], loop.origin
+    end
+    cut:add { form = own, target = sums, is_product = true, viewed = views.linear(own) }
+  end
+  local total = P.convert(cut.read(form, sums, loops), fold.total.type)
+  for _, apply in ipairs(split.outer) do
+    total = apply(total)
+  end
+  return total
+end

@@ -1,0 +1,233 @@
+-- Reverse differentiation of an indexed op. Within a form it goes node by node, as for a map. What
+-- reaches an access is then summed into that tensor's gradient, which is a tensor with a form too.
+local Form = require "indexed.form"
+local Graph = require "ir.graph"
+local P = require "ir.primitives"
+local calls = require "indexed.calls"
+local copy = require "indexed.copy"
+local diagnostic = require "language.diagnostic"
+local reverse = require "gradient.reverse"
+local transpose = require "gradient.transpose"
+local types = require "ir.types"
+local views = require "composite.views"
+
+local i32, i64 = types.named.i32, types.named.i64
+
+--- What is added to an element of a tensor's gradient, at each point of some loops.
+---@class Contribution: Site
+---@field access Access whose subscripts say which element
+---@field value Node
+
+---@class Site
+---@field form Form
+---@field loops Loop[]
+---@field fixed table<Node, Node> the counters of windows in which only one tap has a gradient
+---@field seed Node? the gradient of what is being differentiated there
+
+---@class Flow
+---@field tape Tape
+---@field who string
+---@field credits table<Shaped, Contribution[]>
+
+---@param node Node
+---@return boolean
+local function is_zero(node) return node.op == "constant" and node.attr == 0 end
+
+---@param f Flow
+---@param site Site
+---@param access Access
+---@param value Node
+local function credit(f, site, access, value)
+  local x = access.operand.unrounded or access.operand
+  f.credits[x] = f.credits[x] or {}
+  table.insert(f.credits[x], setmetatable({ access = access, value = value }, { __index = site }))
+end
+
+--- The fold whose result a node is.
+---@param form Form
+---@param node Node
+---@return WindowFold?
+local function fold_at(form, node)
+  local fold = form.fold_of[node.op == "native" and node.args[1] or node]
+  return fold and Form.result_of(fold) == node and fold or nil
+end
+
+--- A site's loops that a node varies with.
+---@param site Site
+---@param node Node
+---@return Loop[]
+local function loops_of(site, node)
+  local loops, rate = {}, node.rate
+  for index, chosen in pairs(site.fixed) do
+    rate = rate | (node.rate & index.rate ~= 0 and chosen.rate or 0)
+  end
+  for _, loop in ipairs(site.loops) do
+    loops[#loops + 1] = rate & loop.rate ~= 0 and loop or nil
+  end
+  return loops
+end
+
+--- A fold's gradient as one element of a tensor, so that the fold's own loops only read it.
+---@param site Site
+---@param loops Loop[]
+---@param share Node
+---@return Node
+local function summed(site, loops, share)
+  local form = site.form
+  if #loops == #site.loops and form.access_of[share.op == "convert" and share.args[1] or share] then
+    return share
+  end
+  local whole = { operand = { slots = loops }, subscripts = Form.at(loops) }
+  local own = setmetatable({ access = whole, value = share, seed = false }, { __index = site })
+  return form:read_at(transpose.gather(own, share.type) --[[@as Shaped]], whole.subscripts).node
+end
+
+--- The number of the first tap that has a window's greatest or least term, and the count of taps.
+---@param site Site
+---@param loops Loop[]
+---@param fold WindowFold
+---@return Node, Node
+local function first_tap(site, loops, fold)
+  local form, term = site.form, fold.term
+  local tap, count = P.constant(form.graph, i64, 0), P.constant(form.graph, i64, 1)
+  for _, loop in ipairs(fold.window) do
+    tap, count = tap * loop.extent + loop.index, count * P.max(loop.extent, 0)
+  end
+  form:check(P.le(count, i32.highest), "a window of {} taps is too long for its gradient", { count })
+  local none = P.convert(count, i32)
+  local own = { name = "min", key = "min", window = fold.window }
+  own.term = P.select(P.eq(term, Form.result_of(fold)) | P.ne(term, term), P.convert(tap, i32), none)
+  local first = form:add_fold(own, function(carry) return none, P.min(own.term, carry) end).total
+  local found = copy.extract(form, loops, first, { replacements = site.fixed })
+  local taps = calls.tensor("taps", found, found.result, i32)
+  return P.convert(form:read_at(taps, Form.at(loops)).node, i64), count
+end
+
+local flow
+
+---@param f Flow
+---@param site Site
+---@param fold WindowFold
+---@param share Node
+local function flow_into_fold(f, site, fold, share)
+  if fold.name == "fold" then
+    diagnostic.fail(
+      f.who .. ": fold_over has no derivative",
+      "use sum_over, max_over or min_over",
+      fold.place
+    )
+  end
+  local loops = loops_of(site, fold.total)
+  local inside = { form = site.form, loops = loops, fixed = site.fixed, seed = summed(site, loops, share) }
+  if fold.name == "sum" then
+    inside.loops = views.space(loops, fold.window)
+    return flow(f, inside, fold.term)
+  end
+  local tap, count = first_tap(site, loops, fold)
+  inside.fixed, inside.seed = {}, P.select(P.lt(tap, count), inside.seed, 0)
+  for index, chosen in pairs(site.fixed) do
+    inside.fixed[index] = chosen
+  end
+  for i = #fold.window, 1, -1 do
+    local loop = fold.window[i]
+    inside.fixed[loop.index] = i > 1 and tap.graph:node("floor_mod", i64, { tap, loop.extent }) or tap
+    tap = tap.graph:node("floor_div", i64, { tap, loop.extent })
+  end
+  flow(f, inside, fold.term)
+end
+
+--- Takes a site's seed, which is the gradient of a node, back to the accesses that the node reads.
+---@param f Flow
+---@param site Site
+---@param root Node
+function flow(f, site, root)
+  local form, leaves = site.form, {}
+  for _, node in ipairs(Graph.order({ root }, function(node) return not fold_at(form, node) end)) do
+    leaves[#leaves + 1] = node.type.is_float and (form.access_of[node] or fold_at(form, node)) and node or nil
+  end
+  for i, share in ipairs(reverse(f.tape, f.who, { root }, { site.seed }, leaves, true)) do
+    local access = form.access_of[leaves[i]]
+    if access and not is_zero(share) then
+      credit(f, site, access, share)
+    elseif not is_zero(share) then
+      flow_into_fold(f, site, assert(fold_at(form, leaves[i])), share)
+    end
+  end
+end
+
+--- The gradient of each operand of a row op is a row op too, with one operand more.
+---@param f Flow
+---@param x Shaped
+---@param gradient Shaped
+local function flow_through_rows(f, x, gradient)
+  local form, inputs, leaves = x.form, { table.unpack(x.form.results) }, {}
+  for i, node in ipairs(inputs) do
+    leaves[i] = P.operand(form.graph, node.type, i)
+  end
+  local function read(tensor) return form:read_at(tensor, Form.at { table.unpack(form.loops, 1, #tensor.slots) }).node end
+  inputs[#inputs + 1] = read(gradient)
+  local seed = P.convert(P.operand(form.graph, inputs[#inputs].type, #inputs), x.dtype.compute)
+  local own = setmetatable({ results = inputs }, { __index = form })
+  local active = {}
+  for _, leaf in ipairs(leaves) do
+    active[#active + 1] = leaf.type.is_float and leaf or nil
+  end
+  for i, share in ipairs(reverse(f.tape, f.who, { form.taped_rows }, { seed }, active)) do
+    if not is_zero(share) then
+      local site = { form = form, loops = form.loops, fixed = {} }
+      local access = form.access_of[inputs[active[i].attr]]
+      credit(f, site, access, read(calls.of_rows("gradient", own, share, share.type)))
+    end
+  end
+end
+
+--- The gradient of each of some inputs.
+---@param f Flow
+---@param whole Form
+---@param seeds Contribution[] the gradient of each result, as what it adds to that tensor's
+---@param inputs Shaped[]
+---@return Shaped[]
+local function sweep(f, whole, seeds, inputs)
+  local forward, found = #whole.tensors, {}
+  for _, seed in ipairs(seeds) do
+    credit(f, seed, seed.access, seed.value)
+  end
+  for i = forward, 1, -1 do
+    local x = whole.tensors[i]
+    local gradient = f.credits[x] and transpose.total(whole, x, f.credits[x], x.dtype.compute)
+    if gradient and x.form.rows then
+      flow_through_rows(f, x, gradient)
+    elseif gradient then
+      local seed = P.convert(x.form:read_at(gradient, Form.at(x.form.loops)).node, x.dtype.compute)
+      flow(f, { form = x.form, loops = x.form.loops, fixed = {}, seed = seed }, x.form.result)
+    end
+  end
+  for i, x in ipairs(inputs) do
+    found[i] = transpose.total(whole, x, f.credits[x] or {}, x.dtype)
+  end
+  for i = forward + 1, #whole.tensors do
+    whole.tensors[i].is_derivative = true
+  end
+  return found
+end
+
+--- The gradient of each of `inputs`, given that of each of `results`.
+---@param tape Tape
+---@param who string
+---@param whole Form
+---@param results Shaped[]
+---@param gradients Shaped[] inputs, which have no slots yet
+---@param inputs Shaped[]
+---@return Shaped[]
+return function(tape, who, whole, results, gradients, inputs)
+  local seeds = {}
+  whole.differentiated = results
+  for i, x in ipairs(results) do
+    local form, gradient = Form.beside(whole, x.slots), gradients[i]
+    gradient.slots, gradient.is_gradient = x.slots, true
+    local value = P.convert(form:read_at(gradient, Form.at(form.loops)).node, x.dtype.compute)
+    local access = { operand = x, subscripts = Form.at(form.loops) }
+    seeds[i] = { form = form, loops = form.loops, fixed = {}, access = access, value = value }
+  end
+  return sweep({ tape = tape, who = who, credits = {} }, whole, seeds, inputs)
+end
