@@ -8,6 +8,7 @@ local diagnostic = require "language.diagnostic"
 local factors = require "composite.factors"
 local multiply = require "composite.multiply"
 local nests = require "indexed.nest"
+local pairwise = require "kinds.pairwise"
 local tensors = require "composite.tensors"
 local types = require "ir.types"
 local views = require "composite.views"
@@ -28,6 +29,7 @@ local i64 = types.named.i64
 ---@field target Shaped
 ---@field slab integer? which one it writes, from 0
 ---@field is_product boolean?
+---@field is_pairwise boolean? it folds another function of two factors
 ---@field is_update boolean? its result is what it adds to, plus a term
 ---@field is_copy boolean? it has nothing to do if its one input has its output's shape
 ---@field viewed Viewed?
@@ -69,13 +71,13 @@ local function early_totals(form)
   return early
 end
 
---- Whether a form cannot run as one nest; and whether it has a sum of products.
+--- Whether a form cannot run as one nest; and whether it has a fold that suits tiles.
 ---@param form Form
 ---@return boolean, boolean
 function Cut.judge(form)
   local has_product = false
   for _, fold in ipairs(folds_in(form, form.results)) do
-    has_product = has_product or factors.split(form, fold) ~= nil
+    has_product = has_product or factors.split(form, fold) ~= nil or pairwise.factors(form, fold) ~= nil
   end
   local has_several = #form.windows > 1 or #form.results > 1 or form.tensors[1] or form.outputs
   return (has_several or next(early_totals(form))) ~= nil, has_product
@@ -267,14 +269,17 @@ function Cut:take_fold(form, keeps_reduction)
   for _, node in ipairs(form:reach(form.results, true)) do -- the innermost first
     local fold = form.fold_of[node]
     local split = fold and factors.split(form, fold)
-    local may_stay = fold and not (split or early[node]) and all & ~node.rate == 0
+    local pair = fold and not (split or has_group(fold)) and { pairwise.factors(form, fold) } or {}
+    local may_stay = fold and not (split or pair[1] or early[node]) and all & ~node.rate == 0
     if may_stay and (has_group(fold) or views.reduction(form, fold)) then
       may_stay = keeps_reduction and fold == sole_fold(form)
     end
     window = window or may_stay and fold.window
     if fold and not (may_stay and fold.window == window) then
       local value = Form.result_of(fold)
-      local stored = split and multiply(self, form, fold, split) or self:store(form, value)
+      local stored = split and multiply.products(self, form, fold, split)
+        or pair[1] and multiply.pairs(self, form, fold, table.unpack(pair))
+        or self:store(form, value)
       return extract(form, form.loops, form.result, { replacements = { [value] = stored } })
     end
   end

@@ -1,4 +1,5 @@
--- Makes a part of a sum of products, and before it, a part for each factor that tiles cannot read.
+-- Makes a part of a sum of products, or of another fold of two factors; and before it, a part for
+-- each factor that tiles cannot read.
 local Form = require "indexed.form"
 local P = require "ir.primitives"
 local extract = require("indexed.copy").extract
@@ -8,6 +9,8 @@ local types = require "ir.types"
 local views = require "composite.views"
 
 local i32, i64 = types.named.i32, types.named.i64
+
+local multiply = {}
 
 --- A factor in the narrowest type that holds it, and that tiles take. Beside a half, one that would
 --- fit any half is made that too.
@@ -106,21 +109,29 @@ local function product(cut, form, fold, pairs, stores_all)
   return extract(form, loops, total), loops
 end
 
+--- Gives a temporary the output's order of axes, if its loops are the output's.
+---@param cut Cut
+---@param temporary Temporary
+---@param form Form
+local function follow_output(cut, temporary, form)
+  for i, loop in ipairs(form.loops[1] and form.loops[1].origin and form.loops or {}) do
+    temporary.like, temporary.like_slots[i] = cut.outputs[1], loop.origin
+  end
+end
+
 ---@param cut Cut
 ---@param form Form
 ---@param fold WindowFold
 ---@param split Split
 ---@return Node what stands for its total
-return function(cut, form, fold, split)
+function multiply.products(cut, form, fold, split)
   local own, loops = product(cut, form, fold, split.pairs, false)
   if not (views.linear(own) or formula.has_affine_factors(own)) then
     own, loops = product(cut, form, fold, split.pairs, true)
   end
   local sums, is_new = cut:temporary({ own }, "sums")
   if is_new then
-    for i, loop in ipairs(own.loops[1] and own.loops[1].origin and own.loops or {}) do
-      sums.like, sums.like_slots[i] = cut.outputs[1], loop.origin
-    end
+    follow_output(cut, sums, own)
     cut:add { form = own, target = sums, is_product = true, viewed = views.linear(own) }
   end
   local total = P.convert(cut.read(form, sums, loops), fold.total.type)
@@ -129,3 +140,30 @@ return function(cut, form, fold, split)
   end
   return total
 end
+
+--- The same for a fold of any function of two factors.
+---@param cut Cut
+---@param form Form
+---@param fold WindowFold
+---@param ... Node the factors
+---@return Node what stands for its result
+function multiply.pairs(cut, form, fold, ...)
+  local window, stored = Form.rate_of(fold.window), {}
+  for _, node in ipairs { ... } do
+    local access = formula.access_of(form, node)
+    if not (factors.is_plain(form, node, window) and access and not access.padding) then
+      local kept = node.type.is_mask and P.convert(node, types.named.bool) or node
+      stored[node] = P.convert(store_factor(cut, form, { kept }, window), node.type)
+    end
+  end
+  local loops = factors.loops_of(form, fold.total.rate)
+  local own = extract(form, loops, Form.result_of(fold), { replacements = stored })
+  local totals, is_new = cut:temporary({ own }, "totals")
+  if is_new then
+    follow_output(cut, totals, own)
+    cut:add { form = own, target = totals, is_pairwise = true }
+  end
+  return cut.read(form, totals, loops)
+end
+
+return multiply

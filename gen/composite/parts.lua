@@ -7,6 +7,7 @@ local P = require "ir.primitives"
 local constants = require "constants"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
+local pairwise = require "kinds.pairwise"
 local rows = require "ir.rows"
 local types = require "ir.types"
 
@@ -294,6 +295,7 @@ local function add_nest(whole, part, next_part)
     local kernel = { inputs = dtypes, outputs = { t }, params = param_dtypes }
     kernel.form, kernel.output_names = numbered(part, P.convert(part.form.result, t)), { part.target.name }
     kernel.formula = part.is_product and formula.find(numbered(part, part.form.result)) or nil
+    part.op.kind = part.is_pairwise and pairwise.adopt(kernel) or part.op.kind
     add_kernel(whole, part.op, kernel)
     for _, loop in ipairs(kernel.form.window) do
       kernel.is_only_tiled = kernel.is_only_tiled or loop.group ~= nil

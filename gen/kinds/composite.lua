@@ -8,6 +8,7 @@ local diagnostic = require "language.diagnostic"
 local find_chunks = require "composite.chunks"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
+local pairwise = require "kinds.pairwise"
 local parts = require "composite.parts"
 local rule = require "indexed.rule"
 local types = require "ir.types"
@@ -73,7 +74,7 @@ function composite.recognise(op, kernels)
   local must, gains = next(op.quantized) ~= nil, false
   for _, kernel in ipairs(kernels) do
     local has_several, has_product = Cut.judge(kernel.form)
-    must, gains = must or has_several, gains or has_product and not formula.find(kernel.form)
+    must, gains = must or has_several, gains or has_product and not (formula.find(kernel.form) or pairwise.adopt { form = kernel.form })
   end
   local is_whole = kernels[1].form.updated and "an update" or op.spec.in_place and "an op in place"
   if is_whole and must then
