@@ -75,10 +75,23 @@ end
 
 local commands = {}
 
+--- Tells of each op that will be far slower than it looks.
+---@param traced Build
+local function note_cliffs(traced)
+  local told = {}
+  for _, kernel in ipairs(build.select(traced, function(each) return each.cliff and not each.op.whole end)) do
+    local found = { message = ("%s will be slow: %s"):format(kernel.op.name, kernel.cliff.reason) }
+    found.place, found.hint = kernel.cliff.place, "docs/limits.md lists what is slow, and what to write instead"
+    if not told[kernel.op] then io.stderr:write(diagnostic.format(found, "note"), "\n") end
+    told[kernel.op] = true
+  end
+end
+
 function commands.generate(options, paths)
   local module = build.load(home, paths)
   local traced = build.trace(home, module, options)
   selection.apply(traced, options["keep-ops"], options["keep-dtypes"])
+  note_cliffs(traced)
   for name, text in pairs(build.files(traced, module)) do
     write(options.out .. "/" .. name, text)
   end

@@ -5,6 +5,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
 local constants = require "constants"
+local find_cliff = require "indexed.cliffs"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
 local pairwise = require "kinds.pairwise"
@@ -320,6 +321,9 @@ function parts.declare(whole, cut)
     end
     local add = not viewed and add_nest or viewed.planner == "fold" and add_rows or add_linear
     add(whole, part, cut.parts[i + 1])
+    local own = part.op.kernels[1]
+    own.cliff = not (part.is_product or own.formula) and find_cliff(own, part.form) or nil
+    whole.cliff = whole.cliff or own.cliff
   end
 end
 

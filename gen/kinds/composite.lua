@@ -27,10 +27,15 @@ local composite = { reference = indexed.reference }
 ---@param cut Cut
 local function find_weights(kernel, cut)
   local op = kernel.op
+  local multiplied, read = 0, 0
   for _, part in ipairs(cut.parts) do
-    local weight = part.is_product and part.viewed and part.viewed.views[2].operand.position
-    op.weights = op.weights | (weight and 1 << weight - 1 or 0)
+    local weight = part.is_product and part.viewed and part.viewed.views[2].operand
+    for _, access in ipairs(part.form:needed_accesses()) do
+      local bit = access.operand.position and 1 << access.operand.position - 1 or 0
+      multiplied, read = multiplied | bit, read | (access.operand ~= weight and bit or 0)
+    end
   end
+  op.weights = op.weights | multiplied & ~read
   for _, x in ipairs(kernel.form.operands) do
     if op.quantized[x.name] and x.dtype == types.named.f32 then
       local form = Form.beside(kernel.form, x.slots)

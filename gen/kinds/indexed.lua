@@ -7,6 +7,7 @@ local Writer = require "emit.writer"
 local count_operations = require "ir.operations"
 local cuda = require "indexed.cuda"
 local diagnostic = require "language.diagnostic"
+local find_cliff = require "indexed.cliffs"
 local invariants = require "indexed.invariants"
 local map = require "skeletons.map"
 local nests = require "indexed.nest"
@@ -20,6 +21,7 @@ local vector = require "indexed.vector"
 ---@class Kernel
 ---@field form Form of an indexed op
 ---@field nest Nest
+---@field cliff Cliff? of its own, or of one of its parts
 ---@field is_only_tiled boolean? its window has a group, which no general kernel can run through
 ---@field wide (Kernel|false)? for the form of that name
 
@@ -116,6 +118,7 @@ function indexed.trace(op)
   for _, kernel in ipairs(op.kind == "composite" and {} or kernels) do
     diagnostic.guard(function() indexed.divide(kernel) end, kernel.context, op.place)
     indexed.settle(kernel)
+    kernel.cliff = not kernel.formula and find_cliff(kernel, kernel.form) or nil
   end
   return kernels
 end

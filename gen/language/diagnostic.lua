@@ -218,11 +218,12 @@ function diagnostic.guard(action, context, declared)
 end
 
 ---@param found Diagnostic
+---@param severity "note"? if it is no error
 ---@return string
-function diagnostic.format(found)
+function diagnostic.format(found, severity)
   local place, lines = found.place, {}
   lines[1] = (place and ("%s:%d"):format(place.source.path, place.line) or "wick")
-    .. ": error: "
+    .. (": %s: "):format(severity or "error")
     .. found.message
   if place then
     local number = 0

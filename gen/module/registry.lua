@@ -86,8 +86,8 @@ local function signature(build, kernel, declarations)
     dtypes,
     registry.dtypes(kernel.inputs, kernel.outputs, kernel.params)
   )
-  local ulp, absolute = bound(kernel)
-  return ("{0x%xu, %s, %s, %s, %d, %s, %s, %s, %s, %s, %s, %d, %s},"):format(
+  local cliff, ulp, absolute = kernel.cliff, bound(kernel)
+  return ("{0x%xu, %s, %s, %s, %d, %s, %s, %s, %s, %s, %s, %d, %s, %s},"):format(
     registry.key(kernel),
     dtypes,
     kinds.cpu_code(declarations, build, kernel),
@@ -102,7 +102,8 @@ local function signature(build, kernel, declarations)
     Writer.string(table.concat(notes, ", ")),
     Writer.string((kernel.suffix:gsub("_wide$", ""):gsub("_", ":"))),
     operations,
-    kernel.is_on_request or false
+    kernel.is_on_request or false,
+    cliff and Writer.string(("%s (%s:%d)"):format(cliff.reason, cliff.place.source.label, cliff.place.line)) or "NULL"
   )
 end
 

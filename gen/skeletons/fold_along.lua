@@ -267,7 +267,7 @@ local function store_totals(block, walk)
       local place = ("wick_row(tile, %d, row)"):format(walk.totals[written + i].position)
       if block.target.bytes then
         local plain = block:apply("to_plain", state.type, totals[i])
-        block.out:line("wick_store_first(%s, %s, %d);", place, plain, state.type.bytes)
+        block.out:line("wick_store_lane(%s, %s, %d);", place, plain, state.type.bytes)
       else
         block.out:line("*(%s *)%s = %s;", state.type.c, place, totals[i])
       end

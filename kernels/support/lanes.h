@@ -55,7 +55,7 @@ WICK_INLINE wick_plain wick_fan_out(wick_plain x, int lane, int size) {
 #endif
 }
 
-WICK_INLINE void wick_store_first(void *to, wick_plain x, size_t size) {
+WICK_INLINE void wick_store_lane(void *to, wick_plain x, size_t size) {
     memcpy(to, &x, size);
 }
 

@@ -27,11 +27,12 @@ static double count_bytes(const wick_plan *plan) {
     return total;
 }
 
+/* A file's name may hold anything. */
 static char *add_words(char *at, const wick_facts *facts, const char *words) {
-    const size_t length = strnlen(words, (size_t)(facts->slow + sizeof facts->slow - 1 - at));
-    memcpy(at, words, length);
-    at[length] = '\0';
-    return at + length;
+    for (; *words && at < facts->slow + sizeof facts->slow - 1; words++)
+        *at++ = *words < ' ' || *words > '~' || *words == '"' || *words == '\\' ? '?' : *words;
+    *at = '\0';
+    return at;
 }
 
 /* The planner's reason comes first, as the caller can usually do something about it. */
@@ -42,12 +43,14 @@ static void say_why_slow(const wick_plan *plan, wick_facts *facts) {
     if (slowness.reason && slowness.operand >= 0)
         at = add_words(add_words(at, facts, plan->op->operand_names[slowness.operand]), facts, " ");
     if (slowness.reason)
-        add_words(at, facts, slowness.reason);
+        at = add_words(at, facts, slowness.reason);
     else if (is_portable && plan->context->features)
-        add_words(at, facts, "it runs portable code, for want of a vector kernel");
+        at = add_words(at, facts, "it runs portable code, for want of a vector kernel");
     else if (!is_portable && facts->target != WICK_TARGET_CUDA && plan->signature->lanewise[0])
-        add_words(add_words(at, facts, "it may do these one lane at a time: "), facts,
+        at = add_words(add_words(at, facts, "it may do these one lane at a time: "), facts,
                   plan->signature->lanewise);
+    if (at > facts->slow && at[-1] != ')' && strcmp(plan->op->module, "wick") != 0)
+        add_words(add_words(add_words(at, facts, " ("), facts, plan->op->source), facts, ")");
 }
 
 void wick_find_facts(const wick_plan *plan, wick_facts *facts) {

@@ -10,7 +10,7 @@ typedef struct wick_facts {
     int threads;
     size_t workspace; /* with room to align it */
     int64_t bytes, operations;
-    char slow[192]; /* "" on the fastest path; it needs no escapes in JSON */
+    char slow[256]; /* "" on the fastest path; it needs no escapes in JSON */
 } wick_facts;
 
 void wick_find_facts(const wick_plan *plan, wick_facts *facts);

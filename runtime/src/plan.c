@@ -181,7 +181,7 @@ wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
     plan->extras_in_place = plan->streams = false;
     plan->shortcut = NULL;
     plan->operations = plan->epilogue_operations = plan->most_reads = 0;
-    plan->slowness.reason = NULL;
+    plan->slowness = (wick_slowness){plan->signature->slow, -1};
     plan->helper_count = 0;
     if (plan->is_empty)
         return WICK_OK;

@@ -87,7 +87,8 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
                                 .targets = signature->targets,
                                 .ulp = signature->ulp,
                                 .absolute = signature->absolute,
-                                .lanewise = signature->lanewise};
+                                .lanewise = signature->lanewise,
+ .slow = signature->slow};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

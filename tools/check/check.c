@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "common/printable.h"
 
 /* A runner for each target that the ops have and that is allowed here. */
 static bool add_runners(checker *c, wick_target only) {
@@ -73,6 +74,13 @@ static void check_op(checker *c, const wick_op *op) {
         return;
     }
     printf("%d signature%s\n", info.signature_count, info.signature_count == 1 ? "" : "s");
+    for (int i = 0; i < info.signature_count; i++)
+        if (describe_signature(op, i).slow) {
+            char *reason = printable(describe_signature(op, i).slow);
+            printf("  slow: %s\n", reason);
+            free(reason);
+            break;
+        }
     (notes->evaluate ? check_map : check_tensor_op)(c, op);
     if (notes_of(&c->opened, op)->slopes)
         check_slopes(c, op);

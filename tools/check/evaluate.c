@@ -9,6 +9,7 @@
 
 enum {
     MAX_ARGS = 4,
+    MOST_STEPS = 1 << 20, /* for one element of an indexed op, which is then left out */
     REORDERED = 4,  /* another order of a fold's own function may round this many times as much */
     ROW_DEPTH = 320 /* the most additions that any term of a row's sum goes through */
 };
@@ -32,7 +33,7 @@ void move_to_row(evaluator *e, size_t row) {
     e->row = row;
     e->is_on_step = false;
     e->term_sizes = 0;
-    e->steps++;
+    e->steps_before_row = e->steps++;
     forget(e, WICK_BY_ROW);
     for (int i = 0; i < e->definition->fold_count; i++) {
         free(e->totals[i]);
@@ -288,6 +289,10 @@ static void tally_row(evaluator *e, const wick_node_fold *fold, wick_dtype dtype
     t.highest = t.total.centre.f;
     add_term(&t, fold->shape, evaluate(e, *fold->identities));
     for (size_t column = 0; column < e->length; column++) {
+        if (e->definition->indexing && e->steps - e->steps_before_row > MOST_STEPS) {
+            totals->radius = INFINITY;
+            return;
+        }
         move_to_column(e, column);
         add_term(&t, fold->shape, evaluate(e, *fold->terms));
         if (fold->is_scan)

@@ -5,7 +5,8 @@
 #include "tensors.h"
 
 enum {
-    MAX_GROUPS = 16
+    MAX_GROUPS = 16,
+    NESTED_POINTS = 100 /* a point of nested folds counts as so many, since each may take long */
 };
 
 /* Some axes, and for a loop, where it is on them. */
@@ -233,14 +234,35 @@ static void expect_update(tensor_trial *t, walk *w, evaluator *e, size_t points)
     free(w->results);
 }
 
+/* Roughly the most steps that a node takes, each time that a loop which it varies with moves on. */
+static double count_steps(const evaluator *e, int number, int loop, double *known) {
+    const wick_node *node = &e->definition->nodes[number];
+    double *steps = &known[number * (MAX_WINDOWS + 1) + loop];
+    if (*steps > 0 || !(node->varies & (loop == MAX_WINDOWS ? WICK_BY_ROW : WICK_BY_COLUMN << loop)))
+        return fmax(*steps, 1);
+    *steps = 1;
+    for (int i = 0; i < node->arg_count; i++)
+        *steps = fmax(*steps, count_steps(e, node->args[i], loop, known));
+    const wick_node_fold *fold = node->kind == WICK_NODE_TOTAL ? &e->definition->folds[node->index] : NULL;
+    for (int i = 0; fold && i < fold->members; i++)
+        *steps = fmax(fmax(*steps, count_steps(e, fold->terms[i], loop, known)),
+                      (double)e->lengths[fold->window] * count_steps(e, fold->terms[i], fold->window, known));
+    return *steps;
+}
+
 double count_visits(const tensor_trial *t) {
     walk w = {.t = t, .indexing = t->definition->indexing};
     evaluator e = new_evaluator(t->definition, read_leaf, &w);
-    double points = 0;
+    double *known = allocate((size_t)t->definition->node_count * (MAX_WINDOWS + 1), sizeof *known);
+    double visits = 0;
     measure(&w, &e);
-    for (int output = 0; output < t->info.output_count; output++)
-        points = fmax(points, (double)begin_root(&w, &e, output));
-    const double visits = points * (double)e.length;
+    for (int output = 0; output < t->info.output_count; output++) {
+        const double points = (double)begin_root(&w, &e, output);
+        const double steps = count_steps(&e, t->definition->roots[output], MAX_WINDOWS, known);
+        const bool is_nested = steps > (double)e.length;
+        visits = fmax(visits, is_nested ? fmax(points * (double)e.length, NESTED_POINTS * steps) : points * steps);
+    }
+    free(known);
     free_evaluator(&e);
     return visits;
 }

@@ -134,6 +134,10 @@ static void add_step(wick_plan *plan, const wick_step *step, int64_t times, tota
     plan->faults = own->faults > plan->faults ? own->faults : plan->faults;
     plan->target = own->target > plan->target ? own->target : plan->target;
     all->workspace = own->workspace > all->workspace ? own->workspace : all->workspace;
+    for (int i = 0; i < own->op->input_count; i++) {
+        const double reads = own->most_reads > 0 ? own->most_reads : (double)wick_element_count(&own->operands[i]);
+        plan->most_reads = reads * (double)times > plan->most_reads ? reads * (double)times : plan->most_reads;
+    }
     if (!own->slowness.reason)
         return;
     const int operand = own->slowness.operand < 0 ? -1 : step->operands[own->slowness.operand].tensor;
@@ -226,7 +230,7 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
         if (wick_has_step(state, i))
             WICK_TRY(plan_part(plan, &tensors, i, &all));
     reserve(plan, &tensors, &all);
-    if (all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
+    if (!plan->slowness.reason && all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
         plan->slowness = all.slowness;
     plan->variant = "parts";
     return WICK_OK;

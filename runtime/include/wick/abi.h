@@ -46,6 +46,7 @@ typedef struct wick_signature {
     const char *selector; /* the dtypes that name it in WICK_OPS, such as "f32:f16" */
     uint32_t operations;  /* of arithmetic, for each element; 0 for a driver */
     bool is_on_request;   /* another with these inputs is for calls that leave the output open */
+    const char *slow;     /* as in wick_signature_info */
 } wick_signature;
 
 typedef struct wick_param_spec {

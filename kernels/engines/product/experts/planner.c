@@ -145,6 +145,7 @@ static wick_status plan_experts(const wick_request *request, wick_plan *plan) {
     plan->variant = "experts";
     plan->faults = WICK_FAULTS_OF_DATA;
     plan->operations = 2 * (double)e->rows.count * (double)weight->shape[1] * (double)weight->shape[2];
+    plan->most_reads = plan->operations / 2;
     return plan->device.type == WICK_CUDA ? wick_plan_experts_cuda(plan) : wick_plan_experts_cpu(plan);
 }
 
