@@ -145,7 +145,7 @@ local function fold(name, extents, element, reduce)
   local term = Value.result(who, element(elements.indices(window, counts)))
   if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
   local key = name == "fold" and name .. form.graph.size or name
-  local own = { name = name, key = key, window = window, term = term.node, place = diagnostic.here() }
+  local own = { name = name, key = key, window = window, term = term.node, place = diagnostic.place_of(element) }
   local made = form:add_fold(own, function(carry)
     local identity, step = reduce(term, Value.new(carry, term.dtype))
     return shapes.planned("an identity", Value.coerce(who, identity, term.dtype).node),

@@ -45,6 +45,15 @@ function diagnostic.place_at(level)
     and { source = sources[info.source], line = info.currentline }
 end
 
+--- Where a function starts, if the user wrote it; or else the running line.
+---@param body function
+---@return Place?
+function diagnostic.place_of(body)
+  local info = debug.getinfo(body, "S")
+  local source = sources[info.source]
+  return source and not source.is_builtin and { source = source, line = info.linedefined } or diagnostic.here()
+end
+
 --- The innermost running line of a template, preferring the user's own, and whether a tail call has
 --- hidden a line further in.
 ---@return Place?, boolean
