@@ -286,6 +286,13 @@ function bitcast(x, dtype) end
 ---@return Traced
 function rare(condition, unusual, usual) end
 
+--- An entry of a constant list, counted from 0. An index out of range is clamped.
+---@param index Number an integer or a bool
+---@param dtype Dtype of the result
+---@param entries number[] from 1 to 65,536
+---@return Traced
+function lookup(index, dtype, entries) end
+
 --- A function of C's math library, called for one element at a time.
 ---@param name string such as "lgamma"
 ---@param ... Number

@@ -3,6 +3,7 @@
 local Graph = require "ir.graph"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
+local attribute = require "emit.attribute"
 local portable = require "targets.portable"
 local types = require "ir.types"
 
@@ -158,7 +159,7 @@ function Block:lanewise(node)
     table.concat(vectors, ", ")
   )
   out:line("for (int i = 0; i < %d; i++)", self.lanes)
-  out:line("    x[0].lane[i] = %s;", Target.fill(rule, elements, node.attr))
+  out:line("    x[0].lane[i] = %s;", Target.fill(rule, elements, attribute(self.unit, node)))
   out:line("return x[0].all;")
   out:line("}")
   return self.unit:helper("lanewise_" .. (node.op == "libm" and node.attr or node.op), out:text())
@@ -235,10 +236,9 @@ function Block:emit_node(node)
   if self.bound[node] or node.op == "constant" or node.op == "bitcast" then return end
   if node.op == "rare" then return self:emit_rare(node) end
   local rule = Target.rule(self.target, node) or self:lanewise(node) .. "($*)"
-  self:declare(
-    node,
-    function(copy) return Target.fill(rule, self:values(node.args, copy), node.attr) end
-  )
+  local attr = attribute(self.unit, node)
+  local function applied(copy) return Target.fill(rule, self:values(node.args, copy), attr) end
+  self:declare(node, applied)
 end
 
 --- Emits whatever `roots` still need. The skeleton has declared their leaves.

@@ -8,21 +8,22 @@ local P = {}
 
 -- Leaves ------------------------------------------------------------------------------------------
 
---- An f32 constant keeps its f64 value until it is emitted, for the reference target's sake.
+--- A number as a constant of some type has it. An f32 keeps its f64 value until it is emitted, for
+--- the reference target's sake.
+---@param t Type
+---@param value number
+---@return number
+local function held_as(t, value)
+  if t.is_mask then return value ~= 0 and 1 or 0 end
+  if t.is_float then return value == value and value * 1.0 or math.abs(value) end
+  return types.wrap(t, value // 1 | 0)
+end
+
 ---@param graph Graph
 ---@param t Type
 ---@param value number
 ---@return Node
-function P.constant(graph, t, value)
-  if t.is_mask then
-    value = value ~= 0 and 1 or 0
-  elseif t.is_float then
-    value = value == value and value * 1.0 or math.abs(value)
-  else
-    value = types.wrap(t, value // 1 | 0)
-  end
-  return graph:node("constant", t, {}, value)
-end
+function P.constant(graph, t, value) return graph:node("constant", t, {}, held_as(t, value)) end
 
 ---@param graph Graph
 ---@param t Type
@@ -128,15 +129,38 @@ local function shift(op)
 end
 P.shl, P.shr = shift("shl"), shift("shr")
 
---- The entry, of 16 constants, that the low four bits of an integer number.
----@param index Node as wide as the entries
----@param t Type f32 or f64
+-- Tables ------------------------------------------------------------------------------------------
+
+local Table = { __tostring = function(attr) return attr.spelling end }
+
+--- A node whose attribute holds the `entries` of a table.
+---@param op string
+---@param index Node
+---@param t Type of the entries
+---@param entries number[]
+---@return Node
+function P.from_table(op, index, t, entries)
+  local spellings = {}
+  for i, entry in ipairs(entries) do
+    spellings[i] = (t.is_float and "%a" or "%x"):format(entry)
+  end
+  local attr = setmetatable({ entries = entries, spelling = table.concat(spellings, ",") }, Table)
+  return index.graph:node(op, t, { index }, attr)
+end
+
+--- The entry that the low bits of an integer number. The table is first lengthened to a power of
+--- two, with copies of its last entry.
+---@param index Node
+---@param t Type
 ---@param entries number[]
 ---@return Node
 function P.lookup(index, t, entries)
-  local literals = {}
-  for i, entry in ipairs(entries) do literals[i] = ("%a"):format(entry) end
-  return index.graph:node("lookup", t, { P.bitcast(index, t) }, table.concat(literals, ", "))
+  local held = {}
+  repeat
+    local entry = held_as(t, entries[math.min(#held + 1, #entries)])
+    held[#held + 1] = t == named.f32 and string.unpack("f", string.pack("f", entry)) or entry
+  until #held >= #entries and #held & #held - 1 == 0
+  return P.from_table("lookup", index, t, held)
 end
 
 -- Bytes within a word -----------------------------------------------------------------------------

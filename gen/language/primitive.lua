@@ -7,6 +7,8 @@ local types = require "ir.types"
 
 local fail, bool = diagnostic.fail, types.named.bool
 
+local MOST_ENTRIES = 65536 -- of a table
+
 local primitive = {}
 
 -- The finite extremes of the type that a float is computed in.
@@ -110,24 +112,6 @@ function primitive.native(name, ...)
   return (apply("native", "anything", 2, function(a, b) return P.native(name, a, b) end, nil, ...))
 end
 
---- One of 16 constants, by the low four bits of a 32-bit integer. Few targets do this in one step,
---- so ask `native` first.
----@param index any
----@param dtype Type a float that is computed in f32
----@param entries number[]
----@return Traced
-function primitive.lookup(index, dtype, entries)
-  local node, f32 = operand("lookup", "integers", index).node, types.named.f32
-  local is_valid = type(entries) == "table" and not Value.is(entries) and #entries == 16
-  for i = 1, is_valid and 16 or 0 do
-    is_valid = is_valid and type(entries[i]) == "number" and math.abs(entries[i]) <= f32.highest
-  end
-  if not (is_valid and node.type.bits == 32 and types.is_type(dtype) and dtype.compute == f32) then
-    fail("lookup takes a 32-bit index, a dtype computed in f32, and a list of 16 finite numbers")
-  end
-  return Value.new(P.lookup(node, f32, entries), dtype)
-end
-
 --- The Lua number that x is, if it is a constant, so that a template can pick a cheaper formula.
 ---@param x any
 ---@return number?
@@ -213,6 +197,44 @@ function primitive.bitcast(x, dtype)
     )
   end
   return Value.new(P.bitcast(node, dtype.compute), dtype)
+end
+
+--- Checks that a Lua list can be a table of some dtype.
+---@param entries any
+---@param dtype Type
+local function check_entries(entries, dtype)
+  if type(entries) ~= "table" or getmetatable(entries) then
+    fail(
+      "lookup needs a Lua list of numbers, but was given " .. Value.describe(entries),
+      "write lookup(index, f32, { 0.5, 1, 2 })"
+    )
+  elseif #entries == 0 or #entries > MOST_ENTRIES then
+    fail(("lookup takes 1 to %d entries, but was given %d"):format(MOST_ENTRIES, #entries))
+  elseif entries[0] ~= nil then
+    fail("lookup's list has an entry 0", "a Lua list starts at 1, and the index 0 reads that entry")
+  end
+  for i = 1, #entries do
+    local entry = entries[i]
+    if type(entry) ~= "number" then
+      fail(("lookup: entry %d is %s, not a Lua number"):format(i, Value.describe(entry)))
+    elseif not Value.fits(dtype, entry, "constant") then
+      fail(("lookup: entry %d is %s, which does not fit %s"):format(i, entry, dtype))
+    end
+  end
+end
+
+--- The entry of a list that the low bits of an index number, as if copies of the last entry made
+--- the list's length a power of two. `native("lookup", ...)` asks if 16 f32s take one instruction.
+---@param index any
+---@param dtype Type
+---@param entries number[]
+---@return Traced
+function primitive.lookup(index, dtype, entries)
+  need_dtype("lookup", dtype)
+  check_entries(entries, dtype)
+  local held = dtype == bool and types.named.u8 or dtype.compute
+  local entry = P.lookup(operand("lookup", "integers", index).node, held, entries)
+  return Value.new(P.convert(entry, dtype.compute), dtype)
 end
 
 return primitive

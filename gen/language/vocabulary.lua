@@ -108,6 +108,7 @@ local words = {
   bitcast = primitive.bitcast,
   rare = primitive.rare,
   libm = primitive.libm,
+  lookup = require "language.lookup",
   fold = rows.fold,
   scan = rows.scan,
   column = rows.column,

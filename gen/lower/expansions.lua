@@ -102,19 +102,6 @@ function expand.exponent(x)
   return P.select(P.lt(0, x) & P.lt(x, math.huge), exponent, special)
 end
 
--- A tree of choices, one level for each bit of the index.
-function expand.lookup(index, _, _, literals)
-  local choices = {}
-  for literal in literals:gmatch("[^, ]+") do
-    choices[#choices + 1] = P.constant(index.graph, index.type, tonumber(literal) --[[@as number]])
-  end
-  for bit = 3, 0, -1 do
-    local is_clear = P.eq(bits(index) & 1 << bit, 0)
-    for i = 1, 1 << bit do choices[i] = P.select(is_clear, choices[i], choices[i + (1 << bit)]) end
-  end
-  return choices[1]
-end
-
 -- A rounded quotient never reaches the next integer while the dividend fits the significand.
 function expand.quotient(a, b)
   local t = a.type

@@ -3,6 +3,7 @@ local P = require "ir.primitives"
 local Target = require "targets.target"
 local conversions = require "lower.conversions"
 local expansions = require "lower.expansions"
+local look_up = require "lower.lookups"
 
 -- The emitter and the skeletons deal with these themselves.
 local structural = {
@@ -29,9 +30,8 @@ local function replacement(target, node)
   local args = node.args
   if node.op == "call" then return args[target.is_reference and 2 or 1] end
   if node.op == "rare" and target.is_reference then return P.select(args[1], args[3], args[2]) end
-  if node.op == "native" then
-    return args[target.rules[node.attr .. "." .. node.type.name] and 1 or 2]
-  end
+  if node.op == "native" then return args[Target.has(target, node.attr, node.type) and 1 or 2] end
+  if node.op == "lookup" then return look_up(target, node) end
   if structural[node.op] or Target.rule(target, node) then return nil end
   if conversions[node.op] then return conversions[node.op](args[1], node.type) end
   return expansions[node.op] and expansions[node.op](args[1], args[2], args[3], node.attr)

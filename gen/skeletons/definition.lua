@@ -4,6 +4,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local Target = require "targets.target"
 local Writer = require "emit.writer"
+local attribute = require "emit.attribute"
 local constants = require "constants"
 local lower = require "lower.lower"
 local set = require "set"
@@ -160,7 +161,7 @@ function Definition:rule(node)
   out:line(
     "return (wick_exact){%s(%s)};",
     node.type.is_float and ".f = " or ".u = (uint64_t)",
-    Target.fill(rule, args, node.attr)
+    Target.fill(rule, args, attribute(self.unit, node))
   )
   out:line("}")
   return self.unit:helper(node.op == "libm" and node.attr or node.op, out:text())

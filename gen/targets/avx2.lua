@@ -10,6 +10,7 @@ local avx2 = x86.target {
   bytes = 32,
   registers = 16,
   streams = true,
+  permuted = { [1] = 16, [2] = 8, [4] = 8, [8] = 4 },
 }
 local define = Target.define
 

@@ -10,6 +10,8 @@ local avx512 = x86.target {
   bytes = 64,
   registers = 32,
   streams = true,
+  permuted = { [1] = 16, [2] = 64, [4] = 32, [8] = 16 },
+  has_fast_lookup = true,
 }
 local define = Target.define
 
@@ -32,8 +34,6 @@ for _, t in ipairs(Target.floats) do
     ceil = "_mm512_roundscale_{p}($1, WICK_UP)",
   })
 end
-
-avx512.rules["lookup.f32"] = "_mm512_permutexvar_ps(_mm512_castps_si512($1), _mm512_setr_ps($n))"
 
 for _, t in ipairs(Target.integers) do
   local words = x86.words(avx512, t)

@@ -5,6 +5,8 @@ local portable = require "targets.portable"
 local cuda = Target.extend(portable, { name = "cuda", is_cpu = false, support = "cuda.h" })
 local define = Target.define
 
+cuda.table_storage = "static __device__ const"
+
 --- A shape of PTX's `mma.sync`, whose name comes first.
 ---@class MatrixInstruction
 ---@field factors string[] the dtypes that it takes, in any pairing

@@ -3,10 +3,14 @@
 local Target = require "targets.target"
 local types = require "ir.types"
 
-local neon = Target.extend(
-  nil,
-  { name = "neon", is_cpu = true, support = "neon.h", bytes = 16, registers = 32 }
-)
+local neon = Target.extend(nil, {
+  name = "neon",
+  is_cpu = true,
+  support = "neon.h",
+  bytes = 16,
+  registers = 32,
+  permuted = { [1] = 64, [2] = 32, [4] = 16, [8] = 8 },
+})
 local define = Target.define
 
 ---@param t Type
@@ -27,6 +31,7 @@ Target.define_bitcasts(
   function(from, to) return ("vreinterpretq_%s_%s($1)"):format(suffix_of[to], suffix_of[from]) end,
   neon.register.u8
 )
+Target.define_lookups(neon)
 
 local common = {
   splat = "vdupq_n_{s}($1)",

@@ -12,6 +12,7 @@ local common = {
   ne = "$1 != $2",
   lt = "$1 < $2",
   le = "$1 <= $2",
+  gather = "$n[$1]",
 }
 
 for name, t in pairs(types.named) do

@@ -1,6 +1,6 @@
 -- What a target is: a table from primitive and type to a C expression.
 -- In a rule, $1, $2 and $3 are the arguments, $* is all of them, $D is all of them as doubles, and
--- $n is the node's attribute.
+-- $n is the node's attribute, or the array that holds its table.
 local types = require "ir.types"
 
 --- An instruction that multiplies narrow factors and adds the products to wider sums. Its name
@@ -25,9 +25,13 @@ local types = require "ir.types"
 ---@field bytes integer? of a vector; nil for a one-lane target
 ---@field registers integer?
 ---@field streams boolean? it has stores that bypass the cache
+---@field permuted table<integer, integer>? by their bytes, the most entries in one permute
+---@field has_fast_lookup boolean? a table of 16 f32s is a register, and takes one instruction
+---@field table_storage string? how a constant array is declared, if not as in C
 ---@field base Target? of an extension, whose kernels it runs where it has none of its own
 ---@field instructions Instruction[] those that it adds, beside its rules
 ---@field matrix_instructions MatrixInstruction[]? of a GPU
+---@field group_instructions { columns: integer[], factors: string[] }? of a GPU
 ---@field for_casts Target? the same, less any rule that would give a cast other bits
 ---@field is_reference boolean?
 ---@field literal (fun(t: Type, value: number): string)? if it spells constants its own way
@@ -88,7 +92,18 @@ function Target.rule(target, node)
   if op == "convert" or op == "chop" or op == "bitcast" then
     return target.rules[op .. "." .. first.type.name .. "." .. node.type.name]
   end
-  return target.rules[op .. "." .. (op == "select" and node or first).type.name]
+  local typed = (op == "select" or op == "gather") and node or first
+  return target.rules[op .. "." .. typed.type.name]
+end
+
+--- Whether a primitive is an instruction of the target's.
+---@param target Target
+---@param op string
+---@param t Type
+---@return boolean
+function Target.has(target, op, t)
+  if op == "lookup" then return t == types.named.f32 and target.has_fast_lookup or false end
+  return target.rules[op .. "." .. t.name] ~= nil
 end
 
 ---@param rule string
@@ -123,6 +138,21 @@ function Target.define_bitcasts(target, cast, plain)
       target.rules["bitcast." .. from.name .. "." .. to.name] =
         rule(register, target.register[to.name])
     end
+  end
+end
+
+--- Gives a vector target that has its bitcasts the rules of kernels/support/lookup.h.
+---@param target Target
+function Target.define_lookups(target)
+  for _, bits in ipairs(types.widths) do
+    local name = "u" .. bits
+    local from_plain = target.rules["from_plain." .. name]
+    local function around(call) return Target.fill(from_plain, { call }) end
+    local words = { index = target.rules["to_plain." .. name], size = bits // 8 }
+    Target.define(target, name, words, {
+      permute = around("wick_permute_entries($n, sizeof $n, {index}, {size})"),
+      gather = bits >= 32 and around("wick_gather_entries($n, {index}, {size})"),
+    })
   end
 end
 

@@ -157,6 +157,7 @@ function x86.target(fields)
     function(from, to) return ("_mm%d_cast%s_%s($1)"):format(width, suffix[from], suffix[to]) end,
     plain
   )
+  Target.define_lookups(target)
   define_floats(target)
   define_integers(target)
   define_words(target)
