@@ -305,14 +305,36 @@ function scalar.points(unit, nest)
   return unit:helper("points", out:text())
 end
 
+--- The C for where an access's row is, or its padding.
+---@param block Block
+---@param nest Nest
+---@param access NestAccess
+---@param is_masked boolean?
+---@return string
+local function row_address(block, nest, access, is_masked)
+  local at, is_inside = address(block, nest, access, is_masked)
+  return is_inside and ("!(%s) ? walk->pads[%d] : %s"):format(is_inside, access.number, at) or at
+end
+
+--- Defines a nest's `copy_rows`, if it has one.
+---@param unit Unit
+---@param nest Nest
+---@return string
+function scalar.copy_rows(unit, nest)
+  if not nest.is_copy or nest.form.updated or not nest.along then return "NULL" end
+  local head = "static bool @(wick_walk *restrict walk, size_t bytes) {"
+  local block = open_walk(unit, nest, head, "walk->loop")
+  local from = row_address(block, nest, nest.access_of[nest.scalar.result])
+  block.out:line("wick_copy_row(origin0, %s, bytes);", from)
+  return close_walk(block, "copy_rows")
+end
+
 ---@param block Block
 ---@param nest Nest
 ---@param load { access: NestAccess?, node: Node? }
 local function write_pointer(block, nest, load)
   if load.access then
-    local at, is_inside = address(block, nest, load.access, true)
-    local pad = is_inside and ("!(%s) ? walk->pads[%d] : "):format(is_inside, load.access.number)
-    block.out:line("pointer++->u64 = %s%s;", pad or "", at)
+    block.out:line("pointer++->u64 = %s;", row_address(block, nest, load.access, true))
   else
     local t = load.node.type
     local member = t.is_storage and "u" .. t.bits or t.name

@@ -8,6 +8,7 @@ local count_operations = require "ir.operations"
 local cuda = require "indexed.cuda"
 local diagnostic = require "language.diagnostic"
 local find_cliff = require "indexed.cliffs"
+local gather = require "indexed.gather"
 local invariants = require "indexed.invariants"
 local map = require "skeletons.map"
 local nests = require "indexed.nest"
@@ -228,6 +229,7 @@ local function describe(unit, nest)
   out:line(".is_atomic = %s,", cuda.is_atomic(nest))
   out:line(".points = %s,", scalar.points(unit, nest))
   out:line(".locate = %s,", scalar.locate(unit, nest))
+  out:line(".copy_rows = %s,", scalar.copy_rows(unit, nest))
   out:line(".paddings = %s,", scalar.paddings(unit, nest))
   out:line("};")
   return unit:helper("nest", out:text())
@@ -256,12 +258,10 @@ function indexed.cpu(unit, kernel, symbol, special)
   local nest, members, cost = kernel.nest, {}, 16
   local operations
   local function set(name, value) members[#members + 1] = (".%s = %s"):format(name, value) end
-  unit:include(unit.target.bytes and "shuffles.h" or "indexed.h")
+  unit:include("indexed.h")
   if unit.target.bytes then
-    local body
-    body, cost, operations = vector.body(unit, nest)
-    set("body", body)
-    set("shuffle", "wick_shuffle_rows")
+    cost = vector.bodies(unit, nest, set)
+    if gather.suits(nest) then set("gather", gather.define(unit, nest)) end
   else
     operations = count_operations(nests.roots(nest.vector))
     set("nest", "&" .. describe(unit, nest))

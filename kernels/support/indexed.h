@@ -1,4 +1,7 @@
 /* Support for indexed ops on every CPU target. It follows the target's own header. */
+#ifndef WICK_INDEXED_H
+#define WICK_INDEXED_H
+
 #include "formula.h"
 
 #define WICK_CHECKED(name)                                                                         \
@@ -27,8 +30,29 @@ WICK_INLINE char *wick_follow(wick_word pointer, uint64_t offset) {
     return (char *)(uintptr_t)(pointer.u64 + offset);
 }
 
-WICK_INLINE wick_word wick_element(wick_word pointer, size_t size) {
+/* Copies a row as its first and its last `half` bytes, which may overlap. */
+WICK_INLINE void wick_copy_ends(char *to, const char *from, size_t bytes, size_t half) {
+    memcpy(to, from, half);
+    memcpy(to + bytes - half, from + bytes - half, half);
+}
+
+WICK_INLINE void wick_copy_row(uint64_t to_address, uint64_t from_address, size_t bytes) {
+    char *to = (char *)(uintptr_t)to_address;
+    const char *from = (const char *)(uintptr_t)from_address;
+    if (bytes > 64 || bytes < 8)
+        memcpy(to, from, bytes);
+    else if (bytes > 32)
+        wick_copy_ends(to, from, bytes, 32);
+    else if (bytes > 16)
+        wick_copy_ends(to, from, bytes, 16);
+    else
+        wick_copy_ends(to, from, bytes, 8);
+}
+
+WICK_INLINE wick_word wick_element_at(const char *address, size_t size) {
     wick_word element = {.u64 = 0};
-    memcpy(&element, wick_follow(pointer, 0), size);
+    memcpy(&element, address, size);
     return element;
 }
+
+#endif

@@ -21,11 +21,12 @@ typedef struct wick_slots {
 } wick_slots;
 
 typedef struct wick_pattern {
-    const char *text; /* such as "..., height, width"; null for a result's gradient, with its slots */
-    int axis;         /* the parameter that places the one axis between two groups; or -1 */
-    int rank;         /* the place of the operand's rank; or -1 */
-    int optional;     /* so many of the first axes outside a group may be missing, with a size of 1 */
-    bool stretches;   /* an axis of size 1 may be read along a longer loop */
+    const char
+        *text;      /* such as "..., height, width"; null for a result's gradient, with its slots */
+    int axis;       /* the parameter that places the one axis between two groups; or -1 */
+    int rank;       /* the place of the operand's rank; or -1 */
+    int optional;   /* so many of the first axes outside a group may be missing, with a size of 1 */
+    bool stretches; /* an axis of size 1 may be read along a longer loop */
     wick_slots slots;
 } wick_pattern;
 
@@ -141,51 +142,72 @@ typedef struct wick_index_nest {
     /* Writes each point's pointers: the address of access 0, then an address or a value for each
      * load outside the window, and then for each tap, one for each load inside it. */
     bool (*locate)(wick_walk *walk, wick_word *pointers);
+    /* Of a copy whose subscripts vary: at each point, copies a row without writing its pointers. */
+    bool (*copy_rows)(wick_walk *walk, size_t bytes);
     void (*paddings)(const wick_word *params, const int64_t *values, wick_word *of_accesses);
 } wick_index_nest;
 
-/* Rows of adjacent elements, each with its pointers. */
+/* Rows of elements, each with its pointers. */
 typedef struct wick_indirect_tile {
     size_t rows, taps, pointers_per_row;
     size_t first, end; /* of the columns */
     const wick_word *pointers;
+    /* For a shuffling body: by a pointer's place in its row, a tabulated load's values or shuffles.
+     */
+    const void *const *table;
+    const wick_word *paddings; /* likewise, by access */
     uint32_t splats; /* a bit for each load that has one element, or value, for the whole row */
-    bool has_slack;  /* each row of a load can be read up to a multiple of WICK_SHUFFLE_BYTES */
+    bool has_slack;  /* each row of a load can be read up to a multiple of WICK_SLACK_BYTES */
     bool stream;     /* as in a wick_tile */
+    uint64_t shifts[1 + WICK_MAX_LOADS]; /* added to the output's pointers, and to each load's */
 } wick_indirect_tile;
 
 enum {
     WICK_MAX_POINTERS = WICK_LONG_WINDOW, /* for one row; a larger window is left to scalar code */
-    WICK_PIECE_BYTES = 16,
-    WICK_SHUFFLE_BYTES = 2 * WICK_PIECE_BYTES,
-    WICK_NO_BYTE = 0x80
+    WICK_SLACK_BYTES = 32,
+    WICK_SHUFFLED_ROWS = 4, /* a shuffling body has pointers for a multiple of so many */
+    WICK_WIDEST_VECTOR = 64,
+    WICK_NO_READ = 0xff
 };
 
-/* Two pieces of a staged row. Each is shuffled together from two pieces of a source row. */
+/* The kinds of shuffle. All but the last have code of their own. */
+enum {
+    WICK_SHUFFLE_ADJACENT, /* the vector is just what lies at the first start */
+    WICK_SHUFFLE_ONE,      /* of the widest reads */
+    WICK_SHUFFLE_TWO,
+    WICK_SHUFFLE_ANY
+};
+
+/* Where one vector's elements lie in a row. They are picked from a few reads of adjacent bytes. */
 typedef struct wick_shuffle {
-    _Alignas(WICK_SHUFFLE_BYTES) uint8_t orders[2][WICK_SHUFFLE_BYTES];
-    uint8_t padding[WICK_SHUFFLE_BYTES]; /* zeros, but where both orders have WICK_NO_BYTE */
-    uint64_t starts[2][2];               /* for each order, of each piece's source */
-    int orders_used;
+    /* Each byte's place in its read; plus the widest read's bytes, if that is an odd one. */
+    _Alignas(WICK_WIDEST_VECTOR) uint8_t order[WICK_WIDEST_VECTOR];
+    uint8_t read_of[WICK_WIDEST_VECTOR]; /* which read that is; WICK_NO_READ for padding */
+    uint8_t kind, reads, read_elements;
+    bool has_padding;
+    /* Of the reads, of which there is at most one for each lane. A vector that is twice as wide as
+     * a read is two pieces, and each read has a start for both. */
+    int64_t starts[];
 } wick_shuffle;
 
-/* The rows that some shuffles are applied to. */
-typedef struct wick_shuffled_rows {
-    char *to;
-    size_t pitch;
-    uint64_t origin, ahead; /* the next tile's are this far on, and are prefetched */
-    const uint64_t *sources;
-    size_t count;
-} wick_shuffled_rows;
+static inline size_t wick_shuffle_bytes(size_t lanes) {
+    return (offsetof(wick_shuffle, starts) + lanes * sizeof(int64_t) + WICK_WIDEST_VECTOR - 1) &
+           -(size_t)WICK_WIDEST_VECTOR;
+}
 
 struct wick_indexed_leaves {
     /* In the portable code. */
     const wick_shape_rule *rule;
     const wick_index_nest *nest;
 
-    /* At the others. */
+    /* At the others. The first reads rows of adjacent elements. An op has the second if it has
+     * tabulated loads, and the third if data, or several loops at once, choose its elements. */
     void (*body)(const wick_indirect_tile *tile);
-    void (*shuffle)(const wick_shuffled_rows *rows, const wick_shuffle *shuffles, size_t count);
+    void (*shuffling_body)(const wick_indirect_tile *tile);
+    /* The nest's `points`, for some rows whose subscripts are the same. The output is adjacent. */
+    bool (*gather)(wick_walk *walk, int64_t rows, const ptrdiff_t *row_steps);
+    uint8_t lanes;         /* of the bodies */
+    uint8_t read_bytes[2]; /* the most in a shuffle's read: of elements under 4 bytes, and others */
 
     /* For an update: x to the type that it is combined in, and if that is wider, back. */
     wick_map_kernel *enter, *leave;

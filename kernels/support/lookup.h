@@ -1,12 +1,12 @@
 /* Reading a constant table on a vector target. It follows the target's own header.
  *
- * wick_permute_entries takes each lane's entry by the low bits of its index. The table fills at least a
- * vector, and has no more different entries than the target's `permuted` says. wick_gather_entries
- * takes a table of any length, and indices that are within it. */
+ * wick_permute_entries takes each lane's entry by the low bits of its index. The table fills at
+ * least a vector, and has no more different entries than the target's `permuted` says.
+ * wick_gather_entries takes a table of any length, and indices that are within it. */
 
 #if WICK_VECTOR_BYTES == 64
 WICK_INLINE wick_plain wick_permute_entries(const void *table, size_t bytes, wick_plain index,
-                                    size_t size) {
+                                            size_t size) {
     const wick_plain low = wick_load(table, 64);
     if (size == 1)
         return _mm512_shuffle_epi8(low, _mm512_and_si512(index, _mm512_set1_epi8(15)));
@@ -27,7 +27,7 @@ WICK_INLINE wick_plain wick_gather_entries(const void *table, wick_plain index, 
 #elif WICK_VECTOR_BYTES == 32
 /* An entry of 2 or 8 bytes goes as its two halves. */
 WICK_INLINE wick_plain wick_permute_entries(const void *table, size_t bytes, wick_plain index,
-                                    size_t size) {
+                                            size_t size) {
     const wick_plain entries = wick_load(table, bytes);
     if (size == 2)
         index = _mm256_mullo_epi16(index & _mm256_set1_epi16(7), _mm256_set1_epi16(0x202)) |
@@ -45,7 +45,7 @@ WICK_INLINE wick_plain wick_gather_entries(const void *table, wick_plain index, 
 #else
 /* Each byte of a lane is found from the lane's lowest, and its own place in the lane. */
 WICK_INLINE wick_plain wick_permute_entries(const void *table, size_t bytes, wick_plain index,
-                                    size_t size) {
+                                            size_t size) {
     const wick_plain numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const wick_plain places = numbers & (uint8_t)(size - 1);
     const wick_plain lowest = size == 1 ? index : vqtbl1q_u8(index, numbers - places);

@@ -1,67 +1,174 @@
-/* Support for indexed ops on vector targets. One byte shuffle moves elements of every size.
- */
+/* The loads of an indexed op's shuffling body. It follows the header of a vector target.
+ *
+ * wick_reorder puts the bytes of one read of a row in a shuffle's order, and wick_reorder_two does
+ * so for two. WICK_READ_BYTES is the most that a read can have. wick_merge takes from x the
+ * elements that are from the read `number`. */
 #include "indexed.h"
 
-#ifdef WICK_MM
-typedef __m256i wick_piece_pair;
+typedef uint8_t wick_bytes __attribute__((vector_size(WICK_VECTOR_BYTES)));
 
-WICK_INLINE wick_piece_pair wick_load_pieces(const uint8_t *bytes) {
-    return _mm256_load_si256((const __m256i *)bytes);
+#if WICK_VECTOR_BYTES == 64
+#define WICK_READ_BYTES(size) 64
+
+WICK_INLINE wick_plain wick_merge(wick_plain others, wick_plain x, wick_plain read_of,
+                                  wick_plain number, size_t size) {
+    return size >= 4   ? _mm512_mask_mov_epi32(others, _mm512_cmpeq_epi32_mask(read_of, number), x)
+           : size == 2 ? _mm512_mask_mov_epi16(others, _mm512_cmpeq_epi16_mask(read_of, number), x)
+                       : _mm512_mask_mov_epi8(others, _mm512_cmpeq_epi8_mask(read_of, number), x);
 }
 
-WICK_INLINE wick_piece_pair wick_add_shuffled(wick_piece_pair to, uint64_t low, uint64_t high,
-                                              wick_piece_pair order) {
-    const __m256i source = _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
-    return _mm256_or_si256(to, _mm256_shuffle_epi8(source, order));
+WICK_INLINE wick_plain wick_reorder_two(wick_plain first, wick_plain second, wick_plain order,
+                                        size_t size) {
+    if (size >= 4)
+        return _mm512_permutex2var_epi32(first, _mm512_srli_epi32(order, 2), second);
+    const wick_plain even = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(order, 1), second);
+    if (size == 2)
+        return even;
+    /* A byte can leave its 16 only in a pair: one for each even place, and one for each odd. */
+    const wick_plain odd = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(order, 9), second);
+    const wick_plain pairs =
+        wick_repeat(_mm_setr_epi8(0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10, 12, 12, 14, 14));
+    const wick_plain within = pairs | (order & _mm512_set1_epi8(1));
+    return _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(odd, within), 0x5555555555555555, even,
+                                    within);
 }
 
-WICK_INLINE void wick_store_pieces(char *to, wick_piece_pair x) {
-    _mm256_store_si256((__m256i *)to, x);
+WICK_INLINE wick_plain wick_reorder(wick_plain read, wick_plain order, size_t size) {
+    return size >= 4   ? _mm512_permutexvar_epi32(_mm512_srli_epi32(order, 2), read)
+           : size == 2 ? _mm512_permutexvar_epi16(_mm512_srli_epi16(order, 1), read)
+                       : wick_reorder_two(read, read, order, size);
+}
+#elif WICK_VECTOR_BYTES == 32
+#define WICK_READ_BYTES(size) ((size) >= 4 ? 32 : 16)
+
+WICK_INLINE wick_plain wick_merge(wick_plain others, wick_plain x, wick_plain read_of,
+                                  wick_plain number, size_t size) {
+    (void)size;
+    return wick_select(_mm256_cmpeq_epi8(read_of, number), x, others);
+}
+
+WICK_INLINE wick_plain wick_reorder(wick_plain read, wick_plain order, size_t size) {
+    return size >= 4 ? _mm256_permutevar8x32_epi32(read, _mm256_srli_epi32(order, 2))
+                     : _mm256_shuffle_epi8(read, order);
+}
+
+WICK_INLINE wick_plain wick_reorder_two(wick_plain first, wick_plain second, wick_plain order,
+                                        size_t size) {
+    return wick_select(_mm256_slli_epi16(order, size >= 4 ? 2 : 3),
+                       wick_reorder(second, order, size), wick_reorder(first, order, size));
 }
 #else
-typedef uint8x16x2_t wick_piece_pair;
+#define WICK_READ_BYTES(size) 16
 
-WICK_INLINE wick_piece_pair wick_load_pieces(const uint8_t *bytes) {
-    return (wick_piece_pair){{vld1q_u8(bytes), vld1q_u8(bytes + WICK_PIECE_BYTES)}};
+WICK_INLINE wick_plain wick_merge(wick_plain others, wick_plain x, wick_plain read_of,
+                                  wick_plain number, size_t size) {
+    (void)size;
+    return vbslq_u8(vceqq_u8(read_of, number), x, others);
 }
 
-WICK_INLINE wick_piece_pair wick_add_shuffled(wick_piece_pair to, uint64_t low, uint64_t high,
-                                              wick_piece_pair order) {
-    return (wick_piece_pair){
-        {vqtbx1q_u8(to.val[0], vld1q_u8((const uint8_t *)low), order.val[0]),
-         vqtbx1q_u8(to.val[1], vld1q_u8((const uint8_t *)high), order.val[1])}};
+WICK_INLINE wick_plain wick_reorder(wick_plain read, wick_plain order, size_t size) {
+    (void)size;
+    return vqtbl1q_u8(read, order & 15);
 }
 
-WICK_INLINE void wick_store_pieces(char *to, wick_piece_pair x) {
-    vst1q_u8((uint8_t *)to, x.val[0]);
-    vst1q_u8((uint8_t *)to + WICK_PIECE_BYTES, x.val[1]);
+WICK_INLINE wick_plain wick_reorder_two(wick_plain first, wick_plain second, wick_plain order,
+                                        size_t size) {
+    (void)size;
+    return vqtbl2q_u8((uint8x16x2_t){{first, second}}, order);
 }
 #endif
 
-WICK_INLINE void wick_shuffle_column(char *to, wick_shuffled_rows rows, const wick_shuffle *shuffle,
-                                     int orders) {
-    const wick_piece_pair padding = wick_load_pieces(shuffle->padding);
-    const wick_piece_pair first = wick_load_pieces(shuffle->orders[0]);
-    const wick_piece_pair second = wick_load_pieces(shuffle->orders[1]);
-    const uint64_t a = rows.origin + shuffle->starts[0][0], b = rows.origin + shuffle->starts[0][1];
-    const uint64_t c = rows.origin + shuffle->starts[1][0], d = rows.origin + shuffle->starts[1][1];
-#pragma GCC unroll 2
-    for (size_t i = 0; i < rows.count; i++, to += rows.pitch) {
-        const uint64_t row = rows.sources[i];
-        __builtin_prefetch((const void *)(row + a + rows.ahead), 0, 2);
-        const wick_piece_pair some = wick_add_shuffled(padding, row + a, row + b, first);
-        wick_store_pieces(to,
-                          orders == 1 ? some : wick_add_shuffled(some, row + c, row + d, second));
-    }
+#define WICK_EACH_ROW(row, count) _Pragma("GCC unroll 4") for (int row = 0; row < (count); row++)
+
+/* The rows of a load. Its last four members are constants. */
+typedef struct wick_shuffled_rows {
+    const wick_word *pointers; /* from the first row's */
+    size_t pitch;
+    uint64_t shift;
+    int count;
+    size_t size, whole; /* the bytes of an element, and of a vector */
+    bool is_padded;
+} wick_shuffled_rows;
+
+/* The same vector of each of those rows, which share the work of reading its shuffle. */
+typedef struct wick_shuffled {
+    wick_plain of[WICK_SHUFFLED_ROWS];
+} wick_shuffled;
+
+WICK_INLINE const void *wick_read_at(const wick_shuffled_rows *rows, int row, int64_t start) {
+    return wick_follow(rows->pointers[(size_t)row * rows->pitch], 0) +
+           (int64_t)(rows->shift + (uint64_t)start);
 }
 
-/* Rows are the inner loop, so that a shuffle stays in registers. */
-WICK_OUTLINE void wick_shuffle_rows(const wick_shuffled_rows *rows, const wick_shuffle *shuffles,
-                                    size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (shuffles[i].orders_used == 1)
-            wick_shuffle_column(rows->to + i * WICK_SHUFFLE_BYTES, *rows, &shuffles[i], 1);
-        else
-            wick_shuffle_column(rows->to + i * WICK_SHUFFLE_BYTES, *rows, &shuffles[i], 2);
+/* A vector is wider than a read only for AVX2's narrow elements. Each half then has its own. */
+WICK_INLINE wick_plain wick_read(const wick_shuffled_rows *rows, int row,
+                                 const wick_shuffle *shuffle, size_t read, size_t count) {
+    const size_t size = rows->size, widest = WICK_READ_BYTES(size);
+    const int64_t *starts = &shuffle->starts[rows->whole > widest ? 2 * read : read];
+    const wick_plain x = wick_load_part(wick_read_at(rows, row, starts[0]), count, size, widest);
+#if WICK_VECTOR_BYTES == 32
+    if (rows->whole > widest) {
+        const wick_plain high =
+            wick_load_part(wick_read_at(rows, row, starts[1]), count, size, widest);
+        return _mm256_inserti128_si256(x, _mm256_castsi256_si128(high), 1);
     }
+#endif
+    return x;
+}
+
+WICK_INLINE wick_plain wick_merge_read(wick_plain others, wick_plain x, const wick_shuffle *shuffle,
+                                       size_t read, size_t size) {
+    return wick_merge(others, x, wick_load(shuffle->read_of, WICK_VECTOR_BYTES),
+                      (wick_plain)((wick_bytes){0} + (uint8_t)read), size);
+}
+
+WICK_INLINE wick_shuffled wick_shuffle_any(const wick_shuffled_rows *rows,
+                                           const wick_shuffle *shuffle, wick_plain padding) {
+    const size_t size = rows->size;
+    const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
+    wick_shuffled x = {{padding, padding, padding, padding}};
+    for (size_t read = 0; read < shuffle->reads; read++) {
+        WICK_EACH_ROW(row, rows->count) {
+            const wick_plain bytes = wick_read(rows, row, shuffle, read, shuffle->read_elements);
+            x.of[row] =
+                wick_merge_read(x.of[row], wick_reorder(bytes, order, size), shuffle, read, size);
+        }
+    }
+    return x;
+}
+
+WICK_INLINE wick_shuffled wick_shuffle_rows(const wick_shuffled_rows *rows,
+                                            const wick_shuffle *shuffle, wick_plain padding) {
+    const size_t size = rows->size, most = WICK_READ_BYTES(size) / size;
+    const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
+    wick_shuffled x = {{padding, padding, padding, padding}};
+    if (shuffle->kind == WICK_SHUFFLE_ONE) {
+        WICK_EACH_ROW(row, rows->count) {
+            x.of[row] = wick_reorder(wick_read(rows, row, shuffle, 0, most), order, size);
+        }
+    } else if (shuffle->kind == WICK_SHUFFLE_ADJACENT) {
+        WICK_EACH_ROW(row, rows->count) {
+            x.of[row] = wick_load(wick_read_at(rows, row, shuffle->starts[0]), rows->whole);
+        }
+        return x;
+    } else if (__builtin_expect(shuffle->kind == WICK_SHUFFLE_TWO, 1)) {
+        WICK_EACH_ROW(row, rows->count) {
+            x.of[row] = wick_reorder_two(wick_read(rows, row, shuffle, 0, most),
+                                         wick_read(rows, row, shuffle, 1, most), order, size);
+        }
+    } else {
+        return wick_shuffle_any(rows, shuffle, padding);
+    }
+    if (rows->is_padded && shuffle->has_padding) {
+        WICK_EACH_ROW(row, rows->count) {
+            x.of[row] = wick_merge_read(x.of[row], padding, shuffle, WICK_NO_READ, size);
+        }
+    }
+    return x;
+}
+
+/* The shuffle of the vector that starts at a column, given that of the first. */
+WICK_INLINE const wick_shuffle *wick_shuffle_at(const void *first, size_t column, size_t lanes) {
+    return (const wick_shuffle *)((const char *)first +
+                                  column * (wick_shuffle_bytes(lanes) / lanes));
 }

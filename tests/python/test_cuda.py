@@ -293,7 +293,9 @@ print(open("/proc/self/maps").read())
 
 def test_a_kernel_has_its_own_tables(stream: int, tmp_path: Path) -> None:
     path = tmp_path / "steps.lua"
-    path.write_text("steps = op { f32, function(x) return lookup(cast(x, i8), f32, { 7, 5, 9 }) end }")
+    path.write_text(
+        "steps = op { f32, function(x) return lookup(cast(x, i8), f32, { 7, 5, 9 }) end }"
+    )
     x = StreamTensor(values - 1, stream)
     wick.compile(path).steps(x, out=x)
     assert x.tolist() == [7, 7, 5, 9, 9, 9]

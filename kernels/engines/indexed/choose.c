@@ -7,7 +7,8 @@ enum {
     ROW_BYTES = 256 * 1024, /* for what one row stages, or for its table */
     TABLE_BYTES = 32,       /* for each pointer of each column, about */
     LEAST_COLUMNS = 16,
-    RUN_POINTERS = 16 /* an op with more is not searched for runs */
+    SHORTEST_ROW = 16, /* in bytes, that every target can read at once */
+    RUN_POINTERS = 16  /* an op with more is not searched for runs */
 };
 
 static bool is_along(const wick_indexed_schedule *s, const wick_axis *axis) {
@@ -32,7 +33,7 @@ static size_t staged_pointers(const wick_indexed_schedule *s, const wick_axis *a
     size_t count = 0;
     for (int i = 0; i < s->nest->load_count; i++) {
         const wick_row_load *load = &s->nest->loads[i];
-        if (load->access >= 0 && route_along(s, axis, load) >= WICK_LOAD_MOVED)
+        if (load->access >= 0 && route_along(s, axis, load) == WICK_LOAD_MOVED)
             count += wick_pointers_of(s, load);
     }
     return count;
@@ -57,10 +58,41 @@ bool wick_is_steady(const wick_indexed_schedule *s, const wick_axis *axis) {
     return is_steady;
 }
 
-bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_axis *axis,
-                      const wick_row_load *load) {
-    return load->slot >= 0 && axis->strides[load->access] == 0 &&
-           wick_dense_bytes(s, load->access, load->slot) >= WICK_PIECE_BYTES;
+wick_byte_range wick_readable_row(const wick_indexed_schedule *s, const wick_axis *axis,
+                                  const wick_row_load *load) {
+    if (load->slot < 0 || axis->strides[load->access] != 0)
+        return (wick_byte_range){0, 0};
+    const int64_t stride = (int64_t)s->strides[s->nest->accesses[load->access].operand][load->slot];
+    const int64_t size = wick_slot_size(s, load->access, load->slot);
+    if (size == 0 || wick_magnitude(stride) > WICK_LINE_BYTES)
+        return (wick_byte_range){0, 0};
+    const int64_t last = (size - 1) * stride;
+    return (wick_byte_range){wick_lesser(last, 0), wick_greater(last, 0) + load->size};
+}
+
+static int slot_count(const wick_indexed_schedule *s, const wick_element_access *access) {
+    return s->rule->operands[access->operand].slots.count;
+}
+
+bool wick_has_padding_rows(const wick_indexed_schedule *s, const wick_row_load *load) {
+    const wick_element_access *access = &s->nest->accesses[load->access < 0 ? 0 : load->access];
+    for (int slot = 0; access->is_padded && slot < slot_count(s, access); slot++)
+        if (access->loops[slot] < 0 && slot != load->slot)
+            return true;
+    return false;
+}
+
+/* A row of padding must be as long as the rows that it stands for, so those cannot be far-flung. */
+static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis) {
+    bool suits = s->leaves->shuffling_body != NULL;
+    for (int i = 0; suits && i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        if (load->is_tabulated && wick_has_padding_rows(s, load)) {
+            const wick_byte_range row = wick_readable_row(s, axis, load);
+            suits = row.end > 0 && (row.end - row.first) / WICK_LINE_BYTES < s->axes.count;
+        }
+    }
+    return suits;
 }
 
 /* Whether a vector body can take rows along an axis: each pointer must serve a whole row. */
@@ -73,7 +105,34 @@ static bool suits_vectors(const wick_indexed_schedule *s, const wick_axis *axis)
         return false;
     if (wick_column_limit(s, axis) < (wick_indexed_row_axis(s) >= 0 ? axis->size : 1))
         return false;
-    return is_along(s, axis) ? s->leaves->shuffle != NULL : wick_is_steady(s, axis);
+    return is_along(s, axis) ? suits_shuffles(s, axis) : wick_is_steady(s, axis);
+}
+
+/* Gathering code multiplies subscripts by strides in 32 bits, and reads the first element of an
+ * operand in place of padding. */
+static bool suits_gathering(const wick_indexed_schedule *s, const wick_axis *axis) {
+    bool suits = s->leaves->gather && s->taps < WICK_LONG_WINDOW;
+    for (int i = 1; suits && i < s->nest->access_count; i++) {
+        const wick_element_access *access = &s->nest->accesses[i];
+        for (int slot = 0; slot < slot_count(s, access); slot++)
+            suits &= access->loops[slot] >= 0 ||
+                     (((uint64_t)wick_slot_size(s, i, slot) - 1) | (uint64_t)axis->strides[i] |
+                      s->strides[access->operand][slot]) <= UINT32_MAX;
+    }
+    return suits;
+}
+
+/* The longest other axis along which subscripts stay the same, if gathering code could share them;
+ * or -1. */
+static int sharing_axis(const wick_indexed_schedule *s, const wick_axis *columns) {
+    int best = -1;
+    for (int i = 0; i < s->axes.rank; i++) {
+        const wick_axis *axis = &s->axes.at[i];
+        if (axis != columns && axis->size > (best < 0 ? 1 : s->axes.at[best].size) &&
+            wick_is_steady(s, axis))
+            best = i;
+    }
+    return best;
 }
 
 /* The costs below are in cycles for each point. They need only be in the right order. */
@@ -89,6 +148,31 @@ static double cost_of_points(const wick_indexed_schedule *s, const wick_axis *ax
         cost += (double)wick_pointers_of(s, load) * (1.5 + scalar_cost(step));
     }
     return cost;
+}
+
+static double cost_of_gathering(const wick_indexed_schedule *s, const wick_axis *axis) {
+    const int sharing = sharing_axis(s, axis);
+    const double rows =
+        sharing < 0 ? 1 : (double)wick_lesser(s->axes.at[sharing].size, WICK_GATHERED_ROWS);
+    double cost = (writes_directly(s, axis) ? 0.3 : 0.3 + scalar_cost(axis->strides[0])) +
+                  (20 + 80 / rows) / (double)axis->size;
+    for (int i = 0; i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        const ptrdiff_t step = load->access < 0 ? 0 : axis->strides[load->access];
+        cost += (double)wick_pointers_of(s, load) * (0.75 / rows + 0.7 * scalar_cost(step));
+    }
+    return cost;
+}
+
+/* A shuffle takes about one read for each vector that its elements would fill with their gaps. */
+static double cost_of_shuffling(const wick_indexed_schedule *s, const wick_axis *axis,
+                                const wick_row_load *load, double vector) {
+    const wick_byte_range row = wick_readable_row(s, axis, load);
+    const int64_t bytes = row.end - row.first;
+    if (bytes < SHORTEST_ROW)
+        return 2;
+    return vector * (double)bytes /
+           (double)(wick_slot_size(s, load->access, load->slot) * load->size);
 }
 
 /* A window over adjacent elements is staged by transposing them. */
@@ -110,10 +194,11 @@ static double cost_of_vectors(const wick_indexed_schedule *s, const wick_axis *a
         if (route == WICK_LOAD_MOVED)
             each += cost_of_moving(s, axis, load);
         if (route == WICK_LOAD_TABULATED && load->access >= 0)
-            each += wick_can_shuffle(s, axis, load) ? vector : 2;
+            each += cost_of_shuffling(s, axis, load, vector);
         cost += each * (double)wick_pointers_of(s, load);
     }
-    return cost + (24 + 4 * pointers) / columns + (is_along(s, axis) ? 12 * pointers / rows : 0);
+    const double per_row = (s->nest->is_copy ? 6 : 24) + 4 * pointers;
+    return cost + per_row / columns + (is_along(s, axis) ? 12 * pointers / rows : 0);
 }
 
 /* Whether, from one column to the next, each tabulated access moves on by one element, and each
@@ -160,6 +245,24 @@ static size_t count_runs(const wick_plan *plan, const wick_indexed_schedule *s) 
     return !is_plain ? 0 : length ? (size_t)(axis->size / length) : 1;
 }
 
+/* Whether two accesses lie at the same distance in every tile, and have the same padding. */
+static bool move_together(const wick_indexed_schedule *s, int one, int other) {
+    const wick_element_access *a = &s->nest->accesses[one], *b = &s->nest->accesses[other];
+    bool together = a->operand == b->operand && !a->is_padded && !b->is_padded;
+    for (int axis = 0; together && axis < s->axes.rank; axis++)
+        together = s->axes.at[axis].strides[one] == s->axes.at[axis].strides[other];
+    return together || one == other;
+}
+
+static int find_leader(const wick_indexed_schedule *s, int load) {
+    const wick_row_load *loads = s->nest->loads;
+    for (int i = 0; s->routes[load] == WICK_LOAD_MOVED; i++)
+        if (s->routes[i] == WICK_LOAD_MOVED &&
+            move_together(s, loads[i].access, loads[load].access))
+            return i;
+    return -1;
+}
+
 /* Columns that fall into runs need no table: each run is read in place. */
 static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
@@ -168,14 +271,28 @@ static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const size_t runs = is_along(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
     s->runs = runs ? runs : 1;
     s->is_tabulated = is_along(s, &s->axes.at[0]) && runs == 0;
-    s->staged_pointers = runs ? 0 : staged_pointers(s, &s->axes.at[0]);
+    s->staged_pointers = staged_pointers(s, &s->axes.at[0]);
     s->stages_all = s->taps > 1;
     for (int i = 0; i < nest->load_count; i++) {
         if (runs && s->routes[i] == WICK_LOAD_TABULATED)
             s->routes[i] = nest->loads[i].access < 0 ? WICK_LOAD_SPLAT : WICK_LOAD_DIRECT;
         s->splats |= (uint32_t)(s->routes[i] == WICK_LOAD_SPLAT) << i;
         s->stages_all &= s->routes[i] != WICK_LOAD_DIRECT;
+        s->leaders[i] = (int8_t)find_leader(s, i);
     }
+}
+
+/* Rows are the axis that gathering code shares subscripts along, or else one that isn't short. */
+static void choose_rows(wick_indexed_schedule *s) {
+    const int sharing = s->is_gathered ? sharing_axis(s, &s->axes.at[0]) : -1;
+    if (sharing > 0)
+        wick_promote_axis(&s->axes, sharing, 1);
+    for (int i = 2; sharing < 0 && i < s->axes.rank && s->nest->updated < 0; i++)
+        if (s->axes.at[1].size < 4 && s->axes.at[i].size > s->axes.at[1].size)
+            wick_promote_axis(&s->axes, i, 1);
+    s->steady_axes = 0;
+    for (int i = 0; i < s->axes.rank; i++)
+        s->steady_axes |= (uint32_t)wick_is_steady(s, &s->axes.at[i]) << i;
 }
 
 /* Of an update's serial axes only the innermost may come first, as they keep their order. */
@@ -189,17 +306,18 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
         if ((forced >= 0 && i != forced) || (wick_is_serial(axis) && has_serial))
             continue;
         const double points = cost_of_points(s, axis);
-        const double pointers = suits_vectors(s, axis) ? cost_of_vectors(s, axis) : points;
-        if (best < 0 || points < least || pointers < least) {
+        const double gathering = suits_gathering(s, axis) ? cost_of_gathering(s, axis) : points;
+        const double walking = gathering < points ? gathering : points;
+        const double pointers = suits_vectors(s, axis) ? cost_of_vectors(s, axis) : walking;
+        if (best < 0 || walking < least || pointers < least) {
             best = i;
-            s->uses_vectors = pointers < points;
-            least = s->uses_vectors ? pointers : points;
+            s->uses_vectors = pointers < walking;
+            s->is_gathered = !s->uses_vectors && gathering < points;
+            least = s->uses_vectors ? pointers : walking;
         }
     }
     wick_promote_axis(&s->axes, best, 0);
-    for (int i = 2; i < s->axes.rank && s->axes.at[1].size < 4 && s->nest->updated < 0; i++)
-        if (s->axes.at[i].size > s->axes.at[1].size)
-            wick_promote_axis(&s->axes, i, 1);
+    choose_rows(s);
     s->is_tabulated = false;
     s->staged_pointers = s->splats = 0;
     s->runs = 1;

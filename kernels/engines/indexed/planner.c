@@ -63,7 +63,7 @@ static wick_status run_indexed(const wick_plan *plan, const wick_run *run) {
 static void explain_loads(const wick_plan *plan, wick_text *text) {
     static const char *const routes[] = {"is read in place", "is constant along a row",
                                          "is staged, as it is strided",
-                                         "is found through a table of the columns"};
+                                         "is shuffled, by a table of the columns"};
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     wick_append(text, "tiles:   %" PRId64 " rows of %" PRId64 "\n", s->blocks[1], s->blocks[0]);
     for (int i = 0; i < s->nest->load_count; i++)

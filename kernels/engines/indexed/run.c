@@ -1,12 +1,13 @@
 /* Running an indexed op on the CPU: sharing its tiles among threads. */
 #include "map/map.h"
-#include "table.h"
+#include "tiles.h"
 
 typedef struct job {
     const wick_plan *plan;
     char *workspace;
     bool is_in_place;
     uint64_t origins[WICK_MAX_ACCESSES], pads[WICK_MAX_ACCESSES];
+    wick_word paddings[WICK_MAX_ACCESSES];
 
     /* The stray index of the earliest task that has one. */
     atomic_flag is_locked;
@@ -76,6 +77,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
     wick_indexed_tile tile = {.plan = j->plan,
                               .schedule = s,
+                              .indirect.paddings = j->paddings,
                               .workspace = workspace_of(j, thread),
                               .is_in_place = j->is_in_place,
                               .walk = {.params = j->plan->params,
@@ -102,18 +104,17 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
 /* Gives each padded access a row of its padding, for its pointers to lead to. */
 static void fill_pads(job *j) {
     const wick_indexed_schedule *s = wick_indexed_state(j->plan);
-    wick_word paddings[WICK_MAX_ACCESSES];
-    s->nest->paddings(j->plan->params, s->values, paddings);
+    const int64_t bytes = s->pad.end - s->pad.first;
+    s->nest->paddings(j->plan->params, s->values, j->paddings);
     char *row = j->workspace + s->pads;
     for (int i = 0; i < s->nest->access_count; i++) {
         const int size = (int)s->nest->accesses[i].size;
         if (!s->nest->accesses[i].is_padded)
             continue;
-        j->plan->context->movers->move[wick_log2(size)]((wick_grid){row, 0, size},
-                                                        (wick_grid){(char *)&paddings[i], 0, 0}, 1,
-                                                        (ptrdiff_t)s->pitch / size);
-        j->pads[i] = (uintptr_t)row;
-        row += s->pitch;
+        j->plan->context->movers->move[wick_log2(size)](
+            (wick_grid){row, 0, size}, (wick_grid){(char *)&j->paddings[i], 0, 0}, 1, bytes / size);
+        j->pads[i] = (uintptr_t)(row - s->pad.first);
+        row += bytes;
     }
 }
 
@@ -137,8 +138,8 @@ static wick_status run_points(const wick_plan *plan, const wick_run *run) {
     wick_indexed_origins(plan, run, j.origins);
     if (s->uses_vectors)
         fill_pads(&j);
-    for (int thread = 0; wick_has_table(s) && thread < plan->threads; thread++)
-        wick_table_of(s, workspace_of(&j, (size_t)thread))->column = -1;
+    for (int thread = 0; s->is_tabulated && thread < plan->threads; thread++)
+        wick_clear_table(s, workspace_of(&j, (size_t)thread));
     wick_share_work(plan->context, plan->threads, s->tasks, run_tasks, &(job *){&j});
     return j.failed_task == SIZE_MAX ? WICK_OK : refuse_stray(plan, j.stray);
 }

@@ -1,17 +1,15 @@
 /* An indexed op's tiles on the CPU: their size, their order, their threads and their workspace. */
-#include "table.h"
+#include "tiles.h"
 
 enum {
-    TILE_ROWS = 64,
+    TILE_ROWS = 256,
     TILE_POINTERS = 2048,
     TILE_POINTS = 16384, /* a larger tile would leave threads too few to share */
     STAGE_BYTES =
         48 * 1024, /* if no two pointers shared a row; what is used should fit the L1 cache */
     MOVED_BYTES = 16 * 1024, /* for one row, whose columns can be cut at no cost */
     ALIASED_BYTES = 512, /* rows at a multiple of this pitch would share a few sets of the cache */
-    MOST_LAG = 16,
-    TABULATED_ROWS = 4, /* at least, since each shuffle is loaded once for a tile */
-    SHARED_COLUMNS = 64 /* rows are not cut shorter than this for the sake of threads */
+    SHARED_COLUMNS = 64  /* rows are not cut shorter than this for the sake of threads */
 };
 
 static void count_pointers(wick_indexed_schedule *s) {
@@ -39,8 +37,12 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     for (int axis = 2; axis < s->axes.rank; axis++)
         s->blocks[axis] = 1;
     const bool is_whole = wick_is_serial(columns) || s->runs > 1 || wick_indexed_row_axis(s) >= 0;
-    int64_t limit = s->uses_vectors ? wick_column_limit(s, columns) : TILE_POINTS;
-    if (s->staged_pointers > 0 && !s->is_tabulated)
+    const bool shares_rows = s->is_gathered && s->steady_axes & 2;
+    const int64_t together = shares_rows       ? WICK_GATHERED_ROWS
+                             : s->is_tabulated ? WICK_SHUFFLED_ROWS
+                                               : 1;
+    int64_t limit = s->uses_vectors ? wick_column_limit(s, columns) : TILE_POINTS / together;
+    if (s->staged_pointers > 0)
         limit = wick_lesser(
             limit,
             wick_greater(MOVED_BYTES / (int64_t)(s->staged_pointers * s->widest) & -SHARED_COLUMNS,
@@ -51,59 +53,83 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     if (s->uses_vectors)
         fitting = wick_lesser(fitting, wick_lesser(TILE_POINTERS / (int64_t)(s->runs * s->pointers),
                                                    STAGE_BYTES / (staged + 1)));
-    s->blocks[1] =
-        wick_even_piece(rows->size, wick_greater(fitting, s->is_tabulated ? TABULATED_ROWS : 1));
+    const int64_t groups = shares_rows ? 1 : wick_greater(fitting / together, 1);
+    s->blocks[1] = wick_lesser(
+        wick_even_piece(wick_pieces(rows->size, together), groups) * together, rows->size);
 
     /* Each task of an update walks all of its serial axes, so it is cut no more than it must be. */
     const int64_t wanted = threads == 1 ? 1 : s->nest->updated < 0 ? 4 * threads : threads;
-    while (count_tasks(s) < wanted && s->blocks[1] > 1 && !wick_is_serial(rows))
-        s->blocks[1] = (s->blocks[1] + 1) / 2;
+    while (count_tasks(s) < wanted && s->blocks[1] > together && !wick_is_serial(rows))
+        s->blocks[1] = wick_round_up((s->blocks[1] + 1) / 2, together);
     while (count_tasks(s) < wanted && s->blocks[0] > SHARED_COLUMNS && !is_whole)
         s->blocks[0] = wick_round_up(s->blocks[0] / 2, SHARED_COLUMNS);
 }
 
-/* Tiles follow the output. But if they are staged, they go along the steady axes first, where each
- * can reuse the last one's pointers; and along tabulated columns last. */
-static void choose_order(wick_indexed_schedule *s) {
-    int count = 0;
-    for (int pass = 0; pass < 3; pass++) {
-        for (int axis = 0; axis < s->axes.rank; axis++) {
-            const bool is_early = axis != 1 && wick_is_steady(s, &s->axes.at[axis]);
-            const int due = !wick_has_table(s) || is_early ? 0 : axis > 0 ? 1 : 2;
-            if (due == pass)
-                s->order[count++] = (int8_t)axis;
-        }
-    }
+/* Tiles follow the output. But if their pointers are prepared, they go along the steady axes first,
+ * where each can reuse the last one's; and along tabulated columns last. Rows that are gathered
+ * together come last too, so that they stay in the cache. */
+static int due_pass(const wick_indexed_schedule *s, int axis) {
+    const bool is_steady = s->steady_axes >> axis & 1;
+    if (s->is_gathered)
+        return axis == 1 && is_steady;
+    return !wick_is_prepared(s) || (axis != 1 && is_steady) ? 0 : axis > 0 ? 1 : 2;
 }
 
-static size_t whole_shuffles(size_t bytes) {
-    return (size_t)wick_round_up((ptrdiff_t)bytes, WICK_SHUFFLE_BYTES);
+static void choose_order(wick_indexed_schedule *s) {
+    int count = 0;
+    for (int pass = 0; pass < 3; pass++)
+        for (int axis = 0; axis < s->axes.rank; axis++)
+            if (due_pass(s, axis) == pass)
+                s->order[count++] = axis;
+}
+
+/* A row of padding is read as any other row would be: a shuffle may reach anywhere in it. */
+static wick_byte_range measure_pad(const wick_indexed_schedule *s) {
+    wick_byte_range pad = {0, (int64_t)s->pitch};
+    for (int i = 0; i < s->nest->load_count; i++) {
+        const wick_row_load *load = &s->nest->loads[i];
+        if (s->routes[i] != WICK_LOAD_TABULATED || !wick_has_padding_rows(s, load))
+            continue;
+        const wick_byte_range row = wick_readable_row(s, &s->axes.at[0], load);
+        pad.first = wick_lesser(pad.first, row.first & -(int64_t)WICK_LINE_BYTES);
+        pad.end = wick_greater(pad.end, wick_round_up(row.end, WICK_LINE_BYTES));
+    }
+    return pad;
+}
+
+static void reserve_for_body(wick_plan *plan, wick_indexed_schedule *s, bool is_padded) {
+    const size_t columns = (size_t)s->blocks[0], rows = (size_t)s->blocks[1];
+    if (s->is_tabulated) {
+        s->table_at = wick_reserve(plan, 1, wick_table_bytes(s));
+        s->columns_at = wick_reserve(plan, columns * s->pointers, sizeof(wick_word));
+    }
+    const size_t repeats = s->is_tabulated ? -rows % WICK_SHUFFLED_ROWS : 0;
+    s->pointers_at =
+        wick_reserve(plan, (rows + repeats) * s->runs * s->pointers, sizeof(wick_word));
+    s->padding_at =
+        wick_reserve(plan, is_padded * rows * s->pointers, sizeof(wick_padding_pointer));
+    if (s->staged_pointers > 0) {
+        s->staged_at = wick_reserve(plan, (size_t)s->nest->load_count, sizeof(wick_staged_rows));
+        s->sources_at = wick_reserve(plan, rows * s->staged_pointers, sizeof(uint64_t));
+        s->stage_at = wick_reserve(plan, rows * s->staged_pointers, s->pitch);
+    }
 }
 
 /* Lays out one thread's part of the workspace as if it were all of it, and then repeats it. */
 static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
-    const size_t columns = (size_t)s->blocks[0], rows = (size_t)s->blocks[1];
-    const bool is_strided = s->axes.at[0].strides[0] != s->nest->accesses[0].size;
-    s->most_lag =
-        s->is_tabulated && s->stages_all ? (size_t)wick_lesser((int64_t)s->taps - 1, MOST_LAG) : 0;
-    s->pitch = whole_shuffles(columns * s->widest) + whole_shuffles(s->most_lag * s->widest);
+    s->pitch = (size_t)wick_round_up(s->blocks[0] * (ptrdiff_t)s->widest, WICK_SLACK_BYTES);
     s->pitch += s->pitch % ALIASED_BYTES == 0 ? WICK_LINE_BYTES : 0;
     size_t padded = 0;
     for (int i = 0; i < s->nest->access_count; i++)
         padded += s->uses_vectors && s->nest->accesses[i].is_padded;
-    s->pads = wick_reserve(plan, padded, s->pitch);
+    s->pad = padded ? measure_pad(s) : (wick_byte_range){0, 0};
+    s->pads = wick_reserve(plan, padded, (size_t)(s->pad.end - s->pad.first));
     s->threads = plan->workspace;
     plan->workspace = 0;
-    if (s->uses_vectors) {
-        s->table_at = wick_reserve(plan, wick_has_table(s), wick_table_bytes(s));
-        s->columns_at = wick_reserve(plan, s->is_tabulated * (columns + s->most_lag) * s->pointers,
-                                     sizeof(wick_word));
-        s->pointers_at = wick_reserve(plan, rows * s->runs * s->pointers, sizeof(wick_word));
-        s->sources_at = wick_reserve(plan, rows * s->staged_pointers, sizeof(uint64_t));
-        s->stage_at = wick_reserve(plan, rows * s->staged_pointers, s->pitch);
-    }
-    if ((s->uses_vectors && is_strided) || wick_indexed_row_axis(s) >= 0)
-        s->buffer_at = wick_reserve(plan, rows, s->pitch);
+    if (s->uses_vectors)
+        reserve_for_body(plan, s, padded > 0);
+    if (wick_is_buffered(s) || wick_indexed_row_axis(s) >= 0)
+        s->buffer_at = wick_reserve(plan, (size_t)s->blocks[1], s->pitch);
     s->per_thread = plan->workspace;
     plan->workspace = s->threads;
     wick_reserve(plan, (size_t)plan->threads, s->per_thread);
@@ -119,7 +145,7 @@ static bool should_stream(const wick_plan *plan, const wick_indexed_schedule *s)
 
 /* A window's table and stage are its usual way, and so are not counted. */
 static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
-    if (!s->uses_vectors && plan->target != WICK_TARGET_PORTABLE)
+    if (!s->uses_vectors && !s->is_gathered && plan->target != WICK_TARGET_PORTABLE)
         wick_mark_slow(plan, -1, "it runs one element at a time, as no axis suits vectors");
     for (int i = 0; s->uses_vectors && s->taps == 1 && i < s->nest->load_count; i++)
         if (s->routes[i] == WICK_LOAD_MOVED && s->nest->loads[i].access >= 0)
@@ -137,7 +163,8 @@ void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
     s->tasks = (size_t)count_tasks(s);
     plan->streams = should_stream(plan, s);
     plan->threads = (int)wick_lesser(threads, (int64_t)s->tasks);
-    plan->variant = !s->uses_vectors     ? "scalar"
+    plan->variant = s->is_gathered       ? "gathered"
+                    : !s->uses_vectors   ? "scalar"
                     : s->is_tabulated    ? "tabulated"
                     : s->staged_pointers ? "strided"
                                          : "contiguous";

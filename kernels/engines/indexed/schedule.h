@@ -28,8 +28,13 @@ typedef enum wick_load_route {
     WICK_LOAD_DIRECT,
     WICK_LOAD_SPLAT,
     WICK_LOAD_MOVED,    /* it is evenly spaced, and is staged */
-    WICK_LOAD_TABULATED /* a table, made once for all rows, says where each column is */
+    WICK_LOAD_TABULATED /* a table, made once for all rows, has its values or its shuffles */
 } wick_load_route;
+
+/* Some bytes, as offsets from a pointer. */
+typedef struct wick_byte_range {
+    int64_t first, end;
+} wick_byte_range;
 
 /* A tile is a block of axis 0, its columns, by a block of axis 1, its rows. */
 typedef struct wick_indexed_schedule {
@@ -49,22 +54,26 @@ typedef struct wick_indexed_schedule {
 
     /* The rest is for the CPU. */
     int64_t blocks[WICK_MAX_RANK]; /* a tile's size on each axis */
-    int8_t order[WICK_MAX_RANK];   /* of the axes, from the one that tiles go along first */
+    int order[WICK_MAX_RANK];      /* of the axes, from the one that tiles go along first */
     size_t tasks;
-    bool uses_vectors; /* if not, the nest's `points` does it all */
-    bool is_tabulated;
-    bool stages_all; /* no row of a load is read in place */
+    uint32_t steady_axes; /* a bit for each */
+    bool uses_vectors;    /* a body reads rows through pointers */
+    bool is_tabulated;    /* and it is the shuffling one */
+    bool is_gathered; /* if not, the leaves' `gather` does it all, or else the nest's `points` */
+    bool stages_all;  /* no row of a load is read in place */
     size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
     uint8_t routes[WICK_MAX_LOADS];
+    int8_t leaders[WICK_MAX_LOADS]; /* the first load that is staged in the same way; or -1 */
     uint32_t splats;
     size_t taps, outer_loads;
     size_t pointers, staged_pointers; /* for each row */
-    size_t most_lag;      /* the columns by which taps that share a staged row may differ */
-    size_t widest, pitch; /* of a staged element, and row */
+    size_t widest, pitch;             /* of a staged element, and row */
+    wick_byte_range pad;              /* what is read through a pointer to padding */
 
     /* Places in the workspace, and in each thread's part of it. */
     size_t sums, pads, threads, per_thread;
-    size_t table_at, columns_at, pointers_at, sources_at, stage_at, buffer_at;
+    size_t table_at, columns_at, pointers_at, padding_at, staged_at, sources_at, stage_at,
+        buffer_at;
 } wick_indexed_schedule;
 
 _Static_assert(sizeof(wick_indexed_schedule) <= WICK_STATE_BYTES, "a plan holds its schedule");

@@ -1,114 +1,102 @@
-/* Staging rows through a table of their columns: by byte shuffles if they are close together. */
-#include "table.h"
+/* Making a shuffle: covering a vector's elements with the fewest reads of their row. */
+#include "tiles.h"
 
-/* Writes the order of one element: the numbers of its bytes, from `first`. */
-static void write_order(uint8_t *order, uint64_t first, size_t size) {
+/* How many bytes a read takes: as many as it can, if what lies between elements may be read. */
+static int64_t read_bytes(const wick_lane_offsets *vector) {
+    const int64_t length = vector->row.end - vector->row.first;
+    return length > 0 ? wick_lesser(length, vector->widest_read) : vector->size;
+}
+
+static bool is_adjacent(const wick_lane_offsets *vector) {
+    const int64_t first = vector->offsets[0];
+    bool adjacent = first != WICK_NO_OFFSET;
+    for (int lane = 1; adjacent && lane < vector->count; lane++)
+        adjacent = vector->offsets[lane] == first + (int64_t)lane * vector->size;
+    return adjacent && (vector->count == vector->lanes ||
+                        (vector->row.end > vector->row.first &&
+                         first + (int64_t)vector->lanes * vector->size <= vector->row.end));
+}
+
+/* The elements of a piece that no read has reached yet. */
+typedef struct piece {
+    int64_t *offsets;
+    int first, count; /* of its lanes */
+} piece;
+
+/* Where to read from, to reach the elements from `lowest` on. An aligned read costs half as much,
+ * so it is taken if it reaches them all. */
+static int64_t choose_start(const wick_lane_offsets *vector, const piece *p, int64_t lowest) {
+    const int64_t bytes = read_bytes(vector);
+    if (vector->row.end == vector->row.first)
+        return lowest;
+    int64_t highest = lowest;
+    for (int lane = 0; lane < p->count; lane++)
+        if (p->offsets[lane] < lowest + bytes)
+            highest = wick_greater(highest, p->offsets[lane]);
+    const int64_t aligned = wick_greater(lowest & -(int64_t)vector->widest_read, vector->row.first);
+    return wick_lesser(highest < aligned + bytes ? aligned : lowest, vector->row.end - bytes);
+}
+
+/* Takes an element from the latest read, in which its bytes are numbered from `place`. */
+static void pick_element(wick_shuffle *shuffle, size_t lane, size_t size, int64_t place) {
+    const uint64_t each_byte = UINT64_C(0x0101010101010101), read = shuffle->reads * each_byte;
     const uint8_t numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
-    uint64_t word;
-    memcpy(&word, numbers, sizeof word);
-    word += first * UINT64_C(0x0101010101010101);
-    wick_copy_element(order, &word, size);
+    uint64_t order;
+    memcpy(&order, numbers, sizeof order);
+    order += (uint64_t)place * each_byte;
+    wick_copy_element(shuffle->order + lane * size, &order, size);
+    wick_copy_element(shuffle->read_of + lane * size, &read, size);
 }
 
-/* Fills in one piece of a shuffle, from the column `first`. Fails if two reads cannot reach it all.
- * No read passes `last_start`, so that it stays within the row. */
-static bool make_piece(const wick_column_pointers *pointers, size_t first, uint64_t last_start,
-                       const void *padding, wick_shuffle *shuffle, size_t piece) {
-    const size_t size = pointers->size,
-                 count = (size_t)WICK_PIECE_BYTES >> wick_log2((ptrdiff_t)size);
-    uint64_t low = WICK_NO_OFFSET, high = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t offset = wick_offset_at(pointers, first + i);
-        low = offset < low ? offset : low;
-        high = offset != WICK_NO_OFFSET && offset > high ? offset : high;
-    }
-    const uint64_t starts[2] = {low < last_start ? low : last_start,
-                                high + size > WICK_PIECE_BYTES ? high + size - WICK_PIECE_BYTES
-                                                               : 0};
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t offset = wick_offset_at(pointers, first + i);
-        const size_t at = piece * WICK_PIECE_BYTES + i * size;
-        const int order = offset - starts[0] >= WICK_PIECE_BYTES;
-        if (offset == WICK_NO_OFFSET) {
-            if (padding)
-                wick_copy_element(shuffle->padding + at, padding, size);
+/* Adds a read to a piece, and returns its start; or WICK_NO_OFFSET, if the piece needs no more. */
+static int64_t add_read(const wick_lane_offsets *vector, const piece *p, wick_shuffle *shuffle) {
+    int64_t lowest = WICK_NO_OFFSET;
+    for (int lane = 0; lane < p->count; lane++)
+        lowest = wick_lesser(lowest, p->offsets[lane]);
+    if (lowest == WICK_NO_OFFSET)
+        return WICK_NO_OFFSET;
+    const int64_t start = choose_start(vector, p, lowest), end = start + read_bytes(vector);
+    const int before = shuffle->reads % 2 * vector->widest_read;
+    for (int lane = 0; lane < p->count; lane++) {
+        if (p->offsets[lane] >= end)
             continue;
-        }
-        if (offset - starts[order] >= WICK_PIECE_BYTES)
-            return false;
-        write_order(shuffle->orders[order] + at, offset - starts[order], size);
-        shuffle->orders_used |= order << 1;
+        pick_element(shuffle, (size_t)p->first + (size_t)lane, (size_t)vector->size,
+                     before + p->offsets[lane] - start);
+        p->offsets[lane] = WICK_NO_OFFSET;
     }
-    shuffle->starts[0][piece] = starts[0];
-    shuffle->starts[1][piece] = starts[1];
-    return true;
+    return start;
 }
 
-static size_t count_shuffles(const wick_column_pointers *pointers) {
-    return (size_t)wick_pieces((ptrdiff_t)(pointers->count * pointers->size), WICK_SHUFFLE_BYTES);
-}
-
-bool wick_make_shuffles(const wick_indexed_tile *tile, const wick_table_entry *entry) {
-    const wick_column_pointers *pointers = &entry->columns;
-    const uint64_t row_bytes = wick_dense_bytes(tile->schedule, entry->access, entry->slot);
-    const void *padding = (const void *)(uintptr_t)tile->walk.pads[entry->access];
-    const size_t per_piece = WICK_PIECE_BYTES / pointers->size;
-    for (size_t piece = 0; piece < 2 * count_shuffles(pointers); piece++) {
-        wick_shuffle *shuffle = (wick_shuffle *)entry->data + piece / 2;
-        if (piece % 2 == 0) {
-            memset(shuffle->orders, WICK_NO_BYTE, sizeof shuffle->orders);
-            memset(shuffle->padding, 0, sizeof shuffle->padding);
-            shuffle->orders_used = 1;
-        }
-        if (!make_piece(pointers, piece * per_piece, row_bytes - WICK_PIECE_BYTES, padding, shuffle,
-                        piece % 2))
-            return false;
-    }
-    return true;
-}
-
-__attribute__((always_inline)) static inline void
-gather(const wick_column_pointers *pointers, char *to, uint64_t row, uint64_t pad, size_t size) {
-    const wick_word *offset = pointers->first;
-    const size_t count = pointers->count, stride = pointers->stride;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++, offset += stride) {
-        const uint64_t from = pad && offset->u64 == WICK_NO_OFFSET ? pad : row + offset->u64;
-        memcpy(to + i * size, (const void *)(uintptr_t)from, size);
+/* A piece that needs fewer reads than the other repeats that one's. */
+static void cover_elements(wick_lane_offsets *vector, wick_shuffle *shuffle) {
+    const int lanes = (int)wick_lesser(vector->lanes, vector->widest_read / vector->size);
+    const piece low = {vector->offsets, 0, (int)wick_lesser(vector->count, lanes)};
+    const piece high = {vector->offsets + lanes, lanes, vector->count - lanes};
+    int64_t *starts = shuffle->starts;
+    for (shuffle->reads = 0;; shuffle->reads++) {
+        const int64_t first = add_read(vector, &low, shuffle);
+        const int64_t second = add_read(vector, &high, shuffle);
+        if (first == WICK_NO_OFFSET && second == WICK_NO_OFFSET)
+            return;
+        *starts++ = first == WICK_NO_OFFSET ? second : first;
+        if (lanes < vector->lanes)
+            *starts++ = second == WICK_NO_OFFSET ? first : second;
     }
 }
 
-static void gather_row(const wick_column_pointers *pointers, char *to, uint64_t row, uint64_t pad) {
-    if (pointers->size == 4 && !pad)
-        gather(pointers, to, row, 0, 4);
-    else if (pointers->size == 4)
-        gather(pointers, to, row, pad, 4);
-    else if (pointers->size == 8)
-        gather(pointers, to, row, pad, 8);
-    else if (pointers->size == 2)
-        gather(pointers, to, row, pad, 2);
-    else
-        gather(pointers, to, row, pad, 1);
-}
-
-void wick_stage_tabulated(const wick_indexed_tile *tile, const wick_table_entry *entry) {
-    const wick_indexed_schedule *s = tile->schedule;
-    const wick_column_pointers pointers = entry->columns;
-    const uint64_t origin = tile->walk.origins[entry->access], *sources = entry->sources;
-    const size_t count = entry->source_count;
-    if (entry->kind == WICK_ENTRY_SHUFFLED) {
-        const uint64_t ahead = (uint64_t)s->axes.at[s->order[0]].strides[entry->access] *
-                               (uint64_t)s->blocks[s->order[0]];
-        s->leaves->shuffle(
-            &(wick_shuffled_rows){entry->stage, s->pitch, origin, ahead, sources, count},
-            entry->data, count_shuffles(&pointers));
+void wick_make_shuffle(wick_lane_offsets *vector, wick_shuffle *shuffle) {
+    if (is_adjacent(vector)) {
+        shuffle->kind = WICK_SHUFFLE_ADJACENT;
+        shuffle->starts[0] = vector->offsets[0];
         return;
     }
-    const uint64_t bytes = entry->slot < 0 ? 0 : wick_dense_bytes(s, entry->access, entry->slot);
-    for (size_t i = 0; i < count; i++) {
-        if (i + 1 < count && wick_is_worth_fetching(bytes, tile->columns))
-            wick_prefetch_bytes(origin + sources[i + 1], bytes);
-        gather_row(&pointers, entry->stage + i * s->pitch, origin + sources[i],
-                   tile->walk.pads[entry->access]);
-    }
+    *shuffle = (wick_shuffle){.read_elements = (uint8_t)(read_bytes(vector) / vector->size)};
+    memset(shuffle->read_of, WICK_NO_READ, sizeof shuffle->read_of);
+    for (int lane = 0; lane < vector->count; lane++)
+        shuffle->has_padding |= vector->offsets[lane] == WICK_NO_OFFSET;
+    cover_elements(vector, shuffle);
+    const int widest_reads = read_bytes(vector) == vector->widest_read ? shuffle->reads : 0;
+    shuffle->kind = widest_reads == 1   ? WICK_SHUFFLE_ONE
+                    : widest_reads == 2 ? WICK_SHUFFLE_TWO
+                                        : WICK_SHUFFLE_ANY;
 }

@@ -2,7 +2,14 @@
 #ifndef WICK_ENGINES_INDEXED_TILES_H
 #define WICK_ENGINES_INDEXED_TILES_H
 
+#include <string.h>
+
 #include "schedule.h"
+
+enum {
+    WICK_GATHERED_ROWS =
+        8 /* that share their subscripts; more might not stay in the cache together */
+};
 
 /* A task is one block of each axis that isn't serial, and all of those that are. */
 static inline int64_t wick_blocks_of(const wick_indexed_schedule *s, int axis) {
@@ -22,8 +29,15 @@ static inline size_t wick_load_of(const wick_indexed_schedule *s, size_t pointer
                : s->outer_loads + (uint32_t)(pointer - 1 - s->outer_loads) % inner;
 }
 
-static inline bool wick_has_table(const wick_indexed_schedule *s) {
+/* Whether a tile's pointers take work that the next tile had better not repeat. */
+static inline bool wick_is_prepared(const wick_indexed_schedule *s) {
     return s->is_tabulated || s->staged_pointers > 0;
+}
+
+/* Vectors are stored as adjacent elements, so they reach any other output through a buffer. */
+static inline bool wick_is_buffered(const wick_indexed_schedule *s) {
+    return (s->uses_vectors || s->is_gathered) &&
+           s->axes.at[0].strides[0] != s->nest->accesses[0].size;
 }
 
 /* choose.c */
@@ -38,11 +52,23 @@ int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_axis *axis)
 /* An axis is steady if all that changes along it is each access's origin. */
 bool wick_is_steady(const wick_indexed_schedule *s, const wick_axis *axis);
 
-/* Whether a tabulated load's rows are adjacent elements, enough of them to load a piece. */
-bool wick_can_shuffle(const wick_indexed_schedule *s, const wick_axis *axis,
-                      const wick_row_load *load);
+/* What may be read of a tabulated load's row, gaps included. It is empty if the elements are far
+ * apart, and then only they may be. */
+wick_byte_range wick_readable_row(const wick_indexed_schedule *s, const wick_axis *axis,
+                                  const wick_row_load *load);
+
+/* Whether a tabulated load's whole row can be padding, by its other subscripts. */
+bool wick_has_padding_rows(const wick_indexed_schedule *s, const wick_row_load *load);
 
 /* tiles.c */
+
+/* The tile whose pointers a thread has. */
+typedef struct wick_located {
+    int64_t corner[WICK_MAX_RANK], rows;
+    uint64_t origins[WICK_MAX_ACCESSES];
+    bool is_shifted;      /* a later tile is using them */
+    size_t padding_count; /* if so, how many lead to padding */
+} wick_located;
 
 /* One thread's view of a run, and the tile that it is at. */
 typedef struct wick_indexed_tile {
@@ -52,11 +78,67 @@ typedef struct wick_indexed_tile {
     bool is_in_place;
     int64_t corner[WICK_MAX_RANK], columns, rows;
     wick_walk walk; /* from the tile's first point */
+    wick_located located;
+    wick_indirect_tile indirect; /* what a body is given */
 } wick_indexed_tile;
 
-/* These return false if an index is out of range, which the walk then describes. */
+/* This and others below fail if an index is out of range, which the walk then describes. */
 bool wick_run_indexed_tile(wick_indexed_tile *tile);
-bool wick_locate_rows(wick_indexed_tile *tile, wick_word *pointers);
+
+void wick_aim_walk(wick_indexed_tile *tile, int axis, int64_t count);
+
+/* Moves the walk's first point along an axis. */
+void wick_step_walk(wick_indexed_tile *tile, int axis, int64_t distance);
+
+static inline bool wick_is_padding(const wick_indexed_tile *tile, int access, uint64_t pointer) {
+    return tile->walk.pads[access] && pointer == tile->walk.pads[access];
+}
+
+/* pointers.c */
+
+typedef struct wick_padding_pointer {
+    uint32_t at, load;
+} wick_padding_pointer;
+
+/* Gives the tile its pointers, and their shifts. */
+bool wick_aim_pointers(wick_indexed_tile *tile, wick_word *pointers);
+
+/* stage.c */
+
+/* The rows that a leader stages: offsets from its access's origin, in order. */
+typedef struct wick_staged_rows {
+    uint64_t *sources;
+    size_t count;
+    char *stage;
+    uint64_t origin; /* of what the stage now holds */
+    int64_t columns;
+} wick_staged_rows;
+
+/* Stages the rows of strided loads, and aims their pointers there. */
+void wick_stage_rows(const wick_indexed_tile *tile, wick_word *pointers);
+
+/* table.c */
+
+size_t wick_table_bytes(const wick_indexed_schedule *s);
+void wick_clear_table(const wick_indexed_schedule *s, char *workspace);
+
+/* The table of the tile's columns, for a shuffling body. */
+const void *const *wick_tabulate(wick_indexed_tile *tile);
+
+/* shuffles.c */
+
+#define WICK_NO_OFFSET INT64_MAX /* of a lane that is padding */
+
+/* Where one vector's elements lie in a row. */
+typedef struct wick_lane_offsets {
+    int lanes, count; /* the vector has, and uses */
+    int size, widest_read;
+    wick_byte_range row;
+    int64_t offsets[WICK_WIDEST_VECTOR];
+} wick_lane_offsets;
+
+/* It uses up the offsets. */
+void wick_make_shuffle(wick_lane_offsets *vector, wick_shuffle *shuffle);
 
 /* Asks for memory that will soon be read out of order, which no hardware prefetcher foresees. */
 static inline void wick_prefetch_bytes(uint64_t address, uint64_t bytes) {

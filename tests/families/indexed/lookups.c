@@ -40,6 +40,37 @@ TEST(index_select_shares_long_rows_and_many_rows) {
     try_index_select(WICK_F32, SHAPE(40, 900), 1, 2100);
 }
 
+TEST(index_select_copies_short_rows_of_every_length) {
+    need_effort(25);
+    FOR_CASES(100) {
+        const int64_t length = between(1, 140);
+        const wick_dtype dtype = random_dtype("index_select", EVERY_DTYPE);
+        const wick_tensor x = copy_of(random_input(dtype, SHAPE(7, length)));
+        const wick_tensor index = random_indices(SHAPE(20), 7);
+        const wick_tensor out = dense_tensor(dtype, SHAPE(20, length));
+        RUN("index_select", .inputs = {x, index}, .outputs = {out}, .params = {axis_param(0, 2)});
+        check_lookup(x, index, 0, out, false);
+    }
+}
+
+/* Indices that creep along a row need one or two reads for a vector, and those that leap need many.
+ */
+TEST(index_select_shuffles_columns) {
+    need_effort(25);
+    FOR_CASES(150) {
+        const int64_t rows = between(30, 37), length = between(1, 200), count = between(1, 150);
+        const wick_dtype dtype = random_dtype("index_select", EVERY_DTYPE);
+        const wick_tensor x = any_input(dtype, SHAPE(rows, length));
+        const wick_tensor index = dense_tensor(WICK_I64, SHAPE(count));
+        const wick_tensor out = dense_tensor(dtype, SHAPE(rows, count));
+        const int64_t least = between(0, 2), most = least + PICK(0, 0, 1, 3, 200);
+        for (int64_t i = 0, at = between(0, length); i < count; i++, at += between(least, most))
+            set_value(index, i, (long double)(at % length));
+        RUN("index_select", .inputs = {x, index}, .outputs = {out}, .params = {axis_param(1, 2)});
+        check_lookup(x, index, 1, out, false);
+    }
+}
+
 TEST(gather_takes_elements_in_any_layout) {
     FOR_CASES(300) {
         int axis;

@@ -1,0 +1,54 @@
+-- Indexed ops whose vectors are shuffled or gathered.
+
+local function reflect(i, n) return n - 1 - abs(n - 1 - abs(i)) end
+
+reflect_pad = indexed { u8, f16, f32, f64, params = { pad = 1 }, types = { pad = i64 },
+  function(x, pad)
+    local batch, height, width = axes(x, "... height width")
+    check(ge(pad, 0) & lt(pad, height) & lt(pad, width), "pad {} is too large for {}", pad, x)
+    return { batch, height + 2 * pad, width + 2 * pad }, function(b, i, j)
+      return x(b, reflect(i - pad, height), reflect(j - pad, width))
+    end
+  end }
+
+-- Neighbours along the last axis, which one gather may take together.
+grid_sample = indexed { f16, f32, f64, range = { grid = { -1.2, 1.2 } },
+  examples = { { x = { 2, 11, 6, 9 }, grid = { 2, 5, 7, 2 } } },
+  function(x, grid)
+    local images, channels, height, width = axes(x, "images channels height width")
+    local count, rows, columns, two = axes(grid, "images rows columns two")
+    check(eq(two, 2) & eq(count, images), "grid {} is not [images, rows, columns, 2]", grid)
+    local wide = x.dtype.compute
+    local function place(coordinate, size)
+      local at = ((cast(coordinate, wide) + 1) * cast(size, wide) - 1) / 2
+      return cast(floor(at), i64), at - floor(at)
+    end
+    return { images, channels, rows, columns }, function(n, c, i, j)
+      local left, across = place(grid(n, i, j, 0), width)
+      local top, down = place(grid(n, i, j, 1), height)
+      local function line(y)
+        local function at(column) return cast(padded(x, 0)(n, c, y, column), wide) end
+        return at(left) * (1 - across) + at(left + 1) * across
+      end
+      return cast(line(top) * (1 - down) + line(top + 1) * down, x.dtype)
+    end
+  end }
+
+-- Two elements that are neighbours only for some data, and that must be in range.
+difference = indexed { i8, i16, i32, types = { first = i32, second = i32 },
+  function(x, first, second)
+    local rows = axes(x, "rows length")
+    local count = axes(first, "count")
+    check(eq(axes(second, "count"), count), "first {} and second {} differ", first, second)
+    return { rows, count }, function(r, i) return x(r, first(i)) - x(r, second(i)) end
+  end }
+
+-- A window that starts where data says, and may be longer than its axis.
+span_max = indexed { f32, params = { width = 3 }, types = { starts = i64, width = i64 },
+  function(x, starts, width)
+    local rows = axes(x, "rows length")
+    local _, count = axes(starts, "rows count")
+    return { rows, count }, function(r, i)
+      return max_over({ width }, function(k) return padded(x, -9)(r, starts(r, i) + k) end)
+    end
+  end }
