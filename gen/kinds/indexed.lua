@@ -10,6 +10,7 @@ local diagnostic = require "language.diagnostic"
 local find_cliff = require "indexed.cliffs"
 local gather = require "indexed.gather"
 local invariants = require "indexed.invariants"
+local lower = require "lower.lower"
 local map = require "skeletons.map"
 local nests = require "indexed.nest"
 local rule = require "indexed.rule"
@@ -263,7 +264,7 @@ function indexed.cpu(unit, kernel, symbol, special)
     cost = vector.bodies(unit, nest, set)
     if gather.suits(nest) then set("gather", gather.define(unit, nest)) end
   else
-    operations = count_operations(nests.roots(nest.vector))
+    operations = count_operations(lower(unit.target, nests.roots(nest.vector)))
     set("nest", "&" .. describe(unit, nest))
     set("rule", "&" .. rule.emit(unit, kernel.form))
   end

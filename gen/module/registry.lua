@@ -73,7 +73,7 @@ local function signature(build, kernel, declarations)
     end
     if target.is_cpu and made and not target.base then
       cost = made.cost or 0
-      if (target.bytes or 0) <= 32 then operations = made.operations or 0 end
+      if (target.bytes or 0) <= 32 then operations = made.operations or operations end
     end
     for _, note in ipairs(made and made.lanewise or {}) do
       notes[#notes + 1], noted[note] = not noted[note] and note or nil, true
