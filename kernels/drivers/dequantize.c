@@ -155,7 +155,11 @@ static wick_status plan_all(const wick_request *request, wick_plan *plan) {
     return WICK_OK;
 }
 
-WICK_API const wick_planner wick_dequantize_planner = {.infer = infer_all, .plan = plan_all, .run = run, .explain = explain, .takes = wick_has_quantized_operand};
+WICK_API const wick_planner wick_dequantize_planner = {.infer = infer_all,
+                                                       .plan = plan_all,
+                                                       .run = run,
+                                                       .explain = explain,
+                                                       .takes = wick_has_quantized_operand};
 
 /* index_select */
 

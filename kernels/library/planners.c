@@ -2,7 +2,8 @@
 #include "engine.h"
 
 extern WICK_API const wick_planner wick_map_planner, wick_fold_planner, wick_indexed_planner,
-    wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner, wick_linear_planner, wick_experts_planner, wick_dequantize_planner, wick_pairwise_planner;
+    wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner,
+    wick_linear_planner, wick_experts_planner, wick_dequantize_planner, wick_pairwise_planner;
 
 const wick_planner_link wick_supplied_planners[] = {
     {"map", &wick_map_planner},

@@ -11,7 +11,8 @@ enum {
 };
 
 /* A block's number runs through these, fastest first, and then the bands. A place is some columns
- * of the values in a run of a unit, and a band is as many places as keep their keys in the cache. */
+ * of the values in a run of a unit, and a band is as many places as keep their keys in the cache.
+ */
 struct wick_attention_grid {
     wick_divisor in_band, down;
     wick_divisor across, runs, units[WICK_ATTENTION_UNIT_AXES]; /* which make a place */

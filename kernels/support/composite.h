@@ -1,5 +1,6 @@
 /* How generated code describes a composite op: an indexed op that is cut into parts, which are ops
- * too. Its tensors are numbered: its operands from 0, and its temporaries from WICK_MAX_OPERANDS. */
+ * too. Its tensors are numbered: its operands from 0, and its temporaries from WICK_MAX_OPERANDS.
+ */
 #ifndef WICK_COMPOSITE_H
 #define WICK_COMPOSITE_H
 
@@ -24,7 +25,8 @@ typedef struct wick_temporary {
     int8_t like, like_slots[WICK_MAX_SLOTS];
 } wick_temporary;
 
-/* An operand of a part that another engine runs: a tensor, as a view with the axes of some slots. */
+/* An operand of a part that another engine runs: a tensor, as a view with the axes of some slots.
+ */
 typedef struct wick_part_view {
     wick_slots space;
     int8_t places[WICK_MAX_SLOTS]; /* the one of those that each of its own slots lies along */
@@ -39,14 +41,16 @@ typedef struct wick_part {
     bool is_copy;    /* if its input has its output's shape, the two can be one tensor */
     bool decodes;    /* likewise, unless its input is quantized */
     const wick_part_view *views; /* null for an indexed op */
-    uint8_t folded; /* of an op on rows: a bit for each slot of a row, beside those its output lacks */
+    uint8_t
+        folded; /* of an op on rows: a bit for each slot of a row, beside those its output lacks */
 
     /* The part before it is a product, whose sums no other reads. That can do this one's work too,
      * with an epilogue of those sums and then this one's other accesses; or with none. */
     bool is_fused;
     const wick_op *epilogue;
 
-    /* Of the first parameters of that, or of a part with views: a value's place, or ~ a parameter's. */
+    /* Of the first parameters of that, or of a part with views: a value's place, or ~ a
+     * parameter's. */
     int source_count;
     int8_t sources[WICK_MAX_PARAMS];
 } wick_part;

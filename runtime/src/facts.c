@@ -48,7 +48,7 @@ static void say_why_slow(const wick_plan *plan, wick_facts *facts) {
         at = add_words(at, facts, "it runs portable code, for want of a vector kernel");
     else if (!is_portable && facts->target != WICK_TARGET_CUDA && plan->signature->lanewise[0])
         at = add_words(add_words(at, facts, "it may do these one lane at a time: "), facts,
-                  plan->signature->lanewise);
+                       plan->signature->lanewise);
     if (at > facts->slow && at[-1] != ')' && strcmp(plan->op->module, "wick") != 0)
         add_words(add_words(add_words(at, facts, " ("), facts, plan->op->source), facts, ")");
 }

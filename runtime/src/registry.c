@@ -88,7 +88,7 @@ wick_status wick_op_signature(const wick_op *op, int index, wick_signature_info 
                                 .ulp = signature->ulp,
                                 .absolute = signature->absolute,
                                 .lanewise = signature->lanewise,
- .slow = signature->slow};
+                                .slow = signature->slow};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

@@ -210,7 +210,7 @@ char **find_calls(const subject *opened, const wick_op *op, int count, uint64_t 
                 .state = seed};
     s.trial = (tensor_trial){s.info, s.signature, s.notes->signatures->definition,
                              .ranges = s.notes->ranges};
-    s.gradients = s.notes->slopes               ? s.notes->slopes->results
+    s.gradients = s.notes->slopes                ? s.notes->slopes->results
                   : s.trial.definition->indexing ? s.trial.definition->indexing->gradients
                                                  : 0;
     size_t found = 0;

@@ -353,7 +353,8 @@ static ball *take_fold(evaluator *e, const wick_node_fold *fold, wick_dtype dtyp
     return totals;
 }
 
-/* One inside a window may change within the row, so an indexed op's are kept only by their nodes. */
+/* One inside a window may change within the row, so an indexed op's are kept only by their nodes.
+ */
 static ball read_total(evaluator *e, const wick_node *node) {
     const wick_node_fold *fold = &e->definition->folds[node->index];
     ball **totals = &e->totals[node->index];

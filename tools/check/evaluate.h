@@ -29,7 +29,7 @@ struct evaluator {
     size_t row, column, length;
     int window; /* of an indexed op: the one that those last two are of */
     size_t columns[MAX_WINDOWS], lengths[MAX_WINDOWS];
-    size_t steps;     /* how many times it has moved, as a measure of its work */
+    size_t steps; /* how many times it has moved, as a measure of its work */
     size_t steps_before_row;
     bool keeps_range; /* a step overflows and underflows where a kernel's is sure to */
     bool is_on_step;  /* in this row, rounding could decide a comparison or a whole number */

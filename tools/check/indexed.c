@@ -21,7 +21,7 @@ typedef struct walk {
     axes slots[WICK_MAX_OPERANDS]
               [WICK_MAX_RANK]; /* one that an input lacks has a size but no rank */
     axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], windows[MAX_WINDOWS][WICK_MAX_RANK];
-    int root; /* whose loops those are */
+    int root;      /* whose loops those are */
     ball *results; /* of an update: the output so far */
     bool is_out_of_range;
 } walk;
@@ -122,7 +122,8 @@ static const axes *loop_of(const evaluator *e, const wick_node *node) {
     walk *w = e->state;
     if (node->kind == WICK_NODE_INDEX)
         return &w->loops[node->index];
-    move_to(w->windows[node->index], w->indexing->windows[node->index].count, e->columns[node->index]);
+    move_to(w->windows[node->index], w->indexing->windows[node->index].count,
+            e->columns[node->index]);
     return &w->windows[node->index][node->part];
 }
 
@@ -238,15 +239,18 @@ static void expect_update(tensor_trial *t, walk *w, evaluator *e, size_t points)
 static double count_steps(const evaluator *e, int number, int loop, double *known) {
     const wick_node *node = &e->definition->nodes[number];
     double *steps = &known[number * (MAX_WINDOWS + 1) + loop];
-    if (*steps > 0 || !(node->varies & (loop == MAX_WINDOWS ? WICK_BY_ROW : WICK_BY_COLUMN << loop)))
+    if (*steps > 0 ||
+        !(node->varies & (loop == MAX_WINDOWS ? WICK_BY_ROW : WICK_BY_COLUMN << loop)))
         return fmax(*steps, 1);
     *steps = 1;
     for (int i = 0; i < node->arg_count; i++)
         *steps = fmax(*steps, count_steps(e, node->args[i], loop, known));
-    const wick_node_fold *fold = node->kind == WICK_NODE_TOTAL ? &e->definition->folds[node->index] : NULL;
+    const wick_node_fold *fold =
+        node->kind == WICK_NODE_TOTAL ? &e->definition->folds[node->index] : NULL;
     for (int i = 0; fold && i < fold->members; i++)
         *steps = fmax(fmax(*steps, count_steps(e, fold->terms[i], loop, known)),
-                      (double)e->lengths[fold->window] * count_steps(e, fold->terms[i], fold->window, known));
+                      (double)e->lengths[fold->window] *
+                          count_steps(e, fold->terms[i], fold->window, known));
     return *steps;
 }
 
@@ -260,7 +264,8 @@ double count_visits(const tensor_trial *t) {
         const double points = (double)begin_root(&w, &e, output);
         const double steps = count_steps(&e, t->definition->roots[output], MAX_WINDOWS, known);
         const bool is_nested = steps > (double)e.length;
-        visits = fmax(visits, is_nested ? fmax(points * (double)e.length, NESTED_POINTS * steps) : points * steps);
+        visits = fmax(visits, is_nested ? fmax(points * (double)e.length, NESTED_POINTS * steps)
+                                        : points * steps);
     }
     free(known);
     free_evaluator(&e);
@@ -276,7 +281,8 @@ void widen_gradients(tensor_trial *t) {
     for (int i = 0; i < w.indexing->gradients; i++) {
         int64_t shape[WICK_MAX_RANK];
         int rank = 0;
-        for (const axes *slot = w.slots[i]; slot < w.slots[i] + w.indexing->inputs[i].slots.count; slot++)
+        for (const axes *slot = w.slots[i]; slot < w.slots[i] + w.indexing->inputs[i].slots.count;
+             slot++)
             for (int axis = 0; axis < slot->rank; axis++)
                 shape[rank++] = slot->sizes[axis];
         t->call.inputs[i] = wick_view(NULL, t->call.inputs[i].dtype, rank, shape);
@@ -306,7 +312,8 @@ bool expect_elements(tensor_trial *t, size_t budget, bool reads_all) {
         expect_update(t, &w, &e, begin_root(&w, &e, 0));
     else
         for (int root = outputs + gradients; root-- > 0;)
-            expect_root(t, &w, &e, root, reads_all && (root >= outputs || !gradients) ? SIZE_MAX : budget);
+            expect_root(t, &w, &e, root,
+                        reads_all && (root >= outputs || !gradients) ? SIZE_MAX : budget);
     free_evaluator(&e);
     return !w.is_out_of_range;
 }

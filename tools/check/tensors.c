@@ -102,8 +102,8 @@ static void try_call(const tensor_trial *t, const runner *where, const char *wor
     wick_args args = t->call.args;
     args.input_count = (size_t)t->info.input_count;
     wick_status status = run_operands(where, t->call.op, &args, t->operands, packs);
-    if (packs &&
-        (status == WICK_ERROR_UNSUPPORTED || status == WICK_ERROR_DTYPE)) /* only a product's weight can be packed */
+    if (packs && (status == WICK_ERROR_UNSUPPORTED ||
+                  status == WICK_ERROR_DTYPE)) /* only a product's weight can be packed */
         status = run_operands(where, t->call.op, &args, t->operands, false);
     if (status != WICK_OK) {
         note(result, INFINITY, t, words, text_of("on %s, %s", target, wick_error_message()));

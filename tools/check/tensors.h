@@ -79,7 +79,8 @@ void widen_gradients(tensor_trial *t);
 
 void expect_rows(tensor_trial *t, size_t budget);
 
-/* Returns false if the definition reads or writes out of range. To be sure of that, it `reads_all`. */
+/* Returns false if the definition reads or writes out of range. To be sure of that, it `reads_all`.
+ */
 bool expect_elements(tensor_trial *t, size_t budget, bool reads_all);
 
 #endif

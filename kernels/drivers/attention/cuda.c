@@ -17,8 +17,8 @@ enum {
 static const struct shape {
     int rows, keys, in_groups, resident;
 } shapes[] = {{128, 64, 1, 1}, {128, 128, 1, 1}, {128, 64, 1, 2}, {64, 64, 1, 2}, {64, 128, 1, 2},
-              {256, 64, 1, 1}, {64, 64, 1, 3}, {128, 64, 0, 1}, {64, 64, 0, 2}, {64, 32, 0, 2},
-              {128, 32, 0, 1}, {32, 32, 0, 1}, {16, 32, 0, 1}, {16, 64, 0, 1}, {16, 16, 0, 1}};
+              {256, 64, 1, 1}, {64, 64, 1, 3},   {128, 64, 0, 1}, {64, 64, 0, 2}, {64, 32, 0, 2},
+              {128, 32, 0, 1}, {32, 32, 0, 1},   {16, 32, 0, 1},  {16, 64, 0, 1}, {16, 16, 0, 1}};
 
 static int size_of(const wick_plan *plan, int operand) {
     return wick_dtype_bytes[plan->operands[operand].dtype];
@@ -108,7 +108,8 @@ wick_status wick_attention_plan_cuda(wick_plan *plan) {
                                            256 / wick_attention_threads(state->block));
     const ptrdiff_t room = wick_greater(resident, 1) * gpu->multiprocessors;
     lay_out_grid(plan, state);
-    wick_attention_split_keys(plan, room / wick_greater((ptrdiff_t)state->grid.blocks, 1), RUN_KEYS);
+    wick_attention_split_keys(plan, room / wick_greater((ptrdiff_t)state->grid.blocks, 1),
+                              RUN_KEYS);
     lay_out_grid(plan, state);
     plan->variant = "tiled";
     return WICK_OK;
@@ -142,7 +143,8 @@ wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run) 
     struct wick_attention_data data = {.workspace = run->workspace, .grid = state->grid};
     for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++) {
         data.at[i] = run->data[i];
-        data.wide |= (int64_t)(i != WICK_ATTENTION_MASK && is_wide(plan, problem, i, data.at[i])) << i;
+        data.wide |= (int64_t)(i != WICK_ATTENTION_MASK && is_wide(plan, problem, i, data.at[i]))
+                     << i;
     }
     wick_launch launch = {.variant = "attend",
                           .blocks = state->grid.blocks,

@@ -35,23 +35,22 @@ typedef struct wick_attention {
     bool is_special;
 } wick_attention;
 
-static inline int64_t wick_unit_offset(const wick_attention_problem *problem,
-                                              int operand, int64_t unit) {
+static inline int64_t wick_unit_offset(const wick_attention_problem *problem, int operand,
+                                       int64_t unit) {
     int64_t offset = 0;
     for (int64_t axis = problem->unit_rank; axis-- > 0; unit /= problem->unit_shape[axis])
         offset += unit % problem->unit_shape[axis] * problem->strides[operand].unit[axis];
     return offset;
 }
 
-static inline int64_t wick_row_offset(const wick_attention_problem *problem,
-                                             int operand, int64_t row) {
+static inline int64_t wick_row_offset(const wick_attention_problem *problem, int operand,
+                                      int64_t row) {
     return row / problem->group * problem->strides[operand].line +
            row % problem->group * problem->strides[operand].head;
 }
 
 /* The end of the keys that a row may see, or `end` if that comes first. */
-static inline int64_t wick_reach(const wick_attention_problem *problem, int64_t row,
-                                        int64_t end) {
+static inline int64_t wick_reach(const wick_attention_problem *problem, int64_t row, int64_t end) {
     const int64_t reach = problem->first_reach + row / problem->group;
     return reach < end ? reach : end;
 }

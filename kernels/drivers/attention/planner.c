@@ -203,12 +203,11 @@ static void explain(const wick_plan *plan, wick_text *text) {
         wick_attention_explain_cuda(plan, text);
         return;
     }
-        wick_append(text, "tiles:   %td rows by %td keys, with keys %s and values %s\n",
-                    tiling->span_rows, tiling->block_keys,
-                    tiling->stages_keys ? "staged" : "in place",
-                    tiling->stages_values ? "staged" : "in place");
-        wick_append(text, "using:   %s for the scores, and %s for the values\n",
-                    tiling->scoring->instruction, tiling->gathering->instruction);
+    wick_append(text, "tiles:   %td rows by %td keys, with keys %s and values %s\n",
+                tiling->span_rows, tiling->block_keys, tiling->stages_keys ? "staged" : "in place",
+                tiling->stages_values ? "staged" : "in place");
+    wick_append(text, "using:   %s for the scores, and %s for the values\n",
+                tiling->scoring->instruction, tiling->gathering->instruction);
 }
 
 const wick_planner wick_attention_planner = {.infer = wick_attention_infer,

@@ -41,7 +41,8 @@ static wick_status plan_blocks(const wick_request *request, wick_plan *plan) {
     WICK_TRY(broadcast_importance(request, &s->importance));
     s->blocks = wick_element_count(x) / block;
     s->row_blocks = x->shape[x->rank - 1] / block;
-    plan->operations = (double)wick_element_count(x); /* at the least: its search has no set length */
+    plan->operations =
+        (double)wick_element_count(x); /* at the least: its search has no set length */
     plan->variant = x->strides[x->rank - 1] == 1 ? "contiguous" : "strided";
     if (x->strides[x->rank - 1] != 1)
         wick_mark_slow(plan, X, WICK_STRIDED);

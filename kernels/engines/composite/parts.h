@@ -61,9 +61,9 @@ const wick_slots *wick_slots_of(const wick_plan *plan, int tensor);
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors);
 
 /* views.c. A tensor, or a chunk of it, as a part sees it. An output's axes are never broadcast. */
-wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry, int tensor,
-                               const wick_part_view *view, const char *name, bool is_output,
-                               wick_tensor *x);
+wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry,
+                               int tensor, const wick_part_view *view, const char *name,
+                               bool is_output, wick_tensor *x);
 
 /* step.c. Whether a part's work is done by the product before it. */
 bool wick_is_fused(const wick_composite *state, int part);

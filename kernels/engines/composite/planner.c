@@ -1,4 +1,5 @@
-/* The planner of composite ops: the length of a chunk, the workspace, and what the parts add up to. */
+/* The planner of composite ops: the length of a chunk, the workspace, and what the parts add up to.
+ */
 #include <inttypes.h>
 
 #include "parts.h"
@@ -9,7 +10,8 @@ enum {
     GPU_CHUNK_BYTES = 256 << 20,
     CHUNK_MULTIPLE = 64, /* whole panels */
     LONG_CHUNK = 256,
-    ELEMENT_OPERATIONS = 1024 /* a slow element is not worth a mention beside this many of a product's */
+    ELEMENT_OPERATIONS =
+        1024 /* a slow element is not worth a mention beside this many of a product's */
 };
 
 static const wick_composition *composition_of(const wick_plan *plan) {
@@ -37,7 +39,8 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
     WICK_TRY(wick_request_epilogue(request, &epilogue));
     for (int i = 0; i < gradients->results; i++) {
         wick_tensor result;
-        WICK_TRY(shape_by_slots(plan, &wick_indexed_base(plan)->rule->operands[i].slots, &geometry, &result));
+        WICK_TRY(shape_by_slots(plan, &wick_indexed_base(plan)->rule->operands[i].slots, &geometry,
+                                &result));
         WICK_TRY(wick_check_broadcast(op->name, op->operand_names[i], request->operands[i],
                                       "the result's", result.rank, result.shape));
     }
@@ -45,7 +48,8 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
         if (op->forward && request->operands[gradients->operands[i]])
             outputs[i] = *request->operands[gradients->operands[i]];
         else
-            WICK_TRY(shape_by_slots(plan, &composition_of(plan)->outputs[i], &geometry, &outputs[i]));
+            WICK_TRY(
+                shape_by_slots(plan, &composition_of(plan)->outputs[i], &geometry, &outputs[i]));
     return !epilogue.op ? WICK_OK
                         : wick_fail(WICK_ERROR_UNSUPPORTED,
                                     "%s: only a plain sum of products takes an epilogue; write it "
@@ -67,9 +71,11 @@ static void keep_values(const wick_request *request, wick_composite *state) {
 
 /* A chunk's temporaries should fill half of the L2 cache. But each chunk reads all of the other
  * factor again, and short rows cost more than a further cache does. */
-static void choose_chunk(const wick_plan *plan, const wick_tensors *tensors, wick_composite *state) {
+static void choose_chunk(const wick_plan *plan, const wick_tensors *tensors,
+                         wick_composite *state) {
     const wick_composition *composition = state->composition;
-    const ptrdiff_t rows = wick_element_count(&plan->operands[plan->op->input_count]) / state->columns;
+    const ptrdiff_t rows =
+        wick_element_count(&plan->operands[plan->op->input_count]) / state->columns;
     ptrdiff_t least = wick_lesser(rows, LONG_CHUNK);
     double bytes = 1; /* for each column */
     for (int i = 0; i < composition->temporary_count; i++) {
@@ -135,14 +141,18 @@ static void add_step(wick_plan *plan, const wick_step *step, int64_t times, tota
     plan->target = own->target > plan->target ? own->target : plan->target;
     all->workspace = own->workspace > all->workspace ? own->workspace : all->workspace;
     for (int i = 0; i < own->op->input_count; i++) {
-        const double reads = own->most_reads > 0 ? own->most_reads : (double)wick_element_count(&own->operands[i]);
-        plan->most_reads = reads * (double)times > plan->most_reads ? reads * (double)times : plan->most_reads;
+        const double reads =
+            own->most_reads > 0 ? own->most_reads : (double)wick_element_count(&own->operands[i]);
+        plan->most_reads =
+            reads * (double)times > plan->most_reads ? reads * (double)times : plan->most_reads;
     }
     if (!own->slowness.reason)
         return;
-    const int operand = own->slowness.operand < 0 ? -1 : step->operands[own->slowness.operand].tensor;
+    const int operand =
+        own->slowness.operand < 0 ? -1 : step->operands[own->slowness.operand].tensor;
     const double elements =
-        operations + (double)wick_element_count(&own->operands[own->op->input_count]) * (double)times;
+        operations +
+        (double)wick_element_count(&own->operands[own->op->input_count]) * (double)times;
     if (operand < WICK_MAX_OPERANDS && elements > all->slow_elements) {
         all->slow_elements = elements;
         all->slowness = (wick_slowness){own->slowness.reason, operand};
@@ -266,24 +276,32 @@ static void explain(const wick_plan *plan, wick_text *text) {
 /* A weight is packed as the first part that multiplies by one of its rank would have it. */
 static const wick_packer *packer_for(const wick_plan *plan, const wick_packing *packing) {
     const wick_composition *composition = composition_of(plan);
-    for (const wick_part *part = composition->parts; part < composition->parts + composition->part_count; part++)
+    for (const wick_part *part = composition->parts;
+         part < composition->parts + composition->part_count; part++)
         if (part->op->weights && part->views[1].space.count == packing->weight.rank)
             return wick_planner_of(&part->op->planner)->packer;
     return NULL;
 }
 
-static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan, wick_packing *packing) {
+static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,
+                                  wick_packing *packing) {
     const wick_packer *packer = plan->op->weights ? packer_for(plan, packing) : NULL;
     if (packer)
         return packer->lay_out(request, plan, packing);
-    return wick_fail(WICK_ERROR_UNSUPPORTED, "pack: %s multiplies by no input of %d axes as it is, so give it the weight unpacked",
-                              plan->op->name, packing->weight.rank);
+    return wick_fail(
+        WICK_ERROR_UNSUPPORTED,
+        "pack: %s multiplies by no input of %d axes as it is, so give it the weight unpacked",
+        plan->op->name, packing->weight.rank);
 }
 
-static wick_status pack_weight(const wick_request *request, const wick_plan *plan, const wick_packing *packing) {
+static wick_status pack_weight(const wick_request *request, const wick_plan *plan,
+                               const wick_packing *packing) {
     return packer_for(plan, packing)->pack(request, plan, packing);
 }
 
 WICK_API const wick_planner wick_composite_planner = {
     .packer = &(const wick_packer){1, lay_out_weight, pack_weight, NULL},
-    .infer = infer, .plan = plan_composite, .run = wick_run_composite, .explain = explain};
+    .infer = infer,
+    .plan = plan_composite,
+    .run = wick_run_composite,
+    .explain = explain};

@@ -1,5 +1,5 @@
-/* Running a composite op's parts: first those that take all of the columns, and then for each chunk,
- * the others. */
+/* Running a composite op's parts: first those that take all of the columns, and then for each
+ * chunk, the others. */
 #include <stdatomic.h>
 
 #include "parts.h"
@@ -7,7 +7,8 @@
 typedef struct job {
     const wick_plan *plan;
     const wick_run *run;
-    const wick_step *steps[2]; /* of the parts that take chunks: for a whole one, and for the last */
+    const wick_step
+        *steps[2]; /* of the parts that take chunks: for a whole one, and for the last */
     int step_count;
     _Atomic int64_t failed; /* the first column of a chunk that failed; or -1 */
 } job;
@@ -31,7 +32,8 @@ static wick_status take_step(const job *j, const wick_step *step, size_t thread,
     if (step->plan.is_empty)
         return WICK_OK;
     for (int i = 0; i < wick_operand_count(step->plan.op); i++)
-        run.data[i] = step->plan.operands[i].dtype ? locate(j, step->operands[i], thread, first) : NULL;
+        run.data[i] =
+            step->plan.operands[i].dtype ? locate(j, step->operands[i], thread, first) : NULL;
     for (size_t i = 0; i < step->plan.extra_count; i++)
         extras[i] = locate(j, step->extras[i], thread, first);
     run.extras = extras;
@@ -40,13 +42,15 @@ static wick_status take_step(const job *j, const wick_step *step, size_t thread,
     return step->plan.planner->run(&step->plan, &run);
 }
 
-static wick_status take_parts(const job *j, wick_tensors *tensors, bool are_chunked, int64_t first) {
+static wick_status take_parts(const job *j, wick_tensors *tensors, bool are_chunked,
+                              int64_t first) {
     const wick_composite *state = wick_composite_of(j->plan);
     for (int i = 0; i < state->composition->part_count; i++) {
         wick_step step;
         if (state->composition->parts[i].is_chunked != are_chunked || !wick_has_step(state, i))
             continue;
-        WICK_TRY(wick_plan_step(tensors, i, wick_lesser(state->chunk, state->columns - first), &step));
+        WICK_TRY(
+            wick_plan_step(tensors, i, wick_lesser(state->chunk, state->columns - first), &step));
         WICK_TRY(take_step(j, &step, 0, first));
     }
     return WICK_OK;

@@ -25,8 +25,9 @@ static void take_operand(const wick_tensors *tensors, const wick_part *part, int
                          int64_t columns, call *c) {
     const int tensor = (int)part->tensors[operand], slot = (int)part->chunked_slots[operand];
     const wick_composite *state = wick_composite_of(tensors->plan);
-    const wick_temporary *own =
-        tensor < WICK_MAX_OPERANDS ? NULL : &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
+    const wick_temporary *own = tensor < WICK_MAX_OPERANDS
+                                    ? NULL
+                                    : &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
     const int8_t *starts = tensors->starts[tensor];
     wick_tensor *x = &c->views[operand];
     wick_place *place = &c->places[operand];
@@ -45,7 +46,8 @@ static void take_operand(const wick_tensors *tensors, const wick_part *part, int
     c->asked.request.storage[operand] = x->dtype ? x : NULL;
 }
 
-static wick_value source_of(const wick_composite *state, const wick_geometry *geometry, int source) {
+static wick_value source_of(const wick_composite *state, const wick_geometry *geometry,
+                            int source) {
     return source < 0 ? state->values[~source] : wick_int(geometry->values[source]);
 }
 
@@ -55,7 +57,8 @@ static wick_value list_folded(const wick_part *part, call *c) {
     const wick_tensor *out = &c->views[part->op->input_count];
     int count = 0;
     for (int slot = 0, axis = 0; slot < space->count; slot++)
-        for (int end = axis + wick_slot_axes(&c->geometry, space->at[slot]).rank; axis < end; axis++)
+        for (int end = axis + wick_slot_axes(&c->geometry, space->at[slot]).rank; axis < end;
+             axis++)
             if (part->folded >> slot & 1 || out->shape[axis] != c->views->shape[axis])
                 c->folded[count++] = axis;
     return wick_list(count, c->folded);
@@ -69,10 +72,11 @@ static wick_status take_views(const wick_tensors *tensors, const wick_part *part
             WICK_TRY(wick_view_for_part(tensors, &c->geometry, part->tensors[i], &part->views[i],
                                         op->operand_names[i], i == op->input_count, &c->views[i]));
     for (int i = 0; i < op->param_count; i++)
-        values[i] = i < part->source_count
-                        ? source_of(wick_composite_of(tensors->plan), &c->geometry, part->sources[i])
-                    : op->params[i].kind == WICK_PARAM_LIST ? list_folded(part, c)
-                                                            : (wick_value){.kind = WICK_VALUE_DEFAULT};
+        values[i] =
+            i < part->source_count
+                ? source_of(wick_composite_of(tensors->plan), &c->geometry, part->sources[i])
+            : op->params[i].kind == WICK_PARAM_LIST ? list_folded(part, c)
+                                                    : (wick_value){.kind = WICK_VALUE_DEFAULT};
     return WICK_OK;
 }
 
@@ -139,8 +143,9 @@ static wick_status fuse(const wick_tensors *tensors, const wick_part *part, int6
     for (int i = 0; i < next->source_count; i++)
         f->params[i] = (wick_param){next->epilogue->params[i].name,
                                     source_of(state, &measured, next->sources[i])};
-    f->epilogue = (wick_epilogue){sizeof f->epilogue, next->epilogue, step->extra_views,
-                                  count,              f->params,      (size_t)next->epilogue->param_count};
+    f->epilogue = (wick_epilogue){sizeof f->epilogue, next->epilogue,
+                                  step->extra_views,  count,
+                                  f->params,          (size_t)next->epilogue->param_count};
     c->asked.request.values[part->op->param_count - 1] = wick_epilogue_value(&f->epilogue);
     c->asked.request.extras = step->extra_views;
     c->asked.request.extra_count = count;

@@ -77,7 +77,8 @@ static wick_status spell_out(wick_tensors *tensors, int operand) {
                              : NULL;
     wick_tensor *x = &tensors->views[operand];
     wick_group shape;
-    WICK_TRY(wick_join_slots(plan->op, "the result", slots, geometry, &shape, tensors->starts[operand]));
+    WICK_TRY(
+        wick_join_slots(plan->op, "the result", slots, geometry, &shape, tensors->starts[operand]));
     x->rank = shape.rank;
     for (int axis = shape.rank, own = given->rank; axis-- > 0;) {
         bool is_lacked = own == 0;
@@ -106,7 +107,8 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     }
     for (int i = 0; i < state->composition->temporary_count; i++)
         WICK_TRY(lay_out(tensors, WICK_MAX_OPERANDS + i));
-    for (int i = 0, tensor = WICK_MAX_OPERANDS; i < state->composition->temporary_count; i++, tensor++) {
+    for (int i = 0, tensor = WICK_MAX_OPERANDS; i < state->composition->temporary_count;
+         i++, tensor++) {
         const int home = (int)state->homes[tensor];
         tensors->views[tensor] = tensors->views[home];
         if (home < plan->op->input_count)

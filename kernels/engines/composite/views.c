@@ -11,9 +11,9 @@ static bool is_same(const wick_tensor *x, const wick_tensor *view) {
     return fits;
 }
 
-wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry, int tensor,
-                               const wick_part_view *view, const char *name, bool is_output,
-                               wick_tensor *x) {
+wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry,
+                               int tensor, const wick_part_view *view, const char *name,
+                               bool is_output, wick_tensor *x) {
     const wick_op *op = tensors->plan->op;
     const wick_slots *slots = wick_slots_of(tensors->plan, tensor);
     wick_group space;
@@ -31,7 +31,8 @@ wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry 
         const int end = place + 1 < view->space.count ? firsts[place + 1] : space.rank;
         for (int own = start, axis = end - rank; own < start + rank; own++, axis++) {
             const int64_t size = x->shape[own];
-            const bool stretches = size == 1 && (is_output || view->stretches || slots->at[slot] < 0);
+            const bool stretches =
+                size == 1 && (is_output || view->stretches || slots->at[slot] < 0);
             if (size < space.sizes[axis] && !stretches)
                 return wick_fail(WICK_ERROR_SHAPE,
                                  "%s: %s has shape %s, but its axis %d is read up to %" PRId64,

@@ -28,7 +28,9 @@ static wick_status match_pattern(const wick_request *request, const wick_plan *p
                          plan->op->operand_names[operand], shape_of(x).text, pattern->text);
     for (int i = 0, axis = 0; i < pattern->slots.count; i++) {
         const int slot = (int)pattern->slots.at[i];
-        geometry->starts[operand][i] = (int8_t)(!x ? WICK_LEFT_OUT : lacks && slot >= 0 ? WICK_LACKED : axis);
+        geometry->starts[operand][i] = (int8_t)(!x                   ? WICK_LEFT_OUT
+                                                : lacks && slot >= 0 ? WICK_LACKED
+                                                                     : axis);
         if (slot >= 0) {
             geometry->values[slot] = !x ? 0 : lacks ? 1 : x->shape[axis++];
             lacks -= lacks > 0;
@@ -112,7 +114,7 @@ static wick_status refuse(const wick_request *request, const wick_rule_check *ch
 }
 
 wick_status wick_join_slots(const wick_op *op, const char *what, const wick_slots *slots,
-                              const wick_geometry *geometry, wick_group *joined, int8_t *starts) {
+                            const wick_geometry *geometry, wick_group *joined, int8_t *starts) {
     joined->rank = 0;
     for (int i = 0; i < slots->count; i++) {
         const wick_group axes = wick_slot_axes(geometry, slots->at[i]);
@@ -225,7 +227,7 @@ wick_status wick_indexed_measure(const wick_request *request, const wick_plan *p
     if (nest->updated >= 0)
         WICK_TRY(wick_join_slots(op, "the update", &nest->loops, geometry, &loops, starts));
     WICK_TRY(wick_join_slots(op, "the result", &rule->operands[op->input_count].slots, geometry,
-                        &geometry->shape, geometry->starts[op->input_count]));
+                             &geometry->shape, geometry->starts[op->input_count]));
     for (int i = nest->updated < 0; i < nest->access_count; i++)
         WICK_TRY(check_access(request, plan, &nest->accesses[i], geometry));
     if (nest->updated >= 0 && is_empty(&geometry->shape) && !is_empty(&loops))

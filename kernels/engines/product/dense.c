@@ -99,14 +99,15 @@ static wick_status check_weight(const char *who, const wick_tensor *weight) {
 }
 
 wick_status wick_infer_linear(const wick_request *request, const wick_plan *plan,
-                                wick_tensor *out) {
+                              wick_tensor *out) {
     const wick_tensor *x = request->operands[0], *weight = request->operands[WEIGHT];
     const wick_tensor *bias = request->operands[BIAS];
     if (wick_is_quantized(weight) && x->dtype != WICK_F32 && x->dtype != WICK_F16 &&
         x->dtype != WICK_BF16)
         return wick_fail(WICK_ERROR_DTYPE,
-                         "%s: %s is %s, but beside a %s weight it must be f32, f16 or bf16", plan->op->name, plan->op->operand_names[0],
-                         wick_dtype_name(x->dtype), weight->format->name);
+                         "%s: %s is %s, but beside a %s weight it must be f32, f16 or bf16",
+                         plan->op->name, plan->op->operand_names[0], wick_dtype_name(x->dtype),
+                         weight->format->name);
     WICK_TRY(check_weight(plan->op->name, weight));
     if (x->rank == 0 || wick_size_from_end(x, 1) != weight->shape[1])
         return wick_fail(WICK_ERROR_SHAPE,

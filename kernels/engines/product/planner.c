@@ -24,7 +24,9 @@ static bool has_general_kernel(const wick_plan *plan) {
 
 static wick_status plan_general(const wick_request *request, wick_plan *plan, bool has_epilogue) {
     if (!has_general_kernel(plan))
-        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: a gradient's sum is too large for tiles, or reads out of range", plan->op->name);
+        return wick_fail(WICK_ERROR_UNSUPPORTED,
+                         "%s: a gradient's sum is too large for tiles, or reads out of range",
+                         plan->op->name);
     if (has_epilogue || wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]))
         return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: this call has no tiles, so it cannot take %s",
                          plan->op->name, has_epilogue ? "an epilogue" : "a packed weight");
@@ -44,7 +46,8 @@ static bool suits_cuda(const wick_product *product) {
 static bool suits_tiles(const wick_plan *plan, bool has_epilogue) {
     const wick_product *product = wick_product_of(plan);
     if (plan->device.type == WICK_CUDA)
-        return (has_epilogue || !has_general_kernel(plan) || suits_cuda(product)) && wick_cuda_takes(product);
+        return (has_epilogue || !has_general_kernel(plan) || suits_cuda(product)) &&
+               wick_cuda_takes(product);
     return !wick_packing_of(&plan->operands[WICK_WEIGHT_OPERAND]) ||
            (product->operands[WICK_W] == WICK_WEIGHT_OPERAND && product->channels.extent > 0);
 }

@@ -31,9 +31,8 @@ template <class Op> struct wick_attention_sweep {
     __device__ __forceinline__ void stage_queries(int64_t column) const {
         task.template stage<typename Task::QueryTile>(
             wick_shared_memory, WICK_ATTENTION_Q, problem.rows - task.first_row, column,
-            problem.dim, [&](int line) {
-                return task.row_of(WICK_ATTENTION_Q, task.first_row + line);
-            });
+            problem.dim,
+            [&](int line) { return task.row_of(WICK_ATTENTION_Q, task.first_row + line); });
     }
 
     __device__ __forceinline__ void stage_keys(char *stage, int64_t key, int64_t column) const {
@@ -93,7 +92,8 @@ template <class Op> struct wick_attention_sweep {
         stage_queries(0);
     }
 
-    /* `seen` is how many of the tile's keys each row reaches. A sum that overflows becomes a NaN. */
+    /* `seen` is how many of the tile's keys each row reaches. A sum that overflows becomes a NaN.
+     */
     __device__ __forceinline__ void adjust(Scores &scores, const char *const *masks, int64_t key,
                                            const int *seen) const {
         wick_each_sum(scores, [&](int, int, real &score) {
@@ -207,7 +207,9 @@ template <class Op> struct wick_attention_sweep {
             total[i] += __shfl_xor_sync(~0u, total[i], 1);
             total[i] += __shfl_xor_sync(~0u, total[i], 2);
             peak[i] *= total[i] == 0 ? 1 : scale;
-            spoilt |= (row(i) < problem.rows && !(wick_is_finite(total[i]) && wick_is_finite(peak[i]))) << i;
+            spoilt |=
+                (row(i) < problem.rows && !(wick_is_finite(total[i]) && wick_is_finite(peak[i])))
+                << i;
         }
         return spoilt;
     }
@@ -244,7 +246,8 @@ template <class Op> struct wick_attention_sweep {
         for (int i = 0; i < 2; i++)
             if (row(i) < problem.rows && !(spoilt >> i & 1))
                 write(i);
-        /* Of a row's four lanes, the first speaks for its upper row and the second for its lower. */
+        /* Of a row's four lanes, the first speaks for its upper row and the second for its lower.
+         */
         uint32_t lanes = __ballot_sync(~0u, spoilt >> threadIdx.x % 4 & 1);
 #pragma unroll 1
         for (; lanes; lanes &= lanes - 1) {
@@ -314,15 +317,16 @@ WICK_INLINE void wick_merge(const wick_attention_data &data,
         wick_attention_task<Op> task = {data, problem, row / problem.rows};
         task.find_corners();
         if (i < count && threadIdx.x % sharers == 0)
-            typename wick_attention_task<Op>::destination(task, row % problem.rows, peak, total, true)
+            typename wick_attention_task<Op>::destination(task, row % problem.rows, peak, total,
+                                                          true)
                 .write(i % width, value, true);
     }
 }
 
 #define WICK_ATTENTION_KERNEL(Op, variant, ...)                                                    \
-    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) Op##_##variant(                      \
-        const __grid_constant__ wick_attention_data data,                                          \
-        const __grid_constant__ wick_attention_problem problem) {                                  \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__)                                      \
+        Op##_##variant(const __grid_constant__ wick_attention_data data,                           \
+                       const __grid_constant__ wick_attention_problem problem) {                   \
         wick_##variant<Op>(data, problem);                                                         \
     }
 

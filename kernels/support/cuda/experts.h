@@ -6,7 +6,8 @@
 WICK_INLINE char *wick_row_at(const wick_experts_problem &p, int operand, uint32_t row) {
     char *at = p.data[operand];
     for (int axis = p.rows.rank; axis-- > 0;)
-        at += (int64_t)wick_divide(row, p.rows.sizes[axis]) * p.rows.operands[operand].strides[axis];
+        at +=
+            (int64_t)wick_divide(row, p.rows.sizes[axis]) * p.rows.operands[operand].strides[axis];
     return at;
 }
 
@@ -15,7 +16,7 @@ WICK_INLINE int wick_expert_of(const wick_experts_problem &p, uint32_t row) {
     const char *at = wick_row_at(p, WICK_ROW_INDEX, row);
     const int64_t index = p.rows.operands[WICK_ROW_INDEX].size == 8 ? *(const int64_t *)at
                           : p.rows.is_index_signed                  ? *(const int32_t *)at
-                                                                    : (int64_t)*(const uint32_t *)at;
+                                                   : (int64_t) * (const uint32_t *)at;
     if ((uint64_t)index < (uint64_t)p.rows.experts)
         return (int)index;
     wick_record_fault(p.fault, 1, 0, p.rows.experts, index);

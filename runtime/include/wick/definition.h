@@ -100,9 +100,9 @@ typedef struct wick_indexing {
     int gradients;
     const wick_slot_list *loops;   /* of each root */
     const wick_slot_list *windows; /* up to one with no slots */
-    unsigned index_inputs; /* a bit for each input whose elements are subscripts */
-    int updated;           /* the input that the output starts as, or -1 */
-    int destination;       /* of an update: the access that each result is stored at */
+    unsigned index_inputs;         /* a bit for each input whose elements are subscripts */
+    int updated;                   /* the input that the output starts as, or -1 */
+    int destination;               /* of an update: the access that each result is stored at */
 } wick_indexing;
 
 struct wick_definition {

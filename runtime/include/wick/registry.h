@@ -74,7 +74,7 @@ typedef struct wick_signature_info {
     double ulp;                     /* the declared error bound; negative if there is none */
     double absolute;                /* an error this small is within the bound too */
     const char *lanewise;           /* what vector kernels do one lane at a time, or "" */
-    const char *slow;               /* why every call will be slow, with the template's line; or null */
+    const char *slow; /* why every call will be slow, with the template's line; or null */
 } wick_signature_info;
 
 WICK_API wick_status wick_op_describe(const wick_op *op, wick_op_info *info);

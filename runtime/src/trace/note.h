@@ -14,7 +14,8 @@ enum {
     /* The last term is for the names outside the lists, and for the kernels'. */
     WICK_NOTE_BYTES = WICK_FRAME_BYTES + (WICK_MAX_OPERANDS + 1) * WICK_OPERAND_BYTES +
                       WICK_EXTRAS_BYTES + WICK_MAX_PARAMS * (WICK_PARAM_BYTES + 128) +
-                      (16 + 2 * WICK_MAX_HELPERS) * (WICK_NAME_BYTES + 4) + sizeof((wick_facts){0}.slow)
+                      (16 + 2 * WICK_MAX_HELPERS) * (WICK_NAME_BYTES + 4) +
+                      sizeof((wick_facts){0}.slow)
 };
 
 /* Fills in a note whose two arrays are of the greatest sizes above. */

@@ -50,7 +50,8 @@ static void unpack(const fragments *own, u32 lane, f64 (*a)[DEEPEST], f64 (*b)[L
         for (u32 i = 0; i < terms; i++) {
             const u32 k = (step * 4 + lane % 4) * terms + i;
             for (u32 half = 0; half < halves; half++)
-                a[half * LINES + lane / 4][k] = factor_term(own->a_type, own->a[step * halves + half], i);
+                a[half * LINES + lane / 4][k] =
+                    factor_term(own->a_type, own->a[step * halves + half], i);
             b[k][lane / 4] = factor_term(own->b_type, own->b[step], i);
         }
     }

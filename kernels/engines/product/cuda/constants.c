@@ -92,10 +92,11 @@ static void write_tiling(const wick_tiling *t, wick_text *text) {
                     "        {/* element */ {%d, %d}, /* is_turned */ %d, /* width */ %d, "
                     "/* is_padded */ %d}, \\\n",
                     f->element.encoding, f->element.size, f->is_turned, f->width, f->is_padded);
-    wick_append(text,
-                "    }, /* out_along_rows */ %d, /* out_width */ %d, /* run_terms */ %d, \\\n"
-                "    /* is_large */ %d, /* is_general */ 0, /* in_groups */ %d, /* first_loops */ {",
-                t->out_along_rows, t->out_width, t->run_terms, t->is_large, t->in_groups);
+    wick_append(
+        text,
+        "    }, /* out_along_rows */ %d, /* out_width */ %d, /* run_terms */ %d, \\\n"
+        "    /* is_large */ %d, /* is_general */ 0, /* in_groups */ %d, /* first_loops */ {",
+        t->out_along_rows, t->out_width, t->run_terms, t->is_large, t->in_groups);
     for (int i = 0; i <= WICK_RANGES; i++)
         wick_append(text, i < WICK_RANGES ? "%d, " : "%d}}\n", t->first_loops[i]);
 }

@@ -71,7 +71,8 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     const bool compiles = wick_cuda_specialises(plan, &code);
     plan->by_value = plan->numbers & UINT32_MAX << plan->op->input_count; /* the epilogue's */
     s->architecture = compiles ? wick_gpu_of(plan)->architecture : EMBEDDED_ARCHITECTURE;
-    s->is_special = compiles && (s->candidate >= 0 || s->product.picked_rows || is_worth_compiling(&s->product));
+    s->is_special = compiles && (s->candidate >= 0 || s->product.picked_rows ||
+                                 is_worth_compiling(&s->product));
 
     wick_piece piece;
     uint64_t partial_sums = 0;
@@ -151,7 +152,10 @@ int wick_cuda_tile_rows(const wick_plan *plan) {
 static void explain_schedule(const wick_piece *piece, wick_text *text) {
     const wick_tiling *t = &piece->tiling;
     wick_append(text, "schedule: blocks of %d x %d x %d, %s of %d x %d", t->tile.rows,
-                t->tile.columns, t->tile.depth, t->in_groups ? "warp groups" : t->stages ? "warps" : "threads",
+                t->tile.columns, t->tile.depth,
+                t->in_groups ? "warp groups"
+                : t->stages  ? "warps"
+                             : "threads",
                 t->part.rows * (t->in_groups ? 4 : 1), t->part.columns);
     if (t->stages)
         wick_append(text, ", %d stages", t->stages);

@@ -23,7 +23,10 @@ static const wick_arithmetic_record wick_product_arithmetics[1];
 static const wick_arithmetic_record rounded = {
     WICK_ROUNDED_ARITHMETIC, 75, 0, {"tiles", "tiles", "dots", "dots"}};
 static const wick_arithmetic_record decoded = {
-    WICK_DECODED_ARITHMETIC, 0, 0, {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
+    WICK_DECODED_ARITHMETIC,
+    0,
+    0,
+    {"decoded_tiles", "decoded_tiles", "decoded_dots", "decoded_dots"}};
 
 static const wick_arithmetic_record pairwise[] = {
     {{WICK_MULTIPLY_ADDS, {{WICK_ENCODED_PLAIN, 4}, {WICK_ENCODED_PLAIN, 4}}},
@@ -120,8 +123,8 @@ static uint64_t rows_of(const wick_piece *piece) {
 static wick_tiling general_tiling(wick_piece *piece, bool has_tiles) {
     const wick_arithmetic *arithmetic = &piece->record->arithmetic;
     const int lanes = 16 / arithmetic->staged[WICK_X].size;
-    const bool is_dots = !has_tiles || (rows_of(piece) <= WICK_DOTS_ROWS &&
-                                        !wick_lies_along_lines(piece, WICK_W));
+    const bool is_dots =
+        !has_tiles || (rows_of(piece) <= WICK_DOTS_ROWS && !wick_lies_along_lines(piece, WICK_W));
     const bool is_wide = arithmetic->kind < WICK_ROUNDED &&
                          is_staged_as_it_is(arithmetic, piece->launch.elements) &&
                          wick_load_width(piece, WICK_X, WICK_DEPTH, lanes) == lanes &&
@@ -230,16 +233,15 @@ static int list_tilings(const wick_piece *piece, int architecture, bool wants_al
                         wick_tiling *list) {
     const uint64_t *extents = piece->launch.extents;
     const bool has_tiles = piece->record->architecture <= architecture;
-    const bool has_dots =
-        (rows_of(piece) <= WICK_DOTS_ROWS || !has_tiles) && !is_ordered(piece);
+    const bool has_dots = (rows_of(piece) <= WICK_DOTS_ROWS || !has_tiles) && !is_ordered(piece);
     int count = 0, best = has_dots ? 0 : -1;
     bool is_settled = has_dots;
     for (; has_dots && count <= wants_all; count++)
         list[count] = dots_tiling(piece, count);
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes && has_tiles; i++) {
         const shape *s = &shapes[i];
-        const bool suits = !is_settled && !s->is_spare &&
-                           (s->rows <= FEW_ROWS) == (rows_of(piece) <= FEW_ROWS);
+        const bool suits =
+            !is_settled && !s->is_spare && (s->rows <= FEW_ROWS) == (rows_of(piece) <= FEW_ROWS);
         if (s->kind != piece->record->arithmetic.kind || !(suits || wants_all) ||
             (is_in_groups(s) && !may_use_groups(piece, architecture)))
             continue;

@@ -1,5 +1,5 @@
-/* Experts: out[row] = x[row] times the transpose of weight[index[row]]. The rows are grouped by their
- * index, so that each matrix is read once, by a product like `linear`'s. */
+/* Experts: out[row] = x[row] times the transpose of weight[index[row]]. The rows are grouped by
+ * their index, so that each matrix is read once, by a product like `linear`'s. */
 #ifndef WICK_ENGINES_PRODUCT_EXPERTS_H
 #define WICK_ENGINES_PRODUCT_EXPERTS_H
 
@@ -17,7 +17,8 @@ typedef struct wick_experts {
     ptrdiff_t matrix_stride; /* in bytes */
     int64_t block_rows;      /* the most in one product; on a GPU, in one tile */
     int64_t tiles;           /* on a GPU */
-    size_t order_at, picks_at, cursors_at, grouped_at[WICK_ROW_OPERANDS], inner_at; /* in the workspace */
+    size_t order_at, picks_at, cursors_at, grouped_at[WICK_ROW_OPERANDS],
+        inner_at; /* in the workspace */
 } wick_experts;
 
 static inline const wick_experts *wick_experts_of(const wick_plan *plan) {

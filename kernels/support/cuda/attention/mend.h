@@ -29,9 +29,9 @@ template <class Op> struct wick_attention_mender {
         double sum = 0;
 #pragma unroll 1
         for (int64_t i = 0; i < problem.dim; i++)
-            sum = wick_multiply_add(
-                (real) * (const typename Op::query *)(query + i * step) * problem.scale,
-                (double)read(keys, WICK_ATTENTION_K, key, i), sum);
+            sum = wick_multiply_add((real) * (const typename Op::query *)(query + i * step) *
+                                        problem.scale,
+                                    (double)read(keys, WICK_ATTENTION_K, key, i), sum);
         real score = (real)sum;
         if (Task::adjusts && problem.softcap > 0)
             score = wick_apply<typename Op::cap, real>(score, (real)problem.softcap);
@@ -56,7 +56,8 @@ template <class Op> struct wick_attention_mender {
 #pragma unroll 1
             for (int key = 0; key < 32; key++) {
                 const real score = __shfl_sync(~0u, own, key);
-                const real weight = wick_apply<typename Op::weigh, real>(score, peak) * (1 << Op::lift);
+                const real weight =
+                    wick_apply<typename Op::weigh, real>(score, peak) * (1 << Op::lift);
                 total += weight;
 #pragma unroll
                 for (int j = 0; j < Task::values / 32; j++) {

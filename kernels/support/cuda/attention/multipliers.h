@@ -38,10 +38,12 @@ template <class Task> struct wick_attention_in_registers {
             const uint32_t own_query = Task::QueryTile::at(wick_own_row(0), term);
             const uint32_t own_key = Task::KeyTile::at(wick_own_column(0), term);
             wick_each_sum(scores, [&](int i, int j, real &score) {
-                const auto q = *(const wick_pack<Query, width> *)(
-                    queries + Task::QueryTile::move(own_query, 8 * i, 0));
-                const auto k = *(const wick_pack<Key, width> *)(
-                    keys + Task::KeyTile::move(own_key, j / 2 * 8 + j % 2, 0));
+                const auto q =
+                    *(const wick_pack<Query, width> *)(queries +
+                                                       Task::QueryTile::move(own_query, 8 * i, 0));
+                const auto k =
+                    *(const wick_pack<Key, width> *)(keys + Task::KeyTile::move(
+                                                                own_key, j / 2 * 8 + j % 2, 0));
 #pragma unroll
                 for (int n = 0; n < width; n++)
                     score = wick_multiply_add((real)q.lane[n], (real)k.lane[n], score);
@@ -61,8 +63,9 @@ template <class Task> struct wick_attention_in_registers {
                 const real weight[] = {__shfl_sync(~0u, weights[0][k], lane, 4),
                                        __shfl_sync(~0u, weights[1][k], lane, 4)};
                 wick_each_sum(values, [&](int i, int j, real &value) {
-                    const auto pair = *(const wick_pack<Key, 2> *)(
-                        tile + Task::ValueTile::move(own, k / 2 * 8 + k % 2, j / 2 * 8));
+                    const auto pair =
+                        *(const wick_pack<Key, 2> *)(tile + Task::ValueTile::move(
+                                                                own, k / 2 * 8 + k % 2, j / 2 * 8));
                     value = wick_multiply_add(weight[i], (real)pair.lane[j % 2], value);
                 });
             }

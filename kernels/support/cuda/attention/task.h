@@ -71,9 +71,8 @@ template <class Op> struct wick_attention_task {
     /* What a row's mask adds to a key's score. */
     __device__ __forceinline__ real bias(const char *mask, int64_t key) const {
         const char *at = mask + key * problem.strides[WICK_ATTENTION_MASK].column;
-        return problem.has_flags
-                   ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)at)
-                   : (real) * (const Query *)at;
+        return problem.has_flags ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)at)
+                                 : (real) * (const Query *)at;
     }
 
     /* Starts to fill a tile with `lines` lines, which `find` locates, and zeros after them. */
@@ -113,7 +112,8 @@ template <class Op> struct wick_attention_task {
 
         __device__ __forceinline__ destination(const wick_attention_task &task, int64_t number,
                                                real peak, real total, bool is_last)
-            : task(task), total(total), share(wick_apply<typename Op::normalize, real>((real)1, total)) {
+            : task(task), total(total),
+              share(wick_apply<typename Op::normalize, real>((real)1, total)) {
             const wick_attention_problem &problem = task.problem;
             if (is_last) {
                 row = task.row_of(WICK_ATTENTION_OUT, number);

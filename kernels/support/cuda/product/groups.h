@@ -41,7 +41,8 @@ struct wick_group_reader : wick_fragment_reader<Tile, lines, factor> {
         : wick_fragment_reader<Tile, lines, factor>(0),
           first(factor == WICK_X ? __shfl_sync(~0u, Tile::at(first_line / 64 * 64, 0), 0) : 0) {}
 
-    /* In units of 16 bytes: the address, and the steps to the next panel and the next eight rows. */
+    /* In units of 16 bytes: the address, and the steps to the next panel and the next eight rows.
+     */
     __device__ __forceinline__ uint64_t describe(const char *tile, int term) const {
         constexpr uint32_t swizzle = Tile::pitch == 128 ? 1 : Tile::pitch == 64 ? 2 : 3;
         const uint32_t address = ((uint32_t)__cvta_generic_to_shared(tile) + first) % 0x40000;

@@ -109,7 +109,8 @@ template <class Kernel> struct wick_task {
         const Index band = wick_divide(batch, launch.grid[WICK_BAND]);
         first_line[WICK_X] =
             (band * (Index)launch.grid[WICK_TILE_IN_BAND].extent + in_band) * tile.rows;
-        const bool is_there = first_line[WICK_X] < extent(WICK_ROWS); /* the last band may be short */
+        const bool is_there =
+            first_line[WICK_X] < extent(WICK_ROWS); /* the last band may be short */
         pick = !is_there ? -1 : launch.picks ? launch.picks[first_line[WICK_X] / tile.rows] : 0;
         first_term = split * (Index)launch.split_depth;
         end_term = min(first_term + (Index)launch.split_depth, extent(WICK_DEPTH));
@@ -137,7 +138,8 @@ template <class Kernel> struct wick_task {
 
     /* Of the block's matrix in an operand. */
     __device__ __forceinline__ Index origin(int operand) const {
-        const Index picked = operand == WICK_W && launch.picks ? pick * (Index)launch.matrix_stride : 0;
+        const Index picked =
+            operand == WICK_W && launch.picks ? pick * (Index)launch.matrix_stride : 0;
         return (Index)launch.origins[operand] + offset<WICK_BATCH>(batch, operand) + picked;
     }
 

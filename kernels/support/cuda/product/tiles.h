@@ -64,10 +64,12 @@ template <class Task, class XPacker, class WPacker, class Multiplier> struct wic
 template <class Task, class Instruction,
           class X = wick_dense_packer<Task, WICK_X, typename Instruction::Staged, true>,
           class W = wick_dense_packer<Task, WICK_W, typename Instruction::Staged, true>>
-using wick_tensor_tiles =
-    wick_tiles<Task, X, W, typename wick_choice<Task::tiling().in_groups,
-               wick_group_multiplier<Task, Instruction, typename X::Tile, typename W::Tile>,
-               wick_tensor_multiplier<Task, Instruction, typename X::Tile, typename W::Tile>>::type>;
+using wick_tensor_tiles = wick_tiles<
+    Task, X, W,
+    typename wick_choice<
+        Task::tiling().in_groups,
+        wick_group_multiplier<Task, Instruction, typename X::Tile, typename W::Tile>,
+        wick_tensor_multiplier<Task, Instruction, typename X::Tile, typename W::Tile>>::type>;
 
 template <class Task, class Sum, class W = wick_dense_packer<Task, WICK_W, Sum, false>,
           class X = wick_dense_packer<Task, WICK_X, Sum, false>>
