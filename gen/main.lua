@@ -79,9 +79,12 @@ local commands = {}
 ---@param traced Build
 local function note_cliffs(traced)
   local told = {}
-  for _, kernel in ipairs(build.select(traced, function(each) return each.cliff and not each.op.whole end)) do
+  for _, kernel in
+    ipairs(build.select(traced, function(each) return each.cliff and not each.op.whole end))
+  do
     local found = { message = ("%s will be slow: %s"):format(kernel.op.name, kernel.cliff.reason) }
-    found.place, found.hint = kernel.cliff.place, "docs/limits.md lists what is slow, and what to write instead"
+    found.place, found.hint =
+      kernel.cliff.place, "docs/limits.md lists what is slow, and what to write instead"
     if not told[kernel.op] then io.stderr:write(diagnostic.format(found, "note"), "\n") end
     told[kernel.op] = true
   end

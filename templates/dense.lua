@@ -46,8 +46,8 @@ matmul = indexed { numbers, planner = "matmul", family = "dense",
     local a_batch, rows, depth = axes(a, "... rows inner")
     local b_batch, inner, columns = axes(b, "... inner columns")
     local t = summed_in(a, b, out_dtype)
-    check(eq(depth, inner), "a has shape {} and b has shape {}, but their inner sizes must be equal",
-      a, b)
+    check(eq(depth, inner), "a has shape {} and b has shape {}, but their inner sizes must be "
+      .. "equal", a, b)
     return { broadcast(a_batch, b_batch), rows, columns }, function(n, i, j)
       local function term(k) return cast(a(n, i, k), t) * cast(b(n, k, j), t) end
       return cast(sum_over({ depth }, term), out_dtype)

@@ -10,7 +10,7 @@ local nests = require "indexed.nest"
 ---@class Temporary
 ---@field chunked integer? the slot that has only one chunk
 
---- The slot of each operand that a loop steps through; or nil, if the part has any other use for it.
+--- The slot of each operand that a loop steps through; or nil, if the part uses it otherwise.
 ---@param part Part
 ---@param loop Loop
 ---@return table<Shaped, integer|false>?

@@ -77,7 +77,9 @@ end
 function Cut.judge(form)
   local has_product = false
   for _, fold in ipairs(folds_in(form, form.results)) do
-    has_product = has_product or factors.split(form, fold) ~= nil or pairwise.factors(form, fold) ~= nil
+    has_product = has_product
+      or factors.split(form, fold) ~= nil
+      or pairwise.factors(form, fold) ~= nil
   end
   local has_several = #form.windows > 1 or #form.results > 1 or form.tensors[1] or form.outputs
   return (has_several or next(early_totals(form))) ~= nil, has_product
@@ -85,7 +87,7 @@ end
 
 -- Temporaries -------------------------------------------------------------------------------------
 
---- Of the operands that a part reads, the one that most of its loops run through, and by which slots.
+--- The operand that most of a part's loops run through, and by which slots.
 ---@param form Form
 ---@return Shaped?, table<integer, integer>
 local function leader_of(form)
@@ -113,7 +115,8 @@ end
 ---@param like Shaped? a tensor with the same slots, whose order of axes it should have
 ---@return Temporary
 function Cut:new_temporary(name, slots, dtype, form, like)
-  local made = { name = name, number = #self.temporaries + 1, slots = {}, dtype = dtype, writers = {} }
+  local made =
+    { name = name, number = #self.temporaries + 1, slots = {}, dtype = dtype, writers = {} }
   made.like, made.like_slots = leader_of(form)
   for i, slot in ipairs(slots) do
     made.slots[i] = { extent = slot.extent, group = slot.group }
@@ -157,7 +160,8 @@ end
 function Cut.read(form, temporary, coordinates)
   local subscripts = {}
   for i, at in ipairs(coordinates) do
-    subscripts[i] = at.group and { loop = at } or { index = at.least and at.index - at.least or at.index }
+    subscripts[i] = at.group and { loop = at }
+      or { index = at.least and at.index - at.least or at.index }
   end
   return form:add_access({ operand = temporary, subscripts = subscripts }, temporary.dtype).node
 end
@@ -199,7 +203,7 @@ end
 ---@param fold WindowFold?
 ---@return Form
 function Cut:leave_views(form, fold)
-  local space = views.space(form.loops, fold and fold.window)
+  local space = Form.joined(form.loops, fold and fold.window)
   local all, replacements, seen = Form.rate_of(space), {}, {}
   local function is_odd(node)
     local access = form.access_of[node]
@@ -265,6 +269,8 @@ end
 ---@param keeps_reduction boolean? one that is its whole result
 ---@return Form?
 function Cut:take_fold(form, keeps_reduction)
+  local merged = factors.merge_sums(form)
+  if merged then return extract(form, form.loops, form.result, { replacements = merged }) end
   local early, all, window = early_totals(form), Form.rate_of(form.loops), nil
   for _, node in ipairs(form:reach(form.results, true)) do -- the innermost first
     local fold = form.fold_of[node]
@@ -303,9 +309,50 @@ local function is_copy(form)
   local access = form.access_of[form.result]
   local fits = access ~= nil and access.operand.number ~= nil and #access.subscripts == #form.loops
   for i, loop in ipairs(fits and form.loops or {}) do
-    fits = fits and (access.subscripts[i].loop == loop or loop.index and access.subscripts[i].index == loop.index)
+    fits = fits
+      and (
+        access.subscripts[i].loop == loop
+        or loop.index and access.subscripts[i].index == loop.index
+      )
   end
   return fits or false
+end
+
+---@param form Form
+---@param root Node
+---@return integer operands, integer accesses
+local function count_reads(form, root)
+  local seen, operands, accesses = {}, 0, 0
+  for _, node in ipairs(form:reach({ root }, true)) do
+    local x = form.access_of[node] and form.access_of[node].operand
+    operands, accesses = operands + (x and not seen[x] and 1 or 0), accesses + (x and 1 or 0)
+    seen[x or node] = true
+  end
+  return operands, accesses
+end
+
+--- Stores the largest piece of a form that one part can compute, if the whole is too much for one.
+---@param form Form
+---@return Form?
+function Cut:shed_piece(form)
+  local function fits(operands, accesses)
+    return operands < Form.limits.operands - 1 and accesses < Form.limits.accesses
+  end
+  if fits(count_reads(form, form.result)) then return nil end
+  local piece, most = nil, 1
+  for _, node in ipairs(Graph.order { form.result }) do
+    local operands, accesses = count_reads(form, node)
+    if fits(operands, accesses) and (accesses > most or accesses == most and node.op == "call") then
+      piece, most = node, accesses
+    end
+  end
+  if most < 2 then return nil end
+  return extract(
+    form,
+    form.loops,
+    form.result,
+    { replacements = { [piece] = self:store(form, piece) } }
+  )
 end
 
 --- Adds the parts that fill a target with a form's result.
@@ -314,6 +361,9 @@ end
 ---@param slab integer?
 function Cut:finish(form, target, slab)
   form = self:take_folds(form, not slab)
+  for rest in function() return self:shed_piece(form) end do
+    form = rest
+  end
   local part, fold = { target = target, slab = slab }, sole_fold(form)
   if fold and has_group(fold) then
     form = self:leave_views(form, fold)
@@ -331,19 +381,27 @@ end
 ---@return Cut
 function Cut.of(kernel)
   local whole = kernel.form
-  local self = setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {}, outputs = {} }, Cut)
+  local self =
+    setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {}, outputs = {} }, Cut)
   local out = whole.operands[#whole.operands]
   for i, loop in ipairs(whole.loops) do
     loop.origin = i
   end
   for i, dtype in ipairs(kernel.outputs) do
     local slots = whole.outputs and whole.outputs[i].slots or out.slots
-    self.outputs[i] =
-      { name = kernel.output_names[i], position = out.position + i - 1, slots = slots, dtype = dtype }
+    self.outputs[i] = {
+      name = kernel.output_names[i],
+      position = out.position + i - 1,
+      slots = slots,
+      dtype = dtype,
+    }
   end
   for i, target in ipairs(self.outputs) do
     local x = whole.outputs and whole.outputs[i]
-    self:finish(x and tensors.output(self, x) or tensors.expand(self, whole, whole.results[i]), target)
+    self:finish(
+      x and tensors.output(self, x) or tensors.expand(self, whole, whole.results[i]),
+      target
+    )
   end
   return self
 end

@@ -155,15 +155,28 @@ end
 ---@return Coordinate?
 function factors.choice(form, root, other, window)
   local column = form.loops[#form.loops]
-  if not (column and column.index) or other.rate & column.rate ~= 0 or has_several(window) then return nil end
+  if not (column and column.index) or other.rate & column.rate ~= 0 or has_several(window) then
+    return nil
+  end
   for _, node in ipairs(form:reach { root }) do
     local access = form.access_of[node]
     local index = access and access.subscripts[1] and access.subscripts[1].index
-    local is_choice = index and not access.padding and index.rate & (Form.DATA | window | column.rate) == Form.DATA
+    local is_choice = index
+      and not access.padding
+      and index.rate & (Form.DATA | window | column.rate) == Form.DATA
     local x = is_choice and formula.access_of(form, other)
-    if is_choice and rate_around(form, root, index) == window | column.rate and not (x and x.padding) then
+    if
+      is_choice
+      and rate_around(form, root, index) == window | column.rate
+      and not (x and x.padding)
+    then
       local extent = access.operand.slots[1].extent
-      return { index = index, extent = extent, rate = index.rate & COUNTERS, others = window | column.rate }
+      return {
+        index = index,
+        extent = extent,
+        rate = index.rate & COUNTERS,
+        others = window | column.rate,
+      }
     end
   end
   return nil
@@ -176,7 +189,9 @@ end
 ---@param window integer
 ---@return boolean
 local function is_worth(form, pair, window)
-  if factors.choice(form, pair[1], pair[2], window) or factors.choice(form, pair[2], pair[1], window) then
+  if
+    factors.choice(form, pair[1], pair[2], window) or factors.choice(form, pair[2], pair[1], window)
+  then
     return pair[1].rate & pair[2].rate & window ~= 0
   end
   local all, is_reused = (pair[1].rate | pair[2].rate) & COUNTERS & ~window, false
@@ -228,7 +243,8 @@ end
 ---@return Node[][]?
 local function find_pairs(form, term, window)
   if term.op == "mul" and is_worth(form, term.args, window) then return { term.args } end
-  local loops = has_several(term.rate & ~window) and factors.loops_of(form, term.rate & ~window) or {}
+  local loops = has_several(term.rate & ~window) and factors.loops_of(form, term.rate & ~window)
+    or {}
   for n = #loops, 2, -1 do
     for m = 1, n - 1 do
       local pairs = regroup(term, loops[m].rate, loops[n].rate)
@@ -256,6 +272,42 @@ function factors.split(form, fold)
   end
   local pairs = find_pairs(form, term, window)
   return pairs and { pairs = pairs, outer = outer }
+end
+
+--- The sum of several loops that a term is a multiple of, as a block's product is; and the term
+--- with that sum's own term in its place.
+---@param form Form
+---@param term Node
+---@param window integer
+---@return WindowFold?, Node?
+local function open_sum(form, term, window)
+  local fold, a, b = form.fold_of[term], table.unpack(term.args)
+  local is_wanted = fold and fold.name == "sum" and term.rate & window ~= 0
+  if is_wanted and has_several(term.rate & ~window) then return fold, fold.term end
+  if term.op ~= "mul" and term.op ~= "div" then return nil, nil end
+  local inner, opened = open_sum(form, a, window)
+  if inner or term.op == "div" then return inner, inner and P[term.op](opened, b) end
+  inner, opened = open_sum(form, b, window)
+  return inner, inner and a * opened
+end
+
+--- Finds a sum of scaled sums of products, as over blocks that each have scales, and gives the one
+--- sum that replaces it. The scales then join the factors, and no block's total is stored.
+---@param form Form
+---@return table<Node, Node>?
+function factors.merge_sums(form)
+  for _, node in ipairs(form:reach(form.results, true)) do
+    local fold = form.fold_of[node]
+    if fold and fold.name == "sum" then
+      local inner, term = open_sum(form, fold.term, Form.rate_of(fold.window))
+      local loops = inner and Form.joined(fold.window, inner.window)
+      local whole = { name = "sum", window = loops, term = term }
+      if inner and #loops <= Form.limits.slots and factors.split(form, whole) then
+        return { [node] = form:sum(loops, term) }
+      end
+    end
+  end
+  return nil
 end
 
 return factors

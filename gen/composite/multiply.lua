@@ -65,9 +65,11 @@ local function experts(cut, form, node, choice)
   local own = index.op == "convert" and index.args[1].type.bits == 32 and index.args[1] or index
   local at = { choice, table.unpack(factors.loops_of(form, choice.others)) }
   local is_listed = own.type.is_integer and views.of(form.access_of[own], form.loops)
-  local temporary, is_new = access and access.operand, false
-  if not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3) then
-    local whole = extract(form, at, node)
+  local temporary = access and access.operand
+  if
+    not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3)
+  then
+    local whole, is_new = extract(form, at, node), nil
     temporary, is_new = cut:temporary({ whole }, "factor")
     temporary.is_factor, access = true, nil
     if is_new then cut:finish(whole, temporary) end
@@ -87,7 +89,8 @@ end
 local function product(cut, form, fold, pairs, stores_all)
   local t = pairs[1][1].type
   local wide, rate, sides = t.bits < 32 and i32 or t, Form.rate_of(fold.window), {}
-  local slab = pairs[2] and form:new_loop("window", { extent = P.constant(form.graph, i64, #pairs) })
+  local slab = pairs[2]
+    and form:new_loop("window", { extent = P.constant(form.graph, i64, #pairs) })
   for side = 1, 2 do
     local nodes = {}
     for i, pair in ipairs(pairs) do
@@ -96,7 +99,8 @@ local function product(cut, form, fold, pairs, stores_all)
     sides[side] = nodes[1]
     local choice = not slab and factors.choice(form, nodes[1], pairs[1][3 - side], rate)
     if choice then
-      sides[side] = P.convert(experts(cut, form, narrowed(nodes[1], pairs[1][3 - side]), choice), wide)
+      sides[side] =
+        P.convert(experts(cut, form, narrowed(nodes[1], pairs[1][3 - side]), choice), wide)
     elseif slab or stores_all or not factors.is_plain(form, nodes[1], rate) then
       nodes[1] = slab and nodes[1] or narrowed(nodes[1], pairs[1][3 - side])
       sides[side] = P.convert(store_factor(cut, form, nodes, rate, slab, stores_all), wide)

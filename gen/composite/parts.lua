@@ -1,4 +1,4 @@
--- Makes ops of a composite op's parts, and of the epilogues that let a product do the next one's work.
+-- Makes ops of a composite op's parts, and of the epilogues by which products do others' work.
 local Cut = require "composite.cut"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
@@ -19,7 +19,7 @@ local f32, i32, i64 = types.named.f32, types.named.i32, types.named.i64
 ---@field inputs Shaped[]
 ---@field fused Access? the sums of the part before it, which can do its work in an epilogue
 ---@field epilogue Op? nil if that work is no more than storing them
----@field sources integer[]? of its or its epilogue's parameters: a value's place, or ~ a parameter's
+---@field sources integer[]? as in a `wick_part`
 
 local parts = {}
 
@@ -36,7 +36,8 @@ local function can_give(product, result)
   for _, access in ipairs(product:needed_accesses()) do
     has_bytes = has_bytes and access.node.type.bits == 8
   end
-  return result == sums or (result == f32 or is_half(result)) and (sums == f32 or sums == i32 and has_bytes)
+  return result == sums
+    or (result == f32 or is_half(result)) and (sums == f32 or sums == i32 and has_bytes)
 end
 
 --- Moves each product that only one part reads to just before it.
@@ -49,10 +50,16 @@ function parts.fuse(cut)
     end
   end
   for i, part in ipairs(cut.parts) do
-    for _, access in ipairs((part.is_copy or part.is_update or part.viewed) and {} or Cut.whole_sums(part.form)) do
+    for _, access in
+      ipairs((part.is_copy or part.is_update or part.viewed) and {} or Cut.whole_sums(part.form))
+    do
       local writer = access.operand.writers[1]
       local has_epilogues = not (writer.viewed and writer.viewed.planner == "experts")
-      if reads[access.operand] == 1 and has_epilogues and can_give(writer.form, part.target.dtype) then
+      if
+        reads[access.operand] == 1
+        and has_epilogues
+        and can_give(writer.form, part.target.dtype)
+      then
         part.fused = access
       end
     end
@@ -84,7 +91,8 @@ end
 ---@param kernel table
 ---@return Kernel
 local function add_kernel(whole, op, kernel)
-  kernel.op, kernel.suffix, kernel.roots = op, whole.suffix .. ("_again"):rep(#op.kernels), kernel.roots or {}
+  kernel.op, kernel.suffix, kernel.roots =
+    op, whole.suffix .. ("_again"):rep(#op.kernels), kernel.roots or {}
   kernel.title = ("part %d of %s"):format(#whole.ops, whole.title)
   op.kernels[#op.kernels + 1] = kernel
   return kernel
@@ -140,7 +148,8 @@ local function numbered(part, result)
   setmetatable(form, { __index = source })
   Form.limit("operands", #part.inputs + 1, "inputs and outputs in each of its parts")
   for i, x in ipairs(part.inputs) do
-    own[x] = { name = x.name, position = i, slots = x.slots, dtype = x.dtype, stretches = x.stretches }
+    own[x] =
+      { name = x.name, position = i, slots = x.slots, dtype = x.dtype, stretches = x.stretches }
     form.operands[i] = own[x]
   end
   local slots = part.is_update and part.target.slots or form.loops
@@ -155,7 +164,8 @@ local function numbered(part, result)
     form.updated, form.destination = form.operands[1], form.access_of[updated_by(part).node]
     form.wide = form:widened()
   else
-    form.destination = form:add_access({ operand = out, subscripts = Form.at(form.loops) }, result.type)
+    form.destination =
+      form:add_access({ operand = out, subscripts = Form.at(form.loops) }, result.type)
   end
   return form
 end
@@ -192,9 +202,15 @@ end
 local function add_epilogue(whole, part)
   local nest, root, sums = part.op.kernels[1].nest, part.form.result, part.fused.node
   local widens, graph = root.type == f32 or is_half(root.type), root.graph
-  root = widens and (root.op == "convert" and root.args[1].type == f32 and root.args[1] or P.convert(root, f32)) or root
+  root = widens
+      and (root.op == "convert" and root.args[1].type == f32 and root.args[1] or P.convert(
+        root,
+        f32
+      ))
+    or root
   if root == sums then return end
-  local kernel, given, names, params = { inputs = {}, params = {}, output_names = { "out" } }, {}, {}, {}
+  local kernel, given, names, params =
+    { inputs = {}, params = {}, output_names = { "out" } }, {}, {}, {}
   local function add_input(node)
     local t = widens and is_half(node.type) and f32 or node.type
     kernel.inputs[#names + 1], names[#names + 1] = t, "x" .. #names
@@ -242,8 +258,11 @@ end
 ---@param part Part
 local function add_rows(whole, part)
   local viewed, params, names, dtypes = part.viewed, {}, describe_inputs(part)
-  local kernel = { inputs = dtypes, outputs = { part.target.dtype }, params = {}, output_names = { "out" } }
-  local root = Graph.rewriter(function(node) return bind(whole, part, kernel, params, node) end)(viewed.root)
+  local kernel =
+    { inputs = dtypes, outputs = { part.target.dtype }, params = {}, output_names = { "out" } }
+  local root = Graph.rewriter(function(node) return bind(whole, part, kernel, params, node) end)(
+    viewed.root
+  )
   kernel.roots = { P.convert(root, part.target.dtype) }
   add_param(params, kernel.params, "axis", "list")
   add_param(params, kernel.params, "keepdims", "flag")
@@ -294,7 +313,8 @@ local function add_nest(whole, part, next_part)
   part.op.spec.quantized = part.decodes and { operand = names[1], planner = "dequantize" }
   for _, t in ipairs(results_of(part, next_part)) do
     local kernel = { inputs = dtypes, outputs = { t }, params = param_dtypes }
-    kernel.form, kernel.output_names = numbered(part, P.convert(part.form.result, t)), { part.target.name }
+    kernel.form, kernel.output_names =
+      numbered(part, P.convert(part.form.result, t)), { part.target.name }
     kernel.formula = part.is_product and formula.find(numbered(part, part.form.result)) or nil
     part.op.kind = part.is_pairwise and pairwise.adopt(kernel) or part.op.kind
     add_kernel(whole, part.op, kernel)
@@ -311,7 +331,8 @@ end
 ---@param cut Cut
 function parts.declare(whole, cut)
   whole.ops = {}
-  Form.limit("parts", math.max(#cut.parts, 2 * #cut.temporaries), "parts")
+  Form.limit("parts", #cut.parts, "parts")
+  Form.limit("temporaries", #cut.temporaries, "tensors between its parts")
   Form.limit("params", #whole.op.params + 1, "parameters, if it has a sum of products in parts")
   for i, part in ipairs(cut.parts) do
     local viewed = part.viewed

@@ -34,7 +34,9 @@ function tensors.expand(cut, form, result)
     if not x.form then return nil end
     local is_kept = x.form.rows or x.updates or x.form.is_fitted or form.is_fitted
     local rest = not is_kept and is_direct(access) and tensors.rest(cut, x)
-    if rest and not rest.folds[1] then return copy.inline(scope, rest, access.subscripts)(rest.result) end
+    if rest and not rest.folds[1] then
+      return copy.inline(scope, rest, access.subscripts)(rest.result)
+    end
     access.operand = tensors.keep(cut, x)
     return nil
   end

@@ -62,22 +62,13 @@ local function in_order(count)
   return places
 end
 
----@param ... Loop[]
----@return Loop[]
-function views.space(...)
-  local space = {}
-  for _, loops in ipairs { ... } do
-    table.move(loops, 1, #loops, #space + 1, space)
-  end
-  return space
-end
-
 --- A call of a row op. Its form's results are its operands.
 ---@param form Form
 ---@param target Shaped
 ---@return Viewed
 function views.rows(form, target)
-  local found = { planner = "fold", views = {}, root = form.rows, needs_elements = form.needs_elements }
+  local found =
+    { planner = "fold", views = {}, root = form.rows, needs_elements = form.needs_elements }
   for i, node in ipairs(form.results) do
     found.views[i] = assert(views.of(form.access_of[node], form.loops))
   end
@@ -91,17 +82,21 @@ end
 ---@param fold WindowFold
 ---@return Viewed?
 function views.reduction(form, fold)
-  local space, found, given = views.space(form.loops, fold.window), { planner = "fold", views = {} }, {}
+  local space, found, given =
+    Form.joined(form.loops, fold.window), { planner = "fold", views = {} }, {}
   if fold.name == "fold" or #space > Form.limits.slots then return nil end
   local function is_inside(node) return not form.access_of[node] end
   for _, node in ipairs(Graph.order({ fold.term }, is_inside)) do
     local view = views.of(form.access_of[node], space)
-    if node.op == "index" or node.op == "carry" or form.access_of[node] and not view then return nil end
+    if node.op == "index" or node.op == "carry" or form.access_of[node] and not view then
+      return nil
+    end
     found.views[#found.views + 1] = view
     given[node] = view and P.operand(form.graph, node.type, #found.views)
   end
   if not found.views[1] or #found.views >= Form.limits.operands then return nil end
-  found.root = rows.total(fold.name, Graph.rewriter(function(node) return given[node] end)(fold.term))
+  found.root =
+    rows.total(fold.name, Graph.rewriter(function(node) return given[node] end)(fold.term))
   found.out = { space = space, places = in_order(#form.loops) }
   found.folded = (1 << #fold.window) - 1 << #form.loops
   return found
@@ -123,7 +118,9 @@ end
 ---@param space Loop[]
 ---@return PartView?
 local function view_of_choice(form, index, space)
-  local widens = index.op == "convert" and index.args[1].type.is_integer and index.args[1].type.bits == 32
+  local widens = index.op == "convert"
+    and index.args[1].type.is_integer
+    and index.args[1].type.bits == 32
   return views.of(form.access_of[widens and index.args[1] or index], space)
 end
 
@@ -140,15 +137,20 @@ function views.linear(form)
   end
   local batch, choice = { table.unpack(form.loops, 1, #form.loops - 1) }, views.choice(w, column)
   local space = { column, depth }
-  if choice then
-    table.insert(space, 1, { extent = w.operand.slots[1].extent, index = choice })
-  end
+  if choice then table.insert(space, 1, { extent = w.operand.slots[1].extent, index = choice }) end
   local found = { planner = choice and "experts" or "linear" }
-  found.views = { views.of(x, views.space(batch, { depth })), views.of(w, space) }
+  found.views = { views.of(x, Form.joined(batch, { depth })), views.of(w, space) }
   found.views[3] = choice and view_of_choice(form, choice, batch)
   found.out = { space = form.loops, places = in_order(#form.loops) }
-  local is_matrix = #w.subscripts == #space and w.node.rate & depth.rate ~= 0 and w.node.rate & column.rate ~= 0
-  return is_matrix and found.views[1] and found.views[2] and (found.views[3] or not choice) and found or nil
+  local is_matrix = #w.subscripts == #space
+    and w.node.rate & depth.rate ~= 0
+    and w.node.rate & column.rate ~= 0
+  return is_matrix
+      and found.views[1]
+      and found.views[2]
+      and (found.views[3] or not choice)
+      and found
+    or nil
 end
 
 return views

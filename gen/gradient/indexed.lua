@@ -9,7 +9,6 @@ local diagnostic = require "language.diagnostic"
 local reverse = require "gradient.reverse"
 local transpose = require "gradient.transpose"
 local types = require "ir.types"
-local views = require "composite.views"
 
 local i32, i64 = types.named.i32, types.named.i64
 
@@ -93,10 +92,15 @@ local function first_tap(site, loops, fold)
   for _, loop in ipairs(fold.window) do
     tap, count = tap * loop.extent + loop.index, count * P.max(loop.extent, 0)
   end
-  form:check(P.le(count, i32.highest), "a window of {} taps is too long for its gradient", { count })
+  form:check(
+    P.le(count, i32.highest),
+    "a window of {} taps is too long for its gradient",
+    { count }
+  )
   local none = P.convert(count, i32)
   local own = { name = "min", key = "min", window = fold.window }
-  own.term = P.select(P.eq(term, Form.result_of(fold)) | P.ne(term, term), P.convert(tap, i32), none)
+  own.term =
+    P.select(P.eq(term, Form.result_of(fold)) | P.ne(term, term), P.convert(tap, i32), none)
   local first = form:add_fold(own, function(carry) return none, P.min(own.term, carry) end).total
   local found = copy.extract(form, loops, first, { replacements = site.fixed })
   local taps = calls.tensor("taps", found, found.result, i32)
@@ -118,9 +122,10 @@ local function flow_into_fold(f, site, fold, share)
     )
   end
   local loops = loops_of(site, fold.total)
-  local inside = { form = site.form, loops = loops, fixed = site.fixed, seed = summed(site, loops, share) }
+  local inside =
+    { form = site.form, loops = loops, fixed = site.fixed, seed = summed(site, loops, share) }
   if fold.name == "sum" then
-    inside.loops = views.space(loops, fold.window)
+    inside.loops = Form.joined(loops, fold.window)
     return flow(f, inside, fold.term)
   end
   local tap, count = first_tap(site, loops, fold)
@@ -130,7 +135,8 @@ local function flow_into_fold(f, site, fold, share)
   end
   for i = #fold.window, 1, -1 do
     local loop = fold.window[i]
-    inside.fixed[loop.index] = i > 1 and tap.graph:node("floor_mod", i64, { tap, loop.extent }) or tap
+    inside.fixed[loop.index] = i > 1 and tap.graph:node("floor_mod", i64, { tap, loop.extent })
+      or tap
     tap = tap.graph:node("floor_div", i64, { tap, loop.extent })
   end
   flow(f, inside, fold.term)
@@ -143,7 +149,10 @@ end
 function flow(f, site, root)
   local form, leaves = site.form, {}
   for _, node in ipairs(Graph.order({ root }, function(node) return not fold_at(form, node) end)) do
-    leaves[#leaves + 1] = node.type.is_float and (form.access_of[node] or fold_at(form, node)) and node or nil
+    leaves[#leaves + 1] = node.type.is_float
+        and (form.access_of[node] or fold_at(form, node))
+        and node
+      or nil
   end
   for i, share in ipairs(reverse(f.tape, f.who, { root }, { site.seed }, leaves, true)) do
     local access = form.access_of[leaves[i]]
@@ -164,7 +173,9 @@ local function flow_through_rows(f, x, gradient)
   for i, node in ipairs(inputs) do
     leaves[i] = P.operand(form.graph, node.type, i)
   end
-  local function read(tensor) return form:read_at(tensor, Form.at { table.unpack(form.loops, 1, #tensor.slots) }).node end
+  local function read(tensor)
+    return form:read_at(tensor, Form.at { table.unpack(form.loops, 1, #tensor.slots) }).node
+  end
   inputs[#inputs + 1] = read(gradient)
   local seed = P.convert(P.operand(form.graph, inputs[#inputs].type, #inputs), x.dtype.compute)
   local own = setmetatable({ results = inputs }, { __index = form })

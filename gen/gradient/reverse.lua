@@ -64,7 +64,8 @@ end
 ---@param is_per_element boolean each element of the row adds its own
 local function credit(r, node, share, is_per_element)
   if not r.is_active[node] or is_zero(share.value) then return end
-  local totals = r.has_rows and is_per_element and not rows.is_per_element(node) and r.spread or r.own
+  local totals = r.has_rows and is_per_element and not rows.is_per_element(node) and r.spread
+    or r.own
   totals[node] = totals[node] or {}
   for _, other in ipairs(totals[node]) do
     if other.guard == share.guard then

@@ -93,11 +93,15 @@ local function solve(change, sum, barrier, value)
     local counter = subscript.index
     local is_own = counter and counter.op == "index" and counter.rate & sum.rate & ~change.used ~= 0
     local slope = is_own and slope_of(sum, counter)
-    local loop = slope and not needs(change, change.factor, counter, barrier) and take(change, counter)
+    local loop = slope
+      and not needs(change, change.factor, counter, barrier)
+      and take(change, counter)
     if loop and loop.extent == seed.operand.slots[slot].extent then
       local zero = P.constant(form.graph, slope.type, 0)
       local rest = Graph.rewriter(function(node) return node == counter and zero or nil end)(sum)
-      if slope.op ~= "constant" then form:check(P.ne(slope, 0), "a step of {} has no gradient", { slope }) end
+      if slope.op ~= "constant" then
+        form:check(P.ne(slope, 0), "a step of {} has no gradient", { slope })
+      end
       change.solved, change.used = change.solved | counter.rate, change.used | rest.rate
       change.given[counter] = function(inner)
         local distance = value(inner) - inner(rest)
@@ -118,13 +122,17 @@ local function undo_quotients(change, access)
   for slot, subscript in ipairs(access and access.padding and access.subscripts or {}) do
     local node = subscript.index
     local sum, divisor = table.unpack(node and node.op == "exact_div" and node.args or {})
-    if sum and divisor.rate <= CALL and solve(change, sum, node, function(inner) return inner(node) * divisor end) then
+    if
+      sum
+      and divisor.rate <= CALL
+      and solve(change, sum, node, function(inner) return inner(node) * divisor end)
+    then
       change.free[#change.free + 1] = { index = node, extent = access.operand.slots[slot].extent }
     end
   end
 end
 
---- Splits each loop that the subscripts divide, as `o // per_group` does, if that leaves nothing over.
+--- Splits each loop that the subscripts divide, as in `o // per_group`, if nothing is left over.
 ---@param change Change
 local function split_loops(change)
   local roots = {}
@@ -136,9 +144,16 @@ local function split_loops(change)
     local loop = (node.op == "floor_div" or node.op == "floor_mod") and take(change, counter)
     local extent = loop and loop.extent
     local a, b = table.unpack(extent and extent.op == "mul" and extent.args or {})
-    local count = loop and (extent == divisor and P.constant(node.graph, node.type, 1) or a == divisor and b or b == divisor and a)
+    local count = loop
+      and (
+        extent == divisor and P.constant(node.graph, node.type, 1)
+        or a == divisor and b
+        or b == divisor and a
+      )
     if count then
-      local quotient, rest = node.graph:node("floor_div", node.type, node.args), node.graph:node("floor_mod", node.type, node.args)
+      local quotient, rest =
+        node.graph:node("floor_div", node.type, node.args),
+        node.graph:node("floor_mod", node.type, node.args)
       table.insert(change.free, 1, { index = rest, extent = divisor })
       table.insert(change.free, 1, { index = quotient, extent = count })
       change.given[counter] = function(inner) return inner(quotient) * divisor + inner(rest) end
@@ -192,13 +207,14 @@ function transpose.gather(c, dtype)
   local scope = { form = form, source = c.form, groups = {}, open = 0, replacements = c.fixed }
   for i, subscript in ipairs(c.access.subscripts) do
     local size = c.access.operand.slots[i].extent
-    local node, own = Form.unstretched(subscript.index, size), form:new_loop("loops", c.access.operand.slots[i])
+    local node, own =
+      Form.unstretched(subscript.index, size), form:new_loop("loops", c.access.operand.slots[i])
     local loop = take(change, node or subscript.loop)
     if loop and loop.group then
       if c.access.is_cropped and loop.group ~= own.group then return nil end
       scope.groups[loop], own.group = own, loop.group
     elseif node then
-      own.extent = loop and (Form.place_read(loop.extent) and loop.extent or loop.rate and loop.rate & Form.WINDOW ~= 0 and P.max(loop.extent, 0) or loop.extent)
+      own.extent = loop and Form.length(loop)
         or settle_digits(change, node, own.index)
         or solve(change, node, node, function() return own.index end) and size
       if not own.extent then return nil end
@@ -217,7 +233,12 @@ function transpose.gather(c, dtype)
     inside, window = copy.open(scope, change.free, change.given)
   end
   local value = copy.nodes(inside, change.given)(c.value)
-  return calls.tensor("gradient", form, P.convert(window and form:sum(window, value) or value, dtype), dtype)
+  return calls.tensor(
+    "gradient",
+    form,
+    P.convert(window and form:sum(window, value) or value, dtype),
+    dtype
+  )
 end
 
 --- Adds a contribution to a tensor that terms are scattered into, which is made if need be.
@@ -234,7 +255,8 @@ local function scatter(c, x, known)
     key[i], subscripts[i] = slot.group and slots[i].group.id or "-", subscript
     if subscript.index and access.padding then
       local is_inside = P.le(0, subscript.index) & P.lt(subscript.index, slot.extent)
-      subscripts[i], value = { index = P.select(is_inside, subscript.index, 0) }, P.select(is_inside, value, 0)
+      subscripts[i], value =
+        { index = P.select(is_inside, subscript.index, 0) }, P.select(is_inside, value, 0)
     end
   end
   local sums, made = known[table.concat(key, " ")], nil
@@ -242,8 +264,16 @@ local function scatter(c, x, known)
     made = calls.tensor("gradient", Form.beside(source, slots), P.constant(source.graph, t, 0), t)
     made.updates, made.like, sums, known[table.concat(key, " ")] = {}, x.position and x, made, made
   end
-  local old = source:read_at({ name = "old " .. sums.name, slots = sums.slots, dtype = t }, subscripts, nil, true)
-  table.insert(sums.updates, copy.extract(source, c.loops, old.node + value, { replacements = c.fixed }))
+  local old = source:read_at(
+    { name = "old " .. sums.name, slots = sums.slots, dtype = t },
+    subscripts,
+    nil,
+    true
+  )
+  table.insert(
+    sums.updates,
+    copy.extract(source, c.loops, old.node + value, { replacements = c.fixed })
+  )
   return made
 end
 
@@ -256,8 +286,11 @@ local function unbroadcast(part, x, access)
   local slots, differs = {}, false
   for i, slot in ipairs(x.slots) do
     local index = access and access.subscripts[i].index
-    slots[i] = (slot.group or Form.unstretched(index, slot.extent) ~= index) and slot or part.slots[i]
-    differs = differs or slots[i].group ~= part.slots[i].group or slots[i].extent ~= part.slots[i].extent
+    slots[i] = (slot.group or Form.unstretched(index, slot.extent) ~= index) and slot
+      or part.slots[i]
+    differs = differs
+      or slots[i].group ~= part.slots[i].group
+      or slots[i].extent ~= part.slots[i].extent
   end
   if not differs then return part end
   local form = Form.beside(part.form, part.slots)
@@ -278,7 +311,12 @@ local function fitted(part, x)
   if not differs then return part end
   form.is_fitted = true
   local zero = P.constant(form.graph, part.dtype.compute, 0)
-  return calls.tensor("gradient", form, form:read_at(part, Form.at(form.loops), zero).node, part.dtype)
+  return calls.tensor(
+    "gradient",
+    form,
+    form:read_at(part, Form.at(form.loops), zero).node,
+    part.dtype
+  )
 end
 
 --- The tensor that a contribution only reads, element for element, if it has x's slots.
@@ -287,11 +325,17 @@ end
 ---@return Shaped?
 local function read_by(c, x)
   local access = c.form.access_of[c.value.op == "convert" and c.value.args[1] or c.value]
-  local fits = access and #c.loops == #x.slots and #access.subscripts == #x.slots and not next(c.fixed)
+  local fits = access
+    and #c.loops == #x.slots
+    and #access.subscripts == #x.slots
+    and not next(c.fixed)
   for i, loop in ipairs(fits and c.loops or {}) do
     for _, each in ipairs { access, c.access } do
       local slot, subscript = each.operand.slots[i], each.subscripts[i]
-      fits = fits and slot.extent == loop.extent and slot.group == loop.group and (subscript.loop == loop or loop.index and subscript.index == loop.index)
+      fits = fits
+        and slot.extent == loop.extent
+        and slot.group == loop.group
+        and (subscript.loop == loop or loop.index and subscript.index == loop.index)
     end
   end
   return fits and access.operand or nil
@@ -319,7 +363,8 @@ function transpose.total(whole, x, contributions, dtype)
     local value = summed and P.convert(form:read_at(fitted(summed, x), Form.at(form.loops)).node, t)
     total = total and value and total + value or total or value
   end
-  local gradient = calls.tensor("gradient", form, P.convert(total or P.constant(whole.graph, t, 0), dtype), dtype)
+  local gradient =
+    calls.tensor("gradient", form, P.convert(total or P.constant(whole.graph, t, 0), dtype), dtype)
   gradient.contributions = contributions
   return gradient
 end

@@ -132,7 +132,10 @@ local function share_slots(x, names)
       refine(slot.group, { trailing = i - at, strict = i - at - (may_lack and 1 or 0) })
     end
     parts[i] = slot
-      or may_lack and i == at + 1 and { extent = P.constant(current.graph, i64, 1), is_lacked = true }
+      or may_lack and i == at + 1 and {
+        extent = P.constant(current.graph, i64, 1),
+        is_lacked = true,
+      }
       or refuse()
   end
   for i = 1, at - 1 do
@@ -217,7 +220,8 @@ function words.axes(x, pattern)
     names[#names + 1] = name
   end
   shapes.form("axes")
-  local view, plain = shapes.unwrap("axes", "an operand", x), table.concat(names, ", "):gsub("%?", "")
+  local view, plain =
+    shapes.unwrap("axes", "an operand", x), table.concat(names, ", "):gsub("%?", "")
   return name_axes(view, plain, nil, function() return axes.share(view.operand, names) end)
 end
 
@@ -249,7 +253,8 @@ local function rank_of(x)
     local most = P.constant(current.graph, i64, slot.group and 0 or 1)
     for _, group in ipairs(slot.group and origins(slot.group) or {}) do
       local owner = group.owner -- of two groups, the last counts for both
-      most = owner and P.max(most, rank_of(owner) - (#owner.slots - (owner.axis and 2 or 1))) or most
+      most = owner and P.max(most, rank_of(owner) - (#owner.slots - (owner.axis and 2 or 1)))
+        or most
     end
     total = total + most
   end
@@ -258,7 +263,9 @@ end
 
 ---@param x any
 ---@return Traced
-function words.rank(x) return Value.new(rank_of(shapes.unwrap("rank", "an operand", x).operand), i64) end
+function words.rank(x)
+  return Value.new(rank_of(shapes.unwrap("rank", "an operand", x).operand), i64)
+end
 
 --- Makes two lists of slots alike, from their ends, as far as both go. A group that faces single
 --- axes gives up as many, which it may lack.
@@ -291,7 +298,11 @@ function axes.broadcast(a, b)
     local own, size = a[at], a[at].extent
     if own.group ~= other.group then
       slots[at] = { group = shapes.form("broadcast"):new_group { own.group, other.group } }
-    elseif size and size.is_loose ~= other.extent.is_loose and (size.is_loose or other.extent.is_loose) then
+    elseif
+      size
+      and size.is_loose ~= other.extent.is_loose
+      and (size.is_loose or other.extent.is_loose)
+    then
       slots[at] = size.is_loose and other or own
     elseif size then
       slots[at] = { extent = P.select(P.eq(size, 1), other.extent, size) }
@@ -304,7 +315,8 @@ end
 ---@param b any
 ---@return any
 function words.broadcast(a, b)
-  local first, second = shapes.unwrap("broadcast", "a group", a), shapes.unwrap("broadcast", "a group", b)
+  local first, second =
+    shapes.unwrap("broadcast", "a group", a), shapes.unwrap("broadcast", "a group", b)
   return shapes.wrap("a group", axes.broadcast(first, second))
 end
 

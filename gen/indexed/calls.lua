@@ -17,7 +17,7 @@ local fail, current = diagnostic.fail, Value.current
 
 ---@class Shaped
 ---@field form Form? of a tensor that the op works out: its elements
----@field is_per_row boolean? it is a reduction, and so lines up with its rows and not their elements
+---@field is_per_row boolean? it is a reduction, so it lines up with rows, not their elements
 ---@field is_absent boolean? an optional input that a call in a template leaves out
 ---@field rounded Shaped? the same, with halves rounded
 ---@field unrounded Shaped? the other way round
@@ -43,7 +43,10 @@ function calls.tensor(name, form, result, dtype, slots)
   for i, slot in ipairs(x.slots) do
     names[i] = slot.group and "..." or slot.extent.name or "axis"
   end
-  x.form = setmetatable({ result = result, results = form.results or { result } }, { __index = form })
+  x.form = setmetatable(
+    { result = result, results = form.results or { result } },
+    { __index = form }
+  )
   x.pattern, x.place, made[#made + 1] = table.concat(names, ", "), diagnostic.here(), x
   return x
 end
@@ -105,10 +108,15 @@ function calls.results(op, first, ...)
     )
   elseif not shapes.inner("an operand", first) then
     local slots, counts, element = elements.shape(first, ...)
-    return derive(op, slots, function(form) return element(elements.indices(form.loops, counts)) end)
+    return derive(
+      op,
+      slots,
+      function(form) return element(elements.indices(form.loops, counts)) end
+    )
   end
   for i, handle in ipairs { first, ... } do
-    tensors[i] = shapes.unwrap("each result of " .. (op.name or "an op"), "an operand", handle).operand
+    tensors[i] =
+      shapes.unwrap("each result of " .. (op.name or "an op"), "an operand", handle).operand
     axes.slots(tensors[i])
   end
   return tensors
@@ -134,7 +142,10 @@ local function positioned(op, args)
   end
   for name, value in pairs(last) do
     local position = by_name[name]
-      or fail(("%s has no argument '%s'"):format(op.name, name), diagnostic.suggest(tostring(name), by_name))
+      or fail(
+        ("%s has no argument '%s'"):format(op.name, name),
+        diagnostic.suggest(tostring(name), by_name)
+      )
     if placed[position] ~= nil then fail(("%s is given '%s' twice"):format(op.name, name)) end
     placed[position] = value
   end
@@ -179,13 +190,18 @@ local function pass(op, argument, x, dtype)
   local who = ("%s of %s"):format(argument.name, op.name or "an op")
   if argument.role == "input" then
     local view = shapes.inner("an operand", x)
-    if view and (view.padding or view.is_cropped) then fail(who .. " cannot be padded or cropped") end
+    if view and (view.padding or view.is_cropped) then
+      fail(who .. " cannot be padded or cropped")
+    end
     local absent = { name = argument.name, dtype = dtype, is_absent = true }
     return elements.handle(view and calls.rounded(view.operand) or absent)
   elseif argument.role == "dtype" then
     return dtype
   elseif x ~= nil and (argument.kind == "epilogue" or argument.kind == "precision") then
-    fail(who .. " cannot be given in a template", "apply an epilogue to the result; declare precision in the op's own params")
+    fail(
+      who .. " cannot be given in a template",
+      "apply an epilogue to the result; declare precision in the op's own params"
+    )
   elseif x == nil and argument.is_required then
     fail(who .. " is required")
   end
@@ -251,7 +267,10 @@ local function trace_rows(op, args)
     return Value.new(P.convert(P.operand(form.graph, x.dtype, number), x.dtype.compute), x.dtype)
   end
   current.form, current.has_rows = nil, nil
-  local results = trace.unless_on_tensors(op, function() return { call_on_elements(op, args, stand_in) } end)
+  local results = trace.unless_on_tensors(
+    op,
+    function() return { call_on_elements(op, args, stand_in) } end
+  )
   results = current.has_rows and results or nil
   current.form, trace.operators, current.has_rows = form, operators, has_rows
   return results
@@ -264,24 +283,35 @@ end
 local function line_up(tensors, has_rows)
   local slots, has_elements = {}, false
   for _, x in ipairs(tensors) do
-    if has_rows and not x.is_per_row and not x.slots and x == tensors[1] then axes.share(x, { "...", "row" }) end
-    if not x.is_per_row then slots, has_elements = axes.broadcast(slots, axes.slots(x)), true end
+    if has_rows and not x.is_per_row and not x.slots and x == tensors[1] then
+      axes.share(x, { "...", "row" })
+    end
+    if not x.is_per_row then
+      slots, has_elements = axes.broadcast(slots, axes.slots(x)), true
+    end
   end
   for _, x in ipairs(tensors) do
     if x.is_per_row and has_elements then
-      local parts = axes.share({ name = "the other operand", pattern = "", slots = slots }, { "...", "row" })
+      local parts = axes.share(
+        { name = "the other operand", pattern = "", slots = slots },
+        { "...", "row" }
+      )
       slots = axes.broadcast(parts[1], x.slots)
       slots[#slots + 1] = parts[2]
     elseif x.is_per_row then
       slots = axes.broadcast(slots, x.slots)
     end
   end
-  if has_rows then axes.share({ name = tensors[1].name, pattern = "", slots = slots }, { "...", "row" }) end
-  return slots, not has_elements, function(x)
-    local form = current.form
-    local loops = x.is_per_row and has_elements and { table.unpack(form.loops, 1, #slots - 1) }
-    return form:read_at(x, axes.subscripts(x, x.slots, loops or form.loops))
+  if has_rows then
+    axes.share({ name = tensors[1].name, pattern = "", slots = slots }, { "...", "row" })
   end
+  return slots,
+    not has_elements,
+    function(x)
+      local form = current.form
+      local loops = x.is_per_row and has_elements and { table.unpack(form.loops, 1, #slots - 1) }
+      return form:read_at(x, axes.subscripts(x, x.slots, loops or form.loops))
+    end
 end
 
 --- The tensor that one result of an op on rows is, whose operands a form reads.

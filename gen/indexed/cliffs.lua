@@ -15,7 +15,9 @@ local function accesses_of(form, fold)
   for _, node in ipairs(Graph.order { fold.step }) do
     local access = node.rate & window ~= 0 and form.access_of[node]
     local key = access and access.operand.name .. (node.rate & Form.LOOPS)
-    if access and not seen[key] then found[#found + 1], seen[key] = access, true end
+    if access and not seen[key] then
+      found[#found + 1], seen[key] = access, true
+    end
   end
   return found
 end
@@ -24,27 +26,38 @@ end
 ---@return boolean
 local function is_picked(access)
   for _, subscript in ipairs(access.subscripts) do
-    if subscript.index and subscript.index.rate & (Form.DATA | Form.WINDOW) == Form.DATA then return true end
+    if subscript.index and subscript.index.rate & (Form.DATA | Form.WINDOW) == Form.DATA then
+      return true
+    end
   end
   return false
 end
 
+local reasons = {
+  whole = "its fold of %s and %s is not on tiles, as an update or an op in place is never cut",
+  picked = "the rows of %s are not grouped by the index of %s, which must pick its first axis, "
+    .. "with the columns last",
+  chosen = "its fold is not on tiles, as a where holds both factors; put it around just one",
+  mixed = "its fold of %s and %s is not on tiles, as its term does not split into two factors",
+}
+
 --- What keeps a fold from the tiles, if it reads the same elements for many of its results.
 ---@param kernel Kernel
----@param accesses Access[]
+---@param form Form
+---@param fold WindowFold
 ---@return string?
-local function reason_for(kernel, accesses)
+local function reason_for(kernel, form, fold)
+  local accesses = accesses_of(form, fold)
+  local is_whole = form.updated and not kernel.op.whole or kernel.op.spec.in_place
   for _, a in ipairs(accesses) do
     for _, b in ipairs(accesses) do
       local own, other = a.node.rate & Form.LOOPS, b.node.rate & Form.LOOPS
-      local names = ("%s and %s"):format(a.operand.name, b.operand.name)
       if other & ~own ~= 0 and (own & ~other ~= 0 or is_picked(b)) then
-        if (kernel.form or {}).updated and not kernel.op.whole or kernel.op.spec.in_place then
-          return ("its fold of %s is not on tiles, as an update or an op in place is never cut"):format(names)
-        elseif is_picked(b) then
-          return ("the rows are not grouped by the index of %s, which must pick its first axis, in a sum of products whose columns come last"):format(b.operand.name)
-        end
-        return ("its fold of %s is not on tiles, as its term does not split into two factors"):format(names)
+        local reason = is_whole and reasons.whole
+          or is_picked(b) and reasons.picked
+          or fold.term.op == "select" and reasons.chosen
+          or reasons.mixed
+        return reason:format(a.operand.name, b.operand.name)
       end
     end
   end
@@ -58,8 +71,10 @@ end
 return function(kernel, form)
   for _, node in ipairs(form:reach(form.results, true)) do
     local fold = form.fold_of[node]
-    local reason = fold and reason_for(kernel, accesses_of(form, fold))
-    if reason then return { place = fold.place or (kernel.op.whole or kernel.op).place, reason = reason } end
+    local reason = fold and reason_for(kernel, form, fold)
+    if reason then
+      return { place = fold.place or (kernel.op.whole or kernel.op).place, reason = reason }
+    end
   end
   return nil
 end

@@ -2,7 +2,6 @@
 -- differ only in their loops' names become one node.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
-local P = require "ir.primitives"
 
 --- What becomes a loop: a loop of the source; or a sum of its counters, which starts at `least`.
 ---@class Coordinate: Slot
@@ -126,7 +125,8 @@ end
 ---@return fun(node: Node): Node
 function copy.inline(scope, source, subscripts)
   local given = {}
-  local own = { form = scope.form, source = source, read = scope.read, open = scope.open, groups = {} }
+  local own =
+    { form = scope.form, source = source, read = scope.read, open = scope.open, groups = {} }
   for i, loop in ipairs(source.loops) do
     own.groups[loop] = subscripts[i].loop
     if loop.index then given[loop.index] = subscripts[i].index end
@@ -145,10 +145,7 @@ function copy.extract(source, coordinates, root, options)
   local scope = { form = form, source = source, groups = {}, open = 0 }
   setmetatable(scope, { __index = options })
   for _, from in ipairs(coordinates) do
-    local loop, extent = form:new_loop("loops", from), from.extent
-    if extent and from.rate & Form.WINDOW ~= 0 and not Form.place_read(extent) then
-      loop.extent = P.max(extent, 0) -- a window of less than nothing is empty
-    end
+    local loop = form:new_loop("loops", { extent = Form.length(from), group = from.group })
     loop.origin, scope.groups[from] = from.origin, loop
     if from.index then given[from.index] = from.least and loop.index + from.least or loop.index end
   end

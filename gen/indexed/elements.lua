@@ -31,7 +31,9 @@ function elements.subscripts(view, indices)
   end
   local parts, subscripts, who = naming.parts or x.slots, {}, "an index of " .. x.name
   if #indices ~= #parts then
-    fail(("%s is [%s], but was given %d indices"):format(x.name, naming.pattern or x.pattern, #indices))
+    fail(
+      ("%s is [%s], but was given %d indices"):format(x.name, naming.pattern or x.pattern, #indices)
+    )
   end
   for i, part in ipairs(parts) do
     local own = part.extent and { { index = shapes.integer(who, indices[i]) } }
@@ -135,7 +137,8 @@ local function fold(name, extents, element, reduce)
   local who = name .. "_over"
   local form = shapes.form(who)
   if type(element) ~= "function" then fail(who .. " needs a function of the window's indices") end
-  local open, slots, counts = Value.current.open_windows, shapes.slots("the window of " .. who, extents)
+  local open, slots, counts =
+    Value.current.open_windows, shapes.slots("the window of " .. who, extents)
   if #slots == 0 then fail("a window is made of one or more sizes") end
   for _, slot in ipairs(slots) do
     if slot.group then fail("a window is made of sizes, not groups") end
@@ -145,7 +148,13 @@ local function fold(name, extents, element, reduce)
   local term = Value.result(who, element(elements.indices(window, counts)))
   if term.dtype == types.named.bool then fail(who .. " takes numbers", "use cast(x, u8)") end
   local key = name == "fold" and name .. form.graph.size or name
-  local own = { name = name, key = key, window = window, term = term.node, place = diagnostic.place_of(element) }
+  local own = {
+    name = name,
+    key = key,
+    window = window,
+    term = term.node,
+    place = diagnostic.place_of(element),
+  }
   local made = form:add_fold(own, function(carry)
     local identity, step = reduce(term, Value.new(carry, term.dtype))
     return shapes.planned("an identity", Value.coerce(who, identity, term.dtype).node),
@@ -164,9 +173,12 @@ end
 ---@param element any
 ---@return Traced
 function words.sum_over(extents, element)
-  return fold("sum", extents, element, function(term, carry)
-    return 0, Value.new(Form.sum_step(term.node, carry.node), term.dtype)
-  end)
+  return fold(
+    "sum",
+    extents,
+    element,
+    function(term, carry) return 0, Value.new(Form.sum_step(term.node, carry.node), term.dtype) end
+  )
 end
 
 ---@param extents any

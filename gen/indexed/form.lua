@@ -103,6 +103,7 @@ Form.__index = Form
 
 Form.limits = {
   operands = constants.WICK_MAX_INDEXED,
+  temporaries = constants.WICK_MAX_TEMPORARIES,
   slots = constants.WICK_MAX_SLOTS,
   groups = constants.WICK_MAX_GROUPS,
   values = constants.WICK_MAX_VALUES,
@@ -269,6 +270,26 @@ function Form.rate_of(loops)
   return rate
 end
 
+--- Some lists, end to end.
+---@generic T
+---@param ... T[]?
+---@return T[]
+function Form.joined(...)
+  local all = {}
+  for _, list in ipairs { ... } do
+    table.move(list, 1, #list, #all + 1, all)
+  end
+  return all
+end
+
+--- A loop's extent as the size of an axis. A window of less than nothing is empty.
+---@param loop Coordinate
+---@return Node?
+function Form.length(loop)
+  local extent, is_window = loop.extent, (loop.rate or 0) & Form.WINDOW ~= 0
+  return extent and is_window and not Form.place_read(extent) and P.max(extent, 0) or extent
+end
+
 --- A window of some sizes. Folds share one, unless one of them is inside the other.
 ---@param slots Slot[]
 ---@param open integer the rates of the windows that it is inside
@@ -317,9 +338,10 @@ end
 ---@param term Node
 ---@return Node
 function Form:sum(window, term)
-  return self:add_fold({ name = "sum", key = "sum", window = window, term = term }, function(carry)
-    return P.constant(self.graph, term.type, 0), Form.sum_step(term, carry)
-  end).total
+  return self:add_fold(
+    { name = "sum", key = "sum", window = window, term = term },
+    function(carry) return P.constant(self.graph, term.type, 0), Form.sum_step(term, carry) end
+  ).total
 end
 
 --- Where the greatest of two floats is no instruction, the least of their negations takes fewer.
@@ -330,7 +352,9 @@ function Form.turned(node) return node.type.is_float and P.native("max", node, -
 --- What a fold gives, which unlike its total is the same on every target.
 ---@param fold WindowFold
 ---@return Node
-function Form.result_of(fold) return fold.name == "max" and Form.turned(fold.total) or fold.total end
+function Form.result_of(fold)
+  return fold.name == "max" and Form.turned(fold.total) or fold.total
+end
 
 --- The step of a sum, which fuses a product.
 ---@param term Node

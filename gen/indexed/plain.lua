@@ -11,9 +11,9 @@ local i64 = types.named.i64
 
 ---@class Plain
 ---@field form Form
----@field roots Node[] each output; and then what a backward op differentiates, to see if it is in range
+---@field roots Node[] each output; and then what a backward op differentiates
 ---@field loops Loop[][] of each root
----@field members table<Node, { fold: Fold, window: Loop[], part: integer }> the results of folds of rows
+---@field members table<Node, { fold: Fold, window: Loop[], part: integer }> of rows' folds
 ---@field places table<Node, { loop: Loop, group: Group }> where a group's loop is, in another group
 
 ---@param subscripts Subscript[]
@@ -54,7 +54,13 @@ local function row_copier(plain, scope, source, subscripts)
       end
       rate, key[i + 1] = rate | fold.terms[i].rate & ~window[1].rate, fold.terms[i].id
     end
-    local member = graph:node("carry", node.type, {}, ("member %d of %s"):format(node.attr, table.concat(key, " ")), rate)
+    local member = graph:node(
+      "carry",
+      node.type,
+      {},
+      ("member %d of %s"):format(node.attr, table.concat(key, " ")),
+      rate
+    )
     plain.members[member] = { fold = fold, window = window, part = node.attr }
     return member
   end)
@@ -66,7 +72,8 @@ end
 ---@param group Group
 ---@return Node
 local function place(plain, loop, group)
-  local node = plain.form.graph:node("index", i64, {}, ("%d in %d"):format(loop.rate, group.id), loop.rate)
+  local node =
+    plain.form.graph:node("index", i64, {}, ("%d in %d"):format(loop.rate, group.id), loop.rate)
   plain.places[node] = { loop = loop, group = group }
   return node
 end
@@ -78,19 +85,23 @@ end
 ---@param at Subscript[]
 ---@return Node
 local function gathered(plain, scope, c, at)
-  local own = { form = scope.form, source = c.form, read = scope.read, open = scope.open, groups = {} }
+  local own =
+    { form = scope.form, source = c.form, read = scope.read, open = scope.open, groups = {} }
   local given, free, bounds, settled, slots = {}, {}, {}, {}, c.access.operand.slots
   own.replacements = c.fixed
   for _, loop in ipairs(c.loops) do
     local found
     for i, subscript in ipairs(c.access.subscripts) do
-      local is_whole = subscript.loop == loop and loop.group == slots[i].group and loop.group == at[i].loop.group
+      local is_whole = subscript.loop == loop
+        and loop.group == slots[i].group
+        and loop.group == at[i].loop.group
       found = found or (is_whole or loop.index and subscript.index == loop.index) and i
     end
     if found and loop.index then
       given[loop.index], bounds[#bounds + 1] = at[found].index, P.lt(at[found].index, loop.extent)
     end
-    own.groups[loop], free[#free + 1], settled[found or 0] = found and at[found].loop, not found and loop or nil, true
+    own.groups[loop], free[#free + 1], settled[found or 0] =
+      found and at[found].loop, not found and loop or nil, true
   end
   local window
   if free[1] then
@@ -101,7 +112,8 @@ local function gathered(plain, scope, c, at)
   for i, subscript in ipairs(c.access.subscripts) do
     local group = slots[i].group
     if not settled[i] then
-      local here = group and place(plain, own.groups[subscript.loop], group) or inner(subscript.index)
+      local here = group and place(plain, own.groups[subscript.loop], group)
+        or inner(subscript.index)
       term = P.select(P.eq(here, group and place(plain, at[i].loop, group) or at[i].index), term, 0)
     end
   end
@@ -138,7 +150,13 @@ local function padded(access, value)
   local chosen = P.convert(value, t.compute)
   for i, subscript in ipairs(access.subscripts) do
     local index, size = subscript.index, access.operand.slots[i].extent
-    chosen = index and P.select(P.le(0, index) & P.lt(index, size), chosen, P.convert(access.padding, t.compute)) or chosen
+    chosen = index
+        and P.select(
+          P.le(0, index) & P.lt(index, size),
+          chosen,
+          P.convert(access.padding, t.compute)
+        )
+      or chosen
   end
   return t == t.compute and chosen or value.graph:node("convert", t, { chosen })
 end

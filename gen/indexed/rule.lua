@@ -108,7 +108,11 @@ end
 local function check_entry(form, check)
   local shown = {}
   for i, one in ipairs(check.shown) do
-    shown[i] = ("{WICK_SHOWS_%s, %d, %s}"):format(one.kind, one.position, rule.slots(form, one.slots or {}))
+    shown[i] = ("{WICK_SHOWS_%s, %d, %s}"):format(
+      one.kind,
+      one.position,
+      rule.slots(form, one.slots or {})
+    )
   end
   return ("{%s, %s}"):format(Writer.string(check.message), rule.array("wick_shown", shown))
 end

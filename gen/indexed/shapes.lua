@@ -123,7 +123,8 @@ function shapes.slots(who, list)
   for i, entry in ipairs(list) do
     local group = shapes.inner("a group", entry)
     counts[i] = group and #group or false
-    for _, slot in ipairs(group or { { extent = shapes.planned(who, shapes.integer(who, entry)) } }) do
+    group = group or { { extent = shapes.planned(who, shapes.integer(who, entry)) } }
+    for _, slot in ipairs(group) do
       slots[#slots + 1] = { extent = slot.extent, group = slot.group }
     end
   end
@@ -224,7 +225,8 @@ function words.check(holds, message, ...)
   end
   message = message:gsub("{}", function()
     used = used + 1
-    local view, list = shapes.inner("an operand", values[used]), shapes.inner("a list", values[used])
+    local view, list =
+      shapes.inner("an operand", values[used]), shapes.inner("a list", values[used])
     local thing = view and view.operand or list
     thing = thing or shapes.planned("a check", shapes.integer("check", values[used]))
     local spelt = {}

@@ -136,8 +136,8 @@ end
 local function finish(kernel, ...)
   if ... == nil then return nil end
   local op, form, update = kernel.op, kernel.form, shapes.inner("an update", (...))
-  local out = { name = trace.output_names(op, #(op.outputs or { 1 }))[1], position = #form.operands + 1 }
-  Form.limit("operands", out.position, "inputs and outputs")
+  local out =
+    { name = trace.output_names(op, #(op.outputs or { 1 }))[1], position = #form.operands + 1 }
   if update then
     trace_update(form, out, update)
     kernel.outputs = { out.dtype }

@@ -60,7 +60,8 @@ end
 function rows.total(name, term)
   local graph, t = term.graph, term.type
   local left, right = rows.carry(graph, t, "left", 1), rows.carry(graph, t, "right", 1)
-  local ends = t.is_float and { max = -math.huge, min = math.huge } or { max = t.lowest, min = t.highest }
+  local ends = t.is_float and { max = -math.huge, min = math.huge }
+    or { max = t.lowest, min = t.highest }
   local combined = { P[name == "sum" and "add" or name](left, right) }
   local own = { terms = { term }, identities = { P.constant(graph, t, ends[name] or 0) } }
   own.left, own.right, own.combined, own.stepped = { left }, { right }, combined, combined

@@ -264,7 +264,9 @@ local function trace_on_tensors(op)
   local forwards = differentiable(op, function(forward)
     local kernels = {}
     for _, kernel in ipairs(trace_forms(forward)) do
-      if kernel.form.updated then fail(forward.name .. " is an update, so it has no backward", nil, op.place) end
+      if kernel.form.updated then
+        fail(forward.name .. " is an update, so it has no backward", nil, op.place)
+      end
       kernels[#kernels + 1] = kernel.outputs[1].bits > 8 and kernel or nil
     end
     return kernels

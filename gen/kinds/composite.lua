@@ -1,4 +1,4 @@
--- Composite ops: indexed ops that are cut into parts, so that each sum of products reaches the tiles.
+-- Composite ops: indexed ops that are cut into parts, so that each product reaches the tiles.
 -- Their only code is their parts', which are ops too.
 local Cut = require "composite.cut"
 local Form = require "indexed.form"
@@ -12,7 +12,6 @@ local pairwise = require "kinds.pairwise"
 local parts = require "composite.parts"
 local rule = require "indexed.rule"
 local types = require "ir.types"
-local views = require "composite.views"
 
 ---@class Kernel
 ---@field cut Cut? of a composite op
@@ -21,7 +20,7 @@ local views = require "composite.views"
 
 local composite = { reference = indexed.reference }
 
---- Finds the inputs that may be quantized or packed: those that products read as whole matrices. One
+--- Finds the inputs that may be quantized or packed: those that are read only as matrices. One
 --- that the op declares to be quantized is decoded for any other part.
 ---@param kernel Kernel
 ---@param cut Cut
@@ -56,7 +55,7 @@ local function cut_up(kernel)
   find_weights(kernel, cut)
   parts.declare(kernel, cut)
   rule.slots(form, form.loops)
-  for _, x in ipairs(views.space(cut.temporaries, cut.outputs, form.operands)) do
+  for _, x in ipairs(Form.joined(cut.temporaries, cut.outputs, form.operands)) do
     Form.limit("slots", #x.slots, "axes in what it keeps between its parts")
     rule.slots(form, x.slots)
   end
@@ -76,15 +75,21 @@ end
 ---@param kernels Kernel[]
 ---@return boolean
 function composite.recognise(op, kernels)
-  local must, gains = next(op.quantized) ~= nil, false
+  local must, gains = next(op.quantized) ~= nil or #op.inputs >= Form.limits.operands, false
   for _, kernel in ipairs(kernels) do
     local has_several, has_product = Cut.judge(kernel.form)
-    must, gains = must or has_several, gains or has_product and not (formula.find(kernel.form) or pairwise.adopt { form = kernel.form })
+    must, gains =
+      must or has_several,
+      gains
+        or has_product
+          and not (formula.find(kernel.form) or pairwise.adopt { form = kernel.form })
   end
   local is_whole = kernels[1].form.updated and "an update" or op.spec.in_place and "an op in place"
   if is_whole and must then
     diagnostic.fail(
-      is_whole .. " has one output and one window, and it cannot call an op on tensors, or use a fold in a subscript or another fold",
+      is_whole
+        .. " has up to 7 inputs, one output and one window, and it cannot call an op on tensors, "
+        .. "or use a fold in a subscript or another fold",
       "work that out in an op of its own",
       op.place
     )
@@ -147,14 +152,19 @@ local function view_entries(part)
   if not part.viewed then return "NULL, 0" end
   local entries = {}
   for i = 1, #part.op.inputs + 1 do
-    local view = i > #part.op.inputs and part.viewed.out or part.viewed.views[i] or { space = {}, places = {} }
+    local view = i > #part.op.inputs and part.viewed.out
+      or part.viewed.views[i]
+      or { space = {}, places = {} }
     entries[i] = ("{%s, %s, %s}"):format(
       rule.slots(part.form, view.space),
       from_zero(view.places),
       view.stretches or false
     )
   end
-  return ("(const wick_part_view[]){%s}, %d"):format(table.concat(entries, ", "), part.viewed.folded or 0)
+  return ("(const wick_part_view[]){%s}, %d"):format(
+    table.concat(entries, ", "),
+    part.viewed.folded or 0
+  )
 end
 
 --- A `wick_part`.

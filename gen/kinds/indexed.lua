@@ -158,7 +158,10 @@ end
 function indexed.outline(unit, kernel, symbol, special)
   local form, entries, seen = kernel.form, {}, {}
   for _, access in ipairs { form.destination, table.unpack(form:needed_accesses()) } do
-    local own = setmetatable({ type = access.node.type, loops = {}, indices = {} }, { __index = access })
+    local own = setmetatable(
+      { type = access.node.type, loops = {}, indices = {} },
+      { __index = access }
+    )
     for slot in ipairs(access.subscripts) do
       local loop = nests.stepping_loop(form, access, slot)
       own.loops[slot] = loop and loop.rate & Form.LOOPS ~= 0 and loop or nil
@@ -171,7 +174,8 @@ function indexed.outline(unit, kernel, symbol, special)
     rule.slots(form, form.loops),
     rule.array("wick_element_access", entries)
   )
-  local text = ("WICK_KERNEL const struct wick_indexed_leaves @ = {&%s, &%s, .special = %s};\n"):format(
+  local table_text = "WICK_KERNEL const struct wick_indexed_leaves @ = {&%s, &%s, .special = %s};\n"
+  local text = table_text:format(
     rule.emit(unit, form),
     unit:helper("outline", nest),
     special or "NULL"

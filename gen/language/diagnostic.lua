@@ -51,7 +51,8 @@ end
 function diagnostic.place_of(body)
   local info = debug.getinfo(body, "S")
   local source = sources[info.source]
-  return source and not source.is_builtin and { source = source, line = info.linedefined } or diagnostic.here()
+  return source and not source.is_builtin and { source = source, line = info.linedefined }
+    or diagnostic.here()
 end
 
 --- The innermost running line of a template, preferring the user's own, and whether a tail call has

@@ -72,6 +72,8 @@ Op.epilogue = setmetatable({}, { __name = "epilogue" })
 --- Stands in `params` for a dtype that the caller may give, to which factors may be rounded.
 Op.precision = setmetatable({}, { __name = "precision" })
 
+local ON_TENSORS = "to pass it on to an op such as conv2d, write indexed { ... } for op { ... }"
+
 local List = { __name = "list" }
 
 --- Stands in `params` for a parameter that is an integer, or a list of them.
@@ -90,7 +92,7 @@ local common_fields = {
   types = "table",
   signatures = "table",
   outputs = "table",
-  quantized = "table", -- inputs' names; or { operand = "name", planner = "name" }, a special planner
+  quantized = "table", -- inputs' names; or a built-in's { operand = "name", planner = "name" }
   range = "table",
   examples = "table",
   ulp = "number or table",
@@ -186,7 +188,10 @@ local function argument(op, name, default)
     found.variable = #op.variables
   end
   if op.kind == "map" and (found.kind == "list" or default == Op.optional) then
-    fail(("'%s' cannot be a list or optional, as an op's function computes with it"):format(name))
+    fail(
+      ("'%s' cannot be a list or optional, as an op's function computes with it"):format(name),
+      ON_TENSORS
+    )
   elseif type(default) == "number" then
     found.default = default
   elseif default == Op.required then
@@ -346,7 +351,9 @@ function Op.declare(kind, own_fields, spec)
     if not fields[key] then
       fail(
         ("op has no field '%s'"):format(key),
-        diagnostic.suggest(key, fields) or ("its fields are " .. table.concat(keys(fields), ", "))
+        key == "optional" and kind == "map" and ON_TENSORS
+          or diagnostic.suggest(key, fields)
+          or ("its fields are " .. table.concat(keys(fields), ", "))
       )
     elseif not fields[key]:find(type(spec[key])) then
       fail(("%s must be a %s, not %s"):format(key, fields[key], Value.describe(spec[key])))
@@ -355,8 +362,14 @@ function Op.declare(kind, own_fields, spec)
   if spec.doc and (spec.doc:find("[%z\1-\8\11-\31\127]") or not utf8.len(spec.doc)) then
     fail("the doc string holds a control character, or bytes that are not UTF-8")
   end
-  if spec.quantized and not (spec.quantized[1] and kind == "indexed" or diagnostic.here().source.is_builtin) then
-    fail("quantized lists inputs of an indexed op", 'as in indexed { f32, quantized = { "weight" }, ... }')
+  if
+    spec.quantized
+    and not (spec.quantized[1] and kind == "indexed" or diagnostic.here().source.is_builtin)
+  then
+    fail(
+      "quantized lists inputs of an indexed op",
+      'as in indexed { f32, quantized = { "weight" }, ... }'
+    )
   end
   local definition, dtypes = positional(spec)
   local op = {
@@ -391,7 +404,9 @@ function Op.declare(kind, own_fields, spec)
     for _, input in ipairs(op.inputs) do
       op.quantized[input] = op.quantized[input] or input == name or nil
     end
-    if not op.quantized[name] then fail(("quantized names '%s', which is not an input"):format(name)) end
+    if not op.quantized[name] then
+      fail(("quantized names '%s', which is not an input"):format(name))
+    end
   end
   op.examples = examples(op, spec.examples)
   for _, name in ipairs(op.outputs or {}) do

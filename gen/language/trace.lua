@@ -62,7 +62,8 @@ local wants_tensors = false
 ---@param graph Graph?
 function trace.begin(graph)
   active, steps, trace.operators = {}, nil, trace.usual_operators
-  current.graph, current.form, current.op, current.has_rows, current.tape = graph, nil, nil, nil, nil
+  current.graph, current.form, current.op, current.has_rows, current.tape =
+    graph, nil, nil, nil, nil
 end
 
 --- Marks an op as being inlined, until the result is closed.
@@ -310,7 +311,9 @@ local function output_names(op, count)
   if op.outputs and #names ~= count then
     fail(("%s names %d outputs, but returns %d"):format(op.name, #names, count), nil, op.place)
   elseif #op.inputs + count > Op.MAX_OPERANDS then
-    fail(("an op has at most %d inputs and outputs"):format(Op.MAX_OPERANDS), nil, op.place)
+    local hint = op.gradient
+      and "a backward op has two for each float input, and one for each result"
+    fail(("an op has at most %d inputs and outputs"):format(Op.MAX_OPERANDS), hint, op.place)
   end
   for _, argument in ipairs(op.arguments) do
     taken[argument.name] = true

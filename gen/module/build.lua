@@ -205,18 +205,6 @@ local function add_shared(made, target, what, fill)
   made[("%s.%s.c"):format(what, target.name)] = unit.out:text()
 end
 
---- The kernels that group rows by their experts.
----@param build Build
----@return string c, string bare
-local function experts_cuda(build)
-  local header = "cuda/experts.h"
-  local emitted = { symbol = "wick_experts_cuda", skeleton = header, variants = { "group", "move" } }
-  local code = { title = "Grouping rows by their experts", source = "", emitted = emitted }
-  local out, bare = kernels.cuda_file(build, { code }, header)
-  kernels.define_skeleton(out, build, header)
-  return out:text(), bare
-end
-
 --- Every generated file of a module, by name.
 ---@param traced Build
 ---@param module Module
@@ -248,10 +236,12 @@ function build.files(traced, module)
   for _, target in ipairs(traced.targets) do
     if target.is_reference then made["notes.c"] = notes(traced) end
     if target.name == "cuda" and traced.is_builtin then
-      local shared = { tiles = product_cuda.emit, radix = indexed_cuda.radix, experts = experts_cuda }
+      local shared =
+        { tiles = product_cuda.emit, radix = indexed_cuda.radix, experts = product_cuda.experts }
       for stem, emit in pairs(shared) do
         local strings, bare = emit(traced)
-        made[stem .. ".cuda.c"], made[stem .. ".cuda.txt"] = strings, traced.embeds_ptx and bare or nil
+        made[stem .. ".cuda.c"], made[stem .. ".cuda.txt"] =
+          strings, traced.embeds_ptx and bare or nil
       end
     elseif target.is_cpu and traced.is_builtin then
       add_shared(made, target, "microkernels", records.emit)

@@ -163,9 +163,7 @@ end
 --- Nor does a header keep its comments there, or the spaces that line things up.
 ---@param text string
 ---@return string
-local function compact(text)
-  return (tabbed((text:gsub(" */%*.-%*/", ""))):gsub("  +", " "))
-end
+local function compact(text) return (tabbed((text:gsub(" */%*.-%*/", ""))):gsub("  +", " ")) end
 
 --- What every CUDA source starts with, and the set of the headers that it holds.
 ---@param build Build
@@ -279,7 +277,8 @@ end
 function kernels.planners(build, op)
   if #build.kernels[op] == 0 then return nil, nil end
   local usual = op.planner or op.kind
-  local special = op.gradient and op.kind ~= "composite" and "gradient" or op.spec.quantized and op.spec.quantized.planner
+  local special = op.gradient and op.kind ~= "composite" and "gradient"
+    or op.spec.quantized and op.spec.quantized.planner
   return usual, special ~= usual and special or nil
 end
 

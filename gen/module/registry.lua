@@ -103,7 +103,11 @@ local function signature(build, kernel, declarations)
     Writer.string((kernel.suffix:gsub("_wide$", ""):gsub("_", ":"))),
     operations,
     kernel.is_on_request or false,
-    cliff and Writer.string(("%s (%s:%d)"):format(cliff.reason, cliff.place.source.label, cliff.place.line)) or "NULL"
+    cliff
+        and Writer.string(
+          ("%s (%s:%d)"):format(cliff.reason, cliff.place.source.label, cliff.place.line)
+        )
+      or "NULL"
   )
 end
 
@@ -201,7 +205,9 @@ local function describe(out, build, op)
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
   local kind, optional = kinds.of(op), 0
   local details, row_outputs = nil, 0
-  if kind.details and #list > 0 then details, row_outputs = kind.details(op, list, build) end
+  if kind.details and #list > 0 then
+    details, row_outputs = kind.details(op, list, build)
+  end
   local is_fused = op.gradient and op.kind ~= "composite"
   if is_fused and #list > 0 then details = backward.details(op, details) end
   if details then
@@ -247,8 +253,15 @@ end
 ---@return string
 function registry.ops(build, include)
   local title = "The ops of the module " .. build.name
-  local out =
-    kernels.file(title, "<math.h>", "<wick/abi.h>", "<details.h>", "<composite.h>", "<encoding.h>", include)
+  local out = kernels.file(
+    title,
+    "<math.h>",
+    "<wick/abi.h>",
+    "<details.h>",
+    "<composite.h>",
+    "<encoding.h>",
+    include
+  )
   for _, target in ipairs(build.targets) do
     if target.name == "cuda" then
       kernels.long_string(

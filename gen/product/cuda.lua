@@ -45,4 +45,17 @@ function product_cuda.emit(build)
   return out:text(), bare
 end
 
+--- The kernels that group rows by their experts.
+---@param build Build
+---@return string c, string bare
+function product_cuda.experts(build)
+  local header = "cuda/experts.h"
+  local emitted =
+    { symbol = "wick_experts_cuda", skeleton = header, variants = { "group", "move" } }
+  local code = { title = "Grouping rows by their experts", source = "", emitted = emitted }
+  local out, bare = kernels.cuda_file(build, { code }, header)
+  kernels.define_skeleton(out, build, header)
+  return out:text(), bare
+end
+
 return product_cuda

@@ -100,9 +100,15 @@ local function write_group_function(out, x, columns, in_registers)
   end
   local function word(name) return input(('"r"(%s)'):format(name)) end
   local a = in_registers
-      and ("{%s, %s, %s, %s}"):format(word "a[0][0]", word "a[1][0]", word "a[0][1]", word "a[1][1]")
+      and ("{%s, %s, %s, %s}"):format(
+        word "a[0][0]",
+        word "a[1][0]",
+        word "a[0][1]",
+        word "a[1][1]"
+      )
     or input '"l"(a)'
-  local operands = { "{" .. table.concat(numbers, ",") .. "}", a, input '"l"(b)', input '"n"(keeps)' }
+  local operands =
+    { "{" .. table.concat(numbers, ",") .. "}", a, input '"l"(b)', input '"n"(keeps)' }
   if x.is_float then
     operands[#operands + 1] = in_registers and "1, 1" or "1, 1, " .. input '"n"(turns_a)'
     operands[#operands + 1] = input '"n"(turns_b)'

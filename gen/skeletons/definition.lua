@@ -69,7 +69,12 @@ end
 ---@return Entry
 function Definition.carry(node)
   local side, member = node.attr:match("^(%a+)(%d+)$")
-  return { kind = "CARRY", index = side == "right" and 1 or 0, part = (member or 1) - 1, varies = Definition.CARRY }
+  return {
+    kind = "CARRY",
+    index = side == "right" and 1 or 0,
+    part = (member or 1) - 1,
+    varies = Definition.CARRY,
+  }
 end
 
 local leaves =

@@ -42,11 +42,22 @@ local function loop_entry(form, rate)
     for i, loop in ipairs(window) do
       if loop.rate == rate then
         local varies = COLUMN << number - 1
-        return { kind = "TAP", dtype = "WICK_I64", index = number - 1, part = i - 1, varies = varies }
+        return {
+          kind = "TAP",
+          dtype = "WICK_I64",
+          index = number - 1,
+          part = i - 1,
+          varies = varies,
+        }
       end
     end
   end
-  return { kind = "INDEX", dtype = "WICK_I64", index = math.floor(math.log(rate, 2) + 0.5) - 1, varies = ROW }
+  return {
+    kind = "INDEX",
+    dtype = "WICK_I64",
+    index = math.floor(math.log(rate, 2) + 0.5) - 1,
+    varies = ROW,
+  }
 end
 
 --- An access's arguments are a node for each slot, and then its padding if it has one.
@@ -151,7 +162,10 @@ local function indexing(definition, whole, plain)
   local operands, unions = {}, {}
   for i = 1, #whole.operands - 1 do
     local x = whole.operands[i]
-    operands[i] = ("{%s, %d}"):format(slot_list(definition, x.slots), x.axis and x.axis.position - 1 or -1)
+    operands[i] = ("{%s, %d}"):format(
+      slot_list(definition, x.slots),
+      x.axis and x.axis.position - 1 or -1
+    )
   end
   for _, group in ipairs(whole.groups) do
     for _, part in ipairs(group.parts and { group, table.unpack(group.parts) } or {}) do
@@ -178,13 +192,19 @@ return function(unit, kernel, symbol)
   definition = Definition.new(unit, function(node)
     local place = plain.places[node]
     if place then
-      return { kind = "PLACE", index = place.group.id, args = { definition:append(loop_entry(form, node.rate)) } }
+      return {
+        kind = "PLACE",
+        index = place.group.id,
+        args = { definition:append(loop_entry(form, node.rate)) },
+      }
     end
     if node.op == "index" then return loop_entry(form, node.rate) end
     if node.op == "carry" then return fold_entry(definition, plain, node) end
     if form.access_of[node] then return access_entry(definition, form, form.access_of[node]) end
     return leaves[node] or { kind = "PARAM", index = node.attr - 1 }
   end)
-  local fields = (".indexing = &(const wick_indexing)%s,"):format(indexing(definition, kernel.form, plain))
+  local fields = (".indexing = &(const wick_indexing)%s,"):format(
+    indexing(definition, kernel.form, plain)
+  )
   return definition:define(plain.roots, fields, symbol, kernel.title)
 end

@@ -10,8 +10,8 @@
 #include "indexed_leaves.h"
 
 enum {
-    WICK_MAX_PARTS = 64,
-    WICK_MAX_TEMPORARIES = 32
+    WICK_MAX_PARTS = 128,
+    WICK_MAX_TEMPORARIES = 96
 };
 
 /* A tensor in the workspace. Each slot here is -1 if it has none such. */

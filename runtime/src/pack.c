@@ -7,6 +7,25 @@
 #include "plan.h"
 #include "trace/events.h"
 
+static int operand_of(const wick_packer *packer) {
+    return packer->operand == WICK_ANY_INPUT ? 1 : packer->operand;
+}
+
+/* The first signature in which an input has the weight's dtype, trying the second input first. */
+static wick_status choose_for_any(const wick_request *request, wick_plan *plan) {
+    const wick_op *op = request->op;
+    for (int i = 1; i <= op->input_count; i++) {
+        wick_dtype dtypes[WICK_MAX_OPERANDS] = {WICK_NO_DTYPE};
+        dtypes[i % op->input_count] =
+            wick_is_quantized(request->operands[1]) ? WICK_NO_DTYPE : request->operands[1]->dtype;
+        plan->signature = wick_match_signature(op, dtypes);
+        if (plan->signature)
+            return WICK_OK;
+    }
+    return wick_fail(WICK_ERROR_DTYPE, "pack: %s has no input of dtype %s", op->name,
+                     wick_dtype_name(request->operands[1]->dtype));
+}
+
 /* Plans as much of a call as the weight and the parameters settle. */
 static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
                                  const wick_param *geometry, size_t count, wick_request *request,
@@ -21,13 +40,16 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
                          weight->format ? "quantized " : "");
     *request = (wick_request){.op = op, .operands = request->storage};
-    plan->operands[planner->packer->operand] = *weight; /* which the result may replace */
-    request->storage[planner->packer->operand] = &plan->operands[planner->packer->operand];
+    const int operand = operand_of(planner->packer);
+    plan->operands[operand] = *weight; /* which the result may replace */
+    request->storage[operand] = &plan->operands[operand];
     WICK_TRY(wick_request_params(request, geometry, count));
     plan->op = op;
     plan->planner = planner;
     plan->device = weight->device;
-    WICK_TRY(wick_choose_signature(request, &plan->signature));
+    WICK_TRY(operand != planner->packer->operand
+                 ? choose_for_any(request, plan)
+                 : wick_choose_signature(request, &plan->signature));
     plan->leaves = wick_use_code(plan, plan->signature->cpu, plan->context->features);
     return wick_convert_params(request, plan->signature, plan->params);
 }
@@ -47,10 +69,10 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
     const wick_packer *packer = plan->planner->packer;
     const wick_tensor *weight = &packing->weight;
     packing->is_arranged = weight->device.type == WICK_CPU && wick_element_count(weight) > 0;
-    const wick_extent copied = packing->is_arranged ? (wick_extent){0} : wick_extent_of(weight);
-    packing->bytes = (size_t)copied.bytes;
     if (packing->is_arranged)
         WICK_TRY(packer->lay_out(request, plan, packing));
+    const wick_extent copied = packing->is_arranged ? (wick_extent){0} : wick_extent_of(weight);
+    packing->bytes += (size_t)copied.bytes;
     WICK_TRY(wick_allocate(plan->context, weight->device, packing->bytes, &packing->memory));
     if (!packing->memory)
         return WICK_OK;
@@ -66,7 +88,7 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
 }
 
 static wick_status pack(const wick_request *request, const wick_plan *plan, wick_tensor *packed) {
-    const wick_tensor *weight = request->operands[plan->planner->packer->operand];
+    const wick_tensor *weight = request->operands[operand_of(plan->planner->packer)];
     wick_context *context = plan->context;
     WICK_TRY(check_pointer(weight));
     if (wick_is_capturing(context, weight->device))

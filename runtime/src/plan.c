@@ -95,7 +95,10 @@ static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *
         return true;
     if (x->format->is_packed)
         return ((const wick_packing *)x->format)->op == plan->op && plan->planner &&
-               plan->planner->packer && plan->planner->packer->operand == operand;
+               plan->planner->packer &&
+               (plan->planner->packer->operand == operand ||
+                (plan->planner->packer->operand == WICK_ANY_INPUT &&
+                 operand < plan->op->input_count));
     return plan->op->quantized_operand == operand;
 }
 
@@ -171,7 +174,7 @@ wick_status wick_plan_by(const wick_planner *planner, wick_context *context,
     if (plan->device.type == WICK_CUDA)
         WICK_TRY(wick_cuda_plan(plan));
     plan->leaves = wick_use_code(plan, plan->signature->cpu, context->features);
-    if (planner->packer)
+    if (planner->packer && planner->packer->operand != WICK_ANY_INPUT)
         WICK_TRY(wick_check_packing(request, plan, planner->packer->operand));
     plan->threads = 1;
     plan->variant = "contiguous";

@@ -5,7 +5,8 @@
 #include "planner.h"
 
 enum {
-    WICK_LAYOUT_WORDS = 24
+    WICK_LAYOUT_WORDS = 24,
+    WICK_ANY_INPUT = -1
 };
 
 /* What a packed weight's `format` points to. It refers to nothing that wick_packed_release frees,
@@ -28,11 +29,12 @@ typedef struct wick_packing {
 /* A planner's hook for wick_pack. The CPU's two functions get a request that may hold no operand
  * but the weight, and a plan that has its op, signature, parameters, context and target. */
 typedef struct wick_packer {
-    int operand; /* the weight */
+    int operand; /* the weight; or WICK_ANY_INPUT, which a request then has second */
 
     /* Checks the weight and the parameters, and fills in `bytes` and `layout`, which start as 0. It
      * runs again for each call with the packed weight, which is refused if they then differ. So it
-     * must be quick, and ignore the other operands, and their dtypes in the signature. */
+     * must be quick, and ignore the other operands, and their dtypes in the signature. A packer of
+     * any input runs only once, and may clear `is_arranged` to have the weight copied as it is. */
     wick_status (*lay_out)(const wick_request *request, const wick_plan *plan,
                            wick_packing *packing);
 

@@ -9,6 +9,13 @@ enum {
     WICK_MAX_TENSORS = WICK_MAX_OPERANDS + WICK_MAX_TEMPORARIES
 };
 
+/* How a call does a part's work. */
+enum {
+    WICK_OWN_STEP,
+    WICK_FUSED,  /* the product before it does */
+    WICK_SKIPPED /* its result is not needed, or is in place already */
+};
+
 /* The plan's state. Its parts are planned again for each run, as their plans would not fit here.
  * The workspace has the temporaries that are whole, and then for each thread that takes chunks, the
  * other temporaries and the parts' own workspace. */
@@ -18,8 +25,7 @@ typedef struct wick_composite {
     wick_value values[WICK_MAX_PARAMS];
     int64_t columns, chunk; /* of the last axis, and how many of them a chunk has */
     int sharers;            /* threads that take chunks, each running its parts alone; or 1 */
-    uint64_t unfused;       /* a bit for each part that its product could not take on */
-    uint64_t skipped;       /* and for each whose result is not needed, or is in place already */
+    uint8_t ways[WICK_MAX_PARTS + 1];
     int8_t homes[WICK_MAX_TENSORS]; /* the tensor whose memory each has: as a rule, itself */
     size_t offsets[WICK_MAX_TEMPORARIES];
     size_t steps_at, threads_at, thread_bytes, inner_at;
@@ -54,6 +60,11 @@ static inline const wick_gradient_details *wick_gradients_of(const wick_op *op) 
     return &((const wick_composite_details *)op->details)->gradient;
 }
 
+static inline const wick_composition *wick_composition_of(const wick_plan *plan) {
+    const wick_composite_details *details = plan->op->details;
+    return &details->signatures[plan->signature - plan->op->signatures];
+}
+
 /* tensors.c */
 const wick_slots *wick_slots_of(const wick_plan *plan, int tensor);
 
@@ -65,16 +76,11 @@ wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry 
                                int tensor, const wick_part_view *view, const char *name,
                                bool is_output, wick_tensor *x);
 
-/* step.c. Whether a part's work is done by the product before it. */
-bool wick_is_fused(const wick_composite *state, int part);
-
-/* Whether a part is run, and not by another. */
-static inline bool wick_has_step(const wick_composite *state, int part) {
-    return !(state->skipped >> part & 1) && !wick_is_fused(state, part);
-}
-
-/* Plans a part, for a chunk of `columns` if it takes chunks. */
+/* step.c. Plans a part, for a chunk of `columns` if it takes chunks. */
 wick_status wick_plan_step(wick_tensors *tensors, int part, int64_t columns, wick_step *step);
+
+/* weights.c */
+extern const wick_packer wick_composite_packer;
 
 /* run.c */
 wick_status wick_run_composite(const wick_plan *plan, const wick_run *run);

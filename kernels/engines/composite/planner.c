@@ -14,11 +14,6 @@ enum {
         1024 /* a slow element is not worth a mention beside this many of a product's */
 };
 
-static const wick_composition *composition_of(const wick_plan *plan) {
-    const wick_composite_details *details = plan->op->details;
-    return &details->signatures[plan->signature - plan->op->signatures];
-}
-
 static wick_status shape_by_slots(const wick_plan *plan, const wick_slots *slots,
                                   const wick_geometry *geometry, wick_tensor *x) {
     wick_group shape;
@@ -48,8 +43,8 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
         if (op->forward && request->operands[gradients->operands[i]])
             outputs[i] = *request->operands[gradients->operands[i]];
         else
-            WICK_TRY(
-                shape_by_slots(plan, &composition_of(plan)->outputs[i], &geometry, &outputs[i]));
+            WICK_TRY(shape_by_slots(plan, &wick_composition_of(plan)->outputs[i], &geometry,
+                                    &outputs[i]));
     return !epilogue.op ? WICK_OK
                         : wick_fail(WICK_ERROR_UNSUPPORTED,
                                     "%s: only a plain sum of products takes an epilogue; write it "
@@ -99,26 +94,29 @@ static void choose_chunk(const wick_plan *plan, const wick_tensors *tensors,
 }
 
 /* Going backwards, drops the parts that nothing needs, and those that would only copy a tensor. */
-static void skip_parts(wick_composite *state, const wick_tensors *tensors) {
-    uint64_t needed = 0;
+static void choose_ways(wick_composite *state, const wick_tensors *tensors) {
+    bool is_needed[WICK_MAX_TENSORS] = {false};
     for (int i = tensors->plan->op->input_count; i < wick_operand_count(tensors->plan->op); i++)
-        needed |= UINT64_C(1) << i;
+        is_needed[i] = true;
+    state->ways[state->composition->part_count] = WICK_SKIPPED;
     for (int i = state->composition->part_count; i-- > 0;) {
         const wick_part *part = &state->composition->parts[i];
         const int from = (int)part->tensors[0], to = (int)part->tensors[part->op->input_count];
         const wick_tensor *x = &tensors->views[from], *out = &tensors->views[to];
-        const bool is_needed = needed >> to & 1 && wick_element_count(out) > 0;
-        bool is_skipped = !is_needed;
-        for (int input = 0; is_needed && input < part->op->input_count; input++)
-            needed |= part->tensors[input] < 0 ? 0 : UINT64_C(1) << part->tensors[input];
+        state->ways[i] = WICK_SKIPPED;
         if (part->decodes && !x->format) {
-            state->homes[to] = (int8_t)from, is_skipped = true;
-        } else if (is_needed && part->is_copy && !part->is_chunked && from >= WICK_MAX_OPERANDS &&
-                   state->homes[from] == from && wick_have_one_shape(x, out)) {
-            state->homes[from] = state->homes[to], is_skipped = true;
+            state->homes[to] = (int8_t)from;
+            continue;
         }
-        state->skipped |= (uint64_t)is_skipped << i;
-        state->unfused |= (uint64_t)is_skipped << i;
+        if (!is_needed[to] || wick_element_count(out) == 0)
+            continue;
+        for (int input = 0; input < part->op->input_count && part->tensors[input] >= 0; input++)
+            is_needed[part->tensors[input]] = true;
+        if (part->is_copy && !part->is_chunked && from >= WICK_MAX_OPERANDS &&
+            state->homes[from] == from && wick_have_one_shape(x, out))
+            state->homes[from] = state->homes[to];
+        else
+            state->ways[i] = part->is_fused ? WICK_FUSED : WICK_OWN_STEP;
     }
 }
 
@@ -167,8 +165,8 @@ static wick_status plan_part(wick_plan *plan, wick_tensors *tensors, int number,
     wick_step steps[2];
     wick_status status = wick_plan_step(tensors, number, state->chunk, &steps[0]);
     status = status == WICK_OK && last ? wick_plan_step(tensors, number, last, &steps[1]) : status;
-    if (status == WICK_ERROR_UNSUPPORTED && wick_is_fused(state, number + 1)) {
-        state->unfused |= UINT64_C(1) << (number + 1);
+    if (status == WICK_ERROR_UNSUPPORTED && state->ways[number + 1] == WICK_FUSED) {
+        state->ways[number + 1] = WICK_OWN_STEP;
         return plan_part(plan, tensors, number, all);
     }
     WICK_TRY(status);
@@ -182,15 +180,15 @@ static wick_status plan_part(wick_plan *plan, wick_tensors *tensors, int number,
 static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bool are_chunked) {
     wick_composite *state = (wick_composite *)plan->state;
     const wick_composition *composition = state->composition;
-    uint64_t written = 0;
+    bool is_written[WICK_MAX_TENSORS] = {false};
     for (int i = 0; i < composition->part_count; i++) {
         const wick_part *part = &composition->parts[i];
-        const bool writes = !wick_is_fused(state, i + 1) && !(state->skipped >> i & 1);
-        written |= (uint64_t)writes << state->homes[part->tensors[part->op->input_count]];
+        is_written[state->homes[part->tensors[part->op->input_count]]] |=
+            state->ways[i] != WICK_SKIPPED && state->ways[i + 1] != WICK_FUSED;
     }
     for (int i = 0, tensor = WICK_MAX_OPERANDS; i < composition->temporary_count; i++, tensor++) {
         const wick_tensor *x = &tensors->views[tensor];
-        if ((composition->temporaries[i].chunked >= 0) == are_chunked && written >> tensor & 1)
+        if ((composition->temporaries[i].chunked >= 0) == are_chunked && is_written[tensor])
             state->offsets[i] =
                 wick_reserve(plan, (size_t)wick_element_count(x), wick_dtype_bytes[x->dtype]);
     }
@@ -210,10 +208,10 @@ static void reserve(wick_plan *plan, const wick_tensors *tensors, const totals *
 }
 
 /* A packed weight cannot be cut into chunks. */
-static bool has_formats(const wick_plan *plan) {
+static bool has_formats(const wick_tensors *tensors) {
     bool has = false;
-    for (int i = 0; i < plan->op->input_count; i++)
-        has |= plan->operands[i].format != NULL;
+    for (int i = 0; i < tensors->plan->op->input_count; i++)
+        has |= tensors->views[i].format != NULL;
     return has;
 }
 
@@ -224,20 +222,19 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
     totals all = {0};
     WICK_TRY(wick_indexed_measure(request, plan, &state->geometry));
     keep_values(request, state);
-    state->composition = composition_of(plan);
+    state->composition = wick_composition_of(plan);
     state->columns = state->chunk = state->composition->chunk < 0 ? 1 : out->shape[out->rank - 1];
     state->sharers = 1;
-    state->unfused = state->skipped = 0;
     for (int i = 0; i < WICK_MAX_TENSORS; i++)
         state->homes[i] = (int8_t)i;
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
-    skip_parts(state, &tensors);
-    if (state->columns > 1 && !has_formats(plan))
+    choose_ways(state, &tensors);
+    if (state->columns > 1 && !has_formats(&tensors))
         choose_chunk(plan, &tensors, state);
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
     plan->threads = state->sharers;
     for (int i = 0; i < state->composition->part_count; i++)
-        if (wick_has_step(state, i))
+        if (state->ways[i] == WICK_OWN_STEP)
             WICK_TRY(plan_part(plan, &tensors, i, &all));
     reserve(plan, &tensors, &all);
     if (!plan->slowness.reason && all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
@@ -269,39 +266,14 @@ static void explain(const wick_plan *plan, wick_text *text) {
     if (wick_lay_out_tensors(plan, &tensors) != WICK_OK)
         return;
     for (int i = 0; i < state->composition->part_count; i++)
-        if (wick_has_step(state, i) && wick_plan_step(&tensors, i, state->chunk, &step) == WICK_OK)
-            explain_step(&state->composition->parts[i], &step, wick_is_fused(state, i + 1), text);
+        if (state->ways[i] == WICK_OWN_STEP &&
+            wick_plan_step(&tensors, i, state->chunk, &step) == WICK_OK)
+            explain_step(&state->composition->parts[i], &step, state->ways[i + 1] == WICK_FUSED,
+                         text);
 }
 
-/* A weight is packed as the first part that multiplies by one of its rank would have it. */
-static const wick_packer *packer_for(const wick_plan *plan, const wick_packing *packing) {
-    const wick_composition *composition = composition_of(plan);
-    for (const wick_part *part = composition->parts;
-         part < composition->parts + composition->part_count; part++)
-        if (part->op->weights && part->views[1].space.count == packing->weight.rank)
-            return wick_planner_of(&part->op->planner)->packer;
-    return NULL;
-}
-
-static wick_status lay_out_weight(const wick_request *request, const wick_plan *plan,
-                                  wick_packing *packing) {
-    const wick_packer *packer = plan->op->weights ? packer_for(plan, packing) : NULL;
-    if (packer)
-        return packer->lay_out(request, plan, packing);
-    return wick_fail(
-        WICK_ERROR_UNSUPPORTED,
-        "pack: %s multiplies by no input of %d axes as it is, so give it the weight unpacked",
-        plan->op->name, packing->weight.rank);
-}
-
-static wick_status pack_weight(const wick_request *request, const wick_plan *plan,
-                               const wick_packing *packing) {
-    return packer_for(plan, packing)->pack(request, plan, packing);
-}
-
-WICK_API const wick_planner wick_composite_planner = {
-    .packer = &(const wick_packer){1, lay_out_weight, pack_weight, NULL},
-    .infer = infer,
-    .plan = plan_composite,
-    .run = wick_run_composite,
-    .explain = explain};
+WICK_API const wick_planner wick_composite_planner = {.packer = &wick_composite_packer,
+                                                      .infer = infer,
+                                                      .plan = plan_composite,
+                                                      .run = wick_run_composite,
+                                                      .explain = explain};

@@ -47,7 +47,8 @@ static wick_status take_parts(const job *j, wick_tensors *tensors, bool are_chun
     const wick_composite *state = wick_composite_of(j->plan);
     for (int i = 0; i < state->composition->part_count; i++) {
         wick_step step;
-        if (state->composition->parts[i].is_chunked != are_chunked || !wick_has_step(state, i))
+        if (state->composition->parts[i].is_chunked != are_chunked ||
+            state->ways[i] != WICK_OWN_STEP)
             continue;
         WICK_TRY(
             wick_plan_step(tensors, i, wick_lesser(state->chunk, state->columns - first), &step));
@@ -76,7 +77,7 @@ static wick_status share_chunks(job *j, wick_tensors *tensors) {
     for (int kind = 0; kind < 2 && lengths[kind] > 0; kind++) {
         j->steps[kind] = next;
         for (int i = 0; i < state->composition->part_count; i++)
-            if (state->composition->parts[i].is_chunked && wick_has_step(state, i))
+            if (state->composition->parts[i].is_chunked && state->ways[i] == WICK_OWN_STEP)
                 WICK_TRY(wick_plan_step(tensors, i, lengths[kind], next++));
         j->step_count = (int)(next - j->steps[kind]);
     }

@@ -11,11 +11,6 @@ typedef struct call {
     int64_t folded[WICK_MAX_RANK];
 } call;
 
-bool wick_is_fused(const wick_composite *state, int part) {
-    return part < state->composition->part_count && state->composition->parts[part].is_fused &&
-           !(state->unfused >> part & 1);
-}
-
 static void drop_axis(wick_tensor *x, int axis) {
     for (x->rank--; axis < x->rank; axis++)
         x->shape[axis] = x->shape[axis + 1], x->strides[axis] = x->strides[axis + 1];
@@ -160,7 +155,7 @@ wick_status wick_plan_step(wick_tensors *tensors, int number, int64_t columns, w
     call c;
     fusion f;
     WICK_TRY(begin_call(tensors, part, columns, &c));
-    if (wick_is_fused(state, number + 1))
+    if (state->ways[number + 1] == WICK_FUSED)
         WICK_TRY(fuse(tensors, part, columns, &c, &f, step));
     memcpy(step->operands, c.places, sizeof c.places);
     return wick_plan_request(context, &c.asked.request, &step->plan);

@@ -100,6 +100,8 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     }
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         tensors->views[i] = plan->operands[i];
+        if (!wick_is_quantized(&plan->operands[i]) && !wick_packing_of(&plan->operands[i]))
+            tensors->views[i].format = NULL; /* packed, but only copied */
         if (i < wick_gradients_of(plan->op)->results || i >= plan->op->input_count)
             WICK_TRY(spell_out(tensors, i));
         else

@@ -20,8 +20,8 @@ enum {
 typedef struct wick_geometry {
     int64_t values[WICK_MAX_VALUES];
     wick_group groups[WICK_MAX_GROUPS];
-    int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS]; /* each slot's first axis, if it has one */
-    wick_group shape;                                /* of the output */
+    int8_t starts[WICK_MAX_OPERANDS][WICK_MAX_SLOTS]; /* each slot's first axis, if it has one */
+    wick_group shape;                                 /* of the output */
 } wick_geometry;
 
 /* A part of a composite op has no `derive` in its rule, and is asked with this instead. */

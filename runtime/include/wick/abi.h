@@ -70,7 +70,7 @@ struct wick_op {
     bool takes_more;          /* as in wick_op_info */
     bool is_elementwise;      /* its CPU code is one wick_map_kernel, which another op may call */
     int8_t quantized_operand; /* the one that may be in a block format, or -1 */
-    uint8_t weights; /* a bit for each input that it may hand to `linear`, quantized or packed */
+    uint16_t weights; /* a bit for each input that it may hand to `linear`, quantized or packed */
     int16_t input_count, output_count, param_count, signature_count;
     const char *name, *doc, *source, *kind_name;
     const char *const *operand_names;
