@@ -224,6 +224,10 @@ local function regroup(node, m, n)
   end
   if op == "mul" and not (is_mixed(a) or is_mixed(b)) then
     return { a.rate & m ~= 0 and { a, b } or { b, a } }
+  elseif op == "mul" and is_mixed(a) and is_mixed(b) then
+    local first, second = regroup(a, m, n) or {}, regroup(b, m, n) or {}
+    local are_single = #first == 1 and #second == 1
+    return are_single and { { first[1][1] * second[1][1], first[1][2] * second[1][2] } } or nil
   elseif op == "mul" and is_mixed(b) then
     a, b = b, a
   elseif op ~= "mul" and op ~= "div" then

@@ -69,9 +69,9 @@ local function experts(cut, form, node, choice)
   if
     not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3)
   then
-    local whole, is_new = extract(form, at, node), nil
-    temporary, is_new = cut:temporary({ whole }, "factor")
-    temporary.is_factor, access = true, nil
+    local whole = extract(form, at, node)
+    local stored, is_new = cut:temporary({ whole }, "factor")
+    temporary, stored.is_factor, access = stored, true, nil
     if is_new then cut:finish(whole, temporary) end
   end
   local subscripts = access and { table.unpack(access.subscripts) } or Form.at(at)

@@ -310,6 +310,7 @@ local function add_nest(whole, part, next_part)
   if part.is_product then add_param(params, param_dtypes, "epilogue", "epilogue") end
   part.op = new_op(whole, part.is_product and "tile" or "indexed", names, params)
   part.op.planner = part.is_update and "update" or nil
+  part.op.weights = part.is_product and not whole.op.gradient and 1 << 1 or nil
   part.op.spec.quantized = part.decodes and { operand = names[1], planner = "dequantize" }
   for _, t in ipairs(results_of(part, next_part)) do
     local kernel = { inputs = dtypes, outputs = { t }, params = param_dtypes }

@@ -99,8 +99,12 @@ local function first_tap(site, loops, fold)
   )
   local none = P.convert(count, i32)
   local own = { name = "min", key = "min", window = fold.window }
-  own.term =
-    P.select(P.eq(term, Form.result_of(fold)) | P.ne(term, term), P.convert(tap, i32), none)
+  local wins = P.eq(term, Form.result_of(fold)) | P.ne(term, term)
+  local access = form.access_of[term.op == "convert" and term.args[1] or term]
+  for i, subscript in ipairs(access and access.padding and access.subscripts or {}) do
+    wins = subscript.index and wins & Form.is_inside(access, i) or wins -- padding takes no tie
+  end
+  own.term = P.select(wins, P.convert(tap, i32), none)
   local first = form:add_fold(own, function(carry) return none, P.min(own.term, carry) end).total
   local found = copy.extract(form, loops, first, { replacements = site.fixed })
   local taps = calls.tensor("taps", found, found.result, i32)

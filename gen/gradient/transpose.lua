@@ -254,7 +254,7 @@ local function scatter(c, x, known)
     slots[i] = slot.group and not access.is_cropped and subscript.loop or slot
     key[i], subscripts[i] = slot.group and slots[i].group.id or "-", subscript
     if subscript.index and access.padding then
-      local is_inside = P.le(0, subscript.index) & P.lt(subscript.index, slot.extent)
+      local is_inside = Form.is_inside(access, i)
       subscripts[i], value =
         { index = P.select(is_inside, subscript.index, 0) }, P.select(is_inside, value, 0)
     end

@@ -12,6 +12,7 @@ local elements = require "indexed.elements"
 local rows = require "ir.rows"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
+local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
 
@@ -180,6 +181,25 @@ local function choose(op, args)
   )
 end
 
+--- Gives the op being traced a parameter of one that it calls, which only the planner reads.
+---@param argument Argument
+---@param default integer
+local function inherit(argument, default)
+  local params, found = current.op.params, nil
+  for _, param in ipairs(params) do
+    found = param.name == argument.name and param or found
+  end
+  found = found
+    or {
+      name = argument.name,
+      role = "param",
+      kind = "number",
+      default = default,
+      position = #params + 1,
+    }
+  params[found.position], current.kernel.params[found.position] = found, types.named.i64
+end
+
 --- What the function of an op that is called gets for an argument.
 ---@param op Op
 ---@param argument Argument
@@ -206,6 +226,9 @@ local function pass(op, argument, x, dtype)
     fail(who .. " is required")
   end
   local value = x == nil and argument.default or x
+  if argument.name == "winograd" and type(value) == "number" and value ~= 0 then
+    inherit(argument, value)
+  end
   if argument.kind == "list" then return shapes.list(who, value, x ~= nil) end
   if argument.kind == "flag" and type(value) == "boolean" then value = value and 1 or 0 end
   value = Value.coerce(who, value or 0, dtype)

@@ -424,6 +424,15 @@ function Form.at(loops)
   return subscripts
 end
 
+--- Whether one of an access's subscripts is in range.
+---@param access table
+---@param slot integer
+---@return Node
+function Form.is_inside(access, slot)
+  local index = access.subscripts[slot].index
+  return P.le(0, index) & P.lt(index, access.operand.slots[slot].extent)
+end
+
 --- An access to a tensor, in the type that it is held in.
 ---@param x Shaped
 ---@param subscripts Subscript[]

@@ -149,14 +149,8 @@ local function padded(access, value)
   local t = value.type
   local chosen = P.convert(value, t.compute)
   for i, subscript in ipairs(access.subscripts) do
-    local index, size = subscript.index, access.operand.slots[i].extent
-    chosen = index
-        and P.select(
-          P.le(0, index) & P.lt(index, size),
-          chosen,
-          P.convert(access.padding, t.compute)
-        )
-      or chosen
+    local padding = P.convert(access.padding, t.compute)
+    chosen = subscript.index and P.select(Form.is_inside(access, i), chosen, padding) or chosen
   end
   return t == t.compute and chosen or value.graph:node("convert", t, { chosen })
 end

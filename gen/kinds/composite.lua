@@ -20,26 +20,32 @@ local types = require "ir.types"
 
 local composite = { reference = indexed.reference }
 
---- Finds the inputs that may be quantized or packed: those that are read only as matrices. One
---- that the op declares to be quantized is decoded for any other part.
----@param kernel Kernel
+--- A bit for each input that only products read, and as their weight. It may then be packed.
 ---@param cut Cut
-local function find_weights(kernel, cut)
-  local op = kernel.op
+---@return integer
+local function find_weights(cut)
   local multiplied, read = 0, 0
   for _, part in ipairs(cut.parts) do
-    local weight = part.is_product and part.viewed and part.viewed.views[2].operand
     for _, access in ipairs(part.form:needed_accesses()) do
-      local bit = access.operand.position and 1 << access.operand.position - 1 or 0
-      multiplied, read = multiplied | bit, read | (access.operand ~= weight and bit or 0)
+      local x = access.operand
+      local bit, is_weight =
+        x.position and 1 << x.position - 1 or 0, part.op.weights and x == part.inputs[2]
+      multiplied, read = multiplied | bit, read | ((is_weight or x.decoded) and 0 or bit)
     end
   end
-  op.weights = op.weights | multiplied & ~read
+  return multiplied & ~read
+end
+
+--- Decodes each input that is declared quantized, for any part but a product that takes it whole.
+---@param kernel Kernel
+---@param cut Cut
+local function add_decoders(kernel, cut)
+  local op = kernel.op
   for _, x in ipairs(kernel.form.operands) do
     if op.quantized[x.name] and x.dtype == types.named.f32 then
       local form = Form.beside(kernel.form, x.slots)
       form.result = form:read_at(x, Form.at(form.loops)).node
-      form.results, op.weights = { form.result }, op.weights | 1 << x.position - 1
+      form.results = { form.result }
       x.decoded = cut:new_temporary("decoded " .. x.name, x.slots, x.dtype, form, x)
       table.insert(cut.parts, 1, { form = form, target = x.decoded, decodes = true })
       x.decoded.writers[1] = cut.parts[1]
@@ -52,8 +58,9 @@ local function cut_up(kernel)
   local form, cut = kernel.form, Cut.of(kernel)
   parts.fuse(cut)
   kernel.cut, kernel.chunk = cut, find_chunks(cut)
-  find_weights(kernel, cut)
+  add_decoders(kernel, cut)
   parts.declare(kernel, cut)
+  kernel.op.weights = kernel.op.weights | find_weights(cut)
   rule.slots(form, form.loops)
   for _, x in ipairs(Form.joined(cut.temporaries, cut.outputs, form.operands)) do
     Form.limit("slots", #x.slots, "axes in what it keeps between its parts")

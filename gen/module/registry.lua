@@ -222,8 +222,7 @@ local function describe(out, build, op)
   local quantized = (op.spec.quantized or {}).operand
   quantized = quantized and index_of(operands, quantized) or 0
   out:line("%s const wick_op %s_op = {", op.whole and "static" or "WICK_API", symbol)
-  out:line("WICK_ABI_VERSION, %s, %s,", op.takes_more or false, op.kind == "map")
-  out:line("%d, 0x%x,", quantized - 1, op.weights or 0)
+  out:line("WICK_ABI_VERSION, %s, %s, %d,", op.takes_more or false, op.kind == "map", quantized - 1)
   out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', name, symbol, symbol, op.family or op.kind)
   out:line(
@@ -235,8 +234,9 @@ local function describe(out, build, op)
   )
   out:line("%s, %s,", planner, special_planner)
   out:line(
-    '%s, 0x%x, 0x%x, %s, "%s",',
+    '%s, 0x%x, 0x%x, 0x%x, %s, "%s",',
     details and ("&%s_op_details"):format(symbol) or "NULL",
+    op.weights or 0,
     optional,
     row_outputs,
     op.gradient and Writer.string(op.gradient.forward.name or "") or "NULL",

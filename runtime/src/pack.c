@@ -7,10 +7,6 @@
 #include "plan.h"
 #include "trace/events.h"
 
-static int operand_of(const wick_packer *packer) {
-    return packer->operand == WICK_ANY_INPUT ? 1 : packer->operand;
-}
-
 /* The first signature in which an input has the weight's dtype, trying the second input first. */
 static wick_status choose_for_any(const wick_request *request, wick_plan *plan) {
     const wick_op *op = request->op;
@@ -40,7 +36,7 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
                          weight->format ? "quantized " : "");
     *request = (wick_request){.op = op, .operands = request->storage};
-    const int operand = operand_of(planner->packer);
+    const int operand = wick_packed_operand(planner->packer);
     plan->operands[operand] = *weight; /* which the result may replace */
     request->storage[operand] = &plan->operands[operand];
     WICK_TRY(wick_request_params(request, geometry, count));
@@ -88,7 +84,7 @@ static wick_status fill(const wick_request *request, const wick_plan *plan, wick
 }
 
 static wick_status pack(const wick_request *request, const wick_plan *plan, wick_tensor *packed) {
-    const wick_tensor *weight = request->operands[operand_of(plan->planner->packer)];
+    const wick_tensor *weight = request->operands[wick_packed_operand(plan->planner->packer)];
     wick_context *context = plan->context;
     WICK_TRY(check_pointer(weight));
     if (wick_is_capturing(context, weight->device))

@@ -22,7 +22,8 @@ typedef struct wick_slowness {
     int operand;
 } wick_slowness;
 
-/* The reason that most planners can give. */
+/* The reasons that several planners can give. */
+#define WICK_UNPACKED "is not packed, so every call arranges it again"
 #define WICK_STRIDED "is strided, so its elements are moved one at a time"
 
 /* Shortcuts, for work so small that the usual checks would cost more than it does. One checks what

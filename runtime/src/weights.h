@@ -46,6 +46,11 @@ typedef struct wick_packer {
     wick_status (*reorder)(wick_context *context, const wick_packing *packing, wick_tensor *copy);
 } wick_packer;
 
+/* Where the request that a packer gets has the weight. */
+static inline int wick_packed_operand(const wick_packer *packer) {
+    return packer->operand == WICK_ANY_INPUT ? 1 : packer->operand;
+}
+
 /* Whether it is in blocks, packed or not. If so, x->format has the format's sizes and kernels. */
 static inline bool wick_is_quantized(const wick_tensor *x) {
     return x && x->format && x->format->block > 0;

@@ -1,6 +1,7 @@
 /* The planner of composite ops: the length of a chunk, the workspace, and what the parts add up to.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "parts.h"
 
@@ -10,6 +11,7 @@ enum {
     GPU_CHUNK_BYTES = 256 << 20,
     CHUNK_MULTIPLE = 64, /* whole panels */
     LONG_CHUNK = 256,
+    FEW_ELEMENTS = 1024, /* which take no longer than planning does, however slow they are */
     ELEMENT_OPERATIONS =
         1024 /* a slow element is not worth a mention beside this many of a product's */
 };
@@ -151,7 +153,10 @@ static void add_step(wick_plan *plan, const wick_step *step, int64_t times, tota
     const double elements =
         operations +
         (double)wick_element_count(&own->operands[own->op->input_count]) * (double)times;
-    if (operand < WICK_MAX_OPERANDS && elements > all->slow_elements) {
+    const bool cannot_help =
+        operand >= WICK_MAX_OPERANDS ||
+        (strcmp(own->slowness.reason, WICK_UNPACKED) == 0 && !(plan->op->weights >> operand & 1));
+    if (!cannot_help && elements > all->slow_elements) {
         all->slow_elements = elements;
         all->slowness = (wick_slowness){own->slowness.reason, operand};
     }
@@ -237,7 +242,8 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
         if (state->ways[i] == WICK_OWN_STEP)
             WICK_TRY(plan_part(plan, &tensors, i, &all));
     reserve(plan, &tensors, &all);
-    if (!plan->slowness.reason && all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
+    if (!plan->slowness.reason && all.slow_elements > FEW_ELEMENTS &&
+        all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
         plan->slowness = all.slowness;
     plan->variant = "parts";
     return WICK_OK;

@@ -149,7 +149,8 @@ wick_status wick_describe_weight(const wick_request *request, const wick_plan *p
     WICK_TRY(wick_check_precision(request, plan));
     if (leaves && operand < plan->op->input_count) {
         given[operand] = request->operands[operand];
-        WICK_TRY(wick_apply_rule(&alone, plan, leaves->weight_rule, &geometry));
+        WICK_TRY(wick_apply_rule(leaves->weight_rule->derive ? &alone : request, plan,
+                                 leaves->weight_rule, &geometry));
         if (sort_for_weight(plan, &geometry, given[operand], operand, product)) {
             wick_describe_w(plan, given[operand], product);
             return WICK_OK;

@@ -70,7 +70,6 @@ struct wick_op {
     bool takes_more;          /* as in wick_op_info */
     bool is_elementwise;      /* its CPU code is one wick_map_kernel, which another op may call */
     int8_t quantized_operand; /* the one that may be in a block format, or -1 */
-    uint16_t weights; /* a bit for each input that it may hand to `linear`, quantized or packed */
     int16_t input_count, output_count, param_count, signature_count;
     const char *name, *doc, *source, *kind_name;
     const char *const *operand_names;
@@ -78,9 +77,10 @@ struct wick_op {
     const wick_signature *signatures; /* in order of key; one of zeros if the count is 0 */
     const wick_omission *omitted;     /* null if nothing is */
     wick_planner_link planner;
-    wick_planner_link special_planner;     /* is asked first whether it takes a call */
-    const void *details;                   /* what they need whatever the signature, or null */
-    uint32_t optional_inputs, row_outputs; /* these and the next are as in wick_op_info */
+    wick_planner_link special_planner; /* is asked first whether it takes a call */
+    const void *details;               /* what they need whatever the signature, or null */
+    uint16_t weights; /* a bit for each input that it takes packed for a product, by any op */
+    uint16_t optional_inputs, row_outputs; /* these and the next are as in wick_op_info */
     const char *forward;
     const char *module;
 };

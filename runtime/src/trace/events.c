@@ -91,7 +91,8 @@ void wick_record_packing(const wick_event *event, const wick_request *request,
                          const wick_plan *plan, const wick_tensor *packed) {
     char line[LINE_BYTES];
     wick_noted_operand operands[2];
-    const void *data[] = {request->operands[plan->planner->packer->operand]->data, packed->data};
+    const void *data[] = {request->operands[wick_packed_operand(plan->planner->packer)]->data,
+                          packed->data};
     wick_note note = {.text = begin_call(line, event), .operands = operands};
     wick_note_packing(request, plan, packed, &note);
     note.operand_count = 2; /* as it is already, but the analyzer cannot see that */

@@ -155,7 +155,7 @@ void wick_take_note(const wick_request *request, const wick_plan *plan, const wi
 
 void wick_note_packing(const wick_request *request, const wick_plan *plan,
                        const wick_tensor *packed, wick_note *note) {
-    const wick_tensor *weight = request->operands[plan->planner->packer->operand];
+    const wick_tensor *weight = request->operands[wick_packed_operand(plan->planner->packer)];
     const wick_facts facts = {
         .target = plan->device.type == WICK_CUDA ? WICK_TARGET_CUDA : plan->target,
         .variant = wick_packing_of(packed) ? "arranged" : "copied",

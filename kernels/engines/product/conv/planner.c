@@ -269,7 +269,7 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
     plan->threads = s->threads;
     plan->variant = variants[s->path];
     if (!product->is_packed && product->operands[WICK_W] == WICK_WEIGHT_OPERAND)
-        wick_mark_slow(plan, WICK_WEIGHT_OPERAND, "is not packed, so every call arranges it again");
+        wick_mark_slow(plan, WICK_WEIGHT_OPERAND, WICK_UNPACKED);
     return WICK_OK;
 }
 

@@ -128,8 +128,7 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
     reserve_for_products(plan, s);
     reserve_for_rounding(plan, s);
     if (!s->product.is_packed)
-        wick_mark_slow(plan, s->product.operands[WICK_W],
-                       "is not packed, so every call arranges it again");
+        wick_mark_slow(plan, s->product.operands[WICK_W], WICK_UNPACKED);
     return WICK_OK;
 }
 

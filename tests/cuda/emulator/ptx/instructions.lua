@@ -314,8 +314,8 @@ local function wgmma(columns, depth, types, given, options, call)
   end
   form(("wgmma.mma_async.sync.aligned.m64n%dk%d.%s %s, %s, b, p%s"):format(
     columns, depth, types, fragment("d", count, count), given, options),
-    ("u32 *group_sums = own_group_sums(); %s; multiply_in_group(%d, FACTOR_$7, p.u32, %s); %s"):format(
-      table.concat(before, "; "), columns, call, table.concat(after, "; ")), 90)
+    ("u32 *group_sums = own_group_sums(); %s; multiply_in_group(%d, FACTOR_$7, p.u32, %s); %s")
+      :format(table.concat(before, "; "), columns, call, table.concat(after, "; ")), 90)
 end
 
 for _, columns in ipairs({ 64, 128, 256 }) do
