@@ -11,7 +11,8 @@ from wick._core import Error, Op
 from wick._describe import Facts, signature
 from wick._foreign import LONG_NAMES
 
-SCHEMA_TYPES = {"number": "Scalar", "flag": "bool", "list": "int[]?", "dtype": "str"}
+SCHEMA_TYPES = {"number": "Scalar", "flag": "bool", "list": "int[]?"}  # the rest are names
+SHAPED_KINDS = ("map", "reduction", "rows", "gradient")
 serial = itertools.count()
 
 
@@ -35,13 +36,14 @@ def result_dtypes(facts: Facts, inputs: Sequence[torch.Tensor], wanted: str | No
     raise Error(f"{facts.name} has no kernel for {', '.join(str(x.dtype) for x in inputs)}")
 
 
-def result_shapes(op: Op, inputs: Sequence[torch.Tensor], params: dict[str, Any]) -> list[Any]:
+def result_shapes(op: Op, inputs: Sequence[Any], params: dict[str, Any]) -> list[Any]:
     """Worked out here, and not by the runtime, as torch.compile's sizes may be symbols."""
     facts = op._facts
+    if facts.kind not in SHAPED_KINDS:
+        raise Error(f"{facts.name} is an indexed op, whose shapes torch.compile cannot trace")
     if facts.kind == "gradient":
-        return [
-            inputs[facts.inputs.index(name.removeprefix("grad_"))].shape for name in facts.outputs
-        ]
+        own = [inputs[facts.inputs.index(name.removeprefix("grad_"))] for name in facts.outputs]
+        return [[0] if x is None else x.shape for x in own]
     if facts.kind == "rows" and "axis" not in params:
         return [inputs[0].shape] * len(facts.outputs)
     whole = torch.broadcast_shapes(*(x.shape for x in inputs))  # type: ignore[no-untyped-call]
@@ -56,7 +58,8 @@ def result_shapes(op: Op, inputs: Sequence[torch.Tensor], params: dict[str, Any]
 def register(op: Op) -> Any:
     """The op in PyTorch's dispatcher. It takes its inputs, and then all of its parameters."""
     facts, count = op._facts, op._facts.input_count
-    kinds = ["Tensor"] * count + [SCHEMA_TYPES[param.kind] for param in facts.params]
+    kinds = ["Tensor?" if facts.optional_inputs >> i & 1 else "Tensor" for i in range(count)]
+    kinds += [SCHEMA_TYPES.get(param.kind, "str?") for param in facts.params]
     arguments = ", ".join(f"{kind} a{i}" for i, kind in enumerate(kinds))
     results = ", ".join(["Tensor"] * len(facts.outputs))
 
@@ -65,7 +68,7 @@ def register(op: Op) -> Any:
 
     def run(*values: Any) -> Any:
         params = dict(zip(facts.param_names, values[count:], strict=True))
-        found = as_tuple(op(*(x.detach() for x in values[:count]), **params))
+        found = as_tuple(op(*(None if x is None else x.detach() for x in values[:count]), **params))
         return one_or_all([x.contiguous() for x in found])
 
     def infer(*values: Any) -> Any:
@@ -136,7 +139,9 @@ def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
         params = (ctx.params[name] for name in reverse.param_names)
         results = as_tuple(backward_op(*given, *ctx.saved_tensors, *params))
         found = dict(zip(reverse.outputs, results, strict=True))
-        return tuple(found.get(f"grad_{name}") for name in facts.inputs + facts.param_names)
+        own = zip(facts.inputs, ctx.saved_tensors, strict=True)
+        wanted = (None if x is None else found.get(f"grad_{name}") for name, x in own)
+        return *wanted, *(None for _ in facts.params)
 
     forward_op = recorded(register(op), facts.name, save, propagate)
     is_list = [False] * facts.input_count + [param.kind == "list" for param in facts.params]
@@ -146,6 +151,8 @@ def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
         bound.apply_defaults()
         if bound.arguments.pop("out") is not None:
             raise Error(f"{facts.name}: out= cannot be used where gradients are recorded")
+        if bound.arguments.get("epilogue") is not None:
+            raise Error(f"{facts.name}: an epilogue gets no gradient, so apply it afterwards")
         for name in facts.param_names:
             if getattr(bound.arguments[name], "requires_grad", False):
                 raise Error(f"{facts.name}: {name} gets no gradient, so give it as a number")
