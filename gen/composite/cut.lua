@@ -19,6 +19,7 @@ local i64 = types.named.i64
 ---@class Temporary: Shaped
 ---@field number integer
 ---@field is_factor boolean?
+---@field has_lanes boolean? as in a `wick_temporary`
 ---@field slab integer? the slot along which its parts lie, if several write it
 ---@field like Shaped? an operand whose order of axes it follows
 ---@field like_slots table<integer, integer> that operand's, by its own

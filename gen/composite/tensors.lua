@@ -72,6 +72,24 @@ local function keep_rows(cut, x)
   return kept
 end
 
+--- Whether updates of a tensor can run in vectors along its first group, but not its last axis.
+---@param x Shaped
+---@return boolean
+local function has_lanes_first(x)
+  local last = x.slots[#x.slots]
+  if not (last and x.slots[1].group and last.extent) then return false end
+  for _, update in ipairs(x.updates) do
+    local subscripts = update.access_of[update.result.args[1]].subscripts
+    for i = 2, #subscripts do
+      if (subscripts[i].index or subscripts[i].loop).rate & subscripts[1].loop.rate ~= 0 then
+        return false
+      end
+    end
+    if subscripts[#subscripts].index.op == "index" then return false end
+  end
+  return true
+end
+
 --- The temporary that holds a tensor.
 ---@param cut Cut
 ---@param x Shaped
@@ -88,6 +106,7 @@ function tensors.keep(cut, x)
   else
     x.kept, is_new = cut:temporary({ rest }, x.name:match("%S+"))
   end
+  if x.updates then x.kept.has_lanes = has_lanes_first(x) end
   if is_new then cut:finish(rest, x.kept) end
   for _, update in ipairs(x.updates or {}) do
     local form = cut:take_folds(tensors.expand(cut, update, update.result))

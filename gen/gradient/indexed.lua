@@ -20,7 +20,6 @@ local i32, i64 = types.named.i32, types.named.i64
 ---@class Site
 ---@field form Form
 ---@field loops Loop[]
----@field fixed table<Node, Node> the counters of windows in which only one tap has a gradient
 ---@field seed Node? the gradient of what is being differentiated there
 
 ---@class Flow
@@ -56,12 +55,9 @@ end
 ---@param node Node
 ---@return Loop[]
 local function loops_of(site, node)
-  local loops, rate = {}, node.rate
-  for index, chosen in pairs(site.fixed) do
-    rate = rate | (node.rate & index.rate ~= 0 and chosen.rate or 0)
-  end
+  local loops = {}
   for _, loop in ipairs(site.loops) do
-    loops[#loops + 1] = rate & loop.rate ~= 0 and loop or nil
+    loops[#loops + 1] = node.rate & loop.rate ~= 0 and loop or nil
   end
   return loops
 end
@@ -81,34 +77,33 @@ local function summed(site, loops, share)
   return form:read_at(transpose.gather(own, share.type) --[[@as Shaped]], whole.subscripts).node
 end
 
---- The number of the first tap that has a window's greatest or least term, and the count of taps.
----@param site Site
+--- Whether a tap is the first that has its window's greatest or least term.
+---@param form Form
 ---@param loops Loop[]
 ---@param fold WindowFold
----@return Node, Node
-local function first_tap(site, loops, fold)
-  local form, term = site.form, fold.term
-  local tap, count = P.constant(form.graph, i64, 0), P.constant(form.graph, i64, 1)
-  for _, loop in ipairs(fold.window) do
-    tap, count = tap * loop.extent + loop.index, count * P.max(loop.extent, 0)
+---@return Node
+local function is_first(form, loops, fold)
+  local term, tap, count = fold.term, nil, P.constant(form.graph, i64, 1)
+  for i = #fold.window, 1, -1 do
+    local own = P.convert(fold.window[i].index * count, i32)
+    tap, count = tap and own + tap or own, count * P.max(fold.window[i].extent, 0)
   end
-  form:check(
-    P.le(count, i32.highest),
-    "a window of {} taps is too long for its gradient",
-    { count }
-  )
-  local none = P.convert(count, i32)
-  local own = { name = "min", key = "min", window = fold.window }
+  local message = "a window of {} taps is too long for its gradient"
+  form:check(P.lt(count, i32.highest), message, { count })
   local wins = P.eq(term, Form.result_of(fold)) | P.ne(term, term)
   local access = form.access_of[term.op == "convert" and term.args[1] or term]
+  local none, number = P.constant(form.graph, i32, i32.highest), tap
   for i, subscript in ipairs(access and access.padding and access.subscripts or {}) do
-    wins = subscript.index and wins & Form.is_inside(access, i) or wins -- padding takes no tie
+    if subscript.index then number = P.select(Form.is_inside(access, i), number, none) end
   end
-  own.term = P.select(wins, P.convert(tap, i32), none)
+  local own =
+    { name = "min", key = "min", window = fold.window, term = P.select(wins, number, none) }
   local first = form:add_fold(own, function(carry) return none, P.min(own.term, carry) end).total
-  local found = copy.extract(form, loops, first, { replacements = site.fixed })
-  local taps = calls.tensor("taps", found, found.result, i32)
-  return P.convert(form:read_at(taps, Form.at(loops)).node, i64), count
+  local found = copy.extract(form, loops, first)
+  return P.eq(
+    form:read_at(calls.tensor("taps", found, found.result, i32), Form.at(loops)).node,
+    tap
+  )
 end
 
 local flow
@@ -126,24 +121,9 @@ local function flow_into_fold(f, site, fold, share)
     )
   end
   local loops = loops_of(site, fold.total)
-  local inside =
-    { form = site.form, loops = loops, fixed = site.fixed, seed = summed(site, loops, share) }
-  if fold.name == "sum" then
-    inside.loops = Form.joined(loops, fold.window)
-    return flow(f, inside, fold.term)
-  end
-  local tap, count = first_tap(site, loops, fold)
-  inside.fixed, inside.seed = {}, P.select(P.lt(tap, count), inside.seed, 0)
-  for index, chosen in pairs(site.fixed) do
-    inside.fixed[index] = chosen
-  end
-  for i = #fold.window, 1, -1 do
-    local loop = fold.window[i]
-    inside.fixed[loop.index] = i > 1 and tap.graph:node("floor_mod", i64, { tap, loop.extent })
-      or tap
-    tap = tap.graph:node("floor_div", i64, { tap, loop.extent })
-  end
-  flow(f, inside, fold.term)
+  local seed = summed(site, loops, share)
+  seed = fold.name == "sum" and seed or P.select(is_first(site.form, loops, fold), seed, 0)
+  flow(f, { form = site.form, loops = Form.joined(loops, fold.window), seed = seed }, fold.term)
 end
 
 --- Takes a site's seed, which is the gradient of a node, back to the accesses that the node reads.
@@ -189,7 +169,7 @@ local function flow_through_rows(f, x, gradient)
   end
   for i, share in ipairs(reverse(f.tape, f.who, { form.taped_rows }, { seed }, active)) do
     if not is_zero(share) then
-      local site = { form = form, loops = form.loops, fixed = {} }
+      local site = { form = form, loops = form.loops }
       local access = form.access_of[inputs[active[i].attr]]
       credit(f, site, access, read(calls.of_rows("gradient", own, share, share.type)))
     end
@@ -214,7 +194,7 @@ local function sweep(f, whole, seeds, inputs)
       flow_through_rows(f, x, gradient)
     elseif gradient then
       local seed = P.convert(x.form:read_at(gradient, Form.at(x.form.loops)).node, x.dtype.compute)
-      flow(f, { form = x.form, loops = x.form.loops, fixed = {}, seed = seed }, x.form.result)
+      flow(f, { form = x.form, loops = x.form.loops, seed = seed }, x.form.result)
     end
   end
   for i, x in ipairs(inputs) do
@@ -242,7 +222,7 @@ return function(tape, who, whole, results, gradients, inputs)
     gradient.slots, gradient.is_gradient = x.slots, true
     local value = P.convert(form:read_at(gradient, Form.at(form.loops)).node, x.dtype.compute)
     local access = { operand = x, subscripts = Form.at(form.loops) }
-    seeds[i] = { form = form, loops = form.loops, fixed = {}, access = access, value = value }
+    seeds[i] = { form = form, loops = form.loops, access = access, value = value }
   end
   return sweep({ tape = tape, who = who, credits = {} }, whole, seeds, inputs)
 end

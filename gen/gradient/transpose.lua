@@ -29,6 +29,7 @@ local CALL = Graph.rate.CALL
 ---@field seed Access? the gradient, if the contribution is that times a `factor`
 ---@field factor Node?
 ---@field solved integer the rates of the loops that are now quotients, and so may be out of range
+---@field guards (fun(inner: fun(node: Node): Node): Node)[] where a point is one of the loops' own
 ---@field used integer the rates of those that the quotients are made from
 
 local transpose = {}
@@ -184,11 +185,55 @@ local function settle_digits(change, node, at)
   return nil
 end
 
+--- Settles the two loops of a window that slides, as a pool's does. An element is in only a few
+--- windows, which a new loop counts back from the last; its tap in each of them follows.
+---@param change Change
+---@param node Node
+---@param at Node the counter that stands for it
+---@return boolean
+local function settle_window(change, node, at)
+  local form, found = change.c.form, {}
+  for _, loop in ipairs(change.free) do
+    found[#found + 1] = loop.rate and loop.index and node.rate & loop.rate ~= 0 and loop or nil
+  end
+  local row, tap = table.unpack(found)
+  if #found ~= 2 or node.rate & ~CALL ~= row.rate | tap.rate or tap.rate & Form.WINDOW == 0 then
+    return false
+  end
+  local step, gap = slope_of(node, row.index), slope_of(node, tap.index)
+  if not (step and gap) or step.op == "constant" and step.attr <= 0 then return false end
+  form:check(P.lt(0, step) & P.ne(gap, 0), "steps of {} and {} have no gradient", { step, gap })
+  local function divided(a, b) return form.graph:node("floor_div", a.type, { a, b }) end
+  local zero, reach = P.constant(form.graph, at.type, 0), (P.max(tap.extent, 1) - 1) * gap
+  local distance = at
+    - Graph.rewriter(function(each) return each.op == "index" and zero or nil end)(node)
+  local back = { index = form.graph:node("index", at.type, {}, "back " .. node.id, row.rate) }
+  back.extent = P.min(divided(P.abs(reach), step) + 1, P.max(row.extent, 0))
+  local function point(inner)
+    local own = P.min(divided(distance - P.min(reach, 0), step), row.extent - 1) - inner(back.index)
+    local rest = distance - own * step
+    return own, divided(rest, gap), rest
+  end
+  take(change, row)
+  take(change, tap)
+  table.insert(change.free, back)
+  change.given[row.index] = function(inner) return P.max((point(inner)), 0) end
+  change.given[tap.index] = function(inner)
+    return P.max(P.min((select(2, point(inner))), tap.extent - 1), 0)
+  end
+  table.insert(change.guards, function(inner)
+    local own, own_tap, rest = point(inner)
+    return P.le(0, own) & P.le(0, own_tap) & P.lt(own_tap, tap.extent) & P.eq(own_tap * gap, rest)
+  end)
+  return true
+end
+
 ---@param c Contribution
 ---@return Change
 local function begin_change(c)
-  local change = { c = c, free = { table.unpack(c.loops) }, given = {}, solved = 0, used = 0 }
-  local a, b = table.unpack(c.value.op == "mul" and not next(c.fixed) and c.value.args or {})
+  local change =
+    { c = c, free = { table.unpack(c.loops) }, given = {}, guards = {}, solved = 0, used = 0 }
+  local a, b = table.unpack(c.value.op == "mul" and c.value.args or {})
   change.factor = c.seed and (a == c.seed and b or b == c.seed and a) or nil
   change.seed = change.factor and formula.access_of(c.form, c.seed --[[@as Node]])
   split_loops(change)
@@ -204,7 +249,7 @@ end
 ---@return Shaped?
 function transpose.gather(c, dtype)
   local change, form = begin_change(c), Form.beside(c.form)
-  local scope = { form = form, source = c.form, groups = {}, open = 0, replacements = c.fixed }
+  local scope = { form = form, source = c.form, groups = {}, open = 0 }
   for i, subscript in ipairs(c.access.subscripts) do
     local size = c.access.operand.slots[i].extent
     local node, own =
@@ -217,6 +262,7 @@ function transpose.gather(c, dtype)
       own.extent = loop and Form.length(loop)
         or settle_digits(change, node, own.index)
         or solve(change, node, node, function() return own.index end) and size
+        or settle_window(change, node, own.index) and size
       if not own.extent then return nil end
       change.given[node] = own.index
     else
@@ -232,7 +278,11 @@ function transpose.gather(c, dtype)
   if change.free[1] then
     inside, window = copy.open(scope, change.free, change.given)
   end
-  local value = copy.nodes(inside, change.given)(c.value)
+  local inner = copy.nodes(inside, change.given)
+  local value = inner(c.value)
+  for _, guard in ipairs(change.guards) do
+    value = P.select(guard(inner), value, 0)
+  end
   return calls.tensor(
     "gradient",
     form,
@@ -270,10 +320,7 @@ local function scatter(c, x, known)
     nil,
     true
   )
-  table.insert(
-    sums.updates,
-    copy.extract(source, c.loops, old.node + value, { replacements = c.fixed })
-  )
+  table.insert(sums.updates, copy.extract(source, c.loops, old.node + value))
   return made
 end
 
@@ -325,10 +372,7 @@ end
 ---@return Shaped?
 local function read_by(c, x)
   local access = c.form.access_of[c.value.op == "convert" and c.value.args[1] or c.value]
-  local fits = access
-    and #c.loops == #x.slots
-    and #access.subscripts == #x.slots
-    and not next(c.fixed)
+  local fits = access and #c.loops == #x.slots and #access.subscripts == #x.slots
   for i, loop in ipairs(fits and c.loops or {}) do
     for _, each in ipairs { access, c.access } do
       local slot, subscript = each.operand.slots[i], each.subscripts[i]

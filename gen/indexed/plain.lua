@@ -88,7 +88,6 @@ local function gathered(plain, scope, c, at)
   local own =
     { form = scope.form, source = c.form, read = scope.read, open = scope.open, groups = {} }
   local given, free, bounds, settled, slots = {}, {}, {}, {}, c.access.operand.slots
-  own.replacements = c.fixed
   for _, loop in ipairs(c.loops) do
     local found
     for i, subscript in ipairs(c.access.subscripts) do

@@ -131,11 +131,12 @@ local function temporary_entry(form, temporary)
   for slot in ipairs(temporary.slots) do
     like[slot] = (temporary.like_slots[slot] or 0) - 1
   end
-  return ("{WICK_%s, %s, %d, %d, %d, {%s}}"):format(
+  return ("{WICK_%s, %s, %d, %d, %s, %d, {%s}}"):format(
     temporary.dtype.name:upper(),
     rule.slots(form, temporary.slots),
     (temporary.slab or 0) - 1,
     (temporary.chunked or 0) - 1,
+    temporary.has_lanes or false,
     temporary.like and number_of(temporary.like) or 0,
     table.concat(like, ", ")
   )

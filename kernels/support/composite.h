@@ -20,6 +20,7 @@ typedef struct wick_temporary {
     wick_slots slots;
     int8_t slab;    /* the slot along which several parts each write one place */
     int8_t chunked; /* the slot of which only one chunk is kept */
+    bool has_lanes; /* updates can use vectors only along its first slot, which a CPU puts last */
 
     /* Its axes lie in the order that they have in another tensor, where they have a slot there. */
     int8_t like, like_slots[WICK_MAX_SLOTS];

@@ -41,6 +41,7 @@ typedef struct wick_tensors {
     wick_context alone; /* the plan's, with one thread */
     wick_tensor views[WICK_MAX_TENSORS];
     int8_t starts[WICK_MAX_TENSORS][WICK_MAX_SLOTS];
+    bool is_turned[WICK_MAX_TENSORS]; /* a temporary whose order of axes is worth a copy */
 } wick_tensors;
 
 /* Where an operand of a part lies in one of those, in bytes. */

@@ -115,7 +115,7 @@ static void choose_ways(wick_composite *state, const wick_tensors *tensors) {
         for (int input = 0; input < part->op->input_count && part->tensors[input] >= 0; input++)
             is_needed[part->tensors[input]] = true;
         if (part->is_copy && !part->is_chunked && from >= WICK_MAX_OPERANDS &&
-            state->homes[from] == from && wick_have_one_shape(x, out))
+            !tensors->is_turned[from] && state->homes[from] == from && wick_have_one_shape(x, out))
             state->homes[from] = state->homes[to];
         else
             state->ways[i] = part->is_fused ? WICK_FUSED : WICK_OWN_STEP;

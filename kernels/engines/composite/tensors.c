@@ -3,6 +3,10 @@
 
 #include "parts.h"
 
+enum {
+    LEAST_LANES = 8
+};
+
 const wick_slots *wick_slots_of(const wick_plan *plan, int tensor) {
     const wick_composition *composition = wick_composite_of(plan)->composition;
     if (tensor >= WICK_MAX_OPERANDS)
@@ -41,6 +45,25 @@ static void order_axes(wick_tensor *x, const ptrdiff_t *spacings) {
         x->strides[order[i]] = (int64_t)stride;
 }
 
+/* Puts the first axes innermost, unless one of them is so already, or they would not fill a vector.
+ */
+static bool turn(wick_tensor *x, int count) {
+    int64_t lanes = 1, rest = 1;
+    for (int axis = 0; axis < count; axis++) {
+        if (x->strides[axis] == 1 && x->shape[axis] > 1)
+            return false;
+        lanes *= x->shape[axis];
+    }
+    if (lanes < LEAST_LANES || wick_element_count(x) == 0)
+        return false;
+    for (int i = 1; i <= x->rank; i++) {
+        const int axis = (count - i + x->rank) % x->rank;
+        x->strides[axis] = rest;
+        rest *= x->shape[axis];
+    }
+    return true;
+}
+
 static wick_status lay_out(wick_tensors *tensors, int tensor) {
     const wick_plan *plan = tensors->plan;
     const wick_composite *state = wick_composite_of(plan);
@@ -61,6 +84,8 @@ static wick_status lay_out(wick_tensors *tensors, int tensor) {
     *x = wick_view(NULL, own->dtype, shape.rank, shape.sizes);
     x->device = plan->device;
     order_axes(x, spacings);
+    tensors->is_turned[tensor] =
+        own->has_lanes && plan->device.type == WICK_CPU && turn(x, starts[1]);
     return WICK_OK;
 }
 
