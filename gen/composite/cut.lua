@@ -133,7 +133,7 @@ end
 ---@param slab integer? the slot of its slabs, if there are several forms
 ---@return Temporary, boolean
 function Cut:temporary(forms, name, slab)
-  local key, first = { slab or 0 }, forms[1]
+  local key, first = { name, slab or 0 }, forms[1]
   for _, loop in ipairs(first.loops) do
     key[#key + 1] = loop.extent and loop.extent.id or "group " .. loop.group.id
   end

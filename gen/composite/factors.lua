@@ -146,36 +146,34 @@ function factors.coordinates(form, root, window)
   return found
 end
 
---- If a factor is a matrix that data picks for each row of the other, the index that does so. Its
---- `others` are the matrix's two loops.
+--- If a factor is a matrix that data picks for each row of the other, the index that does so.
 ---@param form Form
 ---@param root Node
 ---@param other Node
 ---@param window integer
 ---@return Coordinate?
 function factors.choice(form, root, other, window)
-  local column = form.loops[#form.loops]
-  if not (column and column.index) or other.rate & column.rate ~= 0 or has_several(window) then
+  local depth = factors.loops_of(form, window)
+  if depth[2] or not depth[1].index or (formula.access_of(form, other) or {}).padding then
     return nil
   end
   for _, node in ipairs(form:reach { root }) do
     local access = form.access_of[node]
-    local index = access and access.subscripts[1] and access.subscripts[1].index
-    local is_choice = index
-      and not access.padding
-      and index.rate & (Form.DATA | window | column.rate) == Form.DATA
-    local x = is_choice and formula.access_of(form, other)
-    if
-      is_choice
-      and rate_around(form, root, index) == window | column.rate
-      and not (x and x.padding)
-    then
+    local index = access and not access.padding and (access.subscripts[1] or {}).index
+    local rate = index
+        and index.rate & (Form.DATA | window) == Form.DATA
+        and rate_around(form, root, index)
+      or 0
+    local columns = factors.loops_of(form, rate & ~window)
+    local column = rate & window ~= 0 and #columns == 1 and columns[1]
+    if column and column.index and (other.rate | index.rate) & column.rate == 0 then
       local extent = access.operand.slots[1].extent
       return {
         index = index,
         extent = extent,
         rate = index.rate & COUNTERS,
-        others = window | column.rate,
+        column = column,
+        depth = depth[1],
       }
     end
   end
@@ -258,21 +256,36 @@ local function find_pairs(form, term, window)
   return nil
 end
 
---- Takes a fold apart, if it is a sum of products. What scales every term scales the sum instead.
+--- A term without its outermost step, if that can as well be taken once, on the sum; and that step.
+---@param term Node
+---@param window integer
+---@return Node?, (fun(sum: Node): Node)?
+local function peel(term, window)
+  local op, a, b, c = term.op, table.unpack(term.args)
+  local function is_zero(node) return node.op == "constant" and node.attr == 0 end
+  if op == "select" and a.rate & window == 0 and is_zero(c) then
+    return b, function(sum) return P.select(a, sum, 0) end
+  elseif op == "select" and a.rate & window == 0 and is_zero(b) then
+    return c, function(sum) return P.select(a, 0, sum) end
+  elseif op == "neg" then
+    return a, P.neg
+  elseif op == "mul" and a.rate & window == 0 then
+    a, b = b, a
+  end
+  if op ~= "mul" and op ~= "div" or b.rate & window ~= 0 then return nil, nil end
+  return a, function(sum) return P[op](sum, b) end
+end
+
+--- Takes a fold apart, if it is a sum of products.
 ---@param form Form
----@param fold WindowFold
+---@param fold table the `name`, `window` and `term` of a WindowFold
 ---@return Split?
 function factors.split(form, fold)
   if fold.name ~= "sum" then return nil end
   local window, term, outer = Form.rate_of(fold.window), fold.term, {}
-  while term.op == "mul" or term.op == "div" or term.op == "neg" do
-    local op, a, b = term.op, table.unpack(term.args)
-    if op == "mul" and a.rate & window == 0 then
-      a, b = b, a
-    end
-    if b and b.rate & window ~= 0 then break end
-    table.insert(outer, 1, function(sum) return b and P[op](sum, b) or -sum end)
-    term = a
+  for rest, step in function() return peel(term, window) end do
+    term = rest
+    table.insert(outer, 1, step)
   end
   local pairs = find_pairs(form, term, window)
   return pairs and { pairs = pairs, outer = outer }

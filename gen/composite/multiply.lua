@@ -54,7 +54,7 @@ local function store_factor(cut, form, nodes, window, slab, is_dense)
   return cut.read(form, temporary, at)
 end
 
---- A weight that an index picks, as an element of a tensor at an index that is itcut an element.
+--- A weight that an index picks, as an element of a tensor at an index that is itself an element.
 ---@param cut Cut
 ---@param form Form
 ---@param node Node
@@ -63,8 +63,9 @@ end
 local function experts(cut, form, node, choice)
   local access, index = form.access_of[node], choice.index
   local own = index.op == "convert" and index.args[1].type.bits == 32 and index.args[1] or index
-  local at = { choice, table.unpack(factors.loops_of(form, choice.others)) }
-  local is_listed = own.type.is_integer and views.of(form.access_of[own], form.loops)
+  local at = { choice, choice.column, choice.depth }
+  local is_listed = own.type.is_integer
+    and views.of(form.access_of[own], Form.joined(form.loops, form.window))
   local temporary = access and access.operand
   if
     not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3)
@@ -89,6 +90,7 @@ end
 local function product(cut, form, fold, pairs, stores_all)
   local t = pairs[1][1].type
   local wide, rate, sides = t.bits < 32 and i32 or t, Form.rate_of(fold.window), {}
+  local column = nil
   local slab = pairs[2]
     and form:new_loop("window", { extent = P.constant(form.graph, i64, #pairs) })
   for side = 1, 2 do
@@ -99,6 +101,7 @@ local function product(cut, form, fold, pairs, stores_all)
     sides[side] = nodes[1]
     local choice = not slab and factors.choice(form, nodes[1], pairs[1][3 - side], rate)
     if choice then
+      column = choice.column
       sides[side] =
         P.convert(experts(cut, form, narrowed(nodes[1], pairs[1][3 - side]), choice), wide)
     elseif slab or stores_all or not factors.is_plain(form, nodes[1], rate) then
@@ -109,7 +112,8 @@ local function product(cut, form, fold, pairs, stores_all)
   local term = form.graph:node("mul", wide, sides)
   local window = slab and { slab, table.unpack(fold.window) } or fold.window
   local total = form:sum(window, term)
-  local loops = factors.loops_of(form, total.rate)
+  local loops = factors.loops_of(form, total.rate & ~(column and column.rate or 0))
+  loops[#loops + 1] = column -- experts have it last
   return extract(form, loops, total), loops
 end
 
@@ -162,7 +166,7 @@ function multiply.pairs(cut, form, fold, ...)
   end
   local loops = factors.loops_of(form, fold.total.rate)
   local own = extract(form, loops, Form.result_of(fold), { replacements = stored })
-  local totals, is_new = cut:temporary({ own }, "totals")
+  local totals, is_new = cut:temporary({ own }, "pairs")
   if is_new then
     follow_output(cut, totals, own)
     cut:add { form = own, target = totals, is_pairwise = true }

@@ -128,27 +128,27 @@ end
 --- The arguments by position. A last table that has names gives some by those.
 ---@param op Op
 ---@param args table packed
----@return any[]
+---@return table
 local function positioned(op, args)
-  local last, by_name, placed = args[args.n], {}, { table.unpack(args, 1, args.n) }
-  local has_names = type(last) == "table" and not getmetatable(last) and #last == 0
-  if args.n - (has_names and 1 or 0) > #op.arguments then
-    fail(("%s takes at most %d arguments"):format(op.name or "the op", #op.arguments))
-  elseif not has_names then
-    return placed
+  local last, by_name, who = args[args.n], {}, op.name or "the op"
+  local named = type(last) == "table" and not getmetatable(last) and #last == 0 and last or {}
+  local placed = table.pack(table.unpack(args, 1, args.n - (named == last and 1 or 0)))
+  local hint = not op.takes_tensors and "in a template, an op on rows works along the last axis"
+    or nil
+  if placed.n > #op.arguments then
+    fail(("%s takes at most %d arguments"):format(who, #op.arguments), hint)
   end
-  placed[args.n] = nil
   for i, argument in ipairs(op.arguments) do
     by_name[argument.name] = i
   end
-  for name, value in pairs(last) do
+  for name, value in pairs(named) do
     local position = by_name[name]
       or fail(
-        ("%s has no argument '%s'"):format(op.name, name),
-        diagnostic.suggest(tostring(name), by_name)
+        ("%s has no argument '%s'"):format(who, name),
+        diagnostic.suggest(tostring(name), by_name) or hint
       )
-    if placed[position] ~= nil then fail(("%s is given '%s' twice"):format(op.name, name)) end
-    placed[position] = value
+    if placed[position] ~= nil then fail(("%s is given '%s' twice"):format(who, name)) end
+    placed[position], placed.n = value, math.max(placed.n, position)
   end
   return placed
 end
@@ -164,7 +164,7 @@ local function choose(op, args)
       local who = ("%s, as %s,"):format(op.name or "the op", argument.name)
       given[i] = shapes.unwrap(who, "an operand", args[i]).operand.dtype
     elseif argument.role == "dtype" then
-      given[i] = args[i]
+      given[i] = types.named[args[i]] or args[i]
     end
     words[#words + 1] = given[i] and ("%s %s"):format(argument.name, given[i])
   end
@@ -238,10 +238,10 @@ local function pass(op, argument, x, dtype)
 end
 
 ---@param op Op
----@param packed table
+---@param args any[]
 ---@return Shaped[]
-local function call_indexed(op, packed)
-  local args, passed = positioned(op, packed), {}
+local function call_indexed(op, args)
+  local passed = {}
   local choice, dtype, callee = choose(op, args), current.dtype, current.callee
   for i, argument in ipairs(op.arguments) do
     passed[i] = pass(op, argument, args[i], choice[argument.variable])
@@ -272,6 +272,7 @@ local function call_on_elements(op, args, element)
     end
     count = count + (view and 1 or 0)
     passed[i] = view and element(view.operand, count) or args[i]
+    if args[i] == nil then passed[i] = op.arguments[i].default end
   end
   local operators = trace.operators
   trace.operators = trace.usual_operators
@@ -356,6 +357,7 @@ end
 ---@param args table packed
 ---@return Shaped[]
 local function call(op, args)
+  args = positioned(op, args)
   local on_rows, tensors, made = not op.takes_tensors and trace_rows(op, args) or nil, {}, {}
   if op.takes_tensors then return call_indexed(op, args) end
   for i = 1, args.n do

@@ -35,8 +35,8 @@ end
 
 local reasons = {
   whole = "its fold of %s and %s is not on tiles, as an update or an op in place is never cut",
-  picked = "the rows of %s are not grouped by the index of %s, which must pick its first axis, "
-    .. "with the columns last",
+  picked = "the rows of %s are not grouped by the index of %s, which must pick the first of its "
+    .. "three axes",
   chosen = "its fold is not on tiles, as a where holds both factors; put it around just one",
   mixed = "its fold of %s and %s is not on tiles, as its term does not split into two factors",
 }

@@ -8,7 +8,8 @@ local Graph = require "ir.graph"
 ---@field index Node?
 ---@field least Node?
 ---@field rate integer
----@field others integer? of an index that picks a matrix: the rates of that matrix's loops
+---@field column Loop? of an index that picks a matrix: that matrix's loops
+---@field depth Loop?
 ---@field origin integer? the slot of the op's output that it runs along
 
 --- May give what stands for an access whose subscripts have been copied; or may change the access.

@@ -94,10 +94,9 @@ function composite.recognise(op, kernels)
   local is_whole = kernels[1].form.updated and "an update" or op.spec.in_place and "an op in place"
   if is_whole and must then
     diagnostic.fail(
-      is_whole
-        .. " has up to 7 inputs, one output and one window, and it cannot call an op on tensors, "
-        .. "or use a fold in a subscript or another fold",
-      "work that out in an op of its own",
+      is_whole .. " must be one loop nest",
+      "it cannot have several outputs or windows, nested folds, a fold in a subscript, calls on "
+        .. "tensors or over 7 inputs; work those out in an op of their own",
       op.place
     )
   end

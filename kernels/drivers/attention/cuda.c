@@ -13,11 +13,12 @@ enum {
     RUN_KEYS = 128
 };
 
-/* The heuristic takes the first that suits. Warp groups come after one that always does, as they have
- * not run on a GPU. */
+/* The heuristic takes the first that suits. Warp groups come after one that always does, as they
+ * have not run on a GPU. */
 static const struct shape {
     int rows, keys, in_groups, resident;
-} shapes[] = {{128, 64, 0, 1}, {64, 64, 0, 2}, {64, 32, 0, 2}, {128, 32, 0, 1}, {32, 32, 0, 1}, {16, 32, 0, 1}, {16, 64, 0, 1}, {16, 16, 0, 1},
+} shapes[] = {{128, 64, 0, 1}, {64, 64, 0, 2},   {64, 32, 0, 2}, {128, 32, 0, 1},
+              {32, 32, 0, 1},  {16, 32, 0, 1},   {16, 64, 0, 1}, {16, 16, 0, 1},
               {128, 64, 1, 1}, {128, 128, 1, 1}, {64, 64, 1, 2}, {256, 64, 1, 1}};
 
 static int size_of(const wick_plan *plan, int operand) {

@@ -12,8 +12,10 @@ enum {
     CHUNK_MULTIPLE = 64, /* whole panels */
     LONG_CHUNK = 256,
     FEW_ELEMENTS = 1024, /* which take no longer than planning does, however slow they are */
-    ELEMENT_OPERATIONS =
-        1024 /* a slow element is not worth a mention beside this many of a product's */
+    /* A slow element is not worth a mention beside so many of a product's operations, or its reads.
+     */
+    ELEMENT_OPERATIONS = 256,
+    ELEMENT_READS = 8
 };
 
 static wick_status shape_by_slots(const wick_plan *plan, const wick_slots *slots,
@@ -243,7 +245,8 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
             WICK_TRY(plan_part(plan, &tensors, i, &all));
     reserve(plan, &tensors, &all);
     if (!plan->slowness.reason && all.slow_elements > FEW_ELEMENTS &&
-        all.slow_elements * ELEMENT_OPERATIONS > plan->operations)
+        all.slow_elements >
+            plan->operations / ELEMENT_OPERATIONS + plan->most_reads / ELEMENT_READS)
         plan->slowness = all.slowness;
     plan->variant = "parts";
     return WICK_OK;
