@@ -198,7 +198,8 @@ bool bench_add_gpu_plans(bench_gpu_case *gpu, const wick_op *op, const wick_args
     gpu->locate = locate;
     if (!succeeds(gpu, wick_plan_create(setup->context, op, args, &plan)))
         return false;
-    snprintf(test->variant, sizeof test->variant, "cuda %s", info_of(plan).variant);
+    const wick_plan_info info = info_of(plan);
+    bench_note_plan(test, &info);
     read_schedule(plan, test->schedule);
     return add_plan(gpu, plan, "wick", BENCH_SUBJECT) &&
            (!setup->cublas || add_cublas(gpu, op, args)) &&

@@ -16,7 +16,7 @@ enum {
 typedef enum bench_role {
     BENCH_SUBJECT,  /* what the case is about: the first contender, and the base of every ratio */
     BENCH_PEER,     /* another way to get the same output */
-    BENCH_CEILING,  /* moves the same bytes and computes nothing, so it is not checked */
+    BENCH_CEILING,  /* as much work with another output, so it is not checked */
     BENCH_CANDIDATE /* a schedule that the subject might have had, and so no rival */
 } bench_role;
 
@@ -80,6 +80,8 @@ typedef struct bench_case {
     char group[BENCH_NAME_BYTES], name[BENCH_NAME_BYTES];
     char variant[BENCH_NAME_BYTES];  /* how the subject does the work */
     char schedule[BENCH_NAME_BYTES]; /* the one that it chose, if it has candidates */
+    char slow[BENCH_MESSAGE_BYTES];  /* why the subject is off the fastest path, or "" */
+    char like[BENCH_NAME_BYTES];     /* the call of Wick's that is its ceiling, or "" */
     double elements, bytes;          /* of one run; bytes read and written together */
     double operations;               /* multiplications and additions, or 0 if not counted */
     bench_goal goal;

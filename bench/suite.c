@@ -45,6 +45,12 @@ void bench_add_case(bench_suite *suite, const char *group, const char *name, ben
     snprintf(entry->test.name, sizeof entry->test.name, "%s", name);
 }
 
+void bench_note_plan(bench_case *test, const wick_plan_info *plan) {
+    snprintf(test->variant, sizeof test->variant, "%s %s%s", wick_target_name(plan->target),
+             plan->variant, plan->streams ? " streaming" : "");
+    snprintf(test->slow, sizeof test->slow, "%s", plan->slow ? plan->slow : "");
+}
+
 bool bench_starts_group(const bench_suite *suite, size_t index) {
     return index == 0 ||
            strcmp(suite->entries[index].test.group, suite->entries[index - 1].test.group) != 0;

@@ -2,6 +2,8 @@
 #ifndef BENCH_SUITE_H
 #define BENCH_SUITE_H
 
+#include <wick/plan.h>
+
 #include "bench.h"
 #include "harness.h"
 #include "peers/peers.h"
@@ -42,6 +44,9 @@ typedef struct bench_suite {
 /* Adds a case, with a copy of `spec`, if the filters select it. Add a group's cases together. */
 void bench_add_case(bench_suite *suite, const char *group, const char *name, bench_prepare *prepare,
                     const void *spec, size_t spec_bytes);
+
+/* Notes how the subject's plan does the work, and why if that is slow. */
+void bench_note_plan(bench_case *test, const wick_plan_info *plan);
 
 bool bench_starts_group(const bench_suite *suite, size_t index);
 void bench_run_entry(const bench_setup *setup, bench_entry *entry);

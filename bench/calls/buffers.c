@@ -43,11 +43,21 @@ static bool fill_quantized(bench_call *call, const bench_buffer *buffer, bench_r
     return is_filled;
 }
 
+static uint64_t seed_of(int index) {
+    return (uint64_t)(index + 1) << 32;
+}
+
+void bench_fill_indices(const bench_call *call, int index, int64_t limit) {
+    const bench_buffer *buffer = &call->buffers[index];
+    bench_fill(buffer->memory, buffer->view.dtype, (size_t)wick_element_count(&buffer->view),
+               (bench_range){0, (double)limit}, seed_of(index));
+}
+
 static bool fill(bench_call *call, int index) {
     const bench_buffer *buffer = &call->buffers[index];
     const wick_dtype dtype = buffer->view.dtype;
     const bench_range range = range_of(&call->phrase.traits[index], dtype);
-    const uint64_t seed = (uint64_t)(index + 1) << 32;
+    const uint64_t seed = seed_of(index);
     if (buffer->extent.bytes == 0)
         return true;
     if (!buffer->view.format)

@@ -36,6 +36,7 @@ struct bench_call {
     const bench_call_spec *spec;
     bench_case *test;
 
+    phrase_text words; /* the spec's, without those of --like */
     phrase phrase;
     double terms;     /* products summed for each output element, or 0 */
     double bytes;     /* that a run moves, if it doesn't touch the whole of each operand; or 0 */
@@ -51,6 +52,8 @@ struct bench_call {
     bench_guest_run guest_runs[BENCH_MAX_GUESTS * BENCH_MAX_OFFERS];
     bench_mover movers[2];
     bench_multiplier multiplier;
+    bench_call_spec like_spec; /* the words after --like, if any */
+    bench_call *like;
 };
 
 /* Reads a spec's words into `call`, and infers its outputs. If it fails, the phrase says why. */
@@ -64,6 +67,9 @@ bench_prepare bench_prepare_call;
 /* Allocates, fills, quantizes and packs the operands, or fails the case. */
 bool bench_make_buffers(bench_call *call);
 void bench_release_buffers(bench_call *call);
+
+/* Fills an input that is not cold with indices from 0 to below a limit. */
+void bench_fill_indices(const bench_call *call, int index, int64_t limit);
 
 /* Packs each copy of an input, on the device that it is on now, or fails the case. */
 bool bench_pack(bench_call *call, int index);
@@ -82,9 +88,10 @@ static inline size_t bench_next_copy(bench_call *call) {
 
 bool bench_call_succeeds(bench_call *call, wick_status status);
 
-/* Adds the guests' offers, and the ceiling if the case has one. */
-void bench_add_call_rivals(bench_call *call);
 void bench_add_call_guests(bench_call *call);
+
+/* Adds the ceiling of memory or of arithmetic, if the case has one. */
+void bench_add_call_ceiling(bench_call *call);
 
 bool bench_is_bound_by_memory(const bench_case *test);
 

@@ -6,7 +6,11 @@
 #include <string.h>
 
 #include "calls/call.h"
-#include "fused.wick.h"
+#include "timed.wick.h"
+
+static void append(phrase_text *to, const char *words) {
+    extend_phrase(to, "%s%s", to->text[0] ? " " : "", words + strspn(words, " "));
+}
 
 static bool read_option(const char *word, const char *name, double *value) {
     const size_t length = strlen(name);
@@ -39,15 +43,23 @@ static bool read_word(bench_call *call, const char *word) {
            read_phrase_word(&call->phrase, word);
 }
 
+/* The words after --like, up to the next option, are a phrase of their own. */
 bool bench_read_call(bench_call *call, const bench_call_spec *spec) {
     phrase_text copy = spec->words;
     char *rest = NULL;
+    bool is_like = false;
     call->spec = spec;
     call->tolerance = -1;
+    call->like_spec.module = spec->module;
     begin_phrase(&call->phrase, spec->module);
-    for (char *word = strtok_r(copy.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        if (!read_word(call, word))
+    for (char *word = strtok_r(copy.text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        const bool is_option = strncmp(word, "--", 2) == 0;
+        is_like = is_option ? strcmp(word, "--like") == 0 : is_like;
+        if (!is_like && !read_word(call, word))
             return false;
+        if (!is_like || !is_option)
+            append(is_like ? &call->like_spec.words : &call->words, word);
+    }
     return finish_phrase(&call->phrase);
 }
 
@@ -74,29 +86,27 @@ void bench_add_call(bench_suite *suite, const char *group, const char *name,
     call->test = &test;
     /* Any other problem is reported when the case runs. */
     const bool is_on_gpu = suite->options->target == WICK_TARGET_CUDA;
-    if (bench_read_call(call, spec) ? !is_on_gpu || runs_on_gpu(&call->phrase)
-                                    : !call->phrase.is_left_out)
+    const bool is_possible = bench_read_call(call, spec) ? !is_on_gpu || runs_on_gpu(&call->phrase)
+                                                         : !call->phrase.is_left_out;
+    if (is_possible && (read_phrase(&call->phrase, spec->module, call->like_spec.words) ||
+                        !call->phrase.is_left_out))
         bench_add_case(suite, group, name, bench_prepare_call, spec, sizeof *spec);
     free(call);
 }
 
-static void append(bench_call_spec *spec, const char *words) {
-    extend_phrase(&spec->words, "%s%s", spec->words.text[0] ? " " : "", words + strspn(words, " "));
+/* What follows a mark in a group's line, or null if it has no such mark. */
+static const char *words_after(const char *line, const char *mark) {
+    const char *words = strstr(line, mark);
+    return words ? words + strlen(mark) : NULL;
 }
 
 /* The factors that a group's line says it needs an instruction for. */
 static bench_factors needs_of(const char *line) {
-    const char *words = strstr(line, "] needs ");
+    const char *words = words_after(line, "] needs ");
     for (bench_factors kind = 0; words && kind < BENCH_FACTOR_KINDS; kind++)
-        if (strcmp(words + strlen("] needs "), bench_factor_names[kind]) == 0)
+        if (strcmp(words, bench_factor_names[kind]) == 0)
             return kind;
     return BENCH_F32;
-}
-
-/* If a group is only for a GPU, the words that its line adds to each phrase; or else null. */
-static const char *gpu_words_of(const char *line) {
-    const char *words = strstr(line, "] on gpu");
-    return words ? words + strlen("] on gpu") : NULL;
 }
 
 /* A line is "[GROUP]", or a name and a phrase, which goes on in any lines that are indented. */
@@ -109,14 +119,15 @@ void bench_add_family_cases(bench_suite *suite) {
             heading = *line;
         if (**line == '[' || **line == '#' || sscanf(*line, "%127s%n", name, &length) != 1)
             continue;
-        const char *gpu_words = gpu_words_of(heading);
+        const char *gpu_words = words_after(heading, "] on gpu");
+        const char *common_words = gpu_words ? gpu_words : words_after(heading, "] with");
         bench_call_spec spec = {
-            .module = &fused_module, .needs = needs_of(heading), .has_cpu_goals = !gpu_words};
-        append(&spec, *line + length);
+            .module = &timed_module, .needs = needs_of(heading), .has_cpu_goals = !gpu_words};
+        append(&spec.words, *line + length);
         while (line[1] && line[1][0] == ' ')
-            append(&spec, *++line);
-        if (gpu_words && *gpu_words)
-            append(&spec, gpu_words);
+            append(&spec.words, *++line);
+        if (common_words && *common_words)
+            append(&spec.words, common_words);
         if (!gpu_words || suite->options->target == WICK_TARGET_CUDA)
             bench_add_call(suite, group, name, &spec);
     }
@@ -124,8 +135,8 @@ void bench_add_family_cases(bench_suite *suite) {
 
 void bench_add_given_cases(bench_suite *suite, const wick_module *module) {
     for (int i = 0; i < suite->options->case_count; i++) {
-        bench_call_spec spec = {.module = module};
-        append(&spec, suite->options->cases[i]);
+        bench_call_spec spec = {.module = module ? module : &timed_module};
+        append(&spec.words, suite->options->cases[i]);
         bench_add_case(suite, "given", spec.words.text, bench_prepare_call, &spec, sizeof spec);
     }
 }

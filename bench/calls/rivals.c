@@ -30,8 +30,8 @@ static int ask_guest(bench_call *call, const bench_guest *guest, bench_guest_run
         bench_guest_offer offers[BENCH_MAX_OFFERS];
         for (int i = 0; i < call->count; i++)
             views[i] = bench_view_of(call, i, copy);
-        const bench_guest_phrase told = {call->spec->words.text, views, call->input_count,
-                                         call->count, (int)copy};
+        const bench_guest_phrase told = {call->words.text, views, call->input_count, call->count,
+                                         (int)copy};
         const int offered = guest->offer_for_phrase(&told, offers);
         count = copy == 0 || offered == count ? offered : -1;
         for (int i = 0; i < count; i++)
@@ -102,10 +102,9 @@ bool bench_is_bound_by_memory(const bench_case *test) {
     return test->operations <= OPERATIONS_PER_BYTE * test->bytes;
 }
 
-void bench_add_call_rivals(bench_call *call) {
+void bench_add_call_ceiling(bench_call *call) {
     const bench_case *test = call->test;
     const bool reads_all = call->copies == 1 && !call->is_in_place && call->bytes == 0;
-    bench_add_call_guests(call);
     if (bench_is_bound_by_memory(test)) {
         if (reads_all && test->bytes >= LEAST_STREAMED_BYTES)
             add_movers(call);

@@ -2,13 +2,52 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <wick/definition.h>
+
 #include "calls/cases.h"
+#include "common/element.h"
 #include "maps/spec.h"
 #include "messages.h"
 
+/* A backward op's example is its forward op's, after a scalar for each gradient. This gives those
+ * the shapes of the results, if the forward op has a name to find it by. */
+static phrase_text with_full_gradients(const wick_module *module, const wick_op_info *info,
+                                       const wick_dtype *dtypes, int gradients,
+                                       const char *example) {
+    static const char scalar[] = "$: ";
+    phrase_text words = {""};
+    const char *rest = example + (size_t)gradients * strlen(scalar);
+    const wick_op *forward;
+    phrase call;
+    if (gradients > 0 && strncmp(example, scalar, strlen(scalar)) == 0 &&
+        (wick_module_find(module, info->forward, &forward) == WICK_OK ||
+         wick_find(info->forward, &forward) == WICK_OK) &&
+        read_phrase(&call, module, spell_example(forward, dtypes + gradients, rest))) {
+        for (const wick_tensor *y = call.outputs; y < call.outputs + call.args.output_count; y++) {
+            if (!is_float(y->dtype))
+                continue;
+            extend_phrase(&words, "$:");
+            for (int axis = 0; axis < y->rank; axis++)
+                extend_phrase(&words, "%s%lld", axis ? "x" : "", (long long)y->shape[axis]);
+            extend_phrase(&words, " ");
+        }
+        example = rest;
+    }
+    extend_phrase(&words, "%s", example);
+    return words;
+}
+
+/* An op that is not indexed has an empty one. */
+static const wick_indexing *indexing_of(const wick_op_notes *notes, int signature) {
+    static const wick_indexing none = {0};
+    const wick_definition *definition = notes->signatures[signature].definition;
+    return definition && definition->indexing ? definition->indexing : &none;
+}
+
 /* The name is the op, the dtype and the first input's shape. */
-static void add_example(bench_suite *suite, const bench_module *users, const wick_op *op,
+static void add_example(bench_suite *suite, const bench_module *users, int index,
                         const char *example, const char *suffix) {
+    const wick_op *op = wick_module_op(users->module, index);
     wick_op_info info = {.size = sizeof info};
     bench_choice choices[BENCH_MAX_CHOICES];
     wick_op_describe(op, &info);
@@ -18,12 +57,16 @@ static void add_example(bench_suite *suite, const bench_module *users, const wic
         wick_op_signature(op, choices[i].signature, &signature);
         if (signature.dtypes[0] != choices[i].dtype)
             continue;
-        const char *shape = example + strlen("$:");
+        const wick_indexing *indexing = indexing_of(&users->notes[index], choices[i].signature);
+        const phrase_text words = with_full_gradients(users->module, &info, signature.dtypes,
+                                                      indexing->gradients, example);
+        const char *shape = words.text + strlen("$:");
         snprintf(name, sizeof name, "%s.%s.%.*s%s", info.name, wick_dtype_name(choices[i].dtype),
                  (int)strcspn(shape, " "), shape, suffix);
         bench_add_call(suite, "examples", name,
-                       &(bench_call_spec){spell_example(op, signature.dtypes, example),
-                                          .module = users->module});
+                       &(bench_call_spec){spell_example(op, signature.dtypes, words.text),
+                                          .module = users->module,
+                                          .index_inputs = indexing->index_inputs});
     }
 }
 
@@ -41,7 +84,7 @@ static bool needs_examples(const wick_op *op, const wick_op_info *info) {
 
 /* An op on rows can be timed with every input of one shape: in the cache, in memory, and down the
  * columns. */
-static void add_rows(bench_suite *suite, const bench_module *users, const wick_op *op, int inputs) {
+static void add_rows(bench_suite *suite, const bench_module *users, int index, int inputs) {
     static const struct {
         const char *shape, *axis, *suffix;
     } ways[] = {{"16x1024", "-1", ""}, {"4096x4096", "-1", ""}, {"4096x4096", "0", ".columns"}};
@@ -50,7 +93,7 @@ static void add_rows(bench_suite *suite, const bench_module *users, const wick_o
         for (int i = 0; i < inputs; i++)
             extend_phrase(&example, "$:%s ", ways[way].shape);
         extend_phrase(&example, "axis=%s", ways[way].axis);
-        add_example(suite, users, op, example.text, ways[way].suffix);
+        add_example(suite, users, index, example.text, ways[way].suffix);
     }
 }
 
@@ -63,14 +106,14 @@ static void add_op(bench_suite *suite, const bench_module *users, int index) {
         char suffix[16] = "";
         if (examples[1])
             snprintf(suffix, sizeof suffix, ".%d", i + 1);
-        add_example(suite, users, op, examples[i], suffix);
+        add_example(suite, users, index, examples[i], suffix);
     }
     if (*examples || strcmp(info.kind, "map") == 0)
         return;
     if (needs_examples(op, &info))
         bench_complain("%s is not timed, as it has no examples to take shapes from", info.name);
     else
-        add_rows(suite, users, op, info.input_count);
+        add_rows(suite, users, index, info.input_count);
 }
 
 static void add_format(bench_suite *suite, const bench_module *users, const wick_format *format) {

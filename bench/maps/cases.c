@@ -1,8 +1,8 @@
 /* The built-in cases of the elementwise ops, and their targets. */
 #include "maps/cases.h"
 
-#include "fused.wick.h"
 #include "maps/spec.h"
+#include "timed.wick.h"
 
 /* clang-format off */
 #define WIDE .range = {-4, 4} /* takes in both sides of where functions change their method */
@@ -52,7 +52,7 @@ static const bench_map_spec memory[] = {
     {"copy", WICK_F32, SIDE, WIDE, .columns = SIDE, .layout = BENCH_TRANSPOSED, .goal.ratio = 2.5},
     {"add", WICK_F32, SIDE, WIDE, .columns = SIDE, .layout = BENCH_TRANSPOSED, .goal.ratio = 2.5},
     {"swiglu", WICK_F32, WIDE, .goal.ratio = 1.4},
-    {"silu_mul_add", WICK_F32, WIDE, .module = &fused_module, .goal.ratio = 1.4},
+    {"silu_mul_add", WICK_F32, WIDE, .module = &timed_module, .goal.ratio = 1.4},
 };
 
 static const bench_map_spec math[] = {

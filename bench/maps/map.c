@@ -114,8 +114,7 @@ static bool add_subject(bench_map *map) {
     map->workspace = bench_allocate(plan.workspace);
     if (!map->workspace)
         return bench_fail(map->test, "out of memory");
-    snprintf(map->test->variant, sizeof map->test->variant, "%s %s%s",
-             wick_target_name(plan.target), plan.variant, plan.streams ? " streaming" : "");
+    bench_note_plan(map->test, &plan);
     bench_add_contender(map->test, "wick", BENCH_SUBJECT, plan.threads,
                         callings[map->spec->calling], map);
     return true;

@@ -113,7 +113,8 @@ def absences(run: Run) -> dict[str, str]:
 
 def share_text(case: Case) -> str:
     is_missed = (case["ceiling_target"] or {}).get("met") is False
-    return f"{case['ceiling_share']:.0%}" + ", **missed**" * is_missed
+    whose = f" of `{case['like'].split()[0]}`" if case.get("like") else ""
+    return f"{case['ceiling_share']:.0%}{whose}" + ", **missed**" * is_missed
 
 
 def case_row(runs: list[Run], case: Case) -> list[str]:

@@ -151,6 +151,7 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
     write_text(json, "failure", test->failure);
     write_text(json, "variant", test->variant);
     write_text(json, "schedule", test->schedule);
+    write_text(json, "slow", test->slow);
     write_number(json, "elements", test->elements);
     write_number(json, "bytes", test->bytes);
     write_number(json, "operations", test->operations > 0 ? test->operations : (double)NAN);
@@ -161,6 +162,7 @@ static void write_case(writer *json, const bench_report *report, size_t index) {
     write_target(json, "ratio_target", standing.goal.ratio, standing.goal.peer,
                  standing.ratio_outcome);
     write_number(json, "ceiling_share", standing.share);
+    write_text(json, "like", test->like);
     write_target(json, "ceiling_target", standing.goal.share, NULL, standing.share_outcome);
     write_memory(json, &test->memory);
     open_bracket(json, "contenders", '[');

@@ -12,7 +12,8 @@ typedef struct row {
 #define SET(cell, ...) snprintf(cell, sizeof(cell), __VA_ARGS__)
 
 enum {
-    NAME_COLUMNS = 32
+    NAME_COLUMNS = 32,
+    NOTE_COLUMNS = 90
 };
 
 static void print_row(FILE *out, const row *cells) {
@@ -67,7 +68,8 @@ static void set_comparisons(row *cells, const bench_entry *entry, const bench_st
     else if (goal->ratio > 0)
         SET(cells->goal, "%.2fx%c", goal->ratio, outcome_mark(standing->ratio_outcome));
     if (!isnan(standing->share))
-        SET(cells->share, "%.0f%%%c", 100 * standing->share, outcome_mark(standing->share_outcome));
+        SET(cells->share, "%s%.0f%%%c", entry->test.like[0] ? "^" : "", 100 * standing->share,
+            outcome_mark(standing->share_outcome));
 }
 
 /* Whether any case of the group that starts at `first` counts its arithmetic. */
@@ -83,6 +85,19 @@ static void print_memory(FILE *out, const bench_memory *memory) {
     fprintf(out, "    resident: %.0f MB, or %.2fx its weights and cache; target at most %.1fx%s\n",
             memory->resident * 1e-6, ratio, BENCH_MEMORY_GOAL,
             ratio > BENCH_MEMORY_GOAL ? "!" : "");
+}
+
+/* On as many lines as it takes, broken at spaces. */
+static void print_slowness(FILE *out, const char *reason) {
+    for (const char *label = "slow:"; *reason; label = "") {
+        size_t length = strlen(reason);
+        if (length > NOTE_COLUMNS) {
+            const char *space = memrchr(reason, ' ', NOTE_COLUMNS + 1);
+            length = space ? (size_t)(space - reason) : NOTE_COLUMNS;
+        }
+        fprintf(out, "    %5s %.*s\n", label, (int)length, reason);
+        reason += length + strspn(reason + length, " ");
+    }
 }
 
 static void print_contender(FILE *out, const bench_score *score, char mark, const char *name) {
@@ -128,6 +143,7 @@ static void print_case(FILE *out, const bench_report *report, size_t index, bool
         set_comparisons(&cells, entry, &standing);
     }
     print_row(out, &cells);
+    print_slowness(out, entry->test.slow);
     if (entry->test.memory.needed > 0)
         print_memory(out, &entry->test.memory);
     if (report->setup->wick.target == WICK_TARGET_CUDA)
@@ -203,6 +219,7 @@ void bench_print_table(FILE *out, const bench_report *report) {
     fputs("ratio: the best peer's time over Wick's.  spread: the range of the middle half of the "
           "rounds.\n"
           "ceiling: Wick's speed as a share of only moving the same bytes, or only multiplying.\n"
+          "^ a share of the speed of the built-in op that does as much work, such as linear.\n"
           "* less accurate than the op's bound.  ! below its target.\n",
           out);
     if (report->setup->wick.target == WICK_TARGET_CUDA)

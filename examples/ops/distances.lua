@@ -2,8 +2,8 @@
 -- step in place of the multiply-add.
 
 -- An op that folds a function of each row of x with each row of y.
-local function between_rows(dtypes, doc, fold, term)
-  return indexed { dtypes, doc = doc, examples = { { x = { 2, 21, 70 }, y = { 37, 70 } } },
+local function between_rows(dtype, doc, fold, term)
+  return indexed { dtype, doc = doc, examples = { { x = { 2, 21, 70 }, y = { 37, 70 } } },
     function(x, y)
       local x_batch, rows, length = axes(x, "... rows length")
       local y_batch, columns, y_length = axes(y, "... rows length")
@@ -14,13 +14,13 @@ local function between_rows(dtypes, doc, fold, term)
     end }
 end
 
-squared_distances = between_rows(floats, "The squares of the Euclidean distances between rows.",
+squared_distances = between_rows(f32, "The squares of the Euclidean distances between rows.",
   sum_over, function(a, b) return sqr(a - b) end)
 
 chebyshev_distances = between_rows(f32, "The greatest difference between each two rows.",
   max_over, function(a, b) return abs(a - b) end)
 
-hamming_distances = between_rows({ u8, u64 }, "How many bits differ between each two rows.",
+hamming_distances = between_rows(u64, "How many bits differ between each two rows.",
   sum_over, function(a, b) return cast(popcount(a ~ b), i32) end)
 
 min_plus = indexed { f32, doc = "The shortest paths along an edge of a and then one of b.",

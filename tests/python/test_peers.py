@@ -16,9 +16,9 @@ BUILD = os.environ.get("WICK_BUILD", str(ROOT / "build"))
 ENVIRONMENT = os.environ | {"PYTHONPATH": f"{ROOT}/bench/python:{BUILD}/python"}
 
 
-def bench(start: list[str], filters: list[str], **more: str) -> tuple[int, Any]:
+def bench(start: list[str], choices: list[str], **more: str) -> tuple[int, Any]:
     line = [sys.executable, *start, BUILD, "--quick", "--json"]
-    line += [f"--filter={glob}" for glob in filters]
+    line += [word if word.startswith("--") else f"--filter={word}" for word in choices]
     done = subprocess.run(line, stdout=subprocess.PIPE, env=ENVIRONMENT | more, check=False)
     return done.returncode, json.loads(done.stdout)
 
@@ -56,6 +56,21 @@ def test_peers_run_and_a_missing_one_is_reported(tmp_path: Path) -> None:
     means = [group["ratio"] for group in report["groups"] if group["ratio"]]
     assert report["mean_of_groups"]["ratio"] == pytest.approx(geometric_mean(means), rel=1e-3)
     assert f"| {report['mean_of_groups']['losses']} of {len(means)} |" in tables
+
+
+def test_templates_experts_and_gradients_agree_with_pytorch() -> None:
+    cases = {
+        "int4_linear f32:3x128 i32:16x8:-2e9..2e9 f32:1x8 f32:1x8": ["inductor", "torch.f32"],
+        "indexed_linear f32:9x32 f32:4x8x32:packed i64:9x2:0..4": ["torch"],
+        "indexed_linear f32:9x32 q8_0:4x8x32:packed i64:9x2:0..4": ["torch"],
+        "linear_backward f32:3x5 f32:3x8 f32:5x8 f32:5": ["torch"],
+        "max_pool2d_backward f32:1x2x3x3 f32:1x2x6x6 kernel=2": ["torch"],
+    }
+    quickly = {"WICK_PEERS": "torch", "TORCHDYNAMO_DISABLE": "1"}  # so inductor's formula is eager
+    status, report = bench(["-m", "peers"], [f"--case={case}" for case in cases], **quickly)
+    assert status == 0
+    for case, peers in zip(report["cases"], cases.values(), strict=True):
+        assert [each["name"] for each in case["contenders"] if each["output"] == "right"] == peers
 
 
 def test_a_peer_with_the_wrong_output_fails_its_case() -> None:

@@ -96,6 +96,22 @@ describe("wick bench", function()
     assert.truthy(json.decode(output))
     assert(holds(output, "unfused"))
   end)
+
+  it("times a composite op with indices in range, and its backward with a full gradient", function()
+    local folder = harness.folder(finally, {
+      ["ops.lua"] = [[
+        lookup = indexed { f32, types = { ids = i64 },
+          examples = { { table = { 5, 32 }, ids = { 200 }, weight = { 7, 32 } } },
+          function(table, ids, weight) return linear(index_select(table, ids, 0), weight) end }
+        lookup_backward = backward(lookup)]],
+    })
+    local line = " bench %s/ops.lua --quick --json --target portable 2>/dev/null"
+    local timed = {}
+    for i, case in ipairs(json.decode(harness.must(wick .. line, folder)).cases) do
+      timed[i] = case.rounds > 0 and case.name
+    end
+    assert.same({ "lookup.f32.5x32", "lookup_backward.f32.200x7" }, timed)
+  end)
 end)
 
 describe("the command", function()

@@ -116,15 +116,6 @@ static void try_call(const tensor_trial *t, const runner *where, const char *wor
                  text_of("%s writes outside %s", target, t->info.operand_names[i]));
 }
 
-/* The largest size of any input that is below a limit; or else 1; or else 0. */
-static int64_t size_below(const tensor_trial *t, int64_t limit) {
-    int64_t found = limit > 1;
-    for (const operand *x = t->operands; x < t->operands + t->info.input_count; x++)
-        for (const int64_t *size = x->view.shape; size < x->view.shape + x->view.rank; size++)
-            found = *size > found && *size < limit ? *size : found;
-    return found;
-}
-
 /* Indices are tried below each size in turn, until every one is in range. */
 static bool expect_outputs(tensor_trial *t, uint64_t *state) {
     const wick_indexing *indexing = t->definition->indexing;
@@ -133,7 +124,7 @@ static bool expect_outputs(tensor_trial *t, uint64_t *state) {
         expect_rows(t, STEPS_FOR_A_CALL);
     if (!indexing || !indexing->index_inputs)
         return !indexing || expect_elements(t, STEPS_FOR_A_CALL, false);
-    for (int64_t limit = INT64_MAX; (limit = size_below(t, limit)); t->expected_count = 0) {
+    for (int64_t limit = INT64_MAX; (limit = size_below(&t->call, limit)); t->expected_count = 0) {
         fill_indices(t, limit, state);
         if (expect_elements(t, STEPS_FOR_A_CALL, true))
             return true;

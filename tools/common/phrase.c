@@ -262,6 +262,14 @@ phrase_text spell_example(const wick_op *op, const wick_dtype *dtypes, const cha
     return words;
 }
 
+int64_t size_below(const phrase *call, int64_t limit) {
+    int64_t found = limit > 1;
+    for (const wick_tensor *x = call->inputs; x < call->inputs + call->input_count; x++)
+        for (const int64_t *size = x->shape; size < x->shape + x->rank; size++)
+            found = *size > found && *size < limit ? *size : found;
+    return found;
+}
+
 /* The epilogue, which is the last parameter, is no part of the geometry. */
 wick_status pack_for_phrase(wick_context *context, const phrase *call, const wick_tensor *weight,
                             wick_tensor *packed) {

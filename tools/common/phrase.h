@@ -44,6 +44,9 @@ bool read_phrase_word(phrase *call, const char *word);
 /* Infers the outputs, unless they were given. They are channels-last if the first input is. */
 bool finish_phrase(phrase *call);
 
+/* The largest size of any input that is below a limit; or else 1; or else 0. */
+int64_t size_below(const phrase *call, int64_t limit);
+
 /* Packs a weight for the phrase's op and parameters. */
 wick_status pack_for_phrase(wick_context *context, const phrase *call, const wick_tensor *weight,
                             wick_tensor *packed);

@@ -61,7 +61,7 @@ index_add.32Kx1K        index_add f32:32000x1024 i64:32768:0..32000 f32:32768x10
 
 def window_of(call: Call) -> tuple[list[int], list[int], list[int]]:
     """The kernel, the stride and the padding, for each axis."""
-    axes, kernel = int(call.op[-2]), call.param("kernel")
+    axes, kernel = int(call.op.removesuffix("_backward")[-2]), call.param("kernel")
     stride, padding = call.param("stride", kernel), call.param("padding", 0)
     return [kernel] * axes, [stride] * axes, [padding] * axes
 

@@ -266,13 +266,10 @@ def with_torch(call: Call) -> Ways:
         return None
     from torch.nn import functional
 
-    import wick
-    from peers.torch_peer import bytes_of, tensor_of
+    from peers.torch_peer import decoded, tensor_of
 
     x, weight = call.inputs
-    blocks = wick.Quantized(bytes_of(weight).view(weight.shape[0], -1), weight.dtype)
-    decoded = wick.dequantize(blocks).half()
-    return {"torch.f16": partial(functional.linear, tensor_of(x).half(), decoded)}
+    return {"torch.f16": partial(functional.linear, tensor_of(x).half(), decoded(weight).half())}
 
 
 def with_ggml(call: Call, graph: Graph) -> Any:

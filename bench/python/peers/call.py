@@ -17,7 +17,7 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -40,9 +40,11 @@ class Brief:
 
 @dataclass(frozen=True)
 class Call:
+    """A cold case has one for each copy of its operands. They hold the same, and so are equal."""
+
     words: str
-    operands: tuple[View | None, ...]  # the inputs, with None for one that is left out
-    outputs: tuple[View, ...]
+    operands: tuple[View | None, ...] = field(compare=False)  # None for an input that is left out
+    outputs: tuple[View, ...] = field(compare=False)
 
     @property
     def op(self) -> str:

@@ -24,6 +24,7 @@ DTYPE_NAMES = {
     "i32": "int32",
     "u64": "uint64",
     "i64": "int64",
+    "f8e4m3": "float8_e4m3fn",
     "f16": "float16",
     "bf16": "bfloat16",
     "f32": "float32",

@@ -1,4 +1,4 @@
-"""PyTorch as a peer: eager, and through torch.compile for the fused chains."""
+"""PyTorch as a peer: eager, and through torch.compile for fused chains and templates."""
 
 import sys
 from collections.abc import Callable
@@ -58,6 +58,13 @@ def tensor_of(view: View) -> torch.Tensor:
     return flat.as_strided(view.shape, view.strides)
 
 
+def decoded(view: View) -> Any:
+    """The values of a quantized view, in f32."""
+    import wick
+
+    return wick.dequantize(wick.Quantized(bytes_of(view).view(*view.shape[:-1], -1), view.dtype))
+
+
 def onednn_ways(call: Call, make: Callable[..., Run], x: Any, *rest: Any) -> dict[str, Run]:
     """What `make` gives for these operands; and if the call allows it, for them in bf16 too. Then
     x and the result are converted in each run, and the rest only once."""
@@ -72,6 +79,17 @@ def onednn_ways(call: Call, make: Callable[..., Run], x: Any, *rest: Any) -> dic
 
         ways["onednn.bf16"] = converting
     return ways
+
+
+def compile_for(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any] | None:
+    """The function through torch.compile, after one run; or None if that fails."""
+    compiled = torch.compile(function, fullgraph=True, dynamic=False)
+    try:
+        compiled(*arguments)
+    except RuntimeError as error:  # such as for want of a C++ compiler
+        print(f"torch.compile is missing from {function.__name__}: {error}", file=sys.stderr)
+        return None
+    return compiled
 
 
 def prepare(case: Case) -> Run | None:
@@ -114,13 +132,8 @@ class Peer:
         if case.op not in FUSED:
             return []
         tensors = [tensor_of(view) for view in (case.output, *case.inputs)]
-        run = partial(torch.compile(FUSED[case.op], fullgraph=True, dynamic=False), *tensors)
-        try:
-            run()
-        except RuntimeError as error:  # such as for want of a C++ compiler
-            print(f"torch.compile is missing from {case.op}: {error}", file=sys.stderr)
-            return []
-        return [Offer("inductor", self.threads, run)]
+        function = compile_for(FUSED[case.op], *tensors)
+        return [Offer("inductor", self.threads, partial(function, *tensors))] if function else []
 
 
 class GpuPeer:

@@ -1,0 +1,50 @@
+"""The gradients of products and of indexed ops, beside the functions that autograd calls."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from families.conv import geometry_of
+from families.indexed import window_of
+from peers.call import Call, Ways
+
+CASES = """
+[gradients]
+linear.8x1Kx2K          linear_backward f32:8x2048 f32:8x1024 f32:2048x1024 f32:2048 --terms=4096
+linear.512x768x3K       linear_backward f32:512x3072 f32:512x768 f32:3072x768 f32:3072 --terms=6144
+conv.3x3.64.28
+    conv2d_backward f32:8x64x28x28 f32:8x64x28x28 f32:64x64x3x3 f32:64 padding=1 --terms=1152
+conv.3x3.last.64.28
+    conv2d_backward f32:8x64x28x28:last f32:8x64x28x28:last f32:64x64x3x3 f32:64 padding=1
+    --terms=1152
+conv.3x3s2.32to64.32
+    conv2d_backward f32:8x64x16x16 f32:8x32x32x32 f32:64x32x3x3 f32:64 stride=2 padding=1
+    --terms=288
+max_pool.2x2.32x32      max_pool2d_backward f32:8x32x16x16 f32:8x32x32x32 kernel=2
+max_pool.3x3.64x112
+    max_pool2d_backward f32:1x64x56x56 f32:1x64x112x112 kernel=3 stride=2 padding=1
+embedding.2Kx384
+    index_select_backward f32:2048x384 f32:8192x384 i64:2048:0..8192 axis=0 --bytes=15728640
+"""
+
+
+def with_torch(call: Call) -> Ways:
+    """Pooling gets the indices that its forward pass would have kept, which Wick finds again."""
+    from peers.torch_peer import aten, tensor_of
+
+    grad, x, *rest = map(tensor_of, call.inputs)
+    match call.op:
+        case "linear_backward" if x.dim() == 2:
+            return lambda: (grad @ rest[0], grad.T @ x, grad.sum(0))[: len(call.inputs) - 1]
+        case "conv2d_backward" if len(rest) == 2:
+            weight, bias = rest
+            options = *geometry_of(call).values(), False, [0, 0], call.param("groups", 1)
+            run = aten.convolution_backward
+            return partial(run, grad, x, weight, bias.shape, *options, [True] * 3)
+        case "max_pool2d_backward":
+            window = *window_of(call), [1, 1], False
+            _, indices = aten.max_pool2d_with_indices(x, *window)
+            return partial(aten.max_pool2d_with_indices_backward, grad, x, *window, indices)
+        case "index_select_backward" if x.dim() == 2 and call.param("axis") == 0:
+            return partial(aten.embedding_dense_backward, grad, *rest, len(x), -1, False)
+    return None
