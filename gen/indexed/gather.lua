@@ -28,7 +28,10 @@ local gather = {}
 function gather.suits(nest)
   local suits = false
   for _, access in ipairs(nest.accesses) do
-    suits = suits or access.is_index or next(access.indices) ~= nil and not nest.along
+    for _, index in pairs(access.indices) do
+      local defies_table = index.rate & Form.DATA ~= 0 or not nest.along
+      suits = suits or defies_table and index.rate & Form.LOOPS ~= 0
+    end
   end
   return suits and not (nest.form.updated or nest.is_copy)
 end
@@ -391,12 +394,16 @@ local function fold_window(block, g)
   end
   for i, span in ipairs(nest.window) do
     firsts[i] = first_tap(block, g, span)
+    block.bound[span.index] = block:name { name = "tap" }
+    out:line("%s %s;", block.target.register.i64, block:value(span.index))
   end
   local inner = block:nested()
   for i, span in ipairs(nest.window) do
     local count = nest.form:value(span.count)
-    out:line("for (int64_t tap%d = 0; tap%d < values[%d]; tap%d++) {", i, i, count, i)
-    inner.bound[span.index] = { compute(inner, g, given(g, i64, "tap" .. i) + firsts[i]) }
+    local tap, one = block:value(span.index), block:value(P.constant(g.lane.graph, i64, 1))
+    local step = ("left%d--, %s = %s"):format(i, tap, block:apply("add", i64, tap, one))
+    out:line("%s = %s;", tap, block:value(firsts[i]))
+    out:line("for (int64_t left%d = values[%d]; left%d > 0; %s) {", i, count, i, step)
   end
   for _, fold in ipairs(nest.scalar.folds) do
     out:line("%s = %s;", block:value(fold.carry), compute(inner, g, fold.step))

@@ -145,15 +145,17 @@ local function find_along(self)
   return along
 end
 
---- Cuts the formula at its accesses, and at the largest parts that need none. A part that varies
---- both along `along` and with another loop is cut further, so that each load can be tabulated.
+--- Cuts the formula at its accesses, and at the largest parts that need none.
 ---@param self Nest
-local function cut_loads(self)
-  local along, lists = self.along and self.along.rate or 0, { [false] = {}, [true] = {} }
+---@param must_split fun(node: Node): boolean whether such a part is cut further
+---@return Formula, Load[] those outside the window first
+function nest.cut(self, must_split)
+  local lists = { [false] = {}, [true] = {} }
   local function cut(node)
-    local access, loops = self.access_of[node], node.rate & Form.LOOPS
-    local is_mixed = loops & along ~= 0 and loops ~= along
-    if not access and (node.rate == 0 or node.rate & Form.DATA ~= 0 or is_mixed) then return nil end
+    local access = self.access_of[node]
+    if not access and (node.rate == 0 or node.rate & Form.DATA ~= 0 or must_split(node)) then
+      return nil
+    end
     local loaded = node.type.is_mask and P.convert(node, types.integer(node.type.bits)) or node
     local leaf =
       node.graph:node("operand", loaded.type, {}, "load " .. node.id, node.rate | Form.DATA)
@@ -164,8 +166,19 @@ local function cut_loads(self)
     )
     return node.type.is_mask and P.ne(leaf, 0) or leaf
   end
-  self.vector = nest.transform(self.scalar, Graph.rewriter(cut))
-  self.loads = table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
+  local formula = nest.transform(self.scalar, Graph.rewriter(cut))
+  return formula, table.move(lists[true], 1, #lists[true], #lists[false] + 1, lists[false])
+end
+
+--- A part that varies both along `along` and with another loop is cut further, so that each load
+--- can be tabulated.
+---@param self Nest
+local function cut_loads(self)
+  local along = self.along and self.along.rate or 0
+  self.vector, self.loads = nest.cut(self, function(node)
+    local loops = node.rate & Form.LOOPS
+    return loops & along ~= 0 and loops ~= along
+  end)
 end
 
 --- An op that reads one operand seldom has it constant along a row, so is spared the test for that.

@@ -384,6 +384,39 @@ function scalar.locate(unit, nest)
   return unit:helper("locate", out:text())
 end
 
+--- Defines the `locate` of a nest's folding. An access that slides along the window's last loop has
+--- a pointer for only its first tap, and is in range if its last is too.
+---@param unit Unit
+---@param nest Nest
+---@param loads Load[]
+---@return string
+function scalar.locate_folded(unit, nest, loads)
+  local head = ("static bool @(%s) {"):format(POINTER_ARGUMENTS)
+  local block = open_walk(unit, nest, head, "walk->loop")
+  local out, span = block.out, nest.window[#nest.window]
+  local outer = { window = table.move(nest.window, 1, #nest.window - 1, 1, {}) }
+  setmetatable(outer, { __index = nest })
+  out:line("wick_keep_scalar();")
+  write_pointer(block, nest, { access = nest.accesses[1] })
+  for _, load in ipairs(loads) do
+    if not load.is_in_window then write_pointer(block, nest, load) end
+  end
+  local inner = open_window(block, outer)
+  for _, is_first in ipairs { true, false } do
+    local scope = inner:nested()
+    local tap = is_first and "0" or block:value(planned(nest.form, span.count)) .. " - 1"
+    out:line("{")
+    scope:declare(span.index, function() return tap end)
+    for _, load in ipairs(loads) do
+      if is_first and load.is_in_window then write_pointer(scope, nest, load) end
+      if load.access and not is_first then address(scope, nest, load.access) end
+    end
+    out:line("}")
+  end
+  close_window(block, outer)
+  return close_walk(block, "locate_folded")
+end
+
 --- Defines the function that gives each padded access's padding, if there is one.
 ---@param unit Unit
 ---@param nest Nest

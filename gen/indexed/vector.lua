@@ -43,7 +43,7 @@ local function row_of(copy) return copy > 1 and "row" .. copy - 1 or "pointers" 
 ---@param t Type
 ---@param word string a `wick_word` that holds it
 ---@return string a plain vector
-local function repeated(block, t, word)
+function vector.repeated(block, t, word)
   local bits = types.integer(t.bits)
   return block:apply("to_plain", bits, block:apply("splat", bits, word .. "." .. bits.name))
 end
@@ -97,7 +97,7 @@ local function emit_load(block, body, load, is_tail)
   local function splat(copy)
     local at = ("wick_follow(%s, %s)"):format(pointer(copy), shift_of(body, load))
     local element = ("wick_element_at(%s, %d)"):format(at, t.bytes)
-    local plain = repeated(block, t, load.access and element or pointer(copy))
+    local plain = vector.repeated(block, t, load.access and element or pointer(copy))
     return block:apply("from_plain", t, plain)
   end
   local function adjacent(copy)
@@ -295,7 +295,8 @@ local function define_shuffling(block, nest, body, copies)
   for _, load in ipairs(nest.loads) do
     local access = load.is_tabulated and load.access
     if access and access.padding then
-      local padding = repeated(block, access.type, ("tile->paddings[%d]"):format(access.number))
+      local word = ("tile->paddings[%d]"):format(access.number)
+      local padding = vector.repeated(block, access.type, word)
       out:line("const wick_plain padding%d = %s;", access.number, padding)
     end
   end

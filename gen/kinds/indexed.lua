@@ -8,6 +8,7 @@ local count_operations = require "ir.operations"
 local cuda = require "indexed.cuda"
 local diagnostic = require "language.diagnostic"
 local find_cliff = require "indexed.cliffs"
+local folding = require "indexed.folding"
 local gather = require "indexed.gather"
 local invariants = require "indexed.invariants"
 local lower = require "lower.lower"
@@ -235,6 +236,7 @@ local function describe(unit, nest)
   out:line(".points = %s,", scalar.points(unit, nest))
   out:line(".locate = %s,", scalar.locate(unit, nest))
   out:line(".copy_rows = %s,", scalar.copy_rows(unit, nest))
+  out:line(".folding = %s,", folding.describe(unit, nest))
   out:line(".paddings = %s,", scalar.paddings(unit, nest))
   out:line("};")
   return unit:helper("nest", out:text())
@@ -267,6 +269,7 @@ function indexed.cpu(unit, kernel, symbol, special)
   if unit.target.bytes then
     cost = vector.bodies(unit, nest, set)
     if gather.suits(nest) then set("gather", gather.define(unit, nest)) end
+    set("folding_body", folding.body(unit, nest) or "NULL")
   else
     operations = count_operations(lower(unit.target, nests.roots(nest.vector)))
     set("nest", "&" .. describe(unit, nest))

@@ -117,6 +117,15 @@ typedef struct wick_walk {
     wick_stray_index stray; /* why a function returned false */
 } wick_walk;
 
+/* What lets vectors run along the last loop of an op's window. */
+typedef struct wick_folding {
+    int length; /* the place of that loop's count */
+    int outer_loads, inner_loads;
+    int8_t slots[WICK_MAX_ACCESSES]; /* in which each access slides along it; or -1 */
+    /* Like a nest's, but each load in the window has one pointer for the whole of that loop. */
+    bool (*locate)(wick_walk *walk, wick_word *pointers);
+} wick_folding;
+
 typedef struct wick_index_nest {
     wick_slots loops;
     int access_count;
@@ -144,6 +153,7 @@ typedef struct wick_index_nest {
     bool (*locate)(wick_walk *walk, wick_word *pointers);
     /* Of a copy whose subscripts vary: at each point, copies a row without writing its pointers. */
     bool (*copy_rows)(wick_walk *walk, size_t bytes);
+    const wick_folding *folding; /* or null */
     void (*paddings)(const wick_word *params, const int64_t *values, wick_word *of_accesses);
 } wick_index_nest;
 
@@ -206,6 +216,8 @@ struct wick_indexed_leaves {
     void (*shuffling_body)(const wick_indirect_tile *tile);
     /* The nest's `points`, for some rows whose subscripts are the same. The output is adjacent. */
     bool (*gather)(wick_walk *walk, int64_t rows, const ptrdiff_t *row_steps);
+    /* If the nest has a folding. The `taps` are those of the window's other loops. */
+    void (*folding_body)(const wick_word *pointers, size_t points, size_t taps, size_t length);
     uint8_t lanes;         /* of the bodies */
     uint8_t read_bytes[2]; /* the most in a shuffle's read: of elements under 4 bytes, and others */
 

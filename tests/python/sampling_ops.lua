@@ -1,4 +1,4 @@
--- Indexed ops whose vectors are shuffled or gathered.
+-- Indexed ops whose vectors are shuffled, gathered, or run along a window.
 
 local function reflect(i, n) return n - 1 - abs(n - 1 - abs(i)) end
 
@@ -52,3 +52,24 @@ span_max = indexed { f32, params = { width = 3 }, types = { starts = i64, width 
       return max_over({ width }, function(k) return padded(x, -9)(r, starts(r, i) + k) end)
     end
   end }
+
+-- Folds along adjacent elements: of each kind, in a window of two loops.
+summary = indexed { i8, i16, f16, f32, i64, f64, params = { skip = 0 }, types = { skip = i64 },
+  function(x, skip)
+    local batch, height, width = axes(x, "... height width")
+    return { batch, 3 }, function(b, which)
+      local function of(fold)
+        return fold({ height, width }, function(i, j) return x(b, i, j + skip) end)
+      end
+      return where(eq(which, 0), of(sum_over), where(eq(which, 1), of(max_over), of(min_over)))
+    end
+  end }
+
+-- A term that needs its tap's number, and an element that is the same for every tap.
+first_above = indexed { f32, function(x, limits)
+  local rows, length = axes(x, "rows length")
+  check(eq(axes(limits, "rows"), rows), "x {} and limits {} differ", x, limits)
+  return { rows }, function(r)
+    return min_over({ length }, function(k) return where(gt(x(r, k), limits(r)), k, length) end)
+  end
+end }

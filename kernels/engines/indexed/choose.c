@@ -1,4 +1,6 @@
 /* Choosing the axis that an indexed op's vectors run along, by the estimated cost of each. */
+#include <math.h>
+
 #include "tiles.h"
 
 enum {
@@ -122,6 +124,16 @@ static bool suits_gathering(const wick_indexed_schedule *s, const wick_axis *axi
     return suits;
 }
 
+/* Each access that slides along the window's last loop must be adjacent along it. */
+static bool suits_folding(const wick_indexed_schedule *s) {
+    const wick_folding *folding = s->nest->folding;
+    bool suits = s->leaves->folding_body && s->values[s->nest->taps] > 0 &&
+                 wick_folded_taps(s) <= WICK_MAX_POINTERS;
+    for (int i = 0; suits && i < s->nest->access_count; i++)
+        suits = folding->slots[i] < 0 || wick_dense_bytes(s, i, folding->slots[i]) > 0;
+    return suits;
+}
+
 /* The longest other axis along which subscripts stay the same, if gathering code could share them;
  * or -1. */
 static int sharing_axis(const wick_indexed_schedule *s, const wick_axis *columns) {
@@ -162,6 +174,12 @@ static double cost_of_gathering(const wick_indexed_schedule *s, const wick_axis 
         cost += (double)wick_pointers_of(s, load) * (0.75 / rows + 0.7 * scalar_cost(step));
     }
     return cost;
+}
+
+static double cost_of_folding(const wick_indexed_schedule *s, const wick_axis *axis) {
+    const double loads = s->nest->folding->inner_loads, taps = (double)s->values[s->nest->taps];
+    return 16 + 40 / (double)axis->size + (8 + 4 * loads) * (double)wick_folded_taps(s) +
+           0.04 * (double)s->widest * loads * taps;
 }
 
 /* A shuffle takes about one read for each vector that its elements would fill with their gaps. */
@@ -284,7 +302,7 @@ static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
 
 /* Rows are the axis that gathering code shares subscripts along, or else one that isn't short. */
 static void choose_rows(wick_indexed_schedule *s) {
-    const int sharing = s->is_gathered ? sharing_axis(s, &s->axes.at[0]) : -1;
+    const int sharing = s->method == WICK_BY_GATHERING ? sharing_axis(s, &s->axes.at[0]) : -1;
     if (sharing > 0)
         wick_promote_axis(&s->axes, sharing, 1);
     for (int i = 2; sharing < 0 && i < s->axes.rank && s->nest->updated < 0; i++)
@@ -293,6 +311,17 @@ static void choose_rows(wick_indexed_schedule *s) {
     s->steady_axes = 0;
     for (int i = 0; i < s->axes.rank; i++)
         s->steady_axes |= (uint32_t)wick_is_steady(s, &s->axes.at[i]) << i;
+}
+
+/* Of a method along an axis; or infinity, if it cannot run there. */
+static double cost_of(const wick_indexed_schedule *s, const wick_axis *axis,
+                      wick_indexed_method method) {
+    switch (method) {
+    case WICK_BY_GATHERING: return suits_gathering(s, axis) ? cost_of_gathering(s, axis) : HUGE_VAL;
+    case WICK_BY_FOLDING: return suits_folding(s) ? cost_of_folding(s, axis) : HUGE_VAL;
+    case WICK_BY_ROWS: return suits_vectors(s, axis) ? cost_of_vectors(s, axis) : HUGE_VAL;
+    default: return cost_of_points(s, axis);
+    }
 }
 
 /* Of an update's serial axes only the innermost may come first, as they keep their order. */
@@ -305,15 +334,13 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
         const wick_axis *axis = &s->axes.at[i];
         if ((forced >= 0 && i != forced) || (wick_is_serial(axis) && has_serial))
             continue;
-        const double points = cost_of_points(s, axis);
-        const double gathering = suits_gathering(s, axis) ? cost_of_gathering(s, axis) : points;
-        const double walking = gathering < points ? gathering : points;
-        const double pointers = suits_vectors(s, axis) ? cost_of_vectors(s, axis) : walking;
-        if (best < 0 || walking < least || pointers < least) {
-            best = i;
-            s->uses_vectors = pointers < walking;
-            s->is_gathered = !s->uses_vectors && gathering < points;
-            least = s->uses_vectors ? pointers : walking;
+        for (wick_indexed_method method = WICK_BY_POINTS; method <= WICK_BY_ROWS; method++) {
+            const double cost = cost_of(s, axis, method);
+            if (best < 0 || cost < least) {
+                best = i;
+                least = cost;
+                s->method = method;
+            }
         }
     }
     wick_promote_axis(&s->axes, best, 0);
@@ -321,7 +348,7 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
     s->is_tabulated = false;
     s->staged_pointers = s->splats = 0;
     s->runs = 1;
-    if (s->uses_vectors)
+    if (s->method == WICK_BY_ROWS)
         route_loads(plan, s);
     return least;
 }

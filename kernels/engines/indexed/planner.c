@@ -84,7 +84,7 @@ static void explain_indexed(const wick_plan *plan, wick_text *text) {
         wick_append(text, "window:  %" PRId64 " taps\n", s->values[s->nest->taps]);
     if (s->is_wide)
         wick_append(text, "sums:    in f64, as they may be long\n");
-    if (plan->device.type == WICK_CPU && s->uses_vectors)
+    if (plan->device.type == WICK_CPU && s->method == WICK_BY_ROWS)
         explain_loads(plan, text);
 }
 

@@ -136,7 +136,7 @@ static wick_status run_points(const wick_plan *plan, const wick_run *run) {
              .is_locked = ATOMIC_FLAG_INIT,
              .failed_task = SIZE_MAX};
     wick_indexed_origins(plan, run, j.origins);
-    if (s->uses_vectors)
+    if (s->method == WICK_BY_ROWS)
         fill_pads(&j);
     for (int thread = 0; s->is_tabulated && thread < plan->threads; thread++)
         wick_clear_table(s, workspace_of(&j, (size_t)thread));

@@ -25,6 +25,11 @@ static void count_pointers(wick_indexed_schedule *s) {
     }
 }
 
+static int64_t count_folded_pointers(const wick_indexed_schedule *s) {
+    const wick_folding *folding = s->nest->folding;
+    return 1 + folding->outer_loads + folding->inner_loads * wick_folded_taps(s);
+}
+
 static int64_t count_tasks(const wick_indexed_schedule *s) {
     int64_t count = 1;
     for (int axis = 0; axis < s->axes.rank; axis++)
@@ -37,11 +42,14 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     for (int axis = 2; axis < s->axes.rank; axis++)
         s->blocks[axis] = 1;
     const bool is_whole = wick_is_serial(columns) || s->runs > 1 || wick_indexed_row_axis(s) >= 0;
-    const bool shares_rows = s->is_gathered && s->steady_axes & 2;
+    const bool shares_rows = s->method == WICK_BY_GATHERING && s->steady_axes & 2;
     const int64_t together = shares_rows       ? WICK_GATHERED_ROWS
                              : s->is_tabulated ? WICK_SHUFFLED_ROWS
                                                : 1;
-    int64_t limit = s->uses_vectors ? wick_column_limit(s, columns) : TILE_POINTS / together;
+    int64_t limit =
+        s->method == WICK_BY_ROWS ? wick_column_limit(s, columns) : TILE_POINTS / together;
+    if (s->method == WICK_BY_FOLDING)
+        limit = wick_greater(TILE_POINTERS / count_folded_pointers(s), 1);
     if (s->staged_pointers > 0)
         limit = wick_lesser(
             limit,
@@ -50,7 +58,7 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     s->blocks[0] = is_whole ? columns->size : wick_lesser(columns->size, limit);
     const int64_t staged = (int64_t)(s->staged_pointers * s->widest) * s->blocks[0];
     int64_t fitting = wick_lesser(TILE_POINTS / s->blocks[0], TILE_ROWS);
-    if (s->uses_vectors)
+    if (s->method == WICK_BY_ROWS)
         fitting = wick_lesser(fitting, wick_lesser(TILE_POINTERS / (int64_t)(s->runs * s->pointers),
                                                    STAGE_BYTES / (staged + 1)));
     const int64_t groups = shares_rows ? 1 : wick_greater(fitting / together, 1);
@@ -61,8 +69,9 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     const int64_t wanted = threads == 1 ? 1 : s->nest->updated < 0 ? 4 * threads : threads;
     while (count_tasks(s) < wanted && s->blocks[1] > together && !wick_is_serial(rows))
         s->blocks[1] = wick_round_up((s->blocks[1] + 1) / 2, together);
-    while (count_tasks(s) < wanted && s->blocks[0] > SHARED_COLUMNS && !is_whole)
-        s->blocks[0] = wick_round_up(s->blocks[0] / 2, SHARED_COLUMNS);
+    const int64_t least = s->method == WICK_BY_FOLDING ? 1 : SHARED_COLUMNS;
+    while (count_tasks(s) < wanted && s->blocks[0] > least && !is_whole)
+        s->blocks[0] = wick_round_up(s->blocks[0] / 2, least);
 }
 
 /* Tiles follow the output. But if their pointers are prepared, they go along the steady axes first,
@@ -70,7 +79,7 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
  * together come last too, so that they stay in the cache. */
 static int due_pass(const wick_indexed_schedule *s, int axis) {
     const bool is_steady = s->steady_axes >> axis & 1;
-    if (s->is_gathered)
+    if (s->method == WICK_BY_GATHERING)
         return axis == 1 && is_steady;
     return !wick_is_prepared(s) || (axis != 1 && is_steady) ? 0 : axis > 0 ? 1 : 2;
 }
@@ -121,13 +130,16 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
     s->pitch += s->pitch % ALIASED_BYTES == 0 ? WICK_LINE_BYTES : 0;
     size_t padded = 0;
     for (int i = 0; i < s->nest->access_count; i++)
-        padded += s->uses_vectors && s->nest->accesses[i].is_padded;
+        padded += s->method == WICK_BY_ROWS && s->nest->accesses[i].is_padded;
     s->pad = padded ? measure_pad(s) : (wick_byte_range){0, 0};
     s->pads = wick_reserve(plan, padded, (size_t)(s->pad.end - s->pad.first));
     s->threads = plan->workspace;
     plan->workspace = 0;
-    if (s->uses_vectors)
+    if (s->method == WICK_BY_ROWS)
         reserve_for_body(plan, s, padded > 0);
+    if (s->method == WICK_BY_FOLDING)
+        s->pointers_at = wick_reserve(plan, (size_t)(s->blocks[0] * count_folded_pointers(s)),
+                                      sizeof(wick_word));
     if (wick_is_buffered(s) || wick_indexed_row_axis(s) >= 0)
         s->buffer_at = wick_reserve(plan, (size_t)s->blocks[1], s->pitch);
     s->per_thread = plan->workspace;
@@ -139,17 +151,22 @@ static void reserve_workspace(wick_plan *plan, wick_indexed_schedule *s) {
 static bool should_stream(const wick_plan *plan, const wick_indexed_schedule *s) {
     const size_t most_points =
         (size_t)plan->context->caches.last / 2 / (size_t)s->nest->accesses[0].size;
-    return s->uses_vectors && s->nest->updated < 0 && wick_can_stream(plan) &&
+    return s->method == WICK_BY_ROWS && s->nest->updated < 0 && wick_can_stream(plan) &&
            (size_t)s->axes.count > most_points;
 }
 
 /* A window's table and stage are its usual way, and so are not counted. */
 static void say_why_slow(wick_plan *plan, const wick_indexed_schedule *s) {
-    if (!s->uses_vectors && !s->is_gathered && plan->target != WICK_TARGET_PORTABLE)
+    if (s->method == WICK_BY_POINTS && plan->target != WICK_TARGET_PORTABLE)
         wick_mark_slow(plan, -1, "it runs one element at a time, as no axis suits vectors");
-    for (int i = 0; s->uses_vectors && s->taps == 1 && i < s->nest->load_count; i++)
+    for (int i = 0; s->method == WICK_BY_ROWS && s->taps == 1 && i < s->nest->load_count; i++)
         if (s->routes[i] == WICK_LOAD_MOVED && s->nest->loads[i].access >= 0)
             wick_mark_slow(plan, s->nest->accesses[s->nest->loads[i].access].operand, WICK_STRIDED);
+}
+
+static const char *variant_of(const wick_indexed_schedule *s) {
+    static const char *const names[] = {"scalar", "gathered", "folded", "contiguous"};
+    return s->is_tabulated ? "tabulated" : s->staged_pointers ? "strided" : names[s->method];
 }
 
 void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
@@ -163,11 +180,7 @@ void wick_indexed_schedule_cpu(wick_plan *plan, wick_indexed_schedule *s) {
     s->tasks = (size_t)count_tasks(s);
     plan->streams = should_stream(plan, s);
     plan->threads = (int)wick_lesser(threads, (int64_t)s->tasks);
-    plan->variant = s->is_gathered       ? "gathered"
-                    : !s->uses_vectors   ? "scalar"
-                    : s->is_tabulated    ? "tabulated"
-                    : s->staged_pointers ? "strided"
-                                         : "contiguous";
+    plan->variant = variant_of(s);
     say_why_slow(plan, s);
     reserve_workspace(plan, s);
 }

@@ -31,6 +31,14 @@ typedef enum wick_load_route {
     WICK_LOAD_TABULATED /* a table, made once for all rows, has its values or its shuffles */
 } wick_load_route;
 
+/* What computes a tile on the CPU. */
+typedef enum wick_indexed_method {
+    WICK_BY_POINTS,    /* the nest's scalar code */
+    WICK_BY_GATHERING, /* the leaves' gathering code */
+    WICK_BY_FOLDING,   /* their folding body, a point at a time */
+    WICK_BY_ROWS       /* one of their other bodies, which reads rows through pointers */
+} wick_indexed_method;
+
 /* Some bytes, as offsets from a pointer. */
 typedef struct wick_byte_range {
     int64_t first, end;
@@ -57,10 +65,9 @@ typedef struct wick_indexed_schedule {
     int order[WICK_MAX_RANK];      /* of the axes, from the one that tiles go along first */
     size_t tasks;
     uint32_t steady_axes; /* a bit for each */
-    bool uses_vectors;    /* a body reads rows through pointers */
-    bool is_tabulated;    /* and it is the shuffling one */
-    bool is_gathered; /* if not, the leaves' `gather` does it all, or else the nest's `points` */
-    bool stages_all;  /* no row of a load is read in place */
+    wick_indexed_method method;
+    bool is_tabulated; /* its rows go to the shuffling body */
+    bool stages_all;   /* no row of a load is read in place */
     size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
     uint8_t routes[WICK_MAX_LOADS];
     int8_t leaders[WICK_MAX_LOADS]; /* the first load that is staged in the same way; or -1 */

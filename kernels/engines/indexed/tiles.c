@@ -36,10 +36,23 @@ static void prefetch_next_row(const wick_indexed_tile *tile) {
     }
 }
 
+/* Scalar code takes over at an index that is out of range, and finds the first. */
+static bool fold_points(wick_indexed_tile *tile) {
+    const wick_indexed_schedule *s = tile->schedule;
+    const wick_folding *folding = s->nest->folding;
+    wick_word *pointers = (wick_word *)(tile->workspace + s->pointers_at);
+    tile->walk.along = tile->walk.others = UINT64_MAX;
+    if (!folding->locate(&tile->walk, pointers))
+        return s->nest->points(&tile->walk);
+    s->leaves->folding_body(pointers, (size_t)tile->columns, (size_t)wick_folded_taps(s),
+                            (size_t)s->values[folding->length]);
+    return true;
+}
+
 /* Gathering code takes all of the rows at once, if they have the same subscripts. */
 static bool run_points(wick_indexed_tile *tile, const wick_grid *buffer) {
     const wick_indexed_schedule *s = tile->schedule;
-    const int64_t together = s->is_gathered && s->steady_axes & 2 ? tile->rows : 1;
+    const int64_t together = s->method == WICK_BY_GATHERING && s->steady_axes & 2 ? tile->rows : 1;
     ptrdiff_t steps[2][WICK_MAX_ACCESSES];
     wick_aim_walk(tile, 0, tile->columns);
     for (int i = 0; buffer && i < s->nest->access_count; i++) {
@@ -53,8 +66,11 @@ static bool run_points(wick_indexed_tile *tile, const wick_grid *buffer) {
         if (buffer)
             tile->walk.origins[0] = (uintptr_t)(buffer->data + row * buffer->pitch);
         prefetch_next_row(tile);
-        if (!(s->is_gathered ? s->leaves->gather(&tile->walk, together, row_steps)
-                             : s->nest->points(&tile->walk)))
+        const bool is_done = s->method == WICK_BY_POINTS ? s->nest->points(&tile->walk)
+                             : s->method == WICK_BY_FOLDING
+                                 ? fold_points(tile)
+                                 : s->leaves->gather(&tile->walk, together, row_steps);
+        if (!is_done)
             break;
     }
     tile->walk.steps = NULL;
@@ -148,9 +164,9 @@ bool wick_run_indexed_tile(wick_indexed_tile *tile) {
     const wick_grid out =
         grid_at(tile->walk.origins[0], s->axes.at[1].strides[0], s->axes.at[0].strides[0]);
     if (!tile->is_in_place && !wick_is_buffered(s))
-        return (s->uses_vectors ? run_vectors : run_points)(tile, NULL);
+        return (s->method == WICK_BY_ROWS ? run_vectors : run_points)(tile, NULL);
     const wick_grid buffer = {tile->workspace + s->buffer_at, (ptrdiff_t)s->pitch, size};
-    if (!(s->uses_vectors ? run_vectors : run_points)(tile, &buffer))
+    if (!(s->method == WICK_BY_ROWS ? run_vectors : run_points)(tile, &buffer))
         return false;
     wick_move_grid(tile->plan->context->movers, size, out, buffer, tile->rows, tile->columns);
     return true;

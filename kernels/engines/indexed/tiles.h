@@ -29,6 +29,11 @@ static inline size_t wick_load_of(const wick_indexed_schedule *s, size_t pointer
                : s->outer_loads + (uint32_t)(pointer - 1 - s->outer_loads) % inner;
 }
 
+/* The taps of all but the last loop of a window that has some. */
+static inline int64_t wick_folded_taps(const wick_indexed_schedule *s) {
+    return s->values[s->nest->taps] / s->values[s->nest->folding->length];
+}
+
 /* Whether a tile's pointers take work that the next tile had better not repeat. */
 static inline bool wick_is_prepared(const wick_indexed_schedule *s) {
     return s->is_tabulated || s->staged_pointers > 0;
@@ -36,7 +41,7 @@ static inline bool wick_is_prepared(const wick_indexed_schedule *s) {
 
 /* Vectors are stored as adjacent elements, so they reach any other output through a buffer. */
 static inline bool wick_is_buffered(const wick_indexed_schedule *s) {
-    return (s->uses_vectors || s->is_gathered) &&
+    return (s->method == WICK_BY_ROWS || s->method == WICK_BY_GATHERING) &&
            s->axes.at[0].strides[0] != s->nest->accesses[0].size;
 }
 

@@ -1,4 +1,4 @@
-"""Users' indexed ops whose vectors are shuffled or gathered, against PyTorch."""
+"""Indexed ops whose vectors are shuffled, gathered or run along a window, against PyTorch."""
 
 from itertools import product
 from pathlib import Path
@@ -83,6 +83,35 @@ def test_a_window_may_start_anywhere(ops: Any, width: int) -> None:
     assert ops.span_max(x[:, :0], starts, width).unique().tolist() == [-9]
 
 
+@pytest.mark.parametrize(
+    "dtype", [torch.int8, torch.int16, torch.float16, torch.float32, torch.int64, torch.float64]
+)
+def test_folds_along_rows(ops: Any, dtype: torch.dtype) -> None:
+    for height, width in product((1, 3), (1, 31, 64, 257, 13000)):
+        x = torch.randint(-100, -20 if height == 1 else 100, (2, height, width)).to(dtype)
+        flat = x.flatten(1)
+        expected = torch.stack([flat.long().sum(1).to(dtype), flat.amax(1), flat.amin(1)], 1)
+        for laid_out in layouts(x):
+            assert torch.equal(ops.summary(laid_out), expected)
+    with refused("the index 13000 is out of range for axis 2 of x"):
+        ops.summary(x, 5)
+
+
+def test_a_long_fold_keeps_its_accuracy_and_its_nans(ops: Any) -> None:
+    x = torch.full((1, 3_000_001), 0.1)
+    assert_close(ops.summary(x)[0].double(), x.double().sum(), rtol=64 * 2**-24, atol=0)
+    for place in (0, 77, -1):
+        spoilt = x[:, :1001].clone()
+        spoilt[0, place] = torch.nan
+        assert ops.summary(spoilt).isnan().all()
+
+
+def test_a_term_may_use_its_tap(ops: Any) -> None:
+    x, limits = torch.rand(300, 211), torch.linspace(0.9, 1, 300)
+    expected = torch.arange(211).where(x > limits[:, None], 211).amin(1)
+    assert torch.equal(ops.first_above(x, limits), expected)
+
+
 @pytest.mark.skipif(wick.get_target() == "portable", reason="it has no vectors")
 @pytest.mark.parametrize(
     ("call", "variant"),
@@ -92,6 +121,8 @@ def test_a_window_may_start_anywhere(ops: Any, width: int) -> None:
         ("grid_sample f32:1x64x30x30 f32:1x30x30x2", "gathered"),
         ("difference i16:1x50 i32:203 i32:203", "gathered"),
         ("span_max f32:3x20 i64:3x45", "gathered"),
+        ("summary f32:2x3x64", "folded"),
+        ("first_above f32:300x211 f32:300", "folded"),
     ],
 )
 def test_the_variant(module: Path, call: str, variant: str) -> None:
