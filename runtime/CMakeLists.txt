@@ -28,7 +28,8 @@ wick_add_objects(wick_runtime ${sources})
 set(others ${sources})
 list(FILTER others EXCLUDE REGEX "/src/call[.]c$")
 set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-list(FILTER others INCLUDE REGEX "/src/(cuda/[^/]*|machine|context|trace/file|trace/session)[.]c$")
+list(FILTER others INCLUDE REGEX
+  "/src/(cuda/[^/]*|context|facts|machine|target|trace/file|trace/session|trace/writer)[.]c$")
 set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # For a step of the build that needs some of the runtime before any op exists.

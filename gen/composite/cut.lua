@@ -40,6 +40,8 @@ local i64 = types.named.i64
 ---@field parts Part[] each after those that it reads
 ---@field temporaries Temporary[]
 ---@field outputs Shaped[]
+---@field most_rows integer? if it is for so few that no computed weight is stored; 0 if none
+---@field chunk Node? the value that is the length of a chunk
 ---@field known table<string, Temporary>
 local Cut = {}
 Cut.__index = Cut
@@ -284,7 +286,8 @@ function Cut:take_fold(form, keeps_reduction)
     window = window or may_stay and fold.window
     if fold and not (may_stay and fold.window == window) then
       local value = Form.result_of(fold)
-      local stored = split and multiply.products(self, form, fold, split)
+      local stored = split and self.most_rows and multiply.in_registers(self, form, fold, split)
+        or split and multiply.products(self, form, fold, split)
         or pair[1] and multiply.pairs(self, form, fold, table.unpack(pair))
         or self:store(form, value)
       return extract(form, form.loops, form.result, { replacements = { [value] = stored } })
@@ -379,11 +382,13 @@ function Cut:finish(form, target, slab)
 end
 
 ---@param kernel Kernel
+---@param most_rows integer? to cut it for a few rows
 ---@return Cut
-function Cut.of(kernel)
+function Cut.of(kernel, most_rows)
   local whole = kernel.form
   local self =
     setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {}, outputs = {} }, Cut)
+  self.rests, self.kept, self.most_rows = {}, {}, most_rows
   local out = whole.operands[#whole.operands]
   for i, loop in ipairs(whole.loops) do
     loop.origin = i

@@ -10,7 +10,10 @@ local views = require "composite.views"
 
 local i32, i64 = types.named.i32, types.named.i64
 
-local multiply = {}
+-- The most rows for which decoding a weight for each is quicker: along the columns, and the depth.
+local FEW_ROWS, FEWEST_ROWS = 6, 2
+
+local multiply = { FEW_ROWS = FEW_ROWS }
 
 --- A factor in the narrowest type that holds it, and that tiles take. Beside a half, one that would
 --- fit any half is made that too.
@@ -117,6 +120,18 @@ local function product(cut, form, fold, pairs, stores_all)
   return extract(form, loops, total), loops
 end
 
+---@param sums Node
+---@param fold WindowFold
+---@param split Split
+---@return Node
+local function finished(sums, fold, split)
+  local total = P.convert(sums, fold.total.type)
+  for _, apply in ipairs(split.outer) do
+    total = apply(total)
+  end
+  return total
+end
+
 --- Gives a temporary the output's order of axes, if its loops are the output's.
 ---@param cut Cut
 ---@param temporary Temporary
@@ -142,11 +157,60 @@ function multiply.products(cut, form, fold, split)
     follow_output(cut, sums, own)
     cut:add { form = own, target = sums, is_product = true, viewed = views.linear(own) }
   end
-  local total = P.convert(cut.read(form, sums, loops), fold.total.type)
-  for _, apply in ipairs(split.outer) do
-    total = apply(total)
+  return finished(cut.read(form, sums, loops), fold, split)
+end
+
+--- Whether each access of a weight that varies with the columns has those last.
+---@param form Form
+---@param weight Node
+---@param column Loop
+---@return boolean
+local function lies_along(form, weight, column)
+  local does = true
+  for _, node in ipairs(form:reach { weight }) do
+    local access = node.rate & column.rate ~= 0 and form.access_of[node]
+    does = does and (not access or access.subscripts[#access.subscripts].index == column.index)
   end
-  return total
+  return does
+end
+
+--- With a few rows, storing a computed weight costs more than the product. So the sum stays a fold,
+--- which decodes in registers: with vectors along the columns, or else as a reduction.
+---@param cut Cut
+---@param form Form
+---@param fold WindowFold
+---@param split Split
+---@return Node? what stands for its total, unless its weight is plain
+function multiply.in_registers(cut, form, fold, split)
+  local column, window, term = form.loops[#form.loops], Form.rate_of(fold.window), nil
+  local side = column and split.pairs[1][1].rate & column.rate ~= 0 and 1 or 2
+  local first = split.pairs[1][side]
+  if
+    not column
+    or first.rate & column.rate == 0
+    or not split.pairs[2] and factors.is_plain(form, first, window)
+  then
+    return nil
+  end
+  local is_along, space = lies_along(form, first, column), Form.joined(form.loops, fold.window)
+  for _, pair in ipairs(split.pairs) do
+    local x, w = pair[3 - side], pair[side]
+    local access = formula.access_of(form, x)
+    x = (is_along and access or views.of(access, space)) and x or cut:store(form, x)
+    term = term and Form.sum_step(x * w, term) or x * w
+  end
+  local loops = factors.loops_of(form, term.rate & ~window)
+  local own = extract(form, loops, form:sum(fold.window, term))
+  local viewed = not is_along and views.reduction(own, own.folds[#own.folds]) or nil
+  local is_picked = factors.choice(form, first, split.pairs[1][3 - side], window)
+  local most = (fold.window[2] or is_picked) and 0
+    or is_along and FEW_ROWS
+    or viewed and FEWEST_ROWS
+    or 0
+  local sums, is_new = cut:temporary({ own }, "sums")
+  cut.most_rows = math.min(cut.most_rows, most)
+  if is_new then cut:add { form = own, target = sums, viewed = viewed } end
+  return finished(cut.read(form, sums, loops), fold, split)
 end
 
 --- The same for a fold of any function of two factors.

@@ -50,9 +50,7 @@ function parts.fuse(cut)
     end
   end
   for i, part in ipairs(cut.parts) do
-    for _, access in
-      ipairs((part.is_copy or part.is_update or part.viewed) and {} or Cut.whole_sums(part.form))
-    do
+    for _, access in ipairs((part.is_update or part.viewed) and {} or Cut.whole_sums(part.form)) do
       local writer = access.operand.writers[1]
       local has_epilogues = not (writer.viewed and writer.viewed.planner == "experts")
       if
@@ -331,7 +329,6 @@ end
 ---@param whole Kernel
 ---@param cut Cut
 function parts.declare(whole, cut)
-  whole.ops = {}
   Form.limit("parts", #cut.parts, "parts")
   Form.limit("temporaries", #cut.temporaries, "tensors between its parts")
   Form.limit("params", #whole.op.params + 1, "parameters, if it has a sum of products in parts")
@@ -344,7 +341,8 @@ function parts.declare(whole, cut)
     local add = not viewed and add_nest or viewed.planner == "fold" and add_rows or add_linear
     add(whole, part, cut.parts[i + 1])
     local own = part.op.kernels[1]
-    own.cliff = not (part.is_product or own.formula) and find_cliff(own, part.form) or nil
+    own.cliff = not (part.is_product or own.formula or cut.most_rows) and find_cliff(own, part.form)
+      or nil
     whole.cliff = whole.cliff or own.cliff
   end
 end

@@ -7,8 +7,10 @@ local views = require "composite.views"
 
 ---@class Shaped
 ---@field updates Form[]? of a tensor that starts as its form says: each then adds to it
----@field rest Form? its form, without the folds that have been cut out
----@field kept Temporary?
+
+---@class Cut
+---@field rests table<Shaped, Form> each tensor's form, without the folds that have been cut out
+---@field kept table<Shaped, Temporary>
 
 local tensors = {}
 
@@ -47,8 +49,8 @@ end
 ---@param x Shaped
 ---@return Form
 function tensors.rest(cut, x)
-  x.rest = x.rest or cut:take_folds(tensors.expand(cut, x.form, x.form.result))
-  return x.rest
+  cut.rests[x] = cut.rests[x] or cut:take_folds(tensors.expand(cut, x.form, x.form.result))
+  return cut.rests[x]
 end
 
 ---@param cut Cut
@@ -95,24 +97,24 @@ end
 ---@param x Shaped
 ---@return Temporary
 function tensors.keep(cut, x)
-  if x.kept then return x.kept end
+  if cut.kept[x] then return cut.kept[x] end
   if x.form.rows then
-    x.kept = keep_rows(cut, x)
-    return x.kept
+    cut.kept[x] = keep_rows(cut, x)
+    return cut.kept[x]
   end
   local rest, is_new = tensors.rest(cut, x), true
   if x.updates then
-    x.kept = cut:new_temporary(x.name, rest.loops, rest.result.type, rest, x.like)
+    cut.kept[x] = cut:new_temporary(x.name, rest.loops, rest.result.type, rest, x.like)
   else
-    x.kept, is_new = cut:temporary({ rest }, x.name:match("%S+"))
+    cut.kept[x], is_new = cut:temporary({ rest }, x.name:match("%S+"))
   end
-  if x.updates then x.kept.has_lanes = has_lanes_first(x) end
-  if is_new then cut:finish(rest, x.kept) end
+  if x.updates then cut.kept[x].has_lanes = has_lanes_first(x) end
+  if is_new then cut:finish(rest, cut.kept[x]) end
   for _, update in ipairs(x.updates or {}) do
     local form = cut:take_folds(tensors.expand(cut, update, update.result))
-    cut:add { form = form, target = x.kept, is_update = true }
+    cut:add { form = form, target = cut.kept[x], is_update = true }
   end
-  return x.kept
+  return cut.kept[x]
 end
 
 --- The form that fills one of the op's outputs with a tensor.
@@ -122,7 +124,7 @@ end
 function tensors.output(cut, x)
   local form = Form.beside(cut.whole, x.slots)
   local result = P.convert(form:read_at(x, Form.at(form.loops)).node, x.dtype)
-  for i, loop in ipairs(x.form and not x.rest and x.form.loops or {}) do
+  for i, loop in ipairs(x.form and not cut.rests[x] and x.form.loops or {}) do
     loop.origin = x == cut.whole.outputs[1] and i or nil
   end
   return tensors.expand(cut, form, result)

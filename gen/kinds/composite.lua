@@ -8,6 +8,7 @@ local diagnostic = require "language.diagnostic"
 local find_chunks = require "composite.chunks"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
+local multiply = require "composite.multiply"
 local pairwise = require "kinds.pairwise"
 local parts = require "composite.parts"
 local rule = require "indexed.rule"
@@ -15,7 +16,7 @@ local types = require "ir.types"
 
 ---@class Kernel
 ---@field cut Cut? of a composite op
----@field chunk Node? the value that is the length of a chunk
+---@field few_rows Cut? another, for calls with few rows
 ---@field ops Op[]? its parts, and their epilogues
 
 local composite = { reference = indexed.reference }
@@ -53,14 +54,12 @@ local function add_decoders(kernel, cut)
   end
 end
 
+--- Makes ops of a cut's parts, and gives every size that they need a place among the values.
 ---@param kernel Kernel
-local function cut_up(kernel)
-  local form, cut = kernel.form, Cut.of(kernel)
-  parts.fuse(cut)
-  kernel.cut, kernel.chunk = cut, find_chunks(cut)
-  add_decoders(kernel, cut)
+---@param cut Cut
+local function declare(kernel, cut)
+  local form = kernel.form
   parts.declare(kernel, cut)
-  kernel.op.weights = kernel.op.weights | find_weights(cut)
   rule.slots(form, form.loops)
   for _, x in ipairs(Form.joined(cut.temporaries, cut.outputs, form.operands)) do
     Form.limit("slots", #x.slots, "axes in what it keeps between its parts")
@@ -70,6 +69,23 @@ local function cut_up(kernel)
     for _, view in ipairs(part.viewed and part.viewed.views or {}) do
       rule.slots(form, view.space)
     end
+  end
+end
+
+--- An op with a computed weight is cut a second time, for a few rows.
+---@param kernel Kernel
+local function cut_up(kernel)
+  local cut = Cut.of(kernel)
+  parts.fuse(cut)
+  kernel.cut, kernel.ops, cut.chunk = cut, {}, find_chunks(cut)
+  add_decoders(kernel, cut)
+  declare(kernel, cut)
+  kernel.op.weights = kernel.op.weights | find_weights(cut)
+  local few = cut.chunk and not next(kernel.op.quantized) and Cut.of(kernel, multiply.FEW_ROWS + 1)
+  if few and few.most_rows > 0 and few.most_rows <= multiply.FEW_ROWS then
+    parts.fuse(few)
+    declare(kernel, few)
+    kernel.few_rows = few
   end
   for _, op in ipairs(kernel.ops) do
     for _, own in ipairs(op.kernels) do
@@ -203,7 +219,32 @@ local function part_entry(build, part)
   )
 end
 
---- A `wick_composition` for each signature.
+--- A `wick_composition`.
+---@param build Build
+---@param cut Cut
+---@param few Cut?
+---@return string
+local function composition(build, cut, few)
+  local form, temporaries, own, outputs = cut.whole, {}, {}, {}
+  for number, temporary in ipairs(cut.temporaries) do
+    temporaries[number] = temporary_entry(form, temporary)
+  end
+  for number, part in ipairs(cut.parts) do
+    own[number] = part_entry(build, part)
+  end
+  for number, x in ipairs(cut.outputs) do
+    outputs[number] = rule.slots(form, x.slots)
+  end
+  return ("{(const wick_slots[]){%s}, %s, %s, %d, %d, %s}"):format(
+    table.concat(outputs, ", "),
+    rule.array("wick_temporary", temporaries),
+    rule.array("wick_part", own),
+    cut.chunk and form:value(cut.chunk) or -1,
+    few and few.most_rows or 0,
+    few and "&(const wick_composition)" .. composition(build, few) or "NULL"
+  )
+end
+
 ---@param op Op
 ---@param kernels Kernel[]
 ---@param build Build
@@ -211,22 +252,7 @@ end
 function composite.details(op, kernels, build)
   local entries = {}
   for i, kernel in ipairs(kernels) do
-    local form, temporaries, own, outputs = kernel.form, {}, {}, {}
-    for number, temporary in ipairs(kernel.cut.temporaries) do
-      temporaries[number] = temporary_entry(form, temporary)
-    end
-    for number, part in ipairs(kernel.cut.parts) do
-      own[number] = part_entry(build, part)
-    end
-    for number, x in ipairs(kernel.cut.outputs) do
-      outputs[number] = rule.slots(form, x.slots)
-    end
-    entries[i] = ("{(const wick_slots[]){%s}, %s, %s, %d}"):format(
-      table.concat(outputs, ", "),
-      rule.array("wick_temporary", temporaries),
-      rule.array("wick_part", own),
-      kernel.chunk and form:value(kernel.chunk) or -1
-    )
+    entries[i] = composition(build, kernel.cut, kernel.few_rows)
   end
   local gradient = op.gradient and backward.details(op) or "{.results = 0}"
   return ("{%s, (const wick_composition[]){%s}}"):format(gradient, table.concat(entries, ", ")), 0

@@ -32,6 +32,21 @@ local function widen_small(x)
   return P.bitcast(result | (code ~ size) << 32 - t.bits, f32)
 end
 
+--- An 8-bit float by way of the f16 that has its bits. If its exponent is shorter, that is scaled,
+--- and the one code that is NaN carries into the exponent's top bit.
+---@param x Node
+---@return Node
+local function widen_as_half(x)
+  local t = x.type
+  local spare = 5 - t.exponent_bits
+  local bits = P.convert(P.bitcast(x, named.i8), named.i16) << 8 - spare
+  if spare > 0 then
+    bits = bits & ~0x4000
+    bits = bits | (bits + 0x80) & 0x4000
+  end
+  return P.convert(P.bitcast(bits, named.f16), f32) * 2.0 ^ (15 - geometry(t))
+end
+
 --- Drops low bits, rounding to even. A carry runs into the exponent, as it should.
 ---@param bits Node
 ---@param dropped integer
@@ -152,6 +167,9 @@ function conversions.convert(x, t)
   local from = x.type
   if from == named.bool then return P.ne(P.bitcast(x, named.u8), 0) end
   if t == named.bool then return P.bitcast(P.convert(x, named.u8), t) end
+  if from.is_storage and from.bits == 8 then
+    return P.native("convert.f16", widen_as_half(x), widen_small(x))
+  end
   if from.is_storage then return widen_small(x) end
   if t.is_storage then return from == f32 and narrow_small(x, t) or P.convert(odd_f32(x), t) end
   if from.is_float then return saturate(x, t) end

@@ -63,6 +63,10 @@ typedef struct wick_composition {
     int part_count;
     const wick_part *parts; /* each after those that it reads */
     int chunk; /* the place of the length of a chunk of the output's last axis; or -1 */
+
+    /* With at most so many rows, a CPU takes another, which stores no computed weight. */
+    int few_rows;
+    const struct wick_composition *for_few_rows;
 } wick_composition;
 
 typedef struct wick_composite_details {

@@ -63,8 +63,10 @@ string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_(op|format) wick_[a-z0-9_]+_(op|f
   declared "${code}")
 list(TRANSFORM declared REPLACE "[(]|wick_(op|format) " "")
 # Users' generated modules declare these for themselves.
-list(APPEND declared wick_composite_planner wick_fold_planner wick_gradient_planner
-  wick_indexed_planner wick_map_planner wick_pairwise_planner wick_tile_planner wick_update_planner)
+foreach(planner IN ITEMS composite dequantize experts fold gradient indexed linear map pairwise tile
+    update)
+  list(APPEND declared wick_${planner}_planner)
+endforeach()
 list(REMOVE_ITEM declared wick_task) # a function type
 read_symbols(--dynamic "${shared}")
 set(output ${declared})

@@ -230,6 +230,9 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
     WICK_TRY(wick_indexed_measure(request, plan, &state->geometry));
     keep_values(request, state);
     state->composition = wick_composition_of(plan);
+    if (state->composition->for_few_rows && plan->device.type == WICK_CPU &&
+        wick_element_count(out) / wick_size_from_end(out, 1) <= state->composition->few_rows)
+        state->composition = state->composition->for_few_rows;
     state->columns = state->chunk = state->composition->chunk < 0 ? 1 : out->shape[out->rank - 1];
     state->sharers = 1;
     for (int i = 0; i < WICK_MAX_TENSORS; i++)
