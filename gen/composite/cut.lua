@@ -9,6 +9,7 @@ local factors = require "composite.factors"
 local multiply = require "composite.multiply"
 local nests = require "indexed.nest"
 local pairwise = require "kinds.pairwise"
+local pieces = require "composite.pieces"
 local tensors = require "composite.tensors"
 local types = require "ir.types"
 local views = require "composite.views"
@@ -189,49 +190,6 @@ end
 
 -- Elements ----------------------------------------------------------------------------------------
 
---- Whether an access is a strided view of its operand.
----@param form Form
----@param access Access
----@return boolean
-function Cut.is_view(form, access)
-  for slot in ipairs(access.subscripts) do
-    if not nests.stepping_loop(form, access, slot) then return false end
-  end
-  return not access.padding
-end
-
---- Stores what is no view, so that the rest is a map of views: of the form's result, as a product's
---- epilogue must be; or of a fold's term.
----@param form Form
----@param fold WindowFold?
----@return Form
-function Cut:leave_views(form, fold)
-  local space = Form.joined(form.loops, fold and fold.window)
-  local all, replacements, seen = Form.rate_of(space), {}, {}
-  local function is_odd(node)
-    local access = form.access_of[node]
-    if not access then return node.op == "index" end
-    return not (fold and views.of(access, space) or not fold and Cut.is_view(form, access))
-  end
-  local function visit(node)
-    if seen[node] then return end
-    seen[node] = true
-    local has_odd = false
-    for _, leaf in ipairs(Graph.order { node }) do
-      has_odd = has_odd or is_odd(leaf)
-    end
-    if is_odd(node) or has_odd and all & ~node.rate ~= 0 then
-      replacements[node] = self:store(form, node)
-    else
-      for _, arg in ipairs(has_odd and node.args or {}) do
-        visit(arg)
-      end
-    end
-  end
-  visit(fold and fold.term or form.result)
-  return extract(form, form.loops, form.result, { replacements = replacements })
-end
-
 --- The sums that a form reads at each of its own points, if it folds nothing.
 ---@param form Form
 ---@return Access[]
@@ -267,6 +225,23 @@ local function has_group(fold)
   return false
 end
 
+--- Whether a fold is worth making a reduction of views. A general kernel finds no vectors if the
+--- window runs along the last axis of every tensor that it reads.
+---@param form Form
+---@param fold WindowFold
+---@return boolean
+local function is_reduction(form, fold)
+  local window, along = Form.rate_of(fold.window), nil
+  for _, node in ipairs(Graph.order { fold.term }) do
+    local subscripts = node.rate & window ~= 0 and (form.access_of[node] or {}).subscripts
+    local last = subscripts and subscripts[#subscripts].index
+    if subscripts then
+      along = along ~= false and last ~= nil and last.rate & (Form.LOOPS | window) == window
+    end
+  end
+  return has_group(fold) or along == true and fold.name ~= "fold"
+end
+
 --- Takes out one fold that the form's own nest should not have, if there is any.
 ---@param form Form
 ---@param keeps_reduction boolean? one that is its whole result
@@ -280,7 +255,7 @@ function Cut:take_fold(form, keeps_reduction)
     local split = fold and factors.split(form, fold)
     local pair = fold and not (split or has_group(fold)) and { pairwise.factors(form, fold) } or {}
     local may_stay = fold and not (split or pair[1] or early[node]) and all & ~node.rate == 0
-    if may_stay and (has_group(fold) or views.reduction(form, fold)) then
+    if may_stay and (is_reduction(form, fold) or views.reduction(form, fold)) then
       may_stay = keeps_reduction and fold == sole_fold(form)
     end
     window = window or may_stay and fold.window
@@ -322,62 +297,23 @@ local function is_copy(form)
   return fits or false
 end
 
----@param form Form
----@param root Node
----@return integer operands, integer accesses
-local function count_reads(form, root)
-  local seen, operands, accesses = {}, 0, 0
-  for _, node in ipairs(form:reach({ root }, true)) do
-    local x = form.access_of[node] and form.access_of[node].operand
-    operands, accesses = operands + (x and not seen[x] and 1 or 0), accesses + (x and 1 or 0)
-    seen[x or node] = true
-  end
-  return operands, accesses
-end
-
---- Stores the largest piece of a form that one part can compute, if the whole is too much for one.
----@param form Form
----@return Form?
-function Cut:shed_piece(form)
-  local function fits(operands, accesses)
-    return operands < Form.limits.operands - 1 and accesses < Form.limits.accesses
-  end
-  if fits(count_reads(form, form.result)) then return nil end
-  local piece, most = nil, 1
-  for _, node in ipairs(Graph.order { form.result }) do
-    local operands, accesses = count_reads(form, node)
-    if fits(operands, accesses) and (accesses > most or accesses == most and node.op == "call") then
-      piece, most = node, accesses
-    end
-  end
-  if most < 2 then return nil end
-  return extract(
-    form,
-    form.loops,
-    form.result,
-    { replacements = { [piece] = self:store(form, piece) } }
-  )
-end
-
 --- Adds the parts that fill a target with a form's result.
 ---@param form Form
 ---@param target Shaped
 ---@param slab integer?
 function Cut:finish(form, target, slab)
-  form = self:take_folds(form, not slab)
-  for rest in function() return self:shed_piece(form) end do
-    form = rest
-  end
+  form = pieces.shed(self, self:take_folds(form, not slab))
   local part, fold = { target = target, slab = slab }, sole_fold(form)
-  if fold and has_group(fold) then
-    form = self:leave_views(form, fold)
+  if fold and is_reduction(form, fold) then
+    form = pieces.leave_views(self, form, fold)
     fold = sole_fold(form)
   end
   part.viewed, part.is_copy = fold and views.reduction(form, fold), not slab and is_copy(form)
   if fold and has_group(fold) and not part.viewed then
     diagnostic.fail("a gradient sums over too many axes or operands at once", "split the op in two")
   end
-  part.form = not part.is_copy and Cut.whole_sums(form)[1] and self:leave_views(form) or form
+  part.form = not part.is_copy and Cut.whole_sums(form)[1] and pieces.leave_views(self, form)
+    or form
   self:add(part)
 end
 

@@ -309,7 +309,8 @@ local function open_sum(form, term, window)
 end
 
 --- Finds a sum of scaled sums of products, as over blocks that each have scales, and gives the one
---- sum that replaces it. The scales then join the factors, and no block's total is stored.
+--- sum that replaces it. The scales then join the factors, and no block's total is stored. An
+--- inner sum that lacks a loop, as an adapter's does, is cheaper where it is.
 ---@param form Form
 ---@return table<Node, Node>?
 function factors.merge_sums(form)
@@ -319,7 +320,8 @@ function factors.merge_sums(form)
       local inner, term = open_sum(form, fold.term, Form.rate_of(fold.window))
       local loops = inner and Form.joined(fold.window, inner.window)
       local whole = { name = "sum", window = loops, term = term }
-      if inner and #loops <= Form.limits.slots and factors.split(form, whole) then
+      local has_all = inner and fold.term.rate & COUNTERS & ~inner.total.rate == 0
+      if has_all and #loops <= Form.limits.slots and factors.split(form, whole) then
         return { [node] = form:sum(loops, term) }
       end
     end

@@ -11,7 +11,7 @@ local views = require "composite.views"
 local i32, i64 = types.named.i32, types.named.i64
 
 -- The most rows for which decoding a weight for each is quicker: along the columns, and the depth.
-local FEW_ROWS, FEWEST_ROWS = 6, 2
+local FEW_ROWS, FEWEST_ROWS = 8, 1
 
 local multiply = { FEW_ROWS = FEW_ROWS }
 

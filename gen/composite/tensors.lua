@@ -3,6 +3,7 @@
 local Form = require "indexed.form"
 local P = require "ir.primitives"
 local copy = require "indexed.copy"
+local pieces = require "composite.pieces"
 local views = require "composite.views"
 
 ---@class Shaped
@@ -111,7 +112,7 @@ function tensors.keep(cut, x)
   if x.updates then cut.kept[x].has_lanes = has_lanes_first(x) end
   if is_new then cut:finish(rest, cut.kept[x]) end
   for _, update in ipairs(x.updates or {}) do
-    local form = cut:take_folds(tensors.expand(cut, update, update.result))
+    local form = pieces.shed(cut, cut:take_folds(tensors.expand(cut, update, update.result)))
     cut:add { form = form, target = cut.kept[x], is_update = true }
   end
   return cut.kept[x]

@@ -124,7 +124,7 @@ local function share_slots(x, names)
   local rest, parts, at = { table.unpack(x.slots) }, {}, last_group(names) or 0
   local function refuse()
     local pattern = table.concat(names, ", "):gsub("%?", "")
-    fail(("%s is [%s], but must be [%s]"):format(x.name, x.pattern, pattern))
+    fail(("%s is [%s], but must be [%s]"):format(Form.title(x), x.pattern, pattern))
   end
   for i = #names, at + 1, -1 do
     local slot, may_lack = table.remove(rest), names[at + 1]:find("?", 1, true)
@@ -338,7 +338,11 @@ function axes.subscripts(x, slots, loops, is_cropped)
     else
       local wanted = loop and loop.extent or P.constant(form.graph, i64, 1)
       local message = "{} cannot be broadcast, as it has a size of {} where {} is needed"
-      form:check(P.eq(size, 1) | P.eq(size, wanted), x.name .. " " .. message, { x, size, wanted })
+      form:check(
+        P.eq(size, 1) | P.eq(size, wanted),
+        Form.title(x) .. " " .. message,
+        { x, size, wanted }
+      )
       subscripts[i] = { index = loop and Form.stretched(loop.index, size) or wanted - 1 }
     end
   end

@@ -32,7 +32,11 @@ function elements.subscripts(view, indices)
   local parts, subscripts, who = naming.parts or x.slots, {}, "an index of " .. x.name
   if #indices ~= #parts then
     fail(
-      ("%s is [%s], but was given %d indices"):format(x.name, naming.pattern or x.pattern, #indices)
+      ("%s is [%s], but was given %d indices"):format(
+        Form.title(x),
+        naming.pattern or x.pattern,
+        #indices
+      )
     )
   end
   for i, part in ipairs(parts) do

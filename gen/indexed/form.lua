@@ -156,6 +156,14 @@ function Form.new()
   return form
 end
 
+--- What messages call a tensor.
+---@param x Shaped
+---@return string
+function Form.title(x)
+  if not x.place then return x.name end
+  return ("the result of %s on line %d"):format(x.name:match("%S+"), x.place.line)
+end
+
 --- Adds a check to the op's shape rule.
 ---@param holds Node
 ---@param message string

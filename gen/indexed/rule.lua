@@ -152,7 +152,7 @@ function rule.emit(unit, form)
   for i, cover in ipairs(form.is_part and {} or form.covers) do
     local access = cover.access
     covers[i] = ("{%s, %d, %d, %s}"):format(
-      Writer.string(access.operand.name),
+      Writer.string(Form.title(access.operand)),
       access.operand.slots[cover.slot].group.id,
       access.subscripts[cover.slot].loop.group.id,
       access.is_cropped or false

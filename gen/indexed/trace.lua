@@ -123,7 +123,7 @@ local function add_covers(whole, form)
       if loop and loop.group ~= slot.group then
         whole.covers[#whole.covers + 1] = { access = access, slot = i }
       elseif loop and loop.extent ~= slot.extent and loop.index == access.subscripts[i].index then
-        local message = x.name .. " has shape {}, but an axis of size {} is read up to {}"
+        local message = Form.title(x) .. " has shape {}, but an axis of size {} is read up to {}"
         whole:check(P.le(loop.extent, slot.extent), message, { x, slot.extent, loop.extent })
       end
     end

@@ -43,7 +43,14 @@ end
 local function add_decoders(kernel, cut)
   local op = kernel.op
   for _, x in ipairs(kernel.form.operands) do
-    if op.quantized[x.name] and x.dtype == types.named.f32 then
+    local is_read = false
+    for _, part in ipairs(op.quantized[x.name] and cut.parts or {}) do
+      local weight = part.is_product and part.viewed and part.viewed.views[2].operand
+      for _, access in ipairs(part.form:needed_accesses()) do
+        is_read = is_read or access.operand == x and x ~= weight
+      end
+    end
+    if is_read and x.dtype == types.named.f32 then
       local form = Form.beside(kernel.form, x.slots)
       form.result = form:read_at(x, Form.at(form.loops)).node
       form.results = { form.result }

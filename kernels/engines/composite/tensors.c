@@ -125,8 +125,9 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     }
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         tensors->views[i] = plan->operands[i];
-        if (!wick_is_quantized(&plan->operands[i]) && !wick_packing_of(&plan->operands[i]))
-            tensors->views[i].format = NULL; /* packed, but only copied */
+        const wick_format *format = plan->operands[i].format;
+        if (format && format->is_packed && !wick_packing_of(&plan->operands[i])) /* only copied */
+            tensors->views[i].format = ((const wick_packing *)format)->weight.format;
         if (i < wick_gradients_of(plan->op)->results || i >= plan->op->input_count)
             WICK_TRY(spell_out(tensors, i));
         else

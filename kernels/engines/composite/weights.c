@@ -12,26 +12,48 @@ typedef struct packing_call {
     wick_plan plan;
 } packing_call;
 
-static bool takes(const wick_plan *plan, const wick_part *part, const wick_tensor *weight) {
-    const int input = part->op->weights ? (int)part->tensors[1] : WICK_MAX_OPERANDS;
-    if (input >= WICK_MAX_OPERANDS || !(plan->op->weights >> input & 1) ||
-        wick_indexed_base(plan)->rule->operands[input].slots.count != weight->rank)
-        return false;
-    if (!part->views)
-        return !weight->format && plan->signature->dtypes[input] == weight->dtype;
-    return part->views[1].places[weight->rank - 1] == weight->rank - 1 &&
-           (weight->format || plan->signature->dtypes[input] == weight->dtype);
+/* Whether a weight could be an input. One with a group of axes, and the first, are activations. */
+static bool could_be(const wick_plan *plan, int input, const wick_tensor *weight) {
+    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[input].slots;
+    bool fits = input > 0 && slots->count == weight->rank;
+    for (int slot = 0; slot < slots->count; slot++)
+        fits &= slots->at[slot] >= 0;
+    return fits && (weight->format ? plan->op->weights >> input & 1
+                                   : plan->signature->dtypes[input] == weight->dtype);
+}
+
+/* The first part that reads an input, if only products do, and that one could take it packed. */
+static const wick_part *reader_of(const wick_plan *plan, int input, const wick_tensor *weight) {
+    const wick_composition *composition = wick_composition_of(plan);
+    const wick_part *part = composition->parts, *end = part + composition->part_count;
+    while (part < end && part->tensors[!part->decodes] != input)
+        part++;
+    if (part == end || part->decodes || !(plan->op->weights >> input & 1))
+        return NULL;
+    const int last = weight->rank - 1;
+    return (part->views ? part->views[1].places[last] == last : !weight->format) ? part : NULL;
+}
+
+/* `pack` is not told which input a weight is for, so all that it could be must agree. */
+static const wick_part *part_for(const wick_plan *plan, const wick_tensor *weight) {
+    const wick_part *first = NULL;
+    for (int input = 0; input < plan->op->input_count; input++) {
+        if (!could_be(plan, input, weight))
+            continue;
+        const wick_part *own = reader_of(plan, input, weight);
+        if (!own || (first && !first->views != !own->views))
+            return NULL;
+        first = first ? first : own;
+    }
+    return first;
 }
 
 /* Null if no part takes the weight. The shape rule sees only that, so its checks mean nothing. */
 static const wick_packer *begin(const wick_request *request, const wick_plan *plan,
                                 packing_call *c) {
-    const wick_composition *composition = wick_composition_of(plan);
     const wick_tensor *weight = request->operands[1], *given[WICK_MAX_OPERANDS] = {NULL};
-    const wick_part *part = composition->parts, *end = part + composition->part_count;
-    while (part < end && !takes(plan, part, weight))
-        part++;
-    if (part == end)
+    const wick_part *part = part_for(plan, weight);
+    if (!part)
         return NULL;
     c->asked = (wick_part_request){*request, &c->geometry};
     c->plan = *plan;
