@@ -3,15 +3,15 @@
 local Graph = require "ir.graph"
 local nests = require "indexed.nest"
 
----@class Part
+---@class OpPart
 ---@field chunked Loop? the loop that runs through one chunk
 ---@field chunked_slots table<Shaped, integer>? of each operand that varies with that
 
----@class Temporary
+---@class Shaped
 ---@field chunked integer? the slot that has only one chunk
 
 --- The slot of each operand that a loop steps through; or nil, if the part uses it otherwise.
----@param part Part
+---@param part OpPart
 ---@param loop Loop
 ---@return table<Shaped, integer|false>?
 local function slots_of(part, loop)
@@ -22,7 +22,7 @@ local function slots_of(part, loop)
     roots[#roots + 1] = fold.step
   end
   for _, access in ipairs(form:needed_accesses()) do
-    local own = false
+    local own = false ---@type integer|false
     for slot, subscript in ipairs(access.subscripts) do
       if not own and not access.padding and nests.stepping_loop(form, access, slot) == loop then
         if access.operand.number and subscript.index ~= loop.index then return nil end
@@ -43,7 +43,7 @@ end
 --- The slot by which every reader takes a temporary a chunk at a time, if there is one.
 ---@param cut Cut
 ---@param temporary Temporary
----@param found table<Part, table>
+---@param found table<OpPart, table>
 ---@return integer?
 local function common_slot(cut, temporary, found)
   local slot

@@ -17,16 +17,20 @@ local views = require "composite.views"
 local extract = copy.extract
 local i64 = types.named.i64
 
----@class Temporary: Shaped
----@field number integer
+---@alias Temporary Shaped
+
+--- What a temporary has beyond other tensors.
+---@class Shaped
+---@field number integer?
+---@field decoded Temporary? of an input that may be quantized
 ---@field is_factor boolean?
 ---@field has_lanes boolean? as in a `wick_temporary`
 ---@field slab integer? the slot along which its parts lie, if several write it
 ---@field like Shaped? an operand whose order of axes it follows
----@field like_slots table<integer, integer> that operand's, by its own
----@field writers Part[]
+---@field like_slots table<integer, integer>? that operand's, by its own
+---@field writers OpPart[]?
 
----@class Part
+---@class OpPart
 ---@field form Form
 ---@field target Shaped
 ---@field slab integer? which one it writes, from 0
@@ -34,11 +38,12 @@ local i64 = types.named.i64
 ---@field is_pairwise boolean? it folds another function of two factors
 ---@field is_update boolean? its result is what it adds to, plus a term
 ---@field is_copy boolean? it has nothing to do if its one input has its output's shape
+---@field decodes boolean? likewise, unless its input is quantized
 ---@field viewed Viewed?
 
 ---@class Cut
 ---@field whole Form
----@field parts Part[] each after those that it reads
+---@field parts OpPart[] each after those that it reads
 ---@field temporaries Temporary[]
 ---@field outputs Shaped[]
 ---@field most_rows integer? if it is for so few that no computed weight is stored; 0 if none
@@ -182,7 +187,7 @@ function Cut:store(form, node)
   return P.convert(Cut.read(form, temporary, loops), node.type)
 end
 
----@param part Part
+---@param part OpPart
 function Cut:add(part)
   self.parts[#self.parts + 1] = part
   table.insert(part.target.writers or {}, part)
@@ -256,7 +261,7 @@ function Cut:take_fold(form, keeps_reduction)
     local pair = fold and not (split or has_group(fold)) and { pairwise.factors(form, fold) } or {}
     local may_stay = fold and not (split or pair[1] or early[node]) and all & ~node.rate == 0
     if may_stay and (is_reduction(form, fold) or views.reduction(form, fold)) then
-      may_stay = keeps_reduction and fold == sole_fold(form)
+      may_stay = keeps_reduction == true and fold == sole_fold(form)
     end
     window = window or may_stay and fold.window
     if fold and not (may_stay and fold.window == window) then

@@ -166,7 +166,7 @@ function factors.choice(form, root, other, window)
       or 0
     local columns = factors.loops_of(form, rate & ~window)
     local column = rate & window ~= 0 and #columns == 1 and columns[1]
-    if column and column.index and (other.rate | index.rate) & column.rate == 0 then
+    if index and column and column.index and (other.rate | index.rate) & column.rate == 0 then
       local extent = access.operand.slots[1].extent
       return {
         index = index,
@@ -321,7 +321,13 @@ function factors.merge_sums(form)
       local loops = inner and Form.joined(fold.window, inner.window)
       local whole = { name = "sum", window = loops, term = term }
       local has_all = inner and fold.term.rate & COUNTERS & ~inner.total.rate == 0
-      if has_all and #loops <= Form.limits.slots and factors.split(form, whole) then
+      if
+        has_all
+        and loops
+        and term
+        and #loops <= Form.limits.slots
+        and factors.split(form, whole)
+      then
         return { [node] = form:sum(loops, term) }
       end
     end

@@ -24,8 +24,8 @@ local function narrowed(node, other)
   local inner = node.op == "convert" and node.args[1]
   if not inner then return node end
   if formula.multiplies_in(inner.type, node.type) then return inner end
-  local beside = other.op == "convert" and other.args[1].type
-  local fits = inner.type.bits == 8 and beside and beside.bits == 16 and beside.is_float
+  local beside = (other.op == "convert" and other.args[1] or other).type
+  local fits = inner.type.bits == 8 and beside.bits == 16 and beside.is_float
   return fits and node.type.bits == 32 and node.graph:node("convert", beside, { node }) or node
 end
 
@@ -64,14 +64,20 @@ end
 ---@param choice Coordinate
 ---@return Node
 local function experts(cut, form, node, choice)
-  local access, index = form.access_of[node], choice.index
+  local index = assert(choice.index)
+  local access = form.access_of[node] ---@type Access?
   local own = index.op == "convert" and index.args[1].type.bits == 32 and index.args[1] or index
   local at = { choice, choice.column, choice.depth }
   local is_listed = own.type.is_integer
     and views.of(form.access_of[own], Form.joined(form.loops, form.window))
   local temporary = access and access.operand
   if
-    not (views.of(access, at) and access.subscripts[1].index == index and #access.subscripts == 3)
+    not (
+      access
+      and views.of(access, at)
+      and access.subscripts[1].index == index
+      and #access.subscripts == 3
+    )
   then
     local whole = extract(form, at, node)
     local stored, is_new = cut:temporary({ whole }, "factor")
@@ -80,7 +86,7 @@ local function experts(cut, form, node, choice)
   end
   local subscripts = access and { table.unpack(access.subscripts) } or Form.at(at)
   subscripts[1] = { index = is_listed and index or cut:store(form, index) }
-  return form:read_at(temporary, subscripts).node
+  return form:read_at(assert(temporary), subscripts).node
 end
 
 --- A form that sums the products of the pairs, with the factors that need it stored first.

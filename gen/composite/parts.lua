@@ -14,9 +14,9 @@ local types = require "ir.types"
 
 local f32, i32, i64 = types.named.f32, types.named.i32, types.named.i64
 
----@class Part
----@field op Op
----@field inputs Shaped[]
+---@class OpPart
+---@field op Op?
+---@field inputs Shaped[]?
 ---@field fused Access? the sums of the part before it, which can do its work in an epilogue
 ---@field epilogue Op? nil if that work is no more than storing them
 ---@field sources integer[]? as in a `wick_part`
@@ -110,13 +110,13 @@ local function params_of(whole)
 end
 
 --- The element that an update adds to.
----@param part Part
+---@param part OpPart
 ---@return Access
 local function updated_by(part) return part.form.access_of[part.form.result.args[1]] end
 
 --- The operands that a part reads, in the op's own order. Its first is never left out.
 ---@param whole Kernel
----@param part Part
+---@param part OpPart
 ---@return Shaped[]
 local function inputs_of(whole, part)
   local inputs, ranks, form = {}, {}, part.form
@@ -137,7 +137,7 @@ local function inputs_of(whole, part)
 end
 
 --- A part's form, with its operands numbered as those of an op of its own.
----@param part Part
+---@param part OpPart
 ---@param result Node
 ---@return Form
 local function numbered(part, result)
@@ -170,7 +170,7 @@ end
 
 --- Gives a kernel a parameter for each of the op's, and each value, that its graph reads.
 ---@param whole Kernel
----@param part Part
+---@param part OpPart
 ---@param kernel table
 ---@param params Argument[]
 ---@param node Node
@@ -179,7 +179,8 @@ local function bind(whole, part, kernel, params, node)
   if node.op ~= "param" or node.attr == rows.length_positions[node.type.name] then return nil end
   local place, position = Form.place_read(node), #params + 1
   local kind = not place and whole.op.params[node.attr].kind or "number"
-  params[position] = { name = "p" .. position, kind = kind, default = 0, position = position }
+  params[position] =
+    { name = "p" .. position, role = "param", kind = kind, default = 0, position = position }
   kernel.params[position], part.sources[position] = node.type, place or ~(node.attr - 1)
   return P.param(node.graph, node.type, position)
 end
@@ -189,14 +190,14 @@ end
 ---@param name string
 ---@param kind string
 local function add_param(params, dtypes, name, kind)
-  params[#params + 1] = { name = name, kind = kind, position = #params + 1 }
+  params[#params + 1] = { name = name, role = "param", kind = kind, position = #params + 1 }
   dtypes[#params] = kind == "list" and i64 or types.named.bool
 end
 
 --- The map that does a fused part's work. Its inputs are the sums, and then the part's other
 --- accesses. It has f32 for every half, if the product converts those.
 ---@param whole Kernel
----@param part Part
+---@param part OpPart
 local function add_epilogue(whole, part)
   local nest, root, sums = part.op.kernels[1].nest, part.form.result, part.fused.node
   local widens, graph = root.type == f32 or is_half(root.type), root.graph
@@ -234,15 +235,15 @@ local function add_epilogue(whole, part)
 end
 
 --- The dtypes that a part must be able to give: its own, and that of any part that is fused to it.
----@param part Part
----@param next_part Part?
+---@param part OpPart
+---@param next_part OpPart?
 ---@return Type[]
 local function results_of(part, next_part)
   local own, fused = part.form.result.type, next_part and next_part.fused and next_part.target.dtype
   return { own, fused ~= own and fused or nil }
 end
 
----@param part Part
+---@param part OpPart
 ---@return string[] names, Type[] dtypes
 local function describe_inputs(part)
   local names, dtypes = {}, {}
@@ -253,9 +254,9 @@ local function describe_inputs(part)
 end
 
 ---@param whole Kernel
----@param part Part
+---@param part OpPart
 local function add_rows(whole, part)
-  local viewed, params, names, dtypes = part.viewed, {}, describe_inputs(part)
+  local viewed, params, names, dtypes = assert(part.viewed), {}, describe_inputs(part)
   local kernel =
     { inputs = dtypes, outputs = { part.target.dtype }, params = {}, output_names = { "out" } }
   local root = Graph.rewriter(function(node) return bind(whole, part, kernel, params, node) end)(
@@ -278,8 +279,8 @@ end
 
 --- It has no code, as the library's microkernels serve every product.
 ---@param whole Kernel
----@param part Part
----@param next_part Part?
+---@param part OpPart
+---@param next_part OpPart?
 local function add_linear(whole, part, next_part)
   local params, param_dtypes, names, dtypes = {}, {}, describe_inputs(part)
   for i, param in ipairs(whole.op.params) do
@@ -300,8 +301,8 @@ local function add_linear(whole, part, next_part)
 end
 
 ---@param whole Kernel
----@param part Part
----@param next_part Part?
+---@param part OpPart
+---@param next_part OpPart?
 local function add_nest(whole, part, next_part)
   local params, param_dtypes = params_of(whole)
   local names, dtypes = describe_inputs(part)

@@ -72,7 +72,7 @@ function pieces.shed(cut, form)
       piece, most = node, accesses
     end
   end
-  if most < 2 then return form end
+  if not piece or most < 2 then return form end
   local replacements = { [piece] = cut:store(form, piece) }
   return pieces.shed(cut, extract(form, form.loops, form.result, { replacements = replacements }))
 end

@@ -73,7 +73,7 @@ local function summed(site, loops, share)
     return share
   end
   local whole = { operand = { slots = loops }, subscripts = Form.at(loops) }
-  local own = setmetatable({ access = whole, value = share, seed = false }, { __index = site })
+  local own = { form = form, loops = site.loops, access = whole, value = share }
   return form:read_at(transpose.gather(own, share.type) --[[@as Shaped]], whole.subscripts).node
 end
 
@@ -153,7 +153,8 @@ end
 ---@param x Shaped
 ---@param gradient Shaped
 local function flow_through_rows(f, x, gradient)
-  local form, inputs, leaves = x.form, { table.unpack(x.form.results) }, {}
+  local form, leaves = assert(x.form), {}
+  local inputs = { table.unpack(form.results) }
   for i, node in ipairs(inputs) do
     leaves[i] = P.operand(form.graph, node.type, i)
   end

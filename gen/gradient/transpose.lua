@@ -36,7 +36,7 @@ local transpose = {}
 
 --- Removes the free loop that has a counter, or is a group's.
 ---@param change Change
----@param key Node|Loop?
+---@param key Node|Coordinate?
 ---@return Coordinate?
 local function take(change, key)
   for i, loop in ipairs(change.free) do
@@ -57,7 +57,7 @@ local function slope_of(node, counter)
   local slope = b and other.rate & counter.rate == 0 and slope_of(own, counter)
   if not slope then return nil end
   if node.op == "mul" then return other.rate <= CALL and slope * other or nil end
-  if node.op == "sub" then return is_first and slope or -slope end
+  if node.op == "sub" then return is_first and slope or P.neg(slope) end
   return node.op == "add" and slope or nil
 end
 
@@ -90,14 +90,15 @@ end
 ---@return boolean
 local function solve(change, sum, barrier, value)
   local seed, form = change.seed, change.c.form
-  for slot, subscript in ipairs(seed and sum.rate & change.solved == 0 and seed.subscripts or {}) do
-    local counter = subscript.index
-    local is_own = counter and counter.op == "index" and counter.rate & sum.rate & ~change.used ~= 0
+  if not (seed and change.factor) or sum.rate & change.solved ~= 0 then return false end
+  for slot, subscript in ipairs(seed.subscripts) do
+    local counter = subscript.index or sum
+    local is_own = counter.op == "index" and counter.rate & sum.rate & ~change.used ~= 0
     local slope = is_own and slope_of(sum, counter)
     local loop = slope
       and not needs(change, change.factor, counter, barrier)
       and take(change, counter)
-    if loop and loop.extent == seed.operand.slots[slot].extent then
+    if loop and slope and loop.extent == seed.operand.slots[slot].extent then
       local zero = P.constant(form.graph, slope.type, 0)
       local rest = Graph.rewriter(function(node) return node == counter and zero or nil end)(sum)
       if slope.op ~= "constant" then
@@ -120,11 +121,13 @@ end
 ---@param change Change
 ---@param access Access?
 local function undo_quotients(change, access)
-  for slot, subscript in ipairs(access and access.padding and access.subscripts or {}) do
+  if not (access and access.padding) then return end
+  for slot, subscript in ipairs(access.subscripts) do
     local node = subscript.index
     local sum, divisor = table.unpack(node and node.op == "exact_div" and node.args or {})
     if
-      sum
+      node
+      and sum
       and divisor.rate <= CALL
       and solve(change, sum, node, function(inner) return inner(node) * divisor end)
     then
@@ -263,6 +266,7 @@ function transpose.gather(c, dtype)
         or settle_digits(change, node, own.index)
         or solve(change, node, node, function() return own.index end) and size
         or settle_window(change, node, own.index) and size
+        or nil
       if not own.extent then return nil end
       change.given[node] = own.index
     else
@@ -400,7 +404,7 @@ function transpose.total(whole, x, contributions, dtype)
     local gathered = transpose.gather(c, t)
     local part = gathered or scatter(c, x, known)
     local summed = part and unbroadcast(part, x, gathered and c.access)
-    if is_alone and summed == gathered then
+    if is_alone and gathered and summed == gathered then
       gathered.dtype = dtype
       summed = calls.rounded(gathered)
     end

@@ -37,7 +37,7 @@ end
 ---@param need { leading: integer?, trailing: integer?, strict: integer?, is_closed: boolean? }
 ---@return any never
 local function refine(group, need)
-  local all, known = origins(group), current.op.refinements
+  local all, known = origins(group), assert(current.op.refinements)
   for _, own in ipairs(all) do
     local x = own.owner
     local was = x and known[x.position] or { leading = 0, trailing = 0, strict = 0 }
@@ -48,7 +48,7 @@ local function refine(group, need)
         'name the inputs\' axes first, as in axes(x, "batch rows columns")'
       )
     end
-    known[x.position] = {
+    known[assert(x).position] = {
       leading = was.leading + (need.leading or 0),
       trailing = was.trailing + (need.trailing or 0),
       strict = strict > 0 and was.trailing + strict or was.strict,
@@ -175,6 +175,7 @@ local function share_around(x, axis)
     end
     return { { x.slots[1] }, x.slots[2], { table.unpack(x.slots, 3) } }
   end
+  ---@cast axis integer
   local names, count = { "..." }, axis < 0 and -axis or axis + 1
   Form.limit("slots", count, "axes named in an operand")
   for _ = 1, count do
@@ -189,7 +190,7 @@ end
 ---@param view View
 ---@param pattern string
 ---@param axis any
----@param share fun(): (Slot|Slot[])[]
+---@param share function gives the parts
 ---@return any ...
 local function name_axes(view, pattern, axis, share)
   local naming, found = view.naming, {}
@@ -235,7 +236,10 @@ function words.around(x, axis)
     and axis.dtype == i64
     and (shapes.param_of(axis) or axis.node.op == "constant" and axis.node.attr)
   if not which then
-    fail("around needs a parameter of dtype i64 as its axis", "declare types = { axis = i64 }")
+    return fail(
+      "around needs a parameter of dtype i64 as its axis",
+      "declare types = { axis = i64 }"
+    )
   end
   local function share() return share_around(view.operand, which) end
   return name_axes(view, "..., length, ...", which, share)
@@ -331,7 +335,7 @@ function axes.subscripts(x, slots, loops, is_cropped)
   axes.line_up(slots, loops)
   for i, slot in ipairs(slots) do
     local loop, size = loops[#loops - #slots + i], slot.extent
-    if slot.group then
+    if not size then
       subscripts[i] = { loop = loop or refine(slot.group, { is_closed = true }) }
     elseif loop and (is_cropped or loop.extent == size) then
       subscripts[i] = { index = loop.index }

@@ -300,6 +300,14 @@ local function trace_rows(op, args)
   return results
 end
 
+--- Some slots as those before their last axis, and that. The tensor is for any message.
+---@param x Shaped
+---@param slots Slot[]
+---@return (Slot|Slot[])[]
+local function split_row(x, slots)
+  return axes.share(setmetatable({ slots = slots }, { __index = x }), { "...", "row" })
+end
+
 --- What some tensors broadcast to, and a function that reads each at a form's loops over that.
 ---@param tensors Shaped[]
 ---@param has_rows boolean
@@ -316,10 +324,7 @@ local function line_up(tensors, has_rows)
   end
   for _, x in ipairs(tensors) do
     if x.is_per_row and has_elements then
-      local parts = axes.share(
-        { name = "the other operand", pattern = "", slots = slots },
-        { "...", "row" }
-      )
+      local parts = split_row(x, slots)
       slots = axes.broadcast(parts[1], x.slots)
       slots[#slots + 1] = parts[2]
     elseif x.is_per_row then
@@ -327,7 +332,7 @@ local function line_up(tensors, has_rows)
     end
   end
   if has_rows then
-    axes.share({ name = tensors[1].name, pattern = "", slots = slots }, { "...", "row" })
+    split_row(tensors[1], slots)
   end
   return slots,
     not has_elements,

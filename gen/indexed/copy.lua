@@ -7,18 +7,18 @@ local Graph = require "ir.graph"
 ---@class Coordinate: Slot
 ---@field index Node?
 ---@field least Node?
----@field rate integer
+---@field rate integer?
 ---@field column Loop? of an index that picks a matrix: that matrix's loops
 ---@field depth Loop?
 ---@field origin integer? the slot of the op's output that it runs along
 
 --- May give what stands for an access whose subscripts have been copied; or may change the access.
----@alias Reader fun(scope: Scope, access: table, node: Node): Node?
+---@alias Reader fun(scope: Copying, access: table, node: Node): Node?
 
----@class Scope the copying of what is inside some windows
+---@class Copying the copying of what is inside some windows
 ---@field form Form
----@field source Form
----@field groups table<Loop, Loop>
+---@field source Form?
+---@field groups table<Coordinate, Loop>?
 ---@field replacements table<Node, Node>? in the source
 ---@field read Reader?
 ---@field open integer the rates of those windows, in the copy
@@ -29,7 +29,7 @@ local Graph = require "ir.graph"
 local copy = {}
 local copier
 
----@param scope Scope
+---@param scope Copying
 ---@param access Access
 ---@param inner fun(node: Node): Node
 ---@return Node
@@ -46,10 +46,10 @@ local function copy_access(scope, access, inner)
 end
 
 --- Opens a window in the copy, which stands for some of the source's loops.
----@param scope Scope
+---@param scope Copying
 ---@param loops Coordinate[]
 ---@param given Given gets their counters
----@return Scope inside, Loop[] window
+---@return Copying inside, Loop[] window
 function copy.open(scope, loops, given)
   local window = scope.form:window_of(loops, scope.open)
   local inside = setmetatable({ open = scope.open | Form.rate_of(window) }, { __index = scope })
@@ -61,7 +61,7 @@ function copy.open(scope, loops, given)
   return inside, window
 end
 
----@param scope Scope
+---@param scope Copying
 ---@param fold WindowFold
 ---@param outer fun(node: Node): Node
 ---@return Node
@@ -90,13 +90,14 @@ local function without_zero(source, node)
   return fold and fold.name == "sum" and total or nil
 end
 
----@param scope Scope
+---@param scope Copying
 ---@param given Given
 ---@param rate integer what varies with none of this is left to `outer`
 ---@param outer fun(node: Node): Node
 ---@return fun(node: Node): Node
 function copier(scope, given, rate, outer)
-  local source, inner = scope.source, nil
+  local source = assert(scope.source)
+  local inner ---@type fun(node: Node): Node
   inner = Graph.rewriter(function(node)
     local known = given[node]
     if type(known) == "function" then return known(inner) end
@@ -112,7 +113,7 @@ function copier(scope, given, rate, outer)
 end
 
 --- The function that copies nodes.
----@param scope Scope
+---@param scope Copying
 ---@param given Given
 ---@return fun(node: Node): Node
 function copy.nodes(scope, given)
@@ -120,7 +121,7 @@ function copy.nodes(scope, given)
 end
 
 --- The same for another form, whose loops are at some subscripts.
----@param scope Scope
+---@param scope Copying
 ---@param source Form
 ---@param subscripts Subscript[]
 ---@return fun(node: Node): Node

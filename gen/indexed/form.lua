@@ -18,7 +18,7 @@ local i64 = types.named.i64
 ---@field group Group?
 ---@field is_lacked boolean? a name for an axis that the tensor doesn't have
 
----@class Loop: Slot
+---@class Loop: Coordinate
 ---@field position integer among the loops, or in the window
 ---@field index Node? its counter, unless it is a group
 ---@field rate integer its bit
@@ -244,10 +244,11 @@ end
 ---@param parts Group[]?
 ---@return Group
 function Form:new_group(parts)
+  local first, second = table.unpack(parts or {})
   for _, group in ipairs(parts and self.groups or {}) do
     local a, b = table.unpack(group.parts or {})
-    local holds_both = group == parts[1] and (a == parts[2] or b == parts[2])
-    if holds_both or a == parts[1] and b == parts[2] then return group end
+    local holds_both = group == first and (a == second or b == second)
+    if holds_both or a == first and b == second then return group end
   end
   self.groups[#self.groups + 1] = { id = #self.groups, parts = parts }
   Form.limit("groups", #self.groups, "groups of axes")

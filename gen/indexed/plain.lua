@@ -28,7 +28,7 @@ end
 
 --- A node of a row op's graph at one column, with each fold of the row as one of a window.
 ---@param plain Plain
----@param scope Scope
+---@param scope Copying
 ---@param source Form
 ---@param subscripts Subscript[]
 ---@return fun(node: Node): Node
@@ -38,7 +38,7 @@ local function row_copier(plain, scope, source, subscripts)
   local element = column and copy.inline(scope, source, subscripts)
   local own
   own = Graph.rewriter(function(node)
-    if node.op == "operand" then return element(source.results[node.attr]) end
+    if node.op == "operand" then return assert(element)(source.results[node.attr]) end
     if node.op == "column" then return column end
     if node.op == "param" and node.attr == rows.length_positions[node.type.name] then
       return P.convert(length.extent, node.type)
@@ -50,7 +50,8 @@ local function row_copier(plain, scope, source, subscripts)
     for i, each in ipairs(fold.terms) do
       fold.terms[i], fold.combined[i] = term(each), own(fold.combined[i])
       if node.args[1].op == "row_scan" then
-        fold.terms[i] = P.select(P.le(window[1].index, column), fold.terms[i], fold.identities[i])
+        fold.terms[i] =
+          P.select(P.le(window[1].index, assert(column)), fold.terms[i], fold.identities[i])
       end
       rate, key[i + 1] = rate | fold.terms[i].rate & ~window[1].rate, fold.terms[i].id
     end
@@ -80,14 +81,14 @@ end
 
 --- The sum of a contribution over those of its points that add to one element.
 ---@param plain Plain
----@param scope Scope
+---@param scope Copying
 ---@param c Contribution
 ---@param at Subscript[]
 ---@return Node
 local function gathered(plain, scope, c, at)
   local own =
     { form = scope.form, source = c.form, read = scope.read, open = scope.open, groups = {} }
-  local given, free, bounds, settled, slots = {}, {}, {}, {}, c.access.operand.slots
+  local given, free, bounds, settled, slots = {}, {}, {}, {}, assert(c.access.operand.slots)
   for _, loop in ipairs(c.loops) do
     local found
     for i, subscript in ipairs(c.access.subscripts) do
@@ -113,7 +114,11 @@ local function gathered(plain, scope, c, at)
     if not settled[i] then
       local here = group and place(plain, own.groups[subscript.loop], group)
         or inner(subscript.index)
-      term = P.select(P.eq(here, group and place(plain, at[i].loop, group) or at[i].index), term, 0)
+      term = P.select(
+        P.eq(here, group and place(plain, at[i].loop, group) or assert(at[i].index)),
+        term,
+        0
+      )
     end
   end
   term = window and scope.form:sum(window, term) or term
@@ -125,7 +130,7 @@ end
 
 --- A tensor's element, in the type that it is computed in.
 ---@param plain Plain
----@param scope Scope
+---@param scope Copying
 ---@param x Shaped
 ---@param at Subscript[]
 ---@return Node
@@ -172,7 +177,7 @@ return function(whole)
   end
   for _, result in ipairs(whole.results) do
     local inner = add_root(whole, result)
-    form.destination = whole.updated and form.access_of[inner(whole.destination.node)]
+    if whole.updated then form.destination = form.access_of[inner(whole.destination.node)] end
   end
   for _, tensors in ipairs { whole.outputs or {}, whole.differentiated } do
     for _, x in ipairs(tensors) do

@@ -54,7 +54,7 @@ function rows.fold(op, fold)
 end
 
 --- The total of a row's terms.
----@param name "sum"|"max"|"min"
+---@param name string "sum", "max" or "min"
 ---@param term Node
 ---@return Node
 function rows.total(name, term)

@@ -110,9 +110,9 @@ function composite.recognise(op, kernels)
     local has_several, has_product = Cut.judge(kernel.form)
     must, gains =
       must or has_several,
-      gains
-        or has_product
-          and not (formula.find(kernel.form) or pairwise.adopt { form = kernel.form })
+      gains or has_product and not (formula.find(kernel.form) or pairwise.adopt(
+        setmetatable({}, { __index = kernel })
+      ))
   end
   local is_whole = kernels[1].form.updated and "an update" or op.spec.in_place and "an op in place"
   if is_whole and must then
@@ -126,7 +126,7 @@ function composite.recognise(op, kernels)
   if is_whole or not (must or gains) then return false end
   op.weights = 0
   for _, kernel in ipairs(kernels) do
-    diagnostic.guard(function() cut_up(kernel) end, kernel.context, op.place)
+    diagnostic.guard(function() return cut_up(kernel) end, kernel.context, op.place)
   end
   op.kind = "composite"
   return true
@@ -176,7 +176,7 @@ local function from_zero(list)
 end
 
 --- The `wick_part_view` of each operand, and the slots that are folded.
----@param part Part
+---@param part OpPart
 ---@return string
 local function view_entries(part)
   if not part.viewed then return "NULL, 0" end
@@ -199,7 +199,7 @@ end
 
 --- A `wick_part`.
 ---@param build Build
----@param part Part
+---@param part OpPart
 ---@return string
 local function part_entry(build, part)
   local tensors, slots, inputs = {}, {}, #part.op.inputs

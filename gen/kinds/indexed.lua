@@ -119,9 +119,11 @@ function indexed.trace(op)
     if require(name).recognise(op, kernels) then break end
   end
   for _, kernel in ipairs(op.kind == "composite" and {} or kernels) do
-    diagnostic.guard(function() indexed.divide(kernel) end, kernel.context, op.place)
-    indexed.settle(kernel)
-    kernel.cliff = not kernel.formula and find_cliff(kernel, kernel.form) or nil
+    kernel.cliff = diagnostic.guard(function()
+      indexed.divide(kernel)
+      indexed.settle(kernel)
+      return not kernel.formula and find_cliff(kernel, kernel.form) or nil
+    end, kernel.context, op.place)
   end
   return kernels
 end
@@ -167,7 +169,8 @@ function indexed.outline(unit, kernel, symbol, special)
       local loop = nests.stepping_loop(form, access, slot)
       own.loops[slot] = loop and loop.rate & Form.LOOPS ~= 0 and loop or nil
     end
-    local entry = access.operand.position and indexed.access_entry(own) or entries[1]
+    local entry = access.operand.position and indexed.access_entry(own --[[@as NestAccess]])
+      or entries[1]
     entries[#entries + 1], seen[entry] = not seen[entry] and entry or nil, true
   end
   unit:include("indexed.h")
@@ -176,11 +179,8 @@ function indexed.outline(unit, kernel, symbol, special)
     rule.array("wick_element_access", entries)
   )
   local table_text = "WICK_KERNEL const struct wick_indexed_leaves @ = {&%s, &%s, .special = %s};\n"
-  local text = table_text:format(
-    rule.emit(unit, form),
-    unit:helper("outline", nest),
-    special or "NULL"
-  )
+  local text =
+    table_text:format(rule.emit(unit, form), unit:helper("outline", nest), special or "NULL")
   return { symbol = unit:define(symbol, text, kernel.title), table = "wick_indexed_leaves" }
 end
 

@@ -15,7 +15,7 @@ local MAX_SIGNATURES = 256
 ---@field name string
 ---@field role "input"|"param"|"dtype"
 ---@field position integer among the inputs, or among the parameters
----@field variable integer which of the op's variables gives its dtype
+---@field variable integer? which of the op's variables gives its dtype
 ---@field kind ("number"|"flag"|"dtype"|"list"|"epilogue"|"precision")? as in `wick_param_kind`
 ---@field default number?
 ---@field is_required boolean? if not, and it has no default, the planner sees that it is left out

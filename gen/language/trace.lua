@@ -11,7 +11,7 @@ local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
 
----@class Step one call from the user's code to a built-in op
+---@class RecipeStep one call from the user's code to a built-in op
 ---@field op Op
 ---@field args (Traced|Type)[]
 ---@field result Traced
@@ -29,7 +29,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field arguments (Traced|Type)[]
 ---@field results Traced[]
 ---@field roots Node[] the results as they are stored
----@field steps Step[]
+---@field steps RecipeStep[]
 ---@field suffix string its dtypes, for symbols
 ---@field context string the op and its dtypes, for messages
 ---@field title string
@@ -53,7 +53,7 @@ trace.operators = trace.usual_operators
 ---@type fun(op: Op, args: table): any[]?
 trace.on_tensors = nil
 
----@type table<Op, boolean>, Step[]?
+---@type table<Op, boolean>, RecipeStep[]?
 local active, steps = {}, nil
 
 local wants_tensors = false

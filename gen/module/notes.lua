@@ -22,7 +22,7 @@ local function is_scalar(value) return value.node.rate <= Graph.rate.CALL end
 --- The calls to built-in ops that a kernel's results need, in order, and the scalars they take.
 --- Nil if a result needs anything else, such as a primitive.
 ---@param kernel Kernel
----@return Step[]?, Traced[]
+---@return RecipeStep[]?, Traced[]
 local function needed_steps(kernel)
   local maker, done, steps, scalars = {}, {}, {}, {}
   for i, argument in ipairs(kernel.op.arguments) do

@@ -17,7 +17,7 @@ local function given_leaves(whole)
   for i = 1, #whole.operands - 1 do
     local operand = whole.operands[i]
     if operand.rank then leaves[operand.rank] = { kind = "RANK", index = i - 1 } end
-    for part, slot in ipairs(operand.is_gradient and {} or operand.slots) do
+    for part, slot in ipairs(not operand.is_gradient and operand.slots or {}) do
       if slot.extent then
         leaves[slot.extent] = { kind = "SIZE", index = i - 1, part = part - 1 }
       end
