@@ -113,8 +113,8 @@ wick_status wick_choose_signature(const wick_request *request, const wick_signat
     *signature = has_key ? wick_find_signature(op, key) : NULL;
     *signature = *signature ? *signature : wick_match_signature(op, dtypes);
     for (int i = 0; !*signature && i < op->input_count; i++)
-        if (wick_is_quantized(request->operands[i]) &&
-            (i == op->quantized_operand || op->weights >> i & 1)) {
+        if ((i == op->quantized_operand || op->weights >> i & 1) &&
+            wick_is_quantized(request->operands[i])) {
             dtypes[i] = WICK_NO_DTYPE; /* blocks decode to any float */
             *signature = wick_match_signature(op, dtypes);
         }

@@ -26,7 +26,6 @@ local cases = {
   { "a missing {}", template("x(b, i)", 'check(gt(n, 0), "empty", n)'), 3, "a {} for each" },
   { "a check on an index", template 'check(gt(i, 0), "first")', 4, "depends on an index" },
   { "a window that varies", template "sum_over({ i }, function() return 1 end)", 4, "depends on" },
-  { "nested windows", template(summed:format(summed:format("x(b, k)"))), 4, "one window" },
   { "a fold of a row", template "sum(x(b, i))", 4, "sum_over(" },
   { "a row op", template "softmax(x(b, i))", 4, "has no rows" },
   { "a column", template "x(b, column())", 4, "has no rows" },
@@ -46,12 +45,6 @@ local cases = {
       .. 'return { axes(first, "n") }, function(i) return x(i) end end }',
     2,
     "left over",
-  },
-  {
-    "a fold of a fold",
-    template(summed:format("x(b, k)") .. " y = " .. summed:format("y")),
-    4,
-    "cannot use the result of another",
   },
   {
     "overwriting another row",

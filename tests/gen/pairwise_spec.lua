@@ -2,8 +2,7 @@
 local build = require "module.build"
 local harness = require "harness"
 local pairwise = require "kinds.pairwise"
-local trace = require "language.trace"
-local trace_choice = require "indexed.trace"
+local trace = require "indexed.trace"
 
 local TEMPLATE = [[
 f = indexed { f32, params = { p = 2 }, function(x, y, z, p)
@@ -22,7 +21,7 @@ end }
 local function kernel_of(element)
   local folder = harness.folder(finally, { ["f.lua"] = TEMPLATE:format(element) })
   local op = build.load(harness.home, { folder .. "/f.lua" }).ops[1]
-  return trace.each_choice(op, trace_choice)[1]
+  return trace(op)[1]
 end
 
 local function summed(term) return ("total(function(a, b, k) return %s end)"):format(term) end

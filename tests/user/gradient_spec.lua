@@ -19,7 +19,7 @@ describe("backward", function()
     ["f = op { f32, function(x) return elu(x, x) end }"] = "by its parameter 'alpha'",
     ["f = op { f32, function(a, b) return a * b end, derivative = neg }"] = "must be a function",
     ["f = op { f32, function(x) return -x end, derivative = function() end }"] = "0 values for 1",
-    ["f = matmul"] = "takes a map, a reduction or a row op",
+    ["f = sort"] = "takes an op that is a formula",
   } do
     it("says: " .. message, function()
       local output, status = run("emit", template .. "\ng = backward(f)")

@@ -22,16 +22,31 @@ static bool could_be(const wick_plan *plan, int input, const wick_tensor *weight
                                    : plan->signature->dtypes[input] == weight->dtype);
 }
 
-/* The first part that reads an input, if only products do, and that one could take it packed. */
+/* Whether a product reads all of a weight, with its last axis last. */
+static bool reads_whole(const wick_part_view *view, const wick_slots *slots) {
+    bool is_whole = view->space.count == slots->count;
+    for (int slot = 0; is_whole && slot < slots->count; slot++)
+        is_whole = view->places[slot] == slot && view->space.at[slot] == slots->at[slot];
+    return is_whole;
+}
+
+/* The first part that reads an input, if only products do, and all could take it packed alike. */
 static const wick_part *reader_of(const wick_plan *plan, int input, const wick_tensor *weight) {
     const wick_composition *composition = wick_composition_of(plan);
-    const wick_part *part = composition->parts, *end = part + composition->part_count;
-    while (part < end && part->tensors[!part->decodes] != input)
-        part++;
-    if (part == end || part->decodes || !(plan->op->weights >> input & 1))
-        return NULL;
-    const int last = weight->rank - 1;
-    return (part->views ? part->views[1].places[last] == last : !weight->format) ? part : NULL;
+    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[input].slots;
+    const wick_part *first = NULL;
+    for (int i = 0; i < composition->part_count && plan->op->weights >> input & 1; i++) {
+        const wick_part *part = &composition->parts[i];
+        if (part->tensors[!part->decodes] != input)
+            continue;
+        const bool suits = part->views
+                               ? reads_whole(&part->views[1], slots) && (!first || first->views)
+                               : !first && !weight->format;
+        if (part->decodes || !suits)
+            return NULL;
+        first = first ? first : part;
+    }
+    return first;
 }
 
 /* `pack` is not told which input a weight is for, so all that it could be must agree. */

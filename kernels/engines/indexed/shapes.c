@@ -186,6 +186,7 @@ wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
         return WICK_OK;
     }
     memset(geometry->values, 0, sizeof geometry->values);
+    memset(geometry->starts, 0, sizeof geometry->starts); /* a rule may skip some operands */
     for (int i = 0; i < plan->op->input_count; i++) {
         geometry->values[0] |= (int64_t)(request->operands[i] != NULL) << i;
         if (rule->operands[i].text)

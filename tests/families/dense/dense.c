@@ -1,7 +1,7 @@
 /* Random products, and the plain loops that they are compared with. */
 #include "dense.h"
 
-FAMILY_OPS("matmul", "linear");
+FAMILY_OPS("matmul", "linear", "indexed_linear");
 
 static bool is_byte(wick_dtype dtype) {
     return dtype == WICK_U8 || dtype == WICK_I8;

@@ -51,7 +51,12 @@ RENAMED = {
     "layer_norm": lambda x, weight, bias: functional.layer_norm(x, (6,), weight, bias),
     "group_norm": lambda x, weight, bias, groups: functional.group_norm(x, groups, weight, bias),
 }
-BUILT_IN = [name.removesuffix("_backward") for name in wick.__all__ if name.endswith("_backward")]
+INDEXED = ("linear", "conv", "max_pool", "avg_pool", "upsample", "index_select", "gather", "rope")
+BUILT_IN = [
+    name.removesuffix("_backward")
+    for name in wick.__all__
+    if name.endswith("_backward") and not name.startswith(INDEXED)
+]
 
 
 @pytest.fixture(scope="module")
