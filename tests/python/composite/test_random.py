@@ -39,8 +39,9 @@ KINDS = [
     (with_calls, "f32", True),
 ]
 ROUNDS = 1 if not IS_THOROUGH else 2 if ON_GPU else 12
-# The first two have a part with too many operands, and the others have one that is slow.
-LEFT_OUT = {18, 44, 48, 54, 64, 95, 112}
+# The first has a part with too many operands, and the others have one that is slow.
+LEFT_OUT = {44, 48, 54, 64, 95, 112}
+WEIGHTS = {"w", "other", "turned", "experts", "down", "up", "bytes", "nibbles"}
 
 SMALL = [Sizes((), 19, 37, 23), Sizes((2, 3), 5, 16, 9), Sizes((), 1, 70, 33)]
 THIN = [Sizes((1,), 1, 1, 1), Sizes((3,), 7, 1, 5), Sizes((), 6, 9, 1)]
@@ -111,3 +112,13 @@ def test_large_calls_repeat_on_any_threads(case: Case) -> None:
 def test_large_calls_are_not_slow(case: Case) -> None:
     for sizes in LARGE:
         call_fast(case.op(), *case.draw(sizes), may_need_packing=True)
+
+
+@on_cpu_only
+@pytest.mark.parametrize("sample", CASES[: len(KINDS)], ids=lambda case: case.template.name)
+def test_packed_weights_leave_nothing_slow(sample: Case) -> None:
+    for sizes in LARGE:
+        inputs = sample.draw(sizes)
+        named = zip(sample.template.inputs, inputs, strict=True)
+        packed = [wick.pack(x, sample.op()) if name in WEIGHTS else x for name, x in named]
+        sample.check(sizes, inputs, call_fast(sample.op(), *packed))
