@@ -41,6 +41,8 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field along Loop? the last loop that scalar code depends on, if that part can be tabulated
 ---@field overwritten Shaped? the input that the output may be
 ---@field is_copy boolean the result is one access, bit for bit
+---@field sliding Load? a tabulated one that stays in its row along the window's last loop
+---@field is_separable boolean the window may be folded down its columns first, and then across
 ---@field placing_accesses integer the destination, and those that its subscripts need
 ---@field placing_loops integer the rates of the loops whose counters they read
 
@@ -201,6 +203,33 @@ local function classify_loads(self)
   end
 end
 
+---@param self Nest
+---@return Load?
+local function find_sliding(self)
+  for _, load in ipairs(self.loads) do
+    local stays, last = load.is_in_window and load.slot ~= nil, self.window[#self.window]
+    for slot, index in pairs(stays and load.access.indices or {}) do
+      stays = stays and (slot == load.slot or index.rate & last.index.rate == 0)
+    end
+    if stays then return load end
+  end
+end
+
+--- Whether the result is just the greatest or least element in a window, whose last loop moves
+--- along a row and whose others choose the row. Such a fold can be applied to its own results.
+---@param self Nest
+---@return boolean
+local function is_separable(self)
+  local fold, load, last = self.scalar.folds[1], self.sliding, self.window[#self.window]
+  if not (fold and load and #self.loads == 1 and #self.window > 1) then return false end
+  local access = load.access --[[@as NestAccess]]
+  local element = access.node
+  return (fold.name == "max" or fold.name == "min")
+    and access.indices[load.slot].rate & Form.WINDOW & ~last.index.rate == 0
+    and fold.term == P.convert(element, element.type.compute)
+    and self.form.result == P.convert(Form.result_of(fold), element.type)
+end
+
 ---@param form Form
 ---@return Nest
 function nest.of(form)
@@ -217,6 +246,8 @@ function nest.of(form)
   self.along = find_along(self)
   cut_loads(self)
   classify_loads(self)
+  self.sliding = find_sliding(self)
+  self.is_separable = is_separable(self)
   Form.limit("accesses", #self.accesses, "accesses, counting its output")
   Form.limit("loads", #self.loads, "accesses and values made from indices")
   return self

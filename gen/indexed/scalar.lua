@@ -2,6 +2,7 @@
 local Block = require "emit.block"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
+local Target = require "targets.target"
 local Writer = require "emit.writer"
 local constants = require "constants"
 local invariants = require "indexed.invariants"
@@ -92,18 +93,33 @@ local function outsize_test(nest, values, is_folding)
   return tests[1] and ("WICK_RARELY(%s)"):format(table.concat(tests, " || "))
 end
 
+--- Emits the arithmetic on indices that some nodes need, as far as it doesn't vary with some loops.
+--- A C compiler would leave it in those loops, behind a division or a range check.
+---@param block Block
+---@param nest Nest
+---@param roots Node[]
+---@param loops integer their rates
+local function hoist(block, nest, roots, loops)
+  for _, node in ipairs(Graph.hot(lower(block.target, roots))) do
+    if #node.args > 0 and node.rate & (loops | Form.DATA) == 0 then compute(block, nest, node) end
+  end
+end
+
 --- Opens the window's loops, and returns the scope inside them.
 ---@param block Block
 ---@param nest Nest
 ---@param is_outsize boolean?
+---@param needed Node[]? in that scope
 ---@return Block
-local function open_window(block, nest, is_outsize)
+local function open_window(block, nest, is_outsize, needed)
   local out, firsts = block.out, {}
   for i, span in ipairs(is_outsize and nest.window or {}) do
     firsts[i] = span.first and compute(block, nest, span.first)
   end
-  local inner = block:nested()
+  local inner, unopened = block:nested(), Form.WINDOW
   for i, span in ipairs(nest.window) do
+    hoist(inner, nest, needed or {}, unopened)
+    unopened = unopened & ~span.index.rate
     local count, first = block:value(planned(nest.form, span.count)), firsts[i]
     local limit = first and first .. " + " .. count or count
     out:line("for (int64_t tap%d = %s; tap%d < %s; tap%d++) {", i, first or 0, i, limit, i)
@@ -189,6 +205,24 @@ local function emit_for_gpu(block, nest, node)
   if value then block:declare(node, function() return value end) end
 end
 
+--- By primitive, the C that divides $1 by a power of two, $2.
+local shifts = {
+  floor_div = "$1 >> __builtin_ctzll((uint64_t)$2)",
+  floor_mod = "$1 & ($2 - 1)",
+  exact_div = "$1 & ($2 - 1) ? -1 : $1 >> __builtin_ctzll((uint64_t)$2)",
+}
+
+--- A CPU is spared the division if the divisor is a power of two, as most strides are.
+---@param block Block
+---@param nest Nest
+---@param node Node
+local function emit_division(block, nest, node)
+  local args = { compute(block, nest, node.args[1]), compute(block, nest, node.args[2]) }
+  local dividing = Target.rule(block.target, node)
+  local either = ("wick_is_power_of_two($2) ? (%s) : %s"):format(shifts[node.op], dividing)
+  block:declare(node, function() return Target.fill(either, args) end)
+end
+
 --- Emits a node with the accesses that it needs, and returns its C expression.
 function compute(block, nest, node)
   local root = lowered(block, node)
@@ -199,6 +233,8 @@ function compute(block, nest, node)
       block:declare(part, function() return element end)
     elseif not block.target.is_cpu and not block.bound[part] then
       emit_for_gpu(block, nest, part)
+    elseif not block.bound[part] and invariants.divisor_of(part) then
+      emit_division(block, nest, part)
     end
   end
   block:emit { root }
@@ -342,6 +378,24 @@ local function write_pointer(block, nest, load)
   end
 end
 
+--- What the pointers of the loads in the window are made from.
+---@param nest Nest
+---@return Node[]
+local function window_roots(nest)
+  local roots = {}
+  for _, load in ipairs(nest.loads) do
+    local access = load.access
+    if load.is_in_window and access then
+      for slot in ipairs(access.subscripts) do
+        roots[#roots + 1] = access.indices[slot]
+      end
+    elseif load.is_in_window then
+      roots[#roots + 1] = load.node
+    end
+  end
+  return roots
+end
+
 --- Defines a function that writes the pointers of a walk along a loop.
 ---@param unit Unit
 ---@param nest Nest
@@ -355,7 +409,9 @@ local function define_pointers(unit, nest, is_outsize)
   block.out:line("wick_keep_scalar();")
   write_pointer(block, nest, { access = nest.accesses[1] })
   for _, load in ipairs(nest.loads) do
-    if load.is_in_window and inner == block then inner = open_window(block, nest, is_outsize) end
+    if load.is_in_window and inner == block then
+      inner = open_window(block, nest, is_outsize, window_roots(nest))
+    end
     write_pointer(inner, nest, load)
   end
   if inner ~= block then close_window(block, nest) end

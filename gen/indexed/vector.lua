@@ -1,11 +1,14 @@
 -- An indexed op's vector bodies: arithmetic on rows that pointers lead to, folded over the window.
 local Block = require "emit.block"
+local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local Writer = require "emit.writer"
 local constants = require "constants"
 local lower = require "lower.lower"
 local nests = require "indexed.nest"
 local types = require "ir.types"
+
+local MOST_HELD_LOADS = 4
 
 local vector = {}
 
@@ -16,6 +19,13 @@ local vector = {}
 ---@field count integer of the loads
 ---@field in_window integer how many of them are
 ---@field is_shuffling boolean? it reads tabulated loads through the tile's table
+---@field sliding Load? if so, the one whose pointers it keeps for a whole line of the window
+---@field part RowPart? in a repeating body, the vectors that are being computed
+
+---@class RowPart
+---@field name string
+---@field shuffle string the C for which of a load's shuffles they take
+---@field repeats string the C for how many times that has moved on
 
 --- The C for a load's place among a row's pointers.
 ---@param body Body
@@ -55,23 +65,31 @@ end
 local function emit_tabulated(block, body, load)
   local out, t, place = block.out, load.leaf.type, place_of(body, load)
   local whole, first = block.lanes * t.bytes, ("tile->table[%s]"):format(place)
+  local function declare(pattern, ...)
+    local plain = pattern:format(...)
+    block:declare(load.leaf, function() return block:apply("from_plain", t, plain) end)
+  end
   if not load.access then
-    local plain = ("wick_load((const char *)%s + column * %d, %d)"):format(first, t.bytes, whole)
-    return block:declare(load.leaf, function() return block:apply("from_plain", t, plain) end)
+    local values = body.part and "values" .. body.numbers[load] or first
+    return declare("wick_load((const char *)%s + column * %d, %d)", values, t.bytes, whole)
+  elseif body.part then
+    local call = "wick_repeat_shuffle(&%s%d, pointers[%s], %s, %d, %d)"
+    local name, repeats = body.part.name, body.part.repeats
+    return declare(call, name, body.numbers[load], place, repeats, t.bytes, whole)
   end
   local name, padding = block:name({ name = "shuffled" })[1], load.access.padding
   out:line("const wick_shuffled %s = wick_shuffle_rows(", name)
   out:line(
-    "    &(wick_shuffled_rows){&pointers[%s], pitch, %s, %d, %d, %d, %s},",
-    place,
-    shift_of(body, load),
+    "    &(wick_shuffled_rows){%s, %d, %d, %d, %s},",
+    load == body.sliding and "line, 1, 0"
+      or ("&pointers[%s], pitch, %s"):format(place, shift_of(body, load)),
     block.copies,
     t.bytes,
     whole,
     padding ~= nil
   )
   out:line(
-    "    wick_shuffle_at(%s, column, %d), %s);",
+    "    wick_shuffle_at(%s, next, %d), %s);",
     first,
     block.lanes,
     padding and "padding" .. load.access.number or "(wick_plain){0}"
@@ -109,7 +127,7 @@ local function emit_load(block, body, load, is_tail)
     return block:apply("from_plain", t, plain)
   end
   if not load.access then return block:declare(load.leaf, splat) end
-  if not load.can_splat then return block:declare(load.leaf, adjacent) end
+  if body.part or not load.can_splat then return block:declare(load.leaf, adjacent) end
   local names = block:name(load.leaf)
   local function assign(expression)
     for copy, name in ipairs(names) do
@@ -145,6 +163,25 @@ local function emit(block, body, roots, is_tail)
   end
 end
 
+--- Opens the loop over the taps; with a sliding load, as one over lines and one across each.
+---@param block Block
+---@param body Body
+local function open_taps(block, body)
+  local out, load, words = block.out, body.sliding, {}
+  if not load then
+    out:line("for (size_t left = taps, tap = 0; left > 0; left--, tap += %d) {", body.in_window)
+    return
+  end
+  for copy = 1, block.copies do
+    local word = "{.u64 = %s[%s].u64 + %s}"
+    words[copy] = word:format(row_of(copy), place_of(body, load), shift_of(body, load))
+  end
+  out:line("for (size_t tap = 0; tap < taps * %d;) {", body.in_window)
+  out:line("const wick_word line[] = {%s};", table.concat(words, ", "))
+  out:line("const size_t beyond = tap + tile->line_taps * %d;", body.in_window)
+  out:line("do {")
+end
+
 ---@param block Block
 ---@param body Body
 ---@param is_tail boolean
@@ -155,7 +192,7 @@ local function fold_window(block, body, is_tail)
     block:declare(fold.carry, function(copy) return block:value(fold.identity, copy) end, true)
     block.bound[fold.total], steps[i] = block.bound[fold.carry], fold.step
   end
-  out:line("for (size_t left = taps, tap = 0; left > 0; left--, tap += %d) {", body.in_window)
+  open_taps(block, body)
   local inner = block:nested()
   emit(inner, body, steps, is_tail)
   for _, fold in ipairs(body.formula.folds) do
@@ -163,6 +200,7 @@ local function fold_window(block, body, is_tail)
       out:line("%s = %s;", block:value(fold.carry, copy), inner:value(fold.step, copy))
     end
   end
+  if body.sliding then out:line("} while ((tap += %d) < beyond);", body.in_window) end
   out:line("}")
 end
 
@@ -181,13 +219,12 @@ local function evaluate(block, body, is_tail)
   return plain
 end
 
+--- Stores consecutive vectors of the row `to`.
 ---@param block Block
----@param body Body
-local function whole_vectors(block, body)
-  local out, size, step = block.out, body.formula.result.type.bytes, block.lanes * block.copies
-  out:line("char *const to = wick_follow(pointers[0], %s);", shift_of(body))
-  out:line("for (size_t column = first; column < rest; column += %d) {", step)
-  local vectors, whole = evaluate(block, body, false), block.lanes * size
+---@param vectors string[]
+---@param size integer of an element
+local function store_whole(block, vectors, size)
+  local out, whole = block.out, block.lanes * size
   local function store_all(store)
     for copy, plain in ipairs(vectors) do
       out:line("%s(to + column * %d + %d, %s, %d);", store, size, (copy - 1) * whole, plain, whole)
@@ -200,43 +237,70 @@ local function whole_vectors(block, body)
   end
   store_all("wick_store")
   if block.target.streams then out:line("}") end
+end
+
+--- Stores `count` elements to each of some rows.
+---@param block Block
+---@param rows string[]
+---@param vectors string[]
+---@param size integer of an element
+---@param may_stream boolean?
+local function store_tail(block, rows, vectors, size, may_stream)
+  local out, lanes = block.out, block.lanes
+  local function store_all(store, sizes)
+    for i, plain in ipairs(vectors) do
+      out:line("%s(%s + column * %d, %s, %s%d);", store, rows[i], size, plain, sizes, lanes * size)
+    end
+  end
+  may_stream = may_stream and block.target.streams
+  if may_stream then
+    out:line("if (WICK_SELDOM(stream) && count == %d && column %% %d == 0) {", lanes, lanes)
+    store_all("wick_stream", "")
+    out:line("} else {")
+  end
+  store_all("wick_store_part", ("count, %d, "):format(size))
+  if may_stream then out:line("}") end
+end
+
+---@param block Block
+---@param body Body
+local function whole_vectors(block, body)
+  local out, step = block.out, block.lanes * block.copies
+  out:line("char *const to = wick_follow(pointers[0], %s);", shift_of(body))
+  out:line("for (size_t column = first; column < rest; column += %d) {", step)
+  store_whole(block, evaluate(block, body, false), body.formula.result.type.bytes)
   out:line("}")
 end
 
---- A row from `rest` on, a vector at a time. Several copies take as many rows, or the last again.
+--- A row from `rest` on, a vector at a time. Several copies take as many rows: in the plain
+--- body, those up to this one, so that memory is still first read in order.
 ---@param block Block
 ---@param body Body
 local function tail(block, body)
   local out, lanes, size = block.out, block.lanes, body.formula.result.type.bytes
   for copy = 1, block.copies - 1 do
-    local step = body.is_shuffling and "pitch" or ("(rows > %d ? pitch : 0)"):format(copy)
-    out:line("const wick_word *row%d = %s + %s;", copy, row_of(copy), step)
+    local step = body.is_shuffling and "+ pitch" or ("- (earlier >= %d ? pitch : 0)"):format(copy)
+    out:line("const wick_word *row%d = %s %s;", copy, row_of(copy), step)
   end
+  local rows = {}
   for copy = 1, block.copies do
-    out:line("char *const to%d = wick_follow(%s[0], %s);", copy, row_of(copy), shift_of(body))
+    rows[copy] = "to" .. copy
+    out:line("char *const %s = wick_follow(%s[0], %s);", rows[copy], row_of(copy), shift_of(body))
   end
-  out:line("for (size_t column = rest; column < end; column += %d) {", lanes)
-  out:line("const size_t count = end - column < %d ? end - column : %d;", lanes, lanes)
+  out:line("for (size_t next = rest; next < end; next += %d) {", lanes)
+  if body.is_shuffling and block.target.bytes < constants.WICK_WIDEST_VECTOR then
+    out:line("const size_t count = end < %d ? end : %d;", lanes, lanes) -- the last one overlaps
+    out:line("const size_t column = next < end - count ? next : end - count;")
+  else
+    out:line("const size_t column = next, count = end - next < %d ? end - next : %d;", lanes, lanes)
+  end
   out:line(
     "const size_t readable = %s;",
     block.target.bytes > constants.WICK_SLACK_BYTES and "count"
       or ("has_slack ? %d : count"):format(lanes)
   )
   out:line("(void)readable;")
-  local vectors = evaluate(block, body, true)
-  local function store_all(store, sizes)
-    for copy, plain in ipairs(vectors) do
-      out:line("%s(to%d + column * %d, %s, %s%d);", store, copy, size, plain, sizes, lanes * size)
-    end
-  end
-  local may_stream = body.is_shuffling and block.target.streams
-  if may_stream then
-    out:line("if (WICK_SELDOM(stream) && count == %d) {", lanes)
-    store_all("wick_stream", "")
-    out:line("} else {")
-  end
-  store_all("wick_store_part", ("count, %d, "):format(size))
-  if may_stream then out:line("}") end
+  store_tail(block, rows, evaluate(block, body, true), size, body.is_shuffling)
   out:line("}")
 end
 
@@ -252,7 +316,6 @@ local function open_body(block, body, qualifier)
   out:line("const size_t pitch = %s;", pitch)
   out:line("const uint32_t splats = tile->splats;")
   out:line("const bool has_slack = tile->has_slack, stream = tile->stream;")
-  out:line("const wick_word *pointers = tile->pointers;")
   out:line("(void)taps, (void)splats, (void)has_slack, (void)stream;")
 end
 
@@ -265,6 +328,7 @@ end
 local function define_plain(block, nest, body, copies)
   local out = block.out
   open_body(block, body, "restrict")
+  out:line("const wick_word *pointers = tile->pointers;")
   out:line("const size_t first = tile->first;")
   out:line("const size_t rest = end - (end - first) %% %d;", block.lanes * copies)
   out:line("for (size_t rows = tile->rows; rows > 0; rows--, pointers += pitch) {")
@@ -273,7 +337,8 @@ local function define_plain(block, nest, body, copies)
   -- update must be done in order.
   local together = #body.formula.folds > 0 and not nest.form.updated and copies or 1
   if together > 1 then
-    out:line("if ((tile->rows - rows) %% %d != 0)", together)
+    out:line("const size_t earlier = (tile->rows - rows) %% %d;", together)
+    out:line("if (earlier < %d && rows > 1)", together - 1)
     out:line("    continue;")
   end
   tail(block:nested(together), body)
@@ -301,12 +366,94 @@ local function define_shuffling(block, nest, body, copies)
     end
   end
   out:line("const size_t rest = 0;")
+  out:line("const wick_word *pointers = tile->pointers;")
   out:line("const wick_word *const last = pointers + tile->rows * pitch;")
   out:line("for (; pointers < last; pointers += %d * pitch) {", copies)
-  tail(block:nested(copies), setmetatable({ is_shuffling = true }, { __index = body }))
+  local sliding = not nest.is_separable and nest.sliding or nil -- or it seldom has a second line
+  local own = setmetatable({ is_shuffling = true, sliding = sliding }, { __index = body })
+  tail(block:nested(copies), own)
   out:line("}")
   out:line("}")
   return block.unit:helper("shuffling_body", out:text())
+end
+
+---@type RowPart[]
+local row_parts = {
+  { name = "first", shuffle = "WICK_FIRST_VECTOR", repeats = "0" },
+  { name = "middle", shuffle = "WICK_MIDDLE_VECTORS", repeats = "repeats" },
+  { name = "last", shuffle = "WICK_LAST_VECTOR", repeats = "0" },
+}
+
+--- Takes what a repeating body needs of its table into locals.
+---@param block Block
+---@param nest Nest
+---@param body Body
+local function hold_table(block, nest, body)
+  for i, load in ipairs(nest.loads) do
+    local entry = ("tile->table[%s]"):format(place_of(body, load))
+    if load.is_tabulated and not load.access then
+      block.out:line("const void *const values%d = %s;", i - 1, entry)
+    end
+    for _, part in ipairs(load.is_tabulated and load.access and row_parts or {}) do
+      local line = "const wick_held_shuffle %s%d = wick_hold_shuffle(%s, %s, %d, %s);"
+      block.out:line(line, part.name, i - 1, entry, part.shuffle, block.lanes, shift_of(body, load))
+    end
+  end
+end
+
+--- Defines the repeating body. It takes a row at a time, and keeps its shuffles in registers.
+---@param block Block
+---@param nest Nest
+---@param body Body
+---@return string
+local function define_repeating(block, nest, body)
+  local out, lanes, size, words = block.out, block.lanes, body.formula.result.type.bytes, {}
+  local function emit_vector(head, part, is_tail)
+    out:line(head)
+    local own = setmetatable({ is_shuffling = true, part = part }, { __index = body })
+    local plain = evaluate(block:nested(), own, is_tail)[1]
+    if is_tail then
+      store_tail(block, { "to" }, { plain }, size, true)
+    else
+      store_whole(block, { plain }, size)
+    end
+    out:line("}")
+  end
+  for i = 0, body.count do
+    words[i + 1] = ("{.u64 = row[%d].u64}"):format(i)
+  end
+  open_body(block, body, "restrict")
+  hold_table(block, nest, body)
+  out:line("const size_t middles = (end - 1) / %d - 1, count = (end - 1) %% %d + 1;", lanes, lanes)
+  out:line("const size_t readable = count;")
+  out:line("(void)readable;")
+  out:line("const wick_word *const beyond = tile->pointers + tile->rows * pitch;")
+  out:line("for (const wick_word *row = tile->pointers; row < beyond; row += pitch) {")
+  out:line("const wick_word pointers[] = {%s};", table.concat(words, ", "))
+  out:line("char *const to = wick_follow(pointers[0], %s);", shift_of(body))
+  out:line("size_t column = 0;")
+  emit_vector("{", row_parts[1])
+  out:line("column += %d;", lanes)
+  local loop = "for (size_t repeats = 0; repeats < middles; repeats++, column += %d) {"
+  emit_vector(loop:format(lanes), row_parts[2])
+  emit_vector("{", row_parts[3], true)
+  out:line("}")
+  out:line("}")
+  return block.unit:helper("repeating_body", out:text())
+end
+
+--- Whether an op's shuffles are likely to repeat, and few enough to keep in registers.
+---@param nest Nest
+---@return boolean
+local function may_repeat(nest)
+  local count = 0
+  for _, load in ipairs(nest.loads) do
+    local access = load.is_tabulated and load.access
+    if access and (access.padding or not load.slot) then return false end
+    if access and access.indices[load.slot].rate & Form.DATA ~= 0 then return false end
+    count = count + (access and 1 or 0)
+  end
+  return #nest.window == 0 and count > 0 and count <= MOST_HELD_LOADS
 end
 
 --- Whether an op's tabulated loads are ever read through a table.
@@ -341,6 +488,7 @@ function vector.bodies(unit, nest, set)
   set("lanes", lanes)
   if can_tabulate(nest) then
     set("shuffling_body", define_shuffling(new_block(), nest, body, copies))
+    if may_repeat(nest) then set("repeating_body", define_repeating(new_block(), nest, body)) end
     set("read_bytes", "{WICK_READ_BYTES(1), WICK_READ_BYTES(4)}")
   end
   return size * widest

@@ -15,6 +15,10 @@ WICK_CHECKED(add)
 WICK_CHECKED(sub)
 WICK_CHECKED(mul)
 
+WICK_INLINE bool wick_is_power_of_two(int64_t x) {
+    return __builtin_expect(x > 0 && (x & (x - 1)) == 0, 1);
+}
+
 WICK_INLINE bool wick_stray(wick_walk *walk, int access, int slot, uint64_t index) {
     walk->stray = (wick_stray_index){access, slot, (int64_t)index};
     return false;

@@ -133,11 +133,13 @@ typedef struct wick_index_nest {
     int load_count;
     const wick_row_load *loads; /* those in the window come last */
     uint32_t counted;           /* a bit for each loop whose counter generated code reads */
-    int along;       /* a loop on which no subscript depends together with another; or -1 */
-    int taps;        /* the place of the number of points in the window */
-    int updated;     /* the input that the output starts as; or -1 */
-    int overwritten; /* the input that the output may be; or -1 */
-    bool is_copy;    /* the result is the one load, bit for bit */
+    int along;         /* a loop on which no subscript depends together with another; or -1 */
+    int taps;          /* the place of the number of points in the window */
+    int line_taps;     /* and of those in one line of it, along its last loop; or -1 */
+    int updated;       /* the input that the output starts as; or -1 */
+    int overwritten;   /* the input that the output may be; or -1 */
+    bool is_copy;      /* the result is the one load, bit for bit */
+    bool is_separable; /* its window may be folded down the columns first, and then across */
 
     /* For CUDA. The lists are of places among the values, and end with -1. */
     const int8_t *settings; /* those that stay the same from one batch, or length, to the next */
@@ -159,7 +161,7 @@ typedef struct wick_index_nest {
 
 /* Rows of elements, each with its pointers. */
 typedef struct wick_indirect_tile {
-    size_t rows, taps, pointers_per_row;
+    size_t rows, taps, line_taps, pointers_per_row;
     size_t first, end; /* of the columns */
     const wick_word *pointers;
     /* For a shuffling body: by a pointer's place in its row, a tabulated load's values or shuffles.
@@ -190,15 +192,25 @@ enum {
 
 /* Where one vector's elements lie in a row. They are picked from a few reads of adjacent bytes. */
 typedef struct wick_shuffle {
-    /* Each byte's place in its read; plus the widest read's bytes, if that is an odd one. */
+    /* Each byte's place in its read; plus the widest read's bytes, if that is an odd one. Padding
+     * counts as an odd one. */
     _Alignas(WICK_WIDEST_VECTOR) uint8_t order[WICK_WIDEST_VECTOR];
     uint8_t read_of[WICK_WIDEST_VECTOR]; /* which read that is; WICK_NO_READ for padding */
     uint8_t kind, reads, read_elements;
     bool has_padding;
+    int32_t step; /* if it repeats: how far its reads move from one vector to the next */
     /* Of the reads, of which there is at most one for each lane. A vector that is twice as wide as
      * a read is two pieces, and each read has a start for both. */
     int64_t starts[];
 } wick_shuffle;
+
+/* A repeating body has three shuffles for each load, all of one read. */
+enum {
+    WICK_FIRST_VECTOR,
+    WICK_MIDDLE_VECTORS,
+    WICK_LAST_VECTOR,
+    WICK_REPEATING_SHUFFLES
+};
 
 static inline size_t wick_shuffle_bytes(size_t lanes) {
     return (offsetof(wick_shuffle, starts) + lanes * sizeof(int64_t) + WICK_WIDEST_VECTOR - 1) &
@@ -211,9 +223,11 @@ struct wick_indexed_leaves {
     const wick_index_nest *nest;
 
     /* At the others. The first reads rows of adjacent elements. An op has the second if it has
-     * tabulated loads, and the third if data, or several loops at once, choose its elements. */
+     * tabulated loads, and the third too if their shuffles may repeat along a row. It has the
+     * fourth if data, or several loops at once, choose its elements. */
     void (*body)(const wick_indirect_tile *tile);
     void (*shuffling_body)(const wick_indirect_tile *tile);
+    void (*repeating_body)(const wick_indirect_tile *tile);
     /* The nest's `points`, for some rows whose subscripts are the same. The output is adjacent. */
     bool (*gather)(wick_walk *walk, int64_t rows, const ptrdiff_t *row_steps);
     /* If the nest has a folding. The `taps` are those of the window's other loops. */

@@ -1,8 +1,8 @@
-/* The loads of an indexed op's shuffling body. It follows the header of a vector target.
+/* The loads of an indexed op's shuffling bodies. It follows the header of a vector target.
  *
  * wick_reorder puts the bytes of one read of a row in a shuffle's order, and wick_reorder_two does
- * so for two. WICK_READ_BYTES is the most that a read can have. wick_merge takes from x the
- * elements that are from the read `number`. */
+ * so for two. wick_reorder_padded takes padding in place of the second. WICK_READ_BYTES is the most
+ * that a read can have. wick_merge takes from x the elements that are from the read `number`. */
 #include "indexed.h"
 
 typedef uint8_t wick_bytes __attribute__((vector_size(WICK_VECTOR_BYTES)));
@@ -38,6 +38,8 @@ WICK_INLINE wick_plain wick_reorder(wick_plain read, wick_plain order, size_t si
            : size == 2 ? _mm512_permutexvar_epi16(_mm512_srli_epi16(order, 1), read)
                        : wick_reorder_two(read, read, order, size);
 }
+
+#define wick_reorder_padded wick_reorder_two
 #elif WICK_VECTOR_BYTES == 32
 #define WICK_READ_BYTES(size) ((size) >= 4 ? 32 : 16)
 
@@ -52,10 +54,15 @@ WICK_INLINE wick_plain wick_reorder(wick_plain read, wick_plain order, size_t si
                      : _mm256_shuffle_epi8(read, order);
 }
 
+WICK_INLINE wick_plain wick_reorder_padded(wick_plain read, wick_plain padding, wick_plain order,
+                                           size_t size) {
+    return wick_select(_mm256_slli_epi16(order, size >= 4 ? 2 : 3), padding,
+                       wick_reorder(read, order, size));
+}
+
 WICK_INLINE wick_plain wick_reorder_two(wick_plain first, wick_plain second, wick_plain order,
                                         size_t size) {
-    return wick_select(_mm256_slli_epi16(order, size >= 4 ? 2 : 3),
-                       wick_reorder(second, order, size), wick_reorder(first, order, size));
+    return wick_reorder_padded(first, wick_reorder(second, order, size), order, size);
 }
 #else
 #define WICK_READ_BYTES(size) 16
@@ -76,6 +83,8 @@ WICK_INLINE wick_plain wick_reorder_two(wick_plain first, wick_plain second, wic
     (void)size;
     return vqtbl2q_u8((uint8x16x2_t){{first, second}}, order);
 }
+
+#define wick_reorder_padded wick_reorder_two
 #endif
 
 #define WICK_EACH_ROW(row, count) _Pragma("GCC unroll 4") for (int row = 0; row < (count); row++)
@@ -101,19 +110,23 @@ WICK_INLINE const void *wick_read_at(const wick_shuffled_rows *rows, int row, in
 }
 
 /* A vector is wider than a read only for AVX2's narrow elements. Each half then has its own. */
+WICK_INLINE wick_plain wick_join(wick_plain low, wick_plain high) {
+#if WICK_VECTOR_BYTES == 32
+    return _mm256_inserti128_si256(low, _mm256_castsi256_si128(high), 1);
+#else
+    (void)high;
+    return low;
+#endif
+}
+
 WICK_INLINE wick_plain wick_read(const wick_shuffled_rows *rows, int row,
                                  const wick_shuffle *shuffle, size_t read, size_t count) {
     const size_t size = rows->size, widest = WICK_READ_BYTES(size);
     const int64_t *starts = &shuffle->starts[rows->whole > widest ? 2 * read : read];
     const wick_plain x = wick_load_part(wick_read_at(rows, row, starts[0]), count, size, widest);
-#if WICK_VECTOR_BYTES == 32
-    if (rows->whole > widest) {
-        const wick_plain high =
-            wick_load_part(wick_read_at(rows, row, starts[1]), count, size, widest);
-        return _mm256_inserti128_si256(x, _mm256_castsi256_si128(high), 1);
-    }
-#endif
-    return x;
+    if (rows->whole <= widest)
+        return x;
+    return wick_join(x, wick_load_part(wick_read_at(rows, row, starts[1]), count, size, widest));
 }
 
 WICK_INLINE wick_plain wick_merge_read(wick_plain others, wick_plain x, const wick_shuffle *shuffle,
@@ -140,18 +153,22 @@ WICK_INLINE wick_shuffled wick_shuffle_any(const wick_shuffled_rows *rows,
 WICK_INLINE wick_shuffled wick_shuffle_rows(const wick_shuffled_rows *rows,
                                             const wick_shuffle *shuffle, wick_plain padding) {
     const size_t size = rows->size, most = WICK_READ_BYTES(size) / size;
-    const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
     wick_shuffled x = {{padding, padding, padding, padding}};
-    if (shuffle->kind == WICK_SHUFFLE_ONE) {
-        WICK_EACH_ROW(row, rows->count) {
-            x.of[row] = wick_reorder(wick_read(rows, row, shuffle, 0, most), order, size);
-        }
-    } else if (shuffle->kind == WICK_SHUFFLE_ADJACENT) {
+    if (__builtin_expect_with_probability(shuffle->kind == WICK_SHUFFLE_ADJACENT, 1, 0.6)) {
         WICK_EACH_ROW(row, rows->count) {
             x.of[row] = wick_load(wick_read_at(rows, row, shuffle->starts[0]), rows->whole);
         }
         return x;
-    } else if (__builtin_expect(shuffle->kind == WICK_SHUFFLE_TWO, 1)) {
+    } else if (shuffle->kind == WICK_SHUFFLE_ONE) {
+        const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
+        WICK_EACH_ROW(row, rows->count) {
+            const wick_plain read = wick_read(rows, row, shuffle, 0, most);
+            x.of[row] = rows->is_padded ? wick_reorder_padded(read, padding, order, size)
+                                        : wick_reorder(read, order, size);
+        }
+        return x;
+    } else if (__builtin_expect_with_probability(shuffle->kind == WICK_SHUFFLE_TWO, 1, 0.99)) {
+        const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
         WICK_EACH_ROW(row, rows->count) {
             x.of[row] = wick_reorder_two(wick_read(rows, row, shuffle, 0, most),
                                          wick_read(rows, row, shuffle, 1, most), order, size);
@@ -171,4 +188,29 @@ WICK_INLINE wick_shuffled wick_shuffle_rows(const wick_shuffled_rows *rows,
 WICK_INLINE const wick_shuffle *wick_shuffle_at(const void *first, size_t column, size_t lanes) {
     return (const wick_shuffle *)((const char *)first +
                                   column * (wick_shuffle_bytes(lanes) / lanes));
+}
+
+/* A repeating body's shuffle, kept in registers. Its read is no wider than its vector. */
+typedef struct wick_held_shuffle {
+    wick_plain order;
+    uint64_t starts[2], step;
+} wick_held_shuffle;
+
+WICK_INLINE wick_held_shuffle wick_hold_shuffle(const void *shuffles, size_t which, size_t lanes,
+                                                uint64_t shift) {
+    const wick_shuffle *shuffle = wick_shuffle_at(shuffles, which * lanes, lanes);
+    const uint64_t *starts = (const uint64_t *)shuffle->starts;
+    return (wick_held_shuffle){wick_load(shuffle->order, WICK_VECTOR_BYTES),
+                               {shift + starts[0], shift + starts[1]},
+                               (uint64_t)shuffle->step};
+}
+
+WICK_INLINE wick_plain wick_repeat_shuffle(const wick_held_shuffle *shuffle, wick_word row,
+                                           size_t repeats, size_t size, size_t whole) {
+    const size_t widest = WICK_READ_BYTES(size), bytes = whole < widest ? whole : widest;
+    const uint64_t moved = repeats * shuffle->step;
+    wick_plain read = wick_load(wick_follow(row, shuffle->starts[0] + moved), bytes);
+    if (whole > widest)
+        read = wick_join(read, wick_load(wick_follow(row, shuffle->starts[1] + moved), bytes));
+    return wick_reorder(read, shuffle->order, size);
 }

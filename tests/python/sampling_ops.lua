@@ -11,6 +11,29 @@ reflect_pad = indexed { u8, f16, f32, f64, params = { pad = 1 }, types = { pad =
     end
   end }
 
+-- Each vector of a row is the last one moved on, for some ratios. A negative one runs backwards.
+resample = indexed { u8, f16, f32, f64, params = { times = 1, over = 2 },
+  types = { times = i64, over = i64 },
+  function(x, gains, times, over)
+    local rows, length = axes(x, "rows length")
+    local _, count = axes(gains, "rows count")
+    check(eq(axes(gains, "rows count"), rows), "x {} and gains {} differ", x, gains)
+    check(gt(length, 0) & gt(over, 0), "x {} is empty, or over {} isn't positive", x, over)
+    return { rows, count }, function(r, i) return x(r, i * times // over % length) * gains(r, i) end
+  end }
+
+-- A separable window, whose padding is no identity.
+erode = indexed { u8, f16, f32, i64, params = { tall = 3, wide = 3 },
+  types = { tall = i64, wide = i64 },
+  function(x, tall, wide)
+    local batch, height, width = axes(x, "... height width")
+    return { batch, height, width }, function(b, i, j)
+      return min_over({ tall, wide }, function(p, q)
+        return padded(x, 40)(b, i + p - 1, j + q - 1)
+      end)
+    end
+  end }
+
 -- Neighbours along the last axis, which one gather may take together.
 grid_sample = indexed { f16, f32, f64, range = { grid = { -1.2, 1.2 } },
   examples = { { x = { 2, 11, 6, 9 }, grid = { 2, 5, 7, 2 } } },

@@ -84,9 +84,11 @@ bool wick_has_padding_rows(const wick_indexed_schedule *s, const wick_row_load *
     return false;
 }
 
-/* A row of padding must be as long as the rows that it stands for, so those cannot be far-flung. */
+/* A row of padding must be as long as the rows that it stands for, so those cannot be far-flung.
+ * And vectors may overlap, so an op that runs in place must have rows that wait in a buffer. */
 static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis) {
-    bool suits = s->leaves->shuffling_body != NULL;
+    bool suits =
+        s->leaves->shuffling_body && (s->nest->overwritten < 0 || wick_indexed_row_axis(s) >= 0);
     for (int i = 0; suits && i < s->nest->load_count; i++) {
         const wick_row_load *load = &s->nest->loads[i];
         if (load->is_tabulated && wick_has_padding_rows(s, load)) {
@@ -289,6 +291,7 @@ static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const size_t runs = is_along(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
     s->runs = runs ? runs : 1;
     s->is_tabulated = is_along(s, &s->axes.at[0]) && runs == 0;
+    s->is_separated = s->is_tabulated && wick_is_worth_separating(s);
     s->staged_pointers = staged_pointers(s, &s->axes.at[0]);
     s->stages_all = s->taps > 1;
     for (int i = 0; i < nest->load_count; i++) {
@@ -345,7 +348,7 @@ double wick_choose_columns(const wick_plan *plan, wick_indexed_schedule *s) {
     }
     wick_promote_axis(&s->axes, best, 0);
     choose_rows(s);
-    s->is_tabulated = false;
+    s->is_tabulated = s->is_separated = false;
     s->staged_pointers = s->splats = 0;
     s->runs = 1;
     if (s->method == WICK_BY_ROWS)

@@ -72,6 +72,8 @@ static void explain_loads(const wick_plan *plan, wick_text *text) {
                 text, "  %s %s\n",
                 plan->op->operand_names[s->nest->accesses[s->nest->loads[i].access].operand],
                 routes[s->routes[i]]);
+    if (s->is_separated)
+        wick_append(text, "  each window is folded down its columns, and then across\n");
 }
 
 static void explain_indexed(const wick_plan *plan, wick_text *text) {

@@ -15,6 +15,7 @@ enum {
 static void count_pointers(wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
     s->taps = (size_t)wick_lesser(s->values[nest->taps], INT32_MAX);
+    s->line_taps = nest->line_taps < 0 ? 1 : (size_t)s->values[nest->line_taps];
     s->outer_loads = 0;
     s->pointers = 1;
     s->widest = (size_t)nest->accesses[0].size;
@@ -41,7 +42,8 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
     const wick_axis *columns = &s->axes.at[0], *rows = &s->axes.at[1];
     for (int axis = 2; axis < s->axes.rank; axis++)
         s->blocks[axis] = 1;
-    const bool is_whole = wick_is_serial(columns) || s->runs > 1 || wick_indexed_row_axis(s) >= 0;
+    const bool is_whole =
+        wick_is_serial(columns) || s->runs > 1 || s->is_separated || wick_indexed_row_axis(s) >= 0;
     const bool shares_rows = s->method == WICK_BY_GATHERING && s->steady_axes & 2;
     const int64_t together = shares_rows       ? WICK_GATHERED_ROWS
                              : s->is_tabulated ? WICK_SHUFFLED_ROWS
@@ -56,7 +58,9 @@ static void choose_tile(wick_indexed_schedule *s, int threads) {
             wick_greater(MOVED_BYTES / (int64_t)(s->staged_pointers * s->widest) & -SHARED_COLUMNS,
                          SHARED_COLUMNS));
     s->blocks[0] = is_whole ? columns->size : wick_lesser(columns->size, limit);
-    const int64_t staged = (int64_t)(s->staged_pointers * s->widest) * s->blocks[0];
+    const int64_t staged = s->is_separated
+                               ? (int64_t)wick_separated_pitch(s)
+                               : (int64_t)(s->staged_pointers * s->widest) * s->blocks[0];
     int64_t fitting = wick_lesser(TILE_POINTS / s->blocks[0], TILE_ROWS);
     if (s->method == WICK_BY_ROWS)
         fitting = wick_lesser(fitting, wick_lesser(TILE_POINTERS / (int64_t)(s->runs * s->pointers),
@@ -117,6 +121,8 @@ static void reserve_for_body(wick_plan *plan, wick_indexed_schedule *s, bool is_
         wick_reserve(plan, (rows + repeats) * s->runs * s->pointers, sizeof(wick_word));
     s->padding_at =
         wick_reserve(plan, is_padded * rows * s->pointers, sizeof(wick_padding_pointer));
+    if (s->is_separated)
+        s->lines_at = wick_reserve(plan, rows, wick_separated_pitch(s));
     if (s->staged_pointers > 0) {
         s->staged_at = wick_reserve(plan, (size_t)s->nest->load_count, sizeof(wick_staged_rows));
         s->sources_at = wick_reserve(plan, rows * s->staged_pointers, sizeof(uint64_t));

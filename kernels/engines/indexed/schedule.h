@@ -66,20 +66,21 @@ typedef struct wick_indexed_schedule {
     size_t tasks;
     uint32_t steady_axes; /* a bit for each */
     wick_indexed_method method;
-    bool is_tabulated; /* its rows go to the shuffling body */
+    bool is_tabulated; /* its rows go to a shuffling body */
+    bool is_separated; /* after a first pass has folded the lines of their windows */
     bool stages_all;   /* no row of a load is read in place */
     size_t runs; /* the equal parts of a row that are located separately; if not 1, it is whole */
     uint8_t routes[WICK_MAX_LOADS];
     int8_t leaders[WICK_MAX_LOADS]; /* the first load that is staged in the same way; or -1 */
     uint32_t splats;
-    size_t taps, outer_loads;
+    size_t taps, line_taps, outer_loads;
     size_t pointers, staged_pointers; /* for each row */
     size_t widest, pitch;             /* of a staged element, and row */
     wick_byte_range pad;              /* what is read through a pointer to padding */
 
     /* Places in the workspace, and in each thread's part of it. */
     size_t sums, pads, threads, per_thread;
-    size_t table_at, columns_at, pointers_at, padding_at, staged_at, sources_at, stage_at,
+    size_t table_at, columns_at, pointers_at, padding_at, staged_at, sources_at, stage_at, lines_at,
         buffer_at;
 } wick_indexed_schedule;
 

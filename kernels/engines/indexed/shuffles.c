@@ -37,13 +37,19 @@ static int64_t choose_start(const wick_lane_offsets *vector, const piece *p, int
     return wick_lesser(highest < aligned + bytes ? aligned : lowest, vector->row.end - bytes);
 }
 
-/* Takes an element from the latest read, in which its bytes are numbered from `place`. */
-static void pick_element(wick_shuffle *shuffle, size_t lane, size_t size, int64_t place) {
-    const uint64_t each_byte = UINT64_C(0x0101010101010101), read = shuffle->reads * each_byte;
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+/* Eight bytes that count up from a place. */
+static uint64_t order_from(int64_t place) {
     const uint8_t numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     uint64_t order;
     memcpy(&order, numbers, sizeof order);
-    order += (uint64_t)place * each_byte;
+    return order + (uint64_t)place * EACH_BYTE;
+}
+
+/* Takes an element from the latest read, in which its bytes are numbered from `place`. */
+static void pick_element(wick_shuffle *shuffle, size_t lane, size_t size, int64_t place) {
+    const uint64_t order = order_from(place), read = shuffle->reads * EACH_BYTE;
     wick_copy_element(shuffle->order + lane * size, &order, size);
     wick_copy_element(shuffle->read_of + lane * size, &read, size);
 }
@@ -84,19 +90,26 @@ static void cover_elements(wick_lane_offsets *vector, wick_shuffle *shuffle) {
     }
 }
 
-void wick_make_shuffle(wick_lane_offsets *vector, wick_shuffle *shuffle) {
-    if (is_adjacent(vector)) {
-        shuffle->kind = WICK_SHUFFLE_ADJACENT;
-        shuffle->starts[0] = vector->offsets[0];
-        return;
-    }
+void wick_make_reordering(wick_lane_offsets *vector, wick_shuffle *shuffle) {
     *shuffle = (wick_shuffle){.read_elements = (uint8_t)(read_bytes(vector) / vector->size)};
     memset(shuffle->read_of, WICK_NO_READ, sizeof shuffle->read_of);
     for (int lane = 0; lane < vector->count; lane++)
         shuffle->has_padding |= vector->offsets[lane] == WICK_NO_OFFSET;
+    const uint64_t padding = order_from(vector->widest_read);
+    for (size_t byte = 0; byte < sizeof shuffle->order; byte += sizeof padding)
+        memcpy(shuffle->order + byte, &padding, sizeof padding);
     cover_elements(vector, shuffle);
     const int widest_reads = read_bytes(vector) == vector->widest_read ? shuffle->reads : 0;
     shuffle->kind = widest_reads == 1   ? WICK_SHUFFLE_ONE
                     : widest_reads == 2 ? WICK_SHUFFLE_TWO
                                         : WICK_SHUFFLE_ANY;
+}
+
+void wick_make_shuffle(wick_lane_offsets *vector, wick_shuffle *shuffle) {
+    if (is_adjacent(vector)) {
+        shuffle->kind = WICK_SHUFFLE_ADJACENT;
+        shuffle->starts[0] = vector->offsets[0];
+    } else {
+        wick_make_reordering(vector, shuffle);
+    }
 }

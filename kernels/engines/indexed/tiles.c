@@ -104,7 +104,7 @@ static void run_body(const wick_indexed_tile *tile, wick_indirect_tile *rows, bo
         rows->has_slack &= head == 0;
         rows->stream = true;
     }
-    (s->is_tabulated ? s->leaves->shuffling_body : s->leaves->body)(rows);
+    tile->body(rows);
 }
 
 /* A shuffling body takes several rows at a time, and makes up their number with the last one. */
@@ -132,18 +132,21 @@ static bool run_vectors(wick_indexed_tile *tile, const wick_grid *buffer) {
     wick_indirect_tile *rows = &tile->indirect;
     rows->rows = (size_t)tile->rows * s->runs;
     rows->taps = s->taps;
+    rows->line_taps = s->line_taps;
     rows->pointers_per_row = s->pointers;
     rows->first = 0;
     rows->end = (size_t)tile->columns / s->runs;
     rows->pointers = pointers;
-    rows->table = s->is_tabulated ? wick_tabulate(tile) : NULL;
     rows->splats = s->splats;
     rows->has_slack = s->stages_all;
     rows->stream = false;
-    if ((s->is_tabulated && !rows->table) || !wick_aim_pointers(tile, pointers))
+    tile->body = s->leaves->body;
+    if ((s->is_tabulated && !wick_tabulate(tile)) || !wick_aim_pointers(tile, pointers))
         return false;
     if (s->staged_pointers > 0)
         wick_stage_rows(tile, pointers);
+    if (s->is_separated)
+        wick_fold_lines(tile, pointers);
     wick_word *to = pointers;
     for (ptrdiff_t row = 0; buffer && row < tile->rows; row++)
         for (size_t run = 0; run < s->runs; run++, to += s->pointers)
@@ -151,7 +154,7 @@ static bool run_vectors(wick_indexed_tile *tile, const wick_grid *buffer) {
                       run * rows->end * (size_t)buffer->step - rows->shifts[0];
     if (s->is_tabulated)
         repeat_last_row(rows, pointers);
-    if (s->leaves->body)
+    if (tile->body)
         run_body(tile, rows, tile->plan->streams && !buffer);
     else
         copy_rows(tile, rows);

@@ -45,6 +45,14 @@ static inline bool wick_is_buffered(const wick_indexed_schedule *s) {
            s->axes.at[0].strides[0] != s->nest->accesses[0].size;
 }
 
+/* Only the widest vectors are quick to load and store in part. With others, a row of more than one
+ * ends with a whole vector, which overlaps the one before. */
+static inline bool wick_overlaps_last_vector(const struct wick_indexed_leaves *leaves,
+                                             int64_t columns) {
+    return leaves->read_bytes[1] < WICK_WIDEST_VECTOR && columns > leaves->lanes &&
+           columns % leaves->lanes != 0;
+}
+
 /* choose.c */
 
 /* Brings to the front the axis that vectors had best run along, and settles how each load gets to
@@ -84,7 +92,8 @@ typedef struct wick_indexed_tile {
     int64_t corner[WICK_MAX_RANK], columns, rows;
     wick_walk walk; /* from the tile's first point */
     wick_located located;
-    wick_indirect_tile indirect; /* what a body is given */
+    void (*body)(const wick_indirect_tile *rows);
+    wick_indirect_tile indirect; /* what that is given */
 } wick_indexed_tile;
 
 /* This and others below fail if an index is out of range, which the walk then describes. */
@@ -127,8 +136,19 @@ void wick_stage_rows(const wick_indexed_tile *tile, wick_word *pointers);
 size_t wick_table_bytes(const wick_indexed_schedule *s);
 void wick_clear_table(const wick_indexed_schedule *s, char *workspace);
 
-/* The table of the tile's columns, for a shuffling body. */
-const void *const *wick_tabulate(wick_indexed_tile *tile);
+/* Gives the tile the table of its columns, and the body that reads it. */
+bool wick_tabulate(wick_indexed_tile *tile);
+
+/* separable.c */
+
+/* Whether a tabulated window takes less work in two passes. */
+bool wick_is_worth_separating(const wick_indexed_schedule *s);
+
+/* The bytes that each row of a tile keeps between them. */
+size_t wick_separated_pitch(const wick_indexed_schedule *s);
+
+/* Runs the first pass, and leaves the tile as the second needs it. */
+void wick_fold_lines(wick_indexed_tile *tile, wick_word *pointers);
 
 /* shuffles.c */
 
@@ -142,8 +162,9 @@ typedef struct wick_lane_offsets {
     int64_t offsets[WICK_WIDEST_VECTOR];
 } wick_lane_offsets;
 
-/* It uses up the offsets. */
+/* Both use up the offsets. The second never makes a shuffle of the adjacent kind. */
 void wick_make_shuffle(wick_lane_offsets *vector, wick_shuffle *shuffle);
+void wick_make_reordering(wick_lane_offsets *vector, wick_shuffle *shuffle);
 
 /* Asks for memory that will soon be read out of order, which no hardware prefetcher foresees. */
 static inline void wick_prefetch_bytes(uint64_t address, uint64_t bytes) {

@@ -46,6 +46,37 @@ def test_reflect_padding(ops: Any, dtype: torch.dtype) -> None:
             assert torch.equal(ops.reflect_pad(laid_out, pad), expected)
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32, torch.float64])
+def test_shuffles_may_repeat_along_a_row(ops: Any, dtype: torch.dtype) -> None:
+    ratios = ((1, 2), (1, 3), (1, 4), (2, 1), (-1, 1), (-1, 2), (0, 1))
+    for count, (times, over) in product((33, 48, 200, 256, 1100), ratios):
+        length = (count - 1) * abs(times) // over + 1
+        x, gains = (torch.randint(15, (7, size)).to(dtype) for size in (length, count))
+        picked = x[:, torch.arange(count) * times // over % length]
+        for each in (*layouts(gains), gains[:, :1].expand_as(gains)):
+            assert torch.equal(ops.resample(x, each, times, over), picked * each)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32, torch.int64])
+def test_separable_windows(ops: Any, dtype: torch.dtype) -> None:
+    shapes = ((3, 1, 5), (3, 21, 20), (2, 6, 70), (1, 150, 131))
+    for shape, (tall, wide) in product(shapes, ((2, 2), (3, 3), (2, 5), (5, 2), (9, 9), (1, 3))):
+        x = torch.randint(250, shape).to(dtype)
+        padded = functional.pad(x, [1, wide - 1, 1, tall - 1], value=40)
+        windows = padded.unfold(1, tall, 1).unfold(2, wide, 1)
+        expected = windows.amin((3, 4))[:, : shape[1], : shape[2]]
+        assert torch.equal(ops.erode(x, tall, wide), expected)
+        for laid_out in layouts(torch.empty_like(x))[1:]:
+            assert torch.equal(ops.erode(x, tall, wide, out=laid_out), expected)
+
+
+@pytest.mark.skipif(wick.get_target() == "portable", reason="it has no vectors")
+def test_only_a_separable_window_takes_two_passes() -> None:
+    for op, is_separable in (("max_pool2d", True), ("avg_pool2d", False)):
+        text = command("explain", op, "f32:1x8x40x40", "kernel=5", "stride=1")
+        assert ("folded down its columns" in text) == is_separable
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
 def test_grid_sample(ops: Any, dtype: torch.dtype) -> None:
     for channels, width, columns in product((1, 3, 19), (1, 2, 16), (1, 8, 37)):
