@@ -20,6 +20,7 @@ local vector = {}
 ---@field in_window integer how many of them are
 ---@field is_shuffling boolean? it reads tabulated loads through the tile's table
 ---@field sliding Load? if so, the one whose pointers it keeps for a whole line of the window
+---@field is_interior boolean? and no tap of this vector needs a shuffle
 ---@field part RowPart? in a repeating body, the vectors that are being computed
 
 ---@class RowPart
@@ -78,7 +79,8 @@ local function emit_tabulated(block, body, load)
     return declare(call, name, body.numbers[load], place, repeats, t.bytes, whole)
   end
   local name, padding = block:name({ name = "shuffled" })[1], load.access.padding
-  out:line("const wick_shuffled %s = wick_shuffle_rows(", name)
+  local is_adjacent = body.is_interior and load.is_in_window
+  out:line("const wick_shuffled %s = wick_%s_rows(", name, is_adjacent and "adjacent" or "shuffle")
   out:line(
     "    &(wick_shuffled_rows){%s, %d, %d, %d, %s},",
     load == body.sliding and "line, 1, 0"
@@ -185,15 +187,12 @@ end
 ---@param block Block
 ---@param body Body
 ---@param is_tail boolean
-local function fold_window(block, body, is_tail)
-  local out, steps = block.out, {}
+local function fold_taps(block, body, is_tail)
+  local out, inner, steps = block.out, block:nested(), {}
   for i, fold in ipairs(body.formula.folds) do
-    emit(block, body, { fold.identity }, is_tail)
-    block:declare(fold.carry, function(copy) return block:value(fold.identity, copy) end, true)
-    block.bound[fold.total], steps[i] = block.bound[fold.carry], fold.step
+    steps[i] = fold.step
   end
   open_taps(block, body)
-  local inner = block:nested()
   emit(inner, body, steps, is_tail)
   for _, fold in ipairs(body.formula.folds) do
     for copy = 1, block.copies do
@@ -202,6 +201,24 @@ local function fold_window(block, body, is_tail)
   end
   if body.sliding then out:line("} while ((tap += %d) < beyond);", body.in_window) end
   out:line("}")
+end
+
+---@param block Block
+---@param body Body
+---@param is_tail boolean
+local function fold_window(block, body, is_tail)
+  for _, fold in ipairs(body.formula.folds) do
+    emit(block, body, { fold.identity }, is_tail)
+    block:declare(fold.carry, function(copy) return block:value(fold.identity, copy) end, true)
+    block.bound[fold.total] = block.bound[fold.carry]
+  end
+  if not body.sliding then return fold_taps(block, body, is_tail) end
+  local test = "if (taps > 0 && wick_shuffle_at(tile->table[%d], next, %d)->is_interior) {"
+  block.out:line(test, 1 + body.numbers[body.sliding], block.lanes)
+  fold_taps(block, setmetatable({ is_interior = true }, { __index = body }), is_tail)
+  block.out:line("} else {")
+  fold_taps(block, body, is_tail)
+  block.out:line("}")
 end
 
 --- One step along a row. Gives the plain vectors to store.

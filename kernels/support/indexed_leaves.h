@@ -198,7 +198,8 @@ typedef struct wick_shuffle {
     uint8_t read_of[WICK_WIDEST_VECTOR]; /* which read that is; WICK_NO_READ for padding */
     uint8_t kind, reads, read_elements;
     bool has_padding;
-    int32_t step; /* if it repeats: how far its reads move from one vector to the next */
+    bool is_interior; /* it is adjacent, as are those of the same vector for every other tap */
+    int32_t step;     /* if it repeats: how far its reads move from one vector to the next */
     /* Of the reads, of which there is at most one for each lane. A vector that is twice as wide as
      * a read is two pieces, and each read has a start for both. */
     int64_t starts[];

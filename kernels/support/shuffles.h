@@ -150,16 +150,22 @@ WICK_INLINE wick_shuffled wick_shuffle_any(const wick_shuffled_rows *rows,
     return x;
 }
 
+WICK_INLINE wick_shuffled wick_adjacent_rows(const wick_shuffled_rows *rows,
+                                             const wick_shuffle *shuffle, wick_plain padding) {
+    wick_shuffled x = {{padding, padding, padding, padding}};
+    WICK_EACH_ROW(row, rows->count) {
+        x.of[row] = wick_load(wick_read_at(rows, row, shuffle->starts[0]), rows->whole);
+    }
+    return x;
+}
+
 WICK_INLINE wick_shuffled wick_shuffle_rows(const wick_shuffled_rows *rows,
                                             const wick_shuffle *shuffle, wick_plain padding) {
     const size_t size = rows->size, most = WICK_READ_BYTES(size) / size;
+    if (__builtin_expect_with_probability(shuffle->kind == WICK_SHUFFLE_ADJACENT, 1, 0.6))
+        return wick_adjacent_rows(rows, shuffle, padding);
     wick_shuffled x = {{padding, padding, padding, padding}};
-    if (__builtin_expect_with_probability(shuffle->kind == WICK_SHUFFLE_ADJACENT, 1, 0.6)) {
-        WICK_EACH_ROW(row, rows->count) {
-            x.of[row] = wick_load(wick_read_at(rows, row, shuffle->starts[0]), rows->whole);
-        }
-        return x;
-    } else if (shuffle->kind == WICK_SHUFFLE_ONE) {
+    if (shuffle->kind == WICK_SHUFFLE_ONE) {
         const wick_plain order = wick_load(shuffle->order, WICK_VECTOR_BYTES);
         WICK_EACH_ROW(row, rows->count) {
             const wick_plain read = wick_read(rows, row, shuffle, 0, most);

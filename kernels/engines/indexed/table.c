@@ -154,11 +154,38 @@ static bool make_entry(const wick_indexed_tile *tile, table *t, size_t pointer) 
     return true;
 }
 
+/* A pointer's shuffle for one vector; or null, if it has none. */
+static wick_shuffle *shuffle_of(const wick_indexed_schedule *s, table *t, size_t pointer,
+                                size_t vector) {
+    const wick_row_load *load = &s->nest->loads[wick_load_of(s, pointer)];
+    const size_t offset = vector * wick_shuffle_bytes(s->leaves->lanes);
+    return load->is_tabulated && load->access >= 0
+               ? (wick_shuffle *)((char *)t->of_pointers[pointer] + offset)
+               : NULL;
+}
+
+/* Tells the first tap's shuffles whether any tap of their vector needs more than a plain load. */
+static void mark_interior(const wick_indexed_schedule *s, table *t, size_t vector) {
+    bool is_interior = true;
+    for (size_t pointer = 1 + s->outer_loads; is_interior && pointer < s->pointers; pointer++) {
+        const wick_shuffle *shuffle = shuffle_of(s, t, pointer, vector);
+        is_interior = !shuffle || shuffle->kind == WICK_SHUFFLE_ADJACENT;
+    }
+    const size_t end = (size_t)wick_lesser(1 + s->nest->load_count, (int64_t)s->pointers);
+    for (size_t pointer = 1 + s->outer_loads; pointer < end; pointer++) {
+        wick_shuffle *shuffle = shuffle_of(s, t, pointer, vector);
+        if (shuffle)
+            shuffle->is_interior = is_interior;
+    }
+}
+
 static bool make_entries(const wick_indexed_tile *tile, table *t, bool repeats) {
     t->repeats = repeats;
     for (size_t pointer = 1; pointer < tile->schedule->pointers; pointer++)
         if (!make_entry(tile, t, pointer))
             return false;
+    for (int64_t i = 0; i < wick_pieces(tile->columns, tile->schedule->leaves->lanes); i++)
+        mark_interior(tile->schedule, t, (size_t)i);
     return true;
 }
 
