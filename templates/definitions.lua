@@ -118,7 +118,8 @@ function list(default) end
 function driver(declaration) end
 
 --- Declares an op whose function returns a shape, and each element as a function of its indices.
----@param declaration table as for `op`, and `optional`, `in_place` and `family`
+--- It may instead return tensors, as other ops give them.
+---@param declaration table as for `op`, and `optional`, `in_place`, `quantized` and `family`
 function indexed(declaration) end
 
 --- An input of an indexed op. Call it with an index for each of its axes and groups.

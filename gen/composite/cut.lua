@@ -291,15 +291,16 @@ end
 ---@return boolean
 local function is_copy(form)
   local access = form.access_of[form.result]
-  local fits = access ~= nil and access.operand.number ~= nil and #access.subscripts == #form.loops
-  for i, loop in ipairs(fits and form.loops or {}) do
-    fits = fits
-      and (
-        access.subscripts[i].loop == loop
-        or loop.index and access.subscripts[i].index == loop.index
-      )
+  if not (access and access.operand.number and #access.subscripts == #form.loops) then
+    return false
   end
-  return fits or false
+  for i, loop in ipairs(form.loops) do
+    local subscript = access.subscripts[i]
+    if subscript.loop ~= loop and not (loop.index and subscript.index == loop.index) then
+      return false
+    end
+  end
+  return true
 end
 
 --- Adds the parts that fill a target with a form's result.

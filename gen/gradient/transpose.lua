@@ -376,17 +376,17 @@ end
 ---@return Shaped?
 local function read_by(c, x)
   local access = c.form.access_of[c.value.op == "convert" and c.value.args[1] or c.value]
-  local fits = access and #c.loops == #x.slots and #access.subscripts == #x.slots
-  for i, loop in ipairs(fits and c.loops or {}) do
+  if not (access and #c.loops == #x.slots and #access.subscripts == #x.slots) then return nil end
+  for i, loop in ipairs(c.loops) do
     for _, each in ipairs { access, c.access } do
       local slot, subscript = each.operand.slots[i], each.subscripts[i]
-      fits = fits
-        and slot.extent == loop.extent
+      local fits = slot.extent == loop.extent
         and slot.group == loop.group
         and (subscript.loop == loop or loop.index and subscript.index == loop.index)
+      if not fits then return nil end
     end
   end
-  return fits and access.operand or nil
+  return access.operand
 end
 
 --- A tensor's gradient. A single product is rounded as it is stored, and needs no further pass.

@@ -12,8 +12,6 @@ local function template(element, rule)
   }, "\n")
 end
 
-local summed = "sum_over({ n }, function(k) return %s end)"
-
 -- What is wrong, the template, the line to blame, and a piece of the message.
 local cases = {
   { "too few indices", template "x(i)", 4, "x is [..., n], but was given 1 indices" },
