@@ -36,6 +36,8 @@ struct wick_tile {
         if (!is_swizzled)
             return row * pitch + byte;
         const uint32_t twist = row * pitch / 128 % (pitch / 16);
+        if (row_bytes == pitch) /* the compiler cannot see that there is one panel */
+            return row * pitch + (byte ^ twist * 16);
         return byte / pitch * panel_bytes + row * pitch + (byte % pitch ^ twist * 16);
     }
 
