@@ -29,8 +29,11 @@ static double count_bytes(const wick_plan *plan) {
 
 /* A file's name may hold anything. */
 static char *add_words(char *at, const wick_facts *facts, const char *words) {
-    for (; *words && at < facts->slow + sizeof facts->slow - 1; words++)
-        *at++ = *words < ' ' || *words > '~' || *words == '"' || *words == '\\' ? '?' : *words;
+    for (; *words && at < facts->slow + sizeof facts->slow - 1; at++) {
+        *at = *words++;
+        if (*at < ' ' || *at > '~' || *at == '"' || *at == '\\')
+            *at = '?';
+    }
     *at = '\0';
     return at;
 }

@@ -78,7 +78,7 @@ wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry 
                                bool is_output, wick_tensor *x);
 
 /* step.c. Plans a part, for a chunk of `columns` if it takes chunks. */
-wick_status wick_plan_step(wick_tensors *tensors, int part, int64_t columns, wick_step *step);
+wick_status wick_plan_step(wick_tensors *tensors, int number, int64_t columns, wick_step *step);
 
 /* weights.c */
 extern const wick_packer wick_composite_packer;

@@ -89,11 +89,12 @@ static wick_status begin_call(const wick_tensors *tensors, const wick_part *part
     request->extra_count = 0;
     for (int i = 0; i < part->op->param_count; i++)
         request->values[i] = state->values[i];
-    for (int i = 0; i < wick_operand_count(part->op); i++)
+    for (int i = 0; i < part->op->input_count; i++)
         if (part->tensors[i] >= 0)
             take_operand(tensors, part, i, columns, c);
         else
-            request->storage[i] = NULL;
+            request->storage[i] = NULL, c->views[i] = (wick_tensor){0};
+    take_operand(tensors, part, part->op->input_count, columns, c);
     return part->views ? take_views(tensors, part, c) : WICK_OK;
 }
 

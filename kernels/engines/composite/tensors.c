@@ -68,7 +68,7 @@ static wick_status lay_out(wick_tensors *tensors, int tensor) {
     const wick_plan *plan = tensors->plan;
     const wick_composite *state = wick_composite_of(plan);
     const wick_temporary *own = &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
-    ptrdiff_t spacings[WICK_MAX_RANK];
+    ptrdiff_t spacings[WICK_MAX_RANK] = {0};
     wick_group shape;
     int8_t *starts = tensors->starts[tensor];
     WICK_TRY(wick_join_slots(plan->op, "what it keeps between its parts", &own->slots,

@@ -87,6 +87,10 @@ typedef struct way {
 } way;
 
 way random_way(void);
+
+/* Small operands can ask for much work, as when a gradient broadcasts to a widely padded result. */
+bool is_affordable(const phrase *call);
+
 wick_status call_in_way(way how, const phrase *call);
 
 /* Calls with each allocation failing in turn, and then with none. Counts the failures. */

@@ -126,7 +126,8 @@ bool try_call(phrase_text words, totals *counted) {
         counted->refused++;
         return false;
     }
-    if (!is_within(&t.call, below(100) ? USUAL_ELEMENTS : MOST_ELEMENTS)) {
+    if (!is_within(&t.call, below(100) ? USUAL_ELEMENTS : MOST_ELEMENTS) ||
+        !is_affordable(&t.call)) {
         counted->too_large++;
         return false;
     }

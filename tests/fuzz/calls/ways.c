@@ -84,6 +84,17 @@ static wick_status run_planned(wick_context *context, const phrase *call, const 
     return status;
 }
 
+bool is_affordable(const phrase *call) {
+    wick_plan *plan;
+    wick_plan_info info = {.size = sizeof info};
+    if (wick_plan_create(contexts[WICK_TARGET_PORTABLE][1], call->op, &call->args, &plan) !=
+        WICK_OK)
+        return true;
+    wick_plan_describe(plan, &info);
+    wick_plan_destroy(plan);
+    return info.workspace < 1 << 26 && info.operations < 1 << 30;
+}
+
 /* Most ops take no packed weight, and are then called with the plain one. */
 static wick_status pack(wick_context *context, const phrase *call, wick_tensor *weight) {
     const size_t count = call->args.param_count - (call->epilogue.op != NULL);
