@@ -195,7 +195,8 @@ end
 
 -- Elements ----------------------------------------------------------------------------------------
 
---- The sums that a form reads at each of its own points, if it folds nothing.
+--- The sums that a form reads at each of its own points, if it folds nothing, and so could be their
+--- epilogue. Experts take none.
 ---@param form Form
 ---@return Access[]
 function Cut.whole_sums(form)
@@ -203,6 +204,7 @@ function Cut.whole_sums(form)
   for _, access in ipairs(form.folds[1] and {} or form:needed_accesses()) do
     local writer = (access.operand.writers or {})[1]
     local fits = writer and writer.is_product and #access.subscripts == #form.loops
+    fits = fits and not (writer.viewed and writer.viewed.planner == "experts")
     for i, loop in ipairs(form.loops) do
       fits = fits and nests.stepping_loop(form, access, i) == loop
     end

@@ -52,12 +52,7 @@ function parts.fuse(cut)
   for i, part in ipairs(cut.parts) do
     for _, access in ipairs((part.is_update or part.viewed) and {} or Cut.whole_sums(part.form)) do
       local writer = access.operand.writers[1]
-      local has_epilogues = not (writer.viewed and writer.viewed.planner == "experts")
-      if
-        reads[access.operand] == 1
-        and has_epilogues
-        and can_give(writer.form, part.target.dtype)
-      then
+      if reads[access.operand] == 1 and can_give(writer.form, part.target.dtype) then
         part.fused = access
       end
     end

@@ -22,25 +22,34 @@ static bool could_be(const wick_plan *plan, int input, const wick_tensor *weight
                                    : plan->signature->dtypes[input] == weight->dtype);
 }
 
-/* Whether a product reads all of a weight, with its last axis last. */
-static bool reads_whole(const wick_part_view *view, const wick_slots *slots) {
-    bool is_whole = view->space.count == slots->count;
-    for (int slot = 0; is_whole && slot < slots->count; slot++)
-        is_whole = view->places[slot] == slot && view->space.at[slot] == slots->at[slot];
+static bool is_size_of_input(const wick_plan *plan, int value) {
+    for (int input = 0; input < plan->op->input_count; input++) {
+        const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[input].slots;
+        if (memchr(slots->at, value, (size_t)slots->count))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a product reads all of a weight, with its last axis last. A loop that has another input's
+ * size, as a rule x's depth, is taken to have the weight's too; each call checks that it has. */
+static bool reads_whole(const wick_plan *plan, const wick_part_view *view, int rank) {
+    bool is_whole = view->space.count == rank;
+    for (int slot = 0; is_whole && slot < rank; slot++)
+        is_whole = view->places[slot] == slot && is_size_of_input(plan, view->space.at[slot]);
     return is_whole;
 }
 
 /* The first part that reads an input, if only products do, and all could take it packed alike. */
 static const wick_part *reader_of(const wick_plan *plan, int input, const wick_tensor *weight) {
     const wick_composition *composition = wick_composition_of(plan);
-    const wick_slots *slots = &wick_indexed_base(plan)->rule->operands[input].slots;
     const wick_part *first = NULL;
     for (int i = 0; i < composition->part_count && plan->op->weights >> input & 1; i++) {
         const wick_part *part = &composition->parts[i];
         if (part->tensors[!part->decodes] != input)
             continue;
         const bool suits = part->views
-                               ? reads_whole(&part->views[1], slots) && (!first || first->views)
+                               ? reads_whole(plan, &part->views[1], weight->rank) && (!first || first->views)
                                : !first && !weight->format;
         if (part->decodes || !suits)
             return NULL;

@@ -84,6 +84,11 @@ bool wick_has_padding_rows(const wick_indexed_schedule *s, const wick_row_load *
     return false;
 }
 
+/* As one that is left out is. Every lane is then padding, and nothing is read. */
+static bool is_empty(const wick_indexed_schedule *s, const wick_row_load *load) {
+    return load->slot >= 0 && wick_slot_size(s, load->access, load->slot) == 0;
+}
+
 /* A row of padding must be as long as the rows that it stands for, so those cannot be far-flung.
  * And vectors may overlap, so an op that runs in place must have rows that wait in a buffer. */
 static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis) {
@@ -91,7 +96,7 @@ static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis
         s->leaves->shuffling_body && (s->nest->overwritten < 0 || wick_indexed_row_axis(s) >= 0);
     for (int i = 0; suits && i < s->nest->load_count; i++) {
         const wick_row_load *load = &s->nest->loads[i];
-        if (load->is_tabulated && wick_has_padding_rows(s, load)) {
+        if (load->is_tabulated && wick_has_padding_rows(s, load) && !is_empty(s, load)) {
             const wick_byte_range row = wick_readable_row(s, axis, load);
             suits = row.end > 0 && (row.end - row.first) / WICK_LINE_BYTES < s->axes.count;
         }
@@ -190,7 +195,7 @@ static double cost_of_shuffling(const wick_indexed_schedule *s, const wick_axis 
     const wick_byte_range row = wick_readable_row(s, axis, load);
     const int64_t bytes = row.end - row.first;
     if (bytes < SHORTEST_ROW)
-        return 2;
+        return is_empty(s, load) ? vector : 2;
     return vector * (double)bytes /
            (double)(wick_slot_size(s, load->access, load->slot) * load->size);
 }

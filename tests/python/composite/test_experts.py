@@ -108,9 +108,9 @@ def test_weights_may_be_quantized(format: str, tokens: int) -> None:
     x, index = torch.randint(-127, 128, (tokens, 256)).float(), route(tokens, 2)
     x[:, ::16], bias = 127, draw(EXPERTS, 19)
     blocks, values = quantized(weights(EXPERTS, 19, 256), format)
-    for weight in blocks, wick.pack(blocks, "indexed_linear"):
-        result = call(wick.indexed_linear, x, weight, index, bias)
-        assert_close(result, expected(x, values, index, bias))
+    wanted, packed = expected(x, values, index, bias), wick.pack(blocks, "indexed_linear")
+    assert_close(call(wick.indexed_linear, x, blocks, index, bias), wanted)
+    assert_close(call_fast(wick.indexed_linear, x, packed, index, bias), wanted)
 
 
 @on_cpu_only

@@ -184,6 +184,8 @@ def test_weights_may_be_quantized(ops: Any, format: str, rows: int) -> None:
     wanted = LAYERS["projections"].function(*widened([x, values, dense]))
     assert_close(call(ops.projections, x, blocks, dense), wanted)
     assert_close(call(ops.projections, x, wick.pack(send(dense)), wick.pack(blocks)), wanted[::-1])
+    packed = wick.pack(blocks, ops.projections)
+    assert_close(call_fast(ops.projections, x, packed, packed), (wanted[0], wanted[0]))
     for weight in blocks, wick.pack(blocks, ops.any_format):
         assert_close(call(ops.any_format, x, weight), x.double() @ values.double().abs().T)
 
