@@ -109,8 +109,10 @@ end
 ---@param tile Tile
 local function depth_loops(tile)
   local out = tile.out
-  local function fetch(panel, place)
-    out:line("wick_fetch(ahead + %d * call->ahead_panel + %d);", panel, place)
+  local function fetch(from)
+    tile:each_line(tile.word, function(panel, place)
+      out:line("wick_fetch(%s + %d * call->ahead_panel + %d);", from, panel, place)
+    end)
   end
   out:line("uintptr_t b = panel, ahead = ahead_panel;")
   if fetches_b(tile) then
@@ -126,7 +128,16 @@ local function depth_loops(tile)
   local is_full = tile.vectors >= tile.v.panel or tile.rows == constants.WICK_MR
   if is_full and not tile.record.is_seldom then
     out:line("for (; steps >= %d; steps -= %d) {", UNROLLED, UNROLLED)
-    if tile.rows > 1 then tile:each_line(tile.word, fetch) end
+    if tile.rows > 1 then fetch("ahead") end
+    if tile.rows > 1 and tile.vectors >= tile.v.panel then
+      out:line("if (WICK_RARELY(call->more_ahead)) {")
+      out:line("uintptr_t more = ahead;")
+      out:line('_Pragma("GCC unroll 1") for (ptrdiff_t i = call->more_ahead; i > 0; i--) {')
+      out:line("more = wick_step(more, b_panel);")
+      fetch("more")
+      out:line("}")
+      out:line("}")
+    end
     if fetches_a(tile) then
       out:line("if (a_ahead) {")
       for row = 0, tile.rows - 1 do
@@ -143,7 +154,7 @@ local function depth_loops(tile)
   out:line("for (; steps > 0; steps--) {")
   if tile.record.fold and tile.rows > 1 then -- its steps are too long to gain by unrolling
     out:line("if (steps %% %d == 0) {", UNROLLED)
-    tile:each_line(tile.word, fetch)
+    fetch("ahead")
     out:line("ahead = wick_step(ahead, call->ahead_step);")
     out:line("}")
   end

@@ -58,6 +58,7 @@ typedef struct wick_gemm {
     ptrdiff_t finished_rows;  /* how many go to the output stage at once */
     ptrdiff_t rows_ahead, rows_per_panel; /* how far ahead a is prefetched, and how fast */
     ptrdiff_t a_ahead;                    /* the first in bytes, if a must come from afar; or 0 */
+    ptrdiff_t panels_ahead;               /* of b, that a micropanel prefetches together; or 0 */
     ptrdiff_t a_pitch, sums_pitch;
     size_t workspace, thread_bytes, b_offset, bias_offset, sums_offset; /* a's copy comes first */
 } wick_gemm;
@@ -72,6 +73,15 @@ static inline bool wick_is_streamed(const wick_gemm *gemm, const wick_caches *ca
     const ptrdiff_t step = wick_magnitude(gemm->b.step);
     return wick_is_wide(&gemm->b) && step >= 1024 &&
            (double)step * (double)gemm->depth > 2 * (double)caches->second;
+}
+
+/* Whether a packed b comes from afar, for too few micropanels to prefetch it at their usual pace.
+ * With half a tile's rows or less, the kernels read several panels at once, which is enough. */
+static inline bool wick_is_hurried(const wick_gemm *gemm, const wick_caches *caches) {
+    const ptrdiff_t rows = gemm->output.rows.size, mr = gemm->schedule.kernels->mr;
+    return gemm->b.in_panels && gemm->schedule.variant == WICK_GEMM_DIRECT && 2 * rows > mr &&
+           rows < WICK_AHEAD_STEPS * mr &&
+           (double)gemm->b.pitch * (double)gemm->output.columns.size > (double)caches->second;
 }
 
 /* schedule.c has the heuristics, which fill in the schedule in this order. The first sees the gemm

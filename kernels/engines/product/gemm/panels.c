@@ -75,6 +75,26 @@ static void aim(wick_micropanel *call, uintptr_t first, ptrdiff_t step, ptrdiff_
     call->ahead = first;
     call->ahead_step = step;
     call->ahead_panel = panel;
+    call->more_ahead = 0;
+}
+
+/* Where the block of b that is multiplied next lies, if this one's depth ends at `k`. */
+static uintptr_t next_b(const wick_gemm_task *task, ptrdiff_t k) {
+    return k == task->gemm->depth ? (uintptr_t)task->next_b : beyond(task->b, 0, k);
+}
+
+/* Has one of the first micropanels fetch some panels of the next block of b side by side, a part of
+ * their depth during each panel; or returns false. Memory serves several streams faster than one. */
+static bool hurry_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t k,
+                    wick_micropanel *call) {
+    const ptrdiff_t together = task->gemm->panels_ahead, first = number * together;
+    if (together == 0 || first >= WICK_AHEAD_STEPS)
+        return false;
+    const ptrdiff_t pitch = task->kernels->kr * task->b.step;
+    aim(call, next_b(task, k) + (uintptr_t)(first * task->kernels->nr * task->b.pitch), pitch,
+        call->depth / WICK_AHEAD_STEPS * pitch);
+    call->more_ahead = together - 1;
+    return true;
 }
 
 /* Has one of the last few micropanels fetch its part of the block of b from `k` on; or returns
@@ -87,15 +107,13 @@ static bool fetch_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t left
     const ptrdiff_t parts =
         wick_is_deep(factor) ? nr : WICK_AHEAD_STEPS * (factor->in_panels ? 1 : kr);
     const ptrdiff_t part = wick_lesser(number, parts - left);
-    if (part < 0 || part >= parts)
+    if (part < 0 || part >= parts || task->gemm->panels_ahead)
         return false;
-    wick_grid b = task->b;
-    if (k == task->gemm->depth)
-        b.data = (char *)task->next_b, k = 0;
+    const wick_grid b = {(char *)next_b(task, k), task->b.pitch, task->b.step};
     if (wick_is_deep(factor))
-        aim(call, beyond(b, part, k), WICK_AHEAD_STEPS * kr * b.step, nr * b.pitch);
+        aim(call, beyond(b, part, 0), WICK_AHEAD_STEPS * kr * b.step, nr * b.pitch);
     else
-        aim(call, beyond(b, 0, k + part * (call->depth / WICK_AHEAD_STEPS) * lines), lines * b.step,
+        aim(call, beyond(b, 0, part * (call->depth / WICK_AHEAD_STEPS) * lines), lines * b.step,
             nr * b.pitch);
     return true;
 }
@@ -184,7 +202,8 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
         end = wick_lesser(task->block.rows, row + mr);
         a = row < copied ? wick_grid_at(a, mr, 0) : wick_rows_of_a(task, row, k, depth);
         copied = row < copied ? copied : row + gemm->copied_rows;
-        if (!fetch_b(task, number, whole - number, k + depth, &call))
+        if (!hurry_b(task, number, k + depth, &call) &&
+            !fetch_b(task, number, whole - number, k + depth, &call))
             fetch_a(task, number, k, depth, copied, &call);
 
         const wick_grid sums = wick_grid_at(task->sums, keeps_all ? row : row - finished, 0);

@@ -158,6 +158,10 @@ static void set_paces(wick_gemm *gemm, const wick_caches *caches) {
     gemm->a_ahead = is_far && gemm->copied_rows == 0 && gemm->output.rows.size > gemm->rows_ahead
                         ? gemm->rows_ahead * gemm->a.pitch
                         : 0;
+    gemm->panels_ahead = 0;
+    if (wick_is_hurried(gemm, caches))
+        gemm->panels_ahead =
+            wick_pieces(WICK_AHEAD_STEPS, wick_greater(s->block_rows / kernels->mr, 1));
     gemm->rows_per_panel = 1;
     while (gemm->rows_per_panel < kernels->mr &&
            gemm->rows_per_panel * s->block_columns < kernels->mr * kernels->nr)

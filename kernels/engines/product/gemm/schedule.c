@@ -134,7 +134,9 @@ static ptrdiff_t most_columns(const wick_gemm *gemm, const wick_caches *caches) 
         return first_cache_share(caches) /
                (gemm->output.kernels->size * wick_lesser(gemm->output.rows.size, 4));
     const ptrdiff_t room = block_elements(gemm, caches);
-    return s->block_depth * WIDEST <= room ? WIDEST
+    const ptrdiff_t widest =
+        wick_is_hurried(gemm, caches) ? WICK_AHEAD_STEPS * s->kernels->nr : WIDEST;
+    return s->block_depth * widest <= room ? widest
                                            : wick_greater(room / s->block_depth, s->kernels->nr);
 }
 

@@ -62,7 +62,8 @@ static void begin_call(const wick_gemm_task *task, wick_dtype dtype, const char 
         call->b_pitch = wick_panel_pitch(kernels, dtype);
     call->out_pitch = task->sums.pitch;
     call->addend.pitch = task->bias.pitch, call->addend.step = task->bias.step != 0;
-    call->ahead = (uintptr_t)call, call->ahead_step = call->ahead_panel = call->a_ahead = 0;
+    call->ahead = (uintptr_t)call, call->ahead_step = call->ahead_panel = 0;
+    call->more_ahead = call->a_ahead = 0;
 }
 
 void wick_multiply_small(wick_gemm_task *task, ptrdiff_t first, ptrdiff_t end) {
