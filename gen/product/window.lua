@@ -2,6 +2,7 @@
 -- microkernels, they belong to no op.
 local depthwise = require "product.window.depthwise"
 local lanes = require "product.lanes"
+local lanewise = require "product.window.lanewise"
 local winograd = require "product.window.winograd"
 
 --- The taps and steps that each type of sums has a kernel for. The first can do any others, by
@@ -30,6 +31,7 @@ return function(v)
     local name = depthwise(v, { taps = taps, step = step })
     fields[#fields + 1] = (".depthwise[%d][%d] = %s"):format(taps, step, name)
   end
+  if v.type.is_float then fields[#fields + 1] = ".lanewise = " .. lanewise(v) end
   if v.type.name == "f32" then
     lanes.include(v.unit, "screen.h")
     local find_peaks = v.unit:define("find_peaks", FIND_PEAKS:format(v.lanes * v.panel))

@@ -8,7 +8,8 @@
 enum {
     WICK_DEPTHWISE_OUTPUTS = 8, /* that a kernel sums at once */
     WICK_DEPTHWISE_TAPS = 7,    /* the most in any kernel's line */
-    WICK_DEPTHWISE_STEP = 2
+    WICK_DEPTHWISE_STEP = 2,
+    WICK_LANEWISE_ROWS = 9
 };
 
 /* Evenly spaced vectors of x, of which only those from `first` to before `end` exist. */
@@ -29,6 +30,16 @@ typedef struct wick_depthwise {
     /* It is repeated for so many adjacent vectors of x and of the output. */
     ptrdiff_t vectors, w_vector, bias_vector;
 } wick_depthwise;
+
+/* The same kind of sums, but few and long. Each row's sum gains the products of its own vectors of
+ * x with those of w, over some lines of steps. */
+typedef struct wick_lanewise {
+    const char *x[WICK_LANEWISE_ROWS], *w;
+    char *sums;
+    ptrdiff_t pitch; /* from row to row of the sums, and from step to step of w, through all lines */
+    ptrdiff_t x_step, x_pitch, lines, steps;
+    ptrdiff_t vectors; /* it is repeated for so many adjacent ones */
+} wick_lanewise;
 
 /* A grid of vectors for each of several tiles. */
 typedef struct wick_grids {
@@ -56,6 +67,7 @@ typedef struct wick_screening {
 } wick_screening;
 
 typedef void wick_depthwise_kernel(const wick_depthwise *call);
+typedef void wick_lanewise_kernel(const wick_lanewise *call);
 typedef void wick_transform_kernel(const wick_transform *transform);
 
 /* Winograd's minimal filtering, for 3 by 3 taps and a square tile of outputs. */
@@ -67,6 +79,7 @@ typedef struct wick_winograd_kernels {
 typedef struct wick_window_kernels {
     /* By taps and step, or null. That for 1 and 1 is always there, and can do any line. */
     wick_depthwise_kernel *depthwise[WICK_DEPTHWISE_TAPS + 1][WICK_DEPTHWISE_STEP + 1];
+    wick_lanewise_kernel *lanewise;    /* for floats */
     wick_winograd_kernels winograd[2]; /* for tiles of side 2 and 4, in f32 */
     /* The largest size in each row of a panel of weights, in the unit that `screen` takes. */
     void (*find_peaks)(float *peaks, const float *rows, ptrdiff_t count);

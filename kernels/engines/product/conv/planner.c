@@ -30,7 +30,7 @@ wick_status wick_read_winograd(const wick_plan *plan, int *asked) {
 /* Settles what the weight's shape and dtype do, with the kernels that it would be packed for. */
 static wick_status begin(const wick_plan *plan, wick_conv *conv, wick_factors factors) {
     wick_product *product = &conv->product;
-    wick_loop *groups = &product->batch[product->batch_count - 1], columns = product->columns;
+    const wick_loop *groups = &product->batch[product->batch_count - 1], columns = product->columns;
     const wick_microkernel *sums = wick_microkernel_for(plan->context, factors.b);
     conv->is_narrow = columns.extent <= wick_lesser(NARROW_COLUMNS, sums->lanes);
     conv->is_grouped = conv->is_narrow && groups->extent > columns.extent;
@@ -42,10 +42,8 @@ static wick_status begin(const wick_plan *plan, wick_conv *conv, wick_factors fa
     conv->last = product->window_count - 1;
     conv->phases = wick_count_phases(product);
     conv->weights = (wick_conv_weights){.dtype = factors.b};
-    if (conv->is_grouped) {
-        product->columns = *groups;
-        *groups = columns;
-    }
+    if (conv->is_grouped)
+        wick_swap_in_groups(product);
     return wick_read_winograd(plan, &conv->winograd);
 }
 
@@ -249,7 +247,10 @@ static wick_status plan_conv(const wick_request *request, wick_plan *plan) {
     wick_conv *conv = (wick_conv *)plan->state;
     const wick_product *product = &conv->product;
     const wick_conv_schedule *s = &conv->schedule;
-    (void)request;
+    if (wick_suits_lanewise(product)) {
+        plan->planner = &wick_lanewise_planner;
+        return plan->planner->plan(request, plan);
+    }
     WICK_TRY(begin_call(plan, conv));
     wick_choose_conv_path(conv, plan->context);
     conv->kernels = s->kernels;

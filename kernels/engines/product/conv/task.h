@@ -40,6 +40,17 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context);
 void wick_choose_conv_sizes(wick_conv *conv, const wick_context *context);
 int wick_side_to_pack(const wick_conv *conv, wick_dtype precision);
 
+/* Makes the last loop of the batch the columns, and the other way round. x then varies with them. */
+static inline void wick_swap_in_groups(wick_product *product) {
+    const wick_loop columns = product->columns;
+    product->columns = product->batch[product->batch_count - 1];
+    product->batch[product->batch_count - 1] = columns;
+}
+
+/* lanewise.c has a planner of its own, to which such a product is handed over. */
+bool wick_suits_lanewise(const wick_product *product);
+extern const wick_planner wick_lanewise_planner;
+
 /* phase.c */
 void wick_enter_phase(wick_conv_task *task, ptrdiff_t number);
 
