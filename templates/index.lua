@@ -62,6 +62,18 @@ index_add = indexed { numbers, family = "index",
     end, add)
   end }
 
+--- The gradients of rope's cosines and sines, for each pair of x.
+local angle_gradients = indexed { floats, params = { interleaved = false },
+  outputs = { "cos", "sin" },
+  function(grad, x, interleaved)
+    local batch, size = axes(x, "... size")
+    axes(grad, "... size")
+    return { batch, size // 2 }, function(b, pair)
+      local i, j = where(interleaved, 2 * pair, pair), pair + where(interleaved, pair + 1, size // 2)
+      return grad(b, i) * x(b, i) + grad(b, j) * x(b, j), grad(b, j) * x(b, i) - grad(b, i) * x(b, j)
+    end
+  end }
+
 rope = indexed { floats, family = "rows", in_place = "x", params = { interleaved = false },
   doc = [[Rotary position embedding: turns each pair of x's last axis by an angle. A pair is
     neighbours if interleaved, and otherwise one from each half.]],
@@ -83,4 +95,7 @@ rope = indexed { floats, family = "rows", in_place = "x", params = { interleaved
       local sign = where(is_first, constant(-1, x.dtype), 1)
       return mad(x(b, partner) * sines(b, pair), sign, x(b, i) * cosines(b, pair))
     end
+  end,
+  derivative = function(grad, x, cos, sin, interleaved)
+    return rope(grad, cos, -sin, interleaved), angle_gradients(grad, x, interleaved)
   end }

@@ -212,7 +212,7 @@ end
 ---@param who string
 ---@param whole Form
 ---@param results Shaped[]
----@param gradients Shaped[] inputs, which have no slots yet
+---@param gradients Shaped[] inputs, with those results' slots
 ---@param inputs Shaped[]
 ---@return Shaped[]
 return function(tape, who, whole, results, gradients, inputs)
@@ -220,7 +220,6 @@ return function(tape, who, whole, results, gradients, inputs)
   whole.differentiated = results
   for i, x in ipairs(results) do
     local form, gradient = Form.beside(whole, x.slots), gradients[i]
-    gradient.slots, gradient.is_gradient = x.slots, true
     local value = P.convert(form:read_at(gradient, Form.at(form.loops)).node, x.dtype.compute)
     local access = { operand = x, subscripts = Form.at(form.loops) }
     seeds[i] = { form = form, loops = form.loops, access = access, value = value }

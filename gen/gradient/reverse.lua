@@ -183,11 +183,7 @@ local function reverse_call(r, entry)
   table.move(entry.results, 1, #entry.results, #given + 1, given)
   Value.current.dtype = entry.results[1].dtype
   local found = table.pack(op.spec.derivative(table.unpack(given)))
-  local who = ("the derivative of %s"):format(op.name or "an op")
-  if found.n ~= #op.inputs then
-    local message = ("%s returns %d values for %d operands"):format(who, found.n, #op.inputs)
-    diagnostic.fail(message, "return one for each, and 0 for one with no gradient", op.place)
-  end
+  local who = Tape.check_derivative(op, found.n)
   for i, argument in ipairs(op.arguments) do
     local arg = entry.args[i] --[[@as Traced]]
     if argument.role == "input" and r.is_active[arg.node] then

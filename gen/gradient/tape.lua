@@ -2,6 +2,7 @@
 -- differentiated by the derivatives that those ops declare.
 local Graph = require "ir.graph"
 local Value = require "language.value"
+local diagnostic = require "language.diagnostic"
 
 --- One call to an op that declares its derivative.
 ---@class TapedCall
@@ -86,6 +87,19 @@ function Tape.strip(roots)
     list[i] = plain[root]
   end
   return list
+end
+
+--- Checks how many values an op's derivative has returned, and gives its name for messages.
+---@param op Op
+---@param count integer
+---@return string
+function Tape.check_derivative(op, count)
+  local who = ("the derivative of %s"):format(op.name or "an op")
+  if count ~= #op.inputs then
+    local message = ("%s returns %d values for %d operands"):format(who, count, #op.inputs)
+    diagnostic.fail(message, "return one for each, and 0 for one with no gradient", op.place)
+  end
+  return who
 end
 
 return Tape

@@ -4,6 +4,8 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local Value = require "language.value"
+local axes = require "indexed.axes"
 local calls = require "indexed.calls"
 local copy = require "indexed.copy"
 local formula = require "indexed.formula"
@@ -414,6 +416,27 @@ function transpose.total(whole, x, contributions, dtype)
   local gradient =
     calls.tensor("gradient", form, P.convert(total or P.constant(whole.graph, t, 0), dtype), dtype)
   gradient.contributions = contributions
+  return gradient
+end
+
+--- An input's gradient from a tensor that a template gives for it, summed to the input's shape. The
+--- derived one is still its definition, so that `wick check` compares the two.
+---@param derived Shaped
+---@param declared Shaped
+---@param x Shaped
+---@return Shaped
+function transpose.in_place_of(derived, declared, x)
+  local whole = derived.form.whole
+  local form, made = Form.beside(whole, declared.slots), #whole.tensors
+  Value.current.form = form
+  local access = { operand = x, subscripts = axes.subscripts(x, x.slots, form.loops) }
+  local value = P.convert(form:read_at(declared, Form.at(form.loops)).node, x.dtype.compute)
+  local c = { form = form, loops = form.loops, access = access, value = value }
+  local gradient = transpose.total(whole, x, { c }, x.dtype)
+  for i = made + 1, #whole.tensors do
+    whole.tensors[i].is_derivative = true
+  end
+  gradient.contributions = derived.contributions
   return gradient
 end
 

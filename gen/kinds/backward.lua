@@ -14,8 +14,10 @@ local indexed = require "kinds.indexed"
 local reverse = require "gradient.reverse"
 local reverse_indexed = require "gradient.indexed"
 local rows = require "ir.rows"
+local shapes = require "indexed.shapes"
 local trace = require "language.trace"
 local trace_forms = require "indexed.trace"
+local transpose = require "gradient.transpose"
 local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
@@ -208,6 +210,24 @@ local function differentiate(op, choice, args)
   return table.unpack(values, 1, #found)
 end
 
+--- The tensors that an indexed op's own derivative gives, by the places of its arguments.
+---@param forward Op
+---@param given any[] the results' gradients, and the op's arguments
+---@param results Shaped[]
+---@return Shaped[]
+local function declared_by(forward, given, results)
+  for _, x in ipairs(results) do
+    given[#given + 1] = elements.handle(x)
+  end
+  local found, tensors = table.pack(forward.spec.derivative(table.unpack(given))), {}
+  local who = Tape.check_derivative(forward, found.n)
+  for i, argument in ipairs(forward.arguments) do
+    local x = argument.role == "input" and found[argument.position] or 0
+    tensors[i] = x ~= 0 and shapes.unwrap("each result of " .. who, "an operand", x).operand or nil
+  end
+  return tensors
+end
+
 --- The same for an op on whole tensors.
 ---@param op Op
 ---@param args any[]
@@ -218,15 +238,20 @@ local function differentiate_tensors(op, args)
   local results, inputs, handles = {}, {}, {}
   current.tape = Tape.new()
   local tape, tensors = current.tape, calls.results(forward, forward.definition(table.unpack(own)))
-  current.tape, current.form, trace.operators = nil, nil, trace.usual_operators
+  current.tape = nil
   for i, result in ipairs(gradient.results) do
     results[i] = tensors[result]
+    whole.operands[i].slots, whole.operands[i].is_gradient = results[i].slots, true
   end
+  local given = table.move(own, 1, #own, #results + 1, { table.unpack(args, 1, #results) })
+  local declared = forward.spec.derivative and declared_by(forward, given, tensors) or {}
+  current.form, trace.operators = nil, trace.usual_operators
   for i, position in ipairs(gradient.inputs) do
     inputs[i] = whole.operands[position + 1]
   end
   for i, x in ipairs(reverse_indexed(tape, op.name, whole, results, whole.operands, inputs)) do
-    handles[i] = elements.handle(x)
+    local own_way = declared[gradient.operands[i]]
+    handles[i] = elements.handle(own_way and transpose.in_place_of(x, own_way, inputs[i]) or x)
   end
   current.form = whole
   return table.unpack(handles)
@@ -261,7 +286,7 @@ end
 ---@param op Op
 ---@return Kernel[]
 local function trace_on_tensors(op)
-  if op.gradient.forward.spec.derivative then
+  if op.gradient.forward.spec.derivative and op.gradient.forward.kind == "map" then
     local hint = "declare it for the map or the row op that needs it"
     fail(
       "an op that calls ops on tensors cannot have a derivative of its own",

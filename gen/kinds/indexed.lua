@@ -33,7 +33,13 @@ local indexed = { reference = require "skeletons.definition_indexed" }
 --- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
 local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
 
-local fields = { family = "string", optional = "table", in_place = "string", planner = "string" }
+local fields = {
+  family = "string",
+  optional = "table",
+  in_place = "string",
+  planner = "string",
+  derivative = "function",
+}
 
 ---@param spec table
 ---@return Op
