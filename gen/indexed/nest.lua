@@ -23,6 +23,7 @@ local CALL, i64 = Graph.rate.CALL, types.named.i64
 ---@field is_in_window boolean
 ---@field is_tabulated boolean scalar code makes it vary with the loop `along`
 ---@field slot integer? the one whose subscript does so, if only one does
+---@field is_counted boolean? that subscript is the loop's own counter, of an access that is padded
 ---@field can_splat boolean the body tests whether it is one element for the whole row
 
 ---@class Formula the result, and the folds that it needs
@@ -193,6 +194,7 @@ local function classify_loads(self)
       slots[#slots + 1] = index.rate & along ~= 0 and slot or nil
     end
     load.slot = #slots == 1 and slots[1] or nil
+    load.is_counted = access and load.slot and access.indices[load.slot] == self.along.index
     load.is_tabulated = #slots > 0 or not access and load.node.rate & along ~= 0
     if access and not operands[access.operand] then
       operands[access.operand], count = true, count + 1

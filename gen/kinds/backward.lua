@@ -286,14 +286,6 @@ end
 ---@param op Op
 ---@return Kernel[]
 local function trace_on_tensors(op)
-  if op.gradient.forward.spec.derivative and op.gradient.forward.kind == "map" then
-    local hint = "declare it for the map or the row op that needs it"
-    fail(
-      "an op that calls ops on tensors cannot have a derivative of its own",
-      hint,
-      op.gradient.forward.place
-    )
-  end
   local forwards = differentiable(op, function(forward)
     local kernels = {}
     for _, kernel in ipairs(trace_forms(forward)) do

@@ -194,11 +194,12 @@ end
 ---@param load Load
 ---@return string
 local function load_entry(load)
-  return ("{%d, %d, %d, %s, %s, %s}"):format(
+  return ("{%d, %d, %d, %s, %s, %s, %s}"):format(
     load.access and load.access.number or -1,
     load.leaf.type.bytes,
     load.slot and load.slot - 1 or -1,
     load.is_tabulated,
+    load.is_counted or false,
     load.is_in_window,
     load.can_splat
   )

@@ -94,6 +94,7 @@ typedef struct wick_row_load {
     int8_t access, size;
     int8_t slot;       /* the one whose subscript varies with the loop `along`, if only one does */
     bool is_tabulated; /* generated code makes it vary with that loop */
+    bool is_counted;   /* only as the access is padded: that subscript is the loop's own counter */
     bool is_in_window, can_splat;
 } wick_row_load;
 

@@ -46,7 +46,7 @@ typedef struct wick_micropanel {
     uintptr_t ahead;
     ptrdiff_t ahead_step, ahead_panel;
     ptrdiff_t more_ahead; /* as many more to prefetch each time, `b_panel` apart */
-    ptrdiff_t a_ahead; /* unless 0, from each word of a to another that it may prefetch too */
+    ptrdiff_t a_ahead;    /* unless 0, from each word of a to another that it may prefetch too */
 
     const wick_word *words; /* of a pairwise op's step */
 } wick_micropanel;

@@ -213,10 +213,11 @@ WICK_INLINE wick_held_shuffle wick_hold_shuffle(const void *shuffles, size_t whi
 
 WICK_INLINE wick_plain wick_repeat_shuffle(const wick_held_shuffle *shuffle, wick_word row,
                                            size_t repeats, size_t size, size_t whole) {
-    const size_t widest = WICK_READ_BYTES(size), bytes = whole < widest ? whole : widest;
+    /* AVX2 takes each half apart, as for bytes: AMD's cores are slow to shuffle across halves. */
+    const size_t widest = WICK_READ_BYTES(1), bytes = whole < widest ? whole : widest;
     const uint64_t moved = repeats * shuffle->step;
     wick_plain read = wick_load(wick_follow(row, shuffle->starts[0] + moved), bytes);
     if (whole > widest)
         read = wick_join(read, wick_load(wick_follow(row, shuffle->starts[1] + moved), bytes));
-    return wick_reorder(read, shuffle->order, size);
+    return wick_reorder(read, shuffle->order, widest < WICK_READ_BYTES(size) ? 1 : size);
 }

@@ -19,6 +19,8 @@ describe("backward", function()
     ["f = op { f32, function(x) return elu(x, x) end }"] = "by its parameter 'alpha'",
     ["f = op { f32, function(a, b) return a * b end, derivative = neg }"] = "must be a function",
     ["f = op { f32, function(x) return -x end, derivative = function() end }"] = "0 values for 1",
+    ["f = op { f32, function(x) return linear(x, x) end, derivative = function() return 1 end }"] = "each "
+      .. "result of the derivative of f needs an operand",
     ["f = sort"] = "takes an op that is a formula",
   } do
     it("says: " .. message, function()
@@ -40,5 +42,31 @@ describe("backward", function()
     assert.equal(1, status)
     assert.truthy(output:find "a %(.-ok    derivative +it matches.-b %(.-FAIL  derivative", output)
     assert(holds(output, "3 passed, 1 failed"))
+  end)
+
+  it("holds an indexed op's own derivative to the derived one", function()
+    local output, status = run(
+      "check",
+      [[
+        local function reversing(x, scale)
+          local rows, length = axes(x, "... length")
+          axes(scale, "length")
+          return { rows, length }, function(r, i) return x(r, length - 1 - i) * scale(i) end
+        end
+        local flip = indexed { f32, function(x)
+          local rows, length = axes(x, "... length")
+          return { rows, length }, function(r, i) return x(r, length - 1 - i) end
+        end }
+        local function with(derivative)
+          local examples = { { x = { 3, 2, 9 }, scale = { 9 } } }
+          return backward(indexed { f32, reversing, examples = examples, derivative = derivative })
+        end
+        right = with(function(grad, x, scale) return flip(grad * scale), grad * flip(x) end)
+        partial = with(function(grad, x, scale) return flip(grad * scale), 0 end)
+        wrong = with(function(grad, x, scale) return flip(grad) * scale, grad * flip(x) end)]]
+    )
+    assert.equal(1, status)
+    assert.truthy(output:find "wrong %([^\n]*\n  FAIL", output)
+    assert(holds(output, "2 passed, 1 failed"))
   end)
 end)

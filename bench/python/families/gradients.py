@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from families.conv import geometry_of
 from families.indexed import window_of
@@ -20,12 +21,29 @@ conv.3x3.last.64.28
 conv.3x3s2.32to64.32
     conv2d_backward f32:8x64x16x16 f32:8x32x32x32 f32:64x32x3x3 f32:64 stride=2 padding=1
     --terms=288
+depthwise.3x3.96.56
+    conv2d_backward f32:4x96x56x56 f32:4x96x56x56 f32:96x1x3x3 f32:96 padding=1 groups=96
+    --terms=12544
+depthwise.3x3.last.96.56
+    conv2d_backward f32:4x96x56x56:last f32:4x96x56x56:last f32:96x1x3x3 f32:96 padding=1 groups=96
+    --terms=12544
 max_pool.2x2.32x32      max_pool2d_backward f32:8x32x16x16 f32:8x32x32x32 kernel=2
 max_pool.3x3.64x112
     max_pool2d_backward f32:1x64x56x56 f32:1x64x112x112 kernel=3 stride=2 padding=1
+rope.16x256x128         rope_backward f32:16x256x128 f32:16x256x128 f32:256x64 f32:256x64 --terms=32
 embedding.2Kx384
     index_select_backward f32:2048x384 f32:8192x384 i64:2048:0..8192 axis=0 --bytes=15728640
 """
+
+
+def rope_by_autograd(grad: Any, *inputs: Any) -> Ways:
+    import torch
+
+    with torch.inference_mode(False), torch.enable_grad():
+        x, cos, sin = leaves = [each.clone().requires_grad_() for each in inputs]
+        a, b = x.chunk(2, -1)
+        turned = torch.cat([a * cos - b * sin, b * cos + a * sin], -1)
+        return partial(torch.autograd.grad, turned, leaves, grad.clone(), retain_graph=True)
 
 
 def with_torch(call: Call) -> Ways:
@@ -47,4 +65,6 @@ def with_torch(call: Call) -> Ways:
             return partial(aten.max_pool2d_with_indices_backward, grad, x, *window, indices)
         case "index_select_backward" if x.dim() == 2 and call.param("axis") == 0:
             return partial(aten.embedding_dense_backward, grad, *rest, len(x), -1, False)
+        case "rope_backward" if not call.param("interleaved", False):
+            return rope_by_autograd(grad, x, *rest)
     return None

@@ -48,9 +48,9 @@ static const wick_part *reader_of(const wick_plan *plan, int input, const wick_t
         const wick_part *part = &composition->parts[i];
         if (part->tensors[!part->decodes] != input)
             continue;
-        const bool suits = part->views
-                               ? reads_whole(plan, &part->views[1], weight->rank) && (!first || first->views)
-                               : !first && !weight->format;
+        const bool suits = part->views ? reads_whole(plan, &part->views[1], weight->rank) &&
+                                             (!first || first->views)
+                                       : !first && !weight->format;
         if (part->decodes || !suits)
             return NULL;
         first = first ? first : part;

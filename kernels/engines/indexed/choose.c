@@ -17,6 +17,22 @@ static bool is_along(const wick_indexed_schedule *s, const wick_axis *axis) {
     return wick_loop_of(axis) >= 0 && wick_loop_of(axis) == s->nest->along;
 }
 
+/* Whether a padded load's rows are adjacent elements throughout, or else all padding. */
+static bool stays_whole(const wick_indexed_schedule *s, const wick_axis *axis,
+                        const wick_row_load *load) {
+    if (!load->is_counted || axis->strides[load->access] != 0)
+        return false;
+    const int64_t size = wick_slot_size(s, load->access, load->slot);
+    return size == 0 || (size >= axis->size && wick_dense_bytes(s, load->access, load->slot) > 0);
+}
+
+static bool needs_table(const wick_indexed_schedule *s, const wick_axis *axis) {
+    bool needs = false;
+    for (int i = 0; is_along(s, axis) && i < s->nest->load_count; i++)
+        needs |= s->nest->loads[i].is_tabulated && !stays_whole(s, axis, &s->nest->loads[i]);
+    return needs;
+}
+
 static bool writes_directly(const wick_indexed_schedule *s, const wick_axis *axis) {
     return axis->strides[0] == s->nest->accesses[0].size;
 }
@@ -24,7 +40,7 @@ static bool writes_directly(const wick_indexed_schedule *s, const wick_axis *axi
 static wick_load_route route_along(const wick_indexed_schedule *s, const wick_axis *axis,
                                    const wick_row_load *load) {
     if (load->is_tabulated && is_along(s, axis))
-        return WICK_LOAD_TABULATED;
+        return needs_table(s, axis) ? WICK_LOAD_TABULATED : WICK_LOAD_DIRECT;
     if (load->access < 0 || (axis->strides[load->access] == 0 && load->can_splat))
         return WICK_LOAD_SPLAT;
     return axis->strides[load->access] == load->size ? WICK_LOAD_DIRECT : WICK_LOAD_MOVED;
@@ -43,7 +59,7 @@ static size_t staged_pointers(const wick_indexed_schedule *s, const wick_axis *a
 
 int64_t wick_column_limit(const wick_indexed_schedule *s, const wick_axis *axis) {
     const size_t bytes =
-        is_along(s, axis) ? s->pointers * TABLE_BYTES : staged_pointers(s, axis) * s->widest;
+        needs_table(s, axis) ? s->pointers * TABLE_BYTES : staged_pointers(s, axis) * s->widest;
     bool is_plain = bytes == 0 && writes_directly(s, axis);
     for (int i = 0; i < s->nest->access_count; i++)
         is_plain &= !s->nest->accesses[i].is_padded;
@@ -84,11 +100,6 @@ bool wick_has_padding_rows(const wick_indexed_schedule *s, const wick_row_load *
     return false;
 }
 
-/* As one that is left out is. Every lane is then padding, and nothing is read. */
-static bool is_empty(const wick_indexed_schedule *s, const wick_row_load *load) {
-    return load->slot >= 0 && wick_slot_size(s, load->access, load->slot) == 0;
-}
-
 /* A row of padding must be as long as the rows that it stands for, so those cannot be far-flung.
  * And vectors may overlap, so an op that runs in place must have rows that wait in a buffer. */
 static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis) {
@@ -96,7 +107,7 @@ static bool suits_shuffles(const wick_indexed_schedule *s, const wick_axis *axis
         s->leaves->shuffling_body && (s->nest->overwritten < 0 || wick_indexed_row_axis(s) >= 0);
     for (int i = 0; suits && i < s->nest->load_count; i++) {
         const wick_row_load *load = &s->nest->loads[i];
-        if (load->is_tabulated && wick_has_padding_rows(s, load) && !is_empty(s, load)) {
+        if (load->is_tabulated && wick_has_padding_rows(s, load)) {
             const wick_byte_range row = wick_readable_row(s, axis, load);
             suits = row.end > 0 && (row.end - row.first) / WICK_LINE_BYTES < s->axes.count;
         }
@@ -114,7 +125,8 @@ static bool suits_vectors(const wick_indexed_schedule *s, const wick_axis *axis)
         return false;
     if (wick_column_limit(s, axis) < (wick_indexed_row_axis(s) >= 0 ? axis->size : 1))
         return false;
-    return is_along(s, axis) ? suits_shuffles(s, axis) : wick_is_steady(s, axis);
+    return needs_table(s, axis) ? suits_shuffles(s, axis)
+                                : is_along(s, axis) || wick_is_steady(s, axis);
 }
 
 /* Gathering code multiplies subscripts by strides in 32 bits, and reads the first element of an
@@ -195,7 +207,7 @@ static double cost_of_shuffling(const wick_indexed_schedule *s, const wick_axis 
     const wick_byte_range row = wick_readable_row(s, axis, load);
     const int64_t bytes = row.end - row.first;
     if (bytes < SHORTEST_ROW)
-        return is_empty(s, load) ? vector : 2;
+        return 2;
     return vector * (double)bytes /
            (double)(wick_slot_size(s, load->access, load->slot) * load->size);
 }
@@ -223,7 +235,7 @@ static double cost_of_vectors(const wick_indexed_schedule *s, const wick_axis *a
         cost += each * (double)wick_pointers_of(s, load);
     }
     const double per_row = (s->nest->is_copy ? 6 : 24) + 4 * pointers;
-    return cost + per_row / columns + (is_along(s, axis) ? 12 * pointers / rows : 0);
+    return cost + per_row / columns + (needs_table(s, axis) ? 12 * pointers / rows : 0);
 }
 
 /* Whether, from one column to the next, each tabulated access moves on by one element, and each
@@ -293,9 +305,9 @@ static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
     for (int i = 0; i < nest->load_count; i++)
         s->routes[i] = (uint8_t)route_along(s, &s->axes.at[0], &nest->loads[i]);
-    const size_t runs = is_along(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
+    const size_t runs = needs_table(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
     s->runs = runs ? runs : 1;
-    s->is_tabulated = is_along(s, &s->axes.at[0]) && runs == 0;
+    s->is_tabulated = needs_table(s, &s->axes.at[0]) && runs == 0;
     s->is_separated = s->is_tabulated && wick_is_worth_separating(s);
     s->staged_pointers = staged_pointers(s, &s->axes.at[0]);
     s->stages_all = s->taps > 1;

@@ -115,7 +115,8 @@ static bool make_repeating(const source *from, int64_t first, int64_t end, wick_
             return false;
     vector.row.first -= wick_lesser(repeats * step, 0);
     vector.row.end -= wick_greater(repeats * step, 0);
-    vector.widest_read = (int)wick_lesser(vector.widest_read, lanes * vector.size);
+    vector.widest_read =
+        (int)wick_lesser(from->tile->schedule->leaves->read_bytes[0], lanes * vector.size);
     wick_make_reordering(&vector, shuffle);
     shuffle->step = (int32_t)step;
     return shuffle->kind == WICK_SHUFFLE_ONE && shuffle->step == step;

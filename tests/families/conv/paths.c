@@ -50,6 +50,27 @@ TEST(one_tap_is_a_matrix_product) {
     }
 }
 
+/* Many taps for a few outputs, which is the form of a depthwise weight's gradient. */
+static extent draw_long_window(int64_t least_taps, int64_t most_taps) {
+    extent e = {.taps = between(least_taps, most_taps),
+                .stride = PICK(1, 1, 2, 3),
+                .dilation = PICK(1, 1, 2),
+                .before = between(0, 3),
+                .after = between(0, 3)};
+    e.size = (e.taps - 1) * e.dilation + 1 + between(0, 4) * e.stride - e.before - e.after;
+    return e;
+}
+
+TEST(long_windows_have_a_group_in_each_lane) {
+    FOR_CASES(40) {
+        geometry g = {(int)between(1, 2), false,         between(0, 1), PICK(4, 7, 16, 37),
+                      PICK(1, 1, 2),      PICK(1, 1, 2), {{0}}};
+        for (int i = 0; i < g.rank; i++)
+            g.axes[i] = g.rank == 1 ? draw_long_window(64, 300) : draw_long_window(8, 26);
+        check_in_usual_layouts(g);
+    }
+}
+
 static void check_path(const char *path, geometry g, layout how, bool packs) {
     trial t = make_trial(g, WICK_F32, WICK_F32, how, how);
     t.call.packs = packs;
@@ -65,6 +86,8 @@ TEST(the_path_follows_from_the_structure) {
     check_path("across", (geometry){2, false, 1, 16, 1, 1, {wide, wide}}, CHANNELS_LAST, false);
     check_path("along", (geometry){2, false, 1, 16, 1, 1, {wide, wide}}, CHANNELS_FIRST, false);
     check_path("along", (geometry){2, false, 1, 1, 3, 2, {wide, wide}}, CHANNELS_LAST, false);
+    const extent most = {.size = 50, 48};
+    check_path("lanewise", (geometry){2, false, 1, 16, 1, 1, {most, most}}, CHANNELS_LAST, false);
 }
 
 /* These outgrow a box, a block of the depth, a chunk of columns and a pass over the weights. */

@@ -86,6 +86,15 @@ def test_convolutions(name: str, params: dict[str, Any]) -> None:
 
 
 @each_dtype
+@pytest.mark.parametrize(("taps", "params"), [(3, {"padding": 1}), (5, {"stride": 2})], ids=str)
+def test_depthwise_convolutions(dtype: torch.dtype, taps: int, params: Any) -> None:
+    for name, rank in ("conv1d", 1), ("conv2d", 2), ("conv_transpose2d", 2):
+        shapes = [(3, 10, *(13, 60)[-rank:]), (10, 1, *[taps] * rank), (10,)]
+        inputs = (draw(*shape, dtype=dtype) for shape in shapes)
+        assert_like_torch(name, *inputs, groups=10, **params)
+
+
+@each_dtype
 def test_each_axis_has_its_own_window(dtype: torch.dtype) -> None:
     x, weight, bias = (draw(*shape, dtype=dtype) for shape in [(1, 4, 9, 8), (4, 4, 3, 1), (4,)])
     params: dict[str, Any] = {"stride": (3, 2), "padding": (2, 0), "dilation": (2, 1)}
@@ -159,7 +168,7 @@ def test_repeated_indices_add_up(dtype: torch.dtype, axis: int) -> None:
 
 @each_dtype
 @pytest.mark.parametrize("interleaved", [False, True])
-@pytest.mark.parametrize("angles", [(5, 4), (2, 1, 5, 4), (3, 1, 4)], ids=str)
+@pytest.mark.parametrize("angles", [(5, 4), (2, 1, 5, 4), (3, 1, 4), (5, 1), ()], ids=str)
 def test_rope(dtype: torch.dtype, interleaved: bool, angles: tuple[int, ...]) -> None:
     def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         a, b = (x[..., ::2], x[..., 1::2]) if interleaved else x.chunk(2, -1)
@@ -177,6 +186,7 @@ def test_rope(dtype: torch.dtype, interleaved: bool, angles: tuple[int, ...]) ->
         ("linear", [(300, 520), (390, 520), (390,)], {}),
         ("conv2d", [(4, 32, 28, 28), (48, 32, 3, 3), (48,)], {"padding": 1}),
         ("conv2d", [(4, 32, 28, 28), (48, 16, 3, 3), (48,)], {"stride": 2, "groups": 2}),
+        ("conv2d", [(4, 80, 40, 40), (80, 1, 3, 3), (80,)], {"padding": 1, "groups": 80}),
         ("conv_transpose2d", [(4, 32, 14, 14), (32, 48, 4, 4), (48,)], {"stride": 2}),
     ],
 )

@@ -48,6 +48,12 @@ static ptrdiff_t reach_of(const wick_window *window, ptrdiff_t taps) {
     return (taps - 1) * window->dilation + (window->rows.extent - 1) * window->step + 1;
 }
 
+/* The kernel always has its full count of rows. */
+static size_t sums_bytes(const wick_product *product) {
+    const ptrdiff_t calls = wick_pieces(wick_product_rows(product), WICK_LANEWISE_ROWS);
+    return (size_t)calls * WICK_LANEWISE_ROWS * TASK_BYTES;
+}
+
 static wick_status plan_lanewise(const wick_request *request, wick_plan *plan) {
     lanewise *s = (lanewise *)plan->state;
     wick_product *product = &s->product;
@@ -66,8 +72,7 @@ static wick_status plan_lanewise(const wick_request *request, wick_plan *plan) {
     const ptrdiff_t places = reach_of(&s->boxed[0], s->box[0]) * reach_of(&s->boxed[1], s->box[1]);
     s->x_at = wick_reserve(plan, (size_t)places, TASK_BYTES);
     s->w_at = wick_reserve(plan, (size_t)(s->box[0] * s->box[1]), TASK_BYTES);
-    s->sums_at = wick_reserve(
-        plan, (size_t)wick_round_up(wick_product_rows(product), WICK_LANEWISE_ROWS), TASK_BYTES);
+    s->sums_at = wick_reserve(plan, 1, sums_bytes(product));
     s->thread_bytes = plan->workspace;
     plan->workspace = 0;
     const double cycles = plan->operations / (double)kernels->lanes;
@@ -186,7 +191,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
     for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++) {
         const ptrdiff_t column = i % across * width;
         t.block = (wick_block){i / across, 0, column, rows, wick_lesser(width, groups - column)};
-        memset(t.own + s->sums_at, 0, (size_t)wick_round_up(rows, WICK_LANEWISE_ROWS) * TASK_BYTES);
+        memset(t.own + s->sums_at, 0, sums_bytes(&s->product));
         for (int64_t plane = 0; plane < planes; plane++)
             sum_plane(&t, plane);
         wick_output_write(&s->output, t.plan, t.run, t.block, t.own + s->sums_at, TASK_BYTES);
@@ -195,8 +200,8 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
 
 static wick_status run_lanewise(const wick_plan *plan, const wick_run *run) {
     const lanewise *s = (const lanewise *)plan->state;
-    const ptrdiff_t tasks = wick_product_batches(&s->product) *
-                            wick_pieces(s->product.columns.extent, task_columns(s));
+    const ptrdiff_t tasks =
+        wick_product_batches(&s->product) * wick_pieces(s->product.columns.extent, task_columns(s));
     wick_share_work(plan->context, (int)wick_lesser(plan->threads, tasks), (size_t)tasks, run_tasks,
                     &(task){s, plan, .run = run});
     return WICK_OK;

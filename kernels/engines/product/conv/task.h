@@ -40,7 +40,8 @@ void wick_choose_conv_path(wick_conv *conv, const wick_context *context);
 void wick_choose_conv_sizes(wick_conv *conv, const wick_context *context);
 int wick_side_to_pack(const wick_conv *conv, wick_dtype precision);
 
-/* Makes the last loop of the batch the columns, and the other way round. x then varies with them. */
+/* Makes the last loop of the batch the columns, and the other way round. x then varies with them.
+ */
 static inline void wick_swap_in_groups(wick_product *product) {
     const wick_loop columns = product->columns;
     product->columns = product->batch[product->batch_count - 1];

@@ -84,7 +84,8 @@ static uintptr_t next_b(const wick_gemm_task *task, ptrdiff_t k) {
 }
 
 /* Has one of the first micropanels fetch some panels of the next block of b side by side, a part of
- * their depth during each panel; or returns false. Memory serves several streams faster than one. */
+ * their depth during each panel; or returns false. Memory serves several streams faster than one.
+ */
 static bool hurry_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t k,
                     wick_micropanel *call) {
     const ptrdiff_t together = task->gemm->panels_ahead, first = number * together;
