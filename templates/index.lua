@@ -69,8 +69,10 @@ local angle_gradients = indexed { floats, params = { interleaved = false },
     local batch, size = axes(x, "... size")
     axes(grad, "... size")
     return { batch, size // 2 }, function(b, pair)
-      local i, j = where(interleaved, 2 * pair, pair), pair + where(interleaved, pair + 1, size // 2)
-      return grad(b, i) * x(b, i) + grad(b, j) * x(b, j), grad(b, j) * x(b, i) - grad(b, i) * x(b, j)
+      local i = where(interleaved, 2 * pair, pair)
+      local j = where(interleaved, i + 1, i + size // 2)
+      return grad(b, i) * x(b, i) + grad(b, j) * x(b, j),
+        grad(b, j) * x(b, i) - grad(b, i) * x(b, j)
     end
   end }
 

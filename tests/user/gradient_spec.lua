@@ -19,8 +19,8 @@ describe("backward", function()
     ["f = op { f32, function(x) return elu(x, x) end }"] = "by its parameter 'alpha'",
     ["f = op { f32, function(a, b) return a * b end, derivative = neg }"] = "must be a function",
     ["f = op { f32, function(x) return -x end, derivative = function() end }"] = "0 values for 1",
-    ["f = op { f32, function(x) return linear(x, x) end, derivative = function() return 1 end }"] = "each "
-      .. "result of the derivative of f needs an operand",
+    ["f = op { f32, function(x) return linear(x, x) end, "
+      .. "derivative = function() return 1 end }"] = "the derivative of f needs an operand",
     ["f = sort"] = "takes an op that is a formula",
   } do
     it("says: " .. message, function()

@@ -23,14 +23,14 @@ conv.3x3s2.32to64.32
     --terms=288
 depthwise.3x3.96.56
     conv2d_backward f32:4x96x56x56 f32:4x96x56x56 f32:96x1x3x3 f32:96 padding=1 groups=96
-    --terms=12544
+    --terms=18
 depthwise.3x3.last.96.56
     conv2d_backward f32:4x96x56x56:last f32:4x96x56x56:last f32:96x1x3x3 f32:96 padding=1 groups=96
-    --terms=12544
+    --terms=18
 max_pool.2x2.32x32      max_pool2d_backward f32:8x32x16x16 f32:8x32x32x32 kernel=2
 max_pool.3x3.64x112
     max_pool2d_backward f32:1x64x56x56 f32:1x64x112x112 kernel=3 stride=2 padding=1
-rope.16x256x128         rope_backward f32:16x256x128 f32:16x256x128 f32:256x64 f32:256x64 --terms=32
+rope.16x256x128         rope_backward f32:16x256x128 f32:16x256x128 f32:256x64 f32:256x64
 embedding.2Kx384
     index_select_backward f32:2048x384 f32:8192x384 i64:2048:0..8192 axis=0 --bytes=15728640
 """
