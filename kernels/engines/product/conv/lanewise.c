@@ -67,6 +67,7 @@ static wick_status plan_lanewise(const wick_request *request, wick_plan *plan) {
     s->boxed[0] = last > 0 ? product->windows[last - 1] : s->boxed[0];
     s->boxed[1] = product->windows[last];
     s->box[1] = wick_even_piece(s->boxed[1].taps.extent, BOX_LINE);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there are taps */
     s->box[0] = wick_even_piece(s->boxed[0].taps.extent, BOX_TAPS / s->box[1]);
 
     const ptrdiff_t places = reach_of(&s->boxed[0], s->box[0]) * reach_of(&s->boxed[1], s->box[1]);
@@ -189,6 +190,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
         wick_product_depth(&s->product) / (s->boxed[0].taps.extent * s->boxed[1].taps.extent);
     t.own = t.run->workspace + thread * s->thread_bytes;
     for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there are groups */
         const ptrdiff_t column = i % across * width;
         t.block = (wick_block){i / across, 0, column, rows, wick_lesser(width, groups - column)};
         memset(t.own + s->sums_at, 0, sums_bytes(&s->product));
