@@ -26,6 +26,7 @@ local i32, i64 = types.named.i32, types.named.i64
 ---@field tape Tape
 ---@field who string
 ---@field credits table<Shaped, Contribution[]>
+---@field declared table<Shaped, Shaped> what the op's own derivative gives for some inputs
 
 ---@param node Node
 ---@return boolean
@@ -200,6 +201,7 @@ local function sweep(f, whole, seeds, inputs)
   end
   for i, x in ipairs(inputs) do
     found[i] = transpose.total(whole, x, f.credits[x] or {}, x.dtype)
+    if f.declared[x] then found[i] = transpose.in_place_of(found[i], f.declared[x], x) end
   end
   for i = forward + 1, #whole.tensors do
     whole.tensors[i].is_derivative = true
@@ -214,8 +216,9 @@ end
 ---@param results Shaped[]
 ---@param gradients Shaped[] inputs, with those results' slots
 ---@param inputs Shaped[]
+---@param declared table<Shaped, Shaped>
 ---@return Shaped[]
-return function(tape, who, whole, results, gradients, inputs)
+return function(tape, who, whole, results, gradients, inputs, declared)
   local seeds = {}
   whole.differentiated = results
   for i, x in ipairs(results) do
@@ -224,5 +227,5 @@ return function(tape, who, whole, results, gradients, inputs)
     local access = { operand = x, subscripts = Form.at(form.loops) }
     seeds[i] = { form = form, loops = form.loops, access = access, value = value }
   end
-  return sweep({ tape = tape, who = who, credits = {} }, whole, seeds, inputs)
+  return sweep({ tape = tape, who = who, credits = {}, declared = declared }, whole, seeds, inputs)
 end

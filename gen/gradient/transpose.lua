@@ -427,15 +427,13 @@ end
 ---@return Shaped
 function transpose.in_place_of(derived, declared, x)
   local whole = derived.form.whole
-  local form, made = Form.beside(whole, declared.slots), #whole.tensors
+  local form, outer = Form.beside(whole, declared.slots), Value.current.form
   Value.current.form = form
   local access = { operand = x, subscripts = axes.subscripts(x, x.slots, form.loops) }
+  Value.current.form = outer
   local value = P.convert(form:read_at(declared, Form.at(form.loops)).node, x.dtype.compute)
   local c = { form = form, loops = form.loops, access = access, value = value }
   local gradient = transpose.total(whole, x, { c }, x.dtype)
-  for i = made + 1, #whole.tensors do
-    whole.tensors[i].is_derivative = true
-  end
   gradient.contributions = derived.contributions
   return gradient
 end

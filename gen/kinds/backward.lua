@@ -17,7 +17,6 @@ local rows = require "ir.rows"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
 local trace_forms = require "indexed.trace"
-local transpose = require "gradient.transpose"
 local types = require "ir.types"
 
 local fail, current = diagnostic.fail, Value.current
@@ -210,20 +209,25 @@ local function differentiate(op, choice, args)
   return table.unpack(values, 1, #found)
 end
 
---- The tensors that an indexed op's own derivative gives, by the places of its arguments.
+--- The tensors that an indexed op's own derivative gives, by the inputs that they are for.
 ---@param forward Op
----@param given any[] the results' gradients, and the op's arguments
+---@param gradients any[] of its results
+---@param own any[] its arguments
 ---@param results Shaped[]
----@return Shaped[]
-local function declared_by(forward, given, results)
+---@return table<Shaped, Shaped>
+local function declared_by(forward, gradients, own, results)
+  local given, tensors = table.move(own, 1, #own, #gradients + 1, { table.unpack(gradients) }), {}
   for _, x in ipairs(results) do
     given[#given + 1] = elements.handle(x)
   end
-  local found, tensors = table.pack(forward.spec.derivative(table.unpack(given))), {}
-  local who = Tape.check_derivative(forward, found.n)
+  local found = table.pack(forward.spec.derivative(table.unpack(given)))
+  local who = "each result of " .. Tape.check_derivative(forward, found.n)
   for i, argument in ipairs(forward.arguments) do
     local x = argument.role == "input" and found[argument.position] or 0
-    tensors[i] = x ~= 0 and shapes.unwrap("each result of " .. who, "an operand", x).operand or nil
+    if x ~= 0 then
+      local input = shapes.inner("an operand", own[i]).operand
+      tensors[input] = shapes.unwrap(who, "an operand", x).operand
+    end
   end
   return tensors
 end
@@ -243,15 +247,15 @@ local function differentiate_tensors(op, args)
     results[i] = tensors[result]
     whole.operands[i].slots, whole.operands[i].is_gradient = results[i].slots, true
   end
-  local given = table.move(own, 1, #own, #results + 1, { table.unpack(args, 1, #results) })
-  local declared = forward.spec.derivative and declared_by(forward, given, tensors) or {}
+  local gradients = { table.unpack(args, 1, #results) }
+  local declared = forward.spec.derivative and declared_by(forward, gradients, own, tensors) or {}
   current.form, trace.operators = nil, trace.usual_operators
   for i, position in ipairs(gradient.inputs) do
     inputs[i] = whole.operands[position + 1]
   end
-  for i, x in ipairs(reverse_indexed(tape, op.name, whole, results, whole.operands, inputs)) do
-    local own_way = declared[gradient.operands[i]]
-    handles[i] = elements.handle(own_way and transpose.in_place_of(x, own_way, inputs[i]) or x)
+  local found = reverse_indexed(tape, op.name, whole, results, whole.operands, inputs, declared)
+  for i, x in ipairs(found) do
+    handles[i] = elements.handle(x)
   end
   current.form = whole
   return table.unpack(handles)

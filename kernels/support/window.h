@@ -36,8 +36,7 @@ typedef struct wick_depthwise {
 typedef struct wick_lanewise {
     const char *x[WICK_LANEWISE_ROWS], *w;
     char *sums;
-    ptrdiff_t
-        pitch; /* from row to row of the sums, and from step to step of w, through all lines */
+    ptrdiff_t pitch; /* between rows of the sums, and between steps of w through all its lines */
     ptrdiff_t x_step, x_pitch, lines, steps;
     ptrdiff_t vectors; /* it is repeated for so many adjacent ones */
 } wick_lanewise;

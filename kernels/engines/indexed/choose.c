@@ -27,10 +27,10 @@ static bool stays_whole(const wick_indexed_schedule *s, const wick_axis *axis,
 }
 
 static bool needs_table(const wick_indexed_schedule *s, const wick_axis *axis) {
-    bool needs = false;
     for (int i = 0; is_along(s, axis) && i < s->nest->load_count; i++)
-        needs |= s->nest->loads[i].is_tabulated && !stays_whole(s, axis, &s->nest->loads[i]);
-    return needs;
+        if (s->nest->loads[i].is_tabulated && !stays_whole(s, axis, &s->nest->loads[i]))
+            return true;
+    return false;
 }
 
 static bool writes_directly(const wick_indexed_schedule *s, const wick_axis *axis) {
@@ -305,9 +305,10 @@ static void route_loads(const wick_plan *plan, wick_indexed_schedule *s) {
     const wick_index_nest *nest = s->nest;
     for (int i = 0; i < nest->load_count; i++)
         s->routes[i] = (uint8_t)route_along(s, &s->axes.at[0], &nest->loads[i]);
-    const size_t runs = needs_table(s, &s->axes.at[0]) ? count_runs(plan, s) : 0;
+    const bool has_table = needs_table(s, &s->axes.at[0]);
+    const size_t runs = has_table ? count_runs(plan, s) : 0;
     s->runs = runs ? runs : 1;
-    s->is_tabulated = needs_table(s, &s->axes.at[0]) && runs == 0;
+    s->is_tabulated = has_table && runs == 0;
     s->is_separated = s->is_tabulated && wick_is_worth_separating(s);
     s->staged_pointers = staged_pointers(s, &s->axes.at[0]);
     s->stages_all = s->taps > 1;

@@ -10,7 +10,6 @@ enum {
     BOX_TAPS = 512,   /* a box of each factor stays in the second-level cache */
     BOX_LINE = 128,
     FEWEST_GROUPS = 4,
-    MOST_COLUMNS = 4,
     MOST_ROWS = 1024,
     LEAST_DEPTH = 64,
     MOST_REACH = 64, /* of a window's rows, by which a box of x is larger */
@@ -30,7 +29,7 @@ _Static_assert(sizeof(lanewise) <= WICK_STATE_BYTES, "it must fit a plan's state
 bool wick_suits_lanewise(const wick_product *product) {
     const int64_t rows = wick_product_rows(product), depth = wick_product_depth(product);
     bool suits = !product->is_packed && product->dtypes[WICK_W] >= WICK_F16 &&
-                 product->columns.extent <= MOST_COLUMNS &&
+                 product->columns.extent <= WICK_NARROW_COLUMNS &&
                  product->batch[product->batch_count - 1].extent >= FEWEST_GROUPS &&
                  rows <= MOST_ROWS && depth >= wick_greater(LEAST_DEPTH, 2 * rows);
     for (int i = 0; suits && i < product->window_count; i++) {
@@ -52,6 +51,15 @@ static ptrdiff_t reach_of(const wick_window *window, ptrdiff_t taps) {
 static size_t sums_bytes(const wick_product *product) {
     const ptrdiff_t calls = wick_pieces(wick_product_rows(product), WICK_LANEWISE_ROWS);
     return (size_t)calls * WICK_LANEWISE_ROWS * TASK_BYTES;
+}
+
+static ptrdiff_t task_columns(const lanewise *s) {
+    return TASK_BYTES / s->output.kernels->size;
+}
+
+static ptrdiff_t count_tasks(const lanewise *s) {
+    return wick_product_batches(&s->product) *
+           wick_pieces(s->product.columns.extent, task_columns(s));
 }
 
 static wick_status plan_lanewise(const wick_request *request, wick_plan *plan) {
@@ -77,7 +85,7 @@ static wick_status plan_lanewise(const wick_request *request, wick_plan *plan) {
     s->thread_bytes = plan->workspace;
     plan->workspace = 0;
     const double cycles = plan->operations / (double)kernels->lanes;
-    plan->threads = wick_threads_worth(plan->context, cycles);
+    plan->threads = (int)wick_lesser(wick_threads_worth(plan->context, cycles), count_tasks(s));
     wick_reserve(plan, (size_t)plan->threads, s->thread_bytes);
     plan->target = kernels->target;
     plan->variant = "lanewise";
@@ -177,10 +185,6 @@ static void sum_plane(const task *t, int64_t plane) {
             sum_box(t, offsets, first);
 }
 
-static ptrdiff_t task_columns(const lanewise *s) {
-    return TASK_BYTES / s->output.kernels->size;
-}
-
 static void run_tasks(const void *argument, size_t thread, size_t first, size_t end) {
     task t = *(const task *)argument;
     const lanewise *s = t.state;
@@ -202,9 +206,7 @@ static void run_tasks(const void *argument, size_t thread, size_t first, size_t 
 
 static wick_status run_lanewise(const wick_plan *plan, const wick_run *run) {
     const lanewise *s = (const lanewise *)plan->state;
-    const ptrdiff_t tasks =
-        wick_product_batches(&s->product) * wick_pieces(s->product.columns.extent, task_columns(s));
-    wick_share_work(plan->context, (int)wick_lesser(plan->threads, tasks), (size_t)tasks, run_tasks,
+    wick_share_work(plan->context, plan->threads, (size_t)count_tasks(s), run_tasks,
                     &(task){s, plan, .run = run});
     return WICK_OK;
 }

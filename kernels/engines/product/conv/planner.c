@@ -5,10 +5,6 @@
 #include "../describe.h"
 #include "task.h"
 
-enum {
-    NARROW_COLUMNS = 4
-};
-
 _Static_assert(sizeof(wick_conv) <= WICK_STATE_BYTES, "a convolution must fit a plan's state");
 
 wick_status wick_read_winograd(const wick_plan *plan, int *asked) {
@@ -32,7 +28,7 @@ static wick_status begin(const wick_plan *plan, wick_conv *conv, wick_factors fa
     wick_product *product = &conv->product;
     const wick_loop *groups = &product->batch[product->batch_count - 1], columns = product->columns;
     const wick_microkernel *sums = wick_microkernel_for(plan->context, factors.b);
-    conv->is_narrow = columns.extent <= wick_lesser(NARROW_COLUMNS, sums->lanes);
+    conv->is_narrow = columns.extent <= wick_lesser(WICK_NARROW_COLUMNS, sums->lanes);
     conv->is_grouped = conv->is_narrow && groups->extent > columns.extent;
     conv->kernels = conv->is_narrow ? sums : wick_choose_microkernel(plan->context, factors);
     conv->windows = conv->kernels->sums->windows;

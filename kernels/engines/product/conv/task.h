@@ -8,6 +8,7 @@
 
 enum {
     WICK_PASS_BYTES = 4 << 20, /* of weights that a call packs at once */
+    WICK_NARROW_COLUMNS = 4,   /* with no more in a group, lanes hold something else */
     WICK_WINOGRAD_TAPS = 9,
     WICK_TASK_POINTS = 36 * 36 /* 36 of Winograd's tiles of side 4, or as much in smaller ones */
 };

@@ -89,7 +89,7 @@ static uintptr_t next_b(const wick_gemm_task *task, ptrdiff_t k) {
 static bool hurry_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t k,
                     wick_micropanel *call) {
     const ptrdiff_t together = task->gemm->panels_ahead, first = number * together;
-    if (together == 0 || first >= WICK_AHEAD_STEPS)
+    if (first >= WICK_AHEAD_STEPS)
         return false;
     const ptrdiff_t pitch = task->kernels->kr * task->b.step;
     aim(call, next_b(task, k) + (uintptr_t)(first * task->kernels->nr * task->b.pitch), pitch,
@@ -108,7 +108,7 @@ static bool fetch_b(const wick_gemm_task *task, ptrdiff_t number, ptrdiff_t left
     const ptrdiff_t parts =
         wick_is_deep(factor) ? nr : WICK_AHEAD_STEPS * (factor->in_panels ? 1 : kr);
     const ptrdiff_t part = wick_lesser(number, parts - left);
-    if (part < 0 || part >= parts || task->gemm->panels_ahead)
+    if (part < 0 || part >= parts)
         return false;
     const wick_grid b = {(char *)next_b(task, k), task->b.pitch, task->b.step};
     if (wick_is_deep(factor))
@@ -203,8 +203,10 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
         end = wick_lesser(task->block.rows, row + mr);
         a = row < copied ? wick_grid_at(a, mr, 0) : wick_rows_of_a(task, row, k, depth);
         copied = row < copied ? copied : row + gemm->copied_rows;
-        if (!hurry_b(task, number, k + depth, &call) &&
-            !fetch_b(task, number, whole - number, k + depth, &call))
+        const bool fetches_b = gemm->panels_ahead
+                                   ? hurry_b(task, number, k + depth, &call)
+                                   : fetch_b(task, number, whole - number, k + depth, &call);
+        if (!fetches_b)
             fetch_a(task, number, k, depth, copied, &call);
 
         const wick_grid sums = wick_grid_at(task->sums, keeps_all ? row : row - finished, 0);
