@@ -11,8 +11,8 @@ endif()
 set(package "${CMAKE_CURRENT_BINARY_DIR}/wick")
 Python_add_library(wick_extension MODULE WITH_SOABI
   src/arguments.c src/array.c src/call.c src/context.c src/dlpack.c src/epilogue.c src/errors.c
-  src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c src/parameter.c
-  src/trace.c src/weights.c)
+  src/fuller.c src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c
+  src/parameter.c src/trace.c src/weights.c)
 set_target_properties(wick_extension PROPERTIES OUTPUT_NAME _core C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
 target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)

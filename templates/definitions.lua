@@ -119,7 +119,7 @@ function driver(declaration) end
 
 --- Declares an op whose function returns a shape, and each element as a function of its indices.
 --- It may instead return tensors, as other ops give them.
----@param declaration table as for `op`, and `optional`, `in_place`, `quantized` and `family`
+---@param declaration table as for `op`, and optional, keywords, in_place, quantized and family
 ---@return fun(...: any): ...: any
 function indexed(declaration) end
 

@@ -74,7 +74,7 @@ local function new_op(whole, kind, inputs, params)
   local name = ("%s_%s_part%d"):format(parent.name, whole.suffix, #whole.ops + 1)
   local op = { name = name, kind = kind, whole = parent, inputs = inputs, params = params }
   op.spec, op.optional, op.kernels, op.doc = {}, parent.optional, {}, ""
-  op.place, op.root, op.family = parent.place, parent.root, parent.family
+  op.place, op.root, op.family, op.keywords = parent.place, parent.root, parent.family, {}
   whole.ops[#whole.ops + 1] = setmetatable(op, Op.meta)
   return op
 end

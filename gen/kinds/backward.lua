@@ -54,6 +54,7 @@ function backward.declare(forward)
     },
     place = diagnostic.here(),
     optional = forward.optional,
+    keywords = forward.keywords,
     quantized = {},
     tuned = {},
     range = setmetatable({}, { __index = forward.range }),

@@ -36,6 +36,7 @@ local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
 local fields = {
   family = "string",
   optional = "table",
+  keywords = "table",
   in_place = "string",
   planner = "string",
   derivative = "function",

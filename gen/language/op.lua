@@ -28,6 +28,7 @@ local MAX_SIGNATURES = 256
 ---@field planner string? of a driver: the library has wick_NAME_planner
 ---@field takes_more boolean? further inputs may follow its own
 ---@field optional table<string, boolean> the inputs that may be left out
+---@field keywords table<string, boolean> those of them that C and Python take only by name
 ---@field quantized table<string, boolean> those that it declares may be in any format
 ---@field weights integer? a bit for each input that its parts may take quantized or packed
 ---@field spec table its declaration, for the fields of its kind
@@ -332,6 +333,30 @@ local function read_bounds(op, spec)
   end
 end
 
+---@param op Op
+---@param spec table
+local function read_optional(op, spec)
+  for _, field in ipairs { "optional", "keywords" } do
+    for _, name in ipairs(spec[field] or {}) do
+      for position = 2, #op.inputs do
+        op.optional[name] = op.optional[name] or op.inputs[position] == name
+      end
+      if not op.optional[name] then
+        fail(("%s names '%s', which is not an input after the first"):format(field, name))
+      end
+      op.keywords[name] = field == "keywords" or nil
+    end
+  end
+  for position, name in ipairs(op.inputs) do
+    local following = op.inputs[position + 1]
+    if op.keywords[name] and following and not op.keywords[following] then
+      fail(("keywords must be the last inputs, but '%s' follows '%s'"):format(following, name))
+    elseif op.keywords[name] and name == "size" then
+      fail("'size' cannot be the name of a keyword: the options struct has one")
+    end
+  end
+end
+
 --- Checks what the declarations of every kind of op have in common.
 ---@param kind string
 ---@param own_fields table<string, string> the Lua types of the further fields that the kind has
@@ -351,7 +376,7 @@ function Op.declare(kind, own_fields, spec)
     if not fields[key] then
       fail(
         ("op has no field '%s'"):format(key),
-        key == "optional" and kind == "map" and ON_TENSORS
+        (key == "optional" or key == "keywords") and kind == "map" and ON_TENSORS
           or diagnostic.suggest(key, fields)
           or ("its fields are " .. table.concat(keys(fields), ", "))
       )
@@ -376,6 +401,7 @@ function Op.declare(kind, own_fields, spec)
     kind = kind,
     spec = spec,
     optional = {},
+    keywords = {},
     quantized = {},
     doc = (spec.doc or ""):gsub("%s+", " "):match("^ ?(.-) ?$"),
     place = diagnostic.here(),
@@ -392,14 +418,7 @@ function Op.declare(kind, own_fields, spec)
   read_arguments(op, spec)
   if spec.signatures then read_signatures(op, spec.signatures) end
   read_bounds(op, spec)
-  for _, name in ipairs(spec.optional or {}) do
-    for position = 2, #op.inputs do
-      op.optional[name] = op.optional[name] or op.inputs[position] == name
-    end
-    if not op.optional[name] then
-      fail(("optional names '%s', which is not an input after the first"):format(name))
-    end
-  end
+  read_optional(op, spec)
   for _, name in ipairs(spec.quantized or {}) do
     for _, input in ipairs(op.inputs) do
       op.quantized[input] = op.quantized[input] or input == name or nil

@@ -1,23 +1,50 @@
 -- A module's C header, and the typed function for each op.
 local Writer = require "emit.writer"
+local constants = require "constants"
+local diagnostic = require "language.diagnostic"
 local kernels = require "module.kernels"
+
+local MAX_PARAMS = constants.WICK_MAX_PARAMS
 
 local header = {}
 
---- The parameters that a typed function takes as arguments, and those it takes as options.
+--- The members of an op's options struct after its size: the parameters that may be left out, and
+--- among them each keyword, where the op's function has it.
+---@param op Op
+---@return Argument[]
+function header.options(op)
+  local options, passed = {}, 0
+  local function add_params(last)
+    for i = passed + 1, last do
+      local param = op.params[i]
+      options[#options + 1] = param.role == "param" and not param.is_required and param or nil
+    end
+    passed = last
+  end
+  local before = 0
+  for _, argument in ipairs(op.arguments) do
+    if argument.role ~= "input" then before = argument.position end
+    if op.keywords[argument.name] then
+      add_params(before)
+      options[#options + 1] = argument
+    end
+  end
+  add_params(#op.params)
+  if #options > MAX_PARAMS then
+    diagnostic.fail(("an op has at most %d options"):format(MAX_PARAMS), nil, op.place)
+  end
+  return options
+end
+
+--- The parameters that a typed function takes as arguments, and what it takes as options.
 ---@param op Op
 ---@return string[], Argument[]
 local function split_params(op)
-  local required, optional = {}, {}
+  local required = {}
   for _, param in ipairs(op.params) do
-    if param.role == "param" then
-      table.insert(
-        param.is_required and required or optional,
-        param.is_required and param.name or param
-      )
-    end
+    required[#required + 1] = param.role == "param" and param.is_required and param.name or nil
   end
-  return required, optional
+  return required, header.options(op)
 end
 
 --- The names of an op's inputs and outputs.
@@ -37,12 +64,15 @@ end
 ---@param ending string
 local function prototype(out, build, op, qualifier, ending)
   local required, optional = split_params(op)
-  local parameters = {}
+  local parameters, inputs = {}, 0
   for i, name in ipairs(header.operand_names(build, op)) do
-    parameters[i] = "const wick_tensor *" .. name
+    if not op.keywords[op.inputs[i]] then
+      parameters[#parameters + 1] = "const wick_tensor *" .. name
+      inputs = op.inputs[i] and i or inputs
+    end
   end
   for i, name in ipairs(required) do
-    table.insert(parameters, #op.inputs + i, "wick_value " .. name)
+    table.insert(parameters, inputs + i, "wick_value " .. name)
   end
   if op.takes_more then table.insert(parameters, #op.inputs + 1, "size_t count") end
   parameters[#parameters + 1] = #optional > 0
@@ -62,11 +92,12 @@ end
 ---@param qualifier string
 function header.typed_function(out, build, op, qualifier)
   local required, optional = split_params(op)
+  local operands = header.operand_names(build, op)
+  for i, name in ipairs(op.inputs) do
+    operands[i] = op.keywords[name] and "NULL" or name
+  end
   prototype(out, build, op, qualifier, " {")
-  out:line(
-    "const wick_tensor *const wick_operands[] = {%s};",
-    table.concat(header.operand_names(build, op), ", ")
-  )
+  out:line("const wick_tensor *const wick_operands[] = {%s};", table.concat(operands, ", "))
   if #required > 0 then
     out:line("const wick_value wick_required[] = {%s};", table.concat(required, ", "))
   end
@@ -96,8 +127,9 @@ local function declare(out, build, op)
   if #optional > 0 then
     out:line("typedef struct %s_options {", symbol)
     out:line("size_t size;")
-    for _, param in ipairs(optional) do
-      out:line("wick_value %s; /* default: %s */", param.name, param.default or "none")
+    for _, option in ipairs(optional) do
+      local declared = option.role == "input" and "const wick_tensor *" or "wick_value "
+      out:line("%s%s; /* default: %s */", declared, option.name, option.default or "none")
     end
     out:line("} %s_options;", symbol)
   end

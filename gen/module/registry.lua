@@ -203,7 +203,7 @@ local function describe(out, build, op)
   local source = op.place.source.label .. ":" .. op.place.line
   out:line("static const char %s_op_doc[] = %s;", symbol, Writer.string(op.doc))
   out:line("static const char %s_op_source[] = %s;", symbol, Writer.string(source))
-  local kind, optional = kinds.of(op), 0
+  local kind, optional, keywords, tensor_options = kinds.of(op), 0, 0, 0
   local details, row_outputs = nil, 0
   if kind.details and #list > 0 then
     details, row_outputs = kind.details(op, list, build)
@@ -216,6 +216,10 @@ local function describe(out, build, op)
   end
   for position, input in ipairs(op.inputs) do
     optional = optional | (op.optional[input] and 1 << position - 1 or 0)
+    keywords = keywords + (op.keywords[input] and 1 or 0)
+  end
+  for position, option in ipairs(keywords > 0 and header.options(op) or {}) do
+    tensor_options = tensor_options | (option.role == "input" and 1 << position - 1 or 0)
   end
   local name, usual, special = (op.whole or op).name, kernels.planners(build, op)
   local planner, special_planner = link(out, build, usual), link(out, build, special)
@@ -223,7 +227,7 @@ local function describe(out, build, op)
   quantized = quantized and index_of(operands, quantized) or 0
   out:line("%s const wick_op %s_op = {", op.whole and "static" or "WICK_API", symbol)
   out:line("WICK_ABI_VERSION, %s, %s, %d,", op.takes_more or false, op.kind == "map", quantized - 1)
-  out:line("%d, %d, %d, %d,", #op.inputs, #operands - #op.inputs, #op.params, #list)
+  out:line("%d, %d, %d, %d, %d,", keywords, #op.inputs, #operands - #op.inputs, #op.params, #list)
   out:line('"%s", %s_op_doc, %s_op_source, "%s",', name, symbol, symbol, op.family or op.kind)
   out:line(
     "%s_op_operands, %s, %s_op_signatures, %s,",
@@ -234,9 +238,10 @@ local function describe(out, build, op)
   )
   out:line("%s, %s,", planner, special_planner)
   out:line(
-    '%s, 0x%x, 0x%x, 0x%x, %s, "%s",',
+    '%s, 0x%x, 0x%x, 0x%x, 0x%x, %s, "%s",',
     details and ("&%s_op_details"):format(symbol) or "NULL",
     op.weights or 0,
+    tensor_options,
     optional,
     row_outputs,
     op.gradient and Writer.string(op.gradient.forward.name or "") or "NULL",

@@ -1,10 +1,6 @@
 /* Matching a call's positional and keyword arguments to an op's operands and parameters. */
 #include "binding.h"
 
-enum {
-    MAX_ARGUMENTS = WICK_MAX_OPERANDS + WICK_MAX_PARAMS
-};
-
 static Py_ssize_t find_name(PyObject *names, PyObject *name) {
     /* Names are nearly always interned, and out, the commonest, is nearly always last. */
     for (Py_ssize_t i = PyTuple_GET_SIZE(names); i-- > 0;)
@@ -20,13 +16,14 @@ static Py_ssize_t find_name(PyObject *names, PyObject *name) {
 static bool fill_slots(const op_object *op, PyObject *const *values, size_t positional,
                        PyObject *keywords, PyObject **slots) {
     const size_t count = (size_t)PyTuple_GET_SIZE(op->arguments);
-    const size_t most = op->info.input_count > 0 ? count - 1 : count;
+    const size_t named = (size_t)op->info.keyword_count, inputs = (size_t)op->info.input_count;
+    const size_t most = inputs > 0 ? count - named - 1 : count;
     memset(slots, 0, count * sizeof(PyObject *));
     if (positional > most)
         return refuse("%s: it takes at most %zu positional argument%s, but was given %zu",
                       op->info.name, most, most == 1 ? "" : "s", positional);
     for (size_t i = 0; i < positional; i++)
-        slots[i] = values[i];
+        slots[i < inputs - named ? i : i + named] = values[i];
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); i++) {
         PyObject *name = PyTuple_GET_ITEM(keywords, i);
         const Py_ssize_t slot = find_name(op->arguments, name);

@@ -69,12 +69,18 @@ typedef struct op_object {
     bool takes_list;     /* its one input is a list of arrays */
     PyObject *arguments; /* their names: inputs, parameters and out, or out first if no inputs */
     PyObject *origin;    /* what a user's op is pickled as; None for a built-in */
+    PyObject *fuller;    /* a dict from return_X to the op NAME_with_X; or null if there is none */
 } op_object;
 
 extern PyTypeObject op_type;
 
 /* A dict of a module's ops by name. */
 PyObject *ops_of(const wick_module *module, PyObject *origin);
+
+/* fuller.c */
+
+/* Makes each op of a module's dict take return_X=True, if the dict has NAME_with_X. */
+bool link_fuller_ops(PyObject *ops);
 
 /* parameter.c */
 
@@ -90,6 +96,10 @@ bool read_parameter(PyObject *object, const wick_param_info *param, int64_t *ent
 bool is_axis(const wick_param_info *param);
 
 /* arguments.c */
+
+enum {
+    MAX_ARGUMENTS = WICK_MAX_OPERANDS + WICK_MAX_PARAMS
+};
 
 typedef struct arguments {
     /* Borrowed. An input is null if it is left out, and an output if it is to be allocated. */

@@ -33,6 +33,7 @@ static PyObject *new_op(const wick_op *wrapped, PyObject *origin) {
     op->vectorcall = call_op;
     op->op = wrapped;
     op->origin = Py_NewRef(origin);
+    op->fuller = NULL;
     op->info.size = sizeof op->info;
     wick_op_describe(wrapped, &op->info);
     op->is_map = strcmp(op->info.kind, "map") == 0;
@@ -62,12 +63,15 @@ PyObject *ops_of(const wick_module *module, PyObject *origin) {
             Py_CLEAR(ops);
         Py_XDECREF(op);
     }
+    if (ops && !link_fuller_ops(ops))
+        Py_CLEAR(ops);
     return ops;
 }
 
 static void release(PyObject *self) {
     PyMem_Free(((op_object *)self)->signatures);
     Py_XDECREF(((op_object *)self)->arguments);
+    Py_XDECREF(((op_object *)self)->fuller);
     Py_DECREF(((op_object *)self)->origin);
     Py_TYPE(self)->tp_free(self);
 }
@@ -115,12 +119,13 @@ static PyObject *describe(PyObject *self, void *name) {
     const op_object *op = (op_object *)self;
     const wick_op_info *info = &op->info;
     PyObject *facts = call_package(
-        "wick._describe", "Facts", "(sszssOiINNINN)", info->name, info->kind, info->forward,
+        "wick._describe", "Facts", "(sszssOiIiNNINNN)", info->name, info->kind, info->forward,
         info->doc, info->source, op->arguments, info->input_count, info->optional_inputs,
-        PyBool_FromLong(op->takes_list),
+        info->keyword_count, PyBool_FromLong(op->takes_list),
         tabulate(name_item, info->operand_names + info->input_count, info->output_count),
         info->row_outputs, tabulate(param_item, op->params, info->param_count),
-        tabulate(signature_item, op, info->signature_count));
+        tabulate(signature_item, op, info->signature_count),
+        op->fuller ? PySequence_Tuple(op->fuller) : PyTuple_New(0));
     return facts && name ? call_package("wick._describe", name, "(N)", facts) : facts;
 }
 

@@ -81,10 +81,13 @@ def annotations(facts: Facts) -> dict[str, str]:
     out = "_Array"
     if len(facts.outputs) > 1:
         out = f"builtins.tuple[{', '.join(['_Array | None'] * len(facts.outputs))}]"
+    if facts.flags:
+        out = "_Array | builtins.tuple[_Array | None, ...]"
     kinds = (PARAM_TYPES[param.kind] for param in facts.params)
     return {
         **dict.fromkeys(facts.inputs, "Sequence[_Array]" if facts.takes_list else "_Operand"),
         **dict(zip(facts.param_names, kinds, strict=True)),
+        **dict.fromkeys(facts.flags, "builtins.bool"),
         "out": out,
     }
 
@@ -98,7 +101,7 @@ def function(facts: Facts) -> str:
         default = "" if parameter.default is Parameter.empty else f" = {parameter.default!r}"
         words.append(f"{name}: {types[name]}{none}{default}")
     count = len(facts.outputs)
-    result = "Any" if count == 1 else f"builtins.tuple[{', '.join(['Any'] * count)}]"
+    result = "Any" if count == 1 or facts.flags else f"builtins.tuple[{', '.join(['Any'] * count)}]"
     text = description(facts).replace("\\", "\\\\").replace('"""', '\\"""')
     body = textwrap.indent(f'"""{text}\n"""', "    ")
     return f"def {facts.name}({', '.join(words)}) -> {result}:\n{body}\n"

@@ -67,8 +67,8 @@ def register(op: Op) -> Any:
         return tuple(found) if len(found) > 1 else found[0]
 
     def run(*values: Any) -> Any:
-        params = dict(zip(facts.param_names, values[count:], strict=True))
-        found = as_tuple(op(*(None if x is None else x.detach() for x in values[:count]), **params))
+        given = [None if x is None else x.detach() for x in values[:count]] + [*values[count:]]
+        found = as_tuple(op(**dict(zip(facts.inputs + facts.param_names, given, strict=True))))
         return one_or_all([x.contiguous() for x in found])
 
     def infer(*values: Any) -> Any:
@@ -156,7 +156,11 @@ def differentiable(op: Op, backward: Op) -> Callable[..., Any]:
         for name in facts.param_names:
             if getattr(bound.arguments[name], "requires_grad", False):
                 raise Error(f"{facts.name}: {name} gets no gradient, so give it as a number")
-        values = zip(bound.arguments.values(), is_list, strict=True)
+        for flag in facts.flags:
+            if bound.arguments[flag]:
+                raise Error(f"{facts.name}: for {flag}, differentiate {facts.fuller_name(flag)}")
+        given = (bound.arguments[name] for name in facts.inputs + facts.param_names)
+        values = zip(given, is_list, strict=True)
         return forward_op(*([x] if listed and isinstance(x, int) else x for x, listed in values))
 
     call.__name__, call.__doc__ = facts.name, op.__doc__

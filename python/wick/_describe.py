@@ -24,19 +24,28 @@ class Facts(NamedTuple):
     arguments: tuple[str, ...]  # inputs, parameters and out; or out first, if there are no inputs
     input_count: int
     optional_inputs: int  # a bit for each
+    keyword_count: int  # of the last inputs, which go only by name
     takes_list: bool
     outputs: tuple[str, ...]
     row_outputs: int  # a bit for each that is one value for a row
     params: tuple[Param, ...]
     signatures: tuple[tuple[tuple[str, ...], float], ...]  # the dtypes, and the bound in ULP
+    flags: tuple[str, ...]  # return_X, for each op NAME_with_X
 
     @property
     def inputs(self) -> tuple[str, ...]:
         return self.arguments[: self.input_count]
 
     @property
+    def keywords(self) -> tuple[str, ...]:
+        return self.inputs[self.input_count - self.keyword_count :]
+
+    @property
     def param_names(self) -> tuple[str, ...]:
         return self.arguments[self.input_count or 1 :][: len(self.params)]
+
+    def fuller_name(self, flag: str) -> str:
+        return f"{self.name}_with_{flag.removeprefix('return_')}"
 
 
 def defaults(facts: Facts) -> dict[str, object]:
@@ -44,6 +53,7 @@ def defaults(facts: Facts) -> dict[str, object]:
     found: dict[str, object] = {
         name: None if facts.optional_inputs >> index & 1 else Parameter.empty
         for index, name in enumerate(facts.inputs or ["out"])
+        if name not in facts.keywords
     }
     for name, param in zip(facts.param_names, facts.params, strict=True):
         is_required = param.is_required and param.kind != "dtype"  # out= can stand for a dtype
@@ -59,8 +69,9 @@ def signature(facts: Facts) -> Signature:
         follows_default |= default is not Parameter.empty
         kind = Parameter.KEYWORD_ONLY if is_keyword_only else Parameter.POSITIONAL_OR_KEYWORD
         parameters.append(Parameter(name, kind, default=default))
-    if facts.inputs:
-        parameters.append(Parameter("out", Parameter.KEYWORD_ONLY, default=None))
+    named = dict.fromkeys(facts.keywords) | dict.fromkeys(facts.flags, False)
+    for name, default in (named | ({"out": None} if facts.inputs else {})).items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
     return Signature(parameters)
 
 
@@ -88,6 +99,8 @@ def description(facts: Facts) -> str:
     lines = dtype_lines(facts) + bound_lines(facts)
     if len(facts.outputs) > 1:
         lines.append(f"Gives the tuple ({', '.join(facts.outputs)}).")
+    for flag in facts.flags:
+        lines.append(f"With {flag}=True, it is {facts.fuller_name(flag)}.")
     lines.append(f"Defined at {facts.source}.")
     details = "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="    ") for line in lines)
     return f"{textwrap.fill(' '.join((facts.doc or '').split()), WIDTH)}\n\n{details}".lstrip()

@@ -114,7 +114,7 @@ wick_status wick_call_typed(wick_context *context, const wick_op *op,
     request.operands = operands;
     request.extras = NULL;
     request.extra_count = 0;
-    if (op->param_count > 0)
+    if (op->param_count > 0 || op->keyword_count > 0)
         TRY_ARGUMENTS(op, wick_request_options(&request, required, options));
     return call(context, &request);
 }

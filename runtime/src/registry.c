@@ -55,7 +55,8 @@ wick_status wick_op_describe(const wick_op *op, wick_op_info *info) {
                                .optional_inputs = op->optional_inputs,
                                .takes_more = op->takes_more,
                                .row_outputs = op->row_outputs,
-                               .forward = op->forward};
+                               .forward = op->forward,
+                               .keyword_count = op->keyword_count};
     return wick_write_sized(__func__, info, &ours, sizeof ours);
 }
 

@@ -122,8 +122,26 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
     return wick_request_params(request, args->params, args->param_count);
 }
 
+/* Moves the keywords from among a call's options to its operands, and leaves only the values. */
+static void take_keywords(wick_request *request, char *options, size_t count) {
+    const wick_op *op = request->op;
+    for (int i = 0; i < wick_operand_count(op); i++)
+        request->storage[i] = request->operands[i];
+    request->operands = request->storage;
+    const wick_tensor **keyword = request->storage + op->input_count - op->keyword_count;
+    char *kept = options;
+    for (size_t i = 0; i < count; i++) {
+        const bool is_tensor = op->tensor_options >> i & 1;
+        const size_t size = is_tensor ? sizeof(void *) : sizeof(wick_value);
+        memmove(is_tensor ? (void *)keyword++ : kept, options, size);
+        kept += is_tensor ? 0 : size;
+        options += size;
+    }
+}
+
 wick_status wick_request_options(wick_request *request, const wick_value *required,
                                  const void *options) {
+    _Static_assert(_Alignof(wick_value) == _Alignof(void *), "options have no padding");
     const wick_op *op = request->op;
     struct any_options {
         size_t size;
@@ -132,9 +150,13 @@ wick_status wick_request_options(wick_request *request, const wick_value *requir
     size_t optional = 0;
     for (int i = 0; i < op->param_count; i++)
         optional += !op->params[i].is_required && op->params[i].kind != WICK_PARAM_DTYPE;
-    const size_t size = offsetof(struct any_options, values) + optional * sizeof(wick_value);
+    const size_t keywords = (size_t)op->keyword_count;
+    const size_t size = offsetof(struct any_options, values) + optional * sizeof(wick_value) +
+                        keywords * sizeof(void *);
     if (options)
         WICK_TRY(wick_read_sized(op->name, &given, size, options));
+    if (options && keywords > 0)
+        take_keywords(request, (char *)given.values, optional + keywords);
 
     const wick_value *option = options ? given.values : NULL;
     for (int i = 0; i < op->param_count; i++) {

@@ -38,7 +38,7 @@ wick_status wick_request_from_args(wick_request *request, const wick_op *op, con
 /* Fills in a request's values from named parameters. */
 wick_status wick_request_params(wick_request *request, const wick_param *params, size_t count);
 
-/* Fills in the values of a request that a typed function makes. */
+/* Fills in the values and keywords of a request that a typed function makes. */
 wick_status wick_request_options(wick_request *request, const wick_value *required,
                                  const void *options);
 

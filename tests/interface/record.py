@@ -41,13 +41,20 @@ def c_facts():
 def op_facts():
     listed = json.loads(run(COMMAND, "list", "--json"))
     for op in listed["ops"]:
-        inputs = [name + "?" * (name in op["optional"]) for name in op["inputs"]]
+        positional = [name for name in op["inputs"] if name not in op["keywords"]]
+        inputs = [name + "?" * (name in op["optional"]) for name in positional]
         params = [
             each["name"] + ("" if each["required"] else f"={json.dumps(each['default'])}")
             for each in op["params"]
         ]
         yield f"op {op['name']}", ("starts", [*inputs, f"-> {' '.join(op['outputs'])}", *params])
-        dtypes = [each["dtypes"] for each in op["signatures"]]
+        if op["keywords"]:
+            yield f"op {op['name']} keywords", ("starts", op["keywords"])
+        keywords = range(len(positional), len(op["inputs"]))
+        dtypes = [
+            [dtype for i, dtype in enumerate(each["dtypes"]) if i not in keywords]
+            for each in op["signatures"]
+        ]
         spelt = [each[0] if len(set(each)) == 1 else " ".join(each) for each in dtypes]
         yield f"op {op['name']} dtypes", ("has", spelt)
     for name, each in wick.get_formats().items():

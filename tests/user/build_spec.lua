@@ -14,6 +14,16 @@ split = op { f16, f32, doc = [=[Ends */ a comment, "quotes", \ and ??/ too: é]=
   function(x, count, gain, bias)
     return helpers.twice(x) * gain + bias + cast(count, x.dtype), ne(count & 1, 0)
   end }
+
+-- Its keywords are options, in the order of its arguments.
+mix = indexed { f32, params = { scale = required, low = 0, high = 9 }, keywords = { "a", "b" },
+  function(x, scale, low, a, high, b)
+    axes(a, "n")
+    axes(b, "n")
+    return { (axes(x, "n")) }, function(i)
+      return clamp(x(i) * scale + padded(a, 0)(i), low, high) + 100 * padded(b, 0)(i)
+    end
+  end }
 ]]
 
 local program = [[
@@ -35,6 +45,14 @@ int main(void) {
     printf("%g", out[0]);
     failed |= wick_exp(NULL, &x, &y);
     printf(" %g\n", out[0]);
+    ops_mix_options named = {sizeof named, wick_float(1), &x, wick_float(5), &x};
+    failed |= ops_mix(NULL, &x, wick_float(2), &y, &named);
+    printf("%g %g %g\n", out[0], out[1], out[2]);
+    named.size = offsetof(ops_mix_options, high);
+    failed |= ops_mix(NULL, &x, wick_float(2), &y, &named);
+    printf("%g %g %g\n", out[0], out[1], out[2]);
+    failed |= ops_mix(NULL, &x, wick_float(2), &y, NULL);
+    printf("%g %g %g\n", out[0], out[1], out[2]);
     return failed;
 }
 ]]
@@ -89,7 +107,10 @@ describe("wick build", function()
       harness.must("cd %s && " .. wick .. " build 'my ops/ops.lua' -o mine.so", folder)
     )
     compile(folder, "-std=c11 main.c ./mine.so")
-    assert.equal("1.5 22.5 43.5 1 0 1\n2 1\n", harness.must("cd %s && ./program", folder))
+    assert.equal(
+      "1.5 22.5 43.5 1 0 1\n2 1\n1 103 205\n1 3 6\n0 2 4\n",
+      harness.must("cd %s && ./program", folder)
+    )
     assert(
       holds(
         harness.must("cd %s && " .. wick .. " list split mine.so", folder),

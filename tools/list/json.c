@@ -63,6 +63,9 @@ static void print_json_op(const wick_op *op) {
     for (int i = 0, count = 0; i < info.input_count; i++)
         if (info.optional_inputs >> i & 1)
             printf("%s\"%s\"", count++ ? ", " : "", info.operand_names[i]);
+    printf("], \"keywords\": [");
+    for (int i = info.input_count - info.keyword_count; i < info.input_count; i++)
+        printf("\"%s\"%s", info.operand_names[i], i + 1 < info.input_count ? ", " : "");
     printf("], \"takes_more\": %s,\n", info.takes_more ? "true" : "false");
     printf("   \"variants\": [\"contiguous\", \"strided\"], \"params\": [");
     for (int i = 0; i < info.param_count; i++) {

@@ -40,8 +40,9 @@ static void print_default(const wick_param_info *param) {
 
 void print_call(const wick_op *op) {
     const wick_op_info info = describe_op(op);
+    const int positional = info.input_count - info.keyword_count;
     printf("%s(", info.name);
-    for (int i = 0; i < info.input_count; i++)
+    for (int i = 0; i < positional; i++)
         printf("%s%s%s", i ? ", " : "", info.operand_names[i],
                info.optional_inputs >> i & 1 ? "=none" : "");
     printf("%s", info.takes_more ? "..." : "");
@@ -50,6 +51,8 @@ void print_call(const wick_op *op) {
         printf("%s%s", i + info.input_count ? ", " : "", param.name);
         print_default(&param);
     }
+    for (int i = positional; i < info.input_count; i++)
+        printf("%s, %s=none", i == positional ? ", *" : "", info.operand_names[i]);
     putchar(')');
 }
 

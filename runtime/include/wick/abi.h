@@ -7,7 +7,7 @@
 
 /* Raise this with any change to this file, features.h, leaf.h, a planner's tables, the notes, or
  * the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 5
+#define WICK_ABI_VERSION 6
 
 typedef struct wick_planner wick_planner;
 
@@ -70,6 +70,7 @@ struct wick_op {
     bool takes_more;          /* as in wick_op_info */
     bool is_elementwise;      /* its CPU code is one wick_map_kernel, which another op may call */
     int8_t quantized_operand; /* the one that may be in a block format, or -1 */
+    uint8_t keyword_count;    /* as in wick_op_info */
     int16_t input_count, output_count, param_count, signature_count;
     const char *name, *doc, *source, *kind_name;
     const char *const *operand_names;
@@ -80,6 +81,7 @@ struct wick_op {
     wick_planner_link special_planner; /* is asked first whether it takes a call */
     const void *details;               /* what they need whatever the signature, or null */
     uint16_t weights; /* a bit for each input that it takes packed for a product, by any op */
+    uint16_t tensor_options; /* a bit for each option, after the size, that is a keyword */
     uint16_t optional_inputs, row_outputs; /* these and the next are as in wick_op_info */
     const char *forward;
     const char *module;

@@ -34,8 +34,9 @@ WICK_API wick_status wick_call_by_name(wick_context *context, const char *name,
  * out, unless the op has no inputs; if given, their dtypes and shapes are checked and kept. */
 WICK_API wick_status wick_infer(const wick_op *op, const wick_args *args, wick_tensor *outputs);
 
-/* What the typed functions are made of. `operands` holds the inputs, then the outputs; `required`
- * the required parameters; `options` is the op's options struct, or null. */
+/* What the typed functions are made of. `operands` holds the inputs, then the outputs, with
+ * null for each keyword; `required` the required parameters; `options` is the op's options struct,
+ * or null. */
 WICK_API wick_status wick_call_typed(wick_context *context, const wick_op *op,
                                      const wick_tensor *const *operands, const wick_value *required,
                                      const void *options);

@@ -45,6 +45,7 @@ typedef struct wick_op_info {
     bool takes_more;          /* further inputs may follow these, as in concat */
     uint32_t row_outputs;     /* a bit for each output that is one value for a row */
     const char *forward;      /* what a backward op is the gradient of; "" if unnamed, else null */
+    int keyword_count;        /* of the last inputs, which typed functions take as options */
 } wick_op_info;
 
 typedef enum wick_param_kind {
