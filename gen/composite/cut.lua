@@ -3,6 +3,7 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local attend = require "composite.attend"
 local copy = require "indexed.copy"
 local diagnostic = require "language.diagnostic"
 local factors = require "composite.factors"
@@ -10,6 +11,7 @@ local multiply = require "composite.multiply"
 local nests = require "indexed.nest"
 local pairwise = require "kinds.pairwise"
 local pieces = require "composite.pieces"
+local softmax = require "attention.softmax"
 local tensors = require "composite.tensors"
 local types = require "ir.types"
 local views = require "composite.views"
@@ -84,6 +86,7 @@ end
 ---@param form Form
 ---@return boolean, boolean
 function Cut.judge(form)
+  if softmax.first(form, form.results) then return true, true end
   local has_product = false
   for _, fold in ipairs(folds_in(form, form.results)) do
     has_product = has_product
@@ -254,7 +257,7 @@ end
 ---@param keeps_reduction boolean? one that is its whole result
 ---@return Form?
 function Cut:take_fold(form, keeps_reduction)
-  local merged = factors.merge_sums(form)
+  local merged = attend(self, form) or factors.merge_sums(form)
   if merged then return extract(form, form.loops, form.result, { replacements = merged }) end
   local early, all, window = early_totals(form), Form.rate_of(form.loops), nil
   for _, node in ipairs(form:reach(form.results, true)) do -- the innermost first

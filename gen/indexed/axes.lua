@@ -127,12 +127,12 @@ local function share_slots(x, names)
     fail(("%s is [%s], but must be [%s]"):format(Form.title(x), x.pattern, pattern))
   end
   for i = #names, at + 1, -1 do
-    local slot, may_lack = table.remove(rest), names[at + 1]:find("?", 1, true)
+    local slot, lackable = table.remove(rest), select(2, table.concat(names, "", 1, i):gsub("%?", ""))
     if slot and slot.group then
-      refine(slot.group, { trailing = i - at, strict = i - at - (may_lack and 1 or 0) })
+      refine(slot.group, { trailing = i - at, strict = i - at - lackable })
     end
     parts[i] = slot
-      or may_lack and i == at + 1 and {
+      or lackable == i - at and {
         extent = P.constant(current.graph, i64, 1),
         is_lacked = true,
       }
@@ -212,9 +212,9 @@ end
 function words.axes(x, pattern)
   local names, groups, named = {}, 0, 0
   for name in (type(pattern) == "string" and pattern or "!"):gmatch("[^%s,]+") do
-    groups, named = groups + (name == "..." and 1 or 0), named + (name == "..." and 0 or 1)
+    groups, named = groups + (name == "..." and 1 or 0), named + (name:find("[%w_]$") and 1 or 0)
     if
-      groups > 1 or not (name == "..." or name:find(named == 1 and "^[%w_]+%??$" or "^[%w_]+$"))
+      groups > 1 or not (name == "..." or name:find(named == 0 and "^[%w_]+%?$" or "^[%w_]+$"))
     then
       fail("axes takes names, with at most one '...'", 'as in axes(x, "... height width")')
     end
@@ -324,6 +324,25 @@ function words.broadcast(a, b)
   return shapes.wrap("a group", axes.broadcast(first, second))
 end
 
+--- The subscript of an axis that has a loop's size, or else a size of 1. With no loop it must be 1.
+---@param x Shaped
+---@param size Node
+---@param loop Loop?
+---@param is_excused Node? the tensor is left out
+---@return Node
+function axes.stretch(x, size, loop, is_excused)
+  local form = shapes.form("an operand")
+  local wanted = loop and loop.extent or P.constant(form.graph, i64, 1)
+  local fits = P.eq(size, 1) | P.eq(size, wanted)
+  local message = "{} cannot be broadcast, as it has a size of {} where {} is needed"
+  form:check(
+    is_excused and fits | is_excused or fits,
+    Form.title(x) .. " " .. message,
+    { x, size, wanted }
+  )
+  return loop and Form.stretched(loop.index, size) or wanted - 1
+end
+
 --- The subscripts of some of a tensor's slots, which broadcast to some loops.
 ---@param x Shaped
 ---@param slots Slot[]
@@ -331,7 +350,7 @@ end
 ---@param is_cropped boolean?
 ---@return Subscript[]
 function axes.subscripts(x, slots, loops, is_cropped)
-  local form, subscripts = shapes.form("an operand"), {}
+  local subscripts = {}
   axes.line_up(slots, loops)
   for i, slot in ipairs(slots) do
     local loop, size = loops[#loops - #slots + i], slot.extent
@@ -340,14 +359,7 @@ function axes.subscripts(x, slots, loops, is_cropped)
     elseif loop and (is_cropped or loop.extent == size) then
       subscripts[i] = { index = loop.index }
     else
-      local wanted = loop and loop.extent or P.constant(form.graph, i64, 1)
-      local message = "{} cannot be broadcast, as it has a size of {} where {} is needed"
-      form:check(
-        P.eq(size, 1) | P.eq(size, wanted),
-        Form.title(x) .. " " .. message,
-        { x, size, wanted }
-      )
-      subscripts[i] = { index = loop and Form.stretched(loop.index, size) or wanted - 1 }
+      subscripts[i] = { index = axes.stretch(x, size, loop) }
     end
   end
   return subscripts

@@ -210,8 +210,8 @@ local function pass(op, argument, x, dtype)
   local who = ("%s of %s"):format(argument.name, op.name or "an op")
   if argument.role == "input" then
     local view = shapes.inner("an operand", x)
-    if view and (view.padding or view.is_cropped) then
-      fail(who .. " cannot be padded or cropped")
+    if view and (view.padding or view.is_cropped or view.is_stretched) then
+      fail(who .. " cannot be padded, cropped or stretched")
     end
     local absent = { name = argument.name, dtype = dtype, is_absent = true }
     return elements.handle(view and calls.rounded(view.operand) or absent)

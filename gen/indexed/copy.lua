@@ -2,6 +2,7 @@
 -- differ only in their loops' names become one node.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
+local softmax = require "attention.softmax"
 
 --- What becomes a loop: a loop of the source; or a sum of its counters, which starts at `least`.
 ---@class Coordinate: Slot
@@ -71,10 +72,12 @@ local function copy_fold(scope, fold, outer)
   local inner = copier(inside, given, Form.rate_of(fold.window), outer)
   local own = { name = fold.name, key = fold.key, window = window, term = inner(fold.term) }
   own.place = fold.place
-  return scope.form:add_fold(own, function(carry)
+  local made = scope.form:add_fold(own, function(carry)
     given[fold.carry] = carry
     return fold.identity, inner(fold.step)
-  end).total
+  end)
+  local is_spelt = scope.form.is_plain and softmax.of(made)
+  return is_spelt and softmax.spell_out(scope.form, made, true) or made.total
 end
 
 --- A bias that is left out adds a zero, which cannot change a sum.

@@ -14,9 +14,33 @@ local fail, i64 = diagnostic.fail, types.named.i64
 ---@field naming Naming
 ---@field padding Node?
 ---@field is_cropped boolean?
+---@field is_stretched boolean?
 
 local elements, words = {}, {}
 elements.words = words
+
+--- Whether a call gives an operand, if a padding must stand for one that it leaves out.
+---@param view View
+---@return Node?
+local function presence(view)
+  local x = view.operand
+  local may_be_absent = view.padding and x.position and Value.current.op.optional[x.name]
+  return may_be_absent and shapes.words.given(elements.handle(x)).node or nil
+end
+
+--- The subscript of one axis.
+---@param view View
+---@param size Node
+---@param index Node
+---@return Node
+local function subscript_of(view, size, index)
+  if not view.is_stretched then return index end
+  local form, is_given = shapes.form("stretched"), presence(view)
+  for _, loop in ipairs(Form.joined(form.loops, form.window)) do
+    if loop.index == index then return axes.stretch(view.operand, size, loop, is_given and ~is_given) end
+  end
+  return fail(("each index of stretched(%s) must be a loop's own"):format(view.operand.name))
+end
 
 ---@param view View
 ---@param indices any[]
@@ -40,7 +64,8 @@ function elements.subscripts(view, indices)
     )
   end
   for i, part in ipairs(parts) do
-    local own = part.extent and { { index = shapes.integer(who, indices[i]) } }
+    local own = part.extent
+        and { { index = subscript_of(view, part.extent, shapes.integer(who, indices[i])) } }
       or axes.subscripts(
         x,
         part.group and { part } or part,
@@ -71,7 +96,14 @@ local function read_element(handle, ...)
     return Value.new(P.convert(padding, x.dtype.compute), x.dtype)
   end
   local subscripts = elements.subscripts(view, { ... })
-  return elements.value(form:read_at(x, subscripts, view.padding, view.is_cropped), x.dtype)
+  local access = form:read_at(x, subscripts, view.padding, view.is_cropped)
+  local value, is_guarded = elements.value(access, x.dtype), false
+  for _, subscript in ipairs(subscripts) do
+    is_guarded = is_guarded or subscript.index and not view.is_stretched
+  end
+  local is_given = not is_guarded and presence(view)
+  if not is_given then return value end
+  return Value.new(P.select(is_given, value.node, P.convert(view.padding, value.node.type)), x.dtype)
 end
 
 --- What a template holds of a tensor.
@@ -100,6 +132,13 @@ end
 function words.cropped(x)
   local view = shapes.unwrap("cropped", "an operand", x)
   return elements.handle(view.operand, setmetatable({ is_cropped = true }, { __index = view }))
+end
+
+---@param x any
+---@return any
+function words.stretched(x)
+  local view = shapes.unwrap("stretched", "an operand", x)
+  return elements.handle(view.operand, setmetatable({ is_stretched = true }, { __index = view }))
 end
 
 --- What a template's function is given for some loops.

@@ -46,7 +46,7 @@ local i64 = types.named.i64
 ---@field is_cropped boolean? its groups may be longer than the loops, and don't broadcast
 
 ---@class WindowFold
----@field name "sum"|"max"|"min"|"fold"
+---@field name "sum"|"max"|"min"|"fold"|"softmax"
 ---@field key string what tells it from other folds of the same term
 ---@field window Loop[]
 ---@field total Node a leaf, which stands for the result
@@ -92,6 +92,7 @@ local i64 = types.named.i64
 ---@field wide Form? of an update that adds in f32: the same in f64, for very many terms
 ---@field quotients table<Node, Place> where the template divides indices
 ---@field is_part boolean? of a composite op
+---@field is_plain boolean? it is a definition, so each softmax that is copied into it is spelt out
 ---@field whole Form the op's own, whose shape rule serves this one too
 ---@field tensors Shaped[] of that: those that calls of other ops give, in order
 ---@field outputs Shaped[]? of that, if the op returns tensors and so has no loops itself

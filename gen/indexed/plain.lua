@@ -164,6 +164,7 @@ end
 return function(whole)
   local plain = { form = Form.beside(whole), roots = {}, loops = {}, members = {}, places = {} }
   local form = plain.form
+  form.is_plain = true
   local function read(scope, access)
     if not access.operand.form then return nil end
     local value = element_of(plain, scope, access.operand, access.subscripts)

@@ -129,8 +129,8 @@ local words = {
 for _, t in ipairs(types.dtypes) do
   words[t.name] = t
 end
-for _, part in ipairs { "axes", "shapes", "elements" } do
-  for name, word in pairs(require("indexed." .. part).words) do
+for _, part in ipairs { "indexed.axes", "indexed.shapes", "indexed.elements", "attention.softmax" } do
+  for name, word in pairs(require(part).words) do
     words[name] = word
   end
 end

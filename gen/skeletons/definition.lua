@@ -204,6 +204,8 @@ function Definition:entry(node)
   local entry
   if node.op == "tuned" then
     entry = tuned(self.stand_ins[node.attr])
+  elseif node.op == "count" then
+    entry = { kind = "COUNT" }
   elseif node.op == "select" or node.op == "rare" then
     entry = { kind = "CHOICE" }
     if node.op == "rare" then

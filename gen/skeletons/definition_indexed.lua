@@ -3,6 +3,7 @@ local Definition = require "skeletons.definition"
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local make_plain = require "indexed.plain"
+local softmax = require "attention.softmax"
 
 local ROW, COLUMN = Definition.ROW, Definition.COLUMN
 
@@ -113,18 +114,22 @@ local function fold_entry(definition, plain, node)
   })
 end
 
---- A bit for each input whose integers are used as subscripts.
+--- A bit for each input whose integers are used as subscripts, or as lengths.
 ---@param form Form
 ---@return integer
 local function index_inputs(form)
-  local bits = 0
+  local bits, indices = 0, {}
   for _, access in ipairs(form.accesses) do
     for _, subscript in ipairs(access.subscripts) do
-      for _, node in ipairs(Graph.order { subscript.index }) do
-        local source = form.access_of[node]
-        bits = bits | (source and 1 << source.operand.position - 1 or 0)
-      end
+      indices[#indices + 1] = subscript.index
     end
+  end
+  for _, fold in ipairs(form.folds) do
+    indices[#indices + 1] = (softmax.of(fold) or {}).length
+  end
+  for _, node in ipairs(Graph.order(indices)) do
+    local source = form.access_of[node]
+    bits = bits | (source and 1 << source.operand.position - 1 or 0)
   end
   return bits
 end

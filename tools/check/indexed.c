@@ -205,9 +205,14 @@ static int64_t read_integer(const evaluator *e, const wick_node *node) {
 }
 
 static ball read_leaf(evaluator *e, const wick_node *node) {
-    const walk *w = e->state;
+    walk *w = e->state;
     if (node->kind == WICK_NODE_ACCESS)
         return read_access(e, node);
+    if (node->kind == WICK_NODE_COUNT) {
+        const ball count = evaluate(e, node->args[0]);
+        w->is_out_of_range |= count.centre.u > evaluate(e, node->args[1]).centre.u;
+        return count;
+    }
     if (node->kind == WICK_NODE_PARAM)
         return param_ball(w->t, node->index);
     return (ball){{.u = (uint64_t)read_integer(e, node)}, 0};

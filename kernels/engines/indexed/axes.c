@@ -88,7 +88,7 @@ int wick_indexed_row_axis(const wick_indexed_schedule *s) {
 void wick_indexed_origins(const wick_plan *plan, const wick_run *run, uint64_t *origins) {
     const wick_indexed_schedule *s = wick_indexed_state(plan);
     for (int i = 0; i < s->nest->access_count; i++)
-        origins[i] = (uintptr_t)run->data[s->nest->accesses[i].operand];
+        origins[i] = wick_origin_of(run, s->nest->accesses[i].operand);
     if (wick_is_widened(plan))
         origins[0] = (uintptr_t)run->workspace + s->sums;
 }

@@ -53,6 +53,12 @@ wick_status wick_indexed_infer(const wick_request *request, const wick_plan *pla
 wick_status wick_join_slots(const wick_op *op, const char *what, const wick_slots *slots,
                             const wick_geometry *geometry, wick_group *joined, int8_t *starts);
 
+/* Where an operand starts, on a CPU. One that is left out has no strides, and reads as zeros. */
+static inline uint64_t wick_origin_of(const wick_run *run, int operand) {
+    static const wick_word zeros[WICK_WIDEST_VECTOR / sizeof(wick_word)];
+    return (uintptr_t)(run->data[operand] ? run->data[operand] : zeros);
+}
+
 /* The axes that a slot stands for. */
 static inline wick_group wick_slot_axes(const wick_geometry *geometry, int slot) {
     return slot < 0 ? geometry->groups[~slot] : (wick_group){1, {geometry->values[slot]}};

@@ -146,8 +146,9 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
     const wick_slots *slots = &pattern->slots;
     const int operand = access->operand < plan->op->input_count ? access->operand : nest->updated;
     const char *name = plan->op->operand_names[operand];
-    bool is_guarded = false;
+    bool is_guarded = false, has_axes = false;
     for (int i = 0; i < slots->count; i++) {
+        has_axes |= slots->at[i] >= 0;
         is_guarded |= access->is_padded && access->loops[i] < 0;
         if (access->loops[i] < 0)
             continue;
@@ -162,7 +163,7 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
                              is_cropped ? "each be at least" : "broadcast to",
                              wick_format_shape(loop.rank, loop.sizes).text);
     }
-    if (!request->operands[operand] && !is_guarded)
+    if (!request->operands[operand] && !(has_axes ? is_guarded : access->is_padded))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is left out, but is read without padding",
                          plan->op->name, name);
     return WICK_OK;

@@ -31,6 +31,7 @@ typedef enum wick_node_kind {
     WICK_NODE_SIZE,   /* of slot `part` of input `index` */
     WICK_NODE_RANK,   /* of input `index` */
     WICK_NODE_ENTRY,  /* number `part` of list `index`, once that is spread to `constant` entries */
+    WICK_NODE_COUNT,  /* its first argument, which is out of range unless from 0 to its second */
     WICK_NODE_INPUTS_GIVEN, /* a bit for each */
     WICK_NODE_PARAMS_GIVEN
 } wick_node_kind;
