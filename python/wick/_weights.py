@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from wick import _core
@@ -87,11 +88,29 @@ def shape_in_bytes(who: str, shape: Sequence[int], format: Format) -> tuple[int,
     return *sizes[:-1], sizes[-1] // format.block * format.block_bytes
 
 
+def is_integer(x: object) -> bool:
+    return isinstance(x, Integral) and not isinstance(x, bool)
+
+
+def cuts_blocks(index: tuple[Any, ...], rank: int) -> bool:
+    """Whether an index does anything to the last axis. It must be one that gives a view."""
+    left, last = rank, slice(None)
+    for entry in index:
+        if entry is ...:
+            if left > 0:  # it takes in the rest, unless more follow
+                left, last = 0, slice(None)
+            continue
+        if entry is not None and type(entry) not in (slice, int) and not is_integer(entry):
+            raise Error(f"Quantized: an index is made of integers and slices, not {entry!r}")
+        left, last = left - (entry is not None), entry
+    return left <= 0 and last != slice(None)
+
+
 class Quantized(_core.Blocks):
     """A weight in a quantized format, as a GGUF file holds it.
 
     `data` is an array of uint8, of any library and on any device, whose last axis holds the blocks
-    of a row. It is not copied. So `Quantized(q.data[a:b], q.format)` is some of the rows of q.
+    of a row. It is not copied. Indexing any other axes, as in `q[:, a:b]`, gives a view.
     """
 
     __slots__ = ("_format",)
@@ -110,6 +129,19 @@ class Quantized(_core.Blocks):
         self = super().__new__(cls, data, found._handle)
         self._format = found
         return self
+
+    @classmethod
+    def zeros(cls, shape: Sequence[int], format: str, device: Any = None) -> Quantized:
+        """New blocks, such as a cache's: in NumPy, or in PyTorch if one of its devices is given."""
+        found = find_format("zeros", format)
+        sizes = shape_in_bytes("zeros", shape, found)
+        if device is not None:
+            import torch
+
+            return cls(torch.zeros(sizes, dtype=torch.uint8, device=device), found)
+        import numpy as np
+
+        return cls(np.zeros(sizes, np.uint8), found)
 
     @classmethod
     def frombuffer(cls, data: Any, format: str, shape: Sequence[int]) -> Quantized:
@@ -153,6 +185,13 @@ class Quantized(_core.Blocks):
         data = self.data.cpu() if hasattr(self.data, "cpu") else self.data
         return (data if isinstance(data, np.ndarray) else np.from_dlpack(data)).tobytes()
 
+    def __getitem__(self, index: Any) -> Quantized:
+        if cuts_blocks(index if type(index) is tuple else (index,), len(self.data.shape)):
+            raise Error("Quantized: the last axis holds blocks, so it cannot be indexed")
+        view = _core.Blocks.__new__(Quantized, self.data[index], self._format._handle)
+        view._format = self._format
+        return view
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Quantized, (self.data, self._format)
 
@@ -178,17 +217,19 @@ def new_blocks(x: Any, format: Format) -> Quantized:
 
 
 def quantize(
-    x: Any, format: str, importance: Any = None, *, out: Quantized | None = None
+    x: Any, format: str | None = None, importance: Any = None, *, out: Quantized | None = None
 ) -> Quantized:
     """Encodes x in a format such as "q4_k", seeking the least squared error.
 
-    `importance` is of f32, broadcasts to x, and weights each element's squared error.
+    `importance` is of f32, broadcasts to x, and weights each element's squared error. With `out`,
+    which may be a view of some rows, the format may be left out.
     """
-    found = find_format("quantize", format)
-    if out is None:
-        out = new_blocks(x, found)
-    elif not isinstance(out, Quantized) or out.format is not found:
-        raise Error(f"quantize: out must be a Quantized in the format {found}, not {out!r}")
+    if format is not None or not isinstance(out, Quantized):
+        found = find_format("quantize", format)
+        if out is None:
+            out = new_blocks(x, found)
+        elif not isinstance(out, Quantized) or out.format is not found:
+            raise Error(f"quantize: out must be a Quantized in the format {found}, not {out!r}")
     find_op("quantize")(x, importance, out=out)
     return out
 

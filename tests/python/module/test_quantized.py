@@ -218,3 +218,38 @@ def with_element(value: float) -> Any:
 def test_bad_input_is_refused(call: Any, message: str) -> None:
     with refused(message):
         call()
+
+
+@pytest.mark.parametrize("name", ["q8_0", "q4_0"])
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_rows_are_appended_to_a_cache(name: str, device: str | None) -> None:
+    rows = np.random.default_rng(2).standard_normal((3, 6, 64), np.float32)
+    cache = wick.Quantized.zeros((3, 9, 64), name, device)
+    assert isinstance(cache.data, torch.Tensor if device else np.ndarray)
+    wick.quantize(rows[:, :5], out=cache[:, :5])
+    wick.quantize(rows[:, 5], out=cache[:, 5])
+    assert cache[:, :6].tobytes() == wick.quantize(rows, name).tobytes()
+    assert not wick.dequantize(cache[:, 6:]).any()
+
+
+def test_an_index_gives_a_view_of_whole_rows() -> None:
+    pool = wick.Quantized.zeros((4, 3, 2, 64), "q8_0")
+    shapes = np.empty(pool.shape)
+    at: Any = np.s_
+    for index in (
+        at[1],
+        at[np.int64(1), :, -1],
+        at[..., 1:, :],
+        at[None, ::-2, ...],
+        at[0, 0, 0, :],
+    ):
+        assert pool[index].shape == shapes[index].shape
+        assert np.shares_memory(pool[index].data, pool.data)
+    for index in (at[..., :34], at[0, 0, 0, :34], at[0, 0, 0, :34, ...], at[..., None]):
+        with refused("the last axis holds blocks"):
+            pool[index]
+    for index in ([0, 1], True, np.array([1])):
+        with refused("integers and slices"):
+            pool[index]
+    with refused("there is no format None"):
+        wick.quantize(shapes)
