@@ -8,7 +8,7 @@ local home = files.beside(assert(package.searchpath("constants", package.path)),
 local HEADERS = {
   ["runtime/include/wick"] = "abi arguments definition features leaf rank tensor",
   ["kernels/support"] = "composite cuda encoding fold fold_problem indexed_leaves indexed_problem \z
-    map_problem microkernel network quantized window",
+    map_problem microkernel network quantized recurrence_problem window",
 }
 
 ---@type table<string, string> each name's C expression

@@ -199,6 +199,16 @@ function fold_over(sizes, identity, combine, term) end
 ---@return any
 function updated(x, loops, source, combine) end
 
+--- Returned in place of a shape: a loop over steps that carries a state. The op gives each step's
+--- outputs, and then the last state.
+---@param shape any[] of the outputs; the axis that the state lacks is the steps
+---@param state Operand the first state, which is 0 if it is left out
+---@param state_shape any[] a step may fold over the axis that the outputs lack
+---@param step fun(...: any): (fun(n: Traced): Number), ...: Number takes the outputs' indices and
+--- then the lane's row of the state, and gives the next row and then the outputs
+---@return any
+function recur(shape, state, state_shape, step) end
+
 --- Where a quantized block keeps an integer or a float.
 ---@class BlockField
 ---@operator bor(BlockField): BlockField

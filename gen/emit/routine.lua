@@ -88,8 +88,11 @@ end
 local function emit(block, node)
   if block.bound[node] then return end
   if node.op == "operand" then return block:declare(node, function() return node.attr end) end
-  for _, arg in ipairs(node.args) do
-    emit(block, arg)
+  for position, arg in ipairs(node.args) do
+    local is_slow = node.op == "rare" and position == 3 -- of which only the leaves are needed here
+    for _, needed in ipairs(is_slow and Graph.order { arg } or { arg }) do
+      if not is_slow or needed.op == "operand" then emit(block, needed) end
+    end
   end
   block:emit_node(node)
 end
@@ -153,7 +156,7 @@ end
 function Routine:within(head, body)
   local outer = self.block
   self.block = outer:nested()
-  self.out:line(head .. " {")
+  self.out:line(head == "" and "{" or head .. " {")
   body()
   self.out:line("}")
   self.block = outer

@@ -107,6 +107,8 @@ function calls.results(op, first, ...)
       ("%s is an update, so it cannot be called from a template"):format(op.name or "the op"),
       "use updated(...) as the whole op"
     )
+  elseif shapes.inner("a recurrence", first) then
+    fail(("%s is a recurrence, so it cannot be called from a template"):format(op.name or "the op"))
   elseif not shapes.inner("an operand", first) then
     local slots, counts, element = elements.shape(first, ...)
     return derive(

@@ -46,7 +46,8 @@ end
 ---@param indices any[]
 ---@return Subscript[]
 function elements.subscripts(view, indices)
-  local x, naming = view.operand, view.naming
+  local x, naming, name_axes = view.operand, view.naming, shapes.form("an operand").name_axes
+  if name_axes and not (naming.parts or x.form) then name_axes(view, indices) end
   if not (naming.parts or x.form) then
     fail(
       ("%s is indexed before its axes are named"):format(x.name),

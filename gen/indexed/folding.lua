@@ -105,6 +105,7 @@ local function joined(fold, a, b)
   if fold.name == "min" then return P.min(a, b) end
   return a.type.is_float and P.native("max", P.max(a, b), P.min(a, b)) or P.max(a, b)
 end
+folding.joined = joined
 
 --- Emits a node whose leaves have been, and gives one copy's C.
 ---@param block Block

@@ -11,6 +11,7 @@ local diagnostic = require "language.diagnostic"
 local elements = require "indexed.elements"
 local nests = require "indexed.nest"
 local parameters = require "language.parameters"
+local recurrence = require "recurrence.trace"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
 local types = require "ir.types"
@@ -135,6 +136,7 @@ end
 ---@return Kernel?
 local function finish(kernel, ...)
   if ... == nil then return nil end
+  if kernel.form.recurrence then return recurrence.finish(kernel, ...) end
   local op, form, update = kernel.op, kernel.form, shapes.inner("an update", (...))
   local out =
     { name = trace.output_names(op, #(op.outputs or { 1 }))[1], position = #form.operands + 1 }

@@ -13,6 +13,7 @@ local fold = require "kinds.fold"
 local indexed = require "kinds.indexed"
 local reverse = require "gradient.reverse"
 local reverse_indexed = require "gradient.indexed"
+local reverse_step = require "recurrence.gradient"
 local rows = require "ir.rows"
 local shapes = require "indexed.shapes"
 local trace = require "language.trace"
@@ -242,7 +243,16 @@ local function differentiate_tensors(op, args)
   local own, whole = forward_arguments(op, current.kernel.choice, args), current.form
   local results, inputs, handles = {}, {}, {}
   current.tape = Tape.new()
-  local tape, tensors = current.tape, calls.results(forward, forward.definition(table.unpack(own)))
+  local tape, returned = current.tape, table.pack(forward.definition(table.unpack(own)))
+  for i, position in ipairs(gradient.inputs) do
+    inputs[i] = whole.operands[position + 1]
+  end
+  if whole.recurrence then
+    current.tape, current.form, trace.operators = nil, nil, trace.usual_operators
+    whole.recurrence.gradients = reverse_step(tape, op.name, whole, inputs)
+    return returned[1]
+  end
+  local tensors = calls.results(forward, table.unpack(returned, 1, returned.n))
   current.tape = nil
   for i, result in ipairs(gradient.results) do
     results[i] = tensors[result]
@@ -251,9 +261,6 @@ local function differentiate_tensors(op, args)
   local gradients = { table.unpack(args, 1, #results) }
   local declared = forward.spec.derivative and declared_by(forward, gradients, own, tensors) or {}
   current.form, trace.operators = nil, trace.usual_operators
-  for i, position in ipairs(gradient.inputs) do
-    inputs[i] = whole.operands[position + 1]
-  end
   local found = reverse_indexed(tape, op.name, whole, results, whole.operands, inputs, declared)
   for i, x in ipairs(found) do
     handles[i] = elements.handle(x)

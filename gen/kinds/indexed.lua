@@ -28,7 +28,7 @@ local vector = require "indexed.vector"
 ---@field is_only_tiled boolean? its window has a group, which no general kernel can run through
 ---@field wide (Kernel|false)? for the form of that name
 
-local indexed = { reference = require "skeletons.definition_indexed" }
+local indexed = { reference = require("skeletons.definition_indexed").emit }
 
 --- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
 local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
@@ -120,6 +120,7 @@ function indexed.trace(op)
     op.kind, op.planner = "planned", op.spec.planner
     return trace.mark_requested(op, kernels)
   end
+  if kernels[1].form.recurrence then return require("kinds.recurrence").adopt(op, kernels) end
   op.kind, op.planner = "indexed", kernels[1].form.updated and "update" or nil
   op.family = op.family or "indexed"
   for _, name in ipairs(recognisers) do
@@ -256,7 +257,7 @@ end
 ---@param from Type
 ---@param to Type
 ---@return table as much of a Kernel as a map's skeleton reads
-local function conversion(from, to)
+function indexed.conversion(from, to)
   if from == to then
     from = types.integer(from.bits)
     to = from
@@ -287,9 +288,9 @@ function indexed.cpu(unit, kernel, symbol, special)
   end
   if kernel.form.updated then
     local stored, held = kernel.outputs[1], kernel.form.destination.node.type
-    set("enter", map.emit(unit, conversion(stored, held), symbol .. "_enter").symbol)
+    set("enter", map.emit(unit, indexed.conversion(stored, held), symbol .. "_enter").symbol)
     if held ~= stored then
-      set("leave", map.emit(unit, conversion(held, stored), symbol .. "_leave").symbol)
+      set("leave", map.emit(unit, indexed.conversion(held, stored), symbol .. "_leave").symbol)
     end
   end
   if special then set("special", special) end

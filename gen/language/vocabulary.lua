@@ -113,6 +113,7 @@ local words = {
   scan = rows.scan,
   column = rows.column,
   row_length = rows.row_length,
+  recur = require("recurrence.trace").recur,
 
   math = plain_math(),
   string = library("string", string),

@@ -277,7 +277,7 @@ end
 function kernels.planners(build, op)
   if #build.kernels[op] == 0 then return nil, nil end
   local usual = op.planner or op.kind
-  local special = op.gradient and op.kind ~= "composite" and "gradient"
+  local special = op.gradient and not op.takes_tensors and "gradient"
     or op.spec.quantized and op.spec.quantized.planner
   return usual, special ~= usual and special or nil
 end

@@ -133,7 +133,7 @@ end
 --- The gradient of an indexed op has a definition of its own instead.
 ---@param op Op
 ---@return boolean?
-local function has_slopes(op) return op.gradient and op.kind ~= "composite" end
+local function has_slopes(op) return op.gradient and not op.takes_tensors end
 
 --- Defines a backward op's `wick_slopes`.
 ---@param unit Unit

@@ -208,7 +208,7 @@ local function describe(out, build, op)
   if kind.details and #list > 0 then
     details, row_outputs = kind.details(op, list, build)
   end
-  local is_fused = op.gradient and op.kind ~= "composite"
+  local is_fused = op.gradient and not op.takes_tensors
   if is_fused and #list > 0 then details = backward.details(op, details) end
   if details then
     local tag = is_fused and "gradient" or op.kind

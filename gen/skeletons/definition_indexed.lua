@@ -190,10 +190,16 @@ local function indexing(definition, whole, plain)
   )
 end
 
----@type Emit
-return function(unit, kernel, symbol)
-  local plain, leaves, definition = make_plain(kernel.form), given_leaves(kernel.form), nil
-  local form = plain.form
+local definition_indexed = {}
+
+--- Starts the definition of a plain form, and gives its `indexing` field.
+---@param unit Unit
+---@param whole Form
+---@param plain Plain
+---@param further table<Node, Entry> leaves that only the op's kind has
+---@return Definition, string
+function definition_indexed.begin(unit, whole, plain, further)
+  local form, leaves, definition = plain.form, given_leaves(whole), nil
   definition = Definition.new(unit, function(node)
     local place = plain.places[node]
     if place then
@@ -206,10 +212,17 @@ return function(unit, kernel, symbol)
     if node.op == "index" then return loop_entry(form, node.rate) end
     if node.op == "carry" then return fold_entry(definition, plain, node) end
     if form.access_of[node] then return access_entry(definition, form, form.access_of[node]) end
-    return leaves[node] or { kind = "PARAM", index = node.attr - 1 }
+    return leaves[node] or further[node] or { kind = "PARAM", index = node.attr - 1 }
   end)
-  local fields = (".indexing = &(const wick_indexing)%s,"):format(
-    indexing(definition, kernel.form, plain)
-  )
+  local field = ".indexing = &(const wick_indexing)%s,"
+  return definition, field:format(indexing(definition, whole, plain))
+end
+
+---@type Emit
+function definition_indexed.emit(unit, kernel, symbol)
+  local plain = make_plain(kernel.form)
+  local definition, fields = definition_indexed.begin(unit, kernel.form, plain, {})
   return definition:define(plain.roots, fields, symbol, kernel.title)
 end
+
+return definition_indexed

@@ -3,7 +3,8 @@
 
 extern WICK_API const wick_planner wick_map_planner, wick_fold_planner, wick_indexed_planner,
     wick_update_planner, wick_tile_planner, wick_gradient_planner, wick_composite_planner,
-    wick_linear_planner, wick_experts_planner, wick_dequantize_planner, wick_pairwise_planner;
+    wick_linear_planner, wick_experts_planner, wick_dequantize_planner, wick_pairwise_planner,
+    wick_recurrence_planner;
 
 const wick_planner_link wick_supplied_planners[] = {
     {"map", &wick_map_planner},
@@ -14,6 +15,7 @@ const wick_planner_link wick_supplied_planners[] = {
     {"gradient", &wick_gradient_planner},
     {"composite", &wick_composite_planner},
     {"pairwise", &wick_pairwise_planner},
+    {"recurrence", &wick_recurrence_planner},
     {"linear", &wick_linear_planner},
     {"experts", &wick_experts_planner},
     {"dequantize", &wick_dequantize_planner},

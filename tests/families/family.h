@@ -128,7 +128,7 @@ void fill_any(wick_tensor x);
 /* Unused entries stay zero, and so does an optional input that is left out. */
 typedef struct call {
     const char *op;
-    wick_tensor inputs[8], outputs[4];
+    wick_tensor inputs[8], outputs[8];
     wick_param params[12];
     const wick_tensor *list; /* if not null, the inputs are `list_count` of these instead */
     size_t list_count;

@@ -68,6 +68,29 @@ static void draw_input(search *s, pattern *p, int input, const wish *wanted) {
         x->rank = -1;
 }
 
+/* A recurrence's inputs would seldom fit together by chance. Each of its loops gets a size, and a
+ * group up to two, of which an input may lack the first. */
+static void fit_to_loops(search *s, pattern *p) {
+    const wick_definition *definition = s->trial.definition;
+    const int group_rank = (int)below(s, 3);
+    int sizes[WICK_MAX_RANK + 3]; /* the group's, the state's own axis, and then the loops' */
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        sizes[i] = (int)below(s, SIZES);
+    for (int i = s->gradients; i < s->info.input_count; i++) {
+        const wick_slot_list *track = &definition->recurring->input_tracks[i];
+        struct input_pattern *x = &p->inputs[i];
+        const bool is_given = x->rank >= 0;
+        x->rank = is_given ? 0 : -1;
+        for (int slot = 0; is_given && slot < track->count; slot++) {
+            const bool is_group = definition->indexing->inputs[i].slots.at[slot] < 0;
+            const int first = is_group ? below(s, 6) == 0 : 3 + track->at[slot];
+            for (int at = first; at < (is_group ? group_rank : first + 1) && x->rank < MAX_AXES;
+                 at++)
+                x->sizes[x->rank++] = sizes[at];
+        }
+    }
+}
+
 static pattern draw_pattern(search *s, const wish *wanted) {
     pattern p = s->model;
     const bool is_fresh = !s->has_model || below(s, 2);
@@ -78,6 +101,8 @@ static pattern draw_pattern(search *s, const wish *wanted) {
     if (below(s, 8) == 0) /* many inputs would seldom broadcast together by chance */
         for (int i = 1; i < s->info.input_count; i++)
             p.inputs[i] = p.inputs[0];
+    if (s->trial.definition->recurring)
+        fit_to_loops(s, &p);
     for (int i = 0; i < s->gradients; i++) { /* it may be one value for each row */
         p.inputs[i] = p.inputs[s->gradients];
         if (s->trial.definition->indexing) /* a scalar, until the call is known to be valid */

@@ -2,29 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tensors.h"
+#include "walk.h"
 
 enum {
-    MAX_GROUPS = 16,
     NESTED_POINTS = 100 /* a point of nested folds counts as so many, since each may take long */
 };
-
-/* Some axes, and for a loop, where it is on them. */
-typedef struct axes {
-    int rank;
-    int64_t sizes[WICK_MAX_RANK], at[WICK_MAX_RANK];
-} axes;
-
-typedef struct walk {
-    const tensor_trial *t;
-    const wick_indexing *indexing;
-    axes slots[WICK_MAX_OPERANDS]
-              [WICK_MAX_RANK]; /* one that an input lacks has a size but no rank */
-    axes groups[MAX_GROUPS], loops[WICK_MAX_RANK], windows[MAX_WINDOWS][WICK_MAX_RANK];
-    int root;      /* whose loops those are */
-    ball *results; /* of an update: the output so far */
-    bool is_out_of_range;
-} walk;
 
 /* Shares an input's axes out among its slots. */
 static void name_axes(walk *w, int input) {
@@ -64,7 +46,7 @@ static int64_t size_at(evaluator *e, int node) {
     return size > 0 ? size : 0;
 }
 
-static size_t count_of(const axes *some) {
+size_t count_of(const axes *some) {
     size_t count = 1;
     for (int axis = 0; axis < some->rank; axis++)
         count *= (size_t)some->sizes[axis];
@@ -105,7 +87,7 @@ static size_t begin_root(walk *w, evaluator *e, int root) {
     return measure_slots(w, e, &w->indexing->loops[root], w->loops);
 }
 
-static void move_to(axes *list, int count, size_t point) {
+void move_to(axes *list, int count, size_t point) {
     for (axes *loop = list + count; loop-- > list;) {
         coordinates_of(point % count_of(loop), loop->rank, loop->sizes, loop->at);
         point /= count_of(loop);
@@ -127,8 +109,7 @@ static const axes *loop_of(const evaluator *e, const wick_node *node) {
     return &w->windows[node->index][node->part];
 }
 
-/* Goes on from a row-major index, through a group that broadcasts to a loop. */
-static int64_t index_in(const axes *own, const axes *loop, int64_t index) {
+int64_t index_in(const axes *own, const axes *loop, int64_t index) {
     for (int axis = 0; axis < own->rank; axis++) {
         const int64_t at = loop->at[loop->rank - own->rank + axis];
         index = index * own->sizes[axis] + (own->sizes[axis] == 1 ? 0 : at);
@@ -213,6 +194,8 @@ static ball read_leaf(evaluator *e, const wick_node *node) {
         w->is_out_of_range |= count.centre.u > evaluate(e, node->args[1]).centre.u;
         return count;
     }
+    if (node->kind == WICK_NODE_STATE)
+        return w->rows[node->index][e->column];
     if (node->kind == WICK_NODE_PARAM)
         return param_ball(w->t, node->index);
     return (ball){{.u = (uint64_t)read_integer(e, node)}, 0};
@@ -267,6 +250,10 @@ double count_visits(const tensor_trial *t) {
     measure(&w, &e);
     for (int output = 0; output < t->info.output_count; output++) {
         const double points = (double)begin_root(&w, &e, output);
+        if (t->definition->recurring) {
+            visits = count_recurrence_visits(&w, &e);
+            break;
+        }
         const double steps = count_steps(&e, t->definition->roots[output], MAX_WINDOWS, known);
         const bool is_nested = steps > (double)e.length;
         visits = fmax(visits, is_nested ? fmax(points * (double)e.length, NESTED_POINTS * steps)
@@ -313,8 +300,11 @@ bool expect_elements(tensor_trial *t, size_t budget, bool reads_all) {
     const int outputs = t->info.output_count, gradients = w.indexing->gradients;
     measure(&w, &e);
     t->longest_fold = e.length > t->longest_fold ? e.length : t->longest_fold;
-    if (w.indexing->updated >= 0)
-        expect_update(t, &w, &e, begin_root(&w, &e, 0));
+    const size_t points = begin_root(&w, &e, 0);
+    if (t->definition->recurring)
+        expect_recurrence(t, &w, &e, budget);
+    else if (w.indexing->updated >= 0)
+        expect_update(t, &w, &e, points);
     else
         for (int root = outputs + gradients; root-- > 0;)
             expect_root(t, &w, &e, root,

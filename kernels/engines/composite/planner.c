@@ -18,16 +18,6 @@ enum {
     ELEMENT_READS = 8
 };
 
-static wick_status shape_by_slots(const wick_plan *plan, const wick_slots *slots,
-                                  const wick_geometry *geometry, wick_tensor *x) {
-    wick_group shape;
-    int8_t starts[WICK_MAX_SLOTS];
-    WICK_TRY(wick_join_slots(plan->op, "the result", slots, geometry, &shape, starts));
-    x->rank = shape.rank;
-    memcpy(x->shape, shape.sizes, (size_t)shape.rank * sizeof *x->shape);
-    return WICK_OK;
-}
-
 /* The gradient of an input has its shape, which is all zeros if the input is left out. */
 static wick_status infer(const wick_request *request, const wick_plan *plan, wick_tensor *outputs) {
     const wick_op *op = plan->op;
@@ -36,19 +26,15 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
     wick_geometry geometry;
     WICK_TRY(wick_indexed_measure(request, plan, &geometry));
     WICK_TRY(wick_request_epilogue(request, &epilogue));
-    for (int i = 0; i < gradients->results; i++) {
-        wick_tensor result;
-        WICK_TRY(shape_by_slots(plan, &wick_indexed_base(plan)->rule->operands[i].slots, &geometry,
-                                &result));
-        WICK_TRY(wick_check_broadcast(op->name, op->operand_names[i], request->operands[i],
-                                      "the result's", result.rank, result.shape));
-    }
+    for (int i = 0; i < gradients->results; i++)
+        WICK_TRY(wick_check_gradient(request, i, &wick_indexed_base(plan)->rule->operands[i].slots,
+                                     &geometry));
     for (int i = 0; i < op->output_count; i++)
         if (op->forward && request->operands[gradients->operands[i]])
             outputs[i] = *request->operands[gradients->operands[i]];
         else
-            WICK_TRY(shape_by_slots(plan, &wick_composition_of(plan)->outputs[i], &geometry,
-                                    &outputs[i]));
+            WICK_TRY(wick_shape_by_slots(op, &wick_composition_of(plan)->outputs[i], &geometry,
+                                         &outputs[i]));
     return !epilogue.op ? WICK_OK
                         : wick_fail(WICK_ERROR_UNSUPPORTED,
                                     "%s: only a plain sum of products takes an epilogue; write it "

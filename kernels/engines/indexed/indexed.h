@@ -59,6 +59,14 @@ static inline uint64_t wick_origin_of(const wick_run *run, int operand) {
     return (uintptr_t)(run->data[operand] ? run->data[operand] : zeros);
 }
 
+/* Gives a result the rank and the shape of some slots. */
+wick_status wick_shape_by_slots(const wick_op *op, const wick_slots *slots,
+                                const wick_geometry *geometry, wick_tensor *x);
+
+/* Refuses an input of a backward op that doesn't broadcast to the result with these slots. */
+wick_status wick_check_gradient(const wick_request *request, int input, const wick_slots *slots,
+                                const wick_geometry *geometry);
+
 /* The axes that a slot stands for. */
 static inline wick_group wick_slot_axes(const wick_geometry *geometry, int slot) {
     return slot < 0 ? geometry->groups[~slot] : (wick_group){1, {geometry->values[slot]}};

@@ -129,6 +129,25 @@ wick_status wick_join_slots(const wick_op *op, const char *what, const wick_slot
     return wick_check_tensor(op->name, what, &view);
 }
 
+wick_status wick_shape_by_slots(const wick_op *op, const wick_slots *slots,
+                                const wick_geometry *geometry, wick_tensor *x) {
+    wick_group shape;
+    int8_t starts[WICK_MAX_SLOTS];
+    WICK_TRY(wick_join_slots(op, "the result", slots, geometry, &shape, starts));
+    x->rank = shape.rank;
+    memcpy(x->shape, shape.sizes, (size_t)shape.rank * sizeof *x->shape);
+    return WICK_OK;
+}
+
+wick_status wick_check_gradient(const wick_request *request, int input, const wick_slots *slots,
+                                const wick_geometry *geometry) {
+    const wick_op *op = request->op;
+    wick_tensor result;
+    WICK_TRY(wick_shape_by_slots(op, slots, geometry, &result));
+    return wick_check_broadcast(op->name, op->operand_names[input], request->operands[input],
+                                "the result's", result.rank, result.shape);
+}
+
 static bool covers(const wick_group *own, const wick_group *loop, bool is_cropped) {
     if (!is_cropped)
         return wick_broadcasts(own->rank, own->sizes, loop->rank, loop->sizes);

@@ -33,7 +33,10 @@ typedef enum wick_node_kind {
     WICK_NODE_ENTRY,  /* number `part` of list `index`, once that is spread to `constant` entries */
     WICK_NODE_COUNT,  /* its first argument, which is out of range unless from 0 to its second */
     WICK_NODE_INPUTS_GIVEN, /* a bit for each */
-    WICK_NODE_PARAMS_GIVEN
+    WICK_NODE_PARAMS_GIVEN,
+
+    /* That of a recurrence, which is an indexed op with one window: the state's own axis. */
+    WICK_NODE_STATE /* before the step; or if `index` is 1, the gradient of that after it */
 } wick_node_kind;
 
 /* A definition has two loops: over rows, and for each of those, a fold's over its columns. */
@@ -106,6 +109,21 @@ typedef struct wick_indexing {
     int destination;               /* of an update: the access that each result is stored at */
 } wick_indexing;
 
+/* The root of the output that is carried gives an element of the state after a step; or in a
+ * backward op, of the gradient of that before it. Any other is what a step adds to its output. */
+typedef struct wick_recurring {
+    int steps;   /* which of the loops they are */
+    int first;   /* the access that reads the first state */
+    int next;    /* an element of the state after a step */
+    int carried; /* the output that is the last state, or the gradient of the first */
+    /* The loop along each slot of each output, and of each input; or -1 for the window. */
+    const wick_slot_list *tracks, *input_tracks;
+
+    /* Of a backward op. */
+    const int *sources; /* the input that each output is the gradient of; otherwise null */
+    int last_gradient;  /* the access that reads the gradient of the last state */
+} wick_recurring;
+
 struct wick_definition {
     int node_count, fold_count;
     const wick_node *nodes;
@@ -115,7 +133,8 @@ struct wick_definition {
     int landmark_count;
     const long double *landmarks; /* the constants in the formula and in those bodies, in order */
     int groups; /* the parameter that cuts an op on rows into groups of channels, or -1 */
-    const wick_indexing *indexing; /* null for an op on rows */
+    const wick_indexing *indexing;   /* null for an op on rows */
+    const wick_recurring *recurring; /* null for any op but a recurrence */
 };
 
 #endif
