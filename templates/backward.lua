@@ -5,7 +5,7 @@ for name in ([[
   sinh cosh tanh asinh acosh atanh erf erfc erfinv
   relu sigmoid silu gelu gelu_tanh softplus mish hardswish elu leaky_relu swiglu geglu
   add sub mul div pow atan2 minimum maximum remainder fmod
-  softmax log_softmax rms_norm layer_norm group_norm
+  softmax log_softmax rms_norm layer_norm group_norm cumsum cumprod cummax cummin
 ]]):gmatch("%S+") do
   _ENV[name .. "_backward"] = backward(_ENV[name])
 end

@@ -27,6 +27,13 @@ function folds.bottom(x) return x.dtype.is_float and -inf or lowest end
 ---@return Number
 function folds.top(x) return x.dtype.is_float and inf or highest end
 
+-- The lesser of a scan's total and its next element, which gets all of the gradient in a tie.
+local least_so_far = op { numbers, function(total, x) return minimum(total, x) end,
+  derivative = function(grad, total, x)
+    local wins = le(x, total) | ne(x, x)
+    return where(wins, 0, grad), where(wins, grad, 0)
+  end }
+
 --- The largest or the least of x, by `fold` or by `scan`.
 ---@param over function
 ---@param x Traced
@@ -34,9 +41,10 @@ function folds.top(x) return x.dtype.is_float and inf or highest end
 ---@return Traced
 function folds.extreme(over, x, is_largest)
   if x.dtype == bool then return ne(folds.extreme(over, cast(x, u8), is_largest), 0) end
-  if not is_largest then return over(x, folds.top(x), minimum) end
+  local lesser = over == scan and least_so_far or minimum
+  if not is_largest then return over(x, folds.top(x), lesser) end
   if not x.dtype.is_float then return over(x, lowest, maximum) end
-  return neg(over(-x, inf, minimum)) -- some targets take half as long over a minimum
+  return neg(over(-x, inf, lesser)) -- some targets take half as long over a minimum
 end
 
 --- The largest of x, but never -inf, and anything if x holds a NaN: quicker, for ops that meet the

@@ -8,3 +8,5 @@ recurrence = op { f32, bf16, doc = "h = decay * h + x along the row, from h = 0.
       function(a1, b1, a2, b2) return a1 * a2, mad(a2, b1, b2) end)
     return h
   end }
+
+recurrence_backward = backward(recurrence)

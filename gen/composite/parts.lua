@@ -9,10 +9,13 @@ local find_cliff = require "indexed.cliffs"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
 local pairwise = require "kinds.pairwise"
+local part_ops = require "kinds.part"
 local rows = require "ir.rows"
+local stages = require "lower.stages"
 local types = require "ir.types"
 
 local f32, i32, i64 = types.named.f32, types.named.i32, types.named.i64
+local new_op, add_kernel = part_ops.new_op, part_ops.add_kernel
 
 ---@class OpPart
 ---@field op Op?
@@ -62,33 +65,6 @@ function parts.fuse(cut)
       end
     end
   end
-end
-
----@param whole Kernel
----@param kind string
----@param inputs string[]
----@param params Argument[]
----@return Op
-local function new_op(whole, kind, inputs, params)
-  local parent = whole.op
-  local name = ("%s_%s_part%d"):format(parent.name, whole.suffix, #whole.ops + 1)
-  local op = { name = name, kind = kind, whole = parent, inputs = inputs, params = params }
-  op.spec, op.optional, op.kernels, op.doc = {}, parent.optional, {}, ""
-  op.place, op.root, op.family, op.keywords = parent.place, parent.root, parent.family, {}
-  whole.ops[#whole.ops + 1] = setmetatable(op, Op.meta)
-  return op
-end
-
----@param whole Kernel
----@param op Op
----@param kernel table
----@return Kernel
-local function add_kernel(whole, op, kernel)
-  kernel.op, kernel.suffix, kernel.roots =
-    op, whole.suffix .. ("_again"):rep(#op.kernels), kernel.roots or {}
-  kernel.title = ("part %d of %s"):format(#whole.ops, whole.title)
-  op.kernels[#op.kernels + 1] = kernel
-  return kernel
 end
 
 --- A part is given the op's numbers, and knows of its lists only by the values made from them.
@@ -266,7 +242,9 @@ local function add_rows(whole, part)
   for i in ipairs(names) do -- so that equal folds have equal code
     names[i] = "x" .. i
   end
+  if stages.are_needed(kernel.roots) then stages.declare(whole, kernel, params) end
   part.op = new_op(whole, "fold", names, params)
+  part.op.planner = kernel.stages and "stages"
   part.op.labels, labels[#labels + 1] = labels, part.target.name
   part.op.spec.needs_elements = viewed.needs_elements
   add_kernel(whole, part.op, kernel)

@@ -4,6 +4,7 @@ local P = require "ir.primitives"
 local Tape = require "gradient.tape"
 local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
+local reverse_scan = require "gradient.scan"
 local rows = require "ir.rows"
 local rules = require "gradient.rules"
 
@@ -141,15 +142,14 @@ end
 ---@param node Node
 local function refuse(r, node)
   local what = node.op == "libm" and ("libm's " .. node.attr)
-    or node.op == "member" and (node.args[1].op == "row_scan" and "a scan" or "a fold but a sum")
+    or node.op == "member" and "a fold but a sum"
     or node.op == "convert" and "a float's bits"
     or node.op
   local maker = r.tape:maker(node)
   local name = maker and maker.name or "the op"
   diagnostic.fail(
     ("%s: %s has no derivative, as none is known for %s"):format(r.who, name, what),
-    node.op == "member" and node.args[1].op == "row_scan" and "ops that scan have no backward"
-      or "declare one, as in derivative = function(grad, x, y) return grad * y end",
+    "declare one, as in derivative = function(grad, x, y) return grad * y end",
     maker and not maker.place.source.is_builtin and maker.place or nil
   )
 end
@@ -206,9 +206,7 @@ local function reverse_node(r, node, share)
     local fold = rows.unpack(node.args[1])
     local left, right = fold.left[node.attr], fold.right[node.attr]
     local combined = Tape.strip({ fold.combined[node.attr] })[1]
-    if node.args[1].op == "row_scan" or combined ~= left + right and combined ~= right + left then
-      refuse(r, node)
-    end
+    if combined ~= left + right and combined ~= right + left then refuse(r, node) end
     return credit(r, fold.terms[node.attr], share, true)
   end
   local is_known = rules[node.op] and (node.op ~= "convert" or node.args[1].type.is_float)
@@ -221,36 +219,65 @@ local function reverse_node(r, node, share)
   end
 end
 
+local reverse
+
+--- Takes the gradients of a scan's members to its terms.
+---@param r Reversal
+---@param scan Node
+local function reverse_members(r, scan)
+  local given, terms = {}, rows.unpack(scan).terms
+  for i, term in ipairs(terms) do
+    local share = gradient_of(r, scan.graph:node("member", term.type, { scan }, i))
+    given[i] = share and settle(share)
+  end
+  local function differentiate(results, gradients, operands)
+    return reverse(r.tape, r.who, results, gradients, operands, true)
+  end
+  for i, value in ipairs(reverse_scan(r.who, scan, given, differentiate)) do
+    credit(r, terms[i], guarded(value), true)
+  end
+end
+
+--- The call or the scan that a node is one result of, if that takes all of their gradients at once.
+---@param tape Tape
+---@param node Node
+---@return (TapedCall|Node)?
+local function joint_of(tape, node)
+  local is_step = node.op == "member" and node.args[1].op == "row_scan"
+  return tape.entries[node] or is_step and node.args[1] or nil
+end
+
 --- The gradient of each of `operands`, given that of each of `results`.
 ---@param tape Tape
 ---@param who string
 ---@param results Node[]
 ---@param gradients Node[]
 ---@param operands Node[]
----@param has_loops boolean? they are nodes of an indexed op
+---@param has_loops boolean? they are nodes of an indexed op, or of a scan's function
 ---@return Node[]
-return function(tape, who, results, gradients, operands, has_loops)
+function reverse(tape, who, results, gradients, operands, has_loops)
   local r, order, found = { tape = tape, who = who, is_active = {}, own = {}, spread = {} }, {}, {}
   r.has_rows = not has_loops
   for _, operand in ipairs(operands) do
-    r.is_active[operand] = true
+    r.is_active[operand] = operand.type.is_float == true
   end
   for i, result in ipairs(results) do
     visit(r, result, order)
     credit(r, result, { value = gradients[i] }, false)
   end
   local is_reached = {}
-  local waiting = {} -- how many of each call's results are still to come
+  local waiting = {} -- how many of each one's results are still to come
   for _, node in ipairs(order) do
-    local entry = tape.entries[node]
-    if entry then waiting[entry] = (waiting[entry] or 0) + 1 end
+    local joint = joint_of(tape, node)
+    if joint then waiting[joint] = (waiting[joint] or 0) + 1 end
   end
   for i = #order, 1, -1 do
-    local node, entry = order[i], tape.entries[order[i]]
-    if entry then
-      waiting[entry] = waiting[entry] - 1
-      is_reached[entry] = is_reached[entry] or r.own[node] or r.spread[node]
-      if waiting[entry] == 0 and is_reached[entry] then reverse_call(r, entry) end
+    local node, joint = order[i], joint_of(tape, order[i])
+    if joint then
+      waiting[joint] = waiting[joint] - 1
+      is_reached[joint] = is_reached[joint] or r.own[node] or r.spread[node]
+      local take = tape.entries[node] and reverse_call or reverse_members
+      if waiting[joint] == 0 and is_reached[joint] then take(r, joint --[[@as any]]) end
     elseif r.own[node] or r.spread[node] then
       reverse_node(r, node, assert(gradient_of(r, node)))
     end
@@ -261,3 +288,5 @@ return function(tape, who, results, gradients, operands, has_loops)
   end
   return found
 end
+
+return reverse

@@ -46,12 +46,15 @@ local function row_copier(plain, scope, source, subscripts)
     if node.op ~= "member" then return nil end
     local fold, rate, key = rows.unpack(node.args[1]), Form.DATA, { node.args[1].id }
     local inside, window = copy.open(scope, { length }, {})
-    local term = row_copier(plain, inside, source, ending_with(subscripts, count, window[1].index))
+    local way = rows.way_of(node.args[1])
+    local function turned(index) return way.is_reversed and length.extent - 1 - index or index end
+    local at = ending_with(subscripts, count, turned(window[1].index))
+    local term = row_copier(plain, inside, source, at)
     for i, each in ipairs(fold.terms) do
       fold.terms[i], fold.combined[i] = term(each), own(fold.combined[i])
       if node.args[1].op == "row_scan" then
-        fold.terms[i] =
-          P.select(P.le(window[1].index, assert(column)), fold.terms[i], fold.identities[i])
+        local counts = (way.is_exclusive and P.lt or P.le)(window[1].index, turned(column))
+        fold.terms[i] = P.select(counts, fold.terms[i], fold.identities[i])
       end
       rate, key[i + 1] = rate | fold.terms[i].rate & ~window[1].rate, fold.terms[i].id
     end

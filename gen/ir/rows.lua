@@ -28,6 +28,20 @@ rows.length_positions = {
 
 local lists = { "terms", "identities", "left", "right", "combined", "stepped" }
 
+--- Which of a row's terms a scan's total has: those up to its column, or from it, with or without
+--- that column's own. Templates write only the first kind, and gradients need the others.
+---@alias ScanWay "to"|"before"|"from"|"after"
+
+---@param scan Node a "row_scan"
+---@return { is_reversed: boolean, is_exclusive: boolean }
+function rows.way_of(scan)
+  local way = scan.attr
+  return {
+    is_reversed = way == "from" or way == "after",
+    is_exclusive = way == "before" or way == "after",
+  }
+end
+
 ---@param graph Graph
 ---@param t Type
 ---@param side "left"|"right"
@@ -40,13 +54,15 @@ end
 --- The members of a fold's result. Each is a "member" of one "row_fold" or "row_scan" node.
 ---@param op "row_fold"|"row_scan"
 ---@param fold Fold
+---@param way ScanWay?
 ---@return Node[]
-function rows.fold(op, fold)
+function rows.fold(op, fold, way)
   local args, members, graph = {}, {}, fold.terms[1].graph
   for _, list in ipairs(lists) do
     table.move(fold[list], 1, #fold.terms, #args + 1, args)
   end
-  local whole = graph:node(op, args[1].type, args, nil, op == "row_scan" and ROW | COLUMN or ROW)
+  local rate = op == "row_scan" and ROW | COLUMN or ROW
+  local whole = graph:node(op, args[1].type, args, way ~= "to" and way or nil, rate)
   for i, term in ipairs(fold.terms) do
     members[i] = graph:node("member", term.type, { whole }, i)
   end
@@ -56,8 +72,9 @@ end
 --- The total of a row's terms.
 ---@param name string "sum", "max" or "min"
 ---@param term Node
+---@param way ScanWay? for a total in each column
 ---@return Node
-function rows.total(name, term)
+function rows.total(name, term, way)
   local graph, t = term.graph, term.type
   local left, right = rows.carry(graph, t, "left", 1), rows.carry(graph, t, "right", 1)
   local ends = t.is_float and { max = -math.huge, min = math.huge }
@@ -65,7 +82,7 @@ function rows.total(name, term)
   local combined = { P[name == "sum" and "add" or name](left, right) }
   local own = { terms = { term }, identities = { P.constant(graph, t, ends[name] or 0) } }
   own.left, own.right, own.combined, own.stepped = { left }, { right }, combined, combined
-  return rows.fold("row_fold", own)[1]
+  return rows.fold(way and "row_scan" or "row_fold", own, way)[1]
 end
 
 ---@param node Node

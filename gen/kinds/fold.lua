@@ -4,7 +4,11 @@ local Value = require "language.value"
 local columns_fit = require "lower.columns"
 local constants = require "constants"
 local diagnostic = require "language.diagnostic"
+local planned = require "kinds.planned"
 local rows = require "ir.rows"
+local skeleton = require "skeletons.fold"
+local skeleton_cuda = require "skeletons.fold_cuda"
+local stages = require "lower.stages"
 local trace = require "language.trace"
 local types = require "ir.types"
 
@@ -15,11 +19,17 @@ local MAX_PARAMS = constants.WICK_MAX_PARAMS
 ---@class RowKernel : Kernel
 ---@field narrow_roots Node[]? its graph with column() as an i32, if that will do
 
-local fold = {
-  cpu = require("skeletons.fold").emit,
-  cuda = require("skeletons.fold_cuda").emit,
-  reference = require "skeletons.definition_rows",
-}
+local fold = { reference = require "skeletons.definition_rows" }
+
+---@type Emit
+function fold.cpu(unit, kernel, symbol)
+  return (kernel.stages and planned.cpu or skeleton.emit)(unit, kernel, symbol)
+end
+
+---@type Emit
+function fold.cuda(unit, kernel, symbol)
+  return not kernel.stages and skeleton_cuda.emit(unit, kernel, symbol) or nil
+end
 
 --- A bit for each of a kernel's outputs that has an element for each of its input's.
 ---@param kernel Kernel
@@ -128,24 +138,34 @@ function fold.trace(op)
     if element_outputs(kernel) ~= element_outputs(kernels[1]) then
       fail(op.name .. " folds a result for some dtypes and not for others", nil, op.place)
     end
+    op.planner = stages.are_needed(kernel.roots) and "stages" or op.planner
+  end
+  if op.planner and op.spec.channel_groups then
+    fail("a scan in groups of channels has no gradient, and cannot be folded", nil, op.place)
+  end
+  for _, kernel in ipairs(op.planner and kernels or {}) do
+    stages.declare(kernel, kernel, op.params)
   end
   return kernels
 end
 
 ---@param op Op
 ---@param kernels Kernel[]
+---@param build Build
 ---@return string, integer
-function fold.details(op, kernels)
-  local is_ordered = false
-  for _, kernel in ipairs(kernels) do
+function fold.details(op, kernels, build)
+  local is_ordered, staged = false, {}
+  for i, kernel in ipairs(kernels) do
+    staged[i] = kernel.stages and stages.entry(build, kernel.stages)
     is_ordered = is_ordered or rows.holds(kernel.roots, "column", "row_scan")
   end
-  local details = ("{%d, %d, %d, %s, %s}"):format(
+  local details = ("{%d, %d, %d, %s, %s, %s}"):format(
     param_index(op, "axis"),
     param_index(op, "keepdims"),
     param_index(op, op.spec.channel_groups),
     is_ordered,
-    op.spec.needs_elements or false
+    op.spec.needs_elements or false,
+    staged[1] and ("(const wick_stages[]){%s}"):format(table.concat(staged, ", ")) or "NULL"
   )
   return details, ~element_outputs(kernels[1]) & (1 << #kernels[1].outputs) - 1
 end

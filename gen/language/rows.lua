@@ -84,8 +84,6 @@ local function folder(who)
         fail(who .. "'s identity must be a plain number")
       elseif fold.terms[i].rate & rows.CARRY ~= 0 then
         fail(("%s cannot take a value from inside a fold's function"):format(who))
-      elseif rows.holds({ fold.terms[i] }, "row_scan") then
-        fail(("%s cannot take the steps of a scan"):format(who), "split the op in two")
       end
       fold.left[i] = rows.carry(graph, dtype.compute, "left", i)
       fold.right[i] = rows.carry(graph, dtype.compute, "right", i)

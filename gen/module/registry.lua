@@ -61,7 +61,8 @@ end
 local function signature(build, kernel, declarations)
   local emitted, notes, noted, cost = build.emitted[kernel], {}, {}, 0
   local served, operations = {}, 0
-  local is_borrowed = kernel.ops or kernel.is_only_tiled or kernel.op.kind == "planned"
+  local is_borrowed = kernel.ops or kernel.stages or kernel.is_only_tiled
+  is_borrowed = is_borrowed or kernel.op.kind == "planned"
   for _, target in ipairs(build.targets) do
     local made = emitted[target.name]
     -- A product uses its extensions' microkernels, which are no part of it.

@@ -7,6 +7,7 @@ local Writer = require "emit.writer"
 local attribute = require "emit.attribute"
 local constants = require "constants"
 local lower = require "lower.lower"
+local rows = require "ir.rows"
 local set = require "set"
 
 --- The fields of a `wick_node`.
@@ -273,16 +274,18 @@ end
 
 --- Adds a fold, and gives its index.
 ---@param fold table its `terms`, `identities`, `combined`, `left` and `right`, and any `window`
----@param is_scan boolean
+---@param scan Node? the "row_scan" that it is
 ---@return integer
-function Definition:fold(fold, is_scan)
-  local lists = {}
+function Definition:fold(fold, scan)
+  local lists, way = {}, scan and rows.way_of(scan) or {}
   for i, name in ipairs { "terms", "identities", "combined" } do
     lists[i] = Definition.list(self:place(fold[name]))
   end
-  self.folds[#self.folds + 1] = ("{WICK_FOLD_%s, %s, %d, %s, %d}"):format(
+  self.folds[#self.folds + 1] = ("{WICK_FOLD_%s, %s, %s, %s, %d, %s, %d}"):format(
     shape_of(fold),
-    is_scan,
+    scan ~= nil,
+    way.is_reversed or false,
+    way.is_exclusive or false,
     #fold.terms,
     table.concat(lists, ", "),
     fold.window or 0

@@ -88,7 +88,7 @@ local function total_entry(definition, form, total, window, fold)
     fold.window = each == window and number - 1 or fold.window
     varies = varies | (total.rate & Form.rate_of(each) ~= 0 and COLUMN << number - 1 or 0)
   end
-  return { kind = "TOTAL", index = definition:fold(fold, false), varies = varies }
+  return { kind = "TOTAL", index = definition:fold(fold), varies = varies }
 end
 
 --- A total of a window or of a row, or what the function of one is given.

@@ -23,7 +23,7 @@ return function(unit, kernel, symbol)
     end
     local whole = node.args[1]
     local is_scan = whole.op == "row_scan"
-    folds[whole] = folds[whole] or definition:fold(rows.unpack(whole), is_scan)
+    folds[whole] = folds[whole] or definition:fold(rows.unpack(whole), is_scan and whole or nil)
     local varies = is_scan and ROW | COLUMN or ROW
     return { kind = "TOTAL", index = folds[whole], part = node.attr - 1, varies = varies }
   end)

@@ -13,7 +13,8 @@ FAMILY_OPS(FOUR(neg, abs, sqr, sqrt), FOUR(rsqrt, recip, cbrt, exp), FOUR(exp2, 
            FOUR(gelu, gelu_tanh, softplus, mish), FOUR(hardswish, elu, leaky_relu, swiglu),
            FOUR(geglu, add, sub, mul), FOUR(div, pow, atan2, minimum),
            FOUR(maximum, remainder, fmod, softmax),
-           FOUR(log_softmax, rms_norm, layer_norm, group_norm));
+           FOUR(log_softmax, rms_norm, layer_norm, group_norm),
+           FOUR(cumsum, cumprod, cummax, cummin));
 
 static const long double STEP = 0x1p-22L;
 
@@ -213,6 +214,46 @@ TEST(row_ops_have_their_derivatives_and_their_weights) {
     need_effort(100);
     check_row_op(&row_ops[3], SHAPE(1, 300, 500), 0);
     check_row_op(&row_ops[4], SHAPE(40, 8, 500), 2);
+}
+
+/* The slope of a scan's total at `last` by the element at `own`. Of equal ones the latest wins. */
+static long double scan_slope(const char *name, const long double *x, int64_t own, int64_t last) {
+    const long double sign = strcmp(name, "cummax_backward") == 0 ? 1 : -1;
+    long double found = 1;
+    for (int64_t i = 0; i <= last && strcmp(name, "cumsum_backward") != 0; i++)
+        if (strcmp(name, "cumprod_backward") == 0)
+            found *= i == own ? 1 : x[i];
+        else
+            found *= i <= own ? sign * x[i] <= sign * x[own] : sign * x[i] < sign * x[own];
+    return found;
+}
+
+TEST(scans_have_their_derivatives) {
+    const char *const names[] = {FOUR(cumsum, cumprod, cummax, cummin)};
+    for (size_t n = 0; n < COUNT_OF(names); n++) {
+        FOR_CASES(10) {
+            const wick_dtype dtype = random_dtype(names[n], FLOATS);
+            const int64_t length = between(1, 5) * 9;
+            const shape sizes = SHAPE(between(1, 20), length / 9, 9);
+            const wick_tensor grad = random_input(dtype, sizes), x = strided_tensor(dtype, sizes);
+            const wick_tensor out = strided_tensor(dtype, sizes);
+            for (int64_t i = 0; i < count_of(x); i++)
+                set_value(x, i, (long double)between(-12, 12) / 8);
+            RUN_EVERY_WAY(names[n], .inputs = {grad, x}, .outputs = {out},
+                          .params = {{"axis", LIST(1, 2)}});
+            const long double *grads = values_of(grad), *all = values_of(x);
+            for (int64_t i = 0; i < count_of(x); i++) {
+                const int64_t own = i % length, first = i - own;
+                long double total = 0, size = 0;
+                for (int64_t last = own; last < length; last++) {
+                    const long double term =
+                        grads[first + last] * scan_slope(names[n], all + first, own, last);
+                    total += term, size += fabsl(term);
+                }
+                check_close(out, i, total, 2 * (long double)length * unit_of(dtype) * size);
+            }
+        }
+    }
 }
 
 /* One row is so large that it must be rescaled. */

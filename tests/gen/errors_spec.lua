@@ -84,7 +84,14 @@ local cases = {
     2,
     "cannot work on rows",
   },
-  { "the gradient of a built-in scan", "\nf = backward(cumsum)", 2, "has no derivative" },
+  {
+    "the gradient of a scan whose three values feed one another",
+    "local g = op { f32, function(x) return (scan({ x, x, x }, { 0, 0, 0 },\n"
+      .. "  function(a, b, c, d, e, h) return b * d, c * e, a * h end)) end }\n"
+      .. "f = backward(g)",
+    2,
+    "3 of a scan's values",
+  },
   { "a float as a condition", body "return where(x, x, y)", 3, "bool and f16" },
   {
     "a default that doesn't fit",

@@ -284,16 +284,25 @@ static ball total_of(const evaluator *e, const tally *t, wick_fold_shape shape, 
     return total;
 }
 
+/* The column that a fold comes to after so many others, and so also the other way round. */
+static size_t column_at(const evaluator *e, const wick_node_fold *fold, size_t turn) {
+    return fold->is_reversed ? e->length - 1 - turn : turn;
+}
+
+static bool has_taken_too_long(const evaluator *e) {
+    return e->definition->indexing && e->steps - e->steps_before_row > MOST_STEPS;
+}
+
 static void tally_row(evaluator *e, const wick_node_fold *fold, wick_dtype dtype, ball *totals) {
     tally t = {.total.centre.f = fold->shape == WICK_FOLD_PRODUCT, .lowest = 1, .is_whole = true};
     t.highest = t.total.centre.f;
     add_term(&t, fold->shape, evaluate(e, *fold->identities));
     for (size_t column = 0; column < e->length; column++) {
-        if (e->definition->indexing && e->steps - e->steps_before_row > MOST_STEPS) {
+        if (has_taken_too_long(e)) {
             totals->radius = INFINITY;
             return;
         }
-        move_to_column(e, column);
+        move_to_column(e, column_at(e, fold, column));
         add_term(&t, fold->shape, evaluate(e, *fold->terms));
         if (fold->is_scan)
             totals[column] = total_of(e, &t, fold->shape, dtype);
@@ -319,7 +328,12 @@ static void combine_row(evaluator *e, const wick_node_fold *fold, ball *totals) 
         totals[i] = carried[i] = evaluate(e, fold->identities[i]);
     for (size_t column = 0; column < e->length; column++) {
         ball *next = totals + (fold->is_scan ? column * members : 0);
-        move_to_column(e, column);
+        if (has_taken_too_long(e)) {
+            totals->radius = INFINITY;
+            share_doubt(totals, members);
+            break;
+        }
+        move_to_column(e, column_at(e, fold, column));
         for (size_t i = 0; i < members; i++)
             carried[members + i] = evaluate(e, fold->terms[i]);
         e->carried = carried;
@@ -363,7 +377,10 @@ static ball read_total(evaluator *e, const wick_node *node) {
         free(*totals);
         *totals = taken;
     }
-    return (*totals)[(fold->is_scan ? e->column * (size_t)fold->members : 0) + (size_t)node->part];
+    const size_t turn = fold->is_scan ? column_at(e, fold, e->column) : 0;
+    if (fold->is_exclusive && turn == 0)
+        return evaluate(e, fold->identities[node->part]);
+    return (*totals)[(turn - fold->is_exclusive) * (size_t)fold->members + (size_t)node->part];
 }
 
 static ball compute(evaluator *e, const wick_node *node) {

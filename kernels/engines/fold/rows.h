@@ -45,6 +45,9 @@ wick_status wick_find_space(const wick_request *request, const wick_plan *plan, 
 wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
                             wick_tensor *outputs);
 
+/* An operand's stride in bytes on one axis of the space. */
+ptrdiff_t wick_stride_on(const wick_plan *plan, const wick_space *space, int operand, int axis);
+
 /* Axes of size 1 are dropped, and the rest merged where every operand allows. They are sorted by
  * distance and walked upwards, except the folded ones of an op whose result depends on order. */
 wick_status wick_lay_out_rows(const wick_request *request, const wick_plan *plan,

@@ -147,8 +147,7 @@ wick_status wick_infer_rows(const wick_request *request, const wick_plan *plan,
     return WICK_OK;
 }
 
-/* An operand's stride in bytes on one axis of the space. */
-static ptrdiff_t stride_on(const wick_plan *plan, const wick_space *s, int operand, int axis) {
+ptrdiff_t wick_stride_on(const wick_plan *plan, const wick_space *s, int operand, int axis) {
     const wick_tensor *x = &plan->operands[operand];
     int own = axis - (s->rank - x->rank);
     if (is_per_channel(s, x))
@@ -169,7 +168,7 @@ static void add_axes(const wick_plan *plan, const wick_space *s, wick_row_layout
         wick_axis *own = wick_add_axis(axes, groups ? s->shape[axis] / groups : s->shape[axis]);
         wick_axis *outer = groups ? wick_add_axis(&layout->kept, groups) : NULL;
         for (int i = 0; i < wick_operand_count(plan->op); i++) {
-            const ptrdiff_t stride = stride_on(plan, s, i, axis);
+            const ptrdiff_t stride = wick_stride_on(plan, s, i, axis);
             const bool is_split = wick_is_per_element(plan, i);
             own->strides[i] = outer && !is_split ? 0 : stride;
             if (outer)

@@ -8,16 +8,10 @@
  * the chunks, and it takes them all in one call. */
 #include <string.h>
 
+#include "fold/chunks.h"
 #include "fold/cuda.h"
 
 extern WICK_API const wick_op wick_sum_op, wick_cast_op;
-
-enum {
-    CHUNK_ELEMENTS = 1 << 17,
-    GPU_CHUNK_ELEMENTS = 1 << 24,
-    FEWEST_PLACES =
-        16 /* in a chunk, so that the chunks' sums take far less room than the operand */
-};
 
 /* What one output goes through. Offsets are into the workspace. */
 typedef struct route {
@@ -28,9 +22,7 @@ typedef struct route {
 
 typedef struct summation {
     wick_space space;
-    int order[WICK_MAX_RANK]; /* of the axes in memory, from the outermost */
-    int axis;                 /* that chunks are cut along, or -1 */
-    int64_t places, chunks;
+    wick_chunks chunks;
     uint32_t summed; /* a bit for each output whose chunks' sums the kernel makes */
     route routes[WICK_MAX_OPERANDS];
     wick_value values[WICK_MAX_PARAMS];
@@ -91,18 +83,9 @@ static wick_tensor buffer(const pass *p, size_t offset, wick_dtype dtype, const 
         wick_view((void *)((uintptr_t)p->run->workspace + offset), dtype, s->space.rank, shape);
     view.device = p->plan->device;
     uint64_t stride = 1; /* which may wrap if there are no elements */
-    for (int i = view.rank; i-- > 0; stride *= (uint64_t)shape[s->order[i]])
-        view.strides[s->order[i]] = (int64_t)stride;
+    for (int i = view.rank; i-- > 0; stride *= (uint64_t)shape[s->chunks.order[i]])
+        view.strides[s->chunks.order[i]] = (int64_t)stride;
     return view;
-}
-
-static wick_tensor cut(wick_tensor x, int axis, int64_t first, int64_t count) {
-    if (axis < 0 || x.shape[axis] == 1)
-        return x;
-    x.data = (void *)((uintptr_t)x.data +
-                      (uintptr_t)(first * x.strides[axis] * wick_dtype_bytes[x.dtype]));
-    x.shape[axis] = count;
-    return x;
 }
 
 static wick_status call(pass *p, const wick_op *op, const wick_tensor *operands,
@@ -156,13 +139,13 @@ static wick_status sum_into(pass *p, wick_tensor from, wick_tensor to, size_t sp
 static wick_tensor sums_of(const pass *p, int output) {
     const summation *s = (const summation *)p->plan->state;
     wick_tensor sums = aligned(p, output);
-    sums.shape[s->axis] = s->chunks;
+    sums.shape[s->chunks.axis] = s->chunks.count;
     return buffer(p, s->routes[output].sums, s->routes[output].wide, sums.shape);
 }
 
 static bool spans_chunks(const pass *p, int output) {
     const summation *s = (const summation *)p->plan->state;
-    return s->chunks > 1 && aligned(p, output).shape[s->axis] == 1;
+    return s->chunks.count > 1 && aligned(p, output).shape[s->chunks.axis] == 1;
 }
 
 static wick_status take_chunk(pass *p, int64_t chunk) {
@@ -172,16 +155,17 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
     wick_value values[WICK_MAX_PARAMS];
     int64_t shape[WICK_MAX_RANK];
     memcpy(shape, s->space.shape, sizeof shape);
-    const int64_t first = chunk * s->places, left = s->axis < 0 ? 1 : shape[s->axis] - first;
-    const int64_t count = wick_lesser(left, s->places);
-    if (s->axis >= 0)
-        shape[s->axis] = count;
+    const int64_t first = chunk * s->chunks.places,
+                  left = s->chunks.axis < 0 ? 1 : shape[s->chunks.axis] - first;
+    const int64_t count = wick_lesser(left, s->chunks.places);
+    if (s->chunks.axis >= 0)
+        shape[s->chunks.axis] = count;
     for (int i = 0; i < wick_operand_count(op); i++) {
         const bool is_terms = i >= op->input_count && !s->routes[i].is_direct;
         operands[i] = s->summed >> i & 1
                           ? buffer(p, s->routes[i].sums, p->plan->operands[i].dtype, shape)
                       : is_terms ? buffer(p, s->routes[i].terms, s->routes[i].wide, shape)
-                                 : cut(aligned(p, i), s->axis, first, count);
+                                 : wick_cut(aligned(p, i), s->chunks.axis, first, count);
         if (i < wick_gradient_of(op)->results && !s->space.keeps_axes)
             operands[i] = p->plan->operands[i], operands[i].data = p->run->data[i];
     }
@@ -192,8 +176,9 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
     for (int i = op->input_count; i < wick_operand_count(op); i++)
         if (!s->routes[i].is_direct && !s->summed)
             WICK_TRY(sum_into(p, operands[i],
-                              spans_chunks(p, i) ? cut(sums_of(p, i), s->axis, chunk, 1)
-                                                 : cut(aligned(p, i), s->axis, first, count),
+                              spans_chunks(p, i)
+                                  ? wick_cut(sums_of(p, i), s->chunks.axis, chunk, 1)
+                                  : wick_cut(aligned(p, i), s->chunks.axis, first, count),
                               s->routes[i].total));
     return WICK_OK;
 }
@@ -201,40 +186,13 @@ static wick_status take_chunk(pass *p, int64_t chunk) {
 /* Planning needs only the first chunk and the last, as the others are like the first. */
 static wick_status take_all(pass *p) {
     const summation *s = (const summation *)p->plan->state;
-    for (int64_t chunk = 0; chunk < (s->summed ? 1 : s->chunks); chunk++)
-        if (!p->planning || chunk == 0 || chunk == s->chunks - 1)
+    for (int64_t chunk = 0; chunk < (s->summed ? 1 : s->chunks.count); chunk++)
+        if (!p->planning || chunk == 0 || chunk == s->chunks.count - 1)
             WICK_TRY(take_chunk(p, chunk));
     for (int i = p->plan->op->input_count; i < wick_operand_count(p->plan->op); i++)
         if (spans_chunks(p, i))
             WICK_TRY(sum_into(p, sums_of(p, i), aligned(p, i), s->routes[i].total));
     return WICK_OK;
-}
-
-static void cut_chunks(const pass *p, summation *s) {
-    const wick_tensor first = aligned(p, wick_gradient_of(p->plan->op)->results);
-    for (int axis = 0; axis < first.rank; axis++) {
-        int place = axis;
-        for (; place > 0 && first.strides[s->order[place - 1]] != 0 &&
-               wick_magnitude(first.strides[s->order[place - 1]]) <
-                   wick_magnitude(first.strides[axis]);
-             place--)
-            s->order[place] = s->order[place - 1];
-        s->order[place] = axis;
-    }
-    s->axis = -1;
-    s->places = s->chunks = 1;
-    const wick_tensor whole = wick_view(NULL, WICK_U8, s->space.rank, s->space.shape);
-    const int64_t elements = wick_element_count(&whole);
-    for (int i = first.rank; i-- > 0 && s->space.keeps_axes && elements > 0;)
-        if (s->space.shape[s->order[i]] > 1 && !(s->space.folded >> s->order[i] & 1))
-            s->axis = s->order[i];
-    if (s->axis < 0)
-        return;
-    const int64_t size = s->space.shape[s->axis];
-    s->places = (p->plan->device.type == WICK_CUDA ? GPU_CHUNK_ELEMENTS : CHUNK_ELEMENTS) /
-                (elements / size);
-    s->places = wick_lesser(wick_greater(s->places, FEWEST_PLACES), size);
-    s->chunks = wick_pieces(size, s->places);
 }
 
 static bool fills_space(const pass *p, int output) {
@@ -256,9 +214,10 @@ static bool is_weight(const pass *p, int output) {
 /* Leaves the sums to the kernel, if it can make them all. */
 static wick_status offer_sums(pass *p, summation *s) {
     const wick_op *op = p->plan->op;
-    const int64_t places = s->places;
+    const int64_t places = s->chunks.places;
     uint32_t summed = 0;
-    if (p->plan->device.type != WICK_CUDA || op->is_elementwise || s->space.groups || s->axis < 0)
+    if (p->plan->device.type != WICK_CUDA || op->is_elementwise || s->space.groups ||
+        s->chunks.axis < 0 || wick_details_of(p->plan)->stages)
         return WICK_OK;
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         s->routes[i] = (route){.is_direct = fills_space(p, i)};
@@ -267,12 +226,12 @@ static wick_status offer_sums(pass *p, summation *s) {
         summed |= (uint32_t)!s->routes[i].is_direct << i;
     }
     s->summed = summed;
-    s->places = s->space.shape[s->axis];
+    s->chunks.places = s->space.shape[s->chunks.axis];
     if (summed)
         WICK_TRY(take_chunk(p, 0));
     s->summed = p->groups > 0 ? summed : 0;
-    s->places = s->summed ? s->places : places;
-    s->chunks = s->summed ? p->groups : s->chunks;
+    s->chunks.places = s->summed ? s->chunks.places : places;
+    s->chunks.count = s->summed ? p->groups : s->chunks.count;
     return WICK_OK;
 }
 
@@ -288,7 +247,7 @@ static void choose_routes(const pass *p, summation *s) {
         s->routes[i].is_direct = fills_space(p, i);
         widens |= !s->summed && !s->routes[i].is_direct && s->routes[i].wide != dtype;
     }
-    chunk = cut(chunk, s->axis, 0, s->places);
+    chunk = wick_cut(chunk, s->chunks.axis, 0, s->chunks.places);
     for (int i = op->input_count; i < wick_operand_count(op); i++) {
         route *r = &s->routes[i];
         const size_t size = wick_dtype_bytes[r->wide];
@@ -296,13 +255,15 @@ static void choose_routes(const pass *p, summation *s) {
         r->is_direct &= !widens || r->wide == plan->operands[i].dtype;
         r->terms = wick_reserve(
             plan, r->is_direct || s->summed ? 0 : (size_t)wick_element_count(&chunk), size);
-        r->sums = wick_reserve(plan, spans_chunks(p, i) ? count * (size_t)s->chunks : 0, size);
-        const size_t most = spans_chunks(p, i) || s->axis < 0
-                                ? count
-                                : count / (size_t)s->space.shape[s->axis] * (size_t)s->places;
+        r->sums =
+            wick_reserve(plan, spans_chunks(p, i) ? count * (size_t)s->chunks.count : 0, size);
+        const size_t most =
+            spans_chunks(p, i) || s->chunks.axis < 0
+                ? count
+                : count / (size_t)s->space.shape[s->chunks.axis] * (size_t)s->chunks.places;
         r->total = wick_reserve(plan,
                                 !r->is_direct && r->wide != plan->operands[i].dtype
-                                    ? (s->chunks > 1 ? most : count)
+                                    ? (s->chunks.count > 1 ? most : count)
                                     : 0,
                                 size);
     }
@@ -318,7 +279,8 @@ static wick_status plan_sums(const wick_request *request, wick_plan *plan) {
         if (s->values[i].kind == WICK_VALUE_LIST)
             WICK_TRY(wick_read_list(request, i, &s->axes));
     }
-    cut_chunks(&p, s);
+    const wick_tensor first = aligned(&p, wick_gradient_of(plan->op)->results);
+    wick_cut_chunks(plan, &s->space, &first, &s->chunks);
     s->summed = 0;
     s->inner = 0;
     WICK_TRY(offer_sums(&p, s));
@@ -340,7 +302,7 @@ static wick_status run_sums(const wick_plan *plan, const wick_run *run) {
 static void explain(const wick_plan *plan, wick_text *text) {
     const summation *s = (const summation *)plan->state;
     const wick_op *op = plan->op;
-    wick_append(text, "chunks:  %lld, of shape %s together\n", (long long)s->chunks,
+    wick_append(text, "chunks:  %lld, of shape %s together\n", (long long)s->chunks.count,
                 wick_format_shape(s->space.rank, s->space.shape).text);
     for (int i = op->input_count; i < wick_operand_count(op); i++)
         if (!s->routes[i].is_direct)

@@ -78,6 +78,7 @@ typedef enum wick_fold_shape {
 typedef struct wick_node_fold {
     wick_fold_shape shape;
     bool is_scan;
+    bool is_reversed, is_exclusive; /* it starts at the row's end; it leaves out a column's term */
     int members;
     const int *terms, *identities, *combined;
     int window; /* of an indexed op */
