@@ -336,6 +336,7 @@ function Cut.of(kernel, most_rows)
   local self =
     setmetatable({ whole = whole, parts = {}, temporaries = {}, known = {}, outputs = {} }, Cut)
   self.rests, self.kept, self.most_rows = {}, {}, most_rows
+  self.tilings, self.optional = {}, kernel.op.optional
   local out = whole.operands[#whole.operands]
   for i, loop in ipairs(whole.loops) do
     loop.origin = i

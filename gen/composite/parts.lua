@@ -94,6 +94,7 @@ local function inputs_of(whole, part)
   if part.is_update then ranks[updated_by(part).operand] = 0 end
   local function rank_of(operand)
     local own = operand.position or operand.like and operand.like.position or 0
+    own = operand.held and Op.MAX_OPERANDS or own -- a tile's scores are the rows of its products
     return own + (operand.number or 0) / 1000 + (whole.op.optional[operand.name] and 100 or 0)
   end
   for _, access in ipairs(form:needed_accesses()) do

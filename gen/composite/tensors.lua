@@ -4,10 +4,12 @@ local Form = require "indexed.form"
 local P = require "ir.primitives"
 local copy = require "indexed.copy"
 local pieces = require "composite.pieces"
+local tiles = require "composite.tiles"
 local views = require "composite.views"
 
 ---@class Shaped
 ---@field updates Form[]? of a tensor that starts as its form says: each then adds to it
+---@field is_kept boolean? it is never inlined
 
 ---@class Cut
 ---@field rests table<Shaped, Form> each tensor's form, without the folds that have been cut out
@@ -35,7 +37,7 @@ function tensors.expand(cut, form, result)
   local function read(scope, access)
     local x = access.operand
     if not x.form then return nil end
-    local is_kept = x.form.rows or x.updates or x.form.is_fitted or form.is_fitted
+    local is_kept = x.is_kept or x.form.rows or x.updates or x.form.is_fitted or form.is_fitted
     local rest = not is_kept and is_direct(access) and tensors.rest(cut, x)
     if rest and not rest.folds[1] then
       return copy.inline(scope, rest, access.subscripts)(rest.result)
@@ -109,13 +111,21 @@ function tensors.keep(cut, x)
   else
     cut.kept[x], is_new = cut:temporary({ rest }, x.name:match("%S+"))
   end
-  if x.updates then cut.kept[x].has_lanes = has_lanes_first(x) end
+  if x.updates and not x.tiling then cut.kept[x].has_lanes = has_lanes_first(x) end
   if is_new then cut:finish(rest, cut.kept[x]) end
-  for _, update in ipairs(x.updates or {}) do
-    local form = pieces.shed(cut, cut:take_folds(tensors.expand(cut, update, update.result)))
-    cut:add { form = form, target = cut.kept[x], is_update = true }
-  end
+  tensors.update(cut, x.updates or {}, cut.kept[x])
+  if x.tiling then tiles.cut(cut, x.tiling, tensors) end
   return cut.kept[x]
+end
+
+---@param cut Cut
+---@param updates Form[]
+---@param target Temporary
+function tensors.update(cut, updates, target)
+  for _, update in ipairs(updates) do
+    local form = pieces.shed(cut, cut:take_folds(tensors.expand(cut, update, update.result)))
+    cut:add { form = form, target = target, is_update = true }
+  end
 end
 
 --- The form that fills one of the op's outputs with a tensor.

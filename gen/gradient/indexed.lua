@@ -6,6 +6,7 @@ local P = require "ir.primitives"
 local calls = require "indexed.calls"
 local copy = require "indexed.copy"
 local diagnostic = require "language.diagnostic"
+local of_softmax = require "gradient.softmax"
 local reverse = require "gradient.reverse"
 local transpose = require "gradient.transpose"
 local types = require "ir.types"
@@ -27,6 +28,8 @@ local i32, i64 = types.named.i32, types.named.i64
 ---@field who string
 ---@field credits table<Shaped, Contribution[]>
 ---@field declared table<Shaped, Shaped> what the op's own derivative gives for some inputs
+---@field waiting Waiting[]
+---@field follow Follow
 
 ---@param node Node
 ---@return boolean
@@ -49,33 +52,6 @@ end
 local function fold_at(form, node)
   local fold = form.fold_of[node.op == "native" and node.args[1] or node]
   return fold and Form.result_of(fold) == node and fold or nil
-end
-
---- A site's loops that a node varies with.
----@param site Site
----@param node Node
----@return Loop[]
-local function loops_of(site, node)
-  local loops = {}
-  for _, loop in ipairs(site.loops) do
-    loops[#loops + 1] = node.rate & loop.rate ~= 0 and loop or nil
-  end
-  return loops
-end
-
---- A fold's gradient as one element of a tensor, so that the fold's own loops only read it.
----@param site Site
----@param loops Loop[]
----@param share Node
----@return Node
-local function summed(site, loops, share)
-  local form = site.form
-  if #loops == #site.loops and form.access_of[share.op == "convert" and share.args[1] or share] then
-    return share
-  end
-  local whole = { operand = { slots = loops }, subscripts = Form.at(loops) }
-  local own = { form = form, loops = site.loops, access = whole, value = share }
-  return form:read_at(transpose.gather(own, share.type) --[[@as Shaped]], whole.subscripts).node
 end
 
 --- Whether a tap is the first that has its window's greatest or least term.
@@ -121,10 +97,14 @@ local function flow_into_fold(f, site, fold, share)
       fold.place
     )
   end
-  local loops = loops_of(site, fold.total)
-  local seed = summed(site, loops, share)
+  if fold.name == "softmax" then return of_softmax.wait(f.waiting, site, fold, share) end
+  local loops = transpose.loops_of(site, fold.total)
+  local seed, term = transpose.summed(site, loops, share), fold.term
+  local outside = transpose.within(site, loops, seed)
+  if site.tiling and of_softmax.flow_into_product(f.follow, outside, fold) then return end
   seed = fold.name == "sum" and seed or P.select(is_first(site.form, loops, fold), seed, 0)
-  flow(f, { form = site.form, loops = Form.joined(loops, fold.window), seed = seed }, fold.term)
+  term = site.tiling and of_softmax.guarded(site.form, term, seed) or term
+  flow(f, transpose.within(site, loops, seed, fold.window), term)
 end
 
 --- Takes a site's seed, which is the gradient of a node, back to the accesses that the node reads.
@@ -178,6 +158,15 @@ local function flow_through_rows(f, x, gradient)
   end
 end
 
+--- Goes on through the softmaxes that read a tensor; or without one, through all.
+---@param f Flow
+---@param x Shaped?
+local function stop_waiting(f, x)
+  for waiting in function() return of_softmax.take(f.waiting, x) end do
+    of_softmax.flow(f.follow, waiting)
+  end
+end
+
 --- The gradient of each of some inputs.
 ---@param f Flow
 ---@param whole Form
@@ -191,6 +180,7 @@ local function sweep(f, whole, seeds, inputs)
   end
   for i = forward, 1, -1 do
     local x = whole.tensors[i]
+    stop_waiting(f, x)
     local gradient = f.credits[x] and transpose.total(whole, x, f.credits[x], x.dtype.compute)
     if gradient and x.form.rows then
       flow_through_rows(f, x, gradient)
@@ -199,6 +189,7 @@ local function sweep(f, whole, seeds, inputs)
       flow(f, { form = x.form, loops = x.form.loops, seed = seed }, x.form.result)
     end
   end
+  stop_waiting(f)
   for i, x in ipairs(inputs) do
     found[i] = transpose.total(whole, x, f.credits[x] or {}, x.dtype)
     if f.declared[x] then found[i] = transpose.in_place_of(found[i], f.declared[x], x) end
@@ -227,5 +218,7 @@ return function(tape, who, whole, results, gradients, inputs, declared)
     local access = { operand = x, subscripts = Form.at(form.loops) }
     seeds[i] = { form = form, loops = form.loops, access = access, value = value }
   end
-  return sweep({ tape = tape, who = who, credits = {}, declared = declared }, whole, seeds, inputs)
+  local f = { tape = tape, who = who, credits = {}, declared = declared, waiting = {} }
+  function f.follow(site, root) flow(f, site, root) end
+  return sweep(f, whole, seeds, inputs)
 end

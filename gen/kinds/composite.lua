@@ -12,6 +12,7 @@ local multiply = require "composite.multiply"
 local pairwise = require "kinds.pairwise"
 local parts = require "composite.parts"
 local rule = require "indexed.rule"
+local tiles = require "composite.tiles"
 local types = require "ir.types"
 
 ---@class Kernel
@@ -154,14 +155,16 @@ local function temporary_entry(form, temporary)
   for slot in ipairs(temporary.slots) do
     like[slot] = (temporary.like_slots[slot] or 0) - 1
   end
-  return ("{WICK_%s, %s, %d, %d, %s, %d, {%s}}"):format(
+  return ("{WICK_%s, %s, %d, %d, %s, %d, {%s}, %s, %s}"):format(
     temporary.dtype.name:upper(),
     rule.slots(form, temporary.slots),
     (temporary.slab or 0) - 1,
     (temporary.chunked or 0) - 1,
     temporary.has_lanes or false,
     temporary.like and number_of(temporary.like) or 0,
-    table.concat(like, ", ")
+    table.concat(like, ", "),
+    temporary.is_tiled or false,
+    tiles.slice_entry(temporary, number_of)
   )
 end
 
@@ -233,7 +236,10 @@ end
 ---@param few Cut?
 ---@return string
 local function composition(build, cut, few)
-  local form, temporaries, own, outputs = cut.whole, {}, {}, {}
+  local form, temporaries, own, outputs, tilings = cut.whole, {}, {}, {}, {}
+  for number, tiling in ipairs(cut.tilings) do
+    tilings[number] = tiles.entry(form, tiling)
+  end
   for number, temporary in ipairs(cut.temporaries) do
     temporaries[number] = temporary_entry(form, temporary)
   end
@@ -243,10 +249,11 @@ local function composition(build, cut, few)
   for number, x in ipairs(cut.outputs) do
     outputs[number] = rule.slots(form, x.slots)
   end
-  return ("{(const wick_slots[]){%s}, %s, %s, %d, %d, %s}"):format(
+  return ("{(const wick_slots[]){%s}, %s, %s, %s, %d, %d, %s}"):format(
     table.concat(outputs, ", "),
     rule.array("wick_temporary", temporaries),
     rule.array("wick_part", own),
+    rule.array("wick_tiling", tilings),
     cut.chunk and form:value(cut.chunk) or -1,
     few and few.most_rows or 0,
     few and "&(const wick_composition)" .. composition(build, few) or "NULL"

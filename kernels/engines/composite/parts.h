@@ -6,7 +6,8 @@
 #include "indexed/indexed.h"
 
 enum {
-    WICK_MAX_TENSORS = WICK_MAX_OPERANDS + WICK_MAX_TEMPORARIES
+    WICK_MAX_TENSORS = WICK_MAX_OPERANDS + WICK_MAX_TEMPORARIES,
+    WICK_MAX_LEVELS = WICK_MAX_RANK + 2 * WICK_MAX_SLOTS
 };
 
 /* How a call does a part's work. */
@@ -24,7 +25,7 @@ typedef struct wick_composite {
     wick_geometry geometry;
     wick_value values[WICK_MAX_PARAMS];
     int64_t columns, chunk; /* of the last axis, and how many of them a chunk has */
-    int sharers;            /* threads that take chunks, each running its parts alone; or 1 */
+    int sharers;            /* threads that take chunks or tiles, each alone; or 1 */
     uint8_t ways[WICK_MAX_PARTS + 1];
     int8_t homes[WICK_MAX_TENSORS]; /* the tensor whose memory each has: as a rule, itself */
     size_t offsets[WICK_MAX_TEMPORARIES];
@@ -35,20 +36,23 @@ static inline const wick_composite *wick_composite_of(const wick_plan *plan) {
     return (const wick_composite *)plan->state;
 }
 
-/* A call's tensors, with no data, and where each of their slots starts. */
-typedef struct wick_tensors {
-    const wick_plan *plan;
-    wick_context alone; /* the plan's, with one thread */
-    wick_tensor views[WICK_MAX_TENSORS];
-    int8_t starts[WICK_MAX_TENSORS][WICK_MAX_SLOTS];
-    bool is_turned[WICK_MAX_TENSORS]; /* a temporary whose order of axes is worth a copy */
-} wick_tensors;
-
-/* Where an operand of a part lies in one of those, in bytes. */
+/* Where an operand of a part lies in one of a call's tensors, in bytes. */
 typedef struct wick_place {
     int tensor;
     ptrdiff_t offset, step; /* the second for each column before its chunk */
 } wick_place;
+
+/* A call's tensors, with no data, and where each of their slots starts. */
+typedef struct wick_tensors {
+    const wick_plan *plan;
+    wick_context alone;     /* the plan's, with one thread */
+    wick_geometry geometry; /* the plan's, or that of a tile */
+    bool is_shared;         /* each thread takes such tiles alone */
+    wick_place places[WICK_MAX_TENSORS];
+    wick_tensor views[WICK_MAX_TENSORS];
+    int8_t starts[WICK_MAX_TENSORS][WICK_MAX_SLOTS];
+    bool is_turned[WICK_MAX_TENSORS]; /* a temporary whose order of axes is worth a copy */
+} wick_tensors;
 
 /* A part that is planned, with any that is fused to it. */
 typedef struct wick_step {
@@ -56,6 +60,27 @@ typedef struct wick_step {
     wick_place operands[WICK_MAX_INDEXED], extras[WICK_MAX_OPERANDS];
     wick_tensor extra_views[WICK_MAX_OPERANDS];
 } wick_step;
+
+/* How a call cuts a tiling's loops. Its levels are the axes of its group, and then those loops. */
+typedef struct wick_tiles {
+    const wick_tiling *tiling;
+    int axes, levels;
+    int64_t sizes[WICK_MAX_LEVELS], lengths[WICK_MAX_LEVELS];
+    uint32_t apart;     /* a bit for each level along which no two tiles add to one element */
+    int64_t tasks, run; /* the places along those, and the tiles at each */
+    bool is_shared;     /* threads take whole tasks */
+} wick_tiles;
+
+static inline const wick_temporary *wick_temporary_of(const wick_plan *plan, int tensor) {
+    return tensor < WICK_MAX_OPERANDS
+               ? NULL
+               : &wick_composite_of(plan)->composition->temporaries[tensor - WICK_MAX_OPERANDS];
+}
+
+/* Whether each thread has a temporary of its own. */
+static inline bool wick_is_private(const wick_temporary *own) {
+    return own->chunked >= 0 || own->is_tiled;
+}
 
 static inline const wick_gradient_details *wick_gradients_of(const wick_op *op) {
     return &((const wick_composite_details *)op->details)->gradient;
@@ -71,6 +96,26 @@ const wick_slots *wick_slots_of(const wick_plan *plan, int tensor);
 
 /* Fails only if a temporary would be too large. */
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors);
+
+wick_status wick_lay_out_temporary(wick_tensors *tensors, int tensor);
+
+/* Gives a temporary the view and the place of the tensor whose memory it has. */
+void wick_go_home(wick_tensors *tensors, int tensor);
+
+/* tiles.c. The tiling that starts with a part, or null. */
+const wick_tiling *wick_tiling_at(const wick_composition *composition, int part);
+
+wick_tiles wick_cut_tiles(const wick_tensors *tensors, const wick_tiling *tiling);
+
+/* Where one of a task's tiles starts along each level. */
+void wick_find_tile(const wick_tiles *tiles, int64_t task, int64_t number, int64_t *firsts);
+
+/* Gives the tensors a tile's geometry, and lays out its temporaries. With `is_seen`, it says
+ * whether the tile's queries can see any of its keys, and lays out nothing if not. */
+wick_status wick_enter_tile(wick_tensors *tensors, const wick_tiles *tiles, const int64_t *firsts,
+                            bool *is_seen);
+
+void wick_leave_tiles(wick_tensors *tensors);
 
 /* views.c. A tensor, or a chunk of it, as a part sees it. An output's axes are never broadcast. */
 wick_status wick_view_for_part(const wick_tensors *tensors, const wick_geometry *geometry,

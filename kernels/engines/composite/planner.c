@@ -83,6 +83,14 @@ static void choose_chunk(const wick_plan *plan, const wick_tensors *tensors,
         state->sharers = plan->context->threads;
 }
 
+/* The tensor that has another's elements, which is that one itself unless it is a slice. */
+static int whole_of(const wick_tensors *tensors, int tensor) {
+    const wick_temporary *own = wick_temporary_of(tensors->plan, tensor);
+    if (!own || !own->slice)
+        return tensor;
+    return tensors->views[own->slice->whole].dtype ? own->slice->whole : own->slice->stand_in;
+}
+
 /* Going backwards, drops the parts that nothing needs, and those that would only copy a tensor. */
 static void choose_ways(wick_composite *state, const wick_tensors *tensors) {
     bool is_needed[WICK_MAX_TENSORS] = {false};
@@ -98,12 +106,13 @@ static void choose_ways(wick_composite *state, const wick_tensors *tensors) {
             state->homes[to] = (int8_t)from;
             continue;
         }
-        if (!is_needed[to] || wick_element_count(out) == 0)
+        if (!is_needed[whole_of(tensors, to)] || wick_element_count(out) == 0)
             continue;
         for (int input = 0; input < part->op->input_count && part->tensors[input] >= 0; input++)
-            is_needed[part->tensors[input]] = true;
+            is_needed[whole_of(tensors, part->tensors[input])] = true;
         if (part->is_copy && !part->is_chunked && from >= WICK_MAX_OPERANDS &&
-            !tensors->is_turned[from] && state->homes[from] == from && wick_have_one_shape(x, out))
+            whole_of(tensors, from) == from && !tensors->is_turned[from] &&
+            state->homes[from] == from && wick_have_one_shape(x, out))
             state->homes[from] = state->homes[to];
         else
             state->ways[i] = part->is_fused ? WICK_FUSED : WICK_OWN_STEP;
@@ -151,7 +160,8 @@ static void add_step(wick_plan *plan, const wick_step *step, int64_t times, tota
 }
 
 /* A call whose loops make no tiles runs its general kernel, which has no epilogue. */
-static wick_status plan_part(wick_plan *plan, wick_tensors *tensors, int number, totals *all) {
+static wick_status plan_part(wick_plan *plan, wick_tensors *tensors, int number, int64_t times,
+                             totals *all) {
     wick_composite *state = (wick_composite *)plan->state;
     const bool is_chunked = state->composition->parts[number].is_chunked;
     const int64_t last = is_chunked ? state->columns % state->chunk : 0;
@@ -160,17 +170,69 @@ static wick_status plan_part(wick_plan *plan, wick_tensors *tensors, int number,
     status = status == WICK_OK && last ? wick_plan_step(tensors, number, last, &steps[1]) : status;
     if (status == WICK_ERROR_UNSUPPORTED && state->ways[number + 1] == WICK_FUSED) {
         state->ways[number + 1] = WICK_OWN_STEP;
-        return plan_part(plan, tensors, number, all);
+        return plan_part(plan, tensors, number, times, all);
     }
     WICK_TRY(status);
-    add_step(plan, &steps[0], is_chunked ? state->columns / state->chunk : 1, all);
+    add_step(plan, &steps[0], is_chunked ? state->columns / state->chunk : times, all);
     if (last)
         add_step(plan, &steps[1], 1, all);
     all->chunked_steps += is_chunked;
     return WICK_OK;
 }
 
-static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bool are_chunked) {
+/* Plans a tiling's parts for the tiles that are short along some levels, if there are any. */
+static wick_status plan_shape(wick_plan *plan, wick_tensors *tensors, const wick_tiles *tiles,
+                              uint32_t are_short, totals *all) {
+    int64_t firsts[WICK_MAX_LEVELS], times = 1;
+    for (int i = 0; i < tiles->levels; i++) {
+        const int64_t whole = tiles->sizes[i] / tiles->lengths[i];
+        firsts[i] = are_short >> i & 1 ? whole * tiles->lengths[i] : 0;
+        times *= are_short >> i & 1 ? 1 : whole;
+    }
+    WICK_TRY(wick_enter_tile(tensors, tiles, firsts, NULL));
+    for (int i = tiles->tiling->parts[0]; i < tiles->tiling->parts[1]; i++)
+        if (wick_composite_of(plan)->ways[i] == WICK_OWN_STEP)
+            WICK_TRY(plan_part(plan, tensors, i, times, all));
+    wick_leave_tiles(tensors);
+    return WICK_OK;
+}
+
+/* If one shape of tile cannot fuse two parts, none does, so the others are planned again. */
+static wick_status plan_tiles(wick_plan *plan, wick_tensors *tensors, const wick_tiling *tiling,
+                              totals *all) {
+    const wick_composite *state = wick_composite_of(plan);
+    const wick_tiles tiles = wick_cut_tiles(tensors, tiling);
+    const double operations = plan->operations;
+    uint8_t ways[sizeof state->ways];
+    uint32_t ragged = 0;
+    if (tiles.tasks * tiles.run == 0)
+        return WICK_OK;
+    for (int i = 0; i < tiles.levels; i++)
+        ragged |= (uint32_t)(tiles.sizes[i] % tiles.lengths[i] != 0) << i;
+    memcpy(ways, state->ways, sizeof ways);
+    for (uint32_t are_short = ragged; are_short; are_short = (are_short - 1) & ragged)
+        WICK_TRY(plan_shape(plan, tensors, &tiles, are_short, all));
+    WICK_TRY(plan_shape(plan, tensors, &tiles, 0, all));
+    if (memcmp(ways, state->ways, sizeof ways) == 0)
+        return WICK_OK;
+    plan->operations = operations;
+    return plan_tiles(plan, tensors, tiling, all);
+}
+
+static wick_status plan_parts(wick_plan *plan, wick_tensors *tensors, totals *all) {
+    const wick_composite *state = wick_composite_of(plan);
+    for (int i = 0; i < state->composition->part_count;) {
+        const wick_tiling *tiling = wick_tiling_at(state->composition, i);
+        if (tiling)
+            WICK_TRY(plan_tiles(plan, tensors, tiling, all));
+        else if (state->ways[i] == WICK_OWN_STEP)
+            WICK_TRY(plan_part(plan, tensors, i, 1, all));
+        i = tiling ? tiling->parts[1] : i + 1;
+    }
+    return state->composition->tiling_count ? wick_lay_out_tensors(plan, tensors) : WICK_OK;
+}
+
+static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bool are_private) {
     wick_composite *state = (wick_composite *)plan->state;
     const wick_composition *composition = state->composition;
     bool is_written[WICK_MAX_TENSORS] = {false};
@@ -181,7 +243,8 @@ static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bo
     }
     for (int i = 0, tensor = WICK_MAX_OPERANDS; i < composition->temporary_count; i++, tensor++) {
         const wick_tensor *x = &tensors->views[tensor];
-        if ((composition->temporaries[i].chunked >= 0) == are_chunked && is_written[tensor])
+        const wick_temporary *own = &composition->temporaries[i];
+        if (wick_is_private(own) == are_private && !own->slice && is_written[tensor])
             state->offsets[i] =
                 wick_reserve(plan, (size_t)wick_element_count(x), wick_dtype_bytes[x->dtype]);
     }
@@ -221,17 +284,19 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
         state->composition = state->composition->for_few_rows;
     state->columns = state->chunk = state->composition->chunk < 0 ? 1 : out->shape[out->rank - 1];
     state->sharers = 1;
+    memset(state->ways, WICK_SKIPPED, sizeof state->ways);
     for (int i = 0; i < WICK_MAX_TENSORS; i++)
         state->homes[i] = (int8_t)i;
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
     choose_ways(state, &tensors);
     if (state->columns > 1 && !has_formats(&tensors))
         choose_chunk(plan, &tensors, state);
+    for (int i = 0; i < state->composition->tiling_count; i++)
+        if (wick_cut_tiles(&tensors, &state->composition->tilings[i]).is_shared)
+            state->sharers = plan->context->threads;
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
     plan->threads = state->sharers;
-    for (int i = 0; i < state->composition->part_count; i++)
-        if (state->ways[i] == WICK_OWN_STEP)
-            WICK_TRY(plan_part(plan, &tensors, i, &all));
+    WICK_TRY(plan_parts(plan, &tensors, &all));
     reserve(plan, &tensors, &all);
     if (!plan->slowness.reason && all.slow_elements > FEW_ELEMENTS &&
         all.slow_elements >
@@ -254,6 +319,17 @@ static void explain_step(const wick_part *part, const wick_step *step, bool is_f
         step->plan.planner->explain(&step->plan, text);
 }
 
+/* Says how large the tiles are, and enters the first. */
+static void explain_tiles(wick_tensors *tensors, const wick_tiling *tiling, wick_text *text) {
+    const wick_tiles tiles = wick_cut_tiles(tensors, tiling);
+    wick_append(text, "tiles:   the parts that read a tile run for each");
+    for (int i = 0; i < tiles.levels; i++)
+        wick_append(text, "%s %" PRId64 " of %" PRId64, i ? " by" : "",
+                    wick_lesser(tiles.lengths[i], tiles.sizes[i]), tiles.sizes[i]);
+    wick_append(text, "%s\n", tiles.is_shared ? ", which threads take whole" : "");
+    (void)wick_enter_tile(tensors, &tiles, (int64_t[WICK_MAX_LEVELS]){0}, NULL);
+}
+
 static void explain(const wick_plan *plan, wick_text *text) {
     const wick_composite *state = wick_composite_of(plan);
     wick_tensors tensors;
@@ -263,11 +339,19 @@ static void explain(const wick_plan *plan, wick_text *text) {
                     state->columns);
     if (wick_lay_out_tensors(plan, &tensors) != WICK_OK)
         return;
-    for (int i = 0; i < state->composition->part_count; i++)
+    for (int i = 0, end = -1; i < state->composition->part_count; i++) {
+        const wick_tiling *tiling = wick_tiling_at(state->composition, i);
+        if (i == end)
+            wick_leave_tiles(&tensors);
+        if (tiling) {
+            explain_tiles(&tensors, tiling, text);
+            end = tiling->parts[1];
+        }
         if (state->ways[i] == WICK_OWN_STEP &&
             wick_plan_step(&tensors, i, state->chunk, &step) == WICK_OK)
             explain_step(&state->composition->parts[i], &step, state->ways[i + 1] == WICK_FUSED,
                          text);
+    }
 }
 
 WICK_API const wick_planner wick_composite_planner = {.packer = &wick_composite_packer,

@@ -1,5 +1,5 @@
 /* Running a composite op's parts: first those that take all of the columns, and then for each
- * chunk, the others. */
+ * chunk, the others. Those of a tiling run for each of its tiles. */
 #include <stdatomic.h>
 
 #include "parts.h"
@@ -10,7 +10,8 @@ typedef struct job {
     const wick_step
         *steps[2]; /* of the parts that take chunks: for a whole one, and for the last */
     int step_count;
-    _Atomic int64_t failed; /* the first column of a chunk that failed; or -1 */
+    _Atomic int64_t failed; /* the first column of a chunk that failed, or a task of tiles; or -1 */
+    const wick_tiles *tiles;
 } job;
 
 static void *locate(const job *j, wick_place place, size_t thread, int64_t first) {
@@ -19,7 +20,7 @@ static void *locate(const job *j, wick_place place, size_t thread, int64_t first
     uintptr_t address = (uintptr_t)(number < 0 ? j->run->data[place.tensor] : j->run->workspace);
     if (number >= 0)
         address += state->offsets[number];
-    if (number >= 0 && state->composition->temporaries[number].chunked >= 0)
+    if (number >= 0 && wick_is_private(&state->composition->temporaries[number]))
         address += state->threads_at + thread * state->thread_bytes;
     return (void *)(address + (uintptr_t)(place.offset + first * place.step));
 }
@@ -42,17 +43,64 @@ static wick_status take_step(const job *j, const wick_step *step, size_t thread,
     return step->plan.planner->run(&step->plan, &run);
 }
 
-static wick_status take_parts(const job *j, wick_tensors *tensors, bool are_chunked,
-                              int64_t first) {
+static wick_status take_part(const job *j, wick_tensors *tensors, int number, size_t thread,
+                             int64_t first) {
     const wick_composite *state = wick_composite_of(j->plan);
-    for (int i = 0; i < state->composition->part_count; i++) {
-        wick_step step;
-        if (state->composition->parts[i].is_chunked != are_chunked ||
-            state->ways[i] != WICK_OWN_STEP)
-            continue;
-        WICK_TRY(
-            wick_plan_step(tensors, i, wick_lesser(state->chunk, state->columns - first), &step));
-        WICK_TRY(take_step(j, &step, 0, first));
+    wick_step step;
+    if (state->ways[number] != WICK_OWN_STEP)
+        return WICK_OK;
+    WICK_TRY(
+        wick_plan_step(tensors, number, wick_lesser(state->chunk, state->columns - first), &step));
+    return take_step(j, &step, thread, first);
+}
+
+/* A task's tiles are taken in order, as they add to the same elements. */
+static wick_status take_task(const job *j, wick_tensors *tensors, size_t thread, int64_t task) {
+    const int *parts = j->tiles->tiling->parts;
+    for (int64_t number = 0; number < j->tiles->run; number++) {
+        int64_t firsts[WICK_MAX_LEVELS];
+        bool is_seen;
+        wick_find_tile(j->tiles, task, number, firsts);
+        WICK_TRY(wick_enter_tile(tensors, j->tiles, firsts, &is_seen));
+        for (int i = parts[0]; is_seen && i < parts[1]; i++)
+            WICK_TRY(take_part(j, tensors, i, thread, 0));
+    }
+    return WICK_OK;
+}
+
+static void take_tasks(const void *argument, size_t thread, size_t task, size_t end) {
+    job *j = (job *)argument;
+    wick_tensors tensors;
+    const wick_status status = wick_lay_out_tensors(j->plan, &tensors);
+    for (; task < end && j->failed < 0; task++)
+        if (status != WICK_OK || take_task(j, &tensors, thread, (int64_t)task) != WICK_OK)
+            j->failed = (int64_t)task;
+}
+
+static wick_status take_tiles(job *j, wick_tensors *tensors, const wick_tiles *tiles) {
+    j->tiles = tiles;
+    if (tiles->is_shared)
+        wick_share_work(j->plan->context, wick_composite_of(j->plan)->sharers, (size_t)tiles->tasks,
+                        take_tasks, j);
+    /* An error's message is its thread's own, so this one meets it again. */
+    for (int64_t task = 0; task < tiles->tasks; task++)
+        if (!tiles->is_shared || task == j->failed)
+            WICK_TRY(take_task(j, tensors, 0, task));
+    wick_leave_tiles(tensors);
+    return WICK_OK;
+}
+
+static wick_status take_parts(job *j, wick_tensors *tensors, bool are_chunked, int64_t first) {
+    const wick_composition *composition = wick_composite_of(j->plan)->composition;
+    for (int i = 0; i < composition->part_count;) {
+        const wick_tiling *tiling = are_chunked ? NULL : wick_tiling_at(composition, i);
+        if (tiling) {
+            const wick_tiles tiles = wick_cut_tiles(tensors, tiling);
+            WICK_TRY(take_tiles(j, tensors, &tiles));
+        } else if (composition->parts[i].is_chunked == are_chunked) {
+            WICK_TRY(take_part(j, tensors, i, 0, first));
+        }
+        i = tiling ? tiling->parts[1] : i + 1;
     }
     return WICK_OK;
 }

@@ -19,15 +19,12 @@ static void drop_axis(wick_tensor *x, int axis) {
 static void take_operand(const wick_tensors *tensors, const wick_part *part, int operand,
                          int64_t columns, call *c) {
     const int tensor = (int)part->tensors[operand], slot = (int)part->chunked_slots[operand];
-    const wick_composite *state = wick_composite_of(tensors->plan);
-    const wick_temporary *own = tensor < WICK_MAX_OPERANDS
-                                    ? NULL
-                                    : &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
+    const wick_temporary *own = wick_temporary_of(tensors->plan, tensor);
     const int8_t *starts = tensors->starts[tensor];
     wick_tensor *x = &c->views[operand];
     wick_place *place = &c->places[operand];
     *x = tensors->views[tensor];
-    *place = (wick_place){state->homes[tensor], 0, 0};
+    *place = tensors->places[tensor];
     memcpy(c->geometry.starts[operand], starts, WICK_MAX_SLOTS);
     if (slot >= 0 && starts[slot] >= 0) {
         if (!own || own->chunked < 0)
@@ -79,7 +76,7 @@ static wick_status begin_call(const wick_tensors *tensors, const wick_part *part
                               call *c) {
     const wick_composite *state = wick_composite_of(tensors->plan);
     wick_request *request = &c->asked.request;
-    c->geometry = state->geometry;
+    c->geometry = tensors->geometry;
     if (part->is_chunked)
         c->geometry.values[state->composition->chunk] = columns;
     c->asked.geometry = &c->geometry;
@@ -151,8 +148,8 @@ static wick_status fuse(const wick_tensors *tensors, const wick_part *part, int6
 wick_status wick_plan_step(wick_tensors *tensors, int number, int64_t columns, wick_step *step) {
     const wick_composite *state = wick_composite_of(tensors->plan);
     const wick_part *part = &state->composition->parts[number];
-    wick_context *context =
-        part->is_chunked && state->sharers > 1 ? &tensors->alone : tensors->plan->context;
+    const bool is_alone = tensors->is_shared || (part->is_chunked && state->sharers > 1);
+    wick_context *context = is_alone ? &tensors->alone : tensors->plan->context;
     call c;
     fusion f;
     WICK_TRY(begin_call(tensors, part, columns, &c));

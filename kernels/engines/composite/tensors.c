@@ -20,7 +20,7 @@ const wick_slots *wick_slots_of(const wick_plan *plan, int tensor) {
 static ptrdiff_t spacing_of(const wick_tensors *tensors, int tensor, int slot, int back) {
     if (slot < 0 || tensors->starts[tensor][slot] < 0)
         return 0;
-    const wick_geometry *geometry = &wick_composite_of(tensors->plan)->geometry;
+    const wick_geometry *geometry = &tensors->geometry;
     const int rank = wick_slot_axes(geometry, wick_slots_of(tensors->plan, tensor)->at[slot]).rank;
     const int axis = tensors->starts[tensor][slot] + rank - 1 - back;
     const wick_tensor *x = &tensors->views[tensor];
@@ -64,7 +64,7 @@ static bool turn(wick_tensor *x, int count) {
     return true;
 }
 
-static wick_status lay_out(wick_tensors *tensors, int tensor) {
+wick_status wick_lay_out_temporary(wick_tensors *tensors, int tensor) {
     const wick_plan *plan = tensors->plan;
     const wick_composite *state = wick_composite_of(plan);
     const wick_temporary *own = &state->composition->temporaries[tensor - WICK_MAX_OPERANDS];
@@ -72,7 +72,7 @@ static wick_status lay_out(wick_tensors *tensors, int tensor) {
     wick_group shape;
     int8_t *starts = tensors->starts[tensor];
     WICK_TRY(wick_join_slots(plan->op, "what it keeps between its parts", &own->slots,
-                             &state->geometry, &shape, starts));
+                             &tensors->geometry, &shape, starts));
     if (own->chunked >= 0)
         shape.sizes[starts[own->chunked]] = state->chunk;
     for (int slot = 0; slot < own->slots.count; slot++) {
@@ -116,15 +116,27 @@ static wick_status spell_out(wick_tensors *tensors, int operand) {
     return WICK_OK;
 }
 
+void wick_go_home(wick_tensors *tensors, int tensor) {
+    const int home = (int)wick_composite_of(tensors->plan)->homes[tensor];
+    tensors->views[tensor] = tensors->views[home];
+    tensors->places[tensor] = (wick_place){home, 0, 0};
+    if (home < tensors->plan->op->input_count)
+        memcpy(tensors->starts[tensor], tensors->starts[home], WICK_MAX_SLOTS);
+}
+
+/* The temporaries of tiles are left as large as they get. */
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     const wick_composite *state = wick_composite_of(plan);
+    const int end = WICK_MAX_OPERANDS + state->composition->temporary_count;
     tensors->plan = plan;
+    wick_leave_tiles(tensors);
     if (state->sharers > 1) {
         memcpy(&tensors->alone, plan->context, offsetof(wick_context, pool));
         tensors->alone.threads = tensors->alone.most_at_once = 1;
     }
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         tensors->views[i] = plan->operands[i];
+        tensors->places[i] = (wick_place){i, 0, 0};
         const wick_format *format = plan->operands[i].format;
         if (format && format->is_packed && !wick_packing_of(&plan->operands[i])) /* only copied */
             tensors->views[i].format = ((const wick_packing *)format)->weight.format;
@@ -133,14 +145,16 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
         else
             memcpy(tensors->starts[i], state->geometry.starts[i], WICK_MAX_SLOTS);
     }
-    for (int i = 0; i < state->composition->temporary_count; i++)
-        WICK_TRY(lay_out(tensors, WICK_MAX_OPERANDS + i));
-    for (int i = 0, tensor = WICK_MAX_OPERANDS; i < state->composition->temporary_count;
-         i++, tensor++) {
-        const int home = (int)state->homes[tensor];
-        tensors->views[tensor] = tensors->views[home];
-        if (home < plan->op->input_count)
-            memcpy(tensors->starts[tensor], tensors->starts[home], WICK_MAX_SLOTS);
+    for (int tensor = WICK_MAX_OPERANDS; tensor < end; tensor++)
+        if (!wick_temporary_of(plan, tensor)->is_tiled)
+            WICK_TRY(wick_lay_out_temporary(tensors, tensor));
+    for (int tensor = WICK_MAX_OPERANDS; tensor < end; tensor++)
+        if (!wick_temporary_of(plan, tensor)->is_tiled)
+            wick_go_home(tensors, tensor);
+    for (int i = 0; i < state->composition->tiling_count; i++) {
+        const wick_tiles tiles = wick_cut_tiles(tensors, &state->composition->tilings[i]);
+        WICK_TRY(wick_enter_tile(tensors, &tiles, (int64_t[WICK_MAX_LEVELS]){0}, NULL));
+        wick_leave_tiles(tensors);
     }
     return WICK_OK;
 }
