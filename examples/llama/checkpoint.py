@@ -8,10 +8,24 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import wick
+from llama.errors import ModelError
 from llama.text import Text
 
 Array = NDArray[Any]
 Weight: TypeAlias = Array | wick.Quantized
+
+
+@dataclass(frozen=True)
+class Experts:
+    count: int
+    used: int  # by each token
+    hidden: int  # the width inside each
+    shared_hidden: int  # that of the one which every token uses, or 0 if there is none
+    normalizes: bool  # whether a token's shares are scaled to add up to 1
+
+    def __post_init__(self) -> None:
+        if not 0 < self.used <= self.count:
+            raise ModelError(f"the model gives each token {self.used} of {self.count} experts")
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,7 @@ class Config:
     rope_base: float
     rope_divisors: Sequence[float]  # what rope scaling divides each frequency by
     is_interleaved: bool  # whether rope turns neighbours, or one element from each half
+    experts: Experts | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from gguf import GGUFReader, ReaderTensor
 
 import wick
-from llama.checkpoint import Array, Checkpoint, Config, Weight
+from llama.checkpoint import Array, Checkpoint, Config, Experts, Weight
 from llama.errors import ModelError, require
 from llama.gguf_tokenizer import text_of
 
@@ -55,13 +55,25 @@ def rope_divisors(given: dict[str, Any], stored: Sequence[float]) -> list[float]
     return [each * (factor if factor and kind == "linear" else 1) for each in stored]
 
 
+def experts_of(given: dict[str, Any], family: str) -> Experts:
+    is_qwen, used = family == "qwen2moe", given["expert_used_count"]
+    hidden = given["feed_forward_length"]
+    usual = hidden // max(used, 1) if is_qwen else hidden
+    return Experts(
+        count=given["expert_count"],
+        used=used,
+        hidden=given.get("expert_feed_forward_length", usual),
+        shared_hidden=given.get("expert_shared_feed_forward_length", hidden if is_qwen else 0),
+        normalizes=given.get("expert_weights_norm", not is_qwen),
+    )
+
+
 def config_of(metadata: dict[str, Any], vocabulary: int, divisors: list[float] | None) -> Config:
     family = metadata["general.architecture"]
-    require("architecture", family, "llama", "qwen2")
+    require("architecture", family, "llama", "qwen2", "qwen2moe")
     given = {name.removeprefix(f"{family}."): value for name, value in metadata.items()}
     heads, context = given["attention.head_count"], given["context_length"]
     head_size = given.get("attention.key_length", given["embedding_length"] // heads)
-    require("expert_count", given.get("expert_count", 0), 0)
     require("rope.dimension_count", given.get("rope.dimension_count", head_size), head_size)
     return Config(
         layers=given["block_count"],
@@ -76,6 +88,7 @@ def config_of(metadata: dict[str, Any], vocabulary: int, divisors: list[float] |
         rope_base=given.get("rope.freq_base", 10000.0),
         rope_divisors=rope_divisors(given, divisors or [1.0] * (head_size // 2)),
         is_interleaved=family == "llama",
+        experts=experts_of(given, family) if given.get("expert_count") else None,
     )
 
 

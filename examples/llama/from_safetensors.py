@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
 import wick
-from llama.checkpoint import Array, Checkpoint, Config, Weight, frequencies
+from llama.checkpoint import Array, Checkpoint, Config, Experts, Weight, frequencies
 from llama.errors import ModelError, require
 from llama.text import Text
 
@@ -32,9 +33,17 @@ GGUF_NAMES = {
     "mlp.gate_proj": "ffn_gate",
     "mlp.up_proj": "ffn_up",
     "mlp.down_proj": "ffn_down",
+    "mlp.gate.": "ffn_gate_inp.",
+    "block_sparse_moe.gate": "ffn_gate_inp",
+    "mlp.shared_expert_gate": "ffn_gate_inp_shexp",
+    "mlp.shared_expert.gate_proj": "ffn_gate_shexp",
+    "mlp.shared_expert.up_proj": "ffn_up_shexp",
+    "mlp.shared_expert.down_proj": "ffn_down_shexp",
     "model.norm": "output_norm",
     "lm_head": "output",
 }
+EXPERT = r"(blk\.\d+)\.\w+\.experts\.(\d+)\.(w[123]|gate|up|down)(?:_proj)?\.weight"
+MIXTRAL_NAMES = {"w1": "gate", "w2": "down", "w3": "up"}
 
 
 def read_json(path: Path) -> Json:
@@ -62,15 +71,28 @@ def rope_divisors(rope: Json, unscaled: list[float]) -> list[float]:
     return [divisor(frequency) for frequency in unscaled]
 
 
+def experts_of(given: Json) -> Experts | None:
+    if given["model_type"] not in ("mixtral", "qwen2_moe"):
+        return None
+    is_mixtral = given["model_type"] == "mixtral"
+    return Experts(
+        count=given["num_local_experts" if is_mixtral else "num_experts"],
+        used=given["num_experts_per_tok"],
+        hidden=given["intermediate_size" if is_mixtral else "moe_intermediate_size"],
+        shared_hidden=0 if is_mixtral else given["shared_expert_intermediate_size"],
+        normalizes=is_mixtral or given.get("norm_topk_prob", False),
+    )
+
+
 def config_of(given: Json) -> Config:
-    require("model_type", given["model_type"], "llama", "mistral", "qwen2")
+    require("model_type", given["model_type"], "llama", "mistral", "mixtral", "qwen2", "qwen2_moe")
     require("hidden_act", given.get("hidden_act", "silu"), "silu")
     require("quantization_config", given.get("quantization_config"), None)
     rope = given | (given.get("rope_scaling") or given.get("rope_parameters") or {})
     heads, base = given["num_attention_heads"], rope.get("rope_theta", 10000.0)
     head_size = given.get("head_dim") or given["hidden_size"] // heads
     context = given["max_position_embeddings"]
-    if given.get("use_sliding_window", given["model_type"] == "mistral"):
+    if given.get("use_sliding_window", given["model_type"] in ("mistral", "mixtral")):
         context = min(context, given.get("sliding_window") or context)  # so that it never slides
     return Config(
         layers=given["num_hidden_layers"],
@@ -85,6 +107,7 @@ def config_of(given: Json) -> Config:
         rope_base=base,
         rope_divisors=rope_divisors(rope, frequencies(base, head_size)),
         is_interleaved=False,
+        experts=experts_of(given),
     )
 
 
@@ -131,6 +154,28 @@ def find_tensors(folder: Path) -> dict[str, Path]:
     return {name: folder / file for file in files for name in open_shard(folder / file).keys()}  # noqa: SIM118
 
 
+def read_experts(name: str, readers: dict[int, Callable[[], Array]]) -> Array:
+    matrices = [readers[each]() for each in range(len(readers)) if each in readers]
+    if len(matrices) < len(readers) or len({(each.shape, each.dtype) for each in matrices}) > 1:
+        raise ModelError(f"an expert of {name} is missing, or is unlike the others")
+    return np.stack(matrices)
+
+
+def readers_of(paths: dict[str, Path]) -> dict[str, Callable[[], Weight]]:
+    """By GGUF's names, where one tensor holds a matrix of each of a layer's experts."""
+    readers: dict[str, Callable[[], Weight]] = {}
+    experts: dict[str, dict[int, Callable[[], Array]]] = {}
+    for name, path in paths.items():
+        renamed = re.sub("|".join(map(re.escape, GGUF_NAMES)), lambda x: GGUF_NAMES[x[0]], name)
+        if expert := re.fullmatch(EXPERT, renamed):
+            layer, number, role = expert.groups()
+            stack = f"{layer}.ffn_{MIXTRAL_NAMES.get(role, role)}_exps.weight"
+            experts.setdefault(stack, {})[int(number)] = partial(read_tensor, path, name)
+        elif not name.endswith("rotary_emb.inv_freq"):  # old files store what the config implies
+            readers[renamed] = partial(read_tensor, path, name)
+    return readers | {name: partial(read_experts, name, each) for name, each in experts.items()}
+
+
 def read_folder(folder: Path) -> Checkpoint:
     given = read_json(folder / "config.json")
     if not given:
@@ -140,15 +185,10 @@ def read_folder(folder: Path) -> Checkpoint:
     for needed in (TABLE, *["lm_head.weight"] * (not is_tied)):
         if needed not in paths:
             raise ModelError(f"the model has no tensor {needed}")
-    tensors: dict[str, Callable[[], Weight]] = {}
-    for name, path in paths.items():
-        if not name.endswith("rotary_emb.inv_freq"):  # old files store what the config implies
-            renamed = re.sub("|".join(GGUF_NAMES), lambda part: GGUF_NAMES[part[0]], name)
-            tensors[renamed] = partial(read_tensor, path, name)
     table = open_shard(paths[TABLE]).get_slice(TABLE)
 
     def embed(tokens: Sequence[int]) -> Array:
         rows: Array = wick.cast(wick.concat([table[each : each + 1] for each in tokens], 0), "f32")
         return rows
 
-    return Checkpoint(config, text_of(folder, given), tensors, embed)
+    return Checkpoint(config, text_of(folder, given), readers_of(paths), embed)

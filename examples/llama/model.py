@@ -7,6 +7,7 @@ import numpy as np
 import wick
 from llama.checkpoint import Array, Checkpoint, Config, frequencies
 from llama.errors import ModelError
+from llama.feed_forward import load_feed_forward
 from llama.weights import Loader
 
 DEFAULT_CONTEXT = 2048
@@ -42,16 +43,14 @@ class Batch:
 
 class Layer:
     def __init__(self, config: Config, loader: Loader, index: int, cache: Array) -> None:
-        name, width, hidden = f"blk.{index}.", config.width, config.hidden
+        name, width = f"blk.{index}.", config.width
         queries, keys = config.heads * config.head_size, config.key_heads * config.head_size
         sizes = {name + "attn_q": queries, name + "attn_k": keys, name + "attn_v": keys}
         self.attention_norm = loader.vector(name + "attn_norm.weight", width)
         self.qkv = loader.projections(width, sizes)
         self.output = loader.projection(name + "attn_output", queries, width)
         self.feed_forward_norm = loader.vector(name + "ffn_norm.weight", width)
-        self.up = loader.projection(name + "ffn_up", width, hidden)
-        self.gate = loader.projection(name + "ffn_gate", width, hidden)
-        self.down = loader.projection(name + "ffn_down", hidden, width)
+        self.block = load_feed_forward(config, loader, index)
         self.config, self.cache, self.span = config, cache, wick.span(f"layer {index}")
         self.keys, self.values = np.split(cache, 2)
 
@@ -71,11 +70,8 @@ class Layer:
         )
 
     def feed_forward(self, b: Batch) -> None:
-        up, gate, down, hidden = self.up, self.gate, self.down, b.hidden
         wick.rms_norm(b.x, self.feed_forward_norm, self.config.epsilon, out=b.normed)
-        wick.linear(b.normed, up.weight, up.bias, out=hidden)
-        wick.linear(b.normed, gate.weight, gate.bias, epilogue=(wick.swiglu, hidden), out=hidden)
-        wick.linear(hidden, down.weight, down.bias, epilogue=(wick.add, b.x), out=b.x)
+        self.block.add_to(b.x, b.normed, b.hidden)
 
 
 class Llama:

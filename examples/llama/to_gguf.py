@@ -27,6 +27,12 @@ def write_config(writer: GGUFWriter, config: Config) -> None:
     writer.add_context_length(config.context)
     writer.add_layer_norm_rms_eps(config.epsilon)
     writer.add_rope_freq_base(config.rope_base)
+    if experts := config.experts:
+        writer.add_expert_count(experts.count)
+        writer.add_expert_used_count(experts.used)
+        writer.add_expert_feed_forward_length(experts.hidden)
+        writer.add_expert_shared_feed_forward_length(experts.shared_hidden)
+        writer.add_expert_weights_norm(experts.normalizes)
     if any(each != 1 for each in config.rope_divisors):
         writer.add_tensor("rope_freqs.weight", np.array(config.rope_divisors, np.float32))
 
@@ -73,7 +79,7 @@ def write_tensor(writer: GGUFWriter, name: str, tensor: Weight) -> None:
         writer.add_tensor(
             name, tensor.data, raw_dtype=GGMLQuantizationType(tensor.format.gguf_type)
         )
-    elif tensor.ndim == 1:
+    elif tensor.ndim == 1 or "ffn_gate_inp" in name:
         writer.add_tensor(name, wick.cast(tensor, "f32"))
     elif tensor.dtype.name == "bfloat16":
         writer.add_tensor(name, tensor.view(np.uint8), raw_dtype=GGMLQuantizationType.BF16)
@@ -84,13 +90,15 @@ def write_tensor(writer: GGUFWriter, name: str, tensor: Weight) -> None:
 def write_gguf(checkpoint: Checkpoint, path: Path, format: str | None) -> None:
     """The file appears whole or not at all."""
     config = checkpoint.config
+    family = "qwen2moe" if config.experts and config.experts.shared_hidden else "llama"
+    interleaves = family == "llama" and not config.is_interleaved
     with draft_of(path) as draft:
-        writer = GGUFWriter(draft, "llama")
+        writer = GGUFWriter(draft, family)
         write_config(writer, config)
         write_text(writer, checkpoint.text, config.vocabulary)
         for name, read in checkpoint.tensors.items():
-            tensor = quantize(read(), format, is_head=name == f"{checkpoint.head}.weight")
-            if not config.is_interleaved and (".attn_q." in name or ".attn_k." in name):
+            tensor = quantize(read(), format, name, checkpoint.head)
+            if interleaves and (".attn_q." in name or ".attn_k." in name):
                 tensor = interleave(tensor, config.head_size)
             write_tensor(writer, name, tensor)
         writer.write_header_to_file()

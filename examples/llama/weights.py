@@ -21,14 +21,16 @@ class Projection:
     columns: slice  # its place among the outputs of those that it was loaded with
 
 
-def quantize(weight: Weight, format: str | None, is_head: bool) -> Weight:
+def quantize(weight: Weight, format: str | None, name: str, head: str) -> Weight:
     """Chooses as `wick quantize` does, but leaves alone what is quantized already."""
-    if format is None or isinstance(weight, wick.Quantized) or weight.ndim != 2:
+    if format is None or isinstance(weight, wick.Quantized) or weight.ndim < 2:
         return weight
-    if is_head and format != "q8_0":
+    if "ffn_gate_inp" in name:
+        return weight  # a router is small, and its errors change which experts run
+    if name == f"{head}.weight" and format != "q8_0":
         format = "q6_k"  # errors in the output weight reach the logits undiluted
     for each in (format, FALLBACKS.get(format, format)):
-        if weight.shape[1] % wick.get_formats()[each].block == 0:
+        if weight.shape[-1] % wick.get_formats()[each].block == 0:
             return wick.quantize(weight, each)
     return weight
 
@@ -55,6 +57,8 @@ class Loader:
         if name not in self.unread:
             raise ModelError(f"the model has no tensor {name}")
         tensor = self.unread.pop(name)()
+        if len(shape) == 1 and tensor.shape == (1, *shape):
+            tensor = tensor[0]  # a projection to one number is stored either way
         if tensor.shape != shape:
             raise ModelError(f"{name} has shape {tensor.shape}, but the model's sizes give {shape}")
         return tensor
@@ -69,7 +73,7 @@ class Loader:
         weights = {}
         for name, size in outputs.items():
             weight = self.take(f"{name}.weight", size, inputs)
-            weights[name] = quantize(weight, self.format, is_head=name == self.head)
+            weights[name] = quantize(weight, self.format, f"{name}.weight", self.head)
 
         def likeness(name: str) -> tuple[str, bool]:
             return kind_of(weights[name]), f"{name}.bias" in self.unread
@@ -89,6 +93,13 @@ class Loader:
 
     def projection(self, name: str, inputs: int, outputs: int) -> Projection:
         return self.projections(inputs, {name: outputs})[0]
+
+    def experts(self, name: str, count: int, inputs: int, outputs: int) -> wick.Packed:
+        name += ".weight"
+        weight = quantize(self.take(name, count, outputs, inputs), self.format, name, self.head)
+        self.nbytes += weight.nbytes
+        packed: wick.Packed = wick.pack(weight, "indexed_linear")
+        return packed
 
     def finish(self) -> None:
         """A tensor that is left over belongs to some step that this program does not take."""

@@ -45,6 +45,11 @@ def assert_same_logits(found, wanted):
     assert np.abs(found - wanted).max() < 1e-3 * np.abs(wanted).max()
 
 
+def typical_error(found, wanted):
+    """That of the median token, as rounding may send a few to other experts."""
+    return np.median(np.linalg.norm(found - wanted, axis=1) / np.linalg.norm(wanted, axis=1))
+
+
 def reference_logits(reference, tokens):
     with torch.no_grad():
         return reference(torch.tensor([tokens])).logits[0].numpy()
@@ -122,6 +127,9 @@ def test_a_gguf_file_gives_the_same_model(checkpoint, story, tmp_path):
 SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 320}
 SIZES |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 128}
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+MIXTRAL = {"num_local_experts": 5, "num_experts_per_tok": 2}
+QWEN_MOE = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 32}
+QWEN_MOE |= {"shared_expert_intermediate_size": 128}
 VARIANTS = {
     "untied": ("llama", {}),
     "tied": ("llama", {"tie_word_embeddings": True}),
@@ -130,6 +138,9 @@ VARIANTS = {
     "llama3": ("llama", {"rope_parameters": LLAMA3 | {"original_max_position_embeddings": 64}}),
     "mistral": ("mistral", {"sliding_window": 48}),
     "qwen2": ("qwen2", {}),
+    "mixtral": ("mixtral", MIXTRAL),
+    "qwen2_moe": ("qwen2_moe", QWEN_MOE),
+    "partly_experts": ("qwen2_moe", QWEN_MOE | {"mlp_only_layers": [0], "norm_topk_prob": True}),
 }
 TOKENS = np.random.default_rng(0).integers(320, size=48).tolist()
 
@@ -181,6 +192,31 @@ def test_quantizing_on_load_is_quantizing_into_a_file(small):
     found = Llama(read_checkpoint(small / "model.gguf")).feed(TOKENS)
     wanted = Llama(read_checkpoint(small), "q4_k").feed(TOKENS)
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
+def test_experts_are_quantized_but_not_their_router(tmp_path):
+    def kinds(name):
+        return {each.name: each.tensor_type for each in gguf.GGUFReader(tmp_path / name).tensors}
+
+    reference = make_model(tmp_path, "qwen2_moe", **QWEN_MOE)
+    write_gguf(read_checkpoint(tmp_path), tmp_path / "plain.gguf", None)
+    write_gguf(read_checkpoint(tmp_path), tmp_path / "saved.gguf", "q8_0")
+    support.command("quantize", "plain.gguf", "made.gguf", "--format", "q8_0", cwd=tmp_path)
+    assert kinds("saved.gguf") == kinds("made.gguf")
+    assert kinds("saved.gguf")["blk.0.ffn_up_exps.weight"].name == "Q8_0"
+    wanted = reference_logits(reference, TOKENS)
+    for source, format in ((tmp_path, "q8_0"), (tmp_path / "saved.gguf", None)):
+        found = Llama(read_checkpoint(source), format).feed(TOKENS, last=len(TOKENS))
+        assert typical_error(found, wanted) < 0.03
+
+
+def test_an_expert_that_is_missing_is_refused(tmp_path):
+    make_model(tmp_path, "mixtral", **MIXTRAL)
+    tensors = load_file(tmp_path / "model.safetensors")
+    del tensors["model.layers.1.block_sparse_moe.experts.2.w3.weight"]
+    save_file(tensors, tmp_path / "model.safetensors")
+    with pytest.raises(ModelError, match=r"an expert of blk\.1\.ffn_up_exps\.weight is missing"):
+        Llama(read_checkpoint(tmp_path))
 
 
 def test_the_cache_is_reused_and_generation_ends_with_the_context(small):
