@@ -130,8 +130,10 @@ end
 ---@param lse Node
 ---@return Node
 local function weigh(score, lse)
-  local weight = softmax.formulas.weigh(Value.new(score, score.type), Value.new(lse, lse.type))
-  return P.select(P.eq(score, -math.huge), 0, weight.node)
+  local tuned = softmax.formulas.weigh(Value.new(score, score.type), Value.new(lse, lse.type))
+  local weight = P.call("exp", P.libm("exp", score - lse), tuned.node)
+  weight.callee = softmax.formulas.weigh
+  return P.select(P.eq(score, -math.huge), 0, weight)
 end
 
 --- Takes the gradients that a softmax has waited for to its sink, its scores and its values.
