@@ -20,7 +20,7 @@ local LARGEST_GROUP = 2
 ---@field found table<integer, Node> each member's whole gradient
 
 --- x -> matrix x + offset, with the matrix's rows one after another, and then the offset.
----@alias Affine Node[]
+---@alias AffineMap Node[]
 
 ---@param node Node
 ---@param value number
@@ -28,10 +28,10 @@ local LARGEST_GROUP = 2
 local function is_constant(node, value) return node.op == "constant" and node.attr == value end
 
 --- The affine map that does one and then another.
----@param first Affine
----@param second Affine
+---@param first AffineMap
+---@param second AffineMap
 ---@param size integer
----@return Affine
+---@return AffineMap
 local function compose(first, second, size)
   local both, offsets = {}, size * size
   for row = 0, size - 1 do
@@ -49,7 +49,7 @@ local function compose(first, second, size)
 end
 
 --- Where each column's affine map, after those of all later columns, takes 0.
----@param map Affine
+---@param map AffineMap
 ---@param size integer
 ---@param way ScanWay
 ---@return Node[]
