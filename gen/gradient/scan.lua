@@ -7,7 +7,7 @@ local diagnostic = require "language.diagnostic"
 local rows = require "ir.rows"
 
 --- A group of n members takes a scan of n^2 + n values.
-local LARGEST_GROUP = 2
+local LARGEST_GROUP = 4
 
 --- The gradient of each of some operands, given that of each of some results.
 ---@alias Differentiate fun(results: Node[], gradients: Node[], operands: Node[]): Node[]

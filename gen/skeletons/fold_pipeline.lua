@@ -7,6 +7,7 @@ local find_courses = require "lower.passes"
 local rows = require "ir.rows"
 
 local MAX_OPERANDS = constants.WICK_LEAF_OPERANDS
+local MAX_STATES = constants.WICK_PARTIAL_BYTES // 8
 local MAX_SLOTS = constants.WICK_FOLD_SLOTS
 local WORTH_KEEPING = 10 -- operations that cost more than a store and a load
 
@@ -236,20 +237,18 @@ local function finish_leaf(pipeline, pass, states)
 end
 
 ---@param pipeline Pipeline
----@param ... Leaf
-local function check_size(pipeline, ...)
-  for _, leaf in ipairs { ... } do
-    if #leaf.reads + #leaf.writes > MAX_OPERANDS or #pipeline.slots > MAX_SLOTS then
-      local op = pipeline.kernel.op
-      diagnostic.fail(
-        op.name .. " has too many folds, operands and values for each row in one pass",
-        ("a pass has room for %d, and a fold counts twice, or three times if alone; %s"):format(
-          MAX_OPERANDS,
-          "split the op in two"
-        ),
-        op.place
-      )
-    end
+---@param leaves Leaves
+local function check_size(pipeline, leaves)
+  local op, fits = pipeline.kernel.op, #leaves.merge.writes <= MAX_STATES
+  for _, leaf in ipairs { leaves.each, leaves.finish } do
+    fits = fits and #leaf.reads + #leaf.writes <= MAX_OPERANDS
+  end
+  if not fits or #pipeline.slots > MAX_SLOTS then
+    diagnostic.fail(
+      op.name .. " has too many folds, operands and values for each row in one pass",
+      ("a pass carries at most %d values; split the op in two"):format(MAX_STATES),
+      op.place
+    )
   end
 end
 
@@ -271,7 +270,7 @@ local function leaves_of(pipeline, course)
     local each, merge = element_leaf(pipeline, pass, states, course.roots), merge_leaf(pass, states)
     local finish = finish_leaf(pipeline, pass, states)
     list[i] = { each = each, merge = merge, finish = finish, is_last = pass.is_last }
-    check_size(pipeline, each, merge, finish)
+    check_size(pipeline, list[i])
   end
   return list
 end

@@ -7,10 +7,10 @@
 enum {
     WICK_FOLD_AXES = WICK_MAX_RANK + 1, /* channels in groups count as two */
     WICK_ROW_THREADS = 256,             /* in a block, unless it needs more to hold a row */
-    WICK_ROW_TERMS = 128,    /* that a total takes in, before it goes into an outer one */
-    WICK_PARTIAL_BYTES = 64, /* room for a pass's states */
-    WICK_ANY_ROW_LANES = 8,  /* the most in a pack, in the kernel for any rows */
-    WICK_ANY_ROW_STEPS = 2   /* the packs that it loads at once */
+    WICK_ROW_TERMS = 128,     /* that a total takes in, before it goes into an outer one */
+    WICK_PARTIAL_BYTES = 160, /* room for a pass's states */
+    WICK_ANY_ROW_LANES = 8,   /* the most in a pack, in the kernel for any rows */
+    WICK_ANY_ROW_STEPS = 2    /* the packs that it loads at once */
 };
 
 /* Axes run from the innermost. That of the folded ones is counted in packs. */

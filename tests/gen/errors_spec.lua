@@ -85,12 +85,12 @@ local cases = {
     "cannot work on rows",
   },
   {
-    "the gradient of a scan whose three values feed one another",
-    "local g = op { f32, function(x) return (scan({ x, x, x }, { 0, 0, 0 },\n"
-      .. "  function(a, b, c, d, e, h) return b * d, c * e, a * h end)) end }\n"
+    "the gradient of a scan whose five values feed one another",
+    "local g = op { f32, function(x) return (scan({ x, x, x, x, x }, { 0, 0, 0, 0, 0 },\n"
+      .. "  function(a, b, c, d, e, y) return b * y, c, d, e, a end)) end }\n"
       .. "f = backward(g)",
     2,
-    "3 of a scan's values",
+    "5 of a scan's values",
   },
   { "a float as a condition", body "return where(x, x, y)", 3, "bool and f16" },
   {

@@ -40,7 +40,7 @@ endfunction()
 
 set(composite_calls experts gradients layers random scans)
 add_composite_test(composite "${composite_calls};messages")
-add_composite_test(composite_slow random WICK_THOROUGH=1)
+add_composite_test(composite_slow "random;scans" WICK_THOROUGH=1)
 add_python_test(pairwise "${here}/test_pairwise.py")
 add_python_test(recurrences "${here}/test_recurrences.py")
 get_property(targets GLOBAL PROPERTY WICK_TARGETS)

@@ -8,7 +8,7 @@
 #include <wick/arguments.h>
 
 enum {
-    WICK_LEAF_OPERANDS = 24, /* a leaf of an op on rows also has the values of each row */
+    WICK_LEAF_OPERANDS = 76, /* a leaf of an op on rows also has the values of each row */
     WICK_STEP_BYTES = 256,   /* the most that a kernel reads of one operand in one step */
     WICK_LINE_BYTES = 64     /* a cache line */
 };

@@ -1,5 +1,6 @@
 """The gradients of scans, built in and a user's, against PyTorch's autograd in f64."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import pytest
 import torch
 from calling import (
+    IS_THOROUGH,
     assert_backward,
     assert_close,
     call,
@@ -126,3 +128,18 @@ def test_a_scan_in_a_layer(ops: Any) -> None:
         return recurrence(x @ weight.T, decay).tanh()
 
     assert_backward(ops.layer_backward, layer, draw(2, 5, 9), weights(21, 9), torch.rand(21))
+
+
+@pytest.mark.skipif(not IS_THOROUGH, reason="it is slow to compile")
+@pytest.mark.parametrize("shape", [(3, 41), (9000,)], ids=str)
+def test_four_members_that_feed_one_another(shape: tuple[int, ...]) -> None:
+    def rotated(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> tuple[Tensor, ...]:
+        """A quaternion is a matrix of two complex numbers."""
+        u, v = torch.complex(a, b), torch.complex(c, d)
+        matrices = torch.stack([u, v, -v.conj(), u.conj()], -1).unflatten(-1, (2, 2))
+        totals = torch.stack(list(itertools.accumulate(matrices.unbind(-3), torch.matmul)), -3)
+        return torch.view_as_real(totals[..., 0, :]).flatten(-2).unbind(-1)
+
+    ops = wick.compile(Path(__file__).with_name("quaternion_ops.lua"))
+    parts = torch.nn.functional.normalize(draw(4, *shape, dtype=torch.float64), dim=0)
+    assert_backward(ops.rotated_backward, rotated, *parts)
