@@ -7,8 +7,9 @@ local home = files.beside(assert(package.searchpath("constants", package.path)),
 
 local HEADERS = {
   ["runtime/include/wick"] = "abi arguments definition features leaf rank tensor",
-  ["kernels/support"] = "composite cuda encoding fold fold_problem indexed_leaves indexed_problem \z
-    map_problem microkernel network quantized recurrence_problem window",
+  ["kernels/support"] = "attention attention_problem composite cuda encoding fold fold_problem \z
+    indexed_leaves indexed_problem map_problem microkernel network quantized recurrence_problem \z
+    window",
 }
 
 ---@type table<string, string> each name's C expression

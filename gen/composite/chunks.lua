@@ -17,7 +17,7 @@ local nests = require "indexed.nest"
 local function slots_of(part, loop)
   local form, slots = part.form, {}
   local roots = { form.result }
-  if part.is_update or form.rows then return nil end
+  if part.is_update or part.roles or form.rows then return nil end
   for _, fold in ipairs(form.folds) do
     roots[#roots + 1] = fold.step
   end

@@ -4,6 +4,7 @@ local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local Op = require "language.op"
 local P = require "ir.primitives"
+local attention = require "kinds.attention"
 local constants = require "constants"
 local find_cliff = require "indexed.cliffs"
 local formula = require "indexed.formula"
@@ -116,7 +117,9 @@ local function numbered(part, result)
   local source, own = part.form, {}
   local form = { operands = {}, accesses = {}, access_of = {}, checks = {}, is_part = true }
   setmetatable(form, { __index = source })
-  Form.limit("operands", #part.inputs + 1, "inputs and outputs in each of its parts")
+  if not part.roles then
+    Form.limit("operands", #part.inputs + 1, "inputs and outputs in each of its parts")
+  end
   for i, x in ipairs(part.inputs) do
     own[x] =
       { name = x.name, position = i, slots = x.slots, dtype = x.dtype, stretches = x.stretches }
@@ -300,6 +303,18 @@ local function add_nest(whole, part, next_part)
   if part.fused then add_epilogue(whole, part) end
 end
 
+---@param whole Kernel
+---@param part OpPart
+local function add_attention(whole, part)
+  local params, param_dtypes = params_of(whole)
+  local names, dtypes = describe_inputs(part)
+  local t, form = part.form.result.type, numbered(part, part.form.result)
+  local kernel = { inputs = dtypes, outputs = { t, part.lse and t }, params = param_dtypes }
+  kernel.form, kernel.output_names = form, { part.target.name, part.lse and part.lse.name }
+  part.op = new_op(whole, "attention", names, params)
+  attention.adopt(add_kernel(whole, part.op, kernel), form, assert(part.roles))
+end
+
 --- Fills in a kernel's `ops`.
 ---@param whole Kernel
 ---@param cut Cut
@@ -313,10 +328,13 @@ function parts.declare(whole, cut)
     for number, view in ipairs(viewed and viewed.views or {}) do
       part.inputs[number] = view.operand
     end
-    local add = not viewed and add_nest or viewed.planner == "fold" and add_rows or add_linear
+    local add = part.roles and add_attention
+      or not viewed and add_nest
+      or viewed.planner == "fold" and add_rows
+      or add_linear
     add(whole, part, cut.parts[i + 1])
     local own = part.op.kernels[1]
-    own.cliff = not (part.is_product or own.formula or cut.most_rows) and find_cliff(own, part.form)
+    own.cliff = not (part.is_product or part.roles or own.formula or cut.most_rows) and find_cliff(own, part.form)
       or nil
     whole.cliff = whole.cliff or own.cliff
   end

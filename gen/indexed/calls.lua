@@ -29,7 +29,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field taped_rows Node? the same before its tape is stripped
 ---@field needs_elements boolean? an empty row is then an error
 
-local calls = {}
+local calls = { words = {} }
 
 --- A tensor of what a form gives. Until an op with loops reads a float, it is not rounded.
 ---@param name string
@@ -123,6 +123,18 @@ function calls.results(op, first, ...)
     axes.slots(tensors[i])
   end
   return tensors
+end
+
+---@param shape any
+---@param element any
+---@return any ...
+function calls.words.tensor(shape, element)
+  shapes.form("tensor")
+  local handles = calls.results(current.op, shapes.slots("tensor", shape) and shape, element)
+  for i, x in ipairs(handles) do
+    handles[i] = elements.handle(x)
+  end
+  return table.unpack(handles)
 end
 
 -- Indexed ops -------------------------------------------------------------------------------------

@@ -171,6 +171,9 @@ end
 ---@param things table[] for each {}: a size, a tensor or a list parameter
 function Form:check(holds, message, things)
   local shown = {}
+  for _, earlier in ipairs(self.whole.checks) do
+    if earlier.holds == holds then return end
+  end
   for i, x in ipairs(things) do
     shown[i] = x.op and { kind = "VALUE", position = self:value(x) }
       or x.position and { kind = x.kind and "LIST" or "SHAPE", position = x.position - 1 }

@@ -30,8 +30,8 @@ local function find_weights(cut)
   for _, part in ipairs(cut.parts) do
     for _, access in ipairs(part.form:needed_accesses()) do
       local x = access.operand
-      local bit, is_weight =
-        x.position and 1 << x.position - 1 or 0, part.op.weights and x == part.inputs[2]
+      local bit = x.position and 1 << x.position - 1 or 0
+      local is_weight = (part.caches or { [part.inputs[2] or 0] = part.op.weights })[x]
       multiplied, read = multiplied | bit, read | ((is_weight or x.decoded) and 0 or bit)
     end
   end
@@ -48,7 +48,7 @@ local function add_decoders(kernel, cut)
     for _, part in ipairs(op.quantized[x.name] and cut.parts or {}) do
       local weight = part.is_product and part.viewed and part.viewed.views[2].operand
       for _, access in ipairs(part.form:needed_accesses()) do
-        is_read = is_read or access.operand == x and x ~= weight
+        is_read = is_read or access.operand == x and x ~= weight and not (part.caches or {})[x]
       end
     end
     if is_read and x.dtype == types.named.f32 then
@@ -86,6 +86,7 @@ local function cut_up(kernel)
   local cut = Cut.of(kernel)
   parts.fuse(cut)
   kernel.cut, kernel.ops, cut.chunk = cut, {}, find_chunks(cut)
+  kernel.cliff = cut.cliff
   add_decoders(kernel, cut)
   declare(kernel, cut)
   local takes_blocks = not kernel.op.gradient or next(kernel.op.quantized)
@@ -207,8 +208,8 @@ end
 ---@return string
 local function part_entry(build, part)
   local tensors, slots, inputs = {}, {}, #part.op.inputs
-  for i = 1, inputs + 1 do
-    local x = i > inputs and part.target or part.inputs[i]
+  for i = 1, inputs + (part.lse and 2 or 1) do
+    local x = ({ part.target, part.lse })[i - inputs] or part.inputs[i]
     local is_whole = part.decodes or part.is_product and part.viewed and i == 2
     tensors[i] = x and number_of(not is_whole and x.decoded or x) or -1
     slots[i] = ((part.chunked_slots or {})[x or 0] or 0) - 1

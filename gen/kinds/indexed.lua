@@ -31,7 +31,7 @@ local vector = require "indexed.vector"
 local indexed = { reference = require("skeletons.definition_indexed").emit }
 
 --- Modules whose `recognise(op, kernels)` may give a traced op another kind, and says so.
-local recognisers = { "kinds.composite", "kinds.tile", "kinds.pairwise" }
+local recognisers = { "kinds.attention", "kinds.composite", "kinds.tile", "kinds.pairwise" }
 
 local fields = {
   family = "string",

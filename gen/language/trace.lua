@@ -31,6 +31,7 @@ local fail, current = diagnostic.fail, Value.current
 ---@field roots Node[] the results as they are stored
 ---@field steps RecipeStep[]
 ---@field suffix string its dtypes, for symbols
+---@field keyword_dtypes integer? so many of the last of those are needed by no selective build
 ---@field context string the op and its dtypes, for messages
 ---@field title string
 ---@field choice Choice
@@ -443,6 +444,18 @@ local function choices_to_trace(op)
   return choices
 end
 
+--- How many of a suffix's last dtypes only keywords have, which most calls leave out.
+---@param op Op
+---@return integer
+local function count_keyword_dtypes(op)
+  local is_own, count = { true }, 0
+  for _, argument in ipairs(op.arguments) do
+    local is_new = not is_own[argument.variable] and #op.variables[argument.variable] > 1
+    count, is_own[argument.variable] = count + (is_new and argument.is_keyword and 1 or 0), true
+  end
+  return count
+end
+
 --- Makes a kernel for each choice of dtypes that `make` doesn't decline.
 ---@param op Op
 ---@param make fun(op: Op, choice: Type[]): Kernel?
@@ -467,6 +480,7 @@ function trace.each_choice(op, make)
       )
     elseif kernel then
       kernel.suffix = listed(varying, "_") .. (choice.is_wide and "_wide" or "")
+      kernel.keyword_dtypes = count_keyword_dtypes(op)
       kernel.title = ("%s, from %s:%d"):format(context, op.place.source.label, op.place.line)
       kernel.context, seen[key], kernels[#kernels + 1] = context, true, kernel
     end

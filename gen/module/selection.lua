@@ -50,7 +50,7 @@ end
 ---@return boolean fits, boolean is_allowed
 local function judge(kernel, given, allowed)
   local own, is_allowed = words(kernel.suffix, "[^_]+"), true
-  for i = #given + 1, #own do
+  for i = #given + 1, #own - (kernel.keyword_dtypes or 0) do
     is_allowed = is_allowed and (not allowed or allowed[own[i]] == true)
   end
   return table.concat(own, ":", 1, math.min(#given, #own)) == table.concat(given, ":"), is_allowed

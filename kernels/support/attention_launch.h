@@ -15,13 +15,13 @@ enum {
  */
 struct wick_attention_grid {
     wick_divisor in_band, down;
-    wick_divisor across, runs, units[WICK_ATTENTION_UNIT_AXES]; /* which make a place */
+    wick_divisor across, runs, units[WICK_MAX_RANK]; /* which make a place */
     wick_divisor group;                                         /* which parts a row's number */
     uint64_t blocks, places;
 };
 
 struct wick_attention_data {
-    char *at[WICK_ATTENTION_OPERANDS], *workspace;
+    char *at[WICK_ATTENTION_ACCESSES], *workspace;
     int64_t wide; /* a bit for each operand whose rows are made of aligned pieces of 16 bytes */
     struct wick_attention_grid grid;
 };

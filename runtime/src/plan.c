@@ -93,7 +93,8 @@ static bool knows_format(const wick_plan *plan, int operand, const wick_tensor *
         return false;
     if (plan->op->weights >> operand & 1) /* a composite op leaves the rest to its parts */
         return !wick_is_quantized(x) || plan->op->quantized_operand == operand ||
-               (plan->planner && plan->planner->packer->operand == WICK_ANY_INPUT);
+               (plan->planner &&
+                (!plan->planner->packer || plan->planner->packer->operand == WICK_ANY_INPUT));
     if (x->format->is_packed)
         return ((const wick_packing *)x->format)->op == plan->op && plan->planner &&
                plan->planner->packer &&

@@ -57,7 +57,7 @@ typedef struct wick_tensors {
 /* A part that is planned, with any that is fused to it. */
 typedef struct wick_step {
     wick_plan plan;
-    wick_place operands[WICK_MAX_INDEXED], extras[WICK_MAX_OPERANDS];
+    wick_place operands[WICK_MAX_OPERANDS], extras[WICK_MAX_OPERANDS];
     wick_tensor extra_views[WICK_MAX_OPERANDS];
 } wick_step;
 

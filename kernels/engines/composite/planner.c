@@ -106,7 +106,11 @@ static void choose_ways(wick_composite *state, const wick_tensors *tensors) {
             state->homes[to] = (int8_t)from;
             continue;
         }
-        if (!is_needed[whole_of(tensors, to)] || wick_element_count(out) == 0)
+        bool has_use = false;
+        for (int own = part->op->input_count; own < wick_operand_count(part->op); own++)
+            has_use |= is_needed[whole_of(tensors, part->tensors[own])] &&
+                       wick_element_count(&tensors->views[part->tensors[own]]) > 0;
+        if (!has_use)
             continue;
         for (int input = 0; input < part->op->input_count && part->tensors[input] >= 0; input++)
             is_needed[whole_of(tensors, part->tensors[input])] = true;
@@ -238,8 +242,9 @@ static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bo
     bool is_written[WICK_MAX_TENSORS] = {false};
     for (int i = 0; i < composition->part_count; i++) {
         const wick_part *part = &composition->parts[i];
-        is_written[state->homes[part->tensors[part->op->input_count]]] |=
-            state->ways[i] != WICK_SKIPPED && state->ways[i + 1] != WICK_FUSED;
+        for (int own = part->op->input_count; own < wick_operand_count(part->op); own++)
+            is_written[state->homes[part->tensors[own]]] |=
+                state->ways[i] != WICK_SKIPPED && state->ways[i + 1] != WICK_FUSED;
     }
     for (int i = 0, tensor = WICK_MAX_OPERANDS; i < composition->temporary_count; i++, tensor++) {
         const wick_tensor *x = &tensors->views[tensor];

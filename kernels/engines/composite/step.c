@@ -6,8 +6,8 @@
 typedef struct call {
     wick_part_request asked;
     wick_geometry geometry;
-    wick_tensor views[WICK_MAX_INDEXED];
-    wick_place places[WICK_MAX_INDEXED];
+    wick_tensor views[WICK_MAX_OPERANDS];
+    wick_place places[WICK_MAX_OPERANDS];
     int64_t folded[WICK_MAX_RANK];
 } call;
 
@@ -86,12 +86,11 @@ static wick_status begin_call(const wick_tensors *tensors, const wick_part *part
     request->extra_count = 0;
     for (int i = 0; i < part->op->param_count; i++)
         request->values[i] = state->values[i];
-    for (int i = 0; i < part->op->input_count; i++)
+    for (int i = 0; i < wick_operand_count(part->op); i++)
         if (part->tensors[i] >= 0)
             take_operand(tensors, part, i, columns, c);
         else
             request->storage[i] = NULL, c->views[i] = (wick_tensor){0};
-    take_operand(tensors, part, part->op->input_count, columns, c);
     return part->views ? take_views(tensors, part, c) : WICK_OK;
 }
 

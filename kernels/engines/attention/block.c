@@ -4,7 +4,6 @@
 #include "task.h"
 
 enum {
-    MOST_ROWS = 64, /* of a span */
     WIDE_VALUE_BYTES = 512,
     STREAM_BYTES = 4096 /* a shorter one doesn't get a prefetcher of its own */
 };
@@ -21,35 +20,51 @@ void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t co
         memcpy(to + bytes - 4, &single, 4);
 }
 
+static wick_keys common_keys(const wick_span *span, const wick_key_block *block) {
+    wick_keys common = *span->sights;
+    for (ptrdiff_t row = 1; row < span->rows; row++)
+        common = wick_overlap(common, span->sights[row]);
+    return wick_within(block, common);
+}
+
+/* How many keys each stream has, if they are read where they lie, in one page. */
+static ptrdiff_t stream_keys(const wick_attention_task *task, const wick_key_block *block,
+                             wick_keys common) {
+    const ptrdiff_t each = (common.end / WICK_KEY_STREAMS - 1) | 1; /* odd, to use other cache sets */
+    const bool is_plain = !task->tiling->stages_keys && !task->tiling->stages_values &&
+                          !block->keys.pages && !block->values.pages && common.first == 0;
+    return is_plain && each * wick_magnitude(block->values.grid.pitch) >= STREAM_BYTES ? each : 0;
+}
+
 static wick_scores lay_out(const wick_attention_task *task, const wick_span *span,
                            const wick_key_block *block) {
     char *data = task->buffers + task->tiling->scores;
     const ptrdiff_t size = task->size;
+    const wick_keys common = common_keys(span, block);
     if (!task->tiling->is_along)
-        return (wick_scores){data, block->count, span->width, size, span->width * size, 0, 0};
+        return (wick_scores){data, block->count, span->width, size, span->width * size, common, 0, 0};
     const ptrdiff_t length = wick_round_up(block->count, task->tiling->lanes);
-    const ptrdiff_t most = wick_keys_seen(task, span->first, block) / WICK_KEY_STREAMS;
-    const ptrdiff_t each = (most - 1) | 1; /* odd, so that the streams use different cache sets */
     /* A wide value takes several passes, and with one row nothing hides the gaps that those leave
      * in its stream. So then each is finished before the next. */
-    const bool is_wide = task->problem->value_dim * block->values.step >= WIDE_VALUE_BYTES;
+    const bool is_wide = task->problem->value_dim * block->values.grid.step >= WIDE_VALUE_BYTES;
     return (wick_scores){
         .data = data,
         .lines = span->rows,
         .length = length,
         .row_step = length * size,
         .key_step = size,
-        .stream_keys = each * wick_magnitude(block->values.pitch) >= STREAM_BYTES ? each : 0,
+        .common = common,
+        .stream_keys = stream_keys(task, block, common),
         .at_once = span->rows == 1 && is_wide ? WICK_KEY_STREAMS : WICK_STREAMED_KEYS};
 }
 
 /* Turns scores into weights. What came before is scaled down by as much as the peaks have risen. */
 static void soften(const wick_attention_task *task, const wick_span *span,
                    const wick_scores *scores) {
-    const struct wick_attention_leaves *leaves = task->leaves;
+    const wick_softmax_kernels *leaves = task->softmax;
     const bool is_along = task->tiling->is_along;
     const size_t bytes = (size_t)(span->width * task->size);
-    _Alignas(WICK_LINE_BYTES) char factors[MOST_ROWS * sizeof(double)], unused[sizeof factors];
+    _Alignas(WICK_LINE_BYTES) char factors[WICK_MOST_SPAN_ROWS * sizeof(double)], unused[sizeof factors];
     wick_sweep sweep = {scores->data, (size_t)scores->lines, (size_t)scores->length, span->peaks,
                         span->peaks};
     memcpy(factors, span->peaks, bytes);
@@ -69,26 +84,16 @@ static void soften(const wick_attention_task *task, const wick_span *span,
 void wick_attend_block(const wick_attention_task *task, const wick_span *span,
                        const wick_key_block *block) {
     const wick_scores scores = lay_out(task, span, block);
-    const ptrdiff_t count = scores.lines * scores.length;
-    const wick_biases biases = task->corners[WICK_ATTENTION_MASK]
-                                   ? wick_stage_biases(task, span, block, &scores)
-                                   : WICK_ALL_ALLOWED;
-    if (biases == WICK_ALL_FORBIDDEN)
-        return;
+    char *kept = task->buffers + task->tiling->kept;
     wick_score_block(task, span, block, &scores);
     if (!wick_scales_queries(task))
         wick_scale_scores(task, span, block, &scores);
-    if (task->problem->softcap > 0)
-        wick_update_by(task, task->leaves->cap, scores.data, 0, task->problem->softcap, 1, count);
-    char *staged = biases == WICK_BIASES_STAGED ? task->buffers + task->tiling->biases : NULL;
-    if (staged)
-        wick_update(task->leaves->add_bias, scores.data, 0, (wick_rows){staged, 0, 1}, 1, count);
-    wick_hide_future(task, span, block, &scores);
+    wick_apply_hook(task, span, block, &scores);
+    if (task->is_careful)
+        memcpy(kept, scores.data, (size_t)(scores.lines * scores.length * task->size));
     soften(task, span, &scores);
-    /* The last word of the values may hold a key that comes after this block's. */
-    if (staged || wick_keys_seen(task, span->first, block) <
-                      wick_round_up(block->count, task->tiling->gathering->kr))
-        wick_gather_seen_values(task, span, block, &scores, staged);
-    else
+    if (task->is_careful)
+        wick_gather_seen_values(task, span, block, &scores, kept);
+    else if (task->problem->value_dim > 0)
         wick_gather_values(task, span, block, &scores);
 }

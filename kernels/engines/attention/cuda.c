@@ -1,7 +1,7 @@
 /* Attention on CUDA: what a block takes on, and the launches. */
 #include "candidate.h"
-#include "driver.h"
 #include "inverse.h"
+#include "schedule.h"
 
 enum {
     WIDE_BYTES = 16,       /* of a copy */
@@ -42,7 +42,7 @@ static wick_attention_block block_of(const wick_plan *plan, const wick_attention
         .values = (int)wick_covering(wick_greater(problem->value_dim, least_values), most),
         .terms = (int)wick_round_up(wick_greater(wick_lesser(problem->dim, dim), 1), 16),
         .is_deep = problem->dim > dim,
-        .adjusts = size == 8 || problem->softcap > 0 || plan->operands[WICK_ATTENTION_MASK].dtype ||
+        .adjusts = size == 8 || problem->variant > 0 ||
                    !wick_is_plain_scale(problem->scale),
         .pieces = size == 2 && wick_precision_of(plan) == WICK_BF16 ? 1 : 2,
         .in_groups = shape->in_groups,
@@ -121,7 +121,7 @@ static bool is_wide(const wick_plan *plan, const wick_attention_problem *problem
                     const void *data) {
     const struct wick_attention_strides *strides = &problem->strides[operand];
     const int64_t columns = operand <= WICK_ATTENTION_K ? problem->dim : problem->value_dim;
-    int64_t multiples = (int64_t)(uintptr_t)data | strides->head | strides->line;
+    int64_t multiples = (int64_t)(uintptr_t)data | strides->head | strides->query | strides->key;
     for (int64_t axis = 0; axis < problem->unit_rank; axis++)
         multiples |= strides->unit[axis];
     return strides->column == size_of(plan, operand) &&
@@ -142,9 +142,9 @@ wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run) 
     const wick_attention *state = (const wick_attention *)plan->state;
     const wick_attention_problem *problem = &state->problem;
     struct wick_attention_data data = {.workspace = run->workspace, .grid = state->grid};
-    for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++) {
+    for (int i = 0; i < WICK_ATTENTION_LSE; i++) {
         data.at[i] = run->data[i];
-        data.wide |= (int64_t)(i != WICK_ATTENTION_MASK && is_wide(plan, problem, i, data.at[i]))
+        data.wide |= (int64_t)(is_wide(plan, problem, i, data.at[i]))
                      << i;
     }
     wick_launch launch = {.variant = "attend",

@@ -5,8 +5,7 @@
 #include "task.h"
 
 enum {
-    CHECKED_KEYS = 2 * WICK_MR, /* at once */
-    MOST_ROWS = 64              /* in a span */
+    CHECKED_KEYS = 2 * WICK_MR /* at once */
 };
 
 static double bf16_at(const char *address) {
@@ -32,26 +31,24 @@ static float score_of(const wick_attention_task *task, const wick_span *span, co
 static void mend_key(const wick_attention_task *task, const wick_span *span,
                      const wick_key_block *block, const wick_scores *scores, ptrdiff_t key) {
     float *line = (float *)(void *)(scores->data + key * scores->key_step);
-    for (ptrdiff_t row = wick_blind_rows(task, span, block->first + key); row < span->rows; row++)
+    for (ptrdiff_t row = 0; row < span->rows; row++)
         if (!isfinite(line[row]))
-            line[row] = score_of(task, span, block->keys.data + key * block->keys.pitch, row);
+            line[row] = score_of(task, span, wick_line_at(&block->keys, key), row);
 }
 
 /* A key's scores times zeros make NaN if any is not finite. Those of rows that cannot see it were
  * never written, which at worst raises a false alarm. */
 void wick_scale_scores(const wick_attention_task *task, const wick_span *span,
                        const wick_key_block *block, const wick_scores *scores) {
-    static const float zeros[MOST_ROWS];
-    wick_update_by(task, task->leaves->multiply, scores->data, 0, task->problem->scale, 1,
+    static const float zeros[WICK_MOST_SPAN_ROWS];
+    wick_update_by(task, task->softmax->multiply, scores->data, 0, task->problem->scale, 1,
                    scores->lines * scores->length);
     for (ptrdiff_t first = 0; first < block->count; first += CHECKED_KEYS) {
-        const ptrdiff_t blind = wick_blind_rows(task, span, block->first + first);
-        const ptrdiff_t skipped = blind & -task->tiling->kernels->lanes;
         float checks[CHECKED_KEYS];
         const wick_dots dots = {.a = (const char *)zeros,
-                                .b = scores->data + first * scores->key_step + skipped * task->size,
+                                .b = scores->data + first * scores->key_step,
                                 .b_pitch = scores->key_step,
-                                .depth = span->width - skipped,
+                                .depth = span->width,
                                 .columns = wick_lesser(block->count - first, CHECKED_KEYS),
                                 .out = (char *)checks};
         task->tiling->kernels->dots[WICK_F32][0](&dots);

@@ -1,5 +1,5 @@
 /* Keeping hidden values out of the sums. Their weights are 0, but 0 times a NaN or an infinity is
- * NaN. That is rare, so a block is first taken as if there were none. */
+ * NaN. That is rare, so a task is first taken as if there were none. */
 #include <math.h>
 #include <string.h>
 
@@ -23,7 +23,9 @@ static bool is_odd(const wick_attention_task *task, const char *verdicts, ptrdif
     return isnan(wick_attention_read(task, verdicts + line * task->size));
 }
 
-static bool are_sums_finite(const wick_attention_task *task, const wick_span *span) {
+bool wick_are_sums_finite(const wick_attention_task *task, const wick_span *span) {
+    if (task->problem->value_dim == 0)
+        return true;
     const char *verdicts = test_lines(task, span->sums, span->rows);
     ptrdiff_t row = 0;
     while (row < span->rows && !is_odd(task, verdicts, row))
@@ -33,22 +35,22 @@ static bool are_sums_finite(const wick_attention_task *task, const wick_span *sp
 
 /* Adds one key's value to the rows that see it. */
 static void gather_key(const wick_attention_task *task, const wick_span *span,
-                       const wick_key_block *block, const wick_scores *weights, const char *biases,
+                       const wick_key_block *block, const wick_scores *weights, const char *scores,
                        ptrdiff_t key) {
     const ptrdiff_t each = weights->stream_keys;
     const ptrdiff_t place =
         key < each * WICK_KEY_STREAMS ? key % each * WICK_KEY_STREAMS + key / each : key;
-    for (ptrdiff_t row = wick_blind_rows(task, span, block->first + key); row < span->rows; row++) {
+    for (ptrdiff_t row = 0; row < span->rows; row++) {
         const ptrdiff_t at = row * weights->row_step + place * weights->key_step;
         char *sums = span->sums + row * task->tiling->value_pitch;
-        if (biases && wick_attention_read(task, biases + at) == -INFINITY)
+        if (wick_attention_read(task, scores + at) == -INFINITY)
             continue;
-        task->tiling->kernels->multiply[block->value_dtype][0](
+        task->tiling->kernels->multiply[block->values.dtype][0](
             &(wick_micropanel){.a = (const char *[]){weights->data + at},
                                .taps = 1,
                                .depth = 1,
-                               .b = block->values.data + key * block->values.pitch,
-                               .b_panel = task->tiling->kernels->nr * block->values.step,
+                               .b = wick_line_at(&block->values, key),
+                               .b_panel = task->tiling->kernels->nr * block->values.grid.step,
                                .columns = task->problem->value_dim,
                                .out = sums,
                                .addend = {sums, 0, 1}});
@@ -57,34 +59,22 @@ static void gather_key(const wick_attention_task *task, const wick_span *span,
 
 /* Takes a copy of the values, with zeros for each that is not finite, and then those one by one. A
  * row that sees none of them gets the bits that any finite values there would have given it. */
-static void gather_apart(const wick_attention_task *task, const wick_span *span,
-                         const wick_key_block *block, const wick_scores *weights,
-                         const char *biases) {
+void wick_gather_seen_values(const wick_attention_task *task, const wick_span *span,
+                             const wick_key_block *block, const wick_scores *weights,
+                             const char *scores) {
     const wick_attention_tiling *tiling = task->tiling;
     wick_key_block finite = *block;
     if (block->panels.data) /* a finite value may round to an infinity */
         wick_stage_values(task, &finite, tiling->gathering, tiling->finite_panels);
     wick_stage_values(task, &finite, tiling->kernels, tiling->finite);
-    const char *verdicts = test_lines(task, finite.values.data, block->count);
+    const char *verdicts = test_lines(task, finite.values.grid.data, block->count);
     for (ptrdiff_t key = 0; key < block->count; key++) {
         if (!is_odd(task, verdicts, key))
             continue;
-        gather_key(task, span, &finite, weights, biases, key);
-        memset(finite.values.data + key * tiling->value_pitch, 0, (size_t)tiling->value_pitch);
+        gather_key(task, span, &finite, weights, scores, key);
+        memset(finite.values.grid.data + key * tiling->value_pitch, 0, (size_t)tiling->value_pitch);
     }
     if (block->panels.data)
         wick_pack_values(task, &finite, tiling->finite_panels);
     wick_gather_values(task, span, &finite, weights);
-}
-
-void wick_gather_seen_values(const wick_attention_task *task, const wick_span *span,
-                             const wick_key_block *block, const wick_scores *weights,
-                             const char *biases) {
-    const size_t bytes = (size_t)(span->rows * task->tiling->value_pitch);
-    const char *before = memcpy(task->buffers + task->tiling->earlier, span->sums, bytes);
-    wick_gather_values(task, span, block, weights);
-    if (are_sums_finite(task, span))
-        return;
-    memcpy(span->sums, before, bytes);
-    gather_apart(task, span, block, weights, biases);
 }

@@ -1,0 +1,137 @@
+-- Divides a hook's work on a CPU. Scalar code makes tables of what varies with only the row, only
+-- the key, or only the distance between them. A map does the rest, with those as its inputs.
+local Graph = require "ir.graph"
+local P = require "ir.primitives"
+local bounds = require "attention.bounds"
+local constants = require "constants"
+local diagnostic = require "language.diagnostic"
+local set = require "set"
+local types = require "ir.types"
+
+local i64, MOST_INPUTS = types.named.i64, constants.WICK_HOOK_INPUTS
+
+---@class HookInput
+---@field kind "QUERY"|"KEY"|"DISTANCE"|"PAIR"|"ELEMENT" as in a `wick_hook_input`
+---@field node Node what scalar code works out
+---@field access AttentionAccess? of an element
+
+--- A map's first operand is the products, or for a test what it has found so far.
+---@class HookMap
+---@field root Node in a graph that all hooks share, so that equal ones are one node
+---@field reads integer a bit for each input
+
+---@class Hooks
+---@field inputs HookInput[]
+---@field scores (HookMap|false)[] for each variant; false if its scores are its products
+---@field tests (HookMap|false)[]
+
+local comparisons, shared = set "eq ne lt le", Graph.new()
+
+--- How far an index moves if the query and the key both move on by one.
+---@param own Attention
+---@param node Node
+---@return integer?
+local function drift(own, node)
+  local down = bounds.slope(node, own.query and own.query.index)
+  local across = bounds.slope(node, own.key.index)
+  return down and across and down + across
+end
+
+--- A function that tells whether a node is the same wherever the key is as far from the query.
+---@param own Attention
+---@return fun(node: Node): boolean
+local function distance_test(own)
+  local both, known = own.key.rate | (own.query and own.query.rate or 0), {}
+  local function holds(node)
+    if node.rate & both == 0 or node.type == i64 and drift(own, node) == 0 then return true end
+    if known[node] ~= nil then return known[node] end
+    local access, args = own.form.access_of[node], { table.unpack(node.args) }
+    if comparisons[node.op] and drift(own, args[1]) then
+      if drift(own, args[1]) == drift(own, args[2]) then return true end
+    end
+    for _, subscript in ipairs(access and access.subscripts or {}) do
+      args[#args + 1] = subscript.index
+    end
+    known[node] = #args > 0
+    for _, arg in ipairs(args) do
+      known[node] = known[node] and holds(arg)
+    end
+    return known[node]
+  end
+  return holds
+end
+
+--- Whether tiles of an access lie in its tensor at even steps.
+---@param own Attention
+---@param access AttentionAccess
+---@return boolean
+local function has_strides(own, access)
+  local slot = access.page == own.key.extent and access.key_slot
+  local is_inside = slot and (not access.padding or access.subscripts[slot].index ~= own.key.index)
+  return is_inside and next(access.indices) == slot and not next(access.indices, slot) or false
+end
+
+--- A function that gives the kind of input that a node is, unless the map must work it out.
+---@param own Attention
+---@return fun(node: Node): string?
+local function classifier(own)
+  local rows = (own.query and own.query.rate or 0) | (own.head and own.head.rate or 0)
+  local by_distance, is_late = distance_test(own), { [own.sum] = true }
+  for _, variant in ipairs(own.variants) do
+    for _, node in ipairs(Graph.order { variant.score, variant.test }) do
+      for _, arg in ipairs(node.args) do
+        is_late[node] = is_late[node] or is_late[arg]
+      end
+    end
+  end
+  return function(node)
+    local access = own.access_of[node]
+    if is_late[node] or node.rate == 0 then return nil end
+    if node.rate & own.key.rate == 0 then return "QUERY" end
+    if access and has_strides(own, access) then return "ELEMENT" end
+    local is_read = node.op == "convert" and own.access_of[node.args[1]]
+    if is_read and has_strides(own, is_read) then return nil end
+    return node.rate & rows == 0 and "KEY" or by_distance(node) and "DISTANCE" or access and "PAIR"
+  end
+end
+
+---@param own Attention
+---@return Hooks
+return function(own)
+  local hooks, kind_of, t, numbers = { inputs = {}, scores = {}, tests = {} }, classifier(own), own.sum.type, {}
+  local function map_of(root)
+    local map, copies = { reads = 0 }, { [own.sum] = P.operand(shared, t, 1) }
+    local function read(node, kind)
+      local kept = node.type.is_mask and P.convert(node, types.integer(t.bits)) or node
+      if not numbers[node] then
+        table.insert(hooks.inputs, { kind = kind, node = kept, access = own.access_of[node] })
+        numbers[node] = #hooks.inputs
+      end
+      local leaf = P.operand(shared, kept.type, 1 + numbers[node])
+      map.reads = map.reads | 1 << numbers[node] - 1
+      return node.type.is_mask and P.convert(P.ne(leaf, 0), node.type) or leaf
+    end
+    local function copy(node)
+      if copies[node] then return copies[node] end
+      local kind, args = kind_of(node), {}
+      for i, arg in ipairs(not kind and node.args or {}) do
+        args[i] = copy(node.op == "call" and node.args[1] or arg)
+      end
+      copies[node] = kind and read(node, kind) or shared:node(node.op, node.type, args, node.attr)
+      return copies[node]
+    end
+    map.root = copy(root)
+    return map
+  end
+  for i, variant in ipairs(own.variants) do
+    hooks.scores[i] = variant.score ~= own.sum and map_of(variant.score)
+    local test = variant.test and map_of(variant.test)
+    if test then test.root = P.select(test.root, 1, P.operand(shared, t, 1)) end
+    hooks.tests[i] = test or false
+  end
+  if #hooks.inputs > MOST_INPUTS then
+    local message = "a score has at most %d parts that vary with only its query or only its key"
+    diagnostic.fail(message:format(MOST_INPUTS), nil, own.form.folds[#own.form.folds].place)
+  end
+  return hooks
+end
