@@ -103,7 +103,7 @@ end
 ---@param access AttentionAccess?
 ---@return string
 local function access_entry(access)
-  if not access then return "{.operand = -1}" end
+  if not access then return "{-1, -1, -1, {0}}" end
   local loops = { -1 }
   for slot in ipairs(access.subscripts) do
     loops[slot] = access.loops[slot] and access.loops[slot].position - 1 or -1

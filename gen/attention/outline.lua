@@ -39,7 +39,7 @@ local FIRST_OF_HOOK, MOST_CHOICES = constants.WICK_ATTENTION_HOOKS_OWN, constant
 
 local outline = {}
 
-local divisions = set "floor_div floor_mod exact_div"
+local divisions, logical = set "floor_div floor_mod exact_div", set "and or not"
 
 --- Puts the leaf for the product in a score, and moves to the queries any scale that comes first.
 ---@param self Attention
@@ -81,17 +81,37 @@ function outline.needs_sum(self, node)
   return false
 end
 
+--- Whether a mask holds, if some choices settle that.
+---@param mask Node
+---@param chosen table<Node, boolean>
+---@return boolean?
+local function truth(mask, chosen)
+  mask = bounds.bare(mask)
+  if chosen[mask] ~= nil or not logical[mask.op] then return chosen[mask] end
+  local a, b = truth(mask.args[1], chosen), truth(mask.args[#mask.args], chosen)
+  if mask.op == "not" then return ({ [true] = false, [false] = true })[a] end
+  local decisive = mask.op == "or"
+  if a == decisive or b == decisive then return decisive end
+  if a == b then return a end
+  return nil
+end
+
 ---@param self Attention
 ---@param number integer from 0
 ---@return Variant
 local function variant_of(self, number)
   local chosen, settle = {}, nil
   for bit, mask in ipairs(self.choices) do
-    chosen[mask] = number >> bit - 1 & 1 == 1 and 2 or 3
+    chosen[mask] = number >> bit - 1 & 1 == 1
   end
   settle = Graph.rewriter(function(node)
-    local side = node.op == "select" and chosen[bounds.bare(node.args[1])]
-    return side and settle(node.args[side]) or nil
+    local is_joined = node.type.is_mask and (node.op == "and" or node.op == "or")
+    for i = 1, is_joined and 2 or node.op == "select" and 1 or 0 do
+      local holds = truth(node.args[i], chosen)
+      if is_joined and holds == (node.op == "and") then return settle(node.args[3 - i]) end
+      if holds ~= nil then return settle(node.args[is_joined and i or holds and 2 or 3]) end
+    end
+    return nil
   end)
   local score, tests = settle(self.score), {}
   for _, mask in ipairs((bounds.peel(score))) do
@@ -104,10 +124,22 @@ end
 ---@param self Attention
 local function find_variants(self)
   local is_known = {}
+  local function consider(mask)
+    while bounds.bare(mask).op == "not" do
+      mask = bounds.bare(mask).args[1]
+    end
+    local is_new = mask.rate == CALL and #self.choices < MOST_CHOICES
+    for _, node in ipairs(is_new and Graph.order { mask } or {}) do
+      is_new = is_new and not is_known[node]
+    end
+    if is_new then
+      self.choices[#self.choices + 1], is_known[bounds.bare(mask)] = bounds.bare(mask), true
+    end
+  end
   for _, node in ipairs(Graph.hot { self.score }) do
-    local mask = node.op == "select" and node.rate & self.key.rate ~= 0 and bounds.bare(node.args[1])
-    if mask and mask.rate <= CALL and not is_known[mask] and #self.choices < MOST_CHOICES then
-      self.choices[#self.choices + 1], is_known[mask] = mask, true
+    local chooses = node.op == "select" or node.type.is_mask and logical[node.op]
+    for _, arg in ipairs(chooses and node.rate & self.key.rate ~= 0 and node.args or {}) do
+      if arg.type.is_mask then consider(arg) end
     end
   end
   for number = 1, 1 << #self.choices do

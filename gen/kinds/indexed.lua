@@ -126,7 +126,7 @@ function indexed.trace(op)
   for _, name in ipairs(recognisers) do
     if require(name).recognise(op, kernels) then break end
   end
-  for _, kernel in ipairs(op.kind == "composite" and {} or kernels) do
+  for _, kernel in ipairs((op.kind == "composite" or op.kind == "attention") and {} or kernels) do
     kernel.cliff = diagnostic.guard(function()
       indexed.divide(kernel)
       indexed.settle(kernel)
