@@ -43,6 +43,13 @@ class Config:
     rope_divisors: Sequence[float]  # what rope scaling divides each frequency by
     is_interleaved: bool  # whether rope turns neighbours, or one element from each half
     experts: Experts | None
+    windows: Sequence[int | None]  # how many keys a query sees in each layer; None for all
+
+    def __post_init__(self) -> None:
+        if len(self.windows) != self.layers:
+            raise ModelError(
+                f"the model has {self.layers} layers, but types for {len(self.windows)}"
+            )
 
 
 @dataclass(frozen=True)

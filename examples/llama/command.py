@@ -16,7 +16,7 @@ from llama.text import Message, Text
 from llama.to_gguf import write_gguf
 from saving import exit_on_signals, refuse_to_replace
 
-CACHE_DTYPES = {"f16": "float16", "f32": "float32"}
+CACHE_DTYPES = {"f16": "float16", "f32": "float32", "q8_0": "q8_0"}
 
 
 def between(kind: type[int | float], low: float, high: float = math.inf) -> Callable[[str], float]:

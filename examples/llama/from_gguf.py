@@ -68,11 +68,20 @@ def experts_of(given: dict[str, Any], family: str) -> Experts:
     )
 
 
+def windows_of(given: dict[str, Any]) -> list[int | None]:
+    """The pattern says of each layer whether it slides. Or it is n, if every nth does not."""
+    slides = given.get("attention.sliding_window_pattern", 0)
+    if isinstance(slides, int):
+        slides = [slides == 0 or (layer + 1) % slides > 0 for layer in range(given["block_count"])]
+    window = given.get("attention.sliding_window") or None
+    return [window if each else None for each in slides]
+
+
 def config_of(metadata: dict[str, Any], vocabulary: int, divisors: list[float] | None) -> Config:
     family = metadata["general.architecture"]
     require("architecture", family, "llama", "qwen2", "qwen2moe")
     given = {name.removeprefix(f"{family}."): value for name, value in metadata.items()}
-    heads, context = given["attention.head_count"], given["context_length"]
+    heads = given["attention.head_count"]
     head_size = given.get("attention.key_length", given["embedding_length"] // heads)
     require("rope.dimension_count", given.get("rope.dimension_count", head_size), head_size)
     return Config(
@@ -83,12 +92,13 @@ def config_of(metadata: dict[str, Any], vocabulary: int, divisors: list[float] |
         key_heads=given.get("attention.head_count_kv", heads),
         head_size=head_size,
         vocabulary=vocabulary,
-        context=min(context, given.get("attention.sliding_window") or context),
+        context=given["context_length"],
         epsilon=given["attention.layer_norm_rms_epsilon"],
         rope_base=given.get("rope.freq_base", 10000.0),
         rope_divisors=rope_divisors(given, divisors or [1.0] * (head_size // 2)),
         is_interleaved=family == "llama",
         experts=experts_of(given, family) if given.get("expert_count") else None,
+        windows=windows_of(given),
     )
 
 

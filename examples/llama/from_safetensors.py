@@ -84,6 +84,23 @@ def experts_of(given: Json) -> Experts | None:
     )
 
 
+def windows_of(given: Json) -> list[int | None]:
+    family, layers = given["model_type"], range(given["num_hidden_layers"])
+    if not given.get("use_sliding_window", family in ("mistral", "mixtral")):
+        return [None for _ in layers]
+    window = given.get("sliding_window", None if family == "mixtral" else 4096) or None
+    edge = given.get("max_window_layers", 28)
+    if kinds := given.get("layer_types"):
+        for kind in kinds:
+            require("layer type", kind, "full_attention", "sliding_attention")
+        slides = [kind == "sliding_attention" for kind in kinds]
+    elif family == "qwen2_moe":
+        slides = [layer < edge and layer % 2 == 0 for layer in layers]
+    else:
+        slides = [layer >= edge or family != "qwen2" for layer in layers]
+    return [window if each else None for each in slides]
+
+
 def config_of(given: Json) -> Config:
     require("model_type", given["model_type"], "llama", "mistral", "mixtral", "qwen2", "qwen2_moe")
     require("hidden_act", given.get("hidden_act", "silu"), "silu")
@@ -91,9 +108,6 @@ def config_of(given: Json) -> Config:
     rope = given | (given.get("rope_scaling") or given.get("rope_parameters") or {})
     heads, base = given["num_attention_heads"], rope.get("rope_theta", 10000.0)
     head_size = given.get("head_dim") or given["hidden_size"] // heads
-    context = given["max_position_embeddings"]
-    if given.get("use_sliding_window", given["model_type"] in ("mistral", "mixtral")):
-        context = min(context, given.get("sliding_window") or context)  # so that it never slides
     return Config(
         layers=given["num_hidden_layers"],
         width=given["hidden_size"],
@@ -102,12 +116,13 @@ def config_of(given: Json) -> Config:
         key_heads=given.get("num_key_value_heads") or heads,
         head_size=head_size,
         vocabulary=given["vocab_size"],
-        context=context,
+        context=given["max_position_embeddings"],
         epsilon=given["rms_norm_eps"],
         rope_base=base,
         rope_divisors=rope_divisors(rope, frequencies(base, head_size)),
         is_interleaved=False,
         experts=experts_of(given),
+        windows=windows_of(given),
     )
 
 

@@ -1,11 +1,11 @@
 """The Llama decoder and its KV cache. NumPy only allocates and slices; Wick does the arithmetic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 import wick
-from llama.checkpoint import Array, Checkpoint, Config, frequencies
+from llama.checkpoint import Array, Checkpoint, Config, Weight, frequencies
 from llama.errors import ModelError
 from llama.feed_forward import load_feed_forward
 from llama.weights import Loader
@@ -42,7 +42,7 @@ class Batch:
 
 
 class Layer:
-    def __init__(self, config: Config, loader: Loader, index: int, cache: Array) -> None:
+    def __init__(self, config: Config, loader: Loader, index: int, cache: Weight) -> None:
         name, width = f"blk.{index}.", config.width
         queries, keys = config.heads * config.head_size, config.key_heads * config.head_size
         sizes = {name + "attn_q": queries, name + "attn_k": keys, name + "attn_v": keys}
@@ -52,7 +52,11 @@ class Layer:
         self.feed_forward_norm = loader.vector(name + "ffn_norm.weight", width)
         self.block = load_feed_forward(config, loader, index)
         self.config, self.cache, self.span = config, cache, wick.span(f"layer {index}")
-        self.keys, self.values = np.split(cache, 2)
+        self.keys, self.values = cache[: config.key_heads], cache[config.key_heads :]
+        self.store: Callable[..., object] = wick.cast
+        if isinstance(cache, wick.Quantized):
+            self.store = wick.quantize
+        self.window = config.windows[index]
 
     def remember(self, b: Batch) -> None:
         """Makes the queries, and adds the keys and values to the cache."""
@@ -60,11 +64,11 @@ class Layer:
         for part in self.qkv:
             wick.linear(b.normed, part.weight, part.bias, out=b.qkv[:, part.columns])
         wick.rope(b.qk, b.cos, b.sin, self.config.is_interleaved, out=b.qk)
-        wick.cast(b.kv, out=self.cache[:, b.start : b.end])
+        self.store(b.kv, out=self.cache[:, b.start : b.end])
 
     def attend(self, b: Batch) -> None:
         keys, values = self.keys[:, : b.end], self.values[:, : b.end]
-        wick.attention(b.q, keys, values, causal=True, out=b.mixed_by_head)
+        wick.attention(b.q, keys, values, causal=True, window=self.window, out=b.mixed_by_head)
         wick.linear(
             b.mixed, self.output.weight, self.output.bias, epilogue=(wick.add, b.x), out=b.x
         )
@@ -72,6 +76,19 @@ class Layer:
     def feed_forward(self, b: Batch) -> None:
         wick.rms_norm(b.x, self.feed_forward_norm, self.config.epsilon, out=b.normed)
         self.block.add_to(b.x, b.normed, b.hidden)
+
+
+def new_cache(config: Config, context: int, kind: str) -> Weight:
+    """Each layer's keys and then its values, in one of NumPy's dtypes or in a format."""
+    shape = config.layers, 2 * config.key_heads, context, config.head_size
+    format = wick.get_formats().get(kind)
+    if format and config.head_size % format.block:
+        raise ModelError(
+            f"the model's heads have {config.head_size} elements, "
+            f"but a cache in {format} needs a multiple of {format.block}"
+        )
+    cache: Weight = wick.Quantized.zeros(shape, format) if format else np.empty(shape, kind)
+    return cache
 
 
 class Llama:
@@ -94,10 +111,9 @@ class Llama:
         unscaled = np.array(frequencies(config.rope_base, config.head_size), np.float32)
         self.speeds = wick.div(unscaled, np.array(config.rope_divisors, np.float32))
 
-        shape = config.layers, 2 * config.key_heads, self.context, config.head_size
-        self.cache = np.empty(shape, cache_dtype)
+        self.cache = new_cache(config, self.context, cache_dtype)
         loader = Loader(checkpoint, format)
-        self.layers = [Layer(config, loader, *each) for each in enumerate(self.cache)]
+        self.layers = [Layer(config, loader, i, self.cache[i]) for i in range(config.layers)]
         self.norm = loader.vector("output_norm.weight", config.width)
         if checkpoint.head == "output":
             loader.take("token_embd.weight", config.vocabulary, config.width)

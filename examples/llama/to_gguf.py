@@ -27,6 +27,9 @@ def write_config(writer: GGUFWriter, config: Config) -> None:
     writer.add_context_length(config.context)
     writer.add_layer_norm_rms_eps(config.epsilon)
     writer.add_rope_freq_base(config.rope_base)
+    if window := max((each or 0 for each in config.windows), default=0):
+        writer.add_sliding_window(window)
+        writer.add_sliding_window_pattern([each is not None for each in config.windows])
     if experts := config.experts:
         writer.add_expert_count(experts.count)
         writer.add_expert_used_count(experts.used)

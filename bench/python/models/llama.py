@@ -51,13 +51,15 @@ def gguf_file(recipe: str, peer: Any) -> Path:
 
 def loader(path: Path) -> Callable[[], object]:
     """For the memory that a user's process holds: tokenizer included, and the cache full."""
+    import numpy as np
+
     from llama.model import Llama
     from llama.sources import read_checkpoint
 
     def load() -> object:
         checkpoint = read_checkpoint(path)
         model = Llama(checkpoint)
-        model.cache.fill(0)
+        np.asarray(model.cache).fill(0)
         return checkpoint, model
 
     return load

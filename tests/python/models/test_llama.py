@@ -130,14 +130,16 @@ LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_fr
 MIXTRAL = {"num_local_experts": 5, "num_experts_per_tok": 2}
 QWEN_MOE = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 32}
 QWEN_MOE |= {"shared_expert_intermediate_size": 128}
+SLIDING = {"use_sliding_window": True, "sliding_window": 11, "max_window_layers": 1}
 VARIANTS = {
     "untied": ("llama", {}),
     "tied": ("llama", {"tie_word_embeddings": True}),
     "biases": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32}),
     "linear": ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 4.0}}),
     "llama3": ("llama", {"rope_parameters": LLAMA3 | {"original_max_position_embeddings": 64}}),
-    "mistral": ("mistral", {"sliding_window": 48}),
+    "mistral": ("mistral", {"sliding_window": 11}),
     "qwen2": ("qwen2", {}),
+    "partly_sliding": ("qwen2", SLIDING),
     "mixtral": ("mixtral", MIXTRAL),
     "qwen2_moe": ("qwen2_moe", QWEN_MOE),
     "partly_experts": ("qwen2_moe", QWEN_MOE | {"mlp_only_layers": [0], "norm_topk_prob": True}),
@@ -192,6 +194,33 @@ def test_quantizing_on_load_is_quantizing_into_a_file(small):
     found = Llama(read_checkpoint(small / "model.gguf")).feed(TOKENS)
     wanted = Llama(read_checkpoint(small), "q4_k").feed(TOKENS)
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize(("family", "settings"), [("qwen2", {}), ("qwen2_moe", QWEN_MOE)])
+def test_a_config_without_layer_types_implies_them(tmp_path, family, settings):
+    reference, config = (
+        make_model(tmp_path, family, **settings, **SLIDING),
+        tmp_path / "config.json",
+    )
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"layer_types": None}))
+    found = Llama(read_checkpoint(tmp_path), cache_dtype="float32").feed(TOKENS, len(TOKENS))
+    assert_same_logits(found, reference_logits(reference, TOKENS))
+
+
+def test_a_quantized_cache(tmp_path):
+    wanted = reference_logits(
+        make_model(tmp_path, "mistral", head_dim=32, sliding_window=11), TOKENS
+    )
+    model = Llama(read_checkpoint(tmp_path), cache_dtype="q8_0")
+    assert model.cache.format == "q8_0"
+    rows = [model.feed(TOKENS[:40], last=40), *(model.feed([each]) for each in TOKENS[40:])]
+    assert typical_error(rows[0], wanted[:40]) < 0.02
+    assert typical_error(np.concatenate(rows[1:]), wanted[40:]) < 0.02
+
+
+def test_a_quantized_cache_needs_whole_blocks(small):
+    with pytest.raises(ModelError, match="heads have 16 elements, but a cache in q8_0 needs"):
+        Llama(read_checkpoint(small), cache_dtype="q8_0")
 
 
 def test_experts_are_quantized_but_not_their_router(tmp_path):
