@@ -14,7 +14,8 @@ wick_set_warnings(wick_tools_common)
 add_library(wick_judge STATIC
   command.c compile.c interrupt.c output.c process.c subject.c
   check/bounds.c check/evaluate.c check/expect.c check/indexed.c
-  check/judge.c check/recurrence.c check/rows.c check/samples.c $<TARGET_OBJECTS:wick_notes>)
+  check/judge.c check/recurrence.c check/rows.c check/samples.c check/subscripts.c
+  $<TARGET_OBJECTS:wick_notes>)
 target_compile_definitions(wick_judge PUBLIC _GNU_SOURCE
   WICK_TARGETS="${targets}" WICK_HOME_FROM_BIN="../share/wick")
 target_link_libraries(wick_judge PUBLIC wick_tools_common ${CMAKE_DL_LIBS})

@@ -36,7 +36,7 @@ local function define(unit, own, nest, head, body)
   out:line("(void)params, (void)values;")
   scalar.read_constants(block, nest)
   for _, access in ipairs(nest.accesses) do
-    out:line("const uint64_t origin%d = walk->origins[%d];", access.number, access.number)
+    out:line("uint64_t origin%d = walk->origins[%d];", access.number, access.number)
   end
   for i, loop in ipairs(own.form.loops) do
     if loop.index then block.bound[loop.index] = { ("walk->at[%d]"):format(i - 1) } end
@@ -48,24 +48,43 @@ local function define(unit, own, nest, head, body)
   return unit:helper("softmax", out:text())
 end
 
---- Defines a function that sets the members of a struct. Also gives a bit for each access it makes.
 ---@param unit Unit
 ---@param own Attention
----@param tag string
----@param names string[]
----@param nodes Node[]
+---@return string
+local function define_prepare(unit, own)
+  local variant = P.constant(own.form.graph, i32, 0)
+  for bit, mask in ipairs(own.choices) do
+    variant = variant | P.select(mask, P.constant(own.form.graph, i32, 1 << bit - 1), 0)
+  end
+  local nest = outline.nest(own, { own.scale, variant })
+  return define(unit, own, nest, "wick_hook_choice *restrict to", function(block)
+    block.out:line("to->scale = %s;", scalar.compute(block, nest, own.scale))
+    block.out:line("to->variant = %s;", scalar.compute(block, nest, variant))
+  end)
+end
+
+--- Also gives a bit for each access that the function makes.
+---@param unit Unit
+---@param own Attention
 ---@return string, integer
-local function define_members(unit, own, tag, names, nodes)
-  local nest, accesses = outline.nest(own, nodes), 0
+local function define_bound(unit, own)
+  local nodes = { own.first, own.last, own.length, own.sink }
+  local nest, accesses, steps = outline.nest(own, nodes), 0, { "later++" }
   for _, access in ipairs(nest.accesses) do
     accesses = accesses | 1 << access.number
+    steps[#steps + 1] = ("origin%d += (uint64_t)walk->steps[%d]"):format(access.number, access.number)
   end
-  return define(unit, own, nest, tag .. " *restrict to", function(block)
-    for i, name in ipairs(names) do
-      block.out:line("to->%s = %s;", name, scalar.compute(block, nest, nodes[i]))
+  local name = define(unit, own, nest, "wick_row_bounds *restrict to", function(block)
+    block.out:line("for (int64_t later = 0; later < walk->count; %s) {", table.concat(steps, ", "))
+    if own.query then
+      block.bound[own.query.index] = { ("(%s + later)"):format(block:value(own.query.index)) }
     end
-  end),
-    accesses
+    for i, member in ipairs { "first", "end", "length", "sink" } do
+      block.out:line("to[later].%s = %s;", member, scalar.compute(block, nest, nodes[i]))
+    end
+    block.out:line("}")
+  end)
+  return name, accesses
 end
 
 ---@param unit Unit
@@ -136,12 +155,8 @@ end
 ---@return string
 local function describe(unit, own, hooks)
   local form, out, accesses, inputs, reads = own.form, Writer.new(), {}, {}, {}
-  local variant = P.constant(form.graph, i32, 0)
   local function position(loop) return loop and loop.position - 1 or -1 end
   local function place(size) return size and form:value(size) or -1 end
-  for bit, mask in ipairs(own.choices) do
-    variant = variant | P.select(mask, P.constant(form.graph, i32, 1 << bit - 1), 0)
-  end
   for number = 1, own.access_count do
     accesses[number] = access_entry(own.accesses[number - 1])
   end
@@ -153,15 +168,7 @@ local function describe(unit, own, hooks)
     reads[i] = ("{0x%x, 0x%x}"):format(score and score.reads or 0, test and test.reads or 0)
   end
   local k, v = own.accesses[1], own.accesses[2]
-  local prepare =
-    define_members(unit, own, "wick_hook_choice", { "scale", "variant" }, { own.scale, variant })
-  local bound, bounding = define_members(
-    unit,
-    own,
-    "wick_row_bounds",
-    { "first", "end", "length", "sink" },
-    { own.first, own.last, own.length, own.sink }
-  )
+  local bound, bounding = define_bound(unit, own)
   out:line("static const wick_attention_form @ = {")
   out:line("%s,", rule.array("wick_attention_access", accesses))
   out:line("%s,", rule.array("wick_hook_input", inputs))
@@ -171,7 +178,7 @@ local function describe(unit, own, hooks)
   out:line(".keys = %d, .dim = %d,", place(own.key.extent), place(own.depth.extent))
   out:line(".group = %d, .pages = {%d, %d},", place(own.group), place(k.page), place(v and v.page))
   out:line(".has_lse = %s, .bounding = 0x%x,", own.has_lse, bounding)
-  out:line(".prepare = %s, .bound = %s,", prepare, bound)
+  out:line(".prepare = %s, .bound = %s,", define_prepare(unit, own), bound)
   out:line(".locate = {%s, %s},", define_locate(unit, own, k), define_locate(unit, own, v))
   out:line("};")
   return unit:helper("softmax_form", out:text())
@@ -194,7 +201,7 @@ local function define_kernels(unit, t, symbol)
     out:line(".peak_%s = %s,", way, sweep.leaf(unit, peak, symbol .. "_peak_" .. way))
     out:line(".weigh_%s = %s,", way, sweep.leaf(unit, weigh, symbol .. "_weigh_" .. way))
   end
-  for _, name in ipairs { "multiply", "hide", "normalize" } do
+  for _, name in ipairs { "multiply", "normalize" } do
     local kernel = setmetatable({ title = false }, { __index = driver.leaf_kernel { formulas[name], t } })
     out:line(".%s = %s,", name, map.emit(unit, kernel, symbol .. "_" .. name).symbol)
   end

@@ -17,6 +17,9 @@ local fail, i64, WHO = diagnostic.fail, types.named.i64, "softmax_over"
 ---@field length Node how many of the keys there are to see, which data may say
 ---@field value Node? nil if the fold gives the log of the sum of the weights, and not the mean
 
+---@class Form
+---@field has_softmax boolean? that is spelt out
+
 local softmax, words = {}, {}
 softmax.words = words
 
@@ -70,6 +73,7 @@ end
 function softmax.spell_out(form, fold, is_definition)
   local own, t = assert(softmax.of(fold)), fold.total.type
   local score = own.score
+  form.has_softmax = true
   if own.length ~= own.key.extent then
     local length = is_definition and form.graph:node("count", i64, { own.length, own.key.extent })
     score = P.select(P.lt(own.key.index, length or own.length), score, -math.huge)

@@ -177,7 +177,7 @@ local function indexing(definition, whole, plain)
       unions[#unions + 1] = part.id
     end
   end
-  return ("{(const wick_axis_names[]){%s}, %d, %s, %d, %s, %s, 0x%x, %d, %d}"):format(
+  return ("{(const wick_axis_names[]){%s}, %d, %s, %d, %s, %s, 0x%x, %d, %d, %s}"):format(
     table.concat(operands, ", "),
     #unions // 3,
     Definition.list(unions),
@@ -186,7 +186,8 @@ local function indexing(definition, whole, plain)
     slot_lists(definition, plain.form.windows),
     index_inputs(plain.form),
     whole.updated and whole.updated.position - 1 or -1,
-    whole.updated and definition:place({ plain.form.destination.node })[1] or -1
+    whole.updated and definition:place({ plain.form.destination.node })[1] or -1,
+    plain.form.has_softmax or false
   )
 end
 

@@ -56,14 +56,14 @@ typedef struct wick_attention_form {
     bool has_lse;                   /* as its last output */
     uint32_t bounding;              /* a bit for each access that `bound` makes */
     bool (*prepare)(wick_walk *walk, wick_hook_choice *to);
-    bool (*bound)(wick_walk *walk, wick_row_bounds *to);
+    bool (*bound)(wick_walk *walk, wick_row_bounds *to); /* of the walk's `count` of queries */
     bool (*locate[2])(wick_walk *walk, int64_t key, uint64_t *to); /* a key, and a value */
 } wick_attention_form;
 
 /* The formulas of templates/math/softmax.lua. */
 typedef struct wick_softmax_kernels {
     wick_sweep_kernel *peak_across, *peak_along, *weigh_across, *weigh_along;
-    wick_map_kernel *multiply, *hide, *normalize;
+    wick_map_kernel *multiply, *normalize;
 } wick_softmax_kernels;
 
 /* The `special` of each `wick_indexed_leaves`. A map's operands are a first, the WICK_HOOK_INPUTS,

@@ -16,10 +16,6 @@ softmax_formulas {
     return exponential.exp(r) * power
   end },
 
-  hide = op { reals, function(score, key, first, last)
-    return where(le(first, key) & le(key, last), score, -inf)
-  end },
-
   add = op { reals, function(a, b) return a + b end },
   multiply = op { reals, function(a, b) return a * b end },
 

@@ -5,6 +5,7 @@
 #include "walk.h"
 
 enum {
+    SOFTMAX_STEPS = 2000,
     NESTED_POINTS = 100 /* a point of nested folds counts as so many, since each may take long */
 };
 
@@ -285,6 +286,10 @@ void widen_gradients(tensor_trial *t) {
 /* Only what a call reads matters of a root that is no output. */
 static void expect_root(tensor_trial *t, walk *w, evaluator *e, int root, size_t budget) {
     const size_t points = begin_root(w, e, root);
+    if (budget == SIZE_MAX && w->indexing->has_softmax) { /* every element would take too long */
+        try_subscripts(w, e, points);
+        budget = SOFTMAX_STEPS;
+    }
     e->steps = 0;
     for (size_t turn = 0; turn < points && e->steps < budget && !w->is_out_of_range; turn++) {
         move_to_point(w, e, row_at(turn, points));

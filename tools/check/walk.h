@@ -36,6 +36,9 @@ void move_to(axes *list, int count, size_t point);
 /* Goes on from a row-major index, through a group that broadcasts to a loop. */
 int64_t index_in(const axes *own, const axes *loop, int64_t index);
 
+/* subscripts.c. Notes whether data puts any subscript of the walk's root out of range. */
+void try_subscripts(walk *w, evaluator *e, size_t points);
+
 /* recurrence.c. These take a walk whose loops have their sizes. */
 
 double count_recurrence_visits(const walk *w, const evaluator *e);

@@ -20,17 +20,11 @@ void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t co
         memcpy(to + bytes - 4, &single, 4);
 }
 
-static wick_keys common_keys(const wick_span *span, const wick_key_block *block) {
-    wick_keys common = *span->sights;
-    for (ptrdiff_t row = 1; row < span->rows; row++)
-        common = wick_overlap(common, span->sights[row]);
-    return wick_within(block, common);
-}
-
 /* How many keys each stream has, if they are read where they lie, in one page. */
 static ptrdiff_t stream_keys(const wick_attention_task *task, const wick_key_block *block,
                              wick_keys common) {
-    const ptrdiff_t each = (common.end / WICK_KEY_STREAMS - 1) | 1; /* odd, to use other cache sets */
+    const ptrdiff_t each =
+        (common.end / WICK_KEY_STREAMS - 1) | 1; /* odd, to use other cache sets */
     const bool is_plain = !task->tiling->stages_keys && !task->tiling->stages_values &&
                           !block->keys.pages && !block->values.pages && common.first == 0;
     return is_plain && each * wick_magnitude(block->values.grid.pitch) >= STREAM_BYTES ? each : 0;
@@ -40,22 +34,23 @@ static wick_scores lay_out(const wick_attention_task *task, const wick_span *spa
                            const wick_key_block *block) {
     char *data = task->buffers + task->tiling->scores;
     const ptrdiff_t size = task->size;
-    const wick_keys common = common_keys(span, block);
+    const wick_keys common = wick_within(block, span->reach->all);
     if (!task->tiling->is_along)
-        return (wick_scores){data, block->count, span->width, size, span->width * size, common, 0, 0};
+        return (wick_scores){data, block->count, span->width, size, span->width * size, common, 0,
+                             0};
     const ptrdiff_t length = wick_round_up(block->count, task->tiling->lanes);
     /* A wide value takes several passes, and with one row nothing hides the gaps that those leave
      * in its stream. So then each is finished before the next. */
     const bool is_wide = task->problem->value_dim * block->values.grid.step >= WIDE_VALUE_BYTES;
-    return (wick_scores){
-        .data = data,
-        .lines = span->rows,
-        .length = length,
-        .row_step = length * size,
-        .key_step = size,
-        .common = common,
-        .stream_keys = stream_keys(task, block, common),
-        .at_once = span->rows == 1 && is_wide ? WICK_KEY_STREAMS : WICK_STREAMED_KEYS};
+    return (wick_scores){.data = data,
+                         .lines = span->rows,
+                         .length = length,
+                         .row_step = length * size,
+                         .key_step = size,
+                         .common = common,
+                         .stream_keys = stream_keys(task, block, common),
+                         .at_once =
+                             span->rows == 1 && is_wide ? WICK_KEY_STREAMS : WICK_STREAMED_KEYS};
 }
 
 /* Turns scores into weights. What came before is scaled down by as much as the peaks have risen. */
@@ -64,7 +59,8 @@ static void soften(const wick_attention_task *task, const wick_span *span,
     const wick_softmax_kernels *leaves = task->softmax;
     const bool is_along = task->tiling->is_along;
     const size_t bytes = (size_t)(span->width * task->size);
-    _Alignas(WICK_LINE_BYTES) char factors[WICK_MOST_SPAN_ROWS * sizeof(double)], unused[sizeof factors];
+    _Alignas(WICK_LINE_BYTES) char factors[WICK_MOST_SPAN_ROWS * sizeof(double)],
+        unused[sizeof factors];
     wick_sweep sweep = {scores->data, (size_t)scores->lines, (size_t)scores->length, span->peaks,
                         span->peaks};
     memcpy(factors, span->peaks, bytes);
@@ -73,10 +69,12 @@ static void soften(const wick_attention_task *task, const wick_span *span,
         memset(unused, 0, bytes);
         leaves->weigh_across(&(wick_sweep){factors, 1, (size_t)span->width, span->peaks, unused});
         wick_update(leaves->multiply, span->totals, 0, (wick_rows){factors, 0, 1}, 1, span->width);
-        wick_update(leaves->multiply, span->sums, task->tiling->value_pitch,
-                    (wick_rows){factors, task->size, 0}, span->rows,
-                    wick_round_up(task->problem->value_dim, task->tiling->lanes));
+        if (span->reach->has_sums)
+            wick_update(leaves->multiply, span->sums, task->tiling->value_pitch,
+                        (wick_rows){factors, task->size, 0}, span->rows,
+                        wick_round_up(task->problem->value_dim, task->tiling->lanes));
     }
+    span->reach->has_sums = true;
     sweep.totals = span->totals;
     (is_along ? leaves->weigh_along : leaves->weigh_across)(&sweep);
 }

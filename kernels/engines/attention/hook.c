@@ -50,8 +50,8 @@ static bool fill_distances(wick_attention_task *task, int input, ptrdiff_t size)
         wick_keys keys = {PTRDIFF_MAX, PTRDIFF_MIN}; /* as far from the head's first query */
         for (ptrdiff_t row = head, later = 0; row < task->rows; row += group, later++)
             if (sights[row].first < sights[row].end)
-                keys = (wick_keys){wick_lesser(keys.first, sights[row].first - later),
-                                   wick_greater(keys.end, sights[row].end - later)};
+                keys = wick_hull(keys,
+                                 (wick_keys){sights[row].first - later, sights[row].end - later});
         if (!fill_row(task, input, task->first_row + head, keys))
             return false;
     }
@@ -221,38 +221,41 @@ static wick_rows arrange(const wick_attention_task *task, const wick_span *span,
     return (wick_rows){to.data, from.pitch ? to.pitch : 0, 1};
 }
 
-static void hide_along(const wick_attention_task *task, const wick_span *span,
-                       const wick_key_block *block, const wick_scores *scores) {
+static void hide_keys(const wick_attention_task *task, const wick_scores *scores, ptrdiff_t row,
+                      wick_keys keys) {
+    char *line = scores->data + row * scores->row_step;
+    if (task->tiling->is_along)
+        wick_attention_fill(task, line + keys.first * task->size, keys.end - keys.first, -INFINITY);
+    else
+        for (ptrdiff_t key = keys.first; key < keys.end; key++)
+            wick_attention_write(task, line + key * scores->key_step, -INFINITY);
+}
+
+static void hide_by_rows(const wick_attention_task *task, const wick_span *span,
+                         const wick_key_block *block, const wick_scores *scores) {
+    const ptrdiff_t end = task->tiling->is_along ? scores->length : block->count;
     for (ptrdiff_t row = 0; row < span->rows; row++) {
         const wick_keys seen = wick_within(block, span->sights[row]);
-        char *line = scores->data + row * scores->row_step;
-        wick_attention_fill(task, line, seen.first, -INFINITY);
-        wick_attention_fill(task, line + seen.end * task->size, scores->length - seen.end,
-                            -INFINITY);
+        hide_keys(task, scores, row, (wick_keys){0, seen.first});
+        hide_keys(task, scores, row, (wick_keys){seen.end, end});
     }
 }
 
-/* The keys' numbers are floats, so as to have the scores' lanes. */
-static void hide_across(const wick_attention_task *task, const wick_span *span,
-                        const wick_key_block *block, const wick_scores *scores, wick_keys keys) {
-    const ptrdiff_t size = task->size;
-    char *firsts = task->buffers + task->tiling->scratch, *lasts = firsts + span->width * size;
-    char *numbers = lasts + span->width * size;
-    if (keys.first >= keys.end)
-        return;
-    for (ptrdiff_t row = 0; row < span->width; row++) {
-        const wick_keys seen =
-            row < span->rows ? wick_within(block, span->sights[row]) : (wick_keys){0, 0};
-        wick_attention_write(task, firsts + row * size, (double)seen.first);
-        wick_attention_write(task, lasts + row * size, (double)(seen.end - 1));
+/* Where the bounds rise, a key is hidden only from some first rows and some last ones. */
+static void hide_by_keys(const wick_attention_task *task, const wick_span *span,
+                         const wick_key_block *block, const wick_scores *scores) {
+    for (ptrdiff_t key = 0, seeing = 0; key < scores->common.first; key++) {
+        while (seeing < span->rows && span->sights[seeing].first <= block->first + key)
+            seeing++;
+        wick_attention_fill(task, scores->data + key * scores->key_step + seeing * task->size,
+                            span->width - seeing, -INFINITY);
     }
-    for (ptrdiff_t key = keys.first; key < keys.end; key++)
-        wick_attention_write(task, numbers + (key - keys.first) * size, (double)key);
-    const wick_rows lines = {scores->data + keys.first * scores->key_step, scores->key_step, 1};
-    task->softmax->hide(&(wick_tile){
-        .rows = (size_t)(keys.end - keys.first),
-        .columns = (size_t)span->width,
-        .operands = {lines, {numbers, size, 0}, {firsts, 0, 1}, {lasts, 0, 1}, lines}});
+    const ptrdiff_t first = wick_greater(span->sights->end - block->first, 0);
+    for (ptrdiff_t key = first, blind = 0; key < block->count; key++) {
+        while (blind < span->rows && span->sights[blind].end <= block->first + key)
+            blind++;
+        wick_attention_fill(task, scores->data + key * scores->key_step, blind, -INFINITY);
+    }
 }
 
 void wick_apply_hook(const wick_attention_task *task, const wick_span *span,
@@ -271,10 +274,5 @@ void wick_apply_hook(const wick_attention_task *task, const wick_span *span,
                 arrange(task, span, block, scores, __builtin_ctz(rest));
         task->hook(&tile);
     }
-    if (is_along) {
-        hide_along(task, span, block, scores);
-        return;
-    }
-    hide_across(task, span, block, scores, (wick_keys){0, scores->common.first});
-    hide_across(task, span, block, scores, (wick_keys){scores->common.end, block->count});
+    (is_along || !span->reach->is_rising ? hide_by_rows : hide_by_keys)(task, span, block, scores);
 }

@@ -23,7 +23,8 @@ static bool find_lines(wick_attention_task *task, int which, wick_keys keys, wic
         if (!task->form->locate[which](&task->walk, key, pages++))
             return false;
     if (pages == lines->pages + 1) {
-        lines->grid.data = (char *)(uintptr_t)(*lines->pages + (uint64_t)(lines->phase * strides->key));
+        lines->grid.data =
+            (char *)(uintptr_t)(*lines->pages + (uint64_t)(lines->phase * strides->key));
         lines->pages = NULL;
     }
     return true;

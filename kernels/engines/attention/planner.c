@@ -7,7 +7,8 @@ _Static_assert(sizeof(wick_attention) <= WICK_STATE_BYTES, "the state must fit i
 
 enum {
     RUN_MULTIPLE = 128,
-    COUNTED_QUERIES = 4096 /* of more, only so many are looked at */
+    COUNTED_QUERIES = 4096, /* of more, only so many are looked at */
+    AT_ONCE = 64
 };
 
 void wick_attention_split_keys(wick_plan *plan, ptrdiff_t wanted, ptrdiff_t shortest) {
@@ -31,23 +32,28 @@ static double count_seen_keys(const wick_plan *plan) {
     const int64_t queries = state->problem.rows / state->problem.group, keys = state->problem.keys;
     const int64_t counted = wick_lesser(queries, COUNTED_QUERIES);
     static const wick_run no_data;
+    static const ptrdiff_t no_steps[WICK_ATTENTION_ACCESSES];
     wick_walk walk;
     wick_begin_attention_walk(plan, &walk);
+    walk.steps = no_steps;
     for (int i = 0; i < state->form->access_count; i++) {
         if (state->form->bounding >> i & 1 && wick_accessed(plan, i)->dtype)
             return (double)keys;
         walk.origins[i] = wick_origin_of(&no_data, 0);
     }
     double seen = 0;
-    for (int64_t i = 0; i < counted; i++) {
-        wick_row_bounds own;
+    for (int64_t done = 0; done < counted; done += walk.count) {
+        wick_row_bounds own[AT_ONCE];
+        walk.count = wick_lesser(counted - done, AT_ONCE);
         if (state->form->query_loop >= 0)
-            walk.at[state->form->query_loop] = i * (queries / counted);
-        if (!state->form->bound(&walk, &own))
+            walk.at[state->form->query_loop] = done * (queries / counted);
+        if (!state->form->bound(&walk, own))
             return (double)keys;
-        const int64_t first = wick_greater(own.first, 0);
-        const int64_t end = wick_lesser(wick_lesser(own.end, own.length), keys);
-        seen += first < end ? (double)(end - first) : 0;
+        for (int64_t i = 0; i < walk.count; i++) {
+            const int64_t first = wick_greater(own[i].first, 0);
+            const int64_t end = wick_lesser(wick_lesser(own[i].end, own[i].length), keys);
+            seen += first < end ? (double)(end - first) : 0;
+        }
     }
     return seen / (double)counted;
 }

@@ -149,17 +149,17 @@ static wick_status check_blocks(const wick_plan *plan, int access, int64_t colum
     const wick_format *format = wick_accessed(plan, access)->format;
     if (!format || columns % format->block == 0)
         return WICK_OK;
-    return wick_fail(WICK_ERROR_SHAPE,
-                     "%s: %s is read up to column %" PRId64 ", which is inside a block of %s",
-                     plan->op->name,
-                     plan->op->operand_names[wick_attention_of(plan)->operands[access]], columns,
-                     format->name);
+    return wick_fail(
+        WICK_ERROR_SHAPE, "%s: %s is read up to column %" PRId64 ", which is inside a block of %s",
+        plan->op->name, plan->op->operand_names[wick_attention_of(plan)->operands[access]], columns,
+        format->name);
 }
 
 void wick_begin_attention_walk(const wick_plan *plan, wick_walk *walk) {
     walk->params = plan->params;
     walk->values = wick_attention_of(plan)->values;
     walk->strides = wick_attention_of(plan)->strides;
+    walk->count = 1;
     memset(walk->at, 0, sizeof walk->at);
 }
 
@@ -177,7 +177,8 @@ wick_status wick_attention_describe(const wick_request *request, wick_plan *plan
     problem->keys = problem->run_keys = wick_greater(geometry.values[form->keys], 0);
     problem->runs = 1;
     for (int i = 0; i < 2; i++)
-        problem->pages[i] = form->pages[i] < 0 ? 1 : wick_greater(geometry.values[form->pages[i]], 1);
+        problem->pages[i] =
+            form->pages[i] < 0 ? 1 : wick_greater(geometry.values[form->pages[i]], 1);
 
     wick_walk walk;
     wick_hook_choice choice;

@@ -32,9 +32,12 @@ static void score_across(const wick_attention_task *task, const wick_span *span,
                             .b_panel = kernels->nr * word,
                             .out_pitch = scores->key_step,
                             .ahead = (uintptr_t)span->queries};
-    for (ptrdiff_t key = 0, first = 0, end, count; key < block->count; key += count) {
+    const bool is_common = scores->common.end - scores->common.first == block->count;
+    for (ptrdiff_t key = 0, first = 0, end = span->rows, count; key < block->count; key += count) {
         count = next_rows(block->count - key, WICK_MR);
-        find_rows(span, (wick_keys){block->first + key, block->first + key + count}, &first, &end);
+        if (!is_common)
+            find_rows(span, (wick_keys){block->first + key, block->first + key + count}, &first,
+                      &end);
         if (first == end)
             continue;
         const ptrdiff_t skipped = first & -kernels->lanes;
@@ -42,7 +45,8 @@ static void score_across(const wick_attention_task *task, const wick_span *span,
             keys[i] = lines.data + (key + i) * lines.pitch;
         call.b = span->queries + skipped * word;
         call.out = scores->data + key * scores->key_step + skipped * task->size;
-        call.columns = (end < span->rows ? wick_round_up(end, kernels->lanes) : span->width) - skipped;
+        call.columns =
+            (end < span->rows ? wick_round_up(end, kernels->lanes) : span->width) - skipped;
         kernels->multiply[kernels->dtype][count - 1](&call);
     }
 }
@@ -113,7 +117,8 @@ static void score_along(const wick_attention_task *task, const wick_span *span,
         for (ptrdiff_t row = 0, count; row < span->rows; row += count) {
             count = next_rows(span->rows - row, WICK_DOT_ROWS);
             if (!tiling->stages_keys)
-                dots.ahead = look_ahead(block, &keys, place, span->rows > 1 && row + count == span->rows);
+                dots.ahead =
+                    look_ahead(block, &keys, place, span->rows > 1 && row + count == span->rows);
             dots.a = span->queries + row * dots.a_pitch;
             dots.out = scores->data + row * scores->row_step + place * task->size;
             tiling->kernels->dots[keys.dtype][count - 1](&dots);
@@ -128,6 +133,14 @@ void wick_score_block(const wick_attention_task *task, const wick_span *span,
         wick_attention_fill(task, scores->data, scores->lines * scores->length, 0);
     else
         (task->tiling->is_along ? score_along : score_across)(task, span, block, scores);
+}
+
+/* From the first key that any of some rows may see to the last. */
+static wick_keys seen_by(const wick_span *span, ptrdiff_t row, ptrdiff_t count) {
+    wick_keys seen = span->sights[row + count - 1];
+    for (ptrdiff_t i = 0; i < (span->reach->is_rising ? 1 : count); i++)
+        seen = wick_hull(seen, span->sights[row + i]);
+    return seen;
 }
 
 /* Each tile of rows takes only the values within its rows' bounds. */
@@ -150,9 +163,7 @@ static void gather_stretch(const wick_attention_task *task, const wick_span *spa
     for (ptrdiff_t row = 0, count; row < span->rows; row += count) {
         count = next_rows(span->rows - row, WICK_MR);
         const wick_keys seen =
-            is_common
-                ? all
-                : wick_overlap(all, wick_within(block, wick_seen_by(span->sights + row, count)));
+            is_common ? all : wick_overlap(all, wick_within(block, seen_by(span, row, count)));
         if (seen.first >= seen.end)
             continue;
         for (ptrdiff_t tap = 0; tap < call.taps; tap++)
@@ -186,7 +197,7 @@ static void gather_words(const wick_attention_task *task, const wick_span *span,
                             .ahead = (uintptr_t)words};
     for (ptrdiff_t row = 0, count; row < span->rows; row += count) {
         count = next_rows(span->rows - row, WICK_MR);
-        const wick_keys seen = wick_within(block, wick_seen_by(span->sights + row, count));
+        const wick_keys seen = wick_within(block, seen_by(span, row, count));
         const ptrdiff_t skipped = seen.first / kernels->kr;
         for (ptrdiff_t i = 0; i < count; i++)
             weights[i] = words + (row + i) * word + skipped * call.a_step;

@@ -28,7 +28,9 @@ wick_span wick_find_span(const wick_attention_task *task, ptrdiff_t offset) {
                        .sums = task->buffers + tiling->sums + offset * tiling->value_pitch,
                        .peaks = task->buffers + tiling->peaks + offset * task->size,
                        .totals = task->buffers + tiling->totals + offset * task->size,
-                       .sights = (wick_keys *)(void *)(task->buffers + tiling->sights) + offset};
+                       .sights = (wick_keys *)(void *)(task->buffers + tiling->sights) + offset,
+                       .reach = (wick_reach *)(void *)(task->buffers + tiling->reaches) +
+                                (offset ? offset / tiling->span_rows : 0)};
 }
 
 static char *row_of(const wick_attention_task *task, int access, ptrdiff_t row) {
@@ -68,34 +70,56 @@ static void stage_queries(wick_attention_task *task, const wick_span *span) {
                    (wick_grid){plain, word, pitch}, wick_steps(kernels, dim), span->width);
 }
 
+/* A sink is a first score, with a value of 0. */
+static void add_sink(const wick_attention_task *task, const wick_span *span, ptrdiff_t row,
+                     double sink) {
+    wick_attention_write(task, span->peaks + row * task->size, isfinite(sink) ? sink : 0);
+    wick_attention_write(task, span->totals + row * task->size, isfinite(sink) ? 1 : NAN);
+}
+
 /* A row that sees no key has bounds that widen no others'. */
-static bool begin_row(wick_attention_task *task, const wick_span *span, ptrdiff_t row,
-                      wick_keys run) {
-    wick_row_bounds own;
-    wick_walk_to_row(task, span->first + row);
-    if (!task->form->bound(&task->walk, &own))
+static bool bound_head(wick_attention_task *task, const wick_span *span, ptrdiff_t head,
+                       wick_keys run) {
+    const ptrdiff_t group = task->problem->group, keys = task->problem->keys;
+    wick_row_bounds found[WICK_MOST_SPAN_ROWS];
+    wick_walk_to_row(task, span->first + head);
+    task->walk.count = wick_pieces(span->rows - head, group);
+    if (!task->form->bound(&task->walk, found))
         return false;
-    if (task->problem->keys ? (uint64_t)own.length > (uint64_t)task->problem->keys
-                            : own.length > 0) {
-        task->walk.stray = (wick_stray_index){-1, 0, own.length};
-        return false;
+    const wick_row_bounds *own = found;
+    for (ptrdiff_t row = head; row < span->rows; row += group, own++) {
+        if (own->length > keys || (own->length < 0 && keys > 0)) {
+            task->walk.stray = (wick_stray_index){-1, 0, own->length};
+            return false;
+        }
+        const wick_keys seen =
+            wick_overlap(run, (wick_keys){own->first, wick_lesser(own->end, own->length)});
+        span->sights[row] = seen.first < seen.end ? seen : (wick_keys){run.end, run.first};
+        if (own->sink != -INFINITY && run.first == 0)
+            add_sink(task, span, row, own->sink);
     }
-    const wick_keys seen = wick_overlap(run, (wick_keys){own.first, wick_lesser(own.end, own.length)});
-    span->sights[row] = seen.first < seen.end ? seen : (wick_keys){run.end, run.first};
-    if (run.first > 0 || own.sink == -INFINITY)
-        return true;
-    wick_attention_write(task, span->peaks + row * task->size, isfinite(own.sink) ? own.sink : 0);
-    wick_attention_write(task, span->totals + row * task->size, isfinite(own.sink) ? 1 : NAN);
     return true;
+}
+
+static wick_reach reach_of(const wick_keys *sights, ptrdiff_t rows) {
+    wick_reach reach = {*sights, *sights, .is_rising = true};
+    for (ptrdiff_t row = 1; row < rows; row++) {
+        reach.is_rising &=
+            (sights[row].first >= reach.all.first) & (sights[row].end >= reach.any.end);
+        reach.any = wick_hull(reach.any, sights[row]);
+        reach.all = wick_overlap(reach.all, sights[row]);
+    }
+    return reach;
 }
 
 bool wick_begin_span(wick_attention_task *task, const wick_span *span, wick_keys run) {
     memset(span->sums, 0, (size_t)(span->rows * task->tiling->value_pitch));
     memset(span->totals, 0, (size_t)(span->width * task->size));
     wick_attention_fill(task, span->peaks, span->width, wick_lowest_peak(task));
-    for (ptrdiff_t row = 0; row < span->rows; row++)
-        if (!begin_row(task, span, row, run))
+    for (ptrdiff_t head = 0; head < wick_lesser(task->problem->group, span->rows); head++)
+        if (!bound_head(task, span, head, run))
             return false;
+    *span->reach = reach_of(span->sights, span->rows);
     if (task->problem->dim > 0)
         stage_queries(task, span);
     return true;

@@ -29,8 +29,12 @@ static void begin_task(const job *work, size_t thread, wick_attention_task *task
     task->hook = leaves->hooks[state->problem.variant];
     task->test = leaves->tests[state->problem.variant];
     task->size = state->tiling.kernels->size;
-    task->buffers = work->run->workspace + state->tiling.start + thread * state->tiling.thread_bytes;
+    task->buffers =
+        work->run->workspace + state->tiling.start + thread * state->tiling.thread_bytes;
     wick_begin_attention_walk(work->plan, &task->walk);
+    task->walk.steps = task->query_steps;
+    for (int i = 0; i < state->form->access_count; i++)
+        task->query_steps[i] = state->problem.strides[i].query;
 }
 
 static void move_to_unit(const job *work, int64_t unit, wick_attention_task *task) {
@@ -73,10 +77,11 @@ static wick_keys from_word(const wick_attention_task *task, wick_keys keys) {
 
 /* Takes each span through the keys of a block that it may see. The block is read if any does. */
 static bool attend(wick_attention_task *task, wick_keys keys) {
-    wick_key_block block = {.count = 0};
+    wick_key_block block;
+    block.count = 0;
     for (ptrdiff_t row = 0; row < task->rows; row += task->tiling->span_rows) {
         const wick_span span = wick_find_span(task, row);
-        wick_keys seen = wick_overlap(keys, wick_seen_by(span.sights, span.rows));
+        wick_keys seen = wick_overlap(keys, span.reach->any);
         if (seen.first >= seen.end)
             continue;
         seen = from_word(task, seen);
@@ -87,6 +92,10 @@ static bool attend(wick_attention_task *task, wick_keys keys) {
             continue;
         if (block.count == 0 && !wick_read_block(task, keys, &block))
             return false;
+        if (seen.end - seen.first == block.count) {
+            wick_attend_block(task, &span, &block);
+            continue;
+        }
         const wick_key_block part = wick_part_of_block(task, &block, from_word(task, seen));
         wick_attend_block(task, &span, &part);
     }
@@ -97,12 +106,13 @@ static bool attend(wick_attention_task *task, wick_keys keys) {
 static bool sweep(wick_attention_task *task, wick_keys run) {
     const ptrdiff_t step = task->tiling->block_keys;
     task->least_exponent = INT_MAX;
+    task->seen = (wick_keys){run.end, run.first};
     for (ptrdiff_t row = 0; row < task->rows; row += task->tiling->span_rows) {
         const wick_span span = wick_find_span(task, row);
         if (!wick_begin_span(task, &span, run))
             return false;
+        task->seen = wick_hull(task->seen, span.reach->any);
     }
-    task->seen = wick_seen_by(wick_find_span(task, 0).sights, task->rows);
     if (task->seen.first >= task->seen.end)
         return true;
     task->seen = from_word(task, task->seen);
@@ -168,9 +178,9 @@ static wick_status refuse(const job *work) {
         return wick_refuse_length(work->plan->op, (int64_t[]){stray.index, state->problem.keys});
     const int operand = (int)state->operands[stray.access];
     const wick_slots *slots = &wick_indexed_base(work->plan)->rule->operands[operand].slots;
-    return wick_refuse_index(work->plan->op,
-                             (int64_t[]){operand, wick_greater(state->starts[operand][stray.slot], 0),
-                                         state->values[slots->at[stray.slot]], stray.index});
+    return wick_refuse_index(
+        work->plan->op, (int64_t[]){operand, wick_greater(state->starts[operand][stray.slot], 0),
+                                    state->values[slots->at[stray.slot]], stray.index});
 }
 
 /* Merging is attention once more, with the runs' peaks as scores and their partials as values. */

@@ -21,7 +21,7 @@ typedef struct wick_attention_tiling {
     ptrdiff_t span_rows, task_rows, block_keys;
     ptrdiff_t row_tasks; /* that cover a unit's rows */
     ptrdiff_t query_pitch, value_pitch;
-    size_t queries, sums, peaks, totals, sights, pages, keys, values, scores, scratch;
+    size_t queries, sums, peaks, totals, sights, reaches, pages, keys, values, scores, scratch;
     size_t tables[WICK_HOOK_INPUTS], stages[WICK_HOOK_INPUTS]; /* of the hook's inputs */
     size_t kept, zeros, finite; /* a tile's scores, one row, and a block's values: for hidden.c */
     size_t finite_panels;       /* and those values packed, if `gathering` takes words */

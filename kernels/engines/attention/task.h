@@ -11,6 +11,13 @@ typedef struct wick_keys {
     ptrdiff_t first, end;
 } wick_keys;
 
+/* What the bounds of a span's rows come to. */
+typedef struct wick_reach {
+    wick_keys any, all; /* the keys that some row may see, and those that every row may */
+    bool is_rising;     /* neither bound of a row is below that of the row before */
+    bool has_sums;      /* the span has met a block */
+} wick_reach;
+
 /* Where one of a hook's inputs has its element for a row and a key. The steps are in bytes. */
 typedef struct wick_table {
     uintptr_t origin;
@@ -38,6 +45,7 @@ typedef struct wick_attention_task {
     /* Generated code is given this. A function of a task that returns false has met an index that
      * is out of range; or if the stray access is -1, such a length. */
     wick_walk walk;
+    ptrdiff_t query_steps[WICK_ATTENTION_ACCESSES]; /* its `steps` */
 } wick_attention_task;
 
 /* Some rows, and their running softmax: the values that they have weighed so far, the highest
@@ -48,6 +56,7 @@ typedef struct wick_span {
     char *queries;   /* with a column for each row, unless scores run along */
     char *sums, *peaks, *totals;
     wick_keys *sights; /* the keys within each row's bounds */
+    wick_reach *reach;
 } wick_span;
 
 /* Keys or values, numbered from a block's first. They are taken a page at a time, even once they
@@ -55,7 +64,8 @@ typedef struct wick_span {
 typedef struct wick_lines {
     wick_grid grid;        /* its data counts only if there are no `pages` */
     const uint64_t *pages; /* where each starts, or would if it were whole */
-    ptrdiff_t page, phase; /* how many lines a page has, and how many of those come before the first */
+    ptrdiff_t page,
+        phase; /* how many lines a page has, and how many of those come before the first */
     ptrdiff_t columns;
     wick_dtype dtype;
     const wick_format *format;
@@ -95,19 +105,15 @@ static inline wick_keys wick_overlap(wick_keys a, wick_keys b) {
     return (wick_keys){wick_greater(a.first, b.first), wick_lesser(a.end, b.end)};
 }
 
-/* From the first key that any of some rows may see to the last. */
-static inline wick_keys wick_seen_by(const wick_keys *sights, ptrdiff_t rows) {
-    wick_keys seen = *sights;
-    for (ptrdiff_t row = 1; row < rows; row++)
-        seen = (wick_keys){wick_lesser(seen.first, sights[row].first),
-                           wick_greater(seen.end, sights[row].end)};
-    return seen;
+static inline wick_keys wick_hull(wick_keys a, wick_keys b) {
+    return (wick_keys){wick_lesser(a.first, b.first), wick_greater(a.end, b.end)};
 }
 
 /* Those of some keys that a block has, numbered from its first. */
 static inline wick_keys wick_within(const wick_key_block *block, wick_keys keys) {
     const ptrdiff_t first = wick_lesser(wick_greater(keys.first - block->first, 0), block->count);
-    return (wick_keys){first, wick_lesser(wick_greater(keys.end - block->first, first), block->count)};
+    return (wick_keys){first,
+                       wick_lesser(wick_greater(keys.end - block->first, first), block->count)};
 }
 
 /* rows.c */
@@ -118,7 +124,8 @@ void wick_walk_to_row(wick_attention_task *task, ptrdiff_t row);
 /* The span that starts `offset` rows into a task's. */
 wick_span wick_find_span(const wick_attention_task *task, ptrdiff_t offset);
 
-/* Finds a span's bounds within a run of keys, and stages its queries. Only the first run has sinks. */
+/* Finds a span's bounds within a run of keys, and stages its queries. Only the first run has sinks.
+ */
 bool wick_begin_span(wick_attention_task *task, const wick_span *span, wick_keys run);
 
 void wick_write_result(const wick_attention_task *task, const wick_span *span);

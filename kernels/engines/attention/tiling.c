@@ -83,7 +83,8 @@ static void choose_threads(wick_plan *plan, const wick_attention_problem *proble
 }
 
 /* A table serves a whole task, or for a pair one tile. A stage holds a tile as its scores lie. */
-static void reserve_inputs(wick_plan *plan, size_t span, size_t rows, wick_attention_tiling *tiling) {
+static void reserve_inputs(wick_plan *plan, size_t span, size_t rows,
+                           wick_attention_tiling *tiling) {
     const wick_attention *state = wick_attention_of(plan);
     const wick_attention_form *form = state->form;
     const size_t run = (size_t)state->problem.run_keys, tile = span * (size_t)tiling->block_keys;
@@ -119,6 +120,7 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     tiling->peaks = wick_reserve(plan, rows, size) - start;
     tiling->totals = wick_reserve(plan, rows, size) - start;
     tiling->sights = wick_reserve(plan, rows, sizeof(wick_keys)) - start;
+    tiling->reaches = wick_reserve(plan, rows / span, sizeof(wick_reach)) - start;
     tiling->pages = wick_reserve(plan, 2 * keys, sizeof(uint64_t)) - start;
     tiling->keys = wick_reserve(plan, tiling->stages_keys ? staged : 0, query) - start;
     tiling->values =

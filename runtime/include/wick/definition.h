@@ -108,6 +108,7 @@ typedef struct wick_indexing {
     unsigned index_inputs;         /* a bit for each input whose elements are subscripts */
     int updated;                   /* the input that the output starts as, or -1 */
     int destination;               /* of an update: the access that each result is stored at */
+    bool has_softmax;
 } wick_indexing;
 
 /* The root of the output that is carried gives an element of the state after a step; or in a
