@@ -7,6 +7,7 @@ local Form = require "indexed.form"
 local P = require "ir.primitives"
 local Tiling = require "gradient.tiling"
 local Value = require "language.value"
+local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
 local factors = require "composite.factors"
 local softmax = require "attention.softmax"
@@ -167,7 +168,8 @@ function gradient.flow(follow, waiting)
     or P.select(P.lt(own.key.index, own.length), own.score, -math.huge)
   local weight = summed(by_score, by_score.loops, weigh(score, lse))
   local pull = grad and summed(by_value, by_score.loops, grad * own.value) - shift or -shift
-  follow(within(by_score, by_score.loops, weight * pull), P.select(P.ne(weight, 0), own.score, 0))
+  local seen = select(2, bounds.peel(own.score))
+  follow(within(by_score, by_score.loops, weight * pull), P.select(P.ne(weight, 0), seen, 0))
   if grad then flow_to_factor(follow, by_value, own.value, weight * grad) end
 end
 

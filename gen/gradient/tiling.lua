@@ -3,7 +3,12 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
+local Tape = require "gradient.tape"
+local arithmetic = require "indexed.arithmetic"
+local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
+
+local CALL = Graph.rate.CALL
 
 --- A loop of which a tile has some steps.
 ---@class TiledLoop
@@ -72,7 +77,7 @@ function Tiling:add_outer(loop, nodes)
   local size, divisor = assert(Form.length(loop)), nil
   for _, node in ipairs(nodes) do
     local divides = node.op == "floor_div" and node.args[1] == loop.index
-    divisor = divisor or divides and node.args[2].rate <= Graph.rate.CALL and node.args[2]
+    divisor = divisor or divides and node.args[2].rate <= CALL and node.args[2]
   end
   local count = divisor and size.graph:node("floor_div", size.type, { size, P.max(divisor, 1) })
   self.of[loop] = self:add_loop(count or size, "ANY")
@@ -80,6 +85,26 @@ function Tiling:add_outer(loop, nodes)
   local message = "its gradient needs {} to be a multiple of {}"
   self.form:check(P.eq(count * divisor, size), message, { size, divisor })
   self.of[loop].inner = self:add_loop(divisor, "ONE")
+end
+
+--- Finds the keys that any of a tile's queries can see, as far as indices and parameters tell.
+---@param own Softmax
+function Tiling:find_bounds(own)
+  local zero = P.constant(self.form.graph, own.length.type, 0)
+  local function least(length) -- any that data gives has been checked
+    local choice, yes, no = table.unpack(length.args)
+    local is_chosen = length.op == "select" and choice.rate <= CALL
+    return is_chosen and P.select(choice, least(yes), least(no))
+      or length.rate <= CALL and length
+      or zero
+  end
+  local given = { [own.length] = { least(own.length), own.key.extent } }
+  local queries = self.of[self.query]
+  if queries then given[self.query.index] = { queries.first, queries.first + queries.count - 1 } end
+  local first, last = bounds.of { key = own.key, score = Tape.strip({ own.score })[1] }
+  local ranges = arithmetic.ranges(self.form, { first, last }, given)
+  self.first_key = ranges[first] and ranges[first][1] or zero
+  self.end_key = ranges[last] and ranges[last][2] or own.key.extent
 end
 
 --- The queries are the last of the rows that share their values.
@@ -106,7 +131,7 @@ function Tiling.new(site, rows, own)
     self.of[loop] = self:add_loop(assert(Form.length(loop)), "SIDE")
   end
   self.name, self.group = "tiling " .. #form.whole.tensors, not groups[2] and groups[1] or nil
-  self.first_key, self.end_key = P.constant(form.graph, own.length.type, 0), own.key.extent
+  self:find_bounds(own)
   return self
 end
 
@@ -170,23 +195,16 @@ function Tiling:narrow(access, spans, is_written)
       local count = stays and P.select(P.lt(1, size), span.loop.count, size) or span.loop.count
       shape.spans[i], shape.slots[i] = span, { extent = count }
       subscript.index = stays and Form.stretched(span.index, count) or span.index
-      if not (is_stretched or size == span.extent) then self:check_size(x, size, span.extent) end
+      if not (is_stretched or size == span.extent) then
+        local message = Form.title(x) .. " has shape {}, but an axis of size {} is read up to {}"
+        self.form:check(P.le(span.extent, size), message, { x, size, span.extent })
+      end
     elseif index and index.rate & Form.DATA ~= 0 then
       subscript.index = self:clamp(index, size)
     end
   end
   access.padding = nil -- it only stood for an input that is left out
   return shape
-end
-
----@param x Shaped
----@param size Node
----@param extent Node
-function Tiling:check_size(x, size, extent)
-  local key = ("covers %d %d"):format(size.id, extent.id)
-  local message = Form.title(x) .. " has shape {}, but an axis of size {} is read up to {}"
-  if not self.known[key] then self.form:check(P.le(extent, size), message, { x, size, extent }) end
-  self.known[key] = true
 end
 
 --- Notes what a tiled loop's counter, and any quotient of it, come to within a tile.

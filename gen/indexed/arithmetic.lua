@@ -113,8 +113,9 @@ end
 --- The ranges of the sums and products of indices that some nodes need, and the ends of those.
 ---@param form Form
 ---@param roots Node[]
+---@param given table<Node, Range>? narrower ones for some counters, and any for data
 ---@return table<Node, Range>, Node[]
-function arithmetic.ranges(form, roots)
+function arithmetic.ranges(form, roots, given)
   local known, extremes = {}, {}
   for _, loops in ipairs { form.loops, form.window } do
     for _, loop in ipairs(loops) do
@@ -129,8 +130,12 @@ function arithmetic.ranges(form, roots)
   end
   for _, node in ipairs(Graph.order(roots, is_exact)) do
     local a, b = known[node.args[math.max(#node.args - 1, 1)]], known[node.args[#node.args]]
-    if node.type == i64 and node.rate <= CALL then
+    if given and given[node] then
+      known[node] = given[node]
+    elseif node.type == i64 and node.rate <= CALL then
       known[node] = { node, node }
+    elseif a and b and node.op == "select" and node.args[1].rate <= CALL then
+      known[node] = { P.select(node.args[1], a[1], b[1]), P.select(node.args[1], a[2], b[2]) }
     elseif a and b and (node.op == "floor_div" or node.op == "floor_mod") then
       known[node] = range_of_division(node, a, b)
     elseif a and b and ranges[node.op] then
