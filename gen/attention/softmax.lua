@@ -54,6 +54,15 @@ function softmax.add(form, own, place)
   return form:add_fold(fold, function() return P.constant(form.graph, t, 0), step end).total
 end
 
+--- The log-sum-exp of the same scores.
+---@param form Form
+---@param own Softmax
+---@return Node
+function softmax.lse(form, own)
+  local lse = { key = own.key, score = own.score, sink = own.sink, length = own.length }
+  return softmax.add(form, lse)
+end
+
 --- The first such fold that some nodes need, and that needs no other.
 ---@param form Form
 ---@param roots Node[]

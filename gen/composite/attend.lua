@@ -60,7 +60,7 @@ local function roles_of(form) return roles.find(form, form.fold_of[form.result])
 ---@param found Roles
 ---@return Temporary?
 local function temporary_for_lse(cut, form, found)
-  local lse = softmax.add(form, setmetatable({ value = false }, { __index = found }))
+  local lse = softmax.lse(form, found)
   local loops = factors.loops_of(form, lse.rate)
   if #loops + (found.width and 1 or 0) ~= #form.loops then return nil end
   local temporary, is_new = cut:temporary({ extract(form, loops, lse) }, "softmax")

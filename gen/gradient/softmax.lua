@@ -12,7 +12,9 @@ local copy = require "indexed.copy"
 local factors = require "composite.factors"
 local softmax = require "attention.softmax"
 local transpose = require "gradient.transpose"
+local types = require "ir.types"
 
+local i32 = types.named.i32
 local summed, loops_of, within = transpose.summed, transpose.loops_of, transpose.within
 
 --- A softmax that gradients have reached. It waits for those of both its results, which may come
@@ -27,14 +29,6 @@ local summed, loops_of, within = transpose.summed, transpose.loops_of, transpose
 
 local gradient = {}
 
----@param form Form
----@param own Softmax
----@return Node
-local function lse_of(form, own)
-  local lse = { key = own.key, score = own.score, sink = own.sink, length = own.length }
-  return softmax.add(form, lse)
-end
-
 --- Notes the gradient of one of a softmax's results.
 ---@param all Waiting[]
 ---@param site Site
@@ -42,7 +36,7 @@ end
 ---@param share Node
 function gradient.wait(all, site, fold, share)
   local own, loops = assert(softmax.of(fold)), loops_of(site, fold.total)
-  local lse = lse_of(site.form, own)
+  local lse = softmax.lse(site.form, own)
   local rows = copy.extract(site.form, loops_of(site, lse), lse)
   local key, found = { site.tiling and site.tiling.name or "", rows.result.id }, nil
   for _, loop in ipairs(rows.loops) do
@@ -137,13 +131,34 @@ local function weigh(score, lse)
   return P.select(P.eq(score, -math.huge), 0, weight)
 end
 
+--- A score, with its length and its conditions on indices as comparisons of three small tensors.
+--- Those fill vectors, and let the weights be a product's epilogue.
+---@param site Site
+---@param own Softmax
+---@return Node
+local function bounded(site, own)
+  local keys, first, last, score = own.key.extent, bounds.of(own)
+  local function place(node)
+    local loops = loops_of(within(site, site.loops, nil, { own.key }), node)
+    return summed(within(site, loops), loops, P.convert(P.max(P.min(node, keys), 0), i32))
+  end
+  last = own.length == keys and last or P.min(last, own.length)
+  local has_first = first.op ~= "constant" or first.attr > 0
+  if last == keys and not has_first then return score end
+  local key = place(own.key.index)
+  local is_seen = has_first and P.le(place(first), key) & P.lt(key, place(last))
+    or P.lt(key, place(last))
+  site.form:check(P.le(keys, i32.highest), "{} keys are too many for a gradient", { keys })
+  return P.select(is_seen, score, -math.huge)
+end
+
 --- Takes the gradients that a softmax has waited for to its sink, its scores and its values.
 ---@param follow Follow
 ---@param waiting Waiting
 function gradient.flow(follow, waiting)
   local site, own = waiting.site, assert(softmax.of(waiting.fold))
   local form, grad, keys = site.form, site.seed, waiting.fold.window
-  local lse = lse_of(form, own)
+  local lse = softmax.lse(form, own)
   local rows = loops_of(site, lse)
   local by_row = within(site, rows)
   local shift = grad and summed(site, rows, grad * waiting.fold.total)
@@ -163,10 +178,7 @@ function gradient.flow(follow, waiting)
     by_score.tiling, by_score.tiled, by_value.tiling, by_value.tiled = tiling, tiled, tiling, tiled
     tiling.earliest = form.access_of[shift].operand
   end
-  local is_listed = own.length == own.key.extent
-  local score = is_listed and own.score
-    or P.select(P.lt(own.key.index, own.length), own.score, -math.huge)
-  local weight = summed(by_score, by_score.loops, weigh(score, lse))
+  local weight = summed(by_score, by_score.loops, weigh(bounded(site, own), lse))
   local pull = grad and summed(by_value, by_score.loops, grad * own.value) - shift or -shift
   local seen = select(2, bounds.peel(own.score))
   follow(within(by_score, by_score.loops, weight * pull), P.select(P.ne(weight, 0), seen, 0))

@@ -3,7 +3,6 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
-local Tape = require "gradient.tape"
 local arithmetic = require "indexed.arithmetic"
 local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
@@ -101,7 +100,7 @@ function Tiling:find_bounds(own)
   local given = { [own.length] = { least(own.length), own.key.extent } }
   local queries = self.of[self.query]
   if queries then given[self.query.index] = { queries.first, queries.first + queries.count - 1 } end
-  local first, last = bounds.of { key = own.key, score = Tape.strip({ own.score })[1] }
+  local first, last = bounds.of(own)
   local ranges = arithmetic.ranges(self.form, { first, last }, given)
   self.first_key = ranges[first] and ranges[first][1] or zero
   self.end_key = ranges[last] and ranges[last][2] or own.key.extent
@@ -224,6 +223,43 @@ local function place(from, own, index, given, spans)
   given[at.graph:node("floor_mod", at.type, args)] = inner.first
 end
 
+--- Whether a node calls a library function for each element, which another does not.
+---@param node Node
+---@param other Node
+---@return boolean
+local function is_dearer(node, other)
+  local is_shared = {}
+  for _, each in ipairs(Graph.order { other }) do
+    is_shared[each] = true
+  end
+  for _, each in ipairs(Graph.hot { node }) do
+    if each.op == "call" and each.rate > CALL and not is_shared[each] then return true end
+  end
+  return false
+end
+
+--- Whether a parameter can make a mask false throughout.
+---@param mask Node
+---@return boolean
+local function is_option(mask)
+  mask = bounds.bare(mask)
+  local a, b = table.unpack(mask.args)
+  return mask.rate <= CALL or mask.op == "and" and (is_option(a) or is_option(b))
+end
+
+--- A node in which a dear option, such as a soft cap, costs only a branch if a call leaves it off.
+---@param root Node
+---@return Node
+local function with_branches(root)
+  local rewrite
+  rewrite = Graph.rewriter(function(node)
+    local mask, yes, no = table.unpack(node.args)
+    local is_dear = node.op == "select" and is_option(mask) and is_dearer(yes, no)
+    return is_dear and P.rare(mask, rewrite(yes), rewrite(no)) or nil
+  end)
+  return rewrite(root)
+end
+
 --- A contribution's terms within one tile.
 ---@param c Contribution
 ---@param twin_of fun(x: Shaped): Shaped gives a partial tensor for one tile
@@ -253,7 +289,7 @@ function Tiling:enter(c, twin_of)
   end
   access.operand = c.access.operand
   access.operand = self:narrow(access, spans, true)
-  return { form = form, loops = form.loops, access = access, value = inner(c.value) }
+  return { form = form, loops = form.loops, access = access, value = with_branches(inner(c.value)) }
 end
 
 return Tiling

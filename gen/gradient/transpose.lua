@@ -10,6 +10,7 @@ local calls = require "indexed.calls"
 local copy = require "indexed.copy"
 local formula = require "indexed.formula"
 local rows = require "ir.rows"
+local types = require "ir.types"
 
 local CALL = Graph.rate.CALL
 
@@ -490,7 +491,7 @@ end
 ---@param dtype Type
 ---@return Shaped
 function transpose.total(whole, x, contributions, dtype)
-  local is_alone, t = #contributions == 1, dtype.compute
+  local is_alone, t = #contributions == 1, dtype.is_float and dtype.compute or types.named.f32
   local same = is_alone and x.form and not contributions[1].tiling and read_by(contributions[1], x)
   if same then return same end
   local form, known, total = Form.beside(whole, x.slots), {}, nil

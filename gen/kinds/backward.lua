@@ -75,7 +75,8 @@ local function floats_among(dtypes)
 end
 
 --- The forward op's kernels that have a gradient, and where that is. If some have it for more
---- operands than others do, those are the ones.
+--- operands than others do, those are the ones; but an optional input, such as a mask, need not be
+--- a float in all of them.
 ---@param op Op
 ---@param trace_all fun(op: Op): Kernel[]
 ---@return { choice: Type[], kernel: Kernel }[]
@@ -83,19 +84,22 @@ local function differentiable(op, trace_all)
   local gradient, forward, found, most = assert(op.gradient), op.gradient.forward, {}, 0
   local own = { name = forward.name or op.name, is_left_out = op.is_left_out or false }
   local named = setmetatable(own, { __index = forward })
-  for _, kernel in ipairs(trace_all(named)) do
-    local choice, dtypes = kernel.choice, {}
+  local kernels, keys, best = trace_all(named), {}, nil
+  for _, kernel in ipairs(kernels) do
+    local dtypes, needed = {}, {}
     for i, argument in ipairs(forward.arguments) do
-      dtypes[i] = argument.role == "input" and choice[argument.variable]
+      dtypes[i] = argument.role == "input" and kernel.choice[argument.variable]
+      needed[i] = not forward.optional[argument.name] and dtypes[i]
     end
     local results, operands = floats_among(kernel.outputs), floats_among(dtypes)
-    local count = #results > 0 and #operands > 0 and #results + #operands or -1
-    if count > most then
-      found, most, gradient.results, gradient.operands = {}, count, results, operands
+    keys[kernel] = #results .. ":" .. table.concat(floats_among(needed), " ")
+    if #results > 0 and #operands > 0 and #results + #operands > most then
+      best, most, gradient.results, gradient.operands =
+        keys[kernel], #results + #operands, results, operands
     end
-    if count == most and table.concat(operands, " ") == table.concat(gradient.operands, " ") then
-      found[#found + 1] = { choice = choice, kernel = kernel }
-    end
+  end
+  for _, kernel in ipairs(kernels) do
+    found[#found + 1] = keys[kernel] == best and { choice = kernel.choice, kernel = kernel } or nil
   end
   if #found == 0 then
     fail(named.name .. " has no derivative, as it takes no float or gives none", nil, op.place)

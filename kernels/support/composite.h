@@ -47,8 +47,9 @@ typedef struct wick_part_view {
 
 typedef struct wick_part {
     const wick_op *op;
-    int8_t tensors[WICK_MAX_OPERANDS], chunked_slots[WICK_MAX_OPERANDS]; /* of each operand, or -1 */
-    int8_t slab;     /* which one it writes, or -1 */
+    int8_t tensors[WICK_MAX_OPERANDS],
+        chunked_slots[WICK_MAX_OPERANDS]; /* of each operand, or -1 */
+    int8_t slab;                          /* which one it writes, or -1 */
     bool is_chunked; /* it runs for each chunk, after all the parts that don't */
     bool is_copy;    /* if its input has its output's shape, the two can be one tensor */
     bool decodes;    /* likewise, unless its input is quantized */

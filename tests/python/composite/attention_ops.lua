@@ -52,3 +52,9 @@ block = op { f32, function(x, for_q, for_out)
   return linear(mean * sigmoid(lse), for_out)
 end }
 block_backward = backward(block)
+
+local paged = indexed { f32, params = { causal = false }, types = { pages = i64, lengths = i64 },
+  function(q, k_pool, v_pool, pages, lengths, causal)
+    return paged_attention(q, k_pool, v_pool, pages, lengths, { causal = causal })
+  end }
+paged_backward = backward(paged)
