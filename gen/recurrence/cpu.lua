@@ -84,16 +84,26 @@ local function address_in(r, loops, track, copy, step)
   return has_lanes and in_lanes(r, address, t, copy) or address
 end
 
+--- All ones in each of a copy's lanes that is real, at the width of a type.
+---@param r Routine
+---@param t Type
+---@param copy integer
+---@return Node
+local function real_lanes(r, t, copy)
+  local i8 = types.named.i8
+  local flags = load(r, i8, in_lanes(r, "is_real", i8, copy), r.lanes)
+  return P.convert(flags, types.integer(t.bits, true))
+end
+
 --- The sum of a block's real lanes, in the first lane of a vector.
 ---@param r Routine
 ---@param values Node[]
 ---@return Node
 local function sum_of_lanes(r, values)
   local t, total = values[1].type, nil
-  local bits = types.integer(t.bits, true)
   for copy, value in ipairs(values) do
-    local flags = load(r, types.named.i8, in_lanes(r, "is_real", types.named.i8, copy), r.lanes)
-    local real = P.bitcast(P.bitcast(value, bits) & P.convert(flags, bits), t)
+    local ones = real_lanes(r, t, copy)
+    local real = P.bitcast(P.bitcast(value, ones.type) & ones, t)
     total = total and total + real or real
   end
   local bytes = r.lanes * t.bytes
@@ -213,12 +223,18 @@ end
 ---@param programs Programs
 ---@return string
 function cpu.backward(unit, programs)
+  local loops = programs.recurrence
   if unit.target.bytes then unit:include("folding.h") end
   return define(unit, programs, "backward", function(r, step, shape)
     r.out:line("const wick_strip after = tile->to;")
+    for _, track in ipairs(assert(loops.gradients)) do
+      for copy = 1, program.runs_along(track, loops.lanes) and 0 or shape.copies do
+        r:value(real_lanes(r, program.held(track.operand.dtype), copy))
+      end
+    end
     r:within("for (ptrdiff_t t = steps; t-- > 0;)", function()
       r.out:line("WICK_SPARE const wick_strip before = wick_strip_at(tile->held, t);")
-      prefetch(r, programs.recurrence, shape, ("(t - %d)"):format(PREFETCHED_STEPS))
+      prefetch(r, loops, shape, ("(t - %d)"):format(PREFETCHED_STEPS))
       step:run(assert(programs.backward))
     end)
   end)

@@ -104,14 +104,18 @@ local function reverse_level(f, nodes, levels, level)
   end
 end
 
---- Takes the tape out of all that the kernels and the definition will read.
----@param form Form
----@param r Recurrence
-local function strip(form, r)
-  r.next = Tape.strip({ r.next })[1]
-  for _, fold in ipairs(form.folds) do
-    fold.term, fold.step = table.unpack(Tape.strip { fold.term, fold.step })
-  end
+--- A function that takes the tape out of a graph, and fuses the products in the sums of gradients.
+---@param last_forward integer the id of the last node of the step itself, which keeps its roundings
+---@return fun(node: Node): Node
+local function finisher(last_forward)
+  local fuse
+  fuse = Graph.rewriter(function(node)
+    if node.id <= last_forward then return node end
+    if node.op ~= "add" then return nil end
+    local a, b = fuse(node.args[1]), fuse(node.args[2])
+    return a.op == "mul" and Form.sum_step(a, b) or Form.sum_step(b, a)
+  end)
+  return function(node) return Tape.strip({ fuse(node) })[1] end
 end
 
 --- Makes the first inputs the gradients of the results, and gives each result's node and seed.
@@ -147,7 +151,7 @@ return function(tape, who, form, inputs)
   for _, fold in ipairs(form.folds) do
     f.folds[Form.result_of(fold)] = fold
   end
-  local roots, seeds = read_gradients(form, r)
+  local finish, roots, seeds = finisher(form.graph.size), read_gradients(form, r)
   local nodes, levels = find_levels(f, roots)
   local top = 0
   for i, root in ipairs(roots) do
@@ -164,8 +168,11 @@ return function(tape, who, form, inputs)
     end
     local value = gradient_of(f, leaf) or P.constant(form.graph, x.dtype.compute, 0)
     local gradient = { dtype = x.dtype, slots = x.slots }
-    tracks[i] = { operand = gradient, value = Tape.strip({ value })[1], source = x }
+    tracks[i] = { operand = gradient, value = finish(value), source = x }
   end
-  strip(form, r)
+  r.next = finish(r.next)
+  for _, fold in ipairs(form.folds) do
+    fold.term, fold.step = finish(fold.term), finish(fold.step)
+  end
   return tracks
 end

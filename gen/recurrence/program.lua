@@ -32,6 +32,7 @@ local types = require "ir.types"
 ---@class Programs
 ---@field recurrence Recurrence
 ---@field leaves table<Node, Leaf>
+---@field calls table<Node, boolean> the results of the library's functions of an element
 ---@field words Node[]
 ---@field forward Program without its outputs, if the op is a backward one
 ---@field backward Program?
@@ -82,6 +83,17 @@ local function element_of(all, form, access, rewrite)
   return P.select(mask, element, rewrite(P.convert(access.padding, x.dtype.compute)))
 end
 
+--- Whether a node is a part of a fold's own function.
+---@param form Form
+---@param root Node
+---@return boolean
+local function has_carry(form, root)
+  for _, node in ipairs(Graph.order { root }) do
+    if node.op == "carry" and not form.fold_of[node] then return true end
+  end
+  return false
+end
+
 --- A function that gives a traced node in terms of a program's leaves.
 ---@param all Programs
 ---@param form Form
@@ -93,7 +105,9 @@ local function rewriter(all, form)
     local access = form.access_of[node] or widened
     if access then return P.convert(element_of(all, form, access, rewrite), node.type) end
     if node.rate == Graph.rate.CALL and not node.type.is_storage then return word_for(all, node) end
-    return node.op == "call" and rewrite(node.args[1]) or nil
+    if node.op ~= "call" then return nil end
+    all.calls[rewrite(node.args[1])] = node.rate & Form.WINDOW ~= 0 and not has_carry(form, node)
+    return rewrite(node.args[1])
   end)
   return rewrite
 end
@@ -160,7 +174,8 @@ end
 ---@return Programs
 function program.of(form)
   local r, written = assert(form.recurrence), {}
-  local all = { recurrence = r, words = {}, leaves = { [r.previous] = { is_previous = true } } }
+  local all = { recurrence = r, words = {}, calls = {} }
+  all.leaves = { [r.previous] = { is_previous = true } }
   local rewrite, carried = rewriter(all, form), program.carried(r)
   for _, track in ipairs(r.tracks) do
     written[#written + 1] = track.value and track ~= carried and track or nil

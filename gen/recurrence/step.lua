@@ -20,6 +20,7 @@ local lower = require "lower.lower"
 ---@field r Routine
 ---@field machine Machine
 ---@field leaves table<Node, Leaf>
+---@field calls table<Node, boolean>
 ---@field known table<Node, Node>[] for each copy, the totals of the folds that have ended
 ---@field lowered table<Node, Node>
 local Step = {}
@@ -31,6 +32,7 @@ Step.__index = Step
 ---@return StepWriter
 function Step.new(r, machine, programs)
   local self = { r = r, machine = machine, leaves = programs.leaves, known = {}, lowered = {} }
+  self.calls = programs.calls
   for copy = 1, machine.copies do
     self.known[copy] = {}
   end
@@ -73,6 +75,24 @@ function Step:hoist(roots, is_ahead)
     local own = self:copier(copy, is_ahead)
     for _, node in ipairs(needed) do
       if node.rate & Form.WINDOW == 0 then self.r:value(own(node)) end
+    end
+  end
+end
+
+--- Works out the library's functions among some nodes, each operation for every copy in turn. Their
+--- chains are too long for a CPU to overlap them by itself.
+---@param roots Node[]
+function Step:interleave(roots)
+  local calls, copiers = {}, {}
+  for _, node in ipairs(Graph.hot(roots)) do
+    calls[#calls + 1] = self.calls[node] and self:lower(node) or nil
+  end
+  for copy = 1, self.machine.copies do
+    copiers[copy] = self:copier(copy)
+  end
+  for _, node in ipairs(Graph.hot(calls)) do
+    for _, own in ipairs(node.args[1] and copiers or {}) do
+      self.r:value(own(node))
     end
   end
 end
@@ -163,6 +183,7 @@ function Step:pass(pass, ahead)
   self:hoist(roots_of { folds = early }, true)
   local totals, following = self:begin(pass.folds), self:begin(early)
   machine.along_row(function()
+    self:interleave(roots_of(pass))
     self:write(pass.writes)
     for copy = 1, machine.copies do
       local carried = pass.carried and self:copier(copy)(pass.carried)
