@@ -1,6 +1,8 @@
 -- Loops over steps that carry a state. Each gives its outputs and then its last state, which the
 -- next call takes as its first. A state that is left out is 0, and one beside halves is in f32.
 
+local LOG2_E = 1 / math.log(2) -- as exp2 takes fewer steps than exp
+
 selective_scan = indexed { floats, optional = { "state" }, outputs = { "y", "last" },
   doc = [[Mamba's scan: h = exp(delta a) h + delta b x, and y = sum(h c). x and delta are
     [..., T, D], a is [D, N], b and c are [..., T, N], and the state is [..., D, N].]],
@@ -10,8 +12,8 @@ selective_scan = indexed { floats, optional = { "state" }, outputs = { "y", "las
     local batch, steps, channels = axes(x, "... steps channels")
     local _, size = axes(a, "channels size")
     return recur({ batch, steps, channels }, state, { batch, channels, size }, function(s, t, d, h)
-      local dt = delta(s, t, d)
-      local function new(n) return mad(exp(dt * a(d, n)), h(n), dt * x(s, t, d) * b(s, t, n)) end
+      local rate, push = delta(s, t, d) * LOG2_E, delta(s, t, d) * x(s, t, d)
+      local function new(n) return mad(exp2(rate * a(d, n)), h(n), push * b(s, t, n)) end
       return new, sum_over({ size }, function(n) return new(n) * c(s, t, n) end)
     end)
   end }

@@ -5,11 +5,13 @@ local Form = require "indexed.form"
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
 local Step = require "recurrence.step"
+local constants = require "constants"
 local lower = require "lower.lower"
 local program = require "recurrence.program"
 local types = require "ir.types"
 
 local BLOCK_BYTES = 128 -- of each row of a block, so that 128 rows fill half of the cache
+local LINE_BYTES = constants.WICK_LINE_BYTES
 local MOST_COPIES = 4
 local PREFETCHED_STEPS = 4
 
@@ -164,7 +166,7 @@ local function prefetch(r, loops, shape, step)
   for _, track in ipairs(r.target.bytes and loops.tracks or {}) do
     local rate = Form.rate_of(track.loops) & (loops.steps.rate | loops.row.rate | loops.lanes.rate)
     local bytes = shape.lanes * shape.copies * program.held(track.operand.dtype).bytes
-    for offset = 0, rate == loops.steps.rate | loops.lanes.rate and bytes - 1 or -1, 64 do
+    for offset = 0, rate == loops.steps.rate | loops.lanes.rate and bytes - 1 or -1, LINE_BYTES do
       r.out:line("__builtin_prefetch(%s + %d);", address_in(r, loops, track, 1, step), offset)
     end
   end

@@ -5,6 +5,7 @@ local Routine = require "emit.routine"
 local Step = require "recurrence.step"
 local Writer = require "emit.writer"
 local folding = require "indexed.folding"
+local map_cuda = require "skeletons.map_cuda"
 local program = require "recurrence.program"
 local types = require "ir.types"
 
@@ -125,18 +126,17 @@ WICK_INLINE void backward(Lane &lane, int64_t t, const Past &state, Row &adjoint
 return function(unit, kernel, symbol)
   local programs, r, out = kernel.programs, kernel.programs.recurrence, Writer.new()
   unit:include("cuda/recurrence.h")
-  out:line("struct @ {")
+  out:line("struct @ : wick_operands<%s> {", map_cuda.operands(kernel))
   out:line("using element = %s;", r.next.type.c)
-  out:line("static constexpr int operands = %d;", #r.tracks)
   out:line("static constexpr uint32_t optional = 0x%x;", optional_inputs(kernel.op))
   out:line("static constexpr int first = %d;", r.state.position - 1)
   out:line("static constexpr int carried = %d;", program.carried(r).operand.position - 1)
+  out:line("static constexpr int gradients = %d;", r.adjoint and #kernel.op.gradient.results or 0)
   for _, name in ipairs { "steps", "row", "lanes" } do
     out:line("static constexpr uint32_t with_%s = 0x%x;", name, operands_along(r, r[name]))
   end
   out:paragraph(step_function(unit, programs, programs.forward, FORWARD, "state"))
   if programs.backward then
-    out:line("static constexpr int last_gradient = %d;", #kernel.op.gradient.results - 1)
     out:paragraph(step_function(unit, programs, programs.backward, BACKWARD, "adjoint"))
     out:paragraph(gathering(unit, r))
   end

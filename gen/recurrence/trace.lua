@@ -153,12 +153,29 @@ local function read_first(form, r, view, counts)
   form:read_at(x, subscripts, P.constant(form.graph, x.dtype, 0))
 end
 
+--- Folds share the window of the state's own axis, unless they have another or are nested.
+---@param form Form
+---@param r Recurrence
+local function check_windows(form, r)
+  local other = form.windows[2]
+  if other and (other[2] or other[1].extent ~= r.row.extent) then
+    fail(("a step can fold only over the state's own axis, '%s'"):format(name_of(r.row)))
+  elseif other then
+    fail(
+      "a step's fold cannot be inside another, or inside the function that gives the next state",
+      "work it out before, as a local"
+    )
+  end
+end
+
 --- What the step's function is given for its lane's row of the state.
+---@param form Form
 ---@param r Recurrence
 ---@param dtype Type
 ---@return fun(index: any, further: any): Traced
-local function row_reader(r, dtype)
+local function row_reader(form, r, dtype)
   return function(index, further)
+    check_windows(form, r)
     if further ~= nil or not Value.is(index) or index.node ~= r.row.index then
       fail(
         ("a row of the state takes one index, which runs over all of '%s'"):format(name_of(r.row)),
@@ -189,18 +206,7 @@ local function take_results(form, r, dtype, next_state, ...)
   local element = next_state(elements.indices({ r.row }, { false }))
   r.next = Value.coerce("the next state", Value.result("the next state", element), dtype).node
   current.open_windows = 0
-  for _, fold in ipairs(form.folds) do
-    if fold.window[2] or fold.window[1].extent ~= r.row.extent then
-      local message = "a step can fold only over the state's own axis, '%s'"
-      fail(message:format(name_of(r.row)), nil, fold.place)
-    elseif fold.window[1] ~= r.row then
-      fail(
-        "a step's fold cannot be inside another, or inside the function that gives the next state",
-        "work it out before, as a local",
-        fold.place
-      )
-    end
-  end
+  check_windows(form, r)
 end
 
 ---@param shape any of the outputs
@@ -224,7 +230,7 @@ function recurrence.recur(shape, state, state_shape, step)
   local rate = Form.rate_of(form.loops) | r.row.rate | Form.DATA
   r.previous = form.graph:node("operand", dtype.compute, {}, "previous state", rate)
   local given = { elements.indices(form.loops, counts) }
-  given[#given + 1] = row_reader(r, dtype)
+  given[#given + 1] = row_reader(form, r, dtype)
   take_results(form, r, dtype, step(table.unpack(given)))
   return shapes.wrap("a recurrence", r)
 end

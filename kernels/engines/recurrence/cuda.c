@@ -6,8 +6,15 @@ _Static_assert(sizeof(wick_recurrence_call) <= 4096, "the most that a kernel can
 enum {
     LEAST_IN_PART = 4,
     USUAL_PARTS = 8, /* a row has more only if that keeps it in registers */
-    BLOCKS_PER_MULTIPROCESSOR = 8
+    BLOCKS_PER_MULTIPROCESSOR = 8,
+    MANY_OPERATIONS = 1 << 18 /* fewer take no longer than a launch, and share one general kernel */
 };
+
+/* What a kernel is specialised on, if rows are cut into equal parts that fit in registers. */
+typedef struct known_rows {
+    uint32_t parts, in_part;
+    uint32_t dense; /* a bit for each operand whose rows are adjacent elements */
+} known_rows;
 
 static bool is_held(const wick_recurrence_schedule *s) {
     return s->in_part <= WICK_MOST_IN_PART;
@@ -52,20 +59,35 @@ void wick_schedule_recurrence_cuda(wick_plan *plan, wick_recurrence_schedule *s)
                          (size_t)r->tracks[i].size);
 }
 
-static wick_status launch(const wick_plan *plan, const wick_run *run, wick_recurrence_call *call,
-                          const char *variant, ptrdiff_t blocks, ptrdiff_t threads) {
-    return blocks == 0 ? WICK_OK
-                       : wick_cuda_launch(plan, run,
-                                          &(wick_launch){.variant = variant,
-                                                         .blocks = (uint64_t)blocks,
-                                                         .threads = (unsigned)threads,
-                                                         .arguments = (void *[]){call}});
+static void write_constants(const void *data, wick_text *text) {
+    const known_rows *known = data;
+    wick_append(text, "#define WICK_KNOWN_ROWS %u, %u, %u\n", known->parts, known->in_part,
+                known->dense);
+}
+
+static wick_status take_steps(const wick_plan *plan, const wick_run *run,
+                              wick_recurrence_call *call) {
+    static const char *const variants[2][2] = {{"steps_stored", "steps_held"},
+                                               {"back_stored", "back_held"}};
+    const wick_recurrence_schedule *s = wick_recurrence_state(plan);
+    known_rows known = {(uint32_t)s->parts, (uint32_t)s->in_part, 0};
+    for (int i = 0; i < wick_operand_count(plan->op); i++)
+        if (call->data[i] && s->problem.strides[i].along[WICK_STATE_ROW] ==
+                                 wick_dtype_bytes[plan->operands[i].dtype])
+            known.dense |= 1u << i;
+    wick_launch launch = {.variant = variants[s->recurrence->gradients > 0][is_held(s)],
+                          .blocks = (uint64_t)s->blocks,
+                          .threads = (unsigned)s->parts * WICK_GPU_LANES,
+                          .arguments = (void *[]){call}};
+    if (is_held(s) && s->parts * s->in_part == s->problem.sizes[WICK_STATE_ROW] &&
+        plan->operations >= MANY_OPERATIONS)
+        launch.constants = (wick_constants){&known, sizeof known, write_constants};
+    return s->blocks > 0 ? wick_cuda_launch(plan, run, &launch) : WICK_OK;
 }
 
 wick_status wick_run_recurrence_cuda(const wick_plan *plan, const wick_run *run) {
     const wick_recurrence_schedule *s = wick_recurrence_state(plan);
     const uintptr_t workspace = (uintptr_t)run->workspace;
-    const bool goes_back = s->recurrence->gradients > 0;
     wick_recurrence_call call = {s->problem, .rows = (char *)(workspace + s->copies_at),
                                  .row_copies = s->copies, .in_part = s->in_part};
     ptrdiff_t most = 0;
@@ -77,10 +99,10 @@ wick_status wick_run_recurrence_cuda(const wick_plan *plan, const wick_run *run)
         call.counts[i] = wick_element_count(&plan->operands[i]);
         most = wick_greater(most, call.counts[i]);
     }
-    static const char *const variants[2][2] = {{"steps_stored", "steps_held"},
-                                               {"back_stored", "back_held"}};
-    WICK_TRY(launch(plan, run, &call, variants[goes_back][is_held(s)], s->blocks,
-                    s->parts * WICK_GPU_LANES));
-    return launch(plan, run, &call, "gather", wick_pieces(most, WICK_GATHERING_THREADS),
-                  WICK_GATHERING_THREADS);
+    const wick_launch gather = {.variant = "gather",
+                                .blocks = (uint64_t)wick_pieces(most, WICK_GATHERING_THREADS),
+                                .threads = WICK_GATHERING_THREADS,
+                                .arguments = (void *[]){&call}};
+    WICK_TRY(take_steps(plan, run, &call));
+    return most > 0 ? wick_cuda_launch(plan, run, &gather) : WICK_OK;
 }

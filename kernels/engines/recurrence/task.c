@@ -6,6 +6,8 @@ void wick_begin_tile(wick_steps_task *task, ptrdiff_t position, ptrdiff_t tile) 
     const int64_t *sizes = s->problem.sizes;
     const ptrdiff_t lanes = wick_lesser(sizes[WICK_STATE_LANES] - tile * s->width, s->width);
     task->number = position * s->problem.tiles + tile;
+    for (int i = 0; position != task->position && i < wick_operand_count(task->plan->op); i++)
+        task->offsets[i] = wick_batch_offset(&s->problem, i, position);
     task->position = position;
     task->first_lane = tile * s->width;
     task->tile.size = task->counts[WICK_STATE_ROW] = sizes[WICK_STATE_ROW];
@@ -26,8 +28,7 @@ void wick_begin_chunk(wick_steps_task *task, ptrdiff_t chunk) {
 wick_strip wick_direct_strip(const wick_steps_task *task, int operand) {
     const wick_recurrence_problem *p = &task->s->problem;
     const int64_t *strides = p->strides[operand].along;
-    const ptrdiff_t offset = wick_batch_offset(p, operand, task->position) +
-                             task->chunk * p->chunk * strides[WICK_STEPS] +
+    const ptrdiff_t offset = task->offsets[operand] + task->chunk * p->chunk * strides[WICK_STEPS] +
                              task->first_lane * strides[WICK_STATE_LANES];
     return (wick_strip){(char *)task->run->data[operand] + offset, strides[WICK_STEPS],
                         strides[WICK_STATE_ROW]};

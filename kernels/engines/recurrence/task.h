@@ -11,6 +11,7 @@ typedef struct wick_steps_task {
     char *scratch; /* the thread's share of the workspace */
     ptrdiff_t number, position, first_lane, chunk;
     ptrdiff_t counts[WICK_RECURRENCE_AXES]; /* in this chunk */
+    ptrdiff_t offsets[WICK_MAX_OPERANDS];   /* of that position */
     uint32_t direct;                        /* for this tile */
     wick_steps_tile tile;
 } wick_steps_task;

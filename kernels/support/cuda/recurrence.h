@@ -3,13 +3,31 @@
  */
 #include "recurrence_problem.h"
 
+/* The planner may say how many parts a row has, the elements in each, and which operands' rows are
+ * adjacent elements. */
+#ifndef WICK_KNOWN_ROWS
+#define WICK_KNOWN_ROWS 0, 0, 0
+#endif
+
+template <int known_parts, int known_in_part, uint32_t known_dense> struct wick_known_rows {
+    static constexpr int parts = known_parts, in_part = known_in_part;
+    static constexpr uint32_t dense = known_dense;
+};
+
+using wick_rows = wick_known_rows<WICK_KNOWN_ROWS>;
+
+enum {
+    WICK_HELD_IN_PART = wick_rows::parts ? wick_rows::in_part : WICK_MOST_IN_PART,
+    WICK_BLOCK_PARTS = wick_rows::parts ? wick_rows::parts : WICK_MOST_ROW_PARTS
+};
+
 /* A lane that holds its part in registers must know each element's place when it is compiled. */
 #define WICK_ALONG_ROW(i, lane)                                                                    \
     _Pragma("unroll (Lane::unrolled)") for (typename Lane::index i = 0; i < lane.most();           \
-                                            i++) if (i < lane.count)
+                                            i++) if (wick_rows::parts || i < lane.count)
 
 template <class T> struct wick_held_row {
-    T at[WICK_MOST_IN_PART];
+    T at[WICK_HELD_IN_PART];
 
     __device__ __forceinline__ explicit wick_held_row(T *) {}
     __device__ __forceinline__ T &operator[](int i) {
@@ -54,18 +72,18 @@ template <class Op, int operand> struct wick_share_shape {
     }
 };
 
-__shared__ uint64_t wick_shared_totals[2][WICK_MOST_ROW_PARTS * WICK_GPU_LANES];
+__shared__ uint64_t wick_shared_totals[2][WICK_BLOCK_PARTS * WICK_GPU_LANES];
 
 /* One thread's part of one lane of a task. Lanes past the last repeat it, and write nothing. */
 template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held> {
     using index = typename wick_row_types<Op, is_held>::index;
     using element = typename Op::element;
-    static constexpr int unrolled = is_held ? WICK_MOST_IN_PART : 1;
+    static constexpr int unrolled = is_held ? WICK_HELD_IN_PART : 1;
 
     const wick_recurrence_call &call;
     const wick_recurrence_problem &problem;
-    const int parts = blockDim.x / WICK_GPU_LANES, part = threadIdx.x / WICK_GPU_LANES;
-    const int number = threadIdx.x % WICK_GPU_LANES;
+    const int parts = wick_rows::parts ? wick_rows::parts : blockDim.x / WICK_GPU_LANES;
+    const int part = threadIdx.x / WICK_GPU_LANES, number = threadIdx.x % WICK_GPU_LANES;
     int64_t task, start; /* of its part */
     index count;
     bool is_real;
@@ -99,13 +117,14 @@ template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held>
     }
 
     __device__ __forceinline__ index most() const {
-        return is_held ? WICK_MOST_IN_PART : count;
+        return is_held ? WICK_HELD_IN_PART : count;
     }
 
     template <int operand, class T> __device__ __forceinline__ T *find(int64_t t, index i) const {
         const int64_t *along = problem.strides[operand].along;
         const int64_t step = Op::with_steps >> operand & 1 ? t * along[WICK_STEPS] : 0;
-        return (T *)(origins[operand] + step + i * along[WICK_STATE_ROW]);
+        const int64_t pitch = wick_rows::dense >> operand & 1 ? sizeof(T) : along[WICK_STATE_ROW];
+        return (T *)(origins[operand] + step + i * pitch);
     }
 
     template <int operand, class T> __device__ __forceinline__ T read(int64_t t, index i) const {
@@ -158,22 +177,111 @@ template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held>
     }
 };
 
+template <int bytes> struct wick_bits_of { using type = uint32_t; };
+template <> struct wick_bits_of<8> { using type = uint64_t; };
+
+/* A step's inputs in registers, from one operand on. */
+template <class Op, int operand = 0, bool is_input = (operand < Op::inputs)>
+struct wick_step_inputs {
+    static constexpr int bytes = Op::sizes >> 4 * operand & 15;
+    static constexpr int count = Op::with_row >> operand & 1 ? WICK_HELD_IN_PART : 1;
+    static constexpr bool is_read = operand != Op::first, varies = Op::with_steps >> operand & 1;
+    using rest_type = wick_step_inputs<Op, operand + 1>;
+    /* Those that it takes, with the next step's. */
+    static constexpr int registers =
+        is_read * count * (1 + varies) * (bytes == 8 ? 2 : 1) + rest_type::registers;
+
+    typename wick_bits_of<bytes>::type at[count];
+    rest_type rest;
+
+    template <bool is_first, class Lane>
+    __device__ __forceinline__ void fetch(const Lane &lane, int64_t t) {
+#pragma unroll
+        for (int i = 0; is_read && (is_first || varies) && i < count; i++)
+            at[i] = bytes == 1 ? lane.template read<operand, uint8_t>(t, i)
+                    : bytes == 2
+                        ? lane.template read<operand, uint16_t>(t, i)
+                        : lane.template read<operand, typename wick_bits_of<bytes>::type>(t, i);
+        rest.template fetch<is_first>(lane, t);
+    }
+
+    template <int wanted, class T> __device__ __forceinline__ T get(int i) const {
+        if constexpr (wanted != operand)
+            return rest.template get<wanted, T>(i);
+        else if constexpr (T(0.5) == 0)
+            return (T)at[i];
+        else if constexpr (bytes == 4)
+            return __uint_as_float(at[i]);
+        else
+            return __longlong_as_double(at[i]);
+    }
+};
+
+template <class Op, int operand> struct wick_step_inputs<Op, operand, false> {
+    static constexpr int registers = 0;
+    template <bool is_first, class Lane>
+    __device__ __forceinline__ void fetch(const Lane &, int64_t) {}
+};
+
+/* A lane that loads each step's inputs while it works on the step before. Nothing else could hide
+ * that wait, as there may be few lanes, and each step needs the last. */
+template <class Op> struct wick_early_lane : wick_lane<Op, true> {
+    static constexpr bool fits = wick_rows::parts > 0 && wick_step_inputs<Op>::registers <=
+                                                             (wick_rows::parts > 8 ? 64 : 128);
+    wick_step_inputs<Op> now;
+
+    using wick_lane<Op, true>::wick_lane;
+
+    template <int operand, class T> __device__ __forceinline__ T read(int64_t, int i) const {
+        return now.template get<operand, T>(i);
+    }
+};
+
+template <class Op, class Lane, class Row>
+WICK_INLINE void wick_take_steps(Lane &lane, Row &state, int64_t steps) {
+#pragma unroll 1
+    for (int64_t t = 0; t < steps; t++)
+        Op::forward(lane, t, state);
+}
+
+template <class Op, class Row>
+WICK_INLINE void wick_take_steps(wick_early_lane<Op> &lane, Row &state, int64_t steps) {
+    const wick_lane<Op, true> &plain = lane;
+    wick_step_inputs<Op> next;
+    next.template fetch<true>(plain, 0);
+#pragma unroll 1
+    for (int64_t t = 0; t < steps; t++) {
+        lane.now = next;
+        if (t + 1 < steps)
+            next.template fetch<false>(plain, t + 1);
+        Op::forward(lane, t, state);
+    }
+}
+
 #define WICK_FOR_TASKS(task, p)                                                                    \
     _Pragma("unroll 1") for (int64_t task = blockIdx.x; task < p.batch_count * p.tiles;            \
                              task += gridDim.x)
 
-template <class Op, class Lane> WICK_INLINE void wick_run_steps(const wick_recurrence_call &call) {
-    Lane lane(call);
+template <class Op, class Lane, class Own = Lane>
+WICK_INLINE void wick_run_steps(const wick_recurrence_call &call) {
+    Own own(call);
+    Lane &lane = own;
     WICK_FOR_TASKS(task, call.problem) {
         lane.begin(task);
         typename Lane::row state(lane.last_copy());
         WICK_ALONG_ROW(i, lane)
         state[i] = lane.template read<Op::first, typename Op::element>(0, i);
-#pragma unroll 1
-        for (int64_t t = 0; t < call.problem.sizes[WICK_STEPS]; t++)
-            Op::forward(lane, t, state);
+        wick_take_steps<Op>(own, state, call.problem.sizes[WICK_STEPS]);
         WICK_ALONG_ROW(i, lane) lane.template write<Op::carried>(0, i, state[i]);
     }
+}
+
+template <class Op, class Lane>
+WICK_INLINE void wick_run_forward(const wick_recurrence_call &call) {
+    if constexpr (wick_early_lane<Op>::fits)
+        wick_run_steps<Op, Lane, wick_early_lane<Op>>(call);
+    else
+        wick_run_steps<Op, Lane>(call);
 }
 
 /* Goes on from a copy of the state, and leaves it in the next copy after every `stride` steps. */
@@ -203,7 +311,7 @@ template <class Op, class Lane> WICK_INLINE void wick_run_back(const wick_recurr
         WICK_ALONG_ROW(i, lane) first[i] = lane.template read<Op::first, element>(0, i);
         wick_replay<Op>(lane, 0, 0, steps, chunk);
         typename Lane::row adjoint(lane.last_copy());
-        WICK_ALONG_ROW(i, lane) adjoint[i] = lane.template read<Op::last_gradient, element>(0, i);
+        WICK_ALONG_ROW(i, lane) adjoint[i] = lane.template read<Op::gradients - 1, element>(0, i);
 #pragma unroll 1
         for (int64_t copy = (steps + chunk - 1) / chunk; copy-- > 0;) {
             const int64_t start = copy * chunk, end = min(start + chunk, steps);
@@ -280,11 +388,11 @@ template <class Op> struct wick_sums {
     }
 
 #define WICK_LANES_KERNEL(Op, variant, skeleton, is_held)                                          \
-    WICK_RECURRENCE_KERNEL(Op##_##variant, WICK_MOST_ROW_PARTS *WICK_GPU_LANES,                    \
+    WICK_RECURRENCE_KERNEL(Op##_##variant, WICK_BLOCK_PARTS *WICK_GPU_LANES,                       \
                            skeleton<Op, wick_lane<Op, is_held>>(call))
 
-#define WICK_steps_held(Op) WICK_LANES_KERNEL(Op, steps_held, wick_run_steps, true)
-#define WICK_steps_stored(Op) WICK_LANES_KERNEL(Op, steps_stored, wick_run_steps, false)
+#define WICK_steps_held(Op) WICK_LANES_KERNEL(Op, steps_held, wick_run_forward, true)
+#define WICK_steps_stored(Op) WICK_LANES_KERNEL(Op, steps_stored, wick_run_forward, false)
 #define WICK_back_held(Op) WICK_LANES_KERNEL(Op, back_held, wick_run_back, true)
 #define WICK_back_stored(Op) WICK_LANES_KERNEL(Op, back_stored, wick_run_back, false)
 #define WICK_gather(Op)                                                                            \

@@ -76,6 +76,13 @@ one_pass_variance = op { f32, function(x) return var(x) end,
 gather_of_large = indexed { f32, function(x)
   return { axes(x, "... n") }, function(b, i) return large(x(b, i)) end
 end }
+large_in_a_state = indexed { f32, function(x, state)
+  local steps, width = axes(x, "steps width")
+  local _, size = axes(state, "width size")
+  return recur({ steps, width }, state, { width, size }, function(t, d, h)
+    return function() return large(x(t, d)) end, max_over({ size }, h)
+  end)
+end }
 
 -- Folds that depend on their order, or on their identity
 running_half = op { f32, function(x) return fold(x, 0, function(a, b) return (a + b) / 2 end) end }
