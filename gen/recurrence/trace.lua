@@ -293,6 +293,9 @@ local function check_use(op, form, r)
     roots[i + 1] = output.node
   end
   for _, fold in ipairs(form.folds) do
+    if fold.name == "softmax" then
+      fail("a step cannot use softmax_over", "spell it out, by max_over and sum_over", fold.place)
+    end
     roots[#roots + 1] = fold.step
   end
   for _, node in ipairs(Graph.order(roots)) do

@@ -83,6 +83,9 @@ describe("recur refuses", function()
     ["cannot read state itself"] = { "return new, total(function(n) return state(s, d, n) end)" },
     ["write padded(w, 0)"] = { "return function(n) return w(t, n) end, x(s, t, d)" },
     ["indices only as subscripts"] = { "return new, cast(t, f32)" },
+    ["cannot use softmax_over"] = {
+      "return new, (softmax_over({ size }, function(n) return h(n), h(n) end))",
+    },
     ["never reads 'w'"] = { "return h, x(s, t, d)" },
     ["result of a call on tensors"] = { nil, "x = exp(x)" },
     ["is used outside it"] = { "local a total(function(n) a = h(n) return a end) return new, a" },

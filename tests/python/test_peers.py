@@ -63,6 +63,8 @@ def test_templates_experts_and_gradients_agree_with_pytorch() -> None:
         "int4_linear f32:3x128 i32:16x8:-2e9..2e9 f32:1x8 f32:1x8": ["inductor", "torch.f32"],
         "indexed_linear f32:9x32 f32:4x8x32:packed i64:9x2:0..4": ["torch"],
         "indexed_linear f32:9x32 q8_0:4x8x32:packed i64:9x2:0..4": ["torch"],
+        "selective_scan f32:3x5 f32:3x5 f32:5x4 f32:3x4 f32:3x4 f32:5x4": ["inductor"],
+        "gated_delta f32:2x3x4 f32:2x3x4 f32:2x3x5 f32:2x3 f32:2x3 f32:2x4x5": ["inductor"],
         "linear_backward f32:3x5 f32:3x8 f32:5x8 f32:5": ["torch"],
         "max_pool2d_backward f32:1x2x3x3 f32:1x2x6x6 kernel=2": ["torch"],
     }

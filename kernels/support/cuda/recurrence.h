@@ -14,17 +14,17 @@ template <int known_parts, int known_in_part, uint32_t known_dense> struct wick_
     static constexpr uint32_t dense = known_dense;
 };
 
-using wick_rows = wick_known_rows<WICK_KNOWN_ROWS>;
+using wick_row_cut = wick_known_rows<WICK_KNOWN_ROWS>;
 
 enum {
-    WICK_HELD_IN_PART = wick_rows::parts ? wick_rows::in_part : WICK_MOST_IN_PART,
-    WICK_BLOCK_PARTS = wick_rows::parts ? wick_rows::parts : WICK_MOST_ROW_PARTS
+    WICK_HELD_IN_PART = wick_row_cut::parts ? wick_row_cut::in_part : WICK_MOST_IN_PART,
+    WICK_BLOCK_PARTS = wick_row_cut::parts ? wick_row_cut::parts : WICK_MOST_ROW_PARTS
 };
 
 /* A lane that holds its part in registers must know each element's place when it is compiled. */
 #define WICK_ALONG_ROW(i, lane)                                                                    \
     _Pragma("unroll (Lane::unrolled)") for (typename Lane::index i = 0; i < lane.most();           \
-                                            i++) if (wick_rows::parts || i < lane.count)
+                                            i++) if (wick_row_cut::parts || i < lane.count)
 
 template <class T> struct wick_held_row {
     T at[WICK_HELD_IN_PART];
@@ -82,7 +82,7 @@ template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held>
 
     const wick_recurrence_call &call;
     const wick_recurrence_problem &problem;
-    const int parts = wick_rows::parts ? wick_rows::parts : blockDim.x / WICK_GPU_LANES;
+    const int parts = wick_row_cut::parts ? wick_row_cut::parts : blockDim.x / WICK_GPU_LANES;
     const int part = threadIdx.x / WICK_GPU_LANES, number = threadIdx.x % WICK_GPU_LANES;
     int64_t task, start; /* of its part */
     index count;
@@ -123,7 +123,7 @@ template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held>
     template <int operand, class T> __device__ __forceinline__ T *find(int64_t t, index i) const {
         const int64_t *along = problem.strides[operand].along;
         const int64_t step = Op::with_steps >> operand & 1 ? t * along[WICK_STEPS] : 0;
-        const int64_t pitch = wick_rows::dense >> operand & 1 ? sizeof(T) : along[WICK_STATE_ROW];
+        const int64_t pitch = wick_row_cut::dense >> operand & 1 ? sizeof(T) : along[WICK_STATE_ROW];
         return (T *)(origins[operand] + step + i * pitch);
     }
 
@@ -226,8 +226,8 @@ template <class Op, int operand> struct wick_step_inputs<Op, operand, false> {
 /* A lane that loads each step's inputs while it works on the step before. Nothing else could hide
  * that wait, as there may be few lanes, and each step needs the last. */
 template <class Op> struct wick_early_lane : wick_lane<Op, true> {
-    static constexpr bool fits = wick_rows::parts > 0 && wick_step_inputs<Op>::registers <=
-                                                             (wick_rows::parts > 8 ? 64 : 128);
+    static constexpr bool fits = wick_row_cut::parts > 0 && wick_step_inputs<Op>::registers <=
+                                                             (wick_row_cut::parts > 8 ? 64 : 128);
     wick_step_inputs<Op> now;
 
     using wick_lane<Op, true>::wick_lane;
