@@ -1,6 +1,7 @@
 /* Judging a call by the plain one: row-major, on one thread, with no plan and no packed weight.
  * The kernels' and the families' tests hold that to their oracles. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "fuzz.h"
 
@@ -53,9 +54,18 @@ static void free_memory(const trial *t) {
     }
 }
 
-/* A map's bits don't depend on its layout. A sum's order does, and activations may be quantized. */
+/* The bits of a map don't depend on its layout. Nor do those of a recurrence, which may magnify
+ * another target's roundings without limit. */
+static bool keeps_bits(const wick_op *op) {
+    const wick_op *forward = op;
+    if (info_of(op).forward && wick_find(info_of(op).forward, &forward) != WICK_OK)
+        return false;
+    return is_map(op) || strcmp(info_of(forward).kind, "recurrence") == 0;
+}
+
+/* A sum's order depends on its layout, and activations may be quantized. */
 static double tolerance_of(const phrase *call, const wick_tensor *output) {
-    if (is_map(call->op))
+    if (keeps_bits(call->op))
         return 0;
     if (call->inputs[1].format)
         return 0.02;
@@ -83,7 +93,7 @@ static void note_way(const phrase *call, way how) {
 static bool judge(trial *t, const trial *plain, totals *counted) {
     const way how = random_way();
     note_way(&t->call, how);
-    const bool is_exact = is_map(t->call.op) || t->call.outputs->format;
+    const bool is_exact = keeps_bits(t->call.op) || t->call.outputs->format;
     const wick_status wanted = call_in_way(
         (way){is_exact ? how.target : WICK_TARGET_PORTABLE, 1, false, false}, &plain->call);
     const wick_status found = below(4) ? call_in_way(how, &t->call)
