@@ -204,8 +204,8 @@ function updated(x, loops, source, combine) end
 ---@param shape any[] of the outputs; the axis that the state lacks is the steps
 ---@param state Operand the first state, which is 0 if it is left out
 ---@param state_shape any[] a step may fold over the axis that the outputs lack
----@param step fun(...: any): (fun(n: Traced): Number), ...: Number takes the outputs' indices and
---- then the lane's row of the state, and gives the next row and then the outputs
+---@param step function takes the outputs' indices, and then the lane's row of the state as a
+--- function; it gives such a function for the next row, and then the outputs
 ---@return any
 function recur(shape, state, state_shape, step) end
 

@@ -14,7 +14,7 @@ local program = require "recurrence.program"
 local rule = require "indexed.rule"
 
 ---@class Kernel
----@field programs Programs of a recurrence
+---@field programs StepPrograms of a recurrence
 
 local recurrence = {
   trace = indexed.trace,
@@ -39,7 +39,7 @@ end
 
 --- The operations for each element of the state, in each step.
 ---@param target Target
----@param programs Programs
+---@param programs StepPrograms
 ---@return integer
 local function operations_of(target, programs)
   local total = 0
@@ -51,7 +51,7 @@ end
 
 --- Defines the function that works out a call's words.
 ---@param unit Unit
----@param programs Programs
+---@param programs StepPrograms
 ---@return string
 local function preparation(unit, programs)
   local out = Writer.new()

@@ -17,13 +17,13 @@ local PREFETCHED_STEPS = 4
 
 local cpu = {}
 
----@class Shape how a kernel takes its lanes
+---@class LaneBlock how a kernel takes its lanes
 ---@field lanes integer in a vector
 ---@field copies integer vectors in a block
 
 ---@param target Target
----@param programs Programs
----@return Shape
+---@param programs StepPrograms
+---@return LaneBlock
 function cpu.shape(target, programs)
   local roots = Form.joined(programs.forward.roots, (programs.backward or {}).roots)
   for _, track in ipairs(programs.recurrence.tracks) do
@@ -136,7 +136,7 @@ end
 ---@param r Routine
 ---@param loops Recurrence
 ---@param copies integer
----@return Machine
+---@return StepMachine
 local function machine_for(r, loops, copies)
   local machine = { copies = copies }
   function machine.read(leaf, t, copy, is_ahead)
@@ -160,7 +160,7 @@ end
 --- A block has only a little of each step's lanes, so the CPU cannot tell what it will want next.
 ---@param r Routine
 ---@param loops Recurrence
----@param shape Shape
+---@param shape LaneBlock
 ---@param step string
 local function prefetch(r, loops, shape, step)
   for _, track in ipairs(r.target.bytes and loops.tracks or {}) do
@@ -174,9 +174,9 @@ end
 
 --- Defines a `wick_steps_kernel`.
 ---@param unit Unit
----@param programs Programs
+---@param programs StepPrograms
 ---@param stem string
----@param run_block fun(r: Routine, step: StepWriter, shape: Shape)
+---@param run_block fun(r: Routine, step: StepWriter, shape: LaneBlock)
 ---@return string
 local function define(unit, programs, stem, run_block)
   local r = Routine.new(unit, unit.target, "static void @(const wick_steps_tile *tile)")
@@ -198,7 +198,7 @@ end
 --- If a step takes several passes, its last also makes the first of the following step. After the
 --- last step that is wasted, and reads that step's operands again.
 ---@param unit Unit
----@param programs Programs
+---@param programs StepPrograms
 ---@return string
 function cpu.forward(unit, programs)
   local passes = programs.forward.passes
@@ -222,7 +222,7 @@ function cpu.forward(unit, programs)
 end
 
 ---@param unit Unit
----@param programs Programs
+---@param programs StepPrograms
 ---@return string
 function cpu.backward(unit, programs)
   local loops = programs.recurrence

@@ -36,7 +36,7 @@ end
 ---@param r Routine
 ---@param loops Recurrence
 ---@param carried string the member of a lane that the step writes
----@return Machine
+---@return StepMachine
 local function machine_for(r, loops, carried)
   local machine = { copies = 1 }
   local function element(track) return program.runs_along(track, loops.row) and "i" or "0" end
@@ -63,8 +63,8 @@ local function machine_for(r, loops, carried)
 end
 
 ---@param unit Unit
----@param programs Programs
----@param made Program
+---@param programs StepPrograms
+---@param made StepProgram
 ---@param head string
 ---@param carried string
 ---@return string

@@ -8,34 +8,34 @@ local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
 --- What a leaf of a program stands for. It has one of these.
----@class Leaf
+---@class StepLeaf
 ---@field track Track?
 ---@field word integer? a value that is the same for the whole call, from 0
 ---@field is_previous boolean? the state before the step
 ---@field is_adjoint boolean? the gradient of the state after it
 
----@class Write
+---@class StepWrite
 ---@field track Track
 ---@field value Node
 
 ---@class RowPass
 ---@field folds WindowFold[]
----@field writes Write[]
+---@field writes StepWrite[]
 ---@field carried Node? the new element of the row that is carried
 
----@class Program
+---@class StepProgram
 ---@field passes RowPass[]
----@field writes Write[] for each lane, after the passes
+---@field writes StepWrite[] for each lane, after the passes
 ---@field roots Node[] all that it computes
 
 --- All that one kernel of a recurrence runs.
----@class Programs
+---@class StepPrograms
 ---@field recurrence Recurrence
----@field leaves table<Node, Leaf>
+---@field leaves table<Node, StepLeaf>
 ---@field calls table<Node, boolean> the results of the library's functions of an element
 ---@field words Node[]
----@field forward Program without its outputs, if the op is a backward one
----@field backward Program?
+---@field forward StepProgram without its outputs, if the op is a backward one
+---@field backward StepProgram?
 
 local program = {}
 
@@ -53,7 +53,7 @@ end
 function program.runs_along(track, loop) return Form.rate_of(track.loops) & loop.rate ~= 0 end
 
 --- The leaf for a value that the planner works out. A mask is passed as an integer.
----@param all Programs
+---@param all StepPrograms
 ---@param node Node
 ---@return Node
 local function word_for(all, node)
@@ -67,7 +67,7 @@ local function word_for(all, node)
 end
 
 --- An access as kernels have it. An input that is left out is read as zeros, and then replaced.
----@param all Programs
+---@param all StepPrograms
 ---@param form Form
 ---@param access Access
 ---@param rewrite fun(node: Node): Node
@@ -95,7 +95,7 @@ local function has_carry(form, root)
 end
 
 --- A function that gives a traced node in terms of a program's leaves.
----@param all Programs
+---@param all StepPrograms
 ---@param form Form
 ---@return fun(node: Node): Node
 local function rewriter(all, form)
@@ -114,7 +114,7 @@ end
 
 --- Puts the folds that a node needs in their passes, and gives how many it must wait for.
 ---@param form Form
----@param made Program
+---@param made StepProgram
 ---@param rewrite fun(node: Node): Node
 ---@return fun(node: Node): integer
 local function scheduler(form, made, rewrite)
@@ -138,12 +138,12 @@ local function scheduler(form, made, rewrite)
   return depth_of
 end
 
----@param all Programs
+---@param all StepPrograms
 ---@param form Form
 ---@param rewrite fun(node: Node): Node
 ---@param carried Node
 ---@param tracks Track[] those that it writes
----@return Program
+---@return StepProgram
 local function schedule(all, form, rewrite, carried, tracks)
   local made, in_row = { passes = {}, writes = {}, roots = { rewrite(carried) } }, {}
   local depth_of = scheduler(form, made, rewrite)
@@ -171,7 +171,7 @@ function program.carried(r)
 end
 
 ---@param form Form
----@return Programs
+---@return StepPrograms
 function program.of(form)
   local r, written = assert(form.recurrence), {}
   local all = { recurrence = r, words = {}, calls = {} }

@@ -5,21 +5,21 @@ local Graph = require "ir.graph"
 local lower = require "lower.lower"
 
 --- How a target reaches its operands. `is_ahead` asks for what the following step reads.
----@class Machine
+---@class StepMachine
 ---@field copies integer
----@field read fun(leaf: Leaf, t: Type, copy: integer, is_ahead: boolean?): Node
+---@field read fun(leaf: StepLeaf, t: Type, copy: integer, is_ahead: boolean?): Node
 ---@field write fun(track: Track, values: Node[]) given each copy's
 ---@field carry fun(value: Node, copy: integer) stores an element of the row
 ---@field along_row fun(body: fun())
 ---@field join (fun(fold: WindowFold, total: Variable))? if several threads share a row
 
 --- Each fold's running total, for each copy.
----@alias Totals table<WindowFold, Variable[]>
+---@alias FoldTotals table<WindowFold, Variable[]>
 
 ---@class StepWriter
 ---@field r Routine
----@field machine Machine
----@field leaves table<Node, Leaf>
+---@field machine StepMachine
+---@field leaves table<Node, StepLeaf>
 ---@field calls table<Node, boolean>
 ---@field known table<Node, Node>[] for each copy, the totals of the folds that have ended
 ---@field lowered table<Node, Node>
@@ -27,8 +27,8 @@ local Step = {}
 Step.__index = Step
 
 ---@param r Routine
----@param machine Machine
----@param programs Programs
+---@param machine StepMachine
+---@param programs StepPrograms
 ---@return StepWriter
 function Step.new(r, machine, programs)
   local self = { r = r, machine = machine, leaves = programs.leaves, known = {}, lowered = {} }
@@ -99,7 +99,7 @@ end
 
 --- Declares the totals of some folds.
 ---@param folds WindowFold[]
----@return Totals
+---@return FoldTotals
 function Step:begin(folds)
   local totals = {}
   for _, fold in ipairs(folds) do
@@ -113,7 +113,7 @@ end
 
 --- Lets what follows use the totals of some folds.
 ---@param folds WindowFold[]
----@param totals Totals
+---@param totals FoldTotals
 function Step:adopt(folds, totals)
   for _, fold in ipairs(folds) do
     for copy, total in ipairs(totals[fold]) do
@@ -123,8 +123,8 @@ function Step:adopt(folds, totals)
 end
 
 ---@param folds WindowFold[]
----@param to Totals
----@param from Totals
+---@param to FoldTotals
+---@param from FoldTotals
 function Step:assign(folds, to, from)
   for _, fold in ipairs(folds) do
     for copy, total in ipairs(to[fold]) do
@@ -135,7 +135,7 @@ end
 
 --- Takes one element into some folds.
 ---@param folds WindowFold[]
----@param totals Totals
+---@param totals FoldTotals
 ---@param copy integer
 ---@param previous Node? the element for the following step, whose folds these then are
 function Step:take(folds, totals, copy, previous)
@@ -149,7 +149,7 @@ function Step:take(folds, totals, copy, previous)
   end
 end
 
----@param writes Write[]
+---@param writes StepWrite[]
 function Step:write(writes)
   for _, write in ipairs(writes) do
     local values = {}
@@ -176,7 +176,7 @@ end
 --- Runs a pass. One that writes the row may also take it into the next step's first folds.
 ---@param pass RowPass
 ---@param ahead WindowFold[]?
----@return Totals own, Totals of those
+---@return FoldTotals own, FoldTotals of those
 function Step:pass(pass, ahead)
   local machine, early = self.machine, ahead or {}
   self:hoist(roots_of(pass))
@@ -200,8 +200,8 @@ function Step:pass(pass, ahead)
 end
 
 --- Runs a whole step.
----@param program Program
----@param first Totals? those of its first pass, which is then left out, and made for the next step
+---@param program StepProgram
+---@param first FoldTotals? those of its first pass, which is then left out, and made for the next step
 function Step:run(program, first)
   local passes, early, following = program.passes, program.passes[1].folds, {}
   if first then self:adopt(early, first) end

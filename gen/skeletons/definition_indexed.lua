@@ -200,7 +200,8 @@ local definition_indexed = {}
 ---@param further table<Node, Entry> leaves that only the op's kind has
 ---@return Definition, string
 function definition_indexed.begin(unit, whole, plain, further)
-  local form, leaves, definition = plain.form, given_leaves(whole), nil
+  local form, leaves = plain.form, given_leaves(whole)
+  local definition ---@type Definition
   definition = Definition.new(unit, function(node)
     local place = plain.places[node]
     if place then

@@ -105,7 +105,7 @@ static const definition definitions[] = {
      {{-1, 1}, {-0.125, 0.125}, {-1, 1}, {-1, 0}, {0, 1}, {-1, 1}},
      delta_step}};
 
-#define EACH_OP(op)                                                                                \
+#define EACH_OP                                                                                    \
     for (const definition *op = definitions; op < definitions + COUNT_OF(definitions); op++)
 
 static const char *result_axes(const trial *t, int result) {
@@ -220,7 +220,7 @@ static void try_backward(trial t) {
 
 TEST(steps_follow_the_definition_in_any_layout) {
     FOR_CASES(60)
-        EACH_OP(op) {
+        EACH_OP {
             trial t = random_trial(op, true);
             if (between(0, 3) == 0)
                 t.inputs[STATE] = (wick_tensor){0};
@@ -230,7 +230,7 @@ TEST(steps_follow_the_definition_in_any_layout) {
 
 TEST(gradients_are_the_slopes_of_the_definition) {
     FOR_CASES(25)
-        EACH_OP(op) {
+        EACH_OP {
             trial t = random_trial(op, true);
             if (between(0, 3) == 0)
                 t.inputs[STATE] = (wick_tensor){0};
@@ -244,7 +244,7 @@ TEST(many_lanes_and_long_rows) {
                            SHAPE(1, 1, 3, 33, 256), SHAPE(1, 2, 10, 3, 257)};
     need_effort(10);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        EACH_OP(op) {
+        EACH_OP {
             try_forward(new_trial(op, WICK_F32, sizes[i], false));
             try_backward(new_trial(op, WICK_F32, sizes[i], false));
         }
@@ -252,7 +252,7 @@ TEST(many_lanes_and_long_rows) {
 
 TEST(any_axis_may_be_empty) {
     for (int axis = 1; axis < 5; axis++)
-        EACH_OP(op) {
+        EACH_OP {
             shape sizes = SHAPE(2, 2, 3, 32, 4);
             sizes.sizes[axis] = 0;
             try_forward(new_trial(op, WICK_F32, sizes, true));
@@ -269,7 +269,7 @@ static wick_tensor some_steps(wick_tensor x, const char *axes, int64_t first, in
 
 TEST(two_calls_in_place_give_the_bits_of_one) {
     FOR_CASES(30)
-        EACH_OP(op) {
+        EACH_OP {
             const trial whole = random_trial(op, false);
             const int64_t steps = whole.sizes['S'], cut = between(0, steps);
             const wick_tensor y = any_tensor(whole.results[0].dtype, shape_of(whole.results[0]));

@@ -7,10 +7,12 @@ typedef struct job {
     int operand; /* whose partial sums are being added */
 } job;
 
-/* Sets of operands have a bit for each. */
-#define FOR_EACH(operand, set)                                                                     \
-    for (int rest = (int)(set), operand; rest && (operand = __builtin_ctz((unsigned)rest), true);  \
-         rest &= rest - 1)
+/* Takes the first operand out of a set, which has a bit for each. */
+static int take_first(uint32_t *set) {
+    const int operand = __builtin_ctz(*set);
+    *set &= *set - 1;
+    return operand;
+}
 
 static uint32_t inputs_of(const wick_plan *plan) {
     return (1u << plan->op->input_count) - 1;
@@ -21,7 +23,8 @@ static uint32_t outputs_of(const wick_plan *plan) {
 }
 
 static void fetch(wick_steps_task *task, uint32_t inputs) {
-    FOR_EACH(i, inputs) {
+    while (inputs) {
+        const int i = take_first(&inputs);
         task->tile.operands[i] = task->direct >> i & 1
                                      ? wick_direct_strip(task, i)
                                      : wick_fill_stage(task, i, wick_stage_of(task, i));
@@ -37,7 +40,8 @@ static char *partial_of(const wick_steps_task *task, int operand, ptrdiff_t numb
 
 /* Finds where the kernels will write. A gradient that isn't direct starts as zeros. */
 static void prepare(wick_steps_task *task, uint32_t outputs) {
-    FOR_EACH(i, outputs) {
+    while (outputs) {
+        const int i = take_first(&outputs);
         char *stage =
             task->s->summed >> i & 1 ? partial_of(task, i, task->number) : wick_stage_of(task, i);
         const bool is_direct = task->direct >> i & 1;
@@ -49,7 +53,8 @@ static void prepare(wick_steps_task *task, uint32_t outputs) {
 }
 
 static void deliver(const wick_steps_task *task, uint32_t outputs) {
-    FOR_EACH(i, outputs & ~task->direct & ~task->s->summed) {
+    for (outputs &= ~task->direct & ~task->s->summed; outputs;) {
+        const int i = take_first(&outputs);
         wick_empty_stage(task, i, wick_stage_of(task, i));
     }
 }
@@ -202,7 +207,8 @@ wick_status wick_run_recurrence_cpu(const wick_plan *plan, const wick_run *run) 
     const wick_recurrence_schedule *s = wick_recurrence_state(plan);
     wick_share_work(plan->context, plan->threads, (size_t)wick_count_tasks(&s->problem), run_tasks,
                     &(job){plan, run, 0});
-    FOR_EACH(i, s->summed) {
+    for (uint32_t summed = s->summed; summed;) {
+        const int i = take_first(&summed);
         wick_share_work(plan->context, plan->threads, count_pieces(s, i), run_sums,
                         &(job){plan, run, i});
     }

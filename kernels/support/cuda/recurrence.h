@@ -123,7 +123,8 @@ template <class Op, bool is_held> struct wick_lane : wick_row_types<Op, is_held>
     template <int operand, class T> __device__ __forceinline__ T *find(int64_t t, index i) const {
         const int64_t *along = problem.strides[operand].along;
         const int64_t step = Op::with_steps >> operand & 1 ? t * along[WICK_STEPS] : 0;
-        const int64_t pitch = wick_row_cut::dense >> operand & 1 ? sizeof(T) : along[WICK_STATE_ROW];
+        const int64_t pitch =
+            wick_row_cut::dense >> operand & 1 ? sizeof(T) : along[WICK_STATE_ROW];
         return (T *)(origins[operand] + step + i * pitch);
     }
 
@@ -226,8 +227,9 @@ template <class Op, int operand> struct wick_step_inputs<Op, operand, false> {
 /* A lane that loads each step's inputs while it works on the step before. Nothing else could hide
  * that wait, as there may be few lanes, and each step needs the last. */
 template <class Op> struct wick_early_lane : wick_lane<Op, true> {
-    static constexpr bool fits = wick_row_cut::parts > 0 && wick_step_inputs<Op>::registers <=
-                                                             (wick_row_cut::parts > 8 ? 64 : 128);
+    static constexpr bool fits = wick_row_cut::parts > 0 &&
+                                 wick_step_inputs<Op>::registers <=
+                                     (wick_row_cut::parts > 8 ? 64 : 128);
     wick_step_inputs<Op> now;
 
     using wick_lane<Op, true>::wick_lane;

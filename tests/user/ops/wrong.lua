@@ -78,9 +78,9 @@ gather_of_large = indexed { f32, function(x)
 end }
 large_in_a_state = indexed { f32, function(x, state)
   local steps, width = axes(x, "steps width")
-  local _, size = axes(state, "width size")
-  return recur({ steps, width }, state, { width, size }, function(t, d, h)
-    return function() return large(x(t, d)) end, max_over({ size }, h)
+  local _, row = axes(state, "width row")
+  return recur({ steps, width }, state, { width, row }, function(t, d, h)
+    return function() return large(x(t, d)) end, max_over({ row }, h)
   end)
 end }
 
