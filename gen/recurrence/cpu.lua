@@ -141,7 +141,7 @@ local function machine_for(r, loops, copies)
   local machine = { copies = copies }
   function machine.read(leaf, t, copy, is_ahead)
     if leaf.word then return r:given(t, "splat", ("words[%d].%s"):format(leaf.word, t.name)) end
-    local row, step = leaf.is_adjoint and "after" or "before", is_ahead and "ahead" or "t"
+    local row, step = leaf.is_adjoint and "after" or "before", is_ahead and "(t + 1)" or "t"
     local address = leaf.track and address_in(r, loops, leaf.track, copy, step)
       or in_lanes(r, ("%s.data + n * %s.pitch"):format(row, row), t, copy)
     if leaf.track and not program.runs_along(leaf.track, loops.lanes) then
@@ -195,29 +195,46 @@ local function define(unit, programs, stem, run_block)
   return unit:helper(stem, r:finish())
 end
 
---- If a step takes several passes, its last also makes the first of the following step. After the
---- last step that is wasted, and reads that step's operands again.
+--- Runs the first pass of a tile's first step. It leaves a copy of the state in `held`, whose rows
+--- are close together, as an operand's own may evict each other before the next pass.
+---@param r Routine
+---@param step StepWriter
+---@param programs StepPrograms
+---@return FoldTotals
+local function first_pass(r, step, programs)
+  local folds = programs.forward.passes[1].folds
+  local totals = step:begin(folds)
+  r:within("", function()
+    local pass = { folds = folds, writes = {}, carried = programs.recurrence.previous }
+    r.out:line("WICK_SPARE const ptrdiff_t t = 0;")
+    r.out:line("const wick_strip after = tile->held;")
+    step:assign(folds, totals, (step:pass(pass)))
+    r.out:line("before = after;")
+  end)
+  return totals
+end
+
+--- If a step takes several passes, its last also makes the first of the following step. So the last
+--- step, which has none after it, has code of its own.
 ---@param unit Unit
 ---@param programs StepPrograms
 ---@return string
 function cpu.forward(unit, programs)
-  local passes = programs.forward.passes
   return define(unit, programs, "forward", function(r, step, shape)
     r.out:line("WICK_SPARE wick_strip before = tile->from;")
-    local first = passes[2] and step:begin(passes[1].folds)
-    if first then
-      r:within("", function()
-        r.out:line("WICK_SPARE const ptrdiff_t t = 0;")
-        step:assign(passes[1].folds, first, (step:pass(passes[1])))
-      end)
-    end
-    r:within("for (ptrdiff_t t = 0; t < steps; t++)", function()
-      r.out:line("const ptrdiff_t ahead = t + 1 < steps ? t + 1 : t;")
-      r.out:line("const wick_strip after = ahead > t ? wick_strip_at(tile->held, t) : tile->to;")
+    local first = programs.forward.passes[2] and first_pass(r, step, programs)
+    r:within(("for (ptrdiff_t t = 0; t < steps%s; t++)"):format(first and " - 1" or ""), function()
+      r.out:line("const wick_strip held = wick_strip_at(tile->held, t);")
+      r.out:line("const wick_strip after = t + 1 < steps ? held : tile->to;")
       prefetch(r, programs.recurrence, shape, ("(t + %d)"):format(PREFETCHED_STEPS))
-      step:run(programs.forward, first)
+      step:run(programs.forward, first, first ~= nil)
       r.out:line("before = after;")
     end)
+    if first then
+      r.out:line("WICK_SPARE const ptrdiff_t t = steps - 1;")
+      r.out:line("const wick_strip after = tile->to;")
+      step:run(programs.forward, first)
+    end
   end)
 end
 

@@ -201,15 +201,16 @@ end
 
 --- Runs a whole step.
 ---@param program StepProgram
----@param first FoldTotals? those of its first pass, which is then left out, and made for the next step
-function Step:run(program, first)
+---@param first FoldTotals? those of its first pass, if that has been made
+---@param goes_on boolean? it makes that pass for the following step, and leaves the totals there
+function Step:run(program, first, goes_on)
   local passes, early, following = program.passes, program.passes[1].folds, {}
   if first then self:adopt(early, first) end
   for i = first and 2 or 1, #passes do
-    following = select(2, self:pass(passes[i], first and i == #passes and early or nil))
+    following = select(2, self:pass(passes[i], goes_on and i == #passes and early or nil))
   end
   self:write(program.writes)
-  if first then self:assign(early, first, following) end
+  if goes_on then self:assign(early, assert(first), following) end
 end
 
 return Step

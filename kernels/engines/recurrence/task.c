@@ -25,15 +25,6 @@ void wick_begin_chunk(wick_steps_task *task, ptrdiff_t chunk) {
         wick_lesser(p->sizes[WICK_STEPS] - chunk * p->chunk, p->chunk);
 }
 
-wick_strip wick_direct_strip(const wick_steps_task *task, int operand) {
-    const wick_recurrence_problem *p = &task->s->problem;
-    const int64_t *strides = p->strides[operand].along;
-    const ptrdiff_t offset = task->offsets[operand] + task->chunk * p->chunk * strides[WICK_STEPS] +
-                             task->first_lane * strides[WICK_STATE_LANES];
-    return (wick_strip){(char *)task->run->data[operand] + offset, strides[WICK_STEPS],
-                        strides[WICK_STATE_ROW]};
-}
-
 static void convert(wick_map_kernel *kernel, wick_grid to, wick_grid from, ptrdiff_t rows,
                     ptrdiff_t columns) {
     wick_tile tile;

@@ -44,7 +44,14 @@ static inline wick_strip wick_staged_strip(const wick_steps_task *task, int oper
 }
 
 /* An operand's part of the chunk, where it lies. */
-wick_strip wick_direct_strip(const wick_steps_task *task, int operand);
+static inline wick_strip wick_direct_strip(const wick_steps_task *task, int operand) {
+    const wick_recurrence_problem *p = &task->s->problem;
+    const int64_t *strides = p->strides[operand].along;
+    const ptrdiff_t offset = task->offsets[operand] + task->chunk * p->chunk * strides[WICK_STEPS] +
+                             task->first_lane * strides[WICK_STATE_LANES];
+    return (wick_strip){(char *)task->run->data[operand] + offset, strides[WICK_STEPS],
+                        strides[WICK_STATE_ROW]};
+}
 
 /* Copies that to such memory. An input that is left out gives zeros, as do lanes past the last. */
 wick_strip wick_fill_stage(const wick_steps_task *task, int operand, char *stage);
