@@ -121,7 +121,8 @@ static void explain(const wick_plan *plan, wick_text *text) {
     const bool is_cpu = plan->device.type == WICK_CPU;
     wick_append(text, "loops:   %" PRId64 " x %" PRId64 " lanes, each with a row of %" PRId64,
                 p->batch_count, p->sizes[WICK_STATE_LANES], p->sizes[WICK_STATE_ROW]);
-    wick_append(text, ", for %" PRId64 " steps\n", p->sizes[WICK_STEPS]);
+    wick_append(text, ", for %" PRId64 " step%s\n", p->sizes[WICK_STEPS],
+                p->sizes[WICK_STEPS] == 1 ? "" : "s");
     wick_append(text, "tasks:   %td, of %td lanes\n", wick_count_tasks(p),
                 is_cpu ? s->width : WICK_GPU_LANES);
     if (!is_cpu)
