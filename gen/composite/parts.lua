@@ -9,6 +9,7 @@ local constants = require "constants"
 local find_cliff = require "indexed.cliffs"
 local formula = require "indexed.formula"
 local indexed = require "kinds.indexed"
+local invariants = require "indexed.invariants"
 local pairwise = require "kinds.pairwise"
 local part_ops = require "kinds.part"
 local rows = require "ir.rows"
@@ -151,12 +152,13 @@ end
 ---@param node Node
 ---@return Node?
 local function bind(whole, part, kernel, params, node)
-  if node.op ~= "param" or node.attr == rows.length_positions[node.type.name] then return nil end
-  local place, position = Form.place_read(node), #params + 1
-  local kind = not place and whole.op.params[node.attr].kind or "number"
+  local leaf = node.is_word and node.args[1] or node
+  if leaf.op ~= "param" or leaf.attr == rows.length_positions[leaf.type.name] then return nil end
+  local place, position = Form.place_read(leaf), #params + 1
+  local kind = not place and whole.op.params[leaf.attr].kind or "number"
   params[position] =
     { name = "p" .. position, role = "param", kind = kind, default = 0, position = position }
-  kernel.params[position], part.sources[position] = node.type, place or ~(node.attr - 1)
+  kernel.params[position], part.sources[position] = node.type, place or ~(leaf.attr - 1)
   return P.param(node.graph, node.type, position)
 end
 
@@ -198,7 +200,9 @@ local function add_epilogue(whole, part)
   rewrite = Graph.rewriter(function(node)
     local from = node.op == "convert" and given[node.args[1]]
     if from or given[node] then return P.convert(from or given[node], node.type) end
-    return bind(whole, part, kernel, params, node)
+    local narrowed = invariants.narrowed(part.form, node)
+    if not narrowed then return bind(whole, part, kernel, params, node) end
+    return Graph.rewriter(function(own) return bind(whole, part, kernel, params, own) end)(narrowed)
   end)
   kernel.roots, kernel.outputs = { rewrite(root) }, { root.type }
   if #names >= Op.MAX_OPERANDS - 1 or #params > constants.WICK_MAX_PARAMS then

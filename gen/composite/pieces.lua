@@ -2,9 +2,13 @@
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local extract = require("indexed.copy").extract
+local set = require "set"
 local views = require "composite.views"
 
 local pieces = {}
+
+--- A tile has few heads, so storing these would save nothing.
+local cheap = set "add sub mul"
 
 --- Stores what is no view, so that the rest is a map of views: of the form's result, as a product's
 --- epilogue must be; or of a fold's term.
@@ -27,7 +31,8 @@ function pieces.leave_views(cut, form, fold)
     for _, leaf in ipairs(Graph.order { node }) do
       has_odd = has_odd or is_odd(leaf)
     end
-    if is_odd(node) or has_odd and all & ~node.rate ~= 0 then
+    local stays = cut.is_in_tile and node.type.is_float and cheap[node.op]
+    if is_odd(node) or has_odd and all & ~node.rate ~= 0 and not stays then
       replacements[node] = cut:store(form, node)
     else
       for _, arg in ipairs(has_odd and node.args or {}) do

@@ -16,6 +16,7 @@ local types = require "ir.types"
 
 ---@class Cut
 ---@field tilings Tiling[]
+---@field is_in_tile boolean? the parts that it is adding are a tiling's
 ---@field optional table<string, boolean> the inputs that may be left out
 
 local tiles = {}
@@ -46,7 +47,7 @@ function tiles.cut(cut, tiling, tensors)
     slice.stand_in = cut.optional[x.name] and zero_of(cut) or nil
   end
   local known, parts, temporaries = cut.known, #cut.parts, #cut.temporaries
-  cut.known = {}
+  cut.known, cut.is_in_tile = {}, true
   for _, slice in ipairs(tiling.slices) do
     slice.number, slice.writers, slice.like_slots = #cut.temporaries + 1, {}, {}
     cut.temporaries[slice.number] = slice
@@ -58,7 +59,7 @@ function tiles.cut(cut, tiling, tensors)
     cut.temporaries[number].is_tiled = true
   end
   tiling.parts, tiling.temporaries = { parts, #cut.parts }, { temporaries, #cut.temporaries }
-  cut.known, cut.tilings[#cut.tilings + 1] = known, tiling
+  cut.known, cut.is_in_tile, cut.tilings[#cut.tilings + 1] = known, false, tiling
   for _, node in ipairs { tiling.first_key, tiling.end_key } do
     cut.whole:value(node)
   end

@@ -121,11 +121,13 @@ function gradient.flow_into_product(follow, site, fold)
   return true
 end
 
+--- A score is rounded otherwise than it was for the log-sum-exp, so it is kept from passing that.
 ---@param score Node
 ---@param lse Node
 ---@return Node
 local function weigh(score, lse)
-  local tuned = softmax.formulas.weigh(Value.new(score, score.type), Value.new(lse, lse.type))
+  local t = score.type
+  local tuned = softmax.formulas.weigh(Value.new(P.lesser(lse, score), t), Value.new(lse, t))
   local weight = P.call("exp", P.libm("exp", score - lse), tuned.node)
   weight.callee = softmax.formulas.weigh
   return P.select(P.eq(score, -math.huge), 0, weight)

@@ -6,8 +6,9 @@ local P = require "ir.primitives"
 local arithmetic = require "indexed.arithmetic"
 local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
+local set = require "set"
 
-local CALL = Graph.rate.CALL
+local CALL, logical = Graph.rate.CALL, set "and or not"
 
 --- A loop of which a tile has some steps.
 ---@class TiledLoop
@@ -247,15 +248,27 @@ local function is_option(mask)
   return mask.rate <= CALL or mask.op == "and" and (is_option(a) or is_option(b))
 end
 
---- A node in which a dear option, such as a soft cap, costs only a branch if a call leaves it off.
+--- A mask whose logic is all of one width. One from parameters has 64 bits, and so half the lanes.
+---@param mask Node
+---@param t Type
+---@return Node
+local function of_width(mask, t)
+  mask = bounds.bare(mask)
+  local a, b = table.unpack(mask.args)
+  if mask.rate <= CALL or not logical[mask.op] then return P.convert(mask, t) end
+  return mask.graph:node(mask.op, t, { of_width(a, t), b and of_width(b, t) })
+end
+
+--- A node whose options cost little: a dear one, such as a soft cap, only a branch if it is off.
 ---@param root Node
 ---@return Node
 local function with_branches(root)
   local rewrite
   rewrite = Graph.rewriter(function(node)
+    if node.op ~= "select" or node.rate <= CALL then return nil end
     local mask, yes, no = table.unpack(node.args)
-    local is_dear = node.op == "select" and is_option(mask) and is_dearer(yes, no)
-    return is_dear and P.rare(mask, rewrite(yes), rewrite(no)) or nil
+    local choose = is_option(mask) and is_dearer(yes, no) and P.rare or P.select
+    return choose(of_width(rewrite(mask), mask.type), rewrite(yes), rewrite(no))
   end)
   return rewrite(root)
 end

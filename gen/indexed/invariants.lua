@@ -27,6 +27,9 @@ local MOST_VALUES = Form.limits.values - 16
 ---@field node Node
 ---@field limit string the C for a double that its size never passes
 
+---@class Node
+---@field is_word boolean? it narrows a value, and loses none of its bits
+
 ---@class Nest
 ---@field invariants Invariants
 
@@ -84,7 +87,24 @@ local function derive(form, node)
   local t, bits = node.type, types.integer(node.type.bits)
   local place = form:value(P.convert((t.is_mask and P.convert or P.bitcast)(node, bits), i64))
   local word = P.convert(form:read(place), bits)
+  word.is_word = word.op == "convert"
   return place, t.is_mask and P.ne(word, 0) or P.bitcast(word, t)
+end
+
+--- Does that for a node of 32 bits that is made from sizes, whose 64 would halve a map's lanes.
+---@param form Form
+---@param node Node
+---@return Node? what reads it back
+function invariants.narrowed(form, node)
+  local is_wide = false
+  if node.rate ~= Graph.rate.CALL or node.type.bits ~= 32 or #form.values >= MOST_VALUES then
+    return nil
+  end
+  for _, part in ipairs(Graph.order { node }) do
+    if part.op == "call" or part.op == "libm" then return nil end
+    is_wide = is_wide or part.type == i64
+  end
+  return is_wide and select(2, derive(form, node)) or nil
 end
 
 --- The places of the values that are made of list parameters alone, such as strides and paddings.

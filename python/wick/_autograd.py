@@ -11,7 +11,7 @@ from wick._core import Error, Op
 from wick._describe import Facts, signature
 from wick._foreign import LONG_NAMES
 
-SCHEMA_TYPES = {"number": "Scalar", "flag": "bool", "list": "int[]?"}  # the rest are names
+SCHEMA_TYPES = {"number": "Scalar?", "flag": "bool", "list": "int[]?"}  # the rest are names
 SHAPED_KINDS = ("map", "reduction", "rows", "gradient")
 serial = itertools.count()
 

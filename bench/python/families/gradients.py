@@ -33,6 +33,16 @@ max_pool.3x3.64x112
 rope.16x256x128         rope_backward f32:16x256x128 f32:16x256x128 f32:256x64 f32:256x64
 embedding.2Kx384
     index_select_backward f32:2048x384 f32:8192x384 i64:2048:0..8192 axis=0 --bytes=15728640
+attention.causal.12x1Kx64
+    attention_backward f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 causal=1
+    --terms=1194
+attention.causal.gqa.16x512x128
+    attention_backward f32:1x16x512x128 f32:1x16x512x128 f32:1x4x512x128 f32:1x4x512x128 causal=1
+    --terms=1194
+attention.causal.48x64x64
+    attention_backward f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 causal=1 --terms=74
+attention.full.24x197x64
+    attention_backward f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 --terms=460
 """
 
 
@@ -44,6 +54,24 @@ def rope_by_autograd(grad: Any, *inputs: Any) -> Ways:
         a, b = x.chunk(2, -1)
         turned = torch.cat([a * cos - b * sin, b * cos + a * sin], -1)
         return partial(torch.autograd.grad, turned, leaves, grad.clone(), retain_graph=True)
+
+
+def attention_by_autograd(call: Call, grad: Any, *inputs: Any) -> Ways:
+    """It runs the forward pass too, as Wick's backward does."""
+    import torch
+    from torch.nn.functional import scaled_dot_product_attention
+
+    is_causal, is_grouped = bool(call.param("causal")), inputs[0].shape != inputs[1].shape
+    with torch.inference_mode(False):
+        seed, leaves = grad.clone(), [each.clone().requires_grad_() for each in inputs]
+
+    def run() -> Any:
+        with torch.inference_mode(False), torch.enable_grad():
+            q, k, v = leaves
+            out = scaled_dot_product_attention(q, k, v, is_causal=is_causal, enable_gqa=is_grouped)
+            return torch.autograd.grad(out, leaves, seed)
+
+    return run
 
 
 def with_torch(call: Call) -> Ways:
@@ -67,4 +95,6 @@ def with_torch(call: Call) -> Ways:
             return partial(aten.embedding_dense_backward, grad, *rest, len(x), -1, False)
         case "rope_backward" if not call.param("interleaved", False):
             return rope_by_autograd(grad, x, *rest)
+        case "attention_backward" if len(rest) == 2:
+            return attention_by_autograd(call, grad, x, *rest)
     return None

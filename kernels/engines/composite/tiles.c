@@ -8,6 +8,7 @@ enum {
     LONGEST_SIDE = 1024,
     GPU_SCORES = 1 << 24,
     SIDE_MULTIPLE = 16,
+    FEW_SIDES = 4,
     SCORE_BYTES = 8, /* of the cache, for each score of a tile */
     LEAST_SIDE = 64  /* a shorter side still has its rows of queries or keys to hold */
 };
@@ -19,6 +20,21 @@ const wick_tiling *wick_tiling_at(const wick_composition *composition, int part)
     return NULL;
 }
 
+/* Whether a few tiles lie about a causal edge, so that smaller ones would waste much less. */
+static bool skips_tiles(const wick_plan *plan, const wick_tiles *tiles, int64_t side) {
+    const wick_tiling *tiling = tiles->tiling;
+    const int64_t keys = tiles->sizes[tiles->levels - 1];
+    if (tiling->loop_count < 2 || tiling->loops[tiling->loop_count - 2].reach != WICK_REACHES_SIDE)
+        return false;
+    const wick_tiled_loop *queries = &tiling->loops[tiling->loop_count - 2];
+    int64_t values[WICK_MAX_VALUES];
+    memcpy(values, wick_composite_of(plan)->geometry.values, sizeof values);
+    values[queries->count] = 1;
+    if (wick_indexed_base(plan)->rule->derive(plan->params, values) >= 0)
+        return false;
+    return keys <= FEW_SIDES * side && values[tiling->seen[1]] <= keys / 2;
+}
+
 /* The sides come first, in nearly equal pieces. The other levels fill what room they leave. */
 static void choose_lengths(const wick_plan *plan, wick_tiles *tiles) {
     const bool is_cpu = plan->device.type == WICK_CPU;
@@ -26,6 +42,8 @@ static void choose_lengths(const wick_plan *plan, wick_tiles *tiles) {
     int64_t side = LEAST_SIDE;
     while (side < LONGEST_SIDE && 4 * side * side <= room)
         side *= 2;
+    if (is_cpu && side > LEAST_SIDE && skips_tiles(plan, tiles, side))
+        side /= 2;
     for (int i = tiles->levels; i-- > 0;) {
         const int reach =
             i < tiles->axes ? WICK_REACHES_ANY : (int)tiles->tiling->loops[i - tiles->axes].reach;

@@ -1,5 +1,6 @@
 """The gradients of `softmax_over`, against PyTorch's autograd in f64."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import pytest
 import torch
 from calling import (
+    IS_THOROUGH,
     ON_GPU,
     assert_backward,
     assert_close,
@@ -17,6 +19,7 @@ from calling import (
     gradients,
     layouts,
     on_cpu_only,
+    quantized,
     same_on_any_threads,
     send,
     weights,
@@ -94,7 +97,7 @@ def assert_gradients(
     function: Callable[..., Tensor] = attention,
     **params: Any,
 ) -> dict[str, Tensor]:
-    """Wick is given the `spoilt` inputs in place of the others. What is left out has no elements."""
+    """Wick gets the `spoilt` inputs in place of the others."""
 
     def by_position(*given: Tensor) -> Tensor:
         return function(**dict(zip(inputs, given, strict=True)), **params)
@@ -231,3 +234,61 @@ def test_both_results_inside_a_layer(ops: Any, tokens: int) -> None:
         return (scores.softmax(-1) @ x * scores.logsumexp(-1, keepdim=True).sigmoid()) @ for_out.T
 
     assert_backward(ops.block_backward, block, draw(tokens, 8), weights(8, 8) / 3, weights(5, 8))
+
+
+@on_cpu_only
+@pytest.mark.parametrize("key_heads", [1, 4])
+def test_bits_do_not_depend_on_threads(key_heads: int) -> None:
+    """With one key head, threads share each tile. With four, they take whole heads."""
+    k, v = (draw(key_heads, 601, 32) for _ in "kv")
+    given = draw(4, 530, 32), draw(4, 530, 32), k, v
+    same_on_any_threads(wick.attention_backward, *given, causal=True)
+    same_on_any_threads(wick.attention_backward, *given, draw(530, 601))
+
+
+@on_cpu_only
+def test_no_call_is_slow(ops: Any) -> None:
+    call_fast(wick.attention_backward, draw(2, 4, 300, 5), *cache(300, 300).values(), causal=True)
+    call_fast(ops.alibi_backward, draw(2, 4, 300, 5), *alibi_inputs(2, 300, 300))
+
+
+@on_cpu_only
+def test_the_workspace_is_linear_in_the_length() -> None:
+    def workspace(length: int) -> int:
+        text = command("explain", "attention_backward", *[f"f32:2x{length}x16"] * 4)
+        return int(re.findall(r"workspace: (\d+) bytes", text)[-1])
+
+    assert workspace(2**16) - workspace(2**15) <= 2**15 * 2 * 16 * 4 * 5  # five copies of q
+
+
+@on_cpu_only
+def test_autograd() -> None:
+    inputs = {name: x.double().requires_grad_() for name, x in cache(5, 7).items()}
+    inputs["sinks"], mask = draw(4).double().requires_grad_(), torch.rand(5, 7) < 0.7
+    found, wanted = (
+        torch.autograd.grad(op(**inputs, mask=mask, causal=True).square().sum(), [*inputs.values()])
+        for op in (wick.differentiable(wick.attention), attention)
+    )
+    assert_close(found, wanted)
+
+
+def test_bad_input(ops: Any) -> None:
+    grad, (q, k, v) = draw(2, 4, 3, 32), (draw(2, 4, 3, 32) for _ in "qkv")
+    with refused("attention_backward: k", "q8_0"):
+        call(wick.attention_backward, grad, q, quantized(k, "q8_0")[0], quantized(v, "q8_0")[0])
+    with refused("attention_backward:", "4"):
+        call(wick.attention_backward, grad, q, k, v, lengths=send(torch.tensor([3, 4])))
+    with refused("paged_backward:", "index 2"):
+        call(ops.paged_backward, grad, q, k, v, torch.tensor([[0], [2]]), torch.tensor([3, 1]))
+
+
+@on_cpu_only
+def test_wick_check() -> None:
+    assert "1 passed" in command("check", SOURCE, "--op", "alibi_backward", "--samples", 1500)
+
+
+@pytest.mark.skipif(not IS_THOROUGH, reason="it has many signatures to compile")
+def test_every_signature_of_pages_with_the_log_sum_exp(tmp_path: Path) -> None:
+    source = tmp_path / "paged.lua"
+    source.write_text("paged_backward = backward(paged_attention_with_lse)")
+    assert "0 failed" in command("check", source)
