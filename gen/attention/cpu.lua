@@ -4,6 +4,7 @@ local P = require "ir.primitives"
 local Writer = require "emit.writer"
 local constants = require "constants"
 local driver = require "kinds.driver"
+local lines = require "product.lines"
 local map = require "skeletons.map"
 local outline = require "attention.outline"
 local rule = require "indexed.rule"
@@ -12,10 +13,10 @@ local softmax = require "attention.softmax"
 local sweep = require "skeletons.sweep"
 local types = require "ir.types"
 
-local i32 = types.named.i32
+local f32, i32 = types.named.f32, types.named.i32
 
 --- The names of what each unit has already, by the type or the graph that it was made for.
----@type table<Unit, table<Type|Node, string>>
+---@type table<Unit, table<Type|Node|string, string>>
 local made = setmetatable({}, { __mode = "k" })
 
 -- Scalar code, which is the same for every target -------------------------------------------------
@@ -209,6 +210,19 @@ local function define_kernels(unit, t, symbol)
   return unit:helper("softmax_kernels", out:text())
 end
 
+---@param unit Unit
+---@param own Attention
+---@return string
+local function define_lines(unit, own)
+  if own.sum.type ~= f32 then return "NULL" end
+  local names = {}
+  for i, t in ipairs { own.accesses[1].type, (own.accesses[2] or own.sum).type, f32 } do
+    made[unit][t.name] = made[unit][t.name] or lines.define(unit, lines.of_dtype(t))
+    names[i] = "&" .. made[unit][t.name]
+  end
+  return table.concat(names, ", ")
+end
+
 --- Defines some hooks' maps, and gives their names.
 ---@param unit Unit
 ---@param maps (HookMap|false)[]
@@ -246,6 +260,7 @@ return function(unit, own, hooks, symbol)
   made[unit][t] = made[unit][t] or define_kernels(unit, t, symbol)
   out:line("static const wick_attention_leaves @ = {")
   out:line("%s, &%s,", unit.target.bytes and "NULL" or "&" .. describe(unit, own, hooks), made[unit][t])
+  out:line("{%s},", define_lines(unit, own))
   out:line("{%s},", define_maps(unit, hooks.scores, symbol .. "_hook", notes))
   out:line("{%s},", define_maps(unit, hooks.tests, symbol .. "_test", notes))
   out:line("};")

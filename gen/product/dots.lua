@@ -64,7 +64,7 @@ return function(v, record, method, rows)
   out:line("const ptrdiff_t left = dots->columns - column;")
   out:line("const ptrdiff_t count = left < %d ? left : %d;", COLUMNS, COLUMNS)
   out:line("const uintptr_t column_0 = next, ahead = next + dots->ahead;")
-  out:line("next += %d * dots->b_pitch + dots->b_skip;", COLUMNS)
+  out:line("next += %d * dots->b_pitch;", COLUMNS)
   for column = 1, COLUMNS - 1 do -- past the edge, the last column is read again
     local pitch = ("(left > %d ? dots->b_pitch : 0)"):format(column)
     out:line("const uintptr_t column_%d = column_%d + %s;", column, column - 1, pitch)

@@ -116,7 +116,7 @@ local function depth_loops(tile)
   end
   out:line("uintptr_t b = panel, ahead = ahead_panel;")
   if fetches_b(tile) then
-    out:line("const bool is_streamed = b_pitch >= 4096 && call->depth <= 8 && !call->b_skip;")
+    out:line("const bool is_streamed = b_pitch >= 4096 && call->depth <= 8;")
     out:line("const ptrdiff_t b_ahead = is_streamed ? call->depth * b_pitch : 0;")
   end
   out:line("const char *const *rows = call->a;")
@@ -160,7 +160,6 @@ local function depth_loops(tile)
   end
   step(tile)
   out:line("}")
-  out:line("b += call->b_skip;")
   out:line("}")
 end
 

@@ -5,6 +5,7 @@
 
 #include "attention_problem.h"
 #include "indexed_leaves.h"
+#include "lines.h"
 #include "sweep.h"
 
 enum {
@@ -72,6 +73,7 @@ typedef struct wick_softmax_kernels {
 typedef struct wick_attention_leaves {
     const wick_attention_form *form; /* in the portable code */
     const wick_softmax_kernels *softmax;
+    const wick_line_kernels *lines[3]; /* for the keys, the values, and f32; or in f64, null */
     wick_map_kernel *hooks[WICK_HOOK_VARIANTS], *tests[WICK_HOOK_VARIANTS];
 } wick_attention_leaves;
 

@@ -34,7 +34,6 @@ typedef struct wick_micropanel {
      * read, even past `columns`. A plain matrix is one whose panels are NR elements apart. */
     const char *b;
     ptrdiff_t b_pitch, b_panel, columns;
-    ptrdiff_t b_skip; /* a further step from each run's rows to the next run's */
 
     char *out;
     ptrdiff_t out_pitch;
@@ -56,8 +55,7 @@ typedef struct wick_micropanel {
 typedef struct wick_dots {
     const char *a, *b;
     ptrdiff_t a_pitch, b_pitch, depth, columns;
-    ptrdiff_t b_skip; /* a further step after each WICK_DOT_COLUMNS */
-    ptrdiff_t ahead;  /* from each WICK_DOT_COLUMNS to as many to prefetch */
+    ptrdiff_t ahead; /* from each WICK_DOT_COLUMNS to as many to prefetch */
     char *out;
     ptrdiff_t out_pitch;
     bool adds; /* to what `out` holds */

@@ -15,6 +15,7 @@ enum {
 typedef uint64_t wick_piece __attribute__((vector_size(16)));
 
 /* To read these from any address. Kernels compile a tenth faster than with calls of memcpy. */
+typedef uint16_t wick_any_u16 __attribute__((may_alias, aligned(1)));
 typedef uint32_t wick_any_u32 __attribute__((may_alias, aligned(1)));
 typedef float wick_any_f32 __attribute__((may_alias, aligned(1)));
 typedef wick_piece wick_any_piece __attribute__((may_alias, aligned(1)));

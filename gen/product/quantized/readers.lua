@@ -3,6 +3,7 @@ local P = require "ir.primitives"
 local Routine = require "emit.routine"
 local gather = require "formats.gather"
 local lanes = require "product.lanes"
+local lines = require "product.lines"
 local packed = require "formats.packed"
 local portable = require "targets.portable"
 local sources = require "product.quantized.sources"
@@ -41,10 +42,11 @@ end
 --- The bits of 16 codes. Those that lie at one place in 16 adjacent bytes are loaded together.
 ---@param r Routine
 ---@param format Format
+---@param block Index its address
 ---@param first integer
 ---@param scalar fun(bits: Bits): string
 ---@return Node
-local function sixteen_codes(r, format, first, scalar)
+local function sixteen_codes(r, format, block, first, scalar)
   local together, apart, starts = {}, { {}, {}, {}, {} }, {}
   for bit = 1, format.code_bits do
     local from, is_run = assert(format.codes[first].bits[bit]), true
@@ -57,7 +59,7 @@ local function sixteen_codes(r, format, first, scalar)
       bits[i % 4 * 8 + bit - 1], starts[position] = position, from // 8
     end
   end
-  local function window(at) return r:load(u32, sum("block", 1, starts[at]), 16), 8 * starts[at] end
+  local function window(at) return r:load(u32, sum(block, 1, starts[at]), 16), 8 * starts[at] end
   local terms = { next(together) and gather.word(together, window) }
   if next(apart[1]) then
     local words = { scalar(apart[1]), scalar(apart[2]), scalar(apart[3]), scalar(apart[4]) }
@@ -67,35 +69,94 @@ local function sixteen_codes(r, format, first, scalar)
   return gather.joined(terms)
 end
 
---- A lane is an element here, as it decodes one row. Scalar code gathers what lies scattered.
+--- The byte at which a field starts, if it is just so many whole ones.
+---@param x Field
+---@param bytes integer
+---@return integer?
+local function whole_bytes(x, bytes)
+  local fits = #x.bits == 8 * bytes and x.bits[1] % 8 == 0
+  for i, position in ipairs(x.bits) do
+    fits = fits and position == x.bits[1] + i - 1
+  end
+  return fits and x.bits[1] // 8 or nil
+end
+
+--- The byte from which a vector's levels lie in a block as they are, if they do.
+---@param format Format
+---@param first integer
+---@param count integer
+---@return integer?
+local function plain_levels(format, first, count)
+  local start = format.lowest == -128 and not format.table and whole_bytes(format.codes[first], 1)
+  for i = 0, start and count - 1 or -1 do
+    local code = format.codes[first + i]
+    if not code.is_signed or whole_bytes(code, 1) ~= start + i then return nil end
+  end
+  return start or nil
+end
+
+--- The function that gives a vector of a block's elements. A lane is an element here, as it decodes
+--- one row. Scalar code gathers what lies scattered.
+---@param r Routine
+---@param format Format
+---@param block Index its address
+---@return fun(first: integer): Node
+local function open_block(r, format, block)
+  local s = r:with(portable)
+  local function window(position)
+    local start = math.min(position // 32 * 4, format.bytes - 4)
+    return lanes.broadcast(s, u32, sum(block, 1, start)), 8 * start
+  end
+  local function scalar(bits) return s:value(gather.word(bits, window)) end
+  local function read(bits) return r:given(u32, "splat", scalar(bits)) end
+  local gathered, group = sources.blocks(format, read), packed.of(format).group
+  local source = setmetatable({}, { __index = gathered })
+  function source.real(of, ...)
+    local start = of.real.dtype == named.f16 and whole_bytes(of.real.field, 2)
+    if not start then return gathered.real(of, ...) end
+    local bits = ("*(const wick_any_u16 *)(%s)"):format(sum(block, 1, start))
+    return values.real(of.real, r:given(named.u16, "splat", bits))
+  end
+  local function level(first)
+    local start, i = plain_levels(format, first, r.lanes), first % 16
+    if start then return r:load(i8, sum(block, 1, start)) end
+    local levels = values.levels(format, 0, sixteen_codes(r, format, block, first - i, scalar))
+    local half = P.bitcast(i < 8 and levels or lanes.halves(levels, levels, 1), u64)
+    return P.bitcast(half >> i % 8 * 8, i8)
+  end
+  return function(first)
+    return values.element(format, P.convert(level(first), i32), source, first // group)
+  end
+end
+
 ---@param unit Unit
 ---@param format Format
 ---@return string
 local function decode(unit, format)
   local r = lanes.kernel(unit, "float *restrict values, const char *block, ptrdiff_t blocks")
   r:within("for (; blocks > 0; blocks--)", function()
-    local s = r:with(portable)
-    local function window(position)
-      local start = math.min(position // 32 * 4, format.bytes - 4)
-      return lanes.broadcast(s, u32, sum("block", 1, start)), 8 * start
-    end
-    local function scalar(bits) return s:value(gather.word(bits, window)) end
-    local function read(bits) return r:given(u32, "splat", scalar(bits)) end
-    local source, group = sources.blocks(format, read), packed.of(format).group
-    for first = 0, format.block - 1, 16 do
-      local levels = values.levels(format, 0, sixteen_codes(r, format, first, scalar))
-      for i = 0, 15, r.lanes do
-        local half = P.bitcast(i < 8 and levels or lanes.halves(levels, levels, 1), u64)
-        local level = P.convert(P.bitcast(half >> i % 8 * 8, i8), i32)
-        r:store(sum("values", 1, first + i), values.element(format, level, source, first // group))
-      end
+    local element = open_block(r, format, "block")
+    for first = 0, format.block - 1, r.lanes do
+      r:store(sum("values", 1, first), element(first))
     end
     r.out:line("values += %d, block += %d;", format.block, format.bytes)
   end)
   return r:finish()
 end
 
---- A wick_format_readers. Both are bound by memory, so wider vectors and extensions have none.
+--- Caches are kept in small blocks. A large one would be a great deal of code.
+---@param unit Unit
+---@param format Format
+---@return string
+local function define_lines(unit, format)
+  if format.block > packed.UNIT then return "NULL" end
+  local source = { block = format.block, bytes = format.bytes }
+  function source.open(r, address) return open_block(r, format, address) end
+  lanes.include(unit, "panels.h")
+  return "&" .. lines.define(unit, source)
+end
+
+--- A wick_format_readers. All are bound by memory, so wider vectors and extensions have none.
 ---@param unit Unit
 ---@param format Format
 ---@return Members?
@@ -106,5 +167,6 @@ return function(unit, format)
     { "scale_bytes", packed.of(format).scale_bytes },
     { "pack", pack(unit, format) },
     { "decode", decode(unit, format) },
+    { "lines", define_lines(unit, format) },
   }
 end

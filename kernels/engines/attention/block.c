@@ -4,7 +4,6 @@
 #include "task.h"
 
 enum {
-    WIDE_VALUE_BYTES = 512,
     STREAM_BYTES = 4096 /* a shorter one doesn't get a prefetcher of its own */
 };
 
@@ -20,14 +19,12 @@ void wick_attention_fill(const wick_attention_task *task, char *to, ptrdiff_t co
         memcpy(to + bytes - 4, &single, 4);
 }
 
-/* How many keys each stream has, if they are read where they lie, in one page. */
+/* Each has an odd number, so that they use different sets of the cache. */
 static ptrdiff_t stream_keys(const wick_attention_task *task, const wick_key_block *block,
                              wick_keys common) {
-    const ptrdiff_t each =
-        (common.end / WICK_KEY_STREAMS - 1) | 1; /* odd, to use other cache sets */
-    const bool is_plain = !task->tiling->stages_keys && !task->tiling->stages_values &&
-                          !block->keys.pages && !block->values.pages && common.first == 0;
-    return is_plain && each * wick_magnitude(block->values.grid.pitch) >= STREAM_BYTES ? each : 0;
+    const ptrdiff_t each = (common.end / WICK_KEY_STREAMS - 1) | 1;
+    const bool are_listed = task->tiling->lines[0] && task->tiling->lines[1] && common.first == 0;
+    return are_listed && each * wick_magnitude(block->keys.grid.pitch) >= STREAM_BYTES ? each : 0;
 }
 
 static wick_scores lay_out(const wick_attention_task *task, const wick_span *span,
@@ -36,21 +33,10 @@ static wick_scores lay_out(const wick_attention_task *task, const wick_span *spa
     const ptrdiff_t size = task->size;
     const wick_keys common = wick_within(block, span->reach->all);
     if (!task->tiling->is_along)
-        return (wick_scores){data, block->count, span->width, size, span->width * size, common, 0,
-                             0};
+        return (wick_scores){data, block->count, span->width, size, span->width * size, common, 0};
     const ptrdiff_t length = wick_round_up(block->count, task->tiling->lanes);
-    /* A wide value takes several passes, and with one row nothing hides the gaps that those leave
-     * in its stream. So then each is finished before the next. */
-    const bool is_wide = task->problem->value_dim * block->values.grid.step >= WIDE_VALUE_BYTES;
-    return (wick_scores){.data = data,
-                         .lines = span->rows,
-                         .length = length,
-                         .row_step = length * size,
-                         .key_step = size,
-                         .common = common,
-                         .stream_keys = stream_keys(task, block, common),
-                         .at_once =
-                             span->rows == 1 && is_wide ? WICK_KEY_STREAMS : WICK_STREAMED_KEYS};
+    return (wick_scores){
+        data, span->rows, length, length * size, size, common, stream_keys(task, block, common)};
 }
 
 /* Turns scores into weights. What came before is scaled down by as much as the peaks have risen. */

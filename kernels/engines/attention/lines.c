@@ -59,7 +59,7 @@ static void stage(const wick_attention_task *task, const wick_microkernel *kerne
 void wick_stage_values(const wick_attention_task *task, wick_key_block *block,
                        const wick_microkernel *kernels, size_t offset) {
     stage(task, kernels, &block->values, block->count, offset, task->tiling->value_pitch);
-    block->stages_values = false;
+    block->has_staged_values = true;
 }
 
 void wick_pack_values(const wick_attention_task *task, wick_key_block *block, size_t offset) {
@@ -90,7 +90,7 @@ bool wick_read_block(wick_attention_task *task, wick_keys keys, wick_key_block *
     block->first = keys.first;
     block->count = keys.end - keys.first;
     block->panels.data = NULL;
-    block->stages_values = tiling->is_along && tiling->stages_values;
+    block->has_staged_values = false;
     if (!find_lines(task, 0, keys, &block->keys) || !find_lines(task, 1, keys, &block->values))
         return false;
     if (tiling->is_along)

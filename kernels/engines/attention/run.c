@@ -19,8 +19,7 @@ typedef struct job {
 
 static void begin_task(const job *work, size_t thread, wick_attention_task *task) {
     const wick_attention *state = wick_attention_of(work->plan);
-    const wick_attention_leaves *leaves =
-        ((const struct wick_indexed_leaves *)work->plan->leaves)->special;
+    const wick_attention_leaves *leaves = wick_attention_leaves_of(work->plan);
     task->plan = work->plan;
     task->form = state->form;
     task->problem = &state->problem;

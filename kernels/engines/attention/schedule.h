@@ -18,10 +18,14 @@ typedef struct wick_attention_tiling {
     ptrdiff_t lanes; /* every row of a buffer holds a multiple of this many elements */
     bool is_along;   /* rows are too few to fill a vector, so a row's scores run along one */
     bool stages_keys, stages_values;
+    /* With few rows, what multiplies the keys, the values, and lines that are staged. They are all
+     * null in f64, and if a line is no whole vectors. */
+    const wick_line_kernels *lines[3];
     ptrdiff_t span_rows, task_rows, block_keys;
     ptrdiff_t row_tasks; /* that cover a unit's rows */
     ptrdiff_t query_pitch, value_pitch;
-    size_t queries, sums, peaks, totals, sights, reaches, pages, keys, values, scores, scratch;
+    size_t queries, sums, peaks, totals, sights, reaches, pages, list, keys, values, scores,
+        scratch;
     size_t tables[WICK_HOOK_INPUTS], stages[WICK_HOOK_INPUTS]; /* of the hook's inputs */
     size_t kept, zeros, finite; /* a tile's scores, one row, and a block's values: for hidden.c */
     size_t finite_panels;       /* and those values packed, if `gathering` takes words */
@@ -48,6 +52,10 @@ typedef struct wick_attention {
 
 static inline const wick_attention *wick_attention_of(const wick_plan *plan) {
     return (const wick_attention *)plan->state;
+}
+
+static inline const wick_attention_leaves *wick_attention_leaves_of(const wick_plan *plan) {
+    return ((const struct wick_indexed_leaves *)plan->leaves)->special;
 }
 
 /* The tensor that an access is to; one of zeros if there is none. */

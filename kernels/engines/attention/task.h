@@ -59,8 +59,7 @@ typedef struct wick_span {
     wick_reach *reach;
 } wick_span;
 
-/* Keys or values, numbered from a block's first. They are taken a page at a time, even once they
- * have been staged, so that staging changes no bit. */
+/* Keys or values, numbered from a block's first. */
 typedef struct wick_lines {
     wick_grid grid;        /* its data counts only if there are no `pages` */
     const uint64_t *pages; /* where each starts, or would if it were whole */
@@ -77,13 +76,13 @@ typedef struct wick_key_block {
     wick_lines keys, values;
     const wick_microkernel *scoring; /* the tiling's, or its careful twin */
     wick_b_panels panels;            /* the values, if `gathering` takes words */
-    bool stages_values;              /* a few at a time, as they are gathered */
+    bool has_staged_values;          /* all of them */
 } wick_key_block;
 
 enum {
     WICK_MOST_SPAN_ROWS = 64,
-    WICK_KEY_STREAMS = WICK_DOT_COLUMNS,
-    WICK_STREAMED_KEYS = 48 /* are taken at once, and stay in the L1 cache for all the rows */
+    WICK_KEY_STREAMS = WICK_LINES_AT_ONCE,
+    WICK_STRETCH_KEYS = 32 /* are taken at once, and stay in the L1 cache for all the rows */
 };
 
 /* A span's scores for a block. They usually have a line for each key and a lane for each row, so
@@ -98,7 +97,6 @@ typedef struct wick_scores {
     ptrdiff_t row_step, key_step; /* in bytes */
     wick_keys common;             /* within every row's bounds, numbered from the block's first */
     ptrdiff_t stream_keys;        /* in each part; or 0 */
-    ptrdiff_t at_once;            /* of the keys in those parts, that a kernel takes */
 } wick_scores;
 
 static inline wick_keys wick_overlap(wick_keys a, wick_keys b) {
@@ -188,6 +186,17 @@ void wick_score_block(const wick_attention_task *task, const wick_span *span,
                       const wick_key_block *block, const wick_scores *scores);
 void wick_gather_values(const wick_attention_task *task, const wick_span *span,
                         const wick_key_block *block, const wick_scores *weights);
+
+/* few.c. The same two, for scores that run along. */
+void wick_score_along(const wick_attention_task *task, const wick_span *span,
+                      const wick_key_block *block, const wick_scores *scores);
+void wick_gather_along(const wick_attention_task *task, const wick_span *span,
+                       const wick_key_block *block, const wick_scores *weights);
+
+/* The last two calls of a kernel share their rows evenly, as few rows cannot hide the latency. */
+static inline ptrdiff_t wick_next_rows(ptrdiff_t left, ptrdiff_t most) {
+    return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+}
 
 /* hidden.c */
 bool wick_are_sums_finite(const wick_attention_task *task, const wick_span *span);

@@ -1,6 +1,7 @@
 /* How a CPU cuts a softmax into tiles, and lays out its workspace. */
 #include <math.h>
 
+#include "quantized.h"
 #include "task.h"
 
 enum {
@@ -44,21 +45,44 @@ static bool is_strided(const wick_plan *plan, int access) {
            wick_attention_of(plan)->problem.strides[access].column != wick_dtype_bytes[x->dtype];
 }
 
+/* Null if the keys, or the values, must be staged for them. */
+static const wick_line_kernels *line_kernels(const wick_plan *plan, int which) {
+    const wick_format *format = wick_accessed(plan, WICK_ATTENTION_K + which)->format;
+    if (!format)
+        return is_strided(plan, WICK_ATTENTION_K + which)
+                   ? NULL
+                   : wick_attention_leaves_of(plan)->lines[which];
+    return ((const wick_format_readers *)wick_best_code(format->readers, plan->context->features)
+                ->table)
+        ->lines;
+}
+
 static void choose_staging(const wick_plan *plan, const wick_attention_problem *problem,
                            wick_attention_tiling *tiling) {
     const wick_microkernel *kernels = tiling->kernels;
     const wick_tensor *k = wick_accessed(plan, WICK_ATTENTION_K);
     const wick_tensor *v = wick_accessed(plan, WICK_ATTENTION_V);
-    const bool is_apart = is_strided(plan, WICK_ATTENTION_K);
-    const ptrdiff_t kr = tiling->scoring->kr;
-    const bool has_words = kr == 1 || (!is_apart && problem->dim % kr == 0);
-    tiling->stages_keys =
-        k->format || (tiling->is_along ? is_apart || !kernels->dots[k->dtype]
-                                       : k->dtype != tiling->scoring->dtype || !has_words ||
-                                             problem->pages[0] < problem->keys);
-    tiling->stages_values = v->format || is_strided(plan, WICK_ATTENTION_V) ||
-                            problem->value_dim % kernels->lanes != 0 ||
-                            !kernels->multiply[v->dtype] || !tiling->is_along;
+    const bool takes_lines = tiling->is_along && kernels->dtype == WICK_F32 &&
+                             (problem->dim | problem->value_dim) % WICK_LINE_COLUMNS == 0;
+    for (int i = 0; i < 3; i++)
+        tiling->lines[i] = !takes_lines ? NULL
+                           : i < 2      ? line_kernels(plan, i)
+                                        : wick_attention_leaves_of(plan)->lines[i];
+    const bool is_apart = k->format || is_strided(plan, WICK_ATTENTION_K);
+    if (takes_lines) {
+        tiling->stages_keys = !tiling->lines[0];
+        tiling->stages_values = !tiling->lines[1];
+    } else if (tiling->is_along) {
+        tiling->stages_keys = is_apart || !kernels->dots[k->dtype];
+        tiling->stages_values = v->format || is_strided(plan, WICK_ATTENTION_V) ||
+                                problem->value_dim % kernels->lanes || !kernels->multiply[v->dtype];
+    } else {
+        const ptrdiff_t kr = tiling->scoring->kr;
+        tiling->stages_keys = k->format || k->dtype != tiling->scoring->dtype ||
+                              problem->pages[0] < problem->keys ||
+                              (kr > 1 && (is_apart || problem->dim % kr));
+        tiling->stages_values = true;
+    }
 }
 
 static void choose_threads(wick_plan *plan, const wick_attention_problem *problem,
@@ -109,7 +133,7 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     const size_t span = (size_t)wick_round_up(tiling->span_rows, tiling->lanes);
     const size_t rows = span * (size_t)(tiling->task_rows / tiling->span_rows);
     const size_t query = (size_t)tiling->query_pitch, value = (size_t)tiling->value_pitch;
-    const size_t staged = tiling->is_along ? WICK_STREAMED_KEYS : keys;
+    const size_t staged = tiling->is_along ? WICK_STRETCH_KEYS : keys;
     const wick_microkernel *gathering = tiling->gathering;
     const bool packs = gathering != tiling->kernels;
     const size_t packed =
@@ -122,6 +146,7 @@ static void reserve_buffers(wick_plan *plan, const wick_attention_problem *probl
     tiling->sights = wick_reserve(plan, rows, sizeof(wick_keys)) - start;
     tiling->reaches = wick_reserve(plan, rows / span, sizeof(wick_reach)) - start;
     tiling->pages = wick_reserve(plan, 2 * keys, sizeof(uint64_t)) - start;
+    tiling->list = wick_reserve(plan, 2 * (keys + WICK_STRETCH_KEYS), sizeof(char *)) - start;
     tiling->keys = wick_reserve(plan, tiling->stages_keys ? staged : 0, query) - start;
     tiling->values =
         wick_reserve(plan, tiling->stages_values ? staged : 0, packs ? packed : value) - start;

@@ -190,7 +190,7 @@ void wick_multiply_panels(wick_gemm_task *task, ptrdiff_t k, ptrdiff_t depth) {
     panels parts[2];
     find_b(task, k, depth, parts);
     wick_micropanel call;
-    call.taps = 1, call.b_skip = 0, call.depth = wick_steps(task->kernels, depth);
+    call.taps = 1, call.depth = wick_steps(task->kernels, depth);
     call.a_ahead = gemm->a_ahead, call.narrows = gemm->narrows && is_last;
     call.words = gemm->product.step.words;
     wick_grid out = task->sums;

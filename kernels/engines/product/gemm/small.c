@@ -54,7 +54,7 @@ static void begin_call(const wick_gemm_task *task, wick_dtype dtype, const char 
     const wick_gemm *gemm = task->gemm;
     const wick_microkernel *kernels = task->kernels;
     call->a = rows, call->a_step = gemm->a.step * kernels->kr;
-    call->narrows = false, call->taps = 1, call->b_skip = 0;
+    call->narrows = false, call->taps = 1;
     call->words = gemm->product.step.words;
     call->depth = wick_steps(kernels, gemm->depth), call->columns = task->block.columns;
     call->b_pitch = gemm->b.step * kernels->kr, call->b_panel = kernels->nr * gemm->b.pitch;
