@@ -13,7 +13,11 @@ local SUMS = 8 -- vectors of them, which hide the latency of two multipliers
 ---@class LineSource
 ---@field block integer elements
 ---@field bytes integer
----@field open fun(r: Routine, address: Index): fun(first: integer): Node
+---@field open fun(r: Routine, address: Index): LineBlock
+
+--- Gives the vector that starts at an element of a block. If that is some levels times one scale, it
+--- gives those too, as one row needs fewer multiplications if it takes them apart.
+---@alias LineBlock fun(first: integer): Node, Node?, Node?
 
 local lines = {}
 
@@ -68,6 +72,34 @@ end
 ---@return string
 local function row_at(start, pitch, row) return ("%s + %d * %s"):format(start, row - 1, pitch) end
 
+--- Adds to each row's sums its products with a block of each line.
+---@param r Routine
+---@param source LineSource
+---@param sums Variable[][]
+---@param blocks LineBlock[]
+local function add_products(r, source, sums, blocks)
+  local unscaled = {}
+  for first = 0, source.block - 1, r.lanes do
+    for row, own in ipairs(sums) do
+      local x = r:load(f32, sum(row_at("product->rows", "row_pitch", row), 1, "k", 4, first, 4))
+      for i, total in ipairs(own) do
+        local factor, levels, scale = blocks[i](first)
+        if scale and #sums == 1 then
+          unscaled[i] = unscaled[i] and P.mad(x, levels, unscaled[i]) or x * levels
+          r:value(unscaled[i])
+          local _, _, next_scale = blocks[i]((first + r.lanes) % source.block)
+          if next_scale ~= scale or first + r.lanes == source.block then
+            r:set(total, P.mad(unscaled[i], scale, r:get(total)))
+            unscaled[i] = nil
+          end
+        else
+          r:set(total, P.mad(x, factor, r:get(total)))
+        end
+      end
+    end
+  end
+end
+
 --- Floats are moved between lanes as integers.
 ---@param a Node
 ---@param b Node
@@ -92,14 +124,7 @@ local function dot(unit, source, rows)
         prefetch(r, "ahead_" .. i, source.bytes)
         elements[i] = source.open(r, ("line_%d + at"):format(i))
       end
-      for first = 0, source.block - 1, r.lanes do
-        for row, own in ipairs(sums) do
-          local x = r:load(f32, sum(row_at("product->rows", "row_pitch", row), 1, "k", 4, first, 4))
-          for i, total in ipairs(own) do
-            r:set(total, P.mad(x, elements[i](first), r:get(total)))
-          end
-        end
-      end
+      add_products(r, source, sums, elements)
     end)
     for row, own in ipairs(sums) do
       for i, total in ipairs(own) do
@@ -129,7 +154,11 @@ local function weigh_columns(r, source, rows, first, width)
       blocks[block] = blocks[block] or source.open(r, sum("line", 1, block, source.bytes))
       for row, own in ipairs(sums) do
         local weight = lanes.broadcast(r, f32, sum(row_at("product->rows", "row_pitch", row), 1, "n", 4))
-        r:set(own[i], P.mad(weight, blocks[block](column % source.block), r:get(own[i])))
+        local factor, levels, scale = blocks[block](column % source.block)
+        if scale and rows == 1 then
+          weight, factor = weight * scale, levels
+        end
+        r:set(own[i], P.mad(weight, factor, r:get(own[i])))
       end
     end
   end)

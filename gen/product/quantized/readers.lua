@@ -100,7 +100,7 @@ end
 ---@param r Routine
 ---@param format Format
 ---@param block Index its address
----@return fun(first: integer): Node
+---@return LineBlock
 local function open_block(r, format, block)
   local s = r:with(portable)
   local function window(position)
@@ -125,7 +125,8 @@ local function open_block(r, format, block)
     return P.bitcast(half >> i % 8 * 8, i8)
   end
   return function(first)
-    return values.element(format, P.convert(level(first), i32), source, first // group)
+    local element = values.element(format, P.convert(level(first), i32), source, first // group)
+    return element, table.unpack(element.op == "mul" and element.args or {})
   end
 end
 
@@ -137,7 +138,7 @@ local function decode(unit, format)
   r:within("for (; blocks > 0; blocks--)", function()
     local element = open_block(r, format, "block")
     for first = 0, format.block - 1, r.lanes do
-      r:store(sum("values", 1, first), element(first))
+      r:store(sum("values", 1, first), (element(first)))
     end
     r.out:line("values += %d, block += %d;", format.block, format.bytes)
   end)

@@ -1,5 +1,7 @@
 /* The two products where rows are few, as in decoding, and the speed is that of memory. Keys and
  * values are read where they lie if they can be, and else are staged a stretch at a time. */
+#include <math.h>
+
 #include "task.h"
 
 /* By kernels that take lines */
@@ -10,15 +12,18 @@ static const char **list_of(const wick_attention_task *task, const wick_key_bloc
     return list + which * wick_round_up(block->count, WICK_LINES_AT_ONCE);
 }
 
-static void list_run(const wick_lines *lines, wick_keys keys, const char **to, ptrdiff_t step) {
+static inline void list_run(const wick_lines *lines, wick_keys keys, const char **to, ptrdiff_t step) {
     const ptrdiff_t pitch = lines->grid.pitch;
-    while (keys.first < keys.end) {
-        const ptrdiff_t count =
-            wick_lesser(wick_rest_of_page(lines, keys.first), keys.end - keys.first);
-        const char *line = wick_line_at(lines, keys.first);
+    const uint64_t *page = lines->pages ? lines->pages + (lines->phase + keys.first) / lines->page : NULL;
+    const char *line = wick_line_at(lines, keys.first);
+    for (ptrdiff_t rest = page ? wick_rest_of_page(lines, keys.first) : keys.end;; rest = lines->page) {
+        const ptrdiff_t count = wick_lesser(rest, keys.end - keys.first);
+#pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < count; i++, to += step)
             *to = line + i * pitch;
-        keys.first += count;
+        if ((keys.first += count) == keys.end || !page)
+            return;
+        line = (const char *)(uintptr_t)*++page;
     }
 }
 
@@ -26,7 +31,8 @@ static void list_run(const wick_lines *lines, wick_keys keys, const char **to, p
 static void list_lines(const wick_lines *lines, ptrdiff_t count, ptrdiff_t each, const char **to) {
     for (ptrdiff_t i = 0; each > 0 && i < WICK_KEY_STREAMS; i++)
         list_run(lines, (wick_keys){i * each, (i + 1) * each}, to + i, WICK_KEY_STREAMS);
-    list_run(lines, (wick_keys){each * WICK_KEY_STREAMS, count}, to + each * WICK_KEY_STREAMS, 1);
+    if (each * WICK_KEY_STREAMS < count)
+        list_run(lines, (wick_keys){each * WICK_KEY_STREAMS, count}, to + each * WICK_KEY_STREAMS, 1);
     for (ptrdiff_t i = 0; i < WICK_STRETCH_KEYS + WICK_LINES_AT_ONCE; i++)
         to[count + i] = to[count - 1];
 }
@@ -73,16 +79,18 @@ static void score_listed(const wick_attention_task *task, const wick_span *span,
 static void gather_listed(const wick_attention_task *task, const wick_span *span,
                           const wick_key_block *block, const wick_scores *weights) {
     const wick_attention_tiling *tiling = task->tiling;
-    const bool is_staged = tiling->stages_values || block->has_staged_values;
     const char **list = list_of(task, block, 1);
-    if (block->has_staged_values || block->keys.columns == 0)
+    if (block->keys.columns == 0)
         list_lines(&block->values, block->count, weights->stream_keys, list);
     for (ptrdiff_t key = 0, count; key < block->count; key += count) {
         count = wick_lesser(block->count - key, WICK_STRETCH_KEYS);
-        if (tiling->stages_values && !block->has_staged_values)
+        if (tiling->stages_values)
             stage_listed(task, &block->values, (wick_keys){key, key + count},
                          task->buffers + tiling->values, tiling->value_pitch, list + key);
-        take_rows(tiling->lines[is_staged ? 2 : 1]->weigh, span->rows,
+        for (ptrdiff_t place = key; block->odd && place < key + count; place++)
+            if (isnan(wick_attention_read(task, block->odd + wick_key_at(weights, place) * task->size)))
+                list[place] = task->buffers + tiling->zeros;
+        take_rows(tiling->lines[tiling->stages_values ? 2 : 1]->weigh, span->rows,
                   (wick_line_product){list + key, list + key + WICK_STRETCH_KEYS, count,
                                       block->values.columns, weights->data + key * task->size,
                                       span->sums, weights->row_step, tiling->value_pitch});

@@ -36,10 +36,8 @@ bool wick_are_sums_finite(const wick_attention_task *task, const wick_span *span
 /* Adds one key's value to the rows that see it. */
 static void gather_key(const wick_attention_task *task, const wick_span *span,
                        const wick_key_block *block, const wick_scores *weights, const char *scores,
-                       ptrdiff_t key) {
-    const ptrdiff_t each = weights->stream_keys;
-    const ptrdiff_t place =
-        key < each * WICK_KEY_STREAMS ? key % each * WICK_KEY_STREAMS + key / each : key;
+                       ptrdiff_t place) {
+    const char *value = wick_line_at(&block->values, wick_key_at(weights, place));
     for (ptrdiff_t row = 0; row < span->rows; row++) {
         const ptrdiff_t at = row * weights->row_step + place * weights->key_step;
         char *sums = span->sums + row * task->tiling->value_pitch;
@@ -49,7 +47,7 @@ static void gather_key(const wick_attention_task *task, const wick_span *span,
             &(wick_micropanel){.a = (const char *[]){weights->data + at},
                                .taps = 1,
                                .depth = 1,
-                               .b = wick_line_at(&block->values, key),
+                               .b = value,
                                .b_panel = task->tiling->kernels->nr * block->values.grid.step,
                                .columns = task->problem->value_dim,
                                .out = sums,
@@ -68,13 +66,18 @@ void wick_gather_seen_values(const wick_attention_task *task, const wick_span *s
         wick_stage_values(task, &finite, tiling->gathering, tiling->finite_panels);
     wick_stage_values(task, &finite, tiling->kernels, tiling->finite);
     const char *verdicts = test_lines(task, finite.values.grid.data, block->count);
-    for (ptrdiff_t key = 0; key < block->count; key++) {
+    for (ptrdiff_t place = 0; place < block->count; place++) {
+        const ptrdiff_t key = wick_key_at(weights, place);
         if (!is_odd(task, verdicts, key))
             continue;
-        gather_key(task, span, &finite, weights, scores, key);
+        gather_key(task, span, &finite, weights, scores, place);
         memset(finite.values.grid.data + key * tiling->value_pitch, 0, (size_t)tiling->value_pitch);
     }
     if (block->panels.data)
         wick_pack_values(task, &finite, tiling->finite_panels);
+    if (tiling->lines[2]) { /* a format's own kernel may round otherwise than that of f32 */
+        finite = *block;
+        finite.odd = verdicts;
+    }
     wick_gather_values(task, span, &finite, weights);
 }

@@ -91,6 +91,7 @@ bool wick_read_block(wick_attention_task *task, wick_keys keys, wick_key_block *
     block->count = keys.end - keys.first;
     block->panels.data = NULL;
     block->has_staged_values = false;
+    block->odd = NULL;
     if (!find_lines(task, 0, keys, &block->keys) || !find_lines(task, 1, keys, &block->values))
         return false;
     if (tiling->is_along)

@@ -77,6 +77,7 @@ typedef struct wick_key_block {
     const wick_microkernel *scoring; /* the tiling's, or its careful twin */
     wick_b_panels panels;            /* the values, if `gathering` takes words */
     bool has_staged_values;          /* all of them */
+    const char *odd; /* for each value, a float that is NaN if it is to be left out; or null */
 } wick_key_block;
 
 enum {
@@ -196,6 +197,12 @@ void wick_gather_along(const wick_attention_task *task, const wick_span *span,
 /* The last two calls of a kernel share their rows evenly, as few rows cannot hide the latency. */
 static inline ptrdiff_t wick_next_rows(ptrdiff_t left, ptrdiff_t most) {
     return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+}
+
+/* Which of a block's keys has a place in the order of its scores. */
+static inline ptrdiff_t wick_key_at(const wick_scores *scores, ptrdiff_t place) {
+    const ptrdiff_t each = scores->stream_keys;
+    return place < each * WICK_KEY_STREAMS ? place % WICK_KEY_STREAMS * each + place / WICK_KEY_STREAMS : place;
 }
 
 /* hidden.c */
