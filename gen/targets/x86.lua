@@ -30,6 +30,7 @@ end
 ---@return string
 local function low(target, bytes)
   local width = target.bytes * 8
+  if width == 256 then return "wick_low($1)" end
   return ("_mm%d_castsi%d_si%d($1)"):format(width, width, math.max(bytes * 8, 128))
 end
 

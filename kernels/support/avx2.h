@@ -14,10 +14,24 @@ WICK_INLINE wick_plain wick_repeat(__m128i x) {
 
 #include "x86.h"
 
+/* A vector whose low half is x, and the reverse. GCC folds these into a widening load, as it won't
+ * the casts, and Zen 3 widens f16 three times as fast from memory as from a register. */
+#if __GNUC__ >= 12
+WICK_INLINE wick_plain wick_raise(__m128i x) {
+    return __builtin_shufflevector(x, x, 0, 1, -1, -1);
+}
+
+WICK_INLINE __m128i wick_low(wick_plain x) {
+    return __builtin_shufflevector(x, x, 0, 1);
+}
+#else
+#define wick_raise _mm256_castsi128_si256
+#define wick_low _mm256_castsi256_si128
+#endif
+
 /* Whole loads and stores: `bytes` is a constant power of two. */
 WICK_INLINE wick_plain wick_load(const void *from, size_t bytes) {
-    return bytes == 32 ? _mm256_loadu_si256(from)
-                       : _mm256_castsi128_si256(wick_load_small(from, bytes));
+    return bytes == 32 ? _mm256_loadu_si256(from) : wick_raise(wick_load_small(from, bytes));
 }
 
 WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
