@@ -178,6 +178,30 @@ function padded(x, value) end
 ---@return Operand
 function cropped(x) end
 
+--- x, but an axis of size 1 is read as if it were as long as the loop over it.
+---@param x Operand
+---@return Operand
+function stretched(x) end
+
+--- The tensor whose elements a function gives, for an op whose results differ in shape.
+---@param shape any[] sizes and groups
+---@param element fun(...: any): ...
+---@return Operand ...
+function tensor(shape, element) end
+
+--- The mean of some values, weighted by the softmax of their scores; and the log of the sum of the
+--- exponentials of those. A score of -inf hides its value.
+---@param sizes Number[] one: how many keys there are
+---@param key fun(j: Traced): Number, Number gives a score and a value
+---@param options { sink: Number?, length: Number? }? a further score, whose value is 0; and how many
+--- of the keys count, which may be an element of a tensor
+---@return Traced, Traced
+function softmax_over(sizes, key, options) end
+
+--- For Wick's own use: what the tiles of `softmax_over` apply to scores.
+---@param formulas table<string, any>
+function softmax_formulas(formulas) end
+
 --- The sum, the greatest or the least of a function over every index of a window.
 ---@alias WindowFold fun(sizes: Number[], term: fun(...: Traced): Number): Traced
 ---@type WindowFold, WindowFold, WindowFold
