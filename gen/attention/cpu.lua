@@ -4,6 +4,7 @@ local P = require "ir.primitives"
 local Writer = require "emit.writer"
 local constants = require "constants"
 local driver = require "kinds.driver"
+local invariants = require "indexed.invariants"
 local lines = require "product.lines"
 local map = require "skeletons.map"
 local outline = require "attention.outline"
@@ -170,6 +171,8 @@ local function describe(unit, own, hooks)
   end
   local k, v = own.accesses[1], own.accesses[2]
   local bound, bounding = define_bound(unit, own)
+  local divisors = { table.unpack(own.invariants.divisor_list) }
+  divisors[#divisors + 1] = -1
   out:line("static const wick_attention_form @ = {")
   out:line("%s,", rule.array("wick_attention_access", accesses))
   out:line("%s,", rule.array("wick_hook_input", inputs))
@@ -180,6 +183,8 @@ local function describe(unit, own, hooks)
   out:line(".group = %d, .pages = {%d, %d},", place(own.group), place(k.page), place(v and v.page))
   out:line(".has_lse = %s, .bounding = 0x%x,", own.has_lse, bounding)
   out:line(".prepare = %s, .bound = %s,", define_prepare(unit, own), bound)
+  out:line(".divisors = (const int8_t[]){%s},", table.concat(divisors, ", "))
+  out:line(".has_small_indices = %s,", invariants.emit_test(unit, outline.nest(own, {})))
   out:line(".locate = {%s, %s},", define_locate(unit, own, k), define_locate(unit, own, v))
   out:line("};")
   return unit:helper("softmax_form", out:text())

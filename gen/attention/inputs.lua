@@ -5,6 +5,7 @@ local P = require "ir.primitives"
 local bounds = require "attention.bounds"
 local constants = require "constants"
 local diagnostic = require "language.diagnostic"
+local outline = require "attention.outline"
 local set = require "set"
 local types = require "ir.types"
 
@@ -61,16 +62,6 @@ local function distance_test(own)
   return holds
 end
 
---- Whether tiles of an access lie in its tensor at even steps.
----@param own Attention
----@param access AttentionAccess
----@return boolean
-local function has_strides(own, access)
-  local slot = access.page == own.key.extent and access.key_slot
-  local is_inside = slot and (not access.padding or access.subscripts[slot].index ~= own.key.index)
-  return is_inside and next(access.indices) == slot and not next(access.indices, slot) or false
-end
-
 --- A function that gives the kind of input that a node is, unless the map must work it out.
 ---@param own Attention
 ---@return fun(node: Node): string?
@@ -88,9 +79,9 @@ local function classifier(own)
     local access = own.access_of[node]
     if is_late[node] or node.rate == 0 then return nil end
     if node.rate & own.key.rate == 0 then return "QUERY" end
-    if access and has_strides(own, access) then return "ELEMENT" end
+    if access and outline.has_strides(own, access) then return "ELEMENT" end
     local is_read = node.op == "convert" and own.access_of[node.args[1]]
-    if is_read and has_strides(own, is_read) then return nil end
+    if is_read and outline.has_strides(own, is_read) then return nil end
     return node.rate & rows == 0 and "KEY" or by_distance(node) and "DISTANCE" or access and "PAIR"
   end
 end

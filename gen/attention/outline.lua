@@ -6,6 +6,7 @@ local P = require "ir.primitives"
 local bounds = require "attention.bounds"
 local constants = require "constants"
 local diagnostic = require "language.diagnostic"
+local invariants = require "indexed.invariants"
 local roles = require "attention.roles"
 local set = require "set"
 
@@ -36,6 +37,7 @@ local FIRST_OF_HOOK, MOST_CHOICES = constants.WICK_ATTENTION_HOOKS_OWN, constant
 ---@field accesses table<integer, AttentionAccess> by number, as in attention_problem.h
 ---@field access_count integer
 ---@field access_of table<Node, AttentionAccess>
+---@field invariants Invariants
 
 local outline = {}
 
@@ -206,6 +208,30 @@ local function find_accesses(self, place)
   end
 end
 
+--- Whether tiles of an access lie in its tensor at even steps.
+---@param self Attention
+---@param access AttentionAccess
+---@return boolean
+function outline.has_strides(self, access)
+  local slot = access.page == self.key.extent and access.key_slot
+  local is_inside = slot and (not access.padding or access.subscripts[slot].index ~= self.key.index)
+  return is_inside and next(access.indices) == slot and not next(access.indices, slot) or false
+end
+
+--- What a GPU is told of the arithmetic on indices that it does for every key.
+---@param self Attention
+---@return Invariants
+local function find_invariants(self)
+  local roots = { self.accesses[1].node, self.accesses[2] and self.accesses[2].node }
+  for _, variant in ipairs(self.variants) do
+    roots[#roots + 1] = variant.score
+  end
+  local nest = outline.nest(self, roots)
+  nest.window = { { index = self.key.index, count = self.key.extent } }
+  invariants.find(nest)
+  return nest.invariants
+end
+
 --- The roles must be plain.
 ---@param form Form
 ---@param found Roles
@@ -228,6 +254,7 @@ function outline.of(form, found, has_lse)
   for _, access in ipairs { self.accesses[1], self.accesses[2] } do
     if access.page then form:value(access.page) end
   end
+  self.invariants = find_invariants(self)
   return self
 end
 
@@ -239,6 +266,7 @@ end
 ---@return Nest
 function outline.nest(self, roots, located)
   local nest = { form = self.form, access_of = self.access_of, accesses = {}, window = {} }
+  nest.invariants, nest.counted = self.invariants, Form.LOOPS
   local seen = {}
   local function add(access)
     if not access or seen[access] then return end

@@ -31,8 +31,8 @@ local function open(unit, out, nest, head)
     local value = scalar.compute(block, nest, derived.from_value)
     block.bound[lower(unit.target, { derived.node })[1]] = { value }
   end
-  for n = 0, #nest.accesses - 1 do
-    out:line("const uint64_t origin%d = walk.offsets[%d];", n, n)
+  for _, access in ipairs(nest.accesses) do
+    out:line("const uint64_t origin%d = walk.offsets[%d];", access.number, access.number)
   end
   for i, loop in ipairs(nest.form.loops) do
     if loop.index and nest.counted & loop.rate & Form.LOOPS ~= 0 then
@@ -42,6 +42,8 @@ local function open(unit, out, nest, head)
   end
   return block
 end
+
+cuda.open = open
 
 --- Ends a function by folding the window, if there is one, and returning some nodes.
 ---@param block Block

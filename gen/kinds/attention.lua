@@ -14,7 +14,7 @@ local softmax = require "attention.softmax"
 ---@field attention Attention?
 ---@field hooks Hooks?
 
-local attention = { trace = indexed.trace, reference = indexed.reference }
+local attention = { trace = indexed.trace, reference = indexed.reference, shares_cuda = true }
 
 attention.cuda = require "attention.cuda"
 

@@ -20,7 +20,7 @@ local kinds = require "kinds.kinds"
 local trace = require "language.trace"
 local types = require "ir.types"
 
-local driver = {}
+local driver = { shares_cuda = true }
 
 local fields = {
   planner = "string",

@@ -19,6 +19,7 @@ local Target = require "targets.target"
 ---@field trace fun(op: Op): Kernel[] it may change the op's kind
 ---@field cpu Emit
 ---@field cuda Emit
+---@field shares_cuda boolean? its CUDA kernels are compiled once if they are equal
 ---@field uses_extensions boolean? it may have kernels for targets that only add instructions
 ---@field reference Emit? the plain definition, for `wick check`
 --- Gives the value of the op's `wick_KIND_details`, and its `wick_op.row_outputs`.

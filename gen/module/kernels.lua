@@ -240,7 +240,8 @@ function kernels.cuda_file(build, codes, label)
   return out, prelude .. table.concat(index)
 end
 
---- The same for some kernels. Those of drivers share their code where it differs only in name.
+--- The same for some kernels. Where a kind's are costly to compile, those that differ only in name
+--- share their code.
 ---@param build Build
 ---@param target Target
 ---@param list Kernel[]
@@ -254,7 +255,7 @@ function kernels.cuda_strings(build, target, list, label)
     unit.include = function() end -- the runtime puts the skeleton first
     -- Without its title, the source and its place in the cache don't change when lines move.
     local emitted = kinds.emit(unit, setmetatable({ title = false }, { __index = kernel }), symbol)
-    if emitted and emitted.symbol == symbol and kernel.op.kind == "driver" then
+    if emitted and emitted.symbol == symbol and kinds.of(kernel.op).shares_cuda then
       local text = (unit.out:text() .. every_variant(emitted)):gsub(symbol, "@")
       shared[text] = shared[text] or emitted
       emitted = shared[text]

@@ -59,6 +59,10 @@ typedef struct wick_attention_form {
     bool (*prepare)(wick_walk *walk, wick_hook_choice *to);
     bool (*bound)(wick_walk *walk, wick_row_bounds *to); /* of the walk's `count` of queries */
     bool (*locate[2])(wick_walk *walk, int64_t key, uint64_t *to); /* a key, and a value */
+
+    /* For CUDA, as in a `wick_index_nest`. */
+    const int8_t *divisors;
+    bool (*has_small_indices)(const int64_t *values);
 } wick_attention_form;
 
 /* The formulas of templates/math/softmax.lua. */

@@ -1,16 +1,24 @@
-/* Attention on CUDA: what a block takes on, and the launches. */
+/* A softmax on CUDA: what a block takes on, and how many there are. */
 #include "candidate.h"
 #include "inverse.h"
 #include "schedule.h"
 
 enum {
-    WIDE_BYTES = 16,       /* of a copy */
     MOST_LINE_BYTES = 512, /* of a tile's row */
     WARP_ROWS = 16,
-    GROUP_ROWS = 64,
     BAND_BYTES = 16 << 20,   /* of keys and values, which the L2 cache should hold */
     SPECIAL_TERMS = 1 << 22, /* a call with fewer takes a few microseconds on any kernel */
-    RUN_KEYS = 128
+    RUN_KEYS = 128,
+
+    /* Of decoding. */
+    SPECIAL_ELEMENTS = 1 << 19, /* of keys and values */
+    FEW_ROWS = 8,
+    MOST_COLUMNS = 1024,
+    LANE_COLUMNS = 8,
+    STEP_BYTES = 128, /* that a thread loads at a time */
+    MOST_HELD_WORDS = 192,
+    OTHER_WORDS = 48,
+    REGISTERS = 1 << 16 /* of a multiprocessor */
 };
 
 /* The heuristic takes the first that suits. Warp groups come after one that always does, as they
@@ -21,18 +29,48 @@ static const struct shape {
               {32, 32, 0, 1},  {16, 32, 0, 1},   {16, 64, 0, 1}, {16, 16, 0, 1},
               {128, 64, 1, 1}, {128, 128, 1, 1}, {64, 64, 1, 2}, {256, 64, 1, 1}};
 
-static int size_of(const wick_plan *plan, int operand) {
-    return wick_dtype_bytes[plan->operands[operand].dtype];
+static const wick_attention_problem *problem_of(const wick_plan *plan) {
+    return &wick_attention_of(plan)->problem;
 }
 
-static int shared_bytes(const wick_plan *plan, wick_attention_block block) {
+/* As tiles hold it; and none if there is no such access. */
+static wick_dtype staged_dtype(const wick_plan *plan, int access) {
+    const wick_tensor *x = wick_accessed(plan, access);
+    return x->format ? WICK_F32 : x->dtype;
+}
+
+static int size_of(const wick_plan *plan, int access) {
+    return wick_dtype_bytes[staged_dtype(plan, access)];
+}
+
+static int greatest_size(const wick_plan *plan) {
+    return (int)wick_greater(
+        size_of(plan, WICK_ATTENTION_Q),
+        wick_greater(size_of(plan, WICK_ATTENTION_K), size_of(plan, WICK_ATTENTION_V)));
+}
+
+static int real_size(const wick_plan *plan) {
+    return (int)wick_greater(greatest_size(plan), sizeof(float));
+}
+
+static bool suits_tensor_cores(const wick_plan *plan) {
+    const wick_dtype q = staged_dtype(plan, WICK_ATTENTION_Q);
+    const wick_dtype v = staged_dtype(plan, WICK_ATTENTION_V);
+    return wick_dtype_bytes[q] == 2 && staged_dtype(plan, WICK_ATTENTION_K) == q && (!v || v == q);
+}
+
+int wick_attention_shared_bytes(const wick_plan *plan, wick_attention_block block) {
+    if (block.lanes)
+        return WICK_DECODING_WARPS * block.rows * (block.values + 2) * real_size(plan);
     return block.rows * block.dim * size_of(plan, WICK_ATTENTION_Q) +
-           2 * block.keys * (block.dim + block.values) * size_of(plan, WICK_ATTENTION_K);
+           2 * block.keys *
+               (block.dim * size_of(plan, WICK_ATTENTION_K) +
+                block.values * size_of(plan, WICK_ATTENTION_V));
 }
 
-static wick_attention_block block_of(const wick_plan *plan, const wick_attention_problem *problem,
-                                     const struct shape *shape) {
-    const int size = size_of(plan, WICK_ATTENTION_Q), most = MOST_LINE_BYTES / size;
+static wick_attention_block tiled_block(const wick_plan *plan, const struct shape *shape) {
+    const wick_attention_problem *problem = problem_of(plan);
+    const int most = MOST_LINE_BYTES / greatest_size(plan);
     const int dim = (int)wick_covering(wick_greater(problem->dim, 32), most);
     const int least_values = shape->in_groups ? 64 : 32;
     return (wick_attention_block){
@@ -42,25 +80,25 @@ static wick_attention_block block_of(const wick_plan *plan, const wick_attention
         .values = (int)wick_covering(wick_greater(problem->value_dim, least_values), most),
         .terms = (int)wick_round_up(wick_greater(wick_lesser(problem->dim, dim), 1), 16),
         .is_deep = problem->dim > dim,
-        .adjusts = size == 8 || problem->variant > 0 ||
-                   !wick_is_plain_scale(problem->scale),
-        .pieces = size == 2 && wick_precision_of(plan) == WICK_BF16 ? 1 : 2,
+        .variant = (int)problem->variant,
+        .has_plain_scale = wick_is_plain_scale(problem->scale),
+        .pieces = suits_tensor_cores(plan) && wick_precision_of(plan) == WICK_BF16 ? 1 : 2,
         .in_groups = shape->in_groups,
         .resident = shape->resident};
 }
 
-/* Lists the blocks that the GPU has room for, with the heuristic's choice first. */
-static int list_blocks(const wick_plan *plan, const wick_attention_problem *problem,
-                       wick_attention_block *list) {
+/* Lists the tiles that the GPU has room for, with the heuristic's choice first. */
+static int list_tiles(const wick_plan *plan, wick_attention_block *list) {
     const wick_gpu *gpu = wick_gpu_of(plan);
-    const bool is_half = size_of(plan, WICK_ATTENTION_Q) == 2;
+    const bool is_half = suits_tensor_cores(plan);
     int count = 0, best = -1;
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        const wick_attention_block block = list[count] = block_of(plan, problem, &shapes[i]);
+        const wick_attention_block block = list[count] = tiled_block(plan, &shapes[i]);
         const bool may_group = is_half && wick_has_warp_groups(gpu->architecture) && !block.is_deep;
-        if ((block.in_groups && !may_group) || shared_bytes(plan, block) > gpu->shared_bytes)
+        if ((block.in_groups && !may_group) ||
+            wick_attention_shared_bytes(plan, block) > gpu->shared_bytes)
             continue;
-        const bool suits = block.rows < 2 * problem->rows || block.rows == WARP_ROWS;
+        const bool suits = block.rows < 2 * problem_of(plan)->rows || block.rows == WARP_ROWS;
         best = best < 0 && suits && (is_half || block.keys <= 32) ? count : best;
         count++;
     }
@@ -69,9 +107,72 @@ static int list_blocks(const wick_plan *plan, const wick_attention_problem *prob
     return count;
 }
 
+/* What a thread has of each key or value in decoding. */
+typedef struct lane_share {
+    int columns, bytes;
+} lane_share;
+
+static lane_share share_of(const wick_plan *plan, int access, int columns, int lanes) {
+    const int size = size_of(plan, access);
+    if (size == 0)
+        return (lane_share){0, 0};
+    const bool is_quantized = wick_accessed(plan, access)->format != NULL;
+    const int own = (int)wick_greater(columns / lanes, is_quantized ? WICK_DEALT_CODES : 16 / size);
+    return (lane_share){own, own * (is_quantized ? 2 : size)};
+}
+
+/* False unless the rows' queries and values fit in registers. */
+static bool find_decoding_block(const wick_plan *plan, wick_attention_block *block) {
+    const wick_attention_problem *problem = problem_of(plan);
+    const ptrdiff_t widest = wick_greater(problem->dim, problem->value_dim);
+    if (problem->rows > FEW_ROWS || widest > MOST_COLUMNS || problem->dim == 0 ||
+        (problem->value_dim == 0 && size_of(plan, WICK_ATTENTION_V) > 0))
+        return false;
+    const int rows = (int)wick_covering(problem->rows, FEW_ROWS);
+    const int dim = (int)wick_covering(wick_greater(problem->dim, 32), MOST_COLUMNS);
+    const int values = (int)wick_covering(wick_greater(problem->value_dim, 32), MOST_COLUMNS);
+    const int lanes =
+        (int)wick_covering(wick_greater(wick_greater(dim, values) / LANE_COLUMNS, rows), 32);
+    const lane_share k = share_of(plan, WICK_ATTENTION_K, dim, lanes);
+    const lane_share v = share_of(plan, WICK_ATTENTION_V, values, lanes);
+    int keys = 4;
+    while (keys > 1 && keys * (k.bytes + v.bytes) > STEP_BYTES && !wick_has_formats(plan))
+        keys /= 2;
+    const int words =
+        (rows * (k.columns + v.columns + keys) * real_size(plan) + keys * (k.bytes + v.bytes)) / 4;
+    *block = (wick_attention_block){.rows = rows,
+                                    .keys = keys,
+                                    .dim = dim,
+                                    .values = values,
+                                    .variant = (int)problem->variant,
+                                    .lanes = lanes};
+    block->resident = REGISTERS / wick_attention_threads(*block) / (words + OTHER_WORDS);
+    return words <= MOST_HELD_WORDS;
+}
+
+/* Chooses the block, from those that a kernel may be compiled for, or else the general one. */
+static wick_status choose_block(const wick_plan *plan, wick_attention *state) {
+    wick_attention_block list[1 + sizeof shapes / sizeof *shapes];
+    int candidate, count = find_decoding_block(plan, list);
+    WICK_TRY(wick_read_candidate(plan, &candidate));
+    const double least =
+        count ? (double)SPECIAL_ELEMENTS * (double)state->problem.rows : SPECIAL_TERMS;
+    state->is_special =
+        wick_cuda_specialises(plan, NULL) && (candidate >= 0 || plan->operations >= 2 * least);
+    if (state->is_special) {
+        count += list_tiles(plan, list + count);
+    } else {
+        list[0] = wick_general_attention_block(greatest_size(plan));
+        count = 1;
+    }
+    WICK_TRY(wick_check_candidate(plan, candidate, count));
+    state->block = list[wick_greater(candidate, 0)];
+    return WICK_OK;
+}
+
 static void lay_out_grid(const wick_plan *plan, wick_attention *state) {
     const wick_attention_problem *problem = &state->problem;
-    const ptrdiff_t across = wick_pieces(problem->value_dim, state->block.values);
+    const ptrdiff_t across = wick_pieces(wick_greater(problem->value_dim, 1), state->block.values);
     const ptrdiff_t down = wick_pieces(problem->rows, state->block.rows);
     const ptrdiff_t places = problem->units * problem->runs * across;
     const double run_bytes = (double)problem->run_keys * size_of(plan, WICK_ATTENTION_K) *
@@ -89,87 +190,59 @@ static void lay_out_grid(const wick_plan *plan, wick_attention *state) {
         state->grid.units[axis] = wick_divisor_of((uint64_t)problem->unit_shape[axis]);
 }
 
-wick_status wick_attention_plan_cuda(wick_plan *plan) {
-    wick_attention *state = (wick_attention *)plan->state;
+/* As many as fill the GPU once. They share out only the keys that their rows see. */
+static ptrdiff_t count_runs(const wick_plan *plan) {
+    const wick_attention *state = wick_attention_of(plan);
+    const wick_attention_problem *problem = &state->problem;
     const wick_gpu *gpu = wick_gpu_of(plan);
-    wick_attention_block list[sizeof shapes / sizeof *shapes];
-    int candidate, count = 1;
-    WICK_TRY(wick_read_candidate(plan, &candidate));
-    state->is_special = wick_cuda_specialises(plan, NULL) &&
-                        (candidate >= 0 || plan->operations >= 2.0 * SPECIAL_TERMS);
-    if (state->is_special)
-        count = list_blocks(plan, &state->problem, list);
-    else
-        list[0] = wick_general_attention_block(size_of(plan, WICK_ATTENTION_Q));
-    WICK_TRY(wick_check_candidate(plan, candidate, count));
-    state->block = list[wick_greater(candidate, 0)];
-
-    /* As many runs as fill the GPU once. */
-    const ptrdiff_t resident = wick_lesser(gpu->shared_bytes / shared_bytes(plan, state->block),
-                                           256 / wick_attention_threads(state->block));
+    const wick_attention_block block = state->block;
+    const ptrdiff_t resident =
+        wick_lesser(gpu->shared_bytes / wick_attention_shared_bytes(plan, block),
+                    block.lanes ? block.resident : 256 / wick_attention_threads(block));
     const ptrdiff_t room = wick_greater(resident, 1) * gpu->multiprocessors;
-    lay_out_grid(plan, state);
-    wick_attention_split_keys(plan, room / wick_greater((ptrdiff_t)state->grid.blocks, 1),
-                              RUN_KEYS);
-    lay_out_grid(plan, state);
-    plan->variant = "tiled";
+    const double for_each_key = 2 * (double)problem->units * (double)problem->rows *
+                                ((double)problem->dim + (double)problem->value_dim);
+    const double seen = for_each_key > 0 ? plan->operations / for_each_key : 0;
+    return wick_lesser(room / wick_greater((ptrdiff_t)state->grid.blocks, 1),
+                       (ptrdiff_t)(seen / RUN_KEYS));
+}
+
+static wick_status check_formats(const wick_plan *plan) {
+    for (int access = WICK_ATTENTION_K; access <= WICK_ATTENTION_V; access++) {
+        const wick_format *format = wick_accessed(plan, access)->format;
+        if (format && !format->cuda)
+            return wick_fail(WICK_ERROR_UNSUPPORTED,
+                             "%s: the format %s was built without CUDA kernels; add cuda to "
+                             "WICK_TARGETS",
+                             plan->op->name, format->name);
+        if (format && !wick_cuda_specialises(plan, NULL))
+            return wick_fail(WICK_ERROR_UNSUPPORTED,
+                             "%s: on CUDA, keys or values in %s need NVRTC; dequantize them first",
+                             plan->op->name, format->name);
+    }
     return WICK_OK;
 }
 
-/* Whether an operand's rows are made of whole, aligned copies. */
-static bool is_wide(const wick_plan *plan, const wick_attention_problem *problem, int operand,
-                    const void *data) {
-    const struct wick_attention_strides *strides = &problem->strides[operand];
-    const int64_t columns = operand <= WICK_ATTENTION_K ? problem->dim : problem->value_dim;
-    int64_t multiples = (int64_t)(uintptr_t)data | strides->head | strides->query | strides->key;
-    for (int64_t axis = 0; axis < problem->unit_rank; axis++)
-        multiples |= strides->unit[axis];
-    return strides->column == size_of(plan, operand) &&
-           (multiples | columns * strides->column) % WIDE_BYTES == 0;
-}
-
-static void write_block(const void *data, wick_text *text) {
-    const wick_attention_block *b = data;
-    wick_append(text,
-                "#define WICK_ATTENTION_BLOCK { /* rows */ %d, /* keys */ %d, /* dim */ %d, \\\n"
-                "    /* values */ %d, /* terms */ %d, /* is_deep */ %d, /* adjusts */ %d, \\\n"
-                "    /* pieces */ %d, /* in_groups */ %d, /* resident */ %d}\n",
-                b->rows, b->keys, b->dim, b->values, b->terms, b->is_deep, b->adjusts, b->pieces,
-                b->in_groups, b->resident);
-}
-
-wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run) {
-    const wick_attention *state = (const wick_attention *)plan->state;
-    const wick_attention_problem *problem = &state->problem;
-    struct wick_attention_data data = {.workspace = run->workspace, .grid = state->grid};
-    for (int i = 0; i < WICK_ATTENTION_LSE; i++) {
-        data.at[i] = run->data[i];
-        data.wide |= (int64_t)(is_wide(plan, problem, i, data.at[i]))
-                     << i;
-    }
-    wick_launch launch = {.variant = "attend",
-                          .blocks = state->grid.blocks,
-                          .threads = (unsigned)wick_attention_threads(state->block),
-                          .shared_bytes = (unsigned)shared_bytes(plan, state->block),
-                          .arguments = (void *[]){&data, (void *)problem}};
-    if (state->is_special)
-        launch.constants = (wick_constants){&state->block, sizeof state->block, write_block};
-    WICK_TRY(wick_cuda_launch(plan, run, &launch));
-    if (problem->runs == 1)
-        return WICK_OK;
-    const ptrdiff_t blocks = wick_pieces(problem->units * problem->rows * problem->value_dim,
-                                         WICK_ATTENTION_MERGE_THREADS / WICK_ATTENTION_MERGERS);
-    return wick_cuda_launch(plan, run,
-                            &(wick_launch){.variant = "merge",
-                                           .blocks = (uint64_t)blocks,
-                                           .threads = WICK_ATTENTION_MERGE_THREADS,
-                                           .arguments = launch.arguments});
+wick_status wick_attention_plan_cuda(wick_plan *plan) {
+    wick_attention *state = (wick_attention *)plan->state;
+    WICK_TRY(check_formats(plan));
+    WICK_TRY(choose_block(plan, state));
+    lay_out_grid(plan, state);
+    wick_attention_split_keys(plan, count_runs(plan), RUN_KEYS);
+    lay_out_grid(plan, state);
+    plan->variant = state->block.lanes ? "few queries" : "tiled";
+    return WICK_OK;
 }
 
 void wick_attention_explain_cuda(const wick_plan *plan, wick_text *text) {
-    const wick_attention *state = (const wick_attention *)plan->state;
+    const wick_attention *state = wick_attention_of(plan);
     const wick_attention_block *b = &state->block;
-    wick_append(text, "schedule: blocks of %d rows by %d keys%s, at least %d at once\n  %s\n",
-                b->rows, b->keys, b->in_groups ? ", in warp groups" : "", b->resident,
+    if (b->lanes)
+        wick_append(text, "schedule: %d lanes share %d keys at a time, for %d rows", b->lanes,
+                    b->keys, b->rows);
+    else
+        wick_append(text, "schedule: blocks of %d rows by %d keys%s", b->rows, b->keys,
+                    b->in_groups ? ", in warp groups" : "");
+    wick_append(text, ", at least %d at once\n  %s\n", b->resident,
                 state->is_special ? "compiled for these dims" : "on the kernel for any dims");
 }

@@ -65,6 +65,11 @@ static inline const wick_tensor *wick_accessed(const wick_plan *plan, int access
     return operand < 0 ? &none : &plan->operands[operand];
 }
 
+static inline bool wick_has_formats(const wick_plan *plan) {
+    return wick_accessed(plan, WICK_ATTENTION_K)->format ||
+           wick_accessed(plan, WICK_ATTENTION_V)->format;
+}
+
 static inline int64_t wick_row_offset(const wick_attention_problem *problem, int access,
                                       int64_t row) {
     return row / problem->group * problem->strides[access].query +
@@ -101,7 +106,10 @@ wick_status wick_attention_run_cpu(const wick_plan *plan, const wick_run *run);
 
 /* cuda.c */
 wick_status wick_attention_plan_cuda(wick_plan *plan);
-wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run);
+int wick_attention_shared_bytes(const wick_plan *plan, wick_attention_block block);
 void wick_attention_explain_cuda(const wick_plan *plan, wick_text *text);
+
+/* launch.c */
+wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run);
 
 #endif

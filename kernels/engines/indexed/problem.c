@@ -18,10 +18,7 @@ void wick_describe_indexed(const wick_plan *plan, const wick_run *run, wick_inde
     memcpy(call->values, s->values, sizeof call->values);
     memcpy(call->starts, s->starts, sizeof call->starts);
     memcpy(call->params, plan->params, (size_t)plan->op->param_count * sizeof *call->params);
-    for (int i = 0; nest->divisors[i] >= 0; i++) {
-        const int64_t by = s->values[nest->divisors[i]];
-        call->divisors[i] = wick_divisor_of(by < 0 ? 0 - (uint64_t)by : (uint64_t)by + (by == 0));
-    }
+    wick_set_divisors(call->divisors, nest->divisors, s->values);
     for (int i = 0; i < wick_operand_count(plan->op); i++) {
         const wick_slots *slots = &s->rule->operands[i].slots;
         memcpy(call->places[i], slots->at, WICK_MAX_SLOTS);

@@ -25,8 +25,8 @@ WICK_INLINE int64_t wick_narrowed(int64_t index) {
     return wick_known.has_small_indices ? (int32_t)index : index;
 }
 
-struct wick_values {
-    const wick_indexed_problem &call;
+template <class Call> struct wick_values {
+    const Call &call;
 
     __device__ __forceinline__ int64_t operator[](int place) const {
         switch (wick_known.values[place]) {
@@ -38,18 +38,22 @@ struct wick_values {
     }
 };
 
+template <class Call> __device__ wick_values(const Call &)->wick_values<Call>;
+
 /* Where a point lies in each access, and its loops' counters. */
 template <int accesses, int loops> struct wick_position {
     wick_offset offsets[accesses], at[loops];
 };
 
-template <class Op> struct wick_point : wick_position<Op::accesses, Op::loops> {
-    const wick_indexed_problem &call;
+/* Another kind of op may bring its own `Call`, with the members that its points need. */
+template <class Op, class Call = wick_indexed_problem>
+struct wick_point : wick_position<Op::accesses, Op::loops> {
+    const Call &call;
     bool is_good; /* it is inside the loops, and no index has been out of range */
     bool reports; /* an index that is; most walks don't, and a bad one is made again */
     wick_offset on_held_axis;
 
-    WICK_INLINE wick_point first(const wick_indexed_problem &call, bool is_good = true) {
+    WICK_INLINE wick_point first(const Call &call, bool is_good = true) {
         return {{}, call, is_good, false, 0};
     }
 

@@ -3,7 +3,7 @@
  * those holds two adjacent columns of every eight.
  *
  * `score` adds to the scores, unless `keeps` is false, and calls `meanwhile` once. */
-#include "cuda/attention/task.h"
+#include "cuda/attention/stage.h"
 #include "cuda/product/groups.h"
 #include "cuda/product/instructions.h"
 
@@ -26,23 +26,25 @@ template <class Task> struct wick_attention_in_registers {
     typedef typename Task::real real;
     typedef typename Task::Query Query;
     typedef typename Task::Key Key;
+    typedef typename Task::Value Value;
+    typedef wick_attention_tiles<Task> Tiles;
 
     template <bool keeps, class Scores, class Meanwhile>
     __device__ __forceinline__ void score(Scores &scores, const char *queries, const char *keys,
                                           Meanwhile meanwhile) const {
-        constexpr int width = 16 / sizeof(Query);
+        constexpr int width = 16 / wick_greater<sizeof(Query), sizeof(Key)>;
         meanwhile();
         wick_each_sum(scores, [](int, int, real &score) { score = keeps ? score : 0; });
 #pragma unroll 1
         for (int term = 0; term < Task::terms; term += width) {
-            const uint32_t own_query = Task::QueryTile::at(wick_own_row(0), term);
-            const uint32_t own_key = Task::KeyTile::at(wick_own_column(0), term);
+            const uint32_t own_query = Tiles::Queries::at(wick_own_row(0), term);
+            const uint32_t own_key = Tiles::Keys::at(wick_own_column(0), term);
             wick_each_sum(scores, [&](int i, int j, real &score) {
                 const auto q =
                     *(const wick_pack<Query, width> *)(queries +
-                                                       Task::QueryTile::move(own_query, 8 * i, 0));
+                                                       Tiles::Queries::move(own_query, 8 * i, 0));
                 const auto k =
-                    *(const wick_pack<Key, width> *)(keys + Task::KeyTile::move(
+                    *(const wick_pack<Key, width> *)(keys + Tiles::Keys::move(
                                                                 own_key, j / 2 * 8 + j % 2, 0));
 #pragma unroll
                 for (int n = 0; n < width; n++)
@@ -57,14 +59,14 @@ template <class Task> struct wick_attention_in_registers {
                                            const char *tile) const {
 #pragma unroll 1
         for (int lane = 0; lane < 4; lane++) {
-            const uint32_t own = Task::ValueTile::at(2 * lane, wick_own_column(0));
+            const uint32_t own = Tiles::Values::at(2 * lane, wick_own_column(0));
 #pragma unroll
             for (int k = 0; k < Task::keys / 4; k++) {
                 const real weight[] = {__shfl_sync(~0u, weights[0][k], lane, 4),
                                        __shfl_sync(~0u, weights[1][k], lane, 4)};
                 wick_each_sum(values, [&](int i, int j, real &value) {
-                    const auto pair =
-                        *(const wick_pack<Key, 2> *)(tile + Task::ValueTile::move(
+                    const auto pair = *(
+                        const wick_pack<Value, 2> *)(tile + Tiles::Values::move(
                                                                 own, k / 2 * 8 + k % 2, j / 2 * 8));
                     value = wick_multiply_add(weight[i], (real)pair.lane[j % 2], value);
                 });
@@ -102,9 +104,10 @@ template <class Task> struct wick_attention_in_halves {
 
 template <class Task> struct wick_attention_in_warps : wick_attention_in_halves<Task> {
     typedef wick_attention_in_halves<Task> halves;
-    const wick_fragment_reader<typename Task::QueryTile, 16, WICK_X> q{threadIdx.x / 32 * 16};
-    const wick_fragment_reader<typename Task::KeyTile, Task::keys, WICK_W> k{0};
-    const wick_fragment_reader<typename Task::TurnedValueTile, Task::values, WICK_W> v{0};
+    typedef wick_attention_tiles<Task> Tiles;
+    const wick_fragment_reader<typename Tiles::Queries, 16, WICK_X> q{threadIdx.x / 32 * 16};
+    const wick_fragment_reader<typename Tiles::Keys, Task::keys, WICK_W> k{0};
+    const wick_fragment_reader<typename Tiles::TurnedValues, Task::values, WICK_W> v{0};
 
     template <int columns>
     WICK_INLINE void add(float (&sums)[2][2 * columns], const uint32_t (&a)[2][2],
@@ -146,10 +149,11 @@ template <class Task> struct wick_attention_in_warps : wick_attention_in_halves<
 
 template <class Task> struct wick_attention_in_groups : wick_attention_in_halves<Task> {
     typedef wick_attention_in_halves<Task> halves;
+    typedef wick_attention_tiles<Task> Tiles;
     typedef typename halves::Instruction Instruction;
-    const wick_group_reader<typename Task::QueryTile, 16, WICK_X> q{threadIdx.x / 32 * 16};
-    const wick_group_reader<typename Task::KeyTile, Task::keys, WICK_W> k{0};
-    const wick_group_reader<typename Task::TurnedValueTile, Task::values, WICK_W> v{0};
+    const wick_group_reader<typename Tiles::Queries, 16, WICK_X> q{threadIdx.x / 32 * 16};
+    const wick_group_reader<typename Tiles::Keys, Task::keys, WICK_W> k{0};
+    const wick_group_reader<typename Tiles::TurnedValues, Task::values, WICK_W> v{0};
 
     template <bool keeps, class Scores, class Meanwhile>
     __device__ __forceinline__ void score(Scores &scores, const char *queries, const char *keys,
@@ -189,9 +193,13 @@ template <class Task> struct wick_attention_in_groups : wick_attention_in_halves
 };
 
 /* Tensor cores are used from sm_80, as asynchronous copies are. */
+template <class Task, class Query = typename Task::Query>
+constexpr bool wick_suits_tensor_cores =
+    sizeof(Query) == 2 && wick_has_async_copies &&wick_is_same<Query, typename Task::Key>
+                              &&wick_is_same<Query, typename Task::Value>;
+
 template <class Task>
 using wick_attention_multiplier = typename wick_choice<
     Task::in_groups, wick_attention_in_groups<Task>,
-    typename wick_choice<sizeof(typename Task::Query) == 2 && wick_has_async_copies,
-                         wick_attention_in_warps<Task>,
+    typename wick_choice<wick_suits_tensor_cores<Task>, wick_attention_in_warps<Task>,
                          wick_attention_in_registers<Task>>::type>::type;

@@ -1,147 +1,176 @@
-/* A block's share of an attention call: some rows of one unit, a run of keys, and some columns of
- * the values. The text before this may define WICK_ATTENTION_BLOCK, in place of the general one. */
+/* A block's share of a softmax: some rows of one unit, a run of keys, and some columns of the
+ * values. The text before this may define WICK_ATTENTION_BLOCK, in place of the general one, and
+ * WICK_KEY_FORMAT and WICK_VALUE_FORMAT, each as the source of a `format`. */
 #include "attention_launch.h"
-#include "cuda/product/stage.h"
+#include "cuda/point.h"
+#include "cuda/quantized/unit.h"
+
+#ifndef WICK_KEY_FORMAT
+#define WICK_KEY_FORMAT typedef void format;
+#endif
+#ifndef WICK_VALUE_FORMAT
+#define WICK_VALUE_FORMAT typedef void format;
+#endif
+
+namespace wick_of_keys {
+WICK_KEY_FORMAT
+}
+
+namespace wick_of_values {
+WICK_VALUE_FORMAT
+}
 
 template <class T> WICK_INLINE bool wick_is_finite(T x) {
     return x - x == 0;
 }
 
-template <class Op> struct wick_attention_task {
+/* The number of a key. */
+typedef wick_choice<wick_known.has_small_indices, int32_t, int64_t>::type wick_key;
+
+struct wick_keys {
+    wick_key first, end;
+
+    __device__ __forceinline__ bool is_empty() const {
+        return first >= end;
+    }
+
+    __device__ __forceinline__ bool has(wick_key key) const {
+        return (first <= key) & (key < end);
+    }
+
+    __device__ __forceinline__ wick_keys within(wick_keys other) const {
+        return {max(first, other.first), min(end, other.end)};
+    }
+
+    /* Either may be empty only if its first is the call's end, and its end is 0. */
+    __device__ __forceinline__ wick_keys joined(wick_keys other) const {
+        return {min(first, other.first), max(end, other.end)};
+    }
+
+    __device__ __forceinline__ wick_keys of_lane(int lane) const {
+        return {__shfl_sync(~0u, first, lane), __shfl_sync(~0u, end, lane)};
+    }
+
+    __device__ __forceinline__ wick_keys of_warp() const {
+        wick_keys all = *this;
+#pragma unroll
+        for (int apart = 1; apart < 32; apart *= 2)
+            all = all.joined(all.of_lane(threadIdx.x % 32 ^ apart));
+        return all;
+    }
+};
+
+template <class Operation> struct wick_attention_task {
+    typedef Operation Op;
+    typedef wick_point<Op, wick_attention_call> Walk;
     typedef typename Op::real real;
+
+    /* The types that tiles hold. */
+    template <class Format, class T>
+    using staged = typename wick_choice<wick_is_same<Format, void>, T, float>::type;
     typedef typename Op::query Query;
-    typedef typename Op::key Key;
+    typedef staged<wick_of_keys::format, typename Op::key> Key;
+    typedef staged<wick_of_values::format, typename Op::value> Value;
+    static constexpr int size =
+        wick_greater<sizeof(Query), wick_greater<sizeof(Key), sizeof(Value)>>;
 
 #ifdef WICK_ATTENTION_BLOCK
     static constexpr wick_attention_block block = WICK_ATTENTION_BLOCK;
 #else
-    static constexpr wick_attention_block block = wick_general_attention_block(sizeof(Query));
+    static constexpr wick_attention_block block = wick_general_attention_block(size);
 #endif
     static constexpr int rows = block.rows, keys = block.keys, dim = block.dim;
     static constexpr int values = block.values, terms = block.terms, pieces = block.pieces;
-    static constexpr int threads = wick_attention_threads(block);
-    static constexpr bool in_groups = block.in_groups, adjusts = block.adjusts;
-    static constexpr bool is_deep = block.is_deep;
+    static constexpr int threads = wick_attention_threads(block), lanes = block.lanes;
+    static constexpr int wide = block.wide, known_variant = block.variant;
+    static constexpr bool in_groups = block.in_groups, is_deep = block.is_deep;
+    static constexpr bool is_general = known_variant == WICK_ANY_VARIANT;
 
-    typedef wick_tile<Query, rows, dim, false> QueryTile;
-    typedef wick_tile<Key, keys, dim, false> KeyTile;
-    typedef wick_tile<Key, keys, values, false> ValueTile;
-    typedef wick_tile<Key, values, keys, true> TurnedValueTile; /* the same bytes, as a factor */
-
-    const wick_attention_data &data;
+    const wick_attention_call &call;
     const wick_attention_problem &problem;
     int64_t unit, first_row, first_value, run;
-    char *corners[WICK_ATTENTION_OPERANDS]; /* of the unit */
+    wick_position<Op::accesses, Op::loops> corner; /* of the unit */
 
-    __device__ __forceinline__ void find_corners() {
+    __device__ __forceinline__ void find_corner() {
         uint64_t rest = unit;
-#pragma unroll
-        for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++)
-            corners[i] = data.at[i];
+        corner = {};
 #pragma unroll 1
         for (int axis = (int)problem.unit_rank; axis-- > 0;) {
-            const int64_t place = wick_divide(rest, data.grid.units[axis]);
+            const uint64_t place = wick_divide(rest, call.grid.units[axis]);
 #pragma unroll
-            for (int i = 0; i < WICK_ATTENTION_OPERANDS; i++)
-                corners[i] += place * problem.strides[i].unit[axis];
+            for (int i = 0; i < Op::accesses; i++)
+                corner.offsets[i] += place * problem.strides[i].unit[axis];
+#pragma unroll
+            for (int i = 0; i < Op::loops; i++)
+                if (problem.unit_loops[axis] == i)
+                    corner.at[i] = i == Op::head_loop ? place * problem.group : place;
         }
     }
 
-    __device__ __forceinline__ bool has_mask() const {
-        return adjusts && data.at[WICK_ATTENTION_MASK];
+    /* A row past the last is that again. */
+    __device__ __forceinline__ Walk walk_to(int64_t row, bool reports = false) const {
+        Walk walk = {corner, call, true, reports, 0};
+        uint64_t query = min(row, problem.rows - 1);
+        const uint64_t head = wick_divide(query, call.grid.group);
+#pragma unroll
+        for (int i = 0; i < Op::accesses; i++)
+            if (i != WICK_ATTENTION_K && i != WICK_ATTENTION_V)
+                walk.offsets[i] +=
+                    query * problem.strides[i].query + head * problem.strides[i].head;
+        if constexpr (Op::query_loop >= 0)
+            walk.at[Op::query_loop] = query;
+        if constexpr (Op::head_loop >= 0)
+            walk.at[Op::head_loop] += head;
+        return walk;
     }
 
-    __device__ __forceinline__ char *row_of(int operand, uint64_t row) const {
-        const int64_t head = wick_divide(row, data.grid.group);
-        return corners[operand] + (int64_t)row * problem.strides[operand].line +
-               head * problem.strides[operand].head;
+    __device__ __forceinline__ char *row_of(int access, int64_t row) const {
+        return call.origins[access] + (int64_t)walk_to(row).offsets[access];
     }
 
-    __device__ __forceinline__ int64_t first_key() const {
-        return run * problem.run_keys;
+    /* The keys that a row's bounds let it see. */
+    __device__ __forceinline__ wick_keys sight_of(int64_t row) const {
+        Walk walk = walk_to(row, true);
+        const auto bounds = Op::bound(walk);
+        const int64_t length = bounds.at[2];
+        const bool fits = problem.keys ? (uint64_t)length <= (uint64_t)problem.keys : length <= 0;
+        if (walk.is_good && !fits)
+            wick_record_fault(call.length_fault, length, problem.keys, 0, 0);
+        const int64_t first = max(bounds.at[0], (int64_t)0), end = min(bounds.at[1], length);
+        const bool sees = walk.is_good && fits && first < end && row < problem.rows;
+        return {(wick_key)(sees ? first : problem.keys), (wick_key)(sees ? end : 0)};
     }
 
-    /* The end of the run's keys that a row may see. */
-    __device__ __forceinline__ int64_t reach(uint64_t row) const {
-        wick_divide(row, data.grid.group);
-        return min(problem.first_reach + (int64_t)row,
-                   min(first_key() + problem.run_keys, problem.keys));
+    /* The runs share out evenly the keys that the block's rows see, in whole steps. */
+    template <int step> __device__ __forceinline__ wick_keys own_run(wick_keys all) const {
+        uint64_t share = (all.is_empty() ? 0 : all.end - all.first) + problem.runs - 1;
+        wick_divide(share, call.grid.runs);
+        share = (share + step - 1) / step * step;
+        const int64_t first = min(all.first + run * (int64_t)share, (int64_t)all.end);
+        return {(wick_key)first, (wick_key)min(first + (int64_t)share, (int64_t)all.end)};
     }
 
-    /* What a row's mask adds to a key's score. */
-    __device__ __forceinline__ real bias(const char *mask, int64_t key) const {
-        const char *at = mask + key * problem.strides[WICK_ATTENTION_MASK].column;
-        return problem.has_flags ? wick_apply<typename Op::bias_of_flag, real>(*(const uint8_t *)at)
-                                 : (real) * (const Query *)at;
+    __device__ __forceinline__ int variant() const {
+        return is_general ? (int)problem.variant : known_variant;
     }
 
-    /* Starts to fill a tile with `lines` lines, which `find` locates, and zeros after them. */
-    template <class Tile, class Find>
-    __device__ __forceinline__ void stage(char *tile, int operand, int64_t lines, int64_t first,
-                                          int64_t columns, Find find) const {
-        typedef typename Tile::T T;
-        const int line_count = (int)min(lines, (int64_t)Tile::lines);
-        const int term_count = (int)min(columns - first, (int64_t)Tile::depth);
-        if (data.wide >> operand & 1) {
-            const wick_shares<Tile, 16 / sizeof(T), threads> shares(false);
-            shares.each([&](int i, int j, wick_displaced offset) {
-                wick_copy<uint32_t, 4, false, false>().start(
-                    tile + offset, find(shares.line(i)) + (first + shares.term(j)) * sizeof(T),
-                    {WICK_ENCODED_PLAIN, 4},
-                    (shares.line(i) < line_count) & (shares.term(j) < term_count));
-            });
-            return;
+    __device__ __forceinline__ bool has_hook() const {
+        return Op::hooked >> variant() & 1;
+    }
+
+    __device__ __forceinline__ bool has_test() const {
+        return Op::tested >> variant() & 1;
+    }
+
+    /* exp(scale (score - peak)) 2^lift. In f32 it errs by two units in the last place, and only
+     * there are the last two taken. */
+    WICK_INLINE real weigh(real score, real peak, real scale = 1, int lift = 0) {
+        if constexpr (sizeof(real) == 8) {
+            return wick_apply<typename Op::weigh, real>(score, peak);
+        } else {
+            float weight = __fmaf_rn(score - peak, scale * 1.44269504f, lift);
+            asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(weight));
+            return weight;
         }
-        const int64_t step = problem.strides[operand].column;
-#pragma unroll 1
-        for (int n = threadIdx.x; n < Tile::lines * Tile::depth; n += threads) {
-            const int line = step == sizeof(T) ? n / Tile::depth : n % Tile::lines;
-            const int term = step == sizeof(T) ? n % Tile::depth : n / Tile::lines;
-            *(T *)(tile + Tile::at(line, term)) =
-                line < line_count && term < term_count
-                    ? *(const T *)(find(line) + (first + term) * step)
-                    : T{};
-        }
     }
-
-    /* Where a row's results go. With several runs, that is the workspace. */
-    struct destination {
-        const wick_attention_task &task;
-        char *row;
-        real total, share;
-
-        __device__ __forceinline__ destination(const wick_attention_task &task, int64_t number,
-                                               real peak, real total, bool is_last)
-            : task(task), total(total),
-              share(wick_apply<typename Op::normalize, real>((real)1, total)) {
-            const wick_attention_problem &problem = task.problem;
-            if (is_last) {
-                row = task.row_of(WICK_ATTENTION_OUT, number);
-                return;
-            }
-            const int64_t slot = (task.unit * problem.rows + number) * problem.runs + task.run;
-            real *partial =
-                (real *)(task.data.workspace + problem.partials) + slot * (problem.value_dim + 1);
-            row = (char *)partial;
-            if (task.first_value == 0 && threadIdx.x % 4 == 0) {
-                partial[problem.value_dim] = total;
-                ((real *)(task.data.workspace + problem.peaks))[slot] = peak;
-            }
-        }
-
-        /* A half loses nothing by one more rounding in f32. */
-        __device__ __forceinline__ Query result(real value) const {
-            return (Query)(sizeof(Query) == 2
-                               ? value * share
-                               : wick_apply<typename Op::normalize, real>(value, total));
-        }
-
-        __device__ __forceinline__ void write(int64_t column, real value, bool is_last) const {
-            if (is_last)
-                *(Query *)(row + column * task.problem.strides[WICK_ATTENTION_OUT].column) =
-                    result(value);
-            else
-                ((real *)row)[column] = value;
-        }
-    };
 };
