@@ -151,8 +151,9 @@ function rule.emit(unit, form)
   end
   for i, cover in ipairs(form.is_part and {} or form.covers) do
     local access = cover.access
-    covers[i] = ("{%s, %d, %d, %s}"):format(
+    covers[i] = ("{%s, %d, %d, %d, %s}"):format(
       Writer.string(Form.title(access.operand)),
+      (access.operand.position or 0) - 1,
       access.operand.slots[cover.slot].group.id,
       access.subscripts[cover.slot].loop.group.id,
       access.is_cropped or false

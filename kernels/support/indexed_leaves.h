@@ -60,6 +60,7 @@ typedef struct wick_rule_check {
 /* A tensor's group, which must broadcast to a loop's, or if it is cropped, be at least as large. */
 typedef struct wick_cover {
     const char *name;
+    int operand; /* or -1 */
     int group, loop;
     bool is_cropped;
 } wick_cover;

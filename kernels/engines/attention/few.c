@@ -12,18 +12,21 @@ static const char **list_of(const wick_attention_task *task, const wick_key_bloc
     return list + which * wick_round_up(block->count, WICK_LINES_AT_ONCE);
 }
 
-static inline void list_run(const wick_lines *lines, wick_keys keys, const char **to, ptrdiff_t step) {
+static inline void list_run(const wick_lines *lines, wick_keys keys, const char **to,
+                            ptrdiff_t step) {
     const ptrdiff_t pitch = lines->grid.pitch;
-    const uint64_t *page = lines->pages ? lines->pages + (lines->phase + keys.first) / lines->page : NULL;
+    const uint64_t *page =
+        lines->pages ? lines->pages + (lines->phase + keys.first) / lines->page : NULL;
     const char *line = wick_line_at(lines, keys.first);
-    for (ptrdiff_t rest = page ? wick_rest_of_page(lines, keys.first) : keys.end;; rest = lines->page) {
+    for (ptrdiff_t rest = page ? wick_rest_of_page(lines, keys.first) : keys.end;;
+         rest = lines->page) {
         const ptrdiff_t count = wick_lesser(rest, keys.end - keys.first);
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < count; i++, to += step)
             *to = line + i * pitch;
         if ((keys.first += count) == keys.end || !page)
             return;
-        line = (const char *)(uintptr_t)*++page;
+        line = (const char *)(uintptr_t) * ++page;
     }
 }
 
@@ -32,7 +35,8 @@ static void list_lines(const wick_lines *lines, ptrdiff_t count, ptrdiff_t each,
     for (ptrdiff_t i = 0; each > 0 && i < WICK_KEY_STREAMS; i++)
         list_run(lines, (wick_keys){i * each, (i + 1) * each}, to + i, WICK_KEY_STREAMS);
     if (each * WICK_KEY_STREAMS < count)
-        list_run(lines, (wick_keys){each * WICK_KEY_STREAMS, count}, to + each * WICK_KEY_STREAMS, 1);
+        list_run(lines, (wick_keys){each * WICK_KEY_STREAMS, count}, to + each * WICK_KEY_STREAMS,
+                 1);
     for (ptrdiff_t i = 0; i < WICK_STRETCH_KEYS + WICK_LINES_AT_ONCE; i++)
         to[count + i] = to[count - 1];
 }
@@ -88,7 +92,8 @@ static void gather_listed(const wick_attention_task *task, const wick_span *span
             stage_listed(task, &block->values, (wick_keys){key, key + count},
                          task->buffers + tiling->values, tiling->value_pitch, list + key);
         for (ptrdiff_t place = key; block->odd && place < key + count; place++)
-            if (isnan(wick_attention_read(task, block->odd + wick_key_at(weights, place) * task->size)))
+            if (isnan(wick_attention_read(task,
+                                          block->odd + wick_key_at(weights, place) * task->size)))
                 list[place] = task->buffers + tiling->zeros;
         take_rows(tiling->lines[tiling->stages_values ? 2 : 1]->weigh, span->rows,
                   (wick_line_product){list + key, list + key + WICK_STRETCH_KEYS, count,

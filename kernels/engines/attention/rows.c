@@ -88,7 +88,8 @@ static bool bound_head(wick_attention_task *task, const wick_span *span, ptrdiff
         return false;
     const wick_row_bounds *own = found;
     for (ptrdiff_t row = head; row < span->rows; row += group, own++) {
-        if (own->length > keys || (own->length < 0 && keys > 0)) {
+        if (own->length > keys ||
+            own->length < wick_lesser(wick_attention_of(task->plan)->values[task->form->keys], 0)) {
             task->walk.stray = (wick_stray_index){-1, 0, own->length};
             return false;
         }

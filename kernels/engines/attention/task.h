@@ -202,7 +202,9 @@ static inline ptrdiff_t wick_next_rows(ptrdiff_t left, ptrdiff_t most) {
 /* Which of a block's keys has a place in the order of its scores. */
 static inline ptrdiff_t wick_key_at(const wick_scores *scores, ptrdiff_t place) {
     const ptrdiff_t each = scores->stream_keys;
-    return place < each * WICK_KEY_STREAMS ? place % WICK_KEY_STREAMS * each + place / WICK_KEY_STREAMS : place;
+    return place < each * WICK_KEY_STREAMS
+               ? place % WICK_KEY_STREAMS * each + place / WICK_KEY_STREAMS
+               : place;
 }
 
 /* hidden.c */

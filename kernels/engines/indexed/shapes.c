@@ -157,6 +157,16 @@ static bool covers(const wick_group *own, const wick_group *loop, bool is_croppe
     return fits;
 }
 
+static wick_status refuse_sizes(const wick_request *request, int operand, const wick_group *own,
+                                const wick_group *loop, bool is_cropped) {
+    return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but its sizes %s must %s %s",
+                     request->op->name, request->op->operand_names[operand],
+                     shape_of(request->operands[operand]).text,
+                     wick_format_shape(own->rank, own->sizes).text,
+                     is_cropped ? "each be at least" : "broadcast to",
+                     wick_format_shape(loop->rank, loop->sizes).text);
+}
+
 /* Checks the subscripts that the planner steps through, which nothing checks while it runs. */
 static wick_status check_access(const wick_request *request, const wick_plan *plan,
                                 const wick_element_access *access, const wick_geometry *geometry) {
@@ -176,11 +186,7 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
         const bool is_cropped = access->is_cropped || slots->at[i] >= 0;
         const bool stretches = pattern->stretches && slots->at[i] >= 0 && own.sizes[0] == 1;
         if (request->operands[operand] && !stretches && !covers(&own, &loop, is_cropped))
-            return wick_fail(WICK_ERROR_SHAPE, "%s: %s has shape %s, but its sizes %s must %s %s",
-                             plan->op->name, name, shape_of(request->operands[operand]).text,
-                             wick_format_shape(own.rank, own.sizes).text,
-                             is_cropped ? "each be at least" : "broadcast to",
-                             wick_format_shape(loop.rank, loop.sizes).text);
+            return refuse_sizes(request, operand, &own, &loop, is_cropped);
     }
     if (!request->operands[operand] && !(has_axes ? is_guarded : access->is_padded))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %s is left out, but is read without padding",
@@ -188,12 +194,14 @@ static wick_status check_access(const wick_request *request, const wick_plan *pl
     return WICK_OK;
 }
 
-static wick_status check_cover(const wick_op *op, const wick_cover *cover,
+static wick_status check_cover(const wick_request *request, const wick_cover *cover,
                                const wick_geometry *geometry) {
     const wick_group *own = &geometry->groups[cover->group], *loop = &geometry->groups[cover->loop];
     if (covers(own, loop, cover->is_cropped))
         return WICK_OK;
-    return wick_fail(WICK_ERROR_SHAPE, "%s: the sizes %s of %s must %s %s", op->name,
+    if (cover->operand >= 0)
+        return refuse_sizes(request, cover->operand, own, loop, cover->is_cropped);
+    return wick_fail(WICK_ERROR_SHAPE, "%s: the sizes %s of %s must %s %s", request->op->name,
                      wick_format_shape(own->rank, own->sizes).text, cover->name,
                      cover->is_cropped ? "each be at least" : "broadcast to",
                      wick_format_shape(loop->rank, loop->sizes).text);
@@ -226,7 +234,7 @@ wick_status wick_apply_rule(const wick_request *request, const wick_plan *plan,
     if (failed >= 0)
         return refuse(request, &rule->checks[failed], geometry);
     for (int i = 0; i < rule->cover_count; i++)
-        WICK_TRY(check_cover(plan->op, &rule->covers[i], geometry));
+        WICK_TRY(check_cover(request, &rule->covers[i], geometry));
     return WICK_OK;
 }
 
