@@ -8,6 +8,7 @@ local copy = require "indexed.copy"
 local diagnostic = require "language.diagnostic"
 local of_softmax = require "gradient.softmax"
 local reverse = require "gradient.reverse"
+local sites = require "gradient.sites"
 local transpose = require "gradient.transpose"
 local types = require "ir.types"
 
@@ -17,11 +18,6 @@ local i32, i64 = types.named.i32, types.named.i64
 ---@class Contribution: Site
 ---@field access Access whose subscripts say which element
 ---@field value Node
-
----@class Site
----@field form Form
----@field loops Loop[]
----@field seed Node? the gradient of what is being differentiated there
 
 ---@class Flow
 ---@field tape Tape
@@ -98,13 +94,13 @@ local function flow_into_fold(f, site, fold, share)
     )
   end
   if fold.name == "softmax" then return of_softmax.wait(f.waiting, site, fold, share) end
-  local loops = transpose.loops_of(site, fold.total)
-  local seed, term = transpose.summed(site, loops, share), fold.term
-  local outside = transpose.within(site, loops, seed)
+  local loops = sites.loops_of(site, fold.total)
+  local seed, term = sites.summed(site, loops, share), fold.term
+  local outside = sites.within(site, loops, seed)
   if site.tiling and of_softmax.flow_into_product(f.follow, outside, fold) then return end
   seed = fold.name == "sum" and seed or P.select(is_first(site.form, loops, fold), seed, 0)
   term = site.tiling and of_softmax.guarded(site.form, term, seed) or term
-  flow(f, transpose.within(site, loops, seed, fold.window), term)
+  flow(f, sites.within(site, loops, seed, fold.window), term)
 end
 
 --- Takes a site's seed, which is the gradient of a node, back to the accesses that the node reads.

@@ -10,12 +10,12 @@ local Value = require "language.value"
 local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
 local factors = require "composite.factors"
+local sites = require "gradient.sites"
 local softmax = require "attention.softmax"
-local transpose = require "gradient.transpose"
 local types = require "ir.types"
 
 local i32 = types.named.i32
-local summed, loops_of, within = transpose.summed, transpose.loops_of, transpose.within
+local summed, loops_of, within = sites.summed, sites.loops_of, sites.within
 
 --- A softmax that gradients have reached. It waits for those of both its results, which may come
 --- by way of different tensors, so that one pass over the tiles serves them.
@@ -53,7 +53,7 @@ function gradient.wait(all, site, fold, share)
   if own.value or not found.fold then
     found.fold, found.site = fold, within(site, loops, own.value and summed(site, loops, share))
   end
-  if not own.value then table.insert(found.of_lse, transpose.stored(site, loops, share)) end
+  if not own.value then table.insert(found.of_lse, sites.stored(site, loops, share)) end
 end
 
 --- Removes one that reads a tensor, or without that, any one.

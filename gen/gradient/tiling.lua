@@ -6,9 +6,10 @@ local P = require "ir.primitives"
 local arithmetic = require "indexed.arithmetic"
 local bounds = require "attention.bounds"
 local copy = require "indexed.copy"
-local set = require "set"
+local transpose = require "gradient.transpose"
+local with_cheap_options = require "gradient.options"
 
-local CALL, logical = Graph.rate.CALL, set "and or not"
+local CALL = Graph.rate.CALL
 
 --- A loop of which a tile has some steps.
 ---@class TiledLoop
@@ -30,11 +31,8 @@ local CALL, logical = Graph.rate.CALL, set "and or not"
 ---@field whole Shaped? of a slice: the tensor that it is a tile's view of
 ---@field spans table<integer, TileSpan>? of a slice, by slot
 ---@field partial Contribution? of a tensor that is only made for a tile: its terms
+---@field twin Shaped? of that: the same for one tile
 ---@field tiling Tiling? of one that tiles add to
-
----@class Site
----@field tiling Tiling?
----@field tiled integer? the rates of its loops that are that tiling's
 
 ---@class Form
 ---@field tile_values Node[][]? the `first` and `count` of each loop, which all tilings share
@@ -52,7 +50,8 @@ local CALL, logical = Graph.rate.CALL, set "and or not"
 ---@field end_key Node
 ---@field earliest Shaped? what should be worked out before all else that tiles read
 ---@field slices Shaped[]
----@field known table<string|Shaped, Shaped> those, and the twin of each tensor that is partial
+---@field known table<string, Shaped> the same, by what tells them apart
+---@field clamped table<Node, boolean> the sizes of the axes that data picks from
 local Tiling = {}
 Tiling.__index = Tiling
 
@@ -114,9 +113,9 @@ end
 ---@return Tiling
 function Tiling.new(site, rows, own)
   local form = site.form
-  local self = { form = form, loops = {}, of = {}, slices = {}, known = {}, key = own.key }
+  local self = { form = form, loops = {}, of = {}, slices = {}, known = {}, clamped = {} }
   local nodes, groups = form:reach({ own.score, own.value }, true), {}
-  setmetatable(self, Tiling)
+  setmetatable(self, Tiling).key = own.key
   for _, loop in ipairs(site.loops) do
     groups[#groups + 1] = loop.group
   end
@@ -165,10 +164,8 @@ end
 ---@param size Node
 ---@return Node
 function Tiling:clamp(index, size)
-  if not self.known["clamps " .. size.id] then
-    self.known["clamps " .. size.id] = true
-    self.end_key = P.select(P.eq(size, 0), 0, self.end_key)
-  end
+  if not self.clamped[size] then self.end_key = P.select(P.eq(size, 0), 0, self.end_key) end
+  self.clamped[size] = true
   return P.max(P.min(index, size - 1), 0)
 end
 
@@ -224,60 +221,10 @@ local function place(from, own, index, given, spans)
   given[at.graph:node("floor_mod", at.type, args)] = inner.first
 end
 
---- Whether a node calls a library function for each element, which another does not.
----@param node Node
----@param other Node
----@return boolean
-local function is_dearer(node, other)
-  local is_shared = {}
-  for _, each in ipairs(Graph.order { other }) do
-    is_shared[each] = true
-  end
-  for _, each in ipairs(Graph.hot { node }) do
-    if each.op == "call" and each.rate > CALL and not is_shared[each] then return true end
-  end
-  return false
-end
-
---- Whether a parameter can make a mask false throughout.
----@param mask Node
----@return boolean
-local function is_option(mask)
-  mask = bounds.bare(mask)
-  local a, b = table.unpack(mask.args)
-  return mask.rate <= CALL or mask.op == "and" and (is_option(a) or is_option(b))
-end
-
---- A mask whose logic is all of one width. One from parameters has 64 bits, and so half the lanes.
----@param mask Node
----@param t Type
----@return Node
-local function of_width(mask, t)
-  mask = bounds.bare(mask)
-  local a, b = table.unpack(mask.args)
-  if mask.rate <= CALL or not logical[mask.op] then return P.convert(mask, t) end
-  return mask.graph:node(mask.op, t, { of_width(a, t), b and of_width(b, t) })
-end
-
---- A node whose options cost little: a dear one, such as a soft cap, only a branch if it is off.
----@param root Node
----@return Node
-local function with_branches(root)
-  local rewrite
-  rewrite = Graph.rewriter(function(node)
-    if node.op ~= "select" or node.rate <= CALL then return nil end
-    local mask, yes, no = table.unpack(node.args)
-    local choose = is_option(mask) and is_dearer(yes, no) and P.rare or P.select
-    return choose(of_width(rewrite(mask), mask.type), rewrite(yes), rewrite(no))
-  end)
-  return rewrite(root)
-end
-
 --- A contribution's terms within one tile.
 ---@param c Contribution
----@param twin_of fun(x: Shaped): Shaped gives a partial tensor for one tile
 ---@return Contribution
-function Tiling:enter(c, twin_of)
+function Tiling:enter(c)
   local form, given, spans = Form.beside(c.form), {}, {}
   local scope = { form = form, source = c.form, groups = {}, open = 0 }
   for _, from in ipairs(c.loops) do
@@ -292,7 +239,7 @@ function Tiling:enter(c, twin_of)
     for _, subscript in ipairs(x.partial and access.subscripts or {}) do
       subscript.index = (spans[subscript.index] or subscript).index
     end
-    access.operand = x.partial and twin_of(x) or self:slice(x, self:narrow(access, spans))
+    access.operand = x.partial and self:twin_of(x) or self:slice(x, self:narrow(access, spans))
   end
   local inner = copy.nodes(scope, given)
   local access = { subscripts = {}, padding = c.access.padding, is_cropped = c.access.is_cropped }
@@ -302,7 +249,39 @@ function Tiling:enter(c, twin_of)
   end
   access.operand = c.access.operand
   access.operand = self:narrow(access, spans, true)
-  return { form = form, loops = form.loops, access = access, value = with_branches(inner(c.value)) }
+  return { form = form, loops = form.loops, access = access, value = with_cheap_options(inner(c.value)) }
+end
+
+--- A partial tensor for one tile. It lacks the terms of other tiles, which follow the same way.
+---@param x Shaped
+---@return Shaped
+function Tiling:twin_of(x)
+  local c = assert(x.partial)
+  if not x.twin then
+    x.twin = assert(transpose.gather(self:enter(c), x.dtype))
+    x.twin.is_kept = #c.loops == #x.slots
+  end
+  return x.twin
+end
+
+--- What a tile adds for a contribution. If they can be, its terms are summed first, so that each
+--- element is added to once.
+---@param c Contribution
+---@return Contribution
+function Tiling:terms(c)
+  local own, both = self:enter(c), Form.rate_of { self.key, self.query }
+  local shape, subscripts = own.access.operand, own.access.subscripts
+  local is_summed = #subscripts < #c.loops or c.tiled & both == both
+  for i, subscript in ipairs(subscripts) do
+    local index = Form.unstretched(subscript.index, shape.slots[i].extent)
+    is_summed = is_summed and (not index or index.op == "index" and not own.access.padding)
+  end
+  if not is_summed then return own end
+  local form, t = Form.beside(c.form, shape.slots), c.value.type
+  local at = Form.at(form.loops)
+  local value = form:read_at(transpose.total(form.whole, shape, { own }, t), at).node
+  local access = { operand = shape, subscripts = at, is_cropped = true }
+  return { form = form, loops = form.loops, access = access, value = value }
 end
 
 return Tiling

@@ -18,7 +18,6 @@ local CALL = Graph.rate.CALL
 ---@field contributions Contribution[]? of a gradient: its plain definition
 ---@field is_derivative boolean? it is made for a gradient, from tensors that have been checked
 ---@field is_gradient boolean? an input that is a result's gradient, and so has that one's slots
----@field twin Shaped? of a partial tensor
 
 ---@class Form
 ---@field is_summed boolean? of an op on rows: a row is the axes that its result has only one of
@@ -299,92 +298,6 @@ function transpose.gather(c, dtype)
   )
 end
 
---- A site's loops that a node varies with.
----@param site Site
----@param node Node
----@return Loop[]
-function transpose.loops_of(site, node)
-  local loops = {}
-  for _, loop in ipairs(site.loops) do
-    loops[#loops + 1] = node.rate & loop.rate ~= 0 and loop or nil
-  end
-  return loops
-end
-
---- A site with some of another's loops, and then those of any window.
----@param site Site
----@param loops Loop[]
----@param seed Node?
----@param window Loop[]?
----@return Site
-function transpose.within(site, loops, seed, window)
-  local own = { form = site.form, loops = Form.joined(loops, window), seed = seed }
-  own.tiling, own.tiled = site.tiling, site.tiled and site.tiled & Form.rate_of(loops)
-  return own
-end
-
---- The tensor that has a node for each point of some loops, summed over the site's others.
----@param site Site
----@param loops Loop[]
----@param node Node
----@return Shaped
-function transpose.stored(site, loops, node)
-  local c, slots = transpose.within(site, site.loops), {} ---@cast c Contribution
-  for i, loop in ipairs(loops) do
-    slots[i] = { extent = Form.length(loop), group = loop.group }
-  end
-  c.access, c.value = { operand = { slots = slots }, subscripts = Form.at(loops) }, node
-  local x = assert(transpose.gather(c, node.type))
-  x.partial = site.tiling and c
-  return x
-end
-
---- The same as an element, so that the loops of a fold only read its gradient.
----@param site Site
----@param loops Loop[]
----@param share Node
----@return Node
-function transpose.summed(site, loops, share)
-  local form = site.form
-  if #loops == #site.loops and form.access_of[share.op == "convert" and share.args[1] or share] then
-    return share
-  end
-  return form:read_at(transpose.stored(site, loops, share), Form.at(loops)).node
-end
-
---- A partial tensor for one tile. It lacks the terms of other tiles, which follow the same way.
----@param x Shaped
----@return Shaped
-local function twin_of(x)
-  local c = assert(x.partial)
-  if not x.twin then
-    x.twin = assert(transpose.gather(c.tiling:enter(c, twin_of), x.dtype))
-    x.twin.is_kept = #c.loops == #x.slots
-  end
-  return x.twin
-end
-
---- A contribution within one tile. If it can be, it is summed first, so that it adds to each
---- element once.
----@param c Contribution
----@return Contribution
-local function in_tile(c)
-  local tiling = assert(c.tiling)
-  local own, both = tiling:enter(c, twin_of), Form.rate_of { tiling.key, tiling.query }
-  local shape, subscripts = own.access.operand, own.access.subscripts
-  local is_summed = #subscripts < #c.loops or c.tiled & both == both
-  for i, subscript in ipairs(subscripts) do
-    local index = Form.unstretched(subscript.index, shape.slots[i].extent)
-    is_summed = is_summed and (not index or index.op == "index" and not own.access.padding)
-  end
-  if not is_summed then return own end
-  local form, t = Form.beside(c.form, shape.slots), c.value.type
-  local at = Form.at(form.loops)
-  local value = form:read_at(transpose.total(form.whole, shape, { own }, t), at).node
-  local access = { operand = shape, subscripts = at, is_cropped = true }
-  return { form = form, loops = form.loops, access = access, value = value }
-end
-
 --- Adds a contribution to a tensor that terms are scattered into, which is made if need be.
 ---@param c Contribution
 ---@param x Shaped
@@ -392,7 +305,7 @@ end
 ---@return Shaped? a new one
 local function scatter(c, x, known)
   local tiling = c.tiling
-  c = tiling and in_tile(c) or c
+  c = tiling and tiling:terms(c) or c
   local source, access, t = c.form, c.access, c.value.type
   local slots, subscripts, key, value = {}, {}, {}, c.value
   for i, slot in ipairs(x.slots) do

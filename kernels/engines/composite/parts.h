@@ -66,9 +66,9 @@ typedef struct wick_tiles {
     const wick_tiling *tiling;
     int axes, levels;
     int64_t sizes[WICK_MAX_LEVELS], lengths[WICK_MAX_LEVELS];
-    uint32_t apart;     /* a bit for each level along which no two tiles add to one element */
-    int64_t tasks, run; /* the places along those, and the tiles at each */
-    bool is_shared;     /* threads take whole tasks */
+    uint32_t apart;      /* a bit for each level along which no two tiles add to one element */
+    uint64_t tasks, run; /* the places along those, and the tiles at each */
+    bool is_shared;      /* threads take whole tasks */
 } wick_tiles;
 
 static inline const wick_temporary *wick_temporary_of(const wick_plan *plan, int tensor) {
@@ -94,7 +94,7 @@ static inline const wick_composition *wick_composition_of(const wick_plan *plan)
 /* tensors.c */
 const wick_slots *wick_slots_of(const wick_plan *plan, int tensor);
 
-/* Fails only if a temporary would be too large. */
+/* All but those of tiles. It fails only if a temporary would be too large. */
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors);
 
 wick_status wick_lay_out_temporary(wick_tensors *tensors, int tensor);

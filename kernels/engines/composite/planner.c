@@ -201,7 +201,8 @@ static wick_status plan_shape(wick_plan *plan, wick_tensors *tensors, const wick
     return WICK_OK;
 }
 
-/* If one shape of tile cannot fuse two parts, none does, so the others are planned again. */
+/* The largest tile comes last, so that its temporaries are the ones that get room. If one shape
+ * cannot fuse two parts, none does, so the others are planned again. */
 static wick_status plan_tiles(wick_plan *plan, wick_tensors *tensors, const wick_tiling *tiling,
                               totals *all) {
     const wick_composite *state = wick_composite_of(plan);
@@ -209,10 +210,15 @@ static wick_status plan_tiles(wick_plan *plan, wick_tensors *tensors, const wick
     const double operations = plan->operations;
     uint8_t ways[sizeof state->ways];
     uint32_t ragged = 0;
-    if (tiles.tasks * tiles.run == 0)
-        return WICK_OK;
-    for (int i = 0; i < tiles.levels; i++)
+    double scores = 1;
+    for (int i = 0; i < tiles.levels; i++) {
+        scores *= (double)tiles.sizes[i];
         ragged |= (uint32_t)(tiles.sizes[i] % tiles.lengths[i] != 0) << i;
+    }
+    if (scores > 0x1p62)
+        return wick_fail(WICK_ERROR_SHAPE, "%s: it would have over 2^62 scores", plan->op->name);
+    if (scores == 0)
+        return WICK_OK;
     memcpy(ways, state->ways, sizeof ways);
     for (uint32_t are_short = ragged; are_short; are_short = (are_short - 1) & ragged)
         WICK_TRY(plan_shape(plan, tensors, &tiles, are_short, all));
@@ -233,7 +239,7 @@ static wick_status plan_parts(wick_plan *plan, wick_tensors *tensors, totals *al
             WICK_TRY(plan_part(plan, tensors, i, 1, all));
         i = tiling ? tiling->parts[1] : i + 1;
     }
-    return state->composition->tiling_count ? wick_lay_out_tensors(plan, tensors) : WICK_OK;
+    return WICK_OK;
 }
 
 static void reserve_temporaries(wick_plan *plan, const wick_tensors *tensors, bool are_private) {
@@ -276,6 +282,16 @@ static bool has_formats(const wick_tensors *tensors) {
     return has;
 }
 
+/* No other tile is larger. */
+static wick_status lay_out_first_tiles(wick_tensors *tensors) {
+    const wick_composition *composition = wick_composite_of(tensors->plan)->composition;
+    for (int i = 0; i < composition->tiling_count; i++) {
+        const wick_tiles tiles = wick_cut_tiles(tensors, &composition->tilings[i]);
+        WICK_TRY(wick_enter_tile(tensors, &tiles, (int64_t[WICK_MAX_LEVELS]){0}, NULL));
+    }
+    return WICK_OK;
+}
+
 static wick_status plan_composite(const wick_request *request, wick_plan *plan) {
     wick_composite *state = (wick_composite *)plan->state;
     const wick_tensor *out = &plan->operands[plan->op->input_count];
@@ -293,6 +309,7 @@ static wick_status plan_composite(const wick_request *request, wick_plan *plan) 
     for (int i = 0; i < WICK_MAX_TENSORS; i++)
         state->homes[i] = (int8_t)i;
     WICK_TRY(wick_lay_out_tensors(plan, &tensors));
+    WICK_TRY(lay_out_first_tiles(&tensors));
     choose_ways(state, &tensors);
     if (state->columns > 1 && !has_formats(&tensors))
         choose_chunk(plan, &tensors, state);

@@ -57,7 +57,7 @@ static wick_status take_part(const job *j, wick_tensors *tensors, int number, si
 /* A task's tiles are taken in order, as they add to the same elements. */
 static wick_status take_task(const job *j, wick_tensors *tensors, size_t thread, int64_t task) {
     const int *parts = j->tiles->tiling->parts;
-    for (int64_t number = 0; number < j->tiles->run; number++) {
+    for (int64_t number = 0; number < (int64_t)j->tiles->run; number++) {
         int64_t firsts[WICK_MAX_LEVELS];
         bool is_seen;
         wick_find_tile(j->tiles, task, number, firsts);
@@ -83,7 +83,7 @@ static wick_status take_tiles(job *j, wick_tensors *tensors, const wick_tiles *t
         wick_share_work(j->plan->context, wick_composite_of(j->plan)->sharers, (size_t)tiles->tasks,
                         take_tasks, j);
     /* An error's message is its thread's own, so this one meets it again. */
-    for (int64_t task = 0; task < tiles->tasks; task++)
+    for (int64_t task = 0; task < (int64_t)tiles->tasks; task++)
         if (!tiles->is_shared || task == j->failed)
             WICK_TRY(take_task(j, tensors, 0, task));
     wick_leave_tiles(tensors);

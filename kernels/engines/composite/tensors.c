@@ -124,7 +124,6 @@ void wick_go_home(wick_tensors *tensors, int tensor) {
         memcpy(tensors->starts[tensor], tensors->starts[home], WICK_MAX_SLOTS);
 }
 
-/* The temporaries of tiles are left as large as they get. */
 wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     const wick_composite *state = wick_composite_of(plan);
     const int end = WICK_MAX_OPERANDS + state->composition->temporary_count;
@@ -151,10 +150,5 @@ wick_status wick_lay_out_tensors(const wick_plan *plan, wick_tensors *tensors) {
     for (int tensor = WICK_MAX_OPERANDS; tensor < end; tensor++)
         if (!wick_temporary_of(plan, tensor)->is_tiled)
             wick_go_home(tensors, tensor);
-    for (int i = 0; i < state->composition->tiling_count; i++) {
-        const wick_tiles tiles = wick_cut_tiles(tensors, &state->composition->tilings[i]);
-        WICK_TRY(wick_enter_tile(tensors, &tiles, (int64_t[WICK_MAX_LEVELS]){0}, NULL));
-        wick_leave_tiles(tensors);
-    }
     return WICK_OK;
 }

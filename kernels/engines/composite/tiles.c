@@ -94,9 +94,9 @@ static void find_tasks(const wick_tensors *tensors, wick_tiles *tiles) {
     tiles->tasks = tiles->run = 1;
     for (int i = 0; i < tiles->levels; i++)
         *(tiles->apart >> i & 1 ? &tiles->tasks : &tiles->run) *=
-            wick_pieces(tiles->sizes[i], tiles->lengths[i]);
+            (uint64_t)wick_pieces(tiles->sizes[i], tiles->lengths[i]);
     const int threads = plan->device.type == WICK_CPU ? plan->context->threads : 1;
-    tiles->is_shared = threads > 1 && tiles->tasks >= threads;
+    tiles->is_shared = threads > 1 && tiles->tasks >= (uint64_t)threads;
 }
 
 wick_tiles wick_cut_tiles(const wick_tensors *tensors, const wick_tiling *tiling) {
@@ -153,11 +153,15 @@ static wick_status lay_out_slice(wick_tensors *tensors, const wick_tiles *tiles,
     const wick_temporary *own = wick_temporary_of(tensors->plan, tensor);
     const wick_slice *slice = own->slice;
     const wick_tensor *whole = &tensors->views[slice->whole];
-    const int8_t *starts = tensors->starts[tensor], *whole_starts = tensors->starts[slice->whole];
+    const int8_t *whole_starts = tensors->starts[slice->whole];
+    int8_t *starts = tensors->starts[tensor];
     wick_tensor *x = &tensors->views[tensor];
     wick_place *place = &tensors->places[tensor];
-    WICK_TRY(wick_lay_out_temporary(tensors, tensor));
-    memset(x->strides, 0, sizeof x->strides);
+    wick_group shape;
+    WICK_TRY(wick_join_slots(tensors->plan->op, "a tile", &own->slots, &tensors->geometry, &shape,
+                             starts));
+    *x = (wick_tensor){.dtype = own->dtype, .device = tensors->plan->device, .rank = shape.rank};
+    memcpy(x->shape, shape.sizes, (size_t)shape.rank * sizeof *x->shape);
     *place = tensors->places[whole->dtype ? slice->whole : slice->stand_in];
     for (int slot = 0; slot < own->slots.count; slot++) {
         const int rank = wick_slot_axes(&tensors->geometry, own->slots.at[slot]).rank;
