@@ -320,6 +320,6 @@ TEST(inputs_that_do_not_fit_are_refused) {
     check_refused(&t, STATE, random_input(WICK_F32, SHAPE(2, 4, 5)), WICK_ERROR_SHAPE,
                   "state has shape [2, 4, 5], but must be [..., channels, size] with channels = 5");
     check_refused(&t, 4, random_input(WICK_F32, SHAPE(3, 3, 4)), WICK_ERROR_SHAPE,
-                  "the sizes [3] of c must broadcast to [1, 2]");
+                  "c has shape *its sizes [3] must broadcast to [1, 2]");
     check_refused(&t, 0, t.results[0], WICK_ERROR_OVERLAP, "y overlaps x");
 }
