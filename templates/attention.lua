@@ -1,12 +1,13 @@
 -- Attention, on a plain cache and on pages.
+-- luacheck: ignore 212/precision
 
 local function check_shapes(holds, a, a_name, b, b_name, reason)
   check(holds, ("%s has shape {} and %s has shape {}, but %s"):format(a_name, b_name, reason), a, b)
 end
 
 --- The function that makes a score of a product, given the mask's indices.
-local function scoring(real, dim, mask, scale, softcap)
-  local is_capped = gt(softcap, 0)
+local function scoring(q, dim, mask, scale, softcap)
+  local real, is_capped = q.dtype.compute, gt(softcap, 0)
   check(isfinite(scale), "scale must be finite")
   check(eq(softcap, 0) | isfinite(softcap) & ge(softcap, 1e-20),
     "softcap must be 0, or finite and from 1e-20")
@@ -16,9 +17,8 @@ local function scoring(real, dim, mask, scale, softcap)
     local scaled = product * where(is_capped, scale / softcap, scale)
     local s = where(is_capped, softcap * tanh(scaled), scaled)
     local entry = padded(stretched(mask), 0)(...)
-    local masked = mask.dtype == bool and where(entry, s, -inf)
-      or where(eq(entry, -inf), -inf, s + cast(entry, real))
-    return where(given(mask), masked, s)
+    if mask.dtype == bool then return where(given(mask), where(entry, s, -inf), s) end
+    return where(given(mask), where(eq(entry, -inf), -inf, s + cast(entry, real)), s)
   end
 end
 
@@ -29,12 +29,11 @@ local function sight(causal, window)
   return function(back) return ~causal | ge(back, 0) & (~given(window) | lt(back, window)) end
 end
 
---- The result, and then its log-sum-exp. The `cache` has the sizes of the keys and values, and
---- reads an element of either.
-local function attend(q, k, v, cache, mask, causal, scale, softcap, window, sinks, lengths)
+--- The result, and then its log-sum-exp. The `cache` has the keys and the values, their sizes, and
+--- a function that reads an element of either.
+local function attend(q, cache, score, sees, sinks, lengths)
   local batch, heads, queries, dim = axes(q, "... heads? queries dim")
-  local real, group = q.dtype.compute, heads // cache.heads
-  local score, sees = scoring(real, dim, mask, scale, softcap), sight(causal, window)
+  local k, v, real, group = cache.k, cache.v, q.dtype.compute, heads // cache.heads
   check_shapes(eq(dim, cache.dim), q, "q", k, cache.name, "their dims must be equal")
   check_shapes(eq(heads, group * cache.heads), q, "q", k, cache.name,
     "the query heads must be a multiple of the key heads")
@@ -61,8 +60,8 @@ local function plain(k, v)
   local v_batch, v_heads, v_keys, width = axes(v, "... heads? keys width")
   check_shapes(eq(heads, v_heads) & eq(keys, v_keys), k, "k", v, "v",
     "their heads and lengths must be equal")
-  return { name = "k", batch = broadcast(batch, v_batch), heads = heads, keys = keys, dim = dim,
-    width = width, read = function(x, ...) return x(...) end }
+  return { k = k, v = v, name = "k", batch = broadcast(batch, v_batch), heads = heads, keys = keys,
+    dim = dim, width = width, read = function(x, ...) return x(...) end }
 end
 
 local function paged(k, v, pages)
@@ -71,8 +70,9 @@ local function paged(k, v, pages)
   local batch, used = axes(pages, "... pages")
   check_shapes(eq(count, v_count) & eq(heads, v_heads) & eq(size, v_size), k, "k_pool", v, "v_pool",
     "their pages, heads and page sizes must be equal")
-  return { name = "k_pool", batch = batch, heads = heads, keys = used * size, dim = dim,
-    width = width, read = function(x, b, h, j, c) return x(pages(b, j // size), h, j % size, c) end }
+  return { k = k, v = v, name = "k_pool", batch = batch, heads = heads, keys = used * size,
+    dim = dim, width = width,
+    read = function(x, b, h, j, c) return x(pages(b, j // size), h, j % size, c) end }
 end
 
 local function takes(q, k, mask)
@@ -84,48 +84,49 @@ local params = { causal = false, scale = optional, softcap = 0, precision = prec
   window = optional }
 local indices = { i32, i64 }
 
-local function on_cache(count, doc)
-  return indexed { floats, family = "dense", doc = doc, params = params,
-    outputs = { table.unpack({ "out", "lse" }, 1, count) },
+local function on_cache(outputs, doc)
+  return indexed { floats, family = "dense", doc = doc, params = params, outputs = outputs,
     types = { k = floats, v = "k", mask = { bool, floats }, window = i64, lengths = indices },
     optional = { "mask" }, keywords = { "sinks", "lengths" },
-    examples = { { q = { 2, 4, 19, 16 }, k = { 2, 2, 37, 16 }, v = { 2, 2, 37, 8 }, mask = { 19, 37 },
-      sinks = { 4 }, lengths = { 2 }, causal = true, window = 9 } },
-    function(q, k, v, mask, causal, scale, softcap, precision, window, sinks, lengths) -- luacheck: no unused args
+    examples = { { q = { 2, 4, 19, 16 }, k = { 2, 2, 37, 16 }, v = { 2, 2, 37, 8 },
+      mask = { 19, 37 }, sinks = { 4 }, lengths = { 2 }, causal = true, window = 9 } },
+    function(q, k, v, mask, causal, scale, softcap, precision, window, sinks, lengths)
       if not takes(q, k, mask) then return end
-      local both = { attend(q, k, v, plain(k, v), mask, causal, scale, softcap, window, sinks, lengths) }
-      return table.unpack(both, 1, count)
+      local cache = plain(k, v)
+      local score, sees = scoring(q, cache.dim, mask, scale, softcap), sight(causal, window)
+      return table.unpack({ attend(q, cache, score, sees, sinks, lengths) }, 1, #outputs)
     end }
 end
 
-local function on_pages(count, doc)
-  return indexed { floats, family = "dense", doc = doc, params = params,
-    outputs = { table.unpack({ "out", "lse" }, 1, count) },
+local function on_pages(outputs, doc)
+  return indexed { floats, family = "dense", doc = doc, params = params, outputs = outputs,
     types = { k_pool = floats, v_pool = "k_pool", pages = indices, lengths = "pages",
       mask = { bool, floats }, window = i64 },
     optional = { "mask" }, keywords = { "sinks" },
     examples = { { q = { 2, 4, 3, 16 }, k_pool = { 7, 2, 4, 16 }, v_pool = { 7, 2, 4, 8 },
       pages = { 2, 5 }, lengths = { 2 }, causal = true } },
-    function(q, k_pool, v_pool, pages, lengths, mask, causal, scale, softcap, precision, window, sinks) -- luacheck: no unused args
+    function(q, k_pool, v_pool, pages, lengths, mask, causal, scale, softcap, precision, window,
+      sinks)
       if not takes(q, k_pool, mask) then return end
       local cache = paged(k_pool, v_pool, pages)
-      local both = { attend(q, k_pool, v_pool, cache, mask, causal, scale, softcap, window, sinks, lengths) }
-      return table.unpack(both, 1, count)
+      local score, sees = scoring(q, cache.dim, mask, scale, softcap), sight(causal, window)
+      return table.unpack({ attend(q, cache, score, sees, sinks, lengths) }, 1, #outputs)
     end }
 end
 
-attention = on_cache(1, [[softmax(scale q k^T + mask) v, on [batch, heads, length, dim]. Several
-  query heads may share a key head, and k and v may be quantized. A bool mask is true where attention
-  is allowed, and a row with no such key gives zeros. lengths is each sequence's count of keys.
-  causal aligns the last query with the last key, and a query then sees its last window keys. scale
-  is 1 / sqrt(dim) if left out. A softcap above 0 turns each score s into softcap tanh(s / softcap),
-  before the mask. sinks is a further score for each head, with a value of 0. With precision bf16,
-  q, k, v and the softmax weights may be rounded to that.]])
+attention = on_cache({ "out" }, [[softmax(scale q k^T + mask) v, on [batch, heads, length, dim].
+  Several query heads may share a key head, and k and v may be quantized. A bool mask is true where
+  attention is allowed, and a row with no such key gives zeros. lengths is each sequence's count of
+  keys. causal aligns the last query with the last key, and a query then sees its last window keys.
+  scale is 1 / sqrt(dim) if left out. A softcap above 0 turns each score s into softcap
+  tanh(s / softcap), before the mask. sinks is a further score for each head, with a value of 0.
+  With precision bf16, q, k, v and the softmax weights may be rounded to that.]])
 
-attention_with_lse = on_cache(2, "attention, and the log of each query's sum of exp(score).")
+attention_with_lse =
+  on_cache({ "out", "lse" }, "attention, and the log of each query's sum of exp(score).")
 
-paged_attention = on_pages(1, [[attention on a cache in pages. The pools are [pages, heads,
+paged_attention = on_pages({ "out" }, [[attention on a cache in pages. The pools are [pages, heads,
   page_size, dim]. For each sequence, pages lists its own in order, and lengths counts its keys.]])
 
 paged_attention_with_lse =
-  on_pages(2, "paged_attention, and the log of each query's sum of exp(score).")
+  on_pages({ "out", "lse" }, "paged_attention, and the log of each query's sum of exp(score).")

@@ -193,8 +193,8 @@ function tensor(shape, element) end
 --- exponentials of those. A score of -inf hides its value.
 ---@param sizes Number[] one: how many keys there are
 ---@param key fun(j: Traced): Number, Number gives a score and a value
----@param options { sink: Number?, length: Number? }? a further score, whose value is 0; and how many
---- of the keys count, which may be an element of a tensor
+---@param options { sink: Number?, length: Number? }? a further score, whose value is 0; and how
+--- many of the keys count, which may be an element of a tensor
 ---@return Traced, Traced
 function softmax_over(sizes, key, options) end
 

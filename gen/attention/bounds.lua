@@ -121,7 +121,9 @@ end
 local function interval(key, mask, holds)
   mask = bounds.bare(mask)
   local op, a, b = mask.op, table.unpack(mask.args)
-  if mask.rate & key.rate == 0 then return { last = P.select(holds and mask or ~mask, key.extent, 0) } end
+  if mask.rate & key.rate == 0 then
+    return { last = P.select(holds and mask or ~mask, key.extent, 0) }
+  end
   if op == "not" then return interval(key, a, not holds) end
   if op == "lt" or op == "le" then
     return between(key, holds and a or b, holds and b or a, (op == "lt") == holds)
@@ -158,7 +160,7 @@ function bounds.of(own)
   end
   local rest = bounds.all(others)
   return seen.first or P.constant(score.graph, i64, 0),
-    seen.last or own.key.extent,
+    seen.last or assert(own.key.extent),
     rest and P.select(rest, score, -math.huge) or score
 end
 

@@ -74,7 +74,7 @@ local function define_bound(unit, own)
   local nest, accesses, steps = outline.nest(own, nodes), 0, { "later++" }
   for _, access in ipairs(nest.accesses) do
     accesses = accesses | 1 << access.number
-    steps[#steps + 1] = ("origin%d += (uint64_t)walk->steps[%d]"):format(access.number, access.number)
+    steps[#steps + 1] = ("origin@ += (uint64_t)walk->steps[@]"):gsub("@", access.number)
   end
   local name = define(unit, own, nest, "wick_row_bounds *restrict to", function(block)
     block.out:line("for (int64_t later = 0; later < walk->count; %s) {", table.concat(steps, ", "))
@@ -144,7 +144,8 @@ local function count_lackable(own)
   local q, count = own.accesses[0].operand, 0
   for slot = 1, q.optional_axes or 0 do
     local loop, axis = own.form.loops[slot + 1], q.slots[slot + 1]
-    local fits = q.slots[1].group and own.form.loops[1].group and loop and loop.extent == axis.extent
+    local follow_groups = q.slots[1].group and own.form.loops[1].group
+    local fits = follow_groups and loop and loop.extent == axis.extent
     count = fits and count == slot - 1 and slot or count
   end
   return count
@@ -208,7 +209,8 @@ local function define_kernels(unit, t, symbol)
     out:line(".weigh_%s = %s,", way, sweep.leaf(unit, weigh, symbol .. "_weigh_" .. way))
   end
   for _, name in ipairs { "multiply", "normalize" } do
-    local kernel = setmetatable({ title = false }, { __index = driver.leaf_kernel { formulas[name], t } })
+    local leaf = driver.leaf_kernel { formulas[name], t }
+    local kernel = setmetatable({ title = false }, { __index = leaf })
     out:line(".%s = %s,", name, map.emit(unit, kernel, symbol .. "_" .. name).symbol)
   end
   out:line("};")
@@ -264,7 +266,8 @@ return function(unit, own, hooks, symbol)
   made[unit] = made[unit] or {}
   made[unit][t] = made[unit][t] or define_kernels(unit, t, symbol)
   out:line("static const wick_attention_leaves @ = {")
-  out:line("%s, &%s,", unit.target.bytes and "NULL" or "&" .. describe(unit, own, hooks), made[unit][t])
+  out:line("%s,", unit.target.bytes and "NULL" or "&" .. describe(unit, own, hooks))
+  out:line("&%s,", made[unit][t])
   out:line("{%s},", define_lines(unit, own))
   out:line("{%s},", define_maps(unit, hooks.scores, symbol .. "_hook", notes))
   out:line("{%s},", define_maps(unit, hooks.tests, symbol .. "_test", notes))

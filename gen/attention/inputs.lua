@@ -89,7 +89,8 @@ end
 ---@param own Attention
 ---@return Hooks
 return function(own)
-  local hooks, kind_of, t, numbers = { inputs = {}, scores = {}, tests = {} }, classifier(own), own.sum.type, {}
+  local hooks, numbers = { inputs = {}, scores = {}, tests = {} }, {}
+  local kind_of, t = classifier(own), own.sum.type
   local function map_of(root)
     local map, copies = { reads = 0 }, { [own.sum] = P.operand(shared, t, 1) }
     local function read(node, kind)

@@ -1,5 +1,5 @@
--- What every device needs to know of a softmax that runs on tiles: its accesses, its bounds, and its
--- hook, which is the function that makes a score of a product.
+-- What every device needs to know of a softmax that runs on tiles: its accesses, its bounds, and
+-- its hook, which is the function that makes a score of a product.
 local Form = require "indexed.form"
 local Graph = require "ir.graph"
 local P = require "ir.primitives"
@@ -63,8 +63,8 @@ local function take_scale(self, score)
         users[#users + 1] = arg == total and node or nil
       end
     end
-    local user = #users == 1 and users[1]
-    local by = user and (user.op == "mul" or user.op == "div") and user.args[2]
+    local user = users[1]
+    local by = #users == 1 and (user.op == "mul" or user.op == "div") and user.args[2]
     by = by == total and user.op == "mul" and user.args[1] or by
     if not by or by.rate > CALL then break end
     total, self.scale = user, P[user.op](self.scale, by)
@@ -102,7 +102,8 @@ end
 ---@param number integer from 0
 ---@return Variant
 local function variant_of(self, number)
-  local chosen, settle = {}, nil
+  local chosen = {}
+  local settle ---@type fun(node: Node): Node
   for bit, mask in ipairs(self.choices) do
     chosen[mask] = number >> bit - 1 & 1 == 1
   end
@@ -181,7 +182,7 @@ local function add_access(self, access, number, place)
     end
     if not own.loops[slot] and slot ~= own.column_slot then
       own.indices[slot] = place(subscript.index)
-      self.form:value(size)
+      self.form:value(assert(size))
     end
   end
   self.accesses[number] = setmetatable(own, { __index = access }) --[[@as AttentionAccess]]
@@ -204,7 +205,8 @@ local function find_accesses(self, place)
   end
   if self.access_count > MOST_ACCESSES then
     local message = "a softmax reads at most %d elements beside its query, key and value"
-    diagnostic.fail(message:format(MOST_ACCESSES - FIRST_OF_HOOK), nil, form.folds[#form.folds].place)
+    local place_of_fold = form.folds[#form.folds].place
+    diagnostic.fail(message:format(MOST_ACCESSES - FIRST_OF_HOOK), nil, place_of_fold)
   end
 end
 
@@ -241,7 +243,8 @@ function outline.of(form, found, has_lse)
   local t, place = found.score.type, divisor_placer(form)
   local self = { form = form, has_lse = has_lse, accesses = {}, access_of = {} }
   setmetatable(self, { __index = found })
-  self.sum = form.graph:node("operand", t, {}, "sum " .. found.product.total.id, found.product.total.rate)
+  local total = found.product.total
+  self.sum = form.graph:node("operand", t, {}, "sum " .. total.id, total.rate)
   self.scale, self.choices, self.variants = P.constant(form.graph, t, 1), {}, {}
   local first, last, score = bounds.of(found)
   self.first, self.last, self.score = place(first), place(last), place(take_scale(self, score))

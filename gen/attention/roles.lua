@@ -79,14 +79,14 @@ local function sort_loops(form, found)
   local cached = found.k.rate | (found.value and found.value.rate or 0)
   rows = rows | found.sink.rate | found.length.rate
   for i = #form.loops, 1, -1 do
-    local loop = form.loops[i].index and form.loops[i]
-    local is_cached = loop and loop.rate & cached ~= 0
+    local loop = form.loops[i]
+    local is_cached = loop.index and loop.rate & cached ~= 0
     local group = is_cached and divisor_of(cache, form, loop.index)
     if is_cached and loop.rate & rows == 0 then
       found.width = found.width or loop
     elseif group and not found.group then
       found.head, found.group = loop, group
-    elseif loop and not is_cached then
+    elseif loop.index and not is_cached then
       found.head, found.query = found.head or found.query and loop, found.query or loop
     end
   end
@@ -108,8 +108,8 @@ function roles.slot_of(access, loop)
   return found
 end
 
---- The access that one of the three is, if tiles can read it where it lies. Along its columns it has
---- a stride, and so has a query along every loop.
+--- The access that one of the three is, if tiles can read it where it lies. Along its columns it
+--- has a stride, and so has a query along every loop.
 ---@param form Form
 ---@param found Roles
 ---@param name "q"|"k"|"value"

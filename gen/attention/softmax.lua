@@ -144,7 +144,7 @@ function words.softmax_over(extents, element, options)
       "both must be floats, and either both f64 or neither"
     )
   end
-  local sink = options.sink or -math.huge
+  local sink = options.sink or -math.huge ---@type any
   sink = Value.is(sink) and sink.node.type == t and sink or Value.coerce("sink", sink, t)
   local length = options.length and shapes.integer("length", options.length) or key.extent
   local own = { key = key, score = score.node, sink = sink.node, length = length }

@@ -92,7 +92,9 @@ local function next_softmax(form)
   for _, node in ipairs(first and form:reach(form.results, true) or {}) do
     local own = softmax.of(form.fold_of[node])
     local is_its_mean = own and own.value and own.score == assert(first).term
-    if is_its_mean and not softmax.first(form, { assert(own).value }) then return form.fold_of[node] end
+    if is_its_mean and not softmax.first(form, { assert(own).value }) then
+      return form.fold_of[node]
+    end
   end
   return first
 end

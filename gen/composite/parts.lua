@@ -338,8 +338,8 @@ function parts.declare(whole, cut)
       or add_linear
     add(whole, part, cut.parts[i + 1])
     local own = part.op.kernels[1]
-    own.cliff = not (part.is_product or part.roles or own.formula or cut.most_rows) and find_cliff(own, part.form)
-      or nil
+    local has_tiles = part.is_product or part.roles or own.formula
+    own.cliff = not (has_tiles or cut.most_rows) and find_cliff(own, part.form) or nil
     whole.cliff = whole.cliff or own.cliff
   end
 end

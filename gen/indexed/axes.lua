@@ -127,7 +127,8 @@ local function share_slots(x, names)
     fail(("%s is [%s], but must be [%s]"):format(Form.title(x), x.pattern, pattern))
   end
   for i = #names, at + 1, -1 do
-    local slot, lackable = table.remove(rest), select(2, table.concat(names, "", 1, i):gsub("%?", ""))
+    local slot = table.remove(rest)
+    local _, lackable = table.concat(names, "", 1, i):gsub("%?", "")
     if slot and slot.group then
       refine(slot.group, { trailing = i - at, strict = i - at - lackable })
     end

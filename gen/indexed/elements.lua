@@ -37,7 +37,9 @@ local function subscript_of(view, size, index)
   if not view.is_stretched then return index end
   local form, is_given = shapes.form("stretched"), presence(view)
   for _, loop in ipairs(Form.joined(form.loops, form.window)) do
-    if loop.index == index then return axes.stretch(view.operand, size, loop, is_given and ~is_given) end
+    if loop.index == index then
+      return axes.stretch(view.operand, size, loop, is_given and ~is_given)
+    end
   end
   return fail(("each index of stretched(%s) must be a loop's own"):format(view.operand.name))
 end
@@ -100,11 +102,12 @@ local function read_element(handle, ...)
   local access = form:read_at(x, subscripts, view.padding, view.is_cropped)
   local value, is_guarded = elements.value(access, x.dtype), false
   for _, subscript in ipairs(subscripts) do
-    is_guarded = is_guarded or subscript.index and not view.is_stretched
+    is_guarded = is_guarded or subscript.index ~= nil and not view.is_stretched
   end
   local is_given = not is_guarded and presence(view)
   if not is_given then return value end
-  return Value.new(P.select(is_given, value.node, P.convert(view.padding, value.node.type)), x.dtype)
+  local padding = P.convert(assert(view.padding), value.node.type)
+  return Value.new(P.select(is_given, value.node, padding), x.dtype)
 end
 
 --- What a template holds of a tensor.

@@ -56,8 +56,8 @@ end
 local function whole_softmax(whole)
   local first, second, third = table.unpack(whole.outputs or {})
   local source = first and first.form or whole
-  if third or whole.results[2] or whole.updated or source.rows or not source.result then return nil end
-  if not softmax.first(source, { source.result }) then return nil end
+  if third or whole.results[2] or whole.updated or source.rows then return nil end
+  if not source.result or not softmax.first(source, { source.result }) then return nil end
   local form = copy.extract(source, source.loops, source.result)
   local found = roles.find(form, sole_softmax(form))
   if not (found and roles.is_plain(form, found)) then return nil end
@@ -101,7 +101,7 @@ function attention.recognise(op, kernels)
   for i, kernel in ipairs(kernels) do
     diagnostic.guard(function()
       roles.check_sizes(forms[i], all[i])
-      attention.adopt(kernel, forms[i], all[i])
+      return attention.adopt(kernel, forms[i], all[i])
     end, kernel.context, op.place)
   end
   op.kind = "attention"
@@ -114,10 +114,14 @@ function attention.cpu(unit, kernel, symbol)
   local leaves, notes = emit_cpu(unit, own, assert(kernel.hooks), symbol)
   local form = setmetatable({ checks = kernel.form.checks }, { __index = own.form })
   form.covers, form.extremes = kernel.form.covers, kernel.form.extremes
-  local text = ("WICK_KERNEL const struct wick_indexed_leaves @ = {.special = &%s};\n"):format(leaves)
-  local emitted = unit.target.bytes
-      and { symbol = unit:define(symbol, text, kernel.title), table = "wick_indexed_leaves" }
-    or indexed.outline(unit, setmetatable({ form = form }, { __index = kernel }), symbol, "&" .. leaves)
+  local text = "WICK_KERNEL const struct wick_indexed_leaves @ = {.special = &%s};\n"
+  local emitted = { table = "wick_indexed_leaves" }
+  if unit.target.bytes then
+    emitted.symbol = unit:define(symbol, text:format(leaves), kernel.title)
+  else
+    local outlined = setmetatable({ form = form }, { __index = kernel })
+    emitted = indexed.outline(unit, outlined, symbol, "&" .. leaves)
+  end
   emitted.lanewise = notes
   return emitted
 end

@@ -451,7 +451,8 @@ local function count_keyword_dtypes(op)
   local is_own, count = { true }, 0
   for _, argument in ipairs(op.arguments) do
     local is_new = not is_own[argument.variable] and #op.variables[argument.variable] > 1
-    count, is_own[argument.variable] = count + (is_new and op.keywords[argument.name] and 1 or 0), true
+    count = count + (is_new and op.keywords[argument.name] and 1 or 0)
+    is_own[argument.variable] = true
   end
   return count
 end

@@ -130,7 +130,13 @@ local words = {
 for _, t in ipairs(types.dtypes) do
   words[t.name] = t
 end
-for part in ("indexed.axes indexed.shapes indexed.elements indexed.calls attention.softmax"):gmatch("%S+") do
+for _, part in ipairs {
+  "indexed.axes",
+  "indexed.shapes",
+  "indexed.elements",
+  "indexed.calls",
+  "attention.softmax",
+} do
   for name, word in pairs(require(part).words) do
     words[name] = word
   end

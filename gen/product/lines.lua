@@ -15,8 +15,8 @@ local SUMS = 8 -- vectors of them, which hide the latency of two multipliers
 ---@field bytes integer
 ---@field open fun(r: Routine, address: Index): LineBlock
 
---- Gives the vector that starts at an element of a block. If that is some levels times one scale, it
---- gives those too, as one row needs fewer multiplications if it takes them apart.
+--- Gives the vector that starts at an element of a block. If that is some levels times one scale,
+--- it gives those too, as one row needs fewer multiplications if it takes them apart.
 ---@alias LineBlock fun(first: integer): Node, Node?, Node?
 
 local lines = {}
@@ -34,7 +34,7 @@ end
 ---@return Routine
 local function begin(unit)
   local r = lanes.kernel(unit, "const wick_line_product *restrict product")
-  r.out:line("const char *const *const lines = product->lines, *const *const ahead = product->ahead;")
+  r.out:line("const char *const *lines = product->lines, *const *ahead = product->ahead;")
   r.out:line("const ptrdiff_t count = product->count, columns = product->columns;")
   r.out:line("const ptrdiff_t row_pitch = product->row_pitch, out_pitch = product->out_pitch;")
   r.out:line("(void)row_pitch, (void)out_pitch;")
@@ -66,11 +66,13 @@ local function prefetch(r, line, bytes)
   end
 end
 
----@param start string
----@param pitch string
 ---@param row integer from 1
 ---@return string
-local function row_at(start, pitch, row) return ("%s + %d * %s"):format(start, row - 1, pitch) end
+local function row_at(row) return ("product->rows + %d * row_pitch"):format(row - 1) end
+
+---@param row integer from 1
+---@return string
+local function out_at(row) return ("product->out + %d * out_pitch"):format(row - 1) end
 
 --- Adds to each row's sums its products with a block of each line.
 ---@param r Routine
@@ -81,7 +83,7 @@ local function add_products(r, source, sums, blocks)
   local unscaled = {}
   for first = 0, source.block - 1, r.lanes do
     for row, own in ipairs(sums) do
-      local x = r:load(f32, sum(row_at("product->rows", "row_pitch", row), 1, "k", 4, first, 4))
+      local x = r:load(f32, sum(row_at(row), 1, "k", 4, first, 4))
       for i, total in ipairs(own) do
         local factor, levels, scale = blocks[i](first)
         if scale and #sums == 1 then
@@ -115,7 +117,8 @@ local function dot(unit, source, rows)
   r:within(("for (ptrdiff_t n = 0; n < count; n += %d)"):format(count), function()
     local sums = new_sums(r, rows, count)
     for i = 1, count do
-      r.out:line("const char *line_%d = lines[n + %d], *ahead_%d = ahead[n + %d];", i, i - 1, i, i - 1)
+      r.out:line("const char *line_%d = lines[n + %d];", i, i - 1)
+      r.out:line("const char *ahead_%d = ahead[n + %d];", i, i - 1)
     end
     local loop = "for (ptrdiff_t k = 0, at = 0; k < columns; k += %d, at += %d)"
     r:within(loop:format(source.block, source.bytes), function()
@@ -130,7 +133,7 @@ local function dot(unit, source, rows)
       for i, total in ipairs(own) do
         own[i] = P.bitcast(r:get(total), u32)
       end
-      local to = sum(row_at("product->out", "out_pitch", row), 1, "n", 4)
+      local to = sum(out_at(row), 1, "n", 4)
       r:store(to, lanes.fold(r.target, own --[[@as Node[] ]], add_bits), 4 * count)
     end
   end)
@@ -153,7 +156,7 @@ local function weigh_columns(r, source, rows, first, width)
       local block, column = (first + (i - 1) * r.lanes) // source.block, first + (i - 1) * r.lanes
       blocks[block] = blocks[block] or source.open(r, sum("line", 1, block, source.bytes))
       for row, own in ipairs(sums) do
-        local weight = lanes.broadcast(r, f32, sum(row_at("product->rows", "row_pitch", row), 1, "n", 4))
+        local weight = lanes.broadcast(r, f32, sum(row_at(row), 1, "n", 4))
         local factor, levels, scale = blocks[block](column % source.block)
         if scale and rows == 1 then
           weight, factor = weight * scale, levels
@@ -164,7 +167,7 @@ local function weigh_columns(r, source, rows, first, width)
   end)
   for row, own in ipairs(sums) do
     for i, total in ipairs(own) do
-      local to = sum(row_at("product->out", "out_pitch", row), 1, "k", 4, first + (i - 1) * r.lanes, 4)
+      local to = sum(out_at(row), 1, "k", 4, first + (i - 1) * r.lanes, 4)
       r:store(to, r:load(f32, to) + r:get(total))
     end
   end

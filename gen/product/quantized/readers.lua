@@ -126,7 +126,8 @@ local function open_block(r, format, block)
   end
   return function(first)
     local element = values.element(format, P.convert(level(first), i32), source, first // group)
-    return element, table.unpack(element.op == "mul" and element.args or {})
+    if element.op ~= "mul" then return element end
+    return element, element.args[1], element.args[2]
   end
 end
 
