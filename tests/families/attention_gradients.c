@@ -142,6 +142,12 @@ TEST(one_tile) {
     }
 }
 
+TEST(a_side_is_longer_than_any_tile) {
+    const wick_dtype dtype = random_dtype("attention_backward", 1u << WICK_F32);
+    try_call(dtype, 2, 1030, 2);
+    try_call(dtype, 1030, 2, 2);
+}
+
 TEST(every_dtype_in_several_tiles) {
     need_effort(25);
     FOR_CASES(12) {
