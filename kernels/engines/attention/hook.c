@@ -138,7 +138,8 @@ static bool is_repeated(const wick_attention_task *task, ptrdiff_t row) {
         if (table.head == 0 && table.query == 0)
             continue;
         const char *element = element_of(task, table, row, 0);
-        if (own->kind != WICK_BY_QUERY || memcmp(element, element - own->size, (size_t)own->size))
+        if (own->kind != WICK_BY_QUERY ||
+            memcmp(element, element - own->size, (size_t)own->size) != 0)
             return false;
     }
     return true;
