@@ -92,7 +92,8 @@ function softmax.spell_out(form, fold, is_definition)
     least,
     function(carry) return P.constant(form.graph, t, math.huge), P.min(-score, carry) end
   )
-  local peak = P.max(P.max(-least.total, own.sink), t.lowest)
+  local highest = P.max(-least.total, own.sink)
+  local peak, is_blind = P.max(highest, t.lowest), P.eq(highest, -math.huge)
   local function weigh(x)
     local exp = P.libm("exp", x - peak)
     exp = P.call("exp", exp, exp)
@@ -100,9 +101,9 @@ function softmax.spell_out(form, fold, is_definition)
     return exp
   end
   local total = form:sum(fold.window, weigh(score)) + weigh(own.sink)
-  if not own.value then return peak + P.libm("log", total) end
+  if not own.value then return P.select(is_blind, -math.huge, peak + P.libm("log", total)) end
   local sum = form:sum(fold.window, P.select(P.eq(score, -math.huge), 0, weigh(score) * own.value))
-  return P.select(P.eq(total, 0), 0, sum / total)
+  return P.select(is_blind, 0, sum / total)
 end
 
 ---@param options any
