@@ -34,7 +34,7 @@ wick_set_up_bench_target(wick_bench)
 target_include_directories(wick_bench INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(wick_bench PUBLIC wick_tools_common wick::wick
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
-set(examples distances.lua layers.lua narrow_weights.lua sampling.lua)
+set(examples attention.lua distances.lua layers.lua narrow_weights.lua sampling.lua)
 list(TRANSFORM examples PREPEND ${PROJECT_SOURCE_DIR}/examples/ops/)
 wick_add_ops(wick_bench maps/fused.lua ${examples} NAME timed)
 

@@ -29,16 +29,18 @@ bool bench_agree(long double a, long double b, double tolerance, long double sca
     return fabsl(a - b) <= tolerance * (scale + fabsl(b));
 }
 
+static wick_exact element_for(wick_dtype dtype, double number) {
+    return is_float(dtype) ? rounded(dtype, (wick_exact){.f = number})
+                           : (wick_exact){.u = (uint64_t)(int64_t)floor(number)};
+}
+
 /* A float that rounds out of the range is drawn again, unless the range holds next to none. */
 static wick_exact draw(wick_dtype dtype, bench_range range, uint64_t *state) {
     wick_exact value;
     for (int tries = 0; tries < 8; tries++) {
         const double unit = (double)(next_random(state) >> 11) * 0x1p-53;
-        const double number = range.low + (range.high - range.low) * unit;
-        if (!is_float(dtype))
-            return (wick_exact){.u = (uint64_t)(int64_t)floor(number)};
-        value = rounded(dtype, (wick_exact){.f = number});
-        if (value.f >= range.low && value.f < range.high)
+        value = element_for(dtype, range.low + (range.high - range.low) * unit);
+        if (!is_float(dtype) || (value.f >= range.low && value.f < range.high))
             break;
     }
     return value;
@@ -51,6 +53,18 @@ void bench_fill(void *data, wick_dtype dtype, size_t count, bench_range range, u
     for (size_t i = 0; i < count && i < RANDOM_PERIOD; i++)
         store_element(dtype, (char *)data + i * size, draw(dtype, range, &seed));
     bench_repeat(data, RANDOM_PERIOD * size, count * size);
+}
+
+void bench_fill_evenly(void *data, wick_dtype dtype, size_t count, bench_range range,
+                       bool is_shuffled) {
+    const size_t size = wick_dtype_size(dtype);
+    uint64_t state = count;
+    for (size_t i = 0; i < count; i++) {
+        const double number = range.low + (range.high - range.low) * (double)i / (double)count;
+        char *place = (char *)data + (is_shuffled ? next_random(&state) % (i + 1) : i) * size;
+        memmove((char *)data + i * size, place, size);
+        store_element(dtype, place, element_for(dtype, number));
+    }
 }
 
 void bench_repeat(void *data, size_t period, size_t bytes) {

@@ -23,6 +23,10 @@ bool bench_agree(long double a, long double b, double tolerance, long double sca
 /* Uniform in `range`; bools are true half the time. The same seed gives the same elements. */
 void bench_fill(void *data, wick_dtype dtype, size_t count, bench_range range, uint64_t seed);
 
+/* Evenly spaced over `range`, in rising order or shuffled. */
+void bench_fill_evenly(void *data, wick_dtype dtype, size_t count, bench_range range,
+                       bool is_shuffled);
+
 /* Fills `bytes` with copies of their first `period`. */
 void bench_repeat(void *data, size_t period, size_t bytes);
 

@@ -56,13 +56,16 @@ void bench_fill_indices(const bench_call *call, int index, int64_t limit) {
 static bool fill(bench_call *call, int index) {
     const bench_buffer *buffer = &call->buffers[index];
     const wick_dtype dtype = buffer->view.dtype;
-    const bench_range range = range_of(&call->phrase.traits[index], dtype);
+    const phrase_traits *traits = &call->phrase.traits[index];
+    const bench_range range = range_of(traits, dtype);
     const uint64_t seed = seed_of(index);
     if (buffer->extent.bytes == 0)
         return true;
-    if (!buffer->view.format)
-        bench_fill(buffer->memory, dtype, buffer->extent.bytes / wick_dtype_size(dtype), range,
-                   seed);
+    const size_t count = buffer->view.format ? 0 : buffer->extent.bytes / wick_dtype_size(dtype);
+    if (count > 0 && traits->is_even)
+        bench_fill_evenly(buffer->memory, dtype, count, range, traits->is_shuffled);
+    else if (count > 0)
+        bench_fill(buffer->memory, dtype, count, range, seed);
     else if (!fill_quantized(call, buffer, range, seed))
         return false;
     if (buffer->pitch > 0)

@@ -74,6 +74,10 @@ static bool read_trait(const char *field, wick_tensor *x, phrase_traits *traits)
         return traits->is_packed = true;
     if (strcmp(field, "cold") == 0)
         return traits->is_cold = true;
+    if (strcmp(field, "rising") == 0)
+        return traits->is_even = true;
+    if (strcmp(field, "shuffled") == 0)
+        return traits->is_even = traits->is_shuffled = true;
     if (has_axes && (strcmp(field, "last") == 0 || strcmp(field, "t") == 0)) {
         traits->is_channels_last = *field == 'l';
         make_innermost(x, traits->is_channels_last ? 1 : x->rank - 2);
@@ -119,7 +123,7 @@ static bool read_operand(phrase *call, const char *word, wick_tensor *x, phrase_
         if (!read_trait(field, x, traits))
             return refuse(call,
                           "in '%s', '%s' is not one stride for each axis, nor last, t, packed, "
-                          "cold or LOW..HIGH",
+                          "cold, rising, shuffled or LOW..HIGH",
                           word, field);
     }
     return true;

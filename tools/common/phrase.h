@@ -20,6 +20,7 @@ enum {
 typedef struct phrase_traits {
     double low, high; /* equal if it gives no range */
     bool is_channels_last, is_packed, is_cold;
+    bool is_even, is_shuffled; /* its values are evenly spaced; and then not in rising order */
 } phrase_traits;
 
 /* It points into itself, so it must not be copied. The tensors have no data. */
