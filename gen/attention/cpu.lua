@@ -116,8 +116,8 @@ local function input_entry(unit, own, input)
       block.out:line("*(%s *)to = %s;", t.c, scalar.compute(block, nest, input.node))
       block.out:line("}")
     end)
-  local number = input.access and input.access.number or -1
-  return ("{WICK_BY_%s, %d, %d, %s}"):format(input.kind, t.bytes, number, fill or "NULL")
+  local number, lead = input.access and input.access.number or -1, (input.follows or 0) - 1
+  return ("{WICK_BY_%s, %d, %d, %d, %s}"):format(input.kind, t.bytes, number, lead, fill or "NULL")
 end
 
 --- A `wick_attention_access`.

@@ -15,6 +15,7 @@ local i64, MOST_INPUTS = types.named.i64, constants.WICK_HOOK_INPUTS
 ---@field kind "QUERY"|"KEY"|"DISTANCE"|"PAIR"|"ELEMENT" as in a `wick_hook_input`
 ---@field node Node what scalar code works out
 ---@field access AttentionAccess? of an element
+---@field follows integer? of a pair: the input that is all that it knows of its query
 
 --- A map's first operand is the products, or for a test what it has found so far.
 ---@class HookMap
@@ -38,6 +39,18 @@ local function drift(own, node)
   return down and across and down + across
 end
 
+--- A node's arguments, or its subscripts if it is an access.
+---@param own Attention
+---@param node Node
+---@return Node[]
+local function parts_of(own, node)
+  local access, parts = own.form.access_of[node], { table.unpack(node.args) }
+  for _, subscript in ipairs(access and access.subscripts or {}) do
+    parts[#parts + 1] = subscript.index
+  end
+  return parts
+end
+
 --- A function that tells whether a node is the same wherever the key is as far from the query.
 ---@param own Attention
 ---@return fun(node: Node): boolean
@@ -46,12 +59,9 @@ local function distance_test(own)
   local function holds(node)
     if node.rate & both == 0 or node.type == i64 and drift(own, node) == 0 then return true end
     if known[node] ~= nil then return known[node] end
-    local access, args = own.form.access_of[node], { table.unpack(node.args) }
+    local args = parts_of(own, node)
     if comparisons[node.op] and drift(own, args[1]) then
       if drift(own, args[1]) == drift(own, args[2]) then return true end
-    end
-    for _, subscript in ipairs(access and access.subscripts or {}) do
-      args[#args + 1] = subscript.index
     end
     known[node] = #args > 0
     for _, arg in ipairs(args) do
@@ -60,6 +70,24 @@ local function distance_test(own)
     return known[node]
   end
   return holds
+end
+
+--- All that a pair knows of its query, if that is one value that queries may share, as `i // 64`.
+---@param own Attention
+---@param pair Node
+---@return Node?
+local function shared_by_queries(own, pair)
+  local found, seen = {}, {}
+  local function visit(node)
+    if seen[node] or not own.query or node.rate & own.query.rate == 0 then return end
+    seen[node] = true
+    if node.rate & own.key.rate == 0 then return table.insert(found, node) end
+    for _, part in ipairs(parts_of(own, node)) do
+      visit(part)
+    end
+  end
+  visit(pair)
+  return #found == 1 and not bounds.slope(found[1], own.query.index) and found[1] or nil
 end
 
 --- A function that gives the kind of input that a node is, unless the map must work it out.
@@ -95,8 +123,11 @@ return function(own)
     local map, copies = { reads = 0 }, { [own.sum] = P.operand(shared, t, 1) }
     local function read(node, kind)
       local kept = node.type.is_mask and P.convert(node, types.integer(t.bits)) or node
+      local lead = kind == "PAIR" and shared_by_queries(own, node) or nil
+      if lead then read(lead, "QUERY") end
       if not numbers[node] then
-        table.insert(hooks.inputs, { kind = kind, node = kept, access = own.access_of[node] })
+        local input = { kind = kind, node = kept, access = own.access_of[node] }
+        hooks.inputs[#hooks.inputs + 1], input.follows = input, numbers[lead]
         numbers[node] = #hooks.inputs
       end
       local leaf = P.operand(shared, kept.type, 1 + numbers[node])

@@ -28,6 +28,7 @@ typedef struct wick_hook_input {
         WICK_BY_ELEMENT /* of an access, which is read by its strides and has no `fill` */
     } kind;
     int size, access;
+    int follows; /* of a pair: the input by query that is all it knows of the query; or -1 */
     bool (*fill)(wick_walk *walk, int64_t key, int64_t end, char *to, ptrdiff_t step);
 } wick_hook_input;
 

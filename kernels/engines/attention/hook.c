@@ -26,9 +26,10 @@ static void place_table(wick_attention_task *task, int input, wick_table table, 
 
 static bool fill_row(wick_attention_task *task, int input, ptrdiff_t row, wick_keys keys) {
     const wick_table table = task->tables[input];
+    if (keys.first >= keys.end)
+        return true;
     wick_walk_to_row(task, row);
-    return keys.first >= keys.end ||
-           task->form->inputs[input].fill(&task->walk, keys.first, keys.end,
+    return task->form->inputs[input].fill(&task->walk, keys.first, keys.end,
                                           element_of(task, table, row, keys.first), table.key);
 }
 
@@ -89,6 +90,24 @@ bool wick_fill_tables(wick_attention_task *task) {
     return true;
 }
 
+/* Copies to a row of a pair's table what it has in common with the query before. Gives those keys. */
+static wick_keys repeat_pairs(const wick_attention_task *task, int input, const wick_span *span,
+                              ptrdiff_t row, wick_keys keys) {
+    const wick_hook_input *own = &task->form->inputs[input];
+    const wick_keys none = {keys.first, keys.first};
+    if (own->follows < 0 || row < task->problem->group)
+        return none;
+    const wick_table lead = task->tables[own->follows], table = task->tables[input];
+    const char *value = element_of(task, lead, span->first + row, 0);
+    const wick_keys known = wick_overlap(keys, span->sights[row - task->problem->group]);
+    if (known.first >= known.end ||
+        memcmp(value, value - lead.query, (size_t)task->form->inputs[own->follows].size) != 0)
+        return none;
+    char *to = element_of(task, table, span->first + row, known.first);
+    memcpy(to, to - table.query, (size_t)((known.end - known.first) * own->size));
+    return known;
+}
+
 bool wick_fill_pairs(wick_attention_task *task, const wick_span *span, wick_keys keys) {
     for (uint32_t rest = wick_hook_reads(wick_attention_of(task->plan)); rest; rest &= rest - 1) {
         const int input = __builtin_ctz(rest);
@@ -99,9 +118,13 @@ bool wick_fill_pairs(wick_attention_task *task, const wick_span *span, wick_keys
         place_table(task, input, (wick_table){0, pitch, task->problem->group * pitch, size},
                     span->first, keys.first);
         memset(task->buffers + task->tiling->tables[input], 0, (size_t)(span->rows * pitch));
-        for (ptrdiff_t row = 0; row < span->rows; row++)
-            if (!fill_row(task, input, span->first + row, wick_overlap(keys, span->sights[row])))
+        for (ptrdiff_t row = 0; row < span->rows; row++) {
+            const wick_keys seen = wick_overlap(keys, span->sights[row]);
+            const wick_keys known = repeat_pairs(task, input, span, row, seen);
+            if (!fill_row(task, input, span->first + row, (wick_keys){seen.first, known.first}) ||
+                !fill_row(task, input, span->first + row, (wick_keys){known.end, seen.end}))
                 return false;
+        }
     }
     return true;
 }
