@@ -129,8 +129,15 @@ end
 ---@param element any
 ---@return any ...
 function calls.words.tensor(shape, element)
-  shapes.form("tensor")
-  local handles = calls.results(current.op, shapes.slots("tensor", shape) and shape, element)
+  local loops = shapes.form("tensor").loops
+  if loops[1] and loops ~= current.callers_loops then
+    fail("tensor is not for use inside an element's function", "make it before the op's return")
+  end
+  shapes.slots("the shape of a tensor", shape)
+  if type(element) ~= "function" then
+    fail("tensor takes a shape, and a function of its indices")
+  end
+  local handles = calls.results(current.op, shape, element)
   for i, x in ipairs(handles) do
     handles[i] = elements.handle(x)
   end
@@ -261,9 +268,11 @@ local function call_indexed(op, args)
     passed[i] = pass(op, argument, args[i], choice[argument.variable])
   end
   local _ <close> = trace.enter(op)
+  local loops = current.callers_loops
   current.dtype, current.callee = choice[1], op.name or callee
+  current.callers_loops = current.form.loops
   local tensors = calls.results(op, op.definition(table.unpack(passed)))
-  current.dtype, current.callee = dtype, callee
+  current.dtype, current.callee, current.callers_loops = dtype, callee, loops
   return tensors
 end
 
