@@ -56,6 +56,27 @@ local function add_conjuncts(mask, list)
   list[#list + 1] = not both and mask or nil
 end
 
+--- Moves outside a score's sums each `where` that chooses -inf, so that a mask which is added hides
+--- its keys, as one that is chosen does.
+---@param score Node
+---@return Node
+function bounds.lift(score)
+  local op, a, b, c = score.op, table.unpack(score.args)
+  if op == "select" then return P.select(a, bounds.lift(b), bounds.lift(c)) end
+  for side = 1, op == "add" and 2 or op == "sub" and 1 or 0 do
+    local term, other = bounds.lift(score.args[side]), score.args[3 - side]
+    local mask, yes, no = table.unpack(term.args)
+    local function joined(x)
+      if hides(x) then return x end
+      return bounds.lift(x.op == "constant" and x.attr == 0 and op == "add" and other or P[op](x, other))
+    end
+    if term.op == "select" and (hides(yes) or hides(no)) then
+      return P.select(mask, joined(yes), joined(no))
+    end
+  end
+  return score
+end
+
 --- Takes the `where`s that choose -inf off a score: the conditions for it to be seen, and the rest.
 ---@param score Node
 ---@return Node[], Node

@@ -3,6 +3,7 @@
 local Form = require "indexed.form"
 local P = require "ir.primitives"
 local Value = require "language.value"
+local bounds = require "attention.bounds"
 local diagnostic = require "language.diagnostic"
 local shapes = require "indexed.shapes"
 local types = require "ir.types"
@@ -102,7 +103,8 @@ function softmax.spell_out(form, fold, is_definition)
   end
   local total = form:sum(fold.window, weigh(score)) + weigh(own.sink)
   if not own.value then return P.select(is_blind, -math.huge, peak + P.libm("log", total)) end
-  local sum = form:sum(fold.window, P.select(P.eq(score, -math.huge), 0, weigh(score) * own.value))
+  local marked = P.select(P.eq(score, -math.huge), -1, weigh(score)) -- one factor, for the tiles
+  local sum = form:sum(fold.window, P.select(P.eq(marked, -1), 0, marked * own.value))
   return P.select(is_blind, 0, sum / total)
 end
 
@@ -121,6 +123,31 @@ local function read_options(options)
   return options or {}
 end
 
+--- Reads what the function of the key's index returns. A number takes the other's dtype.
+---@param ... any
+---@return Traced score, Traced value
+local function read_terms(...)
+  local score, value = ...
+  if select("#", ...) ~= 2 then
+    fail(
+      ("the function of %s returns a score and a value"):format(WHO),
+      select("#", ...) > 2 and "put parentheses around a last call that gives several results" or nil
+    )
+  end
+  local function read(x, other)
+    local follows = not Value.has_dtype(x) and Value.has_dtype(other) and other.dtype.is_float
+    return follows and Value.coerce(WHO, x, other.dtype) or Value.result(WHO, x)
+  end
+  score, value = read(score, value), read(value, score)
+  if not (score.node.type.is_float and value.node.type == score.node.type) then
+    fail(
+      ("%s has a score of %s and a value of %s"):format(WHO, score.dtype, value.dtype),
+      "both must be floats, and either both f64 or neither"
+    )
+  end
+  return score, value
+end
+
 ---@param extents any
 ---@param element any
 ---@param options any
@@ -134,21 +161,13 @@ function words.softmax_over(extents, element, options)
   end
   local key = form:window_of(slots, open)[1]
   Value.current.open_windows = open | key.rate
-  local score, value = element(Value.new(key.index, i64))
-  Value.current.open_windows = open
-  if value == nil then fail(("the function of %s returns a score and a value"):format(WHO)) end
-  score, value, options = Value.result(WHO, score), Value.result(WHO, value), read_options(options)
+  local score, value = read_terms(element(Value.new(key.index, i64)))
+  Value.current.open_windows, options = open, read_options(options)
   local t = score.node.type
-  if not (t.is_float and value.node.type == t) then
-    fail(
-      ("%s has a score of %s and a value of %s"):format(WHO, score.dtype, value.dtype),
-      "both must be floats, and either both f64 or neither"
-    )
-  end
   local sink = options.sink or -math.huge ---@type any
   sink = Value.is(sink) and sink.node.type == t and sink or Value.coerce("sink", sink, t)
   local length = options.length and shapes.integer("length", options.length) or key.extent
-  local own = { key = key, score = score.node, sink = sink.node, length = length }
+  local own = { key = key, score = bounds.lift(score.node), sink = sink.node, length = length }
   local lse = softmax.add(form, own, diagnostic.place_of(element))
   own.value = value.node
   local mean = softmax.add(form, own, diagnostic.place_of(element))

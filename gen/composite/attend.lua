@@ -28,10 +28,9 @@ local function with_plain_roles(cut, form, found)
     sum = sum * scale
   end
   replacements[found.product.total] = sum ~= found.product.total and sum or nil
-  if found.value and not roles.access(form, found, "value") then
-    replacements[found.value] = plain("value")
-  end
-  return extract(form, form.loops, form.result, { replacements = replacements })
+  local own = setmetatable({ value = found.value and plain("value") }, { __index = found })
+  local result = softmax.add(form, own, form.fold_of[form.result].place)
+  return extract(form, form.loops, result, { replacements = replacements })
 end
 
 --- The same without any fold but its product.
