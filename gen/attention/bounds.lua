@@ -61,20 +61,25 @@ end
 ---@param score Node
 ---@return Node
 function bounds.lift(score)
-  local op, a, b, c = score.op, table.unpack(score.args)
-  if op == "select" then return P.select(a, bounds.lift(b), bounds.lift(c)) end
-  for side = 1, op == "add" and 2 or op == "sub" and 1 or 0 do
-    local term, other = bounds.lift(score.args[side]), score.args[3 - side]
-    local mask, yes, no = table.unpack(term.args)
-    local function joined(x)
-      if hides(x) then return x end
-      return bounds.lift(x.op == "constant" and x.attr == 0 and op == "add" and other or P[op](x, other))
-    end
-    if term.op == "select" and (hides(yes) or hides(no)) then
-      return P.select(mask, joined(yes), joined(no))
-    end
+  local lift
+  local function join(op, term, other)
+    if hides(term) then return term end
+    local adds_nothing = op == "add" and term.op == "constant" and term.attr == 0
+    return lift(adds_nothing and other or P[op](term, other))
   end
-  return score
+  lift = Graph.rewriter(function(node)
+    local op, args = node.op, node.args
+    if op == "select" then return P.select(args[1], lift(args[2]), lift(args[3])) end
+    for side = 1, op == "add" and 2 or op == "sub" and 1 or 0 do
+      local term, other = lift(args[side]), args[3 - side]
+      local mask, yes, no = table.unpack(term.args)
+      if term.op == "select" and (hides(yes) or hides(no)) then
+        return P.select(mask, join(op, yes, other), join(op, no, other))
+      end
+    end
+    return node
+  end)
+  return lift(score)
 end
 
 --- Takes the `where`s that choose -inf off a score: the conditions for it to be seen, and the rest.

@@ -129,10 +129,8 @@ end
 local function read_terms(...)
   local score, value = ...
   if select("#", ...) ~= 2 then
-    fail(
-      ("the function of %s returns a score and a value"):format(WHO),
-      select("#", ...) > 2 and "put parentheses around a last call that gives several results" or nil
-    )
+    local hint = select("#", ...) > 2 and "put parentheses around a call that gives several" or nil
+    fail(("the function of %s returns a score and a value"):format(WHO), hint)
   end
   local function read(x, other)
     local follows = not Value.has_dtype(x) and Value.has_dtype(other) and other.dtype.is_float

@@ -113,8 +113,8 @@ return function(cut, form)
     if is_new then add_part(cut, own, found, temporary) end
     return { [fold.total] = cut.read(form, temporary, loops) }
   end
-  local reason = "its softmax is not on tiles, as its score has no sum of a query times a key, or "
-    .. "its values vary with the query"
+  local reason = "its softmax is not on tiles, as its score has no sum of a query times a key in "
+    .. "the same dtype, or no two queries share keys and values"
   if softmax.of(fold).length ~= fold.window[1].extent then
     diagnostic.fail("a softmax that is not on tiles cannot have a length", reason, fold.place)
   end
