@@ -38,7 +38,7 @@ function(add_composite_test name files)
   endif()
 endfunction()
 
-set(composite_calls attention_gradients experts gradients layers random scans)
+set(composite_calls attention_gradients experts gradients layers random scans softmax)
 add_composite_test(composite "${composite_calls};messages")
 add_composite_test(composite_slow "attention_gradients;random;scans" WICK_THOROUGH=1)
 add_python_test(pairwise "${here}/test_pairwise.py")
