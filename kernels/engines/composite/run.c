@@ -11,7 +11,7 @@ typedef struct job {
         *steps[2]; /* of the parts that take chunks: for a whole one, and for the last */
     int step_count;
     _Atomic int64_t failed; /* the first column of a chunk that failed, or a task of tiles; or -1 */
-    const wick_tiles *tiles;
+    wick_tiles tiles;
 } job;
 
 static void *locate(const job *j, wick_place place, size_t thread, int64_t first) {
@@ -56,12 +56,12 @@ static wick_status take_part(const job *j, wick_tensors *tensors, int number, si
 
 /* A task's tiles are taken in order, as they add to the same elements. */
 static wick_status take_task(const job *j, wick_tensors *tensors, size_t thread, int64_t task) {
-    const int *parts = j->tiles->tiling->parts;
-    for (int64_t number = 0; number < (int64_t)j->tiles->run; number++) {
+    const int *parts = j->tiles.tiling->parts;
+    for (int64_t number = 0; number < (int64_t)j->tiles.run; number++) {
         int64_t firsts[WICK_MAX_LEVELS];
         bool is_seen;
-        wick_find_tile(j->tiles, task, number, firsts);
-        WICK_TRY(wick_enter_tile(tensors, j->tiles, firsts, &is_seen));
+        wick_find_tile(&j->tiles, task, number, firsts);
+        WICK_TRY(wick_enter_tile(tensors, &j->tiles, firsts, &is_seen));
         for (int i = parts[0]; is_seen && i < parts[1]; i++)
             WICK_TRY(take_part(j, tensors, i, thread, 0));
     }
@@ -77,8 +77,9 @@ static void take_tasks(const void *argument, size_t thread, size_t task, size_t 
             j->failed = (int64_t)task;
 }
 
-static wick_status take_tiles(job *j, wick_tensors *tensors, const wick_tiles *tiles) {
-    j->tiles = tiles;
+static wick_status take_tiles(job *j, wick_tensors *tensors, const wick_tiling *tiling) {
+    const wick_tiles *tiles = &j->tiles;
+    j->tiles = wick_cut_tiles(tensors, tiling);
     if (tiles->is_shared)
         wick_share_work(j->plan->context, wick_composite_of(j->plan)->sharers, (size_t)tiles->tasks,
                         take_tasks, j);
@@ -94,12 +95,10 @@ static wick_status take_parts(job *j, wick_tensors *tensors, bool are_chunked, i
     const wick_composition *composition = wick_composite_of(j->plan)->composition;
     for (int i = 0; i < composition->part_count;) {
         const wick_tiling *tiling = are_chunked ? NULL : wick_tiling_at(composition, i);
-        if (tiling) {
-            const wick_tiles tiles = wick_cut_tiles(tensors, tiling);
-            WICK_TRY(take_tiles(j, tensors, &tiles));
-        } else if (composition->parts[i].is_chunked == are_chunked) {
+        if (tiling)
+            WICK_TRY(take_tiles(j, tensors, tiling));
+        else if (composition->parts[i].is_chunked == are_chunked)
             WICK_TRY(take_part(j, tensors, i, 0, first));
-        }
         i = tiling ? tiling->parts[1] : i + 1;
     }
     return WICK_OK;

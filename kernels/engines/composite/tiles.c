@@ -114,7 +114,7 @@ wick_tiles wick_cut_tiles(const wick_tensors *tensors, const wick_tiling *tiling
 
 void wick_find_tile(const wick_tiles *tiles, int64_t task, int64_t number, int64_t *firsts) {
     for (int i = tiles->levels; i-- > 0;) {
-        const int64_t pieces = wick_pieces(tiles->sizes[i], tiles->lengths[i]);
+        const int64_t pieces = wick_greater(wick_pieces(tiles->sizes[i], tiles->lengths[i]), 1);
         int64_t *rest = tiles->apart >> i & 1 ? &task : &number;
         firsts[i] = *rest % pieces * tiles->lengths[i];
         *rest /= pieces;
