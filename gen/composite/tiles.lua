@@ -42,7 +42,7 @@ function tiles.cut(cut, tiling, tensors)
   tiling.parts = {}
   if tiling.earliest.form then tensors.keep(cut, tiling.earliest) end
   for _, slice in ipairs(tiling.slices) do
-    local x = slice.whole
+    local x = assert(slice.whole)
     slice.held = x.form and tensors.keep(cut, x) or x
     slice.stand_in = cut.optional[x.name] and zero_of(cut) or nil
   end
@@ -82,7 +82,7 @@ function tiles.slice_entry(x, number_of)
   end
   return ("&(const wick_slice){%d, %d, {%s}, {%s}}"):format(
     number_of(x.held),
-    number_of(x.stand_in or x.held),
+    number_of(x.stand_in or x.held --[[@as Shaped]]),
     table.concat(loops, ", "),
     table.concat(inner, ", ")
   )

@@ -45,7 +45,8 @@ function sites.stored(site, loops, node)
   for i, loop in ipairs(loops) do
     slots[i] = { extent = Form.length(loop), group = loop.group }
   end
-  c.access, c.value = { operand = { slots = slots }, subscripts = Form.at(loops) }, node
+  c.access = { operand = { slots = slots }, subscripts = Form.at(loops) } --[[@as table]]
+  c.value = node
   local x = assert(transpose.gather(c, node.type))
   x.partial = site.tiling and c
   return x

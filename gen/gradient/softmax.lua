@@ -139,7 +139,7 @@ end
 ---@param own Softmax
 ---@return Node
 local function bounded(site, own)
-  local keys, first, last, score = own.key.extent, bounds.of(own)
+  local keys, first, last, score = assert(own.key.extent), bounds.of(own)
   local function place(node)
     local loops = loops_of(within(site, site.loops, nil, { own.key }), node)
     return summed(within(site, loops), loops, P.convert(P.max(P.min(node, keys), 0), i32))
@@ -168,7 +168,7 @@ function gradient.flow(follow, waiting)
     local part = form:read_at(x, Form.at(rows)).node
     shift = shift and shift - part or -part
   end
-  shift, lse = summed(by_row, rows, shift), summed(by_row, rows, lse)
+  shift, lse = summed(by_row, rows, assert(shift)), summed(by_row, rows, lse)
   follow(within(site, rows, -weigh(own.sink, lse) * shift), own.sink)
 
   local by_score, by_value = within(site, rows, nil, keys), within(site, rows, nil, keys)

@@ -180,7 +180,7 @@ function Tiling:narrow(access, spans, is_written)
   local shape = { name = x.name, slots = { table.unpack(x.slots) }, spans = {}, dtype = x.dtype }
   for i, subscript in ipairs(access.padding and access.subscripts or {}) do
     local index = Form.unstretched(subscript.index, x.slots[i].extent)
-    is_guarded = is_guarded or index and (index == subscript.index or not spans[index])
+    is_guarded = is_guarded or index ~= nil and (index == subscript.index or not spans[index])
   end
   if is_guarded then return shape end
   for i, subscript in ipairs(access.subscripts) do
@@ -216,7 +216,7 @@ local function place(from, own, index, given, spans)
   if not inner then return end
   local whole, args = at * inner.size + inner.first, { from.index, inner.size }
   given[from.index] = whole
-  spans[whole] = { loop = own, inner = inner, index = index, extent = Form.length(from) }
+  spans[whole] = { loop = own, inner = inner, index = index, extent = assert(Form.length(from)) }
   given[at.graph:node("floor_div", at.type, args)] = at
   given[at.graph:node("floor_mod", at.type, args)] = inner.first
 end

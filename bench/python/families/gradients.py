@@ -35,14 +35,14 @@ embedding.2Kx384
     index_select_backward f32:2048x384 f32:8192x384 i64:2048:0..8192 axis=0 --bytes=15728640
 attention.causal.12x1Kx64
     attention_backward f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 f32:1x12x1024x64 causal=1
-    --terms=1194
+    --terms=3584
 attention.causal.gqa.16x512x128
     attention_backward f32:1x16x512x128 f32:1x16x512x128 f32:1x4x512x128 f32:1x4x512x128 causal=1
-    --terms=1194
+    --terms=1792
 attention.causal.48x64x64
-    attention_backward f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 causal=1 --terms=74
+    attention_backward f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 f32:8x6x64x64 causal=1 --terms=224
 attention.full.24x197x64
-    attention_backward f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 --terms=460
+    attention_backward f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 f32:2x12x197x64 --terms=1379
 """
 
 

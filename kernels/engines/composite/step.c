@@ -86,6 +86,7 @@ static wick_status begin_call(const wick_tensors *tensors, const wick_part *part
     request->extra_count = 0;
     for (int i = 0; i < part->op->param_count; i++)
         request->values[i] = state->values[i];
+    c->views[0] = (wick_tensor){0};
     for (int i = 0; i < wick_operand_count(part->op); i++)
         if (part->tensors[i] >= 0)
             take_operand(tensors, part, i, columns, c);
