@@ -21,7 +21,7 @@ struct wick_attention_grid {
     wick_divisor in_band, down;
     wick_divisor across, runs, units[WICK_MAX_RANK]; /* which make a place */
     wick_divisor group;                              /* which parts a row's number */
-    uint64_t blocks, places;
+    uint64_t blocks;
 };
 
 struct wick_attention_call {

@@ -99,7 +99,8 @@ static int list_tiles(const wick_plan *plan, wick_attention_block *list) {
             wick_attention_shared_bytes(plan, block) > gpu->shared_bytes)
             continue;
         const bool suits = block.rows < 2 * problem_of(plan)->rows || block.rows == WARP_ROWS;
-        best = best < 0 && suits && (is_half || block.keys <= 32) ? count : best;
+        const int most_keys = is_half && block.values <= 128 ? 64 : 32; /* that registers hold */
+        best = best < 0 && suits && block.keys <= most_keys ? count : best;
         count++;
     }
     const wick_attention_block chosen = list[best];
@@ -184,8 +185,7 @@ static void lay_out_grid(const wick_plan *plan, wick_attention *state) {
                                                .across = wick_divisor_of((uint64_t)across),
                                                .runs = wick_divisor_of((uint64_t)problem->runs),
                                                .group = wick_divisor_of((uint64_t)problem->group),
-                                               .blocks = (uint64_t)(bands * band * down),
-                                               .places = (uint64_t)places};
+                                               .blocks = (uint64_t)(bands * band * down)};
     for (int64_t axis = 0; axis < problem->unit_rank; axis++)
         state->grid.units[axis] = wick_divisor_of((uint64_t)problem->unit_shape[axis]);
 }

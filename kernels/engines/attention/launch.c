@@ -2,7 +2,7 @@
  * launches. */
 #include <string.h>
 
-#include "indexed/schedule.h"
+#include "indexed/cuda.h"
 #include "inverse.h"
 #include "schedule.h"
 
@@ -16,12 +16,12 @@ _Static_assert(sizeof(struct wick_attention_call) + sizeof(wick_attention_proble
 
 /* Another format may take the address of one that was unloaded, so its hash is here too. */
 typedef struct constants {
-    wick_attention_block block;
-    int has_small_indices;
     struct {
         const wick_cuda_code *code;
         uint64_t hash;
     } formats[2];
+    wick_attention_block block;
+    wick_indexed_constants indices;
 } constants;
 
 /* The union of the offsets at which an access's lines may start. */
@@ -91,20 +91,33 @@ static void describe_call(const wick_plan *plan, const wick_run *run,
     }
 }
 
-static constants constants_of(const wick_plan *plan, int64_t wide) {
+static void know_indices(const wick_plan *plan, wick_indexed_constants *known) {
     const wick_attention *state = wick_attention_of(plan);
-    constants made = {.block = state->block,
-                      .has_small_indices = state->is_special &&
-                                           state->problem.keys <= MOST_SMALL_KEYS &&
-                                           state->form->has_small_indices(state->values)};
+    known->has_small_indices =
+        state->problem.keys <= MOST_SMALL_KEYS && state->form->has_small_indices(state->values);
+    wick_know_values(state->form->divisors, state->values, known->values);
+    for (int i = WICK_ATTENTION_HOOKS_OWN; i < state->form->access_count; i++) {
+        const int operand = (int)state->operands[i];
+        const uint64_t size = wick_dtype_bytes[wick_accessed(plan, i)->dtype];
+        for (int slot = 0; size > 0 && slot < WICK_MAX_SLOTS; slot++)
+            if (state->form->accesses[i].loops[slot] < 0 && state->strides[operand][slot] == size)
+                known->dense[operand] |= (uint8_t)(1 << slot);
+    }
+}
+
+static void know(const wick_plan *plan, int64_t wide, constants *known) {
+    const wick_attention *state = wick_attention_of(plan);
+    memset(known, 0, sizeof *known);
+    known->block = state->block;
+    if (state->is_special)
+        know_indices(plan, &known->indices);
     for (int i = 0; i < 2; i++) {
         const wick_format *format = wick_accessed(plan, WICK_ATTENTION_K + i)->format;
-        if (format || made.block.lanes)
-            made.block.wide |= (int)wide & 1 << (WICK_ATTENTION_K + i);
-        made.formats[i].code = format ? format->cuda : NULL;
-        made.formats[i].hash = format ? format->cuda->hash : 0;
+        if (format || state->block.lanes)
+            known->block.wide |= (int)wide & 1 << (WICK_ATTENTION_K + i);
+        known->formats[i].code = format ? format->cuda : NULL;
+        known->formats[i].hash = format ? format->cuda->hash : 0;
     }
-    return made;
 }
 
 /* A format's reader needs what the skeleton declares, so it is a macro that the skeleton expands.
@@ -131,8 +144,7 @@ static void write_constants(const void *data, wick_text *text) {
                 "    /* resident */ %d, /* lanes */ %d, /* wide */ %d}\n",
                 b->rows, b->keys, b->dim, b->values, b->terms, b->is_deep, b->variant,
                 b->has_plain_scale, b->pieces, b->in_groups, b->resident, b->lanes, b->wide);
-    wick_append(text, "#define WICK_KNOWN 0, 0, /* has_small_indices */ %d\n",
-                known->has_small_indices);
+    wick_write_known(&known->indices, text);
     write_format("WICK_KEY_FORMAT", known->formats[0].code, text);
     write_format("WICK_VALUE_FORMAT", known->formats[1].code, text);
 }
@@ -142,7 +154,8 @@ wick_status wick_attention_run_cuda(const wick_plan *plan, const wick_run *run) 
     const wick_attention_problem *problem = &state->problem;
     struct wick_attention_call call;
     describe_call(plan, run, &call);
-    const constants known = constants_of(plan, call.wide);
+    constants known;
+    know(plan, call.wide, &known);
     wick_launch launch = {.variant = "attend",
                           .blocks = state->grid.blocks,
                           .threads = (unsigned)wick_attention_threads(state->block),

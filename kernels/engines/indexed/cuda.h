@@ -13,6 +13,12 @@ void wick_hold_along(wick_indexed_problem *call, wick_axes *axes, int axis);
 /* Sets the axes, whose ranges the call's outline has already. */
 void wick_set_indexed_axes(wick_indexed_problem *call, const wick_axes *axes);
 
+/* Of a size, all that a kernel is told is whether it fits in 32 bits. Small settings it knows. */
+void wick_know_values(const int8_t *settings, const int64_t *values, uint8_t *known);
+
+/* Writes a `wick_indexed_constants`. */
+void wick_write_known(const void *data, wick_text *text);
+
 /* Whether a launch that visits so many points, or taps, has a kernel of its own. */
 bool wick_is_specialised(const wick_plan *plan, double visits);
 

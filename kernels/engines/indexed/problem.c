@@ -69,13 +69,10 @@ static bool is_narrow(const wick_plan *plan, const wick_indexed_problem *call) {
     return fits;
 }
 
-/* Of a size, all that a kernel is told is whether it fits in 32 bits. */
-static void know_values(const wick_index_nest *nest, const int64_t *values, uint8_t *known) {
+void wick_know_values(const int8_t *settings, const int64_t *values, uint8_t *known) {
     for (int i = 0; i < WICK_MAX_VALUES; i++)
         known[i] = values[i] == (int32_t)values[i] ? WICK_NARROW_VALUE : WICK_ANY_VALUE;
-    if ((uint64_t)values[nest->taps] < WICK_LONG_WINDOW)
-        known[nest->taps] = WICK_SHORT_VALUE;
-    for (const int8_t *place = nest->settings; *place >= 0; place++)
+    for (const int8_t *place = settings; *place >= 0; place++)
         if ((uint64_t)values[*place] <= SMALL_SETTING)
             known[*place] = (uint8_t)(WICK_EXACT_VALUE + values[*place]);
 }
@@ -99,10 +96,13 @@ static void know(const wick_plan *plan, const wick_indexed_problem *call,
                 known->dense[access->operand] |= (uint8_t)(1 << slot);
     }
     known->has_small_indices = nest->has_small_indices(call->values);
-    know_values(nest, call->values, known->values);
+    wick_know_values(nest->settings, call->values, known->values);
+    uint8_t *taps = &known->values[nest->taps];
+    if (*taps < WICK_EXACT_VALUE && (uint64_t)call->values[nest->taps] < WICK_LONG_WINDOW)
+        *taps = WICK_SHORT_VALUE;
 }
 
-static void write_constants(const void *data, wick_text *text) {
+void wick_write_known(const void *data, wick_text *text) {
     wick_append(text, "#define WICK_KNOWN");
     for (size_t i = 0; i < sizeof(wick_indexed_constants); i++)
         wick_append(text, " %d,", ((const uint8_t *)data)[i]);
@@ -119,7 +119,7 @@ wick_status wick_launch_indexed(const wick_plan *plan, const wick_run *run,
     wick_constants constants = {0};
     if (launch.is_specialised) {
         know(plan, call, &known);
-        constants = (wick_constants){&known, sizeof known, write_constants};
+        constants = (wick_constants){&known, sizeof known, wick_write_known};
     }
     return wick_cuda_launch(plan, run,
                             &(wick_launch){.variant = launch.variant,

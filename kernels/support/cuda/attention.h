@@ -2,27 +2,16 @@
 #include "cuda/attention/decoding.h"
 #include "cuda/attention/tiles.h"
 
-/* In each band the last rows come first, as under a causal mask they have the most to do. */
 template <class Op>
 WICK_INLINE void wick_attend(const wick_attention_call &call,
                              const wick_attention_problem &problem) {
     typedef wick_attention_task<Op> Task;
-    const wick_attention_grid &grid = call.grid;
 #pragma unroll 1
-    for (uint64_t number = blockIdx.x; number < grid.blocks; number += gridDim.x) {
+    for (uint64_t number = blockIdx.x; number < call.grid.blocks; number += gridDim.x) {
         Task task = {call, problem};
-        uint64_t rest = number;
-        const uint64_t in_band = wick_divide(rest, grid.in_band);
-        const uint64_t down = grid.down.extent - 1 - wick_divide(rest, grid.down);
-        rest = rest * grid.in_band.extent + in_band;
-        if (rest >= grid.places) /* the last band may be short */
+        task.place(number);
+        if (task.unit >= problem.units)
             continue;
-        const uint64_t across = wick_divide(rest, grid.across);
-        task.first_row = Task::lanes ? 0 : down * Task::rows;
-        task.first_value = Task::lanes ? 0 : across * Task::values;
-        task.run = wick_divide(rest, grid.runs);
-        task.unit = rest;
-        task.find_corner();
         if constexpr (Task::lanes > 0)
             wick_attend_by_keys(task);
         else
@@ -67,7 +56,7 @@ WICK_INLINE void wick_merge(const wick_attention_call &call,
             value += __shfl_xor_sync(~0u, value, apart);
             total += __shfl_xor_sync(~0u, total, apart);
         }
-        Task task = {call, problem, row / problem.rows};
+        Task task = {call, problem, 0, row / problem.rows};
         task.find_corner();
         if (i < count && threadIdx.x % sharers == 0)
             wick_row_writer<Task>(task, row % problem.rows, {peak, total, 1}, true, column == 0)

@@ -112,10 +112,13 @@ struct wick_dealt_patch : wick_lane_columns<Task, columns, WICK_DEALT_CODES> {
         });
     }
 
+    /* A code becomes the low byte of the float 2^23, as a conversion is slow. */
     __device__ __forceinline__ float get(int key, int n) const {
         const int piece = n / WICK_DEALT_CODES;
         const uint32_t word = units[key / 4][piece].codes[key % 4 * 2 + n / 4 % 2];
-        return wick_value_of<Format>((int8_t)(word >> n % 4 * 8), floats[key][piece]);
+        const uint32_t bits = __byte_perm(word ^ 0x80808080, 0x4b000000, 0x7650 + n % 4);
+        const float level = __uint_as_float(bits) - (0x800080 - Format::least);
+        return wick_scale_level<Format>(level, floats[key][piece]);
     }
 
     __device__ __forceinline__ void clear(int key) {
@@ -149,7 +152,7 @@ template <class Task> struct wick_attention_decoder {
         real values[Task::values], peak, total;
     };
 
-    const Task &task;
+    Task &task;
     wick_cache<Task> &cache;
     const wick_hooked_row<Task> hook;
     const wick_attention_problem &problem = task.problem;
@@ -224,11 +227,11 @@ template <class Task> struct wick_attention_decoder {
     WICK_INLINE void move_odd_values(Values &patch, real (&sums)[rows * keys]) {
 #pragma unroll
         for (int key = 0; key < keys; key++) {
-            real probe = 0;
+            bool is_finite = true;
 #pragma unroll
             for (int n = 0; n < Values::count; n++)
-                probe = wick_multiply_add((real)patch.get(key, n), (real)0, probe);
-            if (probe == 0)
+                is_finite &= wick_is_finite(patch.get(key, n));
+            if (is_finite)
                 continue;
             patch.clear(key);
             each<1>([&](int row, int) { sums[row * keys + key] = NAN; });
@@ -309,7 +312,7 @@ template <class Task> struct wick_attention_decoder {
     __device__ __forceinline__ void sweep(bool is_careful) {
         peak = Op::lowest, total = 0;
         each<Values::count>([&](int row, int n) { values[row][n] = 0; });
-        wick_key first = cache.run.first + (int)(threadIdx.x / 32) * warp_step;
+        wick_key first = cache.run.first + (int)__shfl_sync(~0u, threadIdx.x / 32, 0) * warp_step;
         if (first >= cache.run.end)
             return;
         int64_t key = look_up(cache.keys, first), value = look_up(cache.values, first);
@@ -392,6 +395,7 @@ template <class Task> struct wick_attention_decoder {
             sweep(is_careful);
             leave_parts();
             __syncthreads();
+            task.refresh();
             uint32_t spoilt = 0;
 #pragma unroll 1
             for (int row = threadIdx.x / 32; row < (int)problem.rows; row += WICK_DECODING_WARPS)
@@ -402,7 +406,7 @@ template <class Task> struct wick_attention_decoder {
     }
 };
 
-template <class Task> WICK_INLINE void wick_attend_by_keys(const Task &task) {
+template <class Task> WICK_INLINE void wick_attend_by_keys(Task &task) {
     typedef wick_attention_decoder<Task> Decoder;
     const wick_keys own = task.sight_of(Decoder::own_row());
     wick_cache<Task> cache(task, task.template own_run<Decoder::step>(own.of_warp()));

@@ -56,7 +56,7 @@ struct wick_keys {
 #pragma unroll
         for (int apart = 1; apart < 32; apart *= 2)
             all = all.joined(all.of_lane(threadIdx.x % 32 ^ apart));
-        return all;
+        return all.of_lane(0); /* which tells the compiler that the lanes agree */
     }
 };
 
@@ -88,6 +88,7 @@ template <class Operation> struct wick_attention_task {
 
     const wick_attention_call &call;
     const wick_attention_problem &problem;
+    uint64_t number;
     int64_t unit, first_row, first_value, run;
     wick_position<Op::accesses, Op::loops> corner; /* of the unit */
 
@@ -105,6 +106,28 @@ template <class Operation> struct wick_attention_task {
                 if (problem.unit_loops[axis] == i)
                     corner.at[i] = i == Op::head_loop ? place * problem.group : place;
         }
+    }
+
+    /* In each band the last rows come first, as under a causal mask they have the most to do. The
+     * last band may be short, and its other tasks are past the last unit. */
+    __device__ __forceinline__ void place(uint64_t own) {
+        const wick_attention_grid &grid = call.grid;
+        number = own;
+        const uint64_t in_band = wick_divide(own, grid.in_band);
+        const uint64_t down = grid.down.extent - 1 - wick_divide(own, grid.down);
+        own = own * grid.in_band.extent + in_band;
+        const uint64_t across = wick_divide(own, grid.across);
+        first_row = lanes ? 0 : down * rows;
+        first_value = lanes ? 0 : across * values;
+        run = wick_divide(own, grid.runs);
+        unit = own;
+        find_corner();
+    }
+
+    /* Works it all out afresh, so that no register need hold it during the loop before. */
+    __device__ __forceinline__ void refresh() {
+        asm volatile("" : "+l"(number));
+        place(number);
     }
 
     /* A row past the last is that again. */

@@ -20,7 +20,7 @@ template <class Task> struct wick_attention_sweep {
         wick_suits_tensor_cores<Task> && wick_is_same<typename Task::Query, wick_f16>;
     static constexpr int lift = is_f16 ? 15 : 0;
 
-    const Task &task;
+    Task &task;
     wick_cache<Task> &cache;
     const wick_hooked_row<Task> hooks[2];
     const wick_attention_problem &problem = task.problem;
@@ -30,10 +30,6 @@ template <class Task> struct wick_attention_sweep {
 
     WICK_INLINE char *stages() {
         return wick_shared_memory + Tiles::Queries::bytes;
-    }
-
-    __device__ __forceinline__ int64_t row(int i) const {
-        return task.first_row + wick_own_row(i);
     }
 
     /* Staging */
@@ -206,6 +202,7 @@ template <class Task> struct wick_attention_sweep {
                 multiplier.gather(values, scores, stage + key_bytes);
         }
         await_own_copies();
+        task.refresh();
         return settle();
     }
 
@@ -222,17 +219,18 @@ template <class Task> struct wick_attention_sweep {
             total[i] += __shfl_xor_sync(~0u, total[i], 1);
             total[i] += __shfl_xor_sync(~0u, total[i], 2);
             peak[i] *= total[i] == 0 ? 1 : scale;
-            spoilt |=
-                (row(i) < problem.rows && !(wick_is_finite(total[i]) && wick_is_finite(peak[i])))
-                << i;
+            spoilt |= !(wick_is_finite(total[i]) && wick_is_finite(peak[i])) << i;
         }
         return spoilt;
     }
 
     __device__ __forceinline__ void write(int i) const {
+        const int64_t row = task.first_row + wick_own_row(i);
+        if (row >= problem.rows)
+            return;
         constexpr real unlift = (real)1 / (1 << lift);
         const wick_row_total<Task> own = {peak[i], total[i] * unlift, unlift};
-        const wick_row_writer<Task> to(task, row(i), own.with_sink(task, row(i)), problem.runs == 1,
+        const wick_row_writer<Task> to(task, row, own.with_sink(task, row), problem.runs == 1,
                                        threadIdx.x % 4 == 0);
         if (!Task::is_general && to.is_last && task.call.wide >> WICK_ATTENTION_OUT & 1) {
             typedef wick_pack<typename Op::result, 2> pair;
@@ -252,18 +250,14 @@ template <class Task> struct wick_attention_sweep {
     }
 
     /* If a row is spoilt, it may be by a value that is hidden from it, so a careful sweep follows.
-     * Gives a bit for each of the thread's rows that is spoilt even then, and is not written. */
+     * Gives a bit for each of the thread's rows that is spoilt even then. */
     __device__ __forceinline__ int run(wick_keys of_warp) {
-        int spoilt;
 #pragma unroll 1
-        for (bool is_careful = false;; is_careful = true)
-            if (!__syncthreads_or(spoilt = sweep(of_warp, is_careful)) || is_careful)
-                break;
-#pragma unroll
-        for (int i = 0; i < 2; i++)
-            if (row(i) < problem.rows && !(spoilt >> i & 1))
-                write(i);
-        return spoilt;
+        for (bool is_careful = false;; is_careful = true) {
+            const int spoilt = sweep(of_warp, is_careful);
+            if (!__syncthreads_or(spoilt) || is_careful)
+                return spoilt;
+        }
     }
 };
 
@@ -273,13 +267,14 @@ template <class Task> WICK_INLINE wick_keys wick_keys_of_block(wick_keys of_warp
     if (threadIdx.x % 32 == 0)
         all[threadIdx.x / 32] = of_warp;
     __syncthreads();
+    wick_keys keys = all[0];
 #pragma unroll
-    for (int warp = 0; warp < Task::threads / 32; warp++)
-        of_warp = of_warp.joined(all[warp]);
-    return of_warp;
+    for (int warp = 1; warp < Task::threads / 32; warp++)
+        keys = keys.joined(all[warp]);
+    return keys;
 }
 
-template <class Task> WICK_INLINE void wick_attend_in_tiles(const Task &task) {
+template <class Task> WICK_INLINE void wick_attend_in_tiles(Task &task) {
     const int64_t first_row = task.first_row + threadIdx.x / 32 * 16;
     const wick_keys own = task.sight_of(first_row + threadIdx.x % 16), of_warp = own.of_warp();
     wick_cache<Task> cache(task,
@@ -290,6 +285,10 @@ template <class Task> WICK_INLINE void wick_attend_in_tiles(const Task &task) {
     };
     wick_attention_sweep<Task> sweep = {task, cache, {hook(0), hook(1)}};
     const int spoilt = sweep.run(of_warp);
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        if (!(spoilt >> i & 1))
+            sweep.write(i);
 
     /* Of a row's four lanes, the first speaks for its upper row and the second for its lower. */
     const wick_keys sight = threadIdx.x % 2 ? sweep.hooks[1].sight : sweep.hooks[0].sight;
@@ -297,8 +296,9 @@ template <class Task> WICK_INLINE void wick_attend_in_tiles(const Task &task) {
     for (uint32_t lanes = __ballot_sync(~0u, spoilt >> threadIdx.x % 4 & 1); lanes;
          lanes &= lanes - 1) {
         const int lane = __popc(~lanes & (lanes - 1));
-        const int64_t row = first_row + lane % 4 * 8 + lane / 4;
-        wick_attention_mender<Task>{task, cache, row, sight.of_lane(lane)}.run();
+        const int64_t row = task.first_row + threadIdx.x / 32 * 16 + lane % 4 * 8 + lane / 4;
+        if (row < task.problem.rows)
+            wick_attention_mender<Task>{task, cache, row, sight.of_lane(lane)}.run();
     }
     cache.report();
 }

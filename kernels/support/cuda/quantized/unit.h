@@ -82,9 +82,13 @@ WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c
                        0x3210 | (nibbles >> 1 & 0x4444));
 }
 
-template <class Format> WICK_INLINE float wick_value_of(int8_t code, wick_group_floats group) {
-    const float value = __fmul_rn((float)(code + Format::least), group.scale);
+template <class Format> WICK_INLINE float wick_scale_level(float level, wick_group_floats group) {
+    const float value = __fmul_rn(level, group.scale);
     return Format::has_bias ? __fsub_rn(value, group.bias) : value;
+}
+
+template <class Format> WICK_INLINE float wick_value_of(int8_t code, wick_group_floats group) {
+    return wick_scale_level<Format>((float)(code + Format::least), group);
 }
 
 /* It picks by permuting bytes, as an index would put the unit in local memory. */
