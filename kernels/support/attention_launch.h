@@ -51,7 +51,7 @@ typedef struct wick_attention_block {
     int in_groups;               /* of four warps, which multiply by wgmma */
     int resident;                /* blocks that a multiprocessor's registers must hold */
     int lanes;                   /* that share a key, in decoding; or 0 */
-    int wide; /* the call's, for keys and values that are not copied to tiles as they are */
+    int wide; /* the call's, for the inputs that are not copied to tiles as they are */
 } wick_attention_block;
 
 WICK_SHARED_RULE int wick_attention_threads(wick_attention_block block) {

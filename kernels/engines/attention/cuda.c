@@ -61,7 +61,7 @@ static bool suits_tensor_cores(const wick_plan *plan) {
 
 int wick_attention_shared_bytes(const wick_plan *plan, wick_attention_block block) {
     if (block.lanes)
-        return WICK_DECODING_WARPS * block.rows * (block.values + 2) * real_size(plan);
+        return WICK_DECODING_WARPS * block.rows * (block.values / 32 * 33 + 2) * real_size(plan);
     return block.rows * block.dim * size_of(plan, WICK_ATTENTION_Q) +
            2 * block.keys *
                (block.dim * size_of(plan, WICK_ATTENTION_K) +

@@ -109,11 +109,13 @@ static void know(const wick_plan *plan, int64_t wide, constants *known) {
     const wick_attention *state = wick_attention_of(plan);
     memset(known, 0, sizeof *known);
     known->block = state->block;
+    if (state->block.lanes)
+        known->block.wide = (int)wide & ~(1 << WICK_ATTENTION_OUT);
     if (state->is_special)
         know_indices(plan, &known->indices);
     for (int i = 0; i < 2; i++) {
         const wick_format *format = wick_accessed(plan, WICK_ATTENTION_K + i)->format;
-        if (format || state->block.lanes)
+        if (format)
             known->block.wide |= (int)wide & 1 << (WICK_ATTENTION_K + i);
         known->formats[i].code = format ? format->cuda : NULL;
         known->formats[i].hash = format ? format->cuda->hash : 0;

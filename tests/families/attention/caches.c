@@ -240,7 +240,7 @@ TEST(a_query_with_nothing_to_see_gives_zeros) {
     CHECK_VALUES(t.lse, 2.5, 2.5);
 }
 
-TEST(a_page_or_a_length_out_of_range_is_named) {
+static void check_refusals_of_data(void) {
     for (int64_t queries = 1; queries <= 20; queries += 19) {
         trial t = make_trial((geometry){2, 2, 1, queries, 48, 16, 16}, WICK_F32, WICK_F32, true);
         t.lengths = TENSOR(WICK_I64, SHAPE(2), 48, 33);
@@ -262,6 +262,40 @@ TEST(a_page_or_a_length_out_of_range_is_named) {
             check_refusal(WICK_ERROR_DATA, words, &plain);
             check_refusal(WICK_ERROR_DATA, words, &paged);
         }
+    }
+}
+
+TEST(a_page_or_a_length_out_of_range_is_named) {
+    check_refusals_of_data();
+}
+
+TEST(a_compiled_schedule_names_them_too) {
+    use_schedule(0);
+    check_refusals_of_data();
+}
+
+/* Calls as small as the other tests' run on CUDA's general kernel, and never on that of decoding.
+ */
+TEST(a_compiled_schedule_takes_any_cache) {
+    use_schedule(0);
+    FOR_CASES(40) {
+        const int64_t size = PICK(3, 16, 100);
+        trial t = draw_trial((geometry){between(1, 2), 1, PICK(1, 2, 3, 4, 8), PICK(1, 1, 2, 20),
+                                        size * between(1, 600 / size), PICK(32, 96, 128),
+                                        PICK(20, 64, 128, 256)});
+        const bool is_quantized = t.q.dtype != WICK_F64 && t.v.shape[3] > 20 && between(0, 1);
+        add_options(&t);
+        add_lengths(&t);
+        if (is_quantized) {
+            keep_eight_bits(t.k = copy_of(t.k));
+            keep_eight_bits(t.v = copy_of(t.v));
+        }
+        spoil_the_rest(&t);
+        call asked = between(0, 2) ? on_pages(&t, size, between(0, 3)) : call_of(&t);
+        for (int i = 1; is_quantized && i <= 2; i++)
+            asked.inputs[i] = in_q8_0(asked.inputs[i]);
+        run_call(&asked);
+        check_trial(&t);
     }
 }
 

@@ -6,7 +6,8 @@
 
 /* A thread's columns of some keys, or of their values, in pieces of adjacent ones. A piece that
  * would be past the last column is the last again, so that no load has a condition. */
-template <class Task, int columns, int width> struct wick_lane_columns {
+template <class Task, int columns, int piece_width> struct wick_lane_columns {
+    static constexpr int width = piece_width;
     static constexpr int pieces = wick_greater<columns / (Task::lanes * width), 1>;
     static constexpr int count = pieces * width;
 
@@ -147,9 +148,9 @@ template <class Task> struct wick_attention_decoder {
     static constexpr int owned = wick_greater<keys / row_lanes, 1>;
     static constexpr int owners_apart = wick_greater<row_lanes / keys, 1>;
 
-    /* What a warp leaves for each row. */
+    /* What a warp leaves for each row. The gaps spread its stores over the banks. */
     struct part {
-        real values[Task::values], peak, total;
+        real values[Task::values / 32][33], peak, total;
     };
 
     Task &task;
@@ -183,11 +184,18 @@ template <class Task> struct wick_attention_decoder {
     }
 
     __device__ __forceinline__ void load_queries() {
+        typedef typename Op::query Query;
+        constexpr bool is_wide = Task::wide >> WICK_ATTENTION_Q & 1;
+        constexpr int run = is_wide ? wick_lesser<Keys::width, 16 / sizeof(Query)> : 1;
         const int64_t step = problem.strides[WICK_ATTENTION_Q].column;
-        each<Keys::count>([&](int row, int n) {
-            const char *at = task.row_of(WICK_ATTENTION_Q, row) + Keys::column(n) * step;
-            queries[row][n] =
-                Keys::column(n) < problem.dim ? *(const typename Op::query *)at : (real)0;
+        each<Keys::count / run>([&](int row, int n) {
+            const int column = Keys::column(n * run);
+            wick_pack<Query, run> pack = {};
+            if (column < problem.dim)
+                pack = *(const decltype(pack) *)(task.row_of(WICK_ATTENTION_Q, row) + column * step);
+#pragma unroll
+            for (int i = 0; i < run; i++)
+                queries[row][n * run + i] = pack.lane[i];
         });
     }
 
@@ -352,7 +360,7 @@ template <class Task> struct wick_attention_decoder {
             for (int apart = lanes; apart < 32; apart *= 2)
                 value += __shfl_xor_sync(~0u, value, apart);
             if (lane < lanes && Values::column(n) < Task::values)
-                part_of(warp, row).values[Values::column(n)] = value;
+                part_of(warp, row).values[Values::column(n) / 32][Values::column(n) % 32] = value;
         });
     }
 
@@ -371,7 +379,7 @@ template <class Task> struct wick_attention_decoder {
             own.total = wick_multiply_add(weight, from.total, own.total);
 #pragma unroll
             for (int j = 0; j < Task::values / 32; j++)
-                sums[j] = wick_multiply_add(weight, from.values[32 * j + lane], sums[j]);
+                sums[j] = wick_multiply_add(weight, from.values[j][lane], sums[j]);
         }
         bool is_finite = wick_is_finite(own.total) && wick_is_finite(own.peak);
 #pragma unroll

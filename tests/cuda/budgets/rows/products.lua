@@ -1,12 +1,4 @@
-local function with(base, call, more)
-  local row = { call }
-  for _, limits in ipairs { base, more or {} } do
-    for key, value in pairs(limits) do
-      row[key] = value
-    end
-  end
-  return row
-end
+local with = require("with")
 
 -- A thread has 16-byte copies of three steps in flight, and two blocks share a multiprocessor.
 local tensor = { per_mma = 2.75, load_width = 16, in_flight = 384, blocks = 2, registers = 224 }
