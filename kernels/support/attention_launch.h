@@ -35,6 +35,7 @@ struct wick_attention_call {
     int8_t operands[WICK_ATTENTION_ACCESSES];
     int8_t starts[WICK_MAX_INDEXED][WICK_MAX_SLOTS], places[WICK_MAX_INDEXED][WICK_MAX_SLOTS];
 
+    int64_t least_length; /* 0, unless the template counts fewer keys than none */
     char *workspace;
     int64_t wide; /* a bit for each access whose lines suit the widest loads or stores */
     struct wick_attention_grid grid;

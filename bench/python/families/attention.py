@@ -58,7 +58,18 @@ causal.f16.32x2Kx128
 full.bf16.96x512x64
     attention bf16:8x12x512x64 bf16:8x12x512x64 bf16:8x12x512x64 --terms=1024
 one.f16.256x2Kx128
-    attention f16:8x32x1x128 f16:8x32x2048x128 f16:8x32x2048x128
+    attention f16:8x32x1x128 f16:8x32x2048x128 f16:8x32x2048x128 --share=0.85
+one.gqa.bf16.256x8Kx128
+    attention bf16:8x32x1x128 bf16:8x8x8192x128 bf16:8x8x8192x128 --share=0.85
+one.gqa.f16.32x32Kx128
+    attention f16:1x32x1x128 f16:1x8x32768x128 f16:1x8x32768x128 --share=0.85
+one.gqa.q8_0.256x8Kx128
+    attention f16:8x32x1x128 q8_0:8x8x8192x128 q8_0:8x8x8192x128 --share=0.85
+one.paged.f16.256x8Kx128
+    paged_attention f16:8x32x1x128 f16:4096x8x16x128 f16:4096x8x16x128 i32:8x512:0..4096
+    i32:8:8192..8193 --share=0.85
+masked.f16.32x2Kx128
+    attention f16:1x32x2048x128 f16:1x32x2048x128 f16:1x32x2048x128 f16:2048x2048 --terms=4096
 """
 
 
@@ -67,9 +78,9 @@ def with_torch(call: Call) -> Ways:
 
     from peers.torch_peer import tensor_of
 
-    q, k, v, *mask = map(tensor_of, call.inputs)
-    if q.dtype != k.dtype:
+    if call.op != "attention" or call.inputs[0].dtype != call.inputs[1].dtype:
         return None
+    q, k, v, *mask = map(tensor_of, call.inputs)
     attend = partial(
         scaled_dot_product_attention,
         attn_mask=mask[0] if mask else None,

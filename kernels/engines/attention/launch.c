@@ -76,6 +76,7 @@ static void describe_call(const wick_plan *plan, const wick_run *run,
     *call = (struct wick_attention_call){
         .fault = wick_fault_target_of(plan, run, wick_refuse_index),
         .length_fault = wick_fault_target_of(plan, run, wick_refuse_length),
+        .least_length = wick_lesser(state->values[state->form->keys], 0),
         .workspace = run->workspace,
         .grid = state->grid};
     describe_inputs(plan, call);

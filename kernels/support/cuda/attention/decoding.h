@@ -192,7 +192,8 @@ template <class Task> struct wick_attention_decoder {
             const int column = Keys::column(n * run);
             wick_pack<Query, run> pack = {};
             if (column < problem.dim)
-                pack = *(const decltype(pack) *)(task.row_of(WICK_ATTENTION_Q, row) + column * step);
+                pack =
+                    *(const decltype(pack) *)(task.row_of(WICK_ATTENTION_Q, row) + column * step);
 #pragma unroll
             for (int i = 0; i < run; i++)
                 queries[row][n * run + i] = pack.lane[i];

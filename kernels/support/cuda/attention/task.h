@@ -156,7 +156,7 @@ template <class Operation> struct wick_attention_task {
         Walk walk = walk_to(row, true);
         const auto bounds = Op::bound(walk);
         const int64_t length = bounds.at[2];
-        const bool fits = problem.keys ? (uint64_t)length <= (uint64_t)problem.keys : length <= 0;
+        const bool fits = call.least_length <= length && length <= problem.keys;
         if (walk.is_good && !fits)
             wick_record_fault(call.length_fault, length, problem.keys, 0, 0);
         const int64_t first = max(bounds.at[0], (int64_t)0), end = min(bounds.at[1], length);
