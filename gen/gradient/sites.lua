@@ -6,7 +6,7 @@ local transpose = require "gradient.transpose"
 ---@field form Form
 ---@field loops Loop[]
 ---@field seed Node? the gradient of what is being differentiated there
----@field tiling Tiling? if it has a point for each query and key of a softmax, or follows from those
+---@field tiling Tiling? if it has a softmax's queries and keys, or follows from one that has
 ---@field tiled integer? the rates of its loops that are that tiling's
 
 local sites = {}

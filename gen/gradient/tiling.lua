@@ -249,7 +249,8 @@ function Tiling:enter(c)
   end
   access.operand = c.access.operand
   access.operand = self:narrow(access, spans, true)
-  return { form = form, loops = form.loops, access = access, value = with_cheap_options(inner(c.value)) }
+  local value = with_cheap_options(inner(c.value))
+  return { form = form, loops = form.loops, access = access, value = value }
 end
 
 --- A partial tensor for one tile. It lacks the terms of other tiles, which follow the same way.
