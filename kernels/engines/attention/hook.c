@@ -90,7 +90,7 @@ bool wick_fill_tables(wick_attention_task *task) {
     return true;
 }
 
-/* Copies to a row of a pair's table what it has in common with the query before. Gives those keys. */
+/* Copies to a row of a pair's table what the query before has in common, and gives those keys. */
 static wick_keys repeat_pairs(const wick_attention_task *task, int input, const wick_span *span,
                               ptrdiff_t row, wick_keys keys) {
     const wick_hook_input *own = &task->form->inputs[input];

@@ -68,7 +68,8 @@ nearby = indexed { f32, function(q, k, v)
 end }
 
 prefixed = indexed { f32, function(q, k, v)
-  return attend(q, k, v, function(s, _, i, j) return s + only(le(j, i) | lt(j, 550), 0) end)
+  local _, keys = axes(k, "heads keys dim")
+  return attend(q, k, v, function(s, _, i, j) return s + only(le(j, i) | lt(j, keys - 10), 0) end)
 end }
 
 started = indexed { f32, types = { starts = i32 }, function(q, k, v, starts)

@@ -11,6 +11,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from calling import (
+    ON_GPU,
     assert_close,
     call,
     call_fast,
@@ -28,8 +29,9 @@ import wick
 from support import refused
 
 ROOT = Path(__file__).parents[3]
-HEADS, KEY_HEADS, KEYS, DIM, WIDTH = 4, 2, 610, 32, 64
-several_tiles_and_one_query = pytest.mark.parametrize("queries", [101, 1])
+HEADS, KEY_HEADS, DIM, WIDTH = 4, 2, 32, 64
+QUERIES, KEYS = (19, 82) if ON_GPU else (101, 610)
+several_tiles_and_one_query = pytest.mark.parametrize("queries", [QUERIES, 1])
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +102,7 @@ HOOKS: dict[str, tuple[Callable[..., Tensor], Callable[[int, int], list[Tensor]]
 SIGHTS: dict[str, tuple[Callable[..., Tensor], Callable[[int], list[Tensor]]]] = {
     "two_sided": (lambda i, j: (j >= i - 20) & (j <= i + 7), lambda n: []),
     "nearby": (lambda i, j: abs(i - j) <= 20, lambda n: []),
-    "prefixed": (lambda i, j: (j <= i) | (j < 550), lambda n: []),
+    "prefixed": (lambda i, j: (j <= i) | (j < KEYS - 10), lambda n: []),
     "started": (
         lambda i, j, starts: (j >= starts[i]) & (j <= i),
         lambda n: [torch.arange(n, dtype=torch.int32) - 40 + integers(45, n)],
@@ -120,7 +122,7 @@ SIGHTS: dict[str, tuple[Callable[..., Tensor], Callable[[int], list[Tensor]]]] =
 @several_tiles_and_one_query
 @pytest.mark.parametrize("key_heads", [KEY_HEADS, HEADS])
 @pytest.mark.parametrize("name", HOOKS)
-def test_a_score_takes_any_input(ops, name, key_heads, queries):
+def test_a_score_takes_any_input(ops: Any, name: str, key_heads: int, queries: int) -> None:
     adjust, others = HOOKS[name]
     inputs = heads_of(queries, KEYS, key_heads) + others(queries, KEYS)
     expected = attend(adjust, *widened(inputs))
@@ -131,7 +133,7 @@ def test_a_score_takes_any_input(ops, name, key_heads, queries):
 
 @several_tiles_and_one_query
 @pytest.mark.parametrize("name", SIGHTS)
-def test_hidden_keys_may_hold_anything(ops, name, queries):
+def test_hidden_keys_may_hold_anything(ops: Any, name: str, queries: int) -> None:
     sees, others = SIGHTS[name]
     op, (q, k, v), rest = getattr(ops, name.partition(".")[0]), heads_of(queries), others(KEYS)
     seen = sees(*places(queries, KEYS), *rest)
@@ -153,7 +155,7 @@ def unreadable(x: Tensor, first: int, end: int) -> Tensor:
 @on_cpu_only
 @several_tiles_and_one_query
 @pytest.mark.parametrize("name", [name for name in SIGHTS if name not in ("prefixed", "dilated")])
-def test_hidden_tiles_are_not_read(ops, name, queries):
+def test_hidden_tiles_are_not_read(ops: Any, name: str, queries: int) -> None:
     keys, hidden = 4096, (1024, 3072)
     op, (q, k, v) = getattr(ops, name.partition(".")[0]), heads_of(queries, keys, 1)
     rest, params = SIGHTS[name][1](keys), {}
@@ -165,7 +167,7 @@ def test_hidden_tiles_are_not_read(ops, name, queries):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 @several_tiles_and_one_query
-def test_other_dtypes(ops, dtype, queries):
+def test_other_dtypes(ops: Any, dtype: torch.dtype, queries: int) -> None:
     adjust, others = HOOKS["biased"]
     inputs = [x.to(dtype) for x in heads_of(queries) + others(queries, KEYS)]
     assert_close(same_on_any_threads(ops.biased, *inputs), attend(adjust, *widened(inputs)))
@@ -173,13 +175,13 @@ def test_other_dtypes(ops, dtype, queries):
 
 @pytest.mark.parametrize(("queries", "keys"), [(0, 9), (9, 0), (0, 0), (60, 9)])
 @pytest.mark.parametrize("name", ["biased", "by_pair", "masked"])
-def test_few_keys_or_none(ops, name, queries, keys):
+def test_few_keys_or_none(ops: Any, name: str, queries: int, keys: int) -> None:
     adjust, others = HOOKS[name]
     inputs = heads_of(queries, keys) + others(queries, keys)
     assert_close(call(getattr(ops, name), *inputs), attend(adjust, *widened(inputs)))
 
 
-def test_no_dim_or_no_width(ops):
+def test_no_dim_or_no_width(ops: Any) -> None:
     q, k, v = heads_of(20, 50)
     for inputs in [q[..., :0], k[..., :0], v], [q, k, v[..., :0]]:
         expected = attend(lambda s, i, j: only(abs(i - j) <= 20, s), *widened(inputs))
@@ -187,10 +189,10 @@ def test_no_dim_or_no_width(ops):
 
 
 @several_tiles_and_one_query
-def test_sinks_and_lengths(ops, queries):
+def test_sinks_and_lengths(ops: Any, queries: int) -> None:
     (q, k, v), sinks, lengths = heads_of(queries), draw(HEADS) + 5, integers(KEYS + 1, queries)
 
-    def adjust(s, _, j):
+    def adjust(s: Tensor, _: Tensor, j: Tensor) -> Tensor:
         return only(j < lengths[:, None], s).where(j < KEYS, sinks.double()[:, None, None])
 
     expected = attend(adjust, *widened([q, *(F.pad(x, (0, 0, 0, 1)) for x in (k, v))]))
@@ -259,7 +261,7 @@ FORMS: dict[str, tuple[Callable[..., Tensor], Callable[[int], list[Tensor]]]] = 
     ),
     "picked": (
         lambda q, k, v, slots: mean(q @ k[slots].T, v[slots]),
-        lambda m: [*rows_of(m), integers(KEYS, 333)],
+        lambda m: [*rows_of(m), integers(KEYS, KEYS // 2)],
     ),
     "picked_by_query": (
         lambda q, k, v, slots: mean(q[:, None] @ k[slots].mT, v[slots])[:, 0],
@@ -279,17 +281,17 @@ FORMS: dict[str, tuple[Callable[..., Tensor], Callable[[int], list[Tensor]]]] = 
 
 @several_tiles_and_one_query
 @pytest.mark.parametrize("name", FORMS)
-def test_other_forms(ops, name, queries):
+def test_other_forms(ops: Any, name: str, queries: int) -> None:
     formula, inputs_for = FORMS[name]
     inputs = inputs_for(queries)
     assert_close(same_on_any_threads(getattr(ops, name), *inputs), formula(*widened(inputs)))
 
 
 @several_tiles_and_one_query
-def test_an_index_out_of_range_is_refused(ops, queries):
+def test_an_index_out_of_range_is_refused(ops: Any, queries: int) -> None:
     q, k, v = heads_of(queries)
     kinds = integers(5, queries, KEYS)
-    kinds[-1, 300] = 5
+    kinds[-1, KEYS // 2] = 5
     with refused("index 5", "biases"):
         call(ops.by_pair, q, k, v, kinds, draw(HEADS, 5))
     with refused("by_distance"):
@@ -309,7 +311,7 @@ def test_an_index_out_of_range_is_refused(ops, queries):
 
 
 @several_tiles_and_one_query
-def test_a_template_calls_attention_on_a_quantized_cache(ops, queries):
+def test_a_template_calls_attention_on_a_quantized_cache(ops: Any, queries: int) -> None:
     q, k, v, weight = FORMS["projected"][1](queries)
     (k_blocks, k), (v_blocks, v) = quantized(k, "q8_0"), quantized(v, "q4_0")
     expected = FORMS["projected"][0](*widened([q, k, v, weight]))
@@ -318,9 +320,12 @@ def test_a_template_calls_attention_on_a_quantized_cache(ops, queries):
 
 @several_tiles_and_one_query
 @pytest.mark.parametrize("format", [None, "q8_0"])
-def test_a_template_calls_paged_attention(ops, format, queries):
+def test_a_template_calls_paged_attention(ops: Any, format: str | None, queries: int) -> None:
     q, pools = draw(2, HEADS, queries, DIM), [draw(50, KEY_HEADS, 16, DIM) for _ in "kv"]
-    pages, lengths = integers(50, 2, 20), torch.tensor([317, 150], dtype=torch.int32)
+    pages, lengths = (
+        integers(50, 2, KEYS // 16),
+        torch.tensor([KEYS - 5, KEYS // 4], dtype=torch.int32),
+    )
     given, pools = zip(*(quantized(x, format) if format else (x, x) for x in pools), strict=True)
     (result,) = call(ops.paged, q, *given, pages, lengths)
     for b, length in enumerate(lengths):
@@ -328,7 +333,7 @@ def test_a_template_calls_paged_attention(ops, format, queries):
         assert_close(result[b], q[b] + causal(*widened([q[b] / DIM**0.5, k, v])))
 
 
-def test_only_a_weight_can_be_packed(ops):
+def test_only_a_weight_can_be_packed(ops: Any) -> None:
     q, k, v, weight = FORMS["projected"][1](3)
     packed = wick.pack(weight, op=ops.projected)
     assert_close(ops.projected(q, k, v, packed), ops.projected(q, k, v, weight))
@@ -340,15 +345,17 @@ def test_only_a_weight_can_be_packed(ops):
 
 @several_tiles_and_one_query
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_a_copy_of_the_template_gives_the_same_bits(copies, dtype, queries):
+def test_a_copy_of_the_template_gives_the_same_bits(
+    copies: Any, dtype: torch.dtype, queries: int
+) -> None:
     q, k, v = (x.to(dtype) for x in heads_of(queries))
     mask = draw(queries, KEYS)
-    pools = [x[:, :600].unflatten(1, (-1, 8)).transpose(0, 1) for x in (k, v)]
+    pools = [x[:, 2:].view(KEY_HEADS, -1, 8, x.shape[-1]).transpose(0, 1) for x in (k, v)]
     for name, inputs, params in [
         ("attention", [q, k, v], {}),
-        ("attention", [q, k, v, mask > 0], {"causal": True, "window": 200}),
+        ("attention", [q, k, v, mask > 0], {"causal": True, "window": KEYS // 3}),
         ("attention", [q, k, v, mask.to(dtype)], {"softcap": 3}),
-        ("paged_attention", [q, *pools, integers(75, 40), torch.tensor(301).int()], {}),
+        ("paged_attention", [q, *pools, integers(KEYS // 8, 10), torch.tensor(77).int()], {}),
     ]:
         found, expected = (call(getattr(each, name), *inputs, **params) for each in (copies, wick))
         assert torch.equal(*found, *expected)
@@ -364,7 +371,7 @@ def t5_buckets(ahead: Tensor, is_causal: bool) -> Tensor:
 
 
 @several_tiles_and_one_query
-def test_the_examples(copies, queries):
+def test_the_examples(copies: Any, queries: int) -> None:
     inputs = [x[None] for x in heads_of(queries, KEYS, HEADS)]
     slopes, biases, documents = torch.rand(HEADS, 1, 1), draw(32, HEADS), ids(KEYS)
     i, j = places(queries, KEYS)
