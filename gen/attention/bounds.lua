@@ -115,6 +115,17 @@ local function intersection(a, b)
   }
 end
 
+--- a - b, but no further out than just beyond the keys. It may overflow where the condition that it
+--- comes from does not, as when a window is the largest i64.
+---@param key Loop
+---@param a Node
+---@param b Node
+---@return Node
+local function place_of(key, a, b)
+  local gap = a - b
+  return P.select(P.lt(a, b), -1, P.select(P.lt(gap, 0), key.extent, P.min(gap, key.extent)))
+end
+
 --- The keys for which a < b, or if it is not strict, a <= b.
 ---@param key Loop
 ---@param a Node
@@ -130,13 +141,12 @@ local function between(key, a, b, is_strict)
   if a.type ~= i64 or not (left and right) or math.abs(left - right) ~= 1 then return nil end
   local zero = P.constant(a.graph, i64, 0)
   local at_zero = Graph.rewriter(function(node) return node == key.index and zero or nil end)
-  local function after(edge) return P.min(edge, key.extent - 1) + 1 end
   if left > right then
-    local edge = at_zero(b) - at_zero(a)
-    return { last = is_strict and edge or after(edge) }
+    local edge = place_of(key, at_zero(b), at_zero(a))
+    return { last = is_strict and edge or edge + 1 }
   end
-  local edge = at_zero(a) - at_zero(b)
-  return { first = is_strict and after(edge) or edge }
+  local edge = place_of(key, at_zero(a), at_zero(b))
+  return { first = is_strict and edge + 1 or edge }
 end
 
 --- The keys for which a condition holds, or else fails, if they are sure to be an interval.

@@ -83,7 +83,7 @@ describe("a softmax's bounds", function()
     ["lt(i, 3) | le(j, i)"] = function(i, j) return i < 3 or j <= i end,
     ["lt(i, 3) & le(j, 2 * i)"] = function(i, j) return i < 3 and j <= 2 * i end,
     ["ge(j, i // 4 * 4)"] = function(i, j) return j >= i // 4 * 4 end,
-    ["le(j, 0x7fffffffffffffff)"] = function() return true end,
+    ["le(j - i, 0x7fffffffffffffff)"] = function() return true end,
   } do
     it("are all of " .. condition, function()
       local own = attention_of(("where(%s, s, -inf)"):format(condition))

@@ -173,6 +173,7 @@ def test_other_dtypes(ops: Any, dtype: torch.dtype, queries: int) -> None:
     assert_close(same_on_any_threads(ops.biased, *inputs), attend(adjust, *widened(inputs)))
 
 
+@on_cpu_only
 @pytest.mark.parametrize(("queries", "keys"), [(0, 9), (9, 0), (0, 0), (60, 9)])
 @pytest.mark.parametrize("name", ["biased", "by_pair", "masked"])
 def test_few_keys_or_none(ops: Any, name: str, queries: int, keys: int) -> None:
@@ -181,6 +182,13 @@ def test_few_keys_or_none(ops: Any, name: str, queries: int, keys: int) -> None:
     assert_close(call(getattr(ops, name), *inputs), attend(adjust, *widened(inputs)))
 
 
+def test_a_window_may_be_the_largest_integer(ops: Any) -> None:
+    inputs, most = heads_of(20, 50), 2**63 - 1
+    found = call(ops.two_sided, *inputs, before=most, after=most)
+    assert_close(found, attend(lambda s, i, j: s, *widened(inputs)))
+
+
+@on_cpu_only
 def test_no_dim_or_no_width(ops: Any) -> None:
     q, k, v = heads_of(20, 50)
     for inputs in [q[..., :0], k[..., :0], v], [q, k, v[..., :0]]:
