@@ -37,11 +37,11 @@ documents.8x2Kx64
     --terms=410 --goal=3 --over=torch
 paged.f16.8x2Kx128
     paged_attention f32:1x32x1x128 f16:128x8x16x128 f16:128x8x16x128 i32:1x128:0..128:shuffled
-    i32:1:2048..2049 --tolerance=1e-2 --share=0.9
+    i32:1:2048..2049 --share=0.9
     --like attention f32:1x32x1x128 f16:1x8x2048x128 f16:1x8x2048x128
 paged.f16.32x16Kx128
     paged_attention f32:1x32x1x128 f16:1024x32x16x128 f16:1024x32x16x128
-    i32:1x1024:0..1024:shuffled i32:1:16384..16385 --tolerance=1e-2 --share=0.9
+    i32:1x1024:0..1024:shuffled i32:1:16384..16385 --share=0.9
     --like attention f32:1x32x1x128 f16:1x32x16384x128 f16:1x32x16384x128
 q8_0.8x2Kx128
     attention f32:1x32x1x128 q8_0:1x8x2048x128 q8_0:1x8x2048x128 --tolerance=2e-2 --share=1.4
@@ -111,20 +111,14 @@ def flex(q: Any, k: Any, v: Any, bias: Rule | None, sees: Rule | None) -> dict[s
 
 
 def with_torch(call: Call) -> Ways:
-    """A mask is ready beforehand. Pages are gathered in each run."""
+    """Its mask is ready beforehand. It has no way to read a narrower cache where that lies."""
     from torch.nn.functional import scaled_dot_product_attention as attend
 
     from peers.torch_peer import tensor_of
 
-    if call.inputs[1].block_bytes:
+    if call.inputs[1].dtype != call.inputs[0].dtype:
         return None
     q, k, v, *rest = map(tensor_of, call.inputs)
-    if call.op == "paged_attention":
-
-        def gathered(pool: Any) -> Any:
-            return pool.transpose(0, 1).index_select(1, rest[0][0]).flatten(1, 2)[None]
-
-        return lambda: attend(q.to(k.dtype), gathered(k), gathered(v), enable_gqa=True)
     rules = rules_of(call, q.shape[2], *rest)
     ways: dict[str, Run] = {"torch": partial(attend, q, k, v, ready_mask(q, *rules))}
     return ways | flex(q, k, v, *rules)
