@@ -24,18 +24,20 @@ local SKELETON = "cuda/attention.h"
 ---@param variant Variant
 ---@return Node[]
 local function row_parts(own, variant)
-  local parts, seen = {}, {}
+  local parts, is_listed, seen = {}, {}, { [true] = {}, [false] = {} }
   local function visit(node, is_inside)
+    if seen[is_inside][node] then return end
+    seen[is_inside][node] = true
     local access = own.access_of[node]
-    local is_part = node.rate & own.key.rate == 0 and node.rate > Graph.rate.CALL
-    is_part = is_part and (access or #node.args > 0 and not is_inside) and not outline.needs_sum(own, node)
-    if seen[node] and not (is_part and seen[node] == "inside") then return end
-    seen[node], parts[#parts + 1] = is_inside and not is_part and "inside" or true, is_part and node or nil
+    local is_of_row = node.rate & own.key.rate == 0 and node.rate > Graph.rate.CALL
+    if is_of_row and not is_listed[node] and (access or node.args[1] and not is_inside) then
+      parts[#parts + 1], is_listed[node] = node, true
+    end
     for _, arg in ipairs(node.op == "call" and { node.args[1] } or node.args) do
-      visit(arg, is_inside or is_part)
+      visit(arg, is_of_row)
     end
     for slot in ipairs(access and access.subscripts or {}) do
-      if access.indices[slot] then visit(access.indices[slot], is_inside or is_part) end
+      if access.indices[slot] then visit(access.indices[slot], is_of_row) end
     end
   end
   visit(variant.score, false)
@@ -113,10 +115,11 @@ local function bind_inputs(self, block, number, root)
   for _, node in ipairs(self.parts[number]) do
     block.bound[lower(block.target, { node })[1]] = { "row." .. self.members[node] }
   end
-  for _, access in ipairs(outline.nest(self.own, { root }).accesses --[=[@as AttentionAccess[]]=]) do
+  for _, access in ipairs(outline.nest(self.own, { root }).accesses) do
+    ---@cast access AttentionAccess
     if outline.has_strides(self.own, access) then
       local load = "walk.template load<%s>(@, origin@ + key * stride@x%d, true, 0)"
-      load = load:format(access.type.c, access.key_slot - 1):gsub("@", access.number)
+      load = load:format(access.type.c, access.key_slot - 1):gsub("@", tostring(access.number))
       block:declare(access.node, function() return load end)
     end
   end

@@ -53,15 +53,15 @@ template <class Task> struct wick_attention_mender {
 #pragma unroll 1
             for (wick_key first = sight.first; first < sight.end; first += 32) {
                 const real own = score(first + lane);
+                peak = wick_apply<typename Op::higher, real>(own, peak);
 #pragma unroll 1
-                for (int key = 0; key < 32; key++) {
-                    const real score = __shfl_sync(~0u, own, key);
-                    if (pass == 0)
-                        peak = wick_apply<typename Op::higher, real>(score, peak);
-                    else
-                        add(first + key, score);
-                }
+                for (int key = 0; pass > 0 && key < 32 && first + key < sight.end; key++)
+                    add(first + key, __shfl_sync(~0u, own, key));
             }
+#pragma unroll 1
+            for (int apart = 1; apart < 32; apart *= 2)
+                peak =
+                    wick_apply<typename Op::higher, real>(__shfl_xor_sync(~0u, peak, apart), peak);
         }
         const wick_row_writer<Task> to(task, row,
                                        wick_row_total<Task>{peak, total, 1}.with_sink(task, row),

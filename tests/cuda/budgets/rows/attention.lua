@@ -1,6 +1,8 @@
 local with = require("with")
 
-local function on(q, cache, rest) return ("attention %s %s %s %s"):format(q, cache, cache, rest or "") end
+local function on(q, cache, rest)
+  return table.concat({ "attention", q, cache, cache, rest }, " ")
+end
 
 local function on_pages(q, pool, tables) return "paged_" .. on(q, pool, tables) end
 
