@@ -19,7 +19,9 @@ on_cpu_only = pytest.mark.skipif(ON_GPU, reason="it is too large for the emulato
 
 # Of an element's size plus the typical one. Halves are also rounded between two products.
 TOLERANCES = {torch.float64: 1e-12, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
-DL_BFLOAT = 4
+
+# For the dtypes that NumPy lacks: integers of their size, and their codes in DLPack.
+DISGUISES = {torch.bfloat16: (torch.int16, 4), torch.float8_e4m3fn: (torch.int8, 10)}
 
 torch.set_num_threads(1)
 
@@ -54,11 +56,11 @@ def send(x: Any) -> Any:
         return x
     import stand_in
 
-    is_bfloat = x.dtype == torch.bfloat16
-    sent: Any = stand_in.Tensor((x.view(torch.int16) if is_bfloat else x).numpy(), 0)
+    disguise, code = DISGUISES.get(x.dtype, (x.dtype, None))
+    sent: Any = stand_in.Tensor((x.view(disguise) if code else x).numpy(), 0)
     sent.shape, sent.dtype = sent.host.shape, sent.host.dtype
-    if is_bfloat:
-        sent.managed.code = DL_BFLOAT
+    if code:
+        sent.managed.code = code
     return sent
 
 

@@ -309,7 +309,7 @@ def test_an_index_out_of_range_is_refused(ops: Any, queries: int) -> None:
     with refused("by_query"):
         call(ops.biased, q, k, v, draw(HEADS - 1, queries), draw(KEYS), draw(HEADS, KEYS))
     with refused("mask"):
-        call(ops.masked, q, k, v, draw(queries - 1, KEYS) > 0, draw(HEADS, queries, KEYS))
+        call(ops.masked, q, k, v, draw(queries, KEYS - 1) > 0, draw(HEADS, queries, KEYS))
     with refused("index -1"):
         call(ops.picked, q[0], k[0], v[0], integers(KEYS, 99).index_fill(0, torch.tensor(70), -1))
     with refused("k"):
