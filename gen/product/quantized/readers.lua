@@ -146,12 +146,12 @@ local function decode(unit, format)
   return r:finish()
 end
 
---- Caches are kept in small blocks. A large one would be a great deal of code.
+--- Caches are kept in small blocks. A large one, or any in portable code, would be slow to compile.
 ---@param unit Unit
 ---@param format Format
 ---@return string
 local function define_lines(unit, format)
-  if format.block > packed.UNIT then return "NULL" end
+  if format.block > packed.UNIT or not unit.target.bytes then return "NULL" end
   local source = { block = format.block, bytes = format.bytes }
   function source.open(r, address) return open_block(r, format, address) end
   lanes.include(unit, "panels.h")
