@@ -1,4 +1,4 @@
-/* Scaling scores that were summed from bf16 factors as they are. Such a sum may overflow where the
+/* Scaling scores once they are summed. A sum of bf16 factors as they are may overflow where the
  * scaled one would not, and is then made again in f64. */
 #include <math.h>
 
@@ -43,6 +43,8 @@ void wick_scale_scores(const wick_attention_task *task, const wick_span *span,
     static const float zeros[WICK_MOST_SPAN_ROWS];
     wick_update_by(task, task->softmax->multiply, scores->data, 0, task->problem->scale, 1,
                    scores->lines * scores->length);
+    if (task->tiling->scoring == task->tiling->kernels)
+        return;
     for (ptrdiff_t first = 0; first < block->count; first += CHECKED_KEYS) {
         float checks[CHECKED_KEYS];
         const wick_dots dots = {.a = (const char *)zeros,

@@ -3,6 +3,7 @@
 #define WICK_ENGINES_ATTENTION_TASK_H
 
 #include <float.h>
+#include <math.h>
 
 #include "schedule.h"
 
@@ -242,9 +243,12 @@ static inline double wick_lowest_peak(const wick_attention_task *task) {
     return task->size == sizeof(double) ? -DBL_MAX : -FLT_MAX;
 }
 
-/* Narrow queries would be rounded by the scale, so then it is applied to the scores instead. */
+/* The scale is applied to the scores instead if it would round narrow queries, or could make a term
+ * overflow where the sum would not. */
 static inline bool wick_scales_queries(const wick_attention_task *task) {
-    return task->tiling->scoring == task->tiling->kernels;
+    const double size = fabs(task->problem->scale);
+    return task->tiling->scoring == task->tiling->kernels &&
+           !(size > 1 && wick_is_plain_scale(size));
 }
 
 /* Replaces x by a map of itself and y. */

@@ -305,6 +305,19 @@ TEST(a_score_may_overflow_until_it_is_scaled) {
     }
 }
 
+TEST(a_term_may_overflow_once_it_is_scaled) {
+    for (int64_t queries = 1; queries <= 33; queries += 32) {
+        const wick_tensor q = dense_tensor(WICK_F32, SHAPE(queries, 2));
+        const wick_tensor k = TENSOR(WICK_F32, SHAPE(1, 2), 1e19, -0.99e19);
+        const wick_tensor out = dense_tensor(WICK_F32, SHAPE(queries, 1));
+        fill_uniform(q, 1e19, 1e19);
+        RUN("attention", .inputs = {q, k, TENSOR(WICK_F32, SHAPE(1, 1), 3)}, .outputs = {out},
+            .params = {{"scale", wick_float(16)}});
+        for (int64_t i = 0; i < queries; i++)
+            check_exact(out, i, 3);
+    }
+}
+
 TEST(causal_aligns_the_last_query_with_the_last_key) {
     wick_tensor q = TENSOR(WICK_F32, SHAPE(4, 1), 0, 0, 0, 0), out = copy_of(q);
     const wick_tensor v = COLUMN(1, 2, 6);
