@@ -79,7 +79,7 @@ return function(cut)
       end
       if #all < #writers and not target.writers then return nil end
       for number, part in ipairs(#all == #writers and writers or {}) do
-        found[part], locals[target], gains = all[number], slot, gains or target.is_factor
+        found[part], locals[target], gains = all[number], slot, gains or target.is_factor == true
         all[number].slots[target] = slot
       end
     end

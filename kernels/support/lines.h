@@ -1,5 +1,5 @@
-/* Products of a few rows of f32 with lines that may lie anywhere, and are decoded in registers, as a
- * token's keys and values are. gen/product/lines.lua writes the kernels. */
+/* Products of a few rows of f32 with lines that may lie anywhere, and are decoded in registers, as
+ * a token's keys and values are. gen/product/lines.lua writes the kernels. */
 #ifndef WICK_LINES_H
 #define WICK_LINES_H
 

@@ -79,7 +79,7 @@ typedef struct wick_format_readers {
     void (*pack)(const wick_packed_panel *panel, const char *const *rows, ptrdiff_t first,
                  ptrdiff_t blocks);
     void (*decode)(float *values, const char *block, ptrdiff_t blocks);
-    const struct wick_line_kernels *lines; /* null if its blocks are large */
+    const struct wick_line_kernels *lines; /* null for large blocks, and in portable code */
 } wick_format_readers;
 
 /* For activations that are multiplied as they are. */
