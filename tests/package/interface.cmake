@@ -63,10 +63,10 @@ string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_(op|format) wick_[a-z0-9_]+_(op|f
   declared "${code}")
 list(TRANSFORM declared REPLACE "[(]|wick_(op|format) " "")
 # Users' generated modules declare these for themselves.
-foreach(planner IN ITEMS composite dequantize experts fold gradient indexed linear map pairwise tile
-    update)
-  list(APPEND declared wick_${planner}_planner)
-endforeach()
+file(READ "${SOURCE}/kernels/library/planners.c" planners)
+string(REGEX MATCHALL "wick_[a-z]+_planner[}]" planners "${planners}")
+list(TRANSFORM planners REPLACE "[}]" "")
+list(APPEND declared ${planners})
 list(REMOVE_ITEM declared wick_task) # a function type
 read_symbols(--dynamic "${shared}")
 set(output ${declared})

@@ -12,7 +12,6 @@ describe("backward", function()
   for template, message in pairs {
     ['f = op { f32, function(x) return 2 * libm("lgamma", x) end }'] = "f has no derivative, "
       .. "as none is known for libm's lgamma",
-    ["f = op { f32, function(x) return cumsum(x) * x end }"] = "cumsum has no derivative",
     ["f = op { f32, function(x) return fold(x, 1, mul) end }"] = "for a fold but a sum",
     ["f = op { f32, function(x) return bitcast(bitcast(x, u32) >> 1, f32) end }"] = "for bitcast",
     ["f = op { i32, function(x) return x + 1 end }"] = "takes no float or gives none",

@@ -135,5 +135,5 @@ static void explain(const wick_plan *plan, wick_text *text) {
                         s->summed >> i & 1 ? "summed over tasks" : "staged");
 }
 
-const wick_planner wick_recurrence_planner = {
+WICK_API const wick_planner wick_recurrence_planner = {
     .infer = infer, .plan = plan_recurrence, .run = run_recurrence, .explain = explain};

@@ -69,7 +69,7 @@ wick_status wick_driver_status(const char *who, const char *action, int result);
 /* A GPU for one life of its primary context. These never change and are never freed. A reset of the
  * device brings a new one, so keep any handle under the address of the one that it was made in. */
 typedef struct wick_gpu {
-    char name[128];
+    const char *name;
     int architecture, multiprocessors;
     int shared_bytes; /* the most that a block may have */
     int index, device;

@@ -29,6 +29,7 @@ typedef struct pool_properties {
 typedef struct opened {
     wick_gpu gpu;
     const struct opened *earlier;
+    char name[128];
 } opened;
 
 static const opened *_Atomic latest[WICK_MAX_GPUS];
@@ -65,7 +66,8 @@ static int begin_visit(wick_visit *visit) {
     return result;
 }
 
-static int describe(wick_gpu *gpu, int *has_pools) {
+static int describe(opened *made, int *has_pools) {
+    wick_gpu *gpu = &made->gpu;
     int major = 0, minor = 0, result = wick_driver.device(&gpu->device, gpu->index);
     const struct {
         int attribute, *value;
@@ -77,7 +79,7 @@ static int describe(wick_gpu *gpu, int *has_pools) {
     for (size_t i = 0; result == 0 && i < sizeof facts / sizeof *facts; i++)
         result = wick_driver.attribute(facts[i].value, facts[i].attribute, gpu->device);
     gpu->architecture = 10 * major + minor;
-    return result ? result : wick_driver.device_name(gpu->name, sizeof gpu->name, gpu->device);
+    return result ? result : wick_driver.device_name(made->name, sizeof made->name, gpu->device);
 }
 
 /* At the default threshold of 0, a pool gives all its memory back whenever anything waits. */
@@ -91,9 +93,10 @@ static void *make_pool(int device) {
     return pool;
 }
 
-static wick_status set_up(const char *who, wick_gpu *gpu) {
+static wick_status set_up(const char *who, opened *made) {
+    wick_gpu *gpu = &made->gpu;
     wick_visit visit = {.who = who, .gpu = gpu};
-    int has_pools = 0, result = describe(gpu, &has_pools);
+    int has_pools = 0, result = describe(made, &has_pools);
     result = result ? result : wick_driver.retain_primary(&gpu->primary, gpu->device);
     result = result ? result : wick_driver.context_id(gpu->primary, &gpu->context_id);
     WICK_TRY(wick_driver_status(who, "opening the GPU", result ? result : begin_visit(&visit)));
@@ -106,8 +109,8 @@ static wick_status open_anew(const char *who, int index) {
     opened *made = malloc(sizeof *made);
     if (!made)
         return wick_fail(WICK_ERROR_MEMORY, "%s: out of memory, opening the GPU", who);
-    *made = (opened){{.index = index}, latest[index]};
-    const wick_status status = set_up(who, &made->gpu);
+    *made = (opened){{.name = made->name, .index = index}, .earlier = latest[index]};
+    const wick_status status = set_up(who, made);
     if (status == WICK_OK)
         latest[index] = made;
     else

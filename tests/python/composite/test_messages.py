@@ -61,7 +61,13 @@ MISTAKES = [
         "names 2 outputs, but returns 1",
     ),
     (calling("return argmax(linear(x, w))") + BACKWARD, 2, "mine has no derivative"),
-    (calling("return cumsum(linear(x, w))") + BACKWARD, 2, "cumsum has no derivative"),
+    (
+        'odd = op { f32, function(x) return libm("lgamma", x) end } '
+        + calling("return odd(linear(x, w))")
+        + BACKWARD,
+        2,
+        "odd has no derivative",
+    ),
     (
         with_element("x(t, n)", 'quantized = { "q" },'),
         2,

@@ -56,11 +56,11 @@ RENAMED = {
     "group_norm": lambda x, weight, bias, groups: functional.group_norm(x, groups, weight, bias),
 }
 INDEXED = ("linear", "conv", "max_pool", "avg_pool", "upsample", "index_select", "gather", "rope")
-RECURRENT = ("selective_scan", "gated_delta")
+SEQUENCES = ("attention", "selective_scan", "gated_delta")
 BUILT_IN = [
     name.removesuffix("_backward")
     for name in wick.__all__
-    if name.endswith("_backward") and not name.startswith(INDEXED + RECURRENT)
+    if name.endswith("_backward") and not name.startswith(INDEXED + SEQUENCES)
 ]
 
 
