@@ -137,7 +137,11 @@ def holds(fact, now):
     if relation == "has":
         return set(items) <= set(new_items)
     kept = new_items[: len(items)] if relation == "starts" else new_items
-    return (relation, items) == (new_relation, kept)
+    is_alike = (relation, len(items)) == (new_relation, len(kept))
+    # An argument that was required may gain a default.
+    return is_alike and all(
+        old in (new, new.partition("=")[0]) for old, new in zip(items, kept, strict=True)
+    )
 
 
 def breaks(before, now):

@@ -48,3 +48,11 @@ def test_a_break_is_told_from_growth(tmp_path, old, new, broken):
     (tmp_path / "new.h").write_text(HEADER.replace(old, new))
     found = record.breaks(*(header_facts([name], [tmp_path]) for name in ("old.h", "new.h")))
     assert any(broken in each for each in found) if broken else not found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_kept"),
+    [("a", "a=1", True), ("a=1", "a=2", False), ("a=1", "a", False), ("a", "ab=1", False)],
+)
+def test_a_default_may_be_gained_but_not_changed(old, new, is_kept):
+    assert record.holds(("starts", [old]), ("starts", [new])) == is_kept

@@ -23,6 +23,7 @@ local CALLS = {
   "dequantize q4_k:64x256",
   "attention f16:1x8x512x64 f16:1x8x512x64 f16:1x8x512x64",
   "paged_attention f16:8x32x1x128 q8_0:1024x8x16x128 f16:1024x8x16x128 i32:8x128 i32:8",
+  "gated_delta f32:2x8x32 f32:2x8x32 f32:2x8x64 f32:2x8 f32:2x8 f32:2x32x64",
   "linear f16:512x4096 f16:4096x4096",
   "linear bf16:512x4096 bf16:4096x4096",
   "linear f32:512x4096 f32:4096x4096",

@@ -56,6 +56,7 @@ TEST(every_schedule_is_right) {
 }
 
 TEST(any_schedule_takes_any_call) {
+    need_effort(25); /* each case compiles a kernel */
     FOR_CASES(40) {
         const trial t = draw_trial((geometry){1, between(1, 2), PICK(1, 1, 3), PICK(1, 20, 140),
                                               between(0, 400), PICK(random_dim(), 128, 192, 272),
