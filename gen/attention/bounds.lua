@@ -115,15 +115,17 @@ local function intersection(a, b)
   }
 end
 
---- a - b, but no further out than just beyond the keys. It may overflow where the condition that it
---- comes from does not, as when a window is the largest i64.
+--- a - b, but no further out than just beyond the keys. The plain difference may overflow where the
+--- condition that it comes from does not, as when a window is the largest i64. A `select` would
+--- hide its range from the gradient's tiles.
 ---@param key Loop
 ---@param a Node
 ---@param b Node
 ---@return Node
 local function place_of(key, a, b)
-  local gap = a - b
-  return P.select(P.lt(a, b), -1, P.select(P.lt(gap, 0), key.extent, P.min(gap, key.extent)))
+  local keys = assert(key.extent)
+  local before, beyond = P.max(b, i64.lowest + 1) - 1, P.min(b, i64.highest - keys) + keys
+  return P.min(P.max(a, before), beyond) - b
 end
 
 --- The keys for which a < b, or if it is not strict, a <= b.

@@ -350,6 +350,9 @@ static void explain_tiles(wick_tensors *tensors, const wick_tiling *tiling, wick
                     wick_lesser(tiles.lengths[i], tiles.sizes[i]), tiles.sizes[i]);
     wick_append(text, "%s\n", tiles.is_shared ? ", which threads take whole" : "");
     (void)wick_enter_tile(tensors, &tiles, (int64_t[WICK_MAX_LEVELS]){0}, NULL);
+    const int64_t end = tensors->geometry.values[tiling->seen[1]];
+    if (end < tiles.sizes[tiles.levels - 1])
+        wick_append(text, "  the first tile's queries skip the keys from %" PRId64 "\n", end);
 }
 
 static void explain(const wick_plan *plan, wick_text *text) {

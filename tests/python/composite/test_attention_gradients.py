@@ -262,6 +262,21 @@ def test_the_workspace_is_linear_in_the_length() -> None:
 
 
 @on_cpu_only
+def test_the_tiles_that_causality_hides_are_skipped() -> None:
+    arguments = ["explain", "attention_backward", *["f32:2x4096x16"] * 4]
+    assert "skip the keys" not in command(*arguments)
+    found = re.search(r"by (\d+) of 4096 by .*\n.*keys from (\d+)", command(*arguments, "causal=1"))
+    assert found
+    assert found[1] == found[2]
+
+
+@on_cpu_only
+def test_a_window_may_be_the_largest_integer() -> None:
+    inputs = cache(14, 9) | {"lengths": torch.tensor([3, 9], dtype=torch.int32)}
+    assert_gradients(inputs, causal=True, window=2**63 - 1)
+
+
+@on_cpu_only
 def test_autograd() -> None:
     inputs = {name: x.double().requires_grad_() for name, x in cache(5, 7).items()}
     inputs["sinks"], mask = draw(4).double().requires_grad_(), torch.rand(5, 7) < 0.7
