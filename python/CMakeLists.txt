@@ -9,17 +9,28 @@ if(NOT TARGET wick_command)
 endif()
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/wick")
-Python_add_library(wick_extension MODULE WITH_SOABI
+function(wick_add_extension target name)
+  Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
+  wick_set_warnings(${target})
+  set(extensions ${extensions} ${target} PARENT_SCOPE)
+endfunction()
+
+set(extensions "")
+wick_add_extension(wick_extension _core
   src/arguments.c src/array.c src/call.c src/context.c src/dlpack.c src/epilogue.c src/errors.c
   src/fuller.c src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c
   src/parameter.c src/trace.c src/weights.c)
-set_target_properties(wick_extension PROPERTIES OUTPUT_NAME _core C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN/lib")
 target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)
-wick_set_warnings(wick_extension)
+if(TARGET wick_files)
+  wick_add_extension(wick_files_extension _files_core
+    src/file_read.c src/file_write.c src/files.c src/objects.c)
+  target_link_libraries(wick_files_extension PRIVATE wick::files)
+endif()
 
-set(files __init__.py __main__.py _autograd.py _compile.py _core.pyi _cuda.py _describe.py
-  _foreign.py _trace.py _weights.py py.typed)
+set(files __init__.py __main__.py _autograd.py _codes.py _compile.py _core.pyi _cuda.py
+  _describe.py _files.py _files_core.pyi _foreign.py _metadata.py _trace.py _weights.py py.typed)
 file(MAKE_DIRECTORY "${package}")
 foreach(file IN LISTS files)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/wick/${file}" "${package}/${file}" SYMBOLIC)
@@ -39,7 +50,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT WICK_SANITIZE)
     COMMENT "Writing the Python package's type stub" VERBATIM)
 endif()
 add_custom_target(wick_python ALL DEPENDS ${stub})
-add_dependencies(wick_python wick_extension wick_command)
+add_dependencies(wick_python ${extensions} wick_command)
 
 if(SKBUILD)
   # A wheel has no links, so a versioned library would be in it twice.
@@ -47,6 +58,6 @@ if(SKBUILD)
   if(TARGET wick_files)
     set_property(TARGET wick_files PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
   endif()
-  install(TARGETS wick_extension LIBRARY DESTINATION . COMPONENT python)
+  install(TARGETS ${extensions} LIBRARY DESTINATION . COMPONENT python)
   install(FILES ${stub} DESTINATION . COMPONENT python)
 endif()

@@ -30,6 +30,10 @@ typedef PyObject *item_function(const void *from, int index);
 PyObject *tabulate(item_function *item, const void *from, int count);
 PyObject *tuple_of(const int64_t *numbers, int count);
 
+/* Py_XDECREF for what holds an array. A producer's destructor may run Python code, which must not
+ * find an exception raised. */
+void let_go_of(PyObject *object);
+
 /* Calls a function of a module, which is imported when first needed. The
  * format is Py_BuildValue's, and must give a tuple. */
 PyObject *call_package(const char *module, const char *function, const char *format, ...);
@@ -159,6 +163,9 @@ bool view_numpy(PyObject *object, bool is_output, wick_tensor *view, PyObject **
 /* Sets the layout's data. */
 PyObject *new_numpy(wick_tensor *layout);
 
+/* A read-only array of x's memory, which keeps its owner alive. NumPy must have been imported. */
+PyObject *share_numpy(const wick_tensor *x, PyObject *owner);
+
 /* dlpack.c */
 
 enum {
@@ -188,6 +195,9 @@ bool view_as_blocks(PyObject *quantized, wick_tensor *view);
 /* Returns whether the operand is a packed weight, and doesn't raise. */
 bool view_packed(PyObject *operand, wick_tensor *view);
 
+/* Of any array or weight. *hold is set to what keeps the view's memory alive, if that is not it. */
+bool view_weight(PyObject *weight, wick_tensor *view, PyObject **hold, void **stream);
+
 PyObject *pack(PyObject *module, PyObject *values);
 
 /* array.c */
@@ -196,5 +206,19 @@ extern PyTypeObject array_type;
 
 /* Memory of Wick's own. Sets the layout's data. */
 PyObject *new_array(wick_tensor *layout, void *stream);
+
+/* module.c */
+
+#define CORE_FUNCTIONS "wick._core._functions"
+
+/* What the package's other extension module calls, through the capsule of that name. */
+typedef struct core_functions {
+    bool (*succeeded)(wick_status status);
+    bool (*blame)(const char *op, const char *operand);
+    bool (*view_weight)(PyObject *weight, wick_tensor *view, PyObject **hold, void **stream);
+    PyObject *(*share_numpy)(const wick_tensor *x, PyObject *owner);
+    PyObject *(*new_capsule)(const wick_tensor *x, PyObject *owner, bool is_versioned,
+                             bool is_copy);
+} core_functions;
 
 #endif

@@ -75,16 +75,25 @@ static void delete_if_unused(PyObject *capsule) {
         delete_legacy(PyCapsule_GetPointer(capsule, legacy_name));
 }
 
-PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned, bool is_copy) {
-    dl_tensor tensor;
-    if (!succeeded(wick_to_dlpack(x, &tensor)))
-        return NULL;
+/* What a capsule points to. */
+typedef struct exported {
     union {
         dl_legacy legacy;
         dl_versioned versioned;
-    } *managed = malloc(sizeof *managed);
+    };
+    wick_tensor view; /* whose shape and strides those point to */
+} exported;
+
+PyObject *new_capsule(const wick_tensor *x, PyObject *owner, bool is_versioned, bool is_copy) {
+    dl_tensor tensor;
+    exported *managed = malloc(sizeof *managed);
     if (!managed)
         return PyErr_NoMemory();
+    managed->view = *x;
+    if (!succeeded(wick_to_dlpack(&managed->view, &tensor))) {
+        free(managed);
+        return NULL;
+    }
     if (is_versioned)
         managed->versioned = (dl_versioned){
             DL_MAJOR, DL_MINOR, owner, delete_versioned, is_copy ? DL_IS_COPIED : 0, tensor};

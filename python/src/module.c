@@ -63,15 +63,19 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT, .m_name = "wick._core", .m_size = -1, .m_methods = functions};
 
+static const core_functions shared = {succeeded, blame, view_weight, share_numpy, new_capsule};
+
 PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     PyObject *dlpack_version = Py_BuildValue("ii", DL_MAJOR, DL_MINOR);
+    PyObject *capsule = PyCapsule_New((void *)&shared, CORE_FUNCTIONS, NULL);
     error_type =
         module ? PyErr_NewExceptionWithDoc("wick.Error", "Any failure in Wick.", NULL, NULL) : NULL;
     defers_errors = error_type ? PyContextVar_New("wick.defers_errors", NULL) : NULL;
     if (!defers_errors || PyModule_AddObjectRef(module, "defers_errors", defers_errors) != 0 ||
+        PyModule_AddObjectRef(module, "_functions", capsule) != 0 ||
         PyModule_AddObjectRef(module, "Error", error_type) != 0 ||
         PyModule_AddType(module, &op_type) != 0 || PyModule_AddType(module, &array_type) != 0 ||
         PyModule_AddType(module, &blocks_type) != 0 ||
@@ -80,5 +84,6 @@ PyMODINIT_FUNC PyInit__core(void) {
         PyModule_AddObjectRef(module, "dlpack_version", dlpack_version) != 0)
         Py_CLEAR(module);
     Py_XDECREF(dlpack_version);
+    Py_XDECREF(capsule);
     return module;
 }

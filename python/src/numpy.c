@@ -133,7 +133,8 @@ bool view_numpy(PyObject *object, bool is_output, wick_tensor *view, PyObject **
     return *copy && view_in_place((PyArrayObject *)*copy, view);
 }
 
-PyObject *new_numpy(wick_tensor *layout) {
+/* With no data it has memory of its own, and otherwise it is read-only. */
+static PyObject *make_array(const wick_tensor *layout, void *data) {
     npy_intp shape[WICK_MAX_RANK], strides[WICK_MAX_RANK];
     PyArray_Descr *descriptor = descriptor_of(layout->dtype);
     if (!descriptor)
@@ -144,8 +145,19 @@ PyObject *new_numpy(wick_tensor *layout) {
     }
     Py_INCREF(descriptor);
     /* Given strides, NumPy has to work out the array's flags. */
-    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descriptor, layout->rank, shape,
-                                           layout->rank > 1 ? strides : NULL, NULL, 0, NULL);
+    return PyArray_NewFromDescr(&PyArray_Type, descriptor, layout->rank, shape,
+                                data || layout->rank > 1 ? strides : NULL, data, 0, NULL);
+}
+
+PyObject *share_numpy(const wick_tensor *x, PyObject *owner) {
+    PyObject *array = PyArray_API || _import_array() == 0 ? make_array(x, x->data) : NULL;
+    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(owner)) != 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+PyObject *new_numpy(wick_tensor *layout) {
+    PyObject *array = make_array(layout, NULL);
     layout->data = array ? PyArray_DATA((PyArrayObject *)array) : NULL;
     return array;
 }

@@ -21,6 +21,13 @@ PyObject *tuple_of(const int64_t *numbers, int count) {
     return tabulate(integer_item, numbers, count);
 }
 
+void let_go_of(PyObject *object) {
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    Py_XDECREF(object);
+    PyErr_Restore(type, exception, traceback);
+}
+
 PyObject *call_package(const char *module, const char *function, const char *format, ...) {
     /* PyImport_ImportModule alone would take a microsecond, even with the module loaded. */
     static PyObject *imported;

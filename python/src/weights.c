@@ -98,8 +98,7 @@ bool view_packed(PyObject *operand, wick_tensor *view) {
     return true;
 }
 
-/* *hold is set to what keeps the view's memory alive, if that is not the weight. */
-static bool view_weight(PyObject *weight, wick_tensor *view, PyObject **hold, void **stream) {
+bool view_weight(PyObject *weight, wick_tensor *view, PyObject **hold, void **stream) {
     PyObject *array = array_of(weight), *capsule;
     unsigned long long number = 0;
     int is_elsewhere;
@@ -171,12 +170,7 @@ PyObject *pack(PyObject *module, PyObject *values) {
     packed->op = Py_NewRef(op);
     if (!fill_packed(packed, weight, keywords, &hold))
         Py_CLEAR(packed);
-
-    /* A producer's destructor may run Python code, which must not find an exception raised. */
-    PyObject *type, *exception, *traceback;
-    PyErr_Fetch(&type, &exception, &traceback);
-    Py_XDECREF(hold);
-    PyErr_Restore(type, exception, traceback);
+    let_go_of(hold);
     return (PyObject *)packed;
 }
 

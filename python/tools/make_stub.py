@@ -25,6 +25,9 @@ from wick._core import flush_trace as flush_trace
 from wick._core import is_tracing as is_tracing
 from wick._core import set_threads as set_threads
 from wick._core import span as span
+from wick._files import TensorFile as TensorFile
+from wick._files import load as load
+from wick._files import save as save
 from wick._weights import Format as Format
 from wick._weights import Quantized as Quantized
 from wick._weights import get_formats as get_formats

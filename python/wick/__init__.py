@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __version__ = _core.version
 _ops = _core.builtins()
 _weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
+_file_names = ["TensorFile", "load", "save"]
 _ops.pop("quantize", None)  # it needs an output in the format, which the function makes
 __all__ = ["Array", "Error", "Op", "Packed", "compile", "differentiable"]
 __all__ += ["get_target", "get_threads", "set_threads"]
@@ -97,15 +98,19 @@ def __getattr__(name: str) -> "Any":
         from wick import _weights
 
         return globals().setdefault(name, getattr(_weights, name))
+    if name in _file_names:
+        from wick import _files
+
+        return globals().setdefault(name, getattr(_files, name))
     reason = _core.why_missing(name) if name.isidentifier() else None
     raise AttributeError(reason or f"module 'wick' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_weight_names})
+    return sorted({*globals(), *_weight_names, *_file_names})
 
 
 # From here on, names such as abs and round are ops.
 globals().update(_ops)
-__all__ += [*_weight_names, *_ops]
+__all__ += [*_weight_names, *_file_names, *_ops]
 del TYPE_CHECKING

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,13 @@ def test_an_op_runs(environment: Path, with_numpy: str) -> None:
 def test_a_users_op_compiles(environment: Path, with_numpy: str) -> None:
     code = f"print(wick.compile({str(OPS_FILE)!r}).blend(numpy.zeros(1), 3))"
     assert run_in(environment, with_numpy + code) == "[1.5]\n"
+
+
+def test_files_are_saved_and_loaded(environment: Path, with_numpy: str) -> None:
+    if not find_spec("wick._files_core"):
+        pytest.skip("they need jansson and libzip")
+    code = "wick.save('x.gguf', {'x': numpy.arange(3)}); print(wick.load('x.gguf')['x'])"
+    assert run_in(environment, with_numpy + code) == "[0 1 2]\n"
 
 
 def test_the_command_is_installed(environment: Path) -> None:

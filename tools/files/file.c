@@ -55,8 +55,10 @@ void wick_file_close(wick_file *file) {
     if (!file)
         return;
     close_archive(file);
-    for (size_t i = 0; i < file->info.tensor_count; i++)
+    for (size_t i = 0; i < file->info.tensor_count; i++) {
         free(file->entries[i].copy);
+        free(file->entries[i].decoded);
+    }
     for (holding *held = file->holdings, *next; held; held = next) {
         next = held->next;
         let_go(held->memory, held->mapped_bytes);
@@ -132,7 +134,7 @@ wick_status shape_entry(wick_file *file, entry *tensor, wick_dtype dtype, size_t
     if ((size_t)(rank ? shape[rank - 1] : 1) % block != 0)
         return bad_file("the rows of tensor " NAME " are not whole blocks of %s, which have %zu",
                         info->name, info->type, block);
-    info->bytes = is_empty ? 0 : (size_t)bytes;
+    tensor->extent = info->bytes = is_empty ? 0 : (size_t)bytes;
     info->type = dtype ? wick_dtype_name(dtype) : info->type;
     if (rank > WICK_MAX_RANK)
         return refuse_entry(file, tensor, "has %zu axes, and Wick takes at most %d", rank,

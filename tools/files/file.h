@@ -39,11 +39,14 @@ typedef struct span {
 typedef struct entry {
     wick_file_tensor_info info;
     const uint8_t *stored; /* its elements; null in an archive */
+    size_t extent;         /* the bytes from there to the end of its last element */
     bool is_mapped, is_big_endian;
     size_t member, member_header; /* its index in an archive, and the bytes before its elements */
     uint32_t gguf_type;
     size_t room; /* in GGUF, its bytes; or if its type is unknown, those up to the next tensor */
-    void *copy;
+    const struct code_type *code_type;
+    wick_tensor *codes; /* their layout, if it has a code type */
+    void *copy, *decoded;
 } entry;
 
 /* Memory that lasts until the file is closed. */

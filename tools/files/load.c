@@ -6,7 +6,7 @@
 
 #include <wick/leaf.h>
 
-#include "file.h"
+#include "codes.h"
 
 enum {
     NAMES_SHOWN = 6
@@ -53,57 +53,98 @@ static void reverse_bytes(uint8_t *data, size_t bytes, size_t size) {
     }
 }
 
-/* The pages that other tensors share are left. */
-static void drop_pages(const entry *tensor) {
+/* The pages that other tensors share are left, as are any that may have been written to. */
+static void drop_pages(const wick_file *file, const entry *tensor) {
     const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), start = (uintptr_t)tensor->stored;
     const uintptr_t first = (start + page - 1) / page * page;
-    const uintptr_t end = (start + tensor->info.bytes) / page * page;
-    if (tensor->is_mapped && tensor->stored && first < end)
+    const uintptr_t end = (start + tensor->extent) / page * page;
+    if (tensor->is_mapped && tensor->stored && first < end && !file->options.is_writable)
         madvise((void *)first, end - first, MADV_DONTNEED);
 }
 
-static wick_status copy_elements(wick_file *file, entry *tensor) {
-    const size_t bytes = tensor->info.bytes;
+static wick_status allocate(const entry *tensor, size_t bytes, void **memory) {
+    if (posix_memalign(memory, WICK_LINE_BYTES, bytes ? bytes : 1) == 0)
+        return WICK_OK;
+    *memory = NULL;
+    return wick_fail(WICK_ERROR_MEMORY, "out of memory for the %zu bytes of tensor " NAME, bytes,
+                     tensor->info.name);
+}
+
+static wick_status copy_elements(wick_file *file, entry *tensor, wick_dtype dtype) {
     void *copy;
-    if (posix_memalign(&copy, WICK_LINE_BYTES, bytes ? bytes : 1) != 0)
-        return wick_fail(WICK_ERROR_MEMORY, "out of memory for the %zu bytes of tensor " NAME,
-                         bytes, tensor->info.name);
+    WICK_TRY(allocate(tensor, tensor->extent, &copy));
     if (tensor->stored) {
-        memcpy(copy, tensor->stored, bytes);
-        drop_pages(tensor);
+        memcpy(copy, tensor->stored, tensor->extent);
+        drop_pages(file, tensor);
     } else if (unzip_entry(file, tensor, copy) != WICK_OK) {
         free(copy);
         return bad_file("tensor " NAME ": %s", tensor->info.name, wick_error_message());
     }
     if (tensor->is_big_endian)
-        reverse_bytes(copy, bytes, wick_dtype_size(tensor->info.tensor.dtype));
+        reverse_bytes(copy, tensor->extent, wick_dtype_size(dtype));
     tensor->copy = copy;
     return WICK_OK;
 }
 
-static wick_status view_tensor(wick_file *file, const char *name, wick_tensor *view) {
+/* The elements, or the codes that stand for them. */
+static wick_status view_stored(wick_file *file, entry *tensor, wick_tensor *view) {
+    const wick_tensor *layout = tensor->codes ? tensor->codes : &tensor->info.tensor;
+    const bool is_usable = tensor->stored && !tensor->is_big_endian &&
+                           (uintptr_t)tensor->stored % alignment_of(layout) == 0;
+    if (!is_usable && !tensor->copy)
+        WICK_TRY(copy_elements(file, tensor, layout->dtype));
+    *view = *layout;
+    view->data = is_usable ? (void *)tensor->stored : tensor->copy;
+    return WICK_OK;
+}
+
+static wick_status view_codes(wick_file *file, entry *tensor, wick_tensor *view) {
+    if (tensor->codes)
+        return view_stored(file, tensor, view);
+    return wick_fail(WICK_ERROR_DTYPE, "tensor " NAME " is %s, which has no codes",
+                     tensor->info.name, tensor->info.type);
+}
+
+static wick_status view_values(wick_file *file, entry *tensor, wick_tensor *view) {
+    if (!tensor->codes)
+        return view_stored(file, tensor, view);
+    if (!tensor->decoded) {
+        const size_t count = (size_t)wick_element_count(&tensor->info.tensor);
+        wick_tensor codes;
+        WICK_TRY(view_stored(file, tensor, &codes));
+        WICK_TRY(allocate(tensor, count * sizeof(float), &tensor->decoded));
+        decode_codes(tensor->code_type, &codes, tensor->decoded);
+    }
+    *view = tensor->info.tensor;
+    view->data = tensor->decoded;
+    return WICK_OK;
+}
+
+typedef wick_status viewer(wick_file *file, entry *tensor, wick_tensor *view);
+
+static wick_status view_named(wick_file *file, const char *name, viewer *make, wick_tensor *view) {
     entry *tensor;
+    errno = 0;
     WICK_TRY(find_entry(file, name, &tensor));
     const wick_file_tensor_info *info = &tensor->info;
     if (info->problem)
         return wick_fail(WICK_ERROR_UNSUPPORTED, "tensor " NAME " %s", info->name, info->problem);
-    const bool is_usable = tensor->stored && !tensor->is_big_endian &&
-                           (uintptr_t)tensor->stored % alignment_of(&info->tensor) == 0;
-    if (!is_usable && !tensor->copy)
-        WICK_TRY(copy_elements(file, tensor));
-    *view = info->tensor;
-    view->data = is_usable ? (void *)tensor->stored : tensor->copy;
-    return WICK_OK;
+    pthread_mutex_lock(&file->lock);
+    const wick_status status = make(file, tensor, view);
+    pthread_mutex_unlock(&file->lock);
+    return status;
 }
 
 wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor) {
     WICK_NEED(file);
     WICK_NEED(tensor);
-    errno = 0;
-    pthread_mutex_lock(&file->lock);
-    const wick_status status = view_tensor(file, name, tensor);
-    pthread_mutex_unlock(&file->lock);
-    return blame_path(file->path, status);
+    return blame_path(file->path, view_named(file, name, view_values, tensor));
+}
+
+wick_status wick_file_codes(wick_file *file, const char *name, wick_tensor *codes) {
+    WICK_NEED(file);
+    WICK_NEED(codes);
+    return blame_path(file->path, view_named(file, name, view_codes, codes));
 }
 
 wick_status wick_file_release(wick_file *file, const char *name) {
@@ -115,8 +156,9 @@ wick_status wick_file_release(wick_file *file, const char *name) {
         return blame_path(file->path, status);
     pthread_mutex_lock(&file->lock);
     free(tensor->copy);
-    tensor->copy = NULL;
+    free(tensor->decoded);
+    tensor->copy = tensor->decoded = NULL;
     pthread_mutex_unlock(&file->lock);
-    drop_pages(tensor);
+    drop_pages(file, tensor);
     return WICK_OK;
 }

@@ -116,8 +116,22 @@ static bool take_description(scanner *text, description *array) {
     return !peek(text) && array->has_descr && array->has_order && array->has_shape;
 }
 
+/* The bytes of an element of no named type, or 0. ml_dtypes' f8e5m2 passes for a float. */
+static size_t raw_size(const char *type) {
+    if (strcmp(type, "f1") == 0)
+        return 1;
+    return type[0] == 'V' && type[1] >= '1' && type[1] <= '8' && !type[2] ? (size_t)type[1] - '0'
+                                                                          : 0;
+}
+
+static wick_dtype choose_dtype(const wick_file *file, const char *type) {
+    const wick_dtype raw = file->options.raw_dtype;
+    return raw && raw_size(type) == wick_dtype_size(raw) ? raw : npy_dtype(type);
+}
+
 static wick_status refuse_type(wick_file *file, entry *tensor, const description *array,
-                               char kind) {
+                               const char *type) {
+    const char kind = *type;
     tensor->info.type =
         array->is_structured ? "structured" : keep_text(file, array->descr, strlen(array->descr));
     if (!tensor->info.type)
@@ -131,9 +145,12 @@ static wick_status refuse_type(wick_file *file, entry *tensor, const description
     const char *hint = kind == 'c'                  ? " (complex numbers)"
                        : kind == 'U' || kind == 'S' ? " (strings)"
                        : kind == 'M' || kind == 'm' ? " (times)"
-                       : kind == 'V'
-                           ? " (raw bytes, as NumPy saves bf16; use .safetensors for that)"
-                           : "";
+                                                    : "";
+    if (raw_size(type) == 1 || raw_size(type) == 2)
+        return refuse_entry(file, tensor,
+                            "has raw elements ('%s'), as NumPy saves bf16 and fp8; say which "
+                            "dtype they are, as with --raw %s, or raw= in Python",
+                            array->descr, raw_size(type) == 2 ? "bf16" : "f8e4m3");
     return refuse_entry(file, tensor, "has the type '%s'%s, which Wick lacks", array->descr, hint);
 }
 
@@ -168,9 +185,9 @@ wick_status read_npy_header(wick_file *file, span header, size_t file_bytes, ent
                         "byte %td",
                         text.at - header.data);
     const char *type = array.descr + (*array.descr && strchr("<>|=", *array.descr));
-    const wick_dtype dtype = array.is_structured ? WICK_NO_DTYPE : npy_dtype(type);
+    const wick_dtype dtype = array.is_structured ? WICK_NO_DTYPE : choose_dtype(file, type);
     if (!dtype)
-        WICK_TRY(refuse_type(file, tensor, &array, *type));
+        WICK_TRY(refuse_type(file, tensor, &array, type));
     WICK_TRY(shape_entry(file, tensor, dtype, array.rank, array.shape, 1, wick_dtype_size(dtype)));
     if (tensor->info.bytes > file_bytes - header.bytes)
         return bad_file("it is truncated: its elements take %zu bytes, but there are only %zu",

@@ -39,7 +39,7 @@ wick_status unzip_entry(wick_file *file, const entry *tensor, void *to) {
     WICK_TRY(open_member(file, tensor, &member));
     wick_status status = skip(member, tensor->member_header);
     if (status == WICK_OK)
-        status = read_exactly(member, to, tensor->info.bytes);
+        status = read_exactly(member, to, tensor->extent);
     if (status == WICK_OK)
         status = skip(member, SIZE_MAX);
     zip_fclose(member);

@@ -50,7 +50,9 @@ wick_status map_path(wick_file *file, const char *path, span *content) {
         return bad_file("%s", strerror(errno));
     const size_t bytes =
         fstat(descriptor, &about) == 0 && S_ISREG(about.st_mode) ? (size_t)about.st_size : 0;
-    void *mapped = bytes ? mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
+    const int access = PROT_READ | (file->options.is_writable ? PROT_WRITE : 0);
+    void *mapped =
+        bytes ? mmap(NULL, bytes, access, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0) : MAP_FAILED;
     wick_status status;
     file->is_mapped = mapped != MAP_FAILED;
     if (file->is_mapped) {
@@ -116,6 +118,10 @@ static wick_status open_file(const char *who, const char *path, span content,
         WICK_TRY(wick_read_sized(who, &chosen, sizeof chosen, options));
     if (chosen.type != WICK_FILE_ANY && !wick_file_type_name(chosen.type))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a file type", who, (int)chosen.type);
+    if (chosen.raw_dtype && !wick_dtype_name(chosen.raw_dtype))
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a dtype", who, (int)chosen.raw_dtype);
+    if (chosen.is_writable && !path)
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: the bytes are constant, so not writable", who);
     errno = 0;
     wick_file *file = malloc(sizeof *file);
     if (!file)

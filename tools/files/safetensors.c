@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "file.h"
+#include "codes.h"
 #include "types.h"
 
 wick_status parse_json(span text, const char *what, json_t **object) {
@@ -56,6 +56,33 @@ static bool read_sizes(const json_t *array, int64_t *sizes, size_t most) {
     return json_is_array(array);
 }
 
+static wick_status type_codes(wick_file *file, entry *tensor, const code_type *type, size_t rank,
+                              int64_t *shape) {
+    int64_t *length = rank > 0 && rank <= MOST_AXES ? &shape[rank - 1] : &(int64_t){1};
+    if (*length % type->per_byte != 0) {
+        tensor->info.type = type->name;
+        WICK_TRY(shape_entry(file, tensor, WICK_NO_DTYPE, rank, shape, 1, 0));
+        return refuse_entry(file, tensor, "has rows of %s that are not whole bytes", type->name);
+    }
+    *length /= type->per_byte;
+    WICK_TRY(shape_entry(file, tensor, WICK_U8, rank, shape, 1, 1));
+    return code_entry(file, tensor, type);
+}
+
+static wick_status type_tensor(wick_file *file, entry *tensor, const char *type, size_t rank,
+                               int64_t *shape) {
+    const wick_dtype dtype = safetensors_dtype(type);
+    if (!dtype && find_code_type(type))
+        return type_codes(file, tensor, find_code_type(type), rank, shape);
+    WICK_TRY(shape_entry(file, tensor, dtype, rank, shape, 1, wick_dtype_size(dtype)));
+    if (dtype)
+        return WICK_OK;
+    tensor->info.type = keep_text(file, type, strlen(type));
+    return tensor->info.type
+               ? refuse_entry(file, tensor, "has the type " NAME ", which Wick lacks", type)
+               : no_memory();
+}
+
 static wick_status read_tensor(wick_file *file, const char *name, const json_t *about, span data) {
     const char *type = json_string_value(json_object_get(about, "dtype"));
     const json_t *sizes = json_object_get(about, "shape");
@@ -68,23 +95,17 @@ static wick_status read_tensor(wick_file *file, const char *name, const json_t *
         return bad_file("it is truncated: tensor " NAME " ends at byte %" PRId64
                         " of the data, but there are only %zu",
                         name, range[1], data.bytes);
-    const wick_dtype dtype = safetensors_dtype(type);
     const size_t bytes = (size_t)(range[1] - range[0]);
     entry *tensor;
     WICK_TRY(add_entry(file, name, strlen(name), &tensor));
-    WICK_TRY(
-        shape_entry(file, tensor, dtype, json_array_size(sizes), shape, 1, wick_dtype_size(dtype)));
+    WICK_TRY(type_tensor(file, tensor, type, json_array_size(sizes), shape));
     tensor->stored = data.data + range[0];
-    if (dtype && tensor->info.bytes != bytes)
+    if (tensor->info.problem && tensor->info.bytes == 0)
+        tensor->info.bytes = bytes;
+    if (tensor->info.bytes != bytes)
         return bad_file("tensor " NAME " has %zu bytes, but its shape and dtype take %zu", name,
                         bytes, tensor->info.bytes);
-    if (dtype)
-        return WICK_OK;
-    tensor->info.bytes = bytes;
-    tensor->info.type = keep_text(file, type, strlen(type));
-    return tensor->info.type
-               ? refuse_entry(file, tensor, "has the type " NAME ", which Wick lacks", type)
-               : no_memory();
+    return WICK_OK;
 }
 
 static int by_place(const void *first, const void *second) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codes.h"
 #include "types.h"
 
 #define bad_contents(...) ((wick_status)wick_fail(WICK_ERROR_ARGUMENT, __VA_ARGS__))
@@ -48,6 +49,24 @@ static wick_status check_tensor(wick_file_type type, const char *name, const wic
                      name, wick_dtype_name(x->dtype), wick_file_type_name(type));
 }
 
+const code_type *code_type_of(const wick_file_contents *contents, size_t index) {
+    const char *name = contents->code_types ? contents->code_types[index] : NULL;
+    return name ? find_code_type(name) : NULL;
+}
+
+static wick_status check_codes(const wick_file_contents *contents, size_t index, const char *name) {
+    const code_type *type = code_type_of(contents, index);
+    const wick_tensor *x = &contents->tensors[index];
+    if (!type || x->dtype != WICK_U8 || (x->rank == 0 && type->per_byte > 1))
+        return bad_contents("tensor " NAME " must be the u8 codes of f8e8m0, or rows of f4e2m1",
+                            name);
+    if (contents->type != WICK_FILE_SAFETENSORS)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "tensor " NAME " is %s, which only .safetensors can hold", name,
+                         type->name);
+    return WICK_OK;
+}
+
 static wick_status check_tensors(const wick_file_contents *contents, json_t *seen) {
     const bool is_npy = contents->type == WICK_FILE_NPY;
     if (is_npy && contents->tensor_count != 1)
@@ -57,6 +76,8 @@ static wick_status check_tensors(const wick_file_contents *contents, json_t *see
     for (size_t i = 0; i < contents->tensor_count; i++) {
         const char *name = contents->names ? contents->names[i] : "array";
         WICK_TRY(check_new(seen, "name", name));
+        if (contents->code_types && contents->code_types[i])
+            WICK_TRY(check_codes(contents, i, name));
         if (!copied_entry(contents, i))
             WICK_TRY(check_tensor(contents->type, name, &contents->tensors[i]));
     }

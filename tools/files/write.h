@@ -12,6 +12,9 @@ wick_status write_gguf(output *out, const wick_file_contents *contents);
 /* The tensor of `source` that a GGUF file is to get as it is stored; or null. */
 const entry *copied_entry(const wick_file_contents *contents, size_t index);
 
+/* The type of a tensor's codes, or null. */
+const struct code_type *code_type_of(const wick_file_contents *contents, size_t index);
+
 /* `path` is the index's. */
 wick_status write_shards(output **list, const char *path, const wick_file_contents *contents);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codes.h"
 #include "types.h"
 #include "write.h"
 
@@ -33,16 +34,21 @@ static bool next_tensor(const wick_file_contents *contents, range part, size_t *
     return false;
 }
 
-static json_t *describe_tensor(const wick_tensor *x, size_t offset) {
+static json_t *describe_tensor(const wick_file_contents *contents, size_t index, size_t offset) {
+    const wick_tensor *x = &contents->tensors[index];
+    const code_type *codes = code_type_of(contents, index);
     json_t *shape = json_array();
     for (int axis = 0; shape && axis < x->rank; axis++) {
-        if (json_array_append_new(shape, json_integer(x->shape[axis])) != 0) {
+        const uint64_t per_byte = codes && axis == x->rank - 1 ? (uint64_t)codes->per_byte : 1;
+        const json_int_t length = (json_int_t)((uint64_t)x->shape[axis] * per_byte);
+        if (json_array_append_new(shape, json_integer(length)) != 0) {
             json_decref(shape);
             return NULL;
         }
     }
-    return json_pack("{s:s, s:o, s:[I, I]}", "dtype", names_of(x->dtype)->safetensors, "shape",
-                     shape, "data_offsets", (json_int_t)offset,
+    return json_pack("{s:s, s:o, s:[I, I]}", "dtype",
+                     codes ? codes->safetensors : names_of(x->dtype)->safetensors, "shape", shape,
+                     "data_offsets", (json_int_t)offset,
                      (json_int_t)offset + (json_int_t)stored_bytes(x));
 }
 
@@ -61,7 +67,7 @@ static wick_status fill_header(json_t *header, const wick_file_contents *content
         const char *name = contents->names[i];
         if (strcmp(name, reserved) == 0)
             return wick_fail(WICK_ERROR_ARGUMENT, "no tensor may be named %s", reserved);
-        if (json_object_set_new(header, name, describe_tensor(&contents->tensors[i], offset)) != 0)
+        if (json_object_set_new(header, name, describe_tensor(contents, i, offset)) != 0)
             return refuse_text(name);
         offset += stored_bytes(&contents->tensors[i]);
     }

@@ -30,6 +30,9 @@ typedef struct wick_file_options {
     size_t size;
     wick_file_type type;       /* refuse a file of any other */
     const wick_module *module; /* its formats are looked up, by GGUF number, before the built-in */
+    /* What a .npy file's raw elements of that size are, as NumPy saves bf16 and fp8 unnamed. */
+    wick_dtype raw_dtype;
+    bool is_writable; /* views may be written to, which never changes the file itself */
 } wick_file_options;
 
 /* Reads and checks the headers. `path` is a file, an index of safetensors shards, the first part of
@@ -67,7 +70,8 @@ typedef struct wick_file_tensor_info {
     const char *problem; /* why wick_file_tensor refuses it, or null */
     size_t bytes;        /* of its elements; 0 if that is unknown */
     wick_tensor
-        tensor; /* with null data. Given a problem, at most the shape holds: rank may be -1 */
+        tensor;     /* with null data. Given a problem, at most the shape holds: rank may be -1 */
+    bool has_codes; /* its type is f8e8m0 or f4e2m1: see wick_file_codes */
 } wick_file_tensor_info;
 
 /* Tensors count from 0, in the order that they have in the file. */
@@ -78,6 +82,11 @@ WICK_API wick_status wick_file_describe_tensor(const wick_file *file, size_t ind
  * unless the elements are misaligned, big-endian or in a .npz: those are copied, once. A .npy file
  * in Fortran order keeps its strides. */
 WICK_API wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor);
+
+/* f8e8m0 and f4e2m1 are no dtypes, so wick_file_tensor copies them to f32, which is exact. This
+ * views them as they are stored: as u8, with rows half as long for f4e2m1, whose first code of each
+ * two is in the low bits. */
+WICK_API wick_status wick_file_codes(wick_file *file, const char *name, wick_tensor *codes);
 
 /* Gives back the memory that a tensor takes, such as once it is packed. That ends its views, but it
  * may be asked for again. */
@@ -131,6 +140,9 @@ typedef struct wick_file_contents {
     const wick_file *source;
     /* Asked between tensors, and last before the file takes its place. May be null. */
     bool (*is_cancelled)(void *state);
+    /* For each tensor null, or "f8e8m0" or "f4e2m1" if it is such codes, as wick_file_codes gives
+     * them. Only safetensors holds those. May be null. */
+    const char *const *code_types;
 } wick_file_contents;
 
 /* Writes a file whole or not at all. It may be one that is open, whose views stay as they were. The
