@@ -9,6 +9,8 @@
 #include "compile.h"
 #include "output.h"
 
+#define RAW_HELP "  --raw bf16 names the dtype of an .npy file's raw elements, such as |V2.\n"
+
 typedef struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -45,16 +47,17 @@ static const command commands[] = {
      "  --kernel prints only the Nth, from 1.\n"},
     {"inspect", inspect_command, "list the tensors and metadata of a file, or print a tensor",
      "FILE[:TENSOR]... [OPS] [--all]\n"
-     "  FILE is .npy, .npz, .safetensors or .gguf, an index of shards, or a model's folder.\n"
+     "  FILE is .npy, .npz, .safetensors, .gguf or .pt, an index of shards, or a model's folder.\n"
      "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"
-     "  --all abridges nothing.\n"},
+     "  --all abridges nothing.\n" RAW_HELP},
     {"run", run_command, "call an op on tensor files",
      "OP [OPS] INPUT... [NAME=VALUE...] [-o OUTPUT]... [--type TYPE] [--out OPERAND] [--all]\n"
      "  An INPUT is FILE, FILE:TENSOR, a number or none. With @f32, @q4_k or the like after it,\n"
      "  it is converted first. OPS is a template (.lua) or a module (.so) of your own.\n"
      "  Without -o the result is printed, and --all abridges nothing. Several outputs go to one\n"
      "  container, or to one -o each. TYPE is npy, npz, safetensors or gguf, if the name doesn't\n"
-     "  say. --out, such as f32:2x3, is for ops with no input; quantize takes format=FORMAT.\n"},
+     "  say. --out, such as f32:2x3, is for ops with no input; quantize takes "
+     "format=FORMAT.\n" RAW_HELP},
     {"quantize", quantize_command, "write a file's tensors as GGUF, in a quantized format",
      "IN OUT.gguf [OPS] --format FORMAT [--tensor GLOB=FORMAT]...\n"
      "                     [--fallback FORMAT] [--verbose | --quiet]\n"
@@ -62,7 +65,7 @@ static const command commands[] = {
      "  --format is for the weight matrices; the output weight gets at least q6_k.\n"
      "  The first --tensor that matches a name overrides that.\n"
      "  --fallback is for rows that aren't whole blocks; the default has blocks of 32.\n"
-     "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"},
+     "  OPS is a template (.lua) or a module (.so) with formats of your own.\n" RAW_HELP},
     {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
      "summary|view FILE... [-o OUTPUT] [--ceilings BENCH.json|none] [--numbered]\n"
      "       wick trace compare BEFORE... vs AFTER... [-o OUTPUT] [--threshold PERCENT] "

@@ -31,6 +31,13 @@ bool take_module(char **words, const wick_module **module) {
     return is_loaded;
 }
 
+wick_dtype raw_flag(void) {
+    wick_dtype dtype;
+    if (wick_dtype_parse(optarg, &dtype) != WICK_OK)
+        misuse("--raw takes a dtype, such as bf16, not '%s'", optarg);
+    return dtype;
+}
+
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
@@ -46,9 +53,9 @@ static char *split_path(const char *word, const char **name) {
     return path;
 }
 
-bool open_input(const char *path, const wick_module *module, wick_file **file) {
-    bool is_open =
-        succeeded(wick_file_open(path, WICK_OPTIONS(wick_file_options, .module = module), file));
+bool open_input(const char *path, wick_file_options options, wick_file **file) {
+    options.size = sizeof options;
+    bool is_open = succeeded(wick_file_open(path, &options, file));
     for (size_t i = 0; is_open && wick_file_path(*file, i); i++)
         is_open = use_file(wick_file_path(*file, i), i == 0 ? USE_REPLACEABLE : USE_INPUT);
     if (!is_open) {
@@ -58,9 +65,9 @@ bool open_input(const char *path, const wick_module *module, wick_file **file) {
     return is_open;
 }
 
-bool open_named(const char *word, const wick_module *module, wick_file **file, const char **name) {
+bool open_named(const char *word, wick_file_options options, wick_file **file, const char **name) {
     char *path = split_path(word, name);
-    const bool is_open = open_input(path_exists(path) ? path : word, module, file);
+    const bool is_open = open_input(path_exists(path) ? path : word, options, file);
     free(path);
     return is_open;
 }

@@ -98,11 +98,11 @@ static void print_heading(const wick_file *file) {
            format_count(elements, "element").text, format_bytes(info.bytes).text);
 }
 
-static bool inspect(const char *word, const wick_module *module, bool is_whole) {
+static bool inspect(const char *word, wick_file_options options, bool is_whole) {
     wick_file *file;
     wick_tensor x;
     const char *name;
-    if (!open_named(word, module, &file, &name))
+    if (!open_named(word, options, &file, &name))
         return false;
     bool is_printed = true;
     if (name) {
@@ -118,13 +118,16 @@ static bool inspect(const char *word, const wick_module *module, bool is_whole) 
 }
 
 int inspect_command(int argc, char **argv) {
-    static const struct option flags[] = {{"all", no_argument, NULL, 'a'}, {0}};
-    const wick_module *module;
+    static const struct option flags[] = {
+        {"all", no_argument, NULL, 'a'}, {"raw", required_argument, NULL, 'r'}, {0}};
+    wick_file_options options = {0};
     bool is_whole = false, is_printed = true;
-    while (next_flag(argc, argv, flags))
-        is_whole = true;
+    for (int flag; (flag = next_flag(argc, argv, flags));) {
+        is_whole |= flag == 'a';
+        options.raw_dtype = flag == 'r' ? raw_flag() : options.raw_dtype;
+    }
     char **words = argv + optind;
-    if (!take_module(words, &module))
+    if (!take_module(words, &options.module))
         return EXIT_FAILURE;
     if (!words[0])
         misuse("give a file");
@@ -134,7 +137,7 @@ int inspect_command(int argc, char **argv) {
             print_name(*word);
             putchar('\n');
         }
-        is_printed &= inspect(*word, module, is_whole);
+        is_printed &= inspect(*word, options, is_whole);
     }
     return is_printed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -211,15 +211,20 @@ static bool is_standard_output(const char *path) {
 }
 
 static bool read_arguments(int argc, char **argv, job *run, policy *choices) {
-    static const struct option flags[] = {
-        {"format", required_argument, NULL, 'f'},   {"tensor", required_argument, NULL, 't'},
-        {"fallback", required_argument, NULL, 'b'}, {"verbose", no_argument, NULL, 'v'},
-        {"quiet", no_argument, NULL, 'q'},          {0}};
+    static const struct option flags[] = {{"format", required_argument, NULL, 'f'},
+                                          {"tensor", required_argument, NULL, 't'},
+                                          {"fallback", required_argument, NULL, 'b'},
+                                          {"verbose", no_argument, NULL, 'v'},
+                                          {"quiet", no_argument, NULL, 'q'},
+                                          {"raw", required_argument, NULL, 'r'},
+                                          {0}};
     const char *format = NULL, *fallback = NULL;
     const wick_module *module;
+    wick_dtype raw = WICK_NO_DTYPE;
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         format = flag == 'f' ? optarg : format;
         fallback = flag == 'b' ? optarg : fallback;
+        raw = flag == 'r' ? raw_flag() : raw;
         run->is_verbose |= flag == 'v';
         run->is_quiet |= flag == 'q';
         if (flag == 't')
@@ -236,7 +241,7 @@ static bool read_arguments(int argc, char **argv, job *run, policy *choices) {
     read_policy(choices, module, format, fallback);
     run->has_bar = !run->is_quiet && isatty(STDERR_FILENO);
     run->is_quiet |= is_standard_output(paths[1]); /* the summary would land in the file */
-    if (!open_input(paths[0], module, &run->file))
+    if (!open_input(paths[0], (wick_file_options){.module = module, .raw_dtype = raw}, &run->file))
         return false;
     /* Only the very same words may ask for a file of another type to become GGUF. */
     if (describe_file(run->file).type != WICK_FILE_GGUF && strcmp(paths[0], paths[1]) != 0)

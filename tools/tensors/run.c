@@ -27,6 +27,7 @@ typedef struct job {
     int path_count, out_count;
     wick_file_contents files[WICK_MAX_OPERANDS]; /* what goes to each path */
     wick_file_type type;
+    wick_dtype raw_dtype;
     bool is_whole;
 } job;
 
@@ -75,7 +76,8 @@ static bool read_input(job *run, const char *word) {
     given->word = text_of("%.*s", (int)(at ? (size_t)(at - word) : strlen(word)), word);
     if (read_number(given->word, &(long double){0}))
         return true;
-    if (!open_named(given->word, run->call.module, &source->file, &source->name) ||
+    const wick_file_options options = {.module = run->call.module, .raw_dtype = run->raw_dtype};
+    if (!open_named(given->word, options, &source->file, &source->name) ||
         !succeeded(wick_file_tensor(source->file, source->name, x)))
         return false;
     if (!given->type.dtype || is_same_type(given->type, type_of(x)))
@@ -214,11 +216,10 @@ static void check_paths(const job *run) {
 }
 
 static void read_flags(int argc, char **argv, job *run) {
-    static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
-                                          {"out", required_argument, NULL, 'u'},
-                                          {"type", required_argument, NULL, 't'},
-                                          {"all", no_argument, NULL, 'a'},
-                                          {0}};
+    static const struct option flags[] = {
+        {"output", required_argument, NULL, 'o'}, {"out", required_argument, NULL, 'u'},
+        {"type", required_argument, NULL, 't'},   {"raw", required_argument, NULL, 'r'},
+        {"all", no_argument, NULL, 'a'},          {0}};
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         if (run->path_count == WICK_MAX_OPERANDS || run->out_count == WICK_MAX_OPERANDS)
             misuse("there are too many outputs");
@@ -228,6 +229,8 @@ static void read_flags(int argc, char **argv, job *run) {
             run->outs[run->out_count++] = optarg;
         else if (flag == 't')
             run->type = type_flag();
+        else if (flag == 'r')
+            run->raw_dtype = raw_flag();
         else
             run->is_whole = true;
     }

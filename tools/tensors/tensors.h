@@ -12,11 +12,14 @@
  * module is null if there is none. */
 bool take_module(char **words, const wick_module **module);
 
+/* The value of the flag --raw. */
+wick_dtype raw_flag(void);
+
 /* Opens a file, and notes that the command uses it and its shards. */
-bool open_input(const char *path, const wick_module *module, wick_file **file);
+bool open_input(const char *path, wick_file_options options, wick_file **file);
 
 /* Opens FILE or FILE:TENSOR. The name is null if the word has none. */
-bool open_named(const char *word, const wick_module *module, wick_file **file, const char **name);
+bool open_named(const char *word, wick_file_options options, wick_file **file, const char **name);
 
 bool path_exists(const char *path);
 

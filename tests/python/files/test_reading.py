@@ -97,6 +97,16 @@ def test_bf16_converts(tmp_path):
     assert_same(copied(f"{tmp_path}/x.safetensors@f32", tmp_path), PLAIN)
 
 
+def test_raw_elements_need_their_dtype(tmp_path):
+    np.save(path := tmp_path / "x.npy", PLAIN.astype(ml_dtypes.bfloat16))
+    assert "--raw bf16" in command("inspect", path, status=1)
+    assert "bf16  [2, 3, 4]" in command("inspect", path, "--raw", "bf16")
+    command("run", "neg", f"{path}@f32", "--raw", "bf16", "-o", tmp_path / "y.npy")
+    assert_same(np.load(tmp_path / "y.npy"), -PLAIN)
+    command("quantize", path, tmp_path / "y.gguf", "--raw", "bf16", "--format", "f32")
+    assert_same(copied(tmp_path / "y.gguf", tmp_path), PLAIN)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_shards_load_by_their_index_or_their_folder(tmp_path, encoding):
     shards = {"a": "model-00001.safetensors", "b": "model-00002.safetensors"}
