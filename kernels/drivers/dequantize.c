@@ -37,11 +37,21 @@ static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
                                 : (int64_t) * (const uint32_t *)at;
 }
 
-static void decode_run(const wick_plan *plan, char *to, const char *from, int64_t blocks) {
+static void scatter(char *row, ptrdiff_t step, const int32_t *columns, const float *values,
+                    int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (columns[i] >= 0)
+            *(float *)(row + columns[i] * step) = values[i];
+}
+
+/* Decodes some of a row's blocks, from `start` on. */
+static void decode_run(const wick_plan *plan, char *row, const char *from, int64_t start,
+                       int64_t blocks) {
     const wick_format *format = plan->operands[FROM].format;
     const wick_format_readers *readers = plan->leaves;
     const ptrdiff_t step = decoding_of(plan)->step, most = STAGE_ELEMENTS / format->block;
-    if (step == sizeof(float)) {
+    char *to = format->map ? row : row + start * format->block * step;
+    if (step == sizeof(float) && !format->map) {
         readers->decode((float *)to, from, blocks);
         return;
     }
@@ -49,9 +59,13 @@ static void decode_run(const wick_plan *plan, char *to, const char *from, int64_
         _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
         const int64_t count = wick_lesser(most, blocks - first);
         readers->decode(stage, from + first * format->block_bytes, count);
-        plan->context->movers->move[2]((wick_grid){to + first * format->block * step, 0, step},
-                                       (wick_grid){(char *)stage, 0, sizeof *stage}, 1,
-                                       count * format->block);
+        if (format->map)
+            scatter(row, step, format->map->columns + (start + first) * format->block, stage,
+                    count * format->block);
+        else
+            plan->context->movers->move[2]((wick_grid){to + first * format->block * step, 0, step},
+                                           (wick_grid){(char *)stage, 0, sizeof *stage}, 1,
+                                           count * format->block);
     }
 }
 
@@ -66,8 +80,9 @@ static void decode_blocks(const void *argument, size_t thread, size_t start, siz
         const int64_t from = find_row(d, FROM, row) + choice * d->choice_stride;
         char *to = (char *)work->data[work->plan->op->input_count] + find_row(d, TO, row);
         count = wick_lesser(d->blocks - first, (int64_t)end - block);
-        decode_run(work->plan, to + first * format->block * d->step,
-                   (const char *)work->data[FROM] + from + first * format->block_bytes, count);
+        decode_run(work->plan, to,
+                   (const char *)work->data[FROM] + from + first * format->block_bytes, first,
+                   count);
     }
 }
 
@@ -84,6 +99,8 @@ static wick_status check_indices(const wick_plan *plan, const char *indices) {
 static wick_status launch(const wick_plan *plan, const wick_run *run) {
     const wick_format *format = plan->operands[FROM].format;
     decoding d = *decoding_of(plan);
+    if (format->map)
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: on CUDA, no column map", plan->op->name);
     void *from = run->data[FROM], *indices = run->data[INDEX];
     void *to = run->data[plan->op->input_count];
     wick_fault_target fault =
@@ -116,7 +133,7 @@ static decoding *plan_output(wick_plan *plan) {
     decoding *d = (decoding *)plan->state;
     *d = (decoding){.rows = wick_element_count(out) / length,
                     .rank = out->rank - 1,
-                    .blocks = length / format->block,
+                    .blocks = wick_stored_length(&plan->operands[FROM]) / format->block,
                     .step = out->strides[out->rank - 1] * size};
     for (int axis = 0; axis < d->rank; axis++) {
         d->shape[axis] = out->shape[axis];
@@ -159,6 +176,7 @@ WICK_API const wick_planner wick_dequantize_planner = {.infer = infer_all,
                                                        .plan = plan_all,
                                                        .run = run,
                                                        .explain = explain,
+                                                       .follows_maps = true,
                                                        .takes = wick_has_quantized_operand};
 
 /* index_select */
@@ -203,4 +221,5 @@ const wick_planner wick_quantized_select_planner = {.infer = infer_picked,
                                                     .plan = plan_picked,
                                                     .run = run,
                                                     .explain = explain,
+                                                    .follows_maps = true,
                                                     .takes = wick_has_quantized_operand};

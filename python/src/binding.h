@@ -186,6 +186,9 @@ extern PyTypeObject blocks_type, packed_type;
 /* Adds a module's formats to a dict, by name. */
 bool add_formats(PyObject *dict, const wick_module *module, PyObject *origin);
 
+/* A format's handle, from another's, the bytes of its columns as i32, and a GPU's index or -1. */
+PyObject *map_columns(PyObject *module, PyObject *values);
+
 /* The array of bytes under a quantized weight, or else the operand itself. Borrowed. */
 PyObject *array_of(PyObject *operand);
 

@@ -43,6 +43,7 @@ static PyMethodDef functions[] = {
     {"builtins", builtins, METH_NOARGS, "The built-in ops, by name."},
     {"formats", formats, METH_NOARGS, "The built-in formats, by name."},
     {"load", load, METH_VARARGS, "The ops and formats of a module from `wick build`, by name."},
+    {"map_columns", map_columns, METH_VARARGS, "The handle of a format with a column map."},
     {"pack", pack, METH_VARARGS, "Packs a weight, given an op and a dict of its parameters."},
     {"why_missing", why_missing, METH_VARARGS, "Why this build left an op out, or None."},
     {"describe_context", describe_context, METH_NOARGS, "The CPU target and the thread count."},

@@ -23,11 +23,33 @@ bool add_formats(PyObject *dict, const wick_module *module, PyObject *origin) {
     return is_added;
 }
 
+static void release_format(PyObject *handle) {
+    wick_format_release(PyCapsule_GetPointer(handle, "wick.Format"));
+}
+
+PyObject *map_columns(PyObject *module, PyObject *values) {
+    (void)module;
+    PyObject *handle, *columns;
+    int gpu;
+    if (!PyArg_ParseTuple(values, "OSi", &handle, &columns, &gpu))
+        return NULL;
+    const wick_format *format = PyCapsule_GetPointer(handle, "wick.Format"), *mapped;
+    const wick_device device = {gpu < 0 ? WICK_CPU : WICK_CUDA, gpu < 0 ? 0 : gpu};
+    if (!format || !succeeded(wick_map_columns(
+                       NULL, format, (const void *)PyBytes_AS_STRING(columns),
+                       PyBytes_GET_SIZE(columns) / (int64_t)sizeof(int32_t), device, &mapped)))
+        return NULL;
+    handle = PyCapsule_New((void *)mapped, "wick.Format", release_format);
+    if (!handle)
+        wick_format_release(mapped);
+    return handle;
+}
+
 /* Quantized weights: an array of bytes, and the format to see it in */
 
 typedef struct blocks_object {
     PyObject ob_base;
-    PyObject *data;
+    PyObject *data, *handle; /* the second keeps the format alive */
     const wick_format *format;
 } blocks_object;
 
@@ -40,6 +62,7 @@ static PyObject *new_blocks(PyTypeObject *type, PyObject *values, PyObject *keyw
     blocks_object *blocks = format ? (blocks_object *)type->tp_alloc(type, 0) : NULL;
     if (blocks) {
         blocks->data = Py_NewRef(data);
+        blocks->handle = Py_NewRef(handle);
         blocks->format = format;
     }
     return (PyObject *)blocks;
@@ -47,11 +70,14 @@ static PyObject *new_blocks(PyTypeObject *type, PyObject *values, PyObject *keyw
 
 static void release_blocks(PyObject *self) {
     Py_DECREF(((blocks_object *)self)->data);
+    Py_DECREF(((blocks_object *)self)->handle);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyMemberDef blocks_members[] = {
-    {"data", T_OBJECT_EX, offsetof(blocks_object, data), READONLY, "The bytes of each row."}, {0}};
+    {"data", T_OBJECT_EX, offsetof(blocks_object, data), READONLY, "The bytes of each row."},
+    {"_handle", T_OBJECT_EX, offsetof(blocks_object, handle), READONLY, NULL},
+    {0}};
 
 PyTypeObject blocks_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
@@ -75,8 +101,12 @@ bool view_as_blocks(PyObject *quantized, wick_tensor *view) {
     if (view->dtype != WICK_U8 || last < 0 || view->shape[last] % info.block_bytes != 0 ||
         (view->strides[last] != 1 && wick_element_count(view) > 0))
         return refuse("must have u8 data, with each row's blocks of %s side by side", info.name);
+    const int64_t stored = view->shape[last] / info.block_bytes * info.block;
+    if (info.columns && stored != info.stored_columns)
+        return refuse("has rows of %lld stored columns, but a map of %lld", (long long)stored,
+                      (long long)info.stored_columns);
     view->dtype = WICK_F32;
-    view->shape[last] = view->shape[last] / info.block_bytes * info.block;
+    view->shape[last] = info.columns ? info.row_length : stored;
     view->strides[last] = 1;
     for (int axis = 0; axis < last; axis++) /* libraries leave these arbitrary */
         view->strides[axis] *= view->shape[axis] > 1 && wick_element_count(view) > 0;
@@ -89,6 +119,7 @@ typedef struct packed_object {
     PyObject ob_base;
     wick_tensor tensor;
     PyObject *context_owner, *op;
+    PyObject *handle; /* of a quantized weight's format */
 } packed_object;
 
 bool view_packed(PyObject *operand, wick_tensor *view) {
@@ -168,6 +199,8 @@ PyObject *pack(PyObject *module, PyObject *values) {
     if (!packed)
         return NULL;
     packed->op = Py_NewRef(op);
+    if (array_of(weight) != weight)
+        packed->handle = Py_NewRef(((blocks_object *)weight)->handle);
     if (!fill_packed(packed, weight, keywords, &hold))
         Py_CLEAR(packed);
     let_go_of(hold);
@@ -178,6 +211,7 @@ static void release_packed(PyObject *self) {
     packed_object *packed = (packed_object *)self;
     wick_packed_release(&packed->tensor);
     Py_XDECREF(packed->context_owner);
+    Py_XDECREF(packed->handle);
     Py_DECREF(packed->op);
     Py_TYPE(self)->tp_free(self);
 }

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import threading
+from array import array
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from wick import _core
 from wick._core import Error, Op, Packed
+from wick._cuda import CUDA_DEVICES
 from wick._foreign import torch_of
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ class Format(str):
     block: int  # elements
     block_bytes: int
     gguf_type: int | None
+    columns: tuple[int, ...] | None = None  # the column map, if it has one
     _handle: object
     _origin: Sources | None
 
@@ -52,6 +55,84 @@ class Format(str):
         from wick._compile import module_of
 
         return getattr, (module_of(self._origin), str(self))
+
+    @property
+    def unmapped(self) -> Format:
+        """The format of its blocks, with no column map."""
+        return self
+
+    def _handle_for(self, data: Any) -> object:
+        return self._handle
+
+    def _length(self, who: str, row_bytes: int) -> int:
+        """The elements in a row of so many bytes."""
+        if row_bytes % self.block_bytes:
+            raise Error(
+                f"{who}: data has rows of {row_bytes} bytes, "
+                f"but a block of {self} takes {self.block_bytes}"
+            )
+        return row_bytes // self.block_bytes * self.block
+
+    def _row_bytes(self, who: str, shape: tuple[int, ...]) -> int:
+        if not shape or shape[-1] % self.block:
+            raise Error(
+                f"{who}: the shape is {shape}, "
+                f"but a row of {self} must be a multiple of {self.block} elements"
+            )
+        return shape[-1] // self.block * self.block_bytes
+
+
+class MappedFormat(Format):
+    """A format with a column map, which so goes wherever the format does."""
+
+    columns: tuple[int, ...]
+    _unmapped: Format
+    _handles: dict[int, object]  # for each GPU
+    _sizes: tuple[int, int]  # of a row, in elements and in bytes
+
+    def __new__(cls, base: Format, columns: Any) -> MappedFormat:
+        try:
+            entries = array("i", columns.tolist() if hasattr(columns, "tolist") else list(columns))
+        except (TypeError, OverflowError) as error:
+            raise Error(f"Quantized: columns must be a list of 32-bit integers: {error}") from None
+        handle = _core.map_columns(base._handle, entries.tobytes(), -1)
+        facts = base.doc, base.block, base.block_bytes
+        self = cast(MappedFormat, super().__new__(cls, f"{base}+map", *facts, -1, handle, None))
+        self.columns, self._unmapped, self._handles = tuple(entries), base, {}
+        self._sizes = len(entries) - entries.count(-1), base._row_bytes("", (len(entries),))
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MappedFormat, (self._unmapped, self.columns)
+
+    @property
+    def unmapped(self) -> Format:
+        return self._unmapped
+
+    def _handle_for(self, data: Any) -> object:
+        kind, gpu = data.__dlpack_device__() if hasattr(data, "__dlpack_device__") else (0, 0)
+        if kind not in CUDA_DEVICES:
+            return self._handle
+        if gpu not in self._handles:
+            entries = array("i", self.columns).tobytes()
+            self._handles[gpu] = _core.map_columns(self._unmapped._handle, entries, gpu)
+        return self._handles[gpu]
+
+    def _length(self, who: str, row_bytes: int) -> int:
+        if row_bytes != self._sizes[1]:
+            raise Error(
+                f"{who}: data has rows of {row_bytes} bytes, but the {len(self.columns)} entries "
+                f"of its column map take {self._sizes[1]} in {self._unmapped}"
+            )
+        return self._sizes[0]
+
+    def _row_bytes(self, who: str, shape: tuple[int, ...]) -> int:
+        if shape[-1:] != self._sizes[:1]:
+            raise Error(
+                f"{who}: the shape is {shape}, "
+                f"but the column map is for rows of {self._sizes[0]} elements"
+            )
+        return self._sizes[1]
 
 
 def get_formats() -> dict[str, Format]:
@@ -80,12 +161,7 @@ def shape_in_bytes(who: str, shape: Sequence[int], format: Format) -> tuple[int,
         raise Error(f"{who}: the shape must be a sequence of integers, not {shape!r}") from None
     if any(size < 0 for size in sizes):
         raise Error(f"{who}: the shape {sizes} has a negative size")
-    if not sizes or sizes[-1] % format.block:
-        raise Error(
-            f"{who}: the shape is {sizes}, "
-            f"but a row of {format} must be a multiple of {format.block} elements"
-        )
-    return *sizes[:-1], sizes[-1] // format.block * format.block_bytes
+    return *sizes[:-1], format._row_bytes(who, sizes)
 
 
 def is_integer(x: object) -> bool:
@@ -111,22 +187,23 @@ class Quantized(_core.Blocks):
 
     `data` is an array of uint8, of any library and on any device, whose last axis holds the blocks
     of a row. It is not copied. Indexing any other axes, as in `q[:, a:b]`, gives a view.
+
+    `columns` says which of the weight's columns each stored one holds, with -1 for padding. That
+    map becomes part of the weight's `format`.
     """
 
     __slots__ = ("_format",)
     _format: Format
 
-    def __new__(cls, data: Any, format: str) -> Quantized:
+    def __new__(cls, data: Any, format: str, *, columns: Any = None) -> Quantized:
         found = find_format("Quantized", format)
         shape: Sequence[int] = getattr(data, "shape", ())
         if not str(getattr(data, "dtype", "")).endswith(("uint8", "u8")) or len(shape) == 0:
             raise Error("Quantized: data must be an array of uint8; for bytes, use frombuffer")
-        if shape[-1] % found.block_bytes:
-            raise Error(
-                f"Quantized: data has rows of {shape[-1]} bytes, "
-                f"but a block of {found} takes {found.block_bytes}"
-            )
-        self = super().__new__(cls, data, found._handle)
+        if columns is not None:
+            found = MappedFormat(found, columns)
+        found._length("Quantized", shape[-1])
+        self = super().__new__(cls, data, found._handle_for(data))
         self._format = found
         return self
 
@@ -171,8 +248,8 @@ class Quantized(_core.Blocks):
     @property
     def shape(self) -> tuple[int, ...]:
         """In elements."""
-        *rows, length = self.data.shape
-        return *rows, length // self._format.block_bytes * self._format.block
+        *rows, row_bytes = self.data.shape
+        return *rows, self._format._length("Quantized", row_bytes)
 
     @property
     def nbytes(self) -> int:
@@ -188,7 +265,7 @@ class Quantized(_core.Blocks):
     def __getitem__(self, index: Any) -> Quantized:
         if cuts_blocks(index if type(index) is tuple else (index,), len(self.data.shape)):
             raise Error("Quantized: the last axis holds blocks, so it cannot be indexed")
-        view = _core.Blocks.__new__(Quantized, self.data[index], self._format._handle)
+        view = _core.Blocks.__new__(Quantized, self.data[index], self._handle)
         view._format = self._format
         return view
 

@@ -44,6 +44,12 @@ wick_status wick_format_describe(const wick_format *format, wick_format_info *in
     for (const wick_cpu_code *code = format->microkernel; code;
          code = code->needs ? code + 1 : NULL)
         ours.targets |= 1u << code->target;
+    if (format->map) {
+        ours.unmapped = format->map->unmapped;
+        ours.columns = format->map->columns;
+        ours.stored_columns = format->map->stored;
+        ours.row_length = format->map->length;
+    }
     if (format->is_packed) {
         ours.packed_for = ((const wick_packing *)format)->op;
         ours.packed_bytes = ((const wick_packing *)format)->bytes;

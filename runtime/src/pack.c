@@ -32,7 +32,8 @@ static wick_status begin_packing(const wick_op *op, const wick_tensor *weight,
     const wick_planner *planner = wick_planner_of(
         weight->format && op->special_planner.name ? &op->special_planner : &op->planner);
     if (!planner || !planner->packer ||
-        (weight->format && op->quantized_operand < 0 && !op->weights))
+        (weight->format && ((op->quantized_operand < 0 && !op->weights) ||
+                            (weight->format->map && !planner->follows_maps))))
         return wick_fail(WICK_ERROR_ARGUMENT, "pack: %s takes no packed %sweight", op->name,
                          weight->format ? "quantized " : "");
     *request = (wick_request){.op = op, .operands = request->storage};

@@ -108,6 +108,8 @@ static inline wick_status check_operand(wick_plan *plan, int operand, const wick
     const char *who = plan->op->name, *name = plan->op->operand_names[operand];
     if (!knows_format(plan, operand, x))
         return wick_measure_tensor(who, name, x, &plan->extents[operand]);
+    if (x->format->map && plan->planner && !plan->planner->follows_maps)
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: %s cannot have a column map", who, name);
     WICK_TRY(wick_check_weight(who, name, x));
     plan->extents[operand] = wick_extent_of(x);
     return WICK_OK;

@@ -52,6 +52,7 @@ struct wick_planner {
     /* The rest may be null. */
     const struct wick_packer *packer; /* if it takes packed weights; see weights.h */
     wick_call_shortcut *shortcut;     /* tried before a one-shot call is planned */
+    bool follows_maps;                /* if not, it never sees a weight with a column map */
 
     /* An op's special planner has this. It gets a request that is not checked yet. */
     bool (*takes)(const wick_request *request);

@@ -120,7 +120,10 @@ wick_status wick_narrow(const wick_tensor *x, int axis, int64_t start, int64_t l
                          " are out of range for axis %d, of size %" PRId64,
                          __func__, start, length, axis, size);
     int64_t positions = first;
-    if (is_quantized && axis == x->rank - 1) {
+    if (is_quantized && axis == x->rank - 1 && length < size) {
+        if (x->format->map)
+            return wick_fail(WICK_ERROR_UNSUPPORTED,
+                             "%s: x has a column map, so its rows must stay whole", __func__);
         if (first % x->format->block || length % x->format->block)
             return wick_fail(WICK_ERROR_SHAPE,
                              "%s: start %" PRId64 " and length %" PRId64

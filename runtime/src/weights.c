@@ -11,9 +11,10 @@ wick_tensor wick_storage_of(const wick_tensor *x) {
     storage.format = NULL;
     storage.device = x->device;
     if (!packing && wick_is_quantized(x)) {
+        const int64_t blocks = wick_stored_length(x) / x->format->block;
         int64_t *length = &storage.shape[x->rank - 1];
         storage.dtype = WICK_U8;
-        if (__builtin_mul_overflow(*length / x->format->block, x->format->block_bytes, length))
+        if (__builtin_mul_overflow(blocks, x->format->block_bytes, length))
             *length = INT64_MAX;
     }
     return storage;
@@ -35,7 +36,9 @@ static wick_status check_blocks(const char *who, const char *name, const wick_te
     if (x->dtype != WICK_F32)
         return wick_fail(WICK_ERROR_DTYPE, "%s: %s is %s, so its dtype must be f32, not %s", who,
                          name, format->name, wick_dtype_name(x->dtype));
-    if (x->rank == 0 || x->shape[x->rank - 1] % format->block != 0)
+    if (format->map)
+        WICK_TRY(format->map->check(who, name, x));
+    else if (x->rank == 0 || x->shape[x->rank - 1] % format->block != 0)
         return wick_fail(WICK_ERROR_SHAPE,
                          "%s: %s has shape %s, but a row of %s must be a multiple of %d elements",
                          who, name, wick_format_shape(x->rank, x->shape).text, format->name,

@@ -9,6 +9,16 @@ enum {
     WICK_ANY_INPUT = -1
 };
 
+/* What a format's `map` points to. A row has `length` elements, and `stored` with its padding. */
+typedef struct wick_column_map {
+    const wick_format *unmapped;
+    const int32_t *columns; /* that each stored one holds, or -1 */
+    void *on_gpu;           /* a copy of those, or null */
+    int64_t length, stored;
+    int64_t in_order; /* so many of the first are in their own places */
+    wick_status (*check)(const char *who, const char *name, const wick_tensor *x);
+} wick_column_map;
+
 /* What a packed weight's `format` points to. It refers to nothing that wick_packed_release frees,
  * apart from `memory`, so that a plan can keep a copy. */
 typedef struct wick_packing {
@@ -54,6 +64,11 @@ static inline int wick_packed_operand(const wick_packer *packer) {
 /* Whether it is in blocks, packed or not. If so, x->format has the format's sizes and kernels. */
 static inline bool wick_is_quantized(const wick_tensor *x) {
     return x && x->format && x->format->block > 0;
+}
+
+/* The elements in the blocks of one of a quantized tensor's rows. */
+static inline int64_t wick_stored_length(const wick_tensor *x) {
+    return x->format->map ? x->format->map->stored : x->shape[x->rank - 1];
 }
 
 /* Whether a request's op has a quantized operand, and is given one. It can be a planner's `takes`.

@@ -21,6 +21,10 @@ static wick_status check_format(wick_file_type type, const char *name, const wic
     wick_format_info format = {.size = sizeof format};
     WICK_TRY(wick_quantized_bytes(x->format, x->rank, x->shape, &(size_t){0}));
     WICK_TRY(wick_format_describe(x->format, &format));
+    if (format.columns)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "tensor " NAME " has a column map, which .%s cannot hold; dequantize it",
+                         name, wick_file_type_name(type));
     if (type != WICK_FILE_GGUF)
         return wick_fail(WICK_ERROR_DTYPE, "tensor " NAME " is %s, which only .gguf can hold", name,
                          format.name);

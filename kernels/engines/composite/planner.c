@@ -383,4 +383,5 @@ WICK_API const wick_planner wick_composite_planner = {.packer = &wick_composite_
                                                       .infer = infer,
                                                       .plan = plan_composite,
                                                       .run = wick_run_composite,
-                                                      .explain = explain};
+                                                      .explain = explain,
+                                                      .follows_maps = true};

@@ -131,6 +131,8 @@ wick_status wick_describe_linear(const wick_request *request, wick_plan *plan) {
         product->operands[WICK_BIAS] = BIAS;
         product->columns.strides[WICK_BIAS] = step_from_end(&plan->operands[BIAS], 1);
     }
+    if (plan->operands[WEIGHT].format && plan->operands[WEIGHT].format->map)
+        wick_plan_gathering(plan);
     return WICK_OK;
 }
 
@@ -160,4 +162,5 @@ static wick_status pack_weight(const wick_request *request, const wick_plan *pla
 WICK_API const wick_planner wick_linear_planner = {
     .infer = wick_infer_linear,
     .plan = plan_linear,
+    .follows_maps = true,
     .packer = &(const wick_packer){WEIGHT, lay_out_weight, pack_weight, NULL}};

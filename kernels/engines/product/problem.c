@@ -67,6 +67,7 @@ void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *
     product->dtypes[WICK_W] = w->dtype;
     product->is_quantized = wick_is_quantized(w);
     product->is_packed = wick_packing_of(w) != NULL;
+    product->is_gathered = product->is_quantized && w->format->map;
     product->precision = packed_precision(w);
     /* Once f32 elements are in panels, it is too late for a call to round them. */
     const bool is_settled = product->is_packed && !product->is_quantized && w->dtype == WICK_F32;

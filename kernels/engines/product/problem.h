@@ -13,6 +13,8 @@
 #include "map/epilogue.h"
 #include "product_roles.h"
 
+#include "gathering.h"
+
 enum {
     WICK_MAX_WINDOWS = 7,     /* any of the output's axes but one may be rows */
     WICK_MAX_BATCH_LOOPS = 10 /* all of them, with two split in two, as into groups */
@@ -64,6 +66,12 @@ typedef struct wick_product {
     wick_dtype precision; /* what factors may be rounded to, if the call or `pack` gave that */
     wick_planned_epilogue epilogue;
     wick_planned_step step;
+
+    /* If w has a column map, the loops are over a copy of x in the workspace, in w's order. */
+    bool is_gathered;
+    wick_gathering gathering;
+    size_t gathered_at;
+    ptrdiff_t gathered_bytes;
 } wick_product;
 
 enum {

@@ -7,7 +7,7 @@
 
 /* Raise this with any change to this file, features.h, leaf.h, a planner's tables, the notes, or
  * the layout of CUDA kernel arguments. */
-#define WICK_ABI_VERSION 6
+#define WICK_ABI_VERSION 7
 
 typedef struct wick_planner wick_planner;
 
@@ -94,6 +94,7 @@ struct wick_format {
     const wick_cpu_code *readers, *unrounded, *dots, *microkernel; /* see quantized.h */
     const wick_cuda_code *cuda;
     const struct wick_encoding *encoding; /* what its encoders need */
+    const struct wick_column_map *map;    /* null unless wick_map_columns made it */
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */
 };
 

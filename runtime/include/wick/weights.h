@@ -31,9 +31,29 @@ typedef struct wick_format_info {
     uint32_t targets;          /* bit t is set if target t has kernels */
     const wick_op *packed_for; /* null unless it is a packed weight's */
     size_t packed_bytes;
+
+    /* These are 0 with no column map. The first three are what wick_map_columns was given. */
+    const wick_format *unmapped;
+    const int32_t *columns;
+    int64_t stored_columns, row_length;
 } wick_format_info;
 
 WICK_API wick_status wick_format_describe(const wick_format *format, wick_format_info *info);
+
+/* Makes a format whose rows store their columns in another order, or among padding. `columns` has
+ * an entry for each of the `count` stored ones, which are whole blocks of `format`: the column that
+ * it holds, or -1 for padding, whose values must be finite. Each column of a row is held once. The
+ * entries are in CPU memory, and are copied.
+ *
+ * A tensor in the new format has the shape of what it holds, with no padding, and is on the CPU or
+ * on `device`. Its name is that of `format` and "+map". The context must outlive it, and it must
+ * outlive every packed weight and plan that is made with it. */
+WICK_API wick_status wick_map_columns(wick_context *context, const wick_format *format,
+                                      const int32_t *columns, int64_t count, wick_device device,
+                                      const wick_format **mapped);
+
+/* Frees what wick_map_columns made. Null, or any other format, is ignored. */
+WICK_API void wick_format_release(const wick_format *format);
 
 /* The bytes that a shape takes in a format, with no gaps between rows. */
 WICK_API wick_status wick_quantized_bytes(const wick_format *format, int rank, const int64_t *shape,

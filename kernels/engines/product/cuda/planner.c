@@ -66,6 +66,8 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     state *s = (state *)plan->state;
     (void)request;
     WICK_TRY(check_build(plan));
+    if (s->product.is_gathered)
+        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: on CUDA, no column map", plan->op->name);
     WICK_TRY(wick_read_candidate(plan, &s->candidate));
     const wick_cuda_code code = code_of(plan);
     const bool compiles = wick_cuda_specialises(plan, &code);

@@ -13,8 +13,8 @@ static const wick_cuda_code wick_experts_cuda = {0};
 
 /* The product is planned twice, as its number of rows follows from its tiles. */
 static wick_status plan_product(const wick_plan *plan, int64_t rows, wick_plan *inner) {
-    static const wick_planner describer = {.infer = wick_infer_linear,
-                                           .plan = wick_describe_linear};
+    static const wick_planner describer = {
+        .infer = wick_infer_linear, .plan = wick_describe_linear, .follows_maps = true};
     const wick_experts *e = wick_experts_of(plan);
     wick_tensor operands[3];
     wick_request request;

@@ -178,4 +178,5 @@ WICK_API const wick_planner wick_experts_planner = {
     .plan = plan_experts,
     .run = run,
     .explain = explain,
+    .follows_maps = true,
     .packer = &(const wick_packer){WICK_WEIGHT_OPERAND, lay_out, pack, NULL}};

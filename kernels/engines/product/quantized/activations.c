@@ -6,7 +6,8 @@
 wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row) {
     const wick_product *product = &job->state->product;
     const ptrdiff_t size = wick_dtype_bytes[product->dtypes[WICK_X]];
-    char *x = job->run->data[product->operands[WICK_X]];
+    char *x = product->is_gathered ? job->run->workspace + product->gathered_at
+                                   : job->run->data[product->operands[WICK_X]];
     return (wick_grid){x + wick_offset_of_row(product, row) * size,
                        product->windows[product->window_count - 1].stride * size,
                        product->channels.strides[WICK_X] * size};
@@ -49,6 +50,10 @@ static void round_rows(const void *argument, size_t thread, size_t first, size_t
         const wick_grid from = wick_activations_from(job, row);
         const bool is_plain = dtype == WICK_F32 && from.step == sizeof(float);
         rows = wick_lesser(wick_lesser(height - row % height, most), (ptrdiff_t)end - row);
+        for (ptrdiff_t i = 0; i < rows && s->product.is_gathered; i++)
+            wick_gather_row(job, row + i);
+        if (s->is_unrounded)
+            continue;
         if (!is_plain)
             wick_grid_widen(job->plan->context->movers, s->output.kernels, wide, s->wide_pitch,
                             from, dtype, rows, s->blocks * s->block);
@@ -106,7 +111,7 @@ static void list_bands(const wick_quantized_job *job) {
 
 void wick_round_activations(const wick_quantized_job *job) {
     const wick_quantized *s = job->state;
-    if (!s->is_unrounded)
+    if (!s->is_unrounded || s->product.is_gathered)
         wick_share_work(job->plan->context, s->schedule.rounding_threads, (size_t)s->rows,
                         round_rows, job);
     list_bands(job);

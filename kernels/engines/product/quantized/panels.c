@@ -22,9 +22,9 @@ wick_panels wick_lay_out_panels(const wick_tensor *weight, bool is_packed) {
         return (wick_panels){.row_pitch = weight->strides[0]};
     const wick_format *format = weight->format;
     const wick_format_readers *readers = wick_best_code(format->readers, 0)->table;
-    const ptrdiff_t blocks = weight->shape[1] / format->block;
+    const ptrdiff_t blocks = wick_stored_length(weight) / format->block;
     wick_panels p = {.packed_count = weight->shape[0] / WICK_PANEL_ROWS,
-                     .stream_step = times(weight->shape[1], WICK_STREAM_BYTES),
+                     .stream_step = times(wick_stored_length(weight), WICK_STREAM_BYTES),
                      .scales_step = times(blocks, readers->scale_bytes),
                      .row_pitch = blocks * format->block_bytes};
     p.stream_pitch = times(p.packed_count, p.stream_step);
@@ -55,7 +55,7 @@ static void pack_panels(const void *argument, size_t thread, size_t first, size_
         const char *rows[WICK_PANEL_ROWS];
         wick_list_rows(rows, row_of(weight, i * WICK_PANEL_ROWS), weight->strides[0],
                        WICK_PANEL_ROWS);
-        work->readers->pack(&panel, rows, 0, weight->shape[1] / weight->format->block);
+        work->readers->pack(&panel, rows, 0, wick_stored_length(weight) / weight->format->block);
     }
 }
 

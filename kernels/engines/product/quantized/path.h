@@ -81,6 +81,11 @@ static inline char *wick_rounded_row(const wick_quantized_job *job, ptrdiff_t ro
     return job->run->workspace + job->state->rounded_at + row * job->state->rounded_pitch;
 }
 
+/* gathering.c. The first rewrites the loops of a product that has just been described, on any
+ * device. The second writes a row of the x that they then read. */
+void wick_plan_gathering(wick_plan *plan);
+void wick_gather_row(const wick_quantized_job *job, ptrdiff_t row);
+
 /* activations.c. The grid is of the rows that follow this one in the product's last loop of rows.
  */
 wick_grid wick_activations_from(const wick_quantized_job *job, ptrdiff_t row);
