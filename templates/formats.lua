@@ -10,6 +10,7 @@ end
 
 local function nibble(b, i) return layered(b.qs, i, 4, 16) end
 local function five_bits(b, i) return nibble(b, i) | bits(b.qh, i, 1) << 4 end
+local function byte(b, i) return b.qs[i] end
 local function d(b) return b.d end
 local function minus_m(b) return -b.m end
 
@@ -45,8 +46,21 @@ q8_0 = format {
   doc = "8 bits around zero, in blocks of 32.",
   gguf = 8, block = 32,
   layout = { { "d", f16 }, { "qs", i8, 32 } },
-  code = function(b, i) return b.qs[i] end,
-  scale = d,
+  code = byte, scale = d,
+}
+
+q8_1 = format {
+  doc = "8 bits around zero, in blocks of 32 that also hold their sum.",
+  gguf = 9, block = 32,
+  layout = { { "d", f16 }, { "sum", f16 }, { "qs", i8, 32 } },
+  code = byte, scale = d,
+}
+
+q8_k = format {
+  doc = "8 bits around zero, in blocks of 256 that also hold the sum of each 16.",
+  gguf = 15, block = 256,
+  layout = { { "d", f32 }, { "qs", i8, 256 }, { "sums", i16, 16 } },
+  code = byte, scale = d,
 }
 
 q2_k = format {
@@ -124,11 +138,58 @@ iq4_xs = format {
   end,
 }
 
--- The table holds twice each 4-bit float, so that it is whole, and the scale is halved to match.
+-- Twice each 4-bit float, so that it is whole. The scales are halved to match.
+local doubled_fp4 = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 }
+
 mxfp4 = format {
   doc = "4-bit floats that share a power of two, in blocks of 32.",
-  gguf = 39, block = 32, table = { 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12 },
+  gguf = 39, block = 32, table = doubled_fp4,
   layout = { { "e", u8 }, { "qs", u8, 16 } },
   code = nibble,
   scale = function(b) return 2 ^ (b.e - 128) end,
+}
+
+--- Half of an E4M3 float, as GGUF reads one: it has no sign and no NaN, and 0x7f is 0.
+local halves = {}
+for x = 0, 255 do
+  local exponent = x // 8 % 16
+  halves[x + 1] = x == 0x7f and 0 or exponent == 0 and x % 8 / 1024
+    or (8 + x % 8) * 2 ^ (exponent - 11)
+end
+local halved_fp8 = float_table(halves)
+
+nvfp4 = format {
+  doc = "4-bit floats, with an 8-bit float for each 16 of a block of 64.",
+  gguf = 40, block = 64, group = 16, table = doubled_fp4,
+  layout = { { "d", u8, 4 }, { "qs", u8, 32 } },
+  code = function(b, i) return layered(b.qs, i, 4, 8) end,
+  scale = function(b, g) return halved_fp8(b.d[g]) end,
+}
+
+q1_0 = format {
+  doc = "A sign alone, in blocks of 128.",
+  gguf = 41, block = 128, table = { -1, 1 },
+  layout = { { "d", f16 }, { "qs", u8, 16 } },
+  code = function(b, i) return layered(b.qs, i, 1, 1) end,
+  scale = d,
+}
+
+tq2_0 = format {
+  doc = "-1, 0 or 1 in 2 bits, in blocks of 256.",
+  gguf = 35, block = 256, zero = 1,
+  layout = { { "qs", u8, 64 }, { "d", f16 } },
+  code = function(b, i) return layered(b.qs, i, 2, 32) end,
+  scale = d,
+}
+
+tq1_0 = format {
+  doc = "-1, 0 or 1, five to a byte, in blocks of 256.",
+  gguf = 34, block = 256, zero = 1,
+  layout = { { "first", u8, 32 }, { "next", u8, 16 }, { "last", u8, 4 }, { "d", f16 } },
+  code = function(b, i)
+    if i < 160 then return trit(b.first[i % 32], i // 32) end
+    if i < 240 then return trit(b.next[i % 16], (i - 160) // 16) end
+    return trit(b.last[i % 4], (i - 240) // 4)
+  end,
+  scale = d,
 }

@@ -32,7 +32,7 @@ local function find_runs(f)
   end
   for i, coefficient in ipairs { f.scale, f.bias } do
     local first = f.block + (i - 1) * constants.WICK_COEFFICIENT_FIELDS
-    add(first, coefficient.real.field)
+    add(first, coefficient.reals[0].field)
     for g = 0, coefficient.factors and #coefficient.factors or -1 do
       add(first + 1 + g, coefficient.factors[g])
     end
@@ -59,7 +59,7 @@ end
 ---@return string
 local function coefficient(f, c, level)
   if not c then return "{.factors = {1, 1, 0}}" end
-  local real, low, high, offset = c.real, 1, 1, 0
+  local real, low, high, offset = c.reals[0], 1, 1, 0
   if c.factors then
     low, high = field.range(c.factors[0])
     offset = c.factors[0].offset
@@ -68,12 +68,12 @@ local function coefficient(f, c, level)
   local sign = 1
   if low < 0 and high > 0 or real.dtype and f.group == f.block then
     sign = 0
-  elseif not real.dtype and (high <= 0) ~= (real.is_negated or false) then
+  elseif not real.dtype and (high <= 0) ~= (real.multiple < 0) then
     sign = -1
   end
   return ("{WICK_REAL_%s, %s, %d, %s, %s, {%d, %d, %d}, %d}"):format(
     real.dtype and real.dtype.name:upper() or "POWER",
-    real.is_negated or false,
+    real.multiple < 0,
     real.field.offset,
     Writer.float(least, true),
     Writer.float(most, true),
@@ -107,7 +107,7 @@ end
 ---@return integer[]
 local function write_runs(out, f)
   local runs, counts, at = find_runs(f), {}, 1
-  for word = 1, (f.bytes + 3) // 4 do
+  for word = 1, f.words do
     local entries = {}
     while runs[at] and runs[at].position < 32 * word do
       local run, to = runs[at], runs[at].position % 32
@@ -121,6 +121,18 @@ local function write_runs(out, f)
     counts[word] = #entries
   end
   return counts
+end
+
+--- Whether the search suits a format.
+---@param f Format
+---@return boolean
+function encoding.exists(f)
+  for _, c in ipairs { f.scale, f.bias } do
+    local real, is_stepped = c.reals[0], c.factors and c.factors[0].step > 1
+    local is_plain = math.abs(real.multiple) == 1 and not (real.dtype and real.dtype.bits == 8)
+    if c.has_own_floats or c.is_zero or is_stepped or not is_plain then return false end
+  end
+  return #f.derived == 0 and not f.has_float_levels
 end
 
 --- Defines a format's `wick_encoding`.

@@ -1,20 +1,18 @@
 -- `format { ... }`: checks the declaration of a quantized format, and finds where its bits are.
 --
 -- Element i of a block, in group g = i // group, has the value
---   scale.real * scale.factors[g] * level - bias.real * bias.factors[g]
--- where level is table[code], or code - zero if there is no table.
+--   scale * level - bias
+-- where the level is table[code], or code - zero if there is no table. The scale and the bias are
+-- each a float, times perhaps an integer factor of the group's.
 local Value = require "language.value"
 local constants = require "constants"
+local derived = require "formats.derived"
 local diagnostic = require "language.diagnostic"
 local field = require "formats.field"
+local terms = require "formats.terms"
 local types = require "ir.types"
 
 local fail = diagnostic.fail
-
---- A float for the whole block, times a small integer for each group.
----@class Coefficient
----@field real Real
----@field factors Field[]? from 0; all alike but for where their bits are
 
 ---@class Format
 ---@field name string
@@ -26,14 +24,18 @@ local fail = diagnostic.fail
 ---@field block integer elements
 ---@field group integer elements
 ---@field bytes integer of a block
+---@field words integer of 32 bits, that those reach into
 ---@field alignment integer of a block, in bytes
 ---@field entries { name: string, dtype: Type, count: integer?, byte: integer }[] its layout
 ---@field codes Field[] from 0; all alike but for where their bits are
 ---@field code_bits integer
 ---@field zero integer
----@field table integer[]? from 1
----@field lowest integer the least level
----@field highest integer
+---@field table number[]? from 1
+---@field level_dtype Type? the 8-bit float that a code is
+---@field has_float_levels boolean its levels are not all bytes, so its products take floats
+---@field lowest number the least level
+---@field highest number
+---@field derived DerivedWord[]
 ---@field scale Coefficient
 ---@field bias Coefficient?
 
@@ -48,7 +50,7 @@ local fields = {
   gguf = "integer",
   block = "integer",
   group = "integer",
-  zero = "integer",
+  zero = "integer or a function",
   layout = "table",
   table = "table",
   code = "function",
@@ -72,8 +74,8 @@ local function check_fields(spec)
     local value, due = spec[key], fields[key]
     if not due then
       fail(("a format has no field '%s'"):format(key), diagnostic.suggest(key, fields))
-    elseif type(value) ~= due and math.type(value) ~= due then
-      local article = due == "integer" and "an" or "a"
+    elseif not due:find(math.type(value) or type(value)) then
+      local article = due:find("^i") and "an" or "a"
       fail(("%s must be %s %s, not %s"):format(key, article, due, Value.describe(value)))
     end
   end
@@ -104,8 +106,8 @@ local function read_layout(f, layout)
     local name, dtype, count = table.unpack(type(item) == "table" and item or {})
     if type(name) ~= "string" or not types.is_type(dtype) then
       fail(("entry %d of the layout needs a name and a dtype"):format(i), 'write { "qs", u8, 16 }')
-    elseif dtype.bits > 32 or not (dtype.is_integer or dtype.is_float and dtype.bits > 8) then
-      fail(("%s is %s, but must be f16, bf16, f32 or an integer to 32 bits"):format(name, dtype))
+    elseif dtype.bits > 32 or not (dtype.is_integer or dtype.is_float) then
+      fail(("%s is %s, but must be a float or an integer, of up to 32 bits"):format(name, dtype))
     elseif count and (math.type(count) ~= "integer" or count < 1 or count > MAX_BLOCK) then
       fail(("the count of %s must be from 1 to %d"):format(name, MAX_BLOCK))
     elseif taken[name] then
@@ -117,7 +119,7 @@ local function read_layout(f, layout)
     f.bytes = f.bytes + dtype.bytes * (count or 1)
     f.alignment = math.max(f.alignment, dtype.is_float and dtype.bytes or 1)
   end
-  f.alignment = math.min(f.alignment, f.bytes & -f.bytes)
+  f.alignment, f.words = math.min(f.alignment, f.bytes & -f.bytes), (f.bytes + 3) // 4
 end
 
 --- The block that a format's functions are given. Its arrays count from 0, as in C.
@@ -143,95 +145,8 @@ local function symbolic_block(f)
   })
 end
 
---- Checks that x is an integer of up to a byte, of the same form as the first of its kind.
----@param x any
----@param first Field?
----@param what string
----@return Field
-local function small_integer(x, first, what)
-  if not field.is(x) then
-    fail(("%s must be an integer field, not %s"):format(what, Value.describe(x)))
-  elseif #x.bits > 8 then
-    fail(("%s has %d bits, but may have at most 8"):format(what, #x.bits))
-  elseif math.abs(x.offset) > 256 then
-    fail(("%s has %d added, but may have at most 256 either way"):format(what, x.offset))
-  end
-  for i, position in ipairs(x.bits) do
-    if not position then fail(("%s has no bit %d"):format(what, i - 1)) end
-  end
-  if first and (#x.bits ~= #first.bits or field.range(x) ~= field.range(first)) then
-    fail(("%s has another width or range than the first"):format(what))
-  end
-  return x
-end
-
----@param f Format
----@param spec table
----@param block table
-local function read_codes(f, spec, block)
-  f.codes, f.zero, f.table = {}, spec.zero or 0, spec.table
-  for i = 0, f.block - 1 do
-    f.codes[i] = small_integer(spec.code(block, i), f.codes[0], "code " .. i)
-  end
-  local low, high = field.range(f.codes[0])
-  f.code_bits, f.lowest, f.highest = #f.codes[0].bits, low - f.zero, high - f.zero
-  if f.table then
-    if low ~= 0 or high > 15 or #f.table ~= high + 1 or spec.zero then
-      fail("a table needs unsigned codes of up to 4 bits, an entry for each, and no zero")
-    end
-    for _, entry in ipairs(f.table) do
-      if math.type(entry) ~= "integer" then fail("a table's entries must be integers") end
-    end
-    f.lowest, f.highest = math.min(table.unpack(f.table)), math.max(table.unpack(f.table))
-  end
-  if f.lowest < -128 or f.highest > 127 then
-    fail(
-      ("the levels run from %d to %d, but must fit an i8"):format(f.lowest, f.highest),
-      "a level is code - zero, or a table's entry"
-    )
-  end
-end
-
----@param real Real
----@return string
-local function identity(real)
-  local bits, dtype = table.concat(real.field.bits, " "), real.dtype
-  return ("%s %s %s %s"):format(bits, real.field.offset, dtype, real.is_negated or false)
-end
-
----@param f Format
----@param name "scale"|"bias"
----@param find function
----@param block table
----@return Coefficient
-local function read_coefficient(f, name, find, block)
-  local found = {}
-  for g = 0, f.block // f.group - 1 do
-    local real, factor = find(block, g)
-    if not field.is_real(real) then
-      fail(("%s must return a float field first, not %s"):format(name, Value.describe(real)))
-    elseif not real.dtype then
-      local low, high = field.range(small_integer(real.field, nil, "an exponent"))
-      if low < -149 or high > 127 then
-        fail(("the exponent runs from %d to %d, but an f32's from -149 to 127"):format(low, high))
-      end
-    end
-    if g == 0 then
-      found.real, found.factors = real, factor and {}
-    end
-    if identity(real) ~= identity(found.real) or (factor == nil) ~= (found.factors == nil) then
-      fail(
-        ("%s of group %d is not of the same float and form as that of group 0"):format(name, g),
-        "a block has one float; for one to each group, declare a smaller block"
-      )
-    elseif factor then
-      found.factors[g] = small_integer(factor, found.factors[0], ("%s factor %d"):format(name, g))
-    end
-  end
-  return found
-end
-
---- Refuses a bit that two fields share, as no encoder could write it.
+--- Refuses a bit that two fields share, as no encoder could write it. Codes that are derived have
+--- none, and may share.
 ---@param f Format
 local function check_disjoint(f)
   local owners = {}
@@ -244,13 +159,15 @@ local function check_disjoint(f)
       owners[position] = what
     end
   end
-  for i = 0, f.block - 1 do
+  for i = 0, #f.derived == 0 and f.block - 1 or -1 do
     claim(f.codes[i], "code " .. i)
   end
   for _, name in ipairs { "scale", f.bias and "bias" } do
-    claim(f[name].real.field, name)
+    for g = 0, f[name].is_zero and -1 or #f[name].reals do
+      claim(f[name].reals[g].field, f[name].has_own_floats and name .. " " .. g or name)
+    end
     for g = 0, f[name].factors and #f[name].factors or -1 do
-      claim(f[name].factors[g], ("%s factor %d"):format(name, g))
+      claim(f[name].factors[g], ("%s %d"):format(terms.factor_name(f[name], name), g))
     end
   end
 end
@@ -271,9 +188,8 @@ function format.declare(spec)
   read_layout(f, spec.layout)
   local block = symbolic_block(f)
   diagnostic.guard(function()
-    read_codes(f, spec, block)
-    f.scale = read_coefficient(f, "scale", spec.scale, block)
-    f.bias = spec.bias and read_coefficient(f, "bias", spec.bias, block)
+    derived.begin(f)
+    terms.read(f, spec, block)
     return f
   end, "a format")
   check_disjoint(f)

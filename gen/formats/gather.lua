@@ -53,6 +53,15 @@ function gather.spread(word, from)
   return P.native("pick_bytes", P.bitcast(P.min(P.bitcast(kept, u8), 1), u32), by_product)
 end
 
+--- Whether bit `to` of all four bytes is one bit of the source.
+---@param bits Bits
+---@param to integer
+---@return boolean
+function gather.is_repeated(bits, to)
+  local from = bits[to]
+  return from ~= nil and bits[to + 8] == from and bits[to + 16] == from and bits[to + 24] == from
+end
+
 --- A word shifted down by `distance`, which may be negative, and masked if anything else is left.
 ---@param word Node
 ---@param distance integer
@@ -83,6 +92,11 @@ function gather.word(bits, window)
     if gather.is_spread(bits, to) then
       local word, start = window(bits[to])
       terms[#terms + 1], is_done[to] = gather.spread(word, bits[to] - start) << to, true
+    elseif gather.is_repeated(bits, to) then
+      local word, start = window(bits[to])
+      local bit = gather.moved(word, bits[to] - start - to, 1 << to)
+      terms[#terms + 1] = P.native("pick_bytes", P.pick_bytes(bit, 0), bit * gather.EACH_BYTE)
+      is_done[to] = true
     end
   end
   for to = 0, 31 do

@@ -19,7 +19,8 @@ local gather = require "formats.gather"
 ---@field group integer elements: the format's, or 32 if that is more
 --- Where group 0's are, and whether another is above them in the byte.
 ---@field factors table<Coefficient, { at: integer, shift: integer, is_below: boolean? }>
----@field reals table<Coefficient, PackedSlot>
+---@field groups integer that have factors or floats; 1 if the block is all one group
+---@field reals table<Real[], PackedSlot> the first of each list
 
 local packed =
   { ROWS = constants.WICK_PANEL_ROWS, UNIT = constants.WICK_UNIT, LINE = constants.WICK_LINE_BYTES }
@@ -80,11 +81,26 @@ local function place_factors(layout, format)
       else
         layout.factors[format.scale].is_below = true
       end
-      for g = 0, format.block // layout.group - 1 do
+      for g = 0, layout.groups - 1 do
         slots[g] = slots[g] or add_slot(layout, 1)
         table.move(factors[g * layout.group // format.group].bits, 1, width, used, slots[g].bits)
       end
       layout.factors[coefficient], used = { at = slots[0].at, shift = used }, used + width
+    end
+  end
+end
+
+--- A bias that stands for zeros has the scale's floats, which are kept once.
+---@param layout Packed
+---@param format Format
+local function place_reals(layout, format)
+  for _, coefficient in ipairs { format.scale, format.bias } do
+    local reals = coefficient.reals
+    local count = coefficient.is_zero and 0 or coefficient.has_own_floats and layout.groups or 1
+    for g = 0, count - 1 do
+      local slot = add_slot(layout, reals[0].dtype and reals[0].dtype.bytes or 1)
+      slot.bits = gather.field(reals[g * layout.group // format.group].field)
+      layout.reals[reals] = layout.reals[reals] or slot
     end
   end
 end
@@ -98,13 +114,10 @@ function packed.of(format)
   if layouts[format] then return layouts[format] end
   local group = math.min(format.group, packed.UNIT)
   local layout = { scale_bytes = 0, slots = {}, group = group, factors = {}, reals = {} }
+  layout.groups = format.group < format.block and format.block // group or 1
   place_codes(layout, format)
   place_factors(layout, format)
-  for _, coefficient in ipairs { format.scale, format.bias } do
-    local real = coefficient.real
-    layout.reals[coefficient] = add_slot(layout, real.dtype and real.dtype.bytes or 1)
-    layout.reals[coefficient].bits = gather.field(real.field)
-  end
+  place_reals(layout, format)
   layouts[format] = layout
   return layout
 end

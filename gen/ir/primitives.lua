@@ -133,6 +133,8 @@ P.shl, P.shr = shift("shl"), shift("shr")
 
 local Table = { __tostring = function(attr) return attr.spelling end }
 
+local attrs = setmetatable({}, { __mode = "k" }) -- by their entries, as a long one is slow to spell
+
 --- A node whose attribute holds the `entries` of a table.
 ---@param op string
 ---@param index Node
@@ -140,12 +142,15 @@ local Table = { __tostring = function(attr) return attr.spelling end }
 ---@param entries number[]
 ---@return Node
 function P.from_table(op, index, t, entries)
-  local spellings = {}
-  for i, entry in ipairs(entries) do
-    spellings[i] = (t.is_float and "%a" or "%x"):format(entry)
+  if not attrs[entries] then
+    local spellings = {}
+    for i, entry in ipairs(entries) do
+      spellings[i] = (t.is_float and "%a" or "%x"):format(entry)
+    end
+    attrs[entries] =
+      setmetatable({ entries = entries, spelling = table.concat(spellings, ",") }, Table)
   end
-  local attr = setmetatable({ entries = entries, spelling = table.concat(spellings, ",") }, Table)
-  return index.graph:node(op, t, { index }, attr)
+  return index.graph:node(op, t, { index }, attrs[entries])
 end
 
 --- The entry that the low bits of an integer number. The table is first lengthened to a power of

@@ -12,6 +12,7 @@ local products = require "product.quantized.products"
 ---@class FormatPart
 ---@field name string
 ---@field cpu fun(unit: Unit, format: Format): Members? nil if a lesser target's serves
+---@field is_rounded boolean? it is for rounded activations, which levels that are floats never meet
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
 ---@class Kernel
@@ -19,10 +20,14 @@ local products = require "product.quantized.products"
 
 ---@type FormatPart[]
 local parts = {
-  { name = "readers", cpu = require "product.quantized.readers" },
+  {
+    name = "readers",
+    cpu = require "product.quantized.readers",
+    cuda = require "product.quantized.cuda",
+  },
   { name = "unrounded", cpu = require "product.quantized.unrounded" },
-  { name = "dots", cpu = products.dots, cuda = require "product.quantized.cuda" },
-  { name = "microkernel", cpu = products.microkernel },
+  { name = "dots", cpu = products.dots, is_rounded = true },
+  { name = "microkernel", cpu = products.microkernel, is_rounded = true },
 }
 
 local kind = { uses_extensions = true }
@@ -31,9 +36,11 @@ local kind = { uses_extensions = true }
 ---@return Kernel[]
 function kind.trace(format)
   local list = {}
-  for i, part in ipairs(parts) do
-    local title = ("%s: %s"):format(format.name, part.name)
-    list[i] = { op = format, part = part, suffix = part.name, title = title }
+  for _, part in ipairs(parts) do
+    if not (part.is_rounded and format.has_float_levels) then
+      local title = ("%s: %s"):format(format.name, part.name)
+      list[#list + 1] = { op = format, part = part, suffix = part.name, title = title }
+    end
   end
   return list
 end
@@ -83,8 +90,10 @@ function kind.describe(out, build, format)
   local source = format.place.source.label .. ":" .. format.place.line
   out:line("static const char %s_doc[] = %s;", symbol, Writer.string(format.doc))
   out:line("static const char %s_source[] = %s;", symbol, Writer.string(source))
-  encoding.define(out, format, symbol .. "_encoding")
-  members[#members + 1] = (".encoding = &%s_encoding,"):format(symbol)
+  if encoding.exists(format) then
+    encoding.define(out, format, symbol .. "_encoding")
+    members[#members + 1] = (".encoding = &%s_encoding,"):format(symbol)
+  end
   out:line("WICK_API const wick_format %s = {", symbol)
   out:line('.name = "%s", .doc = %s_doc, .source = %s_source,', format.name, symbol, symbol)
   out:line('.abi_version = WICK_ABI_VERSION, .module = "%s",', build.name)

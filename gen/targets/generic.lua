@@ -32,6 +32,7 @@ end
 generic.rules["convert.i32.f32"] = "__builtin_convertvector($1, wick_f32s)"
 generic.rules["chop.f32.i32"] = "__builtin_convertvector($1, wick_i32s)"
 generic.rules["from_pieces.u32"] = "(wick_u32s)$1"
+generic.rules["gather.u32"] = "wick_gather_words($n, $1)"
 generic.rules["lookup_bytes.u32"] =
   "__extension__({ static const int32_t table[] = {$n}; wick_look_up($1, table); })"
 

@@ -34,6 +34,10 @@ WICK_INLINE void wick_store(void *to, wick_plain x, size_t bytes) {
     memcpy(to, &x, bytes);
 }
 
+WICK_INLINE wick_u32s wick_gather_words(const uint32_t *table, wick_u32s index) {
+    return (wick_u32s){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+}
+
 /* It is outlined, as it would be slow to compile at every use. */
 WICK_OUTLINE wick_u32s wick_look_up(wick_u32s x, const void *table) {
     const uint8_t *entries = table;

@@ -1,9 +1,22 @@
-/* Prefetching for quantized kernels. Addresses are integers, as they may lie past the weight. */
+/* Look-ups and prefetching for quantized kernels. Addresses to prefetch are integers, as they may
+ * lie past the weight. */
 #include "quantized.h"
 
 enum {
     WICK_STREAM_LEAD = 512 /* bytes, which cover the latency of memory when there are several */
 };
+
+/* Replaces each word by its entry of a table. Plain loads beat x86's gathers on most of its CPUs. */
+WICK_OUTLINE void wick_look_up_words(wick_lanes *words, int count, const uint32_t *table) {
+    for (wick_lanes *end = words + count; words < end; words++) {
+        const wick_any_u32 *indices = (const wick_any_u32 *)words;
+        wick_lanes found;
+        WICK_UNROLLED
+        for (int i = 0; i < WICK_LANES; i++)
+            found[i] = table[indices[i]];
+        *words = found;
+    }
+}
 
 WICK_INLINE void wick_prefetch_streams(const char *first, ptrdiff_t pitch, int count) {
     WICK_UNROLLED

@@ -23,13 +23,27 @@ WICK_INLINE uint64_t wick_saturate(long double x, int bits, bool is_signed) {
     return is_signed ? (uint64_t)(int64_t)x : (uint64_t)x;
 }
 
+typedef int wick_bit_reader(const uint8_t *block, int position);
+
+WICK_INLINE int wick_held_bit(const uint8_t *block, int position) {
+    return block[position / 8] >> position % 8 & 1;
+}
+
 /* The integer that some bits of a block spell, from its lowest. */
-WICK_INLINE int64_t wick_read_bits(const uint8_t *block, const short *positions, int count,
-                                   bool is_signed) {
+WICK_INLINE int64_t wick_read_bits(wick_bit_reader *read, const uint8_t *block,
+                                   const int *positions, int count, bool is_signed) {
     int64_t value = 0;
     for (int i = count; i-- > 0;) {
-        const int bit = block[positions[i] / 8] >> positions[i] % 8 & 1;
+        const int bit = read(block, positions[i]);
         value = 2 * value + (is_signed && i == count - 1 ? -bit : bit);
     }
     return value;
+}
+
+/* For each byte, the first digit in base 3 of its fraction of 256, times n. */
+WICK_INLINE uint32_t wick_trits(uint32_t bytes, uint32_t n) {
+    uint32_t digits = 0;
+    for (int shift = 0; shift < 32; shift += 8)
+        digits |= (bytes >> shift) % 256 * n * 3 / 256 % 3 << shift;
+    return digits;
 }

@@ -41,8 +41,8 @@ wick_status wick_format_describe(const wick_format *format, wick_format_info *in
                              .alignment = format->alignment,
                              .gguf_type = format->gguf_type,
                              .targets = format->cuda ? 1u << WICK_TARGET_CUDA : 0};
-    for (const wick_cpu_code *code = format->microkernel; code;
-         code = code->needs ? code + 1 : NULL)
+    for (const wick_cpu_code *code = format->microkernel ? format->microkernel : format->unrounded;
+         code; code = code->needs ? code + 1 : NULL)
         ours.targets |= 1u << code->target;
     if (format->map) {
         ours.unmapped = format->map->unmapped;

@@ -5,6 +5,7 @@ local Routine = require "emit.routine"
 local lanes = require "product.lanes"
 local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
+local scheme = require "product.quantized.scheme"
 local types = require "ir.types"
 
 local sum, UNIT = Routine.sum, packed.UNIT
@@ -141,6 +142,25 @@ function Tile:scale(totals, sums, unit, group)
   end)
 end
 
+--- Adds a group of a unit to the totals. If it has a float of its own, they are floats too.
+---@param totals Sums
+---@param unit Index
+---@param group integer
+function Tile:add_group(totals, unit, group)
+  local r, s, length = self.r, self.s, self.s.packed.group
+  local exact = s.format.scale.has_own_floats and self:variables("exact", i32) or totals
+  for first = group * length, (group + 1) * length - 1, s.run do
+    local sums = self:start(unit, first)
+    self:add(sums, unit, first, s.run)
+    self:scale(exact, sums, unit, group)
+  end
+  if exact == totals then return end
+  self:each(function(row, v)
+    local own, total = P.convert(r:get(exact[row][v]), f32), totals[row][v]
+    r:set(total, P.mad(self.weights.scales(unit, group, v), own, r:get(total)))
+  end)
+end
+
 --- The block's sums of levels times factors times activations.
 ---@param prefetch fun(unit: Index) emits what goes before each unit
 ---@return fun(row: integer, v: integer): Node
@@ -148,14 +168,13 @@ function Tile:totals(prefetch)
   local r, s = self.r, self.s
   local is_one_run = s.run == s.format.block and s.sums == i32
     and (s.is_folded or not s.format.scale.factors)
-  local totals = is_one_run and self:start(0, 0) or self:variables("total", i32)
+  local totals = is_one_run and self:start(0, 0)
+    or self:variables("total", s.format.scale.has_own_floats and f32 or i32)
   r:each("unit", s.format.block // UNIT, self.weights.is_regular, function(unit)
     prefetch(unit)
     if is_one_run then return self:add(totals, unit, 0, UNIT) end
-    for first = 0, UNIT - 1, s.run do
-      local sums = self:start(unit, first)
-      self:add(sums, unit, first, s.run)
-      self:scale(totals, sums, unit, first // s.packed.group)
+    for group = 0, UNIT // s.packed.group - 1 do
+      self:add_group(totals, unit, group)
     end
   end)
   return function(row, v)
@@ -165,11 +184,12 @@ end
 
 --- A bias is the same throughout its group, so it meets only the sum of the group's activations.
 --- These sums of factors times activations stay below 2^24, so they are exact in f32 too.
+---@param first (fun(row: integer, v: integer): Node)? what they start from, if not 0
 ---@return fun(row: integer, v: integer): Node
-function Tile:bias_totals()
+function Tile:bias_totals(first)
   local r, s = self.r, self.s
   local t = s.bias_depth == 2 and i32 or f32
-  local totals = self:variables("bias", t)
+  local totals = self:variables("bias", first or t)
   r:each("n", s.format.block // s.bias_group // s.bias_depth, self.weights.is_regular, function(n)
     self:each(function(row, v)
       local total, factors = r:get(totals[row][v]), self.weights.biases(n, 0, v)
@@ -181,25 +201,27 @@ function Tile:bias_totals()
   return function(row, v) return P.convert(r:get(totals[row][v]), f32) end
 end
 
---- Adds one block to the results.
+--- Adds one block to the results. Zeros share the scale's floats, and so join its totals.
 ---@param results Sums
 ---@param weights Weights
 ---@param prefetch fun(unit: Index)
 function Tile:multiply(results, weights, prefetch)
   local r, s, bias = self.r, self.s, self.s.format.bias
   self.weights = weights
-  local function add(real, is_scaled, terms)
+  local function add(of, is_scaled, terms)
     self:each(function(row, v)
-      local factor = weights.reals(0, real, v)
+      local factor = of.has_own_floats and 1 or weights.reals(0, of == s.floats[1] and 0 or 1, v)
       if is_scaled then factor = factor * self:rounded(f32, row, s.rounded.scale) end
       r:set(results[row][v], P.mad(factor, terms(row, v), r:get(results[row][v])))
     end)
   end
-  add(0, true, self:totals(prefetch))
-  if bias and bias.factors then
-    add(1, true, self:bias_totals())
+  local totals = self:totals(prefetch)
+  if bias and bias.is_zero then return add(s.format.scale, true, self:bias_totals(totals)) end
+  add(s.format.scale, true, totals)
+  if scheme.has_group_biases(s.format) then
+    add(bias, true, self:bias_totals())
   elseif bias then
-    add(1, false, function(row) return self:rounded(f32, row, s.rounded.sums) end)
+    add(bias, false, function(row) return self:rounded(f32, row, s.rounded.sums) end)
   end
 end
 

@@ -1,6 +1,8 @@
 -- A format's packer and its decoder, for one CPU target.
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
+local derived = require "formats.derived"
+local field = require "formats.field"
 local gather = require "formats.gather"
 local lanes = require "product.lanes"
 local lines = require "product.lines"
@@ -11,7 +13,7 @@ local types = require "ir.types"
 local values = require "formats.values"
 
 local sum, named = Routine.sum, types.named
-local i8, i32, u32, u64 = named.i8, named.i32, named.u32, named.u64
+local i8, u32, u64 = named.i8, named.u32, named.u64
 
 ---@param unit Unit
 ---@param format Format
@@ -49,7 +51,8 @@ end
 local function sixteen_codes(r, format, block, first, scalar)
   local together, apart, starts = {}, { {}, {}, {}, {} }, {}
   for bit = 1, format.code_bits do
-    local from, is_run = assert(format.codes[first].bits[bit]), true
+    local from = assert(format.codes[first].bits[bit])
+    local is_run = from + 8 * 15 < 8 * format.bytes
     for i = 1, 15 do
       is_run = is_run and format.codes[first + i].bits[bit] == from + 8 * i
     end
@@ -69,30 +72,19 @@ local function sixteen_codes(r, format, block, first, scalar)
   return gather.joined(terms)
 end
 
---- The byte at which a field starts, if it is just so many whole ones.
----@param x Field
----@param bytes integer
----@return integer?
-local function whole_bytes(x, bytes)
-  local fits = #x.bits == 8 * bytes and x.bits[1] % 8 == 0
-  for i, position in ipairs(x.bits) do
-    fits = fits and position == x.bits[1] + i - 1
-  end
-  return fits and x.bits[1] // 8 or nil
-end
-
 --- The byte from which a vector's levels lie in a block as they are, if they do.
 ---@param format Format
 ---@param first integer
 ---@param count integer
 ---@return integer?
 local function plain_levels(format, first, count)
-  local start = format.lowest == -128 and not format.table and whole_bytes(format.codes[first], 1)
+  local is_signed = format.lowest == -128 and not format.table and format.codes[0].is_signed
+  local is_plain = is_signed or format.has_float_levels
+  local start = is_plain and field.whole_bytes(format.codes[first], 1)
   for i = 0, start and count - 1 or -1 do
-    local code = format.codes[first + i]
-    if not code.is_signed or whole_bytes(code, 1) ~= start + i then return nil end
+    if field.whole_bytes(format.codes[first + i], 1) ~= start + i then return nil end
   end
-  return start or nil
+  return start and start + count <= format.bytes and start or nil
 end
 
 --- The function that gives a vector of a block's elements. A lane is an element here, as it decodes
@@ -107,15 +99,18 @@ local function open_block(r, format, block)
     local start = math.min(position // 32 * 4, format.bytes - 4)
     return lanes.broadcast(s, u32, sum(block, 1, start)), 8 * start
   end
-  local function scalar(bits) return s:value(gather.word(bits, window)) end
+  local whole = derived.window(format, window)
+  local function scalar(bits) return s:value(gather.word(bits, whole)) end
   local function read(bits) return r:given(u32, "splat", scalar(bits)) end
   local gathered, group = sources.blocks(format, read), packed.of(format).group
   local source = setmetatable({}, { __index = gathered })
   function source.real(of, ...)
-    local start = of.real.dtype == named.f16 and whole_bytes(of.real.field, 2)
-    if not start then return gathered.real(of, ...) end
+    local real = of.reals[0]
+    local is_half = real.dtype == named.f16 and not of.has_own_floats
+    local start = is_half and field.whole_bytes(real.field, 2)
+    if not start or start >= format.bytes then return gathered.real(of, ...) end
     local bits = ("*(const wick_any_u16 *)(%s)"):format(sum(block, 1, start))
-    return values.real(of.real, r:given(named.u16, "splat", bits))
+    return values.real(real, r:given(named.u16, "splat", bits))
   end
   local function level(first)
     local start, i = plain_levels(format, first, r.lanes), first % 16
@@ -125,7 +120,7 @@ local function open_block(r, format, block)
     return P.bitcast(half >> i % 8 * 8, i8)
   end
   return function(first)
-    local element = values.element(format, P.convert(level(first), i32), source, first // group)
+    local element = values.element(format, level(first), source, first // group)
     if element.op ~= "mul" then return element end
     return element, element.args[1], element.args[2]
   end

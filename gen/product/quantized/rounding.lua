@@ -4,6 +4,7 @@ local Routine = require "emit.routine"
 local lanes = require "product.lanes"
 local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
+local scheme = require "product.quantized.scheme"
 local types = require "ir.types"
 
 local sum, named = Routine.sum, types.named
@@ -81,7 +82,8 @@ return function(unit, s)
       local list = { at = s.rounded.sums, run = s.bias_group, size = 4 // s.bias_depth }
       sum_runs(r, s, list, function(sums)
         local totals = lanes.fold(r.target, sums, P.add)
-        return P.convert(totals, s.bias_depth == 2 and i16 or f32) * (bias.factors and 1 or scale)
+        local by = scheme.has_group_biases(s.format) and 1 or scale
+        return P.convert(totals, s.bias_depth == 2 and i16 or f32) * by
       end)
     end
     r.out:line("rounded += %d, x += %d;", s.rounded.bytes, block)

@@ -20,6 +20,7 @@ local LOUDEST = 127 -- of the activations
 ---@field least integer what is taken from each of them, to make it unsigned; or 0
 ---@field run integer elements that are summed before they are widened or scaled
 ---@field has_starts boolean each run's sums start from a word of the rounded block
+---@field floats Coefficient[] those whose one float for the block is applied after its sums
 ---@field bias_group integer elements that share a bias
 ---@field bias_depth integer groups' biases that one word holds
 --- A rounded block has its codes, and then at these offsets their scale, each run's start, and the
@@ -77,6 +78,7 @@ end
 local function try_method(s, is_staged)
   local format = s.format
   local is_whole = is_staged and s.instruction.sums == "i32" and s.method.bytes == 1
+    and not format.scale.has_own_floats
   if is_whole and format.scale.factors then
     local lowest, highest = folded_range(format)
     s.is_folded = try(s, lowest, highest, format.block)
@@ -86,12 +88,21 @@ local function try_method(s, is_staged)
   return try(s, format.lowest, format.highest, run)
 end
 
+--- Whether each group's bias is more than the block's float.
+---@param format Format
+---@return boolean
+function scheme.has_group_biases(format)
+  return format.bias ~= nil and (format.bias.factors ~= nil or format.bias.has_own_floats)
+end
+
 ---@param s Scheme
 local function lay_out_rounded(s)
   local block, bias = s.format.block, s.format.bias
   s.has_starts = s.least ~= 0 or s.method == methods.crossed
-  s.bias_group = bias and bias.factors and s.packed.group or block
-  s.bias_depth = s.target.rules["dot_halves.i32"] and block // s.bias_group % 2 == 0 and 2 or 1
+  s.bias_group = scheme.has_group_biases(s.format) and block // s.packed.groups or block
+  local is_whole = bias and not bias.has_own_floats and not bias.is_zero
+  s.bias_depth = is_whole and s.target.rules["dot_halves.i32"] and block // s.bias_group % 2 == 0
+    and 2 or 1
   local scale = block * s.method.bytes
   local sums = scale + 4 + (s.has_starts and 4 * block // s.run or 0)
   local bytes = sums + (bias and 4 * block // s.bias_group // s.bias_depth or 0)
@@ -104,6 +115,10 @@ end
 ---@return Scheme
 function scheme.of(format, target, is_staged)
   local s = { format = format, packed = packed.of(format), target = target, is_folded = false }
+  s.floats = {}
+  for _, of in ipairs { format.scale, format.bias } do
+    s.floats[#s.floats + 1] = not (of.has_own_floats or of.is_zero) and of or nil
+  end
   for _, method in ipairs(methods.in_order) do
     s.method, s.instruction = method, find(target, method.takes)
     if s.instruction and (is_staged or not method.needs_stage) and try_method(s, is_staged) then

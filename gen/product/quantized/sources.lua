@@ -1,6 +1,7 @@
 -- The two forms that a panel's block is read from: the format's own, and the packed one.
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
+local derived = require "formats.derived"
 local gather = require "formats.gather"
 local lanes = require "product.lanes"
 local packed = require "formats.packed"
@@ -15,7 +16,7 @@ local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 ---@field is_regular boolean? an index may be a C variable
 ---@field bits fun(unit: Index, step: Index, v: Index): Node of four codes
 ---@field factor fun(of: Coefficient, group: Index, v: Index): Node in groups of `Packed.group`
----@field real fun(of: Coefficient, v: Index): Node
+---@field real fun(of: Coefficient, group: Index, v: Index): Node
 
 local sources = {}
 
@@ -41,6 +42,32 @@ local function cover(format)
   return starts
 end
 
+--- Finds all of a block's entries of codebooks and tables at once, in a loop that does nothing else.
+---@param r Routine
+---@param format Format
+---@param window Window
+---@return table<DerivedWord, Node>
+local function look_up_entries(r, format, window)
+  local books, words_of, found = {}, {}, {}
+  for _, word in ipairs(format.derived) do
+    local book = word.rule.entries
+    if book and not words_of[book] then
+      books[#books + 1], words_of[book] = book, {}
+    end
+    if book then table.insert(words_of[book], word) end
+  end
+  for i, book in ipairs(books) do
+    local list, words = "entries_" .. i, words_of[book]
+    r.out:line("wick_lanes %s[%d];", list, #words)
+    for n, word in ipairs(words) do
+      r:store(sum(list, 1, n - 1), gather.word(word.source, window) + word.n)
+      found[word] = r:load(u32, sum(list, 1, n - 1))
+    end
+    r.out:line("wick_look_up_words(%s, %d, %s);", list, #words, r.block.unit:table(u32, book))
+  end
+  return found
+end
+
 --- Gathers from the format's own blocks, at byte `at` of one vector's `rows`, by transposing them.
 ---@param r Routine
 ---@param format Format
@@ -54,7 +81,8 @@ function sources.gatherer(r, format)
       or lanes.words_of_rows(r, sum("at", 1, start), math.min(format.bytes, 16))
     return words[start][word + 1], 8 * (start + 4 * word)
   end
-  return function(bits) return gather.word(bits, window) end
+  local whole = derived.window(format, window, look_up_entries(r, format, window))
+  return function(bits) return gather.word(bits, whole) end
 end
 
 --- A format's own block.
@@ -62,13 +90,17 @@ end
 ---@param read fun(bits: Bits): Node
 ---@return PanelSource
 function sources.blocks(format, read)
+  local function own(list, n) return list[n * math.min(format.group, UNIT) // format.group] end
   return {
     bits = function(unit, step) return read(gather.codes(format.codes, unit * UNIT + 4 * step)) end,
     factor = function(of, group)
-      local x = of.factors[group * math.min(format.group, UNIT) // format.group]
+      local x = own(of.factors, group)
       return values.integer(x, read(gather.field(x)))
     end,
-    real = function(of) return values.real(of.real, read(gather.field(of.real.field))) end,
+    real = function(of, group)
+      local real = own(of.reals, of.has_own_floats and group or 0)
+      return values.real(real, read(gather.field(real.field)))
+    end,
   }
 end
 
@@ -107,14 +139,15 @@ function sources.packed(r, format)
   end
   function source.factor(of, group, v)
     local place, x = layout.factors[of], of.factors[0]
-    local byte = P.convert(r:load(u8, sum("scales", 1, group, ROWS, v, r.lanes, place.at)), u32)
+    local at = sum("scales", 1, layout.groups > 1 and group or 0, ROWS, v, r.lanes, place.at)
+    local byte = P.convert(r:load(u8, at), u32)
     local bits = place.is_below and byte & (1 << #x.bits) - 1 or byte >> place.shift
     return values.integer(x, bits)
   end
-  function source.real(of, v)
-    local slot = layout.reals[of]
-    local at = sum("scales", 1, v, r.lanes * slot.size, slot.at)
-    return values.real(of.real, r:load(types.integer(8 * slot.size), at))
+  function source.real(of, group, v)
+    local slot, own = layout.reals[of.reals], of.has_own_floats and group or 0
+    local at = sum("scales", 1, own, ROWS * slot.size, v, r.lanes * slot.size, slot.at)
+    return values.real(of.reals[0], r:load(types.integer(8 * slot.size), at))
   end
   return source
 end

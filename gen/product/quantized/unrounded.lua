@@ -23,9 +23,8 @@ local function enter_group(r, format)
   out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
   out:line("const char *scales = panel.scales + place / %d * %d;", format.block, layout.scale_bytes)
   for v = 0, ROWS // r.lanes - 1 do
-    for _, of in ipairs { format.scale, format.bias } do
-      r:value(values.coefficient(of, source, group, v))
-    end
+    r:value(values.coefficient(format.scale, source, group, v))
+    if format.bias then r:value(assert(values.offset(format, source, group, v))) end
   end
   return function(v, shift)
     local top = P.shift_all("shl", values.levels(format, 0, source.bits(0, "step", v)), shift)
@@ -82,10 +81,11 @@ end
 return function(unit, format)
   if unit.target.base then return nil end
   lanes.include(unit, "outliers.h")
-  return {
+  local decoder = { "decode_panel", decode_panel(unit, format) }
+  return format.has_float_levels and { decoder } or {
     { "split", "wick_split" },
     { "add_outliers", add_outliers(unit, format) },
     { "add_decoded", "wick_add_decoded" },
-    { "decode_panel", decode_panel(unit, format) },
+    decoder,
   }
 end

@@ -6,6 +6,7 @@ local field = require "formats.field"
 local gather = require "formats.gather"
 local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
+local scheme = require "product.quantized.scheme"
 local types = require "ir.types"
 local values = require "formats.values"
 
@@ -21,8 +22,10 @@ local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 ---@field codes Part of each unit
 ---@field factors Part of each unit's groups; in both halves of the word, for `dot_halves`
 ---@field crossings Part for each of those groups, the products of crossed codes with each other
----@field biases Part the bias's factors, `Scheme.bias_depth` to an item
----@field reals Part the scale's float and the bias's, with the signs that they are added with
+---@field scales Part the floats of each unit's groups, if they have their own
+---@field biases Part the bias's factors, `Scheme.bias_depth` to an item; or, with the sign that it
+--- is added with, all of the bias that `Scheme.floats` leaves
+---@field reals Part each of `Scheme.floats`, with the sign that it is added with
 
 local weights = {}
 
@@ -40,10 +43,11 @@ function weights.parts(s)
   add("codes", units, 8 * s.method.bytes, u32)
   if format.scale.factors and not s.is_folded then add("factors", units, groups, i32) end
   if s.method == methods.crossed then add("crossings", units, groups, i32) end
-  if format.bias and format.bias.factors then
-    add("biases", units * groups // s.bias_depth, 1, s.bias_depth == 2 and i32 or f32)
+  if format.scale.has_own_floats then add("scales", units, groups, f32) end
+  if scheme.has_group_biases(format) then
+    add("biases", format.block // s.bias_group // s.bias_depth, 1, s.bias_depth == 2 and i32 or f32)
   end
-  add("reals", 1, format.bias and 2 or 1, f32)
+  add("reals", 1, #s.floats, f32)
   return parts, bytes
 end
 
@@ -82,14 +86,20 @@ function weights.of(r, s, source)
     end
     return r:get(sums)
   end
+  function w.scales(unit, group, v)
+    return source.real(format.scale, sum(unit, groups, group), v)
+  end
   function w.biases(n, _, v)
+    if format.bias.has_own_floats then return -values.coefficient(format.bias, source, n, v) end
+    if format.bias.is_zero then return P.convert(0 - source.factor(format.bias, n, v), f32) end
     local first = source.factor(format.bias, sum(n, s.bias_depth), v)
     if s.bias_depth == 1 then return P.convert(first, f32) end
     local low = field.range(format.bias.factors[0]) < 0 and first & 0xffff or first
     return low | source.factor(format.bias, sum(n, 2, 1), v) << 16
   end
   function w.reals(_, i, v)
-    return i == 0 and source.real(format.scale, v) or -source.real(format.bias, v)
+    local real = source.real(s.floats[i + 1], 0, v)
+    return s.floats[i + 1] == format.scale and real or -real
   end
   return w
 end

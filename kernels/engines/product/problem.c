@@ -73,6 +73,8 @@ void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *
     const bool is_settled = product->is_packed && !product->is_quantized && w->dtype == WICK_F32;
     if (product->precision == WICK_NO_DTYPE && !is_settled)
         product->precision = wick_precision_of(plan);
+    if (product->is_quantized && !w->format->dots) /* its levels are floats */
+        product->precision = WICK_F32;
 }
 
 wick_status wick_plan_product(const wick_request *request, wick_plan *plan,

@@ -21,6 +21,9 @@ static const wick_format *format_of(const wick_plan *plan) {
     return plan->operands[wick_product_of(plan)->operands[WICK_W]].format;
 }
 
+/* Stands in for the microkernel of a format that has none, as it never meets a rounded x. */
+static const wick_format_microkernel no_microkernel = {.mr = WICK_MR};
+
 static wick_quantized_route choose_route(const wick_quantized *s) {
     if (s->rows >= s->microkernel->least_rows && !s->is_unrounded)
         return WICK_ROUTE_STAGED;
@@ -96,8 +99,9 @@ static void describe(wick_plan *plan, wick_quantized *s) {
     const wick_features features = plan->context->features;
     s->readers = wick_best_code(format->readers, features)->table;
     s->unrounded = wick_best_code(format->unrounded, features)->table;
-    s->dots = wick_best_code(format->dots, features)->table;
-    s->microkernel = wick_best_code(format->microkernel, features)->table;
+    s->dots = format->dots ? wick_best_code(format->dots, features)->table : NULL;
+    s->microkernel =
+        format->dots ? wick_best_code(format->microkernel, features)->table : &no_microkernel;
     s->weight =
         wick_lay_out_panels(&plan->operands[s->product.operands[WICK_W]], s->product.is_packed);
     s->rows = wick_product_rows(&s->product);
@@ -115,11 +119,14 @@ static wick_status plan(const wick_request *request, wick_plan *plan) {
     describe(plan, s);
     s->schedule = schedule_for(plan->context, s);
     const bool is_staged = s->schedule.route == WICK_ROUTE_STAGED;
-    const wick_cpu_code *code = is_staged ? format_of(plan)->microkernel : format_of(plan)->dots;
+    const wick_format *format = format_of(plan);
+    const wick_cpu_code *code = is_staged ? format->microkernel
+                                : s->dots ? format->dots
+                                          : format->unrounded;
     const double cycles = (double)s->columns * (double)(s->blocks * s->block) *
                           (READING_CYCLES + PRODUCT_CYCLES * (double)s->rows);
     const ptrdiff_t tasks = wick_pieces(s->rows, s->schedule.band_rows) * s->schedule.column_tasks;
-    s->rounder = is_staged ? &s->microkernel->a : &s->dots->a;
+    s->rounder = is_staged || !s->dots ? &s->microkernel->a : &s->dots->a;
     plan->target = wick_best_code(code, plan->context->features)->target;
     plan->threads = (int)wick_lesser(wick_threads_worth(plan->context, cycles), tasks);
     plan->variant = s->product.precision != WICK_NO_DTYPE ? "decoded"

@@ -6,9 +6,9 @@
 
 enum {
     PANEL = WICK_PANEL_ROWS,
-    /* The most that a packed block of a panel takes, in any format: bytes of codes, two factors for
-     * every 16 of them, and two floats. */
-    PACKED_BYTES = (WICK_MAX_BLOCK + 2 * WICK_MAX_BLOCK / 16 + 2 * sizeof(float)) * PANEL,
+    /* The most that a packed block of a panel takes, in any format: bytes of codes, and for every 16
+     * of them two factors and two floats. */
+    PACKED_BYTES = (WICK_MAX_BLOCK + WICK_MAX_BLOCK_GROUPS * (2 + 2 * sizeof(float))) * PANEL,
     CROWD = 16, /* so many outliers repay decoding their unit */
     DECODED_PANELS = 4,
     DECODED_DEPTH = 128, /* so that those stay in the L1 cache */

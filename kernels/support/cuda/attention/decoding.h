@@ -117,6 +117,8 @@ struct wick_dealt_patch : wick_lane_columns<Task, columns, WICK_DEALT_CODES> {
     __device__ __forceinline__ float get(int key, int n) const {
         const int piece = n / WICK_DEALT_CODES;
         const uint32_t word = units[key / 4][piece].codes[key % 4 * 2 + n / 4 % 2];
+        if (Format::has_float_levels)
+            return wick_value_of<Format>((int8_t)(word >> n % 4 * 8), floats[key][piece]);
         const uint32_t bits = __byte_perm(word ^ 0x80808080, 0x4b000000, 0x7650 + n % 4);
         const float level = __uint_as_float(bits) - (0x800080 - Format::least);
         return wick_scale_level<Format>(level, floats[key][piece]);

@@ -14,10 +14,12 @@ template <class Format> struct wick_groups {
     WICK_INLINE float add(float value, bool is_first, uint32_t sum, float x_sum,
                           wick_group_floats w) {
         const float plain = __uint_as_float(wick_float_zero);
-        const float zero = Format::least ? __fmaf_rn(x_sum, -Format::least, plain) : plain;
+        const float least = Format::bias_is_zero ? Format::least - w.bias : Format::least;
+        const float zero =
+            Format::least || Format::bias_is_zero ? __fmaf_rn(x_sum, -least, plain) : plain;
         const float levels = __fsub_rn(__uint_as_float(sum), zero);
         value = is_first ? __fmul_rn(levels, w.scale) : __fmaf_rn(levels, w.scale, value);
-        return Format::has_bias ? __fmaf_rn(x_sum, -w.bias, value) : value;
+        return Format::has_bias && !Format::bias_is_zero ? __fmaf_rn(x_sum, -w.bias, value) : value;
     }
 };
 

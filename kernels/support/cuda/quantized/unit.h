@@ -8,7 +8,8 @@ struct alignas(8) wick_group_floats {
 
 typedef wick_pack<wick_group_floats, 2> wick_unit_floats; /* for each half */
 
-/* An element has the value scale * (its code + Format::least) - bias. */
+/* An element has the value scale * level - bias; or if Format::bias_is_zero, scale * (level - bias).
+ * Its level is its code + Format::least, unless the levels are floats. */
 struct wick_unit {
     uint32_t codes[8]; /* signed bytes */
     wick_unit_floats floats;
@@ -83,12 +84,14 @@ WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c
 }
 
 template <class Format> WICK_INLINE float wick_scale_level(float level, wick_group_floats group) {
+    if (Format::bias_is_zero)
+        return __fmul_rn(__fsub_rn(level, group.bias), group.scale);
     const float value = __fmul_rn(level, group.scale);
     return Format::has_bias ? __fsub_rn(value, group.bias) : value;
 }
 
 template <class Format> WICK_INLINE float wick_value_of(int8_t code, wick_group_floats group) {
-    return wick_scale_level<Format>((float)(code + Format::least), group);
+    return wick_scale_level<Format>(Format::level(code), group);
 }
 
 /* It picks by permuting bytes, as an index would put the unit in local memory. */
