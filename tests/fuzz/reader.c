@@ -14,6 +14,16 @@ static void touch(const void *data, size_t bytes) {
         sink = (char)(sink ^ ((const char *)data)[i]);
 }
 
+/* From the first element to the last. A .pt file's may have gaps, or repeat. */
+static size_t extent_of(const wick_tensor *x, size_t stored_bytes) {
+    size_t last = 0;
+    if (x->format || stored_bytes == 0)
+        return stored_bytes;
+    for (int axis = 0; axis < x->rank; axis++)
+        last += (size_t)(x->shape[axis] - 1) * (size_t)x->strides[axis];
+    return (last + 1) * wick_dtype_size(x->dtype);
+}
+
 static bool is_accepted(wick_status status) {
     if (status != WICK_OK && !*wick_error_message())
         abort();
@@ -30,7 +40,9 @@ static bool read_tensor(wick_file *file, size_t index) {
     touch(info.type, strlen(info.type));
     if (info.bytes > MOST_UNZIPPED || !is_accepted(wick_file_tensor(file, info.name, &tensor)))
         return false;
-    touch(tensor.data, info.bytes);
+    touch(tensor.data, extent_of(&tensor, info.bytes));
+    if (info.has_codes && is_accepted(wick_file_codes(file, info.name, &tensor)))
+        touch(tensor.data, extent_of(&tensor, info.bytes));
     return is_accepted(wick_file_release(file, info.name));
 }
 

@@ -98,7 +98,7 @@ static wick_status trace_threaded_call(const char *path) {
 /* Work may also succeed, if it could do without. The first run fills the C library's own caches. */
 static bool survives(wick_status (*work)(const char *path), const char *path) {
     /* libzip 1.7 loses a small block of its own at several places in opening a member. */
-    const long excused = strstr(path, ".npz") != NULL;
+    const long excused = strstr(path, ".npz") || strstr(path, ".pt");
     long failing = 1, refusals = 0;
     bool is_good = work(path) == WICK_OK;
     for (long before = live; is_good; failing++) {

@@ -7,7 +7,15 @@
 static const char *const type_names[] = {[WICK_FILE_NPY] = "npy",
                                          [WICK_FILE_NPZ] = "npz",
                                          [WICK_FILE_SAFETENSORS] = "safetensors",
-                                         [WICK_FILE_GGUF] = "gguf"};
+                                         [WICK_FILE_GGUF] = "gguf",
+                                         [WICK_FILE_PT] = "pt"};
+
+#define PICKLE_REFUSAL                                                                             \
+    "a Python pickle, but not one of torch.save's; save its arrays as .npz or .safetensors"
+
+/* The number that the legacy format of torch.save starts with, as a pickle has it. */
+#define TORCH_NUMBER "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+#define FRAME_OF_TORCH_NUMBER "\x95\x0d\0\0\0\0\0\0\0"
 
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -21,6 +29,12 @@ static const struct signature {
     {MAGIC("PK\3\4"), WICK_FILE_NPZ, NULL},
     {MAGIC("PK\5\6"), WICK_FILE_NPZ, NULL},
     {MAGIC("GGUF"), WICK_FILE_GGUF, NULL},
+    {MAGIC("\x80\2" TORCH_NUMBER), WICK_FILE_PT, NULL},
+    {MAGIC("\x80\3" TORCH_NUMBER), WICK_FILE_PT, NULL},
+    {MAGIC("\x80\4" FRAME_OF_TORCH_NUMBER TORCH_NUMBER), WICK_FILE_PT, NULL},
+    {MAGIC("\x80\5" FRAME_OF_TORCH_NUMBER TORCH_NUMBER), WICK_FILE_PT, NULL},
+    {MAGIC("././@PaxHeader"), 0,
+     "a tar archive; unpack it, or if it is from PyTorch 0.1, load it there and save it again"},
     {MAGIC("version https://git-lfs"), 0,
      "a Git LFS pointer, not the file that it stands for; fetch that with `git lfs pull`"},
     {MAGIC("\x80\2"), 0, PICKLE_REFUSAL},
@@ -52,7 +66,7 @@ bool has_ending(const char *text, const char *ending) {
 
 wick_file_type wick_file_type_of_path(const char *path) {
     const char *dot = path ? strrchr(path, '.') : NULL;
-    for (size_t type = WICK_FILE_NPY; dot && type < COUNT_OF(type_names); type++)
+    for (size_t type = WICK_FILE_NPY; dot && type <= WICK_FILE_GGUF; type++)
         if (strcasecmp(dot + 1, type_names[type]) == 0)
             return (wick_file_type)type;
     return dot && has_ending(path, INDEX_ENDING) ? WICK_FILE_SAFETENSORS : WICK_FILE_ANY;
@@ -98,5 +112,5 @@ wick_status detect_type(span content, wick_file_type *type, bool *is_index) {
         return WICK_OK;
     if (content.bytes <= 8)
         return bad_file("it is truncated, or no tensor file: it has only %zu bytes", content.bytes);
-    return bad_file("it is not a .npy, .npz, .safetensors or .gguf file");
+    return bad_file("it is not a .npy, .npz, .safetensors, .gguf or .pt file");
 }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "archive.h"
+
 static void let_go(void *memory, size_t mapped_bytes) {
     if (mapped_bytes)
         munmap(memory, mapped_bytes);
@@ -54,7 +56,7 @@ char *keep_format(wick_file *file, const char *format, ...) {
 void wick_file_close(wick_file *file) {
     if (!file)
         return;
-    close_archive(file);
+    close_archives(file);
     for (size_t i = 0; i < file->info.tensor_count; i++) {
         free(file->entries[i].copy);
         free(file->entries[i].decoded);

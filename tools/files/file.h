@@ -23,9 +23,6 @@
 #define NAME "'%.160s'"
 
 #define INDEX_ENDING ".safetensors.index.json"
-#define PICKLE_REFUSAL                                                                             \
-    "a Python pickle, as torch.save writes. Loading one runs its code, so Wick doesn't; save the " \
-    "tensors as .safetensors"
 
 enum {
     MOST_JSON_BYTES = 100 * 1000 * 1000
@@ -36,12 +33,18 @@ typedef struct span {
     size_t bytes;
 } span;
 
+/* A place in one member of a zip archive. */
+typedef struct member {
+    struct archive *archive;
+    size_t index, offset;
+} member;
+
 typedef struct entry {
     wick_file_tensor_info info;
-    const uint8_t *stored; /* its elements; null in an archive */
+    const uint8_t *stored; /* its elements; null if they must be unzipped */
     size_t extent;         /* the bytes from there to the end of its last element */
     bool is_mapped, is_big_endian;
-    size_t member, member_header; /* its index in an archive, and the bytes before its elements */
+    member member;
     uint32_t gguf_type;
     size_t room; /* in GGUF, its bytes; or if its type is unknown, those up to the next tensor */
     const struct code_type *code_type;
@@ -65,9 +68,9 @@ struct wick_file {
     wick_metadata *metadata;
     json_t *entry_indices, *metadata_indices; /* by name */
     holding *holdings;
-    bool is_mapped; /* the shard that is being read */
-    struct zip *archive;
-    pthread_mutex_t lock; /* over the copies and the archive */
+    bool is_mapped;          /* the shard that is being read */
+    struct archive *archive; /* the last that was opened */
+    pthread_mutex_t lock;    /* over the copies and the archives */
 };
 
 /* file.c */
@@ -111,7 +114,7 @@ wick_status read_shard(wick_file *file, const char *path);
 
 /* detect.c */
 
-/* An index is of the type WICK_FILE_SAFETENSORS. */
+/* An index is of the type WICK_FILE_SAFETENSORS, and any zip archive of WICK_FILE_NPZ. */
 wick_status detect_type(span content, wick_file_type *type, bool *is_index);
 
 /* The length of the byte order mark that some editors put before JSON, or 0. */
@@ -119,24 +122,23 @@ size_t mark_length(span content);
 
 bool has_ending(const char *text, const char *ending);
 
-/* The readers. */
+/* The readers. A zip archive has been opened for them. */
 
 wick_status read_npy(wick_file *file, span content);
 wick_status read_npz(wick_file *file, span content);
 wick_status read_safetensors(wick_file *file, span content);
 wick_status read_gguf(wick_file *file, span content);
+wick_status read_checkpoint(wick_file *file, span content);
 wick_status read_index(wick_file *file, span content);
 
-/* Finds the index or the one safetensors file in a folder. */
+bool is_checkpoint(const struct archive *whole);
+
+/* Finds the index or the one file of a model in a folder. */
 wick_status find_in_folder(wick_file *file, const char *folder, const char **path);
 
 /* Reads the other parts of a GGUF file, if it is the first of several. */
 wick_status read_gguf_parts(wick_file *file);
 
 wick_status parse_json(span text, const char *what, json_t **object);
-
-/* Copies an entry's elements out of the archive, and checks their checksum. */
-wick_status unzip_entry(wick_file *file, const entry *tensor, void *to);
-void close_archive(wick_file *file);
 
 #endif

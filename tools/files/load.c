@@ -6,6 +6,7 @@
 
 #include <wick/leaf.h>
 
+#include "archive.h"
 #include "codes.h"
 
 enum {
@@ -76,7 +77,7 @@ static wick_status copy_elements(wick_file *file, entry *tensor, wick_dtype dtyp
     if (tensor->stored) {
         memcpy(copy, tensor->stored, tensor->extent);
         drop_pages(file, tensor);
-    } else if (unzip_entry(file, tensor, copy) != WICK_OK) {
+    } else if (unzip_member(tensor->member, copy, tensor->extent) != WICK_OK) {
         free(copy);
         return bad_file("tensor " NAME ": %s", tensor->info.name, wick_error_message());
     }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "file.h"
+#include "archive.h"
 
 enum {
     FIRST_READ_BYTES = 1 << 16
@@ -65,24 +65,46 @@ wick_status map_path(wick_file *file, const char *path, span *content) {
     return status;
 }
 
+static wick_status identify(wick_file *file, span content, wick_file_type *type, bool *is_index) {
+    WICK_TRY(detect_type(content, type, is_index));
+    if (*type != WICK_FILE_NPZ)
+        return WICK_OK;
+    WICK_TRY(open_archive(file, content));
+    *type = is_checkpoint(file->archive) ? WICK_FILE_PT : WICK_FILE_NPZ;
+    return WICK_OK;
+}
+
+/* An index has the type of its shards. */
+static wick_status read_shards(wick_file *file, span index) {
+    WICK_TRY(read_index(file, index));
+    file->info.type = file->info.type ? file->info.type : WICK_FILE_SAFETENSORS;
+    if (file->info.type != WICK_FILE_SAFETENSORS && file->info.type != WICK_FILE_PT)
+        return bad_file("its shards are .%s files, not .safetensors or .pt files",
+                        wick_file_type_name(file->info.type));
+    return WICK_OK;
+}
+
 static wick_status read_content(wick_file *file, span content, bool may_be_index) {
     static wick_status (*const readers[])(wick_file *,
                                           span) = {[WICK_FILE_NPY] = read_npy,
                                                    [WICK_FILE_NPZ] = read_npz,
                                                    [WICK_FILE_SAFETENSORS] = read_safetensors,
-                                                   [WICK_FILE_GGUF] = read_gguf};
+                                                   [WICK_FILE_GGUF] = read_gguf,
+                                                   [WICK_FILE_PT] = read_checkpoint};
     const wick_file_type due = file->info.type;
+    wick_file_type type;
     bool is_index;
-    WICK_TRY(detect_type(content, &file->info.type, &is_index));
-    if (due != WICK_FILE_ANY && due != file->info.type)
-        return bad_file("it is a .%s file, not a .%s file", wick_file_type_name(file->info.type),
-                        wick_file_type_name(due));
+    WICK_TRY(identify(file, content, &type, &is_index));
     if (is_index)
-        return may_be_index ? read_index(file, content)
+        return may_be_index ? read_shards(file, content)
                             : bad_file("it is JSON, not a .safetensors file");
+    if (due != WICK_FILE_ANY && due != type)
+        return bad_file("it is a .%s file, not a .%s file", wick_file_type_name(type),
+                        wick_file_type_name(due));
+    file->info.type = type;
     file->info.shard_count++;
     file->info.bytes += content.bytes;
-    return readers[file->info.type](file, content);
+    return readers[type](file, content);
 }
 
 wick_status read_shard(wick_file *file, const char *path) {

@@ -1,4 +1,4 @@
-/* Models in several files: safetensors with an index, split GGUF, and the folders they come in. */
+/* Models in several files: shards with an index, split GGUF, and the folders they come in. */
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -73,17 +73,22 @@ static size_t count_files(wick_file *file, DIR *listing, const char *folder, con
 }
 
 wick_status find_in_folder(wick_file *file, const char *folder, const char **path) {
+    /* A trainer leaves other .bin and .pt files beside the model, so those come last. */
+    static const char *const endings[] = {INDEX_ENDING,        ".safetensors", ".bin.index.json",
+                                          "pytorch_model.bin", ".pth",         ".pt"};
     const char *found = NULL;
     DIR *listing = opendir(folder);
     if (!listing)
         return bad_file("%s", strerror(errno));
-    const size_t indices = count_files(file, listing, folder, INDEX_ENDING, &found);
-    const size_t count =
-        indices ? indices : count_files(file, listing, folder, ".safetensors", &found);
+    size_t count = 0, tried = 0;
+    while (count == 0 && tried < COUNT_OF(endings))
+        count = count_files(file, listing, folder, endings[tried++], &found);
     closedir(listing);
-    if (count != 1)
-        return bad_file("it is a folder with %zu %s; name a file", count,
-                        indices ? "indices" : ".safetensors files and no index");
+    if (count == 0)
+        return bad_file(
+            "it is a folder with 0 .safetensors files, and no index or checkpoint; name a file");
+    if (count > 1)
+        return bad_file("it is a folder with %zu %s files; name one", count, endings[tried - 1]);
     *path = found;
     return found ? WICK_OK : no_memory();
 }

@@ -137,6 +137,8 @@ static wick_status write_checked(output **list, const char *path, wick_file_cont
     if (!wick_file_type_name(contents.type))
         return bad_contents(
             "give a type, or a name that ends in .npy, .npz, .safetensors or .gguf");
+    if (contents.type == WICK_FILE_PT)
+        return bad_contents("Wick reads .pt files, but doesn't write them; use .safetensors");
     WICK_TRY(check_tensors(&contents, seen));
     json_object_clear(seen);
     WICK_TRY(copy_metadata(&contents, items, seen));

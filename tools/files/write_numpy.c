@@ -42,18 +42,18 @@ wick_status write_npy(output *out, const wick_file_contents *contents) {
 }
 
 /* libzip writes an archive as it closes it, by calling the two functions below. */
-typedef struct archive {
+typedef struct new_archive {
     output *out;
     const wick_file_contents *contents;
     wick_status fetched;
     wick_tensor tensor; /* of the member that is being read */
     size_t position;
-} archive;
+} new_archive;
 
-typedef struct member {
-    archive *whole;
+typedef struct new_member {
+    new_archive *whole;
     size_t index;
-} member;
+} new_member;
 
 static zip_int64_t give_error(void *data, int code, int system_code) {
     const int codes[] = {code, system_code};
@@ -81,7 +81,7 @@ static zip_int64_t serve_archive(void *state, void *data, zip_uint64_t bytes,
 }
 
 /* The header, or else the elements, from where the last call ended. */
-static size_t read_member(archive *whole, const npy_header *header, void *to, size_t room) {
+static size_t read_member(new_archive *whole, const npy_header *header, void *to, size_t room) {
     const bool is_header = whole->position < header->bytes;
     const size_t end = header->bytes + (is_header ? 0 : stored_bytes(&whole->tensor));
     const size_t bytes = end - whole->position < room ? end - whole->position : room;
@@ -95,8 +95,8 @@ static size_t read_member(archive *whole, const npy_header *header, void *to, si
 
 static zip_int64_t serve_member(void *state, void *data, zip_uint64_t bytes,
                                 zip_source_cmd_t command) {
-    const member *part = state;
-    archive *whole = part->whole;
+    const new_member *part = state;
+    new_archive *whole = part->whole;
     const wick_tensor *declared = &whole->contents->tensors[part->index];
     const npy_header header = make_header(declared);
     zip_stat_t *about = data;
@@ -118,7 +118,7 @@ static zip_int64_t serve_member(void *state, void *data, zip_uint64_t bytes,
     }
 }
 
-static bool add_member(zip_t *zip, member *part) {
+static bool add_member(zip_t *zip, new_member *part) {
     char *name;
     if (asprintf(&name, "%s.npy", part->whole->contents->names[part->index]) < 0)
         return false;
@@ -130,7 +130,7 @@ static bool add_member(zip_t *zip, member *part) {
     return is_added && zip_set_file_compression(zip, part->index, ZIP_CM_STORE, 0) == 0;
 }
 
-static wick_status write_members(archive *whole, member *members) {
+static wick_status write_members(new_archive *whole, new_member *members) {
     zip_source_t *source = zip_source_function_create(serve_archive, whole->out, NULL);
     zip_t *zip = source ? zip_open_from_source(source, ZIP_CREATE, NULL) : NULL;
     if (!zip) {
@@ -139,7 +139,7 @@ static wick_status write_members(archive *whole, member *members) {
     }
     bool is_added = true;
     for (size_t i = 0; is_added && i < whole->contents->tensor_count; i++) {
-        members[i] = (member){whole, i};
+        members[i] = (new_member){whole, i};
         is_added = add_member(zip, &members[i]);
     }
     if (is_added && zip_close(zip) == 0)
@@ -158,8 +158,8 @@ wick_status write_npz(output *out, const wick_file_contents *contents) {
         put(out, empty, sizeof empty);
         return WICK_OK;
     }
-    archive whole = {.out = out, .contents = contents};
-    member *members = calloc(contents->tensor_count, sizeof *members);
+    new_archive whole = {.out = out, .contents = contents};
+    new_member *members = calloc(contents->tensor_count, sizeof *members);
     const wick_status status = members ? write_members(&whole, members) : no_memory();
     free(members);
     return status;

@@ -160,7 +160,6 @@ BAD_FILES = {
     "empty": b"",
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n",
     "pickle": pickle.dumps(PLAIN),
-    "torch.save": zipped("archive/data.pkl", pickle.dumps({})),
     "object": npy_bytes(np.array([{}, 1])),
     "web page": b"<!DOCTYPE html><html></html>",
     "truncated": npy_bytes(PLAIN)[:-1],

@@ -1,5 +1,6 @@
-/* Tensor files: .npy, .npz, .safetensors and .gguf. This is a library of its own: link wick::files,
- * or the pkg-config package wick-files. A failure's cause is in wick_error_message. */
+/* Tensor files: .npy, .npz, .safetensors, .gguf and PyTorch's .pt. This is a library of its own:
+ * link wick::files, or the pkg-config package wick-files. A failure's cause is in
+ * wick_error_message. */
 #ifndef WICK_FILES_H
 #define WICK_FILES_H
 
@@ -14,13 +15,14 @@ typedef enum wick_file_type {
     WICK_FILE_NPY = 1,
     WICK_FILE_NPZ = 2,
     WICK_FILE_SAFETENSORS = 3,
-    WICK_FILE_GGUF = 4
+    WICK_FILE_GGUF = 4,
+    WICK_FILE_PT = 5 /* what torch.save writes; only read */
 } wick_file_type;
 
-/* Such as "gguf", or null if `type` is not one of the four. */
+/* Such as "gguf", or null if `type` is not one of the five. */
 WICK_API const char *wick_file_type_name(wick_file_type type);
 
-/* What a path's extension stands for, in upper or lower case; or else WICK_FILE_ANY. */
+/* What a path is written as, by its extension in upper or lower case; or else WICK_FILE_ANY. */
 WICK_API wick_file_type wick_file_type_of_path(const char *path);
 
 /* An open file, with all of its shards. Threads may share one. */
@@ -35,8 +37,8 @@ typedef struct wick_file_options {
     bool is_writable; /* views may be written to, which never changes the file itself */
 } wick_file_options;
 
-/* Reads and checks the headers. `path` is a file, an index of safetensors shards, the first part of
- * a split GGUF file, or a folder that has a model in safetensors. `options` may be null. */
+/* Reads and checks the headers. `path` is a file, an index of shards, the first part of
+ * a split GGUF file, or a folder that has a model in safetensors or .pt. `options` may be null. */
 WICK_API wick_status wick_file_open(const char *path, const wick_file_options *options,
                                     wick_file **file);
 
@@ -65,7 +67,7 @@ WICK_API const char *wick_file_path(const wick_file *file, size_t index);
 /* What the header says of one tensor. */
 typedef struct wick_file_tensor_info {
     size_t size;
-    const char *name;    /* "array" in a .npy file */
+    const char *name;    /* "array" in a .npy file, or a .pt file of a bare tensor */
     const char *type;    /* its dtype or format; or the file's word for one that Wick lacks */
     const char *problem; /* why wick_file_tensor refuses it, or null */
     size_t bytes;        /* of its elements; 0 if that is unknown */
@@ -79,8 +81,8 @@ WICK_API wick_status wick_file_describe_tensor(const wick_file *file, size_t ind
                                                wick_file_tensor_info *info);
 
 /* A read-only view of a tensor; a null `name` stands for the only one. It is of the mapped file,
- * unless the elements are misaligned, big-endian or in a .npz: those are copied, once. A .npy file
- * in Fortran order keeps its strides. */
+ * unless the elements are misaligned, big-endian, compressed or in a .npz: those are copied, once.
+ * A .pt file's tensors keep their strides, which may be 0, as does a .npy file in Fortran order. */
 WICK_API wick_status wick_file_tensor(wick_file *file, const char *name, wick_tensor *tensor);
 
 /* f8e8m0 and f4e2m1 are no dtypes, so wick_file_tensor copies them to f32, which is exact. This
@@ -104,7 +106,7 @@ typedef enum wick_metadata_kind {
     WICK_METADATA_NESTED = 3  /* `count` arrays, as the `bytes` at `data` that GGUF has for them */
 } wick_metadata_kind;
 
-/* GGUF holds any of these, and safetensors single strings. */
+/* GGUF holds any of these, and safetensors single strings. A .pt file gives its plain values. */
 typedef struct wick_metadata {
     size_t size;
     const char *key;
