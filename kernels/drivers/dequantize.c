@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decoding_problem.h"
+#include "dequantize.h"
 #include "engine.h"
 #include "indexed/schedule.h"
 #include "quantized.h"
@@ -17,13 +18,24 @@ enum {
 
 typedef struct wick_decoding decoding;
 
+typedef struct state {
+    decoding rows;
+    wick_map_kernel *convert; /* from f32, on a CPU; null if the output is f32 */
+} state;
+
 typedef struct job {
     const wick_plan *plan;
     void *const *data;
 } job;
 
+extern WICK_API const wick_op wick_dequantize_op;
+
+static const state *state_of(const wick_plan *plan) {
+    return (const state *)plan->state;
+}
+
 static const decoding *decoding_of(const wick_plan *plan) {
-    return (const decoding *)plan->state;
+    return &state_of(plan)->rows;
 }
 
 static int64_t find_row(const decoding *d, int operand, int64_t row) {
@@ -37,52 +49,63 @@ static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
                                 : (int64_t) * (const uint32_t *)at;
 }
 
-static void scatter(char *row, ptrdiff_t step, const int32_t *columns, const float *values,
-                    int64_t count) {
+static inline void scatter_as(char *row, ptrdiff_t step, const int32_t *columns, const char *values,
+                              int64_t count, size_t size) {
+    char padding[sizeof(double)];
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
-        if (columns[i] >= 0)
-            *(float *)(row + columns[i] * step) = values[i];
+        memcpy(columns[i] < 0 ? padding : row + columns[i] * step, values + (size_t)i * size, size);
 }
 
-/* Decodes some of a row's blocks, from `start` on. */
-static void decode_run(const wick_plan *plan, char *row, const char *from, int64_t start,
-                       int64_t blocks) {
+static void scatter(const decoding *d, char *row, int64_t first, const char *values,
+                    int64_t count) {
+    if (d->size == 2)
+        scatter_as(row, d->step, d->columns + first, values, count, 2);
+    else if (d->size == 4)
+        scatter_as(row, d->step, d->columns + first, values, count, 4);
+    else
+        scatter_as(row, d->step, d->columns + first, values, count, 8);
+}
+
+/* Decodes a stage's worth of a row. Whichever step is the last that it needs writes the output. */
+static void decode_stage(const wick_plan *plan, char *row, const char *from, int64_t first_block,
+                         int64_t blocks) {
+    const decoding *d = decoding_of(plan);
     const wick_format *format = plan->operands[FROM].format;
     const wick_format_readers *readers = plan->leaves;
-    const ptrdiff_t step = decoding_of(plan)->step, most = STAGE_ELEMENTS / format->block;
-    char *to = format->map ? row : row + start * format->block * step;
-    if (step == sizeof(float) && !format->map) {
-        readers->decode((float *)to, from, blocks);
-        return;
-    }
-    for (int64_t first = 0; first < blocks; first += most) {
-        _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
-        const int64_t count = wick_lesser(most, blocks - first);
-        readers->decode(stage, from + first * format->block_bytes, count);
-        if (format->map)
-            scatter(row, step, format->map->columns + (start + first) * format->block, stage,
-                    count * format->block);
-        else
-            plan->context->movers->move[2]((wick_grid){to + first * format->block * step, 0, step},
-                                           (wick_grid){(char *)stage, 0, sizeof *stage}, 1,
-                                           count * format->block);
-    }
+    wick_map_kernel *convert = state_of(plan)->convert;
+    const int64_t first = first_block * format->block, count = blocks * format->block;
+    const int64_t in_order = wick_lesser(wick_greater(d->in_order - first, 0), count);
+    const bool is_direct = in_order == count && d->step == d->size;
+    _Alignas(WICK_LINE_BYTES) float decoded[STAGE_ELEMENTS];
+    _Alignas(WICK_LINE_BYTES) double converted[STAGE_ELEMENTS];
+    char *values = is_direct ? row + first * d->step : (char *)converted;
+    readers->decode(convert ? decoded : (float *)(void *)values,
+                    from + first_block * format->block_bytes, blocks);
+    if (convert)
+        wick_map_row(convert, NULL, count, decoded, values, NULL);
+    if (!is_direct && in_order > 0)
+        wick_move_grid(plan->context->movers, d->size,
+                       (wick_grid){row + first * d->step, 0, d->step},
+                       (wick_grid){values, 0, d->size}, 1, in_order);
+    if (in_order < count)
+        scatter(d, row, first + in_order, values + in_order * d->size, count - in_order);
 }
 
 static void decode_blocks(const void *argument, size_t thread, size_t start, size_t end) {
     const job *work = argument;
     const decoding *d = decoding_of(work->plan);
-    const wick_format *format = work->plan->operands[FROM].format;
+    const int64_t most = STAGE_ELEMENTS / work->plan->operands[FROM].format->block;
     (void)thread;
     for (int64_t block = (int64_t)start, count; block < (int64_t)end; block += count) {
         const int64_t row = block / d->blocks, first = block % d->blocks;
         const int64_t choice = d->index_bytes ? read_index(d, work->data[INDEX], row) : 0;
-        const int64_t from = find_row(d, FROM, row) + choice * d->choice_stride;
+        const char *from =
+            (const char *)work->data[FROM] + find_row(d, FROM, row) + choice * d->choice_stride;
         char *to = (char *)work->data[work->plan->op->input_count] + find_row(d, TO, row);
         count = wick_lesser(d->blocks - first, (int64_t)end - block);
-        decode_run(work->plan, to,
-                   (const char *)work->data[FROM] + from + first * format->block_bytes, first,
-                   count);
+        for (int64_t done = 0; done < count; done += most)
+            decode_stage(work->plan, to, from, first + done, wick_lesser(most, count - done));
     }
 }
 
@@ -99,8 +122,6 @@ static wick_status check_indices(const wick_plan *plan, const char *indices) {
 static wick_status launch(const wick_plan *plan, const wick_run *run) {
     const wick_format *format = plan->operands[FROM].format;
     decoding d = *decoding_of(plan);
-    if (format->map)
-        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: on CUDA, no column map", plan->op->name);
     void *from = run->data[FROM], *indices = run->data[INDEX];
     void *to = run->data[plan->op->input_count];
     wick_fault_target fault =
@@ -125,16 +146,39 @@ static wick_status run(const wick_plan *plan, const wick_run *run) {
     return WICK_OK;
 }
 
+/* Every op here converts with the kernel of `dequantize` for its output's dtype. */
+static wick_status plan_conversion(wick_plan *plan) {
+    const wick_tensor *out = &plan->operands[plan->op->input_count];
+    state *s = (state *)plan->state;
+    s->convert = NULL;
+    if (out->dtype == WICK_F32 || plan->device.type == WICK_CUDA)
+        return WICK_OK;
+    const wick_request request = {&wick_dequantize_op,
+                                  .operands = (const wick_tensor *[]){&plan->operands[FROM], out}};
+    const wick_signature *signature;
+    WICK_TRY(wick_choose_signature(&request, &signature));
+    wick_add_helper(plan, request.op, signature);
+    const struct wick_dequantize_leaves *leaves =
+        wick_best_code(signature->cpu, plan->context->features)->table;
+    s->convert = leaves->convert;
+    return WICK_OK;
+}
+
 /* Describes all but where the rows come from. */
 static decoding *plan_output(wick_plan *plan) {
     const wick_tensor *out = &plan->operands[plan->op->input_count];
     const wick_format *format = plan->operands[FROM].format;
-    const int64_t size = sizeof(float), length = out->shape[out->rank - 1];
-    decoding *d = (decoding *)plan->state;
+    const wick_column_map *map = format->map;
+    const int64_t size = wick_dtype_bytes[out->dtype], length = out->shape[out->rank - 1];
+    decoding *d = &((state *)plan->state)->rows;
     *d = (decoding){.rows = wick_element_count(out) / length,
                     .rank = out->rank - 1,
                     .blocks = wick_stored_length(&plan->operands[FROM]) / format->block,
-                    .step = out->strides[out->rank - 1] * size};
+                    .step = out->strides[out->rank - 1] * size,
+                    .size = size,
+                    .is_bf16 = out->dtype == WICK_BF16,
+                    .columns = map ? wick_columns_on(map, plan->device) : NULL,
+                    .in_order = map ? map->in_order : length};
     for (int axis = 0; axis < d->rank; axis++) {
         d->shape[axis] = out->shape[axis];
         d->strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
@@ -169,7 +213,7 @@ static wick_status plan_all(const wick_request *request, wick_plan *plan) {
     decoding *d = plan_output(plan);
     for (int axis = 0; axis < d->rank; axis++)
         d->strides[FROM][axis] = request->operands[FROM]->strides[axis];
-    return WICK_OK;
+    return plan_conversion(plan);
 }
 
 WICK_API const wick_planner wick_dequantize_planner = {.infer = infer_all,
@@ -191,8 +235,9 @@ static wick_status infer_picked(const wick_request *request, const wick_plan *pl
     const wick_tensor *x = request->operands[FROM];
     const wick_dtype dtype = plan->signature->dtypes[TO];
     WICK_TRY(plan->op->planner.planner->infer(request, plan, out));
-    if (dtype != WICK_F32)
-        return wick_fail(WICK_ERROR_DTYPE, "%s: out is %s, but rows of %s decode to f32",
+    if (dtype != WICK_F32 && dtype != WICK_F16 && dtype != WICK_BF16 && dtype != WICK_F64)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "%s: out is %s, but rows of %s decode to f16, bf16, f32 or f64",
                          plan->op->name, wick_dtype_name(dtype), x->format->name);
     if (axis_of(request, plan) == x->rank - 1)
         return wick_fail(WICK_ERROR_SHAPE,
@@ -214,7 +259,7 @@ static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
     if (wick_element_count(index) > 1)
         d->strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
     plan->faults = WICK_FAULTS_OF_DATA;
-    return WICK_OK;
+    return plan_conversion(plan);
 }
 
 const wick_planner wick_quantized_select_planner = {.infer = infer_picked,

@@ -19,6 +19,10 @@ typedef struct wick_column_map {
     wick_status (*check)(const char *who, const char *name, const wick_tensor *x);
 } wick_column_map;
 
+static inline const int32_t *wick_columns_on(const wick_column_map *map, wick_device device) {
+    return device.type == WICK_CPU ? map->columns : map->on_gpu;
+}
+
 /* What a packed weight's `format` points to. It refers to nothing that wick_packed_release frees,
  * apart from `memory`, so that a plan can keep a copy. */
 typedef struct wick_packing {

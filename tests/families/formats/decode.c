@@ -6,7 +6,7 @@
 static void check_element(const known_format *f, wick_tensor q, int64_t from, wick_tensor out,
                           int64_t to) {
     const element e = element_at(f, q, from);
-    check_exact(out, to, e.product - e.bias);
+    check_exact(out, to, (float)(e.product - e.bias));
 }
 
 static void check_decoded(const known_format *f, wick_tensor q, wick_tensor out) {
@@ -31,6 +31,22 @@ TEST(blocks_decode_exactly_in_any_layout) {
         RUN("dequantize", .inputs = {q}, .outputs = {out});
         check_decoded(f, q, out);
     }
+}
+
+TEST(any_float_dtype_gets_the_f32_rounded_once) {
+    const known_format *f = some_format();
+    static const wick_dtype dtypes[] = {WICK_F16, WICK_BF16, WICK_F64};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        FOR_CASES(20) {
+            const shape sizes = SHAPE(between(1, 3), f->block * between(1, 1300 / f->block));
+            const wick_tensor q = random_quantized(f, sizes, false);
+            const wick_tensor out =
+                (between(0, 1) ? dense_tensor : strided_tensor)(dtypes[i], sizes);
+            choose_reals(f, block_at(f, q, 0),
+                         PICK(0, 1) ? 0x1p13L : 0x1p-16L); /* past f16's range */
+            RUN("dequantize", .inputs = {q}, .outputs = {out});
+            check_decoded(f, q, out);
+        }
 }
 
 TEST(scales_may_be_zero_subnormal_huge_or_not_finite) {
@@ -93,8 +109,8 @@ TEST(index_select_refuses_bad_indices_and_parts_of_rows) {
             .inputs = {q, TENSOR(WICK_I32, SHAPE(2), -1, 0)}, .outputs = {out}, .params = {rows});
     REFUSED(WICK_ERROR_SHAPE, "axis cannot be its last", "index_select", .inputs = {q, valid},
             .outputs = {dense_tensor(WICK_F32, SHAPE(3, 2))}, .params = {{"axis", wick_int(1)}});
-    REFUSED(WICK_ERROR_DTYPE, "f16", "index_select", .inputs = {q, valid},
-            .outputs = {dense_tensor(WICK_F16, SHAPE(2, 256))}, .params = {rows});
+    REFUSED(WICK_ERROR_DTYPE, "i32", "index_select", .inputs = {q, valid},
+            .outputs = {dense_tensor(WICK_I32, SHAPE(2, 256))}, .params = {rows});
 }
 
 TEST(dequantize_refuses_what_is_not_whole_blocks) {

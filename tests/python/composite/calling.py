@@ -74,6 +74,21 @@ def quantized(x: Tensor, format: str) -> tuple[wick.Quantized, Tensor]:
     return wick.Quantized(send(blocks.data), format), wick.dequantize(blocks)
 
 
+def with_map(*shape: int, stored: int) -> tuple[wick.Quantized, Tensor]:
+    """The same for a random weight whose columns are shuffled among padding."""
+    columns = torch.randperm(stored)
+    columns[columns >= shape[-1]] = -1
+    blocks = wick.quantize(weights(*shape[:-1], stored), "q8_0")
+    mapped = wick.Quantized(blocks.data, "q8_0", columns=columns)
+    values = wick.dequantize(blocks)[..., columns.argsort()[stored - shape[-1] :]]
+    return wick.Quantized(send(mapped.data), mapped.format), values
+
+
+def whole_bytes(*shape: int) -> Tensor:
+    """Activations that rounding to 8 bits keeps, in any order."""
+    return torch.randint(-1, 2, shape).float() * 127
+
+
 def as_tuple(results: Any) -> tuple[Any, ...]:
     return tuple(results) if isinstance(results, tuple | list) else (results,)
 

@@ -16,6 +16,8 @@ from calling import (
     same_on_any_threads,
     send,
     weights,
+    whole_bytes,
+    with_map,
 )
 from torch import Tensor
 
@@ -111,6 +113,16 @@ def test_weights_may_be_quantized(format: str, tokens: int) -> None:
     wanted, packed = expected(x, values, index, bias), wick.pack(blocks, "indexed_linear")
     assert_close(call(wick.indexed_linear, x, blocks, index, bias), wanted)
     assert_close(call_fast(wick.indexed_linear, x, packed, index, bias), wanted)
+
+
+@pytest.mark.parametrize("tokens", [1, 37])
+def test_experts_may_share_a_column_map(tokens: int) -> None:
+    x, index, bias = whole_bytes(tokens, 201), route(tokens, 2), draw(EXPERTS, 19)
+    blocks, values = with_map(EXPERTS, 19, 201, stored=256)
+    for weight in blocks, wick.pack(blocks, "indexed_linear"):
+        assert_close(
+            call(wick.indexed_linear, x, weight, index, bias), expected(x, values, index, bias)
+        )
 
 
 @on_cpu_only

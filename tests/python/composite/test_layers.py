@@ -21,8 +21,10 @@ from calling import (
     same_on_any_threads,
     send,
     weights,
+    whole_bytes,
     widened,
     with_gaps,
+    with_map,
 )
 from torch import Tensor
 
@@ -186,6 +188,17 @@ def test_weights_may_be_quantized(ops: Any, format: str, rows: int) -> None:
     assert_close(call(ops.projections, x, wick.pack(send(dense)), wick.pack(blocks)), wanted[::-1])
     packed = wick.pack(blocks, ops.projections)
     assert_close(call_fast(ops.projections, x, packed, packed), (wanted[0], wanted[0]))
+    for weight in blocks, wick.pack(blocks, ops.any_format):
+        assert_close(call(ops.any_format, x, weight), x.double() @ values.double().abs().T)
+
+
+@pytest.mark.parametrize("rows", [1, 20])
+def test_weights_may_have_a_column_map(ops: Any, rows: int) -> None:
+    x, dense = whole_bytes(rows, 201), weights(7, 201)
+    blocks, values = with_map(19, 201, stored=256)
+    wanted = LAYERS["projections"].function(*widened([x, values, dense]))
+    for weight in blocks, wick.pack(blocks), wick.pack(blocks, ops.projections):
+        assert_close(call(ops.projections, x, weight, dense), wanted)
     for weight in blocks, wick.pack(blocks, ops.any_format):
         assert_close(call(ops.any_format, x, weight), x.double() @ values.double().abs().T)
 

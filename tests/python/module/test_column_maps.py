@@ -1,7 +1,9 @@
 """Quantized weights whose columns are stored in another order, or among padding."""
 
 import gc
+import json
 import pickle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -108,3 +110,17 @@ def test_what_cannot_follow_a_map_refuses_it() -> None:
         wick.Quantized(q.data, q.format, columns=columns)
     with refused("the column map is for rows of 32"):
         wick.Quantized.zeros((2, 64), q.format)
+
+
+def test_a_file_refuses_a_map(tmp_path: Path) -> None:
+    with refused("has a column map"):
+        wick.save(tmp_path / "w.gguf", {"w": weights(2)[0]})
+
+
+def test_a_trace_shows_the_map_and_the_stored_bytes(tmp_path: Path) -> None:
+    q = weights(4)[0]
+    with wick.tracing(tmp_path / "calls.json"):
+        wick.linear(normal(83), q)
+    events = json.loads((tmp_path / "calls.json").read_text())
+    weight = next(event["args"] for event in events if event.get("name") == "linear")["inputs"][1]
+    assert (weight["format"], weight["shape"], weight["extent"]) == ("q4_1+map", [4, 83], q.nbytes)

@@ -253,3 +253,14 @@ def test_an_index_gives_a_view_of_whole_rows() -> None:
             pool[index]
     with refused("there is no format None"):
         wick.quantize(shapes)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_blocks_decode_to_any_float_dtype(dtype: torch.dtype) -> None:
+    q = wick.quantize(torch.from_numpy(heavy), "q4_k")
+    expected, index = wick.dequantize(q).to(dtype), torch.tensor([5, 0])
+    assert wick.dequantize(q).dtype == torch.float32
+    results = [wick.dequantize(q, dtype=dtype), wick.dequantize(q, out=torch.empty_like(expected))]
+    torch.testing.assert_close(results, [expected, expected], rtol=0, atol=0)
+    rows = wick.index_select(q, index, 0, out=torch.empty(2, 768, dtype=dtype))
+    assert torch.equal(rows, expected[index])

@@ -213,7 +213,11 @@ static void add_operands(wick_piece *piece, const wick_run *run) {
     for (int role = 0; role < WICK_ROLES; role++) {
         const int operand = product->operands[role];
         const bool counts_bytes = role == WICK_W && product->is_quantized;
-        if (operand >= 0)
+        if (role == WICK_X && product->is_gathered)
+            add_operand(piece, role, product->dtypes[role],
+                        (wick_extent){.bytes = product->gathered_bytes},
+                        has_data ? run->workspace + product->gathered_at : NULL, 0);
+        else if (operand >= 0)
             add_operand(piece, role, counts_bytes ? WICK_U8 : product->dtypes[role],
                         plan->extents[operand], has_data ? run->data[operand] : NULL,
                         product->origins[role]);

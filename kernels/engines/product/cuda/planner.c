@@ -4,6 +4,7 @@
 
 #include "candidate.h"
 #include "piece.h"
+#include "rounding_problem.h"
 
 #ifdef WICK_HAS_CUDA
 extern const wick_cuda_code wick_product_cuda;
@@ -66,8 +67,6 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     state *s = (state *)plan->state;
     (void)request;
     WICK_TRY(check_build(plan));
-    if (s->product.is_gathered)
-        return wick_fail(WICK_ERROR_UNSUPPORTED, "%s: on CUDA, no column map", plan->op->name);
     WICK_TRY(wick_read_candidate(plan, &s->candidate));
     const wick_cuda_code code = code_of(plan);
     const bool compiles = wick_cuda_specialises(plan, &code);
@@ -96,18 +95,42 @@ static wick_status plan_product(const wick_request *request, wick_plan *plan) {
     return WICK_OK;
 }
 
-/* A block of threads takes a row. */
-static wick_status round_x(const wick_piece *piece, const wick_run *run) {
+/* The rows of x, in the order in which a launch numbers them. */
+static wick_gathering rows_of(const wick_product_launch *launch) {
+    const int end = launch->first_loops[WICK_COLUMNS];
+    wick_gathering rows = {.rank = end - launch->first_loops[WICK_ROWS],
+                           .step = launch->loops[launch->first_loops[WICK_DEPTH]].strides[WICK_X]};
+    for (int axis = 0; axis < rows.rank; axis++) {
+        rows.shape[axis] = (int64_t)launch->loops[end - 1 - axis].by.extent;
+        rows.strides[axis] = launch->loops[end - 1 - axis].strides[WICK_X];
+    }
+    return rows;
+}
+
+/* Gathers x, or rounds it, or both. A block of threads takes a row. */
+static wick_status prepare_x(const wick_piece *piece, const wick_run *run) {
+    const wick_product *product = wick_product_of(piece->plan);
+    const wick_product_launch *launch = &piece->launch;
+    wick_rounding_problem problem = {.x = run->data[product->operands[WICK_X]],
+                                     .from = product->is_gathered ? product->gathering
+                                                                  : rows_of(launch),
+                                     .rows = launch->extents[WICK_ROWS],
+                                     .length = launch->extents[WICK_DEPTH],
+                                     .element = launch->elements[WICK_X],
+                                     .is_wide = launch->wide >> WICK_X & 1,
+                                     .gathered = product->is_gathered ? launch->data[WICK_X] : NULL,
+                                     .codes = rounds_x(product) ? launch->codes : NULL,
+                                     .units = launch->units};
     const wick_format *format = wick_block_format(piece->plan);
-    const ptrdiff_t blocks = (ptrdiff_t)piece->launch.extents[WICK_DEPTH] / format->block;
+    const ptrdiff_t blocks = (ptrdiff_t)problem.length / format->block;
     const ptrdiff_t wanted = wick_pieces(blocks, 32 * WICK_ROUNDED_AT_ONCE / format->block);
     const ptrdiff_t warps = wick_lesser(wick_greater(wanted, 1), WICK_ROUNDING_THREADS / 32);
     return wick_cuda_launch(piece->plan, run,
                             &(wick_launch){.code = format->cuda,
                                            .variant = "round",
-                                           .blocks = piece->launch.extents[WICK_ROWS],
+                                           .blocks = problem.rows,
                                            .threads = (unsigned)warps * 32,
-                                           .arguments = (void *[]){(void *)&piece->launch}});
+                                           .arguments = (void *[]){&problem}});
 }
 
 static wick_status launch_all_blocks(wick_piece *piece, const wick_run *run) {
@@ -134,8 +157,8 @@ static wick_status run_product(const wick_plan *plan, const wick_run *run) {
         launch->codes = in_workspace(run, s->codes_at);
         launch->units = in_workspace(run, s->units_at);
         launch->partial_sums = in_workspace(run, s->partial_sums_at);
-        if (rounds_x(&s->product))
-            WICK_TRY(round_x(&piece, run));
+        if (rounds_x(&s->product) || s->product.is_gathered)
+            WICK_TRY(prepare_x(&piece, run));
         WICK_TRY(launch_all_blocks(&piece, run));
         launch->is_merging = launch->grid[WICK_SPLIT].extent > 1 && !run->only_loads;
         if (launch->is_merging)

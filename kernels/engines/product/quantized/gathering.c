@@ -8,11 +8,10 @@ void wick_plan_gathering(wick_plan *plan) {
     const wick_column_map *map = plan->operands[product->operands[WICK_W]].format->map;
     const wick_tensor *x = &plan->operands[product->operands[WICK_X]];
     wick_gathering *gathering = &product->gathering;
-    *gathering =
-        (wick_gathering){.columns = x->device.type == WICK_CPU ? map->columns : map->on_gpu,
-                         .rank = product->window_count,
-                         .size = wick_dtype_bytes[x->dtype],
-                         .in_order = map->in_order};
+    *gathering = (wick_gathering){.columns = wick_columns_on(map, plan->device),
+                                  .rank = product->window_count,
+                                  .size = wick_dtype_bytes[x->dtype],
+                                  .in_order = map->in_order};
     gathering->step = product->channels.strides[WICK_X] * gathering->size;
     product->channels.extent = map->stored;
     product->channels.strides[WICK_X] = product->channels.strides[WICK_W] = 1;

@@ -1,14 +1,12 @@
 /* Decoding rows, perhaps picked by an index. Each warp takes spans of its own. */
+#include "cuda/elements.h"
 #include "cuda/fault.h"
+#include "cuda/quantized/rows.h"
 #include "cuda/quantized/unit.h"
 #include "decoding_problem.h"
 
 WICK_INLINE int64_t wick_find_row(const wick_decoding &d, int operand, int64_t row) {
-    int64_t offset = 0;
-#pragma unroll 1
-    for (int64_t axis = d.rank - 1; axis > 0; row /= d.shape[axis--])
-        offset += row % d.shape[axis] * d.strides[operand][axis];
-    return offset + row * d.strides[operand][0];
+    return wick_find_row(d.rank, d.shape, d.strides[operand], row);
 }
 
 WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices, int64_t row) {
@@ -18,16 +16,50 @@ WICK_INLINE int64_t wick_read_index(const wick_decoding &d, const char *indices,
                                : (int64_t) * (const uint32_t *)at;
 }
 
+template <class T>
+WICK_INLINE void wick_store_four(const float *values, int64_t first, char *row,
+                                 const wick_decoding &d) {
+    typedef wick_pack<T, sizeof(T) < 8 ? 4 : 2> Pack;
+    constexpr int width = sizeof(Pack) / sizeof(T);
+    if (first + 4 <= d.in_order && d.step == sizeof(T) && (uint64_t)row % sizeof(Pack) == 0) {
+#pragma unroll
+        for (int done = 0; done < 4; done += width) {
+            Pack pack;
+#pragma unroll
+            for (int i = 0; i < width; i++)
+                pack.lane[i] = T(values[done + i]);
+            *(Pack *)((T *)row + first + done) = pack;
+        }
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int64_t column = d.columns ? d.columns[first + i] : first + i;
+        if (column >= 0)
+            *(T *)(row + column * d.step) = T(values[i]);
+    }
+}
+
 /* Eight lanes read each unit, and keep four elements apiece, so that their stores are adjacent. */
 template <class Format>
-WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to, int64_t step) {
+WICK_INLINE void wick_decode_four(const char *row, int64_t first, char *to,
+                                  const wick_decoding &d) {
     const int within = (int)(first % Format::block);
     wick_unit unit;
+    float values[4];
     Format::template read<Format::alignment, false>(row + first / Format::block * Format::bytes,
                                                     within / 32, unit);
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        *(float *)(to + (first + i) * step) = wick_value_of<Format>(unit, within % 32 / 4 * 4 + i);
+        values[i] = wick_value_of<Format>(unit, within % 32 / 4 * 4 + i);
+    if (d.size == 4)
+        wick_store_four<float>(values, first, to, d);
+    else if (d.size == 8)
+        wick_store_four<double>(values, first, to, d);
+    else if (d.is_bf16)
+        wick_store_four<wick_bf16>(values, first, to, d);
+    else
+        wick_store_four<wick_f16>(values, first, to, d);
 }
 
 template <class Format>
@@ -49,7 +81,7 @@ WICK_INLINE void wick_decode(const char *from, const char *indices, char *to,
         const int64_t end = min(start + WICK_DECODED_SPAN, length);
 #pragma unroll 1
         for (int64_t first = start + threadIdx.x % 32 * 4; first < end; first += 128)
-            wick_decode_four<Format>(blocks, first, values, d.step);
+            wick_decode_four<Format>(blocks, first, values, d);
     }
 }
 

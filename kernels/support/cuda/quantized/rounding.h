@@ -1,7 +1,9 @@
 /* Rounding activations to bytes, apart from their outliers. A block of threads takes a row, and
  * each of its threads eight elements of that at a time. */
 #include "cuda/product/task.h"
+#include "cuda/quantized/rows.h"
 #include "cuda/words.h"
+#include "rounding_problem.h"
 #include "rounding_rule.h"
 
 /* Sizes are compared by their bits, so that a NaN is the greatest. */
@@ -54,8 +56,9 @@ template <class Format> struct wick_row_rounder {
     static constexpr int unit_lanes = WICK_UNIT_TERMS / count,
                          lanes = 32 / block_lanes * block_lanes;
 
-    const wick_product_launch &launch;
+    const wick_rounding_problem &problem;
     const char *row;
+    int64_t step;
     uint64_t first_code;
 
     /* A thread's elements, with 0 for each outlier, and the greatest size in their block. */
@@ -66,8 +69,7 @@ template <class Format> struct wick_row_rounder {
 
     template <int width>
     __device__ __forceinline__ void load(uint64_t first, bool is_there, float *to) const {
-        const wick_element element = launch.elements[WICK_X];
-        const int64_t step = launch.loops[launch.first_loops[WICK_DEPTH]].strides[WICK_X];
+        const wick_element element = problem.element;
         wick_loaded<float, width> loaded[count / width];
 #pragma unroll
         for (int i = 0; i < count / width; i++)
@@ -81,14 +83,14 @@ template <class Format> struct wick_row_rounder {
      * many whole blocks as it has lanes for. Outliers are the elements from `limit` up. */
     template <class Visit> __device__ __forceinline__ void each(uint32_t limit, Visit visit) const {
         const uint32_t lane = threadIdx.x % 32;
-        const uint64_t length = launch.extents[WICK_DEPTH];
+        const uint64_t length = problem.length;
 #pragma unroll 1
         for (uint64_t start = threadIdx.x / 32 * lanes * count; start < length;
              start += blockDim.x / 32 * lanes * count) {
             const uint64_t first = start + lane * count;
             const bool is_there = lane < lanes && first < length;
             elements own = {};
-            if (launch.wide >> WICK_X & 1)
+            if (problem.is_wide)
                 load<4>(first, is_there, own.kept);
             else
                 load<1>(first, is_there, own.kept);
@@ -136,9 +138,10 @@ template <class Format> struct wick_row_rounder {
         sum += __shfl_xor_sync(~0u, sum, 1);
         const int other = __shfl_xor_sync(~0u, sum, 2);
         if (is_there)
-            *(wick_pack<uint32_t, 2> *)(launch.codes + first_code + first) = {{codes[0], codes[1]}};
+            *(wick_pack<uint32_t, 2> *)(problem.codes + first_code +
+                                        first) = {{codes[0], codes[1]}};
         if (is_there && place == 0)
-            launch.units[(first_code + first) / WICK_UNIT_TERMS] = {
+            problem.units[(first_code + first) / WICK_UNIT_TERMS] = {
                 outliers, {(float)(Format::group > 16 ? sum + other : sum), (float)other}, scale};
     }
 
@@ -190,27 +193,42 @@ template <class Format> struct wick_row_rounder {
     }
 };
 
-/* It takes the launch of the product that follows it, whose depth is one loop. */
-template <class Format> struct wick_rounding {
-    WICK_SHARED_RULE wick_tiling tiling() {
-        return wick_general_tiling(WICK_ROUNDED_ARITHMETIC, 1, 0);
+/* Copies a row of x in the order of a column map. */
+template <class T>
+WICK_INLINE void wick_gather_row(const wick_rounding_problem &problem, const char *from, T *to) {
+#pragma unroll 4
+    for (uint64_t i = threadIdx.x; i < problem.length; i += blockDim.x) {
+        const int32_t column = problem.from.columns[i];
+        to[i] = column < 0 ? 0 : *(const T *)(from + column * problem.from.step);
     }
+    __syncthreads();
+}
 
-    WICK_INLINE void run(const wick_product_launch &launch) {
-        const wick_task<wick_rounding> task(launch);
-#pragma unroll 1
-        for (uint64_t row = blockIdx.x; row < launch.extents[WICK_ROWS]; row += gridDim.x) {
-            const uint64_t offset =
-                launch.origins[WICK_X] + task.template offset<WICK_ROWS>(row, WICK_X);
-            wick_row_rounder<Format>{launch, launch.data[WICK_X] + offset,
-                                     row * launch.extents[WICK_DEPTH]}
-                .run();
-        }
+template <class Format>
+WICK_INLINE void wick_prepare_row(const wick_rounding_problem &problem, uint64_t row) {
+    const wick_gathering &from = problem.from;
+    const char *x = problem.x + wick_find_row(from.rank, from.shape, from.strides, row);
+    int64_t step = from.step;
+    if (from.columns) {
+        char *copy = problem.gathered + row * problem.length * from.size;
+        if (from.size == 4)
+            wick_gather_row(problem, x, (uint32_t *)copy);
+        else
+            wick_gather_row(problem, x, (uint16_t *)copy);
+        x = copy, step = from.size;
     }
-};
+    if (problem.codes)
+        wick_row_rounder<Format>{problem, x, step, row * problem.length}.run();
+}
+
+template <class Format> WICK_INLINE void wick_prepare_rows(const wick_rounding_problem &problem) {
+#pragma unroll 1
+    for (uint64_t row = blockIdx.x; row < problem.rows; row += gridDim.x)
+        wick_prepare_row<Format>(problem, row);
+}
 
 #define WICK_round(Format)                                                                         \
     extern "C" __global__ void __launch_bounds__(WICK_ROUNDING_THREADS, 1)                         \
-        Format##_round(const __grid_constant__ wick_product_launch launch) {                       \
-        wick_rounding<Format>::run(launch);                                                        \
+        Format##_round(const __grid_constant__ wick_rounding_problem problem) {                    \
+        wick_prepare_rows<Format>(problem);                                                        \
     }
