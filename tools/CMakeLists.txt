@@ -3,7 +3,8 @@ get_property(targets GLOBAL PROPERTY WICK_TARGETS)
 list(JOIN targets "," targets)
 
 # What it shares with the benchmark.
-add_library(wick_tools_common STATIC common/draft.c common/element.c common/phrase.c common/view.c)
+add_library(wick_tools_common STATIC
+  common/blocks.c common/draft.c common/element.c common/phrase.c common/view.c)
 set_target_properties(wick_tools_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(wick_tools_common PRIVATE _GNU_SOURCE)
 target_include_directories(wick_tools_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "calls/call.h"
+#include "common/blocks.h"
 #include "gpu.h"
 #include "machine.h"
 
@@ -21,6 +22,7 @@ static bench_range range_of(const phrase_traits *traits, wick_dtype dtype) {
     return is_float(dtype) ? (bench_range){-1, 1} : (bench_range){0, 100};
 }
 
+/* A format with no encoder gets random blocks, whatever the range. */
 static bool fill_quantized(bench_call *call, const bench_buffer *buffer, bench_range range,
                            uint64_t seed) {
     const int64_t length = buffer->view.shape[buffer->view.rank - 1];
@@ -34,13 +36,15 @@ static bool fill_quantized(bench_call *call, const bench_buffer *buffer, bench_r
     bench_fill(values, WICK_F32, count, range, seed);
     wick_tensor dense = wick_view(values, WICK_F32, 2, shape), blocks;
     const wick_args args = {sizeof args, &dense, 1, &blocks, 1, NULL, 0};
-    const bool is_filled =
-        bench_call_succeeds(call, wick_quantized_view(buffer->memory, bytes, buffer->view.format, 2,
-                                                      shape, &blocks)) &&
-        bench_call_succeeds(call, wick_call_by_name(call->setup->context, "quantize", &args));
+    const wick_format *format = buffer->view.format;
+    wick_status status = wick_quantized_view(buffer->memory, bytes, format, 2, shape, &blocks);
+    if (status == WICK_OK)
+        status = wick_call_by_name(call->setup->context, "quantize", &args);
+    if (status == WICK_ERROR_UNSUPPORTED)
+        draw_blocks(format, buffer->memory, bytes, measure_by_dequantizing, format, &seed);
     free(values);
     bench_repeat(buffer->memory, bytes, buffer->extent.bytes);
-    return is_filled;
+    return status == WICK_ERROR_UNSUPPORTED || bench_call_succeeds(call, status);
 }
 
 static uint64_t seed_of(int index) {

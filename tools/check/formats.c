@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "common/blocks.h"
 
 enum {
     ROWS = 43, /* of the weight: no multiple of a panel */
@@ -44,28 +45,12 @@ static void decode_all(weight *w) {
     }
 }
 
-/* Whether its values are of like size to other blocks', so that none is lost in a sum. */
-static bool is_moderate(const weight *w, const uint8_t *block) {
-    long double most = 0;
-    for (int i = 0; i < w->info.block && most < 16; i++) {
+static void measure_by_declaration(const void *how, const uint8_t *block, float *sizes) {
+    const weight *w = how;
+    for (int i = 0; i < w->info.block; i++) {
         const wick_terms terms = w->decode(block, i);
-        const long double size = fabsl(terms.scaled) + fabsl(terms.bias);
-        most = isnan(size) ? INFINITY : fmaxl(most, size);
+        sizes[i] = (float)(fabsl(terms.scaled) + fabsl(terms.bias));
     }
-    return most < 16 && most > 0.25L;
-}
-
-static void fill_blocks(weight *w) {
-    const size_t bytes = (size_t)w->info.block_bytes;
-    uint8_t *block = w->blocks.view.data;
-    for (int64_t n = 0; n < ROWS * w->length; n += w->info.block, block += bytes) {
-        int tries = 0;
-        do
-            for (size_t i = 0; i < bytes; i++)
-                block[i] = (uint8_t)next_random(&w->state);
-        while (!is_moderate(w, block) && ++tries < 10000);
-    }
-    decode_all(w);
 }
 
 static operand new_matrix(int64_t rows, int64_t columns) {
@@ -230,7 +215,9 @@ void check_format(checker *c, const wick_format *format) {
     w.blocks = new_operand(view);
     w.values = allocate((size_t)(ROWS * w.length), sizeof *w.values);
     w.sizes = allocate((size_t)(ROWS * w.length), sizeof *w.sizes);
-    fill_blocks(&w);
+    draw_blocks(format, w.blocks.view.data, (size_t)(ROWS * view.strides[0]),
+                measure_by_declaration, &w, &w.state);
+    decode_all(&w);
     check_op(c, &w, "dequantize", try_dequantize);
     check_op(c, &w, "index_select", try_index_select);
     check_op(c, &w, "linear", try_linear);

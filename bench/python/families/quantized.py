@@ -15,192 +15,43 @@ if TYPE_CHECKING:
 # A name ends with the activations' rows. One row is bound by memory, so its weights are cold.
 CASES = """
 [quantized]
-q4_0.4Kx4K.1         linear f32:1x4096 q4_0:4096x4096:packed:cold --terms=4096 --goal=2
-q4_0.4Kx4K.32        linear f32:32x4096 q4_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_0.4Kx4K.512       linear f32:512x4096 q4_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_0.576x1536.1      linear f32:1x1536 q4_0:576x1536:packed:cold --terms=1536
-q4_0.576x1536.32     linear f32:32x1536 q4_0:576x1536:packed --terms=1536
-q4_0.576x1536.512    linear f32:512x1536 q4_0:576x1536:packed --terms=1536
-q4_1.4Kx4K.1         linear f32:1x4096 q4_1:4096x4096:packed:cold --terms=4096 --goal=1.3
-q4_1.4Kx4K.32        linear f32:32x4096 q4_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_1.4Kx4K.512       linear f32:512x4096 q4_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_1.576x1536.1      linear f32:1x1536 q4_1:576x1536:packed:cold --terms=1536
-q4_1.576x1536.32     linear f32:32x1536 q4_1:576x1536:packed --terms=1536
-q4_1.576x1536.512    linear f32:512x1536 q4_1:576x1536:packed --terms=1536
-q5_0.4Kx4K.1         linear f32:1x4096 q5_0:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_0.4Kx4K.32        linear f32:32x4096 q5_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_0.4Kx4K.512       linear f32:512x4096 q5_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_0.576x1536.1      linear f32:1x1536 q5_0:576x1536:packed:cold --terms=1536
-q5_0.576x1536.32     linear f32:32x1536 q5_0:576x1536:packed --terms=1536
-q5_0.576x1536.512    linear f32:512x1536 q5_0:576x1536:packed --terms=1536
-q5_1.4Kx4K.1         linear f32:1x4096 q5_1:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_1.4Kx4K.32        linear f32:32x4096 q5_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_1.4Kx4K.512       linear f32:512x4096 q5_1:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_1.576x1536.1      linear f32:1x1536 q5_1:576x1536:packed:cold --terms=1536
-q5_1.576x1536.32     linear f32:32x1536 q5_1:576x1536:packed --terms=1536
-q5_1.576x1536.512    linear f32:512x1536 q5_1:576x1536:packed --terms=1536
-q8_0.4Kx4K.1         linear f32:1x4096 q8_0:4096x4096:packed:cold --terms=4096 --goal=1.3
-q8_0.4Kx4K.32        linear f32:32x4096 q8_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q8_0.4Kx4K.512       linear f32:512x4096 q8_0:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q8_0.576x1536.1      linear f32:1x1536 q8_0:576x1536:packed:cold --terms=1536
-q8_0.576x1536.32     linear f32:32x1536 q8_0:576x1536:packed --terms=1536
-q8_0.576x1536.512    linear f32:512x1536 q8_0:576x1536:packed --terms=1536
-q2_k.4Kx4K.1         linear f32:1x4096 q2_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q2_k.4Kx4K.32        linear f32:32x4096 q2_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q2_k.4Kx4K.512       linear f32:512x4096 q2_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q2_k.576x1536.1      linear f32:1x1536 q2_k:576x1536:packed:cold --terms=1536
-q2_k.576x1536.32     linear f32:32x1536 q2_k:576x1536:packed --terms=1536
-q2_k.576x1536.512    linear f32:512x1536 q2_k:576x1536:packed --terms=1536
-q3_k.4Kx4K.1         linear f32:1x4096 q3_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q3_k.4Kx4K.32        linear f32:32x4096 q3_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q3_k.4Kx4K.512       linear f32:512x4096 q3_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q3_k.576x1536.1      linear f32:1x1536 q3_k:576x1536:packed:cold --terms=1536
-q3_k.576x1536.32     linear f32:32x1536 q3_k:576x1536:packed --terms=1536
-q3_k.576x1536.512    linear f32:512x1536 q3_k:576x1536:packed --terms=1536
-q4_k.4Kx4K.1         linear f32:1x4096 q4_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q4_k.4Kx4K.32        linear f32:32x4096 q4_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_k.4Kx4K.512       linear f32:512x4096 q4_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q4_k.576x1536.1      linear f32:1x1536 q4_k:576x1536:packed:cold --terms=1536
-q4_k.576x1536.32     linear f32:32x1536 q4_k:576x1536:packed --terms=1536
-q4_k.576x1536.512    linear f32:512x1536 q4_k:576x1536:packed --terms=1536
-q5_k.4Kx4K.1         linear f32:1x4096 q5_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q5_k.4Kx4K.32        linear f32:32x4096 q5_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_k.4Kx4K.512       linear f32:512x4096 q5_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q5_k.576x1536.1      linear f32:1x1536 q5_k:576x1536:packed:cold --terms=1536
-q5_k.576x1536.32     linear f32:32x1536 q5_k:576x1536:packed --terms=1536
-q5_k.576x1536.512    linear f32:512x1536 q5_k:576x1536:packed --terms=1536
-q6_k.4Kx4K.1         linear f32:1x4096 q6_k:4096x4096:packed:cold --terms=4096 --goal=1.3
-q6_k.4Kx4K.32        linear f32:32x4096 q6_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q6_k.4Kx4K.512       linear f32:512x4096 q6_k:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-q6_k.576x1536.1      linear f32:1x1536 q6_k:576x1536:packed:cold --terms=1536
-q6_k.576x1536.32     linear f32:32x1536 q6_k:576x1536:packed --terms=1536
-q6_k.576x1536.512    linear f32:512x1536 q6_k:576x1536:packed --terms=1536
-iq4_nl.4Kx4K.1       linear f32:1x4096 iq4_nl:4096x4096:packed:cold --terms=4096 --goal=1.3
-iq4_nl.4Kx4K.32      linear f32:32x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-iq4_nl.4Kx4K.512     linear f32:512x4096 iq4_nl:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-iq4_nl.576x1536.1    linear f32:1x1536 iq4_nl:576x1536:packed:cold --terms=1536
-iq4_nl.576x1536.32   linear f32:32x1536 iq4_nl:576x1536:packed --terms=1536
-iq4_nl.576x1536.512  linear f32:512x1536 iq4_nl:576x1536:packed --terms=1536
-iq4_xs.4Kx4K.1       linear f32:1x4096 iq4_xs:4096x4096:packed:cold --terms=4096 --goal=1.3
-iq4_xs.4Kx4K.32      linear f32:32x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-iq4_xs.4Kx4K.512     linear f32:512x4096 iq4_xs:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-iq4_xs.576x1536.1    linear f32:1x1536 iq4_xs:576x1536:packed:cold --terms=1536
-iq4_xs.576x1536.32   linear f32:32x1536 iq4_xs:576x1536:packed --terms=1536
-iq4_xs.576x1536.512  linear f32:512x1536 iq4_xs:576x1536:packed --terms=1536
-mxfp4.4Kx4K.1        linear f32:1x4096 mxfp4:4096x4096:packed:cold --terms=4096 --goal=1.3
-mxfp4.4Kx4K.32       linear f32:32x4096 mxfp4:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-mxfp4.4Kx4K.512      linear f32:512x4096 mxfp4:4096x4096:packed --terms=4096 --goal=2 --share=0.85
-mxfp4.576x1536.1     linear f32:1x1536 mxfp4:576x1536:packed:cold --terms=1536
-mxfp4.576x1536.32    linear f32:32x1536 mxfp4:576x1536:packed --terms=1536
-mxfp4.576x1536.512   linear f32:512x1536 mxfp4:576x1536:packed --terms=1536
+q4_0.4Kx4K.1    linear f32:1x4096 q4_0:4096x4096:packed:cold --terms=4096 --goal=2
+
+for q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4
+@.4Kx4K.1       linear f32:1x4096 @:4096x4096:packed:cold --terms=4096 --goal=1.3
+
+for q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4
+@.4Kx4K.32      linear f32:32x4096 @:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+@.4Kx4K.512     linear f32:512x4096 @:4096x4096:packed --terms=4096 --goal=2 --share=0.85
+@.576x1536.1    linear f32:1x1536 @:576x1536:packed:cold --terms=1536
+@.576x1536.32   linear f32:32x1536 @:576x1536:packed --terms=1536
+@.576x1536.512  linear f32:512x1536 @:576x1536:packed --terms=1536
 
 [unpacked]
-q4_0.4Kx4K.1         linear f32:1x4096 q4_0:4096x4096:cold --terms=4096
-q4_0.4Kx4K.32        linear f32:32x4096 q4_0:4096x4096 --terms=4096
-q4_0.4Kx4K.512       linear f32:512x4096 q4_0:4096x4096 --terms=4096
-q4_0.576x1536.1      linear f32:1x1536 q4_0:576x1536:cold --terms=1536
-q4_0.576x1536.32     linear f32:32x1536 q4_0:576x1536 --terms=1536
-q4_0.576x1536.512    linear f32:512x1536 q4_0:576x1536 --terms=1536
-q4_1.4Kx4K.1         linear f32:1x4096 q4_1:4096x4096:cold --terms=4096
-q4_1.4Kx4K.32        linear f32:32x4096 q4_1:4096x4096 --terms=4096
-q4_1.4Kx4K.512       linear f32:512x4096 q4_1:4096x4096 --terms=4096
-q4_1.576x1536.1      linear f32:1x1536 q4_1:576x1536:cold --terms=1536
-q4_1.576x1536.32     linear f32:32x1536 q4_1:576x1536 --terms=1536
-q4_1.576x1536.512    linear f32:512x1536 q4_1:576x1536 --terms=1536
-q5_0.4Kx4K.1         linear f32:1x4096 q5_0:4096x4096:cold --terms=4096
-q5_0.4Kx4K.32        linear f32:32x4096 q5_0:4096x4096 --terms=4096
-q5_0.4Kx4K.512       linear f32:512x4096 q5_0:4096x4096 --terms=4096
-q5_0.576x1536.1      linear f32:1x1536 q5_0:576x1536:cold --terms=1536
-q5_0.576x1536.32     linear f32:32x1536 q5_0:576x1536 --terms=1536
-q5_0.576x1536.512    linear f32:512x1536 q5_0:576x1536 --terms=1536
-q5_1.4Kx4K.1         linear f32:1x4096 q5_1:4096x4096:cold --terms=4096
-q5_1.4Kx4K.32        linear f32:32x4096 q5_1:4096x4096 --terms=4096
-q5_1.4Kx4K.512       linear f32:512x4096 q5_1:4096x4096 --terms=4096
-q5_1.576x1536.1      linear f32:1x1536 q5_1:576x1536:cold --terms=1536
-q5_1.576x1536.32     linear f32:32x1536 q5_1:576x1536 --terms=1536
-q5_1.576x1536.512    linear f32:512x1536 q5_1:576x1536 --terms=1536
-q8_0.4Kx4K.1         linear f32:1x4096 q8_0:4096x4096:cold --terms=4096
-q8_0.4Kx4K.32        linear f32:32x4096 q8_0:4096x4096 --terms=4096
-q8_0.4Kx4K.512       linear f32:512x4096 q8_0:4096x4096 --terms=4096
-q8_0.576x1536.1      linear f32:1x1536 q8_0:576x1536:cold --terms=1536
-q8_0.576x1536.32     linear f32:32x1536 q8_0:576x1536 --terms=1536
-q8_0.576x1536.512    linear f32:512x1536 q8_0:576x1536 --terms=1536
-q2_k.4Kx4K.1         linear f32:1x4096 q2_k:4096x4096:cold --terms=4096
-q2_k.4Kx4K.32        linear f32:32x4096 q2_k:4096x4096 --terms=4096
-q2_k.4Kx4K.512       linear f32:512x4096 q2_k:4096x4096 --terms=4096
-q2_k.576x1536.1      linear f32:1x1536 q2_k:576x1536:cold --terms=1536
-q2_k.576x1536.32     linear f32:32x1536 q2_k:576x1536 --terms=1536
-q2_k.576x1536.512    linear f32:512x1536 q2_k:576x1536 --terms=1536
-q3_k.4Kx4K.1         linear f32:1x4096 q3_k:4096x4096:cold --terms=4096
-q3_k.4Kx4K.32        linear f32:32x4096 q3_k:4096x4096 --terms=4096
-q3_k.4Kx4K.512       linear f32:512x4096 q3_k:4096x4096 --terms=4096
-q3_k.576x1536.1      linear f32:1x1536 q3_k:576x1536:cold --terms=1536
-q3_k.576x1536.32     linear f32:32x1536 q3_k:576x1536 --terms=1536
-q3_k.576x1536.512    linear f32:512x1536 q3_k:576x1536 --terms=1536
-q4_k.4Kx4K.1         linear f32:1x4096 q4_k:4096x4096:cold --terms=4096
-q4_k.4Kx4K.32        linear f32:32x4096 q4_k:4096x4096 --terms=4096
-q4_k.4Kx4K.512       linear f32:512x4096 q4_k:4096x4096 --terms=4096
-q4_k.576x1536.1      linear f32:1x1536 q4_k:576x1536:cold --terms=1536
-q4_k.576x1536.32     linear f32:32x1536 q4_k:576x1536 --terms=1536
-q4_k.576x1536.512    linear f32:512x1536 q4_k:576x1536 --terms=1536
-q5_k.4Kx4K.1         linear f32:1x4096 q5_k:4096x4096:cold --terms=4096
-q5_k.4Kx4K.32        linear f32:32x4096 q5_k:4096x4096 --terms=4096
-q5_k.4Kx4K.512       linear f32:512x4096 q5_k:4096x4096 --terms=4096
-q5_k.576x1536.1      linear f32:1x1536 q5_k:576x1536:cold --terms=1536
-q5_k.576x1536.32     linear f32:32x1536 q5_k:576x1536 --terms=1536
-q5_k.576x1536.512    linear f32:512x1536 q5_k:576x1536 --terms=1536
-q6_k.4Kx4K.1         linear f32:1x4096 q6_k:4096x4096:cold --terms=4096
-q6_k.4Kx4K.32        linear f32:32x4096 q6_k:4096x4096 --terms=4096
-q6_k.4Kx4K.512       linear f32:512x4096 q6_k:4096x4096 --terms=4096
-q6_k.576x1536.1      linear f32:1x1536 q6_k:576x1536:cold --terms=1536
-q6_k.576x1536.32     linear f32:32x1536 q6_k:576x1536 --terms=1536
-q6_k.576x1536.512    linear f32:512x1536 q6_k:576x1536 --terms=1536
-iq4_nl.4Kx4K.1       linear f32:1x4096 iq4_nl:4096x4096:cold --terms=4096
-iq4_nl.4Kx4K.32      linear f32:32x4096 iq4_nl:4096x4096 --terms=4096
-iq4_nl.4Kx4K.512     linear f32:512x4096 iq4_nl:4096x4096 --terms=4096
-iq4_nl.576x1536.1    linear f32:1x1536 iq4_nl:576x1536:cold --terms=1536
-iq4_nl.576x1536.32   linear f32:32x1536 iq4_nl:576x1536 --terms=1536
-iq4_nl.576x1536.512  linear f32:512x1536 iq4_nl:576x1536 --terms=1536
-iq4_xs.4Kx4K.1       linear f32:1x4096 iq4_xs:4096x4096:cold --terms=4096
-iq4_xs.4Kx4K.32      linear f32:32x4096 iq4_xs:4096x4096 --terms=4096
-iq4_xs.4Kx4K.512     linear f32:512x4096 iq4_xs:4096x4096 --terms=4096
-iq4_xs.576x1536.1    linear f32:1x1536 iq4_xs:576x1536:cold --terms=1536
-iq4_xs.576x1536.32   linear f32:32x1536 iq4_xs:576x1536 --terms=1536
-iq4_xs.576x1536.512  linear f32:512x1536 iq4_xs:576x1536 --terms=1536
-mxfp4.4Kx4K.1        linear f32:1x4096 mxfp4:4096x4096:cold --terms=4096
-mxfp4.4Kx4K.32       linear f32:32x4096 mxfp4:4096x4096 --terms=4096
-mxfp4.4Kx4K.512      linear f32:512x4096 mxfp4:4096x4096 --terms=4096
-mxfp4.576x1536.1     linear f32:1x1536 mxfp4:576x1536:cold --terms=1536
-mxfp4.576x1536.32    linear f32:32x1536 mxfp4:576x1536 --terms=1536
-mxfp4.576x1536.512   linear f32:512x1536 mxfp4:576x1536 --terms=1536
+for q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4
+@.4Kx4K.1       linear f32:1x4096 @:4096x4096:cold --terms=4096
+@.4Kx4K.32      linear f32:32x4096 @:4096x4096 --terms=4096
+@.4Kx4K.512     linear f32:512x4096 @:4096x4096 --terms=4096
+@.576x1536.1    linear f32:1x1536 @:576x1536:cold --terms=1536
+@.576x1536.32   linear f32:32x1536 @:576x1536 --terms=1536
+@.576x1536.512  linear f32:512x1536 @:576x1536 --terms=1536
 
-[encoders]
-q4_0               quantize f32:64x4096 --out=q4_0:64x4096 --tolerance=1
-q4_0.importance    quantize f32:64x4096 f32:4096:0..1 --out=q4_0:64x4096 --tolerance=1
-q4_1               quantize f32:64x4096 --out=q4_1:64x4096 --tolerance=1
-q4_1.importance    quantize f32:64x4096 f32:4096:0..1 --out=q4_1:64x4096 --tolerance=1
-q5_0               quantize f32:64x4096 --out=q5_0:64x4096 --tolerance=1
-q5_0.importance    quantize f32:64x4096 f32:4096:0..1 --out=q5_0:64x4096 --tolerance=1
-q5_1               quantize f32:64x4096 --out=q5_1:64x4096 --tolerance=1
-q5_1.importance    quantize f32:64x4096 f32:4096:0..1 --out=q5_1:64x4096 --tolerance=1
-q8_0               quantize f32:64x4096 --out=q8_0:64x4096 --tolerance=1
-q8_0.importance    quantize f32:64x4096 f32:4096:0..1 --out=q8_0:64x4096 --tolerance=1
-q2_k               quantize f32:64x4096 --out=q2_k:64x4096 --tolerance=1 --goal=3
-q2_k.importance    quantize f32:64x4096 f32:4096:0..1 --out=q2_k:64x4096 --tolerance=1 --goal=3
-q3_k               quantize f32:64x4096 --out=q3_k:64x4096 --tolerance=1 --goal=3
-q3_k.importance    quantize f32:64x4096 f32:4096:0..1 --out=q3_k:64x4096 --tolerance=1 --goal=3
-q4_k               quantize f32:64x4096 --out=q4_k:64x4096 --tolerance=1 --goal=3
-q4_k.importance    quantize f32:64x4096 f32:4096:0..1 --out=q4_k:64x4096 --tolerance=1 --goal=3
-q5_k               quantize f32:64x4096 --out=q5_k:64x4096 --tolerance=1 --goal=3
-q5_k.importance    quantize f32:64x4096 f32:4096:0..1 --out=q5_k:64x4096 --tolerance=1 --goal=3
-q6_k               quantize f32:64x4096 --out=q6_k:64x4096 --tolerance=1 --goal=3
-q6_k.importance    quantize f32:64x4096 f32:4096:0..1 --out=q6_k:64x4096 --tolerance=1 --goal=3
-iq4_nl             quantize f32:64x4096 --out=iq4_nl:64x4096 --tolerance=1
-iq4_nl.importance  quantize f32:64x4096 f32:4096:0..1 --out=iq4_nl:64x4096 --tolerance=1
-iq4_xs             quantize f32:64x4096 --out=iq4_xs:64x4096 --tolerance=1
-iq4_xs.importance  quantize f32:64x4096 f32:4096:0..1 --out=iq4_xs:64x4096 --tolerance=1
-mxfp4              quantize f32:64x4096 --out=mxfp4:64x4096 --tolerance=1
-mxfp4.importance   quantize f32:64x4096 f32:4096:0..1 --out=mxfp4:64x4096 --tolerance=1
+[low_bit] with --terms=4096
+for iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s tq1_0 tq2_0 q1_0 nvfp4
+@.4Kx4K.1            linear f32:1x4096 @:4096x4096:packed:cold --goal=1.3
+@.4Kx4K.32           linear f32:32x4096 @:4096x4096:packed --goal=2
+@.4Kx4K.512          linear f32:512x4096 @:4096x4096:packed --goal=2
+@.unpacked.4Kx4K.1   linear f32:1x4096 @:4096x4096:cold
+@.unpacked.4Kx4K.32  linear f32:32x4096 @:4096x4096
+
+[encoders] with --tolerance=1
+for q4_0 q4_1 q5_0 q5_1 q8_0 iq4_nl iq4_xs mxfp4
+@             quantize f32:64x4096 --out=@:64x4096
+@.importance  quantize f32:64x4096 f32:4096:0..1 --out=@:64x4096
+
+for q2_k q3_k q4_k q5_k q6_k
+@             quantize f32:64x4096 --out=@:64x4096 --goal=3
+@.importance  quantize f32:64x4096 f32:4096:0..1 --out=@:64x4096 --goal=3
 
 [gpu_quantized] on gpu
 q4_0.14Kx4K.1        linear f32:1x4096 q4_0:14336x4096:packed:cold --terms=4096 --share=0.85

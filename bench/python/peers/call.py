@@ -16,7 +16,7 @@ import functools
 import importlib
 import pkgutil
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -76,14 +76,22 @@ def all_families() -> list[ModuleType]:
     return [importlib.import_module(f"families.{name}") for name in names]
 
 
+def phrases_of(family: ModuleType) -> Iterator[list[str]]:
+    """The words of each line but its first, where "@" stands for all those of the last loop."""
+    looped = ""
+    for line in re.split(r"\n(?! )", getattr(family, "CASES", "")):
+        looped = ":".join(line.split()[1:]) if line.startswith("for ") else looped
+        yield line.replace("@", looped).split()[1:]
+
+
 def family_function(call: Call, peer: str) -> Callable[..., Any] | None:
     """That of the family with the case most like this one, of those with the same op."""
     pieces = set(re.split("[ :]", call.words))
     scores = [
-        (len(pieces & set(re.split("[ :]", " ".join(words[1:])))), family)
+        (len(pieces & set(re.split("[ :]", " ".join(words)))), family)
         for family in all_families()
-        for words in map(str.split, re.split(r"\n(?! )", getattr(family, "CASES", "")))
-        if words[1:2] == [call.op]
+        for words in phrases_of(family)
+        if words[:1] == [call.op]
     ]
     best = max(scores, key=lambda each: each[0], default=(0, None))[1]
     return getattr(best, f"with_{peer}", None)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/blocks.h"
 #include "fuzz.h"
 
 enum {
@@ -50,9 +51,12 @@ held hold_strided(wick_tensor view, bool may_repeat) {
 static void fill_blocks(const wick_tensor *x) {
     const held plain = hold(wick_view(NULL, WICK_F32, x->rank, x->shape));
     fill_held(&plain, false);
-    if (wick_call_by_name(NULL, "quantize",
-                          WICK_OPTIONS(wick_args, .inputs = &plain.view, .input_count = 1,
-                                       .outputs = x, .output_count = 1)) != WICK_OK)
+    const wick_args args = {sizeof args, &plain.view, 1, x, 1, NULL, 0};
+    const wick_status status = wick_call_by_name(NULL, "quantize", &args);
+    if (status == WICK_ERROR_UNSUPPORTED) /* the format has no encoder */
+        draw_blocks(x->format, x->data, extent_of(x).bytes, measure_by_dequantizing, x->format,
+                    &(uint64_t){random_bits()});
+    else if (status != WICK_OK)
         fail("%s", wick_error_message());
     free(plain.memory);
 }
