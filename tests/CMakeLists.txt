@@ -37,6 +37,12 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+# Most of what tests compile runs only briefly. `quick_cc` is the compiler for that, as one word.
+set(quickly "${CMAKE_CURRENT_SOURCE_DIR}/support/quickly")
+set(quick_cc "${CMAKE_CURRENT_BINARY_DIR}/quick_cc")
+configure_file(support/quick_cc.in "${quick_cc}" @ONLY
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE)
+
 # Apart from Wick, so that a program may choose either library.
 add_library(test_oracle_alone STATIC
   oracle/arithmetic.c oracle/functions.c oracle/judge.c oracle/number.c oracle/oracle.c

@@ -30,6 +30,7 @@ function(wick_add_family_test family target)
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 900)
   if(target MATCHES neon AND emulating_neon)
     set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED arm_worker)
+    wick_add_optimized_arm_test(${name} wick_family_${family} --target ${target} ${arguments})
   endif()
 endfunction()
 

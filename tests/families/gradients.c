@@ -294,7 +294,7 @@ static void check_weight_gradients(wick_dtype dtype, int64_t rows, int64_t lengt
 
 /* CUDA sums these in registers, with several rows to a warp, or several warps to a row. */
 TEST(every_row_adds_to_the_gradient_of_a_weight) {
-    need_effort(10);
+    need_effort(4);
     FOR_DTYPES(dtype, "layer_norm_backward", FLOATS) {
         check_weight_gradients(dtype, 1003, 24);
         check_weight_gradients(dtype, 11, dtype == WICK_F32 ? 5000 : 1000);

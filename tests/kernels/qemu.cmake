@@ -24,27 +24,47 @@ if(NOT QEMU_AARCH64 OR NOT GCC_AARCH64)
   return()
 endif()
 
-# The cross build is a test, so that only those who run the NEON tests wait for it.
-set(arm_build ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
-string(REPLACE ";" "," kept_ops "${WICK_OPS}")
-string(REPLACE ";" "," kept_dtypes "${WICK_DTYPES}")
-add_test(NAME neon_build COMMAND ${CMAKE_CTEST_COMMAND}
-  --build-and-test ${PROJECT_SOURCE_DIR} ${arm_build} --build-generator ${CMAKE_GENERATOR}
-  --build-target wick_worker --build-noclean --build-options
-  -DCMAKE_TOOLCHAIN_FILE=${PROJECT_SOURCE_DIR}/cmake/toolchains/aarch64-linux-gnu.cmake
-  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DWICK_WERROR=${WICK_WERROR}
-  -DWICK_OPS=${kept_ops} -DWICK_DTYPES=${kept_dtypes}
-  -DWICK_TARGETS=neon -DWICK_BUILD_COMMAND=OFF -DWICK_BUILD_EXAMPLES=OFF)
-set_tests_properties(neon_build PROPERTIES LABELS neon FIXTURES_SETUP arm_worker TIMEOUT 3600
-  COST 300) # the longest test, so it starts first
+# A cross build is a test, so that only those who run the NEON tests wait for it. Its fixture has
+# its folder's name. The rest of the arguments are options for CMake.
+function(wick_add_arm_build name label folder)
+  string(REPLACE ";" "," kept_ops "${WICK_OPS}")
+  string(REPLACE ";" "," kept_dtypes "${WICK_DTYPES}")
+  add_test(NAME ${name} COMMAND ${CMAKE_CTEST_COMMAND}
+    --build-and-test ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/${folder}
+    --build-generator ${CMAKE_GENERATOR} --build-target wick_worker --build-noclean --build-options
+    -DCMAKE_TOOLCHAIN_FILE=${PROJECT_SOURCE_DIR}/cmake/toolchains/aarch64-linux-gnu.cmake
+    -DWICK_WERROR=${WICK_WERROR} -DWICK_OPS=${kept_ops} -DWICK_DTYPES=${kept_dtypes}
+    -DWICK_TARGETS=neon -DWICK_BUILD_COMMAND=OFF -DWICK_BUILD_EXAMPLES=OFF ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} FIXTURES_SETUP ${folder} TIMEOUT 3600
+    COST 300) # the longest test, so it starts first
+endfunction()
+# These warnings misfire without the optimizer's analyses.
+wick_add_arm_build(neon_build neon arm_worker "-DCMAKE_C_COMPILER_LAUNCHER=${quickly}"
+  "-DCMAKE_C_FLAGS=-Wno-maybe-uninitialized -Wno-format-truncation")
+wick_add_arm_build(neon_optimized_build slow optimized_arm_worker
+  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER})
 
-set(arm_worker ${arm_build}/bin/wick_worker)
+set(arm_worker ${CMAKE_CURRENT_BINARY_DIR}/arm_worker/bin/wick_worker)
 foreach(target neon neon_dot)
   set(emulating_${target} -- ${QEMU_AARCH64} -cpu neoverse-n1 ${arm_worker})
 endforeach()
 foreach(target neon_i8mm neon_bf16) # without SVE, which is slow to emulate and which libc would use
   set(emulating_${target} -- ${QEMU_AARCH64} -cpu max,sve=off ${arm_worker})
 endforeach()
+
+# Runs a test's program on the kernels as they are shipped, under the label `slow`.
+function(wick_add_optimized_arm_test name)
+  add_test(NAME ${name}_optimized COMMAND ${ARGN} -- ${QEMU_AARCH64} -cpu max,sve=off
+    ${CMAKE_CURRENT_BINARY_DIR}/optimized_arm_worker/bin/wick_worker)
+  set_tests_properties(${name}_optimized PROPERTIES
+    LABELS slow FIXTURES_REQUIRED optimized_arm_worker SKIP_RETURN_CODE 77 TIMEOUT 3600)
+endfunction()
+foreach(suite values layouts guards large)
+  wick_add_optimized_arm_test(neon_${suite} wick_test_kernels --target neon --suite ${suite})
+endforeach()
+wick_add_optimized_arm_test(portable_on_arm
+  wick_test_kernels --emulate --target portable --effort 10 --suite values)
+
 wick_add_kernel_suites(neon neon ${emulating_neon})
 foreach(target neon_dot neon_bf16) # each is the best that its emulated CPU has
   wick_add_kernel_test(${target} neon

@@ -1,5 +1,6 @@
 # The example ops of every kind, by each way that someone with only the installed Wick has.
 include("${CMAKE_CURRENT_LIST_DIR}/steps.cmake")
+compile_quickly()
 
 file(COPY "${HERE}/outsider" DESTINATION "${WORK}")
 file(COPY "${SOURCE}/examples/ops" DESTINATION "${WORK}/outsider")

@@ -1,5 +1,6 @@
 # Selective builds: what is refused at build time, what a call is told, and how the command copes.
 include("${CMAKE_CURRENT_LIST_DIR}/steps.cmake")
+compile_quickly()
 
 configure("${SOURCE}" build FAILS -DWICK_TARGETS=avx3)
 expect("WICK_TARGETS: there is no target 'avx3'")

@@ -48,6 +48,11 @@ macro(build binary)
   run("${CMAKE_COMMAND}" --build "${binary}" --parallel 2 ${ARGN})
 endmacro()
 
+# For a test whose kernels need not be fast.
+function(compile_quickly)
+  set(ENV{CC} "${QUICK_CC}")
+endfunction()
+
 # Builds a copy of examples/consumer with the given options.
 function(build_consumer)
   file(COPY "${SOURCE}/examples/consumer" DESTINATION "${WORK}")

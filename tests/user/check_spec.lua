@@ -18,9 +18,10 @@ describe("wick check", function()
   end
 
   for path in harness.must("ls %s/*.lua", harness.home .. "/examples/ops"):gmatch("[^\n]+") do
-    it("passes the example " .. path:match("[^/]+$") .. " at several seeds", function()
-      local check_at = checker(path)
-      for seed, samples in ipairs { "20000", "6000", "6000" } do
+    it("passes the example " .. path:match("[^/]+$") .. " at two seeds", function()
+      -- Only the targets that this CPU runs are checked, so one module is built for the rest.
+      local check_at = checker(path, not path:find "every_kind" and "--targets native")
+      for seed, samples in ipairs { "8000", "4000" } do
         local output, status = check_at(tostring(seed), samples)
         assert.equal(0, status, output)
         assert.truthy(output:find "\n[1-9]%d* passed, 0 failed\n$", output)

@@ -1,5 +1,6 @@
 local USAGE = [[
 usage: wick_budget code|traffic ROWS.lua                  holds each row to its limits
+       wick_budget code ROWS.lua --sample                 does so on one GPU for each, in turn
        wick_budget code|traffic [--KEY=VALUE...] CALL     does the same for one row
        wick_budget release LIBNVRTC [--all]               compiles a sample of kernels with it
 
@@ -53,7 +54,8 @@ end
 local rows = first:find("%.lua$") and (dofile(first)[name] or {})
   or { read_row({ table.unpack(arg, 2) }) }
 local passed = true
-for _, row in ipairs(rows) do
+for number, row in ipairs(rows) do
+  if arg[3] == "--sample" then row.gpus = row.gpus or number % 2 == 0 and "sm_80" or "sm_90" end
   print(row[1])
   local is_measured, result = pcall(check, require(name), row)
   if not is_measured then print("  FAILED: " .. result) end

@@ -30,8 +30,9 @@ else()
     COMPILE_OPTIONS -fno-sanitize=address)
   target_link_options(cuda_emulator PRIVATE ${EMULATOR_SANITIZE})
   target_compile_definitions(cuda_emulator PRIVATE EMULATOR_SANITIZED)
-  # Recording a stack at each malloc would make NVRTC three times slower.
-  list(APPEND environment ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16)
+  # Recording a stack at each malloc would make NVRTC three times slower, and a long quarantine
+  # would keep its memory out of the CPU's caches.
+  list(APPEND environment ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=1)
   if(NOT WICK_SANITIZE MATCHES address)
     list(APPEND environment LD_PRELOAD=${ASAN_LIBRARY})
   endif()

@@ -3,6 +3,7 @@ package.path = (arg[0]:match("^(.*)/") or ".") .. "/?.lua;" .. package.path
 local parse = require("ptx.parse")
 local emit = require("ptx.emit")
 
+collectgarbage("stop") -- a run is short
 local path = assert(arg[1], "usage: lua translate.lua FILE.ptx")
 local file <close> = assert(io.open(path))
 local translated, result = pcall(function() return emit(parse(file:read("a"))) end)

@@ -78,7 +78,7 @@ TEST(threads_share_many_rows_and_many_runs) {
 
 /* The emulated GPU is given at most 256 blocks, so they must loop. */
 TEST(heads_may_outnumber_the_blocks) {
-    need_effort(10);
+    need_effort(4);
     const trial t = make_trial((geometry){2, 130, 1, 1, 2, 2, 2}, WICK_F32, WICK_F32, true);
     const call asked = call_of(&t);
     run_call(&asked);

@@ -77,7 +77,7 @@ static void check_long_sums(mix t, extents e) {
 
 TEST(long_sums_of_bytes_are_exact) {
     static const extents sizes[] = {{1, 5001, 5}, {7, 1101, 9}, {13, 1101, 9}};
-    need_effort(10);
+    need_effort(4);
     FOR_CASES(48) {
         check_long_sums(pairing(rounds.left, WICK_I32), sizes[rounds.left % COUNT_OF(sizes)]);
     }

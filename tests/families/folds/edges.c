@@ -62,7 +62,7 @@ TEST(rows_may_be_many_or_far_apart) {
     fill_uniform(far, 1, 1);
     RUN("cumsum", .inputs = {far}, .outputs = {out}, .params = {{"axis", wick_int(0)}});
     assert_true(of_all("sum", out, WICK_F32) == 3 * 37);
-    need_effort(10);
+    need_effort(4);
     const wick_tensor sums = dense_tensor(WICK_F32, SHAPE(70000));
     RUN("sum", .inputs = {filled(WICK_F32, SHAPE(70000, 3), 2)}, .outputs = {sums},
         .params = {{"axis", wick_int(1)}});

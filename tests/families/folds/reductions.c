@@ -167,7 +167,7 @@ TEST(long_sums_stay_accurate_along_any_axis) {
 }
 
 TEST(threads_share_few_long_rows_without_changing_a_bit) {
-    need_effort(10);
+    need_effort(4);
     const shape shapes[] = {SHAPE(1, 150001, 1), SHAPE(3, 70001, 1), SHAPE(1, 5003, 35)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         const rows r = rows_along(shapes[i], 2);

@@ -237,7 +237,7 @@ TEST(running_extremes_are_exact) {
 }
 
 TEST(threads_share_a_long_row_through_every_pass) {
-    need_effort(10);
+    need_effort(4);
     const shape shapes[] = {SHAPE(1, 70001, 1), SHAPE(1, 4001, 17)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         const rows r = rows_along(shapes[i], 2);
@@ -277,7 +277,7 @@ static const struct {
             {{3, {1, 32768, 1}}, 0}, {{3, {2, 19, 136}}, 0},  {{3, {1, 70, 67}}, 0}};
 
 TEST(a_held_row_keeps_its_nan_to_itself) {
-    need_effort(10);
+    need_effort(4);
     for (size_t i = 0; i < COUNT_OF(held); i++) {
         const rows r = rows_along(held[i].sizes, 2);
         const wick_dtype dtype = random_dtype("softmax", i % 2 ? 1 << WICK_F32 : HALVES);
@@ -295,7 +295,7 @@ TEST(a_held_row_keeps_its_nan_to_itself) {
 
 /* One row must be rescaled. With so many, CUDA loads weights only when it needs them. */
 TEST(held_rows_are_normalised_in_place) {
-    need_effort(10);
+    need_effort(4);
     const shape shapes[] = {SHAPE(20000, 16), SHAPE(3, 5003)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         const rows r = rows_along(shapes[i], 2);
@@ -314,7 +314,7 @@ TEST(held_rows_are_normalised_in_place) {
 
 /* CUDA transposes squares of 16 bytes a side, to load and to store. */
 TEST(adjacent_rows_are_scanned_at_every_size_of_element) {
-    need_effort(10);
+    need_effort(4);
     const wick_dtype dtypes[] = {WICK_U8, WICK_I16, WICK_F32, WICK_F64};
     const rows r = rows_along(SHAPE(2, 37, 80), 2);
     for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
