@@ -17,10 +17,22 @@ WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|%s"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-SPLITS = {"smollm": r"\p{N}", "llama-bpe": WORDS % r"\p{N}{1,3}", "qwen2": WORDS % r"\p{N}"}
+GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+SPLITS = {
+    "gpt-2": [GPT2_WORDS],
+    "smollm": [r"\p{N}", GPT2_WORDS],
+    "llama-bpe": [WORDS % r"\p{N}{1,3}"],
+    "qwen2": [WORDS % r"\p{N}"],
+}
 
 # Some files name only one of the tokens that end a reply.
 ENDS = ("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>")
+
+
+def splitter(name: str) -> pre_tokenizers.PreTokenizer:
+    steps = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in SPLITS[name]]
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    return pre_tokenizers.Sequence([*steps, as_bytes])
 
 
 def byte_level(given: dict[str, Any], ids: dict[str, int]) -> Tokenizer:
@@ -30,12 +42,7 @@ def byte_level(given: dict[str, Any], ids: dict[str, int]) -> Tokenizer:
     tokenizer = Tokenizer(BPE(ids, merges, ignore_merges=name == "llama-bpe"))
     if name == "qwen2":
         tokenizer.normalizer = normalizers.NFC()
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.Split(Regex(SPLITS[name]), "isolated"),
-            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=name == "smollm"),
-        ]
-    )
+    tokenizer.pre_tokenizer = splitter(name)
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
 

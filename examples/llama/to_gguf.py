@@ -1,16 +1,14 @@
 """Writes a checkpoint as a GGUF file, which llama.cpp runs too."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-from gguf import GGMLQuantizationType, GGUFWriter, TokenType
+from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter
 
 import wick
 from llama.checkpoint import Checkpoint, Config, Weight
-from llama.errors import ModelError
-from llama.gguf_tokenizer import SPLITS
 from llama.text import Text
+from llama.tokenizer_metadata import metadata_of
 from llama.weights import quantize
 from saving import draft_of
 
@@ -40,31 +38,10 @@ def write_config(writer: GGUFWriter, config: Config) -> None:
         writer.add_tensor("rope_freqs.weight", np.array(config.rope_divisors, np.float32))
 
 
-def name_of_split(steps: list[dict[str, object]]) -> str:
-    for name, pattern in SPLITS.items():
-        is_digits = name == "smollm" and steps[0].get("individual_digits")
-        if is_digits or steps[0].get("pattern") == {"Regex": pattern}:
-            return name
-    raise ModelError(f"only the tokenizers of these families can be saved: {', '.join(SPLITS)}")
-
-
 def write_text(writer: GGUFWriter, text: Text, vocabulary: int) -> None:
-    tokenizer = text.tokenizer
-    described = json.loads(tokenizer.to_str())
-    steps = (described["pre_tokenizer"] or {}).get("pretokenizers", [{}])
-    tokens = [tokenizer.id_to_token(index) for index in range(vocabulary)]
-    kinds = [TokenType.NORMAL if token else TokenType.UNUSED for token in tokens]
-    for index, added in tokenizer.get_added_tokens_decoder().items():
-        kinds[index] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(name_of_split(steps))
-    writer.add_token_list([token or f"[PAD{index}]" for index, token in enumerate(tokens)])
-    writer.add_token_types(kinds)
-    writer.add_token_merges([" ".join(pair) for pair in described["model"]["merges"]])
-    writer.add_add_bos_token(bool(text.encode("")))
-    for end, token in (("bos", text.bos), ("eos", text.eos)):
-        if token and (number := tokenizer.token_to_id(token)) is not None:
-            writer.add_uint32(f"tokenizer.ggml.{end}_token_id", number)
+    for key, value in metadata_of(text, vocabulary).items():
+        kind = GGUFValueType.UINT32 if key.endswith("_id") else GGUFValueType.get_type(value)
+        writer.add_key_value(key, value, kind)
     if text.template:
         writer.add_chat_template(text.template)
 

@@ -9,9 +9,8 @@ import wick
 from llama.checkpoint import Array, Checkpoint, Weight
 from llama.errors import ModelError
 
-# For rows that are no multiple of 256: a format with blocks of 32 that is at least as precise.
-FALLBACKS = {"q2_k": "q4_0", "q3_k": "q4_0", "q4_k": "q5_0", "q5_k": "q5_1", "q6_k": "q8_0"}
-FALLBACKS["iq4_xs"] = "iq4_nl"
+# The formats with blocks of 32 that others fall back to, from the least precise.
+LADDER = "q4_0", "q5_0", "q5_1", "q8_0"
 
 
 @dataclass(frozen=True)
@@ -21,18 +20,33 @@ class Projection:
     columns: slice  # its place among the outputs of those that it was loaded with
 
 
+def bytes_each(format: str) -> float:
+    known = wick.get_formats()[format]
+    return known.block_bytes / known.block
+
+
+def fallback_of(format: str) -> str:
+    """For rows that are not whole blocks: the first that has more bits, or else the last."""
+    if format == "iq4_xs":
+        return "iq4_nl"  # it has the same levels
+    return next((each for each in LADDER if bytes_each(each) > bytes_each(format)), LADDER[-1])
+
+
 def quantize(weight: Weight, format: str | None, name: str, head: str) -> Weight:
     """Chooses as `wick quantize` does, but leaves alone what is quantized already."""
     if format is None or isinstance(weight, wick.Quantized) or weight.ndim < 2:
         return weight
     if "ffn_gate_inp" in name:
         return weight  # a router is small, and its errors change which experts run
-    if name == f"{head}.weight" and format != "q8_0":
+    if name == f"{head}.weight" and bytes_each(format) < bytes_each("q6_k"):
         format = "q6_k"  # errors in the output weight reach the logits undiluted
-    for each in (format, FALLBACKS.get(format, format)):
-        if weight.shape[-1] % wick.get_formats()[each].block == 0:
-            return wick.quantize(weight, each)
-    return weight
+    if weight.shape[-1] % wick.get_formats()[format].block:
+        format = fallback_of(format)
+    return (
+        weight
+        if weight.shape[-1] % wick.get_formats()[format].block
+        else wick.quantize(weight, format)
+    )
 
 
 def kind_of(weight: Weight) -> str:

@@ -13,16 +13,18 @@ import pytest
 import torch
 import transformers
 from safetensors.numpy import load_file, save_file
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import support
+from llama import from_safetensors
 from llama import model as model_module
 from llama.errors import ModelError
-from llama.gguf_tokenizer import SPLITS, text_of
+from llama.gguf_tokenizer import splitter, text_of
 from llama.model import Llama
 from llama.sampling import Sampler, generate
 from llama.sources import DEFAULT_MODEL, read_checkpoint
 from llama.to_gguf import write_gguf
+from llama.tokenizer_metadata import metadata_of
 from support import ROOT
 
 STORY = """\
@@ -111,6 +113,15 @@ def test_quantized_perplexity(checkpoint, story, format, bound, capsys):
     assert abs(found / wanted - 1) < bound
 
 
+def test_a_tokenizer_that_transformers_has_saved_again_can_be_saved(folder, checkpoint, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.save_pretrained(tmp_path)
+    text = from_safetensors.text_of(tmp_path, {})
+    saved = text_of(metadata_of(text, checkpoint.config.vocabulary))
+    for each in (STORY, AWKWARD, "a  1\n\n2."):
+        assert saved.encode(each) == tokenizer.encode(each)
+
+
 def test_a_gguf_file_gives_the_same_model(checkpoint, story, tmp_path):
     write_gguf(checkpoint, tmp_path / "model.gguf", None)
     again, (tokens, wanted) = read_checkpoint(tmp_path / "model.gguf"), story
@@ -156,11 +167,9 @@ def make_model(folder, family="llama", shard_size="1GB", **settings):
     reference.save_pretrained(folder, max_shard_size=shard_size)
 
     tokenizer = Tokenizer(models.BPE())
-    split = pre_tokenizers.Split(Regex(SPLITS["qwen2"]), "isolated")
-    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, as_bytes])
+    tokenizer.pre_tokenizer = splitter("qwen2")
     tokenizer.decoder = decoders.ByteLevel()
-    alphabet = as_bytes.alphabet()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
     tokenizer.train_from_iterator(
         [STORY], trainers.BpeTrainer(vocab_size=320, initial_alphabet=alphabet, show_progress=False)
     )
