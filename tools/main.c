@@ -60,11 +60,15 @@ static const command commands[] = {
      "format=FORMAT.\n" RAW_HELP},
     {"quantize", quantize_command, "write a file's tensors as GGUF, in a quantized format",
      "IN OUT.gguf [OPS] --format FORMAT [--tensor GLOB=FORMAT]...\n"
-     "                     [--fallback FORMAT] [--verbose | --quiet]\n"
+     "                     [--fallback FORMAT] [--imatrix FILE] [--transpose GLOB]...\n"
+     "                     [--bare] [--verbose | --quiet]\n"
      "  FORMAT is q4_k, q8_0 or another of `wick list`; f16, bf16, f32 or f64; or keep.\n"
      "  --format is for the weight matrices; the output weight gets at least q6_k.\n"
      "  The first --tensor that matches a name overrides that.\n"
      "  --fallback is for rows that aren't whole blocks; the default has blocks of 32.\n"
+     "  --imatrix weights the errors by an importance matrix of llama.cpp's, as GGUF or .dat.\n"
+     "  --transpose is for weights that are stored as [in, out], such as GPT-2's.\n"
+     "  --bare takes a Hugging Face language model's tensors, which no engine will then load.\n"
      "  OPS is a template (.lua) or a module (.so) with formats of your own.\n" RAW_HELP},
     {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
      "summary|view FILE... [-o OUTPUT] [--ceilings BENCH.json|none] [--numbered]\n"

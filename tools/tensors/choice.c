@@ -5,24 +5,32 @@
 #include "common/element.h"
 #include "quantize.h"
 
-/* For each format with blocks of 256, one with blocks of 32 that is no less exact. */
-static const struct {
-    const char *format, *fallback;
-} fallbacks[] = {{"q2_k", "q4_0"}, {"q3_k", "q4_0"}, {"iq4_xs", "iq4_nl"},
-                 {"q4_k", "q5_0"}, {"q5_k", "q5_1"}, {"q6_k", "q8_0"}};
-
 static bool fits(element_type type, const wick_tensor *x) {
     return !type.format ||
            (x->rank > 0 && x->shape[x->rank - 1] % describe_format(type.format).block == 0);
 }
 
+static double bytes_each(element_type type) {
+    if (!type.format)
+        return (double)wick_dtype_size(type.dtype);
+    const wick_format_info info = describe_format(type.format);
+    return (double)info.block_bytes / info.block;
+}
+
+/* A built-in format falls back to the first one with blocks of 32 that has more bits, or the last.
+ * Those with even levels also hold binary and ternary weights exactly. */
 static element_type fallback_of(const policy *choices, element_type type) {
+    static const char *const ladder[] = {"q4_0", "q5_0", "q5_1", "q8_0"};
     element_type found;
     if (choices->has_fallback)
         return choices->fallback;
-    for (size_t i = 0; i < COUNT_OF(fallbacks); i++)
-        if (strcmp(fallbacks[i].format, type_name(type)) == 0 &&
-            find_type(NULL, fallbacks[i].fallback, &found))
+    if (!find_type(NULL, type_name(type), &found) || !is_same_type(found, type))
+        return (element_type){0};
+    if (strcmp(type_name(type), "iq4_xs") == 0 && find_type(NULL, "iq4_nl", &found))
+        return found; /* it has the same levels */
+    for (size_t i = 0; i < COUNT_OF(ladder); i++)
+        if (find_type(NULL, ladder[i], &found) &&
+            (bytes_each(found) > bytes_each(type) || i + 1 == COUNT_OF(ladder)))
             return found;
     return (element_type){0};
 }
@@ -31,13 +39,6 @@ static element_type fallback_of(const policy *choices, element_type type) {
 static element_type fitting(const policy *choices, element_type type, const wick_tensor *x) {
     const element_type next = fits(type, x) ? type : fallback_of(choices, type);
     return fits(next, x) ? next : (element_type){0};
-}
-
-static double bytes_each(element_type type) {
-    if (!type.format)
-        return (double)wick_dtype_size(type.dtype);
-    const wick_format_info info = describe_format(type.format);
-    return (double)info.block_bytes / info.block;
 }
 
 /* Its errors reach the logits undiluted, so it gets the first of these that fits, unless the other
@@ -57,11 +58,37 @@ static element_type output_type(const policy *choices, const wick_tensor *x) {
 }
 
 /* A glob that ends in * stands for whole modules, and does not mean their scales and masks. */
-static bool applies(const rule *given, const change *tensor) {
+static bool names(const char *glob, const change *tensor, bool spares_buffers) {
     const char *name = tensor->from.name;
-    const bool is_spared =
-        tensor->role == ROLE_BUFFER && given->type.format && ends_with(given->pattern, "*");
-    return strcmp(given->pattern, name) == 0 || (!is_spared && !fnmatch(given->pattern, name, 0));
+    const bool is_spared = spares_buffers && tensor->role == ROLE_BUFFER && ends_with(glob, "*");
+    return strcmp(glob, name) == 0 || (!is_spared && !fnmatch(glob, name, 0));
+}
+
+static bool refuse_glob(const char *kind, const char *glob) {
+    return complain("no %s's name matches '%s'%s", kind, glob,
+                    ends_with(glob, "*") ? ", unless it is a scale, a mask or the like" : "");
+}
+
+/* Swaps the last two axes of those that the glob names. Vectors, such as their biases, have none.
+ */
+static bool transpose_named(const char *glob, change *changes, size_t count) {
+    bool is_used = false;
+    for (change *tensor = changes; tensor < changes + count; tensor++) {
+        wick_tensor *x = &tensor->from.tensor;
+        if (x->rank < 2 || !names(glob, tensor, true))
+            continue;
+        if (x->format || tensor->from.problem)
+            return complain("tensor '%s' is %s, which cannot be transposed",
+                            escape_name(tensor->from.name).text,
+                            escape_name(tensor->from.type).text);
+        if (!tensor->is_transposed) {
+            const int64_t rows = x->shape[x->rank - 2];
+            x->shape[x->rank - 2] = x->shape[x->rank - 1];
+            x->shape[x->rank - 1] = rows;
+        }
+        is_used = tensor->is_transposed = true;
+    }
+    return is_used || refuse_glob("matrix", glob);
 }
 
 static element_type asked_for(policy *choices, const change *tensor) {
@@ -69,7 +96,7 @@ static element_type asked_for(policy *choices, const change *tensor) {
     const rule *first = NULL;
     for (size_t i = choices->rule_count; i-- > 0;) {
         rule *given = &choices->rules[i];
-        if (applies(given, tensor)) {
+        if (names(given->pattern, tensor, given->type.format != NULL)) {
             given->is_used = true;
             first = given;
         }
@@ -114,14 +141,14 @@ static bool choose_type(policy *choices, bool is_from_gguf, change *tensor) {
 
 bool choose_types(policy *choices, const wick_file *file, change *changes, size_t count) {
     assign_roles(file, changes, count);
+    for (size_t i = 0; i < choices->transposed_count; i++)
+        if (!transpose_named(choices->transposed[i], changes, count))
+            return false;
     for (change *tensor = changes; tensor < changes + count; tensor++)
         if (!choose_type(choices, describe_file(file).type == WICK_FILE_GGUF, tensor))
             return false;
     for (size_t i = 0; i < choices->rule_count; i++)
         if (!choices->rules[i].is_used)
-            return complain("no tensor's name matches '%s'%s", choices->rules[i].pattern,
-                            ends_with(choices->rules[i].pattern, "*")
-                                ? ", unless it is a scale, a mask or the like"
-                                : "");
+            return refuse_glob("tensor", choices->rules[i].pattern);
     return true;
 }

@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "common/element.h"
 #include "common/view.h"
 #include "interrupt.h"
 #include "output.h"
@@ -21,11 +18,11 @@ enum {
 };
 
 typedef struct job {
+    request asked;
     wick_file *file;
     change *changes;
     const char *held; /* the input tensor that was read last */
     void *result;
-    bool has_bar, is_quiet, is_verbose;
     double done, total; /* elements */
     int percent;
 } job;
@@ -34,7 +31,7 @@ static void advance(job *run, int64_t elements) {
     char bar[BAR_COLUMNS + 1] = "";
     run->done += (double)elements;
     const int percent = run->total > 0 ? (int)(100 * run->done / run->total) : 100;
-    if (!run->has_bar || percent == run->percent)
+    if (!run->asked.has_bar || percent == run->percent)
         return;
     run->percent = percent;
     memset(bar, '#', (size_t)(percent * BAR_COLUMNS / 100));
@@ -67,15 +64,28 @@ static wick_status measure(const wick_tensor *before, const wick_tensor *after, 
     return WICK_ERROR_DATA;
 }
 
+/* Quantizes some rows of one matrix, of which `first` is the first in the whole tensor. */
+static wick_status encode_weighted(const wick_tensor *from, const wick_tensor *to,
+                                   const change *tensor, int64_t first) {
+    const size_t bytes = (size_t)from->shape[1] * sizeof(float);
+    const size_t matrix = (size_t)(first / rows_per_matrix(&tensor->from.tensor));
+    void *row = memcpy(allocate(bytes, 1), tensor->importance + matrix * bytes, bytes);
+    const wick_tensor importance = wick_view(row, WICK_F32, 1, &from->shape[1]);
+    const wick_status status = wick_quantize(NULL, from, &importance, to);
+    free(row);
+    return status;
+}
+
 /* `floats` has room for the band twice. */
 static wick_status convert_band(const wick_tensor *from, const wick_tensor *to, float *floats,
-                                change *tensor) {
+                                change *tensor, int64_t first) {
     const wick_tensor before = wick_view(floats, WICK_F32, 2, from->shape);
     const wick_tensor after =
         wick_view(floats + wick_element_count(from), WICK_F32, 2, from->shape);
     wick_status status = convert(from, &before);
     if (status == WICK_OK)
-        status = convert(from->format || to->format ? &before : from, to);
+        status = tensor->importance ? encode_weighted(&before, to, tensor, first)
+                                    : convert(from->format || to->format ? &before : from, to);
     if (status == WICK_OK)
         status = convert(to, &after);
     return status == WICK_OK ? measure(&before, &after, tensor) : status;
@@ -89,11 +99,13 @@ static wick_status convert_rows(job *run, const wick_tensor *from, const wick_te
     const int64_t rows = wick_element_count(from) / length, most = BAND_ELEMENTS / length + 1;
     float *floats = allocate(2 * (size_t)((rows < most ? rows : most) * length), sizeof *floats);
     wick_status status = WICK_OK;
-    for (int64_t first = 0; status == WICK_OK && first < rows && !is_interrupted(); first += most) {
-        const int64_t count = rows - first < most ? rows - first : most;
+    const int64_t height = tensor->importance ? rows_per_matrix(from) : rows;
+    for (int64_t first = 0, count; status == WICK_OK && first < rows && !is_interrupted();
+         first += count) {
+        count = height - first % height < most ? height - first % height : most;
         const wick_tensor source = band_of(from, length, first, count);
         const wick_tensor result = band_of(to, length, first, count);
-        status = convert_band(&source, &result, floats, tensor);
+        status = convert_band(&source, &result, floats, tensor, first);
         advance(run, count * length);
         if (status != WICK_OK) {
             char *text = text_of("tensor '%s' cannot be %s: counting from row %" PRId64 ", %s",
@@ -117,6 +129,8 @@ static wick_status fetch(void *state, size_t index, wick_tensor *to) {
     run->result = NULL;
     run->held = tensor->from.name;
     wick_status status = wick_file_tensor(run->file, run->held, &from);
+    if (status == WICK_OK && tensor->is_transposed)
+        status = wick_transpose(&from, from.rank - 2, from.rank - 1, &from);
     if (status != WICK_OK)
         return status;
     if (is_same_type(type_of(&from), tensor->to)) {
@@ -133,7 +147,7 @@ static wick_status fetch(void *state, size_t index, wick_tensor *to) {
     return status;
 }
 
-static bool write_output(job *run, const char *path, size_t count) {
+static bool write_output(job *run, size_t count) {
     const char **names = allocate(count, sizeof *names);
     wick_tensor *tensors = allocate(count, sizeof *tensors);
     for (size_t i = 0; i < count; i++) {
@@ -155,10 +169,12 @@ static bool write_output(job *run, const char *path, size_t count) {
                                    .fetch = fetch,
                                    .state = run,
                                    .source = run->file};
-    wick_metadata *items = carry_metadata(run->file, run->changes, &contents.metadata_count);
+    const char *matrix = run->asked.importance ? basename(run->asked.importance) : NULL;
+    const wick_string name = {matrix, matrix ? strlen(matrix) : 0};
+    wick_metadata *items = carry_metadata(run->file, run->changes, &name, &contents.metadata_count);
     contents.metadata = items;
-    const wick_status status = write_tensors(&path, &contents, 1);
-    if (run->has_bar)
+    const wick_status status = write_tensors(&run->asked.output, &contents, 1);
+    if (run->asked.has_bar)
         fprintf(stderr, "\r%*s\r", BAR_COLUMNS + (int)strlen("[] 100%"), "");
     free(items);
     free(tensors);
@@ -166,95 +182,38 @@ static bool write_output(job *run, const char *path, size_t count) {
     return succeeded(status);
 }
 
-static bool quantize(job *run, policy *choices, const char *path) {
+static bool quantize(job *run) {
+    importance_matrix matrix = {.path = run->asked.importance};
     const size_t count = describe_file(run->file).tensor_count;
     run->changes = allocate(count, sizeof *run->changes);
     for (size_t i = 0; i < count; i++)
         run->changes[i].from = describe_tensor(run->file, i);
-    const bool is_written =
-        choose_types(choices, run->file, run->changes, count) && write_output(run, path, count);
-    if (is_written && !run->is_quiet)
-        print_summary(run->changes, count, run->is_verbose);
+    const bool is_written = choose_types(&run->asked.choices, run->file, run->changes, count) &&
+                            read_importance(&matrix, run->changes, count) &&
+                            write_output(run, count);
+    if (is_written && !run->asked.is_quiet)
+        print_summary(&run->asked, run->changes, count);
+    close_importance(&matrix);
     free(run->result);
     free(run->changes);
     return is_written;
 }
 
-static element_type type_flag(const wick_module *module, const char *name) {
-    element_type type = {0};
-    if (strcmp(name, "keep") != 0 && !find_type(module, name, &type))
-        misuse("%s", wick_error_message());
-    if (type.dtype && (!is_float(type.dtype) || wick_dtype_size(type.dtype) == 1))
-        misuse("a format is a quantized one, f16, bf16, f32, f64 or keep, but not %s", name);
-    return type;
-}
-
-/* The names of types wait for the module, which may have formats of its own. */
-static void read_policy(policy *choices, const wick_module *module, const char *format,
-                        const char *fallback) {
-    choices->format = type_flag(module, format);
-    choices->has_fallback = fallback != NULL;
-    choices->fallback = type_flag(module, fallback ? fallback : "keep");
-    for (rule *given = choices->rules; given < choices->rules + choices->rule_count; given++) {
-        char *equals = strrchr(given->pattern, '=');
-        if (!equals)
-            misuse("--tensor takes GLOB=FORMAT, not '%s'", given->pattern);
-        *equals = '\0';
-        given->type = type_flag(module, equals + 1);
-    }
-}
-
-static bool is_standard_output(const char *path) {
-    struct stat named, standard;
-    return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-           named.st_dev == standard.st_dev && named.st_ino == standard.st_ino;
-}
-
-static bool read_arguments(int argc, char **argv, job *run, policy *choices) {
-    static const struct option flags[] = {{"format", required_argument, NULL, 'f'},
-                                          {"tensor", required_argument, NULL, 't'},
-                                          {"fallback", required_argument, NULL, 'b'},
-                                          {"verbose", no_argument, NULL, 'v'},
-                                          {"quiet", no_argument, NULL, 'q'},
-                                          {"raw", required_argument, NULL, 'r'},
-                                          {0}};
-    const char *format = NULL, *fallback = NULL;
-    const wick_module *module;
-    wick_dtype raw = WICK_NO_DTYPE;
-    for (int flag; (flag = next_flag(argc, argv, flags));) {
-        format = flag == 'f' ? optarg : format;
-        fallback = flag == 'b' ? optarg : fallback;
-        raw = flag == 'r' ? raw_flag() : raw;
-        run->is_verbose |= flag == 'v';
-        run->is_quiet |= flag == 'q';
-        if (flag == 't')
-            choices->rules[choices->rule_count++].pattern = optarg;
-    }
-    char **paths = argv + optind;
-    if (!take_module(paths, &module))
-        return false;
-    if (!paths[0] || !paths[1] || paths[2] || !format)
-        misuse("give an input, an output and --format");
-    const wick_file_type type = wick_file_type_of_path(paths[1]);
-    if (type != WICK_FILE_ANY && type != WICK_FILE_GGUF)
-        misuse("the output is GGUF, so it must not be named as .%s", wick_file_type_name(type));
-    read_policy(choices, module, format, fallback);
-    run->has_bar = !run->is_quiet && isatty(STDERR_FILENO);
-    run->is_quiet |= is_standard_output(paths[1]); /* the summary would land in the file */
-    if (!open_input(paths[0], (wick_file_options){.module = module, .raw_dtype = raw}, &run->file))
+static bool open_files(job *run) {
+    const request *asked = &run->asked;
+    if (!open_input(asked->input, asked->options, &run->file) ||
+        !check_for_checkpoint(asked, run->file))
         return false;
     /* Only the very same words may ask for a file of another type to become GGUF. */
-    if (describe_file(run->file).type != WICK_FILE_GGUF && strcmp(paths[0], paths[1]) != 0)
+    if (describe_file(run->file).type != WICK_FILE_GGUF && strcmp(asked->input, asked->output) != 0)
         use_file(wick_file_path(run->file, 0), USE_INPUT);
-    return use_file(paths[1], USE_OUTPUT);
+    return use_file(asked->importance, USE_INPUT) && use_file(asked->output, USE_OUTPUT);
 }
 
 int quantize_command(int argc, char **argv) {
     job run = {.percent = -1};
-    policy choices = {.rules = allocate((size_t)argc, sizeof(rule))};
-    const bool is_done =
-        read_arguments(argc, argv, &run, &choices) && quantize(&run, &choices, argv[optind + 1]);
+    const bool is_done = read_request(argc, argv, &run.asked) && open_files(&run) && quantize(&run);
     wick_file_close(run.file);
-    free(choices.rules);
+    free_request(&run.asked);
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -59,7 +59,26 @@ static bool are_alike(const change *a, const change *b) {
            is_same_type(a->wanted, b->wanted);
 }
 
-void print_summary(const change *changes, size_t count, bool is_verbose) {
+static void print_importance(const change *changes, size_t count) {
+    const change *without = NULL;
+    size_t encoded = 0, weighted = 0;
+    for (const change *tensor = changes; tensor < changes + count; tensor++) {
+        encoded += is_encoded(tensor);
+        weighted += tensor->importance != NULL;
+        without = !without && is_encoded(tensor) && !tensor->importance ? tensor : without;
+    }
+    printf("The importance matrix covers %s of %s", format_count(weighted, NULL).text,
+           format_count(encoded, "quantized tensor").text);
+    if (without) {
+        fputs(", but not ", stdout);
+        print_name(without->from.name);
+        fputs(encoded - weighted > 1 ? " and others" : "", stdout);
+    }
+    puts(". These errors are not weighted by it");
+}
+
+void print_summary(const request *asked, const change *changes, size_t count) {
+    const bool is_verbose = asked->is_verbose;
     tally *groups = allocate(count + 1, sizeof *groups), all = {0};
     size_t requantized = 0;
     for (const change *tensor = changes; tensor < changes + count; tensor++) {
@@ -85,5 +104,7 @@ void print_summary(const change *changes, size_t count, bool is_verbose) {
     if (requantized > 0)
         printf("The input had %s quantized already, so these errors add to its own\n",
                format_count(requantized, "tensor").text);
+    if (asked->importance)
+        print_importance(changes, count);
     free(groups);
 }

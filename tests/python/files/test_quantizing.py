@@ -1,6 +1,7 @@
 """What `wick quantize` takes for a weight, which format it gives that, and what ggml reads."""
 
 import ctypes
+import json
 import os
 import struct
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+import wick
 from support import command
 
-IQ2 = gguf.GGMLQuantizationType.IQ2_XXS  # which Wick lacks
+IQ2 = gguf.GGMLQuantizationType.IQ2_XXS  # for the `gguf` package, in place of a future type
 
 
 @pytest.fixture(autouse=True)
@@ -111,8 +113,141 @@ def test_a_rule_overrides_that_and_requantizing_adds_no_error_to_it():
     assert gguf.GGUFReader("again.gguf").fields["general.file_type"].contents() == 2
 
 
+FALLBACKS = {"q2_k": "q4_0", "q3_k": "q4_0", "iq4_xs": "iq4_nl", "q4_k": "q5_0", "q5_k": "q5_1"}
+FALLBACKS |= {"q6_k": "q8_0", "q8_k": "q8_0", "nvfp4": "q5_0"}
+
+
+@pytest.mark.parametrize("format", [name for name, f in wick.get_formats().items() if f.block > 32])
+def test_a_format_falls_back_or_if_it_has_no_encoder_is_refused_at_once(format):
+    try:
+        wick.quantize(normal(1, 256), format)
+    except wick.Error:
+        for flags in (format, f"keep --fallback {format}", f"keep --tensor w={format}"):
+            assert format in command("quantize", "none", "o", "--format", *flags.split(), status=1)
+    else:
+        found = quantized({"w": normal(2, 96)}, "--format", format)
+        assert kinds(found) == {"w": FALLBACKS.get(format, "q4_0")}
+
+
+def model_folder(architecture):
+    os.mkdir("my model")
+    save_file({"w": normal(2, 32)}, "my model/model.safetensors")
+    save_file({"w": normal(2, 32)}, "my model/extra.safetensors")
+    index = {"weight_map": {"w": "model.safetensors"}}
+    Path("my model/model.safetensors.index.json").write_text(json.dumps(index))
+    Path("my model/config.json").write_text(json.dumps({"architectures": [architecture]}))
+
+
+@pytest.mark.parametrize("file", ["", "/model.safetensors", "/model.safetensors.index.json"])
+def test_a_language_model_is_told_what_to_run_unless_its_bare_tensors_are_wanted(file):
+    model_folder("LlamaForCausalLM")
+    line = "quantize", f"my model{file}", "out.gguf", "--format", "q4_0"
+    message = command(*line, status=1)
+    assert "python examples/llama --model 'my model" in message
+    assert "wick quantize out.gguf out.gguf --format q4_0\n" in message
+    assert os.listdir() == ["my model"]
+    assert "bare" not in command(*line, "--bare")
+    assert kinds(read("out.gguf")) == {"w": "q4_0"}
+
+
+def test_other_files_beside_its_config_are_quantized():
+    model_folder("GPT2LMHeadModel")
+    command("quantize", "my model/extra.safetensors", "my model/model.gguf", "--format", "f16")
+    assert "bare" not in command("quantize", "my model/model.gguf", "o.gguf", "--format", "q4_0")
+
+
+def test_another_kind_of_model_gives_bare_tensors_and_says_so():
+    model_folder("BertModel")
+    assert "bare tensors" in command("quantize", "my model", "out.gguf", "--format", "q4_0")
+    assert kinds(read("out.gguf")) == {"w": "q4_0"}
+
+
+def test_weights_are_transposed_but_not_their_biases_and_masks():
+    tensors = {"attn.weight": normal(64, 5), "attn.bias": normal(5), "attn.mask": normal(2, 3)}
+    tensors |= {"experts": normal(2, 32, 3), "kept": normal(3, 4), "plain": normal(2, 32)}
+    globs = (f"--transpose={glob}" for glob in ("attn.*", "attn.weight", "experts", "kept"))
+    found = quantized(tensors, "--format", "q4_0", *globs)
+    for name in ("attn.weight", "experts"):
+        wanted = wick.quantize(tensors[name].swapaxes(-1, -2), "q4_0")
+        assert np.array_equal(found[name].data, wanted.data)
+    assert np.array_equal(found["kept"].data, tensors["kept"].T)
+    assert np.array_equal(found["attn.mask"].data, tensors["attn.mask"])
+    assert np.array_equal(found["plain"].data, wick.quantize(tensors["plain"], "q4_0").data)
+    line = "quantize", "out.gguf", "again.gguf", "--format", "f16", "--transpose"
+    assert "is q4_0, which cannot be transposed" in command(*line, "plain", status=1)
+    assert "no matrix's name matches 'attn.bias'" in command(*line, "attn.bias", status=1)
+
+
+def write_dat(entries):
+    parts = [struct.pack("<i", len(entries))]
+    for name, values in entries.items():
+        parts += [struct.pack(f"<i{len(name)}sii", len(name), name.encode(), 3, values.size)]
+        parts += [values.tobytes()]
+    Path("matrix").write_bytes(b"".join(parts) + struct.pack("<ii4s", 3, 4, b"text"))
+
+
+def write_imatrix(entries):
+    tensors = {f"{name}.in_sum2": values for name, values in entries.items()}
+    tensors |= {f"{name}.counts": values[..., :1].copy() for name, values in entries.items()}
+    writer = gguf.GGUFWriter("matrix", "")
+    for name, values in tensors.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+WITH_MATRIX = "quantize", "in.safetensors", "out.gguf", "--format", "q4_0", "--imatrix", "matrix"
+
+
+@pytest.mark.parametrize("write", [write_dat, write_imatrix])
+def test_each_weight_and_each_expert_has_its_own_importance(write):
+    tensors = {"up": normal(5, 64), "experts": normal(3, 2100, 256), "table": normal(4, 32)}
+    entries = {"up": np.exp(3 * normal(64)), "experts": np.exp(3 * normal(3, 256))}
+    entries["experts"][1] = 0  # no token reached it
+    save_file(tensors, "in.safetensors")
+    write(entries)
+    assert "covers 2 of 3 quantized tensors, but not table." in command(*WITH_MATRIX)
+    entries["experts"][1] = 1
+    for name, found in read("out.gguf").items():
+        importance = entries[name][..., None, :] if name in entries else None
+        assert np.array_equal(found.data, wick.quantize(tensors[name], "q4_0", importance).data)
+    assert gguf.GGUFReader("out.gguf").fields["quantize.imatrix.file"].contents() == "matrix"
+
+
+@pytest.mark.parametrize("write", [write_dat, write_imatrix])
+@pytest.mark.parametrize(
+    ("name", "values", "message"),
+    [
+        ("w", np.ones(32), "has 32 values for 'w', whose shape [2, 3, 32] needs 64"),
+        ("w", -np.ones(64), "has -1 for 'w'"),
+        ("w", np.full(64, np.nan), "has nan for 'w'"),
+        ("other", np.ones(64), "names none of the input's tensors"),
+    ],
+)
+def test_a_matrix_for_another_model_is_refused(write, name, values, message):
+    save_file({"w": normal(2, 3, 32)}, "in.safetensors")
+    write({name: values.astype(np.float32)})
+    assert message in command(*WITH_MATRIX, status=1)
+    assert not Path("out.gguf").exists()
+
+
+@pytest.mark.parametrize("write", [write_dat, write_imatrix])
+def test_a_matrix_is_checked_and_kept(write):
+    save_file({"w": normal(2, 32)}, "in.safetensors")
+    write({"w": np.ones(32, np.float32), "v": np.ones(32, np.float32)})
+    whole = Path("matrix").read_bytes()
+    assert "1 weight that the input lacks" in command(*WITH_MATRIX)
+    command(*WITH_MATRIX[:2], "matrix", *WITH_MATRIX[3:], status=1)
+    assert "is no importance matrix" in command(*WITH_MATRIX[:-1], "in.safetensors", status=1)
+    for length in (0, 3, 6, 9, 15, 100, len(whole) - 40):
+        Path("matrix").write_bytes(whole[:length])
+        assert "matrix" in command(*WITH_MATRIX, status=1)
+
+
 def with_unknown_types():
-    """Gives the bytes of a tensor in a format that Wick lacks, and of one that GGUF lacks too."""
+    """Gives the bytes of two tensors in a format that Wick lacks."""
     blocks = np.random.default_rng(0).integers(256, size=(2, 2, 66), dtype=np.uint8)
     writer = gguf.GGUFWriter("in.gguf", "test")
     writer.add_file_type(19)
@@ -128,9 +263,10 @@ def with_unknown_types():
 
 
 def retype(path, old, new):
-    before, after = (b"future.weight" + struct.pack("<I2QI", 2, 256, 2, n) for n in (old, new))
-    assert before in Path(path).read_bytes()
-    Path(path).write_bytes(Path(path).read_bytes().replace(before, after))
+    for name in (b"future.weight", b"lacked.weight"):
+        before, after = (name + struct.pack("<I2QI", 2, 256, 2, n) for n in (old, new))
+        assert before in Path(path).read_bytes()
+        Path(path).write_bytes(Path(path).read_bytes().replace(before, after))
 
 
 @pytest.mark.parametrize(
