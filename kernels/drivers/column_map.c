@@ -18,7 +18,7 @@ typedef struct mapped_format {
     wick_device device;
     size_t bytes;
     char name[80];
-    int32_t columns[];
+    int32_t columns[]; /* and then as many places */
 } mapped_format;
 
 static size_t bytes_of(const wick_column_map *map) {
@@ -53,8 +53,9 @@ static wick_status check_arguments(const wick_format *format, int64_t count) {
     return WICK_OK;
 }
 
-/* Finds the length of a row. `places` has room for as many numbers as there are stored columns. */
-static wick_status check_columns(const int32_t *columns, int32_t *places, wick_column_map *map) {
+/* Finds a row's length, and checks that each of its columns has one place. */
+static wick_status find_places(const int32_t *columns, int32_t *places, wick_column_map *map) {
+    map->places = places;
     for (int64_t i = 0; i < map->stored; i++) {
         map->length += columns[i] != -1;
         places[i] = -1;
@@ -82,10 +83,12 @@ static wick_status check_columns(const int32_t *columns, int32_t *places, wick_c
 
 static wick_status fill(mapped_format *own, const int32_t *columns) {
     wick_column_map *map = &own->map;
-    WICK_TRY(check_columns(columns, own->columns, map));
+    WICK_TRY(find_places(columns, own->columns + map->stored, map));
     memcpy(own->columns, columns, bytes_of(map));
     while (map->in_order < map->length && columns[map->in_order] == map->in_order)
         map->in_order++;
+    while (map->unpadded < map->length && columns[map->unpadded] >= 0)
+        map->unpadded++;
     if (own->device.type == WICK_CPU)
         return WICK_OK;
     if (wick_is_capturing(own->context, own->device))
@@ -105,7 +108,7 @@ wick_status wick_map_columns(wick_context *context, const wick_format *format,
     WICK_TRY(check_arguments(format, count));
     WICK_NEED(columns);
     WICK_TRY(wick_resolve_context(&context));
-    const size_t bytes = sizeof(mapped_format) + (size_t)count * sizeof *columns;
+    const size_t bytes = sizeof(mapped_format) + 2 * (size_t)count * sizeof *columns;
     void *memory;
     WICK_TRY(wick_host_allocate(&context->allocator, who, bytes, &memory));
     mapped_format *own = memory;

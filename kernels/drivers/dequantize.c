@@ -21,11 +21,12 @@ typedef struct wick_decoding decoding;
 typedef struct state {
     decoding rows;
     wick_map_kernel *convert; /* from f32, on a CPU; null if the output is f32 */
+    size_t row_bytes;         /* of each thread's workspace, with a column map */
 } state;
 
 typedef struct job {
     const wick_plan *plan;
-    void *const *data;
+    const wick_run *run;
 } job;
 
 extern WICK_API const wick_op wick_dequantize_op;
@@ -49,63 +50,90 @@ static int64_t read_index(const decoding *d, const char *indices, int64_t row) {
                                 : (int64_t) * (const uint32_t *)at;
 }
 
-static inline void scatter_as(char *row, ptrdiff_t step, const int32_t *columns, const char *values,
-                              int64_t count, size_t size) {
-    char padding[sizeof(double)];
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memcpy(columns[i] < 0 ? padding : row + columns[i] * step, values + (size_t)i * size, size);
+static const char *blocks_of(const job *work, int64_t row) {
+    const decoding *d = decoding_of(work->plan);
+    const int64_t choice = d->index_bytes ? read_index(d, work->run->data[INDEX], row) : 0;
+    return (const char *)work->run->data[FROM] + find_row(d, FROM, row) + choice * d->choice_stride;
 }
 
-static void scatter(const decoding *d, char *row, int64_t first, const char *values,
-                    int64_t count) {
-    if (d->size == 2)
-        scatter_as(row, d->step, d->columns + first, values, count, 2);
-    else if (d->size == 4)
-        scatter_as(row, d->step, d->columns + first, values, count, 4);
-    else
-        scatter_as(row, d->step, d->columns + first, values, count, 8);
+static char *output_of(const job *work, int64_t row) {
+    char *out = work->run->data[work->plan->op->input_count];
+    return out + find_row(decoding_of(work->plan), TO, row);
 }
 
-/* Decodes a stage's worth of a row. Whichever step is the last that it needs writes the output. */
-static void decode_stage(const wick_plan *plan, char *row, const char *from, int64_t first_block,
-                         int64_t blocks) {
+/* Where to make f32s: in the output if it holds those side by side, and else on the stage. */
+static float *place_for(const decoding *d, char *to, float *stage) {
+    return d->size == sizeof(float) && d->step == d->size ? (float *)(void *)to : stage;
+}
+
+/* Gives the output at most a stage's worth of them, unless they are there already. */
+static void deliver(const wick_plan *plan, char *to, const float *values, int64_t count) {
     const decoding *d = decoding_of(plan);
+    _Alignas(WICK_LINE_BYTES) double stage[STAGE_ELEMENTS];
+    char *from = (char *)values;
+    if (state_of(plan)->convert) {
+        from = d->step == d->size ? to : (char *)stage;
+        wick_map_row(state_of(plan)->convert, NULL, count, values, from, NULL);
+    }
+    if (from != to)
+        wick_move_grid(plan->context->movers, d->size, (wick_grid){to, 0, d->step},
+                       (wick_grid){from, 0, d->size}, 1, count);
+}
+
+static void decode_run(const wick_plan *plan, char *to, const char *from, int64_t blocks) {
     const wick_format *format = plan->operands[FROM].format;
     const wick_format_readers *readers = plan->leaves;
-    wick_map_kernel *convert = state_of(plan)->convert;
-    const int64_t first = first_block * format->block, count = blocks * format->block;
-    const int64_t in_order = wick_lesser(wick_greater(d->in_order - first, 0), count);
-    const bool is_direct = in_order == count && d->step == d->size;
-    _Alignas(WICK_LINE_BYTES) float decoded[STAGE_ELEMENTS];
-    _Alignas(WICK_LINE_BYTES) double converted[STAGE_ELEMENTS];
-    char *values = is_direct ? row + first * d->step : (char *)converted;
-    readers->decode(convert ? decoded : (float *)(void *)values,
-                    from + first_block * format->block_bytes, blocks);
-    if (convert)
-        wick_map_row(convert, NULL, count, decoded, values, NULL);
-    if (!is_direct && in_order > 0)
-        wick_move_grid(plan->context->movers, d->size,
-                       (wick_grid){row + first * d->step, 0, d->step},
-                       (wick_grid){values, 0, d->size}, 1, in_order);
-    if (in_order < count)
-        scatter(d, row, first + in_order, values + in_order * d->size, count - in_order);
+    const decoding *d = decoding_of(plan);
+    _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
+    for (int64_t first = 0, count; first < blocks; first += count) {
+        char *own = to + first * format->block * d->step;
+        float *values = place_for(d, own, stage);
+        count = wick_lesser(STAGE_ELEMENTS / format->block, blocks - first);
+        readers->decode(values, from + first * format->block_bytes, count);
+        deliver(plan, own, values, count * format->block);
+    }
 }
 
 static void decode_blocks(const void *argument, size_t thread, size_t start, size_t end) {
     const job *work = argument;
     const decoding *d = decoding_of(work->plan);
-    const int64_t most = STAGE_ELEMENTS / work->plan->operands[FROM].format->block;
+    const wick_format *format = work->plan->operands[FROM].format;
     (void)thread;
     for (int64_t block = (int64_t)start, count; block < (int64_t)end; block += count) {
         const int64_t row = block / d->blocks, first = block % d->blocks;
-        const int64_t choice = d->index_bytes ? read_index(d, work->data[INDEX], row) : 0;
-        const char *from =
-            (const char *)work->data[FROM] + find_row(d, FROM, row) + choice * d->choice_stride;
-        char *to = (char *)work->data[work->plan->op->input_count] + find_row(d, TO, row);
         count = wick_lesser(d->blocks - first, (int64_t)end - block);
-        for (int64_t done = 0; done < count; done += most)
-            decode_stage(work->plan, to, from, first + done, wick_lesser(most, count - done));
+        decode_run(work->plan, output_of(work, row) + first * format->block * d->step,
+                   blocks_of(work, row) + first * format->block_bytes, count);
+    }
+}
+
+/* Writes a row from its stored columns. Gathering them is twice as fast as scattering. */
+static void put_in_order(const wick_plan *plan, char *to, const float *stored) {
+    const wick_column_map *map = plan->operands[FROM].format->map;
+    const decoding *d = decoding_of(plan);
+    _Alignas(WICK_LINE_BYTES) float stage[STAGE_ELEMENTS];
+    for (int64_t first = 0, count; first < map->length; first += count) {
+        char *own = to + first * d->step;
+        float *values = place_for(d, own, stage);
+        const int32_t *places = map->places + first;
+        count = wick_lesser(STAGE_ELEMENTS, map->length - first);
+        const bool is_in_order = first + count <= map->in_order;
+        if (!is_in_order) {
+#pragma GCC unroll 8
+            for (int64_t i = 0; i < count; i++)
+                values[i] = stored[places[i]];
+        }
+        deliver(plan, own, is_in_order ? stored + first : values, count);
+    }
+}
+
+static void decode_mapped_rows(const void *argument, size_t thread, size_t start, size_t end) {
+    const job *work = argument;
+    const wick_format_readers *readers = work->plan->leaves;
+    float *stored = (void *)(work->run->workspace + thread * state_of(work->plan)->row_bytes);
+    for (int64_t row = (int64_t)start; row < (int64_t)end; row++) {
+        readers->decode(stored, blocks_of(work, row), decoding_of(work->plan)->blocks);
+        put_in_order(work->plan, output_of(work, row), stored);
     }
 }
 
@@ -141,18 +169,14 @@ static wick_status run(const wick_plan *plan, const wick_run *run) {
         return launch(plan, run);
     const decoding *d = decoding_of(plan);
     WICK_TRY(check_indices(plan, run->data[INDEX]));
-    wick_share_work(plan->context, plan->threads, (size_t)(d->rows * d->blocks), decode_blocks,
-                    &(job){plan, run->data});
+    wick_share_work(plan->context, plan->threads,
+                    (size_t)(d->columns ? d->rows : d->rows * d->blocks),
+                    d->columns ? decode_mapped_rows : decode_blocks, &(job){plan, run});
     return WICK_OK;
 }
 
 /* Every op here converts with the kernel of `dequantize` for its output's dtype. */
-static wick_status plan_conversion(wick_plan *plan) {
-    const wick_tensor *out = &plan->operands[plan->op->input_count];
-    state *s = (state *)plan->state;
-    s->convert = NULL;
-    if (out->dtype == WICK_F32 || plan->device.type == WICK_CUDA)
-        return WICK_OK;
+static wick_status plan_conversion(wick_plan *plan, const wick_tensor *out) {
     const wick_request request = {&wick_dequantize_op,
                                   .operands = (const wick_tensor *[]){&plan->operands[FROM], out}};
     const wick_signature *signature;
@@ -160,8 +184,19 @@ static wick_status plan_conversion(wick_plan *plan) {
     wick_add_helper(plan, request.op, signature);
     const struct wick_dequantize_leaves *leaves =
         wick_best_code(signature->cpu, plan->context->features)->table;
-    s->convert = leaves->convert;
+    ((state *)plan->state)->convert = leaves->convert;
     return WICK_OK;
+}
+
+static wick_status plan_cpu(wick_plan *plan) {
+    const wick_tensor *out = &plan->operands[plan->op->input_count];
+    const wick_column_map *map = plan->operands[FROM].format->map;
+    state *s = (state *)plan->state;
+    plan->threads = wick_threads_worth(plan->context, plan->operations * CYCLES_PER_64 / 64);
+    s->row_bytes = map ? (size_t)wick_odd_pitch(map->stored * (ptrdiff_t)sizeof(float)) : 0;
+    wick_reserve(plan, (size_t)plan->threads, s->row_bytes);
+    s->convert = NULL;
+    return out->dtype == WICK_F32 ? WICK_OK : plan_conversion(plan, out);
 }
 
 /* Describes all but where the rows come from. */
@@ -184,9 +219,6 @@ static decoding *plan_output(wick_plan *plan) {
         d->strides[TO][axis] = out->shape[axis] > 1 ? out->strides[axis] * size : 0;
     }
     plan->leaves = wick_use_code(plan, format->readers, plan->context->features);
-    if (plan->device.type == WICK_CPU)
-        plan->threads =
-            wick_threads_worth(plan->context, (double)(d->rows * length) * CYCLES_PER_64 / 64);
     plan->variant = d->step == size ? "contiguous" : "strided";
     plan->operations = plan->most_reads = (double)wick_element_count(out);
     if (d->step != size)
@@ -213,7 +245,7 @@ static wick_status plan_all(const wick_request *request, wick_plan *plan) {
     decoding *d = plan_output(plan);
     for (int axis = 0; axis < d->rank; axis++)
         d->strides[FROM][axis] = request->operands[FROM]->strides[axis];
-    return plan_conversion(plan);
+    return plan->device.type == WICK_CPU ? plan_cpu(plan) : WICK_OK;
 }
 
 WICK_API const wick_planner wick_dequantize_planner = {.infer = infer_all,
@@ -259,7 +291,7 @@ static wick_status plan_picked(const wick_request *request, wick_plan *plan) {
     if (wick_element_count(index) > 1)
         d->strides[INDEX][d->axis] = index->strides[0] * d->index_bytes;
     plan->faults = WICK_FAULTS_OF_DATA;
-    return plan_conversion(plan);
+    return plan->device.type == WICK_CPU ? plan_cpu(plan) : WICK_OK;
 }
 
 const wick_planner wick_quantized_select_planner = {.infer = infer_picked,

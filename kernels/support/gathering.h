@@ -7,7 +7,6 @@
 
 typedef struct wick_gathering {
     const int32_t *columns; /* the weight's column map, on the product's device; or null */
-    int64_t in_order;
     int64_t rank, shape[WICK_MAX_RANK - 1], strides[WICK_MAX_RANK - 1]; /* of x's rows */
     int64_t step, size;                                                 /* of its elements */
 } wick_gathering;

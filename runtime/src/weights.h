@@ -13,9 +13,10 @@ enum {
 typedef struct wick_column_map {
     const wick_format *unmapped;
     const int32_t *columns; /* that each stored one holds, or -1 */
-    void *on_gpu;           /* a copy of those, or null */
+    const int32_t *places;  /* where each column is stored */
+    void *on_gpu;           /* a copy of `columns`, or null */
     int64_t length, stored;
-    int64_t in_order; /* so many of the first are in their own places */
+    int64_t in_order, unpadded; /* the first that is out of its place, and that is padding */
     wick_status (*check)(const char *who, const char *name, const wick_tensor *x);
 } wick_column_map;
 

@@ -70,8 +70,12 @@ static wick_status convert_directly(const wick_tensor *from, const wick_tensor *
                         : wick_cast(NULL, from, to);
 }
 
+static bool is_decodable(wick_dtype dtype) {
+    return dtype == WICK_F32 || dtype == WICK_F16 || dtype == WICK_BF16 || dtype == WICK_F64;
+}
+
 wick_status convert(const wick_tensor *from, const wick_tensor *to) {
-    const bool is_direct = from->format ? !to->format && to->dtype == WICK_F32
+    const bool is_direct = from->format ? !to->format && is_decodable(to->dtype)
                                         : !to->format || from->dtype == WICK_F32;
     if (is_direct)
         return convert_directly(from, to);

@@ -132,7 +132,7 @@ char *wick_put_kernels(char *at, const wick_plan *plan) {
         at = put_kernel(at, plan->helpers[i]);
     const wick_format *format = wick_block_format(plan);
     if (format && is_built_in(format->module))
-        at = WICK_PUT(PUT_FIELD(at, "", format->name), ",");
+        at = WICK_PUT(PUT_FIELD(at, "", (format->map ? format->map->unmapped : format)->name), ",");
     return put_end(at, ']');
 }
 

@@ -122,5 +122,7 @@ def test_a_trace_shows_the_map_and_the_stored_bytes(tmp_path: Path) -> None:
     with wick.tracing(tmp_path / "calls.json"):
         wick.linear(normal(83), q)
     events = json.loads((tmp_path / "calls.json").read_text())
-    weight = next(event["args"] for event in events if event.get("name") == "linear")["inputs"][1]
+    facts = next(event["args"] for event in events if event.get("name") == "linear")
+    weight = facts["inputs"][1]
+    assert "q4_1" in facts["kernels"]  # as WICK_OPS names it
     assert (weight["format"], weight["shape"], weight["extent"]) == ("q4_1+map", [4, 83], q.nbytes)

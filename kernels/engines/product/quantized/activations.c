@@ -50,10 +50,6 @@ static void round_rows(const void *argument, size_t thread, size_t first, size_t
         const wick_grid from = wick_activations_from(job, row);
         const bool is_plain = dtype == WICK_F32 && from.step == sizeof(float);
         rows = wick_lesser(wick_lesser(height - row % height, most), (ptrdiff_t)end - row);
-        for (ptrdiff_t i = 0; i < rows && s->product.is_gathered; i++)
-            wick_gather_row(job, row + i);
-        if (s->is_unrounded)
-            continue;
         if (!is_plain)
             wick_grid_widen(job->plan->context->movers, s->output.kernels, wide, s->wide_pitch,
                             from, dtype, rows, s->blocks * s->block);
@@ -61,6 +57,27 @@ static void round_rows(const void *argument, size_t thread, size_t first, size_t
             float *own = (float *)(void *)(wide + i * s->wide_pitch);
             round_row(job, row + i, is_plain ? (const float *)(void *)from.data : own, own);
         }
+    }
+}
+
+/* Only a row that is not rounded needs a place of its own in the copy of x. The others pass through
+ * that of the last, which so stays in the cache. */
+static void gather_rows(const void *argument, size_t thread, size_t first, size_t end) {
+    const wick_quantized_job *job = argument;
+    const wick_quantized *s = job->state;
+    const wick_dtype dtype = s->product.dtypes[WICK_X];
+    const wick_grid last = wick_activations_from(job, (ptrdiff_t)end - 1);
+    char *wide = job->run->workspace + s->wide_at + (ptrdiff_t)thread * s->wide_pitch;
+    for (ptrdiff_t row = (ptrdiff_t)first; row < (ptrdiff_t)end; row++) {
+        if (!s->is_unrounded) {
+            wick_gather_row(job, row, last.data);
+            if (dtype != WICK_F32)
+                wick_grid_widen(job->plan->context->movers, s->output.kernels, wide, 0, last, dtype,
+                                1, s->blocks * s->block);
+            round_row(job, row, (void *)(dtype == WICK_F32 ? last.data : wide), (void *)wide);
+        }
+        if (s->is_unrounded || wick_outlier_counts(job)[row] == WICK_WHOLE_ROW)
+            wick_gather_row(job, row, wick_activations_from(job, row).data);
     }
 }
 
@@ -113,6 +130,6 @@ void wick_round_activations(const wick_quantized_job *job) {
     const wick_quantized *s = job->state;
     if (!s->is_unrounded || s->product.is_gathered)
         wick_share_work(job->plan->context, s->schedule.rounding_threads, (size_t)s->rows,
-                        round_rows, job);
+                        s->product.is_gathered ? gather_rows : round_rows, job);
     list_bands(job);
 }

@@ -82,9 +82,9 @@ static inline char *wick_rounded_row(const wick_quantized_job *job, ptrdiff_t ro
 }
 
 /* gathering.c. The first rewrites the loops of a product that has just been described, on any
- * device. The second writes a row of the x that they then read. */
+ * device, to read a copy of x. The second makes a row of that. */
 void wick_plan_gathering(wick_plan *plan);
-void wick_gather_row(const wick_quantized_job *job, ptrdiff_t row);
+void wick_gather_row(const wick_quantized_job *job, ptrdiff_t row, char *to);
 
 /* activations.c. The grid is of the rows that follow this one in the product's last loop of rows.
  */
