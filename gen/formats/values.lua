@@ -102,12 +102,11 @@ end
 
 --- The very float that an element of such a group decodes to.
 ---@param format Format
----@param byte Node as for `values.level`
+---@param level Node f32
 ---@param ... any the source, group and vector
 ---@return Node
-function values.element(format, byte, ...)
-  local level, offset = values.level(format, byte), values.offset(format, ...)
-  local scale = values.coefficient(format.scale, ...)
+function values.element(format, level, ...)
+  local scale, offset = values.coefficient(format.scale, ...), values.offset(format, ...)
   if offset and format.bias.is_zero then return (level - offset) * scale end
   return offset and level * scale - offset or level * scale
 end

@@ -199,6 +199,13 @@ function P.pick_bytes(x, order)
   return with_bytes("pick_bytes", x, function(i) return i // 4 * 4 + (order >> i % 4 * 8 & 3) end)
 end
 
+--- Transposes the 4 by 4 bytes of each piece of a u32, on a target that has `pick_bytes`.
+---@param x Node
+---@return Node
+function P.transpose_bytes(x)
+  return with_bytes("pick_bytes", x, function(i) return i % 4 * 4 + i // 4 end)
+end
+
 P.add_halves = uniform("add_halves") -- of an i32: the sum of its two i16s
 P.dot_halves = uniform("dot_halves") -- the sum of those halves' products; it has no expansion
 P.mul_sign = uniform("mul_sign") -- a, negated if b is negative; and a or 0 if b is 0

@@ -6,7 +6,8 @@ enum {
     WICK_STREAM_LEAD = 512 /* bytes, which cover the latency of memory when there are several */
 };
 
-/* Replaces each word by its entry of a table. Plain loads beat x86's gathers on most of its CPUs. */
+/* Replaces each word by its entry of a table. Plain loads beat x86's gathers on most of its CPUs.
+ */
 WICK_OUTLINE void wick_look_up_words(wick_lanes *words, int count, const uint32_t *table) {
     for (wick_lanes *end = words + count; words < end; words++) {
         const wick_any_u32 *indices = (const wick_any_u32 *)words;

@@ -82,7 +82,8 @@ typedef struct wick_format_readers {
     const struct wick_line_kernels *lines; /* null for large blocks, and in portable code */
 } wick_format_readers;
 
-/* For activations that are multiplied as they are. */
+/* For activations that are multiplied as they are. If the levels are floats, all of them are, and
+ * the first three are null. */
 typedef struct wick_format_unrounded {
     bool (*split)(wick_split_row *row); /* false if none of the row is to be rounded */
     void (*add_outliers)(const wick_outlier_product *product);
@@ -92,6 +93,9 @@ typedef struct wick_format_unrounded {
      * The places are whole units. */
     void (*decode_panel)(float *to, ptrdiff_t pitch, const wick_packed_panel *panel, size_t first,
                          size_t end);
+    /* Adds to 16 sums the products of those weights with an element of x each, in order. */
+    void (*add_row)(float *sums, const float *x, const wick_packed_panel *panel, size_t first,
+                    size_t end);
 } wick_format_unrounded;
 
 /* These write a panel's 16 sums for one row of activations. */

@@ -120,7 +120,8 @@ local function open_block(r, format, block)
     return P.bitcast(half >> i % 8 * 8, i8)
   end
   return function(first)
-    local element = values.element(format, level(first), source, first // group)
+    local own = values.level(format, level(first))
+    local element = values.element(format, own, source, first // group)
     if element.op ~= "mul" then return element end
     return element, element.args[1], element.args[2]
   end

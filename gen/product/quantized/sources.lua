@@ -132,7 +132,8 @@ function sources.packed(r, format)
       local stream = is_known and first // 8 + part.low or ("%s / 8 + %d"):format(first, part.low)
       local start = ("codes + (%s) * stream_pitch"):format(stream)
       local word = r:load(u32, sum(start, 1, unit, LINE, v, 4 * r.lanes))
-      terms[i] = is_known and gather.moved(word, first % 8 - part.low, mask << part.low)
+      terms[i] = part.width == 8 and word
+        or is_known and gather.moved(word, first % 8 - part.low, mask << part.low)
         or (P.shift_all("shr", word, ("(%s %% 8)"):format(first)) & mask) << part.low
     end
     return gather.joined(terms)

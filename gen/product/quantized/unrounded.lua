@@ -2,6 +2,7 @@
 -- floats that `dequantize` gives, so a weight of 0 takes nothing from an activation of any size.
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
+local floats = require "formats.floats"
 local lanes = require "product.lanes"
 local packed = require "formats.packed"
 local sources = require "product.quantized.sources"
@@ -11,11 +12,12 @@ local values = require "formats.values"
 local sum, f32, i32 = Routine.sum, types.named.f32, types.named.i32
 local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
---- Finds the group of `panel` that holds element `place`. Returns a function for a vector of its
---- weights: of the four codes at the C variable `step`, the one that a shift puts on top.
+--- Finds the group of `panel` that holds element `place`. For a vector of it, one function gives
+--- the four levels at the C variable `step`, as `values.levels` does, and the other a level's weight.
 ---@param r Routine
 ---@param format Format
----@return fun(v: integer, shift: Index): Node
+---@return fun(v: integer): Node
+---@return fun(v: integer, level: Node): Node
 local function enter_group(r, format)
   local out, layout, source = r.out, packed.of(format), sources.packed(r, format)
   local group = ("place %% %d / %d"):format(format.block, layout.group)
@@ -26,10 +28,8 @@ local function enter_group(r, format)
     r:value(values.coefficient(format.scale, source, group, v))
     if format.bias then r:value(assert(values.offset(format, source, group, v))) end
   end
-  return function(v, shift)
-    local top = P.shift_all("shl", values.levels(format, 0, source.bits(0, "step", v)), shift)
-    return values.element(format, P.bitcast(top, i32) >> 24, source, group, v)
-  end
+  return function(v) return values.levels(format, 0, source.bits(0, "step", v)) end,
+    function(v, level) return values.element(format, level, source, group, v) end
 end
 
 ---@param unit Unit
@@ -43,34 +43,65 @@ local function add_outliers(unit, format)
     r.out:line("const size_t place = (size_t)(at->place - product.origin);")
     r.out:line("const uint32_t step = place / 4 % 8, shift = 24 - place % 4 * 8;")
     r.out:line("char *sums = product.sums + at->row * product.sums_pitch;")
-    local x, weights = r:given(f32, "splat", "at->value"), enter_group(r, format)
+    local x, levels, weight = r:given(f32, "splat", "at->value"), enter_group(r, format)
     for v = 0, ROWS // r.lanes - 1 do
       local sums = sum("sums", 1, v, 4 * r.lanes)
-      r:store(sums, P.mad(x, weights(v, "shift"), r:load(f32, sums)))
+      local byte = P.bitcast(P.shift_all("shl", levels(v), "shift"), i32) >> 24
+      r:store(sums, P.mad(x, weight(v, values.level(format, byte)), r:load(f32, sums)))
     end
   end)
   return r:finish()
+end
+
+local PLACES = "const wick_packed_panel *from, size_t place, size_t end"
+
+--- Loops from `place` to `end`, four places at a time.
+---@param r Routine
+---@param format Format
+---@param visit fun(i: integer, v: integer, weights: Node) for vector v of the i-th of those places
+---@param advance string the C that follows them
+local function each_weight(r, format, visit, advance)
+  local group = packed.of(format).group
+  r.out:line("const wick_packed_panel panel = *from;")
+  r:within(("for (; place < end; place += %d)"):format(group), function()
+    local levels, weight = enter_group(r, format)
+    r.out:line("wick_prefetch_streams(codes, stream_pitch, %d);", format.code_bits)
+    r:each("i", group // 4, true, function()
+      r.out:line("const uint32_t step = place / 4 % 8 + i;")
+      for v = 0, ROWS // r.lanes - 1 do
+        for i, level in ipairs(floats(format, r.target, levels(v))) do
+          visit(i - 1, v, weight(v, level))
+        end
+      end
+      r.out:line(advance)
+    end)
+  end)
 end
 
 ---@param unit Unit
 ---@param format Format
 ---@return string
 local function decode_panel(unit, format)
-  local r = lanes.kernel(unit, "float *restrict to, ptrdiff_t pitch, "
-    .. "const wick_packed_panel *from, size_t place, size_t end")
-  local group = packed.of(format).group
-  r.out:line("const wick_packed_panel panel = *from;")
-  r:within(("for (; place < end; place += %d)"):format(group), function()
-    local weights = enter_group(r, format)
-    r:each("i", group // 4, true, function()
-      r.out:line("const uint32_t step = place / 4 % 8 + i;")
-      for i = 0, 4 * ROWS // r.lanes - 1 do
-        local v, byte = i // 4, i % 4
-        r:store(sum("to", 1, "pitch", byte, v, r.lanes), weights(v, 24 - 8 * byte))
-      end
-      r.out:line("to += 4 * pitch;")
-    end)
-  end)
+  local r = lanes.kernel(unit, "float *restrict to, ptrdiff_t pitch, " .. PLACES)
+  local function store(i, v, weights) r:store(sum("to", 1, "pitch", i, v, r.lanes), weights) end
+  each_weight(r, format, store, "to += 4 * pitch;")
+  return r:finish()
+end
+
+---@param unit Unit
+---@param format Format
+---@return string
+local function add_row(unit, format)
+  local r, sums = lanes.kernel(unit, "float *sums, const float *x, " .. PLACES), {}
+  for v = 0, ROWS // r.lanes - 1 do
+    sums[v] = r:variable("sum", r:load(f32, sum("sums", 1, v, r.lanes)))
+  end
+  each_weight(r, format, function(i, v, weights)
+    r:set(sums[v], P.mad(lanes.broadcast(r, f32, sum("x", 1, i)), weights, r:get(sums[v])))
+  end, "x += 4;")
+  for v = 0, #sums do
+    r:store(sum("sums", 1, v, r.lanes), r:get(sums[v]))
+  end
   return r:finish()
 end
 
@@ -81,11 +112,12 @@ end
 return function(unit, format)
   if unit.target.base then return nil end
   lanes.include(unit, "outliers.h")
-  local decoder = { "decode_panel", decode_panel(unit, format) }
-  return format.has_float_levels and { decoder } or {
-    { "split", "wick_split" },
-    { "add_outliers", add_outliers(unit, format) },
-    { "add_decoded", "wick_add_decoded" },
-    decoder,
+  local members = {
+    { "decode_panel", decode_panel(unit, format) },
+    { "add_row", add_row(unit, format) },
   }
+  if format.has_float_levels then return members end
+  members[3], members[4] = { "split", "wick_split" }, { "add_decoded", "wick_add_decoded" }
+  members[5] = { "add_outliers", add_outliers(unit, format) }
+  return members
 end

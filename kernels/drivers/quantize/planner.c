@@ -30,9 +30,10 @@ static wick_status infer(const wick_request *request, const wick_plan *plan, wic
         return wick_fail(WICK_ERROR_DTYPE, "quantize: out must be given, and be quantized, as it "
                                            "says which format to use");
     if (!request->operands[OUT]->format->encoding)
-        return wick_fail(WICK_ERROR_UNSUPPORTED,
-                         "quantize: %s has no encoder, so Wick can use such weights but not make them",
-                         request->operands[OUT]->format->name);
+        return wick_fail(
+            WICK_ERROR_UNSUPPORTED,
+            "quantize: %s has no encoder, so Wick can use such weights but not make them",
+            request->operands[OUT]->format->name);
     wick_tensor importance;
     *outputs = *request->operands[X];
     return broadcast_importance(request, &importance);

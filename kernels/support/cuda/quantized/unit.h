@@ -8,8 +8,8 @@ struct alignas(8) wick_group_floats {
 
 typedef wick_pack<wick_group_floats, 2> wick_unit_floats; /* for each half */
 
-/* An element has the value scale * level - bias; or if Format::bias_is_zero, scale * (level - bias).
- * Its level is its code + Format::least, unless the levels are floats. */
+/* An element has the value scale * level - bias; or if Format::bias_is_zero, scale * (level -
+ * bias). Its level is its code + Format::least, unless the levels are floats. */
 struct wick_unit {
     uint32_t codes[8]; /* signed bytes */
     wick_unit_floats floats;
