@@ -17,21 +17,27 @@ function values.add_to_bytes(word, amount)
   return amount == 0 and word or P.bitcast(P.bitcast(word, u8) + amount, u32)
 end
 
---- From the bits of four codes to their levels less `least`, a byte each. Where the levels are
---- floats, the codes stand for them.
+--- From the bits of four codes to their entries of a short table less `least`, a byte each.
+---@param given number[]
+---@param least integer
+---@param bits Node
+---@return Node
+function values.entries(given, least, bits)
+  local entries = {}
+  for i = 1, 16 do
+    entries[i] = (given[i] or least) - least
+  end
+  return P.lookup_bytes(bits, entries)
+end
+
+--- The same for their levels. Where those are floats, the codes stand for them.
 ---@param format Format
 ---@param least integer
 ---@param bits Node
 ---@return Node
 function values.levels(format, least, bits)
   if format.has_float_levels then return bits end
-  if format.table then
-    local entries = {}
-    for i = 1, 16 do
-      entries[i] = (format.table[i] or least) - least
-    end
-    return P.lookup_bytes(bits, entries)
-  end
+  if format.table then return values.entries(format.table, least, bits) end
   -- Flipping its sign bit makes a code count from its lowest. To add 128 is also to flip a bit.
   local flips = format.codes[0].is_signed and 1 << format.code_bits - 1 or 0
   local amount = format.lowest - least & 0xff

@@ -1,5 +1,6 @@
 -- Quantized formats. One is not an op, but its parts are emitted as an op's kernels are.
 local Writer = require "emit.writer"
+local digits = require "product.quantized.digits"
 local encoding = require "formats.encoding"
 local kinds = require "kinds.kinds"
 local lanes = require "product.lanes"
@@ -12,7 +13,7 @@ local products = require "product.quantized.products"
 ---@class FormatPart
 ---@field name string
 ---@field cpu fun(unit: Unit, format: Format): Members? nil if a lesser target's serves
----@field is_rounded boolean? it is for rounded activations, which levels that are floats never meet
+---@field is_rounded boolean? it is for rounded activations, which not all levels can meet
 ---@field cuda (fun(unit: Unit, format: Format, symbol: string): Emitted)? for `wick_format.cuda`
 
 ---@class Kernel
@@ -35,9 +36,9 @@ local kind = { uses_extensions = true }
 ---@param format Format
 ---@return Kernel[]
 function kind.trace(format)
-  local list = {}
+  local list, is_rounded = {}, not format.has_float_levels or digits.multiplier(format)
   for _, part in ipairs(parts) do
-    if not (part.is_rounded and format.has_float_levels) then
+    if is_rounded or not part.is_rounded then
       local title = ("%s: %s"):format(format.name, part.name)
       list[#list + 1] = { op = format, part = part, suffix = part.name, title = title }
     end
@@ -104,6 +105,7 @@ function kind.describe(out, build, format)
     format.alignment,
     format.gguf or -1
   )
+  if format.has_float_levels then out:line(".has_float_levels = true,") end
   for _, member in ipairs(members) do
     out:line(member)
   end

@@ -82,8 +82,8 @@ typedef struct wick_format_readers {
     const struct wick_line_kernels *lines; /* null for large blocks, and in portable code */
 } wick_format_readers;
 
-/* For activations that are multiplied as they are. If the levels are floats, all of them are, and
- * the first three are null. */
+/* For activations that are multiplied as they are. If the format has no `dots`, all of them are,
+ * and the first three are null. */
 typedef struct wick_format_unrounded {
     bool (*split)(wick_split_row *row); /* false if none of the row is to be rounded */
     void (*add_outliers)(const wick_outlier_product *product);

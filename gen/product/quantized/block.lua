@@ -2,6 +2,7 @@
 -- are exact, and the steps in floats are the same in every scheme, so all give the same bits.
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
+local digits = require "product.quantized.digits"
 local lanes = require "product.lanes"
 local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
@@ -86,7 +87,8 @@ end
 ---@param unit Index
 ---@param first integer
 ---@param count integer
-function Tile:add(sums, unit, first, count)
+---@param pass integer which of `scheme.passes`, from 0
+function Tile:add(sums, unit, first, count, pass)
   local r, s, method = self.r, self.s, self.s.method
   local start, codes, x = sum(unit, UNIT * method.bytes), {}, {}
   local words = {} ---@cast words Words
@@ -95,7 +97,7 @@ function Tile:add(sums, unit, first, count)
   end
   function words.codes(i)
     local key = i * self.vectors + words.v
-    codes[key] = codes[key] or self.weights.codes(unit, i, words.v)
+    codes[key] = codes[key] or self.weights.codes(unit, pass * 8 * method.bytes + i, words.v)
     return codes[key]
   end
   function words.x(i)
@@ -122,24 +124,43 @@ function Tile:finished(sums, row, v)
   return lanes.halves(r:get(sums[row & ~1][v]), r:get(sums[row | 1][v]), row % 2)
 end
 
---- Adds those to the block's totals, times their group's factor.
+--- Adds those to the block's totals, times their group's factor or their pass's weight.
 ---@param totals Sums
 ---@param sums Sums
 ---@param unit Index
 ---@param group integer
-function Tile:scale(totals, sums, unit, group)
+---@param weight integer
+function Tile:scale(totals, sums, unit, group, weight)
   local r, s = self.r, self.s
   self:each(function(row, v)
     local total, own = totals[row][v], P.bitcast(self:finished(sums, row, v), i32)
     local factor = s.format.scale.factors and self.weights.factors(unit, group, v)
-    local term = own * (factor or 1)
+    local term = own * (factor or weight)
     if s.sums ~= i32 then
-      local at_once = P.dot_halves(own, factor or 0x00010001)
-      term = P.native("dot_halves", at_once, P.add_halves(own) * (factor or 1))
+      local at_once = P.dot_halves(own, factor or weight * 0x00010001)
+      term = P.native("dot_halves", at_once, P.add_halves(own) * (factor or weight))
     end
     r:set(total, r:get(total) + term)
     if r.target.rules["pin.i32"] then r.out:line("%s;", r.block:apply("pin", i32, total.name)) end
   end)
+end
+
+--- Adds the run that starts at an element of a unit to some integer totals. One row has the
+--- registers to take all of its passes together, and so finds each code once.
+---@param totals Sums
+---@param unit Index
+---@param group integer
+---@param first integer
+function Tile:add_run(totals, unit, group, first)
+  local passes, run, sums = scheme.passes(self.s), self.s.run, {}
+  local stride = self.rows == 1 and #passes > 1 and 8 or run
+  for at = 0, run - 1, stride do
+    for n, pass in ipairs(passes) do
+      sums[n] = sums[n] or self:start(unit, first)
+      self:add(sums[n], unit, first + at, stride, n - 1)
+      if at + stride == run then self:scale(totals, sums[n], unit, group, pass.weight) end
+    end
+  end
 end
 
 --- Adds a group of a unit to the totals. If it has a float of its own, they are floats too.
@@ -150,9 +171,7 @@ function Tile:add_group(totals, unit, group)
   local r, s, length = self.r, self.s, self.s.packed.group
   local exact = s.format.scale.has_own_floats and self:variables("exact", i32) or totals
   for first = group * length, (group + 1) * length - 1, s.run do
-    local sums = self:start(unit, first)
-    self:add(sums, unit, first, s.run)
-    self:scale(exact, sums, unit, group)
+    self:add_run(exact, unit, group, first)
   end
   if exact == totals then return end
   self:each(function(row, v)
@@ -166,19 +185,20 @@ end
 ---@return fun(row: integer, v: integer): Node
 function Tile:totals(prefetch)
   local r, s = self.r, self.s
-  local is_one_run = s.run == s.format.block and s.sums == i32
+  local is_one_run = s.run == s.format.block and s.sums == i32 and not s.digits
     and (s.is_folded or not s.format.scale.factors)
   local totals = is_one_run and self:start(0, 0)
     or self:variables("total", s.format.scale.has_own_floats and f32 or i32)
   r:each("unit", s.format.block // UNIT, self.weights.is_regular, function(unit)
     prefetch(unit)
-    if is_one_run then return self:add(totals, unit, 0, UNIT) end
+    if is_one_run then return self:add(totals, unit, 0, UNIT, 0) end
     for group = 0, UNIT // s.packed.group - 1 do
       self:add_group(totals, unit, group)
     end
   end)
   return function(row, v)
-    return P.convert(is_one_run and self:finished(totals, row, v) or r:get(totals[row][v]), f32)
+    local total = is_one_run and self:finished(totals, row, v) or r:get(totals[row][v])
+    return P.convert(total, f32) * (s.digits and 1 / digits.multiplier(s.format) or 1)
   end
 end
 

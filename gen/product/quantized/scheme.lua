@@ -1,5 +1,6 @@
 -- How one target multiplies one format: by which method and instruction, how many products are
 -- summed before they must be widened or scaled, and what a block of rounded activations holds.
+local digits = require "product.quantized.digits"
 local field = require "formats.field"
 local methods = require "product.quantized.methods"
 local packed = require "formats.packed"
@@ -20,6 +21,8 @@ local LOUDEST = 127 -- of the activations
 ---@field least integer what is taken from each of them, to make it unsigned; or 0
 ---@field run integer elements that are summed before they are widened or scaled
 ---@field has_starts boolean each run's sums start from a word of the rounded block
+---@field digits Digit[]? of levels that are floats
+---@field joins_digits boolean? they are put together again, as a code has 16 bits
 ---@field floats Coefficient[] those whose one float for the block is applied after its sums
 ---@field bias_group integer elements that share a bias
 ---@field bias_depth integer groups' biases that one word holds
@@ -71,12 +74,30 @@ local function try(s, lowest, highest, longest)
   return fits and not saturates and (s.least == 0 or s.run >= 16) -- shorter runs' starts cost more
 end
 
+--- Levels that are floats go as digits: two bytes, or where those could saturate, three of 5 bits.
+--- A stage takes all 16 bits at once instead, if it can.
+---@param s Scheme
+---@param is_staged boolean
+---@return boolean
+local function try_digits(s, is_staged)
+  local half = s.instruction.sums == "i32" and 128 or 16
+  s.digits, s.joins_digits = digits.of(s.format, 2 * half), s.method == methods.crossed
+  if is_staged and half < 128 and find(s.target, methods.crossed.takes) then return false end
+  return try(s, -half, math.min(half, 127), s.packed.group)
+end
+
+--- How often each code is multiplied, and the weight of each time's products.
+---@param s Scheme
+---@return { weight: integer }[]
+function scheme.passes(s) return not s.joins_digits and s.digits or { { weight = 1 } } end
+
 --- A stage with sums of 32 bits takes a whole block as one run, if it needs no factors.
 ---@param s Scheme
 ---@param is_staged boolean
 ---@return boolean
 local function try_method(s, is_staged)
   local format = s.format
+  if format.has_float_levels then return try_digits(s, is_staged) end
   local is_whole = is_staged and s.instruction.sums == "i32" and s.method.bytes == 1
     and not format.scale.has_own_floats
   if is_whole and format.scale.factors then

@@ -2,6 +2,7 @@
 -- floats that `dequantize` gives, so a weight of 0 takes nothing from an activation of any size.
 local P = require "ir.primitives"
 local Routine = require "emit.routine"
+local digits = require "product.quantized.digits"
 local floats = require "formats.floats"
 local lanes = require "product.lanes"
 local packed = require "formats.packed"
@@ -116,7 +117,7 @@ return function(unit, format)
     { "decode_panel", decode_panel(unit, format) },
     { "add_row", add_row(unit, format) },
   }
-  if format.has_float_levels then return members end
+  if format.has_float_levels and not digits.multiplier(format) then return members end
   members[3], members[4] = { "split", "wick_split" }, { "add_decoded", "wick_add_decoded" }
   members[5] = { "add_outliers", add_outliers(unit, format) }
   return members

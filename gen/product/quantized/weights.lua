@@ -19,7 +19,7 @@ local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
 ---@class Weights
 ---@field is_regular boolean? an item's number may be a C variable
----@field codes Part of each unit
+---@field codes Part of each unit; for one of `scheme.passes` after another
 ---@field factors Part of each unit's groups; in both halves of the word, for `dot_halves`
 ---@field crossings Part for each of those groups, the products of crossed codes with each other
 ---@field scales Part the floats of each unit's groups, if they have their own
@@ -40,7 +40,7 @@ function weights.parts(s)
     parts[#parts + 1] = { name = name, items = items, words = words, type = t, at = bytes }
     bytes = bytes + items * words * LINE
   end
-  add("codes", units, 8 * s.method.bytes, u32)
+  add("codes", units, 8 * s.method.bytes * #scheme.passes(s), u32)
   if format.scale.factors and not s.is_folded then add("factors", units, groups, i32) end
   if s.method == methods.crossed then add("crossings", units, groups, i32) end
   if format.scale.has_own_floats then add("scales", units, groups, f32) end
@@ -66,13 +66,21 @@ function weights.of(r, s, source)
     local above_lowest = levels * P.bitcast(by, u32) + -s.lowest * gather.EACH_BYTE
     return values.add_to_bytes(above_lowest, s.lowest - s.least)
   end
-  function w.codes(unit, i, v)
+  local function prepared(unit, i, v, digit)
     local function levels(step)
       local bits = source.bits(unit, step, v)
+      if digit then return values.entries(digit.entries, s.least, bits) end
       if not s.is_folded then return values.levels(format, s.least, bits) end
       return folded(bits, factor(unit, 4 * step // s.packed.group, v))
     end
     return s.method.prepare and s.method.prepare(levels, i) or levels(i)
+  end
+  function w.codes(unit, i, v)
+    local words, digits = 8 * s.method.bytes, s.digits or {}
+    local codes = prepared(unit, i % words, v, digits[i // words + 1])
+    if not s.joins_digits then return codes end
+    local high = P.bitcast(prepared(unit, i, v, digits[2]), named.i16) << 8
+    return P.bitcast(P.bitcast(codes, named.i16) + high, i32)
   end
   function w.factors(unit, group, v)
     local own = factor(unit, group, v)

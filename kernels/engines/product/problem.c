@@ -73,7 +73,8 @@ void wick_describe_w(const wick_plan *plan, const wick_tensor *w, wick_product *
     const bool is_settled = product->is_packed && !product->is_quantized && w->dtype == WICK_F32;
     if (product->precision == WICK_NO_DTYPE && !is_settled)
         product->precision = wick_precision_of(plan);
-    if (product->is_quantized && !w->format->dots) /* its levels are floats */
+    if (product->is_quantized && w->format->has_float_levels &&
+        (!w->format->dots || w->device.type == WICK_CUDA)) /* no kernel takes a rounded x */
         product->precision = WICK_F32;
 }
 

@@ -91,11 +91,12 @@ struct wick_format {
     uint32_t abi_version;
     const char *name, *doc, *source, *module;
     int block, block_bytes, alignment, gguf_type; /* as in wick_format_info */
-    /* See quantized.h. The last two are null if the levels are floats. */
+    /* See quantized.h. The last two may be null if the levels are floats. */
     const wick_cpu_code *readers, *unrounded, *dots, *microkernel;
     const wick_cuda_code *cuda;
     const struct wick_encoding *encoding; /* what its encoders need, or null */
     const struct wick_column_map *map;    /* null unless wick_map_columns made it */
+    bool has_float_levels;
     bool is_packed; /* it is not the registry's, but the start of a wick_packing */
 };
 
