@@ -99,8 +99,8 @@ else()
   add_cuda_test(emulated far cuda ${suites} --suite far)
 endif()
 
-# Nearly every case of these is a new kernel to compile, so fewer of them run unless asked for.
-set(costly_families attention dense folds gradients)
+# Many cases of these are each a new kernel to compile, so fewer of them run unless asked for.
+set(costly_families attention conv dense folds gradients indexed_gradients)
 foreach(family IN LISTS families)
   set(program wick_family_${family} --target cuda)
   add_cuda_test(gpu family_${family} cuda ${program})
