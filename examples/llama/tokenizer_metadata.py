@@ -81,7 +81,7 @@ def metadata_of(text: Text, vocabulary: int) -> dict[str, Any]:
         if index >= vocabulary:
             raise ModelError(f"the token {added.content!r} is past the model's {vocabulary}")
         kinds[index] = TokenType.CONTROL if added.special else TokenType.USER_DEFINED
-    given = {
+    given: dict[str, Any] = {
         "model": "gpt2",
         "pre": name,
         "tokens": [token or f"[PAD{index}]" for index, token in enumerate(tokens)],

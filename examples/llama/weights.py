@@ -22,7 +22,7 @@ class Projection:
 
 def bytes_each(format: str) -> float:
     known = wick.get_formats()[format]
-    return known.block_bytes / known.block
+    return float(known.block_bytes / known.block)
 
 
 def fallback_of(format: str) -> str:
