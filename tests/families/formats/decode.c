@@ -2,6 +2,7 @@
 #include "formats.h"
 
 #define FEW USUAL_FORMAT " q5_0 mxfp4"
+#define DERIVED " iq1_m iq3_s nvfp4 tq1_0 coupled"
 
 static void check_element(const known_format *f, wick_tensor q, int64_t from, wick_tensor out,
                           int64_t to) {
@@ -24,7 +25,7 @@ static shape random_rows(const known_format *f, int least_rank) {
 }
 
 TEST(blocks_decode_exactly_in_any_layout) {
-    FOR_FORMATS(f, FEW) FOR_CASES(12) {
+    FOR_EVERY_FORMAT(f, FEW DERIVED) FOR_CASES(12) {
         const shape sizes = random_rows(f, 1);
         const wick_tensor q = random_quantized(f, sizes, false);
         const wick_tensor out = (between(0, 1) ? dense_tensor : strided_tensor)(WICK_F32, sizes);

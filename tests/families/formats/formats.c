@@ -3,6 +3,8 @@
 
 #include <own.wick.h>
 
+#include "codebooks.h"
+
 FAMILY_OPS("dequantize");
 
 static long double real_at(const uint8_t *bytes, wick_dtype dtype) {
@@ -11,7 +13,7 @@ static long double real_at(const uint8_t *bytes, wick_dtype dtype) {
     return value_at(wick_scalar(&aligned, dtype), 0);
 }
 
-static long double half(const uint8_t *bytes) {
+long double half(const uint8_t *bytes) {
     return real_at(bytes, WICK_F16);
 }
 
@@ -97,13 +99,51 @@ static element iq4_xs(const uint8_t *b, int i) {
 }
 
 /* A sign, two bits of exponent and one of mantissa. GGUF has no -0. */
-static element mxfp4(const uint8_t *b, int i) {
-    const int code = nibble(b + 1, i), exponent = code / 2 % 4;
+static long double four_bit_float(int code) {
+    const int exponent = code / 2 % 4;
     const long double size = exponent ? ldexpl(2 + code % 2, exponent - 2) : code % 2 * 0.5L;
-    return (element){ldexpl(code > 8 ? -size : size, b[0] - 127), 0};
+    return code > 8 ? -size : size;
 }
 
-static int bits_from(const uint8_t *bytes, int first, int count) {
+static element mxfp4(const uint8_t *b, int i) {
+    return (element){ldexpl(four_bit_float(nibble(b + 1, i)), b[0] - 127), 0};
+}
+
+/* Its scales' top bits are ignored. */
+static element nvfp4(const uint8_t *b, int i) {
+    const int byte = b[4 + i / 16 * 8 + i % 8], scale = b[i / 16] % 128;
+    const long double size = scale < 8 ? ldexpl(scale, -9) : ldexpl(8 + scale % 8, scale / 8 - 10);
+    const long double level = four_bit_float(i % 16 < 8 ? byte % 16 : byte / 16);
+    return (element){(b[i / 16] == 0x7f ? 0 : size) * level, 0};
+}
+
+static element q8_1(const uint8_t *b, int i) {
+    return (element){half(b) * (int8_t)b[4 + i], 0};
+}
+
+static element q8_k(const uint8_t *b, int i) {
+    return (element){real_at(b, WICK_F32) * (int8_t)b[4 + i], 0};
+}
+
+static element q1_0(const uint8_t *b, int i) {
+    return (element){half(b) * (bit(b + 2, i) ? 1 : -1), 0};
+}
+
+static element tq2_0(const uint8_t *b, int i) {
+    return (element){half(b + 64) * (two_bits(b, i) - 1), 0};
+}
+
+/* Runs of 32, 16 and 4 bytes. Each byte is a fraction of 256, whose digits in base 3 are codes. */
+static element tq1_0(const uint8_t *b, int i) {
+    const int first = i < 160 ? 0 : i < 240 ? 32 : 48, run = i < 160 ? 32 : i < 240 ? 16 : 4;
+    int digits = b[first + (i - 5 * first) % run];
+    for (int k = 0; k <= (i - 5 * first) / run; k++)
+        digits *= 3;
+    const int code = digits / 256 % 3;
+    return (element){half(b + 52) * (code - 1), 0};
+}
+
+int bits_from(const uint8_t *bytes, int first, int count) {
     int value = 0;
     for (int i = 0; i < count; i++)
         value += bit(bytes, first + i) << i;
@@ -125,7 +165,42 @@ static element signs(const uint8_t *b, int i) {
     return (element){ldexpl(bit(b, i) ? 1 : -1, b[12] / 2 % 16 - 12), 0};
 }
 
+static element coupled(const uint8_t *b, int i) {
+    const int n = bits_from(b + 3, i / 2 * 4, 4), code = i % 2 ? 63 - 3 * n : n * n % 61;
+    return (element){ldexpl(1000 + 37 * bits_from(b + 2, i / 16 * 4, 4), -18) * (code - 30),
+                     real_at(b + i / 16, WICK_F8E5M2) / 4};
+}
+
+static element curved(const uint8_t *b, int i) {
+    const long double root = b[6 + i] - 100, factor = bit(b + 4 + i / 32, 2) ? 4 : 1;
+    return (element){real_at(b, WICK_BF16) * factor * root * fabsl(root) / 256, half(b + 2)};
+}
+
+/* The bits of a float of up to `size`, with few digits, so that a value is exact in f32. */
+static uint32_t random_real(wick_dtype dtype, long double size) {
+    uint32_t bits = 0;
+    const wick_tensor real = wick_scalar(&bits, dtype);
+    if (dtype == WICK_U8)
+        set_value(real, 0, 125 + ilogbl(size) - between(0, 3));
+    else
+        set_value(real, 0, size * (long double)between(1, 255) / 256 * PICK(-1, 1));
+    return bits;
+}
+
+static void choose_iq1_m_scale(uint8_t *block, long double size) {
+    set_iq1_m_scale(block, random_real(WICK_F16, size));
+}
+
+static void choose_nvfp4_scales(uint8_t *block, long double size) {
+    for (int i = 0; i < 4; i++)
+        block[i] =
+            (uint8_t)(between(0, 9) ? between(0, 8 * ilogbl(size) + 100) + PICK(0, 128) : 0x7f);
+}
+
 #define NAMED(name, block, bytes) #name, block, bytes, name
+#define SAMPLED(name, block, bytes) NAMED(name, block, bytes), .is_sampled = true
+#define BY_CODEBOOK(name, bytes) SAMPLED(name, 256, bytes), .packed_bytes = 144
+#define OWN(name) .is_own = true, .format = &own_##name##_format
 
 static known_format formats[] = {
     {NAMED(q4_0, 32, 18), .reals = {{WICK_F16, 0}}},
@@ -141,32 +216,49 @@ static known_format formats[] = {
     {NAMED(iq4_nl, 32, 18), .reals = {{WICK_F16, 0}}},
     {NAMED(iq4_xs, 256, 136), .reals = {{WICK_F16, 0}}},
     {NAMED(mxfp4, 32, 17), .reals = {{WICK_U8, 0}}},
-    {NAMED(three, 32, 14), .reals = {{WICK_F16, 0}}, .format = &own_three_format},
-    {NAMED(seven, 128, 124), .reals = {{WICK_F32, 0}, {WICK_BF16, 4}}, .format = &own_seven_format},
-    {NAMED(signs, 96, 13), .format = &own_signs_format},
-};
-
-enum {
-    BUILT_IN = 13
+    {SAMPLED(nvfp4, 64, 36), .choose_odd_reals = choose_nvfp4_scales, .packed_bytes = 40},
+    {SAMPLED(q8_1, 32, 36), .reals = {{WICK_F16, 0}}},
+    {SAMPLED(q8_k, 256, 292), .reals = {{WICK_F32, 0}}},
+    {SAMPLED(q1_0, 128, 18), .reals = {{WICK_F16, 0}}},
+    {SAMPLED(tq1_0, 256, 54), .reals = {{WICK_F16, 52}}, .packed_bytes = 66},
+    {SAMPLED(tq2_0, 256, 66), .reals = {{WICK_F16, 64}}},
+    {BY_CODEBOOK(iq1_s, 50), .reals = {{WICK_F16, 0}}},
+    {BY_CODEBOOK(iq1_m, 56), .choose_odd_reals = choose_iq1_m_scale},
+    {BY_CODEBOOK(iq2_xxs, 66), .reals = {{WICK_F16, 0}}},
+    {BY_CODEBOOK(iq2_xs, 74), .reals = {{WICK_F16, 0}}},
+    {BY_CODEBOOK(iq2_s, 82), .reals = {{WICK_F16, 0}}},
+    {BY_CODEBOOK(iq3_xxs, 98), .reals = {{WICK_F16, 0}}},
+    {BY_CODEBOOK(iq3_s, 110), .reals = {{WICK_F16, 0}}},
+    {NAMED(three, 32, 14), .reals = {{WICK_F16, 0}}, OWN(three)},
+    {NAMED(seven, 128, 124), .reals = {{WICK_F32, 0}, {WICK_BF16, 4}}, OWN(seven)},
+    {NAMED(signs, 96, 13), OWN(signs)},
+    {SAMPLED(coupled, 32, 11), .reals = {{WICK_F8E5M2, 0}, {WICK_F8E5M2, 1}}, .packed_bytes = 36,
+     OWN(coupled)},
+    {SAMPLED(curved, 64, 70), .reals = {{WICK_BF16, 0}, {WICK_F16, 2}}, .has_float_levels = true,
+     OWN(curved)},
 };
 
 /* A worker knows only the built-in formats. */
-static bool can_test(known_format *f, const char *few) {
-    if (tested.target == WICK_TARGET_CUDA && effort <= 10 && !strstr(few, f->name))
+static bool can_test(known_format *f, const char *few, int turn) {
+    if (tested.target == WICK_TARGET_CUDA && effort <= 10) {
+        if (!strstr(few, f->name))
+            return false;
+    } else if (f->is_sampled && turn && effort < 400 && (turn + (f - formats)) % (400 / effort)) {
         return false;
-    return f - formats < BUILT_IN ? wick_find_format(f->name, &f->format) == WICK_OK : !in_worker;
+    }
+    return f->is_own ? !in_worker : wick_find_format(f->name, &f->format) == WICK_OK;
 }
 
-const known_format *next_format(const known_format *previous, const char *few) {
+const known_format *next_format(const known_format *previous, const char *few, int turn) {
     for (size_t i = previous ? (size_t)(previous - formats) + 1 : 0; i < COUNT_OF(formats); i++)
-        if (can_test(&formats[i], few))
+        if (can_test(&formats[i], few, turn))
             return &formats[i];
     return NULL;
 }
 
 const known_format *some_format(void) {
-    const known_format *first = next_format(NULL, USUAL_FORMAT);
-    if (!first || first - formats >= BUILT_IN)
+    const known_format *first = next_format(NULL, USUAL_FORMAT, 0);
+    if (!first || first->is_own)
         skip_test();
     return first;
 }
@@ -177,7 +269,7 @@ TEST(every_built_in_format_has_an_oracle) {
         wick_format_info info = {.size = sizeof info};
         check_ok(wick_format_describe(format, &info));
         bool is_known = false;
-        for (int k = 0; k < BUILT_IN; k++)
+        for (size_t k = 0; k < COUNT_OF(formats); k++)
             is_known |= strcmp(formats[k].name, info.name) == 0;
         assert_true(is_known);
     }
@@ -185,14 +277,11 @@ TEST(every_built_in_format_has_an_oracle) {
 
 void choose_reals(const known_format *f, uint8_t *block, long double size) {
     for (int i = 0; i < 2 && f->reals[i].dtype; i++) {
-        uint32_t bits = 0;
-        const wick_tensor real = wick_scalar(&bits, f->reals[i].dtype);
-        if (real.dtype == WICK_U8)
-            set_value(real, 0, 125 + ilogbl(size) - between(0, 3));
-        else /* with few digits, so that a value is exact in f32 */
-            set_value(real, 0, size * (long double)between(1, 255) / 256 * PICK(-1, 1));
-        memcpy(block + f->reals[i].at, &bits, wick_dtype_size(real.dtype));
+        const uint32_t bits = random_real(f->reals[i].dtype, size);
+        memcpy(block + f->reals[i].at, &bits, wick_dtype_size(f->reals[i].dtype));
     }
+    if (f->choose_odd_reals)
+        f->choose_odd_reals(block, size);
 }
 
 uint8_t *block_at(const known_format *f, wick_tensor q, int64_t index) {

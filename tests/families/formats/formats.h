@@ -11,24 +11,32 @@ typedef struct element {
     long double product, bias;
 } element;
 
+typedef element block_decoder(const uint8_t *block, int i);
+
 /* A format as the tests know it, apart from its template. */
 typedef struct known_format {
     const char *name;
     int block, bytes;
-    element (*decode)(const uint8_t *block, int i);
+    block_decoder *decode;
     struct {
         wick_dtype dtype; /* none if the list is over; u8 for a power of two */
         int at;
     } reals[2];
+    void (*choose_odd_reals)(uint8_t *block, long double size); /* or null */
+    int packed_bytes;                                           /* at most, if more than `bytes` */
+    bool has_float_levels, is_sampled, is_own;
     const wick_format *format;
 } known_format;
 
 /* The next format that the machine has, or null after the last. Each CUDA kernel takes seconds to
- * compile for the emulator, so a brief run there keeps to those that `few` names. */
-const known_format *next_format(const known_format *previous, const char *few);
+ * compile for the emulator, so a brief run there keeps to those that `few` names. Elsewhere, one
+ * that `is_sampled` comes at one `turn` in four, and more seldom as the effort falls, or at 0. */
+const known_format *next_format(const known_format *previous, const char *few, int turn);
 
-#define FOR_FORMATS(f, few)                                                                        \
-    for (const known_format *(f) = next_format(NULL, few); f; (f) = next_format(f, few))
+#define FOR_TURN(f, few, turn)                                                                     \
+    for (const known_format *(f) = next_format(NULL, few, turn); f; (f) = next_format(f, few, turn))
+#define FOR_FORMATS(f, few) FOR_TURN(f, few, __LINE__)
+#define FOR_EVERY_FORMAT(f, few) FOR_TURN(f, few, 0)
 
 #define USUAL_FORMAT "q4_k"
 

@@ -85,6 +85,14 @@ TEST(any_shape_dtype_and_layout) {
     }
 }
 
+/* The other tests take only a sample of some formats. */
+TEST(every_format_multiplies_few_rows_and_many) {
+    FOR_EVERY_FORMAT(f, "iq2_xs curved") FOR_CASES(f->is_sampled ? 4 : 0) {
+        check_random_product(f, SHAPE(between(1, 3), 2), 19, run_call);
+        check_random_product(f, SHAPE(between(9, 11), 2), 19, run_call);
+    }
+}
+
 TEST(empty_operands) {
     const known_format *f = some_format();
     FOR_CASES(10) {
@@ -323,7 +331,8 @@ TEST(an_activation_that_is_not_finite_spoils_only_its_row) {
         const truth t = multiply(f, x, weight, none);
         for (int64_t column = 0; column < 17; column++)
             t.values[bad * 17 + column] = NAN;
-        set_value(x, bad * depth + between(0, depth - 1), between(0, 2) ? NAN : -INFINITY);
+        const bool is_nan = f->has_float_levels || between(0, 2);
+        set_value(x, bad * depth + between(0, depth - 1), is_nan ? NAN : -INFINITY);
         RUN("linear", .inputs = {x, weight}, .outputs = {out}, .packs = between(0, 1));
         check_product(out, t);
     }
@@ -384,7 +393,7 @@ TEST(rows_may_be_far_apart) {
 }
 
 TEST(packing_adds_at_most_a_tenth) {
-    FOR_FORMATS(f, USUAL_FORMAT) FOR_CASES(3) {
+    FOR_EVERY_FORMAT(f, USUAL_FORMAT) FOR_CASES(3) {
         const wick_tensor weight = random_quantized(f, SHAPE(PICK(1, 17, 32), f->block), true);
         const wick_op *linear;
         wick_tensor packed;
@@ -393,7 +402,8 @@ TEST(packing_adds_at_most_a_tenth) {
         check_ok(wick_pack(NULL, linear, &weight, NULL, 0, &packed));
         check_ok(wick_format_describe(packed.format, &info));
         wick_packed_release(&packed);
-        assert_true((int64_t)info.packed_bytes * 10 <= weight.shape[0] * f->bytes * 11);
+        const int bytes = f->packed_bytes ? f->packed_bytes : f->bytes;
+        assert_true((int64_t)info.packed_bytes * 10 <= weight.shape[0] * bytes * 11);
     }
 }
 

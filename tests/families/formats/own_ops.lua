@@ -32,3 +32,30 @@ signs = format {
   code = function(b, i) return bits(b.qs[i // 32], i % 32, 1) end,
   scale = function(b) return 2 ^ (bits(b.e, 1, 4) - 12) end,
 }
+
+local couples, steps, squares = {}, {}, {}
+for n = 0, 15 do
+  couples[n + 1], steps[n + 1] = { n * n % 61, 63 - 3 * n }, (1000 + 37 * n) * 2 ^ -18
+end
+for n = 0, 255 do
+  squares[n + 1] = (n - 100) * math.abs(n - 100) / 256
+end
+local couple, step = codebook(couples), float_table(steps)
+
+-- A codebook of wide codes, in a short block. Each group has its own scale, from a table, and bias.
+coupled = format {
+  block = 32, group = 16, zero = 30,
+  layout = { { "m", f8e5m2, 2 }, { "steps", u8 }, { "qs", u8, 8 } },
+  code = function(b, i) return couple(across(b.qs, i // 2 * 4, 4), i % 2) end,
+  scale = function(b, g) return step(bits(b.steps, 4 * g, 4)) end,
+  bias = function(b, g) return b.m[g] / 4 end,
+}
+
+-- Whole bytes through a table of floats, with a bias, and factors that are multiplied.
+curved = format {
+  block = 64, group = 32, table = squares,
+  layout = { { "d", bf16 }, { "m", f16 }, { "scales", u8, 2 }, { "qs", u8, 64 } },
+  code = function(b, i) return b.qs[i] end,
+  scale = function(b, g) return b.d, 3 * bits(b.scales[g], 2, 1) + 1 end,
+  bias = function(b) return b.m end,
+}
