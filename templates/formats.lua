@@ -51,14 +51,14 @@ q8_0 = format {
 
 q8_1 = format {
   doc = "8 bits around zero, in blocks of 32 that also hold their sum.",
-  gguf = 9, block = 32,
+  gguf = 9, block = 32, levels = { -127, 127 }, sums = "sum",
   layout = { { "d", f16 }, { "sum", f16 }, { "qs", i8, 32 } },
   code = byte, scale = d,
 }
 
 q8_k = format {
   doc = "8 bits around zero, in blocks of 256 that also hold the sum of each 16.",
-  gguf = 15, block = 256,
+  gguf = 15, block = 256, levels = { -127, 127 }, sums = "sums",
   layout = { { "d", f32 }, { "qs", i8, 256 }, { "sums", i16, 16 } },
   code = byte, scale = d,
 }
@@ -176,7 +176,7 @@ q1_0 = format {
 
 tq2_0 = format {
   doc = "-1, 0 or 1 in 2 bits, in blocks of 256.",
-  gguf = 35, block = 256, zero = 1,
+  gguf = 35, block = 256, zero = 1, levels = { -1, 1 },
   layout = { { "qs", u8, 64 }, { "d", f16 } },
   code = function(b, i) return layered(b.qs, i, 2, 32) end,
   scale = d,

@@ -19,6 +19,7 @@ local MOST_INDEX_BITS = 16
 ---@field compute fun(x: Node, n: integer|Node): Node
 ---@field in_c string the same for the reference target, of `x`, `$n` and `$entries`
 ---@field entries integer[]? of a table, in which the word is entry x + n
+---@field numbers number[]? the same, if they are floats
 
 ---@class DerivedWord
 ---@field rule Derivation
@@ -102,12 +103,13 @@ end
 ---@param what string
 ---@param count integer of the entries that an index chooses from
 ---@param words integer[] which may be filled in later
+---@param numbers number[]? and so may these
 ---@return fun(index: Field, n: integer, first: integer, width: integer): Field
-local function look_up_in(what, count, words)
+local function look_up_in(what, count, words, numbers)
   if count < 2 or count & count - 1 ~= 0 or count > 1 << MOST_INDEX_BITS then
     fail(("%s has %d entries, but needs a power of two from 2 to 65536"):format(what, count))
   end
-  local rule = { entries = words, in_c = "$entries[x + $n]" }
+  local rule = { entries = words, numbers = numbers, in_c = "$entries[x + $n]" }
   function rule.compute(x, n) return P.from_table("gather", x + n, u32, words) end
   return function(index, n, first, width)
     local source = held(index, what)
@@ -172,11 +174,13 @@ end
 ---@param numbers any
 ---@return fun(index: Field): Real
 function derived.float_table(numbers)
-  local words, t = {}, types.named.bf16
-  local look_up = look_up_in("the float_table", type(numbers) == "table" and #numbers or 0, words)
-  for i = 1, #numbers do
+  local words, rounded, t = {}, {}, types.named.bf16
+  local count = type(numbers) == "table" and #numbers or 0
+  local look_up = look_up_in("the float_table", count, words, rounded)
+  for i = 1, count do
     if type(numbers[i]) ~= "number" then fail("float_table takes a list of numbers") end
     words[i] = string.unpack("I4", string.pack("f", numbers[i]))
+    rounded[i] = string.unpack("f", string.pack("f", numbers[i]))
     t = words[i] & 0xffff == 0 and t or types.named.f32
   end
   return function(index) return field.as_float(look_up(index, 0, 32 - t.bits, t.bits), t) end
@@ -241,6 +245,32 @@ function derived.trit(x, k)
   local first = math.min(byte // 4 * 4, declared.bytes - 4)
   local source = gather.field(field.at(8 * first, 32))
   return part_of(trits, source, 3 ^ k // 1 | 0, 8 * (byte - first), 2)
+end
+
+--- The byte of the block and the digit that a field is, if `trit` gave it.
+---@param format Format
+---@param x Field
+---@return integer?, integer
+function derived.digit_of(format, x)
+  local first = x.bits[1] --[[@as integer]]
+  local word = derived.word_at(format, first)
+  if not (word and word.rule == trits and #x.bits == 2 and x.bits[2] == first + 1) then
+    return nil, 0
+  end
+  return (word.source[0] + first - word.start) // 8, math.floor(math.log(word.n, 3) + 0.5)
+end
+
+--- The index and the numbers that a float is chosen from, if a `float_table` gave it.
+---@param format Format
+---@param real Real
+---@return Field?, number[]?
+function derived.numbers_of(format, real)
+  local word = derived.word_at(format, real.field.bits[1] --[[@as integer]])
+  local numbers = word and word.rule.numbers
+  if not (word and numbers) then return nil end
+  local index = field.at(0, #word.source + 1)
+  table.move(word.source, 0, #word.source, 1, index.bits)
+  return index, numbers
 end
 
 --- A window on a block's own bytes and its derived words, from one on the first alone.

@@ -14,6 +14,8 @@ local types = require "ir.types"
 
 local fail = diagnostic.fail
 
+---@alias LayoutEntry { name: string, dtype: Type, count: integer?, byte: integer }
+
 ---@class Format
 ---@field name string
 ---@field kind "format"
@@ -26,7 +28,7 @@ local fail = diagnostic.fail
 ---@field bytes integer of a block
 ---@field words integer of 32 bits, that those reach into
 ---@field alignment integer of a block, in bytes
----@field entries { name: string, dtype: Type, count: integer?, byte: integer }[] its layout
+---@field entries LayoutEntry[]
 ---@field codes Field[] from 0; all alike but for where their bits are
 ---@field code_bits integer
 ---@field zero integer
@@ -38,6 +40,8 @@ local fail = diagnostic.fail
 ---@field derived DerivedWord[]
 ---@field scale Coefficient
 ---@field bias Coefficient?
+---@field valid_levels integer[]? the least and the greatest that an encoder may write
+---@field sums LayoutEntry? where an encoder writes the sums of equal parts of the block
 
 local format = {}
 
@@ -53,6 +57,8 @@ local fields = {
   zero = "integer or a function",
   layout = "table",
   table = "table",
+  levels = "table",
+  sums = "string",
   code = "function",
   scale = "function",
   bias = "function",
@@ -161,6 +167,9 @@ local function check_disjoint(f)
   end
   for i = 0, #f.derived == 0 and f.block - 1 or -1 do
     claim(f.codes[i], "code " .. i)
+  end
+  if f.sums then
+    claim(field.at(8 * f.sums.byte, f.sums.dtype.bits * (f.sums.count or 1)), "the sums")
   end
   for _, name in ipairs { "scale", f.bias and "bias" } do
     for g = 0, f[name].is_zero and -1 or #f[name].reals do

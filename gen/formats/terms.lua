@@ -1,6 +1,7 @@
 -- Runs the functions of a format's declaration for every element and group, and checks what they
 -- give: the codes and their levels, the scale, and the bias or the zero.
 local Value = require "language.value"
+local constants = require "constants"
 local derived = require "formats.derived"
 local diagnostic = require "language.diagnostic"
 local field = require "formats.field"
@@ -204,6 +205,40 @@ local function read_zeros(f, spec, block)
   return { reals = f.scale.reals, has_own_floats = has_own, factors = factors, is_zero = true }
 end
 
+--- `levels = { least, greatest }`: the codes beyond these decode, but are never written.
+---@param f Format
+---@param given any[]
+local function read_valid_levels(f, given)
+  local low, high = given[1], given[2]
+  if f.table or f.level_dtype or f.bias and f.bias.is_zero then
+    fail("a format has no levels if it has a table, codes that are floats, or a function for zero")
+  elseif math.type(low) ~= "integer" or math.type(high) ~= "integer" or #given ~= 2 then
+    fail("levels must be two integers, the least and the greatest", "write levels = { -1, 1 }")
+  elseif low >= high or low < f.lowest or high > f.highest then
+    fail(("levels must rise, within the codes' own %d to %d"):format(f.lowest, f.highest))
+  end
+  f.valid_levels = { low, high }
+end
+
+--- `sums = name`: each element of that entry holds the sum of the levels of an equal part of the
+--- block, and if it is a float, times the scale.
+---@param f Format
+---@param name string
+local function read_sums(f, name)
+  for _, entry in ipairs(f.entries) do
+    if entry.name == name then f.sums = entry end
+  end
+  if not f.sums then fail(("the layout has no entry '%s' for the sums"):format(name)) end
+  local t, count = f.sums.dtype, f.sums.count or 1
+  if f.table or f.level_dtype or f.bias or f.scale.factors or f.group ~= f.block then
+    fail("a format with sums has even levels under one float, and no bias")
+  elseif count > constants.WICK_MAX_BLOCK_GROUPS or f.block % (4 * count) ~= 0 then
+    fail(("%s has %d sums, but may have up to 16, each of a multiple of 4"):format(name, count))
+  elseif not t.is_signed or t.bits < 16 or t.name == "bf16" then
+    fail(("%s is %s, but sums must be i16, i32, f16 or f32"):format(name, t))
+  end
+end
+
 ---@param f Format
 ---@param spec table
 ---@param block table what the functions are given
@@ -213,6 +248,8 @@ function terms.read(f, spec, block)
   f.scale = read_coefficient(f, "scale", spec.scale, block)
   f.bias = type(spec.zero) == "function" and read_zeros(f, spec, block)
     or spec.bias and read_coefficient(f, "bias", spec.bias, block)
+  if spec.levels then read_valid_levels(f, spec.levels) end
+  if spec.sums then read_sums(f, spec.sums) end
 end
 
 return terms

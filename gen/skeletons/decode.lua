@@ -85,7 +85,9 @@ return function(unit, format)
   out:line("const long double level = %s;", level)
   declare(out, "scale", format.scale, group)
   if format.bias then declare(out, "bias", format.bias, group) end
-  out:line("return (wick_terms){scale * level, %s};", format.bias and "bias" or 0)
+  local range = format.valid_levels
+  local valid = range and ("fminl(fmaxl(level, %d), %d)"):format(range[1], range[2]) or "level"
+  out:line("return (wick_terms){scale * level, %s, scale * %s};", format.bias and "bias" or 0, valid)
   out:line("}")
   return unit:define("decode_" .. format.name, out:text(), format.name)
 end

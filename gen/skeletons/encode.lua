@@ -21,6 +21,7 @@ local operations = {
   { "lanes_from_words", u32, function(a) return P.bitcast(a, f32) end },
   { "words_from_lanes", f32, function(a) return P.bitcast(a, u32) end },
   { "words_add", u32, function(a, b) return a + b end },
+  { "words_subtract", u32, function(a, b) return a - b end },
   { "words_and", u32, function(a, b) return a & b end },
   { "words_or", u32, function(a, b) return a | b end },
   { "words_left", u32, function(a, count) return a << count end },

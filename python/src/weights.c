@@ -8,8 +8,8 @@
 static PyObject *new_format(const wick_format *format, PyObject *origin) {
     wick_format_info info = {.size = sizeof info};
     wick_format_describe(format, &info);
-    return call_package("wick._weights", "Format", "(ssiiiNO)", info.name, info.doc, info.block,
-                        info.block_bytes, info.gguf_type,
+    return call_package("wick._weights", "Format", "(ssiiiNNO)", info.name, info.doc, info.block,
+                        info.block_bytes, info.gguf_type, PyBool_FromLong(info.has_encoder),
                         PyCapsule_New((void *)format, "wick.Format", NULL), origin);
 }
 

@@ -29,6 +29,7 @@ class Format(str):
     block: int  # elements
     block_bytes: int
     gguf_type: int | None
+    has_encoder: bool  # whether `quantize` can write it
     columns: tuple[int, ...] | None = None  # the column map, if it has one
     _handle: object
     _origin: Sources | None
@@ -40,12 +41,14 @@ class Format(str):
         block: int,
         block_bytes: int,
         gguf_type: int,
+        has_encoder: bool,
         handle: object,
         origin: Sources | None,
     ) -> Format:
         self = super().__new__(cls, name)
         self.doc, self.block, self.block_bytes = doc, block, block_bytes
         self.gguf_type = gguf_type if gguf_type >= 0 else None
+        self.has_encoder = has_encoder
         self._handle, self._origin = handle, origin
         return self
 
@@ -96,8 +99,8 @@ class MappedFormat(Format):
         except (TypeError, OverflowError) as error:
             raise Error(f"Quantized: columns must be a list of 32-bit integers: {error}") from None
         handle = _core.map_columns(base._handle, entries.tobytes(), -1)
-        facts = base.doc, base.block, base.block_bytes
-        self = cast(MappedFormat, super().__new__(cls, f"{base}+map", *facts, -1, handle, None))
+        facts = base.doc, base.block, base.block_bytes, -1, False
+        self = cast(MappedFormat, super().__new__(cls, f"{base}+map", *facts, handle, None))
         self.columns, self._unmapped, self._handles = tuple(entries), base, {}
         self._sizes = len(entries) - entries.count(-1), base._row_bytes("", (len(entries),))
         return self

@@ -35,12 +35,12 @@ typedef struct outcome {
     bool has_run;
 } outcome;
 
-static void decode_all(weight *w) {
+static void decode_all(weight *w, bool as_valid) {
     for (int64_t n = 0; n < ROWS * w->length; n++) {
         const uint8_t *block =
             (uint8_t *)w->blocks.view.data + n / w->info.block * w->info.block_bytes;
         const wick_terms terms = w->decode(block, (int)(n % w->info.block));
-        w->values[n] = terms.scaled - terms.bias;
+        w->values[n] = (as_valid ? terms.valid : terms.scaled) - terms.bias;
         w->sizes[n] = fabsl(terms.scaled) + fabsl(terms.bias);
     }
 }
@@ -217,11 +217,15 @@ void check_format(checker *c, const wick_format *format) {
     w.sizes = allocate((size_t)(ROWS * w.length), sizeof *w.sizes);
     draw_blocks(format, w.blocks.view.data, (size_t)(ROWS * view.strides[0]),
                 measure_by_declaration, &w, &w.state);
-    decode_all(&w);
+    decode_all(&w, false);
     check_op(c, &w, "dequantize", try_dequantize);
     check_op(c, &w, "index_select", try_index_select);
     check_op(c, &w, "linear", try_linear);
-    check_op(c, &w, "quantize", try_quantize);
+    decode_all(&w, true);
+    if (w.info.has_encoder)
+        check_op(c, &w, "quantize", try_quantize);
+    else
+        printf("  quantize is skipped, as %s has no encoder\n", w.info.name);
     free(w.blocks.memory);
     free(w.values);
     free(w.sizes);

@@ -90,7 +90,7 @@ static void print_json_format(const wick_format *format) {
     printf("\n   \"block\": %d, \"block_bytes\": %d, \"gguf_type\": %d, \"targets\": [", info.block,
            info.block_bytes, info.gguf_type);
     print_targets(info.targets, "\"", ", ");
-    printf("]}");
+    printf("], \"has_encoder\": %s}", info.has_encoder ? "true" : "false");
 }
 
 void print_json_list(const subject *opened) {

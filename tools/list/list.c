@@ -156,8 +156,9 @@ static void print_text_list(const subject *opened) {
         (opened->only ? print_detail : print_summary)(op);
     for (int i = 0; (format = next_format(opened, &i));) {
         const wick_format_info info = describe_format(format);
-        printf("%s: a format of %d elements in %d bytes, or %g bits each\n    %s\n", info.name,
+        printf("%s: a format of %d elements in %d bytes, or %g bits each%s\n    %s\n", info.name,
                info.block, info.block_bytes, bits_of(&info),
+               info.has_encoder ? "" : ", with no encoder",
                info.doc[0] ? info.doc : "No description.");
     }
     printf("\nVariants: contiguous, strided. Targets: ");

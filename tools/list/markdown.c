@@ -104,8 +104,8 @@ static void print_formats(const subject *opened) {
     const wick_format *format;
     if (next_format(opened, &(int){0}))
         printf("\n## Formats\n\n"
-               "| Format | Holds | Block | Bytes | Bits a weight | GGUF type | CUDA |\n"
-               "|---|---|---|---|---|---|---|\n");
+               "| Format | Holds | Block | Bytes | Bits a weight | GGUF type | Encoder | CUDA |\n"
+               "|---|---|---|---|---|---|---|---|\n");
     for (int i = 0; (format = next_format(opened, &i));) {
         const wick_format_info info = describe_format(format);
         printf("| `%s` | ", info.name);
@@ -113,7 +113,8 @@ static void print_formats(const subject *opened) {
         printf(" | %d | %d | %g | ", info.block, info.block_bytes, bits_of(&info));
         if (info.gguf_type >= 0)
             printf("%d", info.gguf_type);
-        printf(" | %s |\n", info.targets >> WICK_TARGET_CUDA & 1 ? "yes" : "no");
+        printf(" | %s | %s |\n", info.has_encoder ? "yes" : "no",
+               info.targets >> WICK_TARGET_CUDA & 1 ? "yes" : "no");
     }
 }
 

@@ -162,7 +162,7 @@ void wick_quantize_plan_cpu(wick_plan *plan, schedule *s) {
     plan->threads = wick_threads_worth(plan->context, (double)(s->blocks * format->block) * CYCLES);
     s->leaves = plan->leaves;
     s->lanes = vector ? vector / 4 : 1;
-    const ptrdiff_t widest = 8 * (format->block + WICK_COEFFICIENT_FIELDS) + format->block_bytes;
+    const ptrdiff_t widest = 8 * format->block + 4 * WICK_OTHER_FIELDS + format->block_bytes;
     s->buffer_bytes = (size_t)(s->lanes * widest + WICK_LINE_BYTES) & -(size_t)WICK_LINE_BYTES;
     wick_reserve(plan, (size_t)plan->threads * BUFFERS, s->buffer_bytes);
 }

@@ -24,6 +24,7 @@ wick_status wick_quantize_plan_cuda(wick_plan *plan, schedule *s) {
         s->runs += encoding->run_counts[i];
     wick_reserve(plan, s->runs, sizeof *encoding->runs);
     s->counts_at = wick_reserve(plan, (size_t)encoding->words, 1);
+    s->digits_at = wick_reserve(plan, (size_t)encoding->digit_bytes, sizeof *encoding->digits);
     plan->faults = WICK_FAULTS_OF_DATA;
     return WICK_OK;
 }
@@ -71,11 +72,15 @@ static wick_status send_tables(const wick_plan *plan, char *workspace,
                                struct wick_encoding *encoding) {
     const schedule *s = schedule_of(plan);
     const wick_device host = {WICK_CPU, 0};
-    char *counts = workspace + s->counts_at;
+    char *counts = workspace + s->counts_at, *digits = workspace + s->digits_at;
     WICK_TRY(wick_transfer(plan->context, plan->device, workspace, host, encoding->runs,
                            s->runs * sizeof *encoding->runs));
     WICK_TRY(wick_transfer(plan->context, plan->device, counts, host, encoding->run_counts,
                            (size_t)encoding->words));
+    if (encoding->digit_bytes)
+        WICK_TRY(wick_transfer(plan->context, plan->device, digits, host, encoding->digits,
+                               (size_t)encoding->digit_bytes * sizeof *encoding->digits));
+    encoding->digits = (const wick_digits *)digits;
     encoding->runs = (const wick_bit_run *)workspace;
     encoding->run_counts = (const uint8_t *)counts;
     return WICK_OK;

@@ -21,7 +21,7 @@ typedef struct schedule {
     size_t buffer_bytes;
 
     /* On a GPU: the encoding's tables, which are copied to the workspace. */
-    size_t runs, counts_at;
+    size_t runs, counts_at, digits_at;
 } schedule;
 
 static inline const schedule *schedule_of(const wick_plan *plan) {

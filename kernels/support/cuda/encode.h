@@ -18,6 +18,7 @@ typedef uint32_t words;
 #define words_from_lanes __float_as_uint
 #define words_splat(a) ((words)(a))
 #define words_add(a, b) ((a) + (b))
+#define words_subtract(a, b) ((a) - (b))
 #define words_and(a, b) ((a) & (b))
 #define words_or(a, b) ((a) | (b))
 #define words_left(a, count) ((a) << (count))
@@ -45,7 +46,7 @@ WICK_OUTLINE void wick_read_block(const wick_encode_job &job, int operand, int64
 }
 
 WICK_INLINE void wick_encode_blocks(const wick_encode_job &job, const wick_fault_target &target) {
-    float fields[WICK_MAX_BLOCK + 2 * WICK_COEFFICIENT_FIELDS];
+    float fields[WICK_MAX_BLOCK + WICK_OTHER_FIELDS];
     union {
         float importance[WICK_MAX_BLOCK];
         uint8_t bytes[4 * WICK_MAX_BLOCK];

@@ -32,16 +32,16 @@ WICK_INLINE lanes unit_near(lanes x) {
     return keep_bits(clamp(x, lanes_splat(0x1p-126f), lanes_splat(0x1p126f)), 0, 0x7f800000);
 }
 
-/* Splits a block into groups, in its own unit. Returns what is not 0 where it is not finite. */
-WICK_ROUTINE lanes read_block(const wick_encode_batch *batch, block *b) {
+/* Splits a section into groups, in its own unit. Returns what is not 0 where it is not finite. */
+WICK_ROUTINE lanes read_block(const wick_encode_batch *batch, int start, block *b) {
     const int length = batch->encoding->group;
     lanes poison = lanes_splat(0), largest = poison;
-    b->count = batch->encoding->block / length;
+    b->count = batch->encoding->section / length;
     for (int i = 0; i < b->count; i++) {
         group *g = &b->groups[i];
-        g->x = (lanes *)batch->fields + i * length;
+        g->x = (lanes *)batch->fields + start + i * length;
         g->total = g->mean = lanes_splat(0);
-        g->importance = (const lanes *)batch->importance + i * length;
+        g->importance = (const lanes *)batch->importance + start + i * length;
         poison = poison + find_ends(g->x, length, &g->low, &g->high);
         largest = lanes_max(largest, lanes_max(g->high, -g->low));
     }
@@ -116,13 +116,22 @@ WICK_ROUTINE lanes fit_groups(const search *s, block *b) {
     return overflows;
 }
 
+WICK_INLINE float count_levels(const encoding *format) {
+    return format->table_size ? (float)format->table_size
+                              : format->levels.highest - format->levels.lowest + 1;
+}
+
 /* How many fits to start from. Evenly spaced levels under a float of their own gain little from a
- * second, unless some elements matter more; and under a power of two, nothing. */
+ * second, unless some elements matter more; and under a coarse one, or as mere signs, nothing. */
 WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
     const bool is_rounded = has_factors(&format->scale);
-    if (format->scale.kind == WICK_REAL_POWER && !is_rounded)
+    const bool are_signs = format->table_size == 2 && format->table[0] == -format->table[1];
+    if ((is_coarse(&format->scale) && !is_rounded) || (are_signs && !format->bias.kind))
         return 1;
-    if (!has_importance && !is_rounded && !format->table_size)
+    if (has_float_levels(format))
+        return 1 << format->float_levels.mantissa_bits;
+    if (!has_importance && !is_rounded && !format->table_size && !has_zeros(format) &&
+        count_levels(format) > 3)
         return 1;
     if (has_many_levels(format))
         return 3;
@@ -131,54 +140,86 @@ WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
 
 WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     const encoding *format = s->format = batch->encoding;
-    const wick_integer_range *levels = &format->levels;
-    const float count =
-        format->table_size ? (float)format->table_size : levels->highest - levels->lowest + 1;
-    s->lowest = lanes_splat(levels->lowest);
-    s->highest = lanes_splat(levels->highest);
+    const float count = count_levels(format);
+    s->lowest = lanes_splat(format->levels.lowest);
+    s->highest = lanes_splat(format->levels.highest);
     make_steps(format, format->table, s->steps);
     s->gap = least_gap(format);
-    s->most_missed = count > 4 ? 16 / (count * count) : 1.2f / count;
+    /* Two levels miss so much that to keep the size would add a quarter to the error. */
+    s->most_missed = has_float_levels(format) ? 0.01f
+                     : count > 4              ? 16 / (count * count)
+                     : count > 2              ? 1.2f / count
+                                              : 0;
     s->has_importance = batch->has_importance;
     s->tries = count_tries(format, batch->has_importance);
-    s->is_plain = s->tries == 1 && format->scale.kind != WICK_REAL_POWER;
-    /* Clipping more than a level or two pays only if the element clipped matters little. */
+    s->is_plain = s->tries == 1 && !is_coarse(&format->scale) && count > 2;
+    /* Clipping more than a level or two pays only if the element clipped matters little, or if
+     * there are so few levels that most elements would be 0. */
     const float clipped = batch->has_importance && !format->bias.kind ? 2.5f : 1.4f;
-    s->stretch = 2 * clipped / (count > 8 ? count : 8);
+    s->stretch = count > 3 ? 2 * clipped / (count > 8 ? count : 8) : 2.5f;
     s->shrink = count > 32 ? 6.4f / count : 0.2f;
+}
+
+/* Writes the fields of a section, which starts at group `first`. */
+WICK_INLINE void put_section(const search *s, const block *b, const choice *c, reals picking,
+                             int first, lanes *fields) {
+    const encoding *format = s->format;
+    lanes *scale = fields + format->block + WICK_SCALE_FIELDS + first;
+    lanes *bias = fields + format->block + WICK_BIAS_FIELDS + first;
+    for (int i = 0; i < b->count; i++)
+        bias[WICK_FACTOR_FIELDS + i] =
+            put_codes(s, &b->groups[i], picking.scale * c->scale.factors[i],
+                      picking.bias * c->bias.factors[i]);
+    put_coefficient(&format->scale, &c->scale, b->count, b->unit, scale);
+    if (format->bias.kind)
+        put_coefficient(&format->bias, &c->bias, b->count, b->unit, bias);
+    if (format->sum_count)
+        put_sums(format, c->scale.real * b->unit, fields);
+}
+
+/* Encodes the section that starts at element `start`. */
+WICK_ROUTINE wick_encode_fault encode_section(const search *s, const wick_encode_batch *batch,
+                                              int start, int *lane) {
+    const encoding *format = s->format;
+    block b;
+    choice best;
+    if ((*lane = first_lane(read_block(batch, start, &b))) >= 0)
+        return WICK_NOT_FINITE;
+    if (batch->has_importance && (*lane = first_lane(read_importance(
+                                      (lanes *)batch->importance + start, format->section))) >= 0)
+        return WICK_BAD_IMPORTANCE;
+    lanes overflows = fit_groups(s, &b);
+    const lanes hope = has_float_levels(format) ? lanes_splat(0) : screen_block(s, &b);
+    choose_coefficients(s, &b, &best);
+
+    /* These pick the levels, since rounding anew after the last fit would shrink the elements
+     * again. */
+    reals picking = {best.scale.real, best.bias.real};
+    if (!s->is_plain && !is_coarse(&format->scale))
+        refit_reals(s, &b, NO_SHRINKAGE, NEAREST, &best);
+    if (WICK_RARELY(lanes_any(hope)))
+        overflows = overflows * (lanes_splat(1) - prefer_grids(s, &b, hope, &best, &picking));
+    if ((*lane = first_lane(overflows)) >= 0)
+        return WICK_OVERFLOWS;
+    put_section(s, &b, &best, picking, start / format->group, (lanes *)batch->fields);
+    return WICK_ENCODED;
 }
 
 WICK_ROUTINE wick_encode_fault wick_encode(const wick_encode_batch *batch, int *lane) {
     const encoding *format = batch->encoding;
     search s;
-    block b;
-    choice best;
     begin_search(batch, &s);
-    if ((*lane = first_lane(read_block(batch, &b))) >= 0)
-        return WICK_NOT_FINITE;
-    if (batch->has_importance &&
-        (*lane = first_lane(read_importance((lanes *)batch->importance, format->block))) >= 0)
-        return WICK_BAD_IMPORTANCE;
-    lanes overflows = fit_groups(&s, &b);
-    const lanes hope = screen_block(&s, &b);
-    choose_coefficients(&s, &b, &best);
-
-    /* These pick the levels, since rounding anew after the last fit would shrink the elements
-     * again. */
-    reals picking = {best.scale.real, best.bias.real};
-    if (!s.is_plain && format->scale.kind != WICK_REAL_POWER)
-        refit_reals(&s, &b, NO_SHRINKAGE, NEAREST, &best);
-    if (WICK_RARELY(lanes_any(hope)))
-        overflows = overflows * (lanes_splat(1) - prefer_grids(&s, &b, hope, &best, &picking));
-    if ((*lane = first_lane(overflows)) >= 0)
-        return WICK_OVERFLOWS;
-
-    for (int i = 0; i < b.count; i++)
-        put_codes(&s, &b.groups[i], picking.scale * best.scale.factors[i],
-                  picking.bias * best.bias.factors[i]);
-    lanes *rest = (lanes *)batch->fields + format->block;
-    put_coefficient(&format->scale, &best.scale, b.count, b.unit, rest);
-    put_coefficient(&format->bias, &best.bias, b.count, b.unit, rest + WICK_COEFFICIENT_FIELDS);
+    wick_encode_fault first = WICK_ENCODED;
+    for (int start = 0; start < format->block; start += format->section) {
+        int faulty;
+        const wick_encode_fault fault = encode_section(&s, batch, start, &faulty);
+        if (fault && (!first || faulty < *lane))
+            first = fault, *lane = faulty;
+    }
+    if (first)
+        return first;
+    if (format->digit_bytes)
+        join_digits(format, (lanes *)batch->fields);
     write_blocks(format, (lanes *)batch->fields, (words *)batch->words);
     return WICK_ENCODED;
 }

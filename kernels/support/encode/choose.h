@@ -1,6 +1,7 @@
 /* Choosing a block's reals, and each group's factors, given the groups' ideal fits. */
 #include "encode/store.h"
 
+/* The groups that share reals. It is a whole block, unless each group has its own. */
 typedef struct block {
     int count; /* of groups */
     group groups[WICK_MAX_BLOCK_GROUPS];
@@ -143,7 +144,9 @@ WICK_INLINE void solve_reals(const encoding *format, const block *b, const block
         c->scale.real = storable(&format->scale, b, c->scale.real + ratio(by_s->e, by_s->s), way);
         return;
     }
-    const lanes share = ratio(by_s->b, by_b->b * lanes_splat(1 + 0x1p-10f));
+    const lanes share = is_coarse(&format->bias) /* and so unlikely to move */
+                            ? lanes_splat(0)
+                            : ratio(by_s->b, by_b->b * lanes_splat(1 + 0x1p-10f));
     const lanes more = ratio(by_s->e - share * by_b->e, by_s->s - share * by_b->s);
     const lanes scale = storable(&format->scale, b, c->scale.real + more, way);
     const lanes left = by_b->e - by_b->s * (scale - c->scale.real);
@@ -192,8 +195,7 @@ WICK_ROUTINE void refit_reals(const search *s, const block *b, aim goal, roundin
 /* Starts from a multiple of the reals that give the widest factors. */
 WICK_ROUTINE void begin_choice(const encoding *format, const block *b, float multiple, choice *c) {
     const lanes scale = widest_real(&format->scale, b, false) * lanes_splat(multiple);
-    const lanes bias =
-        widest_real(&format->bias, b, true) * lanes_splat(multiple > 1 ? multiple : 1);
+    const lanes bias = widest_real(&format->bias, b, true) * lanes_splat(multiple);
     c->scale.real = storable(&format->scale, b, scale, OUTWARD);
     c->bias.real = storable(&format->bias, b, bias, OUTWARD);
 }
@@ -201,7 +203,7 @@ WICK_ROUTINE void begin_choice(const encoding *format, const block *b, float mul
 WICK_ROUTINE void try_choice(const search *s, const block *b, float multiple, choice *c) {
     begin_choice(s->format, b, multiple, c);
     choose_factors(s, b, c);
-    if (!s->has_importance || s->format->scale.kind == WICK_REAL_POWER)
+    if (!s->has_importance && !is_coarse(&s->format->bias))
         return;
     choice refitted = *c;
     refit_reals(s, b, LEAST_SQUARES, OUTWARD, &refitted);
@@ -209,10 +211,31 @@ WICK_ROUTINE void try_choice(const search *s, const block *b, float multiple, ch
     keep_better(b, &refitted, c);
 }
 
+/* Tries the scale's reals over a binade, from the greatest. A small float may do better well above
+ * the fit, where other levels take the widest elements. */
+WICK_ROUTINE void try_coarse_reals(const search *s, const block *b, choice *best) {
+    const wick_coefficient *form = &s->format->scale;
+    const int bits = form->small.mantissa_bits, count = bits > 1 ? 1 << bits : 2;
+    begin_choice(s->format, b, 1, best);
+    if (count > 2)
+        best->scale.real =
+            storable(form, b, widest_real(form, b, false) * lanes_splat(1.5f), OUTWARD);
+    choose_factors(s, b, best);
+    choice other = *best;
+    for (int k = 1; k < count; k++) {
+        other.scale.real = storable(form, b, other.scale.real * lanes_splat(0.98f), INWARD);
+        choose_factors(s, b, &other);
+        keep_better(b, &other, best);
+    }
+}
+
 WICK_ROUTINE void choose_coefficients(const search *s, const block *b, choice *best) {
     const encoding *format = s->format;
-    const bool is_power = format->scale.kind == WICK_REAL_POWER;
-    if (!is_power && !has_factors(&format->scale) && !has_factors(&format->bias)) {
+    if (is_coarse(&format->scale)) {
+        try_coarse_reals(s, b, best);
+        return;
+    }
+    if (!is_coarse(&format->bias) && !has_factors(&format->scale) && !has_factors(&format->bias)) {
         begin_choice(format, b, 1, best);
         for (int i = 0; i < b->count; i++) {
             best->scale.factors[i] = lanes_splat(format->scale.factors.lowest);
@@ -221,12 +244,12 @@ WICK_ROUTINE void choose_coefficients(const search *s, const block *b, choice *b
         return;
     }
     try_choice(s, b, 1, best);
-    /* The power below may be better; and with importance, other reals may meet what matters most
-     * by luck, which two sets of factors leave more room for. */
-    const int others = is_power ? 1 : s->has_importance && format->bias.kind ? 3 : 0;
+    /* With importance, other reals may meet what matters most by luck, which two sets of factors
+     * leave more room for. */
+    const int others = s->has_importance && format->bias.kind ? 3 : 0;
     for (int k = 1; k <= others; k++) {
         choice other;
-        try_choice(s, b, is_power ? 0.5f : 1 + 0.023f * (float)k, &other);
+        try_choice(s, b, 1 + 0.023f * (float)k, &other);
         keep_better(b, &other, best);
     }
 }

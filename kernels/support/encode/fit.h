@@ -64,21 +64,71 @@ WICK_INLINE lanes nearest_integer(lanes x, lanes inverse, lanes low, lanes high)
     return clamp(lanes_mad(x, inverse, rounder), low + rounder, high + rounder) - rounder;
 }
 
+WICK_INLINE lanes keep_bits(lanes x, uint32_t added, uint32_t mask) {
+    return lanes_from_words(
+        words_and(words_add(words_from_lanes(x), words_splat(added)), words_splat(mask)));
+}
+
+/* How far apart the small floats around x are. */
+WICK_INLINE lanes step_at(const wick_small_float *form, lanes x) {
+    return keep_bits(lanes_max(lanes_abs(x), lanes_splat(form->least_normal)),
+                     0 - ((uint32_t)form->mantissa_bits << 23), 0x7f800000);
+}
+
+/* The nearest multiple of a power of two. */
+WICK_INLINE lanes round_to_step(lanes x, lanes step) {
+    const lanes rounder = step * lanes_splat(ROUNDER);
+    return (x + rounder) - rounder;
+}
+
+WICK_INLINE lanes nearest_float(const wick_small_float *form, lanes x, lanes low, lanes high) {
+    x = clamp(x, low, high);
+    return round_to_step(x, step_at(form, x));
+}
+
+WICK_INLINE bool has_float_levels(const encoding *format) {
+    return format->float_levels.least_normal > 0;
+}
+
+WICK_INLINE bool has_even_levels(const encoding *format) {
+    return !format->table_size && !has_float_levels(format);
+}
+
+WICK_INLINE bool has_zeros(const encoding *format) {
+    return format->zeros.lowest < format->zeros.highest;
+}
+
+/* What a scale can be multiplied by: the levels, less any zero. */
+WICK_INLINE wick_integer_range reach_of(const encoding *format) {
+    const wick_integer_range reach = {format->levels.lowest - format->zeros.highest,
+                                      format->levels.highest - format->zeros.lowest, 0};
+    return reach;
+}
+
+/* A group's zero follows from its scale: it puts the group in the middle of the levels. */
+WICK_INLINE lanes find_zero(const encoding *format, const group *g, lanes inverse) {
+    const lanes ends = lanes_splat(format->levels.lowest + format->levels.highest);
+    return nearest_integer(lanes_mad(-inverse, g->low + g->high, ends), lanes_splat(0.5f),
+                           lanes_splat(format->zeros.lowest), lanes_splat(format->zeros.highest));
+}
+
 /* For four vectors at once, the entry of `values` for the table's level that is nearest. */
 WICK_INLINE void nearest_entries(const encoding *format, const lanes *steps, lanes *x) {
     lanes found[4] = {steps[0], steps[0], steps[0], steps[0]};
     for (int k = 1; k < format->table_size; k++) {
         FOR_ELEMENTS(i, 4)
-            found[i] = found[i] + lanes_if_less(steps[16 + k], x[i], steps[k], lanes_splat(0));
+            found[i] =
+                found[i] + lanes_if_less(steps[WICK_MAX_TABLE + k], x[i], steps[k], lanes_splat(0));
     }
     memcpy(x, found, sizeof found);
 }
 
-/* A table as a staircase: what each step adds to `values`, and from 16 on, where each step is. */
-WICK_ROUTINE void make_steps(const encoding *format, const int8_t *values, lanes *steps) {
+/* A table as a staircase: what each step adds to `values`, and after those, where each step is. */
+WICK_ROUTINE void make_steps(const encoding *format, const float *values, lanes *steps) {
     for (int k = 0; k < format->table_size; k++) {
-        steps[k] = lanes_splat((float)(values[k] - (k ? values[k - 1] : 0)));
-        steps[16 + k] = lanes_splat(k ? (float)(format->table[k - 1] + format->table[k]) / 2 : 0);
+        steps[k] = lanes_splat(values[k] - (k ? values[k - 1] : 0));
+        steps[WICK_MAX_TABLE + k] =
+            lanes_splat(k ? (format->table[k - 1] + format->table[k]) / 2 : 0);
     }
 }
 
@@ -86,7 +136,7 @@ WICK_ROUTINE void make_steps(const encoding *format, const int8_t *values, lanes
 typedef struct search {
     const encoding *format;
     lanes lowest, highest; /* levels */
-    lanes steps[32];
+    lanes steps[2 * WICK_MAX_TABLE];
     float gap;         /* the least between two levels */
     float most_missed; /* the share of the squares that rounding to these levels can well miss */
     bool has_importance;
@@ -95,13 +145,25 @@ typedef struct search {
     float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */
 } search;
 
+/* Inlined, this would slow the other kinds of levels. */
+WICK_OUTLINE void find_floats(const search *s, const lanes *x, lanes inverse, lanes origin,
+                              lanes *__restrict q) {
+    const wick_small_float form = s->format->float_levels;
+    FOR_ELEMENTS(i, s->format->group)
+        q[i] = nearest_float(&form, (x[i] - origin) * inverse, s->lowest, s->highest);
+}
+
 /* Finds each element's nearest level, counted from the one whose value is `origin`. */
 WICK_INLINE void find_levels(const search *s, const lanes *x, lanes inverse, lanes origin,
                              lanes pivot, bool has_bias, lanes *__restrict q) {
     const lanes low = s->lowest - pivot, high = s->highest - pivot;
-    if (!s->format->table_size) {
+    if (has_even_levels(s->format)) {
         FOR_ELEMENTS(i, s->format->group)
             q[i] = nearest_integer(has_bias ? x[i] - origin : x[i], inverse, low, high);
+        return;
+    }
+    if (has_float_levels(s->format)) {
+        find_floats(s, x, inverse, has_bias ? origin : lanes_splat(0), q);
         return;
     }
     for (const lanes *end = x + s->format->group; x < end; x += 4, q += 4) {
@@ -126,12 +188,13 @@ WICK_INLINE void add_moments(moments *m, lanes e, lanes q, lanes importance, boo
 WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lanes bias,
                                bool has_bias, bool has_importance) {
     const lanes zero = lanes_splat(0), one = lanes_splat(1), inverse = ratio(one, scale);
-    const lanes pivot = has_bias && !s->format->table_size
+    const lanes pivot = has_bias && has_even_levels(s->format)
                             ? nearest_integer(g->mean + bias, inverse, s->lowest, s->highest)
                             : zero;
     const lanes origin = scale * pivot - bias, *x = g->x;
     lanes q[WICK_MAX_BLOCK];
-    find_levels(s, x, inverse, origin, pivot, has_bias, q);
+    const lanes from = !has_bias && has_zeros(s->format) ? find_zero(s->format, g, inverse) : pivot;
+    find_levels(s, x, inverse, origin, from, has_bias, q);
     moments even = {zero, zero, zero, zero, zero, pivot}, odd = even;
     FOR_ELEMENTS(i, s->format->group) {
         const lanes e = lanes_mad(-scale, q[i], has_bias ? x[i] - origin : x[i]);
@@ -198,11 +261,14 @@ WICK_ROUTINE fit refit(const search *s, const group *g, fit from) {
 
 /* The least scale of a sign at which no element lies beyond the levels, with no bias. */
 WICK_ROUTINE lanes covering_scale(const search *s, const group *g, float sign) {
-    const wick_integer_range *levels = &s->format->levels;
-    const float above = sign > 0 ? levels->highest : -levels->lowest;
-    const float below = sign > 0 ? levels->lowest : -levels->highest;
-    return lanes_splat(sign) * lanes_max(g->high * lanes_splat(above > 0 ? 1 / above : 0),
-                                         g->low * lanes_splat(below < 0 ? 1 / below : 0));
+    const wick_integer_range reach = reach_of(s->format);
+    const float above = sign > 0 ? reach.highest : -reach.lowest;
+    const float below = sign > 0 ? reach.lowest : -reach.highest;
+    lanes size = lanes_max(g->high * lanes_splat(above > 0 ? 1 / above : 0),
+                           g->low * lanes_splat(below < 0 ? 1 / below : 0));
+    if (has_zeros(s->format))
+        size = lanes_max(size, (g->high - g->low) / (s->highest - s->lowest));
+    return lanes_splat(sign) * size;
 }
 
 /* The fit that puts a group's ends `under` and `over` the ends of the levels. */
@@ -225,7 +291,7 @@ WICK_ROUTINE fit cover(const search *s, const group *g, lanes *other) {
     if (s->format->bias.kind)
         return span_levels(s, g, 0, 0);
     const lanes a = covering_scale(s, g, sign != 0 ? sign : 1);
-    const lanes b = sign != 0 || s->format->levels.lowest >= 0 ? a : covering_scale(s, g, -1);
+    const lanes b = sign != 0 || reach_of(s->format).lowest >= 0 ? a : covering_scale(s, g, -1);
     *other = lanes_if_less(lanes_abs(b), lanes_abs(a), a, b);
     return make_fit(lanes_if_less(lanes_abs(b), lanes_abs(a), b, a), lanes_splat(0),
                     lanes_splat(INFINITY));
@@ -235,6 +301,20 @@ WICK_ROUTINE fit cover(const search *s, const group *g, lanes *other) {
 WICK_INLINE float spread_out(const search *s, int k, uint32_t stride) {
     const float part = (float)((uint32_t)k * stride >> 8) * 0x1p-24f;
     return part * (s->stretch + s->shrink) - s->shrink;
+}
+
+/* What try k multiplies a scale by, where there is no bias. Floats lose nothing under a greater
+ * scale, so the widest element takes each of the top ones in turn. One of those is exact if the
+ * elements were floats under a scale before. */
+WICK_INLINE float multiple_for(const search *s, int k) {
+    if (!has_float_levels(s->format))
+        return 1 / (1 + spread_out(s, k, 0x9e3779b9));
+    const int least = 1 << s->format->float_levels.mantissa_bits;
+    float top = s->format->levels.highest;
+    while (top >= (float)(2 * least))
+        top /= 2;
+    const float mantissa = top - (float)k;
+    return top / (mantissa < (float)least ? (mantissa + (float)least) / 2 : mantissa);
 }
 
 /* The error is a sawtooth in the scale and the bias, and least squares finds only the nearest
@@ -249,8 +329,7 @@ WICK_ROUTINE fit fit_group(const search *s, const group *g, fit plain, lanes oth
             start = span_levels(s, g, spread_out(s, k, 0xc13fa9a9) * range / 2,
                                 spread_out(s, k, 0x91e10da5) * range / 2);
         else
-            start.scale = (k % 4 == 3 ? other : plain.scale) *
-                          lanes_splat(1 / (1 + spread_out(s, k, 0x9e3779b9)));
+            start.scale = (k % 4 == 3 ? other : plain.scale) * lanes_splat(multiple_for(s, k));
         const fit found = refit(s, g, start);
         best = fit_if_less(found.error, best.error, found, best);
     }

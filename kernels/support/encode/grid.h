@@ -32,8 +32,8 @@ typedef struct placement {
 
 /* The most that the levels of a span's ends can differ by. */
 WICK_INLINE float widest_extent(const encoding *format) {
-    const wick_integer_range *levels = &format->levels;
-    return format->bias.kind ? levels->highest - levels->lowest : fabsf(widest_in(levels));
+    const wick_integer_range reach = reach_of(format);
+    return format->bias.kind ? reach.highest - reach.lowest : fabsf(widest_in(&reach));
 }
 
 WICK_INLINE bool has_many_levels(const encoding *format) {
@@ -42,12 +42,12 @@ WICK_INLINE bool has_many_levels(const encoding *format) {
 }
 
 WICK_INLINE float least_gap(const encoding *format) {
-    int least = format->table_size ? 255 : 1;
+    float least = format->table_size ? 255 : 1;
     for (int k = 1; k < format->table_size; k++) {
-        const int gap = format->table[k] - format->table[k - 1];
+        const float gap = format->table[k] - format->table[k - 1];
         least = gap < least ? gap : least;
     }
-    return (float)least;
+    return least;
 }
 
 /* With a bias, the start is no more than `latest_start`. */
@@ -173,8 +173,11 @@ WICK_INLINE placement find_placement(const search *s, const grid *g, int n) {
     if (s->format->bias.kind)
         return made;
     const lanes other = g->other * made.extent;
-    const lanes beyond = lanes_max(lanes_max(other, made.extent) - s->highest,
-                                   s->lowest - lanes_min(other, made.extent));
+    const lanes top = lanes_max(other, made.extent), bottom = lanes_min(other, made.extent);
+    const wick_integer_range reach = reach_of(s->format);
+    const lanes beyond =
+        lanes_max(lanes_max(top - lanes_splat(reach.highest), lanes_splat(reach.lowest) - bottom),
+                  (top - bottom) - (s->highest - s->lowest));
     made.extent = lanes_if_less(beyond, half, made.extent, zero);
     return made;
 }

@@ -67,6 +67,7 @@ typedef struct wick_op_notes {
  * the same order. */
 typedef struct wick_terms {
     long double scaled, bias;
+    long double valid; /* `scaled`, at the nearest level that an encoder may write */
 } wick_terms;
 
 typedef wick_terms wick_decoder(const uint8_t *block, int i);

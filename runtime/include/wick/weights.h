@@ -36,6 +36,8 @@ typedef struct wick_format_info {
     const wick_format *unmapped;
     const int32_t *columns;
     int64_t stored_columns, row_length;
+
+    bool has_encoder; /* wick_quantize can write it */
 } wick_format_info;
 
 WICK_API wick_status wick_format_describe(const wick_format *format, wick_format_info *info);
