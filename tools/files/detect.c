@@ -64,6 +64,10 @@ bool has_ending(const char *text, const char *ending) {
     return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
 
+bool is_text(span text, const char *word) {
+    return word && text.bytes == strlen(word) && memcmp(text.data, word, text.bytes) == 0;
+}
+
 wick_file_type wick_file_type_of_path(const char *path) {
     const char *dot = path ? strrchr(path, '.') : NULL;
     for (size_t type = WICK_FILE_NPY; dot && type <= WICK_FILE_GGUF; type++)

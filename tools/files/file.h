@@ -121,6 +121,7 @@ wick_status detect_type(span content, wick_file_type *type, bool *is_index);
 size_t mark_length(span content);
 
 bool has_ending(const char *text, const char *ending);
+bool is_text(span text, const char *word);
 
 /* The readers. A zip archive has been opened for them. */
 

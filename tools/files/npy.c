@@ -4,11 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "scanner.h"
 #include "types.h"
-
-typedef struct scanner {
-    const uint8_t *at, *end;
-} scanner;
 
 typedef struct description {
     char descr[32];
@@ -16,22 +13,6 @@ typedef struct description {
     size_t rank;
     int64_t shape[MOST_AXES];
 } description;
-
-/* The next character that is not a space, or 0 at the end. */
-static int peek(scanner *text) {
-    while (text->at < text->end && *text->at && strchr(" \t\r\n", *text->at))
-        text->at++;
-    return text->at < text->end ? *text->at : 0;
-}
-
-static bool take(scanner *text, const char *word) {
-    const size_t length = strlen(word);
-    if (!peek(text) || (size_t)(text->end - text->at) < length ||
-        memcmp(text->at, word, length) != 0)
-        return false;
-    text->at += length;
-    return true;
-}
 
 /* Keeps as much as there is room for. */
 static bool take_string(scanner *text, char *kept, size_t capacity) {
@@ -64,26 +45,16 @@ static bool skip_fields(scanner *text) {
     return true;
 }
 
-/* One that overflows becomes -1. */
-static bool take_size(scanner *text, int64_t *size) {
-    bool is_wrong = take(text, "-");
-    const uint8_t *start = text->at;
-    for (*size = 0; text->at < text->end && *text->at >= '0' && *text->at <= '9'; text->at++)
-        is_wrong |= __builtin_mul_overflow(*size, 10, size) ||
-                    __builtin_add_overflow(*size, *text->at - '0', size);
-    *size = is_wrong ? -1 : *size;
-    const bool has_digits = text->at > start;
-    take(text, "L"); /* as Python 2 wrote it */
-    return has_digits;
-}
-
 static bool take_shape(scanner *text, description *array) {
     if (!take(text, "("))
         return false;
-    for (array->rank = 0; !take(text, ")"); array->rank++)
-        if (!take_size(text, &array->shape[array->rank % MOST_AXES]) ||
-            (!take(text, ",") && peek(text) != ')'))
+    for (array->rank = 0; !take(text, ")"); array->rank++) {
+        if (!take_size(text, &array->shape[array->rank % MOST_AXES]))
             return false;
+        take(text, "L"); /* as Python 2 wrote it */
+        if (!take(text, ",") && peek(text) != ')')
+            return false;
+    }
     return true;
 }
 

@@ -92,7 +92,6 @@ wick_status new_value(unpickler *reader, value content, value **made);
 wick_status append_values(unpickler *reader, value_list *list, value *const *more, size_t count);
 
 bool is_sequence(const value *x);
-bool is_text(span text, const char *word);
 
 /* pickle.c */
 

@@ -76,7 +76,3 @@ wick_status append_values(unpickler *reader, value_list *list, value *const *mor
 bool is_sequence(const value *x) {
     return x->kind == VALUE_TUPLE || x->kind == VALUE_LIST;
 }
-
-bool is_text(span text, const char *word) {
-    return word && text.bytes == strlen(word) && memcmp(text.data, word, text.bytes) == 0;
-}

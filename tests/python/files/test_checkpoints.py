@@ -100,11 +100,12 @@ def test_storages_are_mapped_and_stay_shared(load):
 def test_a_training_checkpoint(load):
     net = torch.nn.Sequential(torch.nn.Conv2d(2, 3, 2), torch.nn.BatchNorm2d(3))
     net.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(net.parameters())
-    net(torch.ones(2, 2, 3, 3)).sum().backward()
-    optimizer.step()
+    optimizer = {  # as AdamW has it, which takes seconds to import
+        "state": {index: {"step": torch.tensor(1.0), "exp_avg": BASE + index} for index in (0, 1)},
+        "param_groups": [{"betas": (0.9, 0.999), "fused": None, "params": [0, 1]}],
+    }
     net[0].bias.note = "an attribute"
-    state = {"model": net.state_dict(), "optimizer": optimizer.state_dict()}
+    state = {"model": net.state_dict(), "optimizer": optimizer}
     extra = [net[0].weight, net[0].bias, torch.nn.Buffer(BASE)]
     file = load(saved(state | {"extra": extra}))
     wanted = {f"model.{name}": x for name, x in state["model"].items()}

@@ -92,6 +92,14 @@ def test_safetensors_at_an_odd_offset_with_metadata(tmp_path):
     assert_same(copied(f"{path}:größe", tmp_path), PLAIN)
 
 
+def test_a_safetensors_header_may_be_any_json(tmp_path):
+    entry = {"more": [{"a": "}"}], "data_offsets": [0, 96], "n": 1, "shape": [2, 3, 4]}
+    header = {'a"\\ü': entry | {"dtype": "F32"}, "__metadata__": None}
+    text = json.dumps(header, indent="\t").replace("F32", "F\\u00332").encode()
+    (path := tmp_path / "x").write_bytes(struct.pack("<Q", len(text)) + text + PLAIN.tobytes())
+    assert_same(copied(f'{path}:a"\\ü', tmp_path), PLAIN)
+
+
 def test_bf16_converts(tmp_path):
     save_file({"x": PLAIN.astype(ml_dtypes.bfloat16)}, tmp_path / "x.safetensors")
     assert_same(copied(f"{tmp_path}/x.safetensors@f32", tmp_path), PLAIN)
@@ -168,6 +176,9 @@ BAD_FILES = {
     "zip": zipped("x.npy", npy_bytes(PLAIN))[:-30],
     "CRC|checksum": zipped("x.npy", npy_bytes(PLAIN)).replace(PLAIN.tobytes(), bytes(96)),
     "'x'.* 16 ": one_tensor([5], [0, 16]),
+    "'x' lacks a valid": one_tensor([4.0], [0, 16]),
+    "not valid JSON.*byte": one_tensor([4], [0, 16]).replace(b"[4]", b"[4,"),
+    "JSON: duplicate": one_tensor([4], [0, 16]).replace(b'"dtype": "F32"', b'"shape": [4]  '),
     "too large|too many": one_tensor([1 << 62, 1 << 62], [0, 16]),
     "1099511627776": b"GGUF" + struct.pack("<IQQ", 3, 1 << 40, 0),
     "version 9": b"GGUF" + struct.pack("<IQQ", 9, 0, 0),
