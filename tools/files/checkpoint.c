@@ -127,8 +127,9 @@ static wick_status place_storage(checkpoint *source, const value *key, size_t *o
     }
     if (length > (source->data.bytes - *offset) / size)
         return bad_file("it is truncated: it ends in the storage '%s'", name.text);
-    json_t *place = json_pack("[II]", (json_int_t)*offset, (json_int_t)(length * size));
-    *offset += length * size;
+    const size_t bytes = length * size;
+    json_t *place = json_pack("[II]", (json_int_t)*offset, (json_int_t)bytes);
+    *offset += bytes;
     return json_object_set_new_nocheck(source->places, name.text, place) ? no_memory() : WICK_OK;
 }
 

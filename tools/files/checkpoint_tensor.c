@@ -76,7 +76,7 @@ wick_status add_tensor(checkpoint *source, span name, const torch_tensor *x) {
     const size_t rank = x->shape->items.count;
     const code_type *codes = x->type->dtype ? NULL : find_code_type(x->type->name);
     const wick_dtype dtype = codes ? WICK_U8 : x->type->dtype;
-    int64_t shape[MOST_AXES], strides[MOST_AXES];
+    int64_t shape[MOST_AXES], strides[MOST_AXES] = {0};
     entry *tensor;
     WICK_TRY(add_entry(file, (const char *)name.data, name.bytes, &tensor));
     if (!read_sizes(x->shape, rank, shape) || !read_sizes(x->strides, rank, strides))

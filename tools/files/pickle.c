@@ -67,7 +67,7 @@ static wick_status pop(unpickler *reader, int count, value_list *popped) {
     if (count == TO_MARK ? found == stack->count : found < (size_t)count)
         return malformed("an opcode lacks its operands");
     stack->count -= found;
-    *popped = (value_list){found ? stack->at + stack->count : NULL, found, found};
+    *popped = (value_list){stack->at + stack->count, found, found};
     stack->count -= count == TO_MARK;
     return WICK_OK;
 }
@@ -294,6 +294,7 @@ static const struct opcode {
 };
 
 wick_status unpickle(unpickler *reader, value **result) {
+    WICK_TRY(push_empty(reader, VALUE_NONE)); /* so that even an empty stack has memory */
     reader->stack.count = reader->memo.count = 0;
     for (;;) {
         uint64_t code;

@@ -40,8 +40,8 @@ static json_t *describe_tensor(const wick_file_contents *contents, size_t index,
     json_t *shape = json_array();
     for (int axis = 0; shape && axis < x->rank; axis++) {
         const uint64_t per_byte = codes && axis == x->rank - 1 ? (uint64_t)codes->per_byte : 1;
-        const json_int_t length = (json_int_t)((uint64_t)x->shape[axis] * per_byte);
-        if (json_array_append_new(shape, json_integer(length)) != 0) {
+        const uint64_t length = (uint64_t)x->shape[axis] * per_byte;
+        if (json_array_append_new(shape, json_integer((json_int_t)length)) != 0) {
             json_decref(shape);
             return NULL;
         }
