@@ -211,7 +211,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, cause):
     assert path.read_bytes() == b"old"
 
 
-def test_an_interrupt_stops_a_save(tmp_path):
+def test_an_interrupt_stops_a_save(tmp_path, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # it may be ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     os.mkfifo(path := tmp_path / "x.safetensors")
     array, received = np.zeros(1 << 20, np.uint8), io.BytesIO()
 
@@ -220,7 +222,7 @@ def test_an_interrupt_stops_a_save(tmp_path):
             signal.raise_signal(signal.SIGINT)
             received.write(pipe.read())
 
-    (reader := threading.Thread(target=interrupt_and_drain)).start()
+    (reader := threading.Thread(target=interrupt_and_drain, daemon=True)).start()
     with pytest.raises(KeyboardInterrupt):
         wick.save(path, {"a": array, "b": array})
     reader.join()
