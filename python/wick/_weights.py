@@ -108,6 +108,17 @@ class MappedFormat(Format):
     def __reduce__(self) -> tuple[Any, ...]:
         return MappedFormat, (self._unmapped, self.columns)
 
+    def __eq__(self, other: object) -> bool:
+        """Formats with different maps differ, although they have one name."""
+        is_other_map = isinstance(other, MappedFormat) and other.columns != self.columns
+        return not is_other_map and super().__eq__(other) is True
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
     @property
     def unmapped(self) -> Format:
         return self._unmapped

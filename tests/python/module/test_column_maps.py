@@ -66,6 +66,8 @@ def test_the_map_goes_wherever_the_format_does() -> None:
         wick.Quantized.frombuffer(q.tobytes(), q.format, q.shape),
     ):
         assert np.array_equal(wick.dequantize(copy), wick.dequantize(q))
+        assert copy.format in {q.format}
+    assert q.format != weights(4)[0].format
     assert wick.Quantized.zeros((2, 83), q.format).data.shape == (2, 60)
 
 
