@@ -7,8 +7,8 @@ local home = files.beside(assert(package.searchpath("constants", package.path)),
 
 local HEADERS = {
   ["runtime/include/wick"] = "abi arguments definition features leaf rank tensor",
-  ["kernels/support"] = "attention attention_problem composite cuda encoding fold fold_problem \z
-    indexed_leaves indexed_problem lines map_problem microkernel network quantized \z
+  ["kernels/support"] = "attention attention_problem checkpoint composite cuda encoding fold \z
+    fold_problem indexed_leaves indexed_problem lines map_problem microkernel network quantized \z
     recurrence_problem window",
 }
 

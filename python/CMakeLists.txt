@@ -20,7 +20,7 @@ endfunction()
 set(extensions "")
 wick_add_extension(wick_extension _core
   src/arguments.c src/array.c src/call.c src/context.c src/dlpack.c src/epilogue.c src/errors.c
-  src/fuller.c src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c
+  src/fuller.c src/join.c src/layout.c src/module.c src/number.c src/numpy.c src/objects.c src/op.c
   src/parameter.c src/trace.c src/weights.c)
 target_link_libraries(wick_extension PRIVATE wick::wick Python::NumPy)
 if(TARGET wick_files)
@@ -29,7 +29,7 @@ if(TARGET wick_files)
   target_link_libraries(wick_files_extension PRIVATE wick::files)
 endif()
 
-set(files __init__.py __main__.py _autograd.py _codes.py _compile.py _core.pyi _cuda.py
+set(files __init__.py __main__.py _autograd.py _checkpoints.py _codes.py _compile.py _core.pyi _cuda.py
   _describe.py _files.py _files_core.pyi _foreign.py _metadata.py _trace.py _weights.py py.typed)
 file(MAKE_DIRECTORY "${package}")
 foreach(file IN LISTS files)

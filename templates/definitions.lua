@@ -266,6 +266,40 @@ function format(declaration) end
 ---@return BlockField
 function bits(x, first, count) end
 
+--- One of a checkpoint's tensors: its names, then any dtypes other than the usual, and these.
+---@class PartDeclaration
+---@field [integer] string|Dtype
+---@field optional boolean?
+---@field transposed boolean? the outputs are its last axis
+---@field packs ("inputs"|"outputs")? whose items share an element; by default, successive inputs'
+---@field order integer[]? which of those items lies at each place, from the lowest bits
+---@field plus integer? is added to a zero, which wraps round
+---@field blocked boolean? the codes' inputs have two axes: groups, and each one's elements
+---@field flat boolean? the codes are one line, and groups may span rows
+---@field tiled boolean? several outputs may share a scale
+
+---@class CheckpointDeclaration
+---@field doc string?
+---@field weight string? what a joined weight's name ends in; without it, files are not searched
+---@field bits integer[] that a code may have, the usual first
+---@field formats table[] that may hold the result
+---@field codes PartDeclaration
+---@field scales PartDeclaration
+---@field zeros PartDeclaration?
+---@field groups PartDeclaration? each input's group
+---@field shape PartDeclaration? the weight's sizes
+---@field scale_table PartDeclaration? the value of each scale's code
+---@field scale_scales PartDeclaration? what those values are multiplied by
+---@field state PartDeclaration? settings, as JSON
+---@field unused PartDeclaration?
+---@field settings table<string, string|string[]>? the checkpoint's names for them
+---@field config table<string, string|string[]>? the values that keys may have, with "" for none
+
+--- Declares where a weight's parts lie, when they are separate tensors. Assign it to a global.
+---@param declaration CheckpointDeclaration
+---@return table
+function checkpoint(declaration) end
+
 ---@type Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype, Dtype
 bool, u8, i8, u16, i16, u32, i32, u64, i64 = nil, nil, nil, nil, nil, nil, nil, nil, nil
 

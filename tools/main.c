@@ -10,6 +10,9 @@
 #include "output.h"
 
 #define RAW_HELP "  --raw bf16 names the dtype of an .npy file's raw elements, such as |V2.\n"
+#define JOIN_HELP                                                                                  \
+    "  A weight in parts, as GPTQ's are, is one tensor unless it would hide a stored one.\n"       \
+    "  --join takes all, none, or the checkpoint that all are, such as gptq_v2.\n"
 
 typedef struct command {
     const char *name;
@@ -49,7 +52,7 @@ static const command commands[] = {
      "FILE[:TENSOR]... [OPS] [--all]\n"
      "  FILE is .npy, .npz, .safetensors, .gguf or .pt, an index of shards, or a model's folder.\n"
      "  OPS is a template (.lua) or a module (.so) with formats of your own.\n"
-     "  --all abridges nothing.\n" RAW_HELP},
+     "  --all abridges nothing.\n" RAW_HELP JOIN_HELP},
     {"run", run_command, "call an op on tensor files",
      "OP [OPS] INPUT... [NAME=VALUE...] [-o OUTPUT]... [--type TYPE] [--out OPERAND] [--all]\n"
      "  An INPUT is FILE, FILE:TENSOR, a number or none. With @f32, @q4_k or the like after it,\n"
@@ -57,7 +60,7 @@ static const command commands[] = {
      "  Without -o the result is printed, and --all abridges nothing. Several outputs go to one\n"
      "  container, or to one -o each. TYPE is npy, npz, safetensors or gguf, if the name doesn't\n"
      "  say. --out, such as f32:2x3, is for ops with no input; quantize takes "
-     "format=FORMAT.\n" RAW_HELP},
+     "format=FORMAT.\n" RAW_HELP JOIN_HELP},
     {"quantize", quantize_command, "write a file's tensors as GGUF, in a quantized format",
      "IN OUT.gguf [OPS] --format FORMAT [--tensor GLOB=FORMAT]...\n"
      "                     [--fallback FORMAT] [--imatrix FILE] [--transpose GLOB]...\n"
@@ -69,6 +72,7 @@ static const command commands[] = {
      "  --imatrix weights the errors by an importance matrix of llama.cpp's, as GGUF or .dat.\n"
      "  --transpose is for weights that are stored as [in, out], such as GPT-2's.\n"
      "  --bare takes a Hugging Face language model's tensors, which no engine will then load.\n"
+     "  --join all, or a checkpoint such as gptq_v2, reads each weight that is in parts as one.\n"
      "  OPS is a template (.lua) or a module (.so) with formats of your own.\n" RAW_HELP},
     {"trace", trace_command, "report on what WICK_TRACE=FILE recorded, or on a benchmark's JSON",
      "summary|view FILE... [-o OUTPUT] [--ceilings BENCH.json|none] [--numbered]\n"

@@ -56,6 +56,7 @@ bool open_subject(const char *file, const char *name, wick_target target, subjec
         return false;
     const wick_op *op;
     return !name || next_format(opened, &(int){0}) ||
+           next_checkpoint(opened, &(int){0}, &(wick_checkpoint_info){0}) ||
            succeeded(wick_module_find(opened->module, name, &op));
 }
 
@@ -73,6 +74,17 @@ const wick_format *next_format(const subject *opened, int *index) {
         format = wick_module_format(opened->module, (*index)++);
     while (format && opened->only && strcmp(describe_format(format).name, opened->only) != 0);
     return format;
+}
+
+const wick_checkpoint *next_checkpoint(const subject *opened, int *index,
+                                       wick_checkpoint_info *info) {
+    const wick_checkpoint *checkpoint;
+    *info = (wick_checkpoint_info){.size = sizeof *info};
+    while ((checkpoint = wick_module_checkpoint(opened->module, (*index)++)) &&
+           wick_checkpoint_describe(checkpoint, info) == WICK_OK && opened->only &&
+           strcmp(info->name, opened->only) != 0)
+        continue;
+    return checkpoint;
 }
 
 wick_decoder *decoder_of(const subject *opened, const wick_format *format) {

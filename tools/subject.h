@@ -21,6 +21,8 @@ bool open_subject(const char *file, const char *name, wick_target target, subjec
 /* Each gives the next that was asked for, or null, and moves an index that starts as 0. */
 const wick_op *next_op(const subject *opened, int *index);
 const wick_format *next_format(const subject *opened, int *index);
+const wick_checkpoint *next_checkpoint(const subject *opened, int *index,
+                                       wick_checkpoint_info *info);
 
 const wick_op_notes *notes_of(const subject *opened, const wick_op *op);
 wick_decoder *decoder_of(const subject *opened, const wick_format *format);

@@ -1,5 +1,6 @@
 -- Loads template files into a module: one private environment, where an unknown name is an error.
 local Op = require "language.op"
+local checkpoint = require "formats.checkpoint"
 local conditions = require "language.conditions"
 local diagnostic = require "language.diagnostic"
 local files = require "files"
@@ -14,6 +15,7 @@ local fail = diagnostic.fail
 ---@class Module
 ---@field ops Op[] in the order defined
 ---@field formats Format[]
+---@field checkpoints Checkpoint[]
 ---@field globals table<string, any>
 ---@field is_loaded boolean? its files have run, and its globals are fixed
 ---@field roots Source[] the files that were listed
@@ -65,21 +67,23 @@ local function adopt(module, name, op)
   return op
 end
 
+--- Names a format or a checkpoint.
 ---@param module Module
 ---@param name any
----@param declared Format
----@return Format
-local function adopt_format(module, name, declared)
-  names.check_stem("a format", name, diagnostic.here())
-  if declared.name then fail(("this format is already named %s"):format(declared.name)) end
+---@param declared Format|Checkpoint
+---@return Format|Checkpoint
+local function adopt_layout(module, name, declared)
+  local kind = declared.kind
+  names.check_stem("a " .. kind, name, diagnostic.here())
+  if declared.name then fail(("this %s is already named %s"):format(kind, declared.name)) end
   declared.name, declared.root = name, module.roots[#module.roots]
-  table.insert(module.formats, declared)
+  table.insert(module[kind .. "s"], declared)
   return declared
 end
 
 ---@param x any
 ---@return boolean
-local function is_declaration(x) return Op.is(x) or format.is(x) end
+local function is_declaration(x) return Op.is(x) or format.is(x) or checkpoint.is(x) end
 
 ---@param module Module
 ---@param inherited table<string, any>
@@ -114,7 +118,7 @@ local function environment(module, inherited)
       end
       defined_at[name] = Op.is(value) and not value.name and value.place or place
       globals[name] = Op.is(value) and adopt(module, name, value)
-        or format.is(value) and adopt_format(module, name, value)
+        or is_declaration(value) and adopt_layout(module, name, value)
         or value
     end,
   })
@@ -144,7 +148,8 @@ end
 ---@param builtins Module? what they may use; nil when loading the built-in templates themselves
 ---@return Module
 function loader.load(listed, builtins)
-  local module = { ops = {}, formats = {}, globals = {}, roots = {}, sources = {} }
+  local module =
+    { ops = {}, formats = {}, checkpoints = {}, globals = {}, roots = {}, sources = {} }
   local inherited, loaded = {}, {}
   for name, value in pairs(vocabulary.words) do
     inherited[name] = value

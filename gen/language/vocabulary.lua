@@ -85,6 +85,7 @@ local words = {
   driver = require("kinds.driver").declare,
   indexed = require("kinds.indexed").declare,
   format = require("formats.format").declare,
+  checkpoint = require("formats.checkpoint").declare,
   bits = require("formats.field").bits,
   as_float = require("formats.field").as_float,
   codebook = require("formats.derived").codebook,

@@ -59,8 +59,12 @@ local endings = {
 
 ---@param name string
 ---@param ops (Op|Format)[]
-local function check_symbols(name, ops)
+---@param checkpoints Checkpoint[]
+local function check_symbols(name, ops, checkpoints)
   local taken = { module = "the module", cuda_prelude = "the module" }
+  for _, checkpoint in ipairs(checkpoints) do
+    taken[checkpoint.name .. "_checkpoint"] = "the checkpoint " .. checkpoint.name
+  end
   for _, op in ipairs(ops) do
     for _, ending in ipairs(endings) do
       local is_format = op.kind == "format"
@@ -139,13 +143,16 @@ function build.trace(home, module, options)
     end
   end
   local ops, formats = chosen(module.ops, options.op), chosen(module.formats, options.op)
-  if #ops + #formats == 0 and options.op then
+  local checkpoints = chosen(module.checkpoints, options.op)
+  if #checkpoints > 0 then formats = chosen(module.formats) end
+  local count = #ops + #formats + #checkpoints
+  if count == 0 and options.op then
     local by_name = {}
     for _, op in ipairs(kernels.owners(module)) do
       by_name[op.name] = op
     end
     fail(("there is no op '%s'"):format(options.op), diagnostic.suggest(options.op, by_name))
-  elseif #ops + #formats == 0 then
+  elseif count == 0 then
     fail(
       module.roots[1].path .. " defines no ops",
       "assign one to a global name, without 'local': name = op { ... }"
@@ -157,6 +164,7 @@ function build.trace(home, module, options)
     ops = ops,
     declared = ops,
     formats = formats,
+    checkpoints = checkpoints,
     kernels = {},
     omitted = {},
     emitted = {},
@@ -165,7 +173,7 @@ function build.trace(home, module, options)
     is_loadable = options.loadable or false,
     embeds_ptx = options["embed-ptx"] or false,
   }
-  check_symbols(name, kernels.owners(traced))
+  check_symbols(name, kernels.owners(traced), checkpoints)
   for _, format in ipairs(formats) do
     traced.kernels[format] = format_kind.trace(format)
     for _, kernel in ipairs(traced.kernels[format]) do

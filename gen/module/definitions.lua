@@ -35,6 +35,9 @@ return function(home, builtins)
   for _, format in ipairs(builtins.formats) do
     parts[#parts + 1] = ("--- A quantized format: %s\n%s = nil\n"):format(format.doc, format.name)
   end
+  for _, c in ipairs(builtins.checkpoints) do
+    parts[#parts + 1] = ("--- A checkpoint: %s\n%s = nil\n"):format(c.doc, c.name)
+  end
   parts[#parts + 1] = "--- c[1] + c[2] x + c[3] x^2 + ...\n---@param x Traced\n---@param c number[]"
   parts[#parts + 1] = "---@return Traced\nfunction polynomial(x, c) end\n"
   return table.concat(parts, "\n")

@@ -185,6 +185,11 @@ function header.text(build)
     out:line("extern WICK_API const wick_format %s_%s_format;", build.name, format.name)
     out:line()
   end
+  for _, c in ipairs(build.checkpoints) do
+    out:line(Writer.comment(("The checkpoint %s. %s"):format(c.name, c.doc)))
+    out:line("extern WICK_API const struct wick_checkpoint %s_%s_checkpoint;", build.name, c.name)
+    out:line()
+  end
   out:paragraph("#ifdef __cplusplus\n}\n#endif\n#endif")
   return out:text()
 end

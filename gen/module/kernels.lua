@@ -12,6 +12,7 @@ local variants = require "product.cuda_variants"
 ---@field ops Op[] in order of name
 ---@field declared Op[] those, and the ops that a selective build leaves out
 ---@field formats Format[] in order of name
+---@field checkpoints Checkpoint[] likewise
 ---@field kernels table<Op|Format, Kernel[]> in the order of their signatures
 ---@field omitted table<Op, Omission>
 ---@field emitted table<Kernel, table<string, Emitted>> by target

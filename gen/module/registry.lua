@@ -3,6 +3,7 @@ local Graph = require "ir.graph"
 local Op = require "language.op"
 local Writer = require "emit.writer"
 local backward = require "kinds.backward"
+local checkpoints = require "module.checkpoints"
 local constants = require "constants"
 local format_kind = require "kinds.format"
 local header = require "module.header"
@@ -266,6 +267,7 @@ function registry.ops(build, include)
     "<details.h>",
     "<composite.h>",
     "<encoding.h>",
+    "<checkpoint.h>",
     include
   )
   for _, target in ipairs(build.targets) do
@@ -294,6 +296,7 @@ function registry.ops(build, include)
   for _, format in ipairs(build.formats) do
     format_kind.describe(out, build, format)
   end
+  checkpoints.describe(out, build)
   if build.is_builtin then records.list(out, build.targets) end
   return out:text()
 end
@@ -313,16 +316,19 @@ function registry.names(build, include)
   end
   out:line("NULL,")
   out:line("};")
-  out:line("static const wick_format *const formats[] = {")
-  for _, format in ipairs(build.formats) do
-    out:line("&%s_%s_format,", build.name, format.name)
+  for _, kind in ipairs { "format", "checkpoint" } do
+    out:line("static const struct wick_%s *const %ss[] = {", kind, kind)
+    for _, declared in ipairs(build[kind .. "s"]) do
+      out:line("&%s_%s_%s,", build.name, declared.name, kind)
+    end
+    out:line("NULL,")
+    out:line("};")
   end
-  out:line("NULL,")
-  out:line("};")
-  local fields = ('{WICK_ABI_VERSION, %d, "%s", ops, %d, formats}'):format(
+  local fields = ('{WICK_ABI_VERSION, %d, "%s", ops, %d, formats, %d, checkpoints}'):format(
     #build.ops,
     build.name,
-    #build.formats
+    #build.formats,
+    #build.checkpoints
   )
   out:line(
     "const wick_module %s_%smodule = %s;",

@@ -2,7 +2,8 @@
 --
 -- An entry of WICK_OPS is an op, then any of the dtypes that tell its kernels apart: add, silu:f32,
 -- cast:f32:f16. Each dtype that an entry doesn't give must be one of WICK_DTYPES. An entry may also
--- be a quantized format, such as q4_k.
+-- be a quantized format, such as q4_k; or a checkpoint, which stands for all of its formats.
+local checkpoints = require "module.checkpoints"
 local diagnostic = require "language.diagnostic"
 local types = require "ir.types"
 
@@ -87,6 +88,9 @@ local function mark_entries(verdicts, build, entries, allowed)
   for _, format in ipairs(build.formats) do
     by_name[format.name] = {}
   end
+  for _, checkpoint in ipairs(build.checkpoints) do
+    by_name[checkpoint.name] = {}
+  end
   for entry in entries:gmatch("[^,]+") do
     local name, given = entry:match("^[^:]*"), words(entry, ":([^:]*)")
     if not by_name[name] then
@@ -102,6 +106,29 @@ local function mark_entries(verdicts, build, entries, allowed)
       fail(("WICK_OPS: %s has no kernel for %s"):format(name, table.concat(given, ":")))
     end
   end
+end
+
+--- Keeps the formats that are named, and each checkpoint that any of them can hold.
+---@param build Build
+---@param entries string
+local function keep_formats(build, entries)
+  local is_named, formats, held = {}, {}, {}
+  for entry in entries:gmatch("[^,]+") do
+    is_named[entry] = true
+  end
+  for _, checkpoint in ipairs(build.checkpoints) do
+    for _, format in ipairs(is_named[checkpoint.name] and checkpoint.formats or {}) do
+      is_named[format.name] = true
+    end
+  end
+  for _, format in ipairs(build.formats) do
+    formats[#formats + 1] = is_named[format.name] and format or nil
+  end
+  build.formats = formats
+  for _, checkpoint in ipairs(build.checkpoints) do
+    held[#held + 1] = #checkpoints.formats(build, checkpoint) > 0 and checkpoint or nil
+  end
+  build.checkpoints = held
 end
 
 --- Moves what is not wanted from a build's `ops` and `kernels` to its `omitted`.
@@ -122,12 +149,8 @@ function selection.apply(build, entries, dtypes)
     build.kernels[op], build.omitted[op] = kept, #omission.kernels > 0 and omission or nil
     kept_ops[#kept_ops + 1] = #kept > 0 and op or nil
   end
-  local kept_formats = {}
-  for _, format in ipairs(build.formats) do
-    local is_named = not entries or ("," .. entries .. ","):find("," .. format.name .. ",", 1, true)
-    kept_formats[#kept_formats + 1] = is_named and format or nil
-  end
-  build.ops, build.formats = kept_ops, kept_formats
+  build.ops = kept_ops
+  if entries then keep_formats(build, entries) end
 end
 
 return selection

@@ -1,6 +1,6 @@
 /* The functions that reach every built-in op, apart so that a static program can do without them.
  */
-#include <wick/weights.h>
+#include <wick/checkpoints.h>
 
 #include "engine.h"
 
@@ -16,6 +16,10 @@ wick_status wick_find(const char *name, const wick_op **op) {
 
 wick_status wick_find_format(const char *name, const wick_format **format) {
     return wick_module_find_format(&wick_builtin_module, name, format);
+}
+
+wick_status wick_find_checkpoint(const char *name, const wick_checkpoint **checkpoint) {
+    return wick_module_find_checkpoint(&wick_builtin_module, name, checkpoint);
 }
 
 wick_status wick_call_by_name(wick_context *context, const char *name, const wick_args *args) {

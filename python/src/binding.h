@@ -203,6 +203,13 @@ bool view_weight(PyObject *weight, wick_tensor *view, PyObject **hold, void **st
 
 PyObject *pack(PyObject *module, PyObject *values);
 
+/* join.c */
+
+/* Adds a module's checkpoints to a dict, by name. */
+bool add_checkpoints(PyObject *dict, const wick_module *module, PyObject *origin);
+
+PyObject *join(PyObject *module, PyObject *values);
+
 /* array.c */
 
 extern PyTypeObject array_type;

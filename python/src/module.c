@@ -14,6 +14,14 @@ static PyObject *formats(PyObject *module, PyObject *unused) {
     return found;
 }
 
+static PyObject *checkpoints(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *found = PyDict_New();
+    if (found && !add_checkpoints(found, wick_builtins(), Py_None))
+        Py_CLEAR(found);
+    return found;
+}
+
 /* A module stays loaded, since nothing can know when the last of its calls has run on a GPU. */
 static PyObject *load(PyObject *module, PyObject *values) {
     (void)module;
@@ -24,7 +32,8 @@ static PyObject *load(PyObject *module, PyObject *values) {
     const bool is_loaded = succeeded(wick_module_load(PyBytes_AS_STRING(path), &loaded));
     Py_DECREF(path);
     PyObject *members = is_loaded ? ops_of(loaded, origin) : NULL;
-    if (members && !add_formats(members, loaded, origin))
+    if (members &&
+        !(add_formats(members, loaded, origin) && add_checkpoints(members, loaded, origin)))
         Py_CLEAR(members);
     return members;
 }
@@ -42,6 +51,8 @@ static PyObject *why_missing(PyObject *module, PyObject *values) {
 static PyMethodDef functions[] = {
     {"builtins", builtins, METH_NOARGS, "The built-in ops, by name."},
     {"formats", formats, METH_NOARGS, "The built-in formats, by name."},
+    {"checkpoints", checkpoints, METH_NOARGS, "The built-in checkpoints, by name."},
+    {"join", join, METH_VARARGS, "Joins a checkpoint's tensors, in memory that a function gives."},
     {"load", load, METH_VARARGS, "The ops and formats of a module from `wick build`, by name."},
     {"map_columns", map_columns, METH_VARARGS, "The handle of a format with a column map."},
     {"pack", pack, METH_VARARGS, "Packs a weight, given an op and a dict of its parameters."},

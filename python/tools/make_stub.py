@@ -16,6 +16,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
+from wick._checkpoints import Checkpoint as Checkpoint
+from wick._checkpoints import get_checkpoints as get_checkpoints
+from wick._checkpoints import join as join
 from wick._compile import Module
 from wick._core import Array as Array
 from wick._core import Error as Error

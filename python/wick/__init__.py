@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 
 __version__ = _core.version
 _ops = _core.builtins()
-_weight_names = ["Format", "Quantized", "get_formats", "pack", "quantize"]
-_file_names = ["TensorFile", "load", "save"]
+_homes = {  # of the names that are imported when first needed
+    **dict.fromkeys(["Format", "Quantized", "get_formats", "pack", "quantize"], "_weights"),
+    **dict.fromkeys(["Checkpoint", "get_checkpoints", "join"], "_checkpoints"),
+    **dict.fromkeys(["TensorFile", "load", "save"], "_files"),
+}
 _ops.pop("quantize", None)  # it needs an output in the format, which the function makes
 __all__ = ["Array", "Error", "Op", "Packed", "compile", "differentiable"]
 __all__ += ["get_target", "get_threads", "set_threads"]
@@ -94,23 +97,19 @@ def _reduce(sources: "Sources | None", name: str) -> tuple[object, ...]:
 
 
 def __getattr__(name: str) -> "Any":
-    if name in _weight_names:
-        from wick import _weights
+    if name in _homes:
+        from importlib import import_module
 
-        return globals().setdefault(name, getattr(_weights, name))
-    if name in _file_names:
-        from wick import _files
-
-        return globals().setdefault(name, getattr(_files, name))
+        return globals().setdefault(name, getattr(import_module(f"wick.{_homes[name]}"), name))
     reason = _core.why_missing(name) if name.isidentifier() else None
     raise AttributeError(reason or f"module 'wick' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_weight_names, *_file_names})
+    return sorted({*globals(), *_homes})
 
 
 # From here on, names such as abs and round are ops.
 globals().update(_ops)
-__all__ += [*_weight_names, *_file_names, *_ops]
+__all__ += [*_homes, *_ops]
 del TYPE_CHECKING

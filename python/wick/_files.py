@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from wick._checkpoints import Joined, StoredParts, find_checkpoint, quantized
 from wick._codes import CODE_TYPES, from_codes, to_codes
 from wick._core import Error
 from wick._foreign import dtype_name, torch_of
@@ -73,13 +74,18 @@ class TensorFile(Mapping[str, Any]):
         """Strings, numbers and lists of them. GGUF's numbers are NumPy's, to keep their dtypes."""
         return {item[0]: value_of(item, self.type == "gguf") for item in self._file.metadata()}
 
+    @functools.cached_property
+    def stored(self) -> TensorFile:
+        """The same file with no weights joined."""
+        return TensorFile(self._path, self._file.stored(), self._module, self._torch)
+
     def describe(self, name: str) -> TensorInfo:
         """A tensor's type, shape and size, without reading it."""
         return TensorInfo(*self._file.describe(self._index_of(name)))
 
     def codes(self, name: str) -> Any:
         """The bytes of an f8e8m0, f4e2m1 or quantized tensor as they are stored, in uint8."""
-        array, coding = self._view(name)
+        array, coding, _ = self._view(name)
         if coding is None:
             raise Error(f"codes: {name} is {self.describe(name).type}, which has none")
         return array
@@ -89,17 +95,31 @@ class TensorFile(Mapping[str, Any]):
             raise MissingTensor(f"{self._path}: there is no tensor {name!r}")
         return self._indices[name]
 
-    def _view(self, name: str) -> tuple[Any, str | None]:
-        array, coding = self._file.view(self._index_of(name))
-        return self._torch.utils.dlpack.from_dlpack(array) if self._torch else array, coding
+    def _view(self, name: str) -> tuple[Any, str | None, bytes]:
+        array, coding, columns = self._file.view(self._index_of(name))
+        array = self._torch.utils.dlpack.from_dlpack(array) if self._torch else array
+        return array, coding, columns
 
     def __getitem__(self, name: str) -> Any:
-        array, coding = self._view(name)
+        array, coding, columns = self._view(name)
         if coding is None:
             return array
         if coding in CODE_TYPES.values():
             return from_codes(name, array, coding)
-        return Quantized(array, getattr(self._module, coding, coding))
+        format = coding.removesuffix("+map")
+        weight = quantized(array, getattr(self._module, format, format), columns)
+        parts = self._parts(name)
+        return Joined(weight, parts) if parts else weight
+
+    def _parts(self, name: str) -> StoredParts | None:
+        found = self._file.describe_parts(self._index_of(name))
+        if not found:
+            return None
+        checkpoint = find_checkpoint("load", getattr(self._module, found[0], found[0]))
+        stem = len(name) - len(checkpoint.weight or "")
+        return StoredParts(
+            checkpoint, self.stored, {each[stem:]: each for each in found[1]}, found[2]
+        )
 
     def __contains__(self, name: object) -> bool:
         return name in self._indices
@@ -131,6 +151,7 @@ def load(
     path: str | os.PathLike[str],
     library: Literal["numpy", "torch"] = "numpy",
     *,
+    join: bool | str = True,
     raw: object = None,
     module: Module | None = None,
 ) -> TensorFile:
@@ -139,6 +160,9 @@ def load(
     The result maps names to arrays or Quantized weights, which view the file and keep it open.
     NumPy's are read-only; writing to PyTorch's changes only this process's memory. `raw` is the
     dtype of an .npy file's raw elements, such as "bf16". `module` has formats of your own.
+
+    A weight that is kept in parts, as GPTQ's are, is joined when it is asked for. `join` may be
+    False, or the checkpoint that such weights are, such as "gptq_v2", whatever a config says.
     """
     load_core("load")
     if library not in ("numpy", "torch"):
@@ -152,7 +176,12 @@ def load(
     except Error as error:
         raise Error(f"load: raw {error}") from None
     torch = package if library == "torch" else None
-    file = _files_core.File(encode_path("load", path), path_of(module), dtype, bool(torch))
+    module_path, checkpoint = path_of(module), None
+    if not isinstance(join, bool):
+        checkpoint = find_checkpoint("load", vars(module).get(str(join), join) if module else join)
+    file = _files_core.File(
+        encode_path("load", path), module_path, dtype, bool(torch), bool(join), checkpoint
+    )
     return TensorFile(os.fsdecode(path), file, module, torch)
 
 
@@ -172,6 +201,17 @@ def kept_metadata(path: bytes, tensors: object) -> dict[str, Any]:
         return {}
     parts = ("split.no", "split.count", "split.tensors.count")  # the new file is whole
     return {key: value for key, value in tensors.metadata.items() if key not in parts}
+
+
+def split_weights(named: Mapping[str, Any], notes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The tensors, with each weight that a file had in parts as those parts again."""
+    for name in named:
+        x = named[name]
+        if isinstance(x, Joined):
+            yield from x._split(name)
+            notes[f"wick.checkpoint.{name}"] = x._parts.note
+        else:
+            yield name, x
 
 
 def save(
@@ -195,9 +235,12 @@ def save(
     if shard_bytes is not None and not (is_integer(shard_bytes) and 0 < shard_bytes < 1 << 63):
         raise Error(f"save: shard_bytes must be a positive integer, not {shard_bytes!r}")
     named = tensors if isinstance(tensors, Mapping) else {"array": tensors}
+    notes: dict[str, Any] = {}
+    holds_parts = _files_core.type_of_path(encoded) == "safetensors"
+    items = list(split_weights(named, notes) if holds_parts else named.items())
     _files_core.write(
         encoded,
-        tuple(tensor_of(name, x) for name, x in named.items()),
-        tuple(item_of(key, value) for key, value in metadata.items()),
+        tuple(tensor_of(name, x) for name, x in items),
+        tuple(item_of(key, value) for key, value in {**metadata, **notes}.items()),
         shard_bytes or 0,
     )

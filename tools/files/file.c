@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "parts.h"
+
 #include "archive.h"
 
 static void let_go(void *memory, size_t mapped_bytes) {
@@ -53,14 +55,34 @@ char *keep_format(wick_file *file, const char *format, ...) {
     return text;
 }
 
+wick_status new_file(wick_file_options options, wick_file **made) {
+    wick_file *file = *made = malloc(sizeof *file);
+    if (!file)
+        return no_memory();
+    *file = (wick_file){.info.type = options.type,
+                        .options = options,
+                        .paths = json_array(),
+                        .entry_indices = json_object(),
+                        .metadata_indices = json_object()};
+    pthread_mutex_init(&file->lock, NULL);
+    return file->paths && file->entry_indices && file->metadata_indices ? WICK_OK : no_memory();
+}
+
+static void free_entry(entry *tensor) {
+    free(tensor->copy);
+    free(tensor->decoded);
+    if (tensor->recipe) {
+        json_decref(tensor->recipe->settings);
+        wick_format_release(tensor->info.tensor.format);
+    }
+}
+
 void wick_file_close(wick_file *file) {
     if (!file)
         return;
     close_archives(file);
-    for (size_t i = 0; i < file->info.tensor_count; i++) {
-        free(file->entries[i].copy);
-        free(file->entries[i].decoded);
-    }
+    for (size_t i = 0; i < file->info.tensor_count; i++)
+        free_entry(&file->entries[i]);
     for (holding *held = file->holdings, *next; held; held = next) {
         next = held->next;
         let_go(held->memory, held->mapped_bytes);
@@ -72,6 +94,7 @@ void wick_file_close(wick_file *file) {
     json_decref(file->entry_indices);
     json_decref(file->metadata_indices);
     pthread_mutex_destroy(&file->lock);
+    wick_file_close(file->stored);
     free(file);
 }
 

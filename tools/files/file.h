@@ -50,6 +50,8 @@ typedef struct entry {
     const struct code_type *code_type;
     wick_tensor *codes; /* their layout, if it has a code type */
     void *copy, *decoded;
+    bool is_joined;
+    struct recipe *recipe; /* for joining it, unless it has a problem */
 } entry;
 
 /* Memory that lasts until the file is closed. */
@@ -70,10 +72,14 @@ struct wick_file {
     holding *holdings;
     bool is_mapped;          /* the shard that is being read */
     struct archive *archive; /* the last that was opened */
+    wick_file *stored;       /* null unless it has joined weights: see parts.h */
     pthread_mutex_t lock;    /* over the copies and the archives */
 };
 
 /* file.c */
+
+/* One with nothing in it. Close it even if this fails. */
+wick_status new_file(wick_file_options options, wick_file **file);
 
 /* These return null if memory runs out. `hold` takes memory from malloc, and frees it if so. */
 void *hold(wick_file *file, void *memory, size_t mapped_bytes);

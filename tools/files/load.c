@@ -8,6 +8,7 @@
 
 #include "archive.h"
 #include "codes.h"
+#include "parts.h"
 
 enum {
     NAMES_SHOWN = 6
@@ -26,14 +27,22 @@ static void explain_name(const wick_file *file, const char *name) {
         wick_set_message("it has %zu tensors%s%s", count, count ? ", so name one" : "", known);
 }
 
-static wick_status find_entry(wick_file *file, const char *name, entry **found) {
+/* Any tensor but a joined weight belongs to the stored file, which *owner then becomes. */
+static wick_status find_entry(wick_file **owner, const char *name, entry **found) {
+    wick_file *file = *owner, *stored = file->stored;
     size_t index = 0;
-    if (name ? !look_up(file->entry_indices, name, &index) : file->info.tensor_count != 1) {
-        explain_name(file, name);
-        return WICK_ERROR_NOT_FOUND;
+    const bool is_listed =
+        name ? look_up(file->entry_indices, name, &index) : file->info.tensor_count == 1;
+    *found = is_listed ? &file->entries[index] : NULL;
+    name = *found ? (*found)->info.name : name;
+    if (stored && name && !(*found && (*found)->is_joined) &&
+        look_up(stored->entry_indices, name, &index)) {
+        *owner = stored;
+        *found = &stored->entries[index];
     }
-    *found = &file->entries[index];
-    return WICK_OK;
+    if (!*found)
+        explain_name(file, name);
+    return *found ? WICK_OK : WICK_ERROR_NOT_FOUND;
 }
 
 static size_t alignment_of(const wick_tensor *x) {
@@ -55,7 +64,7 @@ static void reverse_bytes(uint8_t *data, size_t bytes, size_t size) {
 }
 
 /* The pages that other tensors share are left, as are any that may have been written to. */
-static void drop_pages(const wick_file *file, const entry *tensor) {
+void drop_pages(const wick_file *file, const entry *tensor) {
     const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), start = (uintptr_t)tensor->stored;
     const uintptr_t first = (start + page - 1) / page * page;
     const uintptr_t end = (start + tensor->extent) / page * page;
@@ -106,7 +115,33 @@ static wick_status view_codes(wick_file *file, entry *tensor, wick_tensor *view)
                      tensor->info.name, tensor->info.type);
 }
 
+wick_status view_part(wick_file *file, entry *tensor, wick_tensor *view) {
+    pthread_mutex_lock(&file->lock);
+    const wick_status status = view_stored(file, tensor, view);
+    pthread_mutex_unlock(&file->lock);
+    return status;
+}
+
+static wick_status view_joined(wick_file *file, entry *tensor, wick_tensor *view) {
+    wick_tensor weight = tensor->info.tensor;
+    if (!tensor->copy) {
+        WICK_TRY(allocate(tensor, tensor->info.bytes, &weight.data));
+        const wick_status status = follow_recipe(file->stored, tensor->recipe, &weight);
+        if (status != WICK_OK) {
+            free(weight.data);
+            return wick_fail(status, "tensor " NAME ": %s", tensor->info.name,
+                             wick_error_message());
+        }
+        tensor->copy = weight.data;
+    }
+    *view = weight;
+    view->data = tensor->copy;
+    return WICK_OK;
+}
+
 static wick_status view_values(wick_file *file, entry *tensor, wick_tensor *view) {
+    if (tensor->is_joined)
+        return view_joined(file, tensor, view);
     if (!tensor->codes)
         return view_stored(file, tensor, view);
     if (!tensor->decoded) {
@@ -126,7 +161,7 @@ typedef wick_status viewer(wick_file *file, entry *tensor, wick_tensor *view);
 static wick_status view_named(wick_file *file, const char *name, viewer *make, wick_tensor *view) {
     entry *tensor;
     errno = 0;
-    WICK_TRY(find_entry(file, name, &tensor));
+    WICK_TRY(find_entry(&file, name, &tensor));
     const wick_file_tensor_info *info = &tensor->info;
     if (info->problem)
         return wick_fail(WICK_ERROR_UNSUPPORTED, "tensor " NAME " %s", info->name, info->problem);
@@ -152,7 +187,7 @@ wick_status wick_file_release(wick_file *file, const char *name) {
     WICK_NEED(file);
     entry *tensor;
     errno = 0;
-    const wick_status status = find_entry(file, name, &tensor);
+    const wick_status status = find_entry(&file, name, &tensor);
     if (status != WICK_OK)
         return blame_path(file->path, status);
     pthread_mutex_lock(&file->lock);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "archive.h"
+#include "parts.h"
 
 enum {
     FIRST_READ_BYTES = 1 << 16
@@ -142,23 +143,19 @@ static wick_status open_file(const char *who, const char *path, span content,
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a file type", who, (int)chosen.type);
     if (chosen.raw_dtype && !wick_dtype_name(chosen.raw_dtype))
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a dtype", who, (int)chosen.raw_dtype);
+    if ((unsigned)chosen.joining > WICK_JOIN_ALL || (chosen.checkpoint && !chosen.joining))
+        return wick_fail(WICK_ERROR_ARGUMENT, "%s: %d is not a way to join weights", who,
+                         (int)chosen.joining);
     if (chosen.is_writable && !path)
         return wick_fail(WICK_ERROR_ARGUMENT, "%s: the bytes are constant, so not writable", who);
     errno = 0;
-    wick_file *file = malloc(sizeof *file);
-    if (!file)
-        return blame_path(path, no_memory());
-    *file = (wick_file){.info.type = chosen.type,
-                        .options = chosen,
-                        .paths = json_array(),
-                        .entry_indices = json_object(),
-                        .metadata_indices = json_object()};
-    pthread_mutex_init(&file->lock, NULL);
-    const wick_status status = !file->paths || !file->entry_indices || !file->metadata_indices
-                                   ? no_memory()
-                               : path ? read_path(file, path)
-                                      : read_content(file, content, false);
-    const wick_status blamed = blame_path(file->path ? file->path : path, status);
+    wick_file *file;
+    wick_status status = new_file(chosen, &file);
+    if (status == WICK_OK)
+        status = path ? read_path(file, path) : read_content(file, content, false);
+    if (status == WICK_OK && chosen.joining && file->info.type != WICK_FILE_GGUF)
+        status = find_weights(&file);
+    const wick_status blamed = blame_path(file && file->path ? file->path : path, status);
     if (blamed == WICK_OK)
         *opened = file;
     else

@@ -93,6 +93,16 @@ static void print_json_format(const wick_format *format) {
     printf("], \"has_encoder\": %s}", info.has_encoder ? "true" : "false");
 }
 
+static void print_json_checkpoint(const wick_checkpoint_info *info) {
+    printf("  {");
+    print_json_string("name", info->name);
+    print_json_string("doc", info->doc);
+    print_json_string("source", info->source);
+    printf("\n   \"formats\": [");
+    print_names(info->formats, "\"", ", ");
+    printf("]}");
+}
+
 void print_json_list(const subject *opened) {
     const wick_op *op;
     const wick_format *format;
@@ -105,6 +115,12 @@ void print_json_list(const subject *opened) {
     for (int i = 0, count = 0; (format = next_format(opened, &i));) {
         printf("%s\n", count++ ? "," : "");
         print_json_format(format);
+    }
+    printf("\n], \"checkpoints\": [");
+    wick_checkpoint_info checkpoint;
+    for (int i = 0, count = 0; next_checkpoint(opened, &i, &checkpoint);) {
+        printf("%s\n", count++ ? "," : "");
+        print_json_checkpoint(&checkpoint);
     }
     printf("\n]}\n");
 }

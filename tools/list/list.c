@@ -149,6 +149,30 @@ static void print_detail(const wick_op *op) {
     }
 }
 
+void print_names(const char *const *names, const char *quote, const char *separator) {
+    for (const char *const *name = names; *name; name++)
+        printf("%s%s%s%s", name > names ? separator : "", quote, *name, quote);
+}
+
+void print_parts(const wick_checkpoint_info *checkpoint, const char *quote) {
+    for (int i = 0; i < checkpoint->part_count; i++) {
+        printf("%s", i ? ", " : "");
+        print_names(checkpoint->parts[i].names, quote, " or ");
+        printf("%s", checkpoint->parts[i].is_optional ? " (optional)" : "");
+    }
+}
+
+static void print_checkpoints(const subject *opened) {
+    wick_checkpoint_info info;
+    for (int i = 0; next_checkpoint(opened, &i, &info);) {
+        printf("%s: a checkpoint of ", info.name);
+        print_parts(&info, "");
+        printf("\n    %s It is joined into ", info.doc[0] ? info.doc : "No description.");
+        print_names(info.formats, "", " or ");
+        printf(".\n");
+    }
+}
+
 static void print_text_list(const subject *opened) {
     const wick_op *op;
     const wick_format *format;
@@ -161,6 +185,7 @@ static void print_text_list(const subject *opened) {
                info.has_encoder ? "" : ", with no encoder",
                info.doc[0] ? info.doc : "No description.");
     }
+    print_checkpoints(opened);
     printf("\nVariants: contiguous, strided. Targets: ");
     print_targets(targets_of(opened), "", ", ");
     printf(".\n");

@@ -31,5 +31,7 @@ void print_dtypes(unsigned dtypes);
 unsigned dtypes_with_bound(const wick_op *op, int model, bool minds_lanes);
 
 double bits_of(const wick_format_info *format);
+void print_names(const char *const *names, const char *quote, const char *separator);
+void print_parts(const wick_checkpoint_info *checkpoint, const char *quote);
 
 #endif

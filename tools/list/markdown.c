@@ -118,6 +118,21 @@ static void print_formats(const subject *opened) {
     }
 }
 
+static void print_checkpoints(const subject *opened) {
+    wick_checkpoint_info info;
+    if (next_checkpoint(opened, &(int){0}, &info))
+        printf("\n## Checkpoints\n\n| Checkpoint | Is | Tensors | Formats |\n|---|---|---|---|\n");
+    for (int i = 0; next_checkpoint(opened, &i, &info);) {
+        printf("| `%s` | ", info.name);
+        print_cell(info.doc);
+        printf(" | ");
+        print_parts(&info, "`");
+        printf(" | ");
+        print_names(info.formats, "`", ", ");
+        printf(" |\n");
+    }
+}
+
 void print_markdown_list(const subject *opened) {
     printf("# Ops\n\n"
            "`wick list --markdown` writes this page from the templates. Every op runs on every CPU "
@@ -133,4 +148,5 @@ void print_markdown_list(const subject *opened) {
                 print_op(op);
     }
     print_formats(opened);
+    print_checkpoints(opened);
 }

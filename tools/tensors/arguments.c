@@ -38,6 +38,12 @@ wick_dtype raw_flag(void) {
     return dtype;
 }
 
+void join_flag(wick_file_options *options) {
+    const bool is_none = strcmp(optarg, "none") == 0;
+    options->joining = is_none ? WICK_JOIN_NONE : WICK_JOIN_ALL;
+    options->checkpoint = is_none || strcmp(optarg, "all") == 0 ? NULL : optarg;
+}
+
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }

@@ -118,8 +118,10 @@ static element_type kept_type(const wick_tensor *x) {
     case WICK_U32: return (element_type){.dtype = WICK_I64};
     case WICK_F8E4M3:
     case WICK_F8E5M2: return (element_type){.dtype = WICK_F16};
-    default: return type_of(x);
+    default: break;
     }
+    const bool is_numbered = !x->format || describe_format(x->format).gguf_type >= 0;
+    return is_numbered ? type_of(x) : (element_type){.dtype = WICK_F32};
 }
 
 /* A tensor that Wick cannot read can only be copied, and only from GGUF. */

@@ -73,6 +73,9 @@ static void print_tensors(const wick_file *file) {
                format_shape(&info.tensor).text,
                info.problem && info.bytes == 0 ? "?" : format_bytes(info.bytes).text);
         print_name(info.name);
+        wick_checkpoint_info checkpoint = {.size = sizeof checkpoint};
+        if (info.checkpoint && wick_checkpoint_describe(info.checkpoint, &checkpoint) == WICK_OK)
+            printf("  (joined from %s)", checkpoint.name);
         if (info.problem) {
             fputs("  (unreadable: it ", stdout);
             print_name(info.problem);
@@ -118,13 +121,17 @@ static bool inspect(const char *word, wick_file_options options, bool is_whole) 
 }
 
 int inspect_command(int argc, char **argv) {
-    static const struct option flags[] = {
-        {"all", no_argument, NULL, 'a'}, {"raw", required_argument, NULL, 'r'}, {0}};
-    wick_file_options options = {0};
+    static const struct option flags[] = {{"all", no_argument, NULL, 'a'},
+                                          {"raw", required_argument, NULL, 'r'},
+                                          {"join", required_argument, NULL, 'j'},
+                                          {0}};
+    wick_file_options options = {.joining = WICK_JOIN_NEW};
     bool is_whole = false, is_printed = true;
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         is_whole |= flag == 'a';
         options.raw_dtype = flag == 'r' ? raw_flag() : options.raw_dtype;
+        if (flag == 'j')
+            join_flag(&options);
     }
     char **words = argv + optind;
     if (!take_module(words, &options.module))

@@ -55,12 +55,17 @@ static bool is_standard_output(const char *path) {
 }
 
 static void read_flags(int argc, char **argv, request *asked) {
-    static const struct option flags[] = {
-        {"format", required_argument, NULL, 'f'},    {"tensor", required_argument, NULL, 't'},
-        {"fallback", required_argument, NULL, 'b'},  {"imatrix", required_argument, NULL, 'i'},
-        {"transpose", required_argument, NULL, 'T'}, {"bare", no_argument, NULL, 'B'},
-        {"verbose", no_argument, NULL, 'v'},         {"quiet", no_argument, NULL, 'q'},
-        {"raw", required_argument, NULL, 'r'},       {0}};
+    static const struct option flags[] = {{"format", required_argument, NULL, 'f'},
+                                          {"tensor", required_argument, NULL, 't'},
+                                          {"fallback", required_argument, NULL, 'b'},
+                                          {"imatrix", required_argument, NULL, 'i'},
+                                          {"transpose", required_argument, NULL, 'T'},
+                                          {"bare", no_argument, NULL, 'B'},
+                                          {"verbose", no_argument, NULL, 'v'},
+                                          {"quiet", no_argument, NULL, 'q'},
+                                          {"raw", required_argument, NULL, 'r'},
+                                          {"join", required_argument, NULL, 'j'},
+                                          {0}};
     policy *choices = &asked->choices;
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         switch (flag) {
@@ -72,6 +77,7 @@ static void read_flags(int argc, char **argv, request *asked) {
         case 'B': asked->is_bare = true; break;
         case 'v': asked->is_verbose = true; break;
         case 'q': asked->is_quiet = true; break;
+        case 'j': join_flag(&asked->options); break;
         default: asked->options.raw_dtype = raw_flag();
         }
     }

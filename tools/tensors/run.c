@@ -27,7 +27,7 @@ typedef struct job {
     int path_count, out_count;
     wick_file_contents files[WICK_MAX_OPERANDS]; /* what goes to each path */
     wick_file_type type;
-    wick_dtype raw_dtype;
+    wick_file_options reading;
     bool is_whole;
 } job;
 
@@ -76,7 +76,8 @@ static bool read_input(job *run, const char *word) {
     given->word = text_of("%.*s", (int)(at ? (size_t)(at - word) : strlen(word)), word);
     if (read_number(given->word, &(long double){0}))
         return true;
-    const wick_file_options options = {.module = run->call.module, .raw_dtype = run->raw_dtype};
+    wick_file_options options = run->reading;
+    options.module = run->call.module;
     if (!open_named(given->word, options, &source->file, &source->name) ||
         !succeeded(wick_file_tensor(source->file, source->name, x)))
         return false;
@@ -216,10 +217,14 @@ static void check_paths(const job *run) {
 }
 
 static void read_flags(int argc, char **argv, job *run) {
-    static const struct option flags[] = {
-        {"output", required_argument, NULL, 'o'}, {"out", required_argument, NULL, 'u'},
-        {"type", required_argument, NULL, 't'},   {"raw", required_argument, NULL, 'r'},
-        {"all", no_argument, NULL, 'a'},          {0}};
+    static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
+                                          {"out", required_argument, NULL, 'u'},
+                                          {"type", required_argument, NULL, 't'},
+                                          {"raw", required_argument, NULL, 'r'},
+                                          {"all", no_argument, NULL, 'a'},
+                                          {"join", required_argument, NULL, 'j'},
+                                          {0}};
+    run->reading.joining = WICK_JOIN_NEW;
     for (int flag; (flag = next_flag(argc, argv, flags));) {
         if (run->path_count == WICK_MAX_OPERANDS || run->out_count == WICK_MAX_OPERANDS)
             misuse("there are too many outputs");
@@ -230,7 +235,9 @@ static void read_flags(int argc, char **argv, job *run) {
         else if (flag == 't')
             run->type = type_flag();
         else if (flag == 'r')
-            run->raw_dtype = raw_flag();
+            run->reading.raw_dtype = raw_flag();
+        else if (flag == 'j')
+            join_flag(&run->reading);
         else
             run->is_whole = true;
     }

@@ -15,6 +15,9 @@ bool take_module(char **words, const wick_module **module);
 /* The value of the flag --raw. */
 wick_dtype raw_flag(void);
 
+/* Reads the value of --join. */
+void join_flag(wick_file_options *options);
+
 /* Opens a file, and notes that the command uses it and its shards. */
 bool open_input(const char *path, wick_file_options options, wick_file **file);
 

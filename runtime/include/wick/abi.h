@@ -107,6 +107,8 @@ struct wick_module {
     const wick_op *const *ops; /* op_count in order of name, then those left out, then null */
     int format_count;
     const wick_format *const *formats; /* in order of name */
+    int checkpoint_count;
+    const struct wick_checkpoint *const *checkpoints; /* likewise */
 };
 
 #endif

@@ -3,6 +3,7 @@
 #define WICK_WICK_H
 
 #include <wick/call.h>
+#include <wick/checkpoints.h>
 #include <wick/context.h>
 #include <wick/device.h>
 #include <wick/dlpack.h>

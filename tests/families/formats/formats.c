@@ -143,6 +143,56 @@ static element tq1_0(const uint8_t *b, int i) {
     return (element){half(b + 52) * (code - 1), 0};
 }
 
+static long double single(const uint8_t *bytes) {
+    return real_at(bytes, WICK_F32);
+}
+
+static int nibble_in_runs(const uint8_t *bytes, int i) {
+    return nibble(bytes + i / 32 * 16, i % 32);
+}
+
+static element around_zero(long double scale, int code, int zero) {
+    return (element){scale * (code - zero), 0};
+}
+
+static element u4_g128(const uint8_t *b, int i) {
+    return around_zero(single(b), nibble_in_runs(b + 4, i), b[68] % 16);
+}
+
+static element u4_g32(const uint8_t *b, int i) {
+    return around_zero(single(b), nibble(b + 4, i), b[20] % 16);
+}
+
+static element u4_g16(const uint8_t *b, int i) {
+    return around_zero(single(b + i / 16 * 4), nibble(b + 8, i), nibble(b + 24, i / 16 * 16));
+}
+
+static element u8_g32(const uint8_t *b, int i) {
+    return around_zero(single(b), b[4 + i], b[36]);
+}
+
+static element f8_g32(const uint8_t *b, int i) {
+    return (element){single(b) * real_at(b + 4 + i, WICK_F8E4M3), 0};
+}
+
+static element f8_g128(const uint8_t *b, int i) {
+    return f8_g32(b, i);
+}
+
+static element nf4(const uint8_t *b, int i) {
+    static const float levels[] = {-1.0f,        -0.6961928f,  -0.52507305f,  -0.3949175f,
+                                   -0.28444138f, -0.18477343f, -0.091050036f, 0.0f,
+                                   0.0795803f,   0.1609302f,   0.2461123f,    0.33791524f,
+                                   0.44070983f,  0.562617f,    0.72295684f,   1.0f};
+    return (element){single(b) * levels[nibble_in_runs(b + 4, i)], 0};
+}
+
+static element fp4(const uint8_t *b, int i) {
+    static const float sizes[] = {0, 0.0625f, 8, 12, 4, 6, 2, 3};
+    const int code = nibble_in_runs(b + 4, i);
+    return (element){single(b) * ((code > 8 ? -sizes[code % 8] : sizes[code % 8]) / 12), 0};
+}
+
 int bits_from(const uint8_t *bytes, int first, int count) {
     int value = 0;
     for (int i = 0; i < count; i++)
@@ -229,6 +279,14 @@ static known_format formats[] = {
     {BY_CODEBOOK(iq2_s, 82), .reals = {{WICK_F16, 0}}},
     {BY_CODEBOOK(iq3_xxs, 98), .reals = {{WICK_F16, 0}}},
     {BY_CODEBOOK(iq3_s, 110), .reals = {{WICK_F16, 0}}},
+    {NAMED(u4_g128, 128, 69), .reals = {{WICK_F32, 0}}},
+    {SAMPLED(u4_g32, 32, 21), .reals = {{WICK_F32, 0}}},
+    {SAMPLED(u4_g16, 32, 25), .reals = {{WICK_F32, 0}, {WICK_F32, 4}}},
+    {SAMPLED(u8_g32, 32, 37), .reals = {{WICK_F32, 0}}},
+    {SAMPLED(f8_g128, 128, 132), .reals = {{WICK_F32, 0}}, .has_float_levels = true},
+    {SAMPLED(f8_g32, 32, 36), .reals = {{WICK_F32, 0}}, .has_float_levels = true},
+    {SAMPLED(nf4, 64, 36), .reals = {{WICK_F32, 0}}, .has_float_levels = true},
+    {SAMPLED(fp4, 64, 36), .reals = {{WICK_F32, 0}}, .has_float_levels = true},
     {NAMED(three, 32, 14), .reals = {{WICK_F16, 0}}, OWN(three)},
     {NAMED(seven, 128, 124), .reals = {{WICK_F32, 0}, {WICK_BF16, 4}}, OWN(seven)},
     {NAMED(signs, 96, 13), OWN(signs)},
@@ -276,6 +334,8 @@ TEST(every_built_in_format_has_an_oracle) {
 }
 
 void choose_reals(const known_format *f, uint8_t *block, long double size) {
+    for (int i = 4; (f->decode == f8_g32 || f->decode == f8_g128) && i < f->bytes; i++)
+        block[i] ^= block[i] % 128 == 127; /* which is NaN */
     for (int i = 0; i < 2 && f->reals[i].dtype; i++) {
         const uint32_t bits = random_real(f->reals[i].dtype, size);
         memcpy(block + f->reals[i].at, &bits, wick_dtype_size(f->reals[i].dtype));

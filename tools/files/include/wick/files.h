@@ -4,7 +4,7 @@
 #ifndef WICK_FILES_H
 #define WICK_FILES_H
 
-#include <wick/weights.h>
+#include <wick/checkpoints.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -28,6 +28,13 @@ WICK_API wick_file_type wick_file_type_of_path(const char *path);
 /* An open file, with all of its shards. Threads may share one. */
 typedef struct wick_file wick_file;
 
+/* Which of the weights that a file keeps in parts, as GPTQ's are, it gives as one tensor. */
+typedef enum wick_joining {
+    WICK_JOIN_NONE = 0,
+    WICK_JOIN_NEW = 1, /* those whose name no stored tensor has, which FP8's and NF4's codes do */
+    WICK_JOIN_ALL = 2
+} wick_joining;
+
 typedef struct wick_file_options {
     size_t size;
     wick_file_type type;       /* refuse a file of any other */
@@ -35,6 +42,8 @@ typedef struct wick_file_options {
     /* What a .npy file's raw elements of that size are, as NumPy saves bf16 and fp8 unnamed. */
     wick_dtype raw_dtype;
     bool is_writable; /* views may be written to, which never changes the file itself */
+    wick_joining joining;
+    const char *checkpoint; /* such as "gptq_v2": what those are, whatever a config says */
 } wick_file_options;
 
 /* Reads and checks the headers. `path` is a file, an index of shards, the first part of
@@ -45,6 +54,9 @@ WICK_API wick_status wick_file_open(const char *path, const wick_file_options *o
 /* The same for a file's bytes, which must stay as they are until it is closed. */
 WICK_API wick_status wick_file_open_memory(const void *data, size_t bytes,
                                            const wick_file_options *options, wick_file **file);
+
+/* The same file with no weights joined. It is closed with the other, and not by itself. */
+WICK_API wick_file *wick_file_stored(wick_file *file);
 
 /* Ends every view and string that the file gave. Null is ignored. */
 WICK_API void wick_file_close(wick_file *file);
@@ -74,6 +86,12 @@ typedef struct wick_file_tensor_info {
     wick_tensor
         tensor;     /* with null data. Given a problem, at most the shape holds: rank may be -1 */
     bool has_codes; /* its type is f8e8m0 or f4e2m1: see wick_file_codes */
+
+    /* These are null unless it is joined. A file that has its parts reads the same with no config
+     * beside it, if `note` is the metadata whose key is "wick.checkpoint." and its name. */
+    const wick_checkpoint *checkpoint;
+    const char *const *parts; /* the names of the stored tensors, then null */
+    const char *note;
 } wick_file_tensor_info;
 
 /* Tensors count from 0, in the order that they have in the file. */

@@ -1,0 +1,78 @@
+/* The quantization config that lies beside a model's tensors. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "parts.h"
+
+static const struct {
+    const char *name, *within;
+} places[] = {{"config.json", "quantization_config"},
+              {"quantize_config.json", NULL},
+              {"quant_config.json", NULL}};
+
+/* Two words for one key become a word that no rule allows. */
+static wick_status merge(json_t *config, json_t *more) {
+    for (void *at = json_object_iter(more); at; at = json_object_iter_next(more, at)) {
+        const char *key = json_object_iter_key(at);
+        json_t *value = json_object_iter_value(at), *earlier = json_object_get(config, key);
+        const char *first = json_string_value(earlier), *second = json_string_value(value);
+        if (earlier && !(first && second && strcasecmp(first, second) != 0))
+            continue;
+        value = earlier ? json_sprintf("%s' and '%s", first, second) : json_incref(value);
+        if (json_object_set_new(config, key, value) != 0)
+            return no_memory();
+    }
+    return WICK_OK;
+}
+
+static wick_status read_one(const char *path, const char *within, json_t *config, bool *is_broken) {
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return WICK_OK;
+    errno = 0;
+    json_t *whole = S_ISREG(about.st_mode) && about.st_size <= MOST_JSON_BYTES
+                        ? json_load_file(path, 0, NULL)
+                        : NULL;
+    json_t *own = within ? json_object_get(whole, within) : whole;
+    if (!own && within)
+        own = json_object_get(json_object_get(whole, "text_config"), within);
+    *is_broken |= !json_is_object(whole);
+    const wick_status status = errno == ENOMEM ? no_memory() : merge(config, own);
+    json_decref(whole);
+    return status;
+}
+
+wick_status read_config(const wick_file *file, json_t **config) {
+    const char *slash = file->path ? strrchr(file->path, '/') : NULL;
+    const int folder = slash ? (int)(slash + 1 - file->path) : 0;
+    wick_status status = (*config = json_object()) ? WICK_OK : no_memory();
+    bool is_broken = false;
+    for (size_t i = 0; file->path && status == WICK_OK && i < COUNT_OF(places); i++) {
+        char *path;
+        if (asprintf(&path, "%.*s%s", folder, file->path, places[i].name) < 0)
+            return no_memory();
+        status = read_one(path, places[i].within, *config, &is_broken);
+        free(path);
+    }
+    if (is_broken || json_object_size(*config) == 0) {
+        json_decref(*config);
+        *config = NULL;
+    }
+    return status;
+}
+
+wick_status check_config(const json_t *config, const wick_checkpoint_info *checkpoint) {
+    for (int i = 0; config && i < checkpoint->rule_count; i++) {
+        const wick_config_rule *rule = &checkpoint->rules[i];
+        const char *said = json_string_value(json_object_get(config, rule->key));
+        const char *const *value = rule->values;
+        while (*value && strcasecmp(*value, said ? said : "") != 0)
+            value++;
+        if (!*value)
+            return bad_file("%s: its config's %s is '%.64s', not '%s'", checkpoint->name, rule->key,
+                            said ? said : "", rule->values[0]);
+    }
+    return WICK_OK;
+}
