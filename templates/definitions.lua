@@ -239,6 +239,8 @@ function recur(shape, state, state_shape, step) end
 ---@operator shl(integer): BlockField
 ---@operator add(integer): BlockField
 ---@operator sub(integer): BlockField
+---@operator mul(number): BlockField
+---@operator div(number): BlockField
 ---@operator unm: BlockField
 
 --- An element is scale * (code - zero) - bias, or scale * table[code] - bias. Indices count from 0.
@@ -249,8 +251,8 @@ function recur(shape, state, state_shape, step) end
 ---@field group integer? elements that share a scale; by default the block
 ---@field layout table[] the block's entries in order, each { name, dtype, count or nothing }
 ---@field code fun(block: table, i: integer): any
----@field zero integer?
----@field table integer[]? the level for each code
+---@field zero (integer|fun(block: table, group: integer): any)?
+---@field table number[]? the level for each code
 ---@field scale fun(block: table, group: integer): any, any a float, and perhaps an integer factor
 ---@field bias (fun(block: table, group: integer): any, any)? likewise
 
@@ -265,6 +267,33 @@ function format(declaration) end
 ---@param count integer
 ---@return BlockField
 function bits(x, first, count) end
+
+--- For a format: the function that gives code k of the entry that a field numbers, both from 0.
+---@param entries integer[][]|string lists of codes, or words with a hexadecimal digit for each
+---@return fun(index: BlockField, k: integer): BlockField
+function codebook(entries) end
+
+--- For a format: the function that gives the float that a field numbers, from 0.
+---@param numbers number[]
+---@return fun(index: BlockField): BlockField
+function float_table(numbers) end
+
+--- In a format: x, under one more bit that makes the number of ones even.
+---@param x BlockField of up to 7 bits
+---@return BlockField
+function with_parity(x) end
+
+--- In a format: digit k after the point, in base 3, of the fraction x / 256.
+---@param x BlockField a whole byte
+---@param k integer from 0 to 4
+---@return BlockField
+function trit(x, k) end
+
+--- In a format: the float that has x's bits, and zeros above them.
+---@param x BlockField
+---@param dtype Dtype
+---@return BlockField
+function as_float(x, dtype) end
 
 --- One of a checkpoint's tensors: its names, then any dtypes other than the usual, and these.
 ---@class PartDeclaration

@@ -4,7 +4,6 @@
 -- Each is part of a derived word, of 32 bits. These words count as lying after the block's own
 -- bytes, so that a field is still a list of positions, and all that moves bits about serves both.
 local P = require "ir.primitives"
-local Value = require "language.value"
 local diagnostic = require "language.diagnostic"
 local field = require "formats.field"
 local gather = require "formats.gather"
@@ -91,12 +90,20 @@ local function entries_of(given)
   return entries
 end
 
+---@param x any
+---@param highest integer
+---@return integer? x, if it is a whole number from 0 to that
+local function up_to(x, highest)
+  local n = type(x) == "number" and math.tointeger(x)
+  return n and n >= 0 and n <= highest and n or nil
+end
+
 ---@param entry string|integer[]
 ---@param k integer from 1
----@return any
+---@return integer?
 local function code_of(entry, k)
   if type(entry) == "string" then return tonumber(entry:sub(k, k), 16) end
-  return entry[k]
+  return up_to(entry[k], 255)
 end
 
 --- The function that gives `width` bits from bit `first` of word `n + index` of a table.
@@ -114,7 +121,7 @@ local function look_up_in(what, count, words, numbers)
   return function(index, n, first, width)
     local source = held(index, what)
     if 1 << #index.bits ~= count then
-      fail(("%s has %d entries, but its index %d bits"):format(what, count, #index.bits))
+      fail(("%s has %d entries, but its index has %d bits"):format(what, count, #index.bits))
     end
     return part_of(rule, source, n, first, width)
   end
@@ -127,12 +134,14 @@ local function measure(entries)
   local all = 1
   for i, entry in ipairs(entries) do
     local is_list = type(entry) == "table" or type(entry) == "string"
-    if not is_list or #entry ~= #entries[1] or #entry > 32 then
-      fail(("entry %d of the codebook is not a list like the first, of up to 32"):format(i - 1))
+    if not is_list or #entry < 1 or #entry > 32 then
+      fail(("entry %d of the codebook must be a list of 1 to 32 codes"):format(i - 1))
+    elseif #entry ~= #entries[1] then
+      fail(("entry %d of the codebook has %d codes, not %d"):format(i - 1, #entry, #entries[1]))
     end
     for k = 1, #entry do
       local code = code_of(entry, k)
-      if math.type(code) ~= "integer" or code < 0 or code > 255 then
+      if not code then
         fail(
           ("entry %d of the codebook has a code that is not from 0 to 255"):format(i - 1),
           "a codebook gives codes, and the format's table or zero makes levels of them"
@@ -161,10 +170,10 @@ function derived.codebook(given)
     end
   end
   return function(index, k)
-    if math.type(k) ~= "integer" or k < 0 or k >= length then
-      fail(("an entry has codes 0 to %d, but not %s"):format(length - 1, Value.describe(k)))
-    end
-    local first, shift = place(k)
+    local first, shift = place(
+      up_to(k, length - 1)
+        or fail(("an entry has codes 0 to %d, but not %s"):format(length - 1, field.describe(k)))
+    )
     return look_up(index, first, shift, width)
   end
 end
@@ -239,7 +248,7 @@ end
 ---@return Field
 function derived.trit(x, k)
   local byte = held(x, "trit") and field.whole_bytes(x, 1)
-  if not byte or math.type(k) ~= "integer" or k < 0 or k > 4 then
+  if not byte or not up_to(k, 4) then
     fail("trit takes a whole byte of the block, and a digit from 0 to 4")
   end
   local first = math.min(byte // 4 * 4, declared.bytes - 4)

@@ -20,7 +20,8 @@ local fail = diagnostic.fail
 
 local field = {}
 
-local USES = "use bits(x, first, count), <<, |, 2 ^ x, or +, - or * with a number"
+local USES = "use bits(x, first, count), <<, |, 2 ^ x, or +, - or * with a number; "
+  .. "or call a codebook or a float_table"
 
 local Field = { __name = "field", run_time = "an integer field", run_time_hint = USES }
 local Real = { __name = "float field", run_time = "a float field", run_time_hint = USES }
@@ -85,12 +86,17 @@ function field.positions(x, what)
   return x.bits
 end
 
+--- For messages: a number as itself, and anything else by its kind.
+---@param x any
+---@return string
+function field.describe(x) return type(x) == "number" and tostring(x) or Value.describe(x) end
+
 ---@param x any
 ---@param what string
 ---@return integer
 local function whole(x, what)
   return type(x) == "number" and math.tointeger(x)
-    or fail(("%s must be a whole Lua number, not %s"):format(what, Value.describe(x)))
+    or fail(("%s must be a whole Lua number, not %s"):format(what, field.describe(x)))
 end
 
 --- `count` bits of x from bit `first`, as an unsigned integer.
@@ -139,6 +145,7 @@ end
 function Field.__sub(x, n) return x + -whole(n, "what is subtracted") end
 
 function Field.__mul(x, n)
+  if field.is_real(n) then return n * x end
   if not field.is(x) then
     x, n = n, x
   end
@@ -158,8 +165,10 @@ end
 ---@return Real
 function field.as_float(x, dtype)
   local bits = field.positions(x, "as_float")
-  if not types.is_type(dtype) or not dtype.is_float or dtype.bits > 32 or #bits > dtype.bits then
-    fail(("as_float needs a float dtype of %d to 32 bits second"):format(#bits))
+  if not types.is_type(dtype) or not dtype.is_float or dtype.bits > 32 then
+    fail(("as_float takes a float dtype of up to 32 bits, not %s"):format(Value.describe(dtype)))
+  elseif #bits > dtype.bits then
+    fail(("as_float has a field of %d bits, but %s has only %d"):format(#bits, dtype, dtype.bits))
   end
   return new_real(new(bits), dtype)
 end
@@ -170,18 +179,21 @@ function Real.__mul(x, n)
   end
   local power = type(n) == "number" and math.log(math.abs(n * x.multiple), 2)
   if not power or power % 1 ~= 0 or math.abs(power) > 32 then
-    fail("a float field can be scaled only by a power of two, from 2 ^ -32 to 2 ^ 32")
+    fail(
+      "a float field can be scaled only by a power of two, from 2 ^ -32 to 2 ^ 32",
+      field.is(n) and "give an integer factor as a second result: return b.d, factor" or nil
+    )
   end
   return new_real(x.field, x.dtype, x.multiple * n)
 end
 
-function Real.__div(x, n) return x * (type(n) == "number" and 1 / n or x) end
-
-function Real.__unm(x) return x * -1 end
-
 local function refuse()
   fail("a format's functions say where its bits are, and cannot compute with them", USES)
 end
+
+function Real.__div(x, n) return type(n) == "number" and x * (1 / n) or refuse() end
+
+function Real.__unm(x) return x * -1 end
 
 for name in ("add sub mul div idiv mod pow unm band bor bxor bnot shl shr lt le"):gmatch("%a+") do
   Field["__" .. name], Real["__" .. name] =

@@ -4,7 +4,6 @@
 --   scale * level - bias
 -- where the level is table[code], or code - zero if there is no table. The scale and the bias are
 -- each a float, times perhaps an integer factor of the group's.
-local Value = require "language.value"
 local constants = require "constants"
 local derived = require "formats.derived"
 local diagnostic = require "language.diagnostic"
@@ -82,7 +81,7 @@ local function check_fields(spec)
       fail(("a format has no field '%s'"):format(key), diagnostic.suggest(key, fields))
     elseif not due:find(math.type(value) or type(value)) then
       local article = due:find("^i") and "an" or "a"
-      fail(("%s must be %s %s, not %s"):format(key, article, due, Value.describe(value)))
+      fail(("%s must be %s %s, not %s"):format(key, article, due, field.describe(value)))
     end
   end
   for _, key in ipairs { "block", "layout", "code", "scale" } do
@@ -125,6 +124,7 @@ local function read_layout(f, layout)
     f.bytes = f.bytes + dtype.bytes * (count or 1)
     f.alignment = math.max(f.alignment, dtype.is_float and dtype.bytes or 1)
   end
+  if f.bytes < 4 then fail(("the layout has %d bytes, but needs at least 4"):format(f.bytes)) end
   f.alignment, f.words = math.min(f.alignment, f.bytes & -f.bytes), (f.bytes + 3) // 4
 end
 
@@ -152,20 +152,21 @@ local function symbolic_block(f)
 end
 
 --- Refuses a bit that two fields share, as no encoder could write it. Codes that are derived have
---- none, and may share.
+--- none, and may share. So may any derived bit.
 ---@param f Format
 local function check_disjoint(f)
   local owners = {}
   local function claim(x, what)
     for _, position in ipairs(x.bits) do
-      if owners[position] then
+      if owners[position] and position < 8 * f.bytes then
         local place = ("bit %d of byte %d"):format(position % 8, position // 8)
         fail(("%s and %s both use %s"):format(owners[position], what, place))
       end
       owners[position] = what
     end
   end
-  for i = 0, #f.derived == 0 and f.block - 1 or -1 do
+  local are_held = math.max(table.unpack(f.codes[0].bits)) < 8 * f.bytes
+  for i = 0, are_held and f.block - 1 or -1 do
     claim(f.codes[i], "code " .. i)
   end
   if f.sums then

@@ -62,8 +62,10 @@ local function small_integer(f, x, first, what, may_step)
     fail(("%s has %d bits, but may have at most 8"):format(what, #x.bits))
   elseif math.abs(x.offset) > 256 then
     fail(("%s has %d added, but may have at most 256 either way"):format(what, x.offset))
-  elseif x.step > 1 and not (may_step and x.step << #x.bits <= 256) then
-    fail(("%s is multiplied, but only a factor may be, and within 8 bits"):format(what))
+  elseif x.step > 1 and not may_step then
+    fail(("%s is multiplied, but only a factor may be"):format(what))
+  elseif x.step << #x.bits > 256 then
+    fail(("%s has more than 8 bits once it is multiplied by %d"):format(what, x.step))
   end
   check_alike(f, x, first, what)
   return x
@@ -86,7 +88,10 @@ local function read_codes(f, code, block)
     if f.level_dtype then
       local is_plain = field.is_real(x) and is_like(x, first) and x.multiple == 1
       if not is_plain or x.dtype.bits > 8 then
-        fail(("code %d must be an 8-bit float as it is, or an integer field"):format(i))
+        fail(
+          ("code %d must be an 8-bit float as it is, or an integer field"):format(i),
+          "for other levels, give an integer code, and the floats as the format's table"
+        )
       end
       x = x.field
     end
@@ -100,8 +105,10 @@ end
 ---@param given any[]
 local function read_table(f, given)
   local low, high = field.range(f.codes[0])
-  if low ~= 0 or #given ~= high + 1 or f.level_dtype then
-    fail("a table needs unsigned codes, and an entry for each")
+  if low ~= 0 or f.level_dtype then
+    fail("a table needs codes that are integers from 0")
+  elseif #given ~= high + 1 then
+    fail(("the table has %d entries, but needs one for each of %d codes"):format(#given, high + 1))
   end
   f.table, f.has_float_levels = {}, high > 15
   for i, entry in ipairs(given) do

@@ -9,7 +9,7 @@ local usual = {
 
 -- A format with some fields changed. Its code is line 4, and its scale line 5.
 local function declaration(changed)
-  local lines = { "mine = format {" }
+  local lines = { (changed.before or "") .. " mine = format {" }
   for _, name in ipairs { "block", "layout", "code", "scale" } do
     lines[#lines + 1] = ("  %s = %s,"):format(name, changed[name] or usual[name])
   end
@@ -28,6 +28,19 @@ local function scale(text)
   return { scale = "function(b, g) return " .. text .. " end", more = "group = 16" }
 end
 
+local function book(entries, text)
+  local changed = code(text or "book(bits(b.qs[i // 2], 0, 1), i % 2)")
+  changed.before = "local book = codebook " .. entries
+  return changed
+end
+
+local function floats(numbers, changed)
+  changed.before = "local floats = float_table " .. numbers
+  return changed
+end
+
+local function zero(text) return { more = "zero = function(b) return " .. text .. " end" } end
+
 -- What is wrong, the changed fields, and pieces of the message.
 local cases = {
   { "a misspelt field", { more = "zeros = 8" }, "no field 'zeros'", "'zero'?" },
@@ -45,12 +58,50 @@ local cases = {
   { "codes of two widths", code "bits(b.qs[i % 16], 0, i // 16 + 1)", "code 16 has another width" },
   { "shared bits", code "bits(b.qs[i % 16], 0, 4)", "code 0 and code 16 both use bit 0 of byte 2" },
   { "levels past a byte", { more = "zero = 200" }, "the levels run from -200 to -185" },
-  { "a short table", { more = "table = { 1, 2 }" }, "an entry for each" },
+  { "a short table", { more = "table = { 1, 2 }" }, "has 2 entries", "each of 16 codes" },
   { "an integer for a scale", scale "b.s[g]", "must return a float field first" },
-  { "a float for each group", scale "2 ^ (bits(b.s[g], 0, 4))", "declare a smaller block" },
+  { "floats of two kinds", scale "g == 0 and b.d or -b.d", "group 1 is another kind of float" },
   { "a huge exponent", scale "2 ^ b.s[0]", "the exponent runs from 0 to 255" },
   { "a wide factor", scale "b.d, b.s[0] | b.s[1] << 8", "scale factor 0 has 16 bits" },
   { "a huge offset", scale "b.d, b.s[g] + 300", "may have at most 256" },
+  { "a tiny block", { layout = '{ { "d", f16 } }' }, "2 bytes, but needs at least 4" },
+  { "a multiplied code", code "2 * bits(b.qs[0], 0, 4)", "only a factor may be" },
+  { "a factor that grows too wide", scale "b.d, 2 * b.s[g] + 1", "once it is multiplied by 2" },
+  { "a fraction in a factor", scale "b.d, b.s[g] + 0.5", "a whole Lua number, not 0.5" },
+  { "a third of a float", scale "b.d / 3", "ops.lua:5:", "only by a power of two" },
+  { "a reciprocal", scale "1 / b.d", "cannot compute" },
+  { "a factor in the float", scale "b.s[g] * b.d", "as a second result" },
+  { "a float of integers", scale "as_float(b.s[0], u8)", "float dtype", "not the dtype u8" },
+  { "a half for a code", code "b.d", "must be an 8-bit float", "the format's table" },
+  { "a number from zero", zero "8", "zero 0 must be an integer field" },
+  { "a zero among the codes", zero "b.qs[0]", "code 0 and zero 0 both use bit 0 of byte 2" },
+  { "three entries", book '"12 34 56"', "ops.lua:1:", "3 entries, but needs a power of two" },
+  { "entries of two lengths", book '"12 345"', "entry 1 of the codebook has 3 codes, not 2" },
+  { "a level in a codebook", book "{ { 1, -1 }, { 0, 1 } }", "entry 0", "makes levels of them" },
+  { "a wide index", book('"12 34"', "book(b.qs[0], 0)"), "2 entries, but its index has 8 bits" },
+  { "a code past an entry", book('"12 34"', "book(bits(b.s[0], 0, 1), i)"), "0 to 1, but not 2" },
+  { "a codebook in brackets", book('"12 34"', "book[b.s[0]]"), "call a codebook" },
+  {
+    "an index from a codebook",
+    book('"10 01"', "book(book(bits(b.s[0], 0, 1), 0), 0)"),
+    "takes bits that the block holds",
+  },
+  {
+    "codes of two kinds",
+    book('"10 01"', "i < 16 and book(bits(b.qs[i], 0, 1), 0) or bits(b.qs[i - 16], 1, 1)"),
+    "code 16 is derived in another way",
+  },
+  { "a word in a float_table", floats('{ 1, "a" }', {}), "takes a list of numbers" },
+  {
+    "shared bits under a float_table",
+    floats("{ 1, 2 }", {
+      code = code("bits(b.qs[0], 0, 4)").code,
+      scale = scale("floats(bits(b.s[0], 0, 1))").scale,
+    }),
+    "code 0 and code 1 both use",
+  },
+  { "a sixth digit", code "trit(b.qs[0], 5)", "a digit from 0 to 4" },
+  { "the parity of a byte", code "with_parity(b.qs[0])", "up to 7 bits, not 8" },
 }
 
 describe("a faulty format", function()
