@@ -43,14 +43,19 @@ function gather.is_spread(bits, to)
     and bits[to + 24] == from + 3
 end
 
---- Such neighbours, from bit `from` of a word, as the lowest bit of each byte.
+--- Such neighbours, from bit `from` of a word, as bit `to` of each byte.
 ---@param word Node
 ---@param from integer
+---@param to integer
 ---@return Node
-function gather.spread(word, from)
-  local kept = P.pick_bytes(word, from // 8 * gather.EACH_BYTE) & 0x08040201 << from % 8
-  local by_product = (word >> from & 15) * 0x00204081 & gather.EACH_BYTE
-  return P.native("pick_bytes", P.bitcast(P.min(P.bitcast(kept, u8), 1), u32), by_product)
+function gather.spread(word, from, to)
+  local by_product = ((word >> from & 15) * 0x00204081 & gather.EACH_BYTE) << to
+  local raised = from % 8 < to and 4 - from % 8 or 0 -- so that each is bit `to` or above, if it can
+  local reached = math.min(from % 8 + raised, to)
+  local picked = P.pick_bytes(word << raised, from // 8 * gather.EACH_BYTE)
+  local kept = P.bitcast(picked & 0x08040201 << from % 8 + raised, u8)
+  local by_bytes = P.bitcast(P.min(kept, 1 << reached), u32) << to - reached
+  return P.native("pick_bytes", by_bytes, by_product)
 end
 
 --- Whether bit `to` of all four bytes is one bit of the source.
@@ -91,7 +96,7 @@ function gather.word(bits, window)
   for to = 0, 7 do
     if gather.is_spread(bits, to) then
       local word, start = window(bits[to])
-      terms[#terms + 1], is_done[to] = gather.spread(word, bits[to] - start) << to, true
+      terms[#terms + 1], is_done[to] = gather.spread(word, bits[to] - start, to), true
     elseif gather.is_repeated(bits, to) then
       local word, start = window(bits[to])
       local bit = gather.moved(word, bits[to] - start - to, 1 << to)

@@ -116,7 +116,7 @@ function gather_units(r, format, words)
   for i, move in ipairs(find_moves(format, words)) do
     local is_derived = derived.word_at(format, words[1][move.first])
     local word = is_derived and derive(r, format, words, move) or fetch(r, words, move)
-    local bits = move.is_spread and gather.spread(word, 0)
+    local bits = move.is_spread and gather.spread(word, 0, 0)
       or move.is_repeated and (word & 1) * gather.EACH_BYTE
       or word & move.mask >> move.first
     terms[i] = bits << move.first

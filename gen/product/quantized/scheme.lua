@@ -71,7 +71,8 @@ local function try(s, lowest, highest, longest)
   local most = instruction.depth * greatest * LOUDEST -- that one instruction adds
   local saturates = instruction.saturates and most > s.sums.highest
   local fits = greatest <= codes.highest and (moves_signs or lowest - s.least >= codes.lowest)
-  return fits and not saturates and (s.least == 0 or s.run >= 16) -- shorter runs' starts cost more
+  local shortest = math.max(8, s.target.bytes // 4) -- that can have a start
+  return fits and not saturates and (s.least == 0 or s.run >= shortest)
 end
 
 --- Levels that are floats go as digits: two bytes, or where those could saturate, three of 5 bits.
