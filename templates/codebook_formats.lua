@@ -5,11 +5,15 @@ local books = require "codebooks"
 local function bit(bytes, i) return bits(bytes[i // 8], i % 8, 1) end
 local function nibble(bytes, i) return bits(bytes[i // 2], i % 2 * 4, 4) end
 
---- The sign of element i, from seven bits for each eight elements.
-local function sign(seven, i) return bits(with_parity(seven), i % 8, 1) end
+--- The sign of element i. `seven(n)` has those of the n-th eight, whose last makes the count even.
+local function sign(i, seven)
+  local first = i // 32 * 4
+  local all = with_parity(seven(first), seven(first + 1), seven(first + 2), seven(first + 3))
+  return bits(all, i % 32, 1)
+end
 
---- The same from a word that has those for 32 elements, and their factor above them.
-local function sign_in(word, i) return sign(bits(word, i // 8 % 4 * 7, 7), i) end
+--- The same from a word that has the signs of 32 elements, and their factor above them.
+local function sign_in(word, i) return sign(i, function(n) return bits(word, n % 4 * 7, 7) end) end
 local function factor_in(word) return 2 * bits(word, 28, 4) + 1 end
 
 local three_sizes = { 8, 25, 43, 0, -8, -25, -43, 0 }
@@ -30,8 +34,8 @@ iq2_xs = format {
   gguf = 17, block = 256, group = 16, table = three_sizes,
   layout = { { "d", f16 }, { "qs", u16, 32 }, { "scales", u8, 8 } },
   code = function(b, i)
-    local both = b.qs[i // 8]
-    return books.iq2_xs(bits(both, 0, 9), i % 8) | sign(bits(both, 9, 7), i) << 2
+    local own = sign(i, function(n) return bits(b.qs[n], 9, 7) end)
+    return books.iq2_xs(bits(b.qs[i // 8], 0, 9), i % 8) | own << 2
   end,
   scale = function(b, g) return b.d / 8, 2 * nibble(b.scales, g) + 1 end,
 }

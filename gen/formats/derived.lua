@@ -19,10 +19,13 @@ local MOST_INDEX_BITS = 16
 ---@field in_c string the same for the reference target, of `x`, `$n` and `$entries`
 ---@field entries integer[]? of a table, in which the word is entry x + n
 ---@field numbers number[]? the same, if they are floats
+---@field used integer? the bits that can be 1 in any of them
 
 ---@class DerivedWord
 ---@field rule Derivation
 ---@field source Bits of x
+---@field positions integer[] the same as a list, with -1 for a bit that is 0
+---@field byte integer? the one of the block that x is, if it is one
 ---@field n integer
 ---@field start integer the position of its lowest bit
 
@@ -55,10 +58,18 @@ end
 ---@param count integer
 ---@return Field
 local function part_of(rule, source, n, first, count)
-  local key = ("%p %d %s"):format(rule, n, table.concat(source, " ", 0))
+  local positions, width = {}, 32
+  while not source[width - 1] do
+    width = width - 1
+  end
+  for bit = 1, width do
+    positions[bit] = source[bit - 1] or -1
+  end
+  local key = ("%p %d %s"):format(rule, n, table.concat(positions, " "))
   if not known[key] then
     local start = 32 * (declared.words + #declared.derived)
-    known[key] = { rule = rule, source = source, n = n, start = start }
+    known[key] = { rule = rule, source = source, positions = positions, n = n, start = start }
+    known[key].byte = field.whole_bytes({ bits = positions }, 1)
     table.insert(declared.derived, known[key])
   end
   return field.at(known[key].start + first, count)
@@ -109,14 +120,17 @@ end
 --- The function that gives `width` bits from bit `first` of word `n + index` of a table.
 ---@param what string
 ---@param count integer of the entries that an index chooses from
----@param words integer[] which may be filled in later
----@param numbers number[]? and so may these
+---@param words integer[]
+---@param numbers number[]? the floats that those are, if they are
 ---@return fun(index: Field, n: integer, first: integer, width: integer): Field
 local function look_up_in(what, count, words, numbers)
   if count < 2 or count & count - 1 ~= 0 or count > 1 << MOST_INDEX_BITS then
     fail(("%s has %d entries, but needs a power of two from 2 to 65536"):format(what, count))
   end
-  local rule = { entries = words, numbers = numbers, in_c = "$entries[x + $n]" }
+  local rule = { entries = words, numbers = numbers, in_c = "$entries[x + $n]", used = 0 }
+  for _, word in ipairs(words) do
+    rule.used = rule.used | word
+  end
   function rule.compute(x, n) return P.from_table("gather", x + n, u32, words) end
   return function(index, n, first, width)
     local source = held(index, what)
@@ -150,7 +164,7 @@ local function measure(entries)
       all = all | code
     end
   end
-  return #entries[1], math.floor(math.log(all, 2)) + 1
+  return #(entries[1] or {}), math.floor(math.log(all, 2)) + 1
 end
 
 --- `codebook(entries)`: the function that gives code k of the entry that a field numbers.
@@ -159,7 +173,6 @@ end
 ---@return fun(index: Field, k: integer): Field
 function derived.codebook(given)
   local entries, words = entries_of(given), {}
-  local look_up = look_up_in("the codebook", #entries, words)
   local length, width = measure(entries)
   local in_word = width <= 4 and 8 or 4
   local function place(k) return k // in_word * #entries, k % 4 * 8 + k % in_word // 4 * 4 end
@@ -169,6 +182,7 @@ function derived.codebook(given)
       words[first + i] = (words[first + i] or 0) | code_of(entry, k + 1) << shift
     end
   end
+  local look_up = look_up_in("the codebook", #entries, words)
   return function(index, k)
     local first, shift = place(
       up_to(k, length - 1)
@@ -184,14 +198,13 @@ end
 ---@return fun(index: Field): Real
 function derived.float_table(numbers)
   local words, rounded, t = {}, {}, types.named.bf16
-  local count = type(numbers) == "table" and #numbers or 0
-  local look_up = look_up_in("the float_table", count, words, rounded)
-  for i = 1, count do
+  for i = 1, type(numbers) == "table" and #numbers or 0 do
     if type(numbers[i]) ~= "number" then fail("float_table takes a list of numbers") end
     words[i] = string.unpack("I4", string.pack("f", numbers[i]))
     rounded[i] = string.unpack("f", string.pack("f", numbers[i]))
     t = words[i] & 0xffff == 0 and t or types.named.f32
   end
+  local look_up = look_up_in("the float_table", #words, words, rounded)
   return function(index) return field.as_float(look_up(index, 0, 32 - t.bits, t.bits), t) end
 end
 
@@ -202,22 +215,31 @@ for count = 1, 7 do
   for i = 0, 15 do
     odd[i + 1] = (0x6996 >> i & 1) << count
   end
-  parities[count] = { in_c = ("x | __builtin_parity(x) << %d"):format(count) }
+  parities[count] = { in_c = ("x | wick_parities(x) << %d"):format(count) }
   parities[count].compute = function(x)
     local folded = x ~ x >> 4
     local half = folded ~ folded >> 2
-    local by_shifts = ((half ~ half >> 1) & 1) << count
-    return x | P.native("pick_bytes", P.lookup_bytes(folded & 15, odd), by_shifts)
+    local by_shifts = ((half ~ half >> 1) & gather.EACH_BYTE) << count
+    local by_table = P.lookup_bytes(folded & 15 * gather.EACH_BYTE, odd)
+    return x | P.native("pick_bytes", by_table, by_shifts)
   end
 end
 
---- `with_parity(x)`: x, under one more bit that makes the number of ones even.
----@param x Field
+--- `with_parity(x, ...)`: a byte for each of up to four fields, in which one more bit above the
+--- field's makes the number of ones even.
+---@param ... Field
 ---@return Field
-function derived.with_parity(x)
-  local source = held(x, "with_parity")
-  if #x.bits > 7 then fail(("with_parity takes up to 7 bits, not %d"):format(#x.bits)) end
-  return part_of(parities[#x.bits], source, 0, 0, #x.bits + 1)
+function derived.with_parity(...)
+  local given, source = table.pack(...), {}
+  local count = #field.positions(given[1], "with_parity")
+  for i = 1, given.n do
+    local own = held(given[i], "with_parity")
+    if count > 7 or given.n > 4 or #given[i].bits ~= count then
+      fail("with_parity takes up to 7 bits from each of up to 4 fields, which are alike")
+    end
+    table.move(own, 0, count - 1, 8 * (i - 1), source)
+  end
+  return part_of(parities[count], source, 0, 0, 8 * (given.n - 1) + count + 1)
 end
 
 --- The first digit in base 3 of each byte's fraction, once that is multiplied by n.
@@ -293,7 +315,7 @@ function derived.window(format, own, found)
     local word = derived.word_at(format, position)
     if not word then return own(position) end
     found[word] = found[word] or word.rule.compute(gather.word(word.source, own), word.n)
-    return found[word], word.start
+    return found[word], word.start, word.rule.used
   end
 end
 

@@ -8,8 +8,9 @@ local u8, u32 = types.named.u8, types.named.u32
 --- For each bit of a word that is not 0, its position in the source.
 ---@alias Bits table<integer, integer>
 
---- Gives a word that holds a bit of the source, and where that word starts.
----@alias Window fun(position: integer): Node, integer
+--- Gives a word that holds a bit of the source, where that word starts, and perhaps which of its
+--- bits can be 1.
+---@alias Window fun(position: integer): Node, integer, integer?
 
 local gather = { EACH_BYTE = 0x01010101 }
 
@@ -71,10 +72,11 @@ end
 ---@param word Node
 ---@param distance integer
 ---@param mask integer
+---@param used integer? the bits of the word that can be 1
 ---@return Node
-function gather.moved(word, distance, mask)
+function gather.moved(word, distance, mask, used)
   local moved = distance < 0 and word << -distance or word >> distance
-  return mask == 0xffffffff >> distance & 0xffffffff and moved or moved & mask
+  return (used or 0xffffffff) >> distance & 0xffffffff & ~mask == 0 and moved or moved & mask
 end
 
 --- Terms that have no bit in common, as one.
@@ -106,18 +108,18 @@ function gather.word(bits, window)
   end
   for to = 0, 31 do
     if bits[to] and not is_done[to % 8] then
-      local word, start = window(bits[to])
+      local word, start, used = window(bits[to])
       local distance = bits[to] - start - to
       local key = word.id * 64 + distance
       if not found[key] then
-        found[key] = { word = word, distance = distance, mask = 0 }
+        found[key] = { word = word, distance = distance, mask = 0, used = used }
         moves[#moves + 1] = found[key]
       end
       found[key].mask = found[key].mask | 1 << to
     end
   end
   for _, move in ipairs(moves) do
-    terms[#terms + 1] = gather.moved(move.word, move.distance, move.mask)
+    terms[#terms + 1] = gather.moved(move.word, move.distance, move.mask, move.used)
   end
   return gather.joined(terms)
 end

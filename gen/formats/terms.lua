@@ -26,7 +26,7 @@ local function derivations(f, x)
   local rules = {}
   for i, position in ipairs(#f.derived > 0 and x.bits or {}) do
     local word = derived.word_at(f, position --[[@as integer]])
-    if word then rules[#rules + 1] = ("%d %p %d"):format(i, word.rule, #word.source) end
+    if word then rules[#rules + 1] = ("%d %p %d"):format(i, word.rule, #word.positions) end
   end
   return table.concat(rules)
 end

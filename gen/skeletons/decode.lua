@@ -13,11 +13,11 @@ local function bit_reader(unit, format)
   local out = Writer.new()
   out:line("static int @(const uint8_t *block, int position) {")
   for _, word in ipairs(format.derived) do
-    local rule, source = word.rule, table.concat(word.source, ", ", 0)
+    local rule, source = word.rule, table.concat(word.positions, ", ")
     out:line("if (position / 32 == %d) {", word.start // 32)
     out:line("static const int source[] = {%s};", source)
     out:line("const uint32_t x = wick_read_bits(wick_held_bit, block, source, %d, false);",
-      #word.source + 1)
+      #word.positions)
     local words = { n = word.n, entries = rule.entries and unit:table(u32, rule.entries) }
     out:line("return (%s) >> position %% 32 & 1;", (rule.in_c:gsub("%$(%a+)", words)))
     out:line("}")

@@ -6,17 +6,16 @@ enum {
     WICK_STREAM_LEAD = 512 /* bytes, which cover the latency of memory when there are several */
 };
 
-/* Replaces each word by its entry of a table. Plain loads beat x86's gathers on most of its CPUs.
- */
-WICK_OUTLINE void wick_look_up_words(wick_lanes *words, int count, const uint32_t *table) {
-    for (wick_lanes *end = words + count; words < end; words++) {
-        const wick_any_u32 *indices = (const wick_any_u32 *)words;
-        wick_lanes found;
-        WICK_UNROLLED
-        for (int i = 0; i < WICK_LANES; i++)
-            found[i] = table[indices[i]];
-        *words = found;
-    }
+/* Four entries of a table, by indices in memory that are a word apart: words, or if `size` is 1,
+ * bytes. Plain loads beat x86's gathers on most of its CPUs. */
+WICK_INLINE wick_piece wick_look_up_four(const uint32_t *table, const char *at, size_t size) {
+    typedef uint32_t four __attribute__((vector_size(16)));
+    const uint8_t *bytes = (const uint8_t *)at;
+    const wick_any_u32 *words = (const wick_any_u32 *)at;
+    return (wick_piece)(size == 1 ? (four){table[bytes[0]], table[bytes[4]], table[bytes[8]],
+                                           table[bytes[12]]}
+                                  : (four){table[words[0]], table[words[1]], table[words[2]],
+                                           table[words[3]]});
 }
 
 WICK_INLINE void wick_prefetch_streams(const char *first, ptrdiff_t pitch, int count) {

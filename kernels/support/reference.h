@@ -26,7 +26,7 @@ WICK_INLINE uint64_t wick_saturate(long double x, int bits, bool is_signed) {
 typedef int wick_bit_reader(const uint8_t *block, int position);
 
 WICK_INLINE int wick_held_bit(const uint8_t *block, int position) {
-    return block[position / 8] >> position % 8 & 1;
+    return position >= 0 && block[position / 8] >> position % 8 & 1;
 }
 
 /* The integer that some bits of a block spell, from its lowest. */
@@ -38,6 +38,14 @@ WICK_INLINE int64_t wick_read_bits(wick_bit_reader *read, const uint8_t *block,
         value = 2 * value + (is_signed && i == count - 1 ? -bit : bit);
     }
     return value;
+}
+
+/* For each byte, whether it has an odd number of ones. */
+WICK_INLINE uint32_t wick_parities(uint32_t bytes) {
+    uint32_t odd = 0;
+    for (int bit = 0; bit < 32; bit++)
+        odd ^= (bytes >> bit & 1) << bit / 8 * 8;
+    return odd;
 }
 
 /* For each byte, the first digit in base 3 of its fraction of 256, times n. */

@@ -42,29 +42,37 @@ local function cover(format)
   return starts
 end
 
---- Finds all of a block's entries of codebooks and tables at once, in a loop that does nothing else.
+--- A block's entries of codebooks and tables. All their indices go to memory first, from where they
+--- are cheaper to read than from a vector. One that is a whole byte stays in its word.
 ---@param r Routine
 ---@param format Format
 ---@param window Window
 ---@return table<DerivedWord, Node>
 local function look_up_entries(r, format, window)
-  local books, words_of, found = {}, {}, {}
+  local indices, places, found = {}, {}, {}
   for _, word in ipairs(format.derived) do
-    local book = word.rule.entries
-    if book and not words_of[book] then
-      books[#books + 1], words_of[book] = book, {}
+    if word.rule.entries then
+      local byte = word.byte
+      local index, start = window(word.source[0])
+      index = byte and index or gather.word(word.source, window)
+      if not places[index] then
+        places[index], indices[#indices + 1] = 4 * r.lanes * #indices, index
+      end
+      local entries, pieces = sum(r.block.unit:table(u32, word.rule.entries), 1, word.n), {}
+      local first = places[index] + (byte and byte - start // 8 or 0)
+      for i = 1, r.lanes // 4 do
+        local at = sum("indices", 1, first + 16 * (i - 1))
+        pieces[i] = ("wick_look_up_four(%s, %s, %d)"):format(entries, at, byte and 1 or 4)
+      end
+      found[word] = r:given(u32, "from_pieces", table.unpack(pieces))
     end
-    if book then table.insert(words_of[book], word) end
   end
-  for i, book in ipairs(books) do
-    local list, words = "entries_" .. i, words_of[book]
-    r.out:line("wick_lanes %s[%d];", list, #words)
-    for n, word in ipairs(words) do
-      r:store(sum(list, 1, n - 1), gather.word(word.source, window) + word.n)
-      found[word] = r:load(u32, sum(list, 1, n - 1))
-    end
-    r.out:line("wick_look_up_words(%s, %d, %s);", list, #words, r.block.unit:table(u32, book))
+  if #indices == 0 then return found end
+  r.out:line("_Alignas(WICK_VECTOR_BYTES) char indices[%d];", 4 * r.lanes * #indices)
+  for _, index in ipairs(indices) do
+    r:store(sum("indices", 1, places[index]), index)
   end
+  r.out:line('__asm__("" : "+m"(indices));')
   return found
 end
 
