@@ -93,7 +93,6 @@ end
 ---@return (string|integer[])[]
 local function entries_of(given)
   if type(given) == "table" then return given end
-  if type(given) ~= "string" then fail("codebook takes a list of entries, or a string of them") end
   local entries = {}
   for word in given:gmatch("%S+") do
     entries[#entries + 1] = word
@@ -167,11 +166,10 @@ local function measure(entries)
   return #(entries[1] or {}), math.floor(math.log(all, 2)) + 1
 end
 
---- `codebook(entries)`: the function that gives code k of the entry that a field numbers.
 --- A word has four codes in its bytes' low halves, and if they fit, four more in the high ones.
 ---@param given any
 ---@return fun(index: Field, k: integer): Field
-function derived.codebook(given)
+local function read_codebook(given)
   local entries, words = entries_of(given), {}
   local length, width = measure(entries)
   local in_word = width <= 4 and 8 or 4
@@ -189,6 +187,21 @@ function derived.codebook(given)
         or fail(("an entry has codes 0 to %d, but not %s"):format(length - 1, field.describe(k)))
     )
     return look_up(index, first, shift, width)
+  end
+end
+
+--- `codebook(entries)`: the function that gives code k of the entry that a field numbers. The
+--- entries are read when it is first called, as every module loads the built-in ones.
+---@param given any
+---@return fun(index: Field, k: integer): Field
+function derived.codebook(given)
+  if type(given) ~= "string" and type(given) ~= "table" then
+    fail("codebook takes a list of entries, or a string of them")
+  end
+  local find
+  return function(index, k)
+    find = find or read_codebook(given)
+    return find(index, k)
   end
 end
 

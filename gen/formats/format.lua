@@ -182,6 +182,29 @@ local function check_disjoint(f)
   end
 end
 
+--- The declarations whose functions have not run. A built-in one waits until it is needed, as every
+--- module loads them all, and few use any.
+---@type table<Format, table>
+local unread = {}
+
+---@param f Format
+local function read_terms(f)
+  local spec, block = unread[f], symbolic_block(f)
+  unread[f] = nil
+  diagnostic.guard(function()
+    derived.begin(f)
+    terms.read(f, spec, block)
+    return f
+  end, "a format")
+  check_disjoint(f)
+end
+
+function Format.__index(f, key)
+  if not unread[f] or key == "name" then return nil end
+  read_terms(f)
+  return f[key]
+end
+
 ---@param spec table
 ---@return Format
 function format.declare(spec)
@@ -196,13 +219,8 @@ function format.declare(spec)
   }, Format)
   check_sizes(f)
   read_layout(f, spec.layout)
-  local block = symbolic_block(f)
-  diagnostic.guard(function()
-    derived.begin(f)
-    terms.read(f, spec, block)
-    return f
-  end, "a format")
-  check_disjoint(f)
+  unread[f] = spec
+  if not (f.place and f.place.source.is_builtin) then read_terms(f) end
   return f
 end
 
