@@ -123,6 +123,7 @@ wick_status wick_map_columns(wick_context *context, const wick_format *format,
     snprintf(own->name, sizeof own->name, "%.72s+map", format->name);
     own->format.name = own->name;
     own->format.gguf_type = -1;
+    own->format.encoding = NULL;
     own->format.map = &own->map;
     const wick_status status = fill(own, columns);
     if (status == WICK_OK)
