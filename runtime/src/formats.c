@@ -44,7 +44,7 @@ wick_status wick_format_describe(const wick_format *format, wick_format_info *in
     for (const wick_cpu_code *code = format->microkernel ? format->microkernel : format->unrounded;
          code; code = code->needs ? code + 1 : NULL)
         ours.targets |= 1u << code->target;
-    ours.has_encoder = format->encoding && !format->map && !format->is_packed;
+    ours.has_encoder = format->encoding && !format->is_packed;
     if (format->map) {
         ours.unmapped = format->map->unmapped;
         ours.columns = format->map->columns;
