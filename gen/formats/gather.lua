@@ -68,6 +68,13 @@ function gather.is_repeated(bits, to)
   return from ~= nil and bits[to + 8] == from and bits[to + 16] == from and bits[to + 24] == from
 end
 
+--- A word that is below 256, in each of its bytes.
+---@param byte Node
+---@return Node
+function gather.repeated(byte)
+  return P.native("pick_bytes", P.pick_bytes(byte, 0), byte * gather.EACH_BYTE)
+end
+
 --- A word shifted down by `distance`, which may be negative, and masked if anything else is left.
 ---@param word Node
 ---@param distance integer
@@ -102,8 +109,7 @@ function gather.word(bits, window)
     elseif gather.is_repeated(bits, to) then
       local word, start = window(bits[to])
       local bit = gather.moved(word, bits[to] - start - to, 1 << to)
-      terms[#terms + 1] = P.native("pick_bytes", P.pick_bytes(bit, 0), bit * gather.EACH_BYTE)
-      is_done[to] = true
+      terms[#terms + 1], is_done[to] = gather.repeated(bit), true
     end
   end
   for to = 0, 31 do

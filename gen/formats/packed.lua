@@ -3,7 +3,8 @@
 -- Everything is kept for all 16 rows side by side. The codes come in units of 32, all arranged
 -- alike, so that a kernel can loop over them. They are cut into parts of 8, 4, 2 and 1 bits, so
 -- that one shift and mask gets four, and each word of a unit goes to a stream of its own. The
--- scales are apart: bytes of factors, and then the floats.
+-- scales are apart: bytes of factors, and then the floats. A top bit that runs of codes share is
+-- kept once for each run, with the scales.
 local constants = require "constants"
 local gather = require "formats.gather"
 
@@ -14,6 +15,8 @@ local gather = require "formats.gather"
 ---@field bits Bits where they come from, in the format's own block
 
 ---@class Packed
+---@field streams integer one for each bit of a code that is not shared
+---@field shared { run: integer, at: integer }? the codes in such a run, and unit 0's byte of bits
 ---@field scale_bytes integer
 ---@field slots PackedSlot[]
 ---@field group integer elements: the format's, or 32 if that is more
@@ -27,12 +30,12 @@ local packed =
 
 --- The parts that codes are cut into. Each has as many streams as bits, from the stream `low` on.
 --- In each byte of those, step s of a unit has the part at bit s * width, counting through them.
----@param code_bits integer
+---@param streams integer
 ---@return { low: integer, width: integer }[]
-function packed.parts(code_bits)
+function packed.parts(streams)
   local parts, low = {}, 0
   for _, width in ipairs { 8, 4, 2, 1 } do
-    if code_bits & width ~= 0 then
+    if streams & width ~= 0 then
       parts[#parts + 1], low = { low = low, width = width }, low + width
     end
   end
@@ -49,11 +52,37 @@ local function add_slot(layout, size)
   return slot
 end
 
+--- The longest runs of codes, from a step to a unit, that have one top bit between them.
+---@param format Format
+---@return integer?
+local function shared_run(format)
+  local top, run = format.code_bits, packed.UNIT
+  for i = 0, format.block - 1 do
+    while format.codes[i].bits[top] ~= format.codes[i - i % run].bits[top] do
+      run = run // 2
+    end
+  end
+  return run >= 4 and top > 1 and run or nil
+end
+
+---@param layout Packed
+---@param format Format
+---@param run integer
+local function place_shared(layout, format, run)
+  layout.shared = { run = run, at = layout.scale_bytes }
+  for first = 0, format.block - 1, packed.UNIT do
+    local slot = add_slot(layout, 1)
+    for i = 0, packed.UNIT // run - 1 do
+      slot.bits[i] = format.codes[first + i * run].bits[format.code_bits]
+    end
+  end
+end
+
 ---@param layout Packed
 ---@param format Format
 local function place_codes(layout, format)
   for first = 0, format.block - 1, packed.UNIT do
-    for _, part in ipairs(packed.parts(format.code_bits)) do
+    for _, part in ipairs(packed.parts(layout.streams)) do
       for stream = 0, part.width - 1 do
         local bits, at = {}, first // packed.UNIT * packed.LINE
         for to = 0, 31 do
@@ -115,7 +144,10 @@ function packed.of(format)
   local group = math.min(format.group, packed.UNIT)
   local layout = { scale_bytes = 0, slots = {}, group = group, factors = {}, reals = {} }
   layout.groups = format.group < format.block and format.block // group or 1
+  local run = shared_run(format)
+  layout.streams = format.code_bits - (run and 1 or 0)
   place_codes(layout, format)
+  if run then place_shared(layout, format, run) end
   place_factors(layout, format)
   place_reals(layout, format)
   layouts[format] = layout

@@ -51,7 +51,7 @@ local function each_packed_block(r, s, body)
   local share = -(-s.packed.scale_bytes * UNIT // s.format.block)
   local function prefetch(n)
     local call = "wick_prefetch_streams(%s, %s, %d);"
-    r.out:line(call, sum("codes", 1, n, LINE), "stream_pitch", s.format.code_bits)
+    r.out:line(call, sum("codes", 1, n, LINE), "stream_pitch", s.packed.streams)
     r.out:line(call, sum("scales", 1, n, share), LINE, -(-share // LINE))
   end
   local from = weights.of(r, s, sources.packed(r, s.format))

@@ -161,7 +161,7 @@ end
 return function(unit, format)
   if unit.target.base or lanes.target(unit).bytes > 32 then return nil end
   return {
-    { "streams", format.code_bits },
+    { "streams", packed.of(format).streams },
     { "scale_bytes", packed.of(format).scale_bytes },
     { "pack", pack(unit, format) },
     { "decode", decode(unit, format) },

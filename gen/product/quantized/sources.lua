@@ -132,9 +132,16 @@ end
 ---@return PanelSource
 function sources.packed(r, format)
   local layout, source = packed.of(format), { is_regular = true }
+  local function shared_bit(unit, step, v)
+    local steps, at = layout.shared.run // 4, layout.shared.at
+    local byte = P.convert(r:load(u8, sum("scales", 1, unit, ROWS, v, r.lanes, at)), u32)
+    local own = type(step) == "number" and byte >> step // steps
+      or P.shift_all("shr", byte, ("(%s / %d)"):format(step, steps))
+    return gather.repeated((own & 1) << layout.streams)
+  end
   function source.bits(unit, step, v)
     local terms = {}
-    for i, part in ipairs(packed.parts(format.code_bits)) do
+    for i, part in ipairs(packed.parts(layout.streams)) do
       local first, mask = sum(step, part.width), ((1 << part.width) - 1) * gather.EACH_BYTE
       local is_known = type(first) == "number"
       local stream = is_known and first // 8 + part.low or ("%s / 8 + %d"):format(first, part.low)
@@ -144,6 +151,7 @@ function sources.packed(r, format)
         or is_known and gather.moved(word, first % 8 - part.low, mask << part.low)
         or (P.shift_all("shr", word, ("(%s %% 8)"):format(first)) & mask) << part.low
     end
+    terms[#terms + 1] = layout.shared and shared_bit(unit, step, v)
     return gather.joined(terms)
   end
   function source.factor(of, group, v)

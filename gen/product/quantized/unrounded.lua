@@ -23,13 +23,14 @@ local function enter_group(r, format)
   local out, layout, source = r.out, packed.of(format), sources.packed(r, format)
   local group = ("place %% %d / %d"):format(format.block, layout.group)
   out:line("const ptrdiff_t stream_pitch = panel.stream_pitch;")
-  out:line("const char *codes = panel.codes + place / %d * %d;", UNIT, LINE)
+  local unit = ("(place %% %d / %d)"):format(format.block, UNIT)
+  out:line("const char *codes = panel.codes + (place / %d - %s) * %d;", UNIT, unit, LINE)
   out:line("const char *scales = panel.scales + place / %d * %d;", format.block, layout.scale_bytes)
   for v = 0, ROWS // r.lanes - 1 do
     r:value(values.coefficient(format.scale, source, group, v))
     if format.bias then r:value(assert(values.offset(format, source, group, v))) end
   end
-  return function(v) return values.levels(format, 0, source.bits(0, "step", v)) end,
+  return function(v) return values.levels(format, 0, source.bits(unit, "step", v)) end,
     function(v, level) return values.element(format, level, source, group, v) end
 end
 
@@ -66,7 +67,8 @@ local function each_weight(r, format, visit, advance)
   r.out:line("const wick_packed_panel panel = *from;")
   r:within(("for (; place < end; place += %d)"):format(group), function()
     local levels, weight = enter_group(r, format)
-    r.out:line("wick_prefetch_streams(codes, stream_pitch, %d);", format.code_bits)
+    local codes = ("panel.codes + place / %d * %d"):format(UNIT, LINE)
+    r.out:line("wick_prefetch_streams(%s, stream_pitch, %d);", codes, packed.of(format).streams)
     r:each("i", group // 4, true, function()
       r.out:line("const uint32_t step = place / 4 % 8 + i;")
       for v = 0, ROWS // r.lanes - 1 do
