@@ -278,10 +278,10 @@ function codebook(entries) end
 ---@return fun(index: BlockField): BlockField
 function float_table(numbers) end
 
---- In a format: x, under one more bit that makes the number of ones even.
----@param x BlockField of up to 7 bits
+--- In a format: a byte for each field, in which one more bit makes the number of ones even.
+---@param ... BlockField up to four, of up to 7 bits
 ---@return BlockField
-function with_parity(x) end
+function with_parity(...) end
 
 --- In a format: digit k after the point, in base 3, of the fraction x / 256.
 ---@param x BlockField a whole byte
