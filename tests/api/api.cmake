@@ -5,9 +5,9 @@ if(WICK_OPS)
 endif()
 
 add_library(test_api OBJECT
-  api/api.c api/calls.c api/contexts.c api/defaults.c api/hazards.c api/huge.c api/leaves.c
-  api/main.c api/oracle.c api/overlap.c api/plans.c api/refusals.c api/registry.c api/threads.c
-  api/views.c api/weights.c)
+  api/api.c api/calls.c api/checkpoints.c api/contexts.c api/defaults.c api/hazards.c api/huge.c
+  api/leaves.c api/main.c api/oracle.c api/overlap.c api/plans.c api/refusals.c api/registry.c
+  api/threads.c api/views.c api/weights.c)
 target_link_libraries(test_api PUBLIC test_cmocka test_oracle_alone)
 add_dependencies(test_api wick::wick) # for the generated header
 wick_test_settings(test_api)
@@ -18,7 +18,7 @@ add_executable(wick_test_api_static)
 target_link_libraries(wick_test_api_static PRIVATE test_api test_oracle_alone wick::static)
 
 set(groups defaults registry views calls refusals overlap plans contexts threads hazards leaves
-  weights)
+  weights checkpoints)
 foreach(group oracle ${groups} huge)
   add_test(NAME api_${group} COMMAND wick_test_api ${group})
 endforeach()

@@ -10,13 +10,16 @@ enum {
     LONGEST = 1 << 14
 };
 
+static const wick_file_options options = {.size = sizeof options, .joining = WICK_JOIN_ALL};
+
 /* From a block of exactly its size, so that a sanitizer sees a read past the end. */
 static void read_copy(const uint8_t *data, size_t bytes) {
     void *copy = malloc(bytes + !bytes);
     wick_file *file;
     if (!copy)
         abort();
-    const wick_status status = wick_file_open_memory(memcpy(copy, data, bytes), bytes, NULL, &file);
+    const wick_status status =
+        wick_file_open_memory(memcpy(copy, data, bytes), bytes, &options, &file);
     read_everything(status, file);
     free(copy);
 }
@@ -43,7 +46,7 @@ int main(int argc, char **argv) {
     int failures = argc < 2;
     for (int i = 1; i < argc; i++) {
         wick_file *file;
-        const wick_status status = wick_file_open(argv[i], NULL, &file);
+        const wick_status status = wick_file_open(argv[i], &options, &file);
         const long tensors = read_everything(status, file);
         const bool is_bad = strncmp(basename(argv[i]), "bad", 3) == 0;
         if (is_bad ? tensors > 0 : tensors <= 0) {

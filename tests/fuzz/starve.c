@@ -55,7 +55,8 @@ static wick_status read_first(const char *path) {
     wick_file *file;
     wick_file_tensor_info info = {.size = sizeof info};
     wick_tensor tensor;
-    wick_status status = wick_file_open(path, NULL, &file);
+    wick_status status =
+        wick_file_open(path, WICK_OPTIONS(wick_file_options, .joining = WICK_JOIN_ALL), &file);
     if (status == WICK_OK && (status = wick_file_describe_tensor(file, 0, &info)) == WICK_OK)
         status = wick_file_tensor(file, info.name, &tensor);
     wick_file_close(file);

@@ -13,6 +13,7 @@ function(wick_add_spec path)
   set_property(TEST ${name} PROPERTY ENVIRONMENT "WICK_SOURCE=${home}" ${ARGN})
 endfunction()
 
+wick_add_spec(checkpoints_spec.lua)
 wick_add_spec(conditions_spec.lua)
 wick_add_spec(errors_spec.lua)
 wick_add_spec(formats_spec.lua)

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_STEM_BYTES = 1024
+};
+
 typedef struct search {
     wick_file *stored, *joined;
     const wick_checkpoint *named; /* by the options */
@@ -40,11 +44,20 @@ static int stem_of(const entry *tensor, const wick_part_info *codes) {
     const char *name = tensor->info.name;
     for (const char *const *ending = codes->names; *ending; ending++) {
         const ptrdiff_t stem = (ptrdiff_t)strlen(name) - (ptrdiff_t)strlen(*ending);
-        if (stem >= 0 && stem < INT32_MAX && strcmp(name + stem, *ending) == 0 &&
+        if (stem >= 0 && stem < MOST_STEM_BYTES && strcmp(name + stem, *ending) == 0 &&
             (stem == 0 || name[stem - 1] == '.' || **ending == '_') && has_dtype(tensor, codes))
             return (int)stem;
     }
     return -1;
+}
+
+static entry *find_sibling(wick_file *file, const entry *codes, size_t stem, const char *ending) {
+    char name[2 * MOST_STEM_BYTES];
+    size_t index;
+    if (strlen(ending) >= MOST_STEM_BYTES)
+        return NULL;
+    memcpy(mempcpy(name, codes->info.name, stem), ending, strlen(ending) + 1);
+    return look_up(file->entry_indices, name, &index) ? &file->entries[index] : NULL;
 }
 
 /* A tensor is taken for codes if another part lies beside it. Otherwise *name is null. */
@@ -55,16 +68,13 @@ static wick_status gather_parts(search *s, const entry *codes, recipe *way, cons
         const wick_part_info *part = &way->info.parts[i];
         for (const char *const *ending = part->names; *ending && way->count < MOST_PARTS;
              ending++) {
-            const char *whole = keep_format(s->joined, "%.*s%s", stem, codes->info.name, *ending);
-            size_t index;
-            if (!whole)
-                return no_memory();
-            if (!look_up(s->stored->entry_indices, whole, &index))
+            entry *found = find_sibling(s->stored, codes, (size_t)stem, *ending);
+            if (!found)
                 continue;
             way->names[way->count] = *ending;
             way->parts[way->count] = part;
-            way->entries[way->count++] = &s->stored->entries[index];
-            has_company |= i > 0 && has_dtype(&s->stored->entries[index], part);
+            way->entries[way->count++] = found;
+            has_company |= i > 0 && has_dtype(found, part);
         }
     }
     *name = has_company ? keep_format(s->joined, "%.*s%s", stem, codes->info.name, way->info.weight)

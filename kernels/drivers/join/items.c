@@ -33,12 +33,25 @@ INLINE void spread_words(uint8_t *to, const uint8_t *from, ptrdiff_t bytes, int 
     }
 }
 
+static void spread_nibbles(uint8_t *to, const uint8_t *from, ptrdiff_t bytes) {
+    typedef uint8_t narrow __attribute__((vector_size(16)));
+    typedef uint16_t wide __attribute__((vector_size(32)));
+    for (narrow x; bytes >= (ptrdiff_t)sizeof x; bytes -= (ptrdiff_t)sizeof x) {
+        memcpy(&x, from, sizeof x);
+        const wide pairs = __builtin_convertvector(x, wide), codes = (pairs | pairs << 4) & 0x0f0f;
+        memcpy(to, &codes, sizeof codes);
+        from += sizeof x;
+        to += sizeof codes;
+    }
+    spread_words(to, from, bytes, 4);
+}
+
 /* Gives a byte to each code in some bytes, and may write up to 8 more. */
 static void spread(uint8_t *to, const uint8_t *from, ptrdiff_t bytes, int bits) {
     if (bits == 8)
         memcpy(to, from, (size_t)bytes);
     else if (bits == 4)
-        spread_words(to, from, bytes, 4);
+        spread_nibbles(to, from, bytes);
     else
         spread_words(to, from, bytes, bits);
 }
