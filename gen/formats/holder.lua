@@ -120,7 +120,7 @@ function holder.define(out, f, symbol, address)
   define_strips(out, symbol .. "_records", records)
   local dtype = f.scale.reals[0].dtype
   out:line("static const wick_holder %s = {", symbol)
-  out:line('"%s", %s, %d, %d,', f.name, address, f.group, f.code_bits)
+  out:line('(const char[]){"%s"}, %s, %d, %d,', f.name, address, f.group, f.code_bits)
   out:line("%s, %s, %d,", holder.has_levels(f), f.bias ~= nil, f.zero)
   out:line("WICK_%s, %s_codes, %s_records,", dtype and dtype.name:upper() or "U8", symbol, symbol)
   out:line("};")

@@ -20,6 +20,11 @@ function checkpoints.formats(build, c)
   return list
 end
 
+--- As a plain literal it would share a section with every op's, and the linker could not drop it.
+---@param words string
+---@return string
+local function text(words) return ("(const char[]){%s}"):format(Writer.string(words)) end
+
 --- Text for each item, with a comma after each.
 ---@generic T
 ---@param list T[]
@@ -36,7 +41,7 @@ end
 ---@param list (string|{ name: string })[]
 ---@return string
 local function names(list)
-  local function spell(item) return Writer.string(type(item) == "table" and item.name or item) end
+  local function spell(item) return text(type(item) == "table" and item.name or item) end
   return ("(const char *const[]){%sNULL}"):format(each(list, spell))
 end
 
@@ -80,10 +85,10 @@ end
 ---@param c Checkpoint
 ---@param formats Format[]
 local function write_info(out, c, formats)
-  local function rule(r) return ("{%s, %s}"):format(Writer.string(r.key), names(r.values)) end
-  local source = Writer.string(c.place.source.label .. ":" .. c.place.line)
-  out:line('.name = "%s", .doc = %s, .source = %s,', c.name, Writer.string(c.doc), source)
-  out:line(".weight = %s,", c.weight and Writer.string(c.weight) or "NULL")
+  local function rule(r) return ("{%s, %s}"):format(text(r.key), names(r.values)) end
+  local source = text(c.place.source.label .. ":" .. c.place.line)
+  out:line(".name = %s, .doc = %s, .source = %s,", text(c.name), text(c.doc), source)
+  out:line(".weight = %s,", c.weight and text(c.weight) or "NULL")
   out:line(".part_count = %d, .rule_count = %d,", #c.parts, #c.rules)
   out:line(".parts = (const wick_part_info[]){%s},", each(c.parts, part_info))
   out:line(".rules = (const wick_config_rule[]){%s{0}},", each(c.rules, rule))

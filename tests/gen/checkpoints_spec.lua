@@ -53,7 +53,7 @@ describe("a checkpoint", function()
   end
 
   it("links a built-in format, unless its module is loaded at run time", function()
-    harness.holds(generate {}, '"u4_g32", &wick_u4_g32_format')
-    harness.holds(generate({}, "--loadable"), '"u4_g32", NULL')
+    harness.holds(generate {}, '"u4_g32"}, &wick_u4_g32_format')
+    harness.holds(generate({}, "--loadable"), '"u4_g32"}, NULL')
   end)
 end)

@@ -55,7 +55,7 @@ describe("the docs", function()
   it("have a C reference whose example compiles and runs", function()
     local folder, build = harness.folder(finally), os.getenv("WICK_BUILD")
     local statements = {}
-    for _, page in ipairs { "c-api.md", "quantized.md", "recipes.md" } do
+    for _, page in ipairs { "c-api.md", "quantized.md", "checkpoints.md", "recipes.md" } do
       statements[#statements + 1] = "{\n"
       for language, text in blocks(page) do
         statements[#statements + 1] = language == "c" and text or nil

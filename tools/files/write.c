@@ -25,6 +25,13 @@ static wick_status check_format(wick_file_type type, const char *name, const wic
         return wick_fail(WICK_ERROR_DTYPE,
                          "tensor " NAME " has a column map, which .%s cannot hold; dequantize it",
                          name, wick_file_type_name(type));
+    const wick_format *builtin;
+    if (format.gguf_type < 0 && wick_find_format(format.name, &builtin) == WICK_OK &&
+        builtin == x->format)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "tensor " NAME " is %s, which files hold only as a checkpoint's parts; "
+                         "write those, or dequantize it",
+                         name, format.name);
     if (type != WICK_FILE_GGUF)
         return wick_fail(WICK_ERROR_DTYPE, "tensor " NAME " is %s, which only .gguf can hold", name,
                          format.name);

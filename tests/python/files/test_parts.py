@@ -148,7 +148,7 @@ def test_what_cannot_be_saved_as_its_parts_is_refused(tmp_path):
     with refused("its name must end in .weight"):
         wick.save(tmp_path / "x.safetensors", {"up": q})
     for name, x in [("x.safetensors", q[:8]), ("x.gguf", q), ("x.npz", q)]:
-        with refused("is u4_g128, which"):
+        with refused("is u4_g128, which files hold only as a checkpoint's parts"):
             wick.save(tmp_path / name, {"up.weight": x})
     q.data[0, 9] += 1
     with refused("has changed since it was joined"):
