@@ -25,7 +25,7 @@ end
 function values.entries(given, least, bits)
   local entries = {}
   for i = 1, 16 do
-    entries[i] = (given[i] or least) - least
+    entries[i] = given[(i - 1) % #given + 1] - least
   end
   return P.lookup_bytes(bits, entries)
 end

@@ -31,6 +31,7 @@ local CALLS = {
   "linear f16:1x4096 f16:4096x4096",
   "linear f32:1x4096 q4_0:4096x4096",
   "linear f32:512x4096 q4_k:4096x4096",
+  "dequantize iq2_xs:64x256",
   "indexed_linear f16:512x1024 f16:8x1024x1024 i32:512x2",
   "conv2d f16:8x64x56x56:last f16:64x64x3x3:last none padding=1,1",
 }

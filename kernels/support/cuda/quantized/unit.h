@@ -76,9 +76,12 @@ template <int... numbers> WICK_INLINE int wick_pick(int index) {
     return look_in(low) | look_in(high) << 8;
 }
 
-/* Replaces each byte, which is below 16, by an entry of a table. */
+/* Replaces each byte, which is below 16, by an entry of a table. A shorter table is repeated, and
+ * takes one permutation for three. */
 WICK_INLINE uint32_t wick_look_up(uint32_t x, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
     const uint32_t nibbles = __byte_perm(x | x >> 4, 0, 0x20), low = nibbles & 0x7777;
+    if (a == c && b == d)
+        return __byte_perm(a, b, nibbles);
     return __byte_perm(__byte_perm(a, b, low), __byte_perm(c, d, low),
                        0x3210 | (nibbles >> 1 & 0x4444));
 }

@@ -45,6 +45,7 @@ return {
     with(codes, "linear f32:16x4096 q6_k:4096x4096"),
     with(units, "linear f32:1x4096 q4_k:4096x4096", { per_idp = 11 }),
     with(units, "linear f32:1x4096 q4_0:4096x4096", { per_idp = 8 }),
+    with(units, "linear f32:1x4096 iq2_xs:4096x4096", { per_idp = 23, in_flight = 64 }),
     { "linear f32:1x4096 q4_k:4096x4096", kernel = "round", load_width = 16, in_flight = 32 },
     { "linear f32:512x4096 q4_k:4096x4096 precision=f32", work = "fma", per_fma = 1.7, warps = 8 },
 
