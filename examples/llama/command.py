@@ -30,7 +30,8 @@ def between(kind: type[int | float], low: float, high: float = math.inf) -> Call
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="llama", description=__doc__)
-    add, formats = parser.add_argument, ["none", *wick.get_formats()]
+    add, known = parser.add_argument, wick.get_formats().values()
+    formats = ["none", *(each for each in known if each.has_encoder and each.gguf_type)]
     add("prompt", nargs="?", help="a message to the model; - reads it from the standard input")
     add("--model", default=DEFAULT_MODEL, help="a folder, a GGUF file, or a name on the hub")
     add("--format", choices=formats, help="for float weights (q8_0; for a GGUF file, none)")

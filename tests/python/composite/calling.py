@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 import wick
+from blocks import random_blocks
 
 ON_GPU = "WICK_ON_GPU" in os.environ
 IS_THOROUGH = "WICK_THOROUGH" in os.environ
@@ -72,6 +73,13 @@ def quantized(x: Tensor, format: str) -> tuple[wick.Quantized, Tensor]:
     """The blocks on the device under test, and the values that they hold."""
     blocks = wick.quantize(x, format)
     return wick.Quantized(send(blocks.data), format), wick.dequantize(blocks)
+
+
+def at_random(format: str, *shape: int) -> tuple[wick.Quantized, Tensor]:
+    """The same for random blocks, which need no encoder."""
+    blocks = random_blocks(wick.get_formats()[format], *shape)
+    sent = wick.Quantized(send(torch.from_numpy(blocks.data)), format)
+    return sent, torch.from_numpy(wick.dequantize(blocks))
 
 
 def with_map(*shape: int, stored: int) -> tuple[wick.Quantized, Tensor]:

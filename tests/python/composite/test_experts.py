@@ -7,12 +7,12 @@ import torch
 from calling import (
     ON_GPU,
     assert_close,
+    at_random,
     call,
     call_fast,
     draw,
     layouts,
     on_cpu_only,
-    quantized,
     same_on_any_threads,
     send,
     weights,
@@ -103,16 +103,17 @@ def test_weights_may_be_packed(dtype: torch.dtype) -> None:
         assert_close(result, expected(x, weight, index, bias))
 
 
-@pytest.mark.parametrize("format", ["q8_0", "q4_k"] if ON_GPU else sorted(wick.get_formats()))
+@pytest.mark.parametrize("format", ["q4_k", "iq2_xs"] if ON_GPU else sorted(wick.get_formats()))
 @pytest.mark.parametrize("tokens", [1, 37])
 def test_weights_may_be_quantized(format: str, tokens: int) -> None:
     """Each block of x is of whole numbers up to 127, which rounding to 8 bits keeps."""
     x, index = torch.randint(-127, 128, (tokens, 256)).float(), route(tokens, 2)
     x[:, ::16], bias = 127, draw(EXPERTS, 19)
-    blocks, values = quantized(weights(EXPERTS, 19, 256), format)
-    wanted, packed = expected(x, values, index, bias), wick.pack(blocks, "indexed_linear")
-    assert_close(call(wick.indexed_linear, x, blocks, index, bias), wanted)
-    assert_close(call_fast(wick.indexed_linear, x, packed, index, bias), wanted)
+    blocks, values = at_random(format, EXPERTS, 19, 256)
+    exact = {"precision": "f32"} if format in ("nf4", "fp4") else {}  # or levels have 15 bits
+    wanted, packed = expected(x, values, index, bias), wick.pack(blocks, "indexed_linear", **exact)
+    assert_close(call(wick.indexed_linear, x, blocks, index, bias, **exact), wanted)
+    assert_close(call_fast(wick.indexed_linear, x, packed, index, bias, **exact), wanted)
 
 
 @pytest.mark.parametrize("tokens", [1, 37])

@@ -12,12 +12,12 @@ from calling import (
     ON_GPU,
     assert_backward,
     assert_close,
+    at_random,
     call,
     call_fast,
     draw,
     layouts,
     on_cpu_only,
-    quantized,
     same_on_any_threads,
     send,
     weights,
@@ -176,13 +176,15 @@ def test_a_broadcast_operand_gets_the_sum_of_its_gradients(ops: Any, scale: Any)
     assert_backward(ops.scaled_backward, LAYERS["scaled"].function, *inputs)
 
 
-@pytest.mark.parametrize("format", ["q8_0", "q4_k"])
+@pytest.mark.parametrize(
+    "format", ["q8_0", "q4_k"] + ([] if ON_GPU else ["iq2_xs", "tq1_0", "nvfp4"])
+)
 @pytest.mark.parametrize("rows", [1, 20])
 def test_weights_may_be_quantized(ops: Any, format: str, rows: int) -> None:
     """Each block of x is of whole numbers up to 127, which rounding to 8 bits keeps."""
     x, dense = torch.randint(-127, 128, (rows, 256)).float(), weights(7, 256)
     x[:, ::16] = 127
-    blocks, values = quantized(weights(19, 256), format)
+    blocks, values = at_random(format, 19, 256)
     wanted = LAYERS["projections"].function(*widened([x, values, dense]))
     assert_close(call(ops.projections, x, blocks, dense), wanted)
     assert_close(call(ops.projections, x, wick.pack(send(dense)), wick.pack(blocks)), wanted[::-1])

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from calling import (
     ON_GPU,
     assert_close,
+    at_random,
     call,
     call_fast,
     draw,
@@ -324,6 +325,15 @@ def test_a_template_calls_attention_on_a_quantized_cache(ops: Any, queries: int)
     (k_blocks, k), (v_blocks, v) = quantized(k, "q8_0"), quantized(v, "q4_0")
     expected = FORMS["projected"][0](*widened([q, k, v, weight]))
     assert_close(call(ops.projected, q, k_blocks, v_blocks, weight), expected)
+
+
+@several_tiles_and_one_query
+@pytest.mark.parametrize("formats", ["iq2_xs nvfp4", "iq1_m tq1_0", "nf4 u4_g16", "u4_g16 f8_g32"])
+def test_a_cache_may_be_in_any_kind_of_format(formats: str, queries: int) -> None:
+    q = weights(HEADS, queries, 256)
+    (k_blocks, k), (v_blocks, v) = (at_random(each, KEY_HEADS, 82, 256) for each in formats.split())
+    expected = attend(lambda s, i, j: s / 16, *widened([q, k, v]))
+    assert_close(call(wick.attention, q, k_blocks, v_blocks), expected)
 
 
 @several_tiles_and_one_query

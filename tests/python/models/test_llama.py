@@ -16,6 +16,8 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import support
+import wick
+from blocks import random_blocks
 from llama import from_safetensors
 from llama import model as model_module
 from llama.errors import ModelError
@@ -203,6 +205,20 @@ def test_quantizing_on_load_is_quantizing_into_a_file(small):
     found = Llama(read_checkpoint(small / "model.gguf")).feed(TOKENS)
     wanted = Llama(read_checkpoint(small), "q4_k").feed(TOKENS)
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
+def test_a_gguf_file_of_types_that_have_no_encoder(tmp_path):
+    make_model(tmp_path, hidden_size=256, intermediate_size=256, head_dim=16)
+    checkpoint, logits = read_checkpoint(tmp_path), []
+    names = [name for name in checkpoint.tensors if "ffn_" in name and "norm" not in name]
+    formats = map(wick.get_formats().get, "iq1_s iq1_m iq2_xxs iq2_s iq3_xxs iq3_s".split())
+    weights = [random_blocks(each, 256, 256) for each in formats]
+    for stored in weights, map(wick.dequantize, weights):
+        for name, weight in zip(names, stored, strict=True):
+            checkpoint.tensors[name] = lambda weight=weight: weight
+        write_gguf(checkpoint, tmp_path / "model.gguf", None)
+        logits.append(Llama(read_checkpoint(tmp_path / "model.gguf")).feed(TOKENS, len(TOKENS)))
+    assert 0 < typical_error(*logits) < 0.05
 
 
 @pytest.mark.parametrize(("family", "settings"), [("qwen2", {}), ("qwen2_moe", QWEN_MOE)])

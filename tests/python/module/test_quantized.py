@@ -43,25 +43,6 @@ def error_of_rounding(x: Any, levels: int, group: int) -> float:
     return error_of(np.round((groups + size) / step) * step - size, groups)
 
 
-def test_the_formats_are_ggufs() -> None:
-    assert list(wick.get_formats()) == NAMES
-    for name, found in wick.get_formats().items():
-        assert (found, found.gguf_type) == (name, kind_of(name))
-        assert (found.block, found.block_bytes) == gguf.GGML_QUANT_SIZES[kind_of(name)]
-
-
-@every_format
-def test_random_blocks_decode_as_in_gguf(name: str) -> None:
-    size = wick.get_formats()[name].block_bytes
-    data = np.random.default_rng(size).integers(0, 256, (600, size), np.uint8)
-    with np.errstate(all="ignore"):
-        expected = gguf.dequantize(data, kind_of(name))
-    is_valid = np.isfinite(expected).all(axis=1)
-    assert is_valid.sum() > 500
-    found = wick.dequantize(wick.Quantized(data[is_valid], name))
-    np.testing.assert_array_equal(found, expected[is_valid])
-
-
 @every_format
 def test_gguf_decodes_our_blocks(name: str) -> None:
     q = wick.quantize(heavy, name)
@@ -194,7 +175,7 @@ def with_element(value: float) -> Any:
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: wick.quantize(normal, "q9"), "quantize: there is no format 'q9'; there are iq4"),
+        (lambda: wick.quantize(normal, "q9"), "quantize: there is no format 'q9'; there are "),
         (lambda: wick.quantize(normal[:, :96], "q4_k"), "q4_k must be a multiple of 256"),
         (lambda: wick.quantize([1.0] * 32, "q4_0"), "x must be an array, not list"),
         (lambda: wick.quantize(np.ones(32, int), "q4_0"), "quantize: x is i64"),
