@@ -25,6 +25,7 @@ typedef struct known_format {
     void (*choose_odd_reals)(uint8_t *block, long double size); /* or null */
     int packed_bytes;                                           /* at most, if more than `bytes` */
     bool has_float_levels, is_sampled, is_own;
+    bool rounds_levels; /* a CPU does, with x. They reach 1, and an f32 scale starts the block. */
     const wick_format *format;
 } known_format;
 

@@ -9,6 +9,13 @@ typedef struct truth {
     long double *values, *bounds;
 } truth;
 
+/* How far an element moves at most when its level is rounded to 15 bits. */
+static long double level_error(const uint8_t *block, element e) {
+    float scale;
+    memcpy(&scale, block, sizeof scale);
+    return fminl(0x1p-15L * fabsf(scale), 0x1p-11L * fabsl(e.product));
+}
+
 /* The product with the decoded weights, and the bound on its rounding errors in f32. */
 static truth multiply(const known_format *f, wick_tensor x, wick_tensor weight, wick_tensor bias) {
     const int64_t columns = weight.shape[0], depth = weight.shape[1];
@@ -28,6 +35,8 @@ static truth multiply(const known_format *f, wick_tensor x, wick_tensor weight, 
                 const element e = f->decode(block, i);
                 values[k + i] = (double)(e.product - e.bias);
                 sizes[k + i] = (double)(fabsl(e.product) + fabsl(e.bias));
+                if (f->rounds_levels && tested.target != WICK_TARGET_CUDA)
+                    sizes[k + i] += (double)(level_error(block, e) / unit);
             }
         }
         for (int64_t row = 0; row < rows; row++) {
@@ -318,7 +327,9 @@ TEST(a_precision_keeps_the_activations_as_they_are) {
         RUN_EVERY_WAY("linear", .inputs = {x, weight, bias}, .outputs = {out},
                       .packs = between(0, 1),
                       .params = {{"precision", wick_dtype_value(WICK_F32)}});
-        check_product(out, multiply(f, x, weight, bias));
+        known_format exact = *f;
+        exact.rounds_levels = false;
+        check_product(out, multiply(&exact, x, weight, bias));
     }
 }
 
