@@ -190,7 +190,7 @@ local function write_table(out, f)
   end
   out:line(".levels = {%s, %s, 0},", texts[1], texts[#texts])
   out:line(".table_size = %d, .table = {%s},", #levels, table.concat(texts, ", "))
-  out:line(".codes = {%s},", table.concat(codes, ", "))
+  out:line(".codes = {%s}, .has_fractions = %s,", table.concat(codes, ", "), f.has_float_levels)
   return { widest = widest * unit, unit = unit, is_symmetric = is_symmetric }
 end
 

@@ -87,7 +87,8 @@ return function(unit, format)
   if format.bias then declare(out, "bias", format.bias, group) end
   local range = format.valid_levels
   local valid = range and ("fminl(fmaxl(level, %d), %d)"):format(range[1], range[2]) or "level"
-  out:line("return (wick_terms){scale * level, %s, scale * %s};", format.bias and "bias" or 0, valid)
+  local bias = format.bias and "bias" or 0
+  out:line("return (wick_terms){scale * level, %s, scale * %s};", bias, valid)
   out:line("}")
   return unit:define("decode_" .. format.name, out:text(), format.name)
 end

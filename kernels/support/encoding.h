@@ -76,6 +76,7 @@ struct wick_encoding {
     wick_integer_range levels;
     int table_size;
     float table[WICK_MAX_TABLE], codes[WICK_MAX_TABLE]; /* distinct levels from the least */
+    bool has_fractions;                                 /* in that table */
     wick_small_float float_levels;
 
     /* A value is scale * level - bias, or else scale * (level - zero) with its group's zero. */

@@ -7,21 +7,47 @@
 
 FAMILY_OPS("quantize");
 
+enum {
+    HAS_BIAS = 1,
+    IS_COARSE = 2,       /* its scale cannot be tuned, or its levels are too few to gain by that */
+    HAS_SPARE_CODES = 4, /* which decode, but are never written */
+    HAS_F32_SCALE = 8,
+    HAS_FP8_SCALE = 16,
+    HAS_ZEROS = 32 /* for each 32 elements, or fewer */
+};
+
 /* The root mean square error of ggml's encoders on a standard normal: with no importance, and then
- * with, and weighted by, that of `favour_every_eighth`. Then the count of even levels, if any. */
+ * with, and weighted by, that of `favour_every_eighth`. Where ggml has none, it is that of rounding
+ * under a scale that just covers each group. Then the count of even levels, if any. */
 static const struct known_format {
     const char *name;
     double error, weighted_error;
-    int levels;
-    bool has_bias;
+    int levels, traits;
 } known[] = {
-    {"q4_0", 0.0862, 0.06436, 16, false},     {"q4_1", 0.07836, 0.04323, 16, true},
-    {"q5_0", 0.04288, 0.03199, 32, false},    {"q5_1", 0.03798, 0.02102, 32, true},
-    {"q8_0", 0.005369, 0.005364, 256, false}, {"q2_k", 0.2973, 0.1302, 4, true},
-    {"q3_k", 0.1511, 0.09603, 8, false},      {"q4_k", 0.07155, 0.04491, 16, true},
-    {"q5_k", 0.03622, 0.02514, 32, true},     {"q6_k", 0.01778, 0.01188, 64, false},
-    {"iq4_nl", 0.07632, 0.05422, 0, false},   {"iq4_xs", 0.0769, 0.05542, 0, false},
-    {"mxfp4", 0.1151, 0.1145, 0, false},
+    {"q4_0", 0.0862, 0.06436, 16, 0},
+    {"q4_1", 0.07836, 0.04323, 16, HAS_BIAS},
+    {"q5_0", 0.04288, 0.03199, 32, 0},
+    {"q5_1", 0.03798, 0.02102, 32, HAS_BIAS},
+    {"q8_0", 0.005369, 0.005364, 256, 0},
+    {"q8_1", 0.005369, 0.005364, 255, HAS_SPARE_CODES},
+    {"q2_k", 0.2973, 0.1302, 4, HAS_BIAS},
+    {"q3_k", 0.1511, 0.09603, 8, 0},
+    {"q4_k", 0.07155, 0.04491, 16, HAS_BIAS},
+    {"q5_k", 0.03622, 0.02514, 32, HAS_BIAS},
+    {"q6_k", 0.01778, 0.01188, 64, 0},
+    {"q8_k", 0.006944, 0.006939, 255, HAS_SPARE_CODES | HAS_F32_SCALE},
+    {"iq4_nl", 0.07632, 0.05422, 0, 0},
+    {"iq4_xs", 0.0769, 0.05542, 0, 0},
+    {"mxfp4", 0.1151, 0.1145, 0, IS_COARSE},
+    {"nvfp4", 0.09506, 0.0951, 0, IS_COARSE | HAS_SPARE_CODES | HAS_FP8_SCALE},
+    {"q1_0", 0.6002, 0.5998, 0, IS_COARSE},
+    {"tq1_0", 0.8061, 0.8069, 3, IS_COARSE},
+    {"tq2_0", 0.8061, 0.8069, 3, IS_COARSE | HAS_SPARE_CODES},
+    {"u4_g128", 0.1005, 0.1005, 16, HAS_F32_SCALE},
+    {"u4_g16", 0.06952, 0.06951, 16, HAS_F32_SCALE | HAS_ZEROS},
+    {"u8_g32", 0.004749, 0.004753, 256, HAS_F32_SCALE | HAS_ZEROS},
+    {"f8_g32", 0.02398, 0.02404, 0, HAS_F32_SCALE},
+    {"nf4", 0.09202, 0.09214, 0, HAS_F32_SCALE},
 };
 
 static const wick_format *format_named(const char *name) {
@@ -112,7 +138,7 @@ TEST(one_element_may_matter_far_more_than_the_rest) {
     const wick_tensor x = normal(SHAPE(9, 256), 1), importance = favour_every_eighth(256);
     set_value(importance, 77, 1e9);
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (strcmp(known[i].name, "mxfp4") == 0) /* its scale cannot be tuned */
+        if (known[i].traits & IS_COARSE)
             continue;
         const wick_tensor y = round_trip(format_named(known[i].name), x, importance);
         const double favoured = error_of(y, x, importance), rest = error_of(y, x, none);
@@ -128,7 +154,7 @@ TEST(weights_keep_their_size_and_their_mean) {
         set_value(x, i, value_at(x, i) + (i < count_of(x) / 2 ? 0 : 1));
     for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
         const struct known_format *format = &known[i / 2];
-        if (strcmp(format->name, "mxfp4") == 0) /* its scale cannot be tuned */
+        if (format->traits & IS_COARSE)
             continue;
         const wick_tensor importance = favour_every_eighth(256);
         const wick_tensor y = round_trip(format_named(format->name), x, i % 2 ? importance : none);
@@ -142,7 +168,7 @@ TEST(weights_keep_their_size_and_their_mean) {
         }
         /* Least squares alone would miss the gain by the square of the error. */
         check(fabsl(along / squares - 1) < format->error * format->error / 4 + 1e-4 &&
-                  (!format->has_bias || fabsl(excess / total) < format->error / 40),
+                  (!(format->traits & HAS_BIAS) || fabsl(excess / total) < format->error / 40),
               "%s has the gain %Lg, and moves the mean by %Lg", format->name, along / squares,
               excess / total);
     }
@@ -164,10 +190,10 @@ static void check_near(wick_tensor y, wick_tensor x, long double allowed) {
 
 /* Fills a row of 256 with multiples of `step`, from as many levels as the format has or fewer. */
 static void fill_grid(wick_tensor x, int64_t row, const struct known_format *format, double step) {
-    const int64_t count =
-        PICK(1, 2, 3, 4, format->levels - 1, format->levels, between(1, format->levels));
+    const int64_t count = PICK(1, 2, 3, format->levels < 4 ? 3 : 4, format->levels - 1,
+                               format->levels, between(1, format->levels));
     const int64_t sparseness = PICK(1, 1, 2, 12), spacing = count == 2 ? between(1, 2) : 1;
-    const bool has_zero_points = format->has_bias && one_in(dice, 2);
+    const bool has_zero_points = format->traits & (HAS_BIAS | HAS_ZEROS) && one_in(dice, 2);
     int64_t lowest = count == 1 ? between(-1, 1) : -(count / 2);
     for (int64_t i = 0; i < 256; i++) {
         if (has_zero_points && i % 32 == 0 && count > 1)
@@ -218,7 +244,10 @@ TEST(decoded_weights_come_back) {
 
 TEST(blocks_of_random_bytes_come_back) {
     FOR_CASES(200) {
-        const wick_format *format = format_named(any_format()->name);
+        const struct known_format *known_one = any_format();
+        if (known_one->traits & HAS_SPARE_CODES)
+            continue;
+        const wick_format *format = format_named(known_one->name);
         const wick_tensor q = blocks(format, SHAPE(1, block_of(format)));
         wick_tensor x;
         long double largest;
@@ -272,6 +301,37 @@ TEST(the_search_for_a_grid_ignores_other_blocks) {
             assert_memory_equal(alone.data, (char *)q.data + row * q.strides[0],
                                 (size_t)q.strides[0]);
         }
+    }
+}
+
+/* Adds up codes of 8 bits, none of which may be -128. */
+static int sum_of(const uint8_t *codes, int count) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+        assert_int_not_equal(codes[i], 128);
+        sum += (int8_t)codes[i];
+    }
+    return sum;
+}
+
+TEST(blocks_hold_the_sums_of_their_codes) {
+    const wick_tensor x = normal(SHAPE(3, 256), 1), importance = favour_every_eighth(256);
+    const wick_tensor small = blocks(format_named("q8_1"), shape_of(x));
+    const wick_tensor large = blocks(format_named("q8_k"), shape_of(x));
+    RUN("quantize", .inputs = {x, importance}, .outputs = {small});
+    RUN("quantize", .inputs = {x, importance}, .outputs = {large});
+    const wick_tensor expected = dense_tensor(WICK_F16, SHAPE(1));
+    for (int64_t n = 0; n < count_of(x) / 32; n++) {
+        uint8_t *block = (uint8_t *)small.data + 36 * n;
+        const long double scale = value_at(wick_vector(block, WICK_F16, 1), 0);
+        set_value(expected, 0, scale * sum_of(block + 4, 32));
+        assert_memory_equal(block + 2, expected.data, 2);
+    }
+    for (int64_t n = 0; n < count_of(x) / 16; n++) {
+        const uint8_t *block = (uint8_t *)large.data + 292 * (n / 16);
+        int16_t sum;
+        memcpy(&sum, block + 260 + 2 * (n % 16), sizeof sum);
+        assert_int_equal(sum, sum_of(block + 4 + 16 * (n % 16), 16));
     }
 }
 
@@ -349,14 +409,15 @@ TEST(zero_and_tiny_blocks_decode_to_zeros) {
         const wick_tensor y =
             round_trip(format_named(known[i / 2].name), x, i % 2 ? importance : none);
         for (int64_t j = 0; j < count_of(y); j++)
-            check_close(y, j, 0, 0);
+            check_close(y, j, 0, known[i / 2].traits & HAS_F32_SCALE ? 2e-40L : 0);
     }
 }
 
 TEST(any_magnitude_that_fits_is_encoded_as_well) {
     need_effort(25);
-    const double deviations[] = {1e-3, 1e4};
     for (size_t i = 0; i < 2 * COUNT_OF(known); i++) {
+        const bool is_narrow = known[i / 2].traits & HAS_FP8_SCALE;
+        const double deviations[] = {is_narrow ? 0.02 : 1e-3, is_narrow ? 500 : 1e4};
         const wick_tensor x = normal(SHAPE(8, 256), deviations[i % 2]);
         const double error =
             error_of(round_trip(format_named(known[i / 2].name), x, none), x, none);

@@ -39,3 +39,21 @@ shifted = format {
   scale = function(b) return b.d end,
   bias = function(b, g) return -b.m, b.shifts[g] end,
 }
+
+-- Groups with their own floats, which are scaled, and of which one has 8 bits.
+small_floats = format {
+  block = 64, group = 32,
+  layout = { { "d", f16, 2 }, { "m", f8e4m3, 2 }, { "qs", u8, 32 } },
+  code = nibble,
+  scale = function(b, g) return b.d[g] / 4 end,
+  bias = function(b, g) return b.m[g] / 64 end,
+}
+
+-- Digits in base 3, from the last, with the first of each byte unused.
+digits = format {
+  block = 32,
+  layout = { { "d", bf16 }, { "m", bf16 }, { "qs", u8, 8 } },
+  code = function(b, i) return trit(b.qs[i // 4], 4 - i % 4) end,
+  scale = function(b) return b.d end,
+  bias = function(b) return b.m end,
+}

@@ -45,9 +45,12 @@ for iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s tq1_0 tq2_0 q1_0 nvfp4
 @.unpacked.4Kx4K.32  linear f32:32x4096 @:4096x4096
 
 [encoders] with --tolerance=1
-for q4_0 q4_1 q5_0 q5_1 q8_0 iq4_nl iq4_xs mxfp4
+for q4_0 q4_1 q5_0 q5_1 q8_0 iq4_nl iq4_xs mxfp4 nvfp4
 @             quantize f32:64x4096 --out=@:64x4096
 @.importance  quantize f32:64x4096 f32:4096:0..1 --out=@:64x4096
+
+for q1_0 tq1_0 tq2_0
+@             quantize f32:64x4096 --out=@:64x4096
 
 for q2_k q3_k q4_k q5_k q6_k
 @             quantize f32:64x4096 --out=@:64x4096 --goal=3

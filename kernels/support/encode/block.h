@@ -138,6 +138,15 @@ WICK_ROUTINE int count_tries(const encoding *format, bool has_importance) {
     return has_importance ? 18 : format->bias.kind ? 10 : 6;
 }
 
+/* Two levels miss so much that to keep the size would add a quarter to the error, so no share
+ * counts as usual there. */
+WICK_INLINE float share_missed(const encoding *format) {
+    const float count = count_levels(format);
+    if (has_float_levels(format))
+        return 0.01f;
+    return count > 4 ? 16 / (count * count) : count > 2 ? 1.2f / count : 0;
+}
+
 WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     const encoding *format = s->format = batch->encoding;
     const float count = count_levels(format);
@@ -145,11 +154,7 @@ WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     s->highest = lanes_splat(format->levels.highest);
     make_steps(format, format->table, s->steps);
     s->gap = least_gap(format);
-    /* Two levels miss so much that to keep the size would add a quarter to the error. */
-    s->most_missed = has_float_levels(format) ? 0.01f
-                     : count > 4              ? 16 / (count * count)
-                     : count > 2              ? 1.2f / count
-                                              : 0;
+    s->most_missed = share_missed(format);
     s->has_importance = batch->has_importance;
     s->tries = count_tries(format, batch->has_importance);
     s->is_plain = s->tries == 1 && !is_coarse(&format->scale) && count > 2;
@@ -166,10 +171,10 @@ WICK_INLINE void put_section(const search *s, const block *b, const choice *c, r
     const encoding *format = s->format;
     lanes *scale = fields + format->block + WICK_SCALE_FIELDS + first;
     lanes *bias = fields + format->block + WICK_BIAS_FIELDS + first;
+    lanes *zeros = bias + WICK_FACTOR_FIELDS;
     for (int i = 0; i < b->count; i++)
-        bias[WICK_FACTOR_FIELDS + i] =
-            put_codes(s, &b->groups[i], picking.scale * c->scale.factors[i],
-                      picking.bias * c->bias.factors[i]);
+        zeros[i] = put_codes(s, &b->groups[i], picking.scale * c->scale.factors[i],
+                             picking.bias * c->bias.factors[i]);
     put_coefficient(&format->scale, &c->scale, b->count, b->unit, scale);
     if (format->bias.kind)
         put_coefficient(&format->bias, &c->bias, b->count, b->unit, bias);
@@ -185,8 +190,9 @@ WICK_ROUTINE wick_encode_fault encode_section(const search *s, const wick_encode
     choice best;
     if ((*lane = first_lane(read_block(batch, start, &b))) >= 0)
         return WICK_NOT_FINITE;
-    if (batch->has_importance && (*lane = first_lane(read_importance(
-                                      (lanes *)batch->importance + start, format->section))) >= 0)
+    lanes *importance = (lanes *)batch->importance + start;
+    if (s->has_importance &&
+        (*lane = first_lane(read_importance(importance, format->section))) >= 0)
         return WICK_BAD_IMPORTANCE;
     lanes overflows = fit_groups(s, &b);
     const lanes hope = has_float_levels(format) ? lanes_splat(0) : screen_block(s, &b);

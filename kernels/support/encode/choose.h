@@ -245,8 +245,8 @@ WICK_ROUTINE void choose_coefficients(const search *s, const block *b, choice *b
     }
     try_choice(s, b, 1, best);
     /* With importance, other reals may meet what matters most by luck, which two sets of factors
-     * leave more room for. */
-    const int others = s->has_importance && format->bias.kind ? 3 : 0;
+     * leave more room for. A coarse bias lies beyond its fit, and so may need a greater scale. */
+    const int others = (s->has_importance && format->bias.kind) || is_coarse(&format->bias) ? 3 : 0;
     for (int k = 1; k <= others; k++) {
         choice other;
         try_choice(s, b, 1 + 0.023f * (float)k, &other);

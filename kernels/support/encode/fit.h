@@ -323,6 +323,7 @@ WICK_ROUTINE fit fit_group(const search *s, const group *g, fit plain, lanes oth
     const wick_integer_range *levels = &s->format->levels;
     const float range = levels->highest - levels->lowest;
     fit best = refit(s, g, plain);
+    lanes best_start = plain.scale;
     for (int k = 1; k < s->tries; k++) {
         fit start = plain;
         if (s->format->bias.kind)
@@ -331,7 +332,15 @@ WICK_ROUTINE fit fit_group(const search *s, const group *g, fit plain, lanes oth
         else
             start.scale = (k % 4 == 3 ? other : plain.scale) * lanes_splat(multiple_for(s, k));
         const fit found = refit(s, g, start);
+        best_start = lanes_if_less(found.error, best.error, start.scale, best_start);
         best = fit_if_less(found.error, best.error, found, best);
     }
-    return s->tries > 1 ? refit(s, g, best) : best;
+    if (s->tries == 1)
+        return best;
+    fit last = refit(s, g, best);
+    /* A refitted scale may give another zero, and a worse one. So the scale that picked the best
+     * levels is kept, and the block's last fit moves it. */
+    if (has_zeros(s->format))
+        last.scale = lanes_if_less(last.error, best.error, best.scale, best_start);
+    return last;
 }

@@ -110,8 +110,8 @@ WICK_ROUTINE void try_reals(const matcher *m, choice *tried, lanes limit, choice
     take_if_under(m->b, tried, lanes_if_less(zero, left, limit, zero), best);
 }
 
-/* A quick bound on what a real must miss by. Each grid's step must be a multiple of the scale's.
- * The bias's must suit each grid that has only one size of scale. */
+/* A quick bound on what a real must miss by. Each grid's step must be a multiple of the scale's,
+ * if the levels are whole. The bias's must suit each grid that has only one size of scale. */
 WICK_INLINE lanes least_miss(const matcher *m, lanes real, lanes limit) {
     const lanes zero = lanes_splat(0);
     const lanes per_real = ratio(lanes_splat(1), real);
@@ -125,7 +125,7 @@ WICK_INLINE lanes least_miss(const matcher *m, lanes real, lanes limit) {
             miss = miss +
                    slide_grid(m, &m->slides[i], real, per_real, make_fit(zero, zero, zero), none)
                        .error;
-        } else {
+        } else if (!m->s->format->has_fractions) {
             const lanes multiple = round_product(g->step, per_real);
             const lanes off = lanes_mad(multiple, real, -g->step) * g->steps;
             miss = lanes_mad(off, off, miss);
