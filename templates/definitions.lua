@@ -255,6 +255,8 @@ function recur(shape, state, state_shape, step) end
 ---@field table number[]? the level for each code
 ---@field scale fun(block: table, group: integer): any, any a float, and perhaps an integer factor
 ---@field bias (fun(block: table, group: integer): any, any)? likewise
+---@field levels integer[]? the least and the greatest that the encoder may write
+---@field sums string? the entry in which the encoder writes the sums of equal parts of the block
 
 --- Declares a quantized format. Assign it to a global to have its kernels generated.
 ---@param declaration FormatDeclaration

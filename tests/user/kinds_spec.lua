@@ -24,7 +24,13 @@ describe("a module of every kind", function()
     local listed = json.decode(harness.must(wick .. " list %s --json", module))
     assert.same({ "rows", "list" }, { listed.ops[1].kind, listed.ops[1].params[2].kind })
     assert.equal(10, listed.formats[1].block_bytes)
+    assert.is_true(listed.formats[1].has_encoder)
     assert.same({}, json.decode(harness.must(wick .. " list q2 %s --json", module)).ops)
+  end)
+
+  it("is unlike a codebook, which is said to have no encoder", function()
+    assert(holds(harness.must(wick .. " list iq2_xxs"), "bits each, with no encoder"))
+    assert(holds(harness.must(wick .. " check --op iq2_xxs"), "as iq2_xxs has no encoder"))
   end)
 
   it("passes its check", function()
