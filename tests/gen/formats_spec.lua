@@ -80,7 +80,7 @@ local cases = {
   { "a half for a code", code "b.d", "must be an 8-bit float", "the format's table" },
   { "a number from zero", zero "8", "zero 0 must be an integer field" },
   { "a zero among the codes", zero "b.qs[0]", "code 0 and zero 0 both use bit 0 of byte 2" },
-  { "three entries", book '"12 34 56"', "ops.lua:1:", "3 entries, but needs a power of two" },
+  { "three entries", book '"12 34 56"', "ops.lua:4:", "3 entries, but needs a power of two" },
   { "entries of two lengths", book '"12 345"', "entry 1 of the codebook has 3 codes, not 2" },
   { "a level in a codebook", book "{ { 1, -1 }, { 0, 1 } }", "entry 0", "makes levels of them" },
   { "a wide index", book('"12 34"', "book(b.qs[0], 0)"), "2 entries, but its index has 8 bits" },
@@ -106,7 +106,7 @@ local cases = {
     "code 0 and code 1 both use",
   },
   { "a sixth digit", code "trit(b.qs[0], 5)", "a digit from 0 to 4" },
-  { "the parity of a byte", code "with_parity(b.qs[0])", "up to 7 bits, not 8" },
+  { "the parity of a byte", code "with_parity(b.qs[0])", "up to 7 bits from each" },
 }
 
 describe("a faulty format", function()

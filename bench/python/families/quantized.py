@@ -36,13 +36,13 @@ for q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4
 @.576x1536.32   linear f32:32x1536 @:576x1536 --terms=1536
 @.576x1536.512  linear f32:512x1536 @:576x1536 --terms=1536
 
-[low_bit] with --terms=4096
+[low_bit]
 for iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s tq1_0 tq2_0 q1_0 nvfp4
-@.4Kx4K.1            linear f32:1x4096 @:4096x4096:packed:cold --goal=1.3
-@.4Kx4K.32           linear f32:32x4096 @:4096x4096:packed --goal=2
-@.4Kx4K.512          linear f32:512x4096 @:4096x4096:packed --goal=2
-@.unpacked.4Kx4K.1   linear f32:1x4096 @:4096x4096:cold
-@.unpacked.4Kx4K.32  linear f32:32x4096 @:4096x4096
+@.4Kx4K.1            linear f32:1x4096 @:4096x4096:packed:cold --terms=4096 --goal=1.3
+@.4Kx4K.32           linear f32:32x4096 @:4096x4096:packed --terms=4096 --goal=2
+@.4Kx4K.512          linear f32:512x4096 @:4096x4096:packed --terms=4096 --goal=2
+@.unpacked.4Kx4K.1   linear f32:1x4096 @:4096x4096:cold --terms=4096
+@.unpacked.4Kx4K.32  linear f32:32x4096 @:4096x4096 --terms=4096
 
 [encoders] with --tolerance=1
 for q4_0 q4_1 q5_0 q5_1 q8_0 iq4_nl iq4_xs mxfp4 nvfp4
