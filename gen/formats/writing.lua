@@ -70,6 +70,7 @@ local function find_runs(f, fields)
   for number, x in pairs(fields) do
     local run
     for i, position in ipairs(x.bits) do
+      ---@cast position integer
       if taken[position] or position >= 8 * f.bytes then return nil end
       taken[position] = true
       if run and position == run.position + run.width and position % 32 ~= 0 then

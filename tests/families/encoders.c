@@ -120,6 +120,20 @@ static double error_of(wick_tensor y, wick_tensor x, wick_tensor importance) {
 
 static const wick_tensor none;
 
+/* What ggml's encoders leave at levels from -127 to 127. It follows each block's widest element, so
+ * in long blocks it varies too much among samples to be looked up. */
+static double error_of_rounding(wick_tensor x, int64_t block) {
+    long double squares = 0;
+    for (int64_t first = 0; first < count_of(x); first += block) {
+        long double step = 0;
+        for (int64_t i = first; i < first + block; i++)
+            step = fmaxl(step, fabsl(value_at(x, i)) / 127);
+        for (int64_t i = first; i < first + block; i++)
+            squares += powl(remainderl(value_at(x, i), step), 2);
+    }
+    return (double)sqrtl(squares / (long double)count_of(x));
+}
+
 TEST(the_error_is_no_more_than_ggmls) {
     const int64_t rows = 8 + (int64_t)scaled_by_effort(120);
     const wick_tensor x = normal(SHAPE(rows, 256), 1), importance = favour_every_eighth(256);
@@ -127,8 +141,10 @@ TEST(the_error_is_no_more_than_ggmls) {
         const wick_format *format = format_named(known[i].name);
         const double plain = error_of(round_trip(format, x, none), x, none);
         const double weighted = error_of(round_trip(format, x, importance), x, importance);
+        const double theirs =
+            known[i].levels == 255 ? error_of_rounding(x, block_of(format)) : known[i].error;
         /* An estimate from n elements is off by about 1 / sqrt(n). */
-        check(plain < known[i].error * (1 + 3 / sqrt((double)count_of(x))) &&
+        check(plain < theirs * (1 + 3 / sqrt((double)count_of(x))) &&
                   weighted < known[i].weighted_error * (1 + 3 / sqrt((double)count_of(x) / 8)),
               "%s has the errors %g and %g", known[i].name, plain, weighted);
     }
