@@ -156,6 +156,7 @@ WICK_ROUTINE void begin_search(const wick_encode_batch *batch, search *s) {
     s->gap = least_gap(format);
     s->most_missed = share_missed(format);
     s->has_importance = batch->has_importance;
+    s->is_special = has_zeros(format) || has_float_levels(format);
     s->tries = count_tries(format, batch->has_importance);
     s->is_plain = s->tries == 1 && !is_coarse(&format->scale) && count > 2;
     /* Clipping more than a level or two pays only if the element clipped matters little, or if

@@ -140,30 +140,25 @@ typedef struct search {
     float gap;         /* the least between two levels */
     float most_missed; /* the share of the squares that rounding to these levels can well miss */
     bool has_importance;
+    bool is_special; /* the format has zeros, or levels that are small floats */
     int tries;
     bool is_plain;         /* a group's one fit is final, and so must not shrink it */
     float stretch, shrink; /* how far a try may put a group's ends outside the levels, or inside */
 } search;
 
-/* Inlined, this would slow the other kinds of levels. */
-WICK_OUTLINE void find_floats(const search *s, const lanes *x, lanes inverse, lanes origin,
-                              lanes *__restrict q) {
-    const wick_small_float form = s->format->float_levels;
-    FOR_ELEMENTS(i, s->format->group)
-        q[i] = nearest_float(&form, (x[i] - origin) * inverse, s->lowest, s->highest);
-}
-
 /* Finds each element's nearest level, counted from the one whose value is `origin`. */
 WICK_INLINE void find_levels(const search *s, const lanes *x, lanes inverse, lanes origin,
-                             lanes pivot, bool has_bias, lanes *__restrict q) {
+                             lanes pivot, bool has_bias, bool is_special, lanes *__restrict q) {
     const lanes low = s->lowest - pivot, high = s->highest - pivot;
-    if (has_even_levels(s->format)) {
+    if (is_special && has_float_levels(s->format)) {
+        const wick_small_float form = s->format->float_levels;
         FOR_ELEMENTS(i, s->format->group)
-            q[i] = nearest_integer(has_bias ? x[i] - origin : x[i], inverse, low, high);
+            q[i] = nearest_float(&form, (has_bias ? x[i] - origin : x[i]) * inverse, low, high);
         return;
     }
-    if (has_float_levels(s->format)) {
-        find_floats(s, x, inverse, has_bias ? origin : lanes_splat(0), q);
+    if (!s->format->table_size) {
+        FOR_ELEMENTS(i, s->format->group)
+            q[i] = nearest_integer(has_bias ? x[i] - origin : x[i], inverse, low, high);
         return;
     }
     for (const lanes *end = x + s->format->group; x < end; x += 4, q += 4) {
@@ -186,15 +181,16 @@ WICK_INLINE void add_moments(moments *m, lanes e, lanes q, lanes importance, boo
 
 /* In two passes and two sets of sums, which keeps the chains of dependent instructions short. */
 WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lanes bias,
-                               bool has_bias, bool has_importance) {
+                               bool has_bias, bool has_importance, bool is_special) {
     const lanes zero = lanes_splat(0), one = lanes_splat(1), inverse = ratio(one, scale);
-    const lanes pivot = has_bias && has_even_levels(s->format)
+    const lanes pivot = has_bias && !is_special && !s->format->table_size
                             ? nearest_integer(g->mean + bias, inverse, s->lowest, s->highest)
                             : zero;
     const lanes origin = scale * pivot - bias, *x = g->x;
     lanes q[WICK_MAX_BLOCK];
-    const lanes from = !has_bias && has_zeros(s->format) ? find_zero(s->format, g, inverse) : pivot;
-    find_levels(s, x, inverse, origin, from, has_bias, q);
+    const lanes from =
+        is_special && has_zeros(s->format) ? find_zero(s->format, g, inverse) : pivot;
+    find_levels(s, x, inverse, origin, from, has_bias, is_special, q);
     moments even = {zero, zero, zero, zero, zero, pivot}, odd = even;
     FOR_ELEMENTS(i, s->format->group) {
         const lanes e = lanes_mad(-scale, q[i], has_bias ? x[i] - origin : x[i]);
@@ -206,13 +202,24 @@ WICK_INLINE moments measure_as(const search *s, const group *g, lanes scale, lan
     return both;
 }
 
+WICK_INLINE moments measure_kind(const search *s, const group *g, lanes scale, lanes bias,
+                                 bool is_special) {
+    if (s->format->bias.kind)
+        return s->has_importance ? measure_as(s, g, scale, bias, true, true, is_special)
+                                 : measure_as(s, g, scale, bias, true, false, is_special);
+    return s->has_importance ? measure_as(s, g, scale, bias, false, true, is_special)
+                             : measure_as(s, g, scale, bias, false, false, is_special);
+}
+
+/* This is kept out of line, as it would slow the other formats. */
+WICK_OUTLINE moments measure_special(const search *s, const group *g, lanes scale, lanes bias) {
+    return measure_kind(s, g, scale, bias, true);
+}
+
 /* Rounds each element to its nearest level. Most of an encoder's time is spent here. */
 WICK_ROUTINE moments measure(const search *s, const group *g, lanes scale, lanes bias) {
-    if (s->format->bias.kind)
-        return s->has_importance ? measure_as(s, g, scale, bias, true, true)
-                                 : measure_as(s, g, scale, bias, true, false);
-    return s->has_importance ? measure_as(s, g, scale, bias, false, true)
-                             : measure_as(s, g, scale, bias, false, false);
+    return s->is_special ? measure_special(s, g, scale, bias)
+                         : measure_kind(s, g, scale, bias, false);
 }
 
 /* The fit that keeps these levels, with more scale, and with the pivot's value raised. */
