@@ -147,12 +147,18 @@ static void keep_geometry(const wick_plan *plan, const wick_geometry *geometry,
 
 static wick_status check_blocks(const wick_plan *plan, int access, int64_t columns) {
     const wick_format *format = wick_accessed(plan, access)->format;
-    if (!format || columns % format->block == 0)
+    if (!format)
         return WICK_OK;
-    return wick_fail(
-        WICK_ERROR_SHAPE, "%s: %s is read up to column %" PRId64 ", which is inside a block of %s",
-        plan->op->name, plan->op->operand_names[wick_attention_of(plan)->operands[access]], columns,
-        format->name);
+    const char *name = plan->op->operand_names[wick_attention_of(plan)->operands[access]];
+    if (wick_accessed(plan, WICK_ATTENTION_Q)->dtype == WICK_F64)
+        return wick_fail(WICK_ERROR_DTYPE,
+                         "%s: %s is quantized as %s, so the queries cannot be f64", plan->op->name,
+                         name, format->name);
+    if (columns % format->block != 0)
+        return wick_fail(WICK_ERROR_SHAPE,
+                         "%s: %s is read up to column %" PRId64 ", which is inside a block of %s",
+                         plan->op->name, name, columns, format->name);
+    return WICK_OK;
 }
 
 void wick_begin_attention_walk(const wick_plan *plan, wick_walk *walk) {

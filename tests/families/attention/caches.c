@@ -185,6 +185,17 @@ TEST(a_cache_in_q8_0_matches_the_definition) {
     }
 }
 
+TEST(a_quantized_cache_is_refused_beside_f64) {
+    FOR_DTYPES(dtype, "attention", 1 << WICK_F64) {
+        const wick_tensor x = random_input(dtype, SHAPE(20, 32)), out = copy_of(x);
+        keep_eight_bits(x);
+        REFUSED(WICK_ERROR_DTYPE, "k is quantized as q8_0*f64", "attention",
+                .inputs = {x, in_q8_0(x), x}, .outputs = {out});
+        REFUSED(WICK_ERROR_DTYPE, "v is quantized as q8_0*f64", "attention",
+                .inputs = {x, x, in_q8_0(x)}, .outputs = {out});
+    }
+}
+
 TEST(any_format_gives_what_its_decoded_values_do) {
     need_effort(25);
     static const char *const names[] = {"q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl", "mxfp4", "q4_k"};
