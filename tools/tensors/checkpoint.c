@@ -32,10 +32,11 @@ static char *read_config(const char *folder) {
     return text;
 }
 
-/* By how the names of its classes end. */
+/* By how the names of its classes end, or by a setting that only such models have. */
 static bool generates_text(const char *config) {
     return strstr(config, "ForCausalLM\"") || strstr(config, "LMHeadModel\"") ||
-           strstr(config, "ForConditionalGeneration\"");
+           strstr(config, "ForConditionalGeneration\"") ||
+           strstr(config, "\"num_key_value_heads\"");
 }
 
 /* As one word for a shell. */

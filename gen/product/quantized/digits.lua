@@ -1,5 +1,5 @@
--- A short table of floats, as the integer multipliers can take it. Its levels are made whole numbers
--- of up to 15 bits, and each digit of those is looked up and multiplied by itself.
+-- A short table of floats, as the integer multipliers can take it. Its levels become whole
+-- numbers of up to 15 bits, and each digit of those is looked up and multiplied separately.
 local MOST = 1 << 14
 local TOLERANCE = 2.0 ^ -11 -- of each level; none is off by over 2^-15 of the greatest
 

@@ -14,7 +14,8 @@ local sum, f32, i32 = Routine.sum, types.named.f32, types.named.i32
 local LINE, ROWS, UNIT = packed.LINE, packed.ROWS, packed.UNIT
 
 --- Finds the group of `panel` that holds element `place`. For a vector of it, one function gives
---- the four levels at the C variable `step`, as `values.levels` does, and the other a level's weight.
+--- the four levels at the C variable `step`, as `values.levels` does. The other gives the weight
+--- that a level stands for.
 ---@param r Routine
 ---@param format Format
 ---@return fun(v: integer): Node
