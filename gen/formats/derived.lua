@@ -69,7 +69,7 @@ local function part_of(rule, source, n, first, count)
   if not known[key] then
     local start = 32 * (declared.words + #declared.derived)
     known[key] = { rule = rule, source = source, positions = positions, n = n, start = start }
-    known[key].byte = field.whole_bytes({ bits = positions }, 1)
+    known[key].byte = field.whole_bytes({ bits = positions, step = 1, offset = 0 }, 1)
     table.insert(declared.derived, known[key])
   end
   return field.at(known[key].start + first, count)
@@ -102,7 +102,7 @@ end
 
 ---@param x any
 ---@param highest integer
----@return integer? x, if it is a whole number from 0 to that
+---@return integer? # x, if it is a whole number from 0 to that
 local function up_to(x, highest)
   local n = type(x) == "number" and math.tointeger(x)
   return n and n >= 0 and n <= highest and n or nil
@@ -228,14 +228,14 @@ for count = 1, 7 do
   for i = 0, 15 do
     odd[i + 1] = (0x6996 >> i & 1) << count
   end
-  parities[count] = { in_c = ("x | wick_parities(x) << %d"):format(count) }
-  parities[count].compute = function(x)
+  local function compute(x)
     local folded = x ~ x >> 4
     local half = folded ~ folded >> 2
     local by_shifts = ((half ~ half >> 1) & gather.EACH_BYTE) << count
     local by_table = P.lookup_bytes(folded & 15 * gather.EACH_BYTE, odd)
     return x | P.native("pick_bytes", by_table, by_shifts)
   end
+  parities[count] = { compute = compute, in_c = ("x | wick_parities(x) << %d"):format(count) }
 end
 
 --- `with_parity(x, ...)`: a byte for each of up to four fields, in which one more bit above the
@@ -256,13 +256,10 @@ function derived.with_parity(...)
 end
 
 --- The first digit in base 3 of each byte's fraction, once that is multiplied by n.
----@type Derivation
-local trits = { in_c = "wick_trits(x, $n)" }
-
 ---@param x Node
 ---@param n integer|Node
 ---@return Node
-function trits.compute(x, n)
+local function first_trits(x, n)
   local function alternate(bytes) return ((bytes & 0xff00ff) * n & 0xff00ff) * 3 & 0x3000300 end
   local by_products = alternate(x) >> 8 | alternate(x >> 8)
   if type(n) ~= "number" then return by_products end
@@ -276,6 +273,9 @@ function trits.compute(x, n)
   local zero = P.constant(x.graph, i8, 0)
   return P.native("pick_bytes", P.bitcast(from(171, 2, from(86, 1, zero)), u32), by_products)
 end
+
+---@type Derivation
+local trits = { compute = first_trits, in_c = "wick_trits(x, $n)" }
 
 --- `trit(x, k)`: digit k after the point, in base 3, of the fraction x / 256.
 ---@param x Field

@@ -61,7 +61,7 @@ end
 function values.real(real, bits)
   local t = real.dtype
   local size
-  if t == named.bf16 or t == f32 then
+  if t and t.exponent_bits == f32.exponent_bits then
     size = P.bitcast(P.convert(bits, u32) << 32 - t.bits, f32)
   elseif t then
     size = P.convert(P.bitcast(P.convert(bits, types.integer(t.bits)), t), f32)

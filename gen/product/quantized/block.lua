@@ -230,8 +230,8 @@ function Tile:multiply(results, weights, prefetch)
   self.weights = weights
   local function add(of, is_scaled, terms)
     self:each(function(row, v)
-      local factor = of.has_own_floats and 1 or weights.reals(0, of == s.floats[1] and 0 or 1, v)
-      if is_scaled then factor = factor * self:rounded(f32, row, s.rounded.scale) end
+      local real = of.has_own_floats and 1 or weights.reals(0, of == s.floats[1] and 0 or 1, v)
+      local factor = P.mul(real, is_scaled and self:rounded(f32, row, s.rounded.scale) or 1)
       r:set(results[row][v], P.mad(factor, terms(row, v), r:get(results[row][v])))
     end)
   end

@@ -101,8 +101,8 @@ local function derive(r, format, words, move)
     rule, sources[i], numbers[i] = word.rule, word.source, word.n
     shifts[i] = bits[move.first] - word.start
   end
-  local n = own_of(r, numbers)
-  if type(n) == "string" then n = r:given(u32, nil, n) end
+  local own = own_of(r, numbers)
+  local n = type(own) == "number" and own or r:given(u32, nil, own)
   local word = r:value(rule.compute(gather_units(r, format, sources), n))
   return r:given(u32, nil, ("%s >> %s"):format(word, own_of(r, shifts)))
 end
