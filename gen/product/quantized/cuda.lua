@@ -60,7 +60,15 @@ end
 ---@param numbers integer[]
 ---@return Index
 local function own_of(r, numbers)
-  if math.min(table.unpack(numbers)) == math.max(table.unpack(numbers)) then return numbers[1] end
+  local most = math.max(table.unpack(numbers))
+  if math.min(table.unpack(numbers)) == most then return numbers[1] end
+  if most > 0xffff then -- they are places in a long codebook, and so multiples of its length
+    local shorter = {}
+    for i, n in ipairs(numbers) do
+      shorter[i] = n // 256
+    end
+    return Routine.sum(own_of(r, shorter), 256)
+  end
   return r:value(r:given(i32, nil, ("wick_pick<%s>(unit)"):format(table.concat(numbers, ", "))))
 end
 
