@@ -23,6 +23,7 @@ int run_thread_tests(void);
 int run_hazard_tests(void);
 int run_leaf_tests(void);
 int run_weight_tests(void);
+int run_checkpoint_tests(void);
 int run_huge_tests(void);
 
 /* A test that takes no state. */

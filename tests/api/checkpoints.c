@@ -45,7 +45,7 @@ TEST(checkpoints_are_found_by_name_and_describe_themselves) {
 }
 
 TEST(a_joined_weight_has_the_values_of_its_parts) {
-    float values[ROWS][LENGTH];
+    static float values[ROWS][LENGTH];
     const wick_tensor out = wick_view(values, WICK_F32, SHAPE(ROWS, LENGTH));
     wick_tensor weight;
     size_t bytes;
@@ -76,13 +76,14 @@ TEST(only_the_inferred_weight_is_filled) {
     wrong[3].format = &wick_u4_g32_format;
     wrong[4].format = NULL;
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
-        check_refused(wick_join(NULL, gptq, &parts, &wrong[i]), WICK_ERROR_ARGUMENT, "infer");
+        check_refused(wick_join(NULL, gptq, &parts, &wrong[i]), WICK_ERROR_ARGUMENT,
+                      "wick_join_infer");
     weight.data = codes;
     check_refused(wick_join(NULL, gptq, &parts, &weight), WICK_ERROR_ARGUMENT, "overlaps");
     weight.data = blocks;
     groups[0] = 1;
     groups[1] = 0;
-    check_refused(wick_join(NULL, gptq, &parts, &weight), WICK_ERROR_ARGUMENT, "infer");
+    check_refused(wick_join(NULL, gptq, &parts, &weight), WICK_ERROR_ARGUMENT, "wick_join_infer");
     wick_format_release(weight.format);
 }
 
@@ -98,4 +99,14 @@ TEST(bad_parts_are_refused) {
     check_refused(wick_join_infer(NULL, gptq, &parts, &weight), WICK_ERROR_ARGUMENT, "row-major");
     tensors[2].rank = 99;
     check_refused(wick_join_infer(NULL, gptq, &parts, &weight), WICK_ERROR_ARGUMENT, "scales");
+}
+
+int run_checkpoint_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(checkpoints_are_found_by_name_and_describe_themselves),
+        cmocka_unit_test(a_joined_weight_has_the_values_of_its_parts),
+        cmocka_unit_test(only_the_inferred_weight_is_filled),
+        cmocka_unit_test(bad_parts_are_refused),
+    };
+    return cmocka_run_group_tests_name("checkpoints", tests, NULL, NULL);
 }

@@ -12,7 +12,8 @@ static const struct {
               {"overlap", run_overlap_tests},   {"plans", run_plan_tests},
               {"contexts", run_context_tests},  {"threads", run_thread_tests},
               {"hazards", run_hazard_tests},    {"leaves", run_leaf_tests},
-              {"weights", run_weight_tests},    {"huge", run_huge_tests}};
+              {"weights", run_weight_tests},    {"checkpoints", run_checkpoint_tests},
+              {"huge", run_huge_tests}};
 
 static int usage(void) {
     fprintf(stderr, "usage: wick_test_api GROUP...\nThe groups:");

@@ -12,6 +12,22 @@ static const struct {
               {"quantize_config.json", NULL},
               {"quant_config.json", NULL}};
 
+/* jansson drops a character if its buffer fails to grow, and a later number then clears errno. So
+ * the text is read twice. */
+wick_status parse_settings(span text, const char *what, json_t **object) {
+    json_t *again = NULL;
+    *object = NULL;
+    const wick_status first = parse_json(text, what, object);
+    const wick_status second = parse_json(text, what, &again);
+    const bool is_same = first == second && (first != WICK_OK || json_equal(*object, again));
+    json_decref(again);
+    if (is_same)
+        return first;
+    json_decref(*object);
+    *object = NULL;
+    return no_memory();
+}
+
 /* Two words for one key become a word that no rule allows. */
 static wick_status merge(json_t *config, json_t *more) {
     for (void *at = json_object_iter(more); at; at = json_object_iter_next(more, at)) {
@@ -27,19 +43,35 @@ static wick_status merge(json_t *config, json_t *more) {
     return WICK_OK;
 }
 
-static wick_status read_one(const char *path, const char *within, json_t *config, bool *is_broken) {
-    struct stat about;
-    if (stat(path, &about) != 0)
+/* *whole stays null unless the file is valid JSON. */
+static wick_status load(const char *path, const struct stat *about, json_t **whole) {
+    if (!S_ISREG(about->st_mode) || about->st_size > MOST_JSON_BYTES)
         return WICK_OK;
     errno = 0;
-    json_t *whole = S_ISREG(about.st_mode) && about.st_size <= MOST_JSON_BYTES
-                        ? json_load_file(path, 0, NULL)
-                        : NULL;
+    uint8_t *text = malloc((size_t)about->st_size + 1);
+    FILE *stream = text ? fopen(path, "rbe") : NULL;
+    wick_status status = !stream && errno == ENOMEM ? no_memory() : WICK_OK;
+    if (stream) {
+        const span content = {text, fread(text, 1, (size_t)about->st_size, stream)};
+        const size_t mark = mark_length(content);
+        fclose(stream);
+        status = parse_settings((span){text + mark, content.bytes - mark}, path, whole);
+    }
+    free(text);
+    return status == WICK_ERROR_MEMORY ? status : WICK_OK;
+}
+
+static wick_status read_one(const char *path, const char *within, json_t *config, bool *is_broken) {
+    struct stat about;
+    json_t *whole = NULL;
+    if (stat(path, &about) != 0)
+        return WICK_OK;
+    WICK_TRY(load(path, &about, &whole));
     json_t *own = within ? json_object_get(whole, within) : whole;
     if (!own && within)
         own = json_object_get(json_object_get(whole, "text_config"), within);
     *is_broken |= !json_is_object(whole);
-    const wick_status status = errno == ENOMEM ? no_memory() : merge(config, own);
+    const wick_status status = merge(config, own);
     json_decref(whole);
     return status;
 }

@@ -91,7 +91,7 @@ static wick_status read_note(search *s, const char *name, json_t **note) {
         s->stored->metadata[index].kind != WICK_METADATA_STRING)
         return key ? WICK_OK : no_memory();
     const wick_string *text = s->stored->metadata[index].data;
-    return parse_json((span){(const uint8_t *)text->text, text->length}, key, note);
+    return parse_settings((span){(const uint8_t *)text->text, text->length}, key, note);
 }
 
 static wick_status check_held(const recipe *way) {
@@ -111,8 +111,10 @@ static wick_status check_held(const recipe *way) {
 static wick_status infer_weight(search *s, recipe *way, const json_t *note, wick_tensor *weight) {
     WICK_TRY((way->settings = json_object()) ? add_settings(way, note) : no_memory());
     WICK_TRY(add_held_settings(s->stored, way));
-    json_t *own = json_copy(way->settings);
-    wick_status status = own ? add_settings(way, note ? NULL : s->config) : no_memory();
+    json_t *own = json_object();
+    wick_status status = json_object_update(own, way->settings) == 0
+                             ? add_settings(way, note ? NULL : s->config)
+                             : no_memory();
     if (status == WICK_OK)
         status = follow_recipe(s->stored, way, weight);
     if (status != WICK_OK && status != WICK_ERROR_MEMORY && !json_equal(own, way->settings)) {

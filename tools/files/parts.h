@@ -42,6 +42,9 @@ wick_status add_held_settings(wick_file *stored, recipe *way);
 
 /* config.c */
 
+/* parse_json for a short text in which no word may be lost. */
+wick_status parse_settings(span text, const char *what, json_t **object);
+
 /* The quantization config beside a file. It is null if there is none, or if any is unreadable. */
 wick_status read_config(const wick_file *file, json_t **config);
 

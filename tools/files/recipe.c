@@ -59,7 +59,8 @@ static wick_status view_plainly(wick_file *stored, entry *part, bool wants_data,
 
 static wick_status add_text_settings(recipe *way, const wick_tensor *text, const char *name) {
     json_t *object;
-    WICK_TRY(parse_json((span){text->data ? text->data : "", stored_bytes(text)}, name, &object));
+    WICK_TRY(
+        parse_settings((span){text->data ? text->data : "", stored_bytes(text)}, name, &object));
     const wick_status status = add_settings(way, object);
     json_decref(object);
     return status;
