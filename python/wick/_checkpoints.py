@@ -127,7 +127,7 @@ def join(checkpoint: str, parts: Mapping[str, Any] | None = None, /, **named: An
             settings[name] = x.tolist() if hasattr(x, "tolist") else x
         else:
             tensors[name] = x
-    like = next(iter(tensors.values()), None)
+    like: Any = next(iter(tensors.values()), None)
     data, format, is_builtin, columns = _core.join(
         found._handle,
         tuple((name, plain_part(name, x)) for name, x in tensors.items()),

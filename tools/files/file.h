@@ -79,7 +79,7 @@ struct wick_file {
 /* file.c */
 
 /* One with nothing in it. Close it even if this fails. */
-wick_status new_file(wick_file_options options, wick_file **file);
+wick_status new_file(wick_file_options options, wick_file **made);
 
 /* These return null if memory runs out. `hold` takes memory from malloc, and frees it if so. */
 void *hold(wick_file *file, void *memory, size_t mapped_bytes);

@@ -67,7 +67,7 @@ static inline int64_t integer_at(const wick_tensor *x, int64_t i) {
 }
 
 /* parts.c: gives each tensor and setting its role. */
-wick_status wick_join_read(joining *join, const wick_parts *parts, bool needs_data);
+wick_status wick_join_read(joining *join, const wick_parts *given, bool needs_data);
 
 /* shapes.c: finds the one reading under which the shapes agree. */
 wick_status wick_join_measure(joining *join);
@@ -81,12 +81,12 @@ enum {
     JOINED_ROWS = 64 /* at a time, which makes whole words of codes of any width */
 };
 
-/* The bytes that wick_join_unpack needs for each row, in `codes` and again in `scratch`. */
+/* The bytes that wick_join_unpack needs for each row, in `to` and again in `scratch`. */
 ptrdiff_t wick_join_pitch(const joining *join);
 
 /* Gives each code of some rows a byte. They stay in the part's order: see place_of. */
 void wick_join_unpack(const joining *join, const wick_movers *movers, int64_t matrix, int64_t first,
-                      int64_t rows, uint8_t *codes, uint8_t *scratch);
+                      int64_t rows, uint8_t *to, uint8_t *scratch);
 
 /* Writes the scale and zero of each of the format's groups in those rows. */
 void wick_join_record(const joining *join, int64_t matrix, int64_t first, int64_t rows,

@@ -10,7 +10,7 @@ import torch
 
 import checkpoints as made
 import wick
-from support import command, refused
+from support import ROOT, command, refused
 
 BIAS = np.float32([1, 2, 3])
 KINDS = {
@@ -182,3 +182,16 @@ def test_quantize_requantizes_joined_weights_or_keeps_their_values(tmp_path):
     assert file["up.weight"].tobytes() == wick.quantize(GPTQ_VALUES, "q4_1").tobytes()
     command("quantize", path, output, "--format", "keep", "--join", "gptq")
     assert np.array_equal(wick.load(output)["up.weight"], GPTQ_VALUES)
+
+
+def test_a_module_may_have_nothing_but_a_checkpoint(tmp_path):
+    text = (ROOT / "docs/checkpoints.md").read_text().partition("```lua")[2].partition("```")[0]
+    (template := tmp_path / "own.lua").write_text(text)
+    parts, values = made.awq((32, 128))
+    parts["steps"] = parts.pop("scales")
+    path = model(tmp_path, parts, {"quant_method": "my_awq"})
+    file = wick.load(path, module=wick.compile(template))
+    assert_holds(file["up.weight"], values)
+    wick.save(path, file)
+    assert "(joined from my_awq)" in command("inspect", path, template)
+    assert "my_awq: a checkpoint of qweight, steps, qzeros" in command("list", template)

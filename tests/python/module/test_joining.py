@@ -172,6 +172,9 @@ def test_mxfp4_experts():
     q = wick.join("mxfp4_blocks", blocks=parts["_blocks"], scales=parts["_scales"])
     assert_holds(q, values, "mxfp4")
     assert_multiplies(q[1], values[1])
+    x, index = np.eye(96, dtype=np.float32), np.arange(96)[:, None] % 3
+    picked = wick.indexed_linear(x, q, index, precision="f32")
+    assert np.array_equal(picked[:, 0], values[index[:, 0], :, np.arange(96)])
     parts, values = made.mxfp4((7, 64), is_blocked=False)
     assert_holds(wick.join("mxfp4_packed", parts), values, "mxfp4")
 
