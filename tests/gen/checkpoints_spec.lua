@@ -57,3 +57,17 @@ describe("a checkpoint", function()
     harness.holds(generate({}, "--loadable"), '"u4_g32"}, NULL')
   end)
 end)
+
+describe("a selective build", function()
+  it("has a named checkpoint's formats, and only the checkpoints that those hold", function()
+    local command = "cd %s && mkdir -p include/wick && "
+      .. harness.generator
+      .. " generate --out . --targets portable --keep-ops bnb_nf4,u8_g32 && cat names.c"
+    local kept = {}
+    for name, kind in harness.must(command, harness.folder(finally)):gmatch("&wick_(%S+)_(%a+),") do
+      kept[#kept + 1] = kind ~= "op" and name or nil
+    end
+    local due = "nf4 u8_g32 bnb_nf4 gptq gptq_v2 matmul_nbits pack_quantized"
+    assert.equal(due, table.concat(kept, " "))
+  end)
+end)
