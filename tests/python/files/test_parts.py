@@ -195,3 +195,9 @@ def test_a_module_may_have_nothing_but_a_checkpoint(tmp_path):
     wick.save(path, file)
     assert "(joined from my_awq)" in command("inspect", path, template)
     assert "my_awq: a checkpoint of qweight, steps, qzeros" in command("list", template)
+
+
+def test_quantize_refuses_a_format_that_gguf_lacks(tmp_path):
+    wick.save(path := tmp_path / "x.safetensors", {"w": GPTQ_VALUES})
+    said = command("quantize", path, tmp_path / "x.gguf", "--format", "nf4", status=1)
+    assert "is nf4, which files hold only as a checkpoint's parts" in said

@@ -115,9 +115,10 @@ def test_a_rule_overrides_that_and_requantizing_adds_no_error_to_it():
 
 FALLBACKS = {"q2_k": "q4_0", "q3_k": "q4_0", "iq4_xs": "iq4_nl", "q4_k": "q5_0", "q5_k": "q5_1"}
 FALLBACKS |= {"q6_k": "q8_0", "q8_k": "q8_0", "nvfp4": "q5_0"}
+LONG_BLOCKS = [name for name, f in wick.get_formats().items() if f.block > 32 and f.gguf_type]
 
 
-@pytest.mark.parametrize("format", [name for name, f in wick.get_formats().items() if f.block > 32])
+@pytest.mark.parametrize("format", LONG_BLOCKS)
 def test_a_format_falls_back_or_if_it_has_no_encoder_is_refused_at_once(format):
     try:
         wick.quantize(normal(1, 256), format)
