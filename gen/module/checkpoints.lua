@@ -52,12 +52,13 @@ local function part_info(part)
   for _, dtype in ipairs(part.dtypes) do
     dtypes = dtypes | 1 << dtype.code
   end
-  return ("{%s, 0x%x, %s, %s, %s}"):format(
+  return ("{%s, 0x%x, %s, %s, %s, %s}"):format(
     names(part.names),
     dtypes,
     part.optional or false,
     part.role == "groups" or part.role == "shape",
-    part.role == "state"
+    part.role == "state",
+    (part.plus or 0) ~= 0
   )
 end
 

@@ -161,10 +161,12 @@ local function tabbed(text)
   return (text:gsub("\n( +)", function(spaces) return "\n" .. ("\t"):rep(#spaces // 4) end))
 end
 
---- Nor does a header keep its comments there, or the spaces that line things up.
+--- A header doesn't keep its comments there, its indentation, or the spaces that line things up.
 ---@param text string
 ---@return string
-local function compact(text) return (tabbed((text:gsub(" */%*.-%*/", ""))):gsub("  +", " ")) end
+local function compact(text)
+  return (text:gsub(" */%*.-%*/", ""):gsub("\n +", "\n"):gsub("  +", " "))
+end
 
 --- What every CUDA source starts with, and the set of the headers that it holds.
 ---@param build Build

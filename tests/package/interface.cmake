@@ -59,9 +59,9 @@ set(output "${code}")
 expect(NO "[.][.][.]|va_list")
 
 # The shared library exports exactly what is declared, so nothing is inline and nothing leaks.
-string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_(op|format) wick_[a-z0-9_]+_(op|format)"
-  declared "${code}")
-list(TRANSFORM declared REPLACE "[(]|wick_(op|format) " "")
+set(kinds "(op|format|checkpoint)")
+string(REGEX MATCHALL "wick_[a-z0-9_]+[(]|wick_${kinds} wick_[a-z0-9_]+_${kinds}" declared "${code}")
+list(TRANSFORM declared REPLACE "[(]|wick_${kinds} " "")
 # Users' generated modules declare these for themselves.
 file(READ "${SOURCE}/kernels/library/planners.c" planners)
 string(REGEX MATCHALL "wick_[a-z]+_planner[}]" planners "${planners}")

@@ -76,33 +76,43 @@ static wick_status read_one(const char *path, const char *within, json_t *config
     return status;
 }
 
-wick_status read_config(const wick_file *file, json_t **config) {
+wick_status read_config(const wick_file *file, json_t **config, bool *is_broken) {
     const char *slash = file->path ? strrchr(file->path, '/') : NULL;
     const int folder = slash ? (int)(slash + 1 - file->path) : 0;
     wick_status status = (*config = json_object()) ? WICK_OK : no_memory();
-    bool is_broken = false;
     for (size_t i = 0; file->path && status == WICK_OK && i < COUNT_OF(places); i++) {
         char *path;
         if (asprintf(&path, "%.*s%s", folder, file->path, places[i].name) < 0)
             return no_memory();
-        status = read_one(path, places[i].within, *config, &is_broken);
+        status = read_one(path, places[i].within, *config, is_broken);
         free(path);
     }
-    if (is_broken || json_object_size(*config) == 0) {
+    if (*is_broken || json_object_size(*config) == 0) {
         json_decref(*config);
         *config = NULL;
     }
     return status;
 }
 
+static bool allows(const wick_config_rule *rule, const char *said) {
+    const char *const *value = rule->values;
+    while (*value && strcasecmp(*value, said ? said : "") != 0)
+        value++;
+    return *value != NULL;
+}
+
+bool is_default(const wick_checkpoint_info *checkpoint) {
+    for (int i = 0; i < checkpoint->rule_count; i++)
+        if (!allows(&checkpoint->rules[i], NULL))
+            return false;
+    return true;
+}
+
 wick_status check_config(const json_t *config, const wick_checkpoint_info *checkpoint) {
     for (int i = 0; config && i < checkpoint->rule_count; i++) {
         const wick_config_rule *rule = &checkpoint->rules[i];
         const char *said = json_string_value(json_object_get(config, rule->key));
-        const char *const *value = rule->values;
-        while (*value && strcasecmp(*value, said ? said : "") != 0)
-            value++;
-        if (!*value)
+        if (!allows(rule, said))
             return bad_file("%s: its config's %s is '%.64s', not '%s'", checkpoint->name, rule->key,
                             said ? said : "", rule->values[0]);
     }

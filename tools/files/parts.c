@@ -12,7 +12,7 @@ typedef struct search {
     wick_file *stored, *joined;
     const wick_checkpoint *named; /* by the options */
     json_t *config;
-    bool has_read_config;
+    bool has_read_config, has_broken_config;
     bool *is_part; /* for each stored tensor */
 } search;
 
@@ -141,9 +141,33 @@ static void add_cause(char *causes, size_t capacity) {
     wick_append(&text, "%sas %s", text.length ? "; " : "", wick_error_message());
 }
 
-static void choose(verdict *v, const char *name, recipe *way, wick_tensor *weight) {
+/* Whether every code of some width is the middle one, which has its top bit alone. */
+static bool has_middle_codes(const uint8_t *bytes, size_t count) {
+    const size_t width = count > 0 && bytes[0] ? (size_t)__builtin_ctz(bytes[0]) + 1 : 0;
+    for (size_t bit = 0; width > 0 && bit < 8 * count; bit++)
+        if ((bytes[bit / 8] >> bit % 8 & 1) != (bit % width == width - 1))
+            return false;
+    return width > 0;
+}
+
+/* With no config, a checkpoint's own libraries take the default one. But zeros that are all in the
+ * middle already cannot be meant to be shifted. */
+static bool is_assumed(const search *s, const recipe *way) {
+    for (size_t i = 0; i < way->count; i++) {
+        wick_tensor zeros;
+        if (way->parts[i]->is_shifted &&
+            (view_part(s->stored, way->entries[i], &zeros) != WICK_OK ||
+             has_middle_codes(zeros.data, way->entries[i]->extent)))
+            return false;
+    }
+    return !s->has_broken_config && is_default(&way->info);
+}
+
+static void choose(const search *s, verdict *v, const char *name, recipe *way,
+                   wick_tensor *weight) {
     if (v->weight.format) {
-        v->rival = way->info.name;
+        if (is_default(&way->info) || !is_assumed(s, &v->chosen))
+            v->rival = way->info.name;
         return;
     }
     json_decref(v->chosen.settings);
@@ -165,7 +189,7 @@ static wick_status try_checkpoint(search *s, const entry *codes, const wick_chec
     if (!name)
         return WICK_OK;
     if (!s->has_read_config)
-        WICK_TRY(read_config(s->stored, &s->config));
+        WICK_TRY(read_config(s->stored, &s->config, &s->has_broken_config));
     s->has_read_config = true;
     wick_status status = read_note(s, name, &note);
     if (status == WICK_OK)
@@ -176,7 +200,7 @@ static wick_status try_checkpoint(search *s, const entry *codes, const wick_chec
     if (status != WICK_OK)
         add_cause(v->causes[!is_allowed], sizeof *v->causes);
     if (status == WICK_OK || !v->name)
-        choose(v, name, &way, &weight);
+        choose(s, v, name, &way, &weight);
     wick_format_release(weight.format);
     json_decref(way.settings);
     json_decref(note);

@@ -45,8 +45,11 @@ wick_status add_held_settings(wick_file *stored, recipe *way);
 /* parse_json for a short text in which no word may be lost. */
 wick_status parse_settings(span text, const char *what, json_t **object);
 
-/* The quantization config beside a file. It is null if there is none, or if any is unreadable. */
-wick_status read_config(const wick_file *file, json_t **config);
+/* The quantization config beside a file. It is null if there is none, or if any is broken. */
+wick_status read_config(const wick_file *file, json_t **config, bool *is_broken);
+
+/* Whether a checkpoint is what a config stands for when it says nothing. */
+bool is_default(const wick_checkpoint_info *checkpoint);
 
 /* Fails, and says why, if the config rules a checkpoint out. */
 wick_status check_config(const json_t *config, const wick_checkpoint_info *checkpoint);

@@ -29,6 +29,7 @@ typedef struct wick_part_info {
     bool is_optional;
     bool is_read_first;  /* by wick_join_infer: it holds a shape, or each column's group */
     bool holds_settings; /* as the text of a JSON object, which wick_join itself does not read */
+    bool is_shifted;     /* it has zeros that something is added to */
 } wick_part_info;
 
 /* What a model's quantization config must say. The value "" stands for none. */

@@ -81,12 +81,20 @@ def test_a_joined_weight_lasts_as_long_as_any_view(tmp_path):
     assert_holds(rows, GPTQ_VALUES[3:9])
 
 
-def test_the_version_of_gptq_is_never_guessed(tmp_path):
+@pytest.mark.parametrize("bits", [2, 3, 4, 8])
+def test_gptq_with_no_config_is_the_first_version_unless_its_zeros_deny_it(tmp_path, bits):
+    parts, values = made.gptq((32, 256), bits)
+    assert_holds(wick.load(model(tmp_path, parts))["up.weight"], values)
+    parts["qzeros"] = made.packed(np.full((2, 32), 1 << bits - 1), bits)
+    with refused("may be gptq or gptq_v2, and no config beside the file says which"):
+        wick.load(model(tmp_path, parts))["up.weight"]
+
+
+def test_a_broken_or_contrary_config_leaves_the_version_of_gptq_open(tmp_path):
     path, config = model(tmp_path, GPTQ), tmp_path / "quantize_config.json"
-    for text in (None, "{}", '{"bits": 4'):
-        assert text is None or config.write_text(text)
-        with refused("may be gptq or gptq_v2, and no config beside the file says which"):
-            wick.load(path)["up.weight"]
+    config.write_text('{"bits": 4')
+    with refused("may be gptq or gptq_v2, and no config beside the file says which"):
+        wick.load(path)["up.weight"]
     assert wick.load(path)["up.qweight"].shape == (32, 32)
     config.write_text('{"checkpoint_format": "gptq_v2"}')
     assert_holds(wick.load(path, join="gptq")["up.weight"], GPTQ_VALUES)
