@@ -9,8 +9,9 @@ import wick
 from llama.checkpoint import Array, Checkpoint, Weight
 from llama.errors import ModelError
 
-# The formats with blocks of 32 that others fall back to, from the least precise.
-LADDER = "q4_0", "q5_0", "q5_1", "q8_0"
+# The formats with blocks of 32 that others fall back to, and their bits a weight.
+LADDER = {"q4_0": 4.5, "q5_0": 5.5, "q5_1": 6, "q8_0": 8.5}
+Q6_K_BITS = 6.5625
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,16 @@ class Projection:
     columns: slice  # its place among the outputs of those that it was loaded with
 
 
-def bytes_each(format: str) -> float:
+def bits_of(format: str) -> float:
     known = wick.get_formats()[format]
-    return float(known.block_bytes / known.block)
+    return float(8 * known.block_bytes / known.block)
 
 
 def fallback_of(format: str) -> str:
     """For rows that are not whole blocks: the first that has more bits, or else the last."""
     if format == "iq4_xs":
         return "iq4_nl"  # it has the same levels
-    return next((each for each in LADDER if bytes_each(each) > bytes_each(format)), LADDER[-1])
+    return next((each for each, bits in LADDER.items() if bits > bits_of(format)), "q8_0")
 
 
 def quantize(weight: Weight, format: str | None, name: str, head: str) -> Weight:
@@ -38,7 +39,7 @@ def quantize(weight: Weight, format: str | None, name: str, head: str) -> Weight
         return weight
     if "ffn_gate_inp" in name:
         return weight  # a router is small, and its errors change which experts run
-    if name == f"{head}.weight" and bytes_each(format) < bytes_each("q6_k"):
+    if name == f"{head}.weight" and bits_of(format) < Q6_K_BITS:
         format = "q6_k"  # errors in the output weight reach the logits undiluted
     if weight.shape[-1] % wick.get_formats()[format].block:
         format = fallback_of(format)
