@@ -9,13 +9,11 @@ enum {
 /* Four entries of a table, by indices in memory that are a word apart: words, or if `size` is 1,
  * bytes. Plain loads beat x86's gathers on most of its CPUs. */
 WICK_INLINE wick_piece wick_look_up_four(const uint32_t *table, const char *at, size_t size) {
-    typedef uint32_t four __attribute__((vector_size(16)));
-    const uint8_t *bytes = (const uint8_t *)at;
-    const wick_any_u32 *words = (const wick_any_u32 *)at;
-    return (wick_piece)(size == 1 ? (four){table[bytes[0]], table[bytes[4]], table[bytes[8]],
-                                           table[bytes[12]]}
-                                  : (four){table[words[0]], table[words[1]], table[words[2]],
-                                           table[words[3]]});
+    uint32_t found __attribute__((vector_size(16))) = {0};
+    WICK_UNROLLED
+    for (int i = 0; i < 4; i++) /* one by one, as GCC builds a list by way of integer registers */
+        found[i] = table[size == 1 ? (uint8_t)at[4 * i] : ((const wick_any_u32 *)at)[i]];
+    return (wick_piece)found;
 }
 
 WICK_INLINE void wick_prefetch_streams(const char *first, ptrdiff_t pitch, int count) {

@@ -99,7 +99,7 @@ function weights.of(r, s, source)
   end
   function w.biases(n, _, v)
     if format.bias.has_own_floats then return -values.coefficient(format.bias, source, n, v) end
-    if format.bias.is_zero then return P.convert(0 - source.factor(format.bias, n, v), f32) end
+    if format.bias.is_zero then return -P.convert(source.factor(format.bias, n, v), f32) end
     local first = source.factor(format.bias, sum(n, s.bias_depth), v)
     if s.bias_depth == 1 then return P.convert(first, f32) end
     local low = field.range(format.bias.factors[0]) < 0 and first & 0xffff or first
