@@ -29,8 +29,7 @@ local function multiply_blocks(unit, s)
     local offset = n * UNIT * bytes // format.block
     r.out:line("turn = wick_prefetch_rows(rows, at + %d, turn, %d);", offset, lines)
   end
-  r:each("v", ROWS // r.lanes, true, function(v)
-    r.out:line("const char *const *rows = %s;", sum("panel", 1, v, r.lanes))
+  sources.each_vector_of_rows(r, "panel", function(v)
     r.out:line("const char *rounded_0 = rounded;")
     local results = tile:variables("result", f32)
     r:within("for (ptrdiff_t left = blocks, at = 0, turn = 0; left > 0; left--)", function()

@@ -23,8 +23,7 @@ local function pack(unit, format)
     .. "ptrdiff_t first, ptrdiff_t blocks")
   r.out:line("ptrdiff_t at = first * %d;", format.bytes)
   sources.each_packed_block(r, format, function()
-    r:each("v", packed.ROWS // r.lanes, true, function(v)
-      r.out:line("const char *const *rows = %s;", sum("from", 1, v, r.lanes))
+    sources.each_vector_of_rows(r, "from", function(v)
       local read = sources.gatherer(r, format)
       for _, slot in ipairs(packed.of(format).slots) do
         -- This makes no code, but GCC's time here grows as the square of a basic block's length.

@@ -76,6 +76,19 @@ local function look_up_entries(r, format, window)
   return found
 end
 
+--- Loops over the vectors of a panel that is a C array of rows, with `rows` at each.
+---@param r Routine
+---@param panel string
+---@param body fun(v: Index)
+function sources.each_vector_of_rows(r, panel, body)
+  r:each("v", ROWS // r.lanes, true, function(v)
+    -- GCC would copy the body of a loop that it knows to run twice, however long that is.
+    if v == "v" then r.out:line('__asm__("" : "+r"(v));') end
+    r.out:line("const char *const *rows = %s;", sum(panel, 1, v, r.lanes))
+    body(v)
+  end)
+end
+
 --- Gathers from the format's own blocks, at byte `at` of one vector's `rows`, by transposing them.
 ---@param r Routine
 ---@param format Format
