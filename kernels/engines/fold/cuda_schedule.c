@@ -63,7 +63,7 @@ static traits study(const wick_plan *plan, uint32_t weights) {
         op.bytes = wick_greater(op.bytes, size);
         op.words += i < plan->op->input_count ? wick_pieces(size, 4) : 0;
     }
-    op.words = wick_greater(op.words, count_costly_words(plan, leaves));
+    op.words = wick_greater(wick_greater(op.words, 1), count_costly_words(plan, leaves));
     for (int i = 0; i < leaves->pass_count + leaves->detour_count; i++) {
         const wick_fold_pass *pass = &leaves->passes[i]; /* only one of two last passes is run */
         op.totals += pass->states > 0 && !(pass->is_last && i >= leaves->pass_count);
