@@ -3,6 +3,7 @@ local Value = require "language.value"
 local constants = require "constants"
 local diagnostic = require "language.diagnostic"
 local holder = require "formats.holder"
+local set = require "set"
 local types = require "ir.types"
 
 local fail, named = diagnostic.fail, types.named
@@ -65,17 +66,7 @@ for _, role in ipairs(roles) do
   fields[role[1]] = "table"
 end
 
----@param text string
----@return table<string, boolean>
-local function word_set(text)
-  local set = {}
-  for word in text:gmatch("%S+") do
-    set[word] = true
-  end
-  return set
-end
-
-local setting_roles = word_set("bits group outputs inputs shape scale_group scale_offset")
+local setting_roles = set("bits group outputs inputs shape scale_group scale_offset")
 
 ---@param x any
 ---@return boolean
@@ -168,8 +159,8 @@ end
 ---@return CheckpointPart
 local function read_part(role, given)
   local part = { role = role[1], names = {}, dtypes = {} }
-  local allowed = word_set(role[2] .. " " .. role[3])
-  check_keys(role[1], given, word_set(role[4]), type_of_flag)
+  local allowed = set(role[2] .. " " .. role[3])
+  check_keys(role[1], given, set(role[4]), type_of_flag)
   for _, key in ipairs(keys_of(given)) do
     part[key] = given[key]
   end
